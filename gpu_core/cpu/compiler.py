@@ -1,0 +1,34 @@
+"""How the CPU core is compiled and cached."""
+
+import hashlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from numba import njit
+
+# Without reference counting, passing arrays around is free. Nothing compiled may allocate.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """A piece of a kernel. Inlining lets a kernel's constants remove the branches that it does not need."""
+    return njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+@cache
+def _source_digest() -> str:
+    folder = Path(__file__).parent
+    paths = sorted([*folder.glob("*.py"), *folder.parent.glob("*.py")])
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:12]
+
+
+def kernel(function: Callable[..., Any], *constants: int) -> Any:
+    """An entry point, cached on disk."""
+    # Numba names the cache after the function, and notices edits to that function's file alone.
+    function.__qualname__ = "_".join([function.__name__, *map(str, constants), _source_digest()])
+    try:
+        return njit(cache=True, **_OPTIONS)(function)
+    except RuntimeError:  # no folder for the cache can be written
+        return njit(**_OPTIONS)(function)

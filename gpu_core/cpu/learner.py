@@ -1,0 +1,93 @@
+"""What a learning rule works with: the lanes' agents, their tables and their hyperparameters as they stand now."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import uint32
+
+from gpu_core.cpu.compiler import inlined
+from gpu_core.cpu.lanes import LANES, fused, magnitude, where
+from gpu_core.cpu.memory import gather, scatter
+from gpu_core.cpu.policy import LOWEST, Row, best_value, pick_action
+from gpu_core.cpu.random import draw
+from gpu_core.job import Job, Variant
+from gpu_core.metrics import DIVERGED
+from gpu_core.records import GOLDEN, LARGEST_Q
+
+_FIELDS = {
+    "random": "u8",
+    "index": "u4",  # which agent this is
+    "memory": "u4",  # where its tables begin in job.memory
+    "flags": "u4",
+    "state": "u4",
+    "alpha": "f4",
+    "gamma": "f4",
+    "explore_below": "u4",  # epsilon, as a threshold for a draw
+    "tie_multiplier": "u4",  # turns a draw into the one that breaks ties: 0 for the first of them
+    # The chunk under way.
+    "remaining": "u4",
+    "deadline": "u4",
+    "episodes": "u4",
+    "total": "f4",
+    "finished": "f4",
+}
+# `each.alpha[lane]` is one agent's, and `as_lanes(each).alpha` is all of them.
+LEARNER = np.dtype([(name, code, LANES) for name, code in _FIELDS.items()], align=True)
+Learner = Any
+
+
+class Transition(NamedTuple):
+    row: Any
+    action: Any
+    outcome: Any
+    next_row: Any
+    reward: Any
+
+
+@inlined
+def take_agent(job: Job, variant: Variant, each: Any, lane: int, index: int) -> None:
+    agent, setting = job.agents[index], job.settings[index // job.seeds]
+    each.index[lane] = index
+    each.memory[lane] = index * variant.memory_rows * 4 * variant.quads
+    each.random[lane] = agent.random
+    each.flags[lane] = agent.flags
+    each.state[lane] = agent.state
+    each.alpha[lane] = setting.alpha
+    each.gamma[lane] = setting.gamma
+    each.explore_below[lane] = uint32(setting.epsilon * 4294967295.0)
+    each.tie_multiplier[lane] = 0 if setting.first_of_ties else GOLDEN
+
+
+@inlined
+def return_agent(job: Job, each: Any, lane: int) -> None:
+    agent = job.agents[each.index[lane]]
+    agent.random = each.random[lane]
+    agent.flags = each.flags[lane]
+    agent.state = each.state[lane]
+
+
+@inlined
+def row_at(job: Job, variant: Variant, learner: Learner, row: Any) -> Row:
+    return Row(job.memory, learner.memory + row * (4 * variant.quads), variant.quads)
+
+
+@inlined
+def epsilon_greedy(learner: Learner, row: Row) -> Any:
+    drawn = draw(learner)
+    explore = drawn < learner.explore_below
+    tie_draw = drawn * where(explore, GOLDEN, learner.tie_multiplier)
+    return pick_action(row, where(explore, LOWEST, best_value(row)), tie_draw)
+
+
+@inlined
+def update(job: Job, variant: Variant, learner: Learner, row: Any, action: Any, reward: Any, value: Any) -> None:
+    """Move one cell toward reward + gamma × value."""
+    cell = row_at(job, variant, learner, row).first + action
+    old = gather(job.memory, cell)
+    moved = fused(learner.alpha, fused(learner.gamma, value, reward) - old, old)
+    if variant.may_overflow:
+        # An overflow is flagged and never stored, since the cores treat NaN differently.
+        finite = magnitude(moved) <= LARGEST_Q
+        learner.flags = where(finite, learner.flags, learner.flags | DIVERGED)
+        moved = where(finite, moved, old)
+    scatter(job.memory, cell, moved)

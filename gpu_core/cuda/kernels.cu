@@ -1,0 +1,11 @@
+// The one translation unit. source.py puts the variant's macros and the generated structs before it.
+
+#define UNDEFINED __uint_as_float(0x7fc00000)
+
+#ifndef DYNAMIC_SHARED
+#define DYNAMIC_SHARED(type, name) extern __shared__ type name[]
+#endif
+
+#include "results.cuh"
+#include "score.cuh"
+#include "train.cuh"

@@ -1,0 +1,53 @@
+// An agent's tables: rows of QUADS float4 each. Illegal actions and padding hold -infinity.
+#pragma once
+
+constexpr int UNROLL = ACTIONS <= 16 ? ACTIONS : 4;
+
+// STRIDE is 1 in global memory. In shared memory the threads' quads interleave, so a warp's loads never conflict.
+template <u32 STRIDE>
+struct Memory {
+  float4* base;
+
+  __device__ float4& quad(u32 row, u32 index) const { return base[(row * QUADS + index) * STRIDE]; }
+
+  __device__ float& cell(u32 row, u32 action) const {
+    return QUADS == 1 ? ((float*)&quad(row, 0))[action] : ((float*)&quad(row, action / 4))[action % 4];
+  }
+
+#if ACTIONS <= 16
+  struct Row {  // a copy in registers
+    float values[4 * QUADS];
+    __device__ float operator[](u32 action) const { return values[action]; }
+  };
+
+  __device__ Row row(u32 row) const {
+    Row copy;
+#pragma unroll
+    for (u32 index = 0; index < QUADS; index++) {
+      float4 loaded = quad(row, index);
+      copy.values[4 * index] = loaded.x;
+      copy.values[4 * index + 1] = loaded.y;
+      copy.values[4 * index + 2] = loaded.z;
+      copy.values[4 * index + 3] = loaded.w;
+    }
+    return copy;
+  }
+#else
+  struct Row {  // too wide for registers, so read where it lies
+    const float4* first;
+    __device__ float operator[](u32 action) const { return ((const float*)(first + action / 4 * STRIDE))[action % 4]; }
+  };
+
+  __device__ Row row(u32 row) const { return {&quad(row, 0)}; }
+#endif
+};
+
+__device__ inline Memory<1> stored_memory(const Job& job, u32 agent) {
+  return {(float4*)job.memory + (u64)agent * (MEMORY_ROWS * QUADS)};
+}
+
+template <class From, class To>
+__device__ void copy_memory(From from, To to) {
+#pragma unroll 4
+  for (u32 index = 0; index < MEMORY_ROWS * QUADS; index++) to.quad(0, index) = from.quad(0, index);
+}

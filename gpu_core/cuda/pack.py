@@ -1,0 +1,77 @@
+"""A pack of agents on the GPU."""
+
+from typing import Any
+
+import numpy as np
+
+from gpu_core.cuda.geometry import choose_geometry, whole_warps
+from gpu_core.cuda.runtime import Buffer, Runtime
+from gpu_core.cuda.source import generate_source, job_argument
+from gpu_core.domains import Array
+from gpu_core.job import Task
+from gpu_core.metrics import METRICS
+
+SCORE_WORK_PER_LAUNCH = 2**36  # multiply-adds: under a second on a small card
+SCORE_SCRATCH_BYTES = 2**29
+
+
+class CudaPack:
+    first_slice_steps = 2**29
+
+    def __init__(self, task: Task, runtime: Runtime) -> None:
+        self.task, self.runtime, self.variant = task, runtime, task.variant
+        self.geometry = choose_geometry(self.variant, task.layout, runtime.limits)
+        self.job = task.job(runtime.upload, runtime.allocate)
+        self.argument = job_argument(self.job)
+        self.source = generate_source(self.variant, self.geometry, self.job)
+        self._launch_each("start_agents", task.agent_count)
+        self._launch_each("start_memory", min(self.job.memory.size, 2**22))
+
+    def _launch(self, name: str, grid: int, block: int, *arguments: int | Buffer, shared: int = 0) -> None:
+        values: list[Any] = [np.uint64(a.pointer) if isinstance(a, Buffer) else np.uint32(a) for a in arguments]
+        self.runtime.launch(self.source, name, grid, block, [self.argument, *values], shared)
+
+    def _launch_each(self, name: str, threads: int, *arguments: int | Buffer) -> None:
+        self._launch(name, -(-threads // 128), 128, *arguments)
+
+    def advance(self, marks: int, allowance: int) -> tuple[int, int]:
+        geometry, count, multiprocessors = self.geometry, self.task.agent_count, self.runtime.limits.multiprocessors
+        # A small pack is spread thinly over every multiprocessor.
+        block = min(geometry.block, whole_warps(-(-count // multiprocessors)))
+        shared = 16 * self.variant.memory_rows * self.variant.quads * geometry.block * geometry.tables_in_shared
+        counters = self.runtime.upload(np.zeros(3, np.uint64))
+        self._launch(
+            "train", min(multiprocessors, -(-count // block)), block, marks, allowance, counters, shared=shared
+        )
+        _, pending, distance = self.runtime.download(counters).tolist()
+        return pending, distance
+
+    def score(self, point: int) -> None:
+        geometry, layout, count = self.geometry, self.task.layout, self.task.agent_count
+        floats = 3 * layout.states + len(layout.successors)
+        batch = max(self.runtime.limits.multiprocessors, SCORE_WORK_PER_LAUNCH // (floats * self.job.horizon))
+        if geometry.score_in_registers:
+            teams, scratch = geometry.score_block // layout.states, self.runtime.allocate(0, np.float32)
+        else:
+            batch = max(1, min(batch // 8, count, SCORE_SCRATCH_BYTES // (4 * floats)))
+            teams, scratch = 1, self.runtime.allocate(batch * floats, np.float32)
+        for first in range(0, count, batch):
+            stop = min(first + batch, count)
+            self._launch("score", -(-(stop - first) // teams), geometry.score_block, point, first, stop, scratch)
+            self.runtime.wait()
+
+    def measure(self) -> tuple[Array, Array, Array]:
+        count, allocate = self.task.agent_count, self.runtime.allocate
+        buffers = allocate(len(METRICS) * count, np.float32), allocate(2 * count, np.int64), allocate(count, np.uint8)
+        self._launch_each("measure", count, *buffers)
+        metrics, counts, flags = map(self.runtime.download, buffers)
+        return metrics, counts, flags
+
+    def reduce_curves(self) -> Array:
+        size = self.job.settings.size * self.task.points
+        moments = self.runtime.allocate(3 * size, np.float32)
+        self._launch_each("reduce_curves", size, moments)
+        return self.runtime.download(moments)
+
+    def memory(self) -> Array:
+        return self.runtime.download(self.job.memory)

@@ -1,0 +1,53 @@
+"""A variant's CUDA source: macros and structs generated from the Python declarations, then kernels.cu."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gpu_core import metrics, records
+from gpu_core.cuda.geometry import Geometry
+from gpu_core.job import Job, Variant
+from gpu_core.parameters import ALGORITHMS
+
+FOLDER = Path(__file__).parent
+_SCALARS = {"u4": "u32", "u8": "u64", "i4": "int", "i8": "i64", "f4": "float", "f8": "double"}
+_TYPE_NAMES = {np.dtype(code): name for code, name in _SCALARS.items()} | {v: k for k, v in records.STRUCTS.items()}
+
+
+def job_argument(job: Job) -> Any:
+    """The job as the struct that the kernels take by value."""
+    types = ["u8" if hasattr(value, "pointer") else "f8" if isinstance(value, float) else "u4" for value in job]
+    values = tuple(getattr(value, "pointer", value) for value in job)
+    return np.array([values], np.dtype(list(zip(job._fields, types, strict=True)), align=True))
+
+
+def generate_source(variant: Variant, geometry: Geometry, job: Job) -> str:
+    macros: dict[str, object] = {
+        name.upper(): int(value) for name, value in (variant._asdict() | geometry._asdict()).items()
+    }
+    macros |= {name.upper(): index for index, name in enumerate(ALGORITHMS)}
+    macros |= {
+        "CHUNK": records.CHUNK,
+        "NO_TIME_LIMIT": records.NO_TIME_LIMIT,
+        "LARGEST_Q": f"{records.LARGEST_Q}f",
+        "GOLDEN": f"{records.GOLDEN}u",
+        "MULTIPLIER": f"{records.MULTIPLIER}u",
+        "DIVERGED": metrics.DIVERGED,
+        "EPISODE_CUT": metrics.EPISODE_CUT,
+    }
+    lines = [f"#define {name} {value}" for name, value in macros.items()]
+    lines.append("typedef unsigned int u32; typedef unsigned long long u64; typedef long long i64;")
+    for name, record in records.STRUCTS.items():
+        members = " ".join(f"{_TYPE_NAMES[record[field]]} {field};" for field in record.names or ())
+        # Eight-byte alignment lets one load fetch an outcome.
+        lines.append(f"struct alignas(8) {name} {{ {members} }};")
+        lines.append(f'static_assert(sizeof({name}) == {record.itemsize}, "as NumPy lays it out");')
+    argument = job_argument(job).dtype
+    members = " ".join(
+        f"{_TYPE_NAMES[value.dtype]}* {field};"
+        if hasattr(value, "pointer")
+        else f"{_TYPE_NAMES[argument[field]]} {field};"
+        for field, value in job._asdict().items()
+    )
+    return "\n".join([*lines, f"struct Job {{ {members} }};", (FOLDER / "kernels.cu").read_text()])

@@ -1,0 +1,42 @@
+"""FrozenLake's options. Gymnasium accepts many that make no sense."""
+
+from typing import Any
+
+from gpu_core.domains import FLOAT32, UNIT, Choice, refusal
+from gpu_core.environments.building import check_size
+from gpu_core.errors import InputError, show
+
+
+def read_map(key: str, rows: Any, letters: str) -> tuple[str, ...]:
+    """Rows of letters, from a list or from one text with spaces, slashes or line breaks between the rows."""
+    if isinstance(rows, str):
+        rows = rows.replace("/", " ").split()
+    if not isinstance(rows, list | tuple) or not rows or not all(isinstance(row, str) for row in rows):
+        raise refusal(key, rows, f"rows of the letters {', '.join(letters)} (quote a row that has a #)")
+    grid = tuple(row.strip().upper() for row in rows)
+    check_size(key, states=sum(map(len, grid)))
+    for number, row in enumerate(grid, 1):
+        if set(row) - set(letters):
+            raise refusal(f"{key}, row {number},", row, f"made of the letters {', '.join(letters)}")
+        if len(row) != len(grid[0]):
+            raise refusal(f"{key}, row {number},", row, f"{len(grid[0])} letters long, as row 1 is")
+    if not any("S" in row for row in grid):
+        raise InputError(f"{key} is {show(list(grid))}, but must have a start, S.")
+    return grid
+
+
+def check_lake_options(kwargs: dict[str, Any]) -> dict[str, Any]:
+    checked = dict(kwargs)
+    if kwargs.get("desc") is not None:
+        checked["desc"] = list(read_map("env.kwargs.desc", kwargs["desc"], "SFHG"))
+    elif "map_name" in kwargs:
+        # With neither, Gymnasium draws another map on every run.
+        Choice(("4x4", "8x8")).check("env.kwargs.map_name", kwargs["map_name"])
+    if "success_rate" in kwargs:
+        UNIT.check("env.kwargs.success_rate", kwargs["success_rate"])
+    if "reward_schedule" in kwargs:
+        rewards = kwargs["reward_schedule"]
+        if not isinstance(rewards, list | tuple) or len(rewards) != 3:
+            raise refusal("env.kwargs.reward_schedule", rewards, "three rewards: for the goal, a hole and the ice")
+        FLOAT32.column("env.kwargs.reward_schedule", rewards)
+    return checked

@@ -1,0 +1,85 @@
+"""From what a user writes under `env` to a table."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gpu_core.domains import UNIT, refusal
+from gpu_core.environments.building import with_start
+from gpu_core.environments.table import TIME_LIMIT, Table
+from gpu_core.errors import InputError, show, unknown
+
+SOURCES = ("id",)
+KEYS = (*SOURCES, "kwargs", "time_limit", "start", "name")
+ALIASES = {"max_episode_steps": "time_limit", "max_steps": "time_limit", "desc": "map", "path": "file"}
+
+
+def load_environment(env: Any, *, folder: str | Path = ".") -> Table:
+    """The table for an id, a mapping as in a sweep file, a Gymnasium environment, or a table.
+
+    Paths are relative to `folder`.
+    """
+    if isinstance(env, str):
+        env = {"id": env}
+    if not isinstance(env, Mapping):
+        return _from_object(env)
+    for key in env:
+        if key not in KEYS:
+            hint = " An environment's own arguments go under kwargs."
+            raise InputError(f"env: {unknown('key', key, KEYS, ALIASES)}{hint}")
+    sources = [key for key in SOURCES if key in env]
+    if len(sources) != 1:
+        raise InputError(f"env has {' and '.join(sources) or 'no source'}, but needs one of {', '.join(SOURCES)}.")
+    kwargs = env.get("kwargs") or {}
+    if not isinstance(kwargs, Mapping) or not all(isinstance(key, str) for key in kwargs):
+        raise refusal("env.kwargs", kwargs, "a mapping from names to values")
+
+    table = _from_source(sources[0], env[sources[0]], dict(kwargs), Path(folder))
+    if "time_limit" in env:
+        limit = env["time_limit"]
+        table = replace(table, time_limit=None if limit is None else TIME_LIMIT.check("env.time_limit", limit))
+    if "name" in env:
+        if not isinstance(env["name"], str) or not env["name"].strip():
+            raise refusal("env.name", env["name"], "some text")
+        table = replace(table, name=env["name"])
+    return with_start(table, _start(table, env["start"])) if "start" in env else table
+
+
+def _from_source(source: str, value: Any, kwargs: dict[str, Any], folder: Path) -> Table:
+    from gpu_core.environments.gymnasium_tables import table_from_id
+
+    if not isinstance(value, str):
+        raise refusal(f"env.{source}", value, "text")
+    return table_from_id(value, kwargs)
+
+
+def _from_object(env: Any) -> Table:
+    if isinstance(env, Table):
+        return env
+    import gymnasium
+
+    from gpu_core.environments.gymnasium_tables import table_from_gymnasium
+
+    if isinstance(env, gymnasium.Env):
+        return table_from_gymnasium(env)
+    raise refusal("env", env, f"an id, a mapping with one of {', '.join(SOURCES)}, a table or a Gymnasium environment")
+
+
+def _start(table: Table, start: Any) -> Any:
+    """One state, a list of equally likely states, or a mapping from states to probabilities."""
+    if isinstance(start, Mapping):
+        shares = [(state, UNIT.check(f"env.start.{state}", share)) for state, share in start.items()]
+    else:
+        states = start if isinstance(start, list) else [start]
+        shares = [(state, 1 / len(states)) for state in states]
+    names = table.state_names or map(str, range(table.states))
+    numbers = {name: number for number, name in enumerate(names)}
+    distribution = np.zeros(len(table.start))
+    for state, share in shares:
+        if str(state) not in numbers:
+            raise InputError(f"env.start is {show(start)}: {unknown('state', state, list(numbers)[:1000])}")
+        distribution[numbers[str(state)]] += share
+    return distribution

@@ -1,0 +1,61 @@
+"""Exact values of a table, by dynamic programming in float64."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpu_core.domains import Array
+from gpu_core.environments.table import Table
+from gpu_core.protocol import resolve_scoring
+
+
+@dataclass(frozen=True)
+class Solution:
+    optimal_return: float  # the best that any policy can get within the horizon
+    random_return: float  # of the policy that is uniform over legal actions
+    values: Array  # each state's optimal return with the whole horizon ahead
+    policy: Array  # an action that attains it; -1 where the agent never stands
+
+
+def solve(table: Table, *, eval_gamma: float | None = None, eval_horizon: int | None = None) -> Solution:
+    """The optimum and the random policy's return, under the discount and horizon that score the agents."""
+    from scipy.sparse import csr_array
+
+    gamma, horizon = resolve_scoring(table, eval_gamma, eval_horizon)
+    live, count = table.reachable, len(table.start)
+    legal = np.flatnonzero(table.legal)
+    pointers = np.append(table.offsets[legal], table.offsets[-1])
+    weights = gamma * table.probability * ~table.terminated
+    # A row for each legal action of each reachable state.
+    kept = np.isin(legal // table.actions, live)
+    onward = csr_array((weights, table.next_state, pointers), shape=(len(legal), count))[kept][:, live]
+    rewards = np.add.reduceat(table.probability * table.reward, pointers[:-1])[kept]
+    choices = table.legal[live].sum(axis=1)
+    first = np.cumsum(choices) - choices
+
+    values, chosen = np.zeros(len(live)), first.copy()
+    for _ in range(horizon):
+        returns = rewards + onward @ values
+        previous, values = values, np.maximum.reduceat(returns, first)
+        # An action stays until another beats it. Undiscounted, waiting ties with progress, and progress came first.
+        beaten = np.flatnonzero(returns[chosen] < values - 1e-12 * np.abs(values))
+        if len(beaten):
+            best = np.flatnonzero(returns == np.repeat(values, choices))
+            chosen[beaten] = best[np.searchsorted(best, first[beaten])]
+        if np.array_equal(values, previous):
+            break
+
+    shares = (np.repeat(1 / choices, choices), np.arange(len(rewards)), np.append(first, len(rewards)))
+    uniform = csr_array(shares, shape=(len(live), len(rewards)))
+    mean_reward, mean_onward, random_values = uniform @ rewards, uniform @ onward, np.zeros(len(live))
+    for _ in range(horizon):
+        previous, random_values = random_values, mean_reward + mean_onward @ random_values
+        if np.array_equal(random_values, previous):
+            break
+
+    all_values, policy = np.zeros(count), np.full(count, -1)
+    all_values[live], policy[live] = values, legal[kept][chosen] % table.actions
+    start = table.start[live]
+    return Solution(
+        float(start @ values), float(start @ random_values), all_values[: table.states], policy[: table.states]
+    )

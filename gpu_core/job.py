@@ -1,0 +1,169 @@
+"""One pack's inputs and state, in the form that both cores take."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpu_core import records
+from gpu_core.domains import Array
+from gpu_core.environments.table import Table
+from gpu_core.layout import Layout, layout_of
+from gpu_core.parameters import ALGORITHMS, Columns, count_settings
+from gpu_core.protocol import EPISODE_CAP, Protocol
+
+
+class Variant(NamedTuple):
+    """What a kernel is specialised on. CUDA sees each as a macro in capitals; on the CPU most are plain values."""
+
+    states: int
+    actions: int
+    quads: int
+    rows: int
+    memory_rows: int  # all that an agent keeps: its Q-table, and whatever its rule adds
+    has_hidden_states: bool
+    even_outcomes: int
+    starts: int
+    even_starts: bool
+    by_episodes: bool
+    caps_episodes: bool
+    may_overflow: bool
+    algorithm: int
+
+
+class Job(NamedTuple):
+    """Arrays are flat, and live on the core's device. Agent = setting × seeds + seed."""
+
+    # The table: see Layout.
+    row_of: Any
+    blank: Any
+    offsets: Any
+    outcomes: Any
+    thresholds: Any
+    successor_offsets: Any
+    successors: Any
+    slots: Any
+    weights: Any  # probability × eval_gamma
+    expected_reward: Any
+    start_probability: Any
+    # The pack.
+    marks: Any
+    settings: Any
+    streams: Any
+    # What training writes.
+    agents: Any
+    ledgers: Any
+    memory: Any  # [agent, memory row, padded action]
+    curves: Any  # [point, agent]: the online points, the length points, the greedy points
+    reward_scale: float
+    agent_count: int
+    seeds: int
+    time_limit: int
+    first_start: int  # where the starts lie among the outcomes
+    start_state: int  # where there is only one
+    curve_points: int
+    eval_points: int
+    horizon: int
+
+
+@dataclass(frozen=True)
+class Task:
+    """Settings of one variant, each to be trained on every stream."""
+
+    table: Table
+    protocol: Protocol
+    columns: Columns
+    streams: Array
+
+    @property
+    def layout(self) -> Layout:
+        return layout_of(self.table)
+
+    @property
+    def agent_count(self) -> int:
+        return count_settings(self.columns) * len(self.streams)
+
+    @property
+    def points(self) -> int:
+        return 2 * self.protocol.curve_points + self.protocol.eval_points
+
+    @property
+    def variant(self) -> Variant:
+        layout, by_episodes = self.layout, self.protocol.unit == "episodes"
+        largest = max(np.abs(layout.outcomes["reward"]).max(), np.abs(self.columns["q_init"]).max())
+        return Variant(
+            states=layout.states,
+            actions=layout.actions,
+            quads=layout.quads,
+            rows=layout.rows,
+            memory_rows=layout.rows,
+            has_hidden_states=len(self.table.hidden) > 0,
+            even_outcomes=layout.even_outcomes,
+            starts=layout.starts,
+            even_starts=layout.even_starts,
+            by_episodes=by_episodes,
+            caps_episodes=by_episodes and self.table.time_limit is None,
+            # An update adds at most one reward to the largest Q, so below this no budget reaches float32's limit.
+            may_overflow=bool(largest > 1e15),
+            algorithm=ALGORITHMS.index(self.columns["algorithm"][0]),
+        )
+
+    @property
+    def bytes_per_agent(self) -> int:
+        variant = self.variant
+        results = 64 + 12 * self.points // len(self.streams)
+        state = records.AGENT.itemsize + records.LEDGER.itemsize
+        return 16 * variant.memory_rows * variant.quads + 4 * self.points + state + results
+
+    def marks(self) -> Array:
+        protocol = self.protocol
+        curve_x = protocol.curve_x("online")
+        positions = np.unique(np.concatenate([curve_x, protocol.curve_x("greedy"), [protocol.tail_start]]))
+        marks = np.zeros(np.count_nonzero(positions), records.MARK)
+        marks["position"] = positions = positions[positions > 0]
+        marks["point"] = np.where(np.isin(positions, curve_x), np.searchsorted(curve_x, positions), -1)
+        marks["tail_starts"] = positions == protocol.tail_start
+        return marks
+
+    def settings(self) -> Array:
+        settings = np.zeros(count_settings(self.columns), records.SETTING)
+        for name in records.SETTING.names or ():
+            if name in self.columns:
+                settings[name] = self.columns[name]
+        settings["first_of_ties"] = self.columns["tie_break"] == "first"
+        return settings
+
+    def job(self, upload: Callable[[Array], Any], allocate: Callable[[int, Any], Any]) -> Job:
+        """Put the inputs on a device, and make room there for the state."""
+        layout, protocol, variant, count = self.layout, self.protocol, self.variant, self.agent_count
+        first_start = int(layout.offsets[-2])
+        return Job(
+            row_of=upload(layout.row_of),
+            blank=upload(layout.blank.ravel()),
+            offsets=upload(layout.offsets),
+            outcomes=upload(layout.outcomes),
+            thresholds=upload(layout.thresholds),
+            successor_offsets=upload(layout.successor_offsets),
+            successors=upload(layout.successors),
+            slots=upload(layout.slots),
+            weights=upload((layout.probability[:first_start] * protocol.eval_gamma).astype(np.float32)),
+            expected_reward=upload(layout.expected_reward),
+            start_probability=upload(layout.probability[first_start:]),
+            marks=upload(self.marks()),
+            settings=upload(self.settings()),
+            streams=upload(self.streams),
+            agents=allocate(count, records.AGENT),
+            ledgers=allocate(count, records.LEDGER),
+            memory=allocate(count * variant.memory_rows * variant.quads * 4, np.float32),
+            curves=allocate(count * self.points, np.float32),
+            reward_scale=layout.reward_scale,
+            agent_count=count,
+            seeds=len(self.streams),
+            time_limit=self.table.time_limit or (EPISODE_CAP if variant.caps_episodes else records.NO_TIME_LIMIT),
+            first_start=first_start,
+            start_state=int(layout.outcomes["next_state"][first_start]),
+            curve_points=protocol.curve_points,
+            eval_points=protocol.eval_points,
+            horizon=protocol.eval_horizon,
+        )

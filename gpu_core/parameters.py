@@ -1,0 +1,110 @@
+"""Every hyperparameter, declared once. Validation, packing, result columns and the manual's table come from here."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from gpu_core.domains import FLOAT32, UNIT, Array, Choice, Number
+from gpu_core.errors import InputError, unknown
+
+Columns = dict[str, Array]
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    domain: Number | Choice
+    default: float | str | None  # None: a setting that uses the parameter must give it
+    meaning: str
+    # Structural parameters select a kernel variant, so a pack holds one value of each.
+    structural: bool = False
+    # A setting uses the parameter if any of these other parameters has one of the listed values. Empty: always.
+    used_with: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+
+    def used(self, columns: Mapping[str, Array]) -> Array:
+        """Which settings use this parameter."""
+        used = np.full(count_settings(columns), not self.used_with)
+        for name, values in self.used_with.items():
+            used |= np.isin(columns[name], values)
+        return used
+
+
+ALGORITHMS = ("q_learning",)
+
+PARAMETERS = {
+    parameter.name: parameter
+    for parameter in (
+        Parameter("algorithm", Choice(ALGORITHMS), "q_learning", "the learning rule", structural=True),
+        Parameter("alpha", UNIT, 0.1, "learning rate"),
+        Parameter("gamma", UNIT, 0.99, "discount used in learning"),
+        Parameter("epsilon", UNIT, 0.1, "chance of exploring, uniformly over all legal actions"),
+        Parameter("q_init", FLOAT32, 0.0, "the value that every Q starts at"),
+        Parameter("tie_break", Choice(("random", "first")), "random", "among equal Q, in acting and in scoring"),
+    )
+}
+
+# What other libraries and tutorials call them.
+ALIASES = {
+    **dict.fromkeys(("learning_rate", "lr", "step_size"), "alpha"),
+    **dict.fromkeys(("discount", "discount_factor", "discount_rate"), "gamma"),
+    **dict.fromkeys(("eps", "exploration_rate", "max_epsilon", "initial_epsilon", "start_epsilon"), "epsilon"),
+    **dict.fromkeys(("initial_q", "q0"), "q_init"),
+}
+
+
+def declaration(name: object) -> Parameter:
+    if not isinstance(name, str) or name not in PARAMETERS:
+        raise InputError(unknown("parameter", name, PARAMETERS, ALIASES))
+    return PARAMETERS[name]
+
+
+def count_settings(columns: Mapping[str, Array]) -> int:
+    return len(next(iter(columns.values())))
+
+
+def complete(given: Mapping[str, Any]) -> Columns:
+    """Checked columns of one length for every parameter. A value that its setting ignores becomes the default."""
+    checked = {}
+    for name, values in given.items():
+        values = values.to_numpy() if hasattr(values, "to_numpy") else values
+        is_column = isinstance(values, list | tuple | range) or (isinstance(values, np.ndarray) and values.ndim > 0)
+        if isinstance(values, np.ndarray) and values.ndim > 1:
+            raise InputError(f"{name} has shape {values.shape}, but must be one value or one column of values.")
+        checked[name] = declaration(name).domain.column(name, values if is_column else [values])
+    lengths = {name: len(column) for name, column in checked.items() if len(column) != 1}
+    if len(set(lengths.values())) > 1 or 0 in lengths.values():
+        raise InputError(f"parameter columns must have one length, of at least 1, but have {lengths}.")
+    count = max(lengths.values(), default=1)
+
+    columns = {
+        name: np.broadcast_to(checked.get(name, parameter.default or _zero(parameter)), count)
+        for name, parameter in PARAMETERS.items()
+    }
+    for name, parameter in PARAMETERS.items():
+        if parameter.used_with:
+            used = parameter.used(columns)
+            if parameter.default is None and name not in checked and used.any():
+                user = next(f"{key}: {columns[key][used][0]}" for key in parameter.used_with)
+                raise InputError(f"{user} needs {name}, {parameter.domain}.")
+            columns[name] = np.where(used, columns[name], parameter.default or _zero(parameter))
+    return columns
+
+
+def _zero(parameter: Parameter) -> float:
+    return 0 if isinstance(parameter.domain, Number) and parameter.domain.integer else 0.0
+
+
+def select(columns: Mapping[str, Array], rows: Array | slice) -> Columns:
+    return {name: column[rows] for name, column in columns.items()}
+
+
+def variant_groups(columns: Mapping[str, Array]) -> list[Array]:
+    """The settings' positions, split so that each group needs one kernel variant."""
+    key = np.zeros(count_settings(columns), np.int64)
+    for name, parameter in PARAMETERS.items():
+        if parameter.structural and (columns[name] != columns[name][0]).any():
+            values, codes = np.unique(columns[name], return_inverse=True)
+            key = key * len(values) + codes
+    return [np.flatnonzero(key == value) for value in np.unique(key)]

@@ -1,0 +1,93 @@
+"""Everything beside the table, the setting and the seed that an agent's result depends on."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpu_core.domains import UNIT, Array, Choice, Number
+from gpu_core.environments.table import Table
+from gpu_core.errors import InputError
+
+PHASES = Choice(("search", "confirm", "final"))
+BUDGET = Number(1, 10**13, integer=True)
+SEEDS = Number(1, 2**24, integer=True)
+RANDOM_SEED = Number(0, 2**53, integer=True)
+POINTS = Number(1, 10_000, integer=True)
+HORIZON = Number(1, 10**7, integer=True)
+
+DEFAULT_HORIZON = 1_000
+EPISODE_CAP = 100_000  # with an episode budget and no time limit, so that training ends
+
+
+@dataclass(frozen=True)
+class Protocol:
+    unit: str  # "steps" or "episodes"
+    budget: int
+    random_seed: int
+    curve_points: int
+    eval_points: int
+    eval_gamma: float
+    eval_horizon: int
+
+    @classmethod
+    def resolve(
+        cls,
+        table: Table,
+        *,
+        steps: int | None = None,
+        episodes: int | None = None,
+        random_seed: int = 0,
+        curve_points: int = 50,
+        eval_points: int = 10,
+        eval_gamma: float | None = None,
+        eval_horizon: int | None = None,
+    ) -> "Protocol":
+        """Check the options, and fill in the defaults that depend on the table."""
+        if (steps is None) == (episodes is None):
+            given = "neither is given" if steps is None else f"steps is {steps} and episodes is {episodes}"
+            raise InputError(f"give exactly one of steps and episodes: {given}.")
+        unit = "episodes" if steps is None else "steps"
+        budget = BUDGET.check(unit, episodes if steps is None else steps)
+        eval_gamma, eval_horizon = resolve_scoring(table, eval_gamma, eval_horizon)
+        return cls(
+            unit,
+            budget,
+            RANDOM_SEED.check("random_seed", random_seed),
+            min(POINTS.check("curve_points", curve_points), budget),
+            min(POINTS.check("eval_points", eval_points), budget),
+            eval_gamma,
+            eval_horizon,
+        )
+
+    def curve_x(self, curve: str) -> Array:
+        """Where a curve's points stand, in the budget's unit."""
+        points = self.eval_points if curve == "greedy" else self.curve_points
+        return -(-np.arange(1, points + 1) * self.budget // points)
+
+    @property
+    def tail_start(self) -> int:
+        """Where the last tenth of the budget begins."""
+        return self.budget * 9 // 10
+
+
+def resolve_scoring(table: Table, eval_gamma: float | None, eval_horizon: int | None) -> tuple[float, int]:
+    """The discount and the horizon of the score."""
+    gamma = UNIT.check("eval_gamma", table.eval_gamma if eval_gamma is None else eval_gamma)
+    if eval_horizon is not None:
+        return gamma, HORIZON.check("eval_horizon", eval_horizon)
+    if table.time_limit is not None:
+        return gamma, table.time_limit
+    if gamma < 1:
+        # What lies beyond is below 1e-6, both in all and as a share of the largest possible return.
+        largest = max(1.0, float(np.abs(table.reward).max()) / (1 - gamma))
+        horizon = math.ceil(math.log(1e-6 / largest) / math.log(gamma)) if gamma > 0 else 1
+        if horizon > HORIZON.high:
+            raise InputError(f"eval_gamma is {gamma}, which needs {horizon:,} steps; give eval_horizon, {HORIZON}.")
+        return gamma, horizon
+    if not table.can_end:
+        raise InputError(
+            f"{table.name} never ends, so its undiscounted return has no limit. "
+            "Give one of env.time_limit, eval_horizon, or eval_gamma below 1."
+        )
+    return gamma, DEFAULT_HORIZON

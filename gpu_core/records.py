@@ -1,0 +1,52 @@
+"""The records that both cores read and write. The CUDA structs are generated from these types."""
+
+import numpy as np
+
+
+def _record(**fields: str) -> np.dtype:
+    return np.dtype(list(fields.items()), align=True)
+
+
+OUTCOME = _record(next_state="u4", reward="f4")
+
+# A place in the budget where something is noted. `point` is the curve point that ends here, or -1.
+MARK = _record(position="i8", point="i4", tail_starts="i4")
+
+SETTING = _record(
+    alpha="f8",
+    epsilon="f8",
+    gamma="f4",
+    q_init="f4",
+    first_of_ties="u4",
+)
+
+# What changes with every chunk of steps. "finished" leaves out the episode under way.
+AGENT = _record(
+    random="u8",
+    steps="i8",
+    episodes="i8",
+    finished_steps="i8",
+    total_return="f8",
+    finished_return="f8",
+    state="u4",
+    mark="u4",
+    flags="u4",
+)
+
+# The totals as they stood at the last curve point, and where the last tenth of the budget began.
+LEDGER = _record(
+    point_episodes="i8",
+    point_steps="i8",
+    point_return="f8",
+    tail_episodes="i8",
+    tail_return="f8",
+)
+
+STRUCTS = {"Outcome": OUTCOME, "Mark": MARK, "Setting": SETTING, "Agent": AGENT, "Ledger": LEDGER}
+
+# Rewards are summed in float32 for at most this many steps, then carried into float64. Results depend on it.
+CHUNK = 256
+NO_TIME_LIMIT = 2**30
+LARGEST_Q = 1e38  # the sum of two is still finite
+GOLDEN = 0x9E3779B9  # 2^32 over the golden ratio: a draw times this is a second draw, evenly spread against the first
+MULTIPLIER = 4294883355  # of the generator, David Thomas's MWC64X

@@ -1,0 +1,142 @@
+"""`train`, and the loop that drives either core."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from gpu_core.devices import Device, Pack, open_device
+from gpu_core.domains import Array, Number
+from gpu_core.environments.loading import load_environment
+from gpu_core.environments.table import Table
+from gpu_core.job import Task
+from gpu_core.metrics import CURVES, METRICS
+from gpu_core.outputs import Curve, Training, join_seeds, join_settings
+from gpu_core.parameters import Columns, complete, count_settings, select, variant_groups
+from gpu_core.protocol import PHASES, SEEDS, Protocol
+from gpu_core.records import CHUNK
+from gpu_core.streams import stream_starts
+
+SLICE_SECONDS = 0.25  # desktop GPUs kill long kernels, and Ctrl-C and the progress bar need the gaps
+
+Progress = Callable[[float], None]
+
+
+def train(
+    env: Any,
+    parameters: Mapping[str, Any] | None = None,
+    *,
+    seeds: int | range = 32,
+    steps: int | None = None,
+    episodes: int | None = None,
+    device: str = "auto",
+    phase: str = "search",
+    random_seed: int = 0,
+    curve_points: int = 50,
+    eval_points: int = 10,
+    eval_gamma: float | None = None,
+    eval_horizon: int | None = None,
+    q_tables: bool = False,
+) -> Training:
+    """Train every setting on every seed.
+
+    `env` is anything that `load_environment` takes. `parameters` holds a column of values, or one value, for each
+    hyperparameter; row i is setting i. `seeds` is a count or a range. The other options are the sweep file's.
+    """
+    table = load_environment(env)
+    protocol = Protocol.resolve(
+        table,
+        steps=steps,
+        episodes=episodes,
+        random_seed=random_seed,
+        curve_points=curve_points,
+        eval_points=eval_points,
+        eval_gamma=eval_gamma,
+        eval_horizon=eval_horizon,
+    )
+    seeds = seeds if isinstance(seeds, range) else range(SEEDS.check("seeds", seeds))
+    SEEDS.check("the number of seeds", len(seeds))
+    Number(0, 2**53, integer=True).column("a seed", [seeds[0], seeds[-1]])
+    columns = complete({} if parameters is None else parameters)
+    return train_settings(table, protocol, columns, PHASES.check("phase", phase), seeds, open_device(device), q_tables)
+
+
+def train_settings(
+    table: Table,
+    protocol: Protocol,
+    columns: Columns,
+    phase: str,
+    seeds: range,
+    device: Device,
+    q_tables: bool = False,
+    progress: Progress = lambda agents: None,
+) -> Training:
+    """`train` for checked inputs. `progress` is told of each further piece of work, counted in agents."""
+    streams = stream_starts(protocol.random_seed, phase, seeds)
+    groups = variant_groups(columns)
+    tasks = (Task(table, protocol, select(columns, group), streams) for group in groups)
+    return join_settings([_train_in_pieces(task, device, q_tables, progress) for task in tasks], groups)
+
+
+def _train_in_pieces(task: Task, device: Device, q_tables: bool, progress: Progress) -> Training:
+    """Halve the task until it fits. Free memory is only a guess where another program shares the device."""
+    if task.agent_count <= device.capacity(task):
+        try:
+            return _train_task(task, device, q_tables, progress)
+        except MemoryError:
+            if task.agent_count == 1:
+                raise
+    settings = count_settings(task.columns)
+    if settings == 1:
+        halves = (replace(task, streams=half) for half in np.array_split(task.streams, 2))
+        return join_seeds(*(_train_in_pieces(half, device, q_tables, progress) for half in halves))
+    positions = np.array_split(np.arange(settings), 2)
+    halves = (replace(task, columns=select(task.columns, half)) for half in positions)
+    return join_settings([_train_in_pieces(half, device, q_tables, progress) for half in halves], positions)
+
+
+def _train_task(task: Task, device: Device, q_tables: bool, progress: Progress) -> Training:
+    pack = device.start(task)
+    _run_slices(pack, task, progress)
+    protocol, shape = task.protocol, (count_settings(task.columns), len(task.streams))
+    metrics, counts, flags = pack.measure()
+    agents = dict(zip(METRICS, metrics.reshape(-1, *shape), strict=True))
+    agents |= dict(zip(("steps", "episodes"), counts.reshape(-1, *shape), strict=True), flags=flags.reshape(shape))
+    moments = pack.reduce_curves().reshape(3, shape[0], task.points)
+    by_curve = np.split(moments, [protocol.curve_points, 2 * protocol.curve_points], axis=2)
+    curves = {
+        name: Curve(protocol.curve_x(name), count.astype(np.int32), mean, std)
+        for name, (count, mean, std) in zip(CURVES, by_curve, strict=True)
+    }
+    return Training(agents, curves, _q_tables(task, pack.memory()) if q_tables else None, device.kind)
+
+
+def _run_slices(pack: Pack, task: Task, progress: Progress) -> None:
+    count, positions = task.agent_count, task.marks()["position"]
+    allowance, reported = min(max(pack.first_slice_steps // (count * CHUNK), 1), 64), 0.0
+    for point, goal in enumerate(task.protocol.curve_x("greedy").tolist()):
+        pending = count
+        while pending:
+            started = time.perf_counter()
+            pending, distance = pack.advance(int(np.searchsorted(positions, goal)) + 1, allowance)
+            room = SLICE_SECONDS / (time.perf_counter() - started)
+            # A slice in which most agents finished says little about how long a full one takes.
+            if room < 1 or 2 * pending > count:
+                allowance = min(max(int(allowance * min(room, 8)), 1), 2**20)
+            done = (goal * count - distance) / task.protocol.budget
+            progress(done - reported)
+            reported = done
+        pack.score(point)
+
+
+def _q_tables(task: Task, memory: Array) -> Array:
+    """Back in the table's own numbering. States that no agent can reach keep their initial values."""
+    table, layout = task.table, task.layout
+    rows = memory.reshape(count_settings(task.columns), len(task.streams), task.variant.memory_rows, -1)
+    q = np.empty((*rows.shape[:2], table.states, table.actions), np.float32)
+    q[:] = task.columns["q_init"][:, None, None, None]
+    q[:, :, ~table.legal[: table.states]] = -np.inf
+    q[:, :, layout.visible] = rows[:, :, : layout.rows - 1, : table.actions]
+    return q

@@ -1,0 +1,122 @@
+"""The two cores against the plain learner and against each other."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import gpu_core
+from gpu_core import training
+from gpu_core.cuda.compiler import compile_cubin, nvrtc_version
+from gpu_core.cuda.geometry import Limits, choose_geometry
+from gpu_core.cuda.source import generate_source
+from gpu_core.devices import open_device
+from gpu_core.environments.building import Outcomes, build_table
+from gpu_core.metrics import DIVERGED
+from tests.support.cases import CASES, Case, assert_same
+from tests.support.host_runtime import HostRuntime
+from tests.support.plain_learner import PlainLearner, greedy_policy, policy_return
+
+CPU = open_device("cpu")
+CARDS = {
+    "T4": Limits(75, 40, 65536, 1024),
+    "RTX 4090": Limits(89, 128, 101376, 1024),
+    "H100": Limits(90, 132, 232448, 1024),
+}
+
+
+def assert_equals_plain_learner(case, result):
+    task = case.task()
+    table, protocol = task.table, task.protocol
+    for index in range(len(task.columns["alpha"])):
+        setting = {name: column[index].item() for name, column in task.columns.items()}
+        learner = PlainLearner(table, setting, case.seeds[-1])
+        expected = learner.train(protocol.unit, protocol.budget, set(task.marks()["position"].tolist()))
+        np.testing.assert_array_equal(result.q[index, -1], learner.q)
+        np.testing.assert_equal({name: result[name][index, -1] for name in expected}, expected)
+        policy = greedy_policy(table, learner.q, setting["tie_break"])
+        exact = policy_return(table, policy, protocol.eval_gamma, protocol.eval_horizon)
+        assert result.greedy_return[index, -1] == pytest.approx(exact, rel=1e-5, abs=1e-6 * np.abs(table.reward).max())
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_cpu_equals_the_plain_learner(name):
+    assert_equals_plain_learner(CASES[name], CASES[name].train(CPU))
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_cuda_equals_cpu(name, cuda):
+    assert_same(CASES[name].train(cuda), CASES[name].train(CPU))
+
+
+@pytest.mark.parametrize("card", CARDS)
+@pytest.mark.parametrize("name", CASES)
+def test_every_variant_compiles(name, card):
+    try:
+        nvrtc_version()
+    except Exception:
+        pytest.skip("no NVRTC")
+    task, runtime = CASES[name].task(), HostRuntime(CARDS[card])
+    geometry = choose_geometry(task.variant, task.layout, runtime.limits)
+    source = generate_source(task.variant, geometry, task.job(runtime.upload, runtime.allocate))
+    assert compile_cubin(source, runtime.limits.architecture).startswith(b"\x7fELF")
+
+
+@pytest.mark.parametrize("name", ["lake", "lake by episodes", "taxi"])
+def test_slices_change_nothing(name, cuda, monkeypatch):
+    case = replace(CASES[name], seeds=range(50))
+    whole = case.train(CPU)
+    monkeypatch.setattr(training, "SLICE_SECONDS", 0)
+    assert_same(case.train(CPU), whole)
+    assert_same(case.train(cuda), whole)
+
+
+def test_a_task_too_large_for_memory_is_split_with_the_same_results(cuda):
+    case = CASES["lake"]
+    cramped = replace(cuda, free_bytes=lambda: 4 * case.task().bytes_per_agent)
+    assert cramped.capacity(case.task()) == 2
+    assert_same(case.train(cramped), case.train(CPU))
+
+
+def test_running_out_of_memory_halves_the_task():
+    sizes = []
+
+    def start(task):
+        if task.agent_count > 5:
+            raise MemoryError
+        sizes.append(task.agent_count)
+        return CPU.start(task)
+
+    assert_same(CASES["lake"].train(replace(CPU, start=start)), CASES["lake"].train(CPU))
+    assert sizes == [4, 3] * 3
+
+
+def test_subnormal_values_are_kept(cuda):
+    case = Case(
+        "FrozenLake8x8-v1",
+        {"steps": 60_000, "eval_horizon": 5},
+        {"alpha": 0.003, "gamma": 0.95, "q_init": 0},
+        range(24),
+    )
+    expected = case.train(CPU)
+    assert ((expected.q > 0) & (expected.q < np.finfo(np.float32).tiny)).any()
+    assert_same(case.train(cuda), expected)
+
+
+def test_an_overflow_is_flagged_and_has_no_metrics(cuda):
+    table = build_table("rich", Outcomes.from_rows([(0, 0, 1, 0, 5e36, False)]), np.ones(1), 1, time_limit=5)
+    case = Case(table, {"steps": 60}, {"gamma": [0.5, 1, 0.5]})
+    result = case.train(CPU)
+    assert (result.flags == DIVERGED).all(axis=1).tolist() == [False, True, False]
+    assert np.isnan(result.greedy_return[1]).all() and not result.curves["greedy"].count[1].any()
+    assert result.greedy_return[0] == pytest.approx(2.5e37)
+    assert_same(case.train(cuda), result)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("env", ["FrozenLake-v1", "FrozenLake8x8-v1", "CliffWalking-v1", "Taxi-v4"])
+@pytest.mark.parametrize("budget", [{"steps": 2000}, {"episodes": 5}])
+def test_a_pack_that_overfills_the_gpu_equals_cpu(env, budget):
+    parameters = {"alpha": np.linspace(0.01, 1, 6001), "epsilon": 0.2}
+    options = {"seeds": 31, "eval_points": 2, "eval_horizon": 20, **budget}
+    assert_same(*(gpu_core.train(env, parameters, device=device, **options) for device in ("cuda", "cpu")))

@@ -1,0 +1,97 @@
+"""Small packs that between them take every branch of the kernels."""
+
+from dataclasses import dataclass, field
+from functools import cache
+
+import numpy as np
+
+from gpu_core import load_environment
+from gpu_core.environments.building import Outcomes, build_table
+from gpu_core.job import Task
+from gpu_core.parameters import complete
+from gpu_core.protocol import Protocol
+from gpu_core.streams import stream_starts
+from gpu_core.training import train_settings
+
+SETTINGS = {
+    "alpha": [0.5, 1.0, 0.05],
+    "gamma": [0.95, 1.0, 0.5],
+    "epsilon": [0.3, 0.1, 1.0],
+    "q_init": [0.0, 0.25, -1.0],
+    "tie_break": ["random", "first", "random"],
+}
+
+
+def random_table(seed, states, actions, most_outcomes=4, time_limit=12, hidden=0, scale=1.0):
+    """Uneven outcomes, illegal actions, several starts, and one terminal state."""
+    generator = np.random.default_rng(seed)
+    legal = generator.random((states, actions)) < 0.7
+    legal[np.arange(states), generator.integers(actions, size=states)] = True
+    legal[states - 1] = False
+    looks_like = generator.integers(states - 1, size=hidden)
+    rows = [
+        (
+            state,
+            action,
+            share,
+            generator.integers(states + hidden),
+            scale * generator.normal(),
+            generator.random() < 0.1,
+        )
+        for state, action in np.argwhere(np.vstack([legal, legal[looks_like]]))
+        for share in generator.dirichlet(np.ones(generator.integers(1, most_outcomes + 1)))
+    ]
+    start = np.zeros(states + hidden)
+    start[: min(3, states - 1)] = generator.dirichlet(np.ones(min(3, states - 1)))
+    return build_table("random", Outcomes.from_rows(rows), start, actions, hidden=looks_like, time_limit=time_limit)
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    make: object
+    options: dict
+    parameters: dict = field(default_factory=dict)
+    seeds: range = range(3, 10)
+
+    @cache  # noqa: B019
+    def task(self):
+        table = load_environment(self.make() if callable(self.make) else self.make)
+        protocol = Protocol.resolve(table, **{"curve_points": 4, "eval_points": 3} | self.options)
+        return Task(table, protocol, complete(SETTINGS | self.parameters), stream_starts(0, "search", self.seeds))
+
+    def train(self, device):
+        task = self.task()
+        return train_settings(task.table, task.protocol, task.columns, "search", self.seeds, device, q_tables=True)
+
+
+CASES = {
+    "lake": Case("FrozenLake-v1", {"steps": 1500}),
+    "lake by episodes": Case("FrozenLake8x8-v1", {"episodes": 30, "eval_horizon": 21}),
+    "uneven lake": Case({"id": "FrozenLake-v1", "kwargs": {"success_rate": 0.7}}, {"steps": 700, "eval_gamma": 0.9}),
+    "cliff": Case("CliffWalking-v1", {"steps": 1201, "eval_horizon": 30}),
+    "cliff by episodes": Case("CliffWalking-v1", {"episodes": 7, "eval_horizon": 30}, {"epsilon": 0.1}),
+    "taxi": Case("Taxi-v4", {"steps": 900, "eval_horizon": 8}),
+    "one action": Case(lambda: random_table(1, 5, 1), {"steps": 300}),
+    "hidden states": Case(lambda: random_table(2, 9, 3, hidden=3), {"episodes": 90}),
+    "eleven actions": Case(lambda: random_table(3, 7, 11), {"steps": 800}),
+    "wide and dense": Case(lambda: random_table(4, 40, 21, 9), {"steps": 800, "eval_gamma": 0.8}),
+    "many states": Case(lambda: random_table(5, 1500, 2), {"episodes": 60}),
+    "huge rewards": Case(lambda: random_table(6, 6, 2, scale=1e30), {"steps": 400}),
+}
+
+
+def assert_same(actual, expected):
+    """Agents and Q-tables bit for bit; curves to rounding."""
+    assert actual.agents.keys() == expected.agents.keys()
+    for name, values in expected.agents.items():
+        assert actual[name].dtype == values.dtype
+        np.testing.assert_array_equal(
+            actual[name].view(f"u{values.itemsize}"), values.view(f"u{values.itemsize}"), name
+        )
+    if expected.q is not None:
+        np.testing.assert_array_equal(actual.q.view("u4"), expected.q.view("u4"))
+    for name, curve in expected.curves.items():
+        np.testing.assert_array_equal(actual.curves[name].count, curve.count)
+        noise = 1e-6 * np.abs(np.nan_to_num(curve.mean)).max()
+        np.testing.assert_allclose(actual.curves[name].mean, curve.mean, rtol=1e-6, atol=noise)
+        np.testing.assert_allclose(actual.curves[name].std, curve.std, rtol=1e-5, atol=noise)

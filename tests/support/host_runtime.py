@@ -1,0 +1,63 @@
+"""The CUDA core without a GPU: the real launch code and the real .cu source, built by g++."""
+
+import ctypes
+import re
+import subprocess
+import tempfile
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+
+from gpu_core.cuda.geometry import Limits
+from gpu_core.cuda.pack import CudaPack
+from gpu_core.cuda.runtime import Buffer
+from gpu_core.cuda.source import FOLDER
+from gpu_core.devices import Device
+
+SHIM = Path(__file__).with_name("host_shim.hpp")
+
+
+@cache
+def build(source):
+    options = ["-std=c++17", "-O1", "-ffp-contract=off", "-fno-strict-aliasing", "-fno-gnu-unique", "-shared", "-fPIC"]
+    options += ["-w", "-I", FOLDER, "-include", SHIM, "-x", "c++"]
+    expanded = subprocess.run(["g++", *options[:1], "-E", "-I", FOLDER, "-x", "c++", "-"], input=source, text=True,
+                              capture_output=True, check=True).stdout  # fmt: skip
+    kernels = re.findall(r"__global__ void (?:__launch_bounds__\(.*?\) )?(\w+)\(", expanded)
+    with tempfile.TemporaryDirectory() as folder:
+        library = f"{folder}/kernels.so"
+        exports = "".join(f"\nEXPORT({name})" for name in kernels)
+        subprocess.run(["g++", *options, "-o", library, "-"], input=source + exports, text=True, check=True)
+        return ctypes.CDLL(library)
+
+
+class HostRuntime:
+    def __init__(self, limits):
+        self.limits = limits
+
+    def allocate(self, size, dtype):
+        # Poisoned, as device memory may be.
+        return self.upload(np.full(size * np.dtype(dtype).itemsize, 0xFF, np.uint8).view(dtype))
+
+    def upload(self, array):
+        array = np.array(array, order="C")
+        return Buffer(array.ctypes.data, array.size, array.dtype, array)
+
+    def download(self, buffer):
+        return buffer.owner.ravel().copy()
+
+    def wait(self):
+        pass
+
+    def launch(self, source, name, grid, block, arguments, shared=0):
+        assert block <= self.limits.threads_per_block and shared <= self.limits.shared_bytes_per_block
+        values = [np.array(argument) for argument in arguments]
+        pointers = (ctypes.c_void_p * len(values))(*(value.ctypes.data for value in values))
+        getattr(build(source), f"launch_{name}")(grid, block, shared, pointers)
+
+
+def host_device(shared_bytes=65536, threads=1024):
+    """By default a T4 with two multiprocessors."""
+    runtime = HostRuntime(Limits(75, 2, shared_bytes, threads))
+    return Device("cuda", "host", partial(CudaPack, runtime=runtime), lambda: 2**30)

@@ -1,0 +1,90 @@
+// Enough of CUDA for g++ to build the real kernels. A block's threads are coroutines that yield at each barrier.
+#include <ucontext.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <functional>
+#include <utility>
+#include <vector>
+
+#define __device__
+#define __global__
+#define __shared__ static
+#define __launch_bounds__(...)
+#define DYNAMIC_SHARED(type, name) type* name = (type*)dynamic_shared.data()
+
+using std::max;
+using std::min;
+struct alignas(16) float4 { float x, y, z, w; };
+static struct { unsigned x; } threadIdx, blockIdx, blockDim, gridDim;
+static std::vector<float4> dynamic_shared;
+
+template <class To, class From> To reinterpret(From value) { To out; std::memcpy(&out, &value, sizeof out); return out; }
+inline float __uint_as_float(unsigned bits) { return reinterpret<float>(bits); }
+inline unsigned __float_as_uint(float value) { return reinterpret<unsigned>(value); }
+inline float __fmaf_rn(float a, float b, float c) { return std::fma(a, b, c); }
+inline double __fma_rn(double a, double b, double c) { return std::fma(a, b, c); }
+inline unsigned __umulhi(unsigned a, unsigned b) { return (unsigned long long)a * b >> 32; }
+inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
+inline int __ffs(unsigned bits) { return __builtin_ffs(bits); }
+inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned by) {
+  return ((unsigned long long)high << 32 | low) >> (by & 31);
+}
+template <class T> T atomicAdd(T* address, T value) { return std::exchange(*address, *address + value); }
+// The kernels use votes only to bring a warp together, so a warp of one thread gives the same results.
+inline bool __any_sync(unsigned, bool value) { return value; }
+inline void __syncwarp() {}
+
+static ucontext_t scheduler;
+static std::vector<ucontext_t> threads;
+static std::function<void()> body;
+static bool votes, verdict, waiting;
+
+inline bool __syncthreads_or(bool vote) {
+  votes |= vote;
+  waiting = true;
+  swapcontext(&threads[threadIdx.x], &scheduler);
+  return verdict;
+}
+inline void __syncthreads() { __syncthreads_or(false); }
+
+static void run_block() {
+  constexpr size_t STACK = 1 << 15;
+  static std::vector<char> stacks(1024 * STACK);
+  threads.resize(blockDim.x);
+  std::vector<bool> alive(blockDim.x, true);
+  for (unsigned thread = 0; thread < blockDim.x; thread++) {
+    getcontext(&threads[thread]);
+    threads[thread].uc_stack = {&stacks[thread * STACK], 0, STACK};
+    threads[thread].uc_link = &scheduler;
+    makecontext(&threads[thread], [] { body(); }, 0);
+  }
+  while (std::count(alive.begin(), alive.end(), true)) {
+    for (threadIdx.x = 0; threadIdx.x < blockDim.x; threadIdx.x++) {
+      waiting = false;
+      if (alive[threadIdx.x]) swapcontext(&scheduler, &threads[threadIdx.x]);
+      alive[threadIdx.x] = waiting;
+    }
+    verdict = std::exchange(votes, false);
+  }
+}
+
+template <class... Types, size_t... At>
+void launch(void (*kernel)(Types...), void** arguments, std::index_sequence<At...>) {
+  body = [=] { kernel(*(Types*)arguments[At]...); };
+  for (blockIdx.x = 0; blockIdx.x < gridDim.x; blockIdx.x++) run_block();
+}
+
+template <class... Types>
+void launch(void (*kernel)(Types...), unsigned grid, unsigned block, unsigned shared, void** arguments) {
+  gridDim.x = grid;
+  blockDim.x = block;
+  dynamic_shared.assign(shared / 16, {NAN, NAN, NAN, NAN});
+  launch(kernel, arguments, std::index_sequence_for<Types...>{});
+}
+
+#define EXPORT(kernel) \
+  extern "C" void launch_##kernel(unsigned grid, unsigned block, unsigned shared, void** arguments) { \
+    launch(kernel, grid, block, shared, arguments); \
+  }
