@@ -13,7 +13,7 @@ class Curve(NamedTuple):
     """Over the seeds that have a value at each point. All but `x` are shaped [setting, point]."""
 
     x: Array  # in the budget's unit
-    count: Array
+    count: Array  # type: ignore[assignment]  # hides tuple.count
     mean: Array
     std: Array  # the sample standard deviation
 

@@ -1,9 +1,21 @@
+import os
 import shutil
 
 import pytest
 
 from gpu_core.devices import count_gpus, open_device
+from sweeps.privacy import LOOPBACK_RAY, QUIET
 from tests.support.host_runtime import host_device
+
+# Before Ray or MLflow is imported, and for every process that the tests start.
+os.environ.update(QUIET | LOOPBACK_RAY)
+for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME"):
+    os.environ.pop(name, None)
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
 
 
 def pytest_runtest_setup(item):

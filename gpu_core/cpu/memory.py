@@ -34,7 +34,7 @@ def _addresses(context: Any, builder: Any, signature: Any, arguments: Any, eleme
 def _join(builder: Any, vectors: list[Any]) -> Any:
     while len(vectors) > 1:
         order = list(range(2 * vectors[0].type.count))
-        vectors = [shuffle(builder, *vectors[at : at + 2], order) for at in range(0, len(vectors), 2)]
+        vectors = [shuffle(builder, vectors[at], vectors[at + 1], order) for at in range(0, len(vectors), 2)]
     return vectors[0]
 
 

@@ -10,7 +10,7 @@ from gpu_core.layout import Layout
 WARP = 32
 SHARED_OUTCOME_BYTES = 8192
 # Few enough that the rows in use stay in L2, and enough to cover its latency.
-GLOBAL_THREADS_PER_MULTIPROCESSOR = 256
+GLOBAL_THREADS_PER_MULTIPROCESSOR = 384
 
 
 class Limits(NamedTuple):

@@ -15,7 +15,7 @@ from gpu_core.environments.table import TIME_LIMIT, Table
 from gpu_core.errors import InputError, show, unknown
 
 KNOWN_IDS = ("FrozenLake-v1", "FrozenLake8x8-v1", "CliffWalking-v1", "CliffWalkingSlippery-v1", "Taxi-v4")
-CLIFF = ("F" * 12,) * 3 + ("S" + "H" * 10 + "G",)
+CLIFF: tuple[str, ...] = ("F" * 12,) * 3 + ("S" + "H" * 10 + "G",)
 ACTION_NAMES = {
     "FrozenLakeEnv": ("left", "down", "right", "up"),
     "CliffWalkingEnv": ("up", "right", "down", "left"),

@@ -76,8 +76,8 @@ class Table:
     def save(self, file: IO[bytes], **extra: Array) -> None:
         """Write the table, and any `extra` arrays, as .npz."""
         header = {field.name: getattr(self, field.name) for field in fields(self) if field.name not in _ARRAYS}
-        arrays: dict[str, Any] = {name: getattr(self, name) for name in _ARRAYS}
-        np.savez(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays, **extra)
+        arrays: dict[str, Any] = {name: getattr(self, name) for name in _ARRAYS} | extra
+        np.savez(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
 
     @classmethod
     def read(cls, file: IO[bytes]) -> "Table":

@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+# The newest CUDA that the driver supports picks CuPy's build. CUDA 13 dropped cards before compute capability 7.5.
+CUDA := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA Version: *\([0-9]*\).*/\1/p')
+OLD_CARD := $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | grep -E '^([0-6]\.|7\.[0-4])')
+EXTRA := $(if $(filter-out 10 11,$(CUDA)),$(if $(or $(filter 12,$(CUDA)),$(OLD_CARD)),cuda12,cuda13))
+
+.PHONY: demo test lint
+
+demo: .venv/installed
+	$(BIN)/qsweep run frozenlake
+
+test: .venv/installed-dev
+	$(BIN)/python -m pytest -n 2 --dist loadfile
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("qsweep needs Python 3.11 or later: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.$(if $(EXTRA),[$(EXTRA)])'
+	touch $@
+
+.venv/installed-dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[dev,$(or $(EXTRA),nvrtc)]'
+	touch $@ .venv/installed

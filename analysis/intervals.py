@@ -1,0 +1,39 @@
+"""Means over seeds, with their uncertainty."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import stdtrit
+
+Array = NDArray[Any]
+
+
+class Interval(NamedTuple):
+    """An estimate, and the ends of its 95% interval."""
+
+    mean: Any
+    low: Any
+    high: Any
+
+
+def defined_mean(values: Array) -> Array:
+    """The mean along the last axis of what is not NaN."""
+    defined = ~np.isnan(values)
+    with np.errstate(invalid="ignore"):
+        return np.where(defined, values, 0).sum(axis=-1, dtype=np.float64) / defined.sum(axis=-1)
+
+
+def half_width(std: Array, count: Array) -> Array:
+    """Of Student's 95% interval for a mean. NaN with fewer than two values."""
+    counts, inverse = np.unique(count, return_inverse=True)
+    with np.errstate(all="ignore"):
+        return std * (stdtrit(counts - 1, 0.975) / np.sqrt(counts))[inverse].reshape(np.shape(count))
+
+
+def mean_interval(values: Array) -> Interval:
+    """Along the last axis, over what is not NaN."""
+    mean, count = defined_mean(values), (~np.isnan(values)).sum(axis=-1)
+    with np.errstate(all="ignore"):
+        half = half_width(np.sqrt(np.nansum(np.square(values - mean[..., None]), axis=-1) / (count - 1)), count)
+    return Interval(mean, mean - half, mean + half)

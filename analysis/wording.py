@@ -1,0 +1,22 @@
+"""Numbers and names as people read them."""
+
+import math
+import re
+from typing import Any
+
+
+def number(value: Any, digits: int = 4) -> str:
+    if isinstance(value, str):
+        return value
+    if value is None or math.isnan(value):
+        return "-"
+    return f"{value:.0f}" if 10**digits <= abs(value) < 1e15 else f"{value:.{digits}g}"
+
+
+def interval(low: float | None, high: float | None) -> str:
+    return "-" if low is None or math.isnan(low) else f"{number(low)} to {number(high)}"
+
+
+def printable(text: str, lines: bool = False) -> str:
+    """Without the control characters by which a name could drive a terminal."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]" + ("" if lines else r"|\n"), "?", text)

@@ -1,0 +1,17 @@
+"""Which agents to train and where: the sweep file, search, executors, the results folder and MLflow."""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from sweeps.driver import run
+
+__all__ = ["run"]
+
+
+def __getattr__(name: str) -> Any:
+    # Imported when first used, so that `qsweep --help` and Ray's workers start quickly.
+    if name == "run":
+        from sweeps.driver import run
+
+        return run
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,133 @@
+"""The `qsweep` command. Each command imports what it needs, so that help comes at once."""
+
+import json
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+app = typer.Typer(
+    help="Hyperparameter sweeps for Q-learning, on a GPU or the CPU.",
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+SweepName = Annotated[str, Argument(metavar="SWEEP", help="A YAML or JSON file, or a bundled example's name.")]
+Assignments = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a key, such as parameters.alpha=0.5.")
+]
+Device = Annotated[str, Option(metavar="auto|cuda|cpu")]
+TrackingUri = Annotated[
+    str | None, Option(metavar="URI", help="Default: MLFLOW_TRACKING_URI, else SQLite in results/mlflow.db.")
+]
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from gpu_core.version import VERSION
+
+        print(f"qsweep {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(version: Annotated[bool, Option("--version", callback=_show_version, is_eager=True)] = False) -> None:
+    pass
+
+
+@app.command()
+def run(
+    sweep: SweepName,
+    out: Annotated[Path | None, Option(metavar="DIR", help="The results folder. Default: results/NAME.")] = None,
+    assignments: Assignments = None,
+    device: Device = "auto",
+    executor: Annotated[str, Option(metavar="auto|local|ray")] = "auto",
+    tracking_uri: TrackingUri = None,
+    track: Annotated[bool, Option(help="Send the results to MLflow.")] = True,
+    pack_size: Annotated[int | None, Option(metavar="AGENTS", help="Default: from the budget and free memory.")] = None,
+) -> None:
+    """Train a sweep and rank its settings. Run it again to finish or widen it."""
+    from gpu_core.errors import InputError
+    from sweeps.plan import make_plan
+
+    if tracking_uri and not track:
+        raise InputError("give --tracking-uri or --no-track, not both.")
+    plan = make_plan(sweep, assignments or ())
+
+    from sweeps.driver import run_plan
+    from sweeps.executors import Placement
+    from sweeps.terminal import Terminal
+    from sweeps.tracking.addresses import resolve_uri
+
+    placement = Placement(device, executor, pack_size)
+    run_plan(plan, out, placement, resolve_uri(tracking_uri) if track else None, Terminal())
+
+
+@app.command()
+def check(
+    sweep: SweepName,
+    assignments: Assignments = None,
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Show the plan and the environment's exact values. Trains nothing."""
+    from sweeps.plan import make_plan
+    from sweeps.terminal import Terminal
+
+    plan = make_plan(sweep, assignments or ())
+    if as_json:
+        print(json.dumps(plan.described(), indent=2))
+    else:
+        Terminal().plan(plan)
+
+
+@app.command()
+def examples(name: Annotated[str | None, Argument(metavar="[NAME]")] = None) -> None:
+    """List the bundled sweeps, or print one to start from."""
+    from sweeps.spec.document import example_path, example_paths
+
+    if name:
+        print(example_path(name).read_text(encoding="utf-8"), end="")
+        return
+    for each, path in example_paths().items():
+        print(f"{each:<16}{path.read_text(encoding='utf-8').splitlines()[0].removeprefix('# ')}")
+
+
+@app.command()
+def ui(
+    tracking_uri: TrackingUri = None,
+    port: Annotated[int, Option(min=1, max=65535)] = 5000,
+    browser: Annotated[bool, Option(help="Open a browser.")] = True,
+) -> None:
+    """Serve MLflow's UI on loopback, opened at the latest sweep."""
+    from sweeps.terminal import Terminal
+    from sweeps.tracking.ui import serve
+
+    serve(tracking_uri, port, browser, Terminal())
+
+
+def _interrupt(number: int, frame: Any) -> None:
+    raise KeyboardInterrupt
+
+
+def main() -> None:
+    """Exit status: 0 complete, 2 bad input, 130 interrupted, 1 anything else."""
+    signal.signal(signal.SIGTERM, _interrupt)
+    for stream in (sys.stdout, sys.stderr):
+        getattr(stream, "reconfigure", lambda errors: None)(errors="replace")
+    try:
+        app(prog_name="qsweep")
+    except Exception as error:
+        from analysis.errors import ResultsError
+        from analysis.wording import printable
+        from gpu_core.errors import InputError
+        from sweeps.errors import SweepError
+
+        if not isinstance(error, InputError | ResultsError | SweepError | OSError):
+            raise
+        print(f"qsweep: {printable(str(error), lines=True)}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError | ResultsError) else 1)

@@ -1,0 +1,53 @@
+"""Where packs are trained: in this process, or as Ray Tune trials."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from gpu_core import Training
+from gpu_core.devices import DEVICES, count_gpus
+from gpu_core.domains import Choice, Number
+from sweeps.packing import Pack
+from sweeps.places import on_cluster
+from sweeps.plan import Environment
+from sweeps.privacy import keep_local
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where and in what pieces to train. None of it affects a result."""
+
+    device: str = "auto"
+    executor: str = "auto"
+    pack_size: int | None = None
+
+    def __post_init__(self) -> None:
+        DEVICES.check("device", self.device)
+        Choice(("auto", "local", "ray")).check("executor", self.executor)
+        if self.pack_size is not None:
+            Number(1, 2**22, integer=True).check("pack_size", self.pack_size)
+
+
+class Executor(Protocol):
+    name: str
+    device: str  # "cuda" or "cpu"
+    hardware: str
+
+    def run(self, wanted: Sequence[Pack], progress: Callable[[float], None]) -> Iterator[tuple[Pack, Training]]:
+        """Cut the wanted agents into packs, and give each result as it comes. `progress` counts agents."""
+
+    def close(self) -> None: ...
+
+
+def open_executor(placement: Placement, environments: Sequence[Environment]) -> Executor:
+    automatic = placement.executor == "auto"
+    if placement.executor == "ray" or (
+        automatic and (on_cluster() or (placement.device != "cpu" and count_gpus() > 1))
+    ):
+        keep_local()  # Ray reads its settings on import
+        from sweeps.executors.ray_tune import RayExecutor
+
+        return RayExecutor(placement, environments)
+    from sweeps.executors.local import LocalExecutor
+
+    return LocalExecutor(placement, environments)

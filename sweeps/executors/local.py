@@ -1,0 +1,35 @@
+"""Training in this process, on one device."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from gpu_core import Training
+from gpu_core.devices import open_device
+from gpu_core.training import train_settings
+from sweeps import packing
+from sweeps.executors import Placement
+from sweeps.packing import Pack
+from sweeps.plan import Environment
+
+
+class LocalExecutor:
+    name = "local"
+
+    def __init__(self, placement: Placement, environments: Sequence[Environment]) -> None:
+        self.pack_size, self.environments = placement.pack_size, environments
+        self.core = open_device(placement.device)
+        self.device = self.core.kind
+        self.hardware = self.core.name + (f" (no GPU: {self.core.why_not_cuda})" if self.core.why_not_cuda else "")
+
+    def run(self, wanted: Sequence[Pack], progress: Callable[[float], None]) -> Iterator[tuple[Pack, Training]]:
+        wanted = packing.by_variant(wanted)
+        tasks = (each.task(self.environments) for each in wanted)
+        sizes = [
+            self.pack_size or min(packing.usual_size(task, self.device), self.core.capacity(task)) for task in tasks
+        ]
+        for pack in packing.cut(wanted, sizes, 1, 1):
+            environment = self.environments[pack.environment]
+            arguments = (environment.table, environment.protocol, pack.settings.columns, pack.phase, pack.seeds)
+            yield pack, train_settings(*arguments, self.core, progress=progress)
+
+    def close(self) -> None:
+        pass

@@ -1,0 +1,56 @@
+"""Settings that are known before any result: a grid, or a random sequence."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from gpu_core.errors import InputError
+from gpu_core.parameters import PARAMETERS, complete
+from sweeps.settings import Settings, hash_text
+from sweeps.spec.sweep import MOST_SETTINGS, Block, Sweep
+
+
+def branches(block: Block) -> Iterator[tuple[dict[str, Any], Block]]:
+    """Each choice of the block's structural parameters, with the other axes that the choice uses."""
+    structural = [name for name in block if PARAMETERS[name].structural]
+    some = {name: axis.at(np.zeros(1)) for name, axis in block.items()}
+    for values in itertools.product(*(block[name].grid() for name in structural)):
+        chosen = dict(zip(structural, values, strict=True))
+        columns = complete(some | chosen)
+        used = {name for name in block if PARAMETERS[name].used(columns)[0]}
+        yield (
+            {name: value for name, value in chosen.items() if name in used},
+            {name: axis for name, axis in block.items() if name in used and name not in chosen},
+        )
+
+
+def grid(sweep: Sweep) -> Settings:
+    parts = [branch for block in sweep.blocks for branch in branches(block)]
+    count = sum(math.prod(axis.count for axis in axes.values()) for _, axes in parts)
+    if count > MOST_SETTINGS:
+        raise InputError(
+            f"parameters make a grid of {count:,} settings, but the limit is {MOST_SETTINGS:,}. "
+            "Use fewer values, or method: random."
+        )
+    settings = []
+    for chosen, axes in parts:
+        mesh = np.meshgrid(*(axis.grid() for axis in axes.values()), indexing="ij")
+        settings.append(
+            Settings.of(complete(chosen | {name: each.ravel() for name, each in zip(axes, mesh, strict=True)}))
+        )
+    return Settings.union(settings)
+
+
+def sample(sweep: Sweep, samples: int) -> Settings:
+    """The first `samples` of an endless sequence, in which the blocks take turns."""
+    parts = []
+    for index, block in enumerate(sweep.blocks[:samples]):
+        count = len(range(index, samples, len(sweep.blocks)))
+        # A stream for each parameter, so that adding one leaves the others' values alone.
+        shares = [np.random.default_rng([sweep.random_seed, index, hash_text(name)]).random(count) for name in block]
+        columns = {name: axis.at(each) for (name, axis), each in zip(block.items(), shares, strict=True)}
+        parts.append(Settings.of(complete(columns)))
+    return Settings.union(parts)

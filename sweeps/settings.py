@@ -1,0 +1,57 @@
+"""Settings and their ids."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpu_core.domains import Array
+from gpu_core.parameters import PARAMETERS, Columns, count_settings, select
+from gpu_core.streams import mix
+
+
+def hash_text(text: str) -> int:
+    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8], "big")
+
+
+@dataclass(frozen=True)
+class Settings:
+    ids: Array  # uint64
+    columns: Columns
+
+    @classmethod
+    def of(cls, columns: Columns) -> "Settings":
+        """An id hashes the values that differ from their defaults, so a new parameter leaves old ids alone."""
+        total = np.zeros(count_settings(columns), np.uint64)
+        for name, parameter in PARAMETERS.items():
+            column = columns[name]
+            given = parameter.used(columns) if parameter.default is None else column != parameter.default
+            if column.dtype.kind == "U":
+                names, codes = np.unique(column[given], return_inverse=True)
+                words = np.array([hash_text(each) for each in names], np.uint64)[codes]
+            else:
+                words = column[given].astype(np.float64).view(np.uint64)
+            total[given] += mix(mix(words) ^ np.uint64(hash_text(name)))
+        return cls(mix(total), columns)
+
+    @classmethod
+    def union(cls, parts: Sequence["Settings"]) -> "Settings":
+        """In order, each setting once."""
+        ids = np.concatenate([part.ids for part in parts])
+        columns = {name: np.concatenate([part.columns[name] for part in parts]) for name in PARAMETERS}
+        return cls(ids, columns)[np.sort(np.unique(ids, return_index=True)[1])]
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __getitem__(self, rows: Array | slice) -> "Settings":
+        return Settings(self.ids[rows], select(self.columns, rows))
+
+    def names(self) -> list[str]:
+        return [f"{each:016x}" for each in self.ids.tolist()]
+
+    def parameters(self, row: int) -> dict[str, float | str]:
+        """The values that one setting uses."""
+        columns = select(self.columns, slice(row, row + 1))
+        return {name: columns[name][0].item() for name, each in PARAMETERS.items() if each.used(columns)[0]}

@@ -1,0 +1,105 @@
+"""A sweep as written: from a file, a bundled example or a dict, with `--set` applied."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from gpu_core.domains import refusal
+from gpu_core.errors import InputError, show, unknown
+from gpu_core.text import read_text
+from sweeps.spec.yaml_text import Lines, parse
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+LARGEST_FILE = 2**21
+
+SweepSource = str | Path | Mapping[str, Any]
+
+
+class PlacedError(InputError):
+    """Already says where in the file."""
+
+
+@dataclass
+class Document:
+    values: dict[str, Any]
+    stem: str = "sweep"
+    folder: Path = field(default_factory=Path)  # what paths in it are relative to
+    origin: str = "the sweep"
+    lines: Lines = field(default_factory=dict)
+
+    @contextmanager
+    def at(self, *path: Any) -> Iterator[None]:
+        """Bad input found within is reported with the line of this key."""
+        try:
+            yield
+        except PlacedError:
+            raise
+        except InputError as error:
+            if path not in self.lines:
+                raise
+            raise PlacedError(f"{self.origin}, line {self.lines[path]}: {error}") from error
+
+    def set(self, assignment: str) -> None:
+        key, equals, text = assignment.partition("=")
+        path = tuple(key.strip().split("."))
+        if not equals or not all(path):
+            raise refusal("--set", assignment, "KEY=VALUE, such as parameters.alpha=0.5")
+        self.values = _assigned(self.values, path, parse(text, f"--set {key}")[0], ())
+        self.lines = {known: line for known, line in self.lines.items() if _named(known)[: len(path)] != path}
+
+
+def _named(path: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(part for part in path if isinstance(part, str))
+
+
+def _assigned(container: Any, path: tuple[str, ...], value: Any, above: tuple[str, ...]) -> Any:
+    """A copy with the value set. In a list of blocks, a number picks one and a name is set in all."""
+    if not path:
+        return value
+    key, rest = path[0], path[1:]
+    if above == ("env",):
+        as_mapping = [{"id": each} if isinstance(each, str) else each for each in _listed(container)]
+        container = as_mapping if isinstance(container, list) else as_mapping[0]
+    if isinstance(container, list) and key.isdecimal() and int(key) < len(container):
+        return [_assigned(old, rest, value, path[:1]) if at == int(key) else old for at, old in enumerate(container)]
+    if isinstance(container, list) and container and all(isinstance(each, Mapping) for each in container):
+        return [_assigned(each, path, value, ()) for each in container]
+    old = container if isinstance(container, Mapping) else {}
+    return {**old, key: _assigned(old.get(key), rest, value, (*above, key))}
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def example_paths() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(EXAMPLES.glob("*.yaml"))}
+
+
+def example_path(name: str) -> Path:
+    if name not in example_paths():
+        raise InputError(unknown("example", name, example_paths()))
+    return example_paths()[name]
+
+
+def read_document(source: SweepSource, assignments: Sequence[str] = ()) -> Document:
+    if isinstance(source, Mapping):
+        document = Document(dict(source))
+    elif isinstance(source, str | Path):
+        path = Path(source).expanduser()
+        if not path.exists() or path.is_dir():
+            try:
+                path = example_path(str(source))
+            except InputError as error:
+                raise InputError(f"there is no sweep file {source}, and it is an {error}") from None
+        values, lines = parse(read_text(path, LARGEST_FILE), str(source))
+        if not isinstance(values, dict):
+            raise InputError(f"{source} holds {show(values)}, but must hold keys such as env, steps and parameters.")
+        document = Document(values, path.stem, path.parent, str(source), lines)
+    else:
+        raise refusal("sweep", source, "a path, an example's name or a dict")
+    for assignment in assignments:
+        document.set(assignment)
+    return document

@@ -1,0 +1,95 @@
+"""YAML and JSON as people type them, with the line of every key."""
+
+import re
+from typing import Any, ClassVar
+
+import yaml
+
+from gpu_core.errors import InputError, show
+
+MOST_ITEMS = 2_000_000
+DEEPEST = 32
+
+Lines = dict[tuple[Any, ...], int]
+_Base: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+class Loader(_Base):
+    """Numbers are decimal, with or without an exponent. YAML 1.1 reads 1e-3 as text, 010 as 8, and 1:30 as 90."""
+
+    yaml_implicit_resolvers: ClassVar = {
+        first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith(("bool", "null", "merge"))]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+
+_DIGITS = r"[0-9]+(?:_[0-9]+)*"
+for _tag, _pattern, _convert in (
+    ("int", rf"[-+]?(?=.{{1,100}}$){_DIGITS}$", int),
+    ("float", rf"[-+]?(?:{_DIGITS}(?:\.(?:{_DIGITS})?)?|\.{_DIGITS})(?:[eE][-+]?[0-9]+)?$", float),
+):
+    Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(_pattern), list("-+.0123456789"))
+    Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda loader, node, convert=_convert: convert(node.value))
+
+
+def parse(text: str, origin: str) -> tuple[Any, Lines]:
+    # Pasted from a web page or a word processor.
+    text = text.translate({0xA0: " ", 0x2212: "-", 0x200B: None, 0xFEFF: None})
+    if text.lstrip().startswith("{"):
+        text = text.replace("\t", " ")  # JSON may be indented with tabs
+    try:
+        _check_size(text, origin)
+        loader = Loader(text)
+        root, lines = loader.get_single_node(), Lines()
+        if root is None:
+            return None, lines
+        _note_lines(root, (), lines, origin)
+        return loader.construct_document(root), lines
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line if error.problem_mark else 0
+        source = [*text.split("\n"), ""][line]
+        hint = " Indent with spaces, not tabs." if "\t" in source else ""
+        raise InputError(f"{origin}, line {line + 1}: {error.problem}, at {show(source)}.{hint}") from error
+    except InputError:
+        raise
+    except (yaml.YAMLError, ValueError) as error:
+        raise InputError(f"{origin} is not YAML or JSON: {' '.join(str(error).split())}") from error
+
+
+def _check_size(text: str, origin: str) -> None:
+    """Count the items as if aliases were written out, before anything is built."""
+    count, sizes = 0, dict[str | None, int]()
+    opened: list[tuple[str | None, int]] = []
+    for event in yaml.parse(text, Loader):
+        if isinstance(event, yaml.AliasEvent):
+            # An alias inside its own anchor has no size yet, and would expand for ever.
+            count += sizes.get(event.anchor, MOST_ITEMS + 1 if any(event.anchor == a for a, _ in opened) else 1)
+        elif isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, count))
+            count += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = opened.pop()
+            sizes[anchor] = count - before
+        else:
+            count += 1
+        if count > MOST_ITEMS:
+            raise InputError(f"{origin} has more than {MOST_ITEMS:,} items once its aliases are expanded.")
+        if len(opened) > DEEPEST:
+            raise InputError(f"{origin} is nested more than {DEEPEST} levels deep.")
+
+
+def _note_lines(node: yaml.Node, path: tuple[Any, ...], lines: Lines, origin: str) -> None:
+    if len(path) > DEEPEST:
+        raise InputError(f"{origin} is nested more than {DEEPEST} levels deep.")
+    if isinstance(node, yaml.SequenceNode):
+        for index, item in enumerate(node.value):
+            if not isinstance(item, yaml.ScalarNode):
+                lines[(*path, index)] = item.start_mark.line + 1
+                _note_lines(item, (*path, index), lines, origin)
+    elif isinstance(node, yaml.MappingNode):
+        for key, value in node.value:
+            here, line = (*path, str(key.value)), key.start_mark.line + 1
+            if here in lines:
+                raise InputError(f"{origin}, line {line}: {here[-1]} is given twice, first on line {lines[here]}.")
+            lines[here] = line
+            _note_lines(value, here, lines, origin)

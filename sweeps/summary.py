@@ -1,0 +1,75 @@
+"""summary.json."""
+
+import json
+import math
+import os
+import platform
+from dataclasses import asdict
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from analysis.results import FORMAT_VERSION
+from gpu_core.domains import Choice
+from gpu_core.metrics import METRICS
+from gpu_core.parameters import PARAMETERS
+from gpu_core.version import CORE_VERSION, VERSION
+from sweeps.executors import Executor
+from sweeps.places import write_text
+from sweeps.plan import Plan
+
+LIBRARIES = ("numpy", "numba", "cupy-cuda12x", "cupy-cuda13x", "ray", "mlflow", "gymnasium", "scipy")
+
+
+def _versions() -> dict[str, Any]:
+    versions = {"qsweep": VERSION, "core": CORE_VERSION, "python": platform.python_version()}
+    for name in LIBRARIES:
+        for distribution in metadata.distributions(name=name):
+            versions.setdefault(name, distribution.version)
+    return versions
+
+
+def _declarations() -> dict[str, Any]:
+    parameters = {
+        name: {
+            "type": "choice" if isinstance(each.domain, Choice) else "integer" if each.domain.integer else "real",
+            **asdict(each.domain),
+            "default": each.default,
+            "meaning": each.meaning,
+        }
+        for name, each in PARAMETERS.items()
+    }
+    return {"parameters": parameters, "metrics": {name: asdict(metric) for name, metric in METRICS.items()}}
+
+
+def opening_summary(plan: Plan, executor: Executor) -> dict[str, Any]:
+    """The summary of a sweep that has only begun."""
+    return {
+        "format_version": FORMAT_VERSION,
+        "complete": False,
+        "sweep": plan.sweep.written(),
+        "device": executor.device,
+        "executor": executor.name,
+        **plan.described(),
+        "agents_trained": 0,
+        "total_steps": 0,
+        "train_seconds": 0.0,
+        "best": None,
+        "ties": [],
+        "mlflow_run_id": None,
+        "versions": _versions(),
+        "hardware": {"device": executor.hardware, "platform": platform.platform(), "cpus": os.cpu_count()},
+        "declarations": _declarations(),
+    }
+
+
+def _without_nan(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_nan(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_without_nan(each) for each in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def write_summary(folder: Path, summary: dict[str, Any]) -> None:
+    write_text(folder / "summary.json", json.dumps(_without_nan(summary), indent=2) + "\n")

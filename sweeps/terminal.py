@@ -1,0 +1,88 @@
+"""What `qsweep run` and `qsweep check` print."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn, TimeRemainingColumn
+from rich.table import Table
+
+from analysis.wording import interval, number, printable
+from sweeps.plan import Plan
+
+if TYPE_CHECKING:
+    from analysis import Results
+
+
+class Terminal:
+    def __init__(self, quiet: bool = False) -> None:
+        # Users' names are never read as markup.
+        self.console = Console(quiet=quiet, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+    def line(self, label: str, text: str) -> None:
+        self.console.print(printable(f"{label:<12}{text}"))
+
+    def plan(self, plan: Plan, device: str | None = None) -> None:
+        sweep, protocol = plan.sweep, plan.environments[0].protocol
+        self.line("Sweep", sweep.name)
+        agents = f"{len(plan.settings):,} settings × {sweep.seeds:,} seeds = {plan.agents:,} agents"
+        self.line("Agents", f"{agents}, {protocol.budget:,} {protocol.unit} each")
+        for each in plan.environments:
+            table, solution = each.table, each.solution
+            limit = f"time limit {table.time_limit:,}" if table.time_limit else "no time limit"
+            values = f"optimum {number(solution.optimal_return)}, random policy {number(solution.random_return)}"
+            self.line("Env", f"{table.name}: {table.states:,} states, {table.actions} actions, {limit}; {values}")
+        if device:
+            self.line("Device", device)
+        self.warnings(plan.warnings)
+
+    def warnings(self, warnings: list[dict[str, str]]) -> None:
+        for warning in warnings:
+            self.line("Warning", f"{warning['message']} [{warning['code']}]")
+
+    @contextmanager
+    def progress(self, total: int) -> Iterator[Callable[[float], None]]:
+        """A bar on a terminal; elsewhere a line at each tenth, and at least every minute."""
+        if self.console.is_terminal or self.console.is_jupyter:
+            columns = ("Training   ", BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), TimeRemainingColumn())
+            with Progress(*columns, console=self.console) as bar:
+                task = bar.add_task("", total=total)
+                yield lambda agents: bar.advance(task, agents)
+                bar.update(task, completed=total)
+            return
+        started = printed = time.monotonic()
+        done = 0.0
+
+        def advance(agents: float) -> None:
+            nonlocal done, printed
+            before, done, now = done, done + agents, time.monotonic()
+            if int(10.000001 * done / total) > int(10.000001 * before / total) or now > printed + 60:
+                self.line("Training", f"{done / total:4.0%} after {now - started:.1f} s")
+                printed = now
+
+        yield advance
+
+    def results(self, results: "Results") -> None:
+        board, summary = results.leaderboard(10), results.summary
+        metric = summary["sweep"]["metric"]
+        table = Table(box=None, pad_edge=False)
+        for name in ("rank", "setting", *results.varied, "seeds", metric, "95% interval"):
+            table.add_column(name, justify="right", no_wrap=True)
+        for row in board.to_dict("records"):
+            values = [number(row[name]) for name in results.varied]
+            scores = number(row["mean"]), interval(row["low"], row["high"])
+            table.add_row(str(row["rank"]), row["setting"][:8], *values, str(row["seeds"]), *scores)
+        self.console.print()
+        # A narrow or redirected terminal must not cut numbers short.
+        self.console.print(table, width=1000, crop=False)
+        self.console.print()
+        self.line("Folder", str(results.folder))
+
+    def tracked(self, links: dict[str, str], problem: str | None, folder: Path) -> None:
+        if problem:
+            self.line("Warning", f"MLflow did not get the results: {problem}")
+        for label, link in links.items():
+            self.line(label, link)

@@ -1,0 +1,1 @@
+"""MLflow, as a view of the results folder. Only the driver writes to it."""

@@ -1,0 +1,67 @@
+"""Opening an MLflow store."""
+
+import logging
+import os
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from analysis.results import STORE
+from sweeps.privacy import keep_local
+from sweeps.tracking.addresses import SQLITE, sqlite_path
+
+# By default one call to a server that is down blocks for four minutes.
+PATIENCE = {
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
+    "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "10",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+}
+
+
+def open_client(uri: str) -> Any:
+    keep_local()
+    for name, value in PATIENCE.items():
+        os.environ.setdefault(name, value)
+    from mlflow import MlflowClient
+
+    for name in ("mlflow", "alembic"):
+        logging.getLogger(name).setLevel(logging.ERROR)
+    if path := sqlite_path(uri):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # A store is ruined if two processes create it at once, or if one is killed half way.
+        with filelock.FileLock(f"{path}.lock"):
+            if not path.exists():
+                partial = path.with_name(f".{path.name}.new")
+                for leftover in (partial, Path(f"{partial}-journal")):
+                    leftover.unlink(missing_ok=True)
+                MlflowClient(f"{SQLITE}{partial}")
+                partial.replace(path)
+    return MlflowClient(uri)
+
+
+def tracking_lock(folder: Path) -> filelock.BaseFileLock:
+    """Held while a folder's runs are written, so that the helper of a killed sweep finishes before the next begins."""
+    return filelock.FileLock(folder / STORE / "tracking.lock")
+
+
+def experiment_name() -> str:
+    return os.environ.get("MLFLOW_EXPERIMENT_NAME") or "qsweep"
+
+
+def open_experiment(client: Any, uri: str) -> str:
+    from mlflow.exceptions import MlflowException
+
+    name, path = experiment_name(), sqlite_path(uri)
+    if (experiment := client.get_experiment_by_name(name)) is None:
+        try:
+            # Beside the database; the default is whatever folder the command ran in.
+            return client.create_experiment(name, (path.parent / f"{path.stem}-artifacts").as_uri() if path else None)
+        except MlflowException:
+            if (experiment := client.get_experiment_by_name(name)) is None:  # else another sweep was quicker
+                raise
+    if experiment.lifecycle_stage == "deleted":
+        raise RuntimeError(f"the experiment {name} is deleted. Restore it, or set MLFLOW_EXPERIMENT_NAME.")
+    return experiment.experiment_id

@@ -1,0 +1,63 @@
+"""The process that talks to MLflow while a sweep runs. Orders come on stdin and replies go to stdout, as JSON lines."""
+
+import json
+import os
+import queue
+import signal
+import sys
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+
+def main() -> None:
+    # The driver says how the sweep ended. If it is killed, its pipe closes.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    replies = os.dup(sys.stdout.fileno())
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    orders: queue.Queue[dict[str, Any]] = queue.Queue()
+
+    def read() -> None:
+        with suppress(ValueError), open(0, "rb", closefd=False) as lines:
+            for line in lines:
+                orders.put(json.loads(line))
+        orders.put({"do": "end", "status": "KILLED"})
+
+    def reply(**message: Any) -> None:
+        with suppress(OSError):
+            os.write(replies, json.dumps(message).encode() + b"\n")
+
+    threading.Thread(target=read, daemon=True).start()
+    try:
+        _obey(orders, reply)
+    except Exception as error:  # whatever goes wrong here, the sweep goes on
+        reply(problem=" ".join(str(error).split())[:400] or type(error).__name__)
+    os._exit(0)  # unloading MLflow takes a second
+
+
+def _obey(orders: "queue.Queue[dict[str, Any]]", reply: Any) -> None:
+    import analysis
+    from sweeps.tracking.addresses import links
+    from sweeps.tracking.client import tracking_lock
+    from sweeps.tracking.runs import SweepRuns
+
+    opening = orders.get()
+    uri, folder, summary = opening["uri"], Path(opening["folder"]), opening["summary"]
+    with tracking_lock(folder):
+        runs = SweepRuns(uri, folder, summary)
+        runs.set_status("RUNNING")
+        reply(run_id=runs.parent.run_id)
+        try:
+            while (order := orders.get())["do"] != "end":
+                if order["do"] == "runs":
+                    runs.send_runs(analysis.load(folder), summary["sweep"]["track"]["runs"])
+                elif order["do"] == "files":
+                    runs.send_files(analysis.load(folder))
+        except Exception:
+            with suppress(Exception):
+                runs.set_status("FAILED")
+            raise
+        runs.set_status(order["status"])
+        reply(links=links(uri, runs.experiment, runs.parent.run_id))

@@ -1,0 +1,78 @@
+"""Tracking beside a running sweep.
+
+A helper process does the work, so MLflow's slow import overlaps training, and no failure of MLflow's stops a sweep.
+"""
+
+import json
+import subprocess
+import sys
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from sweeps.tracking.addresses import without_password
+
+OPENING_SECONDS = 60
+PARTING_SECONDS = 1.5  # after Ctrl-C
+START = "import sys; sys.path[:] = sys.argv[1:]; from sweeps.tracking.helper import main; main()"
+
+
+class Tracker:
+    """With no URI it does nothing. Once closed it has `links`, or a `problem`."""
+
+    def __init__(self, uri: str | None, folder: Path, summary: Mapping[str, Any]) -> None:
+        self.replies: dict[str, Any] = {}
+        self.answered = threading.Event()
+        self.helper = None
+        if uri:
+            command = [sys.executable, "-W", "ignore", "-c", START, *sys.path]
+            pipe = subprocess.PIPE
+            self.helper = subprocess.Popen(command, stdin=pipe, stdout=pipe, bufsize=0, start_new_session=True)
+            self.listener = threading.Thread(target=self._listen, args=(self.helper.stdout,), daemon=True)
+            self.listener.start()
+            self.send("open", uri=uri, folder=str(folder.absolute()), summary=summary)
+
+    def _listen(self, lines: Any) -> None:
+        with lines:
+            for line in lines:
+                self.replies |= json.loads(line)
+                self.answered.set()
+        self.answered.set()
+
+    def send(self, do: str, **details: Any) -> None:
+        if self.helper and self.helper.stdin:
+            with suppress(OSError):
+                self.helper.stdin.write(json.dumps({"do": do, **details}).encode() + b"\n")
+
+    def run_id(self) -> str | None:
+        if self.helper and not self.answered.wait(OPENING_SECONDS):
+            self.replies["problem"] = f"no answer within {OPENING_SECONDS} s"
+            self.helper.kill()
+        return self.replies.get("run_id")
+
+    @property
+    def links(self) -> dict[str, str]:
+        return self.replies.get("links", {})
+
+    @property
+    def problem(self) -> str | None:
+        if not self.helper or self.links:
+            return None
+        return without_password(self.replies.get("problem", "the process that writes to it ended early"))
+
+    def __enter__(self) -> "Tracker":
+        return self
+
+    def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
+        if not self.helper:
+            return
+        interrupted = isinstance(error, KeyboardInterrupt)
+        self.send("end", status="KILLED" if interrupted else "FAILED" if error else "FINISHED")
+        with self.helper:
+            try:
+                self.listener.join(PARTING_SECONDS if interrupted else OPENING_SECONDS if error else None)
+            finally:
+                self.helper.kill()
+                self.listener.join()

@@ -1,0 +1,80 @@
+"""`qsweep ui`: MLflow's server, small and on loopback."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+import webbrowser
+from contextlib import suppress
+
+from gpu_core.errors import InputError
+from sweeps.errors import SweepError
+from sweeps.places import JOB_RESULTS
+from sweeps.terminal import Terminal
+from sweeps.tracking import addresses
+from sweeps.tracking.client import experiment_name, open_client
+
+
+def _find_store(given: str | None) -> str:
+    uri = addresses.resolve_uri(given)
+    path = addresses.sqlite_path(uri)
+    if path is None or path.exists():
+        return uri
+    if uri == addresses.default_uri() and (JOB_RESULTS.expanduser() / path.name).exists():
+        return addresses.default_uri(JOB_RESULTS.expanduser())
+    raise InputError(f"there is no MLflow store at {path}. Run a sweep here first, or give --tracking-uri.")
+
+
+def _latest_links(uri: str, port: int) -> dict[str, str]:
+    try:
+        client = open_client(uri)
+        experiment = client.get_experiment_by_name(experiment_name())
+        runs = experiment and client.search_runs([experiment.experiment_id], "tags.`qsweep.sweep` != ''", max_results=1)
+    except Exception as error:
+        raise SweepError(addresses.without_password(f"cannot read MLflow at {uri}: {error}")) from error
+    if not runs:
+        raise InputError(f"MLflow at {addresses.without_password(uri)} has no sweep in experiment {experiment_name()}.")
+    return addresses.links(uri, experiment.experiment_id, runs[0].info.run_id, port)
+
+
+def _listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def serve(given: str | None, port: int, browser: bool, terminal: Terminal) -> None:
+    uri = _find_store(given)
+    links = _latest_links(uri, port)
+
+    def announce() -> None:
+        for label, link in links.items():
+            terminal.line(label, link)
+        if browser:
+            webbrowser.open(next(iter(links.values())))
+
+    if addresses.is_server(uri):
+        announce()
+        return
+    if _listening(port):
+        raise InputError(f"port is {port}, which is in use. Choose another with --port.")
+    options = ["--host", "127.0.0.1", "--port", str(port), "--workers", "1", "--uvicorn-opts", "--log-level warning"]
+    # In the environment, where no other user's `ps` shows a password. The default server takes 3.4 GB.
+    settings = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", **os.environ, "MLFLOW_BACKEND_STORE_URI": uri}
+    server = subprocess.Popen(
+        [sys.executable, "-m", "mlflow", "server", *options], env=settings, start_new_session=True
+    )
+    try:
+        while not _listening(port) and server.poll() is None:
+            time.sleep(0.1)
+        if server.poll() is None:
+            announce()
+            terminal.line("Serving", "until Ctrl-C")
+        raise SweepError(f"MLflow's server ended with status {server.wait()}.")
+    except KeyboardInterrupt:
+        pass
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(server.pid, signal.SIGTERM)
+        server.wait()

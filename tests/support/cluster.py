@@ -1,0 +1,64 @@
+"""A real Ray cluster on loopback, with token authentication."""
+
+import secrets
+import subprocess
+import sys
+import tempfile
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from tests.support.commands import environment, free_port, listening, running, wait_until
+
+RAY = [sys.executable, "-m", "ray.scripts.scripts"]
+
+
+class Cluster:
+    def __init__(self, home, stack):
+        self.home, self.stack = Path(home), stack
+        # With this file in the home folder, Ray's head does not ask cloud metadata addresses where it is.
+        (self.home / "ray_bootstrap_config.yaml").write_text("{}")
+        self.port, self.dashboard = free_port(), free_port()
+        self.address = f"127.0.0.1:{self.port}"
+        self.env = environment(HOME=home, RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
+
+    def start(self, *options, **variables):
+        """Returns the node's process once it is up."""
+        log = self.home / f"node-{secrets.token_hex(4)}.log"
+        command = [*RAY, "start", "--block", "--node-ip-address=127.0.0.1", "--object-store-memory=200000000"]
+        ports = ["dashboard-agent-listen-port", "min-worker-port", "max-worker-port"]
+        command += [*(f"--{name}=0" for name in ports), *options]
+        output = self.stack.enter_context(log.open("w"))
+        folder = tempfile.mkdtemp(dir=self.home)
+        node = self.stack.enter_context(
+            running(command, env=self.env | variables, stdout=output, stderr=subprocess.STDOUT, cwd=folder)
+        )
+        wait_until(lambda: "Ray runtime started" in log.read_text() or node.poll() is not None)
+        assert node.poll() is None, log.read_text()
+        return node
+
+    def add_node(self, *options, **variables):
+        return self.start(f"--address={self.address}", *options, **variables)
+
+    def job_command(self, *arguments):
+        return [*RAY, "job", arguments[0], f"--address=http://127.0.0.1:{self.dashboard}", *arguments[1:]]
+
+    def submit(self, *arguments):
+        """Run `qsweep` as a job, with the current folder as its working folder."""
+        command = self.job_command("submit", "--working-dir", ".", "--", sys.executable, "-m", "sweeps", *arguments)
+        done = subprocess.run(command, env=self.env, capture_output=True, text=True, timeout=300)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+
+@contextmanager
+def cluster(*head_options):
+    # Not under pytest's folder: a socket's path may have only 107 bytes.
+    with (
+        tempfile.TemporaryDirectory(prefix="ray", dir="/tmp", ignore_cleanup_errors=True) as home,
+        ExitStack() as stack,
+    ):
+        made = Cluster(home, stack)
+        ports = [f"--port={made.port}", f"--dashboard-port={made.dashboard}", f"--ray-client-server-port={free_port()}"]
+        made.start("--head", f"--temp-dir={home}", *ports, *head_options)
+        wait_until(lambda: listening(made.dashboard))
+        yield made

@@ -1,0 +1,96 @@
+"""Running the product as its users do."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import pandas as pd
+import psutil
+
+import analysis
+import sweeps
+
+ROOT = Path(__file__).parents[2]
+QSWEEP = [sys.executable, "-m", "sweeps"]
+SMALL = {
+    "env": "FrozenLake-v1",
+    "steps": 3000,
+    "seeds": 6,
+    "parameters": {"alpha": [0.1, 0.3, 0.9], "epsilon": [0.2, 1.0]},
+}
+
+
+def run(changes=None, out="out", **options):
+    options = {"track": False, "quiet": True, "executor": "local"} | options
+    return sweeps.run(SMALL | (changes or {}), out=out, **options)
+
+
+def sweep_file(changes=None, path="small.json"):
+    Path(path).write_text(json.dumps(SMALL | (changes or {})))
+    return str(path)
+
+
+def environment(**changes):
+    paths = [str(ROOT), *filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))]
+    return {**os.environ, "PYTHONPATH": os.pathsep.join(paths), **changes}
+
+
+def qsweep(*arguments, status=0, **options):
+    options.setdefault("env", environment())
+    done = subprocess.run([*QSWEEP, *map(str, arguments)], capture_output=True, text=True, timeout=300, **options)
+    assert done.returncode == status, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def assert_same_results(actual, expected):
+    actual, expected = (
+        each if isinstance(each, analysis.Results) else analysis.load(each) for each in (actual, expected)
+    )
+    pd.testing.assert_frame_equal(actual.agents, expected.agents, check_exact=True)
+    pd.testing.assert_frame_equal(actual.settings, expected.settings, check_exact=True)
+    assert actual.best == expected.best
+    points = [each.curves.explode(["x", "mean", "std", "count"]).infer_objects() for each in (actual, expected)]
+    pd.testing.assert_frame_equal(*points, rtol=1e-4, atol=1e-5)
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "waited too long"
+        time.sleep(0.02)
+    return found
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def kill_tree(process):
+    with suppress(psutil.NoSuchProcess):
+        for each in [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]:
+            with suppress(psutil.NoSuchProcess):
+                each.kill()
+    process.wait()
+
+
+@contextmanager
+def running(command, **options):
+    options = {"env": environment(), "text": True} | options
+    with subprocess.Popen(list(map(str, command)), **options) as process:
+        try:
+            yield process
+        finally:
+            kill_tree(process)

@@ -1,0 +1,92 @@
+"""The `qsweep` command."""
+
+import json
+import os
+import pty
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+import analysis
+from sweeps.privacy import LOOPBACK_RAY, QUIET
+from tests.support.commands import QSWEEP, ROOT, environment, qsweep, running, sweep_file
+
+
+def test_the_readmes_sweep():
+    output = qsweep("run", "frozenlake").stdout
+    results = analysis.load("results/frozenlake")
+    assert len(results.settings) >= 200 and results.settings.seeds.min() >= 16
+    assert 0.70 < results.best["mean"] <= 0.74419
+    expected = ["240 settings × 16 seeds", "optimum 0.7442", "Device", "100%", "95% interval", "results/frozenlake"]
+    places = [output.index(part) for part in [*expected, results.summary["mlflow_run_id"]]]
+    assert places == sorted(places) and "\x1b" not in output
+
+
+def test_a_terminal_gets_a_bar_and_names_stay_text():
+    reader, writer = pty.openpty()
+    command = [*QSWEEP, "run", sweep_file({"name": "[red]x\x1b]0;"}), "--no-track"]
+    output = b""
+    with running(command, stdout=writer, env=environment(TERM="xterm")) as process:
+        os.close(writer)
+        with suppress(OSError):
+            while chunk := os.read(reader, 4096):
+                output += chunk
+        assert process.wait() == 0
+    assert "━" in output.decode() and "[red]x?]0;" in output.decode()
+
+
+def test_check_trains_and_writes_nothing():
+    Path("mine.yaml").write_text(qsweep("examples", "frozenlake").stdout)
+    plan = json.loads(qsweep("check", "mine.yaml", "--set", "seeds=2", "--json").stdout)
+    assert (plan["settings"], plan["agents"], plan["warnings"]) == (240, 480, [])
+    assert plan["environments"][0]["optimal_return"] == pytest.approx(0.74419)
+    assert [path.name for path in Path().iterdir()] == ["mine.yaml"]
+    assert "frozenlake" in qsweep("examples").stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["run", "frozenlak"], "Did you mean frozenlake"),
+        (["run", "frozenlake", "--set", "parameters.alpha=7"], "parameters.alpha is 7"),
+        (["run", "frozenlake", "--executor", "dask"], "one of auto, local, ray"),
+        (["run", "frozenlake", "--tracking-uri", "./mlruns"], "sqlite:///"),
+        (["ui"], "no MLflow store"),
+    ],
+)
+def test_bad_input_exits_2_with_one_message_and_writes_nothing(arguments, message):
+    done = qsweep(*arguments, status=2)
+    assert message in done.stderr and done.stderr.count("\n") == 1
+    assert not list(Path().iterdir())
+
+
+@pytest.mark.skipif(not shutil.which("strace"), reason="no strace")
+@pytest.mark.parametrize("executor", ["auto", "ray"])
+def test_a_run_stays_on_loopback(executor, tmp_path):
+    # The product must apply these itself.
+    bare = {name: value for name, value in environment(HOME=str(tmp_path)).items() if name not in QUIET | LOOPBACK_RAY}
+    trace = ["strace", "-f", "--seccomp-bpf", "-o", "trace", "-e", "trace=connect,bind,sendto,sendmsg,listen", "-yy"]
+    subprocess.run([*trace, *QSWEEP, "run", sweep_file(), "--executor", executor], env=bare, check=True, timeout=300)
+    # Ray finds free ports by binding a socket that it closes without listening.
+    calls = [line for line in Path("trace").read_text().splitlines() if " bind(" not in line]
+    addresses = re.findall(
+        r'(?:inet_addr\(|AF_INET6, )"([^"]+)"|listen\(\d+<TCP(?:v6)?:\[\[?(.*?)\]?:\d+\]', "\n".join(calls)
+    )
+    found = {address for pair in addresses for address in pair if address}
+    assert found <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
+    assert found or executor == "auto"
+    assert analysis.load("results/small").summary["mlflow_run_id"]
+
+
+def test_the_wheel_holds_the_kernels_and_the_examples():
+    pytest.importorskip("hatchling")
+    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", Path.cwd()], cwd=ROOT, check=True)
+    packed = set(zipfile.ZipFile(next(Path().glob("*.whl"))).namelist())
+    sources = [path for package in ("sweeps", "gpu_core", "analysis") for path in (ROOT / package).rglob("*.*")]
+    assert {str(path.relative_to(ROOT)) for path in sources if "__pycache__" not in path.parts} <= packed

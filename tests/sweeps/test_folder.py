@@ -1,0 +1,120 @@
+"""The results folder: what it holds, and running again."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+from scipy import stats
+
+import analysis
+import gpu_core
+from gpu_core import InputError
+from tests.support.commands import SMALL, assert_same_results, run
+
+
+def test_the_files_hold_what_the_core_gives():
+    results = run()
+    top = results.settings.iloc[0]
+    expected = gpu_core.train("FrozenLake-v1", {"alpha": top.alpha, "epsilon": top.epsilon}, seeds=6, steps=3000)
+    agents = results.agents.query("setting == @top.setting and phase == 'search'")
+    for name in ("steps", "episodes", "greedy_return", "online_return", "episode_length"):
+        assert agents[name].tolist() == expected[name][0].tolist()
+    scores = agents.greedy_return
+    assert (top.low, top.high) == pytest.approx(stats.t.interval(0.95, 5, scores.mean(), stats.sem(scores)))
+    assert results.best["search_mean"] == top.greedy_return == pytest.approx(scores.mean())
+    assert results.settings.greedy_return.is_monotonic_decreasing
+    assert results.summary["total_steps"] == 36 * 3000
+    curve = results.curves.query("setting == @top.setting and curve == 'greedy'").iloc[0]
+    assert curve["x"].tolist() == list(range(300, 3001, 300))
+    assert curve["mean"] == pytest.approx(expected.curves["greedy"].mean[0])
+    assert results.leaderboard(3).columns.tolist() == [
+        "rank",
+        "setting",
+        "alpha",
+        "epsilon",
+        "seeds",
+        "mean",
+        "low",
+        "high",
+    ]
+
+
+@pytest.mark.parametrize("pack_size", [1, 4, 13])
+def test_any_pack_size_gives_the_same_results(pack_size, device):
+    assert_same_results(run(out="cut", pack_size=pack_size, device=device), run(device="cpu"))
+
+
+def test_running_again_trains_only_what_is_missing():
+    first = run(pack_size=4)
+    assert (first.summary["agents_trained"], run().summary["agents_trained"]) == (36, 0)
+    sorted(Path("out").rglob("*-0-4-*.npz"))[2].unlink()
+    again = run()
+    assert again.summary["agents_trained"] == 4
+    assert_same_results(again, run(out="fresh"))
+
+
+@pytest.mark.parametrize(
+    ("change", "trained"),
+    [
+        ({"seeds": 10}, 24),
+        ({"seeds": 4}, 24),
+        ({"parameters": {"alpha": [0.9, 0.5], "epsilon": 1}}, 6),
+        ({"metric": "episode_length"}, 0),
+    ],
+)
+def test_outputs_do_not_depend_on_the_folders_history(change, trained):
+    run()
+    changed = run(change)
+    assert changed.summary["agents_trained"] == trained
+    assert_same_results(changed, run(change, "fresh"))
+    assert run().summary["agents_trained"] == 0
+
+
+def test_less_is_better_for_episode_length():
+    assert run({"metric": "episode_length"}).settings.episode_length.is_monotonic_increasing
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        ({"steps": 10}, "3000 steps there, and 10 steps here"),
+        ({"random_seed": 1}, "random_seed is 0 there"),
+        ({"env": {"id": "FrozenLake-v1", "kwargs": {"is_slippery": False}}}, "the table"),
+    ],
+)
+def test_another_protocol_is_never_mixed_in(change, named):
+    first = run(out=None)
+    before = (first.folder / "summary.json").read_text()
+    with pytest.raises(InputError, match=named):
+        run(change, first.folder)
+    assert [run(change, None).folder.name for _ in range(2)] == ["sweep-2", "sweep-2"]
+    assert (first.folder / "summary.json").read_text() == before
+
+
+def test_a_folder_of_other_files_is_left_alone():
+    Path("out").mkdir()
+    Path("out/thesis.tex").touch()
+    with pytest.raises(InputError, match="not a results folder"):
+        run()
+    with pytest.raises(analysis.ResultsError, match="not a results folder"):
+        analysis.load("out")
+    assert [path.name for path in Path("out").iterdir()] == ["thesis.tex"]
+
+
+def test_a_name_cannot_leave_the_results_folder():
+    assert run({"name": "../../a b"}, None).folder == Path("results/a_b").absolute()
+
+
+def test_undefined_is_null_and_ranks_last():
+    stuck = {"alpha": [0, 1], "epsilon": 0, "tie_break": "first"}
+    results = run({"env": "CliffWalking-v1", "metric": "online_return", "seeds": 1, "parameters": stuck})
+    assert results.settings.alpha.tolist() == [1, 0]
+    assert pq.read_table("out/agents.parquet")["online_return"].null_count == 1
+    assert json.loads(Path("out/summary.json").read_text(), parse_constant=pytest.fail)["best"]["low"] is None
+    assert np.isnan(results.settings.online_return[1])
+
+
+def test_the_resolved_sweep_can_be_run():
+    assert run(run().summary["sweep"] | {"env": SMALL["env"]}).summary["agents_trained"] == 0

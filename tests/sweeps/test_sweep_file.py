@@ -1,0 +1,144 @@
+"""What a sweep file means, and what each mistake gets."""
+
+import json
+from pathlib import Path
+
+import pytest
+from scipy import stats
+
+from gpu_core import InputError
+from sweeps.plan import make_plan
+from sweeps.spec.document import example_paths
+
+HEAD = "env: FrozenLake-v1\nsteps: 100\n"
+
+
+def plan_of(text, *assignments, encoding="utf-8"):
+    Path("sweep.yaml").write_bytes(text.encode(encoding))
+    return make_plan("sweep.yaml", assignments)
+
+
+def values(parameter, name="alpha", head=HEAD):
+    return plan_of(f"{head}parameters:\n  {name}: {parameter}\n").settings.columns[name].tolist()
+
+
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [
+        ("0.5", [0.5]),
+        ("[1e-3, 1, .5, 0.50]", [0.001, 1, 0.5]),
+        ("{value: 0.2}", [0.2]),
+        ("{values: [0.2, 0.3]}", [0.2, 0.3]),
+        ("{min: 0, max: 1, count: 5}", [0, 0.25, 0.5, 0.75, 1]),
+        ("{min: 0.1, max: 0.3, count: 3, distribution: uniform}", [0.1, 0.2, 0.3]),
+        ("{min: 1e-3, max: 1, scale: log, count: 4}", [0.001, 0.01, 0.1, 1]),
+        ("{min: 1e-2, max: 1, distribution: log_uniform_values, count: 3}", [0.01, 0.1, 1]),
+        ("{min: 0.9, max: 0.999, scale: log_complement, count: 3}", [0.9, 0.99, 0.999]),
+    ],
+)
+def test_grid_values(written, expected):
+    assert values(written) == expected
+
+
+@pytest.mark.parametrize("written", ["1e6", "1_000_000", "1.0e+6", "1000000.0", "01000000"])
+def test_numbers_as_people_type_them(written):
+    assert plan_of(f"env: FrozenLake-v1\nsteps: {written}").sweep.steps == 10**6
+
+
+def test_whole_bounds_give_a_real_range_unless_declared_otherwise():
+    head = HEAD + "method: random\nsamples: 300\n"
+    assert len(set(values("{min: 0, max: 1}", "epsilon", head))) == 300
+    assert set(values("{min: -1, max: 2, distribution: int_uniform}", "q_init", head)) == {-1, 0, 1, 2}
+    logarithmic = values("{min: 1e-4, max: 1, scale: log}", "alpha", head)
+    assert stats.kstest(logarithmic, stats.loguniform(1e-4, 1).cdf).pvalue > 0.01
+
+
+def test_more_samples_extend_the_same_sequence():
+    text = HEAD + "method: random\nsamples: 5\nparameters: {alpha: {min: 0, max: 1}, gamma: [0.5, 0.9]}"
+    few = plan_of(text).settings.names()
+    assert plan_of(text, "samples=50").settings.names()[:5] == few
+    assert not set(few) & set(plan_of(text, "random_seed=1").settings.names())
+
+
+def test_an_id_depends_on_the_values_that_differ_from_their_defaults():
+    def name(parameters):
+        return plan_of(f"{HEAD}parameters: {parameters}").settings.names()[0]
+
+    assert name("{alpha: 0.3}") == name("{gamma: 0.99, alpha: 0.30000000000000004, q_init: -0.0}")
+    assert len({name(each) for each in ("{}", "{alpha: 0.3}", "{epsilon: 0.3}", "{tie_break: first}")}) == 4
+
+
+def test_set_takes_dotted_keys():
+    plan = plan_of(HEAD, "parameters.alpha=[0.5, 1e-2]", "env.kwargs.is_slippery=false", "seeds=3")
+    assert plan.settings.columns["alpha"].tolist() == [0.5, 0.01]
+    assert (plan.environments[0].solution.optimal_return, plan.agents) == (1, 6)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("line_end", ["\r\n", "\r"])
+def test_files_as_windows_saves_them(encoding, line_end):
+    text = "name: Glättung\n" + HEAD + "parameters:\n\xa0\xa0alpha: [0.1, 0.2]\n"
+    plan = plan_of(text.replace("\n", line_end), encoding=encoding)
+    assert (plan.sweep.name, len(plan.settings)) == ("Glättung", 2)
+
+
+@pytest.mark.parametrize("name", example_paths())
+def test_an_example_is_valid_and_so_is_its_resolved_form(name):
+    plan = make_plan(name)
+    Path("again.json").write_text(json.dumps(plan.sweep.written() | {"env": "FrozenLake-v1"}, indent="\t"))
+    assert make_plan("again.json").settings.names() == plan.settings.names()
+
+
+def lake(kwargs):
+    return f"steps: 9\nenv: {{id: FrozenLake-v1, kwargs: {kwargs}}}"
+
+
+@pytest.mark.parametrize(
+    ("text", "parts"),
+    [
+        (HEAD + "parameters:\n  learning_rate: 0.1", ["line 4", "learning_rate", "mean alpha"]),
+        (HEAD + "parameters:\n  discount: 0.9", ["line 4", "mean gamma"]),
+        (HEAD + "parameters:\n  alpah: 0.1", ["line 4", "mean alpha"]),
+        (HEAD + "parameters:\n  alpha: 0.1\n  alpha: 0.2", ["line 5", "alpha is given twice", "line 4"]),
+        (HEAD + "alpha: 0.1", ["line 3", "under parameters"]),
+        (HEAD + "seed: 32", ["line 3", "seeds", "random_seed"]),
+        (HEAD + "seeds: 2.5", ["seeds is 2.5", "whole number from 1"]),
+        (HEAD + "seeds: yes", ["seeds is true"]),
+        (HEAD + "seeds:", ["seeds is empty"]),
+        (HEAD + "episodes: 5", ["exactly one of steps and episodes"]),
+        (HEAD + "metric: reward", ["metric is 'reward'", "greedy_return"]),
+        (HEAD + "method: random", ["needs samples"]),
+        (HEAD + "samples: 5", ["method: random"]),
+        (HEAD + "track: {runs: some}", ["track.runs is 'some'", "all"]),
+        (HEAD + "parameters: {gamma: 99}", ["parameters.gamma is 99", "0 to 1"]),
+        (HEAD + "parameters: {gamma: []}", ["at least one value"]),
+        (HEAD + "parameters: {gamma: [[1], 0]}", ["parameters.gamma is [1]"]),
+        (HEAD + "parameters:\n  gamma: 0,9", ["parameters.gamma is '0,9'"]),
+        (HEAD + "parameters: {tie_break: last}", ["'last'", "random, first"]),
+        (HEAD + "parameters: {alpha: {min: 0, max: 1}}", ["needs its count"]),
+        (HEAD + "parameters: {alpha: {min: 0, max: 1, scale: log, count: 3}}", ["min is 0", "above 0"]),
+        (HEAD + "parameters: {alpha: {min: 0.5, max: 0.1, count: 3}}", ["min is 0.5", "at most max"]),
+        (HEAD + "parameters: {alpha: {distribution: log_uniform, min: 0.001, max: 0.5}}", ["scale: log"]),
+        (HEAD + "parameters:\n\talpha: 1", ["line 4", "tabs"]),
+        (HEAD + "parameters: !!python/object/apply:os.getcwd []", ["line 3", "python/object"]),
+        ("env: FrozenLake-v1\nsteps: 100,000", ["steps is '100,000'"]),
+        ("steps: 5", ["env is empty"]),
+        ("", ["holds empty"]),
+        ("env: Taxi-v3\nsteps: 5", ["line 1", "mean Taxi-v4"]),
+        ("env: frozenlake\nsteps: 5", ["mean FrozenLake-v1"]),
+        ("env: CartPole-v1\nsteps: 5", ["no transition table"]),
+        ("env: {id: Taxi-v4, kwargs: {fickle_passenger: true}}\nsteps: 5", ["fickle_passenger"]),
+        ("env: {id: Taxi-v4, start: 500}\nsteps: 5", ["env.start is 500"]),
+        (lake("{success_rate: 1.5}"), ["success_rate is 1.5"]),
+        (lake("{desc: [FF, FG]}"), ["must have a start"]),
+        (lake("{desc: ['S#', FG]}"), ["row 1", "S, F, H, G"]),
+        (lake("{desc: [SFF, FG]}"), ["row 2", "3 letters long"]),
+        (lake("{map_name: 5x5}"), ["4x4, 8x8"]),
+        (lake("{slippery: false}"), ["mean is_slippery"]),
+        (lake("{is_slippery: 'false'}"), ["true or false"]),
+    ],
+)
+def test_a_mistake_is_refused_by_name(text, parts):
+    with pytest.raises(InputError) as refusal:
+        plan_of(text)
+    assert all(part in str(refusal.value) for part in parts), refusal.value
