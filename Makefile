@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL ?= $(BIN)/python -m pip install
 
 # The newest CUDA that the driver supports picks CuPy's build. CUDA 13 dropped cards before compute capability 7.5.
 CUDA := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA Version: *\([0-9]*\).*/\1/p')
@@ -24,9 +25,9 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.$(if $(EXTRA),[$(EXTRA)])'
+	$(INSTALL) --quiet --editable '.$(if $(EXTRA),[$(EXTRA)])'
 	touch $@
 
 .venv/installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[dev,$(or $(EXTRA),nvrtc)]'
+	$(INSTALL) --quiet --editable '.[dev,$(or $(EXTRA),nvrtc)]'
 	touch $@ .venv/installed

@@ -2,16 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpu_core import records
+from gpu_core.algorithms import ALGORITHMS, algorithm_number
 from gpu_core.domains import Array
 from gpu_core.environments.table import Table
 from gpu_core.layout import Layout, layout_of
-from gpu_core.parameters import ALGORITHMS, Columns, count_settings
+from gpu_core.parameters import Columns, count_settings
 from gpu_core.protocol import EPISODE_CAP, Protocol
+from gpu_core.schedules import SCHEDULES, exp_of_minus
 
 
 class Variant(NamedTuple):
@@ -30,6 +33,13 @@ class Variant(NamedTuple):
     caps_episodes: bool
     may_overflow: bool
     algorithm: int
+    tables: int
+    chooses_ahead: bool
+    epsilon_schedule: int
+    alpha_schedule: int
+    ticks_each_step: bool
+    visits_row: int  # where the update counts begin, a row for each row of Q
+    model_row: int  # where the model begins, a row for each row of Q and then the list of states seen
 
 
 class Job(NamedTuple):
@@ -88,16 +98,23 @@ class Task:
     def points(self) -> int:
         return 2 * self.protocol.curve_points + self.protocol.eval_points
 
-    @property
+    @cached_property
     def variant(self) -> Variant:
         layout, by_episodes = self.layout, self.protocol.unit == "episodes"
         largest = max(np.abs(layout.outcomes["reward"]).max(), np.abs(self.columns["q_init"]).max())
+        name, epsilon_schedule, alpha_schedule, unit = (
+            self.columns[key][0] for key in ("algorithm", "epsilon_schedule", "alpha_schedule", "schedule_unit")
+        )
+        algorithm = ALGORITHMS[name]
+        visits_row = algorithm.tables * layout.rows
+        model_row = visits_row * (2 if alpha_schedule == "visits" else 1)
+        model_rows = layout.rows + -(-layout.rows // (4 * layout.quads))
         return Variant(
             states=layout.states,
             actions=layout.actions,
             quads=layout.quads,
             rows=layout.rows,
-            memory_rows=layout.rows,
+            memory_rows=model_row + algorithm.keeps_model * model_rows,
             has_hidden_states=len(self.table.hidden) > 0,
             even_outcomes=layout.even_outcomes,
             starts=layout.starts,
@@ -106,8 +123,20 @@ class Task:
             caps_episodes=by_episodes and self.table.time_limit is None,
             # An update adds at most one reward to the largest Q, so below this no budget reaches float32's limit.
             may_overflow=bool(largest > 1e15),
-            algorithm=ALGORITHMS.index(self.columns["algorithm"][0]),
+            algorithm=algorithm_number(name),
+            tables=algorithm.tables,
+            chooses_ahead=algorithm.chooses_ahead,
+            epsilon_schedule=SCHEDULES.index(epsilon_schedule),
+            alpha_schedule=SCHEDULES.index(alpha_schedule),
+            ticks_each_step=bool(unit == "step"),
+            visits_row=visits_row,
+            model_row=model_row,
         )
+
+    @property
+    def updates_per_step(self) -> int:
+        """At most: what a step costs, for sizing slices and packs."""
+        return 1 + int(self.columns["planning_steps"].max()) * ALGORITHMS[self.columns["algorithm"][0]].keeps_model
 
     @property
     def bytes_per_agent(self) -> int:
@@ -132,6 +161,10 @@ class Task:
             if name in self.columns:
                 settings[name] = self.columns[name]
         settings["first_of_ties"] = self.columns["tie_break"] == "first"
+        for name in ("alpha", "epsilon"):
+            decay = self.columns[f"{name}_decay"]
+            is_exponential = self.columns[f"{name}_schedule"][0] == "exponential"
+            settings[f"{name}_rate"] = exp_of_minus(decay) if is_exponential else decay
         return settings
 
     def job(self, upload: Callable[[Array], Any], allocate: Callable[[int, Any], Any]) -> Job:

@@ -1,13 +1,15 @@
 """Every hyperparameter, declared once. Validation, packing, result columns and the manual's table come from here."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from gpu_core.domains import FLOAT32, UNIT, Array, Choice, Number
+from gpu_core.algorithms import ALGORITHMS, MOST_PLANNING_STEPS
+from gpu_core.domains import FLOAT32, UNIT, Array, Choice, Number, refusal
 from gpu_core.errors import InputError, unknown
+from gpu_core.schedules import SCHEDULES
 
 Columns = dict[str, Array]
 
@@ -31,17 +33,43 @@ class Parameter:
         return used
 
 
-ALGORITHMS = ("q_learning",)
+def _schedule(name: str, kinds: tuple[str, ...]) -> tuple[Parameter, ...]:
+    moving = {f"{name}_schedule": kinds[1:]}
+    return (
+        Parameter(f"{name}_schedule", Choice(kinds), "constant", f"how {name} changes", structural=True),
+        Parameter(f"{name}_decay", Number(0, 1000), None, "the schedule's d", used_with=moving),
+        Parameter(f"{name}_final", UNIT, 0.0, "the schedule's f", used_with=moving),
+    )
+
+
+TIMED = SCHEDULES[1:-1]
 
 PARAMETERS = {
     parameter.name: parameter
     for parameter in (
-        Parameter("algorithm", Choice(ALGORITHMS), "q_learning", "the learning rule", structural=True),
+        Parameter("algorithm", Choice(tuple(ALGORITHMS)), "q_learning", "the learning rule", structural=True),
         Parameter("alpha", UNIT, 0.1, "learning rate"),
         Parameter("gamma", UNIT, 0.99, "discount used in learning"),
         Parameter("epsilon", UNIT, 0.1, "chance of exploring, uniformly over all legal actions"),
         Parameter("q_init", FLOAT32, 0.0, "the value that every Q starts at"),
         Parameter("tie_break", Choice(("random", "first")), "random", "among equal Q, in acting and in scoring"),
+        *_schedule("epsilon", SCHEDULES[:-1]),
+        *_schedule("alpha", SCHEDULES),
+        Parameter(
+            "schedule_unit",
+            Choice(("episode", "step")),
+            "episode",
+            "what a schedule's t counts, from 0",
+            structural=True,
+            used_with={"epsilon_schedule": TIMED, "alpha_schedule": TIMED},
+        ),
+        Parameter(
+            "planning_steps",
+            Number(0, MOST_PLANNING_STEPS, integer=True),
+            5,
+            "model updates for each real step",
+            used_with={"algorithm": ("dyna_q",)},
+        ),
     )
 }
 
@@ -51,6 +79,8 @@ ALIASES = {
     **dict.fromkeys(("discount", "discount_factor", "discount_rate"), "gamma"),
     **dict.fromkeys(("eps", "exploration_rate", "max_epsilon", "initial_epsilon", "start_epsilon"), "epsilon"),
     **dict.fromkeys(("initial_q", "q0"), "q_init"),
+    **dict.fromkeys(("min_epsilon", "epsilon_min", "final_epsilon", "epsilon_end"), "epsilon_final"),
+    **dict.fromkeys(("decay", "decay_rate", "eps_decay"), "epsilon_decay"),
 }
 
 
@@ -89,7 +119,21 @@ def complete(given: Mapping[str, Any]) -> Columns:
                 user = next(f"{key}: {columns[key][used][0]}" for key in parameter.used_with)
                 raise InputError(f"{user} needs {name}, {parameter.domain}.")
             columns[name] = np.where(used, columns[name], parameter.default or _zero(parameter))
+    for name in ("epsilon", "alpha"):
+        growing = (columns[f"{name}_decay"] > 1) & (columns[f"{name}_schedule"] == "multiplicative")
+        if growing.any():
+            raise refusal(
+                f"{name}_decay", columns[f"{name}_decay"][growing][0], "at most 1 for a multiplicative schedule"
+            )
     return columns
+
+
+def refuse_unused(given: Iterable[str], used: Iterable[str]) -> None:
+    """A parameter that no setting uses is a mistake: whoever gave it expects it to do something."""
+    for name in sorted(set(given) - set(used)):
+        needs = " or ".join(f"{key}: {', '.join(values)}" for key, values in PARAMETERS[name].used_with.items())
+        hint = name.endswith("_decay") * f" To multiply by it each episode, add {name[:-6]}_schedule: multiplicative."
+        raise InputError(f"{name} is given, but no setting uses it. It needs {needs}.{hint}")
 
 
 def _zero(parameter: Parameter) -> float:

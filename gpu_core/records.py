@@ -15,9 +15,14 @@ MARK = _record(position="i8", point="i4", tail_starts="i4")
 SETTING = _record(
     alpha="f8",
     epsilon="f8",
+    alpha_final="f8",
+    epsilon_final="f8",
+    alpha_rate="f8",  # the decay; for an exponential schedule, e^-decay
+    epsilon_rate="f8",
     gamma="f4",
     q_init="f4",
     first_of_ties="u4",
+    planning_steps="u4",
 )
 
 # What changes with every chunk of steps. "finished" leaves out the episode under way.
@@ -28,7 +33,11 @@ AGENT = _record(
     finished_steps="i8",
     total_return="f8",
     finished_return="f8",
+    alpha_factor="f8",  # rate^time
+    epsilon_factor="f8",
     state="u4",
+    action="u4",  # where the rule has chosen ahead
+    seen="u4",  # states in the model
     mark="u4",
     flags="u4",
 )
@@ -50,3 +59,6 @@ NO_TIME_LIMIT = 2**30
 LARGEST_Q = 1e38  # the sum of two is still finite
 GOLDEN = 0x9E3779B9  # 2^32 over the golden ratio: a draw times this is a second draw, evenly spread against the first
 MULTIPLIER = 4294883355  # of the generator, David Thomas's MWC64X
+NO_ACTION = 2**16
+KNOWN = 2**30  # set in a model's entry, which as a float is then at least 2 and can be picked like a Q-value
+MOST_VISITS = 0x7F000000  # counts lie among the floats, and stop short of the bits of NaN

@@ -14,7 +14,7 @@ from gpu_core.environments.table import Table
 from gpu_core.job import Task
 from gpu_core.metrics import CURVES, METRICS
 from gpu_core.outputs import Curve, Training, join_seeds, join_settings
-from gpu_core.parameters import Columns, complete, count_settings, select, variant_groups
+from gpu_core.parameters import PARAMETERS, Columns, complete, count_settings, refuse_unused, select, variant_groups
 from gpu_core.protocol import PHASES, SEEDS, Protocol
 from gpu_core.records import CHUNK
 from gpu_core.streams import stream_starts
@@ -59,7 +59,9 @@ def train(
     seeds = seeds if isinstance(seeds, range) else range(SEEDS.check("seeds", seeds))
     SEEDS.check("the number of seeds", len(seeds))
     Number(0, 2**53, integer=True).column("a seed", [seeds[0], seeds[-1]])
-    columns = complete({} if parameters is None else parameters)
+    given = {} if parameters is None else parameters
+    columns = complete(given)
+    refuse_unused(given, (name for name in given if PARAMETERS[name].used(columns).any()))
     return train_settings(table, protocol, columns, PHASES.check("phase", phase), seeds, open_device(device), q_tables)
 
 
@@ -115,7 +117,7 @@ def _train_task(task: Task, device: Device, q_tables: bool, progress: Progress) 
 
 def _run_slices(pack: Pack, task: Task, progress: Progress) -> None:
     count, positions = task.agent_count, task.marks()["position"]
-    allowance, reported = min(max(pack.first_slice_steps // (count * CHUNK), 1), 64), 0.0
+    allowance, reported = min(max(pack.first_slice_steps // (count * CHUNK * task.updates_per_step), 1), 64), 0.0
     for point, goal in enumerate(task.protocol.curve_x("greedy").tolist()):
         pending = count
         while pending:
@@ -138,5 +140,8 @@ def _q_tables(task: Task, memory: Array) -> Array:
     q = np.empty((*rows.shape[:2], table.states, table.actions), np.float32)
     q[:] = task.columns["q_init"][:, None, None, None]
     q[:, :, ~table.legal[: table.states]] = -np.inf
-    q[:, :, layout.visible] = rows[:, :, : layout.rows - 1, : table.actions]
+    learned = rows[:, :, : layout.rows - 1, : table.actions]
+    if task.variant.tables == 2:
+        learned = (learned + rows[:, :, layout.rows : 2 * layout.rows - 1, : table.actions]) / 2
+    q[:, :, layout.visible] = learned
     return q

@@ -88,10 +88,10 @@ def check(
 @app.command()
 def examples(name: Annotated[str | None, Argument(metavar="[NAME]")] = None) -> None:
     """List the bundled sweeps, or print one to start from."""
-    from sweeps.spec.document import example_path, example_paths
+    from sweeps.spec.document import example_paths, example_text
 
     if name:
-        print(example_path(name).read_text(encoding="utf-8"), end="")
+        print(example_text(name), end="")
         return
     for each, path in example_paths().items():
         print(f"{each:<16}{path.read_text(encoding='utf-8').splitlines()[0].removeprefix('# ')}")

@@ -40,7 +40,7 @@ class Pack:
 def usual_size(task: Task, device: str) -> int:
     """Agents a pack, before free memory is considered."""
     steps = task.protocol.budget * (STEPS_PER_EPISODE if task.protocol.unit == "episodes" else 1)
-    by_time = max(STEPS_PER_PACK[device] // steps, FILLING_AGENTS[device])
+    by_time = max(STEPS_PER_PACK[device] // (steps * task.updates_per_step), FILLING_AGENTS[device])
     return min(by_time, LARGEST_PACK, LARGEST_RESULT_BYTES // (12 * task.points) * len(task.streams))
 
 

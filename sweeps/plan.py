@@ -59,6 +59,7 @@ def make_plan(source: SweepSource, assignments: Sequence[str] = ()) -> Plan:
     document = read_document(source, assignments)
     sweep = read_sweep(document)
     with document.at("parameters"):
+        sampling.check_parameters(sweep)
         settings = sampling.sample(sweep, sweep.samples) if sweep.samples else sampling.grid(sweep)
     _check_size(sweep, len(settings) * len(sweep.environments))
     with document.at("env"):

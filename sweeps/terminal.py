@@ -11,6 +11,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedCo
 from rich.table import Table
 
 from analysis.wording import interval, number, printable
+from sweeps.describing import describe_ends, describe_schedules
 from sweeps.plan import Plan
 
 if TYPE_CHECKING:
@@ -35,6 +36,10 @@ class Terminal:
             limit = f"time limit {table.time_limit:,}" if table.time_limit else "no time limit"
             values = f"optimum {number(solution.optimal_return)}, random policy {number(solution.random_return)}"
             self.line("Env", f"{table.name}: {table.states:,} states, {table.actions} actions, {limit}; {values}")
+            if table.state_names and (ends := describe_ends(table)):
+                self.line("", ends)
+        for schedule in describe_schedules(plan):
+            self.line("Schedule", schedule)
         if device:
             self.line("Device", device)
         self.warnings(plan.warnings)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from numba import njit
+from numba.extending import intrinsic
 
 # Without reference counting, passing arrays around is free. Nothing compiled may allocate.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
@@ -32,3 +33,14 @@ def kernel(function: Callable[..., Any], *constants: int) -> Any:
         return njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # no folder for the cache can be written
         return njit(**_OPTIONS)(function)
+
+
+@intrinsic(prefer_literal=True)
+def with_field(typing_context: Any, fields: Any, name: Any, value: Any) -> Any:
+    """A named tuple's `_replace`, which Numba lacks."""
+    index = fields.fields.index(name.literal_value)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.insert_value(arguments[0], arguments[2], index)
+
+    return fields(fields, name, fields[index]), generate

@@ -137,6 +137,11 @@ def magnitude(typing_context: Any, values: Any) -> Any:
 
 
 @intrinsic
+def nearest_whole(typing_context: Any, values: Any) -> Any:
+    return _over_lanes(values, (values,), lambda builder, value: _call(builder, "rint", values, [value]))
+
+
+@intrinsic
 def bits_of(typing_context: Any, condition: Any) -> Any:
     """An integer with a bit for each lane where the condition holds."""
 

@@ -26,9 +26,10 @@ class CpuPack:
         self.job = job = task.job(np.array, np.zeros)
         start_agents(job, self.variant, aligned(1, LEARNER))
         job.curves[:] = np.nan
-        tables = job.memory.reshape(len(job.settings), job.seeds, self.variant.memory_rows, -1)
-        tables[:] = task.layout.blank
-        tables[:, :, :-1] += job.settings["q_init"][:, None, None, None]
+        memory = job.memory.reshape(len(job.settings), job.seeds, self.variant.memory_rows, -1)
+        for table in np.split(memory[:, :, : self.variant.visits_row], self.variant.tables, axis=2):
+            table[:] = task.layout.blank
+            table[:, :, :-1] += job.settings["q_init"][:, None, None, None]
 
     def _share_out(self, work: Callable[[int, int], None], most: int) -> None:
         """Call work(first, stop) over all agents, in pieces small enough to keep every thread busy to the end."""

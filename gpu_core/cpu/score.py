@@ -10,10 +10,9 @@ from numba import float32, int64
 
 from gpu_core.cpu.compiler import inlined, kernel
 from gpu_core.cpu.lanes import LANES, bits_of, convert, fused, spread, where
-from gpu_core.cpu.learner import Learner, take_agent
+from gpu_core.cpu.learner import Learner, acting_row, take_agent
 from gpu_core.cpu.memory import aligned, as_lanes, load, store
 from gpu_core.cpu.policy import best_value, read_quad
-from gpu_core.cpu.rules import values
 from gpu_core.domains import Array
 from gpu_core.job import Job, Variant
 
@@ -36,7 +35,7 @@ class Folded(NamedTuple):
 @inlined
 def fold_policy(job: Job, variant: Variant, learner: Learner, state: int, folded: Folded, first: int) -> int:
     """Write one state's reward, and its weights from `first` on. Returns where they end."""
-    row = values(job, variant, learner, spread(job.row_of[state]))
+    row = acting_row(job, variant, learner, spread(job.row_of[state]))
     best, weights, offset = best_value(row), folded.weights, int64(job.successor_offsets[state])
     slots = int64(job.successor_offsets[state + 1]) - offset
     count = reward = zero = spread(float32(0))

@@ -5,16 +5,25 @@ from typing import Any
 
 from numba import uint32
 
-from gpu_core.cpu.compiler import inlined, kernel
+from gpu_core.cpu.compiler import inlined, kernel, with_field
 from gpu_core.cpu.environment import row_of, sample_outcome, sample_start
-from gpu_core.cpu.lanes import LANES, bits_of, convert, where
-from gpu_core.cpu.learner import Learner, Transition, epsilon_greedy, return_agent, take_agent
+from gpu_core.cpu.lanes import LANES, bits_of, convert, spread, where
+from gpu_core.cpu.learner import (
+    Learner,
+    Transition,
+    acting_row,
+    epsilon_greedy,
+    follow_schedules,
+    return_agent,
+    take_agent,
+    tick_where,
+)
 from gpu_core.cpu.memory import as_lanes, copy_lane, gather_outcomes
-from gpu_core.cpu.rules import learn, values
+from gpu_core.cpu.rules import learn, q_learning
 from gpu_core.domains import Array
 from gpu_core.job import Job, Variant
 from gpu_core.metrics import EPISODE_CUT
-from gpu_core.records import CHUNK, NO_TIME_LIMIT
+from gpu_core.records import CHUNK, NO_ACTION, NO_TIME_LIMIT
 
 
 @kernel
@@ -26,17 +35,26 @@ def start_agents(job: Job, variant: Variant, scratch: Array) -> None:
         learner.state = sample_start(job, variant, learner)
         for lane in range(min(LANES, job.agent_count - group)):
             each.index[lane] = group + lane
+            each.action[lane] = NO_ACTION
+            each.alpha_factor[lane] = each.epsilon_factor[lane] = 1
             return_agent(job, each, lane)
 
 
 @inlined
-def take_step(job: Job, variant: Variant, learner: Learner, step: int) -> None:
-    """The chunk's `step`-th, from 1."""
-    row = row_of(job, variant, learner.state)
-    action = epsilon_greedy(learner, values(job, variant, learner, row))
+def take_step(job: Job, variant: Variant, learner: Learner, step: int, extras: bool | None) -> None:
+    """The chunk's `step`-th, from 1. Where `extras` is None, Numba compiles plain Q-learning alone."""
+    row, random = row_of(job, variant, learner.state), learner.random
+    action = epsilon_greedy(learner, acting_row(job, variant, learner, row))
+    if variant.chooses_ahead:
+        chosen = learner.action != NO_ACTION
+        action, learner.random = where(chosen, learner.action, action), where(chosen, random, learner.random)
     sampled = sample_outcome(job, variant, learner, learner.state, action)
     state, reward = gather_outcomes(job.outcomes, sampled)
-    learn(job, variant, learner, Transition(row, action, sampled, row_of(job, variant, state), reward))
+    transition = Transition(row, action, sampled, row_of(job, variant, state), reward)
+    if extras is None:
+        q_learning(job, variant, learner, transition)
+    else:
+        learn(job, variant, learner, transition)
     learner.total += reward
 
     over = (state == variant.states) | (learner.deadline == step)
@@ -53,6 +71,10 @@ def take_step(job: Job, variant: Variant, learner: Learner, step: int) -> None:
         state = where(over, sample_start(job, variant, learner), state)
         learner.random = where(over, learner.random, random)
     learner.state = state
+    if extras is not None:
+        learner.action = where(over, NO_ACTION, learner.action)
+        if variant.epsilon_schedule or variant.alpha_schedule:
+            tick_where(variant, learner, over | spread(variant.ticks_each_step))
 
 
 @inlined
@@ -96,17 +118,19 @@ def end_chunk(job: Job, variant: Variant, each: Any, lane: int, steps: int) -> N
 
 
 @inlined
-def run_chunk(job: Job, variant: Variant, each: Any, lanes: int) -> None:
+def run_chunk(job: Job, variant: Variant, each: Any, lanes: int, extras: bool | None) -> None:
     """The first `lanes` lanes hold agents. The rest copy lane 0: they write what it writes, so need no mask."""
     learner, step = as_lanes(each), 0
     length = CHUNK if variant.by_episodes else int(each.remaining[0])
     while lanes > 0:
         for lane in range(lanes, LANES):
             copy_lane(each, 0, lane)
+        if extras is not None:
+            follow_schedules(variant, learner)
         arrived = 0
         while step < length and not arrived:
             step += 1
-            take_step(job, variant, learner, step)
+            take_step(job, variant, learner, step, extras)
             if variant.by_episodes:
                 arrived = bits_of(learner.episodes == learner.remaining)
         for lane in range(lanes - 1, -1, -1):
@@ -119,30 +143,26 @@ def run_chunk(job: Job, variant: Variant, each: Any, lanes: int) -> None:
 @inlined
 def specialise(variant: Variant, quads: int, plain: bool) -> Variant:
     """The variant with the fields that cost most at run time made constant. Each choice takes seconds to compile."""
-    return Variant(
-        states=variant.states,
-        actions=variant.actions,
-        quads=quads if quads else variant.quads,
-        rows=variant.rows,
-        memory_rows=variant.memory_rows,
-        has_hidden_states=variant.has_hidden_states and not plain,
-        even_outcomes=variant.even_outcomes,
-        starts=variant.starts,
-        even_starts=variant.even_starts,
-        by_episodes=variant.by_episodes,
-        caps_episodes=variant.caps_episodes,
-        may_overflow=variant.may_overflow and not plain,
-        algorithm=0 if plain else variant.algorithm,
-    )
+    if quads:
+        variant = with_field(variant, "quads", quads)
+    if plain:
+        variant = with_field(with_field(variant, "has_hidden_states", False), "may_overflow", False)
+        variant = with_field(with_field(variant, "tables", 1), "chooses_ahead", False)
+        variant = with_field(variant, "alpha_schedule", 0)
+    return variant
 
 
 def train_kernel(variant: Variant) -> Any:
-    plain = not (variant.has_hidden_states or variant.may_overflow or variant.algorithm)
-    return _train_kernel(variant.quads if variant.quads <= 2 else 0, plain)
+    schedules = variant.epsilon_schedule or variant.alpha_schedule
+    if variant.has_hidden_states or variant.may_overflow or variant.algorithm or schedules:
+        return _train_kernel(int(variant.quads == 1), False)
+    return _train_kernel(variant.quads if variant.quads <= 2 else 0, True)
 
 
 @cache
 def _train_kernel(quads: int, plain: bool) -> Any:
+    extras = None if plain else True
+
     def train(job: Job, general: Variant, scratch: Array, first: int, stop: int, marks: int, chunks: Array) -> None:
         """Advance agents `first` to `stop` until each has passed `marks` marks, or used up its `chunks`."""
         variant = specialise(general, quads, plain)
@@ -156,6 +176,6 @@ def _train_kernel(quads: int, plain: bool) -> Any:
                 elif lanes == 0:
                     first += 1
                 index += 1
-            run_chunk(job, variant, scratch[0], lanes)
+            run_chunk(job, variant, scratch[0], lanes, extras)
 
     return kernel(train, quads, plain)

@@ -2,6 +2,7 @@
 #pragma once
 #include "environment.cuh"
 #include "policy.cuh"
+#include "schedules.cuh"
 
 struct Transition {
   u32 row, action, outcome, next_row;
@@ -12,16 +13,35 @@ struct Learner {
   Memory<TABLES_IN_SHARED ? BLOCK : 1> memory;
   const u32* picks;
   Agent agent;
+  Setting setting;
   Random random;
-  float alpha, gamma;
+  double time;  // a schedule's t
+  float alpha, epsilon;
   u32 explore_below;   // epsilon, as a threshold for a draw
   u32 tie_multiplier;  // turns a draw into the one that breaks ties: 0 for the first of them
 
-  __device__ void take_setting(const Setting& setting) {
-    alpha = (float)setting.alpha;
-    gamma = setting.gamma;
-    explore_below = (u32)(setting.epsilon * 4294967295.0);
+  __device__ void take_agent(const Job& job, u32 index) {
+    agent = job.agents[index];
+    setting = job.settings[index / job.seeds];
+    random.state = agent.random;
+    time = (double)(TICKS_EACH_STEP ? agent.steps : agent.episodes);
     tie_multiplier = setting.first_of_ties ? 0 : GOLDEN;
+    follow_schedules();
+  }
+
+  __device__ void follow_schedules() {
+    double now = scheduled<EPSILON_SCHEDULE>(setting.epsilon, setting.epsilon_final, setting.epsilon_rate, time, agent.epsilon_factor);
+    epsilon = (float)now;
+    explore_below = (u32)(now * 4294967295.0);
+    alpha = (float)scheduled<ALPHA_SCHEDULE>(setting.alpha, setting.alpha_final, setting.alpha_rate, time, agent.alpha_factor);
+  }
+
+  __device__ void tick() {
+    if (EPSILON_SCHEDULE == CONSTANT && (ALPHA_SCHEDULE == CONSTANT || ALPHA_SCHEDULE == VISITS)) return;
+    time += 1;
+    agent.epsilon_factor = decayed<EPSILON_SCHEDULE>(agent.epsilon_factor, setting.epsilon_rate);
+    agent.alpha_factor = decayed<ALPHA_SCHEDULE>(agent.alpha_factor, setting.alpha_rate);
+    follow_schedules();
   }
 
   template <class Row>
@@ -34,8 +54,15 @@ struct Learner {
 
   // Move one cell toward reward + gamma × value.
   __device__ void update(u32 row, u32 action, float reward, float value) {
+    float rate = alpha;
+    if (ALPHA_SCHEDULE == VISITS) {
+      float& visits = memory.cell(VISITS_ROW + row, action);
+      u32 count = min(__float_as_uint(visits) + 1, MOST_VISITS);
+      visits = __uint_as_float(count);
+      rate = fmaxf((float)setting.alpha_final, alpha * inverse_power(count, (float)setting.alpha_rate));
+    }
     float& cell = memory.cell(row, action);
-    float old = cell, moved = __fmaf_rn(alpha, __fmaf_rn(gamma, value, reward) - old, old);
+    float old = cell, moved = __fmaf_rn(rate, __fmaf_rn(setting.gamma, value, reward) - old, old);
     // An overflow is flagged and never stored, since the cores treat NaN differently.
     if (MAY_OVERFLOW && !(fabsf(moved) <= LARGEST_Q)) agent.flags |= DIVERGED;
     else cell = moved;

@@ -13,6 +13,32 @@ __device__ float best_value(const Row& row) {
   return best;
 }
 
+// Over the legal actions.
+template <class Row>
+__device__ float mean_value(const Row& row) {
+  float sum = 0, count = 0;
+#pragma unroll UNROLL
+  for (u32 action = 0; action < ACTIONS; action++) {
+    bool legal = EVEN_OUTCOMES > 0 || row[action] >= LOWEST;
+    sum += legal ? row[action] : 0.f;
+    count += legal;
+  }
+  return sum * (1.f / count);
+}
+
+template <class Row>
+struct SumOfRows {
+  Row first, second;
+  __device__ float operator[](u32 action) const { return first[action] + second[action]; }
+};
+
+// The values that an agent acts on.
+template <class Tables>
+__device__ auto acting_row(const Tables& memory, u32 row) {
+  if constexpr (TABLES == 2) return SumOfRows<typename Tables::Row>{memory.row(row), memory.row(ROWS + row)};
+  else return memory.row(row);
+}
+
 // With up to four actions, which twelfth a draw falls in settles the pick among 1, 2, 3 or 4 candidates.
 // Word i holds, two bits each, the action that twelfth i picks from each of the 16 sets of candidates.
 __device__ inline u32 picks_of_twelfth(u32 twelfth) {

@@ -1,12 +1,13 @@
 // The exact return of each agent's greedy policy, by backward induction.
 // The policy is first folded into one reward for each state and one weight for each of its successors.
 #pragma once
-#include "rules.cuh"
+#include "environment.cuh"
+#include "policy.cuh"
 
 // Calls add(slot, weight) for each outcome of each greedy action. Returns 1 / their count, and their mean reward.
 template <class Add>
 __device__ float fold_policy(const Job& job, u32 agent, u32 state, float& reward, Add add) {
-  auto row = Rule::values(stored_memory(job, agent), row_of(job, state));
+  auto row = acting_row(stored_memory(job, agent), row_of(job, state));
   const float best = best_value(row);
   const bool first_only = job.settings[agent / job.seeds].first_of_ties;
   float count = 0;

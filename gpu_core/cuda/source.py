@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core import metrics, records
+from gpu_core import metrics, records, schedules
+from gpu_core.algorithms import ALGORITHMS
 from gpu_core.cuda.geometry import Geometry
 from gpu_core.job import Job, Variant
-from gpu_core.parameters import ALGORITHMS
 
 FOLDER = Path(__file__).parent
 _SCALARS = {"u4": "u32", "u8": "u64", "i4": "int", "i8": "i64", "f4": "float", "f8": "double"}
@@ -26,8 +26,15 @@ def generate_source(variant: Variant, geometry: Geometry, job: Job) -> str:
     macros: dict[str, object] = {
         name.upper(): int(value) for name, value in (variant._asdict() | geometry._asdict()).items()
     }
-    macros |= {name.upper(): index for index, name in enumerate(ALGORITHMS)}
+    macros |= {name.upper(): index for index, name in enumerate(schedules.SCHEDULES)}
     macros |= {
+        "RULE": list(ALGORITHMS)[variant.algorithm],
+        "NO_ACTION": records.NO_ACTION,
+        "KNOWN": f"{records.KNOWN}u",
+        "MOST_VISITS": f"{records.MOST_VISITS}u",
+        "TINY": schedules.TINY,
+        "LOG2_OF_ONE_PLUS": ", ".join(f"(float){each}" for each in schedules.LOG2_OF_ONE_PLUS),
+        "EXP2_NEAR_ZERO": ", ".join(f"(float){each}" for each in schedules.EXP2_NEAR_ZERO),
         "CHUNK": records.CHUNK,
         "NO_TIME_LIMIT": records.NO_TIME_LIMIT,
         "LARGEST_Q": f"{records.LARGEST_Q}f",

@@ -9,6 +9,8 @@ extern "C" __global__ void start_agents(Job job) {
   Agent agent{};
   agent.state = sample_start(job, random);
   agent.random = random.state;
+  agent.action = NO_ACTION;
+  agent.alpha_factor = agent.epsilon_factor = 1;
   job.agents[index] = agent;
   job.ledgers[index] = Ledger{};
   for (u32 point = 0; point < 2 * job.curve_points; point++)
@@ -19,9 +21,9 @@ extern "C" __global__ void start_memory(Job job) {
   constexpr u64 CELLS = (u64)MEMORY_ROWS * QUADS * 4;
   u64 stride = (u64)gridDim.x * blockDim.x;
   for (u64 index = (u64)blockIdx.x * blockDim.x + threadIdx.x; index < job.agent_count * CELLS; index += stride) {
-    u32 cell = index % CELLS;
-    float q_init = job.settings[(u32)(index / CELLS) / job.seeds].q_init;
-    job.memory[index] = job.blank[cell] + (cell / (4 * QUADS) == ROWS - 1 ? 0.f : q_init);
+    u32 cell = index % CELLS, row = cell / (4 * QUADS);
+    float q_init = row % ROWS == ROWS - 1 ? 0.f : job.settings[(u32)(index / CELLS) / job.seeds].q_init;
+    job.memory[index] = row < TABLES * ROWS ? job.blank[cell % (ROWS * 4 * QUADS)] + q_init : 0.f;
   }
 }
 
@@ -40,19 +42,23 @@ __device__ inline void run_chunk(const Job& job, const Outcome* outcomes, Learne
 #pragma unroll 4
   while (step < length) {
     u32 row = row_of(job, state);
-    u32 action = learner.epsilon_greedy(Rule::values(learner.memory, row));
+    u32 action = agent.action;
+    if (!CHOOSES_AHEAD || action == NO_ACTION) action = learner.epsilon_greedy(acting_row(learner.memory, row));
     u32 sampled = sample_outcome(job, learner.random, state, action);
     Outcome outcome = outcomes[sampled];
     state = outcome.next_state;
-    Rule::learn(job, learner, {row, action, sampled, row_of(job, state), outcome.reward});
+    RULE(job, learner, {row, action, sampled, row_of(job, state), outcome.reward});
     total += outcome.reward;
     step++;
+    if (TICKS_EACH_STEP) learner.tick();
     if (state == END || step == deadline) {
       if (CAPS_EPISODES && state != END) agent.flags |= EPISODE_CUT;
       episodes++;
       finished = total;
       deadline = step + limit;
       state = sample_start(job, learner.random);
+      if (CHOOSES_AHEAD) agent.action = NO_ACTION;
+      if (!TICKS_EACH_STEP) learner.tick();
     }
     if (BY_EPISODES && episodes == remaining) break;
   }
@@ -106,9 +112,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK, 1) train(Job job, u32 marks,
       index = (u32)atomicAdd(counters, 1ull);
       more = index < job.agent_count;
       if (!more || job.agents[index].mark >= marks) continue;
-      agent = job.agents[index];
-      learner.random.state = agent.random;
-      learner.take_setting(job.settings[index / job.seeds]);
+      learner.take_agent(job, index);
       if (TABLES_IN_SHARED) copy_memory(stored_memory(job, index), learner.memory);
       else learner.memory.base = stored_memory(job, index).base;
       chunks_left = allowance;

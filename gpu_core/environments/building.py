@@ -106,6 +106,14 @@ def build_table(
     return with_start(table, start)
 
 
+def start_at_first(outcomes: Outcomes, states: int) -> Array:
+    """All probability on the first state that is not terminal."""
+    moving = outcomes.state[(outcomes.next_state != outcomes.state) | (outcomes.reward != 0)]
+    start = np.zeros(states)
+    start[moving.min() if len(moving) else 0] = 1
+    return start
+
+
 def with_start(table: Table, start: Array) -> Table:
     """The table with another start distribution, checked."""
     if not ((start >= 0).all() and abs(start.sum() - 1) <= SUM_TOLERANCE):

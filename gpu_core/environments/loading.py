@@ -1,6 +1,6 @@
 """From what a user writes under `env` to a table."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,11 +8,15 @@ from typing import Any
 import numpy as np
 
 from gpu_core.domains import UNIT, refusal
+from gpu_core.environments.arrays import table_from_npz
 from gpu_core.environments.building import with_start
+from gpu_core.environments.builtin import BUILT_IN
+from gpu_core.environments.grids import table_from_map
 from gpu_core.environments.table import TIME_LIMIT, Table
+from gpu_core.environments.user_code import build_from_python, check_arguments
 from gpu_core.errors import InputError, show, unknown
 
-SOURCES = ("id",)
+SOURCES = ("id", "map", "file", "python")
 KEYS = (*SOURCES, "kwargs", "time_limit", "start", "name")
 ALIASES = {"max_episode_steps": "time_limit", "max_steps": "time_limit", "desc": "map", "path": "file"}
 
@@ -25,7 +29,7 @@ def load_environment(env: Any, *, folder: str | Path = ".") -> Table:
     if isinstance(env, str):
         env = {"id": env}
     if not isinstance(env, Mapping):
-        return _from_object(env)
+        return _from_object("env", env, False)
     for key in env:
         if key not in KEYS:
             hint = " An environment's own arguments go under kwargs."
@@ -37,7 +41,8 @@ def load_environment(env: Any, *, folder: str | Path = ".") -> Table:
     if not isinstance(kwargs, Mapping) or not all(isinstance(key, str) for key in kwargs):
         raise refusal("env.kwargs", kwargs, "a mapping from names to values")
 
-    table = _from_source(sources[0], env[sources[0]], dict(kwargs), Path(folder))
+    built = _build(sources[0], env[sources[0]], dict(kwargs), Path(folder))
+    table = _from_object(f"env.{sources[0]}", built, "start" in env)
     if "time_limit" in env:
         limit = env["time_limit"]
         table = replace(table, time_limit=None if limit is None else TIME_LIMIT.check("env.time_limit", limit))
@@ -48,15 +53,33 @@ def load_environment(env: Any, *, folder: str | Path = ".") -> Table:
     return with_start(table, _start(table, env["start"])) if "start" in env else table
 
 
-def _from_source(source: str, value: Any, kwargs: dict[str, Any], folder: Path) -> Table:
-    from gpu_core.environments.gymnasium_tables import table_from_id
-
-    if not isinstance(value, str):
+def _build(source: str, value: Any, kwargs: dict[str, Any], folder: Path) -> Any:
+    """A table or a Gymnasium environment. Each source's libraries are imported only when it is used."""
+    function: Callable[..., Table]
+    if source == "python" and not isinstance(value, str):
+        return value
+    if source == "map":
+        function, arguments = table_from_map, [value]
+    elif not isinstance(value, str | Path):
         raise refusal(f"env.{source}", value, "text")
-    return table_from_id(value, kwargs)
+    elif source == "python":
+        return build_from_python(str(value), kwargs, folder)
+    elif source == "file":
+        from gpu_core.environments.csv_tables import table_from_csv
+
+        path = folder / Path(str(value).replace("\\", "/")).expanduser()
+        function, arguments = table_from_npz if path.suffix.lower() == ".npz" else table_from_csv, [path]
+    elif value in BUILT_IN:
+        function, arguments = BUILT_IN[str(value)], []
+    else:
+        from gpu_core.environments.gymnasium_tables import make_environment
+
+        return make_environment(str(value), kwargs)
+    check_arguments(function, kwargs)
+    return function(*arguments, **kwargs)
 
 
-def _from_object(env: Any) -> Table:
+def _from_object(key: str, env: Any, has_start: bool) -> Table:
     if isinstance(env, Table):
         return env
     import gymnasium
@@ -64,8 +87,11 @@ def _from_object(env: Any) -> Table:
     from gpu_core.environments.gymnasium_tables import table_from_gymnasium
 
     if isinstance(env, gymnasium.Env):
-        return table_from_gymnasium(env)
-    raise refusal("env", env, f"an id, a mapping with one of {', '.join(SOURCES)}, a table or a Gymnasium environment")
+        return table_from_gymnasium(env, has_start)
+    written = f"an id, a mapping with one of {', '.join(SOURCES)}, " * (key == "env")
+    raise refusal(
+        key, env, f"{written}a Gymnasium environment, or a table from gpu_core.table_from_function or _arrays"
+    )
 
 
 def _start(table: Table, start: Any) -> Any:
@@ -79,6 +105,9 @@ def _start(table: Table, start: Any) -> Any:
     numbers = {name: number for number, name in enumerate(names)}
     distribution = np.zeros(len(table.start))
     for state, share in shares:
+        if isinstance(state, bool):  # YAML reads a state named on, off, yes or no as true or false
+            words = ("true", "yes", "on") if state else ("false", "no", "off")
+            state = next((name for name in numbers if name.lower() in words), state)
         if str(state) not in numbers:
             raise InputError(f"env.start is {show(start)}: {unknown('state', state, list(numbers)[:1000])}")
         distribution[numbers[str(state)]] += share

@@ -13,6 +13,7 @@ from gpu_core.protocol import resolve_scoring
 class Solution:
     optimal_return: float  # the best that any policy can get within the horizon
     random_return: float  # of the policy that is uniform over legal actions
+    random_length: float  # its mean episode length, up to the horizon
     values: Array  # each state's optimal return with the whole horizon ahead
     policy: Array  # an action that attains it; -1 where the agent never stands
 
@@ -25,7 +26,7 @@ def solve(table: Table, *, eval_gamma: float | None = None, eval_horizon: int | 
     live, count = table.reachable, len(table.start)
     legal = np.flatnonzero(table.legal)
     pointers = np.append(table.offsets[legal], table.offsets[-1])
-    weights = gamma * table.probability * ~table.terminated
+    weights = table.probability * ~table.terminated
     # A row for each legal action of each reachable state.
     kept = np.isin(legal // table.actions, live)
     onward = csr_array((weights, table.next_state, pointers), shape=(len(legal), count))[kept][:, live]
@@ -35,7 +36,7 @@ def solve(table: Table, *, eval_gamma: float | None = None, eval_horizon: int | 
 
     values, chosen = np.zeros(len(live)), first.copy()
     for _ in range(horizon):
-        returns = rewards + onward @ values
+        returns = rewards + gamma * (onward @ values)
         previous, values = values, np.maximum.reduceat(returns, first)
         # An action stays until another beats it. Undiscounted, waiting ties with progress, and progress came first.
         beaten = np.flatnonzero(returns[chosen] < values - 1e-12 * np.abs(values))
@@ -47,15 +48,17 @@ def solve(table: Table, *, eval_gamma: float | None = None, eval_horizon: int | 
 
     shares = (np.repeat(1 / choices, choices), np.arange(len(rewards)), np.append(first, len(rewards)))
     uniform = csr_array(shares, shape=(len(live), len(rewards)))
-    mean_reward, mean_onward, random_values = uniform @ rewards, uniform @ onward, np.zeros(len(live))
+    # Two columns: the return, and the length as the undiscounted return of a reward of 1.
+    paid, mean_onward = np.column_stack([uniform @ rewards, np.ones(len(live))]), uniform @ onward
+    totals = np.zeros_like(paid)
     for _ in range(horizon):
-        previous, random_values = random_values, mean_reward + mean_onward @ random_values
-        if np.array_equal(random_values, previous):
+        previous, totals = totals, paid + [gamma, 1] * (mean_onward @ totals)
+        if np.array_equal(totals, previous):
             break
 
     all_values, policy = np.zeros(count), np.full(count, -1)
     all_values[live], policy[live] = values, legal[kept][chosen] % table.actions
     start = table.start[live]
-    return Solution(
-        float(start @ values), float(start @ random_values), all_values[: table.states], policy[: table.states]
-    )
+    random_return, random_length = (start @ totals).tolist()
+    visible = slice(table.states)
+    return Solution(float(start @ values), random_return, random_length, all_values[visible], policy[visible])

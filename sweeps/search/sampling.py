@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpu_core.errors import InputError
-from gpu_core.parameters import PARAMETERS, complete
+from gpu_core.parameters import PARAMETERS, complete, refuse_unused
 from sweeps.settings import Settings, hash_text
 from sweeps.spec.sweep import MOST_SETTINGS, Block, Sweep
 
@@ -25,6 +25,16 @@ def branches(block: Block) -> Iterator[tuple[dict[str, Any], Block]]:
             {name: value for name, value in chosen.items() if name in used},
             {name: axis for name, axis in block.items() if name in used and name not in chosen},
         )
+
+
+def check_parameters(sweep: Sweep) -> None:
+    """Refuse a parameter that no setting can use, and a combination that no setting may have."""
+    used: set[str] = set()
+    for block in sweep.blocks:
+        for chosen, axes in branches(block):
+            complete(chosen | {name: axis.largest for name, axis in axes.items()})
+            used |= {*chosen, *axes}
+    refuse_unused((name for block in sweep.blocks for name in block), used)
 
 
 def grid(sweep: Sweep) -> Settings:

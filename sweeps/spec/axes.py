@@ -29,6 +29,10 @@ class Values:
     def count(self) -> int:
         return len(self.values)
 
+    @property
+    def largest(self) -> Any:
+        return max(self.values.tolist())
+
     def grid(self) -> Array:
         return self.values
 
@@ -48,6 +52,10 @@ class Range:
     count: int  # on a grid; 0 where not given
     whole: bool  # takes whole numbers only
     dtype: type
+
+    @property
+    def largest(self) -> float:
+        return self.high
 
     def _between(self, low: float, high: float, shares: Array) -> Array:
         if self.scale == "log":

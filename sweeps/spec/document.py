@@ -1,5 +1,7 @@
 """A sweep as written: from a file, a bundled example or a dict, with `--set` applied."""
 
+import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -82,6 +84,12 @@ def example_path(name: str) -> Path:
     if name not in example_paths():
         raise InputError(unknown("example", name, example_paths()))
     return example_paths()[name]
+
+
+def example_text(name: str) -> str:
+    """With its data file's full path, so that a copy saved anywhere runs."""
+    text = example_path(name).read_text(encoding="utf-8")
+    return re.sub(r"(?<=file: )[\w.-]+", lambda match: json.dumps(str(EXAMPLES / match[0])), text)
 
 
 def read_document(source: SweepSource, assignments: Sequence[str] = ()) -> Document:

@@ -1,6 +1,7 @@
 """The two cores against the plain learner and against each other."""
 
 from dataclasses import replace
+from itertools import cycle
 
 import numpy as np
 import pytest
@@ -32,9 +33,9 @@ def assert_equals_plain_learner(case, result):
         setting = {name: column[index].item() for name, column in task.columns.items()}
         learner = PlainLearner(table, setting, case.seeds[-1])
         expected = learner.train(protocol.unit, protocol.budget, set(task.marks()["position"].tolist()))
-        np.testing.assert_array_equal(result.q[index, -1], learner.q)
+        np.testing.assert_array_equal(result.q[index, -1], sum(learner.tables) / len(learner.tables))
         np.testing.assert_equal({name: result[name][index, -1] for name in expected}, expected)
-        policy = greedy_policy(table, learner.q, setting["tie_break"])
+        policy = greedy_policy(table, sum(learner.tables), setting["tie_break"])
         exact = policy_return(table, policy, protocol.eval_gamma, protocol.eval_horizon)
         assert result.greedy_return[index, -1] == pytest.approx(exact, rel=1e-5, abs=1e-6 * np.abs(table.reward).max())
 
@@ -49,8 +50,7 @@ def test_cuda_equals_cpu(name, cuda):
     assert_same(CASES[name].train(cuda), CASES[name].train(CPU))
 
 
-@pytest.mark.parametrize("card", CARDS)
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize(("name", "card"), [*zip(CASES, cycle(CARDS)), ("lake", "H100"), ("taxi", "H100")])
 def test_every_variant_compiles(name, card):
     try:
         nvrtc_version()

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from gpu_core import load_environment, solve
-from tests.support.plain_learner import policy_return
+from gpu_core import load_environment, solve, train
+from tests.support.cases import random_table
+from tests.support.plain_learner import greedy_policy, policy_return
 
 # Environment, time limit, optimum, V*(start) at gamma 0.99, and that policy's return within the limit.
 EXACT = [
@@ -13,6 +14,7 @@ EXACT = [
     ({"id": "FrozenLake-v1", "kwargs": {"map_name": "8x8"}}, 100, 0.640719, 0.414640, 0.631738),
     ("CliffWalking-v1", None, -13, -12.247898, -13),
     ("Taxi-v4", 200, 7.93, 6.327464, 7.93),
+    ("Blackjack-v1", None, -0.043113, -0.043026, -0.043113),
 ]
 
 
@@ -43,3 +45,51 @@ def test_one_next_state_with_two_rewards_is_not_merged():
     table = load_environment("CliffWalkingSlippery-v1")
     first, stop = table.offsets[36 * 4 :][:2]
     assert sorted(table.reward[first:stop][table.next_state[first:stop] == 36]) == [-100, -1]
+
+
+@pytest.mark.parametrize(
+    ("env", "optimum"),
+    [
+        ("WindyGridworld", -15),
+        ("DynaMaze", 0.95**13),
+        ("MaximizationBias", 0),
+        ("Arena", 1 - 0.08),
+        ({"id": "Arena", "kwargs": {"width": 5, "height": 3}}, 1 - 0.02),
+        ({"map": ["S#G", "FFF"], "kwargs": {"is_slippery": False, "reward_schedule": [0, 0, -1]}}, -3),
+    ],
+)
+def test_built_in_optima(env, optimum):
+    assert solve(load_environment(env)).optimal_return == pytest.approx(optimum, abs=1e-9)
+
+
+def dense(table):
+    """pymdptoolbox's P and R, with one more state for the end. An illegal action ends at a great cost."""
+    count = len(table.start)
+    state, action = np.divmod(np.repeat(np.arange(table.legal.size), np.diff(table.offsets)), table.actions)
+    P, R = np.zeros((table.actions, count + 1, count + 1)), np.zeros((count + 1, table.actions))
+    np.add.at(P, (action, state, np.where(table.terminated, count, table.next_state)), table.probability)
+    np.add.at(R, (state, action), table.probability * table.reward)
+    R[:count][~table.legal] = -1e6
+    P[:, :, count] += P.sum(axis=2) == 0
+    return P, R
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_scores_and_optima_agree_with_pymdptoolbox(seed, device):
+    mdp = pytest.importorskip("mdptoolbox.mdp")
+    table, gamma = random_table(seed, 3 + seed, 1 + seed % 4, time_limit=5 + seed), (0.7, 0.99)[seed % 2]
+
+    def value(P, R):
+        solver = mdp.FiniteHorizon(P, R, gamma, table.time_limit)
+        solver.run()
+        return table.start @ solver.V[:-1, 0]
+
+    P, R = dense(table)
+    assert solve(table, eval_gamma=gamma).optimal_return == pytest.approx(value(P, R), abs=1e-10)
+    result = train(
+        table, {"tie_break": ["random", "first"]}, seeds=1, steps=15, eval_gamma=gamma, q_tables=True, device=device
+    )
+    for q, score, ties in zip(result.q[:, 0], result.greedy_return[:, 0], ("random", "first"), strict=True):
+        policy = np.vstack([greedy_policy(table, q, ties), np.eye(table.actions)[0]])
+        followed = np.einsum("sa,ast->st", policy, P)[None], (policy * R).sum(axis=1, keepdims=True)
+        assert score == pytest.approx(value(*followed), rel=1e-5, abs=1e-6)

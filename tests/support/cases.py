@@ -10,6 +10,7 @@ from gpu_core.environments.building import Outcomes, build_table
 from gpu_core.job import Task
 from gpu_core.parameters import complete
 from gpu_core.protocol import Protocol
+from gpu_core.schedules import SCHEDULES
 from gpu_core.streams import stream_starts
 from gpu_core.training import train_settings
 
@@ -78,6 +79,34 @@ CASES = {
     "many states": Case(lambda: random_table(5, 1500, 2), {"episodes": 60}),
     "huge rewards": Case(lambda: random_table(6, 6, 2, scale=1e30), {"steps": 400}),
 }
+
+
+def schedules(epsilon, alpha, unit):
+    decays = {"linear": 0.004, "exponential": 0.01, "multiplicative": 0.99, "cyclic": 0.013, "visits": [0.5, 1, 30]}
+    parameters = {"schedule_unit": unit}
+    for name, kind in {"epsilon": epsilon, "alpha": alpha}.items():
+        if kind in decays:
+            parameters |= {f"{name}_schedule": kind, f"{name}_decay": decays[kind], f"{name}_final": [0.05, 0, 0.2]}
+    return parameters
+
+
+def random_case(seed):
+    """Successive seeds go through every algorithm with every schedule."""
+    generator = np.random.default_rng(seed)
+    states, actions, hidden = generator.integers([2, 1, 0], [14, (5, 9, 20)[seed % 3], 2]).tolist()
+    algorithm, alpha = TABULAR[seed % 5], SCHEDULES[seed % 6]
+    parameters = schedules(SCHEDULES[seed // 2 % 5], alpha, ("step", "episode")[seed // 3 % 2])
+    budget = {"episodes": 70} if generator.random() < 0.5 else {"steps": 600}
+    return Case(
+        lambda: random_table(seed, states, actions, hidden=hidden),
+        budget | {"eval_gamma": generator.choice([0.9, 1])},
+        parameters | {"algorithm": algorithm, "planning_steps": [3, 0, 1]},
+    )
+
+
+TABULAR = ("q_learning", "sarsa", "expected_sarsa", "double_q", "dyna_q")
+CASES |= {f"{name} on the lake": Case("FrozenLake-v1", {"steps": 900}, {"algorithm": name}) for name in TABULAR[1:]}
+CASES |= {f"random {seed}": random_case(seed) for seed in range(12)}
 
 
 def assert_same(actual, expected):

@@ -7,8 +7,9 @@ import pytest
 from scipy import stats
 
 from gpu_core import InputError
+from sweeps.describing import describe_schedules
 from sweeps.plan import make_plan
-from sweeps.spec.document import example_paths
+from sweeps.spec.document import example_paths, example_text
 
 HEAD = "env: FrozenLake-v1\nsteps: 100\n"
 
@@ -68,6 +69,19 @@ def test_an_id_depends_on_the_values_that_differ_from_their_defaults():
     assert len({name(each) for each in ("{}", "{alpha: 0.3}", "{epsilon: 0.3}", "{tie_break: first}")}) == 4
 
 
+def test_a_parameter_that_a_setting_ignores_does_not_multiply_the_grid():
+    block = "{algorithm: [sarsa, dyna_q], planning_steps: {min: 1, max: 100, scale: log, count: 3}, alpha: [0.1, 1]}"
+    settings = plan_of(f"{HEAD}parameters: {block}").settings
+    used = [settings.parameters(row).get("planning_steps") for row in range(len(settings))]
+    assert used == [None, None, 1, 10, 100, 1, 10, 100]
+
+
+def test_the_plan_shows_where_a_schedule_stands():
+    block = "{epsilon: 1, epsilon_schedule: linear, epsilon_decay: 0.01, epsilon_final: 0.2, schedule_unit: step}"
+    [line] = describe_schedules(plan_of(f"{HEAD}parameters: {block}"))
+    assert "1, 0.9, 0.5, 0.2 at 0, 10, 50 and 100%" in line
+
+
 def test_set_takes_dotted_keys():
     plan = plan_of(HEAD, "parameters.alpha=[0.5, 1e-2]", "env.kwargs.is_slippery=false", "seeds=3")
     assert plan.settings.columns["alpha"].tolist() == [0.5, 0.01]
@@ -84,8 +98,8 @@ def test_files_as_windows_saves_them(encoding, line_end):
 
 @pytest.mark.parametrize("name", example_paths())
 def test_an_example_is_valid_and_so_is_its_resolved_form(name):
-    plan = make_plan(name)
-    Path("again.json").write_text(json.dumps(plan.sweep.written() | {"env": "FrozenLake-v1"}, indent="\t"))
+    plan = plan_of(example_text(name))
+    Path("again.json").write_text(json.dumps(plan.sweep.written(), indent="\t"))
     assert make_plan("again.json").settings.names() == plan.settings.names()
 
 
@@ -102,6 +116,13 @@ def lake(kwargs):
         (HEAD + "parameters:\n  alpha: 0.1\n  alpha: 0.2", ["line 5", "alpha is given twice", "line 4"]),
         (HEAD + "alpha: 0.1", ["line 3", "under parameters"]),
         (HEAD + "seed: 32", ["line 3", "seeds", "random_seed"]),
+        (HEAD + "parameters: {epsilon_decay: 0.995}", ["no setting uses it", "epsilon_schedule: multiplicative"]),
+        (HEAD + "parameters: {planning_steps: 5}", ["no setting uses it", "algorithm: dyna_q"]),
+        (HEAD + "parameters: {alpha_schedule: linear}", ["alpha_schedule: linear needs alpha_decay"]),
+        (HEAD + "parameters: {epsilon_schedule: multiplicative, epsilon_decay: [0.5, 2]}", ["is 2", "at most 1"]),
+        (HEAD + "parameters: {epsilon_schedule: visits, epsilon_decay: 1}", ["'visits'", "cyclic"]),
+        (HEAD + "parameters: {algorithm: {min: 0, max: 1}}", ["a list of values"]),
+        (HEAD + "parameters: {algorithm: dyna_q, planning_steps: 2.5}", ["whole number"]),
         (HEAD + "seeds: 2.5", ["seeds is 2.5", "whole number from 1"]),
         (HEAD + "seeds: yes", ["seeds is true"]),
         (HEAD + "seeds:", ["seeds is empty"]),

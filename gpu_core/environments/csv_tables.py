@@ -1,0 +1,69 @@
+"""A table from a CSV file with a row for each outcome."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from gpu_core.domains import Array
+from gpu_core.environments.building import LIMITS, Outcomes, build_table, check_size, start_at_first
+from gpu_core.environments.csv_cells import Cells
+from gpu_core.environments.table import Table
+
+REQUIRED = ("state", "action", "next_state", "probability", "reward")
+SPELLINGS = {
+    **dict.fromkeys(("state", "idstatefrom"), "state"),
+    **dict.fromkeys(("action", "idaction"), "action"),
+    **dict.fromkeys(("nextstate", "idstateto"), "next_state"),
+    **dict.fromkeys(("probability", "prob"), "probability"),
+    "reward": "reward",
+    **dict.fromkeys(("terminated", "terminal", "done", "isterminal", "isdone"), "terminated"),
+}
+
+
+def table_from_csv(path: Path, /, costs: bool = False) -> Table:
+    cells = Cells(path, SPELLINGS | ({"cost": "reward"} if costs else {}), REQUIRED, LIMITS["outcomes"] + 100)
+    ends = cells.flags("terminated") if "terminated" in cells.columns else np.zeros(len(cells.rows), bool)
+    state_names, (state, next_state) = _number(cells, "states", ("state", "next_state"), ends)
+    action_names, (action,) = _number(cells, "actions", ("action",), ends)
+    probability, reward = cells.numbers("probability", "reward")
+    outcomes = Outcomes(state, action, probability, next_state, -reward if costs else reward, ends)
+    return build_table(
+        path.name,
+        outcomes,
+        start_at_first(outcomes, len(state_names)),
+        len(action_names),
+        absorbing_ends=True,
+        line_of=cells.line_of,
+        state_names=state_names,
+        action_names=action_names,
+    )
+
+
+def _number(cells: Cells, kind: str, columns: tuple[str, ...], ends: Array) -> tuple[tuple[str, ...], list[Array]]:
+    """The names in these columns, and each row's number. Ids are put in order, and names stay as they first appear."""
+    for column in columns:
+        texts, codes = cells.columns[column]
+        check_size(cells.path.name, **{kind: len(texts)})
+        # Where the episode ends, the next state does not matter.
+        cells.refuse((texts == "")[codes] & ~(ends & (column == "next_state")), lambda row: f"{column} is empty")  # noqa: B023
+    names = {text: text for column in columns for text in cells.columns[column][0] if text}
+    # A spreadsheet may save the id 3 as 3.0, or as '3.
+    ids = {text: re.fullmatch(r"'?([-+]?\d{1,18})(?:[.,]0{0,2})?", text.replace("−", "-")) for text in names}
+    names |= {text: str(int(match[1])) for text, match in ids.items() if match}
+    ordered = list(dict.fromkeys(names.values()))
+    if all(ids.values()):
+        ordered.sort(key=int)
+
+    first_spelling = {" ".join(name.casefold().split()): name for name in reversed(ordered)}
+    for name in ordered:
+        if (other := first_spelling[" ".join(name.casefold().split())]) != name:
+            for column in columns:
+                why = f"which differs from {other!r} only in letter case or spaces. Spell them alike, or further apart"
+                cells.refuse_text(column, cells.columns[column][0] == name, why)
+    numbers = {name: number for number, name in enumerate(ordered)}
+    coded = [
+        np.array([numbers[names[text]] if text else 0 for text in texts], np.int32)[codes]
+        for texts, codes in map(cells.columns.get, columns)  # type: ignore[misc]
+    ]
+    return tuple(ordered), coded

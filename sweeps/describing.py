@@ -1,0 +1,57 @@
+"""Parts of the plan in words, for what a file can get wrong without being invalid."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from analysis.wording import number
+from gpu_core import Table
+from gpu_core.parameters import TIMED
+from gpu_core.schedules import schedule_value
+from sweeps.plan import Environment, Plan
+
+SHARES = (0, 0.1, 0.5, 1)
+
+
+def describe_ends(table: Table) -> str:
+    """The starts and the states with no actions, among which a misspelt name shows."""
+
+    def some(chosen: np.ndarray) -> str:
+        names = [(table.state_names or ())[index] for index in np.flatnonzero(chosen[: table.states])[:5]]
+        return ", ".join(names) + (f" and {chosen.sum() - 5:,} more" if chosen.sum() > 5 else "")
+
+    if len(table.hidden):
+        return ""
+    stuck = ~table.legal.any(axis=1)
+    return f"starts in {some(table.start > 0)}" + (
+        f"; terminal, having no actions: {some(stuck)}" if stuck.any() else ""
+    )
+
+
+def schedule_span(environment: Environment, unit: str) -> tuple[float, str]:
+    """The budget in a schedule's unit, and what was assumed to convert it."""
+    protocol, length = environment.protocol, environment.solution.random_length
+    if protocol.unit == f"{unit}s":
+        return protocol.budget, ""
+    span = protocol.budget * length if unit == "step" else protocol.budget / length
+    return span, f", if episodes last {number(length, 3)} steps as the random policy's do"
+
+
+def describe_schedules(plan: Plan, most: int = 4) -> Iterator[str]:
+    """Where schedules stand at 0, 10, 50 and 100% of the budget."""
+    columns = plan.settings.columns
+    for name in ("epsilon", "alpha"):
+        keys = (f"{name}_schedule", "schedule_unit", f"{name}_decay", name, f"{name}_final")
+        rows = np.flatnonzero(columns[keys[0]] != "constant")
+        rows = rows[:: len(rows) // 10_000 + 1]
+        distinct = sorted(set(zip(*(columns[key][rows].tolist() for key in keys), strict=True)))
+        for index in np.linspace(0, len(distinct) - 1, min(most, len(distinct))).round().astype(int):
+            kind, unit, decay, start, final = distinct[index]
+            span, assumed = schedule_span(plan.environments[0], unit)
+            times = [share * span for share in SHARES] if kind in TIMED else [0, 9, 99, 999]
+            values = ", ".join(number(schedule_value(kind, start, final, decay, time), 3) for time in times)
+            when = f"0, 10, 50 and 100% of the budget{assumed}" if kind in TIMED else "visits 1, 10, 100 and 1,000"
+            per = f" per {unit}" * (kind in TIMED)
+            yield f"{name}, {kind} with decay {decay:g}{per}: {values} at {when}"
+        if len(distinct) > most:
+            yield f"and more for {name}"

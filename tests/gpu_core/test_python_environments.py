@@ -1,0 +1,149 @@
+"""Tables from functions, maps and Gymnasium environments."""
+
+import re
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium import wrappers
+from gymnasium.envs.toy_text import FrozenLakeEnv
+
+from gpu_core import InputError, load_environment, solve, table_from_function
+from gpu_core.environments import building
+from gpu_core.environments.blackjack import state_of
+
+MODULE = """
+import gpu_core, gymnasium
+
+def transitions(state, stake):
+    results = [(0.4, state[1] + stake), (0.6, state[1] - stake)]
+    return [(chance, ("money", after), after == 4, after in (0, 4)) for chance, after in results]
+
+def gambler(money=1):
+    stakes = lambda state: range(1, min(state[1], 4 - state[1]) + 1)
+    return gpu_core.table_from_function(transitions, start=("money", money), actions=stakes)
+
+lake = gymnasium.make("FrozenLake-v1")
+
+def broken():
+    return 1 / 0
+"""
+
+
+def from_python(name, **env):
+    Path("code").mkdir(exist_ok=True)
+    Path("code/analysis.py").write_text(MODULE)
+    return load_environment({"python": f"analysis:{name}", **env}, folder="code")
+
+
+def test_the_users_module_is_found_beside_the_sweep_file():
+    table = from_python("gambler", kwargs={"money": 2})
+    assert (table.state_names[0], table.action_names) == ("('money', 2)", ("1", "2"))
+    assert solve(table).optimal_return == pytest.approx(0.4)
+    assert solve(from_python("gambler")).optimal_return == pytest.approx(0.16)
+    assert from_python("lake").digest == load_environment("FrozenLake-v1").digest
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("gamblr", "Did you mean gambler"),
+        ("broken", "ZeroDivisionError in analysis.py, line 15"),
+        ("transitions", "table_from_function"),
+        ("gpu_core", "a Gymnasium environment, or a table"),
+    ],
+)
+def test_what_is_wrong_with_the_users_code_is_named(name, message):
+    with pytest.raises(InputError, match=message):
+        from_python(name)
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda state, action: [(1, state + 1, 0, False)], "states or more, but the limit is 1,000"),
+        (lambda state, action: [(0.5, 0, 0, False)], "state 0, action up: probabilities sum to 0.5"),
+        (lambda state, action: (1, 0, 0, False), "state 0, action up: ValueError: an outcome is 1"),
+        (lambda state, action: [(1, [0], 0, False)], "unhashable"),
+    ],
+)
+def test_a_bad_function_is_refused(function, message, monkeypatch):
+    monkeypatch.setitem(building.LIMITS, "states", 1000)
+    with pytest.raises(InputError, match=re.escape(message)):
+        table_from_function(function, start=0, actions=["up"])
+
+
+def test_a_grid_past_the_limit_is_refused_before_it_is_built():
+    with pytest.raises(InputError, match="10,000,000,000 states or more"):
+        load_environment({"id": "Arena", "kwargs": {"width": 10**5, "height": 10**5}})
+
+
+@pytest.mark.parametrize(
+    "kwargs", [{}, {"is_slippery": False}, {"success_rate": 0.8, "reward_schedule": [5, -2, -0.5]}]
+)
+def test_a_map_is_frozenlake(kwargs):
+    ours = load_environment({"map": "SFFF/FHFH/FFFH/HFFG", "kwargs": kwargs})
+    theirs = load_environment({"id": "FrozenLake-v1", "kwargs": kwargs})
+    assert (ours.digest, ours.time_limit, ours.grid) == (theirs.digest, theirs.time_limit, theirs.grid)
+
+
+class Slipperier(FrozenLakeEnv):
+    def __init__(self):
+        super().__init__(success_rate=0.5)
+        self.real = FrozenLakeEnv(success_rate=0.7).P
+
+    def step(self, action):
+        listed, self.P = self.P, self.real
+        result = super().step(action)
+        self.P = listed
+        return result
+
+
+class StartsElsewhere(FrozenLakeEnv):
+    def reset(self, **options):
+        self.s = super().reset(**options)[0] + 1
+        return self.s, {}
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (
+            lambda: wrappers.TransformReward(gymnasium.make("FrozenLake-v1"), lambda reward: reward - 0.01),
+            "reward -0.01",
+        ),
+        # A random walk would never see this one.
+        (lambda: wrappers.ClipReward(gymnasium.make("Taxi-v4"), -10, 10), "the end with reward 10"),
+        (lambda: wrappers.FlattenObservation(gymnasium.make("FrozenLake-v1")), "observation"),
+        (lambda: wrappers.TransformReward(gymnasium.make("Blackjack-v1"), lambda reward: 2 * reward), "reward -?2"),
+        (Slipperier, "does not follow P's probabilities"),
+        (StartsElsewhere, r"reset\(\) gave state 1"),
+        (lambda: gymnasium.make("CartPole-v1"), "no transition table.*table.csv.*table_from_function"),
+    ],
+)
+def test_a_table_that_step_contradicts_is_refused(make, message):
+    with pytest.raises(InputError, match=message):
+        load_environment(make())
+
+
+@pytest.mark.parametrize(
+    ("name", "kwargs"), [("Taxi-v4", {"is_rainy": True}), ("FrozenLake8x8-v1", {}), ("CliffWalkingSlippery-v1", {})]
+)
+def test_a_harmless_wrapper_passes_and_its_time_limit_counts(name, kwargs):
+    env = wrappers.TimeLimit(wrappers.RecordEpisodeStatistics(gymnasium.make(name, **kwargs)), 17)
+    table = load_environment(env)
+    assert (table.digest, table.time_limit) == (load_environment({"id": name, "kwargs": kwargs}).digest, 17)
+
+
+@pytest.mark.parametrize("kwargs", [{}, {"sab": False}, {"sab": False, "natural": True}])
+def test_blackjacks_table_is_gymnasiums_game(kwargs):
+    env, table = gymnasium.make("Blackjack-v1", **kwargs), load_environment({"id": "Blackjack-v1", "kwargs": kwargs})
+    assert load_environment(env).digest == table.digest
+    solution, rewards = solve(table), []
+    for seed in range(8000):
+        (observation, _), over = env.reset(seed=None if seed else 0), False
+        while not over:
+            observation, reward, over, _, _ = env.step(int(solution.policy[state_of(observation)]))
+        rewards.append(reward)
+    assert abs(np.mean(rewards) - solution.optimal_return) < 4 * np.std(rewards) / np.sqrt(len(rewards))
