@@ -4,16 +4,31 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from analysis.comparing import compare_settings, compare_sweeps, interquartile_mean
+    from analysis.effects import importance, response_curve, sensitivity
     from analysis.errors import ResultsError
+    from analysis.intervals import Interval
     from analysis.results import Results, load
 
-__all__ = ["Results", "ResultsError", "load"]
+__all__ = [
+    "Interval",
+    "Results",
+    "ResultsError",
+    "compare_settings",
+    "compare_sweeps",
+    "importance",
+    "interquartile_mean",
+    "load",
+    "response_curve",
+    "sensitivity",
+]
 
-_MODULES = {"Results": "results", "load": "results", "ResultsError": "errors"}
+_MODULES = ("errors", "intervals", "results", "comparing", "effects")
 
 
 def __getattr__(name: str) -> Any:
     # Imported when first used, so that `qsweep check` does not wait for pandas.
-    if name in _MODULES:
-        return getattr(import_module(f"analysis.{_MODULES[name]}"), name)
+    if name in __all__:
+        modules = (vars(import_module(f"analysis.{module}")) for module in _MODULES)
+        return next(module[name] for module in modules if name in module)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

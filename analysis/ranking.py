@@ -1,10 +1,75 @@
-"""Putting settings in order."""
+"""Putting settings in order, and telling which cannot be told apart."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import stdtr
 
 from analysis.intervals import Array, defined_mean
 
+ROUNDING = 1e-5  # scores are float32, so those this close, relatively, are equal
+HAS_UNDEFINED, HAS_DIVERGED = 1, 2
 
-def order_settings(scores: Array, speeds: Array) -> Array:
-    """Best first, by the mean of `scores` [setting, seed], then by speed. One with an undefined agent goes below."""
-    return np.lexsort((-speeds, -defined_mean(scores), np.isnan(scores).any(axis=1)))
+
+def faults_of(scores: Array, diverged: Array) -> Array:
+    """For each row of `scores` [setting, seed]: 0, HAS_UNDEFINED or HAS_DIVERGED."""
+    return np.maximum(HAS_UNDEFINED * np.isnan(scores).any(axis=1), HAS_DIVERGED * diverged)
+
+
+def order_settings(means: Array, speeds: Array, faults: Array) -> Array:
+    """Best first. Faulty settings go below sound ones, and among those that reach the top the faster goes first."""
+    top = np.fmax.reduce(means[faults == faults.min()])
+    return np.lexsort((-speeds, -np.where(np.abs(means - top) <= ROUNDING * abs(top), top, means), faults))
+
+
+def paired_p_values(differences: Array) -> Array:
+    """Student's two-sided test that each row's mean is 0. NaN is left out; with too little to go on, 1."""
+    mean, count = defined_mean(differences), (~np.isnan(differences)).sum(axis=1)
+    with np.errstate(all="ignore"):
+        error = np.sqrt(np.nansum(np.square(differences - mean[:, None]), axis=1) / (count - 1) / count)
+        return np.nan_to_num(2 * stdtr(count - 1, -np.abs(mean / error)), nan=1)
+
+
+def holm(p_values: Array) -> Array:
+    """Holm's step-down correction for making all these tests."""
+    order, corrected = np.argsort(p_values), np.empty_like(p_values)
+    corrected[order] = np.minimum(1, np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1)))
+    return corrected
+
+
+def tied_with_first(scores: Array) -> Array:
+    """For each later row of `scores` [setting, seed], whether paired differences cannot tell it from the first."""
+    differences = scores[1:].astype(np.float64) - scores[0]
+    differences[np.abs(differences) <= ROUNDING * np.abs(scores[0])] = 0
+    return holm(paired_p_values(differences)) > 0.05
+
+
+class Scale(NamedTuple):
+    """The scores in one environment that count as 0 and as 1. Where they are equal, it carries no weight."""
+
+    zero: float
+    one: float
+
+    @classmethod
+    def of(cls, means: Array, more_is_better: bool = True) -> "Scale":
+        """From the 5th and 95th percentiles of the settings' means; or from their extremes, where those coincide."""
+        means = means[~np.isnan(means)]
+        for percentiles in ((5, 95), (0, 100)) if len(means) else ():
+            low, high = np.percentile(means, percentiles).tolist()
+            if high - low > ROUNDING * max(abs(low), abs(high)):
+                return cls(low, high) if more_is_better else cls(high, low)
+        return cls(0.0, 0.0)
+
+    @property
+    def has_weight(self) -> bool:
+        return self.zero != self.one
+
+    def apply(self, values: Array) -> Array:
+        return (np.asarray(values, np.float64) - self.zero) / (self.one - self.zero)
+
+
+def combine(values: Sequence[Array], scales: Sequence[Scale]) -> Array:
+    """The mean scaled score over the environments that carry weight."""
+    scaled = [scale.apply(each) for each, scale in zip(values, scales, strict=True) if scale.has_weight]
+    return np.mean(scaled, axis=0) if scaled else np.zeros(values[0].shape)

@@ -1,6 +1,7 @@
 """A results folder, read."""
 
 import json
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -8,13 +9,20 @@ from typing import Any
 import pandas as pd
 
 from analysis.errors import ResultsError
+from analysis.ranking import Scale, combine
 
 FORMAT_VERSION = 1
+PHASES = ("search", "confirm", "final")
 STORE = "store"  # the private part of a folder
 
 
 def environment_file(folder: Path, index: int) -> Path:
     return folder / STORE / f"environment-{index}.npz"
+
+
+def winner_file(folder: Path, index: int) -> Path:
+    """Q-tables of the winner's first seeds, in one environment."""
+    return folder / STORE / f"winner-{index}.npz"
 
 
 class Results:
@@ -27,7 +35,8 @@ class Results:
         return f"Results({str(self.folder)!r}, best={self.best})"
 
     @property
-    def best(self) -> dict[str, Any]:
+    def best(self) -> dict[str, Any] | None:
+        """None where the sweep is not complete, or no setting can win."""
         return self.summary["best"]
 
     def _read(self, name: str, **options: Any) -> pd.DataFrame:
@@ -51,16 +60,94 @@ class Results:
     def curves(self) -> pd.DataFrame:
         return self._read("curves")
 
+    @property
+    def environments(self) -> list[str]:
+        return [each["name"] for each in self.summary["environments"]]
+
+    @property
+    def parameters(self) -> list[str]:
+        """The hyperparameters that some setting uses."""
+        return [name for name in self.summary["declarations"]["parameters"] if name in self.settings]
+
     @cached_property
     def varied(self) -> list[str]:
-        """The hyperparameters that take more than one value."""
-        names = self.summary["declarations"]["parameters"]
-        return [name for name in names if name in self.settings and self.settings[name].nunique() > 1]
+        """Those that take more than one value."""
+        return [name for name in self.parameters if self.settings[name].nunique() > 1]
+
+    def _environment(self, env: str | None) -> str | None:
+        """The environment's name; or None for the scaled score over several."""
+        if env is not None and env not in self.environments:
+            raise ResultsError(f"unknown env {env!r}. This sweep has {', '.join(self.environments)}.")
+        return self.environments[0] if len(self.environments) == 1 else env
+
+    def score_name(self, env: str | None = None) -> str:
+        metric = self.summary["sweep"]["metric"]
+        return metric if self._environment(env) else f"scaled {metric}"
+
+    def more_is_better(self, env: str | None = None) -> bool:
+        declared = self.summary["declarations"]["metrics"][self.summary["sweep"]["metric"]]
+        return declared["more_is_better"] or not self._environment(env)
+
+    def setting_scores(self, env: str | None = None) -> pd.DataFrame:
+        """A row a setting, by rank, with the `mean`, `low` and `high` of its score in the search."""
+        rows = self.settings[self.settings.env == (self._environment(env) or self.environments[0])]
+        if self._environment(env):
+            return rows.assign(mean=rows[self.summary["sweep"]["metric"]]).reset_index(drop=True)
+        return rows.assign(mean=rows.score_mean, low=rows.score_low, high=rows.score_high).reset_index(drop=True)
 
     def leaderboard(self, top: int | None = 10) -> pd.DataFrame:
-        """The best settings, with what differs among settings, and the ranking metric's mean and 95% interval."""
-        rows = self.settings.rename(columns={self.summary["sweep"]["metric"]: "mean"})
-        return rows[["rank", "setting", *self.varied, "seeds", "mean", "low", "high"]].iloc[:top]
+        """The best settings: what differs, and their scores with 95% intervals in search and confirmation."""
+        rows = self.setting_scores().iloc[:top]
+        confirmed = [name for name in rows if name.startswith("confirm_")]
+        board = rows[["rank", "setting", *self.varied, "seeds", "mean", "low", "high", *confirmed]]
+        return board.assign(tie=rows.setting.isin(self.summary["ties"]))
+
+    def find(self, choice: str | Mapping[str, Any]) -> list[str]:
+        """The id that begins so; or, by rank, the ids of the settings that have these parameter values."""
+        rows = self.settings
+        if isinstance(choice, str):
+            rows = rows[rows.setting.str.startswith(choice.lower())]
+        else:
+            for name, value in choice.items():
+                if name not in self.parameters:
+                    raise ResultsError(f"unknown parameter {name!r}. This sweep has {', '.join(self.parameters)}.")
+                rows = rows[rows[name] == (value if isinstance(value, str) else float(f"{value:.12g}"))]
+        found = rows.setting.unique().tolist()
+        if not found or (isinstance(choice, str) and len(found) > 1):
+            which = f"{len(found):,} settings, such as {found[0]} and {found[1]}" if found else "no setting"
+            raise ResultsError(f"setting is {choice!r}, which matches {which} in {self.folder}.")
+        return found
+
+    def rows_of(self, name: str, settings: Sequence[str]) -> pd.DataFrame:
+        """The rows of `agents` or `curves` for some settings, without reading all."""
+        return self._read(name, filters=[("setting", "in", list(settings))])
+
+    def scores(
+        self,
+        phase: str = "search",
+        *,
+        metric: str | None = None,
+        env: str | None = None,
+        settings: Sequence[str] | None = None,
+    ) -> pd.DataFrame:
+        """A row a setting and a column a seed. Over several environments, scaled, unless `env` picks one."""
+        ranking, names = self.summary["sweep"]["metric"], self.summary["declarations"]["metrics"]
+        metric, env = metric or ranking, self._environment(env)
+        if phase not in PHASES:
+            raise ResultsError(f"phase is {phase!r}, but must be one of {', '.join(PHASES)}.")
+        if metric not in names and metric not in ("steps", "episodes"):
+            raise ResultsError(f"unknown metric {metric!r}. This sweep has {', '.join(names)}.")
+        if env is None and metric != ranking:
+            raise ResultsError(f"only {ranking} is scaled. For {metric}, give env: {', '.join(self.environments)}.")
+        agents = self.agents if settings is None else self.rows_of("agents", settings)
+        tables = [
+            agents[(agents.phase == phase) & (agents.env == name)].pivot(index="setting", columns="seed", values=metric)
+            for name in ([env] if env else self.environments)
+        ]
+        if env:
+            return tables[0]
+        scales = [Scale(*each["scale"]) for each in self.summary["environments"]]
+        return pd.DataFrame(combine([each.to_numpy() for each in tables], scales), tables[0].index, tables[0].columns)
 
 
 def load(folder: str | Path) -> Results:

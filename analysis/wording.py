@@ -20,3 +20,7 @@ def interval(low: float | None, high: float | None) -> str:
 def printable(text: str, lines: bool = False) -> str:
     """Without the control characters by which a name could drive a terminal."""
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]" + ("" if lines else r"|\n"), "?", text)
+
+
+def warning(code: str, message: str) -> dict[str, str]:
+    return {"code": code, "message": message}

@@ -13,7 +13,7 @@ from gpu_core.domains import Array
 from gpu_core.environments.table import Table
 from gpu_core.layout import Layout, layout_of
 from gpu_core.parameters import Columns, count_settings
-from gpu_core.protocol import EPISODE_CAP, Protocol
+from gpu_core.protocol import EPISODE_CAP, Protocol, least_reaching
 from gpu_core.schedules import SCHEDULES, exp_of_minus
 
 
@@ -67,6 +67,8 @@ class Job(NamedTuple):
     memory: Any  # [agent, memory row, padded action]
     curves: Any  # [point, agent]: the online points, the length points, the greedy points
     reward_scale: float
+    least_reaching: float  # the lowest score that counts as the target
+    marks_before_tail: int
     agent_count: int
     seeds: int
     time_limit: int
@@ -191,6 +193,8 @@ class Task:
             memory=allocate(count * variant.memory_rows * variant.quads * 4, np.float32),
             curves=allocate(count * self.points, np.float32),
             reward_scale=layout.reward_scale,
+            least_reaching=np.inf if protocol.target is None else least_reaching(protocol.target),
+            marks_before_tail=int((self.marks()["position"] <= protocol.tail_start).sum()),
             agent_count=count,
             seeds=len(self.streams),
             time_limit=self.table.time_limit or (EPISODE_CAP if variant.caps_episodes else records.NO_TIME_LIMIT),

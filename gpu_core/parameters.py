@@ -64,6 +64,12 @@ PARAMETERS = {
             used_with={"epsilon_schedule": TIMED, "alpha_schedule": TIMED},
         ),
         Parameter(
+            "patience",
+            Number(0, 10_000, integer=True),
+            0,
+            "stop after this many greedy-curve points with no improvement; 0 never stops",
+        ),
+        Parameter(
             "planning_steps",
             Number(0, MOST_PLANNING_STEPS, integer=True),
             5,

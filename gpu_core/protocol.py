@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpu_core.domains import UNIT, Array, Choice, Number
+from gpu_core.domains import FLOAT32, UNIT, Array, Choice, Number
 from gpu_core.environments.table import Table
 from gpu_core.errors import InputError
 
@@ -29,6 +29,7 @@ class Protocol:
     eval_points: int
     eval_gamma: float
     eval_horizon: int
+    target: float | None
 
     @classmethod
     def resolve(
@@ -42,6 +43,7 @@ class Protocol:
         eval_points: int = 10,
         eval_gamma: float | None = None,
         eval_horizon: int | None = None,
+        target: float | None = None,
     ) -> "Protocol":
         """Check the options, and fill in the defaults that depend on the table."""
         if (steps is None) == (episodes is None):
@@ -49,6 +51,8 @@ class Protocol:
             raise InputError(f"give exactly one of steps and episodes: {given}.")
         unit = "episodes" if steps is None else "steps"
         budget = BUDGET.check(unit, episodes if steps is None else steps)
+        if target is not None and steps is None:
+            raise InputError(f"target is {target}, which needs a budget in steps, not episodes.")
         eval_gamma, eval_horizon = resolve_scoring(table, eval_gamma, eval_horizon)
         return cls(
             unit,
@@ -58,6 +62,7 @@ class Protocol:
             min(POINTS.check("eval_points", eval_points), budget),
             eval_gamma,
             eval_horizon,
+            None if target is None else FLOAT32.check("target", target),
         )
 
     def curve_x(self, curve: str) -> Array:
@@ -69,6 +74,11 @@ class Protocol:
     def tail_start(self) -> int:
         """Where the last tenth of the budget begins."""
         return self.budget * 9 // 10
+
+
+def least_reaching(target: float) -> float:
+    """The lowest score that counts as the target, allowing for float32 scoring."""
+    return target - 1e-5 * abs(target)
 
 
 def resolve_scoring(table: Table, eval_gamma: float | None, eval_horizon: int | None) -> tuple[float, int]:

@@ -23,6 +23,7 @@ SETTING = _record(
     q_init="f4",
     first_of_ties="u4",
     planning_steps="u4",
+    patience="u4",
 )
 
 # What changes with every chunk of steps. "finished" leaves out the episode under way.
@@ -62,3 +63,4 @@ MULTIPLIER = 4294883355  # of the generator, David Thomas's MWC64X
 NO_ACTION = 2**16
 KNOWN = 2**30  # set in a model's entry, which as a float is then at least 2 and can be picked like a Q-value
 MOST_VISITS = 0x7F000000  # counts lie among the floats, and stop short of the bits of NaN
+PAST_ALL_MARKS = 2**31

@@ -12,7 +12,7 @@ from gpu_core.domains import Array, Number
 from gpu_core.environments.loading import load_environment
 from gpu_core.environments.table import Table
 from gpu_core.job import Task
-from gpu_core.metrics import CURVES, METRICS
+from gpu_core.metrics import CURVES, MEASURES
 from gpu_core.outputs import Curve, Training, join_seeds, join_settings
 from gpu_core.parameters import PARAMETERS, Columns, complete, count_settings, refuse_unused, select, variant_groups
 from gpu_core.protocol import PHASES, SEEDS, Protocol
@@ -38,6 +38,7 @@ def train(
     eval_points: int = 10,
     eval_gamma: float | None = None,
     eval_horizon: int | None = None,
+    target: float | None = None,
     q_tables: bool = False,
 ) -> Training:
     """Train every setting on every seed.
@@ -55,6 +56,7 @@ def train(
         eval_points=eval_points,
         eval_gamma=eval_gamma,
         eval_horizon=eval_horizon,
+        target=target,
     )
     seeds = seeds if isinstance(seeds, range) else range(SEEDS.check("seeds", seeds))
     SEEDS.check("the number of seeds", len(seeds))
@@ -104,7 +106,15 @@ def _train_task(task: Task, device: Device, q_tables: bool, progress: Progress) 
     _run_slices(pack, task, progress)
     protocol, shape = task.protocol, (count_settings(task.columns), len(task.streams))
     metrics, counts, flags = pack.measure()
-    agents = dict(zip(METRICS, metrics.reshape(-1, *shape), strict=True))
+    agents = dict(zip(MEASURES, metrics.reshape(-1, *shape), strict=True))
+    first = agents.pop("first_reaching")
+    if protocol.target is not None:
+        # Point -1 is the budget's end.
+        steps = protocol.curve_x("greedy")[np.nan_to_num(first).astype(np.int64)]
+        agents |= {
+            "reached_target": np.minimum(first + 1, 1),
+            "steps_to_target": np.where(np.isnan(first), np.nan, steps),
+        }
     agents |= dict(zip(("steps", "episodes"), counts.reshape(-1, *shape), strict=True), flags=flags.reshape(shape))
     moments = pack.reduce_curves().reshape(3, shape[0], task.points)
     by_curve = np.split(moments, [protocol.curve_points, 2 * protocol.curve_points], axis=2)

@@ -77,7 +77,7 @@ def choose_folder(plan: Plan, out: str | Path | None) -> Path:
 def locked(folder: Path) -> Iterator[None]:
     lock = filelock.FileLock(folder / STORE / "lock", blocking=False)
     try:
-        (folder / STORE / "packs").mkdir(parents=True, exist_ok=True)
+        (folder / STORE).mkdir(parents=True, exist_ok=True)
         lock.acquire()
     except filelock.Timeout:
         raise InputError(f"out is {folder}, which another qsweep is using. Wait, or choose another folder.") from None

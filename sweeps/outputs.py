@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from analysis.intervals import defined_mean, mean_interval
 from gpu_core.domains import Array
-from gpu_core.metrics import CURVES, DIVERGED, EPISODE_CUT, METRICS
+from gpu_core.metrics import CURVES, DIVERGED, EPISODE_CUT, STOPPED, metric_names
 from gpu_core.parameters import PARAMETERS
 from sweeps.packing import Pack
 from sweeps.places import replacing
@@ -20,6 +20,7 @@ from sweeps.search.phases import Outcome
 from sweeps.store import Store
 
 ROWS_PER_GROUP = 2**19
+FLAGS = {"diverged": DIVERGED, "episode_cut": EPISODE_CUT, "stopped": STOPPED}
 LABELS = ("env", "setting", "phase", "curve")
 
 
@@ -29,6 +30,8 @@ class Tally:
 
     agents: int = 0
     steps: int = 0
+    diverged: int = 0
+    cut: int = 0
     settings: list[pd.DataFrame] = field(default_factory=list)
     devices: set[str] = field(default_factory=set)
 
@@ -63,7 +66,7 @@ def _parts(plan: Plan, outcome: Outcome) -> Iterable[tuple[str, Pack]]:
 
 
 def write_agents(path: Path, plan: Plan, outcome: Outcome, store: Store) -> Tally:
-    tally, metrics = Tally(), list(METRICS)
+    tally, metrics = Tally(), metric_names(plan.sweep.target is not None)
 
     def tables() -> Iterator[pa.Table]:
         for env, whole in _parts(plan, outcome):
@@ -76,6 +79,9 @@ def write_agents(path: Path, plan: Plan, outcome: Outcome, store: Store) -> Tall
                 rows = np.repeat(np.arange(len(names)), seeds)
                 tally.agents += len(rows)
                 tally.steps += int(agents["steps"].sum())
+                flags = {name: agents["flags"].ravel() & bit > 0 for name, bit in FLAGS.items()}
+                tally.diverged += int(flags["diverged"].sum())
+                tally.cut += int(flags["episode_cut"].sum())
                 if whole.phase == "search":
                     tally.settings.append(_summarise(env, names, agents, metrics, plan.sweep.metric))
                 yield pa.table(
@@ -87,8 +93,7 @@ def write_agents(path: Path, plan: Plan, outcome: Outcome, store: Store) -> Tall
                         "steps": agents["steps"].ravel(),
                         "episodes": agents["episodes"].ravel(),
                         **{name: _nullable(agents[name]) for name in metrics},
-                        "diverged": agents["flags"].ravel() & DIVERGED > 0,
-                        "episode_cut": agents["flags"].ravel() & EPISODE_CUT > 0,
+                        **flags,
                     }
                 )
 
@@ -111,19 +116,29 @@ def _summarise(env: str, names: list[str], agents: dict[str, Array], metrics: li
     )
 
 
-def write_settings(path: Path, outcome: Outcome, tally: Tally) -> pd.DataFrame:
+def write_settings(path: Path, outcome: Outcome, tally: Tally) -> None:
     ranked = outcome.ranked
     described = pd.DataFrame({"setting": ranked.names(), "rank": np.arange(1, len(ranked) + 1)})
     for name, parameter in PARAMETERS.items():
         used = parameter.used(ranked.columns)
         if used.any():
             described[name] = pd.Series(ranked.columns[name]).where(used)
+    scores = {"score": outcome.search_scores} if outcome.scales else {}
+    scores |= {"confirm": outcome.confirm_scores} if outcome.confirm_scores else {}
+    for prefix, interval in scores.items():
+        for end, values in interval._asdict().items():
+            described[f"{prefix}_{end}"] = pd.Series(values)
     measured = pd.concat(tally.settings, ignore_index=True)
     frame = measured[["env", "setting"]].merge(described, on="setting").join(measured.drop(columns=["env", "setting"]))
     frame = frame.sort_values("rank", kind="stable", ignore_index=True)
+    frame = frame[
+        [
+            *(name for name in frame if not name.startswith(("score_", "confirm_"))),
+            *frame.filter(regex="^(score|confirm)_"),
+        ]
+    ]
     with replacing(path) as file:
         frame.to_parquet(file, index=False)
-    return frame
 
 
 def write_curves(path: Path, plan: Plan, outcome: Outcome, store: Store) -> None:

@@ -26,6 +26,7 @@ class Pack:
     phase: str
     settings: Settings
     seeds: range
+    q_tables: bool = False  # wanted back
 
     @property
     def agents(self) -> int:

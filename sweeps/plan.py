@@ -1,13 +1,14 @@
 """What a sweep will do. Making the plan finds every bad input, before anything is trained or written."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from gpu_core import Solution, Table, load_environment, solve
 from gpu_core.errors import InputError
 from gpu_core.protocol import Protocol
-from sweeps.search import sampling
+from sweeps.diagnoses import diagnose_plan
+from sweeps.search import counts, sampling
 from sweeps.settings import Settings
 from sweeps.spec.document import SweepSource, read_document
 from sweeps.spec.sweep import Sweep, read_sweep
@@ -39,17 +40,30 @@ class Environment:
 class Plan:
     sweep: Sweep
     environments: list[Environment]
-    settings: Settings
+    settings: Settings  # for tpe, only a random stand-in
     warnings: list[dict[str, str]]
 
     @property
+    def setting_count(self) -> int:
+        return self.sweep.samples or 0 if self.sweep.method == "tpe" else len(self.settings)
+
+    @property
+    def confirmation(self) -> counts.Confirmation | None:
+        return counts.confirmation(self.sweep, self.setting_count)
+
+    @property
+    def search_agents(self) -> int:
+        return len(self.environments) * counts.search_agents(self.sweep, self.setting_count)
+
+    @property
     def agents(self) -> int:
-        return len(self.environments) * len(self.settings) * self.sweep.seeds
+        return self.search_agents + len(self.environments) * (self.confirmation.agents if self.confirmation else 0)
 
     def described(self) -> dict[str, Any]:
         return {
-            "settings": len(self.settings),
+            "settings": self.setting_count,
             "agents": self.agents,
+            "search_agents": self.search_agents,
             "environments": [environment.described() for environment in self.environments],
             "warnings": self.warnings,
         }
@@ -61,23 +75,53 @@ def make_plan(source: SweepSource, assignments: Sequence[str] = ()) -> Plan:
     with document.at("parameters"):
         sampling.check_parameters(sweep)
         settings = sampling.sample(sweep, sweep.samples) if sweep.samples else sampling.grid(sweep)
-    _check_size(sweep, len(settings) * len(sweep.environments))
+    _check_size(sweep, len(settings))
     with document.at("env"):
-        tables = [load_environment(env, folder=document.folder) for env in sweep.environments]
+        tables = _named_apart([load_environment(env, folder=document.folder) for env in sweep.environments], sweep)
     protocols = [Protocol.resolve(table, **sweep.protocol_options()) for table in tables]
     environments = [
         Environment(table, protocol, solve(table, eval_gamma=protocol.eval_gamma, eval_horizon=protocol.eval_horizon))
         for table, protocol in zip(tables, protocols, strict=True)
     ]
-    return Plan(sweep, environments, settings, [])
+    agents = counts.search_agents(sweep, len(settings))
+    warnings = [warning for environment in environments for warning in diagnose_plan(environment, agents)]
+    return Plan(sweep, environments, settings, warnings)
+
+
+def _named_apart(tables: list[Table], sweep: Sweep) -> list[Table]:
+    """Environments that share a name get their options added to it, and failing that their place in the list."""
+
+    def with_options(name: str, env: Any) -> str:
+        given = env if isinstance(env, Mapping) else {}
+        options = {
+            **(given.get("kwargs") or {}),
+            **{key: given[key] for key in ("time_limit", "start") if key in given},
+        }
+        return " ".join([name, *(f"{key}={value}" for key, value in options.items())])[:80]
+
+    names = [table.name for table in tables]
+    names = [
+        with_options(*each) if names.count(each[0]) > 1 else each[0]
+        for each in zip(names, sweep.environments, strict=True)
+    ]
+    while len(set(names)) < len(names):
+        names = [f"{name} ({at + 1})" if names.count(name) > 1 else name for at, name in enumerate(names)]
+    return [
+        table if table.name == name else replace(table, name=name) for table, name in zip(tables, names, strict=True)
+    ]
 
 
 def _check_size(sweep: Sweep, settings: int) -> None:
-    if settings * sweep.seeds > MOST_AGENTS:
+    confirmation = counts.confirmation(sweep, settings)
+    agents = (counts.search_agents(sweep, settings) + (confirmation.agents if confirmation else 0)) * len(
+        sweep.environments
+    )
+    if agents > MOST_AGENTS:
         raise InputError(
-            f"seeds is {sweep.seeds:,}, which for {settings:,} settings makes {settings * sweep.seeds:,} agents, "
+            f"seeds is {sweep.seeds:,}, which with {settings:,} settings and confirmation makes {agents:,} agents, "
             f"but the limit is {MOST_AGENTS:,}."
         )
+    settings *= len(sweep.environments)
     points = settings * (2 * sweep.curve_points + sweep.eval_points)
     if points > MOST_CURVE_POINTS:
         raise InputError(

@@ -31,6 +31,7 @@ class Stored:
 class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder / STORE / "packs"
+        self.folder.mkdir(parents=True, exist_ok=True)
         self.packs: dict[Path, Stored] = {}
         self.damaged: list[Path] = []
         for path in sorted(self.folder.glob("*.npz")):

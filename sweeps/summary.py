@@ -11,7 +11,7 @@ from typing import Any
 
 from analysis.results import FORMAT_VERSION
 from gpu_core.domains import Choice
-from gpu_core.metrics import METRICS
+from gpu_core.metrics import METRICS, metric_names
 from gpu_core.parameters import PARAMETERS
 from gpu_core.version import CORE_VERSION, VERSION
 from sweeps.executors import Executor
@@ -29,7 +29,7 @@ def _versions() -> dict[str, Any]:
     return versions
 
 
-def _declarations() -> dict[str, Any]:
+def _declarations(has_target: bool) -> dict[str, Any]:
     parameters = {
         name: {
             "type": "choice" if isinstance(each.domain, Choice) else "integer" if each.domain.integer else "real",
@@ -39,7 +39,7 @@ def _declarations() -> dict[str, Any]:
         }
         for name, each in PARAMETERS.items()
     }
-    return {"parameters": parameters, "metrics": {name: asdict(metric) for name, metric in METRICS.items()}}
+    return {"parameters": parameters, "metrics": {name: asdict(METRICS[name]) for name in metric_names(has_target)}}
 
 
 def opening_summary(plan: Plan, executor: Executor) -> dict[str, Any]:
@@ -59,17 +59,17 @@ def opening_summary(plan: Plan, executor: Executor) -> dict[str, Any]:
         "mlflow_run_id": None,
         "versions": _versions(),
         "hardware": {"device": executor.hardware, "platform": platform.platform(), "cpus": os.cpu_count()},
-        "declarations": _declarations(),
+        "declarations": _declarations(plan.sweep.target is not None),
     }
 
 
-def _without_nan(value: Any) -> Any:
+def without_nan(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _without_nan(each) for key, each in value.items()}
+        return {key: without_nan(each) for key, each in value.items()}
     if isinstance(value, list | tuple):
-        return [_without_nan(each) for each in value]
+        return [without_nan(each) for each in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def write_summary(folder: Path, summary: dict[str, Any]) -> None:
-    write_text(folder / "summary.json", json.dumps(_without_nan(summary), indent=2) + "\n")
+    write_text(folder / "summary.json", json.dumps(without_nan(summary), indent=2) + "\n")

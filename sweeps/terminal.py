@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn, TimeRemainingColumn
-from rich.table import Table
 
-from analysis.wording import interval, number, printable
+from analysis.wording import number, printable
 from sweeps.describing import describe_ends, describe_schedules
 from sweeps.plan import Plan
+from sweeps.search.counts import rungs
 
 if TYPE_CHECKING:
     from analysis import Results
@@ -29,8 +29,15 @@ class Terminal:
     def plan(self, plan: Plan, device: str | None = None) -> None:
         sweep, protocol = plan.sweep, plan.environments[0].protocol
         self.line("Sweep", sweep.name)
-        agents = f"{len(plan.settings):,} settings × {sweep.seeds:,} seeds = {plan.agents:,} agents"
-        self.line("Agents", f"{agents}, {protocol.budget:,} {protocol.unit} each")
+        ladder, confirmation = rungs(sweep, plan.setting_count), plan.confirmation
+        counts = ", then ".join(f"{rung.settings:,} settings × {rung.seeds:,} seeds" for rung in ladder)
+        counts += f" in {len(plan.environments)} environments" * (len(plan.environments) > 1)
+        self.line("Search", f"{counts} = {plan.search_agents:,} agents, {protocol.budget:,} {protocol.unit} each")
+        if confirmation:
+            choosing = f"the top {confirmation.top} on {confirmation.seeds:,} fresh seeds, then " * (
+                confirmation.seeds > 0
+            )
+            self.line("Confirm", f"{choosing}the winner on {confirmation.final_seeds:,} fresh seeds")
         for each in plan.environments:
             table, solution = each.table, each.solution
             limit = f"time limit {table.time_limit:,}" if table.time_limit else "no time limit"
@@ -71,19 +78,17 @@ class Terminal:
         yield advance
 
     def results(self, results: "Results") -> None:
-        board, summary = results.leaderboard(10), results.summary
-        metric = summary["sweep"]["metric"]
-        table = Table(box=None, pad_edge=False)
-        for name in ("rank", "setting", *results.varied, "seeds", metric, "95% interval"):
-            table.add_column(name, justify="right", no_wrap=True)
-        for row in board.to_dict("records"):
-            values = [number(row[name]) for name in results.varied]
-            scores = number(row["mean"]), interval(row["low"], row["high"])
-            table.add_row(str(row["rank"]), row["setting"][:8], *values, str(row["seeds"]), *scores)
+        from analysis.verdict import leaderboard_cells, verdict
+
+        header, rows = leaderboard_cells(results, 10)
+        widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
         self.console.print()
-        # A narrow or redirected terminal must not cut numbers short.
-        self.console.print(table, width=1000, crop=False)
+        for row in (header, *rows):
+            self.console.print("  ".join(map(str.rjust, row, widths)), style="bold" if row is header else None)
         self.console.print()
+        for label, sentence in verdict(results):
+            self.line(label, sentence)
+        self.warnings(results.summary["warnings"])
         self.line("Folder", str(results.folder))
 
     def tracked(self, links: dict[str, str], problem: str | None, folder: Path) -> None:

@@ -55,6 +55,7 @@ class CpuPack:
             lambda *agents: score(job, variant, aligned(1, LEARNER), *agents, point, Folded.allocate(*sizes)),
             groups * LANES,
         )
+        results.check_patience(job, point)
 
     def measure(self) -> tuple[Array, Array, Array]:
         return results.measure(self.job)

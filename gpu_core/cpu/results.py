@@ -4,13 +4,29 @@ import numpy as np
 
 from gpu_core.domains import Array
 from gpu_core.job import Job
-from gpu_core.metrics import DIVERGED
+from gpu_core.metrics import DIVERGED, STOPPED
+from gpu_core.records import PAST_ALL_MARKS
+
+
+def check_patience(job: Job, point: int) -> None:
+    """Stop an agent whose best score is `patience` points old. It is still scored, so its greedy curve stays level."""
+    if not job.settings["patience"].any() or point + 1 == job.eval_points:
+        return
+    agents, patience = job.agents, np.repeat(job.settings["patience"], job.seeds)
+    best = job.curves.reshape(-1, job.agent_count)[2 * job.curve_points :][: point + 1].argmax(axis=0)
+    stopping = (patience > 0) & (point - best >= patience)
+    early = stopping & (agents["mark"] < job.marks_before_tail)  # the last tenth of the budget will have no episodes
+    job.ledgers["tail_episodes"][early] = agents["episodes"][early]
+    job.ledgers["tail_return"][early] = agents["finished_return"][early]
+    agents["mark"][stopping] = PAST_ALL_MARKS
+    agents["flags"][stopping] |= STOPPED
 
 
 def measure(job: Job) -> tuple[Array, Array, Array]:
-    """[metric, agent] in the order of METRICS, [steps or episodes, agent], and the flags."""
+    """[metric, agent] in the order of MEASURES, [steps or episodes, agent], and the flags."""
     agents, ledgers = job.agents, job.ledgers
     greedy = job.curves.reshape(-1, job.agent_count)[2 * job.curve_points :]
+    reaching = greedy >= np.float64(job.least_reaching)
     with np.errstate(all="ignore"):
         metrics = np.array(
             [
@@ -21,6 +37,7 @@ def measure(job: Job) -> tuple[Array, Array, Array]:
                 (agents["finished_return"] - ledgers["tail_return"]) / (agents["episodes"] - ledgers["tail_episodes"]),
                 agents["total_return"] / agents["steps"],
                 agents["finished_steps"] / agents["episodes"],
+                np.where(reaching.any(axis=0), reaching.argmax(axis=0), -1),
             ],
             np.float32,
         )

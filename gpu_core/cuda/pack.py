@@ -9,7 +9,7 @@ from gpu_core.cuda.runtime import Buffer, Runtime
 from gpu_core.cuda.source import generate_source, job_argument
 from gpu_core.domains import Array
 from gpu_core.job import Task
-from gpu_core.metrics import METRICS
+from gpu_core.metrics import MEASURES
 
 SCORE_WORK_PER_LAUNCH = 2**36  # multiply-adds: under a second on a small card
 SCORE_SCRATCH_BYTES = 2**29
@@ -62,7 +62,7 @@ class CudaPack:
 
     def measure(self) -> tuple[Array, Array, Array]:
         count, allocate = self.task.agent_count, self.runtime.allocate
-        buffers = allocate(len(METRICS) * count, np.float32), allocate(2 * count, np.int64), allocate(count, np.uint8)
+        buffers = allocate(len(MEASURES) * count, np.float32), allocate(2 * count, np.int64), allocate(count, np.uint8)
         self._launch_each("measure", count, *buffers)
         metrics, counts, flags = map(self.runtime.download, buffers)
         return metrics, counts, flags

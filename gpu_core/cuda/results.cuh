@@ -3,15 +3,18 @@
 
 __device__ inline bool is_finite(float value) { return fabsf(value) <= 3.4028234664e38f; }
 
-// metrics: [metric, agent], in the order of METRICS. counts: [steps or episodes, agent].
+// metrics: [metric, agent], in the order of MEASURES. counts: [steps or episodes, agent].
 extern "C" __global__ void measure(Job job, float* metrics, i64* counts, unsigned char* flags) {
   const u64 index = blockIdx.x * blockDim.x + threadIdx.x, count = job.agent_count;
   if (index >= count) return;
   const Agent agent = job.agents[index];
   const Ledger ledger = job.ledgers[index];
   const float* greedy = job.curves + 2 * job.curve_points * count + index;
-  double greedy_sum = 0;
-  for (u32 point = 0; point < job.eval_points; point++) greedy_sum += greedy[point * count];
+  double greedy_sum = 0, first_reaching = -1;
+  for (u32 point = 0; point < job.eval_points; point++) {
+    greedy_sum += greedy[point * count];
+    if (first_reaching < 0 && greedy[point * count] >= job.least_reaching) first_reaching = point;
+  }
 
   const double values[] = {
       greedy[(job.eval_points - 1) * count],
@@ -20,6 +23,7 @@ extern "C" __global__ void measure(Job job, float* metrics, i64* counts, unsigne
       (agent.finished_return - ledger.tail_return) / (double)(agent.episodes - ledger.tail_episodes),
       agent.total_return / (double)agent.steps,
       (double)agent.finished_steps / (double)agent.episodes,
+      first_reaching,
   };
 #pragma unroll
   for (u32 metric = 0; metric < sizeof(values) / sizeof(double); metric++) {

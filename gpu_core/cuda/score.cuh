@@ -25,11 +25,29 @@ __device__ float fold_policy(const Job& job, u32 agent, u32 state, float& reward
   return share;
 }
 
+// Stop an agent whose best score is `patience` points old. It is still scored, so its greedy curve stays level.
+__device__ inline void check_patience(const Job& job, u32 index, u32 point) {
+  u32 patience = job.settings[index / job.seeds].patience, best = 0;
+  if (patience == 0 || point + 1 == job.eval_points) return;
+  const float* greedy = job.curves + (u64)2 * job.curve_points * job.agent_count + index;
+  for (u64 later = 1; later <= point; later++)
+    if (greedy[later * job.agent_count] > greedy[(u64)best * job.agent_count]) best = later;
+  if (point - best < patience) return;
+  Agent& agent = job.agents[index];
+  if (agent.mark < job.marks_before_tail) {  // the last tenth of the budget will have no episodes
+    job.ledgers[index].tail_episodes = agent.episodes;
+    job.ledgers[index].tail_return = agent.finished_return;
+  }
+  agent.mark = PAST_ALL_MARKS;
+  agent.flags |= STOPPED;
+}
+
 __device__ inline void write_score(const Job& job, u32 agent, u32 point, const float* values) {
   double sum = 0;
   for (u32 start = 0; start < STARTS; start++)
     sum += job.start_probability[start] * values[job.outcomes[job.first_start + start].next_state];
   job.curves[(u64)(2 * job.curve_points + point) * job.agent_count + agent] = (float)(sum * job.reward_scale);
+  check_patience(job, agent, point);
 }
 
 #if SCORE_IN_REGISTERS

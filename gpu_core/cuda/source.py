@@ -40,6 +40,8 @@ def generate_source(variant: Variant, geometry: Geometry, job: Job) -> str:
         "LARGEST_Q": f"{records.LARGEST_Q}f",
         "GOLDEN": f"{records.GOLDEN}u",
         "MULTIPLIER": f"{records.MULTIPLIER}u",
+        "PAST_ALL_MARKS": f"{records.PAST_ALL_MARKS}u",
+        "STOPPED": metrics.STOPPED,
         "DIVERGED": metrics.DIVERGED,
         "EPISODE_CUT": metrics.EPISODE_CUT,
     }

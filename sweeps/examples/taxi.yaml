@@ -8,5 +8,5 @@ parameters:
   tie_break: first
   epsilon: 1
   epsilon_schedule: exponential
-  epsilon_decay: [0.0005, 0.005, 0.05]
+  epsilon_decay: [0.0005, 0.005]
   epsilon_final: 0.05

@@ -29,7 +29,7 @@ class LocalExecutor:
         for pack in packing.cut(wanted, sizes, 1, 1):
             environment = self.environments[pack.environment]
             arguments = (environment.table, environment.protocol, pack.settings.columns, pack.phase, pack.seeds)
-            yield pack, train_settings(*arguments, self.core, progress=progress)
+            yield pack, train_settings(*arguments, self.core, pack.q_tables, progress)
 
     def close(self) -> None:
         pass

@@ -59,7 +59,7 @@ class RayExecutor:
 
     def _deliver(self, trial: str, pack: Pack) -> None:
         self.mailbox.deliver.remote(
-            trial, (self.tables[pack.environment], pack.settings.columns, pack.phase, pack.seeds)
+            trial, (self.tables[pack.environment], pack.settings.columns, pack.phase, pack.seeds, pack.q_tables)
         )
 
     def _start(self) -> None:

@@ -56,9 +56,11 @@ class PackTrial(tune.Trainable):
         # A tuple, since Tune copies and flattens the dicts in a report.
         return {"done": True, RESULT: order and (self.train_pack(*order),)}
 
-    def train_pack(self, reference: Any, columns: Any, phase: str, seeds: range) -> Training:
+    def train_pack(self, reference: Any, columns: Any, phase: str, seeds: range, q_tables: bool) -> Training:
         if reference.hex() not in self.environments:
             self.environments[reference.hex()] = ray.get(reference)
         table, protocol = self.environments[reference.hex()]
         # One thread, as Ray reserved one CPU.
-        return train_settings(table, protocol, columns, phase, seeds, open_device(self.config["device"], threads=1))
+        return train_settings(
+            table, protocol, columns, phase, seeds, open_device(self.config["device"], threads=1), q_tables
+        )

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from gpu_core.domains import Array
 from gpu_core.errors import InputError
 from gpu_core.parameters import PARAMETERS, complete, refuse_unused
 from sweeps.settings import Settings, hash_text
@@ -40,11 +41,7 @@ def check_parameters(sweep: Sweep) -> None:
 def grid(sweep: Sweep) -> Settings:
     parts = [branch for block in sweep.blocks for branch in branches(block)]
     count = sum(math.prod(axis.count for axis in axes.values()) for _, axes in parts)
-    if count > MOST_SETTINGS:
-        raise InputError(
-            f"parameters make a grid of {count:,} settings, but the limit is {MOST_SETTINGS:,}. "
-            "Use fewer values, or method: random."
-        )
+    _check_count(count)
     settings = []
     for chosen, axes in parts:
         mesh = np.meshgrid(*(axis.grid() for axis in axes.values()), indexing="ij")
@@ -54,13 +51,38 @@ def grid(sweep: Sweep) -> Settings:
     return Settings.union(settings)
 
 
+def _check_count(count: int) -> None:
+    if count > MOST_SETTINGS:
+        raise InputError(
+            f"parameters make {count:,} settings, but the limit is {MOST_SETTINGS:,}. "
+            "Use fewer values, or method: random with fewer samples."
+        )
+
+
+def _shares(sweep: Sweep, block: int, names: list[str], count: int) -> list[Array]:
+    """For each name, `count` numbers from 0 up to 1."""
+    if sweep.method == "sobol" and names:
+        from scipy.stats import qmc
+
+        sequence = qmc.Sobol(len(names), rng=np.random.default_rng([sweep.random_seed, block]))
+        return list(sequence.random_base2((count - 1).bit_length())[:count].T)
+    # A stream for each parameter, so that adding one leaves the others' values alone.
+    return [np.random.default_rng([sweep.random_seed, block, hash_text(name)]).random(count) for name in names]
+
+
 def sample(sweep: Sweep, samples: int) -> Settings:
     """The first `samples` of an endless sequence, in which the blocks take turns."""
-    parts = []
+    parts, total = [], 0
     for index, block in enumerate(sweep.blocks[:samples]):
         count = len(range(index, samples, len(sweep.blocks)))
-        # A stream for each parameter, so that adding one leaves the others' values alone.
-        shares = [np.random.default_rng([sweep.random_seed, index, hash_text(name)]).random(count) for name in block]
-        columns = {name: axis.at(each) for (name, axis), each in zip(block.items(), shares, strict=True)}
-        parts.append(Settings.of(complete(columns)))
+        crossed = {name: axis for name, axis in block.items() if getattr(axis, "crossed", False)}
+        drawn = [name for name in block if name not in crossed and (block[name].count != 1)]
+        _check_count(total := total + count * math.prod(axis.count for axis in crossed.values()))
+        rows, *mesh = np.meshgrid(np.arange(count), *(axis.grid() for axis in crossed.values()), indexing="ij")
+        columns = {name: axis.at(np.zeros(1)) for name, axis in block.items()}
+        for name, shares in zip(drawn, _shares(sweep, index, drawn, count), strict=True):
+            columns[name] = block[name].at(shares)[rows.ravel()]
+        parts.append(
+            Settings.of(complete(columns | {name: each.ravel() for name, each in zip(crossed, mesh, strict=True)}))
+        )
     return Settings.union(parts)

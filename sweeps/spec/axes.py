@@ -9,6 +9,7 @@ import numpy as np
 from gpu_core.domains import Array, Choice, Number, refusal
 from gpu_core.errors import InputError, show, unknown
 from gpu_core.parameters import Parameter
+from sweeps.spec.tune_spaces import from_tune
 
 SCALES = Choice(("linear", "log", "log_complement"))
 DISTRIBUTIONS = {"uniform": "linear", "int_uniform": "linear", "log_uniform_values": "log"}  # W&B's names
@@ -24,6 +25,7 @@ def rounded(values: Array) -> Array:
 @dataclass(frozen=True)
 class Values:
     values: Array
+    crossed: bool = False  # as Tune's grid_search: each sample is tried with every value
 
     @property
     def count(self) -> int:
@@ -41,6 +43,8 @@ class Values:
         return self.values[(shares * self.count).astype(np.int64)]
 
     def written(self) -> Any:
+        if self.crossed:
+            return {"grid_search": self.values.tolist()}
         return self.values.tolist() if self.count > 1 else self.values[0].item()
 
 
@@ -86,7 +90,11 @@ Axis = Values | Range
 
 def read_axis(parameter: Parameter, given: Any, on_grid: bool) -> Axis:
     key = f"parameters.{parameter.name}"
-    if isinstance(given, Mapping):
+    given = from_tune(key, given)
+    crossed = isinstance(given, Mapping) and list(given) == ["grid_search"]
+    if crossed:
+        given = given["grid_search"]
+    elif isinstance(given, Mapping):
         for name in given:
             if name not in KEYS:
                 raise InputError(f"{key}: {unknown('key', name, KEYS, ALIASES)}")
@@ -99,7 +107,7 @@ def read_axis(parameter: Parameter, given: Any, on_grid: bool) -> Axis:
     if not values:
         raise refusal(key, given, "at least one value")
     column = rounded(parameter.domain.column(key, values))
-    return Values(column[np.sort(np.unique(column, return_index=True)[1])])
+    return Values(column[np.sort(np.unique(column, return_index=True)[1])], crossed)
 
 
 def _read_range(parameter: Parameter, key: str, given: Mapping[str, Any], on_grid: bool) -> Range:

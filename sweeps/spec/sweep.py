@@ -5,14 +5,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from gpu_core import protocol
-from gpu_core.domains import UNIT, Choice, Number, refusal
+from gpu_core.domains import FLOAT32, UNIT, Choice, Number, refusal
 from gpu_core.errors import InputError, unknown
-from gpu_core.metrics import METRICS
+from gpu_core.metrics import METRICS, TARGET_METRICS
 from gpu_core.parameters import PARAMETERS, declaration
 from sweeps.spec.axes import Axis, read_axis
 from sweeps.spec.document import Document
 
 MOST_SETTINGS = 2**20
+MOST_TPE_SAMPLES = 5_000  # beyond this Optuna takes longer than the training
+MOST_ENVIRONMENTS = 100
+MOST_BLOCKS = 10_000
 Block = dict[str, Axis]
 
 # The keys that hold one value: what each may be, and its default.
@@ -20,7 +23,7 @@ SCALARS: dict[str, tuple[Number | Choice, Any]] = {
     "steps": (protocol.BUDGET, None),
     "episodes": (protocol.BUDGET, None),
     "seeds": (protocol.SEEDS, 32),
-    "method": (Choice(("grid", "random")), "grid"),
+    "method": (Choice(("grid", "random", "sobol", "tpe")), "grid"),
     "samples": (Number(1, MOST_SETTINGS, integer=True), None),
     "metric": (Choice(tuple(METRICS)), "greedy_return"),
     "random_seed": (protocol.RANDOM_SEED, 0),
@@ -28,9 +31,19 @@ SCALARS: dict[str, tuple[Number | Choice, Any]] = {
     "eval_points": (protocol.POINTS, 10),
     "eval_gamma": (UNIT, None),
     "eval_horizon": (protocol.HORIZON, None),
+    "target": (FLOAT32, None),
 }
-PROTOCOL_KEYS = ("steps", "episodes", "random_seed", "curve_points", "eval_points", "eval_gamma", "eval_horizon")
-KEYS = ("name", "env", *SCALARS, "parameters", "track")
+PROTOCOL_KEYS = (
+    "steps",
+    "episodes",
+    "random_seed",
+    "curve_points",
+    "eval_points",
+    "eval_gamma",
+    "eval_horizon",
+    "target",
+)
+KEYS = ("name", "env", *SCALARS, "halving", "confirm", "parameters", "track")
 ALIASES = {
     "seed": "seeds (agents per setting) or random_seed (the key of the random streams)",
     **dict.fromkeys(("environment", "env_id", "env_name"), "env"),
@@ -48,6 +61,8 @@ class Sweep:
     environments: list[Any]  # as written
     blocks: list[Block]
     track_runs: int | str
+    halving: bool
+    confirm: dict[str, int] | None  # the counts given; None for off
     steps: int | None
     episodes: int | None
     seeds: int
@@ -59,6 +74,7 @@ class Sweep:
     eval_points: int
     eval_gamma: float | None
     eval_horizon: int | None
+    target: float | None
 
     def protocol_options(self) -> dict[str, Any]:
         return {key: getattr(self, key) for key in PROTOCOL_KEYS}
@@ -71,6 +87,8 @@ class Sweep:
             "name": self.name,
             "env": environments if len(environments) > 1 else environments[0],
             **{key: getattr(self, key) for key in SCALARS if getattr(self, key) is not None},
+            "halving": "seeds" if self.halving else False,
+            "confirm": self.confirm is not None and (self.confirm or True),
             "parameters": blocks if len(blocks) > 1 else blocks[0],
             "track": {"runs": self.track_runs},
         }
@@ -100,6 +118,17 @@ def read_sweep(document: Document) -> Sweep:
     with document.at("samples"):
         if scalars["method"] == "grid" and scalars["samples"] is not None:
             raise InputError(f"samples is {scalars['samples']}, but method grid takes none. Add method: random.")
+        if scalars["method"] == "tpe" and (scalars["samples"] or 0) > MOST_TPE_SAMPLES:
+            raise refusal("samples", scalars["samples"], f"at most {MOST_TPE_SAMPLES:,} for tpe; sobol takes more")
+    with document.at("metric"):
+        if scalars["metric"] in TARGET_METRICS and scalars["target"] is None:
+            raise InputError(f"metric is '{scalars['metric']}', which needs target, a greedy return.")
+    with document.at("halving"):
+        halving = values.get("halving", False)
+        if halving not in ("seeds", "off", None) and halving is not False:
+            raise refusal("halving", halving, "seeds or off")
+    with document.at("confirm"):
+        confirm = _read_confirm(values.get("confirm", True))
     with document.at("method"):
         if scalars["method"] != "grid" and scalars["samples"] is None:
             raise InputError(f"method is '{scalars['method']}', which needs samples, {SCALARS['samples'][0]}.")
@@ -109,13 +138,30 @@ def read_sweep(document: Document) -> Sweep:
             raise refusal("name", name, "text of 1 to 200 characters")
     with document.at("env"):
         env = values.get("env")
-        if env is None or (isinstance(env, list) and not env):
-            raise refusal("env", env, "an environment, such as FrozenLake-v1")
+        environments = list(env) if isinstance(env, list | tuple) else [env]
+        if env is None or not 0 < len(environments) <= MOST_ENVIRONMENTS:
+            raise refusal("env", env, f"an environment, such as FrozenLake-v1, or a list of 1 to {MOST_ENVIRONMENTS}")
     with document.at("track"):
         track_runs = read_runs("track.runs", read_options("track", values.get("track", {}), ("runs",)).get("runs", 99))
     with document.at("parameters"):
-        blocks = [_read_block(document, ("parameters",), values.get("parameters"), scalars["method"] == "grid")]
-    return Sweep(str(name), [env], blocks, track_runs, **scalars)
+        given, on_grid = values.get("parameters"), scalars["method"] == "grid"
+        if not isinstance(given, list):
+            blocks = [_read_block(document, ("parameters",), given, on_grid)]
+        elif 0 < len(given) <= MOST_BLOCKS:
+            blocks = [_read_block(document, ("parameters", at), each, on_grid) for at, each in enumerate(given)]
+        else:
+            raise refusal("parameters", given, f"a block, or a list of 1 to {MOST_BLOCKS:,}")
+    return Sweep(str(name), environments, blocks, track_runs, halving == "seeds", confirm, **scalars)
+
+
+def _read_confirm(given: Any) -> dict[str, int] | None:
+    if isinstance(given, bool) or given in ("on", "off"):
+        return {} if given in (True, "on") else None
+    domains = {"top": Number(1, 4096, integer=True), "seeds": protocol.SEEDS, "final_seeds": protocol.SEEDS}
+    if not isinstance(given, Mapping):
+        raise refusal("confirm", given, f"true, false, or a mapping with {', '.join(domains)}")
+    options = read_options("confirm", given, tuple(domains))
+    return {name: domains[name].check(f"confirm.{name}", value) for name, value in options.items()}
 
 
 def read_options(key: str, given: Any, names: tuple[str, ...]) -> Mapping[str, Any]:

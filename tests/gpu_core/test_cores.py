@@ -91,6 +91,15 @@ def test_running_out_of_memory_halves_the_task():
     assert sizes == [4, 3] * 3
 
 
+@pytest.mark.parametrize("name", ["lake", "wide and dense"])
+def test_patience_and_target_agree(name, cuda):
+    case = CASES[name]
+    case = replace(case, options=case.options | {"target": 0.02, "eval_points": 20}, parameters={"patience": [2, 0, 5]})
+    expected = case.train(CPU)
+    assert len(np.unique(expected.steps)) > 2 and len(np.unique(expected.steps_to_target)) > 1
+    assert_same(case.train(cuda), expected)
+
+
 def test_subnormal_values_are_kept(cuda):
     case = Case(
         "FrozenLake8x8-v1",

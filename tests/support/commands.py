@@ -21,6 +21,7 @@ SMALL = {
     "env": "FrozenLake-v1",
     "steps": 3000,
     "seeds": 6,
+    "confirm": False,
     "parameters": {"alpha": [0.1, 0.3, 0.9], "epsilon": [0.2, 1.0]},
 }
 

@@ -22,7 +22,7 @@ def test_the_readmes_sweep():
     output = qsweep("run", "frozenlake").stdout
     results = analysis.load("results/frozenlake")
     assert len(results.settings) >= 200 and results.settings.seeds.min() >= 16
-    assert 0.70 < results.best["mean"] <= 0.74419
+    assert 0.70 < results.best["mean"] <= 0.74419 and not results.summary["warnings"]
     expected = ["240 settings × 16 seeds", "optimum 0.7442", "Device", "100%", "95% interval", "results/frozenlake"]
     places = [output.index(part) for part in [*expected, results.summary["mlflow_run_id"]]]
     assert places == sorted(places) and "\x1b" not in output
@@ -44,7 +44,7 @@ def test_a_terminal_gets_a_bar_and_names_stay_text():
 def test_check_trains_and_writes_nothing():
     Path("mine.yaml").write_text(qsweep("examples", "frozenlake").stdout)
     plan = json.loads(qsweep("check", "mine.yaml", "--set", "seeds=2", "--json").stdout)
-    assert (plan["settings"], plan["agents"], plan["warnings"]) == (240, 480, [])
+    assert (plan["settings"], plan["search_agents"], plan["warnings"]) == (240, 480, [])
     assert plan["environments"][0]["optimal_return"] == pytest.approx(0.74419)
     assert [path.name for path in Path().iterdir()] == ["mine.yaml"]
     assert "frozenlake" in qsweep("examples").stdout

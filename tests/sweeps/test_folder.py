@@ -38,6 +38,7 @@ def test_the_files_hold_what_the_core_gives():
         "mean",
         "low",
         "high",
+        "tie",
     ]
 
 

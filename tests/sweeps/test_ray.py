@@ -1,19 +1,18 @@
 """Real Ray: started by the product, and as a job on a cluster."""
 
-import pytest
-
 import analysis
 from tests.support.cluster import cluster
 from tests.support.commands import assert_same_results, qsweep, run, sweep_file
 
 
-@pytest.mark.parametrize("options", [[], ["--pack-size", 5]])
-def test_tune_gives_the_in_process_results(device, options):
-    expected = run(out="local", device="cpu")
-    qsweep("run", sweep_file(), "--executor", "ray", "--device", device, "--out", "tune", "--no-track", *options)
+def test_tune_gives_the_in_process_results(device):
+    search = {"method": "tpe", "samples": 40, "seeds": 12, "halving": "seeds", "confirm": {"top": 3}}
+    search["parameters"] = {"alpha": {"min": 0.1, "max": 1}, "epsilon": [0.2, 1]}
+    options = ["--executor", "ray", "--device", device, "--out", "tune", "--no-track", "--pack-size", 50]
+    qsweep("run", sweep_file(search), *options)
     summary = analysis.load("tune").summary
     assert (summary["executor"], summary["device"]) == ("ray", device)
-    assert_same_results("tune", expected)
+    assert_same_results("tune", run(search, device="cpu"))
 
 
 def test_a_jobs_results_outlive_it(tmp_path_factory):

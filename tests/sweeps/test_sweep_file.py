@@ -85,7 +85,7 @@ def test_the_plan_shows_where_a_schedule_stands():
 def test_set_takes_dotted_keys():
     plan = plan_of(HEAD, "parameters.alpha=[0.5, 1e-2]", "env.kwargs.is_slippery=false", "seeds=3")
     assert plan.settings.columns["alpha"].tolist() == [0.5, 0.01]
-    assert (plan.environments[0].solution.optimal_return, plan.agents) == (1, 6)
+    assert (plan.environments[0].solution.optimal_return, plan.search_agents) == (1, 6)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
@@ -123,6 +123,11 @@ def lake(kwargs):
         (HEAD + "parameters: {epsilon_schedule: visits, epsilon_decay: 1}", ["'visits'", "cyclic"]),
         (HEAD + "parameters: {algorithm: {min: 0, max: 1}}", ["a list of values"]),
         (HEAD + "parameters: {algorithm: dyna_q, planning_steps: 2.5}", ["whole number"]),
+        (HEAD + "halving: true", ["halving is true", "seeds or off"]),
+        (HEAD + "confirm: {tops: 3}", ["mean top"]),
+        (HEAD + "metric: steps_to_target", ["needs target"]),
+        ("env: Taxi-v4\nepisodes: 9\ntarget: 5", ["needs a budget in steps"]),
+        (HEAD + "parameters:\n- alpha: 1\n- alpah: 1", ["line 5", "mean alpha"]),
         (HEAD + "seeds: 2.5", ["seeds is 2.5", "whole number from 1"]),
         (HEAD + "seeds: yes", ["seeds is true"]),
         (HEAD + "seeds:", ["seeds is empty"]),

@@ -1,0 +1,86 @@
+"""Differences, with bootstrap intervals.
+
+Settings that share a seed are not independent, so whole seeds are resampled.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from analysis.errors import ResultsError
+from analysis.intervals import Array, Interval
+from analysis.results import PHASES, Results
+
+Choice = str | Mapping[str, Any]
+
+
+def _bootstrap(samples: tuple[Array, ...], statistic: Callable[..., Any]) -> Interval:
+    from scipy import stats
+
+    if min(map(len, samples)) < 2:
+        raise ResultsError("an interval needs at least two seeds with a score.")
+    batch = max(1, 2**22 // max(map(len, samples)))
+    low, high = stats.bootstrap(samples, statistic, method="percentile", batch=batch, rng=0).confidence_interval
+    return Interval(float(statistic(*samples, axis=-1)), float(low), float(high))
+
+
+def _difference(first: pd.Series, second: pd.Series, paired: bool) -> Interval:
+    if paired:
+        return _bootstrap(((first - second).dropna().to_numpy(),), np.mean)
+    samples = (first.dropna().to_numpy(), second.dropna().to_numpy())
+    return _bootstrap(samples, lambda left, right, axis: left.mean(axis) - right.mean(axis))
+
+
+def compare_settings(
+    results: Results,
+    first: Choice,
+    second: Choice,
+    *,
+    metric: str | None = None,
+    env: str | None = None,
+    best: bool = False,
+) -> Interval:
+    """`first` minus `second`, on the seeds that they share in the latest phase that has them all.
+
+    Each is a setting's id, or parameter values such as {"algorithm": "sarsa"}. Values stand for the mean over the
+    settings that have them, or with `best` for the highest ranked of those.
+    """
+    sides = [results.find(each)[: 1 if best else None] for each in (first, second)]
+    for phase in reversed(PHASES):
+        scores = results.scores(phase, metric=metric, env=env, settings=[*sides[0], *sides[1]])
+        if all(setting in scores.index for side in sides for setting in side):
+            break
+    # A seed counts only where every setting has it, or halving's survivors would weigh more.
+    left, right = (scores.loc[side].mean(skipna=False) for side in sides)
+    return _difference(left, right, paired=True)
+
+
+def compare_sweeps(first: Results, second: Results, *, metric: str | None = None, env: str | None = None) -> Interval:
+    """The winner of `first` minus the winner of `second`, each on the seeds that measured it."""
+    metric = metric or first.summary["sweep"]["metric"]
+    streams, scores = set(), []
+    for results in (first, second):
+        if results.best is None:
+            raise ResultsError(f"the sweep in {results.folder} has no winner.")
+        several = len(results.environments) > 1
+        if several and env is None:
+            raise ResultsError(
+                f"scaled scores do not compare across sweeps. Give env: {', '.join(results.environments)}."
+            )
+        phase = results.best["phase"]
+        streams.add((results.summary["sweep"]["random_seed"], phase))
+        scores.append(results.scores(phase, metric=metric, env=env, settings=[results.best["setting"]]).iloc[0])
+    return _difference(scores[0], scores[1], paired=len(streams) == 1)
+
+
+def interquartile_mean(scores: Any) -> Interval:
+    """The mean of the middle half of one score a seed (Agarwal et al., 2021). NaN is left out."""
+    from scipy import stats
+
+    values = np.asarray(scores, np.float64).squeeze()
+    if values.ndim > 1:
+        raise ResultsError(f"scores has shape {values.shape}, but must be one score for each seed.")
+    return _bootstrap((values[~np.isnan(values)],), partial(stats.trim_mean, proportiontocut=0.25))

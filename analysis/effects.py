@@ -1,0 +1,64 @@
+"""What each hyperparameter does to the score, from the settings' means in the search."""
+
+import numpy as np
+import pandas as pd
+
+from analysis.errors import ResultsError
+from analysis.ranking import Scale
+from analysis.results import Results
+
+
+def levels(column: pd.Series, most: int = 16) -> pd.Series:
+    """The values themselves; or, where there are many, the median of each one's bin. Bins hold equal numbers."""
+    distinct = column.nunique()
+    if not pd.api.types.is_numeric_dtype(column) or distinct <= most or (distinct <= 2 * most <= column.count() // 2):
+        return column
+    bins = pd.qcut(column, max(2, min(most, int(np.sqrt(column.count())))), labels=False, duplicates="drop")
+    return column.groupby(bins).transform("median")
+
+
+def response_curve(results: Results, parameter: str, *, by: str | None = None, env: str | None = None) -> pd.DataFrame:
+    """For each value of a parameter (and of `by`): how many settings have it, their `mean` score, and the `best`."""
+    table, names = results.setting_scores(env), [by, parameter] if by else [parameter]
+    for name in names:
+        if name not in results.parameters:
+            raise ResultsError(f"unknown parameter {name!r}. This sweep has {', '.join(results.parameters)}.")
+    groups = table["mean"].groupby([levels(table[name]) for name in names])
+    return groups.agg(settings="count", mean="mean", best="max" if results.more_is_better(env) else "min").reset_index()
+
+
+def importance(results: Results, *, env: str | None = None) -> pd.Series:
+    """The share of the variance among settings that each parameter explains alone, largest first.
+
+    It is the R² of a one-way analysis of variance; adjusted for chance, where the values were binned.
+    """
+    table, shares = results.setting_scores(env).dropna(subset="mean"), {}
+    scores = table["mean"]
+    for name in results.varied:
+        binned = levels(table[name])
+        groups = scores.groupby(binned, dropna=False)
+        left = (scores - groups.transform("mean")).var() / scores.var() if scores.std() > 0 else 1.0
+        if not binned.equals(table[name]):
+            left *= (len(scores) - 1) / (len(scores) - groups.ngroups)
+        shares[name] = max(0.0, 1 - left)
+    return pd.Series(shares, name="importance", dtype=float).sort_values(ascending=False)
+
+
+def sensitivity(results: Results) -> float:
+    """What tuning for each environment gains over one setting for all, in scaled score (Adkins et al., 2024).
+
+    It is the mean of the per-environment bests, minus the best single setting's mean.
+    """
+    if len(results.environments) < 2:
+        raise ResultsError("sensitivity needs a sweep over several environments.")
+    scaled = pd.DataFrame(
+        {
+            env: pd.Series(scale.apply(table["mean"].to_numpy()), table.setting)
+            for env, scale, table in (
+                (each["name"], Scale(*each["scale"]), results.setting_scores(each["name"]))
+                for each in results.summary["environments"]
+            )
+            if scale.has_weight
+        }
+    )
+    return 0.0 if scaled.empty else float(scaled.max().mean() - scaled.mean(axis=1, skipna=False).max())

@@ -1,0 +1,70 @@
+"""The answer in words, and the leaderboard as text. The terminal, the report and MLflow all show these."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from analysis.results import Results
+from analysis.wording import interval, number
+
+
+def setting_name(results: Results, values: Mapping[str, Any]) -> str:
+    """What sets a setting apart, as in alpha=0.12 gamma=0.99."""
+    used = [name for name in results.varied or ("alpha", "gamma", "epsilon") if not pd.isna(values.get(name))]
+    return " ".join(values[name] if name == "algorithm" else f"{name}={number(values[name], 3)}" for name in used)
+
+
+def _score(scores: Mapping[str, Any]) -> str:
+    ends = "" if scores["low"] is None else f" (95% interval {interval(scores['low'], scores['high'])})"
+    return number(scores["mean"]) + ends
+
+
+def verdict(results: Results) -> list[tuple[str, str]]:
+    """Sentences, each with a label. The first is the answer."""
+    best, summary = results.best, results.summary
+    if best is None:
+        return [("Winner", "None: every setting has agents that diverged, or no score.")]
+    seeds = f"{best['seeds']:,} seed{'s' * (best['seeds'] > 1)}"
+    measured = f"{seeds.replace(' ', ' fresh ')}; its search score was {number(best['search_mean'])}"
+    if best["phase"] != "final":
+        measured = f"the {seeds} that chose it, which flatters it"
+    score = f"{results.score_name()} {_score(best)}"
+    lines = [("Winner", f"{setting_name(results, best['parameters'])} scores {score} on {measured}.")]
+    for scores, environment in zip(best["environments"], summary["environments"], strict=True):
+        ceiling = f"the best possible return is {number(environment['optimal_return'])}"
+        ceiling += f", and a random policy gets {number(environment['random_return'])}"
+        if len(results.environments) == 1:
+            lines.append(("Optimum", f"On {environment['name']} {ceiling}."))
+        else:
+            weight = " All settings score alike here, so it carries no weight." * (len(set(environment["scale"])) == 1)
+            lines.append(("Env", f"On {environment['name']} it scores {_score(scores)}; {ceiling}.{weight}"))
+    if summary["settings"] > 1:
+        ties = summary["ties"]
+        ranks = ", ".join(map(str, results.settings["rank"][results.settings.setting.isin(ties)].unique()))
+        some = f"{len(ties)} setting{'s' * (len(ties) > 1)} cannot be told from the winner: rank {ranks}."
+        lines.append(("Ties", some if ties else "None: the winner beats every other finalist."))
+    return lines
+
+
+def leaderboard_cells(results: Results, top: int) -> tuple[list[str], list[list[str]]]:
+    """The header and the rows. A tie with the winner is marked with =."""
+    board = results.leaderboard(top)
+    phases = {results.score_name(): ""}
+    if "confirm_mean" in board:
+        phases = {"search": "", "confirm": "confirm_"}
+    header = ["rank", "setting", *results.varied, "seeds"] + [
+        cell for name in phases for cell in (name, "95% interval")
+    ]
+    rows = []
+    for row in board.to_dict("records"):
+        cells = [
+            "=" * row["tie"] + str(row["rank"]),
+            row["setting"][:8],
+            *(number(row[name]) for name in results.varied),
+        ]
+        cells.append(str(row["seeds"]))
+        for prefix in phases.values():
+            cells += [number(row[f"{prefix}mean"]), interval(row[f"{prefix}low"], row[f"{prefix}high"])]
+        rows.append(cells)
+    return header, rows

@@ -1,0 +1,59 @@
+"""From a finished search to a complete results folder."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from analysis import Results
+from analysis.diagnoses import diagnose_scores
+from analysis.results import winner_file
+from gpu_core.domains import Array
+from sweeps import outputs
+from sweeps.diagnoses import diagnose_winner
+from sweeps.packing import Pack
+from sweeps.places import replacing
+from sweeps.plan import Plan
+from sweeps.search.phases import Outcome
+from sweeps.store import Store
+from sweeps.summary import without_nan, write_summary
+
+
+def write_results(
+    folder: Path, plan: Plan, outcome: Outcome, store: Store, winners: list[dict[str, Array]], opening: dict[str, Any]
+) -> dict[str, Any]:
+    """Returns the summary. Until the last write it says that the folder is not complete."""
+    write_summary(folder, opening)
+    tally = outputs.write_agents(folder / "agents.parquet", plan, outcome, store)
+    outputs.write_curves(folder / "curves.parquet", plan, outcome, store)
+    outputs.write_settings(folder / "settings.parquet", outcome, tally)
+    summary = without_nan(
+        opening
+        | {
+            "complete": True,
+            "settings": len(outcome.ranked),
+            "agents": tally.agents,
+            "search_agents": sum(int(frame.seeds.sum()) for frame in tally.settings),
+            "agents_diverged": tally.diverged,
+            "agents_cut": tally.cut,
+            "total_steps": tally.steps,
+            "best": outcome.best,
+            "ties": outcome.ties,
+        }
+    )
+    for described, scale in zip(summary["environments"], outcome.scales or (), strict=False):
+        described["scale"] = list(scale)
+    headline = outcome.headline
+    for index, winner in enumerate(winners):
+        with replacing(winner_file(folder, index)) as file:
+            np.savez(file, key=winner["key"], q=winner["q"])
+        agents = store.agents(
+            Pack(index, headline.phase, headline.settings, range(headline.seeds)), ["reward_per_step"]
+        )
+        parameters = summary["best"]["parameters"]
+        summary["warnings"] += diagnose_winner(
+            plan.environments[index], parameters, agents["reward_per_step"], winner["q"]
+        )
+    summary["warnings"] += diagnose_scores(Results(folder, summary))
+    write_summary(folder, summary)
+    return summary

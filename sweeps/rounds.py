@@ -1,0 +1,78 @@
+"""Answering the search's requests: subtract the folder, train the rest, write each pack as it comes."""
+
+import time
+import zipfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from analysis.results import winner_file
+from gpu_core.domains import Array
+from sweeps.executors import Executor
+from sweeps.packing import Pack
+from sweeps.plan import Plan
+from sweeps.search.phases import Outcome, Request
+from sweeps.store import Store
+
+MOST_WINNER_TABLES = 64
+
+
+class Rounds:
+    def __init__(
+        self, plan: Plan, store: Store, executor: Executor, advance: Callable[[float], None] = lambda agents: None
+    ) -> None:
+        self.plan, self.store, self.executor, self.advance = plan, store, executor, advance
+        self.agents_trained, self.seconds = 0, 0.0
+        self.counted: dict[str, dict[int, int]] = {}  # the seeds already shown as progress, by phase and setting
+
+    def _wanted(self, request: Request) -> list[Pack]:
+        return [
+            Pack(index, request.phase, request.settings, range(request.seeds))
+            for index in range(len(self.plan.environments))
+        ]
+
+    def evaluate(self, request: Request, names: tuple[str, ...]) -> list[dict[str, Array]]:
+        wanted = self._wanted(request)
+        missing = [pack for each in wanted for pack in self.store.missing(each)]
+        counted, ids = self.counted.setdefault(request.phase, {}), request.settings.ids.tolist()
+        new = len(wanted) * sum(request.seeds - counted.get(each, 0) for each in ids)
+        counted |= dict.fromkeys(ids, request.seeds)
+        self.advance(new - sum(each.agents for each in missing))
+        started = time.perf_counter()
+        for pack, result in self.executor.run(missing, self.advance):
+            self.store.add(pack, result)
+            self.agents_trained += pack.agents
+        self.seconds += time.perf_counter() - started
+        return [self.store.agents(each, names) for each in wanted]
+
+    def winner_tables(self, outcome: Outcome, folder: Path) -> list[dict[str, Array]]:
+        """For each environment, the Q-tables of the winner's first seeds.
+
+        Packs keep none, so those are trained again.
+        """
+        if not outcome.best:
+            return []
+        wanted, tables = [], dict[int, dict[int, Array]]()
+        keys = [f"{outcome.best['setting']} {outcome.headline.phase}"] * len(self.plan.environments)
+        for index, environment in enumerate(self.plan.environments):
+            size = max(environment.table.legal.size, len(environment.table.reward))
+            seeds = range(max(1, min(MOST_WINNER_TABLES, outcome.headline.seeds, 2**22 // size)))
+            keys[index] += f" {len(seeds)}"
+            tables[index] = {}
+            with (
+                suppress(OSError, ValueError, EOFError, zipfile.BadZipFile),
+                np.load(winner_file(folder, index)) as file,
+            ):
+                if file["key"] == keys[index]:
+                    tables[index][0] = file["q"]
+            if not tables[index]:
+                wanted.append(Pack(index, outcome.headline.phase, outcome.headline.settings, seeds, q_tables=True))
+        for pack, result in self.executor.run(wanted, lambda agents: None):
+            assert result.q is not None
+            tables[pack.environment][pack.seeds.start] = result.q[0]
+        return [
+            {"key": np.array(key), "q": np.concatenate([parts[start] for start in sorted(parts)])}
+            for key, parts in zip(keys, tables.values(), strict=True)
+        ]
