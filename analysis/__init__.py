@@ -1,4 +1,4 @@
-"""What results mean: reading a results folder, and statistics."""
+"""What results mean: reading a results folder, statistics, figures and the report."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -7,6 +7,15 @@ if TYPE_CHECKING:
     from analysis.comparing import compare_settings, compare_sweeps, interquartile_mean
     from analysis.effects import importance, response_curve, sensitivity
     from analysis.errors import ResultsError
+    from analysis.exporting import export_csv
+    from analysis.figures import (
+        plot_curves,
+        plot_heat_map,
+        plot_importance,
+        plot_parallel_coordinates,
+        plot_policy,
+        plot_response,
+    )
     from analysis.intervals import Interval
     from analysis.results import Results, load
 
@@ -16,14 +25,21 @@ __all__ = [
     "ResultsError",
     "compare_settings",
     "compare_sweeps",
+    "export_csv",
     "importance",
     "interquartile_mean",
     "load",
+    "plot_curves",
+    "plot_heat_map",
+    "plot_importance",
+    "plot_parallel_coordinates",
+    "plot_policy",
+    "plot_response",
     "response_curve",
     "sensitivity",
 ]
 
-_MODULES = ("errors", "intervals", "results", "comparing", "effects")
+_MODULES = ("errors", "intervals", "results", "comparing", "effects", "exporting", "figures")
 
 
 def __getattr__(name: str) -> Any:

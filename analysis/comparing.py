@@ -58,21 +58,26 @@ def compare_settings(
     return _difference(left, right, paired=True)
 
 
-def compare_sweeps(first: Results, second: Results, *, metric: str | None = None, env: str | None = None) -> Interval:
-    """The winner of `first` minus the winner of `second`, each on the seeds that measured it."""
+def compare_sweeps(
+    first: Results, second: Results, *, metric: str | None = None, env: str | tuple[str, str] | None = None
+) -> Interval:
+    """The winner of `first` minus the winner of `second`, each on the seeds that measured it.
+
+    `env` is an environment's name, or its name in each.
+    """
     metric = metric or first.summary["sweep"]["metric"]
     streams, scores = set(), []
-    for results in (first, second):
+    for results, name in zip((first, second), env if isinstance(env, tuple) else (env, env), strict=True):
         if results.best is None:
             raise ResultsError(f"the sweep in {results.folder} has no winner.")
         several = len(results.environments) > 1
-        if several and env is None:
+        if several and name is None:
             raise ResultsError(
                 f"scaled scores do not compare across sweeps. Give env: {', '.join(results.environments)}."
             )
         phase = results.best["phase"]
         streams.add((results.summary["sweep"]["random_seed"], phase))
-        scores.append(results.scores(phase, metric=metric, env=env, settings=[results.best["setting"]]).iloc[0])
+        scores.append(results.scores(phase, metric=metric, env=name, settings=[results.best["setting"]]).iloc[0])
     return _difference(scores[0], scores[1], paired=len(streams) == 1)
 
 

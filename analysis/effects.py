@@ -20,10 +20,7 @@ def levels(column: pd.Series, most: int = 16) -> pd.Series:
 def response_curve(results: Results, parameter: str, *, by: str | None = None, env: str | None = None) -> pd.DataFrame:
     """For each value of a parameter (and of `by`): how many settings have it, their `mean` score, and the `best`."""
     table, names = results.setting_scores(env), [by, parameter] if by else [parameter]
-    for name in names:
-        if name not in results.parameters:
-            raise ResultsError(f"unknown parameter {name!r}. This sweep has {', '.join(results.parameters)}.")
-    groups = table["mean"].groupby([levels(table[name]) for name in names])
+    groups = table["mean"].groupby([levels(table[results.parameter(name)]) for name in names])
     return groups.agg(settings="count", mean="mean", best="max" if results.more_is_better(env) else "min").reset_index()
 
 

@@ -1,6 +1,7 @@
 """A results folder, read."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from analysis.errors import ResultsError
+from analysis.mlflow_runs import fetch_run
 from analysis.ranking import Scale, combine
 
 FORMAT_VERSION = 1
@@ -30,6 +32,7 @@ class Results:
 
     def __init__(self, folder: Path, summary: dict[str, Any]) -> None:
         self.folder, self.summary = folder, summary
+        self._setting_scores: dict[str | None, pd.DataFrame] = {}
 
     def __repr__(self) -> str:
         return f"Results({str(self.folder)!r}, best={self.best})"
@@ -74,26 +77,34 @@ class Results:
         """Those that take more than one value."""
         return [name for name in self.parameters if self.settings[name].nunique() > 1]
 
-    def _environment(self, env: str | None) -> str | None:
+    def environment(self, env: str | None) -> str | None:
         """The environment's name; or None for the scaled score over several."""
         if env is not None and env not in self.environments:
             raise ResultsError(f"unknown env {env!r}. This sweep has {', '.join(self.environments)}.")
         return self.environments[0] if len(self.environments) == 1 else env
 
+    def parameter(self, name: str) -> str:
+        """The name, checked."""
+        if name not in self.parameters:
+            raise ResultsError(f"unknown parameter {name!r}. This sweep has {', '.join(self.parameters)}.")
+        return name
+
     def score_name(self, env: str | None = None) -> str:
         metric = self.summary["sweep"]["metric"]
-        return metric if self._environment(env) else f"scaled {metric}"
+        return metric if self.environment(env) else f"scaled {metric}"
 
     def more_is_better(self, env: str | None = None) -> bool:
         declared = self.summary["declarations"]["metrics"][self.summary["sweep"]["metric"]]
-        return declared["more_is_better"] or not self._environment(env)
+        return declared["more_is_better"] or not self.environment(env)
 
     def setting_scores(self, env: str | None = None) -> pd.DataFrame:
         """A row a setting, by rank, with the `mean`, `low` and `high` of its score in the search."""
-        rows = self.settings[self.settings.env == (self._environment(env) or self.environments[0])]
-        if self._environment(env):
-            return rows.assign(mean=rows[self.summary["sweep"]["metric"]]).reset_index(drop=True)
-        return rows.assign(mean=rows.score_mean, low=rows.score_low, high=rows.score_high).reset_index(drop=True)
+        if (env := self.environment(env)) not in self._setting_scores:
+            rows = self.settings[self.settings.env == (env or self.environments[0])].reset_index(drop=True)
+            scaled = {end: f"score_{end}" for end in ("mean", "low", "high")}
+            sources = {"mean": self.summary["sweep"]["metric"]} if env else scaled
+            self._setting_scores[env] = rows.assign(**{name: rows[source] for name, source in sources.items()})
+        return self._setting_scores[env]
 
     def leaderboard(self, top: int | None = 10) -> pd.DataFrame:
         """The best settings: what differs, and their scores with 95% intervals in search and confirmation."""
@@ -109,9 +120,7 @@ class Results:
             rows = rows[rows.setting.str.startswith(choice.lower())]
         else:
             for name, value in choice.items():
-                if name not in self.parameters:
-                    raise ResultsError(f"unknown parameter {name!r}. This sweep has {', '.join(self.parameters)}.")
-                rows = rows[rows[name] == (value if isinstance(value, str) else float(f"{value:.12g}"))]
+                rows = rows[rows[self.parameter(name)] == (value if isinstance(value, str) else float(f"{value:.12g}"))]
         found = rows.setting.unique().tolist()
         if not found or (isinstance(choice, str) and len(found) > 1):
             which = f"{len(found):,} settings, such as {found[0]} and {found[1]}" if found else "no setting"
@@ -132,7 +141,7 @@ class Results:
     ) -> pd.DataFrame:
         """A row a setting and a column a seed. Over several environments, scaled, unless `env` picks one."""
         ranking, names = self.summary["sweep"]["metric"], self.summary["declarations"]["metrics"]
-        metric, env = metric or ranking, self._environment(env)
+        metric, env = metric or ranking, self.environment(env)
         if phase not in PHASES:
             raise ResultsError(f"phase is {phase!r}, but must be one of {', '.join(PHASES)}.")
         if metric not in names and metric not in ("steps", "episodes"):
@@ -150,7 +159,10 @@ class Results:
         return pd.DataFrame(combine([each.to_numpy() for each in tables], scales), tables[0].index, tables[0].columns)
 
 
-def load(folder: str | Path) -> Results:
+def load(folder: str | Path, *, tracking_uri: str | None = None) -> Results:
+    """Read a results folder; or, given an MLflow run's id, download its folder and read that."""
+    if re.fullmatch("[0-9a-f]{32}", str(folder)) and not Path(folder).exists():
+        folder = fetch_run(str(folder), tracking_uri)
     folder = Path(folder).expanduser().absolute()
     try:
         summary = json.loads((folder / "summary.json").read_bytes())

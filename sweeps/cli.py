@@ -21,6 +21,7 @@ SweepName = Annotated[str, Argument(metavar="SWEEP", help="A YAML or JSON file, 
 Assignments = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a key, such as parameters.alpha=0.5.")
 ]
+Source = Annotated[str, Argument(metavar="DIR", help="A results folder, or an MLflow run id.")]
 Device = Annotated[str, Option(metavar="auto|cuda|cpu")]
 TrackingUri = Annotated[
     str | None, Option(metavar="URI", help="Default: MLFLOW_TRACKING_URI, else SQLite in results/mlflow.db.")
@@ -95,6 +96,75 @@ def examples(name: Annotated[str | None, Argument(metavar="[NAME]")] = None) -> 
         return
     for each, path in example_paths().items():
         print(f"{each:<16}{path.read_text(encoding='utf-8').splitlines()[0].removeprefix('# ')}")
+
+
+@app.command()
+def report(
+    sources: Annotated[list[str], Argument(metavar="DIR...", help="Results folders, or MLflow run ids.")],
+    out: Annotated[Path | None, Option(metavar="FILE", help="Default: DIR/report.html, or comparison.html.")] = None,
+    tracking_uri: TrackingUri = None,
+) -> None:
+    """Write report.html again. Several folders are compared."""
+    import analysis
+    from analysis.report.comparison import comparison_html
+    from analysis.report.single import Report
+    from sweeps.places import write_text
+
+    sweeps = [analysis.load(source, tracking_uri=tracking_uri) for source in sources]
+    several = len(sweeps) > 1
+    path = out or (Path("comparison.html") if several else sweeps[0].folder / "report.html")
+    write_text(path, comparison_html(sweeps) if several else Report(sweeps[0]).html())
+    print(path)
+
+
+@app.command()
+def track(
+    folder: Annotated[Path, Argument(metavar="DIR")],
+    tracking_uri: TrackingUri = None,
+    runs: Annotated[str | None, Option(metavar="N|all", help="Child runs in all. Default: the sweep's.")] = None,
+) -> None:
+    """Send to MLflow whatever it lacks."""
+    from sweeps.terminal import Terminal
+    from sweeps.tracking.catching_up import catch_up
+
+    catch_up(folder, tracking_uri, runs, Terminal())
+
+
+@app.command()
+def replay(
+    source: Source,
+    setting: Annotated[str | None, Option(metavar="ID", help="Any unique prefix. Default: the winner.")] = None,
+    phase: Annotated[str | None, Option(metavar="search|confirm|final", help="Default: the setting's last.")] = None,
+    seed: int = 0,
+    env: Annotated[str | None, Option(metavar="NAME", help="Of several. Default: the first.")] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Default: under DIR/replay.")] = None,
+    device: Device = "auto",
+    tracking_uri: TrackingUri = None,
+) -> None:
+    """Train one agent again, check it against its stored scores, and save its Q-table and policy."""
+    import analysis
+    from sweeps import replaying
+    from sweeps.errors import SweepError
+    from sweeps.terminal import Terminal
+
+    replayed = replaying.replay(
+        analysis.load(source, tracking_uri=tracking_uri), setting, phase, seed, env, device, out
+    )
+    Terminal().replayed(replayed)
+    if replayed.differing:
+        raise SweepError(f"the replay does not match the stored {', '.join(replayed.differing)}.")
+
+
+@app.command()
+def export(
+    source: Source,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Default: DIR/csv.")] = None,
+    tracking_uri: TrackingUri = None,
+) -> None:
+    """Write the leaderboard, settings, agents and curves as CSV."""
+    import analysis
+
+    print(*analysis.export_csv(analysis.load(source, tracking_uri=tracking_uri), out), sep="\n")
 
 
 @app.command()

@@ -6,7 +6,7 @@ from pathlib import Path
 import analysis
 from analysis import Results
 from sweeps.executors import Placement, open_executor
-from sweeps.finishing import write_results
+from sweeps.finishing import write_report, write_results
 from sweeps.folder import choose_folder, claim
 from sweeps.plan import Plan, make_plan
 from sweeps.rounds import Rounds
@@ -48,15 +48,25 @@ def run_plan(plan: Plan, out: str | Path | None, placement: Placement, uri: str 
         if not (folder / "summary.json").exists():
             write_summary(folder, summary)
         with Tracker(uri, folder, summary) as tracker:
-            with terminal.progress(plan.agents) as advance:
+            with terminal.progress(plan.agents) as show:
+                done = 0.0
+
+                def advance(agents: float) -> None:
+                    nonlocal done
+                    done += agents
+                    show(agents)
+                    tracker.progress(done / plan.agents, rounds.best)
+
                 rounds = Rounds(plan, Store(folder), executor, advance)
                 outcome = search(plan, rounds.evaluate)
                 winners = rounds.winner_tables(outcome, folder)
             summary |= {"agents_trained": rounds.agents_trained, "train_seconds": rounds.seconds}
             summary = write_results(folder, plan, outcome, rounds.store, winners, summary)
             tracker.send("runs")
-            terminal.results(analysis.load(folder))
+            terminal.results(results := analysis.load(folder))
+            write_report(results)
+            terminal.line("Report", str(results.folder / "report.html"))
             write_summary(folder, summary | {"mlflow_run_id": tracker.run_id()})
             tracker.send("files")
-        terminal.tracked(tracker.links, tracker.problem, folder)
+        terminal.tracked(tracker.links, tracker.problem, folder, uri)
     return analysis.load(folder)

@@ -1,19 +1,24 @@
 """From a finished search to a complete results folder."""
 
+import shutil
+import warnings
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import yaml
 
 from analysis import Results
 from analysis.diagnoses import diagnose_scores
+from analysis.report.single import Report
 from analysis.results import winner_file
 from gpu_core.domains import Array
 from sweeps import outputs
 from sweeps.diagnoses import diagnose_winner
 from sweeps.packing import Pack
-from sweeps.places import replacing
+from sweeps.places import replacing, write_text
 from sweeps.plan import Plan
+from sweeps.policy_files import save_policy
 from sweeps.search.phases import Outcome
 from sweeps.store import Store
 from sweeps.summary import without_nan, write_summary
@@ -43,6 +48,10 @@ def write_results(
     )
     for described, scale in zip(summary["environments"], outcome.scales or (), strict=False):
         described["scale"] = list(scale)
+    write_text(folder / "sweep.yaml", plan.document.text or yaml.safe_dump(summary["sweep"], sort_keys=False))
+    (folder / "report.html").unlink(missing_ok=True)
+    for stale in ("winner", "figures"):
+        shutil.rmtree(folder / stale, ignore_errors=True)
     headline = outcome.headline
     for index, winner in enumerate(winners):
         with replacing(winner_file(folder, index)) as file:
@@ -51,9 +60,24 @@ def write_results(
             Pack(index, headline.phase, headline.settings, range(headline.seeds)), ["reward_per_step"]
         )
         parameters = summary["best"]["parameters"]
+        place = folder / "winner" / (f"env{index + 1}" * (len(winners) > 1))
+        save_policy(place, plan.environments[index].table, winner["q"][0], parameters["tie_break"])
         summary["warnings"] += diagnose_winner(
             plan.environments[index], parameters, agents["reward_per_step"], winner["q"]
         )
     summary["warnings"] += diagnose_scores(Results(folder, summary))
     write_summary(folder, summary)
     return summary
+
+
+def write_report(results: Results) -> None:
+    """report.html, and its main figures as pictures."""
+    from analysis.figures.pictures import save_picture
+
+    report = Report(results)
+    write_text(results.folder / "report.html", report.html())
+    (results.folder / "figures").mkdir(exist_ok=True)
+    with warnings.catch_warnings(action="ignore"):  # of letters that Matplotlib's font lacks
+        for name, panels in report.pictures().items():
+            with replacing(results.folder / "figures" / f"{name}.png") as file:
+                save_picture(panels, file)

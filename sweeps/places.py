@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-JOB_RESULTS = Path("~/qsweep/results")
+from analysis.mlflow_runs import JOB_RESULTS, LOCAL_RESULTS
 
 
 def in_ray_job() -> bool:
@@ -20,7 +20,7 @@ def on_cluster() -> bool:
 
 def results_root() -> Path:
     # A job's working folder is a cache that Ray may delete.
-    return JOB_RESULTS.expanduser() if in_ray_job() else Path("results")
+    return JOB_RESULTS.expanduser() if in_ray_job() else LOCAL_RESULTS
 
 
 def folder_name(name: str) -> str:

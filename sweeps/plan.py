@@ -10,7 +10,7 @@ from gpu_core.protocol import Protocol
 from sweeps.diagnoses import diagnose_plan
 from sweeps.search import counts, sampling
 from sweeps.settings import Settings
-from sweeps.spec.document import SweepSource, read_document
+from sweeps.spec.document import Document, SweepSource, read_document
 from sweeps.spec.sweep import Sweep, read_sweep
 
 MOST_AGENTS = 2**26
@@ -31,6 +31,7 @@ class Environment:
             "time_limit": self.table.time_limit,
             "optimal_return": self.solution.optimal_return,
             "random_return": self.solution.random_return,
+            "table": self.table.digest,
             "eval_gamma": self.protocol.eval_gamma,
             "eval_horizon": self.protocol.eval_horizon,
         }
@@ -42,6 +43,7 @@ class Plan:
     environments: list[Environment]
     settings: Settings  # for tpe, only a random stand-in
     warnings: list[dict[str, str]]
+    document: Document
 
     @property
     def setting_count(self) -> int:
@@ -85,7 +87,7 @@ def make_plan(source: SweepSource, assignments: Sequence[str] = ()) -> Plan:
     ]
     agents = counts.search_agents(sweep, len(settings))
     warnings = [warning for environment in environments for warning in diagnose_plan(environment, agents)]
-    return Plan(sweep, environments, settings, warnings)
+    return Plan(sweep, environments, settings, warnings, document)
 
 
 def _named_apart(tables: list[Table], sweep: Sweep) -> list[Table]:

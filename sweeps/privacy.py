@@ -1,4 +1,4 @@
-"""Settings that stop Ray and MLflow from contacting anything that the user did not name."""
+"""Settings that stop Ray from contacting anything that the user did not name."""
 
 import os
 
@@ -8,9 +8,6 @@ QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # under `uv run`, Ray would build a new environment for each worker
-    "MLFLOW_DISABLE_TELEMETRY": "true",
-    "DO_NOT_TRACK": "true",
-    "MLFLOW_MODEL_CATALOG_URI": "",
 }
 # Despite its name, this keeps a Ray that starts here on 127.0.0.1 on Linux too.
 LOOPBACK_RAY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}

@@ -5,11 +5,15 @@ import zipfile
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from analysis.results import winner_file
+from analysis.wording import number
+from gpu_core import Training
 from gpu_core.domains import Array
+from gpu_core.metrics import METRICS
 from sweeps.executors import Executor
 from sweeps.packing import Pack
 from sweeps.plan import Plan
@@ -25,6 +29,7 @@ class Rounds:
     ) -> None:
         self.plan, self.store, self.executor, self.advance = plan, store, executor, advance
         self.agents_trained, self.seconds = 0, 0.0
+        self.best: dict[str, Any] | None = None  # so far, in the search of a single environment
         self.counted: dict[str, dict[int, int]] = {}  # the seeds already shown as progress, by phase and setting
 
     def _wanted(self, request: Request) -> list[Pack]:
@@ -44,8 +49,21 @@ class Rounds:
         for pack, result in self.executor.run(missing, self.advance):
             self.store.add(pack, result)
             self.agents_trained += pack.agents
+            if pack.phase == "search" and len(wanted) == 1:
+                self._note_best(pack, result)
         self.seconds += time.perf_counter() - started
         return [self.store.agents(each, names) for each in wanted]
+
+    def _note_best(self, pack: Pack, result: Training) -> None:
+        metric = METRICS[self.plan.sweep.metric]
+        means, sign = result[metric.name].mean(axis=1), 1 if metric.more_is_better else -1
+        row = int(np.nan_to_num(sign * means, nan=-np.inf).argmax())
+        if np.isfinite(means[row]) and (not self.best or sign * means[row] > sign * self.best["mean"]):
+            swept = {name for block in self.plan.sweep.blocks for name in block}
+            values = (
+                f"{name}={number(value, 3)}" for name, value in pack.settings.parameters(row).items() if name in swept
+            )
+            self.best = {"name": " ".join(values), "mean": float(means[row])}
 
     def winner_tables(self, outcome: Outcome, folder: Path) -> list[dict[str, Array]]:
         """For each environment, the Q-tables of the winner's first seeds.

@@ -4,6 +4,8 @@ import json
 import math
 import os
 import platform
+import subprocess
+from contextlib import suppress
 from dataclasses import asdict
 from importlib import metadata
 from pathlib import Path
@@ -27,6 +29,14 @@ def _versions() -> dict[str, Any]:
         for distribution in metadata.distributions(name=name):
             versions.setdefault(name, distribution.version)
     return versions
+
+
+def _git_commit(folder: Path) -> str | None:
+    """Of the repository that holds the sweep file."""
+    with suppress(OSError, subprocess.SubprocessError):
+        command = ["git", "-C", str(folder), "rev-parse", "HEAD"]
+        return subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL, timeout=5).strip()
+    return None
 
 
 def _declarations(has_target: bool) -> dict[str, Any]:
@@ -58,6 +68,7 @@ def opening_summary(plan: Plan, executor: Executor) -> dict[str, Any]:
         "ties": [],
         "mlflow_run_id": None,
         "versions": _versions(),
+        "git_commit": _git_commit(plan.document.folder),
         "hardware": {"device": executor.hardware, "platform": platform.platform(), "cpus": os.cpu_count()},
         "declarations": _declarations(plan.sweep.target is not None),
     }

@@ -1,7 +1,8 @@
 """What `qsweep run` and `qsweep check` print."""
 
+import shlex
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,13 +10,16 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn, TimeRemainingColumn
 
+from analysis.mlflow_runs import LOCAL_RESULTS, store_uri, without_password
 from analysis.wording import number, printable
 from sweeps.describing import describe_ends, describe_schedules
 from sweeps.plan import Plan
 from sweeps.search.counts import rungs
+from sweeps.tracking.addresses import is_server
 
 if TYPE_CHECKING:
     from analysis import Results
+    from sweeps.replaying import Replay
 
 
 class Terminal:
@@ -91,8 +95,20 @@ class Terminal:
         self.warnings(results.summary["warnings"])
         self.line("Folder", str(results.folder))
 
-    def tracked(self, links: dict[str, str], problem: str | None, folder: Path) -> None:
+    def replayed(self, replay: "Replay") -> None:
+        self.line("Agent", replay.agent)
+        for name, (stored, again) in replay.compared.items():
+            outcome = f"DIFFERS from the stored {stored:.9g}" if name in replay.differing else "matches"
+            self.line("", f"{name:<20}{again:<16.9g}{outcome}")
+        self.line("Saved", f"the Q-table and policy in {replay.folder}")
+
+    def tracked(self, links: Mapping[str, str], problem: str | None, folder: Path, uri: str | None) -> None:
         if problem:
+            command = shlex.join(["qsweep", "track", str(folder), "--tracking-uri", without_password(uri or "")])
             self.line("Warning", f"MLflow did not get the results: {problem}")
+            self.line("", f"Send them later with: {command}")
+        if links and uri and not is_server(uri):
+            option = [] if uri == store_uri(LOCAL_RESULTS) else ["--tracking-uri", without_password(uri)]
+            self.line("MLflow", f"the links work while this runs: {shlex.join(['qsweep', 'ui', *option])}")
         for label, link in links.items():
             self.line(label, link)

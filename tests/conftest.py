@@ -3,12 +3,13 @@ import shutil
 
 import pytest
 
+from analysis.mlflow_runs import SETTINGS
 from gpu_core.devices import count_gpus, open_device
 from sweeps.privacy import LOOPBACK_RAY, QUIET
 from tests.support.host_runtime import host_device
 
 # Before Ray or MLflow is imported, and for every process that the tests start.
-os.environ.update(QUIET | LOOPBACK_RAY)
+os.environ.update(QUIET | LOOPBACK_RAY | SETTINGS)
 for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME"):
     os.environ.pop(name, None)
 
@@ -16,6 +17,7 @@ for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME"):
 @pytest.fixture(autouse=True)
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path.parent / "cache"))
 
 
 def pytest_runtest_setup(item):

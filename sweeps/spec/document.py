@@ -30,6 +30,7 @@ class Document:
     folder: Path = field(default_factory=Path)  # what paths in it are relative to
     origin: str = "the sweep"
     lines: Lines = field(default_factory=dict)
+    text: str | None = None  # the file, unless --set changed what it says
 
     @contextmanager
     def at(self, *path: Any) -> Iterator[None]:
@@ -48,6 +49,7 @@ class Document:
         path = tuple(key.strip().split("."))
         if not equals or not all(path):
             raise refusal("--set", assignment, "KEY=VALUE, such as parameters.alpha=0.5")
+        self.text = None
         self.values = _assigned(self.values, path, parse(text, f"--set {key}")[0], ())
         self.lines = {known: line for known, line in self.lines.items() if _named(known)[: len(path)] != path}
 
@@ -102,10 +104,10 @@ def read_document(source: SweepSource, assignments: Sequence[str] = ()) -> Docum
                 path = example_path(str(source))
             except InputError as error:
                 raise InputError(f"there is no sweep file {source}, and it is an {error}") from None
-        values, lines = parse(read_text(path, LARGEST_FILE), str(source))
+        values, lines = parse(text := read_text(path, LARGEST_FILE), str(source))
         if not isinstance(values, dict):
             raise InputError(f"{source} holds {show(values)}, but must hold keys such as env, steps and parameters.")
-        document = Document(values, path.stem, path.parent, str(source), lines)
+        document = Document(values, path.stem, path.parent, str(source), lines, text)
     else:
         raise refusal("sweep", source, "a path, an example's name or a dict")
     for assignment in assignments:

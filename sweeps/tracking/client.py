@@ -1,34 +1,17 @@
 """Opening an MLflow store."""
 
-import logging
 import os
 from pathlib import Path
 from typing import Any
 
 import filelock
 
+from analysis.mlflow_runs import SQLITE, client_class, sqlite_path
 from analysis.results import STORE
-from sweeps.privacy import keep_local
-from sweeps.tracking.addresses import SQLITE, sqlite_path
-
-# By default one call to a server that is down blocks for four minutes.
-PATIENCE = {
-    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
-    "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
-    "MLFLOW_HTTP_REQUEST_TIMEOUT": "10",
-    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
-    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
-}
 
 
 def open_client(uri: str) -> Any:
-    keep_local()
-    for name, value in PATIENCE.items():
-        os.environ.setdefault(name, value)
-    from mlflow import MlflowClient
-
-    for name in ("mlflow", "alembic"):
-        logging.getLogger(name).setLevel(logging.ERROR)
+    connect = client_class()
     if path := sqlite_path(uri):
         path.parent.mkdir(parents=True, exist_ok=True)
         # A store is ruined if two processes create it at once, or if one is killed half way.
@@ -37,9 +20,9 @@ def open_client(uri: str) -> Any:
                 partial = path.with_name(f".{path.name}.new")
                 for leftover in (partial, Path(f"{partial}-journal")):
                     leftover.unlink(missing_ok=True)
-                MlflowClient(f"{SQLITE}{partial}")
+                connect(f"{SQLITE}{partial}")
                 partial.replace(path)
-    return MlflowClient(uri)
+    return connect(uri)
 
 
 def tracking_lock(folder: Path) -> filelock.BaseFileLock:

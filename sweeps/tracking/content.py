@@ -1,6 +1,9 @@
 """What the MLflow runs of a sweep hold."""
 
+import itertools
+import json
 import math
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -8,7 +11,12 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from analysis import Results
+from analysis.figures.curves import latest_curves, with_band
+from analysis.verdict import setting_name, verdict
 from analysis.wording import number
+
+DESCRIPTION = "mlflow.note.content"
+MOST_POINTS = 250  # a longer curve is thinned
 
 
 class Point(NamedTuple):
@@ -31,35 +39,121 @@ class RunContent:
             self.points.append(Point(name, float(value), int(step), order))
 
 
+def _markdown(text: str) -> str:
+    """Escaped, so that a name is neither markup nor a link."""
+    return re.sub(r"[\\`*_\[\]<>|#!&~@]|:(?=/)|(?<=www)\.", lambda match: f"&#{ord(match[0])};", " ".join(text.split()))
+
+
+def _prefix(summary: Mapping[str, Any], env: str) -> str:
+    """Of an environment's metrics. MLflow allows few characters in their names."""
+    names = [each["name"] for each in summary["environments"]]
+    plain = [re.sub(r"[^A-Za-z0-9_-]+", "_", name)[:60] for name in names]
+    index = names.index(env)
+    return f"{plain[index]}{f'_{index + 1}' * (plain.count(plain[index]) > 1)}/" * (len(names) > 1)
+
+
 def opening_content(summary: Mapping[str, Any]) -> RunContent:
     sweep = summary["sweep"]
     parameters = {key: str(value) for key, value in sweep.items() if isinstance(value, str | int | float)}
     parameters["env"] = ", ".join(each["name"] for each in summary["environments"])[:500]
-    del parameters["name"]
-    return RunContent(sweep["name"], {}, parameters)
+    del parameters["name"], parameters["halving"]
+    parameters.pop("confirm", None)
+    tags = {f"version.{name}": str(version) for name, version in summary["versions"].items()}
+    tags |= {f"hardware.{name}": str(value) for name, value in summary["hardware"].items()}
+    tags |= {"mlflow.source.name": "qsweep", "qsweep.executor": summary["executor"]}
+    if summary["git_commit"]:
+        tags["mlflow.source.git.commit"] = summary["git_commit"]
+    return RunContent(sweep["name"], tags, parameters)
+
+
+def progress_content(share: float, best: Mapping[str, Any] | None, seconds: int) -> RunContent:
+    so_far = f" Best so far: {best['name']}, at {number(best['mean'])} in the search." if best else ""
+    content = RunContent("", {DESCRIPTION: _markdown(f"{share:.0%} trained.{so_far}")})
+    content.add("progress", share, seconds, seconds)
+    content.add("best_so_far", best and best["mean"], seconds, seconds)
+    return content
+
+
+def _add_curves(content: RunContent, summary: Mapping[str, Any], curves: pd.DataFrame) -> None:
+    for (env, name), row in curves.iterrows():
+        key = f"{_prefix(summary, env)}curve/{name}"
+        x, *lines = (each[:: -max(1, len(row["x"]) // MOST_POINTS)][::-1] for each in with_band(row))
+        for suffix, values in zip(("", "_low", "_high"), lines, strict=True):
+            for order, (step, value) in enumerate(zip(x.tolist(), values.tolist(), strict=True)):
+                content.add(key + suffix, value, step, order)
 
 
 def parent_content(results: Results) -> RunContent:
-    content = opening_content(results.summary)
-    content.add(results.summary["sweep"]["metric"], results.best["mean"])
+    """Its metrics and curves are the winner's, so that parents compare across sweeps."""
+    summary, best, content = results.summary, results.best, opening_content(results.summary)
+    paragraphs = [f"**{label}:** {_markdown(sentence)}" for label, sentence in verdict(results)]
+    paragraphs += [f"**Warning** `{each['code']}`: {_markdown(each['message'])}" for each in summary["warnings"]]
+    content.tags[DESCRIPTION] = "\n\n".join([*paragraphs, "The full report is report.html, under Artifacts."])[:5000]
+    content.tags["mlflow.loggedArtifacts"] = json.dumps([{"path": "leaderboard.json", "type": "table"}])
+    metric = summary["sweep"]["metric"] if len(results.environments) == 1 else "score"
+    columns = [f"metrics.`{name}`" for name in ("rank", metric, "low", "high", "confirm_mean", "seeds")]
+    columns += [f"params.`{name}`" for name in results.varied]
+    content.tags["qsweep.columns"] = ",".join(columns)
+    if not best:
+        return content
+    content.parameters |= {f"best.{name}": str(value) for name, value in best["parameters"].items()}
+    agents = results.rows_of("agents", [best["setting"]])
+    for environment in summary["environments"]:
+        rows, prefix = (
+            agents[(agents.phase == best["phase"]) & (agents.env == environment["name"])],
+            _prefix(summary, environment["name"]),
+        )
+        for name in summary["declarations"]["metrics"]:
+            content.add(prefix + name, rows[name].mean())
+        for name in ("optimal_return", "random_return"):
+            content.add(prefix + name, environment[name])
+    for name in ("low", "high", "search_mean"):
+        content.add(name, best[name])
+    content.add("score", best["mean"] if metric == "score" else None)
+    _add_curves(content, summary, latest_curves(results, [best["setting"]]).droplevel("setting"))
     return content
 
 
 def choose_children(results: Results, runs: int | str) -> list[str]:
-    return results.settings.setting.iloc[: None if runs == "all" else int(runs)].tolist()
+    """Of every three, two are the best left and one is from a spread of all. More runs extend the same choice."""
+    settings = results.setting_scores().setting
+    if runs == "all" or int(runs) >= len(settings):
+        return settings.tolist()
+    chosen: set[int] = set()
+    best = itertools.count()
+    # Steps of the golden ratio, back from the worst, are evenly spread however many are taken.
+    spread = (len(settings) - 1 - int(step * 0.6180339887498949 % 1 * len(settings)) for step in itertools.count())
+    for turn in range(int(runs)):
+        chosen.add(next(rank for rank in (spread if turn % 3 == 2 else best) if rank not in chosen))
+    return settings.iloc[sorted(chosen)].tolist()
 
 
 def child_contents(results: Results, settings: list[str]) -> Iterator[RunContent]:
-    declared = results.summary["declarations"]
-    curves = results.curves[results.curves.setting.isin(settings)].groupby("setting")
-    for row in results.settings[results.settings.setting.isin(settings)].to_dict("records"):
-        used = {name: row[name] for name in declared["parameters"] if not pd.isna(row.get(name))}
-        name = " ".join(f"{key}={number(used[key], 3)}" for key in results.varied if key in used)
-        content = RunContent(name or "the one setting", {"qsweep.setting": row["setting"]})
-        content.parameters = {key: str(value) for key, value in used.items()}
-        for metric in declared["metrics"]:
-            content.add(metric, row[metric])
-        for curve in curves.get_group(row["setting"]).to_dict("records"):
-            for order, (x, mean) in enumerate(zip(curve["x"], curve["mean"], strict=True)):
-                content.add(f"curve/{curve['curve']}", mean, x, order)
-        yield content
+    """Their metrics and curves are from the search."""
+    summary, declared = results.summary, results.summary["declarations"]
+    for first in range(0, len(settings), 5000):
+        batch = settings[first : first + 5000]
+        curves = (
+            results.rows_of("curves", batch).query("phase == 'search'").set_index(["env", "curve"]).groupby("setting")
+        )
+        scores = results.setting_scores().set_index("setting")
+        for setting, rows in results.settings[results.settings.setting.isin(batch)].groupby("setting", sort=False):
+            scored = scores.loc[setting]
+            content = RunContent(setting_name(results, scored)[:250], {"qsweep.setting": setting})
+            for name, value in scored[results.parameters].dropna().items():
+                kind = declared["parameters"][name]["type"]
+                content.parameters[name] = str(int(value) if kind == "integer" else value)
+                # MLflow compares parameters only as text, so numbers are metrics too.
+                content.add(name, None if kind == "choice" else value)
+            for name in ("rank", "seeds", "low", "high", "confirm_mean", "confirm_low", "confirm_high"):
+                content.add(name, scored.get(name))
+            content.add("score", scored.get("score_mean"))
+            for row in rows.to_dict("records"):
+                for name in declared["metrics"]:
+                    content.add(_prefix(summary, row["env"]) + name, row[name])
+            _add_curves(content, summary, curves.get_group(setting))
+            yield content
+
+
+def leaderboard_table(results: Results) -> dict[str, Any]:
+    return json.loads(results.leaderboard(1000).to_json(orient="split", index=False))

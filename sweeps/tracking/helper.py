@@ -51,7 +51,12 @@ def _obey(orders: "queue.Queue[dict[str, Any]]", reply: Any) -> None:
         reply(run_id=runs.parent.run_id)
         try:
             while (order := orders.get())["do"] != "end":
-                if order["do"] == "runs":
+                if order["do"] == "progress":
+                    # A server that fails now may be back by the end. A report that is already stale is dropped.
+                    with suppress(Exception):
+                        if orders.empty():
+                            runs.show_progress(order["share"], order["best"])
+                elif order["do"] == "runs":
                     runs.send_runs(analysis.load(folder), summary["sweep"]["track"]["runs"])
                 elif order["do"] == "files":
                     runs.send_files(analysis.load(folder))
@@ -60,4 +65,4 @@ def _obey(orders: "queue.Queue[dict[str, Any]]", reply: Any) -> None:
                 runs.set_status("FAILED")
             raise
         runs.set_status(order["status"])
-        reply(links=links(uri, runs.experiment, runs.parent.run_id))
+        reply(links=links(runs.client, uri, runs.parent.run_id))

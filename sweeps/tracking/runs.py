@@ -3,6 +3,7 @@
 import getpass
 import json
 import sqlite3
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
@@ -10,14 +11,33 @@ from pathlib import Path
 from typing import Any
 
 from analysis import Results
+from analysis.mlflow_runs import sqlite_path
+from analysis.results import STORE
 from sweeps.folder import read_protocol
 from sweeps.settings import hash_text
 from sweeps.tracking import bulk
-from sweeps.tracking.addresses import sqlite_path
 from sweeps.tracking.client import open_client, open_experiment
-from sweeps.tracking.content import RunContent, child_contents, choose_children, opening_content, parent_content
+from sweeps.tracking.content import (
+    RunContent,
+    child_contents,
+    choose_children,
+    leaderboard_table,
+    opening_content,
+    parent_content,
+    progress_content,
+)
 
-PUBLIC_FILES = ("agents.parquet", "settings.parquet", "curves.parquet", "summary.json")
+# With these, a run's artifacts are a results folder in all but its packs. The summary goes last: it says all is there.
+FILES = (
+    "*.parquet",
+    "report.html",
+    "sweep.yaml",
+    "figures/*",
+    "winner/**/*.*",
+    f"{STORE}/protocol.json",
+    f"{STORE}/*.npz",
+    "summary.json",
+)
 
 
 class SweepRuns:
@@ -60,7 +80,12 @@ class SweepRuns:
             synchronous=True,
         )
 
+    def show_progress(self, share: float, best: Mapping[str, Any] | None) -> None:
+        self.log(self.parent, progress_content(share, best, max(0, int(time.time() - self.parent.start_time / 1000))))
+
     def send_runs(self, results: Results, runs: int | str) -> None:
+        if self.client.get_run(self.parent.run_id).data.metrics.get("progress") != 1:
+            self.show_progress(1, None)
         self.log(self.parent, parent_content(results))
         done = set()
         for child in list(self._search("mlflow.parentRunId", self.parent.run_id)):
@@ -89,8 +114,11 @@ class SweepRuns:
             self.client.set_terminated(run.run_id, end_time=start)
 
     def send_files(self, results: Results) -> None:
-        for name in PUBLIC_FILES:
-            self.client.log_artifact(self.parent.run_id, str(results.folder / name))
+        self.client.log_dict(self.parent.run_id, leaderboard_table(results), "leaderboard.json")
+        for pattern in FILES:
+            for path in sorted(results.folder.glob(pattern)):
+                within = path.parent.relative_to(results.folder)
+                self.client.log_artifact(self.parent.run_id, str(path), within.as_posix() if within.parts else None)
 
     def set_status(self, status: str) -> None:
         if status == "RUNNING":

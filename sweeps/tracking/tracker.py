@@ -7,14 +7,16 @@ import json
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from sweeps.tracking.addresses import without_password
+from analysis.mlflow_runs import without_password
 
 OPENING_SECONDS = 60
+PROGRESS_SECONDS = 2
 PARTING_SECONDS = 1.5  # after Ctrl-C
 START = "import sys; sys.path[:] = sys.argv[1:]; from sweeps.tracking.helper import main; main()"
 
@@ -25,7 +27,7 @@ class Tracker:
     def __init__(self, uri: str | None, folder: Path, summary: Mapping[str, Any]) -> None:
         self.replies: dict[str, Any] = {}
         self.answered = threading.Event()
-        self.helper = None
+        self.helper, self.shown_at = None, time.monotonic()
         if uri:
             command = [sys.executable, "-W", "ignore", "-c", START, *sys.path]
             pipe = subprocess.PIPE
@@ -45,6 +47,11 @@ class Tracker:
         if self.helper and self.helper.stdin:
             with suppress(OSError):
                 self.helper.stdin.write(json.dumps({"do": do, **details}).encode() + b"\n")
+
+    def progress(self, share: float, best: Mapping[str, Any] | None) -> None:
+        if time.monotonic() > self.shown_at + PROGRESS_SECONDS:
+            self.shown_at = time.monotonic()
+            self.send("progress", share=min(share, 0.999), best=best)
 
     def run_id(self) -> str | None:
         if self.helper and not self.answered.wait(OPENING_SECONDS):

@@ -9,22 +9,12 @@ import time
 import webbrowser
 from contextlib import suppress
 
+from analysis.mlflow_runs import existing_store, without_password
 from gpu_core.errors import InputError
 from sweeps.errors import SweepError
-from sweeps.places import JOB_RESULTS
 from sweeps.terminal import Terminal
 from sweeps.tracking import addresses
 from sweeps.tracking.client import experiment_name, open_client
-
-
-def _find_store(given: str | None) -> str:
-    uri = addresses.resolve_uri(given)
-    path = addresses.sqlite_path(uri)
-    if path is None or path.exists():
-        return uri
-    if uri == addresses.default_uri() and (JOB_RESULTS.expanduser() / path.name).exists():
-        return addresses.default_uri(JOB_RESULTS.expanduser())
-    raise InputError(f"there is no MLflow store at {path}. Run a sweep here first, or give --tracking-uri.")
 
 
 def _latest_links(uri: str, port: int) -> dict[str, str]:
@@ -33,10 +23,10 @@ def _latest_links(uri: str, port: int) -> dict[str, str]:
         experiment = client.get_experiment_by_name(experiment_name())
         runs = experiment and client.search_runs([experiment.experiment_id], "tags.`qsweep.sweep` != ''", max_results=1)
     except Exception as error:
-        raise SweepError(addresses.without_password(f"cannot read MLflow at {uri}: {error}")) from error
+        raise SweepError(without_password(f"cannot read MLflow at {uri}: {error}")) from error
     if not runs:
-        raise InputError(f"MLflow at {addresses.without_password(uri)} has no sweep in experiment {experiment_name()}.")
-    return addresses.links(uri, experiment.experiment_id, runs[0].info.run_id, port)
+        raise InputError(f"MLflow at {without_password(uri)} has no sweep in experiment {experiment_name()}.")
+    return dict(addresses.links(client, uri, runs[0].info.run_id, port))
 
 
 def _listening(port: int) -> bool:
@@ -45,7 +35,7 @@ def _listening(port: int) -> bool:
 
 
 def serve(given: str | None, port: int, browser: bool, terminal: Terminal) -> None:
-    uri = _find_store(given)
+    uri = addresses.resolve_uri(existing_store(given))
     links = _latest_links(uri, port)
 
     def announce() -> None:

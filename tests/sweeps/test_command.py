@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 import analysis
+from analysis.mlflow_runs import SETTINGS
 from sweeps.privacy import LOOPBACK_RAY, QUIET
 from tests.support.commands import QSWEEP, ROOT, environment, qsweep, running, sweep_file
 
@@ -70,7 +71,11 @@ def test_bad_input_exits_2_with_one_message_and_writes_nothing(arguments, messag
 @pytest.mark.parametrize("executor", ["auto", "ray"])
 def test_a_run_stays_on_loopback(executor, tmp_path):
     # The product must apply these itself.
-    bare = {name: value for name, value in environment(HOME=str(tmp_path)).items() if name not in QUIET | LOOPBACK_RAY}
+    bare = {
+        name: value
+        for name, value in environment(HOME=str(tmp_path)).items()
+        if name not in QUIET | LOOPBACK_RAY | SETTINGS
+    }
     trace = ["strace", "-f", "--seccomp-bpf", "-o", "trace", "-e", "trace=connect,bind,sendto,sendmsg,listen", "-yy"]
     subprocess.run([*trace, *QSWEEP, "run", sweep_file(), "--executor", executor], env=bare, check=True, timeout=300)
     # Ray finds free ports by binding a socket that it closes without listening.

@@ -1,0 +1,55 @@
+"""A grid world's policy, as arrows over its values."""
+
+import numpy as np
+
+from analysis.figures.panels import INK, Panel, axis, listed, panel
+from analysis.intervals import Array
+from analysis.results import Results
+from analysis.worlds import World, read_world
+
+ARROWS = {"up": "↑", "right": "→", "down": "↓", "left": "←"}
+MOST_CELLS = 2500
+BLUES = [[0, "#f7fbff"], [1, "#6baed6"]]
+
+
+def _panel(title: str, world: World, values: Array, chosen: Array) -> Panel:
+    """`chosen` is [state, action]."""
+    grid, arrows = world.grid or [], np.array([ARROWS[name] for name in world.action_names or ()])
+    height, width, live = len(grid), len(grid[0]), world.optimal_policy >= 0
+    labels = [
+        "S " * (letter == "S") + ("".join(arrows[row]) if not row.all() else "?") if stands else letter.replace("F", "")
+        for letter, row, stands in zip("".join(grid), chosen, live, strict=True)
+    ]
+    heat = {"type": "heatmap", "z": [listed(row) for row in np.where(live, values, np.nan).reshape(height, width)]}
+    heat |= {"colorscale": BLUES, "xgap": 1, "ygap": 1, "colorbar": {"thickness": 12, "outlinewidth": 0}}
+    rows, columns = np.divmod(np.arange(height * width), width)
+    marks = {"type": "scatter", "mode": "text", "x": columns.tolist(), "y": rows.tolist(), "text": labels}
+    marks |= {"textfont": {"size": int(np.clip(200 / max(height, width), 6, 22)), "color": INK}, "hoverinfo": "skip"}
+    x = axis(visible=False, range=[-0.5, width - 0.5], constrain="domain")
+    y = axis(visible=False, range=[height - 0.5, -0.5], scaleanchor="x", constrain="domain")
+    size = int(np.clip(100 + 450 * height / width, 230, 430))
+    return panel(
+        title, [heat | {"hovertemplate": "%{z:.4g}<extra></extra>"}, marks], x, y, plot_bgcolor="#d0d0d0", height=size
+    )
+
+
+def policy_panels(results: Results, index: int) -> list[Panel]:
+    """The winner's and the optimal one; or none, where the environment is not a grid small enough to draw."""
+    if not results.best or results.summary["environments"][index]["states"] > MOST_CELLS:
+        return []
+    world = read_world(results, index)
+    if world.grid is None or world.winner_q is None:
+        return []
+    values, prefix = world.winner_q.max(axis=1), f"{results.environments[index]}: " * (len(results.environments) > 1)
+    greedy = world.winner_q == values[:, None]
+    if results.best["parameters"]["tie_break"] == "first":
+        greedy &= greedy.cumsum(axis=1) == 1
+    return [
+        _panel(f"{prefix}Winner's policy and Q, seed 0", world, values, greedy),
+        _panel(
+            f"{prefix}Optimal policy and return",
+            world,
+            world.optimal_values,
+            np.eye(4, dtype=bool)[world.optimal_policy],
+        ),
+    ]

@@ -1,0 +1,79 @@
+"""The report of one sweep."""
+
+from itertools import combinations
+
+from analysis.effects import importance
+from analysis.figures import curves, parameters, policies
+from analysis.figures.panels import Panel
+from analysis.report.page import Section, render
+from analysis.results import Results
+from analysis.verdict import leaderboard_cells, verdict
+
+LEADERBOARD_ROWS = 200
+MOST_ENVIRONMENTS = 12  # that get figures of their own
+
+
+class Report:
+    def __init__(self, results: Results) -> None:
+        self.results = results
+        scored = results.setting_scores()["mean"].notna().any()
+        names = importance(results).index.tolist() if scored else []
+        shown = results.environments[:MOST_ENVIRONMENTS]
+        # A parameter that only some settings use may never meet another.
+        pairs = [pair for pair in combinations(names[:4], 2) if len(results.settings.dropna(subset=list(pair)))]
+        kinds = ["greedy", "online"] + ["length"] * (results.summary["sweep"]["metric"] == "episode_length")
+        every_curve = curves.curve_panels(results)
+        self.curves = [every_curve[env, kind] for env in shown for kind in kinds]
+        self.curves_across = len(kinds)
+        self.heat_maps = [parameters.heat_map_panel(results, *pair) for pair in pairs[:3]]
+        self.responses = [parameters.response_panel(results, name) for name in names]
+        self.importance = [parameters.importance_panel(results)] if len(names) > 1 else []
+        self.parallel = [parameters.parallel_panel(results)] if len(names) > 1 else []
+        self.policies = [panel for index in range(len(shown)) for panel in policies.policy_panels(results, index)]
+
+    def pictures(self) -> dict[str, list[Panel]]:
+        """The main figures, by file name."""
+        chosen = {
+            "curves": self.curves[: self.curves_across],
+            "heat_map": self.heat_maps[:1],
+            "response": self.responses[:2],
+            "policy": self.policies[:2],
+        }
+        return {name: panels for name, panels in chosen.items() if panels}
+
+    def html(self) -> str:
+        results, summary = self.results, self.results.summary
+        sweep, unit = summary["sweep"], curves.budget_unit(results)
+        header, rows = leaderboard_cells(results, LEADERBOARD_ROWS)
+        which = "Each algorithm's best setting" if "algorithm" in results.varied else "The best settings"
+        ranked = " Finalists are ranked by confirmation on fresh seeds, the rest by the search." * ("confirm" in header)
+        return render(
+            [
+                Section(
+                    "Learning curves",
+                    f"{which}: the mean over seeds, with a 95% band.",
+                    self.curves,
+                    self.curves_across,
+                ),
+                Section(
+                    "Pairs of hyperparameters", "Each cell is its best setting's score in the search.", self.heat_maps
+                ),
+                Section("Response and importance", "Scores in the search.", self.responses + self.importance),
+                Section("Parallel coordinates", "A line is a setting.", self.parallel, wide=True),
+                Section(
+                    "Policy",
+                    "S is the start, G the goal, H a hole and # a wall. At ?, all actions tie.",
+                    self.policies,
+                    2,
+                ),
+            ],
+            title=sweep["name"],
+            subtitle=f"{', '.join(results.environments)} · {summary['settings']:,} settings · {summary['agents']:,} agents · "
+            f"{sweep[unit]:,} {unit} each",
+            sentences=[sentence for _, sentence in verdict(results)],
+            warnings=summary["warnings"],
+            table_note=f"The top {len(rows):,} by {results.score_name()}.{ranked} = marks a tie with the winner.",
+            header=header,
+            rows=rows,
+            footer=f"qsweep {summary['versions']['qsweep']} on {summary['hardware']['device']}",
+        )

@@ -1,0 +1,77 @@
+"""`qsweep replay`: train one stored agent again, from the results folder alone."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+import pandas as pd
+
+from analysis import Results, ResultsError
+from analysis.results import environment_file
+from gpu_core import Table
+from gpu_core.devices import open_device
+from gpu_core.errors import InputError
+from gpu_core.parameters import complete
+from gpu_core.protocol import PHASES, Protocol
+from gpu_core.training import train_settings
+from gpu_core.version import CORE_VERSION
+from sweeps.folder import read_protocol
+from sweeps.policy_files import save_policy
+
+
+@dataclass(frozen=True)
+class Replay:
+    agent: str
+    compared: dict[str, tuple[float, float]]  # each column, as stored and as replayed
+    folder: Path
+
+    @property
+    def differing(self) -> list[str]:
+        return [
+            name for name, (old, new) in self.compared.items() if old != new and not (pd.isna(old) and pd.isna(new))
+        ]
+
+
+def _find_agent(results: Results, setting: str | None, phase: str | None, seed: int, env: str) -> pd.Series:
+    if setting is None and results.summary["complete"] and not results.best:
+        raise InputError(f"the sweep in {results.folder} has no winner. Give --setting.")
+    setting = results.settings.setting[0] if setting is None else results.find(setting)[0]
+    rows = results.rows_of("agents", [setting])
+    phases = [each for each in PHASES.names if each in set(rows.phase)]
+    phase = phases[-1] if phase is None else PHASES.check("phase", phase)
+    if phase not in phases:
+        raise InputError(f"phase is '{phase}', but setting {setting} has only {', '.join(phases)}.")
+    rows = rows[(rows.phase == phase) & (rows.env == env)]
+    if seed not in set(rows.seed):
+        raise InputError(f"seed is {seed}, but must be from 0 to {rows.seed.max()} in phase {phase}.")
+    return rows[rows.seed == seed].iloc[0]
+
+
+def replay(
+    results: Results, setting: str | None, phase: str | None, seed: int, env: str | None, device: str, out: Path | None
+) -> Replay:
+    env = results.environment(env) or results.environments[0]
+    stored, index = _find_agent(results, setting, phase, seed, env), results.environments.index(env)
+    try:
+        recorded = read_protocol(results.folder)
+        with environment_file(results.folder, index).open("rb") as file:
+            table = Table.read(file)
+    except OSError as error:
+        raise ResultsError(f"{error.filename} is missing. Run the sweep again to restore it.") from error
+    if recorded["core_version"] != CORE_VERSION:
+        raise InputError(
+            f"{results.folder} has core_version {recorded['core_version']}, and this qsweep has {CORE_VERSION}. "
+            f"Replay it with qsweep {results.summary['versions']['qsweep']}."
+        )
+    protocol = Protocol(**{field.name: recorded["environments"][index][field.name] for field in fields(Protocol)})
+    row = results.settings[results.settings.setting == stored.setting].iloc[0]
+    columns = complete({name: row[name] for name in results.parameters if not pd.isna(row[name])})
+    trained = train_settings(table, protocol, columns, stored.phase, range(seed, seed + 1), open_device(device), True)
+    assert trained.q is not None
+
+    several = f"-env{index + 1}" * (len(results.environments) > 1)
+    folder = out or results.folder / "replay" / f"{stored.setting}-{stored.phase}-{seed}{several}"
+    save_policy(folder, table, trained.q[0, 0], row.tie_break)
+    compared = {name: (stored[name], values.item()) for name, values in trained.agents.items() if name in stored}
+    return Replay(
+        f"setting {stored.setting}, phase {stored.phase}, seed {seed}, {env}, on {trained.device}", compared, folder
+    )
