@@ -24,7 +24,7 @@ def verdict(results: Results) -> list[tuple[str, str]]:
     """Sentences, each with a label. The first is the answer."""
     best, summary = results.best, results.summary
     if best is None:
-        return [("Winner", "None: every setting has agents that diverged, or no score.")]
+        return [("Winner", "There is no winner: every setting has agents that diverged, or no score.")]
     seeds = f"{best['seeds']:,} seed{'s' * (best['seeds'] > 1)}"
     measured = f"{seeds.replace(' ', ' fresh ')}; its search score was {number(best['search_mean'])}"
     if best["phase"] != "final":
@@ -43,7 +43,7 @@ def verdict(results: Results) -> list[tuple[str, str]]:
         ties = summary["ties"]
         ranks = ", ".join(map(str, results.settings["rank"][results.settings.setting.isin(ties)].unique()))
         some = f"{len(ties)} setting{'s' * (len(ties) > 1)} cannot be told from the winner: rank {ranks}."
-        lines.append(("Ties", some if ties else "None: the winner beats every other finalist."))
+        lines.append(("Ties", some if ties else "The winner beats every other finalist."))
     return lines
 
 

@@ -42,7 +42,7 @@ def run(
 def run_plan(plan: Plan, out: str | Path | None, placement: Placement, uri: str | None, terminal: Terminal) -> Results:
     folder = choose_folder(plan, out)
     with closing(open_executor(placement, plan.environments)) as executor, claim(folder, plan):
-        terminal.plan(plan, f"{executor.device}, {executor.hardware}")
+        terminal.plan(plan, f"{executor.device}, {executor.hardware}{executor.remark}")
         summary = opening_summary(plan, executor)
         # An earlier sweep's outputs stay whole until this one's are ready.
         if not (folder / "summary.json").exists():

@@ -7,6 +7,7 @@ import platform
 import subprocess
 from contextlib import suppress
 from dataclasses import asdict
+from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -57,6 +58,7 @@ def opening_summary(plan: Plan, executor: Executor) -> dict[str, Any]:
     return {
         "format_version": FORMAT_VERSION,
         "complete": False,
+        "started": datetime.now(UTC).isoformat(timespec="milliseconds"),
         "sweep": plan.sweep.written(),
         "device": executor.device,
         "executor": executor.name,

@@ -54,7 +54,7 @@ def curve_panel(kind: str, rows: Labelled, environment: dict[str, Any], unit: st
     if kind == "greedy" or (kind == "online" and environment["eval_gamma"] == 1):
         optimum, chance = environment["optimal_return"], environment["random_return"]
         low, high = min(low, optimum), max(high, optimum)
-        near = optimum - chance <= 6 * (high - low) or low == high
+        near = optimum - chance <= 3 * (high - low) or chance >= 0
         low = min(low, chance) if near else low
         traces.append(line(f"optimum {number(optimum)}", [0, end], [optimum] * 2, INK, dash="dash", width=1))
         label = f"random policy {number(chance)}" + ", off the scale" * (not near)

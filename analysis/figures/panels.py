@@ -25,7 +25,12 @@ def listed(values: Any) -> list[Any]:
 
 
 def axis(title: str = "", **options: Any) -> dict[str, Any]:
-    return {"title": {"text": text(title)}, "gridcolor": GRID, "zeroline": False, "automargin": True} | options
+    return {
+        "title": {"text": text(title), "standoff": 8},
+        "gridcolor": GRID,
+        "zeroline": False,
+        "automargin": True,
+    } | options
 
 
 def labelled(title: str, values: Any) -> dict[str, Any]:
@@ -40,7 +45,7 @@ def panel(title: str, traces: list[dict[str, Any]], x: dict[str, Any], y: dict[s
         "font": {"family": "system-ui, sans-serif", "size": 13, "color": INK},
         "plot_bgcolor": "white",
         "margin": {"l": 60, "r": 20, "t": 45, "b": 50},
-        "legend": {"orientation": "h", "y": -0.2, "yanchor": "top", "font": {"size": 12}},
+        "legend": {"orientation": "h", "yref": "container", "y": 0, "yanchor": "bottom", "tracegroupgap": 0},
         "showlegend": sum(trace.get("showlegend", False) for trace in traces) > 0,
         "height": 400,
     }
@@ -71,6 +76,14 @@ def is_logarithmic(values: Any) -> bool:
     if len(values) < 3 or values.min() <= 0 or values.max() < 10 * values.min():
         return False
     return bool(np.diff(np.log(values)).std() / np.ptp(np.log(values)) < np.diff(values).std() / np.ptp(values))
+
+
+def logarithmic_axis(title: str, low: float, high: float) -> dict[str, Any]:
+    """With every tick written out: Plotly labels 0.02 as 2."""
+    powers = range(int(np.floor(np.log10(low))), int(np.log10(high)) + 1)
+    ticks = [digit * 10.0**power for power in powers for digit in ((1, 2, 5) if high < 150 * low else (1,))]
+    ticks = [tick for tick in ticks if 0.9 * low <= tick <= 1.1 * high]
+    return axis(title, type="log", tickvals=ticks, ticktext=[number(tick) for tick in ticks])
 
 
 def main_range(values: Any, more_is_better: bool) -> tuple[float, float]:

@@ -14,6 +14,7 @@ from analysis.figures.panels import (
     labelled,
     line,
     listed,
+    logarithmic_axis,
     main_range,
     panel,
     text,
@@ -27,7 +28,9 @@ SHADES = ("#d4d4d4", "#9ecae1", "#4292c6", "#08519c")  # from the worst quarter 
 def heat_map_panel(results: Results, across: str, up: str, env: str | None = None) -> Panel:
     table, better = results.setting_scores(env), results.more_is_better(env)
     groups = table["mean"].groupby([levels(table[up]), levels(table[across])])
-    cells = (groups.max() if better else groups.min()).unstack()
+    # The best of hundreds is mostly luck, so crowded cells show their mean.
+    crowd = groups.size().mean()
+    cells = (groups.mean() if crowd > 30 else groups.max() if better else groups.min()).unstack()
     low, high = main_range(cells.to_numpy().ravel(), better)
     trace = {
         "type": "heatmap",
@@ -41,7 +44,7 @@ def heat_map_panel(results: Results, across: str, up: str, env: str | None = Non
         "colorbar": {"thickness": 12, "outlinewidth": 0},
         "hovertemplate": "%{z:.4g}<extra></extra>",
     }
-    title = f"Best {results.score_name(env)}" if groups.size().max() > 1 else results.score_name(env)
+    title = ("Mean " if crowd > 30 else "Best " if crowd > 1 else "") + results.score_name(env)
     return panel(title, [trace], labelled(across, cells.columns), labelled(up, cells.index))
 
 
@@ -68,7 +71,7 @@ def response_panel(results: Results, name: str, env: str | None = None) -> Panel
             trace |= {"mode": "lines+markers" if is_numeric else "markers", "marker": {"size": 6 if is_numeric else 12}}
     x = labelled(name, values) | {"range": [-0.5, len(values) - 0.5]}
     if is_numeric:
-        x = axis(name, type="log", dtick="D2") if is_logarithmic(values) else axis(name)
+        x = logarithmic_axis(name, values[0], values[-1]) if is_logarithmic(values) else axis(name)
     shown = [each for trace in traces for each in trace["y"] if each is not None]
     low, high = main_range(shown, better)
     y = axis(results.score_name(env), range=[low - 0.06 * (high - low), high + 0.06 * (high - low)])

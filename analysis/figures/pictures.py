@@ -58,12 +58,12 @@ def _draw_panel(axes: Any, panel: Panel) -> None:
         if "range" in options:
             axes.set(**{f"{name}lim": options["range"]})
         if "tickvals" in options:
-            step = 1 + len(options["tickvals"]) // (8 if name == "x" else 20)
+            step = 1 + len(options["tickvals"]) // (9 if name == "x" else 20)
             axis.set_ticks(options["tickvals"][::step], list(map(_plain, options["ticktext"][::step])))
         else:
             axis.grid(color=GRID)
     if layout["showlegend"]:
-        axes.legend(loc="best", fontsize=8, frameon=False)
+        axes.legend(loc="best", fontsize=8, edgecolor="none")
 
 
 def save_picture(panels: Sequence[Panel], file: IO[bytes]) -> None:

@@ -17,9 +17,7 @@ class Section:
     wide: bool = False
 
     def groups(self) -> list[list[Panel]]:
-        """Rows of panels. Four go two by two, not three and one."""
-        across = 2 if len(self.panels) == 4 else self.across
-        return [self.panels[first : first + across] for first in range(0, len(self.panels), across)]
+        return [self.panels[first : first + self.across] for first in range(0, len(self.panels), self.across)]
 
 
 def render(sections: list[Section], **values: Any) -> str:

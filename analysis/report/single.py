@@ -21,10 +21,16 @@ class Report:
         shown = results.environments[:MOST_ENVIRONMENTS]
         # A parameter that only some settings use may never meet another.
         pairs = [pair for pair in combinations(names[:4], 2) if len(results.settings.dropna(subset=list(pair)))]
-        kinds = ["greedy", "online"] + ["length"] * (results.summary["sweep"]["metric"] == "episode_length")
-        every_curve = curves.curve_panels(results)
-        self.curves = [every_curve[env, kind] for env in shown for kind in kinds]
-        self.curves_across = len(kinds)
+        every_curve, self.curves = curves.curve_panels(results), []
+        for env in shown:
+            # Where every episode pays the same, as in a maze, their length is what shows learning.
+            is_flat = (
+                results.settings.online_return[results.settings.env == env].round(6).nunique()
+                < 2
+                < len(results.settings)
+            )
+            by_length = is_flat or results.summary["sweep"]["metric"] == "episode_length"
+            self.curves += [every_curve[env, "greedy"], every_curve[env, "length" if by_length else "online"]]
         self.heat_maps = [parameters.heat_map_panel(results, *pair) for pair in pairs[:3]]
         self.responses = [parameters.response_panel(results, name) for name in names]
         self.importance = [parameters.importance_panel(results)] if len(names) > 1 else []
@@ -34,7 +40,7 @@ class Report:
     def pictures(self) -> dict[str, list[Panel]]:
         """The main figures, by file name."""
         chosen = {
-            "curves": self.curves[: self.curves_across],
+            "curves": self.curves[:2],
             "heat_map": self.heat_maps[:1],
             "response": self.responses[:2],
             "policy": self.policies[:2],
@@ -47,18 +53,19 @@ class Report:
         header, rows = leaderboard_cells(results, LEADERBOARD_ROWS)
         which = "Each algorithm's best setting" if "algorithm" in results.varied else "The best settings"
         ranked = " Finalists are ranked by confirmation on fresh seeds, the rest by the search." * ("confirm" in header)
+        sizes = [f"{summary[name]:,} {name}" for name in ("settings", "agents")]
         return render(
             [
                 Section(
                     "Learning curves",
                     f"{which}: the mean over seeds, with a 95% band.",
                     self.curves,
-                    self.curves_across,
+                    2,
                 ),
                 Section(
-                    "Pairs of hyperparameters", "Each cell is its best setting's score in the search.", self.heat_maps
+                    "Pairs of hyperparameters", "Scores in the search, over the settings in each cell.", self.heat_maps
                 ),
-                Section("Response and importance", "Scores in the search.", self.responses + self.importance),
+                Section("Response and importance", "Scores in the search.", self.responses + self.importance, 2),
                 Section("Parallel coordinates", "A line is a setting.", self.parallel, wide=True),
                 Section(
                     "Policy",
@@ -68,8 +75,7 @@ class Report:
                 ),
             ],
             title=sweep["name"],
-            subtitle=f"{', '.join(results.environments)} · {summary['settings']:,} settings · {summary['agents']:,} agents · "
-            f"{sweep[unit]:,} {unit} each",
+            subtitle=" · ".join([", ".join(results.environments), *sizes, f"{sweep[unit]:,} {unit} each"]),
             sentences=[sentence for _, sentence in verdict(results)],
             warnings=summary["warnings"],
             table_note=f"The top {len(rows):,} by {results.score_name()}.{ranked} = marks a tie with the winner.",

@@ -4,7 +4,7 @@ env: CliffWalking-v1
 episodes: 100
 seeds: 1000
 metric: online_return
-eval_points: 2
+eval_points: 5
 parameters:
   algorithm: [q_learning, sarsa, expected_sarsa]
   alpha: {min: 0.1, max: 1, count: 10}

@@ -32,6 +32,7 @@ class Executor(Protocol):
     name: str
     device: str  # "cuda" or "cpu"
     hardware: str
+    remark: str  # why "auto" fell back to the CPU, if it did
 
     def run(self, wanted: Sequence[Pack], progress: Callable[[float], None]) -> Iterator[tuple[Pack, Training]]:
         """Cut the wanted agents into packs, and give each result as it comes. `progress` counts agents."""

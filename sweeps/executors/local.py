@@ -18,7 +18,8 @@ class LocalExecutor:
         self.pack_size, self.environments = placement.pack_size, environments
         self.core = open_device(placement.device)
         self.device = self.core.kind
-        self.hardware = self.core.name + (f" (no GPU: {self.core.why_not_cuda})" if self.core.why_not_cuda else "")
+        self.hardware = self.core.name
+        self.remark = f" (no GPU: {self.core.why_not_cuda})" if self.core.why_not_cuda else ""
 
     def run(self, wanted: Sequence[Pack], progress: Callable[[float], None]) -> Iterator[tuple[Pack, Training]]:
         wanted = packing.by_variant(wanted)

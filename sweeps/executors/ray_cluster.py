@@ -2,6 +2,7 @@
 
 import logging
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from unittest import mock
@@ -13,10 +14,12 @@ from gpu_core.errors import InputError
 from sweeps.errors import SweepError
 from sweeps.places import on_cluster
 
+JOINING_SECONDS = 8  # how long a GPU node that is still starting is waited for
+
 
 @contextmanager
-def connection(device: str) -> Iterator[str]:
-    """Be connected to Ray. Gives the kind of device that trials should ask for."""
+def connection(device: str) -> Iterator[tuple[str, str]]:
+    """Be connected to Ray. Gives the kind of device that trials should ask for, and why if it is not a GPU."""
     if ray.is_initialized():
         yield _cluster_device(device)
         return
@@ -25,11 +28,11 @@ def connection(device: str) -> Iterator[str]:
             _connect()
             yield _cluster_device(device)
         else:
-            kind = open_device(device).kind
+            core = open_device(device)
             # The dashboard process asks cloud metadata addresses where it is, and no setting stops it.
             with mock.patch("ray._private.services.start_api_server", return_value=("", None)):
                 ray.init("local", include_dashboard=False, logging_level=logging.ERROR, log_to_driver=False)
-            yield kind
+            yield core.kind, f" (no GPU: {core.why_not_cuda})" if core.why_not_cuda else ""
     finally:
         ray.shutdown()
 
@@ -41,8 +44,25 @@ def _connect() -> None:
         raise SweepError(f"cannot reach the Ray cluster at {os.environ.get('RAY_ADDRESS')}: {error}") from error
 
 
-def _cluster_device(device: str) -> str:
-    has_gpus = ray.cluster_resources().get("GPU", 0) > 0
-    if device == "cuda" and not has_gpus:
-        raise InputError("device is 'cuda', but the Ray cluster has no GPU. Use device auto or cpu.")
-    return "cuda" if has_gpus and device != "cpu" else "cpu"
+def _can_add_gpus() -> bool:
+    """Whether the cluster's autoscaler has a kind of node with a GPU. Ray has no public call for this."""
+    try:
+        return (ray._private.state.state.get_max_resources_from_cluster_config() or {}).get("GPU", 0) > 0
+    except AttributeError:
+        return False
+
+
+def _cluster_device(device: str) -> tuple[str, str]:
+    deadline = time.monotonic() + (JOINING_SECONDS if device == "cuda" else 0)
+    while device != "cpu":
+        if ray.cluster_resources().get("GPU", 0) > 0 or _can_add_gpus():
+            return "cuda", ""
+        if time.monotonic() < deadline:
+            time.sleep(0.5)
+        elif device == "auto":
+            return "cpu", " (no GPU: the cluster has none)"
+        else:
+            raise InputError(
+                "device is 'cuda', but the Ray cluster has no GPU and cannot add one. Use device auto or cpu."
+            )
+    return "cpu", ""

@@ -43,7 +43,7 @@ class RayExecutor:
     def __init__(self, placement: Placement, environments: Sequence[Environment]) -> None:
         self.placement, self.environments = placement, environments
         with ExitStack() as stack:
-            self.device = stack.enter_context(connection(placement.device))
+            self.device, self.remark = stack.enter_context(connection(placement.device))
             self.stack = stack.pop_all()
         self.resource = "GPU" if self.device == "cuda" else "CPU"
         self.counted = (0.0, 0)

@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, urlencode
+from urllib.parse import quote
 
 from analysis.mlflow_runs import SQLITE, sqlite_path, store_uri, without_password
 from gpu_core.domains import refusal
@@ -30,24 +30,21 @@ def is_server(uri: str) -> bool:
     return uri.startswith(("http://", "https://"))
 
 
+def children_of(parent: str) -> str:
+    return f"tags.`mlflow.parentRunId` = '{parent}'"
+
+
 def links(client: Any, uri: str, parent: str, port: int = UI_PORT) -> Mapping[str, str]:
     """Left to itself the UI opens on a GenAI page, with child runs folded away and no columns."""
     base = without_password(uri).rstrip("/") if is_server(uri) else f"http://127.0.0.1:{port}"
-    run = client.get_run(parent)
-    experiment, children = run.info.experiment_id, f"tags.`mlflow.parentRunId` = '{parent}'"
-    found = {"Run": f"{base}/#/experiments/{experiment}/runs/{parent}?workflowType=machine_learning"}
-    if top := client.search_runs([experiment], children, max_results=5, order_by=["metrics.rank ASC"]):
-        columns = run.data.tags["qsweep.columns"]
-        table = {
-            "searchFilter": children,
-            "orderByKey": "metrics.`rank`",
-            "orderByAsc": "true",
-            "selectedColumns": columns,
-        }
-        compared = {"runs": json.dumps([each.info.run_id for each in top]), "experiments": json.dumps([experiment])}
-        for label, page, query in (
-            ("Settings", f"experiments/{experiment}/runs", table),
-            ("Compare", "compare-runs", compared),
-        ):
-            found[label] = f"{base}/#/{page}?workflowType=machine_learning&{urlencode(query, quote_via=quote)}"
+    experiment, mode = client.get_run(parent).info.experiment_id, "workflowType=machine_learning"
+    found = {"Run": f"{base}/#/experiments/{experiment}/runs/{parent}?{mode}"}
+    if top := client.search_runs([experiment], children_of(parent), max_results=5, order_by=["metrics.rank ASC"]):
+        found["Settings"] = f"{base}/#/experiments/{experiment}/runs?{mode}&viewStateShareKey={parent}"
+        # This page needs `runs` first.
+        runs, experiments = (
+            quote(json.dumps(ids, separators=(",", ":")), safe="")
+            for ids in ([each.info.run_id for each in top], [experiment])
+        )
+        found["Compare"] = f"{base}/#/compare-runs?runs={runs}&experiments={experiments}&{mode}"
     return found

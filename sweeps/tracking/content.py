@@ -90,10 +90,6 @@ def parent_content(results: Results) -> RunContent:
     paragraphs += [f"**Warning** `{each['code']}`: {_markdown(each['message'])}" for each in summary["warnings"]]
     content.tags[DESCRIPTION] = "\n\n".join([*paragraphs, "The full report is report.html, under Artifacts."])[:5000]
     content.tags["mlflow.loggedArtifacts"] = json.dumps([{"path": "leaderboard.json", "type": "table"}])
-    metric = summary["sweep"]["metric"] if len(results.environments) == 1 else "score"
-    columns = [f"metrics.`{name}`" for name in ("rank", metric, "low", "high", "confirm_mean", "seeds")]
-    columns += [f"params.`{name}`" for name in results.varied]
-    content.tags["qsweep.columns"] = ",".join(columns)
     if not best:
         return content
     content.parameters |= {f"best.{name}": str(value) for name, value in best["parameters"].items()}
@@ -109,7 +105,7 @@ def parent_content(results: Results) -> RunContent:
             content.add(prefix + name, environment[name])
     for name in ("low", "high", "search_mean"):
         content.add(name, best[name])
-    content.add("score", best["mean"] if metric == "score" else None)
+    content.add("score", best["mean"] if len(results.environments) > 1 else None)
     _add_curves(content, summary, latest_curves(results, [best["setting"]]).droplevel("setting"))
     return content
 
@@ -157,3 +153,13 @@ def child_contents(results: Results, settings: list[str]) -> Iterator[RunContent
 
 def leaderboard_table(results: Results) -> dict[str, Any]:
     return json.loads(results.leaderboard(1000).to_json(orient="split", index=False))
+
+
+def table_view(results: Results, search: str) -> str:
+    """The runs table as the UI's Share button stores it: the children by rank, with the columns that matter."""
+    metric = results.summary["sweep"]["metric"] if len(results.environments) == 1 else "score"
+    columns = [f"metrics.`{name}`" for name in ("rank", metric, "low", "high", "confirm_mean")]
+    columns += [f"params.`{name}`" for name in results.varied]
+    return json.dumps(
+        {"searchFilter": search, "orderByKey": "metrics.`rank`", "orderByAsc": True, "selectedColumns": columns}
+    )

@@ -6,6 +6,7 @@ import sqlite3
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from datetime import datetime
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from analysis.results import STORE
 from sweeps.folder import read_protocol
 from sweeps.settings import hash_text
 from sweeps.tracking import bulk
+from sweeps.tracking.addresses import children_of
 from sweeps.tracking.client import open_client, open_experiment
 from sweeps.tracking.content import (
     RunContent,
@@ -25,6 +27,7 @@ from sweeps.tracking.content import (
     opening_content,
     parent_content,
     progress_content,
+    table_view,
 )
 
 # With these, a run's artifacts are a results folder in all but its packs. The summary goes last: it says all is there.
@@ -48,10 +51,13 @@ class SweepRuns:
         sweep = {key: value for key, value in summary["sweep"].items() if key != "track"}
         key = f"{hash_text(read_protocol(folder)['id'] + json.dumps(sweep, sort_keys=True)):016x}"
         content = opening_content(summary)
+        started = int(1000 * datetime.fromisoformat(summary["started"]).timestamp())
         found = list(self._search("qsweep.sweep", key))
         for twin in found[:-1]:  # a server may create a run and still answer with an error, and the client retries
             self.client.delete_run(twin.info.run_id)
-        self.parent = found[-1].info if found else self._create(RunContent(content.name, {"qsweep.sweep": key}), None)
+        self.parent = (
+            found[-1].info if found else self._create(RunContent(content.name, {"qsweep.sweep": key}), started)
+        )
         self.log(self.parent, content)
 
     def _search(self, tag: str, value: str) -> Iterator[Any]:
@@ -63,7 +69,7 @@ class SweepRuns:
             if not (token := page.token):
                 return
 
-    def _create(self, content: RunContent, start: int | None) -> Any:
+    def _create(self, content: RunContent, start: int) -> Any:
         tags = dict(content.tags)
         with suppress(KeyError, OSError):  # a container's user may have no name
             tags["mlflow.user"] = getpass.getuser()
@@ -87,6 +93,8 @@ class SweepRuns:
         if self.client.get_run(self.parent.run_id).data.metrics.get("progress") != 1:
             self.show_progress(1, None)
         self.log(self.parent, parent_content(results))
+        view = table_view(results, children_of(self.parent.run_id))
+        self.client.set_experiment_tag(self.experiment, f"mlflow.sharedViewState.{self.parent.run_id}", view)
         done = set()
         for child in list(self._search("mlflow.parentRunId", self.parent.run_id)):
             if child.info.status == "FINISHED":

@@ -51,7 +51,12 @@ def serve(given: str | None, port: int, browser: bool, terminal: Terminal) -> No
         raise InputError(f"port is {port}, which is in use. Choose another with --port.")
     options = ["--host", "127.0.0.1", "--port", str(port), "--workers", "1", "--uvicorn-opts", "--log-level warning"]
     # In the environment, where no other user's `ps` shows a password. The default server takes 3.4 GB.
-    settings = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", **os.environ, "MLFLOW_BACKEND_STORE_URI": uri}
+    settings = {
+        "PYTHONWARNINGS": "ignore",
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+        **os.environ,
+        "MLFLOW_BACKEND_STORE_URI": uri,
+    }
     server = subprocess.Popen(
         [sys.executable, "-m", "mlflow", "server", *options], env=settings, start_new_session=True
     )

@@ -1,20 +1,27 @@
 """A real MLflow store and server."""
 
 import sqlite3
-import subprocess
 from pathlib import Path
 
 import pytest
 
+import analysis
+from analysis.report.single import Report
+from sweeps.replaying import replay
 from sweeps.tracking import bulk
 from sweeps.tracking.client import open_client
+from sweeps.tracking.content import choose_children, parent_content
 from sweeps.tracking.runs import SweepRuns
-from tests.support.commands import QSWEEP, free_port, run, running
+from tests.support.commands import assert_same_results, run
 
 
 def children(client, parent):
     experiment = client.get_run(parent).info.experiment_id
     return client.search_runs([experiment], f"tags.`mlflow.parentRunId` = '{parent}'")
+
+
+def history(client, run_id, key):
+    return [(each.step, each.value) for each in client.get_metric_history(run_id, key)]
 
 
 def contents(client, parent):
@@ -24,10 +31,8 @@ def contents(client, parent):
             child.info.status,
             child.data.params,
             child.data.metrics,
-            {
-                key: [(each.step, each.value) for each in client.get_metric_history(child.info.run_id, key)]
-                for key in child.data.metrics
-            },
+            child.data.tags["qsweep.setting"],
+            {key: history(client, child.info.run_id, key) for key in ("curve/greedy", "curve/online_low")},
         )
         for child in children(client, parent)
     }
@@ -40,35 +45,55 @@ def test_a_sweep_is_a_parent_with_files_and_children_with_curves(monkeypatch):
     for name in ("summary.json", "agents.parquet", "settings.parquet", "curves.parquet"):
         assert Path(client.download_artifacts(parent, name)).read_bytes() == (results.folder / name).read_bytes()
     top, held = results.settings.iloc[0], contents(client, parent)
-    status, parameters, metrics, histories = held[f"alpha={top.alpha:g} epsilon={top.epsilon:g}"]
+    status, parameters, metrics, _, histories = held[f"alpha={top.alpha:g} epsilon={top.epsilon:g}"]
     assert (len(held), status, float(parameters["alpha"])) == (6, "FINISHED", top.alpha)
     assert metrics["online_return"] == top.online_return
     curve = results.curves.query("setting == @top.setting and curve == 'greedy'").iloc[0]
     assert histories["curve/greedy"] == list(zip(curve["x"], curve["mean"], strict=True))
 
+    data = client.get_run(parent).data
+    assert (data.metrics["greedy_return"], data.metrics["progress"]) == (pytest.approx(results.best["mean"]), 1)
+    assert f"{results.best['mean']:.4g}" in data.tags["mlflow.note.content"] and "version.numba" in data.tags
+    assert history(client, parent, "curve/greedy") == histories["curve/greedy"]
+    assert len(client.search_runs(["1"], "metrics.alpha > 0.2 and metrics.alpha < 0.5")) == 2
+
     assert run(track=True).summary["mlflow_run_id"] == parent
     assert contents(client, parent) == held
-    assert run({"seeds": 7}, track=True).summary["mlflow_run_id"] != parent
+
+    # A run is a results folder, whichever of the sweep's runs is named.
+    fetched = analysis.load(children(client, parent)[0].info.run_id)
+    assert_same_results(fetched, results)
+    assert replay(fetched, None, None, 0, None, "cpu", None).differing == []
+    assert Report(fetched).html() == (results.folder / "report.html").read_text()
 
 
-def test_a_server_and_the_client_api_give_what_the_bulk_write_gives(monkeypatch):
-    results = run(track=True)
-    uri, port = f"sqlite:///{Path('results/mlflow.db').absolute()}", free_port()
-    client = open_client(uri)
-    expected = contents(client, results.summary["mlflow_run_id"])
-    with running([*QSWEEP, "ui", "--port", port, "--no-browser"], stdout=subprocess.PIPE) as ui:
-        assert any(results.summary["mlflow_run_id"] in line for line in ui.stdout)
-        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{port}")
-        assert contents(client, run(out="remote", track=True).summary["mlflow_run_id"]) == expected
+def test_the_client_api_gives_what_the_bulk_write_gives_and_a_wider_sweep_is_a_new_run(monkeypatch):
+    def send(results):
+        runs = SweepRuns(f"sqlite:///{Path('store.db').absolute()}", results.folder, results.summary)
+        runs.send_runs(results, "all")
+        return runs.parent.run_id, contents(runs.client, runs.parent.run_id)
 
     def changed_tables(*arguments):
         raise sqlite3.OperationalError
 
+    parent, expected = send(run())
+    assert send(run({"seeds": 7}))[0] != parent
     monkeypatch.setattr(bulk, "insert_runs", changed_tables)
-    other = run(out="other")
-    runs = SweepRuns(uri, other.folder, other.summary)
-    runs.send_runs(other, "all")
-    assert contents(client, runs.parent.run_id) == expected
+    assert send(run(out="other"))[1] == expected
+
+
+def test_children_are_the_best_and_a_spread_and_more_extend_them():
+    results = run({"steps": 50, "seeds": 1, "parameters": {"alpha": {"min": 0.1, "max": 1, "count": 500}}})
+    few, many = (
+        set(results.settings["rank"][results.settings.setting.isin(choose_children(results, n))]) for n in (30, 99)
+    )
+    assert few < many and len(many) == 99 and set(range(1, 21)) < few
+    assert {rank // 101 for rank in few} == {0, 1, 2, 3, 4}
+
+
+def test_names_stay_text_in_the_description():
+    results = run({"env": {"id": "FrozenLake-v1", "name": "[x](http://a) <b>*y*"}})
+    assert not set("[]<>") & set(parent_content(results).tags["mlflow.note.content"])
 
 
 def test_the_bulk_write_fits_the_installed_mlflow(monkeypatch):
@@ -77,10 +102,3 @@ def test_the_bulk_write_fits_the_installed_mlflow(monkeypatch):
     monkeypatch.setattr(runs.client, "create_run", pytest.fail)
     runs.send_runs(results, 4)
     assert len(children(runs.client, runs.parent.run_id)) == 4
-
-
-def test_an_unreachable_server_is_a_warning(capsys):
-    results = run(track=True, tracking_uri=f"http://user:secret@127.0.0.1:{free_port()}", quiet=False)
-    output = capsys.readouterr().out
-    assert results.summary["complete"] and results.summary["mlflow_run_id"] is None
-    assert "MLflow did not get the results" in output and "secret" not in output

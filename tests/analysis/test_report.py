@@ -1,0 +1,85 @@
+"""report.html in a real browser, the same figures for notebooks, and tables as CSV."""
+
+import csv
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import analysis
+from tests.support.browser import browser_page
+from tests.support.commands import qsweep, run
+
+HOSTILE = '=1+1 </script><img src=x onerror="alert(1)"> $\\x$ [a](b)'
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    changes = {
+        "name": HOSTILE,
+        "env": [{"id": "FrozenLake-v1", "name": HOSTILE}, "DynaMaze"],
+        "target": 0.9,
+        "confirm": True,
+    }
+    return run(changes, tmp_path_factory.mktemp("two"))
+
+
+def test_the_report_opens_offline_in_order_with_names_as_text(results):
+    other = run({"name": "other", "steps": 1000, "confirm": True})
+    assert qsweep("report", results.folder, other.folder).stdout == "comparison.html\n"
+    with browser_page() as (page, errors):
+        requests = []
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto((results.folder / "report.html").as_uri())
+        page.wait_for_selector("body[data-drawn]")
+        assert page.inner_text("h1") == HOSTILE and not page.locator("img").count()
+        assert f"{results.best['mean']:.4g}" in page.inner_text(".answer")
+        assert "target_unreachable" in page.locator(".warning").first.inner_text()
+        headings = ["Leaderboard", "Learning curves", "Pairs of hyperparameters", "Response and importance"]
+        assert page.locator("h2").all_inner_texts() == [*headings, "Parallel coordinates", "Policy"]
+        assert page.locator(".panel.js-plotly-plot").count() == 4 + 1 + 3 + 1 + 4
+        assert page.locator(".gtitle").first.text_content().startswith(HOSTILE)
+        for expected in ([0.1, 0.1, 0.3, 0.3, 0.9, 0.9], [0.9, 0.9, 0.3, 0.3, 0.1, 0.1]):
+            page.click("th:text-is('alpha')")
+            assert list(map(float, page.locator("td:nth-child(3)").all_inner_texts())) == expected
+
+        page.goto(Path("comparison.html").absolute().as_uri())
+        page.wait_for_selector("body[data-drawn]")
+        gap = analysis.compare_sweeps(other, results, env=("FrozenLake-v1", HOSTILE))
+        assert f"{abs(gap.mean):.4g}" in page.inner_text(".answer") and "budgets_differ" in page.inner_text("body")
+        assert errors == [] and all(url.startswith(("file:", "data:")) for url in requests)
+    assert (results.folder / "report.html").stat().st_size < 10**7
+
+
+def test_figures_for_notebooks(results):
+    winner = results.rows_of("curves", [results.best["setting"]])
+    expected = winner.query("phase == 'final' and curve == 'greedy' and env == 'DynaMaze'").iloc[0]["mean"]
+    assert analysis.plot_curves(results, env="DynaMaze").data[1].y == pytest.approx(expected, rel=1e-5)
+    means = results.setting_scores().pivot(index="epsilon", columns="alpha", values="mean")
+    assert pd.DataFrame(analysis.plot_heat_map(results, "alpha", "epsilon").data[0].z).to_numpy() == pytest.approx(
+        means.to_numpy(), rel=1e-5
+    )
+    assert analysis.plot_response(results, "alpha").data[0].y == pytest.approx(means.max().tolist(), rel=1e-5)
+    assert analysis.plot_importance(results).data[0].x[::-1] == pytest.approx(
+        analysis.importance(results).tolist(), rel=1e-5
+    )
+    assert analysis.plot_parallel_coordinates(results).data[-1].name == "rank 1"
+    assert analysis.plot_policy(results, optimal=True).data[1].text[:6] == ("S ←", "↑", "↑", "↑", "←", "H")
+    for name in ("curves", "heat_map", "response", "policy"):
+        assert (results.folder / f"figures/{name}.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_csv_holds_the_tables_and_no_formulas(results):
+    qsweep("export", results.folder, "--out", "csv")
+    agents = pd.read_csv("csv/agents.csv", float_precision="round_trip")
+    assert agents.greedy_return.tolist() == results.agents.greedy_return.tolist()
+    assert set(agents.env) == {"'" + HOSTILE, "DynaMaze"}
+    assert len(pd.read_csv("csv/curves.csv")) == results.curves.x.map(len).sum()
+
+
+def test_state_and_action_names_are_not_formulas_either():
+    Path("table.csv").write_text("state,action,next_state,probability,reward\n-1,=cmd,@x,1,1\n@x,+a,-1,1,0\n")
+    results = run({"env": {"file": "table.csv", "time_limit": 4}})
+    with (results.folder / "winner/q_table.csv").open(encoding="utf-8-sig") as file:
+        rows = list(csv.reader(file))
+    assert (rows[0], [row[0] for row in rows[1:]]) == (["state", "'=cmd", "'+a"], ["-1", "'@x"])
