@@ -1,13 +1,15 @@
 """The `qsweep` command. Each command imports what it needs, so that help comes at once."""
 
 import json
-import signal
 import sys
+import time
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
+
+from sweeps.exits import exit_with_status
 
 app = typer.Typer(
     help="Hyperparameter sweeps for Q-learning, on a GPU or the CPU.",
@@ -51,8 +53,14 @@ def run(
     tracking_uri: TrackingUri = None,
     track: Annotated[bool, Option(help="Send the results to MLflow.")] = True,
     pack_size: Annotated[int | None, Option(metavar="AGENTS", help="Default: from the budget and free memory.")] = None,
+    gpus_per_trial: Annotated[
+        float | None, Option(metavar="SHARE", help="On Ray. 0.5 puts two trials on a GPU.")
+    ] = None,
+    max_concurrent: Annotated[int | None, Option(metavar="TRIALS", help="On Ray. Default: all that fit.")] = None,
 ) -> None:
     """Train a sweep and rank its settings. Run it again to finish or widen it."""
+    started = time.monotonic()
+
     from gpu_core.errors import InputError
     from sweeps.plan import make_plan
 
@@ -65,8 +73,8 @@ def run(
     from sweeps.terminal import Terminal
     from sweeps.tracking.addresses import resolve_uri
 
-    placement = Placement(device, executor, pack_size)
-    run_plan(plan, out, placement, resolve_uri(tracking_uri) if track else None, Terminal())
+    placement = Placement(device, executor, pack_size, gpus_per_trial, max_concurrent)
+    run_plan(plan, out, placement, resolve_uri(tracking_uri) if track else None, Terminal(started=started))
 
 
 @app.command()
@@ -180,24 +188,6 @@ def ui(
     serve(tracking_uri, port, browser, Terminal())
 
 
-def _interrupt(number: int, frame: Any) -> None:
-    raise KeyboardInterrupt
-
-
 def main() -> None:
     """Exit status: 0 complete, 2 bad input, 130 interrupted, 1 anything else."""
-    signal.signal(signal.SIGTERM, _interrupt)
-    for stream in (sys.stdout, sys.stderr):
-        getattr(stream, "reconfigure", lambda errors: None)(errors="replace")
-    try:
-        app(prog_name="qsweep")
-    except Exception as error:
-        from analysis.errors import ResultsError
-        from analysis.wording import printable
-        from gpu_core.errors import InputError
-        from sweeps.errors import SweepError
-
-        if not isinstance(error, InputError | ResultsError | SweepError | OSError):
-            raise
-        print(f"qsweep: {printable(str(error), lines=True)}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, InputError | ResultsError) else 1)
+    exit_with_status(lambda: app(prog_name="qsweep"), resumable=sys.argv[1:2] == ["run"])

@@ -37,7 +37,7 @@ class Store:
         for path in sorted(self.folder.glob("*.npz")):
             try:
                 self.packs[path] = _read_header(path)
-            except (zipfile.BadZipFile, ValueError, KeyError, EOFError, OSError, NotImplementedError):
+            except (zipfile.BadZipFile, ValueError, KeyError, EOFError, NotImplementedError):
                 self.damaged.append(path)
 
     def add(self, pack: Pack, result: Training) -> None:

@@ -4,6 +4,7 @@ import shlex
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,12 +24,21 @@ if TYPE_CHECKING:
 
 
 class Terminal:
-    def __init__(self, quiet: bool = False) -> None:
+    def __init__(self, quiet: bool = False, started: float | None = None) -> None:
+        self.times = [("", started or time.monotonic())]
         # Users' names are never read as markup.
         self.console = Console(quiet=quiet, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
     def line(self, label: str, text: str) -> None:
         self.console.print(printable(f"{label:<12}{text}"))
+
+    def lap(self, name: str) -> None:
+        """A stage has ended."""
+        self.times.append((name, time.monotonic()))
+
+    def laps(self) -> None:
+        spent = (f"{name} {end - start:.1f}" for (_, start), (name, end) in pairwise(self.times))
+        self.line("Seconds", ", ".join(spent))
 
     def plan(self, plan: Plan, device: str | None = None) -> None:
         sweep, protocol = plan.sweep, plan.environments[0].protocol

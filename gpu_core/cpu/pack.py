@@ -24,7 +24,7 @@ class CpuPack:
         self.threads = threads or config.NUMBA_NUM_THREADS
         # np.array, so that every array is writable and Numba sees one signature.
         self.job = job = task.job(np.array, np.zeros)
-        start_agents(job, self.variant, aligned(1, LEARNER))
+        self._share_out(lambda *agents: start_agents(job, self.variant, aligned(1, LEARNER), *agents), 2**20)
         job.curves[:] = np.nan
         memory = job.memory.reshape(len(job.settings), job.seeds, self.variant.memory_rows, -1)
         for table in np.split(memory[:, :, : self.variant.visits_row], self.variant.tables, axis=2):

@@ -27,13 +27,13 @@ from gpu_core.records import CHUNK, NO_ACTION, NO_TIME_LIMIT
 
 
 @kernel
-def start_agents(job: Job, variant: Variant, scratch: Array) -> None:
+def start_agents(job: Job, variant: Variant, scratch: Array, first: int, stop: int) -> None:
     each, learner = scratch[0], as_lanes(scratch[0])
-    for group in range(0, job.agent_count, LANES):
+    for group in range(first, stop, LANES):
         for lane in range(LANES):
             each.random[lane] = job.streams[(group + lane) % job.seeds]
         learner.state = sample_start(job, variant, learner)
-        for lane in range(min(LANES, job.agent_count - group)):
+        for lane in range(min(LANES, stop - group)):
             each.index[lane] = group + lane
             each.action[lane] = NO_ACTION
             each.alpha_factor[lane] = each.epsilon_factor[lane] = 1

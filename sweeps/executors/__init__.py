@@ -7,6 +7,7 @@ from typing import Protocol
 from gpu_core import Training
 from gpu_core.devices import DEVICES, count_gpus
 from gpu_core.domains import Choice, Number
+from gpu_core.errors import InputError
 from sweeps.packing import Pack
 from sweeps.places import on_cluster
 from sweeps.plan import Environment
@@ -20,12 +21,30 @@ class Placement:
     device: str = "auto"
     executor: str = "auto"
     pack_size: int | None = None
+    gpus_per_trial: float | None = None
+    max_concurrent: int | None = None
 
     def __post_init__(self) -> None:
         DEVICES.check("device", self.device)
         Choice(("auto", "local", "ray")).check("executor", self.executor)
         if self.pack_size is not None:
             Number(1, 2**22, integer=True).check("pack_size", self.pack_size)
+        if self.gpus_per_trial is not None:
+            Number(0.01, 1).check("gpus_per_trial", self.gpus_per_trial)
+        if self.max_concurrent is not None:
+            Number(1, 10_000, integer=True).check("max_concurrent", self.max_concurrent)
+        if self.executor == "local" and self.has_ray_options:
+            raise InputError("executor is 'local', but gpus_per_trial and max_concurrent are for executor ray.")
+
+    @property
+    def has_ray_options(self) -> bool:
+        return self.gpus_per_trial is not None or self.max_concurrent is not None
+
+    @property
+    def uses_ray(self) -> bool:
+        if self.executor != "auto":
+            return self.executor == "ray"
+        return self.has_ray_options or on_cluster() or (self.device != "cpu" and count_gpus() > 1)
 
 
 class Executor(Protocol):
@@ -41,10 +60,7 @@ class Executor(Protocol):
 
 
 def open_executor(placement: Placement, environments: Sequence[Environment]) -> Executor:
-    automatic = placement.executor == "auto"
-    if placement.executor == "ray" or (
-        automatic and (on_cluster() or (placement.device != "cpu" and count_gpus() > 1))
-    ):
+    if placement.uses_ray:
         keep_local()  # Ray reads its settings on import
         from sweeps.executors.ray_tune import RayExecutor
 

@@ -6,9 +6,12 @@ from gpu_core import Training
 from gpu_core.devices import open_device
 from gpu_core.training import train_settings
 from sweeps import packing
+from sweeps.errors import SweepError
 from sweeps.executors import Placement
 from sweeps.packing import Pack
 from sweeps.plan import Environment
+
+MOST_FAILURES = 3
 
 
 class LocalExecutor:
@@ -27,10 +30,21 @@ class LocalExecutor:
         sizes = [
             self.pack_size or min(packing.usual_size(task, self.device), self.core.capacity(task)) for task in tasks
         ]
+        failures: list[Exception] = []
         for pack in packing.cut(wanted, sizes, 1, 1):
             environment = self.environments[pack.environment]
             arguments = (environment.table, environment.protocol, pack.settings.columns, pack.phase, pack.seeds)
-            yield pack, train_settings(*arguments, self.core, pack.q_tables, progress)
+            try:
+                result = train_settings(*arguments, self.core, pack.q_tables, progress)
+            except Exception as error:  # the other packs may still train, and are then kept
+                failures.append(error)
+                if len(failures) == MOST_FAILURES:
+                    break
+            else:
+                yield pack, result
+        if failures:
+            cause = f"{type(failures[0]).__name__}: {failures[0]}"
+            raise SweepError(f"{len(failures)} pack{'s' * (len(failures) > 1)} failed. {cause}") from failures[0]
 
     def close(self) -> None:
         pass

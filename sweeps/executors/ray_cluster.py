@@ -2,6 +2,8 @@
 
 import logging
 import os
+import signal
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,16 +27,26 @@ def connection(device: str) -> Iterator[tuple[str, str]]:
         return
     try:
         if on_cluster():
-            _connect()
+            with _own_signals():
+                _connect()
             yield _cluster_device(device)
         else:
             core = open_device(device)
             # The dashboard process asks cloud metadata addresses where it is, and no setting stops it.
-            with mock.patch("ray._private.services.start_api_server", return_value=("", None)):
+            with _own_signals(), mock.patch("ray._private.services.start_api_server", return_value=("", None)):
                 ray.init("local", include_dashboard=False, logging_level=logging.ERROR, log_to_driver=False)
             yield core.kind, f" (no GPU: {core.why_not_cuda})" if core.why_not_cuda else ""
     finally:
         ray.shutdown()
+
+
+@contextmanager
+def _own_signals() -> Iterator[None]:
+    """Ray takes over SIGTERM as it starts, and would exit without saying how to go on."""
+    handler = signal.getsignal(signal.SIGTERM)
+    yield
+    if threading.current_thread() is threading.main_thread() and handler is not None:
+        signal.signal(signal.SIGTERM, handler)
 
 
 def _connect() -> None:

@@ -20,8 +20,8 @@ MOST_IDLE_FAILURES = 8  # trials in a row that fail before they have a pack
 class Dispatcher(tune.Callback):
     """Tune's thread calls the `on_` methods; the driver's calls `submit` and reads `events`."""
 
-    def __init__(self, deliver: Callable[[str, Pack], None], slots: Callable[[], int]) -> None:
-        self.deliver, self.slots = deliver, slots
+    def __init__(self, deliver: Callable[[str, Pack], None], slots: Callable[[], int], most: int) -> None:
+        self.deliver, self.slots, self.most = deliver, slots, most
         self.events: queue.Queue[tuple[Pack | None, Any]] = queue.Queue()  # a pack's result or error; or a fatal error
         self.lock = threading.Lock()
         self.waiting: deque[Pack] = deque()
@@ -50,7 +50,7 @@ class Dispatcher(tune.Callback):
         with self.lock:
             slots = self.slots()
             wanted = max(min(self.most_packs, slots), min(len(self.waiting) + len(self.busy), 2 * slots + 1), 1)
-            if len(self.live) >= wanted:
+            if len(self.live) >= min(wanted, self.most):
                 return False
             self.live.add(trial)
             return True

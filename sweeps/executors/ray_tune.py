@@ -1,6 +1,7 @@
 """Training as Ray Tune trials, one pack each. One Tune run, on a thread of its own, serves every round."""
 
 import logging
+import math
 import os
 import tempfile
 import threading
@@ -46,16 +47,19 @@ class RayExecutor:
             self.device, self.remark = stack.enter_context(connection(placement.device))
             self.stack = stack.pop_all()
         self.resource = "GPU" if self.device == "cuda" else "CPU"
-        self.counted = (0.0, 0)
+        self.share = placement.gpus_per_trial or 1 if self.device == "cuda" else 1
+        self.most = placement.max_concurrent or 10_000
+        self.counted = (-math.inf, 0)
         count = int(ray.cluster_resources().get(self.resource, 0))
         self.hardware = f"{count} {self.resource}{'s' * (count != 1)} through Ray Tune"
-        self.dispatcher = Dispatcher(self._deliver, self._slots)
+        self.dispatcher = Dispatcher(self._deliver, self._slots, self.most)
         self.thread: threading.Thread | None = None
 
     def _slots(self) -> int:
         if time.monotonic() > self.counted[0] + 1:
-            self.counted = (time.monotonic(), int(ray.cluster_resources().get(self.resource, 0)))
-        return self.counted[1]
+            slots = sum(int(node["Resources"].get(self.resource, 0)) for node in ray.nodes() if node["Alive"])
+            self.counted = (time.monotonic(), slots * int(1 / self.share + 1e-9))
+        return min(self.counted[1], self.most)
 
     def _deliver(self, trial: str, pack: Pack) -> None:
         self.mailbox.deliver.remote(
@@ -87,7 +91,7 @@ class RayExecutor:
                 self.trial,
                 name=name,
                 config=config,
-                resources_per_trial={"cpu": 0, "gpu": 1} if self.device == "cuda" else {"cpu": 1},
+                resources_per_trial={"cpu": 0, "gpu": self.share} if self.device == "cuda" else {"cpu": 1},
                 search_alg=TrialsOnDemand(self.dispatcher),
                 num_samples=-1,
                 callbacks=[self.dispatcher],

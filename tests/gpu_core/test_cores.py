@@ -129,3 +129,18 @@ def test_a_pack_that_overfills_the_gpu_equals_cpu(env, budget):
     parameters = {"alpha": np.linspace(0.01, 1, 6001), "epsilon": 0.2}
     options = {"seeds": 31, "eval_points": 2, "eval_horizon": 20, **budget}
     assert_same(*(gpu_core.train(env, parameters, device=device, **options) for device in ("cuda", "cpu")))
+
+
+@pytest.mark.gpu
+def test_a_gpu_whose_memory_is_mostly_taken_trains_smaller_packs():
+    import cupy
+
+    case, gpu = replace(CASES["taxi"], seeds=range(8000)), open_device("cuda")
+    expected, pool = case.train(gpu), cupy.get_default_memory_pool()
+    pool.free_all_blocks()
+    # A limit that free memory does not show, as when another program takes the memory after it was measured.
+    pool.set_limit(2**26)
+    try:
+        assert_same(case.train(gpu), expected)
+    finally:
+        pool.set_limit(0)

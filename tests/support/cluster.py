@@ -7,7 +7,7 @@ import tempfile
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from tests.support.commands import environment, free_port, listening, running, wait_until
+from tests.support.commands import QSWEEP, environment, free_port, listening, running, wait_until
 
 RAY = [sys.executable, "-m", "ray.scripts.scripts"]
 
@@ -42,12 +42,9 @@ class Cluster:
     def job_command(self, *arguments):
         return [*RAY, "job", arguments[0], f"--address=http://127.0.0.1:{self.dashboard}", *arguments[1:]]
 
-    def submit(self, *arguments):
-        """Run `qsweep` as a job, with the current folder as its working folder."""
-        command = self.job_command("submit", "--working-dir", ".", "--", sys.executable, "-m", "sweeps", *arguments)
-        done = subprocess.run(command, env=self.env, capture_output=True, text=True, timeout=300)
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
+    def submit(self, name, *arguments):
+        """The command that runs `qsweep` as a job, with the current folder as its working folder."""
+        return self.job_command("submit", "--submission-id", name, "--working-dir", ".", "--", *QSWEEP, *arguments)
 
 
 @contextmanager

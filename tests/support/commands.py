@@ -9,6 +9,7 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import psutil
 
@@ -17,6 +18,27 @@ import sweeps
 
 ROOT = Path(__file__).parents[2]
 QSWEEP = [sys.executable, "-m", "sweeps"]
+STARTUP = """
+import importlib.machinery
+
+run_module = importlib.machinery.SourceFileLoader.exec_module
+
+def run_and_alter(loader, module):
+    run_module(loader, module)
+    if module.__name__ == "gpu_core.training":
+        exec({code!r}, {{"training": module}})
+
+importlib.machinery.SourceFileLoader.exec_module = run_and_alter
+"""
+# Packs that hold alpha 0.9 fail, and each attempt leaves a line in a file.
+FAILING_PACK = """
+def train(table, protocol, columns, *rest, train=training.train_settings):
+    if 0.9 in columns["alpha"] and protocol.random_seed == 13:
+        print(file=open({attempts!r}, "a"), flush=True)
+        raise RuntimeError("the card fell off the bus")
+    return train(table, protocol, columns, *rest)
+training.train_settings = train
+"""
 SMALL = {
     "env": "FrozenLake-v1",
     "steps": 3000,
@@ -95,3 +117,18 @@ def running(command, **options):
             yield process
         finally:
             kill_tree(process)
+
+
+def stored_packs(folder):
+    """The finished packs, with when each was written."""
+    return {path: path.stat().st_mtime_ns for path in Path(folder).glob("store/packs/*.npz")}
+
+
+def agents_in(packs):
+    return sum(np.load(path)["steps"].size for path in packs)
+
+
+def with_startup_code(folder, code):
+    """Variables under which every Python process runs this code once it has imported `training`."""
+    Path(folder, "sitecustomize.py").write_text(STARTUP.format(code=code))
+    return {"PYTHONPATH": f"{folder}{os.pathsep}{environment()['PYTHONPATH']}"}

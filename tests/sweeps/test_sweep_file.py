@@ -148,6 +148,14 @@ def lake(kwargs):
         (HEAD + "parameters:\n\talpha: 1", ["line 4", "tabs"]),
         (HEAD + "parameters: !!python/object/apply:os.getcwd []", ["line 3", "python/object"]),
         ("env: FrozenLake-v1\nsteps: 100,000", ["steps is '100,000'"]),
+        (
+            HEAD + "parameters: {alpha: &a {min: 0, max: 1, count: 10000}, gamma: *a, epsilon: *a}",
+            ["1,000,000,000,000"],
+        ),
+        ("".join(f"k{n}: &a{n} [{', '.join([f'*a{n - 1}' if n else 'x'] * 9)}]\n" for n in range(12)), ["aliases"]),
+        ("env: &a [*a]", ["aliases"]),
+        ("env: " + "[" * 99_000, ["nested"]),
+        (HEAD + "seeds: 1e7\nparameters: {alpha: {min: 0, max: 1, count: 100}}", ["limit is 67,108,864"]),
         ("steps: 5", ["env is empty"]),
         ("", ["holds empty"]),
         ("env: Taxi-v3\nsteps: 5", ["line 1", "mean Taxi-v4"]),
@@ -163,6 +171,7 @@ def lake(kwargs):
         (lake("{slippery: false}"), ["mean is_slippery"]),
         (lake("{is_slippery: 'false'}"), ["true or false"]),
     ],
+    ids=lambda value: value[-60:] if isinstance(value, str) else None,
 )
 def test_a_mistake_is_refused_by_name(text, parts):
     with pytest.raises(InputError) as refusal:

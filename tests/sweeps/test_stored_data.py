@@ -1,0 +1,64 @@
+"""What earlier releases stored stays readable, and never mixes with other arithmetic. Never regenerate the fixture."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import analysis
+import sweeps
+from analysis.report.single import Report
+from gpu_core import InputError
+from sweeps.replaying import replay
+from tests.support.commands import ROOT, assert_same_results
+
+FIXTURE = ROOT / "tests/fixtures/format-1"
+
+
+@pytest.fixture
+def folder():
+    return Path(shutil.copytree(FIXTURE, "old"))
+
+
+def run_again(folder):
+    return sweeps.run(FIXTURE / "sweep.yaml", out=folder, track=False, quiet=True, executor="local")
+
+
+def alter(path, **changes):
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+def test_a_format_1_folder_opens_whole(folder):
+    results = analysis.load(folder)
+    assert (len(results.agents), len(results.settings)) == (results.summary["agents"], results.summary["settings"])
+    assert results.scores("final").mean(axis=None) == pytest.approx(results.best["mean"])
+    assert results.best["setting"][:8] in Report(results).html()
+    assert all(path.stat().st_size for path in analysis.export_csv(results))
+    assert replay(results, None, None, 1, None, "cpu", None).differing == []
+
+
+def test_its_packs_still_serve(folder):
+    assert run_again(folder).summary["agents_trained"] == 0
+    assert_same_results(folder, FIXTURE)
+
+
+def test_its_agents_are_pinned(device):
+    """If this fails, the random streams or the arithmetic changed: undo that, or raise CORE_VERSION."""
+    assert_same_results(sweeps.run(FIXTURE / "sweep.yaml", device=device, track=False, quiet=True), FIXTURE)
+
+
+def test_a_newer_format_is_refused_by_name(folder):
+    alter(folder / "summary.json", format_version=99)
+    alter(folder / "store/protocol.json", format_version=99)
+    with pytest.raises(analysis.ResultsError, match="format_version 99"):
+        analysis.load(folder)
+    with pytest.raises(InputError, match="format_version 99"):
+        run_again(folder)
+
+
+def test_a_folder_from_an_older_core_opens_and_is_never_extended(folder):
+    alter(folder / "store/protocol.json", core_version=0)
+    assert len(analysis.load(folder).agents)
+    with pytest.raises(InputError, match="core_version 0"):
+        run_again(folder)
