@@ -71,7 +71,7 @@ def test_figures_for_notebooks(results):
 
 def test_csv_holds_the_tables_and_no_formulas(results):
     qsweep("export", results.folder, "--out", "csv")
-    agents = pd.read_csv("csv/agents.csv", float_precision="round_trip")
+    agents = pd.read_csv("csv/agents.csv", converters={"greedy_return": float})
     assert agents.greedy_return.tolist() == results.agents.greedy_return.tolist()
     assert set(agents.env) == {"'" + HOSTILE, "DynaMaze"}
     assert len(pd.read_csv("csv/curves.csv")) == results.curves.x.map(len).sum()

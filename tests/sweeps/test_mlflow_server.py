@@ -38,7 +38,7 @@ def test_the_printed_links_land_on_the_answer(server):
     names = [f"alpha={row.alpha:g} epsilon={row.epsilon:g}" for row in results.settings.itertuples()]
     with browser_page(1900, 1100) as (page, errors):
         page.goto(links["Settings"])
-        page.get_by_role("columnheader", name="greedy_return").wait_for()
+        page.get_by_role("columnheader", name="greedy_return").first.wait_for()
         page.get_by_text(names[-1]).wait_for()
         places = [page.get_by_text(name, exact=True).bounding_box()["y"] for name in names]
         assert places == sorted(places)
