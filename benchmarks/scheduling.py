@@ -5,40 +5,30 @@ No GPU is used. The packs are stand-ins that sleep for 2 s, 400 of them in three
 
 import time
 from typing import Any
-from unittest import mock
 
-from sweeps.privacy import keep_local
+import numpy as np
 
-keep_local()
-
-import numpy as np  # noqa: E402
-import ray  # noqa: E402
-
-from sweeps.executors import Placement  # noqa: E402
-from sweeps.executors.ray_tune import RayExecutor  # noqa: E402
-from sweeps.executors.ray_worker import PackTrial  # noqa: E402
-from sweeps.packing import Pack  # noqa: E402
-from sweeps.plan import make_plan  # noqa: E402
+from benchmarks.peers.gymnasium_loop import start_ray
+from sweeps.executors import Placement
+from sweeps.packing import Pack
+from sweeps.plan import make_plan
 
 GPUS, SECONDS, ROUNDS = 8, 2, (256, 96, 48)
 
 
-class StandIn(PackTrial):
-    def train_pack(self, *order: Any) -> Any:
-        started = time.time()
-        time.sleep(SECONDS)
-        return started, time.time()
-
-
-class StandInExecutor(RayExecutor):
-    trial = StandIn
+def stand_in(trial: Any, *order: Any) -> tuple[float, float]:
+    started = time.time()
+    time.sleep(SECONDS)
+    return started, time.time()
 
 
 def main() -> None:
     plan = make_plan({"env": "FrozenLake-v1", "steps": 1})
-    with mock.patch("ray._private.services.start_api_server", return_value=("", None)):
-        ray.init("local", num_gpus=GPUS, include_dashboard=False, log_to_driver=False)
-    executor, spans, asked = StandInExecutor(Placement(pack_size=1), plan.environments), [], time.time()
+    start_ray(num_gpus=GPUS)
+    from sweeps.executors.ray_tune import RayExecutor  # Ray reads its settings on import
+
+    RayExecutor.trial = type("StandIn", (RayExecutor.trial,), {"train_pack": stand_in})
+    executor, spans, asked = RayExecutor(Placement(pack_size=1), plan.environments), [], time.time()
     for packs in ROUNDS:
         spans += [
             span for _, span in executor.run([Pack(0, "search", plan.settings, range(packs))], lambda agents: None)

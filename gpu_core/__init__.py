@@ -1,5 +1,7 @@
 """What an agent does: environments, exact values, and `train` on a CUDA GPU or the CPU."""
 
+from typing import TYPE_CHECKING, Any
+
 from gpu_core.environments.arrays import table_from_arrays
 from gpu_core.environments.functions import table_from_function
 from gpu_core.environments.loading import load_environment
@@ -9,15 +11,28 @@ from gpu_core.errors import InputError
 from gpu_core.outputs import Curve, Training
 from gpu_core.training import train
 
+if TYPE_CHECKING:
+    from gpu_core.vector_env import VectorEnv
+
 __all__ = [
     "Curve",
     "InputError",
     "Solution",
     "Table",
     "Training",
+    "VectorEnv",
     "load_environment",
     "solve",
     "table_from_arrays",
     "table_from_function",
     "train",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    # Imported when first used, since it needs Gymnasium and training does not.
+    if name == "VectorEnv":
+        from gpu_core.vector_env import VectorEnv
+
+        return VectorEnv
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

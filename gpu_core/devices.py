@@ -10,6 +10,7 @@ from typing import Protocol
 from gpu_core.domains import Array, Choice
 from gpu_core.errors import InputError
 from gpu_core.job import Task
+from gpu_core.teams import bytes_per_agent, shape_of
 
 DEVICES = Choice(("auto", "cuda", "cpu"))
 
@@ -39,7 +40,7 @@ class Device:
     def capacity(self, task: Task) -> int:
         """How many of the task's agents fit at once, leaving room for scoring and for other programs."""
         budget = 0.7 * self.free_bytes() if self.kind == "cuda" else min(0.25 * self.free_bytes(), 2**30)
-        return max(1, min(int(budget) // task.bytes_per_agent, 2**22))
+        return max(1, min(int(budget) // bytes_per_agent(task), 2**22))
 
 
 def open_device(request: str = "auto", *, threads: int | None = None) -> Device:
@@ -65,8 +66,8 @@ def count_gpus() -> int:
 
 @cache
 def _cuda_device() -> Device | str:
-    from gpu_core.cuda.pack import CudaPack
     from gpu_core.cuda.runtime import Runtime
+    from gpu_core.cuda.team_pack import start_on_gpu
 
     try:
         runtime = Runtime()
@@ -74,10 +75,14 @@ def _cuda_device() -> Device | str:
         return f"{error.name} is not installed; the cuda12 and cuda13 extras bring it"
     except Exception as error:  # CuPy, the driver and NVRTC each fail in their own way
         return " ".join(str(error).split())
-    return Device("cuda", runtime.name, partial(CudaPack, runtime=runtime), runtime.free_bytes)
+    return Device("cuda", runtime.name, partial(start_on_gpu, runtime=runtime), runtime.free_bytes)
 
 
 def _start_on_cpu(task: Task, threads: int | None) -> Pack:
+    if shape := shape_of(task):
+        from gpu_core.cpu.team_pack import CpuTeamPack
+
+        return CpuTeamPack(task, shape, threads)
     from gpu_core.cpu.pack import CpuPack
 
     return CpuPack(task, threads)

@@ -69,6 +69,7 @@ class Job(NamedTuple):
     reward_scale: float
     least_reaching: float  # the lowest score that counts as the target
     marks_before_tail: int
+    marks_in_all: int
     agent_count: int
     seeds: int
     time_limit: int
@@ -124,7 +125,7 @@ class Task:
             by_episodes=by_episodes,
             caps_episodes=by_episodes and self.table.time_limit is None,
             # An update adds at most one reward to the largest Q, so below this no budget reaches float32's limit.
-            may_overflow=bool(largest > 1e15),
+            may_overflow=bool(largest > 1e15 or name == "dqn"),
             algorithm=algorithm_number(name),
             tables=algorithm.tables,
             chooses_ahead=algorithm.chooses_ahead,
@@ -138,7 +139,12 @@ class Task:
     @property
     def updates_per_step(self) -> int:
         """At most: what a step costs, for sizing slices and packs."""
-        return 1 + int(self.columns["planning_steps"].max()) * ALGORITHMS[self.columns["algorithm"][0]].keeps_model
+        first = {name: column[0] for name, column in self.columns.items()}
+        if first["algorithm"] == "dqn":
+            return int(2 * first["hidden"] * (first["batch_size"] + self.layout.rows // 4))
+        if first["replay_size"] or first["num_envs"] > 1:
+            return int(8 * first["batch_size"]) if first["replay_size"] else 8
+        return 1 + int(self.columns["planning_steps"].max()) * ALGORITHMS[first["algorithm"]].keeps_model
 
     @property
     def bytes_per_agent(self) -> int:
@@ -195,6 +201,7 @@ class Task:
             reward_scale=layout.reward_scale,
             least_reaching=np.inf if protocol.target is None else least_reaching(protocol.target),
             marks_before_tail=int((self.marks()["position"] <= protocol.tail_start).sum()),
+            marks_in_all=len(self.marks()),
             agent_count=count,
             seeds=len(self.streams),
             time_limit=self.table.time_limit or (EPISODE_CAP if variant.caps_episodes else records.NO_TIME_LIMIT),

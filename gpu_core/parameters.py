@@ -12,6 +12,7 @@ from gpu_core.errors import InputError, unknown
 from gpu_core.schedules import SCHEDULES
 
 Columns = dict[str, Array]
+POSITIVE = ("above 0",)
 
 
 @dataclass(frozen=True)
@@ -24,12 +25,18 @@ class Parameter:
     structural: bool = False
     # A setting uses the parameter if any of these other parameters has one of the listed values. Empty: always.
     used_with: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    dqn_default: float | None = None
+
+    def defaults(self, algorithms: Array) -> Any:
+        """For each setting, or one for all."""
+        usual = self.default or (0 if isinstance(self.domain, Number) and self.domain.integer else 0.0)
+        return usual if self.dqn_default is None else np.where(algorithms == "dqn", self.dqn_default, usual)
 
     def used(self, columns: Mapping[str, Array]) -> Array:
         """Which settings use this parameter."""
         used = np.full(count_settings(columns), not self.used_with)
         for name, values in self.used_with.items():
-            used |= np.isin(columns[name], values)
+            used |= columns[name] > 0 if values == POSITIVE else np.isin(columns[name], values)
         return used
 
 
@@ -42,13 +49,18 @@ def _schedule(name: str, kinds: tuple[str, ...]) -> tuple[Parameter, ...]:
     )
 
 
+def _whole(low: int, high: int) -> Number:
+    return Number(low, high, integer=True)
+
+
 TIMED = SCHEDULES[1:-1]
+REPLAY, NETWORK = {"replay_size": POSITIVE}, {"algorithm": ("dqn",)}
 
 PARAMETERS = {
     parameter.name: parameter
     for parameter in (
         Parameter("algorithm", Choice(tuple(ALGORITHMS)), "q_learning", "the learning rule", structural=True),
-        Parameter("alpha", UNIT, 0.1, "learning rate"),
+        Parameter("alpha", UNIT, 0.1, "learning rate; Adam's, for DQN", dqn_default=0.001),
         Parameter("gamma", UNIT, 0.99, "discount used in learning"),
         Parameter("epsilon", UNIT, 0.1, "chance of exploring, uniformly over all legal actions"),
         Parameter("q_init", FLOAT32, 0.0, "the value that every Q starts at"),
@@ -65,17 +77,31 @@ PARAMETERS = {
         ),
         Parameter(
             "patience",
-            Number(0, 10_000, integer=True),
+            _whole(0, 10_000),
             0,
             "stop after this many greedy-curve points with no improvement; 0 never stops",
         ),
         Parameter(
             "planning_steps",
-            Number(0, MOST_PLANNING_STEPS, integer=True),
+            _whole(0, MOST_PLANNING_STEPS),
             5,
             "model updates for each real step",
             used_with={"algorithm": ("dyna_q",)},
         ),
+        Parameter("num_envs", _whole(1, 65_536), 1, "environments that feed one table", structural=True),
+        Parameter(
+            "replay_size", _whole(0, 2**22), 0, "transitions kept for replay", structural=True, dqn_default=10_000
+        ),
+        Parameter("batch_size", _whole(1, 4096), 32, "transitions replayed at once", structural=True, used_with=REPLAY),
+        Parameter(
+            "priority_exponent", UNIT, 0.0, "priority is |TD error| to this power; 0 is uniform", used_with=REPLAY
+        ),
+        Parameter("importance_exponent", UNIT, 0.5, "how far importance weights undo the priorities", used_with=REPLAY),
+        Parameter("hidden", _whole(1, 1024), 64, "units in the hidden layer", structural=True, used_with=NETWORK),
+        Parameter(
+            "target_period", _whole(1, 10**9), 100, "steps between copies to the target network", used_with=NETWORK
+        ),
+        Parameter("train_period", _whole(1, 10**9), 1, "steps between updates", used_with=NETWORK),
     )
 }
 
@@ -114,8 +140,9 @@ def complete(given: Mapping[str, Any]) -> Columns:
         raise InputError(f"parameter columns must have one length, of at least 1, but have {lengths}.")
     count = max(lengths.values(), default=1)
 
+    algorithms = checked.get("algorithm", np.array(["q_learning"]))
     columns = {
-        name: np.broadcast_to(checked.get(name, parameter.default or _zero(parameter)), count)
+        name: np.broadcast_to(checked.get(name, parameter.defaults(algorithms)), count)
         for name, parameter in PARAMETERS.items()
     }
     for name, parameter in PARAMETERS.items():
@@ -124,14 +151,31 @@ def complete(given: Mapping[str, Any]) -> Columns:
             if parameter.default is None and name not in checked and used.any():
                 user = next(f"{key}: {columns[key][used][0]}" for key in parameter.used_with)
                 raise InputError(f"{user} needs {name}, {parameter.domain}.")
-            columns[name] = np.where(used, columns[name], parameter.default or _zero(parameter))
+            if name in checked:
+                columns[name] = np.where(used, columns[name], parameter.defaults(algorithms))
+    _refuse_combinations(columns)
+    return columns
+
+
+def _refuse_combinations(columns: Columns) -> None:
+    algorithm, several, replays = columns["algorithm"], columns["num_envs"] > 1, columns["replay_size"] > 0
+    is_plain, is_network = algorithm == "q_learning", algorithm == "dqn"
+    for bad, first, second, rule in (
+        (several & ~is_plain, "num_envs", "algorithm", "num_envs goes with q_learning alone"),
+        (replays & ~is_plain & ~is_network, "replay_size", "algorithm", "replay goes with q_learning and dqn"),
+        (several & replays, "num_envs", "replay_size", "a setting has several environments or replay, not both"),
+        (is_network & (columns["alpha_schedule"] == "visits"), "alpha_schedule", "algorithm", "visits needs a table"),
+    ):
+        if bad.any():
+            raise InputError(
+                f"{first} is {columns[first][bad][0]} and {second} is {columns[second][bad][0]}, but {rule}."
+            )
     for name in ("epsilon", "alpha"):
         growing = (columns[f"{name}_decay"] > 1) & (columns[f"{name}_schedule"] == "multiplicative")
         if growing.any():
             raise refusal(
                 f"{name}_decay", columns[f"{name}_decay"][growing][0], "at most 1 for a multiplicative schedule"
             )
-    return columns
 
 
 def refuse_unused(given: Iterable[str], used: Iterable[str]) -> None:
@@ -140,10 +184,6 @@ def refuse_unused(given: Iterable[str], used: Iterable[str]) -> None:
         needs = " or ".join(f"{key}: {', '.join(values)}" for key, values in PARAMETERS[name].used_with.items())
         hint = name.endswith("_decay") * f" To multiply by it each episode, add {name[:-6]}_schedule: multiplicative."
         raise InputError(f"{name} is given, but no setting uses it. It needs {needs}.{hint}")
-
-
-def _zero(parameter: Parameter) -> float:
-    return 0 if isinstance(parameter.domain, Number) and parameter.domain.integer else 0.0
 
 
 def select(columns: Mapping[str, Array], rows: Array | slice) -> Columns:

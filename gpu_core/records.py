@@ -24,6 +24,10 @@ SETTING = _record(
     first_of_ties="u4",
     planning_steps="u4",
     patience="u4",
+    priority_exponent="f4",
+    importance_exponent="f4",
+    target_period="u4",
+    train_period="u4",
 )
 
 # What changes with every chunk of steps. "finished" leaves out the episode under way.
@@ -52,7 +56,28 @@ LEDGER = _record(
     tail_return="f8",
 )
 
+# One of an agent's several environments. `earned` is the episode's return so far, in whole units.
+WALKER = _record(random="u8", earned="i8", age="i8", state="u4", cell="u4")
+
+SAMPLE = _record(slot="u4", cell="u4", outcome="u4", weight="f4", error="f4", padding="u4")
+
+# What an agent's threads share. Positive floats are kept as their bits, which an atomic maximum orders alike.
+TEAM = _record(
+    reward="u8",  # four running tallies, which may wrap
+    finished_return="u8",
+    finished_steps="u8",
+    episodes="u8",
+    arrivals="u8",  # at barriers
+    first_faded="f8",  # Adam's decay rates, to the power of the updates made
+    second_faded="f8",
+    largest_bits="u4",  # the largest reward or value so far
+    priority_bits="u4",  # the highest priority so far
+    diverged="u4",
+    cut="u4",
+)
+
 STRUCTS = {"Outcome": OUTCOME, "Mark": MARK, "Setting": SETTING, "Agent": AGENT, "Ledger": LEDGER}
+STRUCTS |= {"Walker": WALKER, "Sample": SAMPLE, "Team": TEAM}
 
 # Rewards are summed in float32 for at most this many steps, then carried into float64. Results depend on it.
 CHUNK = 256
@@ -64,3 +89,6 @@ NO_ACTION = 2**16
 KNOWN = 2**30  # set in a model's entry, which as a float is then at least 2 and can be picked like a Q-value
 MOST_VISITS = 0x7F000000  # counts lie among the floats, and stop short of the bits of NaN
 PAST_ALL_MARKS = 2**31
+LEAST_ERROR = 1e-6  # added to an error, so that no transition's priority is 0
+FIRST_DECAY, SECOND_DECAY, ADAM_EPSILON = 0.9, 0.999, 1e-8
+LARGEST_ERROR = 1e18  # of a network: beyond it Adam's squares overflow, and it has diverged

@@ -18,5 +18,9 @@ def mix(words: Array) -> Array:
 def stream_starts(random_seed: int, phase: str, seeds: range) -> Array:
     """A generator state for each seed. Settings play no part, so they all meet the same luck."""
     key = mix(mix(np.array([random_seed], np.uint64)) + np.uint64(PHASES.names.index(phase)))
+    return generator_states(key + np.asarray(seeds, np.uint64))
+
+
+def generator_states(words: Array) -> Array:
     # The generator stands still at 0 and at its modulus.
-    return mix(key + np.asarray(seeds, np.uint64)) % np.uint64((MULTIPLIER << 32) - 2) + np.uint64(1)
+    return mix(words) % np.uint64((MULTIPLIER << 32) - 2) + np.uint64(1)

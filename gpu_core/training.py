@@ -127,7 +127,15 @@ def _train_task(task: Task, device: Device, q_tables: bool, progress: Progress) 
 
 def _run_slices(pack: Pack, task: Task, progress: Progress) -> None:
     count, positions = task.agent_count, task.marks()["position"]
-    allowance, reported = min(max(pack.first_slice_steps // (count * CHUNK * task.updates_per_step), 1), 64), 0.0
+    allowance, reported = (
+        min(
+            max(
+                pack.first_slice_steps // (count * CHUNK * task.updates_per_step * int(task.columns["num_envs"][0])), 1
+            ),
+            64,
+        ),
+        0.0,
+    )
     for point, goal in enumerate(task.protocol.curve_x("greedy").tolist()):
         pending = count
         while pending:

@@ -159,7 +159,7 @@ def replay(
         analysis.load(source, tracking_uri=tracking_uri), setting, phase, seed, env, device, out
     )
     Terminal().replayed(replayed)
-    if replayed.differing:
+    if replayed.differing and not replayed.elsewhere:
         raise SweepError(f"the replay does not match the stored {', '.join(replayed.differing)}.")
 
 

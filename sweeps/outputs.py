@@ -33,11 +33,10 @@ class Tally:
     diverged: int = 0
     cut: int = 0
     settings: list[pd.DataFrame] = field(default_factory=list)
-    devices: set[str] = field(default_factory=set)
 
 
 def _labels(names: list[str], rows: Array) -> pa.Array:
-    return pa.DictionaryArray.from_arrays(rows.astype(np.int32), pa.array(names, pa.string()))
+    return pa.DictionaryArray.from_arrays(pa.array(rows.astype(np.int32), mask=rows < 0), pa.array(names, pa.string()))
 
 
 def _nullable(values: Array) -> pa.Array:
@@ -67,11 +66,15 @@ def _parts(plan: Plan, outcome: Outcome) -> Iterable[tuple[str, Pack]]:
 
 def write_agents(path: Path, plan: Plan, outcome: Outcome, store: Store) -> Tally:
     tally, metrics = Tally(), metric_names(plan.sweep.target is not None)
+    has_networks = "dqn" in outcome.ranked.columns["algorithm"]
 
     def tables() -> Iterator[pa.Table]:
         for env, whole in _parts(plan, outcome):
-            tally.devices |= store.devices(whole)
             seeds, everything = len(whole.seeds), store.agents(whole, ["steps", "episodes", "flags", *metrics])
+            if has_networks:
+                # Only a network's result depends on its device.
+                is_network = (whole.settings.columns["algorithm"] == "dqn")[:, None]
+                everything["device"] = np.where(is_network, store.on_gpu(whole), -1)
             step = max(1, ROWS_PER_GROUP // seeds)
             for first in range(0, len(whole.settings), step):
                 names = whole.settings[first : first + step].names()
@@ -94,6 +97,7 @@ def write_agents(path: Path, plan: Plan, outcome: Outcome, store: Store) -> Tall
                         "episodes": agents["episodes"].ravel(),
                         **{name: _nullable(agents[name]) for name in metrics},
                         **flags,
+                        **({"device": _labels(["cpu", "cuda"], agents["device"].ravel())} if has_networks else {}),
                     }
                 )
 

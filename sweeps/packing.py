@@ -7,6 +7,7 @@ import numpy as np
 
 from gpu_core.job import Task
 from gpu_core.parameters import variant_groups
+from gpu_core.teams import shape_of
 from sweeps.plan import Environment
 from sweeps.settings import Settings
 
@@ -41,7 +42,10 @@ class Pack:
 def usual_size(task: Task, device: str) -> int:
     """Agents a pack, before free memory is considered."""
     steps = task.protocol.budget * (STEPS_PER_EPISODE if task.protocol.unit == "episodes" else 1)
-    by_time = max(STEPS_PER_PACK[device] // (steps * task.updates_per_step), FILLING_AGENTS[device])
+    by_time = max(
+        STEPS_PER_PACK[device] // (steps * task.updates_per_step),
+        FILLING_AGENTS[device] // (32 if shape_of(task) else 1),
+    )
     return min(by_time, LARGEST_PACK, LARGEST_RESULT_BYTES // (12 * task.points) * len(task.streams))
 
 

@@ -23,6 +23,7 @@ class Replay:
     agent: str
     compared: dict[str, tuple[float, float]]  # each column, as stored and as replayed
     folder: Path
+    elsewhere: str | None  # the device that trained a network, where it is not the one that replayed it
 
     @property
     def differing(self) -> list[str]:
@@ -65,6 +66,8 @@ def replay(
     protocol = Protocol(**{field.name: recorded["environments"][index][field.name] for field in fields(Protocol)})
     row = results.settings[results.settings.setting == stored.setting].iloc[0]
     columns = complete({name: row[name] for name in results.parameters if not pd.isna(row[name])})
+    original = None if pd.isna(stored.get("device")) else stored["device"]
+    device = "cpu" if (device, original) == ("auto", "cpu") else device
     trained = train_settings(table, protocol, columns, stored.phase, range(seed, seed + 1), open_device(device), True)
     assert trained.q is not None
 
@@ -73,5 +76,8 @@ def replay(
     save_policy(folder, table, trained.q[0, 0], row.tie_break)
     compared = {name: (stored[name], values.item()) for name, values in trained.agents.items() if name in stored}
     return Replay(
-        f"setting {stored.setting}, phase {stored.phase}, seed {seed}, {env}, on {trained.device}", compared, folder
+        f"setting {stored.setting}, phase {stored.phase}, seed {seed}, {env}, on {trained.device}",
+        compared,
+        folder,
+        None if original == trained.device else original,
     )

@@ -26,7 +26,11 @@ class Settings:
         total = np.zeros(count_settings(columns), np.uint64)
         for name, parameter in PARAMETERS.items():
             column = columns[name]
-            given = parameter.used(columns) if parameter.default is None else column != parameter.default
+            given = (
+                parameter.used(columns)
+                if parameter.default is None
+                else column != parameter.defaults(columns["algorithm"])
+            )
             if column.dtype.kind == "U":
                 names, codes = np.unique(column[given], return_inverse=True)
                 words = np.array([hash_text(each) for each in names], np.uint64)[codes]

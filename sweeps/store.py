@@ -110,8 +110,12 @@ class Store:
         assert whole
         return whole
 
-    def devices(self, wanted: Pack) -> set[str]:
-        return {stored.device for stored, _, _ in self._cover(wanted)}
+    def on_gpu(self, wanted: Pack) -> Array:
+        """[setting, seed]."""
+        found = np.zeros((len(wanted.settings), len(wanted.seeds)), bool)
+        for stored, _, rows in self._cover(wanted):
+            found[rows, stored.seeds.start : stored.seeds.stop] = stored.device == "cuda"
+        return found
 
 
 def _read_header(path: Path) -> Stored:

@@ -46,6 +46,7 @@ def _declarations(has_target: bool) -> dict[str, Any]:
             "type": "choice" if isinstance(each.domain, Choice) else "integer" if each.domain.integer else "real",
             **asdict(each.domain),
             "default": each.default,
+            "dqn_default": each.dqn_default,
             "meaning": each.meaning,
         }
         for name, each in PARAMETERS.items()

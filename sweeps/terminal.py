@@ -110,6 +110,11 @@ class Terminal:
         for name, (stored, again) in replay.compared.items():
             outcome = f"DIFFERS from the stored {stored:.9g}" if name in replay.differing else "matches"
             self.line("", f"{name:<20}{again:<16.9g}{outcome}")
+        if replay.elsewhere:
+            self.line(
+                "Note",
+                f"this network was trained on {replay.elsewhere}. Across devices, DQN agrees only statistically.",
+            )
         self.line("Saved", f"the Q-table and policy in {replay.folder}")
 
     def tracked(self, links: Mapping[str, str], problem: str | None, folder: Path, uri: str | None) -> None:

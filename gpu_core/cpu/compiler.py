@@ -18,6 +18,14 @@ def inlined(function: Callable[..., Any]) -> Any:
     return njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
+def reordered(function: Callable[..., Any]) -> Any:
+    """As `inlined`, for a sum that may be taken in any order, and so in vectors.
+
+    The bits then depend on the processor.
+    """
+    return njit(forceinline=True, no_cpython_wrapper=True, fastmath={"reassoc"}, **_OPTIONS)(function)
+
+
 @cache
 def _source_digest() -> str:
     folder = Path(__file__).parent

@@ -142,6 +142,13 @@ def nearest_whole(typing_context: Any, values: Any) -> Any:
 
 
 @intrinsic
+def first_lane(typing_context: Any, values: Any) -> Any:
+    return values.element(values), lambda context, builder, signature, given: builder.extract_element(
+        given[0], INT32(0)
+    )
+
+
+@intrinsic
 def bits_of(typing_context: Any, condition: Any) -> Any:
     """An integer with a bit for each lane where the condition holds."""
 

@@ -10,7 +10,7 @@ from gpu_core.cpu.lanes import LANES, convert, fused, larger, magnitude, reinter
 from gpu_core.cpu.memory import gather, scatter
 from gpu_core.cpu.policy import LOWEST, Row, best_value, pick_action
 from gpu_core.cpu.random import draw
-from gpu_core.cpu.schedules import decayed, inverse_power, scheduled
+from gpu_core.cpu.schedules import decayed, power, scheduled
 from gpu_core.job import Job, Variant
 from gpu_core.metrics import DIVERGED
 from gpu_core.records import GOLDEN, LARGEST_Q, MOST_VISITS
@@ -26,6 +26,7 @@ _FIELDS = {
     "flags": "u4",
     "state": "u4",
     "action": "u4",
+    "outcome": "u4",
     "seen": "u4",
     "planning_steps": "u4",
     "alpha": "f4",
@@ -112,6 +113,19 @@ def tick_where(variant: Variant, learner: Learner, ticking: Any) -> None:
 
 
 @inlined
+def tick_many(variant: Variant, learner: Learner, ticks: int) -> None:
+    """As many ticks at once in every lane, by repeated squaring."""
+    learner.time += ticks
+    epsilon_rate, alpha_rate = learner.epsilon_rate, learner.alpha_rate
+    while ticks > 0:
+        if ticks % 2:
+            learner.epsilon_factor = decayed(variant.epsilon_schedule, learner.epsilon_factor, epsilon_rate)
+            learner.alpha_factor = decayed(variant.alpha_schedule, learner.alpha_factor, alpha_rate)
+        epsilon_rate, alpha_rate, ticks = epsilon_rate * epsilon_rate, alpha_rate * alpha_rate, ticks // 2
+    follow_schedules(variant, learner)
+
+
+@inlined
 def row_at(job: Job, variant: Variant, learner: Learner, row: Any) -> Row:
     return Row(job.memory, learner.memory + row * (4 * variant.quads), variant.quads, 0)
 
@@ -147,7 +161,7 @@ def update_where(
         count = reinterpret(gather(job.memory, visits), uint32)
         count += convert(active & (count < MOST_VISITS), uint32)
         scatter(job.memory, visits, reinterpret(count, float32))
-        rate *= inverse_power(count, convert(learner.alpha_rate, float32))
+        rate *= power(convert(count, float32), 0 - convert(learner.alpha_rate, float32))
         rate = larger(convert(learner.alpha_final, float32), rate)
     old = gather(job.memory, cell)
     moved = where(active, fused(rate, fused(learner.gamma, value, reward) - old, old), old)

@@ -41,10 +41,14 @@ class CpuPack:
         finally:
             pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C must not wait for the rest
 
-    def advance(self, marks: int, allowance: int) -> tuple[int, int]:
+    def _train(self, marks: int, allowance: int) -> None:
         job, variant, train = self.job, self.variant, train_kernel(self.variant)
         chunks = np.full(job.agent_count, allowance)
         self._share_out(lambda *agents: train(job, variant, aligned(1, LEARNER), *agents, marks, chunks), 1024)
+
+    def advance(self, marks: int, allowance: int) -> tuple[int, int]:
+        self._train(marks, allowance)
+        job = self.job
         positions = job.agents[self.task.protocol.unit][job.agents["mark"] < marks]
         return len(positions), int((job.marks["position"][marks - 1] - positions).sum())
 

@@ -5,7 +5,7 @@ from typing import Any
 from numba import float32, uint32
 
 from gpu_core.cpu.compiler import inlined
-from gpu_core.cpu.lanes import convert, fused, larger, magnitude, nearest_whole, reinterpret, spread
+from gpu_core.cpu.lanes import fused, larger, magnitude, nearest_whole, reinterpret, spread
 from gpu_core.schedules import CYCLIC, EXP2_NEAR_ZERO, EXPONENTIAL, LINEAR, LOG2_OF_ONE_PLUS, MULTIPLICATIVE, TINY
 
 ROUNDER = 12582912.0  # 1.5 × 2^23: adding it leaves the nearest integer in the low bits
@@ -39,12 +39,12 @@ def polynomial(coefficients: tuple[float, ...], x: Any) -> Any:
 
 
 @inlined
-def inverse_power(count: Any, decay: Any) -> Any:
-    """count^-decay, as exp2(-decay × log2(count))."""
-    bits = reinterpret(convert(count, float32), uint32)
-    exponent = reinterpret(bits >> 23 | 0x4B000000, float32) - 8388735.0  # 2^23 + 127
+def power(base: Any, exponent: Any) -> Any:
+    """As exp2(exponent × log2(base)), for a base that is positive and normal."""
+    bits = reinterpret(base, uint32)
+    whole = reinterpret(bits >> 23 | 0x4B000000, float32) - 8388735.0  # 2^23 + 127
     mantissa = reinterpret(bits & 0x7FFFFF | 0x3F800000, float32)
-    power = larger((0 - decay) * (exponent + polynomial(LOG2_OF_ONE_PLUS, mantissa - 1)), -120)
-    rounded = power + ROUNDER
-    near_one = polynomial(EXP2_NEAR_ZERO, power - (rounded - ROUNDER))
+    log = larger(exponent * (whole + polynomial(LOG2_OF_ONE_PLUS, mantissa - 1)), -120)
+    rounded = log + ROUNDER
+    near_one = polynomial(EXP2_NEAR_ZERO, log - (rounded - ROUNDER))
     return reinterpret(reinterpret(near_one, uint32) + (reinterpret(rounded, uint32) << 23), float32)

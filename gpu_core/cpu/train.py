@@ -91,7 +91,7 @@ def begin_chunk(job: Job, variant: Variant, each: Any, lane: int, index: int) ->
 @inlined
 def end_chunk(job: Job, variant: Variant, each: Any, lane: int, steps: int) -> None:
     index = int(each.index[lane])
-    agent, ledger = job.agents[index], job.ledgers[index]
+    agent = job.agents[index]
     return_agent(job, each, lane)
     if each.episodes[lane] > 0:
         agent.episodes += each.episodes[lane]
@@ -99,10 +99,14 @@ def end_chunk(job: Job, variant: Variant, each: Any, lane: int, steps: int) -> N
         agent.finished_return = agent.total_return + each.finished[lane]
     agent.steps += steps
     agent.total_return += each.total[lane]
+    if (agent.episodes if variant.by_episodes else agent.steps) == job.marks[agent.mark].position:
+        note_mark(job, index)
 
+
+@inlined
+def note_mark(job: Job, index: int) -> None:
+    agent, ledger = job.agents[index], job.ledgers[index]
     mark = job.marks[agent.mark]
-    if (agent.episodes if variant.by_episodes else agent.steps) < mark.position:
-        return
     agent.mark += 1
     if mark.tail_starts:
         ledger.tail_episodes = agent.episodes

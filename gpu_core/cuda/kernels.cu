@@ -6,6 +6,5 @@
 #define DYNAMIC_SHARED(type, name) extern __shared__ type name[]
 #endif
 
-#include "results.cuh"
-#include "score.cuh"
-#include "train.cuh"
+// train.cuh, team.cuh or vector_env.cuh.
+#include KERNELS

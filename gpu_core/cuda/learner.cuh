@@ -44,6 +44,19 @@ struct Learner {
     follow_schedules();
   }
 
+  // As many ticks at once, by repeated squaring.
+  __device__ void tick_many(u32 ticks) {
+    time += ticks;
+    for (double epsilon_rate = setting.epsilon_rate, alpha_rate = setting.alpha_rate; ticks > 0; ticks /= 2) {
+      if (ticks % 2) {
+        agent.epsilon_factor = decayed<EPSILON_SCHEDULE>(agent.epsilon_factor, epsilon_rate);
+        agent.alpha_factor = decayed<ALPHA_SCHEDULE>(agent.alpha_factor, alpha_rate);
+      }
+      epsilon_rate *= epsilon_rate, alpha_rate *= alpha_rate;
+    }
+    follow_schedules();
+  }
+
   template <class Row>
   __device__ u32 epsilon_greedy(const Row& row) {
     u32 draw = random.draw();
@@ -59,7 +72,7 @@ struct Learner {
       float& visits = memory.cell(VISITS_ROW + row, action);
       u32 count = min(__float_as_uint(visits) + 1, MOST_VISITS);
       visits = __uint_as_float(count);
-      rate = fmaxf((float)setting.alpha_final, alpha * inverse_power(count, (float)setting.alpha_rate));
+      rate = fmaxf((float)setting.alpha_final, alpha * power((float)count, -(float)setting.alpha_rate));
     }
     float& cell = memory.cell(row, action);
     float old = cell, moved = __fmaf_rn(rate, __fmaf_rn(setting.gamma, value, reward) - old, old);

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpu_core.cuda.geometry import choose_geometry, whole_warps
 from gpu_core.cuda.runtime import Buffer, Runtime
-from gpu_core.cuda.source import generate_source, job_argument
+from gpu_core.cuda.source import as_struct, generate_source
 from gpu_core.domains import Array
 from gpu_core.job import Task
 from gpu_core.metrics import MEASURES
@@ -22,27 +22,34 @@ class CudaPack:
         self.task, self.runtime, self.variant = task, runtime, task.variant
         self.geometry = choose_geometry(self.variant, task.layout, runtime.limits)
         self.job = task.job(runtime.upload, runtime.allocate)
-        self.argument = job_argument(self.job)
-        self.source = generate_source(self.variant, self.geometry, self.job)
+        self.argument = as_struct(self.job)
+        self.source = self._source()
         self._launch_each("start_agents", task.agent_count)
         self._launch_each("start_memory", min(self.job.memory.size, 2**22))
 
-    def _launch(self, name: str, grid: int, block: int, *arguments: int | Buffer, shared: int = 0) -> None:
-        values: list[Any] = [np.uint64(a.pointer) if isinstance(a, Buffer) else np.uint32(a) for a in arguments]
+    def _source(self) -> str:
+        return generate_source("train.cuh", [self.variant, self.geometry], [self.job])
+
+    def _launch(self, name: str, grid: int, block: int, *arguments: Any, shared: int = 0) -> None:
+        values = [
+            np.uint64(each.pointer) if isinstance(each, Buffer) else np.uint32(each) if isinstance(each, int) else each
+            for each in arguments
+        ]
         self.runtime.launch(self.source, name, grid, block, [self.argument, *values], shared)
 
     def _launch_each(self, name: str, threads: int, *arguments: int | Buffer) -> None:
         self._launch(name, -(-threads // 128), 128, *arguments)
 
-    def advance(self, marks: int, allowance: int) -> tuple[int, int]:
+    def _launch_training(self, *arguments: Any) -> None:
         geometry, count, multiprocessors = self.geometry, self.task.agent_count, self.runtime.limits.multiprocessors
         # A small pack is spread thinly over every multiprocessor.
         block = min(geometry.block, whole_warps(-(-count // multiprocessors)))
         shared = 16 * self.variant.memory_rows * self.variant.quads * geometry.block * geometry.tables_in_shared
-        counters = self.runtime.upload(np.zeros(3, np.uint64))
-        self._launch(
-            "train", min(multiprocessors, -(-count // block)), block, marks, allowance, counters, shared=shared
-        )
+        self._launch("train", min(multiprocessors, -(-count // block)), block, *arguments, shared=shared)
+
+    def advance(self, marks: int, allowance: int) -> tuple[int, int]:
+        counters = self.runtime.zeros(3, np.uint64)
+        self._launch_training(marks, allowance, counters)
         _, pending, distance = self.runtime.download(counters).tolist()
         return pending, distance
 

@@ -46,6 +46,11 @@ class Runtime:
         memory = self.cupy.cuda.alloc(max(1, size) * np.dtype(dtype).itemsize)
         return Buffer(memory.ptr, size, np.dtype(dtype), memory)
 
+    def zeros(self, size: int, dtype: Any) -> Buffer:
+        buffer = self.allocate(size, dtype)
+        buffer.owner.memset(0, size * buffer.dtype.itemsize)
+        return buffer
+
     def upload(self, array: Array) -> Buffer:
         array = np.ascontiguousarray(array)
         buffer = self.allocate(array.size, array.dtype)

@@ -24,13 +24,13 @@ __device__ float polynomial(const float (&coefficients)[TERMS], float x) {
   return sum;
 }
 
-// count^-decay, as exp2(-decay × log2(count)).
-__device__ inline float inverse_power(u32 count, float decay) {
+// As exp2(exponent × log2(base)), for a base that is positive and normal.
+__device__ inline float power(float base, float exponent) {
   constexpr float LOG2[] = {LOG2_OF_ONE_PLUS}, EXP2[] = {EXP2_NEAR_ZERO};
   constexpr float ROUNDER = 12582912.f;  // 1.5 × 2^23: adding it leaves the nearest integer in the low bits
-  u32 bits = __float_as_uint((float)count);
-  float exponent = __uint_as_float(bits >> 23 | 0x4b000000) - 8388735.f;  // 2^23 + 127
+  u32 bits = __float_as_uint(base);
+  float whole = __uint_as_float(bits >> 23 | 0x4b000000) - 8388735.f;  // 2^23 + 127
   float mantissa = __uint_as_float((bits & 0x7fffff) | 0x3f800000);
-  float power = fmaxf(-decay * (exponent + polynomial(LOG2, mantissa - 1.f)), -120.f), rounded = power + ROUNDER;
-  return __uint_as_float(__float_as_uint(polynomial(EXP2, power - (rounded - ROUNDER))) + (__float_as_uint(rounded) << 23));
+  float log = fmaxf(exponent * (whole + polynomial(LOG2, mantissa - 1.f)), -120.f), rounded = log + ROUNDER;
+  return __uint_as_float(__float_as_uint(polynomial(EXP2, log - (rounded - ROUNDER))) + (__float_as_uint(rounded) << 23));
 }

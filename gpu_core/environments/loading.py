@@ -11,13 +11,14 @@ from gpu_core.domains import UNIT, refusal
 from gpu_core.environments.arrays import table_from_npz
 from gpu_core.environments.building import with_start
 from gpu_core.environments.builtin import BUILT_IN
+from gpu_core.environments.features import read_features
 from gpu_core.environments.grids import table_from_map
 from gpu_core.environments.table import TIME_LIMIT, Table
 from gpu_core.environments.user_code import build_from_python, check_arguments
 from gpu_core.errors import InputError, show, unknown
 
 SOURCES = ("id", "map", "file", "python")
-KEYS = (*SOURCES, "kwargs", "time_limit", "start", "name")
+KEYS = (*SOURCES, "kwargs", "time_limit", "start", "name", "features")
 ALIASES = {"max_episode_steps": "time_limit", "max_steps": "time_limit", "desc": "map", "path": "file"}
 
 
@@ -29,7 +30,9 @@ def load_environment(env: Any, *, folder: str | Path = ".") -> Table:
     if isinstance(env, str):
         env = {"id": env}
     if not isinstance(env, Mapping):
-        return _from_object("env", env, False)
+        if not hasattr(env, "unwrapped"):
+            return _from_object("env", env, False)
+        env = {"python": env}
     for key in env:
         if key not in KEYS:
             hint = " An environment's own arguments go under kwargs."
@@ -50,6 +53,10 @@ def load_environment(env: Any, *, folder: str | Path = ".") -> Table:
         if not isinstance(env["name"], str) or not env["name"].strip():
             raise refusal("env.name", env["name"], "some text")
         table = replace(table, name=env["name"])
+    # A Gymnasium environment may supply its own.
+    features = env.get("features", getattr(getattr(built, "unwrapped", None), "features", None))
+    if features is not None:
+        table = replace(table, features=read_features(table, features, Path(folder)))
     return with_start(table, _start(table, env["start"])) if "start" in env else table
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from gpu_core.domains import Array, Number
 
 TIME_LIMIT = Number(1, 10**7, integer=True)
-_ARRAYS = ("offsets", "probability", "next_state", "reward", "terminated", "start", "hidden")
+_ARRAYS = ("offsets", "probability", "next_state", "reward", "terminated", "start", "hidden", "features")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,6 +38,7 @@ class Table:
     state_names: tuple[str, ...] | None = None
     action_names: tuple[str, ...] | None = None
     grid: tuple[str, ...] | None = None  # for a grid world, a letter for each state, row by row
+    features: Array | None = None  # [state, input] for a network; without, a state is one-hot
 
     def __repr__(self) -> str:
         return f"Table({self.name!r}, states={self.states}, actions={self.actions}, time_limit={self.time_limit})"
@@ -69,14 +70,18 @@ class Table:
     def digest(self) -> str:
         """A hash of the content that results depend on. Names play no part."""
         digest = hashlib.sha256(f"{self.states} {self.actions}".encode())
-        for name in _ARRAYS:
-            digest.update(np.ascontiguousarray(getattr(self, name)).data)
+        for array in self._arrays().values():
+            digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()[:16]
+
+    def _arrays(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _ARRAYS if getattr(self, name) is not None}
 
     def save(self, file: IO[bytes], **extra: Array) -> None:
         """Write the table, and any `extra` arrays, as .npz."""
+        arrays = self._arrays()
         header = {field.name: getattr(self, field.name) for field in fields(self) if field.name not in _ARRAYS}
-        arrays: dict[str, Any] = {name: getattr(self, name) for name in _ARRAYS} | extra
+        arrays |= extra
         np.savez(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
 
     @classmethod
@@ -85,4 +90,4 @@ class Table:
         with np.load(file) as stored:
             header = json.loads(stored["header"].tobytes())
             values: dict[str, Any] = {key: tuple(v) if isinstance(v, list) else v for key, v in header.items()}
-            return cls(**values, **{name: stored[name] for name in _ARRAYS})
+            return cls(**values, **{name: stored[name] for name in _ARRAYS if name in stored})

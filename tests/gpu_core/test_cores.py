@@ -9,12 +9,12 @@ import pytest
 import gpu_core
 from gpu_core import training
 from gpu_core.cuda.compiler import compile_cubin, nvrtc_version
-from gpu_core.cuda.geometry import Limits, choose_geometry
-from gpu_core.cuda.source import generate_source
+from gpu_core.cuda.geometry import Limits
+from gpu_core.cuda.team_pack import start_on_gpu
 from gpu_core.devices import open_device
 from gpu_core.environments.building import Outcomes, build_table
 from gpu_core.metrics import DIVERGED
-from tests.support.cases import CASES, Case, assert_same
+from tests.support.cases import BATCHED, CASES, NETWORKS, Case, assert_same
 from tests.support.host_runtime import HostRuntime
 from tests.support.plain_learner import PlainLearner, greedy_policy, policy_return
 
@@ -50,15 +50,17 @@ def test_cuda_equals_cpu(name, cuda):
     assert_same(CASES[name].train(cuda), CASES[name].train(CPU))
 
 
-@pytest.mark.parametrize(("name", "card"), [*zip(CASES, cycle(CARDS)), ("lake", "H100"), ("taxi", "H100")])
+@pytest.mark.parametrize(
+    ("name", "card"), [*zip(CASES | BATCHED | NETWORKS, cycle(CARDS)), ("lake", "H100"), ("taxi", "H100")]
+)
 def test_every_variant_compiles(name, card):
     try:
         nvrtc_version()
     except Exception:
         pytest.skip("no NVRTC")
-    task, runtime = CASES[name].task(), HostRuntime(CARDS[card])
-    geometry = choose_geometry(task.variant, task.layout, runtime.limits)
-    source = generate_source(task.variant, geometry, task.job(runtime.upload, runtime.allocate))
+    task, runtime = (CASES | BATCHED | NETWORKS)[name].task(), HostRuntime(CARDS[card])
+    runtime.launch = lambda *arguments: None
+    source = start_on_gpu(task, runtime).source
     assert compile_cubin(source, runtime.limits.architecture).startswith(b"\x7fELF")
 
 

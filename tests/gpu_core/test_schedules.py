@@ -7,9 +7,9 @@ import pytest
 from numba import float32, njit, uint32
 
 from gpu_core import table_from_function, train
-from gpu_core.cpu.lanes import LANES
+from gpu_core.cpu.lanes import LANES, convert
 from gpu_core.cpu.memory import load, store
-from gpu_core.cpu.schedules import decayed, inverse_power, scheduled
+from gpu_core.cpu.schedules import decayed, power, scheduled
 from gpu_core.schedules import SCHEDULES, exp_of_minus
 
 FORMULAS = {
@@ -49,7 +49,7 @@ def test_a_schedule_follows_its_formula_for_a_billion_steps(kind):
 @njit(_nrt=False)
 def inverse_powers(counts, decays, values):
     for row in range(len(counts)):
-        store(values, row, inverse_power(load(counts, row), load(decays, 0)))
+        store(values, row, power(convert(load(counts, row), float32), 0 - load(decays, 0)))
 
 
 def test_visits_follow_their_formula_for_a_billion_updates():

@@ -108,6 +108,38 @@ TABULAR = ("q_learning", "sarsa", "expected_sarsa", "double_q", "dyna_q")
 CASES |= {f"{name} on the lake": Case("FrozenLake-v1", {"steps": 900}, {"algorithm": name}) for name in TABULAR[1:]}
 CASES |= {f"random {seed}": random_case(seed) for seed in range(12)}
 
+FEW = range(2)
+PRIORITIES = {"replay_size": 50, "batch_size": 40, "priority_exponent": [0.6, 0, 1], "importance_exponent": [0.5, 1, 1]}
+BATCHED = {
+    "five environments": Case(
+        lambda: random_table(2, 9, 3, hidden=3),
+        {"episodes": 40},
+        {"num_envs": 5} | schedules("exponential", "visits", "episode"),
+        FEW,
+    ),
+    "a thousand environments": Case(
+        "FrozenLake-v1", {"steps": 20_500}, {"num_envs": 1000} | schedules("linear", "multiplicative", "step"), FEW
+    ),
+    "replay": Case("CliffWalking-v1", {"steps": 400, "eval_horizon": 9}, {"replay_size": 100, "batch_size": 8}, FEW),
+    "prioritised replay": Case(lambda: random_table(3, 7, 11), {"steps": 150}, PRIORITIES, FEW),
+}
+DQN = {
+    "algorithm": "dqn",
+    "alpha": [0.01, 0.003, 0.001],
+    "target_period": [4, 1, 100],
+    "train_period": [1, 1, 3],
+    "epsilon": 1,
+}
+NETWORKS = {
+    "one-hot": Case(lambda: random_table(7, 6, 3), {"steps": 12}, DQN | {"hidden": 40, "batch_size": 5}, range(1)),
+    "features": Case(
+        {"id": "Arena", "features": "coordinates", "kwargs": {"width": 3, "height": 3}},
+        {"steps": 12, "eval_horizon": 9},
+        DQN | PRIORITIES,
+        range(1),
+    ),
+}
+
 
 def assert_same(actual, expected):
     """Agents and Q-tables bit for bit; curves to rounding."""

@@ -10,6 +10,18 @@ from pathlib import Path
 from tests.support.commands import QSWEEP, environment, free_port, listening, running, wait_until
 
 RAY = [sys.executable, "-m", "ray.scripts.scripts"]
+# With one CPU. `ray start --address` would need the setting that keeps Ray on loopback turned off.
+WORKER_NODE = """
+import signal, sys
+from ray._private.node import Node
+from ray._private.parameter import RayParams
+
+ports = dict(min_worker_port=0, max_worker_port=0, dashboard_agent_listen_port=0)
+sizes = dict(num_cpus=1, num_gpus=0, object_store_memory=200_000_000)
+node = Node(RayParams(gcs_address=sys.argv[1], node_ip_address="127.0.0.1", **ports, **sizes), spawn_reaper=False)
+print("Ray runtime started")
+signal.pause()
+"""
 
 
 class Cluster:
@@ -21,23 +33,18 @@ class Cluster:
         self.address = f"127.0.0.1:{self.port}"
         self.env = environment(HOME=home, RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
 
-    def start(self, *options, **variables):
+    def start(self, command, variables):
         """Returns the node's process once it is up."""
-        log = self.home / f"node-{secrets.token_hex(4)}.log"
-        command = [*RAY, "start", "--block", "--node-ip-address=127.0.0.1", "--object-store-memory=200000000"]
-        ports = ["dashboard-agent-listen-port", "min-worker-port", "max-worker-port"]
-        command += [*(f"--{name}=0" for name in ports), *options]
-        output = self.stack.enter_context(log.open("w"))
-        folder = tempfile.mkdtemp(dir=self.home)
-        node = self.stack.enter_context(
-            running(command, env=self.env | variables, stdout=output, stderr=subprocess.STDOUT, cwd=folder)
-        )
+        folder = Path(tempfile.mkdtemp(dir=self.home))
+        log = folder / "log"
+        output = {"stdout": self.stack.enter_context(log.open("w")), "stderr": subprocess.STDOUT}
+        node = self.stack.enter_context(running(command, env=self.env | variables, cwd=folder, **output))
         wait_until(lambda: "Ray runtime started" in log.read_text() or node.poll() is not None)
         assert node.poll() is None, log.read_text()
         return node
 
-    def add_node(self, *options, **variables):
-        return self.start(f"--address={self.address}", *options, **variables)
+    def add_node(self, **variables):
+        return self.start([sys.executable, "-u", "-c", WORKER_NODE, self.address], variables)
 
     def job_command(self, *arguments):
         return [*RAY, "job", arguments[0], f"--address=http://127.0.0.1:{self.dashboard}", *arguments[1:]]
@@ -56,6 +63,8 @@ def cluster(*head_options):
     ):
         made = Cluster(home, stack)
         ports = [f"--port={made.port}", f"--dashboard-port={made.dashboard}", f"--ray-client-server-port={free_port()}"]
-        made.start("--head", f"--temp-dir={home}", *ports, *head_options)
+        ports += [f"--{name}=0" for name in ("dashboard-agent-listen-port", "min-worker-port", "max-worker-port")]
+        head = [*RAY, "start", "--head", "--block", "--node-ip-address=127.0.0.1", "--object-store-memory=200000000"]
+        made.start([*head, f"--temp-dir={home}", *ports, *head_options], {})
         wait_until(lambda: listening(made.dashboard))
         yield made

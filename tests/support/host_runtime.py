@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from gpu_core.cuda.geometry import Limits
-from gpu_core.cuda.pack import CudaPack
 from gpu_core.cuda.runtime import Buffer
 from gpu_core.cuda.source import FOLDER
+from gpu_core.cuda.team_pack import start_on_gpu
 from gpu_core.devices import Device
 
 SHIM = Path(__file__).with_name("host_shim.hpp")
@@ -40,6 +40,9 @@ class HostRuntime:
         # Poisoned, as device memory may be.
         return self.upload(np.full(size * np.dtype(dtype).itemsize, 0xFF, np.uint8).view(dtype))
 
+    def zeros(self, size, dtype):
+        return self.upload(np.zeros(size, dtype))
+
     def upload(self, array):
         array = np.array(array, order="C")
         return Buffer(array.ctypes.data, array.size, array.dtype, array)
@@ -60,4 +63,4 @@ class HostRuntime:
 def host_device(shared_bytes=65536, threads=1024):
     """By default a T4 with two multiprocessors."""
     runtime = HostRuntime(Limits(75, 2, shared_bytes, threads))
-    return Device("cuda", "host", partial(CudaPack, runtime=runtime), lambda: 2**30)
+    return Device("cuda", "host", partial(start_on_gpu, runtime=runtime), lambda: 2**30)

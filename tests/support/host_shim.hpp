@@ -32,6 +32,11 @@ inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned by) {
   return ((unsigned long long)high << 32 | low) >> (by & 31);
 }
 template <class T> T atomicAdd(T* address, T value) { return std::exchange(*address, *address + value); }
+template <class T> T atomicExch(T* address, T value) { return std::exchange(*address, value); }
+template <class T> T atomicMax(T* address, T value) { return std::exchange(*address, max(*address, value)); }
+inline void __threadfence() {}
+inline float __fdividef(float a, float b) { return a / b; }
+inline float rsqrtf(float value) { return 1 / std::sqrt(value); }
 // The kernels use votes only to bring a warp together, so a warp of one thread gives the same results.
 inline bool __any_sync(unsigned, bool value) { return value; }
 inline void __syncwarp() {}
@@ -48,6 +53,17 @@ inline bool __syncthreads_or(bool vote) {
   return verdict;
 }
 inline void __syncthreads() { __syncthreads_or(false); }
+
+// Every thread of a block shuffles together in these kernels, so a barrier stands in for the warp.
+template <class T> T __shfl_sync(unsigned, T value, unsigned lane) {
+  static T offered[1024];
+  offered[threadIdx.x] = value;
+  __syncthreads();
+  T taken = offered[threadIdx.x / 32 * 32 + lane];
+  __syncthreads();
+  return taken;
+}
+template <class T> T __shfl_xor_sync(unsigned mask, T value, unsigned by) { return __shfl_sync(mask, value, threadIdx.x % 32 ^ by); }
 
 static void run_block() {
   constexpr size_t STACK = 1 << 15;
@@ -80,7 +96,7 @@ template <class... Types>
 void launch(void (*kernel)(Types...), unsigned grid, unsigned block, unsigned shared, void** arguments) {
   gridDim.x = grid;
   blockDim.x = block;
-  dynamic_shared.assign(shared / 16, {NAN, NAN, NAN, NAN});
+  dynamic_shared.assign(shared / 16 + 1, {NAN, NAN, NAN, NAN});
   launch(kernel, arguments, std::index_sequence_for<Types...>{});
 }
 

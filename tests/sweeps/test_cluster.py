@@ -62,12 +62,12 @@ def test_a_job_survives_a_lost_worker_a_lost_node_and_being_stopped(ray, tmp_pat
         )
 
     hold.write_text("1")
-    first = ray.add_node("--num-cpus=1", **held)
+    first = ray.add_node(**held)
     with running(ray.submit("first", *arguments), env=ray.env, stdout=subprocess.PIPE) as job:
         psutil.Process(worker := worker_held_after(1)).kill()
         worker = worker_held_after(3, worker)
         kill_tree(first)
-        second = ray.add_node("--num-cpus=1", **held)
+        second = ray.add_node(**held)
         worker_held_after(5, worker)
         subprocess.run(ray.job_command("stop", "first"), env=ray.env, check=True, capture_output=True)
         assert "through Ray Tune" in job.communicate()[0]
@@ -84,9 +84,7 @@ def test_a_job_survives_a_lost_worker_a_lost_node_and_being_stopped(ray, tmp_pat
 
 
 def test_a_pack_that_always_fails_is_tried_three_times_and_the_rest_are_kept(ray, tmp_path):
-    node = ray.add_node(
-        "--num-cpus=1", **with_startup_code(tmp_path, FAILING_PACK.format(attempts=str(tmp_path / "log")))
-    )
+    node = ray.add_node(**with_startup_code(tmp_path, FAILING_PACK.format(attempts=str(tmp_path / "log"))))
     changes = {"random_seed": 13, "parameters": {"alpha": [0.1, 0.9, 0.3]}}
     done = on(ray, sweep_file(changes), "--out", "out", "--pack-size", 6, status=1)
     kill_tree(node)
@@ -99,7 +97,7 @@ def test_a_pack_that_always_fails_is_tried_three_times_and_the_rest_are_kept(ray
 
 def test_a_worker_with_another_version_is_refused(ray, tmp_path):
     other = with_startup_code(tmp_path, "from gpu_core import version; version.VERSION = '0.0.1'")
-    node = ray.add_node("--num-cpus=1", **other)
+    node = ray.add_node(**other)
     done = on(ray, sweep_file(), "--out", "out", status=1)
     kill_tree(node)
     assert "has qsweep 0.0.1" in done.stderr and not stored_packs("out")

@@ -2,9 +2,11 @@
 
 import pytest
 
+import analysis
 import gpu_core
 import sweeps
 from sweeps.plan import make_plan
+from sweeps.replaying import replay
 from sweeps.spec.document import example_paths
 from tests.support.commands import SMALL, run
 
@@ -81,8 +83,16 @@ def test_the_examples_give_their_answers_with_no_warning(name):
     expected = {
         "figure-6-3": {"algorithm": "expected_sarsa", "alpha": 1},
         "dyna-maze": {"planning_steps": 50},
+        "replay": {"replay_size": 50_000},
     }.get(name, {})
     assert expected.items() <= results.best["parameters"].items()
     assert results.summary["warnings"] == []
-    if results.summary["sweep"]["metric"] == "greedy_return":
+    if name == "arena":
+        assert results.agents.greedy_return.tolist() == pytest.approx([0.92] * len(results.agents))
+    elif name == "replay":
+        assert analysis.compare_settings(results, {"replay_size": 50_000}, {"replay_size": 0}, best=True).high < 0
+    elif name == "dqn":
+        assert results.best["mean"] >= 0.70 and set(results.agents.device) == {results.summary["device"]}
+        assert replay(results, None, None, 3, None, "auto", None).differing == []
+    elif results.summary["sweep"]["metric"] == "greedy_return":
         assert results.best["mean"] > 0.98 * results.summary["environments"][0]["optimal_return"]

@@ -1,0 +1,50 @@
+"""The tutorial's loop: a Gymnasium environment and a table. Alone, with the table on a GPU, or as Ray Tune trials."""
+
+import logging
+import random
+import tempfile
+from typing import Any
+from unittest import mock
+
+import gymnasium
+import numpy as np
+
+
+def learn(env: dict[str, Any], alpha: float, gamma: float, epsilon: float, steps: int, xp: Any = np) -> float:
+    """The reward per step. `xp` is NumPy or CuPy."""
+    world: Any = gymnasium.make(env["id"], max_episode_steps=env.get("time_limit"))
+    q, state, total = xp.zeros((world.observation_space.n, world.action_space.n)), world.reset()[0], 0.0
+    for _ in range(steps):
+        if random.random() < epsilon:
+            action = random.randrange(q.shape[1])
+        else:
+            action = random.choice(xp.flatnonzero(q[state] == q[state].max()).tolist())
+        after, reward, terminated, truncated, _ = world.step(action)
+        q[state, action] += alpha * (reward + gamma * (not terminated) * q[after].max() - q[state, action])
+        state, total = world.reset()[0] if terminated or truncated else after, total + reward
+    return total / steps
+
+
+def start_ray(**resources: int) -> None:
+    from sweeps.privacy import keep_local
+
+    keep_local()
+    import ray
+
+    with mock.patch("ray._private.services.start_api_server", return_value=("", None)):
+        ray.init("local", include_dashboard=False, logging_level=logging.ERROR, log_to_driver=False, **resources)
+
+
+def learn_as_trials(env: dict[str, Any], settings: list[dict[str, float]], steps: int) -> list[float]:
+    """One ordinary trial a setting, over all cores, with actors reused."""
+    from ray import tune
+
+    with tempfile.TemporaryDirectory() as storage:
+        found = tune.run(
+            lambda config: {"reward": learn(env, steps=steps, **config["setting"])},
+            config={"setting": tune.grid_search(settings)},
+            reuse_actors=True,
+            storage_path=storage,
+            verbose=0,
+        )
+        return [trial.last_result["reward"] for trial in found.trials]

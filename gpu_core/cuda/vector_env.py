@@ -1,0 +1,45 @@
+"""Many environments on the GPU: one launch a step, and nothing copied to the host."""
+
+from typing import Any
+
+import numpy as np
+
+from gpu_core.cuda.geometry import choose_geometry
+from gpu_core.cuda.runtime import Runtime
+from gpu_core.cuda.source import as_struct, generate_source
+from gpu_core.domains import Array
+from gpu_core.errors import InputError
+from gpu_core.job import Task
+
+
+class CudaEnvironments:
+    def __init__(self, task: Task, seen_as: Array) -> None:
+        self.runtime = runtime = Runtime()
+        self.xp, self.job = runtime.cupy, task.job(runtime.upload, runtime.allocate)
+        geometry = choose_geometry(task.variant, task.layout, runtime.limits)
+        self.source = generate_source("vector_env.cuh", [task.variant, geometry], [self.job])
+        self.argument, self.seen_as = as_struct(self.job), runtime.upload(seen_as)
+        # In host memory that the kernel can write, so that reading it needs no wait.
+        self.pinned = self.xp.cuda.alloc_pinned_memory(4)
+        self.refused = np.frombuffer(self.pinned, np.uint32, 1)
+        self.refused[0] = 0
+
+    def seed(self, walkers: Array) -> None:
+        self.walkers = self.runtime.upload(walkers)
+
+    def step(self, actions: Any) -> tuple[Any, ...]:
+        cupy, count = self.xp, self.walkers.size
+        if index := int(self.refused[0]):
+            self.runtime.wait()
+            self.refused[0] = 0
+            raise InputError(
+                f"environment {index - 1} was given an illegal action in an earlier step, and stood still."
+            )
+        if actions is not None and (actions.itemsize < 4 or not actions.flags.c_contiguous):
+            actions = cupy.ascontiguousarray(actions, np.int64)
+        outputs = tuple(cupy.empty(count, kind) for kind in (np.int64, np.float32, bool, bool))
+        given = (np.uint64(0), np.uint32(0)) if actions is None else (actions, np.uint32(actions.itemsize))
+        walkers, seen_as, refused = map(np.uint64, (self.walkers.pointer, self.seen_as.pointer, self.pinned.ptr))
+        arguments = [self.argument, walkers, np.uint32(count), *given, seen_as, *outputs, refused]
+        self.runtime.launch(self.source, "step_environments", -(-count // 256), 256, arguments)
+        return outputs

@@ -1,0 +1,78 @@
+"""Any table as a Gymnasium vector environment, for people who bring their own learner."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.vector.utils import batch_space
+
+from gpu_core.devices import open_device
+from gpu_core.domains import Number
+from gpu_core.environments.loading import load_environment
+from gpu_core.errors import InputError
+from gpu_core.job import Task
+from gpu_core.parameters import complete
+from gpu_core.protocol import Protocol
+from gpu_core.records import WALKER
+from gpu_core.streams import generator_states
+
+
+class VectorEnv(gymnasium.vector.VectorEnv):
+    """`num_envs` copies of anything that `load_environment` takes.
+
+    Arrays are CuPy's on a GPU and NumPy's on the CPU, with the same values for a seed. Actions may also be PyTorch's or
+    JAX's. An environment whose episode has ended starts again on the next step, as is Gymnasium's default.
+    `legal` is [state, action]. On a GPU an illegal action gives a NaN reward, and raises at a later step.
+    """
+
+    metadata = {"autoreset_mode": gymnasium.vector.AutoresetMode.NEXT_STEP}  # noqa: RUF012
+
+    def __init__(self, env: Any, num_envs: int, *, device: str = "auto") -> None:
+        self.table = table = load_environment(env)
+        self.num_envs = Number(1, 2**26, integer=True).check("num_envs", num_envs)
+        self.single_observation_space = gymnasium.spaces.Discrete(table.states)
+        self.single_action_space = gymnasium.spaces.Discrete(table.actions)
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+        self.device = open_device(device).kind
+
+        # What each outcome is seen as, in the layout's order. Unlike the cores, a learner sees a terminal state too.
+        kept = np.repeat(
+            np.isin(np.arange(len(table.start)), table.reachable), np.diff(table.offsets[:: table.actions])
+        )
+        seen_as = np.append(np.arange(table.states), table.hidden)[
+            np.append(table.next_state[kept], np.flatnonzero(table.start))
+        ]
+        task = Task(table, Protocol.resolve(table, steps=1, eval_horizon=1), complete({}), np.ones(1, np.uint64))
+        if self.device == "cuda":
+            from gpu_core.cuda.vector_env import CudaEnvironments
+
+            self._core: Any = CudaEnvironments(task, seen_as.astype(np.int64))
+        else:
+            from gpu_core.cpu.vector_env import CpuEnvironments
+
+            self._core = CpuEnvironments(task, seen_as.astype(np.int64))
+        self.legal = self._core.xp.asarray(table.legal[: table.states])
+        self._started = False
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        if options:
+            raise InputError(f"options is {options}, but reset takes none.")
+        super().reset(seed=seed)
+        walkers = np.zeros(self.num_envs, WALKER)
+        walkers["random"] = generator_states(self.np_random.integers(2**63, size=self.num_envs, dtype=np.uint64))
+        self._core.seed(walkers)
+        self._started = True
+        return self._core.step(None)[0], {}
+
+    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+        if not self._started:
+            raise gymnasium.error.ResetNeeded("call reset before step")
+        xp = self._core.xp
+        on_gpu = self.device == "cuda" and hasattr(actions, "__dlpack__") and actions.__dlpack_device__()[0] == 2
+        actions = xp.from_dlpack(actions) if on_gpu and not isinstance(actions, xp.ndarray) else xp.asarray(actions)
+        if actions.shape != (self.num_envs,) or actions.dtype.kind not in "iu":
+            raise InputError(
+                f"actions is {actions.dtype} shaped {actions.shape}, but must be {self.num_envs} integers."
+            )
+        return *self._core.step(actions), {}

@@ -1,0 +1,14 @@
+# A population of small Q-networks on FrozenLake, scored exactly.
+env: FrozenLake-v1
+steps: 30_000
+seeds: 4
+confirm: {top: 2, seeds: 8, final_seeds: 16}
+parameters:
+  algorithm: dqn
+  alpha: [0.001, 0.003]
+  alpha_schedule: linear
+  alpha_decay: 3e-8
+  schedule_unit: step
+  epsilon: 0.5
+  hidden: 32
+  replay_size: 30_000
