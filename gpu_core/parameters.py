@@ -194,7 +194,8 @@ def variant_groups(columns: Mapping[str, Array]) -> list[Array]:
     """The settings' positions, split so that each group needs one kernel variant."""
     key = np.zeros(count_settings(columns), np.int64)
     for name, parameter in PARAMETERS.items():
-        if parameter.structural and (columns[name] != columns[name][0]).any():
+        # A column that is one value broadcast has no stride.
+        if parameter.structural and columns[name].strides[0] and (columns[name] != columns[name][0]).any():
             values, codes = np.unique(columns[name], return_inverse=True)
             key = key * len(values) + codes
     return [np.flatnonzero(key == value) for value in np.unique(key)]

@@ -80,7 +80,7 @@ def train_settings(
     """`train` for checked inputs. `progress` is told of each further piece of work, counted in agents."""
     streams = stream_starts(protocol.random_seed, phase, seeds)
     groups = variant_groups(columns)
-    tasks = (Task(table, protocol, select(columns, group), streams) for group in groups)
+    tasks = (Task(table, protocol, select(columns, group) if len(groups) > 1 else columns, streams) for group in groups)
     return join_settings([_train_in_pieces(task, device, q_tables, progress) for task in tasks], groups)
 
 

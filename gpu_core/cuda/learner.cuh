@@ -78,6 +78,6 @@ struct Learner {
     float old = cell, moved = __fmaf_rn(rate, __fmaf_rn(setting.gamma, value, reward) - old, old);
     // An overflow is flagged and never stored, since the cores treat NaN differently.
     if (MAY_OVERFLOW && !(fabsf(moved) <= LARGEST_Q)) agent.flags |= DIVERGED;
-    else cell = moved;
+    else if (TABLES_IN_SHARED || __float_as_uint(moved) != __float_as_uint(old)) cell = moved;  // spares a write-back
   }
 };

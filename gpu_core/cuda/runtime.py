@@ -58,7 +58,12 @@ class Runtime:
         return buffer
 
     def download(self, buffer: Buffer) -> Array:
-        array = np.empty(buffer.size, buffer.dtype)
+        size = buffer.size * buffer.dtype.itemsize
+        # Pooled, page-locked memory takes a copy several times as fast as fresh pages do.
+        if 2**20 < size < 2**27:
+            array = np.frombuffer(self.cupy.cuda.alloc_pinned_memory(size), buffer.dtype, buffer.size)
+        else:
+            array = np.empty(buffer.size, buffer.dtype)
         buffer.owner.copy_to_host(array.ctypes.data, array.nbytes)
         return array
 

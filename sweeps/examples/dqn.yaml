@@ -1,14 +1,15 @@
 # A population of small Q-networks on FrozenLake, scored exactly.
 env: FrozenLake-v1
-steps: 30_000
+steps: 20_000
 seeds: 4
 confirm: {top: 2, seeds: 8, final_seeds: 16}
 parameters:
   algorithm: dqn
-  alpha: [0.001, 0.003]
+  alpha: 0.003
   alpha_schedule: linear
-  alpha_decay: 3e-8
+  alpha_decay: 1.5e-7
   schedule_unit: step
-  epsilon: 0.5
+  epsilon: [0.5, 1]
+  target_period: [20, 100]
   hidden: 32
-  replay_size: 30_000
+  replay_size: 20_000

@@ -5,9 +5,9 @@ seeds: 16
 target: 0.6
 metric: steps_to_target
 eval_points: 20
-confirm: {top: 2, seeds: 32, final_seeds: 32}
+confirm: {top: 2, seeds: 64, final_seeds: 32}
 parameters:
   replay_size: [0, 50_000]
   batch_size: 16
-  alpha: [0.03, 0.2]
+  alpha: 0.1
   epsilon: 0.5

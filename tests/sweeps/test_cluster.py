@@ -55,7 +55,8 @@ def test_a_job_survives_a_lost_worker_a_lost_node_and_being_stopped(ray, tmp_pat
 
     def worker_held_after(packs, other_than=None):
         hold.write_text(str(packs))
-        wait_until(lambda: len(stored_packs(folder)) >= packs)
+        wait_until(lambda: len(stored_packs(folder)) >= packs or job.poll() is not None)
+        assert job.poll() is None, job.stdout.read()
         waiting.unlink(missing_ok=True)
         return wait_until(
             lambda: waiting.exists() and (text := waiting.read_text()) != str(other_than) and int(text or 0)
