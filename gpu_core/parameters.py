@@ -94,7 +94,11 @@ PARAMETERS = {
         ),
         Parameter("batch_size", _whole(1, 4096), 32, "transitions replayed at once", structural=True, used_with=REPLAY),
         Parameter(
-            "priority_exponent", UNIT, 0.0, "priority is |TD error| to this power; 0 is uniform", used_with=REPLAY
+            "priority_exponent",
+            UNIT,
+            0.0,
+            "priority is the size of the TD error to this power; 0 is uniform",
+            used_with=REPLAY,
         ),
         Parameter("importance_exponent", UNIT, 0.5, "how far importance weights undo the priorities", used_with=REPLAY),
         Parameter("hidden", _whole(1, 1024), 64, "units in the hidden layer", structural=True, used_with=NETWORK),

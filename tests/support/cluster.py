@@ -12,13 +12,14 @@ from tests.support.commands import QSWEEP, environment, free_port, listening, ru
 RAY = [sys.executable, "-m", "ray.scripts.scripts"]
 # With one CPU. `ray start --address` would need the setting that keeps Ray on loopback turned off.
 WORKER_NODE = """
-import signal, sys
+import os, signal, sys
 from ray._private.node import Node
 from ray._private.parameter import RayParams
 
 ports = dict(min_worker_port=0, max_worker_port=0, dashboard_agent_listen_port=0)
 sizes = dict(num_cpus=1, num_gpus=0, object_store_memory=200_000_000)
-node = Node(RayParams(gcs_address=sys.argv[1], node_ip_address="127.0.0.1", **ports, **sizes), spawn_reaper=False)
+place = dict(gcs_address=sys.argv[1], node_ip_address="127.0.0.1", temp_dir=os.getcwd())  # it shares no files
+node = Node(RayParams(**place, **ports, **sizes), spawn_reaper=False)
 print("Ray runtime started")
 signal.pause()
 """
@@ -35,7 +36,7 @@ class Cluster:
 
     def start(self, command, variables):
         """Returns the node's process once it is up."""
-        folder = Path(tempfile.mkdtemp(dir=self.home))
+        folder = Path(tempfile.mkdtemp(prefix="", dir=self.home))
         log = folder / "log"
         output = {"stdout": self.stack.enter_context(log.open("w")), "stderr": subprocess.STDOUT}
         node = self.stack.enter_context(running(command, env=self.env | variables, cwd=folder, **output))
@@ -58,7 +59,7 @@ class Cluster:
 def cluster(*head_options):
     # Not under pytest's folder: a socket's path may have only 107 bytes.
     with (
-        tempfile.TemporaryDirectory(prefix="ray", dir="/tmp", ignore_cleanup_errors=True) as home,
+        tempfile.TemporaryDirectory(prefix="", dir="/tmp", ignore_cleanup_errors=True) as home,
         ExitStack() as stack,
     ):
         made = Cluster(home, stack)

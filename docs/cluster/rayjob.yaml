@@ -1,0 +1,32 @@
+# Not run by the project's tests. It needs the KubeRay operator, the image from the Dockerfile beside this file,
+# and a volume claim named qsweep-results. Applied again, it carries on from the folder on that volume.
+apiVersion: ray.io/v1
+kind: RayJob
+metadata:
+  name: qsweep
+spec:
+  entrypoint: qsweep run frozenlake --device cuda --out /results/frozenlake --tracking-uri sqlite:////results/mlflow.db
+  shutdownAfterJobFinishes: true
+  rayClusterSpec:
+    headGroupSpec:
+      rayStartParams: {num-cpus: "0"}
+      template:
+        spec:
+          containers:
+            - name: head
+              image: qsweep:latest
+              imagePullPolicy: IfNotPresent
+              resources: {limits: {cpu: "2", memory: 8Gi}}
+              volumeMounts: [{name: results, mountPath: /results}]
+          volumes: [{name: results, persistentVolumeClaim: {claimName: qsweep-results}}]
+    workerGroupSpecs:
+      - groupName: gpu
+        replicas: 2
+        rayStartParams: {}
+        template:
+          spec:
+            containers:
+              - name: worker
+                image: qsweep:latest
+                imagePullPolicy: IfNotPresent
+                resources: {limits: {cpu: "2", memory: 8Gi, nvidia.com/gpu: 1}}

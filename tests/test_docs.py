@@ -1,0 +1,26 @@
+"""The manual keeps up with the declarations."""
+
+import re
+
+from gpu_core.metrics import METRICS
+from gpu_core.parameters import PARAMETERS
+from sweeps.spec.sweep import KEYS
+from tests.support.commands import ROOT
+
+
+def table_rows(page):
+    rows = re.findall(r"(?m)^\| (`.*?) \|(.*)", (ROOT / "docs" / page).read_text())
+    return {name: rest for first, rest in rows for name in re.findall(r"`(\w+)`", first)}
+
+
+def test_every_parameter_key_and_metric_is_in_its_table():
+    rows = table_rows("learners.md")
+    assert [name for name, each in PARAMETERS.items() if each.meaning not in rows.get(name, "")] == []
+    assert set(KEYS) <= set(table_rows("sweep-files.md"))
+    assert set(METRICS) <= set(table_rows("results.md"))
+
+
+def test_links_lead_somewhere():
+    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), (page.name, target)
