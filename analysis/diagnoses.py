@@ -49,7 +49,7 @@ def _edges(results: Results, best: Mapping[str, Any]) -> Iterator[dict[str, str]
     tied = table[table.setting.isin(results.summary["ties"] if sweep["confirm"] else [])]
     for name, value in best["parameters"].items():
         declared = results.summary["declarations"]["parameters"][name]
-        tried = np.unique(table[name].dropna()) if declared["type"] != "choice" else []
+        tried: Any = np.unique(table[name].dropna()) if declared["type"] != "choice" else []
         if len(tried) < 3:
             continue
         # Sampled values fall short of their bounds, so the outer twentieth counts as the edge.

@@ -75,4 +75,5 @@ class VectorEnv(gymnasium.vector.VectorEnv):
             raise InputError(
                 f"actions is {actions.dtype} shaped {actions.shape}, but must be {self.num_envs} integers."
             )
-        return *self._core.step(actions), {}
+        observations, rewards, terminated, truncated = self._core.step(actions)
+        return observations, rewards, terminated, truncated, {}

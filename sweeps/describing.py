@@ -22,7 +22,7 @@ def describe_ends(table: Table) -> str:
 
     if len(table.hidden):
         return ""
-    stuck = ~table.legal.any(axis=1)
+    stuck = table.legal.sum(axis=1) == 0
     return f"starts in {some(table.start > 0)}" + (
         f"; terminal, having no actions: {some(stuck)}" if stuck.any() else ""
     )

@@ -46,8 +46,9 @@ class Store:
         arrays: dict[str, Any] = {
             f"{name}.{field}": values for name in CURVES for field, values in result.curves[name]._asdict().items()
         }
+        arrays |= result.agents
         with replacing(path) as file:
-            np.savez(file, ids=pack.settings.ids, device=result.device, **(arrays | result.agents))
+            np.savez(file, ids=pack.settings.ids, device=result.device, **arrays)
         self.packs[path] = Stored(path, pack.environment, pack.phase, pack.seeds, pack.settings.ids, result.device)
 
     def _cover(self, wanted: Pack) -> Iterator[tuple[Stored, Array, Array]]:

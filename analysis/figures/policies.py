@@ -20,7 +20,10 @@ def _panel(title: str, world: World, values: Array, chosen: Array) -> Panel:
         "S " * (letter == "S") + ("".join(arrows[row]) if not row.all() else "?") if stands else letter.replace("F", "")
         for letter, row, stands in zip("".join(grid), chosen, live, strict=True)
     ]
-    heat = {"type": "heatmap", "z": [listed(row) for row in np.where(live, values, np.nan).reshape(height, width)]}
+    heat: Panel = {
+        "type": "heatmap",
+        "z": [listed(row) for row in np.where(live, values, np.nan).reshape(height, width)],
+    }
     heat |= {"colorscale": BLUES, "xgap": 1, "ygap": 1, "colorbar": {"thickness": 12, "outlinewidth": 0}}
     rows, columns = np.divmod(np.arange(height * width), width)
     marks = {"type": "scatter", "mode": "text", "x": columns.tolist(), "y": rows.tolist(), "text": labels}

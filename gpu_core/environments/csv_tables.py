@@ -64,6 +64,6 @@ def _number(cells: Cells, kind: str, columns: tuple[str, ...], ends: Array) -> t
     numbers = {name: number for number, name in enumerate(ordered)}
     coded = [
         np.array([numbers[names[text]] if text else 0 for text in texts], np.int32)[codes]
-        for texts, codes in map(cells.columns.get, columns)  # type: ignore[misc]
+        for texts, codes in (cells.columns[column] for column in columns)
     ]
     return tuple(ordered), coded

@@ -124,7 +124,8 @@ def search(plan: Plan, evaluate: Evaluate) -> Outcome:
         ranked, intervals, confirm_scores = ranked[order], intervals[:, order], mean_interval(deciding.scores)
         headline = Request("confirm", ranked[:1], confirmation.seeds)
 
-    best, ties = None, []
+    best: dict[str, Any] | None = None
+    ties = []
     if _can_win(deciding):
         if confirmation:
             requests.append(headline := Request("final", ranked[:1], confirmation.final_seeds))
