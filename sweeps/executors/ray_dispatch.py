@@ -30,6 +30,7 @@ class Dispatcher(tune.Callback):
         self.live: set[str] = set()
         self.failures: Counter[int] = Counter()
         self.idle_failures = self.most_packs = 0
+        self.failed: list[Any] = []
         self.closed = False
 
     def submit(self, packs: Sequence[Pack]) -> None:
@@ -78,6 +79,13 @@ class Dispatcher(tune.Callback):
             self.events.put((pack, report[0]))
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
+        self.failed.append(trial)  # Tune records the cause only after this call
+
+    def on_step_end(self, iteration: int, trials: Any, **info: Any) -> None:
+        while self.failed:
+            self._retry(self.failed.pop())
+
+    def _retry(self, trial: Any) -> None:
         pack, error = self._retire(trial.trial_id), trial.get_error()
         cause = getattr(error, "cause", None) or error
         problem = f"{type(cause).__name__}: {str(cause).strip()}"
