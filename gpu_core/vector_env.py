@@ -69,8 +69,9 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         if not self._started:
             raise gymnasium.error.ResetNeeded("call reset before step")
         xp = self._core.xp
-        on_gpu = self.device == "cuda" and hasattr(actions, "__dlpack__") and actions.__dlpack_device__()[0] == 2
-        actions = xp.from_dlpack(actions) if on_gpu and not isinstance(actions, xp.ndarray) else xp.asarray(actions)
+        if not isinstance(actions, xp.ndarray):
+            on_gpu = self.device == "cuda" and hasattr(actions, "__dlpack__") and actions.__dlpack_device__()[0] == 2
+            actions = xp.from_dlpack(actions) if on_gpu else xp.asarray(actions)
         if actions.shape != (self.num_envs,) or actions.dtype.kind not in "iu":
             raise InputError(
                 f"actions is {actions.dtype} shaped {actions.shape}, but must be {self.num_envs} integers."

@@ -1,6 +1,7 @@
 """The tutorial's loop: a Gymnasium environment and a table. Alone, with the table on a GPU, or as Ray Tune trials."""
 
 import logging
+import os
 import random
 import tempfile
 from typing import Any
@@ -29,6 +30,7 @@ def start_ray(**resources: int) -> None:
     from sweeps.privacy import keep_local
 
     keep_local()
+    os.environ["RAY_AIR_NEW_OUTPUT"] = "0"  # or Tune prints its tables whatever `verbose` says
     import ray
 
     with mock.patch("ray._private.services.start_api_server", return_value=("", None)):

@@ -38,6 +38,7 @@ class Runtime:
             properties["maxThreadsPerBlock"],
         )
         self.modules: dict[str, Any] = {}
+        self.kernels: dict[tuple[str, str], Any] = {}
 
     def free_bytes(self) -> int:
         return int(self.cupy.cuda.runtime.memGetInfo()[0] + self.cupy.get_default_memory_pool().free_bytes())
@@ -71,9 +72,10 @@ class Runtime:
         self.cupy.cuda.Device().synchronize()
 
     def launch(self, source: str, name: str, grid: int, block: int, arguments: Sequence[Any], shared: int = 0) -> None:
-        if source not in self.modules:
-            self.modules[source] = self.cupy.RawModule(path=str(cached_cubin(source, self.limits.architecture)))
-        kernel = self.modules[source].get_function(name)
+        if (kernel := self.kernels.get((source, name))) is None:
+            if source not in self.modules:
+                self.modules[source] = self.cupy.RawModule(path=str(cached_cubin(source, self.limits.architecture)))
+            kernel = self.kernels[source, name] = self.modules[source].get_function(name)
         if shared:
             kernel.max_dynamic_shared_size_bytes = shared
         kernel((grid,), (block,), tuple(arguments), shared_mem=shared)

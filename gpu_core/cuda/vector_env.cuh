@@ -3,9 +3,9 @@
 #include "environment.cuh"
 
 // An environment whose episode ended on the last step starts again on this one. `actions` is null for a reset.
-extern "C" __global__ void step_environments(Job job, Walker* walkers, u32 count, const char* actions, u32 action_bytes,
-                                             const i64* seen_as, i64* observations, float* rewards, bool* terminated,
-                                             bool* truncated, u32* refused) {
+extern "C" __global__ void step_environments(Job job, Walker* walkers, const i64* seen_as, u32* refused, u32 count,
+                                             const char* actions, u32 action_bytes, i64* observations, float* rewards,
+                                             bool* terminated, bool* truncated) {
   const u32 index = blockIdx.x * blockDim.x + threadIdx.x;
   if (index >= count) return;
   Walker now = walkers[index];

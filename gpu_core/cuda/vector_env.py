@@ -11,6 +11,8 @@ from gpu_core.domains import Array
 from gpu_core.errors import InputError
 from gpu_core.job import Task
 
+OUTPUT_TYPES = tuple(map(np.dtype, (np.int64, np.float32, bool, bool)))
+
 
 class CudaEnvironments:
     def __init__(self, task: Task, seen_as: Array) -> None:
@@ -26,6 +28,9 @@ class CudaEnvironments:
 
     def seed(self, walkers: Array) -> None:
         self.walkers = self.runtime.upload(walkers)
+        # Made once: at tens of microseconds a step, Python is most of the cost.
+        addresses = map(np.uint64, (self.walkers.pointer, self.seen_as.pointer, self.pinned.ptr))
+        self.constants = (self.argument, *addresses, np.uint32(len(walkers)))
 
     def step(self, actions: Any) -> tuple[Any, ...]:
         cupy, count = self.xp, self.walkers.size
@@ -37,9 +42,8 @@ class CudaEnvironments:
             )
         if actions is not None and (actions.itemsize < 4 or not actions.flags.c_contiguous):
             actions = cupy.ascontiguousarray(actions, np.int64)
-        outputs = tuple(cupy.empty(count, kind) for kind in (np.int64, np.float32, bool, bool))
+        outputs = tuple(cupy.empty(count, kind) for kind in OUTPUT_TYPES)
         given = (np.uint64(0), np.uint32(0)) if actions is None else (actions, np.uint32(actions.itemsize))
-        walkers, seen_as, refused = map(np.uint64, (self.walkers.pointer, self.seen_as.pointer, self.pinned.ptr))
-        arguments = [self.argument, walkers, np.uint32(count), *given, seen_as, *outputs, refused]
+        arguments = (*self.constants, *given, *outputs)
         self.runtime.launch(self.source, "step_environments", -(-count // 256), 256, arguments)
         return outputs

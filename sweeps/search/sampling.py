@@ -11,7 +11,7 @@ from gpu_core.domains import Array
 from gpu_core.errors import InputError
 from gpu_core.parameters import PARAMETERS, complete, refuse_unused
 from sweeps.settings import Settings, hash_text
-from sweeps.spec.sweep import MOST_SETTINGS, Block, Sweep
+from sweeps.spec.sweep import MOST_BLOCKS, MOST_SETTINGS, Block, Sweep
 
 
 def branches(block: Block) -> Iterator[tuple[dict[str, Any], Block]]:
@@ -31,6 +31,13 @@ def branches(block: Block) -> Iterator[tuple[dict[str, Any], Block]]:
 def check_parameters(sweep: Sweep) -> None:
     """Refuse a parameter that no setting can use, and a combination that no setting may have."""
     used: set[str] = set()
+    kernels = sum(
+        math.prod(axis.count for name, axis in block.items() if PARAMETERS[name].structural) for block in sweep.blocks
+    )
+    if kernels > MOST_BLOCKS:
+        raise InputError(
+            f"parameters make {kernels:,} combinations of algorithm and size, but the limit is {MOST_BLOCKS:,}."
+        )
     for block in sweep.blocks:
         for chosen, axes in branches(block):
             complete(chosen | {name: axis.largest for name, axis in axes.items()})

@@ -26,6 +26,14 @@ CARDS = {
 }
 
 
+def assert_compiles(source, architecture):
+    try:
+        nvrtc_version()
+    except Exception:
+        pytest.skip("no NVRTC")
+    assert compile_cubin(source, architecture).startswith(b"\x7fELF")
+
+
 def assert_equals_plain_learner(case, result):
     task = case.task()
     table, protocol = task.table, task.protocol
@@ -54,14 +62,9 @@ def test_cuda_equals_cpu(name, cuda):
     ("name", "card"), [*zip(CASES | BATCHED | NETWORKS, cycle(CARDS)), ("lake", "H100"), ("taxi", "H100")]
 )
 def test_every_variant_compiles(name, card):
-    try:
-        nvrtc_version()
-    except Exception:
-        pytest.skip("no NVRTC")
     task, runtime = (CASES | BATCHED | NETWORKS)[name].task(), HostRuntime(CARDS[card])
     runtime.launch = lambda *arguments: None
-    source = start_on_gpu(task, runtime).source
-    assert compile_cubin(source, runtime.limits.architecture).startswith(b"\x7fELF")
+    assert_compiles(start_on_gpu(task, runtime).source, runtime.limits.architecture)
 
 
 @pytest.mark.parametrize("name", ["lake", "lake by episodes", "taxi"])

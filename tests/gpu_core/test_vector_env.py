@@ -5,7 +5,11 @@ import numpy as np
 import pytest
 
 from gpu_core import InputError, VectorEnv, load_environment, solve
-from tests.support.cases import random_table
+from gpu_core.cuda.geometry import choose_geometry
+from gpu_core.cuda.source import generate_source
+from tests.gpu_core.test_cores import CARDS, assert_compiles
+from tests.support.cases import CASES, random_table
+from tests.support.host_runtime import HostRuntime
 
 
 def host(array):
@@ -34,6 +38,13 @@ def test_the_optimal_policy_earns_the_optimum(name, device):
         observations, rewards, terminated, _, _ = env.step(np.maximum(solution.policy[host(observations)], 0))
         returns, over = returns + host(rewards) * ~over, over | host(terminated)
     assert abs(returns.mean() - solution.optimal_return) < 4 * returns.std() / np.sqrt(20_000)
+
+
+def test_its_kernel_compiles():
+    task = CASES["hidden states"].task()
+    runtime = HostRuntime(CARDS["T4"])
+    constants = [task.variant, choose_geometry(task.variant, task.layout, runtime.limits)]
+    assert_compiles(generate_source("vector_env.cuh", constants, [task.job(runtime.upload, runtime.allocate)]), 75)
 
 
 def test_an_illegal_action_is_refused(device):

@@ -153,6 +153,7 @@ def lake(kwargs):
             ["1,000,000,000,000"],
         ),
         ("".join(f"k{n}: &a{n} [{', '.join([f'*a{n - 1}' if n else 'x'] * 9)}]\n" for n in range(12)), ["aliases"]),
+        (HEAD + f"parameters: {{hidden: &a {list(range(1, 999))}, batch_size: *a, replay_size: *a}}", ["combinations"]),
         ("env: &a [*a]", ["aliases"]),
         ("env: " + "[" * 99_000, ["nested"]),
         (HEAD + "seeds: 1e7\nparameters: {alpha: {min: 0, max: 1, count: 100}}", ["limit is 67,108,864"]),
