@@ -60,7 +60,7 @@ def run_plan(plan: Plan, out: str | Path | None, placement: Placement, uri: str 
             summary = _train_and_write(plan, folder, summary, executor, tracker, terminal)
             tracker.send("runs")
             terminal.results(results := analysis.load(folder))
-            write_report(results)
+            write_report(results, pictures=uri is not None)
             terminal.line("Report", str(results.folder / "report.html"))
             terminal.lap("report")
             write_summary(folder, summary | {"mlflow_run_id": tracker.run_id()})

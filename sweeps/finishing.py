@@ -70,12 +70,14 @@ def write_results(
     return summary
 
 
-def write_report(results: Results) -> None:
-    """report.html, and its main figures as pictures."""
-    from analysis.figures.pictures import save_picture
-
+def write_report(results: Results, pictures: bool) -> None:
+    """report.html. `pictures` adds its main figures as PNG, for MLflow; they take longer than the page."""
     report = Report(results)
     write_text(results.folder / "report.html", report.html())
+    if not pictures:
+        return
+    from analysis.figures.pictures import save_picture
+
     (results.folder / "figures").mkdir(exist_ok=True)
     with warnings.catch_warnings(action="ignore"):  # of letters that Matplotlib's font lacks
         for name, panels in report.pictures().items():

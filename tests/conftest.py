@@ -20,6 +20,12 @@ def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path.parent / "cache"))
 
 
+def pytest_collection_modifyitems(items):
+    """The files that take minutes go first, so that neither worker is left alone with one at the end."""
+    slowest = ("test_cluster.py", "test_cores.py", "test_faults.py", "test_mlflow_server.py", "test_command.py")
+    items.sort(key=lambda item: item.path.name not in slowest)
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not count_gpus():
         pytest.skip("no GPU")

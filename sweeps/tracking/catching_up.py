@@ -27,8 +27,8 @@ def catch_up(folder: Path, tracking_uri: str | None, runs: str | None, terminal:
     if not summary["complete"]:
         raise InputError(f"the sweep in {folder} is not complete. Run it again to finish it.")
     with locked(folder), tracking_lock(folder):
-        if not (folder / "report.html").exists():
-            write_report(results)
+        if not (folder / "figures").exists():
+            write_report(results, pictures=True)
         try:
             sweep = SweepRuns(uri, folder, summary)
             write_summary(folder, summary | {"mlflow_run_id": sweep.parent.run_id})

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import analysis
+from sweeps.finishing import write_report
 from tests.support.browser import browser_page
 from tests.support.commands import qsweep, run
 
@@ -65,6 +66,7 @@ def test_figures_for_notebooks(results):
     )
     assert analysis.plot_parallel_coordinates(results).data[-1].name == "rank 1"
     assert analysis.plot_policy(results, optimal=True).data[1].text[:6] == ("S ←", "↑", "↑", "↑", "←", "H")
+    write_report(results, pictures=True)
     for name in ("curves", "heat_map", "response", "policy"):
         assert (results.folder / f"figures/{name}.png").read_bytes().startswith(b"\x89PNG")
 

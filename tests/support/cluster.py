@@ -33,6 +33,7 @@ class Cluster:
         self.port, self.dashboard = free_port(), free_port()
         self.address = f"127.0.0.1:{self.port}"
         self.env = environment(HOME=home, RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
+        self.env["RAY_health_check_period_ms"] = "1000"  # so that a dead node is noticed sooner
 
     def start(self, command, variables):
         """Returns the node's process once it is up."""
