@@ -10,7 +10,7 @@ from tests.support.commands import ROOT
 
 def table_rows(page):
     rows = re.findall(r"(?m)^\| (`.*?) \|(.*)", (ROOT / "docs" / page).read_text())
-    return {name: rest for first, rest in rows for name in re.findall(r"`(\w+)`", first)}
+    return {name: rest for first, rest in reversed(rows) for name in re.findall(r"`(\w+)`", first)}
 
 
 def test_every_parameter_key_and_metric_is_in_its_table():

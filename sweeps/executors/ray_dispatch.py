@@ -20,8 +20,10 @@ MOST_IDLE_FAILURES = 8  # trials in a row that fail before they have a pack
 class Dispatcher(tune.Callback):
     """Tune's thread calls the `on_` methods; the driver's calls `submit` and reads `events`."""
 
-    def __init__(self, deliver: Callable[[str, Pack], None], slots: Callable[[], int], most: int) -> None:
-        self.deliver, self.slots, self.most = deliver, slots, most
+    def __init__(
+        self, deliver: Callable[[str, Pack], None], cause_of: Callable[[str], str], slots: Callable[[], int], most: int
+    ) -> None:
+        self.deliver, self.cause_of, self.slots, self.most = deliver, cause_of, slots, most
         self.events: queue.Queue[tuple[Pack | None, Any]] = queue.Queue()  # a pack's result or error; or a fatal error
         self.lock = threading.Lock()
         self.waiting: deque[Pack] = deque()
@@ -30,7 +32,6 @@ class Dispatcher(tune.Callback):
         self.live: set[str] = set()
         self.failures: Counter[int] = Counter()
         self.idle_failures = self.most_packs = 0
-        self.failed: list[Any] = []
         self.closed = False
 
     def submit(self, packs: Sequence[Pack]) -> None:
@@ -79,20 +80,11 @@ class Dispatcher(tune.Callback):
             self.events.put((pack, report[0]))
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
-        self.failed.append(trial)  # Tune records the cause only after this call
-
-    def on_step_end(self, iteration: int, trials: Any, **info: Any) -> None:
-        while self.failed:
-            self._retry(self.failed.pop())
-
-    def _retry(self, trial: Any) -> None:
-        pack, error = self._retire(trial.trial_id), trial.get_error()
-        cause = getattr(error, "cause", None) or error
-        problem = f"{type(cause).__name__}: {str(cause).strip()}"
+        pack, problem = self._retire(trial.trial_id), self.cause_of(trial.trial_id)
         if pack is None:
             self.idle_failures += 1
             if self.idle_failures > MOST_IDLE_FAILURES + self.slots():
-                self.events.put((None, SweepError(f"Ray's workers fail to start. {problem}")))
+                self.events.put((None, SweepError("Ray's workers fail to start. Is qsweep installed on every node?")))
             return
         with self.lock:
             self.failures[id(pack)] += 1

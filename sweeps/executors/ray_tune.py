@@ -52,7 +52,7 @@ class RayExecutor:
         self.counted = (-math.inf, 0)
         count = int(ray.cluster_resources().get(self.resource, 0))
         self.hardware = f"{count} {self.resource}{'s' * (count != 1)} through Ray Tune"
-        self.dispatcher = Dispatcher(self._deliver, self._slots, self.most)
+        self.dispatcher = Dispatcher(self._deliver, self._cause_of, self._slots, self.most)
         self.thread: threading.Thread | None = None
 
     def _slots(self) -> int:
@@ -65,6 +65,10 @@ class RayExecutor:
         self.mailbox.deliver.remote(
             trial, (self.tables[pack.environment], pack.settings.columns, pack.phase, pack.seeds, pack.q_tables)
         )
+
+    def _cause_of(self, trial: str) -> str:
+        cause: Any = ray.get(self.mailbox.take_cause.remote(trial))
+        return cause or "Its worker died."
 
     def _start(self) -> None:
         name = f"qsweep-{uuid.uuid4().hex}"

@@ -23,6 +23,7 @@ class Mailbox:
 
     def __init__(self) -> None:
         self.boxes: dict[str, asyncio.Queue[Any]] = defaultdict(asyncio.Queue)
+        self.causes: dict[str, str] = {}
         self.closed = False
 
     async def deliver(self, trial: str, order: Any) -> None:
@@ -32,6 +33,13 @@ class Mailbox:
         order = None if self.closed else await self.boxes[trial].get()
         self.boxes.pop(trial, None)
         return order
+
+    async def leave_cause(self, trial: str, cause: str) -> None:
+        """Tune tells its callbacks that a trial failed, but not why."""
+        self.causes[trial] = cause
+
+    async def take_cause(self, trial: str) -> str | None:
+        return self.causes.pop(trial, None)
 
     async def close(self) -> None:
         self.closed = True
@@ -53,8 +61,12 @@ class PackTrial(tune.Trainable):
             return {"done": True, "refused": release()}
         mailbox = ray.get_actor(self.config["mailbox"])
         order: Any = ray.get(mailbox.receive.remote(self.trial_id))
-        # A tuple, since Tune copies and flattens the dicts in a report.
-        return {"done": True, RESULT: order and (self.train_pack(*order),)}
+        try:
+            # A tuple, since Tune copies and flattens the dicts in a report.
+            return {"done": True, RESULT: order and (self.train_pack(*order),)}
+        except Exception as error:
+            ray.get(mailbox.leave_cause.remote(self.trial_id, f"{type(error).__name__}: {error}"))
+            raise  # which ends this process, as its CUDA context may be ruined
 
     def train_pack(self, reference: Any, columns: Any, phase: str, seeds: range, q_tables: bool) -> Training:
         if reference.hex() not in self.environments:
