@@ -37,6 +37,7 @@ class Judged(NamedTuple):
     settings: Settings
     scores: Array  # [setting, seed]: the metric, or its scaled mean over several environments
     faults: Array  # see ranking.faults_of
+    rows: Array  # where each stood in the request
 
 
 @dataclass(frozen=True)
@@ -75,12 +76,12 @@ class Judge:
         faults = ranking.faults_of(scores, np.any([each["flags"] & DIVERGED for each in agents], axis=(0, 2)))
         speeds = defined_mean(self._combined(agents, SPEED))
         order = ranking.order_settings(self.sign * defined_mean(scores), speeds, faults)
-        return Judged(request.settings[order], scores[order], faults[order])
+        return Judged(request.settings[order], scores[order], faults[order], order)
 
     def for_tpe(self, settings: Settings, seeds: int) -> Array:
         judged = self(Request("search", settings, seeds))
         means = np.where(judged.faults > 0, -np.inf, self.sign * defined_mean(judged.scores))
-        return means[np.argsort(judged.settings.ids)][np.argsort(np.argsort(settings.ids))]
+        return means[np.argsort(judged.rows)]
 
 
 def _narrow(plan: Plan, judge: Judge) -> list[tuple[Request, Judged]]:
@@ -95,9 +96,7 @@ def _narrow(plan: Plan, judge: Judge) -> list[tuple[Request, Judged]]:
         kept = min(above.settings, int((judged.faults == judged.faults[0]).sum()))
         if kept < len(settings):
             leaving = Judged(*(each[kept:] for each in judged))  # type: ignore[arg-type]
-            groups.append(
-                (Request("search", settings[np.isin(settings.ids, leaving.settings.ids)], rung.seeds), leaving)
-            )
+            groups.append((Request("search", settings[np.sort(leaving.rows)], rung.seeds), leaving))
         settings = judged.settings[:kept]
     return groups[::-1]
 
@@ -120,7 +119,7 @@ def search(plan: Plan, evaluate: Evaluate) -> Outcome:
         requests.append(Request("confirm", finalists, confirmation.seeds))
         deciding = judge(requests[-1])
         order = np.arange(len(ranked))
-        order[: len(finalists)] = np.argsort(finalists.ids)[np.argsort(np.argsort(deciding.settings.ids))]
+        order[: len(finalists)] = deciding.rows
         ranked, intervals, confirm_scores = ranked[order], intervals[:, order], mean_interval(deciding.scores)
         headline = Request("confirm", ranked[:1], confirmation.seeds)
 
