@@ -3,6 +3,7 @@
 import random
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -30,6 +31,12 @@ from tests.sweeps.test_tracking import children
 
 LONGER = {"steps": 400_000, "seeds": 32, "confirm": {"top": 4, "seeds": 32, "final_seeds": 64}}
 PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+# The command, waiting at its last line, so that a signal sent late on a busy machine still finds it.
+NEVER_LEAVES = """
+import signal, sweeps.cli, sweeps.terminal
+sweeps.terminal.Terminal.laps = lambda terminal: signal.pause()
+sweeps.cli.main()
+"""
 
 
 def parents():
@@ -39,10 +46,8 @@ def parents():
 
 def test_the_driver_is_interrupted_in_every_stage_and_goes_on():
     expected, moments = run(LONGER, "undisturbed"), random.Random(0)
-    command, folder = (
-        [*QSWEEP, "run", sweep_file(LONGER), "--out", "out", "--pack-size", 16, "--executor", "local"],
-        Path("out"),
-    )
+    arguments = ["run", sweep_file(LONGER), "--out", "out", "--pack-size", 16, "--executor", "local"]
+    folder = Path("out")
 
     def new(pattern):
         """A condition: one more file like this has been written."""
@@ -62,7 +67,7 @@ def test_the_driver_is_interrupted_in_every_stage_and_goes_on():
     kept = {}
     for pattern, number in stages:
         written = new(pattern)
-        with running(command, **PIPES) as driver:
+        with running([sys.executable, "-c", NEVER_LEAVES, *arguments], **PIPES) as driver:
             wait_until(lambda: _quietly(written))  # noqa: B023
             time.sleep(moments.uniform(0, 0.04))
             helpers = psutil.Process(driver.pid).children(recursive=True)
@@ -72,7 +77,7 @@ def test_the_driver_is_interrupted_in_every_stage_and_goes_on():
                 assert not any(map(psutil.Process.is_running, helpers))
         assert kept.items() <= (kept := stored_packs(folder)).items()
 
-    qsweep(*command[3:])
+    qsweep(*arguments)
     assert kept.items() <= stored_packs(folder).items() and agents_in(stored_packs(folder)) == len(expected.agents)
     assert_same_results(folder, expected)
     client, [parent] = parents()
@@ -91,12 +96,24 @@ def test_a_running_sweep_shows_progress_and_ends_killed(number):
     client = open_client(f"sqlite:///{Path('results/mlflow.db').absolute()}")
     endless = {"steps": 10**6, "seeds": 16, "parameters": {"alpha": {"min": 0.1, "max": 1, "count": 9999}}}
     with running([*QSWEEP, "run", sweep_file(endless), "--out", "out", "--pack-size", 32], **PIPES) as driver:
-        [parent] = wait_until(lambda: client.search_runs(["1"], "metrics.best_so_far > 0"))
-        assert parent.info.status == "RUNNING" and "Best so far: alpha=" in parent.data.tags["mlflow.note.content"]
+        # MLflow commits a batch's metrics, and then its tags, so the description is the one to wait for.
+        described = "tags.`mlflow.note.content` LIKE '%Best so far: alpha=%'"
+        [parent] = wait_until(lambda: client.search_runs(["1"], described))
+        assert parent.info.status == "RUNNING" and parent.data.metrics["best_so_far"] > 0
         driver.send_signal(number)
         driver.wait()
         with tracking_lock(Path("out")):
             assert client.get_run(parent.info.run_id).info.status == "KILLED"
+
+
+def test_ctrl_c_while_child_runs_are_written_ends_killed():
+    client = open_client(f"sqlite:///{Path('results/mlflow.db').absolute()}")
+    many = {"steps": 100, "seeds": 2, "parameters": {"alpha": {"min": 0.1, "max": 1, "count": 9999}}}
+    with running([*QSWEEP, "run", sweep_file(many | {"track": {"runs": "all"}})], **PIPES) as driver:
+        wait_until(lambda: client.search_runs(["1"], "tags.`qsweep.setting` != ''", max_results=1))
+        driver.send_signal(signal.SIGINT)
+        assert driver.wait() == 130
+    assert [parent.info.status for parent in parents()[1]] == ["KILLED"]
 
 
 def test_a_failing_pack_in_process_fails_the_run_and_keeps_the_rest(tmp_path):
