@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.peers.gymnasium_loop import start_ray
 from sweeps.executors import Placement
+from sweeps.executors.ray_tune import RayExecutor
 from sweeps.packing import Pack
 from sweeps.plan import make_plan
+from sweeps.privacy import start_private_ray
 
 GPUS, SECONDS, ROUNDS = 8, 2, (256, 96, 48)
 
@@ -24,9 +25,7 @@ def stand_in(trial: Any, *order: Any) -> tuple[float, float]:
 
 def main() -> None:
     plan = make_plan({"env": "FrozenLake-v1", "steps": 1})
-    start_ray(num_gpus=GPUS)
-    from sweeps.executors.ray_tune import RayExecutor  # Ray reads its settings on import
-
+    start_private_ray(num_gpus=GPUS)
     RayExecutor.trial = type("StandIn", (RayExecutor.trial,), {"train_pack": stand_in})
     executor, spans, asked = RayExecutor(Placement(pack_size=1), plan.environments), [], time.time()
     for packs in ROUNDS:

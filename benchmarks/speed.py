@@ -18,6 +18,7 @@ from benchmarks.peers import gymnasium_loop, numba_agents
 from benchmarks.work import ENVIRONMENTS, Dense, print_table, random_settings, table_of, timed
 from gpu_core.devices import count_gpus, open_device
 from gpu_core.domains import Array
+from sweeps.privacy import start_private_ray
 
 STEPS, SEEDS = 100_000, 32
 LAKE = next(iter(ENVIRONMENTS))
@@ -99,7 +100,7 @@ def peers() -> None:
     contenders["Ray Tune, a trial a setting"] = trials
     for label, contender in contenders.items():
         if contender is trials:
-            gymnasium_loop.start_ray()
+            start_private_ray()
         results = {name: contender(name) for name in ENVIRONMENTS}
         for name, (_, steps, rewards) in results.items():
             check_learns_alike(label, name, steps, rewards)

@@ -1,8 +1,9 @@
 """Settings that stop Ray from contacting anything that the user did not name."""
 
+import logging
 import os
-
-from sweeps.places import on_cluster
+from typing import Any
+from unittest import mock
 
 QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -13,7 +14,25 @@ QUIET = {
 LOOPBACK_RAY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 
 
-def keep_local() -> None:
-    """Apply them, but for any that the user has set. A cluster's own address is left to the cluster."""
-    for name, value in (QUIET | ({} if on_cluster() else LOOPBACK_RAY)).items():
+def apply_settings(settings: dict[str, str]) -> None:
+    """But for any that the user has set."""
+    from ray._private import ray_constants
+
+    for name, value in settings.items():
         os.environ.setdefault(name, value)
+    # Ray reads these two on import, and a program that uses Tune's search spaces has imported it already.
+    for constant, name in (
+        ("ENABLE_RAY_CLUSTER", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"),
+        ("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "RAY_ENABLE_UV_RUN_RUNTIME_ENV"),
+    ):
+        if name in settings:
+            setattr(ray_constants, constant, ray_constants.env_bool(name, False))
+
+
+def start_private_ray(**resources: Any) -> None:
+    import ray
+
+    apply_settings(QUIET | LOOPBACK_RAY)
+    # The dashboard process asks cloud metadata addresses where it is, and no setting stops it.
+    with mock.patch("ray._private.services.start_api_server", return_value=("", None)):
+        ray.init("local", include_dashboard=False, logging_level=logging.ERROR, log_to_driver=False, **resources)

@@ -1,11 +1,9 @@
 """The tutorial's loop: a Gymnasium environment and a table. Alone, with the table on a GPU, or as Ray Tune trials."""
 
-import logging
 import os
 import random
 import tempfile
 from typing import Any
-from unittest import mock
 
 import gymnasium
 import numpy as np
@@ -26,21 +24,11 @@ def learn(env: dict[str, Any], alpha: float, gamma: float, epsilon: float, steps
     return total / steps
 
 
-def start_ray(**resources: int) -> None:
-    from sweeps.privacy import keep_local
-
-    keep_local()
-    os.environ["RAY_AIR_NEW_OUTPUT"] = "0"  # or Tune prints its tables whatever `verbose` says
-    import ray
-
-    with mock.patch("ray._private.services.start_api_server", return_value=("", None)):
-        ray.init("local", include_dashboard=False, logging_level=logging.ERROR, log_to_driver=False, **resources)
-
-
 def learn_as_trials(env: dict[str, Any], settings: list[dict[str, float]], steps: int) -> list[float]:
     """One ordinary trial a setting, over all cores, with actors reused."""
     from ray import tune
 
+    os.environ["RAY_AIR_NEW_OUTPUT"] = "0"  # or Tune prints its tables whatever `verbose` says
     with tempfile.TemporaryDirectory() as storage:
         found = tune.run(
             lambda config: {"reward": learn(env, steps=steps, **config["setting"])},

@@ -11,7 +11,6 @@ from gpu_core.errors import InputError
 from sweeps.packing import Pack
 from sweeps.places import on_cluster
 from sweeps.plan import Environment
-from sweeps.privacy import keep_local
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,6 @@ class Executor(Protocol):
 
 def open_executor(placement: Placement, environments: Sequence[Environment]) -> Executor:
     if placement.uses_ray:
-        keep_local()  # Ray reads its settings on import
         from sweeps.executors.ray_tune import RayExecutor
 
         return RayExecutor(placement, environments)

@@ -7,7 +7,6 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from unittest import mock
 
 import ray
 
@@ -15,6 +14,7 @@ from gpu_core.devices import open_device
 from gpu_core.errors import InputError
 from sweeps.errors import SweepError
 from sweeps.places import on_cluster
+from sweeps.privacy import QUIET, apply_settings, start_private_ray
 
 JOINING_SECONDS = 8  # how long a GPU node that is still starting is waited for
 
@@ -32,9 +32,8 @@ def connection(device: str) -> Iterator[tuple[str, str]]:
             yield _cluster_device(device)
         else:
             core = open_device(device)
-            # The dashboard process asks cloud metadata addresses where it is, and no setting stops it.
-            with _own_signals(), mock.patch("ray._private.services.start_api_server", return_value=("", None)):
-                ray.init("local", include_dashboard=False, logging_level=logging.ERROR, log_to_driver=False)
+            with _own_signals():
+                start_private_ray()
             yield core.kind, f" (no GPU: {core.why_not_cuda})" if core.why_not_cuda else ""
     finally:
         ray.shutdown()
@@ -50,6 +49,7 @@ def _own_signals() -> Iterator[None]:
 
 
 def _connect() -> None:
+    apply_settings(QUIET)  # a cluster's own address is left to the cluster
     try:
         ray.init(logging_level=logging.ERROR, log_to_driver=False)
     except (ConnectionError, ValueError, ray.exceptions.RayError) as error:

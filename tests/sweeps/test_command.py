@@ -70,6 +70,9 @@ def test_bad_input_exits_2_with_one_message_and_writes_nothing(arguments, messag
 @pytest.mark.skipif(not shutil.which("strace"), reason="no strace")
 @pytest.mark.parametrize("executor", ["auto", "ray"])
 def test_a_run_stays_on_loopback(executor, tmp_path):
+    # Ray is imported first, as in any program that uses Tune's search spaces.
+    program = f"from ray import tune; import sweeps; sweeps.run('{sweep_file()}', executor='ray')"
+    command = [sys.executable, "-c", program] if executor == "ray" else [*QSWEEP, "run", sweep_file()]
     # The product must apply these itself.
     bare = {
         name: value
@@ -77,7 +80,7 @@ def test_a_run_stays_on_loopback(executor, tmp_path):
         if name not in QUIET | LOOPBACK_RAY | SETTINGS
     }
     trace = ["strace", "-f", "--seccomp-bpf", "-o", "trace", "-e", "trace=connect,bind,sendto,sendmsg,listen", "-yy"]
-    subprocess.run([*trace, *QSWEEP, "run", sweep_file(), "--executor", executor], env=bare, check=True, timeout=300)
+    subprocess.run([*trace, *command], env=bare, check=True, timeout=300)
     # Ray finds free ports by binding a socket that it closes without listening.
     calls = [line for line in Path("trace").read_text().splitlines() if " bind(" not in line]
     addresses = re.findall(
