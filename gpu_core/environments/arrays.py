@@ -1,5 +1,6 @@
 """A table from arrays in pymdptoolbox's or QuantEcon's layouts, dense or sparse."""
 
+import re
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,8 @@ from gpu_core.environments.table import Table
 from gpu_core.errors import InputError
 
 LARGEST_ARCHIVE = 2**32  # bytes, unpacked
+# Other arrays are ignored, but not one whose name says that it changes the table.
+MEANINGFUL = re.compile(r"term|done|^end|final|absorb|goal|init|start.|^isd$|^(s|p|mu|rho)_?0$|mask|legal|valid")
 
 
 def table_from_arrays(
@@ -68,7 +71,7 @@ def table_from_arrays(
     table = build_table(name, outcomes, first, actions, time_limit=time_limit, absorbing_ends=True)
     if start is None:
         return table
-    if np.shape(start) == (states,):
+    if np.shape(start) == (states,) and np.asarray(start).dtype.kind in "biuf":
         return with_start(table, np.asarray(start, np.float64))
     if np.ndim(start) > 0 or start not in range(states):
         raise refusal("start", start, f"a state from 0 to {states - 1}, or a probability for each")
@@ -131,6 +134,11 @@ def table_from_npz(path: Path, /, costs: bool = False, layout: str | None = None
             names = {{"q": "p"}.get(name.lower(), name.lower()): name for name in sorted(file.files, reverse=True)}
             if not {"p", "r"} <= set(names):
                 raise ValueError(f"it holds {', '.join(file.files) or 'nothing'}, but needs arrays named P and R")
+            if unread := [names[name] for name in names if MEANINGFUL.search(name)]:
+                raise ValueError(
+                    f"its array {unread[0]} would be ignored. The start is named start, -inf in R marks an illegal "
+                    "action, and a state that only loops to itself and pays 0 is terminal"
+                )
             arrays = {
                 name: file[names[name]] for name in ("p", "r", "s_indices", "a_indices", "start") if name in names
             }

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from gpu_core.domains import Array
 from gpu_core.errors import InputError, show, unknown
 from gpu_core.text import encoding_of
 
+ROWS_PER_CHUNK = 2**20
 SPARE_COLUMNS = 8  # read beyond the header, to notice a row with too many cells
 TRUE = {"1", "1.0", "1,0", "true", "t", "yes", "y", "x", "wahr", "vrai", "verdadero", "ja", "oui"}
 FALSE = {"", "0", "0.0", "0,0", "false", "f", "no", "n", "falsch", "faux", "falso", "nein", "non"}
@@ -22,6 +23,20 @@ FALSE = {"", "0", "0.0", "0,0", "false", "f", "no", "n", "falsch", "faux", "fals
 def _plain(heading: str) -> str:
     """Letters alone, in lower case, without a unit in brackets."""
     return re.sub(r"\(.*\)|\[.*\]|[^a-z]", "", heading.lower())
+
+
+def _coded(cells: Array) -> tuple[Array, Array]:
+    """The distinct texts, and which each row has."""
+    codes, texts = pd.factorize(cells)
+    return texts, codes.astype(np.min_scalar_type(len(texts)))
+
+
+def _merged(parts: Sequence[tuple[Array, Array]]) -> tuple[Array, Array]:
+    """As `_coded`, for a column's chunks together, and with the texts stripped."""
+    texts = pd.Index(np.concatenate([texts for texts, _ in parts]), dtype=object)
+    distinct, merged = _coded(texts.str.normalize("NFC").str.strip("\t\n\r \xa0\u200b\ufeff\x1a").to_numpy(object))
+    starts = np.cumsum([0, *(len(texts) for texts, _ in parts)])
+    return distinct, np.concatenate([merged[start:][codes] for start, (_, codes) in zip(starts, parts, strict=False)])
 
 
 class Cells:
@@ -76,6 +91,7 @@ class Cells:
             # Other columns are ignored, but not one that may be a misspelling.
             if not name and _plain(cell).startswith(("ter", "end")) and "terminated" not in names:
                 raise InputError(f"{place}: {unknown('column', cell, dict.fromkeys(spellings.values()))}")
+        self.headings = row
         width = max(at for at, cell in enumerate(row) if cell.strip()) + 1
         return {name: at for at, name in enumerate(names) if name}, width
 
@@ -84,16 +100,19 @@ class Cells:
             widest = max(len(row) for _, row in islice(self._rows(), self.header_row + 2))
             for _ in islice(csv.reader(file, delimiter=self.delimiter), self.header_row + 1):
                 pass
-            frame = pd.read_csv(
+            # As objects: asked for categories, pandas reads 1.200 and 007 as numbers, and the text is lost.
+            chunks = pd.read_csv(
                 file,
                 sep=self.delimiter,
                 names=range(widest + SPARE_COLUMNS),
-                dtype="category",
+                dtype=object,
                 na_filter=False,
                 skip_blank_lines=False,
                 skipinitialspace=True,
+                chunksize=ROWS_PER_CHUNK,
             )
-        columns = [self._stripped(frame[at]) for at in frame]
+            parts = [[_coded(chunk[at].to_numpy()) for at in chunk] for chunk in chunks]
+        columns = [_merged(each) for each in zip(*parts, strict=True)]
         filled = [(texts != "")[codes] for texts, codes in columns]
         first_texts, first_codes = columns[0]
         comment = np.array([text.startswith("#") for text in first_texts], bool)[first_codes] & (sum(filled) < 4)
@@ -104,18 +123,23 @@ class Cells:
             np.any(filled[width:], axis=0)[self.rows],
             lambda row: "more cells than the header has. Quote a decimal comma, or separate cells with semicolons",
         )
+        if "terminated" not in positions:
+            for at in set(range(width)) - set(positions.values()):
+                self._refuse_flags(self.headings[at].strip(), *columns[at])
         self.columns = {}
         for name, at in positions.items():
             texts, codes = columns[at]
             codes, present = pd.factorize(codes[self.rows])
             self.columns[name] = texts[present], codes
 
-    @staticmethod
-    def _stripped(column: Any) -> tuple[Array, Array]:
-        """The distinct texts, and which each row has."""
-        texts = column.cat.categories.astype(str).str.normalize("NFC").str.strip("\t\n\r \xa0\u200b\ufeff\x1a")
-        merged, distinct = pd.factorize(texts)
-        return np.asarray(distinct, object), merged.astype(np.int32)[column.cat.codes]
+    def _refuse_flags(self, heading: str, texts: Array, codes: Array) -> None:
+        """An unknown column of true and false may be `terminated` by another name. One that is all 1 is a total."""
+        found = {text.lower() for text in texts[np.unique(codes[self.rows])]}
+        if heading and found <= TRUE | FALSE and found & TRUE and not found <= {"1", "1.0", "1,0"}:
+            raise InputError(
+                f"{self.path}: the column {show(heading)} holds only true and false. If it marks where an episode "
+                "ends, name it terminated. If not, remove it, or add a column named terminated."
+            )
 
     def line_of(self, row: int) -> int:
         return next(islice(self._rows(), self.header_row + 1 + self.rows[row], None))[0]

@@ -17,7 +17,7 @@ SPELLINGS = {
     **dict.fromkeys(("nextstate", "idstateto"), "next_state"),
     **dict.fromkeys(("probability", "prob"), "probability"),
     "reward": "reward",
-    **dict.fromkeys(("terminated", "terminal", "done", "isterminal", "isdone"), "terminated"),
+    **dict.fromkeys(("terminated", "terminal", "done", "dones", "isterminated", "isterminal", "isdone"), "terminated"),
 }
 
 
@@ -47,20 +47,24 @@ def _number(cells: Cells, kind: str, columns: tuple[str, ...], ends: Array) -> t
         check_size(cells.path.name, **{kind: len(texts)})
         # Where the episode ends, the next state does not matter.
         cells.refuse((texts == "")[codes] & ~(ends & (column == "next_state")), lambda row: f"{column} is empty")  # noqa: B023
-    names = {text: text for column in columns for text in cells.columns[column][0] if text}
     # A spreadsheet may save the id 3 as 3.0, or as '3.
-    ids = {text: re.fullmatch(r"'?([-+]?\d{1,18})(?:[.,]0{0,2})?", text.replace("−", "-")) for text in names}
-    names |= {text: str(int(match[1])) for text, match in ids.items() if match}
-    ordered = list(dict.fromkeys(names.values()))
-    if all(ids.values()):
-        ordered.sort(key=int)
+    names = {text: re.sub(r"^'(?=[-+−]?\d)", "", text) for column in columns for text in cells.columns[column][0]}
+    names.pop("", None)
+    ids = {name: re.fullmatch(r"([-+]?\d{1,18})(?:[.,]0{0,2})?", name.replace("−", "-")) for name in names.values()}
+    digits = {name: match[1].lstrip("+") for name, match in ids.items() if match}
+    # Among names, 1,0 may be a cell of a grid, so it is left as it is.
+    if all_ids := len(digits) == len(ids):
+        names = {text: digits[name] for text, name in names.items()}
+    ordered = sorted(set(names.values()), key=lambda name: (int(name), len(name))) if all_ids else [*ids]
 
-    first_spelling = {" ".join(name.casefold().split()): name for name in reversed(ordered)}
+    first_spelling: dict[int | str, str] = {}
     for name in ordered:
-        if (other := first_spelling[" ".join(name.casefold().split())]) != name:
+        key = int(name) if all_ids else int(digits[name]) if name in digits else " ".join(name.casefold().split())
+        if (other := first_spelling.setdefault(key, name)) != name:
+            how = "how the number is written" if isinstance(key, int) else "letter case or spaces"
             for column in columns:
-                why = f"which differs from {other!r} only in letter case or spaces. Spell them alike, or further apart"
-                cells.refuse_text(column, cells.columns[column][0] == name, why)
+                why = f"which differs from {other!r} only in {how}. Spell them alike, or further apart"
+                cells.refuse_text(column, [names.get(text) == name for text in cells.columns[column][0]], why)
     numbers = {name: number for number, name in enumerate(ordered)}
     coded = [
         np.array([numbers[names[text]] if text else 0 for text in texts], np.int32)[codes]

@@ -10,7 +10,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 from gymnasium.envs.registration import load_env_creator, parse_env_id
-from gymnasium.envs.toy_text import BlackjackEnv
+from gymnasium.envs.toy_text import BlackjackEnv, CliffWalkingEnv, FrozenLakeEnv, TaxiEnv
 from gymnasium.spaces import Discrete
 from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 
@@ -27,10 +27,10 @@ from gpu_core.errors import InputError, show, unknown
 KNOWN_IDS = ("FrozenLake-v1", "FrozenLake8x8-v1", "CliffWalking-v1", "CliffWalkingSlippery-v1", "Taxi-v4", *BUILT_IN)
 PLAIN = (OrderEnforcing, PassiveEnvChecker, TimeLimit)
 CLIFF: tuple[str, ...] = ("F" * 12,) * 3 + ("S" + "H" * 10 + "G",)
-ACTION_NAMES = {
-    "FrozenLakeEnv": ("left", "down", "right", "up"),
-    "CliffWalkingEnv": ("up", "right", "down", "left"),
-    "TaxiEnv": ("south", "north", "east", "west", "pickup", "dropoff"),
+ACTION_NAMES: dict[type, tuple[str, ...]] = {
+    FrozenLakeEnv: ("left", "down", "right", "up"),
+    CliffWalkingEnv: ("up", "right", "down", "left"),
+    TaxiEnv: ("south", "north", "east", "west", "pickup", "dropoff"),
 }
 
 
@@ -45,7 +45,7 @@ def make_environment(env_id: str, kwargs: dict[str, Any]) -> Any:
         options = {name: value for name, value in kwargs.items() if name != "render_mode"}
         limit = options.pop("max_episode_steps", None)
         check_arguments(creator, options)
-        if getattr(creator, "__name__", "") == "FrozenLakeEnv":
+        if creator is FrozenLakeEnv:
             options = check_lake_options(options)
         with warnings.catch_warnings(action="ignore"):
             limit = None if limit is None else TIME_LIMIT.check("env.kwargs.max_episode_steps", limit)
@@ -72,6 +72,7 @@ def table_from_gymnasium(env: Any, has_start: bool) -> Table:
         )
         verifier.walk(500 if is_stock else 10_000)
         if not is_stock:
+            verifier.linger(10_000)
             verifier.visit_everywhere(20_000)
         verifier.check_frequencies()
         if not has_start:
@@ -92,7 +93,7 @@ def _wrappers(env: Any) -> Iterator[Any]:
 
 
 def _read_table(env: Any, name: str, has_start: bool) -> Table:
-    core, kind = env.unwrapped, type(env.unwrapped).__name__
+    core = env.unwrapped
     spaces = (core.observation_space, core.action_space)
     if not hasattr(core, "P") or not all(isinstance(each, Discrete) and each.start == 0 for each in spaces):
         raise InputError(
@@ -101,6 +102,8 @@ def _read_table(env: Any, name: str, has_start: bool) -> Table:
             "env: {python: module:name}, naming gpu_core.table_from_function(transitions, start=..., actions=...), "
             "where transitions(state, action) lists (probability, next state, reward, terminated)."
         )
+    if getattr(core.P, "dtype", np.dtype(object)) != np.dtype(object):
+        raise InputError(f"env {name}: P is an array, not lists of outcomes. Give it to gpu_core.table_from_arrays.")
     states, actions = (int(space.n) for space in spaces)
     check_size(name, states=states, actions=actions)
     start = getattr(core, "initial_state_distrib", getattr(core, "isd", None))
@@ -108,8 +111,9 @@ def _read_table(env: Any, name: str, has_start: bool) -> Table:
         start = np.bincount([env.reset(seed=seed)[0] for seed in range(500)], minlength=states) / 500
         if start.max() < 1 and not has_start:
             raise InputError(f"env {name} starts in several states, and has no initial_state_distrib. Give env.start.")
-    grid = CLIFF if kind == "CliffWalkingEnv" else None
-    if kind == "FrozenLakeEnv":
+    kind = type(core)  # exactly: a subclass may have another shape, or other moves
+    grid = CLIFF if kind is CliffWalkingEnv else None
+    if kind is FrozenLakeEnv:
         grid = tuple(b"".join(row).decode() for row in core.desc)
     outcomes = Outcomes.from_rows(_rows(name, core.P, states, actions))
     return build_table(

@@ -7,13 +7,23 @@ from gpu_core.environments.building import check_size
 from gpu_core.errors import InputError, show
 
 
+def _split_rows(key: str, text: str) -> list[str]:
+    lines = [line for line in text.replace("/", "\n").splitlines() if line.strip()]
+    words = " ".join(lines).split()
+    if len(words) > 1 and all(len(word) == 1 for word in words):  # the spaces are between letters, not rows
+        if len(lines) == 1:
+            raise InputError(f"{key} is {show(text)}, which does not show where its rows end. Put / between them.")
+        return lines
+    return words
+
+
 def read_map(key: str, rows: Any, letters: str) -> tuple[str, ...]:
     """Rows of letters, from a list or from one text with spaces, slashes or line breaks between the rows."""
     if isinstance(rows, str):
-        rows = rows.replace("/", " ").split()
+        rows = _split_rows(key, rows)
     if not isinstance(rows, list | tuple) or not rows or not all(isinstance(row, str) for row in rows):
         raise refusal(key, rows, f"rows of the letters {', '.join(letters)} (quote a row that has a #)")
-    grid = tuple(row.strip().upper() for row in rows)
+    grid = tuple("".join(row.split()).upper() for row in rows)
     check_size(key, states=sum(map(len, grid)))
     for number, row in enumerate(grid, 1):
         if set(row) - set(letters):

@@ -64,6 +64,8 @@ def _build(source: str, value: Any, kwargs: dict[str, Any], folder: Path) -> Any
     """A table or a Gymnasium environment. Each source's libraries are imported only when it is used."""
     function: Callable[..., Table]
     if source == "python" and not isinstance(value, str):
+        if kwargs:
+            raise InputError(f"env.kwargs is {show(kwargs)}, but env.python is already made, and takes none.")
         return value
     if source == "map":
         function, arguments = table_from_map, [value]
@@ -115,7 +117,16 @@ def _start(table: Table, start: Any) -> Any:
         if isinstance(state, bool):  # YAML reads a state named on, off, yes or no as true or false
             words = ("true", "yes", "on") if state else ("false", "no", "off")
             state = next((name for name in numbers if name.lower() in words), state)
+        if isinstance(state, int | float) and str(state) not in numbers:  # and 0.50 as 0.5, or 07 as 7
+            state = next((name for name in numbers if _is_number(name, state)), state)
         if str(state) not in numbers:
             raise InputError(f"env.start is {show(start)}: {unknown('state', state, list(numbers)[:1000])}")
         distribution[numbers[str(state)]] += share
     return distribution
+
+
+def _is_number(name: str, value: float) -> bool:
+    try:
+        return float(name) == value
+    except ValueError:
+        return False

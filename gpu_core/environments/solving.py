@@ -16,6 +16,7 @@ class Solution:
     random_length: float  # its mean episode length, up to the horizon
     values: Array  # each state's optimal return with the whole horizon ahead
     policy: Array  # an action that attains it; -1 where the agent never stands
+    settled: bool  # whether a longer horizon would leave the optimal values as they are
 
 
 def solve(table: Table, *, eval_gamma: float | None = None, eval_horizon: int | None = None) -> Solution:
@@ -46,6 +47,8 @@ def solve(table: Table, *, eval_gamma: float | None = None, eval_horizon: int | 
         if np.array_equal(values, previous):
             break
 
+    settled = bool(horizon * np.abs(values - previous).max() <= 1e-4 * np.abs(values).max())
+
     shares = (np.repeat(1 / choices, choices), np.arange(len(rewards)), np.append(first, len(rewards)))
     uniform = csr_array(shares, shape=(len(live), len(rewards)))
     # Two columns: the return, and the length as the undiscounted return of a reward of 1.
@@ -61,4 +64,4 @@ def solve(table: Table, *, eval_gamma: float | None = None, eval_horizon: int | 
     start = table.start[live]
     random_return, random_length = (start @ totals).tolist()
     visible = slice(table.states)
-    return Solution(float(start @ values), random_return, random_length, all_values[visible], policy[visible])
+    return Solution(float(start @ values), random_return, random_length, all_values[visible], policy[visible], settled)

@@ -3,11 +3,14 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy.special import chdtrc
 
+from gpu_core.domains import Array
+from gpu_core.environments.solving import solve
 from gpu_core.environments.table import Table
 from gpu_core.errors import InputError, show
 
@@ -71,10 +74,21 @@ class Verifier:
     def walk(self, steps: int) -> None:
         for _ in range(steps // 10):
             self._reset()
+        self._follow(np.full(self.table.states, -1), steps)
+
+    def linger(self, steps: int) -> None:
+        """Put off the end for as long as the table allows, to meet a limit that a random walk never lives to see."""
+        if self.table.can_end:
+            lengths = replace(self.table, reward=np.ones_like(self.table.reward))
+            self._follow(solve(lengths, eval_gamma=1, eval_horizon=100).policy, steps)
+
+    def _follow(self, policy: Array, steps: int) -> None:
+        """At random where the policy has -1."""
         state, age = self._reset(), 0
         for share in self.generator.random(steps):
             legal = np.flatnonzero(self.table.legal[state])
-            state, truncated = self._step(state, int(legal[int(share * len(legal))]))
+            action = policy[state] if policy[state] >= 0 else legal[int(share * len(legal))]
+            state, truncated = self._step(state, int(action))
             age += 1
             if truncated and state != END:
                 self.cut_at.add(age)

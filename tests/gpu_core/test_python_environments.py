@@ -1,5 +1,6 @@
 """Tables from functions, maps and Gymnasium environments."""
 
+import enum
 import re
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import pytest
 from gymnasium import wrappers
 from gymnasium.envs.toy_text import FrozenLakeEnv
 
-from gpu_core import InputError, load_environment, solve, table_from_function
+from gpu_core import InputError, VectorEnv, load_environment, solve, table_from_function
 from gpu_core.environments import building
 from gpu_core.environments.blackjack import state_of
 
@@ -74,6 +75,48 @@ def test_a_bad_function_is_refused(function, message, monkeypatch):
         table_from_function(function, start=0, actions=["up"])
 
 
+def stay(state, action):
+    return [(1, state, 1, False)]
+
+
+@pytest.mark.parametrize(
+    ("actions", "names"),
+    [
+        (set("hgfedcba"), "abcdefgh"),
+        (lambda state: set("hgfedcba"), "abcdefgh"),
+        (np.int64(2), "01"),
+        (enum.StrEnum("Moves", "u d"), "ud"),
+    ],
+)
+def test_actions_as_people_give_them_have_one_order(actions, names):
+    table = table_from_function(stay, start=["x", "y"], actions=actions)
+    assert table.action_names == tuple(names) and table.start.tolist() == [0.5, 0.5]
+
+
+def test_an_episodes_last_state_is_kept_and_not_explored():
+    table = table_from_function(lambda state, action: [(1, state + 1, 1, state == 1)], start=0, actions=1)
+    envs = VectorEnv(table, 1, device="cpu")
+    envs.reset(seed=0)
+    assert [envs.step([0])[0].item() for _ in range(2)] == [1, 2] and table.state_names == ("0", "1", "2")
+
+
+@pytest.mark.parametrize("rows", ["S F H\nF F G\n", "S F H / F F G", ["S F H", "F F G"], "SFH FFG", "sfh\r\nffg"])
+def test_a_map_as_people_type_it(rows):
+    assert load_environment({"map": rows}).grid == ("SFH", "FFG")
+
+
+@pytest.mark.parametrize(
+    ("env", "message"),
+    [
+        ({"map": "S F H F F G"}, "where its rows end"),
+        ({"python": FrozenLakeEnv(), "kwargs": {"is_slippery": False}}, "already made"),
+    ],
+)
+def test_what_would_be_misread_is_refused(env, message):
+    with pytest.raises(InputError, match=message):
+        load_environment(env)
+
+
 def test_a_grid_past_the_limit_is_refused_before_it_is_built():
     with pytest.raises(InputError, match="10,000,000,000 states or more"):
         load_environment({"id": "Arena", "kwargs": {"width": 10**5, "height": 10**5}})
@@ -100,6 +143,30 @@ class Slipperier(FrozenLakeEnv):
         return result
 
 
+class CountsSteps(FrozenLakeEnv):
+    """A random walk falls into a hole long before the limit."""
+
+    terminates = False
+
+    def reset(self, **options):
+        self.age = 0
+        return super().reset(**options)
+
+    def step(self, action):
+        state, reward, ends, _, details = super().step(action)
+        self.age += 1
+        return state, reward, ends or (self.terminates and self.age == 300), self.age == 300, details
+
+
+def test_an_environments_own_limit_is_found():
+    assert load_environment(CountsSteps()).time_limit == 300
+
+
+def test_a_namesake_of_gymnasiums_class_does_not_get_its_grid():
+    table = load_environment(type("CliffWalkingEnv", (FrozenLakeEnv,), {})())
+    assert (table.grid, table.action_names) == (None, None)
+
+
 class StartsElsewhere(FrozenLakeEnv):
     def reset(self, **options):
         self.s = super().reset(**options)[0] + 1
@@ -118,6 +185,7 @@ class StartsElsewhere(FrozenLakeEnv):
         (lambda: wrappers.FlattenObservation(gymnasium.make("FrozenLake-v1")), "observation"),
         (lambda: wrappers.TransformReward(gymnasium.make("Blackjack-v1"), lambda reward: 2 * reward), "reward -?2"),
         (Slipperier, "does not follow P's probabilities"),
+        (type("EndsLate", (CountsSteps,), {"terminates": True}), "gave the end"),
         (StartsElsewhere, r"reset\(\) gave state 1"),
         (lambda: gymnasium.make("CartPole-v1"), "no transition table.*table.csv.*table_from_function"),
     ],

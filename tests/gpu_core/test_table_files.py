@@ -8,6 +8,7 @@ import pytest
 from scipy import sparse
 
 from gpu_core import InputError, load_environment, solve, table_from_arrays, train
+from gpu_core.environments import csv_cells
 
 HEADER = "state,action,next_state,probability,reward\n"
 CLEAN = HEADER + "0,a,0,0.5,5\n0,a,1,0.5,5\n0,b,1,1,1200.5\n1,a,1,1,-1\n"
@@ -50,8 +51,15 @@ def test_an_action_with_no_rows_is_illegal():
         ),
     ],
 )
-def test_a_file_as_people_save_it_gives_the_clean_table(text, encoding):
-    assert table_of(text, encoding).digest == table_of(CLEAN).digest
+def test_a_file_as_people_save_it_gives_the_clean_table(text, encoding, monkeypatch):
+    clean = table_of(CLEAN).digest
+    assert table_of(text, encoding).digest == clean
+    monkeypatch.setattr(csv_cells, "ROWS_PER_CHUNK", 2)
+    assert table_of(text, encoding).digest == clean
+
+
+def test_a_point_separates_thousands_where_another_column_has_decimal_commas():
+    assert table_of(HEADER.replace(",", ";") + "0;a;1;0,5;1.200\n0;a;1;0,5;3.000").reward.tolist() == [1200, 3000]
 
 
 def test_terminal_states_costs_and_starts():
@@ -64,6 +72,18 @@ def test_terminal_states_costs_and_starts():
     assert solve(table_of(text, start={"on": 0.5, "off": 0.5})).optimal_return == 6
     with pytest.raises(InputError, match="state end, which has no actions"):
         table_of(text, start="end")
+
+
+def test_names_that_look_like_numbers_stay_as_written():
+    assert table_of(HEADER + '"0,0",a,"0,1",1,1\n"0,1",a,"1,0",1,1').state_names == ("0,0", "0,1", "1,0")
+    table = table_of(HEADER + "0.00,a,0.50,1,1\n0.50,a,1.00,1,1", start=0.5)
+    assert table.state_names == ("0.00", "0.50", "1.00") and table.start.tolist() == [0, 1, 0]
+
+
+def test_other_columns_are_ignored():
+    text = HEADER.replace("\n", ",total,note,is_terminated,checked\n") + "a,go,b,1,0,1,,no,x\nb,sell,a,1,5,1,why,yes,"
+    assert solve(table_of(text)).optimal_return == 5
+    assert table_of(HEADER.replace("\n", ",total,note\n") + "a,go,b,1,0,1,").states == 2
 
 
 def test_an_absorbing_state_is_terminal_only_if_it_pays_nothing():
@@ -90,9 +110,13 @@ def test_an_absorbing_state_is_terminal_only_if_it_pays_nothing():
         (HEADER + "0,a,0,1,0,5", "line 2: more cells than the header"),
         (HEADER + "low,a,Low,1,0", "line 2: next_state is 'Low', which differs from 'low' only in letter case"),
         (HEADER.replace(",", ";") + "0;a;1;1;1.234", "line 2: reward is '1.234', which could be thousands or decimals"),
+        (HEADER.replace(",", ";") + "0;a;1;1;1.200", "line 2: reward is '1.200', which could be thousands or decimals"),
         (HEADER + '0,a,1,1,"1,234"', "could be thousands or decimals"),
         (HEADER.replace("\n", ",terminted\n") + "0,a,0,1,0,1", "Did you mean terminated"),
         (HEADER.replace("\n", ",done\n") + "0,a,0,1,0,maybe", "line 2: terminated is 'maybe'"),
+        (HEADER.replace("\n", ",game over\n") + "0,a,1,1,0,0\n1,a,0,1,5,1", "'game over' holds only true and false"),
+        (HEADER + "0,a,00,1,0", "line 2: next_state is '00', which differs from '0' only in how the number is written"),
+        (HEADER + "s,a,1,1,0\n1,a,1.0,1,0", "line 3: next_state is '1.0', which differs from '1'"),
         (CLEAN.replace("probability", "p"), "line 1: no column probability"),
         (HEADER, "no rows"),
         ("", "no column state"),
@@ -118,7 +142,7 @@ def test_every_layout_gives_one_table():
     by_state, by_entry = P.transpose(1, 0, 2), np.repeat(R.T[:, :, None], 3, axis=2)
     tables = [
         from_npz(P=P, R=R),
-        from_npz(P=P, R=by_entry),
+        from_npz(P=P, R=by_entry, beta=0.9),
         from_npz(Q=by_state, R=R),
         from_npz({"costs": True}, P=P, R=-R),
         from_npz(Q=by_state.reshape(6, 3), R=R.ravel(), **pairs),
@@ -140,6 +164,8 @@ def test_as_many_states_as_actions_needs_a_layout_and_minus_infinity_is_illegal(
     ("arrays", "message"),
     [
         ({"P": np.array([{}], object), "R": R}, "never unpickled"),
+        ({"P": P, "R": R, "terminal": [0, 0, 1]}, "array terminal would be ignored"),
+        ({"P": P, "R": R, "start": ["a", "b", "c"]}, "a state from 0 to 2"),
         ({"P": P}, "needs arrays named P and R"),
         ({"P": P, "R": R.T}, "R has shape (2, 3)"),
         ({"P": P[0], "R": R}, "P has shape (3, 3)"),
