@@ -1,7 +1,9 @@
 """Which core trains, and how much it can hold."""
 
 import platform
+import sys
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -64,8 +66,16 @@ def count_gpus() -> int:
     return int(cupy.cuda.runtime.getDeviceCount())
 
 
-@cache
 def _cuda_device() -> Device | str:
+    """CuPy's current one, or why there is none."""
+    number = 0
+    with suppress(KeyError, RuntimeError):  # only a program that has imported CuPy can have chosen another
+        number = sys.modules["cupy"].cuda.runtime.getDevice()
+    return _open_gpu(number)
+
+
+@cache
+def _open_gpu(number: int) -> Device | str:
     from gpu_core.cuda.runtime import Runtime
     from gpu_core.cuda.team_pack import start_on_gpu
 

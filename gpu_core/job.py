@@ -13,7 +13,7 @@ from gpu_core.domains import Array
 from gpu_core.environments.table import Table
 from gpu_core.layout import Layout, layout_of
 from gpu_core.parameters import Columns, count_settings
-from gpu_core.protocol import EPISODE_CAP, Protocol, least_reaching
+from gpu_core.protocol import EPISODE_CAP, LONGEST_FLOAT32_HORIZON, Protocol, least_reaching
 from gpu_core.schedules import SCHEDULES, exp_of_minus
 
 
@@ -32,6 +32,7 @@ class Variant(NamedTuple):
     by_episodes: bool
     caps_episodes: bool
     may_overflow: bool
+    scores_in_double: bool
     algorithm: int
     tables: int
     chooses_ahead: bool
@@ -40,6 +41,10 @@ class Variant(NamedTuple):
     ticks_each_step: bool
     visits_row: int  # where the update counts begin, a row for each row of Q
     model_row: int  # where the model begins, a row for each row of Q and then the list of states seen
+
+    @property
+    def score_type(self) -> np.dtype:
+        return np.dtype(np.float64 if self.scores_in_double else np.float32)
 
 
 class Job(NamedTuple):
@@ -126,6 +131,7 @@ class Task:
             caps_episodes=by_episodes and self.table.time_limit is None,
             # An update adds at most one reward to the largest Q, so below this no budget reaches float32's limit.
             may_overflow=bool(largest > 1e15 or name == "dqn"),
+            scores_in_double=self.protocol.eval_horizon > LONGEST_FLOAT32_HORIZON,
             algorithm=algorithm_number(name),
             tables=algorithm.tables,
             chooses_ahead=algorithm.chooses_ahead,
@@ -188,7 +194,7 @@ class Task:
             successor_offsets=upload(layout.successor_offsets),
             successors=upload(layout.successors),
             slots=upload(layout.slots),
-            weights=upload((layout.probability[:first_start] * protocol.eval_gamma).astype(np.float32)),
+            weights=upload(layout.probability[:first_start] * protocol.eval_gamma),
             expected_reward=upload(layout.expected_reward),
             start_probability=upload(layout.probability[first_start:]),
             marks=upload(self.marks()),

@@ -1,4 +1,4 @@
-"""A table as the cores read it: reachable states only, integer thresholds, float32 weights."""
+"""A table as the cores read it: reachable states only, with integer thresholds."""
 
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
@@ -87,7 +87,7 @@ def _lay_out(table: Table) -> Layout:
     slots[goes_on] = edge_of - successor_offsets[state[goes_on]]
     reward_scale = 2.0**40 if np.abs(reward).max() > 1e28 else 1.0
     legal = np.flatnonzero(counts)
-    expected_reward = np.zeros(counts.size, np.float32)
+    expected_reward = np.zeros(counts.size)
     cell = np.repeat(np.arange(len(legal)), counts.ravel()[legal])
     expected_reward[legal] = np.bincount(cell, probability * reward) / reward_scale
 

@@ -100,7 +100,13 @@ PARAMETERS = {
             "priority is the size of the TD error to this power; 0 is uniform",
             used_with=REPLAY,
         ),
-        Parameter("importance_exponent", UNIT, 0.5, "how far importance weights undo the priorities", used_with=REPLAY),
+        Parameter(
+            "importance_exponent",
+            UNIT,
+            0.5,
+            "how far importance weights undo the priorities",
+            used_with={"priority_exponent": POSITIVE},
+        ),
         Parameter("hidden", _whole(1, 1024), 64, "units in the hidden layer", structural=True, used_with=NETWORK),
         Parameter(
             "target_period", _whole(1, 10**9), 100, "steps between copies to the target network", used_with=NETWORK

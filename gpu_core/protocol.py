@@ -17,6 +17,7 @@ POINTS = Number(1, 10_000, integer=True)
 HORIZON = Number(1, 10**7, integer=True)
 
 DEFAULT_HORIZON = 1_000
+LONGEST_FLOAT32_HORIZON = 256  # rounding grows with the horizon, and beyond this would pass 1e-5 of the score
 EPISODE_CAP = 100_000  # with an episode budget and no time limit, so that training ends
 
 

@@ -12,7 +12,9 @@ import numpy as np
 
 from gpu_core import records
 from gpu_core.domains import Array
+from gpu_core.environments.table import Table
 from gpu_core.job import Task
+from gpu_core.protocol import EPISODE_CAP, Protocol
 
 
 class Shape(NamedTuple):
@@ -96,6 +98,14 @@ def bytes_per_agent(task: Task) -> int:
     return task.bytes_per_agent + workspace_bytes(task)
 
 
+def reward_unit(table: Table, protocol: Protocol, environments: int, largest: float) -> float:
+    """As fine as 64 bits allow, should every environment end its longest episode at once."""
+    by_steps = protocol.unit == "steps"
+    longest = table.time_limit or (protocol.budget if by_steps else EPISODE_CAP)
+    most_steps = min(longest * environments, protocol.budget) if by_steps else longest * environments
+    return 2.0 ** (math.frexp(largest)[1] - 62 + most_steps.bit_length())
+
+
 def make_workspace(
     task: Task, shape: Shape, upload: Callable[[Array], Any], zeros: Callable[[int, Any], Any]
 ) -> Workspace:
@@ -105,7 +115,7 @@ def make_workspace(
     return Workspace(
         **{name: zeros(int(size) * task.agent_count, kind) for name, (size, kind) in _sizes(task, shape).items()},
         features=upload(used.astype(np.float32).ravel()),
-        reward_unit=2.0 ** (math.frexp(largest)[1] - 30),
+        reward_unit=reward_unit(task.table, task.protocol, shape.environments, largest),
         largest_reward=largest,
         budget=float(task.protocol.budget),
     )

@@ -18,6 +18,7 @@ from gpu_core.parameters import PARAMETERS, Columns, complete, count_settings, r
 from gpu_core.protocol import PHASES, SEEDS, Protocol
 from gpu_core.records import CHUNK
 from gpu_core.streams import stream_starts
+from gpu_core.teams import bytes_per_agent, shape_of
 
 SLICE_SECONDS = 0.25  # desktop GPUs kill long kernels, and Ctrl-C and the progress bar need the gaps
 
@@ -86,6 +87,8 @@ def train_settings(
 
 def _train_in_pieces(task: Task, device: Device, q_tables: bool, progress: Progress) -> Training:
     """Halve the task until it fits. Free memory is only a guess where another program shares the device."""
+    if (needed := bytes_per_agent(task)) > (free := device.free_bytes()):
+        raise MemoryError(f"one agent needs {needed / 1e9:.3g} GB, and {device.name} has {free / 1e9:.3g} GB free")
     if task.agent_count <= device.capacity(task):
         try:
             return _train_task(task, device, q_tables, progress)
@@ -127,15 +130,10 @@ def _train_task(task: Task, device: Device, q_tables: bool, progress: Progress) 
 
 def _run_slices(pack: Pack, task: Task, progress: Progress) -> None:
     count, positions = task.agent_count, task.marks()["position"]
-    allowance, reported = (
-        min(
-            max(
-                pack.first_slice_steps // (count * CHUNK * task.updates_per_step * int(task.columns["num_envs"][0])), 1
-            ),
-            64,
-        ),
-        0.0,
-    )
+    # The allowance counts chunks; or for batches, single steps, each of which can be much work.
+    stride = 1 if shape_of(task) else CHUNK
+    updates = count * stride * task.updates_per_step * int(task.columns["num_envs"][0])
+    allowance, reported = min(max(pack.first_slice_steps // updates, 1), 2**14 // stride), 0.0
     for point, goal in enumerate(task.protocol.curve_x("greedy").tolist()):
         pending = count
         while pending:
@@ -144,7 +142,7 @@ def _run_slices(pack: Pack, task: Task, progress: Progress) -> None:
             room = SLICE_SECONDS / (time.perf_counter() - started)
             # A slice in which most agents finished says little about how long a full one takes.
             if room < 1 or 2 * pending > count:
-                allowance = min(max(int(allowance * min(room, 8)), 1), 2**20)
+                allowance = min(max(int(allowance * min(room, 8)), 1), 2**28 // stride)
             done = (goal * count - distance) / task.protocol.budget
             progress(done - reported)
             reported = done

@@ -13,6 +13,16 @@ from sweeps.plan import Environment, Plan
 SHARES = (0, 0.1, 0.5, 1)
 
 
+def describe_environment(environment: Environment) -> str:
+    table, protocol, solution = environment.table, environment.protocol, environment.solution
+    shape = f" in {len(table.grid)} rows of {len(table.grid[0])}" if table.grid else ""
+    limit = f"time limit {table.time_limit:,}" if table.time_limit else "no time limit"
+    limit += f", scored over {protocol.eval_horizon:,} steps" * (protocol.eval_horizon != table.time_limit)
+    limit += f", discounted by {protocol.eval_gamma:g}" * (protocol.eval_gamma < 1)
+    values = f"optimum {number(solution.optimal_return)}, random policy {number(solution.random_return)}"
+    return f"{table.name}: {table.states:,} states{shape}, {table.actions} actions, {limit}; {values}"
+
+
 def describe_ends(table: Table) -> str:
     """The starts and the states with no actions, among which a misspelt name shows."""
 

@@ -10,7 +10,9 @@ from analysis.wording import number, warning
 from gpu_core import Table
 from gpu_core.domains import Array
 from gpu_core.environments.policies import greedy_policy, share_that_cannot_end
+from gpu_core.parameters import Columns
 from gpu_core.protocol import least_reaching
+from gpu_core.teams import reward_unit
 
 if TYPE_CHECKING:
     from sweeps.plan import Environment
@@ -47,6 +49,35 @@ def diagnose_plan(environment: "Environment", agents: int) -> Iterator[dict[str,
             f"scoring on {table.name} may cost {operations / SCORING_OPERATIONS_PER_STEP / steps:,.0f} times as much "
             f"as training. Lower eval_points ({protocol.eval_points}) or eval_horizon ({protocol.eval_horizon:,}).",
         )
+
+
+def diagnose_horizon(environment: "Environment") -> Iterator[dict[str, str]]:
+    """For a sweep that gives no eval_horizon."""
+    table, protocol = environment.table, environment.protocol
+    if table.time_limit is None and protocol.eval_gamma == 1 and not environment.solution.settled:
+        yield warning(
+            "horizon_cuts",
+            f"the best policy on {table.name} is still under way after the {protocol.eval_horizon:,} steps that are "
+            "scored by default, so scores depend on that number. Give env.time_limit, eval_horizon, or eval_gamma "
+            "below 1.",
+        )
+
+
+def diagnose_batches(environment: "Environment", columns: Columns) -> Iterator[dict[str, str]]:
+    """Agents that learn from batches sum errors and rewards as integers."""
+    table = environment.table
+    if not ((columns["num_envs"] > 1) | (columns["replay_size"] > 0) | (columns["algorithm"] == "dqn")).any():
+        return
+    sizes = np.abs(table.reward[table.reward != 0])
+    if len(sizes):
+        small, largest = float(np.quantile(sizes, 0.1, method="lower")), float(sizes.max())
+        unit = reward_unit(table, environment.protocol, int(columns["num_envs"].max()), largest)
+        if max(unit, largest * 2**-44) > 1e-3 * small:
+            yield warning(
+                "rewards_far_apart",
+                f"rewards on {table.name} run from {small:g} to {largest:g} in size, and num_envs, replay and DQN "
+                "round the small ones. Make an action illegal in place of a huge penalty.",
+            )
 
 
 def diagnose_winner(

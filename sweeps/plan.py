@@ -7,7 +7,7 @@ from typing import Any
 from gpu_core import Solution, Table, load_environment, solve
 from gpu_core.errors import InputError
 from gpu_core.protocol import Protocol
-from sweeps.diagnoses import diagnose_plan
+from sweeps.diagnoses import diagnose_batches, diagnose_horizon, diagnose_plan
 from sweeps.search import counts, sampling
 from sweeps.settings import Settings
 from sweeps.spec.document import Document, SweepSource, read_document
@@ -86,7 +86,10 @@ def make_plan(source: SweepSource, assignments: Sequence[str] = ()) -> Plan:
         for table, protocol in zip(tables, protocols, strict=True)
     ]
     agents = counts.search_agents(sweep, len(settings))
-    warnings = [warning for environment in environments for warning in diagnose_plan(environment, agents)]
+    warnings: list[dict[str, str]] = []
+    for environment in environments:
+        warnings += [*diagnose_plan(environment, agents), *diagnose_batches(environment, settings.columns)]
+        warnings += diagnose_horizon(environment) if sweep.eval_horizon is None else ()
     return Plan(sweep, environments, settings, warnings, document)
 
 

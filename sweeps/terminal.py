@@ -12,8 +12,8 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn, TimeRemainingColumn
 
 from analysis.mlflow_runs import LOCAL_RESULTS, store_uri, without_password
-from analysis.wording import number, printable
-from sweeps.describing import describe_ends, describe_schedules
+from analysis.wording import printable
+from sweeps.describing import describe_ends, describe_environment, describe_schedules
 from sweeps.plan import Plan
 from sweeps.search.counts import rungs
 from sweeps.tracking.addresses import is_server
@@ -53,11 +53,8 @@ class Terminal:
             )
             self.line("Confirm", f"{choosing}the winner on {confirmation.final_seeds:,} fresh seeds")
         for each in plan.environments:
-            table, solution = each.table, each.solution
-            limit = f"time limit {table.time_limit:,}" if table.time_limit else "no time limit"
-            values = f"optimum {number(solution.optimal_return)}, random policy {number(solution.random_return)}"
-            self.line("Env", f"{table.name}: {table.states:,} states, {table.actions} actions, {limit}; {values}")
-            if table.state_names and (ends := describe_ends(table)):
+            self.line("Env", describe_environment(each))
+            if each.table.state_names and (ends := describe_ends(each.table)):
                 self.line("", ends)
         for schedule in describe_schedules(plan):
             self.line("Schedule", schedule)

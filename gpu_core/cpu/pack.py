@@ -15,6 +15,8 @@ from gpu_core.cpu.train import start_agents, train_kernel
 from gpu_core.domains import Array
 from gpu_core.job import Task
 
+MOST_SCRATCH_BYTES = 2**32  # over all threads; scoring a dense table takes a gigabyte for each
+
 
 class CpuPack:
     first_slice_steps = 2**23
@@ -31,11 +33,11 @@ class CpuPack:
             table[:] = task.layout.blank
             table[:, :, :-1] += job.settings["q_init"][:, None, None, None]
 
-    def _share_out(self, work: Callable[[int, int], None], most: int) -> None:
+    def _share_out(self, work: Callable[[int, int], None], most: int, scratch_bytes: int = 1) -> None:
         """Call work(first, stop) over all agents, in pieces small enough to keep every thread busy to the end."""
         count = self.task.agent_count
         size = min(most, -(-count // (4 * self.threads * LANES)) * LANES)
-        pool = ThreadPoolExecutor(self.threads)
+        pool = ThreadPoolExecutor(max(1, min(self.threads, MOST_SCRATCH_BYTES // scratch_bytes)))
         try:
             list(pool.map(lambda first: work(first, min(first + size, count)), range(0, count, size)))
         finally:
@@ -55,10 +57,11 @@ class CpuPack:
     def score(self, point: int) -> None:
         job, variant, sizes = self.job, self.variant, (self.variant.states, len(self.job.successors))
         groups = max(1, 2**27 // (sum(sizes) * job.horizon))
-        self._share_out(
-            lambda *agents: score(job, variant, aligned(1, LEARNER), *agents, point, Folded.allocate(*sizes)),
-            groups * LANES,
-        )
+
+        def work(first: int, stop: int) -> None:
+            score(job, variant, aligned(1, LEARNER), first, stop, point, Folded.allocate(*sizes, variant.score_type))
+
+        self._share_out(work, groups * LANES, LANES * variant.score_type.itemsize * (3 * sizes[0] + sizes[1]))
         results.check_patience(job, point)
 
     def measure(self) -> tuple[Array, Array, Array]:

@@ -6,7 +6,7 @@ The policy is first folded into one reward for each state and one weight for eac
 from typing import NamedTuple
 
 import numpy as np
-from numba import float32, int64
+from numba import int64
 
 from gpu_core.cpu.compiler import inlined, kernel
 from gpu_core.cpu.lanes import LANES, bits_of, convert, fused, spread, where
@@ -27,8 +27,8 @@ class Folded(NamedTuple):
     ends: Array  # where each state's weights end
 
     @classmethod
-    def allocate(cls, states: int, successors: int) -> "Folded":
-        rewards, values, weights = (aligned(LANES * size, np.float32) for size in (states, 2 * states, successors))
+    def allocate(cls, states: int, successors: int, kind: np.dtype) -> "Folded":
+        rewards, values, weights = (aligned(LANES * size, kind) for size in (states, 2 * states, successors))
         return cls(rewards, values, weights, np.empty(successors, np.uint32), np.empty(states, np.uint32))
 
 
@@ -38,7 +38,8 @@ def fold_policy(job: Job, variant: Variant, learner: Learner, state: int, folded
     row = acting_row(job, variant, learner, spread(job.row_of[state]))
     best, weights, offset = best_value(row), folded.weights, int64(job.successor_offsets[state])
     slots = int64(job.successor_offsets[state + 1]) - offset
-    count = reward = zero = spread(float32(0))
+    real = weights.dtype.type
+    count = reward = zero = spread(real(0))
     for slot in range(slots):
         store(weights, first + slot, zero)
     for action in range(variant.actions):
@@ -46,7 +47,7 @@ def fold_policy(job: Job, variant: Variant, learner: Learner, state: int, folded
         if job.offsets[cell] == job.offsets[cell + 1]:
             continue
         greedy = (read_quad(row, action // 4)[action % 4] == best) & ((learner.tie_multiplier != 0) | (count == 0))
-        count += convert(greedy, float32)
+        count += convert(greedy, real)
         reward += where(greedy, job.expected_reward[cell], zero)
         for at in range(job.offsets[cell], job.offsets[cell + 1]):
             if job.slots[at] >= 0:
@@ -71,7 +72,7 @@ def score(job: Job, variant: Variant, scratch: Array, first: int, stop: int, poi
         end = 0
         for state in range(variant.states):
             folded.ends[state] = end = fold_policy(job, variant, as_lanes(scratch[0]), state, folded, end)
-            store(folded.values, state, spread(float32(0)))
+            store(folded.values, state, spread(folded.values.dtype.type(0)))
 
         now, later = 0, variant.states
         for _ in range(job.horizon):

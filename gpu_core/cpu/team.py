@@ -18,7 +18,7 @@ from gpu_core.cpu.train import note_mark
 from gpu_core.domains import Array
 from gpu_core.job import Job, Variant
 from gpu_core.metrics import DIVERGED, EPISODE_CUT
-from gpu_core.records import CHUNK, LARGEST_ERROR, NO_TIME_LIMIT
+from gpu_core.records import LARGEST_ERROR, NO_TIME_LIMIT
 from gpu_core.teams import Shape, Workspace
 
 
@@ -165,7 +165,7 @@ def train_teams(
     marks: int,
     allowance: int,
 ) -> None:
-    """As `train`. `allowance` counts CHUNK steps of every environment. `scratch` is a learner and the hidden units."""
+    """As `train`. `allowance` counts steps of every environment. `scratch` is a learner and the hidden units."""
     each, count = scratch[0][0], job.agent_count
     for index in range(first, stop):
         agent = job.agents[index]
@@ -190,7 +190,7 @@ def train_teams(
         for lane in range(LANES):
             take_agent(job, variant, each, lane, index)
         tick_many(variant, as_lanes(each), int64(0))
-        for _ in range(allowance * CHUNK):
+        for _ in range(allowance):
             step(job, variant, space, crew, each)
             position = agent.episodes if variant.by_episodes else agent.steps
             while agent.mark < job.marks_in_all and position >= job.marks[agent.mark].position:

@@ -12,6 +12,7 @@ from gpu_core.job import Task
 from gpu_core.metrics import MEASURES
 
 SCORE_WORK_PER_LAUNCH = 2**36  # multiply-adds: under a second on a small card
+SCORE_WORK_PER_BLOCK = 2**27  # the same, for one agent's block
 SCORE_SCRATCH_BYTES = 2**29
 
 
@@ -54,18 +55,28 @@ class CudaPack:
         return pending, distance
 
     def score(self, point: int) -> None:
-        geometry, layout, count = self.geometry, self.task.layout, self.task.agent_count
+        layout, count, block = self.task.layout, self.task.agent_count, self.geometry.score_block
         floats = 3 * layout.states + len(layout.successors)
         batch = max(self.runtime.limits.multiprocessors, SCORE_WORK_PER_LAUNCH // (floats * self.job.horizon))
-        if geometry.score_in_registers:
-            teams, scratch = geometry.score_block // layout.states, self.runtime.allocate(0, np.float32)
-        else:
-            batch = max(1, min(batch // 8, count, SCORE_SCRATCH_BYTES // (4 * floats)))
-            teams, scratch = 1, self.runtime.allocate(batch * floats, np.float32)
+        if not self.geometry.score_in_registers:
+            self._score_through_scratch(point, floats, batch // 8)
+            return
         for first in range(0, count, batch):
             stop = min(first + batch, count)
-            self._launch("score", -(-(stop - first) // teams), geometry.score_block, point, first, stop, scratch)
+            self._launch("score", -(-(stop - first) // (block // layout.states)), block, point, first, stop)
             self.runtime.wait()
+
+    def _score_through_scratch(self, point: int, floats: int, batch: int) -> None:
+        count, block, horizon = self.task.agent_count, self.geometry.score_block, self.job.horizon
+        kind, sweeps = self.variant.score_type, max(1, SCORE_WORK_PER_BLOCK // floats)
+        batch = max(1, min(batch, count, SCORE_SCRATCH_BYTES // (kind.itemsize * floats)))
+        scratch = self.runtime.allocate(batch * floats, kind)
+        for first in range(0, count, batch):
+            for done in range(0, horizon, sweeps):
+                unsettled, until = self.runtime.zeros(1, np.uint64), min(done + sweeps, horizon)
+                self._launch("score", min(batch, count - first), block, point, first, done, until, scratch, unsettled)
+                if not self.runtime.download(unsettled).item():
+                    break
 
     def measure(self) -> tuple[Array, Array, Array]:
         count, allocate = self.task.agent_count, self.runtime.allocate

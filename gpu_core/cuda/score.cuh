@@ -4,23 +4,31 @@
 #include "environment.cuh"
 #include "policy.cuh"
 
+#if SCORES_IN_DOUBLE
+typedef double Real;
+__device__ inline Real fused(Real left, Real right, Real addend) { return __fma_rn(left, right, addend); }
+#else
+typedef float Real;
+__device__ inline Real fused(Real left, Real right, Real addend) { return __fmaf_rn(left, right, addend); }
+#endif
+
 // Calls add(slot, weight) for each outcome of each greedy action. Returns 1 / their count, and their mean reward.
 template <class Add>
-__device__ float fold_policy(const Job& job, u32 agent, u32 state, float& reward, Add add) {
+__device__ Real fold_policy(const Job& job, u32 agent, u32 state, Real& reward, Add add) {
   auto row = acting_row(stored_memory(job, agent), row_of(job, state));
   const float best = best_value(row);
   const bool first_only = job.settings[agent / job.seeds].first_of_ties;
-  float count = 0;
+  Real count = 0;
   reward = 0;
 #pragma unroll UNROLL
   for (u32 action = 0; action < ACTIONS; action++) {
     if (row[action] != best || (first_only && count > 0)) continue;
     u32 cell = state * ACTIONS + action;
     count += 1;
-    reward += job.expected_reward[cell];
-    for (u32 at = job.offsets[cell]; at < job.offsets[cell + 1]; at++) add(job.slots[at], job.weights[at]);
+    reward += (Real)job.expected_reward[cell];
+    for (u32 at = job.offsets[cell]; at < job.offsets[cell + 1]; at++) add(job.slots[at], (Real)job.weights[at]);
   }
-  float share = 1.f / count;
+  Real share = 1 / count;
   reward *= share;
   return share;
 }
@@ -42,7 +50,7 @@ __device__ inline void check_patience(const Job& job, u32 index, u32 point) {
   agent.flags |= STOPPED;
 }
 
-__device__ inline void write_score(const Job& job, u32 agent, u32 point, const float* values) {
+__device__ inline void write_score(const Job& job, u32 agent, u32 point, const Real* values) {
   double sum = 0;
   for (u32 start = 0; start < STARTS; start++)
     sum += job.start_probability[start] * values[job.outcomes[job.first_start + start].next_state];
@@ -53,12 +61,12 @@ __device__ inline void write_score(const Job& job, u32 agent, u32 point, const f
 #if SCORE_IN_REGISTERS
 
 // One thread a state, its weights in registers, several agents a block.
-extern "C" __global__ void __launch_bounds__(SCORE_BLOCK) score(Job job, u32 point, u32 first, u32 stop, float*) {
+extern "C" __global__ void __launch_bounds__(SCORE_BLOCK) score(Job job, u32 point, u32 first, u32 stop) {
   constexpr u32 TEAMS = SCORE_BLOCK / STATES;
-  __shared__ float values[2][SCORE_BLOCK];
+  __shared__ Real values[2][SCORE_BLOCK];
   const u32 team = threadIdx.x / STATES, state = threadIdx.x % STATES, agent = first + blockIdx.x * TEAMS + team;
   const bool working = team < TEAMS && agent < stop;
-  float reward = 0, weights[SUCCESSORS];
+  Real reward = 0, weights[SUCCESSORS];
   u32 sources[SUCCESSORS];
 #pragma unroll
   for (int slot = 0; slot < SUCCESSORS; slot++) {
@@ -67,25 +75,25 @@ extern "C" __global__ void __launch_bounds__(SCORE_BLOCK) score(Job job, u32 poi
     weights[slot] = 0;
   }
   if (working) {
-    float share = fold_policy(job, agent, state, reward, [&](int target, float weight) {
+    Real share = fold_policy(job, agent, state, reward, [&](int target, Real weight) {
 #pragma unroll
-      for (int slot = 0; slot < SUCCESSORS; slot++) weights[slot] += slot == target ? weight : 0.f;
+      for (int slot = 0; slot < SUCCESSORS; slot++) weights[slot] += slot == target ? weight : 0;
     });
 #pragma unroll
     for (int slot = 0; slot < SUCCESSORS; slot++) weights[slot] *= share;
   }
 
   auto sweep = [&](int from) {
-    float value = reward;
+    Real value = reward;
 #pragma unroll
-    for (int slot = 0; slot < SUCCESSORS; slot++) value = __fmaf_rn(weights[slot], values[from][sources[slot]], value);
+    for (int slot = 0; slot < SUCCESSORS; slot++) value = fused(weights[slot], values[from][sources[slot]], value);
     return values[1 - from][threadIdx.x] = value;
   };
   // Sweeps go in pairs, so that the buffers' addresses are constants. One sweep from zero gives the reward.
-  values[0][threadIdx.x] = job.horizon % 2 ? reward : 0.f;
+  values[0][threadIdx.x] = job.horizon % 2 ? reward : 0;
   __syncthreads();
   for (u32 pair = 0; pair < job.horizon / 2; pair++) {
-    float before = sweep(0);
+    Real before = sweep(0);
     __syncthreads();
     if (!__syncthreads_or(sweep(1) != before)) break;
   }
@@ -95,34 +103,40 @@ extern "C" __global__ void __launch_bounds__(SCORE_BLOCK) score(Job job, u32 poi
 #else
 
 // One block an agent. Its scratch holds the rewards, two buffers of values, and the weights.
-extern "C" __global__ void __launch_bounds__(SCORE_BLOCK) score(Job job, u32 point, u32 first, u32, float* scratch) {
+// A launch makes the sweeps `from` to `to`, and counts the agents that need more. One that has settled stays so.
+extern "C" __global__ void __launch_bounds__(SCORE_BLOCK)
+score(Job job, u32 point, u32 first, u32 from, u32 to, Real* scratch, u64* unsettled) {
   const u32 agent = first + blockIdx.x, *offsets = job.successor_offsets;
-  float* rewards = scratch + (u64)blockIdx.x * (3 * STATES + offsets[STATES]);
-  float *values = rewards + STATES, *next = values + STATES, *weights = next + STATES;
-  for (u32 state = threadIdx.x; state < STATES; state += SCORE_BLOCK) {
+  Real* rewards = scratch + (u64)blockIdx.x * (3 * STATES + offsets[STATES]);
+  Real *values = rewards + (1 + from % 2) * STATES, *next = rewards + (2 - from % 2) * STATES;
+  Real* weights = rewards + 3 * STATES;
+  for (u32 state = threadIdx.x; from == 0 && state < STATES; state += SCORE_BLOCK) {
     for (u32 at = offsets[state]; at < offsets[state + 1]; at++) weights[at] = 0;
-    float share = fold_policy(job, agent, state, rewards[state], [&](int slot, float weight) {
+    Real share = fold_policy(job, agent, state, rewards[state], [&](int slot, Real weight) {
       if (slot >= 0) weights[offsets[state] + slot] += weight;
     });
     for (u32 at = offsets[state]; at < offsets[state + 1]; at++) weights[at] *= share;
     values[state] = 0;
   }
   __syncthreads();
-  for (u32 sweep = 0; sweep < job.horizon; sweep++) {
+  bool moving = true;
+  for (u32 sweep = from; moving && sweep < to; sweep++) {
     bool changed = false;
     for (u32 state = threadIdx.x; state < STATES; state += SCORE_BLOCK) {
-      float value = rewards[state];
+      Real value = rewards[state];
       for (u32 at = offsets[state]; at < offsets[state + 1]; at++)
-        value = __fmaf_rn(weights[at], values[job.successors[at]], value);
+        value = fused(weights[at], values[job.successors[at]], value);
       changed |= value != values[state];
       next[state] = value;
     }
-    float* older = values;
+    Real* older = values;
     values = next;
     next = older;
-    if (!__syncthreads_or(changed)) break;
+    moving = __syncthreads_or(changed);
   }
-  if (threadIdx.x == 0) write_score(job, agent, point, values);
+  if (threadIdx.x > 0) return;
+  if (moving && to < job.horizon) atomicAdd(unsettled, 1ull);
+  else write_score(job, agent, point, values);
 }
 
 #endif

@@ -151,7 +151,7 @@ struct Crew {
   }
 };
 
-// As `train`, with each team taking every so many agents. `allowance` counts CHUNK steps of every environment.
+// As `train`, with each team taking every so many agents. `allowance` counts steps of every environment.
 extern "C" __global__ void __launch_bounds__(TEAM_BLOCK) train_teams(Job job, Workspace space, u32 marks, u32 allowance, u64* counters) {
   DYNAMIC_SHARED(float, near_network);
   __shared__ u32 picks[12];
@@ -176,7 +176,7 @@ extern "C" __global__ void __launch_bounds__(TEAM_BLOCK) train_teams(Job job, Wo
 
     const u32 all_marks = job.marks_in_all;
     i64 goal = job.marks[agent.mark].position;
-    for (u32 left = allowance * CHUNK; left > 0 && agent.mark < marks; left--) {
+    for (u32 left = allowance; left > 0 && agent.mark < marks; left--) {
       crew.step();
       while (agent.mark < all_marks && position(agent) >= goal) {
         if (crew.member == 0) note_mark(job, index, agent, job.marks[agent.mark]);

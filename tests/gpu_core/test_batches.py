@@ -10,6 +10,7 @@ import gpu_core
 from gpu_core import InputError, records, training
 from gpu_core.cpu import batch, network, replay
 from gpu_core.devices import open_device
+from gpu_core.teams import bytes_per_agent
 from tests.support.cases import BATCHED, NETWORKS, Case, assert_same
 
 CPU = open_device("cpu")
@@ -130,13 +131,25 @@ def test_a_network_repeats_exactly_whatever_the_pack_and_the_slices(device, monk
     core = open_device(device)
     whole = case.train(core)
     monkeypatch.setattr(training, "SLICE_SECONDS", 0)
-    assert_same(case.train(replace(core, free_bytes=lambda: 0)), whole)
+    assert_same(case.train(replace(core, free_bytes=lambda: 2 * bytes_per_agent(case.task()))), whole)
 
 
 def test_one_environment_is_plain_q_learning_and_steps_count_all(device):
     result = gpu_core.train("FrozenLake-v1", {"num_envs": [1, 7]}, steps=1000, seeds=3, q_tables=True, device=device)
     plain = gpu_core.train("FrozenLake-v1", steps=1000, seeds=3, q_tables=True, device=device)
     assert result.q[0].tolist() == plain.q[0].tolist() and (result.steps == 1000).all()
+
+
+@pytest.mark.parametrize("parameters", [{"num_envs": 4}, {"replay_size": 100}])
+def test_small_rewards_are_tallied_beside_a_huge_penalty(parameters, device):
+    def chain(state, action):
+        return [(1, state + 1, -1e8 if action else -0.01, state == 9)]
+
+    table = gpu_core.table_from_function(chain, start=0, actions=2)
+    timid = parameters | {"alpha": 0, "epsilon": 0, "tie_break": "first"}
+    assert gpu_core.train(table, timid, steps=400, seeds=1, device=device).online_return == pytest.approx(
+        -0.1, rel=1e-5
+    )
 
 
 def test_a_network_that_blows_up_has_diverged(device):
@@ -153,6 +166,7 @@ def test_a_network_that_blows_up_has_diverged(device):
         ({"algorithm": "dyna_q", "replay_size": 9}, "replay_size is 9 and algorithm is dyna_q"),
         ({"num_envs": 2, "replay_size": 9}, "not both"),
         ({"batch_size": 8}, "needs replay_size: above 0"),
+        ({"replay_size": 9, "importance_exponent": 1}, "needs priority_exponent: above 0"),
         ({"hidden": 8}, "needs algorithm: dqn"),
     ],
 )

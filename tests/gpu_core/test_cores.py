@@ -8,6 +8,7 @@ import pytest
 
 import gpu_core
 from gpu_core import training
+from gpu_core.cuda import pack
 from gpu_core.cuda.compiler import compile_cubin, nvrtc_version
 from gpu_core.cuda.geometry import Limits
 from gpu_core.cuda.team_pack import start_on_gpu
@@ -74,6 +75,18 @@ def test_slices_change_nothing(name, cuda, monkeypatch):
     monkeypatch.setattr(training, "SLICE_SECONDS", 0)
     assert_same(case.train(CPU), whole)
     assert_same(case.train(cuda), whole)
+
+
+@pytest.mark.parametrize("name", ["wide and dense", "dense, long horizon"])
+def test_scoring_over_several_launches_changes_nothing(name, cuda, monkeypatch):
+    layout = CASES[name].task().layout
+    monkeypatch.setattr(pack, "SCORE_WORK_PER_BLOCK", 5 * (3 * layout.states + len(layout.successors)))
+    assert_same(CASES[name].train(cuda), CASES[name].train(CPU))
+
+
+def test_an_agent_too_large_for_memory_is_refused_with_its_size():
+    with pytest.raises(MemoryError, match=r"one agent needs .* GB, and .* has 1e-07 GB free"):
+        CASES["lake"].train(replace(CPU, free_bytes=lambda: 100))
 
 
 def test_a_task_too_large_for_memory_is_split_with_the_same_results(cuda):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from gpu_core import load_environment, solve, train
+from gpu_core import load_environment, solve, table_from_function, train
 from tests.support.cases import random_table
 from tests.support.plain_learner import greedy_policy, policy_return
 
@@ -60,6 +60,20 @@ def test_one_next_state_with_two_rewards_is_not_merged():
 )
 def test_built_in_optima(env, optimum):
     assert solve(load_environment(env)).optimal_return == pytest.approx(optimum, abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    "scoring", [{"eval_horizon": 256}, {"eval_horizon": 100_000}, {"eval_gamma": 0.99}, {"eval_gamma": 0.9999}]
+)
+def test_the_only_policy_of_a_continuing_task_reaches_the_optimum(scoring, device):
+    outcomes = {
+        "working": [(0.9, "working", 10, False), (0.1, "broken", 0, False)],
+        "broken": [(1, "working", -20, False)],
+    }
+    table = table_from_function(lambda state, action: outcomes[state], start="working", actions=1)
+    optimum = solve(table, **scoring).optimal_return
+    result = train(table, seeds=1, steps=9, eval_points=1, target=optimum, device=device, **scoring)
+    assert result.greedy_return.item() == pytest.approx(optimum, rel=1e-5) and result.reached_target.item() == 1
 
 
 def dense(table):

@@ -77,6 +77,10 @@ CASES = {
     "eleven actions": Case(lambda: random_table(3, 7, 11), {"steps": 800}),
     "wide and dense": Case(lambda: random_table(4, 40, 21, 9), {"steps": 800, "eval_gamma": 0.8}),
     "many states": Case(lambda: random_table(5, 1500, 2), {"episodes": 60}),
+    "long horizon": Case(lambda: random_table(8, 6, 2), {"steps": 99, "eval_horizon": 301, "eval_points": 1}),
+    "dense, long horizon": Case(
+        lambda: random_table(9, 24, 6, 9), {"steps": 99, "eval_horizon": 301, "eval_points": 1}, seeds=range(2)
+    ),
     "huge rewards": Case(lambda: random_table(6, 6, 2, scale=1e30), {"steps": 400}),
 }
 

@@ -24,7 +24,7 @@ def build(source):
     options += ["-w", "-I", FOLDER, "-include", SHIM, "-x", "c++"]
     expanded = subprocess.run(["g++", *options[:1], "-E", "-I", FOLDER, "-x", "c++", "-"], input=source, text=True,
                               capture_output=True, check=True).stdout  # fmt: skip
-    kernels = re.findall(r"__global__ void (?:__launch_bounds__\(.*?\) )?(\w+)\(", expanded)
+    kernels = re.findall(r"__global__ void (?:__launch_bounds__\(.*?\)\s+)?(\w+)\(", expanded)
     with tempfile.TemporaryDirectory() as folder:
         library = f"{folder}/kernels.so"
         exports = "".join(f"\nEXPORT({name})" for name in kernels)

@@ -11,6 +11,9 @@ from sweeps.spec.document import example_paths
 from tests.support.commands import SMALL, run
 
 RICH = gpu_core.table_from_function(lambda state, action: [(1, 0, 5e36, False)], start=0, actions=1, time_limit=5)
+FORBIDDING = gpu_core.table_from_function(
+    lambda state, action: [(1, 0, -1e12 if action else -0.01, False)], start=0, actions=2, time_limit=5
+)
 
 
 def messages(warnings):
@@ -28,6 +31,8 @@ def warnings_of(changes):
         ({"target": 0.78}, "target_unreachable", "0.7442"),
         ({"env": {"map": "HHHHHHHH/SFFFFFFG/HHHHHHHH"}}, "low_ceiling", "0.0016"),
         ({"env": "Taxi-v4", "eval_points": 3000}, "scoring_cost", "eval_points"),
+        ({"env": {"id": "Arena", "kwargs": {"width": 2100, "height": 1}}}, "horizon_cuts", "1,000 steps"),
+        ({"env": FORBIDDING, "parameters": {"num_envs": 4}}, "rewards_far_apart", "from 0.01 to 1e+12"),
     ],
 )
 def test_before_training(changes, code, part):
