@@ -15,23 +15,39 @@ from analysis.intervals import Array, Interval
 from analysis.results import PHASES, Results
 
 Choice = str | Mapping[str, Any]
+TOO_FEW = "an interval needs at least two seeds with a score."
 
 
 def _bootstrap(samples: tuple[Array, ...], statistic: Callable[..., Any]) -> Interval:
     from scipy import stats
 
     if min(map(len, samples)) < 2:
-        raise ResultsError("an interval needs at least two seeds with a score.")
+        raise ResultsError(TOO_FEW)
     batch = max(1, 2**22 // max(map(len, samples)))
     low, high = stats.bootstrap(samples, statistic, method="percentile", batch=batch, rng=0).confidence_interval
     return Interval(float(statistic(*samples, axis=-1)), float(low), float(high))
 
 
 def _difference(first: pd.Series, second: pd.Series, paired: bool) -> Interval:
-    if paired:
-        return _bootstrap(((first - second).dropna().to_numpy(),), np.mean)
-    samples = (first.dropna().to_numpy(), second.dropna().to_numpy())
-    return _bootstrap(samples, lambda left, right, axis: left.mean(axis) - right.mean(axis))
+    """Of their means. Where `paired`, the seeds that both have are resampled together, and the rest apart."""
+    first, second = first.dropna(), second.dropna()
+    if min(len(first), len(second)) < 2:
+        raise ResultsError(TOO_FEW)
+    left, right = first / len(first), -second / len(second)  # what each seed adds to the difference
+    shared = left.index.intersection(right.index) if paired else left.index[:0]
+    parts = [each.to_numpy() for each in (left[shared] + right[shared], left.drop(shared), right.drop(shared))]
+    fixed = sum(part.sum() for part in parts if len(part) == 1)
+    samples = tuple(part for part in parts if len(part) > 1)
+    if not samples:
+        raise ResultsError(TOO_FEW)
+    return _bootstrap(samples, lambda *drawn, axis: fixed + sum(each.sum(axis) for each in drawn))
+
+
+def task_of(results: Results, env: str, metric: str) -> dict[str, Any]:
+    """What must be the same for two sweeps' scores to compare."""
+    environment = results.summary["environments"][results.environments.index(env)]
+    task = {key: environment[key] for key in ("table", "time_limit", "eval_gamma", "eval_horizon")}
+    return task | {"target": results.summary["sweep"].get("target") if metric.endswith("_target") else None}
 
 
 def compare_settings(
@@ -55,7 +71,8 @@ def compare_settings(
             break
     # A seed counts only where every setting has it, or halving's survivors would weigh more.
     left, right = (scores.loc[side].mean(skipna=False) for side in sides)
-    return _difference(left, right, paired=True)
+    shared = left.notna() & right.notna()
+    return _difference(left[shared], right[shared], paired=True)
 
 
 def compare_sweeps(
@@ -66,7 +83,7 @@ def compare_sweeps(
     `env` is an environment's name, or its name in each.
     """
     metric = metric or first.summary["sweep"]["metric"]
-    streams, scores = set(), []
+    streams, scores, tasks = set(), [], []
     for results, name in zip((first, second), env if isinstance(env, tuple) else (env, env), strict=True):
         if results.best is None:
             raise ResultsError(f"the sweep in {results.folder} has no winner.")
@@ -78,6 +95,9 @@ def compare_sweeps(
         phase = results.best["phase"]
         streams.add((results.summary["sweep"]["random_seed"], phase))
         scores.append(results.scores(phase, metric=metric, env=name, settings=[results.best["setting"]]).iloc[0])
+        tasks.append(task_of(results, name or results.environments[0], metric))
+    if differing := [key for key in tasks[0] if tasks[0][key] != tasks[1][key]]:
+        raise ResultsError(f"these sweeps differ in their {differing[0]}, so their scores do not compare.")
     return _difference(scores[0], scores[1], paired=len(streams) == 1)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from analysis.ranking import ROUNDING
 from analysis.results import Results
-from analysis.wording import number, warning
+from analysis.wording import parameter_value, warning
 
 
 def diagnose_scores(results: Results) -> Iterator[dict[str, str]]:
@@ -24,11 +24,14 @@ def diagnose_scores(results: Results) -> Iterator[dict[str, str]]:
             f"{count:,} agents had an episode cut at 100,000 steps, as there is no time limit. "
             "Give env.time_limit, or a budget in steps.",
         )
-    if results.settings.undefined.iloc[0] and not summary["agents_diverged"]:
+    first = results.settings[(results.settings["rank"] == 1) & (results.settings.undefined > 0)]
+    if len(first) and not summary["agents_diverged"]:
+        stopped = metric == "final_online_return" and first.patience.any()
         yield warning(
             "metric_undefined",
-            f"every setting has agents with no {metric}, because they finished no episode in the part that it "
-            "measures. Try a larger budget, env.time_limit, or metric: greedy_return.",
+            f"even the best setting has agents with no {metric} on {first.env.iloc[0]}, because they finished no "
+            f"episode in the part that it measures. Try {'patience: 0, as it stops agents early; ' * bool(stopped)}"
+            "a larger budget, env.time_limit, or metric: greedy_return.",
         )
     if results.best and not _reaches_optimum(results):
         yield from _edges(results, results.best)
@@ -54,20 +57,22 @@ def _edges(results: Results, best: Mapping[str, Any]) -> Iterator[dict[str, str]
             continue
         # Sampled values fall short of their bounds, so the outer twentieth counts as the edge.
         ranges = [block[name] for block in blocks if isinstance(block.get(name), dict) and "min" in block[name]]
-        margin = len(tried) // 20 if ranges and sweep["method"] != "grid" else 0
+        sampled = bool(ranges) and sweep["method"] != "grid"
+        margin = len(tried) // 20 * sampled
+        remedy = "Draw more samples, or extend" if sampled and not margin else "Extend"
         low, high = (
             min(tried[0], *(each["min"] for each in ranges), value),
             max(tried[-1], *(each["max"] for each in ranges), value),
         )
         limit = 0.99 if name == "gamma" else declared["high"]
         if value <= tried[margin] and low > declared["low"] and not (tied[name] > tried[margin]).any():
-            side, bound = "lowest", f"below {number(low)}"
+            side, bound = "lowest", f"below {parameter_value(low)}"
         elif value >= tried[-1 - margin] and high < limit and not (tied[name] < tried[-1 - margin]).any():
-            side, bound = "highest", f"above {number(high)}"
+            side, bound = "highest", f"above {parameter_value(high)}"
         else:
             continue
         yield warning(
             "best_at_edge",
-            f"the winner's {name}, {number(value)}, is {'among ' * (margin > 0)}the {side} tried. "
-            f"Extend the range {bound} and run again: only the new settings are trained.",
+            f"the winner's {name}, {parameter_value(value)}, is {'among ' * (margin > 0)}the {side} tried. "
+            f"{remedy} the range {bound}, and run again: only the new settings are trained.",
         )

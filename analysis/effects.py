@@ -27,17 +27,21 @@ def response_curve(results: Results, parameter: str, *, by: str | None = None, e
 def importance(results: Results, *, env: str | None = None) -> pd.Series:
     """The share of the variance among settings that each parameter explains alone, largest first.
 
-    It is the R² of a one-way analysis of variance; adjusted for chance, where the values were binned.
+    It is the R² of a one-way analysis of variance over the settings that use the parameter; adjusted for chance, where
+    the values were sampled or binned.
     """
     table, shares = results.setting_scores(env).dropna(subset="mean"), {}
-    scores = table["mean"]
+    total = table["mean"].var(ddof=0) * len(table)
+    sampled = results.summary["sweep"]["method"] != "grid" and len(results.varied) > 1
     for name in results.varied:
-        binned = levels(table[name])
-        groups = scores.groupby(binned, dropna=False)
-        left = (scores - groups.transform("mean")).var() / scores.var() if scores.std() > 0 else 1.0
-        if not binned.equals(table[name]):
-            left *= (len(scores) - 1) / (len(scores) - groups.ngroups)
-        shares[name] = max(0.0, 1 - left)
+        using = table.dropna(subset=name)
+        # A value that only one setting has would explain that setting's score entirely.
+        binned, scores = levels(using[name], min(16, len(using) // 2) if sampled else 16), using["mean"]
+        fitted, groups = scores.groupby(binned).transform("mean"), binned.nunique()
+        explained, left = ((fitted - scores.mean()) ** 2).sum(), ((scores - fitted) ** 2).sum()
+        if sampled or not binned.equals(using[name]):
+            explained -= left * (groups - 1) / (len(using) - groups) if len(using) > groups else np.nan
+        shares[name] = np.maximum(0.0, explained / total) if total > 0 else 0.0
     return pd.Series(shares, name="importance", dtype=float).sort_values(ascending=False)
 
 

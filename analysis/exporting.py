@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pyarrow.parquet as pq
 
+from analysis.errors import ResultsError
 from analysis.results import Results
 
 # A spreadsheet runs a cell that begins so as a formula, unless it is a plain number.
@@ -19,6 +20,13 @@ def _as_text(values: pd.Series) -> pd.Series:
     return values.map(
         dict(zip(distinct, distinct.astype(str).astype(object).str.replace(FORMULA, "'", regex=True), strict=True))
     )
+
+
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except (FileExistsError, NotADirectoryError):
+        raise ResultsError(f"out needs the folder {folder}, but a file is in its way.") from None
 
 
 def write_csv(frames: Iterable[pd.DataFrame], path: Path) -> Path:
@@ -38,10 +46,11 @@ def export_csv(results: Results, folder: str | Path | None = None) -> list[Path]
     `curves.csv` has a row for each point.
     """
     board, target = results.leaderboard(None), Path(folder or results.folder / "csv")
-    target.mkdir(parents=True, exist_ok=True)
+    make_folder(target)
     paths = [write_csv([board], target / "leaderboard.csv")]
     for name in ("settings", "agents", "curves"):
-        frames = (batch.to_pandas() for batch in pq.ParquetFile(results.folder / f"{name}.parquet").iter_batches(2**15))
+        file = pq.ParquetFile(results._files.source(results.folder / f"{name}.parquet"))
+        frames = (batch.to_pandas() for batch in file.iter_batches(2**15))
         if name == "curves":
             frames = (frame.explode(["x", "mean", "std", "count"]).infer_objects() for frame in frames)
         paths.append(write_csv(frames, target / f"{name}.csv"))

@@ -41,7 +41,7 @@ def store_uri(root: Path) -> str:
 
 
 def sqlite_path(uri: str) -> Path | None:
-    return Path(uri.removeprefix(SQLITE)) if uri.startswith(SQLITE) else None
+    return Path(uri.removeprefix(SQLITE).partition("?")[0]) if uri.startswith(SQLITE) else None
 
 
 def existing_store(given: str | None) -> str:

@@ -70,6 +70,6 @@ class Scale(NamedTuple):
 
 
 def combine(values: Sequence[Array], scales: Sequence[Scale]) -> Array:
-    """The mean scaled score over the environments that carry weight."""
+    """The mean scaled score over the environments that carry weight; NaN where none does."""
     scaled = [scale.apply(each) for each, scale in zip(values, scales, strict=True) if scale.has_weight]
-    return np.mean(scaled, axis=0) if scaled else np.zeros(values[0].shape)
+    return np.mean(scaled, axis=0) if scaled else np.full(values[0].shape, np.nan)

@@ -12,6 +12,7 @@ import pandas as pd
 from analysis.errors import ResultsError
 from analysis.mlflow_runs import fetch_run
 from analysis.ranking import Scale, combine
+from analysis.snapshot import Snapshot
 
 FORMAT_VERSION = 1
 PHASES = ("search", "confirm", "final")
@@ -33,6 +34,8 @@ class Results:
     def __init__(self, folder: Path, summary: dict[str, Any]) -> None:
         self.folder, self.summary = folder, summary
         self._setting_scores: dict[str | None, pd.DataFrame] = {}
+        tables = [folder / f"{name}.parquet" for name in ("agents", "settings", "curves")]
+        self._files = Snapshot([*tables, *(folder / STORE).glob("winner-*.npz")])
 
     def __repr__(self) -> str:
         return f"Results({str(self.folder)!r}, best={self.best})"
@@ -47,7 +50,9 @@ class Results:
             raise ResultsError(f"the sweep in {self.folder} is not complete. Run it again to finish it.")
         path = self.folder / f"{name}.parquet"
         try:
-            return pd.read_parquet(path, **options)
+            return pd.read_parquet(self._files.source(path), **options)
+        except ResultsError:
+            raise
         except (OSError, ValueError) as error:
             raise ResultsError(f"{path} cannot be read ({error}). Run the sweep again to restore it.") from error
 

@@ -6,13 +6,13 @@ from typing import Any
 import pandas as pd
 
 from analysis.results import Results
-from analysis.wording import interval, number
+from analysis.wording import interval, number, parameter_value
 
 
 def setting_name(results: Results, values: Mapping[str, Any]) -> str:
     """What sets a setting apart, as in alpha=0.12 gamma=0.99."""
     used = [name for name in results.varied or ("alpha", "gamma", "epsilon") if not pd.isna(values.get(name))]
-    return " ".join(values[name] if name == "algorithm" else f"{name}={number(values[name], 3)}" for name in used)
+    return " ".join(values[name] if name == "algorithm" else f"{name}={parameter_value(values[name])}" for name in used)
 
 
 def _score(scores: Mapping[str, Any]) -> str:
@@ -24,26 +24,31 @@ def verdict(results: Results) -> list[tuple[str, str]]:
     """Sentences, each with a label. The first is the answer."""
     best, summary = results.best, results.summary
     if best is None:
-        return [("Winner", "There is no winner: every setting has agents that diverged, or no score.")]
+        return [("Winner", "There is no winner: the best settings have agents that diverged, or no score.")]
     seeds = f"{best['seeds']:,} seed{'s' * (best['seeds'] > 1)}"
-    measured = f"{seeds.replace(' ', ' fresh ')}; its search score was {number(best['search_mean'])}"
-    if best["phase"] != "final":
-        measured = f"the {seeds} that chose it, which flatters it"
-    score = f"{results.score_name()} {_score(best)}"
-    lines = [("Winner", f"{setting_name(results, best['parameters'])} scores {score} on {measured}.")]
+    name, is_fresh = setting_name(results, best["parameters"]), best["phase"] == "final"
+    seeds = seeds.replace(" ", " fresh ") if is_fresh else f"the {seeds} that chose it, which flatters it"
+    answer = f"{name} scores {results.score_name()} {_score(best)} on {seeds}"
+    answer += f"; its search score was {number(best['search_mean'])}." if is_fresh else "."
+    if best["mean"] is None and len(results.environments) > 1:
+        answer = f"{name} has no scaled score, as no environment tells settings apart. Below it is measured on {seeds}."
+    lines = [("Winner", answer)]
     for scores, environment in zip(best["environments"], summary["environments"], strict=True):
         ceiling = f"the best possible return is {number(environment['optimal_return'])}"
         ceiling += f", and a random policy gets {number(environment['random_return'])}"
         if len(results.environments) == 1:
             lines.append(("Optimum", f"On {environment['name']} {ceiling}."))
         else:
-            weight = " All settings score alike here, so it carries no weight." * (len(set(environment["scale"])) == 1)
+            why = "No setting has a score" if scores["mean"] is None else "All settings score alike"
+            weight = f" {why} here, so it carries no weight." * (len(set(environment["scale"])) == 1)
             lines.append(("Env", f"On {environment['name']} it scores {_score(scores)}; {ceiling}.{weight}"))
-    if summary["settings"] > 1:
+    if summary["finalists"] > 1:
         ties = summary["ties"]
         ranks = ", ".join(map(str, results.settings["rank"][results.settings.setting.isin(ties)].unique()))
         some = f"{len(ties)} setting{'s' * (len(ties) > 1)} cannot be told from the winner: rank {ranks}."
-        lines.append(("Ties", some if ties else "The winner beats every other finalist."))
+        lines.append(
+            ("Ties", some if ties else f"The winner beats every other of the {summary['finalists']} finalists.")
+        )
     return lines
 
 
@@ -61,7 +66,7 @@ def leaderboard_cells(results: Results, top: int) -> tuple[list[str], list[list[
         cells = [
             "=" * row["tie"] + str(row["rank"]),
             row["setting"][:8],
-            *(number(row[name]) for name in results.varied),
+            *(parameter_value(row[name], 4) for name in results.varied),
         ]
         cells.append(str(row["seeds"]))
         for prefix in phases.values():

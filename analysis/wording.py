@@ -13,6 +13,14 @@ def number(value: Any, digits: int = 4) -> str:
     return f"{value:.0f}" if 10**digits <= abs(value) < 1e15 else f"{value:.{digits}g}"
 
 
+def parameter_value(value: Any, digits: int = 3) -> str:
+    """As typed, where it has few digits. Near 1, as for gamma or a decay, the digits count from the last 9."""
+    if isinstance(value, str) or value is None or math.isnan(value):
+        return number(value)
+    nines = int(-math.log10(1 - value)) if 0 < value < 1 else 0
+    return number(value, nines + (5 if float(f"{value:.{nines + 5}g}") == value else digits))
+
+
 def interval(low: float | None, high: float | None) -> str:
     return "-" if low is None or math.isnan(low) else f"{number(low)} to {number(high)}"
 

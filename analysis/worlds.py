@@ -23,7 +23,7 @@ def read_world(results: Results, index: int) -> World:
     try:
         q = None
         if results.best:
-            with np.load(winner_file(results.folder, index)) as file:
+            with np.load(results._files.source(winner_file(results.folder, index))) as file:
                 q = file["q"][0]
         with np.load(environment_file(results.folder, index)) as file:
             header = json.loads(file["header"].tobytes())

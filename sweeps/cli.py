@@ -114,13 +114,17 @@ def report(
 ) -> None:
     """Write report.html again. Several folders are compared."""
     import analysis
+    from analysis.exporting import make_folder
     from analysis.report.comparison import comparison_html
     from analysis.report.single import Report
     from sweeps.places import write_text
 
     sweeps = [analysis.load(source, tracking_uri=tracking_uri) for source in sources]
     several = len(sweeps) > 1
-    path = out or (Path("comparison.html") if several else sweeps[0].folder / "report.html")
+    path = out or (Path() if several else sweeps[0].folder)
+    if path.is_dir():
+        path /= "comparison.html" if several else "report.html"
+    make_folder(path.parent)
     write_text(path, comparison_html(sweeps) if several else Report(sweeps[0]).html())
     print(path)
 

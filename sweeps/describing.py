@@ -18,7 +18,7 @@ def describe_environment(environment: Environment) -> str:
     shape = f" in {len(table.grid)} rows of {len(table.grid[0])}" if table.grid else ""
     limit = f"time limit {table.time_limit:,}" if table.time_limit else "no time limit"
     limit += f", scored over {protocol.eval_horizon:,} steps" * (protocol.eval_horizon != table.time_limit)
-    limit += f", discounted by {protocol.eval_gamma:g}" * (protocol.eval_gamma < 1)
+    limit += f", discounted by {protocol.eval_gamma:.12g}" * (protocol.eval_gamma < 1)
     values = f"optimum {number(solution.optimal_return)}, random policy {number(solution.random_return)}"
     return f"{table.name}: {table.states:,} states{shape}, {table.actions} actions, {limit}; {values}"
 
@@ -62,6 +62,6 @@ def describe_schedules(plan: Plan, most: int = 4) -> Iterator[str]:
             values = ", ".join(number(schedule_value(kind, start, final, decay, time), 3) for time in times)
             when = f"0, 10, 50 and 100% of the budget{assumed}" if kind in TIMED else "visits 1, 10, 100 and 1,000"
             per = f" per {unit}" * (kind in TIMED)
-            yield f"{name}, {kind} with decay {decay:g}{per}: {values} at {when}"
+            yield f"{name}, {kind} with decay {decay:.12g}{per}: {values} at {when}"
         if len(distinct) > most:
             yield f"and more for {name}"

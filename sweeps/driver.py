@@ -15,7 +15,7 @@ from sweeps.rounds import Rounds
 from sweeps.search.phases import search
 from sweeps.spec.document import SweepSource
 from sweeps.store import Store
-from sweeps.summary import opening_summary, write_summary
+from sweeps.summary import earlier_run_id, opening_summary, write_summary
 from sweeps.terminal import Terminal
 from sweeps.tracking.addresses import resolve_uri
 from sweeps.tracking.tracker import Tracker
@@ -52,6 +52,7 @@ def run_plan(plan: Plan, out: str | Path | None, placement: Placement, uri: str 
                 "Warning", f"{folder} is in the job's working folder, which Ray deletes. Give an absolute --out."
             )
         summary = opening_summary(plan, executor)
+        summary["mlflow_run_id"] = earlier_run_id(folder, summary["sweep"])
         # An earlier sweep's outputs stay whole until this one's are ready.
         if not (folder / "summary.json").exists():
             write_summary(folder, summary)
@@ -63,7 +64,7 @@ def run_plan(plan: Plan, out: str | Path | None, placement: Placement, uri: str 
             write_report(results, pictures=uri is not None)
             terminal.line("Report", str(results.folder / "report.html"))
             terminal.lap("report")
-            write_summary(folder, summary | {"mlflow_run_id": tracker.run_id()})
+            write_summary(folder, summary | {"mlflow_run_id": tracker.run_id() or summary["mlflow_run_id"]})
             tracker.send("files")
         terminal.tracked(tracker.links, tracker.problem, folder, uri)
         if uri:

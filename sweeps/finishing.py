@@ -1,7 +1,7 @@
 """From a finished search to a complete results folder."""
 
-import shutil
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,15 +10,14 @@ import yaml
 
 from analysis import Results
 from analysis.diagnoses import diagnose_scores
-from analysis.report.single import Report
+from analysis.report.single import PICTURES, Report
 from analysis.results import winner_file
 from gpu_core.domains import Array
-from sweeps import outputs
+from sweeps import outputs, policy_files
 from sweeps.diagnoses import diagnose_winner
 from sweeps.packing import Pack
 from sweeps.places import replacing, write_text
 from sweeps.plan import Plan
-from sweeps.policy_files import save_policy
 from sweeps.search.phases import Outcome
 from sweeps.store import Store
 from sweeps.summary import without_nan, write_summary
@@ -43,15 +42,14 @@ def write_results(
             "agents_cut": tally.cut,
             "total_steps": tally.steps,
             "best": outcome.best,
+            "finalists": outcome.finalists,
             "ties": outcome.ties,
         }
     )
     for described, scale in zip(summary["environments"], outcome.scales or (), strict=False):
         described["scale"] = list(scale)
     write_text(folder / "sweep.yaml", plan.document.text or yaml.safe_dump(summary["sweep"], sort_keys=False))
-    (folder / "report.html").unlink(missing_ok=True)
-    for stale in ("winner", "figures"):
-        shutil.rmtree(folder / stale, ignore_errors=True)
+    _remove_stale(folder)
     headline = outcome.headline
     for index, winner in enumerate(winners):
         with replacing(winner_file(folder, index)) as file:
@@ -61,13 +59,24 @@ def write_results(
         )
         parameters = summary["best"]["parameters"]
         place = folder / "winner" / (f"env{index + 1}" * (len(winners) > 1))
-        save_policy(place, plan.environments[index].table, winner["q"][0], parameters["tie_break"])
+        policy_files.save_policy(place, plan.environments[index].table, winner["q"][0], parameters["tie_break"])
         summary["warnings"] += diagnose_winner(
             plan.environments[index], parameters, agents["reward_per_step"], winner["q"]
         )
     summary["warnings"] += diagnose_scores(Results(folder, summary))
     write_summary(folder, summary)
     return summary
+
+
+def _remove_stale(folder: Path) -> None:
+    """What an earlier run wrote and this one may not. Files that the user has put beside them stay."""
+    (folder / "report.html").unlink(missing_ok=True)
+    written = dict.fromkeys([*folder.glob("winner/env*/"), folder / "winner"], policy_files.FILES)
+    for place, names in (written | {folder / "figures": tuple(f"{name}.png" for name in PICTURES)}).items():
+        for name in names:
+            (place / name).unlink(missing_ok=True)
+        with suppress(OSError):
+            place.rmdir()
 
 
 def write_report(results: Results, pictures: bool) -> None:

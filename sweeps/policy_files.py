@@ -5,17 +5,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from analysis.exporting import write_csv
+from analysis.exporting import make_folder, write_csv
 from gpu_core import Table
 from gpu_core.domains import Array
 from gpu_core.environments.policies import greedy_policy
 
 MOST_CSV_CELLS = 2**21
+FILES = ("q_table.npy", "policy.npy", "policy_probabilities.npy", "q_table.csv", "policy.csv")
 
 
 def save_policy(folder: Path, table: Table, q: Array, tie_break: str) -> list[Path]:
     """`policy.npy` has one action a state, the first of any that tie; `policy_probabilities.npy` is what was scored."""
-    folder.mkdir(parents=True, exist_ok=True)
+    make_folder(folder)
     policy = greedy_policy(q, tie_break)
     actions = np.where(policy.any(axis=1), policy.argmax(axis=1), -1)
     paths = []

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from analysis.results import winner_file
-from analysis.wording import number
+from analysis.wording import parameter_value
 from gpu_core import Training
 from gpu_core.domains import Array
 from gpu_core.metrics import METRICS
@@ -61,7 +61,9 @@ class Rounds:
         if np.isfinite(means[row]) and (not self.best or sign * means[row] > sign * self.best["mean"]):
             swept = {name for block in self.plan.sweep.blocks for name in block}
             values = (
-                f"{name}={number(value, 3)}" for name, value in pack.settings.parameters(row).items() if name in swept
+                f"{name}={parameter_value(value)}"
+                for name, value in pack.settings.parameters(row).items()
+                if name in swept
             )
             self.best = {"name": " ".join(values), "mean": float(means[row])}
 

@@ -68,6 +68,7 @@ def opening_summary(plan: Plan, executor: Executor) -> dict[str, Any]:
         "total_steps": 0,
         "train_seconds": 0.0,
         "best": None,
+        "finalists": 0,
         "ties": [],
         "mlflow_run_id": None,
         "versions": _versions(),
@@ -75,6 +76,15 @@ def opening_summary(plan: Plan, executor: Executor) -> dict[str, Any]:
         "hardware": {"device": executor.hardware, "platform": platform.platform(), "cpus": os.cpu_count()},
         "declarations": _declarations(plan.sweep.target is not None),
     }
+
+
+def earlier_run_id(folder: Path, sweep: dict[str, Any]) -> str | None:
+    """The MLflow run that this same sweep already has."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        earlier = json.loads((folder / "summary.json").read_bytes())
+        if earlier["sweep"] == sweep:
+            return earlier["mlflow_run_id"]
+    return None
 
 
 def without_nan(value: Any) -> Any:

@@ -81,7 +81,7 @@ class Terminal:
 
         def advance(agents: float) -> None:
             nonlocal done, printed
-            before, done, now = done, done + agents, time.monotonic()
+            before, done, now = done, min(done + agents, total), time.monotonic()
             if int(10.000001 * done / total) > int(10.000001 * before / total) or now > printed + 60:
                 self.line("Training", f"{done / total:4.0%} after {now - started:.1f} s")
                 printed = now

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from analysis.wording import number
+from analysis.wording import number, parameter_value
 
 Panel = dict[str, Any]
 
@@ -35,7 +35,7 @@ def axis(title: str = "", **options: Any) -> dict[str, Any]:
 
 def labelled(title: str, values: Any) -> dict[str, Any]:
     """An axis with these values at 0, 1, 2, ..."""
-    labels = [text(number(each, 3)) for each in values]
+    labels = [text(parameter_value(each)) for each in values]
     return axis(title, tickvals=list(range(len(labels))), ticktext=labels, showgrid=False)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from analysis.effects import importance, levels, response_curve
+from analysis.errors import ResultsError
 from analysis.figures.panels import (
     COLOURS,
     INK,
@@ -20,7 +21,7 @@ from analysis.figures.panels import (
     text,
 )
 from analysis.results import Results
-from analysis.wording import number
+from analysis.wording import number, parameter_value
 
 SHADES = ("#d4d4d4", "#9ecae1", "#4292c6", "#08519c")  # from the worst quarter to the best
 
@@ -90,6 +91,8 @@ def importance_panel(results: Results, env: str | None = None) -> Panel:
 def parallel_panel(results: Results, env: str | None = None, most: int = 240) -> Panel:
     """Drawn as plain lines: Plotly's own parallel coordinates need WebGL."""
     table, better = results.setting_scores(env).dropna(subset="mean"), results.more_is_better(env)
+    if table.empty:
+        raise ResultsError(f"no setting in {results.folder} has a score to draw.")
     spread = np.linspace(0, len(table) - 1, min(most, len(table))).round().astype(int)
     rows, heights, ticks = table.iloc[np.union1d(spread, np.arange(min(10, len(table))))], [], []
     for position, name in enumerate([*results.varied, "mean"]):
@@ -112,7 +115,7 @@ def parallel_panel(results: Results, env: str | None = None, most: int = 240) ->
             {
                 "x": position,
                 "y": float(place),
-                "text": text(number(mark, 3)),
+                "text": text(number(mark, 3) if name == "mean" else parameter_value(mark)),
                 "showarrow": False,
                 "bgcolor": "rgba(255,255,255,0.85)",
             }

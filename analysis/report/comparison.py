@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from analysis.comparing import compare_sweeps
+from analysis.comparing import compare_sweeps, task_of
 from analysis.errors import ResultsError
 from analysis.figures import curves
 from analysis.intervals import mean_interval
@@ -30,13 +30,10 @@ def comparison_html(sweeps: Sequence[Results]) -> str:
     metrics = {each.summary["sweep"]["metric"] for each in sweeps}
     metric = metrics.pop() if len(metrics) == 1 else "greedy_return"
     sign = -1 if sweeps[0].summary["declarations"]["metrics"][metric]["more_is_better"] else 1
-    # Scores compare only where the table and the way of scoring are the same.
     tasks: dict[tuple[Any, ...], dict[str, dict[str, Any]]] = {}
     for name, results in named.items():
         for each in results.summary["environments"]:
-            tasks.setdefault(tuple(each[key] for key in ("table", "time_limit", "eval_gamma", "eval_horizon")), {})[
-                name
-            ] = each
+            tasks.setdefault(tuple(task_of(results, each["name"], metric).values()), {})[name] = each
 
     sentences, rows, panels = [], [], []
     for task in tasks.values():
@@ -53,6 +50,8 @@ def comparison_html(sweeps: Sequence[Results]) -> str:
                 verb = "cannot be told from" if gap.low <= 0 <= gap.high else "beats"
                 detail = f"{name} minus {order[0]} is {behind[0]} in {metric} (95% interval {behind[1]})"
                 sentences += [f"On {environment['name']}, {order[0]} {verb} {name}: {detail}."]
+            elif place:
+                sentences += [f"On {environment['name']}, there are too few seeds to tell {order[0]} from {name}."]
             scores = [number(winner.score.mean), interval(*winner.score[1:])]
             rows.append([environment["name"], name, winner.setting, winner.budget, str(winner.seeds), *scores, *behind])
         for unit in sorted({winner.unit for winner in winners.values()}):
@@ -87,5 +86,5 @@ class Winner:
         self.env, self.setting, self.unit = env, setting_name(results, best), curves.budget_unit(results)
         self.budget = f"{results.summary['sweep'][self.unit]} {self.unit}"
         scores = results.scores(results.summary["best"]["phase"], metric=metric, env=env, settings=[best.setting])
-        self.seeds, self.score = scores.size, mean_interval(scores.to_numpy()[0])
+        self.seeds, self.score = int(scores.count().sum()), mean_interval(scores.to_numpy()[0])
         self.curves = curves.latest_curves(results, [best.setting]).loc[env, best.setting]

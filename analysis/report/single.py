@@ -9,6 +9,7 @@ from analysis.report.page import Section, render
 from analysis.results import Results
 from analysis.verdict import leaderboard_cells, verdict
 
+PICTURES = ("curves", "heat_map", "response", "policy")
 LEADERBOARD_ROWS = 200
 MOST_ENVIRONMENTS = 12  # that get figures of their own
 
@@ -39,13 +40,8 @@ class Report:
 
     def pictures(self) -> dict[str, list[Panel]]:
         """The main figures, by file name."""
-        chosen = {
-            "curves": self.curves[:2],
-            "heat_map": self.heat_maps[:1],
-            "response": self.responses[:2],
-            "policy": self.policies[:2],
-        }
-        return {name: panels for name, panels in chosen.items() if panels}
+        chosen = (self.curves[:2], self.heat_maps[:1], self.responses[:2], self.policies[:2])
+        return {name: panels for name, panels in zip(PICTURES, chosen, strict=True) if panels}
 
     def html(self) -> str:
         results, summary = self.results, self.results.summary

@@ -16,6 +16,7 @@ from sweeps.search.tpe import search_by_tpe
 from sweeps.settings import Settings
 
 SPEED = "mean_greedy_return"
+MOST_CONTESTS = 4  # each but the last was won by a setting that then diverged
 
 
 @dataclass(frozen=True)
@@ -45,9 +46,10 @@ class Outcome:
     requests: list[Request]  # what the outputs hold: no agent twice
     ranked: Settings  # the winner first
     search_scores: Interval  # in the order of `ranked`
-    confirm_scores: Interval | None  # of its first few
+    confirm_scores: Interval | None  # the same, and NaN but for the finalists
     headline: Request  # the agents that measure the first of `ranked`
     best: dict[str, Any] | None  # None where no setting can win
+    finalists: int  # the winner, and those that it was tested against
     ties: list[str]
     scales: list[ranking.Scale] | None
 
@@ -68,7 +70,11 @@ class Judge:
             return values[0]
         if name not in self.scales:
             self.scales[name] = [ranking.Scale.of(defined_mean(each), METRICS[name].more_is_better) for each in values]
-        return ranking.combine(values, self.scales[name])
+        # With nothing to tell them apart, all settings are level, and one still wins.
+        return ranking.combine(values, self.scales[name]) if self.has_scale(name) else np.zeros(values[0].shape)
+
+    def has_scale(self, name: str) -> bool:
+        return not self.several or any(scale.has_weight for scale in self.scales[name])
 
     def __call__(self, request: Request) -> Judged:
         agents = self.evaluate(request, tuple({self.metric, SPEED, "flags"}))
@@ -101,43 +107,79 @@ def _narrow(plan: Plan, judge: Judge) -> list[tuple[Request, Judged]]:
     return groups[::-1]
 
 
+class Contest:
+    """Confirmation and the final phase. Arrays stay in the order of `settings`, and `order` ranks them."""
+
+    def __init__(self, judge: Judge, settings: Settings, faults: Array) -> None:
+        self.judge, self.settings, self.faults = judge, settings, faults.copy()
+        self.order = np.argsort(faults, kind="stable")
+        self.confirm_scores, self.confirmed = np.full((3, len(settings)), np.nan), np.zeros(len(settings), bool)
+        self.finals: list[Request] = []
+
+    def _judged(self, phase: str, rows: Array, seeds: int) -> Judged:
+        """Those that diverge drop below every setting that has not."""
+        judged = self.judge(Request(phase, self.settings[rows], seeds))
+        self.order[: len(rows)] = rows = rows[judged.rows]
+        self.faults[rows[judged.faults == ranking.HAS_DIVERGED]] = ranking.HAS_DIVERGED
+        self.order = self.order[np.argsort(self.faults[self.order], kind="stable")]
+        if phase == "confirm":
+            self.confirm_scores[:, rows], self.confirmed[rows] = mean_interval(judged.scores), True
+        return judged
+
+    def hold(self, confirmation: counts.Confirmation) -> Judged | None:
+        """The round that picked the winner, who is then first in `order`. None where there is none."""
+        for _ in range(MOST_CONTESTS):
+            top = self.order[: confirmation.top]
+            if self.faults[top[0]] == ranking.HAS_DIVERGED:
+                break
+            deciding = None
+            if confirmation.seeds:
+                deciding = self._judged("confirm", top[self.faults[top] == self.faults[top[0]]], confirmation.seeds)
+                if not _can_win(deciding):
+                    continue
+            first = self.order[:1].copy()
+            self.finals.append(Request("final", self.settings[first], confirmation.final_seeds))
+            final = self._judged("final", first, confirmation.final_seeds)
+            if final.faults[0] < ranking.HAS_DIVERGED:
+                return deciding or final
+        return None
+
+    def requests(self, confirmation: counts.Confirmation) -> list[Request]:
+        finalists = self.settings[np.flatnonzero(self.confirmed)]
+        return [Request("confirm", finalists, confirmation.seeds)] * bool(len(finalists)) + self.finals
+
+
 def search(plan: Plan, evaluate: Evaluate) -> Outcome:
     judge = Judge(plan, evaluate)
     groups = _narrow(plan, judge)
-    requests = [request for request, _ in groups]
-    faults = np.concatenate([judged.faults for _, judged in groups])
-    order = np.argsort(faults, kind="stable")
-    ranked, faults = Settings.union([judged.settings for _, judged in groups])[order], faults[order]
-    intervals = np.hstack([np.array(mean_interval(judged.scores)) for _, judged in groups])[:, order]
-    deciding = next(judged for _, judged in groups if judged.settings.ids[0] == ranked.ids[0])
-    headline = Request("search", ranked[:1], deciding.scores.shape[1])
+    requests, rungs = [request for request, _ in groups], [judged for _, judged in groups]
+    settings = Settings.union([each.settings for each in rungs])
+    contest = Contest(judge, settings, np.concatenate([each.faults for each in rungs]))
+    leading = next(each for each in rungs if each.settings.ids[0] == settings.ids[contest.order[0]])
+    deciding = leading if _can_win(leading) else None
+    headline, top = Request("search", leading.settings[:1], leading.scores.shape[1]), counts.DEFAULTS["top"]
+    if deciding and (confirmation := counts.confirmation(plan.sweep, len(settings))):
+        deciding, top = contest.hold(confirmation), confirmation.top
+        requests += contest.requests(confirmation)
+        headline = contest.finals[-1] if deciding else headline
 
-    confirmation, confirm_scores = counts.confirmation(plan.sweep, plan.setting_count), None
-    top = confirmation.top if confirmation else counts.DEFAULTS["top"]
-    if confirmation and confirmation.seeds and _can_win(deciding):
-        finalists = ranked[: min(top, int((faults == faults[0]).sum()))]
-        requests.append(Request("confirm", finalists, confirmation.seeds))
-        deciding = judge(requests[-1])
-        order = np.arange(len(ranked))
-        order[: len(finalists)] = deciding.rows
-        ranked, intervals, confirm_scores = ranked[order], intervals[:, order], mean_interval(deciding.scores)
-        headline = Request("confirm", ranked[:1], confirmation.seeds)
-
+    ranked, defined = settings[contest.order], 1 if judge.has_scale(judge.metric) else np.nan
+    intervals = defined * np.hstack([np.array(mean_interval(each.scores)) for each in rungs])[:, contest.order]
+    confirm_scores = Interval(*defined * contest.confirm_scores[:, contest.order]) if contest.confirmed.any() else None
     best: dict[str, Any] | None = None
-    ties = []
-    if _can_win(deciding):
-        if confirmation:
-            requests.append(headline := Request("final", ranked[:1], confirmation.final_seeds))
+    finalists, ties = 0, []
+    if deciding:
         best = {"setting": ranked[:1].names()[0], "parameters": ranked.parameters(0), "phase": headline.phase}
-        best |= _ends(judge(headline).scores[0]) | {"seeds": headline.seeds, "search_mean": float(intervals[0, 0])}
+        best |= _ends(defined * judge(headline).scores[0])
+        best |= {"seeds": headline.seeds, "search_mean": float(intervals[0, 0])}
         best["environments"] = [
             {"name": environment.table.name, **_ends(agents[judge.metric][0])}
             for environment, agents in zip(plan.environments, evaluate(headline, (judge.metric,)), strict=True)
         ]
-        tied = ranking.tied_with_first(deciding.scores[:top]) & (deciding.faults[1:top] == deciding.faults[0])
-        ties = deciding.settings[1:top][tied].names()
+        finalists = int((deciding.faults[:top] == deciding.faults[0]).sum())
+        ties = deciding.settings[1:finalists][ranking.tied_with_first(deciding.scores[:finalists])].names()
     scales = judge.scales.get(judge.metric)
-    return Outcome(requests, ranked, Interval(*intervals), confirm_scores, headline, best, ties, scales)
+    return Outcome(requests, ranked, Interval(*intervals), confirm_scores, headline, best, finalists, ties, scales)
 
 
 def _can_win(judged: Judged) -> bool:

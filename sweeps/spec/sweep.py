@@ -1,5 +1,6 @@
 """A checked sweep."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -97,6 +98,7 @@ class Sweep:
 def _plain(value: Any) -> Any:
     """For JSON. An object given from Python is only named: the folder keeps its table."""
     value = value.tolist() if hasattr(value, "tolist") else value
+    value = os.fspath(value) if isinstance(value, os.PathLike) else value
     if isinstance(value, Mapping):
         return {str(key): _plain(each) for key, each in value.items()}
     if isinstance(value, list | tuple):

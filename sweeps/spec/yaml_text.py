@@ -52,7 +52,7 @@ def parse(text: str, origin: str) -> tuple[Any, Lines]:
         raise InputError(f"{origin}, line {line + 1}: {error.problem}, at {show(source)}.{hint}") from error
     except InputError:
         raise
-    except (yaml.YAMLError, ValueError) as error:
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:  # the last two, for a tag that lies
         raise InputError(f"{origin} is not YAML or JSON: {' '.join(str(error).split())}") from error
 
 

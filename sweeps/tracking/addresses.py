@@ -3,7 +3,6 @@
 import json
 import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
@@ -17,7 +16,7 @@ UI_PORT = 5000
 def resolve_uri(given: str | None) -> str:
     uri = given or os.environ.get("MLFLOW_TRACKING_URI") or store_uri(results_root())
     if path := sqlite_path(uri):
-        return f"{SQLITE}{Path(path).expanduser().resolve()}"
+        return f"{SQLITE}{path.expanduser().resolve()}{''.join(uri.partition('?')[1:])}"
     is_folder = uri.startswith("file:") or not ("://" in uri or uri.startswith(("databricks", "arn:")))
     if is_folder and not os.environ.get("MLFLOW_ALLOW_FILE_STORE"):
         raise refusal(

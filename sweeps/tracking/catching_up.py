@@ -27,7 +27,7 @@ def catch_up(folder: Path, tracking_uri: str | None, runs: str | None, terminal:
     if not summary["complete"]:
         raise InputError(f"the sweep in {folder} is not complete. Run it again to finish it.")
     with locked(folder), tracking_lock(folder):
-        if not (folder / "figures").exists():
+        if not (folder / "figures/curves.png").exists():
             write_report(results, pictures=True)
         try:
             sweep = SweepRuns(uri, folder, summary)

@@ -13,7 +13,9 @@ from typing import Any
 
 from analysis import Results
 from analysis.mlflow_runs import sqlite_path
+from analysis.report.single import PICTURES
 from analysis.results import STORE
+from sweeps import policy_files
 from sweeps.folder import read_protocol
 from sweeps.settings import hash_text
 from sweeps.tracking import bulk
@@ -35,8 +37,8 @@ FILES = (
     "*.parquet",
     "report.html",
     "sweep.yaml",
-    "figures/*",
-    "winner/**/*.*",
+    *(f"figures/{name}.png" for name in PICTURES),
+    *(f"winner/**/{name}" for name in policy_files.FILES),
     f"{STORE}/protocol.json",
     f"{STORE}/*.npz",
     "summary.json",

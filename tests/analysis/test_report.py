@@ -85,3 +85,8 @@ def test_state_and_action_names_are_not_formulas_either():
     with (results.folder / "winner/q_table.csv").open(encoding="utf-8-sig") as file:
         rows = list(csv.reader(file))
     assert (rows[0], [row[0] for row in rows[1:]]) == (["state", "'=cmd", "'+a"], ["-1", "'@x"])
+
+
+def test_out_may_be_a_folder_and_a_file_in_the_way_is_bad_input(results):
+    assert qsweep("report", results.folder, "--out", ".").stdout == "report.html\n"
+    assert "a file is in its way" in qsweep("export", results.folder, "--out", "report.html", status=2).stderr

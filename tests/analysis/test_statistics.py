@@ -7,6 +7,7 @@ from scipy import stats
 import analysis
 from analysis import ranking
 from analysis.intervals import mean_interval
+from analysis.wording import parameter_value
 from tests.support.commands import run
 
 PARAMETERS = {"algorithm": ["q_learning", "sarsa"], "alpha": [0.2, 0.5, 0.8], "epsilon": [0.05, 0.2]}
@@ -75,6 +76,24 @@ def test_sweeps_are_paired_only_where_their_streams_are(results, random_seed):
     assert_like(analysis.compare_sweeps(results, other), *finals, paired=random_seed == 0)
 
 
+def test_sweeps_with_unequal_seeds_differ_by_their_headlines(results):
+    other = run(SWEEP | {"confirm": {"final_seeds": 5}})
+    found, headlines = analysis.compare_sweeps(results, other), results.best["mean"] - other.best["mean"]
+    assert found.low < found.mean == pytest.approx(headlines) and found.mean < found.high
+
+
+def test_scores_that_do_not_compare_are_refused(results):
+    easy, hard = (run({"target": target, "metric": "steps_to_target"}, str(target)) for target in (0.05, 0.5))
+    with pytest.raises(analysis.ResultsError, match="differ in their target"):
+        analysis.compare_sweeps(easy, hard)
+    assert analysis.compare_sweeps(easy, hard, metric="episodes").mean == pytest.approx(
+        easy.scores(metric="episodes").loc[easy.best["setting"]].mean()
+        - hard.scores(metric="episodes").loc[hard.best["setting"]].mean()
+    )
+    with pytest.raises(analysis.ResultsError, match="differ in their table"):
+        analysis.compare_sweeps(results, easy)
+
+
 def test_importance_and_response(results):
     formulas = pytest.importorskip("statsmodels.formula.api")
     shares = {name: formulas.ols(f"online_return ~ C({name})", results.settings).fit().rsquared for name in PARAMETERS}
@@ -84,10 +103,26 @@ def test_importance_and_response(results):
     assert curve.settings.tolist() == [4, 4, 4]
 
 
-def test_a_parameter_with_no_effect_has_no_importance():
+@pytest.mark.parametrize(("samples", "least", "most"), [(200, 0.8, 0.08), (12, 0.6, 0.3)])
+def test_a_parameter_with_no_effect_has_no_importance(samples, least, most):
     parameters = {"epsilon": {"min": 0, "max": 0.5}, "q_init": {"min": 0, "max": 1e-6}}
-    found = analysis.importance(run(SWEEP | {"seeds": 2, "method": "random", "samples": 200, "parameters": parameters}))
-    assert found["epsilon"] > 0.8 and found["q_init"] < 0.08
+    sampled = {"seeds": 2, "method": "random", "samples": samples, "parameters": parameters}
+    found = analysis.importance(run(SWEEP | sampled))
+    assert found["epsilon"] > least and found["q_init"] < most
+
+
+def test_a_parameter_gets_no_credit_for_the_algorithm_that_uses_it():
+    parameters = {"algorithm": ["q_learning", "dyna_q"], "planning_steps": [20, 21], "alpha": [0.3, 0.5]}
+    found = analysis.importance(run(SWEEP | {"episodes": 20, "parameters": parameters}))
+    assert found["algorithm"] > 0.8 and found["planning_steps"] < 0.05
+
+
+@pytest.mark.parametrize(
+    ("value", "shown"),
+    [(0.999999, "0.999999"), (0.9996, "0.9996"), (0.99987654321, "0.999877"), (0.1234567, "0.123"), (0.1255, "0.1255")],
+)
+def test_a_parameter_is_never_rounded_to_another_meaning(value, shown):
+    assert parameter_value(value) == shown
 
 
 @pytest.mark.parametrize(

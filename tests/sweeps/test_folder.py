@@ -10,6 +10,7 @@ from scipy import stats
 
 import analysis
 import gpu_core
+from analysis import snapshot
 from gpu_core import InputError
 from tests.support.commands import SMALL, assert_same_results, run
 
@@ -102,6 +103,27 @@ def test_a_folder_of_other_files_is_left_alone():
     with pytest.raises(analysis.ResultsError, match="not a results folder"):
         analysis.load("out")
     assert [path.name for path in Path("out").iterdir()] == ["thesis.tex"]
+
+
+def test_running_again_keeps_the_users_own_files():
+    run()
+    own = [Path("out/figures/paper.png"), Path("out/winner/notes.txt")]
+    for path in own:
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("mine")
+    run({"seeds": 7})
+    assert [path.read_text() for path in own] == ["mine"] * 2
+
+
+def test_results_keep_their_own_data_when_the_folder_is_written_again(monkeypatch):
+    low = run({"parameters": {"alpha": [0.01, 0.02]}})
+    monkeypatch.setattr(snapshot, "MOST_HELD_BYTES", 0)
+    too_large = analysis.load("out")
+    high = run({"parameters": {"alpha": [0.3, 0.5]}})
+    assert set(low.leaderboard().alpha) == {0.01, 0.02}
+    assert analysis.compare_sweeps(low, high).mean == pytest.approx(low.best["mean"] - high.best["mean"])
+    with pytest.raises(analysis.ResultsError, match="written again"):
+        too_large.leaderboard()
 
 
 def test_a_name_cannot_leave_the_results_folder():

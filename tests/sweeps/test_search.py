@@ -7,9 +7,12 @@ from scipy.stats import qmc
 
 import analysis
 import gpu_core
+from analysis.verdict import verdict
 from benchmarks.coverage import simulate
 from gpu_core import InputError
+from gpu_core.metrics import DIVERGED
 from sweeps.plan import make_plan
+from sweeps.search.phases import search
 from tests.support.commands import SMALL, assert_same_results, run
 
 RANGES = {"alpha": {"min": 0, "max": 1}, "epsilon": {"min": 0, "max": 1}}
@@ -70,6 +73,49 @@ def test_where_many_reach_the_optimum_the_fastest_wins():
     results = run({"env": "CliffWalking-v1", "steps": 20_000, "parameters": parameters, "confirm": True})
     assert results.settings.greedy_return.tolist() == [-13] * 3
     assert (results.settings.alpha.tolist(), len(results.summary["ties"])) == ([1, 0.5, 0.3], 2)
+
+
+@pytest.mark.parametrize(
+    ("top", "diverging", "ranked", "winner"),
+    [
+        (2, {"confirm": [0.9]}, [0.8, 0.7, 0.6], 0.8),
+        (2, {"confirm": [0.9, 0.8]}, [0.7, 0.6], 0.7),
+        (2, {"final": [0.9]}, [0.8, 0.7, 0.6], 0.8),
+        (1, {"final": [0.9, 0.8]}, [0.7, 0.6], 0.7),
+        (2, {"confirm": [0.9, 0.7], "final": [0.8, 0.6]}, [], None),
+    ],
+)
+def test_a_setting_that_diverges_late_gives_way_to_the_next(top, diverging, ranked, winner):
+    def evaluate(request, names):
+        alpha = np.repeat(request.settings.columns["alpha"][:, None], request.seeds, axis=1)
+        diverged = np.isin(alpha, diverging.get(request.phase, [])) & (np.arange(request.seeds) == 0)
+        return [{name: DIVERGED * diverged if name == "flags" else np.where(diverged, np.nan, alpha) for name in names}]
+
+    outcome = search(plan_of(parameters={"alpha": [0.6, 0.7, 0.8, 0.9]}, confirm={"top": top}), evaluate)
+    assert (outcome.best and outcome.best["parameters"]["alpha"]) == winner
+    assert outcome.ranked.columns["alpha"][: len(ranked)].tolist() == ranked
+    asked = [(each.phase, name) for each in outcome.requests for name in each.settings.names()]
+    assert len(asked) == len(set(asked))
+
+
+@pytest.mark.parametrize("changes", [{"halving": "seeds", "seeds": 32}, {"confirm": {"top": 1}}])
+def test_no_win_over_finalists_is_claimed_where_there_were_none(changes):
+    results = run(changes | {"parameters": {"patience": [100, 200, 300, 400]}})
+    assert results.summary["finalists"] == 1 and "Ties" not in dict(verdict(results))
+
+
+def test_one_setting_over_several_environments_has_no_scaled_score():
+    results = run({"env": ["FrozenLake-v1", "DynaMaze"], "parameters": {}, "confirm": True}, quiet=False)
+    assert [results.best[end] for end in ("mean", "low", "high", "search_mean")] == [None] * 4
+    assert results.best["environments"][0]["mean"] == pytest.approx(
+        results.scores("final", env="FrozenLake-v1").mean(axis=None)
+    )
+    assert "has no scaled score" in verdict(results)[0][1]
+
+
+def test_confirmation_after_tpe_is_sized_by_the_settings_found():
+    results = run({"method": "tpe", "samples": 100, "parameters": {"alpha": [0.1, 0.5]}, "confirm": True})
+    assert results.agents.phase.value_counts().to_dict() == {"search": 12, "confirm": 64, "final": 128}
 
 
 def test_sobol_is_more_even_than_random_and_extends():

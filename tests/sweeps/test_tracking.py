@@ -57,7 +57,10 @@ def test_a_sweep_is_a_parent_with_files_and_children_with_curves(monkeypatch):
     assert history(client, parent, "curve/greedy") == histories["curve/greedy"]
     assert len(client.search_runs(["1"], "metrics.alpha > 0.2 and metrics.alpha < 0.5")) == 2
 
-    assert run(track=True).summary["mlflow_run_id"] == parent
+    assert run(track=False).summary["mlflow_run_id"] == parent
+    with_options = "sqlite:///results/mlflow.db?timeout=30"
+    assert run(track=True, tracking_uri=with_options).summary["mlflow_run_id"] == parent
+    assert not list(Path("results").glob("*timeout*"))
     assert contents(client, parent) == held
 
     # A run is a results folder, whichever of the sweep's runs is named.
