@@ -2,10 +2,12 @@
 
 import csv
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import islice
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain, count, islice, zip_longest
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -14,8 +16,7 @@ from gpu_core.domains import Array
 from gpu_core.errors import InputError, show, unknown
 from gpu_core.text import encoding_of
 
-ROWS_PER_CHUNK = 2**20
-SPARE_COLUMNS = 8  # read beyond the header, to notice a row with too many cells
+ROWS_PER_BATCH = 512
 TRUE = {"1", "1.0", "1,0", "true", "t", "yes", "y", "x", "wahr", "vrai", "verdadero", "ja", "oui"}
 FALSE = {"", "0", "0.0", "0,0", "false", "f", "no", "n", "falsch", "faux", "falso", "nein", "non"}
 
@@ -25,18 +26,11 @@ def _plain(heading: str) -> str:
     return re.sub(r"\(.*\)|\[.*\]|[^a-z]", "", heading.lower())
 
 
-def _coded(cells: Array) -> tuple[Array, Array]:
-    """The distinct texts, and which each row has."""
-    codes, texts = pd.factorize(cells)
-    return texts, codes.astype(np.min_scalar_type(len(texts)))
-
-
-def _merged(parts: Sequence[tuple[Array, Array]]) -> tuple[Array, Array]:
-    """As `_coded`, for a column's chunks together, and with the texts stripped."""
-    texts = pd.Index(np.concatenate([texts for texts, _ in parts]), dtype=object)
-    distinct, merged = _coded(texts.str.normalize("NFC").str.strip("\t\n\r \xa0\u200b\ufeff\x1a").to_numpy(object))
-    starts = np.cumsum([0, *(len(texts) for texts, _ in parts)])
-    return distinct, np.concatenate([merged[start:][codes] for start, (_, codes) in zip(starts, parts, strict=False)])
+def _stripped(texts: Iterable[str], codes: Array) -> tuple[Array, Array]:
+    """The distinct texts once stripped, and which each row has."""
+    clean = [normalize("NFC", text).strip("\t\n\r \xa0\u200b\ufeff\x1a") for text in texts]
+    merged, distinct = pd.factorize(np.array(clean, object))
+    return distinct, merged.astype(np.int32)[codes]
 
 
 class Cells:
@@ -50,7 +44,7 @@ class Cells:
             self._read(positions, width)
         except OSError as error:
             raise InputError(f"{path} cannot be read: {error.strerror}.") from error
-        except (UnicodeError, csv.Error, pd.errors.ParserError) as error:
+        except (UnicodeError, csv.Error) as error:
             raise InputError(f"{path} cannot be read as CSV: {str(error).strip()}") from error
 
     def _survey(self, most_rows: int) -> str:
@@ -67,9 +61,9 @@ class Cells:
         return encoding
 
     def _rows(self) -> Iterator[tuple[int, list[str]]]:
-        """Each row with the line that it ends on."""
+        """Each row with the line that it ends on. A blank one is added, which only an unclosed quote swallows."""
         with self.path.open(encoding=self.encoding or "utf-8", newline="") as file:
-            reader = csv.reader(file, delimiter=self.delimiter, skipinitialspace=True)
+            reader = csv.reader(chain(file, ["\n"]), delimiter=self.delimiter, skipinitialspace=True)
             for row in reader:
                 yield reader.line_num, row
 
@@ -95,24 +89,27 @@ class Cells:
         width = max(at for at, cell in enumerate(row) if cell.strip()) + 1
         return {name: at for at, name in enumerate(names) if name}, width
 
+    def _every_column(self, width: int) -> list[tuple[Array, Array]]:
+        """And one more, for any cells beyond the header. Not read by pandas, which takes 1.200 and 007 for numbers."""
+        numbering = [defaultdict[str, int](count().__next__) for _ in range(width + 1)]
+        parts = [[np.zeros(0, np.int32)] for _ in numbering]
+        rows = (
+            (row if len(row) <= width else [*row[:width], "".join(row[width:])])
+            for _, row in islice(self._rows(), self.header_row + 1, None)
+        )
+        last: list[str] = []
+        while batch := list(islice(rows, ROWS_PER_BATCH)):
+            last = batch[-1]
+            cells = zip_longest([""] * (width + 1), *batch, fillvalue="")
+            for numbers, part, column in zip(numbering, parts, cells, strict=True):
+                part.append(np.fromiter(map(numbers.__getitem__, column), np.int32)[1:])
+        if last:
+            before, _ = deque(self._rows(), 2)[0]
+            raise InputError(f"{self.path}, line {before + 1}: a quote is opened and never closed.")
+        return [_stripped(numbers, np.concatenate(part)) for numbers, part in zip(numbering, parts, strict=True)]
+
     def _read(self, positions: dict[str, int], width: int) -> None:
-        with self.path.open(encoding=self.encoding) as file:
-            widest = max(len(row) for _, row in islice(self._rows(), self.header_row + 2))
-            for _ in islice(csv.reader(file, delimiter=self.delimiter), self.header_row + 1):
-                pass
-            # As objects: asked for categories, pandas reads 1.200 and 007 as numbers, and the text is lost.
-            chunks = pd.read_csv(
-                file,
-                sep=self.delimiter,
-                names=range(widest + SPARE_COLUMNS),
-                dtype=object,
-                na_filter=False,
-                skip_blank_lines=False,
-                skipinitialspace=True,
-                chunksize=ROWS_PER_CHUNK,
-            )
-            parts = [[_coded(chunk[at].to_numpy()) for at in chunk] for chunk in chunks]
-        columns = [_merged(each) for each in zip(*parts, strict=True)]
+        columns = self._every_column(width)
         filled = [(texts != "")[codes] for texts, codes in columns]
         first_texts, first_codes = columns[0]
         comment = np.array([text.startswith("#") for text in first_texts], bool)[first_codes] & (sum(filled) < 4)
@@ -120,7 +117,7 @@ class Cells:
         if not len(self.rows):
             raise InputError(f"{self.path} has no rows below its header.")
         self.refuse(
-            np.any(filled[width:], axis=0)[self.rows],
+            filled[width][self.rows],
             lambda row: "more cells than the header has. Quote a decimal comma, or separate cells with semicolons",
         )
         if "terminated" not in positions:

@@ -54,7 +54,7 @@ def test_an_action_with_no_rows_is_illegal():
 def test_a_file_as_people_save_it_gives_the_clean_table(text, encoding, monkeypatch):
     clean = table_of(CLEAN).digest
     assert table_of(text, encoding).digest == clean
-    monkeypatch.setattr(csv_cells, "ROWS_PER_CHUNK", 2)
+    monkeypatch.setattr(csv_cells, "ROWS_PER_BATCH", 2)
     assert table_of(text, encoding).digest == clean
 
 
@@ -118,6 +118,10 @@ def test_an_absorbing_state_is_terminal_only_if_it_pays_nothing():
         (HEADER + "0,a,00,1,0", "line 2: next_state is '00', which differs from '0' only in how the number is written"),
         (HEADER + "s,a,1,1,0\n1,a,1.0,1,0", "line 3: next_state is '1.0', which differs from '1'"),
         (CLEAN.replace("probability", "p"), "line 1: no column probability"),
+        (
+            HEADER.replace("\n", ",note\n") + '0,a,1,1,0,"why\n1,a,2,1,5,\n',
+            "line 2: a quote is opened and never closed",
+        ),
         (HEADER, "no rows"),
         ("", "no column state"),
         (HEADER + "".join(f"0,{action},0,1,1\n" for action in range(257)), "257 actions or more, but the limit is 256"),

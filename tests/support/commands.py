@@ -78,6 +78,10 @@ def assert_same_results(actual, expected):
     pd.testing.assert_frame_equal(actual.agents, expected.agents, check_exact=True)
     pd.testing.assert_frame_equal(actual.settings, expected.settings, check_exact=True)
     assert actual.best == expected.best
+    assert_same_curves(actual, expected)
+
+
+def assert_same_curves(actual, expected):
     points = [each.curves.explode(["x", "mean", "std", "count"]).infer_objects() for each in (actual, expected)]
     pd.testing.assert_frame_equal(*points, rtol=1e-4, atol=1e-5)
 

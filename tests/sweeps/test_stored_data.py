@@ -5,13 +5,14 @@ import shutil
 from pathlib import Path
 
 import pytest
+from pandas.testing import assert_frame_equal
 
 import analysis
 import sweeps
 from analysis.report.single import Report
 from gpu_core import InputError
 from sweeps.replaying import replay
-from tests.support.commands import ROOT, assert_same_results
+from tests.support.commands import ROOT, assert_same_curves
 
 FIXTURE = ROOT / "tests/fixtures/format-1"
 
@@ -23,6 +24,17 @@ def folder():
 
 def run_again(folder):
     return sweeps.run(FIXTURE / "sweep.yaml", out=folder, track=False, quiet=True, executor="local")
+
+
+def assert_as_stored(results):
+    """Agents bit for bit. The last digits of an interval are SciPy's, and change with its version."""
+    stored = analysis.load(FIXTURE)
+    assert_frame_equal(results.agents, stored.agents, check_exact=True)
+    assert_frame_equal(results.settings, stored.settings, rtol=1e-8, atol=0)
+    assert_same_curves(results, stored)
+    for name in ("setting", "parameters", "phase", "seeds", "mean", "search_mean"):
+        assert results.best[name] == stored.best[name]
+    assert [results.best[end] / stored.best[end] for end in ("low", "high")] == pytest.approx([1, 1], rel=1e-8)
 
 
 def alter(path, **changes):
@@ -40,12 +52,12 @@ def test_a_format_1_folder_opens_whole(folder):
 
 def test_its_packs_still_serve(folder):
     assert run_again(folder).summary["agents_trained"] == 0
-    assert_same_results(folder, FIXTURE)
+    assert_as_stored(analysis.load(folder))
 
 
 def test_its_agents_are_pinned(device):
     """If this fails, the random streams or the arithmetic changed: undo that, or raise CORE_VERSION."""
-    assert_same_results(sweeps.run(FIXTURE / "sweep.yaml", device=device, track=False, quiet=True), FIXTURE)
+    assert_as_stored(sweeps.run(FIXTURE / "sweep.yaml", device=device, track=False, quiet=True))
 
 
 def test_a_newer_format_is_refused_by_name(folder):
