@@ -8,6 +8,7 @@ import filelock
 
 from analysis.mlflow_runs import SQLITE, client_class, sqlite_path
 from analysis.results import STORE
+from sweeps.places import results_root
 
 
 def open_client(uri: str) -> Any:
@@ -34,14 +35,21 @@ def experiment_name() -> str:
     return os.environ.get("MLFLOW_EXPERIMENT_NAME") or "qsweep"
 
 
+def artifact_location(uri: str) -> str | None:
+    """A server chooses for itself. For a database, MLflow would use the current folder, which a Ray job loses."""
+    if path := sqlite_path(uri):
+        return (path.parent / f"{path.stem}-artifacts").as_uri()
+    is_database = uri.startswith(("postgresql", "mysql", "mssql"))
+    return (results_root().resolve() / "mlflow-artifacts").as_uri() if is_database else None
+
+
 def open_experiment(client: Any, uri: str) -> str:
     from mlflow.exceptions import MlflowException
 
-    name, path = experiment_name(), sqlite_path(uri)
+    name = experiment_name()
     if (experiment := client.get_experiment_by_name(name)) is None:
         try:
-            # Beside the database; the default is whatever folder the command ran in.
-            return client.create_experiment(name, (path.parent / f"{path.stem}-artifacts").as_uri() if path else None)
+            return client.create_experiment(name, artifact_location(uri))
         except MlflowException:
             if (experiment := client.get_experiment_by_name(name)) is None:  # else another sweep was quicker
                 raise

@@ -9,7 +9,7 @@ import analysis
 from analysis.report.single import Report
 from sweeps.replaying import replay
 from sweeps.tracking import bulk
-from sweeps.tracking.client import open_client
+from sweeps.tracking.client import artifact_location, open_client
 from sweeps.tracking.content import choose_children, parent_content
 from sweeps.tracking.runs import SweepRuns
 from tests.support.commands import assert_same_results, run
@@ -105,3 +105,12 @@ def test_the_bulk_write_fits_the_installed_mlflow(monkeypatch):
     monkeypatch.setattr(runs.client, "create_run", pytest.fail)
     runs.send_runs(results, 4)
     assert len(children(runs.client, runs.parent.run_id)) == 4
+
+
+def test_a_databases_artifacts_stay_out_of_a_jobs_working_folder(monkeypatch):
+    monkeypatch.setenv("RAY_JOB_CONFIG_JSON_ENV_VAR", "{}")
+    assert (
+        artifact_location("postgresql://host/runs")
+        == (Path.home() / "qsweep/results/mlflow-artifacts").resolve().as_uri()
+    )
+    assert artifact_location("http://host:5000") is None
