@@ -17,9 +17,17 @@ def levels(column: pd.Series, most: int = 16) -> pd.Series:
     return column.groupby(bins).transform("median")
 
 
+def whole_scores(results: Results, env: str | None = None) -> pd.DataFrame:
+    """As `setting_scores`, but blank where some agent has no score, since the others' mean flatters the setting."""
+    table, rows = results.setting_scores(env), results.settings
+    lacking = rows.setting[(rows.undefined > 0) & (rows.env == env if env else True)]
+    whole = ~table.setting.isin(lacking)
+    return table.assign(**{end: table[end].where(whole) for end in ("mean", "low", "high")}) if whole.any() else table
+
+
 def response_curve(results: Results, parameter: str, *, by: str | None = None, env: str | None = None) -> pd.DataFrame:
     """For each value of a parameter (and of `by`): how many settings have it, their `mean` score, and the `best`."""
-    table, names = results.setting_scores(env), [by, parameter] if by else [parameter]
+    table, names = whole_scores(results, env), [by, parameter] if by else [parameter]
     groups = table["mean"].groupby([levels(table[results.parameter(name)]) for name in names])
     return groups.agg(settings="count", mean="mean", best="max" if results.more_is_better(env) else "min").reset_index()
 
@@ -30,7 +38,7 @@ def importance(results: Results, *, env: str | None = None) -> pd.Series:
     It is the R² of a one-way analysis of variance over the settings that use the parameter; adjusted for chance, where
     the values were sampled or binned.
     """
-    table, shares = results.setting_scores(env).dropna(subset="mean"), {}
+    table, shares = whole_scores(results, env).dropna(subset="mean"), {}
     total = table["mean"].var(ddof=0) * len(table)
     sampled = results.summary["sweep"]["method"] != "grid" and len(results.varied) > 1
     for name in results.varied:
@@ -56,7 +64,7 @@ def sensitivity(results: Results) -> float:
         {
             env: pd.Series(scale.apply(table["mean"].to_numpy()), table.setting)
             for env, scale, table in (
-                (each["name"], Scale(*each["scale"]), results.setting_scores(each["name"]))
+                (each["name"], Scale(*each["scale"]), whole_scores(results, each["name"]))
                 for each in results.summary["environments"]
             )
             if scale.has_weight

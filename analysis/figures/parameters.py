@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from analysis.effects import importance, levels, response_curve
+from analysis.effects import importance, levels, response_curve, whole_scores
 from analysis.errors import ResultsError
 from analysis.figures.panels import (
     COLOURS,
@@ -27,7 +27,7 @@ SHADES = ("#d4d4d4", "#9ecae1", "#4292c6", "#08519c")  # from the worst quarter 
 
 
 def heat_map_panel(results: Results, across: str, up: str, env: str | None = None) -> Panel:
-    table, better = results.setting_scores(env), results.more_is_better(env)
+    table, better = whole_scores(results, env), results.more_is_better(env)
     groups = table["mean"].groupby([levels(table[up]), levels(table[across])])
     # The best of hundreds is mostly luck, so crowded cells show their mean.
     crowd = groups.size().mean()
@@ -51,7 +51,7 @@ def heat_map_panel(results: Results, across: str, up: str, env: str | None = Non
 
 def response_panel(results: Results, name: str, env: str | None = None) -> Panel:
     """A line for each algorithm, where there are several; else the best and the mean over the other parameters."""
-    table, better = results.setting_scores(env), results.more_is_better(env)
+    table, better = whole_scores(results, env), results.more_is_better(env)
     by = "algorithm" if "algorithm" in results.varied and name != "algorithm" else None
     curve = response_curve(results, name, by=by, env=env)
     values = sorted(curve[name].unique())

@@ -117,6 +117,15 @@ def test_a_parameter_gets_no_credit_for_the_algorithm_that_uses_it():
     assert found["algorithm"] > 0.8 and found["planning_steps"] < 0.05
 
 
+def test_the_mean_of_the_agents_that_have_a_score_is_nobodys_best():
+    # In so few steps, some agents finish no episode.
+    parameters = {"alpha": [0.1, 0.5], "epsilon": [0.05, 0.3, 1], "tie_break": "first"}
+    results = run({"steps": 30, "seeds": 16, "metric": "episode_length", "curve_points": 2, "parameters": parameters})
+    assert results.settings.episode_length.min() < results.best["mean"]
+    assert analysis.response_curve(results, "alpha").best.tolist() == pytest.approx([results.best["mean"]] * 2)
+    assert analysis.response_curve(results, "epsilon").settings.tolist() == [0, 2, 0]
+
+
 @pytest.mark.parametrize(
     ("value", "shown"),
     [(0.999999, "0.999999"), (0.9996, "0.9996"), (0.99987654321, "0.999877"), (0.1234567, "0.123"), (0.1255, "0.1255")],
