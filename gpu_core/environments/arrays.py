@@ -14,7 +14,9 @@ from gpu_core.errors import InputError
 
 LARGEST_ARCHIVE = 2**32  # bytes, unpacked
 # Other arrays are ignored, but not one whose name says that it changes the table.
-MEANINGFUL = re.compile(r"term|done|^end|final|absorb|goal|init|start.|^isd$|^(s|p|mu|rho)_?0$|mask|legal|valid")
+MEANINGFUL = re.compile(
+    r"(?<!de)term|done|^end|final|absorb|goal|(?<!f)init|start.|^isd$|^(s|p|mu|rho)_?0$|mask|legal|valid"
+)
 
 
 def table_from_arrays(

@@ -1,16 +1,18 @@
 """A table from a CSV file with a row for each outcome."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from gpu_core.domains import Array
 from gpu_core.environments.building import LIMITS, Outcomes, build_table, check_size, start_at_first
-from gpu_core.environments.csv_cells import Cells
+from gpu_core.environments.csv_cells import Cells, read_number
 from gpu_core.environments.table import Table
 
 REQUIRED = ("state", "action", "next_state", "probability", "reward")
+NUMBER = "how the number is written"
 SPELLINGS = {
     **dict.fromkeys(("state", "idstatefrom"), "state"),
     **dict.fromkeys(("action", "idaction"), "action"),
@@ -40,6 +42,34 @@ def table_from_csv(path: Path, /, costs: bool = False) -> Table:
     )
 
 
+def _whole_numbers(names: list[str]) -> Iterator[str | None]:
+    """The digits of each name that is a whole number. 1.000 may be a thousand, unless its column is all written so."""
+    zeros = "0*" if all(name.endswith((".000", ",000")) for name in names) else "0{0,2}|0{4,}"
+    plain, scientific = (
+        re.compile(rf"([-+−]?\d{{1,18}})(?:[.,](?:{zeros}))?"),
+        re.compile(r"[-+−]?\d[.,]\d+[eE]\+?0?\d"),
+    )
+    for name in names:
+        if match := plain.fullmatch(name):
+            yield match[1].replace("−", "-").lstrip("+")
+        elif scientific.fullmatch(name) and (value := read_number(name, None)).is_integer():
+            yield str(int(value))
+        else:
+            yield None
+
+
+def _refuse_two_formats(cells: Cells) -> None:
+    """1.5 as a state and 1.50 as a next state. Within one column they may be two cells of a grid."""
+    states, next_states = (cells.columns[column][0] for column in ("state", "next_state"))
+    only_before, only_after = sorted(set(states) - set(next_states)), set(next_states) - set(states)
+    for decimal in ".,":
+        spelling = {read_number(text, decimal): text for text in only_before}
+        for text in next_states:
+            if text in only_after and not np.isnan(value := read_number(text, decimal)) and value in spelling:
+                why = f"which differs from {spelling[value]!r} only in {NUMBER}. Spell them alike, or further apart"
+                cells.refuse_text("next_state", next_states == text, why)
+
+
 def _number(cells: Cells, kind: str, columns: tuple[str, ...], ends: Array) -> tuple[tuple[str, ...], list[Array]]:
     """The names in these columns, and each row's number. Ids are put in order, and names stay as they first appear."""
     for column in columns:
@@ -50,8 +80,11 @@ def _number(cells: Cells, kind: str, columns: tuple[str, ...], ends: Array) -> t
     # A spreadsheet may save the id 3 as 3.0, or as '3.
     names = {text: re.sub(r"^'(?=[-+−]?\d)", "", text) for column in columns for text in cells.columns[column][0]}
     names.pop("", None)
-    ids = {name: re.fullmatch(r"([-+]?\d{1,18})(?:[.,]0{0,2})?", name.replace("−", "-")) for name in names.values()}
-    digits = {name: match[1].lstrip("+") for name, match in ids.items() if match}
+    ids: dict[str, str | None] = {}
+    for column in columns:
+        listed = [names[text] for text in cells.columns[column][0] if text]
+        ids |= zip(listed, _whole_numbers(listed), strict=True)
+    digits = {name: whole for name, whole in ids.items() if whole}
     # Among names, 1,0 may be a cell of a grid, so it is left as it is.
     if all_ids := len(digits) == len(ids):
         names = {text: digits[name] for text, name in names.items()}
@@ -61,10 +94,12 @@ def _number(cells: Cells, kind: str, columns: tuple[str, ...], ends: Array) -> t
     for name in ordered:
         key = int(name) if all_ids else int(digits[name]) if name in digits else " ".join(name.casefold().split())
         if (other := first_spelling.setdefault(key, name)) != name:
-            how = "how the number is written" if isinstance(key, int) else "letter case or spaces"
+            how = NUMBER if isinstance(key, int) else "letter case or spaces"
             for column in columns:
                 why = f"which differs from {other!r} only in {how}. Spell them alike, or further apart"
                 cells.refuse_text(column, [names.get(text) == name for text in cells.columns[column][0]], why)
+    if kind == "states" and not all_ids:
+        _refuse_two_formats(cells)
     numbers = {name: number for number, name in enumerate(ordered)}
     coded = [
         np.array([numbers[names[text]] if text else 0 for text in texts], np.int32)[codes]

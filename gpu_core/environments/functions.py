@@ -1,5 +1,6 @@
 """A table from a transition function, explored from the start."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from numbers import Integral
 from typing import Any
@@ -18,9 +19,14 @@ def _in_order(items: Any) -> Any:
     if not isinstance(items, set | frozenset):
         return items
     try:
-        return sorted(items)
+        return sorted(items, key=_comparable)
     except TypeError:
-        return sorted(items, key=repr)
+        return sorted(items, key=lambda item: repr(_comparable(item)))
+
+
+def _comparable(item: Any) -> Any:
+    """Sets compare by inclusion, which is no order."""
+    return tuple(map(_comparable, _in_order(item))) if isinstance(item, frozenset | tuple) else item
 
 
 def table_from_function(
@@ -39,7 +45,11 @@ def table_from_function(
     """
     try:
         listed = _in_order(start) if isinstance(start, list | set) else [start]
-        starts = start if isinstance(start, Mapping) else {each: listed.count(each) / len(listed) for each in listed}
+        starts = (
+            start
+            if isinstance(start, Mapping)
+            else {each: times / len(listed) for each, times in Counter(listed).items()}
+        )
         # An Enum is both callable and iterable.
         legal_in = actions if callable(actions) and not isinstance(actions, Iterable) else None
         everywhere = () if legal_in else range(actions) if isinstance(actions, Integral) else [*_in_order(actions)]

@@ -24,6 +24,11 @@ def read_map(key: str, rows: Any, letters: str) -> tuple[str, ...]:
     if not isinstance(rows, list | tuple) or not rows or not all(isinstance(row, str) for row in rows):
         raise refusal(key, rows, f"rows of the letters {', '.join(letters)} (quote a row that has a #)")
     grid = tuple("".join(row.split()).upper() for row in rows)
+    for number, row in enumerate(rows, 1):
+        if 1 < len(row.split()) < len(grid[number - 1]):
+            raise InputError(
+                f"{key}, row {number}, is {show(row)}, which may be several rows. Put commas between them."
+            )
     check_size(key, states=sum(map(len, grid)))
     for number, row in enumerate(grid, 1):
         if set(row) - set(letters):

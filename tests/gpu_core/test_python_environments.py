@@ -93,6 +93,15 @@ def test_actions_as_people_give_them_have_one_order(actions, names):
     assert table.action_names == tuple(names) and table.start.tolist() == [0.5, 0.5]
 
 
+def test_sets_within_a_set_have_one_order():
+    pairs = [frozenset({8, 0}), frozenset({1, 8}), frozenset({0, 1})]
+
+    def digest(actions):
+        return table_from_function(lambda state, action: [(1, 0, sum(action), True)], start=0, actions=actions).digest
+
+    assert digest(set(pairs)) == digest([pairs[2], pairs[0], pairs[1]])
+
+
 def test_an_episodes_last_state_is_kept_and_not_explored():
     table = table_from_function(lambda state, action: [(1, state + 1, 1, state == 1)], start=0, actions=1)
     envs = VectorEnv(table, 1, device="cpu")
@@ -109,6 +118,7 @@ def test_a_map_as_people_type_it(rows):
     ("env", "message"),
     [
         ({"map": "S F H F F G"}, "where its rows end"),
+        ({"map": ["SFH FFG"]}, "may be several rows"),
         ({"python": FrozenLakeEnv(), "kwargs": {"is_slippery": False}}, "already made"),
     ],
 )

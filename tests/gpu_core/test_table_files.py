@@ -80,6 +80,21 @@ def test_names_that_look_like_numbers_stay_as_written():
     assert table.state_names == ("0.00", "0.50", "1.00") and table.start.tolist() == [0, 1, 0]
 
 
+@pytest.mark.parametrize("state", ["d", ".3f", ".18e"])
+@pytest.mark.parametrize("next_state", ["d", ".1f", ".3f", ".4f", ".1e"])
+def test_ids_are_the_same_in_any_number_format(state, next_state):
+    rows = [f"{before:{state}},0,{after:{next_state}},1,{before}\n" for before, after in ((2, 10), (1, 2), (10, 1))]
+    table = table_of(HEADER + "".join(rows))
+    assert table.state_names == ("1", "2", "10") and table.start.tolist() == [1, 0, 0]
+
+
+@pytest.mark.parametrize("names", [("1,1", "1,10", "2,1"), ("1", "1,000", "2,000"), ("1.1", "1.10", "1e5")])
+def test_names_in_one_column_stay_apart_though_equal_as_decimals(names):
+    first, second, third = (f'"{name}"' for name in names)
+    rows = f"{first},a,{second},1,1\n{second},a,{third},1,1\n{third},a,{first},1,1"
+    assert table_of(HEADER + rows).state_names == names
+
+
 def test_other_columns_are_ignored():
     text = HEADER.replace("\n", ",total,note,is_terminated,checked\n") + "a,go,b,1,0,1,,no,x\nb,sell,a,1,5,1,why,yes,"
     assert solve(table_of(text)).optimal_return == 5
@@ -117,6 +132,8 @@ def test_an_absorbing_state_is_terminal_only_if_it_pays_nothing():
         (HEADER.replace("\n", ",game over\n") + "0,a,1,1,0,0\n1,a,0,1,5,1", "'game over' holds only true and false"),
         (HEADER + "0,a,00,1,0", "line 2: next_state is '00', which differs from '0' only in how the number is written"),
         (HEADER + "s,a,1,1,0\n1,a,1.0,1,0", "line 3: next_state is '1.0', which differs from '1'"),
+        (HEADER + "0,a,1.50,1,0\n1.5,a,0,1,0", "line 2: next_state is '1.50', which differs from '1.5'"),
+        (HEADER + '0,a,"1,000",1,0\n1000,a,0,1,0', "line 2: next_state is '1,000', which differs from '1000'"),
         (CLEAN.replace("probability", "p"), "line 1: no column probability"),
         (
             HEADER.replace("\n", ",note\n") + '0,a,1,1,0,"why\n1,a,2,1,5,\n',
@@ -147,7 +164,7 @@ def test_every_layout_gives_one_table():
     tables = [
         from_npz(P=P, R=R),
         from_npz(P=P, R=by_entry, beta=0.9),
-        from_npz(Q=by_state, R=R),
+        from_npz(Q=by_state, R=R, deterministic=0, finite_horizon=0),
         from_npz({"costs": True}, P=P, R=-R),
         from_npz(Q=by_state.reshape(6, 3), R=R.ravel(), **pairs),
         table_from_arrays([sparse.csr_matrix(each) for each in P], [sparse.csr_matrix(each) for each in by_entry]),
