@@ -44,7 +44,8 @@ def importance(results: Results, *, env: str | None = None) -> pd.Series:
     for name in results.varied:
         using = table.dropna(subset=name)
         # A value that only one setting has would explain that setting's score entirely.
-        binned, scores = levels(using[name], min(16, len(using) // 2) if sampled else 16), using["mean"]
+        most = min(16, len(using) // 2) if sampled and using[name].is_unique else 16
+        binned, scores = levels(using[name], most), using["mean"]
         fitted, groups = scores.groupby(binned).transform("mean"), binned.nunique()
         explained, left = ((fitted - scores.mean()) ** 2).sum(), ((scores - fitted) ** 2).sum()
         if sampled or not binned.equals(using[name]):

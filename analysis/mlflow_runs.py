@@ -44,10 +44,15 @@ def sqlite_path(uri: str) -> Path | None:
     return Path(uri.removeprefix(SQLITE).partition("?")[0]) if uri.startswith(SQLITE) else None
 
 
+def absolute_uri(uri: str) -> str:
+    path = sqlite_path(uri)
+    return f"{SQLITE}{path.expanduser().resolve()}{''.join(uri.partition('?')[1:])}" if path else uri
+
+
 def existing_store(given: str | None) -> str:
     """The URI given, else MLFLOW_TRACKING_URI, else the default store of a local run or of a job."""
     named = given or os.environ.get("MLFLOW_TRACKING_URI")
-    candidates = [named] if named else [store_uri(LOCAL_RESULTS), store_uri(JOB_RESULTS)]
+    candidates = [absolute_uri(named)] if named else [store_uri(LOCAL_RESULTS), store_uri(JOB_RESULTS)]
     for uri in candidates:
         if (path := sqlite_path(uri)) is None or path.exists():
             return uri

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from analysis.results import Results
-from analysis.wording import interval, number, parameter_value
+from analysis.wording import counted, interval, number, parameter_value
 
 
 def setting_name(results: Results, values: Mapping[str, Any]) -> str:
@@ -25,7 +25,7 @@ def verdict(results: Results) -> list[tuple[str, str]]:
     best, summary = results.best, results.summary
     if best is None:
         return [("Winner", "There is no winner: the best settings have agents that diverged, or no score.")]
-    seeds = f"{best['seeds']:,} seed{'s' * (best['seeds'] > 1)}"
+    seeds = counted(best["seeds"], "seed")
     name, is_fresh = setting_name(results, best["parameters"]), best["phase"] == "final"
     seeds = seeds.replace(" ", " fresh ") if is_fresh else f"the {seeds} that chose it, which flatters it"
     answer = f"{name} scores {results.score_name()} {_score(best)} on {seeds}"
@@ -45,9 +45,9 @@ def verdict(results: Results) -> list[tuple[str, str]]:
     if summary["finalists"] > 1:
         ties = summary["ties"]
         ranks = ", ".join(map(str, results.settings["rank"][results.settings.setting.isin(ties)].unique()))
-        some = f"{len(ties)} setting{'s' * (len(ties) > 1)} cannot be told from the winner: rank {ranks}."
+        some = f"{counted(len(ties), 'setting')} cannot be told from the winner: rank {ranks}."
         lines.append(
-            ("Ties", some if ties else f"The winner beats every other of the {summary['finalists']} finalists.")
+            ("Ties", some if ties else f"The winner beats the {counted(summary['finalists'] - 1, 'other finalist')}.")
         )
     return lines
 

@@ -13,6 +13,10 @@ def number(value: Any, digits: int = 4) -> str:
     return f"{value:.0f}" if 10**digits <= abs(value) < 1e15 else f"{value:.{digits}g}"
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def parameter_value(value: Any, digits: int = 3) -> str:
     """As typed, where it has few digits. Near 1, as for gamma or a decay, the digits count from the last 9."""
     if isinstance(value, str) or value is None or math.isnan(value):

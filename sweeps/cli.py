@@ -109,7 +109,7 @@ def examples(name: Annotated[str | None, Argument(metavar="[NAME]")] = None) -> 
 @app.command()
 def report(
     sources: Annotated[list[str], Argument(metavar="DIR...", help="Results folders, or MLflow run ids.")],
-    out: Annotated[Path | None, Option(metavar="FILE", help="Default: DIR/report.html, or comparison.html.")] = None,
+    out: Annotated[str | None, Option(metavar="FILE", help="Default: DIR/report.html, or comparison.html.")] = None,
     tracking_uri: TrackingUri = None,
 ) -> None:
     """Write report.html again. Several folders are compared."""
@@ -121,8 +121,8 @@ def report(
 
     sweeps = [analysis.load(source, tracking_uri=tracking_uri) for source in sources]
     several = len(sweeps) > 1
-    path = out or (Path() if several else sweeps[0].folder)
-    if path.is_dir():
+    path = Path(out or ("." if several else sweeps[0].folder))
+    if path.is_dir() or (out or "").endswith(("/", "\\")):
         path /= "comparison.html" if several else "report.html"
     make_folder(path.parent)
     write_text(path, comparison_html(sweeps) if several else Report(sweeps[0]).html())

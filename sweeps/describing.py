@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from analysis.wording import number
+from analysis.wording import counted, number
 from gpu_core import Table
 from gpu_core.parameters import TIMED
 from gpu_core.schedules import schedule_value
@@ -15,12 +15,13 @@ SHARES = (0, 0.1, 0.5, 1)
 
 def describe_environment(environment: Environment) -> str:
     table, protocol, solution = environment.table, environment.protocol, environment.solution
-    shape = f" in {len(table.grid)} rows of {len(table.grid[0])}" if table.grid else ""
+    shape = f" in {counted(len(table.grid), 'row')} of {len(table.grid[0])}" if table.grid else ""
     limit = f"time limit {table.time_limit:,}" if table.time_limit else "no time limit"
     limit += f", scored over {protocol.eval_horizon:,} steps" * (protocol.eval_horizon != table.time_limit)
     limit += f", discounted by {protocol.eval_gamma:.12g}" * (protocol.eval_gamma < 1)
     values = f"optimum {number(solution.optimal_return)}, random policy {number(solution.random_return)}"
-    return f"{table.name}: {table.states:,} states{shape}, {table.actions} actions, {limit}; {values}"
+    size = f"{counted(table.states, 'state')}{shape}, {counted(table.actions, 'action')}"
+    return f"{table.name}: {size}, {limit}; {values}"
 
 
 def describe_ends(table: Table) -> str:

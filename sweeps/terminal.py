@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn, TimeRemainingColumn
 
 from analysis.mlflow_runs import LOCAL_RESULTS, store_uri, without_password
-from analysis.wording import printable
+from analysis.wording import counted, printable
 from sweeps.describing import describe_ends, describe_environment, describe_schedules
 from sweeps.plan import Plan
 from sweeps.search.counts import rungs
@@ -44,9 +44,13 @@ class Terminal:
         sweep, protocol = plan.sweep, plan.environments[0].protocol
         self.line("Sweep", sweep.name)
         ladder, confirmation = rungs(sweep, plan.setting_count), plan.confirmation
-        counts = ", then ".join(f"{rung.settings:,} settings × {rung.seeds:,} seeds" for rung in ladder)
+        counts = ", then ".join(
+            f"{counted(rung.settings, 'setting')} × {counted(rung.seeds, 'seed')}" for rung in ladder
+        )
         counts += f" in {len(plan.environments)} environments" * (len(plan.environments) > 1)
-        self.line("Search", f"{counts} = {plan.search_agents:,} agents, {protocol.budget:,} {protocol.unit} each")
+        self.line(
+            "Search", f"{counts} = {counted(plan.search_agents, 'agent')}, {protocol.budget:,} {protocol.unit} each"
+        )
         if confirmation:
             choosing = f"the top {confirmation.top} on {confirmation.seeds:,} fresh seeds, then " * (
                 confirmation.seeds > 0

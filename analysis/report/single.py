@@ -8,6 +8,7 @@ from analysis.figures.panels import Panel
 from analysis.report.page import Section, render
 from analysis.results import Results
 from analysis.verdict import leaderboard_cells, verdict
+from analysis.wording import counted
 
 PICTURES = ("curves", "heat_map", "response", "policy")
 LEADERBOARD_ROWS = 200
@@ -49,7 +50,7 @@ class Report:
         header, rows = leaderboard_cells(results, LEADERBOARD_ROWS)
         which = "Each algorithm's best setting" if "algorithm" in results.varied else "The best settings"
         ranked = " Finalists are ranked by confirmation on fresh seeds, the rest by the search." * ("confirm" in header)
-        sizes = [f"{summary[name]:,} {name}" for name in ("settings", "agents")]
+        sizes = [counted(summary[f"{noun}s"], noun) for noun in ("setting", "agent")]
         return render(
             [
                 Section(

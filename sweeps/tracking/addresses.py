@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote
 
-from analysis.mlflow_runs import SQLITE, sqlite_path, store_uri, without_password
+from analysis.mlflow_runs import absolute_uri, store_uri, without_password
 from gpu_core.domains import refusal
 from sweeps.places import results_root
 
@@ -15,14 +15,12 @@ UI_PORT = 5000
 
 def resolve_uri(given: str | None) -> str:
     uri = given or os.environ.get("MLFLOW_TRACKING_URI") or store_uri(results_root())
-    if path := sqlite_path(uri):
-        return f"{SQLITE}{path.expanduser().resolve()}{''.join(uri.partition('?')[1:])}"
     is_folder = uri.startswith("file:") or not ("://" in uri or uri.startswith(("databricks", "arn:")))
     if is_folder and not os.environ.get("MLFLOW_ALLOW_FILE_STORE"):
         raise refusal(
             "the tracking URI", uri, "a server or a database, such as http://host:5000 or sqlite:///mlflow.db"
         )
-    return uri
+    return absolute_uri(uri)
 
 
 def is_server(uri: str) -> bool:

@@ -89,4 +89,5 @@ def test_state_and_action_names_are_not_formulas_either():
 
 def test_out_may_be_a_folder_and_a_file_in_the_way_is_bad_input(results):
     assert qsweep("report", results.folder, "--out", ".").stdout == "report.html\n"
+    assert qsweep("report", results.folder, "--out", "new/").stdout == "new/report.html\n"
     assert "a file is in its way" in qsweep("export", results.folder, "--out", "report.html", status=2).stderr

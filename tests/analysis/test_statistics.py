@@ -111,6 +111,12 @@ def test_a_parameter_with_no_effect_has_no_importance(samples, least, most):
     assert found["epsilon"] > least and found["q_init"] < most
 
 
+def test_listed_values_are_not_merged_in_a_small_sample():
+    parameters = {"alpha": {"min": 0.3, "max": 0.31}, "gamma": [0, 0.9, 0.95, 0.99]}
+    results = run({"method": "random", "samples": 7, "seeds": 32, "steps": 5000, "parameters": parameters})
+    assert analysis.importance(results)["gamma"] > 0.9
+
+
 def test_a_parameter_gets_no_credit_for_the_algorithm_that_uses_it():
     parameters = {"algorithm": ["q_learning", "dyna_q"], "planning_steps": [20, 21], "alpha": [0.3, 0.5]}
     found = analysis.importance(run(SWEEP | {"episodes": 20, "parameters": parameters}))

@@ -6,9 +6,11 @@ from pathlib import Path
 import pytest
 
 import analysis
+from analysis.mlflow_runs import existing_store
 from analysis.report.single import Report
 from sweeps.replaying import replay
 from sweeps.tracking import bulk
+from sweeps.tracking.addresses import resolve_uri
 from sweeps.tracking.client import artifact_location, open_client
 from sweeps.tracking.content import choose_children, parent_content
 from sweeps.tracking.runs import SweepRuns
@@ -114,3 +116,10 @@ def test_a_databases_artifacts_stay_out_of_a_jobs_working_folder(monkeypatch):
         == (Path.home() / "qsweep/results/mlflow-artifacts").resolve().as_uri()
     )
     assert artifact_location("http://host:5000") is None
+
+
+def test_a_store_in_the_home_folder_is_read_where_it_is_written(monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "runs.db").touch()
+    uri = "sqlite:///~/runs.db?timeout=5"
+    assert existing_store(uri) == resolve_uri(uri) == f"sqlite:///{tmp_path}/runs.db?timeout=5"
