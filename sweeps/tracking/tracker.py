@@ -17,7 +17,7 @@ from analysis.mlflow_runs import without_password
 
 OPENING_SECONDS = 60
 PROGRESS_SECONDS = 2
-PARTING_SECONDS = 1.5  # after Ctrl-C
+PARTING_SECONDS = 2  # after Ctrl-C
 START = "import sys; sys.path[:] = sys.argv[1:]; from sweeps.tracking.helper import main; main()"
 
 
@@ -27,21 +27,24 @@ class Tracker:
     def __init__(self, uri: str | None, folder: Path, summary: Mapping[str, Any]) -> None:
         self.replies: dict[str, Any] = {}
         self.answered = threading.Event()
+        self.ended = threading.Event()  # Thread.join, once interrupted, returns at once ever after
         self.helper, self.shown_at = None, time.monotonic()
         if uri:
             command = [sys.executable, "-W", "ignore", "-c", START, *sys.path]
             pipe = subprocess.PIPE
             self.helper = subprocess.Popen(command, stdin=pipe, stdout=pipe, bufsize=0, start_new_session=True)
-            self.listener = threading.Thread(target=self._listen, args=(self.helper.stdout,), daemon=True)
-            self.listener.start()
+            threading.Thread(target=self._listen, args=(self.helper.stdout,), daemon=True).start()
             self.send("open", uri=uri, folder=str(folder.absolute()), summary=summary)
 
     def _listen(self, lines: Any) -> None:
-        with lines:
-            for line in lines:
-                self.replies |= json.loads(line)
-                self.answered.set()
-        self.answered.set()
+        try:
+            with lines:
+                for line in lines:
+                    self.replies |= json.loads(line)
+                    self.answered.set()
+        finally:
+            self.answered.set()
+            self.ended.set()
 
     def send(self, do: str, **details: Any) -> None:
         if self.helper and self.helper.stdin:
@@ -75,11 +78,17 @@ class Tracker:
     def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
         if not self.helper:
             return
-        interrupted = isinstance(error, KeyboardInterrupt)
-        self.send("end", status="KILLED" if interrupted else "FAILED" if error else "FINISHED")
         with self.helper:
             try:
-                self.listener.join(PARTING_SECONDS if interrupted else OPENING_SECONDS if error else None)
+                self._end(error)
+            except KeyboardInterrupt as interruption:  # writing many runs can outlast the sweep by minutes
+                self._end(interruption)
+                raise
             finally:
                 self.helper.kill()
-                self.listener.join()
+                self.ended.wait()
+
+    def _end(self, error: BaseException | None) -> None:
+        interrupted = isinstance(error, KeyboardInterrupt)
+        self.send("end", status="KILLED" if interrupted else "FAILED" if error else "FINISHED")
+        self.ended.wait(PARTING_SECONDS if interrupted else OPENING_SECONDS if error else None)

@@ -106,11 +106,15 @@ def test_a_running_sweep_shows_progress_and_ends_killed(number):
             assert client.get_run(parent.info.run_id).info.status == "KILLED"
 
 
-def test_ctrl_c_while_child_runs_are_written_ends_killed():
+@pytest.mark.parametrize("after_the_report", [False, True])
+def test_ctrl_c_while_child_runs_are_written_ends_killed(after_the_report):
     client = open_client(f"sqlite:///{Path('results/mlflow.db').absolute()}")
     many = {"steps": 100, "seeds": 2, "parameters": {"alpha": {"min": 0.1, "max": 1, "count": 9999}}}
     with running([*QSWEEP, "run", sweep_file(many | {"track": {"runs": "all"}})], **PIPES) as driver:
         wait_until(lambda: client.search_runs(["1"], "tags.`qsweep.setting` != ''", max_results=1))
+        if after_the_report:  # the driver then has nothing left to do but wait for MLflow
+            wait_until(lambda: analysis.load("results/small").summary["mlflow_run_id"])
+            time.sleep(0.2)
         driver.send_signal(signal.SIGINT)
         assert driver.wait() == 130
     assert [parent.info.status for parent in parents()[1]] == ["KILLED"]
