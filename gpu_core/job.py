@@ -184,7 +184,7 @@ class Task:
     def job(self, upload: Callable[[Array], Any], allocate: Callable[[int, Any], Any]) -> Job:
         """Put the inputs on a device, and make room there for the state."""
         layout, protocol, variant, count = self.layout, self.protocol, self.variant, self.agent_count
-        first_start = int(layout.offsets[-2])
+        first_start, marks = int(layout.offsets[-2]), self.marks()
         return Job(
             row_of=upload(layout.row_of),
             blank=upload(layout.blank.ravel()),
@@ -197,7 +197,7 @@ class Task:
             weights=upload(layout.probability[:first_start] * protocol.eval_gamma),
             expected_reward=upload(layout.expected_reward),
             start_probability=upload(layout.probability[first_start:]),
-            marks=upload(self.marks()),
+            marks=upload(marks),
             settings=upload(self.settings()),
             streams=upload(self.streams),
             agents=allocate(count, records.AGENT),
@@ -206,8 +206,8 @@ class Task:
             curves=allocate(count * self.points, np.float32),
             reward_scale=layout.reward_scale,
             least_reaching=np.inf if protocol.target is None else least_reaching(protocol.target),
-            marks_before_tail=int((self.marks()["position"] <= protocol.tail_start).sum()),
-            marks_in_all=len(self.marks()),
+            marks_before_tail=int((marks["position"] <= protocol.tail_start).sum()),
+            marks_in_all=len(marks),
             agent_count=count,
             seeds=len(self.streams),
             time_limit=self.table.time_limit or (EPISODE_CAP if variant.caps_episodes else records.NO_TIME_LIMIT),

@@ -64,7 +64,7 @@ def shape_of(task: Task) -> Shape | None:
         environments=environments,
         replay_size=replay_size,
         leaves=1 << (replay_size - 1).bit_length() if prioritised else 0,
-        batch_size=min(int(first["batch_size"]), 1 if replay_size == 1 else 2**30) if replay_size else 0,
+        batch_size=int(first["batch_size"]) if replay_size > 1 else replay_size,
         replicas=min(max(environments // (8 * layout.blank.size), 1), 16),
         hidden=int(hidden),
         inputs=inputs if hidden else 0,

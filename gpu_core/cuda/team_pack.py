@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpu_core.cuda.geometry import WARP, Limits, choose_geometry, whole_warps
+from gpu_core.cuda.geometry import WARP, Limits, whole_warps
 from gpu_core.cuda.pack import CudaPack
 from gpu_core.cuda.runtime import Runtime
 from gpu_core.cuda.source import as_struct, generate_source
@@ -27,15 +27,13 @@ def choose_team_geometry(shape: Shape, limits: Limits) -> TeamGeometry:
 
 
 class CudaTeamPack(CudaPack):
-    def __init__(self, task: Task, runtime: Runtime) -> None:
-        shape = shape_of(task)
-        assert shape
+    def __init__(self, task: Task, shape: Shape, runtime: Runtime) -> None:
         self.shape, self.team = shape, choose_team_geometry(shape, runtime.limits)
         self.workspace = make_workspace(task, shape, runtime.upload, runtime.zeros)
         super().__init__(task, runtime)
 
     def _source(self) -> str:
-        geometry = choose_geometry(self.variant, self.task.layout, self.runtime.limits)._replace(tables_in_shared=False)
+        geometry = self.geometry._replace(tables_in_shared=False)
         return generate_source("team.cuh", [self.variant, geometry, self.shape, self.team], [self.job, self.workspace])
 
     def _launch_training(self, *arguments: Any) -> None:
@@ -47,4 +45,5 @@ class CudaTeamPack(CudaPack):
 
 
 def start_on_gpu(task: Task, runtime: Runtime) -> CudaPack:
-    return (CudaTeamPack if shape_of(task) else CudaPack)(task, runtime)
+    shape = shape_of(task)
+    return CudaTeamPack(task, shape, runtime) if shape else CudaPack(task, runtime)

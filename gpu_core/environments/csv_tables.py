@@ -45,10 +45,8 @@ def table_from_csv(path: Path, /, costs: bool = False) -> Table:
 def _whole_numbers(names: list[str]) -> Iterator[str | None]:
     """The digits of each name that is a whole number. 1.000 may be a thousand, unless its column is all written so."""
     zeros = "0*" if all(name.endswith((".000", ",000")) for name in names) else "0{0,2}|0{4,}"
-    plain, scientific = (
-        re.compile(rf"([-+−]?\d{{1,18}})(?:[.,](?:{zeros}))?"),
-        re.compile(r"[-+−]?\d[.,]\d+[eE]\+?0?\d"),
-    )
+    plain = re.compile(rf"([-+−]?\d{{1,18}})(?:[.,](?:{zeros}))?")
+    scientific = re.compile(r"[-+−]?\d[.,]\d+[eE]\+?0?\d")
     for name in names:
         if match := plain.fullmatch(name):
             yield match[1].replace("−", "-").lstrip("+")
