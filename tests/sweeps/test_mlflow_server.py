@@ -24,7 +24,8 @@ def server(tmp_path_factory):
     folder, port = tmp_path_factory.mktemp("server"), free_port()
     uri = f"sqlite:///{folder}/mlflow.db"
     results = run({"steps": 20_000, "confirm": True}, folder / "out", track=True, tracking_uri=uri)
-    with running([*QSWEEP, "ui", "--port", port, "--no-browser", "--tracking-uri", uri], stdout=subprocess.PIPE) as ui:
+    command = [*QSWEEP, "ui", "--port", port, "--no-browser", "--tracking-uri", uri]
+    with running(command, stdout=subprocess.PIPE, cwd=folder) as ui:
         links = {}
         for line in ui.stdout:
             if line.startswith("Serving"):
