@@ -11,10 +11,10 @@ import numpy as np
 import gpu_core
 from benchmarks.peers import jax_agents
 from benchmarks.work import Dense, print_table, timed
-from gpu_core.job import Task
+from gpu_core.backends.batches import bytes_per_agent
+from gpu_core.backends.job import Task
 from gpu_core.parameters import complete
 from gpu_core.protocol import Protocol
-from gpu_core.teams import bytes_per_agent
 
 ENVIRONMENTS, STEPS = 65_536, 2000
 DQN = {"algorithm": "dqn", "epsilon": 0.3, "hidden": 64, "batch_size": 32, "replay_size": 10_000, "target_period": 100}

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from benchmarks.work import print_table
-from gpu_core.domains import Array
+from gpu_core.validation import Array
 from sweeps.plan import Plan, make_plan
 from sweeps.search.phases import Evaluate, Request, search
 

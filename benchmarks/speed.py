@@ -16,8 +16,8 @@ import numpy as np
 import gpu_core
 from benchmarks.peers import gymnasium_loop, numba_agents
 from benchmarks.work import ENVIRONMENTS, Dense, print_table, random_settings, table_of, timed
-from gpu_core.devices import count_gpus, open_device
-from gpu_core.domains import Array
+from gpu_core.backends.devices import count_gpus, open_device
+from gpu_core.validation import Array
 from sweeps.privacy import start_private_ray
 
 STEPS, SEEDS = 100_000, 32

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpu_core import Table, load_environment
-from gpu_core.domains import Array
+from gpu_core.validation import Array
 
 ENVIRONMENTS: dict[str, dict[str, Any]] = {
     "FrozenLake 4×4": {"id": "FrozenLake-v1"},

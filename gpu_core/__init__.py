@@ -2,14 +2,14 @@
 
 from typing import TYPE_CHECKING, Any
 
-from gpu_core.environments.arrays import table_from_arrays
-from gpu_core.environments.functions import table_from_function
 from gpu_core.environments.loading import load_environment
-from gpu_core.environments.solving import Solution, solve
-from gpu_core.environments.table import Table
+from gpu_core.environments.tables.arrays import table_from_arrays
+from gpu_core.environments.tables.functions import table_from_function
+from gpu_core.environments.tables.solving import Solution, solve
+from gpu_core.environments.tables.table import Table
 from gpu_core.errors import InputError
-from gpu_core.outputs import Curve, Training
 from gpu_core.training import train
+from gpu_core.training_result import Curve, Training
 
 if TYPE_CHECKING:
     from gpu_core.vector_env import VectorEnv

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpu_core.domains import FLOAT32, UNIT, Array, Choice, Number
-from gpu_core.environments.table import Table
+from gpu_core.environments.tables.table import Table
 from gpu_core.errors import InputError
+from gpu_core.validation import FLOAT32, UNIT, Array, Choice, Number
 
 PHASES = Choice(("search", "confirm", "final"))
 BUDGET = Number(1, 10**13, integer=True)

@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.devices import Device, Pack, open_device
-from gpu_core.domains import Array, Number
+from gpu_core.backends.batches import bytes_per_agent, shape_of
+from gpu_core.backends.devices import Device, Pack, open_device
+from gpu_core.backends.job import Task
+from gpu_core.backends.records import CHUNK
+from gpu_core.backends.streams import stream_starts
 from gpu_core.environments.loading import load_environment
-from gpu_core.environments.table import Table
-from gpu_core.job import Task
+from gpu_core.environments.tables.table import Table
 from gpu_core.metrics import CURVES, MEASURES
-from gpu_core.outputs import Curve, Training, join_seeds, join_settings
 from gpu_core.parameters import PARAMETERS, Columns, complete, count_settings, refuse_unused, select, variant_groups
 from gpu_core.protocol import PHASES, SEEDS, Protocol
-from gpu_core.records import CHUNK
-from gpu_core.streams import stream_starts
-from gpu_core.teams import bytes_per_agent, shape_of
+from gpu_core.training_result import Curve, Training, join_seeds, join_settings
+from gpu_core.validation import Array, Number
 
 SLICE_SECONDS = 0.25  # desktop GPUs kill long kernels, and Ctrl-C and the progress bar need the gaps
 

@@ -6,15 +6,15 @@ import gymnasium
 import numpy as np
 from gymnasium.vector.utils import batch_space
 
-from gpu_core.devices import open_device
-from gpu_core.domains import Number
+from gpu_core.backends.devices import open_device
+from gpu_core.backends.job import Task
+from gpu_core.backends.records import WALKER
+from gpu_core.backends.streams import generator_states
 from gpu_core.environments.loading import load_environment
 from gpu_core.errors import InputError
-from gpu_core.job import Task
 from gpu_core.parameters import complete
 from gpu_core.protocol import Protocol
-from gpu_core.records import WALKER
-from gpu_core.streams import generator_states
+from gpu_core.validation import Number
 
 
 class VectorEnv(gymnasium.vector.VectorEnv):
@@ -45,11 +45,11 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         ]
         task = Task(table, Protocol.resolve(table, steps=1, eval_horizon=1), complete({}), np.ones(1, np.uint64))
         if self.device == "cuda":
-            from gpu_core.cuda.vector_env import CudaEnvironments
+            from gpu_core.backends.cuda.vector_env import CudaEnvironments
 
             self._core: Any = CudaEnvironments(task, seen_as.astype(np.int64))
         else:
-            from gpu_core.cpu.vector_env import CpuEnvironments
+            from gpu_core.backends.cpu.vector_env import CpuEnvironments
 
             self._core = CpuEnvironments(task, seen_as.astype(np.int64))
         self.legal = self._core.xp.asarray(table.legal[: table.states])

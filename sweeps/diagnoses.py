@@ -8,11 +8,11 @@ import numpy as np
 
 from analysis.wording import number, warning
 from gpu_core import Table
-from gpu_core.domains import Array
-from gpu_core.environments.policies import greedy_policy, share_that_cannot_end
+from gpu_core.backends.batches import reward_unit
+from gpu_core.environments.tables.policies import greedy_policy, share_that_cannot_end
 from gpu_core.parameters import Columns
 from gpu_core.protocol import least_reaching
-from gpu_core.teams import reward_unit
+from gpu_core.validation import Array
 
 if TYPE_CHECKING:
     from sweeps.plan import Environment

@@ -12,7 +12,7 @@ from analysis import Results
 from analysis.diagnoses import diagnose_scores
 from analysis.report.single import PICTURES, Report
 from analysis.results import winner_file
-from gpu_core.domains import Array
+from gpu_core.validation import Array
 from sweeps import outputs, policy_files
 from sweeps.diagnoses import diagnose_winner
 from sweeps.packing import Pack

@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from analysis.intervals import defined_mean, mean_interval
-from gpu_core.domains import Array
 from gpu_core.metrics import CURVES, DIVERGED, EPISODE_CUT, STOPPED, metric_names
 from gpu_core.parameters import PARAMETERS
+from gpu_core.validation import Array
 from sweeps.packing import Pack
 from sweeps.places import replacing
 from sweeps.plan import Plan

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpu_core.job import Task
+from gpu_core.backends.batches import shape_of
+from gpu_core.backends.job import Task
 from gpu_core.parameters import variant_groups
-from gpu_core.teams import shape_of
 from sweeps.plan import Environment
 from sweeps.settings import Settings
 

@@ -7,8 +7,8 @@ import pandas as pd
 
 from analysis.exporting import make_folder, write_csv
 from gpu_core import Table
-from gpu_core.domains import Array
-from gpu_core.environments.policies import greedy_policy
+from gpu_core.environments.tables.policies import greedy_policy
+from gpu_core.validation import Array
 
 MOST_CSV_CELLS = 2**21
 FILES = ("q_table.npy", "policy.npy", "policy_probabilities.npy", "q_table.csv", "policy.csv")

@@ -8,7 +8,7 @@ import pandas as pd
 from analysis import Results, ResultsError
 from analysis.results import environment_file
 from gpu_core import Table
-from gpu_core.devices import open_device
+from gpu_core.backends.devices import open_device
 from gpu_core.errors import InputError
 from gpu_core.parameters import complete
 from gpu_core.protocol import PHASES, Protocol

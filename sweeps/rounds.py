@@ -12,8 +12,8 @@ import numpy as np
 from analysis.results import winner_file
 from analysis.wording import parameter_value
 from gpu_core import Training
-from gpu_core.domains import Array
 from gpu_core.metrics import METRICS
+from gpu_core.validation import Array
 from sweeps.executors import Executor
 from sweeps.packing import Pack
 from sweeps.plan import Plan

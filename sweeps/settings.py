@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpu_core.domains import Array
+from gpu_core.backends.streams import mix
 from gpu_core.parameters import PARAMETERS, Columns, count_settings, select
-from gpu_core.streams import mix
+from gpu_core.validation import Array
 
 
 def hash_text(text: str) -> int:

@@ -11,9 +11,9 @@ import numpy as np
 
 from analysis.results import STORE
 from gpu_core import Curve, Training
-from gpu_core.domains import Array
 from gpu_core.metrics import CURVES
-from gpu_core.outputs import pool_curves
+from gpu_core.training_result import pool_curves
+from gpu_core.validation import Array
 from sweeps.packing import Pack
 from sweeps.places import replacing
 

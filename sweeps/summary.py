@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from analysis.results import FORMAT_VERSION
-from gpu_core.domains import Choice
 from gpu_core.metrics import METRICS, metric_names
 from gpu_core.parameters import PARAMETERS
+from gpu_core.validation import Choice
 from gpu_core.version import CORE_VERSION, VERSION
 from sweeps.executors import Executor
 from sweeps.places import write_text

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from analysis.mlflow_runs import SETTINGS
-from gpu_core.devices import count_gpus, open_device
+from gpu_core.backends.devices import count_gpus, open_device
 from sweeps.privacy import LOOPBACK_RAY, QUIET
 from tests.support.host_runtime import host_device
 

@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit, prange
 
 from benchmarks.work import Dense
-from gpu_core.domains import Array
+from gpu_core.validation import Array
 
 
 @njit(inline="always")

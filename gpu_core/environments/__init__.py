@@ -1,1 +1,1 @@
-"""Finite MDPs as one table type: where tables come from, and their exact values."""
+"""What agents learn in, and how it is loaded from what a user writes under `env`."""

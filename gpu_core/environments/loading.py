@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.domains import UNIT, refusal
-from gpu_core.environments.arrays import table_from_npz
-from gpu_core.environments.building import with_start
-from gpu_core.environments.builtin import BUILT_IN
-from gpu_core.environments.features import read_features
-from gpu_core.environments.grids import table_from_map
-from gpu_core.environments.table import TIME_LIMIT, Table
+from gpu_core.environments.tables.arrays import table_from_npz
+from gpu_core.environments.tables.building import with_start
+from gpu_core.environments.tables.builtin import BUILT_IN
+from gpu_core.environments.tables.features import read_features
+from gpu_core.environments.tables.grids import table_from_map
+from gpu_core.environments.tables.table import TIME_LIMIT, Table
 from gpu_core.environments.user_code import build_from_python, check_arguments
 from gpu_core.errors import InputError, show, unknown
+from gpu_core.validation import UNIT, refusal
 
 SOURCES = ("id", "map", "file", "python")
 KEYS = (*SOURCES, "kwargs", "time_limit", "start", "name", "features")
@@ -74,14 +74,14 @@ def _build(source: str, value: Any, kwargs: dict[str, Any], folder: Path) -> Any
     elif source == "python":
         return build_from_python(str(value), kwargs, folder)
     elif source == "file":
-        from gpu_core.environments.csv_tables import table_from_csv
+        from gpu_core.environments.tables.csv_tables import table_from_csv
 
         path = folder / Path(str(value).replace("\\", "/")).expanduser()
         function, arguments = table_from_npz if path.suffix.lower() == ".npz" else table_from_csv, [path]
     elif value in BUILT_IN:
         function, arguments = BUILT_IN[str(value)], []
     else:
-        from gpu_core.environments.gymnasium_tables import make_environment
+        from gpu_core.environments.tables.gymnasium_tables import make_environment
 
         return make_environment(str(value), kwargs)
     check_arguments(function, kwargs)
@@ -93,7 +93,7 @@ def _from_object(key: str, env: Any, has_start: bool) -> Table:
         return env
     import gymnasium
 
-    from gpu_core.environments.gymnasium_tables import table_from_gymnasium
+    from gpu_core.environments.tables.gymnasium_tables import table_from_gymnasium
 
     if isinstance(env, gymnasium.Env):
         return table_from_gymnasium(env, has_start)

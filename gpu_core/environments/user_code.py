@@ -8,8 +8,8 @@ import traceback
 from pathlib import Path
 from typing import Any
 
-from gpu_core.domains import refusal
 from gpu_core.errors import InputError, unknown
+from gpu_core.validation import refusal
 
 
 def check_arguments(function: Any, kwargs: dict[str, Any]) -> None:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from gpu_core import Training
-from gpu_core.devices import DEVICES, count_gpus
-from gpu_core.domains import Choice, Number
+from gpu_core.backends.devices import DEVICES, count_gpus
 from gpu_core.errors import InputError
+from gpu_core.validation import Choice, Number
 from sweeps.packing import Pack
 from sweeps.places import on_cluster
 from sweeps.plan import Environment

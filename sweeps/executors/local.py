@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from gpu_core import Training
-from gpu_core.devices import open_device
+from gpu_core.backends.devices import open_device
 from gpu_core.training import train_settings
 from sweeps import packing
 from sweeps.errors import SweepError

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 import ray
 
-from gpu_core.devices import open_device
+from gpu_core.backends.devices import open_device
 from gpu_core.errors import InputError
 from sweeps.errors import SweepError
 from sweeps.places import on_cluster

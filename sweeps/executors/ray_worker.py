@@ -8,7 +8,7 @@ import ray
 from ray import tune
 
 from gpu_core import Training, version
-from gpu_core.devices import open_device
+from gpu_core.backends.devices import open_device
 from gpu_core.training import train_settings
 
 RESULT = "qsweep_result"

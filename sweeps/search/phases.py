@@ -8,8 +8,8 @@ import numpy as np
 
 from analysis import ranking
 from analysis.intervals import Interval, defined_mean, mean_interval
-from gpu_core.domains import Array
 from gpu_core.metrics import DIVERGED, METRICS
+from gpu_core.validation import Array
 from sweeps.plan import Plan
 from sweeps.search import counts
 from sweeps.search.tpe import search_by_tpe

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.domains import Array
 from gpu_core.parameters import complete
+from gpu_core.validation import Array
 from sweeps.settings import Settings
 from sweeps.spec.axes import Values
 from sweeps.spec.sweep import Sweep

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.domains import Array, Choice, Number, refusal
 from gpu_core.errors import InputError, show, unknown
 from gpu_core.parameters import Parameter
+from gpu_core.validation import Array, Choice, Number, refusal
 from sweeps.spec.tune_spaces import from_tune
 
 SCALES = Choice(("linear", "log", "log_complement"))

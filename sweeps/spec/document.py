@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from gpu_core.domains import refusal
 from gpu_core.errors import InputError, show, unknown
 from gpu_core.text import read_text
+from gpu_core.validation import refusal
 from sweeps.spec.yaml_text import Lines, parse
 
 EXAMPLES = Path(__file__).parent.parent / "examples"

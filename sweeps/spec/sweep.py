@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from gpu_core import protocol
-from gpu_core.domains import FLOAT32, UNIT, Choice, Number, refusal
 from gpu_core.errors import InputError, unknown
 from gpu_core.metrics import METRICS, TARGET_METRICS
 from gpu_core.parameters import PARAMETERS, declaration
+from gpu_core.validation import FLOAT32, UNIT, Choice, Number, refusal
 from sweeps.spec.axes import Axis, read_axis
 from sweeps.spec.document import Document
 

@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 
 import gpu_core
-from gpu_core import InputError, records, training
-from gpu_core.cpu import batch, network, replay
-from gpu_core.devices import open_device
-from gpu_core.teams import bytes_per_agent
+from gpu_core import InputError, training
+from gpu_core.backends import records
+from gpu_core.backends.batches import bytes_per_agent
+from gpu_core.backends.cpu import batch, network, replay
+from gpu_core.backends.devices import open_device
 from tests.support.cases import BATCHED, NETWORKS, Case, assert_same
 
 CPU = open_device("cpu")

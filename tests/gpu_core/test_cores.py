@@ -8,12 +8,12 @@ import pytest
 
 import gpu_core
 from gpu_core import training
-from gpu_core.cuda import pack
-from gpu_core.cuda.compiler import compile_cubin, nvrtc_version
-from gpu_core.cuda.geometry import Limits
-from gpu_core.cuda.team_pack import start_on_gpu
-from gpu_core.devices import open_device
-from gpu_core.environments.building import Outcomes, build_table
+from gpu_core.backends.cuda import pack
+from gpu_core.backends.cuda.compiler import compile_cubin, nvrtc_version
+from gpu_core.backends.cuda.geometry import Limits
+from gpu_core.backends.cuda.team_pack import start_on_gpu
+from gpu_core.backends.devices import open_device
+from gpu_core.environments.tables.building import Outcomes, build_table
 from gpu_core.metrics import DIVERGED
 from tests.support.cases import BATCHED, CASES, NETWORKS, Case, assert_same
 from tests.support.host_runtime import HostRuntime

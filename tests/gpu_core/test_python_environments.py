@@ -11,8 +11,8 @@ from gymnasium import wrappers
 from gymnasium.envs.toy_text import FrozenLakeEnv
 
 from gpu_core import InputError, VectorEnv, load_environment, solve, table_from_function
-from gpu_core.environments import building
-from gpu_core.environments.blackjack import state_of
+from gpu_core.environments.tables import building
+from gpu_core.environments.tables.blackjack import state_of
 
 MODULE = """
 import gpu_core, gymnasium

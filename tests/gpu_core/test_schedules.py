@@ -7,10 +7,10 @@ import pytest
 from numba import float32, njit, uint32
 
 from gpu_core import table_from_function, train
-from gpu_core.cpu.lanes import LANES, convert
-from gpu_core.cpu.memory import load, store
-from gpu_core.cpu.schedules import decayed, power, scheduled
-from gpu_core.schedules import SCHEDULES, exp_of_minus
+from gpu_core.backends.cpu.lanes import LANES, convert
+from gpu_core.backends.cpu.memory import load, store
+from gpu_core.backends.cpu.schedules import decayed, power, scheduled
+from gpu_core.learners.schedules import SCHEDULES, exp_of_minus
 
 FORMULAS = {
     "linear": lambda start, final, decay, t: np.maximum(final, start - decay * t),

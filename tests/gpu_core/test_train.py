@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from gpu_core import InputError, train
-from gpu_core.devices import count_gpus
-from gpu_core.environments.building import Outcomes, build_table
+from gpu_core.backends.devices import count_gpus
+from gpu_core.environments.tables.building import Outcomes, build_table
 from tests.support.commands import environment
 
 ONE_STATE = build_table("one", Outcomes.from_rows([(0, 0, 1, 0, 1, False)]), np.ones(1), 1, time_limit=5)

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from gpu_core import InputError, VectorEnv, load_environment, solve
-from gpu_core.cuda.geometry import choose_geometry
-from gpu_core.cuda.source import generate_source
+from gpu_core.backends.cuda.geometry import choose_geometry
+from gpu_core.backends.cuda.source import generate_source
 from tests.gpu_core.test_cores import CARDS, assert_compiles
 from tests.support.cases import CASES, random_table
 from tests.support.host_runtime import HostRuntime

@@ -6,12 +6,12 @@ from functools import cache
 import numpy as np
 
 from gpu_core import load_environment
-from gpu_core.environments.building import Outcomes, build_table
-from gpu_core.job import Task
+from gpu_core.backends.job import Task
+from gpu_core.backends.streams import stream_starts
+from gpu_core.environments.tables.building import Outcomes, build_table
+from gpu_core.learners.schedules import SCHEDULES
 from gpu_core.parameters import complete
 from gpu_core.protocol import Protocol
-from gpu_core.schedules import SCHEDULES
-from gpu_core.streams import stream_starts
 from gpu_core.training import train_settings
 
 SETTINGS = {

@@ -9,8 +9,8 @@ from itertools import accumulate
 import numpy as np
 from numpy import float32
 
-from gpu_core.schedules import EXP2_NEAR_ZERO, LOG2_OF_ONE_PLUS, schedule_value
-from gpu_core.streams import stream_starts
+from gpu_core.backends.streams import stream_starts
+from gpu_core.learners.schedules import EXP2_NEAR_ZERO, LOG2_OF_ONE_PLUS, schedule_value
 
 
 def fused(left, right, addend):

@@ -1,0 +1,74 @@
+"""A pack of agents on the CPU."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from numba import config
+
+from gpu_core.backends.cpu import results
+from gpu_core.backends.cpu.lanes import LANES
+from gpu_core.backends.cpu.learner import LEARNER
+from gpu_core.backends.cpu.memory import aligned
+from gpu_core.backends.cpu.score import Folded, score
+from gpu_core.backends.cpu.train import start_agents, train_kernel
+from gpu_core.backends.job import Task
+from gpu_core.validation import Array
+
+MOST_SCRATCH_BYTES = 2**32  # over all threads; scoring a dense table takes a gigabyte for each
+
+
+class CpuPack:
+    first_slice_steps = 2**23
+
+    def __init__(self, task: Task, threads: int | None = None) -> None:
+        self.task, self.variant = task, task.variant
+        self.threads = threads or config.NUMBA_NUM_THREADS
+        # np.array, so that every array is writable and Numba sees one signature.
+        self.job = job = task.job(np.array, np.zeros)
+        self._share_out(lambda *agents: start_agents(job, self.variant, aligned(1, LEARNER), *agents), 2**20)
+        job.curves[:] = np.nan
+        memory = job.memory.reshape(len(job.settings), job.seeds, self.variant.memory_rows, -1)
+        for table in np.split(memory[:, :, : self.variant.visits_row], self.variant.tables, axis=2):
+            table[:] = task.layout.blank
+            table[:, :, :-1] += job.settings["q_init"][:, None, None, None]
+
+    def _share_out(self, work: Callable[[int, int], None], most: int, scratch_bytes: int = 1) -> None:
+        """Call work(first, stop) over all agents, in pieces small enough to keep every thread busy to the end."""
+        count = self.task.agent_count
+        size = min(most, -(-count // (4 * self.threads * LANES)) * LANES)
+        pool = ThreadPoolExecutor(max(1, min(self.threads, MOST_SCRATCH_BYTES // scratch_bytes)))
+        try:
+            list(pool.map(lambda first: work(first, min(first + size, count)), range(0, count, size)))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C must not wait for the rest
+
+    def _train(self, marks: int, allowance: int) -> None:
+        job, variant, train = self.job, self.variant, train_kernel(self.variant)
+        chunks = np.full(job.agent_count, allowance)
+        self._share_out(lambda *agents: train(job, variant, aligned(1, LEARNER), *agents, marks, chunks), 1024)
+
+    def advance(self, marks: int, allowance: int) -> tuple[int, int]:
+        self._train(marks, allowance)
+        job = self.job
+        positions = job.agents[self.task.protocol.unit][job.agents["mark"] < marks]
+        return len(positions), int((job.marks["position"][marks - 1] - positions).sum())
+
+    def score(self, point: int) -> None:
+        job, variant, sizes = self.job, self.variant, (self.variant.states, len(self.job.successors))
+        groups = max(1, 2**27 // (sum(sizes) * job.horizon))
+
+        def work(first: int, stop: int) -> None:
+            score(job, variant, aligned(1, LEARNER), first, stop, point, Folded.allocate(*sizes, variant.score_type))
+
+        self._share_out(work, groups * LANES, LANES * variant.score_type.itemsize * (3 * sizes[0] + sizes[1]))
+        results.check_patience(job, point)
+
+    def measure(self) -> tuple[Array, Array, Array]:
+        return results.measure(self.job)
+
+    def reduce_curves(self) -> Array:
+        return results.reduce_curves(self.job)
+
+    def memory(self) -> Array:
+        return self.job.memory

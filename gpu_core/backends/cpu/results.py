@@ -1,0 +1,60 @@
+"""Metrics and curves from the agents' totals."""
+
+import numpy as np
+
+from gpu_core.backends.job import Job
+from gpu_core.backends.records import PAST_ALL_MARKS
+from gpu_core.metrics import DIVERGED, STOPPED
+from gpu_core.validation import Array
+
+
+def check_patience(job: Job, point: int) -> None:
+    """Stop an agent whose best score is `patience` points old. It is still scored, so its greedy curve stays level."""
+    if not job.settings["patience"].any() or point + 1 == job.eval_points:
+        return
+    agents, patience = job.agents, np.repeat(job.settings["patience"], job.seeds)
+    best = job.curves.reshape(-1, job.agent_count)[2 * job.curve_points :][: point + 1].argmax(axis=0)
+    stopping = (patience > 0) & (point - best >= patience)
+    early = stopping & (agents["mark"] < job.marks_before_tail)  # the last tenth of the budget will have no episodes
+    job.ledgers["tail_episodes"][early] = agents["episodes"][early]
+    job.ledgers["tail_return"][early] = agents["finished_return"][early]
+    agents["mark"][stopping] = PAST_ALL_MARKS
+    agents["flags"][stopping] |= STOPPED
+
+
+def measure(job: Job) -> tuple[Array, Array, Array]:
+    """[metric, agent] in the order of MEASURES, [steps or episodes, agent], and the flags."""
+    agents, ledgers = job.agents, job.ledgers
+    greedy = job.curves.reshape(-1, job.agent_count)[2 * job.curve_points :]
+    reaching = greedy >= np.float64(job.least_reaching)
+    with np.errstate(all="ignore"):
+        metrics = np.array(
+            [
+                greedy[-1],
+                # Summed in order, as the GPU does; NumPy's own sum is pairwise.
+                sum(greedy, np.zeros(job.agent_count)) / job.eval_points,
+                agents["finished_return"] / agents["episodes"],
+                (agents["finished_return"] - ledgers["tail_return"]) / (agents["episodes"] - ledgers["tail_episodes"]),
+                agents["total_return"] / agents["steps"],
+                agents["finished_steps"] / agents["episodes"],
+                np.where(reaching.any(axis=0), reaching.argmax(axis=0), -1),
+            ],
+            np.float32,
+        )
+    metrics[~np.isfinite(metrics) | (agents["flags"] & DIVERGED > 0)] = np.nan
+    return metrics, np.array([agents["steps"], agents["episodes"]]), agents["flags"].astype(np.uint8)
+
+
+def reduce_curves(job: Job) -> Array:
+    """[count, mean or standard deviation over the seeds, setting, point]. Diverged agents are left out."""
+    curves = job.curves.reshape(-1, len(job.settings), job.seeds)
+    healthy = (job.agents["flags"] & DIVERGED == 0).reshape(-1, job.seeds)
+    moments = np.empty((3, len(job.settings), len(curves)), np.float32)
+    for point, values in enumerate(curves):
+        valid = np.isfinite(values) & healthy
+        count = valid.sum(axis=1)
+        with np.errstate(all="ignore"):
+            mean = values.sum(axis=1, where=valid, dtype=np.float64) / count
+            squares = np.square(values - mean[:, None]).sum(axis=1, where=valid)
+            moments[:, :, point] = count, mean, np.where(count > 1, np.sqrt(squares / (count - 1)), np.nan)
+    return moments

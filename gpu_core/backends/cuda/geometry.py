@@ -1,0 +1,59 @@
+"""How a variant is laid out on a device. Nothing here affects a result."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpu_core.backends.job import Variant
+from gpu_core.backends.layout import Layout
+
+WARP = 32
+SHARED_OUTCOME_BYTES = 8192
+# Few enough that the rows in use stay in L2, and enough to cover its latency.
+GLOBAL_THREADS_PER_MULTIPROCESSOR = 384
+
+
+class Limits(NamedTuple):
+    """What the device says of itself."""
+
+    architecture: int  # 90 for compute capability 9.0
+    multiprocessors: int
+    shared_bytes_per_block: int
+    threads_per_block: int
+
+
+class Geometry(NamedTuple):
+    """CUDA sees each as a macro in capitals."""
+
+    block: int  # threads of the one training block on each multiprocessor
+    tables_in_shared: bool
+    outcomes_in_shared: int
+    score_in_registers: bool
+    score_block: int
+    successors: int
+
+
+def whole_warps(threads: int) -> int:
+    return -(-threads // WARP) * WARP
+
+
+def choose_geometry(variant: Variant, layout: Layout, limits: Limits) -> Geometry:
+    outcomes = len(layout.outcomes) if layout.outcomes.nbytes <= SHARED_OUTCOME_BYTES else 0
+    room = limits.shared_bytes_per_block - outcomes * layout.outcomes.itemsize - 128
+    fitting = min(room // (16 * variant.memory_rows * variant.quads), limits.threads_per_block) // WARP * WARP
+
+    successors = max(1, int(np.diff(layout.successor_offsets).max()))
+    in_registers = successors <= 16 and variant.states <= limits.threads_per_block
+    score_block = min(whole_warps(variant.states), 256)
+    if in_registers:
+        # The size that leaves the smallest share of threads idle.
+        sizes = [size for size in (128, 160, 192, 224, 256) if size >= variant.states] or [whole_warps(variant.states)]
+        score_block = min(sizes, key=lambda size: size % variant.states / size)
+    return Geometry(
+        block=fitting or GLOBAL_THREADS_PER_MULTIPROCESSOR,
+        tables_in_shared=fitting > 0,
+        outcomes_in_shared=outcomes,
+        score_in_registers=in_registers,
+        score_block=score_block,
+        successors=successors if in_registers else 0,
+    )

@@ -1,0 +1,95 @@
+"""A pack of agents on the GPU."""
+
+from typing import Any
+
+import numpy as np
+
+from gpu_core.backends.cuda.geometry import choose_geometry, whole_warps
+from gpu_core.backends.cuda.runtime import Buffer, Runtime
+from gpu_core.backends.cuda.source import as_struct, generate_source
+from gpu_core.backends.job import Task
+from gpu_core.metrics import MEASURES
+from gpu_core.validation import Array
+
+SCORE_WORK_PER_LAUNCH = 2**36  # multiply-adds: under a second on a small card
+SCORE_WORK_PER_BLOCK = 2**27  # the same, for one agent's block
+SCORE_SCRATCH_BYTES = 2**29
+
+
+class CudaPack:
+    first_slice_steps = 2**29
+
+    def __init__(self, task: Task, runtime: Runtime) -> None:
+        self.task, self.runtime, self.variant = task, runtime, task.variant
+        self.geometry = choose_geometry(self.variant, task.layout, runtime.limits)
+        self.job = task.job(runtime.upload, runtime.allocate)
+        self.argument = as_struct(self.job)
+        self.source = self._source()
+        self._launch_each("start_agents", task.agent_count)
+        self._launch_each("start_memory", min(self.job.memory.size, 2**22))
+
+    def _source(self) -> str:
+        return generate_source("train.cuh", [self.variant, self.geometry], [self.job])
+
+    def _launch(self, name: str, grid: int, block: int, *arguments: Any, shared: int = 0) -> None:
+        values = [
+            np.uint64(each.pointer) if isinstance(each, Buffer) else np.uint32(each) if isinstance(each, int) else each
+            for each in arguments
+        ]
+        self.runtime.launch(self.source, name, grid, block, [self.argument, *values], shared)
+
+    def _launch_each(self, name: str, threads: int, *arguments: int | Buffer) -> None:
+        self._launch(name, -(-threads // 128), 128, *arguments)
+
+    def _launch_training(self, *arguments: Any) -> None:
+        geometry, count, multiprocessors = self.geometry, self.task.agent_count, self.runtime.limits.multiprocessors
+        # A small pack is spread thinly over every multiprocessor.
+        block = min(geometry.block, whole_warps(-(-count // multiprocessors)))
+        shared = 16 * self.variant.memory_rows * self.variant.quads * geometry.block * geometry.tables_in_shared
+        self._launch("train", min(multiprocessors, -(-count // block)), block, *arguments, shared=shared)
+
+    def advance(self, marks: int, allowance: int) -> tuple[int, int]:
+        counters = self.runtime.zeros(3, np.uint64)
+        self._launch_training(marks, allowance, counters)
+        _, pending, distance = self.runtime.download(counters).tolist()
+        return pending, distance
+
+    def score(self, point: int) -> None:
+        layout, count, block = self.task.layout, self.task.agent_count, self.geometry.score_block
+        floats = 3 * layout.states + len(layout.successors)
+        batch = max(self.runtime.limits.multiprocessors, SCORE_WORK_PER_LAUNCH // (floats * self.job.horizon))
+        if not self.geometry.score_in_registers:
+            self._score_through_scratch(point, floats, batch // 8)
+            return
+        for first in range(0, count, batch):
+            stop = min(first + batch, count)
+            self._launch("score", -(-(stop - first) // (block // layout.states)), block, point, first, stop)
+            self.runtime.wait()
+
+    def _score_through_scratch(self, point: int, floats: int, batch: int) -> None:
+        count, block, horizon = self.task.agent_count, self.geometry.score_block, self.job.horizon
+        kind, sweeps = self.variant.score_type, max(1, SCORE_WORK_PER_BLOCK // floats)
+        batch = max(1, min(batch, count, SCORE_SCRATCH_BYTES // (kind.itemsize * floats)))
+        scratch = self.runtime.allocate(batch * floats, kind)
+        for first in range(0, count, batch):
+            for done in range(0, horizon, sweeps):
+                unsettled, until = self.runtime.zeros(1, np.uint64), min(done + sweeps, horizon)
+                self._launch("score", min(batch, count - first), block, point, first, done, until, scratch, unsettled)
+                if not self.runtime.download(unsettled).item():
+                    break
+
+    def measure(self) -> tuple[Array, Array, Array]:
+        count, allocate = self.task.agent_count, self.runtime.allocate
+        buffers = allocate(len(MEASURES) * count, np.float32), allocate(2 * count, np.int64), allocate(count, np.uint8)
+        self._launch_each("measure", count, *buffers)
+        metrics, counts, flags = map(self.runtime.download, buffers)
+        return metrics, counts, flags
+
+    def reduce_curves(self) -> Array:
+        size = self.job.settings.size * self.task.points
+        moments = self.runtime.allocate(3 * size, np.float32)
+        self._launch_each("reduce_curves", size, moments)
+        return self.runtime.download(moments)
+
+    def memory(self) -> Array:
+        return self.runtime.download(self.job.memory)

@@ -1,0 +1,81 @@
+"""The GPU, through CuPy: memory, modules and launches. No CuPy operation that compiles a kernel is used."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpu_core.backends.cuda.compiler import cached_cubin, supported_architectures
+from gpu_core.backends.cuda.geometry import Limits
+from gpu_core.validation import Array
+
+
+class Buffer(NamedTuple):
+    pointer: int
+    size: int
+    dtype: np.dtype
+    owner: Any
+
+
+class Runtime:
+    """The current CUDA device. Raises where there is none that works."""
+
+    def __init__(self) -> None:
+        import cupy
+
+        self.cupy = cupy
+        properties = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.Device().id)
+        self.name = properties["name"].decode()
+        architecture = 10 * properties["major"] + properties["minor"]
+        # A cubin also runs on later cards of the same generation.
+        usable = [each for each in supported_architectures() if architecture // 10 * 10 <= each <= architecture]
+        if not usable:
+            raise RuntimeError(f"the installed NVRTC cannot compile for {self.name} (sm_{architecture})")
+        self.limits = Limits(
+            max(usable),
+            properties["multiProcessorCount"],
+            max(properties["sharedMemPerBlockOptin"], properties["sharedMemPerBlock"]),
+            properties["maxThreadsPerBlock"],
+        )
+        self.modules: dict[str, Any] = {}
+        self.kernels: dict[tuple[str, str], Any] = {}
+
+    def free_bytes(self) -> int:
+        return int(self.cupy.cuda.runtime.memGetInfo()[0] + self.cupy.get_default_memory_pool().free_bytes())
+
+    def allocate(self, size: int, dtype: Any) -> Buffer:
+        memory = self.cupy.cuda.alloc(max(1, size) * np.dtype(dtype).itemsize)
+        return Buffer(memory.ptr, size, np.dtype(dtype), memory)
+
+    def zeros(self, size: int, dtype: Any) -> Buffer:
+        buffer = self.allocate(size, dtype)
+        buffer.owner.memset(0, size * buffer.dtype.itemsize)
+        return buffer
+
+    def upload(self, array: Array) -> Buffer:
+        array = np.ascontiguousarray(array)
+        buffer = self.allocate(array.size, array.dtype)
+        buffer.owner.copy_from_host(array.ctypes.data, array.nbytes)
+        return buffer
+
+    def download(self, buffer: Buffer) -> Array:
+        size = buffer.size * buffer.dtype.itemsize
+        # Pooled, page-locked memory takes a copy several times as fast as fresh pages do.
+        if 2**20 < size < 2**27:
+            array = np.frombuffer(self.cupy.cuda.alloc_pinned_memory(size), buffer.dtype, buffer.size)
+        else:
+            array = np.empty(buffer.size, buffer.dtype)
+        buffer.owner.copy_to_host(array.ctypes.data, array.nbytes)
+        return array
+
+    def wait(self) -> None:
+        self.cupy.cuda.Device().synchronize()
+
+    def launch(self, source: str, name: str, grid: int, block: int, arguments: Sequence[Any], shared: int = 0) -> None:
+        if (kernel := self.kernels.get((source, name))) is None:
+            if source not in self.modules:
+                self.modules[source] = self.cupy.RawModule(path=str(cached_cubin(source, self.limits.architecture)))
+            kernel = self.kernels[source, name] = self.modules[source].get_function(name)
+        if shared:
+            kernel.max_dynamic_shared_size_bytes = shared
+        kernel((grid,), (block,), tuple(arguments), shared_mem=shared)

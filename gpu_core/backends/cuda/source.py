@@ -1,0 +1,71 @@
+"""A variant's CUDA source: macros and structs generated from the Python declarations, then kernels.cu."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gpu_core import metrics
+from gpu_core.backends import records
+from gpu_core.learners import schedules
+from gpu_core.learners.algorithms import ALGORITHMS
+
+FOLDER = Path(__file__).parent
+_SCALARS = {"u4": "u32", "u8": "u64", "i4": "int", "i8": "i64", "f4": "float", "f8": "double"}
+_TYPE_NAMES = {np.dtype(code): name for code, name in _SCALARS.items()} | {v: k for k, v in records.STRUCTS.items()}
+
+
+def as_struct(fields: Any) -> Any:
+    """A named tuple of buffers and numbers, as the struct that kernels take by value."""
+    types = ["u8" if hasattr(value, "pointer") else "f8" if isinstance(value, float) else "u4" for value in fields]
+    values = tuple(getattr(value, "pointer", value) for value in fields)
+    return np.array([values], np.dtype(list(zip(fields._fields, types, strict=True)), align=True))
+
+
+def generate_source(kernels: str, constants: Sequence[Any], structs: Sequence[Any]) -> str:
+    """`constants` are named tuples whose fields become macros, the variant first. `structs` are for `as_struct`."""
+    variant = constants[0]
+    macros: dict[str, object] = {"KERNELS": f'"{kernels}"'}
+    macros |= {name.upper(): int(value) for each in constants for name, value in each._asdict().items()}
+    macros |= {name.upper(): index for index, name in enumerate(schedules.SCHEDULES)}
+    macros |= {
+        "RULE": list(ALGORITHMS)[variant.algorithm],
+        "NO_ACTION": records.NO_ACTION,
+        "KNOWN": f"{records.KNOWN}u",
+        "MOST_VISITS": f"{records.MOST_VISITS}u",
+        "TINY": schedules.TINY,
+        "LOG2_OF_ONE_PLUS": ", ".join(f"(float){each}" for each in schedules.LOG2_OF_ONE_PLUS),
+        "EXP2_NEAR_ZERO": ", ".join(f"(float){each}" for each in schedules.EXP2_NEAR_ZERO),
+        "LARGEST_ERROR": f"(float){records.LARGEST_ERROR}",
+        "LEAST_ERROR": f"(float){records.LEAST_ERROR}",
+        "FIRST_DECAY": records.FIRST_DECAY,
+        "SECOND_DECAY": records.SECOND_DECAY,
+        "ADAM_EPSILON": f"(float){records.ADAM_EPSILON}",
+        "CHUNK": records.CHUNK,
+        "NO_TIME_LIMIT": records.NO_TIME_LIMIT,
+        "LARGEST_Q": f"{records.LARGEST_Q}f",
+        "GOLDEN": f"{records.GOLDEN}u",
+        "MULTIPLIER": f"{records.MULTIPLIER}u",
+        "PAST_ALL_MARKS": f"{records.PAST_ALL_MARKS}u",
+        "STOPPED": metrics.STOPPED,
+        "DIVERGED": metrics.DIVERGED,
+        "EPISODE_CUT": metrics.EPISODE_CUT,
+    }
+    lines = [f"#define {name} {value}" for name, value in macros.items()]
+    lines.append("typedef unsigned int u32; typedef unsigned long long u64; typedef long long i64;")
+    for name, record in records.STRUCTS.items():
+        members = " ".join(f"{_TYPE_NAMES[record[field]]} {field};" for field in record.names or ())
+        # Eight-byte alignment lets one load fetch an outcome.
+        lines.append(f"struct alignas(8) {name} {{ {members} }};")
+        lines.append(f'static_assert(sizeof({name}) == {record.itemsize}, "as NumPy lays it out");')
+    for struct in structs:
+        scalars = as_struct(struct).dtype
+        members = " ".join(
+            f"{_TYPE_NAMES[value.dtype]}* {field};"
+            if hasattr(value, "pointer")
+            else f"{_TYPE_NAMES[scalars[field]]} {field};"
+            for field, value in struct._asdict().items()
+        )
+        lines.append(f"struct {type(struct).__name__} {{ {members} }};")
+    return "\n".join([*lines, (FOLDER / "kernels.cu").read_text(encoding="utf-8")])

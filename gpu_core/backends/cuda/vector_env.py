@@ -1,0 +1,49 @@
+"""Many environments on the GPU: one launch a step, and nothing copied to the host."""
+
+from typing import Any
+
+import numpy as np
+
+from gpu_core.backends.cuda.geometry import choose_geometry
+from gpu_core.backends.cuda.runtime import Runtime
+from gpu_core.backends.cuda.source import as_struct, generate_source
+from gpu_core.backends.job import Task
+from gpu_core.errors import InputError
+from gpu_core.validation import Array
+
+OUTPUT_TYPES = tuple(map(np.dtype, (np.int64, np.float32, bool, bool)))
+
+
+class CudaEnvironments:
+    def __init__(self, task: Task, seen_as: Array) -> None:
+        self.runtime = runtime = Runtime()
+        self.xp, self.job = runtime.cupy, task.job(runtime.upload, runtime.allocate)
+        geometry = choose_geometry(task.variant, task.layout, runtime.limits)
+        self.source = generate_source("vector_env.cuh", [task.variant, geometry], [self.job])
+        self.argument, self.seen_as = as_struct(self.job), runtime.upload(seen_as)
+        # In host memory that the kernel can write, so that reading it needs no wait.
+        self.pinned = self.xp.cuda.alloc_pinned_memory(4)
+        self.refused = np.frombuffer(self.pinned, np.uint32, 1)
+        self.refused[0] = 0
+
+    def seed(self, walkers: Array) -> None:
+        self.walkers = self.runtime.upload(walkers)
+        # Made once: at tens of microseconds a step, Python is most of the cost.
+        addresses = map(np.uint64, (self.walkers.pointer, self.seen_as.pointer, self.pinned.ptr))
+        self.constants = (self.argument, *addresses, np.uint32(len(walkers)))
+
+    def step(self, actions: Any) -> tuple[Any, ...]:
+        cupy, count = self.xp, self.walkers.size
+        if index := int(self.refused[0]):
+            self.runtime.wait()
+            self.refused[0] = 0
+            raise InputError(
+                f"environment {index - 1} was given an illegal action in an earlier step, and stood still."
+            )
+        if actions is not None and (actions.itemsize < 4 or not actions.flags.c_contiguous):
+            actions = cupy.ascontiguousarray(actions, np.int64)
+        outputs = tuple(cupy.empty(count, kind) for kind in OUTPUT_TYPES)
+        given = (np.uint64(0), np.uint32(0)) if actions is None else (actions, np.uint32(actions.itemsize))
+        arguments = (*self.constants, *given, *outputs)
+        self.runtime.launch(self.source, "step_environments", -(-count // 256), 256, arguments)
+        return outputs

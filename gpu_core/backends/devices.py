@@ -1,0 +1,111 @@
+"""Which core trains, and how much it can hold."""
+
+import platform
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+from typing import Protocol
+
+from gpu_core.backends.batches import bytes_per_agent, shape_of
+from gpu_core.backends.job import Task
+from gpu_core.errors import InputError
+from gpu_core.validation import Array, Choice
+
+DEVICES = Choice(("auto", "cuda", "cpu"))
+
+
+class Pack(Protocol):
+    """Agents under way on one core."""
+
+    first_slice_steps: int  # safe for the slowest device of its kind
+
+    def advance(self, marks: int, allowance: int) -> tuple[int, int]:
+        """Train toward a mark. Returns how many agents have further to go, and how far in all."""
+
+    def score(self, point: int) -> None: ...
+    def measure(self) -> tuple[Array, Array, Array]: ...
+    def reduce_curves(self) -> Array: ...
+    def memory(self) -> Array: ...
+
+
+@dataclass(frozen=True)
+class Device:
+    kind: str  # "cuda" or "cpu"
+    name: str
+    start: Callable[[Task], Pack]
+    free_bytes: Callable[[], int]
+    why_not_cuda: str | None = None  # where "auto" fell back
+
+    def capacity(self, task: Task) -> int:
+        """How many of the task's agents fit at once, leaving room for scoring and for other programs."""
+        budget = 0.7 * self.free_bytes() if self.kind == "cuda" else min(0.25 * self.free_bytes(), 2**30)
+        return max(1, min(int(budget) // bytes_per_agent(task), 2**22))
+
+
+def open_device(request: str = "auto", *, threads: int | None = None) -> Device:
+    """The device for "auto", "cuda" or "cpu". `threads` limits the CPU core."""
+    reason = None
+    if DEVICES.check("device", request) != "cpu":
+        found = _cuda_device()
+        if isinstance(found, Device):
+            return found
+        if request == "cuda":
+            raise InputError(f"device is 'cuda', but no GPU can be used: {found}. Use device auto or cpu.")
+        reason = found
+    return Device("cpu", _processor_name(), partial(_start_on_cpu, threads=threads), _free_host_bytes, reason)
+
+
+def count_gpus() -> int:
+    if not isinstance(_cuda_device(), Device):
+        return 0
+    import cupy
+
+    return int(cupy.cuda.runtime.getDeviceCount())
+
+
+def _cuda_device() -> Device | str:
+    """CuPy's current one, or why there is none."""
+    number = 0
+    with suppress(KeyError, RuntimeError):  # only a program that has imported CuPy can have chosen another
+        number = sys.modules["cupy"].cuda.runtime.getDevice()
+    return _open_gpu(number)
+
+
+@cache
+def _open_gpu(number: int) -> Device | str:
+    from gpu_core.backends.cuda.runtime import Runtime
+    from gpu_core.backends.cuda.team_pack import start_on_gpu
+
+    try:
+        runtime = Runtime()
+    except ModuleNotFoundError as error:
+        return f"{error.name} is not installed; the cuda12 and cuda13 extras bring it"
+    except Exception as error:  # CuPy, the driver and NVRTC each fail in their own way
+        return " ".join(str(error).split())
+    return Device("cuda", runtime.name, partial(start_on_gpu, runtime=runtime), runtime.free_bytes)
+
+
+def _start_on_cpu(task: Task, threads: int | None) -> Pack:
+    if shape := shape_of(task):
+        from gpu_core.backends.cpu.team_pack import CpuTeamPack
+
+        return CpuTeamPack(task, shape, threads)
+    from gpu_core.backends.cpu.pack import CpuPack
+
+    return CpuPack(task, threads)
+
+
+def _free_host_bytes() -> int:
+    import psutil
+
+    return int(psutil.virtual_memory().available)
+
+
+def _processor_name() -> str:
+    information = Path("/proc/cpuinfo")
+    lines = information.read_text().splitlines() if information.exists() else []
+    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    return next(names, platform.processor() or platform.machine())

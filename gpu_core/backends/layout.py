@@ -1,0 +1,122 @@
+"""A table as the cores read it: reachable states only, with integer thresholds."""
+
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from gpu_core.backends.records import OUTCOME
+from gpu_core.environments.tables.table import Table
+from gpu_core.validation import Array
+
+
+@dataclass(frozen=True)
+class Layout:
+    """States are renumbered. A terminated outcome leads to one more state, the end, whose row of Q stays zero."""
+
+    states: int  # also the end's number
+    actions: int
+    visible: Array  # the table's state for each row of Q but the end's
+    row_of: Array  # each state's row of Q, the end's too
+    blank: Array  # [row, action padded to fours]: 0, or -inf where the action is illegal
+    # Training. The starts follow the last action's outcomes, as if they were the outcomes of one more.
+    offsets: Array
+    outcomes: Array
+    thresholds: Array  # an outcome is the first of its action whose threshold the draw does not exceed
+    even_outcomes: int  # where every action is legal and has this many equally likely outcomes; else 0
+    even_starts: bool
+    # Scoring. A state's successors are the distinct states that any of its actions can lead to.
+    successor_offsets: Array
+    successors: Array
+    slots: Array  # each outcome's place among its state's successors, or -1 where it terminates
+    probability: Array
+    expected_reward: Array  # [state × action], over `reward_scale`
+    reward_scale: float  # a power of two that keeps float32 returns finite
+
+    @property
+    def rows(self) -> int:
+        return len(self.blank)
+
+    @property
+    def quads(self) -> int:
+        """A row's length in fours, the width of one load."""
+        return int(self.blank.shape[1]) // 4
+
+    @property
+    def starts(self) -> int:
+        return int(self.offsets[-1] - self.offsets[-2])
+
+
+_layouts: WeakKeyDictionary[Table, Layout] = WeakKeyDictionary()
+
+
+def layout_of(table: Table) -> Layout:
+    if table not in _layouts:
+        _layouts[table] = _lay_out(table)
+    return _layouts[table]
+
+
+def _lay_out(table: Table) -> Layout:
+    live, actions = table.reachable, table.actions
+    end = len(live)
+    number = np.full(len(table.start), end, np.uint32)
+    number[live] = np.arange(end)
+    visible, row_of = np.unique(np.append(np.arange(table.states), table.hidden)[live], return_inverse=True)
+    blank = np.full((len(visible) + 1, -(-actions // 4) * 4), -np.inf, np.float32)
+    blank[:-1, :actions][table.legal[visible]] = 0
+    blank[-1, :actions] = 0
+
+    counts = np.diff(table.offsets).reshape(-1, actions)
+    kept = np.repeat(number < end, counts.sum(axis=1))
+    counts = counts[live]
+    starts = np.flatnonzero(table.start)
+    offsets = np.concatenate([[0], np.cumsum(np.append(counts, len(starts)))]).astype(np.uint32)
+    next_state = np.where(table.terminated[kept], end, number[table.next_state[kept]])
+    probability, reward = table.probability[kept], table.reward[kept]
+    outcomes = np.zeros(offsets[-1], OUTCOME)
+    outcomes["next_state"] = np.append(next_state, number[starts])
+    outcomes["reward"][: len(reward)] = reward
+    outcomes["reward"] += 0  # a tiny negative reward rounds to -0.0
+    all_probability = np.append(probability, table.start[starts])
+
+    state = np.repeat(np.arange(end), counts.sum(axis=1))
+    goes_on = next_state < end
+    edges, edge_of = np.unique((state * end + next_state)[goes_on], return_inverse=True)
+    successor_offsets = np.searchsorted(edges, np.arange(end + 1) * end)
+    slots = np.full(len(state), -1, np.int32)
+    slots[goes_on] = edge_of - successor_offsets[state[goes_on]]
+    reward_scale = 2.0**40 if np.abs(reward).max() > 1e28 else 1.0
+    legal = np.flatnonzero(counts)
+    expected_reward = np.zeros(counts.size)
+    cell = np.repeat(np.arange(len(legal)), counts.ravel()[legal])
+    expected_reward[legal] = np.bincount(cell, probability * reward) / reward_scale
+
+    return Layout(
+        states=end,
+        actions=actions,
+        visible=visible,
+        row_of=np.append(row_of, len(visible)).astype(np.uint32),
+        blank=blank,
+        offsets=offsets,
+        outcomes=outcomes,
+        thresholds=_thresholds(all_probability, offsets),
+        even_outcomes=int(counts.max()) if counts.min() == counts.max() and _all_equal(probability) else 0,
+        even_starts=_all_equal(table.start[starts]),
+        successor_offsets=successor_offsets.astype(np.uint32),
+        successors=(edges % end).astype(np.uint32),
+        slots=slots,
+        probability=all_probability,
+        expected_reward=expected_reward,
+        reward_scale=reward_scale,
+    )
+
+
+def _all_equal(probability: Array) -> bool:
+    return bool(np.ptp(probability) < 1e-12)
+
+
+def _thresholds(probability: Array, offsets: Array) -> Array:
+    # Integer sums stay exact however long the table: the running total may wrap, its differences do not.
+    running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(np.ceil(probability * 2.0**52).astype(np.uint64))])
+    within = running[1:] - np.repeat(running[offsets[:-1]], np.diff(offsets))
+    return np.minimum((within - np.uint64(1)) >> np.uint64(20), 2**32 - 1).astype(np.uint32)

@@ -1,1 +1,0 @@
-"""The CUDA core: one thread an agent. It mirrors `gpu_core.cpu` file by file."""

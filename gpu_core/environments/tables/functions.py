@@ -1,0 +1,106 @@
+"""A table from a transition function, explored from the start."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from gpu_core.environments.tables.building import LIMITS, Outcomes, build_table, check_size
+from gpu_core.environments.tables.table import Table
+from gpu_core.errors import InputError, show
+
+Transitions = Callable[[Any, Any], Iterable[tuple[float, Hashable, float, bool]] | None]
+
+
+def _in_order(items: Any) -> Any:
+    """A set's order changes from run to run, and would change the table."""
+    if not isinstance(items, set | frozenset):
+        return items
+    try:
+        return sorted(items, key=_comparable)
+    except TypeError:
+        return sorted(items, key=lambda item: repr(_comparable(item)))
+
+
+def _comparable(item: Any) -> Any:
+    """Sets compare by inclusion, which is no order."""
+    return tuple(map(_comparable, _in_order(item))) if isinstance(item, frozenset | tuple) else item
+
+
+def table_from_function(
+    transitions: Transitions,
+    *,
+    start: Hashable | list[Any] | Mapping[Any, float],
+    actions: int | Iterable[Hashable] | Callable[[Any], Iterable[Hashable]],
+    time_limit: int | None = None,
+    name: str = "function",
+) -> Table:
+    """`transitions(state, action)` lists (probability, next state, reward, terminated); none, for an illegal action.
+
+    `start` is a state, a list of equally likely states, or a mapping from states to probabilities. `actions` is a
+    count, the actions, or a function from a state to its legal actions. States and actions may be anything hashable,
+    and are numbered as they are met.
+    """
+    try:
+        listed = _in_order(start) if isinstance(start, list | set) else [start]
+        starts = (
+            start
+            if isinstance(start, Mapping)
+            else {each: times / len(listed) for each, times in Counter(listed).items()}
+        )
+        # An Enum is both callable and iterable.
+        legal_in = actions if callable(actions) and not isinstance(actions, Iterable) else None
+        everywhere = () if legal_in else range(actions) if isinstance(actions, Integral) else [*_in_order(actions)]
+        check_size(name, actions=len(everywhere))
+        action_numbers = {action: number for number, action in enumerate(everywhere)}
+    except TypeError as error:
+        raise InputError(f"{name}: start is {show(start)} and actions is {show(actions)}: {error}.") from error
+    numbers = {state: number for number, state in enumerate(starts)}
+    reached, queue = set(starts), list(starts)  # leaving out states that are only ever an episode's last
+
+    def outcomes_of(state: Any, action: Any) -> Iterator[tuple[float, int, float, bool]]:
+        for outcome in _in_order(transitions(state, action) or ()):
+            if not isinstance(outcome, tuple | list) or len(outcome) != 4:
+                raise ValueError(f"an outcome is {show(outcome)}, not (probability, next state, reward, terminated)")
+            probability, after, reward, terminated = outcome
+            if probability > 0:
+                numbers.setdefault(after, len(numbers))
+                if not terminated and after not in reached:
+                    reached.add(after)
+                    queue.append(after)
+            yield float(probability), numbers[after] if probability > 0 else 0, float(reward), bool(terminated)
+
+    def rows() -> Iterator[tuple[Any, ...]]:
+        count = 0
+        for state in queue:  # which grows as it is read
+            action = None
+            try:
+                for action in _in_order(legal_in(state)) if legal_in else everywhere:
+                    action_number = action_numbers.setdefault(action, len(action_numbers))
+                    for outcome in outcomes_of(state, action):
+                        count += 1
+                        yield (numbers[state], action_number, *outcome)
+                    if (
+                        len(numbers) > LIMITS["states"]
+                        or count > LIMITS["outcomes"]
+                        or action_number >= LIMITS["actions"]
+                    ):
+                        check_size(name, states=len(numbers), actions=len(action_numbers), outcomes=count)
+            except InputError:
+                raise
+            except Exception as error:  # the user's code may fail in any way at all
+                raise InputError(f"{name}: state {state}, action {action}: {type(error).__name__}: {error}") from error
+
+    outcomes = Outcomes.from_rows(rows())
+    return build_table(
+        name,
+        outcomes,
+        np.append(np.array(list(starts.values()), np.float64), np.zeros(len(numbers) - len(starts))),
+        max(1, len(action_numbers)),
+        time_limit=time_limit,
+        absorbing_ends=True,
+        state_names=tuple(map(str, numbers)),
+        action_names=tuple(map(str, action_numbers)),
+    )

@@ -1,0 +1,93 @@
+"""The one table type that every environment becomes."""
+
+import hashlib
+import json
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import IO, Any
+
+import numpy as np
+
+from gpu_core.validation import Array, Number
+
+TIME_LIMIT = Number(1, 10**7, integer=True)
+_ARRAYS = ("offsets", "probability", "next_state", "reward", "terminated", "start", "hidden", "features")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Table:
+    """A finite MDP. Build one with `load_environment` or a `table_from_*` function, which check it.
+
+    The outcomes of an action lie at `offsets[cell]:offsets[cell + 1]`, where cell = state × actions + action.
+    An action with no outcomes is illegal.
+    """
+
+    name: str
+    states: int
+    actions: int
+    offsets: Array
+    probability: Array
+    next_state: Array
+    reward: Array
+    terminated: Array
+    start: Array
+    # States numbered from `states` on are hidden: the agent takes the i-th for state `hidden[i]`.
+    hidden: Array
+    time_limit: int | None = None
+    eval_gamma: float = 1.0
+    state_names: tuple[str, ...] | None = None
+    action_names: tuple[str, ...] | None = None
+    grid: tuple[str, ...] | None = None  # for a grid world, a letter for each state, row by row
+    features: Array | None = None  # [state, input] for a network; without, a state is one-hot
+
+    def __repr__(self) -> str:
+        return f"Table({self.name!r}, states={self.states}, actions={self.actions}, time_limit={self.time_limit})"
+
+    @cached_property
+    def legal(self) -> Array:
+        """[state, action], hidden states included."""
+        return (self.offsets[1:] > self.offsets[:-1]).reshape(-1, self.actions)
+
+    @cached_property
+    def reachable(self) -> Array:
+        """The states that an agent can stand in, in order."""
+        from scipy.sparse import csgraph, csr_array
+
+        # One more node, which leads to every start.
+        source, starts, goes_on = len(self.start), np.flatnonzero(self.start), ~self.terminated
+        edges_before = np.concatenate([[0], np.cumsum(goes_on)])[self.offsets[:: self.actions]]
+        targets = np.concatenate([self.next_state[goes_on], starts]).astype(np.int32)
+        pointers = np.append(edges_before, len(targets)).astype(np.int32)
+        graph = csr_array((np.ones(len(targets)), targets, pointers), shape=(source + 1, source + 1))
+        return np.sort(csgraph.breadth_first_order(graph, source, return_predecessors=False)[1:])
+
+    @cached_property
+    def can_end(self) -> bool:
+        endings = np.diff(np.concatenate([[0], np.cumsum(self.terminated)])[self.offsets[:: self.actions]])
+        return bool(endings[self.reachable].any())
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of the content that results depend on. Names play no part."""
+        digest = hashlib.sha256(f"{self.states} {self.actions}".encode())
+        for array in self._arrays().values():
+            digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()[:16]
+
+    def _arrays(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _ARRAYS if getattr(self, name) is not None}
+
+    def save(self, file: IO[bytes], **extra: Array) -> None:
+        """Write the table, and any `extra` arrays, as .npz."""
+        arrays = self._arrays()
+        header = {field.name: getattr(self, field.name) for field in fields(self) if field.name not in _ARRAYS}
+        arrays |= extra
+        np.savez(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
+
+    @classmethod
+    def read(cls, file: IO[bytes]) -> "Table":
+        """Read what `save` wrote."""
+        with np.load(file) as stored:
+            header = json.loads(stored["header"].tobytes())
+            values: dict[str, Any] = {key: tuple(v) if isinstance(v, list) else v for key, v in header.items()}
+            return cls(**values, **{name: stored[name] for name in _ARRAYS if name in stored})

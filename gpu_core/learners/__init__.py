@@ -1,0 +1,1 @@
+"""The learning rules, and the schedules of their parameters."""

@@ -1,0 +1,79 @@
+"""What training returns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from gpu_core.validation import Array
+
+
+class Curve(NamedTuple):
+    """Over the seeds that have a value at each point. All but `x` are shaped [setting, point]."""
+
+    x: Array  # in the budget's unit
+    count: Array  # type: ignore[assignment]  # hides tuple.count
+    mean: Array
+    std: Array  # the sample standard deviation
+
+
+@dataclass(frozen=True)
+class Training:
+    """`training["greedy_return"]`, or `training.greedy_return`, is an array shaped [setting, seed]."""
+
+    agents: dict[str, Array]  # the metrics (NaN where undefined), steps, episodes and flags
+    curves: dict[str, Curve]  # online, length and greedy
+    q: Array | None  # [setting, seed, state, action] where asked for; -inf for an illegal action
+    device: str
+
+    def __getitem__(self, name: str) -> Array:
+        return self.agents[name]
+
+    def __getattr__(self, name: str) -> Array:
+        try:
+            return self.__dict__["agents"][name]
+        except KeyError:
+            raise AttributeError(name) from None
+
+
+def pool_curves(left: Curve, right: Curve) -> Curve:
+    """The curve over the seeds of both."""
+    count = left.count + right.count
+    left_mean, right_mean = (np.nan_to_num(curve.mean.astype(np.float64)) for curve in (left, right))
+    with np.errstate(all="ignore"):
+        mean = (left.count * left_mean + right.count * right_mean) / count
+        squares = np.square(left_mean - right_mean) * left.count * right.count / count
+        for curve in (left, right):
+            squares += np.square(np.nan_to_num(curve.std.astype(np.float64))) * (curve.count - 1)
+        std = np.where(count > 1, np.sqrt(squares / (count - 1)), np.nan)
+        return Curve(left.x, count, mean.astype(np.float32), std.astype(np.float32))
+
+
+def join_seeds(left: Training, right: Training) -> Training:
+    return Training(
+        {name: np.hstack([left[name], right[name]]) for name in left.agents},
+        {name: pool_curves(curve, right.curves[name]) for name, curve in left.curves.items()},
+        None if left.q is None or right.q is None else np.hstack([left.q, right.q]),
+        left.device,
+    )
+
+
+def join_settings(parts: Sequence[Training], positions: Sequence[Array]) -> Training:
+    """One result from parts that hold the settings at `positions`."""
+    first, order = parts[0], np.argsort(np.concatenate(positions))
+    if len(parts) == 1:
+        return first
+
+    def join(arrays: list[Array]) -> Array:
+        return np.concatenate(arrays)[order]
+
+    return Training(
+        {name: join([part[name] for part in parts]) for name in first.agents},
+        {
+            name: Curve(curve.x, *(join([part.curves[name][field] for part in parts]) for field in (1, 2, 3)))
+            for name, curve in first.curves.items()
+        },
+        None if first.q is None else join([part.q for part in parts if part.q is not None]),
+        first.device,
+    )
