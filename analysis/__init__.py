@@ -4,10 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from analysis.comparing import compare_settings, compare_sweeps, interquartile_mean
-    from analysis.effects import importance, response_curve, sensitivity
     from analysis.errors import ResultsError
-    from analysis.exporting import export_csv
+    from analysis.export import export_csv
     from analysis.figures import (
         plot_curves,
         plot_heat_map,
@@ -16,8 +14,10 @@ if TYPE_CHECKING:
         plot_policy,
         plot_response,
     )
-    from analysis.intervals import Interval
     from analysis.results import Results, load
+    from analysis.statistics.comparisons import compare_settings, compare_sweeps, interquartile_mean
+    from analysis.statistics.effects import importance, response_curve, sensitivity
+    from analysis.statistics.intervals import Interval
 
 __all__ = [
     "Interval",
@@ -39,7 +39,15 @@ __all__ = [
     "sensitivity",
 ]
 
-_MODULES = ("errors", "intervals", "results", "comparing", "effects", "exporting", "figures")
+_MODULES = (
+    "errors",
+    "statistics.intervals",
+    "results",
+    "statistics.comparisons",
+    "statistics.effects",
+    "export",
+    "figures",
+)
 
 
 def __getattr__(name: str) -> Any:

@@ -11,8 +11,8 @@ import pandas as pd
 
 from analysis.errors import ResultsError
 from analysis.mlflow_runs import fetch_run
-from analysis.ranking import Scale, combine
 from analysis.snapshot import Snapshot
+from analysis.statistics.ranking import Scale, combine
 
 FORMAT_VERSION = 1
 PHASES = ("search", "confirm", "final")

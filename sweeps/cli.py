@@ -114,7 +114,7 @@ def report(
 ) -> None:
     """Write report.html again. Several folders are compared."""
     import analysis
-    from analysis.exporting import make_folder
+    from analysis.export import make_folder
     from analysis.report.comparison import comparison_html
     from analysis.report.single import Report
     from sweeps.places import write_text

@@ -9,9 +9,9 @@ import numpy as np
 import yaml
 
 from analysis import Results
-from analysis.diagnoses import diagnose_scores
 from analysis.report.single import PICTURES, Report
 from analysis.results import winner_file
+from analysis.score_warnings import diagnose_scores
 from gpu_core.validation import Array
 from sweeps import outputs, policy_files
 from sweeps.diagnoses import diagnose_winner

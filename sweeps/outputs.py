@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from analysis.intervals import defined_mean, mean_interval
+from analysis.statistics.intervals import defined_mean, mean_interval
 from gpu_core.metrics import CURVES, DIVERGED, EPISODE_CUT, STOPPED, metric_names
 from gpu_core.parameters import PARAMETERS
 from gpu_core.validation import Array

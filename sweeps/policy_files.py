@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from analysis.exporting import make_folder, write_csv
+from analysis.export import make_folder, write_csv
 from gpu_core import Table
 from gpu_core.environments.tables.policies import greedy_policy
 from gpu_core.validation import Array

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from analysis.figures.panels import COLOURS, INK, Panel, axis, band, line, panel
-from analysis.intervals import half_width
 from analysis.results import PHASES, Results
+from analysis.statistics.intervals import half_width
 from analysis.verdict import setting_name
 from analysis.wording import number
 

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from analysis.effects import importance, levels, response_curve, whole_scores
 from analysis.errors import ResultsError
 from analysis.figures.panels import (
     COLOURS,
@@ -21,6 +20,7 @@ from analysis.figures.panels import (
     text,
 )
 from analysis.results import Results
+from analysis.statistics.effects import importance, levels, response_curve, whole_scores
 from analysis.wording import number, parameter_value
 
 SHADES = ("#d4d4d4", "#9ecae1", "#4292c6", "#08519c")  # from the worst quarter to the best

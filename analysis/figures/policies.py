@@ -3,19 +3,19 @@
 import numpy as np
 
 from analysis.figures.panels import INK, Panel, axis, listed, panel
-from analysis.intervals import Array
 from analysis.results import Results
-from analysis.worlds import World, read_world
+from analysis.statistics.intervals import Array
+from analysis.stored_environment import StoredEnvironment, read_environment
 
 ARROWS = {"up": "↑", "right": "→", "down": "↓", "left": "←"}
 MOST_CELLS = 2500
 BLUES = [[0, "#f7fbff"], [1, "#6baed6"]]
 
 
-def _panel(title: str, world: World, values: Array, chosen: Array) -> Panel:
+def _panel(title: str, stored: StoredEnvironment, values: Array, chosen: Array) -> Panel:
     """`chosen` is [state, action]."""
-    grid, arrows = world.grid or [], np.array([ARROWS[name] for name in world.action_names or ()])
-    height, width, live = len(grid), len(grid[0]), world.optimal_policy >= 0
+    grid, arrows = stored.grid or [], np.array([ARROWS[name] for name in stored.action_names or ()])
+    height, width, live = len(grid), len(grid[0]), stored.optimal_policy >= 0
     labels = [
         "S " * (letter == "S") + ("".join(arrows[row]) if not row.all() else "?") if stands else letter.replace("F", "")
         for letter, row, stands in zip("".join(grid), chosen, live, strict=True)
@@ -40,19 +40,19 @@ def policy_panels(results: Results, index: int) -> list[Panel]:
     """The winner's and the optimal one; or none, where the environment is not a grid small enough to draw."""
     if not results.best or results.summary["environments"][index]["states"] > MOST_CELLS:
         return []
-    world = read_world(results, index)
-    if world.grid is None or world.winner_q is None:
+    stored = read_environment(results, index)
+    if stored.grid is None or stored.winner_q is None:
         return []
-    values, prefix = world.winner_q.max(axis=1), f"{results.environments[index]}: " * (len(results.environments) > 1)
-    greedy = world.winner_q == values[:, None]
+    values, prefix = stored.winner_q.max(axis=1), f"{results.environments[index]}: " * (len(results.environments) > 1)
+    greedy = stored.winner_q == values[:, None]
     if results.best["parameters"]["tie_break"] == "first":
         greedy &= greedy.cumsum(axis=1) == 1
     return [
-        _panel(f"{prefix}Winner's policy and Q, seed 0", world, values, greedy),
+        _panel(f"{prefix}Winner's policy and Q, seed 0", stored, values, greedy),
         _panel(
             f"{prefix}Optimal policy and return",
-            world,
-            world.optimal_values,
-            np.eye(4, dtype=bool)[world.optimal_policy],
+            stored,
+            stored.optimal_values,
+            np.eye(4, dtype=bool)[stored.optimal_policy],
         ),
     ]

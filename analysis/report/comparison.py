@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from analysis.comparing import compare_sweeps, task_of
 from analysis.errors import ResultsError
 from analysis.figures import curves
-from analysis.intervals import mean_interval
 from analysis.report.page import Section, render
 from analysis.results import Results
+from analysis.statistics.comparisons import compare_sweeps, task_of
+from analysis.statistics.intervals import mean_interval
 from analysis.verdict import setting_name
 from analysis.wording import interval, number, warning
 

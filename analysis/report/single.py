@@ -2,11 +2,11 @@
 
 from itertools import combinations
 
-from analysis.effects import importance
 from analysis.figures import curves, parameters, policies
 from analysis.figures.panels import Panel
 from analysis.report.page import Section, render
 from analysis.results import Results
+from analysis.statistics.effects import importance
 from analysis.verdict import leaderboard_cells, verdict
 from analysis.wording import counted
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from analysis import ranking
-from analysis.intervals import Interval, defined_mean, mean_interval
+from analysis.statistics import ranking
+from analysis.statistics.intervals import Interval, defined_mean, mean_interval
 from gpu_core.metrics import DIVERGED, METRICS
 from gpu_core.validation import Array
 from sweeps.plan import Plan

@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 
 import analysis
-from analysis import ranking
-from analysis.intervals import mean_interval
+from analysis.statistics import ranking
+from analysis.statistics.intervals import mean_interval
 from analysis.wording import parameter_value
 from tests.support.commands import run
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from analysis.ranking import ROUNDING
 from analysis.results import Results
+from analysis.statistics.ranking import ROUNDING
 from analysis.wording import parameter_value, warning
 
 

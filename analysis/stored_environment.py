@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from analysis.errors import ResultsError
-from analysis.intervals import Array
 from analysis.results import Results, environment_file, winner_file
+from analysis.statistics.intervals import Array
 
 
 @dataclass(frozen=True)
-class World:
+class StoredEnvironment:
     grid: list[str] | None
     action_names: list[str] | None
     optimal_values: Array
@@ -19,7 +19,7 @@ class World:
     winner_q: Array | None  # of the winner's seed 0
 
 
-def read_world(results: Results, index: int) -> World:
+def read_environment(results: Results, index: int) -> StoredEnvironment:
     try:
         q = None
         if results.best:
@@ -27,6 +27,8 @@ def read_world(results: Results, index: int) -> World:
                 q = file["q"][0]
         with np.load(environment_file(results.folder, index)) as file:
             header = json.loads(file["header"].tobytes())
-            return World(header["grid"], header["action_names"], file["optimal_values"], file["optimal_policy"], q)
+            return StoredEnvironment(
+                header["grid"], header["action_names"], file["optimal_values"], file["optimal_policy"], q
+            )
     except OSError as error:
         raise ResultsError(f"{error.filename} is missing. Run the sweep again to restore it.") from error

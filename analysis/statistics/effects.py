@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from analysis.errors import ResultsError
-from analysis.ranking import Scale
 from analysis.results import Results
+from analysis.statistics.ranking import Scale
 
 
 def levels(column: pd.Series, most: int = 16) -> pd.Series:

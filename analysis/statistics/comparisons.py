@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from analysis.errors import ResultsError
-from analysis.intervals import Array, Interval
 from analysis.results import PHASES, Results
+from analysis.statistics.intervals import Array, Interval
 
 Choice = str | Mapping[str, Any]
 TOO_FEW = "an interval needs at least two seeds with a score."

@@ -1,0 +1,1 @@
+"""Intervals, ranking, comparisons, and the effects of hyperparameters."""
