@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from sweeps.executors import Placement
-from sweeps.executors.ray_tune import RayExecutor
-from sweeps.packing import Pack
-from sweeps.plan import make_plan
-from sweeps.privacy import start_private_ray
+from sweeps.execution import Placement
+from sweeps.execution.packing import Pack
+from sweeps.execution.ray_private import start_private_ray
+from sweeps.execution.ray_tune import RayExecutor
+from sweeps.spec.plan import make_plan
 
 GPUS, SECONDS, ROUNDS = 8, 2, (256, 96, 48)
 

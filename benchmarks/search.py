@@ -14,12 +14,12 @@ import numpy as np
 
 import gpu_core
 from benchmarks.work import print_table
-from sweeps.executors import Placement
-from sweeps.executors.local import LocalExecutor
-from sweeps.plan import make_plan
+from sweeps.execution import Placement
+from sweeps.execution.local import LocalExecutor
 from sweeps.rounds import Rounds
 from sweeps.search.phases import search
-from sweeps.store import Store
+from sweeps.spec.plan import make_plan
+from sweeps.storage.pack_store import PackStore
 
 ENVIRONMENTS = ("FrozenLake-v1", "FrozenLake8x8-v1")
 STEPS, REPEATS = 100_000, 20
@@ -43,7 +43,7 @@ def one_sweep(env: str, method: str, random_seed: int) -> tuple[int, float]:
     """The agents trained, and what the winner is worth."""
     plan = make_plan({"env": env, "steps": STEPS, "random_seed": random_seed, "parameters": SPACE} | METHODS[method])
     with tempfile.TemporaryDirectory() as folder:
-        rounds = Rounds(plan, Store(Path(folder)), LocalExecutor(Placement(), plan.environments))
+        rounds = Rounds(plan, PackStore(Path(folder)), LocalExecutor(Placement(), plan.environments))
         best = search(plan, rounds.evaluate).best
     assert best
     again = gpu_core.train(env, best["parameters"], seeds=16_384, steps=STEPS, random_seed=10**6 + random_seed)

@@ -18,7 +18,7 @@ from benchmarks.peers import gymnasium_loop, numba_agents
 from benchmarks.work import ENVIRONMENTS, Dense, print_table, random_settings, table_of, timed
 from gpu_core.backends.devices import count_gpus, open_device
 from gpu_core.validation import Array
-from sweeps.privacy import start_private_ray
+from sweeps.execution.ray_private import start_private_ray
 
 STEPS, SEEDS = 100_000, 32
 LAKE = next(iter(ENVIRONMENTS))

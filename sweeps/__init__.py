@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from sweeps.driver import run
+    from sweeps.runner import run
 
 __all__ = ["run"]
 
@@ -11,7 +11,7 @@ __all__ = ["run"]
 def __getattr__(name: str) -> Any:
     # Imported when first used, so that `qsweep --help` and Ray's workers start quickly.
     if name == "run":
-        from sweeps.driver import run
+        from sweeps.runner import run
 
         return run
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -14,18 +14,18 @@ from analysis.wording import parameter_value
 from gpu_core import Training
 from gpu_core.metrics import METRICS
 from gpu_core.validation import Array
-from sweeps.executors import Executor
-from sweeps.packing import Pack
-from sweeps.plan import Plan
-from sweeps.search.phases import Outcome, Request
-from sweeps.store import Store
+from sweeps.execution import Executor
+from sweeps.execution.packing import Pack
+from sweeps.search.phases import Request, SearchResult
+from sweeps.spec.plan import Plan
+from sweeps.storage.pack_store import PackStore
 
 MOST_WINNER_TABLES = 64
 
 
 class Rounds:
     def __init__(
-        self, plan: Plan, store: Store, executor: Executor, advance: Callable[[float], None] = lambda agents: None
+        self, plan: Plan, store: PackStore, executor: Executor, advance: Callable[[float], None] = lambda agents: None
     ) -> None:
         self.plan, self.store, self.executor, self.advance = plan, store, executor, advance
         self.agents_trained, self.seconds = 0, 0.0
@@ -67,18 +67,18 @@ class Rounds:
             )
             self.best = {"name": " ".join(values), "mean": float(means[row])}
 
-    def winner_tables(self, outcome: Outcome, folder: Path) -> list[dict[str, Array]]:
+    def winner_tables(self, searched: SearchResult, folder: Path) -> list[dict[str, Array]]:
         """For each environment, the Q-tables of the winner's first seeds.
 
         Packs keep none, so those are trained again.
         """
-        if not outcome.best:
+        if not searched.best:
             return []
         wanted, tables = [], dict[int, dict[int, Array]]()
-        keys = [f"{outcome.best['setting']} {outcome.headline.phase}"] * len(self.plan.environments)
+        keys = [f"{searched.best['setting']} {searched.headline.phase}"] * len(self.plan.environments)
         for index, environment in enumerate(self.plan.environments):
             size = max(environment.table.legal.size, len(environment.table.reward))
-            seeds = range(max(1, min(MOST_WINNER_TABLES, outcome.headline.seeds, 2**22 // size)))
+            seeds = range(max(1, min(MOST_WINNER_TABLES, searched.headline.seeds, 2**22 // size)))
             keys[index] += f" {len(seeds)}"
             tables[index] = {}
             with (
@@ -88,7 +88,7 @@ class Rounds:
                 if file["key"] == keys[index]:
                     tables[index][0] = file["q"]
             if not tables[index]:
-                wanted.append(Pack(index, outcome.headline.phase, outcome.headline.settings, seeds, q_tables=True))
+                wanted.append(Pack(index, searched.headline.phase, searched.headline.settings, seeds, q_tables=True))
         for pack, result in self.executor.run(wanted, lambda agents: None):
             assert result.q is not None
             tables[pack.environment][pack.seeds.start] = result.q[0]

@@ -5,7 +5,7 @@ import pytest
 
 from analysis.mlflow_runs import SETTINGS
 from gpu_core.backends.devices import count_gpus, open_device
-from sweeps.privacy import LOOPBACK_RAY, QUIET
+from sweeps.execution.ray_private import LOOPBACK_RAY, QUIET
 from tests.support.host_runtime import host_device
 
 # Before Ray or MLflow is imported, and for every process that the tests start.

@@ -10,10 +10,10 @@ from analysis.statistics import ranking
 from analysis.statistics.intervals import Interval, defined_mean, mean_interval
 from gpu_core.metrics import DIVERGED, METRICS
 from gpu_core.validation import Array
-from sweeps.plan import Plan
 from sweeps.search import counts
+from sweeps.search.settings import Settings
 from sweeps.search.tpe import search_by_tpe
-from sweeps.settings import Settings
+from sweeps.spec.plan import Plan
 
 SPEED = "mean_greedy_return"
 MOST_CONTESTS = 4  # each but the last was won by a setting that then diverged
@@ -42,7 +42,7 @@ class Judged(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class SearchResult:
     requests: list[Request]  # what the outputs hold: no agent twice
     ranked: Settings  # the winner first
     search_scores: Interval  # in the order of `ranked`
@@ -149,7 +149,7 @@ class Contest:
         return [Request("confirm", finalists, confirmation.seeds)] * bool(len(finalists)) + self.finals
 
 
-def search(plan: Plan, evaluate: Evaluate) -> Outcome:
+def search(plan: Plan, evaluate: Evaluate) -> SearchResult:
     judge = Judge(plan, evaluate)
     groups = _narrow(plan, judge)
     requests, rungs = [request for request, _ in groups], [judged for _, judged in groups]
@@ -179,7 +179,7 @@ def search(plan: Plan, evaluate: Evaluate) -> Outcome:
         finalists = int((deciding.faults[:top] == deciding.faults[0]).sum())
         ties = deciding.settings[1:finalists][ranking.tied_with_first(deciding.scores[:finalists])].names()
     scales = judge.scales.get(judge.metric)
-    return Outcome(requests, ranked, Interval(*intervals), confirm_scores, headline, best, finalists, ties, scales)
+    return SearchResult(requests, ranked, Interval(*intervals), confirm_scores, headline, best, finalists, ties, scales)
 
 
 def _can_win(judged: Judged) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 from gpu_core.errors import InputError
 from gpu_core.parameters import PARAMETERS, complete, refuse_unused
 from gpu_core.validation import Array
-from sweeps.settings import Settings, hash_text
+from sweeps.search.settings import Settings, hash_text
 from sweeps.spec.sweep import MOST_BLOCKS, MOST_SETTINGS, Block, Sweep
 
 

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from analysis.mlflow_runs import absolute_uri, store_uri, without_password
 from gpu_core.validation import refusal
-from sweeps.places import results_root
+from sweeps.paths import results_root
 
 UI_PORT = 5000
 

@@ -8,7 +8,7 @@ import filelock
 
 from analysis.mlflow_runs import SQLITE, client_class, sqlite_path
 from analysis.results import STORE
-from sweeps.places import results_root
+from sweeps.paths import results_root
 
 
 def open_client(uri: str) -> Any:
@@ -27,7 +27,7 @@ def open_client(uri: str) -> Any:
 
 
 def tracking_lock(folder: Path) -> filelock.BaseFileLock:
-    """Held while a folder's runs are written, so that the helper of a killed sweep finishes before the next begins."""
+    """Held while a folder's runs are written, so that the tracking process of a killed sweep finishes before the next begins."""
     return filelock.FileLock(folder / STORE / "tracking.lock")
 
 

@@ -15,9 +15,9 @@ from analysis import Results
 from analysis.mlflow_runs import sqlite_path
 from analysis.report.single import PICTURES
 from analysis.results import STORE
-from sweeps import policy_files
-from sweeps.folder import read_protocol
-from sweeps.settings import hash_text
+from sweeps.search.settings import hash_text
+from sweeps.storage import policy_files
+from sweeps.storage.lock import read_protocol
 from sweeps.tracking import bulk
 from sweeps.tracking.addresses import children_of
 from sweeps.tracking.client import open_client, open_experiment

@@ -1,6 +1,6 @@
 """Tracking beside a running sweep.
 
-A helper process does the work, so MLflow's slow import overlaps training, and no failure of MLflow's stops a sweep.
+A second process does the work, so MLflow's slow import overlaps training, and no failure of MLflow's stops a sweep.
 """
 
 import json
@@ -18,7 +18,7 @@ from analysis.mlflow_runs import without_password
 OPENING_SECONDS = 60
 PROGRESS_SECONDS = 2
 PARTING_SECONDS = 2  # after Ctrl-C
-START = "import sys; sys.path[:] = sys.argv[1:]; from sweeps.tracking.helper import main; main()"
+START = "import sys; sys.path[:] = sys.argv[1:]; from sweeps.tracking.process import main; main()"
 
 
 class Tracker:
@@ -28,12 +28,12 @@ class Tracker:
         self.replies: dict[str, Any] = {}
         self.answered = threading.Event()
         self.ended = threading.Event()  # Thread.join, once interrupted, returns at once ever after
-        self.helper, self.shown_at = None, time.monotonic()
+        self.process, self.shown_at = None, time.monotonic()
         if uri:
             command = [sys.executable, "-W", "ignore", "-c", START, *sys.path]
             pipe = subprocess.PIPE
-            self.helper = subprocess.Popen(command, stdin=pipe, stdout=pipe, bufsize=0, start_new_session=True)
-            threading.Thread(target=self._listen, args=(self.helper.stdout,), daemon=True).start()
+            self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, bufsize=0, start_new_session=True)
+            threading.Thread(target=self._listen, args=(self.process.stdout,), daemon=True).start()
             self.send("open", uri=uri, folder=str(folder.absolute()), summary=summary)
 
     def _listen(self, lines: Any) -> None:
@@ -47,9 +47,9 @@ class Tracker:
             self.ended.set()
 
     def send(self, do: str, **details: Any) -> None:
-        if self.helper and self.helper.stdin:
+        if self.process and self.process.stdin:
             with suppress(OSError):
-                self.helper.stdin.write(json.dumps({"do": do, **details}).encode() + b"\n")
+                self.process.stdin.write(json.dumps({"do": do, **details}).encode() + b"\n")
 
     def progress(self, share: float, best: Mapping[str, Any] | None) -> None:
         if time.monotonic() > self.shown_at + PROGRESS_SECONDS:
@@ -57,9 +57,9 @@ class Tracker:
             self.send("progress", share=min(share, 0.999), best=best)
 
     def run_id(self) -> str | None:
-        if self.helper and not self.answered.wait(OPENING_SECONDS):
+        if self.process and not self.answered.wait(OPENING_SECONDS):
             self.replies["problem"] = f"no answer within {OPENING_SECONDS} s"
-            self.helper.kill()
+            self.process.kill()
         return self.replies.get("run_id")
 
     @property
@@ -68,7 +68,7 @@ class Tracker:
 
     @property
     def problem(self) -> str | None:
-        if not self.helper or self.links:
+        if not self.process or self.links:
             return None
         return without_password(self.replies.get("problem", "the process that writes to it ended early"))
 
@@ -76,16 +76,16 @@ class Tracker:
         return self
 
     def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
-        if not self.helper:
+        if not self.process:
             return
-        with self.helper:
+        with self.process:
             try:
                 self._end(error)
             except KeyboardInterrupt as interruption:  # writing many runs can outlast the sweep by minutes
                 self._end(interruption)
                 raise
             finally:
-                self.helper.kill()
+                self.process.kill()
                 self.ended.wait()
 
     def _end(self, error: BaseException | None) -> None:

@@ -11,8 +11,8 @@ from contextlib import suppress
 
 from analysis.mlflow_runs import existing_store, without_password
 from gpu_core.errors import InputError
+from sweeps.cli.terminal import Terminal
 from sweeps.errors import SweepError
-from sweeps.terminal import Terminal
 from sweeps.tracking import addresses
 from sweeps.tracking.client import experiment_name, open_client
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import analysis
-from sweeps.finishing import write_report
+from sweeps.storage.writer import write_report
 from tests.support.browser import browser_page
 from tests.support.commands import qsweep, run
 

@@ -15,7 +15,7 @@ import pytest
 
 import analysis
 from analysis.mlflow_runs import SETTINGS
-from sweeps.privacy import LOOPBACK_RAY, QUIET
+from sweeps.execution.ray_private import LOOPBACK_RAY, QUIET
 from tests.support.commands import QSWEEP, ROOT, environment, qsweep, running, sweep_file
 
 

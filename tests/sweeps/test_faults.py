@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 import analysis
-from sweeps.folder import locked
+from sweeps.storage.lock import locked
 from sweeps.tracking.client import open_client, tracking_lock
 from tests.support.commands import (
     FAILING_PACK,
@@ -33,8 +33,8 @@ LONGER = {"steps": 400_000, "seeds": 32, "confirm": {"top": 4, "seeds": 32, "fin
 PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
 # The command, waiting at its last line, so that a signal sent late on a busy machine still finds it.
 NEVER_LEAVES = """
-import signal, sweeps.cli, sweeps.terminal
-sweeps.terminal.Terminal.laps = lambda terminal: signal.pause()
+import signal, sweeps.cli, sweeps.cli.terminal
+sweeps.cli.terminal.Terminal.laps = lambda terminal: signal.pause()
 sweeps.cli.main()
 """
 
@@ -70,11 +70,11 @@ def test_the_driver_is_interrupted_in_every_stage_and_goes_on():
         with running([sys.executable, "-c", NEVER_LEAVES, *arguments], **PIPES) as driver:
             wait_until(lambda: _quietly(written))  # noqa: B023
             time.sleep(moments.uniform(0, 0.04))
-            helpers = psutil.Process(driver.pid).children(recursive=True)
+            children_of_driver = psutil.Process(driver.pid).children(recursive=True)
             driver.send_signal(number)
             if number != signal.SIGKILL:
                 assert "Run the same command again" in driver.communicate()[1] and driver.returncode == 130
-                assert not any(map(psutil.Process.is_running, helpers))
+                assert not any(map(psutil.Process.is_running, children_of_driver))
         assert kept.items() <= (kept := stored_packs(folder)).items()
 
     qsweep(*arguments)

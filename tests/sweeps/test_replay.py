@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from gpu_core import InputError
-from sweeps.replaying import replay
+from sweeps.replay import replay
 from tests.support.commands import qsweep, run
 
 

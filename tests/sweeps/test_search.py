@@ -11,8 +11,8 @@ from analysis.verdict import verdict
 from benchmarks.coverage import simulate
 from gpu_core import InputError
 from gpu_core.metrics import DIVERGED
-from sweeps.plan import make_plan
 from sweeps.search.phases import search
+from sweeps.spec.plan import make_plan
 from tests.support.commands import SMALL, assert_same_results, run
 
 RANGES = {"alpha": {"min": 0, "max": 1}, "epsilon": {"min": 0, "max": 1}}
@@ -91,10 +91,10 @@ def test_a_setting_that_diverges_late_gives_way_to_the_next(top, diverging, rank
         diverged = np.isin(alpha, diverging.get(request.phase, [])) & (np.arange(request.seeds) == 0)
         return [{name: DIVERGED * diverged if name == "flags" else np.where(diverged, np.nan, alpha) for name in names}]
 
-    outcome = search(plan_of(parameters={"alpha": [0.6, 0.7, 0.8, 0.9]}, confirm={"top": top}), evaluate)
-    assert (outcome.best and outcome.best["parameters"]["alpha"]) == winner
-    assert outcome.ranked.columns["alpha"][: len(ranked)].tolist() == ranked
-    asked = [(each.phase, name) for each in outcome.requests for name in each.settings.names()]
+    searched = search(plan_of(parameters={"alpha": [0.6, 0.7, 0.8, 0.9]}, confirm={"top": top}), evaluate)
+    assert (searched.best and searched.best["parameters"]["alpha"]) == winner
+    assert searched.ranked.columns["alpha"][: len(ranked)].tolist() == ranked
+    asked = [(each.phase, name) for each in searched.requests for name in each.settings.names()]
     assert len(asked) == len(set(asked))
 
 

@@ -11,7 +11,7 @@ import analysis
 import sweeps
 from analysis.report.single import Report
 from gpu_core import InputError
-from sweeps.replaying import replay
+from sweeps.replay import replay
 from tests.support.commands import ROOT, assert_same_curves
 
 FIXTURE = ROOT / "tests/fixtures/format-1"

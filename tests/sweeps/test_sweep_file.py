@@ -7,9 +7,9 @@ import pytest
 from scipy import stats
 
 from gpu_core import InputError
-from sweeps.describing import describe_schedules
-from sweeps.plan import make_plan
+from sweeps.cli.plan_text import describe_schedules
 from sweeps.spec.document import example_paths, example_text
+from sweeps.spec.plan import make_plan
 
 HEAD = "env: FrozenLake-v1\nsteps: 100\n"
 

@@ -8,7 +8,7 @@ import pytest
 import analysis
 from analysis.mlflow_runs import existing_store
 from analysis.report.single import Report
-from sweeps.replaying import replay
+from sweeps.replay import replay
 from sweeps.tracking import bulk
 from sweeps.tracking.addresses import resolve_uri
 from sweeps.tracking.client import artifact_location, open_client

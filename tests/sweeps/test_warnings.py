@@ -5,9 +5,9 @@ import pytest
 import analysis
 import gpu_core
 import sweeps
-from sweeps.plan import make_plan
-from sweeps.replaying import replay
+from sweeps.replay import replay
 from sweeps.spec.document import example_paths
+from sweeps.spec.plan import make_plan
 from tests.support.commands import SMALL, run
 
 RICH = gpu_core.table_from_function(lambda state, action: [(1, 0, 5e36, False)], start=0, actions=1, time_limit=5)

@@ -8,7 +8,7 @@ from analysis.wording import counted, number
 from gpu_core import Table
 from gpu_core.learners.schedules import schedule_value
 from gpu_core.parameters import TIMED
-from sweeps.plan import Environment, Plan
+from sweeps.spec.plan import Environment, Plan
 
 SHARES = (0, 0.1, 0.5, 1)
 

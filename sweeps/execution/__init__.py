@@ -8,9 +8,9 @@ from gpu_core import Training
 from gpu_core.backends.devices import DEVICES, count_gpus
 from gpu_core.errors import InputError
 from gpu_core.validation import Choice, Number
-from sweeps.packing import Pack
-from sweeps.places import on_cluster
-from sweeps.plan import Environment
+from sweeps.execution.packing import Pack
+from sweeps.paths import on_cluster
+from sweeps.spec.plan import Environment
 
 
 @dataclass(frozen=True)
@@ -60,9 +60,9 @@ class Executor(Protocol):
 
 def open_executor(placement: Placement, environments: Sequence[Environment]) -> Executor:
     if placement.uses_ray:
-        from sweeps.executors.ray_tune import RayExecutor
+        from sweeps.execution.ray_tune import RayExecutor
 
         return RayExecutor(placement, environments)
-    from sweeps.executors.local import LocalExecutor
+    from sweeps.execution.local import LocalExecutor
 
     return LocalExecutor(placement, environments)

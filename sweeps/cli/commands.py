@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from sweeps.exits import exit_with_status
+from sweeps.cli.exit_codes import exit_with_status
 
 app = typer.Typer(
     help="Hyperparameter sweeps for Q-learning, on a GPU or the CPU.",
@@ -62,15 +62,15 @@ def run(
     started = time.monotonic()
 
     from gpu_core.errors import InputError
-    from sweeps.plan import make_plan
+    from sweeps.spec.plan import make_plan
 
     if tracking_uri and not track:
         raise InputError("give --tracking-uri or --no-track, not both.")
     plan = make_plan(sweep, assignments or ())
 
-    from sweeps.driver import run_plan
-    from sweeps.executors import Placement
-    from sweeps.terminal import Terminal
+    from sweeps.cli.terminal import Terminal
+    from sweeps.execution import Placement
+    from sweeps.runner import run_plan
     from sweeps.tracking.addresses import resolve_uri
 
     placement = Placement(device, executor, pack_size, gpus_per_trial, max_concurrent)
@@ -84,8 +84,8 @@ def check(
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Show the plan and the environment's exact values. Trains nothing."""
-    from sweeps.plan import make_plan
-    from sweeps.terminal import Terminal
+    from sweeps.cli.terminal import Terminal
+    from sweeps.spec.plan import make_plan
 
     plan = make_plan(sweep, assignments or ())
     if as_json:
@@ -117,7 +117,7 @@ def report(
     from analysis.export import make_folder
     from analysis.report.comparison import comparison_html
     from analysis.report.single import Report
-    from sweeps.places import write_text
+    from sweeps.paths import write_text
 
     sweeps = [analysis.load(source, tracking_uri=tracking_uri) for source in sources]
     several = len(sweeps) > 1
@@ -136,10 +136,10 @@ def track(
     runs: Annotated[str | None, Option(metavar="N|all", help="Child runs in all. Default: the sweep's.")] = None,
 ) -> None:
     """Send to MLflow whatever it lacks."""
-    from sweeps.terminal import Terminal
-    from sweeps.tracking.catching_up import catch_up
+    from sweeps.cli.terminal import Terminal
+    from sweeps.tracking.sync import sync_folder
 
-    catch_up(folder, tracking_uri, runs, Terminal())
+    sync_folder(folder, tracking_uri, runs, Terminal())
 
 
 @app.command()
@@ -155,13 +155,11 @@ def replay(
 ) -> None:
     """Train one agent again, check it against its stored scores, and save its Q-table and policy."""
     import analysis
-    from sweeps import replaying
+    from sweeps import replay as replays
+    from sweeps.cli.terminal import Terminal
     from sweeps.errors import SweepError
-    from sweeps.terminal import Terminal
 
-    replayed = replaying.replay(
-        analysis.load(source, tracking_uri=tracking_uri), setting, phase, seed, env, device, out
-    )
+    replayed = replays.replay(analysis.load(source, tracking_uri=tracking_uri), setting, phase, seed, env, device, out)
     Terminal().replayed(replayed)
     if replayed.differing and not replayed.elsewhere:
         raise SweepError(f"the replay does not match the stored {', '.join(replayed.differing)}.")
@@ -186,7 +184,7 @@ def ui(
     browser: Annotated[bool, Option(help="Open a browser.")] = True,
 ) -> None:
     """Serve MLflow's UI on loopback, opened at the latest sweep."""
-    from sweeps.terminal import Terminal
+    from sweeps.cli.terminal import Terminal
     from sweeps.tracking.ui import serve
 
     serve(tracking_uri, port, browser, Terminal())

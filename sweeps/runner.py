@@ -6,17 +6,17 @@ from typing import Any
 
 import analysis
 from analysis import Results
-from sweeps.executors import Executor, Placement, open_executor
-from sweeps.finishing import write_report, write_results
-from sweeps.folder import choose_folder, claim
-from sweeps.places import in_ray_job
-from sweeps.plan import Plan, make_plan
+from sweeps.cli.terminal import Terminal
+from sweeps.execution import Executor, Placement, open_executor
+from sweeps.paths import in_ray_job
 from sweeps.rounds import Rounds
 from sweeps.search.phases import search
 from sweeps.spec.document import SweepSource
-from sweeps.store import Store
-from sweeps.summary import earlier_run_id, opening_summary, write_summary
-from sweeps.terminal import Terminal
+from sweeps.spec.plan import Plan, make_plan
+from sweeps.storage.lock import choose_folder, claim
+from sweeps.storage.pack_store import PackStore
+from sweeps.storage.summary import earlier_run_id, opening_summary, write_summary
+from sweeps.storage.writer import write_report, write_results
 from sweeps.tracking.addresses import resolve_uri
 from sweeps.tracking.tracker import Tracker
 
@@ -76,7 +76,7 @@ def run_plan(plan: Plan, out: str | Path | None, placement: Placement, uri: str 
 def _train_and_write(
     plan: Plan, folder: Path, summary: dict[str, Any], executor: Executor, tracker: Tracker, terminal: Terminal
 ) -> dict[str, Any]:
-    store, done = Store(folder), 0.0
+    store, done = PackStore(folder), 0.0
     for path in store.damaged:
         terminal.line("Warning", f"{path} is damaged, so its agents are trained again.")
         path.unlink()
@@ -89,10 +89,10 @@ def _train_and_write(
 
     with terminal.progress(plan.agents) as show:
         rounds = Rounds(plan, store, executor, advance)
-        outcome = search(plan, rounds.evaluate)
-        winners = rounds.winner_tables(outcome, folder)
+        searched = search(plan, rounds.evaluate)
+        winners = rounds.winner_tables(searched, folder)
     terminal.lap("training")
     trained = {"agents_trained": rounds.agents_trained, "train_seconds": rounds.seconds}
-    summary = write_results(folder, plan, outcome, store, winners, summary | trained)
+    summary = write_results(folder, plan, searched, store, winners, summary | trained)
     terminal.lap("writing")
     return summary

@@ -13,11 +13,11 @@ from analysis.statistics.intervals import defined_mean, mean_interval
 from gpu_core.metrics import CURVES, DIVERGED, EPISODE_CUT, STOPPED, metric_names
 from gpu_core.parameters import PARAMETERS
 from gpu_core.validation import Array
-from sweeps.packing import Pack
-from sweeps.places import replacing
-from sweeps.plan import Plan
-from sweeps.search.phases import Outcome
-from sweeps.store import Store
+from sweeps.execution.packing import Pack
+from sweeps.paths import replacing
+from sweeps.search.phases import SearchResult
+from sweeps.spec.plan import Plan
+from sweeps.storage.pack_store import PackStore
 
 ROWS_PER_GROUP = 2**19
 FLAGS = {"diverged": DIVERGED, "episode_cut": EPISODE_CUT, "stopped": STOPPED}
@@ -58,18 +58,18 @@ def _write(path: Path, tables: Iterator[pa.Table]) -> None:
             writer.write_table(table)
 
 
-def _parts(plan: Plan, outcome: Outcome) -> Iterable[tuple[str, Pack]]:
+def _parts(plan: Plan, searched: SearchResult) -> Iterable[tuple[str, Pack]]:
     for index, environment in enumerate(plan.environments):
-        for request in outcome.requests:
+        for request in searched.requests:
             yield environment.table.name, Pack(index, request.phase, request.settings, range(request.seeds))
 
 
-def write_agents(path: Path, plan: Plan, outcome: Outcome, store: Store) -> Tally:
+def write_agents(path: Path, plan: Plan, searched: SearchResult, store: PackStore) -> Tally:
     tally, metrics = Tally(), metric_names(plan.sweep.target is not None)
-    has_networks = "dqn" in outcome.ranked.columns["algorithm"]
+    has_networks = "dqn" in searched.ranked.columns["algorithm"]
 
     def tables() -> Iterator[pa.Table]:
-        for env, whole in _parts(plan, outcome):
+        for env, whole in _parts(plan, searched):
             seeds, everything = len(whole.seeds), store.agents(whole, ["steps", "episodes", "flags", *metrics])
             if has_networks:
                 # Only a network's result depends on its device.
@@ -120,15 +120,15 @@ def _summarise(env: str, names: list[str], agents: dict[str, Array], metrics: li
     )
 
 
-def write_settings(path: Path, outcome: Outcome, tally: Tally) -> None:
-    ranked = outcome.ranked
+def write_settings(path: Path, searched: SearchResult, tally: Tally) -> None:
+    ranked = searched.ranked
     described = pd.DataFrame({"setting": ranked.names(), "rank": np.arange(1, len(ranked) + 1)})
     for name, parameter in PARAMETERS.items():
         used = parameter.used(ranked.columns)
         if used.any():
             described[name] = pd.Series(ranked.columns[name]).where(used)
-    scores = {"score": outcome.search_scores} if outcome.scales else {}
-    scores |= {"confirm": outcome.confirm_scores} if outcome.confirm_scores else {}
+    scores = {"score": searched.search_scores} if searched.scales else {}
+    scores |= {"confirm": searched.confirm_scores} if searched.confirm_scores else {}
     for prefix, interval in scores.items():
         for end, values in interval._asdict().items():
             described[f"{prefix}_{end}"] = pd.Series(values)
@@ -145,12 +145,12 @@ def write_settings(path: Path, outcome: Outcome, tally: Tally) -> None:
         frame.to_parquet(file, index=False)
 
 
-def write_curves(path: Path, plan: Plan, outcome: Outcome, store: Store) -> None:
+def write_curves(path: Path, plan: Plan, searched: SearchResult, store: PackStore) -> None:
     def lists(values: pa.Array, points: int) -> pa.Array:
         return pa.ListArray.from_arrays(np.arange(0, len(values) + 1, points, dtype=np.int32), values)
 
     def tables() -> Iterator[pa.Table]:
-        for env, whole in _parts(plan, outcome):
+        for env, whole in _parts(plan, searched):
             for name in CURVES:
                 curve = store.curve(whole, name)
                 points = len(curve.x)

@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from gpu_core import Training
 from gpu_core.backends.devices import open_device
 from gpu_core.training import train_settings
-from sweeps import packing
 from sweeps.errors import SweepError
-from sweeps.executors import Placement
-from sweeps.packing import Pack
-from sweeps.plan import Environment
+from sweeps.execution import Placement, packing
+from sweeps.execution.packing import Pack
+from sweeps.spec.plan import Environment
 
 MOST_FAILURES = 3
 

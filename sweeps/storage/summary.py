@@ -17,9 +17,9 @@ from gpu_core.metrics import METRICS, metric_names
 from gpu_core.parameters import PARAMETERS
 from gpu_core.validation import Choice
 from gpu_core.version import CORE_VERSION, VERSION
-from sweeps.executors import Executor
-from sweeps.places import write_text
-from sweeps.plan import Plan
+from sweeps.execution import Executor
+from sweeps.paths import write_text
+from sweeps.spec.plan import Plan
 
 LIBRARIES = ("numpy", "numba", "cupy-cuda12x", "cupy-cuda13x", "ray", "mlflow", "gymnasium", "scipy")
 

@@ -10,8 +10,8 @@ from ray import tune
 from ray.tune.search import Searcher
 
 from sweeps.errors import SweepError
-from sweeps.executors.ray_worker import RESULT, release
-from sweeps.packing import Pack
+from sweeps.execution.packing import Pack
+from sweeps.execution.ray_worker import RESULT, release
 
 ATTEMPTS = 3
 MOST_IDLE_FAILURES = 8  # trials in a row that fail before they have a pack

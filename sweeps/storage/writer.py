@@ -13,44 +13,49 @@ from analysis.report.single import PICTURES, Report
 from analysis.results import winner_file
 from analysis.score_warnings import diagnose_scores
 from gpu_core.validation import Array
-from sweeps import outputs, policy_files
-from sweeps.diagnoses import diagnose_winner
-from sweeps.packing import Pack
-from sweeps.places import replacing, write_text
-from sweeps.plan import Plan
-from sweeps.search.phases import Outcome
-from sweeps.store import Store
-from sweeps.summary import without_nan, write_summary
+from sweeps.execution.packing import Pack
+from sweeps.paths import replacing, write_text
+from sweeps.search.phases import SearchResult
+from sweeps.spec.plan import Plan
+from sweeps.spec.plan_warnings import diagnose_winner
+from sweeps.storage import parquet, policy_files
+from sweeps.storage.pack_store import PackStore
+from sweeps.storage.summary import without_nan, write_summary
 
 
 def write_results(
-    folder: Path, plan: Plan, outcome: Outcome, store: Store, winners: list[dict[str, Array]], opening: dict[str, Any]
+    folder: Path,
+    plan: Plan,
+    searched: SearchResult,
+    store: PackStore,
+    winners: list[dict[str, Array]],
+    opening: dict[str, Any],
 ) -> dict[str, Any]:
     """Returns the summary. Until the last write it says that the folder is not complete."""
     write_summary(folder, opening)
-    tally = outputs.write_agents(folder / "agents.parquet", plan, outcome, store)
-    outputs.write_curves(folder / "curves.parquet", plan, outcome, store)
-    outputs.write_settings(folder / "settings.parquet", outcome, tally)
+    tally = parquet.write_agents(folder / "agents.parquet", plan, searched, store)
+    parquet.write_curves(folder / "curves.parquet", plan, searched, store)
+    parquet.write_settings(folder / "settings.parquet", searched, tally)
     summary = without_nan(
         opening
         | {
             "complete": True,
-            "settings": len(outcome.ranked),
+            "settings": len(searched.ranked),
             "agents": tally.agents,
             "search_agents": sum(int(frame.seeds.sum()) for frame in tally.settings),
             "agents_diverged": tally.diverged,
             "agents_cut": tally.cut,
             "total_steps": tally.steps,
-            "best": outcome.best,
-            "finalists": outcome.finalists,
-            "ties": outcome.ties,
+            "best": searched.best,
+            "finalists": searched.finalists,
+            "ties": searched.ties,
         }
     )
-    for described, scale in zip(summary["environments"], outcome.scales or (), strict=False):
+    for described, scale in zip(summary["environments"], searched.scales or (), strict=False):
         described["scale"] = list(scale)
     write_text(folder / "sweep.yaml", plan.document.text or yaml.safe_dump(summary["sweep"], sort_keys=False))
     _remove_stale(folder)
-    headline = outcome.headline
+    headline = searched.headline
     for index, winner in enumerate(winners):
         with replacing(winner_file(folder, index)) as file:
             np.savez(file, key=winner["key"], q=winner["q"])

@@ -15,7 +15,7 @@ from gpu_core.protocol import least_reaching
 from gpu_core.validation import Array
 
 if TYPE_CHECKING:
-    from sweeps.plan import Environment
+    from sweeps.spec.plan import Environment
 
 SCORING_OPERATIONS_PER_STEP = 30  # about what one training step costs, in scoring's multiply-adds
 

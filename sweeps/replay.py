@@ -14,8 +14,8 @@ from gpu_core.parameters import complete
 from gpu_core.protocol import PHASES, Protocol
 from gpu_core.training import train_settings
 from gpu_core.version import CORE_VERSION
-from sweeps.folder import read_protocol
-from sweeps.policy_files import save_policy
+from sweeps.storage.lock import read_protocol
+from sweeps.storage.policy_files import save_policy
 
 
 @dataclass(frozen=True)

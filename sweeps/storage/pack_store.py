@@ -14,8 +14,8 @@ from gpu_core import Curve, Training
 from gpu_core.metrics import CURVES
 from gpu_core.training_result import pool_curves
 from gpu_core.validation import Array
-from sweeps.packing import Pack
-from sweeps.places import replacing
+from sweeps.execution.packing import Pack
+from sweeps.paths import replacing
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Stored:
     device: str
 
 
-class Store:
+class PackStore:
     def __init__(self, folder: Path) -> None:
         self.folder = folder / STORE / "packs"
         self.folder.mkdir(parents=True, exist_ok=True)

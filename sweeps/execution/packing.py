@@ -8,8 +8,8 @@ import numpy as np
 from gpu_core.backends.batches import shape_of
 from gpu_core.backends.job import Task
 from gpu_core.parameters import variant_groups
-from sweeps.plan import Environment
-from sweeps.settings import Settings
+from sweeps.search.settings import Settings
+from sweeps.spec.plan import Environment
 
 # A pack is what an interruption loses, so it should take seconds. Steps a pack, and the agents that fill the device.
 STEPS_PER_PACK = {"cuda": 2**39, "cpu": 2**29}

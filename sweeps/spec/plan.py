@@ -7,10 +7,10 @@ from typing import Any
 from gpu_core import Solution, Table, load_environment, solve
 from gpu_core.errors import InputError
 from gpu_core.protocol import Protocol
-from sweeps.diagnoses import diagnose_batches, diagnose_horizon, diagnose_plan
 from sweeps.search import counts, sampling
-from sweeps.settings import Settings
+from sweeps.search.settings import Settings
 from sweeps.spec.document import Document, SweepSource, read_document
+from sweeps.spec.plan_warnings import diagnose_batches, diagnose_horizon, diagnose_plan
 from sweeps.spec.sweep import Sweep, read_sweep
 
 MOST_AGENTS = 2**26

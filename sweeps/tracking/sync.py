@@ -5,18 +5,18 @@ from pathlib import Path
 import analysis
 from analysis.mlflow_runs import without_password
 from gpu_core.errors import InputError
+from sweeps.cli.terminal import Terminal
 from sweeps.errors import SweepError
-from sweeps.finishing import write_report
-from sweeps.folder import locked
 from sweeps.spec.sweep import read_runs
-from sweeps.summary import write_summary
-from sweeps.terminal import Terminal
+from sweeps.storage.lock import locked
+from sweeps.storage.summary import write_summary
+from sweeps.storage.writer import write_report
 from sweeps.tracking.addresses import links, resolve_uri
 from sweeps.tracking.client import tracking_lock
 from sweeps.tracking.runs import SweepRuns
 
 
-def catch_up(folder: Path, tracking_uri: str | None, runs: str | None, terminal: Terminal) -> None:
+def sync_folder(folder: Path, tracking_uri: str | None, runs: str | None, terminal: Terminal) -> None:
     uri, results = resolve_uri(tracking_uri), analysis.load(folder)
     folder, summary = results.folder, results.summary
     count = (

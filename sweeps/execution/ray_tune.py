@@ -17,14 +17,13 @@ from ray import tune
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from gpu_core import Training
-from sweeps import packing
 from sweeps.errors import SweepError
-from sweeps.executors import Placement
-from sweeps.executors.ray_cluster import connection
-from sweeps.executors.ray_dispatch import ATTEMPTS, Dispatcher, TrialsOnDemand
-from sweeps.executors.ray_worker import Mailbox, PackTrial, release
-from sweeps.packing import Pack
-from sweeps.plan import Environment
+from sweeps.execution import Placement, packing
+from sweeps.execution.packing import Pack
+from sweeps.execution.ray_cluster import connection
+from sweeps.execution.ray_dispatch import ATTEMPTS, Dispatcher, TrialsOnDemand
+from sweeps.execution.ray_worker import Mailbox, PackTrial, release
+from sweeps.spec.plan import Environment
 
 TUNE_SETTINGS = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",

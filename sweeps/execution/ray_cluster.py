@@ -13,8 +13,8 @@ import ray
 from gpu_core.backends.devices import open_device
 from gpu_core.errors import InputError
 from sweeps.errors import SweepError
-from sweeps.places import on_cluster
-from sweeps.privacy import QUIET, apply_settings, start_private_ray
+from sweeps.execution.ray_private import QUIET, apply_settings, start_private_ray
+from sweeps.paths import on_cluster
 
 JOINING_SECONDS = 8  # how long a GPU node that is still starting is waited for
 

@@ -13,14 +13,14 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedCo
 
 from analysis.mlflow_runs import LOCAL_RESULTS, store_uri, without_password
 from analysis.wording import counted, printable
-from sweeps.describing import describe_ends, describe_environment, describe_schedules
-from sweeps.plan import Plan
+from sweeps.cli.plan_text import describe_ends, describe_environment, describe_schedules
 from sweeps.search.counts import rungs
+from sweeps.spec.plan import Plan
 from sweeps.tracking.addresses import is_server
 
 if TYPE_CHECKING:
     from analysis import Results
-    from sweeps.replaying import Replay
+    from sweeps.replay import Replay
 
 
 class Terminal:
@@ -109,8 +109,8 @@ class Terminal:
     def replayed(self, replay: "Replay") -> None:
         self.line("Agent", replay.agent)
         for name, (stored, again) in replay.compared.items():
-            outcome = f"DIFFERS from the stored {stored:.9g}" if name in replay.differing else "matches"
-            self.line("", f"{name:<20}{again:<16.9g}{outcome}")
+            comparison = f"DIFFERS from the stored {stored:.9g}" if name in replay.differing else "matches"
+            self.line("", f"{name:<20}{again:<16.9g}{comparison}")
         if replay.elsewhere:
             self.line(
                 "Note",

@@ -14,8 +14,8 @@ import filelock
 from analysis.results import FORMAT_VERSION, STORE, environment_file
 from gpu_core.errors import InputError, show
 from gpu_core.version import CORE_VERSION
-from sweeps.places import folder_name, replacing, results_root, write_text
-from sweeps.plan import Plan
+from sweeps.paths import folder_name, replacing, results_root, write_text
+from sweeps.spec.plan import Plan
 
 
 def protocol_of(plan: Plan) -> dict[str, Any]:

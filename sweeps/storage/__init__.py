@@ -1,0 +1,1 @@
+"""Writing a results folder: its lock, its finished packs, and its outputs."""
