@@ -18,7 +18,7 @@ POSITIVE = ("above 0",)
 @dataclass(frozen=True)
 class Parameter:
     name: str
-    domain: Number | Choice
+    allowed: Number | Choice
     default: float | str | None  # None: a setting that uses the parameter must give it
     meaning: str
     # Structural parameters select a kernel variant, so a pack holds one value of each.
@@ -29,7 +29,7 @@ class Parameter:
 
     def defaults(self, algorithms: Array) -> Any:
         """For each setting, or one for all."""
-        usual = self.default or (0 if isinstance(self.domain, Number) and self.domain.integer else 0.0)
+        usual = self.default or (0 if isinstance(self.allowed, Number) and self.allowed.integer else 0.0)
         return usual if self.dqn_default is None else np.where(algorithms == "dqn", self.dqn_default, usual)
 
     def used(self, columns: Mapping[str, Array]) -> Array:
@@ -144,7 +144,7 @@ def complete(given: Mapping[str, Any]) -> Columns:
         is_column = isinstance(values, list | tuple | range) or (isinstance(values, np.ndarray) and values.ndim > 0)
         if isinstance(values, np.ndarray) and values.ndim > 1:
             raise InputError(f"{name} has shape {values.shape}, but must be one value or one column of values.")
-        checked[name] = declaration(name).domain.column(name, values if is_column else [values])
+        checked[name] = declaration(name).allowed.column(name, values if is_column else [values])
     lengths = {name: len(column) for name, column in checked.items() if len(column) != 1}
     if len(set(lengths.values())) > 1 or 0 in lengths.values():
         raise InputError(f"parameter columns must have one length, of at least 1, but have {lengths}.")
@@ -160,7 +160,7 @@ def complete(given: Mapping[str, Any]) -> Columns:
             used = parameter.used(columns)
             if parameter.default is None and name not in checked and used.any():
                 user = next(f"{key}: {columns[key][used][0]}" for key in parameter.used_with)
-                raise InputError(f"{user} needs {name}, {parameter.domain}.")
+                raise InputError(f"{user} needs {name}, {parameter.allowed}.")
             if name in checked:
                 columns[name] = np.where(used, columns[name], parameter.defaults(algorithms))
     _refuse_combinations(columns)

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from gpu_core.backends.batches import bytes_per_agent, shape_of
-from gpu_core.backends.devices import Device, Pack, open_device
+from gpu_core.backends.devices import Device, open_device
 from gpu_core.backends.job import Task
+from gpu_core.backends.population import Population
 from gpu_core.backends.records import CHUNK
 from gpu_core.backends.streams import stream_starts
 from gpu_core.environments.loading import load_environment
@@ -105,10 +106,10 @@ def _train_in_pieces(task: Task, device: Device, q_tables: bool, progress: Progr
 
 
 def _train_task(task: Task, device: Device, q_tables: bool, progress: Progress) -> Training:
-    pack = device.start(task)
-    _run_slices(pack, task, progress)
+    population = device.start(task)
+    _run_slices(population, task, progress)
     protocol, shape = task.protocol, (count_settings(task.columns), len(task.streams))
-    metrics, counts, flags = pack.measure()
+    metrics, counts, flags = population.measure()
     agents = dict(zip(MEASURES, metrics.reshape(-1, *shape), strict=True))
     first = agents.pop("first_reaching")
     if protocol.target is not None:
@@ -119,26 +120,26 @@ def _train_task(task: Task, device: Device, q_tables: bool, progress: Progress) 
             "steps_to_target": np.where(np.isnan(first), np.nan, steps),
         }
     agents |= dict(zip(("steps", "episodes"), counts.reshape(-1, *shape), strict=True), flags=flags.reshape(shape))
-    moments = pack.reduce_curves().reshape(3, shape[0], task.points)
+    moments = population.reduce_curves().reshape(3, shape[0], task.points)
     by_curve = np.split(moments, [protocol.curve_points, 2 * protocol.curve_points], axis=2)
     curves = {
         name: Curve(protocol.curve_x(name), count.astype(np.int32), mean, std)
         for name, (count, mean, std) in zip(CURVES, by_curve, strict=True)
     }
-    return Training(agents, curves, _q_tables(task, pack.memory()) if q_tables else None, device.kind)
+    return Training(agents, curves, _q_tables(task, population.memory()) if q_tables else None, device.kind)
 
 
-def _run_slices(pack: Pack, task: Task, progress: Progress) -> None:
-    count, positions = task.agent_count, task.marks()["position"]
+def _run_slices(population: Population, task: Task, progress: Progress) -> None:
+    count, positions = task.agent_count, task.log_points()["position"]
     # The allowance counts chunks; or for batches, single steps, each of which can be much work.
     stride = 1 if shape_of(task) else CHUNK
     updates = count * stride * task.updates_per_step * int(task.columns["num_envs"][0])
-    allowance, reported = min(max(pack.first_slice_steps // updates, 1), 2**14 // stride), 0.0
+    allowance, reported = min(max(population.first_slice_steps // updates, 1), 2**14 // stride), 0.0
     for point, goal in enumerate(task.protocol.curve_x("greedy").tolist()):
         pending = count
         while pending:
             started = time.perf_counter()
-            pending, distance = pack.advance(int(np.searchsorted(positions, goal)) + 1, allowance)
+            pending, distance = population.advance(int(np.searchsorted(positions, goal)) + 1, allowance)
             room = SLICE_SECONDS / (time.perf_counter() - started)
             # A slice in which most agents finished says little about how long a full one takes.
             if room < 1 or 2 * pending > count:
@@ -146,7 +147,7 @@ def _run_slices(pack: Pack, task: Task, progress: Progress) -> None:
             done = (goal * count - distance) / task.protocol.budget
             progress(done - reported)
             reported = done
-        pack.score(point)
+        population.score(point)
 
 
 def _q_tables(task: Task, memory: Array) -> Array:

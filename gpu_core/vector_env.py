@@ -8,7 +8,7 @@ from gymnasium.vector.utils import batch_space
 
 from gpu_core.backends.devices import open_device
 from gpu_core.backends.job import Task
-from gpu_core.backends.records import WALKER
+from gpu_core.backends.records import ENV_STATE
 from gpu_core.backends.streams import generator_states
 from gpu_core.environments.loading import load_environment
 from gpu_core.errors import InputError
@@ -59,9 +59,9 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         if options:
             raise InputError(f"options is {options}, but reset takes none.")
         super().reset(seed=seed)
-        walkers = np.zeros(self.num_envs, WALKER)
-        walkers["random"] = generator_states(self.np_random.integers(2**63, size=self.num_envs, dtype=np.uint64))
-        self._core.seed(walkers)
+        env_states = np.zeros(self.num_envs, ENV_STATE)
+        env_states["random"] = generator_states(self.np_random.integers(2**63, size=self.num_envs, dtype=np.uint64))
+        self._core.seed(env_states)
         self._started = True
         return self._core.step(None)[0], {}
 

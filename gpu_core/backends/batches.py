@@ -1,7 +1,7 @@
 """Agents that learn from batches: many environments, replay, or a network.
 
-On the GPU a team of threads trains each. Both cores keep such an agent's Q-table where a plain agent's lies, so scoring
-and measuring are the same.
+On the GPU a group of threads trains each. Both cores keep such an agent's Q-table where a plain agent's lies, so
+scoring and measuring are the same.
 """
 
 import math
@@ -18,7 +18,7 @@ from gpu_core.validation import Array
 
 
 class Shape(NamedTuple):
-    """What a team kernel is specialised on, beside the variant. CUDA sees each as a macro in capitals."""
+    """What a batched kernel is specialised on, beside the variant. CUDA sees each as a macro in capitals."""
 
     environments: int
     replay_size: int
@@ -34,8 +34,8 @@ class Shape(NamedTuple):
 class Workspace(NamedTuple):
     """Flat arrays on the core's device, each [agent, ...]."""
 
-    teams: Any
-    walkers: Any  # one for each environment
+    batch_states: Any
+    env_states: Any  # one for each environment
     sums: Any  # [replica, cell, total error or count], as integers
     visits: Any
     buffer: Any  # [slot, cell or outcome]
@@ -77,8 +77,8 @@ def _sizes(task: Task, shape: Shape) -> dict[str, tuple[int, Any]]:
     """Each array's length for one agent, and its type."""
     cells, is_table = task.layout.blank.size, not shape.hidden
     return {
-        "teams": (1, records.TEAM),
-        "walkers": (shape.environments, records.WALKER),
+        "batch_states": (1, records.BATCH_STATE),
+        "env_states": (shape.environments, records.ENV_STATE),
         "sums": (2 * cells * shape.replicas * is_table, np.int64),
         "visits": (cells * (task.columns["alpha_schedule"][0] == "visits"), np.uint32),
         "buffer": (2 * shape.replay_size, np.uint32),

@@ -7,35 +7,21 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
-from typing import Protocol
 
 from gpu_core.backends.batches import bytes_per_agent, shape_of
 from gpu_core.backends.job import Task
+from gpu_core.backends.population import Population
 from gpu_core.errors import InputError
-from gpu_core.validation import Array, Choice
+from gpu_core.validation import Choice
 
 DEVICES = Choice(("auto", "cuda", "cpu"))
-
-
-class Pack(Protocol):
-    """Agents under way on one core."""
-
-    first_slice_steps: int  # safe for the slowest device of its kind
-
-    def advance(self, marks: int, allowance: int) -> tuple[int, int]:
-        """Train toward a mark. Returns how many agents have further to go, and how far in all."""
-
-    def score(self, point: int) -> None: ...
-    def measure(self) -> tuple[Array, Array, Array]: ...
-    def reduce_curves(self) -> Array: ...
-    def memory(self) -> Array: ...
 
 
 @dataclass(frozen=True)
 class Device:
     kind: str  # "cuda" or "cpu"
     name: str
-    start: Callable[[Task], Pack]
+    start: Callable[[Task], Population]
     free_bytes: Callable[[], int]
     why_not_cuda: str | None = None  # where "auto" fell back
 
@@ -76,8 +62,8 @@ def _cuda_device() -> Device | str:
 
 @cache
 def _open_gpu(number: int) -> Device | str:
+    from gpu_core.backends.cuda.batched_population import start_on_gpu
     from gpu_core.backends.cuda.runtime import Runtime
-    from gpu_core.backends.cuda.team_pack import start_on_gpu
 
     try:
         runtime = Runtime()
@@ -88,14 +74,14 @@ def _open_gpu(number: int) -> Device | str:
     return Device("cuda", runtime.name, partial(start_on_gpu, runtime=runtime), runtime.free_bytes)
 
 
-def _start_on_cpu(task: Task, threads: int | None) -> Pack:
+def _start_on_cpu(task: Task, threads: int | None) -> Population:
     if shape := shape_of(task):
-        from gpu_core.backends.cpu.team_pack import CpuTeamPack
+        from gpu_core.backends.cpu.batched_population import CpuBatchedPopulation
 
-        return CpuTeamPack(task, shape, threads)
-    from gpu_core.backends.cpu.pack import CpuPack
+        return CpuBatchedPopulation(task, shape, threads)
+    from gpu_core.backends.cpu.population import CpuPopulation
 
-    return CpuPack(task, threads)
+    return CpuPopulation(task, threads)
 
 
 def _free_host_bytes() -> int:

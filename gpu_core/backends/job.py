@@ -63,18 +63,18 @@ class Job(NamedTuple):
     expected_reward: Any
     start_probability: Any
     # The pack.
-    marks: Any
+    log_points: Any
     settings: Any
     streams: Any
     # What training writes.
     agents: Any
-    ledgers: Any
+    curve_totals: Any
     memory: Any  # [agent, memory row, padded action]
     curves: Any  # [point, agent]: the online points, the length points, the greedy points
     reward_scale: float
     least_reaching: float  # the lowest score that counts as the target
-    marks_before_tail: int
-    marks_in_all: int
+    log_points_before_tail: int
+    log_point_count: int
     agent_count: int
     seeds: int
     time_limit: int
@@ -156,18 +156,18 @@ class Task:
     def bytes_per_agent(self) -> int:
         variant = self.variant
         results = 64 + 12 * self.points // len(self.streams)
-        state = records.AGENT.itemsize + records.LEDGER.itemsize
+        state = records.AGENT.itemsize + records.CURVE_TOTALS.itemsize
         return 16 * variant.memory_rows * variant.quads + 4 * self.points + state + results
 
-    def marks(self) -> Array:
+    def log_points(self) -> Array:
         protocol = self.protocol
         curve_x = protocol.curve_x("online")
         positions = np.unique(np.concatenate([curve_x, protocol.curve_x("greedy"), [protocol.tail_start]]))
-        marks = np.zeros(np.count_nonzero(positions), records.MARK)
-        marks["position"] = positions = positions[positions > 0]
-        marks["point"] = np.where(np.isin(positions, curve_x), np.searchsorted(curve_x, positions), -1)
-        marks["tail_starts"] = positions == protocol.tail_start
-        return marks
+        log_points = np.zeros(np.count_nonzero(positions), records.LOG_POINT)
+        log_points["position"] = positions = positions[positions > 0]
+        log_points["point"] = np.where(np.isin(positions, curve_x), np.searchsorted(curve_x, positions), -1)
+        log_points["tail_starts"] = positions == protocol.tail_start
+        return log_points
 
     def settings(self) -> Array:
         settings = np.zeros(count_settings(self.columns), records.SETTING)
@@ -184,7 +184,7 @@ class Task:
     def job(self, upload: Callable[[Array], Any], allocate: Callable[[int, Any], Any]) -> Job:
         """Put the inputs on a device, and make room there for the state."""
         layout, protocol, variant, count = self.layout, self.protocol, self.variant, self.agent_count
-        first_start, marks = int(layout.offsets[-2]), self.marks()
+        first_start, log_points = int(layout.offsets[-2]), self.log_points()
         return Job(
             row_of=upload(layout.row_of),
             blank=upload(layout.blank.ravel()),
@@ -197,17 +197,17 @@ class Task:
             weights=upload(layout.probability[:first_start] * protocol.eval_gamma),
             expected_reward=upload(layout.expected_reward),
             start_probability=upload(layout.probability[first_start:]),
-            marks=upload(marks),
+            log_points=upload(log_points),
             settings=upload(self.settings()),
             streams=upload(self.streams),
             agents=allocate(count, records.AGENT),
-            ledgers=allocate(count, records.LEDGER),
+            curve_totals=allocate(count, records.CURVE_TOTALS),
             memory=allocate(count * variant.memory_rows * variant.quads * 4, np.float32),
             curves=allocate(count * self.points, np.float32),
             reward_scale=layout.reward_scale,
             least_reaching=np.inf if protocol.target is None else least_reaching(protocol.target),
-            marks_before_tail=int((marks["position"] <= protocol.tail_start).sum()),
-            marks_in_all=len(marks),
+            log_points_before_tail=int((log_points["position"] <= protocol.tail_start).sum()),
+            log_point_count=len(log_points),
             agent_count=count,
             seeds=len(self.streams),
             time_limit=self.table.time_limit or (EPISODE_CAP if variant.caps_episodes else records.NO_TIME_LIMIT),

@@ -10,7 +10,7 @@ def _record(**fields: str) -> np.dtype:
 OUTCOME = _record(next_state="u4", reward="f4")
 
 # A place in the budget where something is noted. `point` is the curve point that ends here, or -1.
-MARK = _record(position="i8", point="i4", tail_starts="i4")
+LOG_POINT = _record(position="i8", point="i4", tail_starts="i4")
 
 SETTING = _record(
     alpha="f8",
@@ -43,12 +43,12 @@ AGENT = _record(
     state="u4",
     action="u4",  # where the rule has chosen ahead
     seen="u4",  # states in the model
-    mark="u4",
+    logged="u4",  # log points passed
     flags="u4",
 )
 
 # The totals as they stood at the last curve point, and where the last tenth of the budget began.
-LEDGER = _record(
+CURVE_TOTALS = _record(
     point_episodes="i8",
     point_steps="i8",
     point_return="f8",
@@ -57,12 +57,12 @@ LEDGER = _record(
 )
 
 # One of an agent's several environments. `earned` is the episode's return so far, in whole units.
-WALKER = _record(random="u8", earned="i8", age="i8", state="u4", cell="u4")
+ENV_STATE = _record(random="u8", earned="i8", age="i8", state="u4", cell="u4")
 
 SAMPLE = _record(slot="u4", cell="u4", outcome="u4", weight="f4", error="f4", padding="u4")
 
 # What an agent's threads share. Positive floats are kept as their bits, which an atomic maximum orders alike.
-TEAM = _record(
+BATCH_STATE = _record(
     reward="u8",  # four running tallies, which may wrap
     finished_return="u8",
     finished_steps="u8",
@@ -76,8 +76,8 @@ TEAM = _record(
     cut="u4",
 )
 
-STRUCTS = {"Outcome": OUTCOME, "Mark": MARK, "Setting": SETTING, "Agent": AGENT, "Ledger": LEDGER}
-STRUCTS |= {"Walker": WALKER, "Sample": SAMPLE, "Team": TEAM}
+STRUCTS = {"Outcome": OUTCOME, "LogPoint": LOG_POINT, "Setting": SETTING, "Agent": AGENT, "CurveTotals": CURVE_TOTALS}
+STRUCTS |= {"EnvState": ENV_STATE, "Sample": SAMPLE, "BatchState": BATCH_STATE}
 
 # Rewards are summed in float32 for at most this many steps, then carried into float64. Results depend on it.
 CHUNK = 256
@@ -88,7 +88,7 @@ MULTIPLIER = 4294883355  # of the generator, David Thomas's MWC64X
 NO_ACTION = 2**16
 KNOWN = 2**30  # set in a model's entry, which as a float is then at least 2 and can be picked like a Q-value
 MOST_VISITS = 0x7F000000  # counts lie among the floats, and stop short of the bits of NaN
-PAST_ALL_MARKS = 2**31
+PAST_ALL_LOG_POINTS = 2**31
 LEAST_ERROR = 1e-6  # added to an error, so that no transition's priority is 0
 FIRST_DECAY, SECOND_DECAY, ADAM_EPSILON = 0.9, 0.999, 1e-8
 LARGEST_ERROR = 1e18  # of a network: beyond it Adam's squares overflow, and it has diverged

@@ -17,7 +17,7 @@ ALGORITHMS = {
     "expected_sarsa": Algorithm(),
     "double_q": Algorithm(tables=2),
     "dyna_q": Algorithm(keeps_model=True),
-    "dqn": Algorithm(),  # see teams.py
+    "dqn": Algorithm(),  # see backends/batches.py
 }
 
 

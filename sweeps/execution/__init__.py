@@ -1,8 +1,8 @@
 """Where packs are trained: in this process, or as Ray Tune trials."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 from gpu_core import Training
 from gpu_core.backends.devices import DEVICES, count_gpus
@@ -46,16 +46,19 @@ class Placement:
         return self.has_ray_options or on_cluster() or (self.device != "cpu" and count_gpus() > 1)
 
 
-class Executor(Protocol):
+class Executor(ABC):
     name: str
     device: str  # "cuda" or "cpu"
     hardware: str
     remark: str  # why "auto" fell back to the CPU, if it did
 
+    @abstractmethod
     def run(self, wanted: Sequence[Pack], progress: Callable[[float], None]) -> Iterator[tuple[Pack, Training]]:
         """Cut the wanted agents into packs, and give each result as it comes. `progress` counts agents."""
 
-    def close(self) -> None: ...
+    @abstractmethod
+    def close(self) -> None:
+        """Let go of the devices."""
 
 
 def open_executor(placement: Placement, environments: Sequence[Environment]) -> Executor:

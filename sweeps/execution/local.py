@@ -6,14 +6,14 @@ from gpu_core import Training
 from gpu_core.backends.devices import open_device
 from gpu_core.training import train_settings
 from sweeps.errors import SweepError
-from sweeps.execution import Placement, packing
+from sweeps.execution import Executor, Placement, packing
 from sweeps.execution.packing import Pack
 from sweeps.spec.plan import Environment
 
 MOST_FAILURES = 3
 
 
-class LocalExecutor:
+class LocalExecutor(Executor):
     name = "local"
 
     def __init__(self, placement: Placement, environments: Sequence[Environment]) -> None:

@@ -18,7 +18,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from gpu_core import Training
 from sweeps.errors import SweepError
-from sweeps.execution import Placement, packing
+from sweeps.execution import Executor, Placement, packing
 from sweeps.execution.packing import Pack
 from sweeps.execution.ray_cluster import connection
 from sweeps.execution.ray_dispatch import ATTEMPTS, Dispatcher, TrialsOnDemand
@@ -36,7 +36,7 @@ TUNE_SETTINGS = {
 }
 
 
-class RayExecutor:
+class RayExecutor(Executor):
     name = "ray"
     trial: type = PackTrial
 

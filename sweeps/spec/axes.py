@@ -106,14 +106,14 @@ def read_axis(parameter: Parameter, given: Any, on_grid: bool) -> Axis:
     values = list(given) if isinstance(given, list | tuple | range) or np.ndim(given) > 0 else [given]
     if not values:
         raise refusal(key, given, "at least one value")
-    column = rounded(parameter.domain.column(key, values))
+    column = rounded(parameter.allowed.column(key, values))
     return Values(column[np.sort(np.unique(column, return_index=True)[1])], crossed)
 
 
 def _read_range(parameter: Parameter, key: str, given: Mapping[str, Any], on_grid: bool) -> Range:
-    domain, distribution = parameter.domain, given.get("distribution")
-    if parameter.structural or not isinstance(domain, Number):
-        raise refusal(key, given, f"a value or a list of values, each {domain}")
+    allowed, distribution = parameter.allowed, given.get("distribution")
+    if parameter.structural or not isinstance(allowed, Number):
+        raise refusal(key, given, f"a value or a list of values, each {allowed}")
     if distribution == "log_uniform":
         raise InputError(
             f"{key}.distribution is 'log_uniform', whose bounds W&B takes as exponents. "
@@ -126,8 +126,8 @@ def _read_range(parameter: Parameter, key: str, given: Mapping[str, Any], on_gri
     scale = SCALES.check(f"{key}.scale", given.get("scale", "linear"))
     if distribution is not None:
         scale = DISTRIBUTIONS[Choice(tuple(DISTRIBUTIONS)).check(f"{key}.distribution", distribution)]
-    whole = domain.integer or distribution == "int_uniform"
-    bounds = Number(domain.low, domain.high, whole)
+    whole = allowed.integer or distribution == "int_uniform"
+    bounds = Number(allowed.low, allowed.high, whole)
     low, high = (rounded(bounds.column(f"{key}.{end}", [given[end]]))[0].item() for end in ("min", "max"))
     if low > high:
         raise refusal(f"{key}.min", low, f"at most max, {high}")
@@ -140,4 +140,4 @@ def _read_range(parameter: Parameter, key: str, given: Mapping[str, Any], on_gri
     count = (
         Number(1 if low == high else 2, 10**9, True).check(f"{key}.count", given["count"]) if "count" in given else 0
     )
-    return Range(low, high, scale, count, whole, int if domain.integer else float)
+    return Range(low, high, scale, count, whole, int if allowed.integer else float)

@@ -113,10 +113,10 @@ def read_sweep(document: Document) -> Sweep:
             if key not in KEYS:
                 raise InputError(unknown("key", key, KEYS, ALIASES))
     scalars = {}
-    for key, (domain, default) in SCALARS.items():
+    for key, (allowed, default) in SCALARS.items():
         with document.at(key):
             unset = key not in values or (values[key] is None and default is None)
-            scalars[key] = default if unset else domain.check(key, values[key])
+            scalars[key] = default if unset else allowed.check(key, values[key])
     with document.at("samples"):
         if scalars["method"] == "grid" and scalars["samples"] is not None:
             raise InputError(f"samples is {scalars['samples']}, but method grid takes none. Add method: random.")
@@ -159,11 +159,11 @@ def read_sweep(document: Document) -> Sweep:
 def _read_confirm(given: Any) -> dict[str, int] | None:
     if isinstance(given, bool) or given in ("on", "off"):
         return {} if given in (True, "on") else None
-    domains = {"top": Number(1, 4096, integer=True), "seeds": protocol.SEEDS, "final_seeds": protocol.SEEDS}
+    counts = {"top": Number(1, 4096, integer=True), "seeds": protocol.SEEDS, "final_seeds": protocol.SEEDS}
     if not isinstance(given, Mapping):
-        raise refusal("confirm", given, f"true, false, or a mapping with {', '.join(domains)}")
-    options = read_options("confirm", given, tuple(domains))
-    return {name: domains[name].check(f"confirm.{name}", value) for name, value in options.items()}
+        raise refusal("confirm", given, f"true, false, or a mapping with {', '.join(counts)}")
+    options = read_options("confirm", given, tuple(counts))
+    return {name: counts[name].check(f"confirm.{name}", value) for name, value in options.items()}
 
 
 def read_options(key: str, given: Any, names: tuple[str, ...]) -> Mapping[str, Any]:

@@ -43,8 +43,8 @@ def _git_commit(folder: Path) -> str | None:
 def _declarations(has_target: bool) -> dict[str, Any]:
     parameters = {
         name: {
-            "type": "choice" if isinstance(each.domain, Choice) else "integer" if each.domain.integer else "real",
-            **asdict(each.domain),
+            "type": "choice" if isinstance(each.allowed, Choice) else "integer" if each.allowed.integer else "real",
+            **asdict(each.allowed),
             "default": each.default,
             "dqn_default": each.dqn_default,
             "meaning": each.meaning,

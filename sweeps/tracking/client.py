@@ -27,7 +27,7 @@ def open_client(uri: str) -> Any:
 
 
 def tracking_lock(folder: Path) -> filelock.BaseFileLock:
-    """Held while a folder's runs are written, so that the tracking process of a killed sweep finishes before the next begins."""
+    """Held while a folder's runs are written, so that a killed sweep's tracking ends before the next begins."""
     return filelock.FileLock(folder / STORE / "tracking.lock")
 
 

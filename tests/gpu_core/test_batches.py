@@ -36,32 +36,34 @@ def test_each_cell_moves_by_alpha_times_the_mean_of_errors_against_the_same_tabl
     transitions = np.array([(2, 1, 0), (0, 1, 1), (0, 4, 1), (0, 0, 0)])
 
     @compiled
-    def update(table, team, setting, transitions):
-        unit = batch.unit_of(team)
+    def update(table, shared, setting, transitions):
+        unit = batch.unit_of(shared)
         for at in range(len(transitions)):
             cell, reward, after = transitions[at, 0], np.float32(transitions[at, 1]), transitions[at, 2]
             batch.add(table, unit, cell, batch.error_of(table, np.float32(0.5), cell, reward, after))
         for at in range(len(transitions)):
-            batch.apply(table, unit, setting, team, np.float32(0.75), transitions[at, 0])
+            batch.apply(table, unit, setting, shared, np.float32(0.75), transitions[at, 0])
 
-    team = record(records.TEAM, largest_bits=np.float32(4).view(np.uint32))
-    update(batch.Batch(q, np.zeros(8, np.int64), np.zeros(0, np.uint32), 2), team, record(records.SETTING), transitions)
+    shared = record(records.BATCH_STATE, largest_bits=np.float32(4).view(np.uint32))
+    update(
+        batch.Batch(q, np.zeros(8, np.int64), np.zeros(0, np.uint32), 2), shared, record(records.SETTING), transitions
+    )
     assert q.tolist() == [1 + 0.75 * (2 + 5 + 0) / 3, 2, 4 + 0.75 * -2, 0]
 
 
 def test_priorities_set_how_often_a_transition_is_replayed_and_its_weight():
     @compiled
-    def draw(memory, team, setting, errors):
+    def draw(memory, shared, setting, errors):
         for step in range(3):
-            replay.store(memory, team, step, 10 + step, 0)
+            replay.store(memory, shared, step, 10 + step, 0)
         for item in range(len(memory.batch)):
             memory.batch[item].slot, memory.batch[item].error = item % 3, errors[item % 3]
-        replay.reprioritise(memory, setting, team)
+        replay.reprioritise(memory, setting, shared)
         replay.sample(memory, setting, 12345, 3)
 
     memory = replay.Replay(np.zeros(8, np.uint32), np.zeros(8, np.float32), np.zeros(16, records.SAMPLE))
     setting = record(records.SETTING, priority_exponent=0.5, importance_exponent=1)
-    draw(memory, record(records.TEAM), setting, np.array([1, -25, 4], np.float32))
+    draw(memory, record(records.BATCH_STATE), setting, np.array([1, -25, 4], np.float32))
     # Priorities 1, 5 and 2 share 16 equal stretches as 2, 10 and 4.
     assert memory.batch["cell"].tolist() == [10] * 2 + [11] * 10 + [12] * 4
     assert memory.batch["weight"] == pytest.approx([1] * 2 + [1 / 5] * 10 + [1 / 2] * 4, rel=1e-4)
@@ -80,27 +82,27 @@ def test_the_gradient_and_adam_against_float64(one_hot):
         return (shares * (targets - q[samples.rows, samples.actions]) ** 2).sum() / 2
 
     @compiled
-    def learn(net, team, rows, chosen, targets, shares, gradient):
+    def learn(net, shared, rows, chosen, targets, shares, gradient):
         for item in range(4):
             network.backward(net, rows[item], chosen[item], targets[item], shares[item])
         for at in range(len(gradient)):
             gradient[at] = net.weights[len(gradient) + at]
-        network.adam(net, team, np.float32(0.05))
+        network.adam(net, shared, np.float32(0.05))
 
     count = (inputs + 1 + actions) * hidden + actions
     state, gradient = np.zeros(4 * count, np.float32), np.zeros(count)
     state[:count] = generator.normal(size=count)
     flat_features = np.zeros(0, np.float32) if one_hot else features.ravel()
     net = network.Network(state, flat_features, np.zeros(hidden, np.float32), inputs, actions)
-    team, expected, mean, square = (
-        record(records.TEAM, first_faded=1, second_faded=1),
+    shared, expected, mean, square = (
+        record(records.BATCH_STATE, first_faded=1, second_faded=1),
         state[:count].astype(float),
         0,
         0,
     )
     for step in range(1, 5):
         exact = np.array([(loss(expected + nudge) - loss(expected - nudge)) / 2e-6 for nudge in 1e-6 * np.eye(count)])
-        learn(net, team, samples.rows, samples.actions, targets, shares, gradient)
+        learn(net, shared, samples.rows, samples.actions, targets, shares, gradient)
         assert gradient == pytest.approx(exact, rel=1e-4, abs=1e-5)
         mean, square = 0.9 * mean + 0.1 * exact, 0.999 * square + 0.001 * exact**2
         expected -= 0.05 * mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.999**step)) + 1e-8)
@@ -114,7 +116,7 @@ def test_cuda_equals_cpu(name, cuda):
 
 @pytest.mark.gpu
 @pytest.mark.parametrize(("env", "count"), [("FrozenLake-v1", 65_536), ("Taxi-v4", 3000), ("Blackjack-v1", 40_000)])
-def test_a_team_of_many_blocks_equals_cpu(env, count):
+def test_an_agent_on_many_blocks_equals_cpu(env, count):
     case = Case(env, {"steps": 60 * count + 7, "eval_horizon": 9}, {"num_envs": count}, range(2))
     assert_same(case.train(open_device("cuda")), case.train(CPU))
 

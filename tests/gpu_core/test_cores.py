@@ -8,10 +8,10 @@ import pytest
 
 import gpu_core
 from gpu_core import training
-from gpu_core.backends.cuda import pack
+from gpu_core.backends.cuda import population
+from gpu_core.backends.cuda.batched_population import start_on_gpu
 from gpu_core.backends.cuda.compiler import compile_cubin, nvrtc_version
 from gpu_core.backends.cuda.geometry import Limits
-from gpu_core.backends.cuda.team_pack import start_on_gpu
 from gpu_core.backends.devices import open_device
 from gpu_core.environments.tables.building import Outcomes, build_table
 from gpu_core.metrics import DIVERGED
@@ -41,7 +41,7 @@ def assert_equals_plain_learner(case, result):
     for index in range(len(task.columns["alpha"])):
         setting = {name: column[index].item() for name, column in task.columns.items()}
         learner = PlainLearner(table, setting, case.seeds[-1])
-        expected = learner.train(protocol.unit, protocol.budget, set(task.marks()["position"].tolist()))
+        expected = learner.train(protocol.unit, protocol.budget, set(task.log_points()["position"].tolist()))
         np.testing.assert_array_equal(result.q[index, -1], sum(learner.tables) / len(learner.tables))
         np.testing.assert_equal({name: result[name][index, -1] for name in expected}, expected)
         policy = greedy_policy(table, sum(learner.tables), setting["tie_break"])
@@ -80,7 +80,7 @@ def test_slices_change_nothing(name, cuda, monkeypatch):
 @pytest.mark.parametrize("name", ["wide and dense", "dense, long horizon"])
 def test_scoring_over_several_launches_changes_nothing(name, cuda, monkeypatch):
     layout = CASES[name].task().layout
-    monkeypatch.setattr(pack, "SCORE_WORK_PER_BLOCK", 5 * (3 * layout.states + len(layout.successors)))
+    monkeypatch.setattr(population, "SCORE_WORK_PER_BLOCK", 5 * (3 * layout.states + len(layout.successors)))
     assert_same(CASES[name].train(cuda), CASES[name].train(CPU))
 
 

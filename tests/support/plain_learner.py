@@ -127,8 +127,8 @@ class PlainLearner:
         getattr(self, self.setting["algorithm"])((row, action), reward, outcome)
         return table.next_state[outcome], reward, table.terminated[outcome]
 
-    def train(self, unit, budget, marks):
-        """Returns the totals. Rewards are summed in float32 for up to 256 steps, and never across a mark."""
+    def train(self, unit, budget, log_points):
+        """Returns the totals. Rewards are summed in float32 for up to 256 steps, and never across a log point."""
         limit = self.table.time_limit or (100_000 if unit == "episodes" else None)
         count = {"steps": 0, "episodes": 0}
         state, age, total, pending, run = self.start(), 0, 0.0, float32(0), 0
@@ -142,10 +142,10 @@ class PlainLearner:
                 state, age, self.ahead = self.start(), 0, None
             if over or self.setting["schedule_unit"] == "step":
                 self.tick()
-            at_mark = count[unit] in marks and (over or unit == "steps")
-            if at_mark or run == 256:
+            at_log_point = count[unit] in log_points and (over or unit == "steps")
+            if at_log_point or run == 256:
                 total, pending, run = total + float(pending), float32(0), 0
-            if at_mark and count[unit] == budget * 9 // 10:
+            if at_log_point and count[unit] == budget * 9 // 10:
                 tail = finished
         with np.errstate(all="ignore"):
             return count | {

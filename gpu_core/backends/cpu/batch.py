@@ -24,9 +24,9 @@ class Batch(NamedTuple):
 
 
 @inlined
-def unit_of(team: Any) -> float:
+def unit_of(shared: Any) -> float:
     """Of the integers: 2^-44 of the largest reward or value, so 65,536 errors fit in 63 bits."""
-    return np.float64(np.uint32(max(int64(team.largest_bits) & 0x7F800000, 0x800000)).view(np.float32)) * 2.0**-43
+    return np.float64(np.uint32(max(int64(shared.largest_bits) & 0x7F800000, 0x800000)).view(np.float32)) * 2.0**-43
 
 
 @inlined
@@ -49,7 +49,7 @@ def add(batch: Batch, unit: float, cell: int, error: float) -> None:
 
 
 @inlined
-def apply(batch: Batch, unit: float, setting: Any, team: Any, alpha: float, cell: int) -> None:
+def apply(batch: Batch, unit: float, setting: Any, shared: Any, alpha: float, cell: int) -> None:
     total, count = batch.sums[2 * cell], batch.sums[2 * cell + 1]
     if count == 0:
         return
@@ -60,6 +60,6 @@ def apply(batch: Batch, unit: float, setting: Any, team: Any, alpha: float, cell
     moved = batch.q[cell] + alpha * float32(total * unit / count)
     if abs(moved) <= float32(LARGEST_Q):
         batch.q[cell] = moved
-        team.largest_bits = max(team.largest_bits, np.float32(abs(moved)).view(np.uint32))
+        shared.largest_bits = max(shared.largest_bits, np.float32(abs(moved)).view(np.uint32))
     else:
-        team.diverged = 1
+        shared.diverged = 1

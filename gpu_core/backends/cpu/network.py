@@ -57,14 +57,14 @@ def value_of(network: Network, action: int) -> float:
 
 
 @inlined
-def read_off(network: Network, team: Any, blank: Array, q: Array, width: int, row: int) -> float:
+def read_off(network: Network, shared: Any, blank: Array, q: Array, width: int, row: int) -> float:
     """Write a row of the Q-table from the network, and return its best value."""
     activate(network, row)
     best = float32(-np.inf)
     for action in range(network.actions):
         found = value_of(network, action)
         if not abs(found) <= float32(LARGEST_Q):
-            team.diverged, found = 1, float32(0)
+            shared.diverged, found = 1, float32(0)
         q[row * width + action] = found + blank[row * width + action]
         best = max(best, q[row * width + action])
     return best
@@ -91,10 +91,10 @@ def backward(network: Network, row: int, action: int, target: float, weight: flo
 
 
 @inlined
-def adam(network: Network, team: Any, rate: float) -> None:
-    team.first_faded *= FIRST_DECAY
-    team.second_faded *= SECOND_DECAY
-    step, unbias = rate / float32(1 - team.first_faded), float32(1) / float32(1 - team.second_faded)
+def adam(network: Network, shared: Any, rate: float) -> None:
+    shared.first_faded *= FIRST_DECAY
+    shared.second_faded *= SECOND_DECAY
+    step, unbias = rate / float32(1 - shared.first_faded), float32(1) / float32(1 - shared.second_faded)
     weights, count = network.weights, len(network.weights) // 4
     gradients, means, squares = weights[count : 2 * count], weights[2 * count : 3 * count], weights[3 * count :]
     for at in range(count):

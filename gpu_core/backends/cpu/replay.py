@@ -38,12 +38,12 @@ def set_priority(tree: Array, slot: int, priority: float) -> None:
 
 
 @inlined
-def store(replay: Replay, team: Any, step: int, cell: int, outcome: int) -> None:
+def store(replay: Replay, shared: Any, step: int, cell: int, outcome: int) -> None:
     slot = step % (len(replay.buffer) // 2)
     replay.buffer[2 * slot], replay.buffer[2 * slot + 1] = cell, outcome
     if len(replay.tree):
         set_priority(
-            replay.tree, slot, max(float32(1), np.uint32(team.priority_bits).view(np.float32))
+            replay.tree, slot, max(float32(1), np.uint32(shared.priority_bits).view(np.float32))
         )  # the highest so far
 
 
@@ -79,11 +79,11 @@ def sample(replay: Replay, setting: Any, drawn: int, stored: int) -> None:
 
 
 @inlined
-def reprioritise(replay: Replay, setting: Any, team: Any) -> None:
+def reprioritise(replay: Replay, setting: Any, shared: Any) -> None:
     for item in range(len(replay.batch) if len(replay.tree) and setting.priority_exponent > 0 else 0):
         size = abs(replay.batch[item].error)
         priority = scalar_power(
             (size if size < 1e20 else float32(1e20)) + float32(LEAST_ERROR), setting.priority_exponent
         )
         set_priority(replay.tree, replay.batch[item].slot, priority)
-        team.priority_bits = max(team.priority_bits, np.float32(priority).view(np.uint32))
+        shared.priority_bits = max(shared.priority_bits, np.float32(priority).view(np.uint32))

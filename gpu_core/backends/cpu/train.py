@@ -82,7 +82,7 @@ def begin_chunk(job: Job, variant: Variant, each: Any, lane: int, index: int) ->
     agent = job.agents[index]
     take_agent(job, variant, each, lane, index)
     position = agent.episodes if variant.by_episodes else agent.steps
-    each.remaining[lane] = min(job.marks[agent.mark].position - position, CHUNK)
+    each.remaining[lane] = min(job.log_points[agent.logged].position - position, CHUNK)
     age = 0 if job.time_limit == NO_TIME_LIMIT else agent.steps - agent.finished_steps
     each.deadline[lane] = job.time_limit - age
     each.episodes[lane] = each.total[lane] = each.finished[lane] = 0
@@ -99,26 +99,26 @@ def end_chunk(job: Job, variant: Variant, each: Any, lane: int, steps: int) -> N
         agent.finished_return = agent.total_return + each.finished[lane]
     agent.steps += steps
     agent.total_return += each.total[lane]
-    if (agent.episodes if variant.by_episodes else agent.steps) == job.marks[agent.mark].position:
-        note_mark(job, index)
+    if (agent.episodes if variant.by_episodes else agent.steps) == job.log_points[agent.logged].position:
+        write_log_point(job, index)
 
 
 @inlined
-def note_mark(job: Job, index: int) -> None:
-    agent, ledger = job.agents[index], job.ledgers[index]
-    mark = job.marks[agent.mark]
-    agent.mark += 1
-    if mark.tail_starts:
-        ledger.tail_episodes = agent.episodes
-        ledger.tail_return = agent.finished_return
-    episodes = agent.episodes - ledger.point_episodes
-    if mark.point >= 0 and episodes > 0:
-        online = mark.point * job.agent_count + index
-        job.curves[online] = (agent.finished_return - ledger.point_return) / episodes
-        job.curves[online + job.curve_points * job.agent_count] = (agent.finished_steps - ledger.point_steps) / episodes
-        ledger.point_episodes = agent.episodes
-        ledger.point_steps = agent.finished_steps
-        ledger.point_return = agent.finished_return
+def write_log_point(job: Job, index: int) -> None:
+    agent, totals = job.agents[index], job.curve_totals[index]
+    log_point = job.log_points[agent.logged]
+    agent.logged += 1
+    if log_point.tail_starts:
+        totals.tail_episodes = agent.episodes
+        totals.tail_return = agent.finished_return
+    episodes = agent.episodes - totals.point_episodes
+    if log_point.point >= 0 and episodes > 0:
+        online = log_point.point * job.agent_count + index
+        job.curves[online] = (agent.finished_return - totals.point_return) / episodes
+        job.curves[online + job.curve_points * job.agent_count] = (agent.finished_steps - totals.point_steps) / episodes
+        totals.point_episodes = agent.episodes
+        totals.point_steps = agent.finished_steps
+        totals.point_return = agent.finished_return
 
 
 @inlined
@@ -167,13 +167,13 @@ def train_kernel(variant: Variant) -> Any:
 def _train_kernel(quads: int, plain: bool) -> Any:
     extras = None if plain else True
 
-    def train(job: Job, general: Variant, scratch: Array, first: int, stop: int, marks: int, chunks: Array) -> None:
-        """Advance agents `first` to `stop` until each has passed `marks` marks, or used up its `chunks`."""
+    def train(job: Job, general: Variant, scratch: Array, first: int, stop: int, log_goal: int, chunks: Array) -> None:
+        """Advance agents `first` to `stop` until each has passed `log_goal` log points, or used up its `chunks`."""
         variant = specialise(general, quads, plain)
         while first < stop:
             lanes, index = 0, first
             while lanes < LANES and index < stop:
-                if job.agents[index].mark < marks and chunks[index] > 0:
+                if job.agents[index].logged < log_goal and chunks[index] > 0:
                     chunks[index] -= 1
                     begin_chunk(job, variant, scratch[0], lanes, index)
                     lanes += 1

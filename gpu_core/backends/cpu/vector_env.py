@@ -14,27 +14,27 @@ class CpuEnvironments:
     def __init__(self, task: Task, seen_as: Array) -> None:
         self.layout, self.time_limit, self.seen_as = task.layout, task.table.time_limit, seen_as
 
-    def seed(self, walkers: Array) -> None:
-        self.walkers = walkers
+    def seed(self, env_states: Array) -> None:
+        self.env_states = env_states
 
     def step(self, actions: Array | None) -> tuple[Array, ...]:
-        layout, walkers = self.layout, self.walkers
-        starting = (walkers["cell"] > 0) | (actions is None)
-        cells = np.full(len(walkers), len(layout.offsets) - 2)
+        layout, env_states = self.layout, self.env_states
+        starting = (env_states["cell"] > 0) | (actions is None)
+        cells = np.full(len(env_states), len(layout.offsets) - 2)
         if actions is not None:
             known = (actions >= 0) & (actions < layout.actions)
-            cells = np.where(starting | ~known, cells, walkers["state"] * layout.actions + actions.astype(np.int64))
+            cells = np.where(starting | ~known, cells, env_states["state"] * layout.actions + actions.astype(np.int64))
             if (illegal := ~starting & (~known | (layout.offsets[cells] == layout.offsets[cells + 1]))).any():
                 raise InputError(f"environment {illegal.argmax()} was given the illegal action {actions[illegal][0]}.")
-        value, carry = walkers["random"] & 0xFFFFFFFF, walkers["random"] >> 32
-        walkers["random"] = value * MULTIPLIER + carry
+        value, carry = env_states["random"] & 0xFFFFFFFF, env_states["random"] >> 32
+        env_states["random"] = value * MULTIPLIER + carry
         low, high = layout.offsets[cells], layout.offsets[cells + 1] - 1
         while (open_ := low < high).any():
             middle = (low + high) // 2
             beyond = open_ & (value ^ carry > layout.thresholds[middle])
             low, high = np.where(beyond, middle + 1, low), np.where(beyond, high, middle)
         outcomes = layout.outcomes[low]
-        walkers["state"], walkers["age"] = outcomes["next_state"], np.where(starting, 0, walkers["age"] + 1)
-        terminated, truncated = walkers["state"] == layout.states, walkers["age"] == (self.time_limit or -1)
-        walkers["cell"] = terminated | truncated
+        env_states["state"], env_states["age"] = outcomes["next_state"], np.where(starting, 0, env_states["age"] + 1)
+        terminated, truncated = env_states["state"] == layout.states, env_states["age"] == (self.time_limit or -1)
+        env_states["cell"] = terminated | truncated
         return self.seen_as[low], outcomes["reward"].copy(), terminated, truncated

@@ -14,7 +14,7 @@ extern "C" __global__ void start_agents(Job job) {
   agent.action = NO_ACTION;
   agent.alpha_factor = agent.epsilon_factor = 1;
   job.agents[index] = agent;
-  job.ledgers[index] = Ledger{};
+  job.curve_totals[index] = CurveTotals{};
   for (u32 point = 0; point < 2 * job.curve_points; point++)
     job.curves[(u64)point * job.agent_count + index] = UNDEFINED;
 }
@@ -31,26 +31,26 @@ extern "C" __global__ void start_memory(Job job) {
 
 __device__ inline i64 position(const Agent& agent) { return BY_EPISODES ? agent.episodes : agent.steps; }
 
-__device__ inline void note_mark(const Job& job, u32 index, const Agent& agent, const Mark& mark) {
-  Ledger& ledger = job.ledgers[index];
-  if (mark.tail_starts) {
-    ledger.tail_episodes = agent.episodes;
-    ledger.tail_return = agent.finished_return;
+__device__ inline void write_log_point(const Job& job, u32 index, const Agent& agent, const LogPoint& log_point) {
+  CurveTotals& totals = job.curve_totals[index];
+  if (log_point.tail_starts) {
+    totals.tail_episodes = agent.episodes;
+    totals.tail_return = agent.finished_return;
   }
-  if (mark.point < 0 || agent.episodes == ledger.point_episodes) return;
-  double episodes = (double)(agent.episodes - ledger.point_episodes);
-  float* online = job.curves + (u64)mark.point * job.agent_count + index;
+  if (log_point.point < 0 || agent.episodes == totals.point_episodes) return;
+  double episodes = (double)(agent.episodes - totals.point_episodes);
+  float* online = job.curves + (u64)log_point.point * job.agent_count + index;
   float* length = online + (u64)job.curve_points * job.agent_count;
-  *online = (float)((agent.finished_return - ledger.point_return) / episodes);
-  *length = (float)((double)(agent.finished_steps - ledger.point_steps) / episodes);
-  ledger.point_episodes = agent.episodes;
-  ledger.point_steps = agent.finished_steps;
-  ledger.point_return = agent.finished_return;
+  *online = (float)((agent.finished_return - totals.point_return) / episodes);
+  *length = (float)((double)(agent.finished_steps - totals.point_steps) / episodes);
+  totals.point_episodes = agent.episodes;
+  totals.point_steps = agent.finished_steps;
+  totals.point_return = agent.finished_return;
 }
 
 // counters: a queue's head, the agents that have further to go, and how far those have yet to go in all.
-__device__ inline void note_pending(const Job& job, const Agent& agent, u32 marks, u64* counters) {
-  if (agent.mark >= marks) return;
+__device__ inline void note_pending(const Job& job, const Agent& agent, u32 log_goal, u64* counters) {
+  if (agent.logged >= log_goal) return;
   atomicAdd(counters + 1, 1ull);
-  atomicAdd(counters + 2, (u64)(job.marks[marks - 1].position - position(agent)));
+  atomicAdd(counters + 2, (u64)(job.log_points[log_goal - 1].position - position(agent)));
 }

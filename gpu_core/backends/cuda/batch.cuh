@@ -25,7 +25,7 @@ struct Batch {
   }
 
   // Several threads may come for one cell; the one that takes its count moves it. With replicas, only one comes.
-  __device__ void apply(const Learner& learner, Team& team, u32* visits, u32 cell) const {
+  __device__ void apply(const Learner& learner, BatchState& shared, u32* visits, u32 cell) const {
     i64 total = 0, count = 0;
 #pragma unroll
     for (u32 replica = 0; replica < REPLICAS; replica++) {
@@ -41,7 +41,7 @@ struct Batch {
       rate = fmaxf((float)learner.setting.alpha_final, rate * power((float)visits[cell], -(float)learner.setting.alpha_rate));
     }
     float moved = q[cell] + rate * (float)((double)total * unit / (double)count);
-    if (!(fabsf(moved) <= LARGEST_Q)) atomicMax(&team.diverged, 1u);
-    else if (fabsf(q[cell] = moved) > __uint_as_float(team.largest_bits)) atomicMax(&team.largest_bits, __float_as_uint(fabsf(moved)));
+    if (!(fabsf(moved) <= LARGEST_Q)) atomicMax(&shared.diverged, 1u);
+    else if (fabsf(q[cell] = moved) > __uint_as_float(shared.largest_bits)) atomicMax(&shared.largest_bits, __float_as_uint(fabsf(moved)));
   }
 };

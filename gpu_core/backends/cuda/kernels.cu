@@ -6,5 +6,5 @@
 #define DYNAMIC_SHARED(type, name) extern __shared__ type name[]
 #endif
 
-// train.cuh, team.cuh or vector_env.cuh.
+// train.cuh, train_batched.cuh or vector_env.cuh.
 #include KERNELS

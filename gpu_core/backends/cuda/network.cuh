@@ -1,4 +1,4 @@
-// A Q-network with one hidden ReLU layer, trained by Adam on half the squared TD error. The team is one warp.
+// A Q-network with one hidden ReLU layer, trained by Adam on half the squared TD error. One warp trains each agent.
 // Thread t owns hidden units t, t + 32, ... and every weight that touches them, so those need no barriers.
 #pragma once
 #include "replay.cuh"
@@ -37,13 +37,13 @@ struct Network {
   }
 
   // Write a row of the Q-table from the network, and return its best value.
-  __device__ float read_off(const Job& job, Team& team, float* q, u32 row) const {
+  __device__ float read_off(const Job& job, BatchState& shared, float* q, u32 row) const {
     float active[UNITS], best = LOWEST;
     activate(row, active);
 #pragma unroll UNROLL
     for (u32 action = 0; action < ACTIONS; action++) {
       float found = value(active, action);
-      if (!(fabsf(found) <= LARGEST_Q)) team.diverged = 1, found = 0;
+      if (!(fabsf(found) <= LARGEST_Q)) shared.diverged = 1, found = 0;
       found += job.blank[row * WIDTH + action];
       if (threadIdx.x == 0) q[row * WIDTH + action] = found;
       best = fmaxf(best, found);
@@ -71,7 +71,7 @@ struct Network {
   }
 
   // `targets` holds the target network's value of every row.
-  __device__ void gather_gradients(const Job& job, Team& team, Sample* batch, const float* targets, float gamma) const {
+  __device__ void gather_gradients(const Job& job, BatchState& shared, Sample* batch, const float* targets, float gamma) const {
     for (u32 first = 0; first < BATCH_SIZE; first += 32) {
       // Each thread fetches one sample, and then the warp goes through them together.
       Sample& sample = batch[min(first + threadIdx.x, BATCH_SIZE - 1u)];
@@ -82,7 +82,7 @@ struct Network {
       for (u32 lane = 0; lane < min(32u, BATCH_SIZE - first); lane++) {
         constexpr u32 ALL = 0xffffffff;
         float error = backward(__shfl_sync(ALL, cell, lane), __shfl_sync(ALL, target, lane), __shfl_sync(ALL, weight, lane));
-        if (!(fabsf(error) <= LARGEST_ERROR)) team.diverged = 1;
+        if (!(fabsf(error) <= LARGEST_ERROR)) shared.diverged = 1;
         if (LEAVES && threadIdx.x == lane) sample.error = error;
       }
     }

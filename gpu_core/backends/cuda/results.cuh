@@ -8,7 +8,7 @@ extern "C" __global__ void measure(Job job, float* metrics, i64* counts, unsigne
   const u64 index = blockIdx.x * blockDim.x + threadIdx.x, count = job.agent_count;
   if (index >= count) return;
   const Agent agent = job.agents[index];
-  const Ledger ledger = job.ledgers[index];
+  const CurveTotals totals = job.curve_totals[index];
   const float* greedy = job.curves + 2 * job.curve_points * count + index;
   double greedy_sum = 0, first_reaching = -1;
   for (u32 point = 0; point < job.eval_points; point++) {
@@ -20,7 +20,7 @@ extern "C" __global__ void measure(Job job, float* metrics, i64* counts, unsigne
       greedy[(job.eval_points - 1) * count],
       greedy_sum / (double)job.eval_points,
       agent.finished_return / (double)agent.episodes,
-      (agent.finished_return - ledger.tail_return) / (double)(agent.episodes - ledger.tail_episodes),
+      (agent.finished_return - totals.tail_return) / (double)(agent.episodes - totals.tail_episodes),
       agent.total_return / (double)agent.steps,
       (double)agent.finished_steps / (double)agent.episodes,
       first_reaching,

@@ -42,11 +42,11 @@ __device__ inline void check_patience(const Job& job, u32 index, u32 point) {
     if (greedy[later * job.agent_count] > greedy[(u64)best * job.agent_count]) best = later;
   if (point - best < patience) return;
   Agent& agent = job.agents[index];
-  if (agent.mark < job.marks_before_tail) {  // the last tenth of the budget will have no episodes
-    job.ledgers[index].tail_episodes = agent.episodes;
-    job.ledgers[index].tail_return = agent.finished_return;
+  if (agent.logged < job.log_points_before_tail) {  // the last tenth of the budget will have no episodes
+    job.curve_totals[index].tail_episodes = agent.episodes;
+    job.curve_totals[index].tail_return = agent.finished_return;
   }
-  agent.mark = PAST_ALL_MARKS;
+  agent.logged = PAST_ALL_LOG_POINTS;
   agent.flags |= STOPPED;
 }
 
@@ -62,16 +62,16 @@ __device__ inline void write_score(const Job& job, u32 agent, u32 point, const R
 
 // One thread a state, its weights in registers, several agents a block.
 extern "C" __global__ void __launch_bounds__(SCORE_BLOCK) score(Job job, u32 point, u32 first, u32 stop) {
-  constexpr u32 TEAMS = SCORE_BLOCK / STATES;
+  constexpr u32 AGENTS_PER_BLOCK = SCORE_BLOCK / STATES;
   __shared__ Real values[2][SCORE_BLOCK];
-  const u32 team = threadIdx.x / STATES, state = threadIdx.x % STATES, agent = first + blockIdx.x * TEAMS + team;
-  const bool working = team < TEAMS && agent < stop;
+  const u32 in_block = threadIdx.x / STATES, state = threadIdx.x % STATES, agent = first + blockIdx.x * AGENTS_PER_BLOCK + in_block;
+  const bool working = in_block < AGENTS_PER_BLOCK && agent < stop;
   Real reward = 0, weights[SUCCESSORS];
   u32 sources[SUCCESSORS];
 #pragma unroll
   for (int slot = 0; slot < SUCCESSORS; slot++) {
     u32 at = job.successor_offsets[state] + slot;
-    sources[slot] = working && at < job.successor_offsets[state + 1] ? team * STATES + job.successors[at] : threadIdx.x;
+    sources[slot] = working && at < job.successor_offsets[state + 1] ? in_block * STATES + job.successors[at] : threadIdx.x;
     weights[slot] = 0;
   }
   if (working) {
@@ -97,7 +97,7 @@ extern "C" __global__ void __launch_bounds__(SCORE_BLOCK) score(Job job, u32 poi
     __syncthreads();
     if (!__syncthreads_or(sweep(1) != before)) break;
   }
-  if (working && state == 0) write_score(job, agent, point, values[0] + team * STATES);
+  if (working && state == 0) write_score(job, agent, point, values[0] + in_block * STATES);
 }
 
 #else

@@ -47,7 +47,7 @@ def generate_source(kernels: str, constants: Sequence[Any], structs: Sequence[An
         "LARGEST_Q": f"{records.LARGEST_Q}f",
         "GOLDEN": f"{records.GOLDEN}u",
         "MULTIPLIER": f"{records.MULTIPLIER}u",
-        "PAST_ALL_MARKS": f"{records.PAST_ALL_MARKS}u",
+        "PAST_ALL_LOG_POINTS": f"{records.PAST_ALL_LOG_POINTS}u",
         "STOPPED": metrics.STOPPED,
         "DIVERGED": metrics.DIVERGED,
         "EPISODE_CUT": metrics.EPISODE_CUT,

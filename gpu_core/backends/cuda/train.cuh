@@ -47,8 +47,8 @@ __device__ inline void run_chunk(const Job& job, const Outcome* outcomes, Learne
   agent.state = state;
 }
 
-// Advance every agent by at most `allowance` chunks, until it has passed `marks` marks.
-extern "C" __global__ void __launch_bounds__(BLOCK, 1) train(Job job, u32 marks, u32 allowance, u64* counters) {
+// Advance every agent by at most `allowance` chunks, until it has passed `log_goal` log points.
+extern "C" __global__ void __launch_bounds__(BLOCK, 1) train(Job job, u32 log_goal, u32 allowance, u64* counters) {
   DYNAMIC_SHARED(float4, tables);
   __shared__ u32 picks[12];
   __shared__ Outcome near_outcomes[OUTCOMES_IN_SHARED ? OUTCOMES_IN_SHARED : 1];
@@ -67,7 +67,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK, 1) train(Job job, u32 marks,
     while (more && chunks_left == 0) {
       index = (u32)atomicAdd(counters, 1ull);
       more = index < job.agent_count;
-      if (!more || job.agents[index].mark >= marks) continue;
+      if (!more || job.agents[index].logged >= log_goal) continue;
       learner.take_agent(job, index);
       if (TABLES_IN_SHARED) copy_memory(stored_memory(job, index), learner.memory);
       else learner.memory.base = stored_memory(job, index).base;
@@ -76,15 +76,15 @@ extern "C" __global__ void __launch_bounds__(BLOCK, 1) train(Job job, u32 marks,
     __syncwarp();
     if (!more) continue;
 
-    i64 goal = job.marks[agent.mark].position;
+    i64 goal = job.log_points[agent.logged].position;
     run_chunk(job, OUTCOMES_IN_SHARED ? near_outcomes : job.outcomes, learner, goal);
-    if (position(agent) == goal) note_mark(job, index, agent, job.marks[agent.mark++]);
-    if (--chunks_left > 0 && agent.mark < marks) continue;
+    if (position(agent) == goal) write_log_point(job, index, agent, job.log_points[agent.logged++]);
+    if (--chunks_left > 0 && agent.logged < log_goal) continue;
 
     chunks_left = 0;
     agent.random = learner.random.state;
     job.agents[index] = agent;
     if (TABLES_IN_SHARED) copy_memory(learner.memory, stored_memory(job, index));
-    note_pending(job, agent, marks, counters);
+    note_pending(job, agent, log_goal, counters);
   }
 }

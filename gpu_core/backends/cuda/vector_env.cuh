@@ -3,12 +3,12 @@
 #include "environment.cuh"
 
 // An environment whose episode ended on the last step starts again on this one. `actions` is null for a reset.
-extern "C" __global__ void step_environments(Job job, Walker* walkers, const i64* seen_as, u32* refused, u32 count,
+extern "C" __global__ void step_environments(Job job, EnvState* env_states, const i64* seen_as, u32* refused, u32 count,
                                              const char* actions, u32 action_bytes, i64* observations, float* rewards,
                                              bool* terminated, bool* truncated) {
   const u32 index = blockIdx.x * blockDim.x + threadIdx.x;
   if (index >= count) return;
-  Walker now = walkers[index];
+  EnvState now = env_states[index];
   Random random{now.random};
   float reward = 0;
   bool ends = false, cut = false;
@@ -29,6 +29,6 @@ extern "C" __global__ void step_environments(Job job, Walker* walkers, const i64
     ends = job.outcomes[at].next_state == END;
     cut = ++now.age == job.time_limit && job.time_limit != NO_TIME_LIMIT;
   }
-  walkers[index] = {random.state, 0, now.age, job.outcomes[at].next_state, ends || cut};
+  env_states[index] = {random.state, 0, now.age, job.outcomes[at].next_state, ends || cut};
   observations[index] = seen_as[at], rewards[index] = reward, terminated[index] = ends, truncated[index] = cut;
 }

@@ -26,14 +26,14 @@ class CudaEnvironments:
         self.refused = np.frombuffer(self.pinned, np.uint32, 1)
         self.refused[0] = 0
 
-    def seed(self, walkers: Array) -> None:
-        self.walkers = self.runtime.upload(walkers)
+    def seed(self, env_states: Array) -> None:
+        self.env_states = self.runtime.upload(env_states)
         # Made once: at tens of microseconds a step, Python is most of the cost.
-        addresses = map(np.uint64, (self.walkers.pointer, self.seen_as.pointer, self.pinned.ptr))
-        self.constants = (self.argument, *addresses, np.uint32(len(walkers)))
+        addresses = map(np.uint64, (self.env_states.pointer, self.seen_as.pointer, self.pinned.ptr))
+        self.constants = (self.argument, *addresses, np.uint32(len(env_states)))
 
     def step(self, actions: Any) -> tuple[Any, ...]:
-        cupy, count = self.xp, self.walkers.size
+        cupy, count = self.xp, self.env_states.size
         if index := int(self.refused[0]):
             self.runtime.wait()
             self.refused[0] = 0

@@ -13,12 +13,13 @@ from gpu_core.backends.cpu.memory import aligned
 from gpu_core.backends.cpu.score import Folded, score
 from gpu_core.backends.cpu.train import start_agents, train_kernel
 from gpu_core.backends.job import Task
+from gpu_core.backends.population import Population
 from gpu_core.validation import Array
 
 MOST_SCRATCH_BYTES = 2**32  # over all threads; scoring a dense table takes a gigabyte for each
 
 
-class CpuPack:
+class CpuPopulation(Population):
     first_slice_steps = 2**23
 
     def __init__(self, task: Task, threads: int | None = None) -> None:
@@ -43,16 +44,16 @@ class CpuPack:
         finally:
             pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C must not wait for the rest
 
-    def _train(self, marks: int, allowance: int) -> None:
+    def _train(self, log_goal: int, allowance: int) -> None:
         job, variant, train = self.job, self.variant, train_kernel(self.variant)
         chunks = np.full(job.agent_count, allowance)
-        self._share_out(lambda *agents: train(job, variant, aligned(1, LEARNER), *agents, marks, chunks), 1024)
+        self._share_out(lambda *agents: train(job, variant, aligned(1, LEARNER), *agents, log_goal, chunks), 1024)
 
-    def advance(self, marks: int, allowance: int) -> tuple[int, int]:
-        self._train(marks, allowance)
+    def advance(self, log_goal: int, allowance: int) -> tuple[int, int]:
+        self._train(log_goal, allowance)
         job = self.job
-        positions = job.agents[self.task.protocol.unit][job.agents["mark"] < marks]
-        return len(positions), int((job.marks["position"][marks - 1] - positions).sum())
+        positions = job.agents[self.task.protocol.unit][job.agents["logged"] < log_goal]
+        return len(positions), int((job.log_points["position"][log_goal - 1] - positions).sum())
 
     def score(self, point: int) -> None:
         job, variant, sizes = self.job, self.variant, (self.variant.states, len(self.job.successors))

@@ -1,17 +1,17 @@
-// Training an agent that learns from batches. Its team is SPAN blocks of TEAM_BLOCK threads.
+// Training an agent that learns from batches. Its threads are SPAN blocks of GROUP_BLOCK threads.
 // Every thread keeps its own copy of the agent's totals, and all copies stay equal.
 #pragma once
 #include "agents.cuh"
 #include "network.cuh"
 
-constexpr u32 TEAM = SPAN * TEAM_BLOCK;
+constexpr u32 GROUP = SPAN * GROUP_BLOCK;
 
-struct Crew {
+struct BatchedAgent {
   const Job& job;
   const Workspace& space;
   const u64 index;
-  const u32 member;  // this thread's place in the team
-  Team& team;
+  const u32 thread;  // this thread's place among the agent's threads
+  BatchState& shared;
   Learner learner;
   Batch batch;
   Replay replay;
@@ -24,54 +24,54 @@ struct Crew {
     // There are no more blocks than multiprocessors, so all are running and can wait for each other.
     if (threadIdx.x == 0) {
       __threadfence();
-      u64 awaited = (atomicAdd(&team.arrivals, 1ull) / SPAN + 1) * SPAN;
-      while (*(volatile u64*)&team.arrivals < awaited) {}
+      u64 awaited = (atomicAdd(&shared.arrivals, 1ull) / SPAN + 1) * SPAN;
+      while (*(volatile u64*)&shared.arrivals < awaited) {}
       __threadfence();
     }
     __syncthreads();
   }
 
-  __device__ Walker& walker(u32 environment) const { return space.walkers[index * ENVIRONMENTS + environment]; }
-  __device__ u64* shared_tallies() const { return &team.reward; }
+  __device__ EnvState& env_state(u32 environment) const { return space.env_states[index * ENVIRONMENTS + environment]; }
+  __device__ u64* shared_tallies() const { return &shared.reward; }
 
   __device__ void start() {
     const u64 stream = job.streams[index % job.seeds];
-    for (u32 environment = member; environment < ENVIRONMENTS; environment += TEAM) {
+    for (u32 environment = thread; environment < ENVIRONMENTS; environment += GROUP) {
       Random random{mix(stream + environment) % (((u64)MULTIPLIER << 32) - 2) + 1};
-      walker(environment).state = sample_start(job, random);
-      walker(environment).random = random.state;
+      env_state(environment).state = sample_start(job, random);
+      env_state(environment).random = random.state;
     }
     if (HIDDEN) network.start(stream, learner.setting.q_init);
-    if (member == 0) {
-      team.largest_bits = __float_as_uint(fmaxf((float)space.largest_reward, fabsf(learner.setting.q_init)));
-      team.first_faded = team.second_faded = 1;
+    if (thread == 0) {
+      shared.largest_bits = __float_as_uint(fmaxf((float)space.largest_reward, fabsf(learner.setting.q_init)));
+      shared.first_faded = shared.second_faded = 1;
     }
   }
 
   // One step in each of the first `active` environments.
-  __device__ void walk(u32 active) {
+  __device__ void step_environments(u32 active) {
     u64 gained[4] = {};
-    for (u32 environment = member; environment < active; environment += TEAM) {
-      Walker now = walker(environment);
+    for (u32 environment = thread; environment < active; environment += GROUP) {
+      EnvState now = env_state(environment);
       learner.random.state = now.random;
       const u32 row = row_of(job, now.state), action = learner.epsilon_greedy(learner.memory.row(row));
       const u32 sampled = sample_outcome(job, learner.random, now.state, action), restart = sample_start(job, learner.random);
       const Outcome outcome = job.outcomes[sampled];
       now.cell = row * WIDTH + action;
-      if (REPLAY_SIZE) replay.store(team, learner.agent.steps, now.cell, sampled);
+      if (REPLAY_SIZE) replay.store(shared, learner.agent.steps, now.cell, sampled);
       else batch.add(environment / 32 % REPLICAS, now.cell, batch.error(learner, now.cell, outcome.reward, row_of(job, outcome.next_state)));
 
       const i64 reward = (i64)rint(outcome.reward * (1 / space.reward_unit));
       gained[0] += reward, now.earned += reward, now.age++;
       now.state = outcome.next_state;
       if (now.state == END || (now.age == job.time_limit && job.time_limit != NO_TIME_LIMIT)) {
-        if (CAPS_EPISODES && now.state != END) team.cut = 1;
+        if (CAPS_EPISODES && now.state != END) shared.cut = 1;
         gained[1] += now.earned, gained[2] += now.age, gained[3]++;
         now.earned = now.age = 0;
         now.state = restart;
       }
       now.random = learner.random.state;
-      walker(environment) = now;
+      env_state(environment) = now;
     }
 #pragma unroll
     for (u32 tally = 0; tally < 4; tally++) {
@@ -88,32 +88,32 @@ struct Crew {
     replay.sample(setting, random.draw(), stored);
     learner.agent.random = random.state;
     if (HIDDEN) {
-      const double first = team.first_faded * FIRST_DECAY, second = team.second_faded * SECOND_DECAY;
+      const double first = shared.first_faded * FIRST_DECAY, second = shared.second_faded * SECOND_DECAY;
       sync();
-      network.gather_gradients(job, team, replay.batch, space.targets + index * ROWS, setting.gamma);
+      network.gather_gradients(job, shared, replay.batch, space.targets + index * ROWS, setting.gamma);
       sync();
       network.adam(learner.alpha, first, second);
-      if (member == 0) team.first_faded = first, team.second_faded = second;
+      if (thread == 0) shared.first_faded = first, shared.second_faded = second;
     } else {
-      for (u32 item = member; item < BATCH_SIZE; item += TEAM) {
+      for (u32 item = thread; item < BATCH_SIZE; item += GROUP) {
         Sample& sample = replay.batch[item];
         const Outcome outcome = job.outcomes[sample.outcome];
         sample.error = batch.error(learner, sample.cell, outcome.reward, row_of(job, outcome.next_state));
         batch.add(0, sample.cell, sample.weight * sample.error);
       }
       sync();
-      for (u32 item = member; item < BATCH_SIZE; item += TEAM) apply(replay.batch[item].cell);
+      for (u32 item = thread; item < BATCH_SIZE; item += GROUP) apply(replay.batch[item].cell);
     }
-    replay.reprioritise(setting, team);
+    replay.reprioritise(setting, shared);
   }
 
-  __device__ void apply(u32 cell) { batch.apply(learner, team, space.visits + index * CELLS, cell); }
+  __device__ void apply(u32 cell) { batch.apply(learner, shared, space.visits + index * CELLS, cell); }
 
   // The whole Q-table from the network. Its best values are what a copy of the network would give as targets.
   __device__ void read_off(bool as_targets) {
     for (u32 row = 0; row + 1 < ROWS; row++) {
-      float best = network.read_off(job, team, batch.q, row);
-      if (as_targets && member == 0) space.targets[index * ROWS + row] = best;
+      float best = network.read_off(job, shared, batch.q, row);
+      if (as_targets && thread == 0) space.targets[index * ROWS + row] = best;
     }
   }
 
@@ -122,12 +122,12 @@ struct Crew {
     const u32 active = BY_EPISODES ? ENVIRONMENTS : (u32)min((i64)ENVIRONMENTS, (i64)space.budget - agent.steps);
     if (HIDDEN) {
       if (agent.steps % learner.setting.target_period == 0) read_off(true);
-      else network.read_off(job, team, batch.q, row_of(job, walker(0).state));
+      else network.read_off(job, shared, batch.q, row_of(job, env_state(0).state));
       sync();
     } else {
-      batch.set_unit(__uint_as_float(team.largest_bits));
+      batch.set_unit(__uint_as_float(shared.largest_bits));
     }
-    walk(active);
+    step_environments(active);
     sync();
 
     i64 gained[4];
@@ -138,8 +138,8 @@ struct Crew {
       tallies[tally] = now;
     }
     if (REPLAY_SIZE) learn_from_replay();
-    else if (CELLS <= ENVIRONMENTS) for (u32 cell = member; cell < CELLS; cell += TEAM) apply(cell);
-    else for (u32 environment = member; environment < active; environment += TEAM) apply(walker(environment).cell);
+    else if (CELLS <= ENVIRONMENTS) for (u32 cell = thread; cell < CELLS; cell += GROUP) apply(cell);
+    else for (u32 environment = thread; environment < active; environment += GROUP) apply(env_state(environment).cell);
     sync();
 
     agent.steps += active;
@@ -151,44 +151,44 @@ struct Crew {
   }
 };
 
-// As `train`, with each team taking every so many agents. `allowance` counts steps of every environment.
-extern "C" __global__ void __launch_bounds__(TEAM_BLOCK) train_teams(Job job, Workspace space, u32 marks, u32 allowance, u64* counters) {
+// As `train`, with each group of threads taking every so many agents. `allowance` counts steps of every environment.
+extern "C" __global__ void __launch_bounds__(GROUP_BLOCK) train_batched(Job job, Workspace space, u32 log_goal, u32 allowance, u64* counters) {
   DYNAMIC_SHARED(float, near_network);
   __shared__ u32 picks[12];
   if (threadIdx.x < 12) picks[threadIdx.x] = picks_of_twelfth(threadIdx.x);
   for (u64 index = blockIdx.x / SPAN; index < job.agent_count; index += gridDim.x / SPAN) {
-    Crew crew{job, space, index, blockIdx.x % SPAN * TEAM_BLOCK + threadIdx.x, space.teams[index]};
-    Learner& learner = crew.learner;
+    BatchedAgent batched{job, space, index, blockIdx.x % SPAN * GROUP_BLOCK + threadIdx.x, space.batch_states[index]};
+    Learner& learner = batched.learner;
     Agent& agent = learner.agent;
     learner.take_agent(job, index);
-    if (agent.mark >= marks) continue;
+    if (agent.logged >= log_goal) continue;
     learner.picks = picks;
     learner.memory.base = stored_memory(job, index).base;
-    crew.batch = {(float*)learner.memory.base, space.sums + index * (2ull * REPLICAS * CELLS)};
-    crew.replay = {space.buffer + index * (2ull * REPLAY_SIZE), space.priorities + index * (2ull * LEAVES), space.batch + index * BATCH_SIZE};
+    batched.batch = {(float*)learner.memory.base, space.sums + index * (2ull * REPLICAS * CELLS)};
+    batched.replay = {space.buffer + index * (2ull * REPLAY_SIZE), space.priorities + index * (2ull * LEAVES), space.batch + index * BATCH_SIZE};
     float* stored = space.network + index * (4ull * WEIGHTS);
-    crew.network = {NETWORK_IN_SHARED ? near_network : stored, space.features};
-    for (u32 at = threadIdx.x; NETWORK_IN_SHARED && at < 4 * WEIGHTS; at += TEAM_BLOCK) near_network[at] = stored[at];
-    for (u32 tally = 0; tally < 4; tally++) crew.tallies[tally] = crew.shared_tallies()[tally];
-    crew.sync();
-    if (agent.steps == 0) crew.start();
-    crew.sync();
+    batched.network = {NETWORK_IN_SHARED ? near_network : stored, space.features};
+    for (u32 at = threadIdx.x; NETWORK_IN_SHARED && at < 4 * WEIGHTS; at += GROUP_BLOCK) near_network[at] = stored[at];
+    for (u32 tally = 0; tally < 4; tally++) batched.tallies[tally] = batched.shared_tallies()[tally];
+    batched.sync();
+    if (agent.steps == 0) batched.start();
+    batched.sync();
 
-    const u32 all_marks = job.marks_in_all;
-    i64 goal = job.marks[agent.mark].position;
-    for (u32 left = allowance; left > 0 && agent.mark < marks; left--) {
-      crew.step();
-      while (agent.mark < all_marks && position(agent) >= goal) {
-        if (crew.member == 0) note_mark(job, index, agent, job.marks[agent.mark]);
-        goal = job.marks[min(++agent.mark, all_marks - 1)].position;
+    const u32 log_point_count = job.log_point_count;
+    i64 goal = job.log_points[agent.logged].position;
+    for (u32 left = allowance; left > 0 && agent.logged < log_goal; left--) {
+      batched.step();
+      while (agent.logged < log_point_count && position(agent) >= goal) {
+        if (batched.thread == 0) write_log_point(job, index, agent, job.log_points[agent.logged]);
+        goal = job.log_points[min(++agent.logged, log_point_count - 1)].position;
       }
     }
-    if (HIDDEN) crew.read_off(false);
-    crew.sync();
-    for (u32 at = threadIdx.x; NETWORK_IN_SHARED && at < 4 * WEIGHTS; at += TEAM_BLOCK) stored[at] = near_network[at];
-    if (crew.member > 0) continue;
-    agent.flags |= crew.team.diverged * DIVERGED | crew.team.cut * EPISODE_CUT;
+    if (HIDDEN) batched.read_off(false);
+    batched.sync();
+    for (u32 at = threadIdx.x; NETWORK_IN_SHARED && at < 4 * WEIGHTS; at += GROUP_BLOCK) stored[at] = near_network[at];
+    if (batched.thread > 0) continue;
+    agent.flags |= batched.shared.diverged * DIVERGED | batched.shared.cut * EPISODE_CUT;
     job.agents[index] = agent;
-    note_pending(job, agent, marks, counters);
+    note_pending(job, agent, log_goal, counters);
   }
 }

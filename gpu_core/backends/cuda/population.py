@@ -8,6 +8,7 @@ from gpu_core.backends.cuda.geometry import choose_geometry, whole_warps
 from gpu_core.backends.cuda.runtime import Buffer, Runtime
 from gpu_core.backends.cuda.source import as_struct, generate_source
 from gpu_core.backends.job import Task
+from gpu_core.backends.population import Population
 from gpu_core.metrics import MEASURES
 from gpu_core.validation import Array
 
@@ -16,7 +17,7 @@ SCORE_WORK_PER_BLOCK = 2**27  # the same, for one agent's block
 SCORE_SCRATCH_BYTES = 2**29
 
 
-class CudaPack:
+class CudaPopulation(Population):
     first_slice_steps = 2**29
 
     def __init__(self, task: Task, runtime: Runtime) -> None:
@@ -48,9 +49,9 @@ class CudaPack:
         shared = 16 * self.variant.memory_rows * self.variant.quads * geometry.block * geometry.tables_in_shared
         self._launch("train", min(multiprocessors, -(-count // block)), block, *arguments, shared=shared)
 
-    def advance(self, marks: int, allowance: int) -> tuple[int, int]:
+    def advance(self, log_goal: int, allowance: int) -> tuple[int, int]:
         counters = self.runtime.zeros(3, np.uint64)
-        self._launch_training(marks, allowance, counters)
+        self._launch_training(log_goal, allowance, counters)
         _, pending, distance = self.runtime.download(counters).tolist()
         return pending, distance
 

@@ -1,0 +1,31 @@
+"""What each core offers the training loop."""
+
+from abc import ABC, abstractmethod
+
+from gpu_core.validation import Array
+
+
+class Population(ABC):
+    """Agents under way on one core."""
+
+    first_slice_steps: int  # safe for the slowest device of its kind
+
+    @abstractmethod
+    def advance(self, log_goal: int, allowance: int) -> tuple[int, int]:
+        """Train toward a log point. Returns how many agents have further to go, and how far in all."""
+
+    @abstractmethod
+    def score(self, point: int) -> None:
+        """Write a point of each agent's greedy curve."""
+
+    @abstractmethod
+    def measure(self) -> tuple[Array, Array, Array]:
+        """[metric, agent] in the order of MEASURES, [steps or episodes, agent], and the flags."""
+
+    @abstractmethod
+    def reduce_curves(self) -> Array:
+        """[count, mean or standard deviation over the seeds, setting, point]."""
+
+    @abstractmethod
+    def memory(self) -> Array:
+        """Every agent's tables, on the host."""
