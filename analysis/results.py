@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from analysis.errors import ResultsError
-from analysis.mlflow_runs import fetch_run
+from analysis.mlflow_store import fetch_run
 from analysis.snapshot import Snapshot
 from analysis.statistics.ranking import Scale, combine
 

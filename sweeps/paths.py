@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from analysis.mlflow_runs import JOB_RESULTS, LOCAL_RESULTS
+from analysis.mlflow_store import JOB_RESULTS, LOCAL_RESULTS
 
 
 def in_ray_job() -> bool:

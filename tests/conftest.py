@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from analysis.mlflow_runs import SETTINGS
+from analysis.mlflow_store import SETTINGS
 from gpu_core.backends.devices import count_gpus, open_device
 from sweeps.execution.ray_private import LOOPBACK_RAY, QUIET
 from tests.support.host_runtime import host_device

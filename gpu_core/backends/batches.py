@@ -1,7 +1,7 @@
 """Agents that learn from batches: many environments, replay, or a network.
 
-On the GPU a group of threads trains each. Both cores keep such an agent's Q-table where a plain agent's lies, so
-scoring and measuring are the same.
+On the GPU a group of threads trains each. Both cores keep such an agent's Q-table where a plain agent's lies,
+so scoring and measuring are the same.
 """
 
 import math

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn, TimeRemainingColumn
 
-from analysis.mlflow_runs import LOCAL_RESULTS, store_uri, without_password
+from analysis.mlflow_store import LOCAL_RESULTS, store_uri, without_password
 from analysis.wording import counted, printable
 from sweeps.cli.plan_text import describe_ends, describe_environment, describe_schedules
 from sweeps.search.counts import rungs

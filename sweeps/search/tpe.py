@@ -9,7 +9,7 @@ import numpy as np
 from gpu_core.parameters import complete
 from gpu_core.validation import Array
 from sweeps.search.settings import Settings
-from sweeps.spec.axes import Values
+from sweeps.spec.parameter_values import Values
 from sweeps.spec.sweep import Sweep
 
 FIRST_BATCH = 32

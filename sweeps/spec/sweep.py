@@ -10,8 +10,8 @@ from gpu_core.errors import InputError, unknown
 from gpu_core.metrics import METRICS, TARGET_METRICS
 from gpu_core.parameters import PARAMETERS, declaration
 from gpu_core.validation import FLOAT32, UNIT, Choice, Number, refusal
-from sweeps.spec.axes import Axis, read_axis
 from sweeps.spec.document import Document
+from sweeps.spec.parameter_values import Axis, read_axis
 
 MOST_SETTINGS = 2**20
 MOST_TPE_SAMPLES = 5_000  # beyond this Optuna takes longer than the training

@@ -18,7 +18,7 @@ from sweeps.paths import replacing, write_text
 from sweeps.search.phases import SearchResult
 from sweeps.spec.plan import Plan
 from sweeps.spec.plan_warnings import diagnose_winner
-from sweeps.storage import parquet, policy_files
+from sweeps.storage import policy_files, tables
 from sweeps.storage.pack_store import PackStore
 from sweeps.storage.summary import without_nan, write_summary
 
@@ -33,9 +33,9 @@ def write_results(
 ) -> dict[str, Any]:
     """Returns the summary. Until the last write it says that the folder is not complete."""
     write_summary(folder, opening)
-    tally = parquet.write_agents(folder / "agents.parquet", plan, searched, store)
-    parquet.write_curves(folder / "curves.parquet", plan, searched, store)
-    parquet.write_settings(folder / "settings.parquet", searched, tally)
+    tally = tables.write_agents(folder / "agents.parquet", plan, searched, store)
+    tables.write_curves(folder / "curves.parquet", plan, searched, store)
+    tables.write_settings(folder / "settings.parquet", searched, tally)
     summary = without_nan(
         opening
         | {

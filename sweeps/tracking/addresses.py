@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote
 
-from analysis.mlflow_runs import absolute_uri, store_uri, without_password
+from analysis.mlflow_store import absolute_uri, store_uri, without_password
 from gpu_core.validation import refusal
 from sweeps.paths import results_root
 

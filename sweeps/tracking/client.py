@@ -6,7 +6,7 @@ from typing import Any
 
 import filelock
 
-from analysis.mlflow_runs import SQLITE, client_class, sqlite_path
+from analysis.mlflow_store import SQLITE, client_class, sqlite_path
 from analysis.results import STORE
 from sweeps.paths import results_root
 

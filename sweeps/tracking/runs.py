@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from analysis import Results
-from analysis.mlflow_runs import sqlite_path
+from analysis.mlflow_store import sqlite_path
 from analysis.report.single import PICTURES
 from analysis.results import STORE
 from sweeps.search.settings import hash_text

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import analysis
-from analysis.mlflow_runs import without_password
+from analysis.mlflow_store import without_password
 from gpu_core.errors import InputError
 from sweeps.cli.terminal import Terminal
 from sweeps.errors import SweepError

@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from analysis.mlflow_runs import without_password
+from analysis.mlflow_store import without_password
 
 OPENING_SECONDS = 60
 PROGRESS_SECONDS = 2

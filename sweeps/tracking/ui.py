@@ -9,7 +9,7 @@ import time
 import webbrowser
 from contextlib import suppress
 
-from analysis.mlflow_runs import existing_store, without_password
+from analysis.mlflow_store import existing_store, without_password
 from gpu_core.errors import InputError
 from sweeps.cli.terminal import Terminal
 from sweeps.errors import SweepError

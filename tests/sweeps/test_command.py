@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 import analysis
-from analysis.mlflow_runs import SETTINGS
+from analysis.mlflow_store import SETTINGS
 from sweeps.execution.ray_private import LOOPBACK_RAY, QUIET
 from tests.support.commands import QSWEEP, ROOT, environment, qsweep, running, sweep_file
 

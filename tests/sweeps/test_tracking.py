@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import analysis
-from analysis.mlflow_runs import existing_store
+from analysis.mlflow_store import existing_store
 from analysis.report.single import Report
 from sweeps.replay import replay
 from sweeps.tracking import bulk
