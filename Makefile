@@ -2,8 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL ?= $(BIN)/python -m pip install
 
-# The newest CUDA that the driver supports picks CuPy's build. CUDA 13 dropped cards before compute capability 7.5.
-CUDA := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA Version: *\([0-9]*\).*/\1/p')
+# The newest CUDA that the driver supports picks CuPy's build; from driver 610 its label is "CUDA UMD Version".
+# CUDA 13 dropped cards before compute capability 7.5.
+CUDA := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA [A-Z ]*Version: *\([0-9]*\).*/\1/p')
 OLD_CARD := $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | grep -E '^([0-6]\.|7\.[0-4])')
 EXTRA := $(if $(filter-out 10 11,$(CUDA)),$(if $(or $(filter 12,$(CUDA)),$(OLD_CARD)),cuda12,cuda13))
 
@@ -19,6 +20,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("qsweep needs Python 3.11 or later: make PYTHON=python3.12")'

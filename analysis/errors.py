@@ -2,4 +2,10 @@
 
 
 class ResultsError(ValueError):
-    """The message names the folder, setting or column, and what is wrong with it."""
+    """Results cannot be read, or asked this. The message names the folder, setting or column, and what is wrong.
+
+    Example:
+        >>> results.parameter("lr")
+        Traceback (most recent call last):
+        analysis.errors.ResultsError: unknown parameter 'lr'. This sweep has ...
+    """

@@ -1,57 +1,35 @@
-"""Tables as CSV, safe to open in a spreadsheet."""
+"""A results folder's tables as CSV."""
 
-from collections.abc import Iterable
 from pathlib import Path
 
-import pandas as pd
 import pyarrow.parquet as pq
 
-from analysis.errors import ResultsError
+from analysis.files import write_csv
+from analysis.format import CURVE_FIELDS, TABLES, Folder
 from analysis.results import Results
-
-# A spreadsheet runs a cell that begins so as a formula, unless it is a plain number.
-FORMULA = r"^(?![-+]\d+(?:\.\d+)?$)(?=\s*[=+\-@]|[\t\r])"
-
-
-def _as_text(values: pd.Series) -> pd.Series:
-    if pd.api.types.is_numeric_dtype(values):
-        return values
-    distinct = pd.Series(values.dropna().unique(), dtype=object)
-    return values.map(
-        dict(zip(distinct, distinct.astype(str).astype(object).str.replace(FORMULA, "'", regex=True), strict=True))
-    )
-
-
-def make_folder(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except (FileExistsError, NotADirectoryError):
-        raise ResultsError(f"out needs the folder {folder}, but a file is in its way.") from None
-
-
-def write_csv(frames: Iterable[pd.DataFrame], path: Path) -> Path:
-    # With a byte-order mark, by which Excel knows UTF-8.
-    with path.open("w", encoding="utf-8-sig", newline="") as file:
-        for index, frame in enumerate(frames):
-            header = _as_text(frame.columns.to_series()).tolist() if index == 0 else False
-            pd.concat([_as_text(column) for _, column in frame.items()], axis=1).to_csv(
-                file, header=header, index=False
-            )
-    return path
 
 
 def export_csv(results: Results, folder: str | Path | None = None) -> list[Path]:
-    """Write leaderboard, settings, agents and curves as CSV, by default in the results folder's `csv`.
+    """Write the leaderboard, settings, agents and curves as CSV files that are safe to open in a spreadsheet.
 
-    `curves.csv` has a row for each point.
+    Args:
+        results: A complete sweep.
+        folder: Where to write. By default `csv`, in the results folder.
+
+    Returns:
+        The four paths. `curves.csv` has a row for each point.
+
+    Example:
+        >>> [path.name for path in export_csv(results)]
+        ['leaderboard.csv', 'settings.csv', 'agents.csv', 'curves.csv']
     """
-    board, target = results.leaderboard(None), Path(folder or results.folder / "csv")
-    make_folder(target)
+    stored = Folder(results.folder)
+    board, target = results.leaderboard(None), Path(folder or stored.exported)
     paths = [write_csv([board], target / "leaderboard.csv")]
-    for name in ("settings", "agents", "curves"):
-        file = pq.ParquetFile(results._files.source(results.folder / f"{name}.parquet"))
+    for name in TABLES:
+        file = pq.ParquetFile(results.source(stored.table(name)))
         frames = (batch.to_pandas() for batch in file.iter_batches(2**15))
         if name == "curves":
-            frames = (frame.explode(["x", "mean", "std", "count"]).infer_objects() for frame in frames)
+            frames = (frame.explode(list(CURVE_FIELDS)).infer_objects() for frame in frames)
         paths.append(write_csv(frames, target / f"{name}.csv"))
     return paths

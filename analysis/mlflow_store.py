@@ -5,8 +5,11 @@ import os
 import re
 import shutil
 import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote, unquote
 
 from analysis.errors import ResultsError
 
@@ -16,37 +19,64 @@ SETTINGS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "DO_NOT_TRACK": "true",
     "MLFLOW_MODEL_CATALOG_URI": "",
-    # By default one call to a server that is down blocks for four minutes.
-    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
-    "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
-    "MLFLOW_HTTP_REQUEST_TIMEOUT": "10",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
 }
+# By default one call to a server that is down blocks for four minutes. The timeout also bounds a file's transfer.
+FOR_CALLS = {
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
+    "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "10",
+}
+FOR_FILES = FOR_CALLS | {"MLFLOW_HTTP_REQUEST_TIMEOUT": "600"}
+SETTING_TAG, PARENT_TAG = "qsweep.setting", "mlflow.parentRunId"
+
+
+@contextmanager
+def mlflow_defaults(settings: Mapping[str, str]) -> Iterator[None]:
+    """MLflow's environment variables for a while, but for any that the user has set."""
+    added = {name: value for name, value in settings.items() if name not in os.environ}
+    os.environ.update(added)
+    try:
+        yield
+    finally:
+        for name in added:
+            os.environ.pop(name, None)
 
 
 def client_class() -> Any:
-    """MlflowClient, with the settings above, but for any that the user has set."""
+    """MlflowClient, with SETTINGS, but for any that the user has set."""
     for name, value in SETTINGS.items():
         os.environ.setdefault(name, value)
     from mlflow import MlflowClient
 
-    for name in ("mlflow", "alembic"):
-        logging.getLogger(name).setLevel(logging.ERROR)
+    # They log a failure with its traceback, and then raise it, which is when we report it.
+    for name in ("mlflow", "alembic", "sqlalchemy"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     return MlflowClient
 
 
+def sqlite_uri(path: Path) -> str:
+    """SQLAlchemy decodes %xx in a path, and takes what follows a ? for options."""
+    return SQLITE + re.sub("[%?#]", lambda match: quote(match[0]), str(path))
+
+
 def store_uri(root: Path) -> str:
-    return f"{SQLITE}{root.expanduser().resolve() / 'mlflow.db'}"
+    return sqlite_uri(root.expanduser().resolve() / "mlflow.db")
 
 
 def sqlite_path(uri: str) -> Path | None:
-    return Path(uri.removeprefix(SQLITE).partition("?")[0]) if uri.startswith(SQLITE) else None
+    return Path(unquote(uri.removeprefix(SQLITE).partition("?")[0])) if uri.startswith(SQLITE) else None
 
 
 def absolute_uri(uri: str) -> str:
     path = sqlite_path(uri)
-    return f"{SQLITE}{path.expanduser().resolve()}{''.join(uri.partition('?')[1:])}" if path else uri
+    return sqlite_uri(path.expanduser().resolve()) + "".join(uri.partition("?")[1:]) if path else uri
+
+
+def artifacts_beside(store: Path) -> Path:
+    """Where the experiments that qsweep makes in an SQLite store keep their files, a folder a run."""
+    return store.parent / f"{store.stem}-artifacts"
 
 
 def existing_store(given: str | None) -> str:
@@ -65,18 +95,31 @@ def without_password(text: str) -> str:
     return re.sub(r"(?<=://)[^/\s]*@", "", text)
 
 
+def _download(client: Any, uri: str, run_id: str, scratch: str) -> Path:
+    from analysis.format import Folder
+
+    with mlflow_defaults(FOR_CALLS):
+        tags = client.get_run(run_id).data.tags
+        sweep = tags[PARENT_TAG] if SETTING_TAG in tags else run_id
+        # A run records its files' absolute path, which is out of date once the project's folder has moved.
+        if (store := sqlite_path(uri)) and Folder(
+            near := artifacts_beside(store) / sweep / "artifacts"
+        ).summary.exists():
+            return near
+        if Folder(Path()).summary.name not in [each.path for each in client.list_artifacts(sweep)]:
+            raise ValueError("it has no sweep's results; if the sweep has ended, send them with qsweep track")
+    with mlflow_defaults(FOR_FILES):
+        return Path(client.download_artifacts(sweep, "", scratch))
+
+
 def fetch_run(run_id: str, tracking_uri: str | None) -> Path:
-    """Download a sweep's artifacts, which are a results folder. A child run stands for its parent."""
+    """Download a sweep's artifacts, which are a results folder. A setting's run stands for its sweep's."""
     uri = existing_store(tracking_uri)
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "qsweep/runs"
     cache.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=cache) as scratch:
         try:
-            client = client_class()(uri)
-            parent = client.get_run(run_id).data.tags.get("mlflow.parentRunId", run_id)
-            if not any(each.path == "summary.json" for each in client.list_artifacts(parent)):
-                raise ValueError("it has no sweep's results; if the sweep has ended, send them with qsweep track")
-            shutil.copytree(client.download_artifacts(parent, "", scratch), cache / run_id, dirs_exist_ok=True)
+            shutil.copytree(_download(client_class()(uri), uri, run_id, scratch), cache / run_id, dirs_exist_ok=True)
         except Exception as error:  # MLflow, its database and its artifact store each fail in their own way
             raise ResultsError(without_password(f"MLflow run {run_id} cannot be read from {uri}: {error}")) from error
     return cache / run_id

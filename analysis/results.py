@@ -1,41 +1,38 @@
 """A results folder, read."""
 
-import json
 import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import pandas as pd
 
 from analysis.errors import ResultsError
+from analysis.format import FORMAT_VERSION, PHASES, Folder
 from analysis.mlflow_store import fetch_run
 from analysis.snapshot import Snapshot
 from analysis.statistics.ranking import Scale, combine
 
-FORMAT_VERSION = 1
-PHASES = ("search", "confirm", "final")
-STORE = "store"  # the private part of a folder
-
-
-def environment_file(folder: Path, index: int) -> Path:
-    return folder / STORE / f"environment-{index}.npz"
-
-
-def winner_file(folder: Path, index: int) -> Path:
-    """Q-tables of the winner's first seeds, in one environment."""
-    return folder / STORE / f"winner-{index}.npz"
-
 
 class Results:
-    """`summary` and `best` are dicts. The data frames `agents`, `settings` and `curves` are read when first used."""
+    """A sweep's results, which `load` and `sweeps.run` return.
+
+    The data frames `agents`, `settings` and `curves` are read when first used. `best` describes the winner.
+
+    Args:
+        folder: The results folder.
+        summary: What its summary holds.
+
+    Example:
+        >>> results.best["parameters"]["alpha"] in set(results.settings.alpha)
+        True
+    """
 
     def __init__(self, folder: Path, summary: dict[str, Any]) -> None:
         self.folder, self.summary = folder, summary
         self._setting_scores: dict[str | None, pd.DataFrame] = {}
-        tables = [folder / f"{name}.parquet" for name in ("agents", "settings", "curves")]
-        self._files = Snapshot([*tables, *(folder / STORE).glob("winner-*.npz")])
+        self._snapshot = Snapshot(Folder(folder).replaced_files())
 
     def __repr__(self) -> str:
         return f"Results({str(self.folder)!r}, best={self.best})"
@@ -45,12 +42,27 @@ class Results:
         """None where the sweep is not complete, or no setting can win."""
         return self.summary["best"]
 
+    def source(self, path: Path) -> Path | IO[bytes]:
+        """One of the folder's files, as it was when these results were opened.
+
+        Args:
+            path: The file, such as `results.folder / "agents.parquet"`.
+
+        Returns:
+            Its bytes, or its path where it is too large to hold. Raises `ResultsError` if a large one has changed.
+
+        Example:
+            >>> pd.read_parquet(results.source(results.folder / "agents.parquet")).seed.max().item()
+            127
+        """
+        return self._snapshot.source(path)
+
     def _read(self, name: str, **options: Any) -> pd.DataFrame:
         if not self.summary["complete"]:
             raise ResultsError(f"the sweep in {self.folder} is not complete. Run it again to finish it.")
-        path = self.folder / f"{name}.parquet"
+        path = Folder(self.folder).table(name)
         try:
-            return pd.read_parquet(self._files.source(path), **options)
+            return pd.read_parquet(self.source(path), **options)
         except ResultsError:
             raise
         except (OSError, ValueError) as error:
@@ -83,27 +95,84 @@ class Results:
         return [name for name in self.parameters if self.settings[name].nunique() > 1]
 
     def environment(self, env: str | None) -> str | None:
-        """The environment's name; or None for the scaled score over several."""
+        """Check an environment's name.
+
+        Args:
+            env: The name, or None.
+
+        Returns:
+            The name. For None, that of the only environment, or None for the scaled score over several.
+
+        Example:
+            >>> results.environment(None)
+            'FrozenLake-v1'
+        """
         if env is not None and env not in self.environments:
             raise ResultsError(f"unknown env {env!r}. This sweep has {', '.join(self.environments)}.")
         return self.environments[0] if len(self.environments) == 1 else env
 
     def parameter(self, name: str) -> str:
-        """The name, checked."""
+        """Check a hyperparameter's name.
+
+        Args:
+            name: The name.
+
+        Returns:
+            The name, if some setting uses it.
+
+        Example:
+            >>> results.parameter("alpha")
+            'alpha'
+        """
         if name not in self.parameters:
             raise ResultsError(f"unknown parameter {name!r}. This sweep has {', '.join(self.parameters)}.")
         return name
 
     def score_name(self, env: str | None = None) -> str:
+        """Name the score that ranks the settings.
+
+        Args:
+            env: One environment of several. By default the scaled score over all.
+
+        Returns:
+            The name, for an axis or a heading.
+
+        Example:
+            >>> results.score_name()
+            'greedy_return'
+        """
         metric = self.summary["sweep"]["metric"]
         return metric if self.environment(env) else f"scaled {metric}"
 
     def more_is_better(self, env: str | None = None) -> bool:
+        """Give the direction of the score that ranks the settings.
+
+        Args:
+            env: One environment of several. By default the scaled score over all.
+
+        Returns:
+            False for a metric such as `episode_length`, unless it is scaled.
+
+        Example:
+            >>> results.more_is_better()
+            True
+        """
         declared = self.summary["declarations"]["metrics"][self.summary["sweep"]["metric"]]
         return declared["more_is_better"] or not self.environment(env)
 
     def setting_scores(self, env: str | None = None) -> pd.DataFrame:
-        """A row a setting, by rank, with the `mean`, `low` and `high` of its score in the search."""
+        """Give each setting's score in the search.
+
+        Args:
+            env: One environment of several. By default the scaled score over all.
+
+        Returns:
+            A row for each setting, by rank: the columns of `settings`, with the score as `mean`, `low` and `high`.
+
+        Example:
+            >>> results.setting_scores()["rank"].tolist()
+            [1, 2, 3, 4]
+        """
         if (env := self.environment(env)) not in self._setting_scores:
             rows = self.settings[self.settings.env == (env or self.environments[0])].reset_index(drop=True)
             scaled = {end: f"score_{end}" for end in ("mean", "low", "high")}
@@ -112,14 +181,37 @@ class Results:
         return self._setting_scores[env]
 
     def leaderboard(self, top: int | None = 10) -> pd.DataFrame:
-        """The best settings: what differs, and their scores with 95% intervals in search and confirmation."""
+        """List the best settings.
+
+        Args:
+            top: How many; None for all.
+
+        Returns:
+            A row for each: the parameters that vary, its scores with 95% intervals in the search and in confirmation,
+            and whether it ties with the winner.
+
+        Example:
+            >>> results.leaderboard(2).setting[0] == results.best["setting"]
+            True
+        """
         rows = self.setting_scores().iloc[:top]
         confirmed = [name for name in rows if name.startswith("confirm_")]
         board = rows[["rank", "setting", *self.varied, "seeds", "mean", "low", "high", *confirmed]]
         return board.assign(tie=rows.setting.isin(self.summary["ties"]))
 
     def find(self, choice: str | Mapping[str, Any]) -> list[str]:
-        """The id that begins so; or, by rank, the ids of the settings that have these parameter values."""
+        """Look settings up.
+
+        Args:
+            choice: The beginning of one id, or parameter values.
+
+        Returns:
+            The ids that match, by rank. There is at least one.
+
+        Example:
+            >>> len(results.find({"alpha": 0.1}))
+            2
+        """
         rows = self.settings
         if isinstance(choice, str):
             rows = rows[rows.setting.str.startswith(choice.lower())]
@@ -133,7 +225,19 @@ class Results:
         return found
 
     def rows_of(self, name: str, settings: Sequence[str]) -> pd.DataFrame:
-        """The rows of `agents` or `curves` for some settings, without reading all."""
+        """Read some settings' rows, without reading the rest.
+
+        Args:
+            name: "agents" or "curves".
+            settings: Their whole ids.
+
+        Returns:
+            Those rows, as a data frame.
+
+        Example:
+            >>> set(results.rows_of("curves", [results.best["setting"]]).phase) == {"search", "confirm", "final"}
+            True
+        """
         return self._read(name, filters=[("setting", "in", list(settings))])
 
     def scores(
@@ -144,7 +248,21 @@ class Results:
         env: str | None = None,
         settings: Sequence[str] | None = None,
     ) -> pd.DataFrame:
-        """A row a setting and a column a seed. Over several environments, scaled, unless `env` picks one."""
+        """Give every agent's score in one phase.
+
+        Args:
+            phase: "search", "confirm" or "final".
+            metric: By default the one that ranked the sweep.
+            env: One environment of several. By default the scaled score over all.
+            settings: Whole ids. By default all that the phase has.
+
+        Returns:
+            A data frame with a row for each setting and a column for each seed.
+
+        Example:
+            >>> results.scores("search").shape
+            (4, 16)
+        """
         ranking, names = self.summary["sweep"]["metric"], self.summary["declarations"]["metrics"]
         metric, env = metric or ranking, self.environment(env)
         if phase not in PHASES:
@@ -165,12 +283,24 @@ class Results:
 
 
 def load(folder: str | Path, *, tracking_uri: str | None = None) -> Results:
-    """Read a results folder; or, given an MLflow run's id, download its folder and read that."""
+    """Open a sweep's results. No code in the folder is run.
+
+    Args:
+        folder: A results folder; or an MLflow run's id, whose folder is then downloaded.
+        tracking_uri: Where that run is. By default MLFLOW_TRACKING_URI, else the default store.
+
+    Returns:
+        The `Results`.
+
+    Example:
+        >>> load(results.folder).best == results.best
+        True
+    """
     if re.fullmatch("[0-9a-f]{32}", str(folder)) and not Path(folder).exists():
         folder = fetch_run(str(folder), tracking_uri)
     folder = Path(folder).expanduser().absolute()
     try:
-        summary = json.loads((folder / "summary.json").read_bytes())
+        summary = Folder(folder).read_summary()
         version = summary["format_version"]
     except OSError as error:
         raise ResultsError(f"{folder} is not a results folder: summary.json: {error.strerror}.") from error

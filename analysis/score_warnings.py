@@ -10,7 +10,7 @@ from analysis.statistics.ranking import ROUNDING
 from analysis.wording import parameter_value, warning
 
 
-def diagnose_scores(results: Results) -> Iterator[dict[str, str]]:
+def score_warnings(results: Results) -> Iterator[dict[str, str]]:
     summary, metric = results.summary, results.summary["sweep"]["metric"]
     if count := summary["agents_diverged"]:
         yield warning(
@@ -33,8 +33,15 @@ def diagnose_scores(results: Results) -> Iterator[dict[str, str]]:
             f"episode in the part that it measures. Try {'patience: 0, as it stops agents early; ' * bool(stopped)}"
             "a larger budget, env.time_limit, or metric: greedy_return.",
         )
-    if results.best and not _reaches_optimum(results):
-        yield from _edges(results, results.best)
+    codes = {each["code"] for each in summary["warnings"]}
+    if results.best and not _reaches_optimum(results) and "nothing_to_learn" not in codes:
+        # Where schedules collapse, a wider range of decays would collapse too.
+        names = [
+            name
+            for name in results.best["parameters"]
+            if not (name.endswith("_decay") and "schedule_collapses" in codes)
+        ]
+        yield from _edges(results, {name: results.best["parameters"][name] for name in names})
 
 
 def _reaches_optimum(results: Results) -> bool:
@@ -45,12 +52,12 @@ def _reaches_optimum(results: Results) -> bool:
     )
 
 
-def _edges(results: Results, best: Mapping[str, Any]) -> Iterator[dict[str, str]]:
+def _edges(results: Results, winner: Mapping[str, Any]) -> Iterator[dict[str, str]]:
     table, sweep = results.setting_scores(), results.summary["sweep"]
     blocks = sweep["parameters"] if isinstance(sweep["parameters"], list) else [sweep["parameters"]]
     # Ties on the search's few seeds say too little to excuse an edge.
     tied = table[table.setting.isin(results.summary["ties"] if sweep["confirm"] else [])]
-    for name, value in best["parameters"].items():
+    for name, value in winner.items():
         declared = results.summary["declarations"]["parameters"][name]
         tried: Any = np.unique(table[name].dropna()) if declared["type"] != "choice" else []
         if len(tried) < 3:

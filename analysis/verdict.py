@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from analysis.results import Results
-from analysis.wording import counted, interval, number, parameter_value
+from analysis.wording import counted, has_no_width, interval, number, parameter_value
 
 
 def setting_name(results: Results, values: Mapping[str, Any]) -> str:
@@ -16,8 +16,21 @@ def setting_name(results: Results, values: Mapping[str, Any]) -> str:
 
 
 def _score(scores: Mapping[str, Any]) -> str:
-    ends = "" if scores["low"] is None else f" (95% interval {interval(scores['low'], scores['high'])})"
-    return number(scores["mean"]) + ends
+    if scores["low"] is None:
+        return number(scores["mean"])
+    if has_no_width(scores["low"], scores["high"]):
+        return f"{number(scores['mean'])} (all seeds scored alike)"
+    return f"{number(scores['mean'])} (95% interval {interval(scores['low'], scores['high'])})"
+
+
+def _against_the_optimum(results: Results, best: Mapping[str, Any], environment: Mapping[str, Any]) -> str:
+    """Only the final greedy policy's return is of a kind with the optimum."""
+    ceiling = f"the best possible return is {number(environment['optimal_return'])}"
+    ceiling += f", and a random policy gets {number(environment['random_return'])}"
+    if results.summary["sweep"]["metric"] == "greedy_return":
+        return ceiling
+    final = results.scores(best["phase"], metric="greedy_return", env=environment["name"], settings=[best["setting"]])
+    return f"the winner's final greedy policy returns {number(final.mean(axis=None))}; {ceiling}"
 
 
 def verdict(results: Results) -> list[tuple[str, str]]:
@@ -34,8 +47,7 @@ def verdict(results: Results) -> list[tuple[str, str]]:
         answer = f"{name} has no scaled score, as no environment tells settings apart. Below it is measured on {seeds}."
     lines = [("Winner", answer)]
     for scores, environment in zip(best["environments"], summary["environments"], strict=True):
-        ceiling = f"the best possible return is {number(environment['optimal_return'])}"
-        ceiling += f", and a random policy gets {number(environment['random_return'])}"
+        ceiling = _against_the_optimum(results, best, environment)
         if len(results.environments) == 1:
             lines.append(("Optimum", f"On {environment['name']} {ceiling}."))
         else:

@@ -26,7 +26,18 @@ def parameter_value(value: Any, digits: int = 3) -> str:
 
 
 def interval(low: float | None, high: float | None) -> str:
-    return "-" if low is None or math.isnan(low) else f"{number(low)} to {number(high)}"
+    """With as many digits as tell its ends apart."""
+    if low is None or high is None or math.isnan(low):
+        return "-"
+    if has_no_width(low, high):
+        return "all seeds alike"
+    digits = next(digits for digits in range(4, 18) if number(low, digits) != number(high, digits))
+    return f"{number(low, digits)} to {number(high, digits)}"
+
+
+def has_no_width(low: float, high: float) -> bool:
+    """Such an interval says that the seeds agreed, and nothing of how rarely another seed would not."""
+    return math.isclose(low, high, rel_tol=1e-12, abs_tol=1e-300)
 
 
 def printable(text: str, lines: bool = False) -> str:

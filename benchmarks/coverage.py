@@ -41,7 +41,7 @@ def simulate(settings: int, sweeps: int) -> tuple[float, float, float]:
     """The share of intervals that cover the truth, and the mean errors of the headline and of the search score."""
     plan, rows = simulated_plan(settings, seeds=8), []
     for number in range(sweeps):
-        best = search(plan, simulated_agents(number)).best
+        best = search(plan.sweep, plan.settings, ["simulated"], simulated_agents(number)).best
         assert best
         truth = POOR + (GOOD - POOR) * best["parameters"]["alpha"]
         rows.append((best["low"] <= truth <= best["high"], best["mean"] - truth, best["search_mean"] - truth))
@@ -52,7 +52,7 @@ def simulate(settings: int, sweeps: int) -> tuple[float, float, float]:
 def ranking_seconds() -> float:
     """Of the whole search over 100,000 settings × 32 seeds, simulating the agents included."""
     plan, started = simulated_plan(100_000, seeds=32), time.perf_counter()
-    search(plan, simulated_agents(0))
+    search(plan.sweep, plan.settings, ["simulated"], simulated_agents(0))
     return time.perf_counter() - started
 
 

@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 
 import gpu_core
+from analysis.format import Folder
 from benchmarks.work import print_table
 from sweeps.execution import Placement
 from sweeps.execution.local import LocalExecutor
 from sweeps.rounds import Rounds
-from sweeps.search.phases import search
 from sweeps.spec.plan import make_plan
 from sweeps.storage.pack_store import PackStore
 
@@ -43,8 +43,8 @@ def one_sweep(env: str, method: str, random_seed: int) -> tuple[int, float]:
     """The agents trained, and what the winner is worth."""
     plan = make_plan({"env": env, "steps": STEPS, "random_seed": random_seed, "parameters": SPACE} | METHODS[method])
     with tempfile.TemporaryDirectory() as folder:
-        rounds = Rounds(plan, PackStore(Path(folder)), LocalExecutor(Placement(), plan.environments))
-        best = search(plan, rounds.evaluate).best
+        rounds = Rounds(plan, PackStore(Folder(Path(folder))), LocalExecutor(Placement(), plan.environments))
+        best = rounds.search().best
     assert best
     again = gpu_core.train(env, best["parameters"], seeds=16_384, steps=STEPS, random_seed=10**6 + random_seed)
     return rounds.agents_trained, float(again.greedy_return.mean())

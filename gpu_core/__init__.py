@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING, Any
 
-from gpu_core.environments.loading import load_environment
+from gpu_core.environments.loading import load_environment, solve
 from gpu_core.environments.tables.arrays import table_from_arrays
 from gpu_core.environments.tables.functions import table_from_function
-from gpu_core.environments.tables.solving import Solution, solve
+from gpu_core.environments.tables.solving import Solution
 from gpu_core.environments.tables.table import Table
 from gpu_core.errors import InputError
 from gpu_core.training import train

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.errors import InputError, unknown
+from gpu_core.errors import InputError
 from gpu_core.learners.algorithms import ALGORITHMS, MOST_PLANNING_STEPS
 from gpu_core.learners.schedules import SCHEDULES
-from gpu_core.validation import FLOAT32, UNIT, Array, Choice, Number, refusal
+from gpu_core.validation import FLOAT32, UNIT, Array, Choice, Number, refusal, unknown
 
 Columns = dict[str, Array]
 POSITIVE = ("above 0",)

@@ -13,7 +13,7 @@ from gpu_core.backends.job import Task
 from gpu_core.backends.population import Population
 from gpu_core.backends.records import CHUNK
 from gpu_core.backends.streams import stream_starts
-from gpu_core.environments.loading import load_environment
+from gpu_core.environments.loading import load_with_warnings
 from gpu_core.environments.tables.table import Table
 from gpu_core.metrics import CURVES, MEASURES
 from gpu_core.parameters import PARAMETERS, Columns, complete, count_settings, refuse_unused, select, variant_groups
@@ -43,12 +43,33 @@ def train(
     target: float | None = None,
     q_tables: bool = False,
 ) -> Training:
-    """Train every setting on every seed.
+    """Train every setting on every seed, with no files, Ray or MLflow.
 
-    `env` is anything that `load_environment` takes. `parameters` holds a column of values, or one value, for each
-    hyperparameter; row i is setting i. `seeds` is a count or a range. The other options are the sweep file's.
+    Args:
+        env: Anything that `load_environment` takes.
+        parameters: One value, or a list of values, for each hyperparameter. The lists are zipped, so row i is setting
+            i; a sweep would cross them.
+        seeds: A count, or a range of seeds.
+        steps: Each agent's budget in steps.
+        episodes: Or its budget in episodes. Give exactly one of the two.
+        device: "auto", "cuda" or "cpu".
+        phase: "search", "confirm" or "final". Each has random streams of its own.
+        random_seed: The key of every random stream.
+        curve_points: Points on the online and length curves.
+        eval_points: Points on the greedy curve.
+        eval_gamma: The discount of the score. By default the environment's.
+        eval_horizon: The steps that the score covers. By default the time limit.
+        target: A greedy return, which adds the metrics `reached_target` and `steps_to_target`.
+        q_tables: Whether to return the Q-tables too.
+
+    Returns:
+        A `Training`, whose metrics are arrays shaped [setting, seed].
+
+    Example:
+        >>> train("FrozenLake-v1", {"alpha": [0.1, 0.5], "gamma": [0.9, 1]}, seeds=8, steps=1000).greedy_return.shape
+        (2, 8)
     """
-    table = load_environment(env)
+    table = load_with_warnings(env)
     protocol = Protocol.resolve(
         table,
         steps=steps,

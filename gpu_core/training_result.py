@@ -10,21 +10,43 @@ from gpu_core.validation import Array
 
 
 class Curve(NamedTuple):
-    """Over the seeds that have a value at each point. All but `x` are shaped [setting, point]."""
+    """A learning curve, over the seeds that have a value at each point.
 
-    x: Array  # in the budget's unit
+    Attributes:
+        x: Where the points stand, in the budget's unit.
+        count: How many seeds have a value, shaped [setting, point].
+        mean: Their mean, of the same shape.
+        std: Their sample standard deviation, of the same shape.
+
+    Example:
+        >>> train("FrozenLake-v1", steps=1000, eval_points=4).curves["greedy"].x.tolist()
+        [250, 500, 750, 1000]
+    """
+
+    x: Array
     count: Array  # type: ignore[assignment]  # hides tuple.count
     mean: Array
-    std: Array  # the sample standard deviation
+    std: Array
 
 
 @dataclass(frozen=True)
 class Training:
-    """`training["greedy_return"]`, or `training.greedy_return`, is an array shaped [setting, seed]."""
+    """What `train` returns. A column of `agents` is also `training["name"]` and `training.name`.
 
-    agents: dict[str, Array]  # the metrics (NaN where undefined), steps, episodes and flags
-    curves: dict[str, Curve]  # online, length and greedy
-    q: Array | None  # [setting, seed, state, action] where asked for; -inf for an illegal action
+    Attributes:
+        agents: The metrics (NaN where undefined), `steps`, `episodes` and `flags`, each shaped [setting, seed].
+        curves: The `Curve` for each of `online`, `length` and `greedy`.
+        q: The Q-tables, shaped [setting, seed, state, action], if they were asked for. An illegal action is -inf.
+        device: "cuda" or "cpu".
+
+    Example:
+        >>> train("FrozenLake-v1", seeds=3, steps=1000, q_tables=True).q.shape
+        (1, 3, 16, 4)
+    """
+
+    agents: dict[str, Array]
+    curves: dict[str, Curve]
+    q: Array | None
     device: str
 
     def __getitem__(self, name: str) -> Array:

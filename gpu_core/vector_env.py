@@ -10,7 +10,7 @@ from gpu_core.backends.devices import open_device
 from gpu_core.backends.job import Task
 from gpu_core.backends.records import ENV_STATE
 from gpu_core.backends.streams import generator_states
-from gpu_core.environments.loading import load_environment
+from gpu_core.environments.loading import load_with_warnings
 from gpu_core.errors import InputError
 from gpu_core.parameters import complete
 from gpu_core.protocol import Protocol
@@ -18,17 +18,25 @@ from gpu_core.validation import Number
 
 
 class VectorEnv(gymnasium.vector.VectorEnv):
-    """`num_envs` copies of anything that `load_environment` takes.
+    """Many copies of an environment, as a Gymnasium vector environment.
 
-    Arrays are CuPy's on a GPU and NumPy's on the CPU, with the same values for a seed. Actions may also be PyTorch's or
-    JAX's. An environment whose episode has ended starts again on the next step, as is Gymnasium's default.
-    `legal` is [state, action]. On a GPU an illegal action gives a NaN reward, and raises at a later step.
+    Arrays are CuPy's on a GPU and NumPy's on the CPU, with the same values for a seed. `legal` is [state, action].
+
+    Args:
+        env: Anything that `load_environment` takes.
+        num_envs: How many copies.
+        device: "auto", "cuda" or "cpu".
+
+    Example:
+        >>> envs = VectorEnv("FrozenLake-v1", 3, device="cpu")
+        >>> envs.single_action_space
+        Discrete(4)
     """
 
     metadata = {"autoreset_mode": gymnasium.vector.AutoresetMode.NEXT_STEP}  # noqa: RUF012
 
     def __init__(self, env: Any, num_envs: int, *, device: str = "auto") -> None:
-        self.table = table = load_environment(env)
+        self.table = table = load_with_warnings(env)
         self.num_envs = Number(1, 2**26, integer=True).check("num_envs", num_envs)
         self.single_observation_space = gymnasium.spaces.Discrete(table.states)
         self.single_action_space = gymnasium.spaces.Discrete(table.actions)
@@ -56,6 +64,20 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         self._started = False
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        """Start an episode in every environment.
+
+        Args:
+            seed: The seed of all their random streams.
+            options: Must be empty.
+
+        Returns:
+            The observations, and an empty dict.
+
+        Example:
+            >>> envs = VectorEnv("FrozenLake-v1", 3, device="cpu")
+            >>> envs.reset(seed=0)[0].tolist()
+            [0, 0, 0]
+        """
         if options:
             raise InputError(f"options is {options}, but reset takes none.")
         super().reset(seed=seed)
@@ -66,6 +88,21 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         return self._core.step(None)[0], {}
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+        """Step every environment. One whose episode ended on the last step starts again, as is Gymnasium's default.
+
+        Args:
+            actions: An integer for each environment, as an array of NumPy, CuPy, PyTorch or JAX. An illegal one raises;
+                on a GPU it gives a NaN reward, and raises at a later step.
+
+        Returns:
+            The observations, rewards, terminations and truncations, and an empty dict.
+
+        Example:
+            >>> envs = VectorEnv("FrozenLake-v1", 3, device="cpu")
+            >>> _ = envs.reset(seed=0)
+            >>> envs.step([0, 1, 2])[1].tolist()
+            [0.0, 0.0, 0.0]
+        """
         if not self._started:
             raise gymnasium.error.ResetNeeded("call reset before step")
         xp = self._core.xp

@@ -1,11 +1,8 @@
-"""Where things go by default, and how files get there whole."""
+"""Where things go by default."""
 
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO
 
 from analysis.mlflow_store import JOB_RESULTS, LOCAL_RESULTS
 
@@ -26,25 +23,3 @@ def results_root() -> Path:
 def folder_name(name: str) -> str:
     """A sweep's name as one harmless part of a path."""
     return re.sub(r"[^\w.+=-]+", "_", name).strip("._-")[:60] or "sweep"
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path` only once it is whole and on the disk."""
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        with partial.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
-    finally:
-        with suppress(OSError):
-            partial.unlink()
-
-
-def write_text(path: Path, text: str) -> None:
-    with replacing(path) as file:
-        file.write(text.encode())

@@ -6,16 +6,11 @@ from pathlib import Path
 import pandas as pd
 
 from analysis import Results, ResultsError
-from analysis.results import environment_file
-from gpu_core import Table
-from gpu_core.backends.devices import open_device
-from gpu_core.errors import InputError
+from analysis.format import Folder
+from gpu_core import InputError, Table
+from gpu_core.engine import CORE_VERSION, PHASES, Protocol, open_device, train_settings
 from gpu_core.parameters import complete
-from gpu_core.protocol import PHASES, Protocol
-from gpu_core.training import train_settings
-from gpu_core.version import CORE_VERSION
-from sweeps.storage.lock import read_protocol
-from sweeps.storage.policy_files import save_policy
+from sweeps.storage.writer import save_policy
 
 
 @dataclass(frozen=True)
@@ -52,9 +47,10 @@ def replay(
 ) -> Replay:
     env = results.environment(env) or results.environments[0]
     stored, index = _find_agent(results, setting, phase, seed, env), results.environments.index(env)
+    folder = Folder(results.folder)
     try:
-        recorded = read_protocol(results.folder)
-        with environment_file(results.folder, index).open("rb") as file:
+        recorded = folder.read_protocol()
+        with folder.environment(index).open("rb") as file:
             table = Table.read(file)
     except OSError as error:
         raise ResultsError(f"{error.filename} is missing. Run the sweep again to restore it.") from error
@@ -71,13 +67,12 @@ def replay(
     trained = train_settings(table, protocol, columns, stored.phase, range(seed, seed + 1), open_device(device), True)
     assert trained.q is not None
 
-    several = f"-env{index + 1}" * (len(results.environments) > 1)
-    folder = out or results.folder / "replay" / f"{stored.setting}-{stored.phase}-{seed}{several}"
-    save_policy(folder, table, trained.q[0, 0], row.tie_break)
+    place = out or folder.replayed_policy(stored.setting, stored.phase, seed, index, len(results.environments))
+    save_policy(place, table, trained.q[0, 0], row.tie_break)
     compared = {name: (stored[name], values.item()) for name, values in trained.agents.items() if name in stored}
     return Replay(
         f"setting {stored.setting}, phase {stored.phase}, seed {seed}, {env}, on {trained.device}",
         compared,
-        folder,
+        place,
         None if original == trained.device else original,
     )

@@ -1,4 +1,4 @@
-"""The one loop: ask the search, subtract the folder, train the rest, write."""
+"""The one loop: ask the search, train what the folder lacks, and store it."""
 
 from contextlib import closing
 from pathlib import Path
@@ -6,19 +6,24 @@ from typing import Any
 
 import analysis
 from analysis import Results
+from analysis.format import Folder
+from analysis.report import write_report
 from sweeps.cli.terminal import Terminal
 from sweeps.execution import Executor, Placement, open_executor
 from sweeps.paths import in_ray_job
 from sweeps.rounds import Rounds
-from sweeps.search.phases import search
+from sweeps.search.phases import SearchResult
 from sweeps.spec.document import SweepSource
 from sweeps.spec.plan import Plan, make_plan
 from sweeps.storage.lock import choose_folder, claim
 from sweeps.storage.pack_store import PackStore
-from sweeps.storage.summary import earlier_run_id, opening_summary, write_summary
-from sweeps.storage.writer import write_report, write_results
-from sweeps.tracking.addresses import resolve_uri
+from sweeps.storage.summary import PROVENANCE, earlier_summary, opening_summary
+from sweeps.storage.tables import write_tables
+from sweeps.storage.writer import write_results
+from sweeps.tracking.destination import choose_destination
 from sweeps.tracking.tracker import Tracker
+
+MOST_PREVIEWED_AGENTS = 2**16  # beyond this, writing the search's tables twice costs more than it saves
 
 
 def run(
@@ -34,47 +39,69 @@ def run(
     max_concurrent: int | None = None,
     quiet: bool = False,
 ) -> Results:
-    """Run a sweep, given as a path, a bundled example's name or a dict. The options are those of `qsweep run`.
+    """Run a sweep, as `qsweep run` does. Running it again trains only the agents that its folder lacks.
 
-    Raises `gpu_core.InputError`, a `ValueError`, for bad input.
+    Args:
+        sweep: A path, a bundled example's name, or a dict with a sweep file's keys. Its lists of values are crossed.
+        out: The results folder. By default `results/NAME`.
+        device: "auto", "cuda" or "cpu".
+        executor: "auto", "local" or "ray".
+        tracking_uri: The MLflow store. By default the one that the program uses, else SQLite in `results`.
+        track: Whether to send the results to MLflow.
+        pack_size: Agents trained and stored together. By default from the budget and free memory.
+        gpus_per_trial: On Ray, each trial's share of a GPU.
+        max_concurrent: On Ray, the most trials at once.
+        quiet: Print nothing. A failure of MLflow's is then a Python warning.
+
+    Returns:
+        The `analysis.Results`. Raises `gpu_core.InputError`, a `ValueError`, for bad input.
+
+    Example:
+        >>> sweep = {"env": "FrozenLake-v1", "steps": 1000, "parameters": {"alpha": [0.1, 0.5], "gamma": [0.9, 1]}}
+        >>> len(run(sweep, track=False, quiet=True).settings)
+        4
     """
-    placement = Placement(device, executor, pack_size, gpus_per_trial, max_concurrent)
-    uri = resolve_uri(tracking_uri) if track else None
-    return run_plan(make_plan(sweep), out, placement, uri, Terminal(quiet))
+    placement, terminal = Placement(device, executor, pack_size, gpus_per_trial, max_concurrent), Terminal(quiet)
+    with closing(Tracker(choose_destination(tracking_uri) if track else None)) as tracker:
+        return run_plan(make_plan(sweep), out, placement, tracker, terminal)
 
 
-def run_plan(plan: Plan, out: str | Path | None, placement: Placement, uri: str | None, terminal: Terminal) -> Results:
+def run_plan(plan: Plan, out: str | Path | None, placement: Placement, tracker: Tracker, terminal: Terminal) -> Results:
     folder = choose_folder(plan, out)
     with closing(open_executor(placement, plan.environments)) as executor, claim(folder, plan):
         terminal.plan(plan, f"{executor.device}, {executor.hardware}{executor.remark}")
-        if in_ray_job() and folder.resolve().is_relative_to(Path.cwd()) and "runtime_resources" in Path.cwd().parts:
+        if (
+            in_ray_job()
+            and folder.path.resolve().is_relative_to(Path.cwd())
+            and "runtime_resources" in Path.cwd().parts
+        ):
             terminal.line(
-                "Warning", f"{folder} is in the job's working folder, which Ray deletes. Give an absolute --out."
+                "Warning", f"{folder.path} is in the job's working folder, which Ray deletes. Give an absolute --out."
             )
         summary = opening_summary(plan, executor)
-        summary["mlflow_run_id"] = earlier_run_id(folder, summary["sweep"])
+        summary["mlflow_run_id"] = earlier_summary(folder, summary["sweep"]).get("mlflow_run_id")
         # An earlier sweep's outputs stay whole until this one's are ready.
-        if not (folder / "summary.json").exists():
-            write_summary(folder, summary)
-        with Tracker(uri, folder, summary) as tracker:
+        if not folder.summary.exists():
+            folder.write_summary(summary)
+        with tracker.following(folder.path, summary, terminal.warn):
             terminal.lap("starting")
             summary = _train_and_write(plan, folder, summary, executor, tracker, terminal)
-            tracker.send("runs")
-            terminal.results(results := analysis.load(folder))
-            write_report(results, pictures=uri is not None)
-            terminal.line("Report", str(results.folder / "report.html"))
+            tracker.send("send_runs")
+            terminal.results(results := analysis.load(folder.path))
+            write_report(results, pictures=tracker.destination is not None)
+            terminal.line("Report", str(folder.report.absolute()))
             terminal.lap("report")
-            write_summary(folder, summary | {"mlflow_run_id": tracker.run_id() or summary["mlflow_run_id"]})
-            tracker.send("files")
-        terminal.tracked(tracker.links, tracker.problem, folder, uri)
-        if uri:
+            folder.write_summary(summary | {"mlflow_run_id": tracker.run_id() or summary["mlflow_run_id"]})
+            tracker.send("send_files")
+        if tracker.destination:
+            terminal.tracked(tracker.links, folder.path, tracker.destination.uri)
             terminal.lap("MLflow")
     terminal.laps()
-    return analysis.load(folder)
+    return analysis.load(folder.path)
 
 
 def _train_and_write(
-    plan: Plan, folder: Path, summary: dict[str, Any], executor: Executor, tracker: Tracker, terminal: Terminal
+    plan: Plan, folder: Folder, summary: dict[str, Any], executor: Executor, tracker: Tracker, terminal: Terminal
 ) -> dict[str, Any]:
     store, done = PackStore(folder), 0.0
     for path in store.damaged:
@@ -87,12 +114,28 @@ def _train_and_write(
         show(agents)
         tracker.progress(done / plan.agents, rounds.best)
 
+    def preview(ranked: SearchResult) -> None:
+        # MLflow takes longer over the child runs than the report does, so most are sent during confirmation.
+        if tracker.destination and plan.confirmation and rounds.agents_trained:
+            scratch = Folder(tracker.scratch_folder())
+            write_tables(scratch, plan, ranked, store)
+            scratch.write_summary(summary | {"complete": True})
+            tracker.send("send_preview", scratch.path, plan.confirmation.top)
+
     with terminal.progress(plan.agents) as show:
         rounds = Rounds(plan, store, executor, advance)
-        searched = search(plan, rounds.evaluate)
-        winners = rounds.winner_tables(searched, folder)
+        searched = rounds.search(preview if plan.search_agents <= MOST_PREVIEWED_AGENTS else None)
+        winners = rounds.winner_tables(searched)
     terminal.lap("training")
-    trained = {"agents_trained": rounds.agents_trained, "train_seconds": rounds.seconds}
-    summary = write_results(folder, plan, searched, store, winners, summary | trained)
+
+    earlier = earlier_summary(folder, summary["sweep"])
+    if earlier.get("complete") and not rounds.agents_trained:
+        # The folder holds these results already. Writing only restores a file that is missing or damaged.
+        summary = summary | {key: earlier[key] for key in PROVENANCE}
+    else:
+        summary = summary | {"agents_trained": rounds.agents_trained, "train_seconds": rounds.seconds}
+        folder.write_summary(summary)  # which says that the folder is not complete
+        folder.remove_derived_files()
+    summary = write_results(folder, plan, searched, store, winners, summary)
     terminal.lap("writing")
     return summary

@@ -10,7 +10,7 @@ from tests.support.host_runtime import host_device
 
 # Before Ray or MLflow is imported, and for every process that the tests start.
 os.environ.update(QUIET | LOOPBACK_RAY | SETTINGS)
-for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME"):
+for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME", "MLFLOW_EXPERIMENT_ID"):
     os.environ.pop(name, None)
 
 
@@ -22,7 +22,14 @@ def in_empty_folder(tmp_path, monkeypatch):
 
 def pytest_collection_modifyitems(items):
     """The files that take minutes go first, so that neither worker is left alone with one at the end."""
-    slowest = ("test_cluster.py", "test_cores.py", "test_faults.py", "test_mlflow_server.py", "test_command.py")
+    slowest = (
+        "test_cluster.py",
+        "test_cores.py",
+        "test_faults.py",
+        "test_mlflow_server.py",
+        "test_command.py",
+        "test_mlflow_projects.py",
+    )
     items.sort(key=lambda item: item.path.name not in slowest)
 
 

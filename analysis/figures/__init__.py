@@ -15,30 +15,110 @@ def _figure(panel: Panel) -> Any:
 
 
 def plot_curves(results: Results, curve: str = "greedy", *, env: str | None = None) -> Any:
-    """The `greedy`, `online` or `length` curves of the best settings, with 95% bands."""
+    """Draw the best settings' learning curves with 95% bands, from the latest phase that has them all.
+
+    Args:
+        results: A complete sweep.
+        curve: "greedy", "online" or "length".
+        env: One environment of several. By default the first.
+
+    Returns:
+        A Plotly figure.
+
+    Example:
+        >>> plot_curves(results, "online").layout.title.text
+        'While learning (confirm seeds)'
+    """
     if curve not in curves.TITLES:
         raise ResultsError(f"curve is {curve!r}, but must be one of {', '.join(curves.TITLES)}.")
     return _figure(curves.curve_panels(results)[results.environment(env) or results.environments[0], curve])
 
 
 def plot_heat_map(results: Results, x: str, y: str, *, env: str | None = None) -> Any:
+    """Draw the score in the search over two hyperparameters.
+
+    Args:
+        results: A complete sweep.
+        x, y: Their names.
+        env: One environment of several. By default the scaled score over all.
+
+    Returns:
+        A Plotly figure.
+
+    Example:
+        >>> plot_heat_map(results, "alpha", "epsilon").layout.title.text
+        'greedy_return'
+    """
     return _figure(parameters.heat_map_panel(results, results.parameter(x), results.parameter(y), env))
 
 
 def plot_response(results: Results, parameter: str, *, env: str | None = None) -> Any:
+    """Draw `response_curve`, with a line for each algorithm where there are several.
+
+    Args:
+        results: A complete sweep.
+        parameter: The hyperparameter's name.
+        env: One environment of several. By default the scaled score over all.
+
+    Returns:
+        A Plotly figure.
+
+    Example:
+        >>> plot_response(results, "alpha").layout.title.text
+        'Response to alpha'
+    """
     return _figure(parameters.response_panel(results, parameter, env))
 
 
 def plot_importance(results: Results, *, env: str | None = None) -> Any:
+    """Draw `importance` as bars.
+
+    Args:
+        results: A complete sweep.
+        env: One environment of several. By default the scaled score over all.
+
+    Returns:
+        A Plotly figure.
+
+    Example:
+        >>> plot_importance(results).layout.title.text
+        'Importance'
+    """
     return _figure(parameters.importance_panel(results, env))
 
 
 def plot_parallel_coordinates(results: Results, *, env: str | None = None) -> Any:
+    """Draw each setting as a line through its hyperparameters to its score.
+
+    Args:
+        results: A complete sweep.
+        env: One environment of several. By default the scaled score over all.
+
+    Returns:
+        A Plotly figure.
+
+    Example:
+        >>> plot_parallel_coordinates(results).layout.title.text
+        'Every setting'
+    """
     return _figure(parameters.parallel_panel(results, env))
 
 
 def plot_policy(results: Results, *, optimal: bool = False, env: str | None = None) -> Any:
-    """A grid world's arrows over its values: the winner's, or the optimal ones."""
+    """Draw a grid world's policy, as arrows over its values.
+
+    Args:
+        results: A complete sweep.
+        optimal: Draw the optimal policy, in place of that of the winner's seed 0.
+        env: One environment of several. By default the first.
+
+    Returns:
+        A Plotly figure.
+
+    Example:
+        >>> plot_policy(results, optimal=True).layout.title.text
+        'Optimal policy and return'
+    """
     name = results.environment(env) or results.environments[0]
     if not (both := policies.policy_panels(results, results.environments.index(name))):
         raise ResultsError(f"a policy is drawn for the winner in a grid world of up to {policies.MOST_CELLS:,} cells.")

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from analysis.figures.panels import COLOURS, INK, Panel, axis, band, line, panel
-from analysis.results import PHASES, Results
+from analysis.format import PHASES
+from analysis.results import Results
 from analysis.statistics.intervals import half_width
 from analysis.verdict import setting_name
 from analysis.wording import number
@@ -27,10 +28,10 @@ def featured_settings(results: Results, most: int = 5) -> pd.DataFrame:
 
 
 def latest_curves(results: Results, settings: Sequence[str]) -> pd.DataFrame:
-    """Each setting's curves from its latest phase, which has the most seeds and the least luck."""
+    """Curves from the latest phase that has all these settings, so that they are compared on the same seeds."""
     curves = results.rows_of("curves", settings)
-    curves = curves.sort_values("phase", key=lambda phases: phases.map(PHASES.index), kind="stable")
-    return curves.drop_duplicates(["env", "setting", "curve"], keep="last").set_index(["env", "setting", "curve"])
+    phase = next(each for each in reversed(PHASES) if set(curves.setting[curves.phase == each]) == set(settings))
+    return curves[curves.phase == phase].set_index(["env", "setting", "curve"])
 
 
 def with_band(row: Any) -> tuple[Any, Any, Any, Any]:
@@ -40,7 +41,9 @@ def with_band(row: Any) -> tuple[Any, Any, Any, Any]:
     return np.asarray(row["x"]), mean, mean - half, mean + half
 
 
-def curve_panel(kind: str, rows: Labelled, environment: dict[str, Any], unit: str, prefix: str = "") -> Panel:
+def curve_panel(
+    kind: str, rows: Labelled, environment: dict[str, Any], unit: str, prefix: str = "", suffix: str = ""
+) -> Panel:
     traces, settled, end = [], [], 0
     for index, (name, row) in enumerate(rows):
         x, mean, low, high = (each[:: -(-len(row["x"]) // 500)] for each in with_band(row))
@@ -63,7 +66,7 @@ def curve_panel(kind: str, rows: Labelled, environment: dict[str, Any], unit: st
     margin = 0.06 * (high - low) or 0.5
     title, quantity = TITLES[kind]
     y = axis(quantity, range=[float(low - margin), float(high + margin)])
-    return panel(prefix + title, traces, axis(unit, range=[0, int(end)]), y, height=470)
+    return panel(prefix + title + suffix, traces, axis(unit, range=[0, int(end)]), y, height=470)
 
 
 def budget_unit(results: Results) -> str:
@@ -79,5 +82,7 @@ def curve_panels(results: Results) -> dict[tuple[str, str], Panel]:
         for kind in TITLES:
             rows = [(setting_name(results, row), curves.loc[env, row["setting"], kind]) for row in featured]
             prefix = f"{env}: " * (len(results.environments) > 1)
-            panels[env, kind] = curve_panel(kind, rows, environment, budget_unit(results), prefix)
+            panels[env, kind] = curve_panel(
+                kind, rows, environment, budget_unit(results), prefix, f" ({curves.phase.iloc[0]} seeds)"
+            )
     return panels

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from analysis.errors import ResultsError
 from analysis.figures.panels import INK, Panel, axis, listed, panel
+from analysis.format import Folder, StoredEnvironment, WinnerTables, read_environment
 from analysis.results import Results
 from analysis.statistics.intervals import Array
-from analysis.stored_environment import StoredEnvironment, read_environment
 
 ARROWS = {"up": "↑", "right": "→", "down": "↓", "left": "←"}
 MOST_CELLS = 2500
@@ -40,11 +41,16 @@ def policy_panels(results: Results, index: int) -> list[Panel]:
     """The winner's and the optimal one; or none, where the environment is not a grid small enough to draw."""
     if not results.best or results.summary["environments"][index]["states"] > MOST_CELLS:
         return []
-    stored = read_environment(results, index)
-    if stored.grid is None or stored.winner_q is None:
+    folder = Folder(results.folder)
+    try:
+        stored = read_environment(folder.environment(index))
+        q = WinnerTables.read(results.source(folder.winner_tables(index))).q[0]
+    except OSError as error:
+        raise ResultsError(f"{error.filename} is missing. Run the sweep again to restore it.") from error
+    if stored.grid is None:
         return []
-    values, prefix = stored.winner_q.max(axis=1), f"{results.environments[index]}: " * (len(results.environments) > 1)
-    greedy = stored.winner_q == values[:, None]
+    values, prefix = q.max(axis=1), f"{results.environments[index]}: " * (len(results.environments) > 1)
+    greedy = q == values[:, None]
     if results.best["parameters"]["tie_break"] == "first":
         greedy &= greedy.cumsum(axis=1) == 1
     return [

@@ -10,7 +10,7 @@ from analysis.results import Results
 from analysis.statistics.comparisons import compare_sweeps, task_of
 from analysis.statistics.intervals import mean_interval
 from analysis.verdict import setting_name
-from analysis.wording import interval, number, warning
+from analysis.wording import has_no_width, interval, number, warning
 
 HEADER = ["env", "sweep", "winner", "budget", "seeds", "score", "95% interval", "minus the best", "95% interval"]
 
@@ -48,7 +48,8 @@ def comparison_html(sweeps: Sequence[Results]) -> str:
                 )
                 behind = [number(gap.mean), interval(gap.low, gap.high)]
                 verb = "cannot be told from" if gap.low <= 0 <= gap.high else "beats"
-                detail = f"{name} minus {order[0]} is {behind[0]} in {metric} (95% interval {behind[1]})"
+                spread = "all seeds alike" if has_no_width(gap.low, gap.high) else f"95% interval {behind[1]}"
+                detail = f"{name} minus {order[0]} is {behind[0]} in {metric} ({spread})"
                 sentences += [f"On {environment['name']}, {order[0]} {verb} {name}: {detail}."]
             elif place:
                 sentences += [f"On {environment['name']}, there are too few seeds to tell {order[0]} from {name}."]

@@ -4,13 +4,13 @@ from itertools import combinations
 
 from analysis.figures import curves, parameters, policies
 from analysis.figures.panels import Panel
+from analysis.format import PICTURES
 from analysis.report.page import Section, render
 from analysis.results import Results
 from analysis.statistics.effects import importance
 from analysis.verdict import leaderboard_cells, verdict
 from analysis.wording import counted
 
-PICTURES = ("curves", "heat_map", "response", "policy")
 LEADERBOARD_ROWS = 200
 MOST_ENVIRONMENTS = 12  # that get figures of their own
 
@@ -55,7 +55,7 @@ class Report:
             [
                 Section(
                     "Learning curves",
-                    f"{which}: the mean over seeds, with a 95% band.",
+                    f"{which}: the mean over the seeds of the latest phase that has them all, with a 95% band.",
                     self.curves,
                     2,
                 ),

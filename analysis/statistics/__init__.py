@@ -1,1 +1,16 @@
-"""Intervals, ranking, comparisons, and the effects of hyperparameters."""
+"""Intervals, ranking, comparisons, and the effects of hyperparameters. The names here are what a search needs."""
+
+from analysis.statistics.intervals import Interval, defined_mean, mean_interval
+from analysis.statistics.ranking import HAS_DIVERGED, Scale, combine, faults_of, order_settings, tied_with_first
+
+__all__ = [
+    "HAS_DIVERGED",
+    "Interval",
+    "Scale",
+    "combine",
+    "defined_mean",
+    "faults_of",
+    "mean_interval",
+    "order_settings",
+    "tied_with_first",
+]

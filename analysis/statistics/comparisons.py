@@ -3,6 +3,7 @@
 Settings that share a seed are not independent, so whole seeds are resampled.
 """
 
+import warnings
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -11,7 +12,8 @@ import numpy as np
 import pandas as pd
 
 from analysis.errors import ResultsError
-from analysis.results import PHASES, Results
+from analysis.format import PHASES
+from analysis.results import Results
 from analysis.statistics.intervals import Array, Interval
 
 Choice = str | Mapping[str, Any]
@@ -50,6 +52,13 @@ def task_of(results: Results, env: str, metric: str) -> dict[str, Any]:
     return task | {"target": results.summary["sweep"].get("target") if metric.endswith("_target") else None}
 
 
+def _best_in(results: Results, settings: list[str], env: str | None) -> str:
+    """Of those whose agents all have a score there, if any do."""
+    rows = results.setting_scores(env)
+    rows = rows[rows.setting.isin(settings)].assign(lacking=rows.undefined > 0)
+    return rows.sort_values(["lacking", "mean"], ascending=[True, not results.more_is_better(env)]).setting.iloc[0]
+
+
 def compare_settings(
     results: Results,
     first: Choice,
@@ -59,16 +68,40 @@ def compare_settings(
     env: str | None = None,
     best: bool = False,
 ) -> Interval:
-    """`first` minus `second`, on the seeds that they share in the latest phase that has them all.
+    """Compare two settings, or two groups of them, on the seeds that they share in the latest phase that has them all.
 
-    Each is a setting's id, or parameter values such as {"algorithm": "sarsa"}. Values stand for the mean over the
-    settings that have them, or with `best` for the highest ranked of those.
+    Args:
+        results: A complete sweep.
+        first: A setting's id, or parameter values, which stand for the mean over the settings that have them.
+        second: The same.
+        metric: By default the one that ranked the sweep.
+        env: One environment of several. By default the scaled score over all.
+        best: Take only the best of the settings that have those values: the highest ranked, or with `env` the one
+            that scored best there in the search. It warns if the seeds compared are the ones that chose them.
+
+    Returns:
+        `first` minus `second`, with a 95% bootstrap interval.
+
+    Example:
+        >>> compare_settings(results, {"epsilon": 1.0}, {"epsilon": 0.1}, metric="online_return").high < 0
+        True
     """
-    sides = [results.find(each)[: 1 if best else None] for each in (first, second)]
+    sides, choosing_phases = [results.find(each) for each in (first, second)], set()
+    if best:
+        in_one_of_several = results.environment(env) is not None and len(results.environments) > 1
+        if any(len(side) > 1 for side in sides):
+            choosing_phases = {"search"} if in_one_of_several else {"search", "confirm"}
+        sides = [[_best_in(results, side, env) if in_one_of_several else side[0]] for side in sides]
     for phase in reversed(PHASES):
         scores = results.scores(phase, metric=metric, env=env, settings=[*sides[0], *sides[1]])
         if all(setting in scores.index for side in sides for setting in side):
             break
+    if phase in choosing_phases:
+        warnings.warn(
+            f"these settings are compared on the {phase} seeds that chose them, which flatters the one chosen from "
+            "more. For fresh seeds, run each in a sweep of its own and use compare_sweeps.",
+            stacklevel=2,
+        )
     # A seed counts only where every setting has it, or halving's survivors would weigh more.
     left, right = (scores.loc[side].mean(skipna=False) for side in sides)
     shared = left.notna() & right.notna()
@@ -78,9 +111,20 @@ def compare_settings(
 def compare_sweeps(
     first: Results, second: Results, *, metric: str | None = None, env: str | tuple[str, str] | None = None
 ) -> Interval:
-    """The winner of `first` minus the winner of `second`, each on the seeds that measured it.
+    """Compare two sweeps' winners, each on the seeds that measured it. Seeds that they share are paired.
 
-    `env` is an environment's name, or its name in each.
+    Args:
+        first: A complete sweep.
+        second: Another, on the same environment, scored the same way.
+        metric: By default the one that ranked `first`.
+        env: Of several environments, one's name, or its name in each sweep.
+
+    Returns:
+        The winner of `first` minus the winner of `second`, with a 95% bootstrap interval.
+
+    Example:
+        >>> compare_sweeps(results, results).mean
+        0.0
     """
     metric = metric or first.summary["sweep"]["metric"]
     streams, scores, tasks = set(), [], []
@@ -102,7 +146,18 @@ def compare_sweeps(
 
 
 def interquartile_mean(scores: Any) -> Interval:
-    """The mean of the middle half of one score a seed (Agarwal et al., 2021). NaN is left out."""
+    """Take the mean of the middle half of some scores (Agarwal et al., 2021).
+
+    Args:
+        scores: One score for each seed. NaN is left out.
+
+    Returns:
+        That mean, with a 95% bootstrap interval.
+
+    Example:
+        >>> interquartile_mean([1, 2, 3, 100]).mean
+        2.5
+    """
     from scipy import stats
 
     values = np.asarray(scores, np.float64).squeeze()

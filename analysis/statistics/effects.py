@@ -26,17 +26,42 @@ def whole_scores(results: Results, env: str | None = None) -> pd.DataFrame:
 
 
 def response_curve(results: Results, parameter: str, *, by: str | None = None, env: str | None = None) -> pd.DataFrame:
-    """For each value of a parameter (and of `by`): how many settings have it, their `mean` score, and the `best`."""
+    """Show how the score in the search changes with one hyperparameter.
+
+    Args:
+        results: A complete sweep.
+        parameter: Its name. Many values are put in bins.
+        by: Another hyperparameter, for a curve at each of its values.
+        env: One environment of several. By default the scaled score over all.
+
+    Returns:
+        A row for each value: how many `settings` have it, their `mean` score, and the `best`.
+
+    Example:
+        >>> response_curve(results, "alpha").settings.tolist()
+        [2, 2]
+    """
     table, names = whole_scores(results, env), [by, parameter] if by else [parameter]
     groups = table["mean"].groupby([levels(table[results.parameter(name)]) for name in names])
     return groups.agg(settings="count", mean="mean", best="max" if results.more_is_better(env) else "min").reset_index()
 
 
 def importance(results: Results, *, env: str | None = None) -> pd.Series:
-    """The share of the variance among settings that each parameter explains alone, largest first.
+    """Find the share of the variance among settings that each hyperparameter explains alone.
 
-    It is the R² of a one-way analysis of variance over the settings that use the parameter; adjusted for chance, where
-    the values were sampled or binned.
+    It is the R² of a one-way analysis of variance over the settings that use the parameter. It is adjusted for chance
+    where the values were sampled or binned.
+
+    Args:
+        results: A complete sweep.
+        env: One environment of several. By default the scaled score over all.
+
+    Returns:
+        The shares by name, largest first.
+
+    Example:
+        >>> sorted(importance(results).index)
+        ['alpha', 'epsilon']
     """
     table, shares = whole_scores(results, env).dropna(subset="mean"), {}
     total = table["mean"].var(ddof=0) * len(table)
@@ -55,9 +80,17 @@ def importance(results: Results, *, env: str | None = None) -> pd.Series:
 
 
 def sensitivity(results: Results) -> float:
-    """What tuning for each environment gains over one setting for all, in scaled score (Adkins et al., 2024).
+    """Find what tuning for each environment gains over one setting for all (Adkins et al., 2024).
 
-    It is the mean of the per-environment bests, minus the best single setting's mean.
+    Args:
+        results: A complete sweep over several environments.
+
+    Returns:
+        The mean of the best scaled score in each environment, minus the best single setting's mean.
+
+    Example:
+        >>> sensitivity(several) >= 0
+        True
     """
     if len(results.environments) < 2:
         raise ResultsError("sensitivity needs a sweep over several environments.")

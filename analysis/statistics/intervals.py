@@ -10,7 +10,17 @@ Array = NDArray[Any]
 
 
 class Interval(NamedTuple):
-    """An estimate, and the ends of its 95% interval."""
+    """An estimate, and the ends of its 95% interval.
+
+    Attributes:
+        mean: The estimate.
+        low, high: The ends.
+
+    Example:
+        >>> mean, low, high = interquartile_mean(range(20))
+        >>> low < mean < high
+        True
+    """
 
     mean: Any
     low: Any

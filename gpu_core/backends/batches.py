@@ -13,6 +13,7 @@ import numpy as np
 from gpu_core.backends import records
 from gpu_core.backends.job import Task
 from gpu_core.environments.tables.table import Table
+from gpu_core.errors import InputError
 from gpu_core.protocol import EPISODE_CAP, Protocol
 from gpu_core.validation import Array
 
@@ -57,6 +58,8 @@ def shape_of(task: Task) -> Shape | None:
     replay_size = max(int(first["replay_size"]), int(hidden > 0))
     if environments == 1 and not replay_size:
         return None
+    if hidden and task.table.features_problem:
+        raise InputError(task.table.features_problem)
     layout, features = task.layout, task.table.features
     inputs = layout.rows - 1 if features is None else features.shape[1]
     prioritised = replay_size > 0 and bool(task.columns["priority_exponent"].any())

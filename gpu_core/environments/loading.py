@@ -1,5 +1,6 @@
 """From what a user writes under `env` to a table."""
 
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -7,32 +8,89 @@ from typing import Any
 
 import numpy as np
 
+from gpu_core.environments.adapter import can_be_stepped
+from gpu_core.environments.fresh_imports import fresh_imports
 from gpu_core.environments.tables.arrays import table_from_npz
 from gpu_core.environments.tables.building import with_start
 from gpu_core.environments.tables.builtin import BUILT_IN
-from gpu_core.environments.tables.features import read_features
+from gpu_core.environments.tables.features import read_features, with_own_features
 from gpu_core.environments.tables.grids import table_from_map
+from gpu_core.environments.tables.listed_tables import is_listing
+from gpu_core.environments.tables.solving import Solution, solve_table
 from gpu_core.environments.tables.table import TIME_LIMIT, Table
 from gpu_core.environments.user_code import build_from_python, check_arguments
-from gpu_core.errors import InputError, show, unknown
-from gpu_core.validation import UNIT, refusal
+from gpu_core.errors import InputError
+from gpu_core.validation import UNIT, refusal, show, unknown
 
 SOURCES = ("id", "map", "file", "python")
-KEYS = (*SOURCES, "kwargs", "time_limit", "start", "name", "features")
+KEYS = (*SOURCES, "kwargs", "time_limit", "start", "name", "features", "mask")
+OBJECTS = "a Gymnasium environment, or a table: P, or one from gpu_core.table_from_function or _arrays"
 ALIASES = {"max_episode_steps": "time_limit", "max_steps": "time_limit", "desc": "map", "path": "file"}
 
 
 def load_environment(env: Any, *, folder: str | Path = ".") -> Table:
-    """The table for an id, a mapping as in a sweep file, a Gymnasium environment, or a table.
+    """Build and check the table of an environment.
 
-    Paths are relative to `folder`.
+    Args:
+        env: An id, a mapping as under `env` in a sweep file, an environment that has `P`, `P` itself, or a `Table`.
+        folder: What paths in `env` are relative to, and where its Python modules are looked for first.
+
+    Returns:
+        The `Table`, which `train`, `solve` and `VectorEnv` all take.
+
+    Example:
+        >>> load_environment({"id": "FrozenLake-v1", "time_limit": 50})
+        Table('FrozenLake-v1', states=16, actions=4, time_limit=50)
     """
+    if isinstance(env, Table):
+        return env
+    env = check_keys(env)
+    [source] = (key for key in SOURCES if key in env)
+    reference = env[source]
+    if source not in ("python", "id") or not isinstance(reference, str) or ":" not in reference:
+        return _load(env, source, Path(folder))
+    with fresh_imports(Path(folder)) as differences:
+        table = _load(env, source, Path(folder))
+    if not differences:
+        return table
+    caveat = f"{differences[0]}. The file was used, since it was edited after this program began."
+    return replace(table, caveats=table.caveats | {"module_differs": caveat})
+
+
+def solve(table: Any, *, eval_gamma: float | None = None, eval_horizon: int | None = None) -> Solution:
+    """Find an environment's exact values, under the discount and the horizon that score its agents.
+
+    Args:
+        table: A `Table`, or anything else that `load_environment` takes.
+        eval_gamma: The discount. By default the environment's, which is 1 unless it says otherwise.
+        eval_horizon: The steps that a return covers. By default the time limit.
+
+    Returns:
+        A `Solution`, with the optimal return, values and policy, and the random policy's return.
+
+    Example:
+        >>> round(solve("FrozenLake-v1").optimal_return, 4)
+        0.7442
+    """
+    return solve_table(load_with_warnings(table), eval_gamma=eval_gamma, eval_horizon=eval_horizon)
+
+
+def load_with_warnings(env: Any) -> Table:
+    """For callers that never show the table, and so would hide its caveats."""
+    table = load_environment(env)
+    for caveat in () if table is env else table.caveats.values():
+        warnings.warn(caveat, stacklevel=3)
+    return table
+
+
+def check_keys(env: Any) -> Mapping[str, Any]:
+    """`env` as a mapping with one source, and no unknown key. Nothing is built."""
     if isinstance(env, str):
-        env = {"id": env}
-    if not isinstance(env, Mapping):
-        if not hasattr(env, "unwrapped"):
-            return _from_object("env", env, False)
-        env = {"python": env}
+        return {"id": env}
+    if not isinstance(env, Mapping) or (is_listing(env) and not any(key in env for key in SOURCES)):
+        if not (isinstance(env, Table) or _has_table(env)):
+            raise refusal("env", env, f"an id, a mapping with one of {', '.join(SOURCES)}, {OBJECTS}")
+        return {"python": env}
     for key in env:
         if key not in KEYS:
             hint = " An environment's own arguments go under kwargs."
@@ -43,9 +101,14 @@ def load_environment(env: Any, *, folder: str | Path = ".") -> Table:
     kwargs = env.get("kwargs") or {}
     if not isinstance(kwargs, Mapping) or not all(isinstance(key, str) for key in kwargs):
         raise refusal("env.kwargs", kwargs, "a mapping from names to values")
+    if not isinstance(env.get("mask"), bool | None):
+        raise refusal("env.mask", env["mask"], "true or false")
+    return env
 
-    built = _build(sources[0], env[sources[0]], dict(kwargs), Path(folder))
-    table = _from_object(f"env.{sources[0]}", built, "start" in env)
+
+def _load(env: Mapping[str, Any], source: str, folder: Path) -> Table:
+    built = _build(source, env[source], dict(env.get("kwargs") or {}), folder)
+    table = _table_of(f"env.{source}", built, "start" in env, env.get("mask"))
     if "time_limit" in env:
         limit = env["time_limit"]
         table = replace(table, time_limit=None if limit is None else TIME_LIMIT.check("env.time_limit", limit))
@@ -53,15 +116,15 @@ def load_environment(env: Any, *, folder: str | Path = ".") -> Table:
         if not isinstance(env["name"], str) or not env["name"].strip():
             raise refusal("env.name", env["name"], "some text")
         table = replace(table, name=env["name"])
-    # A Gymnasium environment may supply its own.
-    features = env.get("features", getattr(getattr(built, "unwrapped", None), "features", None))
-    if features is not None:
-        table = replace(table, features=read_features(table, features, Path(folder)))
+    if "features" not in env:
+        table = with_own_features(table, built, folder)
+    elif env["features"] is not None:
+        table = replace(table, features=read_features(table, env["features"], folder), features_problem=None)
     return with_start(table, _start(table, env["start"])) if "start" in env else table
 
 
 def _build(source: str, value: Any, kwargs: dict[str, Any], folder: Path) -> Any:
-    """A table or a Gymnasium environment. Each source's libraries are imported only when it is used."""
+    """A table or an environment. Each source's libraries are imported only when it is used."""
     function: Callable[..., Table]
     if source == "python" and not isinstance(value, str):
         if kwargs:
@@ -81,26 +144,28 @@ def _build(source: str, value: Any, kwargs: dict[str, Any], folder: Path) -> Any
     elif value in BUILT_IN:
         function, arguments = BUILT_IN[str(value)], []
     else:
-        from gpu_core.environments.tables.gymnasium_tables import make_environment
+        from gpu_core.environments.gymnasium_ids import make_environment
 
-        return make_environment(str(value), kwargs)
+        return make_environment(str(value), kwargs, folder)
     check_arguments(function, kwargs)
     return function(*arguments, **kwargs)
 
 
-def _from_object(key: str, env: Any, has_start: bool) -> Table:
+def _has_table(env: Any) -> bool:
+    """Or may have: an environment with none gets a message of its own."""
+    return not isinstance(env, type) and (is_listing(env) or hasattr(env, "P") or can_be_stepped(env))
+
+
+def _table_of(key: str, env: Any, has_start: bool, mask: bool | None) -> Table:
     if isinstance(env, Table):
         return env
-    import gymnasium
+    if not _has_table(env):
+        raise refusal(key, env, OBJECTS)
+    from gpu_core.environments.tables import gymnasium_tables
 
-    from gpu_core.environments.tables.gymnasium_tables import table_from_gymnasium
-
-    if isinstance(env, gymnasium.Env):
-        return table_from_gymnasium(env, has_start)
-    written = f"an id, a mapping with one of {', '.join(SOURCES)}, " * (key == "env")
-    raise refusal(
-        key, env, f"{written}a Gymnasium environment, or a table from gpu_core.table_from_function or _arrays"
-    )
+    if is_listing(env):
+        return gymnasium_tables.table_from_listing(env)
+    return gymnasium_tables.table_from_environment(env, has_start, mask)
 
 
 def _start(table: Table, start: Any) -> Any:

@@ -5,11 +5,14 @@ import importlib.util
 import inspect
 import sys
 import traceback
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from gpu_core.errors import InputError, unknown
-from gpu_core.validation import refusal
+from gpu_core.errors import InputError
+from gpu_core.validation import refusal, unknown
 
 
 def check_arguments(function: Any, kwargs: dict[str, Any]) -> None:
@@ -24,22 +27,40 @@ def check_arguments(function: Any, kwargs: dict[str, Any]) -> None:
             raise refusal(f"env.kwargs.{name}", value, "true or false")
 
 
-def build_from_python(reference: str, kwargs: dict[str, Any], folder: Path) -> Any:
-    """The named object; or, where it can be called, what it returns."""
+@contextmanager
+def reporting_errors(what: str, folder: Path) -> Iterator[None]:
+    """An exception in the user's code becomes bad input, with the line in their own file."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (Exception, SystemExit) as error:  # the user's code may fail in any way at all
+        root = str(folder.resolve())
+        frames = [each for each in traceback.extract_tb(error.__traceback__) if each.filename.startswith(root)]
+        place = f" in {Path(frames[-1].filename).name}, line {frames[-1].lineno}" if frames else ""
+        raise InputError(f"{what}, which raised {type(error).__name__}{place}: {error}") from error
+
+
+def find_in_module(key: str, reference: str, folder: Path, example: str) -> Any:
+    """What module:name names. Call it within `fresh_imports`."""
     module_name, _, name = reference.rpartition(":")
     if not module_name or not name:
-        raise refusal("env.python", reference, "module:name, such as inventory:make_table")
-    searched = [str(folder.resolve()), str(Path.cwd())]
-    sys.path[:0] = searched
-    try:
-        module = _import(module_name, folder)
-        if not hasattr(module, name):
-            public = [each for each in vars(module) if not each.startswith("_")]
-            raise InputError(f"env.python: {module_name} has an {unknown('name', name, public)}")
-        found = getattr(module, name)
-        if not callable(found):
-            check_arguments(lambda: None, kwargs)
-            return found
+        raise refusal(key, reference, f"module:name, such as {example}")
+    with reporting_errors(f"{key} is {reference!r}", folder):
+        module = import_user_module(module_name, folder)
+    if not hasattr(module, name):
+        public = [each for each in vars(module) if not each.startswith("_")]
+        raise InputError(f"{key}: {module_name} has an {unknown('name', name, public)}")
+    return getattr(module, name)
+
+
+def build_from_python(reference: str, kwargs: dict[str, Any], folder: Path) -> Any:
+    """The named object; or, where it can be called, what it returns."""
+    found = find_in_module("env.python", reference, folder, "inventory:make_table")
+    if not callable(found):
+        check_arguments(lambda: None, kwargs)
+        return found
+    with reporting_errors(f"env.python is {reference!r}", folder):
         check_arguments(found, kwargs)
         try:
             inspect.signature(found).bind(**kwargs)
@@ -49,24 +70,17 @@ def build_from_python(reference: str, kwargs: dict[str, Any], folder: Path) -> A
                 "name a table made with gpu_core.table_from_function(function, start=..., actions=...)."
             ) from None
         return found(**kwargs)
-    except InputError:
-        raise
-    except (Exception, SystemExit) as error:  # the user's code may fail in any way at all
-        frames = [each for each in traceback.extract_tb(error.__traceback__) if each.filename.startswith(searched[0])]
-        place = f" in {Path(frames[-1].filename).name}, line {frames[-1].lineno}" if frames else ""
-        raise InputError(f"env.python is {reference!r}, which raised {type(error).__name__}{place}: {error}") from error
-    finally:
-        for each in searched:
-            if each in sys.path:
-                sys.path.remove(each)
 
 
-def _import(name: str, folder: Path) -> Any:
+def import_user_module(name: str, folder: Path) -> Any:
+    # A module runs afresh each time, and so registers its Gymnasium ids again.
+    warnings.filterwarnings("ignore", ".*Overriding environment", module="gymnasium")
     path = (folder / (name if name.endswith(".py") else f"{name}.py")).resolve()
-    # Run afresh and under a name of its own: the file may have been edited, or be called analysis.py.
+    # Under a name of its own, since the file may be called analysis.py.
     specification = importlib.util.spec_from_file_location(f"qsweep_user_{path.stem}", path)
-    if not (path.is_file() and specification and specification.loader):
+    if not (path.is_file() and specification):
         return importlib.import_module(name)
+    sys.path.insert(0, str(path.parent))  # for its helpers, until `fresh_imports` ends
     sys.modules[specification.name] = module = importlib.util.module_from_spec(specification)
     exec(compile(path.read_bytes(), path, "exec"), vars(module))
     return module

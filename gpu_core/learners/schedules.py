@@ -29,6 +29,22 @@ def schedule_value(kind: str, start: float, final: float, decay: float, time: fl
     return start
 
 
+def time_to_floor(kind: str, start: Array, final: Array, decay: Array) -> Array:
+    """When a timed schedule reaches its final value, or comes within 1% where it never does. Infinite if it stays."""
+    with np.errstate(all="ignore"):
+        match kind:
+            case "linear":
+                time = (start - final) / decay
+            case "exponential":
+                time = np.log(100) / decay
+            case "multiplicative":
+                time = np.abs(np.log(np.where(final > 0, final / start, 0.01)) / np.log(decay))
+            case _:  # cyclic, half way through its first cycle
+                time = 0.5 / decay
+    moves = start > final if kind in ("linear", "multiplicative") else start != final
+    return np.where(moves, time, np.inf)
+
+
 def exp_of_minus(values: Array) -> Array:
     """e^−x in float64 by sums and products alone, so that it has the same bits on every machine."""
     log_of_two = 0.6931471805599453

@@ -3,6 +3,7 @@
 import json
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
@@ -32,7 +33,7 @@ TrackingUri = Annotated[
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        from gpu_core.version import VERSION
+        from gpu_core.engine import VERSION
 
         print(f"qsweep {VERSION}")
         raise typer.Exit
@@ -61,20 +62,24 @@ def run(
     """Train a sweep and rank its settings. Run it again to finish or widen it."""
     started = time.monotonic()
 
-    from gpu_core.errors import InputError
-    from sweeps.spec.plan import make_plan
+    from sweeps.tracking.destination import choose_destination
+    from sweeps.tracking.tracker import Tracker
 
-    if tracking_uri and not track:
-        raise InputError("give --tracking-uri or --no-track, not both.")
-    plan = make_plan(sweep, assignments or ())
+    # First, since MLflow's import and its work are the longest path through a small sweep.
+    with closing(Tracker(choose_destination(tracking_uri) if track else None)) as tracker:
+        from gpu_core import InputError
+        from sweeps.spec.plan import make_plan
 
-    from sweeps.cli.terminal import Terminal
-    from sweeps.execution import Placement
-    from sweeps.runner import run_plan
-    from sweeps.tracking.addresses import resolve_uri
+        if tracking_uri and not track:
+            raise InputError("give --tracking-uri or --no-track, not both.")
+        plan = make_plan(sweep, assignments or ())
 
-    placement = Placement(device, executor, pack_size, gpus_per_trial, max_concurrent)
-    run_plan(plan, out, placement, resolve_uri(tracking_uri) if track else None, Terminal(started=started))
+        from sweeps.cli.terminal import Terminal
+        from sweeps.execution import Placement
+        from sweeps.runner import run_plan
+
+        placement = Placement(device, executor, pack_size, gpus_per_trial, max_concurrent)
+        run_plan(plan, out, placement, tracker, Terminal(started=started))
 
 
 @app.command()
@@ -85,9 +90,12 @@ def check(
 ) -> None:
     """Show the plan and the environment's exact values. Trains nothing."""
     from sweeps.cli.terminal import Terminal
+    from sweeps.paths import on_cluster
     from sweeps.spec.plan import make_plan
 
     plan = make_plan(sweep, assignments or ())
+    if not on_cluster():
+        plan.check_memory()
     if as_json:
         print(json.dumps(plan.described(), indent=2))
     else:
@@ -114,19 +122,9 @@ def report(
 ) -> None:
     """Write report.html again. Several folders are compared."""
     import analysis
-    from analysis.export import make_folder
-    from analysis.report.comparison import comparison_html
-    from analysis.report.single import Report
-    from sweeps.paths import write_text
+    from analysis.report import write_page
 
-    sweeps = [analysis.load(source, tracking_uri=tracking_uri) for source in sources]
-    several = len(sweeps) > 1
-    path = Path(out or ("." if several else sweeps[0].folder))
-    if path.is_dir() or (out or "").endswith(("/", "\\")):
-        path /= "comparison.html" if several else "report.html"
-    make_folder(path.parent)
-    write_text(path, comparison_html(sweeps) if several else Report(sweeps[0]).html())
-    print(path)
+    print(write_page([analysis.load(source, tracking_uri=tracking_uri) for source in sources], out))
 
 
 @app.command()
@@ -137,9 +135,11 @@ def track(
 ) -> None:
     """Send to MLflow whatever it lacks."""
     from sweeps.cli.terminal import Terminal
+    from sweeps.tracking.destination import choose_destination
     from sweeps.tracking.sync import sync_folder
 
-    sync_folder(folder, tracking_uri, runs, Terminal())
+    destination = choose_destination(tracking_uri)
+    Terminal().tracked(sync_folder(folder, destination, runs), folder, destination.uri)
 
 
 @app.command()
@@ -180,14 +180,14 @@ def export(
 @app.command()
 def ui(
     tracking_uri: TrackingUri = None,
-    port: Annotated[int, Option(min=1, max=65535)] = 5000,
+    port: Annotated[int | None, Option(min=1, max=65535, help="Default: 5000, or the next that is free.")] = None,
     browser: Annotated[bool, Option(help="Open a browser.")] = True,
 ) -> None:
-    """Serve MLflow's UI on loopback, opened at the latest sweep."""
+    """Serve MLflow's UI on loopback, opened at the sweep last run."""
     from sweeps.cli.terminal import Terminal
     from sweeps.tracking.ui import serve
 
-    serve(tracking_uri, port, browser, Terminal())
+    serve(tracking_uri, port, browser, Terminal().line)
 
 
 def main() -> None:

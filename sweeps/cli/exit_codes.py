@@ -1,5 +1,6 @@
 """How the command ends: its status, one message, and what Ctrl-C does."""
 
+import gc
 import os
 import signal
 import sys
@@ -36,16 +37,18 @@ def exit_with_status(command: Callable[[], Any], resumable: bool) -> None:
         if interrupted:  # whatever a library has turned it into
             _leave(130, f"interrupted. {RESUME * resumable}")
         if isinstance(error, SystemExit):
+            gc.freeze()  # or Python spends half a second collecting the libraries' objects as it leaves
             raise
-        from analysis.errors import ResultsError
+        from analysis import ResultsError
         from analysis.wording import printable
-        from gpu_core.errors import InputError
+        from gpu_core import InputError
+        from gpu_core.engine import DeviceError
         from sweeps.errors import SweepError
 
         message = printable(str(error), lines=True)
         if isinstance(error, InputError | ResultsError):
             _leave(2, message)
-        if isinstance(error, SweepError | OSError | MemoryError):
+        if isinstance(error, SweepError | DeviceError | OSError | MemoryError):
             _leave(1, f"{message or 'out of memory.'}\n{RESUME * resumable}")
         raise
 

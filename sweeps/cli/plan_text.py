@@ -6,9 +6,10 @@ import numpy as np
 
 from analysis.wording import counted, number
 from gpu_core import Table
-from gpu_core.learners.schedules import schedule_value
+from gpu_core.engine import schedule_value
 from gpu_core.parameters import TIMED
-from sweeps.spec.plan import Environment, Plan
+from sweeps.spec.environment import Environment
+from sweeps.spec.plan import Plan
 
 SHARES = (0, 0.1, 0.5, 1)
 
@@ -39,18 +40,9 @@ def describe_ends(table: Table) -> str:
     )
 
 
-def schedule_span(environment: Environment, unit: str) -> tuple[float, str]:
-    """The budget in a schedule's unit, and what was assumed to convert it."""
-    protocol, length = environment.protocol, environment.solution.random_length
-    if protocol.unit == f"{unit}s":
-        return protocol.budget, ""
-    span = protocol.budget * length if unit == "step" else protocol.budget / length
-    return span, f", if episodes last {number(length, 3)} steps as the random policy's do"
-
-
 def describe_schedules(plan: Plan, most: int = 4) -> Iterator[str]:
     """Where schedules stand at 0, 10, 50 and 100% of the budget."""
-    columns = plan.settings.columns
+    columns, first = plan.settings.columns, plan.environments[0]
     for name in ("epsilon", "alpha"):
         keys = (f"{name}_schedule", "schedule_unit", f"{name}_decay", name, f"{name}_final")
         rows = np.flatnonzero(columns[keys[0]] != "constant")
@@ -58,7 +50,11 @@ def describe_schedules(plan: Plan, most: int = 4) -> Iterator[str]:
         distinct = sorted(set(zip(*(columns[key][rows].tolist() for key in keys), strict=True)))
         for index in np.linspace(0, len(distinct) - 1, min(most, len(distinct))).round().astype(int):
             kind, unit, decay, start, final = distinct[index]
-            span, assumed = schedule_span(plan.environments[0], unit)
+            span, assumed = first.span(unit), ""
+            if first.protocol.unit != f"{unit}s":
+                assumed = (
+                    f", if episodes last {number(first.solution.random_length, 3)} steps as the random policy's do"
+                )
             times = [share * span for share in SHARES] if kind in TIMED else [0, 9, 99, 999]
             values = ", ".join(number(schedule_value(kind, start, final, decay, time), 3) for time in times)
             when = f"0, 10, 50 and 100% of the budget{assumed}" if kind in TIMED else "visits 1, 10, 100 and 1,000"

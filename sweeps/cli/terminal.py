@@ -2,6 +2,7 @@
 
 import shlex
 import time
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import pairwise
@@ -16,7 +17,7 @@ from analysis.wording import counted, printable
 from sweeps.cli.plan_text import describe_ends, describe_environment, describe_schedules
 from sweeps.search.counts import rungs
 from sweeps.spec.plan import Plan
-from sweeps.tracking.addresses import is_server
+from sweeps.tracking.destination import is_database
 
 if TYPE_CHECKING:
     from analysis import Results
@@ -31,6 +32,12 @@ class Terminal:
 
     def line(self, label: str, text: str) -> None:
         self.console.print(printable(f"{label:<12}{text}"))
+
+    def warn(self, text: str) -> None:
+        """For what the results do not record, and so is said even when quiet."""
+        if self.console.quiet:
+            warnings.warn(text, stacklevel=2)
+        self.line("Warning", text)
 
     def lap(self, name: str) -> None:
         """A stage has ended."""
@@ -64,10 +71,10 @@ class Terminal:
             self.line("Schedule", schedule)
         if device:
             self.line("Device", device)
-        self.warnings(plan.warnings)
+        self.list_warnings(plan.warnings)
 
-    def warnings(self, warnings: list[dict[str, str]]) -> None:
-        for warning in warnings:
+    def list_warnings(self, listed: list[dict[str, str]]) -> None:
+        for warning in listed:
             self.line("Warning", f"{warning['message']} [{warning['code']}]")
 
     @contextmanager
@@ -93,7 +100,7 @@ class Terminal:
         yield advance
 
     def results(self, results: "Results") -> None:
-        from analysis.verdict import leaderboard_cells, verdict
+        from analysis.report import leaderboard_cells, verdict
 
         header, rows = leaderboard_cells(results, 10)
         widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
@@ -103,7 +110,7 @@ class Terminal:
         self.console.print()
         for label, sentence in verdict(results):
             self.line(label, sentence)
-        self.warnings(results.summary["warnings"])
+        self.list_warnings(results.summary["warnings"])
         self.line("Folder", str(results.folder))
 
     def replayed(self, replay: "Replay") -> None:
@@ -118,12 +125,12 @@ class Terminal:
             )
         self.line("Saved", f"the Q-table and policy in {replay.folder}")
 
-    def tracked(self, links: Mapping[str, str], problem: str | None, folder: Path, uri: str | None) -> None:
-        if problem:
-            command = shlex.join(["qsweep", "track", str(folder), "--tracking-uri", without_password(uri or "")])
-            self.line("Warning", f"MLflow did not get the results: {problem}")
-            self.line("", f"Send them later with: {command}")
-        if links and uri and not is_server(uri):
+    def tracked(self, links: Mapping[str, str], folder: Path, uri: str) -> None:
+        """With no links, MLflow has failed, which has been said."""
+        if not links:
+            command = shlex.join(["qsweep", "track", str(folder), "--tracking-uri", without_password(uri)])
+            self.line("MLflow", f"it lacks these results. Send them later with: {command}")
+        elif is_database(uri):
             option = [] if uri == store_uri(LOCAL_RESULTS) else ["--tracking-uri", without_password(uri)]
             self.line("MLflow", f"the links work while this runs: {shlex.join(['qsweep', 'ui', *option])}")
         for label, link in links.items():

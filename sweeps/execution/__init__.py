@@ -4,13 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from gpu_core import Training
-from gpu_core.backends.devices import DEVICES, count_gpus
-from gpu_core.errors import InputError
+from gpu_core import InputError, Training
+from gpu_core.engine import DEVICES, count_gpus
 from gpu_core.validation import Choice, Number
 from sweeps.execution.packing import Pack
 from sweeps.paths import on_cluster
-from sweeps.spec.plan import Environment
+from sweeps.spec.environment import Environment
 
 
 @dataclass(frozen=True)

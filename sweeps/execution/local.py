@@ -3,12 +3,11 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from gpu_core import Training
-from gpu_core.backends.devices import open_device
-from gpu_core.training import train_settings
+from gpu_core.engine import open_device, train_settings
 from sweeps.errors import SweepError
 from sweeps.execution import Executor, Placement, packing
 from sweeps.execution.packing import Pack
-from sweeps.spec.plan import Environment
+from sweeps.spec.environment import Environment
 
 MOST_FAILURES = 3
 
@@ -19,6 +18,7 @@ class LocalExecutor(Executor):
     def __init__(self, placement: Placement, environments: Sequence[Environment]) -> None:
         self.pack_size, self.environments = placement.pack_size, environments
         self.core = open_device(placement.device)
+        self.core.free_bytes()  # finds a busy or full GPU before anything is written
         self.device = self.core.kind
         self.hardware = self.core.name
         self.remark = f" (no GPU: {self.core.why_not_cuda})" if self.core.why_not_cuda else ""

@@ -3,13 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
-from gpu_core.backends.batches import shape_of
-from gpu_core.backends.job import Task
+from gpu_core.engine import Task, shape_of
 from gpu_core.parameters import variant_groups
 from sweeps.search.settings import Settings
-from sweeps.spec.plan import Environment
+from sweeps.spec.environment import Environment
 
 # A pack is what an interruption loses, so it should take seconds. Steps a pack, and the agents that fill the device.
 STEPS_PER_PACK = {"cuda": 2**39, "cpu": 2**29}
@@ -34,9 +31,7 @@ class Pack:
         return len(self.settings) * len(self.seeds)
 
     def task(self, environments: Sequence[Environment]) -> Task:
-        """For sizing only: the streams are blank."""
-        environment = environments[self.environment]
-        return Task(environment.table, environment.protocol, self.settings.columns, np.zeros(len(self.seeds)))
+        return environments[self.environment].task(self.settings.columns, len(self.seeds))
 
 
 def usual_size(task: Task, device: str) -> int:

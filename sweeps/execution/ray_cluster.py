@@ -10,10 +10,10 @@ from contextlib import contextmanager
 
 import ray
 
-from gpu_core.backends.devices import open_device
-from gpu_core.errors import InputError
+from gpu_core import InputError
+from gpu_core.engine import open_device
 from sweeps.errors import SweepError
-from sweeps.execution.ray_private import QUIET, apply_settings, start_private_ray
+from sweeps.execution.ray_private import QUIET, apply_settings, can_add_gpus, start_private_ray
 from sweeps.paths import on_cluster
 
 JOINING_SECONDS = 8  # how long a GPU node that is still starting is waited for
@@ -56,18 +56,10 @@ def _connect() -> None:
         raise SweepError(f"cannot reach the Ray cluster at {os.environ.get('RAY_ADDRESS')}: {error}") from error
 
 
-def _can_add_gpus() -> bool:
-    """Whether the cluster's autoscaler has a kind of node with a GPU. Ray has no public call for this."""
-    try:
-        return (ray._private.state.state.get_max_resources_from_cluster_config() or {}).get("GPU", 0) > 0
-    except AttributeError:
-        return False
-
-
 def _cluster_device(device: str) -> tuple[str, str]:
     deadline = time.monotonic() + (JOINING_SECONDS if device == "cuda" else 0)
     while device != "cpu":
-        if ray.cluster_resources().get("GPU", 0) > 0 or _can_add_gpus():
+        if ray.cluster_resources().get("GPU", 0) > 0 or can_add_gpus():
             return "cuda", ""
         if time.monotonic() < deadline:
             time.sleep(0.5)

@@ -1,9 +1,8 @@
-"""Settings that stop Ray from contacting anything that the user did not name."""
+"""Every use of Ray's private names. Most stop Ray from contacting anything that the user did not name."""
 
 import logging
 import os
 from typing import Any
-from unittest import mock
 
 QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -12,6 +11,11 @@ QUIET = {
 }
 # Despite its name, this keeps a Ray that starts here on 127.0.0.1 on Linux too.
 LOOPBACK_RAY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+# Ray's constants, and their variables. A program that uses Tune's search spaces has imported it before we set them.
+READ_ON_IMPORT = {
+    "ENABLE_RAY_CLUSTER": "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "RAY_ENABLE_UV_RUN_RUNTIME_ENV",
+}
 
 
 def apply_settings(settings: dict[str, str]) -> None:
@@ -20,19 +24,30 @@ def apply_settings(settings: dict[str, str]) -> None:
 
     for name, value in settings.items():
         os.environ.setdefault(name, value)
-    # Ray reads these two on import, and a program that uses Tune's search spaces has imported it already.
-    for constant, name in (
-        ("ENABLE_RAY_CLUSTER", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"),
-        ("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "RAY_ENABLE_UV_RUN_RUNTIME_ENV"),
-    ):
+    for constant, name in READ_ON_IMPORT.items():
         if name in settings:
             setattr(ray_constants, constant, ray_constants.env_bool(name, False))
 
 
 def start_private_ray(**resources: Any) -> None:
     import ray
+    from ray._private import services
 
     apply_settings(QUIET | LOOPBACK_RAY)
     # The dashboard process asks cloud metadata addresses where it is, and no setting stops it.
-    with mock.patch("ray._private.services.start_api_server", return_value=("", None)):
+    start_dashboard = services.start_api_server
+    services.start_api_server = lambda *arguments, **options: ("", None)
+    try:
         ray.init("local", include_dashboard=False, logging_level=logging.ERROR, log_to_driver=False, **resources)
+    finally:
+        services.start_api_server = start_dashboard
+
+
+def can_add_gpus() -> bool:
+    """Whether the cluster's autoscaler has a kind of node with a GPU."""
+    from ray._private.state import state
+
+    try:
+        return (state.get_max_resources_from_cluster_config() or {}).get("GPU", 0) > 0
+    except AttributeError:
+        return False

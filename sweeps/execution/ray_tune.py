@@ -10,7 +10,6 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from typing import Any
-from unittest import mock
 
 import ray
 from ray import tune
@@ -23,7 +22,7 @@ from sweeps.execution.packing import Pack
 from sweeps.execution.ray_cluster import connection
 from sweeps.execution.ray_dispatch import ATTEMPTS, Dispatcher, TrialsOnDemand
 from sweeps.execution.ray_worker import Mailbox, PackTrial, release
-from sweeps.spec.plan import Environment
+from sweeps.spec.environment import Environment
 
 TUNE_SETTINGS = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
@@ -75,7 +74,9 @@ class RayExecutor(Executor):
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
         mailbox: Any = ray.remote(Mailbox)
         self.mailbox = mailbox.options(name=name, num_cpus=0, scheduling_strategy=here, max_concurrency=10**5).remote()
-        self.stack.enter_context(mock.patch.dict(os.environ, TUNE_SETTINGS | dict(os.environ)))
+        for variable in TUNE_SETTINGS.keys() - os.environ.keys():
+            os.environ[variable] = TUNE_SETTINGS[variable]
+            self.stack.callback(os.environ.pop, variable, None)
         logger = logging.getLogger("ray.tune")
         self.stack.callback(logger.setLevel, logger.level)
         logger.setLevel(logging.CRITICAL)  # failures are reported once, with their cause

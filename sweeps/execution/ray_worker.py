@@ -7,15 +7,14 @@ from typing import Any
 import ray
 from ray import tune
 
-from gpu_core import Training, version
-from gpu_core.backends.devices import open_device
-from gpu_core.training import train_settings
+from gpu_core import Training, engine
+from gpu_core.engine import open_device, train_settings
 
 RESULT = "qsweep_result"
 
 
 def release() -> str:
-    return f"{version.VERSION} (core {version.CORE_VERSION})"
+    return f"{engine.VERSION} (core {engine.CORE_VERSION})"
 
 
 class Mailbox:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from sweeps.spec.sweep import Sweep
+from sweeps.search.space import SearchOptions
 
 FIRST_RUNG = 8
 DEFAULTS = {"top": 16, "seeds": 256, "final_seeds": 4096}
@@ -24,7 +24,7 @@ class Confirmation(NamedTuple):
         return self.top * self.seeds + self.final_seeds
 
 
-def rungs(sweep: Sweep, settings: int) -> list[Rung]:
+def rungs(sweep: SearchOptions, settings: int) -> list[Rung]:
     """With halving, each rung has half the settings and twice the seeds of the one before."""
     ladder = [Rung(settings, min(FIRST_RUNG, sweep.seeds) if sweep.halving else sweep.seeds)]
     while ladder[-1].seeds < sweep.seeds:
@@ -32,14 +32,14 @@ def rungs(sweep: Sweep, settings: int) -> list[Rung]:
     return ladder
 
 
-def search_agents(sweep: Sweep, settings: int) -> int:
+def search_agents(sweep: SearchOptions, settings: int) -> int:
     ladder = rungs(sweep, settings)
     return sum(
         rung.settings * (rung.seeds - below.seeds) for below, rung in zip([Rung(0, 0), *ladder], ladder, strict=False)
     )
 
 
-def confirmation(sweep: Sweep, settings: int) -> Confirmation | None:
+def confirmation(sweep: SearchOptions, settings: int) -> Confirmation | None:
     """Counts that the sweep does not give shrink together, so as to cost no more than the search."""
     if sweep.confirm is None:
         return None

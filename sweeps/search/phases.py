@@ -1,4 +1,4 @@
-"""From the plan to a winner: `search` narrows the field, `confirm` picks among the finalists, `final` measures."""
+"""From settings to a winner: `search` narrows the field, `confirm` picks among the finalists, `final` measures."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from analysis.statistics import ranking
-from analysis.statistics.intervals import Interval, defined_mean, mean_interval
+from analysis import statistics
+from analysis.statistics import Interval, defined_mean, mean_interval
 from gpu_core.metrics import DIVERGED, METRICS
 from gpu_core.validation import Array
 from sweeps.search import counts
 from sweeps.search.settings import Settings
+from sweeps.search.space import SearchOptions
 from sweeps.search.tpe import search_by_tpe
-from sweeps.spec.plan import Plan
 
 SPEED = "mean_greedy_return"
 MOST_CONTESTS = 4  # each but the last was won by a setting that then diverged
@@ -37,7 +37,7 @@ class Judged(NamedTuple):
 
     settings: Settings
     scores: Array  # [setting, seed]: the metric, or its scaled mean over several environments
-    faults: Array  # see ranking.faults_of
+    faults: Array  # see statistics.faults_of
     rows: Array  # where each stood in the request
 
 
@@ -51,16 +51,16 @@ class SearchResult:
     best: dict[str, Any] | None  # None where no setting can win
     finalists: int  # the winner, and those that it was tested against
     ties: list[str]
-    scales: list[ranking.Scale] | None
+    scales: list[statistics.Scale] | None
 
 
 class Judge:
     """Turns agents into scores. With several environments, the first round fixes the scales."""
 
-    def __init__(self, plan: Plan, evaluate: Evaluate) -> None:
-        self.metric, self.evaluate = plan.sweep.metric, evaluate
-        self.several = len(plan.environments) > 1
-        self.scales: dict[str, list[ranking.Scale]] = {}
+    def __init__(self, metric: str, environments: int, evaluate: Evaluate) -> None:
+        self.metric, self.evaluate = metric, evaluate
+        self.several = environments > 1
+        self.scales: dict[str, list[statistics.Scale]] = {}
         # Scaled scores run from worst to best whatever the metric.
         self.sign = 1 if self.several or METRICS[self.metric].more_is_better else -1
 
@@ -69,9 +69,11 @@ class Judge:
         if not self.several:
             return values[0]
         if name not in self.scales:
-            self.scales[name] = [ranking.Scale.of(defined_mean(each), METRICS[name].more_is_better) for each in values]
+            self.scales[name] = [
+                statistics.Scale.of(defined_mean(each), METRICS[name].more_is_better) for each in values
+            ]
         # With nothing to tell them apart, all settings are level, and one still wins.
-        return ranking.combine(values, self.scales[name]) if self.has_scale(name) else np.zeros(values[0].shape)
+        return statistics.combine(values, self.scales[name]) if self.has_scale(name) else np.zeros(values[0].shape)
 
     def has_scale(self, name: str) -> bool:
         return not self.several or any(scale.has_weight for scale in self.scales[name])
@@ -79,9 +81,9 @@ class Judge:
     def __call__(self, request: Request) -> Judged:
         agents = self.evaluate(request, tuple({self.metric, SPEED, "flags"}))
         scores = self._combined(agents, self.metric)
-        faults = ranking.faults_of(scores, np.any([each["flags"] & DIVERGED for each in agents], axis=(0, 2)))
+        faults = statistics.faults_of(scores, np.any([each["flags"] & DIVERGED for each in agents], axis=(0, 2)))
         speeds = defined_mean(self._combined(agents, SPEED))
-        order = ranking.order_settings(self.sign * defined_mean(scores), speeds, faults)
+        order = statistics.order_settings(self.sign * defined_mean(scores), speeds, faults)
         return Judged(request.settings[order], scores[order], faults[order], order)
 
     def for_tpe(self, settings: Settings, seeds: int) -> Array:
@@ -90,9 +92,8 @@ class Judge:
         return means[np.argsort(judged.rows)]
 
 
-def _narrow(plan: Plan, judge: Judge) -> list[tuple[Request, Judged]]:
+def _narrow(sweep: SearchOptions, settings: Settings, judge: Judge) -> list[tuple[Request, Judged]]:
     """The settings by the rung at which they left, the last rung first."""
-    sweep, settings = plan.sweep, plan.settings
     if sweep.method == "tpe":
         settings = search_by_tpe(sweep, lambda new: judge.for_tpe(new, counts.rungs(sweep, 1)[0].seeds))
     ladder, groups = counts.rungs(sweep, len(settings)), []
@@ -120,7 +121,7 @@ class Contest:
         """Those that diverge drop below every setting that has not."""
         judged = self.judge(Request(phase, self.settings[rows], seeds))
         self.order[: len(rows)] = rows = rows[judged.rows]
-        self.faults[rows[judged.faults == ranking.HAS_DIVERGED]] = ranking.HAS_DIVERGED
+        self.faults[rows[judged.faults == statistics.HAS_DIVERGED]] = statistics.HAS_DIVERGED
         self.order = self.order[np.argsort(self.faults[self.order], kind="stable")]
         if phase == "confirm":
             self.confirm_scores[:, rows], self.confirmed[rows] = mean_interval(judged.scores), True
@@ -130,7 +131,7 @@ class Contest:
         """The round that picked the winner, who is then first in `order`. None where there is none."""
         for _ in range(MOST_CONTESTS):
             top = self.order[: confirmation.top]
-            if self.faults[top[0]] == ranking.HAS_DIVERGED:
+            if self.faults[top[0]] == statistics.HAS_DIVERGED:
                 break
             deciding = None
             if confirmation.seeds:
@@ -140,7 +141,7 @@ class Contest:
             first = self.order[:1].copy()
             self.finals.append(Request("final", self.settings[first], confirmation.final_seeds))
             final = self._judged("final", first, confirmation.final_seeds)
-            if final.faults[0] < ranking.HAS_DIVERGED:
+            if final.faults[0] < statistics.HAS_DIVERGED:
                 return deciding or final
         return None
 
@@ -149,16 +150,38 @@ class Contest:
         return [Request("confirm", finalists, confirmation.seeds)] * bool(len(finalists)) + self.finals
 
 
-def search(plan: Plan, evaluate: Evaluate) -> SearchResult:
-    judge = Judge(plan, evaluate)
-    groups = _narrow(plan, judge)
+def search(
+    sweep: SearchOptions,
+    known: Settings,
+    environments: list[str],
+    evaluate: Evaluate,
+    preview: Callable[[SearchResult], None] | None = None,
+) -> SearchResult:
+    """`known` are the settings of a method that chooses them before any result.
+
+    `preview` is given the ranking as it stands before confirmation, which as a rule reorders only the finalists.
+    """
+    judge = Judge(sweep.metric, len(environments), evaluate)
+    groups = _narrow(sweep, known, judge)
+    confirmation = counts.confirmation(sweep, sum(len(request.settings) for request, _ in groups))
+    if preview and confirmation:
+        preview(_conclude(judge, groups, None, environments))
+    return _conclude(judge, groups, confirmation, environments)
+
+
+def _conclude(
+    judge: Judge,
+    groups: list[tuple[Request, Judged]],
+    confirmation: counts.Confirmation | None,
+    environments: list[str],
+) -> SearchResult:
     requests, rungs = [request for request, _ in groups], [judged for _, judged in groups]
     settings = Settings.union([each.settings for each in rungs])
     contest = Contest(judge, settings, np.concatenate([each.faults for each in rungs]))
     leading = next(each for each in rungs if each.settings.ids[0] == settings.ids[contest.order[0]])
     deciding = leading if _can_win(leading) else None
     headline, top = Request("search", leading.settings[:1], leading.scores.shape[1]), counts.DEFAULTS["top"]
-    if deciding and (confirmation := counts.confirmation(plan.sweep, len(settings))):
+    if deciding and confirmation:
         deciding, top = contest.hold(confirmation), confirmation.top
         requests += contest.requests(confirmation)
         headline = contest.finals[-1] if deciding else headline
@@ -173,17 +196,17 @@ def search(plan: Plan, evaluate: Evaluate) -> SearchResult:
         best |= _ends(defined * judge(headline).scores[0])
         best |= {"seeds": headline.seeds, "search_mean": float(intervals[0, 0])}
         best["environments"] = [
-            {"name": environment.table.name, **_ends(agents[judge.metric][0])}
-            for environment, agents in zip(plan.environments, evaluate(headline, (judge.metric,)), strict=True)
+            {"name": name, **_ends(agents[judge.metric][0])}
+            for name, agents in zip(environments, judge.evaluate(headline, (judge.metric,)), strict=True)
         ]
         finalists = int((deciding.faults[:top] == deciding.faults[0]).sum())
-        ties = deciding.settings[1:finalists][ranking.tied_with_first(deciding.scores[:finalists])].names()
+        ties = deciding.settings[1:finalists][statistics.tied_with_first(deciding.scores[:finalists])].names()
     scales = judge.scales.get(judge.metric)
     return SearchResult(requests, ranked, Interval(*intervals), confirm_scores, headline, best, finalists, ties, scales)
 
 
 def _can_win(judged: Judged) -> bool:
-    return bool(judged.faults[0] < ranking.HAS_DIVERGED and not np.isnan(judged.scores[0]).all())
+    return bool(judged.faults[0] < statistics.HAS_DIVERGED and not np.isnan(judged.scores[0]).all())
 
 
 def _ends(scores: Array) -> dict[str, float]:

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.errors import InputError
+from gpu_core import InputError
 from gpu_core.parameters import PARAMETERS, complete, refuse_unused
 from gpu_core.validation import Array
 from sweeps.search.settings import Settings, hash_text
-from sweeps.spec.sweep import MOST_BLOCKS, MOST_SETTINGS, Block, Sweep
+from sweeps.search.space import MOST_BLOCKS, MOST_SETTINGS, Block, SearchOptions
 
 
 def branches(block: Block) -> Iterator[tuple[dict[str, Any], Block]]:
@@ -28,7 +28,7 @@ def branches(block: Block) -> Iterator[tuple[dict[str, Any], Block]]:
         )
 
 
-def check_parameters(sweep: Sweep) -> None:
+def check_parameters(sweep: SearchOptions) -> None:
     """Refuse a parameter that no setting can use, and a combination that no setting may have."""
     used: set[str] = set()
     kernels = sum(
@@ -45,7 +45,7 @@ def check_parameters(sweep: Sweep) -> None:
     refuse_unused((name for block in sweep.blocks for name in block), used)
 
 
-def grid(sweep: Sweep) -> Settings:
+def grid(sweep: SearchOptions) -> Settings:
     parts = [branch for block in sweep.blocks for branch in branches(block)]
     count = sum(math.prod(axis.count for axis in axes.values()) for _, axes in parts)
     _check_count(count)
@@ -66,7 +66,7 @@ def _check_count(count: int) -> None:
         )
 
 
-def _shares(sweep: Sweep, block: int, names: list[str], count: int) -> list[Array]:
+def _shares(sweep: SearchOptions, block: int, names: list[str], count: int) -> list[Array]:
     """For each name, `count` numbers from 0 up to 1."""
     if sweep.method == "sobol" and names:
         from scipy.stats import qmc
@@ -77,7 +77,7 @@ def _shares(sweep: Sweep, block: int, names: list[str], count: int) -> list[Arra
     return [np.random.default_rng([sweep.random_seed, block, hash_text(name)]).random(count) for name in names]
 
 
-def sample(sweep: Sweep, samples: int) -> Settings:
+def sample(sweep: SearchOptions, samples: int) -> Settings:
     """The first `samples` of an endless sequence, in which the blocks take turns."""
     parts, total = [], 0
     for index, block in enumerate(sweep.blocks[:samples]):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpu_core.backends.streams import mix
+from gpu_core.engine import mix
 from gpu_core.parameters import PARAMETERS, Columns, count_settings, select
 from gpu_core.validation import Array
 

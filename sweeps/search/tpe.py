@@ -9,13 +9,12 @@ import numpy as np
 from gpu_core.parameters import complete
 from gpu_core.validation import Array
 from sweeps.search.settings import Settings
-from sweeps.spec.parameter_values import Values
-from sweeps.spec.sweep import Sweep
+from sweeps.search.space import SearchOptions, Values
 
 FIRST_BATCH = 32
 
 
-def _propose(trial: Any, sweep: Sweep) -> Settings:
+def _propose(trial: Any, sweep: SearchOptions) -> Settings:
     index = trial.suggest_categorical("block", range(len(sweep.blocks)))
     values = {}
     for name, axis in sweep.blocks[index].items():
@@ -26,23 +25,24 @@ def _propose(trial: Any, sweep: Sweep) -> Settings:
     return Settings.of(complete(values))
 
 
-def search_by_tpe(sweep: Sweep, score: Callable[[Settings], Array]) -> Settings:
+def search_by_tpe(sweep: SearchOptions, score: Callable[[Settings], Array]) -> Settings:
     """`score` trains a round's new settings, and gives a number for each: more is better."""
     import optuna
 
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     try:
-        with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
-            seed = int(np.random.SeedSequence(sweep.random_seed).generate_state(1)[0])
-            # The constant liar keeps the proposals of one batch apart.
-            sampler = optuna.samplers.TPESampler(seed=seed, multivariate=True, group=True, constant_liar=True)
-            return _rounds(optuna.create_study(direction="maximize", sampler=sampler), sweep, score)
+        seed = int(np.random.SeedSequence(sweep.random_seed).generate_state(1)[0])
+        # Not catch_warnings, which is not safe in threads.
+        warnings.filterwarnings("ignore", ".*(multivariate|group|constant_liar)", optuna.exceptions.ExperimentalWarning)
+        # The constant liar keeps the proposals of one batch apart.
+        sampler = optuna.samplers.TPESampler(seed=seed, multivariate=True, group=True, constant_liar=True)
+        return _rounds(optuna.create_study(direction="maximize", sampler=sampler), sweep, score)
     finally:
         optuna.logging.set_verbosity(verbosity)
 
 
-def _rounds(study: Any, sweep: Sweep, score: Callable[[Settings], Array]) -> Settings:
+def _rounds(study: Any, sweep: SearchOptions, score: Callable[[Settings], Array]) -> Settings:
     asked, rounds, scores = 0, [], dict[int, float]()
     while asked < (sweep.samples or 0):
         # The sizes do not depend on `samples`, so more samples extend the same sequence.

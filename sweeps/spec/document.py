@@ -1,6 +1,7 @@
 """A sweep as written: from a file, a bundled example or a dict, with `--set` applied."""
 
 import json
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -8,19 +9,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from gpu_core.errors import InputError, show, unknown
-from gpu_core.text import read_text
-from gpu_core.validation import refusal
+from gpu_core import InputError
+from gpu_core.engine import read_text
+from gpu_core.validation import refusal, show, unknown
 from sweeps.spec.yaml_text import Lines, parse
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 LARGEST_FILE = 2**21
+MOST_PROBLEMS = 50  # that are listed
 
 SweepSource = str | Path | Mapping[str, Any]
-
-
-class PlacedError(InputError):
-    """Already says where in the file."""
 
 
 @dataclass
@@ -31,18 +29,26 @@ class Document:
     origin: str = "the sweep"
     lines: Lines = field(default_factory=dict)
     text: str | None = None  # the file, unless --set changed what it says
+    path: Path | None = None  # of the file
+    problems: list[tuple[int | None, InputError]] = field(default_factory=list)
 
     @contextmanager
     def at(self, *path: Any) -> Iterator[None]:
-        """Bad input found within is reported with the line of this key."""
+        """Bad input found within is noted with the line of this key, and reading goes on."""
         try:
             yield
-        except PlacedError:
-            raise
         except InputError as error:
-            if path not in self.lines:
-                raise
-            raise PlacedError(f"{self.origin}, line {self.lines[path]}: {error}") from error
+            self.problems.append((self.lines.get(path), error))
+
+    def refuse_problems(self) -> None:
+        """Every problem noted so far, in one message."""
+        if len(self.problems) == 1:
+            [(line, error)] = self.problems
+            raise InputError(f"{self.origin}, line {line}: {error}" if line else str(error)) from error
+        if self.problems:
+            ordered = sorted(self.problems, key=lambda problem: problem[0] or math.inf)
+            listed = [f"- line {line}: {error}" if line else f"- {error}" for line, error in ordered[:MOST_PROBLEMS]]
+            raise InputError("\n".join([f"{self.origin} has {len(ordered):,} problems:", *listed]))
 
     def set(self, assignment: str) -> None:
         key, equals, text = assignment.partition("=")
@@ -107,9 +113,15 @@ def read_document(source: SweepSource, assignments: Sequence[str] = ()) -> Docum
         values, lines = parse(text := read_text(path, LARGEST_FILE), str(source))
         if not isinstance(values, dict):
             raise InputError(f"{source} holds {show(values)}, but must hold keys such as env, steps and parameters.")
-        document = Document(values, path.stem, path.parent, str(source), lines, text)
+        document = Document(values, path.stem, path.parent, str(source), lines, text, path)
     else:
         raise refusal("sweep", source, "a path, an example's name or a dict")
     for assignment in assignments:
         document.set(assignment)
+    with document.at("base_dir"):
+        if not isinstance(base := document.values.get("base_dir", "."), str | Path):
+            raise refusal("base_dir", base, "the path of a folder")
+        document.folder /= Path(base).expanduser()
+        if not document.folder.is_dir():
+            raise refusal("base_dir", str(base), f"a folder, and {document.folder.resolve()} is none")
     return document

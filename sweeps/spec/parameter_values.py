@@ -1,91 +1,23 @@
-"""The values that one parameter takes in a sweep."""
+"""Reading the values that one parameter takes in a sweep."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from gpu_core.errors import InputError, show, unknown
+from gpu_core import InputError
 from gpu_core.parameters import Parameter
-from gpu_core.validation import Array, Choice, Number, refusal
+from gpu_core.validation import Choice, Number, refusal, show, unknown
+from sweeps.search.space import Axis, Range, Steps, Values, rounded
 from sweeps.spec.tune_spaces import from_tune
 
 SCALES = Choice(("linear", "log", "log_complement"))
-DISTRIBUTIONS = {"uniform": "linear", "int_uniform": "linear", "log_uniform_values": "log"}  # W&B's names
-KEYS = ("min", "max", "scale", "count", "value", "values", "distribution")
+# W&B's names.
+DISTRIBUTIONS = {"uniform": "linear", "int_uniform": "linear", "log_uniform_values": "log"}
+DISTRIBUTIONS |= {"q_uniform": "linear", "q_log_uniform_values": "log"}
+KEYS = ("min", "max", "scale", "count", "step", "q", "value", "values", "distribution")
 ALIASES = {"low": "min", "high": "max", "num": "count", "n": "count", "steps": "count", "log": "scale: log"}
-
-
-def rounded(values: Array) -> Array:
-    """To 12 significant digits, so that a setting's id does not hang on the last bit of a logarithm."""
-    return np.array([float(f"{value:.12g}") for value in values.tolist()]) if values.dtype.kind == "f" else values
-
-
-@dataclass(frozen=True)
-class Values:
-    values: Array
-    crossed: bool = False  # as Tune's grid_search: each sample is tried with every value
-
-    @property
-    def count(self) -> int:
-        return len(self.values)
-
-    @property
-    def largest(self) -> Any:
-        return max(self.values.tolist())
-
-    def grid(self) -> Array:
-        return self.values
-
-    def at(self, shares: Array) -> Array:
-        """The values for numbers from 0 up to 1."""
-        return self.values[(shares * self.count).astype(np.int64)]
-
-    def written(self) -> Any:
-        if self.crossed:
-            return {"grid_search": self.values.tolist()}
-        return self.values.tolist() if self.count > 1 else self.values[0].item()
-
-
-@dataclass(frozen=True)
-class Range:
-    low: float
-    high: float
-    scale: str
-    count: int  # on a grid; 0 where not given
-    whole: bool  # takes whole numbers only
-    dtype: type
-
-    @property
-    def largest(self) -> float:
-        return self.high
-
-    def _between(self, low: float, high: float, shares: Array) -> Array:
-        if self.scale == "log":
-            values = np.exp(np.log(low) + shares * np.log(high / low))
-        elif self.scale == "log_complement":
-            values = 1 - np.exp(np.log(1 - low) + shares * np.log((1 - high) / (1 - low)))
-        else:
-            values = low * (1 - shares) + high * shares
-            values[np.abs(values) < 1e-13 * (high - low)] = 0  # rounding error is all that is left there
-        return np.clip(rounded(np.floor(values + 0.5) if self.whole else values), self.low, self.high).astype(
-            self.dtype
-        )
-
-    def grid(self) -> Array:
-        return np.unique(self._between(self.low, self.high, np.linspace(0, 1, self.count)))
-
-    def at(self, shares: Array) -> Array:
-        margin = 0.5 * self.whole  # so that the ends are as likely as their neighbours
-        return self._between(self.low - margin, self.high + margin, shares)
-
-    def written(self) -> Any:
-        spacing = {"distribution": "int_uniform"} if self.whole and self.dtype is float else {"scale": self.scale}
-        return {"min": self.low, "max": self.high, **spacing} | ({"count": self.count} if self.count else {})
-
-
-Axis = Values | Range
 
 
 def read_axis(parameter: Parameter, given: Any, on_grid: bool) -> Axis:
@@ -110,13 +42,13 @@ def read_axis(parameter: Parameter, given: Any, on_grid: bool) -> Axis:
     return Values(column[np.sort(np.unique(column, return_index=True)[1])], crossed)
 
 
-def _read_range(parameter: Parameter, key: str, given: Mapping[str, Any], on_grid: bool) -> Range:
+def _read_range(parameter: Parameter, key: str, given: Mapping[str, Any], on_grid: bool) -> Axis:
     allowed, distribution = parameter.allowed, given.get("distribution")
     if parameter.structural or not isinstance(allowed, Number):
         raise refusal(key, given, f"a value or a list of values, each {allowed}")
-    if distribution == "log_uniform":
+    if distribution in ("log_uniform", "q_log_uniform"):
         raise InputError(
-            f"{key}.distribution is 'log_uniform', whose bounds W&B takes as exponents. "
+            f"{key}.distribution is '{distribution}', whose bounds W&B takes as exponents. "
             "Write scale: log, with the values themselves as min and max."
         )
     if "min" not in given or "max" not in given:
@@ -135,9 +67,24 @@ def _read_range(parameter: Parameter, key: str, given: Mapping[str, Any], on_gri
         raise refusal(f"{key}.min", low, "above 0 for scale: log")
     if scale == "log_complement" and (high >= 1 or whole):
         raise refusal(f"{key}.max", high, "below 1 for scale: log_complement")
+    if "step" in given or "q" in given or str(distribution).startswith("q_"):
+        return _read_steps(key, given, Range(low, high, scale, 0, whole, int if allowed.integer else float))
     if on_grid and "count" not in given:
         raise InputError(f"{key} is {show(given)}, but a grid needs its count. Add count, or use method: random.")
     count = (
         Number(1 if low == high else 2, 10**9, True).check(f"{key}.count", given["count"]) if "count" in given else 0
     )
     return Range(low, high, scale, count, whole, int if allowed.integer else float)
+
+
+def _read_steps(key: str, given: Mapping[str, Any], span: Range) -> Steps:
+    """`step` counts from min, as in Optuna. `q` takes multiples of itself, as in W&B, where it is 1 unless given."""
+    if "count" in given or ("step" in given and "q" in given) or span.scale == "log_complement":
+        raise refusal(key, given, "a linear or log range with only one of count, step and q")
+    name = "step" if "step" in given else "q"
+    step = Number(1 if span.whole else 1e-12, 1e38, span.whole).check(f"{key}.{name}", given.get(name, 1))
+    low = span.low if name == "step" else rounded(np.array([step * math.ceil(span.low / step - 1e-9)]))[0].item()
+    count = math.floor((span.high - low) / step + 1e-9) + 1
+    if count < 1:
+        raise refusal(f"{key}.{name}", step, "small enough to have a multiple between min and max")
+    return Steps(low, step, count, span.scale, span.dtype)

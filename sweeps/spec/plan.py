@@ -4,37 +4,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from gpu_core import Solution, Table, load_environment, solve
-from gpu_core.errors import InputError
-from gpu_core.protocol import Protocol
+from gpu_core import InputError, Table, load_environment, solve
+from gpu_core.engine import Protocol, bytes_per_agent, open_device
+from gpu_core.parameters import select, variant_groups
 from sweeps.search import counts, sampling
 from sweeps.search.settings import Settings
 from sweeps.spec.document import Document, SweepSource, read_document
-from sweeps.spec.plan_warnings import diagnose_batches, diagnose_horizon, diagnose_plan
+from sweeps.spec.environment import Environment
+from sweeps.spec.plan_warnings import plan_warnings, schedule_warnings
 from sweeps.spec.sweep import Sweep, read_sweep
 
 MOST_AGENTS = 2**26
 MOST_CURVE_POINTS = 2**27  # over all settings
-
-
-@dataclass(frozen=True)
-class Environment:
-    table: Table
-    protocol: Protocol
-    solution: Solution
-
-    def described(self) -> dict[str, Any]:
-        return {
-            "name": self.table.name,
-            "states": self.table.states,
-            "actions": self.table.actions,
-            "time_limit": self.table.time_limit,
-            "optimal_return": self.solution.optimal_return,
-            "random_return": self.solution.random_return,
-            "table": self.table.digest,
-            "eval_gamma": self.protocol.eval_gamma,
-            "eval_horizon": self.protocol.eval_horizon,
-        }
+SURELY_FITTING_BYTES = 2**27
 
 
 @dataclass(frozen=True)
@@ -44,6 +26,7 @@ class Plan:
     settings: Settings  # for tpe, only a random stand-in
     warnings: list[dict[str, str]]
     document: Document
+    largest_agent_bytes: int
 
     @property
     def setting_count(self) -> int:
@@ -61,6 +44,16 @@ class Plan:
     def agents(self) -> int:
         return self.search_agents + len(self.environments) * (self.confirmation.agents if self.confirmation else 0)
 
+    def check_memory(self) -> None:
+        """Refuse an agent that this machine could not train. Opening a GPU is slow, so small ones just pass."""
+        if self.largest_agent_bytes > SURELY_FITTING_BYTES:
+            device = open_device()
+            if self.largest_agent_bytes > (free := device.free_bytes()):
+                raise InputError(
+                    f"one agent needs {self.largest_agent_bytes / 1e9:.3g} GB, and {device.name} has "
+                    f"{free / 1e9:.3g} GB free. Use a smaller table, network or replay buffer, or a larger machine."
+                )
+
     def described(self) -> dict[str, Any]:
         return {
             "settings": self.setting_count,
@@ -77,20 +70,28 @@ def make_plan(source: SweepSource, assignments: Sequence[str] = ()) -> Plan:
     with document.at("parameters"):
         sampling.check_parameters(sweep)
         settings = sampling.sample(sweep, sweep.samples) if sweep.samples else sampling.grid(sweep)
-    _check_size(sweep, len(settings))
-    with document.at("env"):
-        tables = _named_apart([load_environment(env, folder=document.folder) for env in sweep.environments], sweep)
+    if not document.problems:
+        _check_size(sweep, len(settings))
+    tables = []
+    for env in sweep.environments:
+        with document.at("env"):
+            tables.append(load_environment(env, folder=document.folder))
+    document.refuse_problems()
+    tables = _named_apart(tables, sweep)
     protocols = [Protocol.resolve(table, **sweep.protocol_options()) for table in tables]
     environments = [
         Environment(table, protocol, solve(table, eval_gamma=protocol.eval_gamma, eval_horizon=protocol.eval_horizon))
         for table, protocol in zip(tables, protocols, strict=True)
     ]
     agents = counts.search_agents(sweep, len(settings))
-    warnings: list[dict[str, str]] = []
-    for environment in environments:
-        warnings += [*diagnose_plan(environment, agents), *diagnose_batches(environment, settings.columns)]
-        warnings += diagnose_horizon(environment) if sweep.eval_horizon is None else ()
-    return Plan(sweep, environments, settings, warnings, document)
+    warnings = [
+        each for environment in environments for each in plan_warnings(environment, sweep, settings.columns, agents)
+    ]
+    warnings += schedule_warnings(environments[0], settings.columns)
+    # Sizing the agents also finds an environment that a learner cannot use.
+    variants = [select(settings.columns, rows[:1]) for rows in variant_groups(settings.columns)]
+    largest = max(bytes_per_agent(each.task(columns, 1)) for each in environments for columns in variants)
+    return Plan(sweep, environments, settings, warnings, document, largest)
 
 
 def _named_apart(tables: list[Table], sweep: Sweep) -> list[Table]:

@@ -1,30 +1,64 @@
-"""Warnings that need the environment's table: before training, and of the winner's policies."""
+"""Warnings before training, for what a sweep can get wrong without being invalid."""
 
-import math
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from analysis.wording import number, warning
-from gpu_core import Table
-from gpu_core.backends.batches import reward_unit
-from gpu_core.environments.tables.policies import greedy_policy, share_that_cannot_end
-from gpu_core.parameters import Columns
-from gpu_core.protocol import least_reaching
-from gpu_core.validation import Array
+from analysis.wording import counted, number, parameter_value, warning
+from gpu_core import Table, solve
+from gpu_core.engine import HORIZON, least_reaching, reward_unit, time_to_floor
+from gpu_core.parameters import TIMED, Columns
+from sweeps.spec.environment import Environment
+from sweeps.spec.sweep import Sweep
 
-if TYPE_CHECKING:
-    from sweeps.spec.plan import Environment
-
+Warnings = Iterator[dict[str, str]]
+MOST_HORIZON_WORK = 2 * 10**8  # multiply-adds, for each longer horizon that is tried
+COLLAPSE = 10  # episodes or steps, within which a schedule's end is taken for a mistake
 SCORING_OPERATIONS_PER_STEP = 30  # about what one training step costs, in scoring's multiply-adds
 
 
-def _pays_only_prizes(table: Table) -> bool:
+def pays_only_prizes(table: Table) -> bool:
     return bool(table.reward.min() >= 0 and table.reward.max() > 0)
 
 
-def diagnose_plan(environment: "Environment", agents: int) -> Iterator[dict[str, str]]:
+def plan_warnings(environment: Environment, sweep: Sweep, columns: Columns, agents: int) -> Warnings:
+    yield from (warning(code, message) for code, message in environment.table.caveats.items())
+    # A horizon that ends too soon is the likelier cause of scores that are all alike.
+    cut = list(_cut_horizon(environment)) if sweep.eval_horizon is None else []
+    if not cut and _all_policies_score_alike(environment):
+        yield _nothing_to_learn(environment)
+    else:
+        yield from _ceilings(environment)
+    yield from _scoring_cost(environment, agents)
+    yield from _rounded_rewards(environment, columns)
+    yield from cut
+
+
+def _all_policies_score_alike(environment: Environment) -> bool:
+    table, protocol, solution = environment.table, environment.protocol, environment.solution
+    if not np.isclose(solution.optimal_return, solution.random_return, rtol=1e-9, atol=0):
+        return False
+    opposite = replace(table, reward=-table.reward)
+    worst = -solve(opposite, eval_gamma=protocol.eval_gamma, eval_horizon=protocol.eval_horizon).optimal_return
+    return bool(np.isclose(solution.optimal_return, worst, rtol=1e-9, atol=0))
+
+
+def _nothing_to_learn(environment: Environment) -> dict[str, str]:
+    table, reached = environment.table, np.zeros(len(environment.table.start), bool)
+    reached[table.reachable] = True
+    reached[table.next_state[np.repeat(reached, np.diff(table.offsets[:: table.actions]))]] = True
+    advice = "Check env.start, the rewards and env.time_limit."
+    if unreachable := int((~reached).sum()):
+        advice = f"From the start, {unreachable:,} of its {table.states:,} states cannot be reached. Check env.start."
+    return warning(
+        "nothing_to_learn",
+        f"every policy on {table.name} gets {number(environment.solution.optimal_return)}, so no setting can beat "
+        f"another. {advice}",
+    )
+
+
+def _ceilings(environment: Environment) -> Warnings:
     table, protocol, optimum = environment.table, environment.protocol, environment.solution.optimal_return
     if protocol.target is not None and least_reaching(protocol.target) > optimum:
         yield warning(
@@ -32,17 +66,21 @@ def diagnose_plan(environment: "Environment", agents: int) -> Iterator[dict[str,
             f"target is {protocol.target:g}, but the best policy on {table.name} gets {number(optimum)}. Lower the "
             "target.",
         )
-    if _pays_only_prizes(table) and protocol.eval_gamma == 1 and optimum < 0.05 * table.reward[table.reward > 0].min():
+    if pays_only_prizes(table) and protocol.eval_gamma == 1 and optimum < 0.05 * table.reward[table.reward > 0].min():
         hint = "kwargs: {is_slippery: false}, since maps are slippery by default, or " * (table.grid is not None)
         yield warning(
             "low_ceiling",
             f"the best policy on {table.name} gets only {number(optimum, 2)} in {protocol.eval_horizon:,} steps, so "
             f"every setting will score near 0. Try {hint}a longer env.time_limit.",
         )
+
+
+def _scoring_cost(environment: Environment, agents: int) -> Warnings:
+    table, protocol = environment.table, environment.protocol
     # A state has at most this many distinct successors.
     live = len(table.reachable)
     operations = protocol.eval_points * protocol.eval_horizon * (live + min(len(table.reward), live * live))
-    steps = protocol.budget * (environment.solution.random_length if protocol.unit == "episodes" else 1)
+    steps = environment.span("step")
     if operations > SCORING_OPERATIONS_PER_STEP * steps and (operations > 1e9 or operations * agents > 1e13):
         yield warning(
             "scoring_cost",
@@ -51,19 +89,28 @@ def diagnose_plan(environment: "Environment", agents: int) -> Iterator[dict[str,
         )
 
 
-def diagnose_horizon(environment: "Environment") -> Iterator[dict[str, str]]:
-    """For a sweep that gives no eval_horizon."""
+def _cut_horizon(environment: Environment) -> Warnings:
     table, protocol = environment.table, environment.protocol
-    if table.time_limit is None and protocol.eval_gamma == 1 and not environment.solution.settled:
-        yield warning(
-            "horizon_cuts",
-            f"the best policy on {table.name} is still under way after the {protocol.eval_horizon:,} steps that are "
-            "scored by default, so scores depend on that number. Give env.time_limit, eval_horizon, or eval_gamma "
-            "below 1.",
-        )
+    if table.time_limit is not None or protocol.eval_gamma < 1 or environment.solution.settled:
+        return
+    advice = "Give env.time_limit, eval_horizon, or eval_gamma below 1."
+    for horizon in (digit * 10**power for power in range(3, 8) for digit in (2, 5, 10)):
+        if horizon > HORIZON.high or horizon * len(table.reward) > MOST_HORIZON_WORK:
+            break
+        if (uncut := solve(table, eval_gamma=1, eval_horizon=horizon)).settled:
+            optimum = (
+                f"{uncut.optimal_return:,.0f}" if abs(uncut.optimal_return) >= 1000 else number(uncut.optimal_return)
+            )
+            advice = f"Uncut, the optimum is {optimum}, and eval_horizon: {horizon} is long enough for that. {advice}"
+            break
+    yield warning(
+        "horizon_cuts",
+        f"the best policy on {table.name} is still under way after the {protocol.eval_horizon:,} steps that are "
+        f"scored by default, so scores depend on that number. {advice}",
+    )
 
 
-def diagnose_batches(environment: "Environment", columns: Columns) -> Iterator[dict[str, str]]:
+def _rounded_rewards(environment: Environment, columns: Columns) -> Warnings:
     """Agents that learn from batches sum errors and rewards as integers."""
     table = environment.table
     if not ((columns["num_envs"] > 1) | (columns["replay_size"] > 0) | (columns["algorithm"] == "dqn")).any():
@@ -80,40 +127,38 @@ def diagnose_batches(environment: "Environment", columns: Columns) -> Iterator[d
             )
 
 
-def diagnose_winner(
-    environment: "Environment", parameters: Mapping[str, Any], reward_per_step: Array, q_tables: Array
-) -> Iterator[dict[str, str]]:
-    table, ties = environment.table, parameters["tie_break"]
-    unrewarded = float(np.mean(reward_per_step == 0))
-    if _pays_only_prizes(table) and unrewarded >= 0.5:
-        hint = "tie_break: random, as with equal Q the first action is always taken; or " * (ties == "first")
-        yield warning(
-            "never_rewarded",
-            f"{unrewarded:.0%} of the winner's agents never got a reward on {table.name}, so they learned nothing."
-            f"{_epsilon_floor(parameters)} Try {hint}more exploration, a higher q_init, or a larger budget.",
-        )
-    if share_that_cannot_end(table, np.eye(table.actions)[environment.solution.policy]) < 0.5:
-        stuck = np.mean([share_that_cannot_end(table, greedy_policy(q, ties)) >= 0.5 for q in q_tables])
-        if stuck >= 0.05:
-            yield warning(
-                "policy_never_ends",
-                f"{stuck:.0%} of {len(q_tables)} greedy policies of the winner never end an episode on {table.name}: "
-                f"they loop until scoring stops at {environment.protocol.eval_horizon:,} steps, which drags down "
-                "greedy_return. Try a lower or decaying alpha, gamma below 1, or a larger budget.",
-            )
+def schedule_warnings(environment: Environment, columns: Columns) -> Warnings:
+    """Libraries mean three things by "decay": a rate, a time constant and a factor. The wrong one ends at once."""
+    is_long = {unit: environment.span(unit) > 10 * COLLAPSE for unit in ("episode", "step")}
+    has_time = np.where(columns["schedule_unit"] == "step", is_long["step"], is_long["episode"])
+    for name in ("epsilon", "alpha"):
+        for kind in TIMED:
+            rows = np.flatnonzero(columns[f"{name}_schedule"] == kind)
+            start, final, decay = (columns[name + part][rows] for part in ("", "_final", "_decay"))
+            times = time_to_floor(kind, start, final, decay)
+            # A cycle of a few steps is short but meant. One of under two is not a cycle.
+            collapsed = np.flatnonzero((times <= (1 if kind == "cyclic" else COLLAPSE)) & has_time[rows])
+            # The end of a wide range may collapse with no mistake.
+            if len(collapsed) and 4 * len(collapsed) >= len(rows):
+                at = collapsed[0]
+                within = counted(max(1, int(np.ceil(times[collapsed].max()))), columns["schedule_unit"][rows[at]])
+                yield warning(
+                    "schedule_collapses",
+                    f"{name} reaches {name}_final within {within} in {len(collapsed):,} of "
+                    f"{counted(len(rows), 'setting')} with the {kind} schedule. "
+                    f"{_likely_decay(name, kind, start[at] - final[at], decay[at])}",
+                )
 
 
-def _epsilon_floor(parameters: Mapping[str, Any]) -> str:
-    kind, start = parameters["epsilon_schedule"], parameters["epsilon"]
-    decay, final = parameters.get("epsilon_decay", 0), parameters.get("epsilon_final", 0)
-    if start <= final or decay == 0:
-        return ""
+def _likely_decay(name: str, kind: str, drop: float, decay: float) -> str:
+    given = f"{name}_decay {parameter_value(decay)}"
+    if kind == "multiplicative":
+        return f"If {given} is a rate and not a factor, give 1 - d, {parameter_value(1 - decay)}."
+    as_factor = f"a factor, give {name}_schedule: multiplicative"
+    if decay <= 1:
+        return f"If {given} is {as_factor}. If it is a time constant d, give 1/d."
     if kind == "linear":
-        time, verb = (start - final) / decay, "reached"
-    elif kind == "multiplicative" and decay < 1:
-        time, verb = math.log((final or start / 100) / start) / math.log(decay), "reached" if final else "came close to"
-    elif kind == "exponential":
-        time, verb = math.log(100) / decay, "came close to"
-    else:
-        return ""
-    return f" Epsilon {verb} its floor of {final:g} after {math.ceil(round(time, 6)):,} {parameters['schedule_unit']}s."
+        return (
+            f"If {given} is the length of the decay, give ({name} - {name}_final)/d, {parameter_value(drop / decay)}."
+        )
+    return f"If {given} is a time constant, give 1/d, {parameter_value(1 / decay)}. For {as_factor}."

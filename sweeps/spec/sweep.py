@@ -5,33 +5,32 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from gpu_core import protocol
-from gpu_core.errors import InputError, unknown
+from gpu_core import InputError, load_environment
+from gpu_core.engine import BUDGET, HORIZON, POINTS, RANDOM_SEED, SEEDS, check_keys
 from gpu_core.metrics import METRICS, TARGET_METRICS
 from gpu_core.parameters import PARAMETERS, declaration
-from gpu_core.validation import FLOAT32, UNIT, Choice, Number, refusal
+from gpu_core.validation import FLOAT32, UNIT, Choice, Number, refusal, unknown
+from sweeps.search.space import MOST_BLOCKS, MOST_SETTINGS, Block, SearchOptions
+from sweeps.spec import equivalents
 from sweeps.spec.document import Document
-from sweeps.spec.parameter_values import Axis, read_axis
+from sweeps.spec.parameter_values import read_axis
 
-MOST_SETTINGS = 2**20
 MOST_TPE_SAMPLES = 5_000  # beyond this Optuna takes longer than the training
 MOST_ENVIRONMENTS = 100
-MOST_BLOCKS = 10_000
-Block = dict[str, Axis]
 
 # The keys that hold one value: what each may be, and its default.
 SCALARS: dict[str, tuple[Number | Choice, Any]] = {
-    "steps": (protocol.BUDGET, None),
-    "episodes": (protocol.BUDGET, None),
-    "seeds": (protocol.SEEDS, 32),
+    "steps": (BUDGET, None),
+    "episodes": (BUDGET, None),
+    "seeds": (SEEDS, 32),
     "method": (Choice(("grid", "random", "sobol", "tpe")), "grid"),
     "samples": (Number(1, MOST_SETTINGS, integer=True), None),
     "metric": (Choice(tuple(METRICS)), "greedy_return"),
-    "random_seed": (protocol.RANDOM_SEED, 0),
-    "curve_points": (protocol.POINTS, 50),
-    "eval_points": (protocol.POINTS, 10),
+    "random_seed": (RANDOM_SEED, 0),
+    "curve_points": (POINTS, 50),
+    "eval_points": (POINTS, 10),
     "eval_gamma": (UNIT, None),
-    "eval_horizon": (protocol.HORIZON, None),
+    "eval_horizon": (HORIZON, None),
     "target": (FLOAT32, None),
 }
 PROTOCOL_KEYS = (
@@ -44,38 +43,31 @@ PROTOCOL_KEYS = (
     "eval_horizon",
     "target",
 )
-KEYS = ("name", "env", *SCALARS, "halving", "confirm", "parameters", "track")
-ALIASES = {
-    "seed": "seeds (agents per setting) or random_seed (the key of the random streams)",
-    **dict.fromkeys(("environment", "env_id", "env_name"), "env"),
-    **dict.fromkeys(("params", "hyperparameters", "param_space"), "parameters"),
-    **dict.fromkeys(("num_samples", "n_trials", "trials", "run_cap"), "samples"),
-    **dict.fromkeys(("timesteps", "total_timesteps"), "steps"),
-    **dict.fromkeys(("time_limit", "max_steps", "max_episode_steps"), "time_limit, under env"),
-    **{name: f"{name}, under parameters" for name in PARAMETERS},
-}
+KEYS = ("name", "env", *SCALARS, "halving", "confirm", "parameters", "track", "base_dir")
 
 
 @dataclass(frozen=True)
-class Sweep:
+class Sweep(SearchOptions):
     name: str
     environments: list[Any]  # as written
-    blocks: list[Block]
     track_runs: int | str
-    halving: bool
-    confirm: dict[str, int] | None  # the counts given; None for off
     steps: int | None
     episodes: int | None
-    seeds: int
-    method: str
-    samples: int | None
-    metric: str
-    random_seed: int
     curve_points: int
     eval_points: int
     eval_gamma: float | None
     eval_horizon: int | None
     target: float | None
+
+    @property
+    def reads_files(self) -> bool:
+        """Whether it names a file or a module, which is looked for beside the sweep file."""
+        sources = [(key, value) for env in self.environments for key, value in check_keys(env).items()]
+        return any(
+            isinstance(value, str | os.PathLike)
+            and (key in ("file", "python") or (key == "id" and ":" in str(value)) or str(value).endswith(".npy"))
+            for key, value in sources
+        )
 
     def protocol_options(self) -> dict[str, Any]:
         return {key: getattr(self, key) for key in PROTOCOL_KEYS}
@@ -107,59 +99,113 @@ def _plain(value: Any) -> Any:
 
 
 def read_sweep(document: Document) -> Sweep:
-    values = document.values
+    """Refuses a file with every problem that it has, so that they can all be mended at once."""
+    values, found = document.values, dict[str, Any]()
     for key in values:
         with document.at(key):
             if key not in KEYS:
-                raise InputError(unknown("key", key, KEYS, ALIASES))
-    scalars = {}
-    for key, (allowed, default) in SCALARS.items():
+                raise InputError(equivalents.unknown_key(key, KEYS))
+    for key in SCALARS:
         with document.at(key):
-            unset = key not in values or (values[key] is None and default is None)
-            scalars[key] = default if unset else allowed.check(key, values[key])
-    with document.at("samples"):
-        if scalars["method"] == "grid" and scalars["samples"] is not None:
-            raise InputError(f"samples is {scalars['samples']}, but method grid takes none. Add method: random.")
-        if scalars["method"] == "tpe" and (scalars["samples"] or 0) > MOST_TPE_SAMPLES:
-            raise refusal("samples", scalars["samples"], f"at most {MOST_TPE_SAMPLES:,} for tpe; sobol takes more")
-    with document.at("metric"):
-        if scalars["metric"] in TARGET_METRICS and scalars["target"] is None:
-            raise InputError(f"metric is '{scalars['metric']}', which needs target, a greedy return.")
+            found[key] = _read_scalar(key, values)
+    _check_together(document, found)
     with document.at("halving"):
-        halving = values.get("halving", False)
-        if halving not in ("seeds", "off", None) and halving is not False:
-            raise refusal("halving", halving, "seeds or off")
+        found["halving"] = _read_halving(values.get("halving", False))
     with document.at("confirm"):
-        confirm = _read_confirm(values.get("confirm", True))
-    with document.at("method"):
-        if scalars["method"] != "grid" and scalars["samples"] is None:
-            raise InputError(f"method is '{scalars['method']}', which needs samples, {SCALARS['samples'][0]}.")
+        found["confirm"] = _read_confirm(values.get("confirm", True))
     with document.at("name"):
-        name = values.get("name", document.stem)
-        if not isinstance(name, str | int | float) or not 0 < len(str(name).strip()) <= 200:
-            raise refusal("name", name, "text of 1 to 200 characters")
+        found["name"] = _read_name(values.get("name", document.stem))
     with document.at("env"):
-        env = values.get("env")
-        environments = list(env) if isinstance(env, list | tuple) else [env]
-        if env is None or not 0 < len(environments) <= MOST_ENVIRONMENTS:
-            raise refusal("env", env, f"an environment, such as FrozenLake-v1, or a list of 1 to {MOST_ENVIRONMENTS}")
+        found["environments"] = _read_environments(values.get("env"))
     with document.at("track"):
-        track_runs = read_runs("track.runs", read_options("track", values.get("track", {}), ("runs",)).get("runs", 99))
+        track = read_options("track", values.get("track", {}), ("runs",))
+        found["track_runs"] = read_runs("track.runs", track.get("runs", 99))
     with document.at("parameters"):
-        given, on_grid = values.get("parameters"), scalars["method"] == "grid"
-        if not isinstance(given, list):
-            blocks = [_read_block(document, ("parameters",), given, on_grid)]
-        elif 0 < len(given) <= MOST_BLOCKS:
-            blocks = [_read_block(document, ("parameters", at), each, on_grid) for at, each in enumerate(given)]
-        else:
-            raise refusal("parameters", given, f"a block, or a list of 1 to {MOST_BLOCKS:,}")
-    return Sweep(str(name), environments, blocks, track_runs, halving == "seeds", confirm, **scalars)
+        found["blocks"] = _read_blocks(document, values.get("parameters"), found.get("method") == "grid")
+    if document.problems:
+        # An id is quick to try. Any other environment is built only from a file with no problem.
+        for env in found.get("environments", ()):
+            with document.at("env"):
+                if isinstance(env, str) and ":" not in env:
+                    load_environment(env)
+    document.refuse_problems()
+    return Sweep(**found)
+
+
+def _read_scalar(key: str, values: Mapping[str, Any]) -> Any:
+    allowed, default = SCALARS[key]
+    if key not in values or (values[key] is None and default is None):
+        return default
+    if key == "metric":
+        return _read_metric(values[key])
+    with equivalents.suggesting(key, values[key]):
+        return allowed.check(key, values[key])
+
+
+def _read_metric(given: Any) -> str:
+    """A name, or W&B's {name, goal}. Each metric has its own direction, which a goal must agree with."""
+    options = read_options("metric", given, ("name", "goal")) if isinstance(given, Mapping) else {"name": given}
+    with equivalents.suggesting("metric", options.get("name")):
+        name = SCALARS["metric"][0].check("metric", options.get("name"))
+    goal = "maximize" if METRICS[name].more_is_better else "minimize"
+    if options.get("goal", goal) not in (goal, goal[:3], goal.replace("ize", "ise")):
+        raise refusal("metric.goal", options["goal"], f"{goal} for {name}")
+    return name
+
+
+def _check_together(document: Document, found: Mapping[str, Any]) -> None:
+    """Keys that depend on each other. One that is missing from `found` has been refused already."""
+    method, samples = found.get("method"), found.get("samples")
+    with document.at("episodes"):
+        if "steps" in found and "episodes" in found and (found["steps"] is None) == (found["episodes"] is None):
+            given = "both are given" if found["steps"] else "neither is given"
+            raise InputError(f"give exactly one of steps and episodes: {given}.")
+    with document.at("samples"):
+        if method == "grid" and samples is not None:
+            raise InputError(f"samples is {samples}, but method grid takes none. Add method: random.")
+        if method == "tpe" and (samples or 0) > MOST_TPE_SAMPLES:
+            raise refusal("samples", samples, f"at most {MOST_TPE_SAMPLES:,} for tpe; sobol takes more")
+    with document.at("method"):
+        if method not in (None, "grid") and "samples" in found and samples is None:
+            raise InputError(f"method is '{method}', which needs samples, {SCALARS['samples'][0]}.")
+    with document.at("metric"):
+        if found.get("metric") in TARGET_METRICS and "target" in found and found["target"] is None:
+            raise InputError(f"metric is '{found['metric']}', which needs target, a greedy return.")
+
+
+def _read_halving(given: Any) -> bool:
+    if given not in ("seeds", "off", None) and given is not False:
+        raise refusal("halving", given, "seeds or off")
+    return bool(given == "seeds")
+
+
+def _read_name(given: Any) -> str:
+    if not isinstance(given, str | int | float) or not 0 < len(str(given).strip()) <= 200:
+        raise refusal("name", given, "text of 1 to 200 characters")
+    return str(given)
+
+
+def _read_environments(given: Any) -> list[Any]:
+    environments = list(given) if isinstance(given, list | tuple) else [given]
+    if given is None or not 0 < len(environments) <= MOST_ENVIRONMENTS:
+        raise refusal("env", given, f"an environment, such as FrozenLake-v1, or a list of 1 to {MOST_ENVIRONMENTS}")
+    for env in environments:
+        check_keys(env)
+    return environments
+
+
+def _read_blocks(document: Document, given: Any, on_grid: bool) -> list[Block]:
+    if not isinstance(given, list):
+        return [_read_block(document, ("parameters",), given, on_grid)]
+    if not 0 < len(given) <= MOST_BLOCKS:
+        raise refusal("parameters", given, f"a block, or a list of 1 to {MOST_BLOCKS:,}")
+    return [_read_block(document, ("parameters", at), each, on_grid) for at, each in enumerate(given)]
 
 
 def _read_confirm(given: Any) -> dict[str, int] | None:
     if isinstance(given, bool) or given in ("on", "off"):
         return {} if given in (True, "on") else None
-    counts = {"top": Number(1, 4096, integer=True), "seeds": protocol.SEEDS, "final_seeds": protocol.SEEDS}
+    counts = {"top": Number(1, 4096, integer=True), "seeds": SEEDS, "final_seeds": SEEDS}
     if not isinstance(given, Mapping):
         raise refusal("confirm", given, f"true, false, or a mapping with {', '.join(counts)}")
     options = read_options("confirm", given, tuple(counts))
@@ -188,6 +234,7 @@ def _read_block(document: Document, path: tuple[Any, ...], given: Any, on_grid: 
     block = {}
     for name, values in (given or {}).items():
         with document.at(*path, name):
+            equivalents.refuse_misplaced(name, KEYS)
             block[name] = read_axis(declaration(name), values, on_grid)
     # In the order of declaration, so that the order of the file's lines changes nothing.
     return {name: block[name] for name in PARAMETERS if name in block}

@@ -1,14 +1,18 @@
 """YAML and JSON as people type them, with the line of every key."""
 
+import json
 import re
 from typing import Any, ClassVar
 
 import yaml
 
-from gpu_core.errors import InputError, show
+from gpu_core import InputError
+from gpu_core.validation import show
 
 MOST_ITEMS = 2_000_000
 DEEPEST = 32
+# JSON writes an emoji as two escapes, which YAML refuses. An escaped backslash begins none.
+SURROGATES = re.compile(r"\\\\|(\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2})")
 
 Lines = dict[tuple[Any, ...], int]
 _Base: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -37,6 +41,7 @@ def parse(text: str, origin: str) -> tuple[Any, Lines]:
     text = text.translate({0xA0: " ", 0x2212: "-", 0x200B: None, 0xFEFF: None})
     if text.lstrip().startswith("{"):
         text = text.replace("\t", " ")  # JSON may be indented with tabs
+        text = SURROGATES.sub(lambda match: json.loads(f'"{match[0]}"') if match[1] else match[0], text)
     try:
         _check_size(text, origin)
         loader = Loader(text)

@@ -1,7 +1,6 @@
 """Opening a results folder for a sweep: one protocol, one writer."""
 
 import itertools
-import json
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,10 +10,11 @@ from typing import Any
 
 import filelock
 
-from analysis.results import FORMAT_VERSION, STORE, environment_file
-from gpu_core.errors import InputError, show
-from gpu_core.version import CORE_VERSION
-from sweeps.paths import folder_name, replacing, results_root, write_text
+from analysis.format import FORMAT_VERSION, Folder
+from gpu_core import InputError
+from gpu_core.engine import CORE_VERSION
+from gpu_core.validation import show
+from sweeps.paths import folder_name, results_root
 from sweeps.spec.plan import Plan
 
 
@@ -27,22 +27,14 @@ def protocol_of(plan: Plan) -> dict[str, Any]:
     return {"format_version": FORMAT_VERSION, "core_version": CORE_VERSION, "environments": environments}
 
 
-def read_protocol(folder: Path) -> dict[str, Any]:
-    return json.loads((folder / STORE / "protocol.json").read_text())
-
-
-def _obstacle(folder: Path, wanted: dict[str, Any]) -> str | None:
+def _obstacle(folder: Folder, wanted: dict[str, Any]) -> str | None:
     """Why this sweep cannot go in the folder."""
-    if not (folder / STORE / "protocol.json").exists():
-        if not folder.exists() or (
-            folder.is_dir() and all(path.name in (STORE, "lost+found") for path in folder.iterdir())
-        ):
-            return None
-        return "is not empty, and is not a results folder"
+    if not folder.protocol.exists():
+        return None if folder.is_unused() else "is not empty, and is not a results folder"
     try:
-        stored = read_protocol(folder)
+        stored = folder.read_protocol()
     except ValueError:
-        return f"has a damaged {STORE}/protocol.json"
+        return f"has a damaged {folder.protocol.relative_to(folder.path)}"
     for key in ("format_version", "core_version"):
         if stored[key] != wanted[key]:
             return f"has {key} {stored[key]}, and this qsweep writes {key} {wanted[key]}"
@@ -61,28 +53,30 @@ def _obstacle(folder: Path, wanted: dict[str, Any]) -> str | None:
     return None
 
 
-def choose_folder(plan: Plan, out: str | Path | None) -> Path:
+def choose_folder(plan: Plan, out: str | Path | None) -> Folder:
     wanted = protocol_of(plan)
     if out is not None:
-        folder = Path(out).expanduser()
+        folder = Folder(Path(out).expanduser())
         if obstacle := _obstacle(folder, wanted):
-            raise InputError(f"out is {folder}, which {obstacle}. Choose another folder.")
+            raise InputError(f"out is {folder.path}, which {obstacle}. Choose another folder.")
         return folder
     name = folder_name(plan.sweep.name)
-    candidates = (results_root() / (name if number == 1 else f"{name}-{number}") for number in itertools.count(1))
-    return next(folder for folder in candidates if not _obstacle(folder, wanted))
+    paths = (results_root() / (name if number == 1 else f"{name}-{number}") for number in itertools.count(1))
+    return next(folder for folder in map(Folder, paths) if not _obstacle(folder, wanted))
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    lock = filelock.FileLock(folder / STORE / "lock", blocking=False)
+def locked(folder: Folder) -> Iterator[None]:
+    lock = filelock.FileLock(folder.lock, blocking=False)
     try:
-        (folder / STORE).mkdir(parents=True, exist_ok=True)
+        folder.packs.mkdir(parents=True, exist_ok=True)
         lock.acquire()
     except filelock.Timeout:
-        raise InputError(f"out is {folder}, which another qsweep is using. Wait, or choose another folder.") from None
+        raise InputError(
+            f"out is {folder.path}, which another qsweep is using. Wait, or choose another folder."
+        ) from None
     except OSError as error:
-        raise InputError(f"out is {folder}, which cannot be written: {error.strerror}.") from error
+        raise InputError(f"out is {folder.path}, which cannot be written: {error.strerror}.") from error
     try:
         yield
     finally:
@@ -90,16 +84,14 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def claim(folder: Path, plan: Plan) -> Iterator[None]:
+def claim(folder: Folder, plan: Plan) -> Iterator[None]:
     """Hold the folder for this sweep, and put in it what lets it describe itself."""
     with locked(folder):
-        choose_folder(plan, folder)  # another sweep may have come and gone since the first look
-        for partial in folder.rglob(".*.partial"):
-            partial.unlink()
-        if not (folder / STORE / "protocol.json").exists():
-            write_text(folder / STORE / "protocol.json", json.dumps(protocol_of(plan) | {"id": uuid.uuid4().hex}))
+        choose_folder(plan, folder.path)  # another sweep may have come and gone since the first look
+        folder.remove_partial_files()
+        if not folder.protocol.exists():
+            folder.write_protocol(protocol_of(plan) | {"id": uuid.uuid4().hex})
         for index, environment in enumerate(plan.environments):
-            with replacing(environment_file(folder, index)) as file:
-                solution = environment.solution
-                environment.table.save(file, optimal_values=solution.values, optimal_policy=solution.policy)
+            solution = environment.solution
+            folder.write_environment(index, environment.table.save, solution.values, solution.policy)
         yield

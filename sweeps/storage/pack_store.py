@@ -1,57 +1,35 @@
 """The finished packs in a results folder, a file each."""
 
-import hashlib
-import zipfile
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from analysis.results import STORE
+from analysis.format import DAMAGE, Folder, PackFile, pack_paths
 from gpu_core import Curve, Training
-from gpu_core.metrics import CURVES
-from gpu_core.training_result import pool_curves
+from gpu_core.engine import pool_curves
 from gpu_core.validation import Array
 from sweeps.execution.packing import Pack
-from sweeps.paths import replacing
-
-
-@dataclass(frozen=True)
-class Stored:
-    path: Path
-    environment: int
-    phase: str
-    seeds: range
-    ids: Array
-    device: str
+from sweeps.search.settings import Settings
 
 
 class PackStore:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder / STORE / "packs"
-        self.folder.mkdir(parents=True, exist_ok=True)
-        self.packs: dict[Path, Stored] = {}
+    def __init__(self, folder: Folder) -> None:
+        self.folder = folder
+        self.packs: dict[Path, PackFile] = {}
         self.damaged: list[Path] = []
-        for path in sorted(self.folder.glob("*.npz")):
+        for path in pack_paths(folder):
             try:
-                self.packs[path] = _read_header(path)
-            except (zipfile.BadZipFile, ValueError, KeyError, EOFError, NotImplementedError):
+                self.packs[path] = PackFile.open(path)
+            except DAMAGE:
                 self.damaged.append(path)
 
     def add(self, pack: Pack, result: Training) -> None:
-        digest = hashlib.sha256(pack.settings.ids.tobytes()).hexdigest()[:16]
-        path = self.folder / f"{pack.environment}-{pack.phase}-{pack.seeds.start}-{pack.seeds.stop}-{digest}.npz"
-        arrays: dict[str, Any] = {
-            f"{name}.{field}": values for name in CURVES for field, values in result.curves[name]._asdict().items()
-        }
-        arrays |= result.agents
-        with replacing(path) as file:
-            np.savez(file, ids=pack.settings.ids, device=result.device, **arrays)
-        self.packs[path] = Stored(path, pack.environment, pack.phase, pack.seeds, pack.settings.ids, result.device)
+        stored = PackFile.new(self.folder, pack.environment, pack.phase, pack.seeds, pack.settings.ids, result.device)
+        stored.write(result.agents, result.curves)
+        self.packs[stored.path] = stored
 
-    def _cover(self, wanted: Pack) -> Iterator[tuple[Stored, Array, Array]]:
+    def _cover(self, wanted: Pack) -> Iterator[tuple[PackFile, Array, Array]]:
         """Stored packs that hold wanted agents, none twice, in order of seeds: the rows there, and in `wanted`.
 
         Curves are stored for a whole range of seeds, so a range serves only where all of it is wanted.
@@ -59,9 +37,8 @@ class PackStore:
         order = np.argsort(wanted.settings.ids)
         ids, reached = wanted.settings.ids[order], np.zeros(len(order), np.int64)
         for stored in sorted(self.packs.values(), key=lambda each: (each.seeds.start, -each.seeds.stop)):
-            if (stored.environment, stored.phase) == (wanted.environment, wanted.phase) and stored.seeds[
-                -1
-            ] in wanted.seeds:
+            is_alike = (stored.environment, stored.phase) == (wanted.environment, wanted.phase)
+            if is_alike and stored.seeds[-1] in wanted.seeds:
                 found = np.minimum(np.searchsorted(ids, stored.ids), len(ids) - 1)
                 there = np.flatnonzero((ids[found] == stored.ids) & (reached[found] <= stored.seeds.start))
                 if len(there):
@@ -90,19 +67,22 @@ class PackStore:
         """Columns shaped [setting, seed]. Nothing may be missing."""
         columns: dict[str, Array] = {}
         for stored, there, rows in self._cover(wanted):
-            with np.load(stored.path) as file:
-                for name in names:
-                    values = file[name]
-                    if name not in columns:
-                        columns[name] = np.empty((len(wanted.settings), len(wanted.seeds)), values.dtype)
-                    columns[name][rows, stored.seeds.start : stored.seeds.stop] = values[there]
+            for name, values in stored.agents(names).items():
+                if name not in columns:
+                    columns[name] = np.empty((len(wanted.settings), len(wanted.seeds)), values.dtype)
+                columns[name][rows, stored.seeds.start : stored.seeds.stop] = values[there]
         return columns
+
+    def finished(self, wanted: Pack, name: str) -> Iterator[tuple[Settings, Array]]:
+        """For each stored pack, its wanted settings and their column [setting, seed]. Others may be missing."""
+        for stored, there, rows in self._cover(wanted):
+            yield wanted.settings[rows], stored.agents([name])[name][there]
 
     def curve(self, wanted: Pack, name: str) -> Curve:
         whole = None
         for stored, there, rows in self._cover(wanted):
-            with np.load(stored.path) as file:
-                part = Curve(file[f"{name}.x"], *(file[f"{name}.{field}"][there] for field in Curve._fields[1:]))
+            fields = stored.curve(name)
+            part = Curve(fields.pop("x"), **{field: values[there] for field, values in fields.items()})
             whole = whole or Curve(part.x, *(np.empty((len(wanted.settings), len(part.x)), a.dtype) for a in part[1:]))
             if stored.seeds.start > 0:
                 part = pool_curves(Curve(part.x, *(values[rows] for values in whole[1:])), part)
@@ -117,12 +97,3 @@ class PackStore:
         for stored, _, rows in self._cover(wanted):
             found[rows, stored.seeds.start : stored.seeds.stop] = stored.device == "cuda"
         return found
-
-
-def _read_header(path: Path) -> Stored:
-    environment, phase, start, stop, _ = path.stem.split("-")
-    with zipfile.ZipFile(path) as archive:
-        if archive.testzip():
-            raise zipfile.BadZipFile(path)
-    with np.load(path) as file:
-        return Stored(path, int(environment), phase, range(int(start), int(stop)), file["ids"], str(file["device"]))

@@ -1,7 +1,5 @@
-"""summary.json."""
+"""What a sweep's summary says of how and where it ran."""
 
-import json
-import math
 import os
 import platform
 import subprocess
@@ -12,15 +10,16 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from analysis.results import FORMAT_VERSION
+from analysis.format import FORMAT_VERSION, Folder
+from gpu_core.engine import CORE_VERSION, VERSION
 from gpu_core.metrics import METRICS, metric_names
 from gpu_core.parameters import PARAMETERS
 from gpu_core.validation import Choice
-from gpu_core.version import CORE_VERSION, VERSION
 from sweeps.execution import Executor
-from sweeps.paths import write_text
 from sweeps.spec.plan import Plan
 
+# Of the run that trained the agents, and so kept by one that trains none.
+PROVENANCE = ("started", "device", "executor", "train_seconds", "versions", "git_commit", "hardware")
 LIBRARIES = ("numpy", "numba", "cupy-cuda12x", "cupy-cuda13x", "ray", "mlflow", "gymnasium", "scipy")
 
 
@@ -78,22 +77,9 @@ def opening_summary(plan: Plan, executor: Executor) -> dict[str, Any]:
     }
 
 
-def earlier_run_id(folder: Path, sweep: dict[str, Any]) -> str | None:
-    """The MLflow run that this same sweep already has."""
+def earlier_summary(folder: Folder, sweep: dict[str, Any]) -> dict[str, Any]:
+    """What an earlier run of this same sweep left in the folder; empty if none did."""
     with suppress(OSError, ValueError, KeyError, TypeError):
-        earlier = json.loads((folder / "summary.json").read_bytes())
-        if earlier["sweep"] == sweep:
-            return earlier["mlflow_run_id"]
-    return None
-
-
-def without_nan(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: without_nan(each) for key, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [without_nan(each) for each in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def write_summary(folder: Path, summary: dict[str, Any]) -> None:
-    write_text(folder / "summary.json", json.dumps(without_nan(summary), indent=2) + "\n")
+        if (earlier := folder.read_summary())["sweep"] == sweep:
+            return earlier
+    return {}

@@ -1,48 +1,43 @@
 """From a finished search to a complete results folder."""
 
-import warnings
-from contextlib import suppress
+import os
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import yaml
 
 from analysis import Results
-from analysis.report.single import PICTURES, Report
-from analysis.results import winner_file
-from analysis.score_warnings import diagnose_scores
+from analysis.format import Folder, WinnerTables, without_nan, write_policy
+from analysis.report import score_warnings
+from gpu_core import InputError, Table
+from gpu_core.engine import greedy_policy
 from gpu_core.validation import Array
 from sweeps.execution.packing import Pack
-from sweeps.paths import replacing, write_text
 from sweeps.search.phases import SearchResult
 from sweeps.spec.plan import Plan
-from sweeps.spec.plan_warnings import diagnose_winner
-from sweeps.storage import policy_files, tables
+from sweeps.spec.yaml_text import parse
 from sweeps.storage.pack_store import PackStore
-from sweeps.storage.summary import without_nan, write_summary
+from sweeps.storage.tables import write_tables
+from sweeps.winner_warnings import winner_warnings
 
 
 def write_results(
-    folder: Path,
+    folder: Folder,
     plan: Plan,
     searched: SearchResult,
     store: PackStore,
-    winners: list[dict[str, Array]],
+    winners: list[WinnerTables],
     opening: dict[str, Any],
 ) -> dict[str, Any]:
-    """Returns the summary. Until the last write it says that the folder is not complete."""
-    write_summary(folder, opening)
-    tally = tables.write_agents(folder / "agents.parquet", plan, searched, store)
-    tables.write_curves(folder / "curves.parquet", plan, searched, store)
-    tables.write_settings(folder / "settings.parquet", searched, tally)
+    """Returns the summary, which is written last. A file that would come out the same is left as it is."""
+    tally = write_tables(folder, plan, searched, store)
     summary = without_nan(
         opening
         | {
             "complete": True,
             "settings": len(searched.ranked),
             "agents": tally.agents,
-            "search_agents": sum(int(frame.seeds.sum()) for frame in tally.settings),
+            "search_agents": tally.search_agents,
             "agents_diverged": tally.diverged,
             "agents_cut": tally.cut,
             "total_steps": tally.steps,
@@ -53,47 +48,53 @@ def write_results(
     )
     for described, scale in zip(summary["environments"], searched.scales or (), strict=False):
         described["scale"] = list(scale)
-    write_text(folder / "sweep.yaml", plan.document.text or yaml.safe_dump(summary["sweep"], sort_keys=False))
-    _remove_stale(folder)
+    _write_sweep_file(folder, plan)
     headline = searched.headline
     for index, winner in enumerate(winners):
-        with replacing(winner_file(folder, index)) as file:
-            np.savez(file, key=winner["key"], q=winner["q"])
+        environment, parameters = plan.environments[index], summary["best"]["parameters"]
+        winner.write(folder.winner_tables(index))
+        save_policy(folder.winner_policy(index, len(winners)), environment.table, winner.q[0], parameters["tie_break"])
         agents = store.agents(
             Pack(index, headline.phase, headline.settings, range(headline.seeds)), ["reward_per_step"]
         )
-        parameters = summary["best"]["parameters"]
-        place = folder / "winner" / (f"env{index + 1}" * (len(winners) > 1))
-        policy_files.save_policy(place, plan.environments[index].table, winner["q"][0], parameters["tie_break"])
-        summary["warnings"] += diagnose_winner(
-            plan.environments[index], parameters, agents["reward_per_step"], winner["q"]
-        )
-    summary["warnings"] += diagnose_scores(Results(folder, summary))
-    write_summary(folder, summary)
+        summary["warnings"] += winner_warnings(environment, parameters, agents["reward_per_step"], winner.q)
+    summary["warnings"] += score_warnings(Results(folder.path, summary))
+    folder.write_summary(summary)
     return summary
 
 
-def _remove_stale(folder: Path) -> None:
-    """What an earlier run wrote and this one may not. Files that the user has put beside them stay."""
-    (folder / "report.html").unlink(missing_ok=True)
-    written = dict.fromkeys([*folder.glob("winner/env*/"), folder / "winner"], policy_files.FILES)
-    for place, names in (written | {folder / "figures": tuple(f"{name}.png" for name in PICTURES)}).items():
-        for name in names:
-            (place / name).unlink(missing_ok=True)
-        with suppress(OSError):
-            place.rmdir()
+def save_policy(place: Path, table: Table, q: Array, tie_break: str) -> None:
+    states, actions = table.state_names or range(table.states), table.action_names or range(table.actions)
+    write_policy(place, q, greedy_policy(q, tie_break), states, actions)
 
 
-def write_report(results: Results, pictures: bool) -> None:
-    """report.html. `pictures` adds its main figures as PNG, for MLflow; they take longer than the page."""
-    report = Report(results)
-    write_text(results.folder / "report.html", report.html())
-    if not pictures:
+def _write_sweep_file(folder: Folder, plan: Plan) -> None:
+    """A copy that runs from where it lies. Where the folder's copy was itself the input, it is never written over."""
+    document = plan.document
+    is_input = document.path is not None and document.path.resolve() == folder.sweep_file.resolve()
+    if is_input and document.text:
         return
-    from analysis.figures.pictures import save_picture
+    values, text = plan.sweep.written(), document.text
+    if plan.sweep.reads_files or "base_dir" in document.values:
+        base = {"base_dir": _path_from(folder.path, document.folder)}
+        values |= base
+        text = text and _with_lines(text, base, document.values | base)
+    folder.write_sweep_file(text or yaml.safe_dump(values, sort_keys=False), beside=is_input)
 
-    (results.folder / "figures").mkdir(exist_ok=True)
-    with warnings.catch_warnings(action="ignore"):  # of letters that Matplotlib's font lacks
-        for name, panels in report.pictures().items():
-            with replacing(results.folder / "figures" / f"{name}.png") as file:
-                save_picture(panels, file)
+
+def _path_from(origin: Path, target: Path) -> str:
+    """Relative where both lie in the project, which may then be moved or renamed."""
+    origin, target = origin.resolve(), target.resolve()
+    in_project = origin.is_relative_to(target) or (
+        origin.is_relative_to(Path.cwd()) and target.is_relative_to(Path.cwd())
+    )
+    return Path(os.path.relpath(target, origin) if in_project else target).as_posix()
+
+
+def _with_lines(text: str, added: dict[str, Any], expected: dict[str, Any]) -> str | None:
+    """The file with its comments, and more keys at its end. None where that would not parse, as in JSON."""
+    longer = f"{text.rstrip()}\n{yaml.safe_dump(added)}"
+    try:
+        return longer if parse(longer, "the sweep")[0] == expected else None
+    except InputError:
+        return None

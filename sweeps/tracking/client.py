@@ -1,14 +1,19 @@
-"""Opening an MLflow store."""
+"""Opening an MLflow store, and the experiment in it."""
 
-import os
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlparse
+from urllib.request import url2pathname
 
 import filelock
 
-from analysis.mlflow_store import SQLITE, client_class, sqlite_path
-from analysis.results import STORE
+from analysis.mlflow_store import artifacts_beside, client_class, mlflow_defaults, sqlite_path, sqlite_uri
 from sweeps.paths import results_root
+from sweeps.tracking.destination import Destination, is_database
+
+DEFAULT_EXPERIMENT = "qsweep"
+SWEEP_TAG = "qsweep.sweep"
+SUCCESSOR_TAG = "qsweep.successor"  # on an experiment that was set aside: the id of the one in its place
 
 
 def open_client(uri: str) -> Any:
@@ -21,38 +26,64 @@ def open_client(uri: str) -> Any:
                 partial = path.with_name(f".{path.name}.new")
                 for leftover in (partial, Path(f"{partial}-journal")):
                     leftover.unlink(missing_ok=True)
-                connect(f"{SQLITE}{partial}")
+                # With no pool, no connection stays open. Windows does not rename an open file.
+                with mlflow_defaults({"MLFLOW_SQLALCHEMYSTORE_POOLCLASS": "NullPool"}):
+                    connect(sqlite_uri(partial))
                 partial.replace(path)
     return connect(uri)
-
-
-def tracking_lock(folder: Path) -> filelock.BaseFileLock:
-    """Held while a folder's runs are written, so that a killed sweep's tracking ends before the next begins."""
-    return filelock.FileLock(folder / STORE / "tracking.lock")
-
-
-def experiment_name() -> str:
-    return os.environ.get("MLFLOW_EXPERIMENT_NAME") or "qsweep"
 
 
 def artifact_location(uri: str) -> str | None:
     """A server chooses for itself. For a database, MLflow would use the current folder, which a Ray job loses."""
     if path := sqlite_path(uri):
-        return (path.parent / f"{path.stem}-artifacts").as_uri()
-    is_database = uri.startswith(("postgresql", "mysql", "mssql"))
-    return (results_root().resolve() / "mlflow-artifacts").as_uri() if is_database else None
+        return artifacts_beside(path).as_uri()
+    return (results_root().resolve() / "mlflow-artifacts").as_uri() if is_database(uri) else None
 
 
-def open_experiment(client: Any, uri: str) -> str:
+def find_experiment(client: Any, destination: Destination) -> Any:
+    """None where it is named and does not exist yet."""
+    if destination.experiment_id is None:
+        return client.get_experiment_by_name(destination.experiment_name or DEFAULT_EXPERIMENT)
+    experiment = client.get_experiment(destination.experiment_id)
+    while SUCCESSOR_TAG in experiment.tags:
+        experiment = client.get_experiment(experiment.tags[SUCCESSOR_TAG])
+    return experiment
+
+
+def open_experiment(client: Any, destination: Destination) -> str:
+    if destination.uri.startswith("databricks") and not (destination.experiment_id or destination.experiment_name):
+        raise RuntimeError("Databricks needs a path as the name. Set MLFLOW_EXPERIMENT_NAME to /Users/YOU/qsweep.")
+    if (experiment := find_experiment(client, destination)) is None:
+        return _create(client, destination.uri, destination.experiment_name or DEFAULT_EXPERIMENT)
+    if experiment.lifecycle_stage == "deleted":
+        raise RuntimeError(f"the experiment {experiment.name} is deleted. Restore it, or set MLFLOW_EXPERIMENT_NAME.")
+    if not _has_moved(client, destination.uri, experiment):
+        return experiment.experiment_id
+    # MLflow has no call that changes where an experiment keeps its files, so a new one takes its name.
+    client.rename_experiment(experiment.experiment_id, f"{experiment.name} (before move {experiment.experiment_id})")
+    successor = _create(client, destination.uri, experiment.name)
+    client.set_experiment_tag(experiment.experiment_id, SUCCESSOR_TAG, successor)
+    return successor
+
+
+def _create(client: Any, uri: str, name: str) -> str:
     from mlflow.exceptions import MlflowException
 
-    name = experiment_name()
-    if (experiment := client.get_experiment_by_name(name)) is None:
-        try:
-            return client.create_experiment(name, artifact_location(uri))
-        except MlflowException:
-            if (experiment := client.get_experiment_by_name(name)) is None:  # else another sweep was quicker
-                raise
-    if experiment.lifecycle_stage == "deleted":
-        raise RuntimeError(f"the experiment {name} is deleted. Restore it, or set MLFLOW_EXPERIMENT_NAME.")
-    return experiment.experiment_id
+    try:
+        return client.create_experiment(name, artifact_location(uri))
+    except MlflowException:
+        if (experiment := client.get_experiment_by_name(name)) is None:  # else another sweep was quicker
+            raise
+        return experiment.experiment_id
+
+
+def _has_moved(client: Any, uri: str, experiment: Any) -> bool:
+    """Whether the experiment kept its files beside an SQLite store, and the two have since been moved or copied."""
+    store, location = sqlite_path(uri), experiment.artifact_location
+    if store is None or not location.startswith("file:"):
+        return False
+    recorded, near = Path(url2pathname(urlparse(location).path)), artifacts_beside(store)
+    if recorded.name != near.name or (recorded.parent.exists() and recorded.parent.samefile(near.parent)):
+        return False
+    sweeps = client.search_runs([experiment.experiment_id], f"tags.`{SWEEP_TAG}` != ''")
+    return not recorded.parent.exists() or any((near / run.info.run_id).exists() for run in sweeps)

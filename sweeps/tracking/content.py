@@ -4,6 +4,7 @@ import itertools
 import json
 import math
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -11,12 +12,13 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from analysis import Results
-from analysis.figures.curves import latest_curves, with_band
-from analysis.verdict import setting_name, verdict
+from analysis.mlflow_store import SETTING_TAG
+from analysis.report import latest_curves, setting_name, verdict, with_band
 from analysis.wording import number
 
 DESCRIPTION = "mlflow.note.content"
 MOST_POINTS = 250  # a longer curve is thinned
+FULL_CHILDREN, THIN_POINTS = 5, 5  # the children that get whole curves, and the points that the others get
 
 
 class Point(NamedTuple):
@@ -74,11 +76,13 @@ def progress_content(share: float, best: Mapping[str, Any] | None, seconds: int)
     return content
 
 
-def _add_curves(content: RunContent, summary: Mapping[str, Any], curves: pd.DataFrame) -> None:
-    for (env, name), row in curves.iterrows():
-        key = f"{_prefix(summary, env)}curve/{name}"
-        x, *lines = (each[:: -max(1, len(row["x"]) // MOST_POINTS)][::-1] for each in with_band(row))
-        for suffix, values in zip(("", "_low", "_high"), lines, strict=True):
+def _add_curves(content: RunContent, summary: Mapping[str, Any], curves: list[dict[str, Any]], in_full: bool) -> None:
+    """Each point costs MLflow a third of a millisecond, so only a few runs get whole curves, with their bands."""
+    for row in curves:
+        key = f"{_prefix(summary, row['env'])}curve/{row['curve']}"
+        stride = max(1, len(row["x"]) // MOST_POINTS) if in_full else -(-len(row["x"]) // THIN_POINTS)
+        x, *lines = (each[::-stride][::-1] for each in (with_band(row) if in_full else (row["x"], row["mean"])))
+        for suffix, values in zip(("", "_low", "_high"), lines, strict=False):
             for order, (step, value) in enumerate(zip(x.tolist(), values.tolist(), strict=True)):
                 content.add(key + suffix, value, step, order)
 
@@ -106,7 +110,9 @@ def parent_content(results: Results) -> RunContent:
     for name in ("low", "high", "search_mean"):
         content.add(name, best[name])
     content.add("score", best["mean"] if len(results.environments) > 1 else None)
-    _add_curves(content, summary, latest_curves(results, [best["setting"]]).droplevel("setting"))
+    _add_curves(
+        content, summary, latest_curves(results, [best["setting"]]).reset_index().to_dict("records"), in_full=True
+    )
     return content
 
 
@@ -124,30 +130,36 @@ def choose_children(results: Results, runs: int | str) -> list[str]:
     return settings.iloc[sorted(chosen)].tolist()
 
 
+def _by_setting(frame: pd.DataFrame) -> dict[str, list[dict[str, Any]]]:
+    rows = defaultdict(list)
+    for row in frame.to_dict("records"):
+        rows[row["setting"]].append(row)
+    return rows
+
+
 def child_contents(results: Results, settings: list[str]) -> Iterator[RunContent]:
     """Their metrics and curves are from the search."""
-    summary, declared = results.summary, results.summary["declarations"]
-    for first in range(0, len(settings), 5000):
-        batch = settings[first : first + 5000]
-        curves = (
-            results.rows_of("curves", batch).query("phase == 'search'").set_index(["env", "curve"]).groupby("setting")
-        )
-        scores = results.setting_scores().set_index("setting")
-        for setting, rows in results.settings[results.settings.setting.isin(batch)].groupby("setting", sort=False):
-            scored = scores.loc[setting]
-            content = RunContent(setting_name(results, scored)[:250], {"qsweep.setting": setting})
-            for name, value in scored[results.parameters].dropna().items():
+    summary, declared, scores = results.summary, results.summary["declarations"], results.setting_scores()
+    parameters = results.parameters
+    for first in range(0, len(settings), 1000):
+        batch = settings[first : first + 1000]
+        curves = _by_setting(results.rows_of("curves", batch).query("phase == 'search'"))
+        measured = _by_setting(results.settings[results.settings.setting.isin(batch)])
+        for scored in scores[scores.setting.isin(batch)].to_dict("records"):
+            setting = scored["setting"]
+            content = RunContent(setting_name(results, scored)[:250], {SETTING_TAG: setting})
+            for name in (name for name in parameters if not pd.isna(scored[name])):
                 kind = declared["parameters"][name]["type"]
-                content.parameters[name] = str(int(value) if kind == "integer" else value)
+                content.parameters[name] = str(int(scored[name]) if kind == "integer" else scored[name])
                 # MLflow compares parameters only as text, so numbers are metrics too.
-                content.add(name, None if kind == "choice" else value)
+                content.add(name, None if kind == "choice" else scored[name])
             for name in ("rank", "seeds", "low", "high", "confirm_mean", "confirm_low", "confirm_high"):
                 content.add(name, scored.get(name))
             content.add("score", scored.get("score_mean"))
-            for row in rows.to_dict("records"):
+            for row in measured[setting]:
                 for name in declared["metrics"]:
                     content.add(_prefix(summary, row["env"]) + name, row[name])
-            _add_curves(content, summary, curves.get_group(setting))
+            _add_curves(content, summary, curves[setting], in_full=scored["rank"] <= FULL_CHILDREN)
             yield content
 
 

@@ -1,88 +1,116 @@
-"""The process that talks to MLflow while a sweep runs. Orders come on stdin and replies go to stdout, as JSON lines."""
+"""The process that talks to MLflow while a sweep runs. The driver calls it through a `multiprocessing` manager."""
 
-import _thread
-import json
+import gc
 import os
-import queue
 import signal
 import sys
 import threading
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from multiprocessing.managers import BaseManager
 from pathlib import Path
 from typing import Any
 
+import filelock
 
-class Orders(queue.Queue[dict[str, Any]]):
-    interrupted = False  # if so, the driver will not wait for the work in hand
+import analysis
+from analysis.format import Folder
+from analysis.mlflow_store import client_class
+from sweeps.tracking.content import choose_children
+from sweeps.tracking.destination import Destination
+from sweeps.tracking.runs import SweepRuns, explain
 
-    def read(self) -> None:
-        with suppress(ValueError), open(0, "rb", closefd=False) as lines:
-            for order in map(json.loads, lines):
-                if order.get("status") == "KILLED":
-                    self.interrupted = True
-                    _thread.interrupt_main()
-                self.put(order)
-        self.put({"do": "end", "status": "KILLED"})
+MOST_PREVIEWED_RUNS = 100  # progress is not shown while they are sent
+
+
+@contextmanager
+def _in_plain_words() -> Iterator[None]:
+    """MLflow's own exceptions would make the driver import it."""
+    try:
+        yield
+    except Exception as error:
+        raise RuntimeError(explain(error)) from None
+
+
+class Tracking:
+    """The methods that the driver calls, in this order."""
+
+    runs: SweepRuns
+
+    def __init__(self) -> None:
+        self.changing_status, self.is_open = threading.Lock(), False
+
+    @_in_plain_words()
+    def open(self, destination: Destination, path: Path, summary: Mapping[str, Any]) -> str:
+        # Held until this process ends, so that a killed sweep's tracking ends before the next begins.
+        self.lock = filelock.FileLock(Folder(path).tracking_lock, thread_local=False)
+        self.lock.acquire()
+        with self.changing_status:
+            self.runs, self.is_open = SweepRuns(destination, Folder(path), summary), True
+            self.runs.begin()
+        # The collector has been off since the process began, and need never walk all that has been imported.
+        gc.freeze()
+        gc.enable()
+        return self.runs.parent.run_id
+
+    @_in_plain_words()
+    def show_progress(self, share: float, best: Mapping[str, Any] | None) -> None:
+        self.runs.show_progress(share, best)
+
+    @_in_plain_words()
+    def send_preview(self, path: Path, finalists: int) -> None:
+        """The children that confirmation will not reorder, from results that hold the search alone."""
+        results = analysis.load(path)
+        ranks = results.setting_scores().set_index("setting")["rank"]
+        chosen = [
+            each
+            for each in choose_children(results, results.summary["sweep"]["track"]["runs"])
+            if ranks[each] > finalists
+        ]
+        if not self.runs.was_finished:
+            self.runs.send_children(results, chosen[:MOST_PREVIEWED_RUNS], stopping=lambda: not self.is_open)
+
+    @_in_plain_words()
+    def send_runs(self) -> None:
+        results = analysis.load(self.runs.folder.path)
+        self.runs.send_runs(results, results.summary["sweep"]["track"]["runs"], stopping=lambda: not self.is_open)
+
+    @_in_plain_words()
+    def send_files(self) -> None:
+        results = analysis.load(self.runs.folder.path)
+        if results.summary["agents_trained"] or not self.runs.was_finished:
+            self.runs.send_files(results)
+
+    @_in_plain_words()
+    def end(self, status: str) -> None:
+        with self.changing_status:
+            if self.is_open:
+                self.is_open = False
+                self.runs.set_status(status)
+
+    @_in_plain_words()
+    def links(self) -> dict[str, str]:
+        return self.runs.links()
 
 
 def main() -> None:
-    # The driver says how the sweep ended. If it is killed, its pipe closes.
+    """Reads the manager's key from stdin, and writes its port to stdout."""
+    # The driver says how the sweep ended. If it is interrupted or killed, stdin closes.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    replies, orders = os.dup(sys.stdout.fileno()), Orders()
+    client_class()  # the slow import, while the driver plans
+
+    tracking = Tracking()
+    BaseManager.register("tracking", lambda: tracking)
+    server: Any = BaseManager(("127.0.0.1", 0), sys.stdin.buffer.readline().strip()).get_server()
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    with suppress(OSError):
+        print(server.address[1], flush=True)
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
 
-    def reply(**message: Any) -> None:
-        with suppress(OSError):
-            os.write(replies, json.dumps(message).encode() + b"\n")
-
-    threading.Thread(target=orders.read, daemon=True).start()
+    sys.stdin.buffer.read()
     try:
-        _obey(orders, reply)
-    except Exception as error:  # whatever goes wrong here, the sweep goes on
-        reply(problem=" ".join(str(error).split())[:400] or type(error).__name__)
+        tracking.end("KILLED")
+    except RuntimeError:
+        os._exit(1)
     os._exit(0)  # unloading MLflow takes a second
-
-
-def _obey(orders: Orders, reply: Any) -> None:
-    from sweeps.tracking.addresses import links
-    from sweeps.tracking.client import tracking_lock
-    from sweeps.tracking.runs import SweepRuns
-
-    opening = orders.get()
-    uri, folder, summary = opening["uri"], Path(opening["folder"]), opening["summary"]
-    with tracking_lock(folder):
-        runs = SweepRuns(uri, folder, summary)
-        runs.set_status("RUNNING")
-        reply(run_id=runs.parent.run_id)
-        try:
-            status = _serve(orders, runs, folder, summary["sweep"]["track"]["runs"])
-        except KeyboardInterrupt:
-            status = "KILLED"
-        except Exception:
-            with suppress(Exception):
-                runs.set_status("FAILED")
-            raise
-        runs.set_status(status)
-        reply(links=links(runs.client, uri, runs.parent.run_id))
-
-
-def _serve(orders: Orders, runs: Any, folder: Path, children: int | str) -> str:
-    """Returns how the sweep ended. Only this part can be interrupted: `qsweep track` completes what it drops."""
-    import analysis
-
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        while not orders.interrupted and (order := orders.get())["do"] != "end":
-            if order["do"] == "progress":
-                # A server that fails now may be back by the end. A report that is already stale is dropped.
-                with suppress(Exception):
-                    if orders.empty():
-                        runs.show_progress(order["share"], order["best"])
-            elif order["do"] == "runs":
-                runs.send_runs(analysis.load(folder), children)
-            elif order["do"] == "files":
-                runs.send_files(analysis.load(folder))
-        return "KILLED" if orders.interrupted else order["status"]
-    finally:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -2,25 +2,19 @@
 
 import getpass
 import json
-import sqlite3
+import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
-from itertools import islice
-from pathlib import Path
 from typing import Any
 
 from analysis import Results
-from analysis.mlflow_store import sqlite_path
-from analysis.report.single import PICTURES
-from analysis.results import STORE
+from analysis.format import Folder
+from analysis.mlflow_store import FOR_CALLS, FOR_FILES, PARENT_TAG, SETTING_TAG, mlflow_defaults, without_password
 from sweeps.search.settings import hash_text
-from sweeps.storage import policy_files
-from sweeps.storage.lock import read_protocol
-from sweeps.tracking import bulk
-from sweeps.tracking.addresses import children_of
-from sweeps.tracking.client import open_client, open_experiment
+from sweeps.tracking.client import SWEEP_TAG, open_client, open_experiment
 from sweeps.tracking.content import (
     RunContent,
     child_contents,
@@ -31,36 +25,40 @@ from sweeps.tracking.content import (
     progress_content,
     table_view,
 )
+from sweeps.tracking.destination import Destination
+from sweeps.tracking.links import children_of, links
 
-# With these, a run's artifacts are a results folder in all but its packs. The summary goes last: it says all is there.
-FILES = (
-    "*.parquet",
-    "report.html",
-    "sweep.yaml",
-    *(f"figures/{name}.png" for name in PICTURES),
-    *(f"winner/**/{name}" for name in policy_files.FILES),
-    f"{STORE}/protocol.json",
-    f"{STORE}/*.npz",
-    "summary.json",
-)
+LAST_RUN_TAG = "qsweep.last_run"  # on an experiment: when a sweep last ran, and its parent
 
 
 class SweepRuns:
-    def __init__(self, uri: str, folder: Path, summary: Mapping[str, Any]) -> None:
-        self.uri, self.client = uri, open_client(uri)
-        self.experiment = open_experiment(self.client, uri)
+    @mlflow_defaults(FOR_CALLS)
+    def __init__(self, destination: Destination, folder: Folder, summary: Mapping[str, Any]) -> None:
+        self.uri, self.folder, self.client = destination.uri, folder, open_client(destination.uri)
+        self.experiment = open_experiment(self.client, destination)
         # A run's parameters cannot change, so a widened sweep is a new run.
         sweep = {key: value for key, value in summary["sweep"].items() if key != "track"}
-        key = f"{hash_text(read_protocol(folder)['id'] + json.dumps(sweep, sort_keys=True)):016x}"
+        tags = {SWEEP_TAG: f"{hash_text(folder.read_protocol()['id'] + json.dumps(sweep, sort_keys=True)):016x}"}
+        tags |= {PARENT_TAG: destination.outer_run} if destination.outer_run else {}
         content = opening_content(summary)
         started = int(1000 * datetime.fromisoformat(summary["started"]).timestamp())
-        found = list(self._search("qsweep.sweep", key))
-        for twin in found[:-1]:  # a server may create a run and still answer with an error, and the client retries
-            self.client.delete_run(twin.info.run_id)
-        self.parent = (
-            found[-1].info if found else self._create(RunContent(content.name, {"qsweep.sweep": key}), started)
+        self.parent = self._find_parent(tags, summary["mlflow_run_id"]) or self._create(
+            RunContent(content.name, tags), started
         )
-        self.log(self.parent, content)
+        # A finished run has all that this sweep can give it. Nothing that happens now makes it less finished.
+        self.was_finished = self.parent.status == "FINISHED"
+        if not self.was_finished:
+            self.log(self.parent, content)
+
+    def _find_parent(self, tags: Mapping[str, str], recorded: str | None) -> Any:
+        """The one that the folder records, else the newest."""
+        found = [run for run in self._search(SWEEP_TAG, tags[SWEEP_TAG]) if tags.items() <= run.data.tags.items()]
+        found.sort(key=lambda run: (run.info.run_id != recorded, not run.data.params))
+        # A server may create a run and still answer with an error, and the client retries. Such a twin is empty.
+        for twin in found[1:]:
+            if not twin.data.params:
+                self.client.delete_run(twin.info.run_id)
+        return found[0].info if found else None
 
     def _search(self, tag: str, value: str) -> Iterator[Any]:
         """Newest first."""
@@ -88,50 +86,76 @@ class SweepRuns:
             synchronous=True,
         )
 
-    def show_progress(self, share: float, best: Mapping[str, Any] | None) -> None:
-        self.log(self.parent, progress_content(share, best, max(0, int(time.time() - self.parent.start_time / 1000))))
+    @mlflow_defaults(FOR_CALLS)
+    def begin(self) -> None:
+        self.set_status("RUNNING")
+        self.client.set_experiment_tag(self.experiment, LAST_RUN_TAG, f"{time.time():.3f} {self.parent.run_id}")
 
-    def send_runs(self, results: Results, runs: int | str) -> None:
-        if self.client.get_run(self.parent.run_id).data.metrics.get("progress") != 1:
-            self.show_progress(1, None)
-        self.log(self.parent, parent_content(results))
+    @mlflow_defaults(FOR_CALLS)
+    def show_progress(self, share: float, best: Mapping[str, Any] | None) -> None:
+        if not self.was_finished:
+            seconds = max(0, int(time.time() - self.parent.start_time / 1000))
+            self.log(self.parent, progress_content(share, best, seconds))
+
+    @mlflow_defaults(FOR_CALLS)
+    def send_runs(self, results: Results, runs: int | str, stopping: Callable[[], bool] = lambda: False) -> None:
+        if not self.was_finished:
+            if self.client.get_run(self.parent.run_id).data.metrics.get("progress") != 1:
+                self.show_progress(1, None)
+            self.log(self.parent, parent_content(results))
         view = table_view(results, children_of(self.parent.run_id))
         self.client.set_experiment_tag(self.experiment, f"mlflow.sharedViewState.{self.parent.run_id}", view)
-        done = set()
-        for child in list(self._search("mlflow.parentRunId", self.parent.run_id)):
-            if child.info.status == "FINISHED":
-                done.add(child.data.tags.get("qsweep.setting"))
-            elif "qsweep.setting" in child.data.tags:
-                self.client.delete_run(child.info.run_id)  # cut off half way
-        contents = child_contents(results, [each for each in choose_children(results, runs) if each not in done])
-        count = len(done)
-        while batch := list(islice(contents, 200)):
-            # MLflow lists the newest first, so each child starts a little before the one above it.
-            starts = [self.parent.start_time - count - 1 - index for index in range(len(batch))]
-            count += len(batch)
-            for content in batch:
-                content.tags["mlflow.parentRunId"] = self.parent.run_id
-            self._send_children(batch, starts)
+        self.send_children(results, choose_children(results, runs), stopping)
 
-    def _send_children(self, contents: list[RunContent], starts: list[int]) -> None:
-        if path := sqlite_path(self.uri):
-            with suppress(sqlite3.Error):
-                bulk.insert_runs(path, self.parent, contents, starts)
+    @mlflow_defaults(FOR_CALLS)
+    def send_children(self, results: Results, settings: list[str], stopping: Callable[[], bool]) -> None:
+        ranks, done = results.setting_scores().set_index("setting")["rank"], set()
+        for child in list(self._search(PARENT_TAG, self.parent.run_id)):
+            if (setting := child.data.tags.get(SETTING_TAG)) is None:
+                continue
+            # One that was cut off half way is replaced. So is one that moved up when a finalist diverged.
+            if (
+                child.info.status == "FINISHED"
+                and child.data.metrics.get("rank") == ranks.get(setting)
+                and setting not in done
+            ):
+                done.add(setting)
+            else:
+                self.client.delete_run(child.info.run_id)
+        for content in child_contents(results, [each for each in settings if each not in done]):
+            if stopping():
                 return
-        for content, start in zip(contents, starts, strict=True):
-            run = self._create(content, start)
-            self.log(run, content)
+            # MLflow lists the newest first, so each child starts a little before the one above it.
+            start = self.parent.start_time - int(ranks[content.tags[SETTING_TAG]])
+            run = self._create(RunContent(content.name, content.tags | {PARENT_TAG: self.parent.run_id}), start)
+            self.log(run, replace(content, tags={}))
             self.client.set_terminated(run.run_id, end_time=start)
 
+    @mlflow_defaults(FOR_FILES)
     def send_files(self, results: Results) -> None:
         self.client.log_dict(self.parent.run_id, leaderboard_table(results), "leaderboard.json")
-        for pattern in FILES:
-            for path in sorted(results.folder.glob(pattern)):
-                within = path.parent.relative_to(results.folder)
-                self.client.log_artifact(self.parent.run_id, str(path), within.as_posix() if within.parts else None)
+        for path in self.folder.portable_files():
+            within = path.parent.relative_to(self.folder.path)
+            self.client.log_artifact(self.parent.run_id, str(path), within.as_posix() if within.parts else None)
 
+    @mlflow_defaults(FOR_CALLS)
     def set_status(self, status: str) -> None:
+        if self.was_finished:
+            return
         if status == "RUNNING":
             self.client.update_run(self.parent.run_id, status)
         else:
             self.client.set_terminated(self.parent.run_id, status)
+
+    @mlflow_defaults(FOR_CALLS)
+    def links(self) -> dict[str, str]:
+        return dict(links(self.client, self.uri, self.parent.run_id))
+
+
+def explain(error: Exception) -> str:
+    """Why MLflow failed, in one line."""
+    cause = getattr(error.__cause__, "orig", None) or error  # a database's own words, without the statement
+    text = without_password(" ".join(str(cause).split())[:400] or type(error).__name__)
+    if re.search(r"PERMISSION_DENIED|code 403|Permission denied'", text):
+        text += " Only an experiment's creator may write to it: set MLFLOW_EXPERIMENT_NAME to one of your own."
+    return text

@@ -1,41 +1,56 @@
 """`qsweep track`: bring MLflow up to date with a results folder."""
 
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
+import filelock
+
 import analysis
-from analysis.mlflow_store import without_password
-from gpu_core.errors import InputError
-from sweeps.cli.terminal import Terminal
+from analysis.format import Folder
+from analysis.mlflow_store import FOR_CALLS, mlflow_defaults, without_password
+from analysis.report import write_report
+from gpu_core import InputError
 from sweeps.errors import SweepError
 from sweeps.spec.sweep import read_runs
 from sweeps.storage.lock import locked
-from sweeps.storage.summary import write_summary
-from sweeps.storage.writer import write_report
-from sweeps.tracking.addresses import links, resolve_uri
-from sweeps.tracking.client import tracking_lock
-from sweeps.tracking.runs import SweepRuns
+from sweeps.tracking.client import open_client
+from sweeps.tracking.destination import Destination
+from sweeps.tracking.runs import SweepRuns, explain
 
 
-def sync_folder(folder: Path, tracking_uri: str | None, runs: str | None, terminal: Terminal) -> None:
-    uri, results = resolve_uri(tracking_uri), analysis.load(folder)
-    folder, summary = results.folder, results.summary
-    count = (
-        summary["sweep"]["track"]["runs"]
-        if runs is None
-        else read_runs("--runs", int(runs) if runs.isdecimal() else runs)
-    )
+def sync_folder(path: Path, destination: Destination, runs: str | None) -> dict[str, str]:
+    """Returns the links to the sweep."""
+    results = analysis.load(path)
+    folder, summary = Folder(results.folder), results.summary
+    count = summary["sweep"]["track"]["runs"]
+    if runs is not None:
+        count = read_runs("--runs", int(runs) if runs.isdecimal() else runs)
     if not summary["complete"]:
-        raise InputError(f"the sweep in {folder} is not complete. Run it again to finish it.")
-    with locked(folder), tracking_lock(folder):
-        if not (folder / "figures/curves.png").exists():
+        raise InputError(f"the sweep in {folder.path} is not complete. Run it again to finish it.")
+    with locked(folder), filelock.FileLock(folder.tracking_lock):
+        if not folder.picture("curves").exists():
             write_report(results, pictures=True)
         try:
-            sweep = SweepRuns(uri, folder, summary)
-            write_summary(folder, summary | {"mlflow_run_id": sweep.parent.run_id})
+            sweep = SweepRuns(_where_it_was_sent(destination, summary["mlflow_run_id"]), folder, summary)
+            folder.write_summary(summary | {"mlflow_run_id": sweep.parent.run_id})
             sweep.send_runs(results, count)
             sweep.send_files(results)
             sweep.set_status("FINISHED")
-            found = links(sweep.client, uri, sweep.parent.run_id)
+            return sweep.links()
         except Exception as error:  # MLflow, its database and its artifact store each fail in their own way
-            raise SweepError(without_password(f"MLflow at {uri} did not get the results: {error}")) from error
-    terminal.tracked(found, None, folder, uri)
+            place = without_password(destination.uri)
+            raise SweepError(f"MLflow at {place} did not get the results: {explain(error)}") from error
+
+
+@mlflow_defaults(FOR_CALLS)
+def _where_it_was_sent(destination: Destination, run_id: str | None) -> Destination:
+    """Unless an experiment is named, a sweep that has a run stays in that run's experiment."""
+    if run_id is None or destination.experiment_id or destination.experiment_name:
+        return destination
+    client = open_client(destination.uri)
+    from mlflow.exceptions import MlflowException
+
+    with suppress(MlflowException):  # the run is in another store
+        return replace(destination, experiment_id=client.get_run(run_id).info.experiment_id)
+    return destination

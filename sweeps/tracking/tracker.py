@@ -3,92 +3,127 @@
 A second process does the work, so MLflow's slow import overlaps training, and no failure of MLflow's stops a sweep.
 """
 
-import json
+import secrets
 import subprocess
 import sys
-import threading
 import time
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from multiprocessing.managers import BaseManager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-from analysis.mlflow_store import without_password
+from sweeps.tracking.destination import Destination
 
 OPENING_SECONDS = 60
 PROGRESS_SECONDS = 2
 PARTING_SECONDS = 2  # after Ctrl-C
-START = "import sys; sys.path[:] = sys.argv[1:]; from sweeps.tracking.process import main; main()"
+# Not multiprocessing.Process, which would run the user's main script again.
+START = "import gc, sys; gc.disable(); sys.path[:] = sys.argv[1:]; from sweeps.tracking.process import main; main()"
+
+
+class Manager(BaseManager):
+    pass
+
+
+Manager.register("tracking")
 
 
 class Tracker:
-    """With no URI it does nothing. Once closed it has `links`, or a `problem`."""
+    """With no destination it does nothing. Calls return at once, and are made in order."""
 
-    def __init__(self, uri: str | None, folder: Path, summary: Mapping[str, Any]) -> None:
-        self.replies: dict[str, Any] = {}
-        self.answered = threading.Event()
-        self.ended = threading.Event()  # Thread.join, once interrupted, returns at once ever after
-        self.process, self.shown_at = None, time.monotonic()
-        if uri:
-            command = [sys.executable, "-W", "ignore", "-c", START, *sys.path]
-            pipe = subprocess.PIPE
+    def __init__(self, destination: Destination | None) -> None:
+        self.destination = destination
+        self.links: dict[str, str] = {}
+        self.has_failed = self.has_warned = self.is_closing = False
+        self.shown_at, self.key = time.monotonic(), secrets.token_hex().encode()
+        self.calls = ThreadPoolExecutor(1)
+        self.cleanup = ExitStack()
+        self.proxy: Any = None
+        self.process: Any = None
+        if destination:
+            command, pipe = [sys.executable, "-W", "ignore", "-c", START, *sys.path], subprocess.PIPE
             self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, bufsize=0, start_new_session=True)
-            threading.Thread(target=self._listen, args=(self.process.stdout,), daemon=True).start()
-            self.send("open", uri=uri, folder=str(folder.absolute()), summary=summary)
+            self.process.stdin.write(self.key + b"\n")
 
-    def _listen(self, lines: Any) -> None:
+    def _call(self, method: str, *arguments: Any) -> Any:
+        """None where MLflow fails. A server that misses some progress may be back by the end."""
+        if not self.process or (self.has_failed and (method != "end" or self.proxy is None)):
+            return None
         try:
-            with lines:
-                for line in lines:
-                    self.replies |= json.loads(line)
-                    self.answered.set()
-        finally:
-            self.answered.set()
-            self.ended.set()
+            if self.proxy is None:
+                manager: Any = Manager(("127.0.0.1", int(self.process.stdout.readline())), self.key)
+                manager.connect()
+                self.proxy = manager.tracking()
+            return getattr(self.proxy, method)(*arguments)
+        except (RuntimeError, OSError, EOFError, ValueError) as error:
+            problem = str(error) if isinstance(error, RuntimeError) else "the process that writes to it ended early"
+            self._report(problem, is_final=method not in ("show_progress", "send_preview"))
+            return None
 
-    def send(self, do: str, **details: Any) -> None:
-        if self.process and self.process.stdin:
-            with suppress(OSError):
-                self.process.stdin.write(json.dumps({"do": do, **details}).encode() + b"\n")
+    def _report(self, problem: str, is_final: bool = True) -> None:
+        if not (self.has_failed or self.is_closing or (self.has_warned and not is_final)):
+            self.warn(f"MLflow did not get the {'results' if is_final else 'progress'}: {problem}")
+        self.has_warned, self.has_failed = True, self.has_failed or is_final
+
+    def send(self, method: str, *arguments: Any) -> Future[Any]:
+        self.last = self.calls.submit(self._call, method, *arguments)
+        return self.last
 
     def progress(self, share: float, best: Mapping[str, Any] | None) -> None:
-        if time.monotonic() > self.shown_at + PROGRESS_SECONDS:
+        if time.monotonic() > self.shown_at + PROGRESS_SECONDS and self.last.done():
             self.shown_at = time.monotonic()
-            self.send("progress", share=min(share, 0.999), best=best)
+            self.send("show_progress", min(share, 0.999), best)
+
+    def scratch_folder(self) -> Path:
+        """For files that the other process is to read. It is removed on closing."""
+        return Path(self.cleanup.enter_context(TemporaryDirectory(prefix="qsweep-", ignore_cleanup_errors=True)))
 
     def run_id(self) -> str | None:
-        if self.process and not self.answered.wait(OPENING_SECONDS):
-            self.replies["problem"] = f"no answer within {OPENING_SECONDS} s"
+        try:
+            return self.opening.result(OPENING_SECONDS)
+        except TimeoutError:
+            self._report(f"no answer within {OPENING_SECONDS} s")
             self.process.kill()
-        return self.replies.get("run_id")
-
-    @property
-    def links(self) -> dict[str, str]:
-        return self.replies.get("links", {})
-
-    @property
-    def problem(self) -> str | None:
-        if not self.process or self.links:
             return None
-        return without_password(self.replies.get("problem", "the process that writes to it ended early"))
 
-    def __enter__(self) -> "Tracker":
-        return self
+    @contextmanager
+    def following(self, folder: Path, summary: Mapping[str, Any], warn: Callable[[str], None]) -> Iterator[None]:
+        """The sweep's run begins, and ends as the block does. `warn` is told of a failure when it happens."""
+        self.warn = warn
+        self.opening = self.send("open", self.destination, folder.absolute(), dict(summary))
+        try:
+            try:
+                yield
+            except Exception:
+                with suppress(TimeoutError):
+                    self.send("end", "FAILED").result(OPENING_SECONDS)
+                raise
+            self.last.result()  # writing many runs can outlast the sweep by minutes
+            self.send("end", "FAILED" if self.has_failed else "FINISHED")
+            self.links = self.send("links").result() or {}
+        except KeyboardInterrupt:
+            self._abandon()
+            raise
 
-    def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
+    def _abandon(self) -> None:
         if not self.process:
             return
-        with self.process:
-            try:
-                self._end(error)
-            except KeyboardInterrupt as interruption:  # writing many runs can outlast the sweep by minutes
-                self._end(interruption)
-                raise
-            finally:
-                self.process.kill()
-                self.ended.wait()
+        self.is_closing = True
+        self.process.stdin.close()  # on which it marks the run KILLED
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(PARTING_SECONDS)
+        if self.process.returncode != 0 and self.proxy is not None and not self.has_warned:
+            self.warn("MLflow did not answer, so it may not show that the sweep was interrupted.")
 
-    def _end(self, error: BaseException | None) -> None:
-        interrupted = isinstance(error, KeyboardInterrupt)
-        self.send("end", status="KILLED" if interrupted else "FAILED" if error else "FINISHED")
-        self.ended.wait(PARTING_SECONDS if interrupted else OPENING_SECONDS if error else None)
+    def close(self) -> None:
+        self.is_closing = True
+        if self.process:
+            self.process.kill()
+        self.calls.shutdown(cancel_futures=True)
+        if self.process:
+            with self.process:  # which closes its pipes, and waits for it
+                self.proxy = None
+        self.cleanup.close()

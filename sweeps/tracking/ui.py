@@ -1,75 +1,101 @@
 """`qsweep ui`: MLflow's server, small and on loopback."""
 
 import os
-import signal
-import socket
-import subprocess
 import sys
 import time
 import webbrowser
+from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
-from analysis.mlflow_store import existing_store, without_password
-from gpu_core.errors import InputError
-from sweeps.cli.terminal import Terminal
+import psutil
+
+from analysis.mlflow_store import FOR_CALLS, existing_store, mlflow_defaults, without_password
+from gpu_core import InputError
 from sweeps.errors import SweepError
-from sweeps.tracking import addresses
-from sweeps.tracking.client import experiment_name, open_client
+from sweeps.tracking.client import SWEEP_TAG, find_experiment, open_client
+from sweeps.tracking.destination import Destination, choose_destination, is_server
+from sweeps.tracking.links import free_port, is_taken, links, port_file
+from sweeps.tracking.runs import LAST_RUN_TAG, explain
 
 
-def _latest_links(uri: str, port: int) -> dict[str, str]:
+def last_sweep(client: Any, destination: Destination) -> str | None:
+    """The parent of the sweep last run: in the experiment named, or else in any. Failing that, the last created."""
+    experiments = [find_experiment(client, destination)]
+    if not (destination.experiment_id or destination.experiment_name):
+        experiments += client.search_experiments(filter_string=f"tags.`{LAST_RUN_TAG}` != ''")
+    experiments = [each for each in experiments if each]
+    noted = [each.tags[LAST_RUN_TAG].split() for each in experiments if LAST_RUN_TAG in each.tags]
+    ids = list({each.experiment_id for each in experiments})
+    searches = [f"attributes.run_id = '{run_id}'" for _, run_id in sorted(noted, reverse=True) if run_id.isalnum()]
+    for search in [*searches, f"tags.`{SWEEP_TAG}` != ''"] if ids else ():
+        if runs := client.search_runs(ids, search, max_results=1):
+            return runs[0].info.run_id
+    return None
+
+
+@mlflow_defaults(FOR_CALLS)
+def _last_links(destination: Destination, port: int) -> dict[str, str]:
+    place = without_password(destination.uri)
     try:
-        client = open_client(uri)
-        experiment = client.get_experiment_by_name(experiment_name())
-        runs = experiment and client.search_runs([experiment.experiment_id], "tags.`qsweep.sweep` != ''", max_results=1)
+        client = open_client(destination.uri)
+        parent = last_sweep(client, destination)
     except Exception as error:
-        raise SweepError(without_password(f"cannot read MLflow at {uri}: {error}")) from error
-    if not runs:
-        raise InputError(f"MLflow at {without_password(uri)} has no sweep in experiment {experiment_name()}.")
-    return dict(addresses.links(client, uri, runs[0].info.run_id, port))
+        raise SweepError(f"cannot read MLflow at {place}: {explain(error)}") from error
+    if parent is None:
+        named = destination.experiment_id or destination.experiment_name
+        raise InputError(f"MLflow at {place} has no sweep{f' in experiment {named}' if named else ''}.")
+    return dict(links(client, destination.uri, parent, port))
 
 
-def _listening(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
-
-
-def serve(given: str | None, port: int, browser: bool, terminal: Terminal) -> None:
-    uri = addresses.resolve_uri(existing_store(given))
-    links = _latest_links(uri, port)
+def serve(given: str | None, port: int | None, browser: bool, show: Callable[[str, str], None]) -> None:
+    destination, port = choose_destination(existing_store(given)), port or free_port()
+    found = _last_links(destination, port)
 
     def announce() -> None:
-        for label, link in links.items():
-            terminal.line(label, link)
-        if browser:
-            webbrowser.open(next(iter(links.values())))
+        for label, link in found.items():
+            show(label, link)
+        if browser and is_server(found["Run"]):
+            webbrowser.open(found["Run"])
 
-    if addresses.is_server(uri):
+    if is_server(destination.uri) or not found["Run"].startswith("http://127.0.0.1"):
         announce()
         return
-    if _listening(port):
+    if is_taken(port):
         raise InputError(f"port is {port}, which is in use. Choose another with --port.")
-    options = ["--host", "127.0.0.1", "--port", str(port), "--workers", "1", "--uvicorn-opts", "--log-level warning"]
-    # In the environment, where no other user's `ps` shows a password. The default server takes 3.4 GB.
-    settings = {
-        "PYTHONWARNINGS": "ignore",
-        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
-        **os.environ,
-        "MLFLOW_BACKEND_STORE_URI": uri,
-    }
-    server = subprocess.Popen(
-        [sys.executable, "-m", "mlflow", "server", *options], env=settings, start_new_session=True
-    )
+    server, noted = _start_server(destination.uri, port), port_file(destination.uri)
     try:
-        while not _listening(port) and server.poll() is None:
+        while not is_taken(port) and server.poll() is None:
             time.sleep(0.1)
         if server.poll() is None:
+            if noted:
+                with suppress(OSError):  # the store's folder may be read-only
+                    noted.write_text(str(port))
             announce()
-            terminal.line("Serving", "until Ctrl-C")
+            show("Serving", "until Ctrl-C")
         raise SweepError(f"MLflow's server ended with status {server.wait()}.")
     except KeyboardInterrupt:
         pass
     finally:
-        with suppress(ProcessLookupError):
-            os.killpg(server.pid, signal.SIGTERM)
-        server.wait()
+        if noted:
+            with suppress(OSError):
+                noted.unlink()
+        _stop(server)
+
+
+def _start_server(uri: str, port: int) -> psutil.Popen:
+    options = ["--host", "127.0.0.1", "--port", str(port), "--workers", "1", "--uvicorn-opts", "--log-level warning"]
+    # In the environment, where no other user's `ps` shows a password. The default server takes 3.4 GB.
+    settings = {"PYTHONWARNINGS": "ignore", "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", **os.environ}
+    settings["MLFLOW_BACKEND_STORE_URI"] = uri
+    return psutil.Popen([sys.executable, "-m", "mlflow", "server", *options], env=settings, start_new_session=True)
+
+
+def _stop(server: psutil.Popen) -> None:
+    """With its workers. Windows has no process groups to signal."""
+    with suppress(psutil.NoSuchProcess):
+        processes = [*server.children(recursive=True), server]
+        for process in processes:
+            with suppress(psutil.NoSuchProcess):
+                process.terminate()
+        psutil.wait_procs(processes, timeout=10)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import analysis
-from sweeps.storage.writer import write_report
+from analysis.report import write_report
 from tests.support.browser import browser_page
 from tests.support.commands import qsweep, run
 
@@ -54,7 +54,7 @@ def test_the_report_opens_offline_in_order_with_names_as_text(results):
 
 def test_figures_for_notebooks(results):
     winner = results.rows_of("curves", [results.best["setting"]])
-    expected = winner.query("phase == 'final' and curve == 'greedy' and env == 'DynaMaze'").iloc[0]["mean"]
+    expected = winner.query("phase == 'confirm' and curve == 'greedy' and env == 'DynaMaze'").iloc[0]["mean"]
     assert analysis.plot_curves(results, env="DynaMaze").data[1].y == pytest.approx(expected, rel=1e-5)
     means = results.setting_scores().pivot(index="epsilon", columns="alpha", values="mean")
     assert pd.DataFrame(analysis.plot_heat_map(results, "alpha", "epsilon").data[0].z).to_numpy() == pytest.approx(

@@ -7,7 +7,8 @@ from scipy import stats
 import analysis
 from analysis.statistics import ranking
 from analysis.statistics.intervals import mean_interval
-from analysis.wording import parameter_value
+from analysis.verdict import leaderboard_cells, verdict
+from analysis.wording import interval, parameter_value
 from tests.support.commands import run
 
 PARAMETERS = {"algorithm": ["q_learning", "sarsa"], "alpha": [0.2, 0.5, 0.8], "epsilon": [0.05, 0.2]}
@@ -153,3 +154,43 @@ def test_a_parameter_is_never_rounded_to_another_meaning(value, shown):
 def test_a_bad_question_is_named(results, ask, message):
     with pytest.raises(analysis.ResultsError, match=message):
         ask(results)
+
+
+def test_the_best_in_one_environment_is_that_environments_and_says_which_seeds_it_used():
+    parameters = {"algorithm": ["q_learning", "sarsa"], "epsilon": [0.02, 0.3, 1]}
+    envs = ["FrozenLake-v1", {"id": "CliffWalking-v1", "time_limit": 50}]
+    both = run({"env": envs, "metric": "online_return", "parameters": parameters})
+    sides, differs = ({"algorithm": "sarsa"}, {"algorithm": "q_learning"}), False
+    for env in both.environments:
+        table = both.setting_scores(env).groupby("algorithm")["mean"]
+        with pytest.warns(UserWarning, match="search seeds that chose them"):
+            found = analysis.compare_settings(both, *sides, best=True, env=env)
+        assert found.mean == pytest.approx(table.max()["sarsa"] - table.max()["q_learning"])
+        differs |= not table.max().equals(table.first())
+    assert differs
+
+
+def test_curves_are_all_from_one_phase_which_the_title_names(results):
+    figure = analysis.plot_curves(results, "online")
+    featured = results.settings.drop_duplicates("algorithm").setting
+    phase = "confirm" if set(featured) <= set(results.scores("confirm").index) else "search"
+    curves = results.curves.query("phase == @phase and curve == 'online'").set_index("setting")["mean"]
+    assert f"{phase} seeds" in figure.layout.title.text
+    for trace, setting in zip(figure.data[1::2], featured, strict=False):
+        assert trace.y == pytest.approx(curves[setting], rel=1e-5)
+
+
+def test_only_the_final_policy_is_set_against_the_optimum():
+    speed = run({"metric": "mean_greedy_return"})
+    final = speed.settings.greedy_return[0]
+    assert (
+        f"final greedy policy returns {final:.4g}; the best possible return is 0.7442"
+        in dict(verdict(speed))["Optimum"]
+    )
+
+
+def test_seeds_that_all_score_alike_give_no_interval():
+    alike = run({"env": "CliffWalking-v1", "steps": 20_000, "seeds": 16, "parameters": {"alpha": 1, "gamma": 1}})
+    assert "-13 (all seeds scored alike)" in dict(verdict(alike))["Winner"]
+    assert leaderboard_cells(alike, 1)[1][0][-1] == "all seeds alike"
+    assert interval(0.738501, 0.738502) == "0.738501 to 0.738502"

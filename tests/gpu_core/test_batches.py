@@ -129,6 +129,23 @@ def test_the_networks_of_the_two_cores_agree_to_rounding(name, cuda):
     np.testing.assert_allclose(on_gpu.q, on_cpu.q, atol=2e-5)
 
 
+def test_a_network_acts_on_its_latest_weights(cuda):
+    """The first action costs 1 and looks best. An agent that acted on old values would take it until the next copy."""
+    table = gpu_core.table_from_function(lambda state, action: [(1, 0, action - 1, True)], start=0, actions=2)
+    parameters = {
+        "algorithm": "dqn",
+        "alpha": 0.1,
+        "epsilon": 0,
+        "q_init": 1,
+        "hidden": 2,
+        "replay_size": 0,
+        "target_period": 999,
+    }
+    case = Case(table, {"steps": 60, "eval_points": 1}, parameters, range(4))
+    on_gpu, on_cpu = case.train(cuda).reward_per_step, case.train(CPU).reward_per_step
+    assert on_gpu.tolist() == on_cpu.tolist() and ((on_cpu < 0) & (on_cpu > -0.5)).all()
+
+
 def test_a_network_repeats_exactly_whatever_the_pack_and_the_slices(device, monkeypatch):
     case = replace(NETWORKS["features"], options={"steps": 900, "eval_horizon": 9}, seeds=range(3))
     core = open_device(device)

@@ -1,7 +1,11 @@
 """The two cores against the plain learner and against each other."""
 
+import os
+import sys
+from contextlib import suppress
 from dataclasses import replace
 from itertools import cycle
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,10 +16,13 @@ from gpu_core.backends.cuda import population
 from gpu_core.backends.cuda.batched_population import start_on_gpu
 from gpu_core.backends.cuda.compiler import compile_cubin, nvrtc_version
 from gpu_core.backends.cuda.geometry import Limits
+from gpu_core.backends.cuda.runtime import Runtime
 from gpu_core.backends.devices import open_device
 from gpu_core.environments.tables.building import Outcomes, build_table
+from gpu_core.errors import DeviceError
 from gpu_core.metrics import DIVERGED
 from tests.support.cases import BATCHED, CASES, NETWORKS, Case, assert_same
+from tests.support.commands import qsweep, sweep_file
 from tests.support.host_runtime import HostRuntime
 from tests.support.plain_learner import PlainLearner, greedy_policy, policy_return
 
@@ -30,8 +37,10 @@ CARDS = {
 def assert_compiles(source, architecture):
     try:
         nvrtc_version()
-    except Exception:
-        pytest.skip("no NVRTC")
+    except (ImportError, RuntimeError) as error:
+        if os.environ.get("CI") or "NVRTC failed" in str(error):
+            raise
+        pytest.skip(f"NVRTC is not installed: {error}")
     assert compile_cubin(source, architecture).startswith(b"\x7fELF")
 
 
@@ -162,3 +171,67 @@ def test_a_gpu_whose_memory_is_mostly_taken_trains_smaller_packs():
         assert_same(case.train(gpu), expected)
     finally:
         pool.set_limit(0)
+
+
+def launches_of(task, card):
+    """What training's smallest slice launches."""
+    runtime, launches = HostRuntime(CARDS[card]), []
+    runtime.launch = lambda source, *details: launches.append(details)
+    start_on_gpu(task, runtime).advance(1, 1)
+    return [each for each in launches if each[0].startswith("train")]
+
+
+def test_the_smallest_slice_of_much_planning_is_several_launches():
+    task = Case("FrozenLake-v1", {"steps": 999}, {"algorithm": "dyna_q", "planning_steps": 1000}, range(30_000)).task()
+    stops = [int(arguments[-1]) for _, _, _, arguments, *_ in launches_of(task, "T4")]
+    assert stops[-1] == task.agent_count and np.diff([0, *stops]).max() == 40 * 128, "one block on each multiprocessor"
+
+
+def test_agents_that_take_turns_give_the_same_results(cuda, monkeypatch):
+    case = replace(CASES["dyna_q on the lake"], seeds=range(300))
+    monkeypatch.setattr(population.CudaPopulation, "first_slice_steps", 1)
+    monkeypatch.setattr(training, "SLICE_SECONDS", 0)
+    assert_same(case.train(cuda), case.train(CPU))
+
+
+@pytest.mark.parametrize(("environments", "cooperative"), [(5, False), (65_536, True)])
+def test_blocks_that_wait_for_each_other_are_launched_together(environments, cooperative):
+    [launch] = launches_of(Case("FrozenLake-v1", {"steps": 9}, {"num_envs": environments}, range(1)).task(), "H100")
+    assert launch[-1] is cooperative
+
+
+def test_a_broken_nvrtc_is_no_reason_to_skip(monkeypatch):
+    monkeypatch.setenv("CI", "true")
+    monkeypatch.setitem(sys.modules, "cuda.bindings", None)
+    with pytest.raises(ImportError):
+        assert_compiles("", 90)
+
+
+def test_a_busy_gpu_is_named_with_what_to_do():
+    class Busy(RuntimeError):
+        pass
+
+    def refuse():
+        raise Busy("cudaErrorDevicesUnavailable")
+
+    runtime = Runtime.__new__(Runtime)
+    calls = SimpleNamespace(memGetInfo=refuse, CUDARuntimeError=Busy)
+    runtime.name, runtime.cupy = "T4", SimpleNamespace(cuda=SimpleNamespace(runtime=calls))
+    with pytest.raises(DeviceError, match=r"T4 cannot be used now: cudaErrorDevicesUnavailable.*device cpu"):
+        CASES["lake"].train(replace(CPU, free_bytes=runtime.free_bytes))
+
+
+@pytest.mark.gpu
+def test_a_full_gpu_gives_the_command_a_message():
+    import cupy
+
+    held = []
+    for size in (2**30, 2**24):
+        with suppress(cupy.cuda.runtime.CUDARuntimeError):
+            while True:
+                held.append(cupy.cuda.runtime.malloc(size))
+    try:
+        assert "nvidia-smi" in qsweep("run", sweep_file(), "--no-track", status=1).stderr
+    finally:
+        for pointer in held:
+            cupy.cuda.runtime.free(pointer)

@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 
 from gpu_core import load_environment, solve, table_from_function, train
+from gpu_core.environments.tables import induction
 from tests.support.cases import random_table
 from tests.support.plain_learner import greedy_policy, policy_return
 
@@ -107,3 +109,26 @@ def test_scores_and_optima_agree_with_pymdptoolbox(seed, device):
         policy = np.vstack([greedy_policy(table, q, ties), np.eye(table.actions)[0]])
         followed = np.einsum("sa,ast->st", policy, P)[None], (policy * R).sum(axis=1, keepdims=True)
         assert score == pytest.approx(value(*followed), rel=1e-5, abs=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_long_horizons_are_compiled_and_give_the_same_solution(seed, monkeypatch):
+    table = random_table(seed, 9, 3, time_limit=60)
+    expected = solve(table)
+    monkeypatch.setattr(induction, "MOST_NUMPY_BACKUPS", 7)
+    monkeypatch.setattr(induction, "WORK_PER_CALL", 999)
+    for name, value in vars(solve(table)).items():
+        assert value == pytest.approx(getattr(expected, name), rel=1e-13)
+
+
+def test_ten_million_steps_are_not_taken_one_by_one_in_python(monkeypatch):
+    table = table_from_function(
+        lambda state, action: [(1, 1 - state, state, False)], start=0, actions=1, time_limit=10**7
+    )
+    products, multiply = [], csr_array.__matmul__
+    monkeypatch.setattr(csr_array, "__matmul__", lambda *pair: products.append(1) or multiply(*pair))
+    assert solve(table).optimal_return == 5e6 and len(products) < 10**5
+
+
+def test_solve_takes_an_id():
+    assert solve("FrozenLake-v1").optimal_return == pytest.approx(0.744190)

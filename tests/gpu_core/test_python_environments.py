@@ -177,6 +177,25 @@ def test_a_namesake_of_gymnasiums_class_does_not_get_its_grid():
     assert (table.grid, table.action_names) == (None, None)
 
 
+class PaysLess(gymnasium.Wrapper):
+    def step(self, action):
+        state, reward, *rest = self.env.step(action)
+        return state, min(reward, 10), *rest
+
+
+class PaysByState(gymnasium.RewardWrapper):
+    def reward(self, reward):
+        return reward + getattr(self.unwrapped, "s", 0)
+
+
+def test_reward_wrappers_are_applied_to_the_table_from_the_inside_out():
+    clipped = wrappers.ClipReward(gymnasium.make("Taxi-v4"), -10, 10)
+    doubled = wrappers.TransformReward(clipped, lambda reward: 2 * reward)
+    assert solve(doubled).optimal_return == pytest.approx(2 * (7.93 - 10))
+    blackjack = wrappers.TransformReward(gymnasium.make("Blackjack-v1"), lambda reward: 2 * reward)
+    assert solve(blackjack).optimal_return == pytest.approx(2 * -0.043113, abs=1e-5)
+
+
 class StartsElsewhere(FrozenLakeEnv):
     def reset(self, **options):
         self.s = super().reset(**options)[0] + 1
@@ -186,14 +205,11 @@ class StartsElsewhere(FrozenLakeEnv):
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (
-            lambda: wrappers.TransformReward(gymnasium.make("FrozenLake-v1"), lambda reward: reward - 0.01),
-            "reward -0.01",
-        ),
+        (lambda: wrappers.NormalizeReward(gymnasium.make("CliffWalking-v1")), "but P lists"),
         # A random walk would never see this one.
-        (lambda: wrappers.ClipReward(gymnasium.make("Taxi-v4"), -10, 10), "the end with reward 10"),
+        (lambda: PaysLess(gymnasium.make("Taxi-v4")), "the end with reward 10"),
+        (lambda: PaysByState(gymnasium.make("CliffWalking-v1")), "but P lists"),
         (lambda: wrappers.FlattenObservation(gymnasium.make("FrozenLake-v1")), "observation"),
-        (lambda: wrappers.TransformReward(gymnasium.make("Blackjack-v1"), lambda reward: 2 * reward), "reward -?2"),
         (Slipperier, "does not follow P's probabilities"),
         (type("EndsLate", (CountsSteps,), {"terminates": True}), "gave the end"),
         (StartsElsewhere, r"reset\(\) gave state 1"),

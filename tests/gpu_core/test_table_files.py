@@ -208,3 +208,39 @@ def test_a_long_sparse_chain_needs_no_square_array(device):
     table = table_from_arrays([forward, sparse.eye_array(count)], rewards, time_limit=20)
     assert solve(table).optimal_return == 20
     assert train(table, seeds=2, steps=5000, eval_points=1, device=device).greedy_return.tolist() == [[20, 20]]
+
+
+MODELS = "idstatefrom,idaction,idstateto,idoutcome,probability,reward\n" + "".join(
+    f"0,{action},0,{model},1,{reward}\n"
+    for action, rewards in enumerate([(1, 3, 2), (2, 0, 1)])
+    for model, reward in enumerate(rewards)
+)
+
+
+@pytest.mark.parametrize("text", [MODELS, re.sub(r".*,2,1,\d\n", "", MODELS)])
+def test_a_file_of_several_models_names_their_column(text):
+    with pytest.raises(
+        InputError, match=re.escape("column 'idoutcome'. Pick one with kwargs: {where: {idoutcome: 0}}")
+    ):
+        table_of(text)
+
+
+def test_where_picks_one_model():
+    tables = [table_of(MODELS, kwargs={"where": {"idoutcome": model}}) for model in (0, 1.0, "2")]
+    assert [solve(each, eval_gamma=0.9).optimal_return for each in tables] == pytest.approx([20, 30, 20])
+    for where, message in (({"idoutcome": 3}, "Allowed: 0, 1, 2"), ({"outcome": 1}, "Did you mean idoutcome")):
+        with pytest.raises(InputError, match=message):
+            table_of(MODELS, kwargs={"where": where})
+
+
+def test_a_row_of_zeros_is_told_how_to_mark_an_illegal_action():
+    arrays = {"P": [[[0.5, 0.5], [0, 1]], [[0, 1], [0, 0]]], "R": [[5, 10], [-1, 0]]}
+    with pytest.raises(InputError, match=r"sum to 0, not 1.*illegal.*-inf in R"):
+        from_npz({"layout": "ASS"}, **arrays)
+    marked = from_npz({"layout": "ASS"}, P=arrays["P"], R=[[5, 10], [-1, -np.inf]])
+    assert discounted_values(marked)[0] == pytest.approx(-8.571, abs=1e-3)
+
+
+def test_text_with_nuls_is_told_to_be_saved_as_utf_8():
+    with pytest.raises(InputError, match="Save it as UTF-8"):
+        table_of(CLEAN, "utf-16-le")

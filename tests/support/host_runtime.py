@@ -53,7 +53,7 @@ class HostRuntime:
     def wait(self):
         pass
 
-    def launch(self, source, name, grid, block, arguments, shared=0):
+    def launch(self, source, name, grid, block, arguments, shared=0, cooperative=False):
         assert block <= self.limits.threads_per_block and shared <= self.limits.shared_bytes_per_block
         values = [np.array(argument) for argument in arguments]
         pointers = (ctypes.c_void_p * len(values))(*(value.ctypes.data for value in values))

@@ -9,13 +9,19 @@ import subprocess
 import sys
 import zipfile
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import analysis
 from analysis.mlflow_store import SETTINGS
+from gpu_core import InputError
+from gpu_core.engine import open_device
+from sweeps.cli.commands import check
 from sweeps.execution.ray_private import LOOPBACK_RAY, QUIET
+from sweeps.spec import plan as plans
+from sweeps.spec.plan import make_plan
 from tests.support.commands import QSWEEP, ROOT, environment, qsweep, running, sweep_file
 
 
@@ -98,3 +104,35 @@ def test_the_wheel_holds_the_kernels_and_the_examples():
     packed = set(zipfile.ZipFile(next(Path().glob("*.whl"))).namelist())
     sources = [path for package in ("sweeps", "gpu_core", "analysis") for path in (ROOT / package).rglob("*.*")]
     assert {str(path.relative_to(ROOT)) for path in sources if "__pycache__" not in path.parts} <= packed
+
+
+def test_check_refuses_an_agent_that_this_machine_cannot_hold(monkeypatch):
+    plan = make_plan(
+        {
+            "env": {"id": "Arena", "kwargs": {"width": 100, "height": 100}},
+            "steps": 9,
+            "parameters": {"algorithm": "dqn", "hidden": 1024},
+        }
+    )
+    monkeypatch.setattr(plans, "open_device", lambda: replace(open_device("cpu"), free_bytes=lambda: 10**8))
+    monkeypatch.setattr(plans, "make_plan", lambda *arguments: plan)
+    with pytest.raises(InputError, match=r"one agent needs 0.16\d GB, and .* has 0.1 GB free"):
+        check("any")
+
+
+@pytest.mark.skipif(not shutil.which("make"), reason="no make")
+@pytest.mark.parametrize(
+    ("banner", "extra"),
+    [
+        ("Driver Version: 550.1  CUDA Version: 12.4", "cuda12"),
+        ("KMD Version: 610.43  CUDA UMD Version: 13.3", "cuda13"),
+    ],
+)
+def test_make_picks_the_gpu_support_that_the_driver_shows(banner, extra, tmp_path):
+    Path("nvidia-smi").write_text(f'#!/bin/sh\n[ -z "$1" ] && echo "| NVIDIA-SMI 1  {banner} |" || echo 9.0\n')
+    Path("nvidia-smi").chmod(0o755)
+    Path("pyproject.toml").touch()
+    variables = environment(PATH=f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    assert f".[{extra}]" in subprocess.check_output(
+        ["make", "-nf", ROOT / "Makefile", "demo"], text=True, env=variables
+    )

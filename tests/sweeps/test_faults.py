@@ -7,12 +7,14 @@ import sys
 import time
 from pathlib import Path
 
+import filelock
 import psutil
 import pytest
 
 import analysis
+from analysis.format import Folder
 from sweeps.storage.lock import locked
-from sweeps.tracking.client import open_client, tracking_lock
+from sweeps.tracking.client import open_client
 from tests.support.commands import (
     FAILING_PACK,
     QSWEEP,
@@ -66,6 +68,7 @@ def test_the_driver_is_interrupted_in_every_stage_and_goes_on():
     ]
     kept = {}
     for pattern, number in stages:
+        (folder / "figures/policy.png").unlink(missing_ok=True)  # a file that is as it should be is not written again
         written = new(pattern)
         with running([sys.executable, "-c", NEVER_LEAVES, *arguments], **PIPES) as driver:
             wait_until(lambda: _quietly(written))  # noqa: B023
@@ -102,7 +105,7 @@ def test_a_running_sweep_shows_progress_and_ends_killed(number):
         assert parent.info.status == "RUNNING" and parent.data.metrics["best_so_far"] > 0
         driver.send_signal(number)
         driver.wait()
-        with tracking_lock(Path("out")):
+        with filelock.FileLock(Folder(Path("out")).tracking_lock):
             assert client.get_run(parent.info.run_id).info.status == "KILLED"
 
 
@@ -154,7 +157,7 @@ def test_a_full_or_read_only_disk(options, status, cause):
 
 
 def test_a_second_sweep_on_one_folder_is_refused():
-    with locked(Path("out")):
+    with locked(Folder(Path("out"))):
         assert "another qsweep is using" in qsweep("run", sweep_file(), "--out", "out", status=2).stderr
 
 

@@ -1,17 +1,29 @@
 """The results folder: what it holds, and running again."""
 
 import json
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
+import yaml
 from scipy import stats
 
 import analysis
 import gpu_core
+import sweeps
 from analysis import snapshot
+from analysis.format import Folder, write_policy
 from gpu_core import InputError
+from sweeps.cli.terminal import Terminal
+from sweeps.execution import Placement
+from sweeps.execution.local import LocalExecutor
+from sweeps.rounds import Rounds
+from sweeps.runner import run_plan
+from sweeps.spec.plan import make_plan
+from sweeps.storage.pack_store import PackStore
+from sweeps.tracking.tracker import Tracker
 from tests.support.commands import SMALL, assert_same_results, run
 
 
@@ -141,3 +153,48 @@ def test_undefined_is_null_and_ranks_last():
 
 def test_the_resolved_sweep_can_be_run():
     assert run(run().summary["sweep"] | {"env": SMALL["env"]}).summary["agents_trained"] == 0
+
+
+def test_running_again_restores_a_damaged_or_missing_output():
+    expected = run(out="expected")
+    run()
+    Path("out/agents.parquet").write_bytes(b"x" * Path("out/agents.parquet").stat().st_size)
+    Path("out/report.html").unlink()
+    assert_same_results(run(), expected)
+    assert Path("out/report.html").exists()
+
+
+@pytest.mark.parametrize("env", ["{file: data/table.csv}", "{python: 'mine:P'}"])
+@pytest.mark.parametrize("form", ["yaml", "json"])
+def test_the_folders_sweep_file_runs_where_it_lies_and_is_never_lost_as_the_input(env, form):
+    Path("project/data").mkdir(parents=True)
+    Path("project/data/table.csv").write_text("state,action,next_state,probability,reward\n0,a,1,1,1\n0,b,1,1,2")
+    Path("project/mine.py").write_text("P = {0: {0: [(1, 0, 1, True)], 1: [(1, 0, 2, True)]}}")
+    text = f"# My notes\nenv: {env}\nsteps: 50\nseeds: 2\n"
+    Path("project/own").write_text(text if form == "yaml" else json.dumps(yaml.safe_load(text)))
+    sweeps.run("project/own", out="project/results/a", track=False, quiet=True)
+    copy = Path("project").rename("renamed") / "results/a/sweep.yaml"
+    kept = copy.read_text()
+    assert form == "json" or kept.startswith(text)
+    run_plan(make_plan(copy, ["seeds=3"]), copy.parent, Placement(), Tracker(None), Terminal(quiet=True))
+    assert copy.read_text() == kept and make_plan(copy.with_name("sweep-resolved.yaml")).sweep.seeds == 3
+
+
+def test_the_best_so_far_includes_what_an_earlier_run_finished():
+    best = run(pack_size=6).settings.iloc[0]
+    store = PackStore(Folder(Path("out")))
+    next(path for path, pack in store.packs.items() if f"{pack.ids[0]:016x}" != best.setting).unlink()
+    plan, shown = make_plan(SMALL), []
+    executor = LocalExecutor(Placement(), plan.environments)
+    rounds = Rounds(plan, PackStore(store.folder), executor, lambda agents: shown.append(rounds.best))
+    rounds.search()
+    assert [each["mean"] for each in shown] == pytest.approx([best.greedy_return] * len(shown))
+
+
+def test_one_long_name_does_not_make_every_name_long():
+    names, q = ["x" * 1000, *map(str, range(50_000))], np.zeros((50_001, 1), np.float32)
+    tracemalloc.start()
+    write_policy(Path("policy"), q, q + 1, names, ["a"])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 4 * 1000 * 50_000 / 4, "a quarter of what one array of such text takes"

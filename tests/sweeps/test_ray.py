@@ -1,6 +1,10 @@
 """Real Ray: started by the product."""
 
+import inspect
+import re
+
 import analysis
+from sweeps.execution import ray_private
 from tests.support.commands import assert_same_results, qsweep, run, sweep_file
 
 
@@ -13,3 +17,17 @@ def test_tune_gives_the_in_process_results(device):
     summary = analysis.load("tune").summary
     assert (summary["executor"], summary["device"]) == ("ray", device)
     assert_same_results("tune", run(search, device="cpu"))
+
+
+def test_rays_private_names_are_as_we_use_them():
+    """If this fails, Ray has changed them: mend sweeps/execution/ray_private.py."""
+    from ray._private import node, ray_constants, services, state
+
+    assert ray_constants.env_bool("QSWEEP_NEVER_SET", True) is True
+    for constant, variable in ray_private.READ_ON_IMPORT.items():
+        assert re.search(rf"{constant} = env_bool\(\s*(\w+|\"{variable}\"),", inspect.getsource(ray_constants))
+        assert f'"{variable}"' in inspect.getsource(ray_constants)
+    # The node must look the function up in its module when it calls it, and take two values from it.
+    assert re.search(r"\w+, \w+ = ray\._private\.services\.start_api_server\(", inspect.getsource(node))
+    assert callable(services.start_api_server)
+    assert not inspect.signature(state.state.get_max_resources_from_cluster_config).parameters

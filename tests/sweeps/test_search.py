@@ -91,7 +91,8 @@ def test_a_setting_that_diverges_late_gives_way_to_the_next(top, diverging, rank
         diverged = np.isin(alpha, diverging.get(request.phase, [])) & (np.arange(request.seeds) == 0)
         return [{name: DIVERGED * diverged if name == "flags" else np.where(diverged, np.nan, alpha) for name in names}]
 
-    searched = search(plan_of(parameters={"alpha": [0.6, 0.7, 0.8, 0.9]}, confirm={"top": top}), evaluate)
+    plan = plan_of(parameters={"alpha": [0.6, 0.7, 0.8, 0.9]}, confirm={"top": top})
+    searched = search(plan.sweep, plan.settings, ["lake"], evaluate)
     assert (searched.best and searched.best["parameters"]["alpha"]) == winner
     assert searched.ranked.columns["alpha"][: len(ranked)].tolist() == ranked
     asked = [(each.phase, name) for each in searched.requests for name in each.settings.names()]
@@ -160,6 +161,9 @@ def test_tunes_search_spaces():
     assert (len(columns["alpha"]), len(set(columns["alpha"]))) == (200, 100)
     assert np.median(columns["alpha"]) < 0.1 and 0.2 <= columns["epsilon"].min() < columns["epsilon"].max() <= 0.4
     assert (set(columns["gamma"]), set(columns["patience"])) == ({0.5, 0.9}, {1, 2, 3})
+    stepped = {"gamma": tune.quniform(0.9, 1, 0.05), "patience": tune.qrandint(1, 6, 3)}
+    columns = plan_of(method="random", samples=50, parameters=stepped).settings.columns
+    assert (set(columns["gamma"]), set(columns["patience"])) == ({0.9, 0.95, 1}, {3, 6})
     with pytest.raises(InputError, match="Normal"):
         plan_of(parameters={"alpha": tune.randn()})
 

@@ -161,6 +161,11 @@ def lake(kwargs):
         ("steps: 5", ["env is empty"]),
         ("", ["holds empty"]),
         ("env: Taxi-v3\nsteps: 5", ["line 1", "mean Taxi-v4"]),
+        ("env: CliffWalking-v0\nsteps: 5", ["mean CliffWalking-v1?"]),
+        ("env: Taxi-v3\nsteps: 5\nseed: 1", ["2 problems", "Taxi-v4", "random_seed"]),
+        (HEAD + "parameters: {alpha: {min: 0.1, max: 0.2, q: 0.7}}", ["q is 0.7", "a multiple between"]),
+        (HEAD + "parameters: {alpha: {min: 0, max: 1, step: 0.1, count: 3}}", ["only one of count, step and q"]),
+        (HEAD + "base_dir: nowhere", ["line 3", "base_dir is 'nowhere'"]),
         ("env: frozenlake\nsteps: 5", ["mean FrozenLake-v1"]),
         ("env: CartPole-v1\nsteps: 5", ["no transition table"]),
         ("env: {id: Taxi-v4, kwargs: {fickle_passenger: true}}\nsteps: 5", ["fickle_passenger"]),
@@ -179,3 +184,56 @@ def test_a_mistake_is_refused_by_name(text, parts):
     with pytest.raises(InputError) as refusal:
         plan_of(text)
     assert all(part in str(refusal.value) for part in parts), refusal.value
+
+
+WANDB = """program: train.py
+method: bayes
+run_cap: 20
+metric: {name: mean_reward, goal: maximize}
+parameters:
+  learning_rate: {distribution: log_uniform_values, min: 1e-3, max: 0.5}
+  gamma: {distribution: q_uniform, min: 0.9, max: 0.99, q: 0.01}
+  episodes: {value: 2000}
+  seed: {values: [1, 2, 3]}
+"""
+
+
+def test_every_problem_is_listed_at_once_with_its_equivalent():
+    with pytest.raises(InputError) as refusal:
+        plan_of(WANDB)
+    expected = [
+        "9 problems",
+        "line 1: unknown key 'program'. Remove it",
+        "mean tpe",
+        "mean samples",
+        "mean online_return",
+    ]
+    expected += ["mean alpha", "Give episodes, at the top", "Give seeds", "one of steps and episodes", "env is empty"]
+    assert [part in line for part, line in zip(expected, str(refusal.value).splitlines(), strict=True)] == [True] * 10
+
+
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [
+        ("{distribution: q_uniform, min: 0.9, max: 0.93, q: 0.01}", [0.9, 0.91, 0.92, 0.93]),
+        ("{min: 0.05, max: 0.35, q: 0.1}", [0.1, 0.2, 0.3]),
+        ("{min: 0.05, max: 0.39, step: 0.1}", [0.05, 0.15, 0.25, 0.35]),
+        ("{distribution: q_log_uniform_values, min: 0.1, max: 0.4, q: 0.1}", [0.1, 0.2, 0.3, 0.4]),
+    ],
+)
+def test_a_range_in_steps_has_those_values_on_a_grid_in_samples_and_resolved(written, expected):
+    assert values(written) == sorted(values(written, head=HEAD + "method: random\nsamples: 200\n")) == expected
+    assert (
+        make_plan(make_plan("sweep.yaml").sweep.written()).settings.names() == make_plan("sweep.yaml").settings.names()
+    )
+
+
+def test_a_metric_may_have_a_goal_that_is_its_own():
+    assert plan_of(HEAD + "metric: {name: episode_length, goal: minimize}").sweep.metric == "episode_length"
+    with pytest.raises(InputError, match="must be minimize for episode_length"):
+        plan_of(HEAD + "metric: {name: episode_length, goal: maximize}")
+
+
+@pytest.mark.parametrize("name", ["lake \N{SNOWMAN} \N{GRINNING FACE}", "\\ud83d\\ude00"])
+def test_json_as_python_writes_it(name):
+    assert plan_of(json.dumps({"name": name, "env": "FrozenLake-v1", "steps": 9})).sweep.name == name

@@ -1,18 +1,17 @@
 """A real MLflow store and server."""
 
-import sqlite3
 from pathlib import Path
 
 import pytest
 
 import analysis
-from analysis.mlflow_store import existing_store
+from analysis.format import Folder
+from analysis.mlflow_store import existing_store, store_uri
 from analysis.report.single import Report
 from sweeps.replay import replay
-from sweeps.tracking import bulk
-from sweeps.tracking.addresses import resolve_uri
 from sweeps.tracking.client import artifact_location, open_client
 from sweeps.tracking.content import choose_children, parent_content
+from sweeps.tracking.destination import Destination, resolve_uri
 from sweeps.tracking.runs import SweepRuns
 from tests.support.commands import assert_same_results, run
 
@@ -72,19 +71,11 @@ def test_a_sweep_is_a_parent_with_files_and_children_with_curves(monkeypatch):
     assert Report(fetched).html() == (results.folder / "report.html").read_text()
 
 
-def test_the_client_api_gives_what_the_bulk_write_gives_and_a_wider_sweep_is_a_new_run(monkeypatch):
-    def send(results):
-        runs = SweepRuns(f"sqlite:///{Path('store.db').absolute()}", results.folder, results.summary)
-        runs.send_runs(results, "all")
-        return runs.parent.run_id, contents(runs.client, runs.parent.run_id)
+def test_a_wider_sweep_is_a_new_run():
+    def parent_of(results):
+        return SweepRuns(Destination(store_uri(Path())), Folder(results.folder), results.summary).parent.run_id
 
-    def changed_tables(*arguments):
-        raise sqlite3.OperationalError
-
-    parent, expected = send(run())
-    assert send(run({"seeds": 7}))[0] != parent
-    monkeypatch.setattr(bulk, "insert_runs", changed_tables)
-    assert send(run(out="other"))[1] == expected
+    assert parent_of(run()) == parent_of(run()) != parent_of(run({"seeds": 7}))
 
 
 def test_children_are_the_best_and_a_spread_and_more_extend_them():
@@ -99,14 +90,6 @@ def test_children_are_the_best_and_a_spread_and_more_extend_them():
 def test_names_stay_text_in_the_description():
     results = run({"env": {"id": "FrozenLake-v1", "name": "[x](http://a) <b>*y*"}})
     assert not set("[]<>") & set(parent_content(results).tags["mlflow.note.content"])
-
-
-def test_the_bulk_write_fits_the_installed_mlflow(monkeypatch):
-    results = run()
-    runs = SweepRuns(f"sqlite:///{Path('store.db').absolute()}", results.folder, results.summary)
-    monkeypatch.setattr(runs.client, "create_run", pytest.fail)
-    runs.send_runs(results, 4)
-    assert len(children(runs.client, runs.parent.run_id)) == 4
 
 
 def test_a_databases_artifacts_stay_out_of_a_jobs_working_folder(monkeypatch):

@@ -1,5 +1,9 @@
 """Each warning, on the mistake that it is for."""
 
+import re
+from dataclasses import replace
+from pathlib import Path
+
 import pytest
 
 import analysis
@@ -56,7 +60,7 @@ def test_policy_never_ends():
     parameters = {"algorithm": "sarsa", "alpha": 0.5, "gamma": 1, "tie_break": "first"}
     stuck = run({"env": "CliffWalking-v1", "steps": None, "episodes": 500, "parameters": parameters, "confirm": True})
     share = (stuck.scores("final").iloc[0, :64] <= -1000).mean()
-    assert messages(stuck.summary["warnings"])["policy_never_ends"].startswith(f"{share:.0%} of 64")
+    assert messages(stuck.summary["warnings"])["policy_never_ends"].startswith(f"{share:.0%} of episodes")
 
 
 @pytest.mark.parametrize(("highest", "warned"), [(0.03, True), (1, False)])
@@ -101,3 +105,65 @@ def test_the_examples_give_their_answers_with_no_warning(name):
         assert replay(results, None, None, 3, None, "auto", None).differing == []
     elif results.summary["sweep"]["metric"] == "greedy_return":
         assert results.best["mean"] > 0.98 * results.summary["environments"][0]["optimal_return"]
+
+
+BETS = "state,action,next_state,probability,reward\n"
+BETS += "1,1,1,.9,0\n1,1,4,.1,0\n2,1,4,1,0\n2,2,1,.4,0\n2,2,3,.6,0\n3,1,4,1,10\n"
+
+
+def test_nothing_to_learn_comes_first_and_alone():
+    Path("bets.csv").write_text(BETS)
+    sweep = {"env": {"file": "bets.csv"}, "eval_gamma": 0.95, "parameters": {"alpha": [0.1, 0.5, 0.9]}}
+    [(code, message)] = warnings_of(sweep).items()
+    assert code == "nothing_to_learn" and "2 of its 4 states cannot be reached. Check env.start" in message
+    plan = make_plan(SMALL | sweep | {"env": {"file": "bets.csv", "start": 2}})
+    assert plan.environments[0].solution.optimal_return == pytest.approx(5.7) and not plan.warnings
+
+
+def test_a_maze_that_chance_always_solves_still_has_something_to_learn():
+    assert not make_plan(SMALL | {"env": {"map": "SG", "kwargs": {"is_slippery": False}, "time_limit": 900}}).warnings
+
+
+@pytest.mark.parametrize(
+    ("kind", "decays", "advice"),
+    [
+        ("exponential", [200, 500, 1000], "time constant, give 1/d, 0.005"),
+        ("exponential", [0.995], "epsilon_schedule: multiplicative"),
+        ("linear", [0.99, 0.999], "epsilon_schedule: multiplicative"),
+        ("linear", [850], "/d, 0.001"),
+        ("multiplicative", [0.001], "give 1 - d, 0.999"),
+        ("cyclic", [100], "give 1/d, 0.01"),
+        ("exponential", [1e-4, 1e-3, 1e-2, 0.1, 1], None),
+    ],
+)
+def test_a_schedule_that_collapses_is_told_its_likely_meaning(kind, decays, advice):
+    parameters = {"epsilon": 0.9, "epsilon_final": 0.05, "epsilon_schedule": kind, "epsilon_decay": decays}
+    found = messages(run({"parameters": parameters | {"schedule_unit": "step"}}).summary["warnings"])
+    assert advice in found["schedule_collapses"] if advice else "schedule_collapses" not in found
+    assert not advice or "best_at_edge" not in found
+
+
+def test_a_cut_horizon_is_told_one_that_is_long_enough():
+    outcomes = {"keep": [(0.9995, 0, 1, False), (0.0005, 0, 1, True)], "sell": [(1, 0, 900, True)]}
+    slow = gpu_core.table_from_function(lambda state, action: outcomes[action], start=0, actions=list(outcomes))
+    message = messages(make_plan(SMALL | {"env": slow}).warnings)["horizon_cuts"]
+    horizon = int(re.search(r"the optimum is 2,000, and eval_horizon: (\d+)", message)[1])
+    assert gpu_core.solve(slow, eval_horizon=horizon).optimal_return == pytest.approx(2000, rel=1e-5)
+
+
+def test_a_policy_that_ends_some_episodes_is_given_the_share_that_it_does_not():
+    """Three in ten come to a state where the first action, which is never unlearned, waits for ever."""
+
+    def transitions(state, action):
+        if state == "start":
+            return [(0.7, "start", -1, True), (0.3, "stuck", -1, False)]
+        return [(1, "stuck", -1, action == 1)]
+
+    table = gpu_core.table_from_function(transitions, start="start", actions=2, time_limit=9)
+    found = warnings_of({"env": table, "parameters": {"alpha": 0, "tie_break": "first"}})
+    assert found["policy_never_ends"].startswith("30% of episodes")
+
+
+def test_a_tables_caveats_are_the_sweeps_warnings():
+    table = replace(FORBIDDING, caveats={"estimated_table": "it is an estimate"})
+    assert warnings_of({"env": table})["estimated_table"] == "it is an estimate"

@@ -48,9 +48,9 @@ __device__ inline void write_log_point(const Job& job, u32 index, const Agent& a
   totals.point_return = agent.finished_return;
 }
 
-// counters: a queue's head, the agents that have further to go, and how far those have yet to go in all.
+// counters: the agents that have further to go, and how far those have yet to go in all.
 __device__ inline void note_pending(const Job& job, const Agent& agent, u32 log_goal, u64* counters) {
   if (agent.logged >= log_goal) return;
-  atomicAdd(counters + 1, 1ull);
-  atomicAdd(counters + 2, (u64)(job.log_points[log_goal - 1].position - position(agent)));
+  atomicAdd(counters, 1ull);
+  atomicAdd(counters + 1, (u64)(job.log_points[log_goal - 1].position - position(agent)));
 }

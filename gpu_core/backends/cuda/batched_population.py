@@ -43,7 +43,15 @@ class CudaBatchedPopulation(CudaPopulation):
         groups = min(count, multiprocessors // group.span) if group.span > 1 else count
         shared = 16 * self.shape.weights * group.network_in_shared
         workspace: np.ndarray = as_struct(self.workspace)
-        self._launch("train_batched", groups * group.span, group.group_block, workspace, *arguments, shared=shared)
+        self._launch(
+            "train_batched",
+            groups * group.span,
+            group.group_block,
+            workspace,
+            *arguments,
+            shared=shared,
+            cooperative=group.span > 1,
+        )
 
 
 def start_on_gpu(task: Task, runtime: Runtime) -> CudaPopulation:

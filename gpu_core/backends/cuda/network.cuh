@@ -94,13 +94,13 @@ struct Network {
 #pragma unroll 4
     for (u32 index = threadIdx.x; index < WEIGHTS; index += 32) {
       float *weight = weights + index, gradient = weight[WEIGHTS];
-      float mean = __fmaf_rn((float)(1 - FIRST_DECAY), gradient, (float)FIRST_DECAY * weight[2 * WEIGHTS]);
-      float square = __fmaf_rn((float)(1 - SECOND_DECAY) * gradient, gradient, (float)SECOND_DECAY * weight[3 * WEIGHTS]);
+      float mean = __fmaf_rn((float)(1 - FIRST_DECAY), gradient, (float)FIRST_DECAY * weight[2ull * WEIGHTS]);
+      float square = __fmaf_rn((float)(1 - SECOND_DECAY) * gradient, gradient, (float)SECOND_DECAY * weight[3ull * WEIGHTS]);
       float unbiased = __fmaf_rn(square, unbias, 1e-30f);  // so that its root is finite to take as x × x^-1/2
       *weight -= __fdividef(step * mean, __fmaf_rn(unbiased, rsqrtf(unbiased), ADAM_EPSILON));
       weight[WEIGHTS] = 0;
-      weight[2 * WEIGHTS] = mean;
-      weight[3 * WEIGHTS] = square;
+      weight[2ull * WEIGHTS] = mean;
+      weight[3ull * WEIGHTS] = square;
     }
   }
 

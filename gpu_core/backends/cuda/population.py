@@ -9,6 +9,7 @@ from gpu_core.backends.cuda.runtime import Buffer, Runtime
 from gpu_core.backends.cuda.source import as_struct, generate_source
 from gpu_core.backends.job import Task
 from gpu_core.backends.population import Population
+from gpu_core.backends.records import CHUNK
 from gpu_core.metrics import MEASURES
 from gpu_core.validation import Array
 
@@ -32,27 +33,37 @@ class CudaPopulation(Population):
     def _source(self) -> str:
         return generate_source("train.cuh", [self.variant, self.geometry], [self.job])
 
-    def _launch(self, name: str, grid: int, block: int, *arguments: Any, shared: int = 0) -> None:
+    def _launch(
+        self, name: str, grid: int, block: int, *arguments: Any, shared: int = 0, cooperative: bool = False
+    ) -> None:
         values = [
             np.uint64(each.pointer) if isinstance(each, Buffer) else np.uint32(each) if isinstance(each, int) else each
             for each in arguments
         ]
-        self.runtime.launch(self.source, name, grid, block, [self.argument, *values], shared)
+        self.runtime.launch(self.source, name, grid, block, [self.argument, *values], shared, cooperative)
 
     def _launch_each(self, name: str, threads: int, *arguments: int | Buffer) -> None:
         self._launch(name, -(-threads // 128), 128, *arguments)
 
-    def _launch_training(self, *arguments: Any) -> None:
+    def _launch_training(self, log_goal: int, allowance: int, counters: Buffer) -> None:
         geometry, count, multiprocessors = self.geometry, self.task.agent_count, self.runtime.limits.multiprocessors
         # A small pack is spread thinly over every multiprocessor.
         block = min(geometry.block, whole_warps(-(-count // multiprocessors)))
         shared = 16 * self.variant.memory_rows * self.variant.quads * geometry.block * geometry.tables_in_shared
-        self._launch("train", min(multiprocessors, -(-count // block)), block, *arguments, shared=shared)
+        # A slice is never less than one chunk of each agent. Where that is too much for a launch, they take turns.
+        at_once = count
+        if allowance == 1:
+            at_once = max(multiprocessors * block, self.first_slice_steps // (CHUNK * self.task.updates_per_step))
+        for first in range(0, count, at_once):
+            stop, queue = min(first + at_once, count), self.runtime.upload(np.array([first], np.uint64))
+            grid = min(multiprocessors, -(-(stop - first) // block))
+            self._launch("train", grid, block, log_goal, allowance, counters, queue, stop, shared=shared)
+            self.runtime.wait()
 
     def advance(self, log_goal: int, allowance: int) -> tuple[int, int]:
-        counters = self.runtime.zeros(3, np.uint64)
+        counters = self.runtime.zeros(2, np.uint64)
         self._launch_training(log_goal, allowance, counters)
-        _, pending, distance = self.runtime.download(counters).tolist()
+        pending, distance = self.runtime.download(counters).tolist()
         return pending, distance
 
     def score(self, point: int) -> None:

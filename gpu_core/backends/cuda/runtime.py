@@ -7,6 +7,7 @@ import numpy as np
 
 from gpu_core.backends.cuda.compiler import cached_cubin, supported_architectures
 from gpu_core.backends.cuda.geometry import Limits
+from gpu_core.errors import DeviceError
 from gpu_core.validation import Array
 
 
@@ -37,11 +38,19 @@ class Runtime:
             max(properties["sharedMemPerBlockOptin"], properties["sharedMemPerBlock"]),
             properties["maxThreadsPerBlock"],
         )
-        self.modules: dict[str, Any] = {}
-        self.kernels: dict[tuple[str, str], Any] = {}
+        self.modules: dict[tuple[str, bool], Any] = {}
+        self.kernels: dict[tuple[str, str, bool], Any] = {}
 
     def free_bytes(self) -> int:
-        return int(self.cupy.cuda.runtime.memGetInfo()[0] + self.cupy.get_default_memory_pool().free_bytes())
+        # The first call that needs a context on the card, and so the one that finds it busy or full.
+        try:
+            free = self.cupy.cuda.runtime.memGetInfo()[0]
+        except self.cupy.cuda.runtime.CUDARuntimeError as error:
+            raise DeviceError(
+                f"{self.name} cannot be used now: {error}. Another program may hold it or its memory, which nvidia-smi "
+                "shows. Wait for that, choose another GPU with CUDA_VISIBLE_DEVICES, or use device cpu."
+            ) from error
+        return int(free + self.cupy.get_default_memory_pool().free_bytes())
 
     def allocate(self, size: int, dtype: Any) -> Buffer:
         memory = self.cupy.cuda.alloc(max(1, size) * np.dtype(dtype).itemsize)
@@ -71,11 +80,24 @@ class Runtime:
     def wait(self) -> None:
         self.cupy.cuda.Device().synchronize()
 
-    def launch(self, source: str, name: str, grid: int, block: int, arguments: Sequence[Any], shared: int = 0) -> None:
-        if (kernel := self.kernels.get((source, name))) is None:
-            if source not in self.modules:
-                self.modules[source] = self.cupy.RawModule(path=str(cached_cubin(source, self.limits.architecture)))
-            kernel = self.kernels[source, name] = self.modules[source].get_function(name)
+    def launch(
+        self,
+        source: str,
+        name: str,
+        grid: int,
+        block: int,
+        arguments: Sequence[Any],
+        shared: int = 0,
+        cooperative: bool = False,
+    ) -> None:
+        """A `cooperative` launch starts only when all its blocks can run at once, so they may wait for each other."""
+        if (kernel := self.kernels.get((source, name, cooperative))) is None:
+            if (source, cooperative) not in self.modules:
+                path = str(cached_cubin(source, self.limits.architecture))
+                self.modules[source, cooperative] = self.cupy.RawModule(
+                    path=path, enable_cooperative_groups=cooperative
+                )
+            kernel = self.kernels[source, name, cooperative] = self.modules[source, cooperative].get_function(name)
         if shared:
             kernel.max_dynamic_shared_size_bytes = shared
         kernel((grid,), (block,), tuple(arguments), shared_mem=shared)

@@ -47,8 +47,8 @@ __device__ inline void run_chunk(const Job& job, const Outcome* outcomes, Learne
   agent.state = state;
 }
 
-// Advance every agent by at most `allowance` chunks, until it has passed `log_goal` log points.
-extern "C" __global__ void __launch_bounds__(BLOCK, 1) train(Job job, u32 log_goal, u32 allowance, u64* counters) {
+// Advance agents *queue to `stop` by at most `allowance` chunks, until each has passed `log_goal` log points.
+extern "C" __global__ void __launch_bounds__(BLOCK, 1) train(Job job, u32 log_goal, u32 allowance, u64* counters, u64* queue, u32 stop) {
   DYNAMIC_SHARED(float4, tables);
   __shared__ u32 picks[12];
   __shared__ Outcome near_outcomes[OUTCOMES_IN_SHARED ? OUTCOMES_IN_SHARED : 1];
@@ -65,8 +65,8 @@ extern "C" __global__ void __launch_bounds__(BLOCK, 1) train(Job job, u32 log_go
   // The vote brings the warp together after each chunk, so a thread whose agent ends early waits no longer than that.
   while (__any_sync(0xffffffff, more)) {
     while (more && chunks_left == 0) {
-      index = (u32)atomicAdd(counters, 1ull);
-      more = index < job.agent_count;
+      index = (u32)atomicAdd(queue, 1ull);
+      more = index < stop;
       if (!more || job.agents[index].logged >= log_goal) continue;
       learner.take_agent(job, index);
       if (TABLES_IN_SHARED) copy_memory(stored_memory(job, index), learner.memory);

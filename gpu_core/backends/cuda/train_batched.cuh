@@ -21,7 +21,7 @@ struct BatchedAgent {
   __device__ void sync() {
     __syncthreads();
     if (SPAN == 1) return;
-    // There are no more blocks than multiprocessors, so all are running and can wait for each other.
+    // The launch is cooperative, so every block is running and they can wait for each other.
     if (threadIdx.x == 0) {
       __threadfence();
       u64 awaited = (atomicAdd(&shared.arrivals, 1ull) / SPAN + 1) * SPAN;

@@ -17,6 +17,7 @@ OUTPUT_TYPES = tuple(map(np.dtype, (np.int64, np.float32, bool, bool)))
 class CudaEnvironments:
     def __init__(self, task: Task, seen_as: Array) -> None:
         self.runtime = runtime = Runtime()
+        runtime.free_bytes()  # which says so if the card is busy
         self.xp, self.job = runtime.cupy, task.job(runtime.upload, runtime.allocate)
         geometry = choose_geometry(task.variant, task.layout, runtime.limits)
         self.source = generate_source("vector_env.cuh", [task.variant, geometry], [self.job])

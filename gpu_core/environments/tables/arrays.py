@@ -31,10 +31,24 @@ def table_from_arrays(
     time_limit: int | None = None,
     name: str = "arrays",
 ) -> Table:
-    """`P` is (A, S, S), or a sparse (S, S) matrix for each action; (S, A, S); or (L, S), for the L pairs of state and
-    action in `s_indices` and `a_indices`. `layout`, "ASS" or "SAS", is needed where the shape allows both.
+    """Build a table from arrays in pymdptoolbox's or QuantEcon's layouts, dense or sparse.
 
-    `R` is (S, A), (S,), (L,), or shaped like `P`; −inf marks an illegal action. `start` is a state or a distribution.
+    Args:
+        P: Probabilities shaped (A, S, S), or a sparse (S, S) matrix for each action; or (S, A, S); or (L, S).
+        R: Rewards shaped (S, A), (S,), (L,), or like `P`. An illegal action is marked with -inf.
+        layout: "ASS" or "SAS", which is needed where the shape of `P` allows both.
+        s_indices, a_indices: The state and the action of each of L rows.
+        start: A state, or a probability for each. By default the first that is not terminal.
+        costs: Whether `R` holds costs. Scores are then minus the cost.
+        time_limit: The steps after which an episode is cut.
+        name: What results call it.
+
+    Returns:
+        The `Table`.
+
+    Example:
+        >>> table_from_arrays([[[0, 1], [1, 0]]], [[1], [2]], time_limit=10)
+        Table('arrays', states=2, actions=1, time_limit=10)
     """
     from scipy import sparse
 
@@ -70,7 +84,8 @@ def table_from_arrays(
         state[pair], action[pair], probability.astype(float), next_state, -reward if costs else reward, ends
     )
     first = start_at_first(outcomes, states)
-    table = build_table(name, outcomes, first, actions, time_limit=time_limit, absorbing_ends=True)
+    advice = f". If the action is illegal there, mark it with {'inf' if costs else '-inf'} in R"
+    table = build_table(name, outcomes, first, actions, time_limit=time_limit, absorbing_ends=True, if_empty=advice)
     if start is None:
         return table
     if np.shape(start) == (states,) and np.asarray(start).dtype.kind in "biuf":

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpu_core.environments.tables.table import TIME_LIMIT, Table
-from gpu_core.errors import InputError, show
-from gpu_core.validation import FLOAT32, Array
+from gpu_core.errors import InputError
+from gpu_core.validation import FLOAT32, Array, show
 
 LIMITS = {"states": 2**20, "actions": 256, "outcomes": 2**26}
 SUM_TOLERANCE = 1e-5  # admits float32 rows, and thirds typed to six places
@@ -47,12 +47,13 @@ def build_table(
     time_limit: int | None = None,
     absorbing_ends: bool = False,
     line_of: Callable[[int], int] | None = None,
+    if_empty: str = "",
     **details: Any,
 ) -> Table:
     """Check the outcomes and sort them into a table. `start` has a probability for every state.
 
     A state with no outcomes is terminal. With `absorbing_ends`, so is one that only loops to itself and pays 0.
-    `line_of` gives an outcome's line in its file.
+    `line_of` gives an outcome's line in its file, and `if_empty` is advice for an action whose probabilities are all 0.
     """
     count = len(start)
     check_size(name, states=count, actions=actions, outcomes=len(outcomes.state))
@@ -80,7 +81,10 @@ def build_table(
     )
     cell = outcomes.state.astype(np.int64) * actions + outcomes.action
     total = np.bincount(cell, probability, count * actions)[cell]
-    refuse_any(np.abs(total - 1) > SUM_TOLERANCE, lambda row: f"probabilities sum to {total[row]:.7g}, not 1")
+    refuse_any(
+        np.abs(total - 1) > SUM_TOLERANCE,
+        lambda row: f"probabilities sum to {total[row]:.7g}, not 1" + if_empty * int(total[row] == 0),
+    )
 
     order = np.flatnonzero(probability > 0)
     order = order[np.argsort(cell[order], kind="stable")]

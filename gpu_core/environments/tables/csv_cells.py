@@ -1,6 +1,7 @@
 """The cells of a CSV file, as people and spreadsheets save one. Each distinct text is parsed once."""
 
 import csv
+import io
 import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -12,9 +13,9 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
-from gpu_core.errors import InputError, show, unknown
-from gpu_core.text import encoding_of
-from gpu_core.validation import Array
+from gpu_core.errors import InputError
+from gpu_core.text import decode
+from gpu_core.validation import Array, show, unknown
 
 ROWS_PER_BATCH = 512
 TRUE = {"1", "1.0", "1,0", "true", "t", "yes", "y", "x", "wahr", "vrai", "verdadero", "ja", "oui"}
@@ -33,39 +34,52 @@ def _stripped(texts: Iterable[str], codes: Array) -> tuple[Array, Array]:
     return distinct, merged.astype(np.int32)[codes]
 
 
-class Cells:
-    """The named columns of a file. `spellings` maps plain headings to names."""
+def _is_written(value: Any, text: str) -> bool:
+    """Whether a cell holds a value from a sweep file, in which 1.50 has become 1.5, and yes has become true."""
+    if isinstance(value, bool):
+        return text.lower() in (TRUE if value else FALSE)
+    return text == value if isinstance(value, str) else read_number(text, None) == value
 
-    def __init__(self, path: Path, spellings: Mapping[str, str], required: tuple[str, ...], most_rows: int) -> None:
+
+class Cells:
+    """The named columns of a file. `spellings` maps plain headings to names, and `where` picks rows."""
+
+    def __init__(
+        self,
+        path: Path,
+        spellings: Mapping[str, str],
+        required: tuple[str, ...],
+        most_rows: int,
+        where: Mapping[str, Any],
+    ) -> None:
         self.path = path
         try:
-            self.encoding = self._survey(most_rows)
+            self.data = self._as_utf8(most_rows)
             positions, width = self._find_header(spellings, required)
-            self._read(positions, width)
+            self._read(positions, width, where)
         except OSError as error:
             raise InputError(f"{path} cannot be read: {error.strerror}.") from error
-        except (UnicodeError, csv.Error) as error:
+        except csv.Error as error:
             raise InputError(f"{path} cannot be read as CSV: {str(error).strip()}") from error
 
-    def _survey(self, most_rows: int) -> str:
-        """The encoding. Counts lines on the way, to refuse a file that is too long before it is parsed."""
-        encoding, lines = "", 0
+    def _as_utf8(self, most_rows: int) -> bytes:
+        """Lines are counted on the way, to refuse a file that is too long before it is all in memory."""
+        blocks, lines = list[bytes](), 0
         with self.path.open("rb") as file:
-            while block := file.read(2**24) + file.readline():
-                if not encoding and block.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+            while block := file.read(2**24):
+                if not blocks and block.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
                     raise InputError(f"{self.path} is a workbook or an archive. Save it as CSV.")
-                if encoding in ("", "utf-8-sig"):
-                    encoding = encoding_of(block)
                 if (lines := lines + block.count(b"\n")) > most_rows:
                     raise InputError(f"{self.path} has more than {most_rows:,} lines, which is the limit.")
-        return encoding
+                blocks.append(block)
+        return decode(b"".join(blocks), self.path).encode()
 
     def _rows(self) -> Iterator[tuple[int, list[str]]]:
         """Each row with the line that it ends on. A blank one is added, which only an unclosed quote swallows."""
-        with self.path.open(encoding=self.encoding or "utf-8", newline="") as file:
-            reader = csv.reader(chain(file, ["\n"]), delimiter=self.delimiter, skipinitialspace=True)
-            for row in reader:
-                yield reader.line_num, row
+        lines = io.TextIOWrapper(io.BytesIO(self.data), "utf-8", newline="")  # StringIO takes four bytes a letter
+        reader = csv.reader(chain(lines, ["\n"]), delimiter=self.delimiter, skipinitialspace=True)
+        for row in reader:
+            yield reader.line_num, row
 
     def _find_header(self, spellings: Mapping[str, str], required: tuple[str, ...]) -> tuple[dict[str, int], int]:
         candidates = []
@@ -108,7 +122,7 @@ class Cells:
             raise InputError(f"{self.path}, line {before + 1}: a quote is opened and never closed.")
         return [_stripped(numbers, np.concatenate(part)) for numbers, part in zip(numbering, parts, strict=True)]
 
-    def _read(self, positions: dict[str, int], width: int) -> None:
+    def _read(self, positions: dict[str, int], width: int, where: Mapping[str, Any]) -> None:
         columns = self._every_column(width)
         filled = [(texts != "")[codes] for texts, codes in columns]
         first_texts, first_codes = columns[0]
@@ -120,23 +134,40 @@ class Cells:
             filled[width][self.rows],
             lambda row: "more cells than the header has. Quote a decimal comma, or separate cells with semicolons",
         )
-        if "terminated" not in positions:
-            for at in set(range(width)) - set(positions.values()):
-                self._refuse_flags(self.headings[at].strip(), *columns[at])
+        self.others = {
+            heading.strip(): columns[at]
+            for at, heading in enumerate(self.headings[:width])
+            if heading.strip() and at not in positions.values()
+        }
+        for heading, value in where.items():
+            self._keep_rows(heading, value)
         self.columns = {}
         for name, at in positions.items():
             texts, codes = columns[at]
             codes, present = pd.factorize(codes[self.rows])
             self.columns[name] = texts[present], codes
 
-    def _refuse_flags(self, heading: str, texts: Array, codes: Array) -> None:
+    def _keep_rows(self, wanted: str, value: Any) -> None:
+        """Only those that have this value in one of the other columns, which then plays no further part."""
+        heading = next((each for each in self.others if each.casefold() == str(wanted).casefold()), None)
+        if heading is None:
+            raise InputError(f"env.kwargs.where: {self.path} has an {unknown('extra column', wanted, self.others)}")
+        texts, codes = self.others.pop(heading)
+        kept = np.array([_is_written(value, text) for text in texts])[codes[self.rows]]
+        if not kept.any():
+            found = texts[np.unique(codes[self.rows])]
+            raise InputError(f"env.kwargs.where: {self.path} has an {unknown(heading, value, found)}")
+        self.rows = self.rows[kept]
+
+    def refuse_unnamed_flags(self) -> None:
         """An unknown column of true and false may be `terminated` by another name. One that is all 1 is a total."""
-        found = {text.lower() for text in texts[np.unique(codes[self.rows])]}
-        if heading and found <= TRUE | FALSE and found & TRUE and not found <= {"1", "1.0", "1,0"}:
-            raise InputError(
-                f"{self.path}: the column {show(heading)} holds only true and false. If it marks where an episode "
-                "ends, name it terminated. If not, remove it, or add a column named terminated."
-            )
+        for heading, (texts, codes) in self.others.items():
+            found = {text.lower() for text in texts[np.unique(codes[self.rows])]}
+            if found <= TRUE | FALSE and found & TRUE and not found <= {"1", "1.0", "1,0"}:
+                raise InputError(
+                    f"{self.path}: the column {show(heading)} holds only true and false. If it marks where an episode "
+                    "ends, name it terminated. If not, remove it, or add a column named terminated."
+                )
 
     def line_of(self, row: int) -> int:
         return next(islice(self._rows(), self.header_row + 1 + self.rows[row], None))[0]

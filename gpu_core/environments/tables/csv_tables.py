@@ -1,15 +1,25 @@
 """A table from a CSV file with a row for each outcome."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from gpu_core.environments.tables.building import LIMITS, Outcomes, build_table, check_size, start_at_first
+from gpu_core.environments.tables.building import (
+    LIMITS,
+    SUM_TOLERANCE,
+    Outcomes,
+    build_table,
+    check_size,
+    start_at_first,
+)
 from gpu_core.environments.tables.csv_cells import Cells, read_number
 from gpu_core.environments.tables.table import Table
-from gpu_core.validation import Array
+from gpu_core.errors import InputError
+from gpu_core.validation import Array, refusal, show
 
 REQUIRED = ("state", "action", "next_state", "probability", "reward")
 NUMBER = "how the number is written"
@@ -23,12 +33,18 @@ SPELLINGS = {
 }
 
 
-def table_from_csv(path: Path, /, costs: bool = False) -> Table:
-    cells = Cells(path, SPELLINGS | ({"cost": "reward"} if costs else {}), REQUIRED, LIMITS["outcomes"] + 100)
+def table_from_csv(path: Path, /, costs: bool = False, where: Mapping[str, Any] | None = None) -> Table:
+    if not isinstance(where, Mapping | None):
+        raise refusal("env.kwargs.where", where, "a mapping from a column to its value, such as {model: 1}")
+    spellings = SPELLINGS | ({"cost": "reward"} if costs else {})
+    cells = Cells(path, spellings, REQUIRED, LIMITS["outcomes"] + 100, where or {})
     ends = cells.flags("terminated") if "terminated" in cells.columns else np.zeros(len(cells.rows), bool)
     state_names, (state, next_state) = _number(cells, "states", ("state", "next_state"), ends)
     action_names, (action,) = _number(cells, "actions", ("action",), ends)
     probability, reward = cells.numbers("probability", "reward")
+    _refuse_several_models(cells, state.astype(np.int64) * len(action_names) + action, probability)
+    if "terminated" not in cells.columns:
+        cells.refuse_unnamed_flags()
     outcomes = Outcomes(state, action, probability, next_state, -reward if costs else reward, ends)
     return build_table(
         path.name,
@@ -40,6 +56,29 @@ def table_from_csv(path: Path, /, costs: bool = False) -> Table:
         state_names=state_names,
         action_names=action_names,
     )
+
+
+def _refuse_several_models(cells: Cells, pairs: Array, probability: Array) -> None:
+    """Probabilities that sum to 1 only for each value of other columns are those of several models."""
+    keys = {heading: codes[cells.rows] for heading, (_, codes) in cells.others.items()}
+
+    def sums_to_one(headings: list[str]) -> bool:
+        sums = pd.Series(probability).groupby([pairs, *(keys[heading] for heading in headings)]).sum()
+        return bool(((sums - 1).abs() <= SUM_TOLERANCE).all())
+
+    if not keys or sums_to_one([]):
+        return
+    # A column with another value on every row is an index, and no model's name.
+    candidates = [
+        heading for heading, codes in keys.items() if len(np.unique(codes)) < len(codes) or np.ptp(pairs) == 0
+    ]
+    for headings in [*([heading] for heading in candidates), candidates]:
+        if headings and sums_to_one(headings):
+            first = ", ".join(f"{heading}: {cells.others[heading][0][keys[heading][0]]}" for heading in headings)
+            raise InputError(
+                f"{cells.path} holds several models: its probabilities sum to 1 for each value of the column "
+                f"{' and '.join(map(show, headings))}. Pick one with kwargs: {{where: {{{first}}}}}."
+            )
 
 
 def _whole_numbers(names: list[str]) -> Iterator[str | None]:

@@ -1,5 +1,6 @@
 """What a network sees of each state."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,19 @@ from gpu_core.errors import InputError
 from gpu_core.validation import Array, refusal
 
 MOST_FEATURES = 4096
+
+
+def with_own_features(table: Table, env: Any, folder: Path) -> Table:
+    """With the environment's `features` attribute. It may mean something else, which matters only to a network."""
+    try:
+        given = getattr(getattr(env, "unwrapped", None), "features", None)
+        return table if given is None else replace(table, features=read_features(table, given, folder))
+    except Exception:  # the attribute may be anything, or a property that raises
+        return replace(
+            table,
+            features_problem=f"a network reads the attribute `features` of {table.name}, which is not a matrix with a "
+            "row of numbers for each state. Give env.features: one_hot, or a matrix.",
+        )
 
 
 def read_features(table: Table, given: Any, folder: Path) -> Array | None:

@@ -1,15 +1,19 @@
 """A table from a transition function, explored from the start."""
 
+import warnings
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from gpu_core.environments.tables.building import LIMITS, Outcomes, build_table, check_size
+from gpu_core.environments.tables.repeatability import CallLog
 from gpu_core.environments.tables.table import Table
-from gpu_core.errors import InputError, show
+from gpu_core.errors import InputError
+from gpu_core.validation import show
 
 Transitions = Callable[[Any, Any], Iterable[tuple[float, Hashable, float, bool]] | None]
 
@@ -37,11 +41,26 @@ def table_from_function(
     time_limit: int | None = None,
     name: str = "function",
 ) -> Table:
-    """`transitions(state, action)` lists (probability, next state, reward, terminated); none, for an illegal action.
+    """Build a table from a transition function, by exploring from the start.
 
-    `start` is a state, a list of equally likely states, or a mapping from states to probabilities. `actions` is a
-    count, the actions, or a function from a state to its legal actions. States and actions may be anything hashable,
-    and are numbered as they are met.
+    States and actions may be anything hashable, and are numbered as they are met.
+
+    Args:
+        transitions: Takes a state and an action, and lists every (probability, next state, reward, terminated); or
+            none, for an illegal action. A function that draws one outcome is refused.
+        start: A state, a list of equally likely states, or a mapping from states to probabilities.
+        actions: A count, the actions, or a function from a state to its legal actions.
+        time_limit: The steps after which an episode is cut.
+        name: What results call it.
+
+    Returns:
+        The `Table`.
+
+    Example:
+        >>> def toss(state, bet):
+        ...     return [(0.6, state, bet, True), (0.4, state, -bet, True)]
+        >>> round(solve(table_from_function(toss, start="in", actions=[1, 5])).optimal_return, 6)
+        1.0
     """
     try:
         listed = _in_order(start) if isinstance(start, list | set) else [start]
@@ -60,8 +79,12 @@ def table_from_function(
     numbers = {state: number for number, state in enumerate(starts)}
     reached, queue = set(starts), list(starts)  # leaving out states that are only ever an episode's last
 
+    calls = CallLog()
+
     def outcomes_of(state: Any, action: Any) -> Iterator[tuple[float, int, float, bool]]:
-        for outcome in _in_order(transitions(state, action) or ()):
+        listed = list(_in_order(transitions(state, action) or ()))
+        calls.add(state, action, listed)
+        for outcome in listed:
             if not isinstance(outcome, tuple | list) or len(outcome) != 4:
                 raise ValueError(f"an outcome is {show(outcome)}, not (probability, next state, reward, terminated)")
             probability, after, reward, terminated = outcome
@@ -94,7 +117,7 @@ def table_from_function(
                 raise InputError(f"{name}: state {state}, action {action}: {type(error).__name__}: {error}") from error
 
     outcomes = Outcomes.from_rows(rows())
-    return build_table(
+    table = build_table(
         name,
         outcomes,
         np.append(np.array(list(starts.values()), np.float64), np.zeros(len(numbers) - len(starts))),
@@ -104,3 +127,7 @@ def table_from_function(
         state_names=tuple(map(str, numbers)),
         action_names=tuple(map(str, action_numbers)),
     )
+    if caveat := calls.check_repeats(name, transitions):
+        warnings.warn(caveat, stacklevel=2)
+        return replace(table, caveats={"estimated_table": caveat})
+    return table

@@ -1,30 +1,24 @@
-"""Gymnasium environments that have a transition table, `P`."""
+"""The table of an environment that has a transition table, `P`."""
 
-import operator
-import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from itertools import product
 from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium.envs.registration import load_env_creator, parse_env_id
 from gymnasium.envs.toy_text import BlackjackEnv, CliffWalkingEnv, FrozenLakeEnv, TaxiEnv
-from gymnasium.spaces import Discrete
 from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 
+from gpu_core.environments.adapter import Adapter, can_be_stepped, layers_of, owns
 from gpu_core.environments.tables.blackjack import blackjack, state_of
-from gpu_core.environments.tables.building import Outcomes, build_table, check_size
-from gpu_core.environments.tables.builtin import BUILT_IN
-from gpu_core.environments.tables.lakes import check_lake_options
+from gpu_core.environments.tables.building import build_table, start_at_first
+from gpu_core.environments.tables.listed_tables import Listing, read_listing
+from gpu_core.environments.tables.masks import with_masks
 from gpu_core.environments.tables.table import TIME_LIMIT, Table
 from gpu_core.environments.tables.verifying import Verifier
-from gpu_core.environments.user_code import check_arguments
-from gpu_core.errors import InputError, show, unknown
-from gpu_core.validation import refusal
+from gpu_core.errors import InputError
+from gpu_core.validation import FLOAT32, Array, show
 
-KNOWN_IDS = ("FrozenLake-v1", "FrozenLake8x8-v1", "CliffWalking-v1", "CliffWalkingSlippery-v1", "Taxi-v4", *BUILT_IN)
 PLAIN = (OrderEnforcing, PassiveEnvChecker, TimeLimit)
 CLIFF: tuple[str, ...] = ("F" * 12,) * 3 + ("S" + "H" * 10 + "G",)
 ACTION_NAMES: dict[type, tuple[str, ...]] = {
@@ -34,101 +28,113 @@ ACTION_NAMES: dict[type, tuple[str, ...]] = {
 }
 
 
-def make_environment(env_id: str, kwargs: dict[str, Any]) -> Any:
-    if env_id not in gymnasium.registry:
-        newest = {parse_env_id(each)[1].lower(): each for each in sorted(gymnasium.registry)}
-        aliases = {env_id.lower().replace("-", "_"): newest.get(env_id.lower().split("-v")[0], "")}
-        raise InputError(f"env: {unknown('id', env_id, KNOWN_IDS, aliases)}")
-    try:
-        entry = gymnasium.spec(env_id).entry_point
-        creator = load_env_creator(entry) if isinstance(entry, str) else entry
-        options = {name: value for name, value in kwargs.items() if name != "render_mode"}
-        limit = options.pop("max_episode_steps", None)
-        check_arguments(creator, options)
-        if creator is FrozenLakeEnv:
-            options = check_lake_options(options)
-        with warnings.catch_warnings(action="ignore"):
-            limit = None if limit is None else TIME_LIMIT.check("env.kwargs.max_episode_steps", limit)
-            return gymnasium.make(env_id, max_episode_steps=limit, disable_env_checker=True, **options)
-    except InputError:
-        raise
-    except Exception as error:  # an environment may fail in any way at all
-        raise InputError(f"env {env_id} with kwargs {show(kwargs)} could not be made: {error}") from error
+def table_from_listing(transitions: Any) -> Table:
+    """From `P` alone. As in a CSV file, the start is the first state that is not terminal."""
+    listing = read_listing("P", transitions)
+    start = start_at_first(listing.outcomes, len(listing.states))
+    return build_table("P", listing.outcomes, start, len(listing.actions), absorbing_ends=True, **listing.names())
 
 
-def table_from_gymnasium(env: Any, has_start: bool) -> Table:
+def table_from_environment(env: Any, has_start: bool, mask: bool | None) -> Table:
     """The environment's table, once a sample of real steps agrees with it. `has_start`: the caller will set one."""
-    core = env.unwrapped
-    name = env.spec.id if env.spec else type(core).__name__
+    core = layers_of(env)[-1]
+    name = getattr(getattr(env, "spec", None), "id", None) or type(core).__name__
     if getattr(core, "fickle_passenger", False) and getattr(core, "fickle_probability", 1):
         raise InputError(f"env {name}: with fickle_passenger, step() changes the destination in a way that P omits.")
     try:
-        is_blackjack = isinstance(core, BlackjackEnv)
-        table = blackjack(core.natural, core.sab) if is_blackjack else _read_table(env, name, has_start)
-        verifier = Verifier(env, table, state_of if is_blackjack else operator.index)
-        # Gymnasium's own environments, unaltered, are known to agree with their tables.
-        is_stock = type(core).__module__.startswith("gymnasium.") and all(
-            isinstance(each, PLAIN) for each in _wrappers(env)
-        )
-        verifier.walk(500 if is_stock else 10_000)
-        if not is_stock:
-            verifier.linger(10_000)
-            verifier.visit_everywhere(20_000)
-        verifier.check_frequencies()
-        if not has_start:
-            verifier.check_starts()
-        limits = [each._max_episode_steps for each in _wrappers(env) if isinstance(each, TimeLimit)]
-        limit = verifier.time_limit() or min(limits, default=None)
+        return _checked_table(env, name, has_start, mask)
     except InputError:
         raise
     except Exception as error:  # an environment may fail in any way at all
         raise InputError(f"env {name} cannot be checked against its table: {type(error).__name__}: {error}") from error
+
+
+def _checked_table(env: Any, name: str, has_start: bool, mask: bool | None) -> Table:
+    *wrappers, core = layers = layers_of(env)
+    adapter = Adapter(env) if _has_steps(env) else None
+    holder = next((at for at, layer in enumerate(layers) if owns(layer, "P")), len(wrappers))
+    number_of: Callable[[Any], int]
+    if isinstance(core, BlackjackEnv) and not owns(layers[holder], "P"):
+        table, number_of, actions = blackjack(core.natural, core.sab), state_of, [0, 1]
+    else:
+        listing = _listing_of(layers[holder], name)
+        table, number_of, actions = (
+            _table_of(listing, layers[holder], adapter, name, has_start),
+            listing.state_of,
+            [*listing.actions],
+        )
+    for wrapper in reversed(layers[:holder]):
+        table = _with_rewards_of(wrapper, table)
+
+    limits = [
+        each._max_episode_steps
+        for each in wrappers
+        if type(each).__name__ == "TimeLimit" or isinstance(each, TimeLimit)
+    ]
+    limit = min(limits, default=None)
+    if adapter:
+        # Taxi's mask only marks the moves that do nothing, which its published results allow.
+        if mask or (mask is None and not isinstance(core, TaxiEnv)):
+            table = with_masks(Verifier(adapter, table, number_of, actions), required=bool(mask))
+        # Gymnasium's own environments, unaltered, are known to agree with their tables.
+        is_stock = type(core).__module__.startswith("gymnasium.") and all(isinstance(each, PLAIN) for each in wrappers)
+        limit = Verifier(adapter, table, number_of, actions).verify(is_stock, has_start) or limit
+    elif mask or (mask is None and owns(core, "action_masks")):
+        raise InputError(
+            f"env {name} needs reset() and step() for its action masks to be read. Or give env.mask: false."
+        )
     return replace(table, time_limit=None if limit is None else TIME_LIMIT.check("max_episode_steps", limit))
 
 
-def _wrappers(env: Any) -> Iterator[Any]:
-    while isinstance(env, gymnasium.Wrapper):
-        yield env
-        env = env.env
+def _has_steps(env: Any) -> bool:
+    return can_be_stepped(env) and getattr(type(layers_of(env)[-1]), "step", None) is not gymnasium.Env.step
 
 
-def _read_table(env: Any, name: str, has_start: bool) -> Table:
-    core = env.unwrapped
-    spaces = (core.observation_space, core.action_space)
-    if not hasattr(core, "P") or not all(isinstance(each, Discrete) and each.start == 0 for each in spaces):
+def _listing_of(holder: Any, name: str) -> Listing:
+    if not hasattr(holder, "P"):
         raise InputError(
-            f"env {name} has no transition table, P, over states and actions numbered from 0. Supply one: "
+            f"env {name} has no transition table, P. Supply one: "
             "env: {file: table.csv}, with columns state, action, next_state, probability, reward; or "
             "env: {python: module:name}, naming gpu_core.table_from_function(transitions, start=..., actions=...), "
             "where transitions(state, action) lists (probability, next state, reward, terminated)."
         )
-    if getattr(core.P, "dtype", np.dtype(object)) != np.dtype(object):
-        raise InputError(f"env {name}: P is an array, not lists of outcomes. Give it to gpu_core.table_from_arrays.")
-    states, actions = (int(space.n) for space in spaces)
-    check_size(name, states=states, actions=actions)
-    start = getattr(core, "initial_state_distrib", getattr(core, "isd", None))
-    if start is None:
-        start = np.bincount([env.reset(seed=seed)[0] for seed in range(500)], minlength=states) / 500
-        if start.max() < 1 and not has_start:
-            raise InputError(f"env {name} starts in several states, and has no initial_state_distrib. Give env.start.")
-    kind = type(core)  # exactly: a subclass may have another shape, or other moves
-    grid = CLIFF if kind is CliffWalkingEnv else None
+    spaces = getattr(holder, "observation_space", None), getattr(holder, "action_space", None)
+    return read_listing(name, holder.P, spaces)
+
+
+def _table_of(listing: Listing, holder: Any, adapter: Adapter | None, name: str, has_start: bool) -> Table:
+    kind = type(holder)  # exactly: a subclass may have another shape, or other moves
+    details = {"action_names": ACTION_NAMES.get(kind), "grid": CLIFF if kind is CliffWalkingEnv else None}
     if kind is FrozenLakeEnv:
-        grid = tuple(b"".join(row).decode() for row in core.desc)
-    outcomes = Outcomes.from_rows(_rows(name, core.P, states, actions))
-    return build_table(
-        name, outcomes, np.asarray(start, float), actions, action_names=ACTION_NAMES.get(kind), grid=grid
-    )
+        details["grid"] = tuple(b"".join(row).decode() for row in holder.desc)
+    start = _start_of(listing, holder, adapter, name, has_start)
+    options: dict[str, Any] = details | listing.names() | {"absorbing_ends": adapter is None}
+    return build_table(name, listing.outcomes, start, len(listing.actions), **options)
 
 
-def _rows(name: str, transitions: Any, states: int, actions: int) -> Iterator[tuple[Any, ...]]:
-    def entry(container: Any, index: int) -> Any:
-        return container.get(index, ()) if isinstance(container, Mapping) else container[index] if container else ()
+def _start_of(listing: Listing, holder: Any, adapter: Adapter | None, name: str, has_start: bool) -> Array:
+    states, given = len(listing.states), getattr(holder, "initial_state_distrib", getattr(holder, "isd", None))
+    if given is not None and not isinstance(given, Mapping):
+        if len(given) != states:
+            raise InputError(f"env {name} has {states:,} states, but initial_state_distrib has {len(given):,} values.")
+        return np.asarray(given, float)
+    if given is None and adapter is None:
+        return start_at_first(listing.outcomes, states)
+    draws = [(adapter.reset(seed), 1) for seed in range(500)] if given is None and adapter else []
+    start = np.zeros(states)
+    for observation, weight in draws or dict(given or {}).items():
+        if not 0 <= (state := listing.state_of(observation)) < states:
+            raise InputError(f"env {name} starts with the observation {show(observation)}, which is no state of P.")
+        start[state] += weight
+    if draws and start.max() < len(draws) and not has_start:
+        raise InputError(f"env {name} starts in several states, and has no initial_state_distrib. Give env.start.")
+    return start / (len(draws) or 1)
 
-    for state, action in product(range(states), range(actions)):
-        for outcome in entry(entry(transitions, state), action):
-            if len(outcome) != 4:
-                raise refusal(
-                    f"env {name}: P[{state}][{action}]'s outcome", outcome, "(probability, state, reward, done)"
-                )
-            yield (state, action, *outcome)
+
+def _with_rewards_of(wrapper: Any, table: Table) -> Table:
+    """A RewardWrapper's function is applied to the table. The verifier refuses one that reads more than the reward."""
+    if not any(kind.__name__ == "RewardWrapper" for kind in type(wrapper).__mro__):
+        return table
+    distinct, which = np.unique(table.reward, return_inverse=True)
+    changed = [float(wrapper.reward(reward)) for reward in distinct.tolist()]
+    return replace(table, reward=FLOAT32.column(f"a reward from {type(wrapper).__name__}", changed)[which])

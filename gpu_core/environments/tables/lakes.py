@@ -3,8 +3,8 @@
 from typing import Any
 
 from gpu_core.environments.tables.building import check_size
-from gpu_core.errors import InputError, show
-from gpu_core.validation import FLOAT32, UNIT, Choice, refusal
+from gpu_core.errors import InputError
+from gpu_core.validation import FLOAT32, UNIT, Choice, refusal, show
 
 
 def _split_rows(key: str, text: str) -> list[str]:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import IO, Any
 
@@ -18,8 +18,25 @@ _ARRAYS = ("offsets", "probability", "next_state", "reward", "terminated", "star
 class Table:
     """A finite MDP. Build one with `load_environment` or a `table_from_*` function, which check it.
 
-    The outcomes of an action lie at `offsets[cell]:offsets[cell + 1]`, where cell = state × actions + action.
-    An action with no outcomes is illegal.
+    Attributes:
+        name: What results call it.
+        states, actions: Their counts.
+        offsets: An action's outcomes lie at `offsets[cell]:offsets[cell + 1]`, where cell = state × actions + action.
+            An action with none is illegal.
+        probability, next_state, reward, terminated: A value for each outcome.
+        start: Each state's probability of beginning an episode.
+        hidden: States numbered from `states` on are hidden: the agent takes the i-th for state `hidden[i]`.
+        time_limit: The steps after which an episode is cut, or None.
+        eval_gamma: The default discount of the score.
+        state_names, action_names: As the user wrote them, or None.
+        grid: For a grid world, a letter for each state, row by row.
+        features: A network's input, shaped [state, input]. Without it, a state is one-hot.
+        features_problem: Why the environment's own `features` cannot be that input, if it cannot.
+        caveats: Warnings, by code, of where the table may differ from its source.
+
+    Example:
+        >>> load_environment("Taxi-v4")
+        Table('Taxi-v4', states=500, actions=6, time_limit=200)
     """
 
     name: str
@@ -31,14 +48,15 @@ class Table:
     reward: Array
     terminated: Array
     start: Array
-    # States numbered from `states` on are hidden: the agent takes the i-th for state `hidden[i]`.
     hidden: Array
     time_limit: int | None = None
     eval_gamma: float = 1.0
     state_names: tuple[str, ...] | None = None
     action_names: tuple[str, ...] | None = None
-    grid: tuple[str, ...] | None = None  # for a grid world, a letter for each state, row by row
-    features: Array | None = None  # [state, input] for a network; without, a state is one-hot
+    grid: tuple[str, ...] | None = None
+    features: Array | None = None
+    features_problem: str | None = None
+    caveats: dict[str, str] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         return f"Table({self.name!r}, states={self.states}, actions={self.actions}, time_limit={self.time_limit})"
@@ -78,15 +96,41 @@ class Table:
         return {name: getattr(self, name) for name in _ARRAYS if getattr(self, name) is not None}
 
     def save(self, file: IO[bytes], **extra: Array) -> None:
-        """Write the table, and any `extra` arrays, as .npz."""
+        """Write the table as .npz, with nothing pickled.
+
+        Args:
+            file: A file open for writing bytes.
+            extra: More arrays to keep in it, by name.
+
+        Returns:
+            Nothing.
+
+        Example:
+            >>> with open("taxi.npz", "wb") as file:
+            ...     load_environment("Taxi-v4").save(file)
+        """
         arrays = self._arrays()
-        header = {field.name: getattr(self, field.name) for field in fields(self) if field.name not in _ARRAYS}
+        header = {each.name: getattr(self, each.name) for each in fields(self) if each.name not in _ARRAYS}
         arrays |= extra
         np.savez(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
 
     @classmethod
     def read(cls, file: IO[bytes]) -> "Table":
-        """Read what `save` wrote."""
+        """Read what `save` wrote.
+
+        Args:
+            file: A file open for reading bytes.
+
+        Returns:
+            The `Table`.
+
+        Example:
+            >>> with open("lake.npz", "w+b") as file:
+            ...     load_environment("FrozenLake-v1").save(file)
+            ...     _ = file.seek(0)
+            ...     Table.read(file).states
+            16
+        """
         with np.load(file) as stored:
             header = json.loads(stored["header"].tobytes())
             values: dict[str, Any] = {key: tuple(v) if isinstance(v, list) else v for key, v in header.items()}

@@ -1,0 +1,70 @@
+"""Writing files whole or not at all, and CSV that is safe to open in a spreadsheet."""
+
+import filecmp
+import io
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+import pandas as pd
+
+from analysis.errors import ResultsError
+
+PARTIAL_FILES = ".*.partial"
+# A spreadsheet runs a cell that begins so as a formula, unless it is a plain number.
+FORMULA = r"^(?![-+]\d+(?:\.\d+)?$)(?=\s*[=+\-@]|[\t\r])"
+
+
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except (FileExistsError, NotADirectoryError):
+        raise ResultsError(f"out needs the folder {folder}, but a file is in its way.") from None
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A file that takes the place of `path` only once it is whole and on the disk, and only if it differs."""
+    partial = path.with_name(PARTIAL_FILES.replace("*", path.name))
+    make_folder(path.parent)
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        filecmp.clear_cache()
+        if not (path.is_file() and filecmp.cmp(partial, path, shallow=False)):
+            partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as file:
+        file.write(text.encode())
+
+
+def _as_text(values: pd.Series) -> pd.Series:
+    if pd.api.types.is_numeric_dtype(values):
+        return values
+    distinct = pd.Series(values.dropna().unique(), dtype=object)
+    return values.map(
+        dict(zip(distinct, distinct.astype(str).astype(object).str.replace(FORMULA, "'", regex=True), strict=True))
+    )
+
+
+def write_csv(frames: Iterable[pd.DataFrame], path: Path) -> Path:
+    with replacing(path) as file:
+        # With a byte-order mark, by which Excel knows UTF-8.
+        text = io.TextIOWrapper(file, "utf-8-sig", newline="")
+        for index, frame in enumerate(frames):
+            header = _as_text(frame.columns.to_series()).tolist() if index == 0 else False
+            cells = pd.concat([_as_text(column) for _, column in frame.items()], axis=1)
+            cells.to_csv(text, header=header, index=False)
+        text.detach()
+    return path

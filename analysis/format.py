@@ -1,0 +1,320 @@
+"""The format of a results folder: its version, the name of every file, and what each holds.
+
+Nothing else names a file in the folder or lays one out. Later releases must read what this writes.
+"""
+
+import hashlib
+import json
+import math
+import zipfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from analysis.files import PARTIAL_FILES, replacing, write_csv, write_text
+
+Array = NDArray[Any]
+
+FORMAT_VERSION = 1
+PHASES = ("search", "confirm", "final")
+TABLES = ("settings", "agents", "curves")
+CURVE_FIELDS = ("x", "mean", "std", "count")
+PICTURES = ("curves", "heat_map", "response", "policy")
+POLICY_FILES = ("q_table.npy", "policy.npy", "policy_probabilities.npy", "q_table.csv", "policy.csv")
+MOST_CSV_CELLS = 2**21
+LABELS = ("env", "setting", "phase", "curve")
+DAMAGE = (zipfile.BadZipFile, ValueError, KeyError, EOFError, NotImplementedError)  # of reading a damaged .npz
+
+
+class Folder:
+    """Where each file of a results folder lies, and the reading and writing of the small ones."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.summary, self.report, self.exported = path / "summary.json", path / "report.html", path / "csv"
+        self.sweep_file = path / "sweep.yaml"
+        self.resolved_sweep_file = path / "sweep-resolved.yaml"  # where sweep.yaml was the input, and was overridden
+        self.store = path / "store"  # the private part
+        self.protocol, self.packs = self.store / "protocol.json", self.store / "packs"
+        self.lock, self.tracking_lock = self.store / "lock", self.store / "tracking.lock"
+
+    def table(self, name: str) -> Path:
+        return self.path / f"{name}.parquet"
+
+    def picture(self, name: str) -> Path:
+        return self.path / "figures" / f"{name}.png"
+
+    def environment(self, index: int) -> Path:
+        return self.store / f"environment-{index}.npz"
+
+    def winner_tables(self, index: int | str) -> Path:
+        """The Q-tables of the winner's first seeds, in one environment."""
+        return self.store / f"winner-{index}.npz"
+
+    def winner_policy(self, index: int, environments: int) -> Path:
+        return self.path / "winner" / (f"env{index + 1}" if environments > 1 else "")
+
+    def replayed_policy(self, setting: str, phase: str, seed: int, index: int, environments: int) -> Path:
+        return self.path / "replay" / (f"{setting}-{phase}-{seed}" + (f"-env{index + 1}" if environments > 1 else ""))
+
+    def is_unused(self) -> bool:
+        """Whether a sweep could begin here without mixing its files with others."""
+        if not self.path.is_dir():
+            return not self.path.exists()
+        return all(path.name in (self.store.name, "lost+found") for path in self.path.iterdir())
+
+    def replaced_files(self) -> list[Path]:
+        """Those that `Results` reads later, and that running the sweep again may replace."""
+        return [*map(self.table, TABLES), *self.store.glob(self.winner_tables("*").name)]
+
+    def _derived_files(self) -> list[Path]:
+        places = [*sorted(self.path.glob("winner/env*/")), self.path / "winner"]
+        policies = [place / name for place in places for name in POLICY_FILES]
+        return [self.report, self.resolved_sweep_file, *map(self.picture, PICTURES), *policies]
+
+    def portable_files(self) -> list[Path]:
+        """A copy of these is a results folder in all but its packs. The summary is last: it says that all is there."""
+        stored = [self.protocol, *sorted(self.store.glob("*.npz"))]
+        paths = [*map(self.table, TABLES), self.sweep_file, *self._derived_files(), *stored, self.summary]
+        return [path for path in paths if path.exists()]
+
+    def remove_derived_files(self) -> None:
+        """What an earlier run wrote and the next may not. Files that the user has put beside them stay."""
+        for path in self._derived_files():
+            path.unlink(missing_ok=True)
+            if path.parent != self.path:
+                with suppress(OSError):
+                    path.parent.rmdir()
+
+    def remove_partial_files(self) -> None:
+        for path in self.path.rglob(PARTIAL_FILES):
+            path.unlink()
+
+    def read_summary(self) -> dict[str, Any]:
+        return json.loads(self.summary.read_bytes())
+
+    def write_summary(self, summary: Mapping[str, Any]) -> None:
+        write_text(
+            self.summary, json.dumps(without_nan({"format_version": FORMAT_VERSION, **summary}), indent=2) + "\n"
+        )
+
+    def read_protocol(self) -> dict[str, Any]:
+        return json.loads(self.protocol.read_bytes())
+
+    def write_protocol(self, protocol: Mapping[str, Any]) -> None:
+        write_text(self.protocol, json.dumps(protocol))
+
+    def write_environment(self, index: int, save_table: Callable[..., None], values: Array, policy: Array) -> None:
+        """The .npz that `gpu_core.Table.save` writes, with the optimal values and policy added."""
+        with replacing(self.environment(index)) as file:
+            save_table(file, optimal_values=values, optimal_policy=policy)
+
+    def write_sweep_file(self, text: str, beside: bool) -> None:
+        write_text(self.resolved_sweep_file if beside else self.sweep_file, text)
+
+
+def without_nan(value: Any) -> Any:
+    """For JSON, in which an undefined number is null."""
+    if isinstance(value, dict):
+        return {key: without_nan(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [without_nan(each) for each in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+# Packs: store/packs/ENVIRONMENT-PHASE-FIRST_SEED-STOP_SEED-HASH.npz
+
+
+@dataclass(frozen=True)
+class PackFile:
+    """Agents' columns are [setting, seed]. Curves are [setting, point], over the whole range of seeds."""
+
+    path: Path
+    environment: int
+    phase: str
+    seeds: range
+    ids: Array
+    device: str
+
+    @classmethod
+    def new(cls, folder: Folder, environment: int, phase: str, seeds: range, ids: Array, device: str) -> "PackFile":
+        digest = hashlib.sha256(ids.tobytes()).hexdigest()[:16]
+        path = folder.packs / f"{environment}-{phase}-{seeds.start}-{seeds.stop}-{digest}.npz"
+        return cls(path, environment, phase, seeds, ids, device)
+
+    @classmethod
+    def open(cls, path: Path) -> "PackFile":
+        """Raises one of DAMAGE where the file is damaged."""
+        environment, phase, start, stop, _ = path.stem.split("-")
+        with zipfile.ZipFile(path) as archive:
+            if archive.testzip():
+                raise zipfile.BadZipFile(path)
+        with np.load(path) as file:
+            return cls(path, int(environment), phase, range(int(start), int(stop)), file["ids"], str(file["device"]))
+
+    def write(self, agents: Mapping[str, Array], curves: Mapping[str, Any]) -> None:
+        arrays: dict[str, Any] = {
+            f"{name}.{field}": getattr(curves[name], field) for name in curves for field in CURVE_FIELDS
+        }
+        arrays |= agents
+        with replacing(self.path) as file:
+            np.savez(file, ids=self.ids, device=self.device, **arrays)
+
+    def agents(self, names: Sequence[str]) -> dict[str, Array]:
+        with np.load(self.path) as file:
+            return {name: file[name] for name in names}
+
+    def curve(self, name: str) -> dict[str, Array]:
+        with np.load(self.path) as file:
+            return {field: file[f"{name}.{field}"] for field in CURVE_FIELDS}
+
+
+def pack_paths(folder: Folder) -> list[Path]:
+    return sorted(folder.packs.glob("*.npz"))
+
+
+# Environments, and policies in them
+
+
+class StoredEnvironment(NamedTuple):
+    grid: list[str] | None
+    action_names: list[str] | None
+    optimal_values: Array
+    optimal_policy: Array  # -1 where the agent never stands
+
+
+def read_environment(path: Path) -> StoredEnvironment:
+    with np.load(path) as file:
+        header = json.loads(file["header"].tobytes())
+        return StoredEnvironment(header["grid"], header["action_names"], file["optimal_values"], file["optimal_policy"])
+
+
+class WinnerTables(NamedTuple):
+    key: str  # the setting, the phase and the count of seeds
+    q: Array  # [seed, state, action]
+
+    @staticmethod
+    def key_of(setting: str, phase: str, seeds: int) -> str:
+        return f"{setting} {phase} {seeds}"
+
+    @classmethod
+    def read(cls, source: Path | IO[bytes]) -> "WinnerTables":
+        with np.load(source) as file:
+            return cls(str(file["key"]), file["q"])
+
+    def write(self, path: Path) -> None:
+        with replacing(path) as file:
+            np.savez(file, key=self.key, q=self.q)
+
+
+def write_policy(folder: Path, q: Array, policy: Array, states: Sequence[Any], actions: Sequence[Any]) -> None:
+    """`policy.npy` has one action a state, the first of any that tie; `policy_probabilities.npy` is what was scored."""
+    *array_files, q_file, policy_file = (folder / name for name in POLICY_FILES)
+    chosen = np.where(policy.any(axis=1), policy.argmax(axis=1), -1)
+    for path, array in zip(array_files, (q, chosen, policy), strict=True):
+        with replacing(path) as file:
+            np.save(file, array)
+    if q.size > MOST_CSV_CELLS:
+        return
+    # As objects: an array of text gives every name the room of the longest.
+    state_names, action_names = np.array(states, object), np.array(actions, object)
+    values = pd.DataFrame(np.where(q > -np.inf, q, np.nan), columns=list(map(str, actions)))
+    values.insert(0, "state", state_names, allow_duplicates=True)
+    write_csv([values], q_file)
+    state, action = np.nonzero(policy)
+    rows = {"state": state_names[state], "action": action_names[action], "probability": policy[state, action]}
+    write_csv([pd.DataFrame(rows)], policy_file)
+
+
+# The three Parquet files
+
+
+def _labels(names: list[str], rows: Array) -> pa.Array:
+    return pa.DictionaryArray.from_arrays(pa.array(rows.astype(np.int32), mask=rows < 0), pa.array(names, pa.string()))
+
+
+def _keys(env: str, settings: list[str], phase: str, rows: Array) -> dict[str, pa.Array]:
+    return {"env": _labels([env], 0 * rows), "setting": _labels(settings, rows), "phase": _labels([phase], 0 * rows)}
+
+
+def agent_rows(
+    env: str,
+    settings: list[str],
+    phase: str,
+    counts: Mapping[str, Array],
+    metrics: Mapping[str, Array],
+    flags: Mapping[str, Array],
+    on_gpu: Array | None,
+) -> pa.Table:
+    """Columns are [setting, seed]. `on_gpu` is 1 or 0 for a network and -1 for other agents; None with no networks."""
+    seeds = counts["steps"].shape[1]
+    return pa.table(
+        {
+            **_keys(env, settings, phase, np.repeat(np.arange(len(settings)), seeds)),
+            "seed": np.tile(np.arange(seeds), len(settings)),
+            **{name: counts[name].ravel() for name in ("steps", "episodes")},
+            **{name: pa.array(each.astype(np.float64).ravel(), from_pandas=True) for name, each in metrics.items()},
+            **{name: flags[name].ravel() for name in ("diverged", "episode_cut", "stopped")},
+            **({} if on_gpu is None else {"device": _labels(["cpu", "cuda"], on_gpu.ravel())}),
+        }
+    )
+
+
+def curve_rows(env: str, settings: list[str], phase: str, name: str, x: Array, **moments: Array) -> pa.Table:
+    """`moments` are the other CURVE_FIELDS, each [setting, point]."""
+    rows, offsets = np.arange(len(settings)), np.arange(len(settings) + 1, dtype=np.int32) * len(x)
+    points = {"x": np.tile(x, len(rows)), **moments}
+    lists = {
+        field: pa.ListArray.from_arrays(offsets, pa.array(points[field].ravel(), from_pandas=True))
+        for field in CURVE_FIELDS
+    }
+    return pa.table({**_keys(env, settings, phase, rows), "curve": _labels([name], 0 * rows), **lists})
+
+
+def write_rows(path: Path, tables: Iterator[pa.Table]) -> None:
+    first = next(tables)
+    # Without Arrow's own schema, the labels read back as plain text and not as categories.
+    labels = [name for name in LABELS if name in first.schema.names]
+    options = {"store_schema": False, "use_dictionary": labels, "write_statistics": labels}
+    with replacing(path) as file, pq.ParquetWriter(file, first.schema, **options) as writer:
+        writer.write_table(first)
+        for table in tables:
+            writer.write_table(table)
+
+
+def measured_rows(
+    env: str, settings: list[str], seeds: int, means: Mapping[str, Array], low: Array, high: Array, undefined: Array
+) -> pd.DataFrame:
+    """What the search measured of some settings in one environment."""
+    return pd.DataFrame(
+        {"env": env, "setting": settings, "seeds": seeds, **means, "low": low, "high": high, "undefined": undefined}
+    )
+
+
+def write_settings(
+    path: Path,
+    ranked: list[str],
+    parameters: Mapping[str, pd.Series],
+    measured: list[pd.DataFrame],
+    scaled: Any,
+    confirmed: Any,
+) -> None:
+    """`parameters`, and the two intervals where there are any, are in the order of `ranked`."""
+    described = pd.DataFrame({"setting": ranked, "rank": np.arange(1, len(ranked) + 1), **parameters})
+    intervals = pd.DataFrame({"setting": ranked})
+    for prefix, interval in (("score", scaled), ("confirm", confirmed)):
+        for end, values in zip(("mean", "low", "high"), interval or (), strict=False):
+            intervals[f"{prefix}_{end}"] = values
+    rows = pd.concat(measured, ignore_index=True)
+    frame = rows[["env", "setting"]].merge(described, on="setting").join(rows.drop(columns=["env", "setting"]))
+    frame = frame.merge(intervals, on="setting").sort_values("rank", kind="stable", ignore_index=True)
+    with replacing(path) as file:
+        frame.to_parquet(file, index=False)

@@ -1,0 +1,70 @@
+"""One way to reset and step a user's environment: Gymnasium's, old gym's or a plain class."""
+
+import inspect
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Step(NamedTuple):
+    observation: Any
+    reward: float
+    terminated: bool
+    truncated: bool
+
+
+def layers_of(env: Any) -> list[Any]:
+    """The environment's wrappers from the outermost in, and then the environment itself."""
+    layers = [env]
+    while getattr(layers[-1], "unwrapped", layers[-1]) is not layers[-1] and hasattr(layers[-1], "env"):
+        layers.append(layers[-1].env)
+    return layers
+
+
+def owns(layer: Any, name: str) -> bool:
+    """Unlike hasattr, which old gym's wrappers pass on to what they wrap."""
+    return inspect.getattr_static(layer, name, None) is not None
+
+
+def can_be_stepped(env: Any) -> bool:
+    return callable(getattr(env, "reset", None)) and callable(getattr(env, "step", None))
+
+
+class Adapter:
+    def __init__(self, env: Any) -> None:
+        self.env, self.layers = env, layers_of(env)
+        self.core = self.layers[-1]
+        self.info: Mapping[str, Any] = {}  # of the last reset or step
+        arguments = inspect.signature(self.core.reset).parameters
+        self.takes_seed = "seed" in arguments or any(each.kind is each.VAR_KEYWORD for each in arguments.values())
+
+    def reset(self, seed: int | None = None) -> Any:
+        """The first observation."""
+        if seed is not None and not self.takes_seed and callable(getattr(self.env, "seed", None)):
+            self.env.seed(seed)
+        result = self.env.reset(seed=seed) if self.takes_seed else self.env.reset()
+        has_info = isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Mapping)
+        observation, self.info = result if has_info else (result, {})
+        return observation
+
+    def step(self, action: Any) -> Step:
+        match tuple(self.env.step(action)):
+            case observation, reward, terminated, truncated, info:
+                pass
+            case observation, reward, done, info:
+                truncated = done and isinstance(info, Mapping) and info.get("TimeLimit.truncated", False)
+                terminated = done and not truncated
+            case observation, reward, terminated:
+                truncated, info = False, {}
+            case other:
+                raise ValueError(f"step() returned {len(other)} values, and must return five, four or three")
+        self.info = info if isinstance(info, Mapping) else {}
+        return Step(observation, reward, bool(terminated), bool(truncated))
+
+    def mask(self) -> Any:
+        """Which actions are legal now; None where the environment does not say."""
+        if "action_mask" in self.info:
+            return np.array(self.info["action_mask"], bool)
+        method = next((layer.action_masks for layer in self.layers if owns(layer, "action_masks")), None)
+        return np.array(method(), bool) if callable(method) else None

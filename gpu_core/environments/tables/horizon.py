@@ -1,0 +1,34 @@
+"""The discount and the horizon over which a table is scored."""
+
+import math
+
+import numpy as np
+
+from gpu_core.environments.tables.table import Table
+from gpu_core.errors import InputError
+from gpu_core.validation import UNIT, Number
+
+HORIZON = Number(1, 10**7, integer=True)
+DEFAULT_HORIZON = 1_000
+
+
+def resolve_scoring(table: Table, eval_gamma: float | None, eval_horizon: int | None) -> tuple[float, int]:
+    """The discount and the horizon of the score."""
+    gamma = UNIT.check("eval_gamma", table.eval_gamma if eval_gamma is None else eval_gamma)
+    if eval_horizon is not None:
+        return gamma, HORIZON.check("eval_horizon", eval_horizon)
+    if table.time_limit is not None:
+        return gamma, table.time_limit
+    if gamma < 1:
+        # What lies beyond is below 1e-6, both in all and as a share of the largest possible return.
+        largest = max(1.0, float(np.abs(table.reward).max()) / (1 - gamma))
+        horizon = math.ceil(math.log(1e-6 / largest) / math.log(gamma)) if gamma > 0 else 1
+        if horizon > HORIZON.high:
+            raise InputError(f"eval_gamma is {gamma}, which needs {horizon:,} steps; give eval_horizon, {HORIZON}.")
+        return gamma, horizon
+    if not table.can_end:
+        raise InputError(
+            f"{table.name} never ends, so its undiscounted return has no limit. "
+            "Give one of env.time_limit, eval_horizon, or eval_gamma below 1."
+        )
+    return gamma, DEFAULT_HORIZON

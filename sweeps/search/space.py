@@ -1,0 +1,128 @@
+"""What a search is given: the values that each parameter may take, and how to go through them."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gpu_core.validation import Array
+
+MOST_SETTINGS = 2**20
+MOST_BLOCKS = 10_000
+
+
+def rounded(values: Array) -> Array:
+    """To 12 significant digits, so that a setting's id does not hang on the last bit of a logarithm."""
+    return np.array([float(f"{value:.12g}") for value in values.tolist()]) if values.dtype.kind == "f" else values
+
+
+@dataclass(frozen=True)
+class Values:
+    values: Array
+    crossed: bool = False  # as Tune's grid_search: each sample is tried with every value
+
+    @property
+    def count(self) -> int:
+        return len(self.values)
+
+    @property
+    def largest(self) -> Any:
+        return max(self.values.tolist())
+
+    def grid(self) -> Array:
+        return self.values
+
+    def at(self, shares: Array) -> Array:
+        """The values for numbers from 0 up to 1."""
+        return self.values[(shares * self.count).astype(np.int64)]
+
+    def written(self) -> Any:
+        if self.crossed:
+            return {"grid_search": self.values.tolist()}
+        return self.values.tolist() if self.count > 1 else self.values[0].item()
+
+
+@dataclass(frozen=True)
+class Range:
+    low: float
+    high: float
+    scale: str
+    count: int  # on a grid; 0 where not given
+    whole: bool  # takes whole numbers only
+    dtype: type
+
+    @property
+    def largest(self) -> float:
+        return self.high
+
+    def _between(self, low: float, high: float, shares: Array) -> Array:
+        if self.scale == "log":
+            values = np.exp(np.log(low) + shares * np.log(high / low))
+        elif self.scale == "log_complement":
+            values = 1 - np.exp(np.log(1 - low) + shares * np.log((1 - high) / (1 - low)))
+        else:
+            values = low * (1 - shares) + high * shares
+            values[np.abs(values) < 1e-13 * (high - low)] = 0  # rounding error is all that is left there
+        return np.clip(rounded(np.floor(values + 0.5) if self.whole else values), self.low, self.high).astype(
+            self.dtype
+        )
+
+    def grid(self) -> Array:
+        return np.unique(self._between(self.low, self.high, np.linspace(0, 1, self.count)))
+
+    def at(self, shares: Array) -> Array:
+        margin = 0.5 * self.whole  # so that the ends are as likely as their neighbours
+        return self._between(self.low - margin, self.high + margin, shares)
+
+    def written(self) -> Any:
+        spacing = {"distribution": "int_uniform"} if self.whole and self.dtype is float else {"scale": self.scale}
+        return {"min": self.low, "max": self.high, **spacing} | ({"count": self.count} if self.count else {})
+
+
+@dataclass(frozen=True)
+class Steps:
+    """A range that takes only the values `low`, `low + step`, and so on."""
+
+    low: float
+    step: float
+    count: int
+    scale: str  # of the draws: linear, or log
+    dtype: type
+
+    @property
+    def largest(self) -> float:
+        return self._values(np.array([self.count - 1]))[0].item()
+
+    def _values(self, indices: Array) -> Array:
+        values = self.low + self.step * indices
+        values[np.abs(values) < 1e-9 * self.step] = 0  # rounding error is all that is left there
+        return rounded(values).astype(self.dtype)
+
+    def grid(self) -> Array:
+        return self._values(np.arange(self.count))
+
+    def at(self, shares: Array) -> Array:
+        if self.scale == "linear":
+            return self._values(np.floor(shares * self.count))
+        drawn = self.low * np.exp(shares * math.log(self.largest / self.low))
+        return self._values(np.rint((drawn - self.low) / self.step))
+
+    def written(self) -> Any:
+        return {"min": self.low, "max": self.largest, "scale": self.scale, "step": self.step}
+
+
+Axis = Values | Range | Steps
+Block = dict[str, Axis]
+
+
+@dataclass(frozen=True)
+class SearchOptions:
+    blocks: list[Block]
+    method: str
+    samples: int | None
+    seeds: int
+    halving: bool
+    confirm: dict[str, int] | None  # the counts given; None for off
+    metric: str
+    random_seed: int

@@ -1,0 +1,58 @@
+"""What W&B, Tune, Optuna and tutorials call the things in a sweep file, for messages that say what to write here."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from gpu_core import InputError
+from gpu_core.parameters import PARAMETERS
+from gpu_core.validation import show, unknown
+
+KEYS = {
+    "seed": "seeds (agents per setting) or random_seed (the key of the random streams)",
+    **dict.fromkeys(("environment", "env_id", "env_name"), "env"),
+    **dict.fromkeys(("params", "hyperparameters", "param_space"), "parameters"),
+    **dict.fromkeys(("num_samples", "n_trials", "trials", "run_cap"), "samples"),
+    **dict.fromkeys(("timesteps", "total_timesteps", "max_timesteps"), "steps"),
+    **dict.fromkeys(("n_episodes", "num_episodes", "total_episodes", "n_training_episodes"), "episodes"),
+    **dict.fromkeys(("time_limit", "max_steps", "max_episode_steps"), "time_limit, under env"),
+    "early_terminate": "halving: seeds",
+}
+NEEDLESS_KEYS = {
+    **dict.fromkeys(("program", "command"), "qsweep trains the agents itself, in the environment named under env"),
+    **dict.fromkeys(("project", "entity"), "runs go to MLflow, in the experiment that MLFLOW_EXPERIMENT_NAME names"),
+    "description": "a comment that begins with # takes its place",
+}
+RETURNS = "online_return (while training) or greedy_return (of the learned policy)"
+VALUES = {
+    "method": dict.fromkeys(("bayes", "bayesian", "optuna", "hyperopt"), "tpe"),
+    "metric": {
+        **dict.fromkeys(("reward", "return", "mean_reward", "avg_reward", "total_reward", "episode_reward"), RETURNS),
+        **dict.fromkeys(("mean_return", "episodic_return", "episode_reward_mean"), RETURNS),
+    },
+}
+
+
+def unknown_key(key: Any, known: Sequence[str]) -> str:
+    if key in NEEDLESS_KEYS:
+        return f"unknown key {show(key)}. Remove it: {NEEDLESS_KEYS[key]}."
+    return unknown("key", key, known, KEYS | {name: f"{name}, under parameters" for name in PARAMETERS})
+
+
+def refuse_misplaced(parameter: Any, keys: Sequence[str]) -> None:
+    """For a key of the whole sweep that stands under `parameters`."""
+    if parameter in keys or parameter in KEYS:
+        key = KEYS.get(parameter, parameter)
+        where = "" if "under" in key else ", at the top of the file"
+        raise InputError(f"unknown parameter {show(parameter)}: it is the same for every setting. Give {key}{where}.")
+
+
+@contextmanager
+def suggesting(key: str, value: Any) -> Iterator[None]:
+    """Where the value is refused within, add its equivalent, if it has one."""
+    try:
+        yield
+    except InputError as error:
+        if equivalent := VALUES.get(key, {}).get(str(value).lower()):
+            raise InputError(f"{error} Did you mean {equivalent}?") from None
+        raise
