@@ -2,12 +2,17 @@
 
 from typing import TYPE_CHECKING, Any
 
+from gpu_core.compiler.library.primitives import fma
 from gpu_core.environments.loading import load_environment, solve
 from gpu_core.environments.tables.arrays import table_from_arrays
 from gpu_core.environments.tables.functions import table_from_function
 from gpu_core.environments.tables.solving import Solution
 from gpu_core.environments.tables.table import Table
 from gpu_core.errors import InputError
+from gpu_core.learners.base import Learner
+from gpu_core.learners.declarations import Parameter, PerAction, PerAgent, PerState
+from gpu_core.learners.model import Model
+from gpu_core.learners.traces import Traces
 from gpu_core.training import train
 from gpu_core.training_result import Curve, Training
 
@@ -17,10 +22,18 @@ if TYPE_CHECKING:
 __all__ = [
     "Curve",
     "InputError",
+    "Learner",
+    "Model",
+    "Parameter",
+    "PerAction",
+    "PerAgent",
+    "PerState",
     "Solution",
     "Table",
+    "Traces",
     "Training",
     "VectorEnv",
+    "fma",
     "load_environment",
     "solve",
     "table_from_arrays",

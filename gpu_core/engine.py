@@ -16,6 +16,7 @@ from gpu_core.protocol import BUDGET, PHASES, POINTS, RANDOM_SEED, SEEDS, Protoc
 from gpu_core.text import read_text
 from gpu_core.training import train_settings
 from gpu_core.training_result import pool_curves
+from gpu_core.user_learners import UserLearners
 from gpu_core.version import CORE_VERSION, VERSION
 
 __all__ = [
@@ -31,6 +32,7 @@ __all__ = [
     "DeviceError",
     "Protocol",
     "Task",
+    "UserLearners",
     "bytes_per_agent",
     "check_keys",
     "count_gpus",

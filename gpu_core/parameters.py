@@ -1,22 +1,24 @@
 """Every hyperparameter, declared once. Validation, packing, result columns and the manual's table come from here."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from gpu_core.errors import InputError
-from gpu_core.learners.algorithms import ALGORITHMS, MOST_PLANNING_STEPS
-from gpu_core.learners.schedules import SCHEDULES
+from gpu_core.learners.algorithms import BUILT_IN, Algorithm
+from gpu_core.learners.declarations import Parameter
+from gpu_core.learners.exploration import EXPLORATIONS
+from gpu_core.learners.schedules import SCHEDULED, SCHEDULES
+from gpu_core.metrics import METRICS
 from gpu_core.validation import FLOAT32, UNIT, Array, Choice, Number, refusal, unknown
 
-Columns = dict[str, Array]
 POSITIVE = ("above 0",)
 
 
 @dataclass(frozen=True)
-class Parameter:
+class Declaration:
     name: str
     allowed: Number | Choice
     default: float | str | None  # None: a setting that uses the parameter must give it
@@ -25,27 +27,36 @@ class Parameter:
     structural: bool = False
     # A setting uses the parameter if any of these other parameters has one of the listed values. Empty: always.
     used_with: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    dqn_default: float | None = None
+    ignored_by: tuple[str, ...] = ()  # algorithms, whatever the other parameters are
+    own_defaults: Mapping[str, float | str] = field(default_factory=dict)  # by algorithm
+    is_quiet: bool = False  # results leave it out while it is at its default, as those from before it was added do
 
     def defaults(self, algorithms: Array) -> Any:
         """For each setting, or one for all."""
-        usual = self.default or (0 if isinstance(self.allowed, Number) and self.allowed.integer else 0.0)
-        return usual if self.dqn_default is None else np.where(algorithms == "dqn", self.dqn_default, usual)
+        found = self.default or (0 if isinstance(self.allowed, Number) and self.allowed.integer else 0.0)
+        for algorithm, own in self.own_defaults.items():
+            found = np.where(algorithms == algorithm, own, found) if own != self.default else found
+        return found
 
     def used(self, columns: Mapping[str, Array]) -> Array:
         """Which settings use this parameter."""
         used = np.full(count_settings(columns), not self.used_with)
         for name, values in self.used_with.items():
-            used |= columns[name] > 0 if values == POSITIVE else np.isin(columns[name], values)
-        return used
+            used |= columns[name] > 0 if values == POSITIVE else among(columns[name], values)
+        return used & ~among(columns["algorithm"], self.ignored_by) if self.ignored_by else used
 
 
-def _schedule(name: str, kinds: tuple[str, ...]) -> tuple[Parameter, ...]:
+def among(column: Array, values: Iterable[str]) -> Array:
+    """A column that is one value broadcast has no stride, and is then quick to test."""
+    return np.broadcast_to(np.isin(column if column.strides[0] else column[:1], list(values)), len(column))
+
+
+def _schedule(name: str, kinds: tuple[str, ...], values: Number = UNIT, **where: Any) -> tuple[Declaration, ...]:
     moving = {f"{name}_schedule": kinds[1:]}
     return (
-        Parameter(f"{name}_schedule", Choice(kinds), "constant", f"how {name} changes", structural=True),
-        Parameter(f"{name}_decay", Number(0, 1000), None, "the schedule's d", used_with=moving),
-        Parameter(f"{name}_final", UNIT, 0.0, "the schedule's f", used_with=moving),
+        Declaration(f"{name}_schedule", Choice(kinds), "constant", f"how {name} changes", structural=True, **where),
+        Declaration(f"{name}_decay", Number(0, 1000), None, "the schedule's d", used_with=moving),
+        Declaration(f"{name}_final", values, 0.0, "the schedule's f", used_with=moving),
     )
 
 
@@ -54,66 +65,188 @@ def _whole(low: int, high: int) -> Number:
 
 
 TIMED = SCHEDULES[1:-1]
-REPLAY, NETWORK = {"replay_size": POSITIVE}, {"algorithm": ("dqn",)}
+NOT_NEGATIVE = Number(0, 1e30)
+REPLAY, SOFTMAX = {"replay_size": POSITIVE}, {"exploration": ("softmax",)}
 
-PARAMETERS = {
-    parameter.name: parameter
-    for parameter in (
-        Parameter("algorithm", Choice(tuple(ALGORITHMS)), "q_learning", "the learning rule", structural=True),
-        Parameter("alpha", UNIT, 0.1, "learning rate; Adam's, for DQN", dqn_default=0.001),
-        Parameter("gamma", UNIT, 0.99, "discount used in learning"),
-        Parameter("epsilon", UNIT, 0.1, "chance of exploring, uniformly over all legal actions"),
-        Parameter("q_init", FLOAT32, 0.0, "the value that every Q starts at"),
-        Parameter("tie_break", Choice(("random", "first")), "random", "among equal Q, in acting and in scoring"),
-        *_schedule("epsilon", SCHEDULES[:-1]),
+
+def _shared(algorithms: Mapping[str, Algorithm]) -> list[Declaration]:
+    """Those that belong to no one learner. A parameter stands after any that say whether it is used."""
+    not_exploring = tuple(name for name, each in algorithms.items() if not each.explores)
+    reading_epsilon = tuple(name for name, each in algorithms.items() if each.reads_epsilon)
+    by_epsilon: dict[str, Any] = {
+        "used_with": {"exploration": ("epsilon_greedy",)} | ({"algorithm": reading_epsilon} if reading_epsilon else {}),
+        "ignored_by": tuple(name for name in not_exploring if name not in reading_epsilon),
+    }
+    timed = {f"{name}_schedule": TIMED for name in SCHEDULED}
+    return [
+        Declaration("algorithm", Choice(tuple(algorithms)), "q_learning", "the learning rule", structural=True),
+        Declaration(
+            "exploration",
+            Choice(tuple(EXPLORATIONS)),
+            "epsilon_greedy",
+            "how actions are chosen while learning",
+            structural=True,
+            ignored_by=not_exploring,
+            is_quiet=True,
+        ),
+        Declaration("alpha", UNIT, 0.1, "learning rate; Adam's, for DQN"),
+        Declaration("gamma", UNIT, 0.99, "discount used in learning"),
+        Declaration("epsilon", UNIT, 0.1, "chance of exploring, uniformly over all legal actions", **by_epsilon),
+        Declaration("q_init", FLOAT32, 0.0, "the value that every Q starts at"),
+        Declaration("tie_break", Choice(("random", "first")), "random", "among equal Q, in acting and in scoring"),
+        *_schedule("epsilon", SCHEDULES[:-1], **by_epsilon),
         *_schedule("alpha", SCHEDULES),
-        Parameter(
+        Declaration("temperature", NOT_NEGATIVE, 1.0, "of softmax; at 0 it is greedy", used_with=SOFTMAX),
+        *_schedule("temperature", SCHEDULES[:-1], NOT_NEGATIVE, used_with=SOFTMAX),
+        Declaration("ucb_c", NOT_NEGATIVE, 1.0, "the weight of UCB's bonus", used_with={"exploration": ("ucb",)}),
+        Declaration(
             "schedule_unit",
             Choice(("episode", "step")),
             "episode",
             "what a schedule's t counts, from 0",
             structural=True,
-            used_with={"epsilon_schedule": TIMED, "alpha_schedule": TIMED},
+            used_with=timed,
         ),
-        Parameter(
+        Declaration(
             "patience",
             _whole(0, 10_000),
             0,
             "stop after this many greedy-curve points with no improvement; 0 never stops",
         ),
-        Parameter(
-            "planning_steps",
-            _whole(0, MOST_PLANNING_STEPS),
-            5,
-            "model updates for each real step",
-            used_with={"algorithm": ("dyna_q",)},
+        Declaration("num_envs", _whole(1, 65_536), 1, "environments that feed one table", structural=True),
+        Declaration("replay_size", _whole(0, 2**22), 0, "transitions kept for replay", structural=True),
+        Declaration(
+            "batch_size", _whole(1, 4096), 32, "transitions replayed at once", structural=True, used_with=REPLAY
         ),
-        Parameter("num_envs", _whole(1, 65_536), 1, "environments that feed one table", structural=True),
-        Parameter(
-            "replay_size", _whole(0, 2**22), 0, "transitions kept for replay", structural=True, dqn_default=10_000
-        ),
-        Parameter("batch_size", _whole(1, 4096), 32, "transitions replayed at once", structural=True, used_with=REPLAY),
-        Parameter(
+        Declaration(
             "priority_exponent",
             UNIT,
             0.0,
             "priority is the size of the TD error to this power; 0 is uniform",
             used_with=REPLAY,
         ),
-        Parameter(
+        Declaration(
             "importance_exponent",
             UNIT,
             0.5,
             "how far importance weights undo the priorities",
             used_with={"priority_exponent": POSITIVE},
         ),
-        Parameter("hidden", _whole(1, 1024), 64, "units in the hidden layer", structural=True, used_with=NETWORK),
-        Parameter(
-            "target_period", _whole(1, 10**9), 100, "steps between copies to the target network", used_with=NETWORK
-        ),
-        Parameter("train_period", _whole(1, 10**9), 1, "steps between updates", used_with=NETWORK),
-    )
+    ]
+
+
+# Sobol's dimensions and the results' columns follow the parameters' order, so these keep theirs. Others go after them.
+FIRST_RELEASED = (
+    *("algorithm", "alpha", "gamma", "epsilon", "q_init", "tie_break"),
+    *(f"{name}_{part}" for name in ("epsilon", "alpha") for part in ("schedule", "decay", "final")),
+    *("schedule_unit", "patience", "planning_steps", "num_envs", "replay_size", "batch_size"),
+    *("priority_exponent", "importance_exponent", "hidden", "target_period", "train_period"),
+)
+# A user's parameter may shadow any other. It cannot be one of these, nor a column of the results or of MLflow.
+RESERVED = {
+    *(*FIRST_RELEASED, "exploration", "temperature_schedule", *METRICS),
+    *(
+        "env",
+        "setting",
+        "rank",
+        "seeds",
+        "seed",
+        "phase",
+        "steps",
+        "episodes",
+        "mean",
+        "low",
+        "high",
+        "undefined",
+        "tie",
+    ),
+    *("score", "best", "settings", "x", "progress", "diverged", "episode_cut", "stopped", "device"),
+    *("first_of_ties", "tie_multiplier", *(f"{name}_rate" for name in SCHEDULED)),
+    *(f"{prefix}_{end}" for prefix in ("score", "confirm") for end in ("mean", "low", "high")),
 }
+
+
+class Declarations(Mapping[str, Declaration]):
+    """The parameters of the built-in learners and of some of the user's, by name."""
+
+    def __init__(self, users: Iterable[Algorithm] = ()) -> None:
+        self.algorithms = BUILT_IN | {each.name: each for each in users}
+        # In the order in which to ask whether each is used.
+        self.in_order = {each.name: each for each in _shared(self.algorithms)}
+        self.shared = set(self.in_order)
+        for algorithm in self.algorithms.values():
+            for name, default in algorithm.defaults.items():
+                known = self.in_order[name]
+                self.in_order[name] = replace(known, own_defaults={**known.own_defaults, algorithm.name: default})
+            for name, parameter in algorithm.parameters.items():
+                self.in_order[name] = self._with_owner(name, parameter, algorithm)
+        self.names = [*FIRST_RELEASED, *sorted(self.in_order.keys() - set(FIRST_RELEASED))]
+
+    def _with_owner(self, name: str, parameter: Parameter, algorithm: Algorithm) -> Declaration:
+        """Each class has its own default and limits. The column takes what any of them does."""
+        if algorithm.digest and (name in RESERVED or name.startswith(("score_", "confirm_"))):
+            raise InputError(
+                f"algorithm {algorithm.name} declares {name}, which is a name that qsweep uses. Rename it."
+            )
+        known, allowed = self.in_order.get(name), parameter.allowed
+        owners = known.used_with.get("algorithm", ()) if known else ()
+        if known and type(known.allowed) is not type(allowed):
+            if name in self.shared or any(self.algorithms[each].digest for each in owners):
+                raise InputError(
+                    f"{name} is a number for one learner and a choice for another. Rename {algorithm.name}'s."
+                )
+            # It takes the place of built-in learners' own, and so they cannot be used beside it.
+            known, owners = None, ()
+        if known is None:
+            structural = isinstance(allowed, Choice) or name in algorithm.selects_kernel
+            known = Declaration(name, allowed, parameter.default, parameter.meaning, structural)
+        elif isinstance(allowed, Number) and isinstance(known.allowed, Number):
+            ends = min(allowed.low, known.allowed.low), max(allowed.high, known.allowed.high)
+            allowed = Number(*ends, allowed.integer and known.allowed.integer)
+        elif isinstance(allowed, Choice) and isinstance(known.allowed, Choice):
+            allowed = Choice(tuple(dict.fromkeys(known.allowed.names + allowed.names)))
+        used_with = {**known.used_with, "algorithm": (*owners, algorithm.name)}
+        own_defaults = {**known.own_defaults, algorithm.name: parameter.default}
+        return replace(known, allowed=allowed, used_with=used_with, own_defaults=own_defaults)
+
+    def __getitem__(self, name: str) -> Declaration:
+        return self.in_order[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def named(self, name: object) -> Declaration:
+        if not isinstance(name, str) or name not in self:
+            raise InputError(unknown("parameter", name, self, ALIASES))
+        return self[name]
+
+
+PARAMETERS = Declarations()
+
+
+class Columns(dict[str, Array]):
+    """A checked column for every parameter. Row i is setting i."""
+
+    def __init__(self, columns: Mapping[str, Array], declared: Declarations) -> None:
+        super().__init__(columns)
+        self.declared = declared
+
+    @property
+    def algorithm(self) -> Algorithm:
+        """The first setting's, and so every setting's in one variant."""
+        return self.declared.algorithms[self["algorithm"][0]]
+
+    @property
+    def is_network(self) -> Array:
+        return among(self["algorithm"], (name for name, each in self.declared.algorithms.items() if each.is_network))
+
+    def shown(self) -> list[str]:
+        """The parameters that results list, for the settings that use them."""
+        return [name for name, each in self.declared.items() if not each.is_quiet or (self[name] != each.default).any()]
+
 
 # What other libraries and tutorials call them.
 ALIASES = {
@@ -123,20 +256,16 @@ ALIASES = {
     **dict.fromkeys(("initial_q", "q0"), "q_init"),
     **dict.fromkeys(("min_epsilon", "epsilon_min", "final_epsilon", "epsilon_end"), "epsilon_final"),
     **dict.fromkeys(("decay", "decay_rate", "eps_decay"), "epsilon_decay"),
+    **dict.fromkeys(("lambda", "lambda_", "lam", "lamda", "lmbda"), "trace_decay"),
+    **dict.fromkeys(("tau", "temp"), "temperature"),
 }
-
-
-def declaration(name: object) -> Parameter:
-    if not isinstance(name, str) or name not in PARAMETERS:
-        raise InputError(unknown("parameter", name, PARAMETERS, ALIASES))
-    return PARAMETERS[name]
 
 
 def count_settings(columns: Mapping[str, Array]) -> int:
     return len(next(iter(columns.values())))
 
 
-def complete(given: Mapping[str, Any]) -> Columns:
+def complete(given: Mapping[str, Any], declared: Declarations = PARAMETERS) -> Columns:
     """Checked columns of one length for every parameter. A value that its setting ignores becomes the default."""
     checked = {}
     for name, values in given.items():
@@ -144,66 +273,103 @@ def complete(given: Mapping[str, Any]) -> Columns:
         is_column = isinstance(values, list | tuple | range) or (isinstance(values, np.ndarray) and values.ndim > 0)
         if isinstance(values, np.ndarray) and values.ndim > 1:
             raise InputError(f"{name} has shape {values.shape}, but must be one value or one column of values.")
-        checked[name] = declaration(name).allowed.column(name, values if is_column else [values])
+        checked[name] = declared.named(name).allowed.column(name, values if is_column else [values])
     lengths = {name: len(column) for name, column in checked.items() if len(column) != 1}
     if len(set(lengths.values())) > 1 or 0 in lengths.values():
         raise InputError(f"parameter columns must have one length, of at least 1, but have {lengths}.")
     count = max(lengths.values(), default=1)
 
     algorithms = checked.get("algorithm", np.array(["q_learning"]))
-    columns = {
-        name: np.broadcast_to(checked.get(name, parameter.defaults(algorithms)), count)
-        for name, parameter in PARAMETERS.items()
-    }
-    for name, parameter in PARAMETERS.items():
-        if parameter.used_with:
+    columns = Columns(
+        {name: np.broadcast_to(checked.get(name, each.defaults(algorithms)), count) for name, each in declared.items()},
+        declared,
+    )
+    for name, parameter in declared.in_order.items():
+        if (parameter.used_with or parameter.ignored_by) and (name in checked or parameter.default is None):
             used = parameter.used(columns)
-            if parameter.default is None and name not in checked and used.any():
-                user = next(f"{key}: {columns[key][used][0]}" for key in parameter.used_with)
-                raise InputError(f"{user} needs {name}, {parameter.allowed}.")
             if name in checked:
                 columns[name] = np.where(used, columns[name], parameter.defaults(algorithms))
+            elif (lacking := used & ~among(columns["algorithm"], parameter.own_defaults)).any():
+                user = next(f"{key}: {columns[key][lacking][0]}" for key in parameter.used_with)
+                raise InputError(f"{user} needs {name}, {parameter.allowed}.")
+    for name in np.unique(algorithms).tolist():
+        _refuse_for_algorithm(
+            declared.algorithms[name],
+            select(columns, among(columns["algorithm"], [name])) if len(algorithms) > 1 else columns,
+        )
     _refuse_combinations(columns)
     return columns
 
 
-def _refuse_combinations(columns: Columns) -> None:
-    algorithm, several, replays = columns["algorithm"], columns["num_envs"] > 1, columns["replay_size"] > 0
-    is_plain, is_network = algorithm == "q_learning", algorithm == "dqn"
-    for bad, first, second, rule in (
-        (several & ~is_plain, "num_envs", "algorithm", "num_envs goes with q_learning alone"),
-        (replays & ~is_plain & ~is_network, "replay_size", "algorithm", "replay goes with q_learning and dqn"),
-        (several & replays, "num_envs", "replay_size", "a setting has several environments or replay, not both"),
-        (is_network & (columns["alpha_schedule"] == "visits"), "alpha_schedule", "algorithm", "visits needs a table"),
-    ):
-        if bad.any():
-            raise InputError(
-                f"{first} is {columns[first][bad][0]} and {second} is {columns[second][bad][0]}, but {rule}."
+def _refuse_pair(columns: Columns, bad: Array, first: str, second: str, rule: str) -> None:
+    if bad.any():
+        raise InputError(f"{first} is {columns[first][bad][0]} and {second} is {columns[second][bad][0]}, but {rule}.")
+
+
+def _refuse_for_algorithm(algorithm: Algorithm, columns: Columns) -> None:
+    """The columns are of its settings alone."""
+    declared = columns.declared
+    for name, parameter in algorithm.parameters.items():
+        if algorithm.name not in declared[name].own_defaults:
+            raise InputError(f"{algorithm.name} cannot be swept beside a learner whose {name} is of another kind.")
+        if parameter.allowed != declared[name].allowed:
+            parameter.allowed.column(f"{name} for {algorithm.name}", columns[name])
+        if name in declared.shared:  # the learner's own shadows it
+            needed = among(columns["exploration"], ("ucb",) if name == "ucb_c" else ("softmax",))
+            _refuse_pair(columns, needed, "exploration", "algorithm", f"that class has a {name} of its own")
+    for name, values in algorithm.refuses.items():
+        _refuse_pair(
+            columns,
+            among(columns[declared.named(name).name], values),
+            name,
+            "algorithm",
+            "the two make no sense together",
+        )
+    for name in ("num_envs", "replay_size"):
+        takers = " and ".join(each.name for each in declared.algorithms.values() if name in each.batches)
+        if name not in algorithm.batches:
+            _refuse_pair(
+                columns, columns[name] != declared[name].default, name, "algorithm", f"{name} goes with {takers} alone"
             )
-    for name in ("epsilon", "alpha"):
-        growing = (columns[f"{name}_decay"] > 1) & (columns[f"{name}_schedule"] == "multiplicative")
+
+
+def _refuse_combinations(columns: Columns) -> None:
+    several, replays = columns["num_envs"] > 1, columns["replay_size"] > 0
+    _refuse_pair(
+        columns, several & replays, "num_envs", "replay_size", "a setting has several environments or replay, not both"
+    )
+    other = ~among(columns["exploration"], ["epsilon_greedy"])
+    for name, batched in (("algorithm", columns.is_network), ("num_envs", several), ("replay_size", replays)):
+        _refuse_pair(columns, other & batched, "exploration", name, "agents that learn from batches are epsilon_greedy")
+    for name in SCHEDULED:
+        growing = (columns[f"{name}_decay"] > 1) & among(columns[f"{name}_schedule"], ["multiplicative"])
         if growing.any():
             raise refusal(
                 f"{name}_decay", columns[f"{name}_decay"][growing][0], "at most 1 for a multiplicative schedule"
             )
 
 
-def refuse_unused(given: Iterable[str], used: Iterable[str]) -> None:
+def refuse_unused(given: Iterable[str], used: Iterable[str], declared: Declarations) -> None:
     """A parameter that no setting uses is a mistake: whoever gave it expects it to do something."""
     for name in sorted(set(given) - set(used)):
-        needs = " or ".join(f"{key}: {', '.join(values)}" for key, values in PARAMETERS[name].used_with.items())
-        hint = name.endswith("_decay") * f" To multiply by it each episode, add {name[:-6]}_schedule: multiplicative."
-        raise InputError(f"{name} is given, but no setting uses it. It needs {needs}.{hint}")
+        parameter = declared[name]
+        needs = " or ".join(f"{key}: {', '.join(values)}" for key, values in parameter.used_with.items())
+        message = f"{name} is given, but no setting uses it." + f" It needs {needs}." * bool(needs)
+        if parameter.ignored_by:
+            message += f" It does nothing for {', '.join(parameter.ignored_by)}, which choose{'s' * (len(parameter.ignored_by) == 1)} actions another way."
+        if name.removesuffix("_decay") in SCHEDULED and name.endswith("_decay"):
+            message += f" To multiply by it each episode, add {name[:-6]}_schedule: multiplicative."
+        raise InputError(message)
 
 
-def select(columns: Mapping[str, Array], rows: Array | slice) -> Columns:
-    return {name: column[rows] for name, column in columns.items()}
+def select(columns: Columns, rows: Array | slice) -> Columns:
+    return Columns({name: column[rows] for name, column in columns.items()}, columns.declared)
 
 
-def variant_groups(columns: Mapping[str, Array]) -> list[Array]:
+def variant_groups(columns: Columns) -> list[Array]:
     """The settings' positions, split so that each group needs one kernel variant."""
     key = np.zeros(count_settings(columns), np.int64)
-    for name, parameter in PARAMETERS.items():
+    for name, parameter in columns.declared.items():
         # A column that is one value broadcast has no stride.
         if parameter.structural and columns[name].strides[0] and (columns[name] != columns[name][0]).any():
             values, codes = np.unique(columns[name], return_inverse=True)

@@ -1,8 +1,11 @@
 """`train`, and the loop that drives either core."""
 
 import time
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import reduce
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,10 +18,12 @@ from gpu_core.backends.records import CHUNK
 from gpu_core.backends.streams import stream_starts
 from gpu_core.environments.loading import load_with_warnings
 from gpu_core.environments.tables.table import Table
-from gpu_core.metrics import CURVES, MEASURES
-from gpu_core.parameters import PARAMETERS, Columns, complete, count_settings, refuse_unused, select, variant_groups
+from gpu_core.errors import InputError
+from gpu_core.metrics import CURVES, DIVERGED, MEASURES
+from gpu_core.parameters import Columns, complete, count_settings, refuse_unused, select, variant_groups
 from gpu_core.protocol import PHASES, SEEDS, Protocol
 from gpu_core.training_result import Curve, Training, join_seeds, join_settings
+from gpu_core.user_learners import UserLearners
 from gpu_core.validation import Array, Number
 
 SLICE_SECONDS = 0.25  # desktop GPUs kill long kernels, and Ctrl-C and the progress bar need the gaps
@@ -84,10 +89,17 @@ def train(
     seeds = seeds if isinstance(seeds, range) else range(SEEDS.check("seeds", seeds))
     SEEDS.check("the number of seeds", len(seeds))
     Number(0, 2**53, integer=True).column("a seed", [seeds[0], seeds[-1]])
-    given = {} if parameters is None else parameters
-    columns = complete(given)
-    refuse_unused(given, (name for name in given if PARAMETERS[name].used(columns).any()))
-    return train_settings(table, protocol, columns, PHASES.check("phase", phase), seeds, open_device(device), q_tables)
+    given, learners = {} if parameters is None else dict(parameters), UserLearners(Path())
+    if "algorithm" in given:
+        given["algorithm"] = learners.name(given["algorithm"])
+    columns = complete(given, declared := learners.declarations())
+    refuse_unused(given, (name for name in given if declared[name].used(columns).any()), declared)
+    trained = train_settings(
+        table, protocol, columns, PHASES.check("phase", phase), seeds, open_device(device), q_tables
+    )
+    for problem in (*learners.caveats, *trained.overflows):
+        warnings.warn(problem, stacklevel=2)
+    return trained
 
 
 def train_settings(
@@ -147,7 +159,10 @@ def _train_task(task: Task, device: Device, q_tables: bool, progress: Progress) 
         name: Curve(protocol.curve_x(name), count.astype(np.int32), mean, std)
         for name, (count, mean, std) in zip(CURVES, by_curve, strict=True)
     }
-    return Training(agents, curves, _q_tables(task, population.memory()) if q_tables else None, device.kind)
+    overflows: tuple[str, ...] = ()
+    if task.program and task.columns.algorithm.digest and (flags & DIVERGED).any():
+        overflows = tuple(str(task.program.sites[site - 1]) for site in np.unique(population.overflow_sites()) if site)
+    return Training(agents, curves, _q_tables(task, population.memory()) if q_tables else None, device.kind, overflows)
 
 
 def _run_slices(population: Population, task: Task, progress: Progress) -> None:
@@ -156,11 +171,15 @@ def _run_slices(population: Population, task: Task, progress: Progress) -> None:
     stride = 1 if shape_of(task) else CHUNK
     updates = count * stride * task.updates_per_step * int(task.columns["num_envs"][0])
     allowance, reported = min(max(population.first_slice_steps // updates, 1), 2**14 // stride), 0.0
+    if task.program and task.program.has_loops:  # nothing says how long they are
+        allowance = 1
     for point, goal in enumerate(task.protocol.curve_x("greedy").tolist()):
         pending = count
         while pending:
             started = time.perf_counter()
             pending, distance = population.advance(int(np.searchsorted(positions, goal)) + 1, allowance)
+            if population.fault:
+                raise _fault_error(task, *population.fault)
             room = SLICE_SECONDS / (time.perf_counter() - started)
             # A slice in which most agents finished says little about how long a full one takes.
             if room < 1 or 2 * pending > count:
@@ -171,6 +190,14 @@ def _run_slices(population: Population, task: Task, progress: Progress) -> None:
         population.score(point)
 
 
+def _fault_error(task: Task, site: int, agent: int) -> InputError:
+    assert task.program
+    columns, row = task.columns, agent // len(task.streams)
+    names = ["alpha", "gamma", *columns.algorithm.parameters]
+    setting = " ".join(f"{name}={columns[name][row]}" for name in names)
+    return InputError(f"{task.program.sites[site - 1]}. That was in {columns.algorithm.name}, with {setting}.")
+
+
 def _q_tables(task: Task, memory: Array) -> Array:
     """Back in the table's own numbering. States that no agent can reach keep their initial values."""
     table, layout = task.table, task.layout
@@ -178,8 +205,10 @@ def _q_tables(task: Task, memory: Array) -> Array:
     q = np.empty((*rows.shape[:2], table.states, table.actions), np.float32)
     q[:] = task.columns["q_init"][:, None, None, None]
     q[:, :, ~table.legal[: table.states]] = -np.inf
-    learned = rows[:, :, : layout.rows - 1, : table.actions]
-    if task.variant.tables == 2:
-        learned = (learned + rows[:, :, layout.rows : 2 * layout.rows - 1, : table.actions]) / 2
+    tables = [
+        rows[:, :, first : first + layout.rows - 1, : table.actions]
+        for first in range(0, task.variant.tables * layout.rows, layout.rows)
+    ]
+    learned = reduce(np.add, tables) / len(tables) if len(tables) > 1 else tables[0]
     q[:, :, layout.visible] = learned
     return q

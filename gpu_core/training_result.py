@@ -38,6 +38,7 @@ class Training:
         curves: The `Curve` for each of `online`, `length` and `greedy`.
         q: The Q-tables, shaped [setting, seed, state, action], if they were asked for. An illegal action is -inf.
         device: "cuda" or "cpu".
+        overflows: The lines of the user's learners at which agents diverged.
 
     Example:
         >>> train("FrozenLake-v1", seeds=3, steps=1000, q_tables=True).q.shape
@@ -48,6 +49,7 @@ class Training:
     curves: dict[str, Curve]
     q: Array | None
     device: str
+    overflows: tuple[str, ...] = ()
 
     def __getitem__(self, name: str) -> Array:
         return self.agents[name]
@@ -78,6 +80,7 @@ def join_seeds(left: Training, right: Training) -> Training:
         {name: pool_curves(curve, right.curves[name]) for name, curve in left.curves.items()},
         None if left.q is None or right.q is None else np.hstack([left.q, right.q]),
         left.device,
+        tuple(dict.fromkeys(left.overflows + right.overflows)),
     )
 
 
@@ -98,4 +101,5 @@ def join_settings(parts: Sequence[Training], positions: Sequence[Array]) -> Trai
         },
         None if first.q is None else join([part.q for part in parts if part.q is not None]),
         first.device,
+        tuple(dict.fromkeys(line for part in parts for line in part.overflows)),
     )

@@ -52,12 +52,12 @@ class Workspace(NamedTuple):
 
 def shape_of(task: Task) -> Shape | None:
     """None for an agent that learns from one transition at a time."""
+    if not task.is_batched:
+        return None
     first = {name: column[0] for name, column in task.columns.items()}
-    environments, hidden = int(first["num_envs"]), int(first["hidden"]) * (first["algorithm"] == "dqn")
+    environments, hidden = int(first["num_envs"]), int(first["hidden"]) * task.columns.algorithm.is_network
     # A network with no replay learns from a buffer of one.
     replay_size = max(int(first["replay_size"]), int(hidden > 0))
-    if environments == 1 and not replay_size:
-        return None
     if hidden and task.table.features_problem:
         raise InputError(task.table.features_problem)
     layout, features = task.layout, task.table.features

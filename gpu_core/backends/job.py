@@ -1,7 +1,7 @@
 """One pack's inputs and state, in the form that both cores take."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,9 +9,10 @@ import numpy as np
 
 from gpu_core.backends import records
 from gpu_core.backends.layout import Layout, layout_of
+from gpu_core.backends.program import Program, Specialisation, program_for
 from gpu_core.environments.tables.table import Table
-from gpu_core.learners.algorithms import ALGORITHMS, algorithm_number
-from gpu_core.learners.schedules import SCHEDULES, exp_of_minus
+from gpu_core.learners.exploration import GOLDEN
+from gpu_core.learners.schedules import SCHEDULED, SCHEDULES, exp_of_minus
 from gpu_core.parameters import Columns, count_settings
 from gpu_core.protocol import EPISODE_CAP, LONGEST_FLOAT32_HORIZON, Protocol, least_reaching
 from gpu_core.validation import Array
@@ -25,22 +26,21 @@ class Variant(NamedTuple):
     quads: int
     rows: int
     memory_rows: int  # all that an agent keeps: its Q-table, and whatever its rule adds
-    has_hidden_states: bool
+    table_rows: int  # those of them that hold tables with a column for each action
+    has_row_map: bool
     even_outcomes: int
     starts: int
     even_starts: bool
     by_episodes: bool
     caps_episodes: bool
     may_overflow: bool
+    can_fault: bool
+    is_short_step: bool  # and so worth unrolling
     scores_in_double: bool
-    algorithm: int
-    tables: int
-    chooses_ahead: bool
+    tables: int  # of Q. With several, the agent acts on their sum
     epsilon_schedule: int
     alpha_schedule: int
     ticks_each_step: bool
-    visits_row: int  # where the update counts begin, a row for each row of Q
-    model_row: int  # where the model begins, a row for each row of Q and then the list of states seen
 
     @property
     def score_type(self) -> np.dtype:
@@ -66,9 +66,12 @@ class Job(NamedTuple):
     log_points: Any
     settings: Any
     streams: Any
+    first_registers: Any  # [setting, word], for a compiled learner
+    first_values: Any  # [word]: an agent's memory as it starts, but for Q
     # What training writes.
     agents: Any
     curve_totals: Any
+    registers: Any  # [agent, word]
     memory: Any  # [agent, memory row, padded action]
     curves: Any  # [point, agent]: the online points, the length points, the greedy points
     reward_scale: float
@@ -95,8 +98,26 @@ class Task:
     streams: Array
 
     @property
+    def is_batched(self) -> bool:
+        """Whether its agents learn from batches, which kernels of their own do."""
+        return bool(
+            self.columns.algorithm.is_network or self.columns["num_envs"][0] > 1 or self.columns["replay_size"][0]
+        )
+
+    @cached_property
+    def program(self) -> Program | None:
+        """The learner, compiled; None for batches. Raises InputError for code outside the subset."""
+        if self.is_batched:
+            return None
+        program = program_for(self.columns.algorithm, self._specialisation(layout_of(self.table)))
+        if not program.uses_state_numbers:
+            return program
+        numbered = program_for(self.columns.algorithm, self._specialisation(layout_of(self.table, keeps_numbers=True)))
+        return replace(numbered, uses_state_numbers=True)
+
+    @property
     def layout(self) -> Layout:
-        return layout_of(self.table)
+        return layout_of(self.table, bool(self.program and self.program.uses_state_numbers))
 
     @property
     def agent_count(self) -> int:
@@ -106,57 +127,80 @@ class Task:
     def points(self) -> int:
         return 2 * self.protocol.curve_points + self.protocol.eval_points
 
-    @cached_property
-    def variant(self) -> Variant:
-        layout, by_episodes = self.layout, self.protocol.unit == "episodes"
-        largest = max(np.abs(layout.outcomes["reward"]).max(), np.abs(self.columns["q_init"]).max())
-        name, epsilon_schedule, alpha_schedule, unit = (
-            self.columns[key][0] for key in ("algorithm", "epsilon_schedule", "alpha_schedule", "schedule_unit")
-        )
-        algorithm = ALGORITHMS[name]
-        visits_row = algorithm.tables * layout.rows
-        model_row = visits_row * (2 if alpha_schedule == "visits" else 1)
-        model_rows = layout.rows + -(-layout.rows // (4 * layout.quads))
-        return Variant(
+    def _specialisation(self, layout: Layout) -> Specialisation:
+        columns, algorithm, first_start = self.columns, self.columns.algorithm, int(layout.offsets[-2])
+        caps_episodes = self.protocol.unit == "episodes" and self.table.time_limit is None
+        largest = max(np.abs(layout.outcomes["reward"]).max(), np.abs(columns["q_init"]).max())
+        return Specialisation(
+            table_states=self.table.states,
             states=layout.states,
             actions=layout.actions,
-            quads=layout.quads,
             rows=layout.rows,
-            memory_rows=model_row + algorithm.keeps_model * model_rows,
-            has_hidden_states=len(self.table.hidden) > 0,
+            width=4 * layout.quads,
+            has_row_map=layout.has_row_map,
+            every_action_is_legal=layout.every_action_is_legal,
             even_outcomes=layout.even_outcomes,
             starts=layout.starts,
             even_starts=layout.even_starts,
-            by_episodes=by_episodes,
-            caps_episodes=by_episodes and self.table.time_limit is None,
-            # An update adds at most one reward to the largest Q, so below this no budget reaches float32's limit.
-            may_overflow=bool(largest > 1e15 or name == "dqn"),
+            first_start=first_start,
+            start_state=int(layout.outcomes["next_state"][first_start]),
+            time_limit=self.table.time_limit or (EPISODE_CAP if caps_episodes else records.NO_TIME_LIMIT),
+            caps_episodes=caps_episodes,
+            # A bounded update adds at most one reward to the largest Q, so below this no budget reaches float32's limit.
+            may_overflow=bool(largest > 1e15 or not algorithm.is_bounded),
+            exploration=str(columns["exploration"][0]),
+            schedules=tuple(SCHEDULES.index(columns[f"{name}_schedule"][0]) for name in SCHEDULED),
+            ticks_each_step=bool(columns["schedule_unit"][0] == "step"),
+            choices=tuple(
+                (name, str(columns[name][0])) for name in algorithm.parameters if columns[name].dtype.kind == "U"
+            ),
+        )
+
+    @cached_property
+    def specialisation(self) -> Specialisation:
+        return self._specialisation(self.layout)
+
+    @cached_property
+    def variant(self) -> Variant:
+        shape, program = self.specialisation, self.program
+        shared = {name: value for name, value in shape._asdict().items() if name in Variant._fields}
+        return Variant(
+            **shared,
+            quads=self.layout.quads,
+            memory_rows=program.memory_rows if program else shape.rows,
+            table_rows=program.table_rows if program else shape.rows,
+            by_episodes=self.protocol.unit == "episodes",
+            can_fault=bool(program and program.can_fault),
+            is_short_step=bool(program and program.operations < 400),
             scores_in_double=self.protocol.eval_horizon > LONGEST_FLOAT32_HORIZON,
-            algorithm=algorithm_number(name),
-            tables=algorithm.tables,
-            chooses_ahead=algorithm.chooses_ahead,
-            epsilon_schedule=SCHEDULES.index(epsilon_schedule),
-            alpha_schedule=SCHEDULES.index(alpha_schedule),
-            ticks_each_step=bool(unit == "step"),
-            visits_row=visits_row,
-            model_row=model_row,
+            tables=self.columns.algorithm.q_tables,
+            epsilon_schedule=shape.schedules[SCHEDULED.index("epsilon")],
+            alpha_schedule=shape.schedules[SCHEDULED.index("alpha")],
         )
 
     @property
     def updates_per_step(self) -> int:
-        """At most: what a step costs, for sizing slices and packs."""
-        first = {name: column[0] for name, column in self.columns.items()}
-        if first["algorithm"] == "dqn":
+        """About what a step costs at most, for sizing slices and packs."""
+        first, algorithm = {name: column[0] for name, column in self.columns.items()}, self.columns.algorithm
+        if algorithm.is_network:
             return int(2 * first["hidden"] * (first["batch_size"] + self.layout.rows // 4))
-        if first["replay_size"] or first["num_envs"] > 1:
+        if self.program is None:
             return int(8 * first["batch_size"]) if first["replay_size"] else 8
-        return 1 + int(self.columns["planning_steps"].max()) * ALGORITHMS[first["algorithm"]].keeps_model
+        # A whole-number parameter is as a rule the length of a loop.
+        counts = [
+            int(self.columns[name].max()) for name in algorithm.parameters if self.columns[name].dtype.kind == "i"
+        ]
+        return 1 + min(max(counts, default=0), 2**12) + 16 * self.program.has_loops
 
     @property
     def bytes_per_agent(self) -> int:
         variant = self.variant
         results = 64 + 12 * self.points // len(self.streams)
-        state = records.AGENT.itemsize + records.CURVE_TOTALS.itemsize
+        state = (
+            records.AGENT.itemsize
+            + records.CURVE_TOTALS.itemsize
+            + (self.program.registers.itemsize if self.program else 0)
+        )
         return 16 * variant.memory_rows * variant.quads + 4 * self.points + state + results
 
     def log_points(self) -> Array:
@@ -169,22 +213,42 @@ class Task:
         log_points["tail_starts"] = positions == protocol.tail_start
         return log_points
 
-    def settings(self) -> Array:
+    def _values(self) -> dict[str, Array]:
+        """The settings' columns, and those that follow from them."""
+        values = dict(self.columns)
+        values["first_of_ties"] = values["tie_break"] == "first"
+        values["tie_multiplier"] = np.where(values["first_of_ties"], 0, GOLDEN)
+        for name in SCHEDULED:
+            decay = values[f"{name}_decay"]
+            values[f"{name}_rate"] = exp_of_minus(decay) if values[f"{name}_schedule"][0] == "exponential" else decay
+        return values
+
+    def _settings(self, values: dict[str, Array]) -> Array:
         settings = np.zeros(count_settings(self.columns), records.SETTING)
         for name in records.SETTING.names or ():
-            if name in self.columns:
-                settings[name] = self.columns[name]
-        settings["first_of_ties"] = self.columns["tie_break"] == "first"
-        for name in ("alpha", "epsilon"):
-            decay = self.columns[f"{name}_decay"]
-            is_exponential = self.columns[f"{name}_schedule"][0] == "exponential"
-            settings[f"{name}_rate"] = exp_of_minus(decay) if is_exponential else decay
+            settings[name] = values[name]
         return settings
+
+    def _first_registers(self, values: dict[str, Array]) -> Array:
+        if self.program is None:
+            return np.zeros(0, np.uint64)
+        registers = np.repeat(self.program.registers, count_settings(self.columns))
+        for name, column in self.program.columns.items():
+            registers[name] = values[column]
+        return registers.view(np.uint64)
+
+    def _first_values(self) -> Array:
+        words = np.zeros(self.variant.memory_rows * self.variant.quads * 4, np.uint32)
+        for first, count, value in self.program.first_values if self.program else ():
+            words[first : first + count] = value.view(np.uint32)
+        return words.view(np.float32)
 
     def job(self, upload: Callable[[Array], Any], allocate: Callable[[int, Any], Any]) -> Job:
         """Put the inputs on a device, and make room there for the state."""
         layout, protocol, variant, count = self.layout, self.protocol, self.variant, self.agent_count
         first_start, log_points = int(layout.offsets[-2]), self.log_points()
+        values = self._values()
+        first_registers = self._first_registers(values)
         return Job(
             row_of=upload(layout.row_of),
             blank=upload(layout.blank.ravel()),
@@ -198,10 +262,13 @@ class Task:
             expected_reward=upload(layout.expected_reward),
             start_probability=upload(layout.probability[first_start:]),
             log_points=upload(log_points),
-            settings=upload(self.settings()),
+            settings=upload(self._settings(values)),
             streams=upload(self.streams),
+            first_registers=upload(first_registers),
+            first_values=upload(self._first_values()),
             agents=allocate(count, records.AGENT),
             curve_totals=allocate(count, records.CURVE_TOTALS),
+            registers=allocate(len(first_registers) * len(self.streams), np.uint64),
             memory=allocate(count * variant.memory_rows * variant.quads * 4, np.float32),
             curves=allocate(count * self.points, np.float32),
             reward_scale=layout.reward_scale,
@@ -210,9 +277,9 @@ class Task:
             log_point_count=len(log_points),
             agent_count=count,
             seeds=len(self.streams),
-            time_limit=self.table.time_limit or (EPISODE_CAP if variant.caps_episodes else records.NO_TIME_LIMIT),
+            time_limit=self.specialisation.time_limit,
             first_start=first_start,
-            start_state=int(layout.outcomes["next_state"][first_start]),
+            start_state=self.specialisation.start_state,
             curve_points=protocol.curve_points,
             eval_points=protocol.eval_points,
             horizon=protocol.eval_horizon,

@@ -1,6 +1,7 @@
 """A table as the cores read it: reachable states only, with integer thresholds."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -42,26 +43,37 @@ class Layout:
         """A row's length in fours, the width of one load."""
         return int(self.blank.shape[1]) // 4
 
+    @cached_property
+    def has_row_map(self) -> bool:
+        return bool((self.row_of != np.arange(len(self.row_of))).any())
+
+    @cached_property
+    def every_action_is_legal(self) -> bool:
+        return not self.blank[:, : self.actions].any()
+
     @property
     def starts(self) -> int:
         return int(self.offsets[-1] - self.offsets[-2])
 
 
-_layouts: WeakKeyDictionary[Table, Layout] = WeakKeyDictionary()
+_layouts: WeakKeyDictionary[Table, dict[bool, Layout]] = WeakKeyDictionary()
 
 
-def layout_of(table: Table) -> Layout:
-    if table not in _layouts:
-        _layouts[table] = _lay_out(table)
-    return _layouts[table]
+def layout_of(table: Table, keeps_numbers: bool = False) -> Layout:
+    """With `keeps_numbers`, row i of Q is the table's state i, at the cost of rows that no agent reaches."""
+    made = _layouts.setdefault(table, {})
+    if keeps_numbers not in made:
+        made[keeps_numbers] = _lay_out(table, keeps_numbers)
+    return made[keeps_numbers]
 
 
-def _lay_out(table: Table) -> Layout:
+def _lay_out(table: Table, keeps_numbers: bool) -> Layout:
     live, actions = table.reachable, table.actions
     end = len(live)
     number = np.full(len(table.start), end, np.uint32)
     number[live] = np.arange(end)
-    visible, row_of = np.unique(np.append(np.arange(table.states), table.hidden)[live], return_inverse=True)
+    seen_as = np.append(np.arange(table.states), table.hidden)[live]
+    visible, row_of = (np.arange(table.states), seen_as) if keeps_numbers else np.unique(seen_as, return_inverse=True)
     blank = np.full((len(visible) + 1, -(-actions // 4) * 4), -np.inf, np.float32)
     blank[:-1, :actions][table.legal[visible]] = 0
     blank[-1, :actions] = 0

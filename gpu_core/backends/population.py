@@ -9,6 +9,7 @@ class Population(ABC):
     """Agents under way on one core."""
 
     first_slice_steps: int  # safe for the slowest device of its kind
+    fault: tuple[int, int] | None = None  # once a check in the user's code has failed: its site, and the agent
 
     @abstractmethod
     def advance(self, log_goal: int, allowance: int) -> tuple[int, int]:
@@ -25,6 +26,10 @@ class Population(ABC):
     @abstractmethod
     def reduce_curves(self) -> Array:
         """[count, mean or standard deviation over the seeds, setting, point]."""
+
+    @abstractmethod
+    def overflow_sites(self) -> Array:
+        """For each agent, the site in its program at which it diverged, or 0."""
 
     @abstractmethod
     def memory(self) -> Array:

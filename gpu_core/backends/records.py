@@ -7,6 +7,11 @@ def _record(**fields: str) -> np.dtype:
     return np.dtype(list(fields.items()), align=True)
 
 
+def offset_of(record: np.dtype, field: str) -> int:
+    assert record.fields
+    return record.fields[field][1]
+
+
 OUTCOME = _record(next_state="u4", reward="f4")
 
 # A place in the budget where something is noted. `point` is the curve point that ends here, or -1.
@@ -22,7 +27,6 @@ SETTING = _record(
     gamma="f4",
     q_init="f4",
     first_of_ties="u4",
-    planning_steps="u4",
     patience="u4",
     priority_exponent="f4",
     importance_exponent="f4",
@@ -41,10 +45,26 @@ AGENT = _record(
     alpha_factor="f8",  # rate^time
     epsilon_factor="f8",
     state="u4",
-    action="u4",  # where the rule has chosen ahead
-    seen="u4",  # states in the model
     logged="u4",  # log points passed
     flags="u4",
+    overflow="u4",  # the site in its program at which it diverged
+)
+
+# An agent during one chunk of steps, as a compiled step sees it. Counters are 32 bits wide, and carried over at its end.
+CHUNK_STATE = _record(
+    random="u8",
+    memory="u8",  # on the CPU, the addresses of its tables and its registers
+    registers="u8",
+    state="i4",
+    deadline="i4",  # the step at which the episode under way is cut
+    episodes="i4",
+    remaining="i4",  # of the budget's unit, until the next log point
+    total="f4",
+    finished="f4",
+    cut="i4",
+    fault="i4",  # the site of a check that failed
+    overflow="i4",
+    index="u4",
 )
 
 # The totals as they stood at the last curve point, and where the last tenth of the budget began.
@@ -77,17 +97,12 @@ BATCH_STATE = _record(
 )
 
 STRUCTS = {"Outcome": OUTCOME, "LogPoint": LOG_POINT, "Setting": SETTING, "Agent": AGENT, "CurveTotals": CURVE_TOTALS}
-STRUCTS |= {"EnvState": ENV_STATE, "Sample": SAMPLE, "BatchState": BATCH_STATE}
+STRUCTS |= {"Chunk": CHUNK_STATE, "EnvState": ENV_STATE, "Sample": SAMPLE, "BatchState": BATCH_STATE}
 
 # Rewards are summed in float32 for at most this many steps, then carried into float64. Results depend on it.
 CHUNK = 256
 NO_TIME_LIMIT = 2**30
 LARGEST_Q = 1e38  # the sum of two is still finite
-GOLDEN = 0x9E3779B9  # 2^32 over the golden ratio: a draw times this is a second draw, evenly spread against the first
-MULTIPLIER = 4294883355  # of the generator, David Thomas's MWC64X
-NO_ACTION = 2**16
-KNOWN = 2**30  # set in a model's entry, which as a float is then at least 2 and can be picked like a Q-value
-MOST_VISITS = 0x7F000000  # counts lie among the floats, and stop short of the bits of NaN
 PAST_ALL_LOG_POINTS = 2**31
 LEAST_ERROR = 1e-6  # added to an error, so that no transition's priority is 0
 FIRST_DECAY, SECOND_DECAY, ADAM_EPSILON = 0.9, 0.999, 1e-8

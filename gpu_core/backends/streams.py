@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpu_core.backends.records import MULTIPLIER
+from gpu_core.compiler.library.random import MULTIPLIER
 from gpu_core.protocol import PHASES
 from gpu_core.validation import Array
 

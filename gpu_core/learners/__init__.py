@@ -1,1 +1,1 @@
-"""The learning rules, and the schedules of their parameters."""
+"""Learners, exploration and schedules. Each is written once, in the subset of Python that `compiler` takes."""

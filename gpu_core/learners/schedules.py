@@ -1,16 +1,100 @@
-"""Schedules for epsilon and alpha: their formulas, and the constants by which both cores follow them."""
+"""Schedules for epsilon, alpha and the temperature.
+
+The functions that the cores run are in the compiler's subset, and Numba takes them too, for agents that learn from
+batches. float64 keeps a schedule on its formula for billions of steps.
+"""
+
+from typing import Any
 
 import numpy as np
 
+from gpu_core.compiler.library.math import polynomial
+from gpu_core.compiler.library.primitives import fma
+from gpu_core.learners.declarations import Component, Register
 from gpu_core.validation import Array
 
 SCHEDULES = ("constant", "linear", "exponential", "multiplicative", "cyclic", "visits")
 CONSTANT, LINEAR, EXPONENTIAL, MULTIPLICATIVE, CYCLIC, VISITS = range(len(SCHEDULES))
+SCHEDULED = ("epsilon", "alpha", "temperature")
 
-# Libraries round exp and log differently, so the cores use these least-squares polynomials, highest power first.
-LOG2_OF_ONE_PLUS = (0.015127427, -0.0781566362, 0.19238309, -0.324615183, 0.473112977, -0.720515463, 1.44266404, 0.0)
-EXP2_NEAR_ZERO = (0.00960057011, 0.0559168995, 0.240237157, 0.693121994, 1.0)
+# Least-squares polynomials, highest power first. Results depend on them.
+LOG2_OF_ONE_PLUS = tuple(
+    map(np.float32, (0.015127427, -0.0781566362, 0.19238309, -0.324615183, 0.473112977, -0.720515463, 1.44266404, 0.0))
+)
+EXP2_NEAR_ZERO = tuple(map(np.float32, (0.00960057011, 0.0559168995, 0.240237157, 0.693121994, 1.0)))
+ROUNDER = np.float32(1.5 * 2**23)  # adding it leaves the nearest integer in the low bits
 TINY = 1e-200  # added to a decaying factor, to keep it clear of subnormal numbers, which are slow on CPUs
+MOST_VISITS = 0x7F000000
+
+
+def scheduled(kind: int, start: Any, final: Any, rate: Any, time: Any, factor: Any) -> Any:
+    """`rate` is the decay d, or e^−d for an exponential schedule. `factor` is rate^time, kept up by `decayed`."""
+    if kind == LINEAR:
+        return max(final, fma(-rate, time, start))
+    if kind == EXPONENTIAL:
+        return fma(start - final, factor, final)
+    if kind == MULTIPLICATIVE:
+        return max(final, start * factor)
+    if kind == CYCLIC:
+        return fma(2 * (final - start), abs(rate * time - np.rint(rate * time)), start)
+    return start
+
+
+def decayed(kind: int, factor: Any, rate: Any) -> Any:
+    return fma(factor, rate, TINY) if kind in (EXPONENTIAL, MULTIPLICATIVE) else factor
+
+
+def decayed_by(kind: int, factor: Any, rate: Any, ticks: Any) -> Any:
+    """As many ticks at once, by repeated squaring."""
+    while kind in (EXPONENTIAL, MULTIPLICATIVE) and ticks > 0:
+        if ticks & 1:
+            factor = decayed(kind, factor, rate)
+        rate, ticks = rate * rate, ticks >> 1
+    return factor
+
+
+def power(base: Any, exponent: Any) -> Any:
+    """To 1e-4, as exp2(exponent × log2(base)), for a float32 base that is positive and normal."""
+    bits = np.float32(base).view(np.uint32)
+    whole = np.uint32(bits >> 23 | 0x4B000000).view(np.float32) - np.float32(2**23 + 127)
+    mantissa = np.uint32(bits & 0x7FFFFF | 0x3F800000).view(np.float32)
+    log = max(np.float32(exponent) * (whole + polynomial(LOG2_OF_ONE_PLUS, mantissa - np.float32(1))), np.float32(-120))
+    rounded = log + ROUNDER
+    near_one = np.float32(polynomial(EXP2_NEAR_ZERO, log - (rounded - ROUNDER)))
+    return np.uint32(near_one.view(np.uint32) + (np.float32(rounded).view(np.uint32) << 23)).view(np.float32)
+
+
+def alpha_by_visits(start: Any, final: Any, decay: Any, visits: Any) -> Any:
+    return max(np.float32(final), np.float32(start) * power(np.float32(visits), -np.float32(decay)))
+
+
+class Schedule(Component):
+    """One parameter's. `apply` takes its value."""
+
+    start, final, rate = (Register(np.float64, column=part) for part in ("{}", "{}_final", "{}_rate"))
+    factor = Register(np.float64, 1)
+    kind: int
+    apply: Any
+
+    def follow(self, time: Any) -> None:
+        self.apply(scheduled(self.kind, self.start, self.final, self.rate, time, self.factor))
+
+    def tick(self, time: Any) -> None:
+        if self.kind in (EXPONENTIAL, MULTIPLICATIVE):
+            self.factor = decayed(self.kind, self.factor, self.rate)
+        self.follow(time)
+
+
+class StepSizes(Component):
+    """Alpha, where it falls with the count of each cell's updates."""
+
+    start, final, decay = (Register(np.float32, column=part) for part in ("alpha", "alpha_final", "alpha_decay"))
+    by_visits: bool
+    visits: Any  # [table, state, action]
+
+    def count_visit(self, table: int, state: int, action: int) -> Any:
+        self.visits[table, state, action] = count = min(self.visits[table, state, action] + 1, MOST_VISITS)
+        return alpha_by_visits(self.start, self.final, self.decay, np.uint32(count))
 
 
 def schedule_value(kind: str, start: float, final: float, decay: float, time: float) -> float:

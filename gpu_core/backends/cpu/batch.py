@@ -8,9 +8,9 @@ import numpy as np
 from numba import float32, int64
 
 from gpu_core.backends.cpu.compiler import inlined
-from gpu_core.backends.cpu.lanes import first_lane, spread
-from gpu_core.backends.cpu.schedules import power
-from gpu_core.backends.records import LARGEST_Q, MOST_VISITS
+from gpu_core.backends.cpu.schedules import alpha_by_visits
+from gpu_core.backends.records import LARGEST_Q
+from gpu_core.learners.schedules import MOST_VISITS
 from gpu_core.validation import Array
 
 
@@ -27,11 +27,6 @@ class Batch(NamedTuple):
 def unit_of(shared: Any) -> float:
     """Of the integers: 2^-44 of the largest reward or value, so 65,536 errors fit in 63 bits."""
     return np.float64(np.uint32(max(int64(shared.largest_bits) & 0x7F800000, 0x800000)).view(np.float32)) * 2.0**-43
-
-
-@inlined
-def scalar_power(base: float, exponent: float) -> float:
-    return first_lane(power(spread(float32(base)), spread(float32(exponent))))
 
 
 @inlined
@@ -56,7 +51,7 @@ def apply(batch: Batch, unit: float, setting: Any, shared: Any, alpha: float, ce
     batch.sums[2 * cell] = batch.sums[2 * cell + 1] = 0
     if len(batch.visits):
         batch.visits[cell] = min(batch.visits[cell] + 1, MOST_VISITS)
-        alpha = max(float32(setting.alpha_final), alpha * scalar_power(batch.visits[cell], -setting.alpha_rate))
+        alpha = alpha_by_visits(alpha, setting.alpha_final, setting.alpha_rate, batch.visits[cell])
     moved = batch.q[cell] + alpha * float32(total * unit / count)
     if abs(moved) <= float32(LARGEST_Q):
         batch.q[cell] = moved

@@ -14,7 +14,7 @@ from gpu_core.validation import Array
 
 @inlined
 def row_of(job: Job, variant: Variant, state: Any) -> Any:
-    return gather(job.row_of, state) if variant.has_hidden_states else state
+    return gather(job.row_of, state) if variant.has_row_map else state
 
 
 @inlined

@@ -1,6 +1,6 @@
 """A Numba type that holds one number for each of LANES agents, with NumPy's operators.
 
-The core is written for one agent in these, as the CUDA core is in scalars. LLVM maps them onto whatever vector
+Plain Q-learning, batches and scoring are written for one agent in these. LLVM maps them onto whatever vector
 instructions the processor has. Its auto-vectoriser would not: it turns a choice into a branch as it sees fit.
 """
 
@@ -132,16 +132,6 @@ def fused(typing_context: Any, left: Any, right: Any, addend: Any) -> Any:
 
 
 @intrinsic
-def magnitude(typing_context: Any, values: Any) -> Any:
-    return _over_lanes(values, (values,), lambda builder, value: _call(builder, "fabs", values, [value]))
-
-
-@intrinsic
-def nearest_whole(typing_context: Any, values: Any) -> Any:
-    return _over_lanes(values, (values,), lambda builder, value: _call(builder, "rint", values, [value]))
-
-
-@intrinsic
 def first_lane(typing_context: Any, values: Any) -> Any:
     return values.element(values), lambda context, builder, signature, given: builder.extract_element(
         given[0], INT32(0)
@@ -173,11 +163,3 @@ def convert(typing_context: Any, values: Any, kind: Any) -> Any:
         return getattr(builder, instruction)(arguments[0], context.get_value_type(signature.return_type))
 
     return Lanes(target)(values, kind), generate
-
-
-@intrinsic
-def reinterpret(typing_context: Any, values: Any, kind: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.bitcast(arguments[0], context.get_value_type(signature.return_type))
-
-    return Lanes(kind.instance_type)(values, kind), generate

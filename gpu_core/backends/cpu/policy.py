@@ -3,10 +3,10 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import float32, uint32
+from numba import uint32
 
 from gpu_core.backends.cpu.compiler import inlined
-from gpu_core.backends.cpu.lanes import convert, larger, spread, where
+from gpu_core.backends.cpu.lanes import convert, larger, spread
 from gpu_core.backends.cpu.memory import gather_quads
 from gpu_core.backends.cpu.random import below
 from gpu_core.validation import Array
@@ -20,16 +20,17 @@ class Row(NamedTuple):
     memory: Array
     first: Any  # where it begins in `memory`
     quads: int
-    second: int  # how far on the same row of a second table lies, which is added to it; or 0
+    tables: int  # whose rows are summed
+    stride: int  # from one of them to the next
 
 
 @inlined
 def read_quad(row: Row, quad: int) -> Any:
     values = gather_quads(row.memory, row.first + 4 * quad)
-    if row.second == 0:
-        return values
-    more = gather_quads(row.memory, row.first + (row.second + 4 * quad))
-    return values[0] + more[0], values[1] + more[1], values[2] + more[2], values[3] + more[3]
+    for table in range(1, row.tables):
+        more = gather_quads(row.memory, row.first + (table * row.stride + 4 * quad))
+        values = values[0] + more[0], values[1] + more[1], values[2] + more[2], values[3] + more[3]
+    return values
 
 
 @inlined
@@ -39,17 +40,6 @@ def best_value(row: Row) -> Any:
         values = read_quad(row, quad)
         best = larger(larger(larger(values[0], values[1]), larger(values[2], values[3])), best)
     return best
-
-
-@inlined
-def mean_value(row: Row) -> Any:
-    """Over the legal actions."""
-    total = count = spread(np.float32(0))
-    for quad in range(row.quads):
-        for value in read_quad(row, quad):
-            total += where(value >= LOWEST, value, 0)
-            count += convert(value >= LOWEST, float32)
-    return total * (1 / count)
 
 
 @inlined

@@ -7,13 +7,17 @@ import numpy as np
 from numba import config
 
 from gpu_core.backends.cpu import results
+from gpu_core.backends.cpu.agents import start_agents
 from gpu_core.backends.cpu.lanes import LANES
 from gpu_core.backends.cpu.learner import LEARNER
 from gpu_core.backends.cpu.memory import aligned
 from gpu_core.backends.cpu.score import Folded, score
-from gpu_core.backends.cpu.train import start_agents, train_kernel
+from gpu_core.backends.cpu.train_compiled import load_program, train_compiled
+from gpu_core.backends.cpu.train_plain import is_plain, plain_kernel
 from gpu_core.backends.job import Task
 from gpu_core.backends.population import Population
+from gpu_core.backends.program import INPUTS
+from gpu_core.backends.records import CHUNK_STATE
 from gpu_core.validation import Array
 
 MOST_SCRATCH_BYTES = 2**32  # over all threads; scoring a dense table takes a gigabyte for each
@@ -29,8 +33,17 @@ class CpuPopulation(Population):
         self.job = job = task.job(np.array, np.zeros)
         self._share_out(lambda *agents: start_agents(job, self.variant, aligned(1, LEARNER), *agents), 2**20)
         job.curves[:] = np.nan
-        memory = job.memory.reshape(len(job.settings), job.seeds, self.variant.memory_rows, -1)
-        for table in np.split(memory[:, :, : self.variant.visits_row], self.variant.tables, axis=2):
+        if task.program:
+            job.registers.reshape(len(job.settings), job.seeds, -1)[:] = job.first_registers.reshape(
+                len(job.settings), 1, -1
+            )
+        if job.first_values.view(np.uint32).any():
+            job.memory.reshape(job.agent_count, -1)[:] = job.first_values
+        memory, tables = (
+            job.memory.reshape(len(job.settings), job.seeds, self.variant.memory_rows, -1),
+            self.variant.tables,
+        )
+        for table in np.split(memory[:, :, : tables * self.variant.rows], tables, axis=2):
             table[:] = task.layout.blank
             table[:, :, :-1] += job.settings["q_init"][:, None, None, None]
 
@@ -45,9 +58,25 @@ class CpuPopulation(Population):
             pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C must not wait for the rest
 
     def _train(self, log_goal: int, allowance: int) -> None:
-        job, variant, train = self.job, self.variant, train_kernel(self.variant)
-        chunks = np.full(job.agent_count, allowance)
-        self._share_out(lambda *agents: train(job, variant, aligned(1, LEARNER), *agents, log_goal, chunks), 1024)
+        job, variant, allowances = self.job, self.variant, np.full(self.job.agent_count, allowance)
+        if is_plain(self.task):
+            train = plain_kernel(variant.quads if variant.quads <= 2 else 0)
+            self._share_out(
+                lambda *agents: train(job, variant, aligned(1, LEARNER), *agents, log_goal, allowances), 1024
+            )
+            return
+        assert self.task.program
+        inputs = np.array([getattr(job, name).ctypes.data for name in INPUTS], np.uint64)
+        compiled, faults = load_program(self.task.program, job, variant, inputs), list[tuple[int, int]]()
+
+        def work(first: int, stop: int) -> None:
+            chunks = aligned(LANES, CHUNK_STATE)
+            lane = -1 if faults else train_compiled(job, variant, compiled, chunks, first, stop, log_goal, allowances)
+            if lane >= 0:
+                faults.append((int(chunks[lane]["fault"]), int(chunks[lane]["index"])))
+
+        self._share_out(work, 1024)
+        self.fault = min(faults, key=lambda fault: fault[1], default=None)
 
     def advance(self, log_goal: int, allowance: int) -> tuple[int, int]:
         self._train(log_goal, allowance)
@@ -70,6 +99,9 @@ class CpuPopulation(Population):
 
     def reduce_curves(self) -> Array:
         return results.reduce_curves(self.job)
+
+    def overflow_sites(self) -> Array:
+        return self.job.agents["overflow"]
 
     def memory(self) -> Array:
         return self.job.memory

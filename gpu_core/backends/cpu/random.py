@@ -6,7 +6,7 @@ from numba import uint32, uint64
 
 from gpu_core.backends.cpu.compiler import inlined
 from gpu_core.backends.cpu.lanes import convert
-from gpu_core.backends.records import MULTIPLIER
+from gpu_core.compiler.library.random import MULTIPLIER
 
 
 @inlined

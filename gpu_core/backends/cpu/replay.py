@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import float32, int64
 
-from gpu_core.backends.cpu.batch import scalar_power
 from gpu_core.backends.cpu.compiler import inlined
-from gpu_core.backends.records import GOLDEN, LARGEST_Q, LEAST_ERROR
+from gpu_core.backends.cpu.schedules import power
+from gpu_core.backends.records import LARGEST_Q, LEAST_ERROR
+from gpu_core.learners.exploration import GOLDEN
 from gpu_core.validation import Array
 
 
@@ -75,15 +76,13 @@ def sample(replay: Replay, setting: Any, drawn: int, stored: int) -> None:
     # Importance weights, scaled so that the batch's largest is 1.
     for item in range(size if prioritised else 0):
         each = replay.batch[item]
-        each.weight = scalar_power(tree[len(tree) // 2 + each.slot] / least, -setting.importance_exponent)
+        each.weight = power(tree[len(tree) // 2 + each.slot] / least, -setting.importance_exponent)
 
 
 @inlined
 def reprioritise(replay: Replay, setting: Any, shared: Any) -> None:
     for item in range(len(replay.batch) if len(replay.tree) and setting.priority_exponent > 0 else 0):
         size = abs(replay.batch[item].error)
-        priority = scalar_power(
-            (size if size < 1e20 else float32(1e20)) + float32(LEAST_ERROR), setting.priority_exponent
-        )
+        priority = power((size if size < 1e20 else float32(1e20)) + float32(LEAST_ERROR), setting.priority_exponent)
         set_priority(replay.tree, replay.batch[item].slot, priority)
         shared.priority_bits = max(shared.priority_bits, np.float32(priority).view(np.uint32))

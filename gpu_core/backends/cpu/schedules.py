@@ -1,58 +1,49 @@
-"""Epsilon and alpha over time. float64 keeps a schedule on its formula for billions of steps."""
+"""The schedules' one source as Numba compiles it, for agents that learn from batches."""
 
 from typing import Any
 
-from numba import float32, uint32
+import numpy as np
+from numba.extending import intrinsic, overload, register_jitable
 
 from gpu_core.backends.cpu.compiler import inlined
-from gpu_core.backends.cpu.lanes import fused, larger, magnitude, nearest_whole, reinterpret, spread
-from gpu_core.learners.schedules import (
-    CYCLIC,
-    EXP2_NEAR_ZERO,
-    EXPONENTIAL,
-    LINEAR,
-    LOG2_OF_ONE_PLUS,
-    MULTIPLICATIVE,
-    TINY,
-)
-
-ROUNDER = 12582912.0  # 1.5 × 2^23: adding it leaves the nearest integer in the low bits
+from gpu_core.backends.cpu.lanes import LANES
+from gpu_core.backends.job import Variant
+from gpu_core.compiler.library import math, primitives
+from gpu_core.learners import schedules
+from gpu_core.learners.schedules import decayed_by, scheduled
 
 
-@inlined
-def scheduled(kind: int, start: Any, final: Any, rate: Any, time: Any, factor: Any) -> Any:
-    """`factor` is rate^time, kept up by `decayed`."""
-    if kind == LINEAR:
-        return larger(final, fused(0 - rate, time, start))
-    if kind == EXPONENTIAL:
-        return fused(start - final, factor, final)
-    if kind == MULTIPLICATIVE:
-        return larger(final, start * factor)
-    if kind == CYCLIC:
-        return fused(2 * (final - start), magnitude(rate * time - nearest_whole(rate * time)), start)
-    return start
+@intrinsic
+def _fused(typing_context: Any, left: Any, right: Any, addend: Any) -> Any:
+    return left(left, left, left), lambda context, builder, signature, values: builder.fma(*values)
 
 
-@inlined
-def decayed(kind: int, factor: Any, rate: Any) -> Any:
-    return fused(factor, rate, TINY) if kind in (EXPONENTIAL, MULTIPLICATIVE) else factor
+@overload(primitives.fma)
+def _fma(left, right, addend):  # type: ignore[no-untyped-def]  # Numba wants the lambda's signature
+    return lambda left, right, addend: _fused(left, right, addend)
+
+
+for _function in (
+    math.polynomial,
+    scheduled,
+    schedules.decayed,
+    decayed_by,
+    schedules.power,
+    schedules.alpha_by_visits,
+):
+    register_jitable(forceinline=True, error_model="numpy")(_function)
+power, alpha_by_visits = schedules.power, schedules.alpha_by_visits
 
 
 @inlined
-def polynomial(coefficients: tuple[float, ...], x: Any) -> Any:
-    total = spread(float32(coefficients[0]))
-    for coefficient in coefficients[1:]:
-        total = fused(total, x, coefficient)
-    return total
-
-
-@inlined
-def power(base: Any, exponent: Any) -> Any:
-    """As exp2(exponent × log2(base)), for a base that is positive and normal."""
-    bits = reinterpret(base, uint32)
-    whole = reinterpret(bits >> 23 | 0x4B000000, float32) - 8388735.0  # 2^23 + 127
-    mantissa = reinterpret(bits & 0x7FFFFF | 0x3F800000, float32)
-    log = larger(exponent * (whole + polynomial(LOG2_OF_ONE_PLUS, mantissa - 1)), -120)
-    rounded = log + ROUNDER
-    near_one = polynomial(EXP2_NEAR_ZERO, log - (rounded - ROUNDER))
-    return reinterpret(reinterpret(near_one, uint32) + (reinterpret(rounded, uint32) << 23), float32)
+def tick(variant: Variant, setting: Any, agent: Any, each: Any, ticks: int) -> None:
+    """After the agent's steps and episodes have been counted. Every lane gets its epsilon and alpha."""
+    time = np.float64(agent.steps if variant.ticks_each_step else agent.episodes)
+    kind, rate = variant.epsilon_schedule, setting.epsilon_rate
+    agent.epsilon_factor = decayed_by(kind, agent.epsilon_factor, rate, ticks)
+    epsilon = scheduled(kind, setting.epsilon, setting.epsilon_final, rate, time, agent.epsilon_factor)
+    kind, rate = variant.alpha_schedule, setting.alpha_rate
+    agent.alpha_factor = decayed_by(kind, agent.alpha_factor, rate, ticks)
+    alpha = scheduled(kind, setting.alpha, setting.alpha_final, rate, time, agent.alpha_factor)
+    for lane in range(LANES):
+        each.explore_below[lane], each.alpha[lane] = np.uint32(epsilon * 4294967295.0), alpha

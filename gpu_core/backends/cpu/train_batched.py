@@ -8,14 +8,15 @@ from numba import float32, int64, njit
 from gpu_core.backends.batches import Shape, Workspace
 from gpu_core.backends.cpu import batch as batches
 from gpu_core.backends.cpu import replay as replays
+from gpu_core.backends.cpu.agents import write_log_point
 from gpu_core.backends.cpu.compiler import inlined, kernel
 from gpu_core.backends.cpu.environment import row_of, sample_outcome, sample_start
 from gpu_core.backends.cpu.lanes import LANES, first_lane
-from gpu_core.backends.cpu.learner import epsilon_greedy, row_at, take_agent, tick_many
+from gpu_core.backends.cpu.learner import epsilon_greedy, row_at, take_agent
 from gpu_core.backends.cpu.memory import as_lanes
 from gpu_core.backends.cpu.network import Network, adam, backward, read_off
 from gpu_core.backends.cpu.random import draw
-from gpu_core.backends.cpu.train import write_log_point
+from gpu_core.backends.cpu.schedules import tick
 from gpu_core.backends.job import Job, Variant
 from gpu_core.backends.records import LARGEST_ERROR, NO_TIME_LIMIT
 from gpu_core.metrics import DIVERGED, EPISODE_CUT
@@ -170,7 +171,7 @@ def step(job: Job, variant: Variant, space: Workspace, batched: BatchedAgent, ea
     agent.steps += active
     agent.episodes += episodes
     if variant.epsilon_schedule or variant.alpha_schedule:
-        tick_many(variant, as_lanes(each), active if variant.ticks_each_step else episodes)
+        tick(variant, batched.setting, agent, each, active if variant.ticks_each_step else episodes)
 
 
 @kernel
@@ -209,7 +210,7 @@ def train_batched(
         )
         for lane in range(LANES):
             take_agent(job, variant, each, lane, index)
-        tick_many(variant, as_lanes(each), int64(0))
+        tick(variant, batched.setting, agent, each, int64(0))
         for _ in range(allowance):
             step(job, variant, space, batched, each)
             position = agent.episodes if variant.by_episodes else agent.steps
@@ -218,5 +219,4 @@ def train_batched(
             if agent.logged >= log_goal:
                 break
         read_table(job, batched, np.bool_(False))
-        agent.alpha_factor, agent.epsilon_factor = each.alpha_factor[0], each.epsilon_factor[0]
         agent.flags |= batched.shared.diverged * DIVERGED

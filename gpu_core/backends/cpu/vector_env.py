@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpu_core.backends.job import Task
-from gpu_core.backends.records import MULTIPLIER
+from gpu_core.compiler.library.random import MULTIPLIER
 from gpu_core.errors import InputError
 from gpu_core.validation import Array
 

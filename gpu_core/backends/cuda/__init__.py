@@ -1,1 +1,1 @@
-"""The CUDA core: one thread an agent. It mirrors `gpu_core.backends.cpu` file by file."""
+"""The CUDA core: one thread an agent, around the step that `backends.program` compiles."""

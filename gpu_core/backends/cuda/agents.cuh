@@ -11,7 +11,6 @@ extern "C" __global__ void start_agents(Job job) {
   Agent agent{};
   agent.state = sample_start(job, random);
   agent.random = random.state;
-  agent.action = NO_ACTION;
   agent.alpha_factor = agent.epsilon_factor = 1;
   job.agents[index] = agent;
   job.curve_totals[index] = CurveTotals{};
@@ -25,7 +24,7 @@ extern "C" __global__ void start_memory(Job job) {
   for (u64 index = (u64)blockIdx.x * blockDim.x + threadIdx.x; index < job.agent_count * CELLS; index += stride) {
     u32 cell = index % CELLS, row = cell / (4 * QUADS);
     float q_init = row % ROWS == ROWS - 1 ? 0.f : job.settings[(u32)(index / CELLS) / job.seeds].q_init;
-    job.memory[index] = row < TABLES * ROWS ? job.blank[cell % (ROWS * 4 * QUADS)] + q_init : 0.f;
+    job.memory[index] = row < TABLES * ROWS ? job.blank[cell % (ROWS * 4 * QUADS)] + q_init : job.first_values[cell];
   }
 }
 
@@ -48,7 +47,7 @@ __device__ inline void write_log_point(const Job& job, u32 index, const Agent& a
   totals.point_return = agent.finished_return;
 }
 
-// counters: the agents that have further to go, and how far those have yet to go in all.
+// counters: the agents that have further to go, how far those have yet to go in all, and any failed check.
 __device__ inline void note_pending(const Job& job, const Agent& agent, u32 log_goal, u64* counters) {
   if (agent.logged >= log_goal) return;
   atomicAdd(counters, 1ull);

@@ -38,7 +38,7 @@ struct Batch {
     float rate = learner.alpha;
     if (ALPHA_SCHEDULE == VISITS) {
       visits[cell] = min(visits[cell] + 1, MOST_VISITS);
-      rate = fmaxf((float)learner.setting.alpha_final, rate * power((float)visits[cell], -(float)learner.setting.alpha_rate));
+      rate = alpha_by_visits(rate, learner.setting.alpha_final, learner.setting.alpha_rate, visits[cell]);
     }
     float moved = q[cell] + rate * (float)((double)total * unit / (double)count);
     if (!(fabsf(moved) <= LARGEST_Q)) atomicMax(&shared.diverged, 1u);

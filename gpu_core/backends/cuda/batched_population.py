@@ -8,7 +8,7 @@ from gpu_core.backends.batches import Shape, make_workspace, shape_of
 from gpu_core.backends.cuda.geometry import WARP, Limits, whole_warps
 from gpu_core.backends.cuda.population import CudaPopulation
 from gpu_core.backends.cuda.runtime import Runtime
-from gpu_core.backends.cuda.source import as_struct, generate_source
+from gpu_core.backends.cuda.source import as_struct, generate_source, schedule_functions
 from gpu_core.backends.job import Task
 
 
@@ -34,8 +34,9 @@ class CudaBatchedPopulation(CudaPopulation):
 
     def _source(self) -> str:
         geometry = self.geometry._replace(tables_in_shared=False)
+        schedules = schedule_functions(self.variant.epsilon_schedule, self.variant.alpha_schedule)
         return generate_source(
-            "train_batched.cuh", [self.variant, geometry, self.shape, self.group], [self.job, self.workspace]
+            "train_batched.cuh", [self.variant, geometry, self.shape, self.group], [self.job, self.workspace], schedules
         )
 
     def _launch_training(self, *arguments: Any) -> None:

@@ -1,12 +1,10 @@
 """NVRTC, called directly. CuPy's own compiler flushes subnormal numbers to zero, and the CPU does not."""
 
-import hashlib
-import os
-import tempfile
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from gpu_core.backends.cache import cached_file
 from gpu_core.backends.cuda.source import FOLDER
 
 OPTIONS = ("--std=c++17", "--fmad=false", "--ftz=false")
@@ -56,24 +54,6 @@ def compile_cubin(source: str, architecture: int) -> bytes:
         nvrtc.nvrtcDestroyProgram(program)
 
 
-@cache
-def _cache_folder() -> Path:
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "qsweep"
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError:
-        return Path(tempfile.mkdtemp(prefix="qsweep-"))
-    return folder
-
-
 def cached_cubin(source: str, architecture: int) -> Path:
     key = repr((source, _headers(), OPTIONS, architecture, nvrtc_version()))
-    path = _cache_folder() / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.cubin"
-    if not path.exists():
-        cubin = compile_cubin(source, architecture)
-        # Several workers may compile the same variant at once.
-        with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
-            file.write(cubin)
-        Path(file.name).replace(path)
-    return path
+    return cached_file(key, ".cubin", lambda: compile_cubin(source, architecture))

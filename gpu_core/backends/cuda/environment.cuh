@@ -4,7 +4,7 @@
 
 constexpr u32 END = STATES;
 
-__device__ inline u32 row_of(const Job& job, u32 state) { return HAS_HIDDEN_STATES ? job.row_of[state] : state; }
+__device__ inline u32 row_of(const Job& job, u32 state) { return HAS_ROW_MAP ? job.row_of[state] : state; }
 
 // The first outcome from `low` to `high` whose threshold the draw does not exceed.
 __device__ inline u32 search_outcome(const Job& job, u32 low, u32 high, u32 draw) {

@@ -6,5 +6,9 @@
 #define DYNAMIC_SHARED(type, name) extern __shared__ type name[]
 #endif
 
+#include "policy.cuh"
+
+// COMPILED
+
 // train.cuh, train_batched.cuh or vector_env.cuh.
 #include KERNELS

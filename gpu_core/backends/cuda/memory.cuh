@@ -7,6 +7,14 @@ constexpr int UNROLL = ACTIONS <= 16 ? ACTIONS : 4;
 template <u32 STRIDE>
 struct Memory {
   float4* base;
+  float* words;  // the same memory, for the tables past TABLE_ROWS, which interleave word by word
+
+  __device__ float& word(u32 index) const { return STRIDE == 1 ? ((float*)base)[index] : words[index * STRIDE]; }
+
+  // In global memory, leaving an equal value alone spares a write-back.
+  __device__ void set(float& cell, float value) const {
+    if (STRIDE > 1 || __float_as_uint(value) != __float_as_uint(cell)) cell = value;
+  }
 
   __device__ float4& quad(u32 row, u32 index) const { return base[(row * QUADS + index) * STRIDE]; }
 
@@ -49,5 +57,7 @@ __device__ inline Memory<1> stored_memory(const Job& job, u32 agent) {
 template <class From, class To>
 __device__ void copy_memory(From from, To to) {
 #pragma unroll 4
-  for (u32 index = 0; index < MEMORY_ROWS * QUADS; index++) to.quad(0, index) = from.quad(0, index);
+  for (u32 index = 0; index < TABLE_ROWS * QUADS; index++) to.quad(0, index) = from.quad(0, index);
+#pragma unroll 4
+  for (u32 index = 4 * TABLE_ROWS * QUADS; index < 4 * MEMORY_ROWS * QUADS; index++) to.word(index) = from.word(index);
 }

@@ -13,31 +13,30 @@ __device__ float best_value(const Row& row) {
   return best;
 }
 
-// Over the legal actions.
-template <class Row>
-__device__ float mean_value(const Row& row) {
-  float sum = 0, count = 0;
-#pragma unroll UNROLL
-  for (u32 action = 0; action < ACTIONS; action++) {
-    bool legal = EVEN_OUTCOMES > 0 || row[action] >= LOWEST;
-    sum += legal ? row[action] : 0.f;
-    count += legal;
-  }
-  return sum * (1.f / count);
-}
-
-template <class Row>
+template <class Memory>
 struct SumOfRows {
-  Row first, second;
-  __device__ float operator[](u32 action) const { return first[action] + second[action]; }
+  Memory memory;
+  u32 row;
+  __device__ float operator[](u32 action) const {
+    float sum = memory.row(row)[action];
+#pragma unroll
+    for (u32 table = 1; table < TABLES; table++) sum += memory.row(table * ROWS + row)[action];
+    return sum;
+  }
 };
 
 // The values that an agent acts on.
-template <class Tables>
-__device__ auto acting_row(const Tables& memory, u32 row) {
-  if constexpr (TABLES == 2) return SumOfRows<typename Tables::Row>{memory.row(row), memory.row(ROWS + row)};
+template <class Memory>
+__device__ auto acting_row(const Memory& memory, u32 row) {
+  if constexpr (TABLES > 1) return SumOfRows<Memory>{memory, row};
   else return memory.row(row);
 }
+
+// What a block's threads share, for a compiled step.
+struct Shared {
+  const u32* picks;
+  const u64* outcomes;
+};
 
 // With up to four actions, which twelfth a draw falls in settles the pick among 1, 2, 3 or 4 candidates.
 // Word i holds, two bits each, the action that twelfth i picks from each of the 16 sets of candidates.
@@ -51,17 +50,19 @@ __device__ inline u32 picks_of_twelfth(u32 twelfth) {
   return word;
 }
 
-// Uniform among the actions whose value is at least `floor`. A draw of 0 gives the first.
+// Uniform among up to four values that are at least `floor`. A draw of 0 gives the first.
+template <class... Values>
+__device__ u32 pick_of_few(const u32* picks, float floor, u32 draw, Values... values) {
+  // Twice the set, summed in the low bits of 2^23: the float pipe has room and the integer pipe has none.
+  float shift = 8388608.f, bit = 1.f;
+  ((shift = __fmaf_rn(values >= floor ? 1.f : 0.f, bit *= 2, shift)), ...);
+  return __funnelshift_r(picks[below(draw, 12)], 0, __float_as_uint(shift)) & 3;
+}
+
+// The same for a whole row, for agents that learn from batches. Padding is -infinity, and so never picked.
 template <class Row>
 __device__ u32 pick_action(const Row& row, float floor, u32 draw, const u32* picks) {
-  if (ACTIONS <= 4) {
-    // Twice the set, summed in the low bits of 2^23: the float pipe has room and the integer pipe has none.
-    float shift = 8388608.f;
-#pragma unroll UNROLL
-    for (u32 action = 0; action < ACTIONS; action++)
-      shift = __fmaf_rn(row[action] >= floor ? 1.f : 0.f, (float)(2u << action % 4), shift);
-    return __funnelshift_r(picks[below(draw, 12)], 0, __float_as_uint(shift)) & 3;
-  }
+  if (ACTIONS <= 4) return pick_of_few(picks, floor, draw, row[0], row[1], row[2], row[3]);
   u32 count = 0;
 #pragma unroll UNROLL
   for (u32 action = 0; action < ACTIONS; action++) count += row[action] >= floor;

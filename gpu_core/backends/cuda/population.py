@@ -29,9 +29,12 @@ class CudaPopulation(Population):
         self.source = self._source()
         self._launch_each("start_agents", task.agent_count)
         self._launch_each("start_memory", min(self.job.memory.size, 2**22))
+        if task.program:
+            self._launch_each("start_registers", task.agent_count)
 
     def _source(self) -> str:
-        return generate_source("train.cuh", [self.variant, self.geometry], [self.job])
+        assert self.task.program
+        return generate_source("train.cuh", [self.variant, self.geometry], [self.job], self.task.program.cuda)
 
     def _launch(
         self, name: str, grid: int, block: int, *arguments: Any, shared: int = 0, cooperative: bool = False
@@ -61,9 +64,11 @@ class CudaPopulation(Population):
             self.runtime.wait()
 
     def advance(self, log_goal: int, allowance: int) -> tuple[int, int]:
-        counters = self.runtime.zeros(2, np.uint64)
+        counters = self.runtime.zeros(3, np.uint64)
         self._launch_training(log_goal, allowance, counters)
-        pending, distance = self.runtime.download(counters).tolist()
+        pending, distance, fault = self.runtime.download(counters).tolist()
+        if fault:
+            self.fault = fault % 2**32, 2**32 - 1 - (fault >> 32)
         return pending, distance
 
     def score(self, point: int) -> None:
@@ -102,6 +107,9 @@ class CudaPopulation(Population):
         moments = self.runtime.allocate(3 * size, np.float32)
         self._launch_each("reduce_curves", size, moments)
         return self.runtime.download(moments)
+
+    def overflow_sites(self) -> Array:
+        return self.runtime.download(self.job.agents)["overflow"]
 
     def memory(self) -> Array:
         return self.runtime.download(self.job.memory)

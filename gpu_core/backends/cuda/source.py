@@ -1,6 +1,7 @@
 """A variant's CUDA source: macros and structs generated from the Python declarations, then kernels.cu."""
 
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +9,13 @@ import numpy as np
 
 from gpu_core import metrics
 from gpu_core.backends import records
+from gpu_core.compiler.builder import Module
+from gpu_core.compiler.cuda import emit_cuda
+from gpu_core.compiler.ir import FLOAT32, FLOAT64, UINT32, Variable
+from gpu_core.compiler.library.random import MULTIPLIER
+from gpu_core.compiler.translator import translate
 from gpu_core.learners import schedules
-from gpu_core.learners.algorithms import ALGORITHMS
+from gpu_core.learners.exploration import GOLDEN
 
 FOLDER = Path(__file__).parent
 _SCALARS = {"u4": "u32", "u8": "u64", "i4": "int", "i8": "i64", "f4": "float", "f8": "double"}
@@ -23,20 +29,35 @@ def as_struct(fields: Any) -> Any:
     return np.array([values], np.dtype(list(zip(fields._fields, types, strict=True)), align=True))
 
 
-def generate_source(kernels: str, constants: Sequence[Any], structs: Sequence[Any]) -> str:
-    """`constants` are named tuples whose fields become macros, the variant first. `structs` are for `as_struct`."""
-    variant = constants[0]
+@cache
+def schedule_functions(epsilon_kind: int, alpha_kind: int) -> str:
+    """For agents that learn from batches, whose kernels are written by hand."""
+    start, final, rate, time, factor = (
+        Variable(name, FLOAT64) for name in ("start", "final", "rate", "time", "factor")
+    )
+    module, count = Module(), Variable("count", UINT32)
+    functions = [
+        translate(module, schedules.power, Variable("base", FLOAT32), Variable("exponent", FLOAT32)),
+        translate(module, schedules.alpha_by_visits, start, final, rate, count),
+    ]
+    for name, kind in (("epsilon", epsilon_kind), ("alpha", alpha_kind)):
+        functions.append(
+            translate(module, schedules.scheduled, kind, start, final, rate, time, factor, name=f"scheduled_{name}")
+        )
+        functions.append(translate(module, schedules.decayed_by, kind, factor, rate, count, name=f"decayed_{name}"))
+    return emit_cuda(functions, with_context=False)
+
+
+def generate_source(kernels: str, constants: Sequence[Any], structs: Sequence[Any], compiled: str = "") -> str:
+    """`constants` are named tuples whose fields become macros. `structs` are for `as_struct`.
+
+    `compiled` is what the compiler made for these kernels.
+    """
     macros: dict[str, object] = {"KERNELS": f'"{kernels}"'}
     macros |= {name.upper(): int(value) for each in constants for name, value in each._asdict().items()}
-    macros |= {name.upper(): index for index, name in enumerate(schedules.SCHEDULES)}
     macros |= {
-        "RULE": list(ALGORITHMS)[variant.algorithm],
-        "NO_ACTION": records.NO_ACTION,
-        "KNOWN": f"{records.KNOWN}u",
-        "MOST_VISITS": f"{records.MOST_VISITS}u",
-        "TINY": schedules.TINY,
-        "LOG2_OF_ONE_PLUS": ", ".join(f"(float){each}" for each in schedules.LOG2_OF_ONE_PLUS),
-        "EXP2_NEAR_ZERO": ", ".join(f"(float){each}" for each in schedules.EXP2_NEAR_ZERO),
+        "VISITS": schedules.VISITS,
+        "MOST_VISITS": f"{schedules.MOST_VISITS}u",
         "LARGEST_ERROR": f"(float){records.LARGEST_ERROR}",
         "LEAST_ERROR": f"(float){records.LEAST_ERROR}",
         "FIRST_DECAY": records.FIRST_DECAY,
@@ -45,8 +66,8 @@ def generate_source(kernels: str, constants: Sequence[Any], structs: Sequence[An
         "CHUNK": records.CHUNK,
         "NO_TIME_LIMIT": records.NO_TIME_LIMIT,
         "LARGEST_Q": f"{records.LARGEST_Q}f",
-        "GOLDEN": f"{records.GOLDEN}u",
-        "MULTIPLIER": f"{records.MULTIPLIER}u",
+        "GOLDEN": f"{GOLDEN}u",
+        "MULTIPLIER": f"{MULTIPLIER}u",
         "PAST_ALL_LOG_POINTS": f"{records.PAST_ALL_LOG_POINTS}u",
         "STOPPED": metrics.STOPPED,
         "DIVERGED": metrics.DIVERGED,
@@ -68,4 +89,4 @@ def generate_source(kernels: str, constants: Sequence[Any], structs: Sequence[An
             for field, value in struct._asdict().items()
         )
         lines.append(f"struct {type(struct).__name__} {{ {members} }};")
-    return "\n".join([*lines, (FOLDER / "kernels.cu").read_text(encoding="utf-8")])
+    return "\n".join([*lines, (FOLDER / "kernels.cu").read_text(encoding="utf-8").replace("// COMPILED", compiled)])

@@ -147,7 +147,7 @@ struct BatchedAgent {
     agent.finished_return += (double)gained[1] * space.reward_unit;
     agent.finished_steps += gained[2];
     agent.episodes += gained[3];
-    learner.tick_many(TICKS_EACH_STEP ? active : (u32)gained[3]);
+    learner.tick(TICKS_EACH_STEP ? active : (u32)gained[3]);
   }
 };
 

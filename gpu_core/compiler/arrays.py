@@ -1,0 +1,286 @@
+"""Arrays: indexing, reading and writing, and operations on every element."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from gpu_core.compiler import arithmetic
+from gpu_core.compiler.arithmetic import both, compare, offset, operand, select
+from gpu_core.compiler.builder import MOST_UNROLLED, ZERO, Builder
+from gpu_core.compiler.ir import BOOL, INT, Buffer
+from gpu_core.compiler.values import (
+    Array,
+    Axis,
+    Scalar,
+    Unsupported,
+    bounds_of,
+    describe,
+    is_boolean,
+    is_float,
+    is_number,
+)
+
+MOST_LOCAL, MOST_CONSTANT = 4096, 2**16  # elements
+
+
+def _axes_of(shape: Sequence[Any]) -> tuple[tuple[Axis, ...], int]:
+    """In NumPy's order, and the room that they take."""
+    axes, size = list[Axis](), 1
+    for length in reversed(shape):
+        axes.insert(0, Axis(length, 0, size))
+        size *= int(min(bounds_of(length)[1], 2**31))
+    return tuple(axes), size
+
+
+def new_array(builder: Builder, shape: Sequence[Any], kind: np.dtype) -> Array:
+    axes, size = _axes_of(shape)
+    if size > MOST_LOCAL:
+        raise Unsupported(
+            f"this makes an array of {size:,} numbers, and the limit is {MOST_LOCAL:,}. Work on one row at a time, or "
+            "declare a table. For eligibility traces, use gpu_core.Traces."
+        )
+    return Array(Buffer(builder.name("a"), kind, "local", size=max(1, size)), axes)
+
+
+def element_type(builder: Builder, kind: np.dtype) -> np.dtype:
+    if kind.kind not in "biuf":
+        raise Unsupported(f"an array must hold numbers, and this one holds {kind}.")
+    return {"b": BOOL, "f": builder.module.real}.get(kind.kind, INT)
+
+
+def as_array(builder: Builder, value: Any) -> Array:
+    """An array as it is; a constant one that cannot be written; or a new one from a tuple or a list."""
+    if isinstance(value, Array):
+        return value
+    if isinstance(value, np.ndarray | list | range):
+        data = np.asarray(value)
+        kind = element_type(builder, data.dtype)
+        if data.size > MOST_CONSTANT or (kind == INT and (data != data.astype(INT)).any()):
+            raise Unsupported(f"a constant array may hold {MOST_CONSTANT:,} numbers, and integers of 32 bits.")
+        with np.errstate(over="ignore"):
+            buffer = Buffer(builder.name("c"), kind, "constant", size=max(1, data.size), data=data.astype(kind).ravel())
+        return Array(buffer, _axes_of(data.shape)[0])
+    if not isinstance(value, tuple) or not value:
+        raise Unsupported(f"an array is needed here, and this is {describe(value)}.")
+    parts = [each if is_number(each) else as_array(builder, each) for each in value]
+    shapes = {each.shape if isinstance(each, Array) else () for each in parts}
+    if len(shapes) > 1:
+        raise Unsupported("the rows of this array have different lengths.")
+    samples = [Scalar(builder.variable(each.buffer.type)) if isinstance(each, Array) else each for each in parts]
+    array = new_array(builder, (len(parts), *shapes.pop()), arithmetic.common_type(builder, *samples))
+    for position, part in enumerate(parts):
+        fill(builder, _at(builder, array, position), part)
+    return array
+
+
+def is_array(value: Any) -> bool:
+    return isinstance(value, Array) or (isinstance(value, np.ndarray) and value.ndim > 0)
+
+
+def length_of(builder: Builder, array: Array) -> Any:
+    builder.module.uses_state_numbers |= array.axes[0].by_state
+    return array.axes[0].length
+
+
+def _at(builder: Builder, array: Array, position: Any, axis: int = 0) -> Array:
+    """The view without that axis, at a position that is known to be in it."""
+    _, rows, columns, _ = array.axes[axis]
+    row, column = offset(builder, array.row, position, rows), offset(builder, array.column, position, columns)
+    return Array(array.buffer, array.axes[:axis] + array.axes[axis + 1 :], row, column)
+
+
+def item(builder: Builder, array: Array, position: Any) -> Any:
+    """At a position that is known to be in it."""
+    return read(builder, _at(builder, array, position))
+
+
+def checked_position(builder: Builder, position: Any, axis: Axis) -> Any:
+    if not is_number(position) or is_float(position) or is_boolean(position):
+        raise Unsupported(f"an index must be an integer, and this is {describe(position)}. Convert it with int().")
+    if axis.by_state:
+        builder.module.uses_state_numbers |= not arithmetic.is_state(position)
+        position = arithmetic.untagged(position)
+    position = arithmetic.convert(builder, position, INT) if isinstance(position, Scalar) else int(position)
+    if builder.users_place is None:
+        return position
+    # A negative index counts from the end. The last row of a table is no state's, so there it is a mistake.
+    if not axis.by_state:
+        is_negative = compare(builder, "lt", position, 0)
+        if is_negative is not False:
+            position = select(builder, is_negative, offset(builder, position, axis.length, 1), position)
+    is_inside = both(builder, compare(builder, "ge", position, 0), compare(builder, "lt", position, axis.length))
+    what = (
+        "a state"
+        if axis.by_state
+        else f"an index into {axis.length} values"
+        if isinstance(axis.length, int)
+        else "an index"
+    )
+    builder.check(is_inside, f"{what} is out of range")
+    return position if is_inside is not False else 0
+
+
+def _sliced(builder: Builder, array: Array, part: slice, at: int) -> Array:
+    axis = array.axes[at]
+    if part == slice(None):
+        return array
+    builder.module.uses_state_numbers |= axis.by_state
+    if isinstance(axis.length, int) and not any(
+        isinstance(each, Scalar) for each in (part.start, part.stop, part.step)
+    ):
+        kept = range(axis.length)[part]
+        start, new = kept.start if kept else 0, Axis(len(kept), axis.rows * kept.step, axis.columns * kept.step)
+    elif part.start is None and part.step is None and not is_float(part.stop):
+        builder.check(compare(builder, "ge", part.stop, 0), "a slice's end is negative")
+        stop = select(builder, compare(builder, "lt", part.stop, axis.length), part.stop, axis.length)
+        start, new = (
+            0,
+            axis._replace(length=Scalar(operand(builder, stop, INT), 0, bounds_of(axis.length)[1]), by_state=False),
+        )
+    else:
+        raise Unsupported("a slice needs constant bounds, or the form [:n]. Use a loop over range().")
+    return replace(_at(builder, array, start, at), axes=(*array.axes[:at], new, *array.axes[at + 1 :]))
+
+
+def view(builder: Builder, array: Array, key: Any) -> Array:
+    """array[key], with no axes where it is one element."""
+    keys, axis = key if type(key) is tuple else (key,), 0
+    if len(keys) > len(array.axes):
+        raise Unsupported(f"this has {len(keys)} indices, and the array takes {len(array.axes)}.")
+    for each in keys:
+        if isinstance(each, slice):
+            array, axis = _sliced(builder, array, each, axis), axis + 1
+        else:
+            array = _at(builder, array, checked_position(builder, each, array.axes[axis]), axis)
+    return array
+
+
+def read(builder: Builder, array: Array) -> Any:
+    """The element of a view with no axes. Any other view is its own value."""
+    buffer = array.buffer
+    if array.axes:
+        return array
+    if buffer in builder.stale:
+        raise Unsupported(
+            "this is one of several arrays, depending on the path taken, and one of them has been written since. "
+            "Take a .copy() where it is chosen."
+        )
+    if buffer.space == "local" and isinstance(array.column, Scalar) and buffer.size <= MOST_UNROLLED:
+        # A GPU keeps an array in registers only while every index into it is constant.
+        value = read(builder, replace(array, column=0))
+        for column in range(1, buffer.size):
+            is_wanted = compare(builder, "eq", array.column, column)
+            value = select(builder, is_wanted, read(builder, replace(array, column=column)), value)
+        return value
+    place = [operand(builder, each, INT) for each in (array.row, array.column)]
+    return Scalar(builder.emit("load", buffer.type, *place, buffer=buffer))
+
+
+def write(builder: Builder, element: Array, value: Any) -> None:
+    """One element, or a field. A float that is too large for a guarded table is noted, and not stored."""
+    buffer, guard = element.buffer, builder.module.guards.get(element.buffer)
+    stored, place = (
+        operand(builder, value, buffer.type),
+        [operand(builder, each, INT) for each in (element.row, element.column)],
+    )
+    if guard is None:
+        builder.store(buffer, stored, *place)
+        return
+    is_finite = compare(builder, "le", arithmetic.apply(builder, "abs", Scalar(stored)), guard.largest)
+    is_legal = compare(builder, "gt", read(builder, element), -math.inf) if guard.keeps_illegal else True
+    with builder.only_if(operand(builder, both(builder, is_legal, is_finite), BOOL)):
+        builder.store(buffer, stored, *place)
+    with builder.only_if(operand(builder, both(builder, is_legal, arithmetic.negation(builder, is_finite)), BOOL)):
+        assert builder.module.overflow
+        # The first is the cause of the rest.
+        first = Scalar(builder.emit("load", INT, ZERO, ZERO, buffer=builder.module.overflow))
+        site = Scalar(builder.site("a value overflowed, or was NaN"))
+        builder.store(builder.module.overflow, select(builder, first, first, site).operand)
+
+
+def assign(builder: Builder, target: Array, value: Any) -> None:
+    """As the code's own `target[...] = value`."""
+    buffer = target.buffer
+    if buffer.space in ("constant", "inputs"):
+        raise Unsupported(
+            "an array outside the learner is shared by every agent, and cannot be written. Declare a table."
+        )
+    if buffer in builder.originals:
+        raise Unsupported("this is one of several arrays, depending on the path taken. Write to it where it is chosen.")
+    if isinstance(value, tuple | list | np.ndarray):
+        value = as_array(builder, value)
+    is_fractional = value.buffer.type.kind == "f" if isinstance(value, Array) else is_float(value)
+    if is_fractional and buffer.type.kind != "f":
+        raise Unsupported("this stores a float where integers are held. Give a first value such as 0.0, or use int().")
+    if isinstance(value, Array) and value.buffer is buffer:  # the two may overlap
+        value = copy(builder, value)
+    fill(builder, target, value)
+    builder.stale |= {each for each, originals in builder.originals.items() if buffer in originals}
+
+
+def _broadcast(builder: Builder, shapes: Sequence[tuple[Any, ...]]) -> tuple[Any, ...]:
+    shape = []
+    for back in range(max(map(len, shapes)), 0, -1):
+        lengths = [each[-back] for each in shapes if len(each) >= back and each[-back] != 1]
+        for other in lengths[1:]:
+            if (same := other is lengths[0] or compare(builder, "eq", other, lengths[0])) is False:
+                raise Unsupported(f"arrays of {lengths[0]} and {other} values cannot be combined.")
+            builder.check(same, "arrays of different lengths were combined")
+        shape.append(lengths[0] if lengths else 1)
+    return tuple(shape)
+
+
+def _each_element(builder: Builder, target: Array, sources: Sequence[Any], visit: Callable[..., None]) -> None:
+    """visit(an element of the target, *the sources' values there)."""
+    if not target.axes:
+        visit(target, *(read(builder, each) if isinstance(each, Array) else each for each in sources))
+        return
+
+    def along(source: Any, position: Any) -> Any:
+        if not isinstance(source, Array) or len(source.axes) < len(target.axes):
+            return source
+        return _at(builder, source, 0 if length_of(builder, source) == 1 else position)
+
+    def body(position: Any) -> None:
+        _each_element(builder, _at(builder, target, position), [along(each, position) for each in sources], visit)
+
+    builder.for_each(length_of(builder, target), body)
+
+
+def fill(builder: Builder, target: Array, value: Any) -> None:
+    if isinstance(value, Array):
+        shape = _broadcast(builder, [target.shape, value.shape])
+        if len(shape) > len(target.shape) or any(
+            each == 1 != wide for each, wide in zip(target.shape, shape, strict=True)
+        ):
+            raise Unsupported(
+                "this stores an array where there is room for less. Pick from it, or use np.max or np.sum."
+            )
+    _each_element(builder, target, [value], lambda element, each: write(builder, element, each))
+
+
+def elementwise(builder: Builder, function: Callable[..., Any], values: Sequence[Any], shape: Any = None) -> Any:
+    """The function of numbers, broadcast over any arrays among the values, and over `shape`."""
+    sources = [as_array(builder, each) if is_array(each) or isinstance(each, tuple | list) else each for each in values]
+    shapes = [each.shape for each in sources if isinstance(each, Array)] + ([] if shape is None else [shape])
+    if not shapes:
+        return function(*sources)
+    result = new_array(builder, _broadcast(builder, shapes), builder.module.real)
+
+    def visit(element: Array, *numbers: Any) -> None:
+        value = function(*numbers)
+        if not is_typed:
+            result.buffer.type = arithmetic.common_type(builder, value)
+            is_typed.append(True)
+        write(builder, element, value)
+
+    is_typed: list[bool] = []
+    _each_element(builder, result, sources, visit)
+    return result
+
+
+def copy(builder: Builder, array: Array) -> Array:
+    return elementwise(builder, lambda value: value, [array])

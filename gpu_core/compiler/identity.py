@@ -1,0 +1,132 @@
+"""A hash of what a user's class does: its syntax trees, its helpers and its constants. Comments and paths play no part."""
+
+import ast
+import hashlib
+import inspect
+from enum import Enum
+from types import FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from gpu_core.compiler.source import is_installed, outer_value, tree_of
+from gpu_core.compiler.values import Unsupported
+
+IGNORED_FIELDS = ("annotation", "returns", "type_comment", "type_params", "kind", "ctx", "decorator_list")
+
+
+def _is_comment(node: Any) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
+def _syntax(node: Any) -> Any:
+    """As ast.dump, but the same in every version of Python, and without docstrings."""
+    if isinstance(node, list):
+        return [_syntax(each) for each in node if not _is_comment(each)]
+    if not isinstance(node, ast.AST):
+        return repr(node)
+    fields = [(name, each) for name, each in ast.iter_fields(node) if name not in IGNORED_FIELDS]
+    return type(node).__name__, [(name, _syntax(each)) for name, each in fields if each is not None and each != []]
+
+
+class Description:
+    """Of a value, and of all that compiled code could reach through it."""
+
+    def __init__(self, package: str) -> None:
+        self.package = package  # the user's own, which they may have installed
+        self.seen: dict[int, tuple[int, Any]] = {}  # by id: its number, and itself so that the id stays its own
+        self.attribute_names: set[str] = set()  # that any of the code reads
+        self.modules: dict[ModuleType, set[str]] = {}  # the user's, each with the attributes described so far
+
+    def _is_library(self, name: str, file: str) -> bool:
+        top = name.partition(".")[0]
+        return top == "gpu_core" or (top != self.package and is_installed(top, file))
+
+    def of(self, value: Any) -> Any:
+        if isinstance(value, np.ndarray | np.generic) and value.dtype != object:
+            return str(value.dtype), value.shape, hashlib.sha256(value.tobytes()).hexdigest()
+        if isinstance(value, Enum):
+            return value.name, self.of(value.value)
+        if value is None or isinstance(value, int | float | complex | str | bytes | range | slice):
+            return repr(value)
+        if isinstance(value, set | frozenset):
+            return sorted(repr(self.of(each)) for each in value)
+        if isinstance(value, tuple):
+            return getattr(value, "_fields", ()), [self.of(each) for each in value]
+        if id(value) in self.seen:
+            return self.seen[id(value)][0]
+        self.seen[id(value)] = len(self.seen), value
+        return self._of_object(value)
+
+    def _of_object(self, value: Any) -> Any:
+        if isinstance(value, list | np.ndarray):
+            return [self.of(each) for each in value]
+        if isinstance(value, dict):
+            return [(self.of(key), self.of(each)) for key, each in value.items()]
+        if isinstance(value, staticmethod | classmethod | property):
+            return type(value).__name__, self.of(value.fget if isinstance(value, property) else value.__func__)
+        if inspect.ismethod(value):
+            return self.of(value.__self__), self.of(value.__func__)
+        if isinstance(value, ModuleType):
+            if self._is_library(value.__name__, getattr(value, "__file__", None) or ""):
+                return value.__name__
+            self.modules[value] = set()
+            return "module"
+        if isinstance(value, FunctionType):
+            is_library = self._is_library(value.__globals__.get("__name__", ""), value.__code__.co_filename)
+            return value.__qualname__ if is_library else self._of_function(value)
+        if isinstance(value, type):
+            return self._of_class(value)
+        if inspect.isroutine(value) or isinstance(value, np.ufunc):
+            owner = getattr(value, "__self__", None)
+            return value.__name__, None if isinstance(owner, ModuleType) else self.of(owner)
+        state = getattr(value, "__dict__", None) or {
+            name: getattr(value, name, None) for name in getattr(value, "__slots__", ())
+        }
+        return self.of(type(value)), [
+            (name, self.of(each)) for name, each in sorted(state.items()) if name != "meaning"
+        ]
+
+    def _of_class(self, kind: type) -> Any:
+        if self._is_library(kind.__module__, getattr(inspect.getmodule(kind), "__file__", None) or ""):
+            return kind.__name__
+        # Sorted, so that the order of its methods is free. Python adds dunders of its own, by version.
+        own = [(name, each) for name, each in sorted(vars(kind).items()) if not name.startswith(("__", "_abc_"))]
+        return [self.of(base) for base in kind.__bases__], [(name, self.of(each)) for name, each in own]
+
+    def _of_function(self, function: FunctionType) -> Any:
+        try:
+            tree = tree_of(function)
+        except Unsupported:  # if it is ever called, the compiler says so
+            return function.__qualname__
+        nodes = [node for statement in tree.body for node in ast.walk(statement)]
+        self.attribute_names |= {node.attr for node in nodes if isinstance(node, ast.Attribute)}
+        outer = []
+        for name in sorted(
+            {node.id for node in nodes if isinstance(node, ast.Name)} - set(function.__code__.co_varnames)
+        ):
+            try:
+                outer.append((name, self.of(outer_value(function, name))))
+            except KeyError:
+                continue
+        return _syntax(tree), outer, self.of(function.__defaults__), self.of(function.__kwdefaults__)
+
+    def of_modules(self) -> list[Any]:
+        """Of a module, only the attributes that the code names. Each may lead to more code, and more modules."""
+        described = []
+        while pending := [
+            (module, name)
+            for module, done in self.modules.items()
+            for name in sorted(self.attribute_names & vars(module).keys() - done)
+        ]:
+            for module, name in pending:
+                self.modules[module].add(name)
+                described.append((name, self.of(vars(module)[name])))
+        return described
+
+
+def digest_of(kind: type) -> tuple[str, set[str]]:
+    """The hash, and the names of the attributes that the class's own code reads."""
+    description = Description(kind.__module__.partition(".")[0])
+    described = description.of(kind), description.of_modules()
+    return hashlib.sha256(repr(described).encode()).hexdigest()[:16], description.attribute_names

@@ -1,0 +1,1 @@
+"""Mathematics, operations on arrays and random draws, written once, in the subset, for both cores."""

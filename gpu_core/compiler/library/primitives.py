@@ -1,0 +1,79 @@
+"""What the compiler translates directly. Each is written here as Python would do it."""
+
+import math
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+
+def fma(left: Any, right: Any, addend: Any) -> Any:
+    """Multiply and add, rounding once. A learner's `a * b + c` is never fused, so that it has the same bits everywhere.
+
+    Args:
+        left, right: The factors.
+        addend: What is added to their product.
+
+    Returns:
+        The result: in float32 if any argument is a NumPy float32, as it is in a learner, and otherwise in float64.
+
+    Example:
+        >>> fma(0.1, 10.0, -1.0), 0.1 * 10.0 - 1.0
+        (5.551115123125783e-17, 0.0)
+    """
+    is_single = any(isinstance(each, np.float32) for each in (left, right, addend))
+    left, right, addend = (float(np.float32(each) if is_single else each) for each in (left, right, addend))
+    result = left * right + addend
+    if math.isfinite(result) and (exact := Fraction(left) * Fraction(right) + Fraction(addend)):
+        result = float(exact)
+        # Rounding to odd first makes the second rounding come out as a single one would.
+        if is_single and result != exact and np.float64(result).view(np.int64) % 2 == 0:
+            result = math.nextafter(result, math.inf if exact > result else -math.inf)
+    return np.float32(result) if is_single else result
+
+
+def larger(left: Any, right: Any) -> Any:
+    """Of floats that are not NaN, in one instruction. Of two zeros it may give either."""
+    return max(left, right)
+
+
+def below(bits: Any, count: Any) -> int:
+    """Uniform on 0 to count − 1, from 32 random bits."""
+    return int(bits) * int(count) >> 32
+
+
+def pick_of_few(values: Any, floor: Any, bits: Any) -> int:
+    """`arrays.pick` for up to four values, which each core does from a table."""
+    candidates = np.flatnonzero(values >= floor)
+    return int(candidates[below(bits, len(candidates))])
+
+
+def within(value: Any, count: int, is_state: bool = False) -> int:
+    """An integer that we know to be from 0 to count − 1, so that it needs no check as an index."""
+    return int(value)
+
+
+def require(holds: Any, problem: str, method: Any) -> None:
+    """A check of what the user's method has returned, reported at that method. None refuses it before training."""
+    if not holds:
+        raise ValueError(f"{method.__name__}: {problem}")
+
+
+def has_no_nan(values: Any) -> bool:
+    """Whether the array is a table that cannot hold NaN."""
+    return False
+
+
+def at_run_time(value: Any, kind: Any) -> Any:
+    """The number as that type, which it then keeps. A constant would take the type of what it meets."""
+    return kind(value)
+
+
+def is_known(value: Any) -> bool:
+    """Whether it is a constant."""
+    return True
+
+
+def is_checked() -> bool:
+    """Whether the user's code has called this."""
+    return True

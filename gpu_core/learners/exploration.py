@@ -1,0 +1,102 @@
+"""How an agent chooses its actions from its values. Illegal actions have the value -inf."""
+
+from typing import Any
+
+import numpy as np
+
+from gpu_core.compiler.library.arrays import best_value, pick
+from gpu_core.compiler.library.math import exp_of_negative, log_of_positive
+from gpu_core.compiler.library.primitives import fma, larger
+from gpu_core.learners.base import Learner
+from gpu_core.learners.declarations import Component, PerAction, Register
+from gpu_core.learners.schedules import MOST_VISITS
+
+HIGHEST = float(np.finfo(np.float32).max)
+LOWEST = -HIGHEST  # every legal action's value is at least this
+GOLDEN = 0x9E3779B9  # 2^32 over the golden ratio: bits times this are a second draw, evenly spread against the first
+
+
+class Exploration(Component):
+    every_action_is_legal: bool
+
+    def set_epsilon(self, epsilon: Any) -> None:
+        pass
+
+    def took(self, state: int, action: int) -> None:
+        pass
+
+    def is_legal(self, value: Any) -> Any:
+        return self.every_action_is_legal or value >= LOWEST
+
+
+class EpsilonGreedy(Exploration):
+    explore_below = Register(np.uint32)  # epsilon, as a threshold for 32 random bits
+    tie_multiplier = Register(np.uint32, column="tie_multiplier")
+
+    def set_epsilon(self, epsilon: Any) -> None:
+        self.explore_below = np.uint32(epsilon * 4294967295.0)
+
+    def choose(self, learner: Learner, state: int) -> int:
+        """One draw says whether to explore, and then which of the legal or the best actions to take."""
+        values, bits = learner.action_values(state), self.np_random.bits()
+        explores = bits < self.explore_below
+        floor = np.where(explores, LOWEST, best_value(values))
+        return pick(values, floor, bits * np.where(explores, GOLDEN, self.tie_multiplier))
+
+    def expected_value(self, learner: Learner, state: int) -> float:
+        values, total, count = learner.action_values(state), 0.0, 0.0
+        for value in values:
+            total += np.where(self.is_legal(value), value, 0.0)
+            count += self.is_legal(value)
+        best = best_value(values)
+        return fma(learner.epsilon, total * (1 / count) - best, best)
+
+
+class Softmax(Exploration):
+    """Boltzmann exploration: each action in proportion to e^(Q / temperature)."""
+
+    coldness = Register(np.float32)
+
+    def set_temperature(self, temperature: Any) -> None:
+        # At 0 the best actions share all the weight.
+        self.coldness = 1 / larger(np.float32(temperature), 1e-37)
+
+    def weights(self, values: Any) -> Any:
+        weights, best = np.empty(self.n_actions), best_value(values)
+        for action, value in enumerate(values):
+            weights[action] = exp_of_negative((value - best) * self.coldness)
+        return weights
+
+    def choose(self, learner: Learner, state: int) -> int:
+        return self.np_random.weighted(self.weights(learner.action_values(state)))
+
+    def expected_value(self, learner: Learner, state: int) -> float:
+        values = learner.action_values(state)
+        weights, best, total = self.weights(values), best_value(values), 0.0
+        for value, weight in zip(values, weights, strict=True):
+            total += np.where(weight > 0, weight * (value - best), 0.0)
+        return best + total / np.sum(weights)
+
+
+class UpperConfidenceBound(Exploration):
+    """Sutton and Barto's section 2.7, in each state: the best Q + c √(ln t / N), with untried actions first."""
+
+    c = Register(np.float32, column="ucb_c")
+    counts = PerAction(0)
+
+    def took(self, state: int, action: int) -> None:
+        self.counts[state, action] = min(self.counts[state, action] + 1, MOST_VISITS)
+
+    def choose(self, learner: Learner, state: int) -> int:
+        counts, bounds = self.counts[state].astype(float), np.empty(self.n_actions)
+        log_of_visits = log_of_positive(1 + np.sum(counts))
+        for action, value in enumerate(learner.action_values(state)):
+            bound = fma(self.c, np.sqrt(log_of_visits / larger(counts[action], 1)), value)
+            bounds[action] = np.where((counts[action] == 0) & self.is_legal(value), HIGHEST, bound)
+        return learner.greedy_action(bounds)
+
+    def expected_value(self, learner: Learner, state: int) -> float:
+        raise ValueError("exploration is ucb, which has no chances to average over. Use epsilon_greedy or softmax.")
+
+
+EXPLORATIONS = {"epsilon_greedy": EpsilonGreedy, "softmax": Softmax, "ucb": UpperConfidenceBound}
