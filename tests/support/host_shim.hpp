@@ -10,6 +10,7 @@
 
 #define __device__
 #define __global__
+#define __forceinline__ inline
 #define __shared__ static
 #define __launch_bounds__(...)
 #define DYNAMIC_SHARED(type, name) type* name = (type*)dynamic_shared.data()
@@ -23,6 +24,8 @@ static std::vector<float4> dynamic_shared;
 template <class To, class From> To reinterpret(From value) { To out; std::memcpy(&out, &value, sizeof out); return out; }
 inline float __uint_as_float(unsigned bits) { return reinterpret<float>(bits); }
 inline unsigned __float_as_uint(float value) { return reinterpret<unsigned>(value); }
+inline double __longlong_as_double(long long bits) { return reinterpret<double>(bits); }
+inline long long __double_as_longlong(double value) { return reinterpret<long long>(value); }
 inline float __fmaf_rn(float a, float b, float c) { return std::fma(a, b, c); }
 inline double __fma_rn(double a, double b, double c) { return std::fma(a, b, c); }
 inline unsigned __umulhi(unsigned a, unsigned b) { return (unsigned long long)a * b >> 32; }
