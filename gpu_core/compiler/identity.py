@@ -77,7 +77,8 @@ class Description:
             return value.__qualname__ if is_library else self._of_function(value)
         if isinstance(value, type):
             return self._of_class(value)
-        if inspect.isroutine(value) or isinstance(value, np.ufunc):
+        # To `inspect`, anything with a __get__ is a routine, and so a declaration too.
+        if (inspect.isroutine(value) and callable(value)) or isinstance(value, np.ufunc):
             owner = getattr(value, "__self__", None)
             return value.__name__, None if isinstance(owner, ModuleType) else self.of(owner)
         state = getattr(value, "__dict__", None) or {
