@@ -33,7 +33,7 @@ class Declaration:
 
     def defaults(self, algorithms: Array) -> Any:
         """For each setting, or one for all."""
-        found = self.default or (0 if isinstance(self.allowed, Number) and self.allowed.integer else 0.0)
+        found: Any = self.default or (0 if isinstance(self.allowed, Number) and self.allowed.integer else 0.0)
         for algorithm, own in self.own_defaults.items():
             found = np.where(algorithms == algorithm, own, found) if own != self.default else found
         return found
@@ -356,7 +356,8 @@ def refuse_unused(given: Iterable[str], used: Iterable[str], declared: Declarati
         needs = " or ".join(f"{key}: {', '.join(values)}" for key, values in parameter.used_with.items())
         message = f"{name} is given, but no setting uses it." + f" It needs {needs}." * bool(needs)
         if parameter.ignored_by:
-            message += f" It does nothing for {', '.join(parameter.ignored_by)}, which choose{'s' * (len(parameter.ignored_by) == 1)} actions another way."
+            choose = "chooses" if len(parameter.ignored_by) == 1 else "choose"
+            message += f" It does nothing for {', '.join(parameter.ignored_by)}, which {choose} actions another way."
         if name.removesuffix("_decay") in SCHEDULED and name.endswith("_decay"):
             message += f" To multiply by it each episode, add {name[:-6]}_schedule: multiplicative."
         raise InputError(message)

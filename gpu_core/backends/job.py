@@ -146,7 +146,7 @@ class Task:
             start_state=int(layout.outcomes["next_state"][first_start]),
             time_limit=self.table.time_limit or (EPISODE_CAP if caps_episodes else records.NO_TIME_LIMIT),
             caps_episodes=caps_episodes,
-            # A bounded update adds at most one reward to the largest Q, so below this no budget reaches float32's limit.
+            # A bounded update adds at most one reward to the largest Q, so below this no budget makes it overflow.
             may_overflow=bool(largest > 1e15 or not algorithm.is_bounded),
             exploration=str(columns["exploration"][0]),
             schedules=tuple(SCHEDULES.index(columns[f"{name}_schedule"][0]) for name in SCHEDULED),

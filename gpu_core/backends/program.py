@@ -64,7 +64,7 @@ class Specialisation(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Program:
-    """A learner's `begin` and `step`. This is what a worker gets of a user's class, and what keys the compile caches."""
+    """A learner's `begin` and `step`: what a worker gets of a user's class, and what keys the compile caches."""
 
     cuda: str
     llvm: str
@@ -260,7 +260,8 @@ def _compile(algorithm: Algorithm, shape: Specialisation) -> Program:
 
     members = " ".join(f"{TYPES[registers.dtype[name]]} {name};" for name in registers.dtype.names or ())
     saved = " ".join(f"to.{each.name} = from.{each.name};" for each in step.buffers("registers", only_stored=True))
-    header = f"struct Registers {{ {members} }};\n__device__ inline void save(const Registers& from, Registers& to) {{ {saved} }}\n"
+    header = f"struct Registers {{ {members} }};\n"
+    header += f"__device__ inline void save(const Registers& from, Registers& to) {{ {saved} }}\n"
     return Program(
         cuda=header + emit_cuda([begin, step]),
         llvm=emit_llvm([begin, step]),

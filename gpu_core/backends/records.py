@@ -50,7 +50,7 @@ AGENT = _record(
     overflow="u4",  # the site in its program at which it diverged
 )
 
-# An agent during one chunk of steps, as a compiled step sees it. Counters are 32 bits wide, and carried over at its end.
+# An agent during one chunk of steps, as a compiled step sees it. Counters have 32 bits, and carry over at its end.
 CHUNK_STATE = _record(
     random="u8",
     memory="u8",  # on the CPU, the addresses of its tables and its registers

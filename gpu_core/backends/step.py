@@ -29,7 +29,7 @@ class TableEnvironment(Component):
         """The state as the learner sees it."""
         return within(state if self.rows_of_states is None else self.rows_of_states[state], self._rows, True)
 
-    def outcome(self, number: int) -> tuple[float, int]:
+    def outcome(self, number: int) -> tuple[Any, int]:
         both = self.outcomes[number]
         return np.uint32(both >> 32).view(np.float32), int(np.uint32(both))
 

@@ -137,7 +137,7 @@ def call(translator: "Expressions", function: Any, arguments: tuple[Any, ...], k
     )
 
 
-def _is_library(translator: "Expressions", function: FunctionType) -> bool:
+def _is_library(translator: "Expressions", function: Callable[..., Any]) -> bool:
     """Another package's. The user's own may be installed too."""
     package = function.__globals__.get("__name__", "").partition(".")[0]
     callers = {frame.function.__globals__.get("__name__", "").partition(".")[0] for frame in translator.frames}
@@ -190,7 +190,7 @@ def range_of(translator: "Expressions", first: Any, stop: Any = None, step: Any 
         raise Unsupported("range() takes integers, and a constant step. Convert with int(), or use while.")
     arithmetic.common_type(builder, start, stop)
     if is_constant((start, stop)):
-        length = len(range(start, stop, step))
+        length: Any = len(range(start, stop, step))
         arithmetic.operand(builder, length, INT)  # which refuses one that is too long
     else:
         near, far = (start, stop) if step > 0 else (stop, start)
@@ -317,7 +317,7 @@ def _inlined(function: Any) -> Translation:
 
 
 def _on_array(function: Any) -> Translation:
-    """One of our functions whose first argument is an array. NumPy's `axis` and the like are not among its arguments."""
+    """One of our functions whose first argument is an array. It does not take NumPy's `axis` and the like."""
     return lambda translator, first, /, *rest, **keywords: translator.inline(
         function, arrays.as_array(translator.builder, first), *rest, **keywords
     )

@@ -115,9 +115,11 @@ def _lines(function: Function, with_context: bool) -> Iterator[str]:
         yield f"__device__ const {kind} {function.name}_{buffer.name}[{buffer.size}] = {{{values}}};"
     parameters = [CONTEXT] * with_context + [f"{TYPES[each.type]} {each.name}" for each in function.parameters]
     returned = TYPES[function.result.type] if function.result else "void"
-    yield f"{'template <class Tables> ' * with_context}__device__ __forceinline__ {returned} {function.name}({', '.join(parameters)}) {{"
+    template = "template <class Tables> " * with_context
+    yield f"{template}__device__ __forceinline__ {returned} {function.name}({', '.join(parameters)}) {{"
     for buffer in function.buffers("constant"):
-        yield f"  const {TYPES[buffer.type]}* {buffer.name} = (const {TYPES[buffer.type]}*){function.name}_{buffer.name};"
+        pointer = f"const {TYPES[buffer.type]}*"
+        yield f"  {pointer} {buffer.name} = ({pointer}){function.name}_{buffer.name};"
     yield from (f"  {TYPES[each.type]} {each.name}[{each.size}];" for each in function.buffers("local"))
     yield from (f"  {TYPES[each.type]} {each.name};" for each in function.variables())
     for block in function.blocks:

@@ -48,9 +48,9 @@ OPERATORS: dict[type, tuple[str, Callable[..., Any]]] = {
     ast.RShift: ("shr", operator.rshift),
 }
 COMPARISONS = {ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge", ast.Eq: "eq", ast.NotEq: "ne"}
-UNARY = {ast.USub: operator.neg, ast.UAdd: operator.pos, ast.Invert: operator.invert}
+UNARY: dict[type, Callable[..., Any]] = {ast.USub: operator.neg, ast.UAdd: operator.pos, ast.Invert: operator.invert}
 ADVICE: dict[type, str] = {
-    ast.Lambda: "a lambda cannot be compiled. Write a method, or a function outside the class; for a key, use np.argmax.",
+    ast.Lambda: "a lambda cannot be compiled. Write a method or a function; for a key, use np.argmax.",
     ast.JoinedStr: "text cannot be made while training. Keep numbers in a table, or a PerAgent.",
     ast.Set: "a set cannot be compiled. Use a tuple, or mark its members in a table.",
     ast.SetComp: "a set cannot be compiled. Use a tuple, or mark its members in a table.",
@@ -76,7 +76,7 @@ class Expressions:
     builder: Builder
     frames: list[Frame]
 
-    def inline(self, function: FunctionType, /, *arguments: Any, **keywords: Any) -> Any:
+    def inline(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
         raise NotImplementedError
 
     def bind(self, target: ast.expr, value: Any) -> None:
@@ -106,8 +106,8 @@ class Expressions:
         if not isinstance(condition, Scalar):
             return if_true() if condition else if_false()
         builder, before, paths = self.builder, self.frame.variables, []
-        for builder.block, side in zip(builder.branch(condition.operand), (if_true, if_false), strict=True):
-            self.frame.variables = dict(before)
+        for block, side in zip(builder.branch(condition.operand), (if_true, if_false), strict=True):
+            builder.block, self.frame.variables = block, dict(before)
             value = side()
             paths.append(Path(builder.block, self.frame.variables | {RESULT: value}))
         self.frame.variables = join(builder, paths) or {}
@@ -339,7 +339,7 @@ class Expressions:
         return arrays.read(builder, arrays.view(builder, arrays.as_array(builder, container), key))
 
     def _Call(self, node: ast.Call) -> Any:
-        function, arguments, keywords = self.evaluate(node.func), self._items(node.args), {}
+        function, arguments, keywords = self.evaluate(node.func), self._items(node.args), dict[str, Any]()
         for each in node.keywords:
             keywords |= {each.arg: self.evaluate(each.value)} if each.arg else self.evaluate(each.value)
         if function is super and not arguments:

@@ -1,4 +1,4 @@
-"""A hash of what a user's class does: its syntax trees, its helpers and its constants. Comments and paths play no part."""
+"""A hash of what a user's class does: its syntax trees, helpers and constants. Comments and paths play no part."""
 
 import ast
 import hashlib

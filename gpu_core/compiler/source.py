@@ -5,6 +5,7 @@ import builtins
 import dis
 import linecache
 import sys
+from collections.abc import Callable
 from functools import lru_cache
 from types import CodeType, FunctionType
 from typing import Any
@@ -15,7 +16,7 @@ from gpu_core.compiler.values import Unsupported
 _trees: WeakKeyDictionary[FunctionType, ast.FunctionDef] = WeakKeyDictionary()
 
 
-def is_users(function: FunctionType) -> bool:
+def is_users(function: Callable[..., Any]) -> bool:
     return function.__globals__.get("__name__", "").partition(".")[0] != "gpu_core"
 
 
@@ -69,7 +70,7 @@ def tree_of(function: FunctionType) -> ast.FunctionDef:
         if (
             isinstance(node, ast.FunctionDef)
             and node.name == code.co_name
-            and min(each.lineno for each in (node, *node.decorator_list)) == code.co_firstlineno
+            and min([node.lineno, *(each.lineno for each in node.decorator_list)]) == code.co_firstlineno
         ):
             return _trees.setdefault(function, node)
     raise Unsupported(f"{name} is not a plain function. Write it with def.")

@@ -44,7 +44,8 @@ class Translator(Expressions):
         self.iterations_left = self.builder.variable(INT)
         self.builder.assign(self.iterations_left, constant(MOST_ITERATIONS, INT))
 
-    def inline(self, function: FunctionType, /, *arguments: Any, **keywords: Any) -> Any:
+    def inline(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
+        assert isinstance(function, FunctionType)
         tree = source.tree_of(function)
         if len(self.frames) > DEEPEST:
             raise Unsupported(f"{function.__name__} calls itself. Use a loop.")
@@ -190,8 +191,8 @@ class Translator(Expressions):
             self.run(node.body if test else node.orelse)
             return
         before, paths = self.frame.variables, list[Path]()
-        for self.builder.block, side in zip(self.builder.branch(test.operand), (node.body, node.orelse), strict=True):
-            self.frame.variables, self.is_live = dict(before), True
+        for block, side in zip(self.builder.branch(test.operand), (node.body, node.orelse), strict=True):
+            self.builder.block, self.frame.variables, self.is_live = block, dict(before), True
             self.run(side)
             self.leave(paths)
         self.meet(paths)

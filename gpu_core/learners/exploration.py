@@ -44,7 +44,8 @@ class EpsilonGreedy(Exploration):
         return pick(values, floor, bits * np.where(explores, GOLDEN, self.tie_multiplier))
 
     def expected_value(self, learner: Learner, state: int) -> float:
-        values, total, count = learner.action_values(state), 0.0, 0.0
+        values, count = learner.action_values(state), 0.0
+        total: Any = 0.0
         for value in values:
             total += np.where(self.is_legal(value), value, 0.0)
             count += self.is_legal(value)
@@ -72,7 +73,8 @@ class Softmax(Exploration):
 
     def expected_value(self, learner: Learner, state: int) -> float:
         values = learner.action_values(state)
-        weights, best, total = self.weights(values), best_value(values), 0.0
+        weights, best = self.weights(values), best_value(values)
+        total: Any = 0.0
         for value, weight in zip(values, weights, strict=True):
             total += np.where(weight > 0, weight * (value - best), 0.0)
         return best + total / np.sum(weights)

@@ -57,7 +57,8 @@ def _one_row(values: Any) -> None:
 def argmax_(values: Any) -> Any:
     """The first of the largest; or of any that are NaN."""
     _one_row(values)
-    best, chosen = values[0], 0
+    best = values[0]
+    chosen: Any = 0
     for position, value in enumerate(values):
         is_better = (value > best) | ((value != value) & (best == best))
         best, chosen = np.where(is_better, value, best), np.where(is_better, position, chosen)

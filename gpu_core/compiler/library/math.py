@@ -48,7 +48,7 @@ def as_float(x: Any) -> tuple[Any, Precision]:
     return x, SINGLE if isinstance(x, np.float32) else DOUBLE
 
 
-def polynomial(coefficients: tuple[float, ...], x: Any) -> Any:
+def polynomial(coefficients: tuple[Any, ...], x: Any) -> Any:
     total = coefficients[0]
     for coefficient in coefficients[1:]:
         total = fma(total, x, coefficient)
