@@ -7,10 +7,9 @@ import pytest
 from numba import float32, njit, uint32
 
 from gpu_core import table_from_function, train
-from gpu_core.backends.cpu.lanes import LANES, convert
-from gpu_core.backends.cpu.memory import load, store
-from gpu_core.backends.cpu.schedules import decayed, power, scheduled
-from gpu_core.learners.schedules import SCHEDULES, exp_of_minus
+from gpu_core.backends.cpu.lanes import LANES
+from gpu_core.backends.cpu.schedules import power, scheduled
+from gpu_core.learners.schedules import SCHEDULES, decayed, exp_of_minus
 
 FORMULAS = {
     "linear": lambda start, final, decay, t: np.maximum(final, start - decay * t),
@@ -23,14 +22,16 @@ FORMULAS = {
 
 @njit(_nrt=False)
 def follow(kind, inputs, times, values):
-    start, final, rate, factor = load(inputs, 0), load(inputs, 1), load(inputs, 2), load(inputs, 3)
+    start, final, rate, factor = inputs[0], inputs[1], inputs[2], inputs[3]
     now = 0
     for index, time in enumerate(times):
         if kind in (2, 3):
             for _ in range(time - now):
-                factor = decayed(2, factor, rate)
+                for lane in range(LANES):
+                    factor[lane] = decayed(2, factor[lane], rate[lane])
         now = time
-        store(values, index, scheduled(kind, start, final, rate, start * 0 + time, factor))
+        for lane in range(LANES):
+            values[index, lane] = scheduled(kind, start[lane], final[lane], rate[lane], float(time), factor[lane])
 
 
 @pytest.mark.parametrize("kind", ["linear", "exponential", "multiplicative", "cyclic"])
@@ -49,7 +50,8 @@ def test_a_schedule_follows_its_formula_for_a_billion_steps(kind):
 @njit(_nrt=False)
 def inverse_powers(counts, decays, values):
     for row in range(len(counts)):
-        store(values, row, power(convert(load(counts, row), float32), 0 - load(decays, 0)))
+        for lane in range(LANES):
+            values[row, lane] = power(np.float32(counts[row, lane]), -decays[lane])
 
 
 def test_visits_follow_their_formula_for_a_billion_updates():
