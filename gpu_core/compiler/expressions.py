@@ -330,11 +330,12 @@ class Expressions:
         if isinstance(container, Instance):
             return self.call(self.attribute(container, "__getitem__"), key)
         if is_constant(key) and not isinstance(container, Array | Scalar | Iteration):
+            key = list(key) if isinstance(key, Items) else key  # NumPy takes a tuple as one index for each axis
             found = calls.fold(builder, operator.getitem, container, key, keep_array=True)
             return Items(found) if isinstance(container, Items) and isinstance(key, slice) else found
         if isinstance(container, dict):
             return self.inline(array_library.look_up, tuple(container.items()), key)
-        if arrays.is_array(key):
+        if arrays.is_array(key) or isinstance(key, Items | list):
             return self.inline(array_library.take, arrays.as_array(builder, container), arrays.as_array(builder, key))
         return arrays.read(builder, arrays.view(builder, arrays.as_array(builder, container), key))
 

@@ -13,6 +13,7 @@ from gpu_core.backends.cuda.batched_population import start_on_gpu
 from gpu_core.errors import InputError
 from gpu_core.learners.algorithms import BUILT_IN
 from gpu_core.learners.exploration import EXPLORATIONS
+from gpu_core.metrics import DIVERGED
 from tests.gpu_core.test_cores import CARDS, CPU, assert_compiles
 from tests.support.cases import Case, assert_same, random_table
 from tests.support.host_runtime import HostRuntime
@@ -89,6 +90,24 @@ class Traced(Learner):
         self.q[state, action] += self.alpha * (reward + self.gamma * self.q[next_state].max() - self.q[state, action])
 
 
+LEVELS = np.array([2.0, 5.0, 10.0])
+
+
+class Idioms(Learner):
+    power = Parameter(-3)
+
+    def update(self, state, action, reward, next_state, terminated):
+        self.q[state, 0] = math.pow(2, self.power)
+        self.q[state, 1] = LEVELS[[0, 2]].sum()
+        self.q[state, 2] = self.q[state][[0, 1]].sum()
+        self.q[state, 3] = 1
+
+
+class Diverging(Learner):
+    def update(self, state, action, reward, next_state, terminated):
+        self.q[state, action] = 1e10 * (self.q[state, action] + 1)
+
+
 class WrongIndex(Learner):
     def update(self, state, action, reward, next_state, terminated):
         self.q[state, action + 1] = reward
@@ -140,6 +159,18 @@ def test_a_users_learner_has_the_same_bits_on_both_cores(learner, table, train, 
     expected = train(CPU, learner, table, q_init=0.25)
     assert len(np.unique(expected.q)) > 10
     assert_same(train(cuda, learner, table, q_init=0.25), expected)
+
+
+def test_a_list_indexes_an_array_and_math_pow_gives_floats(train):
+    q = train(CPU, Idioms).q[0, 0, 0]
+    assert q.tolist() == [0.125, 12, 12.125, 1]
+
+
+def test_an_overflow_is_flagged_with_its_line(train, cuda):
+    line = inspect.getsourcelines(Diverging.update)[1] + 1
+    for device in (CPU, cuda):
+        with pytest.warns(UserWarning, match=rf"line {line}: a value overflowed"):
+            assert (train(device, Diverging).flags == DIVERGED).all()
 
 
 @pytest.mark.parametrize("learner", [Plain, CountBonus, Traced, Endless])

@@ -193,6 +193,11 @@ def power(base: Any, exponent: Any) -> Any:
     return precision.real(np.where((exponent == 0) | (base == 1), 1.0, np.where(base < 0, signed, size)))
 
 
+def power_of_floats(base: Any, exponent: Any) -> Any:
+    """math.pow, which gives a float even for integers."""
+    return power(base * 1.0, exponent)
+
+
 def divide_down(left: Any, right: Any) -> tuple[Any, Any]:
     """left // right and left % right for floats, as NumPy has them."""
     rest = np.fmod(left, right)
