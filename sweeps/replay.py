@@ -1,6 +1,6 @@
 """`qsweep replay`: train one stored agent again, from the results folder alone."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 import pandas as pd
@@ -8,8 +8,8 @@ import pandas as pd
 from analysis import Results, ResultsError
 from analysis.format import Folder
 from gpu_core import InputError, Table
-from gpu_core.engine import CORE_VERSION, PHASES, Protocol, open_device, train_settings
-from gpu_core.parameters import complete
+from gpu_core.engine import CORE_VERSION, PHASES, Protocol, UserLearners, open_device, train_settings
+from gpu_core.parameters import Declarations, complete
 from sweeps.storage.writer import save_policy
 
 
@@ -42,6 +42,21 @@ def _find_agent(results: Results, setting: str | None, phase: str | None, seed: 
     return rows[rows.seed == seed].iloc[0]
 
 
+def _declarations_for(results: Results, algorithm: str) -> Declarations:
+    """A user's learner is read from its file again, and must still be the rule that was trained."""
+    stored = results.summary.get("learners", {}).get(algorithm)
+    if stored is None:
+        return Declarations()
+    file, (module, _, name) = Path(stored["file"]), algorithm.rpartition(":")
+    if module == "__main__" or not file.is_file():
+        raise InputError(f"{algorithm} was defined in {file}, which is no module that can be imported here.")
+    learners = UserLearners(file.parent)
+    learners.name(reference := f"{file.name}:{name}")
+    if (found := learners.found[reference]).digest != stored["digest"]:
+        raise InputError(f"{algorithm} has been changed in {file} since the sweep. Restore it to replay this agent.")
+    return Declarations([replace(found, name=algorithm)])
+
+
 def replay(
     results: Results, setting: str | None, phase: str | None, seed: int, env: str | None, device: str, out: Path | None
 ) -> Replay:
@@ -61,7 +76,10 @@ def replay(
         )
     protocol = Protocol(**{field.name: recorded["environments"][index][field.name] for field in fields(Protocol)})
     row = results.settings[results.settings.setting == stored.setting].iloc[0]
-    columns = complete({name: row[name] for name in results.parameters if not pd.isna(row[name])})
+    columns = complete(
+        {name: row[name] for name in results.parameters if not pd.isna(row[name])},
+        _declarations_for(results, row.algorithm),
+    )
     original = None if pd.isna(stored.get("device")) else stored["device"]
     device = "cpu" if (device, original) == ("auto", "cpu") else device
     trained = train_settings(table, protocol, columns, stored.phase, range(seed, seed + 1), open_device(device), True)

@@ -79,7 +79,7 @@ def run_plan(plan: Plan, out: str | Path | None, placement: Placement, tracker: 
                 "Warning", f"{folder.path} is in the job's working folder, which Ray deletes. Give an absolute --out."
             )
         summary = opening_summary(plan, executor)
-        summary["mlflow_run_id"] = earlier_summary(folder, summary["sweep"]).get("mlflow_run_id")
+        summary["mlflow_run_id"] = earlier_summary(folder, summary).get("mlflow_run_id")
         # An earlier sweep's outputs stay whole until this one's are ready.
         if not folder.summary.exists():
             folder.write_summary(summary)
@@ -128,7 +128,7 @@ def _train_and_write(
         winners = rounds.winner_tables(searched)
     terminal.lap("training")
 
-    earlier = earlier_summary(folder, summary["sweep"])
+    earlier = earlier_summary(folder, summary)
     if earlier.get("complete") and not rounds.agents_trained:
         # The folder holds these results already. Writing only restores a file that is missing or damaged.
         summary = summary | {key: earlier[key] for key in PROVENANCE}

@@ -38,7 +38,7 @@ def winner_warnings(
 
 
 def _epsilon_floor(parameters: Mapping[str, Any]) -> str:
-    kind, final = parameters["epsilon_schedule"], parameters.get("epsilon_final", 0)
+    kind, final = parameters.get("epsilon_schedule", "constant"), parameters.get("epsilon_final", 0)
     if kind in ("constant", "cyclic") or parameters["epsilon"] <= final:
         return ""
     time = float(time_to_floor(kind, *map(np.array, (parameters["epsilon"], final, parameters["epsilon_decay"]))))

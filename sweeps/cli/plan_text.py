@@ -7,7 +7,7 @@ import numpy as np
 from analysis.wording import counted, number
 from gpu_core import Table
 from gpu_core.engine import schedule_value
-from gpu_core.parameters import TIMED
+from gpu_core.parameters import SCHEDULED, TIMED
 from sweeps.spec.environment import Environment
 from sweeps.spec.plan import Plan
 
@@ -43,7 +43,7 @@ def describe_ends(table: Table) -> str:
 def describe_schedules(plan: Plan, most: int = 4) -> Iterator[str]:
     """Where schedules stand at 0, 10, 50 and 100% of the budget."""
     columns, first = plan.settings.columns, plan.environments[0]
-    for name in ("epsilon", "alpha"):
+    for name in SCHEDULED:
         keys = (f"{name}_schedule", "schedule_unit", f"{name}_decay", name, f"{name}_final")
         rows = np.flatnonzero(columns[keys[0]] != "constant")
         rows = rows[:: len(rows) // 10_000 + 1]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from gpu_core import Training
+from gpu_core import InputError, Training
 from gpu_core.engine import open_device, train_settings
 from sweeps.errors import SweepError
 from sweeps.execution import Executor, Placement, packing
@@ -35,6 +35,8 @@ class LocalExecutor(Executor):
             arguments = (environment.table, environment.protocol, pack.settings.columns, pack.phase, pack.seeds)
             try:
                 result = train_settings(*arguments, self.core, pack.q_tables, progress)
+            except InputError:  # a fault in the user's own code, which other packs would only repeat
+                raise
             except Exception as error:  # the other packs may still train, and are then kept
                 failures.append(error)
                 if len(failures) == MOST_FAILURES:

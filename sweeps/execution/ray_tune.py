@@ -15,7 +15,7 @@ import ray
 from ray import tune
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from gpu_core import Training
+from gpu_core import InputError, Training
 from sweeps.errors import SweepError
 from sweeps.execution import Executor, Placement, packing
 from sweeps.execution.packing import Pack
@@ -113,9 +113,10 @@ class RayExecutor(Executor):
 
     def run(self, wanted: Sequence[Pack], progress: Callable[[float], None]) -> Iterator[tuple[Pack, Training]]:
         wanted = packing.by_variant(wanted)
-        sizes = [
-            self.placement.pack_size or packing.usual_size(each.task(self.environments), self.device) for each in wanted
-        ]
+        tasks = [each.task(self.environments) for each in wanted]
+        for task in tasks:
+            _ = task.variant  # compiles a user's learner, which then travels as instructions and needs no file
+        sizes = [self.placement.pack_size or packing.usual_size(task, self.device) for task in tasks]
         packs = list(packing.cut(wanted, sizes, max(1, self._slots()), packing.FILLING_AGENTS[self.device]))
         if packs and not self.thread:
             self._start()
@@ -123,7 +124,7 @@ class RayExecutor(Executor):
         failures = []
         for _ in packs:
             pack, result = self.dispatcher.events.get()
-            if pack is None:
+            if pack is None or isinstance(result, InputError):
                 raise result
             if isinstance(result, SweepError):
                 failures.append(result)

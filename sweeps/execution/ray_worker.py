@@ -7,7 +7,7 @@ from typing import Any
 import ray
 from ray import tune
 
-from gpu_core import Training, engine
+from gpu_core import InputError, Training, engine
 from gpu_core.engine import open_device, train_settings
 
 RESULT = "qsweep_result"
@@ -63,6 +63,8 @@ class PackTrial(tune.Trainable):
         try:
             # A tuple, since Tune copies and flattens the dicts in a report.
             return {"done": True, RESULT: order and (self.train_pack(*order),)}
+        except InputError as error:  # a fault in the user's own code, which another attempt would only repeat
+            return {"done": True, RESULT: (error,)}
         except Exception as error:
             ray.get(mailbox.leave_cause.remote(self.trial_id, f"{type(error).__name__}: {error}"))
             raise  # which ends this process, as its CUDA context may be ruined

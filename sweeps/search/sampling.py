@@ -8,20 +8,20 @@ from typing import Any
 import numpy as np
 
 from gpu_core import InputError
-from gpu_core.parameters import PARAMETERS, complete, refuse_unused
+from gpu_core.parameters import Declarations, complete, refuse_unused
 from gpu_core.validation import Array
 from sweeps.search.settings import Settings, hash_text
 from sweeps.search.space import MOST_BLOCKS, MOST_SETTINGS, Block, SearchOptions
 
 
-def branches(block: Block) -> Iterator[tuple[dict[str, Any], Block]]:
+def branches(block: Block, declared: Declarations) -> Iterator[tuple[dict[str, Any], Block]]:
     """Each choice of the block's structural parameters, with the other axes that the choice uses."""
-    structural = [name for name in block if PARAMETERS[name].structural]
+    structural = [name for name in block if declared[name].structural]
     some = {name: axis.at(np.zeros(1)) for name, axis in block.items()}
     for values in itertools.product(*(block[name].grid() for name in structural)):
         chosen = dict(zip(structural, values, strict=True))
-        columns = complete(some | chosen)
-        used = {name for name in block if PARAMETERS[name].used(columns)[0]}
+        columns = complete(some | chosen, declared)
+        used = {name for name in block if declared[name].used(columns)[0]}
         yield (
             {name: value for name, value in chosen.items() if name in used},
             {name: axis for name, axis in block.items() if name in used and name not in chosen},
@@ -32,28 +32,31 @@ def check_parameters(sweep: SearchOptions) -> None:
     """Refuse a parameter that no setting can use, and a combination that no setting may have."""
     used: set[str] = set()
     kernels = sum(
-        math.prod(axis.count for name, axis in block.items() if PARAMETERS[name].structural) for block in sweep.blocks
+        math.prod(axis.count for name, axis in block.items() if sweep.declared[name].structural)
+        for block in sweep.blocks
     )
     if kernels > MOST_BLOCKS:
         raise InputError(
             f"parameters make {kernels:,} combinations of algorithm and size, but the limit is {MOST_BLOCKS:,}."
         )
     for block in sweep.blocks:
-        for chosen, axes in branches(block):
-            complete(chosen | {name: axis.largest for name, axis in axes.items()})
+        for chosen, axes in branches(block, sweep.declared):
+            complete(chosen | {name: axis.largest for name, axis in axes.items()}, sweep.declared)
             used |= {*chosen, *axes}
-    refuse_unused((name for block in sweep.blocks for name in block), used)
+    refuse_unused((name for block in sweep.blocks for name in block), used, sweep.declared)
 
 
 def grid(sweep: SearchOptions) -> Settings:
-    parts = [branch for block in sweep.blocks for branch in branches(block)]
+    parts = [branch for block in sweep.blocks for branch in branches(block, sweep.declared)]
     count = sum(math.prod(axis.count for axis in axes.values()) for _, axes in parts)
     _check_count(count)
     settings = []
     for chosen, axes in parts:
         mesh = np.meshgrid(*(axis.grid() for axis in axes.values()), indexing="ij")
         settings.append(
-            Settings.of(complete(chosen | {name: each.ravel() for name, each in zip(axes, mesh, strict=True)}))
+            Settings.of(
+                complete(chosen | {name: each.ravel() for name, each in zip(axes, mesh, strict=True)}, sweep.declared)
+            )
         )
     return Settings.union(settings)
 
@@ -90,6 +93,10 @@ def sample(sweep: SearchOptions, samples: int) -> Settings:
         for name, shares in zip(drawn, _shares(sweep, index, drawn, count), strict=True):
             columns[name] = block[name].at(shares)[rows.ravel()]
         parts.append(
-            Settings.of(complete(columns | {name: each.ravel() for name, each in zip(crossed, mesh, strict=True)}))
+            Settings.of(
+                complete(
+                    columns | {name: each.ravel() for name, each in zip(crossed, mesh, strict=True)}, sweep.declared
+                )
+            )
         )
     return Settings.union(parts)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpu_core.engine import mix
-from gpu_core.parameters import PARAMETERS, Columns, count_settings, select
+from gpu_core.parameters import Columns, count_settings, select
 from gpu_core.validation import Array
 
 
@@ -24,7 +24,7 @@ class Settings:
     def of(cls, columns: Columns) -> "Settings":
         """An id hashes the values that differ from their defaults, so a new parameter leaves old ids alone."""
         total = np.zeros(count_settings(columns), np.uint64)
-        for name, parameter in PARAMETERS.items():
+        for name, parameter in columns.declared.items():
             column = columns[name]
             given = (
                 parameter.used(columns)
@@ -33,6 +33,8 @@ class Settings:
             )
             if column.dtype.kind == "U":
                 names, codes = np.unique(column[given], return_inverse=True)
+                if name == "algorithm":  # a user's learner is known by what it does, so an edit makes new settings
+                    names = np.array([columns.declared.algorithms[each].digest or each for each in names])
                 words = np.array([hash_text(each) for each in names], np.uint64)[codes]
             else:
                 words = column[given].astype(np.float64).view(np.uint64)
@@ -43,8 +45,9 @@ class Settings:
     def union(cls, parts: Sequence["Settings"]) -> "Settings":
         """In order, each setting once."""
         ids = np.concatenate([part.ids for part in parts])
-        columns = {name: np.concatenate([part.columns[name] for part in parts]) for name in PARAMETERS}
-        return cls(ids, columns)[np.sort(np.unique(ids, return_index=True)[1])]
+        declared = parts[0].columns.declared
+        columns = {name: np.concatenate([part.columns[name] for part in parts]) for name in declared}
+        return cls(ids, Columns(columns, declared))[np.sort(np.unique(ids, return_index=True)[1])]
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -58,4 +61,6 @@ class Settings:
     def parameters(self, row: int) -> dict[str, float | str]:
         """The values that one setting uses."""
         columns = select(self.columns, slice(row, row + 1))
-        return {name: columns[name][0].item() for name, each in PARAMETERS.items() if each.used(columns)[0]}
+        return {
+            name: columns[name][0].item() for name in self.columns.shown() if columns.declared[name].used(columns)[0]
+        }

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from gpu_core.parameters import Declarations
 from gpu_core.validation import Array
 
 MOST_SETTINGS = 2**20
@@ -118,6 +119,7 @@ Block = dict[str, Axis]
 
 @dataclass(frozen=True)
 class SearchOptions:
+    declared: Declarations  # the built-in parameters, and those of the user's learners
     blocks: list[Block]
     method: str
     samples: int | None

@@ -22,7 +22,7 @@ def _propose(trial: Any, sweep: SearchOptions) -> Settings:
             values[name] = axis.values[trial.suggest_categorical(f"{index}.{name}", range(axis.count))]
         else:
             values[name] = axis.at(np.array([trial.suggest_float(f"{index}.{name}", 0, 1)]))
-    return Settings.of(complete(values))
+    return Settings.of(complete(values, sweep.declared))
 
 
 def search_by_tpe(sweep: SearchOptions, score: Callable[[Settings], Array]) -> Settings:

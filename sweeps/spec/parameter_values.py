@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpu_core import InputError
-from gpu_core.parameters import Parameter
+from gpu_core.parameters import Declaration
 from gpu_core.validation import Choice, Number, refusal, show, unknown
 from sweeps.search.space import Axis, Range, Steps, Values, rounded
 from sweeps.spec.tune_spaces import from_tune
@@ -20,7 +20,7 @@ KEYS = ("min", "max", "scale", "count", "step", "q", "value", "values", "distrib
 ALIASES = {"low": "min", "high": "max", "num": "count", "n": "count", "steps": "count", "log": "scale: log"}
 
 
-def read_axis(parameter: Parameter, given: Any, on_grid: bool) -> Axis:
+def read_axis(parameter: Declaration, given: Any, on_grid: bool) -> Axis:
     key = f"parameters.{parameter.name}"
     given = from_tune(key, given)
     crossed = isinstance(given, Mapping) and list(given) == ["grid_search"]
@@ -42,7 +42,7 @@ def read_axis(parameter: Parameter, given: Any, on_grid: bool) -> Axis:
     return Values(column[np.sort(np.unique(column, return_index=True)[1])], crossed)
 
 
-def _read_range(parameter: Parameter, key: str, given: Mapping[str, Any], on_grid: bool) -> Axis:
+def _read_range(parameter: Declaration, key: str, given: Mapping[str, Any], on_grid: bool) -> Axis:
     allowed, distribution = parameter.allowed, given.get("distribution")
     if parameter.structural or not isinstance(allowed, Number):
         raise refusal(key, given, f"a value or a list of values, each {allowed}")

@@ -8,7 +8,7 @@ import numpy as np
 from analysis.wording import counted, number, parameter_value, warning
 from gpu_core import Table, solve
 from gpu_core.engine import HORIZON, least_reaching, reward_unit, time_to_floor
-from gpu_core.parameters import TIMED, Columns
+from gpu_core.parameters import SCHEDULED, TIMED, Columns
 from sweeps.spec.environment import Environment
 from sweeps.spec.sweep import Sweep
 
@@ -24,6 +24,7 @@ def pays_only_prizes(table: Table) -> bool:
 
 def plan_warnings(environment: Environment, sweep: Sweep, columns: Columns, agents: int) -> Warnings:
     yield from (warning(code, message) for code, message in environment.table.caveats.items())
+    yield from (warning("module_differs", message) for message in sweep.learner_caveats)
     # A horizon that ends too soon is the likelier cause of scores that are all alike.
     cut = list(_cut_horizon(environment)) if sweep.eval_horizon is None else []
     if not cut and _all_policies_score_alike(environment):
@@ -113,7 +114,7 @@ def _cut_horizon(environment: Environment) -> Warnings:
 def _rounded_rewards(environment: Environment, columns: Columns) -> Warnings:
     """Agents that learn from batches sum errors and rewards as integers."""
     table = environment.table
-    if not ((columns["num_envs"] > 1) | (columns["replay_size"] > 0) | (columns["algorithm"] == "dqn")).any():
+    if not ((columns["num_envs"] > 1) | (columns["replay_size"] > 0) | columns.is_network).any():
         return
     sizes = np.abs(table.reward[table.reward != 0])
     if len(sizes):
@@ -131,7 +132,7 @@ def schedule_warnings(environment: Environment, columns: Columns) -> Warnings:
     """Libraries mean three things by "decay": a rate, a time constant and a factor. The wrong one ends at once."""
     is_long = {unit: environment.span(unit) > 10 * COLLAPSE for unit in ("episode", "step")}
     has_time = np.where(columns["schedule_unit"] == "step", is_long["step"], is_long["episode"])
-    for name in ("epsilon", "alpha"):
+    for name in SCHEDULED:
         for kind in TIMED:
             rows = np.flatnonzero(columns[f"{name}_schedule"] == kind)
             start, final, decay = (columns[name + part][rows] for part in ("", "_final", "_decay"))

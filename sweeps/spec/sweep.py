@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from gpu_core import InputError, load_environment
-from gpu_core.engine import BUDGET, HORIZON, POINTS, RANDOM_SEED, SEEDS, check_keys
+from gpu_core.engine import BUDGET, HORIZON, POINTS, RANDOM_SEED, SEEDS, UserLearners, check_keys
 from gpu_core.metrics import METRICS, TARGET_METRICS
-from gpu_core.parameters import PARAMETERS, declaration
+from gpu_core.parameters import Declarations
 from gpu_core.validation import FLOAT32, UNIT, Choice, Number, refusal, unknown
 from sweeps.search.space import MOST_BLOCKS, MOST_SETTINGS, Block, SearchOptions
 from sweeps.spec import equivalents
@@ -50,6 +50,7 @@ KEYS = ("name", "env", *SCALARS, "halving", "confirm", "parameters", "track", "b
 class Sweep(SearchOptions):
     name: str
     environments: list[Any]  # as written
+    learner_caveats: list[str]
     track_runs: int | str
     steps: int | None
     episodes: int | None
@@ -63,7 +64,8 @@ class Sweep(SearchOptions):
     def reads_files(self) -> bool:
         """Whether it names a file or a module, which is looked for beside the sweep file."""
         sources = [(key, value) for env in self.environments for key, value in check_keys(env).items()]
-        return any(
+        has_learners = any(each.digest for each in self.declared.algorithms.values())
+        return has_learners or any(
             isinstance(value, str | os.PathLike)
             and (key in ("file", "python") or (key == "id" and ":" in str(value)) or str(value).endswith(".npy"))
             for key, value in sources
@@ -121,7 +123,10 @@ def read_sweep(document: Document) -> Sweep:
         track = read_options("track", values.get("track", {}), ("runs",))
         found["track_runs"] = read_runs("track.runs", track.get("runs", 99))
     with document.at("parameters"):
-        found["blocks"] = _read_blocks(document, values.get("parameters"), found.get("method") == "grid")
+        learners = UserLearners(document.folder)
+        blocks = _with_learners_named(values.get("parameters"), learners)
+        found["declared"], found["learner_caveats"] = learners.declarations(), learners.caveats
+        found["blocks"] = _read_blocks(document, blocks, found["declared"], found.get("method") == "grid")
     if document.problems:
         # An id is quick to try. Any other environment is built only from a file with no problem.
         for env in found.get("environments", ()):
@@ -194,12 +199,21 @@ def _read_environments(given: Any) -> list[Any]:
     return environments
 
 
-def _read_blocks(document: Document, given: Any, on_grid: bool) -> list[Block]:
+def _with_learners_named(given: Any, learners: UserLearners) -> Any:
+    """The user's learners are loaded first, since they say which other parameters there are."""
+    if isinstance(given, list):
+        return [_with_learners_named(block, learners) for block in given]
+    if isinstance(given, Mapping) and "algorithm" in given:
+        return {**given, "algorithm": learners.name(given["algorithm"])}
+    return given
+
+
+def _read_blocks(document: Document, given: Any, declared: Declarations, on_grid: bool) -> list[Block]:
     if not isinstance(given, list):
-        return [_read_block(document, ("parameters",), given, on_grid)]
+        return [_read_block(document, ("parameters",), given, declared, on_grid)]
     if not 0 < len(given) <= MOST_BLOCKS:
         raise refusal("parameters", given, f"a block, or a list of 1 to {MOST_BLOCKS:,}")
-    return [_read_block(document, ("parameters", at), each, on_grid) for at, each in enumerate(given)]
+    return [_read_block(document, ("parameters", at), each, declared, on_grid) for at, each in enumerate(given)]
 
 
 def _read_confirm(given: Any) -> dict[str, int] | None:
@@ -228,13 +242,13 @@ def read_runs(key: str, runs: Any) -> int | str:
         raise refusal(key, runs, f"all, or a whole number from 0 to {MOST_SETTINGS:,}") from None
 
 
-def _read_block(document: Document, path: tuple[Any, ...], given: Any, on_grid: bool) -> Block:
+def _read_block(document: Document, path: tuple[Any, ...], given: Any, declared: Declarations, on_grid: bool) -> Block:
     if not isinstance(given, Mapping | None):
         raise refusal("parameters", given, "a mapping from names to values, lists or ranges")
     block = {}
     for name, values in (given or {}).items():
         with document.at(*path, name):
             equivalents.refuse_misplaced(name, KEYS)
-            block[name] = read_axis(declaration(name), values, on_grid)
+            block[name] = read_axis(declared.named(name), values, on_grid)
     # In the order of declaration, so that the order of the file's lines changes nothing.
-    return {name: block[name] for name in PARAMETERS if name in block}
+    return {name: block[name] for name in declared if name in block}

@@ -13,7 +13,7 @@ from typing import Any
 from analysis.format import FORMAT_VERSION, Folder
 from gpu_core.engine import CORE_VERSION, VERSION
 from gpu_core.metrics import METRICS, metric_names
-from gpu_core.parameters import PARAMETERS
+from gpu_core.parameters import Declarations
 from gpu_core.validation import Choice
 from sweeps.execution import Executor
 from sweeps.spec.plan import Plan
@@ -39,16 +39,16 @@ def _git_commit(folder: Path) -> str | None:
     return None
 
 
-def _declarations(has_target: bool) -> dict[str, Any]:
+def _declarations(declared: Declarations, has_target: bool) -> dict[str, Any]:
     parameters = {
         name: {
             "type": "choice" if isinstance(each.allowed, Choice) else "integer" if each.allowed.integer else "real",
             **asdict(each.allowed),
             "default": each.default,
-            "dqn_default": each.dqn_default,
+            "dqn_default": each.own_defaults.get("dqn") if name in declared.shared else None,
             "meaning": each.meaning,
         }
-        for name, each in PARAMETERS.items()
+        for name, each in declared.items()
     }
     return {"parameters": parameters, "metrics": {name: asdict(METRICS[name]) for name in metric_names(has_target)}}
 
@@ -73,13 +73,19 @@ def opening_summary(plan: Plan, executor: Executor) -> dict[str, Any]:
         "versions": _versions(),
         "git_commit": _git_commit(plan.document.folder),
         "hardware": {"device": executor.hardware, "platform": platform.platform(), "cpus": os.cpu_count()},
-        "declarations": _declarations(plan.sweep.target is not None),
+        "declarations": _declarations(plan.sweep.declared, plan.sweep.target is not None),
+        "learners": {
+            name: {"digest": each.digest, "file": each.file}
+            for name, each in plan.sweep.declared.algorithms.items()
+            if each.digest
+        },
     }
 
 
-def earlier_summary(folder: Folder, sweep: dict[str, Any]) -> dict[str, Any]:
+def earlier_summary(folder: Folder, summary: dict[str, Any]) -> dict[str, Any]:
     """What an earlier run of this same sweep left in the folder; empty if none did."""
     with suppress(OSError, ValueError, KeyError, TypeError):
-        if (earlier := folder.read_summary())["sweep"] == sweep:
+        earlier = folder.read_summary()
+        if earlier["sweep"] == summary["sweep"] and earlier.get("learners", {}) == summary["learners"]:
             return earlier
     return {}

@@ -10,7 +10,6 @@ import pandas as pd
 from analysis.format import Folder, agent_rows, curve_rows, measured_rows, write_rows, write_settings
 from analysis.statistics import defined_mean, mean_interval
 from gpu_core.metrics import CURVES, DIVERGED, EPISODE_CUT, STOPPED, metric_names
-from gpu_core.parameters import PARAMETERS
 from sweeps.execution.packing import Pack
 from sweeps.search.phases import SearchResult
 from sweeps.spec.plan import Plan
@@ -36,7 +35,7 @@ def write_tables(folder: Folder, plan: Plan, searched: SearchResult, store: Pack
     tally, ranked = Tally(), searched.ranked
     write_rows(folder.table("agents"), _agents(plan, searched, store, tally))
     write_rows(folder.table("curves"), _curves(plan, searched, store))
-    used = {name: parameter.used(ranked.columns) for name, parameter in PARAMETERS.items()}
+    used = {name: ranked.columns.declared[name].used(ranked.columns) for name in ranked.columns.shown()}
     parameters = {name: pd.Series(ranked.columns[name]).where(rows) for name, rows in used.items() if rows.any()}
     scaled = searched.search_scores if searched.scales else None
     write_settings(
@@ -57,12 +56,12 @@ def _slices(count: int, size: int) -> list[slice]:
 
 def _agents(plan: Plan, searched: SearchResult, store: PackStore, tally: Tally) -> Iterator[Any]:
     metrics, ranking = metric_names(plan.sweep.target is not None), plan.sweep.metric
-    has_networks = "dqn" in searched.ranked.columns["algorithm"]
+    has_networks = searched.ranked.columns.is_network.any()
     for env, whole in _parts(plan, searched):
         seeds, everything = len(whole.seeds), store.agents(whole, ["steps", "episodes", "flags", *metrics])
         if has_networks:
             # Only a network's result depends on its device.
-            is_network = (whole.settings.columns["algorithm"] == "dqn")[:, None]
+            is_network = whole.settings.columns.is_network[:, None]
             everything["on_gpu"] = np.where(is_network, store.on_gpu(whole), -1)
         for part in _slices(len(whole.settings), ROWS_PER_GROUP // seeds):
             names, agents = whole.settings[part].names(), {name: values[part] for name, values in everything.items()}

@@ -38,6 +38,8 @@ class SweepRuns:
         self.experiment = open_experiment(self.client, destination)
         # A run's parameters cannot change, so a widened sweep is a new run.
         sweep = {key: value for key, value in summary["sweep"].items() if key != "track"}
+        if learners := summary.get("learners"):  # an edited rule makes another sweep, under the same name
+            sweep["learners"] = {name: each["digest"] for name, each in learners.items()}
         tags = {SWEEP_TAG: f"{hash_text(folder.read_protocol()['id'] + json.dumps(sweep, sort_keys=True)):016x}"}
         tags |= {PARENT_TAG: destination.outer_run} if destination.outer_run else {}
         content = opening_content(summary)
