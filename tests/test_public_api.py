@@ -47,7 +47,8 @@ def test_released_commands_flags_and_keys_are_kept():
 @pytest.mark.parametrize("name", RELEASED["parameters"])
 def test_a_released_parameter_keeps_its_default_and_its_values(name):
     before, now = RELEASED["parameters"][name], PARAMETERS[name]
-    assert (now.default, now.dqn_default) == (before["default"], before["dqn_default"])
+    for_dqn = before["default"] if before["dqn_default"] is None else before["dqn_default"]
+    assert (now.default, now.own_defaults.get("dqn", now.default)) == (before["default"], for_dqn)
     values = before.get("names") or [before["low"], before["high"]]
     assert now.allowed.column(name, values).tolist() == values
 
