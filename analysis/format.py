@@ -86,9 +86,11 @@ class Folder:
         paths = [*map(self.table, TABLES), self.sweep_file, *self._derived_files(), *stored, self.summary]
         return [path for path in paths if path.exists()]
 
-    def remove_derived_files(self) -> None:
-        """What an earlier run wrote and the next may not. Files that the user has put beside them stay."""
+    def remove_derived_files(self, keep: Path | None = None) -> None:
+        """What an earlier run wrote and the next may not. The user's own files stay, as does `keep`."""
         for path in self._derived_files():
+            if keep and path.resolve() == keep.resolve():
+                continue
             path.unlink(missing_ok=True)
             if path.parent != self.path:
                 with suppress(OSError):

@@ -1,5 +1,6 @@
 """A results folder, read."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -298,7 +299,7 @@ def load(folder: str | Path, *, tracking_uri: str | None = None) -> Results:
     """
     if re.fullmatch("[0-9a-f]{32}", str(folder)) and not Path(folder).exists():
         folder = fetch_run(str(folder), tracking_uri)
-    folder = Path(folder).expanduser().absolute()
+    folder = Path(os.path.expanduser(folder)).absolute()  # noqa: PTH111 (Path's own raises on ~draft)
     try:
         summary = Folder(folder).read_summary()
         version = summary["format_version"]

@@ -7,7 +7,7 @@ from gpu_core.backends.batches import bytes_per_agent, reward_unit, shape_of
 from gpu_core.backends.devices import DEVICES, count_gpus, open_device
 from gpu_core.backends.job import Task
 from gpu_core.backends.streams import mix
-from gpu_core.environments.loading import check_keys
+from gpu_core.environments.loading import check_keys, is_bare_table
 from gpu_core.environments.tables.horizon import HORIZON
 from gpu_core.environments.tables.policies import greedy_policy, share_never_ending
 from gpu_core.errors import DeviceError
@@ -35,6 +35,7 @@ __all__ = [
     "check_keys",
     "count_gpus",
     "greedy_policy",
+    "is_bare_table",
     "least_reaching",
     "mix",
     "open_device",

@@ -1,10 +1,12 @@
 """What values an input may take, and the words for one that is wrong."""
 
 import difflib
+import os
 import reprlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Real
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -101,3 +103,8 @@ def refusal(key: str, value: object, allowed: object) -> InputError:
 
 UNIT = Number(0, 1)
 FLOAT32 = Number(-1e38, 1e38)
+
+
+def typed_path(text: str | Path) -> Path:
+    """With ~ as the home folder. `Path.expanduser` would raise on a name such as ~draft."""
+    return Path(os.path.expanduser(text))  # noqa: PTH111

@@ -135,7 +135,7 @@ def _train_and_write(
     else:
         summary = summary | {"agents_trained": rounds.agents_trained, "train_seconds": rounds.seconds}
         folder.write_summary(summary)  # which says that the folder is not complete
-        folder.remove_derived_files()
+        folder.remove_derived_files(keep=plan.document.path)
     summary = write_results(folder, plan, searched, store, winners, summary)
     terminal.lap("writing")
     return summary

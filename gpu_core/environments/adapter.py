@@ -64,7 +64,7 @@ class Adapter:
 
     def mask(self) -> Any:
         """Which actions are legal now; None where the environment does not say."""
-        if "action_mask" in self.info:
+        if self.info.get("action_mask") is not None:
             return np.array(self.info["action_mask"], bool)
         method = next((layer.action_masks for layer in self.layers if owns(layer, "action_masks")), None)
         return np.array(method(), bool) if callable(method) else None

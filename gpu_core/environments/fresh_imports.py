@@ -12,11 +12,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
+from types import ModuleType
 from typing import Any
+
+import numpy as np
+
+from gpu_core.validation import show
 
 NEVER_RELOADED = ("__main__", "__mp_main__", "gpu_core", "sweeps", "analysis")
 STANDARD_LIBRARY = sysconfig.get_path("stdlib")
-PLAIN_VALUES = (bool, int, float, str)
+DEEPEST = 5  # of containers within containers, which may hold themselves
 _lock = threading.RLock()  # sys.path and sys.modules are the whole process's
 
 
@@ -44,6 +49,7 @@ class UserFiles:
         import psutil
 
         self.roots, self.started = roots, psutil.Process().create_time()
+        self.search_path = sys.path.copy()
 
     def is_edited(self, path: Path) -> bool:
         return path.exists() and path.stat().st_mtime > self.started
@@ -64,6 +70,9 @@ class UserFiles:
         return not path.is_relative_to(origin.parent if found.submodule_search_locations else origin)
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        # A folder that the user's code has put on the path is theirs too.
+        added = (Path(each).resolve() for each in sys.path if each not in self.search_path)
+        self.roots = list(dict.fromkeys([*self.roots, *added]))
         found = None if name in sys.builtin_module_names else PathFinder.find_spec(name, path)
         if found is None or not self.owns(_location(found)):
             return None
@@ -88,13 +97,28 @@ def _put_back(modules: dict[str, Any]) -> None:
             setattr(sys.modules[package], last, module)
 
 
+def _data_in(value: Any, depth: int = DEEPEST) -> Any:
+    """The numbers and texts that it holds, in a form that can be compared."""
+    if value is None or isinstance(value, int | float | str | np.generic):
+        return repr(value)
+    if isinstance(value, np.ndarray) and value.dtype != object:
+        return value.shape, value.tobytes()
+    if depth == 0 or callable(value) or isinstance(value, ModuleType):
+        return None
+    if isinstance(value, set | frozenset):
+        return sorted(repr(_data_in(each, depth - 1)) for each in value)
+    if isinstance(value, list | tuple | dict):
+        return [_data_in(each, depth - 1) for each in (value.items() if isinstance(value, dict) else value)]
+    return _data_in(getattr(value, "__dict__", {}), depth - 1)
+
+
 def _differences(before: dict[str, Any], after: dict[str, Any]) -> Iterator[str]:
     for name in before.keys() & after.keys():
         if _location(before[name]) == _location(after[name]):
             for key, new in vars(after[name]).items():
                 old = vars(before[name]).get(key, new)
-                if key[0] != "_" and isinstance(new, PLAIN_VALUES) and isinstance(old, PLAIN_VALUES) and old != new:
-                    yield f"{name}.{key} is {new!r} in its file, and {old!r} as this program imported it"
+                if key[0] != "_" and old is not new and _data_in(old) != _data_in(new):
+                    yield f"{name}.{key} is {show(new)} in its file, and {show(old)} as this program imported it"
 
 
 @contextmanager
@@ -102,7 +126,7 @@ def fresh_imports(folder: Path) -> Iterator[list[str]]:
     """Within, modules are looked for in `folder` and then the current folder, and the user's are read from source.
 
     Those that the program itself has imported are used as they are, unless a file has changed or is another folder's.
-    The list that this gives is filled at the end, with the values in which such a module and its file differ.
+    The list that this gives is filled at the end, with a warning for each value that differs from its file's.
     """
     files, differences = UserFiles([folder.resolve(), Path.cwd()]), list[str]()
     with _lock:
@@ -110,7 +134,7 @@ def fresh_imports(folder: Path) -> Iterator[list[str]]:
         stale = [name for name, path in loaded.items() if files.is_edited(path) or files.is_shadowed(name, path)]
         # Any of the user's modules may hold values that it took from a stale one.
         hidden = _take_out([name for name, path in loaded.items() if stale and (name in stale or files.owns(path))])
-        known, search_path = set(sys.modules), sys.path.copy()
+        known = set(sys.modules)
         sys.path[:0] = map(str, files.roots)
         sys.meta_path.insert(0, files)
         importlib.invalidate_caches()
@@ -119,8 +143,10 @@ def fresh_imports(folder: Path) -> Iterator[list[str]]:
         finally:
             sys.meta_path.remove(files)
             # The user's code may have added folders of its own, which belong to this environment alone.
-            sys.path[:] = search_path
+            sys.path[:] = files.search_path
             new = {name: module for name, module in sys.modules.copy().items() if name not in known}
             fresh = _take_out([name for name, module in new.items() if name in hidden or files.owns(_location(module))])
-            differences += sorted(_differences(hidden, fresh))
+            for difference in sorted(_differences(hidden, fresh)):
+                cause = f"{loaded[stale[0]].name} was edited after this program began, or is another folder's"
+                differences.append(f"{difference}. The files were used, since {cause}.")
             _put_back(hidden)

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ from gpu_core.environments.tables.solving import Solution, solve_table
 from gpu_core.environments.tables.table import TIME_LIMIT, Table
 from gpu_core.environments.user_code import build_from_python, check_arguments
 from gpu_core.errors import InputError
-from gpu_core.validation import UNIT, refusal, show, unknown
+from gpu_core.validation import UNIT, refusal, show, typed_path, unknown
 
 SOURCES = ("id", "map", "file", "python")
 KEYS = (*SOURCES, "kwargs", "time_limit", "start", "name", "features", "mask")
@@ -51,10 +52,7 @@ def load_environment(env: Any, *, folder: str | Path = ".") -> Table:
         return _load(env, source, Path(folder))
     with fresh_imports(Path(folder)) as differences:
         table = _load(env, source, Path(folder))
-    if not differences:
-        return table
-    caveat = f"{differences[0]}. The file was used, since it was edited after this program began."
-    return replace(table, caveats=table.caveats | {"module_differs": caveat})
+    return replace(table, caveats=table.caveats | {"module_differs": differences[0]}) if differences else table
 
 
 def solve(table: Any, *, eval_gamma: float | None = None, eval_horizon: int | None = None) -> Solution:
@@ -83,18 +81,22 @@ def load_with_warnings(env: Any) -> Table:
     return table
 
 
+def is_bare_table(env: Any) -> bool:
+    """Whether it is `P` itself, and not a mapping that describes an environment, or a list of those."""
+    parts = env if isinstance(env, list | tuple) else [env]
+    return is_listing(env) and not any(isinstance(each, Mapping) and each.keys() & SOURCES for each in parts)
+
+
 def check_keys(env: Any) -> Mapping[str, Any]:
     """`env` as a mapping with one source, and no unknown key. Nothing is built."""
     if isinstance(env, str):
         return {"id": env}
-    if not isinstance(env, Mapping) or (is_listing(env) and not any(key in env for key in SOURCES)):
+    if not isinstance(env, Mapping) or is_bare_table(env):
         if not (isinstance(env, Table) or _has_table(env)):
             raise refusal("env", env, f"an id, a mapping with one of {', '.join(SOURCES)}, {OBJECTS}")
         return {"python": env}
-    for key in env:
-        if key not in KEYS:
-            hint = " An environment's own arguments go under kwargs."
-            raise InputError(f"env: {unknown('key', key, KEYS, ALIASES)}{hint}")
+    if strays := [unknown("key", key, KEYS, ALIASES) for key in env if key not in KEYS]:
+        raise InputError(f"env: {' Also '.join(strays[:10])} An environment's own arguments go under kwargs.")
     sources = [key for key in SOURCES if key in env]
     if len(sources) != 1:
         raise InputError(f"env has {' and '.join(sources) or 'no source'}, but needs one of {', '.join(SOURCES)}.")
@@ -108,7 +110,8 @@ def check_keys(env: Any) -> Mapping[str, Any]:
 
 def _load(env: Mapping[str, Any], source: str, folder: Path) -> Table:
     built = _build(source, env[source], dict(env.get("kwargs") or {}), folder)
-    table = _table_of(f"env.{source}", built, "start" in env, env.get("mask"))
+    start = partial(_start, start=env["start"]) if "start" in env else None
+    table = _table_of(f"env.{source}", built, start, env.get("mask"))
     if "time_limit" in env:
         limit = env["time_limit"]
         table = replace(table, time_limit=None if limit is None else TIME_LIMIT.check("env.time_limit", limit))
@@ -120,7 +123,7 @@ def _load(env: Mapping[str, Any], source: str, folder: Path) -> Table:
         table = with_own_features(table, built, folder)
     elif env["features"] is not None:
         table = replace(table, features=read_features(table, env["features"], folder), features_problem=None)
-    return with_start(table, _start(table, env["start"])) if "start" in env else table
+    return with_start(table, start(table)) if start else table
 
 
 def _build(source: str, value: Any, kwargs: dict[str, Any], folder: Path) -> Any:
@@ -139,7 +142,7 @@ def _build(source: str, value: Any, kwargs: dict[str, Any], folder: Path) -> Any
     elif source == "file":
         from gpu_core.environments.tables.csv_tables import table_from_csv
 
-        path = folder / Path(str(value).replace("\\", "/")).expanduser()
+        path = folder / typed_path(str(value).replace("\\", "/"))
         function, arguments = table_from_npz if path.suffix.lower() == ".npz" else table_from_csv, [path]
     elif value in BUILT_IN:
         function, arguments = BUILT_IN[str(value)], []
@@ -156,7 +159,11 @@ def _has_table(env: Any) -> bool:
     return not isinstance(env, type) and (is_listing(env) or hasattr(env, "P") or can_be_stepped(env))
 
 
-def _table_of(key: str, env: Any, has_start: bool, mask: bool | None) -> Table:
+def _table_of(key: str, env: Any, start: Callable[[Table], Any] | None, mask: bool | None) -> Table:
+    if mask and (isinstance(env, Table) or is_listing(env)):
+        raise InputError(
+            f"env.mask is true, but {key} gives a table, which has no masks. Leave illegal actions out of it."
+        )
     if isinstance(env, Table):
         return env
     if not _has_table(env):
@@ -165,7 +172,7 @@ def _table_of(key: str, env: Any, has_start: bool, mask: bool | None) -> Table:
 
     if is_listing(env):
         return gymnasium_tables.table_from_listing(env)
-    return gymnasium_tables.table_from_environment(env, has_start, mask)
+    return gymnasium_tables.table_from_environment(env, start, mask)
 
 
 def _start(table: Table, start: Any) -> Any:

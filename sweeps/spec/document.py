@@ -11,7 +11,7 @@ from typing import Any
 
 from gpu_core import InputError
 from gpu_core.engine import read_text
-from gpu_core.validation import refusal, show, unknown
+from gpu_core.validation import refusal, show, typed_path, unknown
 from sweeps.spec.yaml_text import Lines, parse
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
@@ -104,7 +104,7 @@ def read_document(source: SweepSource, assignments: Sequence[str] = ()) -> Docum
     if isinstance(source, Mapping):
         document = Document(dict(source))
     elif isinstance(source, str | Path):
-        path = Path(source).expanduser()
+        path = typed_path(source)
         if not path.exists() or path.is_dir():
             try:
                 path = example_path(str(source))
@@ -121,7 +121,7 @@ def read_document(source: SweepSource, assignments: Sequence[str] = ()) -> Docum
     with document.at("base_dir"):
         if not isinstance(base := document.values.get("base_dir", "."), str | Path):
             raise refusal("base_dir", base, "the path of a folder")
-        document.folder /= Path(base).expanduser()
+        document.folder /= typed_path(base)
         if not document.folder.is_dir():
             raise refusal("base_dir", str(base), f"a folder, and {document.folder.resolve()} is none")
     return document

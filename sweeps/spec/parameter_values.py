@@ -84,6 +84,8 @@ def _read_steps(key: str, given: Mapping[str, Any], span: Range) -> Steps:
     name = "step" if "step" in given else "q"
     step = Number(1 if span.whole else 1e-12, 1e38, span.whole).check(f"{key}.{name}", given.get(name, 1))
     low = span.low if name == "step" else rounded(np.array([step * math.ceil(span.low / step - 1e-9)]))[0].item()
+    if span.scale == "log" and low <= 0:  # min is so small that it rounded to 0
+        low = step
     count = math.floor((span.high - low) / step + 1e-9) + 1
     if count < 1:
         raise refusal(f"{key}.{name}", step, "small enough to have a multiple between min and max")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gpu_core import InputError, load_environment
-from gpu_core.engine import BUDGET, HORIZON, POINTS, RANDOM_SEED, SEEDS, check_keys
+from gpu_core.engine import BUDGET, HORIZON, POINTS, RANDOM_SEED, SEEDS, check_keys, is_bare_table
 from gpu_core.metrics import METRICS, TARGET_METRICS
 from gpu_core.parameters import PARAMETERS, declaration
 from gpu_core.validation import FLOAT32, UNIT, Choice, Number, refusal, unknown
@@ -75,7 +75,7 @@ class Sweep(SearchOptions):
     def written(self) -> dict[str, Any]:
         """As a sweep file with every default filled in."""
         blocks = [{name: axis.written() for name, axis in block.items()} for block in self.blocks]
-        environments = [_plain(env) for env in self.environments]
+        environments = [_plain(_without_table(env)) for env in self.environments]
         return {
             "name": self.name,
             "env": environments if len(environments) > 1 else environments[0],
@@ -85,6 +85,13 @@ class Sweep(SearchOptions):
             "parameters": blocks if len(blocks) > 1 else blocks[0],
             "track": {"runs": self.track_runs},
         }
+
+
+def _without_table(env: Any) -> Any:
+    """`P` is named as any other object is, since JSON would turn its states into text."""
+    if is_bare_table(env):
+        return f"<{type(env).__name__}>"
+    return {**env, "python": _without_table(env["python"])} if isinstance(env, Mapping) and "python" in env else env
 
 
 def _plain(value: Any) -> Any:
@@ -126,8 +133,8 @@ def read_sweep(document: Document) -> Sweep:
         # An id is quick to try. Any other environment is built only from a file with no problem.
         for env in found.get("environments", ()):
             with document.at("env"):
-                if isinstance(env, str) and ":" not in env:
-                    load_environment(env)
+                if isinstance(name := check_keys(env).get("id"), str) and ":" not in name:
+                    load_environment(env, folder=document.folder)
     document.refuse_problems()
     return Sweep(**found)
 
@@ -186,7 +193,7 @@ def _read_name(given: Any) -> str:
 
 
 def _read_environments(given: Any) -> list[Any]:
-    environments = list(given) if isinstance(given, list | tuple) else [given]
+    environments = list(given) if isinstance(given, list | tuple) and not is_bare_table(given) else [given]
     if given is None or not 0 < len(environments) <= MOST_ENVIRONMENTS:
         raise refusal("env", given, f"an environment, such as FrozenLake-v1, or a list of 1 to {MOST_ENVIRONMENTS}")
     for env in environments:

@@ -13,7 +13,7 @@ import filelock
 from analysis.format import FORMAT_VERSION, Folder
 from gpu_core import InputError
 from gpu_core.engine import CORE_VERSION
-from gpu_core.validation import show
+from gpu_core.validation import show, typed_path
 from sweeps.paths import folder_name, results_root
 from sweeps.spec.plan import Plan
 
@@ -56,7 +56,7 @@ def _obstacle(folder: Folder, wanted: dict[str, Any]) -> str | None:
 def choose_folder(plan: Plan, out: str | Path | None) -> Folder:
     wanted = protocol_of(plan)
     if out is not None:
-        folder = Folder(Path(out).expanduser())
+        folder = Folder(typed_path(out))
         if obstacle := _obstacle(folder, wanted):
             raise InputError(f"out is {folder.path}, which {obstacle}. Choose another folder.")
         return folder

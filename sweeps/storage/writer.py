@@ -71,8 +71,9 @@ def save_policy(place: Path, table: Table, q: Array, tie_break: str) -> None:
 def _write_sweep_file(folder: Folder, plan: Plan) -> None:
     """A copy that runs from where it lies. Where the folder's copy was itself the input, it is never written over."""
     document = plan.document
-    is_input = document.path is not None and document.path.resolve() == folder.sweep_file.resolve()
-    if is_input and document.text:
+    source = document.path and document.path.resolve()
+    is_input = source == folder.sweep_file.resolve()
+    if (is_input and document.text) or source == folder.resolved_sweep_file.resolve():
         return
     values, text = plan.sweep.written(), document.text
     if plan.sweep.reads_files or "base_dir" in document.values:

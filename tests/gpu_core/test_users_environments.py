@@ -1,6 +1,8 @@
 """What the user's own code says of its environment is read whole, and as it stands now."""
 
+import contextlib
 import importlib
+import os
 import random
 import sys
 import threading
@@ -256,3 +258,94 @@ def test_loading_in_threads_leaves_warnings_on():
         threads[turn].join()
     del gymnasium.registry["Waiting-v0"]
     assert ("ignore", None, Warning, None, 0) not in [each for each in warnings.filters if each not in before]
+
+
+class Island(Store):
+    """State 2 is reached from nowhere, and its mask forbids the one sale that pays."""
+
+    def __init__(self):
+        super().__init__()
+        self.P = {s: {0: [(1.0, s, 1.0, False)], 1: [(1.0, s, 5.0, False)]} for s in range(3)}
+
+    def legal(self):
+        return np.array([True, self.s != 2])
+
+
+def test_the_mask_of_a_given_start_is_read_or_warned_of(monkeypatch):
+    monkeypatch.setattr(masks, "MOST_STEPS", 100)
+    asked = type("Asked", (Island,), {"action_masks": Island.legal})
+    assert solve({"python": asked(), "start": 2, "time_limit": 10}).optimal_return == 10
+    assert "masks_unseen" in load_environment({"python": Island(), "start": 2}).caveats
+
+
+def test_a_mask_that_is_missing_says_nothing():
+    assert load_environment(store(info=lambda self: {"action_mask": None})).legal.all()
+    only_from_step = store(reset=lambda self, seed=None: (Store.reset(self)[0], {}))
+    assert solve({"python": only_from_step, "time_limit": 10}).optimal_return == 25
+
+
+def test_a_table_has_no_masks_to_ask_for():
+    with pytest.raises(InputError, match="has no masks"):
+        load_environment({"map": ["SG"], "mask": True})
+
+
+def test_reset_gives_the_start_where_there_is_no_step():
+    env = type("Planned", (), {"P": line(range(4)), "reset": lambda self: 2})()
+    assert solve({"python": env, "time_limit": 9}).optimal_return == -1
+
+
+def test_a_wrapped_reward_can_keep_a_state_from_being_the_end():
+    core = type("Planned", (gymnasium.Env,), {"P": {0: {0: [(1.0, 1, 0.0, False)]}, 1: {0: [(1.0, 1, 0.0, False)]}}})
+    env = gymnasium.wrappers.TransformReward(core(), lambda reward: reward - 1)
+    assert solve({"python": env, "time_limit": 9}).optimal_return == -9
+
+
+def test_a_wrapper_may_pass_the_table_on():
+    passing = type("Passing", (gymnasium.Wrapper,), {"P": property(lambda self: self.unwrapped.P)})
+    doubled = gymnasium.wrappers.TransformReward(gymnasium.make("FrozenLake-v1"), lambda reward: 2 * reward)
+    assert solve(passing(doubled)).optimal_return == pytest.approx(2 * solve("FrozenLake-v1").optimal_return)
+
+
+@pytest.mark.parametrize("length", [{}, {"__len__": lambda self: 3}])
+def test_a_table_that_works_out_its_entries_is_read_to_its_end(length):
+    env, listed = Store(), Store().P
+    env.P = type("Lazy", (), {"__getitem__": lambda self, state: listed[min(state, 2)], **length})()
+    assert solve({"python": env, "time_limit": 10}).optimal_return == 25
+
+
+@pytest.mark.parametrize(
+    ("transitions", "message"),
+    [
+        ({"0": {"0": [[1.0, 0, 1.0, False]]}}, "both as text and not"),
+        ({0: {0: [(1.0, 0, 1.0)]}}, r"outcome.*\(probability, state, reward, done\)"),
+        ({0: {0: [(1.0, 0, "much", True)]}}, "is not a table of"),
+        ({0: {0: [(1.0, 0, 1.0, True)], 1: 5}}, "is not a table of"),
+        ({"id": "Taxi-v4", "limit": 5, "stat": 0}, "'limit'.*'stat'"),
+    ],
+)
+def test_a_malformed_table_is_bad_input(transitions, message):
+    with pytest.raises(InputError, match=message):
+        load_environment(transitions)
+
+
+def test_helpers_beside_a_module_in_another_folder_are_its_own():
+    Path("sweep").mkdir()
+    for name, prize in (("a", 1), ("b", 2)):
+        Path(name).mkdir()
+        Path(name, "mine.py").write_text("from far_config import PRIZE\nP = {0: {0: [(1.0, 0, PRIZE, True)]}}")
+        (helper := Path(name, "far_config.py")).write_text(f"PRIZE = {prize}")
+        os.utime(helper, (0, 0))
+    with contextlib.chdir("sweep"):
+        assert [load_environment({"python": f"../{name}/mine.py:P"}).reward.item() for name in "ab"] == [1, 2]
+
+
+def test_a_change_in_memory_to_a_container_is_warned_of(monkeypatch, tmp_path):
+    Path("held_config.py").write_text("PRIZES = {'win': [1]}")
+    Path("mine.py").write_text("from held_config import PRIZES\nP = {0: {0: [(1.0, 0, PRIZES['win'][0], True)]}}")
+    monkeypatch.syspath_prepend(tmp_path)
+    importlib.import_module("held_config").PRIZES["win"][0] = 7
+    try:
+        caveat = load_environment({"python": "mine:P"}).caveats["module_differs"]
+    finally:
+        del sys.modules["held_config"]
+    assert "held_config.PRIZES is {'win': [1]} in its file" in caveat and "held_config.py was edited" in caveat

@@ -178,6 +178,10 @@ def test_the_folders_sweep_file_runs_where_it_lies_and_is_never_lost_as_the_inpu
     assert form == "json" or kept.startswith(text)
     run_plan(make_plan(copy, ["seeds=3"]), copy.parent, Placement(), Tracker(None), Terminal(quiet=True))
     assert copy.read_text() == kept and make_plan(copy.with_name("sweep-resolved.yaml")).sweep.seeds == 3
+    resolved = copy.with_name("sweep-resolved.yaml")
+    overridden = resolved.read_text()
+    sweeps.run(resolved, out=copy.parent, track=False, quiet=True)
+    assert (copy.read_text(), resolved.read_text()) == (kept, overridden)
 
 
 def test_the_best_so_far_includes_what_an_earlier_run_finished():

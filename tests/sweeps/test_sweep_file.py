@@ -237,3 +237,23 @@ def test_a_metric_may_have_a_goal_that_is_its_own():
 @pytest.mark.parametrize("name", ["lake \N{SNOWMAN} \N{GRINNING FACE}", "\\ud83d\\ude00"])
 def test_json_as_python_writes_it(name):
     assert plan_of(json.dumps({"name": name, "env": "FrozenLake-v1", "steps": 9})).sweep.name == name
+
+
+def test_a_table_given_as_a_list_is_one_environment_and_is_only_named():
+    transitions = [[[(1.0, 1, 1.0, False)]], [[(1.0, 0, 2.0, True)]]]
+    for env, written in ((transitions, "<list>"), ({"python": transitions}, {"python": "<list>"})):
+        assert make_plan({"env": env, "steps": 10}).sweep.written()["env"] == written
+    assert len(make_plan({"env": [dict(enumerate(transitions)), "FrozenLake-v1"], "steps": 10}).environments) == 2
+
+
+def test_log_multiples_start_above_zero():
+    alpha = {"min": 1e-12, "max": 1, "q": 0.25, "scale": "log"}
+    plan = make_plan(
+        {"env": "FrozenLake-v1", "steps": 10, "method": "random", "samples": 99, "parameters": {"alpha": alpha}}
+    )
+    assert set(plan.settings.columns["alpha"].tolist()) == {0.25, 0.5, 0.75, 1}
+
+
+def test_a_home_of_nobody_and_a_wrong_id_are_listed_together():
+    with pytest.raises(InputError, match=r"(?s)2 problems.*base_dir.*Frozen-v1"):
+        make_plan({"env": {"id": "Frozen-v1"}, "steps": 10, "base_dir": "~no_such_user"})

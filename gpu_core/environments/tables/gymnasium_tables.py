@@ -1,6 +1,7 @@
 """The table of an environment that has a transition table, `P`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -9,9 +10,9 @@ import numpy as np
 from gymnasium.envs.toy_text import BlackjackEnv, CliffWalkingEnv, FrozenLakeEnv, TaxiEnv
 from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 
-from gpu_core.environments.adapter import Adapter, can_be_stepped, layers_of, owns
+from gpu_core.environments.adapter import Adapter, layers_of, owns
 from gpu_core.environments.tables.blackjack import blackjack, state_of
-from gpu_core.environments.tables.building import build_table, start_at_first
+from gpu_core.environments.tables.building import build_table, start_at_first, with_start
 from gpu_core.environments.tables.listed_tables import Listing, read_listing
 from gpu_core.environments.tables.masks import with_masks
 from gpu_core.environments.tables.table import TIME_LIMIT, Table
@@ -28,43 +29,52 @@ ACTION_NAMES: dict[type, tuple[str, ...]] = {
 }
 
 
+@contextmanager
+def _refusing(problem: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # an environment may fail in any way at all
+        raise InputError(f"{problem}: {type(error).__name__}: {error}") from error
+
+
 def table_from_listing(transitions: Any) -> Table:
     """From `P` alone. As in a CSV file, the start is the first state that is not terminal."""
-    listing = read_listing("P", transitions)
-    start = start_at_first(listing.outcomes, len(listing.states))
-    return build_table("P", listing.outcomes, start, len(listing.actions), absorbing_ends=True, **listing.names())
+    with _refusing("env P is not a table of (probability, next state, reward, terminated)"):
+        listing = read_listing("P", transitions)
+        start = start_at_first(listing.outcomes, len(listing.states))
+        return build_table("P", listing.outcomes, start, len(listing.actions), absorbing_ends=True, **listing.names())
 
 
-def table_from_environment(env: Any, has_start: bool, mask: bool | None) -> Table:
-    """The environment's table, once a sample of real steps agrees with it. `has_start`: the caller will set one."""
+def table_from_environment(env: Any, start: Callable[[Table], Array] | None, mask: bool | None) -> Table:
+    """The environment's table, once a sample of real steps agrees with it. `start` replaces its own."""
     core = layers_of(env)[-1]
     name = getattr(getattr(env, "spec", None), "id", None) or type(core).__name__
     if getattr(core, "fickle_passenger", False) and getattr(core, "fickle_probability", 1):
         raise InputError(f"env {name}: with fickle_passenger, step() changes the destination in a way that P omits.")
-    try:
-        return _checked_table(env, name, has_start, mask)
-    except InputError:
-        raise
-    except Exception as error:  # an environment may fail in any way at all
-        raise InputError(f"env {name} cannot be checked against its table: {type(error).__name__}: {error}") from error
+    with _refusing(f"env {name} cannot be checked against its table"):
+        return _checked_table(env, name, start, mask)
 
 
-def _checked_table(env: Any, name: str, has_start: bool, mask: bool | None) -> Table:
+def _checked_table(env: Any, name: str, start: Callable[[Table], Array] | None, mask: bool | None) -> Table:
     *wrappers, core = layers = layers_of(env)
-    adapter = Adapter(env) if _has_steps(env) else None
-    holder = next((at for at, layer in enumerate(layers) if owns(layer, "P")), len(wrappers))
+    adapter, has_start = Adapter(env) if _defines(env, "reset") and _defines(env, "step") else None, start is not None
+    depth = _depth_of_table(layers)
+    holder, outer = layers[depth], layers[:depth]
     number_of: Callable[[Any], int]
-    if isinstance(core, BlackjackEnv) and not owns(layers[holder], "P"):
+    if isinstance(core, BlackjackEnv) and not owns(holder, "P"):
         table, number_of, actions = blackjack(core.natural, core.sab), state_of, [0, 1]
+        table = replace(table, reward=_wrapped_rewards(outer, table.reward))
     else:
-        listing = _listing_of(layers[holder], name)
-        table, number_of, actions = (
-            _table_of(listing, layers[holder], adapter, name, has_start),
-            listing.state_of,
-            [*listing.actions],
-        )
-    for wrapper in reversed(layers[:holder]):
-        table = _with_rewards_of(wrapper, table)
+        listing = _listing_of(holder, name)
+        outcomes = listing.outcomes._replace(reward=_wrapped_rewards(outer, listing.outcomes.reward))
+        resetter = adapter or (Adapter(env) if _defines(env, "reset") and not has_start else None)
+        first = _start_of(listing, holder, resetter, name, has_start)
+        table = _table_of(listing._replace(outcomes=outcomes), holder, first, name, absorbing_ends=adapter is None)
+        number_of, actions = listing.state_of, [*listing.actions]
+    if start:  # before the masks are read, since it says which states can be reached
+        table = with_start(table, start(table))
 
     limits = [
         each._max_episode_steps
@@ -86,8 +96,19 @@ def _checked_table(env: Any, name: str, has_start: bool, mask: bool | None) -> T
     return replace(table, time_limit=None if limit is None else TIME_LIMIT.check("max_episode_steps", limit))
 
 
-def _has_steps(env: Any) -> bool:
-    return can_be_stepped(env) and getattr(type(layers_of(env)[-1]), "step", None) is not gymnasium.Env.step
+def _defines(env: Any, method: str) -> bool:
+    """And has not just inherited Gymnasium's empty one."""
+    core = layers_of(env)[-1]
+    is_empty = getattr(type(core), method, None) is getattr(gymnasium.Env, method)
+    return callable(getattr(core, method, None)) and not is_empty
+
+
+def _depth_of_table(layers: list[Any]) -> int:
+    """Which layer's is the outermost `P`. A wrapper that only passes it on has no table of its own."""
+    owners = [at for at, layer in enumerate(layers) if owns(layer, "P")]
+    return max(
+        (at for at in owners if layers[at].P is layers[owners[0]].P), default=owners[0] if owners else len(layers) - 1
+    )
 
 
 def _listing_of(holder: Any, name: str) -> Listing:
@@ -102,13 +123,12 @@ def _listing_of(holder: Any, name: str) -> Listing:
     return read_listing(name, holder.P, spaces)
 
 
-def _table_of(listing: Listing, holder: Any, adapter: Adapter | None, name: str, has_start: bool) -> Table:
+def _table_of(listing: Listing, holder: Any, start: Array, name: str, absorbing_ends: bool) -> Table:
     kind = type(holder)  # exactly: a subclass may have another shape, or other moves
     details = {"action_names": ACTION_NAMES.get(kind), "grid": CLIFF if kind is CliffWalkingEnv else None}
     if kind is FrozenLakeEnv:
         details["grid"] = tuple(b"".join(row).decode() for row in holder.desc)
-    start = _start_of(listing, holder, adapter, name, has_start)
-    options: dict[str, Any] = details | listing.names() | {"absorbing_ends": adapter is None}
+    options: dict[str, Any] = details | listing.names() | {"absorbing_ends": absorbing_ends}
     return build_table(name, listing.outcomes, start, len(listing.actions), **options)
 
 
@@ -131,10 +151,11 @@ def _start_of(listing: Listing, holder: Any, adapter: Adapter | None, name: str,
     return start / (len(draws) or 1)
 
 
-def _with_rewards_of(wrapper: Any, table: Table) -> Table:
+def _wrapped_rewards(wrappers: list[Any], rewards: Array) -> Array:
     """A RewardWrapper's function is applied to the table. The verifier refuses one that reads more than the reward."""
-    if not any(kind.__name__ == "RewardWrapper" for kind in type(wrapper).__mro__):
-        return table
-    distinct, which = np.unique(table.reward, return_inverse=True)
-    changed = [float(wrapper.reward(reward)) for reward in distinct.tolist()]
-    return replace(table, reward=FLOAT32.column(f"a reward from {type(wrapper).__name__}", changed)[which])
+    for wrapper in reversed(wrappers):
+        if any(kind.__name__ == "RewardWrapper" for kind in type(wrapper).__mro__):
+            distinct, which = np.unique(rewards, return_inverse=True)
+            changed = [float(wrapper.reward(reward)) for reward in distinct.tolist()]
+            rewards = FLOAT32.column(f"a reward from {type(wrapper).__name__}", changed)[which]
+    return rewards

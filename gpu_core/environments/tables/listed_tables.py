@@ -1,6 +1,7 @@
 """A table from `P`, where P[state][action] lists (probability, next state, reward, terminated)."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -28,7 +29,8 @@ class Listing(NamedTuple):
 def _entries(container: Any) -> Iterable[tuple[Any, Any]]:
     if isinstance(container, Mapping):
         return container.items()
-    return () if container is None else enumerate(container)
+    # By its length, since a table that works out its entries may answer any index.
+    return () if container is None else zip(range(len(container)), container, strict=False)
 
 
 def _hashable(state: Any) -> Any:
@@ -42,7 +44,7 @@ def is_listing(value: Any) -> bool:
         if not isinstance(value, Mapping | list | tuple):
             return False
         value = next((each for _, each in _entries(value) if isinstance(each, Mapping | list | tuple) and each), None)
-    return isinstance(value, list | tuple) and len(value) == 4
+    return isinstance(value, list | tuple) and len(value) >= 3 and not isinstance(value[0], Mapping | list | tuple)
 
 
 def _rows(name: str, transitions: Any) -> Iterator[tuple[Any, ...]]:
@@ -61,6 +63,15 @@ def _count(space: Any) -> int | None:
     return int(space.n) if is_discrete and getattr(space, "start", 0) == 0 else None
 
 
+def _spelled_out(name: str, container: Any, count: int | None) -> Any:
+    """A table that works out its entries when indexed may have no length. Its space says how many there are."""
+    if container is None or isinstance(container, Sized):
+        return container
+    if count is None:
+        raise InputError(f"env {name}: P has no length, and no Discrete space gives one. Make it of dicts or lists.")
+    return [container[at] for at in range(count)]
+
+
 def _in_order(keys: Iterable[Any]) -> list[Any]:
     distinct = list(dict.fromkeys(keys))
     return sorted(distinct) if all(isinstance(each, Integral) for each in distinct) else distinct
@@ -71,7 +82,10 @@ def read_listing(name: str, transitions: Any, spaces: tuple[Any, Any] = (None, N
     if getattr(transitions, "dtype", np.dtype(object)) != np.dtype(object):
         raise InputError(f"env {name}: P is an array, not lists of outcomes. Give it to gpu_core.table_from_arrays.")
     states, actions = map(_count, spaces)
-    check_size(name, states=states or len(transitions), actions=actions or 0)
+    check_size(name, states=states or 0, actions=actions or 0)
+    transitions = _spelled_out(name, transitions, states)
+    check_size(name, states=states or len(transitions))
+    transitions = {state: _spelled_out(name, by_action, actions) for state, by_action in _entries(transitions)}
     if states and actions and all(isinstance(state, Integral) for state, _ in _entries(transitions)):
         rows = (row for row in _rows(name, transitions) if 0 <= row[0] < states and 0 <= row[1] < actions)
         return Listing(Outcomes.from_rows(rows), range(states), range(actions), _whole_number)
@@ -81,6 +95,10 @@ def read_listing(name: str, transitions: Any, spaces: tuple[Any, Any] = (None, N
         for state, action, chance, after, *rest in _rows(name, transitions)
     ]
     state_keys = _in_order([*(state for state, _ in _entries(transitions)), *(row[3] for row in listed)])
+    if twins := [text for text, count in Counter(map(str, state_keys)).items() if count > 1]:
+        raise InputError(
+            f"env {name}: P has the state {twins[0]} both as text and not, as JSON leaves it. Use one form."
+        )
     action_keys = _in_order(row[1] for row in listed)
     state_numbers, action_numbers = ({key: at for at, key in enumerate(keys)} for keys in (state_keys, action_keys))
     outcomes = Outcomes.from_rows(

@@ -32,11 +32,12 @@ class MaskSurvey:
     def note(self, state: int) -> None:
         """Read the mask of the state that the environment is in."""
         mask, name = self.verifier.env.mask(), self.table.name
+        if mask is None:  # as where step() gives one and reset() does not
+            return
         legal = self.table.legal[state]
-        if mask is not None:
-            if mask.shape != legal.shape:
-                raise InputError(f"env {name}: its action mask has shape {mask.shape}, but P has {len(legal)} actions.")
-            self.has_masks, legal = True, legal & mask
+        if mask.shape != legal.shape:
+            raise InputError(f"env {name}: its action mask has shape {mask.shape}, but P has {len(legal)} actions.")
+        self.has_masks, legal = True, legal & mask
         if not legal.any() or (self.seen[state] and (legal != self.legal[state]).any()):
             problem = (
                 "changes from one visit to the next" if legal.any() else "allows no action, and the episode goes on"
@@ -64,6 +65,13 @@ class MaskSurvey:
             self.note(after)
         return self.reset() if after == END or truncated else after
 
+    def visit_starts(self) -> None:
+        """Those of `env.start`, which reset() may never lead to. Only action_masks() can be asked there."""
+        env = self.verifier.env
+        for state in np.flatnonzero((self.table.start > 0) & ~self.seen).tolist():
+            env.core.s, env.info = state, {}
+            self.note(state)
+
     def spread_out(self) -> None:
         """Where the state can be set, step from each state seen to those that it leads to."""
         while self.found:
@@ -78,6 +86,8 @@ class MaskSurvey:
     def explore(self, steps: int, until_all_seen: bool) -> None:
         """Prefer the action that leads to the least visited state."""
         visits, can_set = np.zeros(len(self.legal)), self.has_masks and self.verifier.can_set_state()
+        if can_set:
+            self.visit_starts()
         state = self.reset()
         for _ in range(steps):
             if can_set and self.found:
