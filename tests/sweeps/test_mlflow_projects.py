@@ -213,5 +213,5 @@ def test_the_ui_takes_a_free_port_and_stops_with_no_process_groups(store):
             assert any(line.startswith("Serving") for line in ui.stdout)
             servers = psutil.Process(ui.pid).children(recursive=True)
             ui.send_signal(signal.SIGINT)
-            assert ui.wait() == 0
+            assert ui.wait() == 130
             assert [each for each in servers if each.is_running() and each.status() != "zombie"] == []
