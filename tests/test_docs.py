@@ -1,6 +1,10 @@
 """The manual keeps up with the declarations."""
 
 import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 from gpu_core.metrics import METRICS
 from gpu_core.parameters import PARAMETERS
@@ -24,3 +28,12 @@ def test_links_lead_somewhere():
     for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
         for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), (page.name, target)
+
+
+def test_the_recipe_adds_a_built_in_learner():
+    [recipe] = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/internals.md").read_text())
+    shutil.copytree(ROOT / "gpu_core", "gpu_core")
+    Path("gpu_core/learners/rules/mean_q.py").write_text(recipe)
+    training = "gpu_core.train('CliffWalking-v1', {'algorithm': 'mean_q'}, steps=9, q_tables=True)"
+    program = f"import gpu_core; print({training}.q.min())"
+    assert float(subprocess.check_output([sys.executable, "-c", program])) < 0
