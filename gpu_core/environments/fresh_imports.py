@@ -71,8 +71,9 @@ class UserFiles:
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         # A folder that the user's code has put on the path is theirs too.
-        added = (Path(each).resolve() for each in sys.path if each not in self.search_path)
-        self.roots = list(dict.fromkeys([*self.roots, *added]))
+        for entry in sys.path:
+            if entry not in self.search_path and Path(entry) not in self.roots:
+                self.roots = list(dict.fromkeys([*self.roots, Path(entry).resolve()]))
         found = None if name in sys.builtin_module_names else PathFinder.find_spec(name, path)
         if found is None or not self.owns(_location(found)):
             return None

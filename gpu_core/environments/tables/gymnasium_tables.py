@@ -59,7 +59,8 @@ def table_from_environment(env: Any, start: Callable[[Table], Array] | None, mas
 
 def _checked_table(env: Any, name: str, start: Callable[[Table], Array] | None, mask: bool | None) -> Table:
     *wrappers, core = layers = layers_of(env)
-    adapter, has_start = Adapter(env) if _defines(env, "reset") and _defines(env, "step") else None, start is not None
+    has_start, can_reset = start is not None, _defines(env, "reset")
+    adapter = Adapter(env) if can_reset and _defines(env, "step") else None
     depth = _depth_of_table(layers)
     holder, outer = layers[depth], layers[:depth]
     number_of: Callable[[Any], int]
@@ -69,7 +70,7 @@ def _checked_table(env: Any, name: str, start: Callable[[Table], Array] | None, 
     else:
         listing = _listing_of(holder, name)
         outcomes = listing.outcomes._replace(reward=_wrapped_rewards(outer, listing.outcomes.reward))
-        resetter = adapter or (Adapter(env) if _defines(env, "reset") and not has_start else None)
+        resetter = adapter or (Adapter(env) if can_reset and not has_start else None)
         first = _start_of(listing, holder, resetter, name, has_start)
         table = _table_of(listing._replace(outcomes=outcomes), holder, first, name, absorbing_ends=adapter is None)
         number_of, actions = listing.state_of, [*listing.actions]
@@ -106,9 +107,11 @@ def _defines(env: Any, method: str) -> bool:
 def _depth_of_table(layers: list[Any]) -> int:
     """Which layer's is the outermost `P`. A wrapper that only passes it on has no table of its own."""
     owners = [at for at, layer in enumerate(layers) if owns(layer, "P")]
-    return max(
-        (at for at in owners if layers[at].P is layers[owners[0]].P), default=owners[0] if owners else len(layers) - 1
-    )
+    if not owners:
+        return len(layers) - 1
+    outermost, *inner = owners
+    table = layers[outermost].P
+    return max((at for at in inner if layers[at].P is table), default=outermost)
 
 
 def _listing_of(holder: Any, name: str) -> Listing:
