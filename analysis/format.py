@@ -162,17 +162,24 @@ class PackFile:
         with np.load(path) as file:
             return cls(path, int(environment), phase, range(int(start), int(stop)), file["ids"], str(file["device"]))
 
-    def write(self, agents: Mapping[str, Array], curves: Mapping[str, Any]) -> None:
+    def write(self, agents: Mapping[str, Array], curves: Mapping[str, Any], overflows: Sequence[str] = ()) -> None:
         arrays: dict[str, Any] = {
             f"{name}.{field}": getattr(curves[name], field) for name in curves for field in CURVE_FIELDS
         }
         arrays |= agents
+        if overflows:
+            arrays["overflows"] = np.array(overflows)
         with replacing(self.path) as file:
             np.savez(file, ids=self.ids, device=self.device, **arrays)
 
     def agents(self, names: Sequence[str]) -> dict[str, Array]:
         with np.load(self.path) as file:
             return {name: file[name] for name in names}
+
+    def overflows(self) -> list[str]:
+        """The lines of a user's learner at which its agents diverged."""
+        with np.load(self.path) as file:
+            return file["overflows"].tolist() if "overflows" in file else []
 
     def curve(self, name: str) -> dict[str, Array]:
         with np.load(self.path) as file:

@@ -13,10 +13,11 @@ from analysis.wording import parameter_value, warning
 def score_warnings(results: Results) -> Iterator[dict[str, str]]:
     summary, metric = results.summary, results.summary["sweep"]["metric"]
     if count := summary["agents_diverged"]:
+        lines = "".join(f" {line}." for line in summary.get("overflows", [])[:3])
         yield warning(
             "diverged",
             f"{count:,} of {summary['agents']:,} agents diverged: their values overflowed. A setting with one cannot "
-            "win. Try a lower gamma or alpha, or smaller rewards.",
+            f"win.{lines} Try a lower gamma or alpha, or smaller rewards.",
         )
     if count := summary["agents_cut"]:
         yield warning(

@@ -1,4 +1,4 @@
-"""qsweep beside its peers: python -m benchmarks.speed [peers] [features] [sizes]
+"""qsweep beside its peers: python -m benchmarks.speed [peers] [features] [learners] [sizes]
 
 Rates are billions of learning steps a second, of a whole call of `train`: curves, scoring and copies back included.
 What needs a GPU or JAX is left out where there is none.
@@ -6,6 +6,7 @@ What needs a GPU or JAX is left out where there is none.
 
 import os
 import sys
+import tempfile
 from collections.abc import Callable
 from functools import partial
 from importlib.util import find_spec
@@ -17,6 +18,7 @@ import gpu_core
 from benchmarks.peers import gymnasium_loop, numba_agents
 from benchmarks.work import ENVIRONMENTS, Dense, print_table, random_settings, table_of, timed
 from gpu_core.backends.devices import count_gpus, open_device
+from gpu_core.learners.algorithms import BUILT_IN
 from gpu_core.validation import Array
 from sweeps.execution.ray_private import start_private_ray
 
@@ -31,9 +33,9 @@ def full_pack(name: str) -> int:
 
 def product(name: str, agents: int, device: str, extra: Any = None, repeats: int = 3, **budget: int) -> float:
     seeds = min(SEEDS, agents)
-    train = partial(
-        gpu_core.train, table_of(name), random_settings(agents // seeds) | (extra or {}), seeds=seeds, device=device
-    )
+    given = random_settings(agents // seeds) | (extra or {})
+    parameters = {key: value for key, value in given.items() if value is not None}
+    train = partial(gpu_core.train, table_of(name), parameters, seeds=seeds, device=device)
     budget = budget or {"steps": STEPS}
     train(**dict.fromkeys(budget, 50))
     seconds, result = timed(partial(train, **budget), repeats)
@@ -135,6 +137,30 @@ def features() -> None:
     print_table(["", *ENVIRONMENTS], rows)
 
 
+class UsersQLearning(gpu_core.Learner):
+    def update(self, state: int, action: int, reward: float, next_state: int, terminated: bool) -> None:
+        target = gpu_core.fma(self.gamma, self.q[next_state].max(), reward)
+        self.q[state, action] = gpu_core.fma(self.alpha, target - self.q[state, action], self.q[state, action])
+
+
+def learners() -> None:
+    """On FrozenLake, as a share of plain Q-learning's rate; and the seconds that a first, tiny call takes."""
+    cases: dict[str, dict[str, Any]] = {"q_learning": {}, "a user's Q-learning": {"algorithm": UsersQLearning}}
+    cases |= {name: {"exploration": name, "epsilon": None} for name in ("softmax", "ucb")}
+    for name, algorithm in BUILT_IN.items():
+        if name != "q_learning" and not algorithm.is_network:
+            cases[name] = {"algorithm": name} | ({} if algorithm.explores else {"epsilon": None})
+    agents = ({"cuda": full_pack(LAKE)} if count_gpus() else {}) | {"cpu": 256 * (os.cpu_count() or 1)}
+    rows, plain = [], {}
+    for label, extra in cases.items():
+        rows.append(row := [label])
+        for device, count in agents.items():
+            first, _ = timed(partial(product, LAKE, 1, device, extra, repeats=1, steps=50), 1)
+            rate = product(LAKE, count, device, extra, repeats=3 if device == "cpu" else 1)
+            row += [f"{rate / 1e9:.3g}", f"{rate / plain.setdefault(device, rate):.0%}", f"{first:.1f}"]
+    print_table(["", *(f"{device}, {each}" for device in agents for each in ("rate", "share", "first call"))], rows)
+
+
 def sizes() -> None:
     rows = []
     for agents in (4**power for power in range(11)):
@@ -146,9 +172,11 @@ def sizes() -> None:
 
 
 def main() -> None:
+    os.environ["XDG_CACHE_HOME"] = (cache := tempfile.TemporaryDirectory()).name  # so that first calls compile
     print(f"{open_device().name}; {os.cpu_count()} cores of {open_device('cpu').name}\n")
-    for part in sys.argv[1:] or ["peers", *("features", "sizes") * bool(count_gpus())]:
-        {"peers": peers, "features": features, "sizes": sizes}[part]()
+    for part in sys.argv[1:] or ["peers", "learners", *("features", "sizes") * bool(count_gpus())]:
+        {"peers": peers, "features": features, "learners": learners, "sizes": sizes}[part]()
+    cache.cleanup()
 
 
 if __name__ == "__main__":

@@ -301,8 +301,8 @@ def _filled_like(value: int) -> Translation:
 
 def _on_elements(function: Any) -> Translation:
     """One of our functions of numbers, broadcast over arrays."""
-    return lambda translator, /, *values: arrays.elementwise(
-        translator.builder, partial(translator.call, function), values
+    return lambda translator, /, *values, **options: arrays.elementwise(
+        translator.builder, partial(translator.call, function, **options), values
     )
 
 
@@ -381,7 +381,7 @@ def _has_no_nan(translator: "Expressions", values: Array) -> bool:
 
 MATH = {
     name: getattr(math_library, name)
-    for name in ("exp", "log", "log2", "log10", "sin", "cos", "tan", "tanh", "isnan", "isinf", "isfinite")
+    for name in ("exp", "log", "log2", "log10", "log1p", "sin", "cos", "tan", "tanh", "isnan", "isinf", "isfinite")
 }
 REDUCTIONS = {
     name: getattr(array_library, f"{name}_")
@@ -403,6 +403,12 @@ FUNCTIONS: dict[Any, Translation] = {
         getattr(np, name): _on_elements(getattr(math_library, name))
         for name in ("maximum", "minimum", "clip", "sign", "square", "ceil", "power")
     },
+    **{
+        getattr(np, f"logical_{name}"): _on_elements(getattr(math_library, f"logical_{name}"))
+        for name in ("and", "or", "not")
+    },
+    np.isclose: _on_elements(math_library.isclose),
+    np.sort: _on_array(array_library.sort),
     **{getattr(np, name): _instruction(name) for name in ("sqrt", "floor", "rint")},
     np.round: _instruction("rint"),
     np.fmod: _instruction("rem"),

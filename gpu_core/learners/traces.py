@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gpu_core.compiler.library.primitives import within
-from gpu_core.learners.declarations import Component, PerPair, Register
+from gpu_core.learners.declarations import Component, PerAction, PerPair, Register
 from gpu_core.validation import UNIT
 
 ACTION_BITS = 8  # a pair is kept as one integer, with its action in these
@@ -28,41 +28,31 @@ class Traces(Component):
     """
 
     _count = Register(np.int32)
-    _pairs, _values = PerPair(0), PerPair(0.0)
+    _pairs = PerPair(0)  # the live ones
+    _values = PerAction(0.0)  # 0 for the rest. A live trace of zero is -0.0
 
     def __init__(self, cutoff: float = 0.001) -> None:
-        self.cutoff = UNIT.check("a Traces' cutoff", cutoff)
-
-    def _find(self, state: int, action: int) -> tuple[int, Any]:
-        """Where the pair is in the list, or else the list's end; and the pair as it is kept."""
-        assert 0 <= state < self._rows and 0 <= action < self.n_actions, "a trace's state or action is out of range"
-        pair, found = state << ACTION_BITS | action, self._count
-        for at in range(self._count):
-            found = np.where(self._pairs[at] == pair, at, found)
-        return found, pair
-
-    def _entry(self, state: int, action: int) -> int:
-        """Where the pair is in the list, once it has been added if it was not."""
-        at, pair = self._find(state, action)
-        if at == self._count:
-            self._pairs[at], self._values[at] = pair, 0.0
-            self._count += 1
-        return at
+        self.cutoff = max(UNIT.check("a Traces' cutoff", cutoff), 1e-37)  # so that a trace of 0 is always dropped
 
     def __getitem__(self, key: tuple[int, int]) -> float:
-        at, _ = self._find(*key)
-        return self._values[at] if at < self._count else 0.0
+        return self._values[key] + 0.0
 
     def __setitem__(self, key: tuple[int, int], value: float) -> None:
-        self._values[self._entry(*key)] = value
+        state, action = key
+        if self._values[key].view(np.uint32) == 0:
+            self._pairs[self._count] = within(state, self._rows) << ACTION_BITS | action
+            self._count += 1
+        self._values[key] = np.where(value == 0, -0.0, value)
 
     def __len__(self) -> int:
         return self._count
 
+    def _unpack(self, pair: int) -> tuple[int, int]:
+        return within(pair >> ACTION_BITS, self._rows, True), within(pair & 2**ACTION_BITS - 1, self.n_actions)
+
     def _item(self, at: int) -> tuple[int, int, float]:
-        pair = self._pairs[at]
-        state, action = within(pair >> ACTION_BITS, self._rows, True), within(pair & 2**ACTION_BITS - 1, self.n_actions)
-        return state, action, self._values[at]
+        state, action = self._unpack(self._pairs[at])
+        return state, action, self[state, action]
 
     def update(self, table: Any, amount: float, decay: float) -> None:
         """Add `amount` times each trace to its cell of a table, and then decay the traces, in one pass.
@@ -80,11 +70,14 @@ class Traces(Component):
             ...     self.traces.update(self.q, self.alpha * error, self.gamma * self.trace_decay)
         """
         kept = 0
-        for at in range(self._count):
-            state, action, trace = self._item(at)
+        for pair in self._pairs[: self._count]:
+            state, action = self._unpack(pair)
+            trace = self._values[state, action]
             table[state, action] += amount * trace
-            self._pairs[kept], self._values[kept] = self._pairs[at], trace * decay
-            kept += (abs(trace * decay) >= self.cutoff) & (decay != 0)
+            is_live = abs(trace * decay) >= self.cutoff
+            self._values[state, action] = np.where(is_live, trace * decay, 0.0)
+            self._pairs[kept] = pair
+            kept += is_live
         self._count = kept
 
     def clear(self) -> None:
@@ -97,4 +90,6 @@ class Traces(Component):
             >>> def rule(self, state, action):
             ...     self.traces.clear()
         """
+        for pair in self._pairs[: self._count]:
+            self._values[self._unpack(pair)] = 0.0
         self._count = 0

@@ -97,6 +97,8 @@ def example_path(name: str) -> Path:
 def example_text(name: str) -> str:
     """With its data file's full path, so that a copy saved anywhere runs."""
     text = example_path(name).read_text(encoding="utf-8")
+    for module in EXAMPLES.glob("*.py"):
+        text = text.replace(f'"{module.stem}:', json.dumps(f"{module}:")[:-1])
     return re.sub(r"(?<=file: )[\w.-]+", lambda match: json.dumps(str(EXAMPLES / match[0])), text)
 
 

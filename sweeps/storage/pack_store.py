@@ -26,7 +26,7 @@ class PackStore:
 
     def add(self, pack: Pack, result: Training) -> None:
         stored = PackFile.new(self.folder, pack.environment, pack.phase, pack.seeds, pack.settings.ids, result.device)
-        stored.write(result.agents, result.curves)
+        stored.write(result.agents, result.curves, result.overflows)
         self.packs[stored.path] = stored
 
     def _cover(self, wanted: Pack) -> Iterator[tuple[PackFile, Array, Array]]:
@@ -90,6 +90,9 @@ class PackStore:
                 values[rows] = new
         assert whole
         return whole
+
+    def overflows(self, wanted: Pack) -> set[str]:
+        return {line for stored, _, _ in self._cover(wanted) for line in stored.overflows()}
 
     def on_gpu(self, wanted: Pack) -> Array:
         """[setting, seed]."""

@@ -28,6 +28,7 @@ class Tally:
     steps: int = 0
     diverged: int = 0
     cut: int = 0
+    overflows: set[str] = field(default_factory=set)
     measured: list[pd.DataFrame] = field(default_factory=list)
 
 
@@ -59,6 +60,8 @@ def _agents(plan: Plan, searched: SearchResult, store: PackStore, tally: Tally) 
     has_networks = searched.ranked.columns.is_network.any()
     for env, whole in _parts(plan, searched):
         seeds, everything = len(whole.seeds), store.agents(whole, ["steps", "episodes", "flags", *metrics])
+        if (everything["flags"] & DIVERGED).any():
+            tally.overflows |= store.overflows(whole)
         if has_networks:
             # Only a network's result depends on its device.
             is_network = whole.settings.columns.is_network[:, None]

@@ -39,6 +39,7 @@ def write_results(
             "agents": tally.agents,
             "search_agents": tally.search_agents,
             "agents_diverged": tally.diverged,
+            "overflows": sorted(tally.overflows),
             "agents_cut": tally.cut,
             "total_steps": tally.steps,
             "best": searched.best,

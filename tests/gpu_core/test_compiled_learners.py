@@ -100,7 +100,8 @@ class Idioms(Learner):
         self.q[state, 0] = math.pow(2, self.power)
         self.q[state, 1] = LEVELS[[0, 2]].sum()
         self.q[state, 2] = self.q[state][[0, 1]].sum()
-        self.q[state, 3] = 1
+        row = self.q[state, :3]
+        self.q[state, 3] = np.sort(-row)[1] + np.logical_and(np.isclose(row, 12, atol=0.5), row > 12).sum()
 
 
 class Diverging(Learner):
@@ -163,7 +164,7 @@ def test_a_users_learner_has_the_same_bits_on_both_cores(learner, table, train, 
 
 def test_a_list_indexes_an_array_and_math_pow_gives_floats(train):
     q = train(CPU, Idioms).q[0, 0, 0]
-    assert q.tolist() == [0.125, 12, 12.125, 1]
+    assert q.tolist() == [0.125, 12, 12.125, -11]
 
 
 def test_an_overflow_is_flagged_with_its_line(train, cuda):

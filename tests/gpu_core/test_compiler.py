@@ -95,6 +95,7 @@ def test_a_generated_program_gives_cpythons_values_on_both_cores(seed, cuda):
 @pytest.mark.parametrize(
     ("function", "low", "high"),
     [("exp", -80, 80), ("log", 0.001, 50), ("log2", 0.001, 50), ("log10", 0.001, 50), ("tanh", -5, 5),
+     ("log1p", -0.9, 9),
      ("sin", -100, 100), ("cos", -100, 100), ("tan", -1.5, 1.5)],
 )  # fmt: skip
 def test_a_math_function_is_within_four_units_in_the_last_place(function, low, high):

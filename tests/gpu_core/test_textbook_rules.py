@@ -48,7 +48,7 @@ class Textbook(PlainLearner):
     def true_online_sarsa(self, cell, reward, outcome):
         value, next_value = self.q[cell], self.look_ahead(outcome)
         error, drift = reward + self.gamma * next_value - value, value - self.old_value
-        self.traces[cell] = self.traces[cell] + 1 - self.alpha * self.traces[cell]
+        self.traces[cell] += 1 - self.alpha * self.traces[cell]
         self.spread(self.alpha * (error + drift))
         self.q[cell] -= self.alpha * drift
         self.old_value = next_value

@@ -1,9 +1,12 @@
 """A user's learner is swept, stored and replayed as a built-in one is."""
 
 import json
+import sys
 from pathlib import Path
 
 import pytest
+from IPython.core.interactiveshell import InteractiveShell
+from traitlets.config import Config
 
 import sweeps
 from gpu_core import InputError
@@ -66,3 +69,34 @@ def test_ray_gives_the_same_results_and_reports_a_fault():
     assert_same_results("tune", expected)
     Path("rules.py").write_text(RULES.replace("q[next_state]", "q[next_state + 99]"))
     assert "line 8: a state is out of range" in qsweep("run", "sweep.yaml", *options, status=2).stderr
+
+
+def test_the_warning_for_divergence_names_the_line_even_when_nothing_is_trained():
+    for trained in (6, 0):
+        summary = run(RULES.replace("reward + self.bonus", "1e37 * (1 + self.q[state, action])")).summary
+        [message] = (each["message"] for each in summary["warnings"] if each["code"] == "diverged")
+        assert "rules.py, line 9: a value overflowed" in message and summary["agents_trained"] == trained
+
+
+def test_the_example_runs_from_another_folder():
+    Path("mine.yaml").write_text(qsweep("examples", "own-learner").stdout)
+    assert make_plan("mine.yaml").setting_count == 24
+
+
+def test_a_class_from_a_notebooks_cell_is_swept_and_the_cell_can_be_run_again():
+    def sweep_after(cell):
+        shell.run_cell(cell, store_history=True).raise_error()
+        parameters = {"algorithm": shell.user_ns["Bonus"], "bonus": 0.5}
+        return sweeps.run(SWEEP | {"parameters": parameters}, out="cells", track=False, quiet=True)
+
+    main, shell = (
+        sys.modules["__main__"],
+        InteractiveShell(config=Config(HistoryManager={"enabled": False}), ipython_dir="."),
+    )
+    try:
+        first, edited = sweep_after(RULES), sweep_after(RULES.replace("+ self.bonus", "- self.bonus"))
+        again = sweep_after(RULES)
+    finally:
+        sys.modules["__main__"] = main
+    assert first.best["setting"] in set(run().settings.setting)
+    assert (edited.summary["agents_trained"], again.summary["agents_trained"]) == (2, 0)

@@ -118,6 +118,18 @@ def cumsum_(values: Any) -> Any:
     return sums
 
 
+def sort(values: Any) -> Any:
+    """By insertion, with any NaN last."""
+    _one_row(values)
+    ordered = values.copy()
+    for count in range(1, len(values)):
+        for at in range(count, 0, -1):
+            earlier, later = ordered[at - 1], ordered[at]
+            swaps = (later < earlier) | (earlier != earlier)
+            ordered[at - 1], ordered[at] = np.where(swaps, later, earlier), np.where(swaps, earlier, later)
+    return ordered
+
+
 def count_nonzero(values: Any) -> Any:
     return sum_(values != 0)
 

@@ -293,3 +293,27 @@ def isinf(x: Any) -> Any:
 
 def isfinite(x: Any) -> Any:
     return np.fabs(x) < math.inf
+
+
+def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8) -> Any:
+    """NumPy's."""
+    return (a == b) | (isfinite(b) & (abs(a - b) <= atol + rtol * abs(b)))
+
+
+def log1p(x: Any) -> Any:
+    """Kahan's method: the quotient undoes the rounding of 1 + x."""
+    x = as_float(x)[0]
+    rounded = 1 + x
+    return np.where((rounded == 1) | (x == math.inf), x, log(rounded) * (x / (rounded - 1)))
+
+
+def logical_and(left: Any, right: Any) -> Any:
+    return bool(left) & bool(right)
+
+
+def logical_or(left: Any, right: Any) -> Any:
+    return bool(left) | bool(right)
+
+
+def logical_not(x: Any) -> Any:
+    return not x

@@ -15,8 +15,9 @@ class TracedLearner(Learner):
     trace_decay = Parameter(0.9, min=0, max=1, meaning="λ, by which traces decay along with gamma")
     traces = Traces()
 
-    def end_episode(self) -> None:
-        self.traces.clear()
+    def decay(self, terminated: bool) -> float:
+        """No trace outlives its episode."""
+        return 0.0 if terminated or self.truncated else self.gamma * self.trace_decay
 
 
 class SarsaLambda(TracedLearner):
@@ -34,7 +35,7 @@ class SarsaLambda(TracedLearner):
     def update(self, state: int, action: int, reward: float, next_state: int, terminated: bool) -> None:
         error = reward + self.gamma * self.q[next_state, self.next_action] - self.q[state, action]
         self.visit(state, action)
-        self.traces.update(self.q, self.alpha * error, self.gamma * self.trace_decay)
+        self.traces.update(self.q, self.alpha * error, self.decay(terminated))
 
 
 class WatkinsQLambda(SarsaLambda):
@@ -47,7 +48,7 @@ class WatkinsQLambda(SarsaLambda):
         stays_greedy = self.q[next_state, self.next_action] == best
         error = reward + self.gamma * best - self.q[state, action]
         self.visit(state, action)
-        self.traces.update(self.q, self.alpha * error, self.gamma * self.trace_decay if stays_greedy else 0.0)
+        self.traces.update(self.q, self.alpha * error, self.decay(terminated) if stays_greedy else 0.0)
 
 
 class TrueOnlineSarsa(TracedLearner):
@@ -59,12 +60,10 @@ class TrueOnlineSarsa(TracedLearner):
     def update(self, state: int, action: int, reward: float, next_state: int, terminated: bool) -> None:
         value, next_value = self.q[state, action], self.q[next_state, self.next_action]
         error, drift = reward + self.gamma * next_value - value, value - self.old_value
-        trace = self.traces[state, action]
-        self.traces[state, action] = trace + 1 - self.alpha * trace
-        self.traces.update(self.q, self.alpha * (error + drift), self.gamma * self.trace_decay)
+        self.traces[state, action] += 1 - self.alpha * self.traces[state, action]
+        self.traces.update(self.q, self.alpha * (error + drift), self.decay(terminated))
         self.q[state, action] -= self.alpha * drift
         self.old_value = next_value
 
     def end_episode(self) -> None:
-        super().end_episode()
         self.old_value = 0.0
