@@ -117,9 +117,7 @@ def schedule(name: str, kind: str, unit: str) -> dict[str, Any]:
 
 def features() -> None:
     """Each as a share of plain Q-learning's rate."""
-    variants: dict[str, dict[str, Any]] = {
-        name: {"extra": {"algorithm": name}} for name in ("sarsa", "expected_sarsa", "double_q")
-    }
+    variants: dict[str, dict[str, Any]] = {}
     for kind, unit in (
         ("linear", "step"),
         ("exponential", "episode"),
