@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from gpu_core.compiler.library.primitives import fma
 from gpu_core.environments.loading import load_environment, solve
+from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.tables.arrays import table_from_arrays
 from gpu_core.environments.tables.functions import table_from_function
 from gpu_core.environments.tables.solving import Solution
@@ -28,6 +29,7 @@ __all__ = [
     "PerAction",
     "PerAgent",
     "PerState",
+    "Simulator",
     "Solution",
     "Table",
     "Traces",

@@ -11,5 +11,9 @@ class InputError(ValueError):
     """
 
 
+class Disagreement(InputError):
+    """An environment does what its table does not list, and so must be stepped."""
+
+
 class DeviceError(RuntimeError):
     """The GPU is there, but cannot be used now."""

@@ -13,7 +13,7 @@ class Metric:
 METRICS = {
     metric.name: metric
     for metric in (
-        Metric("greedy_return", True, "exact expected return of the final greedy policy"),
+        Metric("greedy_return", True, "expected return of the final greedy policy"),
         Metric("mean_greedy_return", True, "mean of the greedy curve: the speed of learning"),
         Metric("online_return", True, "mean return of the episodes finished in training"),
         Metric("final_online_return", True, "the same over the last tenth of the budget"),

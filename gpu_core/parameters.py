@@ -12,7 +12,7 @@ from gpu_core.learners.declarations import Parameter
 from gpu_core.learners.exploration import EXPLORATIONS
 from gpu_core.learners.schedules import SCHEDULED, SCHEDULES
 from gpu_core.metrics import METRICS
-from gpu_core.validation import FLOAT32, UNIT, Array, Choice, Number, refusal, unknown
+from gpu_core.validation import FLOAT32, UNIT, Array, Choice, Number, Shape, refusal, unknown
 
 POSITIVE = ("above 0",)
 
@@ -37,6 +37,10 @@ class Declaration:
         for algorithm, own in self.own_defaults.items():
             found = np.where(algorithms == algorithm, own, found) if own != self.default else found
         return found
+
+    def as_given(self, column: Array) -> Array:
+        """For results."""
+        return self.allowed.as_given(column) if isinstance(self.allowed, Shape) else column
 
     def used(self, columns: Mapping[str, Array]) -> Array:
         """Which settings use this parameter."""
@@ -65,11 +69,12 @@ def _whole(low: int, high: int) -> Number:
 
 
 TIMED = SCHEDULES[1:-1]
+BINS = Shape(("auto",))
 NOT_NEGATIVE = Number(0, 1e30)
 REPLAY, SOFTMAX = {"replay_size": POSITIVE}, {"exploration": ("softmax",)}
 
 
-def _shared(algorithms: Mapping[str, Algorithm]) -> list[Declaration]:
+def _shared(algorithms: Mapping[str, Algorithm], has_tilings: bool) -> list[Declaration]:
     """Those that belong to no one learner. A parameter stands after any that say whether it is used."""
     not_exploring = tuple(name for name, each in algorithms.items() if not each.explores)
     reading_epsilon = tuple(name for name, each in algorithms.items() if each.reads_epsilon)
@@ -89,7 +94,7 @@ def _shared(algorithms: Mapping[str, Algorithm]) -> list[Declaration]:
             ignored_by=not_exploring,
             is_quiet=True,
         ),
-        Declaration("alpha", UNIT, 0.1, "learning rate; Adam's, for DQN"),
+        Declaration("alpha", Number(0, 2) if has_tilings else UNIT, 0.1, "learning rate; Adam's, for DQN"),
         Declaration("gamma", UNIT, 0.99, "discount used in learning"),
         Declaration("epsilon", UNIT, 0.1, "chance of exploring, uniformly over all legal actions", **by_epsilon),
         Declaration("q_init", FLOAT32, 0.0, "the value that every Q starts at"),
@@ -113,6 +118,10 @@ def _shared(algorithms: Mapping[str, Algorithm]) -> list[Declaration]:
             0,
             "stop after this many greedy-curve points with no improvement; 0 never stops",
         ),
+        Declaration(
+            "bins", BINS, "auto", "into which a simulator's observation is cut", structural=True, is_quiet=True
+        ),
+        Declaration("tilings", _whole(1, 64), 1, "shifted copies of the bins", structural=True, is_quiet=True),
         Declaration("num_envs", _whole(1, 65_536), 1, "environments that feed one table", structural=True),
         Declaration("replay_size", _whole(0, 2**22), 0, "transitions kept for replay", structural=True),
         Declaration(
@@ -144,7 +153,7 @@ FIRST_RELEASED = (
 )
 # A user's parameter may shadow any other. It cannot be one of these, nor a column of the results or of MLflow.
 RESERVED = {
-    *(*FIRST_RELEASED, "exploration", "temperature_schedule", *METRICS),
+    *(*FIRST_RELEASED, "exploration", "temperature_schedule", "bins", "tilings", *METRICS),
     *(
         "env",
         "setting",
@@ -169,10 +178,11 @@ RESERVED = {
 class Declarations(Mapping[str, Declaration]):
     """The parameters of the built-in learners and of some of the user's, by name."""
 
-    def __init__(self, users: Iterable[Algorithm] = ()) -> None:
+    def __init__(self, users: Iterable[Algorithm] = (), has_tilings: bool = False) -> None:
+        """Where `tilings` is given, alpha may reach 2."""
         self.algorithms = BUILT_IN | {each.name: each for each in users}
         # In the order in which to ask whether each is used.
-        self.in_order = {each.name: each for each in _shared(self.algorithms)}
+        self.in_order = {each.name: each for each in _shared(self.algorithms, has_tilings)}
         self.shared = set(self.in_order)
         for algorithm in self.algorithms.values():
             for name, default in algorithm.defaults.items():
@@ -338,6 +348,8 @@ def _refuse_combinations(columns: Columns) -> None:
     _refuse_pair(
         columns, several & replays, "num_envs", "replay_size", "a setting has several environments or replay, not both"
     )
+    is_too_fast = (columns["alpha"] > 1) & (columns["tilings"] == 1)
+    _refuse_pair(columns, is_too_fast, "alpha", "tilings", "alpha may pass 1 only with several tilings")
     other = ~among(columns["exploration"], ["epsilon_greedy"])
     for name, batched in (("algorithm", columns.is_network), ("num_envs", several), ("replay_size", replays)):
         _refuse_pair(columns, other & batched, "exploration", name, "agents that learn from batches are epsilon_greedy")

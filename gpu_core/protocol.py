@@ -1,19 +1,24 @@
-"""Everything beside the table, the setting and the seed that an agent's result depends on."""
+"""Everything beside the environment, the setting and the seed that an agent's result depends on."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from gpu_core.environments.tables.horizon import resolve_scoring
+from gpu_core.environments.simulators.simulator import Simulator
+from gpu_core.environments.simulators.stepping import random_play
+from gpu_core.environments.tables.horizon import DEFAULT_HORIZON, HORIZON, discounted_horizon, resolve_scoring
 from gpu_core.environments.tables.table import Table
 from gpu_core.errors import InputError
-from gpu_core.validation import FLOAT32, Array, Choice, Number
+from gpu_core.validation import FLOAT32, UNIT, Array, Choice, Number
 
 PHASES = Choice(("search", "confirm", "final"))
 BUDGET = Number(1, 10**13, integer=True)
 SEEDS = Number(1, 2**24, integer=True)
 RANDOM_SEED = Number(0, 2**53, integer=True)
 POINTS = Number(1, 10_000, integer=True)
+EVAL_EPISODES = Number(1, 10**6, integer=True)
+DEFAULT_EVAL_EPISODES = 20
+MOST_SCORED_STEPS = 2 * 10**7  # one thread takes them in one launch
 
 LONGEST_FLOAT32_HORIZON = 256  # rounding grows with the horizon, and beyond this would pass 1e-5 of the score
 EPISODE_CAP = 100_000  # with an episode budget and no time limit, so that training ends
@@ -29,11 +34,12 @@ class Protocol:
     eval_gamma: float
     eval_horizon: int
     target: float | None
+    eval_episodes: int | None = None  # None where scores are exact
 
     @classmethod
     def resolve(
         cls,
-        table: Table,
+        env: Table | Simulator,
         *,
         steps: int | None = None,
         episodes: int | None = None,
@@ -43,8 +49,9 @@ class Protocol:
         eval_gamma: float | None = None,
         eval_horizon: int | None = None,
         target: float | None = None,
+        eval_episodes: int | None = None,
     ) -> "Protocol":
-        """Check the options, and fill in the defaults that depend on the table."""
+        """Check the options, and fill in the defaults that depend on the environment."""
         if (steps is None) == (episodes is None):
             given = "neither is given" if steps is None else f"steps is {steps} and episodes is {episodes}"
             raise InputError(f"give exactly one of steps and episodes: {given}.")
@@ -52,7 +59,17 @@ class Protocol:
         budget = BUDGET.check(unit, episodes if steps is None else steps)
         if target is not None and steps is None:
             raise InputError(f"target is {target}, which needs a budget in steps, not episodes.")
-        eval_gamma, eval_horizon = resolve_scoring(table, eval_gamma, eval_horizon)
+        if isinstance(env, Table):
+            eval_gamma, eval_horizon = resolve_scoring(env, eval_gamma, eval_horizon)
+        else:
+            eval_gamma, eval_horizon = resolve_sampled_scoring(env, eval_gamma, eval_horizon)
+            eval_episodes = DEFAULT_EVAL_EPISODES if eval_episodes is None else eval_episodes
+        eval_episodes = None if eval_episodes is None else EVAL_EPISODES.check("eval_episodes", eval_episodes)
+        if (eval_episodes or 0) * eval_horizon > MOST_SCORED_STEPS:
+            raise InputError(
+                f"eval_episodes is {eval_episodes:,} and eval_horizon is {eval_horizon:,}, but one scoring may take "
+                f"{MOST_SCORED_STEPS:,} steps."
+            )
         return cls(
             unit,
             budget,
@@ -62,6 +79,7 @@ class Protocol:
             eval_gamma,
             eval_horizon,
             None if target is None else FLOAT32.check("target", target),
+            eval_episodes,
         )
 
     def curve_x(self, curve: str) -> Array:
@@ -73,6 +91,16 @@ class Protocol:
     def tail_start(self) -> int:
         """Where the last tenth of the budget begins."""
         return self.budget * 9 // 10
+
+
+def resolve_sampled_scoring(env: Simulator, eval_gamma: float | None, eval_horizon: int | None) -> tuple[float, int]:
+    """As for a table. With no time limit, the horizon is no shorter than any random episode that ended."""
+    gamma = UNIT.check("eval_gamma", env.eval_gamma if eval_gamma is None else eval_gamma)
+    if eval_horizon is not None or env.time_limit is not None:
+        return gamma, HORIZON.check("eval_horizon", env.time_limit if eval_horizon is None else eval_horizon)
+    if gamma < 1:
+        return gamma, discounted_horizon(gamma, 1)
+    return gamma, max([DEFAULT_HORIZON, *(len(each.rewards) for each in random_play(env) if each.has_ended)])
 
 
 def least_reaching(target: float) -> float:

@@ -3,28 +3,28 @@
 import time
 import warnings
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
-from functools import reduce
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from gpu_core.backends.batches import bytes_per_agent, shape_of
-from gpu_core.backends.devices import Device, open_device
+from gpu_core.backends.devices import Device, device_request, open_device
 from gpu_core.backends.job import Task
 from gpu_core.backends.population import Population
 from gpu_core.backends.records import CHUNK
 from gpu_core.backends.streams import stream_starts
-from gpu_core.environments.loading import load_with_warnings
-from gpu_core.environments.tables.table import Table
+from gpu_core.backends.tasks import make_task
+from gpu_core.environments.loading import Environment, load_with_warnings
 from gpu_core.errors import InputError
 from gpu_core.metrics import CURVES, DIVERGED, MEASURES
 from gpu_core.parameters import Columns, complete, count_settings, refuse_unused, select, variant_groups
-from gpu_core.protocol import PHASES, SEEDS, Protocol
+from gpu_core.protocol import PHASES, RANDOM_SEED, SEEDS, Protocol
 from gpu_core.training_result import Curve, Training, join_seeds, join_settings
 from gpu_core.user_learners import UserLearners
-from gpu_core.validation import Array, Number
+from gpu_core.validation import Number
 
 SLICE_SECONDS = 0.25  # desktop GPUs kill long kernels, and Ctrl-C and the progress bar need the gaps
 
@@ -47,6 +47,7 @@ def train(
     eval_horizon: int | None = None,
     target: float | None = None,
     q_tables: bool = False,
+    eval_episodes: int | None = None,
 ) -> Training:
     """Train every setting on every seed, with no files, Ray or MLflow.
 
@@ -66,6 +67,7 @@ def train(
         eval_horizon: The steps that the score covers. By default the time limit.
         target: A greedy return, which adds the metrics `reached_target` and `steps_to_target`.
         q_tables: Whether to return the Q-tables too.
+        eval_episodes: Greedy episodes at each scoring. By default 20 in a simulator, and a table is scored exactly.
 
     Returns:
         A `Training`, whose metrics are arrays shaped [setting, seed].
@@ -74,9 +76,9 @@ def train(
         >>> train("FrozenLake-v1", {"alpha": [0.1, 0.5], "gamma": [0.9, 1]}, seeds=8, steps=1000).greedy_return.shape
         (2, 8)
     """
-    table = load_with_warnings(env)
+    loaded = load_with_warnings(env, RANDOM_SEED.check("random_seed", random_seed))
     protocol = Protocol.resolve(
-        table,
+        loaded,
         steps=steps,
         episodes=episodes,
         random_seed=random_seed,
@@ -85,6 +87,7 @@ def train(
         eval_gamma=eval_gamma,
         eval_horizon=eval_horizon,
         target=target,
+        eval_episodes=eval_episodes,
     )
     seeds = seeds if isinstance(seeds, range) else range(SEEDS.check("seeds", seeds))
     SEEDS.check("the number of seeds", len(seeds))
@@ -92,18 +95,17 @@ def train(
     given, learners = {} if parameters is None else dict(parameters), UserLearners(Path())
     if "algorithm" in given:
         given["algorithm"] = learners.name(given["algorithm"])
-    columns = complete(given, declared := learners.declarations())
+    columns = complete(given, declared := learners.declarations("tilings" in given))
     refuse_unused(given, (name for name in given if declared[name].used(columns).any()), declared)
-    trained = train_settings(
-        table, protocol, columns, PHASES.check("phase", phase), seeds, open_device(device), q_tables
-    )
+    core = open_device(device_request(device, [loaded]))
+    trained = train_settings(loaded, protocol, columns, PHASES.check("phase", phase), seeds, core, q_tables)
     for problem in (*learners.caveats, *trained.overflows):
         warnings.warn(problem, stacklevel=2)
     return trained
 
 
 def train_settings(
-    table: Table,
+    env: Environment,
     protocol: Protocol,
     columns: Columns,
     phase: str,
@@ -115,7 +117,11 @@ def train_settings(
     """`train` for checked inputs. `progress` is told of each further piece of work, counted in agents."""
     streams = stream_starts(protocol.random_seed, phase, seeds)
     groups = variant_groups(columns)
-    tasks = (Task(table, protocol, select(columns, group) if len(groups) > 1 else columns, streams) for group in groups)
+    tasks = [
+        make_task(env, protocol, select(columns, each) if len(groups) > 1 else columns, streams) for each in groups
+    ]
+    if q_tables and len({task.shape.rows for task in tasks if task.is_simulator}) > 1:
+        raise InputError("q_tables needs one shape of table, and these settings differ in bins or tilings.")
     return join_settings([_train_in_pieces(task, device, q_tables, progress) for task in tasks], groups)
 
 
@@ -139,8 +145,9 @@ def _train_in_pieces(task: Task, device: Device, q_tables: bool, progress: Progr
 
 
 def _train_task(task: Task, device: Device, q_tables: bool, progress: Progress) -> Training:
-    population = device.start(task)
-    _run_slices(population, task, progress)
+    with task.env.prototype.running() if task.env.kind == "python" else nullcontext():
+        population = device.start(task)
+        _run_slices(population, task, progress)
     protocol, shape = task.protocol, (count_settings(task.columns), len(task.streams))
     metrics, counts, flags = population.measure()
     agents = dict(zip(MEASURES, metrics.reshape(-1, *shape), strict=True))
@@ -162,7 +169,7 @@ def _train_task(task: Task, device: Device, q_tables: bool, progress: Progress) 
     overflows: tuple[str, ...] = ()
     if task.program and task.columns.algorithm.digest and (flags & DIVERGED).any():
         overflows = tuple(str(task.program.sites[site - 1]) for site in np.unique(population.overflow_sites()) if site)
-    return Training(agents, curves, _q_tables(task, population.memory()) if q_tables else None, device.kind, overflows)
+    return Training(agents, curves, task.q_tables(population.memory()) if q_tables else None, device.kind, overflows)
 
 
 def _run_slices(population: Population, task: Task, progress: Progress) -> None:
@@ -175,11 +182,9 @@ def _run_slices(population: Population, task: Task, progress: Progress) -> None:
         allowance = 1
     for point, goal in enumerate(task.protocol.curve_x("greedy").tolist()):
         pending = count
-        while pending:
+        while pending and not population.fault:
             started = time.perf_counter()
             pending, distance = population.advance(int(np.searchsorted(positions, goal)) + 1, allowance)
-            if population.fault:
-                raise _fault_error(task, *population.fault)
             room = SLICE_SECONDS / (time.perf_counter() - started)
             # A slice in which most agents finished says little about how long a full one takes.
             if room < 1 or 2 * pending > count:
@@ -187,7 +192,10 @@ def _run_slices(population: Population, task: Task, progress: Progress) -> None:
             done = (goal * count - distance) / task.protocol.budget
             progress(done - reported)
             reported = done
-        population.score(point)
+        if not population.fault:
+            population.score(point)
+        if population.fault:
+            raise _fault_error(task, *population.fault)
 
 
 def _fault_error(task: Task, site: int, agent: int) -> InputError:
@@ -196,19 +204,3 @@ def _fault_error(task: Task, site: int, agent: int) -> InputError:
     names = ["alpha", "gamma", *columns.algorithm.parameters]
     setting = " ".join(f"{name}={columns[name][row]}" for name in names)
     return InputError(f"{task.program.sites[site - 1]}. That was in {columns.algorithm.name}, with {setting}.")
-
-
-def _q_tables(task: Task, memory: Array) -> Array:
-    """Back in the table's own numbering. States that no agent can reach keep their initial values."""
-    table, layout = task.table, task.layout
-    rows = memory.reshape(count_settings(task.columns), len(task.streams), task.variant.memory_rows, -1)
-    q = np.empty((*rows.shape[:2], table.states, table.actions), np.float32)
-    q[:] = task.columns["q_init"][:, None, None, None]
-    q[:, :, ~table.legal[: table.states]] = -np.inf
-    tables = [
-        rows[:, :, first : first + layout.rows - 1, : table.actions]
-        for first in range(0, task.variant.tables * layout.rows, layout.rows)
-    ]
-    learned = reduce(np.add, tables) / len(tables) if len(tables) > 1 else tables[0]
-    q[:, :, layout.visible] = learned
-    return q

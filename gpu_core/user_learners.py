@@ -56,6 +56,6 @@ class UserLearners:
                 raise InputError(f"two different learners are both called {other.name}. Rename one.")
         return algorithm
 
-    def declarations(self) -> Declarations:
+    def declarations(self, has_tilings: bool = False) -> Declarations:
         users = [each for each in self.found.values() if each.digest]
-        return Declarations(users) if users else PARAMETERS
+        return Declarations(users, has_tilings) if users or has_tilings else PARAMETERS

@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 import reprlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -66,6 +67,38 @@ class Choice:
 
     def check(self, key: str, value: object) -> Any:
         return self.column(key, [value])[0].item()
+
+
+@dataclass(frozen=True)
+class Shape(Choice):
+    """One count, or several written as 6x6x12. Its column holds text; `names` are the words that it may be too."""
+
+    count: Number = Number(1, 2**22, integer=True)
+
+    def __str__(self) -> str:
+        return f"{self.count}, or one for each dimension, as in 6x6x12x12"
+
+    def column(self, key: str, values: Any) -> Array:
+        if isinstance(values, np.ndarray) and values.dtype.kind == "U":
+            distinct, codes = np.unique(values, return_inverse=True)
+            return self.column(key, distinct.tolist())[codes]
+        return np.array([self._text(key, value) for value in values], str)
+
+    def _text(self, key: str, value: Any) -> str:
+        if isinstance(value, str) and value in self.names:
+            return value
+        try:
+            counts = [int(each) for each in re.split("[xX×]", value)] if isinstance(value, str) else [value]
+            return "x".join(str(self.count.check(key, each)) for each in counts)
+        except ValueError:
+            raise refusal(key, value, self) from None
+
+    def counts(self, text: str) -> tuple[int, ...]:
+        return () if text in self.names else tuple(map(int, text.split("x")))
+
+    def as_given(self, column: Array) -> Array:
+        """Numbers, unless any has several counts or is a word."""
+        return column.astype(np.int64) if np.char.isdigit(column).all() else column
 
 
 def float_of(value: Real) -> float:

@@ -24,6 +24,25 @@ def learn(env: dict[str, Any], alpha: float, gamma: float, epsilon: float, steps
     return total / steps
 
 
+def learn_cartpole(bins: tuple[int, ...], alpha: float, gamma: float, epsilon: float, steps: int) -> int:
+    """The same with bins. Returns the count of episodes."""
+    world, counts, high = gymnasium.make("CartPole-v1"), np.array(bins), np.array([2.4, 3, 0.21, 3.5])
+
+    def state_of(observation: Any) -> tuple[int, ...]:
+        return tuple(np.clip((observation + high) * counts / (2 * high), 0, counts - 1).astype(int))
+
+    q, state, episodes = np.zeros((*bins, 2)), state_of(world.reset()[0]), 0
+    for _ in range(steps):
+        values = q[state]
+        action = random.randrange(2) if random.random() < epsilon or values[0] == values[1] else int(values.argmax())
+        observation, reward, terminated, truncated, _ = world.step(action)
+        after = state_of(observation)
+        values[action] += alpha * (reward + gamma * (not terminated) * q[after].max() - values[action])
+        state = state_of(world.reset()[0]) if terminated or truncated else after
+        episodes += terminated or truncated
+    return episodes
+
+
 def learn_as_trials(env: dict[str, Any], settings: list[dict[str, float]], steps: int) -> list[float]:
     """One ordinary trial a setting, over all cores, with actors reused."""
     from ray import tune

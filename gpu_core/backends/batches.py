@@ -58,9 +58,9 @@ def shape_of(task: Task) -> Shape | None:
     environments, hidden = int(first["num_envs"]), int(first["hidden"]) * task.columns.algorithm.is_network
     # A network with no replay learns from a buffer of one.
     replay_size = max(int(first["replay_size"]), int(hidden > 0))
-    if hidden and task.table.features_problem:
-        raise InputError(task.table.features_problem)
-    layout, features = task.layout, task.table.features
+    if hidden and task.env.features_problem:
+        raise InputError(task.env.features_problem)
+    layout, features = task.layout, task.env.features
     inputs = layout.rows - 1 if features is None else features.shape[1]
     prioritised = replay_size > 0 and bool(task.columns["priority_exponent"].any())
     return Shape(
@@ -112,13 +112,13 @@ def reward_unit(table: Table, protocol: Protocol, environments: int, largest: fl
 def make_workspace(
     task: Task, shape: Shape, upload: Callable[[Array], Any], zeros: Callable[[int, Any], Any]
 ) -> Workspace:
-    features = task.table.features
+    features = task.env.features
     used = features[task.layout.visible] if shape.has_features and features is not None else np.zeros(0)
     largest = float(np.abs(task.layout.outcomes["reward"]).max())
     return Workspace(
         **{name: zeros(int(size) * task.agent_count, kind) for name, (size, kind) in _sizes(task, shape).items()},
         features=upload(used.astype(np.float32).ravel()),
-        reward_unit=reward_unit(task.table, task.protocol, shape.environments, largest),
+        reward_unit=reward_unit(task.env, task.protocol, shape.environments, largest),
         largest_reward=largest,
         budget=float(task.protocol.budget),
     )

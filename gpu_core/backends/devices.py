@@ -2,11 +2,12 @@
 
 import platform
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 from gpu_core.backends.batches import bytes_per_agent, shape_of
 from gpu_core.backends.job import Task
@@ -27,6 +28,8 @@ class Device:
 
     def capacity(self, task: Task) -> int:
         """How many of the task's agents fit at once, leaving room for scoring and for other programs."""
+        if task.env.kind == "python":  # each has the process's generators and the user's modules to itself
+            return 1
         budget = 0.7 * self.free_bytes() if self.kind == "cuda" else min(0.25 * self.free_bytes(), 2**30)
         return max(1, min(int(budget) // bytes_per_agent(task), 2**22))
 
@@ -42,6 +45,14 @@ def open_device(request: str = "auto", *, threads: int | None = None) -> Device:
             raise InputError(f"device is 'cuda', but no GPU can be used: {found}. Use device auto or cpu.")
         reason = found
     return Device("cpu", _processor_name(), partial(_start_on_cpu, threads=threads), _free_host_bytes, reason)
+
+
+def device_request(request: str, environments: Iterable[Any]) -> str:
+    """What is stepped in Python can only be trained on the CPU."""
+    stepped = next((each for each in environments if each.kind == "python"), None)
+    if stepped and request == "cuda":
+        raise InputError(f"device is 'cuda', but env {stepped.name} is stepped in Python. {stepped.why_stepped}")
+    return "cpu" if stepped and request == "auto" else request
 
 
 def count_gpus() -> int:
@@ -75,6 +86,10 @@ def _open_gpu(number: int) -> Device | str:
 
 
 def _start_on_cpu(task: Task, threads: int | None) -> Population:
+    if task.env.kind == "python":
+        from gpu_core.backends.cpu.stepped_population import SteppedPopulation
+
+        return SteppedPopulation(task)
     if shape := shape_of(task):
         from gpu_core.backends.cpu.batched_population import CpuBatchedPopulation
 

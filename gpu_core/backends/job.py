@@ -2,15 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpu_core.backends import records
+from gpu_core.backends.allocator import EnvironmentShape
 from gpu_core.backends.layout import Layout, layout_of
-from gpu_core.backends.program import Program, Specialisation, program_for
-from gpu_core.environments.tables.table import Table
+from gpu_core.backends.program import Program, Scoring, Specialisation, program_for, scoring_for
+from gpu_core.backends.table_environment import TableShape
 from gpu_core.learners.exploration import GOLDEN
 from gpu_core.learners.schedules import SCHEDULED, SCHEDULES, exp_of_minus
 from gpu_core.parameters import Columns, count_settings
@@ -37,6 +38,9 @@ class Variant(NamedTuple):
     can_fault: bool
     is_short_step: bool  # and so worth unrolling
     scores_in_double: bool
+    samples_scores: bool
+    is_simulator: bool  # which lays out and fills its own Q. The table's sizes above are then a stand-in's
+    tilings: int
     tables: int  # of Q. With several, the agent acts on their sum
     epsilon_schedule: int
     alpha_schedule: int
@@ -88,14 +92,19 @@ class Job(NamedTuple):
     horizon: int
 
 
+def mean_of(tables: list[Array]) -> Array:
+    return reduce(np.add, tables) / len(tables) if len(tables) > 1 else tables[0]
+
+
 @dataclass(frozen=True)
 class Task:
-    """Settings of one variant, each to be trained on every stream."""
+    """Settings of one variant, each to be trained on every stream. `SimulatorTask` is for a simulator."""
 
-    table: Table
+    env: Any
     protocol: Protocol
     columns: Columns
     streams: Array
+    is_simulator = False
 
     @property
     def is_batched(self) -> bool:
@@ -109,15 +118,37 @@ class Task:
         """The learner, compiled; None for batches. Raises InputError for code outside the subset."""
         if self.is_batched:
             return None
-        program = program_for(self.columns.algorithm, self._specialisation(layout_of(self.table)))
+        program = program_for(
+            self.columns.algorithm, self._specialisation(TableShape.of(layout_of(self.env), self.env.states))
+        )
         if not program.uses_state_numbers:
             return program
-        numbered = program_for(self.columns.algorithm, self._specialisation(layout_of(self.table, keeps_numbers=True)))
-        return replace(numbered, uses_state_numbers=True)
+        numbered = self._specialisation(TableShape.of(layout_of(self.env, keeps_numbers=True), self.env.states))
+        return replace(program_for(self.columns.algorithm, numbered), uses_state_numbers=True)
 
     @property
     def layout(self) -> Layout:
-        return layout_of(self.table, bool(self.program and self.program.uses_state_numbers))
+        return layout_of(self.env, bool(self.program and self.program.uses_state_numbers))
+
+    @property
+    def shape(self) -> EnvironmentShape:
+        return TableShape.of(self.layout, self.env.states)
+
+    @property
+    def scoring(self) -> Scoring | None:
+        """None where scores are exact."""
+        protocol, tables = self.protocol, self.columns.algorithm.q_tables
+        if protocol.eval_episodes is None:
+            return None
+        return scoring_for(
+            self._scored_shape(), tables, protocol.eval_episodes, protocol.eval_horizon, protocol.eval_gamma
+        )
+
+    def _scored_shape(self) -> EnvironmentShape:
+        return self.shape
+
+    def _largest_reward(self) -> float:
+        return float(np.abs(layout_of(self.env).outcomes["reward"]).max())
 
     @property
     def agent_count(self) -> int:
@@ -127,27 +158,17 @@ class Task:
     def points(self) -> int:
         return 2 * self.protocol.curve_points + self.protocol.eval_points
 
-    def _specialisation(self, layout: Layout) -> Specialisation:
-        columns, algorithm, first_start = self.columns, self.columns.algorithm, int(layout.offsets[-2])
-        caps_episodes = self.protocol.unit == "episodes" and self.table.time_limit is None
-        largest = max(np.abs(layout.outcomes["reward"]).max(), np.abs(columns["q_init"]).max())
+    def _specialisation(self, environment: EnvironmentShape) -> Specialisation:
+        columns, algorithm = self.columns, self.columns.algorithm
+        caps_episodes = self.protocol.unit == "episodes" and self.env.time_limit is None
+        largest = max(self._largest_reward(), np.abs(columns["q_init"]).max())
         return Specialisation(
-            table_states=self.table.states,
-            states=layout.states,
-            actions=layout.actions,
-            rows=layout.rows,
-            width=4 * layout.quads,
-            has_row_map=layout.has_row_map,
-            every_action_is_legal=layout.every_action_is_legal,
-            even_outcomes=layout.even_outcomes,
-            starts=layout.starts,
-            even_starts=layout.even_starts,
-            first_start=first_start,
-            start_state=int(layout.outcomes["next_state"][first_start]),
-            time_limit=self.table.time_limit or (EPISODE_CAP if caps_episodes else records.NO_TIME_LIMIT),
+            environment=environment,
+            is_simulator=self.is_simulator,
+            time_limit=self.env.time_limit or (EPISODE_CAP if caps_episodes else records.NO_TIME_LIMIT),
             caps_episodes=caps_episodes,
             # A bounded update adds at most one reward to the largest Q, so below this no budget makes it overflow.
-            may_overflow=bool(largest > 1e15 or not algorithm.is_bounded),
+            may_overflow=bool(largest > 1e15 or not algorithm.is_bounded or environment.tilings > 1),
             exploration=str(columns["exploration"][0]),
             schedules=tuple(SCHEDULES.index(columns[f"{name}_schedule"][0]) for name in SCHEDULED),
             ticks_each_step=bool(columns["schedule_unit"][0] == "step"),
@@ -158,22 +179,24 @@ class Task:
 
     @cached_property
     def specialisation(self) -> Specialisation:
-        return self._specialisation(self.layout)
+        return self._specialisation(self.shape)
 
     @cached_property
     def variant(self) -> Variant:
         shape, program = self.specialisation, self.program
-        shared = {name: value for name, value in shape._asdict().items() if name in Variant._fields}
+        table = ("states", "actions", "quads", "rows", "has_row_map", "even_outcomes", "starts", "even_starts")
         return Variant(
-            **shared,
-            quads=self.layout.quads,
-            memory_rows=program.memory_rows if program else shape.rows,
-            table_rows=program.table_rows if program else shape.rows,
+            **{name: getattr(self.layout, name) for name in table},
+            **{name: value for name, value in shape._asdict().items() if name in Variant._fields},
+            memory_rows=program.memory_rows if program else self.layout.rows,
+            table_rows=program.table_rows if program else self.layout.rows,
             by_episodes=self.protocol.unit == "episodes",
             can_fault=bool(program and program.can_fault),
             is_short_step=bool(program and program.operations < 400),
             scores_in_double=self.protocol.eval_horizon > LONGEST_FLOAT32_HORIZON,
-            tables=self.columns.algorithm.q_tables,
+            samples_scores=self.protocol.eval_episodes is not None,
+            tilings=shape.environment.tilings,
+            tables=0 if self.is_simulator else self.columns.algorithm.q_tables,
             epsilon_schedule=shape.schedules[SCHEDULED.index("epsilon")],
             alpha_schedule=shape.schedules[SCHEDULED.index("alpha")],
         )
@@ -202,6 +225,19 @@ class Task:
             + (self.program.registers.itemsize if self.program else 0)
         )
         return 16 * variant.memory_rows * variant.quads + 4 * self.points + state + results
+
+    def q_tables(self, memory: Array) -> Array:
+        """Back in the table's own numbering. States that no agent can reach keep their initial values."""
+        table, layout = self.env, self.layout
+        rows = memory.reshape(count_settings(self.columns), len(self.streams), self.variant.memory_rows, -1)
+        q = np.empty((*rows.shape[:2], table.states, table.actions), np.float32)
+        q[:] = self.columns["q_init"][:, None, None, None]
+        q[:, :, ~table.legal[: table.states]] = -np.inf
+        firsts = range(0, self.variant.tables * layout.rows, layout.rows)
+        q[:, :, layout.visible] = mean_of(
+            [rows[:, :, first : first + layout.rows - 1, : table.actions] for first in firsts]
+        )
+        return q
 
     def log_points(self) -> Array:
         protocol = self.protocol
@@ -279,7 +315,7 @@ class Task:
             seeds=len(self.streams),
             time_limit=self.specialisation.time_limit,
             first_start=first_start,
-            start_state=self.specialisation.start_state,
+            start_state=int(layout.outcomes["next_state"][first_start]),
             curve_points=protocol.curve_points,
             eval_points=protocol.eval_points,
             horizon=protocol.eval_horizon,

@@ -103,6 +103,7 @@ STRUCTS |= {"Chunk": CHUNK_STATE, "EnvState": ENV_STATE, "Sample": SAMPLE, "Batc
 CHUNK = 256
 NO_TIME_LIMIT = 2**30
 LARGEST_Q = 1e38  # the sum of two is still finite
+LARGEST_TILED_Q = 1e30
 PAST_ALL_LOG_POINTS = 2**31
 LEAST_ERROR = 1e-6  # added to an error, so that no transition's priority is 0
 FIRST_DECAY, SECOND_DECAY, ADAM_EPSILON = 0.9, 0.999, 1e-8

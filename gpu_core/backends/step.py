@@ -1,64 +1,37 @@
-"""One step of one agent in a table, in the compiler's subset. Both cores run this, within loops of their own."""
+"""One agent's step, and its sampled score, in the compiler's subset. Both cores run these within loops of their own."""
 
+import math
 from typing import Any
 
 import numpy as np
 
-from gpu_core.compiler.library.primitives import below, require, within
+from gpu_core.compiler.library.arrays import best_value, pick
+from gpu_core.compiler.library.primitives import at_run_time, require, within
+from gpu_core.learners.base import Learner
 from gpu_core.learners.declarations import Component, Register
+from gpu_core.learners.exploration import GOLDEN
 from gpu_core.learners.schedules import CONSTANT, VISITS
 
 
-class TableEnvironment(Component):
-    """Sampling a `Layout`, whose arrays and sizes these are."""
+class Environment(Component):
+    """What a table and a simulator both offer. A state is a number of the environment's own."""
 
-    offsets: Any
-    thresholds: Any
-    outcomes: Any  # each in 64 bits: the next state, and above it the reward
-    rows_of_states: Any  # None where each state is its own row
-    blank: Any
-    end: int
-    even_outcomes: int
-    starts: int
-    even_starts: bool
-    first_start: int
-    start_state: int
-    last_outcome: int
+    end: int  # the state after an episode has terminated
 
-    def row_of(self, state: int) -> int:
-        """The state as the learner sees it."""
-        return within(state if self.rows_of_states is None else self.rows_of_states[state], self._rows, True)
-
-    def outcome(self, number: int) -> tuple[Any, int]:
-        both = self.outcomes[number]
-        return np.uint32(both >> 32).view(np.float32), int(np.uint32(both))
-
-    def _search(self, low: Any, high: Any, bits: Any) -> Any:
-        """The first outcome from `low` to `high` whose threshold the draw does not exceed."""
-        while low < high:
-            middle = (low + high) >> 1
-            is_beyond = bits > self.thresholds[middle]
-            low, high = np.where(is_beyond, middle + 1, low), np.where(is_beyond, high, middle)
-        return low
-
-    def step(self, state: int, action: int) -> tuple[float, int]:
-        cell = state * self.n_actions + action
-        if self.even_outcomes == 1:
-            self.last_outcome = cell
-        elif self.even_outcomes > 1:
-            self.last_outcome = cell * self.even_outcomes + below(self.np_random.bits(), self.even_outcomes)
-        else:
-            self.last_outcome = self._search(self.offsets[cell], self.offsets[cell + 1] - 1, self.np_random.bits())
-        return self.outcome(self.last_outcome)
+    def start(self) -> int:
+        """The first reset."""
+        return self.reset()
 
     def reset(self) -> int:
-        if self.starts == 1:
-            return self.start_state
-        first, bits = self.first_start, self.np_random.bits()
-        chosen = (
-            first + below(bits, self.starts) if self.even_starts else self._search(first, first + self.starts - 1, bits)
-        )
-        return self.outcome(chosen)[1]
+        raise NotImplementedError
+
+    def step(self, state: int, action: int) -> tuple[float, int, bool]:
+        """The reward, the next state, and whether the environment itself has cut the episode."""
+        raise NotImplementedError
+
+    def row_of(self, state: int) -> int:
+        """The state that the environment is in, as the learner sees it."""
+        raise NotImplementedError
 
 
 class Agent(Component):
@@ -83,6 +56,11 @@ class Agent(Component):
         self.learner.epsilon = np.float32(epsilon)
         self.exploration.set_epsilon(epsilon)
 
+    def start(self) -> None:
+        """In a simulator, before its first step."""
+        self._environment.fill_q()
+        self.chunk.state = self._environment.start()
+
     def begin(self) -> None:
         """When a core takes the agent up."""
         for schedule in self.schedules:
@@ -105,7 +83,7 @@ class Agent(Component):
             )
         action = within(action, self.n_actions)
         if self.has_own_act and not self.exploration.every_action_is_legal:
-            is_legal = self._environment.blank[row, action] == 0
+            is_legal = learner.action_values(row)[action] > -math.inf
             require(is_legal, "act returned an action that is illegal in its state, where q is -inf", learner.act)
         return action
 
@@ -114,10 +92,10 @@ class Agent(Component):
         learner, environment, chunk = self.learner, self._environment, self.chunk
         row, learner.truncated = environment.row_of(chunk.state), False
         action = learner.next_action if learner.on_policy and self.has_next_action else self.act(row)
-        reward, state = environment.step(chunk.state, action)
+        reward, state, is_cut = environment.step(chunk.state, action)
         self.exploration.took(row, action)
         next_row, terminated, at_limit = environment.row_of(state), state == environment.end, step == chunk.deadline
-        learner.truncated = at_limit & ~terminated
+        learner.truncated = (at_limit | is_cut) & ~terminated
 
         if learner.on_policy:
             # After the end any action will do, so the user's own act is not asked for one.
@@ -130,10 +108,10 @@ class Agent(Component):
         chunk.total += reward
         if self.ticks_each_step:
             self.tick()
-        if terminated | at_limit:
+        if terminated | at_limit | is_cut:
             learner.end_episode()
             if self.caps_episodes:
-                chunk.cut |= ~terminated
+                chunk.cut |= ~(terminated | is_cut)
             chunk.episodes += 1
             chunk.finished, chunk.deadline = chunk.total, step + self.time_limit
             state = environment.reset()
@@ -142,3 +120,40 @@ class Agent(Component):
             if not self.ticks_each_step:
                 self.tick()
         chunk.state = state
+
+
+def stream_for(key: Any, episode: int) -> Any:
+    """A generator's state, by SplitMix64's output function. Each episode of a seed has its own."""
+    word = key + np.uint64(episode + 1) * 0x9E3779B97F4A7C15
+    word = (word ^ word >> 30) * 0xBF58476D1CE4E5B9
+    word = (word ^ word >> 27) * 0x94D049BB133111EB
+    return (word ^ word >> 31) >> 1 | 1
+
+
+class Scorer(Component):
+    """The mean return of greedy episodes in a fresh copy of the environment. It is left in `chunk.total`."""
+
+    learner: Learner  # which has only its Q
+    chunk: Any
+    episodes: int
+    horizon: int
+    gamma: float
+
+    def score(self, first_of_ties: int) -> None:
+        environment, key = self._environment, self.np_random.state
+        ties = np.where(first_of_ties != 0, 0, at_run_time(GOLDEN, np.uint32))
+        total, discount = at_run_time(0, np.float64), at_run_time(1, np.float64)
+        self.np_random.state = stream_for(key, 0)
+        state, episode, age = environment.start(), 0, 0
+        # One loop for all the episodes, so that the threads of a warp do not wait for each other's.
+        while episode < self.episodes:
+            values = self.learner.action_values(environment.row_of(state))
+            action = within(pick(values, best_value(values), self.np_random.bits() * ties), self.n_actions)
+            reward, state, is_cut = environment.step(state, action)
+            total, age = total + (reward if self.gamma == 1 else discount * reward), age + 1
+            discount *= self.gamma
+            if (state == environment.end) | is_cut | (age == self.horizon):
+                episode, age, discount = episode + 1, 0, at_run_time(1, np.float64)
+                self.np_random.state = stream_for(key, episode)
+                state = environment.reset() if episode < self.episodes else state
+        self.chunk.total = np.float32(total / self.episodes)

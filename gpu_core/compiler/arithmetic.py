@@ -11,8 +11,18 @@ from typing import Any
 import numpy as np
 
 from gpu_core.compiler.builder import Builder, constant
-from gpu_core.compiler.ir import BOOL, INT, INT64, Operand
-from gpu_core.compiler.values import Scalar, Unsupported, bounds_of, describe, is_boolean, is_float, is_number
+from gpu_core.compiler.ir import BOOL, FLOAT32, INT, INT64, Operand
+from gpu_core.compiler.values import (
+    OneOf,
+    Opaque,
+    Scalar,
+    Unsupported,
+    bounds_of,
+    describe,
+    is_boolean,
+    is_float,
+    is_number,
+)
 
 LEAST, MOST = -(2**31), 2**31 - 1
 OVERFLOW = "an integer passed 2,147,483,647 in size. Hold it as a float"
@@ -24,6 +34,9 @@ def common_type(builder: Builder, *values: Any) -> np.dtype:
         if not is_number(value):
             raise Unsupported(f"a number is needed here, and this is {describe(value)}.")
     kinds = [value.type for value in values if isinstance(value, Scalar)]
+    if builder.heap and builder.in_users_code and any(isinstance(value, np.floating) for value in values):
+        # A simulator keeps NumPy's rule, by which only Python's own constants give way.
+        kinds += [element_type(builder, value.dtype) for value in values if isinstance(value, np.floating)]
     if any(map(is_float, values)):
         return max((kind for kind in kinds if kind.kind == "f"), key=_size, default=builder.module.real)
     if all(map(is_boolean, values)):
@@ -32,6 +45,21 @@ def common_type(builder: Builder, *values: Any) -> np.dtype:
     if unsigned and INT in kinds and builder.in_users_code:
         raise Unsupported("this mixes raw bits with an integer. Convert one with int() or np.uint32().")
     return max(unsigned, key=_size, default=INT)
+
+
+def element_type(builder: Builder, kind: np.dtype) -> np.dtype:
+    """Our type for one of NumPy's. No float is wider than the module's."""
+    if kind.kind not in "biuf":
+        raise Unsupported(f"an array must hold numbers, and this one holds {kind}.")
+    if kind.kind == "f" and kind.itemsize < 4 and builder.heap:
+        raise Unsupported("float16 cannot be compiled. Use float32.")
+    if kind.kind == "f":
+        return FLOAT32 if kind.itemsize <= 4 else builder.module.real
+    return BOOL if kind.kind == "b" else INT
+
+
+def is_narrow(builder: Builder, kind: np.dtype) -> bool:
+    return bool(builder.heap) and (kind.kind == "u" or (kind.kind == "i" and kind.itemsize < 4))
 
 
 def _size(kind: np.dtype) -> int:
@@ -74,6 +102,8 @@ def convert(builder: Builder, value: Any, kind: np.dtype) -> Scalar:
 
 def truth(builder: Builder, value: Any) -> Any:
     """A bool, or a Scalar of that type."""
+    if isinstance(value, OneOf | Opaque):
+        raise Unsupported(f"a truth value is needed here, and this is {describe(value)}.")
     return Scalar(operand(builder, value, BOOL)) if isinstance(value, Scalar) else bool(value)
 
 
@@ -157,6 +187,12 @@ def binary(builder: Builder, name: str, left: Any, right: Any) -> Scalar:
     if kind == BOOL and name in BITWISE:
         return Scalar(builder.emit(name, BOOL, operand(builder, left, BOOL), operand(builder, right, BOOL)))
     kind = INT if kind == BOOL else kind
+    if (
+        builder.in_users_code
+        and name in ("add", "sub", "mul", "shl")
+        and any(_wraps(builder, each) for each in (left, right))
+    ):
+        raise Unsupported("NumPy's small and unsigned integers wrap round. Hold these as int, or convert with int().")
     if name in ("floordiv", "mod"):
         return _divide(builder, name, left, right, kind)
     if name in ("shl", "shr"):
@@ -176,6 +212,14 @@ def binary(builder: Builder, name: str, left: Any, right: Any) -> Scalar:
     narrow = builder.emit("convert", INT, wide)
     builder.check(Scalar(builder.emit("eq", BOOL, builder.emit("convert", INT64, narrow), wide)), OVERFLOW)
     return Scalar(narrow, low, high)
+
+
+def _wraps(builder: Builder, value: Any) -> bool:
+    return (
+        value.is_narrow
+        if isinstance(value, Scalar)
+        else isinstance(value, np.integer) and is_narrow(builder, value.dtype)
+    )
 
 
 def _bounds(name: str, left: tuple[float, float], right: tuple[float, float]) -> tuple[float, float]:

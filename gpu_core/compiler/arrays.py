@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.compiler import arithmetic
+from gpu_core.compiler import arithmetic, tiles
 from gpu_core.compiler.arithmetic import both, compare, offset, operand, select
 from gpu_core.compiler.builder import MOST_UNROLLED, ZERO, Builder
 from gpu_core.compiler.ir import BOOL, INT, Buffer
@@ -16,6 +16,7 @@ from gpu_core.compiler.values import (
     Axis,
     Scalar,
     Unsupported,
+    WritesConstant,
     bounds_of,
     describe,
     is_boolean,
@@ -45,10 +46,8 @@ def new_array(builder: Builder, shape: Sequence[Any], kind: np.dtype) -> Array:
     return Array(Buffer(builder.name("a"), kind, "local", size=max(1, size)), axes)
 
 
-def element_type(builder: Builder, kind: np.dtype) -> np.dtype:
-    if kind.kind not in "biuf":
-        raise Unsupported(f"an array must hold numbers, and this one holds {kind}.")
-    return {"b": BOOL, "f": builder.module.real}.get(kind.kind, INT)
+def over(buffer: Buffer, shape: Sequence[int]) -> Array:
+    return Array(buffer, _axes_of(shape)[0])
 
 
 def as_array(builder: Builder, value: Any) -> Array:
@@ -57,11 +56,13 @@ def as_array(builder: Builder, value: Any) -> Array:
         return value
     if isinstance(value, np.ndarray | list | range):
         data = np.asarray(value)
-        kind = element_type(builder, data.dtype)
+        kind = arithmetic.element_type(builder, data.dtype)
         if data.size > MOST_CONSTANT or (kind == INT and (data != data.astype(INT)).any()):
             raise Unsupported(f"a constant array may hold {MOST_CONSTANT:,} numbers, and integers of 32 bits.")
         with np.errstate(over="ignore"):
             buffer = Buffer(builder.name("c"), kind, "constant", size=max(1, data.size), data=data.astype(kind).ravel())
+        buffer.is_narrow = arithmetic.is_narrow(builder, data.dtype)
+        builder.sources[buffer] = value
         return Array(buffer, _axes_of(data.shape)[0])
     if not isinstance(value, tuple) or not value:
         raise Unsupported(f"an array is needed here, and this is {describe(value)}.")
@@ -82,6 +83,7 @@ def is_array(value: Any) -> bool:
 
 def length_of(builder: Builder, array: Array) -> Any:
     builder.module.uses_state_numbers |= array.axes[0].by_state
+    tiles.check_whole(array)
     return array.axes[0].length
 
 
@@ -89,7 +91,7 @@ def _at(builder: Builder, array: Array, position: Any, axis: int = 0) -> Array:
     """The view without that axis, at a position that is known to be in it."""
     _, rows, columns, _ = array.axes[axis]
     row, column = offset(builder, array.row, position, rows), offset(builder, array.column, position, columns)
-    return Array(array.buffer, array.axes[:axis] + array.axes[axis + 1 :], row, column)
+    return Array(array.buffer, array.axes[:axis] + array.axes[axis + 1 :], row, column, array.visit)
 
 
 def item(builder: Builder, array: Array, position: Any) -> Any:
@@ -145,6 +147,12 @@ def _sliced(builder: Builder, array: Array, part: slice, at: int) -> Array:
     return replace(_at(builder, array, start, at), axes=(*array.axes[:at], new, *array.axes[at + 1 :]))
 
 
+def _at_state(builder: Builder, array: Array, state: Any, axis: int) -> Array:
+    visit = tiles.visit_of(builder, array.buffer, state)
+    row = 0 if visit.tiles else checked_position(builder, state, array.axes[axis])
+    return replace(_at(builder, array, row, axis), visit=visit)
+
+
 def view(builder: Builder, array: Array, key: Any) -> Array:
     """array[key], with no axes where it is one element."""
     keys, axis = key if type(key) is tuple else (key,), 0
@@ -153,6 +161,8 @@ def view(builder: Builder, array: Array, key: Any) -> Array:
     for each in keys:
         if isinstance(each, slice):
             array, axis = _sliced(builder, array, each, axis), axis + 1
+        elif array.axes[axis].by_state and (array.buffer.tilings > 1 or array.buffer.is_masked):
+            array = _at_state(builder, array, each, axis)
         else:
             array = _at(builder, array, checked_position(builder, each, array.axes[axis]), axis)
     return array
@@ -168,7 +178,9 @@ def read(builder: Builder, array: Array) -> Any:
             "this is one of several arrays, depending on the path taken, and one of them has been written since. "
             "Take a .copy() where it is chosen."
         )
-    if buffer.space == "local" and isinstance(array.column, Scalar) and buffer.size <= MOST_UNROLLED:
+    if array.visit:
+        return tiles.read(builder, array)
+    if buffer.space in ("local", "outer") and isinstance(array.column, Scalar) and buffer.size <= MOST_UNROLLED:
         # A GPU keeps an array in registers only while every index into it is constant.
         value = read(builder, replace(array, column=0))
         for column in range(1, buffer.size):
@@ -176,7 +188,7 @@ def read(builder: Builder, array: Array) -> Any:
             value = select(builder, is_wanted, read(builder, replace(array, column=column)), value)
         return value
     place = [operand(builder, each, INT) for each in (array.row, array.column)]
-    return Scalar(builder.emit("load", buffer.type, *place, buffer=buffer))
+    return Scalar(builder.emit("load", buffer.type, *place, buffer=buffer), is_narrow=buffer.is_narrow)
 
 
 def write(builder: Builder, element: Array, value: Any) -> None:
@@ -186,13 +198,20 @@ def write(builder: Builder, element: Array, value: Any) -> None:
         operand(builder, value, buffer.type),
         [operand(builder, each, INT) for each in (element.row, element.column)],
     )
+
+    def store() -> None:
+        if element.visit and element.visit.tiles:
+            tiles.share_change(builder, element, Scalar(stored))
+        else:
+            builder.store(buffer, stored, *place)
+
     if guard is None:
-        builder.store(buffer, stored, *place)
+        store()
         return
     is_finite = compare(builder, "le", arithmetic.apply(builder, "abs", Scalar(stored)), guard.largest)
     is_legal = compare(builder, "gt", read(builder, element), -math.inf) if guard.keeps_illegal else True
     with builder.only_if(operand(builder, both(builder, is_legal, is_finite), BOOL)):
-        builder.store(buffer, stored, *place)
+        store()
     with builder.only_if(operand(builder, both(builder, is_legal, arithmetic.negation(builder, is_finite)), BOOL)):
         assert builder.module.overflow
         # The first is the cause of the rest.
@@ -204,21 +223,23 @@ def write(builder: Builder, element: Array, value: Any) -> None:
 def assign(builder: Builder, target: Array, value: Any) -> None:
     """As the code's own `target[...] = value`."""
     buffer = target.buffer
-    if buffer.space in ("constant", "inputs"):
-        raise Unsupported(
-            "an array outside the learner is shared by every agent, and cannot be written. Declare a table."
-        )
-    if buffer in builder.originals:
+    changed = {buffer, *builder.originals.get(buffer, ())}
+    for each in changed:
+        if each.space in ("constant", "inputs"):
+            raise WritesConstant(builder.sources.get(each))
+    if len(changed) > 1 and not builder.heap:
         raise Unsupported("this is one of several arrays, depending on the path taken. Write to it where it is chosen.")
     if isinstance(value, tuple | list | np.ndarray):
         value = as_array(builder, value)
     is_fractional = value.buffer.type.kind == "f" if isinstance(value, Array) else is_float(value)
     if is_fractional and buffer.type.kind != "f":
         raise Unsupported("this stores a float where integers are held. Give a first value such as 0.0, or use int().")
-    if isinstance(value, Array) and value.buffer is buffer:  # the two may overlap
+    if isinstance(value, Array) and value.buffer in changed:  # the two may overlap
         value = copy(builder, value)
     fill(builder, target, value)
-    builder.stale |= {each for each, originals in builder.originals.items() if buffer in originals}
+    builder.written |= changed
+    copies = {each for each, originals in builder.originals.items() if changed & originals}
+    builder.stale |= (changed | copies) - {buffer}
 
 
 def _broadcast(builder: Builder, shapes: Sequence[tuple[Any, ...]]) -> tuple[Any, ...]:
@@ -274,6 +295,7 @@ def elementwise(builder: Builder, function: Callable[..., Any], values: Sequence
         value = function(*numbers)
         if not is_typed:
             result.buffer.type = arithmetic.common_type(builder, value)
+            result.buffer.is_narrow = isinstance(value, Scalar) and value.is_narrow
             is_typed.append(True)
         write(builder, element, value)
 

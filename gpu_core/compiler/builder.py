@@ -3,12 +3,15 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gpu_core.compiler.ir import BOOL, FLOAT32, INT, Block, Buffer, Constant, Instruction, Operand, Site, Variable
-from gpu_core.compiler.values import Scalar, Unsupported
+from gpu_core.compiler.values import Opaque, Scalar, Unsupported
+
+if TYPE_CHECKING:
+    from gpu_core.compiler.heap import Heap
 
 MOST_INSTRUCTIONS = 50_000
 MOST_UNROLLED = 16  # a longer loop stays a loop
@@ -49,17 +52,22 @@ class Module:
     sites: list[Site] = field(default_factory=list)
     uses_state_numbers: bool = False
     has_users_loops: bool = False
+    tiles_of: Any = None  # the method that finds a state's tiles from its number
 
 
 class Builder:
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: Module, call: Callable[..., Any]) -> None:
         self.module, self.places = module, list[Place]()
+        self.call = call  # translates a call into this function
+        self.heap: Heap | None = None  # in a simulator, whose objects can change
         self.names = 0
         self.blocks: list[Block] = []
         self.block = self.new_block()
         # Where paths meet with different arrays, they go on with a copy. It is stale once an original is written.
         self.originals: dict[Buffer, set[Buffer]] = {}
         self.stale: set[Buffer] = set()
+        self.sources: dict[Buffer, Any] = {}  # the array or the list that each constant was made from
+        self.written: set[Buffer] = set()  # in place, by the code
 
     def name(self, prefix: str) -> str:
         self.names += 1
@@ -131,6 +139,14 @@ class Builder:
         """The line of theirs that led here. Our own code is checked only where they have called it."""
         return next((place for place in reversed(self.places) if place.is_users), None)
 
+    @property
+    def where(self) -> str:
+        place = self.users_place or (self.places[-1] if self.places else None)
+        return f"{place.file}, line {place.line}" if place else ""
+
+    def opaque(self, reason: str) -> Opaque:
+        return Opaque(reason, self.where)
+
     def site(self, problem: str) -> Constant:
         place = self.users_place or self.places[-1]
         if (site := Site(place.file, place.line, problem)) not in self.module.sites:
@@ -143,7 +159,11 @@ class Builder:
         self.store(self.module.fault, self.site(problem))
 
     def check(self, holds: Any, problem: str) -> None:
-        if self.users_place is None or (not isinstance(holds, Scalar) and holds):
+        if self.users_place:
+            self.insist(holds, problem)
+
+    def insist(self, holds: Any, problem: str) -> None:
+        if not isinstance(holds, Scalar) and holds:
             return
         after, self.block = self.branch(holds.operand if isinstance(holds, Scalar) else constant(False, BOOL))
         self.fail(problem)

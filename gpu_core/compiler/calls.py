@@ -15,18 +15,21 @@ import numpy as np
 
 from gpu_core.compiler import arithmetic, arrays, source
 from gpu_core.compiler.builder import Builder, Place
-from gpu_core.compiler.ir import BOOL, FLOAT32, FLOAT64, INT, UINT32, UINT64
+from gpu_core.compiler.ir import BOOL, FLOAT32, FLOAT64, INT, UINT32, UINT64, Instruction
 from gpu_core.compiler.library import arrays as array_library
 from gpu_core.compiler.library import math as math_library
 from gpu_core.compiler.library import primitives
+from gpu_core.compiler.splice import Routine, splice
 from gpu_core.compiler.values import (
     Array,
     Instance,
     Items,
     Iteration,
     Method,
+    Opaque,
     Scalar,
     Unsupported,
+    Visit,
     bounds_of,
     describe,
     is_constant,
@@ -74,7 +77,8 @@ def fold(
         return result
     if isinstance(result, list):
         return Items(result)
-    if result.ndim == 0 or result.size > arrays.MOST_LOCAL:
+    is_view = any(isinstance(each, np.ndarray) and np.may_share_memory(each, result) for each in arguments)
+    if result.ndim == 0 or result.size > arrays.MOST_LOCAL or is_view:
         return result[()]
     return arrays.copy(builder, arrays.as_array(builder, result))
 
@@ -93,7 +97,7 @@ def _module_of(function: Any) -> str:
     return getattr(function, "__module__", None) or type(owner).__module__
 
 
-def _is_pure(function: Any) -> bool:
+def is_pure(function: Any) -> bool:
     name, module = getattr(function, "__name__", ""), _module_of(function)
     if isinstance(getattr(function, "__self__", None), dict | tuple | list | str | int):
         return name in PURE_METHODS
@@ -113,11 +117,13 @@ def call(translator: "Expressions", function: Any, arguments: tuple[Any, ...], k
         and not _is_library(translator, function.__func__)
     ):
         function, arguments = function.__func__, (function.__self__, *arguments)
+    if isinstance(function, Routine):
+        return splice(builder, function, arguments)
     if not callable(function) or not is_constant(function):
         raise Unsupported(f"{describe(function)} cannot be called.")
     if _module_of(function).startswith(("numpy.random", "random", "_random", "secrets")):
         raise Unsupported(DRAWS)
-    if _is_pure(function) and function not in ALWAYS_TRANSLATED and is_constant((arguments, keywords)):
+    if is_pure(function) and function not in ALWAYS_TRANSLATED and is_constant((arguments, keywords)):
         return fold(builder, function, *arguments, **keywords)
     name = getattr(function, "__name__", describe(function))
     if isinstance(function, Hashable) and (translation := FUNCTIONS.get(function)):
@@ -147,7 +153,7 @@ def _is_library(translator: "Expressions", function: Callable[..., Any]) -> bool
 
 def _draw(translator: "Expressions", method: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     """A distribution, with NumPy's `size` and arrays of parameters."""
-    names = list(inspect.signature(method).parameters)
+    names = [name for name, each in inspect.signature(method).parameters.items() if each.kind is not each.KEYWORD_ONLY]
     given = dict(zip([*names, "size"], arguments, strict=False)) | keywords
     size = given.pop("size", None)
     if len(arguments) > len(names) + 1:
@@ -257,14 +263,25 @@ def _conversion(kind: np.dtype | None) -> Translation:
 
 
 def _dtype(builder: Builder, given: Any) -> np.dtype:
-    return arrays.element_type(builder, fold(builder, np.dtype, given))
+    return arithmetic.element_type(builder, fold(builder, np.dtype, given))
 
 
 def _astype(translator: "Expressions", value: Any, dtype: Any) -> Any:
     kind = _dtype(translator.builder, dtype)
-    return arrays.elementwise(
-        translator.builder, lambda each: arithmetic.convert(translator.builder, each, kind), [value]
-    )
+    is_narrow = arithmetic.is_narrow(translator.builder, np.dtype(dtype))
+
+    def convert(number: Any) -> Scalar:
+        converted = arithmetic.convert(translator.builder, number, kind)
+        if is_narrow:
+            limits = np.iinfo(dtype)
+            ends = (max(limits.min, arithmetic.LEAST), converted), (converted, min(limits.max, arithmetic.MOST))
+            for pair in ends:
+                translator.builder.check(
+                    arithmetic.compare(translator.builder, "le", *pair), f"a number does not fit in {limits.dtype}"
+                )
+        return replace(converted, is_narrow=is_narrow)
+
+    return arrays.elementwise(translator.builder, convert, [value])
 
 
 def _array(translator: "Expressions", value: Any, dtype: Any = None) -> Any:
@@ -276,12 +293,19 @@ def _array(translator: "Expressions", value: Any, dtype: Any = None) -> Any:
     )
 
 
+def _as_array(translator: "Expressions", value: Any, dtype: Any = None) -> Array:
+    array = arrays.as_array(translator.builder, value)
+    is_as_wanted = dtype is None or _dtype(translator.builder, dtype) == array.buffer.type
+    return array if is_as_wanted else _astype(translator, array, dtype)
+
+
 def _full(translator: "Expressions", shape: Any, fill_value: Any, dtype: Any = None) -> Array:
     builder = translator.builder
     kind = arithmetic.common_type(builder, fill_value) if dtype is None else _dtype(builder, dtype)
     arrays.fill(
         builder, array := arrays.new_array(builder, _shape(shape), kind), arithmetic.convert(builder, fill_value, kind)
     )
+    array.buffer.is_narrow = dtype is not None and arithmetic.is_narrow(builder, np.dtype(dtype))
     return array
 
 
@@ -338,6 +362,8 @@ def _view(translator: "Expressions", value: Scalar, kind: Any) -> Scalar:
 
 
 def _isinstance(translator: "Expressions", value: Any, kinds: Any) -> bool:
+    if isinstance(value, Opaque):
+        raise value.refusal()
     if isinstance(value, Scalar):
         plain = {"b": bool, "f": float, "i": int, "u": int}[value.type.kind]
         return issubclass(plain, kinds) or issubclass(value.type.type, kinds)
@@ -364,6 +390,21 @@ def _pick_of_few(translator: "Expressions", values: Array, floor: Any, bits: Sca
 
 def _within(translator: "Expressions", value: Any, count: int, is_state: bool = False) -> Scalar:
     return Scalar(arithmetic.operand(translator.builder, value, INT), 0, count - 1, is_state)
+
+
+def _visited(translator: "Expressions", state: Scalar, tiles: Any, legal: Any) -> Scalar:
+    return replace(state, visit=Visit(tuple(tiles), legal and tuple(legal)))
+
+
+def _tiles_of(translator: "Expressions", state: Any) -> tuple[Any, ...]:
+    if isinstance(state, Scalar) and state.visit:
+        return state.visit.tiles
+    return tuple(translator.call(translator.builder.module.tiles_of, state))
+
+
+def _call_python(translator: "Expressions", request: Any, numbers: Array) -> None:
+    asked = arithmetic.operand(translator.builder, request, INT)
+    translator.builder.add(Instruction("call_python", None, (asked,), numbers.buffer))
 
 
 def _require(translator: "Expressions", holds: Any, problem: str, method: Method) -> None:
@@ -409,6 +450,13 @@ FUNCTIONS: dict[Any, Translation] = {
     },
     np.isclose: _on_elements(math_library.isclose),
     np.sort: _on_array(array_library.sort),
+    np.roll: _on_array(array_library.roll),
+    np.linalg.norm: _on_array(array_library.norm),
+    **{getattr(np, name): _inlined(getattr(array_library, name)) for name in ("array_equal", "append", "concatenate")},
+    np.hypot: _on_elements(math_library.hypot),
+    math.hypot: _inlined(math_library.hypot),
+    **dict.fromkeys((np.radians, np.deg2rad, math.radians), _on_elements(math_library.radians)),
+    **dict.fromkeys((np.degrees, np.rad2deg, math.degrees), _on_elements(math_library.degrees)),
     **{getattr(np, name): _instruction(name) for name in ("sqrt", "floor", "rint")},
     np.round: _instruction("rint"),
     np.fmod: _instruction("rem"),
@@ -433,7 +481,7 @@ FUNCTIONS: dict[Any, Translation] = {
     reversed: _reversed,
     isinstance: _isinstance,
     **dict.fromkeys((np.array, np.copy), _array),
-    np.asarray: lambda translator, value: arrays.as_array(translator.builder, value),
+    np.asarray: _as_array,
     np.full: _full,
     **dict.fromkeys((np.zeros, np.empty), _filled(0)),
     np.ones: _filled(1),
@@ -451,7 +499,11 @@ FUNCTIONS: dict[Any, Translation] = {
     primitives.below: _below,
     primitives.pick_of_few: _pick_of_few,
     primitives.within: _within,
+    primitives.visited: _visited,
+    primitives.tiles_of: _tiles_of,
+    primitives.call_python: _call_python,
     primitives.require: _require,
+    primitives.fail_unless: lambda translator, holds, problem: translator.builder.insist(holds, problem),
     primitives.has_no_nan: _has_no_nan,
     primitives.at_run_time: lambda translator, value, kind: FUNCTIONS[kind](translator, value),
     primitives.is_known: lambda translator, value: is_constant(value),
@@ -460,3 +512,4 @@ FUNCTIONS: dict[Any, Translation] = {
 ALWAYS_TRANSLATED = (np.empty, np.empty_like, np.zeros, np.ones, np.full, isinstance)
 METHODS: dict[str, Any] = {name: getattr(np, name) for name in (*REDUCTIONS, "copy", "clip")}
 METHODS |= {"astype": np.ndarray.astype, "view": np.ndarray.view, "fill": array_library.fill}
+METHODS |= {name: getattr(array_library, name) for name in ("flatten", "tolist", "item")}

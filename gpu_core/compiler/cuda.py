@@ -71,12 +71,16 @@ def _place(instruction: Instruction) -> str:
             return f"memory.row({buffer.place} + {row})[{column}]"
         return f"memory.cell({buffer.place} + {row}, {column})"
     if buffer.space == "words":
-        return f"memory.word({buffer.place} + {column})"
+        return f"memory.word({buffer.place} + {f'{row} * {buffer.width} + ' * bool(buffer.width)}{column})"
+    if buffer.space == "arrays":
+        return f"(({TYPES[buffer.type]}*)arrays.at[{buffer.place}])[(u32){column}]"
     return f"{buffer.data if buffer.space == 'inputs' else buffer.name}[(u32){column}]"
 
 
 def _statement(instruction: Instruction) -> str:
     operation, result, operands, buffer = instruction
+    if operation == "call_python":
+        return "#error only the CPU can call Python"
     texts, kind = list(map(_text, operands)), operands[-1].type
     # An agent's memory is declared as floats.
     is_punned = buffer is not None and buffer.space in ("rows", "words") and buffer.type != FLOAT32
@@ -107,15 +111,15 @@ def _statement(instruction: Instruction) -> str:
     return f"{result.name} = {value};"
 
 
-def _lines(function: Function, with_context: bool) -> Iterator[str]:
+def _lines(function: Function, context: str) -> Iterator[str]:
     for buffer in function.buffers("constant"):
         # As bits, since infinity has no literal.
         bits = np.dtype(f"u{buffer.type.itemsize}")
         values, kind = ", ".join(f"{each}u" for each in buffer.data.view(bits).tolist()), TYPES.get(bits, "bool")
         yield f"__device__ const {kind} {function.name}_{buffer.name}[{buffer.size}] = {{{values}}};"
-    parameters = [CONTEXT] * with_context + [f"{TYPES[each.type]} {each.name}" for each in function.parameters]
+    parameters = [context] * bool(context) + [f"{TYPES[each.type]} {each.name}" for each in function.parameters]
     returned = TYPES[function.result.type] if function.result else "void"
-    template = "template <class Tables> " * with_context
+    template = "template <class Tables> " * (context == CONTEXT)
     yield f"{template}__device__ __forceinline__ {returned} {function.name}({', '.join(parameters)}) {{"
     for buffer in function.buffers("constant"):
         pointer = f"const {TYPES[buffer.type]}*"
@@ -134,6 +138,6 @@ def _lines(function: Function, with_context: bool) -> Iterator[str]:
     yield "}"
 
 
-def emit_cuda(functions: Sequence[Function], with_context: bool = True) -> str:
-    """Without the context, they may use only their parameters and their own arrays."""
-    return "\n".join(line for function in functions for line in _lines(function, with_context)) + "\n"
+def emit_cuda(functions: Sequence[Function], context: str = CONTEXT) -> str:
+    """`context` is the parameters through which they reach buffers that are not their own."""
+    return "\n".join(line for function in functions for line in _lines(function, context)) + "\n"

@@ -12,11 +12,12 @@ import numpy as np
 
 from gpu_core.compiler import arithmetic, arrays, calls, source
 from gpu_core.compiler.builder import ZERO, Builder
-from gpu_core.compiler.joins import Path, Variables, join
+from gpu_core.compiler.joins import Path, Variables, cells_of, join
 from gpu_core.compiler.library import arrays as array_library
 from gpu_core.compiler.library import math as math_library
 from gpu_core.compiler.values import (
     Array,
+    Entries,
     Field,
     Instance,
     Items,
@@ -146,7 +147,7 @@ class Expressions:
         keys = [self.evaluate(key) if key else Method(None, None) for key in node.keys]
         if not all(map(is_constant, keys)):
             raise Unsupported("a dict's keys must be constants. For a value for each state, declare a PerState table.")
-        return dict(zip(keys, map(self.evaluate, node.values), strict=True))
+        return Entries(zip(keys, map(self.evaluate, node.values), strict=True))
 
     def _Slice(self, node: ast.Slice) -> Any:
         return slice(*(each and self.evaluate(each) for each in (node.lower, node.upper, node.step)))
@@ -170,7 +171,7 @@ class Expressions:
             raise Unsupported(":= cannot be compiled in a comprehension. Use a loop.")
         self.frame.variables = dict(before)
         generate(node.generators)
-        self.frame.variables = before
+        self.frame.variables = before | cells_of(self.frame.variables)
         return Items(items)
 
     _GeneratorExp = _ListComp
@@ -190,7 +191,10 @@ class Expressions:
         return rest(node.values)
 
     def _UnaryOp(self, node: ast.UnaryOp) -> Any:
-        builder, value = self.builder, self.evaluate(node.operand)
+        return self.unary(node, self.evaluate(node.operand))
+
+    def unary(self, node: ast.UnaryOp, value: Any) -> Any:
+        builder = self.builder
         if isinstance(node.op, ast.Not):
             return arithmetic.negation(builder, self.condition(value))
         if is_constant(value):

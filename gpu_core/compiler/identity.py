@@ -3,13 +3,15 @@
 import ast
 import hashlib
 import inspect
+from collections.abc import Collection
+from contextlib import suppress
 from enum import Enum
 from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
-from gpu_core.compiler.source import is_installed, outer_value, tree_of
+from gpu_core.compiler.source import is_installed, nested, operands_of, outer_value, tree_of
 from gpu_core.compiler.values import Unsupported
 
 IGNORED_FIELDS = ("annotation", "returns", "type_comment", "type_params", "kind", "ctx", "decorator_list")
@@ -19,20 +21,21 @@ def _is_comment(node: Any) -> bool:
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
 
 
-def _syntax(node: Any) -> Any:
+def syntax(node: Any) -> Any:
     """As ast.dump, but the same in every version of Python, and without docstrings."""
     if isinstance(node, list):
-        return [_syntax(each) for each in node if not _is_comment(each)]
+        return [syntax(each) for each in node if not _is_comment(each)]
     if not isinstance(node, ast.AST):
         return repr(node)
     fields = [(name, each) for name, each in ast.iter_fields(node) if name not in IGNORED_FIELDS]
-    return type(node).__name__, [(name, _syntax(each)) for name, each in fields if each is not None and each != []]
+    return type(node).__name__, [(name, syntax(each)) for name, each in fields if each is not None and each != []]
 
 
 class Description:
     """Of a value, and of all that compiled code could reach through it."""
 
-    def __init__(self, package: str) -> None:
+    def __init__(self, package: str, ignored_methods: Collection[str] = ()) -> None:
+        self.ignored_methods = {*ignored_methods, "__annotate__", "__annotate_func__"}
         self.package = package  # the user's own, which they may have installed
         self.seen: dict[int, tuple[int, Any]] = {}  # by id: its number, and itself so that the id stays its own
         self.attribute_names: set[str] = set()  # that any of the code reads
@@ -92,25 +95,31 @@ class Description:
         if self._is_library(kind.__module__, getattr(inspect.getmodule(kind), "__file__", None) or ""):
             return kind.__name__
         # Sorted, so that the order of its methods is free. Python adds dunders of its own, by version.
-        own = [(name, each) for name, each in sorted(vars(kind).items()) if not name.startswith(("__", "_abc_"))]
+        own = [
+            (name, each)
+            for name, each in sorted(vars(kind).items())
+            if not name.startswith(("__", "_abc_")) or (inspect.isfunction(each) and name not in self.ignored_methods)
+        ]
         return [self.of(base) for base in kind.__bases__], [(name, self.of(each)) for name, each in own]
 
     def _of_function(self, function: FunctionType) -> Any:
         try:
             tree = tree_of(function)
-        except Unsupported:  # if it is ever called, the compiler says so
-            return function.__qualname__
+        except Unsupported:  # a lambda, or a function with no source, which a stepped simulator may still call
+            names = {name for code in nested(function.__code__) for name in code.co_names}
+            self.attribute_names |= names
+            return operands_of(function.__code__), self._outer(function, names | set(function.__code__.co_freevars))
         nodes = [node for statement in tree.body for node in ast.walk(statement)]
         self.attribute_names |= {node.attr for node in nodes if isinstance(node, ast.Attribute)}
+        names = {node.id for node in nodes if isinstance(node, ast.Name)} - set(function.__code__.co_varnames)
+        return syntax(tree), self._outer(function, names)
+
+    def _outer(self, function: FunctionType, names: set[str]) -> Any:
         outer = []
-        for name in sorted(
-            {node.id for node in nodes if isinstance(node, ast.Name)} - set(function.__code__.co_varnames)
-        ):
-            try:
+        for name in sorted(names):
+            with suppress(KeyError):
                 outer.append((name, self.of(outer_value(function, name))))
-            except KeyError:
-                continue
-        return _syntax(tree), outer, self.of(function.__defaults__), self.of(function.__kwdefaults__)
+        return outer, self.of(function.__defaults__), self.of(function.__kwdefaults__)
 
     def of_modules(self) -> list[Any]:
         """Of a module, only the attributes that the code names. Each may lead to more code, and more modules."""

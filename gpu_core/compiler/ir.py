@@ -30,9 +30,11 @@ class Buffer:
 
     | Space | Holds | `place` counts |
     | rows | an agent's tables that have a column for each action | rows |
-    | words | its other tables | four-byte words, from the start of its memory |
+    | words | its other tables, and in a simulator all of them | four-byte words, from the start of its memory |
     | registers, chunk | one number, as a field of a record | bytes |
     | inputs | an array that every agent reads | arrays |
+    | arrays | an array that may be written too | arrays |
+    | outer | what a function shares with the one that it will be spliced into | nothing |
     | local, constant | an array within one call; one whose `data` is known | nothing |
     """
 
@@ -43,6 +45,14 @@ class Buffer:
     width: int = 0
     size: int = 1
     data: Any = None
+    tilings: int = 1  # of a table: a state's value is the sum of a row from each
+    is_masked: bool = False  # a table in which what is illegal on this visit reads -inf
+    is_narrow: bool = False  # NumPy holds these integers in a type that wraps round sooner than ours
+
+    @property
+    def first_word(self) -> int:
+        """In an agent's memory."""
+        return self.place * self.width if self.space == "rows" else self.place
 
 
 class Instruction(NamedTuple):
@@ -51,6 +61,7 @@ class Instruction(NamedTuple):
     add, sub, mul, div, rem (the last two truncate), and, or, xor, shl, shr, neg, abs, sqrt, floor, rint, fma,
     max (of floats that are not NaN), lt, le, eq, ne, select(condition, yes, no), convert, bitcast, copy,
     load(row, column), store(row, column, value), and pick(floor, bits, up to four values), as `library.arrays.pick`.
+    On the CPU there is also call_python(request), which hands over a buffer of float64.
     """
 
     operation: str
@@ -75,6 +86,7 @@ class Function:
     parameters: list[Variable]
     blocks: list[Block]
     result: Variable | None = None
+    last: str = ""  # the block in which it ends, unless a check fails
 
     def instructions(self) -> Iterator[Instruction]:
         return (instruction for block in self.blocks for instruction in block.instructions)

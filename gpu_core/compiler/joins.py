@@ -9,12 +9,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpu_core.compiler import arithmetic, arrays
-from gpu_core.compiler.builder import Builder
-from gpu_core.compiler.ir import Block
-from gpu_core.compiler.values import Array, Scalar, Unusable, bounds_of, describe, is_number
+from gpu_core.compiler import arithmetic, arrays, heap
+from gpu_core.compiler.builder import Builder, constant
+from gpu_core.compiler.ir import INT, Block
+from gpu_core.compiler.values import (
+    Array,
+    Cell,
+    Entries,
+    Items,
+    OneOf,
+    Opaque,
+    Scalar,
+    Unusable,
+    bounds_of,
+    describe,
+    is_number,
+)
 
-Variables = dict[str, Any]
+Variables = dict[str | Cell, Any]
 UNSET = Unusable("has no value on some of the paths that lead here. Give it one first")
 
 
@@ -28,6 +40,8 @@ def is_same(left: Any, right: Any) -> bool:
         return True
     if type(left) is not type(right):
         return False
+    if cell := getattr(left, "cell", None) if isinstance(left, Items | Entries | Opaque) else None:
+        return cell is right.cell
     if isinstance(left, tuple):
         return len(left) == len(right) and all(map(is_same, left, right))
     return isinstance(left, int | float | str | np.generic) and repr(left) == repr(right)
@@ -43,6 +57,7 @@ def _same_axes(left: Any, right: Any) -> bool:
         and isinstance(right, Array)
         and left.buffer is right.buffer
         and is_same(left.axes, right.axes)
+        and left.visit is right.visit
     )
 
 
@@ -51,7 +66,7 @@ class Holder:
 
     def __init__(self, builder: Builder, values: Sequence[Any], in_loop: bool = True) -> None:
         self.builder, first = builder, values[0]
-        self.value, self.parts = first, list[Holder]()
+        self.value, self.parts = first, list[Any]()
         self.is_own = False
         if all(is_same(first, each) for each in values):
             return
@@ -60,7 +75,7 @@ class Holder:
         elif all(map(is_number, values)):
             self.value, self.is_own = _number_for(builder, values, in_loop), True
         elif all(_is_plain_tuple(each) and type(each) is type(first) and len(each) == len(first) for each in values):
-            self.parts = [Holder(builder, column, in_loop) for column in zip(*values, strict=True)]
+            self.parts = [hold(builder, column, in_loop) for column in zip(*values, strict=True)]
         elif not all(map(arrays.is_array, values)):
             kinds = " or ".join(dict.fromkeys(map(describe, values)))
             self.value = Unusable(f"is {kinds}, by the path taken. Keep it a number, or a tuple or array of one shape")
@@ -80,9 +95,10 @@ class Holder:
             )
             return is_alike and all(part.fits(each) for part, each in zip(self.parts, _parts_of(value), strict=True))
         if not self.is_own:
-            return isinstance(own, Unusable) or is_same(own, value)
+            return isinstance(own, Unusable | Opaque) or is_same(own, value)
         if isinstance(own, Scalar):
             is_as_wide = is_number(value) and arithmetic.common_type(self.builder, own, value) == own.type
+            is_as_wide = is_as_wide and own.is_narrow >= getattr(value, "is_narrow", False)
             return is_as_wide and (not own.is_state or arithmetic.is_state(value))
         if not arrays.is_array(value):
             return False
@@ -125,8 +141,9 @@ def _parts_of(value: Any) -> tuple[Any, ...]:
 
 def _number_for(builder: Builder, values: Sequence[Any], in_loop: bool) -> Scalar:
     kind, are_states = arithmetic.common_type(builder, *values), all(map(arithmetic.is_state, values))
-    if kind.kind == "f" or (in_loop and not are_states):
-        return Scalar(builder.variable(kind))
+    is_narrow = any(isinstance(each, Scalar) and each.is_narrow for each in values)
+    if kind.kind == "f" or is_narrow or (in_loop and not are_states):
+        return Scalar(builder.variable(kind), is_narrow=is_narrow)
     lows, highs = zip(*map(bounds_of, values), strict=True)
     return Scalar(builder.variable(kind), min(lows), max(highs), are_states)
 
@@ -136,8 +153,85 @@ def _copy_for(builder: Builder, values: list[Array]) -> Array | Unusable:
         return Unusable("is an array whose shape or type depends on the path taken. Keep both the same")
     copy = arrays.new_array(builder, values[0].shape, values[0].buffer.type)
     buffers = {each.buffer for each in values}
+    copy.buffer.is_narrow = any(each.is_narrow for each in buffers)
     builder.originals[copy.buffer] = buffers.union(*(builder.originals.get(each, ()) for each in buffers))
     return copy
+
+
+class CollectionHolder:
+    """For lists of one length, or dicts. They go on as a new one, which stands for any of them."""
+
+    def __init__(self, builder: Builder, values: Sequence[Any], in_loop: bool) -> None:
+        assert builder.heap
+        self.heap, self.first, self.keys = builder.heap, values[0], heap.common_keys(values)
+        self.gap = builder.opaque("a dict has other keys on some paths than on others. Give it the same on all.")
+        self.origins = frozenset().union(*(self.heap.identities(each) for each in values))
+        self.parts = [hold(builder, column, in_loop) for column in zip(*map(self._parts_of, values), strict=True)]
+
+    def _parts_of(self, value: Any) -> list[Any]:
+        return heap.parts_at(value, self.keys, self.gap)
+
+    def fits(self, value: Any) -> bool:
+        if heap.kind_of(value) != heap.kind_of(self.first) or not heap.has_room(self.keys, value):
+            return False
+        return all(part.fits(each) for part, each in zip(self.parts, self._parts_of(value), strict=True))
+
+    def put(self, value: Any) -> None:
+        for part, each in zip(self.parts, self._parts_of(value), strict=True):
+            part.put(each)
+
+    def take(self, copied: bool = True) -> Any:
+        parts = [part.take(copied) for part in self.parts]
+        return self.heap.track(heap.collection(self.first, self.keys, parts), self.origins)
+
+
+class UnionHolder:
+    """For values of several kinds: which it is, and a holder for each."""
+
+    def __init__(self, builder: Builder, kinds: dict[Any, list[Any]], in_loop: bool) -> None:
+        self.builder, self.position = builder, Scalar(builder.variable(INT), 0, len(kinds) - 1)
+        self.options = {kind: hold(builder, values, in_loop) for kind, values in kinds.items()}
+
+    def fits(self, value: Any) -> bool:
+        kinds = heap.by_kind([value])
+        return all(kind in self.options and self.options[kind].fits(each) for kind in kinds for each in kinds[kind])
+
+    def put(self, value: Any) -> None:
+        def put_option(option: Any) -> None:
+            kind = heap.kind_of(option)
+            self.builder.assign(self.position.operand, constant(list(self.options).index(kind), INT))  # type: ignore[arg-type]
+            self.options[kind].put(option)
+
+        heap.for_each_option(self.builder, value, put_option)
+
+    def take(self, copied: bool = True) -> Any:
+        options = tuple(each.take(copied) for each in self.options.values())
+        position = replace(self.position, operand=self.builder.emit("copy", INT, self.position.operand))
+        return OneOf(position, options) if len(options) > 1 else options[0]
+
+
+def hold(builder: Builder, values: Sequence[Any], in_loop: bool = True) -> Holder | CollectionHolder | UnionHolder:
+    """Only a simulator's values may differ in kind, or be lists and dicts that can change."""
+    if (
+        not builder.heap
+        or all(is_same(values[0], each) for each in values)
+        or any(isinstance(each, Unusable) for each in values)
+    ):
+        return Holder(builder, values, in_loop)
+    kinds = heap.by_kind(values)
+    if opaque := builder.heap.opaque_for(kinds):
+        return Holder(builder, [opaque])
+    if len(kinds) > 1 or any(isinstance(each, OneOf) for each in values):
+        return UnionHolder(builder, kinds, in_loop)
+    return (
+        CollectionHolder(builder, values, in_loop) if kinds.keys() & {list, dict} else Holder(builder, values, in_loop)
+    )
+
+
+def value_of(builder: Builder, name: str | Cell, variables: Variables) -> Any:
+    """With what its lists and dicts hold on this path."""
+    value = variables.get(name, name.first if isinstance(name, Cell) else UNSET)
+    return builder.heap.current(value, variables) if builder.heap else value
 
 
 def join(builder: Builder, paths: Sequence[Path]) -> Variables | None:
@@ -147,14 +241,21 @@ def join(builder: Builder, paths: Sequence[Path]) -> Variables | None:
     if len(paths) == 1:
         builder.block = paths[0].block
         return paths[0].variables
-    names = dict.fromkeys(name for path in paths for name in path.variables)
-    holders = {
-        name: Holder(builder, [path.variables.get(name, UNSET) for path in paths], in_loop=False) for name in names
-    }
+    joined, columns = dict(paths[0].variables), dict[str | Cell, list[Any]]()
+    for name in dict.fromkeys(name for path in paths for name in path.variables):
+        if any(path.variables.get(name, UNSET) is not joined.get(name, UNSET) for path in paths):
+            columns[name] = [value_of(builder, name, path.variables) for path in paths]
+    holders = {name: hold(builder, values, in_loop=False) for name, values in columns.items()}
     meeting = builder.new_block()
-    for builder.block, variables in paths:
+    for at, path in enumerate(paths):
+        builder.block = path.block
         for name, holder in holders.items():
-            holder.put(variables.get(name))
+            holder.put(columns[name][at])
         builder.jump(meeting)
     builder.block = meeting
-    return {name: holder.take(copied=False) for name, holder in holders.items()}
+    return joined | {name: holder.take(copied=False) for name, holder in holders.items()}
+
+
+def cells_of(variables: Variables) -> Variables:
+    """What goes into a call and comes out of it, unlike the caller's own variables."""
+    return {name: value for name, value in variables.items() if isinstance(name, Cell)}

@@ -24,7 +24,7 @@ FOR_UNSIGNED |= {
 }
 FOR_SIGNED = FOR_UNSIGNED | {"div": "sdiv", "rem": "srem", "shr": "ashr", "lt": "icmp slt", "le": "icmp sle"}
 INTRINSICS = {"abs": "fabs", "sqrt": "sqrt", "floor": "floor", "rint": "rint", "fma": "fma"}
-# What a function that touches an agent is given. `inputs` points to the arrays' addresses.
+# What a function that touches an agent is given. `inputs` points to addresses: Python's callback, then the arrays'.
 CONTEXT = "ptr noalias %inputs, ptr noalias %memory, ptr noalias %registers, ptr noalias %chunk"
 READ_ONLY, UNPREDICTABLE = "!invariant.load !0", "!unpredictable !0"
 
@@ -104,12 +104,12 @@ class Printer:
         if buffer.space in ("registers", "chunk"):
             return self.emit(f"getelementptr i8, ptr %{buffer.space}, i64 {buffer.place}")
         base, first = f"%{buffer.name}" if buffer.space == "local" else f"@{self.function.name}.{buffer.name}", 0
-        if buffer.space == "inputs":
+        if buffer.space in ("inputs", "arrays"):
             base = self.emit(
-                f"load ptr, ptr {self.emit(f'getelementptr ptr, ptr %inputs, i64 {buffer.place}')}, {READ_ONLY}"
+                f"load ptr, ptr {self.emit(f'getelementptr ptr, ptr %inputs, i64 {buffer.place + 1}')}, {READ_ONLY}"
             )
         elif buffer.space in ("rows", "words"):
-            base, first = "%memory", buffer.place * (buffer.width or 1)
+            base, first = "%memory", buffer.first_word
         row, column = (self.emit(f"zext i32 {each} to i64") for each in (row, column))
         start = self.emit(f"add i64 {self.emit(f'mul i64 {row}, {buffer.width}')}, {first}")
         kind = type_name(buffer.type)
@@ -148,6 +148,11 @@ class Printer:
 
     def print_instruction(self, instruction: Instruction) -> None:
         values = [self.value(each) for each in instruction.operands]
+        if instruction.operation == "call_python":
+            assert instruction.buffer
+            callback = self.emit("load ptr, ptr %inputs")
+            self.lines.append(f"  call void {callback}(i32 {values[0]}, ptr %{instruction.buffer.name})")
+            return
         if instruction.result:
             value, kind, place = (
                 self.result_of(instruction, values),

@@ -32,14 +32,14 @@ def _parse(text: str, file: str) -> tuple[ast.Module, CodeType]:
     return ast.parse(text), compile(text, file, "exec", flags=flags, dont_inherit=True)
 
 
-def _nested(code: CodeType) -> list[CodeType]:
-    return [code, *(inner for each in code.co_consts if isinstance(each, CodeType) for inner in _nested(each))]
+def nested(code: CodeType) -> list[CodeType]:
+    return [code, *(inner for each in code.co_consts if isinstance(each, CodeType) for inner in nested(each))]
 
 
-def _operands(code: CodeType) -> list[str]:
+def operands_of(code: CodeType) -> list[str]:
     """The names, constants and operators in order. The opcodes themselves depend on what else was in the cell."""
     kinds = {*dis.hasconst, *dis.hasname, *dis.haslocal, *dis.hascompare, dis.opmap["BINARY_OP"]}
-    steps = (step for each in _nested(code) for step in dis.get_instructions(each) if step.opcode in kinds)
+    steps = (step for each in nested(code) for step in dis.get_instructions(each) if step.opcode in kinds)
     values = (step.argval for step in steps if not isinstance(step.argval, CodeType))
     return [repr(sorted(map(repr, each)) if isinstance(each, frozenset) else each) for each in values]
 
@@ -59,12 +59,12 @@ def tree_of(function: FunctionType) -> ast.FunctionDef:
     except SyntaxError:
         raise edited from None
     twins = [
-        each for each in _nested(compiled) if (each.co_name, each.co_firstlineno) == (code.co_name, code.co_firstlineno)
+        each for each in nested(compiled) if (each.co_name, each.co_firstlineno) == (code.co_name, code.co_firstlineno)
     ]
     is_rewritten = any(
         each.startswith("@py") for each in code.co_varnames + code.co_names
     )  # by pytest, for its asserts
-    if not twins or not (is_rewritten or _operands(twins[0]) == _operands(code)):
+    if not twins or not (is_rewritten or operands_of(twins[0]) == operands_of(code)):
         raise edited
     for node in ast.walk(module):
         if (

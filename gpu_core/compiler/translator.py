@@ -3,6 +3,7 @@
 import ast
 import inspect
 from collections.abc import Callable, Sequence
+from functools import partial
 from types import FunctionType
 from typing import Any
 
@@ -10,9 +11,10 @@ from gpu_core.compiler import arithmetic, arrays, joins, source
 from gpu_core.compiler.builder import MOST_UNROLLED, Builder, Module, Place, constant
 from gpu_core.compiler.expressions import RESULT, Expressions, Frame, usable
 from gpu_core.compiler.ir import INT, Function, Variable
-from gpu_core.compiler.joins import Path, join
+from gpu_core.compiler.joins import Path, Variables, cells_of, join
 from gpu_core.compiler.values import (
     Array,
+    Cell,
     Field,
     Instance,
     Items,
@@ -25,6 +27,7 @@ from gpu_core.errors import InputError
 
 MOST_ITERATIONS = 2**20  # of all the user's loops together, in one call
 DEEPEST = 40
+Reference = tuple[Callable[[], Any], Callable[[Any], None]]  # how to read something, and how to write it
 POSITION = "<position {}>"
 ADVICE: dict[type, str] = {
     ast.Try: "try cannot be compiled. Test for the case with if.",
@@ -39,7 +42,7 @@ ADVICE: dict[type, str] = {
 
 class Translator(Expressions):
     def __init__(self, module: Module) -> None:
-        self.builder, self.frames = Builder(module), []
+        self.builder, self.frames = Builder(module, self.call), []
         self.is_live = True  # whether any path reaches the statement in hand
         self.iterations_left = self.builder.variable(INT)
         self.builder.assign(self.iterations_left, constant(MOST_ITERATIONS, INT))
@@ -54,13 +57,15 @@ class Translator(Expressions):
         except TypeError as error:
             raise Unsupported(f"{function.__name__.rstrip('_')}() cannot be called so: {error}.") from None
         bound.apply_defaults()
-        self.frames.append(frame := Frame(function, dict(bound.arguments)))
+        self.frames.append(
+            frame := Frame(function, {**(cells_of(self.frame.variables) if self.frames else {}), **bound.arguments})
+        )
         self.builder.places.append(Place(function.__code__.co_filename, tree.lineno, source.is_users(function)))
         if inspect.isgeneratorfunction(function):
             raise Unsupported("yield cannot be compiled. Return an array.")
         self.run(tree.body)
         if self.is_live:
-            self.leave(frame.returns, {RESULT: None})
+            self.give_back(None)
         returned = join(self.builder, frame.returns)
         if returned is None:  # it always fails, so what follows is never run
             self.builder.block = self.builder.new_block()
@@ -68,8 +73,13 @@ class Translator(Expressions):
         result = usable(f"what {function.__name__} returns", returned[RESULT]) if returned else 0
         self.frames.pop()
         self.builder.places.pop()
+        if self.frames:
+            self.frame.variables = self.frame.variables | cells_of(returned or {})
         self.is_live = True
         return result
+
+    def give_back(self, result: Any) -> None:
+        self.leave(self.frame.returns, cells_of(self.frame.variables) | {RESULT: result})
 
     def run(self, statements: Sequence[ast.stmt]) -> None:
         for node in statements:
@@ -80,7 +90,7 @@ class Translator(Expressions):
                 raise Unsupported(ADVICE.get(type(node), "this statement cannot be compiled. Use if, for and while."))
             method(node)
 
-    def leave(self, paths: list[Path], variables: dict[str, Any] | None = None) -> None:
+    def leave(self, paths: list[Path], variables: Variables | None = None) -> None:
         """The path in hand goes on where `paths` meet."""
         if self.is_live:
             paths.append(Path(self.builder.block, dict(self.frame.variables) if variables is None else variables))
@@ -97,7 +107,7 @@ class Translator(Expressions):
         self.evaluate(node.value)
 
     def _Return(self, node: ast.Return) -> None:
-        self.leave(self.frame.returns, {RESULT: node.value and self.evaluate(node.value)})
+        self.give_back(node.value and self.evaluate(node.value))
 
     def _Break(self, node: ast.Break) -> None:
         self.leave(self.frame.loops[-1][0])
@@ -132,11 +142,15 @@ class Translator(Expressions):
             self.bind(node.target, self.evaluate(node.value))
 
     def _AugAssign(self, node: ast.AugAssign) -> None:
-        read, write = self._reference(node.target)
-        old = read()
+        references = self._references(node.target)
+        olds, change = [read() for read, _ in references], self.evaluate(node.value)
+        for old, (_, write) in zip(olds, references, strict=True):
+            self.augment(type(node.op), old, change, write)
+
+    def augment(self, operator: type, old: Any, change: Any, write: Callable[[Any], None]) -> None:
         if isinstance(old, Items | list):
             raise Unsupported("a list cannot change while training. Use an array.")
-        new = self.binary(type(node.op), old, self.evaluate(node.value))
+        new = self.binary(operator, old, change)
         if arrays.is_array(old):  # in place, so that every view of it changes
             arrays.assign(self.builder, arrays.as_array(self.builder, old), new)
         else:
@@ -144,26 +158,32 @@ class Translator(Expressions):
 
     def bind(self, target: ast.expr, value: Any) -> None:
         if not isinstance(target, ast.Tuple | ast.List):
-            self._reference(target)[1](value)
+            for _, write in self._references(target):
+                write(value)
             return
         if len(items := self.unpack(value)) != len(target.elts):
             raise Unsupported(f"this unpacks {len(items)} values into {len(target.elts)} names.")
         for pair in zip(target.elts, items, strict=True):
             self.bind(*pair)
 
-    def _reference(self, target: ast.expr) -> tuple[Callable[[], Any], Callable[[Any], None]]:
-        """How to read it and how to write it. Its owner and its index are worked out once."""
+    def _references(self, target: ast.expr) -> list[Reference]:
+        """Its owner and its index are worked out once. Only a trace has several parts: one for each tile."""
         if isinstance(target, ast.Name):
-            return lambda: self.evaluate(target), lambda value: self.frame.variables.update({target.id: value})
+            return [(lambda: self.evaluate(target), lambda value: self.frame.variables.update({target.id: value}))]
         if isinstance(target, ast.Attribute):
             owner = self.evaluate(target.value)
-            return lambda: self.attribute(owner, target.attr), lambda value: self._set(owner, target.attr, value)
+            return [(partial(self.attribute, owner, target.attr), partial(self.set_attribute, owner, target.attr))]
         if not isinstance(target, ast.Subscript):
             raise Unsupported(f"`{ast.unparse(target)}` cannot be assigned. Give each value a name.")
-        builder, container, key = self.builder, self.evaluate(target.value), self.evaluate(target.slice)
+        container, key = self.evaluate(target.value), self.evaluate(target.slice)
         if isinstance(container, Instance):
             setter = self.attribute(container, "__setitem__")
-            return lambda: self.item(container, key), lambda value: self.call(setter, key, value)
+            keys = self.call(self.attribute(container, "_parts"), key) if hasattr(container.kind, "_parts") else [key]
+            return [(partial(self.item, container, each), partial(self.call, setter, each)) for each in keys]
+        return [self.item_reference(container, key)]
+
+    def item_reference(self, container: Any, key: Any) -> Reference:
+        builder = self.builder
         if not arrays.is_array(container):
             raise Unsupported(f"{describe(container)} cannot change while training. Use an array, or declare a table.")
         if arrays.is_array(key):
@@ -173,7 +193,7 @@ class Translator(Expressions):
         view = arrays.view(builder, arrays.as_array(builder, container), key)
         return lambda: arrays.read(builder, view), lambda value: arrays.assign(builder, view, value)
 
-    def _set(self, owner: Any, name: str, value: Any) -> None:
+    def set_attribute(self, owner: Any, name: str, value: Any) -> None:
         held = owner.attributes.get(name) if isinstance(owner, Instance) else None
         if isinstance(held, Array):
             raise Unsupported(f"the table {name} cannot be replaced. Write into it, as in self.{name}[:] = 0.")
@@ -238,14 +258,15 @@ class Translator(Expressions):
         """Which variables the loop changes is found by trying: each that does not fit gets a wider holder."""
         builder, frame, entry, before = self.builder, self.frame, self.builder.block, self.frame.variables
         sizes = len(builder.blocks), len(entry.instructions), len(frame.returns)
-        seen = {name: [value] for name, value in before.items()}
-        copies = set(builder.originals)
+        seen = {name: [joins.value_of(builder, name, before)] for name in before}
+        copies, began = set(builder.originals).union(*builder.originals.values()), builder.names + 1
+        builder.name("loop")  # so that what the loop makes is born later
         for _ in range(DEEPEST):
             del builder.blocks[sizes[0] :], entry.instructions[sizes[1] :], frame.returns[sizes[2] :]
             builder.block, entry.condition, stale = entry, None, builder.stale & copies
-            holders = {name: joins.Holder(builder, values) for name, values in seen.items()}
+            holders = {name: joins.hold(builder, values) for name, values in seen.items()}
             for name, holder in holders.items():
-                holder.put(before[name])
+                holder.put(seen[name][0])
             builder.jump(header := builder.new_block())
             builder.block, self.is_live = header, True
             frame.variables = {name: holder.take() for name, holder in holders.items()}
@@ -260,8 +281,12 @@ class Translator(Expressions):
                 self._count_iteration()
                 begin()
                 self._pass_through(node.body, breaks)
-            now = frame.variables if self.is_live else {}
+            now = {name: joins.value_of(builder, name, frame.variables) for name in frame.variables if self.is_live}
             misfits = [name for name, holder in holders.items() if name in now and not holder.fits(now[name])]
+            for name in now:
+                if isinstance(name, Cell) and name not in seen and name.born < began:  # first changed in the loop
+                    seen[name] = [joins.value_of(builder, name, before)]
+                    misfits.append(name)
             if not misfits and stale == builder.stale & copies:
                 break
             for name in misfits:
@@ -296,10 +321,14 @@ def translate(module: Module, function: Any, *arguments: Any, name: str = "") ->
             function, *(Scalar(each) if isinstance(each, Variable) else each for each in arguments)
         )
     except Unsupported as error:
-        place = builder.users_place or (builder.places[-1] if builder.places else None)
-        raise InputError(f"{place.file}, line {place.line}: {error}" if place else str(error)) from None
+        raise InputError(with_place(builder, error)) from None
     result = None
     if returned is not None:
         result = builder.variable(arithmetic.common_type(builder, returned))
         builder.assign(result, arithmetic.operand(builder, returned, result.type))
-    return Function(name or function.__name__, parameters, builder.blocks, result)
+    return Function(name or function.__name__, parameters, builder.blocks, result, builder.block.label)
+
+
+def with_place(builder: Builder, error: Unsupported) -> str:
+    where = error.where or builder.where
+    return f"{where}: {error}" if where else str(error)

@@ -13,6 +13,23 @@ from gpu_core.compiler.ir import BOOL, Buffer, Operand
 class Unsupported(Exception):
     """Code outside the subset: the cause, and what to write instead."""
 
+    where: str = ""  # the file and the line, if they are not those that translation has reached
+
+
+class WritesConstant(Unsupported):
+    """In a simulator, `array` is then taken for state, and translation starts again."""
+
+    def __init__(self, array: Any) -> None:
+        super().__init__("an array outside the class is shared by every agent, and cannot be written. Declare a table.")
+        self.array = array
+
+
+class Visit(NamedTuple):
+    """What is known of a simulator's state while the agent is at it."""
+
+    tiles: tuple[Any, ...]  # its row in each tiling; none where there is one tiling, and its number is its row
+    legal: tuple[Any, ...] | None  # a bit for each action, in words of 32; None where that is not known
+
 
 @dataclass(frozen=True, eq=False)
 class Scalar:
@@ -22,6 +39,8 @@ class Scalar:
     low: float = -math.inf
     high: float = math.inf
     is_state: bool = False  # a row of the tables, whose number the learner has not looked at
+    visit: Visit | None = None
+    is_narrow: bool = False  # as in Buffer
 
     @property
     def type(self) -> np.dtype:
@@ -43,14 +62,58 @@ class Array:
     axes: tuple[Axis, ...]
     row: Any = 0
     column: Any = 0
+    visit: Visit | None = None  # once a table with tiles or masks has been indexed by a state
 
     @property
     def shape(self) -> tuple[Any, ...]:
         return tuple(axis.length for axis in self.axes)
 
 
+@dataclass(eq=False)
+class Cell:
+    """Something that a simulator can change: an attribute, or what a list or a dict holds.
+
+    It is a key among the variables, so that paths which change it differently are joined as they are for a variable.
+    """
+
+    first: Any  # its value until it is changed
+    born: int = 0  # when it was made, in the builder's count of names
+    origins: frozenset["Cell"] = frozenset()  # where paths met with different lists: those that it may be
+
+
 class Items(tuple[Any, ...]):
-    """A list that the code has made. It cannot change."""
+    """A list that the code has made, as it stands at one moment."""
+
+    cell: Cell | None = None
+
+
+class Entries(dict[Any, Any]):
+    """The same for a dict."""
+
+    cell: Cell | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class OneOf:
+    """A value whose kind is known only at run time, such as None or a number, or one of several texts."""
+
+    position: Scalar
+    options: tuple[Any, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Opaque:
+    """A value that cannot be worked out. That matters only if a simulator's observation, reward or ending needs it."""
+
+    reason: str
+    where: str
+    cell: Cell | None = None  # for a collection that is the code's own, which may be added to unseen
+    is_view: bool = False  # writing to it may change an array or a list that matters
+
+    def refusal(self) -> Unsupported:
+        error = Unsupported(self.reason)
+        error.where = self.where
+        return error
 
 
 class Iteration(NamedTuple):
@@ -92,7 +155,7 @@ class Unusable(NamedTuple):
 
 
 def is_constant(value: Any) -> bool:
-    if isinstance(value, Scalar | Array | Iteration | Instance | Method):
+    if isinstance(value, Scalar | Array | Iteration | Instance | Method | OneOf | Opaque):
         return False
     parts = value.values() if isinstance(value, dict) else value if isinstance(value, tuple) else ()
     if isinstance(value, slice):
@@ -121,10 +184,14 @@ def bounds_of(value: Any) -> tuple[float, float]:
 
 
 def describe(value: Any) -> str:
-    """For a message."""
+    """For a refusal. An opaque value raises its own, which names the cause."""
+    if isinstance(value, Opaque):
+        raise value.refusal()
+    if isinstance(value, OneOf):
+        return " or ".join(dict.fromkeys(map(describe, value.options)))
     if is_number(value):
         return "a truth value" if is_boolean(value) else "a float" if is_float(value) else "an integer"
     if isinstance(value, Instance):
         return f"a {value.kind.__name__}"
     names = {Array: "an array", np.ndarray: "an array", Items: "a list", Iteration: "a range", type(None): "None"}
-    return names.get(type(value), f"a {type(value).__name__}")
+    return (names | {Entries: "a dict"}).get(type(value), f"a {type(value).__name__}")

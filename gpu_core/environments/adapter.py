@@ -22,6 +22,20 @@ def layers_of(env: Any) -> list[Any]:
     return layers
 
 
+def _is_time_limit(layer: Any) -> bool:
+    return any(kind.__name__ == "TimeLimit" for kind in type(layer).__mro__)
+
+
+def time_limit_of(env: Any) -> int | None:
+    return min((each._max_episode_steps for each in layers_of(env)[:-1] if _is_time_limit(each)), default=None)
+
+
+def without_plain_wrappers(env: Any) -> Any:
+    """Those that `gymnasium.make` adds, from the outside in. Training keeps the time limit itself."""
+    plain = ("TimeLimit", "OrderEnforcing", "PassiveEnvChecker")
+    return next(each for each in layers_of(env) if type(each).__name__ not in plain or not hasattr(each, "env"))
+
+
 def owns(layer: Any, name: str) -> bool:
     """Unlike hasattr, which old gym's wrappers pass on to what they wrap."""
     return inspect.getattr_static(layer, name, None) is not None
@@ -31,13 +45,18 @@ def can_be_stepped(env: Any) -> bool:
     return callable(getattr(env, "reset", None)) and callable(getattr(env, "step", None))
 
 
+def _takes_seed(reset: Any) -> bool:
+    arguments = inspect.signature(reset).parameters
+    return "seed" in arguments or any(each.kind is each.VAR_KEYWORD for each in arguments.values())
+
+
 class Adapter:
     def __init__(self, env: Any) -> None:
         self.env, self.layers = env, layers_of(env)
         self.core = self.layers[-1]
         self.info: Mapping[str, Any] = {}  # of the last reset or step
-        arguments = inspect.signature(self.core.reset).parameters
-        self.takes_seed = "seed" in arguments or any(each.kind is each.VAR_KEYWORD for each in arguments.values())
+        self.takes_seed = all(_takes_seed(layer.reset) for layer in self.layers)
+        self.mask_method = next((layer.action_masks for layer in self.layers if owns(layer, "action_masks")), None)
 
     def reset(self, seed: int | None = None) -> Any:
         """The first observation."""
@@ -66,5 +85,4 @@ class Adapter:
         """Which actions are legal now; None where the environment does not say."""
         if self.info.get("action_mask") is not None:
             return np.array(self.info["action_mask"], bool)
-        method = next((layer.action_masks for layer in self.layers if owns(layer, "action_masks")), None)
-        return np.array(method(), bool) if callable(method) else None
+        return np.array(self.mask_method(), bool) if callable(self.mask_method) else None

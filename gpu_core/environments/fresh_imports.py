@@ -8,11 +8,11 @@ import importlib
 import sys
 import sysconfig
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -49,7 +49,7 @@ class UserFiles:
         import psutil
 
         self.roots, self.started = roots, psutil.Process().create_time()
-        self.search_path = sys.path.copy()
+        self.search_path, self.found = sys.path.copy(), list[str]()
 
     def is_edited(self, path: Path) -> bool:
         return path.exists() and path.stat().st_mtime > self.started
@@ -78,7 +78,28 @@ class UserFiles:
         if found is None or not self.owns(_location(found)):
             return None
         found.loader = FromSource(name, str(found.origin))
+        self.found.append(name)
         return found
+
+
+def user_modules(roots: Iterable[Any]) -> dict[str, ModuleType]:
+    """The user's modules that these classes or functions are from, and those that their modules name, by name.
+
+    Call it within `fresh_imports`, so that it also finds those imported there.
+    """
+    loaded = {name: module for name, module in sys.modules.copy().items() if _location(module)}
+    pending = [getattr(each, "__module__", None) for each in roots]
+    pending += [name for finder in sys.meta_path if isinstance(finder, UserFiles) for name in finder.found]
+    found: dict[str, ModuleType] = {}
+    while pending:
+        if (name := pending.pop()) in loaded and name not in found:
+            found[name] = loaded[name]
+            for value in vars(loaded[name]).values():
+                is_code = isinstance(value, type | FunctionType)
+                pending.append(
+                    value.__name__ if isinstance(value, ModuleType) else value.__module__ if is_code else None
+                )
+    return found
 
 
 def _take_out(names: list[str]) -> dict[str, Any]:

@@ -14,7 +14,15 @@ from gpu_core.environments.user_code import check_arguments, import_user_module,
 from gpu_core.errors import InputError
 from gpu_core.validation import show, unknown
 
-KNOWN_IDS = ("FrozenLake-v1", "FrozenLake8x8-v1", "CliffWalking-v1", "CliffWalkingSlippery-v1", "Taxi-v4", *BUILT_IN)
+KNOWN_IDS: tuple[str, ...] = (
+    "FrozenLake-v1",
+    "FrozenLake8x8-v1",
+    "CliffWalking-v1",
+    "CliffWalkingSlippery-v1",
+    "Taxi-v4",
+    *BUILT_IN,
+)
+KNOWN_IDS += ("CartPole-v1", "MountainCar-v0", "Acrobot-v1")
 
 
 def _likely_id(env_id: str) -> str:

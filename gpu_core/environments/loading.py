@@ -1,7 +1,7 @@
-"""From what a user writes under `env` to a table."""
+"""From what a user writes under `env` to a table or a simulator."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 
 from gpu_core.environments.adapter import can_be_stepped
-from gpu_core.environments.fresh_imports import fresh_imports
+from gpu_core.environments.fresh_imports import fresh_imports, user_modules
+from gpu_core.environments.simulators.prototype import global_states, own_classes, seeded
+from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.tables.arrays import table_from_npz
 from gpu_core.environments.tables.building import with_start
 from gpu_core.environments.tables.builtin import BUILT_IN
@@ -19,40 +21,61 @@ from gpu_core.environments.tables.grids import table_from_map
 from gpu_core.environments.tables.listed_tables import is_listing
 from gpu_core.environments.tables.solving import Solution, solve_table
 from gpu_core.environments.tables.table import TIME_LIMIT, Table
-from gpu_core.environments.user_code import build_from_python, check_arguments
-from gpu_core.errors import InputError
+from gpu_core.environments.user_code import Made, builder_from_python, check_arguments
+from gpu_core.errors import Disagreement, InputError
 from gpu_core.validation import UNIT, refusal, show, typed_path, unknown
 
 SOURCES = ("id", "map", "file", "python")
-KEYS = (*SOURCES, "kwargs", "time_limit", "start", "name", "features", "mask")
-OBJECTS = "a Gymnasium environment, or a table: P, or one from gpu_core.table_from_function or _arrays"
+TABLE_KEYS, SIMULATOR_KEYS = ("start", "features"), ("bounds", "actions", "precision")
+KEYS = (*SOURCES, "kwargs", "time_limit", "name", "mask", "compile", *TABLE_KEYS, *SIMULATOR_KEYS)
+OBJECTS = "an environment with reset and step, or a table: P, or one from gpu_core.table_from_function or _arrays"
 ALIASES = {"max_episode_steps": "time_limit", "max_steps": "time_limit", "desc": "map", "path": "file"}
+BUILT_IN_SIMULATORS = ("CartPole-v1", "MountainCar-v0", "Acrobot-v1")
+
+Environment = Table | Simulator
 
 
-def load_environment(env: Any, *, folder: str | Path = ".") -> Table:
-    """Build and check the table of an environment.
+def load_environment(env: Any, *, folder: str | Path = ".", random_seed: int = 0) -> Any:
+    """Build and check an environment.
 
     Args:
-        env: An id, a mapping as under `env` in a sweep file, an environment that has `P`, `P` itself, or a `Table`.
+        env: An id, a mapping as under `env` in a sweep file, an environment or its class, `P` itself, or what this
+            function has returned.
         folder: What paths in `env` are relative to, and where its Python modules are looked for first.
+        random_seed: What `random` and `np.random` are seeded with while a simulator is built.
 
     Returns:
-        The `Table`, which `train`, `solve` and `VectorEnv` all take.
+        A `Table` where the transitions are known, and otherwise a `Simulator`. `train` and `VectorEnv` take either.
 
     Example:
         >>> load_environment({"id": "FrozenLake-v1", "time_limit": 50})
         Table('FrozenLake-v1', states=16, actions=4, time_limit=50)
     """
-    if isinstance(env, Table):
+    if isinstance(env, Environment):
         return env
     env = check_keys(env)
+    if "name" in env and (not isinstance(env["name"], str) or not env["name"].strip()):
+        raise refusal("env.name", env["name"], "some text")
+    try:
+        loaded = _load_afresh(env, Path(folder), is_seeded=False)
+    except DrewWhileBuilt:
+        with seeded(random_seed):
+            loaded = _load_afresh(env, Path(folder), is_seeded=True)
+    return replace(loaded, name=env["name"]) if "name" in env else loaded
+
+
+class DrewWhileBuilt(Exception):
+    """Only once it is built is it known to be a simulator. A table is built with the program's own generators."""
+
+
+def _load_afresh(env: Mapping[str, Any], folder: Path, is_seeded: bool) -> Environment:
     [source] = (key for key in SOURCES if key in env)
     reference = env[source]
     if source not in ("python", "id") or not isinstance(reference, str) or ":" not in reference:
-        return _load(env, source, Path(folder))
-    with fresh_imports(Path(folder)) as differences:
-        table = _load(env, source, Path(folder))
-    return replace(table, caveats=table.caveats | {"module_differs": differences[0]}) if differences else table
+        return _load(env, source, folder, is_seeded)
+    with fresh_imports(folder) as differences:
+        loaded = _load(env, source, folder, is_seeded)
+    return replace(loaded, caveats=loaded.caveats | {"module_differs": differences[0]}) if differences else loaded
 
 
 def solve(table: Any, *, eval_gamma: float | None = None, eval_horizon: int | None = None) -> Solution:
@@ -70,15 +93,18 @@ def solve(table: Any, *, eval_gamma: float | None = None, eval_horizon: int | No
         >>> round(solve("FrozenLake-v1").optimal_return, 4)
         0.7442
     """
-    return solve_table(load_with_warnings(table), eval_gamma=eval_gamma, eval_horizon=eval_horizon)
+    loaded = load_with_warnings(table)
+    if not isinstance(loaded, Table):
+        raise InputError(f"env {loaded.name} is a simulator, which has no exact values. Only a table can be solved.")
+    return solve_table(loaded, eval_gamma=eval_gamma, eval_horizon=eval_horizon)
 
 
-def load_with_warnings(env: Any) -> Table:
-    """For callers that never show the table, and so would hide its caveats."""
-    table = load_environment(env)
-    for caveat in () if table is env else table.caveats.values():
+def load_with_warnings(env: Any, random_seed: int = 0) -> Environment:
+    """For callers that never show the environment, and so would hide its caveats."""
+    loaded = load_environment(env, random_seed=random_seed)
+    for caveat in () if loaded is env else loaded.caveats.values():
         warnings.warn(caveat, stacklevel=3)
-    return table
+    return loaded
 
 
 def is_bare_table(env: Any) -> bool:
@@ -92,7 +118,7 @@ def check_keys(env: Any) -> Mapping[str, Any]:
     if isinstance(env, str):
         return {"id": env}
     if not isinstance(env, Mapping) or is_bare_table(env):
-        if not (isinstance(env, Table) or _has_table(env)):
+        if not (isinstance(env, Environment) or _is_environment(env) or can_be_stepped(env)):
             raise refusal("env", env, f"an id, a mapping with one of {', '.join(SOURCES)}, {OBJECTS}")
         return {"python": env}
     if strays := [unknown("key", key, KEYS, ALIASES) for key in env if key not in KEYS]:
@@ -105,19 +131,76 @@ def check_keys(env: Any) -> Mapping[str, Any]:
         raise refusal("env.kwargs", kwargs, "a mapping from names to values")
     if not isinstance(env.get("mask"), bool | None):
         raise refusal("env.mask", env["mask"], "true or false")
+    if env.get("compile", "auto") != "auto" and not isinstance(env["compile"], bool):
+        raise refusal("env.compile", env["compile"], "auto, true or false")
+    if env.get("precision") not in (None, 32, 64):
+        raise refusal("env.precision", env["precision"], "32 or 64")
     return env
 
 
-def _load(env: Mapping[str, Any], source: str, folder: Path) -> Table:
-    built = _build(source, env[source], dict(env.get("kwargs") or {}), folder)
+def _load(env: Mapping[str, Any], source: str, folder: Path, is_seeded: bool) -> Environment:
+    """Each source's libraries are imported only when it is used."""
+    if isinstance(env.get("id"), str) and env["id"] in BUILT_IN_SIMULATORS:
+        from gpu_core.environments.simulators.building import built_in, built_in_bounds
+
+        if env.get("compile") is not False:
+            _refuse_keys(env, TABLE_KEYS, f"{env['id']} is a simulator")
+            return built_in(env["id"], env)
+        env = {"bounds": built_in_bounds(env["id"]), **env}
+    before, kwargs = global_states(), dict(env.get("kwargs") or {})
+    build = _builder(source, env[source], kwargs, folder, env.get("compile") is False)
+    built, disagreement = build(), None
+    has_drawn = global_states() != before
+    if isinstance(built, Simulator):
+        _refuse_keys(env, set(KEYS) - {source, "name"}, f"{built.name} has been loaded already")
+        return built
+    if not (isinstance(built, Table) or _is_environment(built)):
+        raise refusal(f"env.{source}", built, OBJECTS)
+    if not can_be_stepped(built) or (env.get("compile") is not False and _has_table(built)):
+        try:
+            return _as_table(env, source, built, folder)
+        except Disagreement as error:
+            if any(key in env for key in TABLE_KEYS):
+                raise InputError(f"{error} Without env.start and env.features, it can be stepped in Python.") from None
+            disagreement = str(error)
+            built = build()  # as it was before it was checked
+    if has_drawn and not is_seeded:
+        raise DrewWhileBuilt
+    _refuse_keys(env, TABLE_KEYS, "this environment is a simulator")
+    return _as_simulator(env, built, build, folder, disagreement)
+
+
+def _refuse_keys(env: Mapping[str, Any], keys: Iterable[str], cause: str) -> None:
+    if given := [key for key in keys if env.get(key) is not None]:
+        raise InputError(f"env.{given[0]} is given, but {cause}, and takes none.")
+
+
+def _as_simulator(
+    env: Mapping[str, Any], built: Any, build: Callable[[], Any], folder: Path, disagreement: str | None
+) -> Simulator:
+    from gpu_core.environments.simulators.building import Source, simulator_from
+
+    reference, is_made = env.get("python", env.get("id")), isinstance(build, Made)
+    modules = user_modules([*getattr(build, "args", ())[:1], *own_classes(built)])
+    kwargs = None if is_made or not isinstance(reference, str | type) else dict(env.get("kwargs") or {})
+    simulator = simulator_from(Source(built, folder, kwargs, None if is_made else build, modules), env, disagreement)
+    if disagreement is None:
+        return simulator
+    notice = f"{disagreement} So its step() is used and not P, and its scores are sampled."
+    return replace(simulator, caveats=simulator.caveats | {"table_disagrees": notice})
+
+
+def _as_table(env: Mapping[str, Any], source: str, built: Any, folder: Path) -> Table:
     start = partial(_start, start=env["start"]) if "start" in env else None
     table = _table_of(f"env.{source}", built, start, env.get("mask"))
+    hint = " (with env.compile: false, it would be stepped as a simulator)" * can_be_stepped(built)
+    _refuse_keys(env, SIMULATOR_KEYS, f"{table.name} is a table{hint}")
+    if env.get("compile") is False:
+        raise InputError(f"env.compile is false, but {table.name} is a table, with no step() for Python to call.")
     if "time_limit" in env:
         limit = env["time_limit"]
         table = replace(table, time_limit=None if limit is None else TIME_LIMIT.check("env.time_limit", limit))
     if "name" in env:
-        if not isinstance(env["name"], str) or not env["name"].strip():
-            raise refusal("env.name", env["name"], "some text")
         table = replace(table, name=env["name"])
     if "features" not in env:
         table = with_own_features(table, built, folder)
@@ -126,37 +209,38 @@ def _load(env: Mapping[str, Any], source: str, folder: Path) -> Table:
     return with_start(table, start(table)) if start else table
 
 
-def _build(source: str, value: Any, kwargs: dict[str, Any], folder: Path) -> Any:
-    """A table or an environment. Each source's libraries are imported only when it is used."""
+def _builder(source: str, value: Any, kwargs: dict[str, Any], folder: Path, is_stepped: bool) -> Callable[[], Any]:
+    """What makes the table or the environment."""
     function: Callable[..., Table]
-    if source == "python" and not isinstance(value, str):
-        if kwargs:
-            raise InputError(f"env.kwargs is {show(kwargs)}, but env.python is already made, and takes none.")
-        return value
+    if source == "python":
+        return builder_from_python(str(value) if isinstance(value, Path) else value, kwargs, folder)
     if source == "map":
         function, arguments = table_from_map, [value]
     elif not isinstance(value, str | Path):
         raise refusal(f"env.{source}", value, "text")
-    elif source == "python":
-        return build_from_python(str(value), kwargs, folder)
     elif source == "file":
         from gpu_core.environments.tables.csv_tables import table_from_csv
 
         path = folder / typed_path(str(value).replace("\\", "/"))
         function, arguments = table_from_npz if path.suffix.lower() == ".npz" else table_from_csv, [path]
-    elif value in BUILT_IN:
+    elif value in BUILT_IN and not (is_stepped and value == "Blackjack-v1"):
         function, arguments = BUILT_IN[str(value)], []
     else:
         from gpu_core.environments.gymnasium_ids import make_environment
 
-        return make_environment(str(value), kwargs, folder)
+        return partial(make_environment, str(value), kwargs, folder)
     check_arguments(function, kwargs)
-    return function(*arguments, **kwargs)
+    return partial(function, *arguments, **kwargs)
+
+
+def _is_environment(env: Any) -> bool:
+    return not isinstance(env, type) and (is_listing(env) or hasattr(env, "P") or can_be_stepped(env))
 
 
 def _has_table(env: Any) -> bool:
-    """Or may have: an environment with none gets a message of its own."""
-    return not isinstance(env, type) and (is_listing(env) or hasattr(env, "P") or can_be_stepped(env))
+    from gpu_core.environments.tables.gymnasium_tables import has_table
+
+    return has_table(env)
 
 
 def _table_of(key: str, env: Any, start: Callable[[Table], Any] | None, mask: bool | None) -> Table:
@@ -166,8 +250,6 @@ def _table_of(key: str, env: Any, start: Callable[[Table], Any] | None, mask: bo
         )
     if isinstance(env, Table):
         return env
-    if not _has_table(env):
-        raise refusal(key, env, OBJECTS)
     from gpu_core.environments.tables import gymnasium_tables
 
     if is_listing(env):

@@ -6,13 +6,15 @@ import inspect
 import sys
 import traceback
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from gpu_core.environments.adapter import can_be_stepped
 from gpu_core.errors import InputError
-from gpu_core.validation import refusal, unknown
+from gpu_core.validation import refusal, show, unknown
 
 
 def check_arguments(function: Any, kwargs: dict[str, Any]) -> None:
@@ -54,22 +56,38 @@ def find_in_module(key: str, reference: str, folder: Path, example: str) -> Any:
     return getattr(module, name)
 
 
-def build_from_python(reference: str, kwargs: dict[str, Any], folder: Path) -> Any:
-    """The named object; or, where it can be called, what it returns."""
-    found = find_in_module("env.python", reference, folder, "inventory:make_table")
-    if not callable(found):
-        check_arguments(lambda: None, kwargs)
-        return found
-    with reporting_errors(f"env.python is {reference!r}", folder):
+def builder_from_python(given: Any, kwargs: dict[str, Any], folder: Path) -> Callable[[], Any]:
+    """`given` is module:name, or an object. It is the environment; or, where it can be called, it makes one."""
+    found = find_in_module("env.python", given, folder, "inventory:Shop") if isinstance(given, str) else given
+    name = repr(given) if isinstance(given, str) else getattr(given, "__name__", type(given).__name__)
+    if not callable(found) or (can_be_stepped(found) and not isinstance(found, type)):
+        if kwargs:
+            raise InputError(f"env.kwargs is {show(kwargs)}, but env.python is already made, and takes none.")
+        return Made(found)
+    with reporting_errors(f"env.python is {name}", folder):
         check_arguments(found, kwargs)
-        try:
-            inspect.signature(found).bind(**kwargs)
-        except TypeError as error:
-            raise InputError(
-                f"env.python is {reference!r}, which is {error}. Give it under env.kwargs. For a transition function, "
-                "name a table made with gpu_core.table_from_function(function, start=..., actions=...)."
-            ) from None
-        return found(**kwargs)
+    try:
+        inspect.signature(found).bind(**kwargs)
+    except TypeError as error:
+        raise InputError(
+            f"env.python is {name}, which is {error}. Give it under env.kwargs. For a transition function, "
+            "name a table made with gpu_core.table_from_function(function, start=..., actions=...)."
+        ) from None
+    return partial(_build, found, kwargs, f"env.python is {name}", folder)
+
+
+class Made(NamedTuple):
+    """In place of a builder, for an environment that the user has built."""
+
+    env: Any
+
+    def __call__(self) -> Any:
+        return self.env
+
+
+def _build(function: Callable[..., Any], kwargs: dict[str, Any], what: str, folder: Path) -> Any:
+    with reporting_errors(what, folder):
+        return function(**kwargs)
 
 
 def import_user_module(name: str, folder: Path) -> Any:

@@ -130,6 +130,10 @@ class PerAgent(Stored):
         self.size = None if size is None else SIZE.check("a PerAgent's size", size)
 
 
+class PerTile(PerAction):
+    """With several tilings, this is indexed by one tile's row, and is not summed over a state's."""
+
+
 class PerPair(Stored):
     """A list with room for every pair of a state and an action."""
 
@@ -148,6 +152,7 @@ class Component(Declared):
     n_actions: int
     np_random: Any
     _rows: int
+    _tilings: int
     _environment: Any
 
 

@@ -1,4 +1,6 @@
-"""A learned model of a table: the last outcome of each action that has been tried."""
+"""A learned model of an environment: the last outcome of each action that has been tried."""
+
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +39,7 @@ class Model(Component):
         if best_value(self._entries[state]) == 0:
             self._seen[self._count] = state
             self._count += 1
-        self._entries[state, action] = np.uint32(self._environment.last_outcome | KNOWN).view(np.float32)
+        self._entries[state, action] = np.uint32(self._keep(state, action) | KNOWN).view(np.float32)
 
     def sample(self) -> tuple[int, int, float, int, bool]:
         """Draw a state that has been seen, and an action that has been tried there.
@@ -52,5 +54,28 @@ class Model(Component):
         assert self._count > 0, "a model was sampled before it had remembered anything"
         state = within(self._seen[below(self.np_random.bits(), self._count)], self._rows, True)
         action = pick(self._entries[state], LEAST_KNOWN, self.np_random.bits())
-        reward, after = self._environment.outcome(int(self._entries[state, action].view(np.uint32) ^ KNOWN))
-        return state, action, reward, self._environment.row_of(after), after == self._environment.end
+        return state, action, *self._recall(state, action, int(self._entries[state, action].view(np.uint32) ^ KNOWN))
+
+    def _keep(self, state: int, action: int) -> int:
+        return self._environment.last_outcome
+
+    def _recall(self, state: int, action: int, entry: int) -> tuple[float, int, bool]:
+        reward, after = self._environment.outcome(entry)
+        return reward, self._environment.row_of(after), after == self._environment.end
+
+
+class SampledModel(Model):
+    """In a simulator, which has no outcomes to number. An entry is the next state, and the rest is kept beside it."""
+
+    _rewards = PerAction(0.0)
+    _masks: Any  # [word, state, action]: of the next state
+
+    def _keep(self, state: int, action: int) -> int:
+        self._rewards[state, action] = self._environment.last_reward
+        for table, word in zip(self._masks, self._environment.mask, strict=False):
+            table[state, action] = word[()]
+        return self._environment.last_state
+
+    def _recall(self, state: int, action: int, entry: int) -> tuple[float, int, bool]:
+        after = self._environment.seen_as(entry, [table[state, action] for table in self._masks])
+        return self._rewards[state, action], after, entry == self._environment.end

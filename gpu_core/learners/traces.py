@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.compiler.library.primitives import within
-from gpu_core.learners.declarations import Component, PerAction, PerPair, Register
+from gpu_core.compiler.library.primitives import tiles_of, visited, within
+from gpu_core.learners.declarations import Component, PerPair, PerTile, Register
 from gpu_core.validation import UNIT
 
 ACTION_BITS = 8  # a pair is kept as one integer, with its action in these
@@ -29,20 +29,33 @@ class Traces(Component):
 
     _count = Register(np.int32)
     _pairs = PerPair(0)  # the live ones
-    _values = PerAction(0.0)  # 0 for the rest. A live trace of zero is -0.0
+    _values = PerTile(0.0)  # 0 for the rest. A live trace of zero is -0.0
 
     def __init__(self, cutoff: float = 0.001) -> None:
         self.cutoff = max(UNIT.check("a Traces' cutoff", cutoff), 1e-37)  # so that a trace of 0 is always dropped
 
+    def _tile(self, row: int) -> int:
+        """A row, as a state. With several tilings it is one tile, whose number is no whole state's."""
+        if self._tilings == 1:
+            return within(row, self._rows, True)
+        return visited(within(-2 - row, 2**31, True), [within(row, self._rows)], None)
+
+    def _parts(self, key: tuple[int, int]) -> list[tuple[int, int]]:
+        """Each of a state's tiles has a trace of its own, which = sets and += adds to."""
+        return [key] if self._tilings == 1 else [(self._tile(row), key[1]) for row in tiles_of(key[0])]
+
     def __getitem__(self, key: tuple[int, int]) -> float:
-        return self._values[key] + 0.0
+        if self._tilings == 1:
+            return self._values[key] + 0.0
+        traces = [self._values[row, key[1]] for row in tiles_of(key[0])]
+        return (sum(traces) + 0.0) / len(traces)
 
     def __setitem__(self, key: tuple[int, int], value: float) -> None:
-        state, action = key
-        if self._values[key].view(np.uint32) == 0:
-            self._pairs[self._count] = within(state, self._rows) << ACTION_BITS | action
+        row, action = key[0] if self._tilings == 1 else tiles_of(key[0])[0], key[1]
+        if self._values[row, action].view(np.uint32) == 0:
+            self._pairs[self._count] = within(row, self._rows) << ACTION_BITS | action
             self._count += 1
-        self._values[key] = np.where(value == 0, -0.0, value)
+        self._values[row, action] = np.where(value == 0, -0.0, value)
 
     def __len__(self) -> int:
         return self._count
@@ -51,8 +64,8 @@ class Traces(Component):
         return within(pair >> ACTION_BITS, self._rows, True), within(pair & 2**ACTION_BITS - 1, self.n_actions)
 
     def _item(self, at: int) -> tuple[int, int, float]:
-        state, action = self._unpack(self._pairs[at])
-        return state, action, self[state, action]
+        row, action = self._unpack(self._pairs[at])
+        return row if self._tilings == 1 else self._tile(row), action, self._values[row, action] + 0.0
 
     def update(self, table: Any, amount: float, decay: float) -> None:
         """Add `amount` times each trace to its cell of a table, and then decay the traces, in one pass.
@@ -71,11 +84,11 @@ class Traces(Component):
         """
         kept = 0
         for pair in self._pairs[: self._count]:
-            state, action = self._unpack(pair)
-            trace = self._values[state, action]
-            table[state, action] += amount * trace
+            row, action = self._unpack(pair)
+            trace = self._values[row, action]
+            table[row if self._tilings == 1 else self._tile(row), action] += amount * trace
             is_live = abs(trace * decay) >= self.cutoff
-            self._values[state, action] = np.where(is_live, trace * decay, 0.0)
+            self._values[row, action] = np.where(is_live, trace * decay, 0.0)
             self._pairs[kept] = pair
             kept += is_live
         self._count = kept

@@ -46,7 +46,7 @@ def assert_compiles(source, architecture):
 
 def assert_equals_plain_learner(case, result):
     task = case.task()
-    table, protocol = task.table, task.protocol
+    table, protocol = task.env, task.protocol
     for index in range(len(task.columns["alpha"])):
         setting = {name: column[index].item() for name, column in task.columns.items()}
         learner = PlainLearner(table, setting, case.seeds[-1])

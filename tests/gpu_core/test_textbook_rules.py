@@ -121,7 +121,7 @@ def test_cpu_equals_the_textbook(rule, table):
     tolerance = 1e-4 if rule.get("algorithm") == "actor_critic" else 0
     for index in range(3):
         setting = {name: column[index].item() for name, column in task.columns.items()}
-        learner = Textbook(task.table, setting, case.seeds[-1])
+        learner = Textbook(task.env, setting, case.seeds[-1])
         expected = learner.train("steps", 1200, set(task.log_points()["position"].tolist()))
         np.testing.assert_allclose(result.q[index, -1], learner.q, rtol=0, atol=tolerance)
         np.testing.assert_equal({name: result[name][index, -1] for name in expected}, expected)

@@ -62,7 +62,7 @@ class Case:
 
     def train(self, device):
         task = self.task()
-        return train_settings(task.table, task.protocol, task.columns, "search", self.seeds, device, q_tables=True)
+        return train_settings(task.env, task.protocol, task.columns, "search", self.seeds, device, q_tables=True)
 
 
 CASES = {

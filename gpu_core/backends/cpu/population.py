@@ -8,6 +8,7 @@ from numba import config
 
 from gpu_core.backends.cpu import results
 from gpu_core.backends.cpu.agents import start_agents
+from gpu_core.backends.cpu.each_agent import call_for_each
 from gpu_core.backends.cpu.lanes import LANES
 from gpu_core.backends.cpu.learner import LEARNER
 from gpu_core.backends.cpu.memory import aligned
@@ -16,8 +17,9 @@ from gpu_core.backends.cpu.train_compiled import load_program, train_compiled
 from gpu_core.backends.cpu.train_plain import is_plain, plain_kernel
 from gpu_core.backends.job import Task
 from gpu_core.backends.population import Population
-from gpu_core.backends.program import INPUTS
 from gpu_core.backends.records import CHUNK_STATE
+from gpu_core.backends.table_environment import INPUTS
+from gpu_core.compiler.native import addresses
 from gpu_core.validation import Array
 
 MOST_SCRATCH_BYTES = 2**32  # over all threads; scoring a dense table takes a gigabyte for each
@@ -43,9 +45,30 @@ class CpuPopulation(Population):
             job.memory.reshape(len(job.settings), job.seeds, self.variant.memory_rows, -1),
             self.variant.tables,
         )
-        for table in np.split(memory[:, :, : tables * self.variant.rows], tables, axis=2):
+        for table in np.split(memory[:, :, : tables * self.variant.rows], tables, axis=2) if tables else ():
             table[:] = task.layout.blank
             table[:, :, :-1] += job.settings["q_init"][:, None, None, None]
+        if task.is_simulator:
+            self._start_simulators()
+
+    def _inputs(self) -> Array:
+        return addresses([getattr(self.job, name) for name in INPUTS])
+
+    def _for_each(self, llvm: str, name: str, random: Array, argument: Array | None = None) -> Array:
+        """Call a compiled function for each agent, with that random stream. Returns their chunks."""
+        job, chunks, inputs = self.job, np.zeros(self.job.agent_count, CHUNK_STATE), self._inputs()
+        chunks["random"] = random
+        for field, array in (("memory", job.memory), ("registers", job.registers)):
+            chunks[field] = array.ctypes.data + np.arange(len(chunks)) * (array.nbytes // len(chunks))
+        self._share_out(call_for_each(llvm, name, inputs, chunks, argument), 256)
+        if len(failed := np.flatnonzero(chunks["fault"])):
+            self.fault = int(chunks["fault"][failed[0]]), int(failed[0])
+        return chunks
+
+    def _start_simulators(self) -> None:
+        assert self.task.program
+        chunks = self._for_each(self.task.program.llvm, "start", self.job.agents["random"])
+        self.job.agents["random"], self.job.agents["state"] = chunks["random"], chunks["state"]
 
     def _share_out(self, work: Callable[[int, int], None], most: int, scratch_bytes: int = 1) -> None:
         """Call work(first, stop) over all agents, in pieces small enough to keep every thread busy to the end."""
@@ -66,7 +89,7 @@ class CpuPopulation(Population):
             )
             return
         assert self.task.program
-        inputs = np.array([getattr(job, name).ctypes.data for name in INPUTS], np.uint64)
+        inputs = self._inputs()
         compiled, faults = load_program(self.task.program, job, variant, inputs), list[tuple[int, int]]()
 
         def work(first: int, stop: int) -> None:
@@ -85,6 +108,16 @@ class CpuPopulation(Population):
         return len(positions), int((job.log_points["position"][log_goal - 1] - positions).sum())
 
     def score(self, point: int) -> None:
+        job = self.job
+        if scoring := self.task.scoring:
+            streams, ties = np.tile(job.streams, len(job.settings)), np.repeat(job.settings["first_of_ties"], job.seeds)
+            scores = self._for_each(scoring.llvm, "score_agent", streams, ties)["total"]
+            job.curves.reshape(-1, job.agent_count)[2 * job.curve_points + point] = scores
+        else:
+            self._score_exactly(point)
+        results.check_patience(job, point)
+
+    def _score_exactly(self, point: int) -> None:
         job, variant, sizes = self.job, self.variant, (self.variant.states, len(self.job.successors))
         groups = max(1, 2**27 // (sum(sizes) * job.horizon))
 
@@ -92,7 +125,6 @@ class CpuPopulation(Population):
             score(job, variant, aligned(1, LEARNER), first, stop, point, Folded.allocate(*sizes, variant.score_type))
 
         self._share_out(work, groups * LANES, LANES * variant.score_type.itemsize * (3 * sizes[0] + sizes[1]))
-        results.check_patience(job, point)
 
     def measure(self) -> tuple[Array, Array, Array]:
         return results.measure(self.job)

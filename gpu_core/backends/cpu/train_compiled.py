@@ -10,10 +10,10 @@ from numba.extending import intrinsic
 from gpu_core.backends.cpu.agents import carry_over, chunk_limits
 from gpu_core.backends.cpu.compiler import inlined, kernel
 from gpu_core.backends.cpu.lanes import LANES
-from gpu_core.backends.cpu.machine_code import function_address
 from gpu_core.backends.job import Job, Variant
 from gpu_core.backends.program import Program
-from gpu_core.backends.records import CHUNK, CHUNK_STATE, offset_of
+from gpu_core.backends.records import CHUNK, CHUNK_STATE, PAST_ALL_LOG_POINTS, offset_of
+from gpu_core.compiler.machine_code import function_address
 from gpu_core.metrics import DIVERGED, EPISODE_CUT
 from gpu_core.validation import Array
 
@@ -119,6 +119,8 @@ def end_chunk(job: Job, variant: Variant, chunk: Any, steps: int) -> None:
     agent.random, agent.state, agent.overflow = chunk.random, chunk.state, chunk.overflow
     agent.flags |= EPISODE_CUT * chunk.cut | DIVERGED * (chunk.overflow != 0)
     carry_over(job, variant, np.int64(chunk.index), steps, chunk.episodes, chunk.deadline, chunk.total, chunk.finished)
+    if variant.is_simulator and chunk.overflow:  # it has no score, and may take the longest episodes that there are
+        agent.logged = PAST_ALL_LOG_POINTS
 
 
 @kernel

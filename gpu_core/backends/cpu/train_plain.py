@@ -25,9 +25,9 @@ from gpu_core.validation import Array
 def is_plain(task: Task) -> bool:
     shape = task.specialisation
     has_extras = (
-        shape.has_row_map or shape.may_overflow or any(shape.schedules) or shape.exploration != "epsilon_greedy"
+        task.variant.has_row_map or shape.may_overflow or any(shape.schedules) or shape.exploration != "epsilon_greedy"
     )
-    return task.columns.algorithm.learner is QLearning and not has_extras
+    return task.columns.algorithm.learner is QLearning and not has_extras and not task.is_simulator
 
 
 @inlined

@@ -12,7 +12,7 @@ class CpuEnvironments:
     xp = np
 
     def __init__(self, task: Task, seen_as: Array) -> None:
-        self.layout, self.time_limit, self.seen_as = task.layout, task.table.time_limit, seen_as
+        self.layout, self.time_limit, self.seen_as = task.layout, task.env.time_limit, seen_as
 
     def seed(self, env_states: Array) -> None:
         self.env_states = env_states

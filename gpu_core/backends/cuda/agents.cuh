@@ -2,7 +2,9 @@
 #pragma once
 #include "environment.cuh"
 #include "results.cuh"
+#if !SAMPLES_SCORES
 #include "score.cuh"
+#endif
 
 extern "C" __global__ void start_agents(Job job) {
   u32 index = blockIdx.x * blockDim.x + threadIdx.x;

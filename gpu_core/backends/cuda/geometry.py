@@ -11,6 +11,7 @@ WARP = 32
 SHARED_OUTCOME_BYTES = 8192
 # Few enough that the rows in use stay in L2, and enough to cover its latency.
 GLOBAL_THREADS_PER_MULTIPROCESSOR = 384
+FEWEST_TILED_IN_SHARED = 12
 
 
 class Limits(NamedTuple):
@@ -40,7 +41,9 @@ def whole_warps(threads: int) -> int:
 def choose_geometry(variant: Variant, layout: Layout, limits: Limits) -> Geometry:
     outcomes = len(layout.outcomes) if layout.outcomes.nbytes <= SHARED_OUTCOME_BYTES else 0
     room = limits.shared_bytes_per_block - outcomes * layout.outcomes.itemsize - 128
-    fitting = min(room // (16 * variant.memory_rows * variant.quads), limits.threads_per_block) // WARP * WARP
+    fitting = min(room // (16 * variant.memory_rows * variant.quads), limits.threads_per_block)
+    # Tiles read so many rows a step that even a part of a warp in shared memory beats global memory.
+    fitting = fitting if variant.tilings > 1 and FEWEST_TILED_IN_SHARED <= fitting < WARP else fitting // WARP * WARP
 
     successors = max(1, int(np.diff(layout.successor_offsets).max()))
     in_registers = successors <= 16 and variant.states <= limits.threads_per_block

@@ -10,5 +10,5 @@
 
 // COMPILED
 
-// train.cuh, train_batched.cuh or vector_env.cuh.
+// train.cuh, train_batched.cuh, sampled_score.cuh or vector_env.cuh.
 #include KERNELS

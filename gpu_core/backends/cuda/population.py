@@ -16,6 +16,7 @@ from gpu_core.validation import Array
 SCORE_WORK_PER_LAUNCH = 2**36  # multiply-adds: under a second on a small card
 SCORE_WORK_PER_BLOCK = 2**27  # the same, for one agent's block
 SCORE_SCRATCH_BYTES = 2**29
+SAMPLED_STEPS_PER_LAUNCH, SAMPLING_BLOCK = 2**31, 64
 
 
 class CudaPopulation(Population):
@@ -31,19 +32,33 @@ class CudaPopulation(Population):
         self._launch_each("start_memory", min(self.job.memory.size, 2**22))
         if task.program:
             self._launch_each("start_registers", task.agent_count)
+        if task.is_simulator:
+            self._launch_each("start_simulators", task.agent_count, fault := runtime.zeros(1, np.uint64))
+            self._note_fault(runtime.download(fault).item())
+
+    def _note_fault(self, fault: int) -> None:
+        if fault:
+            self.fault = fault % 2**32, 2**32 - 1 - (fault >> 32)
 
     def _source(self) -> str:
         assert self.task.program
         return generate_source("train.cuh", [self.variant, self.geometry], [self.job], self.task.program.cuda)
 
     def _launch(
-        self, name: str, grid: int, block: int, *arguments: Any, shared: int = 0, cooperative: bool = False
+        self,
+        name: str,
+        grid: int,
+        block: int,
+        *arguments: Any,
+        shared: int = 0,
+        cooperative: bool = False,
+        source: str = "",
     ) -> None:
         values = [
             np.uint64(each.pointer) if isinstance(each, Buffer) else np.uint32(each) if isinstance(each, int) else each
             for each in arguments
         ]
-        self.runtime.launch(self.source, name, grid, block, [self.argument, *values], shared, cooperative)
+        self.runtime.launch(source or self.source, name, grid, block, [self.argument, *values], shared, cooperative)
 
     def _launch_each(self, name: str, threads: int, *arguments: int | Buffer) -> None:
         self._launch(name, -(-threads // 128), 128, *arguments)
@@ -67,11 +82,25 @@ class CudaPopulation(Population):
         counters = self.runtime.zeros(3, np.uint64)
         self._launch_training(log_goal, allowance, counters)
         pending, distance, fault = self.runtime.download(counters).tolist()
-        if fault:
-            self.fault = fault % 2**32, 2**32 - 1 - (fault >> 32)
+        self._note_fault(fault)
         return pending, distance
 
+    def _score_by_sampling(self, point: int, compiled: str) -> None:
+        source = generate_source("sampled_score.cuh", [self.variant], [self.job], compiled)
+        count, protocol = self.task.agent_count, self.task.protocol
+        steps = (protocol.eval_episodes or 1) * protocol.eval_horizon
+        batch = max(self.runtime.limits.multiprocessors * SAMPLING_BLOCK, SAMPLED_STEPS_PER_LAUNCH // steps)
+        for first in range(0, count, batch):
+            stop, fault = min(first + batch, count), self.runtime.zeros(1, np.uint64)
+            self._launch(
+                "score", -(-(stop - first) // SAMPLING_BLOCK), SAMPLING_BLOCK, point, first, stop, fault, source=source
+            )
+            self._note_fault(self.runtime.download(fault).item())
+
     def score(self, point: int) -> None:
+        if scoring := self.task.scoring:
+            self._score_by_sampling(point, scoring.cuda)
+            return
         layout, count, block = self.task.layout, self.task.agent_count, self.geometry.score_block
         floats = 3 * layout.states + len(layout.successors)
         batch = max(self.runtime.limits.multiprocessors, SCORE_WORK_PER_LAUNCH // (floats * self.job.horizon))

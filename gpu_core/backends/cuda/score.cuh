@@ -2,6 +2,7 @@
 // The policy is first folded into one reward for each state and one weight for each of its successors.
 #pragma once
 #include "environment.cuh"
+#include "patience.cuh"
 #include "policy.cuh"
 
 #if SCORES_IN_DOUBLE
@@ -31,23 +32,6 @@ __device__ Real fold_policy(const Job& job, u32 agent, u32 state, Real& reward, 
   Real share = 1 / count;
   reward *= share;
   return share;
-}
-
-// Stop an agent whose best score is `patience` points old. It is still scored, so its greedy curve stays level.
-__device__ inline void check_patience(const Job& job, u32 index, u32 point) {
-  u32 patience = job.settings[index / job.seeds].patience, best = 0;
-  if (patience == 0 || point + 1 == job.eval_points) return;
-  const float* greedy = job.curves + (u64)2 * job.curve_points * job.agent_count + index;
-  for (u64 later = 1; later <= point; later++)
-    if (greedy[later * job.agent_count] > greedy[(u64)best * job.agent_count]) best = later;
-  if (point - best < patience) return;
-  Agent& agent = job.agents[index];
-  if (agent.logged < job.log_points_before_tail) {  // the last tenth of the budget will have no episodes
-    job.curve_totals[index].tail_episodes = agent.episodes;
-    job.curve_totals[index].tail_return = agent.finished_return;
-  }
-  agent.logged = PAST_ALL_LOG_POINTS;
-  agent.flags |= STOPPED;
 }
 
 __device__ inline void write_score(const Job& job, u32 agent, u32 point, const Real* values) {

@@ -45,7 +45,7 @@ def schedule_functions(epsilon_kind: int, alpha_kind: int) -> str:
             translate(module, schedules.scheduled, kind, start, final, rate, time, factor, name=f"scheduled_{name}")
         )
         functions.append(translate(module, schedules.decayed_by, kind, factor, rate, count, name=f"decayed_{name}"))
-    return emit_cuda(functions, with_context=False)
+    return emit_cuda(functions, context="")
 
 
 def generate_source(kernels: str, constants: Sequence[Any], structs: Sequence[Any], compiled: str = "") -> str:

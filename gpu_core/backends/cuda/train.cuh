@@ -1,5 +1,5 @@
 // Training: a persistent grid whose threads each take an agent from a queue, advance it, and take the next.
-// The learner itself is compiled: `Registers`, `save`, `begin` and `take_step`.
+// The learner itself is compiled: `Registers`, `save`, `begin`, `take_step`, and a simulator's `start`.
 #pragma once
 #include "agents.cuh"
 
@@ -40,13 +40,25 @@ extern "C" __global__ void start_registers(Job job) {
   if (index < job.agent_count) ((Registers*)job.registers)[index] = ((const Registers*)job.first_registers)[index / job.seeds];
 }
 
+#if IS_SIMULATOR
+extern "C" __global__ void start_simulators(Job job, u64* fault) {
+  const u32 index = blockIdx.x * blockDim.x + threadIdx.x;
+  if (index >= job.agent_count) return;
+  Chunk chunk{};
+  chunk.random = job.agents[index].random;
+  start(job, Shared{}, stored_memory(job, index), ((Registers*)job.registers)[index], chunk);
+  job.agents[index].random = chunk.random, job.agents[index].state = chunk.state;
+  if (chunk.fault) atomicMax(fault, (u64)~index << 32 | chunk.fault);
+}
+#endif
+
 // Advance agents *queue to `stop` by at most `allowance` chunks, until each has passed `log_goal` log points.
 extern "C" __global__ void __launch_bounds__(BLOCK, 1) train(Job job, u32 log_goal, u32 allowance, u64* counters, u64* queue, u32 stop) {
   DYNAMIC_SHARED(float4, tables);
   __shared__ u32 picks[12];
   __shared__ u64 near_outcomes[OUTCOMES_IN_SHARED ? OUTCOMES_IN_SHARED : 1];
   const u64* outcomes = (const u64*)job.outcomes;
-  if (threadIdx.x < 12) picks[threadIdx.x] = picks_of_twelfth(threadIdx.x);
+  for (u32 at = threadIdx.x; at < 12; at += blockDim.x) picks[at] = picks_of_twelfth(at);
   for (int at = threadIdx.x; at < OUTCOMES_IN_SHARED; at += blockDim.x) near_outcomes[at] = outcomes[at];
   __syncthreads();
 
@@ -80,6 +92,8 @@ extern "C" __global__ void __launch_bounds__(BLOCK, 1) train(Job job, u32 log_go
       continue;
     }
     if (position(agent) == goal) write_log_point(job, index, agent, job.log_points[agent.logged++]);
+    // It has no score, and may take the longest episodes that there are.
+    if (IS_SIMULATOR && MAY_OVERFLOW && agent.overflow) agent.logged = PAST_ALL_LOG_POINTS;
     if (--chunks_left > 0 && agent.logged < log_goal) continue;
 
     chunks_left = 0;

@@ -168,6 +168,53 @@ def fill(values: Any, value: Any) -> None:
     values[:] = value
 
 
+def flatten(values: Any) -> Any:
+    return np.array(_flat(values))
+
+
+def _flat(values: Any) -> Any:
+    if isinstance(values, int | float):
+        return [values]
+    return [number for part in values for number in _flat(part)]
+
+
+def tolist(values: Any) -> Any:
+    if isinstance(values, int | float):
+        return values if isinstance(values, bool) else float(values) if isinstance(values, float) else int(values)
+    return [tolist(part) for part in values]
+
+
+def item(values: Any) -> Any:
+    [number] = _flat(values)
+    return tolist(number)
+
+
+def append(arr: Any, values: Any) -> Any:
+    return np.array(_flat(arr) + _flat(values))
+
+
+def concatenate(arrays: Any) -> Any:
+    return np.array([part for each in arrays for part in each])
+
+
+def roll(values: Any, shift: int) -> Any:
+    _one_row(values)
+    return np.array([values[(at - shift) % len(values)] for at in range(len(values))])
+
+
+def norm(values: Any, ord: Any = None) -> Any:
+    _one_row(values)
+    sizes = np.abs(values * 1.0)
+    if ord not in (None, 1, 2, np.inf):
+        raise ValueError("norm() is compiled for an ord of 1, 2 or inf.")
+    return sum_(sizes) if ord == 1 else max_(sizes) if ord == np.inf else np.sqrt(sum_(sizes * sizes))
+
+
+def array_equal(left: Any, right: Any) -> Any:
+    left, right = np.asarray(left), np.asarray(right)
+    return left.shape == right.shape and all_(left == right)
+
+
 def contains(values: Any, wanted: Any) -> Any:
     found = False
     for value in values:

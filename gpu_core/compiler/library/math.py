@@ -135,12 +135,16 @@ def _sine_and_cosine(x: Any) -> tuple[Any, Any]:
         rest = fma(k, -part, rest)
     # Beyond this a float's own spacing is a good part of a turn.
     rest = np.where(abs(x) < precision.rounder / 8, rest, math.nan)
-    squared, quadrant = rest * rest, shifted.view(precision.bits)
-    sine = fma(polynomial(precision.sine, squared) * squared, rest, rest)
-    cosine = polynomial(precision.cosine, squared)
+    quadrant, (sine, cosine) = shifted.view(precision.bits), sine_and_cosine_near_zero(rest)
     is_odd = quadrant & 1 != 0
     sine, cosine = np.where(is_odd, cosine, sine), np.where(is_odd, -sine, cosine)
     return np.where(quadrant & 2 != 0, -sine, sine), np.where(quadrant & 2 != 0, -cosine, cosine)
+
+
+def sine_and_cosine_near_zero(x: Any) -> tuple[Any, Any]:
+    """The quick case, for an angle within π/4 of 0."""
+    x, precision = as_float(x)
+    return fma(polynomial(precision.sine, x * x) * (x * x), x, x), polynomial(precision.cosine, x * x)
 
 
 def sin(x: Any) -> Any:
@@ -281,6 +285,18 @@ def sign(x: Any) -> Any:
 
 def square(x: Any) -> Any:
     return x**2
+
+
+def hypot(x: Any, y: Any) -> Any:
+    return np.sqrt(1.0 * x * x + 1.0 * y * y)
+
+
+def radians(x: Any) -> Any:
+    return x * (math.pi / 180)
+
+
+def degrees(x: Any) -> Any:
+    return x * (180 / math.pi)
 
 
 def isnan(x: Any) -> Any:

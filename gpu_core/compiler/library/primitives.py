@@ -77,3 +77,23 @@ def is_known(value: Any) -> bool:
 def is_checked() -> bool:
     """Whether the user's code has called this."""
     return True
+
+
+def visited(state: Any, tiles: Any, legal: Any) -> Any:
+    """A simulator's state, with its row in each tiling and the words of its mask: see `values.Visit`."""
+    return state
+
+
+def tiles_of(state: Any) -> tuple[int, ...]:
+    """Its row in each tiling, where there are several."""
+    return (state,)
+
+
+def call_python(request: int, numbers: Any) -> None:
+    """On the CPU: have Python read and write an array of float64, through the callback among the inputs."""
+
+
+def fail_unless(holds: Any, problem: str) -> None:
+    """A check that is made even where no code of the user's has led to it."""
+    if not holds:
+        raise ValueError(problem)

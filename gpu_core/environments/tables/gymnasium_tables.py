@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from numbers import Number
 from typing import Any
 
 import gymnasium
@@ -10,14 +11,14 @@ import numpy as np
 from gymnasium.envs.toy_text import BlackjackEnv, CliffWalkingEnv, FrozenLakeEnv, TaxiEnv
 from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 
-from gpu_core.environments.adapter import Adapter, layers_of, owns
+from gpu_core.environments.adapter import Adapter, layers_of, owns, time_limit_of
 from gpu_core.environments.tables.blackjack import blackjack, state_of
 from gpu_core.environments.tables.building import build_table, start_at_first, with_start
-from gpu_core.environments.tables.listed_tables import Listing, read_listing
+from gpu_core.environments.tables.listed_tables import Listing, is_listing, read_listing
 from gpu_core.environments.tables.masks import with_masks
 from gpu_core.environments.tables.table import TIME_LIMIT, Table
 from gpu_core.environments.tables.verifying import Verifier
-from gpu_core.errors import InputError
+from gpu_core.errors import Disagreement, InputError
 from gpu_core.validation import FLOAT32, Array, show
 
 PLAIN = (OrderEnforcing, PassiveEnvChecker, TimeLimit)
@@ -39,6 +40,21 @@ def _refusing(problem: str) -> Iterator[None]:
         raise InputError(f"{problem}: {type(error).__name__}: {error}") from error
 
 
+def has_table(env: Any) -> bool:
+    """A simulator may well have an attribute called P that is no table, such as a price."""
+    layers = layers_of(env)
+    if isinstance(layers[-1], BlackjackEnv):
+        return True
+    found = getattr(layers[_depth_of_table(layers)], "P", None)
+    if isinstance(found, Mapping | list | tuple) and _defines(env, "step"):
+        return is_listing(found) or not found
+    return (
+        found is not None
+        and not isinstance(found, Number | str)
+        and (not isinstance(found, np.ndarray) or found.dtype == object or found.ndim == 4)
+    )
+
+
 def table_from_listing(transitions: Any) -> Table:
     """From `P` alone. As in a CSV file, the start is the first state that is not terminal."""
     with _refusing("env P is not a table of (probability, next state, reward, terminated)"):
@@ -52,7 +68,7 @@ def table_from_environment(env: Any, start: Callable[[Table], Array] | None, mas
     core = layers_of(env)[-1]
     name = getattr(getattr(env, "spec", None), "id", None) or type(core).__name__
     if getattr(core, "fickle_passenger", False) and getattr(core, "fickle_probability", 1):
-        raise InputError(f"env {name}: with fickle_passenger, step() changes the destination in a way that P omits.")
+        raise Disagreement(f"env {name}: with fickle_passenger, step() changes the destination in a way that P omits.")
     with _refusing(f"env {name} cannot be checked against its table"):
         return _checked_table(env, name, start, mask)
 
@@ -77,12 +93,7 @@ def _checked_table(env: Any, name: str, start: Callable[[Table], Array] | None, 
     if start:  # before the masks are read, since it says which states can be reached
         table = with_start(table, start(table))
 
-    limits = [
-        each._max_episode_steps
-        for each in wrappers
-        if type(each).__name__ == "TimeLimit" or isinstance(each, TimeLimit)
-    ]
-    limit = min(limits, default=None)
+    limit = time_limit_of(env)
     if adapter:
         # Taxi's mask only marks the moves that do nothing, which its published results allow.
         if mask or (mask is None and not isinstance(core, TaxiEnv)):
@@ -115,13 +126,6 @@ def _depth_of_table(layers: list[Any]) -> int:
 
 
 def _listing_of(holder: Any, name: str) -> Listing:
-    if not hasattr(holder, "P"):
-        raise InputError(
-            f"env {name} has no transition table, P. Supply one: "
-            "env: {file: table.csv}, with columns state, action, next_state, probability, reward; or "
-            "env: {python: module:name}, naming gpu_core.table_from_function(transitions, start=..., actions=...), "
-            "where transitions(state, action) lists (probability, next state, reward, terminated)."
-        )
     spaces = getattr(holder, "observation_space", None), getattr(holder, "action_space", None)
     return read_listing(name, holder.P, spaces)
 

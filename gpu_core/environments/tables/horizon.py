@@ -12,6 +12,14 @@ HORIZON = Number(1, 10**7, integer=True)
 DEFAULT_HORIZON = 1_000
 
 
+def discounted_horizon(gamma: float, largest_return: float) -> int:
+    """Beyond which lies less than 1e-6 of a return of 1."""
+    horizon = math.ceil(math.log(1e-6 / largest_return) / math.log(gamma)) if gamma > 0 else 1
+    if horizon > HORIZON.high:
+        raise InputError(f"eval_gamma is {gamma}, which needs {horizon:,} steps; give eval_horizon, {HORIZON}.")
+    return horizon
+
+
 def resolve_scoring(table: Table, eval_gamma: float | None, eval_horizon: int | None) -> tuple[float, int]:
     """The discount and the horizon of the score."""
     gamma = UNIT.check("eval_gamma", table.eval_gamma if eval_gamma is None else eval_gamma)
@@ -21,11 +29,7 @@ def resolve_scoring(table: Table, eval_gamma: float | None, eval_horizon: int | 
         return gamma, table.time_limit
     if gamma < 1:
         # What lies beyond is below 1e-6, both in all and as a share of the largest possible return.
-        largest = max(1.0, float(np.abs(table.reward).max()) / (1 - gamma))
-        horizon = math.ceil(math.log(1e-6 / largest) / math.log(gamma)) if gamma > 0 else 1
-        if horizon > HORIZON.high:
-            raise InputError(f"eval_gamma is {gamma}, which needs {horizon:,} steps; give eval_horizon, {HORIZON}.")
-        return gamma, horizon
+        return gamma, discounted_horizon(gamma, max(1.0, float(np.abs(table.reward).max()) / (1 - gamma)))
     if not table.can_end:
         raise InputError(
             f"{table.name} never ends, so its undiscounted return has no limit. "

@@ -61,6 +61,11 @@ class Table:
     def __repr__(self) -> str:
         return f"Table({self.name!r}, states={self.states}, actions={self.actions}, time_limit={self.time_limit})"
 
+    @property
+    def kind(self) -> str:
+        """As against a simulator's "compiled" or "python"."""
+        return "table"
+
     @cached_property
     def legal(self) -> Array:
         """[state, action], hidden states included."""

@@ -12,7 +12,7 @@ from scipy.special import chdtrc
 from gpu_core.environments.adapter import Adapter
 from gpu_core.environments.tables.solving import solve_table
 from gpu_core.environments.tables.table import Table
-from gpu_core.errors import InputError
+from gpu_core.errors import Disagreement
 from gpu_core.validation import Array, show
 
 END = -1  # in place of the next state, which no longer matters
@@ -41,12 +41,9 @@ class Verifier:
             self.check_starts()
         return self.time_limit()
 
-    def refuse(self, problem: str) -> InputError:
+    def refuse(self, problem: str) -> Disagreement:
         wrappers = "" if len(self.env.layers) == 1 else " A wrapper that changes steps is not part of P."
-        return InputError(
-            f"env {self.table.name} disagrees with its table: {problem}.{wrappers} "
-            "Describe what it does with gpu_core.table_from_function."
-        )
+        return Disagreement(f"env {self.table.name} disagrees with its table: {problem}.{wrappers}")
 
     def _state(self, observation: Any) -> int:
         try:

@@ -6,7 +6,7 @@ from typing import Any
 
 from llvmlite import binding as llvm
 
-from gpu_core.backends.cache import cached_file
+from gpu_core.compiler.cache import cached_file
 
 _lock = threading.Lock()
 

@@ -1,0 +1,172 @@
+"""Where an agent keeps what its learner and its environment declare."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from gpu_core.backends import records
+from gpu_core.compiler.builder import Guard, Module
+from gpu_core.compiler.ir import FLOAT32, Buffer, Site
+from gpu_core.compiler.library.random import Generator
+from gpu_core.compiler.values import Array, Axis, Field, Instance
+from gpu_core.learners.base import Learner
+from gpu_core.learners.declarations import (
+    Component,
+    Parameter,
+    PerAction,
+    PerAgent,
+    PerPair,
+    PerState,
+    PerTile,
+    Register,
+    Stored,
+    declarations_of,
+)
+from gpu_core.validation import Choice
+
+
+class EnvironmentShape(ABC):
+    """All of an environment that a program is compiled for. It is part of the key of the program's cache."""
+
+    actions: int
+    rows: int  # of each table that has one for each state
+    width: int  # of a row of an agent's memory, in words
+    pads_rows: bool  # so that each row of a table is one of those
+    tilings: int
+    n_states: Any  # as the learner reads it
+    every_action_is_legal: bool
+    has_masks: bool  # that change from one visit to the next
+    sites: tuple[Site, ...]  # of the checks in its own code
+
+    @abstractmethod
+    def component(self, allocator: "Allocator", q: Array) -> Instance:
+        """A `step.Environment`."""
+
+    def instance_for(self, allocator: "Allocator", declared: Component) -> Instance:
+        """For a component that a learner holds."""
+        return allocator.instance(type(declared), **vars(declared))
+
+
+def in_chunk(name: str) -> Field:
+    return Field(Buffer(name, records.CHUNK_STATE[name], "chunk", records.offset_of(records.CHUNK_STATE, name)))
+
+
+def for_one_call(name: str, kind: np.dtype, **details: Any) -> Field:
+    return Field(Buffer(name, kind, "local"), **details)
+
+
+class Allocator:
+    """Gives each declaration its place in an agent's registers or memory."""
+
+    def __init__(self, shape: EnvironmentShape, may_overflow: bool = False, choices: Any = ()) -> None:
+        self.shape, self.may_overflow, self.choices = shape, may_overflow, dict(choices)
+        self.chunk = Instance(Component, {name: in_chunk(name) for name in records.CHUNK_STATE.names or ()})
+        fault, overflow = (self.chunk.attributes[name].buffer for name in ("fault", "overflow"))
+        self.module = Module(fault, overflow, sites=list(shape.sites))
+        self.registers: dict[Buffer, Register] = {}
+        self.tables: dict[Buffer, Any] = {}  # and their first values
+        self.locals = 0
+        self.list_words = 0  # in tables that are as a rule gone through in a loop
+        self.shared: dict[str, Any] = {"n_actions": shape.actions, "_rows": shape.rows, "_tilings": shape.tilings}
+        self.shared["np_random"] = Instance(Generator, {"state": self.chunk.attributes["random"]})
+
+    def register(self, name: str, declared: Register, **details: Any) -> Field:
+        buffer = Buffer(f"r{len(self.registers)}_{name if name.isascii() else ''}", declared.first.dtype, "registers")
+        self.registers[buffer] = declared
+        return Field(buffer, **details)
+
+    def local(self, name: str, kind: np.dtype, size: int) -> Buffer:
+        """For one call."""
+        self.locals += 1
+        return Buffer(f"{name}_{self.locals}", kind, "local", size=size)
+
+    def words(self, buffer: Buffer) -> Buffer:
+        """For the environment's own arrays."""
+        self.tables[buffer] = buffer.type.type(0)
+        return buffer
+
+    def _by_state(self, first: Any, space: str, width: int, tables: int, is_tiled: bool) -> Buffer:
+        """Tiles share each change among them, so they hold even a count as floats."""
+        tilings = self.shape.tilings if is_tiled else 1
+        first = np.float32(first / tilings) if tilings > 1 else first
+        buffer = Buffer(space, first.dtype, space, width=width, size=tables * self.shape.rows * width, tilings=tilings)
+        self.tables[buffer] = first
+        return buffer
+
+    def by_action(self, first: Any, tables: int | None = None, is_tiled: bool = True) -> Array:
+        shape = self.shape
+        space, width = ("rows", shape.width) if shape.pads_rows else ("words", shape.actions)
+        buffer = self._by_state(first, space, width, tables or 1, is_tiled)
+        axes = (Axis(shape.rows, 1, 0, by_state=True), Axis(shape.actions, 0, 1))
+        return Array(buffer, axes if tables is None else (Axis(tables, shape.rows, 0), *axes))
+
+    def q_and_environment(self, tables: int) -> Array:
+        """Q comes first in memory, where scoring reads it."""
+        q = self.by_action(np.float32(0), tables if tables > 1 else None)
+        q.buffer.is_masked = self.shape.has_masks
+        self.module.never_nan.add(q.buffer)
+        if self.may_overflow:
+            self.module.guards[q.buffer] = Guard(
+                2 * self.largest / max(2, tables), not self.shape.every_action_is_legal
+            )
+        self.shared["_environment"] = self.shape.component(self, q)
+        return q
+
+    @property
+    def largest(self) -> float:
+        """Of a stored float. Only the sum of the tiles' weights is checked, so they are left more room."""
+        return records.LARGEST_Q if self.shape.tilings == 1 else records.LARGEST_TILED_Q
+
+    def _stored(self, name: str, declared: Stored) -> Array | Field:
+        if isinstance(declared, PerAction):
+            return self.by_action(declared.first, is_tiled=not isinstance(declared, PerTile))
+        if isinstance(declared, PerState):
+            return Array(self._by_state(declared.first, "words", 1, 1, True), (Axis(self.shape.rows, 1, 0, True),))
+        size = self.shape.rows * self.shape.actions if isinstance(declared, PerPair) else None
+        if isinstance(declared, PerAgent) and (size := declared.size) is None:
+            return self.register(name, Register(declared.first.dtype.type, declared.first))
+        assert size
+        self.tables[buffer := Buffer("words", declared.first.dtype, "words", size=size)] = declared.first
+        self.list_words += size
+        return Array(buffer, (Axis(size, 0, 1),))
+
+    def _parameter(self, name: str, declared: Parameter) -> Any:
+        if isinstance(allowed := declared.allowed, Choice):
+            return self.choices[name]
+        held = Register(np.int32 if allowed.integer else np.float32, column=name)
+        advice = "A parameter stays as the sweep sets it. Keep what changes in a PerAgent."
+        return self.register(name, held, low=allowed.low, high=allowed.high, read_only=advice)
+
+    def instance(self, kind: type, column: str = "", /, **attributes: Any) -> Instance:
+        """`column` fills the {} in the names of its registers' columns."""
+        found = dict(self.shared)
+        for name, declared in declarations_of(kind).items():
+            if isinstance(declared, Register):
+                named = declared.column and declared.column.format(column)
+                found[name] = self.register(name, Register(declared.first.dtype.type, declared.first, named))
+            elif isinstance(declared, Parameter):
+                found[name] = self._parameter(name, declared)
+            elif isinstance(declared, Component):
+                found[name] = self.shape.instance_for(self, declared)
+            elif isinstance(declared, Stored):
+                found[name] = held = self._stored(name, declared)
+                if self.may_overflow and declared.first.dtype == FLOAT32 and issubclass(kind, Learner):
+                    self.module.guards[held.buffer] = Guard(math.inf if np.isinf(declared.first) else self.largest)
+        return Instance(kind, found | attributes)
+
+    def place(self) -> tuple[np.ndarray, int, int]:
+        """Returns the registers as they start, the rows of the tables by action, and the words of all."""
+        in_order = sorted(self.registers, key=lambda buffer: -buffer.type.itemsize)
+        fields = [(buffer.name, buffer.type) for buffer in in_order]
+        registers = np.zeros(1, np.dtype(fields, align=True))
+        for buffer, declared in self.registers.items():
+            buffer.place, registers[buffer.name] = records.offset_of(registers.dtype, buffer.name), declared.first
+        words = 0
+        for buffer in (each for each in self.tables if each.space == "rows"):
+            buffer.place, words = words // self.shape.width, words + buffer.size
+        table_rows = words // self.shape.width
+        for buffer in (each for each in self.tables if each.space == "words"):
+            buffer.place, words = words, words + buffer.size
+        return registers, table_rows, words

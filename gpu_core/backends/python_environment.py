@@ -1,0 +1,98 @@
+"""A simulator that is stepped in Python. Its compiled part only asks for each reset and each step."""
+
+import ctypes
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from gpu_core.compiler.builder import Module
+from gpu_core.compiler.ir import FLOAT64, INT, UINT64, Buffer, Variable
+from gpu_core.compiler.library.primitives import call_python, fail_unless
+from gpu_core.compiler.library.random import Generator
+from gpu_core.compiler.native import Callback
+from gpu_core.compiler.translator import translate
+from gpu_core.compiler.values import Array, Axis, Field, Instance
+from gpu_core.environments.simulators.compiling import Outputs, SimulatorCode
+from gpu_core.environments.simulators.simulator import Simulator
+from gpu_core.environments.simulators.stepping import Stepper
+
+START, RESET, STEP = range(3)
+# Python is given a seed or an action in the first number. It answers with these, then the observation and the mask.
+ANSWERED, REWARD, TERMINATED, TRUNCATED, OBSERVATION = range(5)
+YES = -1  # which is no seed and no action
+
+
+class Requests:
+    np_random: Generator
+    observation: tuple[Any, ...]
+    outcome: tuple[Any, ...]
+    legal: Any  # None where there are no masks
+    size: int
+
+    def start(self) -> None:
+        self._ask(START, self.np_random.bits() >> 1)
+
+    def reset(self) -> None:
+        self._ask(RESET, self.np_random.bits() >> 1)
+
+    def step(self, action: int) -> None:
+        self._ask(STEP, action)
+
+    def _ask(self, request: int, given: Any) -> None:
+        numbers = np.empty(self.size)
+        numbers[ANSWERED] = given
+        call_python(request, numbers)
+        fail_unless(numbers[ANSWERED] == YES, "Python did not answer")
+        reward, terminated, truncated = self.outcome
+        reward[()], terminated[()], truncated[()] = numbers[REWARD], numbers[TERMINATED] != 0, numbers[TRUNCATED] != 0
+        for at, each in enumerate(self.observation):
+            each[()] = numbers[OBSERVATION + at]
+        if self.legal is not None:
+            self.legal[:] = numbers[OBSERVATION + len(self.observation) :] != 0
+
+
+def _size(simulator: Simulator) -> int:
+    return OBSERVATION + len(simulator.observations.dimensions) + simulator.actions * simulator.has_masks
+
+
+@lru_cache(16)
+def code_for_stepped(simulator: Simulator) -> SimulatorCode:
+    outputs, random = Outputs.for_simulator(simulator, FLOAT64), Buffer("random", UINT64, "outer")
+    module = Module(fault := Buffer("fault", INT, "outer"), real=FLOAT64)
+    attributes = {
+        "np_random": Instance(Generator, {"state": Field(random)}),
+        "observation": tuple(Array(each, ()) for each in outputs.observation),
+        "outcome": tuple(Array(each, ()) for each in (outputs.reward, outputs.terminated, outputs.truncated)),
+        "legal": Array(outputs.legal, (Axis(simulator.actions, 0, 1),)) if simulator.has_masks else None,
+        "size": _size(simulator),
+    }
+    requests = Instance(Requests, attributes)
+    start, reset = (translate(module, each, requests) for each in (Requests.start, Requests.reset))
+    step = translate(module, Requests.step, requests, Variable("action", INT))
+    return SimulatorCode(start, reset, step, outputs, [], random, fault, module.sites)
+
+
+class Answers:
+    """Python's side, for one copy of the simulator at a time."""
+
+    def __init__(self, simulator: Simulator) -> None:
+        self.simulator, self.callback = simulator, Callback(self._answer)
+        self.numbers_at = lru_cache(None)((ctypes.c_double * _size(simulator)).from_address)
+        self.stepper: Stepper
+        self.error: BaseException | None = None
+
+    def _answer(self, request: int, address: int) -> None:
+        try:
+            numbers = self.numbers_at(address)
+            given = int(numbers[ANSWERED])
+            if request == STEP:
+                observation, mask, reward, terminated, truncated = self.stepper.step(given)
+                numbers[:] = (YES, reward, terminated, truncated, *observation, *(mask or ()))
+                return
+            if request == START:
+                self.stepper = Stepper(self.simulator, given)
+            observation, mask = self.stepper.reset(given)
+            numbers[:] = (YES, 0, 0, 0, *observation, *(mask or ()))
+        except BaseException as error:  # it cannot pass through compiled code, which stops for want of an answer
+            self.error = error

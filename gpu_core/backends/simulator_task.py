@@ -1,0 +1,71 @@
+"""A pack's inputs where its environment is a simulator."""
+
+from dataclasses import replace
+from functools import cache, cached_property
+
+import numpy as np
+
+from gpu_core.backends.allocator import EnvironmentShape
+from gpu_core.backends.job import Task, mean_of
+from gpu_core.backends.layout import Layout, layout_of
+from gpu_core.backends.program import Program, program_for
+from gpu_core.backends.python_environment import code_for_stepped
+from gpu_core.backends.simulator_environment import SimulatorShape
+from gpu_core.environments.simulators.encoding import encoding_for
+from gpu_core.environments.simulators.stepping import LARGEST_REWARD
+from gpu_core.environments.tables.building import Outcomes, build_table
+from gpu_core.environments.tables.table import Table
+from gpu_core.errors import InputError
+from gpu_core.parameters import BINS, count_settings
+from gpu_core.validation import Array
+
+OPERATIONS_PER_UPDATE = 100
+
+
+@cache
+def _stand_in() -> Table:
+    """The kernels take a table, and a simulator's steps never read it."""
+    return build_table("", Outcomes.from_rows([(0, 0, 1.0, 0, 0.0, True)]), np.ones(1), 1)
+
+
+class SimulatorTask(Task):
+    is_simulator = True
+
+    @cached_property
+    def shape(self) -> SimulatorShape:  # type: ignore[override]
+        env, bins, tilings = self.env, BINS.counts(self.columns["bins"][0]), int(self.columns["tilings"][0])
+        code, encoding = (
+            env.code or code_for_stepped(env),
+            encoding_for(env.observations.dimensions, env.actions, bins, tilings),
+        )
+        return SimulatorShape(env.digest, tuple(code.sites), env.actions, env.has_masks, encoding, code)
+
+    @cached_property
+    def program(self) -> Program:
+        if self.is_batched:
+            raise InputError(
+                f"env {self.env.name} is a simulator, but dqn, num_envs and replay_size need a table. Use a tabular "
+                "learner, with bins or tilings."
+            )
+        return program_for(self.columns.algorithm, self.specialisation)
+
+    @property
+    def layout(self) -> Layout:
+        return layout_of(_stand_in())
+
+    def _scored_shape(self) -> EnvironmentShape:
+        return replace(self.shape, is_for_scoring=True)
+
+    def _largest_reward(self) -> float:
+        return LARGEST_REWARD
+
+    @property
+    def updates_per_step(self) -> int:
+        return super().updates_per_step + self.program.operations // OPERATIONS_PER_UPDATE
+
+    def q_tables(self, memory: Array) -> Array:
+        """A row for each bin; or a weight for each tile of each tiling."""
+        encoding, agents = self.shape.encoding, (count_settings(self.columns), len(self.streams))
+        sizes = self.columns.algorithm.q_tables, encoding.tilings, encoding.tiles + 1, self.env.actions
+        tables = memory.reshape(*agents, -1)[:, :, : np.prod(sizes)].reshape(*agents, *sizes)[..., :-1, :]
+        return mean_of(list(np.moveaxis(tables, 2, 0))).reshape(*agents, -1, self.env.actions).copy()

@@ -1,0 +1,119 @@
+"""A table, as compiled code samples it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gpu_core.backends.allocator import Allocator, EnvironmentShape, for_one_call
+from gpu_core.backends.layout import Layout
+from gpu_core.backends.step import Environment
+from gpu_core.compiler.ir import INT, UINT32, UINT64, Buffer
+from gpu_core.compiler.library.primitives import below, within
+from gpu_core.compiler.values import Array, Axis, Instance
+
+INPUTS = ("offsets", "thresholds", "outcomes", "row_of")  # the job's arrays that a step reads
+
+
+class TableEnvironment(Environment):
+    """Sampling a `Layout`, whose arrays and sizes these are."""
+
+    offsets: Any
+    thresholds: Any
+    outcomes: Any  # each in 64 bits: the next state, and above it the reward
+    rows_of_states: Any  # None where each state is its own row
+    even_outcomes: int
+    starts: int
+    even_starts: bool
+    first_start: int
+    start_state: int
+    last_outcome: int
+
+    def row_of(self, state: int) -> int:
+        return within(state if self.rows_of_states is None else self.rows_of_states[state], self._rows, True)
+
+    def outcome(self, number: int) -> tuple[Any, int]:
+        both = self.outcomes[number]
+        return np.uint32(both >> 32).view(np.float32), int(np.uint32(both))
+
+    def _search(self, low: Any, high: Any, bits: Any) -> Any:
+        """The first outcome from `low` to `high` whose threshold the draw does not exceed."""
+        while low < high:
+            middle = (low + high) >> 1
+            is_beyond = bits > self.thresholds[middle]
+            low, high = np.where(is_beyond, middle + 1, low), np.where(is_beyond, high, middle)
+        return low
+
+    def step(self, state: int, action: int) -> tuple[float, int, bool]:
+        cell = state * self.n_actions + action
+        if self.even_outcomes == 1:
+            self.last_outcome = cell
+        elif self.even_outcomes > 1:
+            self.last_outcome = cell * self.even_outcomes + below(self.np_random.bits(), self.even_outcomes)
+        else:
+            self.last_outcome = self._search(self.offsets[cell], self.offsets[cell + 1] - 1, self.np_random.bits())
+        return *self.outcome(self.last_outcome), False
+
+    def reset(self) -> int:
+        if self.starts == 1:
+            return self.start_state
+        first, bits = self.first_start, self.np_random.bits()
+        chosen = (
+            first + below(bits, self.starts) if self.even_starts else self._search(first, first + self.starts - 1, bits)
+        )
+        return self.outcome(chosen)[1]
+
+
+@dataclass(frozen=True)
+class TableShape(EnvironmentShape):
+    n_states: int  # as the table numbers them
+    states: int  # and the rest as in Layout
+    actions: int
+    rows: int
+    width: int
+    has_row_map: bool
+    every_action_is_legal: bool
+    even_outcomes: int
+    starts: int
+    even_starts: bool
+    first_start: int
+    start_state: int
+    pads_rows, tilings, has_masks, sites = True, 1, False, ()
+
+    @classmethod
+    def of(cls, layout: Layout, n_states: int) -> "TableShape":
+        shared = (
+            "states",
+            "actions",
+            "rows",
+            "has_row_map",
+            "every_action_is_legal",
+            "even_outcomes",
+            "starts",
+            "even_starts",
+        )
+        first_start = int(layout.offsets[-2])
+        return cls(
+            **{name: getattr(layout, name) for name in shared},
+            n_states=n_states,
+            width=4 * layout.quads,
+            first_start=first_start,
+            start_state=int(layout.outcomes["next_state"][first_start]),
+        )
+
+    def component(self, allocator: Allocator, q: Array) -> Instance:
+        def shared(name: str, kind: np.dtype) -> Array:
+            in_cuda = "shared.outcomes" if name == "outcomes" else f"job.{name}"
+            return Array(Buffer(name, kind, "inputs", INPUTS.index(name), data=in_cuda), (Axis(2**31 - 1, 0, 1),))
+
+        sizes = ("even_outcomes", "starts", "even_starts", "first_start", "start_state")
+        return allocator.instance(
+            TableEnvironment,
+            offsets=shared("offsets", UINT32),
+            thresholds=shared("thresholds", UINT32),
+            outcomes=shared("outcomes", UINT64),
+            rows_of_states=shared("row_of", UINT32) if self.has_row_map else None,
+            end=self.states,
+            last_outcome=for_one_call("last_outcome", INT),
+            **{name: getattr(self, name) for name in sizes},
+        )

@@ -1,0 +1,190 @@
+"""A simulator's lists and dicts, which can change, and which several names may share.
+
+The translator holds each as a value that cannot change, with a `Cell` for its identity. A change is a new value under
+that cell among the path's variables, and `current` brings any older value up to date.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from enum import Enum
+from typing import Any
+
+import numpy as np
+
+from gpu_core.compiler import arithmetic, arrays
+from gpu_core.compiler.builder import Builder
+from gpu_core.compiler.ir import BOOL
+from gpu_core.compiler.values import Cell, Entries, Items, OneOf, Opaque, is_number
+
+MOST_PARTS = 256  # of a list or a dict that changes
+GAP = "<other keys>"  # a key of a dict whose keys depend on the path taken
+CHANGING_LENGTH = "a list's length changes as the episode goes on. Keep it one length, or use an array and a count."
+
+
+def kind_of(value: Any) -> Any:
+    """Values of one kind can share their variables. A text, None or any other constant is a kind of its own."""
+    if isinstance(value, Opaque):
+        return Opaque
+    if value is None or isinstance(value, Enum | str | bytes):
+        return type(value), value
+    if is_number(value):
+        return float
+    if arrays.is_array(value):
+        return np.ndarray
+    if isinstance(value, Items | list):
+        return list
+    if type(value) in (dict, Entries):
+        return dict
+    return (tuple, len(value)) if type(value) is tuple else id(value)
+
+
+def by_kind(values: Iterable[Any]) -> dict[Any, list[Any]]:
+    kinds: dict[Any, list[Any]] = {}
+    for value in values:
+        found = by_kind(value.options) if isinstance(value, OneOf) else {kind_of(value): [value]}
+        for kind, members in found.items():
+            kinds.setdefault(kind, []).extend(members)
+    return kinds
+
+
+def for_each_option(builder: Builder, value: Any, act: Callable[[Any], None]) -> None:
+    """For an action that leaves its results in variables or memory."""
+    if not isinstance(value, OneOf):
+        act(value)
+        return
+    for at, option in enumerate(value.options):
+        with builder.only_if(arithmetic.operand(builder, arithmetic.compare(builder, "eq", value.position, at), BOOL)):
+            for_each_option(builder, option, act)
+
+
+def common_keys(values: Sequence[Any]) -> list[Any]:
+    """Of dicts, or the positions of sequences of one length."""
+    if not isinstance(values[0], dict):
+        return list(range(len(values[0])))
+    keys = list(dict.fromkeys(key for each in values for key in each))
+    return keys if GAP in keys or all(list(each) == keys for each in values) else [*keys, GAP]
+
+
+def has_room(keys: list[Any], value: Any) -> bool:
+    if not isinstance(value, dict):
+        return len(value) == len(keys)
+    return list(value) == keys or (GAP in keys and all(key in keys for key in value))
+
+
+def parts_at(value: Any, keys: list[Any], gap: Opaque) -> list[Any]:
+    return [value.get(key, gap) for key in keys] if isinstance(value, dict) else list(value)
+
+
+def collection(like: Any, keys: Iterable[Any], parts: Iterable[Any]) -> Any:
+    if isinstance(like, dict):
+        return Entries(zip(keys, parts, strict=True))
+    return tuple(parts) if type(like) is tuple else Items(parts)
+
+
+def parts_of(value: Any) -> Iterable[Any]:
+    if isinstance(value, dict):
+        return value.values()
+    return value.options if isinstance(value, OneOf) else value if isinstance(value, tuple | list) else ()
+
+
+def find(kind: type, value: Any) -> Any:
+    """The first of that kind in a value or its parts, or None. A constant list holds only constants."""
+    if isinstance(value, kind):
+        return value
+    inside = (find(kind, part) for part in (() if type(value) is list else parts_of(value)))
+    return next((each for each in inside if each is not None), None)
+
+
+def has_views(value: Any) -> bool:
+    """Whether something taken from it may be a part of it, and not a copy."""
+    if isinstance(value, Opaque):
+        return value.is_view or value.cell is not None
+    return arrays.is_array(value) or isinstance(value, Items | list | dict) or any(map(has_views, parts_of(value)))
+
+
+def thawed(value: Any) -> Any:
+    """A constant as Python has it, where a list never equals a tuple."""
+    if isinstance(value, Items):
+        return [thawed(each) for each in value]
+    return tuple(map(thawed, value)) if type(value) is tuple else value
+
+
+class Heap:
+    def __init__(self, builder: Builder) -> None:
+        self.builder = builder
+        self.constants: dict[int, tuple[Any, Cell]] = {}  # by id: what Python made before training, and its cell
+        self.copies: list[Cell] = []  # those that have origins
+        self.changed: set[Cell] = set()
+        self.changing_arrays: list[np.ndarray] = []  # constants no longer, and nor is any view of them
+
+    def track(self, value: Any, origins: frozenset[Cell] = frozenset()) -> Any:
+        """Give a new list or dict its identity."""
+        if isinstance(value, Items | Entries) and value.cell is None:
+            value.cell = Cell(collection(value, value, parts_of(value)), self.builder.names, origins)
+            self.copies += [value.cell] * bool(origins)
+        return value
+
+    def cell_of(self, value: Any) -> Cell | None:
+        if isinstance(value, Items | Entries | Opaque):
+            return self.track(value).cell
+        if not isinstance(value, list | dict | set | deque | np.ndarray):
+            return None
+        if id(value) not in self.constants:
+            first = collection(value, value, parts_of(value)) if type(value) in (list, dict) else value
+            self.constants[id(value)] = value, Cell(first)
+        return self.constants[id(value)][1]
+
+    def identities(self, value: Any) -> frozenset[Cell]:
+        """All that it may be."""
+        cell = self.cell_of(value)
+        return cell.origins | {cell} if cell else frozenset()
+
+    def current(self, value: Any, variables: Mapping[Any, Any]) -> Any:
+        """The value itself, unless it or something within it has changed."""
+        if not self.changed:
+            return value
+        cell = self.cell_of(value) if isinstance(value, Items | Entries) or id(value) in self.constants else None
+        now = variables.get(cell, value)
+        if isinstance(now, Opaque):
+            return now if now is value or isinstance(value, np.ndarray) else replace(now, cell=cell)
+        if isinstance(now, np.ndarray) and any(np.may_share_memory(now, each) for each in self.changing_arrays):
+            return self.builder.opaque("this array is a view of another, which changes. Take a copy of it.")
+        if type(now) not in (tuple, list, dict, Items, Entries, OneOf):
+            return now
+        parts = [self.current(part, variables) for part in parts_of(now)]
+        if now is value and all(new is old for new, old in zip(parts, parts_of(now), strict=True)):
+            return value
+        if isinstance(now, OneOf):
+            return replace(now, options=tuple(parts))
+        fresh = collection(now, now, parts)
+        if isinstance(fresh, Items | Entries):
+            fresh.cell = self.cell_of(value)
+        return fresh
+
+    def change(self, value: Any, content: Any, variables: dict[Any, Any]) -> None:
+        """Whatever may or may not be the same list is unknown from here on."""
+        cell, changed = self.cell_of(value), self.identities(value)
+        doubtful = self.builder.opaque("this changes a list or a dict that another name shares on some paths. Copy it.")
+        variables |= dict.fromkeys([*changed, *(each for each in self.copies if each.origins & changed)], doubtful)
+        variables[cell] = content
+        self.changed |= changed
+
+    def own(self, opaque: Opaque, origins: frozenset[Cell] = frozenset()) -> Opaque:
+        """A collection whose content is unknown."""
+        return replace(opaque, cell=Cell(opaque, self.builder.names, origins))
+
+    def opaque_for(self, kinds: dict[Any, list[Any]]) -> Opaque | None:
+        """What stands for values that no variables can hold."""
+        values = [each for members in kinds.values() for each in members]
+        if Opaque in kinds:
+            opaque = replace(kinds[Opaque][0], cell=None)
+        elif len({len(each) for each in kinds.get(list, ())}) > 1:
+            opaque = self.builder.opaque(CHANGING_LENGTH)
+        elif any(len(each) > MOST_PARTS for kind in (list, dict) for each in kinds.get(kind, ())):
+            opaque = self.builder.opaque(f"a list or a dict that changes may have {MOST_PARTS} items. Use an array.")
+        else:
+            return None
+        if all(each is None or (self.cell_of(each) and not arrays.is_array(each)) for each in values):
+            return self.own(opaque, frozenset().union(*map(self.identities, values)))
+        return replace(opaque, is_view=any(map(has_views, values)))

@@ -1,0 +1,141 @@
+"""The three generators that simulators draw from, each with its own names and its own ends of a range.
+
+All of them draw from the agent's one stream.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from gpu_core.compiler.library.primitives import at_run_time
+from gpu_core.compiler.library.random import Generator, sized
+
+IN_NUMPY = (
+    "random",
+    "uniform",
+    "normal",
+    "standard_normal",
+    "exponential",
+    "poisson",
+    "binomial",
+    "gamma",
+    "beta",
+    "lognormal",
+)
+
+
+class InFullPrecision(Generator):
+    names: tuple[str, ...]  # of the methods that a simulator may call, beside those that choose among values
+
+    @sized
+    def random(self) -> Any:
+        """In float64 its steps are 2^-32."""
+        if isinstance(at_run_time(0, float), np.float32):
+            return super().random()
+        return float(self.bits()) * 2.0**-32
+
+    @sized
+    def standard_normal(self) -> Any:
+        return float(super().standard_normal())
+
+    @sized
+    def exponential(self, scale: Any = 1.0) -> Any:
+        assert scale >= 0, "exponential() was given a negative scale"
+        return scale * float(super().exponential())
+
+    @sized
+    def lognormal(self, mean: Any = 0.0, sigma: Any = 1.0) -> Any:
+        return np.exp(self.normal(mean, sigma))
+
+    def position(self, count: Any, size: Any = None, p: Any = None) -> Any:
+        """What each kind of choice comes to."""
+        return Generator.choice(self, count, size, p)
+
+
+class NumpyGenerator(InFullPrecision):
+    """np.random.Generator, which is what `self.np_random` is."""
+
+    names = (*IN_NUMPY, "integers")
+
+    @sized
+    def integers(self, low: Any, high: Any = None, *, endpoint: bool = False) -> Any:
+        if high is None:
+            return super().integers(low + endpoint)
+        return super().integers(low, high + endpoint)
+
+
+class NumpyRandomState(InFullPrecision):
+    """The functions of np.random. `randint` leaves out its upper end."""
+
+    names = (*IN_NUMPY, "randint", "rand", "randn", "random_sample")
+
+    @sized
+    def randint(self, low: Any, high: Any = None) -> Any:
+        return self.integers(low, high)
+
+    @sized
+    def random_sample(self) -> Any:
+        return self.random()
+
+    def rand(self, *shape: int) -> Any:
+        return self.random(size=shape) if shape else self.random()
+
+    def randn(self, *shape: int) -> Any:
+        return self.standard_normal(size=shape) if shape else self.standard_normal()
+
+
+class PythonRandom(InFullPrecision):
+    """The module `random`. `randint` takes in its upper end."""
+
+    names = (
+        "random",
+        "uniform",
+        "randint",
+        "randrange",
+        "gauss",
+        "normalvariate",
+        "expovariate",
+        "lognormvariate",
+        "gammavariate",
+        "betavariate",
+    )
+
+    def uniform(self, a: Any, b: Any) -> Any:  # type: ignore[override]
+        return a + (b - a) * self.random()
+
+    def randint(self, a: Any, b: Any) -> Any:
+        return self.integers(a, b + 1)
+
+    def randrange(self, start: Any, stop: Any = None, step: Any = 1) -> Any:
+        if stop is None:
+            return self.integers(start)
+        assert step > 0, "randrange() is compiled for a step above 0"
+        return start + step * self.integers((stop - start + step - 1) // step)
+
+    def gauss(self, mu: Any = 0.0, sigma: Any = 1.0) -> Any:
+        return mu + sigma * self.standard_normal()
+
+    normalvariate = gauss
+
+    def expovariate(self, lambd: Any = 1.0) -> Any:
+        assert lambd != 0, "expovariate() was given a rate of 0"
+        return self.exponential() / lambd
+
+    def lognormvariate(self, mu: Any, sigma: Any) -> Any:
+        return np.exp(self.gauss(mu, sigma))
+
+    def gammavariate(self, alpha: Any, beta: Any) -> Any:
+        return self.gamma(alpha, beta)
+
+    def betavariate(self, alpha: Any, beta: Any) -> Any:
+        return self.beta(alpha, beta)
+
+    def positions(self, count: Any, weights: Any, k: int) -> Any:
+        """For `choices`, whose weights need not sum to 1."""
+        if weights is None:
+            return np.array([self.integers(count) for _ in range(k)])
+        weights = np.asarray(weights) * 1.0
+        assert len(weights) == count and np.all(weights >= 0) and np.sum(weights) > 0, (
+            "choices() needs a weight of 0 or more for each value, and one above 0"
+        )
+        return np.array([self.weighted(weights) for _ in range(k)])

@@ -1,0 +1,203 @@
+"""From an environment with `reset` and `step` to a `Simulator`: compiled if it can be, and else stepped."""
+
+import copy
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import lru_cache, partial
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from gpu_core.compiler.methods import Declined
+from gpu_core.environments.adapter import Adapter, layers_of, time_limit_of, without_plain_wrappers
+from gpu_core.environments.simulators import identity
+from gpu_core.environments.simulators.actions import actions_of, mask_positions
+from gpu_core.environments.simulators.checking import Check
+from gpu_core.environments.simulators.classic_control import CLASSES
+from gpu_core.environments.simulators.compiling import Compiler
+from gpu_core.environments.simulators.observations import bounds_to_paste, observations_of, with_bounds
+from gpu_core.environments.simulators.prototype import Prototype
+from gpu_core.environments.simulators.simulator import Simulator
+from gpu_core.environments.simulators.stepping import at_random, legal_actions, random_play, reporting_failures
+from gpu_core.environments.tables.table import TIME_LIMIT
+from gpu_core.environments.user_code import check_arguments
+from gpu_core.errors import InputError
+from gpu_core.validation import FLOAT32, refusal
+
+FIRST_STEPS = 200  # that show what its observations and masks are like
+UNDECLARED_STEPS = 5_000
+_checked: set[tuple[str, int | None]] = set()  # the digests and time limits that this process has held to their classes
+
+
+@dataclass(frozen=True)
+class Source:
+    """An environment as it was built, and where it came from."""
+
+    env: Any
+    folder: Path
+    kwargs: dict[str, Any] | None = None  # None where it was given ready made
+    build: Callable[[], Any] | None = None
+    modules: Mapping[str, ModuleType] = field(default_factory=dict)  # the user's own
+
+
+def _build_bare(build: Callable[[], Any]) -> Any:
+    return without_plain_wrappers(build())
+
+
+def _first_look(simulator: Simulator, reads_masks: bool, steps: int) -> tuple[list[Any], bool]:
+    """Observations as the environment gives them, and whether it has masks."""
+    generator, policy, seen, has_masks = np.random.default_rng(0), at_random(simulator.actions), [], False
+    env, age, is_over = Adapter(simulator.prototype.fresh(0)), 0, True
+    for _ in range(steps):
+        if is_over:
+            observation, age, is_over = env.reset(int(generator.integers(2**31))), 0, False
+        else:
+            legal = legal_actions(env, simulator.mask_positions, simulator.actions) if reads_masks else None
+            action = policy((), legal if legal and any(legal) else None, generator)
+            observation, _, terminated, truncated = env.step(copy.copy(simulator.action_values[action]))
+            age += 1
+            is_over = terminated or truncated or age == simulator.time_limit
+        seen += [] if observation is None and is_over else [copy.deepcopy(observation)]
+        has_masks = has_masks or (reads_masks and env.mask() is not None)
+    return seen, has_masks
+
+
+def _time_limit(env: Any, bare: Any, options: Mapping[str, Any]) -> int | None:
+    if "time_limit" not in options:
+        return time_limit_of(env)
+    limit = None if options["time_limit"] is None else TIME_LIMIT.check("env.time_limit", options["time_limit"])
+    if (inner := time_limit_of(bare)) and (limit is None or limit > inner):
+        raise refusal(
+            "env.time_limit", limit, f"at most {inner:,}, where a TimeLimit within its wrappers cuts episodes"
+        )
+    return limit
+
+
+def _described(source: Source, name: str, options: Mapping[str, Any]) -> Simulator:
+    """All but how it is run."""
+    env = without_plain_wrappers(source.env)
+    prototype = Prototype(env, source.build and partial(_build_bare, source.build), source.modules, source.folder)
+    space, action_space = getattr(env, "observation_space", None), getattr(env, "action_space", None)
+    values, mask = actions_of(action_space, options.get("actions")), options.get("mask")
+    positions, limit = mask_positions(action_space, values), _time_limit(source.env, env, options)
+    simulator = Simulator(name, prototype, None, values, False, positions, limit, options.get("precision") or 64)  # type: ignore[arg-type]
+    # Taxi's mask only marks the moves that do nothing, which its published results allow.
+    is_taxi = any(kind.__name__ == "TaxiEnv" for kind in type(layers_of(env)[-1]).__mro__)
+    with prototype.running(), reporting_failures(name):
+        seen, has_masks = _first_look(
+            simulator, not is_taxi if mask is None else mask, FIRST_STEPS if space is not None else UNDECLARED_STEPS
+        )
+    if mask and not has_masks:
+        raise InputError("env.mask is true, but it has no info['action_mask'] and no action_masks().")
+    observations = observations_of(space, seen)
+    if options.get("bounds") is not None:
+        observations = with_bounds(observations, options["bounds"])
+    simulator = replace(simulator, observations=observations, has_masks=has_masks)
+    if unbounded := [each.name for each in observations.dimensions if not each.is_bounded]:
+        played = np.concatenate([each.observations for each in random_play(simulator)])
+        raise InputError(
+            f"it has no bounds for {', '.join(unbounded)}, so there is nothing to cut into bins. Give env.bounds. "
+            f"These hold {len(played):,} steps of random play, and a good policy may need wider ones. "
+            f"{bounds_to_paste(observations, played)}"
+        )
+    return simulator
+
+
+def _compiled(simulator: Simulator) -> Simulator:
+    """Raises Declined."""
+    with simulator.prototype.running():
+        *wrappers, env = layers_of(simulator.prototype.fresh(0))
+        if wrappers:
+            raise Declined(f"it has the wrapper {type(wrappers[0]).__name__}, and only time limits are compiled.")
+        compiler = Compiler(simulator, env)
+        try:
+            compiled = replace(simulator, code=compiler.compile())
+            compiled = replace(compiled, digest=identity.hashed(compiled, identity.of_compiled(env)))
+        except RecursionError:
+            raise Declined(f"{type(env).__name__} holds itself, or something very deep.") from None
+        if (key := (compiled.digest, simulator.time_limit)) not in _checked:
+            Check(compiler).run()
+            _checked.add(key)
+    return compiled
+
+
+def _stepped(simulator: Simulator, source: Source, why: str) -> Simulator:
+    if simulator.precision == 32:
+        raise InputError(f"env.precision is 32, which only compiled code can have, and it is stepped in Python: {why}")
+    simulator, probe = replace(simulator, why_stepped=why), identity.probe(simulator)
+    if probe != identity.probe(simulator):
+        probe, caveat = (
+            [],
+            (
+                f"{simulator.name} plays differently on the same seed, so its agents cannot be replayed, and an edit "
+                "to its data would not be noticed. Draw from self.np_random, np.random or random, and keep all state "
+                "in the instance."
+            ),
+        )
+        simulator = replace(simulator, caveats={"not_repeatable": caveat})
+    with simulator.prototype.running():
+        code = identity.of_stepped(simulator, simulator.prototype.fresh(0), source.kwargs)
+    return replace(simulator, digest=identity.hashed(simulator, code, probe))
+
+
+def simulator_from(source: Source, options: Mapping[str, Any], why_stepped: str | None = None) -> Simulator:
+    """`options` are the keys under `env`. With `why_stepped`, it is compiled only if they insist."""
+    core = layers_of(source.env)[-1]
+    name = getattr(getattr(source.env, "spec", None), "id", None) or type(core).__name__
+    try:
+        simulator, wanted = _described(source, name, options), options.get("compile", "auto")
+        if wanted is True or (wanted == "auto" and not why_stepped):
+            try:
+                return _compiled(simulator)
+            except Declined as declined:
+                if wanted is True:
+                    raise InputError(f"env.compile is true, but it cannot be compiled. {declined}") from None
+                why_stepped = str(declined)
+        return _stepped(simulator, source, why_stepped or "env.compile is false.")
+    except InputError as error:
+        if str(error).startswith(f"env {name}"):
+            raise
+        raise InputError(f"env {name}: {error}") from error.__cause__
+
+
+@lru_cache(16)
+def _built_in_code(name: str, kwargs: tuple[Any, ...], precision: int, actions: tuple[int, ...]) -> Simulator:
+    env = CLASSES[name](**dict(kwargs))
+    simulator = _described(
+        Source(env, Path()), name, {"precision": precision, "actions": actions, "time_limit": env.time_limit}
+    )
+    return replace(simulator, code=Compiler(simulator, env).compile())
+
+
+def built_in(name: str, options: Mapping[str, Any]) -> Simulator:
+    """It is known by its name and its arguments. The tests hold it to Gymnasium's."""
+    kind, kwargs = (
+        CLASSES[name],
+        {key: each for key, each in (options.get("kwargs") or {}).items() if key != "render_mode"},
+    )
+    limit = kwargs.pop("max_episode_steps", None)
+    limit = kind.time_limit if limit is None else TIME_LIMIT.check("env.kwargs.max_episode_steps", limit)
+    check_arguments(kind, kwargs)
+    if options.get("mask"):
+        raise InputError(f"env.mask is true, but {name} has no masks.")
+    given = tuple(
+        sorted(
+            (key, FLOAT32.check(f"env.kwargs.{key}", each + 0 if isinstance(each, bool) else each))
+            for key, each in kwargs.items()
+            if each != 0
+        )
+    )
+    simulator = _built_in_code(
+        name, given, options.get("precision") or 32, actions_of(kind.action_space, options.get("actions"))
+    )
+    if options.get("bounds") is not None:
+        simulator = replace(simulator, observations=with_bounds(simulator.observations, options["bounds"]))
+    time_limit = _time_limit(None, None, options) if "time_limit" in options else limit
+    return replace(simulator, time_limit=time_limit, digest=identity.hashed(simulator, name, given))
+
+
+def built_in_bounds(name: str) -> list[list[float]]:
+    space = CLASSES[name].observation_space
+    return np.stack([space.low, space.high], axis=1).tolist()

@@ -1,0 +1,89 @@
+"""The one type that every simulator becomes."""
+
+import json
+from dataclasses import dataclass, field
+from typing import IO, TYPE_CHECKING, Any
+
+import numpy as np
+
+from gpu_core.environments.simulators.actions import action_names
+from gpu_core.environments.simulators.observations import Observations
+
+if TYPE_CHECKING:
+    from gpu_core.environments.simulators.compiling import SimulatorCode
+    from gpu_core.environments.simulators.prototype import Prototype
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Simulator:
+    """An environment that is known only by `reset` and `step`. `load_environment` builds one, and checks it.
+
+    Attributes:
+        name: What results call it.
+        kind: "compiled", or "python" where it is stepped in Python.
+        why_stepped: For that kind, the line that prevented compiling, and the cause.
+        observations: Its `dimensions` give each number's `name`, `low` and `high`.
+        actions: Their count. `action_values` are what `step` is given for each.
+        has_masks: Whether its masks mark the legal actions.
+        time_limit: The steps after which an episode is cut, or None.
+        precision: The bits of its floats, where it is compiled.
+        digest: A hash of all that results depend on.
+        caveats: Warnings, by code.
+
+    Example:
+        >>> load_environment("CartPole-v1")
+        Simulator('CartPole-v1', kind='compiled', dimensions=4, actions=2, time_limit=500)
+    """
+
+    name: str
+    prototype: "Prototype"
+    observations: Observations
+    action_values: tuple[Any, ...]
+    has_masks: bool
+    mask_positions: tuple[int, ...] | None
+    time_limit: int | None
+    precision: int = 64
+    code: "SimulatorCode | None" = None
+    why_stepped: str | None = None
+    digest: str = ""
+    eval_gamma: float = 1.0
+    caveats: dict[str, str] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        sizes = f"dimensions={len(self.observations.dimensions)}, actions={self.actions}, time_limit={self.time_limit}"
+        return f"Simulator({self.name!r}, kind={self.kind!r}, {sizes})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker needs only the instructions of one that is compiled."""
+        return vars(self) | ({"prototype": None} if self.code else {})
+
+    @property
+    def kind(self) -> str:
+        return "compiled" if self.code else "python"
+
+    @property
+    def actions(self) -> int:
+        return len(self.action_values)
+
+    @property
+    def action_names(self) -> tuple[str, ...]:
+        return action_names(self.action_values)
+
+    def save(self, file: IO[bytes], **extra: np.ndarray) -> None:
+        """Write a description as .npz, with no code and nothing pickled.
+
+        Args:
+            file: A file open for writing bytes.
+            extra: More arrays to keep in it, by name.
+
+        Returns:
+            Nothing.
+
+        Example:
+            >>> with open("cartpole.npz", "wb") as file:
+            ...     load_environment("CartPole-v1").save(file)
+        """
+        header = {name: getattr(self, name) for name in ("name", "kind", "action_names", "time_limit", "precision")}
+        header |= {"grid": None, "dimensions": [each._asdict() for each in self.observations.dimensions]}
+        arrays: dict[str, Any] = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8), **extra}
+        np.savez(file, **arrays)

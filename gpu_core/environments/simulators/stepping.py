@@ -1,0 +1,148 @@
+"""Stepping a copy of the real class in Python."""
+
+import math
+import time
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from gpu_core.environments.adapter import Adapter
+from gpu_core.environments.simulators.observations import leaves
+from gpu_core.environments.simulators.simulator import Simulator
+from gpu_core.errors import InputError
+from gpu_core.validation import Array, show
+
+LARGEST_REWARD = 1e15
+LONGEST_RANDOM_EPISODE = 5_000  # where there is no time limit
+RANDOM_STEPS = {"compiled": 20_000, "python": 5_000}  # of random play. A class that compiles is quick in Python too
+OUR_FOLDER = str(Path(__file__).parents[2])
+
+Mask = list[bool] | None
+Policy = Callable[[Sequence[float], Mask, np.random.Generator], int]
+
+
+def failure(name: str, error: BaseException) -> InputError:
+    """With the traceback of the user's own code."""
+    report = traceback.TracebackException.from_exception(error)
+    report.stack[:] = [
+        each for each in report.stack if not each.filename.startswith(OUR_FOLDER) and "contextlib" not in each.filename
+    ]
+    if not report.stack:
+        return InputError(f"env {name}: {error}.")
+    return InputError(f"env {name} raised an exception.\n{''.join(report.format()).rstrip()}")
+
+
+@contextmanager
+def reporting_failures(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (Exception, SystemExit) as error:  # the user's code may fail in any way at all
+        raise failure(name, error) from error
+
+
+def legal_actions(env: Adapter, positions: Sequence[int] | None, count: int) -> list[bool]:
+    """Where the environment gives no mask on this step, every action is legal."""
+    if (mask := env.mask()) is None:
+        return [True] * count
+    if mask.ndim != 1 or (len(mask) <= max(positions) if positions else len(mask) != count):
+        raise ValueError(f"its action mask, {show(mask)}, must have one value for each of its {count} actions")
+    return (mask[list(positions)] if positions else mask).tolist()
+
+
+class Stepper:
+    """One fresh copy, whose observations are flat and whose actions are numbered. Use it while its prototype runs."""
+
+    def __init__(self, simulator: Simulator, seed: int) -> None:
+        self.simulator, self.env = simulator, Adapter(simulator.prototype.fresh(seed))
+        self.layout, self.count = simulator.observations.layout, len(simulator.observations.dimensions)
+        self.has_labels, self.has_masks = simulator.observations.has_labels, simulator.has_masks
+        self.values, self.has_arrays = simulator.action_values, isinstance(simulator.action_values[0], np.ndarray)
+
+    def _flat(self, observation: Any) -> list[float]:
+        flat = leaves(observation, self.layout)
+        if len(flat) != self.count:
+            raise ValueError(f"the observation {show(observation)} has {len(flat)} numbers, and must have {self.count}")
+        flat = self.simulator.observations.numbered(flat) if self.has_labels else flat
+        if any(map(math.isnan, flat)):
+            raise ValueError(f"the observation {show(observation)} holds NaN")
+        return flat
+
+    def _mask(self, is_over: bool) -> Mask:
+        legal = legal_actions(self.env, self.simulator.mask_positions, len(self.values))
+        if not (is_over or any(legal)):
+            raise ValueError("its action mask allows no action, and the episode goes on")
+        return legal if any(legal) else [True] * len(legal)
+
+    def reset(self, seed: int) -> tuple[list[float], Mask]:
+        return self._flat(self.env.reset(seed)), self._mask(False) if self.has_masks else None
+
+    def step(self, action: int) -> tuple[list[float], Mask, float, bool, bool]:
+        value = self.values[action]
+        observation, reward, terminated, truncated = self.env.step(value.copy() if self.has_arrays else value)
+        reward = reward.item() if isinstance(reward, np.ndarray) else float(reward)
+        if not abs(reward) <= LARGEST_REWARD:
+            raise ValueError(f"a reward was {reward}, and must be a number up to {LARGEST_REWARD:g} in size")
+        flat = [0.0] * self.count if terminated and observation is None else self._flat(observation)
+        return flat, self._mask(terminated or truncated) if self.has_masks else None, reward, terminated, truncated
+
+
+@dataclass(frozen=True)
+class Episode:
+    observations: Array  # [step, dimension]: those that were acted on
+    actions: Array
+    rewards: Array
+    has_ended: bool  # by the environment's own word
+    seconds: float
+
+    def score(self, gamma: float, horizon: int) -> float:
+        return float(self.rewards[:horizon] @ gamma ** np.arange(len(self.rewards[:horizon])))
+
+
+def at_random(count: int) -> Policy:
+    def choose(observation: Sequence[float], mask: Mask, generator: np.random.Generator) -> int:
+        return int(generator.random() * count) if mask is None else int(generator.choice(np.flatnonzero(mask)))
+
+    return choose
+
+
+def play(simulator: Simulator, policy: Policy, horizon: int, steps: int, seed: int = 0) -> list[Episode]:
+    """Whole episodes of at most `horizon` steps, until there have been that many steps in all."""
+    generator, episodes = np.random.default_rng(seed), list[Episode]()
+    with simulator.prototype.running(), reporting_failures(simulator.name):
+        stepper = Stepper(simulator, seed)
+        while steps > 0:
+            observations, actions, rewards, has_ended = [], [], list[float](), False
+            started = time.perf_counter()
+            observation, mask = stepper.reset(int(generator.integers(2**31)))
+            while not has_ended and len(rewards) < horizon:
+                observations.append(observation)
+                actions.append(policy(observation, mask, generator))
+                observation, mask, reward, terminated, truncated = stepper.step(actions[-1])
+                rewards.append(reward)
+                has_ended = terminated or truncated
+            seconds = time.perf_counter() - started
+            episodes.append(
+                Episode(np.array(observations, float), np.array(actions), np.array(rewards), has_ended, seconds)
+            )
+            steps -= len(rewards)
+    return episodes
+
+
+_played: WeakKeyDictionary[Any, dict[int, list[Episode]]] = WeakKeyDictionary()
+
+
+def random_play(simulator: Simulator, horizon: int = 1) -> list[Episode]:
+    """The same episodes each time. They last to the time limit, and to `horizon` if that is longer."""
+    horizon = max(horizon, simulator.time_limit or LONGEST_RANDOM_EPISODE)
+    played = _played.setdefault(simulator, {})
+    if horizon not in played:
+        played[horizon] = play(simulator, at_random(simulator.actions), horizon, RANDOM_STEPS[simulator.kind])
+    return played[horizon]
