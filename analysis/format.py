@@ -7,7 +7,7 @@ import hashlib
 import json
 import math
 import zipfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,6 +29,7 @@ TABLES = ("settings", "agents", "curves")
 CURVE_FIELDS = ("x", "mean", "std", "count")
 PICTURES = ("curves", "heat_map", "response", "policy")
 POLICY_FILES = ("q_table.npy", "policy.npy", "policy_probabilities.npy", "q_table.csv", "policy.csv")
+ENCODING_FILE = "encoding.json"  # beside them, for a simulator
 MOST_CSV_CELLS = 2**21
 LABELS = ("env", "setting", "phase", "curve")
 DAMAGE = (zipfile.BadZipFile, ValueError, KeyError, EOFError, NotImplementedError)  # of reading a damaged .npz
@@ -77,7 +78,7 @@ class Folder:
 
     def _derived_files(self) -> list[Path]:
         places = [*sorted(self.path.glob("winner/env*/")), self.path / "winner"]
-        policies = [place / name for place in places for name in POLICY_FILES]
+        policies = [place / name for place in places for name in (*POLICY_FILES, ENCODING_FILE)]
         return [self.report, self.resolved_sweep_file, *map(self.picture, PICTURES), *policies]
 
     def portable_files(self) -> list[Path]:
@@ -114,10 +115,10 @@ class Folder:
     def write_protocol(self, protocol: Mapping[str, Any]) -> None:
         write_text(self.protocol, json.dumps(protocol))
 
-    def write_environment(self, index: int, save_table: Callable[..., None], values: Array, policy: Array) -> None:
-        """The .npz that `gpu_core.Table.save` writes, with the optimal values and policy added."""
+    def write_environment(self, index: int, save: Callable[..., None], **extra: Array) -> None:
+        """The .npz that `Table.save` or `Simulator.save` writes. A table's also has its optimal values and policy."""
         with replacing(self.environment(index)) as file:
-            save_table(file, optimal_values=values, optimal_policy=policy)
+            save(file, **extra)
 
     def write_sweep_file(self, text: str, beside: bool) -> None:
         write_text(self.resolved_sweep_file if beside else self.sweep_file, text)
@@ -206,9 +207,17 @@ def read_environment(path: Path) -> StoredEnvironment:
         return StoredEnvironment(header["grid"], header["action_names"], file["optimal_values"], file["optimal_policy"])
 
 
+def read_header(path: Path) -> dict[str, Any]:
+    """Of an environment. A simulator's has `kind`, `dimensions` and `action_names`."""
+    with np.load(path) as file:
+        return json.loads(file["header"].tobytes())
+
+
 class WinnerTables(NamedTuple):
     key: str  # the setting, the phase and the count of seeds
     q: Array  # [seed, state, action]
+    # For a simulator: `x`, `y`, `chosen` and `values`, a map; or `observations`, `actions` and `rewards`, an episode.
+    picture: Mapping[str, Array] = {}
 
     @staticmethod
     def key_of(setting: str, phase: str, seeds: int) -> str:
@@ -217,27 +226,34 @@ class WinnerTables(NamedTuple):
     @classmethod
     def read(cls, source: Path | IO[bytes]) -> "WinnerTables":
         with np.load(source) as file:
-            return cls(str(file["key"]), file["q"])
+            return cls(str(file["key"]), file["q"], {name: file[name] for name in file if name not in ("key", "q")})
 
     def write(self, path: Path) -> None:
         with replacing(path) as file:
-            np.savez(file, key=self.key, q=self.q)
+            arrays: dict[str, Any] = {"key": self.key, "q": self.q, **self.picture}
+            np.savez(file, **arrays)
 
 
-def write_policy(folder: Path, q: Array, policy: Array, states: Sequence[Any], actions: Sequence[Any]) -> None:
+def write_encoding(folder: Path, encoding: Mapping[str, Any]) -> None:
+    write_text(folder / ENCODING_FILE, json.dumps(encoding, indent=2) + "\n")
+
+
+def write_policy(folder: Path, q: Array, policy: Array | None, states: Iterable[Any], actions: Sequence[Any]) -> None:
     """`policy.npy` has one action a state, the first of any that tie; `policy_probabilities.npy` is what was scored."""
     *array_files, q_file, policy_file = (folder / name for name in POLICY_FILES)
-    chosen = np.where(policy.any(axis=1), policy.argmax(axis=1), -1)
-    for path, array in zip(array_files, (q, chosen, policy), strict=True):
+    arrays = [q] if policy is None else [q, np.where(policy.any(axis=1), policy.argmax(axis=1), -1), policy]
+    for path, array in zip(array_files, arrays, strict=False):
         with replacing(path) as file:
             np.save(file, array)
     if q.size > MOST_CSV_CELLS:
         return
     # As objects: an array of text gives every name the room of the longest.
-    state_names, action_names = np.array(states, object), np.array(actions, object)
+    state_names, action_names = np.array(list(states), object), np.array(actions, object)
     values = pd.DataFrame(np.where(q > -np.inf, q, np.nan), columns=list(map(str, actions)))
     values.insert(0, "state", state_names, allow_duplicates=True)
     write_csv([values], q_file)
+    if policy is None:
+        return
     state, action = np.nonzero(policy)
     rows = {"state": state_names[state], "action": action_names[action], "probability": policy[state, action]}
     write_csv([pd.DataFrame(rows)], policy_file)

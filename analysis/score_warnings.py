@@ -48,7 +48,8 @@ def score_warnings(results: Results) -> Iterator[dict[str, str]]:
 def _reaches_optimum(results: Results) -> bool:
     pairs = zip((results.best or {})["environments"], results.summary["environments"], strict=True)
     return results.summary["sweep"]["metric"] == "greedy_return" and all(
-        best["mean"] is not None and best["mean"] >= each["optimal_return"] - ROUNDING * abs(each["optimal_return"])
+        None not in (best["mean"], each["optimal_return"])
+        and best["mean"] >= each["optimal_return"] - ROUNDING * abs(each["optimal_return"])
         for best, each in pairs
     )
 

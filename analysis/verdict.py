@@ -25,8 +25,10 @@ def _score(scores: Mapping[str, Any]) -> str:
 
 def _against_the_optimum(results: Results, best: Mapping[str, Any], environment: Mapping[str, Any]) -> str:
     """Only the final greedy policy's return is of a kind with the optimum."""
-    ceiling = f"the best possible return is {number(environment['optimal_return'])}"
-    ceiling += f", and a random policy gets {number(environment['random_return'])}"
+    optimum, chance = environment["optimal_return"], environment["random_return"]
+    ceiling = f"the best possible return is {number(optimum)}, and a random policy gets {number(chance)}"
+    if optimum is None:
+        ceiling = f"the best possible return is not known, and a random policy gets about {number(chance, 3)}"
     if results.summary["sweep"]["metric"] == "greedy_return":
         return ceiling
     final = results.scores(best["phase"], metric="greedy_return", env=environment["name"], settings=[best["setting"]])
@@ -54,6 +56,9 @@ def verdict(results: Results) -> list[tuple[str, str]]:
             why = "No setting has a score" if scores["mean"] is None else "All settings score alike"
             weight = f" {why} here, so it carries no weight." * (len(set(environment["scale"])) == 1)
             lines.append(("Env", f"On {environment['name']} it scores {_score(scores)}; {ceiling}.{weight}"))
+    if episodes := max(each.get("eval_episodes") or 0 for each in summary["environments"]):
+        sampled = f"Greedy returns are sampled, each from {counted(episodes, 'fresh episode')}."
+        lines.append(("Scores", f"{sampled} The intervals take in that noise."))
     if summary["finalists"] > 1:
         ties = summary["ties"]
         ranks = ", ".join(map(str, results.settings["rank"][results.settings.setting.isin(ties)].unique()))

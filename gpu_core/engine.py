@@ -4,15 +4,19 @@ These names are not public, and may change with any release.
 """
 
 from gpu_core.backends.batches import bytes_per_agent, reward_unit, shape_of
-from gpu_core.backends.devices import DEVICES, count_gpus, open_device
+from gpu_core.backends.devices import DEVICES, count_cores, count_gpus, device_request, open_device
 from gpu_core.backends.job import Task
 from gpu_core.backends.streams import mix
+from gpu_core.backends.tasks import make_task
 from gpu_core.environments.loading import check_keys, is_bare_table
+from gpu_core.environments.simulators.encoding import Encoding, encoding_for
+from gpu_core.environments.simulators.policies import GreedyPolicy
+from gpu_core.environments.simulators.stepping import Episode, play, random_play
 from gpu_core.environments.tables.horizon import HORIZON
 from gpu_core.environments.tables.policies import greedy_policy, share_never_ending
 from gpu_core.errors import DeviceError
 from gpu_core.learners.schedules import schedule_value, time_to_floor
-from gpu_core.protocol import BUDGET, PHASES, POINTS, RANDOM_SEED, SEEDS, Protocol, least_reaching
+from gpu_core.protocol import BUDGET, EVAL_EPISODES, PHASES, POINTS, RANDOM_SEED, SEEDS, Protocol, least_reaching
 from gpu_core.text import read_text
 from gpu_core.training import train_settings
 from gpu_core.training_result import pool_curves
@@ -23,6 +27,7 @@ __all__ = [
     "BUDGET",
     "CORE_VERSION",
     "DEVICES",
+    "EVAL_EPISODES",
     "HORIZON",
     "PHASES",
     "POINTS",
@@ -30,18 +35,27 @@ __all__ = [
     "SEEDS",
     "VERSION",
     "DeviceError",
+    "Encoding",
+    "Episode",
+    "GreedyPolicy",
     "Protocol",
     "Task",
     "UserLearners",
     "bytes_per_agent",
     "check_keys",
+    "count_cores",
     "count_gpus",
+    "device_request",
+    "encoding_for",
     "greedy_policy",
     "is_bare_table",
     "least_reaching",
+    "make_task",
     "mix",
     "open_device",
+    "play",
     "pool_curves",
+    "random_play",
     "read_text",
     "reward_unit",
     "schedule_value",

@@ -129,7 +129,8 @@ def _train_in_pieces(task: Task, device: Device, q_tables: bool, progress: Progr
     """Halve the task until it fits. Free memory is only a guess where another program shares the device."""
     if (needed := bytes_per_agent(task)) > (free := device.free_bytes()):
         raise MemoryError(f"one agent needs {needed / 1e9:.3g} GB, and {device.name} has {free / 1e9:.3g} GB free")
-    if task.agent_count <= device.capacity(task):
+    # An agent that is stepped in Python has the process's generators and the user's modules to itself.
+    if task.agent_count <= (1 if task.env.kind == "python" else device.capacity(task)):
         try:
             return _train_task(task, device, q_tables, progress)
         except MemoryError:

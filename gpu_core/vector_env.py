@@ -1,4 +1,4 @@
-"""Any table as a Gymnasium vector environment, for people who bring their own learner."""
+"""A table or a compiled simulator as a Gymnasium vector environment, for people who bring their own learner."""
 
 from typing import Any
 
@@ -8,9 +8,10 @@ from gymnasium.vector.utils import batch_space
 
 from gpu_core.backends.devices import open_device
 from gpu_core.backends.job import Task
-from gpu_core.backends.records import ENV_STATE
 from gpu_core.backends.streams import generator_states
 from gpu_core.environments.loading import load_with_warnings
+from gpu_core.environments.simulators.simulator import Simulator
+from gpu_core.environments.tables.table import Table
 from gpu_core.errors import InputError
 from gpu_core.parameters import complete
 from gpu_core.protocol import Protocol
@@ -20,7 +21,8 @@ from gpu_core.validation import Number
 class VectorEnv(gymnasium.vector.VectorEnv):
     """Many copies of an environment, as a Gymnasium vector environment.
 
-    Arrays are CuPy's on a GPU and NumPy's on the CPU, with the same values for a seed. `legal` is [state, action].
+    Arrays are CuPy's on a GPU and NumPy's on the CPU, with the same values for a seed. For a table, `legal` is
+    [state, action]. A simulator's observations are flat, and its masks are in the info, as `action_mask`.
 
     Args:
         env: Anything that `load_environment` takes.
@@ -36,14 +38,26 @@ class VectorEnv(gymnasium.vector.VectorEnv):
     metadata = {"autoreset_mode": gymnasium.vector.AutoresetMode.NEXT_STEP}  # noqa: RUF012
 
     def __init__(self, env: Any, num_envs: int, *, device: str = "auto") -> None:
-        self.table = table = load_with_warnings(env)
-        self.num_envs = Number(1, 2**26, integer=True).check("num_envs", num_envs)
-        self.single_observation_space = gymnasium.spaces.Discrete(table.states)
-        self.single_action_space = gymnasium.spaces.Discrete(table.actions)
+        loaded, self.num_envs = load_with_warnings(env), Number(1, 2**26, integer=True).check("num_envs", num_envs)
+        self.device, self._started = open_device(device).kind, False
+        self.single_action_space = gymnasium.spaces.Discrete(loaded.actions)
+        self._core = self._for_table(loaded) if isinstance(loaded, Table) else self._for_simulator(loaded)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
-        self.device = open_device(device).kind
 
+    def _for_simulator(self, simulator: Simulator) -> Any:
+        from gpu_core.backends.vector_simulators import VectorSimulators, observed_type
+
+        core, kind = VectorSimulators(simulator, self.num_envs, self.device), observed_type(simulator)
+        # Bounds are where the bins end, and an observation may pass them.
+        low, high = (np.iinfo(kind).min, np.iinfo(kind).max) if kind.kind == "i" else (-np.inf, np.inf)
+        self.single_observation_space = gymnasium.spaces.Box(
+            low, high, (len(simulator.observations.dimensions),), kind.type
+        )
+        return core
+
+    def _for_table(self, table: Table) -> Any:
+        self.table, self.single_observation_space = table, gymnasium.spaces.Discrete(table.states)
         # What each outcome is seen as, in the layout's order. Unlike the cores, a learner sees a terminal state too.
         kept = np.repeat(
             np.isin(np.arange(len(table.start)), table.reachable), np.diff(table.offsets[:: table.actions])
@@ -55,13 +69,13 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         if self.device == "cuda":
             from gpu_core.backends.cuda.vector_env import CudaEnvironments
 
-            self._core: Any = CudaEnvironments(task, seen_as.astype(np.int64))
+            core: Any = CudaEnvironments(task, seen_as.astype(np.int64))
         else:
             from gpu_core.backends.cpu.vector_env import CpuEnvironments
 
-            self._core = CpuEnvironments(task, seen_as.astype(np.int64))
-        self.legal = self._core.xp.asarray(table.legal[: table.states])
-        self._started = False
+            core = CpuEnvironments(task, seen_as.astype(np.int64))
+        self.legal = core.xp.asarray(table.legal[: table.states])
+        return core
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         """Start an episode in every environment.
@@ -71,7 +85,7 @@ class VectorEnv(gymnasium.vector.VectorEnv):
             options: Must be empty.
 
         Returns:
-            The observations, and an empty dict.
+            The observations, and the info.
 
         Example:
             >>> envs = VectorEnv("FrozenLake-v1", 3, device="cpu")
@@ -81,11 +95,10 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         if options:
             raise InputError(f"options is {options}, but reset takes none.")
         super().reset(seed=seed)
-        env_states = np.zeros(self.num_envs, ENV_STATE)
-        env_states["random"] = generator_states(self.np_random.integers(2**63, size=self.num_envs, dtype=np.uint64))
-        self._core.seed(env_states)
+        self._core.seed(generator_states(self.np_random.integers(2**63, size=self.num_envs, dtype=np.uint64)))
         self._started = True
-        return self._core.step(None)[0], {}
+        observations, *_, info = self._core.step(None)
+        return observations, info
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         """Step every environment. One whose episode ended on the last step starts again, as is Gymnasium's default.
@@ -95,7 +108,7 @@ class VectorEnv(gymnasium.vector.VectorEnv):
                 on a GPU it gives a NaN reward, and raises at a later step.
 
         Returns:
-            The observations, rewards, terminations and truncations, and an empty dict.
+            The observations, rewards, terminations and truncations, and the info.
 
         Example:
             >>> envs = VectorEnv("FrozenLake-v1", 3, device="cpu")
@@ -113,5 +126,4 @@ class VectorEnv(gymnasium.vector.VectorEnv):
             raise InputError(
                 f"actions is {actions.dtype} shaped {actions.shape}, but must be {self.num_envs} integers."
             )
-        observations, rewards, terminated, truncated = self._core.step(actions)
-        return observations, rewards, terminated, truncated, {}
+        return self._core.step(actions)

@@ -1,4 +1,4 @@
-"""`qsweep replay`: train one stored agent again, from the results folder alone."""
+"""`qsweep replay`: train one stored agent again, from the results folder and any code that it names."""
 
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -6,11 +6,12 @@ from pathlib import Path
 import pandas as pd
 
 from analysis import Results, ResultsError
-from analysis.format import Folder
-from gpu_core import InputError, Table
-from gpu_core.engine import CORE_VERSION, PHASES, Protocol, UserLearners, open_device, train_settings
+from analysis.format import Folder, read_header
+from gpu_core import InputError, Simulator, Table, load_environment
+from gpu_core.engine import CORE_VERSION, PHASES, Protocol, UserLearners, device_request, open_device, train_settings
 from gpu_core.parameters import Declarations, complete
-from sweeps.storage.writer import save_policy
+from sweeps.environments import environment_of
+from sweeps.spec.document import read_document
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ def _declarations_for(results: Results, algorithm: str) -> Declarations:
     """A user's learner is read from its file again, and must still be the rule that was trained."""
     stored = results.summary.get("learners", {}).get(algorithm)
     if stored is None:
-        return Declarations()
+        return Declarations(has_tilings=True)
     file, (module, _, name) = Path(stored["file"]), algorithm.rpartition(":")
     if module == "__main__" or not file.is_file():
         raise InputError(f"{algorithm} was defined in {file}, which is no module that can be imported here.")
@@ -54,7 +55,22 @@ def _declarations_for(results: Results, algorithm: str) -> Declarations:
     learners.name(reference := f"{file.name}:{name}")
     if (found := learners.found[reference]).digest != stored["digest"]:
         raise InputError(f"{algorithm} has been changed in {file} since the sweep. Restore it to replay this agent.")
-    return Declarations([replace(found, name=algorithm)])
+    return Declarations([replace(found, name=algorithm)], has_tilings=True)
+
+
+def _environment(results: Results, index: int) -> Table | Simulator:
+    """The folder holds a table. A simulator is read from its file again, and must still be what was trained on."""
+    folder, sweep, name = Folder(results.folder), results.summary["sweep"], results.environments[index]
+    if "kind" not in read_header(folder.environment(index)):
+        with folder.environment(index).open("rb") as file:
+            return Table.read(file)
+    env = sweep["env"][index] if isinstance(sweep["env"], list) else sweep["env"]
+    if (env if isinstance(env, str) else env.get("python", "")).startswith("<"):
+        raise InputError(f"env {name} was given as an object, which the folder cannot hold. Name it as module:Class.")
+    simulator = load_environment(env, folder=read_document(folder.sweep_file).folder, random_seed=sweep["random_seed"])
+    if simulator.digest != results.summary["environments"][index]["table"]:
+        raise InputError(f"env {name} has been changed since the sweep. Restore it to replay this agent.")
+    return simulator
 
 
 def replay(
@@ -65,8 +81,7 @@ def replay(
     folder = Folder(results.folder)
     try:
         recorded = folder.read_protocol()
-        with folder.environment(index).open("rb") as file:
-            table = Table.read(file)
+        loaded = _environment(results, index)
     except OSError as error:
         raise ResultsError(f"{error.filename} is missing. Run the sweep again to restore it.") from error
     if recorded["core_version"] != CORE_VERSION:
@@ -74,19 +89,25 @@ def replay(
             f"{results.folder} has core_version {recorded['core_version']}, and this qsweep has {CORE_VERSION}. "
             f"Replay it with qsweep {results.summary['versions']['qsweep']}."
         )
-    protocol = Protocol(**{field.name: recorded["environments"][index][field.name] for field in fields(Protocol)})
+    protocol = Protocol(**{field.name: recorded["environments"][index].get(field.name) for field in fields(Protocol)})
     row = results.settings[results.settings.setting == stored.setting].iloc[0]
-    columns = complete(
-        {name: row[name] for name in results.parameters if not pd.isna(row[name])},
-        _declarations_for(results, row.algorithm),
-    )
+    parameters = {name: row[name] for name in results.parameters if not pd.isna(row[name])}
+    columns = complete(parameters, _declarations_for(results, row.algorithm))
     original = None if pd.isna(stored.get("device")) else stored["device"]
     device = "cpu" if (device, original) == ("auto", "cpu") else device
-    trained = train_settings(table, protocol, columns, stored.phase, range(seed, seed + 1), open_device(device), True)
+    trained = train_settings(
+        loaded,
+        protocol,
+        columns,
+        stored.phase,
+        range(seed, seed + 1),
+        open_device(device_request(device, [loaded])),
+        True,
+    )
     assert trained.q is not None
 
     place = out or folder.replayed_policy(stored.setting, stored.phase, seed, index, len(results.environments))
-    save_policy(place, table, trained.q[0, 0], row.tie_break)
+    environment_of(loaded, protocol).save_policy(place, trained.q[0, 0], parameters)
     compared = {name: (stored[name], values.item()) for name, values in trained.agents.items() if name in stored}
     return Replay(
         f"setting {stored.setting}, phase {stored.phase}, seed {seed}, {env}, on {trained.device}",

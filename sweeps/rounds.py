@@ -60,7 +60,7 @@ class Rounds:
         return columns
 
     def search(self, preview: Callable[[SearchResult], None] | None = None) -> SearchResult:
-        names = [environment.table.name for environment in self.plan.environments]
+        names = [environment.name for environment in self.plan.environments]
         return search(self.plan.sweep, self.plan.settings, names, self.evaluate, preview)
 
     def _note_best(self, settings: Settings, scores: Array) -> None:
@@ -80,8 +80,7 @@ class Rounds:
         headline, wanted, keys = searched.headline, [], []
         parts: list[dict[int, Array]] = [{} for _ in self.plan.environments]  # by their first seed
         for index, environment in enumerate(self.plan.environments):
-            size = max(environment.table.legal.size, len(environment.table.reward))
-            seeds = max(1, min(MOST_WINNER_TABLES, headline.seeds, 2**22 // size))
+            seeds = max(1, min(MOST_WINNER_TABLES, headline.seeds, environment.kept_tables(headline.settings.columns)))
             keys.append(WinnerTables.key_of(searched.best["setting"], headline.phase, seeds))
             with suppress(OSError, *DAMAGE):
                 if (stored := WinnerTables.read(self.store.folder.winner_tables(index))).key == keys[index]:

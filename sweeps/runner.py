@@ -68,8 +68,8 @@ def run(
 
 def run_plan(plan: Plan, out: str | Path | None, placement: Placement, tracker: Tracker, terminal: Terminal) -> Results:
     folder = choose_folder(plan, out)
-    with closing(open_executor(placement, plan.environments)) as executor, claim(folder, plan):
-        terminal.plan(plan, f"{executor.device}, {executor.hardware}{executor.remark}")
+    with closing(open_executor(placement, plan)) as executor, claim(folder, plan):
+        terminal.plan(plan, executor.workers, f"{executor.device}, {executor.hardware}{executor.remark}")
         if (
             in_ray_job()
             and folder.path.resolve().is_relative_to(Path.cwd())

@@ -105,7 +105,7 @@ def plot_parallel_coordinates(results: Results, *, env: str | None = None) -> An
 
 
 def plot_policy(results: Results, *, optimal: bool = False, env: str | None = None) -> Any:
-    """Draw a grid world's policy, as arrows over its values.
+    """Draw a grid world's policy as arrows over its values, or a simulator's as a map or one greedy episode.
 
     Args:
         results: A complete sweep.
@@ -120,6 +120,8 @@ def plot_policy(results: Results, *, optimal: bool = False, env: str | None = No
         'Optimal policy and return'
     """
     name = results.environment(env) or results.environments[0]
+    if optimal and results.summary["environments"][results.environments.index(name)]["optimal_return"] is None:
+        raise ResultsError(f"{name} is a simulator, whose optimal policy is not known.")
     if not (both := policies.policy_panels(results, results.environments.index(name))):
         raise ResultsError(f"a policy is drawn for the winner in a grid world of up to {policies.MOST_CELLS:,} cells.")
     return _figure(both[optimal])

@@ -56,15 +56,18 @@ def curve_panel(
     # Online returns are undiscounted, so a discounted optimum says nothing of them.
     if kind == "greedy" or (kind == "online" and environment["eval_gamma"] == 1):
         optimum, chance = environment["optimal_return"], environment["random_return"]
-        low, high = min(low, optimum), max(high, optimum)
-        near = optimum - chance <= 3 * (high - low) or chance >= 0
-        low = min(low, chance) if near else low
-        traces.append(line(f"optimum {number(optimum)}", [0, end], [optimum] * 2, INK, dash="dash", width=1))
+        if optimum is not None:
+            low, high = min(low, optimum), max(high, optimum)
+            traces.append(line(f"optimum {number(optimum)}", [0, end], [optimum] * 2, INK, dash="dash", width=1))
+        near = (high if optimum is None else optimum) - chance <= 3 * (high - low) or chance >= 0
+        low, high = (min(low, chance), max(high, chance)) if near else (low, high)
         label = f"random policy {number(chance)}" + ", off the scale" * (not near)
         traces.append(line(label, [0, end], [chance] * 2, INK, dash="dot", width=1))
     # The first episodes can be hundreds of times worse than the rest, and would flatten it.
     margin = 0.06 * (high - low) or 0.5
     title, quantity = TITLES[kind]
+    if kind == "greedy" and environment.get("eval_episodes"):
+        title, quantity = "The greedy policy, sampled", "mean return"
     y = axis(quantity, range=[float(low - margin), float(high + margin)])
     return panel(prefix + title + suffix, traces, axis(unit, range=[0, int(end)]), y, height=470)
 

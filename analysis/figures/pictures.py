@@ -25,7 +25,9 @@ def _draw_trace(axes: Any, trace: dict[str, Any]) -> None:
         )
         limits = {"vmin": trace.get("zmin"), "vmax": trace.get("zmax")}
         image = axes.imshow(np.array(trace["z"], float), colours, origin="lower", aspect="auto", **limits)
-        axes.figure.colorbar(image, ax=axes, fraction=0.04, pad=0.02)
+        bar = axes.figure.colorbar(image, ax=axes, fraction=0.04, pad=0.02)
+        if ticks := trace.get("colorbar", {}).get("tickvals"):
+            bar.set_ticks(ticks, labels=list(map(_plain, trace["colorbar"]["ticktext"])))
         return
     x, y = np.array(trace["x"], float), np.array(trace["y"], float)
     if trace["type"] == "bar":

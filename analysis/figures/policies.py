@@ -1,10 +1,11 @@
-"""A grid world's policy, as arrows over its values."""
+"""The winner's policy. A grid world's is drawn as arrows over its values."""
 
 import numpy as np
 
 from analysis.errors import ResultsError
 from analysis.figures.panels import INK, Panel, axis, listed, panel
-from analysis.format import Folder, StoredEnvironment, WinnerTables, read_environment
+from analysis.figures.simulators import simulator_panels
+from analysis.format import Folder, StoredEnvironment, WinnerTables, read_environment, read_header
 from analysis.results import Results
 from analysis.statistics.intervals import Array
 
@@ -38,18 +39,22 @@ def _panel(title: str, stored: StoredEnvironment, values: Array, chosen: Array) 
 
 
 def policy_panels(results: Results, index: int) -> list[Panel]:
-    """The winner's and the optimal one; or none, where the environment is not a grid small enough to draw."""
-    if not results.best or results.summary["environments"][index]["states"] > MOST_CELLS:
+    """The winner's, and then a grid's optimal one; or none, for a table that is not a grid small enough to draw."""
+    states = results.summary["environments"][index]["states"]
+    if not results.best or (states or 0) > MOST_CELLS:
         return []
-    folder = Folder(results.folder)
+    folder, prefix = Folder(results.folder), f"{results.environments[index]}: " * (len(results.environments) > 1)
     try:
+        winner = WinnerTables.read(results.source(folder.winner_tables(index)))
+        if states is None:
+            return simulator_panels(prefix, read_header(folder.environment(index)), winner.picture)
         stored = read_environment(folder.environment(index))
-        q = WinnerTables.read(results.source(folder.winner_tables(index))).q[0]
     except OSError as error:
         raise ResultsError(f"{error.filename} is missing. Run the sweep again to restore it.") from error
     if stored.grid is None:
         return []
-    values, prefix = q.max(axis=1), f"{results.environments[index]}: " * (len(results.environments) > 1)
+    q = winner.q[0]
+    values = q.max(axis=1)
     greedy = q == values[:, None]
     if results.best["parameters"]["tie_break"] == "first":
         greedy &= greedy.cumsum(axis=1) == 1

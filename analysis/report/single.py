@@ -12,6 +12,10 @@ from analysis.verdict import leaderboard_cells, verdict
 from analysis.wording import counted
 
 LEADERBOARD_ROWS = 200
+POLICY_NOTES = (  # for a grid, and for a simulator
+    "S is the start, G the goal, H a hole and # a wall. At ?, all actions tie.",
+    "A simulator's map is blank where training changed nothing; or, with masks, where the policy did not go.",
+)
 MOST_ENVIRONMENTS = 12  # that get figures of their own
 
 
@@ -66,7 +70,7 @@ class Report:
                 Section("Parallel coordinates", "A line is a setting.", self.parallel, wide=True),
                 Section(
                     "Policy",
-                    "S is the start, G the goal, H a hole and # a wall. At ?, all actions tie.",
+                    " ".join(dict.fromkeys(POLICY_NOTES[each["states"] is None] for each in summary["environments"])),
                     self.policies,
                     2,
                 ),

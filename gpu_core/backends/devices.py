@@ -28,8 +28,6 @@ class Device:
 
     def capacity(self, task: Task) -> int:
         """How many of the task's agents fit at once, leaving room for scoring and for other programs."""
-        if task.env.kind == "python":  # each has the process's generators and the user's modules to itself
-            return 1
         budget = 0.7 * self.free_bytes() if self.kind == "cuda" else min(0.25 * self.free_bytes(), 2**30)
         return max(1, min(int(budget) // bytes_per_agent(task), 2**22))
 
@@ -53,6 +51,12 @@ def device_request(request: str, environments: Iterable[Any]) -> str:
     if stepped and request == "cuda":
         raise InputError(f"device is 'cuda', but env {stepped.name} is stepped in Python. {stepped.why_stepped}")
     return "cpu" if stepped and request == "auto" else request
+
+
+def count_cores() -> int:
+    from numba import config
+
+    return int(config.NUMBA_NUM_THREADS)
 
 
 def count_gpus() -> int:

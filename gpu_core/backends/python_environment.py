@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpu_core.compiler.builder import Module
-from gpu_core.compiler.ir import FLOAT64, INT, UINT64, Buffer, Variable
+from gpu_core.compiler.ir import FLOAT64, INT, UINT64, Buffer, Site, Variable
 from gpu_core.compiler.library.primitives import call_python, fail_unless
 from gpu_core.compiler.library.random import Generator
 from gpu_core.compiler.native import Callback
@@ -70,7 +70,8 @@ def code_for_stepped(simulator: Simulator) -> SimulatorCode:
     requests = Instance(Requests, attributes)
     start, reset = (translate(module, each, requests) for each in (Requests.start, Requests.reset))
     step = translate(module, Requests.step, requests, Variable("action", INT))
-    return SimulatorCode(start, reset, step, outputs, [], random, fault, module.sites)
+    # Its one site is named without our own file's path, which differs from node to node.
+    return SimulatorCode(start, reset, step, outputs, [], random, fault, [Site("Python", 0, "it did not answer")])
 
 
 class Answers:
@@ -88,11 +89,11 @@ class Answers:
             given = int(numbers[ANSWERED])
             if request == STEP:
                 observation, mask, reward, terminated, truncated = self.stepper.step(given)
-                numbers[:] = (YES, reward, terminated, truncated, *observation, *(mask or ()))
+                numbers[:] = [YES, reward, terminated, truncated, *observation, *(mask or ())]
                 return
             if request == START:
                 self.stepper = Stepper(self.simulator, given)
             observation, mask = self.stepper.reset(given)
-            numbers[:] = (YES, 0, 0, 0, *observation, *(mask or ()))
+            numbers[:] = [YES, 0, 0, 0, *observation, *(mask or ())]
         except BaseException as error:  # it cannot pass through compiled code, which stops for want of an answer
             self.error = error

@@ -36,7 +36,7 @@ class SimulatorEnvironment(Environment):
     mask: tuple[Any, ...]  # and the words of its mask, where there are masks
     weights: Any  # Q, as [row, action] with no tiles or masks
     q_init = Register(np.float32, column="q_init")
-    last_reward: float  # for a model
+    last_reward: Any  # for a model
     last_state: int
 
     def fill_q(self) -> None:
@@ -59,7 +59,7 @@ class SimulatorEnvironment(Environment):
         self.last_reward, self.last_state = np.float32(self.reward[()]), self._observe(self.terminated[()])
         return self.reward[()] if self.is_for_scoring else self.last_reward, self.last_state, self.truncated[()]
 
-    def _observe(self, has_ended: bool) -> int:
+    def _observe(self, has_ended: bool) -> Any:
         steps = coordinates(self.encoding, [each[()] for each in self.observation])
         if self.tiles:
             for kept, row in zip(self.tiles, tile_rows(self.encoding, steps, has_ended), strict=True):
@@ -118,7 +118,7 @@ class SimulatorShape(EnvironmentShape):
         return not self.has_masks
 
     @property
-    def n_states(self) -> Any:  # type: ignore[override]
+    def n_states(self) -> Any:
         return self.encoding.tiles if self.tilings == 1 else Unusable("has no meaning with several tilings")
 
     def _kept(self, allocator: Allocator, name: str, kind: np.dtype, size: int = 1) -> Buffer:

@@ -32,7 +32,7 @@ class SimulatorTask(Task):
     is_simulator = True
 
     @cached_property
-    def shape(self) -> SimulatorShape:  # type: ignore[override]
+    def shape(self) -> SimulatorShape:
         env, bins, tilings = self.env, BINS.counts(self.columns["bins"][0]), int(self.columns["tilings"][0])
         code, encoding = (
             env.code or code_for_stepped(env),

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from gpu_core.compiler.builder import Builder, constant
-from gpu_core.compiler.ir import BOOL, FLOAT32, INT, INT64, Operand
+from gpu_core.compiler.ir import BOOL, FLOAT32, INT, INT64, UINT32, Operand
 from gpu_core.compiler.values import (
     OneOf,
     Opaque,
@@ -245,9 +245,9 @@ def _divide(builder: Builder, name: str, left: Any, right: Any, kind: np.dtype) 
     builder.check(compare(builder, "ne", right, 0), "an integer was divided by zero")
     (left_low, left_high), (right_low, right_high) = bounds_of(left), bounds_of(right)
     if left_low >= 0 and right_low >= 0:
-        result = builder.emit(
-            "div" if name == "floordiv" else "rem", kind, *(operand(builder, each, kind) for each in (left, right))
-        )
+        unsigned = UINT32 if kind == INT else kind  # which needs no correction for a sign
+        pair = (operand(builder, each, unsigned) for each in (left, right))
+        result = operand(builder, Scalar(builder.emit("div" if name == "floordiv" else "rem", unsigned, *pair)), kind)
         return Scalar(
             result, 0, left_high // max(1, right_low) if name == "floordiv" else min(left_high, right_high - 1)
         )

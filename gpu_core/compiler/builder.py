@@ -67,6 +67,7 @@ class Builder:
         self.originals: dict[Buffer, set[Buffer]] = {}
         self.stale: set[Buffer] = set()
         self.sources: dict[Buffer, Any] = {}  # the array or the list that each constant was made from
+        self.rows_read: set[Any] = set()  # of tables with tiles, and in which block
         self.written: set[Buffer] = set()  # in place, by the code
 
     def name(self, prefix: str) -> str:

@@ -19,7 +19,7 @@ from gpu_core.compiler.ir import BOOL, FLOAT32, FLOAT64, INT, UINT32, UINT64, In
 from gpu_core.compiler.library import arrays as array_library
 from gpu_core.compiler.library import math as math_library
 from gpu_core.compiler.library import primitives
-from gpu_core.compiler.splice import Routine, splice
+from gpu_core.compiler.splice import InBuffer, Routine, splice
 from gpu_core.compiler.values import (
     Array,
     Instance,
@@ -503,6 +503,9 @@ FUNCTIONS: dict[Any, Translation] = {
     primitives.tiles_of: _tiles_of,
     primitives.call_python: _call_python,
     primitives.require: _require,
+    primitives.routine_in: lambda translator, function, homes: Routine(
+        function, {buffer: InBuffer(array.buffer, array.column) for buffer, array in homes}
+    ),
     primitives.fail_unless: lambda translator, holds, problem: translator.builder.insist(holds, problem),
     primitives.has_no_nan: _has_no_nan,
     primitives.at_run_time: lambda translator, value, kind: FUNCTIONS[kind](translator, value),

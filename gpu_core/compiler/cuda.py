@@ -71,7 +71,7 @@ def _place(instruction: Instruction) -> str:
             return f"memory.row({buffer.place} + {row})[{column}]"
         return f"memory.cell({buffer.place} + {row}, {column})"
     if buffer.space == "words":
-        return f"memory.word({buffer.place} + {f'{row} * {buffer.width} + ' * bool(buffer.width)}{column})"
+        return f"memory.word({buffer.place}, {row}, {buffer.width}, {column})"
     if buffer.space == "arrays":
         return f"(({TYPES[buffer.type]}*)arrays.at[{buffer.place}])[(u32){column}]"
     return f"{buffer.data if buffer.space == 'inputs' else buffer.name}[(u32){column}]"

@@ -128,12 +128,10 @@ class Methods:
             for slot, value in attribute.held(builder, values[name]):
                 if isinstance(value, Array) and value.buffer in builder.stale and not slot.opaque:
                     raise Unsupported(f"{slot.name} may be an array that was changed through another name. Copy it.")
-                possible = known.identities(value)
+                possible: set[Any] = set(known.identities(value))
                 if isinstance(value, Array):
                     buffers = {value.buffer, *builder.originals.get(value.buffer, ())}
-                    possible = frozenset(
-                        {*buffers, *(known.cell_of(builder.sources.get(each)) for each in buffers)} - {None}
-                    )  # type: ignore[arg-type]
+                    possible = {*buffers, *(known.cell_of(builder.sources.get(each)) for each in buffers)} - {None}
                 for each in possible:
                     if holders.setdefault(each, slot) is not slot:
                         slot.shared_with, holders[each].shared_with = holders[each], slot

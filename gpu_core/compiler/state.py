@@ -127,9 +127,9 @@ class Slot:
         """Its value as a call begins. `identities` is told which slot each list and array came from."""
         assert builder.heap
         if self.opaque:
-            value = builder.heap.own(self.opaque) if self.opaque.cell else self.opaque
-            identities[value.cell] = self
-            return value
+            opaque = builder.heap.own(self.opaque) if self.opaque.cell else self.opaque
+            identities[opaque.cell] = self
+            return opaque
         values = []
         for option in self.options.values():
             value = option.first

@@ -1,6 +1,7 @@
 """Reading and writing a simulator's tables, where a state is several tiles or its legal actions change."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 from gpu_core.compiler import arithmetic
@@ -8,6 +9,8 @@ from gpu_core.compiler.arithmetic import binary, compare, offset, operand, selec
 from gpu_core.compiler.builder import Builder
 from gpu_core.compiler.ir import INT, Buffer, Operand
 from gpu_core.compiler.values import Array, Scalar, Unsupported, Visit, describe, is_float, is_number
+
+FEW_ACTIONS = 4
 
 
 def visit_of(builder: Builder, table: Buffer, state: Any) -> Visit:
@@ -67,6 +70,16 @@ def _is_legal(builder: Builder, words: tuple[Any, ...], action: Any) -> Any:
 
 def read(builder: Builder, element: Array) -> Any:
     assert element.visit
+    table, key = element.buffer, (builder.block, element.buffer, id(element.visit))
+    if not isinstance(element.column, Scalar):
+        builder.rows_read.add(key)
+    elif key in builder.rows_read and table.tilings > 1 and 1 < table.width <= FEW_ACTIONS:
+        # The row's sums are at hand, and choosing among them is quicker than another sum.
+        value = read(builder, replace(element, column=0))
+        for column in range(1, table.width):
+            is_wanted = compare(builder, "eq", element.column, column)
+            value = select(builder, is_wanted, read(builder, replace(element, column=column)), value)
+        return value
     value = _sum(builder, [_load(builder, element.buffer, place) for place in _places(builder, element)])
     if element.buffer.is_masked and element.visit.legal:
         return select(builder, _is_legal(builder, element.visit.legal, element.column), value, -math.inf)

@@ -57,9 +57,9 @@ class Translator(Expressions):
         except TypeError as error:
             raise Unsupported(f"{function.__name__.rstrip('_')}() cannot be called so: {error}.") from None
         bound.apply_defaults()
-        self.frames.append(
-            frame := Frame(function, {**(cells_of(self.frame.variables) if self.frames else {}), **bound.arguments})
-        )
+        variables = cells_of(self.frame.variables) if self.frames else {}
+        variables.update(bound.arguments.items())
+        self.frames.append(frame := Frame(function, variables))
         self.builder.places.append(Place(function.__code__.co_filename, tree.lineno, source.is_users(function)))
         if inspect.isgeneratorfunction(function):
             raise Unsupported("yield cannot be compiled. Return an array.")

@@ -30,7 +30,6 @@ TABLE_KEYS, SIMULATOR_KEYS = ("start", "features"), ("bounds", "actions", "preci
 KEYS = (*SOURCES, "kwargs", "time_limit", "name", "mask", "compile", *TABLE_KEYS, *SIMULATOR_KEYS)
 OBJECTS = "an environment with reset and step, or a table: P, or one from gpu_core.table_from_function or _arrays"
 ALIASES = {"max_episode_steps": "time_limit", "max_steps": "time_limit", "desc": "map", "path": "file"}
-BUILT_IN_SIMULATORS = ("CartPole-v1", "MountainCar-v0", "Acrobot-v1")
 
 Environment = Table | Simulator
 
@@ -140,13 +139,6 @@ def check_keys(env: Any) -> Mapping[str, Any]:
 
 def _load(env: Mapping[str, Any], source: str, folder: Path, is_seeded: bool) -> Environment:
     """Each source's libraries are imported only when it is used."""
-    if isinstance(env.get("id"), str) and env["id"] in BUILT_IN_SIMULATORS:
-        from gpu_core.environments.simulators.building import built_in, built_in_bounds
-
-        if env.get("compile") is not False:
-            _refuse_keys(env, TABLE_KEYS, f"{env['id']} is a simulator")
-            return built_in(env["id"], env)
-        env = {"bounds": built_in_bounds(env["id"]), **env}
     before, kwargs = global_states(), dict(env.get("kwargs") or {})
     build = _builder(source, env[source], kwargs, folder, env.get("compile") is False)
     built, disagreement = build(), None

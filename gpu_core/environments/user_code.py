@@ -8,9 +8,10 @@ import traceback
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from gpu_core.environments.adapter import can_be_stepped
 from gpu_core.errors import InputError
@@ -76,7 +77,8 @@ def builder_from_python(given: Any, kwargs: dict[str, Any], folder: Path) -> Cal
     return partial(_build, found, kwargs, f"env.python is {name}", folder)
 
 
-class Made(NamedTuple):
+@dataclass(frozen=True)
+class Made:
     """In place of a builder, for an environment that the user has built."""
 
     env: Any

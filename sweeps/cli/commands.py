@@ -88,18 +88,21 @@ def check(
     assignments: Assignments = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """Show the plan and the environment's exact values. Trains nothing."""
+    """Show the plan, and what is known of the environment. Trains nothing."""
     from sweeps.cli.terminal import Terminal
+    from sweeps.execution import cores_for
     from sweeps.paths import on_cluster
     from sweeps.spec.plan import make_plan
 
     plan = make_plan(sweep, assignments or ())
     if not on_cluster():
         plan.check_memory()
+    cores = cores_for(plan)
     if as_json:
-        print(json.dumps(plan.described(), indent=2))
+        seconds = {"estimated_seconds": plan.python_seconds[0] / cores} if any(plan.python_seconds) else {}
+        print(json.dumps(plan.described() | seconds, indent=2))
     else:
-        Terminal().plan(plan)
+        Terminal().plan(plan, cores)
 
 
 @app.command()

@@ -5,39 +5,24 @@ from collections.abc import Iterator
 import numpy as np
 
 from analysis.wording import counted, number
-from gpu_core import Table
 from gpu_core.engine import schedule_value
 from gpu_core.parameters import SCHEDULED, TIMED
-from sweeps.spec.environment import Environment
 from sweeps.spec.plan import Plan
 
+UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60), ("second", 1))
 SHARES = (0, 0.1, 0.5, 1)
 
 
-def describe_environment(environment: Environment) -> str:
-    table, protocol, solution = environment.table, environment.protocol, environment.solution
-    shape = f" in {counted(len(table.grid), 'row')} of {len(table.grid[0])}" if table.grid else ""
-    limit = f"time limit {table.time_limit:,}" if table.time_limit else "no time limit"
-    limit += f", scored over {protocol.eval_horizon:,} steps" * (protocol.eval_horizon != table.time_limit)
-    limit += f", discounted by {protocol.eval_gamma:.12g}" * (protocol.eval_gamma < 1)
-    values = f"optimum {number(solution.optimal_return)}, random policy {number(solution.random_return)}"
-    size = f"{counted(table.states, 'state')}{shape}, {counted(table.actions, 'action')}"
-    return f"{table.name}: {size}, {limit}; {values}"
+def _duration(seconds: float) -> str:
+    unit, size = next(each for each in UNITS if seconds >= 2 * each[1] or each[1] == 1)
+    return counted(max(1, round(seconds / size)), unit)
 
 
-def describe_ends(table: Table) -> str:
-    """The starts and the states with no actions, among which a misspelt name shows."""
-
-    def some(chosen: np.ndarray) -> str:
-        names = [(table.state_names or ())[index] for index in np.flatnonzero(chosen[: table.states])[:5]]
-        return ", ".join(names) + (f" and {chosen.sum() - 5:,} more" if chosen.sum() > 5 else "")
-
-    if len(table.hidden):
-        return ""
-    stuck = table.legal.sum(axis=1) == 0
-    return f"starts in {some(table.start > 0)}" + (
-        f"; terminal, having no actions: {some(stuck)}" if stuck.any() else ""
-    )
+def describe_time(plan: Plan, cores: int) -> str:
+    """Of the environments that are stepped in Python."""
+    least, most = (_duration(each / cores) for each in plan.python_seconds)
+    growing = f", or up to {most} if episodes grow to their longest" * (most != least)
+    return f"about {least} of stepping in Python on {counted(cores, 'core')}{growing}"
 
 
 def describe_schedules(plan: Plan, most: int = 4) -> Iterator[str]:
@@ -52,9 +37,7 @@ def describe_schedules(plan: Plan, most: int = 4) -> Iterator[str]:
             kind, unit, decay, start, final = distinct[index]
             span, assumed = first.span(unit), ""
             if first.protocol.unit != f"{unit}s":
-                assumed = (
-                    f", if episodes last {number(first.solution.random_length, 3)} steps as the random policy's do"
-                )
+                assumed = f", if episodes last {number(first.random_length, 3)} steps as the random policy's do"
             times = [share * span for share in SHARES] if kind in TIMED else [0, 9, 99, 999]
             values = ", ".join(number(schedule_value(kind, start, final, decay, time), 3) for time in times)
             when = f"0, 10, 50 and 100% of the budget{assumed}" if kind in TIMED else "visits 1, 10, 100 and 1,000"

@@ -14,7 +14,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedCo
 
 from analysis.mlflow_store import LOCAL_RESULTS, store_uri, without_password
 from analysis.wording import counted, printable
-from sweeps.cli.plan_text import describe_ends, describe_environment, describe_schedules
+from sweeps.cli.plan_text import describe_schedules, describe_time
 from sweeps.search.counts import rungs
 from sweeps.spec.plan import Plan
 from sweeps.tracking.destination import is_database
@@ -47,7 +47,7 @@ class Terminal:
         spent = (f"{name} {end - start:.1f}" for (_, start), (name, end) in pairwise(self.times))
         self.line("Seconds", ", ".join(spent))
 
-    def plan(self, plan: Plan, device: str | None = None) -> None:
+    def plan(self, plan: Plan, cores: int, device: str | None = None) -> None:
         sweep, protocol = plan.sweep, plan.environments[0].protocol
         self.line("Sweep", sweep.name)
         ladder, confirmation = rungs(sweep, plan.setting_count), plan.confirmation
@@ -64,9 +64,10 @@ class Terminal:
             )
             self.line("Confirm", f"{choosing}the winner on {confirmation.final_seeds:,} fresh seeds")
         for each in plan.environments:
-            self.line("Env", describe_environment(each))
-            if each.table.state_names and (ends := describe_ends(each.table)):
-                self.line("", ends)
+            for at, text in enumerate(each.lines(plan.settings.columns)):
+                self.line("" if at else "Env", text)
+        if any(plan.python_seconds):
+            self.line("Time", describe_time(plan, cores))
         for schedule in describe_schedules(plan):
             self.line("Schedule", schedule)
         if device:

@@ -2,14 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gpu_core import InputError, Training
-from gpu_core.engine import DEVICES, count_gpus
+from gpu_core.engine import DEVICES, count_cores, count_gpus, device_request
 from gpu_core.validation import Choice, Number
 from sweeps.execution.packing import Pack
 from sweeps.paths import on_cluster
-from sweeps.spec.environment import Environment
+from sweeps.spec.plan import Plan
+
+WORTH_RAY = 15  # seconds of stepping in Python, beside the several that Ray takes to start
 
 
 @dataclass(frozen=True)
@@ -38,17 +40,19 @@ class Placement:
     def has_ray_options(self) -> bool:
         return self.gpus_per_trial is not None or self.max_concurrent is not None
 
-    @property
-    def uses_ray(self) -> bool:
+    def uses_ray(self, plan: Plan) -> bool:
         if self.executor != "auto":
             return self.executor == "ray"
-        return self.has_ray_options or on_cluster() or (self.device != "cpu" and count_gpus() > 1)
+        return (
+            self.has_ray_options or on_cluster() or cores_for(plan) > 1 or (self.device != "cpu" and count_gpus() > 1)
+        )
 
 
 class Executor(ABC):
     name: str
     device: str  # "cuda" or "cpu"
     hardware: str
+    workers: int  # packs under way at once
     remark: str  # why "auto" fell back to the CPU, if it did
 
     @abstractmethod
@@ -60,8 +64,15 @@ class Executor(ABC):
         """Let go of the devices."""
 
 
-def open_executor(placement: Placement, environments: Sequence[Environment]) -> Executor:
-    if placement.uses_ray:
+def cores_for(plan: Plan) -> int:
+    """That its stepped environments get on this machine, by default."""
+    return count_cores() if sum(plan.python_seconds) / 2 > WORTH_RAY else 1
+
+
+def open_executor(placement: Placement, plan: Plan) -> Executor:
+    environments = plan.environments
+    placement = replace(placement, device=device_request(placement.device, (each.loaded for each in environments)))
+    if placement.uses_ray(plan):
         from sweeps.execution.ray_tune import RayExecutor
 
         return RayExecutor(placement, environments)

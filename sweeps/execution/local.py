@@ -4,16 +4,16 @@ from collections.abc import Callable, Iterator, Sequence
 
 from gpu_core import InputError, Training
 from gpu_core.engine import open_device, train_settings
+from sweeps.environments import Environment
 from sweeps.errors import SweepError
 from sweeps.execution import Executor, Placement, packing
 from sweeps.execution.packing import Pack
-from sweeps.spec.environment import Environment
 
 MOST_FAILURES = 3
 
 
 class LocalExecutor(Executor):
-    name = "local"
+    name, workers = "local", 1
 
     def __init__(self, placement: Placement, environments: Sequence[Environment]) -> None:
         self.pack_size, self.environments = placement.pack_size, environments
@@ -25,14 +25,13 @@ class LocalExecutor(Executor):
 
     def run(self, wanted: Sequence[Pack], progress: Callable[[float], None]) -> Iterator[tuple[Pack, Training]]:
         wanted = packing.by_variant(wanted)
-        tasks = (each.task(self.environments) for each in wanted)
-        sizes = [
-            self.pack_size or min(packing.usual_size(task, self.device), self.core.capacity(task)) for task in tasks
-        ]
+        usual = (packing.usual_size(each, self.environments, self.device) for each in wanted)
+        fitting = (self.core.capacity(each.task(self.environments)) for each in wanted)
+        sizes = [self.pack_size or min(pair) for pair in zip(usual, fitting, strict=True)]
         failures: list[Exception] = []
         for pack in packing.cut(wanted, sizes, 1, 1):
             environment = self.environments[pack.environment]
-            arguments = (environment.table, environment.protocol, pack.settings.columns, pack.phase, pack.seeds)
+            arguments = (environment.loaded, environment.protocol, pack.settings.columns, pack.phase, pack.seeds)
             try:
                 result = train_settings(*arguments, self.core, pack.q_tables, progress)
             except InputError:  # a fault in the user's own code, which other packs would only repeat

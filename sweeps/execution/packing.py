@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 
 from gpu_core.engine import Task, shape_of
 from gpu_core.parameters import variant_groups
+from sweeps.environments import Environment
 from sweeps.search.settings import Settings
-from sweeps.spec.environment import Environment
 
 # A pack is what an interruption loses, so it should take seconds. Steps a pack, and the agents that fill the device.
 STEPS_PER_PACK = {"cuda": 2**39, "cpu": 2**29}
 FILLING_AGENTS = {"cuda": 2**18, "cpu": 2**7}
+STEPPED_SECONDS_PER_PACK = 3
 STEPS_PER_EPISODE = 50  # a guess, for episode budgets
 LARGEST_PACK = 2**20
 LARGEST_RESULT_BYTES = 2**27
@@ -34,8 +35,16 @@ class Pack:
         return environments[self.environment].task(self.settings.columns, len(self.seeds))
 
 
-def usual_size(task: Task, device: str) -> int:
+def filling_size(environments: Sequence[Environment], device: str) -> int:
+    """The fewest agents that keep a device busy."""
+    return 1 if any(each.agent_seconds[0] for each in environments) else FILLING_AGENTS[device]
+
+
+def usual_size(pack: Pack, environments: Sequence[Environment], device: str) -> int:
     """Agents a pack, before free memory is considered."""
+    if seconds := environments[pack.environment].agent_seconds[0]:
+        return max(1, int(STEPPED_SECONDS_PER_PACK / seconds))
+    task = pack.task(environments)
     steps = task.protocol.budget * (STEPS_PER_EPISODE if task.protocol.unit == "episodes" else 1)
     by_time = max(
         STEPS_PER_PACK[device] // (steps * task.updates_per_step),

@@ -16,13 +16,13 @@ from ray import tune
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from gpu_core import InputError, Training
+from sweeps.environments import Environment
 from sweeps.errors import SweepError
 from sweeps.execution import Executor, Placement, packing
 from sweeps.execution.packing import Pack
 from sweeps.execution.ray_cluster import connection
 from sweeps.execution.ray_dispatch import ATTEMPTS, Dispatcher, TrialsOnDemand
 from sweeps.execution.ray_worker import Mailbox, PackTrial, release
-from sweeps.spec.environment import Environment
 
 TUNE_SETTINGS = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
@@ -50,6 +50,7 @@ class RayExecutor(Executor):
         self.counted = (-math.inf, 0)
         count = int(ray.cluster_resources().get(self.resource, 0))
         self.hardware = f"{count} {self.resource}{'s' * (count != 1)} through Ray Tune"
+        self.workers = max(1, self._slots())
         self.dispatcher = Dispatcher(self._deliver, self._cause_of, self._slots, self.most)
         self.thread: threading.Thread | None = None
 
@@ -70,7 +71,7 @@ class RayExecutor(Executor):
 
     def _start(self) -> None:
         name = f"qsweep-{uuid.uuid4().hex}"
-        self.tables = [ray.put((each.table, each.protocol)) for each in self.environments]
+        self.tables = [ray.put((each.loaded, each.protocol)) for each in self.environments]
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
         mailbox: Any = ray.remote(Mailbox)
         self.mailbox = mailbox.options(name=name, num_cpus=0, scheduling_strategy=here, max_concurrency=10**5).remote()
@@ -113,11 +114,15 @@ class RayExecutor(Executor):
 
     def run(self, wanted: Sequence[Pack], progress: Callable[[float], None]) -> Iterator[tuple[Pack, Training]]:
         wanted = packing.by_variant(wanted)
-        tasks = [each.task(self.environments) for each in wanted]
-        for task in tasks:
-            _ = task.variant  # compiles a user's learner, which then travels as instructions and needs no file
-        sizes = [self.placement.pack_size or packing.usual_size(task, self.device) for task in tasks]
-        packs = list(packing.cut(wanted, sizes, max(1, self._slots()), packing.FILLING_AGENTS[self.device]))
+        for each in wanted:
+            # This compiles a user's learner, which then travels as instructions and needs no file.
+            _ = each.task(self.environments).variant
+        sizes = [
+            self.placement.pack_size or packing.usual_size(each, self.environments, self.device) for each in wanted
+        ]
+        packs = list(
+            packing.cut(wanted, sizes, max(1, self._slots()), packing.filling_size(self.environments, self.device))
+        )
         if packs and not self.thread:
             self._start()
         self.dispatcher.submit(packs)

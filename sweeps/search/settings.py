@@ -61,6 +61,5 @@ class Settings:
     def parameters(self, row: int) -> dict[str, float | str]:
         """The values that one setting uses."""
         columns = select(self.columns, slice(row, row + 1))
-        return {
-            name: columns[name][0].item() for name in self.columns.shown() if columns.declared[name].used(columns)[0]
-        }
+        used = [name for name in self.columns.shown() if columns.declared[name].used(columns)[0]]
+        return {name: columns.declared[name].as_given(columns[name])[0].item() for name in used}

@@ -4,14 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from gpu_core import InputError, Table, load_environment, solve
+from analysis.wording import warning
+from gpu_core import InputError, load_environment
 from gpu_core.engine import Protocol, bytes_per_agent, open_device
 from gpu_core.parameters import select, variant_groups
+from sweeps.environments import Environment, environment_of
 from sweeps.search import counts, sampling
 from sweeps.search.settings import Settings
 from sweeps.spec.document import Document, SweepSource, read_document
-from sweeps.spec.environment import Environment
-from sweeps.spec.plan_warnings import plan_warnings, schedule_warnings
+from sweeps.spec.plan_warnings import schedule_warnings, shape_warnings
 from sweeps.spec.sweep import Sweep, read_sweep
 
 MOST_AGENTS = 2**26
@@ -44,6 +45,12 @@ class Plan:
     def agents(self) -> int:
         return self.search_agents + len(self.environments) * (self.confirmation.agents if self.confirmation else 0)
 
+    @property
+    def python_seconds(self) -> tuple[float, float]:
+        """The least and the most that its stepped environments should take, on one core."""
+        agents, each = self.agents / len(self.environments), [each.agent_seconds for each in self.environments]
+        return agents * sum(least for least, _ in each), agents * sum(most for _, most in each)
+
     def check_memory(self) -> None:
         """Refuse an agent that this machine could not train. Opening a GPU is slow, so small ones just pass."""
         if self.largest_agent_bytes > SURELY_FITTING_BYTES:
@@ -75,26 +82,24 @@ def make_plan(source: SweepSource, assignments: Sequence[str] = ()) -> Plan:
     tables = []
     for env in sweep.environments:
         with document.at("env"):
-            tables.append(load_environment(env, folder=document.folder))
+            tables.append(load_environment(env, folder=document.folder, random_seed=sweep.random_seed))
     document.refuse_problems()
     tables = _named_apart(tables, sweep)
-    protocols = [Protocol.resolve(table, **sweep.protocol_options()) for table in tables]
-    environments = [
-        Environment(table, protocol, solve(table, eval_gamma=protocol.eval_gamma, eval_horizon=protocol.eval_horizon))
-        for table, protocol in zip(tables, protocols, strict=True)
-    ]
-    agents = counts.search_agents(sweep, len(settings))
-    warnings = [
-        each for environment in environments for each in plan_warnings(environment, sweep, settings.columns, agents)
-    ]
-    warnings += schedule_warnings(environments[0], settings.columns)
+    environments = [environment_of(each, Protocol.resolve(each, **sweep.protocol_options())) for each in tables]
     # Sizing the agents also finds an environment that a learner cannot use.
     variants = [select(settings.columns, rows[:1]) for rows in variant_groups(settings.columns)]
     largest = max(bytes_per_agent(each.task(columns, 1)) for each in environments for columns in variants)
+    agents = counts.search_agents(sweep, len(settings))
+    warnings = [warning("module_differs", message) for message in sweep.learner_caveats]
+    for each in environments:
+        warnings += [warning(code, message) for code, message in each.loaded.caveats.items()]
+        warnings += each.plan_warnings(settings.columns, agents, sweep.eval_horizon is not None)
+        warnings += shape_warnings(each, document.values.get("parameters"))
+    warnings += schedule_warnings(environments[0], settings.columns)
     return Plan(sweep, environments, settings, warnings, document, largest)
 
 
-def _named_apart(tables: list[Table], sweep: Sweep) -> list[Table]:
+def _named_apart(tables: list[Any], sweep: Sweep) -> list[Any]:
     """Environments that share a name get their options added to it, and failing that their place in the list."""
 
     def with_options(name: str, env: Any) -> str:

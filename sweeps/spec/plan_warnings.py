@@ -1,130 +1,32 @@
-"""Warnings before training, for what a sweep can get wrong without being invalid."""
+"""Warnings about a sweep's parameters, for what they can get wrong without being invalid."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
-from analysis.wording import counted, number, parameter_value, warning
-from gpu_core import Table, solve
-from gpu_core.engine import HORIZON, least_reaching, reward_unit, time_to_floor
+from analysis.wording import counted, parameter_value, warning
+from gpu_core.engine import time_to_floor
 from gpu_core.parameters import SCHEDULED, TIMED, Columns
-from sweeps.spec.environment import Environment
-from sweeps.spec.sweep import Sweep
+from sweeps.environments.base import Environment, Warnings
 
-Warnings = Iterator[dict[str, str]]
-MOST_HORIZON_WORK = 2 * 10**8  # multiply-adds, for each longer horizon that is tried
 COLLAPSE = 10  # episodes or steps, within which a schedule's end is taken for a mistake
-SCORING_OPERATIONS_PER_STEP = 30  # about what one training step costs, in scoring's multiply-adds
 
 
-def pays_only_prizes(table: Table) -> bool:
-    return bool(table.reward.min() >= 0 and table.reward.max() > 0)
-
-
-def plan_warnings(environment: Environment, sweep: Sweep, columns: Columns, agents: int) -> Warnings:
-    yield from (warning(code, message) for code, message in environment.table.caveats.items())
-    yield from (warning("module_differs", message) for message in sweep.learner_caveats)
-    # A horizon that ends too soon is the likelier cause of scores that are all alike.
-    cut = list(_cut_horizon(environment)) if sweep.eval_horizon is None else []
-    if not cut and _all_policies_score_alike(environment):
-        yield _nothing_to_learn(environment)
-    else:
-        yield from _ceilings(environment)
-    yield from _scoring_cost(environment, agents)
-    yield from _rounded_rewards(environment, columns)
-    yield from cut
-
-
-def _all_policies_score_alike(environment: Environment) -> bool:
-    table, protocol, solution = environment.table, environment.protocol, environment.solution
-    if not np.isclose(solution.optimal_return, solution.random_return, rtol=1e-9, atol=0):
-        return False
-    opposite = replace(table, reward=-table.reward)
-    worst = -solve(opposite, eval_gamma=protocol.eval_gamma, eval_horizon=protocol.eval_horizon).optimal_return
-    return bool(np.isclose(solution.optimal_return, worst, rtol=1e-9, atol=0))
-
-
-def _nothing_to_learn(environment: Environment) -> dict[str, str]:
-    table, reached = environment.table, np.zeros(len(environment.table.start), bool)
-    reached[table.reachable] = True
-    reached[table.next_state[np.repeat(reached, np.diff(table.offsets[:: table.actions]))]] = True
-    advice = "Check env.start, the rewards and env.time_limit."
-    if unreachable := int((~reached).sum()):
-        advice = f"From the start, {unreachable:,} of its {table.states:,} states cannot be reached. Check env.start."
-    return warning(
-        "nothing_to_learn",
-        f"every policy on {table.name} gets {number(environment.solution.optimal_return)}, so no setting can beat "
-        f"another. {advice}",
-    )
-
-
-def _ceilings(environment: Environment) -> Warnings:
-    table, protocol, optimum = environment.table, environment.protocol, environment.solution.optimal_return
-    if protocol.target is not None and least_reaching(protocol.target) > optimum:
-        yield warning(
-            "target_unreachable",
-            f"target is {protocol.target:g}, but the best policy on {table.name} gets {number(optimum)}. Lower the "
-            "target.",
-        )
-    if pays_only_prizes(table) and protocol.eval_gamma == 1 and optimum < 0.05 * table.reward[table.reward > 0].min():
-        hint = "kwargs: {is_slippery: false}, since maps are slippery by default, or " * (table.grid is not None)
-        yield warning(
-            "low_ceiling",
-            f"the best policy on {table.name} gets only {number(optimum, 2)} in {protocol.eval_horizon:,} steps, so "
-            f"every setting will score near 0. Try {hint}a longer env.time_limit.",
-        )
-
-
-def _scoring_cost(environment: Environment, agents: int) -> Warnings:
-    table, protocol = environment.table, environment.protocol
-    # A state has at most this many distinct successors.
-    live = len(table.reachable)
-    operations = protocol.eval_points * protocol.eval_horizon * (live + min(len(table.reward), live * live))
-    steps = environment.span("step")
-    if operations > SCORING_OPERATIONS_PER_STEP * steps and (operations > 1e9 or operations * agents > 1e13):
-        yield warning(
-            "scoring_cost",
-            f"scoring on {table.name} may cost {operations / SCORING_OPERATIONS_PER_STEP / steps:,.0f} times as much "
-            f"as training. Lower eval_points ({protocol.eval_points}) or eval_horizon ({protocol.eval_horizon:,}).",
-        )
-
-
-def _cut_horizon(environment: Environment) -> Warnings:
-    table, protocol = environment.table, environment.protocol
-    if table.time_limit is not None or protocol.eval_gamma < 1 or environment.solution.settled:
-        return
-    advice = "Give env.time_limit, eval_horizon, or eval_gamma below 1."
-    for horizon in (digit * 10**power for power in range(3, 8) for digit in (2, 5, 10)):
-        if horizon > HORIZON.high or horizon * len(table.reward) > MOST_HORIZON_WORK:
-            break
-        if (uncut := solve(table, eval_gamma=1, eval_horizon=horizon)).settled:
-            optimum = (
-                f"{uncut.optimal_return:,.0f}" if abs(uncut.optimal_return) >= 1000 else number(uncut.optimal_return)
-            )
-            advice = f"Uncut, the optimum is {optimum}, and eval_horizon: {horizon} is long enough for that. {advice}"
-            break
-    yield warning(
-        "horizon_cuts",
-        f"the best policy on {table.name} is still under way after the {protocol.eval_horizon:,} steps that are "
-        f"scored by default, so scores depend on that number. {advice}",
-    )
-
-
-def _rounded_rewards(environment: Environment, columns: Columns) -> Warnings:
-    """Agents that learn from batches sum errors and rewards as integers."""
-    table = environment.table
-    if not ((columns["num_envs"] > 1) | (columns["replay_size"] > 0) | columns.is_network).any():
-        return
-    sizes = np.abs(table.reward[table.reward != 0])
-    if len(sizes):
-        small, largest = float(np.quantile(sizes, 0.1, method="lower")), float(sizes.max())
-        unit = reward_unit(table, environment.protocol, int(columns["num_envs"].max()), largest)
-        if max(unit, largest * 2**-44) > 1e-3 * small:
+def shape_warnings(environment: Environment, parameters: Any) -> Warnings:
+    """`parameters` is as it was written, since reading it drops the values that a list repeats."""
+    dimensions = len(environment.described().get("bounds", ()))
+    for block in parameters if isinstance(parameters, list) else [parameters]:
+        bins = block.get("bins") if isinstance(block, Mapping) else None
+        if (
+            isinstance(bins, list | tuple)
+            and len(bins) == dimensions > 1
+            and not any(isinstance(each, str) for each in bins)
+        ):
             yield warning(
-                "rewards_far_apart",
-                f"rewards on {table.name} run from {small:g} to {largest:g} in size, and num_envs, replay and DQN "
-                "round the small ones. Make an action illegal in place of a huge penalty.",
+                "list_like_shape",
+                f"bins lists {dimensions} counts, and each is swept as a setting of its own. For one count in each of "
+                f"the {dimensions} dimensions of {environment.name}, write bins: {'x'.join(map(str, bins))}.",
             )
 
 

@@ -2,15 +2,25 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from gpu_core import InputError, load_environment
-from gpu_core.engine import BUDGET, HORIZON, POINTS, RANDOM_SEED, SEEDS, UserLearners, check_keys, is_bare_table
+from gpu_core.engine import (
+    BUDGET,
+    EVAL_EPISODES,
+    HORIZON,
+    POINTS,
+    RANDOM_SEED,
+    SEEDS,
+    UserLearners,
+    check_keys,
+    is_bare_table,
+)
 from gpu_core.metrics import METRICS, TARGET_METRICS
 from gpu_core.parameters import Declarations
 from gpu_core.validation import FLOAT32, UNIT, Choice, Number, refusal, unknown
-from sweeps.search.space import MOST_BLOCKS, MOST_SETTINGS, Block, SearchOptions
+from sweeps.search.space import MOST_BLOCKS, MOST_SETTINGS, Axis, Block, SearchOptions, Values
 from sweeps.spec import equivalents
 from sweeps.spec.document import Document
 from sweeps.spec.parameter_values import read_axis
@@ -32,6 +42,7 @@ SCALARS: dict[str, tuple[Number | Choice, Any]] = {
     "eval_gamma": (UNIT, None),
     "eval_horizon": (HORIZON, None),
     "target": (FLOAT32, None),
+    "eval_episodes": (EVAL_EPISODES, None),
 }
 PROTOCOL_KEYS = (
     "steps",
@@ -42,6 +53,7 @@ PROTOCOL_KEYS = (
     "eval_gamma",
     "eval_horizon",
     "target",
+    "eval_episodes",
 )
 KEYS = ("name", "env", *SCALARS, "halving", "confirm", "parameters", "track", "base_dir")
 
@@ -59,6 +71,7 @@ class Sweep(SearchOptions):
     eval_gamma: float | None
     eval_horizon: int | None
     target: float | None
+    eval_episodes: int | None
 
     @property
     def reads_files(self) -> bool:
@@ -74,9 +87,12 @@ class Sweep(SearchOptions):
     def protocol_options(self) -> dict[str, Any]:
         return {key: getattr(self, key) for key in PROTOCOL_KEYS}
 
+    def _as_given(self, name: str, axis: Axis) -> Axis:
+        return replace(axis, values=self.declared[name].as_given(axis.values)) if isinstance(axis, Values) else axis
+
     def written(self) -> dict[str, Any]:
         """As a sweep file with every default filled in."""
-        blocks = [{name: axis.written() for name, axis in block.items()} for block in self.blocks]
+        blocks = [{name: self._as_given(name, axis).written() for name, axis in block.items()} for block in self.blocks]
         environments = [_plain(_without_table(env)) for env in self.environments]
         return {
             "name": self.name,
@@ -132,7 +148,11 @@ def read_sweep(document: Document) -> Sweep:
     with document.at("parameters"):
         learners = UserLearners(document.folder)
         blocks = _with_learners_named(values.get("parameters"), learners)
-        found["declared"], found["learner_caveats"] = learners.declarations(), learners.caveats
+        has_tilings = any(
+            isinstance(each, Mapping) and "tilings" in each
+            for each in (blocks if isinstance(blocks, list) else [blocks])
+        )
+        found["declared"], found["learner_caveats"] = learners.declarations(has_tilings), learners.caveats
         found["blocks"] = _read_blocks(document, blocks, found["declared"], found.get("method") == "grid")
     if document.problems:
         # An id is quick to try. Any other environment is built only from a file with no problem.

@@ -20,8 +20,7 @@ from sweeps.spec.plan import Plan
 
 def protocol_of(plan: Plan) -> dict[str, Any]:
     environments = [
-        {"name": each.table.name, "table": each.table.digest, "time_limit": each.table.time_limit}
-        | asdict(each.protocol)
+        {"name": each.name, "table": each.loaded.digest, "time_limit": each.loaded.time_limit} | asdict(each.protocol)
         for each in plan.environments
     ]
     return {"format_version": FORMAT_VERSION, "core_version": CORE_VERSION, "environments": environments}
@@ -43,7 +42,8 @@ def _obstacle(folder: Folder, wanted: dict[str, Any]) -> str | None:
         return f"has another protocol: env is {there} there, and {here} here"
     for old, new in zip(stored["environments"], wanted["environments"], strict=True):
         if old["table"] != new["table"]:
-            return f"has another protocol: the table of env {old['name']} there differs from {new['name']}'s here"
+            what = "table or simulator" if new["eval_episodes"] else "table"
+            return f"has another protocol: the {what} of env {old['name']} there differs from {new['name']}'s here"
         if (old["unit"], old["budget"]) != (new["unit"], new["budget"]):
             budgets = f"{old['budget']} {old['unit']} there, and {new['budget']} {new['unit']} here"
             return f"has another protocol: the budget is {budgets}"
@@ -92,6 +92,5 @@ def claim(folder: Folder, plan: Plan) -> Iterator[None]:
         if not folder.protocol.exists():
             folder.write_protocol(protocol_of(plan) | {"id": uuid.uuid4().hex})
         for index, environment in enumerate(plan.environments):
-            solution = environment.solution
-            folder.write_environment(index, environment.table.save, solution.values, solution.policy)
+            environment.save(folder, index)
         yield

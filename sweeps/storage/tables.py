@@ -37,7 +37,11 @@ def write_tables(folder: Folder, plan: Plan, searched: SearchResult, store: Pack
     write_rows(folder.table("agents"), _agents(plan, searched, store, tally))
     write_rows(folder.table("curves"), _curves(plan, searched, store))
     used = {name: ranked.columns.declared[name].used(ranked.columns) for name in ranked.columns.shown()}
-    parameters = {name: pd.Series(ranked.columns[name]).where(rows) for name, rows in used.items() if rows.any()}
+    parameters = {
+        name: pd.Series(ranked.columns.declared[name].as_given(ranked.columns[name])).where(rows)
+        for name, rows in used.items()
+        if rows.any()
+    }
     scaled = searched.search_scores if searched.scales else None
     write_settings(
         folder.table("settings"), ranked.names(), parameters, tally.measured, scaled, searched.confirm_scores
@@ -48,7 +52,7 @@ def write_tables(folder: Folder, plan: Plan, searched: SearchResult, store: Pack
 def _parts(plan: Plan, searched: SearchResult) -> Iterator[tuple[str, Pack]]:
     for index, environment in enumerate(plan.environments):
         for request in searched.requests:
-            yield environment.table.name, Pack(index, request.phase, request.settings, range(request.seeds))
+            yield environment.name, Pack(index, request.phase, request.settings, range(request.seeds))
 
 
 def _slices(count: int, size: int) -> list[slice]:

@@ -7,18 +7,15 @@ from typing import Any
 import yaml
 
 from analysis import Results
-from analysis.format import Folder, WinnerTables, without_nan, write_policy
+from analysis.format import Folder, WinnerTables, without_nan
 from analysis.report import score_warnings
-from gpu_core import InputError, Table
-from gpu_core.engine import greedy_policy
-from gpu_core.validation import Array
+from gpu_core import InputError
 from sweeps.execution.packing import Pack
 from sweeps.search.phases import SearchResult
 from sweeps.spec.plan import Plan
 from sweeps.spec.yaml_text import parse
 from sweeps.storage.pack_store import PackStore
 from sweeps.storage.tables import write_tables
-from sweeps.winner_warnings import winner_warnings
 
 
 def write_results(
@@ -53,20 +50,18 @@ def write_results(
     headline = searched.headline
     for index, winner in enumerate(winners):
         environment, parameters = plan.environments[index], summary["best"]["parameters"]
-        winner.write(folder.winner_tables(index))
-        save_policy(folder.winner_policy(index, len(winners)), environment.table, winner.q[0], parameters["tie_break"])
+        environment.save_policy(folder.winner_policy(index, len(winners)), winner.q[0], parameters)
         agents = store.agents(
             Pack(index, headline.phase, headline.settings, range(headline.seeds)), ["reward_per_step"]
         )
-        summary["warnings"] += winner_warnings(environment, parameters, agents["reward_per_step"], winner.q)
+        review = environment.review(
+            parameters, agents["reward_per_step"], winner.q, plan.sweep.eval_horizon is not None
+        )
+        winner._replace(picture=review.picture).write(folder.winner_tables(index))
+        summary["warnings"] += review.warnings
     summary["warnings"] += score_warnings(Results(folder.path, summary))
     folder.write_summary(summary)
     return summary
-
-
-def save_policy(place: Path, table: Table, q: Array, tie_break: str) -> None:
-    states, actions = table.state_names or range(table.states), table.action_names or range(table.actions)
-    write_policy(place, q, greedy_policy(q, tie_break), states, actions)
 
 
 def _write_sweep_file(folder: Folder, plan: Plan) -> None:

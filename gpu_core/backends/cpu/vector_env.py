@@ -1,8 +1,11 @@
 """Many environments in NumPy. It mirrors cuda/vector_env.cuh."""
 
+from typing import Any
+
 import numpy as np
 
 from gpu_core.backends.job import Task
+from gpu_core.backends.records import ENV_STATE
 from gpu_core.compiler.library.random import MULTIPLIER
 from gpu_core.errors import InputError
 from gpu_core.validation import Array
@@ -14,10 +17,11 @@ class CpuEnvironments:
     def __init__(self, task: Task, seen_as: Array) -> None:
         self.layout, self.time_limit, self.seen_as = task.layout, task.env.time_limit, seen_as
 
-    def seed(self, env_states: Array) -> None:
-        self.env_states = env_states
+    def seed(self, streams: Array) -> None:
+        self.env_states = np.zeros(len(streams), ENV_STATE)
+        self.env_states["random"] = streams
 
-    def step(self, actions: Array | None) -> tuple[Array, ...]:
+    def step(self, actions: Array | None) -> tuple[Any, ...]:
         layout, env_states = self.layout, self.env_states
         starting = (env_states["cell"] > 0) | (actions is None)
         cells = np.full(len(env_states), len(layout.offsets) - 2)
@@ -37,4 +41,4 @@ class CpuEnvironments:
         env_states["state"], env_states["age"] = outcomes["next_state"], np.where(starting, 0, env_states["age"] + 1)
         terminated, truncated = env_states["state"] == layout.states, env_states["age"] == (self.time_limit or -1)
         env_states["cell"] = terminated | truncated
-        return self.seen_as[low], outcomes["reward"].copy(), terminated, truncated
+        return self.seen_as[low], outcomes["reward"].copy(), terminated, truncated, {}

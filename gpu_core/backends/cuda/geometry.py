@@ -11,7 +11,7 @@ WARP = 32
 SHARED_OUTCOME_BYTES = 8192
 # Few enough that the rows in use stay in L2, and enough to cover its latency.
 GLOBAL_THREADS_PER_MULTIPROCESSOR = 384
-FEWEST_TILED_IN_SHARED = 12
+GLOBAL_SIMULATORS = 512  # which spend longer between reads
 
 
 class Limits(NamedTuple):
@@ -38,12 +38,20 @@ def whole_warps(threads: int) -> int:
     return -(-threads // WARP) * WARP
 
 
+def _threads_in_shared(variant: Variant, fitting: int) -> int:
+    """Of the agents that fit in shared memory, how many to put there. With 0, tables stay in global memory."""
+    if variant.tilings > 1 and 12 <= fitting < WARP:  # tiles read so many rows that even a part of a warp pays
+        return fitting
+    # A simulator's step is a long chain of arithmetic, and needs several warps to hide it.
+    fewest = (3 if variant.is_short_step else 12) * WARP if variant.is_simulator and variant.tilings == 1 else WARP
+    return fitting // WARP * WARP if fitting >= fewest else 0
+
+
 def choose_geometry(variant: Variant, layout: Layout, limits: Limits) -> Geometry:
     outcomes = len(layout.outcomes) if layout.outcomes.nbytes <= SHARED_OUTCOME_BYTES else 0
     room = limits.shared_bytes_per_block - outcomes * layout.outcomes.itemsize - 128
     fitting = min(room // (16 * variant.memory_rows * variant.quads), limits.threads_per_block)
-    # Tiles read so many rows a step that even a part of a warp in shared memory beats global memory.
-    fitting = fitting if variant.tilings > 1 and FEWEST_TILED_IN_SHARED <= fitting < WARP else fitting // WARP * WARP
+    in_shared = _threads_in_shared(variant, fitting)
 
     successors = max(1, int(np.diff(layout.successor_offsets).max()))
     in_registers = successors <= 16 and variant.states <= limits.threads_per_block
@@ -53,8 +61,8 @@ def choose_geometry(variant: Variant, layout: Layout, limits: Limits) -> Geometr
         sizes = [size for size in (128, 160, 192, 224, 256) if size >= variant.states] or [whole_warps(variant.states)]
         score_block = min(sizes, key=lambda size: size % variant.states / size)
     return Geometry(
-        block=fitting or GLOBAL_THREADS_PER_MULTIPROCESSOR,
-        tables_in_shared=fitting > 0,
+        block=in_shared or (GLOBAL_SIMULATORS if variant.is_simulator else GLOBAL_THREADS_PER_MULTIPROCESSOR),
+        tables_in_shared=in_shared > 0,
         outcomes_in_shared=outcomes,
         score_in_registers=in_registers,
         score_block=score_block,

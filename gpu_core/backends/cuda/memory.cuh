@@ -11,6 +11,12 @@ struct Memory {
 
   __device__ float& word(u32 index) const { return STRIDE == 1 ? ((float*)base)[index] : words[index * STRIDE]; }
 
+  // Of a table with rows. In steps, so that a row's address is worked out once and its columns are constant offsets.
+  __device__ float& word(int first, int row, int width, int column) const {
+    float* table = (STRIDE == 1 ? (float*)base : words) + first * (int)STRIDE;
+    return (table + row * (width * (int)STRIDE))[column * (int)STRIDE];
+  }
+
   // In global memory, leaving an equal value alone spares a write-back.
   __device__ void set(float& cell, float value) const {
     if (STRIDE > 1 || __float_as_uint(value) != __float_as_uint(cell)) cell = value;
@@ -49,6 +55,16 @@ struct Memory {
   __device__ Row row(u32 row) const { return {&quad(row, 0)}; }
 #endif
 };
+
+// Of an address in shared memory. Left to itself, the compiler adds it up from its parts again at every access.
+__device__ inline float* in_one_register(float* shared) {
+#ifdef __CUDA_ARCH__
+  u32 address = __shfl_sync(__activemask(), (u32)__cvta_generic_to_shared(shared), threadIdx.x % 32);
+  return (float*)__cvta_shared_to_generic(address);
+#else
+  return shared;
+#endif
+}
 
 __device__ inline Memory<1> stored_memory(const Job& job, u32 agent) {
   return {(float4*)job.memory + (u64)agent * (MEMORY_ROWS * QUADS)};

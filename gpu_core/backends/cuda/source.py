@@ -18,6 +18,7 @@ from gpu_core.learners import schedules
 from gpu_core.learners.exploration import GOLDEN
 
 FOLDER = Path(__file__).parent
+TYPEDEFS = "typedef unsigned int u32; typedef unsigned long long u64; typedef long long i64;"
 _SCALARS = {"u4": "u32", "u8": "u64", "i4": "int", "i8": "i64", "f4": "float", "f8": "double"}
 _TYPE_NAMES = {np.dtype(code): name for code, name in _SCALARS.items()} | {v: k for k, v in records.STRUCTS.items()}
 
@@ -74,7 +75,7 @@ def generate_source(kernels: str, constants: Sequence[Any], structs: Sequence[An
         "EPISODE_CUT": metrics.EPISODE_CUT,
     }
     lines = [f"#define {name} {value}" for name, value in macros.items()]
-    lines.append("typedef unsigned int u32; typedef unsigned long long u64; typedef long long i64;")
+    lines.append(TYPEDEFS)
     for name, record in records.STRUCTS.items():
         members = " ".join(f"{_TYPE_NAMES[record[field]]} {field};" for field in record.names or ())
         # Eight-byte alignment lets one load fetch an outcome.
@@ -90,3 +91,10 @@ def generate_source(kernels: str, constants: Sequence[Any], structs: Sequence[An
         )
         lines.append(f"struct {type(struct).__name__} {{ {members} }};")
     return "\n".join([*lines, (FOLDER / "kernels.cu").read_text(encoding="utf-8").replace("// COMPILED", compiled)])
+
+
+def source_for_arrays(compiled: str, arrays: int) -> str:
+    """For a simulator's `step_copy`, which needs no job."""
+    return "\n".join(
+        [TYPEDEFS, f"struct Arrays {{ void* at[{arrays}]; }};", compiled, '#include "vector_simulators.cuh"']
+    )

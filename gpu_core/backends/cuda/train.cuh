@@ -63,7 +63,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK, 1) train(Job job, u32 log_go
   __syncthreads();
 
   const Shared shared{picks, OUTCOMES_IN_SHARED ? near_outcomes : outcomes};
-  Tables memory{tables + threadIdx.x, (float*)tables + threadIdx.x};
+  Tables memory{tables + threadIdx.x, IS_SIMULATOR ? in_one_register((float*)tables + threadIdx.x) : (float*)tables + threadIdx.x};
   Registers registers, *const stored_registers = (Registers*)job.registers;
   Agent agent;
   u32 index = 0, chunks_left = 0;

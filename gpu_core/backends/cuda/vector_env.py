@@ -8,6 +8,7 @@ from gpu_core.backends.cuda.geometry import choose_geometry
 from gpu_core.backends.cuda.runtime import Runtime
 from gpu_core.backends.cuda.source import as_struct, generate_source
 from gpu_core.backends.job import Task
+from gpu_core.backends.records import ENV_STATE
 from gpu_core.errors import InputError
 from gpu_core.validation import Array
 
@@ -27,7 +28,9 @@ class CudaEnvironments:
         self.refused = np.frombuffer(self.pinned, np.uint32, 1)
         self.refused[0] = 0
 
-    def seed(self, env_states: Array) -> None:
+    def seed(self, streams: Array) -> None:
+        env_states = np.zeros(len(streams), ENV_STATE)
+        env_states["random"] = streams
         self.env_states = self.runtime.upload(env_states)
         # Made once: at tens of microseconds a step, Python is most of the cost.
         addresses = map(np.uint64, (self.env_states.pointer, self.seen_as.pointer, self.pinned.ptr))
@@ -47,4 +50,4 @@ class CudaEnvironments:
         given = (np.uint64(0), np.uint32(0)) if actions is None else (actions, np.uint32(actions.itemsize))
         arguments = (*self.constants, *given, *outputs)
         self.runtime.launch(self.source, "step_environments", -(-count // 256), 256, arguments)
-        return outputs
+        return *outputs, {}

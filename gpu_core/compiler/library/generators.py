@@ -100,7 +100,7 @@ class PythonRandom(InFullPrecision):
         "betavariate",
     )
 
-    def uniform(self, a: Any, b: Any) -> Any:  # type: ignore[override]
+    def uniform(self, a: Any, b: Any) -> Any:
         return a + (b - a) * self.random()
 
     def randint(self, a: Any, b: Any) -> Any:

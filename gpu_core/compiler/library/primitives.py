@@ -97,3 +97,8 @@ def fail_unless(holds: Any, problem: str) -> None:
     """A check that is made even where no code of the user's has led to it."""
     if not holds:
         raise ValueError(problem)
+
+
+def routine_in(function: Any, homes: Any) -> Any:
+    """A translated function, to be called. `homes` pairs each of its outer buffers with the array that holds it."""
+    raise NotImplementedError("only compiled code can call instructions")

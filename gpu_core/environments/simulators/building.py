@@ -1,9 +1,9 @@
 """From an environment with `reset` and `step` to a `Simulator`: compiled if it can be, and else stepped."""
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -16,19 +16,19 @@ from gpu_core.environments.simulators import identity
 from gpu_core.environments.simulators.actions import actions_of, mask_positions
 from gpu_core.environments.simulators.checking import Check
 from gpu_core.environments.simulators.classic_control import CLASSES
-from gpu_core.environments.simulators.compiling import Compiler
+from gpu_core.environments.simulators.compiling import Compiler, SimulatorCode
 from gpu_core.environments.simulators.observations import bounds_to_paste, observations_of, with_bounds
 from gpu_core.environments.simulators.prototype import Prototype
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.simulators.stepping import at_random, legal_actions, random_play, reporting_failures
 from gpu_core.environments.tables.table import TIME_LIMIT
-from gpu_core.environments.user_code import check_arguments
 from gpu_core.errors import InputError
-from gpu_core.validation import FLOAT32, refusal
+from gpu_core.validation import refusal
 
 FIRST_STEPS = 200  # that show what its observations and masks are like
 UNDECLARED_STEPS = 5_000
 _checked: set[tuple[str, int | None]] = set()  # the digests and time limits that this process has held to their classes
+_built_in_code: dict[Any, SimulatorCode] = {}
 
 
 @dataclass(frozen=True)
@@ -142,12 +142,23 @@ def _stepped(simulator: Simulator, source: Source, why: str) -> Simulator:
     return replace(simulator, digest=identity.hashed(simulator, code, probe))
 
 
+def _bounds_over(own: Sequence[Any], given: Any) -> Any:
+    if not isinstance(given, list | tuple) or len(given) != len(own):
+        return own if given is None else given
+    return [default if pair is None else pair for default, pair in zip(own, given, strict=True)]
+
+
 def simulator_from(source: Source, options: Mapping[str, Any], why_stepped: str | None = None) -> Simulator:
     """`options` are the keys under `env`. With `why_stepped`, it is compiled only if they insist."""
     core = layers_of(source.env)[-1]
     name = getattr(getattr(source.env, "spec", None), "id", None) or type(core).__name__
     try:
-        simulator, wanted = _described(source, name, options), options.get("compile", "auto")
+        wanted = options.get("compile", "auto")
+        if options.get("id") in CLASSES:
+            options = {**options, "bounds": _bounds_over(CLASSES[name].bounds, options.get("bounds"))}
+            if wanted is not False:
+                return _built_in(source, name, options)
+        simulator = _described(source, name, options)
         if wanted is True or (wanted == "auto" and not why_stepped):
             try:
                 return _compiled(simulator)
@@ -162,42 +173,13 @@ def simulator_from(source: Source, options: Mapping[str, Any], why_stepped: str 
         raise InputError(f"env {name}: {error}") from error.__cause__
 
 
-@lru_cache(16)
-def _built_in_code(name: str, kwargs: tuple[Any, ...], precision: int, actions: tuple[int, ...]) -> Simulator:
-    env = CLASSES[name](**dict(kwargs))
-    simulator = _described(
-        Source(env, Path()), name, {"precision": precision, "actions": actions, "time_limit": env.time_limit}
-    )
-    return replace(simulator, code=Compiler(simulator, env).compile())
-
-
-def built_in(name: str, options: Mapping[str, Any]) -> Simulator:
-    """It is known by its name and its arguments. The tests hold it to Gymnasium's."""
-    kind, kwargs = (
-        CLASSES[name],
-        {key: each for key, each in (options.get("kwargs") or {}).items() if key != "render_mode"},
-    )
-    limit = kwargs.pop("max_episode_steps", None)
-    limit = kind.time_limit if limit is None else TIME_LIMIT.check("env.kwargs.max_episode_steps", limit)
-    check_arguments(kind, kwargs)
-    if options.get("mask"):
-        raise InputError(f"env.mask is true, but {name} has no masks.")
-    given = tuple(
-        sorted(
-            (key, FLOAT32.check(f"env.kwargs.{key}", each + 0 if isinstance(each, bool) else each))
-            for key, each in kwargs.items()
-            if each != 0
-        )
-    )
-    simulator = _built_in_code(
-        name, given, options.get("precision") or 32, actions_of(kind.action_space, options.get("actions"))
-    )
-    if options.get("bounds") is not None:
-        simulator = replace(simulator, observations=with_bounds(simulator.observations, options["bounds"]))
-    time_limit = _time_limit(None, None, options) if "time_limit" in options else limit
-    return replace(simulator, time_limit=time_limit, digest=identity.hashed(simulator, name, given))
-
-
-def built_in_bounds(name: str) -> list[list[float]]:
-    space = CLASSES[name].observation_space
-    return np.stack([space.low, space.high], axis=1).tolist()
+def _built_in(source: Source, name: str, options: Mapping[str, Any]) -> Simulator:
+    """Our own class is compiled, and is known by its name and arguments. Python plays Gymnasium's, the source."""
+    simulator = _described(source, name, {**options, "precision": options.get("precision") or 32})
+    ignored = ("render_mode", "max_episode_steps")
+    kwargs = {key: float(each) for key, each in (source.kwargs or {}).items() if key not in ignored and each}
+    key = name, tuple(sorted(kwargs.items())), simulator.precision, simulator.action_values
+    if key not in _built_in_code:
+        _built_in_code[key] = Compiler(simulator, CLASSES[name](**kwargs)).compile()
+    simulator = replace(simulator, code=_built_in_code[key])
+    return replace(simulator, digest=identity.hashed(simulator, *key[:2]))

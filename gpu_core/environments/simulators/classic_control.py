@@ -7,7 +7,6 @@ import math
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Box, Discrete
 
 from gpu_core.compiler.library.math import sine_and_cosine_near_zero
 from gpu_core.compiler.library.primitives import fma, larger
@@ -17,22 +16,16 @@ def _clipped(value: float, low: float, high: float) -> float:
     return -larger(-larger(value, low), -high)
 
 
-def _box(*highs: float) -> Box:
-    return Box(-np.array(highs), np.array(highs), dtype=np.float64)
-
-
 class ClassicControl:
-    time_limit: int
-    observation_space: Box
-    action_space: Discrete
+    bounds: tuple[tuple[float, float], ...]
+    state: Any
 
     def __init__(self) -> None:
         self.np_random = np.random.default_rng(0)
 
 
 class CartPole(ClassicControl):
-    time_limit, action_space = 500, Discrete(2)
-    observation_space = _box(2.4, 3, 0.21, 3.5)  # the velocities have no bounds, and these hold nearly all play
+    bounds = (-2.4, 2.4), (-3, 3), (-0.21, 0.21), (-3.5, 3.5)  # the speeds have none, and these hold nearly all play
     GRAVITY, FORCE, SECONDS = 9.8, 10.0, 0.02
     POLE_MASS, TOTAL_MASS, HALF_LENGTH = 0.1, 1.1, 0.5
 
@@ -41,7 +34,7 @@ class CartPole(ClassicControl):
         self.sutton_barto_reward = sutton_barto_reward
 
     def reset(self) -> Any:
-        self.state = tuple([self.np_random.uniform(-0.05, 0.05) for _ in range(4)])
+        self.state = self.np_random.uniform(-0.05, 0.05, size=4)
         return self.state
 
     def step(self, action: int) -> tuple[Any, float, bool]:
@@ -55,14 +48,13 @@ class CartPole(ClassicControl):
         acceleration = fma(-pole_share * self.HALF_LENGTH * cosine, turning, push)
         position, speed = fma(self.SECONDS, speed, position), fma(self.SECONDS, acceleration, speed)
         angle, spin = fma(self.SECONDS, spin, angle), fma(self.SECONDS, turning, spin)
-        self.state = position, speed, angle, spin
+        self.state = np.array([position, speed, angle, spin])
         has_fallen = (abs(position) > 2.4) | (abs(angle) > math.radians(12))
         return self.state, 0.0 - has_fallen if self.sutton_barto_reward else 1.0, has_fallen
 
 
 class MountainCar(ClassicControl):
-    time_limit, action_space = 200, Discrete(3)
-    observation_space = Box(np.array([-1.2, -0.07]), np.array([0.6, 0.07]), dtype=np.float64)
+    bounds = (-1.2, 0.6), (-0.07, 0.07)
     FORCE, GRAVITY = 0.001, 0.0025
 
     def __init__(self, goal_velocity: float = 0) -> None:
@@ -77,16 +69,14 @@ class MountainCar(ClassicControl):
         position, speed = self.state
         speed = _clipped(fma(action - 1, self.FORCE, fma(-self.GRAVITY, np.cos(3 * position), speed)), -0.07, 0.07)
         position = _clipped(position + speed, -1.2, 0.6)
-        speed = np.where((position == -1.2) & (speed < 0), 0.0, speed) + 0.0
-        self.state = position, speed
+        self.state = position, 0.0 if position == -1.2 and speed < 0 else speed
         return self.state, -1.0, (position >= 0.5) & (speed >= self.goal_velocity)
 
 
 class Acrobot(ClassicControl):
     """Both links have a mass, a length and a moment of inertia of 1, and their centres half way along."""
 
-    time_limit, action_space = 500, Discrete(3)
-    observation_space = _box(1, 1, 1, 1, 4 * math.pi, 9 * math.pi)
+    bounds = (-1, 1), (-1, 1), (-1, 1), (-1, 1), (-4 * math.pi, 4 * math.pi), (-9 * math.pi, 9 * math.pi)
     GRAVITY, SECONDS = 9.8, 0.2
 
     def reset(self) -> Any:

@@ -108,7 +108,8 @@ class Compiler:
 
         def publish(result: Any) -> None:
             has_info = type(result) is tuple and len(result) == 2 and _is_info(result[1])
-            self._observe(translator, *(result if has_info else (result, None)), False)
+            observation, info = result if has_info else (result, None)
+            self._observe(translator, observation, info, False)
 
         translator.each_option(publish, self._call(translator, "reset", **({"seed": SEED} if takes_seed else {})))
         return self.has_widened
@@ -116,6 +117,7 @@ class Compiler:
     def _step(self, translator: ObjectTranslator, action: Scalar) -> bool:
         self.has_widened, builder, values = False, translator.builder, self.simulator.action_values
         action = Scalar(action.operand, 0, len(values) - 1)
+        given: Any
         if all(type(each) is int for each in values) and values == tuple(range(values[0], values[0] + len(values))):
             given = arithmetic.binary(builder, "add", action, values[0])
         elif isinstance(values[0], np.ndarray):

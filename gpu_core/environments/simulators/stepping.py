@@ -20,7 +20,7 @@ from gpu_core.validation import Array, show
 
 LARGEST_REWARD = 1e15
 LONGEST_RANDOM_EPISODE = 5_000  # where there is no time limit
-RANDOM_STEPS = {"compiled": 20_000, "python": 5_000}  # of random play. A class that compiles is quick in Python too
+RANDOM_STEPS = {"compiled": 10_000, "python": 5_000}  # of random play. A class that compiles is quick in Python too
 OUR_FOLDER = str(Path(__file__).parents[2])
 
 Mask = list[bool] | None

@@ -1,0 +1,114 @@
+"""One environment of a sweep, with how it is trained and scored."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from analysis.format import Folder
+from analysis.wording import counted, warning
+from gpu_core.engine import Protocol, Task, make_task
+from gpu_core.parameters import Columns
+from gpu_core.validation import Array
+
+Warnings = Iterator[dict[str, str]]
+COSTLY_SCORING = 10**9  # sampled steps in a whole sweep: seconds, where they are compiled
+
+
+class Review(NamedTuple):
+    """Of the winner's agents."""
+
+    warnings: list[dict[str, str]]
+    picture: dict[str, Array]  # what the report needs beside their Q-tables
+
+
+@dataclass(frozen=True)
+class Environment(ABC):
+    loaded: Any  # a Table or a Simulator
+    protocol: Protocol
+
+    @property
+    def name(self) -> str:
+        return self.loaded.name
+
+    @property
+    @abstractmethod
+    def random_length(self) -> float:
+        """Of the random policy's episodes."""
+
+    @property
+    def agent_seconds(self) -> tuple[float, float]:
+        """The least and the most that one agent should take in Python; 0 where its steps are compiled."""
+        return 0, 0
+
+    def described(self) -> dict[str, Any]:
+        loaded, protocol = self.loaded, self.protocol
+        return {
+            **{name: getattr(loaded, name) for name in ("name", "kind", "actions", "time_limit")},
+            "table": loaded.digest,
+            **{name: getattr(protocol, name) for name in ("eval_gamma", "eval_horizon", "eval_episodes")},
+        }
+
+    @abstractmethod
+    def lines(self, columns: Columns) -> list[str]:
+        """For the plan."""
+
+    @abstractmethod
+    def plan_warnings(self, columns: Columns, agents: int, has_own_horizon: bool) -> Warnings:
+        """Before training, for what a sweep can get wrong without being invalid."""
+
+    @abstractmethod
+    def review(
+        self, parameters: Mapping[str, Any], reward_per_step: Array, q_tables: Array, has_own_horizon: bool
+    ) -> Review:
+        pass
+
+    @abstractmethod
+    def kept_tables(self, columns: Columns) -> int:
+        """How many of the winner's Q-tables there is room and time to train again and keep."""
+
+    @abstractmethod
+    def save(self, folder: Folder, index: int) -> None:
+        pass
+
+    @abstractmethod
+    def save_policy(self, place: Path, q: Array, parameters: Mapping[str, Any]) -> None:
+        pass
+
+    def task(self, columns: Columns, seeds: int) -> Task:
+        """For sizing only: the streams are blank."""
+        return make_task(self.loaded, self.protocol, columns, np.zeros(seeds))
+
+    def span(self, unit: str) -> float:
+        """The budget in a schedule's unit, if episodes last as long as the random policy's."""
+        protocol = self.protocol
+        if protocol.unit == f"{unit}s":
+            return protocol.budget
+        return protocol.budget * self.random_length if unit == "step" else protocol.budget / self.random_length
+
+    def scoring_words(self) -> str:
+        limit, protocol = self.loaded.time_limit, self.protocol
+        words = f"time limit {limit:,}" if limit else "no time limit"
+        words += f", scored over {protocol.eval_horizon:,} steps" * (protocol.eval_horizon != limit)
+        words += f", discounted by {protocol.eval_gamma:.12g}" * (protocol.eval_gamma < 1)
+        return words + (
+            f", each score sampled from {counted(episodes, 'episode')}" if (episodes := protocol.eval_episodes) else ""
+        )
+
+    def sampling_cost(self, agents: int) -> Warnings:
+        protocol = self.protocol
+        steps = protocol.eval_points * (protocol.eval_episodes or 0) * protocol.eval_horizon
+        share, is_slow = (
+            steps / self.span("step"),
+            steps * agents > COSTLY_SCORING or self.agent_seconds[1] * agents > 60,
+        )
+        if share >= 10 or (share > 1 and is_slow):
+            yield warning(
+                "scoring_cost",
+                f"scoring on {self.name} may cost {share:,.1f} times as much as training. Lower eval_points "
+                f"({protocol.eval_points}), eval_episodes ({protocol.eval_episodes:,}) or eval_horizon "
+                f"({protocol.eval_horizon:,}).",
+            )

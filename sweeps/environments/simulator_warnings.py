@@ -1,0 +1,68 @@
+"""What playing a simulator shows to be wrong."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from analysis.wording import number, warning
+from gpu_core.engine import Episode, GreedyPolicy
+from gpu_core.validation import Array
+from sweeps.environments.base import Environment, Warnings
+
+MANY_OUTSIDE = 0.05  # of observations
+MOST_JUDGED = 2_000  # observations of each agent
+
+
+def of_play(environment: Environment, episodes: Sequence[Episode], whose: str, has_own_horizon: bool) -> Warnings:
+    simulator, protocol = environment.loaded, environment.protocol
+    seen, dimensions = np.concatenate([each.observations for each in episodes]), simulator.observations.dimensions
+    low, high = np.array([(each.low, each.high) for each in dimensions]).T
+    rounding = 1e-6 * np.maximum(abs(low), abs(high))  # of float32
+    is_outside = (seen < low - rounding) | (seen > high + rounding)
+    if (share := is_outside.any(axis=1).mean()) >= MANY_OUTSIDE:
+        worst = int(is_outside.sum(axis=0).argmax())
+        yield warning(
+            "out_of_bounds",
+            f"{share:.0%} of the observations in {whose} on {environment.name} lie outside the bounds, and so share "
+            f"the end bins. {dimensions[worst].name} ran from {number(seen[:, worst].min())} to "
+            f"{number(seen[:, worst].max())}, and its bounds are {number(low[worst])} and {number(high[worst])}. "
+            "Give wider env.bounds.",
+        )
+    is_cut = [
+        len(each.rewards) > protocol.eval_horizon or (len(each.rewards) == protocol.eval_horizon and not each.has_ended)
+        for each in episodes
+    ]
+    if not has_own_horizon and simulator.time_limit is None and protocol.eval_gamma == 1 and np.mean(is_cut) >= 0.05:
+        yield warning(
+            "horizon_cuts",
+            f"{np.mean(is_cut):.0%} of the episodes of {whose} on {environment.name} are still under way after the "
+            f"{protocol.eval_horizon:,} steps that are scored by default, so scores depend on that number. Give "
+            "env.time_limit, eval_horizon, or eval_gamma below 1.",
+        )
+
+
+def of_learning(
+    environment: Environment,
+    policies: Sequence[GreedyPolicy],
+    played: Sequence[Sequence[Episode]],
+    reward_per_step: Array,
+) -> Warnings:
+    """`played` has each policy's own episodes."""
+    if (unrewarded := np.mean(reward_per_step == 0)) >= 0.5:
+        yield warning(
+            "never_rewarded",
+            f"{unrewarded:.0%} of the winner's agents never got a reward on {environment.name}, so they learned "
+            "nothing. Try more exploration, a higher q_init, or a larger budget.",
+        )
+        return
+    is_known = [
+        policy.has_learned(observation)
+        for policy, episodes in zip(policies, played, strict=True)
+        for observation in np.concatenate([each.observations for each in episodes])[:MOST_JUDGED].tolist()
+    ]
+    if (share := 1 - np.mean(is_known)) > 0.5:
+        yield warning(
+            "unseen_states",
+            f"{share:.0%} of the states that the winner's greedy policy meets on {environment.name} have values that "
+            "training never changed, so it acts blindly there. Try fewer bins, several tilings, or a larger budget.",
+        )

@@ -1,0 +1,166 @@
+"""What can go wrong in a table: before training, and with the winner's agents and policies."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from analysis.wording import number, warning
+from gpu_core import Table, solve
+from gpu_core.engine import HORIZON, greedy_policy, least_reaching, reward_unit, share_never_ending, time_to_floor
+from gpu_core.parameters import Columns
+from gpu_core.validation import Array
+from sweeps.environments.base import Warnings
+
+if TYPE_CHECKING:
+    from sweeps.environments.tables import TableEnvironment
+
+MOST_HORIZON_WORK = 2 * 10**8  # multiply-adds, for each longer horizon that is tried
+SCORING_OPERATIONS_PER_STEP = 30  # about what one training step costs, in scoring's multiply-adds
+
+
+def pays_only_prizes(table: Table) -> bool:
+    return bool(table.reward.min() >= 0 and table.reward.max() > 0)
+
+
+def plan_warnings(environment: "TableEnvironment", columns: Columns, agents: int, has_own_horizon: bool) -> Warnings:
+    # A horizon that ends too soon is the likelier cause of scores that are all alike.
+    cut = [] if has_own_horizon else list(_cut_horizon(environment))
+    if not cut and _all_policies_score_alike(environment):
+        yield _nothing_to_learn(environment)
+    else:
+        yield from _ceilings(environment)
+    yield from (
+        environment.sampling_cost(agents) if environment.protocol.eval_episodes else _scoring_cost(environment, agents)
+    )
+    yield from _rounded_rewards(environment, columns)
+    yield from cut
+
+
+def _all_policies_score_alike(environment: "TableEnvironment") -> bool:
+    table, protocol, solution = environment.loaded, environment.protocol, environment.solution
+    if not np.isclose(solution.optimal_return, solution.random_return, rtol=1e-9, atol=0):
+        return False
+    opposite = replace(table, reward=-table.reward)
+    worst = -solve(opposite, eval_gamma=protocol.eval_gamma, eval_horizon=protocol.eval_horizon).optimal_return
+    return bool(np.isclose(solution.optimal_return, worst, rtol=1e-9, atol=0))
+
+
+def _nothing_to_learn(environment: "TableEnvironment") -> dict[str, str]:
+    table, reached = environment.loaded, np.zeros(len(environment.loaded.start), bool)
+    reached[table.reachable] = True
+    reached[table.next_state[np.repeat(reached, np.diff(table.offsets[:: table.actions]))]] = True
+    advice = "Check env.start, the rewards and env.time_limit."
+    if unreachable := int((~reached).sum()):
+        advice = f"From the start, {unreachable:,} of its {table.states:,} states cannot be reached. Check env.start."
+    return warning(
+        "nothing_to_learn",
+        f"every policy on {table.name} gets {number(environment.solution.optimal_return)}, so no setting can beat "
+        f"another. {advice}",
+    )
+
+
+def _ceilings(environment: "TableEnvironment") -> Warnings:
+    table, protocol, optimum = environment.loaded, environment.protocol, environment.solution.optimal_return
+    if protocol.target is not None and least_reaching(protocol.target) > optimum:
+        yield warning(
+            "target_unreachable",
+            f"target is {protocol.target:g}, but the best policy on {table.name} gets {number(optimum)}. Lower the "
+            "target.",
+        )
+    if pays_only_prizes(table) and protocol.eval_gamma == 1 and optimum < 0.05 * table.reward[table.reward > 0].min():
+        hint = "kwargs: {is_slippery: false}, since maps are slippery by default, or " * (table.grid is not None)
+        yield warning(
+            "low_ceiling",
+            f"the best policy on {table.name} gets only {number(optimum, 2)} in {protocol.eval_horizon:,} steps, so "
+            f"every setting will score near 0. Try {hint}a longer env.time_limit.",
+        )
+
+
+def _scoring_cost(environment: "TableEnvironment", agents: int) -> Warnings:
+    table, protocol = environment.loaded, environment.protocol
+    # A state has at most this many distinct successors.
+    live = len(table.reachable)
+    operations = protocol.eval_points * protocol.eval_horizon * (live + min(len(table.reward), live * live))
+    steps = environment.span("step")
+    if operations > SCORING_OPERATIONS_PER_STEP * steps and (operations > 1e9 or operations * agents > 1e13):
+        yield warning(
+            "scoring_cost",
+            f"scoring on {table.name} may cost {operations / SCORING_OPERATIONS_PER_STEP / steps:,.0f} times as much "
+            f"as training. Lower eval_points ({protocol.eval_points}) or eval_horizon ({protocol.eval_horizon:,}).",
+        )
+
+
+def _cut_horizon(environment: "TableEnvironment") -> Warnings:
+    table, protocol = environment.loaded, environment.protocol
+    if table.time_limit is not None or protocol.eval_gamma < 1 or environment.solution.settled:
+        return
+    advice = "Give env.time_limit, eval_horizon, or eval_gamma below 1."
+    for horizon in (digit * 10**power for power in range(3, 8) for digit in (2, 5, 10)):
+        if horizon > HORIZON.high or horizon * len(table.reward) > MOST_HORIZON_WORK:
+            break
+        if (uncut := solve(table, eval_gamma=1, eval_horizon=horizon)).settled:
+            optimum = (
+                f"{uncut.optimal_return:,.0f}" if abs(uncut.optimal_return) >= 1000 else number(uncut.optimal_return)
+            )
+            advice = f"Uncut, the optimum is {optimum}, and eval_horizon: {horizon} is long enough for that. {advice}"
+            break
+    yield warning(
+        "horizon_cuts",
+        f"the best policy on {table.name} is still under way after the {protocol.eval_horizon:,} steps that are "
+        f"scored by default, so scores depend on that number. {advice}",
+    )
+
+
+def _rounded_rewards(environment: "TableEnvironment", columns: Columns) -> Warnings:
+    """Agents that learn from batches sum errors and rewards as integers."""
+    table = environment.loaded
+    if not ((columns["num_envs"] > 1) | (columns["replay_size"] > 0) | columns.is_network).any():
+        return
+    sizes = np.abs(table.reward[table.reward != 0])
+    if len(sizes):
+        small, largest = float(np.quantile(sizes, 0.1, method="lower")), float(sizes.max())
+        unit = reward_unit(table, environment.protocol, int(columns["num_envs"].max()), largest)
+        if max(unit, largest * 2**-44) > 1e-3 * small:
+            yield warning(
+                "rewards_far_apart",
+                f"rewards on {table.name} run from {small:g} to {largest:g} in size, and num_envs, replay and DQN "
+                "round the small ones. Make an action illegal in place of a huge penalty.",
+            )
+
+
+def winner_warnings(
+    environment: "TableEnvironment", parameters: Mapping[str, Any], reward_per_step: Array, q_tables: Array
+) -> Warnings:
+    table, horizon, ties = environment.loaded, environment.protocol.eval_horizon, parameters["tie_break"]
+    unrewarded = float(np.mean(reward_per_step == 0))
+    # Where no policy is paid, no exploration would help.
+    if pays_only_prizes(table) and unrewarded >= 0.5 and environment.solution.optimal_return > 0:
+        hint = "tie_break: random, as with equal Q the first action is always taken; or " * (ties == "first")
+        yield warning(
+            "never_rewarded",
+            f"{unrewarded:.0%} of the winner's agents never got a reward on {table.name}, so they learned nothing."
+            f"{_epsilon_floor(parameters)} Try {hint}more exploration, a higher q_init, or a larger budget.",
+        )
+    if table.can_end and share_never_ending(table, np.eye(table.actions)[environment.solution.policy], horizon) < 0.01:
+        share = np.mean([share_never_ending(table, greedy_policy(q, ties), horizon) for q in q_tables])
+        if share >= 0.05:
+            yield warning(
+                "policy_never_ends",
+                f"{share:.0%} of episodes on {table.name} get stuck, over {len(q_tables)} of the winner's greedy "
+                f"policies: they loop until scoring stops at {horizon:,} steps, which drags down greedy_return. Try a "
+                "lower or decaying alpha, gamma below 1, or a larger budget.",
+            )
+
+
+def _epsilon_floor(parameters: Mapping[str, Any]) -> str:
+    kind, final = parameters.get("epsilon_schedule", "constant"), parameters.get("epsilon_final", 0)
+    if kind in ("constant", "cyclic") or parameters["epsilon"] <= final:
+        return ""
+    time = float(time_to_floor(kind, *map(np.array, (parameters["epsilon"], final, parameters["epsilon_decay"]))))
+    if math.isinf(time):
+        return ""
+    verb = "reached" if kind == "linear" or (kind == "multiplicative" and final) else "came close to"
+    return f" Epsilon {verb} its floor of {final:g} after {math.ceil(round(time, 6)):,} {parameters['schedule_unit']}s."

@@ -1,0 +1,77 @@
+"""A table in a sweep, whose exact values are known."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from analysis.format import Folder, write_policy
+from analysis.wording import counted, number
+from gpu_core import Solution, Table, solve
+from gpu_core.engine import greedy_policy
+from gpu_core.parameters import Columns
+from gpu_core.validation import Array
+from sweeps.environments import table_warnings
+from sweeps.environments.base import Environment, Review, Warnings
+
+
+@dataclass(frozen=True)
+class TableEnvironment(Environment):
+    loaded: Table
+
+    @cached_property
+    def solution(self) -> Solution:
+        return solve(self.loaded, eval_gamma=self.protocol.eval_gamma, eval_horizon=self.protocol.eval_horizon)
+
+    @property
+    def random_length(self) -> float:
+        return self.solution.random_length
+
+    def described(self) -> dict[str, Any]:
+        returns = {"optimal_return": self.solution.optimal_return, "random_return": self.solution.random_return}
+        return super().described() | {"states": self.loaded.states} | returns
+
+    def lines(self, columns: Columns) -> list[str]:
+        table, solution = self.loaded, self.solution
+        shape = f" in {counted(len(table.grid), 'row')} of {len(table.grid[0])}" if table.grid else ""
+        values = f"optimum {number(solution.optimal_return)}, random policy {number(solution.random_return)}"
+        size = f"{counted(table.states, 'state')}{shape}, {counted(table.actions, 'action')}"
+        ends = [self._ends()] if table.state_names and not len(table.hidden) else []
+        return [f"{table.name}: {size}, {self.scoring_words()}; {values}", *ends]
+
+    def _ends(self) -> str:
+        """The starts and the states with no actions, among which a misspelt name shows."""
+        table = self.loaded
+
+        def some(chosen: Array) -> str:
+            names = [(table.state_names or ())[index] for index in np.flatnonzero(chosen[: table.states])[:5]]
+            return ", ".join(names) + (f" and {chosen.sum() - 5:,} more" if chosen.sum() > 5 else "")
+
+        stuck = table.legal.sum(axis=1) == 0
+        return f"starts in {some(table.start > 0)}" + (
+            f"; terminal, having no actions: {some(stuck)}" if stuck.any() else ""
+        )
+
+    def plan_warnings(self, columns: Columns, agents: int, has_own_horizon: bool) -> Warnings:
+        return table_warnings.plan_warnings(self, columns, agents, has_own_horizon)
+
+    def review(
+        self, parameters: Mapping[str, Any], reward_per_step: Array, q_tables: Array, has_own_horizon: bool
+    ) -> Review:
+        return Review(list(table_warnings.winner_warnings(self, parameters, reward_per_step, q_tables)), {})
+
+    def kept_tables(self, columns: Columns) -> int:
+        return 2**22 // max(self.loaded.legal.size, len(self.loaded.reward))
+
+    def save(self, folder: Folder, index: int) -> None:
+        folder.write_environment(
+            index, self.loaded.save, optimal_values=self.solution.values, optimal_policy=self.solution.policy
+        )
+
+    def save_policy(self, place: Path, q: Array, parameters: Mapping[str, Any]) -> None:
+        table = self.loaded
+        states, actions = table.state_names or range(table.states), table.action_names or range(table.actions)
+        write_policy(place, q, greedy_policy(q, parameters["tie_break"]), states, actions)

@@ -1,0 +1,185 @@
+"""Compiled simulators mean what their Python means, or are not compiled."""
+
+import copy
+import re
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.envs.classic_control import CartPoleEnv, MountainCarEnv
+from scipy.stats import ks_2samp
+
+from gpu_core import InputError, VectorEnv, load_environment, train
+from gpu_core.environments.adapter import Adapter
+from gpu_core.environments.simulators.checking import RESET, START, Native
+from gpu_core.environments.simulators.observations import leaves
+from gpu_core.environments.simulators.stepping import at_random, play
+from tests.support import simulators
+from tests.support.simulators import DECLINED, DRAWS, WITH_CHANCE, WITHOUT_CHANCE, Walk
+
+CARTPOLE_BOUNDS = [[-2.4, 2.4], [-3, 3], [-0.21, 0.21], [-3.5, 3.5]]
+
+
+def compiled(kind, **options):
+    return load_environment({"python": kind, "compile": True, **options})
+
+
+@pytest.mark.parametrize("kind", WITHOUT_CHANCE)
+def test_each_step_is_the_real_classes(kind, device):
+    simulator, real = compiled(kind, **WITHOUT_CHANCE[kind]), Adapter(kind())
+    envs, generator, is_over = VectorEnv(simulator, 2, device=device), np.random.default_rng(1), False
+    observations, info = envs.reset(seed=0)
+    expected = real.reset(0), 0, False, False
+    for _ in range(400):
+        flat = simulator.observations.numbered(leaves(expected[0], simulator.observations.layout))
+        assert observations[1].tolist() == flat
+        legal = real.mask() if simulator.has_masks else np.ones(simulator.actions, bool)
+        assert info.get("action_mask", legal[None])[-1].tolist() == legal.tolist()
+        action = generator.choice(np.flatnonzero(legal))
+        observations, *outcome, info = envs.step([action, action])
+        expected = (real.reset(0), 0, False, False) if is_over else real.step(simulator.action_values[action])
+        assert [each[1].item() for each in outcome] == [np.float32(expected[1]), *expected[2:]]
+        is_over = expected[2] or expected[3]
+
+
+@pytest.mark.parametrize("kind", DRAWS)
+def test_draws_have_the_real_generators_distribution(kind):
+    simulator = compiled(simulators.Draws, kwargs={"kind": kind})
+    envs = VectorEnv(simulator, 20_000, device="cpu")
+    envs.reset(seed=0)
+    ours = envs.step(np.ones(20_000, int))[1]
+    real = np.concatenate([each.rewards for each in play(simulator, at_random(2), 100, 5000)]).astype(np.float32)
+    assert ks_2samp(ours, real).pvalue > 1e-3
+    if kind in DRAWS[:6]:
+        assert set(ours) == set(real)
+
+
+@pytest.mark.parametrize("kind", WITH_CHANCE)
+def test_compiled_and_stepped_agents_learn_alike(kind):
+    options = {"seeds": 16, "steps": 1500, "eval_points": 1}
+    ours = train(compiled(kind, **WITH_CHANCE[kind]), {"alpha": 0.5}, **options | {"seeds": 512})
+    real = train({"python": kind, "compile": False, **WITH_CHANCE[kind]}, {"alpha": 0.5}, **options)
+    for metric in ("greedy_return", "online_return"):
+        assert abs(real[metric].mean() - ours[metric].mean()) < 4 * ours[metric].std() / 16**0.5
+
+
+@pytest.mark.parametrize("kind", DECLINED)
+def test_what_cannot_keep_its_meaning_is_stepped_and_the_line_is_named(kind):
+    simulator = load_environment(kind)
+    assert simulator.kind == "python"
+    assert re.search(rf"simulators.py, line \d+: .*({DECLINED[kind]})", simulator.why_stepped)
+    with pytest.raises(InputError, match=f"env.compile is true, but.*({DECLINED[kind]})"):
+        compiled(kind)
+
+
+def test_float32_is_refused_where_it_would_change_an_ending():
+    with pytest.raises(InputError, match="terminated was false in Python"):
+        compiled(simulators.Drifts, precision=32)
+    assert compiled(simulators.ChangesType, precision=32).precision == 32
+
+
+def test_gymnasiums_own_classes_compile():
+    cartpole = compiled("gymnasium.envs.classic_control:CartPoleEnv", bounds=CARTPOLE_BOUNDS, time_limit=500)
+    assert (cartpole.precision, compiled(MountainCarEnv).kind) == (64, "compiled")
+    made = load_environment(gymnasium.make("MountainCar-v0", max_episode_steps=300))
+    assert (made.kind, made.time_limit) == ("compiled", 300)
+    with pytest.raises(InputError, match=r"no bounds for observation\[1\], observation\[3\].*bounds: \[\[-4.8, 4.8\]"):
+        compiled(CartPoleEnv)
+
+
+@pytest.mark.parametrize(("precision", "tolerance"), [(32, 1e-5), (64, 1e-12)])
+@pytest.mark.parametrize(
+    ("name", "kwargs"),
+    [
+        ("CartPole-v1", {}),
+        ("CartPole-v1", {"sutton_barto_reward": True}),
+        ("MountainCar-v0", {}),
+        ("MountainCar-v0", {"goal_velocity": 0.02}),
+        ("Acrobot-v1", {}),
+    ],
+)
+def test_built_ins_take_gymnasiums_steps(name, kwargs, precision, tolerance):
+    """Each step is from Gymnasium's state. The policy pumps energy in, so as to reach the walls and the goals."""
+    simulator, real = (
+        load_environment({"id": name, "kwargs": kwargs, "precision": precision}),
+        gymnasium.make(name, **kwargs),
+    )
+    assert simulator.time_limit == real.spec.max_episode_steps
+    code, real, generator, endings = simulator.code, real.unwrapped, np.random.default_rng(0), 0
+    native = Native(code)
+    state = [native.memory[each] for each in code.state]
+    native.run(START)
+    real.reset(seed=0)
+    for _ in range(1500):
+        real.state = np.array(real.state, f"f{precision // 8}").astype(float)
+        for part, values in zip(state, np.split(real.state, len(state)), strict=True):
+            part[:] = values
+        action = (
+            generator.integers(simulator.actions)
+            if generator.random() < 0.2
+            else (simulator.actions - 1) * (real.state[-1] > 0)
+        )
+        native.run(int(action))
+        observation, reward, terminated, _, _ = real.step(int(action))
+        scale = 10 if name == "Acrobot-v1" else 1  # its rates reach the hundreds
+        np.testing.assert_allclose(np.concatenate(state), real.state, rtol=tolerance, atol=scale * tolerance)
+        told = [native.memory[each][0] for each in code.outputs.buffers()]
+        np.testing.assert_allclose(told[: len(observation)], observation, rtol=1e-5, atol=scale * 1e-5)
+        assert told[len(observation) :][:2] == [reward, terminated]
+        if terminated:
+            endings += 1
+            real.reset()
+    assert endings >= 3
+
+    starts = [copy.copy(real.reset()[0]) for _ in range(500)]
+    ours = [native.run(RESET) or [native.memory[each][0] for each in code.outputs.observation] for _ in range(500)]
+    assert min(ks_2samp(np.float32(ours), starts).pvalue) > 1e-3
+
+
+class FailsLate(Walk):
+    """Only in an episode that the check against the real class never reaches."""
+
+    episodes = 0
+
+    def begin(self):
+        self.episodes += 1
+
+    def pay(self):
+        return [1.0, 2.0][self.episodes // 2000]
+
+
+def test_a_fault_in_training_names_the_users_line(device):
+    line = FailsLate.pay.__code__.co_firstlineno + 1
+    with pytest.raises(InputError, match=f"simulators.py, line {line}: an index into 2 values is out of range"):
+        train(compiled(FailsLate), steps=100_000, seeds=2, device=device)
+    with pytest.raises(InputError, match=f"simulators.py, line {line}: an index into 2 values is out of range"):
+        train(compiled(FailsLate), steps=10, seeds=2, eval_episodes=5000, eval_horizon=50, device=device)
+
+
+def test_a_state_past_the_limit_is_not_compiled():
+    class Large(Walk):
+        def begin(self):
+            self.left, self.right = np.zeros(3000), np.zeros(3000)
+
+    assert "its state is 6,00" in load_environment(Large).why_stepped
+
+
+def test_vector_env_cuts_at_the_time_limit_and_refuses_what_it_cannot_do(device):
+    envs = VectorEnv({"id": "MountainCar-v0", "time_limit": 3}, 5, device=device)
+    first = envs.reset(seed=3)[0]
+    assert first.tolist() == VectorEnv("MountainCar-v0", 5, device="cpu").reset(seed=3)[0].tolist()
+    assert [envs.step(np.ones(5, int))[3].tolist()[0] for _ in range(7)] == [
+        False,
+        False,
+        True,
+        False,
+        False,
+        False,
+        True,
+    ]
+    envs.reset()
+    with pytest.raises(InputError, match="environment 2 was given an illegal action"):
+        envs.step([0, 0, 3, 0, 0])[1].tolist()
+        envs.step([0] * 5)
+    with pytest.raises(InputError, match="is not compiled, which VectorEnv needs.*Tank"):
+        VectorEnv(simulators.HasAPart, 2, device=device)
