@@ -84,8 +84,8 @@ class SimulatorEnvironment(Environment):
         """For a state that the learner has kept as a number."""
         if self.encoding.states > 2**31:
             raise ValueError(
-                f"{self.encoding} tell too many states apart for one to be kept as a number, as this learner does. "
-                "Use fewer bins or tilings, or a learner with traces."
+                "these bins and tilings tell too many states apart for one to be kept as a number, as this learner "
+                "does. Use fewer of either, or a learner with traces."
             )
         assert TILED_END <= state < self.encoding.states, "a state is out of range"
         rest, steps = within(max(state, 0), self.encoding.states), []  # type: ignore[var-annotated]

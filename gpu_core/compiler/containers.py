@@ -48,6 +48,8 @@ def _change(translator: UnionTranslator, owner: Any, edit: Callable[[Any], Any])
 def _apply(
     translator: UnionTranslator, content: Any, name: str, arguments: tuple[Any, ...], keywords: dict[str, Any]
 ) -> Any:
+    if any(isinstance(each, dict) and heap.GAP in each for each in (arguments if name == "update" else [content])):
+        raise Unsupported(f"{name}() needs a dict whose keys are the same on every path.")
     if name == "extend":
         return content.extend(translator.unpack(*arguments))
     if name == "update":

@@ -22,6 +22,13 @@ GAP = "<other keys>"  # a key of a dict whose keys depend on the path taken
 CHANGING_LENGTH = "a list's length changes as the episode goes on. Keep it one length, or use an array and a count."
 
 
+class Missing:
+    """In place of an attribute that has not been assigned yet, or of the value at a key that a dict lacks."""
+
+
+MISSING = Missing()
+
+
 def kind_of(value: Any) -> Any:
     """Values of one kind can share their variables. A text, None or any other constant is a kind of its own."""
     if isinstance(value, Opaque):
@@ -73,7 +80,7 @@ def has_room(keys: list[Any], value: Any) -> bool:
 
 
 def parts_at(value: Any, keys: list[Any], gap: Opaque) -> list[Any]:
-    return [value.get(key, gap) for key in keys] if isinstance(value, dict) else list(value)
+    return [value.get(key, gap if key == GAP else MISSING) for key in keys] if isinstance(value, dict) else list(value)
 
 
 def collection(like: Any, keys: Iterable[Any], parts: Iterable[Any]) -> Any:

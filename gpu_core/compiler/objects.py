@@ -15,12 +15,13 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.compiler import arithmetic, arrays, calls, containers, heap, source
+from gpu_core.compiler import arrays, calls, containers, heap, source
 from gpu_core.compiler.builder import Module
 from gpu_core.compiler.draws import Draws
 from gpu_core.compiler.expressions import usable
+from gpu_core.compiler.heap import MISSING
 from gpu_core.compiler.translator import Reference
-from gpu_core.compiler.unions import MISSING, UnionTranslator
+from gpu_core.compiler.unions import UnionTranslator
 from gpu_core.compiler.values import (
     Array,
     Cell,
@@ -143,13 +144,7 @@ class ObjectTranslator(UnionTranslator):
         value = self.value_of(name)
         if value is MISSING:
             raise Unsupported(f"{owner.kind.__name__} has no {name} here. Assign it in __init__ or reset.")
-        if isinstance(value, OneOf) and any(each is MISSING for each in value.options):
-            at = [each is MISSING for each in value.options].index(True)
-            self.builder.check(
-                arithmetic.compare(self.builder, "ne", value.position, at), f"{name} has not been assigned"
-            )
-            return OneOf(value.position, tuple(None if each is MISSING else each for each in value.options))
-        return usable(f"self.{name}", value)
+        return usable(f"self.{name}", self.present(value, f"{name} has not been assigned"))
 
     def set_attribute(self, owner: Any, name: str, value: Any) -> None:
         if isinstance(owner, Instance) and not self._is_itself(owner):

@@ -89,7 +89,7 @@ class Slot:
                 }
                 for key in option.keys if like is not value else ():
                     if key not in like:
-                        option.parts[key].widen(builder, _gap(builder))
+                        option.parts[key].widen(builder, _gap(builder) if key == heap.GAP else heap.MISSING)
             parts = heap.parts_at(value, option.keys, _gap(builder))
             widened = [slot.widen(builder, part) for slot, part in zip(option.parts.values(), parts, strict=True)]
             return is_wider or any(widened)
@@ -189,7 +189,9 @@ class Slot:
             yield self.name, real, f"a {type(option.first).__name__} of {len(option.keys)}"
         else:
             for key, slot in option.parts.items():
-                yield from () if slot.opaque else slot.matched(real[key], memory)
+                yield from (
+                    () if slot.opaque else slot.matched(real.get(key) if isinstance(real, dict) else real[key], memory)
+                )
 
 
 def _gap(builder: Builder) -> Opaque:

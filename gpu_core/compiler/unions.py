@@ -13,6 +13,7 @@ import numpy as np
 from gpu_core.compiler import arithmetic, arrays, calls, heap
 from gpu_core.compiler.builder import MOST_UNROLLED, Module
 from gpu_core.compiler.expressions import RESULT, usable
+from gpu_core.compiler.heap import MISSING, Missing
 from gpu_core.compiler.ir import INT
 from gpu_core.compiler.joins import Path, join
 from gpu_core.compiler.translator import Translator
@@ -31,12 +32,6 @@ from gpu_core.compiler.values import (
     is_number,
 )
 
-
-class Missing:
-    """In place of an attribute that has not been assigned yet."""
-
-
-MISSING = Missing()
 PLAIN = (tuple, list, dict, str, bytes, type(None), Items, Entries, Missing)  # equal only to their own kind
 
 
@@ -119,6 +114,16 @@ class UnionTranslator(Translator):
     def condition(self, value: Any) -> Any:
         return self.each_option(lambda each: Translator.condition(self, self._whole(each)), value, takes_none=True)
 
+    def present(self, value: Any, problem: str) -> Any:
+        """The value, which on some paths may be MISSING, and is then a fault."""
+        if not (isinstance(value, OneOf) and any(each is MISSING for each in value.options)):
+            return value
+        at = [each is MISSING for each in value.options].index(True)
+        self.builder.check(arithmetic.compare(self.builder, "ne", value.position, at), problem)
+        stand_in = next(each for each in value.options if each is not MISSING)
+        options = tuple(stand_in if each is MISSING else each for each in value.options)
+        return OneOf(value.position, options) if len(options) > 2 else stand_in
+
     def _whole(self, value: Any) -> Any:
         """For a use that depends on which keys a dict has."""
         if isinstance(value, Entries) and heap.GAP in value:
@@ -143,8 +148,11 @@ class UnionTranslator(Translator):
         if isinstance(kind, ast.Is | ast.IsNot) and kinds[0] == kinds[1] and kinds[0] in (list, dict, np.ndarray):
             raise Unsupported("`is` cannot be compiled between lists or arrays. Compare their values.")
         if isinstance(kind, ast.In | ast.NotIn):
-            if not (isinstance(right, dict) and is_constant(left) and not isinstance(right.get(left, 0), Opaque)):
-                self._whole(right)
+            if isinstance(right, Entries) and heap.GAP in right and is_constant(left):
+                return self.compare(
+                    ast.IsNot() if isinstance(kind, ast.In) else ast.Is(), right.get(left, MISSING), MISSING
+                )
+            self._whole(right)
             if is_constant((left, right)):
                 left, right = heap.thawed(left), heap.thawed(right)
         if not isinstance(kind, ast.Eq | ast.NotEq) or np.ndarray in kinds or is_constant((left, right)):
@@ -170,6 +178,8 @@ class UnionTranslator(Translator):
             return found
         if isinstance(container, dict) and not is_constant(key) and hasattr(self._whole(container), "__missing__"):
             raise Unsupported("a defaultdict or a Counter grows as it is read. Use an array.")
+        if isinstance(container, Entries) and is_constant(key):
+            return self.present(super().item(container, key), "a dict has no such key")
         if isinstance(container, list) and isinstance(key, slice):
             container = Items(container)
         if not (isinstance(container, tuple | list | str | bytes) and isinstance(key, Scalar)):

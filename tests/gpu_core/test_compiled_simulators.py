@@ -81,7 +81,7 @@ def test_float32_is_refused_where_it_would_change_an_ending():
 def test_gymnasiums_own_classes_compile():
     cartpole = compiled("gymnasium.envs.classic_control:CartPoleEnv", bounds=CARTPOLE_BOUNDS, time_limit=500)
     assert (cartpole.precision, compiled(MountainCarEnv).kind) == (64, "compiled")
-    made = load_environment(gymnasium.make("MountainCar-v0", max_episode_steps=300))
+    made = load_environment(gymnasium.make("CartPole-v1", max_episode_steps=300))
     assert (made.kind, made.time_limit) == ("compiled", 300)
     with pytest.raises(InputError, match=r"no bounds for observation\[1\], observation\[3\].*bounds: \[\[-4.8, 4.8\]"):
         compiled(CartPoleEnv)
@@ -151,9 +151,9 @@ class FailsLate(Walk):
 def test_a_fault_in_training_names_the_users_line(device):
     line = FailsLate.pay.__code__.co_firstlineno + 1
     with pytest.raises(InputError, match=f"simulators.py, line {line}: an index into 2 values is out of range"):
-        train(compiled(FailsLate), steps=100_000, seeds=2, device=device)
+        train(compiled(FailsLate), {"alpha": 0}, steps=100_000, seeds=2, device=device)
     with pytest.raises(InputError, match=f"simulators.py, line {line}: an index into 2 values is out of range"):
-        train(compiled(FailsLate), steps=10, seeds=2, eval_episodes=5000, eval_horizon=50, device=device)
+        train(compiled(FailsLate), {"alpha": 0}, steps=10, seeds=2, eval_episodes=5000, eval_horizon=50, device=device)
 
 
 def test_a_state_past_the_limit_is_not_compiled():
@@ -181,5 +181,5 @@ def test_vector_env_cuts_at_the_time_limit_and_refuses_what_it_cannot_do(device)
     with pytest.raises(InputError, match="environment 2 was given an illegal action"):
         envs.step([0, 0, 3, 0, 0])[1].tolist()
         envs.step([0] * 5)
-    with pytest.raises(InputError, match="is not compiled, which VectorEnv needs.*Tank"):
+    with pytest.raises(InputError, match=r"is not compiled, which VectorEnv needs.*Tank"):
         VectorEnv(simulators.HasAPart, 2, device=device)

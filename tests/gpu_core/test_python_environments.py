@@ -52,7 +52,7 @@ def test_the_users_module_is_found_beside_the_sweep_file():
         ("gamblr", "Did you mean gambler"),
         ("broken", "ZeroDivisionError in analysis.py, line 15"),
         ("transitions", "table_from_function"),
-        ("gpu_core", "a Gymnasium environment, or a table"),
+        ("gpu_core", "an environment with reset and step, or a table"),
     ],
 )
 def test_what_is_wrong_with_the_users_code_is_named(name, message):
@@ -213,12 +213,11 @@ class StartsElsewhere(FrozenLakeEnv):
         (Slipperier, "does not follow P's probabilities"),
         (type("EndsLate", (CountsSteps,), {"terminates": True}), "gave the end"),
         (StartsElsewhere, r"reset\(\) gave state 1"),
-        (lambda: gymnasium.make("CartPole-v1"), "no transition table.*table.csv.*table_from_function"),
     ],
 )
-def test_a_table_that_step_contradicts_is_refused(make, message):
-    with pytest.raises(InputError, match=message):
-        load_environment(make())
+def test_a_table_that_step_contradicts_is_not_used(make, message):
+    loaded = load_environment(make())
+    assert loaded.kind == "python" and re.search(message, loaded.caveats["table_disagrees"])
 
 
 @pytest.mark.parametrize(

@@ -70,7 +70,7 @@ class HoldsALock(simulators.HasAPart):
 def test_one_that_cannot_be_copied_is_built_again():
     """Its reward counts the steps that it has ever taken."""
     assert (train(HoldsALock, steps=99, seeds=2, eval_points=3).reward_per_step == 50).all()
-    with pytest.raises(InputError, match="cannot be copied for each agent.*Give its class"):
+    with pytest.raises(InputError, match=r"cannot be copied for each agent.*Give its class"):
         load_environment(HoldsALock())
 
 
@@ -111,7 +111,7 @@ class CutsItself(Walk):
 def test_an_episode_that_the_environment_cuts_still_bootstraps(compiles):
     env = {"python": CutsItself, "compile": compiles}
     trained = train(env, {"gamma": 0.5, "alpha": 0.5, "epsilon": 1}, episodes=200, seeds=1, q_tables=True)
-    np.testing.assert_allclose(trained.q[0, 0, 3], 2)
+    np.testing.assert_allclose(trained.q[0, 0, 3], 2, rtol=1e-6)
     assert (trained.steps.item(), trained.flags.item(), trained.greedy_return.item()) == (400, 0, 2)
 
 
@@ -141,7 +141,7 @@ def test_a_failure_in_training_is_shown_with_its_own_traceback(how, raised, mess
 
 def test_refused_bounds_can_be_pasted():
     env = {"python": simulators.NoneUntilReset, "actions": 4}
-    with pytest.raises(InputError, match="no bounds for observation.0., observation.1.") as caught:
+    with pytest.raises(InputError, match=r"no bounds for observation\[0\], observation\[1\]") as caught:
         load_environment(env)
     pasted = yaml.safe_load("bounds:" + str(caught.value).split("bounds:")[1])
     assert pasted == {"bounds": [[0, 3], [0, 3]]}

@@ -195,7 +195,7 @@ def test_several_environments_are_scaled_by_their_percentiles():
 
 def test_environments_with_one_id_are_named_apart():
     lakes = ["FrozenLake-v1", {"id": "FrozenLake-v1", "kwargs": {"is_slippery": False}}, "FrozenLake-v1"]
-    names = [each.table.name for each in plan_of(env=lakes).environments]
+    names = [each.name for each in plan_of(env=lakes).environments]
     assert names == ["FrozenLake-v1 (1)", "FrozenLake-v1 is_slippery=False", "FrozenLake-v1 (3)"]
 
 

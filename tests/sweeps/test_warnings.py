@@ -91,6 +91,7 @@ def test_the_examples_give_their_answers_with_no_warning(name):
     results = sweeps.run(name, track=False, quiet=True, executor="local")
     expected = {
         "figure-6-3": {"algorithm": "expected_sarsa", "alpha": 1},
+        "figure-10-4": {"n_steps": 4},
         "dyna-maze": {"planning_steps": 50},
         "replay": {"replay_size": 50_000},
     }.get(name, {})
@@ -103,6 +104,8 @@ def test_the_examples_give_their_answers_with_no_warning(name):
     elif name == "dqn":
         assert results.best["mean"] >= 0.70 and set(results.agents.device) == {results.summary["device"]}
         assert replay(results, None, None, 3, None, "auto", None).differing == []
+    elif name in ("cartpole", "shop"):
+        assert results.best["mean"] > {"cartpole": 300, "shop": 360}[name]
     elif results.summary["sweep"]["metric"] == "greedy_return":
         assert results.best["mean"] > 0.98 * results.summary["environments"][0]["optimal_return"]
 

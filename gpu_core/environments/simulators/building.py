@@ -138,7 +138,7 @@ def _stepped(simulator: Simulator, source: Source, why: str) -> Simulator:
         )
         simulator = replace(simulator, caveats={"not_repeatable": caveat})
     with simulator.prototype.running():
-        code = identity.of_stepped(simulator, simulator.prototype.fresh(0), source.kwargs)
+        code = identity.of_stepped(simulator, simulator.prototype.fresh(0), source.kwargs if probe else None)
     return replace(simulator, digest=identity.hashed(simulator, code, probe))
 
 
@@ -148,16 +148,16 @@ def _bounds_over(own: Sequence[Any], given: Any) -> Any:
     return [default if pair is None else pair for default, pair in zip(own, given, strict=True)]
 
 
-def simulator_from(source: Source, options: Mapping[str, Any], why_stepped: str | None = None) -> Simulator:
-    """`options` are the keys under `env`. With `why_stepped`, it is compiled only if they insist."""
+def simulator_from(source: Source, options: Mapping[str, Any], disagreement: str | None = None) -> Simulator:
+    """`options` are the keys under `env`. Where it disagrees with its table, it is compiled only if they insist."""
     core = layers_of(source.env)[-1]
     name = getattr(getattr(source.env, "spec", None), "id", None) or type(core).__name__
     try:
-        wanted = options.get("compile", "auto")
-        if options.get("id") in CLASSES:
+        wanted, why_stepped = options.get("compile", "auto"), disagreement
+        if name in CLASSES and source.env.observation_space is core.observation_space:
             options = {**options, "bounds": _bounds_over(CLASSES[name].bounds, options.get("bounds"))}
-            if wanted is not False:
-                return _built_in(source, name, options)
+        if options.get("id") in CLASSES and wanted is not False:
+            return _built_in(source, name, options)
         simulator = _described(source, name, options)
         if wanted is True or (wanted == "auto" and not why_stepped):
             try:
@@ -170,7 +170,8 @@ def simulator_from(source: Source, options: Mapping[str, Any], why_stepped: str 
     except InputError as error:
         if str(error).startswith(f"env {name}"):
             raise
-        raise InputError(f"env {name}: {error}") from error.__cause__
+        cause = f"{disagreement} So it must be stepped, but" if disagreement else f"env {name}:"
+        raise InputError(f"{cause} {error}") from error.__cause__
 
 
 def _built_in(source: Source, name: str, options: Mapping[str, Any]) -> Simulator:

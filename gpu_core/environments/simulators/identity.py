@@ -30,7 +30,7 @@ def of_compiled(env: Any) -> Any:
 
 
 def of_stepped(simulator: Simulator, env: Any, kwargs: dict[str, Any] | None) -> Any:
-    """The user's modules and classes, and the arguments; or for one that was given ready made, its attributes."""
+    """The user's modules and classes, and the arguments; or where those are None, its attributes."""
     description = Description("")
     files = [Path(module.__file__) for _, module in sorted(simulator.prototype.modules.items()) if module.__file__]
     modules = [syntax(ast.parse(file.read_bytes())) for file in files]

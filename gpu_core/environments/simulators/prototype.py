@@ -1,5 +1,6 @@
 """The user's environment as it was built. Each agent, and each scoring, gets a fresh and seeded copy."""
 
+import copy
 import inspect
 import io
 import pickle
@@ -23,14 +24,23 @@ GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 DEEPEST, WIDEST = 4, 256  # of the search for generators among attributes
 
 
+def _is_generator(value: Any) -> bool:
+    """Spaces count too, since they have `sample`."""
+    return type(value) in GENERATORS or any(kind.__name__ == "Space" for kind in type(value).__mro__)
+
+
 def _state_of(generator: Any) -> Any:
+    if type(generator) not in GENERATORS:
+        return copy.deepcopy(vars(generator))
     if isinstance(generator, np.random.Generator):
         return generator.bit_generator.state
     return generator.getstate() if isinstance(generator, random.Random) else generator.get_state(legacy=False)
 
 
 def _set_state(generator: Any, state: Any) -> None:
-    if isinstance(generator, np.random.Generator):
+    if type(generator) not in GENERATORS:
+        vars(generator).update(state)
+    elif isinstance(generator, np.random.Generator):
         generator.bit_generator.state = state
     else:
         (generator.setstate if isinstance(generator, random.Random) else generator.set_state)(state)
@@ -69,11 +79,10 @@ def global_states() -> bytes:
 
 
 def _generators_in(value: Any, seen: set[int], depth: int = DEEPEST) -> Iterator[Any]:
-    """Spaces count too, since they have `sample`."""
     if id(value) in seen or isinstance(value, type | ModuleType | FunctionType):
         return
     seen.add(id(value))
-    if type(value) in GENERATORS or any(kind.__name__ == "Space" for kind in type(value).__mro__):
+    if _is_generator(value):
         yield value
         return
     parts = value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ()
@@ -131,7 +140,7 @@ class Prototype:
         kinds = own_classes(env)
         methods = [each for kind in kinds for each in vars(kind).values() if isinstance(each, FunctionType)]
         scopes = [*map(vars, kinds), *(each.__globals__ for each in methods), *map(vars, self.modules.values())]
-        found = (each for scope in scopes for each in scope.values() if type(each) in GENERATORS)
+        found = (each for scope in scopes for each in scope.values() if _is_generator(each))
         self.shared_generators = list({id(each): each for each in (*GLOBAL_GENERATORS, *found)}.values())
         layers = layers_of(env)
         # Gymnasium makes its generator when it is first asked for.

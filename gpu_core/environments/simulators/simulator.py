@@ -21,13 +21,17 @@ class Simulator:
     Attributes:
         name: What results call it.
         kind: "compiled", or "python" where it is stepped in Python.
-        why_stepped: For that kind, the line that prevented compiling, and the cause.
+        code: For the first kind, its instructions.
+        why_stepped: For the second, the line that prevented compiling, and the cause.
+        prototype: The environment as it was built, of which each agent gets a copy.
         observations: Its `dimensions` give each number's `name`, `low` and `high`.
-        actions: Their count. `action_values` are what `step` is given for each.
+        actions, action_values, action_names: Their count, what `step` is given for each, and that as text.
         has_masks: Whether its masks mark the legal actions.
+        mask_positions: Where each action stands in those masks, or None if they are in the same order.
         time_limit: The steps after which an episode is cut, or None.
         precision: The bits of its floats, where it is compiled.
         digest: A hash of all that results depend on.
+        eval_gamma: The default discount of the score.
         caveats: Warnings, by code.
 
     Example:
