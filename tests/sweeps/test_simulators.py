@@ -161,7 +161,7 @@ def test_a_winner_that_acts_where_it_never_learned_is_said_to():
     env = {"python": simulators.Chase, "kwargs": {"size": 20}, "time_limit": 50}
     sweep = {"env": env, "steps": 500, "seeds": 2, "confirm": False, "eval_points": 1, "eval_episodes": 1}
     assert codes(run(sweep).summary) == ["unseen_states"]
-    assert codes(run(sweep | {"parameters": {"bins": 2}}).summary) == []
+    assert codes(run(sweep | {"steps": 5000, "parameters": {"bins": 2}}).summary) == []
 
 
 def test_a_map_with_masks_shows_only_what_the_policy_did():
