@@ -40,7 +40,7 @@ def bins(counts: tuple[int, ...]) -> dict[str, str]:
 CASES: dict[str, tuple[Any, dict[str, Any], int]] = {
     "CartPole, 3x3x6x3 bins": ("CartPole-v1", bins(SMALL), 2**19),
     "CartPole, 6x6x12x12 bins": ("CartPole-v1", bins(LARGE), 2**19),
-    "MountainCar, SARSA, 8 tilings": ("MountainCar-v0", {"algorithm": "sarsa", "bins": 8, "tilings": 8}, 2**17),
+    "MountainCar, SARSA, 8 tilings": ("MountainCar-v0", {"algorithm": "sarsa", "bins": 8, "tilings": 8}, 2**18),
     "Gymnasium's CartPole in float64, 3x3x6x3 bins": (GYMNASIUMS, bins(SMALL), 2**19),
 }
 

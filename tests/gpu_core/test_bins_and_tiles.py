@@ -118,6 +118,7 @@ CASES = {
     "bins": ("CartPole-v1", {"bins": "3x3x6x3", "q_init": [0, 3]}),
     "large bins": ("Acrobot-v1", {"bins": 4, "algorithm": "double_q", "tie_break": "first"}),
     "tiles": ("MountainCar-v0", TILES | {"algorithm": "sarsa", "alpha": [0.5, 1.5]}),
+    "few in shared memory": ("MountainCar-v0", {"bins": 8, "tilings": 4}),
     "kept tiles": ("MountainCar-v0", {"tilings": 3, "algorithm": "n_step_sarsa", "exploration": "ucb"}),
     "own traces": ("MountainCar-v0", TILES | {"algorithm": OwnTraces}),
     "float64": (

@@ -26,12 +26,17 @@ class Limits(NamedTuple):
 class Geometry(NamedTuple):
     """CUDA sees each as a macro in capitals."""
 
-    block: int  # threads of the one training block on each multiprocessor
+    block: int  # agents in the one training block on each multiprocessor
+    agents_per_warp: int
     tables_in_shared: bool
     outcomes_in_shared: int
+    score_in_shared: bool  # where scores are sampled
     score_in_registers: bool
     score_block: int
     successors: int
+
+    def threads_for(self, agents: int) -> int:
+        return -(-agents // self.agents_per_warp) * WARP
 
 
 def whole_warps(threads: int) -> int:
@@ -62,8 +67,11 @@ def choose_geometry(variant: Variant, layout: Layout, limits: Limits) -> Geometr
         score_block = min(sizes, key=lambda size: size % variant.states / size)
     return Geometry(
         block=in_shared or (GLOBAL_SIMULATORS if variant.is_simulator else GLOBAL_THREADS_PER_MULTIPROCESSOR),
+        # Fewer agents than a warp cannot each have a bank of shared memory. In four warps they collide less.
+        agents_per_warp=-(-in_shared // 4) if 0 < in_shared < WARP else WARP,
         tables_in_shared=in_shared > 0,
         outcomes_in_shared=outcomes,
+        score_in_shared=in_shared > 0 and variant.tilings > 1,
         score_in_registers=in_registers,
         score_block=score_block,
         successors=successors if in_registers else 0,

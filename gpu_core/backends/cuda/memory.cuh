@@ -56,6 +56,12 @@ struct Memory {
 #endif
 };
 
+// Which of its block's agents a thread has. One past the last has none.
+__device__ inline u32 place_in_block() {
+  if (AGENTS_PER_WARP < 32) return threadIdx.x % 32 < AGENTS_PER_WARP ? threadIdx.x / 32 * AGENTS_PER_WARP + threadIdx.x % 32 : BLOCK;
+  return threadIdx.x;
+}
+
 // Of an address in shared memory. Left to itself, the compiler adds it up from its parts again at every access.
 __device__ inline float* in_one_register(float* shared) {
 #ifdef __CUDA_ARCH__

@@ -63,11 +63,14 @@ class CudaPopulation(Population):
     def _launch_each(self, name: str, threads: int, *arguments: int | Buffer) -> None:
         self._launch(name, -(-threads // 128), 128, *arguments)
 
+    def _shared_bytes(self) -> int:
+        return 16 * self.variant.memory_rows * self.variant.quads * self.geometry.block * self.geometry.tables_in_shared
+
     def _launch_training(self, log_goal: int, allowance: int, counters: Buffer) -> None:
         geometry, count, multiprocessors = self.geometry, self.task.agent_count, self.runtime.limits.multiprocessors
         # A small pack is spread thinly over every multiprocessor.
         block = min(geometry.block, whole_warps(-(-count // multiprocessors)))
-        shared = 16 * self.variant.memory_rows * self.variant.quads * geometry.block * geometry.tables_in_shared
+        threads, shared = geometry.threads_for(block), self._shared_bytes()
         # A slice is never less than one chunk of each agent. Where that is too much for a launch, they take turns.
         at_once = count
         if allowance == 1:
@@ -75,7 +78,7 @@ class CudaPopulation(Population):
         for first in range(0, count, at_once):
             stop, queue = min(first + at_once, count), self.runtime.upload(np.array([first], np.uint64))
             grid = min(multiprocessors, -(-(stop - first) // block))
-            self._launch("train", grid, block, log_goal, allowance, counters, queue, stop, shared=shared)
+            self._launch("train", grid, threads, log_goal, allowance, counters, queue, stop, shared=shared)
             self.runtime.wait()
 
     def advance(self, log_goal: int, allowance: int) -> tuple[int, int]:
@@ -86,14 +89,20 @@ class CudaPopulation(Population):
         return pending, distance
 
     def _score_by_sampling(self, point: int, compiled: str) -> None:
-        source = generate_source("sampled_score.cuh", [self.variant], [self.job], compiled)
-        count, protocol = self.task.agent_count, self.task.protocol
-        steps = (protocol.eval_episodes or 1) * protocol.eval_horizon
-        batch = max(self.runtime.limits.multiprocessors * SAMPLING_BLOCK, SAMPLED_STEPS_PER_LAUNCH // steps)
+        count, protocol, geometry = self.task.agent_count, self.task.protocol, self.geometry
+        source = generate_source("sampled_score.cuh", [self.variant, geometry], [self.job], compiled)
+        agents, threads, shared = SAMPLING_BLOCK, SAMPLING_BLOCK, 0
+        if geometry.score_in_shared:
+            agents, threads, shared = geometry.block, geometry.threads_for(geometry.block), self._shared_bytes()
+        wave, steps = (
+            self.runtime.limits.multiprocessors * agents,
+            (protocol.eval_episodes or 1) * protocol.eval_horizon,
+        )
+        batch = wave * max(1, SAMPLED_STEPS_PER_LAUNCH // (steps * wave))
         for first in range(0, count, batch):
             stop, fault = min(first + batch, count), self.runtime.zeros(1, np.uint64)
             self._launch(
-                "score", -(-(stop - first) // SAMPLING_BLOCK), SAMPLING_BLOCK, point, first, stop, fault, source=source
+                "score", -(-(stop - first) // agents), threads, point, first, stop, fault, shared=shared, source=source
             )
             self._note_fault(self.runtime.download(fault).item())
 

@@ -2,17 +2,26 @@
 #pragma once
 #include "patience.cuh"
 
+// With SCORE_IN_SHARED, a block has BLOCK agents, laid out as they are in training.
 extern "C" __global__ void score(Job job, u32 point, u32 first, u32 stop, u64* fault) {
+  DYNAMIC_SHARED(float4, tables);
   __shared__ u32 picks[12];
   if (threadIdx.x < 12) picks[threadIdx.x] = picks_of_twelfth(threadIdx.x);
   __syncthreads();
-  const u32 index = first + blockIdx.x * blockDim.x + threadIdx.x;
-  if (index >= stop) return;
+  const u32 place = SCORE_IN_SHARED ? place_in_block() : threadIdx.x, agents = SCORE_IN_SHARED ? BLOCK : blockDim.x;
+  const u32 index = first + blockIdx.x * agents + place;
+  if (place >= agents || index >= stop) return;
+#if SCORE_IN_SHARED
+  const Memory<BLOCK> memory{tables + place, in_one_register((float*)tables + place)};
+  copy_memory(stored_memory(job, index), memory);
+#else
+  const Memory<1> memory = stored_memory(job, index);
+#endif
   Registers none;
   Chunk chunk{};
   chunk.random = job.streams[index % job.seeds];
   const Shared shared{picks, (const u64*)job.outcomes};
-  score_agent(job, shared, stored_memory(job, index), none, chunk, job.settings[index / job.seeds].first_of_ties);
+  score_agent(job, shared, memory, none, chunk, job.settings[index / job.seeds].first_of_ties);
   if (chunk.fault) atomicMax(fault, (u64)~index << 32 | chunk.fault);
   job.curves[(u64)(2 * job.curve_points + point) * job.agent_count + index] = chunk.total;
   check_patience(job, index, point);

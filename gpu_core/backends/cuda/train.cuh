@@ -4,6 +4,7 @@
 #include "agents.cuh"
 
 typedef Memory<TABLES_IN_SHARED ? BLOCK : 1> Tables;
+constexpr int THREADS = (BLOCK + AGENTS_PER_WARP - 1) / AGENTS_PER_WARP * 32;
 constexpr int STEP_UNROLL = IS_SHORT_STEP ? 4 : 1;
 
 // Up to CHUNK steps, and no further than `goal`. Returns the site of a check that failed, or 0.
@@ -53,21 +54,22 @@ extern "C" __global__ void start_simulators(Job job, u64* fault) {
 #endif
 
 // Advance agents *queue to `stop` by at most `allowance` chunks, until each has passed `log_goal` log points.
-extern "C" __global__ void __launch_bounds__(BLOCK, 1) train(Job job, u32 log_goal, u32 allowance, u64* counters, u64* queue, u32 stop) {
+extern "C" __global__ void __launch_bounds__(THREADS, 1) train(Job job, u32 log_goal, u32 allowance, u64* counters, u64* queue, u32 stop) {
   DYNAMIC_SHARED(float4, tables);
   __shared__ u32 picks[12];
   __shared__ u64 near_outcomes[OUTCOMES_IN_SHARED ? OUTCOMES_IN_SHARED : 1];
   const u64* outcomes = (const u64*)job.outcomes;
-  for (u32 at = threadIdx.x; at < 12; at += blockDim.x) picks[at] = picks_of_twelfth(at);
+  if (threadIdx.x < 12) picks[threadIdx.x] = picks_of_twelfth(threadIdx.x);
   for (int at = threadIdx.x; at < OUTCOMES_IN_SHARED; at += blockDim.x) near_outcomes[at] = outcomes[at];
   __syncthreads();
 
   const Shared shared{picks, OUTCOMES_IN_SHARED ? near_outcomes : outcomes};
-  Tables memory{tables + threadIdx.x, IS_SIMULATOR ? in_one_register((float*)tables + threadIdx.x) : (float*)tables + threadIdx.x};
+  const u32 place = place_in_block();
+  Tables memory{tables + place, IS_SIMULATOR ? in_one_register((float*)tables + place) : (float*)tables + place};
   Registers registers, *const stored_registers = (Registers*)job.registers;
   Agent agent;
   u32 index = 0, chunks_left = 0;
-  bool more = true;
+  bool more = AGENTS_PER_WARP == 32 || place < BLOCK;
   // The vote brings the warp together after each chunk, so a thread whose agent ends early waits no longer than that.
   while (__any_sync(0xffffffff, more)) {
     while (more && chunks_left == 0) {
