@@ -147,6 +147,17 @@ def _sliced(builder: Builder, array: Array, part: slice, at: int) -> Array:
     return replace(_at(builder, array, start, at), axes=(*array.axes[:at], new, *array.axes[at + 1 :]))
 
 
+def window(builder: Builder, value: Any, start: Any, length: int) -> Array:
+    """value[start : start + length]. Python would cut it short at either end, and here that is a fault."""
+    array = as_array(builder, value)
+    if is_float(start) or not isinstance(array.shape[0], int) or not 0 < length <= array.shape[0]:
+        raise Unsupported("a slice that moves must lie within its array, and start at an integer.")
+    is_inside = both(builder, compare(builder, "ge", start, 0), compare(builder, "le", start, array.shape[0] - length))
+    builder.check(is_inside, "a slice passed an end of its array")
+    start = arithmetic.convert(builder, start, INT)
+    return replace(_at(builder, array, start), axes=(array.axes[0]._replace(length=length), *array.axes[1:]))
+
+
 def _at_state(builder: Builder, array: Array, state: Any, axis: int) -> Array:
     visit = tiles.visit_of(builder, array.buffer, state)
     row = 0 if visit.tiles else checked_position(builder, state, array.axes[axis])

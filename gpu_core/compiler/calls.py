@@ -77,7 +77,8 @@ def fold(
         return result
     if isinstance(result, list):
         return Items(result)
-    is_view = any(isinstance(each, np.ndarray) and np.may_share_memory(each, result) for each in arguments)
+    given = (*arguments, getattr(function, "__self__", None))
+    is_view = any(isinstance(each, np.ndarray) and np.may_share_memory(each, result) for each in given)
     if result.ndim == 0 or result.size > arrays.MOST_LOCAL or is_view:
         return result[()]
     return arrays.copy(builder, arrays.as_array(builder, result))
@@ -296,7 +297,14 @@ def _array(translator: "Expressions", value: Any, dtype: Any = None) -> Any:
 def _as_array(translator: "Expressions", value: Any, dtype: Any = None) -> Array:
     array = arrays.as_array(translator.builder, value)
     is_as_wanted = dtype is None or _dtype(translator.builder, dtype) == array.buffer.type
-    return array if is_as_wanted else _astype(translator, array, dtype)
+    if not is_as_wanted:
+        return _astype(translator, array, dtype)
+    if dtype is None or array.buffer.type != INT or not translator.builder.heap:
+        return array
+    # Whether NumPy copies depends on a width of integer that compiled code does not keep.
+    either = arrays.copy(translator.builder, array)
+    translator.builder.originals[either.buffer] = {array.buffer, *translator.builder.originals.get(array.buffer, ())}
+    return either
 
 
 def _full(translator: "Expressions", shape: Any, fill_value: Any, dtype: Any = None) -> Array:
@@ -330,10 +338,13 @@ def _on_elements(function: Any) -> Translation:
     )
 
 
-def _instruction(name: str) -> Translation:
-    return lambda translator, /, *values: arrays.elementwise(
-        translator.builder, partial(arithmetic.apply, translator.builder, name), values
-    )
+def _instruction(name: str, operands: int = 1) -> Translation:
+    def translation(translator: "Expressions", /, *values: Any) -> Any:
+        if len(values) != operands:
+            raise Unsupported(f"this function is compiled with {operands} argument{'s' * (operands > 1)}, and no more.")
+        return arrays.elementwise(translator.builder, partial(arithmetic.apply, translator.builder, name), values)
+
+    return translation
 
 
 def _inlined(function: Any) -> Translation:
@@ -458,8 +469,8 @@ FUNCTIONS: dict[Any, Translation] = {
     **dict.fromkeys((np.radians, np.deg2rad, math.radians), _on_elements(math_library.radians)),
     **dict.fromkeys((np.degrees, np.rad2deg, math.degrees), _on_elements(math_library.degrees)),
     **{getattr(np, name): _instruction(name) for name in ("sqrt", "floor", "rint")},
-    np.round: _instruction("rint"),
-    np.fmod: _instruction("rem"),
+    **dict.fromkeys((np.round, np.around), _on_elements(math_library.round_)),
+    np.fmod: _instruction("rem", 2),
     **dict.fromkeys((np.fabs, math.fabs), _instruction("abs")),
     **dict.fromkeys((abs, np.abs), _on_elements(math_library.absolute)),
     pow: _inlined(math_library.power),
@@ -494,8 +505,8 @@ FUNCTIONS: dict[Any, Translation] = {
     np.amin: _on_array(array_library.min_),
     np.ndarray.astype: _astype,
     np.ndarray.view: _view,
-    primitives.fma: _instruction("fma"),
-    primitives.larger: _instruction("max"),
+    primitives.fma: _instruction("fma", 3),
+    primitives.larger: _instruction("max", 2),
     primitives.below: _below,
     primitives.pick_of_few: _pick_of_few,
     primitives.within: _within,

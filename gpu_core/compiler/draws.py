@@ -79,6 +79,10 @@ class Draws:
     requests: list[Request] | None = None  # a list, to hand the draws to Python
     exchanged: int = 1  # the most numbers that a request takes or gives
 
+    seeded: dict[Stream, Any] = field(default_factory=dict)  # those that reset seeds, and their families
+    drawn: set[Stream] = field(default_factory=set)
+    drawn_in_reset: set[Stream] | None = None  # in the reset under way; None in a step
+
     def know(self, generators: Sequence[Any]) -> list[Stream]:
         self.streams = {id(each): Stream(FAMILIES.get(type(each)), each) for each in generators}
         return list(self.streams.values())
@@ -106,6 +110,7 @@ class Draws:
         if draw is None or draw.name == "seed":
             return self._seed(translator, function, draw, [*arguments, *keywords.values()])
         stream, name = draw.stream, draw.name
+        self._note_draw(stream)
         source = Instance(stream.family or NumpyGenerator, {"state": Field(self.state)})
         if stream.family is None:
             if type(stream.like).__name__ != "Discrete" or arguments or keywords:
@@ -132,14 +137,30 @@ class Draws:
 
         return self._drawn(translator, ours, stream, ask, *arguments, *keywords.values())
 
+    def _note_draw(self, stream: Stream) -> None:
+        self.drawn.add(stream)
+        if self.drawn_in_reset is not None:
+            self.drawn_in_reset.add(stream)
+        families = [family for each, family in self.seeded.items() if each in self.drawn]
+        if len(set(families)) < len(families):
+            raise Unsupported("two generators with one seed repeat each other's draws. Draw from one of them.")
+
+    def _note_seed(self, stream: Stream) -> None:
+        """The agent's stream stands for a seeded one only if it is seeded once an episode, before any draw."""
+        if self.drawn_in_reset is None or stream in self.drawn_in_reset:
+            raise Unsupported("this seeds a generator again, so that its draws repeat. Seed it once, in reset.")
+        self.seeded[stream] = stream.family or NumpyGenerator
+
     def _seed(self, translator: UnionTranslator, function: Any, draw: Draw | None, given: list[Any]) -> Any:
         if len(given) != 1 or given[0] is not SEED:
             raise Unsupported("this seeds a generator with something other than the seed that reset is given.")
         if draw:
+            self._note_seed(draw.stream)
             self._request(translator, lambda twins, _: twins.generators[draw.stream].seed(twins.seed) and None, [])
             return None
         stream = self.streams.setdefault(translator.builder.where, Stream(_family_made_by(function)))
         is_pair = function not in MAKERS
+        self._note_seed(stream)
 
         def make(twins: Twins, _: Any) -> None:
             twins.generators[stream] = function(twins.seed)[0] if is_pair else function(twins.seed)

@@ -12,6 +12,7 @@ import numpy as np
 
 from gpu_core.compiler import arithmetic, arrays, calls, source
 from gpu_core.compiler.builder import ZERO, Builder
+from gpu_core.compiler.ir import BOOL
 from gpu_core.compiler.joins import Path, Variables, cells_of, join
 from gpu_core.compiler.library import arrays as array_library
 from gpu_core.compiler.library import math as math_library
@@ -344,13 +345,53 @@ class Expressions:
         return arrays.read(builder, arrays.view(builder, arrays.as_array(builder, container), key))
 
     def _Call(self, node: ast.Call) -> Any:
-        function, arguments, keywords = self.evaluate(node.func), self._items(node.args), dict[str, Any]()
+        function = self.evaluate(node.func)
+        if (function is any or function is all) and len(node.args) == 1 and isinstance(node.args[0], ast.GeneratorExp):
+            return self._until_settled(node.args[0], function is any)
+        arguments, keywords = self._items(node.args), dict[str, Any]()
         for each in node.keywords:
             keywords |= {each.arg: self.evaluate(each.value)} if each.arg else self.evaluate(each.value)
         if function is super and not arguments:
             itself = self.frame.variables[self.frame.function.__code__.co_varnames[0]]
             return replace(itself, after=source.outer_value(self.frame.function, "__class__"))
         return self.call(function, *arguments, **keywords)
+
+    def _until_settled(self, node: ast.GeneratorExp, wanted: bool) -> Any:
+        """any() or all(), which work out no item after the first that settles them."""
+        before, paths = self.frame.variables, list[Path]()
+
+        def leave_if(condition: Any, into: list[Path], result: Any) -> None:
+            leaving, going_on = self.builder.branch(arithmetic.operand(self.builder, condition, BOOL))
+            into.append(Path(leaving, self.frame.variables | result))
+            self.builder.block = going_on
+
+        def generate(clauses: list[ast.comprehension]) -> None:
+            if not clauses:
+                holds = self.condition(self.evaluate(node.elt))
+                leave_if(holds if wanted else arithmetic.negation(self.builder, holds), paths, {RESULT: wanted})
+                return
+            for each in self.unpack(self.evaluate(clauses[0].iter)):
+                self.bind(clauses[0].target, each)
+                skipped: list[Path] = []
+                for test in clauses[0].ifs:
+                    if (passes := self.condition(self.evaluate(test))) is False:
+                        break
+                    leave_if(arithmetic.negation(self.builder, passes), skipped, {})
+                else:
+                    generate(clauses[1:])
+                self.frame.variables = dict(
+                    join(self.builder, [*skipped, Path(self.builder.block, self.frame.variables)]) or {}
+                )
+
+        if any(isinstance(each, ast.NamedExpr) for each in ast.walk(node)):
+            raise Unsupported(":= cannot be compiled in a comprehension. Use a loop.")
+        self.frame.variables = dict(before)
+        generate(node.generators)
+        paths.append(Path(self.builder.block, self.frame.variables | {RESULT: not wanted}))
+        kept = [Path(each.block, cells_of(each.variables) | {RESULT: each.variables[RESULT]}) for each in paths]
+        joined = join(self.builder, kept) or {}
+        self.frame.variables = before | cells_of(joined)
+        return joined[RESULT]
 
     def call(self, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
         return calls.call(self, function, arguments, keywords)

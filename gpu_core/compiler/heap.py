@@ -15,7 +15,7 @@ import numpy as np
 from gpu_core.compiler import arithmetic, arrays
 from gpu_core.compiler.builder import Builder
 from gpu_core.compiler.ir import BOOL
-from gpu_core.compiler.values import Cell, Entries, Items, OneOf, Opaque, is_number
+from gpu_core.compiler.values import Array, Cell, Entries, Items, OneOf, Opaque, is_number
 
 MOST_PARTS = 256  # of a list or a dict that changes
 GAP = "<other keys>"  # a key of a dict whose keys depend on the path taken
@@ -108,6 +108,14 @@ def has_views(value: Any) -> bool:
     if isinstance(value, Opaque):
         return value.is_view or value.cell is not None
     return arrays.is_array(value) or isinstance(value, Items | list | dict) or any(map(has_views, parts_of(value)))
+
+
+def has_repeats(known: "Heap", value: Any, seen: set[Any]) -> bool:
+    identity = value.buffer if isinstance(value, Array) else known.cell_of(value)
+    if identity in seen:
+        return True
+    seen |= {identity} - {None}
+    return not isinstance(value, OneOf) and any(has_repeats(known, part, seen) for part in parts_of(value))
 
 
 def thawed(value: Any) -> Any:

@@ -3,10 +3,11 @@
 import ast
 import hashlib
 import inspect
+import random
 from collections.abc import Collection
 from contextlib import suppress
 from enum import Enum
-from types import FunctionType, ModuleType
+from types import FunctionType, MappingProxyType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,9 @@ from gpu_core.compiler.source import is_installed, nested, operands_of, outer_va
 from gpu_core.compiler.values import Unsupported
 
 IGNORED_FIELDS = ("annotation", "returns", "type_comment", "type_params", "kind", "ctx", "decorator_list")
+GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)  # which each agent seeds afresh
+# A parameter's description, and the entropy with which Gymnasium made a generator that has been seeded since.
+IGNORED_ATTRIBUTES = ("meaning", "_np_random_seed")
 
 
 def _is_comment(node: Any) -> bool:
@@ -49,25 +53,27 @@ class Description:
         if isinstance(value, np.ndarray | np.generic) and value.dtype != object:
             return str(value.dtype), value.shape, hashlib.sha256(value.tobytes()).hexdigest()
         if isinstance(value, Enum):
-            return value.name, self.of(value.value)
+            return value.name, self.of(value.value), self.of(type(value))
         if value is None or isinstance(value, int | float | complex | str | bytes | range | slice):
             return repr(value)
         if isinstance(value, set | frozenset):
             return sorted(repr(self.of(each)) for each in value)
         if isinstance(value, tuple):
-            return getattr(value, "_fields", ()), [self.of(each) for each in value]
+            return self.of(type(value)), [self.of(each) for each in value]
         if id(value) in self.seen:
             return self.seen[id(value)][0]
         self.seen[id(value)] = len(self.seen), value
         return self._of_object(value)
 
     def _of_object(self, value: Any) -> Any:
-        if isinstance(value, list | np.ndarray):
+        if type(value) is list or isinstance(value, np.ndarray):
             return [self.of(each) for each in value]
-        if isinstance(value, dict):
+        if type(value) in (dict, MappingProxyType):
             return [(self.of(key), self.of(each)) for key, each in value.items()]
         if isinstance(value, staticmethod | classmethod | property):
-            return type(value).__name__, self.of(value.fget if isinstance(value, property) else value.__func__)
+            return type(value).__name__, self.of(
+                (value.fget, value.fset) if isinstance(value, property) else value.__func__
+            )
         if inspect.ismethod(value):
             return self.of(value.__self__), self.of(value.__func__)
         if isinstance(value, ModuleType):
@@ -84,12 +90,25 @@ class Description:
         if (inspect.isroutine(value) and callable(value)) or isinstance(value, np.ufunc):
             owner = getattr(value, "__self__", None)
             return value.__name__, None if isinstance(owner, ModuleType) else self.of(owner)
-        state = getattr(value, "__dict__", None) or {
-            name: getattr(value, name, None) for name in getattr(value, "__slots__", ())
-        }
-        return self.of(type(value)), [
-            (name, self.of(each)) for name, each in sorted(state.items()) if name != "meaning"
-        ]
+        return self.of(type(value)), None if isinstance(value, GENERATORS) else self._of_content(value)
+
+    def _of_content(self, value: Any) -> Any:
+        """What pickling would save, since a library's object may keep its data anywhere."""
+        attributes = dict(getattr(value, "__dict__", {}))
+        try:
+            reduced = value.__reduce_ex__(4)
+        except Exception:  # as for a lock or an open file
+            reduced = None, (), attributes
+        if isinstance(reduced, str):
+            return reduced
+        _, arguments, state, items, pairs = (*reduced, None, None, None)[:5]
+        if isinstance(state, dict):  # with any attributes that it leaves out of its pickle
+            is_library = self._is_library(
+                type(value).__module__, getattr(inspect.getmodule(type(value)), "__file__", None) or ""
+            )
+            state = state if is_library and not hasattr(value, "_ezpickle_args") else attributes | state
+            state = {name: state[name] for name in sorted(state, key=str) if name not in IGNORED_ATTRIBUTES}
+        return self.of((arguments, state, list(items or ()), list(pairs or ())))
 
     def _of_class(self, kind: type) -> Any:
         if self._is_library(kind.__module__, getattr(inspect.getmodule(kind), "__file__", None) or ""):
@@ -98,7 +117,8 @@ class Description:
         own = [
             (name, each)
             for name, each in sorted(vars(kind).items())
-            if not name.startswith(("__", "_abc_")) or (inspect.isfunction(each) and name not in self.ignored_methods)
+            if not (name.startswith(("__", "_abc_")) or name[0] == name[-1] == "_")
+            or (inspect.isfunction(each) and name not in self.ignored_methods)
         ]
         return [self.of(base) for base in kind.__bases__], [(name, self.of(each)) for name, each in own]
 

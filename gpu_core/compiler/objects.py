@@ -9,6 +9,7 @@ import warnings
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import EnumMeta
 from functools import partial
 from types import FunctionType
 from typing import Any
@@ -67,7 +68,8 @@ READING_BUILTINS = (
     time.time,
     time.perf_counter,
 )
-TAKE_NONE = (isinstance, bool, any, all, str, repr, type)
+LAZY = ("zip", "enumerate", "reversed", "map", "keys", "values", "items")
+TAKE_NONE = (bool, any, all, str, repr, type)
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,8 @@ class ObjectTranslator(UnionTranslator):
     def __init__(self, module: Module, simulator: Any, draws: Draws) -> None:
         super().__init__(module)
         self.simulator, self.draws, self.itself = simulator, draws, Instance(type(simulator))
+        self.last_result: Any = None  # of a library's function
+        self.python_integers: list[Any] = []  # known to be Python's own, and not NumPy's
         self.cells = {name: Cell(value) for name, value in vars(simulator).items()}
 
     def cell(self, name: str) -> Cell:
@@ -104,6 +108,25 @@ class ObjectTranslator(UnionTranslator):
     def evaluate(self, node: ast.expr) -> Any:
         value = super().evaluate(node)
         return self.itself if value is self.simulator else value
+
+    def _Expr(self, node: ast.Expr) -> None:
+        """A call whose result is thrown away is made for its effect, so it cannot be dropped."""
+        if isinstance(value := self.evaluate(node.value), Opaque) and value is self.last_result:
+            raise value.refusal()
+
+    def _Assign(self, node: ast.Assign) -> None:
+        called = ast.unparse(node.value.func).rpartition(".")[2] if isinstance(node.value, ast.Call) else ""
+        if isinstance(node.targets[0], ast.Name | ast.Attribute) and (
+            isinstance(node.value, ast.GeneratorExp) or called in LAZY
+        ):
+            raise Unsupported("a generator or a view is worked out as it is used, and so cannot be kept. Use list().")
+        super()._Assign(node)
+
+    def _Delete(self, node: ast.Delete) -> None:
+        for target in node.targets:
+            if not isinstance(target, ast.Subscript):
+                raise Unsupported("del is compiled only for an item of a list or a dict.")
+            self.call(self.attribute(self.evaluate(target.value), "pop"), self.evaluate(target.slice))
 
     def _is_itself(self, value: Any) -> bool:
         return isinstance(value, Instance) and value.attributes is self.itself.attributes
@@ -169,7 +192,18 @@ class ObjectTranslator(UnionTranslator):
 
             self.each_option(lambda whole: self.each_option(partial(write_to, whole), key, within=True), container)
 
-        return lambda: self.item(container, key), write
+        def read() -> Any:
+            """For +=, which would change the copy that a mask picks out."""
+            parts = key if type(key) is tuple else (key,)
+            if not isinstance(container, dict) and any(
+                arrays.is_array(each) or isinstance(each, Items | list) for each in parts
+            ):
+                raise Unsupported(
+                    "an array cannot be written through a mask or a list of indices. Use np.where, or a loop."
+                )
+            return self.item(container, key)
+
+        return read, write
 
     def augment(self, operator: type, old: Any, change: Any, write: Callable[[Any], None]) -> None:
         def augment_one(each: Any) -> None:
@@ -211,6 +245,8 @@ class ObjectTranslator(UnionTranslator):
             and type(space).__module__.startswith("gymnasium.")
         ):
             return self.each_option(partial(self.unless_needed, partial(self._is_in_space, space)), *arguments)
+        if isinstance(function, EnumMeta) and not is_constant(arguments):
+            return self.item({each.value: each for each in function}, *arguments)  # type: ignore[var-annotated]
         plain = partial(calls.call, self, function)
         is_pure = calls.is_pure(function) or function in READING_BUILTINS or function in calls.METHODS.values()
         if not is_pure or function is calls.METHODS["fill"]:
@@ -223,9 +259,12 @@ class ObjectTranslator(UnionTranslator):
             raise Unsupported(
                 f"{function.__name__}() writes into an array that it is given. Assign its result instead."
             )
+        if "key" in keywords:
+            raise Unsupported(f"{function.__name__}() cannot be compiled with a key. Use np.argmax, or a loop.")
         work = partial(self.unless_needed, lambda *each: plain(each, keywords), makes_new=False)
-        is_numeric = function.__name__ not in ("len", "tuple", "list", "zip", "enumerate", "reversed", "isinstance")
-        return self.each_option(work, *arguments, takes_none=function in TAKE_NONE, within=is_numeric)
+        is_numeric = function.__name__ not in ("len", "tuple", "list", "zip", "enumerate", "reversed")
+        self.last_result = self.each_option(work, *arguments, takes_none=function in TAKE_NONE, within=is_numeric)
+        return self.last_result
 
     def _operate(self, owner: Any, name: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         if isinstance(owner, COLLECTIONS) or (isinstance(owner, Opaque) and owner.cell):
@@ -262,6 +301,9 @@ def _is_own(function: FunctionType) -> bool:
 
 
 def _copy(translator: ObjectTranslator, value: Any, is_deep: bool) -> Any:
+    if is_deep and heap.has_repeats(translator.heap, value, set()):
+        return translator.builder.opaque("deepcopy() is not compiled for a value that holds one list or array twice.")
+
     def copied(each: Any) -> Any:
         if arrays.is_array(each):
             return arrays.copy(translator.builder, arrays.as_array(translator.builder, each))
@@ -288,6 +330,25 @@ def _hasattr(translator: ObjectTranslator, owner: Any, name: Any) -> Any:
     if owner is not translator.itself or hasattr(owner.kind, name):
         return owner is translator.itself or hasattr(heap.thawed(owner), name)
     return translator.condition(translator.compare(ast.IsNot(), translator.value_of(name), MISSING))
+
+
+def _isinstance(translator: ObjectTranslator, value: Any, kinds: Any) -> Any:
+    """Compiled code does not know whether a number is Python's or NumPy's, nor whether a float is whole."""
+
+    def test(each: Any) -> Any:
+        if not (isinstance(each, Scalar) and translator.builder.in_users_code):
+            return calls.call(translator, isinstance, (each, kinds), {})
+        may_be = {"b": (bool, np.bool_), "f": (float, each.type.type, int)}.get(each.type.kind, (int, np.int64))
+        answers = {issubclass(kind, kinds) for kind in ((int,) if each in translator.python_integers else may_be)}
+        if len(answers) > 1:
+            raise Unsupported("isinstance() cannot tell one type of number from another here. Convert it instead.")
+        return answers.pop()
+
+    return translator.each_option(test, value, takes_none=True)
+
+
+def _map(translator: ObjectTranslator, function: Any, *iterables: Any) -> Items:
+    return Items(translator.call(function, *each) for each in zip(*map(translator.unpack, iterables), strict=False))
 
 
 def _dict(translator: ObjectTranslator, pairs: Any = (), /, **more: Any) -> Any:
@@ -318,6 +379,8 @@ SPECIAL: list[tuple[Any, Callable[..., Any]]] = [
     (copy.deepcopy, partial(_copy, is_deep=True)),
     (getattr, _getattr),
     (hasattr, _hasattr),
+    (isinstance, _isinstance),
+    (map, _map),
     (dict, _dict),
     (set, _set),
     (deque, _deque),

@@ -55,7 +55,9 @@ class Translator(Expressions):
         try:
             bound = inspect.signature(function, follow_wrapped=False).bind(*arguments, **keywords)
         except TypeError as error:
-            raise Unsupported(f"{function.__name__.rstrip('_')}() cannot be called so: {error}.") from None
+            raise Unsupported(
+                f"{function.__name__.strip('_').removeprefix('builtin_')}() cannot be called so: {error}."
+            ) from None
         bound.apply_defaults()
         variables = cells_of(self.frame.variables) if self.frames else {}
         variables.update(bound.arguments.items())

@@ -14,7 +14,7 @@ from gpu_core.compiler import arithmetic, arrays, calls, heap
 from gpu_core.compiler.builder import MOST_UNROLLED, Module
 from gpu_core.compiler.expressions import RESULT, usable
 from gpu_core.compiler.heap import MISSING, Missing
-from gpu_core.compiler.ir import INT
+from gpu_core.compiler.ir import INT, Buffer
 from gpu_core.compiler.joins import Path, join
 from gpu_core.compiler.translator import Translator
 from gpu_core.compiler.values import (
@@ -28,6 +28,7 @@ from gpu_core.compiler.values import (
     Scalar,
     Unsupported,
     WritesConstant,
+    is_boolean,
     is_constant,
     is_number,
 )
@@ -54,6 +55,7 @@ class UnionTranslator(Translator):
     def __init__(self, module: Module) -> None:
         super().__init__(module)
         self.heap = self.builder.heap = heap.Heap(self.builder)
+        self.long_lists: set[Buffer] = set()  # that are held as arrays, and would add and compare as arrays do
 
     def each_option(
         self, work: Callable[..., Any], *values: Any, takes_none: bool = False, within: bool = False
@@ -131,12 +133,32 @@ class UnionTranslator(Translator):
         return value
 
     def unary(self, node: ast.UnaryOp, value: Any) -> Any:
+        if isinstance(node.op, ast.Invert) and self._is_either_truth(value):
+            return self.builder.opaque("~ means one thing for NumPy's truth values and another for Python's. Use not.")
         work = partial(self.unless_needed, partial(super().unary, node))
         return self.each_option(work, value, takes_none=isinstance(node.op, ast.Not))
 
     def binary(self, kind: type, left: Any, right: Any) -> Any:
-        work = partial(self.unless_needed, partial(super().binary, kind))
+        work = partial(self.unless_needed, partial(self._binary, kind))
         return self.each_option(work, left, right, within=arrays.is_array(left) or arrays.is_array(right))
+
+    def _binary(self, kind: type, left: Any, right: Any) -> Any:
+        if (
+            kind is ast.Add
+            and is_boolean(left)
+            and is_boolean(right)
+            and any(map(self._is_either_truth, (left, right)))
+        ):
+            raise Unsupported("two truth values add to 2 in Python, and to True in NumPy. Convert one with int().")
+        self._refuse_long_lists(left, right)
+        return super().binary(kind, left, right)
+
+    def _is_either_truth(self, value: Any) -> bool:
+        return isinstance(value, Scalar) and is_boolean(value) and self.builder.in_users_code
+
+    def _refuse_long_lists(self, *values: Any) -> None:
+        if any(isinstance(each, Array) and each.buffer in self.long_lists for each in values):
+            raise Unsupported("a row of a long list of lists can only be indexed. Make the whole an array.")
 
     def compare(self, kind: ast.cmpop, left: Any, right: Any) -> Any:
         takes_none = not isinstance(kind, ast.Lt | ast.LtE | ast.Gt | ast.GtE)
@@ -145,6 +167,7 @@ class UnionTranslator(Translator):
 
     def _compare(self, kind: ast.cmpop, left: Any, right: Any) -> Any:
         kinds = heap.kind_of(left), heap.kind_of(right)
+        self._refuse_long_lists(*(() if isinstance(kind, ast.In | ast.NotIn) else (left, right)))
         if isinstance(kind, ast.Is | ast.IsNot) and kinds[0] == kinds[1] and kinds[0] in (list, dict, np.ndarray):
             raise Unsupported("`is` cannot be compiled between lists or arrays. Compare their values.")
         if isinstance(kind, ast.In | ast.NotIn):
@@ -164,6 +187,18 @@ class UnionTranslator(Translator):
             return isinstance(kind, ast.NotEq)
         return super().compare(kind, *(Items(each) if isinstance(each, list) else each for each in (left, right)))
 
+    def _Subscript(self, node: ast.Subscript) -> Any:
+        """A window such as prices[t - 4 : t] has a constant length, though its ends are not constant."""
+        if (window := _window(node.slice)) is None:
+            return super()._Subscript(node)
+        container, (start, stop) = self.evaluate(node.value), map(self.evaluate, window[:2])
+        length = self.evaluate(window[2])
+        if not (isinstance(start, Scalar) and isinstance(length, int) and arrays.is_array(container)):
+            return self.item(container, slice(start, stop))
+        return self.unless_needed(
+            partial(arrays.window, self.builder, length=length), container, start, makes_new=False
+        )
+
     def item(self, container: Any, key: Any) -> Any:
         work = partial(self.unless_needed, self._item, makes_new=False)
         return self.each_option(
@@ -176,7 +211,11 @@ class UnionTranslator(Translator):
             for each in key if type(key) is tuple else (key,):
                 found = self.item(found, each)
             return found
-        if isinstance(container, dict) and not is_constant(key) and hasattr(self._whole(container), "__missing__"):
+        if (
+            isinstance(container, dict)
+            and not (is_constant(key) and key in container)
+            and hasattr(self._whole(container), "__missing__")
+        ):
             raise Unsupported("a defaultdict or a Counter grows as it is read. Use an array.")
         if isinstance(container, Entries) and is_constant(key):
             return self.present(super().item(container, key), "a dict has no such key")
@@ -187,7 +226,9 @@ class UnionTranslator(Translator):
         if all(is_number(each) and not isinstance(each, Enum) for each in container):
             return super().item(tuple(container) if isinstance(container, bytes) else container, key)
         if len(container) > MOST_UNROLLED and _is_table_of_numbers(container):
-            return super().item(list(container), key)
+            row = super().item(list(container), key)
+            self.long_lists.add(row.buffer)
+            return row
         if len(container) > heap.MOST_PARTS:
             raise Unsupported(f"a list of anything but numbers may have {heap.MOST_PARTS} items. Use an array.")
         position = arrays.checked_position(self.builder, key, Axis(len(container), 0, 1))
@@ -206,6 +247,8 @@ class UnionTranslator(Translator):
             )
         if isinstance(value, OneOf):
             raise Unsupported("this has another length on some paths than on others. Keep it one length.")
+        if isinstance(value, tuple | list) and len(value) > heap.MOST_PARTS and not all(map(is_number, value)):
+            raise Unsupported(f"a list of anything but numbers may have {heap.MOST_PARTS} items. Use an array.")
         length, item, is_mixed = super().iteration(self._whole(value))
         cell = self.heap.cell_of(value) if isinstance(value, Items | list) and is_mixed else None
         if cell is None:
@@ -248,6 +291,22 @@ class UnionTranslator(Translator):
         if not is_constant(tuple(map(operator.itemgetter(0), pairs))):
             return self.heap.own(self.builder.opaque("a dict's keys must be constants. Use an array."))
         return Entries(pairs)
+
+
+def _window(key: ast.expr) -> tuple[ast.expr, ast.expr, ast.expr] | None:
+    """The start, the stop and the length of [x - n : x] or [x : x + n]."""
+    if not isinstance(key, ast.Slice) or key.step or not (key.lower and key.upper):
+        return None
+    for moved, still, sign in ((key.lower, key.upper, ast.Sub), (key.upper, key.lower, ast.Add)):
+        is_plain = not any(isinstance(each, ast.Call | ast.NamedExpr) for each in ast.walk(moved))
+        if (
+            is_plain
+            and isinstance(moved, ast.BinOp)
+            and isinstance(moved.op, sign)
+            and ast.dump(moved.left) == ast.dump(still)
+        ):
+            return key.lower, key.upper, moved.right
+    return None
 
 
 def _is_long(array: Array | np.ndarray) -> bool:

@@ -2,6 +2,7 @@
 
 import copy
 import re
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -13,7 +14,7 @@ from gpu_core import InputError, VectorEnv, load_environment, train
 from gpu_core.environments.adapter import Adapter
 from gpu_core.environments.simulators.checking import RESET, START, Native
 from gpu_core.environments.simulators.observations import leaves
-from gpu_core.environments.simulators.stepping import at_random, play
+from gpu_core.environments.simulators.stepping import Stepper, at_random, play
 from tests.support import simulators
 from tests.support.simulators import DECLINED, DRAWS, WITH_CHANCE, WITHOUT_CHANCE, Walk
 
@@ -183,3 +184,106 @@ def test_vector_env_cuts_at_the_time_limit_and_refuses_what_it_cannot_do(device)
         envs.step([0] * 5)
     with pytest.raises(InputError, match=r"is not compiled, which VectorEnv needs.*Tank"):
         VectorEnv(simulators.HasAPart, 2, device=device)
+
+
+def late(body, setup="pass"):
+    """A class whose reward is the body's, but only once the check against the real class is over."""
+    source = f"""
+import array, collections, copy, datetime, enum, types
+import numpy as np
+import pandas as pd
+from tests.support.simulators import Walk
+
+class Side(enum.IntEnum):
+    LEFT, RIGHT = 0, 1
+
+class Late(Walk):
+    def __init__(self):
+        self.taken, self.g, self.calls = 0, np.arange(4.0), 0
+        {setup}
+
+    def reset(self, seed=None, options=None):
+        self.seed = seed
+        return super().reset(seed)
+
+    def bump(self, value=1):
+        self.calls += 1
+        return value
+
+    def pay(self):
+        self.taken += 1
+        a = self.at % 2
+        if self.taken < 3100:
+            return 0
+        {body}
+"""
+    Path("late.py").write_text(source)
+    return load_environment({"python": "late:Late"})
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "return all(self.g[self.at + i] < 2 for i in range(3) if self.at < 4)",
+        "return any(self.bump(i > a) for i in range(4)) + self.calls",
+        "return np.round(self.at / 7, 2)",
+        "return Side(a).value + (Side(a) is Side.RIGHT)",
+        "return self.g[a : a + 2].sum() + self.g[a + 2 - 1 : a + 2][0]",
+        "q = list(map(int, self.g)); del q[0]; return q[a]",
+    ],
+)
+def test_a_rare_branch_keeps_its_meaning(body):
+    simulator = late(body)
+    assert simulator.kind == "compiled", simulator.why_stepped
+    native, actions = Native(simulator.code), np.random.default_rng(0).integers(2, size=3300).tolist()
+    with simulator.prototype.running():
+        real, is_over = Stepper(simulator, 0), True
+        for at, action in enumerate(actions):
+            if is_over:
+                real.reset(0), native.run(RESET if at else START)
+            native.run(action)
+            _, _, reward, is_over, _ = real.step(action)
+            assert (native.memory[simulator.code.outputs.reward][0], native.memory[simulator.code.fault][0]) == (
+                reward,
+                0,
+            )
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ("self.g[self.g > 0] *= 2; return self.g[1]", "through a mask"),
+        ("self.g[[1, 2]] += 1; return self.g[1]", "through a mask"),
+        ("self.g.ravel()[a] = 5; return self.g[0]", "ravel"),
+        ("self.g.sort(); return self.g[0]", "read-only"),
+        ("np.clip(self.g, 0, a, self.g); return self.g[2]", "clip"),
+        ("return np.random.default_rng(self.seed).random()", "seeds a generator again"),
+        ("return (self.g[a] > 0) + (self.g[2] > a)", "two truth values"),
+        ("return ~(a > 0)", "Use not"),
+        ("return np.dot(self.g > a, self.g > 0)", "dot product of truth values"),
+        ("return isinstance(1 if a else 2.5, int)", "isinstance"),
+        ("pairs = zip([a], [1]); return len(list(pairs)) + len(list(pairs))", "cannot be kept"),
+        ("return len([[i, 0] for i in range(20)][a] + [1])", "long list of lists"),
+        ("return max((a, 1), (0, 2))[1]", "compiled for numbers"),
+        ("best = sorted([1, 2], key=self.bump); return self.calls", "with a key"),
+        ("row = [a]; rows = copy.deepcopy([row, row]); rows[0][0] = 5; return rows[1][0]", "deepcopy"),
+        ("return round(self.at / 7, 2)", "Use np.round"),
+    ],
+)
+def test_a_rare_branch_that_cannot_keep_its_meaning_declines(body, cause):
+    assert cause in (late(body).why_stepped or "compiled")
+
+
+@pytest.mark.parametrize(
+    ("setup", "body"),
+    [
+        ("self.data = pd.DataFrame({'p': [1, N]})", "return self.data['p'].values[a]"),
+        ("self.data = array.array('d', [N])", "return self.data[0]"),
+        ("self.data = datetime.timedelta(N)", "return self.data.days"),
+        ("self.data = types.MappingProxyType({'p': N})", "return self.data['p']"),
+        ("self.data = collections.deque([N])", "return self.data[0]"),
+    ],
+)
+def test_the_digest_follows_the_data_and_nothing_else(setup, body):
+    first, again, edited = (late(body, setup.replace("N", each)).digest for each in "223")
+    assert first == again != edited

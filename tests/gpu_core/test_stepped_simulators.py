@@ -168,7 +168,6 @@ def walk_with(**attributes):
         ({"id": "CartPole-v1", "precision": 16}, "32 or 64"),
         ({"id": "CartPole-v1", "precision": 32, "compile": False}, "only compiled code"),
         ({"id": "CartPole-v1", "compile": "yes"}, "auto, true or false"),
-        ({"id": "CartPole-v1", "mask": True}, "no info.'action_mask'."),
         ({"id": "CartPole-v1", "start": 0}, "env.start is given"),
         ({"id": "FrozenLake-v1", "bounds": [[0, 1]]}, "is a table"),
         ({"id": "DynaMaze", "compile": False}, "no step"),
@@ -188,3 +187,20 @@ def test_listed_actions_keep_their_places_in_the_mask():
 def test_an_attribute_called_p_need_not_be_a_table():
     assert load_environment(walk_with(P=2.5)).kind == "compiled"
     assert load_environment({"id": "FrozenLake-v1", "compile": False}).kind == "python"
+
+
+class MasksLate(Walk):
+    taken = 0
+
+    def step(self, action):
+        self.taken += 1
+        return 3, float(action), False, False, {"action_mask": [1, 0]} if self.taken > 6000 else {}
+
+
+@pytest.mark.parametrize("compiles", [True, False])
+def test_a_mask_that_comes_late_is_not_ignored(compiles):
+    env, options = {"python": MasksLate, "compile": compiles, "time_limit": 10}, {"steps": 8000, "seeds": 1}
+    with pytest.raises(InputError, match="its first steps gave none"):
+        train(env, **options)
+    with pytest.warns(UserWarning, match="gave no info"):
+        assert train(env | {"mask": True}, **options).final_online_return.item() <= 1

@@ -51,7 +51,7 @@ def min_(values: Any) -> Any:
 
 def _one_row(values: Any) -> None:
     if values.ndim > 1:
-        raise ValueError("this takes one row, and has been given a whole table. Index it first, as in self.q[state].")
+        raise ValueError("this takes one row, and has been given a whole table. Index it first.")
 
 
 def argmax_(values: Any) -> Any:
@@ -106,6 +106,8 @@ def std_(values: Any) -> Any:
 def dot_(left: Any, right: Any) -> Any:
     left, right = np.asarray(left), np.asarray(right)
     _one_row(right)
+    if isinstance(right[0], bool) and isinstance(left[0] if left.ndim == 1 else left[0, 0], bool):
+        raise ValueError("a dot product of truth values is a truth value. Convert one with astype(int).")
     assert left.shape[-1] == len(right), "a dot product was given different lengths"
     return sum_(left * right) if left.ndim == 1 else np.array([dot_(row, right) for row in left])
 
@@ -231,12 +233,18 @@ def look_up(items: tuple[Any, ...], wanted: Any) -> Any:
     return items[-1][1]
 
 
+def _one_number(value: Any) -> None:
+    if isinstance(value, tuple | list) or (isinstance(value, np.ndarray) and value.size > 1):
+        raise ValueError("max() and min() are compiled for numbers. Compare the parts one by one.")
+
+
 def builtin_max(*values: Any) -> Any:
     """Python's: a later value wins only if it is greater."""
     candidates = values[0] if len(values) == 1 else values
     assert len(candidates) > 0, "max() was given no values"
     best = candidates[0]
     for value in candidates:
+        _one_number(value)
         best = np.where(value > best, value, best)
     return best
 
@@ -246,6 +254,7 @@ def builtin_min(*values: Any) -> Any:
     assert len(candidates) > 0, "min() was given no values"
     least = candidates[0]
     for value in candidates:
+        _one_number(value)
         least = np.where(value < least, value, least)
     return least
 

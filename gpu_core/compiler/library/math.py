@@ -250,7 +250,16 @@ def round_up(x: Any) -> int:
     return x if isinstance(x, int) else _whole(ceil(x))
 
 
-def round_to_even(x: Any) -> int:
+def round_(a: Any, decimals: int = 0) -> Any:
+    """NumPy's, which scales, rounds and scales back."""
+    if not is_known(decimals) or decimals < 0:
+        raise ValueError("np.round() is compiled for a constant count of decimals, 0 or more.")
+    return a if isinstance(a, int) else np.rint(a * 10.0**decimals) / 10.0**decimals
+
+
+def round_to_even(x: Any, ndigits: Any = None) -> int:
+    if ndigits is not None:
+        raise ValueError("round() to some decimals cannot be compiled. Use np.round.")
     return x if isinstance(x, int) else _whole(np.rint(x))
 
 

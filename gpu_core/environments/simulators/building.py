@@ -85,16 +85,17 @@ def _described(source: Source, name: str, options: Mapping[str, Any]) -> Simulat
     simulator = Simulator(name, prototype, None, values, False, positions, limit, options.get("precision") or 64)  # type: ignore[arg-type]
     # Taxi's mask only marks the moves that do nothing, which its published results allow.
     is_taxi = any(kind.__name__ == "TaxiEnv" for kind in type(layers_of(env)[-1]).__mro__)
+    heeds_masks = not is_taxi if mask is None else mask
     with prototype.running(), reporting_failures(name):
-        seen, has_masks = _first_look(
-            simulator, not is_taxi if mask is None else mask, FIRST_STEPS if space is not None else UNDECLARED_STEPS
-        )
-    if mask and not has_masks:
-        raise InputError("env.mask is true, but it has no info['action_mask'] and no action_masks().")
+        seen, has_masks = _first_look(simulator, heeds_masks, FIRST_STEPS if space is not None else UNDECLARED_STEPS)
+    unseen = f"env.mask is true, but {name} gave no info['action_mask'] at first, and has no action_masks()."
+    simulator = replace(
+        simulator, heeds_masks=heeds_masks, caveats={"masks_unseen": unseen} if mask and not has_masks else {}
+    )
     observations = observations_of(space, seen)
     if options.get("bounds") is not None:
         observations = with_bounds(observations, options["bounds"])
-    simulator = replace(simulator, observations=observations, has_masks=has_masks)
+    simulator = replace(simulator, observations=observations, has_masks=bool(mask or has_masks))
     if unbounded := [each.name for each in observations.dimensions if not each.is_bounded]:
         played = np.concatenate([each.observations for each in random_play(simulator)])
         raise InputError(
@@ -136,7 +137,7 @@ def _stepped(simulator: Simulator, source: Source, why: str) -> Simulator:
                 "in the instance."
             ),
         )
-        simulator = replace(simulator, caveats={"not_repeatable": caveat})
+        simulator = replace(simulator, caveats=simulator.caveats | {"not_repeatable": caveat})
     with simulator.prototype.running():
         code = identity.of_stepped(simulator, simulator.prototype.fresh(0), source.kwargs if probe else None)
     return replace(simulator, digest=identity.hashed(simulator, code, probe))

@@ -1,5 +1,6 @@
 """From a simulator's class to instructions: its first reset, its later resets, and its step."""
 
+import ast
 import inspect
 from dataclasses import dataclass
 from functools import partial
@@ -17,7 +18,7 @@ from gpu_core.compiler.values import Array, Items, OneOf, Opaque, Scalar, Unsupp
 from gpu_core.environments.adapter import Adapter, owns
 from gpu_core.environments.simulators.observations import Dimension, Layout
 from gpu_core.environments.simulators.simulator import Simulator
-from gpu_core.environments.simulators.stepping import LARGEST_REWARD
+from gpu_core.environments.simulators.stepping import LARGEST_REWARD, LATE_MASK
 
 
 @dataclass
@@ -103,6 +104,7 @@ class Compiler:
 
     def _reset(self, translator: ObjectTranslator) -> bool:
         self.has_widened, takes_seed = False, Adapter(self.env).takes_seed
+        self.draws.drawn_in_reset = set()
         if not takes_seed and callable(getattr(self.env, "seed", None)):
             self._call(translator, "seed", SEED)
 
@@ -116,10 +118,11 @@ class Compiler:
 
     def _step(self, translator: ObjectTranslator, action: Scalar) -> bool:
         self.has_widened, builder, values = False, translator.builder, self.simulator.action_values
-        action = Scalar(action.operand, 0, len(values) - 1)
+        action, self.draws.drawn_in_reset = Scalar(action.operand, 0, len(values) - 1), None
         given: Any
         if all(type(each) is int for each in values) and values == tuple(range(values[0], values[0] + len(values))):
             given = arithmetic.binary(builder, "add", action, values[0])
+            translator.python_integers.append(given)
         elif isinstance(values[0], np.ndarray):
             given = arrays.copy(builder, translator.item(np.stack(values), action))
         else:
@@ -163,6 +166,9 @@ class Compiler:
         if self.simulator.has_masks:
             mask = _entry(translator, info, "action_mask")
             translator.each_option(partial(self._publish_mask, translator, is_over), mask, takes_none=True)
+        elif self.simulator.heeds_masks:
+            has_none = translator.compare(ast.Is(), _entry(translator, info, "action_mask"), None)
+            builder.check(translator.condition(has_none), LATE_MASK)
 
     def _publish_mask(self, translator: ObjectTranslator, is_over: Any, mask: Any) -> None:
         builder, count, positions = translator.builder, self.simulator.actions, self.simulator.mask_positions
@@ -205,6 +211,8 @@ def _leaves(translator: ObjectTranslator, observation: Any, layout: Layout) -> l
         return translator.unpack(
             translator.each_option(lambda each: tuple(_leaves(translator, each, layout)), observation)
         )
+    if isinstance(observation, Opaque):
+        raise observation.refusal()
     if isinstance(layout, dict):
         return [
             leaf

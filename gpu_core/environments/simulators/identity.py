@@ -5,7 +5,7 @@ import hashlib
 from pathlib import Path
 from typing import Any
 
-from gpu_core.compiler.identity import Description, syntax
+from gpu_core.compiler.identity import IGNORED_ATTRIBUTES, Description, syntax
 from gpu_core.environments.adapter import layers_of
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.simulators.stepping import at_random, play
@@ -25,7 +25,7 @@ def of_compiled(env: Any) -> Any:
     description = Description(type(env).__module__.partition(".")[0], UNREAD)
     described = [description.of(type(env))]
     description.seen[id(env)] = -1, env
-    attributes = {name: value for name, value in sorted(vars(env).items()) if name != "spec"}
+    attributes = {name: value for name, value in sorted(vars(env).items()) if name not in ("spec", *IGNORED_ATTRIBUTES)}
     return described, [(name, description.of(value)) for name, value in attributes.items()], description.of_modules()
 
 

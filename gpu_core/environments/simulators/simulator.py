@@ -27,6 +27,7 @@ class Simulator:
         observations: Its `dimensions` give each number's `name`, `low` and `high`.
         actions, action_values, action_names: Their count, what `step` is given for each, and that as text.
         has_masks: Whether its masks mark the legal actions.
+        heeds_masks: Whether they would, if it gave any.
         mask_positions: Where each action stands in those masks, or None if they are in the same order.
         time_limit: The steps after which an episode is cut, or None.
         precision: The bits of its floats, where it is compiled.
@@ -47,6 +48,7 @@ class Simulator:
     mask_positions: tuple[int, ...] | None
     time_limit: int | None
     precision: int = 64
+    heeds_masks: bool = False
     code: "SimulatorCode | None" = None
     why_stepped: str | None = None
     digest: str = ""

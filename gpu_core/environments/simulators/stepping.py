@@ -21,6 +21,7 @@ from gpu_core.validation import Array, show
 LARGEST_REWARD = 1e15
 LONGEST_RANDOM_EPISODE = 5_000  # where there is no time limit
 RANDOM_STEPS = {"compiled": 10_000, "python": 5_000}  # of random play. A class that compiles is quick in Python too
+LATE_MASK = "it gave an action mask, and its first steps gave none. Give env.mask: true to use it, or false"
 OUR_FOLDER = str(Path(__file__).parents[2])
 
 Mask = list[bool] | None
@@ -64,9 +65,12 @@ class Stepper:
         self.simulator, self.env = simulator, Adapter(simulator.prototype.fresh(seed))
         self.layout, self.count = simulator.observations.layout, len(simulator.observations.dimensions)
         self.has_labels, self.has_masks = simulator.observations.has_labels, simulator.has_masks
+        self.expects_no_mask = simulator.heeds_masks and not simulator.has_masks
         self.values, self.has_arrays = simulator.action_values, isinstance(simulator.action_values[0], np.ndarray)
 
     def _flat(self, observation: Any) -> list[float]:
+        if self.expects_no_mask and self.env.info.get("action_mask") is not None:
+            raise ValueError(LATE_MASK)
         flat = leaves(observation, self.layout)
         if len(flat) != self.count:
             raise ValueError(f"the observation {show(observation)} has {len(flat)} numbers, and must have {self.count}")
