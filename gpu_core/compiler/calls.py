@@ -76,7 +76,10 @@ def fold(
     if keep_array or not isinstance(result, np.ndarray | list):
         return result
     if isinstance(result, list):
-        return Items(result)
+        is_a_part = any(
+            result is part for each in arguments if isinstance(each, list | tuple) for part in (each, *each)
+        )
+        return result if is_a_part else Items(result)
     given = (*arguments, getattr(function, "__self__", None))
     is_view = any(isinstance(each, np.ndarray) and np.may_share_memory(each, result) for each in given)
     if result.ndim == 0 or result.size > arrays.MOST_LOCAL or is_view:

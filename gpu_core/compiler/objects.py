@@ -209,6 +209,8 @@ class ObjectTranslator(UnionTranslator):
         def augment_one(each: Any) -> None:
             if isinstance(each, COLLECTIONS) or (isinstance(each, Opaque) and each.cell):
                 containers.call(self, each, "extend" if operator is ast.Add else "update", change)
+            elif isinstance(each, np.ndarray) and each.ndim == 0:
+                raise Unsupported("an array with no dimensions cannot be changed in place. Hold it as a float.")
             elif isinstance(each, Opaque) and each.is_view:
                 raise each.refusal()
             else:
@@ -338,7 +340,7 @@ def _isinstance(translator: ObjectTranslator, value: Any, kinds: Any) -> Any:
     def test(each: Any) -> Any:
         if not (isinstance(each, Scalar) and translator.builder.in_users_code):
             return calls.call(translator, isinstance, (each, kinds), {})
-        may_be = {"b": (bool, np.bool_), "f": (float, each.type.type, int)}.get(each.type.kind, (int, np.int64))
+        may_be = {"b": (bool, np.bool_), "f": (float, each.type.type, int)}.get(each.type.kind, (int, bool, np.int64))
         answers = {issubclass(kind, kinds) for kind in ((int,) if each in translator.python_integers else may_be)}
         if len(answers) > 1:
             raise Unsupported("isinstance() cannot tell one type of number from another here. Convert it instead.")

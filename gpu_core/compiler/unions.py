@@ -200,6 +200,14 @@ class UnionTranslator(Translator):
         )
 
     def item(self, container: Any, key: Any) -> Any:
+        if (
+            isinstance(container, dict)
+            and hasattr(container, "__missing__")
+            and not (is_constant(key) and key in container)
+        ):
+            opaque = self.builder.opaque("a defaultdict grows as it is read, and cannot be compiled. Use an array.")
+            self.heap.change(container, opaque, self.frame.variables)
+            return replace(opaque, is_view=heap.has_views(tuple(container.values())))
         work = partial(self.unless_needed, self._item, makes_new=False)
         return self.each_option(
             lambda whole: self.each_option(partial(work, whole), key, takes_none=True, within=True), container
@@ -211,12 +219,6 @@ class UnionTranslator(Translator):
             for each in key if type(key) is tuple else (key,):
                 found = self.item(found, each)
             return found
-        if (
-            isinstance(container, dict)
-            and not (is_constant(key) and key in container)
-            and hasattr(self._whole(container), "__missing__")
-        ):
-            raise Unsupported("a defaultdict or a Counter grows as it is read. Use an array.")
         if isinstance(container, Entries) and is_constant(key):
             return self.present(super().item(container, key), "a dict has no such key")
         if isinstance(container, list) and isinstance(key, slice):

@@ -267,6 +267,7 @@ def test_a_rare_branch_keeps_its_meaning(body):
         ("return max((a, 1), (0, 2))[1]", "compiled for numbers"),
         ("best = sorted([1, 2], key=self.bump); return self.calls", "with a key"),
         ("row = [a]; rows = copy.deepcopy([row, row]); rows[0][0] = 5; return rows[1][0]", "deepcopy"),
+        ("return isinstance(1 if a else True, bool)", "isinstance"),
         ("return round(self.at / 7, 2)", "Use np.round"),
     ],
 )
@@ -287,3 +288,15 @@ def test_a_rare_branch_that_cannot_keep_its_meaning_declines(body, cause):
 def test_the_digest_follows_the_data_and_nothing_else(setup, body):
     first, again, edited = (late(body, setup.replace("N", each)).digest for each in "223")
     assert first == again != edited
+
+
+@pytest.mark.parametrize(
+    ("setup", "body", "cause"),
+    [
+        ("self.d = collections.defaultdict(int)", "self.d['x']; return len(self.d)", "defaultdict"),
+        ("self.x = np.array(0.0)", "y = self.x; self.x += 1; return float(y)", "no dimensions"),
+        ("self.rows = [[0], [1]]", "max(self.rows)[0] += a; return self.rows[1][0]", "for numbers"),
+    ],
+)
+def test_a_change_through_something_that_python_made_declines(setup, body, cause):
+    assert cause in (late(body, setup).why_stepped or "compiled")
