@@ -7,6 +7,7 @@ import linecache
 import sys
 from collections.abc import Callable
 from functools import lru_cache
+from pathlib import Path
 from types import CodeType, FunctionType
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -23,7 +24,16 @@ def is_users(function: Callable[..., Any]) -> bool:
 def is_installed(package: str, file: str) -> bool:
     """By pip, or with Python."""
     is_standard = package in sys.stdlib_module_names and (not file or file.startswith((sys.base_prefix, "<frozen")))
-    return is_standard or package in ("numpy", "scipy") or "site-packages" in file or "dist-packages" in file
+    return is_standard or package in ("numpy", "scipy") or is_from_pip(package, file)
+
+
+@lru_cache(2**14)
+def is_from_pip(package: str, file: str) -> bool:
+    """In Python's own folder for packages, or in any other beside the record that pip keeps of it."""
+    if "site-packages" in file or "dist-packages" in file:
+        return True
+    roots = (folder.parent for folder in Path(file).parents if folder.name == package)
+    return any(next(root.glob(f"{package}-*.dist-info"), None) for root in roots)
 
 
 @lru_cache(64)

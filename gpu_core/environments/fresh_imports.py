@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 
+from gpu_core.compiler.source import is_from_pip
 from gpu_core.validation import show
 
 NEVER_RELOADED = ("__main__", "__mp_main__", "gpu_core", "sweeps", "analysis")
@@ -37,7 +38,7 @@ def _location(module: Any) -> Path | None:
     if not isinstance(specification, ModuleSpec) or specification.name.partition(".")[0] in NEVER_RELOADED:
         return None
     place = specification.origin or ""
-    if "site-packages" in place or "dist-packages" in place or place.startswith(STANDARD_LIBRARY):
+    if is_from_pip(specification.name.partition(".")[0], place) or place.startswith(STANDARD_LIBRARY):
         return None
     return Path(place) if place.endswith(".py") else None
 

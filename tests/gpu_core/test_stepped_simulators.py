@@ -204,3 +204,12 @@ def test_a_mask_that_comes_late_is_not_ignored(compiles):
         train(env, **options)
     with pytest.warns(UserWarning, match="gave no info"):
         assert train(env | {"mask": True}, **options).final_online_return.item() <= 1
+
+
+def test_a_library_that_pip_put_in_another_folder_is_not_sent_to_workers(tmp_path):
+    for folder in ("vendored", "vendored-1.0.dist-info"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "vendored/__init__.py").write_text("")
+    (tmp_path / "mine.py").write_text("import vendored\nfrom tests.support.simulators import HasAPart\n")
+    modules = load_environment({"python": "mine:HasAPart"}).prototype.modules
+    assert "tests.support.simulators" in modules and "vendored" not in modules
