@@ -3,9 +3,11 @@
 Rates are of a whole call of `train`, of 100,000 steps an agent, from an environment that has been loaded.
 """
 
+import multiprocessing
 import os
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
@@ -112,8 +114,8 @@ def core() -> None:
 
 
 def cores() -> None:
-    """A whole stepped sweep, with Ray's start."""
-    agents = 32 * (os.cpu_count() or 1)
+    """A whole stepped sweep, with the start of Ray's workers."""
+    agents = 24 * (os.cpu_count() or 1)
     sweep = {
         "env": STEPPED,
         "steps": STEPS,
@@ -124,8 +126,17 @@ def cores() -> None:
     }
     with tempfile.TemporaryDirectory() as folder:
         summary = sweeps.run(sweep, out=folder, track=False, quiet=True).summary
-    row = [summary["hardware"]["device"], f"{summary['total_steps'] / summary['train_seconds'] / 1e6:.3g}"]
-    print_table(["Stepped CartPole", "millions of steps a second"], [row])
+    count = os.cpu_count() or 1
+    with ProcessPoolExecutor(count, multiprocessing.get_context("spawn")) as pool:
+        learn = partial(gymnasium_loop.learn_cartpole, SMALL, 0.1, 0.99, 0.1)
+        list(pool.map(learn, [STEPS // 10] * count))
+        seconds, _ = timed(lambda: list(pool.map(learn, [STEPS] * count)), 1)
+    rates = {f"qsweep, {summary['hardware']['device']}": summary["total_steps"] / summary["train_seconds"]}
+    rates[f"Gymnasium loop, in {count} processes that have started"] = count * STEPS / seconds
+    print_table(
+        ["Stepped CartPole", "millions of steps a second"],
+        [[label, f"{rate / 1e6:.3g}"] for label, rate in rates.items()],
+    )
 
 
 def main() -> None:
