@@ -26,7 +26,9 @@ def stand_in(trial: Any, *order: Any) -> tuple[float, float]:
 def main() -> None:
     plan = make_plan({"env": "FrozenLake-v1", "steps": 1})
     start_private_ray(num_gpus=GPUS)
-    RayExecutor.trial = type("StandIn", (RayExecutor.trial,), {"train_pack": stand_in})
+    RayExecutor.trial = type(
+        "StandIn", (RayExecutor.trial,), {"train_pack": stand_in, "device_problem": lambda trial: None}
+    )
     executor, spans, asked = RayExecutor(Placement(pack_size=1), plan.environments), [], time.time()
     for packs in ROUNDS:
         spans += [

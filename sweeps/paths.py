@@ -12,7 +12,9 @@ def in_ray_job() -> bool:
 
 
 def on_cluster() -> bool:
-    return in_ray_job() or os.environ.get("RAY_ADDRESS", "") not in ("", "local")
+    """An http address is the dashboard's, which Ray's own guide exports for `ray job submit`."""
+    address = os.environ.get("RAY_ADDRESS", "")
+    return in_ray_job() or not (address in ("", "local") or address.startswith(("http://", "https://")))
 
 
 def results_root() -> Path:

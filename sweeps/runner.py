@@ -1,6 +1,7 @@
 """The one loop: ask the search, train what the folder lacks, and store it."""
 
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,7 @@ def run(
     gpus_per_trial: float | None = None,
     max_concurrent: int | None = None,
     quiet: bool = False,
+    gpu_timeout: float = 600,
 ) -> Results:
     """Run a sweep, as `qsweep run` does. Running it again trains only the agents that its folder lacks.
 
@@ -52,6 +54,7 @@ def run(
         gpus_per_trial: On Ray, each trial's share of a GPU.
         max_concurrent: On Ray, the most trials at once.
         quiet: Print nothing. A failure of MLflow's is then a Python warning.
+        gpu_timeout: With device "cuda" on a cluster that has no GPU, the seconds to wait for one.
 
     Returns:
         The `analysis.Results`. Raises `gpu_core.InputError`, a `ValueError`, for bad input.
@@ -61,14 +64,17 @@ def run(
         >>> len(run(sweep, track=False, quiet=True).settings)
         4
     """
-    placement, terminal = Placement(device, executor, pack_size, gpus_per_trial, max_concurrent), Terminal(quiet)
+    placement, terminal = (
+        Placement(device, executor, pack_size, gpus_per_trial, max_concurrent, gpu_timeout),
+        Terminal(quiet),
+    )
     with closing(Tracker(choose_destination(tracking_uri) if track else None)) as tracker:
         return run_plan(make_plan(sweep), out, placement, tracker, terminal)
 
 
 def run_plan(plan: Plan, out: str | Path | None, placement: Placement, tracker: Tracker, terminal: Terminal) -> Results:
     folder = choose_folder(plan, out)
-    with closing(open_executor(placement, plan)) as executor, claim(folder, plan):
+    with closing(open_executor(placement, plan, partial(terminal.line, "Waiting"))) as executor, claim(folder, plan):
         terminal.plan(plan, executor.workers, f"{executor.device}, {executor.hardware}{executor.remark}")
         if (
             in_ray_job()
@@ -88,6 +94,7 @@ def run_plan(plan: Plan, out: str | Path | None, placement: Placement, tracker: 
             summary = _train_and_write(plan, folder, summary, executor, tracker, terminal)
             tracker.send("send_runs")
             terminal.results(results := analysis.load(folder.path))
+            executor.close()  # the report and the upload need no GPU
             write_report(results, pictures=tracker.destination is not None)
             terminal.line("Report", str(folder.report.absolute()))
             terminal.lap("report")

@@ -7,5 +7,5 @@ COPY analysis /qsweep/analysis
 COPY gpu_core /qsweep/gpu_core
 COPY sweeps /qsweep/sweeps
 # The driver comes from the host. Use cuda12 where it is older than CUDA 13.
-RUN pip install --no-cache-dir '/qsweep[cuda13]'
+RUN pip install --no-cache-dir '/qsweep[cuda13]' 'ray[tune,default]==2.61.0'
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility RAY_USAGE_STATS_ENABLED=0

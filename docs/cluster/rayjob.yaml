@@ -1,5 +1,6 @@
 # Not run by the project's tests. It needs the KubeRay operator, the image from the Dockerfile beside this file,
-# and a volume claim named qsweep-results. Applied again, it carries on from the folder on that volume.
+# and a volume claim named qsweep-results. A failed job is tried again, and carries on from the folder on that volume.
+# A finished RayJob is never run again: to widen the sweep, delete the RayJob and apply it anew.
 apiVersion: ray.io/v1
 kind: RayJob
 metadata:
@@ -7,7 +8,10 @@ metadata:
 spec:
   entrypoint: qsweep run frozenlake --device cuda --out /results/frozenlake --tracking-uri sqlite:////results/mlflow.db
   shutdownAfterJobFinishes: true
+  backoffLimit: 2
   rayClusterSpec:
+    rayVersion: "2.61.0"  # as in the Dockerfile. KubeRay makes a token only where this is given
+    authOptions: {mode: token}
     headGroupSpec:
       rayStartParams: {num-cpus: "0"}
       template:

@@ -58,6 +58,7 @@ def run(
         float | None, Option(metavar="SHARE", help="On Ray. 0.5 puts two trials on a GPU.")
     ] = None,
     max_concurrent: Annotated[int | None, Option(metavar="TRIALS", help="On Ray. Default: all that fit.")] = None,
+    gpu_timeout: Annotated[float, Option(metavar="SECONDS", help="How long a cluster may take to add a GPU.")] = 600,
 ) -> None:
     """Train a sweep and rank its settings. Run it again to finish or widen it."""
     started = time.monotonic()
@@ -78,7 +79,7 @@ def run(
         from sweeps.execution import Placement
         from sweeps.runner import run_plan
 
-        placement = Placement(device, executor, pack_size, gpus_per_trial, max_concurrent)
+        placement = Placement(device, executor, pack_size, gpus_per_trial, max_concurrent, gpu_timeout)
         run_plan(plan, out, placement, tracker, Terminal(started=started))
 
 

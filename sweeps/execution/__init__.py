@@ -23,9 +23,11 @@ class Placement:
     pack_size: int | None = None
     gpus_per_trial: float | None = None
     max_concurrent: int | None = None
+    gpu_timeout: float = 600
 
     def __post_init__(self) -> None:
         DEVICES.check("device", self.device)
+        Number(0, 10**6).check("gpu_timeout", self.gpu_timeout)
         Choice(("auto", "local", "ray")).check("executor", self.executor)
         if self.pack_size is not None:
             Number(1, 2**22, integer=True).check("pack_size", self.pack_size)
@@ -61,7 +63,7 @@ class Executor(ABC):
 
     @abstractmethod
     def close(self) -> None:
-        """Let go of the devices."""
+        """Let go of the devices. It may be called again."""
 
 
 def cores_for(plan: Plan) -> int:
@@ -69,13 +71,14 @@ def cores_for(plan: Plan) -> int:
     return count_cores() if sum(plan.python_seconds) / 2 > WORTH_RAY else 1
 
 
-def open_executor(placement: Placement, plan: Plan) -> Executor:
+def open_executor(placement: Placement, plan: Plan, say: Callable[[str], None]) -> Executor:
+    """`say` is told why it is waiting, if it must."""
     environments = plan.environments
     placement = replace(placement, device=device_request(placement.device, (each.loaded for each in environments)))
     if placement.uses_ray(plan):
         from sweeps.execution.ray_tune import RayExecutor
 
-        return RayExecutor(placement, environments)
+        return RayExecutor(placement, environments, say)
     from sweeps.execution.local import LocalExecutor
 
     return LocalExecutor(placement, environments)

@@ -5,31 +5,30 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import ray
+from ray.util import placement_group, remove_placement_group
 
 from gpu_core import InputError
 from gpu_core.engine import open_device
 from sweeps.errors import SweepError
-from sweeps.execution.ray_private import QUIET, apply_settings, can_add_gpus, start_private_ray
+from sweeps.execution.ray_private import QUIET, apply_settings, start_private_ray
 from sweeps.paths import on_cluster
-
-JOINING_SECONDS = 8  # how long a GPU node that is still starting is waited for
 
 
 @contextmanager
-def connection(device: str) -> Iterator[tuple[str, str]]:
+def connection(device: str, gpu_timeout: float, say: Callable[[str], None]) -> Iterator[tuple[str, str]]:
     """Be connected to Ray. Gives the kind of device that trials should ask for, and why if it is not a GPU."""
     if ray.is_initialized():
-        yield _cluster_device(device)
+        yield _cluster_device(device, gpu_timeout, say)
         return
     try:
         if on_cluster():
             with _own_signals():
                 _connect()
-            yield _cluster_device(device)
+            yield _cluster_device(device, gpu_timeout, say)
         else:
             core = open_device(device)
             with _own_signals():
@@ -49,6 +48,11 @@ def _own_signals() -> Iterator[None]:
 
 
 def _connect() -> None:
+    if (address := os.environ.get("RAY_ADDRESS", "")).startswith("ray://"):
+        raise InputError(
+            f"RAY_ADDRESS is {address}, but qsweep cannot work through Ray Client. Use ray job submit, or run it on a "
+            "node of the cluster with RAY_ADDRESS=HEAD:6379."
+        )
     apply_settings(QUIET)  # a cluster's own address is left to the cluster
     try:
         ray.init(logging_level=logging.ERROR, log_to_driver=False)
@@ -56,17 +60,31 @@ def _connect() -> None:
         raise SweepError(f"cannot reach the Ray cluster at {os.environ.get('RAY_ADDRESS')}: {error}") from error
 
 
-def _cluster_device(device: str) -> tuple[str, str]:
-    deadline = time.monotonic() + (JOINING_SECONDS if device == "cuda" else 0)
-    while device != "cpu":
-        if ray.cluster_resources().get("GPU", 0) > 0 or can_add_gpus():
-            return "cuda", ""
-        if time.monotonic() < deadline:
+def _has_gpu() -> bool:
+    return bool(ray.cluster_resources().get("GPU", 0) > 0)
+
+
+def _cluster_device(device: str, gpu_timeout: float, say: Callable[[str], None]) -> tuple[str, str]:
+    if device == "cpu":
+        return "cpu", ""
+    if device == "auto" and not _has_gpu():
+        return "cpu", " (no GPU: the cluster has none now. With --device cuda, it is asked for one)"
+    if not _has_gpu():
+        say(f"the Ray cluster has no GPU yet. Asking for one, for up to {gpu_timeout:g} s.")
+        _wait_for_gpu(gpu_timeout)
+    return "cuda", ""
+
+
+def _wait_for_gpu(seconds: float) -> None:
+    """An autoscaler does not say what it could add. It adds a node once something waits for one."""
+    request, deadline = placement_group([{"GPU": 1}]), time.monotonic() + seconds
+    try:
+        while not _has_gpu():
+            if time.monotonic() > deadline:
+                raise InputError(
+                    f"device is 'cuda', but no GPU joined the Ray cluster in {seconds:g} s. Give a longer "
+                    "--gpu-timeout, or use device auto or cpu."
+                )
             time.sleep(0.5)
-        elif device == "auto":
-            return "cpu", " (no GPU: the cluster has none)"
-        else:
-            raise InputError(
-                "device is 'cuda', but the Ray cluster has no GPU and cannot add one. Use device auto or cpu."
-            )
-    return "cpu", ""
+    finally:
+        remove_placement_group(request)

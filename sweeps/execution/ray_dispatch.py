@@ -21,7 +21,11 @@ class Dispatcher(tune.Callback):
     """Tune's thread calls the `on_` methods; the driver's calls `submit` and reads `events`."""
 
     def __init__(
-        self, deliver: Callable[[str, Pack], None], cause_of: Callable[[str], str], slots: Callable[[], int], most: int
+        self,
+        deliver: Callable[[str, Pack], None],
+        cause_of: Callable[[str], str | None],
+        slots: Callable[[], int],
+        most: int,
     ) -> None:
         self.deliver, self.cause_of, self.slots, self.most = deliver, cause_of, slots, most
         self.events: queue.Queue[tuple[Pack | None, Any]] = queue.Queue()  # a pack's result or error; or a fatal error
@@ -31,7 +35,7 @@ class Dispatcher(tune.Callback):
         self.busy: dict[str, Pack] = {}
         self.live: set[str] = set()
         self.failures: Counter[int] = Counter()
-        self.idle_failures = self.most_packs = 0
+        self.idle_failures = self.most_packs = self.most_live = 0
         self.closed = False
 
     def submit(self, packs: Sequence[Pack]) -> None:
@@ -55,6 +59,7 @@ class Dispatcher(tune.Callback):
             if len(self.live) >= min(wanted, self.most):
                 return False
             self.live.add(trial)
+            self.most_live = max(self.most_live, len(self.live))
             return True
 
     def _retire(self, trial: str) -> Pack | None:
@@ -75,6 +80,9 @@ class Dispatcher(tune.Callback):
         if "refused" in result:
             message = f"a worker on {result['hostname']} has qsweep {result['refused']}, and the driver {release()}"
             self.events.put((None, SweepError(f"{message}. Install the same version on every node.")))
+        elif "no_gpu" in result:
+            message = f"a worker on {result['hostname']} cannot use the GPU that Ray gave it: {result['no_gpu']}"
+            self.events.put((None, SweepError(f"{message}. Mend that node, or use device cpu.")))
         elif pack and report:
             self.idle_failures = 0
             self.events.put((pack, report[0]))
@@ -83,11 +91,13 @@ class Dispatcher(tune.Callback):
         pack, problem = self._retire(trial.trial_id), self.cause_of(trial.trial_id)
         if pack is None:
             self.idle_failures += 1
-            if self.idle_failures > MOST_IDLE_FAILURES + self.slots():
+            # A node that is lost takes all its idle trials with it.
+            if self.idle_failures > MOST_IDLE_FAILURES + max(self.slots(), self.most_live):
                 self.events.put((None, SweepError("Ray's workers fail to start. Is qsweep installed on every node?")))
             return
         with self.lock:
-            self.failures[id(pack)] += 1
+            # With no cause, it was dead before it was handed the pack, as the other trials of a lost node are.
+            self.failures[id(pack)] += problem is not None
             if self.failures[id(pack)] < ATTEMPTS:
                 self.waiting.append(pack)
                 self._hand_out()

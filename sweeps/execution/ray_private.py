@@ -41,13 +41,3 @@ def start_private_ray(**resources: Any) -> None:
         ray.init("local", include_dashboard=False, logging_level=logging.ERROR, log_to_driver=False, **resources)
     finally:
         services.start_api_server = start_dashboard
-
-
-def can_add_gpus() -> bool:
-    """Whether the cluster's autoscaler has a kind of node with a GPU."""
-    from ray._private.state import state
-
-    try:
-        return (state.get_max_resources_from_cluster_config() or {}).get("GPU", 0) > 0
-    except AttributeError:
-        return False

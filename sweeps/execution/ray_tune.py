@@ -39,10 +39,12 @@ class RayExecutor(Executor):
     name = "ray"
     trial: type = PackTrial
 
-    def __init__(self, placement: Placement, environments: Sequence[Environment]) -> None:
+    def __init__(
+        self, placement: Placement, environments: Sequence[Environment], say: Callable[[str], None] = print
+    ) -> None:
         self.placement, self.environments = placement, environments
         with ExitStack() as stack:
-            self.device, self.remark = stack.enter_context(connection(placement.device))
+            self.device, self.remark = stack.enter_context(connection(placement.device, placement.gpu_timeout, say))
             self.stack = stack.pop_all()
         self.resource = "GPU" if self.device == "cuda" else "CPU"
         self.share = placement.gpus_per_trial or 1 if self.device == "cuda" else 1
@@ -65,9 +67,9 @@ class RayExecutor(Executor):
             trial, (self.tables[pack.environment], pack.settings.columns, pack.phase, pack.seeds, pack.q_tables)
         )
 
-    def _cause_of(self, trial: str) -> str:
+    def _cause_of(self, trial: str) -> str | None:
         cause: Any = ray.get(self.mailbox.take_cause.remote(trial))
-        return cause or "Its worker died."
+        return cause
 
     def _start(self) -> None:
         name = f"qsweep-{uuid.uuid4().hex}"
@@ -84,7 +86,7 @@ class RayExecutor(Executor):
         storage = self.stack.enter_context(tempfile.TemporaryDirectory(prefix="qsweep-", ignore_cleanup_errors=True))
         config = {
             "mailbox": name,
-            "device": self.placement.device if self.device == "cuda" else "cpu",
+            "device": self.device,
             "release": release(),
         }
         self.thread = threading.Thread(target=self._tune, args=(name, config, storage), daemon=True)
@@ -146,6 +148,7 @@ class RayExecutor(Executor):
                 self.mailbox.close.remote()
                 self.thread.join(10)
                 ray.kill(self.mailbox)
+                self.thread = None
 
 
 class WhenClosed(tune.Stopper):

@@ -60,6 +60,10 @@ class PackTrial(tune.Trainable):
             return {"done": True, "refused": release()}
         mailbox = ray.get_actor(self.config["mailbox"])
         order: Any = ray.get(mailbox.receive.remote(self.trial_id))
+        if order and (problem := self.device_problem()):
+            return {"done": True, "no_gpu": problem}
+        # A trial that dies before this has not tried its pack.
+        ray.get(mailbox.leave_cause.remote(self.trial_id, "Its worker died."))
         try:
             # A tuple, since Tune copies and flattens the dicts in a report.
             return {"done": True, RESULT: order and (self.train_pack(*order),)}
@@ -68,6 +72,10 @@ class PackTrial(tune.Trainable):
         except Exception as error:
             ray.get(mailbox.leave_cause.remote(self.trial_id, f"{type(error).__name__}: {error}"))
             raise  # which ends this process, as its CUDA context may be ruined
+
+    def device_problem(self) -> str | None:
+        """Ray's GPUs include other makers', and those of nodes that have no CuPy."""
+        return open_device().why_not_cuda if self.config["device"] == "cuda" else None
 
     def train_pack(self, reference: Any, columns: Any, phase: str, seeds: range, q_tables: bool) -> Training:
         if reference.hex() not in self.environments:

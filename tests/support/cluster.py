@@ -10,14 +10,14 @@ from pathlib import Path
 from tests.support.commands import QSWEEP, environment, free_port, listening, running, wait_until
 
 RAY = [sys.executable, "-m", "ray.scripts.scripts"]
-# With one CPU. `ray start --address` would need the setting that keeps Ray on loopback turned off.
+# `ray start --address` would need the setting that keeps Ray on loopback turned off.
 WORKER_NODE = """
 import os, signal, sys
 from ray._private.node import Node
 from ray._private.parameter import RayParams
 
 ports = dict(min_worker_port=0, max_worker_port=0, dashboard_agent_listen_port=0)
-sizes = dict(num_cpus=1, num_gpus=0, object_store_memory=200_000_000)
+sizes = dict(num_cpus=int(sys.argv[2]), num_gpus=int(sys.argv[3]), object_store_memory=200_000_000)
 place = dict(gcs_address=sys.argv[1], node_ip_address="127.0.0.1", temp_dir=os.getcwd())  # it shares no files
 node = Node(RayParams(**place, **ports, **sizes), spawn_reaper=False)
 print("Ray runtime started")
@@ -45,8 +45,8 @@ class Cluster:
         assert node.poll() is None, log.read_text()
         return node
 
-    def add_node(self, **variables):
-        return self.start([sys.executable, "-u", "-c", WORKER_NODE, self.address], variables)
+    def add_node(self, cpus=1, gpus=0, **variables):
+        return self.start([sys.executable, "-u", "-c", WORKER_NODE, self.address, str(cpus), str(gpus)], variables)
 
     def job_command(self, *arguments):
         return [*RAY, "job", arguments[0], f"--address=http://127.0.0.1:{self.dashboard}", *arguments[1:]]

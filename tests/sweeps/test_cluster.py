@@ -10,6 +10,7 @@ import analysis
 from tests.support.cluster import cluster
 from tests.support.commands import (
     FAILING_PACK,
+    QSWEEP,
     agents_in,
     assert_same_results,
     kill_tree,
@@ -104,6 +105,18 @@ def test_a_worker_with_another_version_is_refused(ray, tmp_path):
     assert "has qsweep 0.0.1" in done.stderr and not stored_packs("out")
 
 
-def test_a_gpu_that_the_cluster_lacks_is_an_error(ray):
-    assert "has no GPU and cannot add one" in on(ray, sweep_file(), "--device", "cuda", status=2).stderr
+def test_a_gpu_that_never_joins_is_an_error(ray):
+    done = on(ray, sweep_file(), "--device", "cuda", "--gpu-timeout", 1, status=2)
+    assert "has no GPU yet" in done.stdout and "no GPU joined the Ray cluster in 1 s" in done.stderr
     assert not Path("results").exists()
+
+
+def test_a_gpu_is_waited_for_and_one_that_cannot_be_used_is_an_error(ray, tmp_path):
+    command = [*QSWEEP, "run", sweep_file(), "--no-track", "--device", "cuda", "--out", "out"]
+    output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with running(command, env=ray.env | {"RAY_ADDRESS": ray.address}, **output) as job:
+        assert any("has no GPU yet" in line for line in job.stdout)
+        node = ray.add_node(gpus=1, **with_startup_code(tmp_path, "import sys; sys.modules['cupy'] = None"))
+        assert "cannot use the GPU that Ray gave it: cupy is not installed" in job.communicate(timeout=120)[0]
+    kill_tree(node)
+    assert job.returncode == 1 and not stored_packs("out")

@@ -2,10 +2,12 @@
 
 import inspect
 import re
+from types import SimpleNamespace
 
 import analysis
 from sweeps.execution import ray_private
-from tests.support.commands import assert_same_results, qsweep, run, sweep_file
+from sweeps.execution.ray_dispatch import Dispatcher
+from tests.support.commands import assert_same_results, environment, free_port, qsweep, run, sweep_file
 
 
 def test_tune_gives_the_in_process_results(device):
@@ -13,7 +15,8 @@ def test_tune_gives_the_in_process_results(device):
     search["parameters"] = {"alpha": {"min": 0.1, "max": 1}, "epsilon": [0.2, 1]}
     options = ["--executor", "ray", "--device", device, "--out", "tune", "--no-track", "--pack-size", 50]
     options += ["--gpus-per-trial", 0.25] if device == "cuda" else []
-    qsweep("run", sweep_file(search), *options)
+    # As Ray's own guide leaves it in the shell. Nothing listens there.
+    qsweep("run", sweep_file(search), *options, env=environment(RAY_ADDRESS=f"http://127.0.0.1:{free_port()}"))
     summary = analysis.load("tune").summary
     assert (summary["executor"], summary["device"]) == ("ray", device)
     assert_same_results("tune", run(search, device="cpu"))
@@ -21,7 +24,7 @@ def test_tune_gives_the_in_process_results(device):
 
 def test_rays_private_names_are_as_we_use_them():
     """If this fails, Ray has changed them: mend sweeps/execution/ray_private.py."""
-    from ray._private import node, ray_constants, services, state
+    from ray._private import node, ray_constants, services
 
     assert ray_constants.env_bool("QSWEEP_NEVER_SET", True) is True
     for constant, variable in ray_private.READ_ON_IMPORT.items():
@@ -30,4 +33,21 @@ def test_rays_private_names_are_as_we_use_them():
     # The node must look the function up in its module when it calls it, and take two values from it.
     assert re.search(r"\w+, \w+ = ray\._private\.services\.start_api_server\(", inspect.getsource(node))
     assert callable(services.start_api_server)
-    assert not inspect.signature(state.state.get_max_resources_from_cluster_config).parameters
+
+
+def test_ray_client_is_refused():
+    done = qsweep("run", sweep_file(), "--no-track", status=2, env=environment(RAY_ADDRESS="ray://127.0.0.1:1"))
+    assert "cannot work through Ray Client" in done.stderr
+
+
+def test_a_lost_nodes_idle_trials_do_not_use_up_a_packs_attempts():
+    """Tune reports them one at a time, and here each has just been handed the pack."""
+    handed, causes = [], {"0": "Its worker died."}
+    dispatcher = Dispatcher(lambda trial, pack: handed.append(trial), causes.get, lambda: 8, 100)
+    trials = [SimpleNamespace(trial_id=str(number)) for number in range(9)]
+    for trial in trials:
+        dispatcher.on_trial_start(0, trials, trial)
+    dispatcher.submit(["pack"])
+    for trial in trials[:8]:
+        dispatcher.on_trial_error(0, trials, trial)
+    assert handed == [each.trial_id for each in trials] and dispatcher.events.empty()
