@@ -45,6 +45,9 @@ class Folder:
         self.resolved_sweep_file = path / "sweep-resolved.yaml"  # where sweep.yaml was the input, and was overridden
         self.store = path / "store"  # the private part
         self.protocol, self.packs = self.store / "protocol.json", self.store / "packs"
+        self.checkpoints, self.suggestions = self.store / "checkpoints", self.store / "suggestions.json"
+        self.tune_records = self.store / "tune"
+        self.retraining = self.store / "retraining"  # a folder of its own, while a winner is trained for its tables
         self.lock, self.tracking_lock = self.store / "lock", self.store / "tracking.lock"
 
     def table(self, name: str) -> Path:
@@ -133,7 +136,7 @@ def without_nan(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-# Packs: store/packs/ENVIRONMENT-PHASE-FIRST_SEED-STOP_SEED-HASH.npz
+# Packs: store/packs/ENVIRONMENT-PHASE-FIRST_SEED-STOP_SEED-HASH.npz. One that is under way is in store/checkpoints.
 
 
 @dataclass(frozen=True)
@@ -148,9 +151,9 @@ class PackFile:
     device: str
 
     @classmethod
-    def new(cls, folder: Folder, environment: int, phase: str, seeds: range, ids: Array, device: str) -> "PackFile":
+    def new(cls, place: Path, environment: int, phase: str, seeds: range, ids: Array, device: str) -> "PackFile":
         digest = hashlib.sha256(ids.tobytes()).hexdigest()[:16]
-        path = folder.packs / f"{environment}-{phase}-{seeds.start}-{seeds.stop}-{digest}.npz"
+        path = place / f"{environment}-{phase}-{seeds.start}-{seeds.stop}-{digest}.npz"
         return cls(path, environment, phase, seeds, ids, device)
 
     @classmethod
@@ -163,15 +166,32 @@ class PackFile:
         with np.load(path) as file:
             return cls(path, int(environment), phase, range(int(start), int(stop)), file["ids"], str(file["device"]))
 
-    def write(self, agents: Mapping[str, Array], curves: Mapping[str, Any], overflows: Sequence[str] = ()) -> None:
+    def write(
+        self, agents: Mapping[str, Array], curves: Mapping[str, Any], overflows: Sequence[str], q: Array | None
+    ) -> None:
+        """`q` is [setting, seed, state, action], for the first few seeds."""
         arrays: dict[str, Any] = {
             f"{name}.{field}": getattr(curves[name], field) for name in curves for field in CURVE_FIELDS
         }
         arrays |= agents
         if overflows:
             arrays["overflows"] = np.array(overflows)
+        if q is not None:
+            arrays["q"] = q
+        self.write_arrays(arrays)
+
+    def write_arrays(self, arrays: Mapping[str, Any]) -> None:
         with replacing(self.path) as file:
             np.savez(file, ids=self.ids, device=self.device, **arrays)
+
+    def state(self) -> dict[str, Array]:
+        """Of a checkpoint. Only the version of qsweep that wrote it can go on from it."""
+        with np.load(self.path) as file:
+            return {name: file[name] for name in file if name not in ("ids", "device")}
+
+    def q_tables(self) -> Array | None:
+        with np.load(self.path) as file:
+            return file.get("q")
 
     def agents(self, names: Sequence[str]) -> dict[str, Array]:
         with np.load(self.path) as file:
@@ -187,8 +207,8 @@ class PackFile:
             return {field: file[f"{name}.{field}"] for field in CURVE_FIELDS}
 
 
-def pack_paths(folder: Folder) -> list[Path]:
-    return sorted(folder.packs.glob("*.npz"))
+def pack_paths(place: Path) -> list[Path]:
+    return sorted(place.glob("*.npz"))
 
 
 # Environments, and policies in them

@@ -14,6 +14,7 @@ from gpu_core.learners.base import Learner
 from gpu_core.learners.declarations import Parameter, PerAction, PerAgent, PerState
 from gpu_core.learners.model import Model
 from gpu_core.learners.traces import Traces
+from gpu_core.population import Population
 from gpu_core.training import train
 from gpu_core.training_result import Curve, Training
 
@@ -29,6 +30,7 @@ __all__ = [
     "PerAction",
     "PerAgent",
     "PerState",
+    "Population",
     "Simulator",
     "Solution",
     "Table",

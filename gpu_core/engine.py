@@ -4,9 +4,9 @@ These names are not public, and may change with any release.
 """
 
 from gpu_core.backends.batches import bytes_per_agent, reward_unit, shape_of
-from gpu_core.backends.devices import DEVICES, count_cores, count_gpus, device_request, open_device
+from gpu_core.backends.devices import DEVICES, Device, count_cores, count_gpus, device_request, open_device
 from gpu_core.backends.job import Task
-from gpu_core.backends.streams import mix
+from gpu_core.backends.streams import mix, stream_starts
 from gpu_core.backends.tasks import make_task
 from gpu_core.environments.loading import check_keys, is_bare_table
 from gpu_core.environments.simulators.encoding import Encoding, encoding_for
@@ -17,9 +17,10 @@ from gpu_core.environments.tables.policies import greedy_policy, share_never_end
 from gpu_core.errors import DeviceError
 from gpu_core.learners.schedules import schedule_value, time_to_floor
 from gpu_core.protocol import BUDGET, EVAL_EPISODES, PHASES, POINTS, RANDOM_SEED, SEEDS, Protocol, least_reaching
+from gpu_core.task_run import State, TaskRun, fits, state_kind
 from gpu_core.text import read_text
 from gpu_core.training import train_settings
-from gpu_core.training_result import pool_curves
+from gpu_core.training_result import join_seeds, join_settings, pool_curves, seed_split
 from gpu_core.user_learners import UserLearners
 from gpu_core.version import CORE_VERSION, VERSION
 
@@ -34,12 +35,15 @@ __all__ = [
     "RANDOM_SEED",
     "SEEDS",
     "VERSION",
+    "Device",
     "DeviceError",
     "Encoding",
     "Episode",
     "GreedyPolicy",
     "Protocol",
+    "State",
     "Task",
+    "TaskRun",
     "UserLearners",
     "bytes_per_agent",
     "check_keys",
@@ -47,8 +51,11 @@ __all__ = [
     "count_gpus",
     "device_request",
     "encoding_for",
+    "fits",
     "greedy_policy",
     "is_bare_table",
+    "join_seeds",
+    "join_settings",
     "least_reaching",
     "make_task",
     "mix",
@@ -59,8 +66,11 @@ __all__ = [
     "read_text",
     "reward_unit",
     "schedule_value",
+    "seed_split",
     "shape_of",
     "share_never_ending",
+    "state_kind",
+    "stream_starts",
     "time_to_floor",
     "train_settings",
 ]

@@ -61,6 +61,15 @@ class Training:
             raise AttributeError(name) from None
 
 
+def seed_split(count: int) -> int:
+    """How many of these seeds are in the first of two parts: the largest power of two below their count.
+
+    A curve over seeds is its two parts' curves pooled, down to single seeds. It therefore has the same bits however
+    the seeds are shared out, so long as every cut is made here.
+    """
+    return 1 << (count - 1).bit_length() - 1
+
+
 def pool_curves(left: Curve, right: Curve) -> Curve:
     """The curve over the seeds of both."""
     count = left.count + right.count
@@ -78,7 +87,7 @@ def join_seeds(left: Training, right: Training) -> Training:
     return Training(
         {name: np.hstack([left[name], right[name]]) for name in left.agents},
         {name: pool_curves(curve, right.curves[name]) for name, curve in left.curves.items()},
-        None if left.q is None or right.q is None else np.hstack([left.q, right.q]),
+        left.q if left.q is None or right.q is None else np.hstack([left.q, right.q]),
         left.device,
         tuple(dict.fromkeys(left.overflows + right.overflows)),
     )

@@ -1,31 +1,41 @@
 """Answering the search's requests: subtract the folder, train the rest, write each pack as it comes."""
 
+import shutil
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from analysis.format import DAMAGE, WinnerTables
-from analysis.wording import parameter_value
+from analysis.format import DAMAGE, Folder, WinnerTables
+from analysis.wording import counted, parameter_value
+from gpu_core import Training
+from gpu_core.engine import state_kind
 from gpu_core.metrics import METRICS
 from gpu_core.validation import Array
 from sweeps.execution import Executor
-from sweeps.execution.packing import Pack
+from sweeps.execution.interruption import Interruption
+from sweeps.execution.packing import Pack, by_variant
 from sweeps.search.phases import Request, SearchResult, search
 from sweeps.search.settings import Settings
 from sweeps.spec.plan import Plan
 from sweeps.storage.pack_store import PackStore
 
-MOST_WINNER_TABLES = 64
+MOST_SEARCH_TABLE_NUMBERS = 2**23  # with no confirmation any setting may win, so a small sweep keeps tables of all
 
 
 class Rounds:
     def __init__(
-        self, plan: Plan, store: PackStore, executor: Executor, advance: Callable[[float], None] = lambda agents: None
+        self,
+        plan: Plan,
+        store: PackStore,
+        executor: Executor,
+        advance: Callable[[float], None] = lambda agents: None,
+        say: Callable[[str, str], None] = lambda label, text: None,
     ) -> None:
-        self.plan, self.store, self.executor, self.advance = plan, store, executor, advance
+        self.plan, self.store, self.executor, self.advance, self.say = plan, store, executor, advance, say
         self.agents_trained, self.seconds = 0, 0.0
         self.best: dict[str, Any] | None = None  # so far, in the search of a single environment
         self.counted: dict[str, dict[int, int]] = {}  # the seeds already shown as progress, by phase and setting
@@ -36,23 +46,59 @@ class Rounds:
             for index in range(len(self.plan.environments))
         ]
 
+    def _with_tables(self, pack: Pack) -> Pack:
+        """Agents that may turn out to be the winner's keep their Q-tables."""
+        environment, columns = self.plan.environments[pack.environment], pack.settings.columns
+        tables = environment.kept_tables(columns)
+        numbers = self.plan.setting_count * min(tables, self.plan.sweep.seeds) * environment.table_size(columns)
+        is_kept = pack.phase == "final" or (not self.plan.confirmation and numbers <= MOST_SEARCH_TABLE_NUMBERS)
+        return replace(pack, tables=tables * is_kept)
+
+    def _unfinished(self, store: PackStore, wanted: Pack) -> list[Pack]:
+        """The packs to go on with, and then the agents that are not begun. Each is of one variant."""
+        environment, files, packs = self.plan.environments[wanted.environment], [], []
+        for saved, pack in store.under_way(wanted):
+            task = pack.task(environment.loaded, environment.protocol)
+            if pack.state and pack.state["kind"] == state_kind(task, self.executor.device):
+                files.append(saved)
+                packs.append(pack)
+            else:
+                writer = "another version of qsweep" if saved.device == self.executor.device else saved.device
+                self.say("Warning", f"{counted(pack.agents, 'agent')} were saved midway by {writer}, and begin again.")
+        return packs + [pack for each in store.missing(wanted, files) for pack in by_variant(each)]
+
+    def _train(
+        self, store: PackStore, packs: list[Pack], advance: Callable[[float], None], note: Callable[..., None]
+    ) -> None:
+        """Store all that comes of the packs. `note` is given each finished one, with its result."""
+        with Interruption() as interruption, closing(self.executor.run(packs, interruption.is_wanted)) as updates:
+            for update in updates:
+                for pack, result in update.finished:
+                    store.add(pack, result)
+                    note(pack, result)
+                for pack in update.saved:
+                    store.save(pack, self.executor.device)
+                advance(update.progress)
+
     def evaluate(self, request: Request, names: tuple[str, ...]) -> list[dict[str, Array]]:
         wanted = self._wanted(request)
-        missing = [pack for each in wanted for pack in self.store.missing(each)]
-        counted, ids = self.counted.setdefault(request.phase, {}), request.settings.ids.tolist()
-        new = len(wanted) * sum(request.seeds - counted.get(each, 0) for each in ids)
-        counted |= dict.fromkeys(ids, request.seeds)
+        missing = [self._with_tables(pack) for each in wanted for pack in self._unfinished(self.store, each)]
+        shown, ids = self.counted.setdefault(request.phase, {}), request.settings.ids.tolist()
+        new = len(wanted) * sum(request.seeds - shown.get(each, 0) for each in ids)
+        shown |= dict.fromkeys(ids, request.seeds)
         watching = request.phase == "search" and len(wanted) == 1
         if watching and missing:  # what an earlier run finished is part of the best so far
             for settings, scores in self.store.finished(wanted[0], self.plan.sweep.metric):
                 self._note_best(settings, scores)
         self.advance(new - sum(each.agents for each in missing))
-        started = time.perf_counter()
-        for pack, result in self.executor.run(missing, self.advance):
-            self.store.add(pack, result)
+
+        def note(pack: Pack, result: Training) -> None:
             self.agents_trained += pack.agents
             if watching:
                 self._note_best(pack.settings, result[self.plan.sweep.metric])
+
+        started = time.perf_counter()
+        self._train(self.store, missing, self.advance, note)
         self.seconds += time.perf_counter() - started
         columns = [self.store.agents(each, names) for each in wanted]
         if watching and not missing:
@@ -74,23 +120,31 @@ class Rounds:
             self.best = {"name": " ".join(values), "mean": float(means[row])}
 
     def winner_tables(self, searched: SearchResult) -> list[WinnerTables]:
-        """In each environment, the Q-tables of the winner's first seeds. Packs keep none, so they train again."""
+        """In each environment, the Q-tables of the winner's first seeds."""
         if not searched.best:
             return []
-        headline, wanted, keys = searched.headline, [], []
-        parts: list[dict[int, Array]] = [{} for _ in self.plan.environments]  # by their first seed
-        for index, environment in enumerate(self.plan.environments):
-            seeds = max(1, min(MOST_WINNER_TABLES, headline.seeds, environment.kept_tables(headline.settings.columns)))
-            keys.append(WinnerTables.key_of(searched.best["setting"], headline.phase, seeds))
-            with suppress(OSError, *DAMAGE):
-                if (stored := WinnerTables.read(self.store.folder.winner_tables(index))).key == keys[index]:
-                    parts[index][0] = stored.q
-            if not parts[index]:
-                wanted.append(Pack(index, headline.phase, headline.settings, range(seeds), q_tables=True))
-        for pack, result in self.executor.run(wanted, lambda agents: None):
-            assert result.q is not None
-            parts[pack.environment][pack.seeds.start] = result.q[0]
-        return [
-            WinnerTables(key, np.concatenate([part[start] for start in sorted(part)]))
-            for key, part in zip(keys, parts, strict=True)
-        ]
+        wanted, keys, tables = [], [], []
+        for pack, environment in zip(self._wanted(searched.headline), self.plan.environments, strict=True):
+            seeds = min(len(pack.seeds), environment.kept_tables(pack.settings.columns))
+            wanted.append(replace(pack, seeds=range(seeds), tables=seeds))
+            keys.append(WinnerTables.key_of(searched.best["setting"], pack.phase, seeds))
+            tables.append(self._stored_tables(pack, keys[-1], seeds))
+        lacking = [pack for pack, q in zip(wanted, tables, strict=True) if q is None]
+        again = iter(self._train_for_tables(lacking) if lacking else ())
+        return [WinnerTables(key, next(again) if q is None else q) for key, q in zip(keys, tables, strict=True)]
+
+    def _stored_tables(self, pack: Pack, key: str, seeds: int) -> Array | None:
+        with suppress(OSError, *DAMAGE):
+            if (stored := WinnerTables.read(self.store.folder.winner_tables(pack.environment))).key == key:
+                return stored.q
+        return self.store.q_tables(pack, seeds)
+
+    def _train_for_tables(self, wanted: list[Pack]) -> list[Any]:
+        """Where the search was too large to keep every setting's. These agents are stored apart, and then dropped."""
+        self.say("Tables", f"training {counted(sum(each.agents for each in wanted), 'agent')} of the winner again.")
+        store = PackStore(Folder(self.store.folder.retraining))
+        packs = [pack for each in wanted for pack in self._unfinished(store, each)]
+        self._train(store, packs, lambda agents: None, lambda pack, result: None)
+        tables = [store.q_tables(each, each.tables) for each in wanted]
+        shutil.rmtree(store.folder.path)
+        return tables

@@ -40,6 +40,7 @@ def run(
     max_concurrent: int | None = None,
     quiet: bool = False,
     gpu_timeout: float = 600,
+    checkpoint_seconds: float = 55,
 ) -> Results:
     """Run a sweep, as `qsweep run` does. Running it again trains only the agents that its folder lacks.
 
@@ -55,6 +56,7 @@ def run(
         max_concurrent: On Ray, the most trials at once.
         quiet: Print nothing. A failure of MLflow's is then a Python warning.
         gpu_timeout: With device "cuda" on a cluster that has no GPU, the seconds to wait for one.
+        checkpoint_seconds: How often a long pack's state is saved, unless that would take over a tenth of the time.
 
     Returns:
         The `analysis.Results`. Raises `gpu_core.InputError`, a `ValueError`, for bad input.
@@ -65,7 +67,7 @@ def run(
         4
     """
     placement, terminal = (
-        Placement(device, executor, pack_size, gpus_per_trial, max_concurrent, gpu_timeout),
+        Placement(device, executor, pack_size, gpus_per_trial, max_concurrent, gpu_timeout, checkpoint_seconds),
         Terminal(quiet),
     )
     with closing(Tracker(choose_destination(tracking_uri) if track else None)) as tracker:
@@ -74,7 +76,8 @@ def run(
 
 def run_plan(plan: Plan, out: str | Path | None, placement: Placement, tracker: Tracker, terminal: Terminal) -> Results:
     folder = choose_folder(plan, out)
-    with closing(open_executor(placement, plan, partial(terminal.line, "Waiting"))) as executor, claim(folder, plan):
+    executor = open_executor(placement, plan, folder.tune_records, partial(terminal.line, "Waiting"))
+    with closing(executor), claim(folder, plan):
         terminal.plan(plan, executor.workers, f"{executor.device}, {executor.hardware}{executor.remark}")
         if (
             in_ray_job()
@@ -94,7 +97,6 @@ def run_plan(plan: Plan, out: str | Path | None, placement: Placement, tracker: 
             summary = _train_and_write(plan, folder, summary, executor, tracker, terminal)
             tracker.send("send_runs")
             terminal.results(results := analysis.load(folder.path))
-            executor.close()  # the report and the upload need no GPU
             write_report(results, pictures=tracker.destination is not None)
             terminal.line("Report", str(folder.report.absolute()))
             terminal.lap("report")
@@ -130,9 +132,10 @@ def _train_and_write(
             tracker.send("send_preview", scratch.path, plan.confirmation.top)
 
     with terminal.progress(plan.agents) as show:
-        rounds = Rounds(plan, store, executor, advance)
+        rounds = Rounds(plan, store, executor, advance, terminal.line)
         searched = rounds.search(preview if plan.search_agents <= MOST_PREVIEWED_AGENTS else None)
         winners = rounds.winner_tables(searched)
+    executor.release()  # writing, the report and the upload need no GPU
     terminal.lap("training")
 
     earlier = earlier_summary(folder, summary)

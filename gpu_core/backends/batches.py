@@ -50,6 +50,11 @@ class Workspace(NamedTuple):
     budget: float
 
 
+def written_in(workspace: Workspace) -> dict[str, Any]:
+    """The arrays that training writes."""
+    return {name: getattr(workspace, name) for name in Workspace._fields[: Workspace._fields.index("features")]}
+
+
 def shape_of(task: Task) -> Shape | None:
     """None for an agent that learns from one transition at a time."""
     if not task.is_batched:

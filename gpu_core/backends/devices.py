@@ -11,7 +11,7 @@ from typing import Any
 
 from gpu_core.backends.batches import bytes_per_agent, shape_of
 from gpu_core.backends.job import Task
-from gpu_core.backends.population import Population
+from gpu_core.backends.population import CorePopulation
 from gpu_core.errors import InputError
 from gpu_core.validation import Choice
 
@@ -22,7 +22,7 @@ DEVICES = Choice(("auto", "cuda", "cpu"))
 class Device:
     kind: str  # "cuda" or "cpu"
     name: str
-    start: Callable[[Task], Population]
+    start: Callable[[Task], CorePopulation]
     free_bytes: Callable[[], int]
     why_not_cuda: str | None = None  # where "auto" fell back
 
@@ -89,7 +89,7 @@ def _open_gpu(number: int) -> Device | str:
     return Device("cuda", runtime.name, partial(start_on_gpu, runtime=runtime), runtime.free_bytes)
 
 
-def _start_on_cpu(task: Task, threads: int | None) -> Population:
+def _start_on_cpu(task: Task, threads: int | None) -> CorePopulation:
     if task.env.kind == "python":
         from gpu_core.backends.cpu.stepped_population import SteppedPopulation
 

@@ -92,6 +92,9 @@ class Job(NamedTuple):
     horizon: int
 
 
+WRITTEN = ("agents", "curve_totals", "registers", "memory", "curves")
+
+
 def mean_of(tables: list[Array]) -> Array:
     return reduce(np.add, tables) / len(tables) if len(tables) > 1 else tables[0]
 
@@ -259,16 +262,17 @@ class Task:
             values[f"{name}_rate"] = exp_of_minus(decay) if values[f"{name}_schedule"][0] == "exponential" else decay
         return values
 
-    def _settings(self, values: dict[str, Array]) -> Array:
-        settings = np.zeros(count_settings(self.columns), records.SETTING)
+    def _settings(self) -> Array:
+        settings, values = np.zeros(count_settings(self.columns), records.SETTING), self._values()
         for name in records.SETTING.names or ():
             settings[name] = values[name]
         return settings
 
-    def _first_registers(self, values: dict[str, Array]) -> Array:
+    def first_registers(self) -> Array:
+        """[setting, word]."""
         if self.program is None:
             return np.zeros(0, np.uint64)
-        registers = np.repeat(self.program.registers, count_settings(self.columns))
+        registers, values = np.repeat(self.program.registers, count_settings(self.columns)), self._values()
         for name, column in self.program.columns.items():
             registers[name] = values[column]
         return registers.view(np.uint64)
@@ -283,8 +287,7 @@ class Task:
         """Put the inputs on a device, and make room there for the state."""
         layout, protocol, variant, count = self.layout, self.protocol, self.variant, self.agent_count
         first_start, log_points = int(layout.offsets[-2]), self.log_points()
-        values = self._values()
-        first_registers = self._first_registers(values)
+        first_registers = self.first_registers()
         return Job(
             row_of=upload(layout.row_of),
             blank=upload(layout.blank.ravel()),
@@ -298,7 +301,7 @@ class Task:
             expected_reward=upload(layout.expected_reward),
             start_probability=upload(layout.probability[first_start:]),
             log_points=upload(log_points),
-            settings=upload(self._settings(values)),
+            settings=upload(self._settings()),
             streams=upload(self.streams),
             first_registers=upload(first_registers),
             first_values=upload(self._first_values()),

@@ -1,11 +1,12 @@
 """What each core offers the training loop."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 
 from gpu_core.validation import Array
 
 
-class Population(ABC):
+class CorePopulation(ABC):
     """Agents under way on one core."""
 
     first_slice_steps: int  # safe for the slowest device of its kind
@@ -20,8 +21,12 @@ class Population(ABC):
         """Write a point of each agent's greedy curve."""
 
     @abstractmethod
-    def measure(self) -> tuple[Array, Array, Array]:
-        """[metric, agent] in the order of MEASURES, [steps or episodes, agent], and the flags."""
+    def greedy_scores(self, point: int) -> Array:
+        """[agent]: what `score` wrote."""
+
+    @abstractmethod
+    def measure(self, points: int) -> tuple[Array, Array, Array]:
+        """After so many scorings: [metric, agent] in the order of MEASURES, [steps or episodes, agent], the flags."""
 
     @abstractmethod
     def reduce_curves(self) -> Array:
@@ -32,5 +37,13 @@ class Population(ABC):
         """For each agent, the site in its program at which it diverged, or 0."""
 
     @abstractmethod
-    def memory(self) -> Array:
-        """Every agent's tables, on the host."""
+    def memory(self, agents: int) -> Array:
+        """The tables of the first agents, on the host."""
+
+    @abstractmethod
+    def save(self) -> dict[str, Array]:
+        """A copy of all that training has written."""
+
+    @abstractmethod
+    def restore(self, state: Mapping[str, Array]) -> None:
+        pass

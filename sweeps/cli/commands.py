@@ -59,6 +59,7 @@ def run(
     ] = None,
     max_concurrent: Annotated[int | None, Option(metavar="TRIALS", help="On Ray. Default: all that fit.")] = None,
     gpu_timeout: Annotated[float, Option(metavar="SECONDS", help="How long a cluster may take to add a GPU.")] = 600,
+    checkpoint_seconds: Annotated[float, Option(metavar="SECONDS", help="How often a long pack is saved.")] = 55,
 ) -> None:
     """Train a sweep and rank its settings. Run it again to finish or widen it."""
     started = time.monotonic()
@@ -79,7 +80,9 @@ def run(
         from sweeps.execution import Placement
         from sweeps.runner import run_plan
 
-        placement = Placement(device, executor, pack_size, gpus_per_trial, max_concurrent, gpu_timeout)
+        placement = Placement(
+            device, executor, pack_size, gpus_per_trial, max_concurrent, gpu_timeout, checkpoint_seconds
+        )
         run_plan(plan, out, placement, tracker, Terminal(started=started))
 
 

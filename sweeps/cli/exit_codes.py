@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-RESUME = "Finished packs are kept. Run the same command again to go on."
+RESUME = "What has been stored is kept. Run the same command again to go on."
 
 
 def exit_with_status(command: Callable[[], Any], resumable: bool) -> None:

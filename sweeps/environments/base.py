@@ -16,6 +16,7 @@ from gpu_core.validation import Array
 
 Warnings = Iterator[dict[str, str]]
 COSTLY_SCORING = 10**9  # sampled steps in a whole sweep: seconds, where they are compiled
+MOST_KEPT_TABLES, MOST_KEPT_NUMBERS = 64, 2**22
 
 
 class Review(NamedTuple):
@@ -67,8 +68,12 @@ class Environment(ABC):
         pass
 
     @abstractmethod
+    def table_size(self, columns: Columns) -> int:
+        """The numbers in a Q-table of the first setting, or more where reviewing one costs more."""
+
     def kept_tables(self, columns: Columns) -> int:
-        """How many of the winner's Q-tables there is room and time to train again and keep."""
+        """How many of the winner's Q-tables are kept, if it has so many seeds."""
+        return max(1, min(MOST_KEPT_TABLES, MOST_KEPT_NUMBERS // self.table_size(columns)))
 
     @abstractmethod
     def save(self, folder: Folder, index: int) -> None:

@@ -20,7 +20,6 @@ from sweeps.environments.simulator_pictures import picture_of
 
 REVIEWED_AGENTS, REVIEWED_STEPS = 4, 1_000  # of the winner's, and for each
 LONGEST_REVIEWED_EPISODE = 20_000
-STEPPED_TABLES = 4  # each takes as long as an agent of the sweep
 SECONDS_TO_START = 0.01  # for each stepped agent
 
 
@@ -121,11 +120,8 @@ class SimulatorEnvironment(Environment):
             picture_of(self.loaded, policies[0], played[0]),
         )
 
-    def kept_tables(self, columns: Columns) -> int:
-        room = 2**22 // (
-            self.encoding({name: columns[name][0] for name in ("bins", "tilings")}).rows * self.loaded.actions
-        )
-        return room if self.loaded.kind == "compiled" else min(room, STEPPED_TABLES)
+    def table_size(self, columns: Columns) -> int:
+        return self.encoding({name: columns[name][0] for name in ("bins", "tilings")}).rows * self.loaded.actions
 
     def save(self, folder: Folder, index: int) -> None:
         folder.write_environment(index, self.loaded.save)

@@ -63,8 +63,8 @@ class TableEnvironment(Environment):
     ) -> Review:
         return Review(list(table_warnings.winner_warnings(self, parameters, reward_per_step, q_tables)), {})
 
-    def kept_tables(self, columns: Columns) -> int:
-        return 2**22 // max(self.loaded.legal.size, len(self.loaded.reward))
+    def table_size(self, columns: Columns) -> int:
+        return max(self.loaded.legal.size, len(self.loaded.reward))
 
     def save(self, folder: Folder, index: int) -> None:
         folder.write_environment(

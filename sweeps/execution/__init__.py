@@ -1,12 +1,14 @@
 """Where packs are trained: in this process, or as Ray Tune trials."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
-from gpu_core import InputError, Training
+from gpu_core import InputError
 from gpu_core.engine import DEVICES, count_cores, count_gpus, device_request
 from gpu_core.validation import Choice, Number
+from sweeps.execution.pack_run import Update
 from sweeps.execution.packing import Pack
 from sweeps.paths import on_cluster
 from sweeps.spec.plan import Plan
@@ -24,10 +26,12 @@ class Placement:
     gpus_per_trial: float | None = None
     max_concurrent: int | None = None
     gpu_timeout: float = 600
+    checkpoint_seconds: float = 55
 
     def __post_init__(self) -> None:
         DEVICES.check("device", self.device)
         Number(0, 10**6).check("gpu_timeout", self.gpu_timeout)
+        Number(0, 10**9).check("checkpoint_seconds", self.checkpoint_seconds)
         Choice(("auto", "local", "ray")).check("executor", self.executor)
         if self.pack_size is not None:
             Number(1, 2**22, integer=True).check("pack_size", self.pack_size)
@@ -58,12 +62,19 @@ class Executor(ABC):
     remark: str  # why "auto" fell back to the CPU, if it did
 
     @abstractmethod
-    def run(self, wanted: Sequence[Pack], progress: Callable[[float], None]) -> Iterator[tuple[Pack, Training]]:
-        """Cut the wanted agents into packs, and give each result as it comes. `progress` counts agents."""
+    def run(self, wanted: Sequence[Pack], is_stopping: Callable[[], bool]) -> Generator[Update, None, None]:
+        """Cut the wanted agents, of one variant each, into packs, and say how they go.
+
+        Once `is_stopping`, it hands over the work under way and ends.
+        """
 
     @abstractmethod
     def close(self) -> None:
         """Let go of the devices. It may be called again."""
+
+    def release(self) -> None:
+        """Begin to close, without waiting for it."""
+        self.close()
 
 
 def cores_for(plan: Plan) -> int:
@@ -71,14 +82,14 @@ def cores_for(plan: Plan) -> int:
     return count_cores() if sum(plan.python_seconds) / 2 > WORTH_RAY else 1
 
 
-def open_executor(placement: Placement, plan: Plan, say: Callable[[str], None]) -> Executor:
-    """`say` is told why it is waiting, if it must."""
+def open_executor(placement: Placement, plan: Plan, records: Path, say: Callable[[str], None]) -> Executor:
+    """Tune keeps its own `records` of the trials. `say` is told why the executor is waiting, if it must."""
     environments = plan.environments
     placement = replace(placement, device=device_request(placement.device, (each.loaded for each in environments)))
     if placement.uses_ray(plan):
         from sweeps.execution.ray_tune import RayExecutor
 
-        return RayExecutor(placement, environments, say)
+        return RayExecutor(placement, environments, records, say)
     from sweeps.execution.local import LocalExecutor
 
     return LocalExecutor(placement, environments)

@@ -1,13 +1,15 @@
 """Training in this process, on one device."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
 
-from gpu_core import InputError, Training
-from gpu_core.engine import open_device, train_settings
+from gpu_core import InputError
+from gpu_core.engine import count_cores, open_device
 from sweeps.environments import Environment
 from sweeps.errors import SweepError
-from sweeps.execution import Executor, Placement, packing
-from sweeps.execution.packing import Pack
+from sweeps.execution import Executor, Placement
+from sweeps.execution.pack_run import PackProgress, PackRun, Update
+from sweeps.execution.packing import Pack, Packer
 
 MOST_FAILURES = 3
 
@@ -16,32 +18,39 @@ class LocalExecutor(Executor):
     name, workers = "local", 1
 
     def __init__(self, placement: Placement, environments: Sequence[Environment]) -> None:
-        self.pack_size, self.environments = placement.pack_size, environments
+        self.save_seconds, self.environments = placement.checkpoint_seconds, environments
         self.core = open_device(placement.device)
         self.core.free_bytes()  # finds a busy or full GPU before anything is written
         self.device = self.core.kind
         self.hardware = self.core.name
         self.remark = f" (no GPU: {self.core.why_not_cuda})" if self.core.why_not_cuda else ""
+        threads = count_cores() if self.device == "cpu" else 1
+        self.packer = Packer(environments, self.device, placement.pack_size, threads, self.core.capacity)
 
-    def run(self, wanted: Sequence[Pack], progress: Callable[[float], None]) -> Iterator[tuple[Pack, Training]]:
-        wanted = packing.by_variant(wanted)
-        usual = (packing.usual_size(each, self.environments, self.device) for each in wanted)
-        fitting = (self.core.capacity(each.task(self.environments)) for each in wanted)
-        sizes = [self.pack_size or min(pair) for pair in zip(usual, fitting, strict=True)]
+    def _train(self, pack: Pack, is_stopping: Callable[[], bool]) -> Iterator[Update]:
+        progress, environment = PackProgress(pack), self.environments[pack.environment]
+        run = PackRun(pack, progress.remaining, environment.loaded, environment.protocol, self.core, self.save_seconds)
+        with closing(run):
+            is_last = False
+            while run.remaining and not is_last:
+                try:
+                    run.train(0)
+                except Exception:
+                    yield progress.update(run.report(is_last=True))  # the agents that did finish are kept
+                    raise
+                yield progress.update(run.report(is_last := is_stopping()))
+        self.packer.note(pack, run.seconds)
+
+    def run(self, wanted: Sequence[Pack], is_stopping: Callable[[], bool]) -> Generator[Update, None, None]:
+        self.packer.begin(wanted)
         failures: list[Exception] = []
-        for pack in packing.cut(wanted, sizes, 1, 1):
-            environment = self.environments[pack.environment]
-            arguments = (environment.loaded, environment.protocol, pack.settings.columns, pack.phase, pack.seeds)
+        while self.packer.waiting and len(failures) < MOST_FAILURES and not is_stopping():
             try:
-                result = train_settings(*arguments, self.core, pack.q_tables, progress)
+                yield from self._train(self.packer.next(1), is_stopping)
             except InputError:  # a fault in the user's own code, which other packs would only repeat
                 raise
             except Exception as error:  # the other packs may still train, and are then kept
                 failures.append(error)
-                if len(failures) == MOST_FAILURES:
-                    break
-            else:
-                yield pack, result
         if failures:
             cause = f"{type(failures[0]).__name__}: {failures[0]}"
             raise SweepError(f"{len(failures)} pack{'s' * (len(failures) > 1)} failed. {cause}") from failures[0]

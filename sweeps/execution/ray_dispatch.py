@@ -1,8 +1,9 @@
-"""The driver's side of Tune: asking for trials, handing them packs, and collecting what comes back."""
+"""The driver's side of Tune: a trial for each pack, and collecting what the trials report."""
 
 import queue
 import threading
-from collections import Counter, deque
+import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,113 +11,195 @@ from ray import tune
 from ray.tune.search import Searcher
 
 from sweeps.errors import SweepError
-from sweeps.execution.packing import Pack
-from sweeps.execution.ray_worker import RESULT, release
+from sweeps.execution.pack_run import PackProgress, Update
+from sweeps.execution.packing import Pack, Packer
+from sweeps.execution.ray_worker import MESSAGE, release
 
 ATTEMPTS = 3
-MOST_IDLE_FAILURES = 8  # trials in a row that fail before they have a pack
+# Tune ends an actor that no pending trial needs, and a new one takes seconds. So that actors outlive the gap between
+# two rounds, a finished trial is stopped only when another can take its actor, or after this long.
+LINGER_SECONDS = 10
+
+
+class TrialRecord:
+    def __init__(self, progress: PackProgress) -> None:
+        self.progress = progress
+        self.actor: Any = None  # while it trains
+        self.cause: str | None = None  # of its last failure, which Tune does not tell its callbacks
+        self.has_saved = False
 
 
 class Dispatcher(tune.Callback):
-    """Tune's thread calls the `on_` methods; the driver's calls `submit` and reads `events`."""
+    """Tune's thread calls `suggest`, `should_stop` and the `on_` methods. The driver's calls the rest."""
 
     def __init__(
         self,
-        deliver: Callable[[str, Pack], None],
-        cause_of: Callable[[str], str | None],
+        packer: Packer,
+        describe: Callable[[Pack], dict[str, Any]],
+        send: Callable[[Any, PackProgress], None],
         slots: Callable[[], int],
         most: int,
     ) -> None:
-        self.deliver, self.cause_of, self.slots, self.most = deliver, cause_of, slots, most
-        self.events: queue.Queue[tuple[Pack | None, Any]] = queue.Queue()  # a pack's result or error; or a fatal error
+        self.packer, self.describe, self.send, self.slots, self.most = packer, describe, send, slots, most
+        self.events: queue.Queue[Update | Exception] = queue.Queue()  # an exception ends the sweep
         self.lock = threading.Lock()
-        self.waiting: deque[Pack] = deque()
-        self.idle: deque[str] = deque()
-        self.busy: dict[str, Pack] = {}
-        self.live: set[str] = set()
-        self.failures: Counter[int] = Counter()
-        self.idle_failures = self.most_packs = self.most_live = 0
-        self.closed = False
+        self.unfinished: dict[str, TrialRecord] = {}
+        self.again: deque[PackProgress] = deque()  # for a new trial, where Tune has given up on one
+        self.failures: list[str] = []  # of the packs that have used up their attempts
+        self.pending: set[str] = set()
+        self.lingering: dict[str, float] = {}  # since when
+        self.freed = self.packs = 0  # actors let go for the pending trials; and packs cut in this round
+        self.is_pausing = self.is_closed = False
 
-    def submit(self, packs: Sequence[Pack]) -> None:
+    def __getstate__(self) -> dict[str, Any]:
+        return {}  # Tune pickles its callbacks, searcher and stopper into files that are never read
+
+    def begin(self, wanted: Sequence[Pack]) -> None:
         with self.lock:
-            self.failures.clear()
-            self.waiting.extend(packs)
-            self.most_packs = max(self.most_packs, len(packs))
-            self._hand_out()
+            self.packer.begin(wanted)
+            self.failures, self.packs = [], 0
 
-    def _hand_out(self) -> None:
-        while self.waiting and self.idle:
-            trial = self.idle.popleft()
-            self.busy[trial] = self.waiting.popleft()
-            self.deliver(trial, self.busy[trial])
-
-    def admit(self, trial: str) -> bool:
-        """Whether there is a use for one more trial. Those beyond the cluster's size wait for nodes to join."""
+    def pause(self) -> None:
         with self.lock:
-            slots = self.slots()
-            wanted = max(min(self.most_packs, slots), min(len(self.waiting) + len(self.busy), 2 * slots + 1), 1)
-            if len(self.live) >= min(wanted, self.most):
+            if not self.is_pausing:
+                self.is_pausing = True
+                for record in self.unfinished.values():
+                    if record.actor:
+                        record.actor.pause.remote()
+
+    @property
+    def is_drained(self) -> bool:
+        """Whether the round's last event has been taken."""
+        with self.lock:
+            if self.is_pausing:
+                return self.events.empty() and not any(record.actor for record in self.unfinished.values())
+            return self.events.empty() and not (self.packer.waiting or self.again or self.unfinished)
+
+    def suggest(self, trial: str) -> dict[str, Any] | None:
+        """A few trials more than the cluster can hold, which make an autoscaler add nodes."""
+        with self.lock:
+            slots = max(1, self.slots())
+            if self.is_pausing or len(self.unfinished) >= min(slots + 1 + slots // 2, self.most):
+                return None
+            if self.again:
+                progress = self.again.popleft()
+            elif self.packer.waiting:
+                progress, self.packs = PackProgress(self.packer.next(slots)), self.packs + 1
+            else:
+                return None
+            self.unfinished[trial] = TrialRecord(progress)
+            self.pending.add(trial)
+            return self.describe(progress.pack)
+
+    def should_stop(self, trial: str, result: dict[str, Any]) -> bool:
+        if not result["idle"]:
+            return False
+        with self.lock:
+            since = self.lingering.setdefault(trial, time.monotonic())
+            if len(self.pending) > self.freed:
+                self.freed += 1
+            # With no trial at all, Tune would look for a new one only once a second.
+            elif time.monotonic() < since + LINGER_SECONDS or len(self.lingering) + len(self.unfinished) == 1:
                 return False
-            self.live.add(trial)
-            self.most_live = max(self.most_live, len(self.live))
+            del self.lingering[trial]
             return True
-
-    def _retire(self, trial: str) -> Pack | None:
-        with self.lock:
-            self.live.discard(trial)
-            if trial in self.idle:
-                self.idle.remove(trial)
-            return self.busy.pop(trial, None)
 
     def on_trial_start(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
         with self.lock:
-            self.idle.append(trial.trial_id)
-            self._hand_out()
+            self.pending.discard(trial.trial_id)
+            self.freed = max(0, self.freed - 1)
 
     def on_trial_result(self, iteration: int, trials: Any, trial: Any, result: dict[str, Any], **info: Any) -> None:
         # Taken out, or Tune would write the arrays into its logs and state.
-        pack, report = self._retire(trial.trial_id), result.pop(RESULT, None)
-        if "refused" in result:
-            message = f"a worker on {result['hostname']} has qsweep {result['refused']}, and the driver {release()}"
-            self.events.put((None, SweepError(f"{message}. Install the same version on every node.")))
-        elif "no_gpu" in result:
-            message = f"a worker on {result['hostname']} cannot use the GPU that Ray gave it: {result['no_gpu']}"
-            self.events.put((None, SweepError(f"{message}. Mend that node, or use device cpu.")))
-        elif pack and report:
-            self.idle_failures = 0
-            self.events.put((pack, report[0]))
+        [message] = result.pop(MESSAGE, [{}])
+        with self.lock:
+            record = self.unfinished.get(trial.trial_id)
+            if "actor" in message:
+                self._hand_over(message["actor"], record)
+            if record and "report" in message:
+                self._take_report(trial.trial_id, record, message["report"])
+            if record and "cause" in message:
+                record.cause = message["cause"]
+            if error := message.get("refusal") or _unfit_worker(result["hostname"], message):
+                self.events.put(error)
+            if record and result["idle"]:
+                record.actor = None
+
+    def _hand_over(self, actor: Any, record: TrialRecord | None) -> None:
+        """With no record, Tune has started again a trial that was lost after its pack had finished."""
+        if record is None or self.is_pausing:
+            actor.pause.remote()
+        else:
+            record.actor, record.cause = actor, "Its worker died."
+            self.send(actor, record.progress)
+
+    def _take_report(self, trial: str, record: TrialRecord, report: Any) -> None:
+        self.events.put(record.progress.update(report))
+        record.has_saved |= report.remaining is not None
+        if not record.progress.remaining:
+            self.packer.note(record.progress.pack, report.seconds)
+            del self.unfinished[trial]
+
+    def on_trial_recover(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
+        with self.lock:
+            self.lingering.pop(trial.trial_id, None)
+            self.pending.add(trial.trial_id)
+            self.freed = 0  # an actor that was let go may have died
+            if record := self.unfinished.get(trial.trial_id):
+                record.actor = None
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
-        pack, problem = self._retire(trial.trial_id), self.cause_of(trial.trial_id)
-        if pack is None:
-            self.idle_failures += 1
-            # A node that is lost takes all its idle trials with it.
-            if self.idle_failures > MOST_IDLE_FAILURES + max(self.slots(), self.most_live):
-                self.events.put((None, SweepError("Ray's workers fail to start. Is qsweep installed on every node?")))
-            return
+        """Tune has tried it ATTEMPTS times."""
         with self.lock:
-            # With no cause, it was dead before it was handed the pack, as the other trials of a lost node are.
-            self.failures[id(pack)] += problem is not None
-            if self.failures[id(pack)] < ATTEMPTS:
-                self.waiting.append(pack)
-                self._hand_out()
+            self.lingering.pop(trial.trial_id, None)
+            self.pending.discard(trial.trial_id)
+            if (record := self.unfinished.pop(trial.trial_id, None)) is None:
+                return
+            if record.has_saved:  # a long pack may outlive any number of nodes
+                self.again.append(record.progress)
+            elif record.cause:
+                self.failures.append(record.cause)
             else:
-                self.events.put((pack, SweepError(problem)))
+                self.events.put(SweepError("Ray's workers fail to start. Is qsweep installed on every node?"))
 
 
-class TrialsOnDemand(Searcher):
+def _unfit_worker(host: str, message: dict[str, Any]) -> SweepError | None:
+    if "release" in message:
+        versions = f"qsweep {message['release']}, and the driver {release()}"
+        return SweepError(f"a worker on {host} has {versions}. Install the same version on every node.")
+    if "no_gpu" in message:
+        problem = f"cannot use the GPU that Ray gave it: {message['no_gpu']}"
+        return SweepError(f"a worker on {host} {problem}. Mend that node, or use device cpu.")
+    return None
+
+
+class PacksAsTrials(Searcher):
     def __init__(self, dispatcher: Dispatcher) -> None:
         super().__init__()
         self.dispatcher = dispatcher
 
     def suggest(self, trial_id: str) -> Any:
-        if self.dispatcher.closed:
-            return Searcher.FINISHED
-        return {} if self.dispatcher.admit(trial_id) else None
+        return Searcher.FINISHED if self.dispatcher.is_closed else self.dispatcher.suggest(trial_id)
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
         pass
 
     def save(self, checkpoint_path: str) -> None:
         pass  # the results folder is the only state
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {}
+
+
+class WhenIdle(tune.Stopper):
+    def __init__(self, dispatcher: Dispatcher) -> None:
+        self.dispatcher = dispatcher
+
+    def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
+        return self.dispatcher.should_stop(trial_id, result)
+
+    def stop_all(self) -> bool:
+        return self.dispatcher.is_closed
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {}

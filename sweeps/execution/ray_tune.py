@@ -3,31 +3,35 @@
 import logging
 import math
 import os
-import tempfile
+import queue
+import shutil
 import threading
 import time
-import uuid
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Generator, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import ray
 from ray import tune
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+from ray.tune.logger import JsonLoggerCallback
 
-from gpu_core import InputError, Training
+from analysis.wording import parameter_value
 from sweeps.environments import Environment
 from sweeps.errors import SweepError
-from sweeps.execution import Executor, Placement, packing
-from sweeps.execution.packing import Pack
+from sweeps.execution import Executor, Placement
+from sweeps.execution.pack_run import PackProgress, Update
+from sweeps.execution.packing import Pack, Packer
 from sweeps.execution.ray_cluster import connection
-from sweeps.execution.ray_dispatch import ATTEMPTS, Dispatcher, TrialsOnDemand
-from sweeps.execution.ray_worker import Mailbox, PackTrial, release
+from sweeps.execution.ray_dispatch import ATTEMPTS, Dispatcher, PacksAsTrials, WhenIdle
+from sweeps.execution.ray_worker import PackTrial, release
 
+PAUSING_SECONDS = 60  # for the trials to hand over their work, after Ctrl-C. One on a lost node never will
 TUNE_SETTINGS = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
-    "TUNE_GLOBAL_CHECKPOINT_S": "1000000",
     "TUNE_MAX_PENDING_TRIALS_PG": "1000",  # a custom searcher would get one
     "TUNE_WARN_INSUFFICENT_RESOURCE_THRESHOLD_S": "1000000",
     "RAY_AIR_NEW_OUTPUT": "0",
@@ -40,9 +44,9 @@ class RayExecutor(Executor):
     trial: type = PackTrial
 
     def __init__(
-        self, placement: Placement, environments: Sequence[Environment], say: Callable[[str], None] = print
+        self, placement: Placement, environments: Sequence[Environment], records: Path, say: Callable[[str], None]
     ) -> None:
-        self.placement, self.environments = placement, environments
+        self.placement, self.environments, self.records = placement, environments, records.absolute()
         with ExitStack() as stack:
             self.device, self.remark = stack.enter_context(connection(placement.device, placement.gpu_timeout, say))
             self.stack = stack.pop_all()
@@ -53,7 +57,8 @@ class RayExecutor(Executor):
         count = int(ray.cluster_resources().get(self.resource, 0))
         self.hardware = f"{count} {self.resource}{'s' * (count != 1)} through Ray Tune"
         self.workers = max(1, self._slots())
-        self.dispatcher = Dispatcher(self._deliver, self._cause_of, self._slots, self.most)
+        packer = Packer(environments, self.device, placement.pack_size)
+        self.dispatcher = Dispatcher(packer, self._describe, self._send, self._slots, self.most)
         self.thread: threading.Thread | None = None
 
     def _slots(self) -> int:
@@ -62,104 +67,106 @@ class RayExecutor(Executor):
             self.counted = (time.monotonic(), slots * int(1 / self.share + 1e-9))
         return min(self.counted[1], self.most)
 
-    def _deliver(self, trial: str, pack: Pack) -> None:
-        self.mailbox.deliver.remote(
-            trial, (self.tables[pack.environment], pack.settings.columns, pack.phase, pack.seeds, pack.q_tables)
-        )
+    def _describe(self, pack: Pack) -> dict[str, Any]:
+        """A trial's config: its agents, and the value or the span of each parameter that is not at its default."""
+        columns, parameters = pack.settings.columns, {}
+        for name, first in pack.settings.parameters(0).items():
+            if name == "algorithm" or (columns[name] != columns.declared[name].default).any():
+                values = [first] if columns.declared[name].structural else np.unique(columns[name]).tolist()
+                span = f"{parameter_value(values[0])} to {parameter_value(values[-1])}"
+                parameters[name] = span if len(values) > 1 else first
+        return {
+            "env": self.environments[pack.environment].name,
+            "phase": pack.phase,
+            "settings": len(pack.settings),
+            "first_seed": pack.seeds.start,
+            "seeds": len(pack.seeds),
+            "parameters": parameters,
+            "device": self.device,
+            "release": release(),
+        }
 
-    def _cause_of(self, trial: str) -> str | None:
-        cause: Any = ray.get(self.mailbox.take_cause.remote(trial))
-        return cause
+    def _send(self, actor: Any, progress: PackProgress) -> None:
+        pack, seconds = replace(progress.pack, state=None), self.placement.checkpoint_seconds
+        actor.receive.remote(pack, progress.remaining, [self.stored[pack.environment]], seconds)
 
     def _start(self) -> None:
-        name = f"qsweep-{uuid.uuid4().hex}"
-        self.tables = [ray.put((each.loaded, each.protocol)) for each in self.environments]
-        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-        mailbox: Any = ray.remote(Mailbox)
-        self.mailbox = mailbox.options(name=name, num_cpus=0, scheduling_strategy=here, max_concurrency=10**5).remote()
+        self.stored = [ray.put((each.loaded, each.protocol)) for each in self.environments]
         for variable in TUNE_SETTINGS.keys() - os.environ.keys():
             os.environ[variable] = TUNE_SETTINGS[variable]
             self.stack.callback(os.environ.pop, variable, None)
         logger = logging.getLogger("ray.tune")
         self.stack.callback(logger.setLevel, logger.level)
         logger.setLevel(logging.CRITICAL)  # failures are reported once, with their cause
-        storage = self.stack.enter_context(tempfile.TemporaryDirectory(prefix="qsweep-", ignore_cleanup_errors=True))
-        config = {
-            "mailbox": name,
-            "device": self.device,
-            "release": release(),
-        }
-        self.thread = threading.Thread(target=self._tune, args=(name, config, storage), daemon=True)
+        shutil.rmtree(self.records, ignore_errors=True)  # of an earlier run
+        self.thread = threading.Thread(target=self._tune, daemon=True)
         self.thread.start()
 
-    def _tune(self, name: str, config: dict[str, Any], storage: str) -> None:
-        try:
-            tune.run(
-                self.trial,
-                name=name,
-                config=config,
-                resources_per_trial={"cpu": 0, "gpu": self.share} if self.device == "cuda" else {"cpu": 1},
-                search_alg=TrialsOnDemand(self.dispatcher),
+    def _tuner(self) -> tune.Tuner:
+        resources: dict[str, float] = {"cpu": 0, "gpu": self.share} if self.device == "cuda" else {"cpu": 1}
+        return tune.Tuner(
+            tune.with_resources(self.trial, resources),
+            tune_config=tune.TuneConfig(
+                search_alg=PacksAsTrials(self.dispatcher),
                 num_samples=-1,
-                callbacks=[self.dispatcher],
-                stop=WhenClosed(self.dispatcher),
                 reuse_actors=True,
+                trial_name_creator=_trial_name,
+                trial_dirname_creator=_trial_name,
+            ),
+            run_config=tune.RunConfig(
+                name=self.records.name,
+                storage_path=str(self.records.parent),
+                callbacks=[self.dispatcher, JsonLoggerCallback()],
+                stop=WhenIdle(self.dispatcher),
+                failure_config=tune.FailureConfig(max_failures=ATTEMPTS - 1),
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
-                storage_path=storage,
-                raise_on_failed_trial=False,
                 verbose=0,
-            )
+            ),
+        )
+
+    def _tune(self) -> None:
+        try:
+            self._tuner().fit()
             problem = "it ended early"
         except Exception as error:
             problem = f"{type(error).__name__}: {error}"
-        self.dispatcher.events.put((None, SweepError(f"Ray Tune stopped: {problem}")))
+        self.dispatcher.events.put(SweepError(f"Ray Tune stopped: {problem}"))
 
-    def run(self, wanted: Sequence[Pack], progress: Callable[[float], None]) -> Iterator[tuple[Pack, Training]]:
-        wanted = packing.by_variant(wanted)
+    def run(self, wanted: Sequence[Pack], is_stopping: Callable[[], bool]) -> Generator[Update, None, None]:
         for each in wanted:
             # This compiles a user's learner, which then travels as instructions and needs no file.
-            _ = each.task(self.environments).variant
-        sizes = [
-            self.placement.pack_size or packing.usual_size(each, self.environments, self.device) for each in wanted
-        ]
-        packs = list(
-            packing.cut(wanted, sizes, max(1, self._slots()), packing.filling_size(self.environments, self.device))
-        )
-        if packs and not self.thread:
+            _ = self.environments[each.environment].task(each.settings.columns, 1).variant
+        self.dispatcher.begin(wanted)
+        if wanted and not self.thread:
             self._start()
-        self.dispatcher.submit(packs)
-        failures = []
-        for _ in packs:
-            pack, result = self.dispatcher.events.get()
-            if pack is None or isinstance(result, InputError):
-                raise result
-            if isinstance(result, SweepError):
-                failures.append(result)
-            else:
-                progress(pack.agents)
-                yield pack, result
-        if failures:
-            raise SweepError(f"{len(failures)} of {len(packs)} packs failed {ATTEMPTS} times each. {failures[0]}")
+        errors, deadline = list[Exception](), math.inf
+        while not self.dispatcher.is_drained and time.monotonic() < deadline:
+            if errors or is_stopping():
+                self.dispatcher.pause()
+                deadline = min(deadline, time.monotonic() + PAUSING_SECONDS)
+            with suppress(queue.Empty):
+                event = self.dispatcher.events.get(timeout=0.05)
+                if isinstance(event, Exception):
+                    errors.append(event)
+                    deadline = deadline if self.thread and self.thread.is_alive() else 0
+                else:
+                    yield event
+        if errors:
+            raise errors[0]
+        if failures := self.dispatcher.failures:
+            counts = f"{len(failures)} of {self.dispatcher.packs} packs"
+            raise SweepError(f"{counts} failed {ATTEMPTS} times each. {failures[0]}")
+
+    def release(self) -> None:
+        self.dispatcher.is_closed = True
 
     def close(self) -> None:
         with self.stack:
+            self.release()
             if self.thread:
-                self.dispatcher.closed = True
-                self.mailbox.close.remote()
                 self.thread.join(10)
-                ray.kill(self.mailbox)
                 self.thread = None
 
 
-class WhenClosed(tune.Stopper):
-    def __init__(self, dispatcher: Dispatcher) -> None:
-        self.dispatcher: Dispatcher | None = dispatcher
-
-    def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
-        return False
-
-    def stop_all(self) -> bool:
-        return self.dispatcher is None or self.dispatcher.closed
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {"dispatcher": None}  # Tune pickles its stopper into a state file that is never read
+def _trial_name(trial: Any) -> str:
+    return f"{trial.config['phase']}_{trial.trial_id}"

@@ -1,87 +1,96 @@
 """What runs in Ray's worker processes."""
 
-import asyncio
-from collections import defaultdict
+import time
 from typing import Any
 
 import ray
 from ray import tune
 
-from gpu_core import InputError, Training, engine
-from gpu_core.engine import open_device, train_settings
+from gpu_core import InputError
+from gpu_core.engine import CORE_VERSION, VERSION, open_device
+from sweeps.execution.pack_run import PackRun, Part
+from sweeps.execution.packing import Pack
 
-RESULT = "qsweep_result"
+MESSAGE = "qsweep_message"  # the part of a result that is for the driver, and not for Tune's records
+STEP_SECONDS = 0.75
+IDLE_SECONDS = 0.1
 
 
 def release() -> str:
-    return f"{engine.VERSION} (core {engine.CORE_VERSION})"
-
-
-class Mailbox:
-    """Trials wait here for their pack. They keep their actors between rounds, which Tune would otherwise end."""
-
-    def __init__(self) -> None:
-        self.boxes: dict[str, asyncio.Queue[Any]] = defaultdict(asyncio.Queue)
-        self.causes: dict[str, str] = {}
-        self.closed = False
-
-    async def deliver(self, trial: str, order: Any) -> None:
-        self.boxes[trial].put_nowait(order)
-
-    async def receive(self, trial: str) -> Any:
-        order = None if self.closed else await self.boxes[trial].get()
-        self.boxes.pop(trial, None)
-        return order
-
-    async def leave_cause(self, trial: str, cause: str) -> None:
-        """Tune tells its callbacks that a trial failed, but not why."""
-        self.causes[trial] = cause
-
-    async def take_cause(self, trial: str) -> str | None:
-        return self.causes.pop(trial, None)
-
-    async def close(self) -> None:
-        self.closed = True
-        for box in self.boxes.values():
-            box.put_nowait(None)
+    return f"{VERSION} (core {CORE_VERSION})"
 
 
 class PackTrial(tune.Trainable):
-    """One trial trains one pack, and its result travels in the report: workers need no shared storage."""
+    """One trial trains one pack. Results and saved states travel in its reports, so workers need no shared storage.
+
+    Its first report carries its actor, which the driver then sends the pack: that is too large for a config, and
+    after a failure it is the state last saved.
+    """
 
     def setup(self, config: dict[str, Any]) -> None:
         self.environments: dict[str, Any] = {}
+        self.run: PackRun | None = None
+        self.reset_config(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
+        if self.run:
+            self.run.close()
+        self.run, self.has_asked, self.is_pausing, self.is_idle = None, False, False, False
+        self.failure: Exception | None = None
+        self.shown: dict[str, Any] = {"progress": 0.0, "best_greedy_return": None}
         return True
 
+    def receive(self, pack: Pack, remaining: list[Part], environment: list[Any], save_seconds: float) -> None:
+        [reference] = environment  # in a list, or Ray would fetch it for every pack
+        if reference.hex() not in self.environments:
+            self.environments[reference.hex()] = ray.get(reference)
+        loaded, protocol = self.environments[reference.hex()]
+        # One thread, as Ray reserved one CPU.
+        device = open_device(self.config["device"], threads=1)
+        self.run = PackRun(pack, remaining, loaded, protocol, device, save_seconds)
+
+    def pause(self) -> None:
+        """The next report is to hand over all the work."""
+        self.is_pausing = True
+
     def step(self) -> dict[str, Any]:
+        if self.failure:
+            raise self.failure  # which ends this process, as its CUDA context may be ruined
+        if self.is_idle or (self.is_pausing and not self.run):
+            time.sleep(IDLE_SECONDS)
+            return self.shown | {"idle": True}
+        message = self._train() if self.has_asked else self._ask()
+        # A tuple, since Tune copies and flattens the dicts in a result.
+        return self.shown | {"idle": self.is_idle, MESSAGE: (message,)}
+
+    def _ask(self) -> dict[str, Any]:
+        self.has_asked = True
         if self.config["release"] != release():
-            return {"done": True, "refused": release()}
-        mailbox = ray.get_actor(self.config["mailbox"])
-        order: Any = ray.get(mailbox.receive.remote(self.trial_id))
-        if order and (problem := self.device_problem()):
-            return {"done": True, "no_gpu": problem}
-        # A trial that dies before this has not tried its pack.
-        ray.get(mailbox.leave_cause.remote(self.trial_id, "Its worker died."))
-        try:
-            # A tuple, since Tune copies and flattens the dicts in a report.
-            return {"done": True, RESULT: order and (self.train_pack(*order),)}
-        except InputError as error:  # a fault in the user's own code, which another attempt would only repeat
-            return {"done": True, RESULT: (error,)}
-        except Exception as error:
-            ray.get(mailbox.leave_cause.remote(self.trial_id, f"{type(error).__name__}: {error}"))
-            raise  # which ends this process, as its CUDA context may be ruined
+            self.is_idle = True
+            return {"release": release()}
+        if problem := self.device_problem():
+            self.is_idle = True
+            return {"no_gpu": problem}
+        return {"actor": ray.get_runtime_context().current_actor}
 
     def device_problem(self) -> str | None:
         """Ray's GPUs include other makers', and those of nodes that have no CuPy."""
         return open_device().why_not_cuda if self.config["device"] == "cuda" else None
 
-    def train_pack(self, reference: Any, columns: Any, phase: str, seeds: range, q_tables: bool) -> Training:
-        if reference.hex() not in self.environments:
-            self.environments[reference.hex()] = ray.get(reference)
-        table, protocol = self.environments[reference.hex()]
-        # One thread, as Ray reserved one CPU.
-        return train_settings(
-            table, protocol, columns, phase, seeds, open_device(self.config["device"], threads=1), q_tables
-        )
+    def _train(self) -> dict[str, Any]:
+        if self.run is None:
+            raise RuntimeError("the worker could not take up its pack")
+        try:
+            if not self.is_pausing:
+                self.run.train(STEP_SECONDS)
+            self.shown["best_greedy_return"] = self.run.best_return
+            report = self.run.report(is_last=self.is_pausing)
+        except InputError as error:  # a fault in the user's own code, which another attempt would only repeat
+            self.is_idle = True
+            return {"report": self.run.report(is_last=True), "refusal": error}
+        except Exception as error:
+            self.failure = error
+            return {"cause": f"{type(error).__name__}: {error}"}
+        self.shown["progress"] = report.done / self.run.pack.agents
+        self.is_idle = self.is_pausing or not self.run.remaining
+        return {"report": report}

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import gpu_core
-from gpu_core import InputError, training
+from gpu_core import InputError, task_run
 from gpu_core.backends import records
 from gpu_core.backends.batches import bytes_per_agent
 from gpu_core.backends.cpu import batch, network, replay
@@ -150,7 +150,7 @@ def test_a_network_repeats_exactly_whatever_the_pack_and_the_slices(device, monk
     case = replace(NETWORKS["features"], options={"steps": 900, "eval_horizon": 9}, seeds=range(3))
     core = open_device(device)
     whole = case.train(core)
-    monkeypatch.setattr(training, "SLICE_SECONDS", 0)
+    monkeypatch.setattr(task_run, "SLICE_SECONDS", 0)
     assert_same(case.train(replace(core, free_bytes=lambda: 2 * bytes_per_agent(case.task()))), whole)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import gpu_core
-from gpu_core import Learner, Parameter, PerAction, PerAgent, PerState, training
+from gpu_core import Learner, Parameter, PerAction, PerAgent, PerState, task_run, training
 from gpu_core.backends.cuda.batched_population import start_on_gpu
 from gpu_core.errors import InputError
 from gpu_core.learners.algorithms import BUILT_IN
@@ -36,7 +36,7 @@ def test_cuda_equals_cpu(algorithm, exploration, table, cuda, monkeypatch):
     case = case_of(algorithm, exploration, table)
     expected = case.train(CPU)
     assert not expected.flags.any() and len(np.unique(expected.q)) > 10
-    monkeypatch.setattr(training, "SLICE_SECONDS", 0)
+    monkeypatch.setattr(task_run, "SLICE_SECONDS", 0)
     assert_same(case.train(cuda), expected)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import gpu_core
-from gpu_core import training
+from gpu_core import task_run
 from gpu_core.backends.cuda import population
 from gpu_core.backends.cuda.batched_population import start_on_gpu
 from gpu_core.backends.cuda.compiler import compile_cubin, nvrtc_version
@@ -81,7 +81,7 @@ def test_every_variant_compiles(name, card):
 def test_slices_change_nothing(name, cuda, monkeypatch):
     case = replace(CASES[name], seeds=range(50))
     whole = case.train(CPU)
-    monkeypatch.setattr(training, "SLICE_SECONDS", 0)
+    monkeypatch.setattr(task_run, "SLICE_SECONDS", 0)
     assert_same(case.train(CPU), whole)
     assert_same(case.train(cuda), whole)
 
@@ -190,7 +190,7 @@ def test_the_smallest_slice_of_much_planning_is_several_launches():
 def test_agents_that_take_turns_give_the_same_results(cuda, monkeypatch):
     case = replace(CASES["dyna_q on the lake"], seeds=range(300))
     monkeypatch.setattr(population.CudaPopulation, "first_slice_steps", 1)
-    monkeypatch.setattr(training, "SLICE_SECONDS", 0)
+    monkeypatch.setattr(task_run, "SLICE_SECONDS", 0)
     assert_same(case.train(cuda), case.train(CPU))
 
 

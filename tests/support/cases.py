@@ -146,7 +146,7 @@ NETWORKS = {
 
 
 def assert_same(actual, expected):
-    """Agents and Q-tables bit for bit; curves to rounding."""
+    """Agents, Q-tables and curves, bit for bit."""
     assert actual.agents.keys() == expected.agents.keys()
     for name, values in expected.agents.items():
         assert actual[name].dtype == values.dtype
@@ -156,7 +156,5 @@ def assert_same(actual, expected):
     if expected.q is not None:
         np.testing.assert_array_equal(actual.q.view("u4"), expected.q.view("u4"))
     for name, curve in expected.curves.items():
-        np.testing.assert_array_equal(actual.curves[name].count, curve.count)
-        noise = 1e-6 * np.abs(np.nan_to_num(curve.mean)).max()
-        np.testing.assert_allclose(actual.curves[name].mean, curve.mean, rtol=1e-6, atol=noise)
-        np.testing.assert_allclose(actual.curves[name].std, curve.std, rtol=1e-5, atol=noise)
+        for part in ("count", "mean", "std"):
+            np.testing.assert_array_equal(getattr(actual.curves[name], part), getattr(curve, part), name)

@@ -32,12 +32,13 @@ importlib.machinery.SourceFileLoader.exec_module = run_and_alter
 """
 # Packs that hold alpha 0.9 fail, and each attempt leaves a line in a file.
 FAILING_PACK = """
-def train(table, protocol, columns, *rest, train=training.train_settings):
-    if 0.9 in columns["alpha"] and protocol.random_seed == 13:
+from gpu_core import task_run
+def slices(run, slices=task_run.TaskRun.slices):
+    if 0.9 in run.task.columns["alpha"] and run.task.protocol.random_seed == 13:
         print(file=open({attempts!r}, "a"), flush=True)
         raise RuntimeError("the card fell off the bus")
-    return train(table, protocol, columns, *rest)
-training.train_settings = train
+    return slices(run)
+task_run.TaskRun.slices = slices
 """
 SMALL = {
     "env": "FrozenLake-v1",
@@ -71,19 +72,19 @@ def qsweep(*arguments, status=0, **options):
     return done
 
 
-def assert_same_results(actual, expected):
+def assert_same_results(actual, expected, exact_curves=True):
     actual, expected = (
         each if isinstance(each, analysis.Results) else analysis.load(each) for each in (actual, expected)
     )
     pd.testing.assert_frame_equal(actual.agents, expected.agents, check_exact=True)
     pd.testing.assert_frame_equal(actual.settings, expected.settings, check_exact=True)
     assert actual.best == expected.best
-    assert_same_curves(actual, expected)
+    assert_same_curves(actual, expected, exactly=exact_curves)
 
 
-def assert_same_curves(actual, expected):
+def assert_same_curves(actual, expected, exactly=False):
     points = [each.curves.explode(["x", "mean", "std", "count"]).infer_objects() for each in (actual, expected)]
-    pd.testing.assert_frame_equal(*points, rtol=1e-4, atol=1e-5)
+    pd.testing.assert_frame_equal(*points, **{"check_exact": True} if exactly else {"rtol": 1e-4, "atol": 1e-5})
 
 
 def wait_until(condition, seconds=120):

@@ -48,7 +48,11 @@ class HostRuntime:
         return Buffer(array.ctypes.data, array.size, array.dtype, array)
 
     def download(self, buffer):
-        return buffer.owner.ravel().copy()
+        first = (buffer.pointer - buffer.owner.ctypes.data) // buffer.dtype.itemsize
+        return buffer.owner.ravel()[first : first + buffer.size].copy()
+
+    def overwrite(self, buffer, array):
+        buffer.owner.ravel()[:] = array
 
     def wait(self):
         pass

@@ -26,12 +26,13 @@ from tests.support.commands import (
 # Packs wait while a file exists, so that a fault can be timed to land on one under way.
 HELD = """
 import os, time
-def train(*arguments, train=training.train_settings):
+from gpu_core import task_run
+def slices(run, slices=task_run.TaskRun.slices):
     while os.path.exists({hold!r}) and len(os.listdir({packs!r})) >= int(open({hold!r}).read() or 0):
         open({waiting!r}, "w").write(str(os.getpid()))
         time.sleep(0.05)
-    return train(*arguments)
-training.train_settings = train
+    return slices(run)
+task_run.TaskRun.slices = slices
 """
 
 

@@ -82,7 +82,8 @@ def test_outputs_do_not_depend_on_the_folders_history(change, trained):
     run()
     changed = run(change)
     assert changed.summary["agents_trained"] == trained
-    assert_same_results(changed, run(change, "fresh"))
+    # Curves over 6 seeds are stored whole, so with more seeds they are pooled in another order.
+    assert_same_results(changed, run(change, "fresh"), exact_curves=change.get("seeds", 0) <= 6)
     assert run().summary["agents_trained"] == 0
 
 

@@ -2,11 +2,9 @@
 
 import inspect
 import re
-from types import SimpleNamespace
 
 import analysis
 from sweeps.execution import ray_private
-from sweeps.execution.ray_dispatch import Dispatcher
 from tests.support.commands import assert_same_results, environment, free_port, qsweep, run, sweep_file
 
 
@@ -38,16 +36,3 @@ def test_rays_private_names_are_as_we_use_them():
 def test_ray_client_is_refused():
     done = qsweep("run", sweep_file(), "--no-track", status=2, env=environment(RAY_ADDRESS="ray://127.0.0.1:1"))
     assert "cannot work through Ray Client" in done.stderr
-
-
-def test_a_lost_nodes_idle_trials_do_not_use_up_a_packs_attempts():
-    """Tune reports them one at a time, and here each has just been handed the pack."""
-    handed, causes = [], {"0": "Its worker died."}
-    dispatcher = Dispatcher(lambda trial, pack: handed.append(trial), causes.get, lambda: 8, 100)
-    trials = [SimpleNamespace(trial_id=str(number)) for number in range(9)]
-    for trial in trials:
-        dispatcher.on_trial_start(0, trials, trial)
-    dispatcher.submit(["pack"])
-    for trial in trials[:8]:
-        dispatcher.on_trial_error(0, trials, trial)
-    assert handed == [each.trial_id for each in trials] and dispatcher.events.empty()

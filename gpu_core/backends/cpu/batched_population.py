@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from gpu_core.backends.batches import Shape, make_workspace
+from gpu_core.backends.batches import Shape, make_workspace, written_in
 from gpu_core.backends.cpu.learner import LEARNER
 from gpu_core.backends.cpu.memory import aligned
 from gpu_core.backends.cpu.population import CpuPopulation
 from gpu_core.backends.cpu.train_batched import train_batched
 from gpu_core.backends.job import Task
 from gpu_core.backends.streams import generator_states, mix
+from gpu_core.validation import Array
 
 
 class CpuBatchedPopulation(CpuPopulation):
@@ -29,6 +30,9 @@ class CpuBatchedPopulation(CpuPopulation):
             fan_in = np.where(index < (shape.inputs + 1) * shape.hidden, shape.inputs, shape.hidden)
             weights[:] = ((mix(~streams + index) >> np.uint64(40)) * 2.0**-23 - 1) / np.sqrt(fan_in)
             weights[:, -self.variant.actions :] = q_init[:, None]
+
+    def _written(self) -> dict[str, Array]:
+        return super()._written() | written_in(self.workspace)
 
     def _train(self, log_goal: int, allowance: int) -> None:
         def work(first: int, stop: int) -> None:

@@ -1,6 +1,6 @@
 """A pack of agents on the CPU."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -8,6 +8,7 @@ from numba import config
 
 from gpu_core.backends.cpu import results
 from gpu_core.backends.cpu.agents import start_agents
+from gpu_core.backends.cpu.curves import reduce_curves
 from gpu_core.backends.cpu.each_agent import call_for_each
 from gpu_core.backends.cpu.lanes import LANES
 from gpu_core.backends.cpu.learner import LEARNER
@@ -15,8 +16,8 @@ from gpu_core.backends.cpu.memory import aligned
 from gpu_core.backends.cpu.score import Folded, score
 from gpu_core.backends.cpu.train_compiled import load_program, train_compiled
 from gpu_core.backends.cpu.train_plain import is_plain, plain_kernel
-from gpu_core.backends.job import Task
-from gpu_core.backends.population import Population
+from gpu_core.backends.job import WRITTEN, Task
+from gpu_core.backends.population import CorePopulation
 from gpu_core.backends.records import CHUNK_STATE
 from gpu_core.backends.table_environment import INPUTS
 from gpu_core.compiler.native import addresses
@@ -25,7 +26,7 @@ from gpu_core.validation import Array
 MOST_SCRATCH_BYTES = 2**32  # over all threads; scoring a dense table takes a gigabyte for each
 
 
-class CpuPopulation(Population):
+class CpuPopulation(CorePopulation):
     first_slice_steps = 2**23
 
     def __init__(self, task: Task, threads: int | None = None) -> None:
@@ -126,14 +127,27 @@ class CpuPopulation(Population):
 
         self._share_out(work, groups * LANES, LANES * variant.score_type.itemsize * (3 * sizes[0] + sizes[1]))
 
-    def measure(self) -> tuple[Array, Array, Array]:
-        return results.measure(self.job)
+    def greedy_scores(self, point: int) -> Array:
+        return self.job.curves.reshape(-1, self.job.agent_count)[2 * self.job.curve_points + point]
+
+    def measure(self, points: int) -> tuple[Array, Array, Array]:
+        return results.measure(self.job._replace(eval_points=points))
 
     def reduce_curves(self) -> Array:
-        return results.reduce_curves(self.job)
+        return reduce_curves(self.job)
 
     def overflow_sites(self) -> Array:
         return self.job.agents["overflow"]
 
-    def memory(self) -> Array:
-        return self.job.memory
+    def memory(self, agents: int) -> Array:
+        return self.job.memory.reshape(self.job.agent_count, -1)[:agents]
+
+    def _written(self) -> dict[str, Array]:
+        return {name: getattr(self.job, name) for name in WRITTEN}
+
+    def save(self) -> dict[str, Array]:
+        return {name: array.copy() for name, array in self._written().items()}
+
+    def restore(self, state: Mapping[str, Array]) -> None:
+        for name, array in self._written().items():
+            array[:] = state[name]

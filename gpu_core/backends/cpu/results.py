@@ -1,4 +1,4 @@
-"""Metrics and curves from the agents' totals."""
+"""Metrics from the agents' totals."""
 
 import numpy as np
 
@@ -26,7 +26,7 @@ def check_patience(job: Job, point: int) -> None:
 def measure(job: Job) -> tuple[Array, Array, Array]:
     """[metric, agent] in the order of MEASURES, [steps or episodes, agent], and the flags."""
     agents, curve_totals = job.agents, job.curve_totals
-    greedy = job.curves.reshape(-1, job.agent_count)[2 * job.curve_points :]
+    greedy = job.curves.reshape(-1, job.agent_count)[2 * job.curve_points :][: job.eval_points]
     reaching = greedy >= np.float64(job.least_reaching)
     with np.errstate(all="ignore"):
         metrics = np.array(
@@ -45,18 +45,3 @@ def measure(job: Job) -> tuple[Array, Array, Array]:
         )
     metrics[~np.isfinite(metrics) | (agents["flags"] & DIVERGED > 0)] = np.nan
     return metrics, np.array([agents["steps"], agents["episodes"]]), agents["flags"].astype(np.uint8)
-
-
-def reduce_curves(job: Job) -> Array:
-    """[count, mean or standard deviation over the seeds, setting, point]. Diverged agents are left out."""
-    curves = job.curves.reshape(-1, len(job.settings), job.seeds)
-    healthy = (job.agents["flags"] & DIVERGED == 0).reshape(-1, job.seeds)
-    moments = np.empty((3, len(job.settings), len(curves)), np.float32)
-    for point, values in enumerate(curves):
-        valid = np.isfinite(values) & healthy
-        count = valid.sum(axis=1)
-        with np.errstate(all="ignore"):
-            mean = values.sum(axis=1, where=valid, dtype=np.float64) / count
-            squares = np.square(values - mean[:, None]).sum(axis=1, where=valid)
-            moments[:, :, point] = count, mean, np.where(count > 1, np.sqrt(squares / (count - 1)), np.nan)
-    return moments

@@ -16,7 +16,7 @@ extern "C" __global__ void start_agents(Job job) {
   agent.alpha_factor = agent.epsilon_factor = 1;
   job.agents[index] = agent;
   job.curve_totals[index] = CurveTotals{};
-  for (u32 point = 0; point < 2 * job.curve_points; point++)
+  for (u32 point = 0; point < 2 * job.curve_points + job.eval_points; point++)
     job.curves[(u64)point * job.agent_count + index] = UNDEFINED;
 }
 

@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpu_core.backends.batches import Shape, make_workspace, shape_of
+from gpu_core.backends.batches import Shape, make_workspace, shape_of, written_in
 from gpu_core.backends.cuda.geometry import WARP, Limits, whole_warps
 from gpu_core.backends.cuda.population import CudaPopulation
-from gpu_core.backends.cuda.runtime import Runtime
+from gpu_core.backends.cuda.runtime import Buffer, Runtime
 from gpu_core.backends.cuda.source import as_struct, generate_source, schedule_functions
 from gpu_core.backends.job import Task
 
@@ -38,6 +38,9 @@ class CudaBatchedPopulation(CudaPopulation):
         return generate_source(
             "train_batched.cuh", [self.variant, geometry, self.shape, self.group], [self.job, self.workspace], schedules
         )
+
+    def _written(self) -> dict[str, Buffer]:
+        return super()._written() | written_in(self.workspace)
 
     def _launch_training(self, *arguments: Any) -> None:
         group, count, multiprocessors = self.group, self.task.agent_count, self.runtime.limits.multiprocessors

@@ -1,5 +1,6 @@
 """A pack of agents on the GPU."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -7,8 +8,8 @@ import numpy as np
 from gpu_core.backends.cuda.geometry import choose_geometry, whole_warps
 from gpu_core.backends.cuda.runtime import Buffer, Runtime
 from gpu_core.backends.cuda.source import as_struct, generate_source
-from gpu_core.backends.job import Task
-from gpu_core.backends.population import Population
+from gpu_core.backends.job import WRITTEN, Task
+from gpu_core.backends.population import CorePopulation
 from gpu_core.backends.records import CHUNK
 from gpu_core.metrics import MEASURES
 from gpu_core.validation import Array
@@ -19,7 +20,7 @@ SCORE_SCRATCH_BYTES = 2**29
 SAMPLED_STEPS_PER_LAUNCH, SAMPLING_BLOCK = 2**31, 64
 
 
-class CudaPopulation(Population):
+class CudaPopulation(CorePopulation):
     first_slice_steps = 2**29
 
     def __init__(self, task: Task, runtime: Runtime) -> None:
@@ -133,10 +134,14 @@ class CudaPopulation(Population):
                 if not self.runtime.download(unsettled).item():
                     break
 
-    def measure(self) -> tuple[Array, Array, Array]:
+    def greedy_scores(self, point: int) -> Array:
+        count = self.task.agent_count
+        return self.runtime.download(self.job.curves.part((2 * self.job.curve_points + point) * count, count))
+
+    def measure(self, points: int) -> tuple[Array, Array, Array]:
         count, allocate = self.task.agent_count, self.runtime.allocate
         buffers = allocate(len(MEASURES) * count, np.float32), allocate(2 * count, np.int64), allocate(count, np.uint8)
-        self._launch_each("measure", count, *buffers)
+        self._launch_each("measure", count, points, *buffers)
         metrics, counts, flags = map(self.runtime.download, buffers)
         return metrics, counts, flags
 
@@ -149,5 +154,15 @@ class CudaPopulation(Population):
     def overflow_sites(self) -> Array:
         return self.runtime.download(self.job.agents)["overflow"]
 
-    def memory(self) -> Array:
-        return self.runtime.download(self.job.memory)
+    def memory(self, agents: int) -> Array:
+        return self.runtime.download(self.job.memory.part(0, self.job.memory.size // self.task.agent_count * agents))
+
+    def _written(self) -> dict[str, Buffer]:
+        return {name: getattr(self.job, name) for name in WRITTEN}
+
+    def save(self) -> dict[str, Array]:
+        return {name: self.runtime.download(buffer) for name, buffer in self._written().items()}
+
+    def restore(self, state: Mapping[str, Array]) -> None:
+        for name, buffer in self._written().items():
+            self.runtime.overwrite(buffer, state[name])

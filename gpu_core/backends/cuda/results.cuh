@@ -3,22 +3,22 @@
 
 __device__ inline bool is_finite(float value) { return fabsf(value) <= 3.4028234664e38f; }
 
-// metrics: [metric, agent], in the order of MEASURES. counts: [steps or episodes, agent].
-extern "C" __global__ void measure(Job job, float* metrics, i64* counts, unsigned char* flags) {
+// After `points` scorings. metrics: [metric, agent], in the order of MEASURES. counts: [steps or episodes, agent].
+extern "C" __global__ void measure(Job job, u32 points, float* metrics, i64* counts, unsigned char* flags) {
   const u64 index = blockIdx.x * blockDim.x + threadIdx.x, count = job.agent_count;
   if (index >= count) return;
   const Agent agent = job.agents[index];
   const CurveTotals totals = job.curve_totals[index];
   const float* greedy = job.curves + 2 * job.curve_points * count + index;
   double greedy_sum = 0, first_reaching = -1;
-  for (u32 point = 0; point < job.eval_points; point++) {
+  for (u32 point = 0; point < points; point++) {
     greedy_sum += greedy[point * count];
     if (first_reaching < 0 && greedy[point * count] >= job.least_reaching) first_reaching = point;
   }
 
   const double values[] = {
-      greedy[(job.eval_points - 1) * count],
-      greedy_sum / (double)job.eval_points,
+      greedy[(points - 1) * count],
+      greedy_sum / (double)points,
       agent.finished_return / (double)agent.episodes,
       (agent.finished_return - totals.tail_return) / (double)(agent.episodes - totals.tail_episodes),
       agent.total_return / (double)agent.steps,
@@ -35,24 +35,40 @@ extern "C" __global__ void measure(Job job, float* metrics, i64* counts, unsigne
   flags[index] = agent.flags;
 }
 
+struct Moments {
+  float count, mean, std;
+};
+
+// As `pool_curves`.
+__device__ inline Moments pool(const Moments& left, const Moments& right) {
+  if (right.count == 0) return left;
+  const double left_count = left.count, right_count = right.count, count = left_count + right_count;
+  const double gap = (double)left.mean - (double)right.mean;
+  double squares = gap * gap * left_count * right_count / count;
+  squares += (double)left.std * (double)left.std * (left_count - 1);
+  squares += (double)right.std * (double)right.std * (right_count - 1);
+  const double mean = (left_count * left.mean + right_count * right.mean) / count;
+  return Moments{(float)count, (float)mean, count > 1 ? (float)sqrt(squares / (count - 1)) : 0.f};
+}
+
 // moments: [count, mean or standard deviation over the seeds, setting, point]. Diverged agents are left out.
+// Seeds are pooled in the order that `seed_split` defines: the stack holds one block for each set bit of their count.
 extern "C" __global__ void reduce_curves(Job job, float* moments) {
   const u64 points = 2 * job.curve_points + job.eval_points, size = job.agent_count / job.seeds * points;
   const u64 index = (u64)blockIdx.x * blockDim.x + threadIdx.x;
   if (index >= size) return;
   const u64 first = index / points * job.seeds;
   const float* values = job.curves + index % points * job.agent_count + first;
-  double count = 0, origin = 0, sum = 0, squares = 0;
+  Moments stack[25], top{};
+  u32 depth = 0;
   for (u32 seed = 0; seed < job.seeds; seed++) {
-    if (!is_finite(values[seed]) || (MAY_OVERFLOW && job.agents[first + seed].flags & DIVERGED)) continue;
-    // Measured from the first value, so that a small spread about a large mean does not cancel.
-    if (count == 0) origin = values[seed];
-    double offset = values[seed] - origin;
-    count += 1;
-    sum += offset;
-    squares += offset * offset;
+    const bool counts = is_finite(values[seed]) && !(MAY_OVERFLOW && job.agents[first + seed].flags & DIVERGED);
+    top = Moments{counts ? 1.f : 0.f, counts ? values[seed] : 0.f, 0.f};
+    for (u32 bits = seed; bits & 1; bits >>= 1) top = pool(stack[--depth], top);
+    stack[depth++] = top;
   }
-  moments[index] = (float)count;
-  moments[size + index] = count > 0 ? (float)(origin + sum / count) : UNDEFINED;
-  moments[2 * size + index] = count > 1 ? (float)sqrt(fmax(squares - sum * sum / count, 0.0) / (count - 1)) : UNDEFINED;
+  for (depth--; depth > 0; depth--) top = pool(stack[depth - 1], top);
+  moments[index] = top.count;
+  moments[size + index] = top.count > 0 ? top.mean : UNDEFINED;
+  moments[2 * size + index] = top.count > 1 ? top.std : UNDEFINED;
 }

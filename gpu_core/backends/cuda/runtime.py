@@ -17,6 +17,9 @@ class Buffer(NamedTuple):
     dtype: np.dtype
     owner: Any
 
+    def part(self, first: int, size: int) -> "Buffer":
+        return self._replace(pointer=self.pointer + first * self.dtype.itemsize, size=size)
+
 
 class Runtime:
     """The current CUDA device. Raises where there is none that works."""
@@ -62,10 +65,14 @@ class Runtime:
         return buffer
 
     def upload(self, array: Array) -> Buffer:
-        array = np.ascontiguousarray(array)
         buffer = self.allocate(array.size, array.dtype)
-        buffer.owner.copy_from_host(array.ctypes.data, array.nbytes)
+        self.overwrite(buffer, array)
         return buffer
+
+    def overwrite(self, buffer: Buffer, array: Array) -> None:
+        assert (array.size, array.dtype) == (buffer.size, buffer.dtype)
+        array = np.ascontiguousarray(array)
+        buffer.owner.copy_from_host(array.ctypes.data, array.nbytes)
 
     def download(self, buffer: Buffer) -> Array:
         size = buffer.size * buffer.dtype.itemsize
@@ -74,7 +81,7 @@ class Runtime:
             array = np.frombuffer(self.cupy.cuda.alloc_pinned_memory(size), buffer.dtype, buffer.size)
         else:
             array = np.empty(buffer.size, buffer.dtype)
-        buffer.owner.copy_to_host(array.ctypes.data, array.nbytes)
+        (buffer.owner + (buffer.pointer - buffer.owner.ptr)).copy_to_host(array.ctypes.data, array.nbytes)
         return array
 
     def wait(self) -> None:

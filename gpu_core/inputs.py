@@ -1,0 +1,56 @@
+"""What `train` and `Population` are given, checked and made into tasks."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gpu_core.backends.job import Task
+from gpu_core.backends.streams import stream_starts
+from gpu_core.backends.tasks import make_task
+from gpu_core.environments.loading import Environment
+from gpu_core.errors import InputError
+from gpu_core.parameters import Columns, complete, refuse_unused, select, variant_groups
+from gpu_core.protocol import PHASES, SEEDS, Protocol
+from gpu_core.user_learners import UserLearners
+from gpu_core.validation import Array, Number
+
+
+def check_seeds(seeds: int | range) -> range:
+    seeds = seeds if isinstance(seeds, range) else range(SEEDS.check("seeds", seeds))
+    SEEDS.check("the number of seeds", len(seeds))
+    Number(0, 2**53, integer=True).column("a seed", [seeds[0], seeds[-1]])
+    return seeds
+
+
+def check_parameters(parameters: Mapping[str, Any] | None) -> Columns:
+    given, learners = {} if parameters is None else dict(parameters), UserLearners(Path())
+    if "algorithm" in given:
+        given["algorithm"] = learners.name(given["algorithm"])
+    columns = complete(given, declared := learners.declarations("tilings" in given))
+    refuse_unused(given, (name for name in given if declared[name].used(columns).any()), declared)
+    for caveat in learners.caveats:
+        warnings.warn(caveat, stacklevel=3)
+    return columns
+
+
+@dataclass(frozen=True)
+class Tasks:
+    """One for each kernel variant, with the positions of its settings."""
+
+    each: list[Task]
+    positions: list[Array]
+
+    @classmethod
+    def of(cls, env: Environment, protocol: Protocol, columns: Columns, phase: str, seeds: range) -> "Tasks":
+        streams, groups = (
+            stream_starts(protocol.random_seed, PHASES.check("phase", phase), seeds),
+            variant_groups(columns),
+        )
+        parts = [select(columns, rows) for rows in groups] if len(groups) > 1 else [columns]
+        return cls([make_task(env, protocol, part, streams) for part in parts], groups)
+
+    def check_one_shape(self) -> None:
+        if len({task.shape.rows for task in self.each if task.is_simulator}) > 1:
+            raise InputError("q_tables needs one shape of table, and these settings differ in bins or tilings.")

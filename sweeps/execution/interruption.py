@@ -1,0 +1,53 @@
+"""Holding Ctrl-C back until the work under way has been saved."""
+
+import os
+import signal
+import threading
+import time
+from typing import Any
+
+LEAST_WAIT_SECONDS = 2
+
+
+class Interruption:
+    """Within the block, Ctrl-C only sets `is_wanted`, and is raised as the block ends. A second is raised at once.
+
+    So is the first, if nothing asks about it for a while: the core may be compiling, or the user's code hanging.
+    """
+
+    def __init__(self) -> None:
+        self.handler, self.numbers = signal.getsignal(signal.SIGINT), list[signal.Signals]()
+        self.timer: threading.Timer | None = None
+        self.started = time.monotonic()
+
+    def __enter__(self) -> "Interruption":
+        if threading.current_thread() is threading.main_thread() and callable(self.handler):
+            # The command treats SIGTERM as Ctrl-C. A program's own handler for it is left alone.
+            self.numbers = [each for each in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(each) is self.handler]
+        for number in self.numbers:
+            signal.signal(number, self._hold)
+        return self
+
+    def _hold(self, number: int, frame: Any) -> None:
+        if self.timer:
+            self._raise()
+        # The longer the work has run, the more there is to lose.
+        wait = min(max(LEAST_WAIT_SECONDS, (time.monotonic() - self.started) / 10), 30)
+        self.timer = threading.Timer(wait, os.kill, (os.getpid(), number))
+        self.timer.start()
+
+    def _raise(self) -> None:
+        assert callable(self.handler)
+        self.handler(signal.SIGINT, None)
+        raise KeyboardInterrupt
+
+    def is_wanted(self) -> bool:
+        if self.timer:
+            self.timer.cancel()
+        return self.timer is not None
+
+    def __exit__(self, kind: type[BaseException] | None, *details: Any) -> None:
+        for number in self.numbers:
+            signal.signal(number, self.handler)
+        if self.is_wanted() and kind is not KeyboardInterrupt:
+            self._raise()
