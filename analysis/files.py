@@ -17,6 +17,10 @@ PARTIAL_FILES = ".*.partial"
 FORMULA = r"^(?![-+]\d+(?:\.\d+)?$)(?=\s*[=+\-@]|[\t\r])"
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "qsweep"
+
+
 def make_folder(folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -19,6 +19,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from analysis.errors import ResultsError
 from analysis.files import PARTIAL_FILES, replacing, write_csv, write_text
 
 Array = NDArray[Any]
@@ -45,8 +46,7 @@ class Folder:
         self.resolved_sweep_file = path / "sweep-resolved.yaml"  # where sweep.yaml was the input, and was overridden
         self.store = path / "store"  # the private part
         self.protocol, self.packs = self.store / "protocol.json", self.store / "packs"
-        self.checkpoints, self.suggestions = self.store / "checkpoints", self.store / "suggestions.json"
-        self.tune_records = self.store / "tune"
+        self.checkpoints, self.tune_records = self.store / "checkpoints", self.store / "tune"
         self.retraining = self.store / "retraining"  # a folder of its own, while a winner is trained for its tables
         self.lock, self.tracking_lock = self.store / "lock", self.store / "tracking.lock"
 
@@ -62,6 +62,10 @@ class Folder:
     def winner_tables(self, index: int | str) -> Path:
         """The Q-tables of the winner's first seeds, in one environment."""
         return self.store / f"winner-{index}.npz"
+
+    def suggestions(self, key: str) -> Path:
+        """Of one searcher on one sweep: a list for each round."""
+        return self.store / f"suggestions-{key}.json"
 
     def winner_policy(self, index: int, environments: int) -> Path:
         return self.path / "winner" / (f"env{index + 1}" if environments > 1 else "")
@@ -117,6 +121,15 @@ class Folder:
 
     def write_protocol(self, protocol: Mapping[str, Any]) -> None:
         write_text(self.protocol, json.dumps(protocol))
+
+    def read_suggestions(self, key: str) -> list[list[dict[str, Any]]]:
+        try:
+            return json.loads(self.suggestions(key).read_bytes()) if self.suggestions(key).exists() else []
+        except ValueError as error:
+            raise ResultsError(f"{self.suggestions(key)} is damaged. Remove it to ask the searcher afresh.") from error
+
+    def write_suggestions(self, key: str, rounds: list[list[dict[str, Any]]]) -> None:
+        write_text(self.suggestions(key), json.dumps(rounds))
 
     def write_environment(self, index: int, save: Callable[..., None], **extra: Array) -> None:
         """The .npz that `Table.save` or `Simulator.save` writes. A table's also has its optimal values and policy."""

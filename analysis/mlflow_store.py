@@ -112,10 +112,9 @@ def _download(client: Any, uri: str, run_id: str, scratch: str) -> Path:
         return Path(client.download_artifacts(sweep, "", scratch))
 
 
-def fetch_run(run_id: str, tracking_uri: str | None) -> Path:
+def fetch_run(run_id: str, tracking_uri: str | None, cache: Path) -> Path:
     """Download a sweep's artifacts, which are a results folder. A setting's run stands for its sweep's."""
     uri = existing_store(tracking_uri)
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "qsweep/runs"
     cache.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=cache) as scratch:
         try:

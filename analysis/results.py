@@ -10,8 +10,10 @@ from typing import IO, Any
 import pandas as pd
 
 from analysis.errors import ResultsError
+from analysis.files import cache_folder
 from analysis.format import FORMAT_VERSION, PHASES, Folder
 from analysis.mlflow_store import fetch_run
+from analysis.object_store import fetch_folder, is_address
 from analysis.snapshot import Snapshot
 from analysis.statistics.ranking import Scale, combine
 
@@ -287,7 +289,7 @@ def load(folder: str | Path, *, tracking_uri: str | None = None) -> Results:
     """Open a sweep's results. No code in the folder is run.
 
     Args:
-        folder: A results folder; or an MLflow run's id, whose folder is then downloaded.
+        folder: A results folder. Or an object store's address or an MLflow run's id, whose folder is then downloaded.
         tracking_uri: Where that run is. By default MLFLOW_TRACKING_URI, else the default store.
 
     Returns:
@@ -298,7 +300,9 @@ def load(folder: str | Path, *, tracking_uri: str | None = None) -> Results:
         True
     """
     if re.fullmatch("[0-9a-f]{32}", str(folder)) and not Path(folder).exists():
-        folder = fetch_run(str(folder), tracking_uri)
+        folder = fetch_run(str(folder), tracking_uri, cache_folder() / "runs")
+    elif is_address(folder):
+        folder = fetch_folder(str(folder))
     folder = Path(os.path.expanduser(folder)).absolute()  # noqa: PTH111 (Path's own raises on ~draft)
     try:
         summary = Folder(folder).read_summary()

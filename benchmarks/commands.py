@@ -1,4 +1,4 @@
-"""Whole commands, with their memory: python -m benchmarks.commands size|trillion|reporting|start"""
+"""Whole commands, with their memory: python -m benchmarks.commands size|trillion|ten-trillion|reporting|start"""
 
 import json
 import subprocess
@@ -46,6 +46,7 @@ def main() -> None:
     sweeps: dict[str, list[tuple[Any, ...]]] = {
         "size": [(10_000, 100, 1000), (100_000, 100, 1000)],
         "trillion": [(32_768, 32, 10**6, "--executor", executor) for executor in ("local", "ray")],
+        "ten-trillion": [(32_768, 32, 10**7, "--executor", executor) for executor in ("local", "ray")],
         "reporting": [(100_000, 2, 5000)],
         "start": [],
     }

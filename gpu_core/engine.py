@@ -8,12 +8,14 @@ from gpu_core.backends.devices import DEVICES, Device, count_cores, count_gpus, 
 from gpu_core.backends.job import Task
 from gpu_core.backends.streams import mix, stream_starts
 from gpu_core.backends.tasks import make_task
+from gpu_core.environments.fresh_imports import fresh_imports
 from gpu_core.environments.loading import check_keys, is_bare_table
 from gpu_core.environments.simulators.encoding import Encoding, encoding_for
 from gpu_core.environments.simulators.policies import GreedyPolicy
 from gpu_core.environments.simulators.stepping import Episode, play, random_play
 from gpu_core.environments.tables.horizon import HORIZON
 from gpu_core.environments.tables.policies import greedy_policy, share_never_ending
+from gpu_core.environments.user_code import find_in_module, reporting_errors
 from gpu_core.errors import DeviceError
 from gpu_core.learners.schedules import schedule_value, time_to_floor
 from gpu_core.protocol import BUDGET, EVAL_EPISODES, PHASES, POINTS, RANDOM_SEED, SEEDS, Protocol, least_reaching
@@ -51,7 +53,9 @@ __all__ = [
     "count_gpus",
     "device_request",
     "encoding_for",
+    "find_in_module",
     "fits",
+    "fresh_imports",
     "greedy_policy",
     "is_bare_table",
     "join_seeds",
@@ -64,6 +68,7 @@ __all__ = [
     "pool_curves",
     "random_play",
     "read_text",
+    "reporting_errors",
     "reward_unit",
     "schedule_value",
     "seed_split",

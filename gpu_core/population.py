@@ -15,6 +15,7 @@ from gpu_core.inputs import Tasks, check_parameters, check_seeds
 from gpu_core.protocol import BUDGET, RANDOM_SEED, Protocol
 from gpu_core.task_run import TaskRun, state_kind
 from gpu_core.training_result import Training, join_settings
+from gpu_core.validation import Number
 
 
 class Population:
@@ -29,6 +30,7 @@ class Population:
         device: "auto", "cuda" or "cpu".
         phase: "search", "confirm" or "final". Each has random streams of its own.
         random_seed: The key of every random stream.
+        threads: The most that the CPU core uses. By default one for each core.
         **protocol: The whole budget, as `steps` or `episodes`; and any of `train`'s `curve_points`, `eval_points`,
             `eval_gamma`, `eval_horizon`, `eval_episodes` and `target`.
 
@@ -49,6 +51,7 @@ class Population:
         device: str = "auto",
         phase: str = "search",
         random_seed: int = 0,
+        threads: int | None = None,
         **protocol: Any,
     ) -> None:
         loaded = load_with_warnings(env, RANDOM_SEED.check("random_seed", random_seed))
@@ -57,9 +60,10 @@ class Population:
                 f"env {loaded.name} is stepped in Python, so its agents cannot be stopped and saved. Use train or "
                 f"sweeps.run. {loaded.why_stepped}"
             )
+        threads = None if threads is None else Number(1, 10_000, integer=True).check("threads", threads)
         resolved = Protocol.resolve(loaded, random_seed=random_seed, **protocol)
         self._tasks = Tasks.of(loaded, resolved, check_parameters(parameters), phase, check_seeds(seeds))
-        self._device, self._stops = open_device(device), resolved.curve_x("greedy").tolist()
+        self._device, self._stops = open_device(device, threads=threads), resolved.curve_x("greedy").tolist()
         self._runs = [TaskRun(task, self._device) for task in self._tasks.each]
 
     @property

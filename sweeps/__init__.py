@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from sweeps.runner import run
+    from sweeps.tune_trainable import trainable
 
-__all__ = ["run"]
+__all__ = ["run", "trainable"]
 
 
 def __getattr__(name: str) -> Any:
@@ -14,4 +15,8 @@ def __getattr__(name: str) -> Any:
         from sweeps.runner import run
 
         return run
+    if name == "trainable":
+        from sweeps.tune_trainable import trainable
+
+        return trainable
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

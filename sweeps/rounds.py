@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from analysis.format import DAMAGE, Folder, WinnerTables
-from analysis.wording import counted, parameter_value
+from analysis.wording import counted, parameter_value, warning
 from gpu_core import Training
 from gpu_core.engine import state_kind
 from gpu_core.metrics import METRICS
@@ -22,6 +22,7 @@ from sweeps.search.phases import Request, SearchResult, search
 from sweeps.search.settings import Settings
 from sweeps.spec.plan import Plan
 from sweeps.storage.pack_store import PackStore
+from sweeps.storage.suggestions import StoredSuggestions
 
 MOST_SEARCH_TABLE_NUMBERS = 2**23  # with no confirmation any setting may win, so a small sweep keeps tables of all
 
@@ -37,6 +38,7 @@ class Rounds:
     ) -> None:
         self.plan, self.store, self.executor, self.advance, self.say = plan, store, executor, advance, say
         self.agents_trained, self.seconds = 0, 0.0
+        self.warnings: list[dict[str, str]] = []
         self.best: dict[str, Any] | None = None  # so far, in the search of a single environment
         self.counted: dict[str, dict[int, int]] = {}  # the seeds already shown as progress, by phase and setting
 
@@ -107,13 +109,22 @@ class Rounds:
 
     def search(self, preview: Callable[[SearchResult], None] | None = None) -> SearchResult:
         names = [environment.name for environment in self.plan.environments]
-        return search(self.plan.sweep, self.plan.settings, names, self.evaluate, preview)
+        log = StoredSuggestions(self.store, self.plan.sweep.written())
+        searched = search(self.plan.sweep, self.plan.settings, names, self.evaluate, preview, log)
+        if log.differs:
+            message = (
+                "the searcher did not repeat the suggestions that this folder holds, and those were used. For a "
+                "fresh search, choose another folder."
+            )
+            self.warnings.append(warning("suggestions_replayed", message))
+        return searched
 
     def _note_best(self, settings: Settings, scores: Array) -> None:
         means, sign = scores.mean(axis=1), 1 if METRICS[self.plan.sweep.metric].more_is_better else -1
         row = int(np.nan_to_num(sign * means, nan=-np.inf).argmax())
         if np.isfinite(means[row]) and (not self.best or sign * means[row] > sign * self.best["mean"]):
-            swept = {name for block in self.plan.sweep.blocks for name in block}
+            swept = self.plan.sweep.given_names
+            swept |= {name for name, column in settings.columns.items() if (column != column[0]).any()}
             values = (
                 f"{name}={parameter_value(value)}" for name, value in settings.parameters(row).items() if name in swept
             )
@@ -142,7 +153,7 @@ class Rounds:
     def _train_for_tables(self, wanted: list[Pack]) -> list[Any]:
         """Where the search was too large to keep every setting's. These agents are stored apart, and then dropped."""
         self.say("Tables", f"training {counted(sum(each.agents for each in wanted), 'agent')} of the winner again.")
-        store = PackStore(Folder(self.store.folder.retraining))
+        store = PackStore(Folder(self.store.folder.retraining), self.store.changed)
         packs = [pack for each in wanted for pack in self._unfinished(store, each)]
         self._train(store, packs, lambda agents: None, lambda pack, result: None)
         tables = [store.q_tables(each, each.tables) for each in wanted]

@@ -16,8 +16,9 @@ from sweeps.rounds import Rounds
 from sweeps.search.phases import SearchResult
 from sweeps.spec.document import SweepSource
 from sweeps.spec.plan import Plan, make_plan
-from sweeps.storage.lock import choose_folder, claim
+from sweeps.storage.lock import claim
 from sweeps.storage.pack_store import PackStore
+from sweeps.storage.place import Place, choose_place
 from sweeps.storage.summary import PROVENANCE, earlier_summary, opening_summary
 from sweeps.storage.tables import write_tables
 from sweeps.storage.writer import write_results
@@ -46,7 +47,7 @@ def run(
 
     Args:
         sweep: A path, a bundled example's name, or a dict with a sweep file's keys. Its lists of values are crossed.
-        out: The results folder. By default `results/NAME`.
+        out: The results folder, or an object store's address such as `s3://bucket/lake`. By default `results/NAME`.
         device: "auto", "cuda" or "cpu".
         executor: "auto", "local" or "ray".
         tracking_uri: The MLflow store. By default the one that the program uses, else SQLite in `results`.
@@ -75,7 +76,8 @@ def run(
 
 
 def run_plan(plan: Plan, out: str | Path | None, placement: Placement, tracker: Tracker, terminal: Terminal) -> Results:
-    folder = choose_folder(plan, out)
+    place = choose_place(plan, out)
+    folder = place.folder
     executor = open_executor(placement, plan, folder.tune_records, partial(terminal.line, "Waiting"))
     with closing(executor), claim(folder, plan):
         terminal.plan(plan, executor.workers, f"{executor.device}, {executor.hardware}{executor.remark}")
@@ -92,16 +94,18 @@ def run_plan(plan: Plan, out: str | Path | None, placement: Placement, tracker: 
         # An earlier sweep's outputs stay whole until this one's are ready.
         if not folder.summary.exists():
             folder.write_summary(summary)
+        place.files_changed()
         with tracker.following(folder.path, summary, terminal.warn):
             terminal.lap("starting")
-            summary = _train_and_write(plan, folder, summary, executor, tracker, terminal)
+            summary = _train_and_write(plan, place, summary, executor, tracker, terminal)
             tracker.send("send_runs")
-            terminal.results(results := analysis.load(folder.path))
+            terminal.results(results := analysis.load(folder.path), place.name)
             write_report(results, pictures=tracker.destination is not None)
             terminal.line("Report", str(folder.report.absolute()))
             terminal.lap("report")
             folder.write_summary(summary | {"mlflow_run_id": tracker.run_id() or summary["mlflow_run_id"]})
             tracker.send("send_files")
+            place.files_changed()
         if tracker.destination:
             terminal.tracked(tracker.links, folder.path, tracker.destination.uri)
             terminal.lap("MLflow")
@@ -110,9 +114,9 @@ def run_plan(plan: Plan, out: str | Path | None, placement: Placement, tracker: 
 
 
 def _train_and_write(
-    plan: Plan, folder: Folder, summary: dict[str, Any], executor: Executor, tracker: Tracker, terminal: Terminal
+    plan: Plan, place: Place, summary: dict[str, Any], executor: Executor, tracker: Tracker, terminal: Terminal
 ) -> dict[str, Any]:
-    store, done = PackStore(folder), 0.0
+    folder, store, done = place.folder, PackStore(place.folder, place.file_changed), 0.0
     for path in store.damaged:
         terminal.line("Warning", f"{path} is damaged, so its agents are trained again.")
         path.unlink()
@@ -145,7 +149,9 @@ def _train_and_write(
     else:
         summary = summary | {"agents_trained": rounds.agents_trained, "train_seconds": rounds.seconds}
         folder.write_summary(summary)  # which says that the folder is not complete
+        place.file_changed(folder.summary)
         folder.remove_derived_files(keep=plan.document.path)
+    summary |= {"warnings": summary["warnings"] + rounds.warnings}
     summary = write_results(folder, plan, searched, store, winners, summary)
     terminal.lap("writing")
     return summary

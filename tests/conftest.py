@@ -25,6 +25,7 @@ def pytest_collection_modifyitems(items):
     slowest = (
         "test_cluster.py",
         "test_cores.py",
+        "test_long_packs.py",
         "test_faults.py",
         "test_mlflow_server.py",
         "test_command.py",

@@ -70,7 +70,9 @@ def count_gpus() -> int:
 def _cuda_device() -> Device | str:
     """CuPy's current one, or why there is none."""
     number = 0
-    with suppress(KeyError, RuntimeError):  # only a program that has imported CuPy can have chosen another
+    with suppress(
+        KeyError, AttributeError, RuntimeError
+    ):  # only a program that has imported CuPy can have chosen another
         number = sys.modules["cupy"].cuda.runtime.getDevice()
     return _open_gpu(number)
 

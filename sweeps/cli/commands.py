@@ -24,7 +24,7 @@ SweepName = Annotated[str, Argument(metavar="SWEEP", help="A YAML or JSON file, 
 Assignments = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a key, such as parameters.alpha=0.5.")
 ]
-Source = Annotated[str, Argument(metavar="DIR", help="A results folder, or an MLflow run id.")]
+Source = Annotated[str, Argument(metavar="DIR", help="A results folder, its address, or an MLflow run id.")]
 Device = Annotated[str, Option(metavar="auto|cuda|cpu")]
 TrackingUri = Annotated[
     str | None, Option(metavar="URI", help="Default: MLFLOW_TRACKING_URI, else SQLite in results/mlflow.db.")
@@ -47,7 +47,9 @@ def options(version: Annotated[bool, Option("--version", callback=_show_version,
 @app.command()
 def run(
     sweep: SweepName,
-    out: Annotated[Path | None, Option(metavar="DIR", help="The results folder. Default: results/NAME.")] = None,
+    out: Annotated[
+        str | None, Option(metavar="DIR", help="A folder, or s3://BUCKET/NAME. Default: results/NAME.")
+    ] = None,
     assignments: Assignments = None,
     device: Device = "auto",
     executor: Annotated[str, Option(metavar="auto|local|ray")] = "auto",
@@ -123,7 +125,9 @@ def examples(name: Annotated[str | None, Argument(metavar="[NAME]")] = None) -> 
 
 @app.command()
 def report(
-    sources: Annotated[list[str], Argument(metavar="DIR...", help="Results folders, or MLflow run ids.")],
+    sources: Annotated[
+        list[str], Argument(metavar="DIR...", help="Results folders, their addresses, or MLflow run ids.")
+    ],
     out: Annotated[str | None, Option(metavar="FILE", help="Default: DIR/report.html, or comparison.html.")] = None,
     tracking_uri: TrackingUri = None,
 ) -> None:

@@ -100,7 +100,7 @@ class Terminal:
 
         yield advance
 
-    def results(self, results: "Results") -> None:
+    def results(self, results: "Results", place: str) -> None:
         from analysis.report import leaderboard_cells, verdict
 
         header, rows = leaderboard_cells(results, 10)
@@ -112,7 +112,7 @@ class Terminal:
         for label, sentence in verdict(results):
             self.line(label, sentence)
         self.list_warnings(results.summary["warnings"])
-        self.line("Folder", str(results.folder))
+        self.line("Folder", place)
 
     def replayed(self, replay: "Replay") -> None:
         self.line("Agent", replay.agent)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -87,9 +88,13 @@ def open_executor(placement: Placement, plan: Plan, records: Path, say: Callable
     environments = plan.environments
     placement = replace(placement, device=device_request(placement.device, (each.loaded for each in environments)))
     if placement.uses_ray(plan):
-        from sweeps.execution.ray_tune import RayExecutor
+        from sweeps.execution.ray_cluster import connection
 
-        return RayExecutor(placement, environments, records, say)
+        with ExitStack() as stack:
+            device, remark = stack.enter_context(connection(placement.device, placement.gpu_timeout, say))
+            from sweeps.execution.ray_tune import RayExecutor  # only now, as Tune is imported while Ray starts
+
+            return RayExecutor(replace(placement, device=device), environments, records, remark, stack.pop_all())
     from sweeps.execution.local import LocalExecutor
 
     return LocalExecutor(placement, environments)

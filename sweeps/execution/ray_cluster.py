@@ -1,13 +1,18 @@
 """Reaching a Ray cluster, or starting one on this machine."""
 
+import importlib
 import logging
 import os
 import signal
+import subprocess
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 
+import psutil
 import ray
 from ray.util import placement_group, remove_placement_group
 
@@ -17,6 +22,16 @@ from sweeps.errors import SweepError
 from sweeps.execution.ray_private import QUIET, apply_settings, start_private_ray
 from sweeps.paths import on_cluster
 
+# Its input ends when the driver does. psutil will not kill another process that has come to have the same id.
+END_AGENTS = """
+import contextlib, psutil, sys
+agents = [psutil.Process(int(each)) for each in sys.argv[1:]]
+sys.stdin.read()
+for agent in agents:
+    with contextlib.suppress(psutil.NoSuchProcess):
+        agent.kill()
+"""
+
 
 @contextmanager
 def connection(device: str, gpu_timeout: float, say: Callable[[str], None]) -> Iterator[tuple[str, str]]:
@@ -24,18 +39,34 @@ def connection(device: str, gpu_timeout: float, say: Callable[[str], None]) -> I
     if ray.is_initialized():
         yield _cluster_device(device, gpu_timeout, say)
         return
-    try:
+    with ExitStack() as stack:
+        stack.callback(ray.shutdown)
         if on_cluster():
             with _own_signals():
                 _connect()
             yield _cluster_device(device, gpu_timeout, say)
         else:
-            core = open_device(device)
-            with _own_signals():
+            # Ray's start is mostly waiting for other processes.
+            with ThreadPoolExecutor(1) as meanwhile, _own_signals():
+                opening = meanwhile.submit(open_device, device)
+                meanwhile.submit(importlib.import_module, "sweeps.execution.ray_worker")
                 start_private_ray()
+            stack.enter_context(_agents_ended_with_driver())
+            core = opening.result()
             yield core.kind, f" (no GPU: {core.why_not_cuda})" if core.why_not_cuda else ""
-    finally:
-        ray.shutdown()
+
+
+@contextmanager
+def _agents_ended_with_driver() -> Iterator[None]:
+    """If the driver is killed, Ray's two agents outlive the rest of Ray, still trying to report that it has died."""
+    raylets = [each for each in psutil.Process().children() if each.name().startswith("raylet")]
+    agents = [str(agent.pid) for raylet in raylets for agent in raylet.children()]
+    command = [sys.executable, "-c", END_AGENTS, *agents]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as watcher:
+        try:
+            yield
+        finally:
+            watcher.kill()
 
 
 @contextmanager

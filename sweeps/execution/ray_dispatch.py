@@ -5,6 +5,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 from ray import tune
@@ -16,6 +17,7 @@ from sweeps.execution.packing import Pack, Packer
 from sweeps.execution.ray_worker import MESSAGE, release
 
 ATTEMPTS = 3
+MOST_LOST_TRIALS = 3
 # Tune ends an actor that no pending trial needs, and a new one takes seconds. So that actors outlive the gap between
 # two rounds, a finished trial is stopped only when another can take its actor, or after this long.
 LINGER_SECONDS = 10
@@ -25,8 +27,9 @@ class TrialRecord:
     def __init__(self, progress: PackProgress) -> None:
         self.progress = progress
         self.actor: Any = None  # while it trains
-        self.cause: str | None = None  # of its last failure, which Tune does not tell its callbacks
-        self.has_saved = False
+        self.cause = ""  # of its last failure, which Tune does not tell its callbacks
+        # Since it last saved any work: the times that a worker took it up, and the trials that Tune gave up on.
+        self.attempts = self.lost_trials = 0
 
 
 class Dispatcher(tune.Callback):
@@ -44,7 +47,7 @@ class Dispatcher(tune.Callback):
         self.events: queue.Queue[Update | Exception] = queue.Queue()  # an exception ends the sweep
         self.lock = threading.Lock()
         self.unfinished: dict[str, TrialRecord] = {}
-        self.again: deque[PackProgress] = deque()  # for a new trial, where Tune has given up on one
+        self.again: deque[TrialRecord] = deque()  # for a new trial, where Tune has given up on one
         self.failures: list[str] = []  # of the packs that have used up their attempts
         self.pending: set[str] = set()
         self.lingering: dict[str, float] = {}  # since when
@@ -82,14 +85,14 @@ class Dispatcher(tune.Callback):
             if self.is_pausing or len(self.unfinished) >= min(slots + 1 + slots // 2, self.most):
                 return None
             if self.again:
-                progress = self.again.popleft()
+                record = self.again.popleft()
             elif self.packer.waiting:
-                progress, self.packs = PackProgress(self.packer.next(slots)), self.packs + 1
+                record, self.packs = TrialRecord(PackProgress(self.packer.next(slots))), self.packs + 1
             else:
                 return None
-            self.unfinished[trial] = TrialRecord(progress)
+            self.unfinished[trial] = record
             self.pending.add(trial)
-            return self.describe(progress.pack)
+            return self.describe(record.progress.pack)
 
     def should_stop(self, trial: str, result: dict[str, Any]) -> bool:
         if not result["idle"]:
@@ -130,12 +133,13 @@ class Dispatcher(tune.Callback):
         if record is None or self.is_pausing:
             actor.pause.remote()
         else:
-            record.actor, record.cause = actor, "Its worker died."
+            record.actor, record.cause, record.attempts = actor, "Its worker died.", record.attempts + 1
             self.send(actor, record.progress)
 
     def _take_report(self, trial: str, record: TrialRecord, report: Any) -> None:
         self.events.put(record.progress.update(report))
-        record.has_saved |= report.remaining is not None
+        if report.remaining is not None:  # a long pack may outlive any number of nodes
+            record.attempts = record.lost_trials = 0
         if not record.progress.remaining:
             self.packer.note(record.progress.pack, report.seconds)
             del self.unfinished[trial]
@@ -155,12 +159,14 @@ class Dispatcher(tune.Callback):
             self.pending.discard(trial.trial_id)
             if (record := self.unfinished.pop(trial.trial_id, None)) is None:
                 return
-            if record.has_saved:  # a long pack may outlive any number of nodes
-                self.again.append(record.progress)
-            elif record.cause:
+            record.actor, record.lost_trials = None, record.lost_trials + 1
+            if record.attempts >= ATTEMPTS:
                 self.failures.append(record.cause)
+            elif record.lost_trials < MOST_LOST_TRIALS:  # actors that died before they had the pack, with their node
+                self.again.append(record)
             else:
-                self.events.put(SweepError("Ray's workers fail to start. Is qsweep installed on every node?"))
+                cause = Path(trial.error_file).read_text(errors="replace").strip().splitlines()[-1]
+                self.events.put(SweepError(f"Ray's workers fail to start. Is qsweep installed on every node? {cause}"))
 
 
 def _unfit_worker(host: str, message: dict[str, Any]) -> SweepError | None:

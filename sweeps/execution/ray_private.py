@@ -11,6 +11,8 @@ QUIET = {
 }
 # Despite its name, this keeps a Ray that starts here on 127.0.0.1 on Linux too.
 LOOPBACK_RAY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+# Tune's actors have variables of their own, so they cannot use the workers that Ray would start ahead of them.
+NO_SPARE_WORKERS = {"RAY_enable_worker_prestart": "0", "RAY_prestart_worker_first_driver": "0"}
 # Ray's constants, and their variables. A program that uses Tune's search spaces has imported it before we set them.
 READ_ON_IMPORT = {
     "ENABLE_RAY_CLUSTER": "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER",
@@ -33,7 +35,7 @@ def start_private_ray(**resources: Any) -> None:
     import ray
     from ray._private import services
 
-    apply_settings(QUIET | LOOPBACK_RAY)
+    apply_settings(QUIET | LOOPBACK_RAY | NO_SPARE_WORKERS)
     # The dashboard process asks cloud metadata addresses where it is, and no setting stops it.
     start_dashboard = services.start_api_server
     services.start_api_server = lambda *arguments, **options: ("", None)

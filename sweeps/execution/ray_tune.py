@@ -24,7 +24,6 @@ from sweeps.errors import SweepError
 from sweeps.execution import Executor, Placement
 from sweeps.execution.pack_run import PackProgress, Update
 from sweeps.execution.packing import Pack, Packer
-from sweeps.execution.ray_cluster import connection
 from sweeps.execution.ray_dispatch import ATTEMPTS, Dispatcher, PacksAsTrials, WhenIdle
 from sweeps.execution.ray_worker import PackTrial, release
 
@@ -44,12 +43,11 @@ class RayExecutor(Executor):
     trial: type = PackTrial
 
     def __init__(
-        self, placement: Placement, environments: Sequence[Environment], records: Path, say: Callable[[str], None]
+        self, placement: Placement, environments: Sequence[Environment], records: Path, remark: str, stack: ExitStack
     ) -> None:
+        """The placement's device is "cuda" or "cpu". `stack` holds the connection to Ray."""
         self.placement, self.environments, self.records = placement, environments, records.absolute()
-        with ExitStack() as stack:
-            self.device, self.remark = stack.enter_context(connection(placement.device, placement.gpu_timeout, say))
-            self.stack = stack.pop_all()
+        self.device, self.remark, self.stack = placement.device, remark, stack
         self.resource = "GPU" if self.device == "cuda" else "CPU"
         self.share = placement.gpus_per_trial or 1 if self.device == "cuda" else 1
         self.most = placement.max_concurrent or 10_000
@@ -60,6 +58,7 @@ class RayExecutor(Executor):
         packer = Packer(environments, self.device, placement.pack_size)
         self.dispatcher = Dispatcher(packer, self._describe, self._send, self._slots, self.most)
         self.thread: threading.Thread | None = None
+        self.closing = threading.Lock()
 
     def _slots(self) -> int:
         if time.monotonic() > self.counted[0] + 1:
@@ -68,13 +67,11 @@ class RayExecutor(Executor):
         return min(self.counted[1], self.most)
 
     def _describe(self, pack: Pack) -> dict[str, Any]:
-        """A trial's config: its agents, and the value or the span of each parameter that is not at its default."""
-        columns, parameters = pack.settings.columns, {}
-        for name, first in pack.settings.parameters(0).items():
-            if name == "algorithm" or (columns[name] != columns.declared[name].default).any():
-                values = [first] if columns.declared[name].structural else np.unique(columns[name]).tolist()
-                span = f"{parameter_value(values[0])} to {parameter_value(values[-1])}"
-                parameters[name] = span if len(values) > 1 else first
+        """A trial's config: its agents, and the value or the span of each parameter."""
+        parameters = pack.settings.parameters(0)
+        for name in parameters:
+            if len(values := np.unique(pack.settings.columns[name]).tolist()) > 1:
+                parameters[name] = f"{parameter_value(values[0])} to {parameter_value(values[-1])}"
         return {
             "env": self.environments[pack.environment].name,
             "phase": pack.phase,
@@ -158,11 +155,11 @@ class RayExecutor(Executor):
             raise SweepError(f"{counts} failed {ATTEMPTS} times each. {failures[0]}")
 
     def release(self) -> None:
-        self.dispatcher.is_closed = True
+        threading.Thread(target=self.close, daemon=True).start()
 
     def close(self) -> None:
-        with self.stack:
-            self.release()
+        with self.closing, self.stack:
+            self.dispatcher.is_closed = True
             if self.thread:
                 self.thread.join(10)
                 self.thread = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from sweeps.search import counts
 from sweeps.search.settings import Settings
 from sweeps.search.space import SearchOptions
 from sweeps.search.tpe import search_by_tpe
+from sweeps.search.tune_searcher import SuggestionLog, search_by_searcher
 
 SPEED = "mean_greedy_return"
 MOST_CONTESTS = 4  # each but the last was won by a setting that then diverged
@@ -86,16 +88,19 @@ class Judge:
         order = statistics.order_settings(self.sign * defined_mean(scores), speeds, faults)
         return Judged(request.settings[order], scores[order], faults[order], order)
 
-    def for_tpe(self, settings: Settings, seeds: int) -> Array:
+    def for_searcher(self, settings: Settings, seeds: int) -> Array:
         judged = self(Request("search", settings, seeds))
         means = np.where(judged.faults > 0, -np.inf, self.sign * defined_mean(judged.scores))
         return means[np.argsort(judged.rows)]
 
 
-def _narrow(sweep: SearchOptions, settings: Settings, judge: Judge) -> list[tuple[Request, Judged]]:
+def _narrow(sweep: SearchOptions, settings: Settings, judge: Judge, log: SuggestionLog) -> list[tuple[Request, Judged]]:
     """The settings by the rung at which they left, the last rung first."""
+    score = partial(judge.for_searcher, seeds=counts.rungs(sweep, 1)[0].seeds)
     if sweep.method == "tpe":
-        settings = search_by_tpe(sweep, lambda new: judge.for_tpe(new, counts.rungs(sweep, 1)[0].seeds))
+        settings = search_by_tpe(sweep, score)
+    elif sweep.method == "searcher":
+        settings = search_by_searcher(sweep, score, log)
     ladder, groups = counts.rungs(sweep, len(settings)), []
     for rung, above in zip(ladder, [*ladder[1:], counts.Rung(0, 0)], strict=True):
         judged = judge(Request("search", settings, rung.seeds))
@@ -156,13 +161,14 @@ def search(
     environments: list[str],
     evaluate: Evaluate,
     preview: Callable[[SearchResult], None] | None = None,
+    log: SuggestionLog | None = None,
 ) -> SearchResult:
     """`known` are the settings of a method that chooses them before any result.
 
     `preview` is given the ranking as it stands before confirmation, which as a rule reorders only the finalists.
     """
     judge = Judge(sweep.metric, len(environments), evaluate)
-    groups = _narrow(sweep, known, judge)
+    groups = _narrow(sweep, known, judge, log or SuggestionLog())
     confirmation = counts.confirmation(sweep, sum(len(request.settings) for request, _ in groups))
     if preview and confirmation:
         preview(_conclude(judge, groups, None, environments))

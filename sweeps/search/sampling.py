@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import random
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,7 +12,37 @@ from gpu_core import InputError
 from gpu_core.parameters import Declarations, complete, refuse_unused
 from gpu_core.validation import Array
 from sweeps.search.settings import Settings, hash_text
-from sweeps.search.space import MOST_BLOCKS, MOST_SETTINGS, Block, SearchOptions
+from sweeps.search.space import MOST_BLOCKS, MOST_SETTINGS, Block, SearchOptions, rounded
+
+
+def settings_of(sweep: SearchOptions, block: int, values: dict[str, Any], numbers: range) -> Settings:
+    """From a block's columns, with the parameters that it computes. `numbers` has one for each setting."""
+    if not sweep.computed[block]:
+        return Settings.of(complete(values, sweep.declared))
+    count = len(numbers)
+    columns = {name: np.broadcast_to(each, count).tolist() for name, each in values.items()}
+    configs = [{name: column[row] for name, column in columns.items()} for row in range(count)]
+    # Such functions draw from the global generators, which are seeded so that the sweep repeats.
+    states = random.getstate(), np.random.get_state()
+    try:
+        for row, config in zip(numbers, configs, strict=True):
+            random.seed(seed := hash_text(f"{sweep.random_seed} {block} {row}") % 2**32)
+            np.random.seed(seed)
+            for name, function in sweep.computed[block].items():
+                config[name] = _computed(name, function, config)
+    finally:
+        random.setstate(states[0])
+        np.random.set_state(states[1])
+    for name in sweep.computed[block]:
+        values = values | {name: rounded(sweep.declared[name].allowed.column(name, [each[name] for each in configs]))}
+    return Settings.of(complete(values, sweep.declared))
+
+
+def _computed(name: str, function: Any, config: dict[str, Any]) -> Any:
+    try:
+        return function(dict(config))
+    except Exception as error:  # the user's code may fail in any way at all
+        raise InputError(f"parameters.{name} is a sample_from, which raised {type(error).__name__}: {error}") from error
 
 
 def branches(block: Block, declared: Declarations) -> Iterator[tuple[dict[str, Any], Block]]:
@@ -39,25 +70,35 @@ def check_parameters(sweep: SearchOptions) -> None:
         raise InputError(
             f"parameters make {kernels:,} combinations of algorithm and size, but the limit is {MOST_BLOCKS:,}."
         )
-    for block in sweep.blocks:
+    for block, computed in zip(sweep.blocks, sweep.computed, strict=True):
+        if computed:  # what it uses is known only from its settings
+            continue
         for chosen, axes in branches(block, sweep.declared):
             complete(chosen | {name: axis.largest for name, axis in axes.items()}, sweep.declared)
             used |= {*chosen, *axes}
-    refuse_unused((name for block in sweep.blocks for name in block), used, sweep.declared)
+    if not any(sweep.computed):
+        refuse_unused((name for block in sweep.blocks for name in block), used, sweep.declared)
+
+
+def check_computed(sweep: SearchOptions, settings: Settings) -> None:
+    """As `check_parameters`, for a sweep with a sample_from."""
+    if any(sweep.computed):
+        used = [name for name in sweep.given_names if sweep.declared[name].used(settings.columns).any()]
+        refuse_unused(sweep.given_names, used, sweep.declared)
 
 
 def grid(sweep: SearchOptions) -> Settings:
-    parts = [branch for block in sweep.blocks for branch in branches(block, sweep.declared)]
-    count = sum(math.prod(axis.count for axis in axes.values()) for _, axes in parts)
-    _check_count(count)
+    parts = [
+        (index, *branch)
+        for index, block in enumerate(sweep.blocks)
+        for branch in ([({}, block)] if sweep.computed[index] else branches(block, sweep.declared))
+    ]
+    _check_count(sum(math.prod(axis.count for axis in axes.values()) for _, _, axes in parts))
     settings = []
-    for chosen, axes in parts:
+    for index, chosen, axes in parts:
         mesh = np.meshgrid(*(axis.grid() for axis in axes.values()), indexing="ij")
-        settings.append(
-            Settings.of(
-                complete(chosen | {name: each.ravel() for name, each in zip(axes, mesh, strict=True)}, sweep.declared)
-            )
-        )
+        columns = {name: each.ravel() for name, each in zip(axes, mesh, strict=True)}
+        settings.append(settings_of(sweep, index, chosen | columns, range(mesh[0].size if mesh else 1)))
     return Settings.union(settings)
 
 
@@ -92,11 +133,6 @@ def sample(sweep: SearchOptions, samples: int) -> Settings:
         columns = {name: axis.at(np.zeros(1)) for name, axis in block.items()}
         for name, shares in zip(drawn, _shares(sweep, index, drawn, count), strict=True):
             columns[name] = block[name].at(shares)[rows.ravel()]
-        parts.append(
-            Settings.of(
-                complete(
-                    columns | {name: each.ravel() for name, each in zip(crossed, mesh, strict=True)}, sweep.declared
-                )
-            )
-        )
+        columns |= {name: each.ravel() for name, each in zip(crossed, mesh, strict=True)}
+        parts.append(settings_of(sweep, index, columns, range(rows.size)))
     return Settings.union(parts)

@@ -1,6 +1,7 @@
 """What a search is given: the values that each parameter may take, and how to go through them."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -107,24 +108,73 @@ class Steps:
         if self.scale == "linear":
             return self._values(np.floor(shares * self.count))
         drawn = self.low * np.exp(shares * math.log(self.largest / self.low))
-        return self._values(np.rint((drawn - self.low) / self.step))
+        return self.nearest(drawn)
+
+    def nearest(self, values: Array) -> Array:
+        return self._values(np.clip(np.rint((values - self.low) / self.step), 0, self.count - 1))
 
     def written(self) -> Any:
         return {"min": self.low, "max": self.largest, "scale": self.scale, "step": self.step}
 
 
-Axis = Values | Range | Steps
+@dataclass(frozen=True)
+class Normal:
+    """A normal distribution, cut off where the parameter's own values end."""
+
+    mean: float
+    sd: float
+    low: float
+    high: float
+    step: float | None  # values are multiples of it
+    dtype: type
+    count = 0
+
+    @property
+    def largest(self) -> float:
+        return self.at(np.array([0.999]))[0].item()
+
+    def grid(self) -> Array:
+        raise NotImplementedError  # refused when it is read
+
+    def at(self, shares: Array) -> Array:
+        from scipy.stats import truncnorm
+
+        ends = ((end - self.mean) / self.sd for end in (self.low, self.high))
+        values = truncnorm.ppf(np.clip(shares, 1e-12, 1 - 1e-12), *ends, self.mean, self.sd)
+        if self.step:
+            fewest, most = np.ceil(self.low / self.step - 1e-9), np.floor(self.high / self.step + 1e-9)
+            values = self.step * np.clip(np.rint(values / self.step), fewest, most)
+        return (np.clip(rounded(values), self.low, self.high) + 0.0).astype(self.dtype)
+
+    def written(self) -> Any:
+        kind = {"distribution": "q_normal", "q": self.step} if self.step else {"distribution": "normal"}
+        return kind | {"mu": self.mean, "sigma": self.sd}
+
+
+Axis = Values | Range | Steps | Normal
 Block = dict[str, Axis]
+Computed = dict[str, Callable[[dict[str, Any]], Any]]  # Tune's sample_from: each is given a setting's other values
 
 
 @dataclass(frozen=True)
 class SearchOptions:
     declared: Declarations  # the built-in parameters, and those of the user's learners
     blocks: list[Block]
+    computed: list[Computed]  # for each block
     method: str
+    searcher: Any  # Tune's, where the method is "searcher"
     samples: int | None
     seeds: int
     halving: bool
     confirm: dict[str, int] | None  # the counts given; None for off
     metric: str
     random_seed: int
+
+    @property
+    def is_adaptive(self) -> bool:
+        """Whether its settings depend on the results so far."""
+        return self.method in ("tpe", "searcher")
+
+    @property
+    def given_names(self) -> set[str]:
+        return set().union(*self.blocks, *self.computed)

@@ -6,12 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.parameters import complete
 from gpu_core.validation import Array
+from sweeps.search.sampling import settings_of
 from sweeps.search.settings import Settings
 from sweeps.search.space import SearchOptions, Values
 
 FIRST_BATCH = 32
+
+
+def batch_size(asked: int, first: int = FIRST_BATCH) -> int:
+    """A round's settings, after so many."""
+    return min(max(first, asked // 4), 256)
 
 
 def _propose(trial: Any, sweep: SearchOptions) -> Settings:
@@ -22,7 +27,7 @@ def _propose(trial: Any, sweep: SearchOptions) -> Settings:
             values[name] = axis.values[trial.suggest_categorical(f"{index}.{name}", range(axis.count))]
         else:
             values[name] = axis.at(np.array([trial.suggest_float(f"{index}.{name}", 0, 1)]))
-    return Settings.of(complete(values, sweep.declared))
+    return settings_of(sweep, index, values, range(trial.number, trial.number + 1))
 
 
 def search_by_tpe(sweep: SearchOptions, score: Callable[[Settings], Array]) -> Settings:
@@ -46,7 +51,7 @@ def _rounds(study: Any, sweep: SearchOptions, score: Callable[[Settings], Array]
     asked, rounds, scores = 0, [], dict[int, float]()
     while asked < (sweep.samples or 0):
         # The sizes do not depend on `samples`, so more samples extend the same sequence.
-        size = min(max(FIRST_BATCH, asked // 4), 256, (sweep.samples or 0) - asked)
+        size = min(batch_size(asked), (sweep.samples or 0) - asked)
         asked += size
         trials = [study.ask() for _ in range(size)]
         proposals = [_propose(trial, sweep) for trial in trials]

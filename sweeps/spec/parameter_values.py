@@ -8,15 +8,15 @@ import numpy as np
 
 from gpu_core import InputError
 from gpu_core.parameters import Declaration
-from gpu_core.validation import Choice, Number, refusal, show, unknown
-from sweeps.search.space import Axis, Range, Steps, Values, rounded
+from gpu_core.validation import FLOAT32, Choice, Number, refusal, show, unknown
+from sweeps.search.space import Axis, Normal, Range, Steps, Values, rounded
 from sweeps.spec.tune_spaces import from_tune
 
 SCALES = Choice(("linear", "log", "log_complement"))
 # W&B's names.
 DISTRIBUTIONS = {"uniform": "linear", "int_uniform": "linear", "log_uniform_values": "log"}
 DISTRIBUTIONS |= {"q_uniform": "linear", "q_log_uniform_values": "log"}
-KEYS = ("min", "max", "scale", "count", "step", "q", "value", "values", "distribution")
+KEYS = ("min", "max", "scale", "count", "step", "q", "value", "values", "distribution", "mu", "sigma")
 ALIASES = {"low": "min", "high": "max", "num": "count", "n": "count", "steps": "count", "log": "scale: log"}
 
 
@@ -51,6 +51,10 @@ def _read_range(parameter: Declaration, key: str, given: Mapping[str, Any], on_g
             f"{key}.distribution is '{distribution}', whose bounds W&B takes as exponents. "
             "Write scale: log, with the values themselves as min and max."
         )
+    if distribution in ("normal", "q_normal"):
+        return _read_normal(key, given, allowed, on_grid)
+    if "mu" in given or "sigma" in given:
+        raise InputError(f"{key} has mu or sigma, which need distribution: normal.")
     if "min" not in given or "max" not in given:
         raise refusal(key, given, "a range with both min and max")
     if distribution is not None and "scale" in given:
@@ -75,6 +79,24 @@ def _read_range(parameter: Declaration, key: str, given: Mapping[str, Any], on_g
         Number(1 if low == high else 2, 10**9, True).check(f"{key}.count", given["count"]) if "count" in given else 0
     )
     return Range(low, high, scale, count, whole, int if allowed.integer else float)
+
+
+def _read_normal(key: str, given: Mapping[str, Any], allowed: Number, on_grid: bool) -> Normal:
+    """W&B's, whose mu is 0, sigma 1 and q 1 unless given."""
+    if on_grid:
+        raise InputError(f"{key} is a normal distribution, which has no grid. Use method: random.")
+    has_step = given["distribution"] == "q_normal"
+    if given.keys() - {"distribution", "mu", "sigma", *["q"] * has_step}:
+        raise refusal(key, given, "a normal distribution with only mu and sigma, or a q_normal with q too")
+    mean, sd = (
+        FLOAT32.check(f"{key}.mu", given.get("mu", 0)),
+        Number(1e-12, 1e38).check(f"{key}.sigma", given.get("sigma", 1)),
+    )
+    if not allowed.low <= mean <= allowed.high:
+        raise refusal(f"{key}.mu", mean, str(allowed))
+    step = Number(1 if allowed.integer else 1e-12, 1e38, allowed.integer).check(f"{key}.q", given.get("q", 1))
+    kind = int if allowed.integer else float
+    return Normal(mean, sd, allowed.low, allowed.high, step if has_step or allowed.integer else None, kind)
 
 
 def _read_steps(key: str, given: Mapping[str, Any], span: Range) -> Steps:

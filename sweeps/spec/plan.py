@@ -11,6 +11,7 @@ from gpu_core.parameters import select, variant_groups
 from sweeps.environments import Environment, environment_of
 from sweeps.search import counts, sampling
 from sweeps.search.settings import Settings
+from sweeps.search.tune_searcher import prepare_searcher
 from sweeps.spec.document import Document, SweepSource, read_document
 from sweeps.spec.plan_warnings import schedule_warnings, shape_warnings
 from sweeps.spec.sweep import Sweep, read_sweep
@@ -24,14 +25,14 @@ SURELY_FITTING_BYTES = 2**27
 class Plan:
     sweep: Sweep
     environments: list[Environment]
-    settings: Settings  # for tpe, only a random stand-in
+    settings: Settings  # for tpe or a searcher, only a random stand-in
     warnings: list[dict[str, str]]
     document: Document
     largest_agent_bytes: int
 
     @property
     def setting_count(self) -> int:
-        return self.sweep.samples or 0 if self.sweep.method == "tpe" else len(self.settings)
+        return self.sweep.samples or 0 if self.sweep.is_adaptive else len(self.settings)
 
     @property
     def confirmation(self) -> counts.Confirmation | None:
@@ -77,8 +78,12 @@ def make_plan(source: SweepSource, assignments: Sequence[str] = ()) -> Plan:
     with document.at("parameters"):
         sampling.check_parameters(sweep)
         settings = sampling.sample(sweep, sweep.samples) if sweep.samples else sampling.grid(sweep)
+        sampling.check_computed(sweep, settings)
+    with document.at("method"):
+        if sweep.searcher is not None:
+            prepare_searcher(sweep)
     if not document.problems:
-        _check_size(sweep, len(settings))
+        _check_size(sweep, (sweep.samples or 0) if sweep.is_adaptive else len(settings))
     tables = []
     for env in sweep.environments:
         with document.at("env"):

@@ -20,10 +20,12 @@ from gpu_core.engine import (
 from gpu_core.metrics import METRICS, TARGET_METRICS
 from gpu_core.parameters import Declarations
 from gpu_core.validation import FLOAT32, UNIT, Choice, Number, refusal, unknown
-from sweeps.search.space import MOST_BLOCKS, MOST_SETTINGS, Axis, Block, SearchOptions, Values
+from sweeps.search.space import MOST_BLOCKS, MOST_SETTINGS, Axis, Block, Computed, SearchOptions, Values
 from sweeps.spec import equivalents
 from sweeps.spec.document import Document
 from sweeps.spec.parameter_values import read_axis
+from sweeps.spec.searchers import names_searcher, read_searcher
+from sweeps.spec.tune_spaces import sampling_function
 
 MOST_TPE_SAMPLES = 5_000  # beyond this Optuna takes longer than the training
 MOST_ENVIRONMENTS = 100
@@ -62,6 +64,7 @@ KEYS = ("name", "env", *SCALARS, "halving", "confirm", "parameters", "track", "b
 class Sweep(SearchOptions):
     name: str
     environments: list[Any]  # as written
+    written_method: Any
     learner_caveats: list[str]
     track_runs: int | str
     steps: int | None
@@ -78,10 +81,15 @@ class Sweep(SearchOptions):
         """Whether it names a file or a module, which is looked for beside the sweep file."""
         sources = [(key, value) for env in self.environments for key, value in check_keys(env).items()]
         has_learners = any(each.digest for each in self.declared.algorithms.values())
-        return has_learners or any(
-            isinstance(value, str | os.PathLike)
-            and (key in ("file", "python") or (key == "id" and ":" in str(value)) or str(value).endswith(".npy"))
-            for key, value in sources
+        names_module = isinstance(self.written_method, Mapping)
+        return (
+            has_learners
+            or names_module
+            or any(
+                isinstance(value, str | os.PathLike)
+                and (key in ("file", "python") or (key == "id" and ":" in str(value)) or str(value).endswith(".npy"))
+                for key, value in sources
+            )
         )
 
     def protocol_options(self) -> dict[str, Any]:
@@ -93,11 +101,14 @@ class Sweep(SearchOptions):
     def written(self) -> dict[str, Any]:
         """As a sweep file with every default filled in."""
         blocks = [{name: self._as_given(name, axis).written() for name, axis in block.items()} for block in self.blocks]
+        for block, computed in zip(blocks, self.computed, strict=True):
+            block |= dict.fromkeys(computed, "<sample_from>")
         environments = [_plain(_without_table(env)) for env in self.environments]
         return {
             "name": self.name,
             "env": environments if len(environments) > 1 else environments[0],
             **{key: getattr(self, key) for key in SCALARS if getattr(self, key) is not None},
+            "method": self.written_method,
             "halving": "seeds" if self.halving else False,
             "confirm": self.confirm is not None and (self.confirm or True),
             "parameters": blocks if len(blocks) > 1 else blocks[0],
@@ -125,14 +136,18 @@ def _plain(value: Any) -> Any:
 
 def read_sweep(document: Document) -> Sweep:
     """Refuses a file with every problem that it has, so that they can all be mended at once."""
-    values, found = document.values, dict[str, Any]()
+    values, found = document.values, dict[str, Any](searcher=None)
     for key in values:
         with document.at(key):
             if key not in KEYS:
                 raise InputError(equivalents.unknown_key(key, KEYS))
     for key in SCALARS:
         with document.at(key):
-            found[key] = _read_scalar(key, values)
+            if key == "method" and names_searcher(values.get(key)):
+                found["searcher"], found["written_method"] = read_searcher(values[key], document.folder)
+                found[key] = "searcher"
+            else:
+                found[key] = _read_scalar(key, values)
     _check_together(document, found)
     with document.at("halving"):
         found["halving"] = _read_halving(values.get("halving", False))
@@ -153,7 +168,8 @@ def read_sweep(document: Document) -> Sweep:
             for each in (blocks if isinstance(blocks, list) else [blocks])
         )
         found["declared"], found["learner_caveats"] = learners.declarations(has_tilings), learners.caveats
-        found["blocks"] = _read_blocks(document, blocks, found["declared"], found.get("method") == "grid")
+        read = _read_blocks(document, blocks, found["declared"], found.get("method") == "grid")
+        found["blocks"], found["computed"] = [block for block, _ in read], [computed for _, computed in read]
     if document.problems:
         # An id is quick to try. Any other environment is built only from a file with no problem.
         for env in found.get("environments", ()):
@@ -161,6 +177,7 @@ def read_sweep(document: Document) -> Sweep:
                 if isinstance(name := check_keys(env).get("id"), str) and ":" not in name:
                     load_environment(env, folder=document.folder)
     document.refuse_problems()
+    found.setdefault("written_method", found["method"])
     return Sweep(**found)
 
 
@@ -235,7 +252,7 @@ def _with_learners_named(given: Any, learners: UserLearners) -> Any:
     return given
 
 
-def _read_blocks(document: Document, given: Any, declared: Declarations, on_grid: bool) -> list[Block]:
+def _read_blocks(document: Document, given: Any, declared: Declarations, on_grid: bool) -> list[tuple[Block, Computed]]:
     if not isinstance(given, list):
         return [_read_block(document, ("parameters",), given, declared, on_grid)]
     if not 0 < len(given) <= MOST_BLOCKS:
@@ -269,13 +286,18 @@ def read_runs(key: str, runs: Any) -> int | str:
         raise refusal(key, runs, f"all, or a whole number from 0 to {MOST_SETTINGS:,}") from None
 
 
-def _read_block(document: Document, path: tuple[Any, ...], given: Any, declared: Declarations, on_grid: bool) -> Block:
+def _read_block(
+    document: Document, path: tuple[Any, ...], given: Any, declared: Declarations, on_grid: bool
+) -> tuple[Block, Computed]:
     if not isinstance(given, Mapping | None):
         raise refusal("parameters", given, "a mapping from names to values, lists or ranges")
-    block = {}
+    block, computed = {}, {}
     for name, values in (given or {}).items():
         with document.at(*path, name):
             equivalents.refuse_misplaced(name, KEYS)
-            block[name] = read_axis(declared.named(name), values, on_grid)
+            if function := sampling_function(values):
+                computed[declared.named(name).name] = function
+            else:
+                block[name] = read_axis(declared.named(name), values, on_grid)
     # In the order of declaration, so that the order of the file's lines changes nothing.
-    return {name: block[name] for name in declared if name in block}
+    return {name: block[name] for name in declared if name in block}, computed

@@ -1,28 +1,47 @@
 """Ray Tune's search spaces, as a sweep file would write them."""
 
+from collections.abc import Callable
 from typing import Any
 
 from gpu_core import InputError
 
 
+def _is_tunes(given: Any) -> bool:
+    """Ray need not be imported to tell."""
+    return type(given).__module__.startswith("ray.tune")
+
+
+def sampling_function(given: Any) -> Callable[[dict[str, Any]], Any] | None:
+    """For a `sample_from`, what gives its value from a setting's other values."""
+    if not _is_tunes(given):
+        return None
+    from ray.tune.search import sample
+
+    return (lambda config: given.sample(config=config)) if isinstance(given, sample.Function) else None
+
+
 def from_tune(key: str, given: Any) -> Any:
-    """Anything that is not one of Tune's is returned as it is. Ray need not be imported to tell."""
-    if not type(given).__module__.startswith("ray.tune"):
+    """Anything that is not one of Tune's is returned as it is."""
+    if not _is_tunes(given):
         return given
     from ray.tune.search import sample
 
     if isinstance(given, sample.Categorical):
         return list(given.categories)
-    sampler, step = given.get_sampler(), None
+    sampler, step = given.get_sampler() if isinstance(given, sample.Domain) else None, None
     if isinstance(sampler, sample.Quantized):
         sampler, step = sampler.get_sampler(), sampler.q
+    if isinstance(sampler, sample.Normal):
+        kind = {"distribution": "normal"} if step is None else {"distribution": "q_normal", "q": step}
+        return kind | {"mu": sampler.mean, "sigma": sampler.sd}
     is_integer, is_logarithmic = isinstance(given, sample.Integer), isinstance(sampler, sample.LogUniform)
     if not isinstance(given, sample.Float | sample.Integer) or not (
         is_logarithmic or isinstance(sampler, sample.Uniform)
     ):
         raise InputError(
             f"{key} is a Tune space of kind {type(given).__name__}, {sampler}, but must be one of tune.uniform, "
-            "tune.loguniform, tune.randint, tune.lograndint, their forms with q, tune.choice, tune.grid_search."
+            "tune.loguniform, tune.randint, tune.lograndint, tune.randn, their forms with q, tune.choice, "
+            "tune.grid_search, tune.sample_from."
         )
     scale = "log" if is_logarithmic else "linear"
     # Tune leaves out the upper bound of whole numbers, unless they have a q above 1.

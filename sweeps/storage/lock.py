@@ -53,15 +53,16 @@ def _obstacle(folder: Folder, wanted: dict[str, Any]) -> str | None:
     return None
 
 
-def choose_folder(plan: Plan, out: str | Path | None) -> Folder:
+def choose_folder(plan: Plan, out: str | Path | None, name: str | None = None) -> Folder:
+    """`name` is what the user calls `out`, where that is not its path."""
     wanted = protocol_of(plan)
     if out is not None:
         folder = Folder(typed_path(out))
         if obstacle := _obstacle(folder, wanted):
-            raise InputError(f"out is {folder.path}, which {obstacle}. Choose another folder.")
+            raise InputError(f"out is {name or folder.path}, which {obstacle}. Choose another folder.")
         return folder
-    name = folder_name(plan.sweep.name)
-    paths = (results_root() / (name if number == 1 else f"{name}-{number}") for number in itertools.count(1))
+    stem = folder_name(plan.sweep.name)
+    paths = (results_root() / (stem if number == 1 else f"{stem}-{number}") for number in itertools.count(1))
     return next(folder for folder in map(Folder, paths) if not _obstacle(folder, wanted))
 
 

@@ -26,11 +26,11 @@ signal.pause()
 
 
 class Cluster:
-    def __init__(self, home, stack):
+    def __init__(self, home, stack, port):
         self.home, self.stack = Path(home), stack
         # With this file in the home folder, Ray's head does not ask cloud metadata addresses where it is.
         (self.home / "ray_bootstrap_config.yaml").write_text("{}")
-        self.port, self.dashboard = free_port(), free_port()
+        self.port, self.dashboard = port or free_port(), free_port()
         self.address = f"127.0.0.1:{self.port}"
         self.env = environment(HOME=home, RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
         self.env["RAY_health_check_period_ms"] = "1000"  # so that a dead node is noticed sooner
@@ -57,16 +57,16 @@ class Cluster:
 
 
 @contextmanager
-def cluster(*head_options):
+def cluster(*head_options, port=None, **head_variables):
     # Not under pytest's folder: a socket's path may have only 107 bytes.
     with (
         tempfile.TemporaryDirectory(prefix="", dir="/tmp", ignore_cleanup_errors=True) as home,
         ExitStack() as stack,
     ):
-        made = Cluster(home, stack)
+        made = Cluster(home, stack, port)
         ports = [f"--port={made.port}", f"--dashboard-port={made.dashboard}", f"--ray-client-server-port={free_port()}"]
         ports += [f"--{name}=0" for name in ("dashboard-agent-listen-port", "min-worker-port", "max-worker-port")]
         head = [*RAY, "start", "--head", "--block", "--node-ip-address=127.0.0.1", "--object-store-memory=200000000"]
-        made.start([*head, f"--temp-dir={home}", *ports, *head_options], {})
+        made.start([*head, f"--temp-dir={home}", *ports, *head_options], head_variables)
         wait_until(lambda: listening(made.dashboard))
         yield made

@@ -12,9 +12,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import psutil
+import pytest
 
 import analysis
 import sweeps
+from sweeps.storage.pack_store import PackStore
 
 ROOT = Path(__file__).parents[2]
 QSWEEP = [sys.executable, "-m", "sweeps"]
@@ -52,6 +54,21 @@ SMALL = {
 def run(changes=None, out="out", **options):
     options = {"track": False, "quiet": True, "executor": "local"} | options
     return sweeps.run(SMALL | (changes or {}), out=out, **options)
+
+
+def interrupted_after(packs, monkeypatch, changes, **options):
+    """Run a sweep that is interrupted once it has stored so many packs."""
+    add = PackStore.add
+
+    def adding(store, *arguments):
+        add(store, *arguments)
+        if len(store.packs) == packs:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(PackStore, "add", adding)
+        run(changes, **options)
+    return stored_packs("out")
 
 
 def sweep_file(changes=None, path="small.json"):

@@ -1,5 +1,6 @@
 """Jobs and faults on a real cluster: a head that has no CPUs for trials, worker nodes, and token authentication."""
 
+import json
 import subprocess
 from pathlib import Path
 
@@ -7,12 +8,14 @@ import psutil
 import pytest
 
 import analysis
+from benchmarks import faults
 from tests.support.cluster import cluster
 from tests.support.commands import (
     FAILING_PACK,
     QSWEEP,
     agents_in,
     assert_same_results,
+    free_port,
     kill_tree,
     qsweep,
     run,
@@ -121,3 +124,58 @@ def test_a_gpu_is_waited_for_and_one_that_cannot_be_used_is_an_error(ray, tmp_pa
         assert "cannot use the GPU that Ray gave it: cupy is not installed" in job.communicate(timeout=120)[0]
     kill_tree(node)
     assert job.returncode == 1 and not stored_packs("out")
+
+
+def test_a_lost_node_with_idle_slots_costs_its_pack_one_attempt(ray, tmp_path):
+    """Four trials have finished, and their actors wait on the node for the next round, when it is lost."""
+    hold, waiting = tmp_path / "hold", tmp_path / "waiting"
+    hold.write_text("6")
+    changes = {"confirm": {"top": 1, "final_seeds": 1}}
+    held = HELD.format(hold=str(hold), waiting=str(waiting), packs=str(tmp_path / "out/store/packs"))
+    node = ray.add_node(cpus=4, **with_startup_code(tmp_path, held))
+    command = [*QSWEEP, "run", sweep_file(changes), "--no-track", "--out", "out", "--pack-size", 6]
+    with running(command, env=ray.env | {"RAY_ADDRESS": ray.address}, stdout=subprocess.PIPE) as driver:
+        wait_until(waiting.exists)
+        kill_tree(node)
+        hold.unlink()
+        node = ray.add_node()
+        assert driver.wait(120) == 0
+    kill_tree(node)
+    assert_same_results("out", run(changes, "undisturbed"))
+    [errors] = Path("out/store/tune").glob("final_*/error.txt")
+    assert errors.read_text().count("Failure #") == 1
+
+
+def test_kills_at_random_moments_change_no_result(ray):
+    tally = faults.kill_at_random(ray, ["worker", "driver", "node"], seed=0, steps=4 * 10**6)
+    assert sum(tally.kills.values()) == 3 and tally.sweeps == tally.same == tally.one_parent >= 1
+
+
+def test_an_autoscaler_adds_a_gpu_node_to_a_cluster_that_has_none(tmp_path):
+    kinds = {
+        "ray.head.default": {"resources": {"CPU": 0}, "node_config": {}, "max_workers": 0},
+        "gpu": {
+            "resources": {"CPU": 1, "GPU": 1, "object_store_memory": 2 * 10**8},
+            "node_config": {},
+            "max_workers": 1,
+        },
+    }
+    provider = {"type": "fake_multinode", "use_node_id_as_ip": True, "disable_node_updaters": True}
+    provider |= {"disable_launch_config_check": True, "gcs_address": f"127.0.0.1:{(port := free_port())}"}
+    config = {"cluster_name": "fake", "max_workers": 1, "provider": provider, "available_node_types": kinds}
+    config |= {"head_node_type": "ray.head.default", "auth": {}, "docker": {}, "file_mounts": {}}
+    config |= {name: [] for name in ("cluster_synced_files", "initialization_commands", "rsync_exclude")}
+    config |= {f"{node}_{name}_commands": [] for node in ("head", "worker") for name in ("setup", "start_ray")}
+    Path("autoscaler.json").write_text(json.dumps(config | {"setup_commands": [], "idle_timeout_minutes": 5}))
+    # Its GPU is only a number, so the worker is given the CPU core under the GPU's name.
+    pretend = """
+import dataclasses
+from gpu_core.backends import devices
+devices._cuda_device = lambda: dataclasses.replace(devices.open_device("cpu"), kind="cuda")
+"""
+    variables = {"RAY_FAKE_CLUSTER": "1", "AUTOSCALER_UPDATE_INTERVAL_S": "1", "RAY_enable_autoscaler_v2": "0"}
+    options = ["--num-cpus=0", f"--autoscaling-config={tmp_path / 'autoscaler.json'}"]
+    with cluster(*options, port=port, **variables, **with_startup_code(tmp_path, pretend)) as scaling:
+        done = on(scaling, sweep_file(), "--device", "cuda", "--gpu-timeout", 100, "--out", "out", status=0)
+    assert "has no GPU yet" in done.stdout and "cuda, 1 GPU through Ray Tune" in done.stdout
+    assert_same_results("out", run(out="local"))

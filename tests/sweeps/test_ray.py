@@ -2,6 +2,9 @@
 
 import inspect
 import re
+from pathlib import Path
+
+import pytest
 
 import analysis
 from sweeps.execution import ray_private
@@ -18,6 +21,16 @@ def test_tune_gives_the_in_process_results(device):
     summary = analysis.load("tune").summary
     assert (summary["executor"], summary["device"]) == ("ray", device)
     assert_same_results("tune", run(search, device="cpu"))
+
+    from ray.tune import ExperimentAnalysis
+
+    trials = ExperimentAnalysis(str(Path("tune/store/tune").absolute())).trials
+    assert {(trial.status, trial.last_result["progress"]) for trial in trials} == {("TERMINATED", 1)}
+    assert sum(trial.config["settings"] * trial.config["seeds"] for trial in trials) == summary["agents"]
+    finals = [trial for trial in trials if trial.config["phase"] == "final"]
+    total = sum(trial.last_result["best_greedy_return"] * trial.config["seeds"] for trial in finals)
+    assert total / summary["best"]["seeds"] == pytest.approx(summary["best"]["mean"])
+    assert all(trial.config["parameters"] == summary["best"]["parameters"] for trial in finals)
 
 
 def test_rays_private_names_are_as_we_use_them():

@@ -9,7 +9,6 @@ import analysis
 import gpu_core
 from analysis.verdict import verdict
 from benchmarks.coverage import simulate
-from gpu_core import InputError
 from gpu_core.metrics import DIVERGED
 from sweeps.search.phases import search
 from sweeps.spec.plan import make_plan
@@ -164,8 +163,6 @@ def test_tunes_search_spaces():
     stepped = {"gamma": tune.quniform(0.9, 1, 0.05), "patience": tune.qrandint(1, 6, 3)}
     columns = plan_of(method="random", samples=50, parameters=stepped).settings.columns
     assert (set(columns["gamma"]), set(columns["patience"])) == ({0.9, 0.95, 1}, {3, 6})
-    with pytest.raises(InputError, match="Normal"):
-        plan_of(parameters={"alpha": tune.randn()})
 
 
 def test_halving_gives_the_better_half_more_seeds():

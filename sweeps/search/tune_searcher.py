@@ -1,0 +1,152 @@
+"""A Ray Tune `Searcher` as the method. It is asked for a batch of settings a round, and needs no cluster."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import numpy as np
+
+from gpu_core import InputError
+from gpu_core.metrics import METRICS
+from gpu_core.validation import Array, show
+from sweeps.search.sampling import settings_of
+from sweeps.search.settings import Settings
+from sweeps.search.space import Axis, Normal, Range, SearchOptions, Steps, Values, rounded
+from sweeps.search.tpe import FIRST_BATCH, batch_size
+
+Suggestion = dict[str, Any]
+QUANTILE = "_quantile"  # ends the name of a parameter that is searched by its quantile, as Tune lacks its distribution
+
+
+class SuggestionLog:
+    """What has been suggested for this sweep, round by round. A subclass keeps it from one run to the next."""
+
+    def __init__(self) -> None:
+        self.rounds: list[list[Suggestion]] = []
+        self.differs = False  # whether the searcher has failed to repeat them
+
+    def add(self, suggestions: list[Suggestion]) -> None:
+        self.rounds.append(suggestions)
+
+
+@contextmanager
+def _searchers_errors(searcher: Any) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # it is the user's code, or another library's
+        name = type(searcher).__name__
+        raise InputError(f"method is a {name}, which raised {type(error).__name__}: {error}") from error
+
+
+def _domain(name: str, axis: Axis) -> tuple[str, Any]:
+    from ray import tune
+
+    if isinstance(axis, Values):
+        if axis.crossed:
+            raise InputError(f"parameters.{name} is a grid_search, which a searcher cannot take. Give a list.")
+        return name, tune.choice(axis.values.tolist())
+    if isinstance(axis, Normal) or axis.scale == "log_complement":
+        return name + QUANTILE, tune.uniform(0, 1)
+    if isinstance(axis, Range) and axis.whole:
+        return name, (tune.lograndint if axis.scale == "log" else tune.randint)(int(axis.low), int(axis.high) + 1)
+    return name, (tune.loguniform if axis.scale == "log" else tune.uniform)(axis.low, axis.largest)
+
+
+def _is_constant(axis: Axis) -> bool:
+    return axis.low == axis.high if isinstance(axis, Range) else axis.count == 1
+
+
+def _mode(sweep: SearchOptions) -> str:
+    return "max" if METRICS[sweep.metric].more_is_better else "min"
+
+
+def prepare_searcher(sweep: SearchOptions) -> None:
+    """Give it the sweep's metric and parameters. One that has a space of its own keeps that."""
+    searcher, mode = sweep.searcher, _mode(sweep)
+    if len(sweep.blocks) > 1:
+        raise InputError(f"parameters has {len(sweep.blocks)} blocks, but a searcher takes one. Use method: tpe.")
+    if searcher.metric not in (None, sweep.metric, "_metric") or searcher.mode not in (None, mode):
+        raise InputError(
+            f"the searcher has metric {show(searcher.metric)} and mode {show(searcher.mode)}, but the sweep's are "
+            f"'{sweep.metric}' and '{mode}'. Make them agree."
+        )
+    space = dict(_domain(name, axis) for name, axis in sweep.blocks[0].items() if not _is_constant(axis))
+    with _searchers_errors(searcher):
+        searcher.set_search_properties(sweep.metric, mode, space)
+
+
+def _setting(sweep: SearchOptions, suggestion: Suggestion, number: int) -> Settings:
+    block, values = sweep.blocks[0], {}
+    for name, value in suggestion.items():
+        if name.endswith(QUANTILE) and (name := name.removesuffix(QUANTILE)) in block:
+            values[name] = block[name].at(np.array([value], float))
+            continue
+        values[name] = rounded(sweep.declared.named(name).allowed.column(f"the searcher's {name}", [value]))
+        if isinstance(steps := block.get(name), Steps):
+            values[name] = steps.nearest(values[name])
+    for name in block.keys() - values.keys():
+        if not _is_constant(block[name]):
+            raise InputError(
+                f"the searcher has a space of its own, which lacks {name}. Add it there, or give one value."
+            )
+        values[name] = block[name].at(np.zeros(1))
+    return settings_of(sweep, 0, values, range(number, number + 1))
+
+
+def _ask(searcher: Any, first: int, count: int) -> dict[str, Suggestion]:
+    """By trial id. It may give fewer, if it has run out or must first be told some results."""
+    asked = {}
+    for trial in (f"{number:06}" for number in range(first, first + count)):
+        with _searchers_errors(searcher):
+            suggestion = searcher.suggest(trial)
+        if suggestion is None or suggestion == searcher.FINISHED:
+            break
+        if not isinstance(suggestion, dict):
+            raise InputError(f"the searcher suggested {show(suggestion)}, but must give a dict of parameters.")
+        asked[trial] = {
+            name: each.item() if isinstance(each, np.generic) else each for name, each in suggestion.items()
+        }
+    return asked
+
+
+def _tell(sweep: SearchOptions, asked: dict[str, Suggestion], used: list[Suggestion], values: list[float]) -> None:
+    """The results of the suggestions that were used, which on resuming may not be those that it gave this time."""
+    searcher = sweep.searcher
+    with _searchers_errors(searcher):
+        if list(asked.values()) == used:
+            for (trial, config), value in zip(asked.items(), values, strict=True):
+                result = {sweep.metric: value, "_metric": value, "training_iteration": 1, "config": config}
+                searcher.on_trial_complete(trial, result if np.isfinite(value) else None, error=not np.isfinite(value))
+            return
+        for trial in asked:
+            searcher.on_trial_complete(trial, None, error=True)
+        for config, value in zip(used, values, strict=True):
+            with suppress(NotImplementedError):
+                searcher.add_evaluated_point(config, value, error=not np.isfinite(value))
+
+
+def search_by_searcher(sweep: SearchOptions, score: Callable[[Settings], Array], log: SuggestionLog) -> Settings:
+    """`score` trains a round's new settings, and gives a number for each: more is better."""
+    samples, sign = sweep.samples or 0, 1 if _mode(sweep) == "max" else -1
+    stored, count, rounds, scores = iter(list(log.rounds)), 0, [], dict[int, float]()
+    while count < samples:
+        earlier = next(stored, [])[: samples - count]
+        size = len(earlier) or min(batch_size(count, min(FIRST_BATCH, -(-samples // 4))), samples - count)
+        asked = _ask(sweep.searcher, count, size)
+        if not (used := earlier or list(asked.values())):
+            break
+        proposals = [_setting(sweep, each, number) for number, each in enumerate(used, count)]
+        if not earlier:
+            log.add(used)
+        elif used != list(asked.values()):
+            log.differs = True
+        batch, count = Settings.union(proposals), count + len(used)
+        if len(new := batch[~np.isin(batch.ids, np.array(list(scores), np.uint64))]):
+            rounds.append(new)
+            scores |= zip(new.ids.tolist(), score(new).tolist(), strict=True)
+        # One that diverged counts as the worst so far. As a mere failure it would teach the searcher nothing.
+        worst = min((each for each in scores.values() if np.isfinite(each)), default=-np.inf)
+        _tell(sweep, asked, used, [sign * max(scores[each.ids.item()], worst) for each in proposals])
+    if not rounds:
+        raise InputError("the searcher suggested no setting.")
+    return Settings.union(rounds)

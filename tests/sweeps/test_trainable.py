@@ -1,0 +1,75 @@
+"""`sweeps.trainable` in a user's own Tuner."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import ray
+from ray import tune
+from ray.tune.schedulers import ASHAScheduler, PopulationBasedTraining
+
+import sweeps
+from gpu_core import InputError, train
+from sweeps.execution.ray_private import start_private_ray
+from tests.support.commands import environment
+
+STEPS, SEEDS = 20_000, 8
+
+
+@pytest.fixture(scope="module")
+def own_ray():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", environment()["PYTHONPATH"])
+        start_private_ray(num_cpus=2, num_gpus=0)
+    yield
+    ray.shutdown()
+
+
+def fit(space, iterations=10, **options):
+    return tune.Tuner(
+        sweeps.trainable("FrozenLake-v1", seeds=SEEDS, steps=STEPS, iterations=iterations),
+        param_space=space,
+        tune_config=tune.TuneConfig(metric="greedy_return", mode="max", reuse_actors=True, **options),
+        run_config=tune.RunConfig(storage_path=str(Path.cwd()), verbose=0),
+    ).fit()
+
+
+def trained(alpha):
+    return train("FrozenLake-v1", {"alpha": alpha}, seeds=SEEDS, steps=STEPS)
+
+
+def test_asha_stops_poor_trials_and_the_rest_have_the_bits_of_one_run(own_ray):
+    grid = fit({"alpha": tune.grid_search([0.1, 0.2, 0, 0, 0])}, scheduler=ASHAScheduler(max_t=10, grace_period=2))
+    table, best = grid.get_dataframe(), grid.get_best_result()
+    assert not grid.errors and table[table["config/alpha"] == 0].training_iteration.min() < 10
+    assert best.metrics_dataframe.steps.tolist() == list(range(2000, STEPS + 1, 2000)) and best.checkpoint
+    expected = trained(best.config["alpha"])
+    for name in ("greedy_return", "mean_greedy_return", "online_return", "final_online_return", "episode_length"):
+        assert best.metrics[name] == expected[name].mean(dtype=np.float64)
+
+
+def test_one_iteration_or_seven_give_the_same_policy(own_ray):
+    results = [fit({"alpha": 0.3}, iterations)[0].metrics for iterations in (1, 7)]
+    assert [(each["training_iteration"], each["steps"]) for each in results] == [(1, STEPS), (7, STEPS)]
+    assert {each["greedy_return"] for each in results} == {trained(0.3).greedy_return.mean(dtype=np.float64)}
+
+
+def test_pbt_changes_alpha_in_mid_run(own_ray):
+    scheduler = PopulationBasedTraining(
+        time_attr="training_iteration",
+        perturbation_interval=5,
+        hyperparam_mutations={"alpha": [0.0]},
+        synch=True,
+    )
+    grid = fit({"alpha": tune.grid_search([0.2, 1e-30]), "q_init": 1}, scheduler=scheduler)
+    kept, mutated = (each.metrics_dataframe.set_index("steps") for each in grid)
+    assert not grid.errors and mutated["config/alpha"].tolist() == [1e-30] * 5 + [0] * 5
+    # It took the other's tables, and with an alpha of 0 has not changed them since.
+    assert set(mutated.greedy_return[5:]) == {kept.greedy_return[STEPS // 2]} != {kept.greedy_return[STEPS]}
+
+
+def test_bad_input_is_refused_before_any_trial():
+    with pytest.raises(InputError, match="stepped in Python"):
+        sweeps.trainable({"id": "CartPole-v1", "compile": False}, steps=100)
+    with pytest.raises(InputError, match="iterations is 0"):
+        sweeps.trainable("FrozenLake-v1", steps=100, iterations=0)
