@@ -61,12 +61,13 @@ def kill_worker(node: Any, choices: random.Random) -> bool:
     return False
 
 
-def kill_at_random(ray: Cluster, victims: list[str], seed: int, steps: int) -> Tally:
+def kill_at_random(ray: Cluster, victims: list[str], seed: int, steps: int, calm: float) -> Tally:
+    """Up to `calm` seconds pass between two kills."""
     choices, tally, victims, node = random.Random(seed), Tally(), list(victims), ray.add_node(cpus=2)
     with tempfile.TemporaryDirectory() as scratch:
         (sweep := Path(scratch, "sweep.json")).write_text(json.dumps(SWEEP | {"steps": steps}))
         sweeps.run(sweep, out=(unbroken := Path(scratch, "unbroken")), executor="local", track=False, quiet=True)
-        command = [*QSWEEP, "run", str(sweep), "--out", "out", "--checkpoint-seconds", "0.5"]
+        command = [*QSWEEP, "run", str(sweep), "--out", "out", "--device", "cpu", "--checkpoint-seconds", "0.5"]
         while victims:
             place, driver = Path(tempfile.mkdtemp(dir=scratch)), None
             while driver is None or driver.poll() != 0:
@@ -76,7 +77,7 @@ def kill_at_random(ray: Cluster, victims: list[str], seed: int, steps: int) -> T
                     env = ray.env | {"RAY_ADDRESS": ray.address}
                     driver = subprocess.Popen(command, cwd=place, env=env, stdout=subprocess.DEVNULL)
                 with suppress(subprocess.TimeoutExpired):
-                    driver.wait(choices.uniform(0, LONGEST_CALM_SECONDS) if victims else None)
+                    driver.wait(choices.uniform(0, calm) if victims else None)
                 if driver.returncode is not None:
                     continue
                 if victims[0] == "driver":
@@ -100,7 +101,7 @@ def main() -> None:
     os.environ.update(QUIET | LOOPBACK_RAY)
     started = time.monotonic()
     with cluster("--num-cpus=0") as ray:
-        tally = kill_at_random(ray, victims, seed=0, steps=10**7)
+        tally = kill_at_random(ray, victims, seed=0, steps=10**7, calm=LONGEST_CALM_SECONDS)
     print(f"{dict(tally.kills)} killed over {tally.sweeps} sweeps, in {time.monotonic() - started:.0f} s")
     print(f"{tally.same} have an unbroken run's bits, and {tally.one_parent} have one FINISHED parent run")
     print(f"{tally.gave_up} commands gave up, and were run again")

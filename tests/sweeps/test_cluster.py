@@ -133,7 +133,7 @@ def test_a_lost_node_with_idle_slots_costs_its_pack_one_attempt(ray, tmp_path):
     changes = {"confirm": {"top": 1, "final_seeds": 1}}
     held = HELD.format(hold=str(hold), waiting=str(waiting), packs=str(tmp_path / "out/store/packs"))
     node = ray.add_node(cpus=4, **with_startup_code(tmp_path, held))
-    command = [*QSWEEP, "run", sweep_file(changes), "--no-track", "--out", "out", "--pack-size", 6]
+    command = [*QSWEEP, "run", sweep_file(changes), "--no-track", "--out", "out", "--pack-size", 6, "--device", "cpu"]
     with running(command, env=ray.env | {"RAY_ADDRESS": ray.address}, stdout=subprocess.PIPE) as driver:
         wait_until(waiting.exists)
         kill_tree(node)
@@ -147,7 +147,7 @@ def test_a_lost_node_with_idle_slots_costs_its_pack_one_attempt(ray, tmp_path):
 
 
 def test_kills_at_random_moments_change_no_result(ray):
-    tally = faults.kill_at_random(ray, ["worker", "driver", "node"], seed=0, steps=4 * 10**6)
+    tally = faults.kill_at_random(ray, ["worker", "node", "driver"], seed=0, steps=2 * 10**6, calm=4)
     assert sum(tally.kills.values()) == 3 and tally.sweeps == tally.same == tally.one_parent >= 1
 
 
