@@ -1,6 +1,7 @@
 """Whole commands, with their memory: python -m benchmarks.commands size|trillion|ten-trillion|reporting|start"""
 
 import json
+import re
 import subprocess
 import sys
 import tempfile
@@ -31,7 +32,12 @@ def measure(folder: str, *arguments: str) -> list[str]:
                 break
         seconds = time.perf_counter() - started
         output.seek(0)
-        spent = "".join(line.removeprefix("Seconds").strip() for line in output if line.startswith("Seconds"))
+        printed = output.read()
+    spent = "".join(re.findall(r"(?m)^Seconds +(.*)", printed))
+    # From the first line of progress, so that the workers' start is left out.
+    if (progress := re.findall(r"(\d+)% after ([\d.]+) s", printed)) and float(progress[-1][1]) > 20:
+        (first, began), (last, ended) = (map(float, each) for each in (progress[0], progress[-1]))
+        spent += f"; once under way, {(last - first) / (ended - began):.2f}% of the agents a second"
     return [f"{seconds:.2f}", f"{driver / 1e9:.2f}", f"{everything / 1e9:.2f}", spent]
 
 

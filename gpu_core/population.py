@@ -122,6 +122,9 @@ class Population:
         Args:
             path: The file, which is in NumPy's .npz format.
 
+        Returns:
+            Nothing.
+
         Example:
             >>> population = Population("FrozenLake-v1", steps=1000)
             >>> population.advance(500), population.save("agents.npz")
@@ -138,6 +141,9 @@ class Population:
 
         Args:
             path: A file that `save` wrote, of a population that is otherwise like this one.
+
+        Returns:
+            Nothing. Raises `InputError` where the file is of another kind of population.
 
         Example:
             >>> first, second = (Population("FrozenLake-v1", {"alpha": each}, steps=1000) for each in (0.5, 0.1))

@@ -52,7 +52,7 @@ def run(
         executor: "auto", "local" or "ray".
         tracking_uri: The MLflow store. By default the one that the program uses, else SQLite in `results`.
         track: Whether to send the results to MLflow.
-        pack_size: Agents trained and stored together. By default from the budget and free memory.
+        pack_size: Agents trained and stored together. By default from the time that they take, and free memory.
         gpus_per_trial: On Ray, each trial's share of a GPU.
         max_concurrent: On Ray, the most trials at once.
         quiet: Print nothing. A failure of MLflow's is then a Python warning.

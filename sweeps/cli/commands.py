@@ -55,7 +55,7 @@ def run(
     executor: Annotated[str, Option(metavar="auto|local|ray")] = "auto",
     tracking_uri: TrackingUri = None,
     track: Annotated[bool, Option(help="Send the results to MLflow.")] = True,
-    pack_size: Annotated[int | None, Option(metavar="AGENTS", help="Default: from the budget and free memory.")] = None,
+    pack_size: Annotated[int | None, Option(metavar="AGENTS", help="Default: from their time and memory.")] = None,
     gpus_per_trial: Annotated[
         float | None, Option(metavar="SHARE", help="On Ray. 0.5 puts two trials on a GPU.")
     ] = None,
