@@ -14,6 +14,7 @@ if TYPE_CHECKING:
         plot_policy,
         plot_response,
     )
+    from analysis.policy import Policy
     from analysis.results import Results, load
     from analysis.statistics.comparisons import compare_settings, compare_sweeps, interquartile_mean
     from analysis.statistics.effects import importance, response_curve, sensitivity
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Interval",
+    "Policy",
     "Results",
     "ResultsError",
     "compare_settings",
@@ -41,6 +43,7 @@ __all__ = [
 
 _MODULES = (
     "errors",
+    "policy",
     "statistics.intervals",
     "results",
     "statistics.comparisons",

@@ -31,6 +31,9 @@ CURVE_FIELDS = ("x", "mean", "std", "count")
 PICTURES = ("curves", "heat_map", "response", "policy")
 POLICY_FILES = ("q_table.npy", "policy.npy", "policy_probabilities.npy", "q_table.csv", "policy.csv")
 ENCODING_FILE = "encoding.json"  # beside them, for a simulator
+ABOUT_FILE, BEST_POLICY_FILE, BEST_POLICY_TABLE = "about.json", "best_policy.npz", "best_policy.csv"
+OPTIMAL_FILES = ("optimal_policy.npy", "optimal_policy.csv")
+WINNER_FILES = (*POLICY_FILES, ENCODING_FILE, ABOUT_FILE, BEST_POLICY_FILE, BEST_POLICY_TABLE, *OPTIMAL_FILES)
 MOST_CSV_CELLS = 2**21
 LABELS = ("env", "setting", "phase", "curve")
 DAMAGE = (zipfile.BadZipFile, ValueError, KeyError, EOFError, NotImplementedError)  # of reading a damaged .npz
@@ -42,6 +45,8 @@ class Folder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.summary, self.report, self.exported = path / "summary.json", path / "report.html", path / "csv"
+        self.solution, self.figures = path / "solution", path / "figures"
+        self.solution_summary = self.solution / "solution.json"
         self.sweep_file = path / "sweep.yaml"
         self.resolved_sweep_file = path / "sweep-resolved.yaml"  # where sweep.yaml was the input, and was overridden
         self.store = path / "store"  # the private part
@@ -54,7 +59,7 @@ class Folder:
         return self.path / f"{name}.parquet"
 
     def picture(self, name: str) -> Path:
-        return self.path / "figures" / f"{name}.png"
+        return self.figures / f"{name}.png"
 
     def environment(self, index: int) -> Path:
         return self.store / f"environment-{index}.npz"
@@ -67,8 +72,17 @@ class Folder:
         """Of one searcher on one sweep: a list for each round."""
         return self.store / f"suggestions-{key}.json"
 
-    def winner_policy(self, index: int, environments: int) -> Path:
-        return self.path / "winner" / (f"env{index + 1}" if environments > 1 else "")
+    def compared_states(self, index: int | str) -> Path:
+        """The report's table of the best policy beside the others, in one environment."""
+        return self.store / f"compared-{index}.json"
+
+    def winner_policy(self, index: int, environments: int, group: int | None = None) -> Path:
+        """`group` is its place in the summary's list."""
+        place = self.path / "winner" / ("" if group is None else f"group{group + 1}")
+        return place / (f"env{index + 1}" if environments > 1 else "")
+
+    def best_policy(self, index: int, environments: int, group: int | None = None) -> Path:
+        return self.winner_policy(index, environments, group) / BEST_POLICY_FILE
 
     def replayed_policy(self, setting: str, phase: str, seed: int, index: int, environments: int) -> Path:
         return self.path / "replay" / (f"{setting}-{phase}-{seed}" + (f"-env{index + 1}" if environments > 1 else ""))
@@ -77,21 +91,35 @@ class Folder:
         """Whether a sweep could begin here without mixing its files with others."""
         if not self.path.is_dir():
             return not self.path.exists()
-        return all(path.name in (self.store.name, "lost+found") for path in self.path.iterdir())
+        return all(path.name in (self.store.name, self.solution.name, "lost+found") for path in self.path.iterdir())
 
     def replaced_files(self) -> list[Path]:
         """Those that `Results` reads later, and that running the sweep again may replace."""
-        return [*map(self.table, TABLES), *self.store.glob(self.winner_tables("*").name)]
+        stored = [
+            path
+            for pattern in (self.winner_tables("*"), self.compared_states("*"))
+            for path in self.store.glob(pattern.name)
+        ]
+        return [*map(self.table, TABLES), *stored, *self.path.glob(f"winner/**/{BEST_POLICY_FILE}")]
 
     def _derived_files(self) -> list[Path]:
-        places = [*sorted(self.path.glob("winner/env*/")), self.path / "winner"]
-        policies = [place / name for place in places for name in (*POLICY_FILES, ENCODING_FILE)]
-        return [self.report, self.resolved_sweep_file, *map(self.picture, PICTURES), *policies]
+        patterns = ("winner/group*/env*/", "winner/group*/", "winner/env*/", "winner/")
+        places = [place for pattern in patterns for place in sorted(self.path.glob(pattern))]
+        policies = [place / name for place in places for name in WINNER_FILES]
+        compared = sorted(self.store.glob(self.compared_states("*").name))
+        return [self.report, self.resolved_sweep_file, *map(self.picture, PICTURES), *policies, *compared]
 
     def portable_files(self) -> list[Path]:
         """A copy of these is a results folder in all but its packs. The summary is last: it says that all is there."""
         stored = [self.protocol, *sorted(self.store.glob("*.npz"))]
-        paths = [*map(self.table, TABLES), self.sweep_file, *self._derived_files(), *stored, self.summary]
+        paths = [
+            *map(self.table, TABLES),
+            self.sweep_file,
+            *self._derived_files(),
+            *stored,
+            self.solution_summary,
+            self.summary,
+        ]
         return [path for path in paths if path.exists()]
 
     def remove_derived_files(self, keep: Path | None = None) -> None:
@@ -268,7 +296,44 @@ class WinnerTables(NamedTuple):
 
 
 def write_encoding(folder: Path, encoding: Mapping[str, Any]) -> None:
-    write_text(folder / ENCODING_FILE, json.dumps(encoding, indent=2) + "\n")
+    write_json(folder / ENCODING_FILE, dict(encoding))
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_text(path, json.dumps(without_nan(value), indent=2) + "\n")
+
+
+def write_best_policy(folder: Path, save: Callable[[IO[bytes]], None], about: Mapping[str, Any]) -> None:
+    write_json(folder / ABOUT_FILE, about)
+    with replacing(folder / BEST_POLICY_FILE) as file:
+        save(file)
+
+
+def write_compared_states(folder: Path, shown: Path, states: pd.DataFrame, most_shown: int = 200) -> None:
+    """All of them as CSV, and the first for the report."""
+    if len(states):
+        write_csv([states], folder / BEST_POLICY_TABLE)
+    write_json(shown, states.head(most_shown).to_dict("split", index=False) | {"count": len(states)})
+
+
+def policy_rows(policy: Array, values: Array, states: Iterable[Any], actions: Sequence[Any]) -> pd.DataFrame:
+    """By name, for the states that have an action."""
+    live = policy >= 0
+    names = {"state": np.array(list(states), object)[live], "action": np.array(actions, object)[policy[live]]}
+    return pd.DataFrame(names | {"value": values[live]})
+
+
+def write_solution(folder: Folder, index: int, environments: int, rows: pd.DataFrame) -> None:
+    write_csv([rows], folder.solution / f"{f'env{index + 1}-' * (environments > 1)}{OPTIMAL_FILES[1]}")
+
+
+def write_optimal_policy(
+    folder: Path, policy: Array, values: Array, states: Iterable[Any], actions: Sequence[Any]
+) -> None:
+    array_file, table_file = (folder / name for name in OPTIMAL_FILES)
+    with replacing(array_file) as file:
+        np.save(file, policy)
+    write_csv([policy_rows(policy, values, states, actions)], table_file)
 
 
 def write_policy(folder: Path, q: Array, policy: Array | None, states: Iterable[Any], actions: Sequence[Any]) -> None:

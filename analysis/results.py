@@ -1,5 +1,6 @@
 """A results folder, read."""
 
+import html
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -11,11 +12,14 @@ import pandas as pd
 
 from analysis.errors import ResultsError
 from analysis.files import cache_folder
-from analysis.format import FORMAT_VERSION, PHASES, Folder
+from analysis.format import DAMAGE, FORMAT_VERSION, PHASES, Folder, WinnerTables
 from analysis.mlflow_store import fetch_run
 from analysis.object_store import fetch_folder, is_address
+from analysis.policy import Policy
 from analysis.snapshot import Snapshot
 from analysis.statistics.ranking import Scale, combine
+from analysis.stored_policies import best_of_older_folder, optimal_policy
+from analysis.wording import in_sentences, number
 
 
 class Results:
@@ -39,6 +43,18 @@ class Results:
 
     def __repr__(self) -> str:
         return f"Results({str(self.folder)!r}, best={self.best})"
+
+    def _repr_html_(self) -> str:
+        """In a notebook: the winner's score, and the top of the leaderboard."""
+        name, best = html.escape(self.summary["sweep"]["name"]), self.best
+        if not self.summary["complete"]:
+            return f"<p><b>{name}</b> is not complete.</p>"
+        answer = "no winner"
+        if best:
+            answer = f"the winner's {self.score_name()} is {number(best['mean'])}, on the {best['phase']} seeds"
+        board = self.leaderboard(5)
+        table = board.assign(setting=board.setting.str[:8]).to_html(index=False, na_rep="", float_format=number)
+        return f"<p><b>{name}</b>: {answer}. These are the top {len(board)} of {self.summary['settings']:,}.</p>{table}"
 
     @property
     def best(self) -> dict[str, Any] | None:
@@ -283,6 +299,54 @@ class Results:
             return tables[0]
         scales = [Scale(*each["scale"]) for each in self.summary["environments"]]
         return pd.DataFrame(combine([each.to_numpy() for each in tables], scales), tables[0].index, tables[0].columns)
+
+    def _group_number(self, group: Any) -> int:
+        labels = [each["group"] for each in self.summary.get("groups", ())]
+        for at, label in enumerate(labels):
+            if group == label or [group] == list(label.values()):
+                return at
+        known = f"Its groups are {', '.join(map(str, labels))}." if labels else "This sweep has no group_by."
+        raise ResultsError(f"unknown group {group!r}. {known}")
+
+    def policy(self, env: str | None = None, which: str = "best", group: Any = None) -> Policy:
+        """Give a policy to use: a callable from your own state or observation to your own action.
+
+        Args:
+            env: The environment's name, which is needed where there are several.
+            which: "best", of the winner's agents whose tables are kept; or for a table, "optimal".
+            group: For that group's winner: its values, as {"algorithm": "sarsa"}, or just "sarsa".
+
+        Returns:
+            A `Policy`.
+
+        Example:
+            >>> results.policy()(0) in range(4)
+            True
+        """
+        at = None if group is None else self._group_number(group)
+        described = self.summary if at is None else self.summary["groups"][at]
+        own = described.get("group", {}).get("env")
+        if (name := self.environment(env or own)) is None or own not in (None, name):
+            raise ResultsError(f"give env: {own or ', '.join(self.environments)}.")
+        if which not in ("best", "optimal"):
+            raise ResultsError(f"which is {which!r}, but must be best or optimal.")
+        index, folder = self.environments.index(name), Folder(self.folder)
+        if which == "optimal" and self.summary["environments"][index]["optimal_return"] is None:
+            raise ResultsError(f"{in_sentences(name)} is a simulator, whose optimal policy is not known.")
+        if which == "best" and not described["best"]:
+            raise ResultsError(f"the sweep in {self.folder} has no winner, or is not complete.")
+        try:
+            if which == "optimal":
+                return optimal_policy(folder.environment(index))
+            if "policy" in described["best"]["environments"][0]:
+                return Policy.read(self.source(folder.best_policy(index, len(self.environments), at)))
+            best, q = described["best"], WinnerTables.read(self.source(folder.winner_tables(index))).q
+            scores = self.scores(best["phase"], metric="greedy_return", env=name, settings=[best["setting"]])
+            return best_of_older_folder(folder.environment(index), q, scores.to_numpy()[0])
+        except ResultsError:
+            raise
+        except (OSError, *DAMAGE) as error:
+            raise ResultsError(f"the policy cannot be read ({error}). Run the sweep again to restore it.") from error
 
 
 def load(folder: str | Path, *, tracking_uri: str | None = None) -> Results:

@@ -1,18 +1,46 @@
 """The answer in words, and the leaderboard as text. The terminal, the report and MLflow all show these."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
 from analysis.results import Results
-from analysis.wording import counted, has_no_width, interval, number, parameter_value
+from analysis.wording import counted, has_no_width, in_sentences, interval, number, parameter_value
+
+CLEARLY_BETTER = 1e-4  # relatively: a smaller gap from the optimal policy is not worth a sentence
 
 
-def setting_name(results: Results, values: Mapping[str, Any]) -> str:
-    """What sets a setting apart, as in alpha=0.12 gamma=0.99."""
-    used = [name for name in results.varied or ("alpha", "gamma", "epsilon") if not pd.isna(values.get(name))]
-    return " ".join(values[name] if name == "algorithm" else f"{name}={parameter_value(values[name])}" for name in used)
+def _is_telling(results: Results, name: str, values: Mapping[str, Any]) -> bool:
+    """A value at its default says nothing, unless it is one of several that the sweep lists for such a setting."""
+    declared, blocks = results.summary["declarations"]["parameters"][name], results.summary["sweep"]["parameters"]
+    own = declared["dqn_default"] if values.get("algorithm") == "dqn" else None
+    if name == "algorithm" or values[name] != (declared["default"] if own is None else own):
+        return True
+    given = [block[name] for block in (blocks if isinstance(blocks, list) else [blocks]) if name in block]
+    return name in results.varied and not (given and all(not _may_be(each, values[name]) for each in given))
+
+
+def _may_be(written: Any, value: Any) -> bool:
+    if isinstance(written, Mapping):
+        return "grid_search" not in written or value in written["grid_search"]
+    return value in written if isinstance(written, list) else written in (value, "<sample_from>")
+
+
+def setting_name(results: Results, values: Mapping[str, Any], names: Sequence[str] | None = None) -> str:
+    """What sets a setting apart, as in alpha=0.12 gamma=0.99. `names` are shown whatever their values."""
+    used = [name for name in names or results.varied or results.parameters if not pd.isna(values.get(name))]
+    shown = used if names else [name for name in used if _is_telling(results, name, values)]
+    words = (values[name] if name == "algorithm" else f"{name}={parameter_value(values[name])}" for name in shown)
+    return " ".join(words) or "the default setting"
+
+
+def group_name(label: Mapping[str, Any]) -> str:
+    words = (
+        f"no {name}" if value is None else value if name in ("algorithm", "env") else f"{name}={parameter_value(value)}"
+        for name, value in label.items()
+    )
+    return " ".join(words)
 
 
 def _score(scores: Mapping[str, Any]) -> str:
@@ -35,6 +63,86 @@ def _against_the_optimum(results: Results, best: Mapping[str, Any], environment:
     return f"the winner's final greedy policy returns {number(final.mean(axis=None))}; {ceiling}"
 
 
+def difference_in_words(gap: Mapping[str, Any], more_is_better: bool = True) -> str:
+    """For "it ... the other": whether it beats it, and by how much."""
+    mean, low, high = gap["mean"], gap["low"], gap["high"]
+    if None in (mean, low):
+        return "has too few scores to be told from {other}"
+    spread = "" if has_no_width(low, high) else " (95% interval {})"
+    if low <= 0 <= high:
+        return f"cannot be told from {{other}}: the difference is {number(mean)}{spread.format(interval(low, high))}"
+    size = f"by {number(abs(mean))}{spread.format(interval(*sorted((abs(low), abs(high)))))}"
+    return f"{'beats' if (mean > 0) == more_is_better else 'falls short of'} {{other}} {size}"
+
+
+def _gains(results: Results, scores: Mapping[str, Any], environment: Mapping[str, Any]) -> list[tuple[str, str]]:
+    lines, where = [], f"On {in_sentences(environment['name'])} the" if len(results.environments) > 1 else "The"
+    for name, gain in scores.get("gains", {}).items():
+        baseline = environment["baselines"][name]
+        theirs = number(baseline["mean"]) if baseline["low"] == baseline["high"] else _score(baseline)
+        compared = difference_in_words(gain).replace("{other}", name)
+        lines.append(("Baseline", f"{where} winner's greedy return {compared}. That baseline returns {theirs}."))
+    return lines
+
+
+def _policy(results: Results, policy: Mapping[str, Any], environment: Mapping[str, Any]) -> str:
+    where = f"On {in_sentences(environment['name'])} the" if len(results.environments) > 1 else "The"
+    score = number(policy["mean"]) if policy["low"] == policy["high"] else _score(policy)
+    sentence = f"{where} best of {counted(policy['agents'], 'agent')} of the winner returns {score}"
+    sentence += f", and is saved in {policy['folder']}/."
+    optimum = environment["policy"].get("optimal_policy_return")
+    if optimum is not None and optimum - policy["mean"] > CLEARLY_BETTER * abs(optimum):
+        sentence += (
+            f" The table is known, so it is simply better to use its optimal policy, which returns {number(optimum)} "
+            "and is saved there too."
+        )
+    return sentence
+
+
+def _group_score_name(results: Results, group: Mapping[str, Any]) -> str:
+    return results.score_name(group["group"].get("env"))
+
+
+def _groups(results: Results) -> list[tuple[str, str]]:
+    lines = []
+    for group in results.summary.get("groups", ()):
+        name, best = group_name(group["group"]), group["best"]
+        if best is None:
+            lines.append(("Group", f"{name} has no winner: its best settings diverged, or have no score."))
+            continue
+        sentence = f"{name} at its best, {_within_group(results, group)}, scores {_score(best)}"
+        if results.best and best["setting"] == results.best["setting"]:
+            sentence += ", and is the winner"
+        elif group["difference"]:
+            better = results.more_is_better(group["group"].get("env"))
+            sentence += ". It " + difference_in_words(group["difference"], better).replace("{other}", "the winner")
+        lines.append(("Group", f"{sentence}."))
+    return lines
+
+
+def _within_group(results: Results, group: Mapping[str, Any]) -> str:
+    others = {name: value for name, value in group["best"]["parameters"].items() if name not in group["group"]}
+    return setting_name(results, others)
+
+
+def group_cells(results: Results) -> tuple[list[str], list[list[str]]]:
+    """The groups side by side: the header and the rows."""
+    groups, rows = results.summary.get("groups", ()), []
+    for group in groups:
+        name, best, gap = group_name(group["group"]), group["best"], group["difference"]
+        if best is None:
+            rows.append([name, f"{group['settings']:,}", "none", *"-----"])
+            continue
+        is_winner = results.best and best["setting"] == results.best["setting"]
+        cells = [name, f"{group['settings']:,}", _within_group(results, group), f"{best['seeds']:,}"]
+        cells += [number(best["mean"]), interval(best["low"], best["high"])]
+        rows.append(
+            cells + (["-", "-"] if is_winner or not gap else [number(gap["mean"]), interval(gap["low"], gap["high"])])
+        )
+    score = _group_score_name(results, groups[0]) if groups else ""
+    return ["group", "settings", "its winner", "seeds", score, "95% interval", "minus the winner", "95% interval"], rows
+
+
 def verdict(results: Results) -> list[tuple[str, str]]:
     """Sentences, each with a label. The first is the answer."""
     best, summary = results.best, results.summary
@@ -47,15 +155,18 @@ def verdict(results: Results) -> list[tuple[str, str]]:
     answer += f"; its search score was {number(best['search_mean'])}." if is_fresh else "."
     if best["mean"] is None and len(results.environments) > 1:
         answer = f"{name} has no scaled score, as no environment tells settings apart. Below it is measured on {seeds}."
-    lines = [("Winner", answer)]
-    for scores, environment in zip(best["environments"], summary["environments"], strict=True):
+    lines, pairs = [("Winner", answer)], list(zip(best["environments"], summary["environments"], strict=True))
+    lines += [line for pair in pairs for line in _gains(results, *pair)]
+    for scores, environment in pairs:
         ceiling = _against_the_optimum(results, best, environment)
         if len(results.environments) == 1:
-            lines.append(("Optimum", f"On {environment['name']} {ceiling}."))
+            lines.append(("Optimum", f"On {in_sentences(environment['name'])} {ceiling}."))
         else:
             why = "No setting has a score" if scores["mean"] is None else "All settings score alike"
             weight = f" {why} here, so it carries no weight." * (len(set(environment["scale"])) == 1)
-            lines.append(("Env", f"On {environment['name']} it scores {_score(scores)}; {ceiling}.{weight}"))
+            lines.append(
+                ("Env", f"On {in_sentences(environment['name'])} it scores {_score(scores)}; {ceiling}.{weight}")
+            )
     if episodes := max(each.get("eval_episodes") or 0 for each in summary["environments"]):
         sampled = f"Greedy returns are sampled, each from {counted(episodes, 'fresh episode')}."
         lines.append(("Scores", f"{sampled} The intervals take in that noise."))
@@ -66,7 +177,10 @@ def verdict(results: Results) -> list[tuple[str, str]]:
         lines.append(
             ("Ties", some if ties else f"The winner beats the {counted(summary['finalists'] - 1, 'other finalist')}.")
         )
-    return lines
+    lines += _groups(results)
+    return lines + [
+        ("Policy", _policy(results, scores["policy"], each)) for scores, each in pairs if "policy" in scores
+    ]
 
 
 def leaderboard_cells(results: Results, top: int) -> tuple[list[str], list[list[str]]]:

@@ -40,6 +40,11 @@ def has_no_width(low: float, high: float) -> bool:
     return math.isclose(low, high, rel_tol=1e-12, abs_tol=1e-300)
 
 
+def in_sentences(name: str) -> str:
+    """An environment's name. A table that was given none is called after how it was made."""
+    return "your table" if name in ("function", "arrays", "P") else name
+
+
 def printable(text: str, lines: bool = False) -> str:
     """Without the control characters by which a name could drive a terminal."""
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]" + ("" if lines else r"|\n"), "?", text)

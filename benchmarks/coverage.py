@@ -11,7 +11,8 @@ from scipy.special import ndtr
 
 from benchmarks.work import print_table
 from gpu_core.validation import Array
-from sweeps.search.phases import Evaluate, Request, search
+from sweeps.search.judging import Evaluate, Request
+from sweeps.search.phases import search
 from sweeps.spec.plan import Plan, make_plan
 
 GOOD, POOR = 0.74, 0.1

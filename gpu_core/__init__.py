@@ -10,6 +10,7 @@ from gpu_core.environments.tables.functions import table_from_function
 from gpu_core.environments.tables.solving import Solution
 from gpu_core.environments.tables.table import Table
 from gpu_core.errors import InputError
+from gpu_core.evaluation import evaluate
 from gpu_core.learners.base import Learner
 from gpu_core.learners.declarations import Parameter, PerAction, PerAgent, PerState
 from gpu_core.learners.model import Model
@@ -37,6 +38,7 @@ __all__ = [
     "Traces",
     "Training",
     "VectorEnv",
+    "evaluate",
     "fma",
     "load_environment",
     "solve",

@@ -10,13 +10,19 @@ from gpu_core.backends.streams import mix, stream_starts
 from gpu_core.backends.tasks import make_task
 from gpu_core.environments.fresh_imports import fresh_imports
 from gpu_core.environments.loading import check_keys, is_bare_table
-from gpu_core.environments.simulators.encoding import Encoding, encoding_for
+from gpu_core.environments.simulators.encoding import NUDGE, Encoding, encoding_for
+from gpu_core.environments.simulators.given_policies import Played, default_episodes, play_given
 from gpu_core.environments.simulators.policies import GreedyPolicy
 from gpu_core.environments.simulators.stepping import Episode, play, random_play
+from gpu_core.environments.tables.dynamics import Dynamics
+from gpu_core.environments.tables.given_policies import own_states, policy_matrix
 from gpu_core.environments.tables.horizon import HORIZON
+from gpu_core.environments.tables.iteration import METHODS, Iterated, iterate
+from gpu_core.environments.tables.names import to_json
 from gpu_core.environments.tables.policies import greedy_policy, share_never_ending
 from gpu_core.environments.user_code import find_in_module, reporting_errors
 from gpu_core.errors import DeviceError
+from gpu_core.evaluation import score_tables
 from gpu_core.learners.schedules import schedule_value, time_to_floor
 from gpu_core.protocol import BUDGET, EVAL_EPISODES, PHASES, POINTS, RANDOM_SEED, SEEDS, Protocol, least_reaching
 from gpu_core.task_run import State, TaskRun, fits, state_kind
@@ -32,6 +38,8 @@ __all__ = [
     "DEVICES",
     "EVAL_EPISODES",
     "HORIZON",
+    "METHODS",
+    "NUDGE",
     "PHASES",
     "POINTS",
     "RANDOM_SEED",
@@ -39,9 +47,12 @@ __all__ = [
     "VERSION",
     "Device",
     "DeviceError",
+    "Dynamics",
     "Encoding",
     "Episode",
     "GreedyPolicy",
+    "Iterated",
+    "Played",
     "Protocol",
     "State",
     "Task",
@@ -51,6 +62,7 @@ __all__ = [
     "check_keys",
     "count_cores",
     "count_gpus",
+    "default_episodes",
     "device_request",
     "encoding_for",
     "find_in_module",
@@ -58,24 +70,30 @@ __all__ = [
     "fresh_imports",
     "greedy_policy",
     "is_bare_table",
+    "iterate",
     "join_seeds",
     "join_settings",
     "least_reaching",
     "make_task",
     "mix",
     "open_device",
+    "own_states",
     "play",
+    "play_given",
+    "policy_matrix",
     "pool_curves",
     "random_play",
     "read_text",
     "reporting_errors",
     "reward_unit",
     "schedule_value",
+    "score_tables",
     "seed_split",
     "shape_of",
     "share_never_ending",
     "state_kind",
     "stream_starts",
     "time_to_floor",
+    "to_json",
     "train_settings",
 ]

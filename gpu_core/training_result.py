@@ -8,6 +8,8 @@ import numpy as np
 
 from gpu_core.validation import Array
 
+MOST_SHOWN = 10
+
 
 class Curve(NamedTuple):
     """A learning curve, over the seeds that have a value at each point.
@@ -50,6 +52,22 @@ class Training:
     q: Array | None
     device: str
     overflows: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        settings, seeds = self["steps"].shape
+        return f"Training(settings={settings}, seeds={seeds}, device={self.device!r})"
+
+    def _repr_html_(self) -> str:
+        """In a notebook: each metric's mean over the seeds, for the first settings."""
+        import pandas as pd
+
+        names = [name for name in self.agents if name != "flags"]
+        means = pd.DataFrame({name: pd.DataFrame(self[name][:MOST_SHOWN]).mean(axis=1) for name in names})
+        settings, seeds = self["steps"].shape
+        caption = f"Means over {seeds:,} seeds, for {len(means)} of {settings:,} settings, trained on {self.device}."
+        return (
+            f"<p>{caption}</p>{means.rename_axis(columns='setting').to_html(na_rep='', float_format='{:.4g}'.format)}"
+        )
 
     def __getitem__(self, name: str) -> Array:
         return self.agents[name]

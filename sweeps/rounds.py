@@ -18,7 +18,8 @@ from gpu_core.validation import Array
 from sweeps.execution import Executor
 from sweeps.execution.interruption import Interruption
 from sweeps.execution.packing import Pack, by_variant
-from sweeps.search.phases import Request, SearchResult, search
+from sweeps.search.judging import Request
+from sweeps.search.phases import SearchResult, search
 from sweeps.search.settings import Settings
 from sweeps.spec.plan import Plan
 from sweeps.storage.pack_store import PackStore
@@ -130,19 +131,24 @@ class Rounds:
             )
             self.best = {"name": " ".join(values), "mean": float(means[row])}
 
-    def winner_tables(self, searched: SearchResult) -> list[WinnerTables]:
-        """In each environment, the Q-tables of the winner's first seeds."""
-        if not searched.best:
-            return []
-        wanted, keys, tables = [], [], []
-        for pack, environment in zip(self._wanted(searched.headline), self.plan.environments, strict=True):
-            seeds = min(len(pack.seeds), environment.kept_tables(pack.settings.columns))
-            wanted.append(replace(pack, seeds=range(seeds), tables=seeds))
-            keys.append(WinnerTables.key_of(searched.best["setting"], pack.phase, seeds))
-            tables.append(self._stored_tables(pack, keys[-1], seeds))
-        lacking = [pack for pack, q in zip(wanted, tables, strict=True) if q is None]
-        again = iter(self._train_for_tables(lacking) if lacking else ())
-        return [WinnerTables(key, next(again) if q is None else q) for key, q in zip(keys, tables, strict=True)]
+    def winner_tables(self, searched: SearchResult) -> dict[tuple[str, int], WinnerTables]:
+        """By setting and environment, the Q-tables of the first seeds of the sweep's winner, and of each group's."""
+        wanted: dict[tuple[str, int], tuple[Pack, int]] = {}
+        for winner in [searched, *(each.searched for each in searched.groups)]:
+            for pack, environment in zip(self._wanted(winner.headline), self.plan.environments, strict=True):
+                if winner.best:
+                    seeds = min(len(pack.seeds), environment.kept_tables(pack.settings.columns))
+                    wanted[winner.best["setting"], pack.environment] = pack, seeds
+        keys = {at: WinnerTables.key_of(at[0], pack.phase, seeds) for at, (pack, seeds) in wanted.items()}
+        tables = {at: self._stored_tables(pack, keys[at], seeds) for at, (pack, seeds) in wanted.items()}
+        lacking = {
+            at: replace(pack, seeds=range(seeds), tables=seeds)
+            for at, (pack, seeds) in wanted.items()
+            if tables[at] is None
+        }
+        if lacking:
+            tables |= zip(lacking, self._train_for_tables(list(lacking.values())), strict=True)
+        return {at: WinnerTables(keys[at], q) for at, q in tables.items() if q is not None}
 
     def _stored_tables(self, pack: Pack, key: str, seeds: int) -> Array | None:
         with suppress(OSError, *DAMAGE):

@@ -1,5 +1,6 @@
 """The report's figures, as Plotly figures for notebooks. `env` picks one environment of several."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from analysis.errors import ResultsError
@@ -14,13 +15,17 @@ def _figure(panel: Panel) -> Any:
     return graph_objects.Figure(panel, layout_template="none")
 
 
-def plot_curves(results: Results, curve: str = "greedy", *, env: str | None = None) -> Any:
-    """Draw the best settings' learning curves with 95% bands, from the latest phase that has them all.
+def plot_curves(
+    results: Results, curve: str = "greedy", *, env: str | None = None, settings: Sequence[Any] | None = None
+) -> Any:
+    """Draw some settings' learning curves with 95% bands, from the latest phase that has them all.
 
     Args:
         results: A complete sweep.
         curve: "greedy", "online" or "length".
         env: One environment of several. By default the first.
+        settings: Each is the beginning of an id, or parameter values, which stand for the best setting that has them.
+            By default each group's winner, each algorithm's best, or the best five.
 
     Returns:
         A Plotly figure.
@@ -31,7 +36,9 @@ def plot_curves(results: Results, curve: str = "greedy", *, env: str | None = No
     """
     if curve not in curves.TITLES:
         raise ResultsError(f"curve is {curve!r}, but must be one of {', '.join(curves.TITLES)}.")
-    return _figure(curves.curve_panels(results)[results.environment(env) or results.environments[0], curve])
+    choices = [settings] if isinstance(settings, str | Mapping) else [] if settings is None else settings
+    chosen = curves.labelled_settings(results, list(dict.fromkeys(results.find(each)[0] for each in choices)))
+    return _figure(curves.curve_panels(results, results.environment(env) or results.environments[0], chosen)[curve])
 
 
 def plot_heat_map(results: Results, x: str, y: str, *, env: str | None = None) -> Any:
@@ -53,7 +60,7 @@ def plot_heat_map(results: Results, x: str, y: str, *, env: str | None = None) -
 
 
 def plot_response(results: Results, parameter: str, *, env: str | None = None) -> Any:
-    """Draw `response_curve`, with a line for each algorithm where there are several.
+    """Draw `response_curve` with 95% bands, and a line for each algorithm where there are several.
 
     Args:
         results: A complete sweep.
@@ -109,7 +116,7 @@ def plot_policy(results: Results, *, optimal: bool = False, env: str | None = No
 
     Args:
         results: A complete sweep.
-        optimal: Draw the optimal policy, in place of that of the winner's seed 0.
+        optimal: Draw the optimal policy, in place of the winner's best.
         env: One environment of several. By default the first.
 
     Returns:

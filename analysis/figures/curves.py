@@ -1,7 +1,8 @@
 """Learning curves."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from itertools import cycle
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,21 +11,45 @@ from analysis.figures.panels import COLOURS, INK, Panel, axis, band, line, panel
 from analysis.format import PHASES
 from analysis.results import Results
 from analysis.statistics.intervals import half_width
-from analysis.verdict import setting_name
+from analysis.verdict import group_name, setting_name
 from analysis.wording import number
 
+MOST_LINES = 16
 TITLES = {
     "greedy": ("The greedy policy, scored exactly", "expected return"),
     "online": ("While learning", "return of an episode"),
     "length": ("Episode length", "steps"),
 }
-Labelled = Sequence[tuple[str, Any]]  # names, each with a row of `curves`
 
 
-def featured_settings(results: Results, most: int = 5) -> pd.DataFrame:
-    """The best few; or each algorithm's best, where there are several."""
+class Line(NamedTuple):
+    name: str
+    row: Any  # of `curves`
+    colour: str
+
+
+def algorithm_colour(results: Results, algorithm: str) -> str:
+    """The same in every figure."""
+    return COLOURS[sorted(results.settings.algorithm.unique()).index(algorithm) % len(COLOURS)]
+
+
+def featured_settings(results: Results, env: str, most: int = 5) -> dict[str, str]:
+    """Their ids, by label: each group's winner; or each algorithm's best, where there are several; or the best few."""
+    if groups := [each for each in results.summary.get("groups", ()) if each["best"]]:
+        here = [each for each in groups if each["group"].get("env", env) == env][:MOST_LINES]
+        if named := {group_name(each["group"]): each["best"]["setting"] for each in here}:
+            return named
     table = results.setting_scores()
-    return table.drop_duplicates("algorithm") if "algorithm" in results.varied else table.head(most)
+    rows = table.drop_duplicates("algorithm") if "algorithm" in results.varied else table.head(most)
+    return labelled_settings(results, rows.setting.tolist())
+
+
+def labelled_settings(results: Results, settings: Sequence[str]) -> dict[str, str]:
+    table = results.setting_scores()
+    rows = table[table.setting.isin(settings)].set_index("setting")
+    names = [setting_name(results, rows.loc[each]) for each in settings]
+    # Sampled values may differ only in digits that are not shown.
+    return {name + f" ({each[:8]})" * (names.count(name) > 1): each for name, each in zip(names, settings, strict=True)}
 
 
 def latest_curves(results: Results, settings: Sequence[str]) -> pd.DataFrame:
@@ -42,12 +67,11 @@ def with_band(row: Any) -> tuple[Any, Any, Any, Any]:
 
 
 def curve_panel(
-    kind: str, rows: Labelled, environment: dict[str, Any], unit: str, prefix: str = "", suffix: str = ""
+    kind: str, rows: Sequence[Line], environment: dict[str, Any], unit: str, prefix: str = "", suffix: str = ""
 ) -> Panel:
     traces, settled, end = [], [], 0
-    for index, (name, row) in enumerate(rows):
+    for name, row, colour in rows:
         x, mean, low, high = (each[:: -(-len(row["x"]) // 500)] for each in with_band(row))
-        colour = COLOURS[index % len(COLOURS)]
         drawn = line(name, x, mean, colour) | {"connectgaps": True, "mode": "lines+markers" if len(x) < 3 else "lines"}
         traces += [band(name, x, low, high, colour), drawn]
         settled += [each for each in mean[len(x) // 10 * (kind != "greedy") :] if np.isfinite(each)]
@@ -76,16 +100,27 @@ def budget_unit(results: Results) -> str:
     return "steps" if "steps" in results.summary["sweep"] else "episodes"
 
 
-def curve_panels(results: Results) -> dict[tuple[str, str], Panel]:
-    """By environment and curve."""
-    featured = featured_settings(results).to_dict("records")
-    curves, panels = latest_curves(results, [row["setting"] for row in featured]), {}
-    for environment in results.summary["environments"]:
-        env = environment["name"]
-        for kind in TITLES:
-            rows = [(setting_name(results, row), curves.loc[env, row["setting"], kind]) for row in featured]
-            prefix = f"{env}: " * (len(results.environments) > 1)
-            panels[env, kind] = curve_panel(
-                kind, rows, environment, budget_unit(results), prefix, f" ({curves.phase.iloc[0]} seeds)"
-            )
-    return panels
+def curve_panels(results: Results, env: str, settings: Mapping[str, str] | None = None) -> dict[str, Panel]:
+    """By curve. `settings` are ids by label, and by default the featured ones."""
+    settings = settings or featured_settings(results, env)
+    curves, table = latest_curves(results, list(settings.values())), results.setting_scores()
+    algorithms = table[table.setting.isin(settings.values())].set_index("setting").algorithm[list(settings.values())]
+    colours = [algorithm_colour(results, each) for each in algorithms] if algorithms.is_unique else cycle(COLOURS)
+    labelled = list(zip(settings.items(), colours, strict=False))
+    environment = results.summary["environments"][results.environments.index(env)]
+    titles = f"{env}: " * (len(results.environments) > 1), f" ({curves.phase.iloc[0]} seeds)"
+    return {
+        kind: curve_panel(
+            kind,
+            [Line(name, curves.loc[env, setting, kind], colour) for (name, setting), colour in labelled],
+            environment,
+            budget_unit(results),
+            *titles,
+        )
+        for kind in TITLES
+    }
+
+
+def has_points(drawn: Panel) -> bool:
+    """Where no episode ever ends, there are no returns or lengths of episodes to draw."""
+    return any(trace.get("connectgaps") and any(y is not None for y in trace["y"]) for trace in drawn["data"])

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from analysis.errors import ResultsError
+from analysis.figures.curves import algorithm_colour
 from analysis.figures.panels import (
     COLOURS,
     INK,
@@ -58,25 +59,30 @@ def response_panel(results: Results, name: str, env: str | None = None) -> Panel
     is_numeric = pd.api.types.is_numeric_dtype(curve[name])
     curve["x"] = curve[name] if is_numeric else curve[name].map(values.index)
     keys, single = [by, name] if by else [name], curve.settings.max() == 1
-    if single:
-        curve = curve.merge(table[[*keys, "low", "high"]], on=keys, how="left")
-    traces = []
-    for index, (label, part) in enumerate(curve.groupby(by) if by else [("" if single else "best", curve)]):
-        colour = COLOURS[index % len(COLOURS)]
-        traces += [band(label, part.x, part.low, part.high, colour)] if single and is_numeric else []
+    # The band is that of the best setting at each value.
+    ranked = table.assign(**{key: levels(table[key]) for key in keys}).sort_values("mean", ascending=not better)
+    curve = curve.merge(ranked.drop_duplicates(keys)[[*keys, "low", "high"]], on=keys, how="left")
+    traces, bands = [], []
+    for label, part in curve.groupby(by) if by else [("" if single else "best", curve)]:
+        colour = algorithm_colour(results, label) if by else INK if "algorithm" in results.varied else COLOURS[0]
         traces.append(line(label, part.x, part.best, colour))
+        if is_numeric:
+            bands.append(band(label, part.x, part.low, part.high, colour))
+        else:
+            bands += [
+                line("", [x, x], [low, high], colour) for x, low, high in zip(part.x, part.low, part.high, strict=True)
+            ]
     if not by and not single:
-        traces.append(line("mean", curve.x, curve["mean"], COLOURS[1]))
+        traces.append(line("mean", curve.x, curve["mean"], "#999999" if "algorithm" in results.varied else COLOURS[1]))
     for trace in traces:
-        if "fill" not in trace:
-            trace |= {"mode": "lines+markers" if is_numeric else "markers", "marker": {"size": 6 if is_numeric else 12}}
+        trace |= {"mode": "lines+markers" if is_numeric else "markers", "marker": {"size": 6 if is_numeric else 12}}
     x = labelled(name, values) | {"range": [-0.5, len(values) - 0.5]}
     if is_numeric:
         x = logarithmic_axis(name, values[0], values[-1]) if is_logarithmic(values) else axis(name)
-    shown = [each for trace in traces for each in trace["y"] if each is not None]
+    shown = [each for trace in traces + bands for each in trace["y"] if each is not None]
     low, high = main_range(shown, better)
     y = axis(results.score_name(env), range=[low - 0.06 * (high - low), high + 0.06 * (high - low)])
-    return panel(f"Response to {name}" + ", at the best of the rest" * bool(by and not single), traces, x, y)
+    return panel(f"Response to {name}" + ", at the best of the rest" * bool(by and not single), traces + bands, x, y)
 
 
 def importance_panel(results: Results, env: str | None = None) -> Panel:

@@ -34,7 +34,14 @@ def _panel(title: str, stored: StoredEnvironment, values: Array, chosen: Array) 
     y = axis(visible=False, range=[height - 0.5, -0.5], scaleanchor="x", constrain="domain")
     size = int(np.clip(100 + 450 * height / width, 230, 430))
     return panel(
-        title, [heat | {"hovertemplate": "%{z:.4g}<extra></extra>"}, marks], x, y, plot_bgcolor="#d0d0d0", height=size
+        title,
+        [heat | {"hovertemplate": "%{z:.4g}<extra></extra>"}, marks],
+        x,
+        y,
+        plot_bgcolor="#d0d0d0",
+        height=size,
+        margin={"l": 4, "r": 4, "t": 45, "b": 10},
+        meta={"columns": width},  # by which the page fits the letters to the cells
     )
 
 
@@ -44,22 +51,22 @@ def policy_panels(results: Results, index: int) -> list[Panel]:
     if not results.best or (states or 0) > MOST_CELLS:
         return []
     folder, prefix = Folder(results.folder), f"{results.environments[index]}: " * (len(results.environments) > 1)
+    seed = results.best["environments"][index].get("policy", {}).get("seed", 0)
     try:
         winner = WinnerTables.read(results.source(folder.winner_tables(index)))
         if states is None:
-            return simulator_panels(prefix, read_header(folder.environment(index)), winner.picture)
+            return simulator_panels(prefix, seed, read_header(folder.environment(index)), winner.picture)
         stored = read_environment(folder.environment(index))
     except OSError as error:
         raise ResultsError(f"{error.filename} is missing. Run the sweep again to restore it.") from error
     if stored.grid is None:
         return []
-    q = winner.q[0]
+    q = winner.q[seed]
     values = q.max(axis=1)
     greedy = q == values[:, None]
-    if results.best["parameters"]["tie_break"] == "first":
-        greedy &= greedy.cumsum(axis=1) == 1
+    greedy &= (greedy.cumsum(axis=1) == 1) | greedy.all(axis=1, keepdims=True)
     return [
-        _panel(f"{prefix}Winner's policy and Q, seed 0", stored, values, greedy),
+        _panel(f"{prefix}Winner's policy and Q, seed {seed}", stored, values, greedy),
         _panel(
             f"{prefix}Optimal policy and return",
             stored,

@@ -18,7 +18,7 @@ def _some_ticks(title: str, labels: list[str]) -> dict[str, Any]:
     return axis(title, tickvals=at, ticktext=[text(labels[each]) for each in at], showgrid=False)
 
 
-def _maps(prefix: str, header: Mapping[str, Any], picture: Mapping[str, Array]) -> list[Panel]:
+def _maps(prefix: str, seed: int, header: Mapping[str, Any], picture: Mapping[str, Array]) -> list[Panel]:
     actions = header["action_names"]
     x, y = (
         _some_ticks(
@@ -39,12 +39,12 @@ def _maps(prefix: str, header: Mapping[str, Any], picture: Mapping[str, Array]) 
             [(at + end) / len(actions), COLOURS[at]] for at in range(len(actions)) for end in (0, 1)
         ]
     return [
-        panel(f"{prefix}Winner's action, seed 0", [chosen | by_action], x, y),
+        panel(f"{prefix}Winner's action, seed {seed}", [chosen | by_action], x, y),
         panel(f"{prefix}Its Q", [values | smooth], x, y),
     ]
 
 
-def _episode(prefix: str, header: Mapping[str, Any], picture: Mapping[str, Array]) -> list[Panel]:
+def _episode(prefix: str, seed: int, header: Mapping[str, Any], picture: Mapping[str, Array]) -> list[Panel]:
     actions, lines = picture["actions"][:MOST_POINTS], []
     steps = np.arange(len(actions))
     for each, values, colour in zip(
@@ -52,7 +52,7 @@ def _episode(prefix: str, header: Mapping[str, Any], picture: Mapping[str, Array
     ):
         name = f"{each['name']}, {number(each['low'], 3)} to {number(each['high'], 3)}"
         lines.append(line(name, steps, (values - each["low"]) / (each["high"] - each["low"] or 1), colour, width=1.5))
-    title = f"{prefix}A greedy episode of seed 0, returning {number(picture['rewards'].sum())}"
+    title = f"{prefix}A greedy episode of seed {seed}, returning {number(picture['rewards'].sum())}"
     taken = line("", steps, actions, COLOURS[0]) | {"mode": "markers"}
     return [
         panel(title, lines, axis("step"), axis("share of the way between its bounds"), height=470),
@@ -60,5 +60,5 @@ def _episode(prefix: str, header: Mapping[str, Any], picture: Mapping[str, Array
     ]
 
 
-def simulator_panels(prefix: str, header: Mapping[str, Any], picture: Mapping[str, Array]) -> list[Panel]:
-    return (_maps if "chosen" in picture else _episode)(prefix, header, picture)
+def simulator_panels(prefix: str, seed: int, header: Mapping[str, Any], picture: Mapping[str, Array]) -> list[Panel]:
+    return (_maps if "chosen" in picture else _episode)(prefix, seed, header, picture)

@@ -1,38 +1,65 @@
 """report.html, one page that opens offline, and the parts of it that the terminal and MLflow also show."""
 
+import re
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
+from analysis.errors import ResultsError
 from analysis.figures.curves import latest_curves, with_band
 from analysis.files import replacing, write_text
 from analysis.format import Folder
-from analysis.report.comparison import comparison_html
+from analysis.report.comparison import comparison, comparison_sections
 from analysis.report.single import Report
 from analysis.results import Results
 from analysis.score_warnings import score_warnings
-from analysis.verdict import leaderboard_cells, setting_name, verdict
+from analysis.verdict import group_cells, group_name, leaderboard_cells, setting_name, verdict
 
 __all__ = [
+    "group_cells",
+    "group_name",
     "latest_curves",
     "leaderboard_cells",
     "score_warnings",
     "setting_name",
     "verdict",
     "with_band",
+    "write_figures",
     "write_page",
     "write_report",
 ]
 
 
-def write_page(sweeps: Sequence[Results], out: str | None) -> Path:
-    """The report of one sweep, or the comparison of several. `out` is a file or a folder."""
+FIGURE_KINDS = ("pdf", "svg", "png")
+
+
+def write_page(sweeps: Sequence[Results], out: str | None) -> tuple[list[str], Path]:
+    """The report of one sweep; or the comparison of several, with its sentences. `out` is a file or a folder."""
     several = len(sweeps) > 1
     path = Path(out or ("." if several else sweeps[0].folder))
     if path.is_dir() or (out or "").endswith(("/", "\\")):
         path = path / "comparison.html" if several else Folder(path).report
-    write_text(path, comparison_html(sweeps) if several else Report(sweeps[0]).html())
-    return path
+    sentences, page = comparison(sweeps) if several else ([], Report(sweeps[0]).html())
+    write_text(path, page)
+    return sentences, path
+
+
+def write_figures(sweeps: Sequence[Results], kind: str, out: str | None) -> list[Path]:
+    """Each figure of the report, or of the comparison, as a file that is named after its title."""
+    if kind not in FIGURE_KINDS:
+        raise ResultsError(f"figures is {kind!r}, but must be one of {', '.join(FIGURE_KINDS)}.")
+    from analysis.figures.pictures import save_figure
+
+    several = len(sweeps) > 1
+    sections = comparison_sections(sweeps)[1] if several else Report(sweeps[0]).sections()
+    place, paths = Path(out) if out else Folder(Path() if several else sweeps[0].folder).figures, list[Path]()
+    warnings.filterwarnings("ignore", "Glyph .* missing from", module="analysis")
+    for number, panel in enumerate((panel for section in sections for panel in section.panels), 1):
+        words = re.sub(r"[^a-z0-9]+", "-", panel["layout"]["title"]["text"].lower()).strip("-")[:60]
+        paths.append(place / f"{number:02}-{words}.{kind}")
+        with replacing(paths[-1]) as file:
+            save_figure(panel, file, kind)
+    return paths
 
 
 def write_report(results: Results, pictures: bool) -> None:

@@ -1,22 +1,30 @@
 """Filling in page.html. Everything but Plotly's own script is escaped."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from analysis.figures.panels import Panel
+
+
+class Cells(NamedTuple):
+    note: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
 
 
 @dataclass(frozen=True)
 class Section:
     title: str
     note: str
-    panels: list[Panel]
+    panels: Sequence[Panel] = ()
     across: int = 3
     wide: bool = False
+    tables: Sequence[Cells] = ()
 
-    def groups(self) -> list[list[Panel]]:
+    def groups(self) -> list[Sequence[Panel]]:
         return [self.panels[first : first + self.across] for first in range(0, len(self.panels), self.across)]
 
 

@@ -5,15 +5,17 @@ from itertools import combinations
 from analysis.figures import curves, parameters, policies
 from analysis.figures.panels import Panel
 from analysis.format import PICTURES
-from analysis.report.page import Section, render
+from analysis.report.page import Cells, Section, render
+from analysis.report.policy_tables import policy_table
+from analysis.report.solutions import solution_section
 from analysis.results import Results
 from analysis.statistics.effects import importance
-from analysis.verdict import leaderboard_cells, verdict
-from analysis.wording import counted
+from analysis.verdict import group_cells, leaderboard_cells, verdict
+from analysis.wording import counted, in_sentences
 
 LEADERBOARD_ROWS = 200
 POLICY_NOTES = (  # for a grid, and for a simulator
-    "S is the start, G the goal, H a hole and # a wall. At ?, all actions tie.",
+    "S is the start, G the goal, H a hole and # a wall. At ?, all actions tie, and the first is taken.",
     "A simulator's map is blank where training changed nothing; or, with masks, where the policy did not go.",
 )
 MOST_ENVIRONMENTS = 12  # that get figures of their own
@@ -27,7 +29,7 @@ class Report:
         shown = results.environments[:MOST_ENVIRONMENTS]
         # A parameter that only some settings use may never meet another.
         pairs = [pair for pair in combinations(names[:4], 2) if len(results.settings.dropna(subset=list(pair)))]
-        every_curve, self.curves = curves.curve_panels(results), []
+        self.curves = []
         for env in shown:
             # Where every episode pays the same, as in a maze, their length is what shows learning.
             is_flat = (
@@ -36,7 +38,8 @@ class Report:
                 < len(results.settings)
             )
             by_length = is_flat or results.summary["sweep"]["metric"] == "episode_length"
-            self.curves += [every_curve[env, "greedy"], every_curve[env, "length" if by_length else "online"]]
+            drawn = curves.curve_panels(results, env)
+            self.curves += [drawn["greedy"], *filter(curves.has_points, [drawn["length" if by_length else "online"]])]
         self.heat_maps = [parameters.heat_map_panel(results, *pair) for pair in pairs[:3]]
         self.responses = [parameters.response_panel(results, name) for name in names]
         self.importance = [parameters.importance_panel(results)] if len(names) > 1 else []
@@ -48,39 +51,49 @@ class Report:
         chosen = (self.curves[:2], self.heat_maps[:1], self.responses[:2], self.policies[:2])
         return {name: panels for name, panels in zip(PICTURES, chosen, strict=True) if panels}
 
+    def sections(self) -> list[Section]:
+        results, summary = self.results, self.results.summary
+        header, rows = leaderboard_cells(results, LEADERBOARD_ROWS)
+        ranked = " Finalists are ranked by confirmation on fresh seeds, the rest by the search." * ("confirm" in header)
+        note = f"The top {len(rows):,} of {summary['settings']:,} by {results.score_name()}.{ranked}"
+        board = Cells(f"{note} = marks a tie with the winner. Click a heading to sort.", header, rows)
+        which, groups = "Each algorithm's best setting" if "algorithm" in results.varied else "The best settings", []
+        if summary.get("groups"):
+            seeds = "fresh seeds" if summary["sweep"]["confirm"] else "the seeds that chose it, which flatters it"
+            note = f"Each group's winner, measured on {seeds}. Differences are paired on those seeds."
+            which, groups = "Each group's winner", [Cells(note, *group_cells(results))]
+        shown = summary["environments"][:MOST_ENVIRONMENTS]
+        notes = dict.fromkeys(POLICY_NOTES[each["states"] is None] for each in shown if self.policies)
+        compared = [table for index in range(len(shown)) for table in policy_table(results, index)]
+        bands = f"{which}: the mean over the seeds of the latest phase that has them all, with a 95% band."
+        return [
+            Section("Groups", "", tables=groups),
+            Section("Leaderboard", "", tables=[board]),
+            Section("Learning curves", bands, self.curves, 2),
+            solution_section(results),
+            Section(
+                "Pairs of hyperparameters", "Scores in the search, over the settings in each cell.", self.heat_maps
+            ),
+            Section(
+                "Response and importance",
+                "Scores in the search. A band is the 95% interval of the best setting at each value.",
+                self.responses + self.importance,
+                2,
+            ),
+            Section("Parallel coordinates", "A line is a setting.", self.parallel, wide=True),
+            Section("Policy", " ".join(notes), self.policies, 2, tables=compared),
+        ]
+
     def html(self) -> str:
         results, summary = self.results, self.results.summary
         sweep, unit = summary["sweep"], curves.budget_unit(results)
-        header, rows = leaderboard_cells(results, LEADERBOARD_ROWS)
-        which = "Each algorithm's best setting" if "algorithm" in results.varied else "The best settings"
-        ranked = " Finalists are ranked by confirmation on fresh seeds, the rest by the search." * ("confirm" in header)
         sizes = [counted(summary[f"{noun}s"], noun) for noun in ("setting", "agent")]
+        environments = ", ".join(map(in_sentences, results.environments))
         return render(
-            [
-                Section(
-                    "Learning curves",
-                    f"{which}: the mean over the seeds of the latest phase that has them all, with a 95% band.",
-                    self.curves,
-                    2,
-                ),
-                Section(
-                    "Pairs of hyperparameters", "Scores in the search, over the settings in each cell.", self.heat_maps
-                ),
-                Section("Response and importance", "Scores in the search.", self.responses + self.importance, 2),
-                Section("Parallel coordinates", "A line is a setting.", self.parallel, wide=True),
-                Section(
-                    "Policy",
-                    " ".join(dict.fromkeys(POLICY_NOTES[each["states"] is None] for each in summary["environments"])),
-                    self.policies,
-                    2,
-                ),
-            ],
+            self.sections(),
             title=sweep["name"],
-            subtitle=" · ".join([", ".join(results.environments), *sizes, f"{sweep[unit]:,} {unit} each"]),
-            sentences=[sentence for _, sentence in verdict(results)],
+            subtitle=" · ".join([environments, *sizes, f"{sweep[unit]:,} {unit} each"]),
+            sentences=[sentence for label, sentence in verdict(results) if label != "Group"],
             warnings=summary["warnings"],
-            table_note=f"The top {len(rows):,} by {results.score_name()}.{ranked} = marks a tie with the winner.",
-            header=header,
-            rows=rows,
             footer=f"qsweep {summary['versions']['qsweep']} on {summary['hardware']['device']}",
         )

@@ -47,3 +47,29 @@ def mean_interval(values: Array) -> Interval:
     with np.errstate(all="ignore"):
         half = half_width(np.sqrt(np.nansum(np.square(values - mean[..., None]), axis=-1) / (count - 1)), count)
     return Interval(mean, mean - half, mean + half)
+
+
+class Estimate(NamedTuple):
+    """A mean, with what is needed to take its difference from an independent one."""
+
+    mean: float
+    variance: float = 0.0  # of the mean. 0 where it is exact
+    samples: int = 2
+
+    @classmethod
+    def of(cls, values: Array) -> "Estimate":
+        values = np.asarray(values, np.float64)[~np.isnan(values)]
+        variance = float(values.var(ddof=1)) / len(values) if len(values) > 1 else np.nan
+        return cls(float(defined_mean(values)), variance, len(values))
+
+    def interval(self) -> Interval:
+        return self.minus(Estimate(0.0))
+
+    def minus(self, other: "Estimate") -> Interval:
+        """Welch's interval."""
+        mean, variance = self.mean - other.mean, self.variance + other.variance
+        if not variance > 0:  # none, or not known
+            return Interval(mean, mean - variance, mean + variance)
+        freedom = 1 / sum((each.variance / variance) ** 2 / (each.samples - 1) for each in (self, other))
+        half = float(stdtrit(freedom, 0.975) * np.sqrt(variance))
+        return Interval(mean, mean - half, mean + half)

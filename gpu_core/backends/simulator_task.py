@@ -69,3 +69,10 @@ class SimulatorTask(Task):
         sizes = self.columns.algorithm.q_tables, encoding.tilings, encoding.tiles + 1, self.env.actions
         tables = memory.reshape(*agents, -1)[:, :, : np.prod(sizes)].reshape(*agents, *sizes)[..., :-1, :]
         return mean_of(list(np.moveaxis(tables, 2, 0))).reshape(*agents, -1, self.env.actions).copy()
+
+    def put_q_tables(self, memory: Array, q: Array) -> None:
+        """The reverse, for a learner with one table. `q` is [agent, row, action]."""
+        encoding, actions = self.shape.encoding, self.env.actions
+        tables = np.zeros((len(q), encoding.tilings, encoding.tiles + 1, actions), np.float32)
+        tables[:, :, :-1] = q.reshape(len(q), encoding.tilings, -1, actions)
+        memory.reshape(len(q), -1)[:, : tables[0].size] = tables.reshape(len(q), -1)

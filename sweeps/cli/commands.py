@@ -130,12 +130,49 @@ def report(
     ],
     out: Annotated[str | None, Option(metavar="FILE", help="Default: DIR/report.html, or comparison.html.")] = None,
     tracking_uri: TrackingUri = None,
+    figures: Annotated[
+        str | None, Option(metavar="pdf|svg|png", help="Write each figure as a file instead, in --out or DIR/figures.")
+    ] = None,
 ) -> None:
     """Write report.html again. Several folders are compared."""
     import analysis
-    from analysis.report import write_page
+    from analysis.report import write_figures, write_page
+    from analysis.wording import printable
 
-    print(write_page([analysis.load(source, tracking_uri=tracking_uri) for source in sources], out))
+    sweeps = [analysis.load(source, tracking_uri=tracking_uri) for source in sources]
+    if figures is None:
+        sentences, path = write_page(sweeps, out)
+        print(*map(printable, sentences), path, sep="\n")
+    else:
+        print(*write_figures(sweeps, figures, out), sep="\n")
+
+
+@app.command()
+def solve(
+    sweep: SweepName,
+    method: Annotated[str | None, Option(metavar="value_iteration|policy_iteration", help="Default: both.")] = None,
+    out: Annotated[str | None, Option(metavar="DIR", help="Default: the sweep's results folder.")] = None,
+    assignments: Assignments = None,
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Find a table's optimal values and policy by dynamic programming. The sweep's report then shows them too."""
+    from sweeps.cli.terminal import Terminal
+    from sweeps.solver import solve_plan
+    from sweeps.spec.plan import make_plan
+
+    folder, solved = solve_plan(make_plan(sweep, assignments or ()), method, out)
+    if not as_json:
+        Terminal().solved(solved, folder.solution)
+        return
+    environments = [
+        summary
+        | {
+            key: dict(zip(rows.state, rows[column].tolist(), strict=True))
+            for key, column in (("values", "value"), ("policy", "action"))
+        }
+        for summary, rows in solved
+    ]
+    print(json.dumps({"environments": environments}, indent=2))
 
 
 @app.command()

@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn, TimeRemainingColumn
 
 from analysis.mlflow_store import LOCAL_RESULTS, store_uri, without_password
-from analysis.wording import counted, printable
+from analysis.wording import counted, in_sentences, number, printable
 from sweeps.cli.plan_text import describe_schedules, describe_time
 from sweeps.search.counts import rungs
 from sweeps.spec.plan import Plan
@@ -23,12 +23,16 @@ if TYPE_CHECKING:
     from analysis import Results
     from sweeps.replay import Replay
 
+MOST_SHOWN_STATES = 20
+
 
 class Terminal:
     def __init__(self, quiet: bool = False, started: float | None = None) -> None:
         self.times = [("", started or time.monotonic())]
         # Users' names are never read as markup.
-        self.console = Console(quiet=quiet, markup=False, highlight=False, emoji=False, soft_wrap=True)
+        options: dict[str, Any] = {"markup": False, "highlight": False, "emoji": False, "soft_wrap": True}
+        # In a notebook Rich would make each line an output of its own, and want widgets for its bar.
+        self.in_notebook, self.console = Console().is_jupyter, Console(quiet=quiet, force_jupyter=False, **options)
 
     def line(self, label: str, text: str) -> None:
         self.console.print(printable(f"{label:<12}{text}"))
@@ -59,13 +63,19 @@ class Terminal:
             "Search", f"{counts} = {counted(plan.search_agents, 'agent')}, {protocol.budget:,} {protocol.unit} each"
         )
         if confirmation:
-            choosing = f"the top {confirmation.top} on {confirmation.seeds:,} fresh seeds, then " * (
+            of_each = f" of each of {counted(len(plan.groups), 'group')}" * bool(plan.groups)
+            choosing = f"the top {confirmation.top}{of_each} on {confirmation.seeds:,} fresh seeds, then " * (
                 confirmation.seeds > 0
             )
-            self.line("Confirm", f"{choosing}the winner on {confirmation.final_seeds:,} fresh seeds")
+            self.line(
+                "Confirm",
+                f"{choosing}{'each' if plan.groups else 'the'} winner on {confirmation.final_seeds:,} fresh seeds",
+            )
         for each in plan.environments:
             for at, text in enumerate(each.lines(plan.settings.columns)):
                 self.line("" if at else "Env", text)
+            for name, baseline in each.baselines.items():
+                self.line("Baseline", f"{name} returns {number(baseline.score.mean)}")
         if any(plan.python_seconds):
             self.line("Time", describe_time(plan, cores))
         for schedule in describe_schedules(plan):
@@ -80,8 +90,11 @@ class Terminal:
 
     @contextmanager
     def progress(self, total: int) -> Iterator[Callable[[float], None]]:
-        """A bar on a terminal; elsewhere a line at each tenth, and at least every minute."""
-        if self.console.is_terminal or self.console.is_jupyter:
+        """A bar on a terminal, and one line in a notebook; elsewhere a line at each tenth, and at least every minute."""
+        if self.in_notebook:
+            yield from self._one_line(total)
+            return
+        if self.console.is_terminal:
             columns = ("Training   ", BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), TimeRemainingColumn())
             with Progress(*columns, console=self.console) as bar:
                 task = bar.add_task("", total=total)
@@ -100,15 +113,50 @@ class Terminal:
 
         yield advance
 
-    def results(self, results: "Results", place: str) -> None:
-        from analysis.report import leaderboard_cells, verdict
+    def _one_line(self, total: int) -> Iterator[Callable[[float], None]]:
+        started, shown, done = time.monotonic(), 0.0, 0.0
 
-        header, rows = leaderboard_cells(results, 10)
+        def advance(agents: float, is_last: bool = False) -> None:
+            nonlocal done, shown
+            done, now = min(done + agents, total), time.monotonic()
+            if not self.console.quiet and (is_last or now > shown + 0.25):
+                text = f"{'Training':<12}{done / total:4.0%} after {now - started:.1f} s"
+                print(f"\r{text}", end="\n" * is_last, flush=True)
+                shown = now
+
+        yield advance
+        advance(total, is_last=True)
+
+    def table(self, header: list[str], rows: list[list[str]]) -> None:
         widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
         self.console.print()
         for row in (header, *rows):
-            self.console.print("  ".join(map(str.rjust, row, widths)), style="bold" if row is header else None)
+            self.console.print(
+                printable("  ".join(map(str.rjust, row, widths))), style="bold" if row is header else None
+            )
         self.console.print()
+
+    def solved(self, solutions: list[tuple[dict[str, Any], Any]], place: Path) -> None:
+        for summary, states in solutions:
+            scoring = f"over {summary['eval_horizon']:,} steps, discounted by {summary['eval_gamma']:.12g}"
+            self.line(
+                "Optimum", f"{number(summary['optimal_return'], 7)} on {in_sentences(summary['name'])}, {scoring}"
+            )
+            rows = [
+                [name, f"{each['iterations']:,}", number(each["residuals"][-1], 2), number(each["seconds"], 2)]
+                for name, each in summary["methods"].items()
+            ]
+            self.table(["method", "iterations", "last residual", "seconds"], rows)
+            shown = states.head(MOST_SHOWN_STATES).itertuples(index=False)
+            self.table(["state", "action", "value"], [[state, action, number(value)] for state, action, value in shown])
+            if len(states) > MOST_SHOWN_STATES:
+                self.line("", f"and {len(states) - MOST_SHOWN_STATES:,} more states")
+        self.line("Saved", str(place.absolute()))
+
+    def results(self, results: "Results", place: str) -> None:
+        from analysis.report import leaderboard_cells, verdict
+
+        self.table(*leaderboard_cells(results, 10))
         for label, sentence in verdict(results):
             self.line(label, sentence)
         self.list_warnings(results.summary["warnings"])

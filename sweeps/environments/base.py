@@ -2,14 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from analysis.format import Folder
-from analysis.wording import counted, warning
+from analysis.policy import Policy
+from analysis.statistics import Estimate
+from analysis.wording import counted, in_sentences, warning
 from gpu_core.engine import Protocol, Task, make_task
 from gpu_core.parameters import Columns
 from gpu_core.validation import Array
@@ -26,14 +29,39 @@ class Review(NamedTuple):
     picture: dict[str, Array]  # what the report needs beside their Q-tables
 
 
+class Baseline(NamedTuple):
+    score: Estimate
+    behaviour: Any  # what its kind of environment needs to compare it with another policy
+
+
+class Chosen(NamedTuple):
+    """The best of a winner's agents."""
+
+    policy: Policy
+    seed: int
+    score: Estimate
+
+
+class Comparison(NamedTuple):
+    """Of the chosen policy with the optimal one, where that is known, and with each baseline."""
+
+    facts: dict[str, Any]  # for the summary
+    states: pd.DataFrame  # a row for each state or observation, the most telling first
+
+
 @dataclass(frozen=True)
 class Environment(ABC):
     loaded: Any  # a Table or a Simulator
     protocol: Protocol
+    baselines: dict[str, Baseline] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
         return self.loaded.name
+
+    @property
+    def title(self) -> str:
+        return in_sentences(self.name)
 
     @property
     @abstractmethod
@@ -51,6 +79,7 @@ class Environment(ABC):
             **{name: getattr(loaded, name) for name in ("name", "kind", "actions", "time_limit")},
             "table": loaded.digest,
             **{name: getattr(protocol, name) for name in ("eval_gamma", "eval_horizon", "eval_episodes")},
+            "baselines": {name: each.score.interval()._asdict() for name, each in self.baselines.items()},
         }
 
     @abstractmethod
@@ -82,6 +111,21 @@ class Environment(ABC):
     @abstractmethod
     def save_policy(self, place: Path, q: Array, parameters: Mapping[str, Any]) -> None:
         pass
+
+    @abstractmethod
+    def score_baseline(self, policy: Any, name: str) -> Baseline:
+        """Raises InputError where it is no policy for this environment."""
+
+    @abstractmethod
+    def choose_policy(self, parameters: Mapping[str, Any], q_tables: Array, scores: Array) -> Chosen:
+        """`scores` are the agents' greedy returns in the sweep."""
+
+    @abstractmethod
+    def compare(self, parameters: Mapping[str, Any], q: Array) -> Comparison:
+        """`q` is the chosen agent's."""
+
+    def save_other_policies(self, place: Path) -> None:  # noqa: B027
+        """Those that are known without training."""
 
     def task(self, columns: Columns, seeds: int) -> Task:
         """For sizing only: the streams are blank."""

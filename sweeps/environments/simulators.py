@@ -9,13 +9,24 @@ from typing import Any
 import numpy as np
 
 from analysis.format import Folder, write_encoding, write_policy
+from analysis.statistics import Estimate
 from analysis.wording import counted, number
 from gpu_core import Simulator
-from gpu_core.engine import Encoding, Episode, GreedyPolicy, encoding_for, greedy_policy, play, random_play
+from gpu_core.engine import (
+    Encoding,
+    Episode,
+    GreedyPolicy,
+    default_episodes,
+    encoding_for,
+    greedy_policy,
+    play,
+    play_given,
+    random_play,
+)
 from gpu_core.parameters import BINS, Columns
 from gpu_core.validation import Array
-from sweeps.environments import simulator_warnings
-from sweeps.environments.base import Environment, Review, Warnings
+from sweeps.environments import simulator_policies, simulator_warnings
+from sweeps.environments.base import Baseline, Chosen, Comparison, Environment, Review, Warnings
 from sweeps.environments.simulator_pictures import picture_of
 
 REVIEWED_AGENTS, REVIEWED_STEPS = 4, 1_000  # of the winner's, and for each
@@ -149,3 +160,17 @@ class SimulatorEnvironment(Environment):
         write_encoding(
             place, {"dimensions": dimensions, "tilings": encoding.tilings, "actions": simulator.action_names}
         )
+
+    def score_baseline(self, policy: Any, name: str) -> Baseline:
+        protocol = self.protocol
+        episodes = max(protocol.eval_episodes or 0, default_episodes(self.loaded, protocol.eval_horizon))
+        played = play_given(
+            self.loaded, policy, name, protocol.eval_gamma, protocol.eval_horizon, episodes, protocol.random_seed
+        )
+        return Baseline(Estimate.of(played.returns), played.steps)
+
+    def choose_policy(self, parameters: Mapping[str, Any], q_tables: Array, scores: Array) -> Chosen:
+        return simulator_policies.choose(self, parameters, q_tables, scores)
+
+    def compare(self, parameters: Mapping[str, Any], q: Array) -> Comparison:
+        return simulator_policies.compare(self, parameters, q)

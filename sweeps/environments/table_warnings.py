@@ -57,7 +57,8 @@ def _nothing_to_learn(environment: "TableEnvironment") -> dict[str, str]:
         advice = f"From the start, {unreachable:,} of its {table.states:,} states cannot be reached. Check env.start."
     return warning(
         "nothing_to_learn",
-        f"every policy on {table.name} gets {number(environment.solution.optimal_return)}, so no setting can beat "
+        f"every policy on {environment.title} gets {number(environment.solution.optimal_return)}, "
+        "so no setting can beat "
         f"another. {advice}",
     )
 
@@ -67,14 +68,16 @@ def _ceilings(environment: "TableEnvironment") -> Warnings:
     if protocol.target is not None and least_reaching(protocol.target) > optimum:
         yield warning(
             "target_unreachable",
-            f"target is {protocol.target:g}, but the best policy on {table.name} gets {number(optimum)}. Lower the "
+            f"target is {protocol.target:g}, but the best policy on {environment.title} gets "
+            f"{number(optimum)}. Lower the "
             "target.",
         )
     if pays_only_prizes(table) and protocol.eval_gamma == 1 and optimum < 0.05 * table.reward[table.reward > 0].min():
         hint = "kwargs: {is_slippery: false}, since maps are slippery by default, or " * (table.grid is not None)
         yield warning(
             "low_ceiling",
-            f"the best policy on {table.name} gets only {number(optimum, 2)} in {protocol.eval_horizon:,} steps, so "
+            f"the best policy on {environment.title} gets only {number(optimum, 2)} in "
+            f"{protocol.eval_horizon:,} steps, so "
             f"every setting will score near 0. Try {hint}a longer env.time_limit.",
         )
 
@@ -88,7 +91,8 @@ def _scoring_cost(environment: "TableEnvironment", agents: int) -> Warnings:
     if operations > SCORING_OPERATIONS_PER_STEP * steps and (operations > 1e9 or operations * agents > 1e13):
         yield warning(
             "scoring_cost",
-            f"scoring on {table.name} may cost {operations / SCORING_OPERATIONS_PER_STEP / steps:,.0f} times as much "
+            f"scoring on {environment.title} may cost "
+            f"{operations / SCORING_OPERATIONS_PER_STEP / steps:,.0f} times as much "
             f"as training. Lower eval_points ({protocol.eval_points}) or eval_horizon ({protocol.eval_horizon:,}).",
         )
 
@@ -109,7 +113,7 @@ def _cut_horizon(environment: "TableEnvironment") -> Warnings:
             break
     yield warning(
         "horizon_cuts",
-        f"the best policy on {table.name} is still under way after the {protocol.eval_horizon:,} steps that are "
+        f"the best policy on {environment.title} is still under way after the {protocol.eval_horizon:,} steps that are "
         f"scored by default, so scores depend on that number. {advice}",
     )
 
@@ -126,7 +130,8 @@ def _rounded_rewards(environment: "TableEnvironment", columns: Columns) -> Warni
         if max(unit, largest * 2**-44) > 1e-3 * small:
             yield warning(
                 "rewards_far_apart",
-                f"rewards on {table.name} run from {small:g} to {largest:g} in size, and num_envs, replay and DQN "
+                f"rewards on {environment.title} run from {small:g} to {largest:g} in size, and "
+                "num_envs, replay and DQN "
                 "round the small ones. Make an action illegal in place of a huge penalty.",
             )
 
@@ -141,7 +146,8 @@ def winner_warnings(
         hint = "tie_break: random, as with equal Q the first action is always taken; or " * (ties == "first")
         yield warning(
             "never_rewarded",
-            f"{unrewarded:.0%} of the winner's agents never got a reward on {table.name}, so they learned nothing."
+            f"{unrewarded:.0%} of the winner's agents never got a reward on {environment.title}, so "
+            "they learned nothing."
             f"{_epsilon_floor(parameters)} Try {hint}more exploration, a higher q_init, or a larger budget.",
         )
     if table.can_end and share_never_ending(table, np.eye(table.actions)[environment.solution.policy], horizon) < 0.01:
@@ -149,7 +155,8 @@ def winner_warnings(
         if share >= 0.05:
             yield warning(
                 "policy_never_ends",
-                f"{share:.0%} of episodes on {table.name} get stuck, over {len(q_tables)} of the winner's greedy "
+                f"{share:.0%} of episodes on {environment.title} get stuck, over {len(q_tables)} of "
+                "the winner's greedy "
                 f"policies: they loop until scoring stops at {horizon:,} steps, which drags down greedy_return. Try a "
                 "lower or decaying alpha, gamma below 1, or a larger budget.",
             )

@@ -8,14 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from analysis.format import Folder, write_policy
+from analysis.format import Folder, write_optimal_policy, write_policy
+from analysis.statistics import Estimate
 from analysis.wording import counted, number
 from gpu_core import Solution, Table, solve
-from gpu_core.engine import greedy_policy
+from gpu_core.engine import Dynamics, greedy_policy, policy_matrix
 from gpu_core.parameters import Columns
 from gpu_core.validation import Array
-from sweeps.environments import table_warnings
-from sweeps.environments.base import Environment, Review, Warnings
+from sweeps.environments import table_policies, table_warnings
+from sweeps.environments.base import Baseline, Chosen, Comparison, Environment, Review, Warnings
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,13 @@ class TableEnvironment(Environment):
     @cached_property
     def solution(self) -> Solution:
         return solve(self.loaded, eval_gamma=self.protocol.eval_gamma, eval_horizon=self.protocol.eval_horizon)
+
+    @cached_property
+    def dynamics(self) -> Dynamics:
+        return Dynamics(self.loaded)
+
+    def score(self, policy: Array) -> float:
+        return self.dynamics.score(policy, self.protocol.eval_gamma, self.protocol.eval_horizon)
 
     @property
     def random_length(self) -> float:
@@ -40,7 +48,7 @@ class TableEnvironment(Environment):
         values = f"optimum {number(solution.optimal_return)}, random policy {number(solution.random_return)}"
         size = f"{counted(table.states, 'state')}{shape}, {counted(table.actions, 'action')}"
         ends = [self._ends()] if table.state_names and not len(table.hidden) else []
-        return [f"{table.name}: {size}, {self.scoring_words()}; {values}", *ends]
+        return [f"{self.title}: {size}, {self.scoring_words()}; {values}", *ends]
 
     def _ends(self) -> str:
         """The starts and the states with no actions, among which a misspelt name shows."""
@@ -75,3 +83,18 @@ class TableEnvironment(Environment):
         table = self.loaded
         states, actions = table.state_names or range(table.states), table.action_names or range(table.actions)
         write_policy(place, q, greedy_policy(q, parameters["tie_break"]), states, actions)
+
+    def score_baseline(self, policy: Any, name: str) -> Baseline:
+        matrix = policy_matrix(self.dynamics, policy, name)
+        return Baseline(Estimate(self.score(matrix)), matrix)
+
+    def choose_policy(self, parameters: Mapping[str, Any], q_tables: Array, scores: Array) -> Chosen:
+        return table_policies.choose(self, q_tables, scores)
+
+    def compare(self, parameters: Mapping[str, Any], q: Array) -> Comparison:
+        return table_policies.compare(self, parameters, q)
+
+    def save_other_policies(self, place: Path) -> None:
+        table, solution = self.loaded, self.solution
+        states, actions = table.state_names or range(table.states), table.action_names or range(table.actions)
+        write_optimal_policy(place, solution.policy, solution.values, states, actions)

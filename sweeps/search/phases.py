@@ -1,46 +1,25 @@
 """From settings to a winner: `search` narrows the field, `confirm` picks among the finalists, `final` measures."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from analysis import statistics
-from analysis.statistics import Interval, defined_mean, mean_interval
-from gpu_core.metrics import DIVERGED, METRICS
+from analysis.statistics import Interval, mean_interval
 from gpu_core.validation import Array
 from sweeps.search import counts
+from sweeps.search.contest import Contest, can_win
+from sweeps.search.groups import Group, groups_of, searches
+from sweeps.search.judging import Evaluate, Judge, Judged, Request
 from sweeps.search.settings import Settings
 from sweeps.search.space import SearchOptions
 from sweeps.search.tpe import search_by_tpe
 from sweeps.search.tune_searcher import SuggestionLog, search_by_searcher
 
-SPEED = "mean_greedy_return"
-MOST_CONTESTS = 4  # each but the last was won by a setting that then diverged
-
-
-@dataclass(frozen=True)
-class Request:
-    """Seeds 0 to `seeds` − 1 of a phase, for these settings, in every environment."""
-
-    phase: str
-    settings: Settings
-    seeds: int
-
-
-# Trains what the folder lacks. Gives, for each environment, the named columns shaped [setting, seed].
-Evaluate = Callable[[Request, tuple[str, ...]], list[dict[str, Array]]]
-
-
-class Judged(NamedTuple):
-    """A round's settings, best first."""
-
-    settings: Settings
-    scores: Array  # [setting, seed]: the metric, or its scaled mean over several environments
-    faults: Array  # see statistics.faults_of
-    rows: Array  # where each stood in the request
+Rungs = list[tuple[Request, Judged]]  # the settings by the rung at which they left, the last rung first
 
 
 @dataclass(frozen=True)
@@ -54,105 +33,94 @@ class SearchResult:
     finalists: int  # the winner, and those that it was tested against
     ties: list[str]
     scales: list[statistics.Scale] | None
+    groups: list["GroupResult"] = field(default_factory=list)
 
 
-class Judge:
-    """Turns agents into scores. With several environments, the first round fixes the scales."""
-
-    def __init__(self, metric: str, environments: int, evaluate: Evaluate) -> None:
-        self.metric, self.evaluate = metric, evaluate
-        self.several = environments > 1
-        self.scales: dict[str, list[statistics.Scale]] = {}
-        # Scaled scores run from worst to best whatever the metric.
-        self.sign = 1 if self.several or METRICS[self.metric].more_is_better else -1
-
-    def _combined(self, agents: list[dict[str, Array]], name: str) -> Array:
-        values = [each[name] for each in agents]
-        if not self.several:
-            return values[0]
-        if name not in self.scales:
-            self.scales[name] = [
-                statistics.Scale.of(defined_mean(each), METRICS[name].more_is_better) for each in values
-            ]
-        # With nothing to tell them apart, all settings are level, and one still wins.
-        return statistics.combine(values, self.scales[name]) if self.has_scale(name) else np.zeros(values[0].shape)
-
-    def has_scale(self, name: str) -> bool:
-        return not self.several or any(scale.has_weight for scale in self.scales[name])
-
-    def __call__(self, request: Request) -> Judged:
-        agents = self.evaluate(request, tuple({self.metric, SPEED, "flags"}))
-        scores = self._combined(agents, self.metric)
-        faults = statistics.faults_of(scores, np.any([each["flags"] & DIVERGED for each in agents], axis=(0, 2)))
-        speeds = defined_mean(self._combined(agents, SPEED))
-        order = statistics.order_settings(self.sign * defined_mean(scores), speeds, faults)
-        return Judged(request.settings[order], scores[order], faults[order], order)
-
-    def for_searcher(self, settings: Settings, seeds: int) -> Array:
-        judged = self(Request("search", settings, seeds))
-        means = np.where(judged.faults > 0, -np.inf, self.sign * defined_mean(judged.scores))
-        return means[np.argsort(judged.rows)]
+class GroupResult(NamedTuple):
+    group: Group
+    searched: SearchResult
+    difference: dict[str, float] | None  # its winner minus the sweep's, on the seeds that measure both
 
 
-def _narrow(sweep: SearchOptions, settings: Settings, judge: Judge, log: SuggestionLog) -> list[tuple[Request, Judged]]:
-    """The settings by the rung at which they left, the last rung first."""
+def _choose_settings(sweep: SearchOptions, known: Settings, judge: Judge, log: SuggestionLog) -> Settings:
     score = partial(judge.for_searcher, seeds=counts.rungs(sweep, 1)[0].seeds)
     if sweep.method == "tpe":
-        settings = search_by_tpe(sweep, score)
-    elif sweep.method == "searcher":
-        settings = search_by_searcher(sweep, score, log)
-    ladder, groups = counts.rungs(sweep, len(settings)), []
-    for rung, above in zip(ladder, [*ladder[1:], counts.Rung(0, 0)], strict=True):
-        judged = judge(Request("search", settings, rung.seeds))
-        # Survivors must be as sound as the best, or one that diverged could outrank one that did not.
-        kept = min(above.settings, int((judged.faults == judged.faults[0]).sum()))
-        if kept < len(settings):
-            leaving = Judged(*(each[kept:] for each in judged))  # type: ignore[arg-type]
-            groups.append((Request("search", settings[np.sort(leaving.rows)], rung.seeds), leaving))
-        settings = judged.settings[:kept]
-    return groups[::-1]
+        return Settings.union([search_by_tpe(part, score) for part in searches(sweep)])
+    return search_by_searcher(sweep, score, log) if sweep.method == "searcher" else known
 
 
-class Contest:
-    """Confirmation and the final phase. Arrays stay in the order of `settings`, and `order` ranks them."""
+def _better_half(judged: Judged) -> Array:
+    """Their ids. Survivors must be as sound as the best, or one that diverged could outrank one that did not."""
+    return judged.settings.ids[: min(-(-len(judged.rows) // 2), int((judged.faults == judged.faults[0]).sum()))]
 
-    def __init__(self, judge: Judge, settings: Settings, faults: Array) -> None:
-        self.judge, self.settings, self.faults = judge, settings, faults.copy()
-        self.order = np.argsort(faults, kind="stable")
-        self.confirm_scores, self.confirmed = np.full((3, len(settings)), np.nan), np.zeros(len(settings), bool)
-        self.finals: list[Request] = []
 
-    def _judged(self, phase: str, rows: Array, seeds: int) -> Judged:
-        """Those that diverge drop below every setting that has not."""
-        judged = self.judge(Request(phase, self.settings[rows], seeds))
-        self.order[: len(rows)] = rows = rows[judged.rows]
-        self.faults[rows[judged.faults == statistics.HAS_DIVERGED]] = statistics.HAS_DIVERGED
-        self.order = self.order[np.argsort(self.faults[self.order], kind="stable")]
-        if phase == "confirm":
-            self.confirm_scores[:, rows], self.confirmed[rows] = mean_interval(judged.scores), True
-        return judged
+def _narrow(sweep: SearchOptions, settings: Settings, judge: Judge, groups: list[Group]) -> Rungs:
+    """With groups, a setting goes on if it is in the better half of any."""
+    ladder, rungs = counts.rungs(sweep, len(settings)), []
+    for rung in ladder:
+        judged, survivors = judge(Request("search", settings, rung.seeds)), [np.zeros(0, np.uint64)]
+        if rung is not ladder[-1]:
+            for group in groups:
+                members = settings[group.members(settings)]
+                survivors.append(
+                    _better_half(judge.in_environment(group.environment)(Request("search", members, rung.seeds)))
+                )
+            if not groups or "env" in sweep.group_by:
+                survivors.append(_better_half(judged))
+        goes_on = np.isin(judged.settings.ids, np.concatenate(survivors))
+        if not goes_on.all():
+            leaving = Judged(*(each[~goes_on] for each in judged))  # type: ignore[arg-type]
+            rungs.append((Request("search", settings[np.sort(leaving.rows)], rung.seeds), leaving))
+        settings = judged.settings[goes_on]
+    return rungs[::-1]
 
-    def hold(self, confirmation: counts.Confirmation) -> Judged | None:
-        """The round that picked the winner, who is then first in `order`. None where there is none."""
-        for _ in range(MOST_CONTESTS):
-            top = self.order[: confirmation.top]
-            if self.faults[top[0]] == statistics.HAS_DIVERGED:
-                break
-            deciding = None
-            if confirmation.seeds:
-                deciding = self._judged("confirm", top[self.faults[top] == self.faults[top[0]]], confirmation.seeds)
-                if not _can_win(deciding):
-                    continue
-            first = self.order[:1].copy()
-            self.finals.append(Request("final", self.settings[first], confirmation.final_seeds))
-            final = self._judged("final", first, confirmation.final_seeds)
-            if final.faults[0] < statistics.HAS_DIVERGED:
-                return deciding or final
-        return None
 
-    def requests(self, confirmation: counts.Confirmation) -> list[Request]:
-        finalists = self.settings[np.flatnonzero(self.confirmed)]
-        return [Request("confirm", finalists, confirmation.seeds)] * bool(len(finalists)) + self.finals
+class Field:
+    """The settings that compete for one title: the sweep's, or a group's."""
+
+    def __init__(self, judge: Judge, rungs: Rungs, environments: list[str]) -> None:
+        self.judge, self.rungs, self.environments = judge, rungs, environments
+        settings = Settings.union([judged.settings for _, judged in rungs])
+        self.contest = Contest(judge, settings, np.concatenate([judged.faults for _, judged in rungs]))
+
+    def part(self, group: Group) -> "Field":
+        judge, rungs = self.judge.in_environment(group.environment), []
+        for request, _ in self.rungs:
+            if len(members := request.settings[group.members(request.settings)]):
+                rungs.append((own := replace(request, settings=members), judge(own)))
+        return Field(judge, rungs, self.environments if group.environment is None else [group.label["env"]])
+
+    def finalists(self, top: int) -> Settings:
+        return self.contest.settings[self.contest.order[:top]]
+
+    def conclude(self, confirmation: counts.Confirmation | None) -> SearchResult:
+        judge, contest, rungs = self.judge, self.contest, [judged for _, judged in self.rungs]
+        requests, first = [request for request, _ in self.rungs], self.finalists(1)
+        leading = next(each for each in rungs if first.ids[0] in each.settings.ids)
+        deciding = leading if can_win(leading) else None
+        headline, top = Request("search", first, leading.scores.shape[1]), counts.DEFAULTS["top"]
+        if deciding and confirmation:
+            deciding, top = contest.hold(confirmation), confirmation.top
+            requests += contest.requests(confirmation)
+            headline = contest.finals[-1] if deciding else headline
+
+        ranked, defined = contest.settings[contest.order], 1 if judge.has_scale(judge.metric) else np.nan
+        intervals = defined * np.hstack([np.array(mean_interval(each.scores)) for each in rungs])[:, contest.order]
+        confirmed = Interval(*defined * contest.confirm_scores[:, contest.order]) if contest.confirmed.any() else None
+        best: dict[str, Any] | None = None
+        finalists, ties = 0, []
+        if deciding:
+            best = {"setting": ranked[:1].names()[0], "parameters": ranked.parameters(0), "phase": headline.phase}
+            best |= ends(defined * judge(headline).scores[0])
+            best |= {"seeds": headline.seeds, "search_mean": float(intervals[0, 0])}
+            best["environments"] = [
+                {"name": name, **ends(agents[judge.metric][0])}
+                for name, agents in zip(self.environments, judge.evaluate(headline, (judge.metric,)), strict=True)
+            ]
+            finalists = int((deciding.faults[:top] == deciding.faults[0]).sum())
+            ties = deciding.settings[1:finalists][statistics.tied_with_first(deciding.scores[:finalists])].names()
+        scales = judge.scales.get(judge.metric)
+        return SearchResult(requests, ranked, Interval(*intervals), confirmed, headline, best, finalists, ties, scales)
 
 
 def search(
@@ -168,52 +136,55 @@ def search(
     `preview` is given the ranking as it stands before confirmation, which as a rule reorders only the finalists.
     """
     judge = Judge(sweep.metric, len(environments), evaluate)
-    groups = _narrow(sweep, known, judge, log or SuggestionLog())
-    confirmation = counts.confirmation(sweep, sum(len(request.settings) for request, _ in groups))
+    settings = _choose_settings(sweep, known, judge, log or SuggestionLog())
+    groups = groups_of(sweep, settings, environments)
+    whole = Field(judge, _narrow(sweep, settings, judge, groups), environments)
+    confirmation = counts.confirmation(sweep, len(settings), [int(each.members(settings).sum()) for each in groups])
+    if groups:
+        return _conclude_groups(whole, groups, confirmation)
     if preview and confirmation:
-        preview(_conclude(judge, groups, None, environments))
-    return _conclude(judge, groups, confirmation, environments)
+        preview(whole.conclude(None))
+    return whole.conclude(confirmation)
 
 
-def _conclude(
-    judge: Judge,
-    groups: list[tuple[Request, Judged]],
-    confirmation: counts.Confirmation | None,
-    environments: list[str],
-) -> SearchResult:
-    requests, rungs = [request for request, _ in groups], [judged for _, judged in groups]
-    settings = Settings.union([each.settings for each in rungs])
-    contest = Contest(judge, settings, np.concatenate([each.faults for each in rungs]))
-    leading = next(each for each in rungs if each.settings.ids[0] == settings.ids[contest.order[0]])
-    deciding = leading if _can_win(leading) else None
-    headline, top = Request("search", leading.settings[:1], leading.scores.shape[1]), counts.DEFAULTS["top"]
-    if deciding and confirmation:
-        deciding, top = contest.hold(confirmation), confirmation.top
-        requests += contest.requests(confirmation)
-        headline = contest.finals[-1] if deciding else headline
+def _conclude_groups(whole: Field, groups: list[Group], confirmation: counts.Confirmation | None) -> SearchResult:
+    """Each group chooses among its own finalists. The sweep's winner is chosen among them all, on the same seeds."""
+    fields, by_env = [whole.part(group) for group in groups], groups[0].environment is not None
+    if confirmation:
+        _train_together([*fields, whole] if by_env else fields, confirmation)
+    results = [each.conclude(confirmation) for each in fields]
+    if confirmation:
+        top = whole.contest.admit([each.contest for each in fields], confirmation.top * by_env)
+        confirmation = confirmation._replace(top=top)
+    overall = whole.conclude(confirmation)
 
-    ranked, defined = settings[contest.order], 1 if judge.has_scale(judge.metric) else np.nan
-    intervals = defined * np.hstack([np.array(mean_interval(each.scores)) for each in rungs])[:, contest.order]
-    confirm_scores = Interval(*defined * contest.confirm_scores[:, contest.order]) if contest.confirmed.any() else None
-    best: dict[str, Any] | None = None
-    finalists, ties = 0, []
-    if deciding:
-        best = {"setting": ranked[:1].names()[0], "parameters": ranked.parameters(0), "phase": headline.phase}
-        best |= _ends(defined * judge(headline).scores[0])
-        best |= {"seeds": headline.seeds, "search_mean": float(intervals[0, 0])}
-        best["environments"] = [
-            {"name": name, **_ends(agents[judge.metric][0])}
-            for name, agents in zip(environments, judge.evaluate(headline, (judge.metric,)), strict=True)
+    requests = [request for request in overall.requests if request.phase == "search"]
+    for phase in ("confirm", "final"):
+        if later := [each for result in (overall, *results) for each in result.requests if each.phase == phase]:
+            requests.append(replace(later[0], settings=Settings.union([each.settings for each in later])))
+    differences = [_difference(each.judge, result, overall) for each, result in zip(fields, results, strict=True)]
+    return replace(overall, requests=requests, groups=list(map(GroupResult, groups, results, differences)))
+
+
+def _train_together(fields: list[Field], confirmation: counts.Confirmation) -> None:
+    """The agents that each contest is about to ask for, in two rounds and not two for each."""
+    evaluate, leaders = fields[-1].judge.evaluate, [each.finalists(confirmation.top) for each in fields]
+    if confirmation.seeds:
+        evaluate(Request("confirm", Settings.union(leaders), confirmation.seeds), ("flags",))
+        leaders = [
+            each.judge(Request("confirm", own, confirmation.seeds)).settings
+            for each, own in zip(fields, leaders, strict=True)
         ]
-        finalists = int((deciding.faults[:top] == deciding.faults[0]).sum())
-        ties = deciding.settings[1:finalists][statistics.tied_with_first(deciding.scores[:finalists])].names()
-    scales = judge.scales.get(judge.metric)
-    return SearchResult(requests, ranked, Interval(*intervals), confirm_scores, headline, best, finalists, ties, scales)
+    evaluate(Request("final", Settings.union([each[:1] for each in leaders]), confirmation.final_seeds), ("flags",))
 
 
-def _can_win(judged: Judged) -> bool:
-    return bool(judged.faults[0] < statistics.HAS_DIVERGED and not np.isnan(judged.scores[0]).all())
+def _difference(judge: Judge, group: SearchResult, overall: SearchResult) -> dict[str, float] | None:
+    if not (group.best and overall.best and judge.has_scale(judge.metric)):
+        return None
+    seeds = min(group.headline.seeds, overall.headline.seeds)
+    own, winners = (judge(each.headline).scores[0, :seeds].astype(np.float64) for each in (group, overall))
+    return ends(own - winners)
 
 
-def _ends(scores: Array) -> dict[str, float]:
+def ends(scores: Array) -> dict[str, float]:
     return {name: float(value) for name, value in mean_interval(scores)._asdict().items()}

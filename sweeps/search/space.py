@@ -169,6 +169,7 @@ class SearchOptions:
     confirm: dict[str, int] | None  # the counts given; None for off
     metric: str
     random_seed: int
+    group_by: tuple[str, ...]  # parameters, and `env`
 
     @property
     def is_adaptive(self) -> bool:

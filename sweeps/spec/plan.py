@@ -10,8 +10,10 @@ from gpu_core.engine import Protocol, bytes_per_agent, open_device
 from gpu_core.parameters import select, variant_groups
 from sweeps.environments import Environment, environment_of
 from sweeps.search import counts, sampling
+from sweeps.search.groups import groups_of, searches_apart
 from sweeps.search.settings import Settings
 from sweeps.search.tune_searcher import prepare_searcher
+from sweeps.spec.baselines import load_baseline
 from sweeps.spec.document import Document, SweepSource, read_document
 from sweeps.spec.plan_warnings import schedule_warnings, shape_warnings
 from sweeps.spec.sweep import Sweep, read_sweep
@@ -29,6 +31,7 @@ class Plan:
     warnings: list[dict[str, str]]
     document: Document
     largest_agent_bytes: int
+    groups: list[int]  # each one's count of settings
 
     @property
     def setting_count(self) -> int:
@@ -36,7 +39,7 @@ class Plan:
 
     @property
     def confirmation(self) -> counts.Confirmation | None:
-        return counts.confirmation(self.sweep, self.setting_count)
+        return counts.confirmation(self.sweep, self.setting_count, self.groups)
 
     @property
     def search_agents(self) -> int:
@@ -91,6 +94,14 @@ def make_plan(source: SweepSource, assignments: Sequence[str] = ()) -> Plan:
     document.refuse_problems()
     tables = _named_apart(tables, sweep)
     environments = [environment_of(each, Protocol.resolve(each, **sweep.protocol_options())) for each in tables]
+    with document.at("group_by"):
+        groups = _group_sizes(sweep, settings, [each.name for each in tables])
+    for name, given in sweep.baselines.items():
+        with document.at("baselines", name):
+            policy = load_baseline(name, given, document.folder)
+            for each in environments:
+                each.baselines[name] = each.score_baseline(policy, f"baseline {name}")
+    document.refuse_problems()
     # Sizing the agents also finds an environment that a learner cannot use.
     variants = [select(settings.columns, rows[:1]) for rows in variant_groups(settings.columns)]
     largest = max(bytes_per_agent(each.task(columns, 1)) for each in environments for columns in variants)
@@ -101,7 +112,17 @@ def make_plan(source: SweepSource, assignments: Sequence[str] = ()) -> Plan:
         warnings += each.plan_warnings(settings.columns, agents, sweep.eval_horizon is not None)
         warnings += shape_warnings(each, document.values.get("parameters"))
     warnings += schedule_warnings(environments[0], settings.columns)
-    return Plan(sweep, environments, settings, warnings, document, largest)
+    if sweep.is_adaptive and sweep.group_by and not searches_apart(sweep):
+        message = "one search serves every group, so it tunes the best groups more than the rest. Use method: sobol."
+        warnings.append(warning("groups_share_search", message))
+    return Plan(sweep, environments, settings, warnings, document, largest, groups)
+
+
+def _group_sizes(sweep: Sweep, settings: Settings, environments: list[str]) -> list[int]:
+    for name in sweep.group_by:
+        if name != "env" and not (sweep.searcher or sweep.declared[name].used(settings.columns).any()):
+            raise InputError(f"group_by has {name}, which no setting uses.")
+    return [int(each.members(settings).sum()) for each in groups_of(sweep, settings, environments)]
 
 
 def _named_apart(tables: list[Any], sweep: Sweep) -> list[Any]:

@@ -18,10 +18,11 @@ from gpu_core.engine import (
     is_bare_table,
 )
 from gpu_core.metrics import METRICS, TARGET_METRICS
-from gpu_core.parameters import Declarations
+from gpu_core.parameters import ALIASES, Declarations
 from gpu_core.validation import FLOAT32, UNIT, Choice, Number, refusal, unknown
 from sweeps.search.space import MOST_BLOCKS, MOST_SETTINGS, Axis, Block, Computed, SearchOptions, Values
 from sweeps.spec import equivalents
+from sweeps.spec.baselines import check_baselines
 from sweeps.spec.document import Document
 from sweeps.spec.parameter_values import read_axis
 from sweeps.spec.searchers import names_searcher, read_searcher
@@ -57,7 +58,7 @@ PROTOCOL_KEYS = (
     "target",
     "eval_episodes",
 )
-KEYS = ("name", "env", *SCALARS, "halving", "confirm", "parameters", "track", "base_dir")
+KEYS = ("name", "env", *SCALARS, "halving", "confirm", "parameters", "track", "base_dir", "group_by", "baselines")
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,7 @@ class Sweep(SearchOptions):
     name: str
     environments: list[Any]  # as written
     written_method: Any
+    baselines: dict[str, Any]  # as written
     learner_caveats: list[str]
     track_runs: int | str
     steps: int | None
@@ -81,7 +83,9 @@ class Sweep(SearchOptions):
         """Whether it names a file or a module, which is looked for beside the sweep file."""
         sources = [(key, value) for env in self.environments for key, value in check_keys(env).items()]
         has_learners = any(each.digest for each in self.declared.algorithms.values())
-        names_module = isinstance(self.written_method, Mapping)
+        names_module = isinstance(self.written_method, Mapping) or any(
+            isinstance(each, str | os.PathLike) for each in self.baselines.values()
+        )
         return (
             has_learners
             or names_module
@@ -113,7 +117,13 @@ class Sweep(SearchOptions):
             "confirm": self.confirm is not None and (self.confirm or True),
             "parameters": blocks if len(blocks) > 1 else blocks[0],
             "track": {"runs": self.track_runs},
+            **({"group_by": list(self.group_by)} if self.group_by else {}),
+            **({"baselines": {name: _named(each) for name, each in self.baselines.items()}} if self.baselines else {}),
         }
+
+
+def _named(policy: Any) -> str:
+    return os.fspath(policy) if isinstance(policy, str | os.PathLike) else f"<{type(policy).__name__}>"
 
 
 def _without_table(env: Any) -> Any:
@@ -170,6 +180,10 @@ def read_sweep(document: Document) -> Sweep:
         found["declared"], found["learner_caveats"] = learners.declarations(has_tilings), learners.caveats
         read = _read_blocks(document, blocks, found["declared"], found.get("method") == "grid")
         found["blocks"], found["computed"] = [block for block, _ in read], [computed for _, computed in read]
+    with document.at("group_by"):
+        found["group_by"] = _read_group_by(values.get("group_by"), found.get("declared"))
+    with document.at("baselines"):
+        found["baselines"] = check_baselines({} if values.get("baselines") is None else values["baselines"])
     if document.problems:
         # An id is quick to try. Any other environment is built only from a file with no problem.
         for env in found.get("environments", ()):
@@ -220,6 +234,15 @@ def _check_together(document: Document, found: Mapping[str, Any]) -> None:
     with document.at("metric"):
         if found.get("metric") in TARGET_METRICS and "target" in found and found["target"] is None:
             raise InputError(f"metric is '{found['metric']}', which needs target, a greedy return.")
+
+
+def _read_group_by(given: Any, declared: Declarations | None) -> tuple[str, ...]:
+    """`declared` is None where the parameters have been refused already."""
+    names = list(given) if isinstance(given, list | tuple) else [] if given is None else [given]
+    for name in names if declared else ():
+        if not isinstance(name, str) or name not in ("env", *(declared or ())):
+            raise InputError(f"group_by: {unknown('parameter', name, ['env', *(declared or ())], ALIASES)}")
+    return tuple(dict.fromkeys(names)) if declared else ()
 
 
 def _read_halving(given: Any) -> bool:

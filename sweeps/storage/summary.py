@@ -67,6 +67,7 @@ def opening_summary(plan: Plan, executor: Executor) -> dict[str, Any]:
         "total_steps": 0,
         "train_seconds": 0.0,
         "best": None,
+        "groups": [],
         "finalists": 0,
         "ties": [],
         "mlflow_run_id": None,

@@ -1,6 +1,7 @@
 """From a finished search to a complete results folder."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,12 @@ from analysis import Results
 from analysis.format import Folder, WinnerTables, without_nan
 from analysis.report import score_warnings
 from gpu_core import InputError
-from sweeps.execution.packing import Pack
 from sweeps.search.phases import SearchResult
 from sweeps.spec.plan import Plan
 from sweeps.spec.yaml_text import parse
 from sweeps.storage.pack_store import PackStore
 from sweeps.storage.tables import write_tables
+from sweeps.storage.winners import Winners
 
 
 def write_results(
@@ -23,11 +24,16 @@ def write_results(
     plan: Plan,
     searched: SearchResult,
     store: PackStore,
-    winners: list[WinnerTables],
+    tables: Mapping[tuple[str, int], WinnerTables],
     opening: dict[str, Any],
 ) -> dict[str, Any]:
     """Returns the summary, which is written last. A file that would come out the same is left as it is."""
-    tally = write_tables(folder, plan, searched, store)
+    tally, winners = write_tables(folder, plan, searched, store), Winners(folder, plan, store, tables)
+    groups = [
+        {"group": group.label, "best": winners.write(own, at, group.label), "difference": difference}
+        | {"settings": len(own.ranked), "finalists": own.finalists, "ties": own.ties}
+        for at, (group, own, difference) in enumerate(searched.groups)
+    ]
     summary = without_nan(
         opening
         | {
@@ -39,7 +45,8 @@ def write_results(
             "overflows": sorted(tally.overflows),
             "agents_cut": tally.cut,
             "total_steps": tally.steps,
-            "best": searched.best,
+            "best": winners.write(searched),
+            "groups": groups,
             "finalists": searched.finalists,
             "ties": searched.ties,
         }
@@ -47,18 +54,9 @@ def write_results(
     for described, scale in zip(summary["environments"], searched.scales or (), strict=False):
         described["scale"] = list(scale)
     _write_sweep_file(folder, plan)
-    headline = searched.headline
-    for index, winner in enumerate(winners):
-        environment, parameters = plan.environments[index], summary["best"]["parameters"]
-        environment.save_policy(folder.winner_policy(index, len(winners)), winner.q[0], parameters)
-        agents = store.agents(
-            Pack(index, headline.phase, headline.settings, range(headline.seeds)), ["reward_per_step"]
-        )
-        review = environment.review(
-            parameters, agents["reward_per_step"], winner.q, plan.sweep.eval_horizon is not None
-        )
-        winner._replace(picture=review.picture).write(folder.winner_tables(index))
-        summary["warnings"] += review.warnings
+    for index, described in enumerate(summary["environments"] if searched.best else ()):
+        described["policy"], warnings = winners.review(searched, index)
+        summary["warnings"] += warnings
     summary["warnings"] += score_warnings(Results(folder.path, summary))
     folder.write_summary(summary)
     return summary

@@ -71,7 +71,7 @@ class Stepper:
     def _flat(self, observation: Any) -> list[float]:
         if self.expects_no_mask and self.env.info.get("action_mask") is not None:
             raise ValueError(LATE_MASK)
-        flat = leaves(observation, self.layout)
+        self.observation, flat = observation, leaves(observation, self.layout)
         if len(flat) != self.count:
             raise ValueError(f"the observation {show(observation)} has {len(flat)} numbers, and must have {self.count}")
         flat = self.simulator.observations.numbered(flat) if self.has_labels else flat

@@ -73,5 +73,6 @@ def blackjack(natural: bool = False, sab: bool = True) -> Table:
         2,
         hidden=[state_of((21, shown, 1)) for shown in CARDS],
         state_names=tuple(map(str, np.ndindex(SHAPE))),
+        state_values=tuple(np.ndindex(SHAPE)),
         action_names=("stick", "hit"),
     )

@@ -17,6 +17,7 @@ from gpu_core.environments.tables.building import (
     start_at_first,
 )
 from gpu_core.environments.tables.csv_cells import Cells, read_number
+from gpu_core.environments.tables.names import values_named
 from gpu_core.environments.tables.table import Table
 from gpu_core.errors import InputError
 from gpu_core.validation import Array, refusal, show
@@ -55,6 +56,8 @@ def table_from_csv(path: Path, /, costs: bool = False, where: Mapping[str, Any] 
         line_of=cells.line_of,
         state_names=state_names,
         action_names=action_names,
+        state_values=values_named(state_names),
+        action_values=values_named(action_names) or action_names,
     )
 
 

@@ -126,6 +126,8 @@ def table_from_function(
         absorbing_ends=True,
         state_names=tuple(map(str, numbers)),
         action_names=tuple(map(str, action_numbers)),
+        state_values=tuple(numbers),
+        action_values=tuple(action_numbers),
     )
     if caveat := calls.check_repeats(name, transitions):
         warnings.warn(caveat, stacklevel=2)

@@ -19,6 +19,16 @@ class Induction(NamedTuple):
     last_change: float  # the most that the last backup moved a value
 
 
+def improve(chosen: Array, returns: Array, first: Array, choices: Array) -> Array:
+    """Move each state's `chosen` row to its best, and give the best returns. Its rows begin at `first`."""
+    values = np.maximum.reduceat(returns, first)
+    beaten = np.flatnonzero(returns[chosen] < values - MARGIN * np.abs(values))
+    if len(beaten):
+        best = np.flatnonzero(returns == np.repeat(values, choices))
+        chosen[beaten] = best[np.searchsorted(best, first[beaten])]
+    return values
+
+
 def backward_induction(onward: Any, rewards: Array, choices: Array, gamma: float, horizon: int) -> Induction:
     """`onward` is a sparse [row, state] of the chances of going on. State s has the next `choices[s]` rows."""
     first = np.cumsum(choices) - choices
@@ -26,11 +36,7 @@ def backward_induction(onward: Any, rewards: Array, choices: Array, gamma: float
     done = 0
     while done < min(horizon, MOST_NUMPY_BACKUPS) and change:
         returns = rewards + gamma * (onward @ values)
-        previous, values = values, np.maximum.reduceat(returns, first)
-        beaten = np.flatnonzero(returns[chosen] < values - MARGIN * np.abs(values))
-        if len(beaten):
-            best = np.flatnonzero(returns == np.repeat(values, choices))
-            chosen[beaten] = best[np.searchsorted(best, first[beaten])]
+        previous, values = values, improve(chosen, returns, first, choices)
         change, done = float(np.abs(values - previous).max()), done + 1
     while done < horizon and change:
         backups = min(horizon - done, max(1, WORK_PER_CALL // (onward.nnz + len(rewards))))

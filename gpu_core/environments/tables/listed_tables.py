@@ -23,7 +23,8 @@ class Listing(NamedTuple):
     def names(self) -> dict[str, Any]:
         if isinstance(self.states, range):
             return {}
-        return {"state_names": tuple(map(str, self.states)), "action_names": tuple(map(str, self.actions))}
+        names = {"state_names": tuple(map(str, self.states)), "action_names": tuple(map(str, self.actions))}
+        return names | {"state_values": tuple(self.states), "action_values": tuple(self.actions)}
 
 
 def _entries(container: Any) -> Iterable[tuple[Any, Any]]:

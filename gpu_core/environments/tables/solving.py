@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gpu_core.environments.tables.dynamics import Dynamics
 from gpu_core.environments.tables.horizon import resolve_scoring
 from gpu_core.environments.tables.induction import backward_induction
 from gpu_core.environments.tables.table import Table
@@ -37,33 +38,17 @@ class Solution:
 
 def solve_table(table: Table, *, eval_gamma: float | None = None, eval_horizon: int | None = None) -> Solution:
     """The optimum and the random policy's return, under the discount and horizon that score the agents."""
-    from scipy.sparse import csr_array
-
     gamma, horizon = resolve_scoring(table, eval_gamma, eval_horizon)
-    live, count = table.reachable, len(table.start)
-    legal = np.flatnonzero(table.legal)
-    pointers = np.append(table.offsets[legal], table.offsets[-1])
-    weights = table.probability * ~table.terminated
-    # A row for each legal action of each reachable state.
-    kept = np.isin(legal // table.actions, live)
-    onward = csr_array((weights, table.next_state, pointers), shape=(len(legal), count))[kept][:, live]
-    rewards = np.add.reduceat(table.probability * table.reward, pointers[:-1])[kept]
-    choices = table.legal[live].sum(axis=1)
+    model = Dynamics(table)
+    best = backward_induction(model.onward, model.rewards, model.choices, gamma, horizon)
+    settled = bool(horizon * best.last_change <= 1e-4 * np.abs(best.values).max())
 
-    best = backward_induction(onward, rewards, choices, gamma, horizon)
-    values, chosen = best.values, best.chosen
-    settled = bool(horizon * best.last_change <= 1e-4 * np.abs(values).max())
-
-    shares = (np.repeat(1 / choices, choices), np.arange(len(rewards)), np.append(0, np.cumsum(choices)))
-    uniform = csr_array(shares, shape=(len(live), len(rewards)))
     # The random policy leaves one choice in each state. Its length is the undiscounted return of a reward of 1.
-    mean_onward, one_each = uniform @ onward, np.ones(len(live), np.int64)
-    returns = backward_induction(mean_onward, uniform @ rewards, one_each, gamma, horizon).values
-    lengths = backward_induction(mean_onward, np.ones(len(live)), one_each, 1.0, horizon).values
+    uniform, one_each = model.mixture(np.repeat(1 / model.choices, model.choices)), np.ones(len(model.live), np.int64)
+    mean_onward = uniform @ model.onward
+    returns = backward_induction(mean_onward, uniform @ model.rewards, one_each, gamma, horizon).values
+    lengths = backward_induction(mean_onward, np.ones(len(model.live)), one_each, 1.0, horizon).values
 
-    all_values, policy = np.zeros(count), np.full(count, -1)
-    all_values[live], policy[live] = values, legal[kept][chosen] % table.actions
-    start = table.start[live]
-    random_return, random_length = (start @ np.column_stack([returns, lengths])).tolist()
-    visible = slice(table.states)
-    return Solution(float(start @ values), random_return, random_length, all_values[visible], policy[visible], settled)
+    random_return, random_length = (model.start @ np.column_stack([returns, lengths])).tolist()
+    values, policy = model.by_state(best.values), model.by_state(model.cells[best.chosen] % table.actions, -1)
+    return Solution(float(model.start @ best.values), random_return, random_length, values, policy, settled)

@@ -8,10 +8,12 @@ from typing import IO, Any
 
 import numpy as np
 
+from gpu_core.environments.tables.names import from_json, to_json
 from gpu_core.validation import Array, Number
 
 TIME_LIMIT = Number(1, 10**7, integer=True)
 _ARRAYS = ("offsets", "probability", "next_state", "reward", "terminated", "start", "hidden", "features")
+_VALUES = ("state_values", "action_values")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,11 +30,13 @@ class Table:
         hidden: States numbered from `states` on are hidden: the agent takes the i-th for state `hidden[i]`.
         time_limit: The steps after which an episode is cut, or None.
         eval_gamma: The default discount of the score.
-        state_names, action_names: As the user wrote them, or None.
+        state_names, action_names: As text, or None.
         grid: For a grid world, a letter for each state, row by row.
         features: A network's input, shaped [state, input]. Without it, a state is one-hot.
         features_problem: Why the environment's own `features` cannot be that input, if it cannot.
         caveats: Warnings, by code, of where the table may differ from its source.
+        state_values, action_values: The user's own objects, where they are not just the numbers from 0. States with
+            names and no values are their names.
 
     Example:
         >>> load_environment("Taxi-v4")
@@ -57,9 +61,15 @@ class Table:
     features: Array | None = None
     features_problem: str | None = None
     caveats: dict[str, str] = field(default_factory=dict)
+    state_values: tuple[Any, ...] | None = None
+    action_values: tuple[Any, ...] | None = None
 
     def __repr__(self) -> str:
         return f"Table({self.name!r}, states={self.states}, actions={self.actions}, time_limit={self.time_limit})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker needs no values, and may lack their classes."""
+        return vars(self) | dict.fromkeys(_VALUES)
 
     @property
     def kind(self) -> str:
@@ -116,6 +126,7 @@ class Table:
         """
         arrays = self._arrays()
         header = {each.name: getattr(self, each.name) for each in fields(self) if each.name not in _ARRAYS}
+        header |= {name: header[name] and list(map(to_json, header[name])) for name in _VALUES}
         arrays |= extra
         np.savez(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
 
@@ -139,4 +150,5 @@ class Table:
         with np.load(file) as stored:
             header = json.loads(stored["header"].tobytes())
             values: dict[str, Any] = {key: tuple(v) if isinstance(v, list) else v for key, v in header.items()}
+            values |= {name: tuple(map(from_json, header[name])) for name in _VALUES if header.get(name)}
             return cls(**values, **{name: stored[name] for name in _ARRAYS if name in stored})

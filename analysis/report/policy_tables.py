@@ -1,0 +1,57 @@
+"""The best policy beside the optimal one and the baselines, state by state."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from analysis.errors import ResultsError
+from analysis.format import BEST_POLICY_TABLE, Folder
+from analysis.report.page import Cells
+from analysis.results import Results
+from analysis.wording import counted, number
+
+
+def _share(value: float) -> str:
+    """Never rounded to all or to none."""
+    return f"{min(max(value, 0.001), 0.999):.1%}" if 1e-9 < value < 1 - 1e-9 else f"{value:.0%}"
+
+
+def _sentences(facts: Mapping[str, Any]) -> list[str]:
+    sentences = []
+    if optimal := facts.get("agreement"):
+        sentences += [
+            f"The winner's best policy takes an optimal action in {_share(optimal['states'])} of the "
+            f"{counted(facts['states'], 'state')} that can be reached, or {_share(optimal['visits'])} weighted by "
+            "its visits.",
+            f"It never visits {facts['never_visited']:,} of them, and training never changed the values of "
+            f"{facts['never_trained']:,}.",
+        ]
+    for name, agreement in facts["baseline_agreement"].items():
+        extent = f"on {_share(agreement['visits'])} of that baseline's steps"
+        if "states" in agreement:
+            extent = (
+                f"in {_share(agreement['states'])} of the states, or {_share(agreement['visits'])} weighted by visits"
+            )
+        sentences.append(f"{'It' if sentences else 'The best policy'} agrees with {name} {extent}.")
+    return sentences
+
+
+def policy_table(results: Results, index: int) -> list[Cells]:
+    """None for an older folder, or for a simulator with no baseline."""
+    environment, path = results.summary["environments"][index], Folder(results.folder).compared_states(index)
+    if not results.best or "policy" not in environment or not (sentences := _sentences(environment["policy"])):
+        return []
+    try:
+        source = results.source(path)
+        stored = json.loads(source.read_bytes() if isinstance(source, Path) else source.read())
+    except OSError as error:
+        raise ResultsError(f"{path} is missing. Run the sweep again to restore it.") from error
+    if stored["count"]:
+        place = results.best["environments"][index]["policy"]["folder"]
+        sentences.append("The most frequent differences come first.")
+        if stored["count"] > len(stored["data"]):
+            sentences.append(f"All {stored['count']:,} rows are in {place}/{BEST_POLICY_TABLE}.")
+    rows = [[number(cell, 3) if isinstance(cell, float) else str(cell) for cell in row] for row in stored["data"]]
+    prefix = f"{environment['name']}: " * (len(results.environments) > 1)
+    return [Cells(prefix + " ".join(sentences), stored["columns"], rows)]

@@ -1,0 +1,47 @@
+"""The policies of a results folder."""
+
+import ast
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from analysis.format import Array, read_environment, read_header
+from analysis.policy import Policy
+
+
+def _spelled(name: str) -> Any:
+    with suppress(ValueError, SyntaxError, TypeError):
+        if str(value := ast.literal_eval(name)) == name and not isinstance(value, dict | set | list | bytes | complex):
+            return value
+    return name
+
+
+def table_policy(header: Mapping[str, Any], actions: Array, **origin: Any) -> Policy:
+    """`header` is the table's, and `actions` has each state's number of an action, or -1."""
+    states, values = header.get("state_values") or header["state_names"], header.get("action_values")
+    if "state_values" not in header and states:  # an older folder, which kept only the names
+        is_built_in = header["name"] in ("Blackjack-v1", "MaximizationBias")
+        states, values = (
+            list(map(_spelled, states)),
+            None if is_built_in else list(map(_spelled, header["action_names"])),
+        )
+    numbering = {"states": states, "actions": values or list(range(header["actions"]))}
+    return Policy({"env": header["name"], **origin, **numbering}, actions.astype(np.int16))
+
+
+def first_greedy_actions(q: Array) -> Array:
+    """-1 where no action is legal."""
+    return np.where((q > -np.inf).any(axis=1), q.argmax(axis=1), -1)
+
+
+def optimal_policy(environment: Path) -> Policy:
+    return table_policy(read_header(environment), read_environment(environment).optimal_policy, which="optimal")
+
+
+def best_of_older_folder(environment: Path, q_tables: Array, scores: Array) -> Policy:
+    """One that has the winner's Q-tables, but no policy chosen among them. Its environment is a table."""
+    seed = np.nan_to_num(scores[: len(q_tables)], nan=-np.inf).argmax()
+    return table_policy(read_header(environment), first_greedy_actions(q_tables[seed]), which="best")

@@ -1,0 +1,82 @@
+"""The best of the winner's policies in a table, and how it stands to the optimal one and to the baselines."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from analysis.policy import Policy
+from analysis.statistics import Estimate
+from analysis.stored_policies import first_greedy_actions, table_policy
+from gpu_core import Table
+from gpu_core.engine import to_json
+from gpu_core.validation import Array
+from sweeps.environments.base import Chosen, Comparison
+
+if TYPE_CHECKING:
+    from sweeps.environments.tables import TableEnvironment
+
+MOST_TRIED = 8
+ROUNDING = 1e-5  # of a score in float32, relatively
+
+
+def as_policy(table: Table, actions: Array, which: str) -> Policy:
+    header = {name: getattr(table, name) for name in ("name", "actions", "state_names")}
+    for name in ("state_values", "action_values"):
+        header[name] = list(map(to_json, getattr(table, name) or ()))
+    return table_policy(header, actions, which=which)
+
+
+def as_matrix(table: Table, actions: Array) -> Array:
+    return np.eye(table.actions)[actions] * (actions >= 0)[:, None]
+
+
+def choose(environment: "TableEnvironment", q_tables: Array, scores: Array) -> Chosen:
+    """A policy that is deployed takes the first of any actions that tie, and so may not get its agent's score."""
+    table, tried, is_sampled = environment.loaded, dict[int, float](), environment.protocol.eval_episodes is not None
+    order = np.argsort(-np.nan_to_num(scores, nan=-np.inf), kind="stable").tolist()
+    for seed in order[:MOST_TRIED]:
+        if tried and not is_sampled and max(tried.values()) >= scores[seed] - ROUNDING * abs(scores[seed]):
+            break
+        tried[seed] = environment.score(as_matrix(table, first_greedy_actions(q_tables[seed])))
+    seed = max(tried, key=tried.__getitem__)
+    return Chosen(as_policy(table, first_greedy_actions(q_tables[seed]), "best"), seed, Estimate(tried[seed]))
+
+
+def compare(environment: "TableEnvironment", parameters: Mapping[str, Any], q: Array) -> Comparison:
+    table, model, solution = environment.loaded, environment.dynamics, environment.solution
+    scoring = environment.protocol.eval_gamma, environment.protocol.eval_horizon
+    live, chosen = np.flatnonzero(solution.policy >= 0), first_greedy_actions(q)
+    policy, actions = as_matrix(table, chosen), np.array(table.action_names or range(table.actions), object)
+    visits, reached = model.visits(policy, *scoring)[live], model.reached(policy)[live]
+    is_trained = ((q != np.float32(parameters["q_init"])) & (q > -np.inf)).any(axis=1)[live]
+
+    def shares(agrees: Array) -> dict[str, float]:
+        return {"states": float(agrees.mean()), "visits": float(agrees @ visits / visits.sum())}
+
+    is_optimal = model.as_good_as(solution.policy, *scoring)[live, chosen[live]]
+    facts: dict[str, Any] = {
+        "optimal_policy_return": environment.score(as_matrix(table, solution.policy)),
+        "states": len(live),
+        "never_visited": int((~reached).sum()),
+        "never_trained": int((~is_trained).sum()),
+        "agreement": shares(is_optimal),
+        "baseline_agreement": {},
+    }
+    columns = {
+        "state": np.array(table.state_names or range(table.states), object)[live],
+        "action": actions[chosen[live]],
+        "optimal": actions[solution.policy[live]],
+        "as good": np.where(is_optimal, "yes", "no"),
+    }
+    differs = ~is_optimal
+    for name, baseline in environment.baselines.items():
+        theirs = baseline.behaviour[live]
+        agrees = theirs[np.arange(len(live)), chosen[live]] > 0
+        facts["baseline_agreement"][name] = shares(agrees)
+        columns[f"baseline {name}"] = np.where(theirs.any(axis=1), actions[theirs.argmax(axis=1)], "-")
+        differs = differs | ~agrees
+    columns["visits an episode"] = visits
+    columns["note"] = np.where(is_trained, np.where(reached, "", "never visited"), "values never changed")
+    return Comparison(facts, pd.DataFrame(columns).iloc[np.lexsort((-visits, ~differs))])

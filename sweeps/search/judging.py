@@ -1,0 +1,81 @@
+"""Asking for agents, and turning them into settings' scores."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from analysis import statistics
+from analysis.statistics import defined_mean
+from gpu_core.metrics import DIVERGED, METRICS
+from gpu_core.validation import Array
+from sweeps.search.settings import Settings
+
+SPEED = "mean_greedy_return"
+
+
+@dataclass(frozen=True)
+class Request:
+    """Seeds 0 to `seeds` − 1 of a phase, for these settings, in every environment."""
+
+    phase: str
+    settings: Settings
+    seeds: int
+
+
+# Trains what the folder lacks. Gives, for each environment, the named columns shaped [setting, seed].
+Evaluate = Callable[[Request, tuple[str, ...]], list[dict[str, Array]]]
+
+
+class Judged(NamedTuple):
+    """A round's settings, best first."""
+
+    settings: Settings
+    scores: Array  # [setting, seed]: the metric, or its scaled mean over several environments
+    faults: Array  # see statistics.faults_of
+    rows: Array  # where each stood in the request
+
+
+class Judge:
+    """Turns agents into scores. With several environments, the first round fixes the scales."""
+
+    def __init__(self, metric: str, environments: int, evaluate: Evaluate) -> None:
+        self.metric, self.evaluate = metric, evaluate
+        self.several = environments > 1
+        self.scales: dict[str, list[statistics.Scale]] = {}
+        # Scaled scores run from worst to best whatever the metric.
+        self.sign = 1 if self.several or METRICS[self.metric].more_is_better else -1
+
+    def _combined(self, agents: list[dict[str, Array]], name: str) -> Array:
+        values = [each[name] for each in agents]
+        if not self.several:
+            return values[0]
+        if name not in self.scales:
+            self.scales[name] = [
+                statistics.Scale.of(defined_mean(each), METRICS[name].more_is_better) for each in values
+            ]
+        # With nothing to tell them apart, all settings are level, and one still wins.
+        return statistics.combine(values, self.scales[name]) if self.has_scale(name) else np.zeros(values[0].shape)
+
+    def has_scale(self, name: str) -> bool:
+        return not self.several or any(scale.has_weight for scale in self.scales[name])
+
+    def __call__(self, request: Request) -> Judged:
+        agents = self.evaluate(request, tuple({self.metric, SPEED, "flags"}))
+        scores = self._combined(agents, self.metric)
+        faults = statistics.faults_of(scores, np.any([each["flags"] & DIVERGED for each in agents], axis=(0, 2)))
+        speeds = defined_mean(self._combined(agents, SPEED))
+        order = statistics.order_settings(self.sign * defined_mean(scores), speeds, faults)
+        return Judged(request.settings[order], scores[order], faults[order], order)
+
+    def for_searcher(self, settings: Settings, seeds: int) -> Array:
+        judged = self(Request("search", settings, seeds))
+        means = np.where(judged.faults > 0, -np.inf, self.sign * defined_mean(judged.scores))
+        return means[np.argsort(judged.rows)]
+
+    def in_environment(self, index: int | None) -> "Judge":
+        """By the unscaled score there. For None, this judge."""
+        if index is None:
+            return self
+        return Judge(self.metric, 1, lambda request, names: [self.evaluate(request, names)[index]])

@@ -1,0 +1,60 @@
+"""`qsweep solve`: a sweep's tables solved by dynamic programming, kept where its report will find them."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import analysis
+from analysis.format import Folder, policy_rows, write_json, write_solution
+from analysis.report import write_report
+from gpu_core import InputError, Table
+from gpu_core.engine import METHODS, Dynamics, iterate
+from gpu_core.validation import Choice, typed_path
+from sweeps.environments import Environment
+from sweeps.spec.plan import Plan
+from sweeps.storage.lock import choose_folder, locked
+
+PROBLEM_KEYS = ("name", "table", "eval_gamma", "eval_horizon")
+
+
+def _solved(environment: Environment, methods: list[str]) -> tuple[dict[str, Any], Any]:
+    """What the summary says of it, and its values and policy by name. Those are the last method's."""
+    table, protocol, described = environment.loaded, environment.protocol, environment.described()
+    model, found = Dynamics(table), dict[str, Any]()
+    for method in methods:
+        last = iterate(model, method, protocol.eval_gamma, protocol.eval_horizon)
+        found[method] = {"optimal_return": last.optimal_return, "iterations": len(last.residuals)}
+        found[method] |= {"seconds": last.seconds, "residuals": last.residuals}
+    names = (
+        table.state_names or map(str, range(table.states)),
+        table.action_names or list(map(str, range(table.actions))),
+    )
+    summary = {key: described[key] for key in PROBLEM_KEYS} | {"optimal_return": last.optimal_return, "methods": found}
+    return summary, policy_rows(last.policy, last.values, *names)
+
+
+def solve_plan(plan: Plan, method: str | None, out: str | None) -> tuple[Folder, list[tuple[dict[str, Any], Any]]]:
+    """By default with both methods. The folder keeps what an earlier call found by the other."""
+    methods = list(METHODS) if method is None else [Choice(tuple(METHODS)).check("method", method)]
+    for each in plan.environments:
+        if not isinstance(each.loaded, Table):
+            raise InputError(f"env {each.name} is a simulator, which has no exact values. Only a table can be solved.")
+    folder = choose_folder(plan, None) if out is None else Folder(typed_path(out))
+    solved = [_solved(each, methods) for each in plan.environments]
+    with locked(folder):
+        earlier, kept = _earlier(folder.solution_summary), []
+        for index, (summary, rows) in enumerate(solved):
+            same = [each for each in earlier if all(each[key] == summary[key] for key in PROBLEM_KEYS)]
+            kept.append(summary | {"methods": (same[0]["methods"] if same else {}) | summary["methods"]})
+            write_solution(folder, index, len(solved), rows)
+        write_json(folder.solution_summary, {"environments": kept})
+        if folder.summary.exists() and (results := analysis.load(folder.path)).summary["complete"]:
+            write_report(results, pictures=False)
+    return folder, solved
+
+
+def _earlier(path: Path) -> list[dict[str, Any]]:
+    with suppress(OSError, ValueError, KeyError):
+        return json.loads(path.read_bytes())["environments"]
+    return []

@@ -1,0 +1,71 @@
+"""Reading `baselines`: the policies that the winner is to be measured against."""
+
+import os
+import zipfile
+from collections.abc import Callable, Mapping
+from enum import Enum, EnumMeta
+from functools import wraps
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from analysis.policy import Policy
+from gpu_core import InputError
+from gpu_core.engine import find_in_module, fresh_imports
+from gpu_core.validation import refusal, typed_path
+
+MOST_BASELINES = 20
+FILES = (".csv", ".npy", ".npz")
+
+
+def check_baselines(given: Any) -> dict[str, Any]:
+    if not isinstance(given, Mapping) or len(given) > MOST_BASELINES:
+        raise refusal("baselines", given, f"a mapping from up to {MOST_BASELINES} names to module:function or a file")
+    for name in given:
+        if not isinstance(name, str | int | float) or not 0 < len(str(name).strip()) <= 60:
+            raise refusal("a baseline's name", name, "text of 1 to 60 characters")
+    return {str(name): policy for name, policy in given.items()}
+
+
+def load_baseline(name: str, given: Any, folder: Path) -> Any:
+    """Something that `gpu_core.evaluate` takes."""
+    if not isinstance(given, str | os.PathLike):
+        return given
+    key, text = f"baselines.{name}", os.fspath(given)
+    if text.lower().endswith(FILES):
+        path = folder / typed_path(text.replace("\\", "/"))
+        return _read_policy(path) if path.suffix.lower() == ".npz" else path
+    if ":" not in text:
+        raise refusal(key, given, f"module:function, or a file that ends in {', '.join(FILES)}")
+    with fresh_imports(folder):
+        found = find_in_module(key, text, folder, "shop:rule_of_thumb")
+    return _with_own_enums(found) if callable(found) else found
+
+
+def _read_policy(path: Path) -> Policy:
+    try:
+        return Policy.read(path)
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
+    except (zipfile.BadZipFile, ValueError, KeyError, EOFError, TypeError) as error:
+        raise InputError(f"{path} is not a policy, as a sweep's winner/best_policy.npz is.") from error
+
+
+def _with_own_enums(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Its module was read apart from the environment's, so a state's Enum members would not equal its own."""
+    scope = list(getattr(function, "__globals__", {}).values())
+    scope += [each for module in scope if isinstance(module, ModuleType) for each in vars(module).values()]
+    enums = {each.__qualname__: each for each in scope if isinstance(each, EnumMeta)}
+
+    def own(state: Any) -> Any:
+        if isinstance(state, Enum):
+            return getattr(enums.get(type(state).__qualname__), state.name, state)
+        if isinstance(state, tuple):
+            return getattr(type(state), "_make", tuple)(map(own, state))
+        return state
+
+    @wraps(function)
+    def policy(state: Any, **mask: Any) -> Any:
+        return function(own(state), **mask)
+
+    return policy if enums else function

@@ -1,0 +1,70 @@
+"""What the folder keeps of each winner: its gain over the baselines, and its policies."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from analysis.format import Folder, WinnerTables, write_best_policy, write_compared_states
+from analysis.statistics import Estimate
+from sweeps.environments.base import Chosen
+from sweeps.execution.packing import Pack
+from sweeps.search.phases import SearchResult
+from sweeps.spec.plan import Plan
+from sweeps.storage.pack_store import PackStore
+
+
+class Winners:
+    def __init__(
+        self, folder: Folder, plan: Plan, store: PackStore, tables: Mapping[tuple[str, int], WinnerTables]
+    ) -> None:
+        self.folder, self.plan, self.store, self.tables = folder, plan, store, tables
+        self.chosen: dict[tuple[str, int], Chosen] = {}  # a group's winner is often the sweep's too
+
+    def _agents(self, searched: SearchResult, index: int, name: str) -> Any:
+        headline = searched.headline
+        return self.store.agents(Pack(index, headline.phase, headline.settings, range(headline.seeds)), [name])[name]
+
+    def write(self, searched: SearchResult, group: int | None = None, label: Mapping[str, Any] | None = None) -> Any:
+        """Save its best policy in each environment that it was judged in. Returns its `best`, for the summary."""
+        if not (best := searched.best):
+            return None
+        names, described = [each.name for each in self.plan.environments], []
+        for scores in best["environments"]:
+            environment = self.plan.environments[index := names.index(scores["name"])]
+            returns, q = self._agents(searched, index, "greedy_return")[0], self.tables[best["setting"], index].q
+            if (best["setting"], index) not in self.chosen:
+                self.chosen[best["setting"], index] = environment.choose_policy(
+                    best["parameters"], q, returns[: len(q)]
+                )
+            chosen, place = self.chosen[best["setting"], index], self.folder.winner_policy(index, len(names), group)
+            policy = {"seed": chosen.seed, "agents": len(q), **chosen.score.interval()._asdict()}
+            about = {
+                "env": environment.name,
+                "group": label,
+                **{key: best[key] for key in ("setting", "parameters", "phase")},
+            }
+            write_best_policy(place, chosen.policy.save, about | {"best_policy": policy})
+            gains = {
+                name: Estimate.of(returns).minus(each.score)._asdict() for name, each in environment.baselines.items()
+            }
+            where = {"folder": place.relative_to(self.folder.path).as_posix()}
+            described.append(scores | {"gains": gains, "policy": policy | where})
+        return best | {"environments": described}
+
+    def review(self, searched: SearchResult, index: int) -> tuple[dict[str, Any], list[dict[str, str]]]:
+        """Of the sweep's own winner, once it is written: how its policy compares, and the warnings about it."""
+        assert searched.best
+        environment, parameters = self.plan.environments[index], searched.best["parameters"]
+        winner, seed = self.tables[searched.best["setting"], index], self.chosen[searched.best["setting"], index].seed
+        place = self.folder.winner_policy(index, len(self.plan.environments))
+        environment.save_policy(place, winner.q[0], parameters)
+        environment.save_other_policies(place)
+        comparison = environment.compare(parameters, winner.q[seed])
+        write_compared_states(place, self.folder.compared_states(index), comparison.states)
+
+        # The report draws the first.
+        q_tables, rewards = np.roll(winner.q, -seed, axis=0), self._agents(searched, index, "reward_per_step")
+        review = environment.review(parameters, rewards, q_tables, self.plan.sweep.eval_horizon is not None)
+        winner._replace(picture=review.picture).write(self.folder.winner_tables(index))
+        return comparison.facts, review.warnings
