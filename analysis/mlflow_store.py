@@ -29,7 +29,7 @@ FOR_CALLS = {
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "10",
 }
 FOR_FILES = FOR_CALLS | {"MLFLOW_HTTP_REQUEST_TIMEOUT": "600"}
-SETTING_TAG, PARENT_TAG = "qsweep.setting", "mlflow.parentRunId"
+SETTING_TAG, GROUP_TAG, PARENT_TAG = "qsweep.setting", "qsweep.group", "mlflow.parentRunId"
 
 
 @contextmanager
@@ -100,7 +100,7 @@ def _download(client: Any, uri: str, run_id: str, scratch: str) -> Path:
 
     with mlflow_defaults(FOR_CALLS):
         tags = client.get_run(run_id).data.tags
-        sweep = tags[PARENT_TAG] if SETTING_TAG in tags else run_id
+        sweep = tags[PARENT_TAG] if SETTING_TAG in tags or GROUP_TAG in tags else run_id
         # A run records its files' absolute path, which is out of date once the project's folder has moved.
         if (store := sqlite_path(uri)) and Folder(
             near := artifacts_beside(store) / sweep / "artifacts"

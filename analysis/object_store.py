@@ -3,7 +3,7 @@
 import hashlib
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
@@ -50,13 +50,13 @@ class Mirror:
     def _key(self, path: Path) -> str:
         return f"{self.root}/{path.relative_to(self.folder.path).as_posix()}"
 
-    def _listing(self) -> dict[Path, int]:
-        """Each stored file's local path, and its size."""
-        sizes = {}
+    def _listing(self) -> dict[Path, fs.FileInfo]:
+        """The stored files, by their local paths."""
+        found = {}
         for each in self.filesystem.get_file_info(fs.FileSelector(self.root, allow_not_found=True, recursive=True)):
             if each.is_file and ".." not in (key := PurePosixPath(each.path).relative_to(self.root)).parts:
-                sizes[self.folder.path / key] = each.size
-        return sizes
+                found[self.folder.path / key] = each
+        return found
 
     def _is_same_sweep(self) -> bool:
         with self.filesystem.open_input_stream(self._key(self.folder.protocol)) as stored:
@@ -70,27 +70,34 @@ class Mirror:
     def _local_files(self) -> list[Path]:
         return [path for path in self.folder.path.rglob("*") if path.is_file() and self._is_mirrored(path)]
 
+    def _clear(self, stored: Container[Path], is_same_sweep: bool) -> None:
+        """Work that never reached the store is kept, and so is what a reader has exported."""
+        folder = self.folder
+        for path in self._local_files() if self.is_writer else folder.portable_files():
+            if not (is_same_sweep and (path in stored or path.parent in (folder.packs, folder.checkpoints))):
+                path.unlink()
+        for place in sorted(folder.path.glob("**/"), reverse=True):
+            if not place.is_relative_to(folder.store) and not any(place.iterdir()):
+                place.rmdir()
+
     def download(self) -> None:
-        """Make the local folder like the stored one. Only its packs that never reached the store are kept."""
+        """Make the local folder like the stored one."""
         folder = self.folder
         with self._naming_address(ResultsError):
-            sizes = self._listing()
-            if folder.protocol not in sizes and (sizes or not self.is_writer):
-                raise ResultsError(f"{self.address} is {'not empty, and is ' * bool(sizes)}not a results folder.")
-            keeps_packs = bool(sizes) and self._is_same_sweep()
-            for path in self._local_files():
-                if not (keeps_packs and (path.parent == folder.packs or path in sizes)):
-                    path.unlink()
-            for place in sorted(folder.path.glob("**/"), reverse=True):
-                if not place.is_relative_to(folder.store) and not any(place.iterdir()):
-                    place.rmdir()
-            for path, size in sizes.items():
+            stored = self._listing()
+            if folder.protocol not in stored and (stored or not self.is_writer):
+                raise ResultsError(f"{self.address} is {'not empty, and is ' * bool(stored)}not a results folder.")
+            self._clear(stored, bool(stored) and self._is_same_sweep())
+            for path, there in stored.items():
                 if not self.is_writer and path.parent in (folder.packs, folder.checkpoints):
                     continue
+                if path.parent == folder.checkpoints and path.exists() and path.stat().st_mtime_ns > there.mtime_ns:
+                    self.stamps[path] = there.size, there.mtime_ns  # ours is newer, and is still to be sent
+                    continue
                 # A pack is named after its agents, and never changes.
-                if not (path.parent == folder.packs and path.exists() and path.stat().st_size == size):
-                    with self.filesystem.open_input_stream(self._key(path)) as stored, replacing(path) as file:
-                        shutil.copyfileobj(stored, file, 2**23)
+                if not (path.parent == folder.packs and path.exists() and path.stat().st_size == there.size):
+                    with self.filesystem.open_input_stream(self._key(path)) as source, replacing(path) as file:
+                        shutil.copyfileobj(source, file, 2**23)
                 self.stamps[path] = _stamp(path)
 
     def upload(self, path: Path) -> None:

@@ -9,6 +9,7 @@ import analysis
 from analysis import Results
 from analysis.format import Folder
 from analysis.report import write_report
+from gpu_core import InputError
 from sweeps.cli.terminal import Terminal
 from sweeps.execution import Executor, Placement, open_executor
 from sweeps.paths import in_ray_job
@@ -22,6 +23,7 @@ from sweeps.storage.place import Place, choose_place
 from sweeps.storage.summary import PROVENANCE, earlier_summary, opening_summary
 from sweeps.storage.tables import write_tables
 from sweeps.storage.writer import write_results
+from sweeps.tracking.content import children_note
 from sweeps.tracking.destination import choose_destination
 from sweeps.tracking.tracker import Tracker
 
@@ -42,6 +44,7 @@ def run(
     quiet: bool = False,
     gpu_timeout: float = 600,
     checkpoint_seconds: float = 55,
+    register_model: str | None = None,
 ) -> Results:
     """Run a sweep, as `qsweep run` does. Running it again trains only the agents that its folder lacks.
 
@@ -58,6 +61,7 @@ def run(
         quiet: Print nothing. A failure of MLflow's is then a Python warning.
         gpu_timeout: With device "cuda" on a cluster that has no GPU, the seconds to wait for one.
         checkpoint_seconds: How often a long pack's state is saved, unless that would take over a tenth of the time.
+        register_model: A name under which to put the winner's policy in MLflow's model registry.
 
     Returns:
         The `analysis.Results`. Raises `gpu_core.InputError`, a `ValueError`, for bad input.
@@ -71,7 +75,9 @@ def run(
         Placement(device, executor, pack_size, gpus_per_trial, max_concurrent, gpu_timeout, checkpoint_seconds),
         Terminal(quiet),
     )
-    with closing(Tracker(choose_destination(tracking_uri) if track else None)) as tracker:
+    if register_model is not None and not track:
+        raise InputError("register_model needs MLflow, but track is false.")
+    with closing(Tracker(choose_destination(tracking_uri, register_model) if track else None)) as tracker:
         return run_plan(make_plan(sweep), out, placement, tracker, terminal)
 
 
@@ -96,6 +102,7 @@ def run_plan(plan: Plan, out: str | Path | None, placement: Placement, tracker: 
             folder.write_summary(summary)
         place.files_changed()
         with tracker.following(folder.path, summary, terminal.warn):
+            tracker.announce(partial(terminal.line, "Watch"))
             terminal.lap("starting")
             summary = _train_and_write(plan, place, summary, executor, tracker, terminal)
             tracker.send("send_runs")
@@ -105,9 +112,12 @@ def run_plan(plan: Plan, out: str | Path | None, placement: Placement, tracker: 
             terminal.lap("report")
             folder.write_summary(summary | {"mlflow_run_id": tracker.run_id() or summary["mlflow_run_id"]})
             tracker.send("send_files")
+            models = tracker.send("send_models")
             place.files_changed()
         if tracker.destination:
-            terminal.tracked(tracker.links, folder.path, tracker.destination.uri)
+            terminal.tracked(tracker.links, models.result() or [], folder.path, tracker.destination)
+            if (runs := plan.sweep.track_runs) != "all" and int(runs) < len(results.setting_scores()) and tracker.links:
+                terminal.line("", children_note(runs, len(results.setting_scores())))
             terminal.lap("MLflow")
     terminal.laps()
     return analysis.load(folder.path)

@@ -9,8 +9,9 @@ from ray import tune
 
 from analysis.statistics import defined_mean
 from gpu_core import InputError, Population, load_environment
-from gpu_core.engine import BUDGET, DEVICES, SEEDS
+from gpu_core.engine import BUDGET, DEVICES, SEEDS, Protocol
 from gpu_core.metrics import DIVERGED, metric_names
+from gpu_core.parameters import Declarations, complete
 from gpu_core.validation import Number
 
 EVAL_POINTS = 10  # at least, as in `train`, whose bits it then has
@@ -28,28 +29,45 @@ class SettingTrial(tune.Trainable):
         return tune.PlacementGroupFactory([{"CPU": 1, "GPU": int(has_gpu)}])
 
     def setup(self, config: dict[str, Any], **given: Any) -> None:
-        self.env, self.seeds, self.steps, self.iterations = (
-            given[key] for key in ("env", "seeds", "steps", "iterations")
+        self.env, self.seeds, self.protocol, self.iterations = map(
+            given.__getitem__, ("env", "seeds", "protocol", "iterations")
         )
+        self.steps = self.protocol.budget
         self.reset_config(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
+        declared, self.clipped = Declarations(has_tilings="tilings" in new_config), {}
         for name, value in new_config.items():
             if np.ndim(value) > 0:
-                raise InputError(f"{name} is {value}, but a trial's config is one setting. Use tune.choice.")
+                raise InputError(
+                    f"{name} is {value}, but a trial's config is one setting. Use tune.choice for several, and write "
+                    "a shape as 6x6x12x12."
+                )
+            # PBT multiplies a value by 1.2, whatever its limits.
+            allowed = declared[name].allowed if name in declared else None
+            if (
+                isinstance(allowed, Number)
+                and isinstance(value, int | float)
+                and not allowed.low <= value <= allowed.high
+            ):
+                self.clipped[name] = allowed.low if value < allowed.low else allowed.high
+        self.setting = new_config
         resources = getattr(self.trial_resources, "required_resources", {})
         self.population = Population(
             self.env,
-            new_config,
+            new_config | self.clipped,
             seeds=self.seeds,
             device="cuda" if self.device == "auto" and resources.get("GPU") else self.device,
             threads=max(1, int(resources.get("CPU", 1))),
             steps=self.steps,
+            eval_horizon=self.protocol.eval_horizon,  # a worker may lack the class that the default is found from
             eval_points=self.iterations * -(-EVAL_POINTS // self.iterations),
         )
         return True
 
     def step(self) -> dict[str, Any]:
+        if self.clipped and not self.population.position:  # it was given so, and has not been mutated
+            complete({name: self.setting[name] for name in self.clipped})
         finished = self.population.position * self.iterations // self.steps
         goal = -(-(finished + 1) * self.steps // self.iterations)
         position = self.population.advance(goal - self.population.position)
@@ -57,12 +75,16 @@ class SettingTrial(tune.Trainable):
         diverged = int((trained["flags"] & DIVERGED > 0).sum())
         # A mean over the agents that survived would flatter a setting that diverges.
         means = {name: np.nan if diverged else float(defined_mean(trained[name])[0]) for name in metric_names(False)}
-        return means | {
-            "steps": position,
-            "diverged": diverged,
-            "device": trained.device,
-            "done": position == self.steps,
-        }
+        return (
+            means
+            | {f"clipped_{name}": value for name, value in self.clipped.items()}
+            | {
+                "steps": position,
+                "diverged": diverged,
+                "device": trained.device,
+                "done": position == self.steps,
+            }
+        )
 
     def save_checkpoint(self, checkpoint_dir: str) -> None:
         self.population.save(Path(checkpoint_dir, STATE_FILE))
@@ -98,4 +120,10 @@ def trainable(env: Any, *, seeds: int = 32, steps: int, iterations: int = 10, de
     loaded = load_environment(env)
     Population(loaded, seeds=1, steps=steps, device="cpu")  # refuses now what every trial would
     kind = type("qsweep", (SettingTrial,), {"device": DEVICES.check("device", device)})
-    return tune.with_parameters(kind, env=loaded, seeds=SEEDS.check("seeds", seeds), steps=steps, iterations=iterations)
+    return tune.with_parameters(
+        kind,
+        env=loaded,
+        seeds=SEEDS.check("seeds", seeds),
+        protocol=Protocol.resolve(loaded, steps=steps),
+        iterations=iterations,
+    )

@@ -29,6 +29,9 @@ Device = Annotated[str, Option(metavar="auto|cuda|cpu")]
 TrackingUri = Annotated[
     str | None, Option(metavar="URI", help="Default: MLFLOW_TRACKING_URI, else SQLite in results/mlflow.db.")
 ]
+RegisterModel = Annotated[
+    str | None, Option(metavar="NAME", help="Put the winner's policy in MLflow's model registry under this name.")
+]
 
 
 def _show_version(wanted: bool) -> None:
@@ -62,6 +65,7 @@ def run(
     max_concurrent: Annotated[int | None, Option(metavar="TRIALS", help="On Ray. Default: all that fit.")] = None,
     gpu_timeout: Annotated[float, Option(metavar="SECONDS", help="How long a cluster may take to add a GPU.")] = 600,
     checkpoint_seconds: Annotated[float, Option(metavar="SECONDS", help="How often a long pack is saved.")] = 55,
+    register_model: RegisterModel = None,
 ) -> None:
     """Train a sweep and rank its settings. Run it again to finish or widen it."""
     started = time.monotonic()
@@ -70,12 +74,14 @@ def run(
     from sweeps.tracking.tracker import Tracker
 
     # First, since MLflow's import and its work are the longest path through a small sweep.
-    with closing(Tracker(choose_destination(tracking_uri) if track else None)) as tracker:
+    with closing(Tracker(choose_destination(tracking_uri, register_model) if track else None)) as tracker:
         from gpu_core import InputError
         from sweeps.spec.plan import make_plan
 
         if tracking_uri and not track:
             raise InputError("give --tracking-uri or --no-track, not both.")
+        if register_model is not None and not track:
+            raise InputError("give --register-model or --no-track, not both.")
         plan = make_plan(sweep, assignments or ())
 
         from sweeps.cli.terminal import Terminal
@@ -177,17 +183,18 @@ def solve(
 
 @app.command()
 def track(
-    folder: Annotated[Path, Argument(metavar="DIR")],
+    folder: Annotated[str, Argument(metavar="DIR", help="A results folder, or its address.")],
     tracking_uri: TrackingUri = None,
     runs: Annotated[str | None, Option(metavar="N|all", help="Child runs in all. Default: the sweep's.")] = None,
+    register_model: RegisterModel = None,
 ) -> None:
     """Send to MLflow whatever it lacks."""
     from sweeps.cli.terminal import Terminal
     from sweeps.tracking.destination import choose_destination
     from sweeps.tracking.sync import sync_folder
 
-    destination = choose_destination(tracking_uri)
-    Terminal().tracked(sync_folder(folder, destination, runs), folder, destination.uri)
+    destination = choose_destination(tracking_uri, register_model)
+    Terminal().tracked(*sync_folder(folder, destination, runs), Path(folder), destination)
 
 
 @app.command()

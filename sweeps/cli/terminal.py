@@ -17,7 +17,7 @@ from analysis.wording import counted, in_sentences, number, printable
 from sweeps.cli.plan_text import describe_schedules, describe_time
 from sweeps.search.counts import rungs
 from sweeps.spec.plan import Plan
-from sweeps.tracking.destination import is_database
+from sweeps.tracking.destination import Destination, is_database
 
 if TYPE_CHECKING:
     from analysis import Results
@@ -90,7 +90,7 @@ class Terminal:
 
     @contextmanager
     def progress(self, total: int) -> Iterator[Callable[[float], None]]:
-        """A bar on a terminal, and one line in a notebook; elsewhere a line at each tenth, and at least every minute."""
+        """A bar on a terminal, one line in a notebook, and elsewhere a line at each tenth or minute."""
         if self.in_notebook:
             yield from self._one_line(total)
             return
@@ -174,13 +174,25 @@ class Terminal:
             )
         self.line("Saved", f"the Q-table and policy in {replay.folder}")
 
-    def tracked(self, links: Mapping[str, str], folder: Path, uri: str) -> None:
+    def tracked(self, links: Mapping[str, str], models: list[str], folder: Path, destination: Destination) -> None:
         """With no links, MLflow has failed, which has been said."""
+        uri, name = destination.uri, destination.registered_model
         if not links:
-            command = shlex.join(["qsweep", "track", str(folder), "--tracking-uri", without_password(uri)])
+            command = shlex.join(
+                [
+                    "qsweep",
+                    "track",
+                    str(folder),
+                    "--tracking-uri",
+                    without_password(uri),
+                    *(["--register-model", name] if name else []),
+                ]
+            )
             self.line("MLflow", f"it lacks these results. Send them later with: {command}")
         elif is_database(uri):
             option = [] if uri == store_uri(LOCAL_RESULTS) else ["--tracking-uri", without_password(uri)]
             self.line("MLflow", f"the links work while this runs: {shlex.join(['qsweep', 'ui', *option])}")
         for label, link in links.items():
             self.line(label, link)
+        for model in models:
+            self.line("Model", model)

@@ -6,7 +6,7 @@ import threading
 import time
 from typing import Any
 
-LEAST_WAIT_SECONDS = 2
+LEAST_WAIT_SECONDS, MOST_WAIT_SECONDS = 2, 60
 
 
 class Interruption:
@@ -18,7 +18,7 @@ class Interruption:
     def __init__(self) -> None:
         self.handler, self.numbers = signal.getsignal(signal.SIGINT), list[signal.Signals]()
         self.timer: threading.Timer | None = None
-        self.started = time.monotonic()
+        self.started = self.asked = time.monotonic()
 
     def __enter__(self) -> "Interruption":
         if threading.current_thread() is threading.main_thread() and callable(self.handler):
@@ -31,8 +31,8 @@ class Interruption:
     def _hold(self, number: int, frame: Any) -> None:
         if self.timer:
             self._raise()
-        # The longer the work has run, the more there is to lose.
-        wait = min(max(LEAST_WAIT_SECONDS, (time.monotonic() - self.started) / 10), 30)
+        # It is worth waiting as long as the work that would be lost has taken.
+        wait = min(max(LEAST_WAIT_SECONDS, self.asked - self.started), MOST_WAIT_SECONDS)
         self.timer = threading.Timer(wait, os.kill, (os.getpid(), number))
         self.timer.start()
 
@@ -42,6 +42,7 @@ class Interruption:
         raise KeyboardInterrupt
 
     def is_wanted(self) -> bool:
+        self.asked = time.monotonic()
         if self.timer:
             self.timer.cancel()
         return self.timer is not None

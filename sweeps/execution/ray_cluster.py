@@ -47,11 +47,12 @@ def connection(device: str, gpu_timeout: float, say: Callable[[str], None]) -> I
             yield _cluster_device(device, gpu_timeout, say)
         else:
             # Ray's start is mostly waiting for other processes.
-            with ThreadPoolExecutor(1) as meanwhile, _own_signals():
+            with ThreadPoolExecutor(1) as meanwhile, _own_signals(), _children_deaf_to_sigterm():
                 opening = meanwhile.submit(open_device, device)
                 meanwhile.submit(importlib.import_module, "sweeps.execution.ray_worker")
                 start_private_ray()
             stack.enter_context(_agents_ended_with_driver())
+            stack.callback(ray.shutdown)  # before the agents are ended
             core = opening.result()
             yield core.kind, f" (no GPU: {core.why_not_cuda})" if core.why_not_cuda else ""
 
@@ -62,11 +63,21 @@ def _agents_ended_with_driver() -> Iterator[None]:
     raylets = [each for each in psutil.Process().children() if each.name().startswith("raylet")]
     agents = [str(agent.pid) for raylet in raylets for agent in raylet.children()]
     command = [sys.executable, "-c", END_AGENTS, *agents]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as watcher:
-        try:
-            yield
-        finally:
-            watcher.kill()
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True):
+        yield
+
+
+@contextmanager
+def _children_deaf_to_sigterm() -> Iterator[None]:
+    """Slurm and `timeout` send it to every process, and Ray must last until the driver has saved the trials' work."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 @contextmanager

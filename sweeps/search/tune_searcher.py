@@ -1,5 +1,6 @@
 """A Ray Tune `Searcher` as the method. It is asked for a batch of settings a round, and needs no cluster."""
 
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -15,6 +16,7 @@ from sweeps.search.space import Axis, Normal, Range, SearchOptions, Steps, Value
 from sweeps.search.tpe import FIRST_BATCH, batch_size
 
 Suggestion = dict[str, Any]
+REPEAT_KEY = "__trial_index__"  # which Tune's Repeater adds
 QUANTILE = "_quantile"  # ends the name of a parameter that is searched by its quantile, as Tune lacks its distribution
 
 
@@ -60,8 +62,8 @@ def _mode(sweep: SearchOptions) -> str:
     return "max" if METRICS[sweep.metric].more_is_better else "min"
 
 
-def prepare_searcher(sweep: SearchOptions) -> None:
-    """Give it the sweep's metric and parameters. One that has a space of its own keeps that."""
+def prepare_searcher(sweep: SearchOptions) -> list[str]:
+    """Give it the sweep's metric and parameters. One that has a space keeps it: returns the names that it ignores."""
     searcher, mode = sweep.searcher, _mode(sweep)
     if len(sweep.blocks) > 1:
         raise InputError(f"parameters has {len(sweep.blocks)} blocks, but a searcher takes one. Use method: tpe.")
@@ -72,7 +74,13 @@ def prepare_searcher(sweep: SearchOptions) -> None:
         )
     space = dict(_domain(name, axis) for name, axis in sweep.blocks[0].items() if not _is_constant(axis))
     with _searchers_errors(searcher):
-        searcher.set_search_properties(sweep.metric, mode, space)
+        return [] if searcher.set_search_properties(sweep.metric, mode, space) else list(space)
+
+
+def _is_within(axis: Axis, value: Any) -> bool:
+    if isinstance(axis, Values):
+        return value in axis.values
+    return bool(axis.low <= value <= (axis.largest if isinstance(axis, Steps) else axis.high))
 
 
 def _setting(sweep: SearchOptions, suggestion: Suggestion, number: int) -> Settings:
@@ -82,6 +90,11 @@ def _setting(sweep: SearchOptions, suggestion: Suggestion, number: int) -> Setti
             values[name] = block[name].at(np.array([value], float))
             continue
         values[name] = rounded(sweep.declared.named(name).allowed.column(f"the searcher's {name}", [value]))
+        if name in block and not _is_within(block[name], values[name][0]):
+            raise InputError(
+                f"the searcher suggested {name} {show(value)}, but parameters.{name} is {show(block[name].written())}. "
+                "It has a space of its own, or has been used before. Make a new one, or remove that parameter."
+            )
         if isinstance(steps := block.get(name), Steps):
             values[name] = steps.nearest(values[name])
     for name in block.keys() - values.keys():
@@ -93,10 +106,10 @@ def _setting(sweep: SearchOptions, suggestion: Suggestion, number: int) -> Setti
     return settings_of(sweep, 0, values, range(number, number + 1))
 
 
-def _ask(searcher: Any, first: int, count: int) -> dict[str, Suggestion]:
+def _ask(searcher: Any, count: int) -> dict[str, Suggestion]:
     """By trial id. It may give fewer, if it has run out or must first be told some results."""
     asked = {}
-    for trial in (f"{number:06}" for number in range(first, first + count)):
+    for trial in (uuid.uuid4().hex for _ in range(count)):
         with _searchers_errors(searcher):
             suggestion = searcher.suggest(trial)
         if suggestion is None or suggestion == searcher.FINISHED:
@@ -104,7 +117,9 @@ def _ask(searcher: Any, first: int, count: int) -> dict[str, Suggestion]:
         if not isinstance(suggestion, dict):
             raise InputError(f"the searcher suggested {show(suggestion)}, but must give a dict of parameters.")
         asked[trial] = {
-            name: each.item() if isinstance(each, np.generic) else each for name, each in suggestion.items()
+            name: each.item() if isinstance(each, np.generic) else each
+            for name, each in suggestion.items()
+            if name != REPEAT_KEY
         }
     return asked
 
@@ -121,7 +136,7 @@ def _tell(sweep: SearchOptions, asked: dict[str, Suggestion], used: list[Suggest
         for trial in asked:
             searcher.on_trial_complete(trial, None, error=True)
         for config, value in zip(used, values, strict=True):
-            with suppress(NotImplementedError):
+            with suppress(NotImplementedError, TypeError):  # many cannot be told of a point that they did not choose
                 searcher.add_evaluated_point(config, value, error=not np.isfinite(value))
 
 
@@ -132,7 +147,7 @@ def search_by_searcher(sweep: SearchOptions, score: Callable[[Settings], Array],
     while count < samples:
         earlier = next(stored, [])[: samples - count]
         size = len(earlier) or min(batch_size(count, min(FIRST_BATCH, -(-samples // 4))), samples - count)
-        asked = _ask(sweep.searcher, count, size)
+        asked = _ask(sweep.searcher, size)
         if not (used := earlier or list(asked.values())):
             break
         proposals = [_setting(sweep, each, number) for number, each in enumerate(used, count)]

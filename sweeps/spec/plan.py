@@ -83,8 +83,7 @@ def make_plan(source: SweepSource, assignments: Sequence[str] = ()) -> Plan:
         settings = sampling.sample(sweep, sweep.samples) if sweep.samples else sampling.grid(sweep)
         sampling.check_computed(sweep, settings)
     with document.at("method"):
-        if sweep.searcher is not None:
-            prepare_searcher(sweep)
+        ignored = [] if sweep.searcher is None else prepare_searcher(sweep)
     if not document.problems:
         _check_size(sweep, (sweep.samples or 0) if sweep.is_adaptive else len(settings))
     tables = []
@@ -112,6 +111,11 @@ def make_plan(source: SweepSource, assignments: Sequence[str] = ()) -> Plan:
         warnings += each.plan_warnings(settings.columns, agents, sweep.eval_horizon is not None)
         warnings += shape_warnings(each, document.values.get("parameters"))
     warnings += schedule_warnings(environments[0], settings.columns)
+    if ignored:
+        message = (
+            f"the searcher keeps a space of its own, or of an earlier sweep, and ignores that of {', '.join(ignored)}."
+        )
+        warnings.append(warning("searcher_keeps_space", message))
     if sweep.is_adaptive and sweep.group_by and not searches_apart(sweep):
         message = "one search serves every group, so it tunes the best groups more than the rest. Use method: sobol."
         warnings.append(warning("groups_share_search", message))

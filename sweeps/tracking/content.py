@@ -12,11 +12,13 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from analysis import Results
-from analysis.mlflow_store import SETTING_TAG
-from analysis.report import latest_curves, setting_name, verdict, with_band
+from analysis.mlflow_store import GROUP_TAG, SETTING_TAG
+from analysis.report import group_cells, group_name, latest_curves, setting_name, verdict, with_band
 from analysis.wording import number
 
 DESCRIPTION = "mlflow.note.content"
+NAME_TAG = "sweep"  # on every run: its sweep's name
+MOST_DESCRIBED_GROUPS = 16
 MOST_POINTS = 250  # a longer curve is thinned
 FULL_CHILDREN, THIN_POINTS = 5, 5  # the children that get whole curves, and the points that the others get
 
@@ -46,12 +48,18 @@ def _markdown(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>|#!&~@]|:(?=/)|(?<=www)\.", lambda match: f"&#{ord(match[0])};", " ".join(text.split()))
 
 
-def _prefix(summary: Mapping[str, Any], env: str) -> str:
-    """Of an environment's metrics. MLflow allows few characters in their names."""
+def plain_names(summary: Mapping[str, Any]) -> dict[str, str]:
+    """Of the environments. MLflow allows few characters in the names of metrics and models."""
     names = [each["name"] for each in summary["environments"]]
     plain = [re.sub(r"[^A-Za-z0-9_-]+", "_", name)[:60] for name in names]
-    index = names.index(env)
-    return f"{plain[index]}{f'_{index + 1}' * (plain.count(plain[index]) > 1)}/" * (len(names) > 1)
+    return {
+        name: each + f"_{at + 1}" * (plain.count(each) > 1)
+        for at, (name, each) in enumerate(zip(names, plain, strict=True))
+    }
+
+
+def metric_prefix(summary: Mapping[str, Any], env: str) -> str:
+    return f"{plain_names(summary)[env]}/" * (len(summary["environments"]) > 1)
 
 
 def opening_content(summary: Mapping[str, Any]) -> RunContent:
@@ -62,7 +70,7 @@ def opening_content(summary: Mapping[str, Any]) -> RunContent:
     parameters.pop("confirm", None)
     tags = {f"version.{name}": str(version) for name, version in summary["versions"].items()}
     tags |= {f"hardware.{name}": str(value) for name, value in summary["hardware"].items()}
-    tags |= {"mlflow.source.name": "qsweep", "qsweep.executor": summary["executor"]}
+    tags |= {NAME_TAG: sweep["name"], "mlflow.source.name": "qsweep", "qsweep.executor": summary["executor"]}
     if summary["git_commit"]:
         tags["mlflow.source.git.commit"] = summary["git_commit"]
     return RunContent(sweep["name"], tags, parameters)
@@ -79,7 +87,7 @@ def progress_content(share: float, best: Mapping[str, Any] | None, seconds: int)
 def _add_curves(content: RunContent, summary: Mapping[str, Any], curves: list[dict[str, Any]], in_full: bool) -> None:
     """Each point costs MLflow a third of a millisecond, so only a few runs get whole curves, with their bands."""
     for row in curves:
-        key = f"{_prefix(summary, row['env'])}curve/{row['curve']}"
+        key = f"{metric_prefix(summary, row['env'])}curve/{row['curve']}"
         stride = max(1, len(row["x"]) // MOST_POINTS) if in_full else -(-len(row["x"]) // THIN_POINTS)
         x, *lines = (each[::-stride][::-1] for each in (with_band(row) if in_full else (row["x"], row["mean"])))
         for suffix, values in zip(("", "_low", "_high"), lines, strict=False):
@@ -87,33 +95,80 @@ def _add_curves(content: RunContent, summary: Mapping[str, Any], curves: list[di
                 content.add(key + suffix, value, step, order)
 
 
-def parent_content(results: Results) -> RunContent:
-    """Its metrics and curves are the winner's, so that parents compare across sweeps."""
-    summary, best, content = results.summary, results.best, opening_content(results.summary)
-    paragraphs = [f"**{label}:** {_markdown(sentence)}" for label, sentence in verdict(results)]
-    paragraphs += [f"**Warning** `{each['code']}`: {_markdown(each['message'])}" for each in summary["warnings"]]
-    content.tags[DESCRIPTION] = "\n\n".join([*paragraphs, "The full report is report.html, under Artifacts."])[:5000]
-    content.tags["mlflow.loggedArtifacts"] = json.dumps([{"path": "leaderboard.json", "type": "table"}])
-    if not best:
-        return content
+def children_note(runs: int | str, settings: int) -> str:
+    return f"The child runs are {runs:,} of the {settings:,} settings: the best, and a spread of the rest."
+
+
+def _add_winner(content: RunContent, results: Results, best: Mapping[str, Any]) -> None:
+    """Its means and its curves, on the seeds that measured it."""
+    summary, agents = results.summary, results.rows_of("agents", [best["setting"]])
     content.parameters |= {f"best.{name}": str(value) for name, value in best["parameters"].items()}
-    agents = results.rows_of("agents", [best["setting"]])
-    for environment in summary["environments"]:
-        rows, prefix = (
-            agents[(agents.phase == best["phase"]) & (agents.env == environment["name"])],
-            _prefix(summary, environment["name"]),
-        )
-        for name in summary["declarations"]["metrics"]:
-            content.add(prefix + name, rows[name].mean())
-        for name in ("optimal_return", "random_return"):
-            content.add(prefix + name, environment[name])
+    content.add("score", best["mean"])
     for name in ("low", "high", "search_mean"):
         content.add(name, best[name])
-    content.add("score", best["mean"] if len(results.environments) > 1 else None)
+    for scores in best["environments"]:
+        rows = agents[(agents.phase == best["phase"]) & (agents.env == scores["name"])]
+        prefix = metric_prefix(summary, scores["name"])
+        for name in summary["declarations"]["metrics"]:
+            content.add(prefix + name, rows[name].mean())
+        for name, gain in scores.get("gains", {}).items():
+            key = f"{prefix}gain/{re.sub(r'[^A-Za-z0-9_-]+', '_', name)}"
+            for suffix, end in (("", "mean"), ("_low", "low"), ("_high", "high")):
+                content.add(key + suffix, gain[end])
+    curves = latest_curves(results, [best["setting"]]).reset_index()
     _add_curves(
-        content, summary, latest_curves(results, [best["setting"]]).reset_index().to_dict("records"), in_full=True
+        content,
+        summary,
+        curves[curves.env.isin([each["name"] for each in best["environments"]])].to_dict("records"),
+        in_full=True,
     )
+
+
+def _description(results: Results) -> str:
+    runs, settings = results.summary["sweep"]["track"]["runs"], results.summary["settings"]
+    children = f"{children_note(runs, settings)} " * (runs != "all" and runs < settings)
+    paragraphs = [f"**{label}:** {_markdown(sentence)}" for label, sentence in verdict(results) if label != "Group"]
+    if results.summary.get("groups"):
+        header, rows = group_cells(results)
+        lines = [
+            map(_markdown, header),
+            ["---"] * len(header),
+            *(map(_markdown, row) for row in rows[:MOST_DESCRIBED_GROUPS]),
+        ]
+        paragraphs.insert(1, "\n".join(f"| {' | '.join(cells)} |" for cells in lines))
+    paragraphs += [
+        f"**Warning** `{each['code']}`: {_markdown(each['message'])}" for each in results.summary["warnings"]
+    ]
+    return "\n\n".join([*paragraphs, f"{children}The full report is report.html, under Artifacts."])[:5000]
+
+
+def parent_content(results: Results) -> RunContent:
+    """Its metrics and curves are the winner's, so that parents compare across sweeps."""
+    summary, content = results.summary, opening_content(results.summary)
+    content.tags[DESCRIPTION] = _description(results)
+    content.tags["mlflow.loggedArtifacts"] = json.dumps([{"path": "leaderboard.json", "type": "table"}])
+    if results.best:
+        _add_winner(content, results, results.best)
+        content.parameters["winner"] = setting_name(results, results.best["parameters"])[:500]
+        for environment in summary["environments"]:
+            for name in ("optimal_return", "random_return"):
+                content.add(metric_prefix(summary, environment["name"]) + name, environment[name])
     return content
+
+
+def group_contents(results: Results) -> Iterator[RunContent]:
+    """A child for each group's winner."""
+    for at, group in enumerate(results.summary.get("groups", ())):
+        if best := group["best"]:
+            name = group_name(group["group"])[:240]
+            content = RunContent(
+                f"best of {name}", {GROUP_TAG: str(at + 1), NAME_TAG: results.summary["sweep"]["name"]}
+            )
+            _add_winner(content, results, best)
+            content.parameters["winner"] = setting_name(results, best["parameters"])[:500]
+            for suffix, end in (("", "mean"), ("_low", "low"), ("_high", "high")):
+                content.add(f"minus_winner{suffix}", (group["difference"] or {}).get(end))
+            yield content
 
 
 def choose_children(results: Results, runs: int | str) -> list[str]:
@@ -147,7 +202,9 @@ def child_contents(results: Results, settings: list[str]) -> Iterator[RunContent
         measured = _by_setting(results.settings[results.settings.setting.isin(batch)])
         for scored in scores[scores.setting.isin(batch)].to_dict("records"):
             setting = scored["setting"]
-            content = RunContent(setting_name(results, scored)[:250], {SETTING_TAG: setting})
+            content = RunContent(
+                setting_name(results, scored)[:250], {SETTING_TAG: setting, NAME_TAG: summary["sweep"]["name"]}
+            )
             for name in (name for name in parameters if not pd.isna(scored[name])):
                 kind = declared["parameters"][name]["type"]
                 content.parameters[name] = str(int(scored[name]) if kind == "integer" else scored[name])
@@ -155,23 +212,13 @@ def child_contents(results: Results, settings: list[str]) -> Iterator[RunContent
                 content.add(name, None if kind == "choice" else scored[name])
             for name in ("rank", "seeds", "low", "high", "confirm_mean", "confirm_low", "confirm_high"):
                 content.add(name, scored.get(name))
-            content.add("score", scored.get("score_mean"))
+            content.add("score", scored["mean"])
             for row in measured[setting]:
                 for name in declared["metrics"]:
-                    content.add(_prefix(summary, row["env"]) + name, row[name])
+                    content.add(metric_prefix(summary, row["env"]) + name, row[name])
             _add_curves(content, summary, curves[setting], in_full=scored["rank"] <= FULL_CHILDREN)
             yield content
 
 
 def leaderboard_table(results: Results) -> dict[str, Any]:
     return json.loads(results.leaderboard(1000).to_json(orient="split", index=False))
-
-
-def table_view(results: Results, search: str) -> str:
-    """The runs table as the UI's Share button stores it: the children by rank, with the columns that matter."""
-    metric = results.summary["sweep"]["metric"] if len(results.environments) == 1 else "score"
-    columns = [f"metrics.`{name}`" for name in ("rank", metric, "low", "high", "confirm_mean")]
-    columns += [f"params.`{name}`" for name in results.varied]
-    return json.dumps(
-        {"searchFilter": search, "orderByKey": "metrics.`rank`", "orderByAsc": True, "selectedColumns": columns}
-    )

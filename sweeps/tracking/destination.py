@@ -1,8 +1,9 @@
 """Where a sweep's runs go: the store, the experiment, and any run of the user's that they nest under."""
 
 import os
+import re
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from analysis.mlflow_store import absolute_uri, store_uri
 from sweeps.paths import results_root
@@ -14,6 +15,7 @@ class Destination:
     experiment_id: str | None = None  # which goes before the name, as mlflow.set_experiment does
     experiment_name: str | None = None
     outer_run: str | None = None
+    registered_model: str | None = None  # the name under which the winner's policy is to be registered
 
 
 def is_server(uri: str) -> bool:
@@ -36,7 +38,15 @@ def resolve_uri(given: str | None) -> str:
     return absolute_uri(uri)
 
 
-def choose_destination(given: str | None) -> Destination:
+def choose_destination(given: str | None, registered_model: str | None = None) -> Destination:
+    if registered_model is not None and not re.fullmatch(r"\w[^/:%\\]{0,180}", registered_model):
+        from gpu_core.validation import refusal
+
+        raise refusal("the model's name", registered_model, "a short name without /, \\, : or %")
+    return replace(_programs_destination(given), registered_model=registered_model)
+
+
+def _programs_destination(given: str | None) -> Destination:
     """By the URI given, MLflow's environment variables, and what the calling program has told MLflow."""
     experiment_id, name = (os.environ.get(f"MLFLOW_EXPERIMENT_{part}") or None for part in ("ID", "NAME"))
     mlflow = sys.modules.get("mlflow")  # a program that has not imported it has no active run

@@ -54,6 +54,10 @@ class Tracking:
         return self.runs.parent.run_id
 
     @_in_plain_words()
+    def run_link(self) -> str:
+        return self.runs.links()["Run"]
+
+    @_in_plain_words()
     def show_progress(self, share: float, best: Mapping[str, Any] | None) -> None:
         self.runs.show_progress(share, best)
 
@@ -74,6 +78,10 @@ class Tracking:
     def send_runs(self) -> None:
         results = analysis.load(self.runs.folder.path)
         self.runs.send_runs(results, results.summary["sweep"]["track"]["runs"], stopping=lambda: not self.is_open)
+
+    @_in_plain_words()
+    def send_models(self) -> list[str]:
+        return self.runs.send_models(analysis.load(self.runs.folder.path))
 
     @_in_plain_words()
     def send_files(self) -> None:

@@ -12,21 +12,30 @@ from typing import Any
 
 from analysis import Results
 from analysis.format import Folder
-from analysis.mlflow_store import FOR_CALLS, FOR_FILES, PARENT_TAG, SETTING_TAG, mlflow_defaults, without_password
+from analysis.mlflow_store import (
+    FOR_CALLS,
+    FOR_FILES,
+    GROUP_TAG,
+    PARENT_TAG,
+    SETTING_TAG,
+    mlflow_defaults,
+    without_password,
+)
 from sweeps.search.settings import hash_text
 from sweeps.tracking.client import SWEEP_TAG, open_client, open_experiment
 from sweeps.tracking.content import (
     RunContent,
     child_contents,
     choose_children,
+    group_contents,
     leaderboard_table,
     opening_content,
     parent_content,
     progress_content,
-    table_view,
 )
 from sweeps.tracking.destination import Destination
-from sweeps.tracking.links import children_of, links
+from sweeps.tracking.links import links, views
+from sweeps.tracking.model import MODEL_NAME, log_model, model_suffixes, register_model
 
 LAST_RUN_TAG = "qsweep.last_run"  # on an experiment: when a sweep last ran, and its parent
 
@@ -35,11 +44,13 @@ class SweepRuns:
     @mlflow_defaults(FOR_CALLS)
     def __init__(self, destination: Destination, folder: Folder, summary: Mapping[str, Any]) -> None:
         self.uri, self.folder, self.client = destination.uri, folder, open_client(destination.uri)
-        self.experiment = open_experiment(self.client, destination)
+        self.experiment, self.registered_model = open_experiment(self.client, destination), destination.registered_model
         # A run's parameters cannot change, so a widened sweep is a new run.
         sweep = {key: value for key, value in summary["sweep"].items() if key != "track"}
         if learners := summary.get("learners"):  # an edited rule makes another sweep, under the same name
             sweep["learners"] = {name: each["digest"] for name, each in learners.items()}
+        if "baselines" in sweep:  # and so does an edited baseline
+            sweep["baselines"] = [each["baselines"] for each in summary["environments"]]
         tags = {SWEEP_TAG: f"{hash_text(folder.read_protocol()['id'] + json.dumps(sweep, sort_keys=True)):016x}"}
         tags |= {PARENT_TAG: destination.outer_run} if destination.outer_run else {}
         content = opening_content(summary)
@@ -105,9 +116,36 @@ class SweepRuns:
             if self.client.get_run(self.parent.run_id).data.metrics.get("progress") != 1:
                 self.show_progress(1, None)
             self.log(self.parent, parent_content(results))
-        view = table_view(results, children_of(self.parent.run_id))
-        self.client.set_experiment_tag(self.experiment, f"mlflow.sharedViewState.{self.parent.run_id}", view)
+        for key, view in views(results, self.parent.run_id).items():
+            self.client.set_experiment_tag(self.experiment, f"mlflow.sharedViewState.{key}", view)
+        self._send_groups(results)
         self.send_children(results, choose_children(results, runs), stopping)
+
+    def _send_child(self, content: RunContent, start: int) -> None:
+        run = self._create(RunContent(content.name, content.tags | {PARENT_TAG: self.parent.run_id}), start)
+        self.log(run, replace(content, tags={}))
+        self.client.set_terminated(run.run_id, end_time=start)
+
+    def _send_groups(self, results: Results) -> None:
+        done = set()
+        for child in list(self._search(PARENT_TAG, self.parent.run_id)) if results.summary.get("groups") else ():
+            if (group := child.data.tags.get(GROUP_TAG)) and (child.info.status != "FINISHED" or group in done):
+                self.client.delete_run(child.info.run_id)
+            elif group:
+                done.add(group)
+        for content in group_contents(results):
+            if content.tags[GROUP_TAG] not in done:
+                self._send_child(content, self.parent.start_time - int(content.tags[GROUP_TAG]))
+
+    @mlflow_defaults(FOR_FILES)
+    def send_models(self, results: Results) -> list[str]:
+        """Gives their URIs, which are the registry's where they are to be registered."""
+        uris, registered = [], self.registered_model
+        for env, suffix in model_suffixes(results).items() if results.best else ():
+            model = log_model(self.client, self.parent, MODEL_NAME + suffix, results.policy(env))
+            in_run = f"runs:/{self.parent.run_id}/{model.name}"
+            uris.append(register_model(self.client, model, registered + suffix) if registered else in_run)
+        return uris
 
     @mlflow_defaults(FOR_CALLS)
     def send_children(self, results: Results, settings: list[str], stopping: Callable[[], bool]) -> None:
@@ -128,10 +166,7 @@ class SweepRuns:
             if stopping():
                 return
             # MLflow lists the newest first, so each child starts a little before the one above it.
-            start = self.parent.start_time - int(ranks[content.tags[SETTING_TAG]])
-            run = self._create(RunContent(content.name, content.tags | {PARENT_TAG: self.parent.run_id}), start)
-            self.log(run, replace(content, tags={}))
-            self.client.set_terminated(run.run_id, end_time=start)
+            self._send_child(content, self.parent.start_time - int(ranks[content.tags[SETTING_TAG]]))
 
     @mlflow_defaults(FOR_FILES)
     def send_files(self, results: Results) -> None:

@@ -19,8 +19,8 @@ from sweeps.tracking.destination import Destination
 from sweeps.tracking.runs import SweepRuns, explain
 
 
-def sync_folder(path: Path, destination: Destination, runs: str | None) -> dict[str, str]:
-    """Returns the links to the sweep."""
+def sync_folder(path: str | Path, destination: Destination, runs: str | None) -> tuple[dict[str, str], list[str]]:
+    """Returns the links to the sweep, and its models' URIs."""
     results = analysis.load(path)
     folder, summary = Folder(results.folder), results.summary
     count = summary["sweep"]["track"]["runs"]
@@ -36,8 +36,9 @@ def sync_folder(path: Path, destination: Destination, runs: str | None) -> dict[
             folder.write_summary(summary | {"mlflow_run_id": sweep.parent.run_id})
             sweep.send_runs(results, count)
             sweep.send_files(results)
+            models = sweep.send_models(results)
             sweep.set_status("FINISHED")
-            return sweep.links()
+            return sweep.links(), models
         except Exception as error:  # MLflow, its database and its artifact store each fail in their own way
             place = without_password(destination.uri)
             raise SweepError(f"MLflow at {place} did not get the results: {explain(error)}") from error

@@ -60,7 +60,7 @@ class Tracker:
             return getattr(self.proxy, method)(*arguments)
         except (RuntimeError, OSError, EOFError, ValueError) as error:
             problem = str(error) if isinstance(error, RuntimeError) else "the process that writes to it ended early"
-            self._report(problem, is_final=method not in ("show_progress", "send_preview"))
+            self._report(problem, is_final=method not in ("show_progress", "send_preview", "run_link"))
             return None
 
     def _report(self, problem: str, is_final: bool = True) -> None:
@@ -76,6 +76,15 @@ class Tracker:
         if time.monotonic() > self.shown_at + PROGRESS_SECONDS and self.last.done():
             self.shown_at = time.monotonic()
             self.send("show_progress", min(share, 0.999), best)
+
+    def announce(self, show: Callable[[str], None]) -> None:
+        """`show` is given the link to the run, as soon as there is one."""
+
+        def find_link() -> None:
+            if link := self._call("run_link"):
+                show(link)
+
+        self.last = self.calls.submit(find_link)
 
     def scratch_folder(self) -> Path:
         """For files that the other process is to read. It is removed on closing."""

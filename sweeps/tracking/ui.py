@@ -55,8 +55,8 @@ def serve(given: str | None, port: int | None, browser: bool, show: Callable[[st
     def announce() -> None:
         for label, link in found.items():
             show(label, link)
-        if browser and is_server(found["Run"]):
-            webbrowser.open(found["Run"])
+        if browser and is_server(first := next(iter(found.values()))):
+            webbrowser.open(first)
 
     if is_server(destination.uri) or not found["Run"].startswith("http://127.0.0.1"):
         announce()

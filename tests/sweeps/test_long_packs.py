@@ -1,5 +1,6 @@
 """A pack that takes long is saved as it goes, and nothing is trained twice."""
 
+import os
 import signal
 import subprocess
 from pathlib import Path
@@ -63,18 +64,22 @@ def stop_after(slices, number, changes, *options):
     log.touch()
     command = [*QSWEEP, "run", sweep_file(changes), "--out", "out", "--no-track", "--device", "cpu", *options]
     slow = environment(**with_startup_code(Path.cwd(), SLOW.format(log=str(log))))
-    with running(command, env=slow, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as driver:
+    with running(command, env=slow, stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True) as driver:
         wait_until(lambda: len(log.read_text().split()) >= slices or driver.poll() is not None)
         started = psutil.Process(driver.pid).children(recursive=True)
-        driver.send_signal(number)
+        # A terminal sends Ctrl-C to every process of the command, as Slurm does SIGTERM.
+        (os.kill if number == signal.SIGKILL else os.killpg)(driver.pid, number)
         assert driver.wait() == (-number if number == signal.SIGKILL else 130), driver.communicate()
         wait_until(lambda: not any(each.is_running() and each.status() != "zombie" for each in started), 20)
     return list(map(int, log.read_text().split()))
 
 
-@pytest.mark.parametrize("options", [[], ["--max-concurrent", 1]], ids=["local", "ray"])
-def test_ctrl_c_loses_nothing(options, steps_trained):
-    scored = stop_after(10, signal.SIGINT, ONE_PACK, *options)
+@pytest.mark.parametrize(
+    ("number", "options"),
+    [(signal.SIGINT, []), *((each, ["--max-concurrent", 1]) for each in (signal.SIGINT, signal.SIGTERM))],
+)
+def test_ctrl_c_loses_nothing(number, options, steps_trained):
+    scored = stop_after(10, number, ONE_PACK, *options)
     assert not stored_packs("out")
     resumed = run(ONE_PACK, device="cpu")
     assert steps_trained[0] == (scored[-1], 5) and not list(Path("out/store/checkpoints").iterdir())

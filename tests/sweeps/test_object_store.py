@@ -62,9 +62,10 @@ def test_a_sweep_goes_on_from_the_store_and_is_read_from_it(bucket, monkeypatch)
     assert {"lake/report.html", "lake/winner/policy.csv"} <= keys and not any("lock" in key for key in keys)
     qsweep("report", address("lake"), "--out", "page.html")
     assert results.best["setting"][:8] in Path("page.html").read_text()
+    exported = analysis.export_csv(results)
     # Widened by a machine that has read it before.
     run({"seeds": 8}, out=address("lake"))
-    assert analysis.load(address("lake")).summary["agents"] == 48
+    assert analysis.load(address("lake")).summary["agents"] == 48 and all(path.exists() for path in exported)
 
 
 def test_a_sweep_that_was_removed_from_the_store_is_not_revived_from_the_cache(bucket):

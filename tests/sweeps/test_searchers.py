@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from ray import tune
-from ray.tune.search import BasicVariantGenerator, ConcurrencyLimiter, Searcher
+from ray.tune.search import BasicVariantGenerator, ConcurrencyLimiter, Repeater, Searcher
 from ray.tune.search.hyperopt import HyperOptSearch
 from ray.tune.search.optuna import OptunaSearch
 
@@ -54,6 +54,28 @@ def test_a_searcher_that_does_not_repeat_itself_goes_on_with_the_stored_suggesti
     assert "suggestions_replayed" in [each["code"] for each in resumed.summary["warnings"]]
 
 
+def test_a_searcher_that_is_used_again_says_that_it_keeps_its_space():
+    searcher = Repeater(OptunaSearch(seed=0), 2)
+    assert (
+        run({"method": searcher, "samples": 8, "parameters": {"alpha": tune.uniform(0.4, 0.5)}}).summary["settings"]
+        == 4
+    )
+    wider = run({"method": searcher, "samples": 4, "parameters": {"alpha": tune.uniform(0.1, 0.9)}}, "wider")
+    assert "searcher_keeps_space" in [each["code"] for each in wider.summary["warnings"]]
+    with pytest.raises(InputError, match="has been used before"):
+        run({"method": searcher, "samples": 4, "parameters": {"alpha": tune.uniform(0.6, 0.9)}}, "other")
+
+
+def test_a_searcher_that_cannot_be_told_of_stored_points_still_goes_on():
+    def searcher(seed):
+        return OptunaSearch(
+            lambda trial: {"alpha": trial.suggest_float("alpha", 0, 1)}, "greedy_return", "max", seed=seed
+        )
+
+    run({"method": searcher(0), "samples": 4, "parameters": {}})
+    assert run({"method": searcher(1), "samples": 6, "parameters": {}}).summary["agents_trained"] == 12
+
+
 def test_a_searcher_named_in_a_file_reaches_the_report_and_mlflow():
     Path("search.py").write_text(
         "from ray.tune.search.optuna import OptunaSearch\n\ndef make():\n    return OptunaSearch(seed=1)\n"
@@ -84,7 +106,8 @@ def test_a_searcher_is_told_each_mean_in_the_metrics_own_direction():
         ({"method": Scripted(), "samples": None}, "needs samples"),
         ({"method": Scripted()}, "suggested no setting"),
         ({"method": Scripted(metric="loss", mode="min")}, "Make them agree"),
-        ({"method": Scripted({"alpha": 0.5})}, "lacks epsilon"),
+        ({"method": Scripted({"alpha": 0.3})}, "lacks epsilon"),
+        ({"method": Scripted({"alpha": 0.5, "epsilon": 1})}, "suggested alpha 0.5, but parameters.alpha is"),
         ({"method": Scripted({"lr": 0.5})}, "alpha"),
         ({"method": Scripted({"alpha": 7, "epsilon": 1})}, "the searcher's alpha is 7"),
         ({"method": Scripted(), "parameters": [{}, {}]}, "a searcher takes one"),

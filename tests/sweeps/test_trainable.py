@@ -10,6 +10,7 @@ from ray.tune.schedulers import ASHAScheduler, PopulationBasedTraining
 
 import sweeps
 from gpu_core import InputError, train
+from sweeps.examples.shop import Shop
 from sweeps.execution.ray_private import start_private_ray
 from tests.support.commands import environment
 
@@ -66,6 +67,23 @@ def test_pbt_changes_alpha_in_mid_run(own_ray):
     assert not grid.errors and mutated["config/alpha"].tolist() == [1e-30] * 5 + [0] * 5
     # It took the other's tables, and with an alpha of 0 has not changed them since.
     assert set(mutated.greedy_return[5:]) == {kept.greedy_return[STEPS // 2]} != {kept.greedy_return[STEPS]}
+
+
+def test_a_mutation_past_a_limit_is_clipped_in_a_simulator_with_no_time_limit(own_ray):
+    scheduler = PopulationBasedTraining(
+        "training_iteration",
+        perturbation_interval=1,
+        custom_explore_fn=lambda config: config | {"gamma": 1.188},
+        synch=True,
+    )
+    grid = tune.Tuner(
+        sweeps.trainable(Shop, seeds=2, steps=1000, iterations=2),
+        param_space={"gamma": tune.grid_search([0.5, 0.99])},
+        tune_config=tune.TuneConfig(metric="greedy_return", mode="max", reuse_actors=True, scheduler=scheduler),
+        run_config=tune.RunConfig(storage_path=str(Path.cwd()), verbose=0),
+    ).fit()
+    assert not grid.errors and {each.metrics.get("clipped_gamma") for each in grid} == {None, 1}
+    assert "gamma is 1.188" in str(fit({"gamma": 1.188}).errors[0])
 
 
 def test_bad_input_is_refused_before_any_trial():
