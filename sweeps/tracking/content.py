@@ -15,9 +15,9 @@ from analysis import Results
 from analysis.mlflow_store import GROUP_TAG, SETTING_TAG
 from analysis.report import group_cells, group_name, latest_curves, setting_name, verdict, with_band
 from analysis.wording import number
+from sweeps.tracking.client import NAME_TAG
 
 DESCRIPTION = "mlflow.note.content"
-NAME_TAG = "sweep"  # on every run: its sweep's name
 MOST_DESCRIBED_GROUPS = 16
 MOST_POINTS = 250  # a longer curve is thinned
 FULL_CHILDREN, THIN_POINTS = 5, 5  # the children that get whole curves, and the points that the others get

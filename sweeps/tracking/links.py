@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode
 
 from analysis.mlflow_store import GROUP_TAG, PARENT_TAG, sqlite_path, without_password
-from sweeps.tracking.client import SWEEP_TAG
+from sweeps.tracking.client import NAME_TAG, SWEEP_TAG
 from sweeps.tracking.destination import is_database, is_server
 
 if TYPE_CHECKING:
@@ -51,38 +51,53 @@ def children_of(parent: str) -> str:
     return f"tags.`{PARENT_TAG}` = '{parent}'"
 
 
-def _view(search: str, order: str, ascending: bool, metrics: list[str], others: list[str]) -> str:
-    """The runs table as the UI's Share button stores it."""
-    columns = [f"metrics.`{name}`" for name in metrics] + others
-    return json.dumps(
-        {"searchFilter": search, "orderByKey": order, "orderByAsc": ascending, "selectedColumns": columns}
-    )
+def _view(search: str, order: str, ascending: bool, columns: list[str], **state: Any) -> str:
+    """The runs table as the UI's Share button stores it. Left alone, it would put the columns in alphabetical order."""
+    state |= {"searchFilter": search, "orderByKey": order, "orderByAsc": ascending}
+    widths = {name: 80 if name == "metrics.`rank`" else 105 for name in columns if name.startswith("metrics")}
+    return json.dumps(state | {"selectedColumns": columns, "columnOrder": columns, "columnWidths": widths})
+
+
+def _metrics(*names: str) -> list[str]:
+    return [f"metrics.`{name}`" for name in names]
+
+
+def _charts(results: "Results") -> dict[str, Any]:
+    """The score against each numeric parameter that varies, for every child run."""
+    declared = results.summary["declarations"]["parameters"]
+    shared = {"type": "SCATTER", "metricSectionId": "scores", "deleted": False, "isGenerated": False}
+    shared |= {"yaxis": {"key": "score", "type": "METRIC"}, "runsCountToCompare": 100}
+    charts = [
+        shared | {"uuid": name, "xaxis": {"key": name, "type": "METRIC"}}
+        for name in results.varied
+        if declared[name]["type"] != "choice"
+    ]
+    section = {"uuid": "scores", "name": "Score against each parameter", "display": True, "isReordered": True}
+    state = {"compareRunCharts": charts, "compareRunSections": [section | {"columns": 2, "cardHeight": 300}]}
+    return state | {"runsHiddenMode": "SHOW_ALL", "isAccordionReordered": True, "runListHidden": True}
 
 
 def views(results: "Results", parent: str) -> dict[str, str]:
     """By the keys under which links name them."""
-    ends, winner = ["score", "low", "high"], "params.`winner`"
-    varied = [f"params.`{name}`" for name in results.varied]
+    scores, winner, [rank] = _metrics("score", "low", "high"), "params.`winner`", _metrics("rank")
+    settings = f"{children_of(parent)} and metrics.rank > 0"
+    columns = [
+        rank,
+        *scores,
+        *_metrics("confirm_mean"),
+        *(f"params.`{name}`" for name in results.varied),
+        f"tags.`{NAME_TAG}`",
+    ]
+    described = [winner, "params.`env`", "params.`metric`"]
     found = {
-        parent: _view(
-            f"{children_of(parent)} and metrics.rank > 0",
-            "metrics.`rank`",
-            True,
-            ["rank", *ends, "confirm_mean"],
-            varied,
-        ),
-        SWEEPS_VIEW: _view(
-            f"tags.`{SWEEP_TAG}` != ''",
-            "attributes.start_time",
-            False,
-            ends,
-            [winner, "params.`env`", "params.`metric`"],
-        ),
+        parent: _view(settings, rank, True, columns),
+        f"{parent}-charts": _view(settings, rank, True, columns, **_charts(results)),
+        SWEEPS_VIEW: _view(f"tags.`{SWEEP_TAG}` != ''", "attributes.start_time", False, scores + described),
     }
     if results.summary.get("groups"):
-        differences = ["minus_winner", "minus_winner_low", "minus_winner_high"]
-        search = f"{children_of(parent)} and tags.`{GROUP_TAG}` != ''"
-        found[f"{parent}-groups"] = _view(search, "attributes.start_time", False, ends + differences, [winner])
+        columns = [*scores, *_metrics("minus_winner", "minus_winner_low", "minus_winner_high"), winner]
+        search, ascending = f"{children_of(parent)} and tags.`{GROUP_TAG}` != ''", not results.more_is_better()
+        found[f"{parent}-groups"] = _view(search, scores[0], ascending, columns)
     return found
 
 
@@ -116,6 +131,7 @@ def links(client: Any, uri: str, parent: str, port: int | None = None) -> Mappin
     search = f"{children_of(parent)} and metrics.rank > 0"
     if top := client.search_runs([experiment], search, max_results=5, order_by=["metrics.rank ASC"]):
         found["Settings"] = f"{runs}?{MODE}&viewStateShareKey={parent}"
+        found["Charts"] = f"{runs}?{MODE}&viewStateShareKey={parent}-charts&compareRunsMode=CHART"
         found["Compare"] = _curves_link(base, experiment, top, metric)
     if groups := client.search_runs([experiment], f"{children_of(parent)} and tags.`{GROUP_TAG}` != ''"):
         found["Groups"] = f"{runs}?{MODE}&viewStateShareKey={parent}-groups"
