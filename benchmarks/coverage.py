@@ -1,36 +1,41 @@
-"""How often the headline's interval covers the winner's true value: python -m benchmarks.coverage
+"""How often the intervals cover the true values: python -m benchmarks.coverage
 
 The real search runs on simulated agents, so the truth is known. As on FrozenLake, an agent either finds a good policy
 or does not, and settings that share a seed share some of its luck.
 """
 
 import time
+from typing import Any
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
+from analysis.statistics import Estimate
 from benchmarks.work import print_table
+from gpu_core.engine import mix
+from gpu_core.environments.simulators.given_policies import FEWEST_EPISODES
 from gpu_core.validation import Array
 from sweeps.search.judging import Evaluate, Request
 from sweeps.search.phases import search
 from sweeps.spec.plan import Plan, make_plan
 
-GOOD, POOR = 0.74, 0.1
+GOOD, POOR, BASELINE = 0.74, 0.1, 0.45
 
 
-def simulated_plan(settings: int, seeds: int) -> Plan:
+def simulated_plan(settings: int, seeds: int, **changes: Any) -> Plan:
     """A setting's alpha stands for its chance of finding the good policy."""
     sweep = {"env": "FrozenLake-v1", "steps": 1, "method": "random", "samples": settings, "seeds": seeds}
-    return make_plan(sweep | {"confirm": {"final_seeds": 4096}, "parameters": {"alpha": {"min": 0.2, "max": 0.95}}})
+    sweep |= {"confirm": {"final_seeds": 4096}, "parameters": {"alpha": {"min": 0.2, "max": 0.95}}}
+    return make_plan(sweep | changes)
 
 
 def simulated_agents(sweep_number: int) -> Evaluate:
     def evaluate(request: Request, names: tuple[str, ...]) -> list[dict[str, Array]]:
         generator = np.random.default_rng([sweep_number, *request.phase.encode()])
-        shared, own = (
-            generator.normal(size=request.seeds),
-            generator.normal(size=(len(request.settings), request.seeds)),
-        )
+        key, shared = generator.integers(2**63, dtype=np.uint64), generator.normal(size=request.seeds)
+        # Like a real one, an agent has the same result whatever it is asked for with.
+        words = mix(mix(request.settings.ids ^ key)[:, None] + np.arange(request.seeds, dtype=np.uint64))
+        own = ndtri(((words >> np.uint64(12)) + 0.5) * 2.0**-52)
         found = ndtr(0.6 * shared + 0.8 * own) < request.settings.columns["alpha"][:, None]
         scores = np.where(found, GOOD, POOR).astype(np.float32)
         return [{name: np.zeros(scores.shape, np.uint8) if name == "flags" else scores for name in names}]
@@ -44,10 +49,47 @@ def simulate(settings: int, sweeps: int) -> tuple[float, float, float]:
     for number in range(sweeps):
         best = search(plan.sweep, plan.settings, ["simulated"], simulated_agents(number)).best
         assert best
-        truth = POOR + (GOOD - POOR) * best["parameters"]["alpha"]
+        truth = _truth(best)
         rows.append((best["low"] <= truth <= best["high"], best["mean"] - truth, best["search_mean"] - truth))
     covered, headline_error, search_error = np.mean(rows, axis=0).tolist()
     return covered, headline_error, search_error
+
+
+def _truth(best: dict[str, Any]) -> float:
+    return POOR + (GOOD - POOR) * best["parameters"]["alpha"]
+
+
+def simulate_groups(sweeps: int) -> dict[str, float]:
+    """Four algorithms, of which two are worse, with the counts of seeds that a sweep of this size gets by default."""
+    algorithms = {"q_learning": 0.9, "sarsa": 0.9, "expected_sarsa": 0.8, "double_q": 0.6}
+    blocks = [{"algorithm": name, "alpha": {"min": 0.2, "max": most}} for name, most in algorithms.items()]
+    plan = simulated_plan(200, 32, parameters=blocks, group_by="algorithm", confirm=True)
+    covered: dict[str, list[bool]] = {}
+
+    def note(kind: str, low: float, truth: float, high: float) -> None:
+        covered.setdefault(kind, []).append(low <= truth <= high)
+
+    for number in range(sweeps):
+        searched = search(plan.sweep, plan.settings, ["simulated"], evaluate := simulated_agents(number))
+        winner = searched.best
+        assert winner
+        for _, own, difference in searched.groups:
+            assert own.best and difference
+            note("a group's winner", own.best["low"], _truth(own.best), own.best["high"])
+            if own.best["setting"] != winner["setting"]:
+                note(
+                    "its difference from the sweep's",
+                    difference["low"],
+                    _truth(own.best) - _truth(winner),
+                    difference["high"],
+                )
+        returns = Estimate.of(evaluate(searched.headline, ("greedy_return",))[0]["greedy_return"][0])
+        # A sampled baseline has the fewest episodes that any gets, and each is a success or a failure.
+        episodes = np.random.default_rng(number).random(FEWEST_EPISODES) < BASELINE
+        for kind, baseline in (("an exact", Estimate(BASELINE)), ("a sampled", Estimate.of(episodes.astype(float)))):
+            gain = returns.minus(baseline)
+            note(f"the gain over {kind} baseline", gain.low, _truth(winner) - BASELINE, gain.high)
+    return {kind: float(np.mean(each)) for kind, each in covered.items()}
 
 
 def ranking_seconds() -> float:
@@ -64,6 +106,9 @@ def main() -> None:
         for count, (share, *errors) in results.items()
     ]
     print_table(["settings", "intervals that cover the truth", "headline's bias", "search score's bias"], rows)
+    print_table(
+        ["interval of", "covers the truth"], [[kind, f"{share:.1%}"] for kind, share in simulate_groups(2000).items()]
+    )
     print(f"Ranking 100,000 settings × 32 seeds: {ranking_seconds():.2f} s")
 
 

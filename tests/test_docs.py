@@ -1,15 +1,17 @@
 """The manual keeps up with the declarations."""
 
+import os
 import re
 import shutil
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 from gpu_core.metrics import METRICS
 from gpu_core.parameters import PARAMETERS
 from sweeps.spec.sweep import KEYS
-from tests.support.commands import ROOT
+from tests.support.commands import ROOT, environment, free_port, listening, running, wait_until
 
 
 def table_rows(page):
@@ -37,3 +39,25 @@ def test_the_recipe_adds_a_built_in_learner():
     training = "gpu_core.train('CliffWalking-v1', {'algorithm': 'mean_q'}, steps=9, q_tables=True)"
     program = f"import gpu_core; print({training}.q.min())"
     assert float(subprocess.check_output([sys.executable, "-c", program])) < 0
+
+
+def test_the_tutorial_runs_from_a_class_to_a_served_policy():
+    text, port = (ROOT / "docs/tutorial.md").read_text(), free_port()
+    env, printed = environment(PATH=f"{Path(sys.executable).parent}:{os.environ['PATH']}", BROWSER="true"), ""
+    with ExitStack() as servers:
+        for language, block in re.findall(r"(?s)```(\w+)\n(.*?)```", text.replace("5001", str(port))):
+            if name := re.match(r"# (\w+\.\w+)\n", block):
+                Path(name[1]).write_text(block)
+            elif "qsweep ui" in block:
+                with running(
+                    ["bash", "-ec", block.replace("ui", f"ui --port {free_port()}")], env=env, stdout=subprocess.PIPE
+                ) as ui:
+                    assert next(ui.stdout).startswith("Answer")
+            elif "models serve" in block:
+                server = servers.enter_context(running(["bash", "-ec", block], env=env))
+                wait_until(lambda: listening(port) or server.poll() is not None)  # noqa: B023
+            else:
+                command = [sys.executable, "-c", block] if language == "python" else ["bash", "-ec", block]
+                printed += subprocess.check_output(command, env=env, text=True)
+    assert "compiled, in float64" in printed and "beats half_full by" in printed and "\n1 0\n" in printed
+    assert printed.endswith(re.search(r"The reply is `(.*?)`", text)[1])

@@ -79,8 +79,12 @@ def response_panel(results: Results, name: str, env: str | None = None) -> Panel
     x = labelled(name, values) | {"range": [-0.5, len(values) - 0.5]}
     if is_numeric:
         x = logarithmic_axis(name, values[0], values[-1]) if is_logarithmic(values) else axis(name)
-    shown = [each for trace in traces + bands for each in trace["y"] if each is not None]
+    shown = [each for trace in traces for each in trace["y"] if each is not None]
     low, high = main_range(shown, better)
+    near = [
+        each for trace in bands for each in trace["y"] if each is not None and 2 * low - high < each < 2 * high - low
+    ]
+    low, high = min([low, *near]), max([high, *near])
     y = axis(results.score_name(env), range=[low - 0.06 * (high - low), high + 0.06 * (high - low)])
     return panel(f"Response to {name}" + ", at the best of the rest" * bool(by and not single), traces + bands, x, y)
 

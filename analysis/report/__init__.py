@@ -55,7 +55,10 @@ def write_figures(sweeps: Sequence[Results], kind: str, out: str | None) -> list
     place, paths = Path(out) if out else Folder(Path() if several else sweeps[0].folder).figures, list[Path]()
     warnings.filterwarnings("ignore", "Glyph .* missing from", module="analysis")
     for number, panel in enumerate((panel for section in sections for panel in section.panels), 1):
-        words = re.sub(r"[^a-z0-9]+", "-", panel["layout"]["title"]["text"].lower()).strip("-")[:60]
+        # Heat maps share a title, and differ in their axes.
+        layout, parts = panel["layout"], ("xaxis", "yaxis") * (panel["data"][0]["type"] == "heatmap")
+        title = " ".join([layout["title"]["text"], *(layout[each]["title"]["text"] for each in parts)])
+        words = re.sub(r"[^a-z0-9]+", "-", title.lower().replace("'", "")).strip("-")[:70]
         paths.append(place / f"{number:02}-{words}.{kind}")
         with replacing(paths[-1]) as file:
             save_figure(panel, file, kind)

@@ -24,9 +24,10 @@ def _sentences(facts: Mapping[str, Any]) -> list[str]:
             f"The winner's best policy takes an optimal action in {_share(optimal['states'])} of the "
             f"{counted(facts['states'], 'state')} that can be reached, or {_share(optimal['visits'])} weighted by "
             "its visits.",
-            f"It never visits {facts['never_visited']:,} of them, and training never changed the values of "
-            f"{facts['never_trained']:,}.",
+            f"It never visits {facts['never_visited']:,} of them." if facts["never_visited"] else "It visits them all.",
         ]
+        if facts["never_trained"]:
+            sentences.append(f"Training never changed the values of {counted(facts['never_trained'], 'state')}.")
     for name, agreement in facts["baseline_agreement"].items():
         extent = f"on {_share(agreement['visits'])} of that baseline's steps"
         if "states" in agreement:

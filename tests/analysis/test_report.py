@@ -1,6 +1,8 @@
 """report.html in a real browser, the same figures for notebooks, and tables as CSV."""
 
 import csv
+import re
+from itertools import pairwise
 from pathlib import Path
 
 import pandas as pd
@@ -27,7 +29,8 @@ def results(tmp_path_factory):
 
 def test_the_report_opens_offline_in_order_with_names_as_text(results):
     other = run({"name": "other", "steps": 1000, "confirm": True})
-    assert qsweep("report", results.folder, other.folder).stdout == "comparison.html\n"
+    sentence, path = qsweep("report", results.folder, other.folder).stdout.splitlines()
+    assert path == "comparison.html" and re.search(r"beats other by 0\.\d+ \(95% interval 0", sentence)
     with browser_page() as (page, errors):
         requests = []
         page.on("request", lambda request: requests.append(request.url))
@@ -42,7 +45,9 @@ def test_the_report_opens_offline_in_order_with_names_as_text(results):
         assert page.locator(".gtitle").first.text_content().startswith(HOSTILE)
         for expected in ([0.1, 0.1, 0.3, 0.3, 0.9, 0.9], [0.9, 0.9, 0.3, 0.3, 0.1, 0.1]):
             page.click("th:text-is('alpha')")
-            assert list(map(float, page.locator("td:nth-child(3)").all_inner_texts())) == expected
+            assert (
+                list(map(float, page.locator("table").first.locator("td:nth-child(3)").all_inner_texts())) == expected
+            )
 
         page.goto(Path("comparison.html").absolute().as_uri())
         page.wait_for_selector("body[data-drawn]")
@@ -50,6 +55,29 @@ def test_the_report_opens_offline_in_order_with_names_as_text(results):
         assert f"{abs(gap.mean):.4g}" in page.inner_text(".answer") and "budgets_differ" in page.inner_text("body")
         assert errors == [] and all(url.startswith(("file:", "data:")) for url in requests)
     assert (results.folder / "report.html").stat().st_size < 10**7
+
+
+def test_long_tables_unfold_and_a_grids_letters_fit_a_phone():
+    space = {"alpha": {"min": 0.1, "max": 1, "count": 15}}
+    cliff = run({"env": "CliffWalking-v1", "parameters": space})
+    run({"env": "CliffWalking-v1", "parameters": space | {"q_init": -1}}, "other")
+    qsweep("report", "out", "other")
+    with browser_page(390, 800) as (page, errors):
+        page.goto((cliff.folder / "report.html").as_uri())
+        page.wait_for_selector("body[data-drawn]")
+        rows = page.locator("table").first.locator("tbody tr:visible")
+        assert rows.count() == 12
+        page.get_by_text("Show all 15 rows").click()
+        assert rows.count() == 15
+        boxes = [each.bounding_box() for each in page.locator(".panel").last.locator(".textpoint text").all()[36:]]
+        assert len(boxes) == 12 and all(a["x"] + a["width"] <= b["x"] for a, b in pairwise(boxes)) and not errors
+    assert re.findall(r"q_init=(-?\d)", Path("comparison.html").read_text()) in (["0", "-1"], ["-1", "0"])
+
+
+def test_a_task_that_never_ends_has_no_empty_chart():
+    Path("table.csv").write_text("state,action,next_state,probability,reward\na,x,a,1,1\na,y,a,1,0\n")
+    page = (run({"env": {"file": "table.csv"}, "eval_gamma": 0.5}).folder / "report.html").read_text()
+    assert "The greedy policy, scored" in page and "Episode length" not in page and "While learning" not in page
 
 
 def test_figures_for_notebooks(results):
