@@ -28,6 +28,7 @@ FORMAT_VERSION = 1
 PHASES = ("search", "confirm", "final")
 TABLES = ("settings", "agents", "curves")
 CURVE_FIELDS = ("x", "mean", "std", "count")
+REPORT_FILE = "report.html"
 PICTURES = ("curves", "heat_map", "response", "policy")
 POLICY_FILES = ("q_table.npy", "policy.npy", "policy_probabilities.npy", "q_table.csv", "policy.csv")
 ENCODING_FILE = "encoding.json"  # beside them, for a simulator
@@ -44,7 +45,7 @@ class Folder:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.summary, self.report, self.exported = path / "summary.json", path / "report.html", path / "csv"
+        self.summary, self.report, self.exported = path / "summary.json", path / REPORT_FILE, path / "csv"
         self.solution, self.figures = path / "solution", path / "figures"
         self.solution_summary = self.solution / "solution.json"
         self.sweep_file = path / "sweep.yaml"

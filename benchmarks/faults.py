@@ -55,7 +55,8 @@ def has_one_finished_parent(place: Path) -> bool:
 def kill_worker(node: Any, choices: random.Random) -> bool:
     with suppress(psutil.Error):
         children = psutil.Process(node.pid).children(recursive=True)
-        if workers := [each for each in children if "PackTrial" in " ".join(each.cmdline())]:
+        titles = {each: " ".join(each.cmdline()) for each in children}
+        if workers := [each for each, title in titles.items() if title.startswith("ray::") and "Agent" not in title]:
             choices.choice(workers).kill()
             return True
     return False

@@ -31,7 +31,7 @@ class Population:
         phase: "search", "confirm" or "final". Each has random streams of its own.
         random_seed: The key of every random stream.
         threads: The most that the CPU core uses. By default one for each core.
-        **protocol: The whole budget, as `steps` or `episodes`; and any of `train`'s `curve_points`, `eval_points`,
+        protocol: The whole budget, as `steps` or `episodes`; and any of `train`'s `curve_points`, `eval_points`,
             `eval_gamma`, `eval_horizon`, `eval_episodes` and `target`.
 
     Example:

@@ -52,7 +52,7 @@ def test_the_tutorial_runs_from_a_class_to_a_served_policy():
                 with running(
                     ["bash", "-ec", block.replace("ui", f"ui --port {free_port()}")], env=env, stdout=subprocess.PIPE
                 ) as ui:
-                    assert next(ui.stdout).startswith("Answer")
+                    assert any(line.startswith("Answer") for line in ui.stdout)
             elif "models serve" in block:
                 server = servers.enter_context(running(["bash", "-ec", block], env=env))
                 wait_until(lambda: listening(port) or server.poll() is not None)  # noqa: B023

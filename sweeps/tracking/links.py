@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode
 
+from analysis.format import REPORT_FILE
 from analysis.mlflow_store import GROUP_TAG, PARENT_TAG, sqlite_path, without_password
 from sweeps.tracking.client import NAME_TAG, SWEEP_TAG
 from sweeps.tracking.destination import is_database, is_server
@@ -127,7 +128,7 @@ def links(client: Any, uri: str, parent: str, port: int | None = None) -> Mappin
         return {"Run": f"{parent}, in experiment {experiment}"}
     runs = f"{base}/#/experiments/{experiment}/runs"
     has_report = run.info.status == "FINISHED"
-    found = {"Answer": f"{runs}/{parent}/artifacts/report.html?{MODE}" * has_report, "Run": f"{runs}/{parent}?{MODE}"}
+    found = {"Answer": f"{runs}/{parent}/artifacts/{REPORT_FILE}?{MODE}" * has_report, "Run": f"{runs}/{parent}?{MODE}"}
     search = f"{children_of(parent)} and metrics.rank > 0"
     if top := client.search_runs([experiment], search, max_results=5, order_by=["metrics.rank ASC"]):
         found["Settings"] = f"{runs}?{MODE}&viewStateShareKey={parent}"

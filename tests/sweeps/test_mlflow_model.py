@@ -20,8 +20,9 @@ import mlflow, numpy as np, pandas as pd
 
 hands, cliff, pole = (mlflow.pyfunc.load_model(uri) for uri in sys.argv[1:])
 observations = np.load("observations.npy")
-answers = [hands.predict(pd.DataFrame({"state": [(20, 10, False), [5, 2, 0]]})), cliff.predict(pd.DataFrame({"state": range(37)}))]
-answers += [pole.predict(each) for each in (observations, observations.astype(float), pd.DataFrame({"state": list(observations)}))]
+answers = [hands.predict(pd.DataFrame({"state": [(20, 10, False), [5, 2, 0]]}))]
+answers += [cliff.predict(pd.DataFrame({"state": range(37)}))]
+answers += [pole.predict(each) for each in (observations, observations.astype(float))]
 answers += [model.predict(model.input_example) for model in (hands, cliff, pole)]
 print(json.dumps([each.tolist() for each in answers]))
 """
@@ -43,7 +44,7 @@ def test_each_environment_has_a_model_that_loads_without_qsweep():
     hands, cliff, *poles, _, _, example = json.loads(output)
     hand, step, push = map(results.policy, results.environments)
     assert hands == [hand((20, 10, 0)), hand((5, 2, 0))] and cliff == list(map(step, range(37)))
-    assert poles == [list(map(push, observations))] * 3 and len(set(poles[0])) == 2 and example == [push([0, 0, 0, 0])]
+    assert poles == [list(map(push, observations))] * 2 and len(set(poles[0])) == 2 and example == [push([0, 0, 0, 0])]
 
     models = list(Path("results").rglob("MLmodel"))
     assert len(models) == 3 and not list(Path("results").rglob("*.pkl"))

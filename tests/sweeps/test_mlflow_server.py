@@ -50,11 +50,12 @@ def open_afresh(page, link):
 
 
 def assert_curves(page, count):
-    lines = page.locator("path.js-line")
+    lines = page.locator(".js-plotly-plot").first.locator(".scatterlayer path.js-line")
     lines.nth(count - 1).wait_for(state="attached")
     points = re.findall(r"([\d.]+),([\d.]+)", lines.first.get_attribute("d"))
-    assert lines.count() == count and len({x for x, _ in points}) > 4 and len({y for _, y in points}) > 4
+    assert len({x for x, _ in points}) > 4 and len({y for _, y in points}) > 4
     in_first_screen(page, lines)
+    in_first_screen(page, page.get_by_text(f"Comparing {count} Runs"))
 
 
 def test_each_printed_link_shows_what_it_promises_in_the_first_screen(server):

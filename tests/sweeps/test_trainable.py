@@ -1,8 +1,10 @@
 """`sweeps.trainable` in a user's own Tuner."""
 
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import ray
 from ray import tune
@@ -26,12 +28,22 @@ def own_ray():
     ray.shutdown()
 
 
-def fit(space, iterations=10, **options):
+class Reports(tune.Callback):
+    """Tune's own log of a trial can lose rows when PBT pauses it."""
+
+    def __init__(self):
+        self.rows = defaultdict(list)
+
+    def on_trial_result(self, iteration, trials, trial, result, **info):
+        self.rows[trial.trial_id].append({"alpha": trial.config["alpha"], "greedy_return": result["greedy_return"]})
+
+
+def fit(space, iterations=10, callbacks=None, **options):
     return tune.Tuner(
         sweeps.trainable("FrozenLake-v1", seeds=SEEDS, steps=STEPS, iterations=iterations),
         param_space=space,
         tune_config=tune.TuneConfig(metric="greedy_return", mode="max", reuse_actors=True, **options),
-        run_config=tune.RunConfig(storage_path=str(Path.cwd()), verbose=0),
+        run_config=tune.RunConfig(storage_path=str(Path.cwd()), verbose=0, callbacks=callbacks),
     ).fit()
 
 
@@ -62,11 +74,12 @@ def test_pbt_changes_alpha_in_mid_run(own_ray):
         hyperparam_mutations={"alpha": [0.0]},
         synch=True,
     )
-    grid = fit({"alpha": tune.grid_search([0.2, 1e-30]), "q_init": 1}, scheduler=scheduler)
-    kept, mutated = (each.metrics_dataframe.set_index("steps") for each in grid)
-    assert not grid.errors and mutated["config/alpha"].tolist() == [1e-30] * 5 + [0] * 5
+    space, reports = {"alpha": tune.grid_search([0.2, 1e-30]), "q_init": 1}, Reports()
+    assert not fit(space, callbacks=[reports], scheduler=scheduler).errors
+    kept, mutated = (pd.DataFrame(reports.rows[trial]) for trial in sorted(reports.rows))
+    assert mutated.alpha.tolist() == [1e-30] * 5 + [0] * 5
     # It took the other's tables, and with an alpha of 0 has not changed them since.
-    assert set(mutated.greedy_return[5:]) == {kept.greedy_return[STEPS // 2]} != {kept.greedy_return[STEPS]}
+    assert set(mutated.greedy_return[5:]) == {kept.greedy_return[4]} != {kept.greedy_return[9]}
 
 
 def test_a_mutation_past_a_limit_is_clipped_in_a_simulator_with_no_time_limit(own_ray):
