@@ -133,6 +133,11 @@ class Folder:
                 with suppress(OSError):
                     path.parent.rmdir()
 
+    def remove_solved_policies(self) -> None:
+        for pattern in (OPTIMAL_FILES[1], f"env*-{OPTIMAL_FILES[1]}"):
+            for path in self.solution.glob(pattern):
+                path.unlink()
+
     def remove_partial_files(self) -> None:
         for path in self.path.rglob(PARTIAL_FILES):
             path.unlink()

@@ -52,6 +52,7 @@ class Policy:
         self._actions = [_stored(each) for each in description["actions"]]
         states = list(enumerate(map(_stored, description.get("states") or ())))
         self._numbers = {state: at for at, state in states}
+        self._shared = {state for at, state in states if self._numbers[state] != at}  # by objects that print alike
         self._names = {str(state): at for at, state in states} | self._numbers
 
     def __repr__(self) -> str:
@@ -65,6 +66,11 @@ class Policy:
 
     def _state_number(self, state: Any) -> int:
         key = _hashable(state)
+        key = None if isinstance(key, float) and np.isnan(key) else key  # which a data frame makes of None
+        if str(state) in self._shared:
+            raise ValueError(
+                f"several states of {self.description['env']} are called {state}, so its action is not known."
+            )
         if not self._numbers:
             if isinstance(key, int | float) and key in range(len(self.table)):
                 return int(key)

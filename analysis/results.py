@@ -3,6 +3,7 @@
 import html
 import os
 import re
+import warnings
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -300,10 +301,11 @@ class Results:
         scales = [Scale(*each["scale"]) for each in self.summary["environments"]]
         return pd.DataFrame(combine([each.to_numpy() for each in tables], scales), tables[0].index, tables[0].columns)
 
-    def _group_number(self, group: Any) -> int:
+    def _group_number(self, group: Any, env: str | None) -> int:
         labels = [each["group"] for each in self.summary.get("groups", ())]
         for at, label in enumerate(labels):
-            if group == label or [group] == list(label.values()):
+            others = {name: value for name, value in label.items() if (name, value) != ("env", env)}
+            if any(group == each or [group] == list(each.values()) for each in (label, others)):
                 return at
         known = f"Its groups are {', '.join(map(str, labels))}." if labels else "This sweep has no group_by."
         raise ResultsError(f"unknown group {group!r}. {known}")
@@ -323,7 +325,7 @@ class Results:
             >>> results.policy()(0) in range(4)
             True
         """
-        at = None if group is None else self._group_number(group)
+        at = None if group is None else self._group_number(group, env)
         described = self.summary if at is None else self.summary["groups"][at]
         own = described.get("group", {}).get("env")
         if (name := self.environment(env or own)) is None or own not in (None, name):
@@ -334,7 +336,11 @@ class Results:
         if which == "optimal" and self.summary["environments"][index]["optimal_return"] is None:
             raise ResultsError(f"{in_sentences(name)} is a simulator, whose optimal policy is not known.")
         if which == "best" and not described["best"]:
-            raise ResultsError(f"the sweep in {self.folder} has no winner, or is not complete.")
+            whose = "the sweep" if at is None else f"group {group!r}"
+            raise ResultsError(f"{whose} in {self.folder} has no winner, or is not complete.")
+        for each in self.summary["warnings"] if which == "optimal" else ():
+            if each["code"] == "deadline_matters" and each["message"].startswith(f"on {in_sentences(name)} the"):
+                warnings.warn(each["message"], stacklevel=2)
         try:
             if which == "optimal":
                 return optimal_policy(folder.environment(index))

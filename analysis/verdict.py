@@ -70,7 +70,9 @@ def difference_in_words(gap: Mapping[str, Any], more_is_better: bool = True) -> 
         return "has too few scores to be told from {other}"
     spread = "" if has_no_width(low, high) else " (95% interval {})"
     if low <= 0 <= high:
-        return f"cannot be told from {{other}}: the difference is {number(mean)}{spread.format(interval(low, high))}"
+        return (
+            f"cannot be told from {{other}}: the difference is {number(mean + 0.0)}{spread.format(interval(low, high))}"
+        )
     size = f"by {number(abs(mean))}{spread.format(interval(*sorted((abs(low), abs(high)))))}"
     return f"{'beats' if (mean > 0) == more_is_better else 'falls short of'} {{other}} {size}"
 
@@ -88,7 +90,8 @@ def _gains(results: Results, scores: Mapping[str, Any], environment: Mapping[str
 def _policy(results: Results, policy: Mapping[str, Any], environment: Mapping[str, Any]) -> str:
     where = f"On {in_sentences(environment['name'])} the" if len(results.environments) > 1 else "The"
     score = number(policy["mean"]) if policy["low"] == policy["high"] else _score(policy)
-    sentence = f"{where} best of {counted(policy['agents'], 'agent')} of the winner returns {score}"
+    sentence = f"{where} best of {counted(policy['agents'], 'agent')} of the winner "
+    sentence += "has no score" if policy["mean"] is None else f"returns {score}"
     sentence += f", and is saved in {policy['folder']}/."
     optimum = environment["policy"].get("optimal_policy_return")
     if optimum is not None and optimum - policy["mean"] > CLEARLY_BETTER * abs(optimum):

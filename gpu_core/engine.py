@@ -11,7 +11,7 @@ from gpu_core.backends.tasks import make_task
 from gpu_core.environments.fresh_imports import fresh_imports
 from gpu_core.environments.loading import check_keys, is_bare_table
 from gpu_core.environments.simulators.encoding import NUDGE, Encoding, encoding_for
-from gpu_core.environments.simulators.given_policies import Played, default_episodes, play_given
+from gpu_core.environments.simulators.given_policies import Played, default_scorings, play_given
 from gpu_core.environments.simulators.policies import GreedyPolicy
 from gpu_core.environments.simulators.stepping import Episode, play, random_play
 from gpu_core.environments.tables.dynamics import Dynamics
@@ -62,7 +62,7 @@ __all__ = [
     "check_keys",
     "count_cores",
     "count_gpus",
-    "default_episodes",
+    "default_scorings",
     "device_request",
     "encoding_for",
     "find_in_module",

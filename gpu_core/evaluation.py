@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +12,14 @@ from gpu_core.backends.devices import open_device
 from gpu_core.backends.simulator_task import SimulatorTask
 from gpu_core.backends.streams import generator_states, stream_starts
 from gpu_core.environments.loading import Environment, load_with_warnings
-from gpu_core.environments.simulators.given_policies import default_episodes, play_given
+from gpu_core.environments.simulators.given_policies import default_scorings, play_given
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.tables.dynamics import Dynamics
 from gpu_core.environments.tables.given_policies import policy_matrix
 from gpu_core.environments.tables.table import Table
 from gpu_core.errors import InputError
 from gpu_core.parameters import Declarations, complete
-from gpu_core.protocol import MOST_SCORED_STEPS, RANDOM_SEED, Protocol
+from gpu_core.protocol import RANDOM_SEED, Protocol
 from gpu_core.validation import Array
 
 MOST_SCORED_VALUES = 2**24  # of Q, at once
@@ -56,26 +55,29 @@ def evaluate(
     """
     loaded: Environment = load_with_warnings(env, RANDOM_SEED.check("random_seed", random_seed))
     protocol = Protocol.resolve(
-        loaded, steps=1, eval_gamma=eval_gamma, eval_horizon=eval_horizon, eval_episodes=eval_episodes
+        loaded,
+        steps=1,
+        random_seed=random_seed,
+        eval_gamma=eval_gamma,
+        eval_horizon=eval_horizon,
+        eval_episodes=eval_episodes,
     )
     gamma, horizon = protocol.eval_gamma, protocol.eval_horizon
     if isinstance(loaded, Table):
         given, model = Path(policy) if isinstance(policy, str | os.PathLike) else policy, Dynamics(loaded)
         return model.score(policy_matrix(model, given, "the policy"), gamma, horizon)
-    episodes = eval_episodes or default_episodes(loaded, horizon)
-    return float(play_given(loaded, policy, "the policy", gamma, horizon, episodes, random_seed).returns.mean())
+    scorings = 1 if eval_episodes else default_scorings(loaded, protocol.playing())
+    return float(play_given(loaded, policy, "the policy", protocol.playing(), scorings).returns.mean())
 
 
 def score_tables(
-    simulator: Simulator, protocol: Protocol, shape: dict[str, Any], q: Array, episodes: int, trials: Sequence[int]
+    simulator: Simulator, protocol: Protocol, shape: dict[str, Any], q: Array, trials: Sequence[int]
 ) -> Array:
     """Of each of `q`, [agent, row, action], the return when it takes the first of any actions that tie.
 
     `shape` gives `bins` and `tilings`. Agents with the same number in `trials` meet the same episodes, which
     training never met.
     """
-    episodes = max(1, min(episodes, MOST_SCORED_STEPS // protocol.eval_horizon))
-    protocol = replace(protocol, eval_episodes=episodes)
     columns = complete(shape | {"tie_break": "first"}, Declarations(has_tilings=True))
     streams = generator_states(~stream_starts(protocol.random_seed, "final", range(max(trials) + 1)))[list(trials)]
     is_stepped, scores = simulator.kind == "python", []
@@ -91,6 +93,6 @@ def score_tables(
             population.score(0)
         if population.fault:
             assert task.program
-            raise InputError(f"{task.program.sites[population.fault[0] - 1]}. That was in scoring the winner's policy.")
+            raise InputError(f"{task.program.sites[population.fault[0] - 1]}.")
         scores += population.greedy_scores(0).tolist()
     return np.array(scores)

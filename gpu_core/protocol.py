@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gpu_core.environments.simulators.given_policies import Playing
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.simulators.stepping import random_play
 from gpu_core.environments.tables.horizon import DEFAULT_HORIZON, HORIZON, discounted_horizon, resolve_scoring
@@ -81,6 +82,9 @@ class Protocol:
             None if target is None else FLOAT32.check("target", target),
             eval_episodes,
         )
+
+    def playing(self) -> Playing:
+        return Playing(self.eval_gamma, self.eval_horizon, self.eval_episodes or 1, self.random_seed)
 
     def curve_x(self, curve: str) -> Array:
         """Where a curve's points stand, in the budget's unit."""

@@ -8,20 +8,21 @@ from typing import Any
 import analysis
 from analysis.format import Folder, policy_rows, write_json, write_solution
 from analysis.report import write_report
-from gpu_core import InputError, Table
-from gpu_core.engine import METHODS, Dynamics, iterate
+from gpu_core import InputError
+from gpu_core.engine import METHODS, iterate
 from gpu_core.validation import Choice, typed_path
-from sweeps.environments import Environment
+from sweeps.environments.table_policies import as_matrix
+from sweeps.environments.tables import TableEnvironment
 from sweeps.spec.plan import Plan
 from sweeps.storage.lock import choose_folder, locked
 
 PROBLEM_KEYS = ("name", "table", "eval_gamma", "eval_horizon")
 
 
-def _solved(environment: Environment, methods: list[str]) -> tuple[dict[str, Any], Any]:
+def _solved(environment: TableEnvironment, methods: list[str]) -> tuple[dict[str, Any], Any]:
     """What the summary says of it, and its values and policy by name. Those are the last method's."""
     table, protocol, described = environment.loaded, environment.protocol, environment.described()
-    model, found = Dynamics(table), dict[str, Any]()
+    model, found = environment.dynamics, dict[str, Any]()
     for method in methods:
         last = iterate(model, method, protocol.eval_gamma, protocol.eval_horizon)
         found[method] = {"optimal_return": last.optimal_return, "iterations": len(last.residuals)}
@@ -31,6 +32,8 @@ def _solved(environment: Environment, methods: list[str]) -> tuple[dict[str, Any
         table.action_names or list(map(str, range(table.actions))),
     )
     summary = {key: described[key] for key in PROBLEM_KEYS} | {"optimal_return": last.optimal_return, "methods": found}
+    policy_return = environment.score(as_matrix(table, last.policy))
+    summary |= {"policy_return": policy_return, "warnings": environment.deadline_warnings(policy_return)}
     return summary, policy_rows(last.policy, last.values, *names)
 
 
@@ -38,12 +41,13 @@ def solve_plan(plan: Plan, method: str | None, out: str | None) -> tuple[Folder,
     """By default with both methods. The folder keeps what an earlier call found by the other."""
     methods = list(METHODS) if method is None else [Choice(tuple(METHODS)).check("method", method)]
     for each in plan.environments:
-        if not isinstance(each.loaded, Table):
+        if not isinstance(each, TableEnvironment):
             raise InputError(f"env {each.name} is a simulator, which has no exact values. Only a table can be solved.")
     folder = choose_folder(plan, None) if out is None else Folder(typed_path(out))
-    solved = [_solved(each, methods) for each in plan.environments]
+    solved = [_solved(each, methods) for each in plan.environments if isinstance(each, TableEnvironment)]
     with locked(folder):
         earlier, kept = _earlier(folder.solution_summary), []
+        folder.remove_solved_policies()
         for index, (summary, rows) in enumerate(solved):
             same = [each for each in earlier if all(each[key] == summary[key] for key in PROBLEM_KEYS)]
             kept.append(summary | {"methods": (same[0]["methods"] if same else {}) | summary["methods"]})

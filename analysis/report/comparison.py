@@ -105,4 +105,4 @@ class Winner:
         self.budget = f"{results.summary['sweep'][self.unit]} {self.unit}"
         scores = results.scores(results.summary["best"]["phase"], metric=metric, env=env, settings=[best.setting])
         self.seeds, self.score = int(scores.count().sum()), mean_interval(scores.to_numpy()[0])
-        self.curves = curves.latest_curves(results, [best.setting]).loc[env, best.setting]
+        self.curves = curves.latest_curves(results, [best.setting]).sort_index().loc[env, best.setting]

@@ -151,6 +151,7 @@ class Terminal:
             self.table(["state", "action", "value"], [[state, action, number(value)] for state, action, value in shown])
             if len(states) > MOST_SHOWN_STATES:
                 self.line("", f"and {len(states) - MOST_SHOWN_STATES:,} more states")
+            self.list_warnings(summary["warnings"])
         self.line("Saved", str(place.absolute()))
 
     def results(self, results: "Results", place: str) -> None:

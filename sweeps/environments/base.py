@@ -1,7 +1,7 @@
 """One environment of a sweep, with how it is trained and scored."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -40,6 +40,7 @@ class Chosen(NamedTuple):
     policy: Policy
     seed: int
     score: Estimate
+    warnings: Sequence[dict[str, str]] = ()
 
 
 class Comparison(NamedTuple):

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,8 +10,8 @@ import pandas as pd
 
 from analysis.policy import Policy
 from analysis.statistics import Estimate
-from analysis.wording import number
-from gpu_core import Simulator
+from analysis.wording import number, warning
+from gpu_core import InputError, Simulator
 from gpu_core.engine import NUDGE, Encoding, GreedyPolicy, score_tables, to_json
 from gpu_core.validation import Array
 from sweeps.environments.base import Chosen, Comparison
@@ -18,10 +19,9 @@ from sweeps.environments.base import Chosen, Comparison
 if TYPE_CHECKING:
     from sweeps.environments.simulators import SimulatorEnvironment
 
-# By kind: the agents that are scored again and their episodes; and the batches of episodes that measure the best.
-RESCORED_AGENTS, RESCORED_EPISODES = {"compiled": 64, "python": 4}, {"compiled": 100, "python": 10}
-MEASURED_EPISODES = {"compiled": 1024, "python": 32}
-MOST_STEPS = {"compiled": 2**23, "python": 2**15}  # for each of the two, if every episode reached the horizon
+# Each scoring is one like the sweep's own: `eval_episodes` in a fresh copy. A stepped simulator gets a dozen in all.
+STEPPED_SCORINGS = 4, 1, 8  # the agents that are scored again, the scorings of each, and those that measure the best
+MOST_SCORINGS, MOST_STEPS = (64, 5, 32), 2**24  # the same if it is compiled; and the steps of each half, at the most
 
 
 def _layout(layout: Any) -> Any:
@@ -59,22 +59,35 @@ def as_policy(simulator: Simulator, encoding: Encoding, q: Array) -> Policy:
     return Policy(description, q)
 
 
+def _scorings(environment: "SimulatorEnvironment") -> tuple[int, int, int]:
+    if environment.loaded.kind == "python":
+        return STEPPED_SCORINGS
+    affordable = MOST_STEPS // ((environment.protocol.eval_episodes or 1) * environment.protocol.eval_horizon)
+    agents, repeats, measures = MOST_SCORINGS
+    agents = min(max(affordable, 2), agents)
+    return agents, min(max(affordable // agents, 1), repeats), min(max(affordable, 4), measures)
+
+
 def choose(
     environment: "SimulatorEnvironment", parameters: Mapping[str, Any], q_tables: Array, scores: Array
 ) -> Chosen:
     """The highest sampled score is partly luck. So the choice is made on fresh episodes, and measured on more."""
-    simulator, protocol, kind = environment.loaded, environment.protocol, environment.loaded.kind
+    agents, repeats, measures = _scorings(environment)
     shape = {name: parameters[name] for name in ("bins", "tilings") if name in parameters}
-    seeds = np.argsort(-np.nan_to_num(scores, nan=-np.inf), kind="stable")[: RESCORED_AGENTS[kind]]
-    affordable = MOST_STEPS[kind] // protocol.eval_horizon
-    episodes = min(RESCORED_EPISODES[kind], max(2, affordable // len(seeds)))
-    seed = int(seeds[score_tables(simulator, protocol, shape, q_tables[seeds], episodes, [0] * len(seeds)).argmax()])
-
-    episodes = min(MEASURED_EPISODES[kind], max(8, affordable))
-    batches = min(episodes, 32)
-    copies = np.broadcast_to(q_tables[seed], (batches, *q_tables.shape[1:]))
-    means = score_tables(simulator, protocol, shape, copies, episodes // batches, range(1, 1 + batches))
-    return Chosen(as_policy(simulator, environment.encoding(parameters), q_tables[seed]), seed, Estimate.of(means))
+    score = partial(score_tables, environment.loaded, environment.protocol, shape)
+    seeds = np.argsort(-np.nan_to_num(scores, nan=-np.inf), kind="stable")[:agents]
+    seed, measured, warnings = int(seeds[0]), Estimate(np.nan), []
+    try:
+        seed = int(
+            seeds[np.sum([score(q_tables[seeds], [each] * len(seeds)) for each in range(repeats)], axis=0).argmax()]
+        )
+        copies = np.broadcast_to(q_tables[seed], (measures, *q_tables.shape[1:]))
+        measured = Estimate.of(score(copies, range(repeats, repeats + measures)))
+    except InputError as error:  # these episodes may go where training never did, and the sweep itself is finished
+        message = f"the saved policy has no score, and may be unsafe to use, since scoring it failed: {error}"
+        warnings.append(warning("policy_unscored", message))
+    policy = as_policy(environment.loaded, environment.encoding(parameters), q_tables[seed])
+    return Chosen(policy, seed, measured, warnings)
 
 
 def _written(simulator: Simulator, observation: Sequence[float]) -> str:

@@ -16,7 +16,7 @@ from gpu_core.engine import (
     Encoding,
     Episode,
     GreedyPolicy,
-    default_episodes,
+    default_scorings,
     encoding_for,
     greedy_policy,
     play,
@@ -31,6 +31,7 @@ from sweeps.environments.simulator_pictures import picture_of
 
 REVIEWED_AGENTS, REVIEWED_STEPS = 4, 1_000  # of the winner's, and for each
 LONGEST_REVIEWED_EPISODE = 20_000
+ENOUGH_SCORINGS = 10
 SECONDS_TO_START = 0.01  # for each stepped agent
 
 
@@ -162,12 +163,11 @@ class SimulatorEnvironment(Environment):
         )
 
     def score_baseline(self, policy: Any, name: str) -> Baseline:
-        protocol = self.protocol
-        episodes = max(protocol.eval_episodes or 0, default_episodes(self.loaded, protocol.eval_horizon))
-        played = play_given(
-            self.loaded, policy, name, protocol.eval_gamma, protocol.eval_horizon, episodes, protocol.random_seed
-        )
-        return Baseline(Estimate.of(played.returns), played.steps)
+        playing = self.protocol.playing()
+        played = play_given(self.loaded, policy, name, playing, default_scorings(self.loaded, playing))
+        # Only whole scorings are sure to be independent, but a few would give a needlessly wide interval.
+        samples = played.returns.mean(axis=1) if len(played.returns) >= ENOUGH_SCORINGS else played.returns.ravel()
+        return Baseline(Estimate.of(samples), played.steps)
 
     def choose_policy(self, parameters: Mapping[str, Any], q_tables: Array, scores: Array) -> Chosen:
         return simulator_policies.choose(self, parameters, q_tables, scores)

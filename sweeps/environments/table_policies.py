@@ -17,7 +17,7 @@ from sweeps.environments.base import Chosen, Comparison
 if TYPE_CHECKING:
     from sweeps.environments.tables import TableEnvironment
 
-MOST_TRIED = 8
+MOST_TRIED, MOST_TRIED_STEPS = 8, 50_000  # policies scored exactly, and their horizons in all
 ROUNDING = 1e-5  # of a score in float32, relatively
 
 
@@ -36,7 +36,7 @@ def choose(environment: "TableEnvironment", q_tables: Array, scores: Array) -> C
     """A policy that is deployed takes the first of any actions that tie, and so may not get its agent's score."""
     table, tried, is_sampled = environment.loaded, dict[int, float](), environment.protocol.eval_episodes is not None
     order = np.argsort(-np.nan_to_num(scores, nan=-np.inf), kind="stable").tolist()
-    for seed in order[:MOST_TRIED]:
+    for seed in order[: min(MOST_TRIED, 1 + MOST_TRIED_STEPS // environment.protocol.eval_horizon)]:
         if tried and not is_sampled and max(tried.values()) >= scores[seed] - ROUNDING * abs(scores[seed]):
             break
         tried[seed] = environment.score(as_matrix(table, first_greedy_actions(q_tables[seed])))
@@ -57,7 +57,7 @@ def compare(environment: "TableEnvironment", parameters: Mapping[str, Any], q: A
 
     is_optimal = model.as_good_as(solution.policy, *scoring)[live, chosen[live]]
     facts: dict[str, Any] = {
-        "optimal_policy_return": environment.score(as_matrix(table, solution.policy)),
+        "optimal_policy_return": environment.optimal_policy_return,
         "states": len(live),
         "never_visited": int((~reached).sum()),
         "never_trained": int((~is_trained).sum()),

@@ -10,13 +10,15 @@ import numpy as np
 
 from analysis.format import Folder, write_optimal_policy, write_policy
 from analysis.statistics import Estimate
-from analysis.wording import counted, number
+from analysis.wording import counted, number, warning
 from gpu_core import Solution, Table, solve
 from gpu_core.engine import Dynamics, greedy_policy, policy_matrix
 from gpu_core.parameters import Columns
 from gpu_core.validation import Array
 from sweeps.environments import table_policies, table_warnings
 from sweeps.environments.base import Baseline, Chosen, Comparison, Environment, Review, Warnings
+
+DEADLINE_SHARE = 0.05  # of the way from the optimum down to a random policy
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,24 @@ class TableEnvironment(Environment):
 
     def score(self, policy: Array) -> float:
         return self.dynamics.score(policy, self.protocol.eval_gamma, self.protocol.eval_horizon)
+
+    def deadline_warnings(self, policy_return: float) -> list[dict[str, str]]:
+        """`policy_return` is what the optimal first actions earn if they are taken at every step."""
+        optimum, protocol = self.solution.optimal_return, self.protocol
+        if optimum - policy_return <= max(
+            DEADLINE_SHARE * (optimum - self.solution.random_return), 1e-6 * abs(optimum)
+        ):
+            return []
+        message = (
+            f"on {self.title} the best action depends on how many of the {protocol.eval_horizon:,} steps are left. The "
+            f"policy called optimal is best only for the first step: kept to, it returns {number(policy_return)}, and "
+            f"not {number(optimum)}. Put the time in the state, or score with eval_gamma and no time limit."
+        )
+        return [warning("deadline_matters", message)]
+
+    @cached_property
+    def optimal_policy_return(self) -> float:
+        return self.score(table_policies.as_matrix(self.loaded, self.solution.policy))
 
     @property
     def random_length(self) -> float:
@@ -69,7 +89,8 @@ class TableEnvironment(Environment):
     def review(
         self, parameters: Mapping[str, Any], reward_per_step: Array, q_tables: Array, has_own_horizon: bool
     ) -> Review:
-        return Review(list(table_warnings.winner_warnings(self, parameters, reward_per_step, q_tables)), {})
+        warnings = list(table_warnings.winner_warnings(self, parameters, reward_per_step, q_tables))
+        return Review(warnings + self.deadline_warnings(self.optimal_policy_return), {})
 
     def table_size(self, columns: Columns) -> int:
         return max(self.loaded.legal.size, len(self.loaded.reward))

@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import Any
 
 from analysis.policy import Policy
+from analysis.wording import warning
 from gpu_core import InputError
 from gpu_core.engine import find_in_module, fresh_imports
 from gpu_core.validation import refusal, typed_path
@@ -40,6 +41,19 @@ def load_baseline(name: str, given: Any, folder: Path) -> Any:
     with fresh_imports(folder):
         found = find_in_module(key, text, folder, "shop:rule_of_thumb")
     return _with_own_enums(found) if callable(found) else found
+
+
+def origin_warnings(name: str, policy: Any, described: Mapping[str, Any]) -> list[dict[str, str]]:
+    """A saved policy would give actions in many an environment that it was never meant for."""
+    if not isinstance(policy, Policy):
+        return []
+    origin, dimensions = policy.description["env"], len(policy.description.get("dimensions", ()))
+    if dimensions != len(described.get("bounds", ())) or (not dimensions and len(policy.table) != described["states"]):
+        raise InputError(
+            f"baseline {name} is a policy for {origin}, whose states are not those of {described['name']}."
+        )
+    message = f"baseline {name} was learned on {origin}, and is scored on {described['name']}."
+    return [warning("baseline_from_elsewhere", message)] * (origin != described["name"])
 
 
 def _read_policy(path: Path) -> Policy:

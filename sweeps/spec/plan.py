@@ -13,7 +13,7 @@ from sweeps.search import counts, sampling
 from sweeps.search.groups import groups_of, searches_apart
 from sweeps.search.settings import Settings
 from sweeps.search.tune_searcher import prepare_searcher
-from sweeps.spec.baselines import load_baseline
+from sweeps.spec.baselines import load_baseline, origin_warnings
 from sweeps.spec.document import Document, SweepSource, read_document
 from sweeps.spec.plan_warnings import schedule_warnings, shape_warnings
 from sweeps.spec.sweep import Sweep, read_sweep
@@ -95,17 +95,19 @@ def make_plan(source: SweepSource, assignments: Sequence[str] = ()) -> Plan:
     environments = [environment_of(each, Protocol.resolve(each, **sweep.protocol_options())) for each in tables]
     with document.at("group_by"):
         groups = _group_sizes(sweep, settings, [each.name for each in tables])
+    warnings = []
     for name, given in sweep.baselines.items():
         with document.at("baselines", name):
             policy = load_baseline(name, given, document.folder)
             for each in environments:
+                warnings += origin_warnings(name, policy, each.described())
                 each.baselines[name] = each.score_baseline(policy, f"baseline {name}")
     document.refuse_problems()
     # Sizing the agents also finds an environment that a learner cannot use.
     variants = [select(settings.columns, rows[:1]) for rows in variant_groups(settings.columns)]
     largest = max(bytes_per_agent(each.task(columns, 1)) for each in environments for columns in variants)
     agents = counts.search_agents(sweep, len(settings))
-    warnings = [warning("module_differs", message) for message in sweep.learner_caveats]
+    warnings += [warning("module_differs", message) for message in sweep.learner_caveats]
     for each in environments:
         warnings += [warning(code, message) for code, message in each.loaded.caveats.items()]
         warnings += each.plan_warnings(settings.columns, agents, sweep.eval_horizon is not None)

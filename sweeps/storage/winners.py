@@ -56,15 +56,15 @@ class Winners:
         """Of the sweep's own winner, once it is written: how its policy compares, and the warnings about it."""
         assert searched.best
         environment, parameters = self.plan.environments[index], searched.best["parameters"]
-        winner, seed = self.tables[searched.best["setting"], index], self.chosen[searched.best["setting"], index].seed
+        winner, chosen = self.tables[searched.best["setting"], index], self.chosen[searched.best["setting"], index]
         place = self.folder.winner_policy(index, len(self.plan.environments))
         environment.save_policy(place, winner.q[0], parameters)
         environment.save_other_policies(place)
-        comparison = environment.compare(parameters, winner.q[seed])
+        comparison = environment.compare(parameters, winner.q[chosen.seed])
         write_compared_states(place, self.folder.compared_states(index), comparison.states)
 
         # The report draws the first.
-        q_tables, rewards = np.roll(winner.q, -seed, axis=0), self._agents(searched, index, "reward_per_step")
+        q_tables, rewards = np.roll(winner.q, -chosen.seed, axis=0), self._agents(searched, index, "reward_per_step")
         review = environment.review(parameters, rewards, q_tables, self.plan.sweep.eval_horizon is not None)
         winner._replace(picture=review.picture).write(self.folder.winner_tables(index))
-        return comparison.facts, review.warnings
+        return comparison.facts, [*review.warnings, *chosen.warnings]

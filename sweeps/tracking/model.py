@@ -26,7 +26,10 @@ def _example(policy: Policy) -> Any:
     if "dimensions" not in description:
         states = description["states"] or range(len(policy.table))
         chosen = [states[at] for at in np.flatnonzero(policy.table >= 0)[:3]]
-        return pd.DataFrame({"state": [each["name"] if isinstance(each, dict) else each for each in chosen]})
+        return pd.DataFrame(
+            {"state": [each["name"] if isinstance(each, dict) else each for each in chosen]},
+            dtype=object if None in chosen else None,
+        )
     row = [
         each["labels"][0] if each["labels"] else (each["low"] + each["high"]) / 2 for each in description["dimensions"]
     ]

@@ -67,6 +67,8 @@ def test_a_policy_file_as_a_spreadsheet_saves_it():
         (lambda state: np.random.choice(list(Move)), "does not always take the same action"),
         (lambda state: {Move.GO: 0.5}, "sum to 0.5"),
         ([0, 1], "must be a function"),
+        ([[1], [1, 2]], "must be a function"),
+        ("best_policy.npz", "analysis.Policy.read"),
         ("missing.csv", "cannot be read"),
     ],
 )
@@ -97,7 +99,7 @@ def test_kept_tables_are_scored_again_on_fresh_episodes(env):
     simulator, shape = load_environment(env), {"bins": "2x2x2x2", "tilings": 1}
     pushes_toward_its_turn = np.tile(np.eye(2, dtype=np.float32), (8, 1))
     q = np.array([pushes_toward_its_turn, -pushes_toward_its_turn, pushes_toward_its_turn, pushes_toward_its_turn])
-    scores = score_tables(simulator, Protocol.resolve(simulator, steps=1), shape, q, 40, [0, 0, 0, 1])
+    scores = score_tables(simulator, Protocol.resolve(simulator, steps=1, eval_episodes=40), shape, q, [0, 0, 0, 1])
     expected = evaluate(simulator, lambda observation: int(observation[3] > 0), eval_episodes=100)
     assert scores[0] == scores[2] != scores[3] and scores[0] == pytest.approx(expected, rel=0.15) and scores[1] < 12
 

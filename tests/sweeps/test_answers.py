@@ -17,8 +17,9 @@ import analysis
 from analysis import Policy, ResultsError
 from analysis.format import Folder, WinnerTables
 from analysis.report import verdict
-from gpu_core import InputError, evaluate, load_environment, train
-from gpu_core.engine import GreedyPolicy, encoding_for
+from gpu_core import InputError, evaluate, load_environment, table_from_function, train
+from gpu_core.engine import GreedyPolicy, encoding_for, play_given
+from gpu_core.environments.simulators.given_policies import Playing
 from sweeps.environments.simulator_policies import as_policy
 from tests.support.commands import ROOT, environment, qsweep, run, sweep_file
 
@@ -62,6 +63,69 @@ class Door(gymnasium.Env):
     def step(self, action):
         reward = 3.0 if action == 7 else float(action - 5 == self.lit)
         return {"lit": 0, "heat": np.zeros(1, np.float32)}, reward, True, False, {"action_mask": np.array([1, 1, 1])}
+
+
+class Counting(gymnasium.Env):
+    """Each episode pays its number, whatever is done. If it is strict, it fails when only action 0 is taken."""
+
+    action_space, observation_space = gymnasium.spaces.Discrete(2), gymnasium.spaces.Discrete(1)
+
+    def __init__(self, is_strict=False):
+        self.episodes, self.actions, self.is_strict = 0, 0, is_strict
+
+    def reset(self, *, seed=None, options=None):
+        self.episodes += 1
+        return 0, {}
+
+    def step(self, action):
+        self.actions += action
+        assert not (self.is_strict and self.episodes > 18 and self.actions == 0), "it never moved"
+        return 0, float(self.episodes * (not self.is_strict)), True, False, {}
+
+
+@pytest.mark.parametrize("is_compiled", [True, False])
+def test_state_that_outlives_a_reset_is_as_old_for_a_baseline_as_for_an_agent(is_compiled):
+    env = {"python": Counting, "compile": is_compiled, "time_limit": 1}
+    [scores] = run({"env": env, "steps": 30, "baselines": {"idle": lambda seen: 0}, "parameters": {}}).best[
+        "environments"
+    ]
+    assert scores["mean"] == scores["policy"]["mean"] == 10.5 and set(scores["gains"]["idle"].values()) == {0}
+
+
+def test_a_sweep_ends_even_if_its_simulator_fails_under_the_policy_to_deploy():
+    results = run(
+        {"env": {"python": Counting, "kwargs": {"is_strict": True}, "time_limit": 1}, "steps": 30, "parameters": {}}
+    )
+    [unscored] = [each["message"] for each in results.summary["warnings"] if each["code"] == "policy_unscored"]
+    assert "it never moved" in unscored and "has no score" in dict(verdict(results))["Policy"]
+
+
+def test_an_optimum_that_needs_the_clock_is_said_to():
+    rows = "".join(
+        f"{at},wait,{min(at + 1, 3)},1,{0.1 * (at == 3)},0\n{at},sell,{at},1,{10 * at},1\n" for at in range(4)
+    )
+    Path("harvest.csv").write_text(f"state,action,next_state,probability,reward,done\n{rows}")
+    sweep = {"env": {"file": "harvest.csv", "time_limit": 10}}
+    assert "it returns 0.7, and not 30.6" in qsweep("solve", sweep_file(sweep)).stdout
+    with pytest.warns(UserWarning, match="depends on how many of the 10 steps are left"):
+        run(sweep).policy(which="optimal")
+
+
+def test_states_that_print_alike_are_never_given_each_others_action():
+    first, second = (type("Room", (), {"__str__": lambda room: "room"})() for _ in range(2))
+    table = table_from_function(lambda room, door: [(1, second, door, room is second)], start=first, actions=2)
+    results = run({"env": table, "steps": 50})
+    assert "states_share_names" in [each["code"] for each in results.summary["warnings"]]
+    with pytest.raises(ValueError, match="are called room"):
+        results.policy()(first)
+
+
+def test_another_environments_policy_is_refused_or_named():
+    run({"env": {"id": "FrozenLake-v1", "name": "lake"}})
+    baselines = {"baselines": {"old": "out/winner/best_policy.npz"}}
+    assert "learned on lake" in run(baselines, "same").summary["warnings"][0]["message"]
+    with pytest.raises(InputError, match="a policy for lake, whose states are not"):
+        run(baselines | {"env": "FrozenLake8x8-v1"}, "other")
 
 
 def test_a_table_of_the_users_own_from_baselines_to_policies():
@@ -127,9 +191,8 @@ def test_a_simulator_with_masks_from_baselines_to_a_policy(is_compiled):
     assert described["baselines"]["lit"]["mean"] == 1 and described["baselines"]["first"]["mean"] == evaluate(
         env, lambda seen: 5
     )
-    first, returns = described["baselines"]["first"]["mean"], results.scores("final").iloc[0]
-    episodes = np.arange(2000) < round(2000 * first)
-    expected = stats.ttest_ind(returns, episodes.astype(float), equal_var=False).confidence_interval()
+    played = play_given(load_environment(env), lambda seen: 5, "", Playing(1, 1, 20, 0), 100).returns.mean(axis=1)
+    expected = stats.ttest_ind(results.scores("final").iloc[0], played, equal_var=False).confidence_interval()
     assert (scores["gains"]["first"]["low"], scores["gains"]["first"]["high"]) == pytest.approx(tuple(expected))
     assert described["policy"]["baseline_agreement"]["lit"]["visits"] == pytest.approx(0.5, abs=0.05)
 

@@ -35,7 +35,7 @@ class Reports(tune.Callback):
         self.rows = defaultdict(list)
 
     def on_trial_result(self, iteration, trials, trial, result, **info):
-        self.rows[trial.trial_id].append({"alpha": trial.config["alpha"], "greedy_return": result["greedy_return"]})
+        self.rows[trial.trial_id].append({"alpha": result["config"]["alpha"], "greedy_return": result["greedy_return"]})
 
 
 def fit(space, iterations=10, callbacks=None, **options):

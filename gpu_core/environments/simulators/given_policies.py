@@ -17,15 +17,26 @@ from gpu_core.validation import Array, show
 PLAYED_STEPS = {"compiled": 200_000, "python": 50_000}  # by default, if every episode reached the horizon
 FEWEST_EPISODES, MOST_EPISODES = 30, 2_000
 MOST_NOTED_STEPS = 2_000
+MOST_SCORINGS = 200
+
+
+class Playing(NamedTuple):
+    """How an agent is scored: on so many episodes in a row, in a fresh copy of the simulator."""
+
+    gamma: float
+    horizon: int
+    episodes: int
+    random_seed: int
 
 
 class Played(NamedTuple):
-    returns: Array  # of each episode
+    returns: Array  # [scoring, episode]
     steps: list[tuple[list[float], Mask, int]]  # the first few: the flat observation, its mask and the action's number
 
 
-def default_episodes(simulator: Simulator, horizon: int) -> int:
-    return min(max(PLAYED_STEPS[simulator.kind] // horizon, FEWEST_EPISODES), MOST_EPISODES)
+def default_scorings(simulator: Simulator, playing: Playing) -> int:
+    episodes = min(max(PLAYED_STEPS[simulator.kind] // playing.horizon, FEWEST_EPISODES), MOST_EPISODES)
+    return min(-(-episodes // playing.episodes), MOST_SCORINGS)
 
 
 def _takes_mask(function: Callable[..., Any]) -> bool:
@@ -43,13 +54,11 @@ def _key(action: Any) -> Any:
     return plain(action)
 
 
-def play_given(
-    simulator: Simulator, policy: Any, name: str, gamma: float, horizon: int, episodes: int, random_seed: int
-) -> Played:
+def play_given(simulator: Simulator, policy: Any, name: str, playing: Playing, scorings: int) -> Played:
     if not callable(policy):
         raise InputError(
             f"{name} is {show(policy)}, but {simulator.name} is a simulator, for which a policy is a function from an "
-            "observation to an action. A sweep's baselines may also name another sweep's winner/best_policy.npz."
+            "observation to an action. analysis.Policy.read gives one from a sweep's best_policy.npz."
         )
     numbers = {_key(value): at for at, value in enumerate(simulator.action_values)}
     numbers = {text: at for at, text in enumerate(simulator.action_names)} | numbers
@@ -72,19 +81,22 @@ def play_given(
             )
         return number
 
-    played = Played(np.zeros(episodes), [])
-    first, *seeds = np.random.default_rng([random_seed, 1]).integers(2**31, size=episodes + 1).tolist()
+    def play_episode(stepper: Stepper, seed: int) -> float:
+        (flat, mask), total, discount = stepper.reset(seed), 0.0, 1.0
+        for _ in range(playing.horizon):
+            action = choose(stepper, mask)
+            if len(steps) < MOST_NOTED_STEPS:
+                steps.append((flat, mask, action))
+            flat, mask, reward, terminated, truncated = stepper.step(action)
+            total, discount = total + discount * reward, discount * playing.gamma
+            if terminated or truncated:
+                break
+        return total
+
+    steps: list[tuple[list[float], Mask, int]] = []
+    returns, generator = [], np.random.default_rng([playing.random_seed, 1])
     with simulator.prototype.running(), reporting_failures(simulator.name):
-        stepper = Stepper(simulator, first)
-        for episode, seed in enumerate(seeds):
-            (flat, mask), total, discount = stepper.reset(seed), 0.0, 1.0
-            for _ in range(horizon):
-                action = choose(stepper, mask)
-                if len(played.steps) < MOST_NOTED_STEPS:
-                    played.steps.append((flat, mask, action))
-                flat, mask, reward, terminated, truncated = stepper.step(action)
-                total, discount = total + discount * reward, discount * gamma
-                if terminated or truncated:
-                    break
-            played.returns[episode] = total
-    return played
+        for first, *seeds in generator.integers(2**31, size=(scorings, playing.episodes + 1)).tolist():
+            stepper = Stepper(simulator, first)  # some state may outlive a reset
+            returns.append([play_episode(stepper, seed) for seed in seeds])
+    return Played(np.array(returns), steps)

@@ -76,7 +76,10 @@ def _from_function(model: Dynamics, function: Callable[[Any], Any], problems: di
 
 
 def _from_array(table: Table, given: Any, name: str) -> Array:
-    array = np.asarray(given)
+    try:
+        array = np.asarray(given)
+    except ValueError:  # its rows differ in length
+        array = np.zeros(0)
     if array.shape == (table.states,) and array.dtype.kind in "iu" and -1 <= array.min() <= array.max() < table.actions:
         return np.eye(table.actions)[array] * (array >= 0)[:, None]
     if array.shape == (table.states, table.actions) and array.dtype.kind in "fiub" and (array >= 0).all():
@@ -88,6 +91,8 @@ def _from_array(table: Table, given: Any, name: str) -> Array:
 
 
 def _from_file(table: Table, path: Path) -> Any:
+    if path.suffix.lower() == ".npz":
+        raise InputError(f"{path} must first be opened, with analysis.Policy.read.")
     if path.suffix.lower() == ".npy":
         try:
             return np.load(path)
