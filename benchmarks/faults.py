@@ -7,6 +7,7 @@ unbroken run.
 import json
 import os
 import random
+import signal
 import subprocess
 import sys
 import tempfile
@@ -38,7 +39,7 @@ class Tally:
     sweeps: int = 0
     same: int = 0  # sweeps whose agents, curves and winner's tables have an unbroken run's bits
     one_parent: int = 0  # sweeps that have exactly one parent run in MLflow, which is FINISHED
-    gave_up: int = 0  # commands that exited with an error, and were run again
+    gave_up: int = 0  # commands that ended with an error or crashed, and were run again
 
 
 def is_same(folder: Path, unbroken: Path) -> bool:
@@ -73,7 +74,7 @@ def kill_at_random(ray: Cluster, victims: list[str], seed: int, steps: int, calm
             place, driver = Path(tempfile.mkdtemp(dir=scratch)), None
             while driver is None or driver.poll() != 0:
                 if driver is None or driver.returncode is not None:
-                    tally.gave_up += bool(driver and driver.returncode > 0)
+                    tally.gave_up += bool(driver and driver.returncode != -signal.SIGKILL)
                     assert tally.gave_up <= tally.kills.total(), "the sweep fails with nothing killed"
                     env = ray.env | {"RAY_ADDRESS": ray.address}
                     driver = subprocess.Popen(command, cwd=place, env=env, stdout=subprocess.DEVNULL)

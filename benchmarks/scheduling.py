@@ -3,6 +3,7 @@
 No GPU is used. The packs are stand-ins that sleep for 2 s: 400 in three rounds, and then 80 in ten short rounds.
 """
 
+import os
 import tempfile
 import time
 from contextlib import ExitStack, closing
@@ -14,6 +15,7 @@ import numpy as np
 from sweeps.execution import Placement, ray_dispatch
 from sweeps.execution.pack_run import Report
 from sweeps.execution.packing import Pack
+from sweeps.execution.ray_cluster import TUNE_SETTINGS
 from sweeps.execution.ray_private import start_private_ray
 from sweeps.execution.ray_tune import RayExecutor
 from sweeps.spec.plan import make_plan
@@ -50,6 +52,7 @@ def measure(label: str, rounds: tuple[int, ...]) -> None:
 
 
 def main() -> None:
+    os.environ.update(TUNE_SETTINGS)
     start_private_ray(num_gpus=GPUS)
     methods = {"_train": stand_in, "receive": receive, "device_problem": lambda trial: None}
     RayExecutor.trial = type("StandIn", (RayExecutor.trial,), methods)

@@ -22,6 +22,14 @@ from sweeps.errors import SweepError
 from sweeps.execution.ray_private import QUIET, apply_settings, start_private_ray
 from sweeps.paths import on_cluster
 
+TUNE_SETTINGS = {
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
+    "TUNE_MAX_PENDING_TRIALS_PG": "1000",  # a custom searcher would get one
+    "TUNE_WARN_INSUFFICENT_RESOURCE_THRESHOLD_S": "1000000",
+    "RAY_AIR_NEW_OUTPUT": "0",
+    "RAY_TRAIN_ENABLE_V2_MIGRATION_WARNINGS": "0",
+}
 # Its input ends when the driver does. psutil will not kill another process that has come to have the same id.
 END_AGENTS = """
 import contextlib, psutil, sys
@@ -36,10 +44,14 @@ for agent in agents:
 @contextmanager
 def connection(device: str, gpu_timeout: float, say: Callable[[str], None]) -> Iterator[tuple[str, str]]:
     """Be connected to Ray. Gives the kind of device that trials should ask for, and why if it is not a GPU."""
-    if ray.is_initialized():
-        yield _cluster_device(device, gpu_timeout, say)
-        return
     with ExitStack() as stack:
+        # Before Ray's own threads start. They read the environment, and can crash if a variable is added meanwhile.
+        for variable in TUNE_SETTINGS.keys() - os.environ.keys():
+            os.environ[variable] = TUNE_SETTINGS[variable]
+            stack.callback(os.environ.pop, variable, None)
+        if ray.is_initialized():
+            yield _cluster_device(device, gpu_timeout, say)
+            return
         stack.callback(ray.shutdown)
         if on_cluster():
             with _own_signals():
@@ -96,6 +108,7 @@ def _connect() -> None:
             "node of the cluster with RAY_ADDRESS=HEAD:6379."
         )
     apply_settings(QUIET)  # a cluster's own address is left to the cluster
+    importlib.import_module("ray.tune")  # which adds variables to the environment too
     try:
         ray.init(logging_level=logging.ERROR, log_to_driver=False)
     except (ConnectionError, ValueError, ray.exceptions.RayError) as error:

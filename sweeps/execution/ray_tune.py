@@ -2,7 +2,6 @@
 
 import logging
 import math
-import os
 import queue
 import shutil
 import threading
@@ -28,14 +27,6 @@ from sweeps.execution.ray_dispatch import ATTEMPTS, Dispatcher, PacksAsTrials, W
 from sweeps.execution.ray_worker import PackTrial, release
 
 PAUSING_SECONDS = 60  # for the trials to hand over their work, after Ctrl-C. One on a lost node never will
-TUNE_SETTINGS = {
-    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
-    "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
-    "TUNE_MAX_PENDING_TRIALS_PG": "1000",  # a custom searcher would get one
-    "TUNE_WARN_INSUFFICENT_RESOURCE_THRESHOLD_S": "1000000",
-    "RAY_AIR_NEW_OUTPUT": "0",
-    "RAY_TRAIN_ENABLE_V2_MIGRATION_WARNINGS": "0",
-}
 
 
 class RayExecutor(Executor):
@@ -89,9 +80,6 @@ class RayExecutor(Executor):
 
     def _start(self) -> None:
         self.stored = [ray.put((each.loaded, each.protocol)) for each in self.environments]
-        for variable in TUNE_SETTINGS.keys() - os.environ.keys():
-            os.environ[variable] = TUNE_SETTINGS[variable]
-            self.stack.callback(os.environ.pop, variable, None)
         logger = logging.getLogger("ray.tune")
         self.stack.callback(logger.setLevel, logger.level)
         logger.setLevel(logging.CRITICAL)  # failures are reported once, with their cause
