@@ -116,8 +116,8 @@ def run_plan(plan: Plan, out: str | Path | None, placement: Placement, tracker: 
             place.files_changed()
         if tracker.destination:
             terminal.tracked(tracker.links, models.result() or [], folder.path, tracker.destination)
-            if (runs := plan.sweep.track_runs) != "all" and int(runs) < len(results.setting_scores()) and tracker.links:
-                terminal.line("", children_note(runs, len(results.setting_scores())))
+            if tracker.links and (note := children_note(summary)):
+                terminal.line("", note)
             terminal.lap("MLflow")
     terminal.laps()
     return analysis.load(folder.path)

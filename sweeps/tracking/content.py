@@ -95,7 +95,11 @@ def _add_curves(content: RunContent, summary: Mapping[str, Any], curves: list[di
                 content.add(key + suffix, value, step, order)
 
 
-def children_note(runs: int | str, settings: int) -> str:
+def children_note(summary: Mapping[str, Any]) -> str:
+    """Empty where every setting has a child run."""
+    runs, settings = summary["sweep"]["track"]["runs"], summary["settings"]
+    if runs == "all" or runs >= settings:
+        return ""
     return f"The child runs are {runs:,} of the {settings:,} settings: the best, and a spread of the rest."
 
 
@@ -125,8 +129,6 @@ def _add_winner(content: RunContent, results: Results, best: Mapping[str, Any]) 
 
 
 def _description(results: Results) -> str:
-    runs, settings = results.summary["sweep"]["track"]["runs"], results.summary["settings"]
-    children = f"{children_note(runs, settings)} " * (runs != "all" and runs < settings)
     paragraphs = [f"**{label}:** {_markdown(sentence)}" for label, sentence in verdict(results) if label != "Group"]
     if results.summary.get("groups"):
         header, rows = group_cells(results)
@@ -139,7 +141,9 @@ def _description(results: Results) -> str:
     paragraphs += [
         f"**Warning** `{each['code']}`: {_markdown(each['message'])}" for each in results.summary["warnings"]
     ]
-    return "\n\n".join([*paragraphs, f"{children}The full report is report.html, under Artifacts."])[:5000]
+    return "\n\n".join(
+        [*paragraphs, f"{children_note(results.summary)} The full report is report.html, under Artifacts.".strip()]
+    )[:5000]
 
 
 def parent_content(results: Results) -> RunContent:

@@ -31,7 +31,8 @@ def test_the_readmes_sweep():
     assert len(results.settings) >= 200 and results.settings.seeds.min() >= 16
     assert 0.70 < results.best["mean"] <= 0.74419 and not results.summary["warnings"]
     expected = ["240 settings × 16 seeds", "optimum 0.7442", "Device", "100%", "95% interval", "results/frozenlake"]
-    places = [output.index(part) for part in [*expected, results.summary["mlflow_run_id"]]]
+    places = [output.index(part) for part in [*expected, "\nAnswer", "99 of the 240 settings"]]
+    assert re.search(rf"(?m)^Watch +http\S+{results.summary['mlflow_run_id']}", output[: output.index("\nAnswer")])
     assert places == sorted(places) and "\x1b" not in output
 
 

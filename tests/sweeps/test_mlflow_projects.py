@@ -105,8 +105,8 @@ def test_a_project_that_is_moved_or_copied_keeps_its_runs_and_its_files_together
     (shutil.copytree if keep else shutil.move)(old, new)
     assert_same_results(analysis.load(parent, tracking_uri=store_uri(new)), before)
     later = [send(run(FEW, name), store_uri(new), experiment_id="1") for name in ("after", "again")]
-    assert {path.name for path in (new / "mlflow-artifacts").iterdir()} == {parent, *later}
-    assert [path.name for path in old.glob("mlflow-artifacts/*")] == [parent] * keep
+    assert {path.name for path in (new / "mlflow-artifacts").iterdir()} == {parent, *later, "models"}
+    assert sorted(path.name for path in old.glob("mlflow-artifacts/*")) == [parent, "models"] * keep
     assert {path.name for path in tmp_path.iterdir()} == {"before", "after", "again", new.name, *[old.name] * keep}
 
 

@@ -75,7 +75,8 @@ def test_a_users_class_is_swept_resumed_and_replayed_until_it_is_edited(more, ki
     assert "Greedy returns are sampled" in Path("out/report.html").read_text()
     assert set(results.settings.bins) == {"5", "3x1"}
     assert json.loads(Path("out/winner/encoding.json").read_text())["dimensions"][0]["high"] == 4
-    assert analysis.plot_policy(results).layout.title.text == "Winner's action, seed 0"
+    seed = results.best["environments"][0]["policy"]["seed"]
+    assert analysis.plot_policy(results).layout.title.text == f"Winner's action, seed {seed}"
 
     rules = Path("project/rules.py")
     rules.write_text("# A comment changes nothing.\n" + rules.read_text())
