@@ -21,6 +21,12 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "qsweep"
 
 
+def file_stamp(path: Path) -> tuple[int, int]:
+    """Differs once the file has been written again."""
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
+
+
 def make_folder(folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)

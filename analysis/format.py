@@ -146,9 +146,7 @@ class Folder:
         return json.loads(self.summary.read_bytes())
 
     def write_summary(self, summary: Mapping[str, Any]) -> None:
-        write_text(
-            self.summary, json.dumps(without_nan({"format_version": FORMAT_VERSION, **summary}), indent=2) + "\n"
-        )
+        write_json(self.summary, {"format_version": FORMAT_VERSION, **summary})
 
     def read_protocol(self) -> dict[str, Any]:
         return json.loads(self.protocol.read_bytes())

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from pyarrow import ArrowException, fs
 
 from analysis.errors import ResultsError
-from analysis.files import PARTIAL_FILES, cache_folder, replacing
+from analysis.files import PARTIAL_FILES, cache_folder, file_stamp, replacing
 from analysis.format import Folder
 from analysis.mlflow_store import without_password
 
@@ -19,10 +19,6 @@ SCHEMES = ("s3", "gs", "gcs", "abfs", "abfss")
 
 def is_address(given: object) -> bool:
     return isinstance(given, str) and bool(re.match(r"[A-Za-z][\w+.-]+://", given))
-
-
-def _stamp(path: Path) -> tuple[int, int]:
-    return path.stat().st_size, path.stat().st_mtime_ns
 
 
 class Mirror:
@@ -98,7 +94,7 @@ class Mirror:
                 if not (path.parent == folder.packs and path.exists() and path.stat().st_size == there.size):
                     with self.filesystem.open_input_stream(self._key(path)) as source, replacing(path) as file:
                         shutil.copyfileobj(source, file, 2**23)
-                self.stamps[path] = _stamp(path)
+                self.stamps[path] = file_stamp(path)
 
     def upload(self, path: Path) -> None:
         """A file that has been written or removed."""
@@ -106,7 +102,7 @@ class Mirror:
             if not path.exists():
                 if self.stamps.pop(path, None):
                     self.filesystem.delete_file(self._key(path))
-            elif self.stamps.get(path) != (stamp := _stamp(path)):
+            elif self.stamps.get(path) != (stamp := file_stamp(path)):
                 fs.copy_files(str(path), self._key(path), destination_filesystem=self.filesystem)
                 self.stamps[path] = stamp
 

@@ -63,18 +63,18 @@ def _against_the_optimum(results: Results, best: Mapping[str, Any], environment:
     return f"the winner's final greedy policy returns {number(final.mean(axis=None))}; {ceiling}"
 
 
-def difference_in_words(gap: Mapping[str, Any], more_is_better: bool = True) -> str:
+def difference_in_words(gap: Mapping[str, Any], other: str, more_is_better: bool = True) -> str:
     """For "it ... the other": whether it beats it, and by how much."""
     mean, low, high = gap["mean"], gap["low"], gap["high"]
     if None in (mean, low):
-        return "has too few scores to be told from {other}"
+        return f"has too few scores to be told from {other}"
     spread = "" if has_no_width(low, high) else " (95% interval {})"
     if low <= 0 <= high:
         return (
-            f"cannot be told from {{other}}: the difference is {number(mean + 0.0)}{spread.format(interval(low, high))}"
+            f"cannot be told from {other}: the difference is {number(mean + 0.0)}{spread.format(interval(low, high))}"
         )
     size = f"by {number(abs(mean))}{spread.format(interval(*sorted((abs(low), abs(high)))))}"
-    return f"{'beats' if (mean > 0) == more_is_better else 'falls short of'} {{other}} {size}"
+    return f"{'beats' if (mean > 0) == more_is_better else 'falls short of'} {other} {size}"
 
 
 def _gains(results: Results, scores: Mapping[str, Any], environment: Mapping[str, Any]) -> list[tuple[str, str]]:
@@ -82,7 +82,7 @@ def _gains(results: Results, scores: Mapping[str, Any], environment: Mapping[str
     for name, gain in scores.get("gains", {}).items():
         baseline = environment["baselines"][name]
         theirs = number(baseline["mean"]) if baseline["low"] == baseline["high"] else _score(baseline)
-        compared = difference_in_words(gain).replace("{other}", name)
+        compared = difference_in_words(gain, name)
         lines.append(("Baseline", f"{where} winner's greedy return {compared}. That baseline returns {theirs}."))
     return lines
 
@@ -118,7 +118,7 @@ def _groups(results: Results) -> list[tuple[str, str]]:
             sentence += ", and is the winner"
         elif group["difference"]:
             better = results.more_is_better(group["group"].get("env"))
-            sentence += ". It " + difference_in_words(group["difference"], better).replace("{other}", "the winner")
+            sentence += ". It " + difference_in_words(group["difference"], "the winner", better)
         lines.append(("Group", f"{sentence}."))
     return lines
 

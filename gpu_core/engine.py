@@ -11,13 +11,13 @@ from gpu_core.backends.tasks import make_task
 from gpu_core.environments.fresh_imports import fresh_imports
 from gpu_core.environments.loading import check_keys, is_bare_table
 from gpu_core.environments.simulators.encoding import NUDGE, Encoding, encoding_for
-from gpu_core.environments.simulators.given_policies import Played, default_scorings, play_given
+from gpu_core.environments.simulators.given_policies import default_scorings, play_given
 from gpu_core.environments.simulators.policies import GreedyPolicy
 from gpu_core.environments.simulators.stepping import Episode, play, random_play
 from gpu_core.environments.tables.dynamics import Dynamics
-from gpu_core.environments.tables.given_policies import own_states, policy_matrix
+from gpu_core.environments.tables.given_policies import policy_matrix
 from gpu_core.environments.tables.horizon import HORIZON
-from gpu_core.environments.tables.iteration import METHODS, Iterated, iterate
+from gpu_core.environments.tables.iteration import METHODS, iterate
 from gpu_core.environments.tables.names import to_json
 from gpu_core.environments.tables.policies import greedy_policy, share_never_ending
 from gpu_core.environments.user_code import find_in_module, reporting_errors
@@ -51,8 +51,6 @@ __all__ = [
     "Encoding",
     "Episode",
     "GreedyPolicy",
-    "Iterated",
-    "Played",
     "Protocol",
     "State",
     "Task",
@@ -77,7 +75,6 @@ __all__ = [
     "make_task",
     "mix",
     "open_device",
-    "own_states",
     "play",
     "play_given",
     "policy_matrix",

@@ -59,7 +59,7 @@ def comparison_sections(sweeps: Sequence[Results]) -> tuple[list[str], list[Sect
                 )
                 behind = [number(gap.mean), interval(gap.low, gap.high)]
                 lead = {"mean": -gap.mean, "low": -gap.high, "high": -gap.low}
-                compared = difference_in_words(lead, sign < 0).replace("{other}", name)
+                compared = difference_in_words(lead, name, sign < 0)
                 sentences += [f"In {metric} on {where}, {order[0]} {compared}."]
             elif place:
                 sentences += [f"On {where}, there are too few seeds to tell {order[0]} from {name}."]

@@ -1,10 +1,19 @@
 """Intervals, ranking, comparisons, and the effects of hyperparameters. The names here are what a search needs."""
 
 from analysis.statistics.intervals import Estimate, Interval, defined_mean, mean_interval
-from analysis.statistics.ranking import HAS_DIVERGED, Scale, combine, faults_of, order_settings, tied_with_first
+from analysis.statistics.ranking import (
+    HAS_DIVERGED,
+    ROUNDING,
+    Scale,
+    combine,
+    faults_of,
+    order_settings,
+    tied_with_first,
+)
 
 __all__ = [
     "HAS_DIVERGED",
+    "ROUNDING",
     "Estimate",
     "Interval",
     "Scale",

@@ -252,6 +252,7 @@ class Task:
         log_points["tail_starts"] = positions == protocol.tail_start
         return log_points
 
+    @cached_property
     def _values(self) -> dict[str, Array]:
         """The settings' columns, and those that follow from them."""
         values = dict(self.columns)
@@ -263,7 +264,7 @@ class Task:
         return values
 
     def _settings(self) -> Array:
-        settings, values = np.zeros(count_settings(self.columns), records.SETTING), self._values()
+        settings, values = np.zeros(count_settings(self.columns), records.SETTING), self._values
         for name in records.SETTING.names or ():
             settings[name] = values[name]
         return settings
@@ -272,7 +273,7 @@ class Task:
         """[setting, word]."""
         if self.program is None:
             return np.zeros(0, np.uint64)
-        registers, values = np.repeat(self.program.registers, count_settings(self.columns)), self._values()
+        registers, values = np.repeat(self.program.registers, count_settings(self.columns)), self._values
         for name, column in self.program.columns.items():
             registers[name] = values[column]
         return registers.view(np.uint64)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from analysis.policy import Policy
-from analysis.statistics import Estimate
+from analysis.statistics import ROUNDING, Estimate
 from analysis.stored_policies import first_greedy_actions, table_policy
 from gpu_core import Table
 from gpu_core.engine import to_json
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from sweeps.environments.tables import TableEnvironment
 
 MOST_TRIED, MOST_TRIED_STEPS = 8, 50_000  # policies scored exactly, and their horizons in all
-ROUNDING = 1e-5  # of a score in float32, relatively
 
 
 def as_policy(table: Table, actions: Array, which: str) -> Policy:

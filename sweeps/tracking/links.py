@@ -52,6 +52,14 @@ def children_of(parent: str) -> str:
     return f"tags.`{PARENT_TAG}` = '{parent}'"
 
 
+def _settings_of(parent: str) -> str:
+    return f"{children_of(parent)} and metrics.rank > 0"
+
+
+def _groups_of(parent: str) -> str:
+    return f"{children_of(parent)} and tags.`{GROUP_TAG}` != ''"
+
+
 def _view(search: str, order: str, ascending: bool, columns: list[str], **state: Any) -> str:
     """The runs table as the UI's Share button stores it. Left alone, it would put the columns in alphabetical order."""
     state |= {"searchFilter": search, "orderByKey": order, "orderByAsc": ascending}
@@ -81,7 +89,7 @@ def _charts(results: "Results") -> dict[str, Any]:
 def views(results: "Results", parent: str) -> dict[str, str]:
     """By the keys under which links name them."""
     scores, winner, [rank] = _metrics("score", "low", "high"), "params.`winner`", _metrics("rank")
-    settings = f"{children_of(parent)} and metrics.rank > 0"
+    settings = _settings_of(parent)
     columns = [
         rank,
         *scores,
@@ -97,7 +105,7 @@ def views(results: "Results", parent: str) -> dict[str, str]:
     }
     if results.summary.get("groups"):
         columns = [*scores, *_metrics("minus_winner", "minus_winner_low", "minus_winner_high"), winner]
-        search, ascending = f"{children_of(parent)} and tags.`{GROUP_TAG}` != ''", not results.more_is_better()
+        search, ascending = _groups_of(parent), not results.more_is_better()
         found[f"{parent}-groups"] = _view(search, scores[0], ascending, columns)
     return found
 
@@ -129,12 +137,11 @@ def links(client: Any, uri: str, parent: str, port: int | None = None) -> Mappin
     runs = f"{base}/#/experiments/{experiment}/runs"
     has_report = run.info.status == "FINISHED"
     found = {"Answer": f"{runs}/{parent}/artifacts/{REPORT_FILE}?{MODE}" * has_report, "Run": f"{runs}/{parent}?{MODE}"}
-    search = f"{children_of(parent)} and metrics.rank > 0"
-    if top := client.search_runs([experiment], search, max_results=5, order_by=["metrics.rank ASC"]):
+    if top := client.search_runs([experiment], _settings_of(parent), max_results=5, order_by=["metrics.rank ASC"]):
         found["Settings"] = f"{runs}?{MODE}&viewStateShareKey={parent}"
         found["Charts"] = f"{runs}?{MODE}&viewStateShareKey={parent}-charts&compareRunsMode=CHART"
         found["Compare"] = _curves_link(base, experiment, top, metric)
-    if groups := client.search_runs([experiment], f"{children_of(parent)} and tags.`{GROUP_TAG}` != ''"):
+    if groups := client.search_runs([experiment], _groups_of(parent)):
         found["Groups"] = f"{runs}?{MODE}&viewStateShareKey={parent}-groups"
         found["Curves"] = _curves_link(base, experiment, groups, metric)
     found["Sweeps"] = f"{runs}?{MODE}&viewStateShareKey={SWEEPS_VIEW}"
