@@ -57,7 +57,8 @@ def main() -> None:
         "start": [],
     }
     with tempfile.TemporaryDirectory() as folder:
-        sweep_row(folder, 2, 2, 1000)  # fills the compile caches
+        for executor in ("local", "ray") if {"trillion", "ten-trillion"} & set(sys.argv) else ("local",):
+            sweep_row(folder, 2, 2, 1000, "--executor", executor)  # fills the caches of compiled code, and of files
         rows = [sweep_row(folder, *each) for name in sys.argv[1:] for each in sweeps[name]]
         for command in ("--help", "check frozenlake", "run frozenlake") if "start" in sys.argv else ():
             rows.append([f"`qsweep {command}`", *measure(folder, *command.split())])

@@ -24,6 +24,7 @@ from sweeps.execution import Executor, Placement
 from sweeps.execution.pack_run import PackProgress, Update
 from sweeps.execution.packing import Pack, Packer
 from sweeps.execution.ray_dispatch import ATTEMPTS, Dispatcher, PacksAsTrials, WhenIdle
+from sweeps.execution.ray_private import without_callback_statistics
 from sweeps.execution.ray_worker import PackTrial, release
 
 PAUSING_SECONDS = 60  # for the trials to hand over their work, after Ctrl-C. One on a lost node never will
@@ -111,7 +112,8 @@ class RayExecutor(Executor):
 
     def _tune(self) -> None:
         try:
-            self._tuner().fit()
+            with without_callback_statistics():
+                self._tuner().fit()
             problem = "it ended early"
         except Exception as error:
             problem = f"{type(error).__name__}: {error}"
