@@ -50,7 +50,7 @@ def _replaced(module: Any, name: str, replacement: Any) -> Iterator[None]:
 def start_private_ray(**resources: Any) -> None:
     import ray
     from ray._private import services
-    from ray._raylet import GcsClient
+    from ray._raylet import GcsClient  # type: ignore[attr-defined]
 
     def node_once_started(address: str, node: str, get_node: Any = services.get_node) -> Any:
         """Ray itself looks only once a second."""
