@@ -208,12 +208,12 @@ class Declarations(Mapping[str, Declaration]):
             # It takes the place of built-in learners' own, and so they cannot be used beside it.
             known, owners = None, ()
         if known is None:
-            structural = isinstance(allowed, Choice) or name in algorithm.selects_kernel
+            structural = isinstance(allowed, Choice)
             known = Declaration(name, allowed, parameter.default, parameter.meaning, structural)
         elif isinstance(allowed, Number) and isinstance(known.allowed, Number):
             ends = min(allowed.low, known.allowed.low), max(allowed.high, known.allowed.high)
             allowed = Number(*ends, allowed.integer and known.allowed.integer)
-        elif isinstance(allowed, Choice) and isinstance(known.allowed, Choice):
+        elif isinstance(allowed, Choice) and isinstance(known.allowed, Choice) and allowed != known.allowed:
             allowed = Choice(tuple(dict.fromkeys(known.allowed.names + allowed.names)))
         used_with = {**known.used_with, "algorithm": (*owners, algorithm.name)}
         own_defaults = {**known.own_defaults, algorithm.name: parameter.default}

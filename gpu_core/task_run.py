@@ -13,7 +13,6 @@ from gpu_core.backends.batches import bytes_per_agent, shape_of
 from gpu_core.backends.devices import Device
 from gpu_core.backends.job import Task
 from gpu_core.backends.population import CorePopulation
-from gpu_core.backends.records import CHUNK
 from gpu_core.errors import InputError
 from gpu_core.metrics import CURVES, DIVERGED, MEASURES
 from gpu_core.parameters import count_settings
@@ -51,7 +50,7 @@ class TaskRun:
         self.points = 0 if state is None else int(state["points"])  # of the greedy curve, scored so far
         self.done = 0.0  # the work so far, counted in agents
         # A slice's allowance counts chunks; or for batches, single steps, each of which can be much work.
-        self.stride, self.allowance = 1 if shape_of(task) else CHUNK, 1
+        self.stride, self.allowance = 1 if shape_of(task) else task.chunk_steps, 1
 
     @property
     def can_be_saved(self) -> bool:

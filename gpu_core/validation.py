@@ -101,6 +101,20 @@ class Shape(Choice):
         return column.astype(np.int64) if np.char.isdigit(column).all() else column
 
 
+@dataclass(frozen=True)
+class HiddenLayers(Shape):
+    count: Number = Number(1, 1024, integer=True)
+
+    def __str__(self) -> str:
+        return f"{self.count}, or two or three layers of up to 512, as in 120x84"
+
+    def _text(self, key: str, value: Any) -> str:
+        counts = self.counts(text := super()._text(key, value))
+        if len(counts) > 3 or (len(counts) > 1 and max(counts) > 512):
+            raise refusal(key, value, self)
+        return text
+
+
 def float_of(value: Real) -> float:
     try:
         return float(value)
@@ -135,6 +149,7 @@ def refusal(key: str, value: object, allowed: object) -> InputError:
 
 
 UNIT = Number(0, 1)
+HIDDEN = HiddenLayers(())
 FLOAT32 = Number(-1e38, 1e38)
 
 

@@ -15,7 +15,7 @@ def _epsilon_greedy(values: Any, epsilon: Any, chance: Any) -> Any:
     return (ranks <= jnp.floor(chance[1] * ranks[-1])).sum()
 
 
-def _push(state: Any, action: Any) -> Any:
+def push_cart(state: Any, action: Any) -> Any:
     _, speed, angle, spin = state
     sine, cosine = jnp.sin(angle), jnp.cos(angle)
     push = (jnp.where(action == 1, 10.0, -10.0) + 0.05 * spin**2 * sine) / 1.1
@@ -38,7 +38,7 @@ def cartpole(bins: tuple[int, ...], steps: int) -> Callable[..., Any]:
             (counter, chance), row = uniforms(counter, 6), row_of(state)
             values = q[row]
             action = _epsilon_greedy(values, epsilon, chance)
-            after = _push(state, action)
+            after = push_cart(state, action)
             has_fallen = (abs(after[0]) > 2.4) | (abs(after[2]) > np.radians(12))
             old = jnp.where(action == 1, values[1], values[0])
             new = old + alpha * (1 + gamma * ~has_fallen * q[row_of(after)].max() - old)

@@ -1,4 +1,4 @@
-"""Agents that learn from batches: many environments, replay, or a network.
+"""Tables that learn from batches: many environments, or replay.
 
 On the GPU a group of threads trains each. Both cores keep such an agent's Q-table where a plain agent's lies,
 so scoring and measuring are the same.
@@ -13,9 +13,7 @@ import numpy as np
 from gpu_core.backends import records
 from gpu_core.backends.job import Task
 from gpu_core.environments.tables.table import Table
-from gpu_core.errors import InputError
 from gpu_core.protocol import EPISODE_CAP, Protocol
-from gpu_core.validation import Array
 
 
 class Shape(NamedTuple):
@@ -26,10 +24,6 @@ class Shape(NamedTuple):
     leaves: int  # of the priority tree: a power of two, or 0 for uniform replay
     batch_size: int
     replicas: int  # of the sums of errors, so that many threads do not queue for one address
-    hidden: int  # 0 for a table
-    inputs: int
-    has_features: bool
-    weights: int  # of the network: [input, hidden], hidden biases, [action, hidden], action biases
 
 
 class Workspace(NamedTuple):
@@ -42,9 +36,6 @@ class Workspace(NamedTuple):
     buffer: Any  # [slot, cell or outcome]
     priorities: Any  # a binary tree of sums, with its root at 1
     batch: Any
-    network: Any  # the weights, their gradients, and Adam's two moments
-    targets: Any  # the target network's value of each row
-    features: Any  # [row, input], the same for every agent
     reward_unit: float  # rewards are tallied as whole multiples of this
     largest_reward: float
     budget: float
@@ -52,7 +43,7 @@ class Workspace(NamedTuple):
 
 def written_in(workspace: Workspace) -> dict[str, Any]:
     """The arrays that training writes."""
-    return {name: getattr(workspace, name) for name in Workspace._fields[: Workspace._fields.index("features")]}
+    return {name: getattr(workspace, name) for name in Workspace._fields[: Workspace._fields.index("reward_unit")]}
 
 
 def shape_of(task: Task) -> Shape | None:
@@ -60,40 +51,28 @@ def shape_of(task: Task) -> Shape | None:
     if not task.is_batched:
         return None
     first = {name: column[0] for name, column in task.columns.items()}
-    environments, hidden = int(first["num_envs"]), int(first["hidden"]) * task.columns.algorithm.is_network
-    # A network with no replay learns from a buffer of one.
-    replay_size = max(int(first["replay_size"]), int(hidden > 0))
-    if hidden and task.env.features_problem:
-        raise InputError(task.env.features_problem)
-    layout, features = task.layout, task.env.features
-    inputs = layout.rows - 1 if features is None else features.shape[1]
+    environments, replay_size = int(first["num_envs"]), int(first["replay_size"])
     prioritised = replay_size > 0 and bool(task.columns["priority_exponent"].any())
     return Shape(
         environments=environments,
         replay_size=replay_size,
         leaves=1 << (replay_size - 1).bit_length() if prioritised else 0,
         batch_size=int(first["batch_size"]) if replay_size > 1 else replay_size,
-        replicas=min(max(environments // (8 * layout.blank.size), 1), 16),
-        hidden=int(hidden),
-        inputs=inputs if hidden else 0,
-        has_features=bool(hidden) and features is not None,
-        weights=int((inputs + 1 + layout.actions) * hidden + layout.actions) if hidden else 0,
+        replicas=min(max(environments // (8 * task.layout.blank.size), 1), 16),
     )
 
 
 def _sizes(task: Task, shape: Shape) -> dict[str, tuple[int, Any]]:
     """Each array's length for one agent, and its type."""
-    cells, is_table = task.layout.blank.size, not shape.hidden
+    cells = task.layout.blank.size
     return {
         "batch_states": (1, records.BATCH_STATE),
         "env_states": (shape.environments, records.ENV_STATE),
-        "sums": (2 * cells * shape.replicas * is_table, np.int64),
+        "sums": (2 * cells * shape.replicas, np.int64),
         "visits": (cells * (task.columns["alpha_schedule"][0] == "visits"), np.uint32),
         "buffer": (2 * shape.replay_size, np.uint32),
         "priorities": (2 * shape.leaves, np.float32),
         "batch": (shape.batch_size, records.SAMPLE),
-        "network": (4 * shape.weights, np.float32),
-        "targets": (task.layout.rows * (not is_table), np.float32),
     }
 
 
@@ -114,15 +93,10 @@ def reward_unit(table: Table, protocol: Protocol, environments: int, largest: fl
     return 2.0 ** (math.frexp(largest)[1] - 62 + most_steps.bit_length())
 
 
-def make_workspace(
-    task: Task, shape: Shape, upload: Callable[[Array], Any], zeros: Callable[[int, Any], Any]
-) -> Workspace:
-    features = task.env.features
-    used = features[task.layout.visible] if shape.has_features and features is not None else np.zeros(0)
+def make_workspace(task: Task, shape: Shape, zeros: Callable[[int, Any], Any]) -> Workspace:
     largest = float(np.abs(task.layout.outcomes["reward"]).max())
     return Workspace(
         **{name: zeros(int(size) * task.agent_count, kind) for name, (size, kind) in _sizes(task, shape).items()},
-        features=upload(used.astype(np.float32).ravel()),
         reward_unit=reward_unit(task.env, task.protocol, shape.environments, largest),
         largest_reward=largest,
         budget=float(task.protocol.budget),

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from gpu_core.backends.batches import bytes_per_agent, shape_of
 from gpu_core.backends.job import Task
@@ -79,8 +79,8 @@ def _cuda_device() -> Device | str:
 
 @cache
 def _open_gpu(number: int) -> Device | str:
-    from gpu_core.backends.cuda.batched_population import start_on_gpu
     from gpu_core.backends.cuda.runtime import Runtime
+    from gpu_core.backends.cuda.starting import start_on_gpu
 
     try:
         runtime = Runtime()
@@ -92,6 +92,12 @@ def _open_gpu(number: int) -> Device | str:
 
 
 def _start_on_cpu(task: Task, threads: int | None) -> CorePopulation:
+    if task.columns.algorithm.is_network:
+        from gpu_core.backends.cpu.network_population import CpuNetworkPopulation, SteppedNetworkPopulation
+        from gpu_core.backends.networks.tasks import NetworkTask
+
+        task = cast(NetworkTask, task)
+        return SteppedNetworkPopulation(task) if task.env.kind == "python" else CpuNetworkPopulation(task, threads)
     if task.env.kind == "python":
         from gpu_core.backends.cpu.stepped_population import SteppedPopulation
 

@@ -45,6 +45,7 @@ class Variant(NamedTuple):
     epsilon_schedule: int
     alpha_schedule: int
     ticks_each_step: bool
+    chunk_steps: int
 
     @property
     def score_type(self) -> np.dtype:
@@ -66,6 +67,7 @@ class Job(NamedTuple):
     weights: Any  # probability × eval_gamma
     expected_reward: Any
     start_probability: Any
+    features: Any  # [row, input], for a network
     # The pack.
     log_points: Any
     settings: Any
@@ -108,13 +110,12 @@ class Task:
     columns: Columns
     streams: Array
     is_simulator = False
+    chunk_steps = records.CHUNK
 
     @property
     def is_batched(self) -> bool:
-        """Whether its agents learn from batches, which kernels of their own do."""
-        return bool(
-            self.columns.algorithm.is_network or self.columns["num_envs"][0] > 1 or self.columns["replay_size"][0]
-        )
+        """Whether its agents' tables learn from batches, which kernels of their own do."""
+        return bool(self.columns["num_envs"][0] > 1 or self.columns["replay_size"][0])
 
     @cached_property
     def program(self) -> Program | None:
@@ -202,14 +203,13 @@ class Task:
             tables=0 if self.is_simulator else self.columns.algorithm.q_tables,
             epsilon_schedule=shape.schedules[SCHEDULED.index("epsilon")],
             alpha_schedule=shape.schedules[SCHEDULED.index("alpha")],
+            chunk_steps=self.chunk_steps,
         )
 
     @property
     def updates_per_step(self) -> int:
         """About what a step costs at most, for sizing slices and packs."""
         first, algorithm = {name: column[0] for name, column in self.columns.items()}, self.columns.algorithm
-        if algorithm.is_network:
-            return int(2 * first["hidden"] * (first["batch_size"] + self.layout.rows // 4))
         if self.program is None:
             return int(8 * first["batch_size"]) if first["replay_size"] else 8
         # A whole-number parameter is as a rule the length of a loop.
@@ -284,6 +284,9 @@ class Task:
             words[first : first + count] = value.view(np.uint32)
         return words.view(np.float32)
 
+    def _features(self) -> Array:
+        return np.zeros(0, np.float32)
+
     def job(self, upload: Callable[[Array], Any], allocate: Callable[[int, Any], Any]) -> Job:
         """Put the inputs on a device, and make room there for the state."""
         layout, protocol, variant, count = self.layout, self.protocol, self.variant, self.agent_count
@@ -301,6 +304,7 @@ class Task:
             weights=upload(layout.probability[:first_start] * protocol.eval_gamma),
             expected_reward=upload(layout.expected_reward),
             start_probability=upload(layout.probability[first_start:]),
+            features=upload(self._features()),
             log_points=upload(log_points),
             settings=upload(self._settings()),
             streams=upload(self.streams),

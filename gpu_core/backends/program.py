@@ -9,7 +9,7 @@ import numpy as np
 from gpu_core.backends.allocator import Allocator, EnvironmentShape, for_one_call
 from gpu_core.backends.step import Agent, Scorer
 from gpu_core.compiler.cuda import TYPES, emit_cuda
-from gpu_core.compiler.ir import BOOL, INT, Site, Variable
+from gpu_core.compiler.ir import BOOL, INT, Function, Site, Variable
 from gpu_core.compiler.llvm import emit_llvm
 from gpu_core.compiler.source import is_users
 from gpu_core.compiler.translator import translate
@@ -57,7 +57,7 @@ class Program:
 
 
 def _learner(
-    allocator: Allocator, kind: type[Learner], q: Array, exploration: Instance, step_sizes: Instance
+    allocator: Allocator, kind: type[Learner], q: Array, exploration: Instance, step_sizes: Instance, **parts: Any
 ) -> Instance:
     shape, given = allocator.shape, "It is given to the learner."
     scheduled = {
@@ -74,6 +74,7 @@ def _learner(
     return allocator.instance(
         kind,
         **scheduled,
+        **parts,
         q=q,
         gamma=allocator.register("gamma", Register(np.float32, column="gamma"), read_only=given),
         n_states=shape.n_states,
@@ -85,8 +86,11 @@ def _learner(
     )
 
 
-def _agent(allocator: Allocator, shape: Specialisation, kind: type[Learner]) -> Instance:
-    kinds, q = dict(zip(SCHEDULED, shape.schedules, strict=True)), allocator.q_and_environment(kind.q_tables)
+def make_agent(
+    allocator: Allocator, shape: Specialisation, agent_kind: type[Agent], kind: type[Learner], q: Array, **parts: Any
+) -> Instance:
+    """`parts` are more attributes for its learner."""
+    kinds = dict(zip(SCHEDULED, shape.schedules, strict=True))
     exploration = allocator.instance(
         EXPLORATIONS[shape.exploration], every_action_is_legal=shape.environment.every_action_is_legal
     )
@@ -96,8 +100,8 @@ def _agent(allocator: Allocator, shape: Specialisation, kind: type[Learner]) -> 
             StepSizes, by_visits=True, visits=allocator.by_action(np.int32(0), kind.q_tables)
         )
     agent = allocator.instance(
-        Agent,
-        learner=_learner(allocator, kind, q, exploration, step_sizes),
+        agent_kind,
+        learner=_learner(allocator, kind, q, exploration, step_sizes, **parts),
         exploration=exploration,
         step_sizes=step_sizes,
         chunk=allocator.chunk,
@@ -112,19 +116,36 @@ def _agent(allocator: Allocator, shape: Specialisation, kind: type[Learner]) -> 
     return agent
 
 
-def _compile(algorithm: Algorithm, shape: Specialisation) -> Program:
-    assert algorithm.learner, "a worker is sent the programs that it needs"
-    allocator = Allocator(shape.environment, shape.may_overflow, shape.choices)
-    module, agent = allocator.module, _agent(allocator, shape, algorithm.learner)
+def place(allocator: Allocator, algorithm: Algorithm) -> tuple[np.ndarray, int, int]:
     registers, table_rows, words = allocator.place()
     if words > MOST_WORDS:
         raise InputError(f"one agent of {algorithm.name} needs {4 * words / 1e9:.3g} GB here, and the limit is 8.6 GB.")
+    return registers, table_rows, words
+
+
+def _compile(algorithm: Algorithm, shape: Specialisation) -> Program:
+    assert algorithm.learner, "a worker is sent the programs that it needs"
+    allocator = Allocator(shape.environment, shape.may_overflow, shape.choices)
+    agent = make_agent(allocator, shape, Agent, algorithm.learner, allocator.q_and_environment(algorithm.q_tables))
+    places, module = place(allocator, algorithm), allocator.module
     begin = translate(module, Agent.begin, agent)
     step = translate(module, Agent.step, agent, Variable("step", INT), name="take_step")
     functions = [begin, step, *([translate(module, Agent.start, agent)] if shape.is_simulator else [])]
+    return make_program(allocator, algorithm, places, functions, steps=[step])
 
+
+def make_program(
+    allocator: Allocator,
+    algorithm: Algorithm,
+    places: tuple[np.ndarray, int, int],
+    functions: list[Function],
+    steps: list[Function],
+) -> Program:
+    """`steps` are those of the functions that make up a step."""
+    (registers, table_rows, words), module = places, allocator.module
+    changed = dict.fromkeys(each for step in steps for each in step.buffers("registers", only_stored=True))
     members = " ".join(f"{TYPES[registers.dtype[name]]} {name};" for name in registers.dtype.names or ())
-    saved = " ".join(f"to.{each.name} = from.{each.name};" for each in step.buffers("registers", only_stored=True))
+    saved = " ".join(f"to.{each.name} = from.{each.name};" for each in changed)
     header = f"struct Registers {{ {members} }};\n"
     header += f"__device__ inline void save(const Registers& from, Registers& to) {{ {saved} }}\n"
     return Program(
@@ -133,11 +154,11 @@ def _compile(algorithm: Algorithm, shape: Specialisation) -> Program:
         registers=registers,
         columns={buffer.name: each.column for buffer, each in allocator.registers.items() if each.column},
         table_rows=table_rows,
-        memory_rows=-(-words // shape.environment.width),
+        memory_rows=-(-words // allocator.shape.width),
         first_values=[(each.first_word, each.size, first) for each, first in allocator.tables.items() if first],
         sites=module.sites,
-        operations=sum(1 for _ in step.instructions()),
-        can_fault=module.fault in step.buffers("chunk", only_stored=True),
+        operations=sum(1 for step in steps for _ in step.instructions()),
+        can_fault=any(module.fault in step.buffers("chunk", only_stored=True) for step in steps),
         # Our own rules treat a state as a row and nothing more, even where they keep it in a table.
         uses_state_numbers=module.uses_state_numbers and algorithm.digest is not None,
         has_loops=module.has_users_loops or allocator.list_words > 0,
@@ -162,6 +183,10 @@ def scoring_for(shape: EnvironmentShape, q_tables: int, episodes: int, horizon: 
     """It reads nothing of an agent but its Q, and so serves every learner."""
     allocator = Allocator(shape)
     learner = Instance(Learner, {"q": allocator.q_and_environment(q_tables), "q_tables": q_tables})
+    return make_scoring(allocator, learner, episodes, horizon, gamma)
+
+
+def make_scoring(allocator: Allocator, learner: Instance, episodes: int, horizon: int, gamma: float) -> Scoring:
     scorer = allocator.instance(
         Scorer, learner=learner, chunk=allocator.chunk, episodes=episodes, horizon=horizon, gamma=gamma
     )

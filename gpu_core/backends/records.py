@@ -30,8 +30,6 @@ SETTING = _record(
     patience="u4",
     priority_exponent="f4",
     importance_exponent="f4",
-    target_period="u4",
-    train_period="u4",
 )
 
 # What changes with every chunk of steps. "finished" leaves out the episode under way.
@@ -88,8 +86,6 @@ BATCH_STATE = _record(
     finished_steps="u8",
     episodes="u8",
     arrivals="u8",  # at barriers
-    first_faded="f8",  # Adam's decay rates, to the power of the updates made
-    second_faded="f8",
     largest_bits="u4",  # the largest reward or value so far
     priority_bits="u4",  # the highest priority so far
     diverged="u4",
@@ -107,4 +103,6 @@ LARGEST_TILED_Q = 1e30
 PAST_ALL_LOG_POINTS = 2**31
 LEAST_ERROR = 1e-6  # added to an error, so that no transition's priority is 0
 FIRST_DECAY, SECOND_DECAY, ADAM_EPSILON = 0.9, 0.999, 1e-8
-LARGEST_ERROR = 1e18  # of a network: beyond it Adam's squares overflow, and it has diverged
+LARGEST_ERROR = 1e18  # of a network, which beyond it has diverged
+LARGEST_SQUARE = 1e35  # of a gradient, as Adam keeps it: still finite when corrected for bias
+LEAST_NORM = 1e-6  # added to a gradient's norm before dividing by it, as PyTorch does

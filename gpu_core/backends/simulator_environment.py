@@ -65,12 +65,15 @@ class SimulatorEnvironment(Environment):
             for kept, row in zip(self.tiles, tile_rows(self.encoding, steps, has_ended), strict=True):
                 kept[()] = row
         for at, word in enumerate(self.mask):
-            bits = 0
-            for bit, is_legal in enumerate(self.legal[32 * at : 32 * at + 32]):
-                bits |= int(is_legal | has_ended) << bit
-            word[()] = bits
+            word[()] = self._mask_word(at, has_ended)
         # Where there are too many states to number, what is left of the number still tells the end from the rest.
         return np.where(has_ended, self.end, state_number(self.encoding, steps) & 2**31 - 1)
+
+    def _mask_word(self, at: int, has_ended: bool) -> int:
+        bits = 0
+        for bit, is_legal in enumerate(self.legal[32 * at : 32 * at + 32]):
+            bits |= int(is_legal | has_ended) << bit
+        return bits
 
     def row_of(self, state: int) -> int:
         return self.seen_as(state, [each[()] for each in self.mask])
@@ -134,38 +137,38 @@ class SimulatorShape(EnvironmentShape):
             return InRegisters([self._kept(allocator, "state", buffer.type) for _ in range(buffer.size)])
         return InWords(allocator.words(InWords.table_for(buffer)), buffer.type)
 
-    def component(self, allocator: Allocator, q: Array) -> Instance:
+    def stepping(self, allocator: Allocator) -> dict[str, Any]:
+        """The attributes with which an environment steps the simulator, whatever it makes of the observation."""
         code, outputs, chunk = self.code, self.code.outputs, allocator.chunk.attributes
         told = {each: allocator.local(each.name, each.type, each.size) for each in outputs.buffers()}
         homes: dict[Buffer, Home] = {each: InBuffer(local) for each, local in told.items()}
         homes |= {code.random: InBuffer(chunk["random"].buffer), code.fault: InBuffer(chunk["fault"].buffer)}
         homes |= {each: self._home(allocator, each) for each in code.state}
         allocator.module.has_users_loops |= code.has_loops
+        routines = (Routine(each, homes) for each in code.functions)
+        return {
+            **dict(zip(("first_reset", "later_reset", "take_step"), routines, strict=True)),
+            **{name: Array(told[getattr(outputs, name)], ()) for name in ("reward", "terminated", "truncated")},
+            "observation": tuple(Array(told[each], ()) for each in outputs.observation),
+            "legal": Array(told[outputs.legal], (Axis(self.actions, 0, 1),)),
+            "is_for_scoring": self.is_for_scoring,
+            "last_state": for_one_call("last_state", INT),
+            "last_reward": for_one_call("last_reward", np.dtype(np.float32)),
+        }
 
+    def component(self, allocator: Allocator, q: Array) -> Instance:
         def numbers(name: str, count: int) -> tuple[Array, ...]:
             return tuple(Array(self._kept(allocator, name, INT), ()) for _ in range(count))
 
         weights = replace(q.buffer, tilings=1, is_masked=False)
         environment = allocator.instance(
             SimulatorEnvironment,
-            **dict(
-                zip(
-                    ("first_reset", "later_reset", "take_step"),
-                    (Routine(each, homes) for each in code.functions),
-                    strict=True,
-                )
-            ),
-            **{name: Array(told[getattr(outputs, name)], ()) for name in ("reward", "terminated", "truncated")},
-            observation=tuple(Array(told[each], ()) for each in outputs.observation),
-            legal=Array(told[outputs.legal], (Axis(self.actions, 0, 1),)),
+            **self.stepping(allocator),
             encoding=self.encoding,
-            is_for_scoring=self.is_for_scoring,
-            last_state=for_one_call("last_state", INT),
             end=self.encoding.tiles if self.tilings == 1 else TILED_END,
             tiles=numbers("tile", self.tilings if self.tilings > 1 else 0),
             mask=numbers("mask", self.mask_words),
             weights=Array(weights, (Axis(weights.size // self.actions, 1, 0), Axis(self.actions, 0, 1))),
-            last_reward=for_one_call("last_reward", np.dtype(np.float32)),
         )
         allocator.module.tiles_of = Method(SimulatorEnvironment.tiles_of, environment)
         return environment

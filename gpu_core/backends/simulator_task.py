@@ -44,8 +44,8 @@ class SimulatorTask(Task):
     def program(self) -> Program:
         if self.is_batched:
             raise InputError(
-                f"env {self.env.name} is a simulator, but dqn, num_envs and replay_size need a table. Use a tabular "
-                "learner, with bins or tilings."
+                f"env {self.env.name} is a simulator, but num_envs and replay_size need a table. Leave them out, or "
+                "use algorithm dqn, which has replay."
             )
         return program_for(self.columns.algorithm, self.specialisation)
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from gpu_core.compiler.library.arrays import best_value, pick
 from gpu_core.compiler.library.primitives import at_run_time, require, within
-from gpu_core.learners.base import Learner
 from gpu_core.learners.declarations import Component, Register
 from gpu_core.learners.exploration import GOLDEN
 from gpu_core.learners.schedules import CONSTANT, VISITS
@@ -133,7 +132,7 @@ def stream_for(key: Any, episode: int) -> Any:
 class Scorer(Component):
     """The mean return of greedy episodes in a fresh copy of the environment. It is left in `chunk.total`."""
 
-    learner: Learner  # which has only its Q
+    learner: Any  # which has only `action_values`
     chunk: Any
     episodes: int
     horizon: int

@@ -12,7 +12,12 @@ from gpu_core.compiler.ir import INT, UINT32, UINT64, Buffer
 from gpu_core.compiler.library.primitives import below, within
 from gpu_core.compiler.values import Array, Axis, Instance
 
-INPUTS = ("offsets", "thresholds", "outcomes", "row_of")  # the job's arrays that a step reads
+INPUTS = ("offsets", "thresholds", "outcomes", "row_of", "blank", "features")  # the job's arrays that a step reads
+
+
+def job_array(name: str, kind: np.dtype) -> Array:
+    in_cuda = "shared.outcomes" if name == "outcomes" else f"job.{name}"
+    return Array(Buffer(name, kind, "inputs", INPUTS.index(name), data=in_cuda), (Axis(2**31 - 1, 0, 1),))
 
 
 class TableEnvironment(Environment):
@@ -102,17 +107,13 @@ class TableShape(EnvironmentShape):
         )
 
     def component(self, allocator: Allocator, q: Array) -> Instance:
-        def shared(name: str, kind: np.dtype) -> Array:
-            in_cuda = "shared.outcomes" if name == "outcomes" else f"job.{name}"
-            return Array(Buffer(name, kind, "inputs", INPUTS.index(name), data=in_cuda), (Axis(2**31 - 1, 0, 1),))
-
         sizes = ("even_outcomes", "starts", "even_starts", "first_start", "start_state")
         return allocator.instance(
             TableEnvironment,
-            offsets=shared("offsets", UINT32),
-            thresholds=shared("thresholds", UINT32),
-            outcomes=shared("outcomes", UINT64),
-            rows_of_states=shared("row_of", UINT32) if self.has_row_map else None,
+            offsets=job_array("offsets", UINT32),
+            thresholds=job_array("thresholds", UINT32),
+            outcomes=job_array("outcomes", UINT64),
+            rows_of_states=job_array("row_of", UINT32) if self.has_row_map else None,
             end=self.states,
             last_outcome=for_one_call("last_outcome", INT),
             **{name: getattr(self, name) for name in sizes},

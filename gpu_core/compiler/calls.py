@@ -20,6 +20,7 @@ from gpu_core.compiler.library import arrays as array_library
 from gpu_core.compiler.library import math as math_library
 from gpu_core.compiler.library import primitives
 from gpu_core.compiler.splice import InBuffer, Routine, splice
+from gpu_core.compiler.teams import TEAMS
 from gpu_core.compiler.values import (
     Array,
     Instance,
@@ -508,6 +509,7 @@ FUNCTIONS: dict[Any, Translation] = {
     np.amin: _on_array(array_library.min_),
     np.ndarray.astype: _astype,
     np.ndarray.view: _view,
+    **TEAMS,
     primitives.fma: _instruction("fma", 3),
     primitives.larger: _instruction("max", 2),
     primitives.below: _below,

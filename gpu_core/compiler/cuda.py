@@ -81,7 +81,14 @@ def _statement(instruction: Instruction) -> str:
     operation, result, operands, buffer = instruction
     if operation == "call_python":
         return "#error only the CPU can call Python"
-    texts, kind = list(map(_text, operands)), operands[-1].type
+    texts = list(map(_text, operands))
+    if operation == "sync":
+        return "__syncthreads();"
+    if operation == "call" and buffer:
+        return f"{buffer.name}({', '.join(['job, shared, memory, registers, chunk', *texts])});"
+    if operation in ("member", "members") and result:
+        return f"{result.name} = memory.{operation}();"
+    kind = operands[-1].type
     # An agent's memory is declared as floats.
     is_punned = buffer is not None and buffer.space in ("rows", "words") and buffer.type != FLOAT32
     if result is None:

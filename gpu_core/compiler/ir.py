@@ -35,6 +35,7 @@ class Buffer:
     | inputs | an array that every agent reads | arrays |
     | arrays | an array that may be written too | arrays |
     | outer | what a function shares with the one that it will be spliced into | nothing |
+    | function | no memory: it names what is called | nothing |
     | local, constant | an array within one call; one whose `data` is known | nothing |
     """
 
@@ -62,6 +63,7 @@ class Instruction(NamedTuple):
     max (of floats that are not NaN), lt, le, eq, ne, select(condition, yes, no), convert, bitcast, copy,
     load(row, column), store(row, column, value), and pick(floor, bits, up to four values), as `library.arrays.pick`.
     On the CPU there is also call_python(request), which hands over a buffer of float64.
+    For `library.teams` there are member (this thread's number), members, sync, and call(arguments).
     """
 
     operation: str

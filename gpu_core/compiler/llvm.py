@@ -26,6 +26,8 @@ FOR_SIGNED = FOR_UNSIGNED | {"div": "sdiv", "rem": "srem", "shr": "ashr", "lt": 
 INTRINSICS = {"abs": "fabs", "sqrt": "sqrt", "floor": "floor", "rint": "rint", "fma": "fma"}
 # What a function that touches an agent is given. `inputs` points to addresses: Python's callback, then the arrays'.
 CONTEXT = "ptr noalias %inputs, ptr noalias %memory, ptr noalias %registers, ptr noalias %chunk"
+PASSED_ON = CONTEXT.replace(" noalias", "")
+ALONE = {"member": "0", "members": "1"}  # a team on the CPU is one thread
 READ_ONLY, UNPREDICTABLE = "!invariant.load !0", "!unpredictable !0"
 
 
@@ -120,6 +122,8 @@ class Printer:
     def result_of(self, instruction: Instruction, values: list[str]) -> str:
         operation, result, operands, buffer = instruction
         assert result
+        if operation in ALONE:
+            return ALONE[operation]
         kind, name = operands[-1].type, type_name(operands[-1].type)
         if buffer:
             shared = f", {READ_ONLY}" if buffer.space == "inputs" else ""
@@ -148,6 +152,13 @@ class Printer:
 
     def print_instruction(self, instruction: Instruction) -> None:
         values = [self.value(each) for each in instruction.operands]
+        if instruction.operation == "sync":
+            return
+        if instruction.operation == "call":
+            assert instruction.buffer
+            given = [f"{type_name(each.type)} {text}" for each, text in zip(instruction.operands, values, strict=True)]
+            self.lines.append(f"  call void @{instruction.buffer.name}({', '.join([PASSED_ON, *given])})")
+            return
         if instruction.operation == "call_python":
             assert instruction.buffer
             callback = self.emit("load ptr, ptr %inputs")
@@ -192,6 +203,19 @@ class Printer:
         yield from (*self.lines, "}")
 
 
+def _declarations(functions: Sequence[Function]) -> list[str]:
+    """Of what they call and do not define, which `machine_code.provide` must have been given."""
+    own = {each.name for each in functions}
+    declared = {
+        each.buffer.name: ", ".join([CONTEXT, *(type_name(operand.type) for operand in each.operands)])
+        for function in functions
+        for each in function.instructions()
+        if each.operation == "call" and each.buffer and each.buffer.name not in own
+    }
+    return [f"declare void @{name}({parameters})" for name, parameters in declared.items()]
+
+
 def emit_llvm(functions: Sequence[Function]) -> str:
     """Each takes the context and then its parameters, returns nothing, and is for other functions to inline."""
-    return PRELUDE + "\n".join(line for function in functions for line in Printer(function).text()) + "\n"
+    lines = [*_declarations(functions), *(line for function in functions for line in Printer(function).text())]
+    return PRELUDE + "\n".join(lines) + "\n"

@@ -40,6 +40,11 @@ def _engine(source: str) -> Any:
     return engine
 
 
+def provide(name: str, address: int) -> None:
+    """A function that code which is loaded later may call."""
+    llvm.add_symbol(name, address)
+
+
 def function_address(source: str, name: str) -> int:
     with _lock:
         return int(_engine(source).get_function_address(name))

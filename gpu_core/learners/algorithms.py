@@ -38,7 +38,6 @@ class Algorithm:
     is_bounded: bool = False  # no Q can grow by more than a reward in an update
     batches: tuple[str, ...] = ()  # which of num_envs and replay_size it takes
     defaults: Mapping[str, float] = field(default_factory=dict)  # its own, for parameters that all learners have
-    selects_kernel: tuple[str, ...] = ()  # of its parameters, beside those with choices
     programs: dict[Any, Any] = field(default_factory=dict)  # what has been compiled, by what it was compiled for
 
     def __reduce__(self) -> Any:
@@ -76,7 +75,7 @@ def _find_built_in() -> dict[str, Algorithm]:
     for module in pkgutil.iter_modules(rules.__path__):
         for learner in vars(importlib.import_module(f"{rules.__name__}.{module.name}")).values():
             if isinstance(learner, type) and issubclass(learner, Learner) and (name := vars(learner).get("name")):
-                own = ("is_network", "is_bounded", "batches", "defaults", "selects_kernel")
+                own = ("is_network", "is_bounded", "batches", "defaults")
                 found[name] = _describe(
                     name, learner, set(), **{key: vars(learner)[key] for key in own if key in vars(learner)}
                 )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpu_core.errors import InputError
-from gpu_core.validation import FLOAT32, Choice, Number, refusal
+from gpu_core.validation import FLOAT32, HIDDEN, Choice, Number, refusal
 
 INT32 = Number(-(2**31), 2**31 - 1, integer=True)
 SIZE = Number(1, 2**24, integer=True)
@@ -70,6 +70,13 @@ class Parameter(Declared):
             high = widest.high if max is None else widest.check("a Parameter's max", max)
             self.allowed = Number(low, high, widest.integer)
         self.default, self.meaning = self.allowed.check("a Parameter's default", default), meaning
+
+
+class Layers(Parameter):
+    """The widths of a network's hidden layers."""
+
+    def __init__(self, default: int, meaning: str) -> None:
+        self.allowed, self.default, self.meaning = HIDDEN, HIDDEN.check("the default layers", default), meaning
 
 
 class Stored(Declared):

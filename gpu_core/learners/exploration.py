@@ -7,6 +7,7 @@ import numpy as np
 from gpu_core.compiler.library.arrays import best_value, pick
 from gpu_core.compiler.library.math import exp_of_negative, log_of_positive
 from gpu_core.compiler.library.primitives import fma, larger
+from gpu_core.compiler.library.random import next_bits
 from gpu_core.learners.base import Learner
 from gpu_core.learners.declarations import Component, PerAction, Register
 from gpu_core.learners.schedules import MOST_VISITS
@@ -35,6 +36,10 @@ class EpsilonGreedy(Exploration):
 
     def set_epsilon(self, epsilon: Any) -> None:
         self.explore_below = np.uint32(epsilon * 4294967295.0)
+
+    def will_explore(self) -> Any:
+        """If `choose` makes the next draw. It then needs no more of the values than which are legal."""
+        return next_bits(self.np_random) < self.explore_below
 
     def choose(self, learner: Learner, state: int) -> int:
         """One draw says whether to explore, and then which of the legal or the best actions to take."""

@@ -1,18 +1,14 @@
-"""Many environments, replay and DQN."""
-
-from dataclasses import replace
-from types import SimpleNamespace
+"""Many environments, and replay."""
 
 import numpy as np
 import pytest
 
 import gpu_core
-from gpu_core import InputError, task_run
+from gpu_core import InputError
 from gpu_core.backends import records
-from gpu_core.backends.batches import bytes_per_agent
-from gpu_core.backends.cpu import batch, network, replay
+from gpu_core.backends.cpu import batch, replay
 from gpu_core.backends.devices import open_device
-from tests.support.cases import BATCHED, NETWORKS, Case, assert_same
+from tests.support.cases import BATCHED, Case, assert_same
 
 CPU = open_device("cpu")
 
@@ -69,46 +65,6 @@ def test_priorities_set_how_often_a_transition_is_replayed_and_its_weight():
     assert memory.batch["weight"] == pytest.approx([1] * 2 + [1 / 5] * 10 + [1 / 2] * 4, rel=1e-4)
 
 
-@pytest.mark.parametrize("one_hot", [True, False])
-def test_the_gradient_and_adam_against_float64(one_hot):
-    generator, inputs, hidden, actions = np.random.default_rng(0), 3, 5, 2
-    features = np.eye(3) if one_hot else generator.normal(size=(3, inputs)).astype(np.float32)
-    samples = SimpleNamespace(rows=np.array([0, 2, 2, 1]), actions=np.array([1, 0, 1, 1]))
-    targets, shares = generator.normal(size=4).astype(np.float32), np.array([1, 0.5, 0.2, 1], np.float32) / 4
-
-    def loss(flat):
-        first, biases, second, last = np.split(flat, np.cumsum([inputs * hidden, hidden, actions * hidden]))
-        q = np.maximum(features @ first.reshape(inputs, hidden) + biases, 0) @ second.reshape(actions, hidden).T + last
-        return (shares * (targets - q[samples.rows, samples.actions]) ** 2).sum() / 2
-
-    @compiled
-    def learn(net, shared, rows, chosen, targets, shares, gradient):
-        for item in range(4):
-            network.backward(net, rows[item], chosen[item], targets[item], shares[item])
-        for at in range(len(gradient)):
-            gradient[at] = net.weights[len(gradient) + at]
-        network.adam(net, shared, np.float32(0.05))
-
-    count = (inputs + 1 + actions) * hidden + actions
-    state, gradient = np.zeros(4 * count, np.float32), np.zeros(count)
-    state[:count] = generator.normal(size=count)
-    flat_features = np.zeros(0, np.float32) if one_hot else features.ravel()
-    net = network.Network(state, flat_features, np.zeros(hidden, np.float32), inputs, actions)
-    shared, expected, mean, square = (
-        record(records.BATCH_STATE, first_faded=1, second_faded=1),
-        state[:count].astype(float),
-        0,
-        0,
-    )
-    for step in range(1, 5):
-        exact = np.array([(loss(expected + nudge) - loss(expected - nudge)) / 2e-6 for nudge in 1e-6 * np.eye(count)])
-        learn(net, shared, samples.rows, samples.actions, targets, shares, gradient)
-        assert gradient == pytest.approx(exact, rel=1e-4, abs=1e-5)
-        mean, square = 0.9 * mean + 0.1 * exact, 0.999 * square + 0.001 * exact**2
-        expected -= 0.05 * mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.999**step)) + 1e-8)
-        assert state[:count] == pytest.approx(expected, abs=1e-5)
-
-
 @pytest.mark.parametrize("name", BATCHED)
 def test_cuda_equals_cpu(name, cuda):
     assert_same(BATCHED[name].train(cuda), BATCHED[name].train(CPU))
@@ -119,39 +75,6 @@ def test_cuda_equals_cpu(name, cuda):
 def test_an_agent_on_many_blocks_equals_cpu(env, count):
     case = Case(env, {"steps": 60 * count + 7, "eval_horizon": 9}, {"num_envs": count}, range(2))
     assert_same(case.train(open_device("cuda")), case.train(CPU))
-
-
-@pytest.mark.parametrize("name", NETWORKS)
-def test_the_networks_of_the_two_cores_agree_to_rounding(name, cuda):
-    """Acting at random, both see the same transitions."""
-    on_gpu, on_cpu = NETWORKS[name].train(cuda), NETWORKS[name].train(CPU)
-    assert on_gpu.reward_per_step.tolist() == on_cpu.reward_per_step.tolist()
-    np.testing.assert_allclose(on_gpu.q, on_cpu.q, atol=2e-5)
-
-
-def test_a_network_acts_on_its_latest_weights(cuda):
-    """The first action costs 1 and looks best. An agent that acted on old values would take it until the next copy."""
-    table = gpu_core.table_from_function(lambda state, action: [(1, 0, action - 1, True)], start=0, actions=2)
-    parameters = {
-        "algorithm": "dqn",
-        "alpha": 0.1,
-        "epsilon": 0,
-        "q_init": 1,
-        "hidden": 2,
-        "replay_size": 0,
-        "target_period": 999,
-    }
-    case = Case(table, {"steps": 60, "eval_points": 1}, parameters, range(4))
-    on_gpu, on_cpu = case.train(cuda).reward_per_step, case.train(CPU).reward_per_step
-    assert on_gpu.tolist() == on_cpu.tolist() and ((on_cpu < 0) & (on_cpu > -0.5)).all()
-
-
-def test_a_network_repeats_exactly_whatever_the_pack_and_the_slices(device, monkeypatch):
-    case = replace(NETWORKS["features"], options={"steps": 900, "eval_horizon": 9}, seeds=range(3))
-    core = open_device(device)
-    whole = case.train(core)
-    monkeypatch.setattr(task_run, "SLICE_SECONDS", 0)
-    assert_same(case.train(replace(core, free_bytes=lambda: 2 * bytes_per_agent(case.task()))), whole)
 
 
 def test_one_environment_is_plain_q_learning_and_steps_count_all(device):
@@ -170,12 +93,6 @@ def test_small_rewards_are_tallied_beside_a_huge_penalty(parameters, device):
     assert gpu_core.train(table, timid, steps=400, seeds=1, device=device).online_return == pytest.approx(
         -0.1, rel=1e-5
     )
-
-
-def test_a_network_that_blows_up_has_diverged(device):
-    table = gpu_core.table_from_function(lambda state, action: [(1, 0, 1e37, False)], start=0, actions=2, time_limit=3)
-    result = gpu_core.train(table, {"algorithm": "dqn", "q_init": -1e38, "gamma": 0}, steps=50, seeds=1, device=device)
-    assert result.flags.item() == 1 and np.isnan(result.greedy_return.item())
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ from functools import cache
 import numpy as np
 
 from gpu_core import load_environment
-from gpu_core.backends.job import Task
 from gpu_core.backends.streams import stream_starts
+from gpu_core.backends.tasks import make_task
 from gpu_core.environments.tables.building import Outcomes, build_table
 from gpu_core.learners.schedules import SCHEDULES
 from gpu_core.parameters import complete
@@ -58,7 +58,7 @@ class Case:
     def task(self):
         table = load_environment(self.make() if callable(self.make) else self.make)
         protocol = Protocol.resolve(table, **{"curve_points": 4, "eval_points": 3} | self.options)
-        return Task(table, protocol, complete(SETTINGS | self.parameters), stream_starts(0, "search", self.seeds))
+        return make_task(table, protocol, complete(SETTINGS | self.parameters), stream_starts(0, "search", self.seeds))
 
     def train(self, device):
         task = self.task()

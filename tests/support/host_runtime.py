@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from gpu_core.backends.cuda.batched_population import start_on_gpu
 from gpu_core.backends.cuda.geometry import Limits
 from gpu_core.backends.cuda.runtime import Buffer
 from gpu_core.backends.cuda.source import FOLDER
+from gpu_core.backends.cuda.starting import start_on_gpu
 from gpu_core.backends.devices import Device
 
 SHIM = Path(__file__).with_name("host_shim.hpp")

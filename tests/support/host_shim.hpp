@@ -17,6 +17,7 @@
 
 using std::max;
 using std::min;
+struct alignas(8) float2 { float x, y; };
 struct alignas(16) float4 { float x, y, z, w; };
 static struct { unsigned x; } threadIdx, blockIdx, blockDim, gridDim;
 static std::vector<float4> dynamic_shared;
@@ -38,8 +39,6 @@ template <class T> T atomicAdd(T* address, T value) { return std::exchange(*addr
 template <class T> T atomicExch(T* address, T value) { return std::exchange(*address, value); }
 template <class T> T atomicMax(T* address, T value) { return std::exchange(*address, max(*address, value)); }
 inline void __threadfence() {}
-inline float __fdividef(float a, float b) { return a / b; }
-inline float rsqrtf(float value) { return 1 / std::sqrt(value); }
 // The kernels use votes only to bring a warp together, so a warp of one thread gives the same results.
 inline bool __any_sync(unsigned, bool value) { return value; }
 inline void __syncwarp() {}

@@ -6,7 +6,7 @@ from gpu_core.backends.cpu.lanes import LANES
 from gpu_core.backends.cpu.learner import return_agent
 from gpu_core.backends.cpu.memory import as_lanes
 from gpu_core.backends.job import Job, Variant
-from gpu_core.backends.records import CHUNK, NO_TIME_LIMIT
+from gpu_core.backends.records import NO_TIME_LIMIT
 from gpu_core.validation import Array
 
 
@@ -29,7 +29,7 @@ def chunk_limits(job: Job, variant: Variant, index: int) -> tuple[int, int]:
     agent = job.agents[index]
     position = agent.episodes if variant.by_episodes else agent.steps
     age = 0 if job.time_limit == NO_TIME_LIMIT else agent.steps - agent.finished_steps
-    return min(job.log_points[agent.logged].position - position, CHUNK), job.time_limit - age
+    return min(job.log_points[agent.logged].position - position, variant.chunk_steps), job.time_limit - age
 
 
 @inlined

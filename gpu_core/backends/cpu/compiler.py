@@ -2,11 +2,11 @@
 
 import hashlib
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from numba import njit
+from numba import cfunc, njit
 from numba.extending import intrinsic
 
 # Without reference counting, passing arrays around is free. Nothing compiled may allocate.
@@ -18,14 +18,6 @@ def inlined(function: Callable[..., Any]) -> Any:
     return njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
-def reordered(function: Callable[..., Any]) -> Any:
-    """As `inlined`, for a sum that may be taken in any order, and so in vectors.
-
-    The bits then depend on the processor.
-    """
-    return njit(forceinline=True, no_cpython_wrapper=True, fastmath={"reassoc"}, **_OPTIONS)(function)
-
-
 @cache
 def _source_digest() -> str:
     folder = Path(__file__).parent
@@ -33,14 +25,23 @@ def _source_digest() -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:12]
 
 
-def kernel(function: Callable[..., Any], *constants: int) -> Any:
-    """An entry point, cached on disk."""
+def _cached(compiler: Callable[..., Any], function: Callable[..., Any], *constants: int) -> Any:
     # Numba names the cache after the function, and notices edits to that function's file alone.
     function.__qualname__ = "_".join([function.__name__, *map(str, constants), _source_digest()])
     try:
-        return njit(cache=True, **_OPTIONS)(function)
+        return compiler(cache=True)(function)
     except RuntimeError:  # no folder for the cache can be written
-        return njit(**_OPTIONS)(function)
+        return compiler()(function)
+
+
+def kernel(function: Callable[..., Any], *constants: int) -> Any:
+    """An entry point, cached on disk."""
+    return _cached(partial(njit, **_OPTIONS), function, *constants)
+
+
+def callback(function: Callable[..., Any], signature: Any) -> Any:
+    """The same, for compiled code to call at its `address`."""
+    return _cached(partial(cfunc, signature, error_model="numpy", _nrt=False), function)
 
 
 @intrinsic(prefer_literal=True)

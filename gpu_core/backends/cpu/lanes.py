@@ -132,10 +132,23 @@ def fused(typing_context: Any, left: Any, right: Any, addend: Any) -> Any:
 
 
 @intrinsic
-def first_lane(typing_context: Any, values: Any) -> Any:
-    return values.element(values), lambda context, builder, signature, given: builder.extract_element(
-        given[0], INT32(0)
-    )
+def root(typing_context: Any, values: Any) -> Any:
+    return _over_lanes(values, (values,), lambda builder, *given: _call(builder, "sqrt", values, given))
+
+
+@intrinsic
+def pair_sums(typing_context: Any, left: Any, right: Any) -> Any:
+    """Of neighbouring lanes of floats: the left's in the first half, and the right's in the second."""
+
+    def emit(builder: Any, *values: Any) -> Any:
+        return builder.fadd(*(shuffle(builder, *values, list(range(first, 2 * LANES, 2))) for first in (0, 1)))
+
+    return _over_lanes(left, (left, right), emit)
+
+
+@intrinsic
+def lane_of(typing_context: Any, values: Any, lane: Any) -> Any:
+    return values.element(values, lane), lambda context, builder, signature, given: builder.extract_element(*given)
 
 
 @intrinsic

@@ -123,6 +123,37 @@ def store(typing_context: Any, array: Any, row: Any, values: Any) -> Any:
     return types.void(array, types.int64, Lanes(array.dtype)), generate
 
 
+def _word_address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    vector = context.get_value_type(Lanes(signature.args[0].dtype))
+    return builder.bitcast(builder.gep(arguments[0], [arguments[1]]), vector.as_pointer())
+
+
+@intrinsic
+def load_at(typing_context: Any, pointer: Any, first: Any) -> Any:
+    """From any element on."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_word_address(context, builder, signature, arguments), align=4)
+
+    return Lanes(pointer.dtype)(pointer, types.int64), generate
+
+
+@intrinsic
+def store_at(typing_context: Any, pointer: Any, first: Any, values: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _word_address(context, builder, signature, arguments), align=4)
+
+    return types.void(pointer, types.int64, Lanes(pointer.dtype)), generate
+
+
+@intrinsic
+def record_at(typing_context: Any, address: Any, kind: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_value_type(kind.dtype))
+
+    return kind.dtype(address, kind), generate
+
+
 class RecordOfLanes(types.Record):
     @property
     def dtype(self) -> np.dtype:

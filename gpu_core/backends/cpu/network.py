@@ -1,108 +1,180 @@
-"""A Q-network with one hidden ReLU layer, trained by Adam on half the squared TD error."""
+"""A Q-network of ReLU layers, trained by Adam. `networks.layout` says where things lie in an agent's memory."""
 
-from typing import Any, NamedTuple
+from functools import cache
+from typing import Any
 
 import numpy as np
-from numba import float32, uint64
+from numba import float32, int32, int64, types
 
-from gpu_core.backends.cpu.compiler import inlined, reordered
-from gpu_core.backends.records import ADAM_EPSILON, FIRST_DECAY, LARGEST_Q, SECOND_DECAY
+from gpu_core.backends.cpu.compiler import callback, inlined
+from gpu_core.backends.cpu.lanes import LANES, fused, lane_of, root, spread, where
+from gpu_core.backends.cpu.memory import load_at, record_at, store_at
+from gpu_core.backends.cpu.products import Rows, add_scaled, four_dots, length_squared, multiply
+from gpu_core.backends.networks.layout import NetworkLayout
+from gpu_core.backends.records import ADAM_EPSILON, FIRST_DECAY, LARGEST_SQUARE, LEAST_NORM, SECOND_DECAY
+from gpu_core.backends.table_environment import INPUTS
+from gpu_core.compiler.machine_code import provide
 from gpu_core.validation import Array
 
-
-class Network(NamedTuple):
-    """One agent's."""
-
-    weights: Array  # then as many gradients, and as many of each of Adam's two moments
-    features: Array  # empty for one-hot states
-    active: Array  # scratch: a value for each hidden unit
-    inputs: int
-    actions: int
+PLAN_AT = 1 + len(INPUTS)  # among the inputs' addresses
+# The fields of `NetworkLayout.plan`, from a network with as many layers as any has.
+_DEEPEST = NetworkLayout(0, 1, False, (1, 1, 1), 1, 1, 1, 1, False, False)
+PLAN = np.dtype([(name, np.int64, np.shape(value)) for name, value in _DEEPEST.plan.items()])
+LEAST_MOMENT = float32(1e-30)  # below it a moment becomes 0, since subnormal numbers are slow
 
 
-@reordered
-def dot(left: Array, first: int, right: Array) -> float:
-    total = float32(0)
-    for at in range(uint64(len(right))):
-        total += left[uint64(first) + at] * right[at]
-    return total
+def plan_of(layout: NetworkLayout) -> Array:
+    plan = np.zeros(1, PLAN)
+    for name, value in layout.plan.items():
+        plan[name].ravel()[: np.size(value)] = value
+    return plan
 
 
 @inlined
-def add_scaled(target: Array, target_first: int, scale: float, source: Array, source_first: int, count: int) -> None:
-    for at in range(uint64(count)):
-        target[uint64(target_first) + at] += scale * source[uint64(source_first) + at]
+def outputs_of(plan: Any, layer: int, count: int) -> Rows:
+    """Of a hidden layer, in a pass of `count` samples; or for layer -1, the inputs."""
+    if layer < 0:
+        return Rows(plan.inputs_at, plan.input_stride)
+    first = plan.one_activations_at if count == 1 else plan.activations_at
+    # The layout's strides are for the GPU's banks. Whole vectors keep each load within a cache line.
+    before = plan.layer_before[layer] - layer * 4
+    return Rows(first + count * before, plan.layer_output_stride[layer] - 4)
 
 
 @inlined
-def activate(network: Network, row: int) -> None:
-    weights, active, hidden = network.weights, network.active, len(network.active)
-    for unit in range(hidden):
-        active[unit] = 0
-    add_scaled(active, 0, float32(1), weights, network.inputs * hidden, hidden)
-    if len(network.features):
-        for at in range(network.inputs):
-            add_scaled(active, 0, network.features[row * network.inputs + at], weights, at * hidden, hidden)
-    else:
-        add_scaled(active, 0, float32(1), weights, row * hidden, hidden)
-    for unit in range(hidden):
-        active[unit] = active[unit] if active[unit] > 0 else 0
+def weights_of(plan: Any, layer: int, network: int) -> Rows:
+    return Rows(network + plan.layer_weights[layer], plan.layer_stride[layer])
 
 
 @inlined
-def value_of(network: Network, action: int) -> float:
-    hidden = len(network.active)
-    bias = network.weights[(network.inputs + 1 + network.actions) * hidden + action]
-    return dot(network.weights, (network.inputs + 1 + action) * hidden, network.active) + bias
+def rectified(values: Any) -> Any:
+    """A NaN goes on, to be noticed."""
+    return where(values < float32(0), float32(0), values)
 
 
 @inlined
-def read_off(network: Network, shared: Any, blank: Array, q: Array, width: int, row: int) -> float:
-    """Write a row of the Q-table from the network, and return its best value."""
-    activate(network, row)
-    best = float32(-np.inf)
-    for action in range(network.actions):
-        found = value_of(network, action)
-        if not abs(found) <= float32(LARGEST_Q):
-            shared.diverged, found = 1, float32(0)
-        q[row * width + action] = found + blank[row * width + action]
-        best = max(best, q[row * width + action])
-    return best
+def forward_hidden(memory: Any, plan: Any, layer: int, network: int, count: int) -> None:
+    inputs, outputs = outputs_of(plan, layer - 1, count), outputs_of(plan, layer, count)
+    weights, biases = weights_of(plan, layer, network), network + plan.layer_biases[layer]
+    units = plan.layer_outputs[layer]
+    if layer == 0 and plan.is_one_hot:
+        for sample in range(count):
+            row = weights.first + int64(memory[inputs.first + sample]) * weights.stride
+            for unit in range(0, units, LANES):
+                sums = load_at(memory, row + unit) + load_at(memory, biases + unit)
+                store_at(memory, outputs.first + sample * outputs.stride + unit, rectified(sums))
+        return
+    multiply(memory, inputs, 1, weights, Rows(biases, 0), outputs, (count, plan.layer_inputs[layer], units))
+    for at in range(outputs.first, outputs.first + count * outputs.stride, LANES):
+        store_at(memory, at, rectified(load_at(memory, at)))
+
+
+def forward(addresses: Any, memory: Any, registers: Any, chunk: Any, network: int, count: int) -> None:
+    plan = record_at(addresses[PLAN_AT], PLAN)
+    network, count, last = int64(network), int64(count), plan.layers - 1
+    for layer in range(last):
+        forward_hidden(memory, plan, layer, network, count)
+    inputs, weights, actions = (
+        outputs_of(plan, last - 1, count),
+        weights_of(plan, last, network),
+        plan.layer_outputs[last],
+    )
+    biases, outputs = network + plan.layer_biases[last], Rows(plan.outputs_at, plan.layer_output_stride[last])
+    for first in range(0, actions, 4):
+        for sample in range(count):
+            sums = four_dots(memory, inputs.first + sample * inputs.stride, weights, first, actions, inputs.stride)
+            for lane in range(4):
+                if first + lane < actions:
+                    value = lane_of(sums, lane) + memory[biases + first + lane]
+                    memory[outputs.first + sample * outputs.stride + first + lane] = value
 
 
 @inlined
-def backward(network: Network, row: int, action: int, target: float, weight: float) -> float:
-    """Add one sample to the gradients, and return its error."""
-    weights, active, hidden, gradients = network.weights, network.active, len(network.active), len(network.weights) // 4
-    activate(network, row)
-    error = target - value_of(network, action)
-    slope, outputs = -error * weight, (network.inputs + 1 + action) * hidden
-    add_scaled(weights, gradients + outputs, slope, active, 0, hidden)
-    weights[gradients + (network.inputs + 1 + network.actions) * hidden + action] += slope
-    for unit in range(uint64(hidden)):
-        active[unit] = slope * weights[uint64(outputs) + unit] * float32(active[unit] > 0)
-    add_scaled(weights, gradients + network.inputs * hidden, float32(1), active, 0, hidden)
-    if len(network.features):
-        for at in range(network.inputs):
-            add_scaled(weights, gradients + at * hidden, network.features[row * network.inputs + at], active, 0, hidden)
-    else:
-        add_scaled(weights, gradients + row * hidden, float32(1), active, 0, hidden)
-    return error
+def backward_last(memory: Any, plan: Any) -> None:
+    """Each sample has a slope in one output. As in every layer, the slopes in its inputs take those inputs' place."""
+    last, count = plan.layers - 1, plan.samples
+    inputs, weights = outputs_of(plan, last - 1, count), weights_of(plan, last, plan.weights_at)
+    gradients, biases = weights_of(plan, last, plan.gradients_at), plan.gradients_at + plan.layer_biases[last]
+    actions, slopes = plan.actions_at, plan.slopes_at
+    for sample in range(count):
+        action, slope = int64(np.float32(memory[actions + sample]).view(np.int32)), memory[slopes + sample]
+        row, own = action * weights.stride, inputs.first + sample * inputs.stride
+        memory[biases + action] += slope
+        for unit in range(0, inputs.stride, LANES):
+            active, gradient = load_at(memory, own + unit), gradients.first + row + unit
+            store_at(memory, gradient, fused(slope, active, load_at(memory, gradient)))
+            passed = load_at(memory, weights.first + row + unit) * slope
+            store_at(memory, own + unit, where(active > float32(0), passed, float32(0)))
 
 
 @inlined
-def adam(network: Network, shared: Any, rate: float) -> None:
-    shared.first_faded *= FIRST_DECAY
-    shared.second_faded *= SECOND_DECAY
-    step, unbias = rate / float32(1 - shared.first_faded), float32(1) / float32(1 - shared.second_faded)
-    weights, count = network.weights, len(network.weights) // 4
-    gradients, means, squares = weights[count : 2 * count], weights[2 * count : 3 * count], weights[3 * count :]
-    for at in range(count):
-        gradient = gradients[at]
-        mean = float32(1 - FIRST_DECAY) * gradient + float32(FIRST_DECAY) * means[at]
-        square = float32(1 - SECOND_DECAY) * gradient * gradient + float32(SECOND_DECAY) * squares[at]
-        weights[at] -= step * mean / (np.sqrt(square * unbias) + float32(ADAM_EPSILON))
-        gradients[at] = 0
-        # A dead unit's moments would sink into subnormal numbers, which are slow.
-        means[at] = mean if abs(mean) > float32(1e-25) else float32(0)
-        squares[at] = square if square > float32(1e-30) else float32(0)
+def backward_hidden(memory: Any, plan: Any, layer: int) -> None:
+    count, fan_in, units = plan.samples, plan.layer_inputs[layer], plan.layer_outputs[layer]
+    inputs, slopes = outputs_of(plan, layer - 1, count), outputs_of(plan, layer, count)
+    weights, gradients = weights_of(plan, layer, plan.weights_at), weights_of(plan, layer, plan.gradients_at)
+    for unit in range(0, units, LANES):
+        bias = plan.gradients_at + plan.layer_biases[layer] + unit
+        total = load_at(memory, bias)
+        for sample in range(count):
+            total += load_at(memory, slopes.first + sample * slopes.stride + unit)
+        store_at(memory, bias, total)
+    if layer == 0 and plan.is_one_hot:
+        for sample in range(count):
+            row = gradients.first + int64(memory[inputs.first + sample]) * gradients.stride
+            add_scaled(memory, row, float32(1), slopes.first + sample * slopes.stride, units)
+        return
+    multiply(memory, Rows(inputs.first, 1), inputs.stride, slopes, gradients, gradients, (fan_in, count, units))
+    for first in range(0, fan_in if layer > 0 else 0, 4):
+        for sample in range(count):
+            sums = four_dots(memory, slopes.first + sample * slopes.stride, weights, first, fan_in, units)
+            for lane in range(4):  # padding is not active, and so stays 0
+                at = inputs.first + sample * inputs.stride + first + lane
+                memory[at] = lane_of(sums, lane) if memory[at] > 0 else float32(0)
+
+
+@inlined
+def adam(memory: Any, plan: Any, rate: float, unbias: float, scale: float) -> None:
+    """It leaves the gradient at 0."""
+    weights, gradients, means, squares = plan.weights_at, plan.gradients_at, plan.means_at, plan.squares_at
+    for at in range(0, plan.network_words, LANES):
+        gradient = load_at(memory, gradients + at) * scale
+        mean = fused(float32(1 - FIRST_DECAY), gradient, load_at(memory, means + at) * float32(FIRST_DECAY))
+        square = load_at(memory, squares + at) * float32(SECOND_DECAY)
+        square = fused(gradient * float32(1 - SECOND_DECAY), gradient, square)
+        mean = where((mean < LEAST_MOMENT) & (mean > -LEAST_MOMENT), float32(0), mean)
+        square = where(square < LEAST_MOMENT, float32(0), square)
+        square = where(square < float32(LARGEST_SQUARE), square, float32(LARGEST_SQUARE))
+        move = mean / (root(square * unbias) + float32(ADAM_EPSILON))
+        store_at(memory, weights + at, fused(move, -rate, load_at(memory, weights + at)))
+        store_at(memory, means + at, mean)
+        store_at(memory, squares + at, square)
+        store_at(memory, gradients + at, spread(float32(0)))
+
+
+def backward(
+    addresses: Any, memory: Any, registers: Any, chunk: Any, number: int, rate: float, unbias: float, max_norm: float
+) -> None:
+    plan = record_at(addresses[PLAN_AT], PLAN)
+    backward_last(memory, plan)
+    for layer in range(plan.layers - 2, -1, -1):
+        backward_hidden(memory, plan, layer)
+    if number + 1 < plan.passes:
+        return
+    scale = float32(1)
+    if max_norm > 0:
+        norm = np.sqrt(length_squared(memory, plan.gradients_at, plan.network_words))
+        scale = min(max_norm / (norm + float32(LEAST_NORM)), scale)
+    adam(memory, plan, rate, unbias, scale)
+
+
+@cache
+def provide_network() -> list[Any]:
+    """Give compiled code the two functions that it calls. They are kept, since their code lives as long as they do."""
+    context = types.CPointer(types.voidptr), types.CPointer(float32), types.voidptr, types.voidptr
+    compiled = {
+        "forward": callback(forward, types.void(*context, int32, int32)),
+        "backward": callback(backward, types.void(*context, int32, float32, float32, float32)),
+    }
+    for name, function in compiled.items():
+        provide(name, function.address)
+    return list(compiled.values())

@@ -21,6 +21,7 @@ from gpu_core.backends.population import CorePopulation
 from gpu_core.backends.records import CHUNK_STATE
 from gpu_core.backends.table_environment import INPUTS
 from gpu_core.compiler.native import addresses
+from gpu_core.metrics import DIVERGED
 from gpu_core.validation import Array
 
 MOST_SCRATCH_BYTES = 2**32  # over all threads; scoring a dense table takes a gigabyte for each
@@ -28,12 +29,13 @@ MOST_SCRATCH_BYTES = 2**32  # over all threads; scoring a dense table takes a gi
 
 class CpuPopulation(CorePopulation):
     first_slice_steps = 2**23
+    lanes = LANES  # agents that one thread takes at a time
 
     def __init__(self, task: Task, threads: int | None = None) -> None:
         self.task, self.variant = task, task.variant
         self.threads = threads or config.NUMBA_NUM_THREADS
         # np.array, so that every array is writable and Numba sees one signature.
-        self.job = job = task.job(np.array, np.zeros)
+        self.job = job = task.job(np.array, aligned)
         self._share_out(lambda *agents: start_agents(job, self.variant, aligned(1, LEARNER), *agents), 2**20)
         job.curves[:] = np.nan
         if task.program:
@@ -52,8 +54,11 @@ class CpuPopulation(CorePopulation):
         if task.is_simulator:
             self._start_simulators()
 
+    def _input_arrays(self) -> list[Array]:
+        return [getattr(self.job, name) for name in INPUTS]
+
     def _inputs(self) -> Array:
-        return addresses([getattr(self.job, name) for name in INPUTS])
+        return addresses(self._input_arrays())
 
     def _for_each(self, llvm: str, name: str, random: Array, argument: Array | None = None) -> Array:
         """Call a compiled function for each agent, with that random stream. Returns their chunks."""
@@ -64,6 +69,7 @@ class CpuPopulation(CorePopulation):
         self._share_out(call_for_each(llvm, name, inputs, chunks, argument), 256)
         if len(failed := np.flatnonzero(chunks["fault"])):
             self.fault = int(chunks["fault"][failed[0]]), int(failed[0])
+        job.agents["flags"][chunks["overflow"] != 0] |= DIVERGED
         return chunks
 
     def _start_simulators(self) -> None:
@@ -74,7 +80,7 @@ class CpuPopulation(CorePopulation):
     def _share_out(self, work: Callable[[int, int], None], most: int, scratch_bytes: int = 1) -> None:
         """Call work(first, stop) over all agents, in pieces small enough to keep every thread busy to the end."""
         count = self.task.agent_count
-        size = min(most, -(-count // (4 * self.threads * LANES)) * LANES)
+        size = min(most, -(-count // (4 * self.threads * self.lanes)) * self.lanes)
         pool = ThreadPoolExecutor(max(1, min(self.threads, MOST_SCRATCH_BYTES // scratch_bytes)))
         try:
             list(pool.map(lambda first: work(first, min(first + size, count)), range(0, count, size)))
@@ -94,7 +100,7 @@ class CpuPopulation(CorePopulation):
         compiled, faults = load_program(self.task.program, job, variant, inputs), list[tuple[int, int]]()
 
         def work(first: int, stop: int) -> None:
-            chunks = aligned(LANES, CHUNK_STATE)
+            chunks = aligned(self.lanes, CHUNK_STATE)
             lane = -1 if faults else train_compiled(job, variant, compiled, chunks, first, stop, log_goal, allowances)
             if lane >= 0:
                 faults.append((int(chunks[lane]["fault"]), int(chunks[lane]["index"])))

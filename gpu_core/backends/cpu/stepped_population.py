@@ -24,7 +24,7 @@ class SteppedPopulation(CpuPopulation):
             super().__init__(task, threads=1)
 
     def _inputs(self) -> Array:
-        return addresses([], self.answers.callback)
+        return addresses(self._input_arrays(), self.answers.callback)
 
     def _share_out(self, work: Callable[[int, int], None], most: int, scratch_bytes: int = 1) -> None:
         """On the caller's thread, where the user's code expects to run and Ctrl-C reaches it."""

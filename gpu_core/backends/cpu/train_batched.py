@@ -3,22 +3,21 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import float32, int64, njit
+from numba import int64, njit
 
-from gpu_core.backends.batches import Shape, Workspace
+from gpu_core.backends.batches import Workspace
 from gpu_core.backends.cpu import batch as batches
 from gpu_core.backends.cpu import replay as replays
 from gpu_core.backends.cpu.agents import write_log_point
 from gpu_core.backends.cpu.compiler import inlined, kernel
 from gpu_core.backends.cpu.environment import row_of, sample_outcome, sample_start
-from gpu_core.backends.cpu.lanes import LANES, first_lane
+from gpu_core.backends.cpu.lanes import LANES, lane_of
 from gpu_core.backends.cpu.learner import epsilon_greedy, row_at, take_agent
 from gpu_core.backends.cpu.memory import as_lanes
-from gpu_core.backends.cpu.network import Network, adam, backward, read_off
 from gpu_core.backends.cpu.random import draw
 from gpu_core.backends.cpu.schedules import tick
 from gpu_core.backends.job import Job, Variant
-from gpu_core.backends.records import LARGEST_ERROR, NO_TIME_LIMIT
+from gpu_core.backends.records import NO_TIME_LIMIT
 from gpu_core.metrics import DIVERGED, EPISODE_CUT
 from gpu_core.validation import Array
 
@@ -30,10 +29,8 @@ class BatchedAgent(NamedTuple):
     setting: Any
     shared: Any
     env_states: Array
-    targets: Array
     batch: batches.Batch
     replay: replays.Replay
-    network: Network
 
 
 @njit(inline="always")  # without reference counting, only a function that is written out in place can return a view
@@ -56,10 +53,6 @@ def step_environments(
         if agent.steps == 0:
             learner.state = sample_start(job, variant, learner)
         row = row_of(job, variant, learner.state)
-        if len(batched.targets):
-            read_off(
-                batched.network, batched.shared, job.blank, batched.batch.q, batched.batch.width, int64(first_lane(row))
-            )
         action = epsilon_greedy(learner, row_at(job, variant, learner, row))
         learner.outcome = sample_outcome(job, variant, learner, learner.state, action)
         learner.action = row * batched.batch.width + action
@@ -109,40 +102,18 @@ def learn_from_replay(job: Job, batched: BatchedAgent, each: Any) -> None:
         batched.agent.steps + 1,
         batches.unit_of(batched.shared),
     )
-    is_network, width = len(batched.targets) > 0, batched.batch.width
-    if is_network and stored % setting.train_period:
-        return
     each.random[0] = batched.agent.random
-    replays.sample(batched.replay, setting, first_lane(draw(as_lanes(each))), stored)
+    replays.sample(batched.replay, setting, lane_of(draw(as_lanes(each)), 0), stored)
     batched.agent.random = each.random[0]
     for item in range(len(samples)):
         sample = samples[item]
         outcome, cell = job.outcomes[sample.outcome], int64(sample.cell)
         after = int64(job.row_of[outcome.next_state])
-        if is_network:
-            target = outcome.reward + setting.gamma * batched.targets[after]
-            sample.error = backward(
-                batched.network, cell // width, cell % width, target, sample.weight / float32(len(samples))
-            )
-            if not abs(sample.error) <= LARGEST_ERROR:
-                batched.shared.diverged = 1
-        else:
-            sample.error = batches.error_of(batched.batch, setting.gamma, cell, outcome.reward, after)
-            batches.add(batched.batch, unit, cell, sample.weight * sample.error)
-    if is_network:
-        adam(batched.network, batched.shared, each.alpha[0])
-    for item in range(0 if is_network else len(samples)):
+        sample.error = batches.error_of(batched.batch, setting.gamma, cell, outcome.reward, after)
+        batches.add(batched.batch, unit, cell, sample.weight * sample.error)
+    for item in range(len(samples)):
         batches.apply(batched.batch, unit, setting, batched.shared, each.alpha[0], int64(samples[item].cell))
     replays.reprioritise(batched.replay, setting, batched.shared)
-
-
-@inlined
-def read_table(job: Job, batched: BatchedAgent, as_targets: bool) -> None:
-    """The whole Q-table from the network. Its best values are what a copy of the network would give as targets."""
-    for row in range(len(batched.targets) - 1):
-        best = read_off(batched.network, batched.shared, job.blank, batched.batch.q, batched.batch.width, row)
-        if as_targets:
-            batched.targets[row] = best
 
 
 @inlined
@@ -153,8 +124,6 @@ def step(job: Job, variant: Variant, space: Workspace, batched: BatchedAgent, ea
         if variant.by_episodes
         else min(len(batched.env_states), int64(space.budget) - agent.steps)
     )
-    if len(batched.targets) and agent.steps % batched.setting.target_period == 0:
-        read_table(job, batched, np.bool_(True))
     episodes = step_environments(job, variant, batched, each, active, space.reward_unit)
     if len(batched.replay.buffer):
         learn_from_replay(job, batched, each)
@@ -178,7 +147,6 @@ def step(job: Job, variant: Variant, space: Workspace, batched: BatchedAgent, ea
 def train_batched(
     job: Job,
     variant: Variant,
-    shape: Shape,
     space: Workspace,
     scratch: Any,
     first: int,
@@ -186,8 +154,8 @@ def train_batched(
     log_goal: int,
     allowance: int,
 ) -> None:
-    """As `train`. `allowance` counts steps of every environment. `scratch` is a learner and the hidden units."""
-    each, count = scratch[0][0], job.agent_count
+    """As `train`. `allowance` counts steps of every environment. `scratch` holds a learner."""
+    each, count = scratch[0], job.agent_count
     for index in range(first, stop):
         agent = job.agents[index]
         if agent.logged >= log_goal:
@@ -203,10 +171,8 @@ def train_batched(
             job.settings[index // job.seeds],
             space.batch_states[index],
             share_of(space.env_states, index, count),
-            share_of(space.targets, index, count),
             batches.Batch(q, sums, visits, 4 * variant.quads),
             replays.Replay(buffer, tree, share_of(space.batch, index, count)),
-            Network(share_of(space.network, index, count), space.features, scratch[1], shape.inputs, variant.actions),
         )
         for lane in range(LANES):
             take_agent(job, variant, each, lane, index)
@@ -218,5 +184,4 @@ def train_batched(
                 write_log_point(job, index)
             if agent.logged >= log_goal:
                 break
-        read_table(job, batched, np.bool_(False))
         agent.flags |= batched.shared.diverged * DIVERGED

@@ -1,4 +1,4 @@
-"""Training with a compiled learner. LANES agents take their steps in turn, so the processor overlaps their work."""
+"""Training with a compiled learner. Several agents take their steps in turn, so the processor overlaps their work."""
 
 from typing import Any, NamedTuple
 
@@ -9,10 +9,9 @@ from numba.extending import intrinsic
 
 from gpu_core.backends.cpu.agents import carry_over, chunk_limits
 from gpu_core.backends.cpu.compiler import inlined, kernel
-from gpu_core.backends.cpu.lanes import LANES
 from gpu_core.backends.job import Job, Variant
 from gpu_core.backends.program import Program
-from gpu_core.backends.records import CHUNK, CHUNK_STATE, PAST_ALL_LOG_POINTS, offset_of
+from gpu_core.backends.records import CHUNK_STATE, PAST_ALL_LOG_POINTS, offset_of
 from gpu_core.compiler.machine_code import function_address
 from gpu_core.metrics import DIVERGED, EPISODE_CUT
 from gpu_core.validation import Array
@@ -137,7 +136,7 @@ def train_compiled(
     """As `train_plain`. Where a check fails it stops, and returns the lane in `chunks`; else -1."""
     while first < stop:
         lanes, index, step = 0, first, 0
-        while lanes < LANES and index < stop:
+        while lanes < len(chunks) and index < stop:
             if job.agents[index].logged < log_goal and allowances[index] > 0:
                 allowances[index] -= 1
                 begin_chunk(job, variant, compiled, chunks[lanes], index)
@@ -145,7 +144,7 @@ def train_compiled(
             elif lanes == 0:
                 first += 1
             index += 1
-        length = CHUNK if variant.by_episodes else np.int64(chunks[0].remaining)
+        length = variant.chunk_steps if variant.by_episodes else np.int64(chunks[0].remaining)
         while lanes > 0:
             step = call_address(compiled.step_lanes, compiled.inputs, chunks.ctypes.data, lanes, step, length)
             for lane in range(lanes):

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpu_core.backends.batches import Shape, make_workspace, shape_of, written_in
+from gpu_core.backends.batches import Shape, make_workspace, written_in
 from gpu_core.backends.cuda.geometry import WARP, Limits, whole_warps
 from gpu_core.backends.cuda.population import CudaPopulation
 from gpu_core.backends.cuda.runtime import Buffer, Runtime
@@ -17,19 +17,18 @@ class GroupGeometry(NamedTuple):
 
     group_block: int
     span: int  # blocks for each agent
-    network_in_shared: bool
 
 
 def choose_group_geometry(shape: Shape, limits: Limits) -> GroupGeometry:
     block = WARP if shape.replay_size else min(whole_warps(shape.environments), 512)
     span = min(shape.environments // block, limits.multiprocessors) if shape.environments > 4 * block else 1
-    return GroupGeometry(block, span, 0 < 16 * shape.weights <= limits.shared_bytes_per_block - 1024)
+    return GroupGeometry(block, span)
 
 
 class CudaBatchedPopulation(CudaPopulation):
     def __init__(self, task: Task, shape: Shape, runtime: Runtime) -> None:
         self.shape, self.group = shape, choose_group_geometry(shape, runtime.limits)
-        self.workspace = make_workspace(task, shape, runtime.upload, runtime.zeros)
+        self.workspace = make_workspace(task, shape, runtime.zeros)
         super().__init__(task, runtime)
 
     def _source(self) -> str:
@@ -45,7 +44,6 @@ class CudaBatchedPopulation(CudaPopulation):
     def _launch_training(self, *arguments: Any) -> None:
         group, count, multiprocessors = self.group, self.task.agent_count, self.runtime.limits.multiprocessors
         groups = min(count, multiprocessors // group.span) if group.span > 1 else count
-        shared = 16 * self.shape.weights * group.network_in_shared
         workspace: np.ndarray = as_struct(self.workspace)
         self._launch(
             "train_batched",
@@ -53,11 +51,5 @@ class CudaBatchedPopulation(CudaPopulation):
             group.group_block,
             workspace,
             *arguments,
-            shared=shared,
             cooperative=group.span > 1,
         )
-
-
-def start_on_gpu(task: Task, runtime: Runtime) -> CudaPopulation:
-    shape = shape_of(task)
-    return CudaBatchedPopulation(task, shape, runtime) if shape else CudaPopulation(task, runtime)

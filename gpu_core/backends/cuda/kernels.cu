@@ -10,5 +10,5 @@
 
 // COMPILED
 
-// train.cuh, train_batched.cuh, sampled_score.cuh or vector_env.cuh.
+// A header that has the kernels, such as train.cuh or sampled_score.cuh.
 #include KERNELS

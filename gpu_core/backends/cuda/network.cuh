@@ -1,114 +1,228 @@
-// A Q-network with one hidden ReLU layer, trained by Adam on half the squared TD error. One warp trains each agent.
-// Thread t owns hidden units t, t + 32, ... and every weight that touches them, so those need no barriers.
+// A Q-network of ReLU layers, trained by Adam. One block has each agent. networks/layout.py says where things lie.
 #pragma once
-#include "replay.cuh"
+#include "warps.cuh"
 
-constexpr u32 UNITS = (HIDDEN + 31) / 32 + (HIDDEN == 0);
-constexpr u32 HIDDEN_BIASES = INPUTS * HIDDEN, OUTPUTS = HIDDEN_BIASES + HIDDEN, OUTPUT_BIASES = OUTPUTS + ACTIONS * HIDDEN;
-
-#define EACH_UNIT \
-  _Pragma("unroll") for (u32 own = 0, unit = threadIdx.x; own < UNITS; own++, unit += 32) if (HIDDEN % 32 == 0 || unit < HIDDEN)
-
-template <class Number>
-__device__ Number warp_sum(Number value) {
-#pragma unroll
-  for (u32 distance = 16; distance > 0; distance /= 2) value += __shfl_xor_sync(0xffffffff, value, distance);
-  return value;
+__device__ inline int member() {
+#ifdef __CUDA_ARCH__
+  __builtin_assume(threadIdx.x < THREADS);
+#endif
+  return threadIdx.x;
 }
 
-struct Network {
-  float* weights;  // then, WEIGHTS apart, their gradients and Adam's two moments
-  const float* features;
+#include "products.cuh"
 
-  __device__ void activate(u32 row, float (&active)[UNITS]) const {
-    EACH_UNIT {
-      float sum = weights[HIDDEN_BIASES + unit];
-      if (!HAS_FEATURES) sum += weights[row * HIDDEN + unit];
-      for (u32 input = 0; HAS_FEATURES && input < INPUTS; input++)
-        sum = __fmaf_rn(features[(u64)row * INPUTS + input], weights[input * HIDDEN + unit], sum);
-      active[own] = fmaxf(sum, 0.f);
-    }
+// An agent's memory, with SHARED_WORDS of it, from NETWORK_AT on, in shared memory.
+struct Network : Memory<1> {
+  float* near;
+
+  __device__ static int member() { return ::member(); }
+  __device__ static int members() { return THREADS; }
+
+  // `first` is a constant, so the compiler knows which kind of memory this is.
+  __device__ float* region(int first) const {
+    return first < NETWORK_AT + SHARED_WORDS ? near + (first - NETWORK_AT) : (float*)base + first;
   }
 
-  __device__ float value(const float (&active)[UNITS], u32 action) const {
-    float sum = 0;
-    EACH_UNIT sum = __fmaf_rn(active[own], weights[OUTPUTS + action * HIDDEN + unit], sum);
-    return warp_sum(sum) + weights[OUTPUT_BIASES + action];
+  __device__ float& word(int first, int row, int width, int column) const { return region(first)[row * width + column]; }
+
+  __device__ static Network load(const Job& job, u32 agent, float4* near) {
+    const Network network{stored_memory(job, agent), (float*)near};
+    for (int at = member(); at < SHARED_WORDS / 4; at += THREADS) near[at] = network.base[NETWORK_AT / 4 + at];
+    __syncthreads();
+    return network;
   }
 
-  // Write a row of the Q-table from the network, and return its best value.
-  __device__ float read_off(const Job& job, BatchState& shared, float* q, u32 row) const {
-    float active[UNITS], best = LOWEST;
-    activate(row, active);
-#pragma unroll UNROLL
-    for (u32 action = 0; action < ACTIONS; action++) {
-      float found = value(active, action);
-      if (!(fabsf(found) <= LARGEST_Q)) shared.diverged = 1, found = 0;
-      found += job.blank[row * WIDTH + action];
-      if (threadIdx.x == 0) q[row * WIDTH + action] = found;
-      best = fmaxf(best, found);
-    }
-    return best;
+  __device__ void store() const {
+    __syncthreads();
+    for (int at = member(); at < SHARED_WORDS / 4; at += THREADS) base[NETWORK_AT / 4 + at] = ((float4*)near)[at];
+  }
+};
+
+// What a block's threads share, for a compiled step. Use it after a barrier.
+__device__ inline Shared share(const Job& job) {
+  __shared__ u32 picks[12];
+  if (threadIdx.x < 12) picks[threadIdx.x] = picks_of_twelfth(threadIdx.x);
+  return {picks, (const u64*)job.outcomes};
+}
+
+// Layer L, in a pass of COUNT samples.
+template <int L, int COUNT>
+struct Layer {
+  static constexpr bool IS_LAST = L == LAYERS - 1, LOOKS_UP = L == 0 && IS_ONE_HOT;
+  static constexpr int IN = LAYER_INPUTS[L], OUT = LAYER_OUTPUTS[L], WEIGHTS = LAYER_WEIGHTS[L], STRIDE = LAYER_STRIDE[L];
+  static constexpr int BIASES = LAYER_BIASES[L], OUTPUT_STRIDE = LAYER_OUTPUT_STRIDE[L], BEFORE = LAYER_BEFORE[L];
+  const Network& memory;
+
+  // The way back overwrites a hidden layer's outputs with the loss's slopes in them.
+  __device__ float& output(int sample, int unit) const {
+    if (IS_LAST) return memory.word(OUTPUTS_AT, sample, OUTPUT_STRIDE, unit);
+    return memory.word(COUNT == 1 ? ONE_ACTIVATIONS_AT : ACTIVATIONS_AT, sample, OUTPUT_STRIDE, COUNT * BEFORE + unit);
   }
 
-  // Add one sample to the gradients, and return its error.
-  __device__ float backward(u32 cell, float target, float weight) const {
-    const u32 row = cell / WIDTH, action = cell % WIDTH;
-    float active[UNITS], *gradients = weights + WEIGHTS;
-    activate(row, active);
-    const float error = target - value(active, action), slope = -error * weight;
-    EACH_UNIT {
-      const u32 output = OUTPUTS + action * HIDDEN + unit;
-      const float back = active[own] > 0 ? slope * weights[output] : 0.f;
-      gradients[output] = __fmaf_rn(slope, active[own], gradients[output]);
-      gradients[HIDDEN_BIASES + unit] += back;
-      if (!HAS_FEATURES) gradients[row * HIDDEN + unit] += back;
-      for (u32 input = 0; HAS_FEATURES && input < INPUTS; input++)
-        gradients[input * HIDDEN + unit] += back * features[(u64)row * INPUTS + input];
-    }
-    if (threadIdx.x == 0) gradients[OUTPUT_BIASES + action] += slope;
-    return error;
+  __device__ float input(int sample, int at) const {
+    if constexpr (L > 0) return Layer<L - 1, COUNT>{memory}.output(sample, at);
+    else if (IS_ONE_HOT) return memory.region(INPUTS_AT)[sample] == (float)at ? 1.f : 0.f;
+    else return memory.word(INPUTS_AT, sample, INPUT_STRIDE, at);
   }
 
-  // `targets` holds the target network's value of every row.
-  __device__ void gather_gradients(const Job& job, BatchState& shared, Sample* batch, const float* targets, float gamma) const {
-    for (u32 first = 0; first < BATCH_SIZE; first += 32) {
-      // Each thread fetches one sample, and then the warp goes through them together.
-      Sample& sample = batch[min(first + threadIdx.x, BATCH_SIZE - 1u)];
-      const Outcome outcome = job.outcomes[sample.outcome];
-      const float target = outcome.reward + gamma * targets[row_of(job, outcome.next_state)];
-      const float weight = sample.weight / (float)BATCH_SIZE;
-      const u32 cell = sample.cell;
-      for (u32 lane = 0; lane < min(32u, BATCH_SIZE - first); lane++) {
-        constexpr u32 ALL = 0xffffffff;
-        float error = backward(__shfl_sync(ALL, cell, lane), __shfl_sync(ALL, target, lane), __shfl_sync(ALL, weight, lane));
-        if (!(fabsf(error) <= LARGEST_ERROR)) shared.diverged = 1;
-        if (LEAVES && threadIdx.x == lane) sample.error = error;
-      }
-    }
-  }
+  __device__ static int place(int in, int out) { return WEIGHTS + (IS_LAST ? out * STRIDE + in : in * STRIDE + out); }
 
-  // `faded` are the two decay rates to the power of the steps taken, this one included.
-  __device__ void adam(float rate, double first_faded, double second_faded) const {
-    const float step = rate / (float)(1 - first_faded), unbias = 1.f / (float)(1 - second_faded);
+  __device__ __forceinline__ void forward(const float* weights) const {
+    auto weight = [&](int in, int out) { return weights[place(in, out)]; };
+    auto finish = [&](int sample, int unit, float sum) {
+      sum += weights[BIASES + unit];
+      output(sample, unit) = !IS_LAST && sum < 0 ? 0.f : sum;  // a NaN goes on, to be noticed
+    };
+    if constexpr (LOOKS_UP) {
 #pragma unroll 4
-    for (u32 index = threadIdx.x; index < WEIGHTS; index += 32) {
-      float *weight = weights + index, gradient = weight[WEIGHTS];
-      float mean = __fmaf_rn((float)(1 - FIRST_DECAY), gradient, (float)FIRST_DECAY * weight[2ull * WEIGHTS]);
-      float square = __fmaf_rn((float)(1 - SECOND_DECAY) * gradient, gradient, (float)SECOND_DECAY * weight[3ull * WEIGHTS]);
-      float unbiased = __fmaf_rn(square, unbias, 1e-30f);  // so that its root is finite to take as x × x^-1/2
-      *weight -= __fdividef(step * mean, __fmaf_rn(unbiased, rsqrtf(unbiased), ADAM_EPSILON));
-      weight[WEIGHTS] = 0;
-      weight[2ull * WEIGHTS] = mean;
-      weight[3ull * WEIGHTS] = square;
+      for (int at = member(); at < COUNT * OUT; at += THREADS)
+        finish(at / OUT, at % OUT, weight((int)memory.region(INPUTS_AT)[at / OUT], at % OUT));
+    } else if constexpr (COUNT == 1) {
+      vector_product<OUT, IN>([&](int at) { return input(0, at); }, weight, [&](int unit, float sum) { finish(0, unit, sum); });
+    } else {
+      matrix_product<COUNT, OUT, IN>([&](int sample, int at) { return input(sample, at); }, weight,
+                                     [&](const Tile<COUNT, OUT, IN>& tile) { tile.each(finish); });
+    }
+    __syncthreads();
+    if constexpr (!IS_LAST) {
+      const Layer<L + 1, COUNT> above{memory};
+      above.forward(weights);
     }
   }
 
-  // Uniform within 1 / sqrt(fan-in), as PyTorch starts a linear layer. The action biases start at q_init.
-  __device__ void start(u64 stream, float q_init) const {
-    for (u32 index = threadIdx.x; index < WEIGHTS; index += 32) {
-      float uniform = (float)(mix(~stream + index) >> 40) * 0x1p-23f - 1;
-      weights[index] = index >= OUTPUT_BIASES ? q_init : uniform / sqrtf(index < OUTPUTS ? INPUTS : HIDDEN);
+  // Of the loss, in an output before its ReLU.
+  __device__ float slope(int sample, int unit) const {
+    if (!IS_LAST) return output(sample, unit);
+    const float given = memory.region(SLOPES_AT)[sample];
+    return (int)__float_as_uint(memory.region(ACTIONS_AT)[sample]) == unit ? given : 0.f;
+  }
+
+  // Gives `use` the gradient of every weight and bias.
+  template <class Use>
+  __device__ __forceinline__ void gradients(const Use& use) const {
+    if constexpr (IS_LAST) {
+      matrix_product<OUT, IN, COUNT, true>([&](int out, int sample) { return slope(sample, out); }, [&](int sample, int in) { return input(sample, in); },
+                                           [&](const Tile<OUT, IN, COUNT>& tile) { use.tile(tile, WEIGHTS, STRIDE); });
+    } else {
+      matrix_product<IN, OUT, COUNT, true>([&](int in, int sample) { return input(sample, in); }, [&](int sample, int out) { return slope(sample, out); },
+                                           [&](const Tile<IN, OUT, COUNT>& tile) { use.tile(tile, WEIGHTS, STRIDE); });
+    }
+    vector_product<OUT, COUNT>([](int) { return 1.f; }, [&](int sample, int out) { return slope(sample, out); },
+                               [&](int out, float sum) { use.one(BIASES + out, sum); });
+  }
+
+  // The slopes in the layer below need the weights as they were, and its gradients need the inputs that they replace.
+  // So they wait in registers.
+  template <class Use>
+  __device__ __forceinline__ void backward(const Use& use) const {
+    if constexpr (L == 0) {
+      gradients(use);
+    } else {
+      typedef Tile<COUNT, IN, OUT> Slopes;
+      const Layer<L - 1, COUNT> below{memory};
+      const float* weights = memory.region(WEIGHTS_AT);
+      Slopes slopes[Slopes::ROUNDS];
+#pragma unroll
+      for (int round = 0; round < Slopes::ROUNDS; round++)
+        if (slopes[round].take(round))
+          slopes[round].multiply([&](int sample, int out) { return slope(sample, out); }, [&](int out, int in) { return weights[place(in, out)]; });
+      __syncthreads();
+      gradients(use);
+      __syncthreads();
+#pragma unroll
+      for (int round = 0; round < Slopes::ROUNDS; round++)
+        if (slopes[round].take(round))
+          slopes[round].each([&](int sample, int unit, float sum) { below.output(sample, unit) = below.output(sample, unit) > 0 ? sum : 0.f; });
+      __syncthreads();
+      below.backward(use);
     }
   }
 };
+
+struct Adam {
+  float *weights, *means, *squares;
+  float rate, unbias;
+
+  __device__ void move(float& weight, float& mean, float& square, float gradient) const {
+    mean = __fmaf_rn((float)(1 - FIRST_DECAY), gradient, (float)FIRST_DECAY * mean);
+    square = fminf(__fmaf_rn((float)(1 - SECOND_DECAY) * gradient, gradient, (float)SECOND_DECAY * square), LARGEST_SQUARE);
+    const float unbiased = __fmaf_rn(square, unbias, 1e-30f);  // so that its root is finite to take as x × x^-1/2
+    weight = __fmaf_rn(-rate * mean, reciprocal(__fmaf_rn(unbiased, inverse_root(unbiased), ADAM_EPSILON)), weight);
+  }
+
+  __device__ void one(int at, float gradient) const {
+    float weight = weights[at], mean = means[at], square = squares[at];
+    move(weight, mean, square, gradient);
+    weights[at] = weight, means[at] = mean, squares[at] = square;
+  }
+
+  __device__ void pair(int at, float2 gradient) const {
+    float2 weight = *(float2*)(weights + at), mean = *(float2*)(means + at), square = *(float2*)(squares + at);
+    move(weight.x, mean.x, square.x, gradient.x), move(weight.y, mean.y, square.y, gradient.y);
+    *(float2*)(weights + at) = weight, *(float2*)(means + at) = mean, *(float2*)(squares + at) = square;
+  }
+
+  template <class Gradients>
+  __device__ void tile(const Gradients& gradients, int first, int stride) const {
+    gradients.each_pair([&](int row, int column, float2 gradient) { pair(first + row * stride + column, gradient); });
+  }
+
+  // One instruction each, for numbers that are not subnormal.
+#ifdef __CUDA_ARCH__
+  __device__ static float reciprocal(float x) { asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x)); return x; }
+  __device__ static float inverse_root(float x) { asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(x)); return x; }
+#else
+  static float reciprocal(float x) { return 1 / x; }
+  static float inverse_root(float x) { return 1 / sqrtf(x); }
+#endif
+};
+
+// Keeps the gradient, where Adam must wait for more passes or for its norm.
+struct GradientSum {
+  float* gradients;
+  bool is_first;
+
+  __device__ void one(int at, float gradient) const { gradients[at] = is_first ? gradient : gradients[at] + gradient; }
+
+  template <class Gradients>
+  __device__ void tile(const Gradients& part, int first, int stride) const {
+    part.each([&](int row, int column, float gradient) { one(first + row * stride + column, gradient); });
+  }
+
+  __device__ float norm() const {
+    __shared__ float of_warps[WARPS];
+    float sum = 0, total = 0;
+#pragma unroll 4
+    for (int at = member(); at < NETWORK_WORDS; at += THREADS) sum = __fmaf_rn(gradients[at], gradients[at], sum);
+    of_warps[member() / 32] = warp_sum(sum);
+    __syncthreads();
+    for (int warp = 0; warp < WARPS; warp++) total += of_warps[warp];
+    return sqrtf(total);
+  }
+};
+
+// The two functions that compiled code calls: see networks/network.py.
+__device__ __forceinline__ void forward(const Job&, const Shared&, const Network& memory, Registers&, Chunk&, int weights_at, int count) {
+  if (count == 1) Layer<0, 1>{memory}.forward(memory.region(weights_at));
+  else Layer<0, SAMPLES>{memory}.forward(memory.region(weights_at));
+}
+
+__device__ __forceinline__ void backward(const Job&, const Shared&, const Network& memory, Registers&, Chunk&, int pass, float rate, float unbias, float max_norm) {
+  const Layer<LAYERS - 1, SAMPLES> last{memory};
+  const Adam adam{memory.region(WEIGHTS_AT), memory.region(MEANS_AT), memory.region(SQUARES_AT), rate, unbias};
+  if (PASSES == 1 && !CLIPS_GRADIENTS) {
+    last.backward(adam);  // and so no gradient is ever stored
+  } else {
+    const GradientSum sum{memory.region(GRADIENTS_AT), pass == 0};
+    last.backward(sum);
+    __syncthreads();
+    if (pass + 1 < PASSES) return;
+    const float scale = CLIPS_GRADIENTS && max_norm > 0 ? fminf(max_norm / (sum.norm() + LEAST_NORM), 1) : 1;
+#pragma unroll 4
+    for (int at = 2 * member(); at < NETWORK_WORDS; at += 2 * THREADS) {
+      const float2 gradient = *(float2*)(sum.gradients + at);
+      adam.pair(at, float2{gradient.x * scale, gradient.y * scale});
+    }
+  }
+  __syncthreads();
+}

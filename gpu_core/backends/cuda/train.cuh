@@ -1,57 +1,26 @@
 // Training: a persistent grid whose threads each take an agent from a queue, advance it, and take the next.
 // The learner itself is compiled: `Registers`, `save`, `begin`, `take_step`, and a simulator's `start`.
 #pragma once
-#include "agents.cuh"
+#include "chunks.cuh"
 
 typedef Memory<TABLES_IN_SHARED ? BLOCK : 1> Tables;
 constexpr int THREADS = (BLOCK + AGENTS_PER_WARP - 1) / AGENTS_PER_WARP * 32;
 constexpr int STEP_UNROLL = IS_SHORT_STEP ? 4 : 1;
 
-// Up to CHUNK steps, and no further than `goal`. Returns the site of a check that failed, or 0.
+// Returns the site of a check that failed, or 0.
 __device__ inline u32 run_chunk(const Job& job, const Shared& shared, const Tables& memory, Registers& registers, Agent& agent, i64 goal) {
-  const int remaining = (int)min(goal - position(agent), (i64)CHUNK), limit = job.time_limit;
-  const int length = BY_EPISODES ? CHUNK : remaining;
-  Chunk chunk{};
-  chunk.random = agent.random, chunk.state = agent.state;
-  chunk.deadline = limit == NO_TIME_LIMIT ? limit : limit - (int)(agent.steps - agent.finished_steps);
-  if (MAY_OVERFLOW) chunk.overflow = agent.overflow;
+  Chunk chunk = begin_chunk(job, agent, goal);
+  const int length = BY_EPISODES ? CHUNK_STEPS : chunk.remaining;
   int step = 0;
 
 #pragma unroll STEP_UNROLL
   while (step < length) {
     take_step(job, shared, memory, registers, chunk, ++step);
-    if ((BY_EPISODES && chunk.episodes == remaining) || (CAN_FAULT && chunk.fault)) break;
+    if (ends_early(chunk)) break;
   }
-
-  if (chunk.episodes > 0) {
-    agent.episodes += chunk.episodes;
-    agent.finished_steps = agent.steps + (chunk.deadline - limit);
-    agent.finished_return = agent.total_return + chunk.finished;
-  }
-  agent.steps += step;
-  agent.total_return += chunk.total;
-  agent.random = chunk.random, agent.state = chunk.state;
-  if (CAPS_EPISODES && chunk.cut) agent.flags |= EPISODE_CUT;
-  if (MAY_OVERFLOW && chunk.overflow) agent.flags |= DIVERGED, agent.overflow = chunk.overflow;
+  end_chunk(job, agent, chunk, step);
   return chunk.fault;
 }
-
-extern "C" __global__ void start_registers(Job job) {
-  u32 index = blockIdx.x * blockDim.x + threadIdx.x;
-  if (index < job.agent_count) ((Registers*)job.registers)[index] = ((const Registers*)job.first_registers)[index / job.seeds];
-}
-
-#if IS_SIMULATOR
-extern "C" __global__ void start_simulators(Job job, u64* fault) {
-  const u32 index = blockIdx.x * blockDim.x + threadIdx.x;
-  if (index >= job.agent_count) return;
-  Chunk chunk{};
-  chunk.random = job.agents[index].random;
-  start(job, Shared{}, stored_memory(job, index), ((Registers*)job.registers)[index], chunk);
-  job.agents[index].random = chunk.random, job.agents[index].state = chunk.state;
-  if (chunk.fault) atomicMax(fault, (u64)~index << 32 | chunk.fault);
-}
-#endif
 
 // Advance agents *queue to `stop` by at most `allowance` chunks, until each has passed `log_goal` log points.
 extern "C" __global__ void __launch_bounds__(THREADS, 1) train(Job job, u32 log_goal, u32 allowance, u64* counters, u64* queue, u32 stop) {
@@ -93,9 +62,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1) train(Job job, u32 log_
       more = false;
       continue;
     }
-    if (position(agent) == goal) write_log_point(job, index, agent, job.log_points[agent.logged++]);
-    // It has no score, and may take the longest episodes that there are.
-    if (IS_SIMULATOR && MAY_OVERFLOW && agent.overflow) agent.logged = PAST_ALL_LOG_POINTS;
+    log_progress(job, index, agent, goal);
     if (--chunks_left > 0 && agent.logged < log_goal) continue;
 
     chunks_left = 0;

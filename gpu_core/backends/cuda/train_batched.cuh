@@ -2,7 +2,8 @@
 // Every thread keeps its own copy of the agent's totals, and all copies stay equal.
 #pragma once
 #include "agents.cuh"
-#include "network.cuh"
+#include "replay.cuh"
+#include "warps.cuh"
 
 constexpr u32 GROUP = SPAN * GROUP_BLOCK;
 
@@ -15,7 +16,6 @@ struct BatchedAgent {
   Learner learner;
   Batch batch;
   Replay replay;
-  Network network;
   u64 tallies[4];  // as last read: reward, and the return, steps and count of finished episodes
 
   __device__ void sync() {
@@ -41,11 +41,7 @@ struct BatchedAgent {
       env_state(environment).state = sample_start(job, random);
       env_state(environment).random = random.state;
     }
-    if (HIDDEN) network.start(stream, learner.setting.q_init);
-    if (thread == 0) {
-      shared.largest_bits = __float_as_uint(fmaxf((float)space.largest_reward, fabsf(learner.setting.q_init)));
-      shared.first_faded = shared.second_faded = 1;
-    }
+    if (thread == 0) shared.largest_bits = __float_as_uint(fmaxf((float)space.largest_reward, fabsf(learner.setting.q_init)));
   }
 
   // One step in each of the first `active` environments.
@@ -83,50 +79,26 @@ struct BatchedAgent {
   __device__ void learn_from_replay() {
     const Setting& setting = learner.setting;
     const i64 stored = learner.agent.steps + 1;
-    if (HIDDEN && stored % setting.train_period) return;
     Random random{learner.agent.random};
     replay.sample(setting, random.draw(), stored);
     learner.agent.random = random.state;
-    if (HIDDEN) {
-      const double first = shared.first_faded * FIRST_DECAY, second = shared.second_faded * SECOND_DECAY;
-      sync();
-      network.gather_gradients(job, shared, replay.batch, space.targets + index * ROWS, setting.gamma);
-      sync();
-      network.adam(learner.alpha, first, second);
-      if (thread == 0) shared.first_faded = first, shared.second_faded = second;
-    } else {
-      for (u32 item = thread; item < BATCH_SIZE; item += GROUP) {
-        Sample& sample = replay.batch[item];
-        const Outcome outcome = job.outcomes[sample.outcome];
-        sample.error = batch.error(learner, sample.cell, outcome.reward, row_of(job, outcome.next_state));
-        batch.add(0, sample.cell, sample.weight * sample.error);
-      }
-      sync();
-      for (u32 item = thread; item < BATCH_SIZE; item += GROUP) apply(replay.batch[item].cell);
+    for (u32 item = thread; item < BATCH_SIZE; item += GROUP) {
+      Sample& sample = replay.batch[item];
+      const Outcome outcome = job.outcomes[sample.outcome];
+      sample.error = batch.error(learner, sample.cell, outcome.reward, row_of(job, outcome.next_state));
+      batch.add(0, sample.cell, sample.weight * sample.error);
     }
+    sync();
+    for (u32 item = thread; item < BATCH_SIZE; item += GROUP) apply(replay.batch[item].cell);
     replay.reprioritise(setting, shared);
   }
 
   __device__ void apply(u32 cell) { batch.apply(learner, shared, space.visits + index * CELLS, cell); }
 
-  // The whole Q-table from the network. Its best values are what a copy of the network would give as targets.
-  __device__ void read_off(bool as_targets) {
-    for (u32 row = 0; row + 1 < ROWS; row++) {
-      float best = network.read_off(job, shared, batch.q, row);
-      if (as_targets && thread == 0) space.targets[index * ROWS + row] = best;
-    }
-  }
-
   __device__ void step() {
     Agent& agent = learner.agent;
     const u32 active = BY_EPISODES ? ENVIRONMENTS : (u32)min((i64)ENVIRONMENTS, (i64)space.budget - agent.steps);
-    if (HIDDEN) {
-      if (agent.steps % learner.setting.target_period == 0) read_off(true);
-      else network.read_off(job, shared, batch.q, row_of(job, env_state(0).state));
-      sync();
-    } else {
-      batch.set_unit(__uint_as_float(shared.largest_bits));
-    }
+    batch.set_unit(__uint_as_float(shared.largest_bits));
     step_environments(active);
     sync();
 
@@ -153,7 +125,6 @@ struct BatchedAgent {
 
 // As `train`, with each group of threads taking every so many agents. `allowance` counts steps of every environment.
 extern "C" __global__ void __launch_bounds__(GROUP_BLOCK) train_batched(Job job, Workspace space, u32 log_goal, u32 allowance, u64* counters) {
-  DYNAMIC_SHARED(float, near_network);
   __shared__ u32 picks[12];
   if (threadIdx.x < 12) picks[threadIdx.x] = picks_of_twelfth(threadIdx.x);
   for (u64 index = blockIdx.x / SPAN; index < job.agent_count; index += gridDim.x / SPAN) {
@@ -166,9 +137,6 @@ extern "C" __global__ void __launch_bounds__(GROUP_BLOCK) train_batched(Job job,
     learner.memory.base = stored_memory(job, index).base;
     batched.batch = {(float*)learner.memory.base, space.sums + index * (2ull * REPLICAS * CELLS)};
     batched.replay = {space.buffer + index * (2ull * REPLAY_SIZE), space.priorities + index * (2ull * LEAVES), space.batch + index * BATCH_SIZE};
-    float* stored = space.network + index * (4ull * WEIGHTS);
-    batched.network = {NETWORK_IN_SHARED ? near_network : stored, space.features};
-    for (u32 at = threadIdx.x; NETWORK_IN_SHARED && at < 4 * WEIGHTS; at += GROUP_BLOCK) near_network[at] = stored[at];
     for (u32 tally = 0; tally < 4; tally++) batched.tallies[tally] = batched.shared_tallies()[tally];
     batched.sync();
     if (agent.steps == 0) batched.start();
@@ -183,9 +151,7 @@ extern "C" __global__ void __launch_bounds__(GROUP_BLOCK) train_batched(Job job,
         goal = job.log_points[min(++agent.logged, log_point_count - 1)].position;
       }
     }
-    if (HIDDEN) batched.read_off(false);
     batched.sync();
-    for (u32 at = threadIdx.x; NETWORK_IN_SHARED && at < 4 * WEIGHTS; at += GROUP_BLOCK) stored[at] = near_network[at];
     if (batched.thread > 0) continue;
     agent.flags |= batched.shared.diverged * DIVERGED | batched.shared.cut * EPISODE_CUT;
     job.agents[index] = agent;

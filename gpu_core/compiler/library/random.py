@@ -17,6 +17,11 @@ def sized(method: Any) -> Any:
     return method
 
 
+def next_bits(generator: "Generator") -> Any:
+    """What its `bits` will give."""
+    return np.uint32(generator.state) ^ np.uint32(generator.state >> 32)
+
+
 class Generator:
     state: Any  # 64 bits
 

@@ -22,6 +22,7 @@ class Dimension(NamedTuple):
     high: float
     is_whole: bool
     labels: tuple[str, ...] = ()  # where it is a text: those that it may be, numbered from 0
+    is_choice: bool = False  # one of several things, and no quantity
 
     @property
     def is_bounded(self) -> bool:
@@ -108,7 +109,9 @@ def _declared(space: Any, name: str) -> tuple[Layout, list[Dimension]] | None:
     _check_count(low.size)
     # By way of text, so that a float32 bound of 0.6 is 0.6.
     lows, highs = ([float(str(each + 0)) for each in np.ravel(ends)] for ends in (low, high))
-    return None, [Dimension(*each, is_whole) for each in zip(_names(name, np.shape(low)), lows, highs, strict=True)]
+    is_choice = _is_space(space, "Discrete") or _is_space(space, "MultiDiscrete")
+    named = zip(_names(name, np.shape(low)), lows, highs, strict=True)
+    return None, [Dimension(*each, is_whole, is_choice=is_choice) for each in named]
 
 
 def _layout_of(observation: Any) -> Layout:
@@ -130,7 +133,7 @@ def _leaf_names(observation: Any, name: str) -> Iterator[str]:
 
 def _undeclared(name: str, values: Sequence[Any]) -> Dimension:
     if all(isinstance(each, str) for each in values):
-        return Dimension(name, 0, len(set(values)) - 1, True, tuple(sorted(set(map(str, values)))))
+        return Dimension(name, 0, len(set(values)) - 1, True, tuple(sorted(set(map(str, values)))), is_choice=True)
     if strange := [each for each in values if not isinstance(each, Real | np.bool_)]:
         raise InputError(f"{name} is {show(strange[0])}, but must be always a number, or always a text.")
     if all(isinstance(each, bool | np.bool_) for each in values):
@@ -178,7 +181,8 @@ def with_bounds(observations: Observations, bounds: Any) -> Observations:
         if low > high or (low == high and not each.is_whole):
             raise refusal(key, pair, "a pair [low, high], with low below high")
         # Whole numbers between bounds that are not whole are binned as real ones are.
-        dimensions[at] = each._replace(low=low, high=high, is_whole=each.is_whole and low % 1 == high % 1 == 0)
+        is_whole = each.is_whole and low % 1 == high % 1 == 0
+        dimensions[at] = each._replace(low=low, high=high, is_whole=is_whole, is_choice=each.is_choice and is_whole)
     return replace(observations, dimensions=tuple(dimensions))
 
 

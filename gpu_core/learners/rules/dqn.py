@@ -1,18 +1,32 @@
-"""DQN's declarations. Its network is written by hand for each core, in `backends`."""
+"""DQN's declarations. Its loop is in `backends.networks`, and each core writes the network by hand."""
 
 from typing import ClassVar
 
 from gpu_core.learners.base import Learner
-from gpu_core.learners.declarations import Parameter
+from gpu_core.learners.declarations import Layers, Parameter
 
 
 class Dqn(Learner):
+    """Mnih et al., 2015."""
+
     name = "dqn"
     is_network = True
+    is_double = False
     batches = ("replay_size",)
     defaults: ClassVar = {"alpha": 0.001, "replay_size": 10_000}
     refuses: ClassVar = {"alpha_schedule": ("visits",)}
-    hidden = Parameter(64, min=1, max=1024, meaning="units in the hidden layer")
+    hidden = Layers(64, meaning="units in each hidden layer")
     target_period = Parameter(100, min=1, max=10**9, meaning="steps between copies to the target network")
     train_period = Parameter(1, min=1, max=10**9, meaning="steps between updates")
-    selects_kernel = ("hidden",)
+    learning_starts = Parameter(0, min=0, max=10**9, meaning="steps before the first update")
+    gradient_steps = Parameter(1, min=1, max=10_000, meaning="batches in each update")
+    loss = Parameter("squared", choices=["squared", "huber"], meaning="of the TD error")
+    max_grad_norm = Parameter(0.0, min=0, meaning="a longer gradient is scaled down to this; 0 for no limit")
+
+
+class DoubleDqn(Dqn):
+    """Van Hasselt et al., 2016: the network chooses the next action, and the target network values it."""
+
+    name = "double_dqn"
+    is_double = True
+    is_network, batches, defaults = Dqn.is_network, Dqn.batches, Dqn.defaults

@@ -1,0 +1,56 @@
+// What the kernels that train a compiled learner share: starting its agents, and each chunk's two ends.
+#pragma once
+#include "agents.cuh"
+
+// A chunk goes no further than `goal`.
+__device__ inline Chunk begin_chunk(const Job& job, const Agent& agent, i64 goal) {
+  const int limit = job.time_limit;
+  Chunk chunk{};
+  chunk.remaining = (int)min(goal - position(agent), (i64)CHUNK_STEPS);
+  chunk.random = agent.random, chunk.state = agent.state;
+  chunk.deadline = limit == NO_TIME_LIMIT ? limit : limit - (int)(agent.steps - agent.finished_steps);
+  if (MAY_OVERFLOW) chunk.overflow = agent.overflow;
+  return chunk;
+}
+
+__device__ inline bool ends_early(const Chunk& chunk) {
+  return (BY_EPISODES && chunk.episodes == chunk.remaining) || (CAN_FAULT && chunk.fault);
+}
+
+__device__ inline void end_chunk(const Job& job, Agent& agent, const Chunk& chunk, int steps) {
+  if (chunk.episodes > 0) {
+    agent.episodes += chunk.episodes;
+    agent.finished_steps = agent.steps + (chunk.deadline - (int)job.time_limit);
+    agent.finished_return = agent.total_return + chunk.finished;
+  }
+  agent.steps += steps;
+  agent.total_return += chunk.total;
+  agent.random = chunk.random, agent.state = chunk.state;
+  if (CAPS_EPISODES && chunk.cut) agent.flags |= EPISODE_CUT;
+  if (MAY_OVERFLOW && chunk.overflow) agent.flags |= DIVERGED, agent.overflow = chunk.overflow;
+}
+
+// After a chunk.
+__device__ inline void log_progress(const Job& job, u32 index, Agent& agent, i64 goal) {
+  if (position(agent) == goal) write_log_point(job, index, agent, job.log_points[agent.logged++]);
+  // It has no score, and may take the longest episodes that there are.
+  if (IS_SIMULATOR && MAY_OVERFLOW && agent.overflow) agent.logged = PAST_ALL_LOG_POINTS;
+}
+
+extern "C" __global__ void start_registers(Job job) {
+  u32 index = blockIdx.x * blockDim.x + threadIdx.x;
+  if (index < job.agent_count) ((Registers*)job.registers)[index] = ((const Registers*)job.first_registers)[index / job.seeds];
+}
+
+#if IS_SIMULATOR
+extern "C" __global__ void start_simulators(Job job, u64* fault) {
+  const u32 index = blockIdx.x * blockDim.x + threadIdx.x;
+  if (index >= job.agent_count) return;
+  Chunk chunk{};
+  chunk.random = job.agents[index].random;
+  start(job, Shared{}, stored_memory(job, index), ((Registers*)job.registers)[index], chunk);
+  job.agents[index].random = chunk.random, job.agents[index].state = chunk.state;
+  if (chunk.overflow) job.agents[index].flags |= DIVERGED;
+  if (chunk.fault) atomicMax(fault, (u64)~index << 32 | chunk.fault);
+}
+#endif
