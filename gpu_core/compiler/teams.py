@@ -17,15 +17,20 @@ def _is_leader(translator: "Expressions") -> Scalar:
     return Scalar(builder.emit("eq", BOOL, builder.emit("member", INT), ZERO))
 
 
-def _shared_out(translator: "Expressions", count: int) -> Iteration:
+def _shared_out(translator: "Expressions", count: int, may_repeat: bool = False) -> Iteration:
     emit = translator.builder.emit
     member, members = emit("member", INT), emit("members", INT)
-    rounded_up = emit("add", INT, emit("sub", INT, constant(count - 1, INT), member), members)
+    last = constant(count - 1, INT)
+    # In this form the GPU's compiler sees how short the loop is.
+    rounds, rest = emit("div", INT, last, members), emit("rem", INT, last, members)
+    is_in_last_round = constant(True, BOOL) if may_repeat else emit("le", BOOL, member, rest)
+    length = emit("select", INT, is_in_last_round, emit("add", INT, rounds, constant(1, INT)), rounds)
 
     def item(position: Scalar) -> Scalar:
-        return Scalar(emit("add", INT, member, emit("mul", INT, position.operand, members)), 0, count - 1)
+        own = emit("add", INT, member, emit("mul", INT, position.operand, members))
+        return Scalar(emit("select", INT, emit("lt", BOOL, own, last), own, last) if may_repeat else own, 0, count - 1)
 
-    return Iteration(Scalar(emit("div", INT, rounded_up, members), 0, count), item)
+    return Iteration(Scalar(length, 0, count), item)
 
 
 def _sync(translator: "Expressions") -> None:

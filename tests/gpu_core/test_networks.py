@@ -1,11 +1,13 @@
 """DQN: its arithmetic against autograd, and its loop."""
 
 from dataclasses import replace
+from functools import partial
 
 import autograd
 import autograd.numpy as anp
 import numpy as np
 import pytest
+from autograd.tracer import getval
 
 import gpu_core
 from gpu_core import task_run
@@ -49,13 +51,22 @@ class Trained:
         return np.eye(self.layout.inputs)[rows], self.task.layout.blank[rows, : self.layout.actions] == 0
 
 
-def q_values(layers, inputs):
-    for weights, biases in zip(layers[:-2:2], layers[1:-2:2], strict=True):
-        inputs = anp.maximum(inputs @ weights + biases, 0)
-    return inputs @ layers[-2] + layers[-1]
+def as_tf32(values):
+    """Without the low 13 bits, which tensor cores drop. Its slope is 1."""
+    plain = getval(values)
+    return values + ((plain.astype(np.float32).view(np.int32) >> 13 << 13).view(np.float32) - plain)
 
 
-def gradient_of_last_batch(before, after):
+def forward(layers, inputs, cut, is_one_hot):
+    for number, (weights, biases) in enumerate(zip(layers[::2], layers[1::2], strict=True)):
+        sums = (inputs @ weights if is_one_hot and number == 0 else cut(inputs) @ cut(weights)) + biases
+        inputs = anp.maximum(sums, 0)
+    return sums
+
+
+def gradient_of_last_batch(before, after, has_tf32):
+    cut = as_tf32 if has_tf32 and after.layout.samples > 1 else lambda values: values
+    q_values = partial(forward, cut=cut, is_one_hot=after.layout.is_one_hot)
     setting, size = {name: column[0] for name, column in after.task.columns.items()}, after.layout.observation_words
     batch = after.transitions()[after.words("slots", setting["batch_size"]).view(np.int32)]
     (inputs, _), (following, is_legal) = after.seen(batch[:, :size]), after.seen(batch[:, size : 2 * size])
@@ -115,11 +126,12 @@ def assert_autograd_agrees(name, parameters, device):
     before, after = (Trained(env, setting, each, device) for each in (steps, steps + 1))
     assert (flat(before.layers("weights")) != flat(before.layers("target_weights"))).any()
 
-    gradient, means, squares = gradient_of_last_batch(before, after), *(flat(after.layers(each)) for each in MOMENTS)
+    has_tf32 = device.name not in (CPU.name, "host")
+    gradient = gradient_of_last_batch(before, after, has_tf32)
+    means, squares = (flat(after.layers(each)) for each in MOMENTS)
     old_means, old_squares = (flat(before.layers(each)) for each in MOMENTS)
     found = (means - 0.9 * old_means) / 0.1
-    # TF32 has 11 bits, and now and then puts a unit on the other side of its ReLU's corner.
-    tolerance = 1e-5 if device.name in (CPU.name, "host") else 1e-2
+    tolerance = 5e-3 if has_tf32 else 1e-5  # each product of the way back loses up to 2 parts in 1,024
     assert np.linalg.norm(found - gradient) < tolerance * np.linalg.norm(gradient)
     np.testing.assert_allclose(squares, 0.999 * old_squares + 0.001 * found**2, rtol=1e-3, atol=1e-20)
     move = alpha * means / (1 - 0.9**updates) / (np.sqrt(squares / (1 - 0.999**updates)) + 1e-8)

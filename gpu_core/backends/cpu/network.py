@@ -31,14 +31,20 @@ def plan_of(layout: NetworkLayout) -> Array:
 
 
 @inlined
+def whole_vectors(units: int) -> int:
+    return (units + LANES - 1) & -LANES
+
+
+@inlined
 def outputs_of(plan: Any, layer: int, count: int) -> Rows:
     """Of a hidden layer, in a pass of `count` samples; or for layer -1, the inputs."""
     if layer < 0:
         return Rows(plan.inputs_at, plan.input_stride)
     first = plan.one_activations_at if count == 1 else plan.activations_at
-    # The layout's strides are for the GPU's banks. Whole vectors keep each load within a cache line.
-    before = plan.layer_before[layer] - layer * 4
-    return Rows(first + count * before, plan.layer_output_stride[layer] - 4)
+    # The layout's strides are for the GPU's banks. Here each row is whole vectors.
+    for earlier in range(layer):
+        first += count * whole_vectors(plan.layer_outputs[earlier])
+    return Rows(first, whole_vectors(plan.layer_outputs[layer]))
 
 
 @inlined
@@ -152,7 +158,15 @@ def adam(memory: Any, plan: Any, rate: float, unbias: float, scale: float) -> No
 
 
 def backward(
-    addresses: Any, memory: Any, registers: Any, chunk: Any, number: int, rate: float, unbias: float, max_norm: float
+    addresses: Any,
+    memory: Any,
+    registers: Any,
+    chunk: Any,
+    number: int,
+    rate: float,
+    first_weight: float,
+    second_weight: float,
+    max_norm: float,
 ) -> None:
     plan = record_at(addresses[PLAN_AT], PLAN)
     backward_last(memory, plan)
@@ -164,7 +178,7 @@ def backward(
     if max_norm > 0:
         norm = np.sqrt(length_squared(memory, plan.gradients_at, plan.network_words))
         scale = min(max_norm / (norm + float32(LEAST_NORM)), scale)
-    adam(memory, plan, rate, unbias, scale)
+    adam(memory, plan, rate / first_weight, float32(1) / second_weight, scale)
 
 
 @cache
@@ -173,7 +187,7 @@ def provide_network() -> list[Any]:
     context = types.CPointer(types.voidptr), types.CPointer(float32), types.voidptr, types.voidptr
     compiled = {
         "forward": callback(forward, types.void(*context, int32, int32)),
-        "backward": callback(backward, types.void(*context, int32, float32, float32, float32)),
+        "backward": callback(backward, types.void(*context, int32, *[float32] * 4)),
     }
     for name, function in compiled.items():
         provide(name, function.address)

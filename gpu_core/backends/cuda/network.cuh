@@ -1,26 +1,23 @@
 // A Q-network of ReLU layers, trained by Adam. One block has each agent. networks/layout.py says where things lie.
 #pragma once
-#include "warps.cuh"
+#include "adam.cuh"
 
-__device__ inline int member() {
-#ifdef __CUDA_ARCH__
-  __builtin_assume(threadIdx.x < THREADS);
-#endif
-  return threadIdx.x;
-}
+__device__ constexpr bool is_shared(int region) { return region < NETWORK_AT + SHARED_WORDS; }
 
-#include "products.cuh"
+typedef Tile<LAYER_INPUTS[1], LAYER_OUTPUTS[1], SAMPLES> SecondLayer;
+constexpr bool HOLDS = HOLDS_MOMENTS && SecondLayer::ROUNDS == 1;
 
 // An agent's memory, with SHARED_WORDS of it, from NETWORK_AT on, in shared memory.
 struct Network : Memory<1> {
   float* near;
+  mutable HeldMoments<SecondLayer, LAYER_WEIGHTS[1], LAYER_STRIDE[1]> held;
 
-  __device__ static int member() { return ::member(); }
+  __device__ static int member() { return fresh_member(); }
   __device__ static int members() { return THREADS; }
 
   // `first` is a constant, so the compiler knows which kind of memory this is.
   __device__ float* region(int first) const {
-    return first < NETWORK_AT + SHARED_WORDS ? near + (first - NETWORK_AT) : (float*)base + first;
+    return is_shared(first) ? near + (first - NETWORK_AT) : (float*)base + first;
   }
 
   __device__ float& word(int first, int row, int width, int column) const { return region(first)[row * width + column]; }
@@ -28,11 +25,13 @@ struct Network : Memory<1> {
   __device__ static Network load(const Job& job, u32 agent, float4* near) {
     const Network network{stored_memory(job, agent), (float*)near};
     for (int at = member(); at < SHARED_WORDS / 4; at += THREADS) near[at] = network.base[NETWORK_AT / 4 + at];
+    if (HOLDS) network.held.load(network.region(MEANS_AT), network.region(SQUARES_AT));
     __syncthreads();
     return network;
   }
 
   __device__ void store() const {
+    if (HOLDS) held.store(region(MEANS_AT), region(SQUARES_AT));
     __syncthreads();
     for (int at = member(); at < SHARED_WORDS / 4; at += THREADS) base[NETWORK_AT / 4 + at] = ((float4*)near)[at];
   }
@@ -45,159 +44,128 @@ __device__ inline Shared share(const Job& job) {
   return {picks, (const u64*)job.outcomes};
 }
 
-// Layer L, in a pass of COUNT samples.
+// A NaN goes on, to be noticed.
+__device__ inline float rectified(float value) {
+#if HAS_TF32
+  asm("max.NaN.f32 %0, %0, 0f00000000;" : "+f"(value));
+#else
+  value = value < 0 ? 0 : value;
+#endif
+  return value;
+}
+
+// Layer L, in a pass of COUNT samples. In its products the units are rows, so each weight is read as seldom as can be.
 template <int L, int COUNT>
 struct Layer {
   static constexpr bool IS_LAST = L == LAYERS - 1, LOOKS_UP = L == 0 && IS_ONE_HOT;
   static constexpr int IN = LAYER_INPUTS[L], OUT = LAYER_OUTPUTS[L], WEIGHTS = LAYER_WEIGHTS[L], STRIDE = LAYER_STRIDE[L];
   static constexpr int BIASES = LAYER_BIASES[L], OUTPUT_STRIDE = LAYER_OUTPUT_STRIDE[L], BEFORE = LAYER_BEFORE[L];
+  static constexpr int IN_STEP = IS_LAST ? 1 : STRIDE, OUT_STEP = IS_LAST ? STRIDE : 1;  // between weights
+  static constexpr int GIVEN_STRIDE = L == 0 ? INPUT_STRIDE : LAYER_OUTPUT_STRIDE[L - (L > 0)];
+  static constexpr int HIDDEN_AT = COUNT == 1 ? ONE_ACTIVATIONS_AT : ACTIVATIONS_AT;
   const Network& memory;
 
-  // The way back overwrites a hidden layer's outputs with the loss's slopes in them.
-  __device__ float& output(int sample, int unit) const {
-    if (IS_LAST) return memory.word(OUTPUTS_AT, sample, OUTPUT_STRIDE, unit);
-    return memory.word(COUNT == 1 ? ONE_ACTIVATIONS_AT : ACTIVATIONS_AT, sample, OUTPUT_STRIDE, COUNT * BEFORE + unit);
+  // [sample, unit]. The way back overwrites a hidden layer's with the loss's slopes in them, before their ReLU.
+  __device__ float* outputs() const {
+    return IS_LAST ? memory.region(OUTPUTS_AT) : memory.region(HIDDEN_AT) + COUNT * BEFORE;
   }
 
-  __device__ float input(int sample, int at) const {
-    if constexpr (L > 0) return Layer<L - 1, COUNT>{memory}.output(sample, at);
-    else if (IS_ONE_HOT) return memory.region(INPUTS_AT)[sample] == (float)at ? 1.f : 0.f;
-    else return memory.word(INPUTS_AT, sample, INPUT_STRIDE, at);
+  __device__ float* inputs() const {
+    if constexpr (L == 0) return memory.region(INPUTS_AT);
+    else return Layer<L - 1, COUNT>{memory}.outputs();
   }
 
-  __device__ static int place(int in, int out) { return WEIGHTS + (IS_LAST ? out * STRIDE + in : in * STRIDE + out); }
+  __device__ static float activated(float sum) { return IS_LAST ? sum : rectified(sum); }
 
-  __device__ __forceinline__ void forward(const float* weights) const {
-    auto weight = [&](int in, int out) { return weights[place(in, out)]; };
-    auto finish = [&](int sample, int unit, float sum) {
-      sum += weights[BIASES + unit];
-      output(sample, unit) = !IS_LAST && sum < 0 ? 0.f : sum;  // a NaN goes on, to be noticed
-    };
+  __device__ __forceinline__ void forward(const float* network) const {
+    const float* biases = network + BIASES;
+    const Lines<OUT_STEP, IN_STEP> weights{network + WEIGHTS};
+    const Lines<GIVEN_STRIDE, 1, is_shared(L == 0 ? INPUTS_AT : HIDDEN_AT)> given{inputs()};
     if constexpr (LOOKS_UP) {
-#pragma unroll 4
-      for (int at = member(); at < COUNT * OUT; at += THREADS)
-        finish(at / OUT, at % OUT, weight((int)memory.region(INPUTS_AT)[at / OUT], at % OUT));
+      look_up(network);
     } else if constexpr (COUNT == 1) {
-      vector_product<OUT, IN>([&](int at) { return input(0, at); }, weight, [&](int unit, float sum) { finish(0, unit, sum); });
+      vector_product<OUT, IN>(given, weights, [&](int unit, float sum) { outputs()[unit] = activated(sum + biases[unit]); });
     } else {
-      matrix_product<COUNT, OUT, IN>([&](int sample, int at) { return input(sample, at); }, weight,
-                                     [&](const Tile<COUNT, OUT, IN>& tile) { tile.each(finish); });
+      Tile<OUT, COUNT, IN> tile;
+#pragma unroll 1
+      for (int round = 0; round < tile.ROUNDS && tile.take(round); round++) {
+        tile.start_rows(biases);
+        tile.add_product(weights, given);
+        tile.template each<1, OUTPUT_STRIDE>(outputs(), [](float& output, float sum) { output = activated(sum); });
+      }
     }
     __syncthreads();
     if constexpr (!IS_LAST) {
       const Layer<L + 1, COUNT> above{memory};
-      above.forward(weights);
+      above.forward(network);
     }
   }
 
-  // Of the loss, in an output before its ReLU.
-  __device__ float slope(int sample, int unit) const {
-    if (!IS_LAST) return output(sample, unit);
-    const float given = memory.region(SLOPES_AT)[sample];
-    return (int)__float_as_uint(memory.region(ACTIONS_AT)[sample]) == unit ? given : 0.f;
+  // A one-hot input picks a row of weights.
+  __device__ __forceinline__ void look_up(const float* network) const {
+    constexpr u32 FOURS = parts(OUT, 4);
+    const u32 thread = fresh_member();
+#pragma unroll 4
+    for (u32 round = 0; round < parts(COUNT * FOURS, THREADS); round++) {
+      const u32 at = round * THREADS + thread, sample = at / FOURS, four = at % FOURS;
+      if (sample >= COUNT) break;
+      const float4 row = ((const float4*)(network + WEIGHTS + (int)inputs()[sample] * STRIDE))[four];
+      const float4 bias = ((const float4*)(network + BIASES))[four];
+      ((float4*)(outputs() + sample * OUTPUT_STRIDE))[four] =
+          float4{rectified(row.x + bias.x), rectified(row.y + bias.y), rectified(row.z + bias.z), rectified(row.w + bias.w)};
+    }
+  }
+
+  // The loss's slopes in the outputs, with a line for each sample or for each unit.
+  template <bool BY_SAMPLE>
+  __device__ auto slopes() const {
+    if constexpr (IS_LAST) return OneHot<BY_SAMPLE, int, true>{(const int*)memory.region(ACTIONS_AT), memory.region(SLOPES_AT), 0};
+    else return Lines<BY_SAMPLE ? OUTPUT_STRIDE : 1, BY_SAMPLE ? 1 : OUTPUT_STRIDE, is_shared(HIDDEN_AT)>{outputs()};
+  }
+
+  __device__ auto inputs_by_unit() const {
+    if constexpr (LOOKS_UP) return OneHot<false, float, false>{inputs(), inputs(), 0};
+    else return Lines<1, GIVEN_STRIDE>{inputs()};
   }
 
   // Gives `use` the gradient of every weight and bias.
   template <class Use>
   __device__ __forceinline__ void gradients(const Use& use) const {
-    if constexpr (IS_LAST) {
-      matrix_product<OUT, IN, COUNT, true>([&](int out, int sample) { return slope(sample, out); }, [&](int sample, int in) { return input(sample, in); },
-                                           [&](const Tile<OUT, IN, COUNT>& tile) { use.tile(tile, WEIGHTS, STRIDE); });
-    } else {
-      matrix_product<IN, OUT, COUNT, true>([&](int in, int sample) { return input(sample, in); }, [&](int sample, int out) { return slope(sample, out); },
-                                           [&](const Tile<IN, OUT, COUNT>& tile) { use.tile(tile, WEIGHTS, STRIDE); });
+    Tile<IS_LAST ? OUT : IN, IS_LAST ? IN : OUT, COUNT> tile;
+#pragma unroll 1
+    for (int round = 0; round < tile.ROUNDS && tile.take(round); round++) {
+      if constexpr (IS_LAST) tile.template add_product<true>(slopes<false>(), inputs_by_unit());
+      else tile.template add_product<true>(inputs_by_unit(), slopes<false>());
+      if constexpr (HOLDS && L == 1) memory.held.descend(use, tile);
+      else use.template tile<STRIDE>(tile, WEIGHTS);
     }
-    vector_product<OUT, COUNT>([](int) { return 1.f; }, [&](int sample, int out) { return slope(sample, out); },
-                               [&](int out, float sum) { use.one(BIASES + out, sum); });
+    vector_product<OUT, COUNT, true>(Ones{}, slopes<false>(), [&](int unit, float sum) { use.one(BIASES + unit, sum); });
   }
 
-  // The slopes in the layer below need the weights as they were, and its gradients need the inputs that they replace.
-  // So they wait in registers.
+  // The slopes in the layer below need the weights as they were, and the gradients need the inputs that those slopes
+  // replace. So they wait in registers.
   template <class Use>
   __device__ __forceinline__ void backward(const Use& use) const {
     if constexpr (L == 0) {
       gradients(use);
     } else {
-      typedef Tile<COUNT, IN, OUT> Slopes;
-      const Layer<L - 1, COUNT> below{memory};
-      const float* weights = memory.region(WEIGHTS_AT);
-      Slopes slopes[Slopes::ROUNDS];
+      constexpr int ROUNDS = Tile<IN, COUNT, OUT>::ROUNDS;
+      Tile<IN, COUNT, OUT> passed[ROUNDS];
+      bool has_tile[ROUNDS];
 #pragma unroll
-      for (int round = 0; round < Slopes::ROUNDS; round++)
-        if (slopes[round].take(round))
-          slopes[round].multiply([&](int sample, int out) { return slope(sample, out); }, [&](int out, int in) { return weights[place(in, out)]; });
+      for (int round = 0; round < ROUNDS; round++)
+        if ((has_tile[round] = passed[round].take(round)))
+          passed[round].add_product(Lines<IN_STEP, OUT_STEP>{memory.region(WEIGHTS_AT) + WEIGHTS}, slopes<true>());
       __syncthreads();
       gradients(use);
       __syncthreads();
 #pragma unroll
-      for (int round = 0; round < Slopes::ROUNDS; round++)
-        if (slopes[round].take(round))
-          slopes[round].each([&](int sample, int unit, float sum) { below.output(sample, unit) = below.output(sample, unit) > 0 ? sum : 0.f; });
+      for (int round = 0; round < ROUNDS; round++)
+        if (has_tile[round]) passed[round].template each<1, GIVEN_STRIDE>(inputs(), [](float& input, float sum) { input = input > 0 ? sum : 0; });
       __syncthreads();
+      const Layer<L - 1, COUNT> below{memory};
       below.backward(use);
     }
-  }
-};
-
-struct Adam {
-  float *weights, *means, *squares;
-  float rate, unbias;
-
-  __device__ void move(float& weight, float& mean, float& square, float gradient) const {
-    mean = __fmaf_rn((float)(1 - FIRST_DECAY), gradient, (float)FIRST_DECAY * mean);
-    square = fminf(__fmaf_rn((float)(1 - SECOND_DECAY) * gradient, gradient, (float)SECOND_DECAY * square), LARGEST_SQUARE);
-    const float unbiased = __fmaf_rn(square, unbias, 1e-30f);  // so that its root is finite to take as x × x^-1/2
-    weight = __fmaf_rn(-rate * mean, reciprocal(__fmaf_rn(unbiased, inverse_root(unbiased), ADAM_EPSILON)), weight);
-  }
-
-  __device__ void one(int at, float gradient) const {
-    float weight = weights[at], mean = means[at], square = squares[at];
-    move(weight, mean, square, gradient);
-    weights[at] = weight, means[at] = mean, squares[at] = square;
-  }
-
-  __device__ void pair(int at, float2 gradient) const {
-    float2 weight = *(float2*)(weights + at), mean = *(float2*)(means + at), square = *(float2*)(squares + at);
-    move(weight.x, mean.x, square.x, gradient.x), move(weight.y, mean.y, square.y, gradient.y);
-    *(float2*)(weights + at) = weight, *(float2*)(means + at) = mean, *(float2*)(squares + at) = square;
-  }
-
-  template <class Gradients>
-  __device__ void tile(const Gradients& gradients, int first, int stride) const {
-    gradients.each_pair([&](int row, int column, float2 gradient) { pair(first + row * stride + column, gradient); });
-  }
-
-  // One instruction each, for numbers that are not subnormal.
-#ifdef __CUDA_ARCH__
-  __device__ static float reciprocal(float x) { asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x)); return x; }
-  __device__ static float inverse_root(float x) { asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(x)); return x; }
-#else
-  static float reciprocal(float x) { return 1 / x; }
-  static float inverse_root(float x) { return 1 / sqrtf(x); }
-#endif
-};
-
-// Keeps the gradient, where Adam must wait for more passes or for its norm.
-struct GradientSum {
-  float* gradients;
-  bool is_first;
-
-  __device__ void one(int at, float gradient) const { gradients[at] = is_first ? gradient : gradients[at] + gradient; }
-
-  template <class Gradients>
-  __device__ void tile(const Gradients& part, int first, int stride) const {
-    part.each([&](int row, int column, float gradient) { one(first + row * stride + column, gradient); });
-  }
-
-  __device__ float norm() const {
-    __shared__ float of_warps[WARPS];
-    float sum = 0, total = 0;
-#pragma unroll 4
-    for (int at = member(); at < NETWORK_WORDS; at += THREADS) sum = __fmaf_rn(gradients[at], gradients[at], sum);
-    of_warps[member() / 32] = warp_sum(sum);
-    __syncthreads();
-    for (int warp = 0; warp < WARPS; warp++) total += of_warps[warp];
-    return sqrtf(total);
   }
 };
 
@@ -207,22 +175,19 @@ __device__ __forceinline__ void forward(const Job&, const Shared&, const Network
   else Layer<0, SAMPLES>{memory}.forward(memory.region(weights_at));
 }
 
-__device__ __forceinline__ void backward(const Job&, const Shared&, const Network& memory, Registers&, Chunk&, int pass, float rate, float unbias, float max_norm) {
+__device__ __forceinline__ void backward(const Job&, const Shared&, const Network& memory, Registers&, Chunk&, int pass, float rate, float first_weight, float second_weight, float max_norm) {
   const Layer<LAYERS - 1, SAMPLES> last{memory};
-  const Adam adam{memory.region(WEIGHTS_AT), memory.region(MEANS_AT), memory.region(SQUARES_AT), rate, unbias};
-  if (PASSES == 1 && !CLIPS_GRADIENTS) {
+  const Adam adam{memory.region(WEIGHTS_AT), memory.region(MEANS_AT), memory.region(SQUARES_AT),
+                  rate * Adam::reciprocal(first_weight), Adam::reciprocal(second_weight)};
+  if constexpr (PASSES == 1 && !CLIPS_GRADIENTS) {
     last.backward(adam);  // and so no gradient is ever stored
   } else {
-    const GradientSum sum{memory.region(GRADIENTS_AT), pass == 0};
+    const GradientSum sum{memory.region(GRADIENTS_AT), PASSES == 1 || pass == 0};
     last.backward(sum);
     __syncthreads();
     if (pass + 1 < PASSES) return;
     const float scale = CLIPS_GRADIENTS && max_norm > 0 ? fminf(max_norm / (sum.norm() + LEAST_NORM), 1) : 1;
-#pragma unroll 4
-    for (int at = 2 * member(); at < NETWORK_WORDS; at += 2 * THREADS) {
-      const float2 gradient = *(float2*)(sum.gradients + at);
-      adam.pair(at, float2{gradient.x * scale, gradient.y * scale});
-    }
+    adam.all(sum.gradients, scale);
   }
   __syncthreads();
 }

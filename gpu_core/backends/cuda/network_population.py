@@ -25,22 +25,34 @@ class Team(NamedTuple):
     network_at: int
     shared_words: int
     blocks: int  # that a multiprocessor should hold at once
+    holds_moments: bool  # of the second layer, in registers
 
 
 def threads_for(layout: NetworkLayout) -> int:
     """By the shapes alone, since the order of the sum in a gradient's norm follows from it."""
     work = layout.samples * layout.activation_words + layout.network_words
-    return WARP * next((warps for warps, most in ((2, 2500), (4, 6000), (8, 20_000)) if work <= most), 16)
+    return WARP * next((warps for warps, most in ((1, 2000), (2, 3000), (4, 20_000)) if work <= most), 8)
 
 
-def choose_team(task: NetworkTask, limits: Limits, threads: int, last: str) -> Team:
+def choose_team(task: NetworkTask, limits: Limits, threads: int, last: str, holds_moments: bool = False) -> Team:
     """Shared memory takes as many whole regions as fit, up to the one named `last`."""
     layout, own = task.network, OWN_BYTES + task.program.registers.itemsize
     room, most = (limits.shared_bytes_per_block - own) // 4, layout.regions[last].stop
     ends = [each.stop - layout.first for each in layout.regions.values() if each.stop <= most]
     words = max(end for end in (0, *ends) if end <= room)
     fitting = (limits.shared_bytes_per_block + RESERVED_BYTES) // (4 * words + own + RESERVED_BYTES)
-    return Team(threads, layout.first, words, max(1, min(fitting, REGISTERS // (64 * threads), 16)))
+    blocks = min(fitting, REGISTERS // ((160 if holds_moments else 64) * threads), 16)
+    return Team(threads, layout.first, words, max(1, blocks), holds_moments)
+
+
+def training_team(task: NetworkTask, limits: Limits) -> Team:
+    layout, threads = task.network, threads_for(task.network)
+    if layout.passes > 1 or layout.clips_gradients:
+        return choose_team(task, limits, threads, "gradients")
+    second = layout.layers[1]
+    if len(layout.hidden) > 1 and 16 < second.inputs * second.outputs / threads <= 32:
+        return choose_team(task, limits, threads, "activations", holds_moments=True)
+    return choose_team(task, limits, threads, "squares")
 
 
 def _plan_in_cuda(layout: NetworkLayout) -> str:
@@ -57,9 +69,7 @@ class CudaNetworkPopulation(CudaPopulation):
     task: NetworkTask
 
     def __init__(self, task: NetworkTask, runtime: Runtime) -> None:
-        layout = task.network
-        last = "gradients" if layout.passes > 1 or layout.clips_gradients else "squares"
-        self.team = choose_team(task, runtime.limits, threads_for(layout), last)
+        self.team = training_team(task, runtime.limits)
         super().__init__(task, runtime)
         self._launch_teams("start_networks")
 

@@ -1,5 +1,7 @@
-// Matrix products by a block of THREADS threads. An operand is a function of its row and column, so it may lie in any
-// order, or be worked out as it is read. The order of each sum depends on the shapes alone.
+// Matrix products by a block of THREADS threads. The order of each sum depends on the shapes alone.
+//
+// An operand is a set of lines, each of K terms: the left one's rows, or the right one's columns. `from` moves its
+// origin, and `at` reads. A thread moves the origin once, so that every read is at a constant offset.
 #pragma once
 
 #if __CUDA_ARCH__ >= 800
@@ -10,127 +12,229 @@
 
 constexpr int WARPS = THREADS / 32;
 
+// Where lines lie side by side they are padded to fours. IS_SHARED says that they are in shared memory.
+template <int LINE_STRIDE, int TERM_STRIDE, bool IS_SHARED = false>
+struct Lines {
+  static constexpr bool SIDE_BY_SIDE = LINE_STRIDE == 1, LOADS_PIECES = IS_SHARED && TERM_STRIDE == 1 && LINE_STRIDE % 4 == 0;
+  const float* origin;
+  __device__ Lines from(int line, int term) const { return {origin + line * LINE_STRIDE + term * TERM_STRIDE}; }
+  __device__ float at(int line, int term) const { return origin[line * LINE_STRIDE + term * TERM_STRIDE]; }
+};
+
+struct Ones {
+  __device__ Ones from(int, int) const { return {}; }
+  __device__ float at(int, int) const { return 1; }
+};
+
+// Each sample is 0 but at one position, where it is its value, or 1. The samples are the lines, or the terms.
+template <bool SAMPLES_ARE_LINES, class Position, bool HAS_VALUES>
+struct OneHot {
+  static constexpr bool SIDE_BY_SIDE = false, LOADS_PIECES = false;
+  const Position* positions;
+  const float* values;
+  int first;
+
+  __device__ OneHot from(int line, int term) const {
+    const int sample = SAMPLES_ARE_LINES ? line : term;
+    return {positions + sample, values + sample, first + (SAMPLES_ARE_LINES ? term : line)};
+  }
+
+  __device__ float at(int line, int term) const {
+    const int sample = SAMPLES_ARE_LINES ? line : term;
+    const float value = HAS_VALUES ? values[sample] : 1;
+    return positions[sample] == (Position)(first + (SAMPLES_ARE_LINES ? term : line)) ? value : 0;
+  }
+};
+
+// The thread's number, hidden from the compiler. It would work out every address of a step once, and spill them.
+__device__ inline u32 fresh_member() {
+  u32 number = threadIdx.x;
+#ifdef __CUDA_ARCH__
+  asm volatile("" : "+r"(number));
+  __builtin_assume(number < THREADS);
+#endif
+  return number;
+}
+
 __device__ constexpr int parts(int count, int size) { return (count + size - 1) / size; }
 
-// The width of a warp's tile, in eights: whichever leaves the busiest warp the fewest loads.
-__device__ constexpr int best_eights(int rows, int columns) {
-  int best = 1, least = 1 << 30;
-  for (int eights = 1; eights <= 8; eights++) {
-    const int loads = parts(parts(rows, 16) * parts(columns, 8 * eights), WARPS) * (4 + 3 * eights);
-    if (loads < least) best = eights, least = loads;
-  }
+struct TileShape {
+  int sixteens, eights;  // of rows, and of columns
+};
+
+// Whichever leaves the busiest warp the fewest loads and products.
+__device__ constexpr TileShape best_tile(int rows, int columns) {
+  constexpr int MOST_PIECES = BLOCKS * THREADS <= 256 ? 16 : BLOCKS * THREADS <= 512 ? 8 : 4;  // that registers hold
+  TileShape best{1, 1};
+  int least = 1 << 30;
+  for (int down = 1; down <= 4; down++)
+    for (int across = 1; across <= 8 && down * across <= MOST_PIECES; across++) {
+      const int rounds = parts(parts(rows, 16 * down) * parts(columns, 8 * across), WARPS);
+      const int work = rounds * ((rows > 8 ? 4 : 2) * down + 2 * across + 2 * down * across);
+      if (work < least) best = {down, across}, least = work;
+    }
   return best;
 }
 
-// A warp's 16 rows of the M × N product of an M × K matrix and a K × N one, as the tensor cores share them out:
-// thread 4 g + t has rows g and g + 8, and in each eight columns, 2 t and 2 t + 1.
+// A warp's part of an M × N product. It is made of pieces of 16 × 8, shared out as the tensor cores want: thread
+// 4 g + t has rows g and g + 8 of each, and columns 2 t and 2 t + 1.
 template <int M, int N, int K>
 struct Tile {
-  static constexpr int EIGHTS = best_eights(M, N), ACROSS = parts(N, 8 * EIGHTS), COUNT = parts(M, 16) * ACROSS;
-  static constexpr int ROUNDS = parts(COUNT, WARPS);
-  float sums[EIGHTS][4];
-  int row, column;  // this thread's first row, and the warp's first column
+  static constexpr int DOWN = best_tile(M, N).sixteens, ACROSS = best_tile(M, N).eights;
+  static constexpr int IN_A_ROW = parts(N, 8 * ACROSS), COUNT = parts(M, 16 * DOWN) * IN_A_ROW, ROUNDS = parts(COUNT, WARPS);
+  static constexpr int ROWS_HELD = M > 8 ? 2 * DOWN : 1;  // by a thread, eight apart
+  float sums[2 * DOWN][ACROSS][2];
+  int top, side, g, t;
 
   // Returns whether the warp has a tile in that round.
   __device__ bool take(int round) {
-    const int number = round * WARPS + member() / 32;
-    row = number / ACROSS * 16 + member() % 32 / 4, column = number % ACROSS * 8 * EIGHTS;
+    const u32 thread = fresh_member(), number = round * WARPS + thread / 32;
+    top = number / IN_A_ROW * 16 * DOWN, side = number % IN_A_ROW * 8 * ACROSS, g = thread % 32 / 4, t = thread % 4;
+#pragma unroll
+    for (int at = 0; at < 4 * DOWN * ACROSS; at++) sums[at / (2 * ACROSS)][at / 2 % ACROSS][at % 2] = 0;
     return COUNT % WARPS == 0 || number < COUNT;
   }
 
-  // With IN_PAIRS a thread reads neighbouring terms, which spares bank conflicts where both operands run along K by rows.
+  // Of the thread's first sum. Its others lie 8 × row down, and 8 × piece + column across.
+  __device__ int first_row() const { return top + g; }
+  __device__ int first_column() const { return side + 2 * t; }
+  __device__ bool has_row(int row) const { return M % (16 * DOWN) == 0 || first_row() + 8 * row < M; }
+  __device__ bool has_column(int column) const { return N % (8 * ACROSS) == 0 || first_column() + column < N; }
+
+  // Beyond an edge the last line is read again, and the sums are never used.
+  __device__ int down_to(int row) const { return M % (16 * DOWN) == 0 ? 8 * row : min(8 * row, M - 1 - first_row()); }
+  __device__ static int across_to(int by, int first) { return N % (8 * ACROSS) == 0 ? by : min(by, N - 1 - first); }
+
+  // With IN_PAIRS a thread takes neighbouring terms, which spares bank conflicts where the terms are samples.
   template <bool IN_PAIRS = false, class Left, class Right>
-  __device__ void multiply(Left left, Right right) {
-    const int g = member() % 32 / 4, t = member() % 4;
-    // Beyond an edge it reads the edge again, and `each_pair` drops the result.
-    const int upper = inside<M, 16>(row), lower = inside<M, 16>(row + 8);
-#pragma unroll
-    for (int eight = 0; eight < EIGHTS; eight++) sums[eight][0] = sums[eight][1] = sums[eight][2] = sums[eight][3] = 0;
+  __device__ __forceinline__ void add_product(Left left, Right right) {
 #if HAS_TF32
-    auto add_eight_terms = [&](int first, bool is_ragged) {
-      const int near = first + (IN_PAIRS ? 2 * t : t), far = near + (IN_PAIRS ? 1 : 4);
-      auto a = [&](int m, int k) { return is_ragged && k >= K ? 0u : rounded(left(m, k)); };
-      auto b = [&](int k, int n) { return is_ragged && k >= K ? 0u : rounded(right(k, n)); };
-      const u32 a0 = a(upper, near), a1 = M > 8 ? a(lower, near) : 0, a2 = a(upper, far), a3 = M > 8 ? a(lower, far) : 0;
-#pragma unroll
-      for (int eight = 0; eight < EIGHTS; eight++) {
-        const int n = inside<N, 8 * EIGHTS>(column + 8 * eight + g);
-        float(&sum)[4] = sums[eight];
-        asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
-            : "+f"(sum[0]), "+f"(sum[1]), "+f"(sum[2]), "+f"(sum[3])
-            : "r"(a0), "r"(a1), "r"(a2), "r"(a3), "r"(b(near, n)), "r"(b(far, n)));
-      }
-    };
-    constexpr int AT_ONCE = K <= 64 && EIGHTS <= 4 ? 8 : 4;
-#pragma unroll AT_ONCE
-    for (int first = 0; first + 8 <= K; first += 8) add_eight_terms(first, false);
-    if (K % 8) add_eight_terms(K / 8 * 8, true);
+    constexpr int AT_ONCE = DOWN > 2 ? 32 : 64, WHOLE = K / AT_ONCE * AT_ONCE;
+    const int own = IN_PAIRS ? 2 * t : t;
+    const Left rows = left.from(first_row(), own);
+    const Right columns = right.from(side + g, own);
+#pragma unroll 1
+    for (int first = 0; first < WHOLE; first += AT_ONCE) add_terms<AT_ONCE, IN_PAIRS>(rows.from(0, first), columns.from(0, first));
+    if constexpr (WHOLE < K) add_terms<K - WHOLE, IN_PAIRS>(rows.from(0, WHOLE), columns.from(0, WHOLE));
 #else
+    const Left rows = left.from(first_row(), 0);
+    const Right columns = right.from(first_column(), 0);
 #pragma unroll 2
-    for (int k = 0; k < K; k++) {
-      const float a[2] = {left(upper, k), left(lower, k)};
+    for (int k = 0; k < K; k++)
 #pragma unroll
-      for (int at = 0; at < 4 * EIGHTS; at++) {
-        const float b = right(k, inside<N, 8 * EIGHTS>(column + at / 4 * 8 + 2 * t + at % 2));
-        sums[at / 4][at % 4] = __fmaf_rn(a[at % 4 / 2], b, sums[at / 4][at % 4]);
+      for (int at = 0; at < 2 * ACROSS * ROWS_HELD; at++) {
+        const int row = at / (2 * ACROSS), piece = at / 2 % ACROSS;
+        float& sum = sums[row][piece][at % 2];
+        sum = __fmaf_rn(rows.at(down_to(row), k), columns.at(across_to(8 * piece + at % 2, first_column()), k), sum);
       }
-    }
 #endif
   }
 
-  // use(m, n, the sums at n and n + 1). Past an odd N, the second is 0.
-  template <class Use>
-  __device__ void each_pair(Use use) const {
+#if HAS_TF32
+  // The tensor cores drop the low 13 bits of each operand. The left one is read first, since it may lie far away.
+  template <int TERMS, bool IN_PAIRS, class Left, class Right>
+  __device__ __forceinline__ void add_terms(Left rows, Right columns) {
+    constexpr int STEPS = parts(TERMS, 8), APART = IN_PAIRS ? 1 : 4;
+    auto is_term = [&](int term) { return term / 8 < TERMS / 8 || term + (IN_PAIRS ? 2 * t : t) < TERMS; };
+    u32 a[STEPS][2 * DOWN][2];
 #pragma unroll
-    for (int at = 0; at < 2 * EIGHTS; at++) {
-      const int m = row + at % 2 * 8, n = column + at / 2 * 8 + 2 * (member() % 4);
-      const float* pair = sums[at / 2] + at % 2 * 2;
-      if ((M % 16 == 0 || m < M) && (N % (8 * EIGHTS) == 0 || n < N)) use(m, n, float2{pair[0], N % 2 == 0 || n + 1 < N ? pair[1] : 0});
+    for (int at = 0; at < STEPS * 4 * DOWN; at++) {
+      const int step = at / (4 * DOWN), row = at / 2 % (2 * DOWN), term = 8 * step + at % 2 * APART;
+      a[step][row][at % 2] = row < ROWS_HELD && is_term(term) ? __float_as_uint(rows.at(down_to(row), term)) : 0;
+    }
+    u32 b[ACROSS][4];  // for two steps
+#pragma unroll
+    for (int at = 0; at < STEPS * ACROSS; at++) {
+      const int step = at / ACROSS, piece = at % ACROSS, line = across_to(8 * piece, side + g);
+      u32 &near = b[piece][step % 2 * 2], &far = b[piece][step % 2 * 2 + 1];
+      if (Right::LOADS_PIECES && step < TERMS / 16 * 2) {
+        if constexpr (Right::LOADS_PIECES) if (step % 2 == 0) load_piece(columns.from(-g, -t), 8 * piece, 8 * step, b[piece]);
+      } else {
+        near = is_term(8 * step) ? __float_as_uint(columns.at(line, 8 * step)) : 0;
+        far = is_term(8 * step + APART) ? __float_as_uint(columns.at(line, 8 * step + APART)) : 0;
+      }
+#pragma unroll
+      for (int row = 0; row < 2 * DOWN; row += 2)
+        asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+            : "+f"(sums[row][piece][0]), "+f"(sums[row][piece][1]), "+f"(sums[row + 1][piece][0]), "+f"(sums[row + 1][piece][1])
+            : "r"(a[step][row][0]), "r"(a[step][row + 1][0]), "r"(a[step][row][1]), "r"(a[step][row + 1][1]), "r"(near), "r"(far));
     }
   }
 
-  template <class Use>
-  __device__ void each(Use use) const {
-    each_pair([&](int m, int n, float2 pair) {
-      use(m, n, pair.x);
-      if (N % 2 == 0 || n + 1 < N) use(m, n + 1, pair.y);
-    });
+  // Sixteen terms of eight lines, in one instruction. Each thread points to four of them.
+  template <class Right>
+  __device__ __forceinline__ void load_piece(Right columns, int line, int term, u32 (&loaded)[4]) const {
+    const int lane = 4 * g + t;
+    const float* first = columns.from(lane % 8, lane / 8 * 4).from(across_to(line, side + lane % 8), term).origin;
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0,%1,%2,%3}, [%4];"
+                 : "=r"(loaded[0]), "=r"(loaded[1]), "=r"(loaded[2]), "=r"(loaded[3]) : "r"((u32)__cvta_generic_to_shared(first)) : "memory");
+  }
+#endif
+
+  // Start each row's sums at its number in `firsts`.
+  __device__ __forceinline__ void start_rows(const float* firsts) {
+#pragma unroll
+    for (int row = 0; row < ROWS_HELD; row++) {
+      const float first = (firsts + first_row())[down_to(row)];
+#pragma unroll
+      for (int piece = 0; piece < ACROSS; piece++) sums[row][piece][0] = sums[row][piece][1] = first;
+    }
   }
 
-  template <int COUNT, int TILE>
-  __device__ static int inside(int at) { return COUNT % TILE == 0 ? at : min(at, COUNT - 1); }
-
-  // To TF32. The tensor cores drop the low 13 bits.
-  __device__ static u32 rounded(float value) { return __float_as_uint(value) + 0x1000; }
+  // use(its place in a matrix with these strides, the sum), for each of the thread's sums.
+  template <int ROW_STRIDE, int COLUMN_STRIDE, class Use>
+  __device__ __forceinline__ void each(float* matrix, Use use) const {
+    float* const own = matrix + first_row() * ROW_STRIDE + first_column() * COLUMN_STRIDE;
+#pragma unroll
+    for (int at = 0; at < 2 * ACROSS * ROWS_HELD; at++) {
+      const int row = at / (2 * ACROSS), piece = at / 2 % ACROSS, column = 8 * piece + at % 2;
+      if (has_row(row) && has_column(column)) use(own[8 * row * ROW_STRIDE + column * COLUMN_STRIDE], sums[row][piece][at % 2]);
+    }
+  }
 };
 
-// use(tile), for each of the warp's tiles.
-template <int M, int N, int K, bool IN_PAIRS = false, class Left, class Right, class Use>
-__device__ void matrix_product(Left left, Right right, Use use) {
-#pragma unroll 1
-  for (int round = 0; round < Tile<M, N, K>::ROUNDS; round++) {
-    Tile<M, N, K> tile;
-    if (!tile.take(round)) break;
-    tile.template multiply<IN_PAIRS>(left, right);
-    use(tile);
-  }
-}
+template <int COUNT>
+struct alignas(4 * COUNT) Floats {
+  float at[COUNT];
+};
 
-// Of a row of K and a K × N matrix, in float32: use(n, sum). Four threads share each column.
-template <int N, int K, class Left, class Right, class Use>
-__device__ void vector_product(Left left, Right right, Use use) {
-  constexpr int SHARING = K < 16 ? 1 : 4;
+// Of one line and N lines, in float32: use(n, sum). Several threads share each sum. They take a few neighbouring sums at
+// once, where there are too few threads for one each.
+template <int N, int K, bool IN_PAIRS = false, class Left, class Right, class Use>
+__device__ __forceinline__ void vector_product(Left left, Right right, Use use) {
+  constexpr int SHARING = K < 16 ? 1 : N <= 8 && K >= 64 && !IN_PAIRS && !Right::SIDE_BY_SIDE ? 16 : 4, GROUPS = THREADS / SHARING;
+  constexpr int HELD = !Right::SIDE_BY_SIDE || N <= GROUPS ? 1 : N <= 2 * GROUPS ? 2 : 4;
+  constexpr bool PAIRS = IN_PAIRS && SHARING > 1;
+  constexpr int TERMS = PAIRS ? 2 * parts(K, 8) : parts(K, SHARING), AT_ONCE = BLOCKS * THREADS <= 512 ? 32 : 16 / HELD;
+  const u32 thread = fresh_member();
+  const int part = thread % SHARING, own = PAIRS ? 2 * part : part;
+  const Left line = left.from(0, own);
 #pragma unroll 1
-  for (int first = 0; first < N; first += THREADS / SHARING) {
-    const int n = first + member() / SHARING, part = member() % SHARING;
-    float sum = 0;
+  for (int first = 0; first < N; first += GROUPS * HELD) {
+    const int n = first + thread / SHARING * HELD;
+    float sums[HELD] = {};
     if (n < N) {
-#pragma unroll 32
-      for (int k = 0; k + SHARING <= K; k += SHARING) sum = __fmaf_rn(left(k + part), right(k + part, n), sum);
-      if (const int k = K / SHARING * SHARING + part; k < K) sum = __fmaf_rn(left(k), right(k, n), sum);
-    }
+      const Right lines = right.from(n, own);
+#pragma unroll AT_ONCE
+      for (int at = 0; at < TERMS; at++) {
+        const int term = PAIRS ? at / 2 * 8 + at % 2 : at * SHARING;
+        if (K % (PAIRS ? 8 : SHARING) && term + own >= K) continue;
+        Floats<HELD> factors;
+        if constexpr (HELD > 1) factors = *(const Floats<HELD>*)lines.from(0, term).origin;
+        else factors.at[0] = lines.at(0, term);
 #pragma unroll
-    for (int distance = 1; distance < SHARING; distance *= 2) sum += __shfl_xor_sync(0xffffffff, sum, distance);
-    if (n < N && part == 0) use(n, sum);
+        for (int held = 0; held < HELD; held++) sums[held] = __fmaf_rn(line.at(0, term), factors.at[held], sums[held]);
+      }
+    }
+    // Each of them ends with every sum, and finishes one of them.
+    float finished = 0;
+#pragma unroll
+    for (int held = 0; held < HELD; held++) {
+#pragma unroll
+      for (int distance = 1; distance < SHARING; distance *= 2) sums[held] += __shfl_xor_sync(0xffffffff, sums[held], distance);
+      if (SHARING == 1 && n + held < N) use(n + held, sums[held]);
+      if (held == part) finished = sums[held];
+    }
+    if (SHARING > 1 && part < HELD && n + part < N) use(n + part, finished);
   }
 }

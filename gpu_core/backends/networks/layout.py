@@ -15,7 +15,7 @@ from gpu_core.validation import Array
 VECTOR = 16  # words in the CPU's widest load. Rows of units are padded to it with zeros, which training leaves zero
 MOST_SAMPLES = 128  # in one pass through the network
 PASS_WORDS = 40_000  # about what the samples of one pass may take
-CHIP_WORDS = 56_000  # of shared memory, on the largest cards
+CHIP_WORDS = 57_500  # of shared memory, on the largest cards
 TRANSITION_FIELDS = 3  # after the two observations: the action, the reward, and whether the episode terminated
 
 
@@ -63,7 +63,7 @@ class NetworkLayout:
         layers, at, before = [], 0, 0
         for inputs, units in zip((self.inputs, *self.hidden), self.hidden, strict=False):
             stride = padded(units) + 8
-            layers.append(Layer(inputs, units, at, stride, at + padded(inputs * stride), padded(units) + 4, before))
+            layers.append(Layer(inputs, units, at, stride, at + padded(inputs * stride), padded(units, 4) | 4, before))
             at, before = layers[-1].biases + padded(units), before + layers[-1].output_stride
         stride = padded(self.hidden[-1]) + 4
         biases = at + padded(self.actions * stride)
@@ -96,6 +96,11 @@ class NetworkLayout:
         return sum(each.output_stride for each in self.layers[:-1])
 
     @property
+    def padded_activation_words(self) -> int:
+        """The same in whole vectors, as the CPU keeps them."""
+        return sum(map(padded, self.hidden))
+
+    @property
     def passes(self) -> int:
         """Through the network, for one batch."""
         words = self.transition_words + self.input_stride + self.activation_words + self.layers[-1].output_stride
@@ -119,17 +124,20 @@ class NetworkLayout:
         sizes |= dict.fromkeys(("slots", "importances", "errors"), self.batch_size)
         sizes |= dict.fromkeys(("actions", "targets", "slopes"), samples)
         sizes |= {
-            "one_activations": self.activation_words,  # for a single sample
+            "one_activations": max(self.activation_words, self.padded_activation_words),  # for a single sample
             "outputs": samples * self.layers[-1].output_stride,
             "inputs": samples * self.input_stride,
             "batch": samples * self.transition_words,
         }
         if self.replay_size <= 64:
             sizes["transitions"] = self.replay_size * self.transition_words
-        activations = {"activations": samples * self.activation_words}
-        both_fit = sum(sizes.values()) + network + activations["activations"] <= CHIP_WORDS
-        sizes |= {"weights": network} | activations if both_fit else activations | {"weights": network}
-        sizes |= dict.fromkeys(("target_weights", "means", "squares", "gradients"), network)
+        activations = {
+            "activations": samples * self.activation_words,
+            "their_padding": samples * max(0, self.padded_activation_words - self.activation_words),
+        }
+        fitting = max(0, CHIP_WORDS - sum(sizes.values()) - activations["activations"]) // network
+        sizes |= dict.fromkeys(("weights", "target_weights")[:fitting], network) | activations
+        sizes |= dict.fromkeys(("weights", "target_weights", "means", "squares", "gradients"), network)
         sizes |= {"priorities": 2 * self.leaves, "transitions": self.replay_size * self.transition_words}
         firsts = accumulate(map(padded, sizes.values()), initial=self.first)
         return {name: Region(first, padded(size)) for (name, size), first in zip(sizes.items(), firsts, strict=False)}

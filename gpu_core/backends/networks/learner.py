@@ -9,10 +9,10 @@ from gpu_core.backends.networks.network import Network
 from gpu_core.backends.networks.replay import Replay, scramble
 from gpu_core.backends.records import FIRST_DECAY, LARGEST_ERROR, SECOND_DECAY
 from gpu_core.backends.step import Agent
+from gpu_core.compiler.library.primitives import fma
 from gpu_core.compiler.library.teams import call, is_leader, shared_out, sync
 from gpu_core.learners.base import Learner
 from gpu_core.learners.declarations import Component, Register
-from gpu_core.learners.schedules import TINY
 
 ACTION, REWARD, TERMINATED = range(3)  # a transition's words, after those of its two observations
 
@@ -35,8 +35,8 @@ class NetworkLearner(Learner):
     since_copy = Register(np.int32)
     rate = Register(np.float32)  # alpha at the step that an update follows, and random bits for its batches
     drawn = Register(np.uint32)
-    first_faded = Register(np.float64, 1)  # Adam's decay rates, to the power of the steps that it has taken
-    second_faded = Register(np.float64, 1)
+    first_weight = Register(np.float32)  # of all the gradients in each of Adam's averages: 1 − decay^steps
+    second_weight = Register(np.float32)
 
     def look(self, state: int) -> None:
         if self._exploration.will_explore():
@@ -73,18 +73,18 @@ class NetworkLearner(Learner):
         return (self.since_update == 0) & (self.since_start > self.rule.learning_starts)
 
     def learn(self) -> None:
-        if self.is_due():
-            first_faded, second_faded = self.first_faded, self.second_faded
+        is_copied = self.since_copy == 0
+        if self.is_due() & (self.chunk.fault == 0):
+            first, second = self.first_weight, self.second_weight
             for number in range(self.rule.gradient_steps):
-                first_faded, second_faded = first_faded * FIRST_DECAY + TINY, second_faded * SECOND_DECAY + TINY
-                rate, unbias = self.rate / np.float32(1 - first_faded), 1 / np.float32(1 - second_faded)
-                self._descend(scramble(self.drawn + np.uint32(number)), rate, unbias)
+                first, second = fma(FIRST_DECAY, first, 1 - FIRST_DECAY), fma(SECOND_DECAY, second, 1 - SECOND_DECAY)
+                self._descend(scramble(self.drawn + np.uint32(number)), first, second)
             if is_leader():
-                self.first_faded, self.second_faded = first_faded, second_faded
-        if self.since_copy == 0:
+                self.first_weight, self.second_weight = first, second
+        if is_copied:
             self.network.copy_to_target()
 
-    def _descend(self, bits: Any, rate: Any, unbias: Any) -> None:
+    def _descend(self, bits: Any, first_weight: Any, second_weight: Any) -> None:
         """One step of Adam, on one batch."""
         self.replay.draw(bits)
         number = 0
@@ -93,16 +93,19 @@ class NetworkLearner(Learner):
             self._fetch(first)
             self._find_targets()
             self._find_slopes(first)
-            self.network.backward(number, rate, unbias, self.rule.max_grad_norm)
+            self.network.backward(number, self.rate, first_weight, second_weight, self.rule.max_grad_norm)
             number += 1
         self.replay.reprioritise()
 
     def _fetch(self, first: int) -> None:
-        """Where the last pass has room to spare, the batch's last sample fills it."""
+        """Four members copy each transition. The batch's last sample fills any room to spare in the last pass."""
         words = self.layout.transition_words
-        for each in shared_out(self.batch.size):
-            slot = self.replay.slots[min(first + each // words, self.layout.batch_size - 1)]
-            self.batch[each // words, each % words] = self.replay.transitions[slot, each % words]
+        for each in shared_out(4 * len(self.batch)):
+            sample, part = each >> 2, each & 3
+            transition = self.replay.transitions[self.replay.slots[min(first + sample, self.layout.batch_size - 1)]]
+            for word in range(0, words, 4):
+                at = min(word + part, words - 1)
+                self.batch[sample, at] = transition[at]
         sync()
 
     def _find_targets(self) -> None:
@@ -150,8 +153,7 @@ class NetworkAgent(Agent):
         if is_leader():
             call("interact", step)
         sync()
-        if self.chunk.fault == 0:
-            self.learner.learn()
+        self.learner.learn()
 
     def write_table(self) -> None:
         """For a table: the network's value of every state, where scoring looks for an agent's Q."""

@@ -44,7 +44,7 @@ class Network(Component):
             self.weights[at] = uniform / math.sqrt(fan_in)
 
     def copy_to_target(self) -> None:
-        for at in shared_out(len(self.weights)):
+        for at in shared_out(len(self.weights), may_repeat=True):
             self.target_weights[at] = self.weights[at]
 
     def look_at(self, observation: Any) -> None:
@@ -66,7 +66,7 @@ class Network(Component):
     def show(self, observations: Any) -> None:
         """Make these the inputs of a pass."""
         count = self.layout.given_inputs
-        for each in shared_out(len(observations) * count):
+        for each in shared_out(len(observations) * count, may_repeat=True):
             self.inputs[each // count, each % count] = self.observer.input(observations[each // count], each % count)
         sync()
 
@@ -85,10 +85,10 @@ class Network(Component):
             chosen, best = np.where(is_better, action, chosen), np.where(is_better, value, best)
         return chosen, best
 
-    def backward(self, number: int, rate: Any, unbias: Any, max_norm: Any) -> None:
+    def backward(self, number: int, rate: Any, first_weight: Any, second_weight: Any, max_norm: Any) -> None:
         """Add the gradient of the batch's pass with that number. After its last pass, take Adam's step.
 
-        The regions `actions` and `slopes` give the loss's slope in one output of each sample. `rate` has the first
-        moment's correction in it, and `unbias` is the second's.
+        The regions `actions` and `slopes` give the loss's slope in one output of each sample. Adam's two averages are
+        divided by their weights.
         """
-        call("backward", number, np.float32(rate), np.float32(unbias), np.float32(max_norm))
+        call("backward", number, rate, first_weight, second_weight, max_norm)

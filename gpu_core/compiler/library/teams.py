@@ -11,8 +11,8 @@ def is_leader() -> bool:
     return True
 
 
-def shared_out(count: int) -> range:
-    """This member's part of range(count)."""
+def shared_out(count: int, may_repeat: bool = False) -> range:
+    """This member's part of range(count). If the last number `may_repeat`, all parts are as long, and loads overlap."""
     return range(count)
 
 

@@ -1,0 +1,151 @@
+// What becomes of a network's gradients: Adam's step at once, or a sum that waits for it.
+#pragma once
+#include "products.cuh"
+#include "warps.cuh"
+
+// Or the compiler moves each load down to its use.
+__device__ inline void keep_order() { asm volatile("" ::: "memory"); }
+
+struct Adam {
+  float *weights, *means, *squares;
+  float rate, unbias;
+
+  __device__ void move(float& weight, float& mean, float& square, float gradient) const {
+    mean = __fmaf_rn((float)(1 - FIRST_DECAY), gradient, (float)FIRST_DECAY * mean);
+    square = fminf(__fmaf_rn((float)(1 - SECOND_DECAY) * gradient, gradient, (float)SECOND_DECAY * square), LARGEST_SQUARE);
+    const float unbiased = __fmaf_rn(square, unbias, 1e-30f);  // so that its root is finite to take as x × x^-1/2
+    weight = __fmaf_rn(-rate * mean, reciprocal(__fmaf_rn(unbiased, inverse_root(unbiased), ADAM_EPSILON)), weight);
+  }
+
+  __device__ void one(int at, float gradient) const {
+    float weight = weights[at], mean = means[at], square = squares[at];
+    move(weight, mean, square, gradient);
+    weights[at] = weight, means[at] = mean, squares[at] = square;
+  }
+
+  struct Pair {
+    float2 weight, mean, square;
+  };
+
+  __device__ Adam from(int at) const { return {weights + at, means + at, squares + at, rate, unbias}; }
+  __device__ Pair read(int at) const { return {*(float2*)(weights + at), *(float2*)(means + at), *(float2*)(squares + at)}; }
+
+  __device__ void write(int at, Pair pair, float first, float second) const {
+    move(pair.weight.x, pair.mean.x, pair.square.x, first), move(pair.weight.y, pair.mean.y, pair.square.y, second);
+    *(float2*)(weights + at) = pair.weight, *(float2*)(means + at) = pair.mean, *(float2*)(squares + at) = pair.square;
+  }
+
+  // Many pairs are read before any is written, so that their loads overlap. Padding has a gradient of 0.
+  template <int STRIDE, class Gradients>
+  __device__ __forceinline__ void tile(const Gradients& gradients, int first) const {
+    constexpr int ACROSS = Gradients::ACROSS, PAIRS = Gradients::ROWS_HELD * ACROSS, AT_ONCE = BLOCKS * THREADS <= 256 ? 8 : 2;
+    const Adam own = from(first + gradients.first_row() * STRIDE + gradients.first_column());
+#pragma unroll
+    for (int begun = 0; begun < PAIRS; begun += AT_ONCE) {
+      Pair pairs[AT_ONCE] = {};
+#pragma unroll
+      for (int at = begun; at < begun + AT_ONCE; at++) {
+        const int row = at / ACROSS, column = at % ACROSS * 8;
+        if (at < PAIRS) pairs[at - begun] = own.read(gradients.down_to(row) * STRIDE + (gradients.has_column(column) ? column : -gradients.first_column()));
+      }
+      keep_order();
+#pragma unroll
+      for (int at = begun; at < begun + AT_ONCE; at++) {
+        const int row = at / ACROSS, column = at % ACROSS * 8;
+        if (at >= PAIRS || !gradients.has_row(row) || !gradients.has_column(column)) continue;
+        const float* sums = gradients.sums[row][at % ACROSS];
+        own.write(8 * row * STRIDE + column, pairs[at - begun], sums[0], gradients.has_column(column + 1) ? sums[1] : 0);
+      }
+    }
+  }
+
+  __device__ __forceinline__ void all(const float* gradients, float scale) const {
+    constexpr int AT_ONCE = 8;
+#pragma unroll 1
+    for (int first = 2 * fresh_member(); first < NETWORK_WORDS; first += 2 * THREADS * AT_ONCE) {
+      const Adam own = from(first);
+      Pair pairs[AT_ONCE] = {};
+      float2 given[AT_ONCE] = {};
+#pragma unroll
+      for (int at = 0; at < AT_ONCE; at++) {
+        const int ahead = min(2 * THREADS * at, NETWORK_WORDS - 2 - first);
+        pairs[at] = own.read(ahead), given[at] = *(const float2*)(gradients + first + ahead);
+      }
+      keep_order();
+#pragma unroll
+      for (int at = 0; at < AT_ONCE; at++)
+        if (first + 2 * THREADS * at < NETWORK_WORDS) own.write(2 * THREADS * at, pairs[at], given[at].x * scale, given[at].y * scale);
+    }
+  }
+
+  // One instruction each, for numbers that are not subnormal.
+#ifdef __CUDA_ARCH__
+  __device__ static float reciprocal(float x) { asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x)); return x; }
+  __device__ static float inverse_root(float x) { asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(x)); return x; }
+#else
+  static float reciprocal(float x) { return 1 / x; }
+  static float inverse_root(float x) { return 1 / sqrtf(x); }
+#endif
+};
+
+// Adam's moments for the weights of one layer, kept through a launch in the registers of the threads that find their
+// gradients. That spares shared memory both room and traffic.
+template <class Gradients, int FIRST, int STRIDE>
+struct HeldMoments {
+  static constexpr int ACROSS = Gradients::ACROSS, PAIRS = Gradients::ROWS_HELD * ACROSS;
+  float2 means[PAIRS], squares[PAIRS];
+
+  // use(which of the thread's pairs, its place in the network)
+  template <class Use>
+  __device__ __forceinline__ static void each(const Gradients& tile, Use use) {
+    const int first = FIRST + tile.first_row() * STRIDE + tile.first_column();
+#pragma unroll
+    for (int at = 0; at < PAIRS; at++)
+      if (tile.has_row(at / ACROSS) && tile.has_column(at % ACROSS * 8)) use(at, first + at / ACROSS * 8 * STRIDE + at % ACROSS * 8);
+  }
+
+  __device__ __forceinline__ void load(const float* all_means, const float* all_squares) {
+    if (Gradients tile; tile.take(0))
+      each(tile, [&](int at, int place) { means[at] = *(const float2*)(all_means + place), squares[at] = *(const float2*)(all_squares + place); });
+  }
+
+  __device__ __forceinline__ void store(float* all_means, float* all_squares) const {
+    if (Gradients tile; tile.take(0))
+      each(tile, [&](int at, int place) { *(float2*)(all_means + place) = means[at], *(float2*)(all_squares + place) = squares[at]; });
+  }
+
+  __device__ __forceinline__ void descend(const Adam& adam, const Gradients& tile) {
+    each(tile, [&](int at, int place) {
+      float2 weight = *(float2*)(adam.weights + place);
+      const float* sums = tile.sums[at / ACROSS][at % ACROSS];
+      adam.move(weight.x, means[at].x, squares[at].x, sums[0]);
+      adam.move(weight.y, means[at].y, squares[at].y, tile.has_column(at % ACROSS * 8 + 1) ? sums[1] : 0);
+      *(float2*)(adam.weights + place) = weight;
+    });
+  }
+};
+
+// Keeps the gradient, where Adam must wait for more passes or for its norm.
+struct GradientSum {
+  float* gradients;
+  bool is_first;
+
+  __device__ void one(int at, float gradient) const { gradients[at] = is_first ? gradient : gradients[at] + gradient; }
+
+  template <int STRIDE, class Gradients>
+  __device__ __forceinline__ void tile(const Gradients& part, int first) const {
+    if (is_first) part.template each<STRIDE, 1>(gradients + first, [](float& total, float sum) { total = sum; });
+    else part.template each<STRIDE, 1>(gradients + first, [](float& total, float sum) { total += sum; });
+  }
+
+  __device__ float norm() const {
+    __shared__ float of_warps[WARPS];
+    float sum = 0, total = 0;
+#pragma unroll 16
+    for (int at = threadIdx.x; at < NETWORK_WORDS; at += THREADS) sum = __fmaf_rn(gradients[at], gradients[at], sum);
+    of_warps[threadIdx.x / 32] = warp_sum(sum);
+    __syncthreads();
+    for (int warp = 0; warp < WARPS; warp++) total += of_warps[warp];
+    return sqrtf(total);
+  }
+};
