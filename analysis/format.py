@@ -32,9 +32,18 @@ REPORT_FILE = "report.html"
 PICTURES = ("curves", "heat_map", "response", "policy")
 POLICY_FILES = ("q_table.npy", "policy.npy", "policy_probabilities.npy", "q_table.csv", "policy.csv")
 ENCODING_FILE = "encoding.json"  # beside them, for a simulator
+NETWORK_FILE = "network.npz"  # in their place, for a network in a simulator
 ABOUT_FILE, BEST_POLICY_FILE, BEST_POLICY_TABLE = "about.json", "best_policy.npz", "best_policy.csv"
 OPTIMAL_FILES = ("optimal_policy.npy", "optimal_policy.csv")
-WINNER_FILES = (*POLICY_FILES, ENCODING_FILE, ABOUT_FILE, BEST_POLICY_FILE, BEST_POLICY_TABLE, *OPTIMAL_FILES)
+WINNER_FILES = (
+    *POLICY_FILES,
+    NETWORK_FILE,
+    ENCODING_FILE,
+    ABOUT_FILE,
+    BEST_POLICY_FILE,
+    BEST_POLICY_TABLE,
+    *OPTIMAL_FILES,
+)
 MOST_CSV_CELLS = 2**21
 LABELS = ("env", "setting", "phase", "curve")
 DAMAGE = (zipfile.BadZipFile, ValueError, KeyError, EOFError, NotImplementedError)  # of reading a damaged .npz
@@ -151,6 +160,12 @@ class Folder:
     def read_protocol(self) -> dict[str, Any]:
         return json.loads(self.protocol.read_bytes())
 
+    def has_networks(self) -> bool:
+        """Among its results. Only then do its agents have a device."""
+        with suppress(OSError, pa.ArrowInvalid):
+            return "device" in pq.read_schema(self.table("agents")).names
+        return False
+
     def write_protocol(self, protocol: Mapping[str, Any]) -> None:
         write_text(self.protocol, json.dumps(protocol))
 
@@ -194,12 +209,15 @@ class PackFile:
     seeds: range
     ids: Array
     device: str
+    network_version: int
 
     @classmethod
-    def new(cls, place: Path, environment: int, phase: str, seeds: range, ids: Array, device: str) -> "PackFile":
+    def new(
+        cls, place: Path, environment: int, phase: str, seeds: range, ids: Array, device: str, network_version: int
+    ) -> "PackFile":
         digest = hashlib.sha256(ids.tobytes()).hexdigest()[:16]
         path = place / f"{environment}-{phase}-{seeds.start}-{seeds.stop}-{digest}.npz"
-        return cls(path, environment, phase, seeds, ids, device)
+        return cls(path, environment, phase, seeds, ids, device, network_version)
 
     @classmethod
     def open(cls, path: Path) -> "PackFile":
@@ -209,7 +227,8 @@ class PackFile:
             if archive.testzip():
                 raise zipfile.BadZipFile(path)
         with np.load(path) as file:
-            return cls(path, int(environment), phase, range(int(start), int(stop)), file["ids"], str(file["device"]))
+            made_by = str(file["device"]), int(file.get("network_version", 1))
+            return cls(path, int(environment), phase, range(int(start), int(stop)), file["ids"], *made_by)
 
     def write(
         self, agents: Mapping[str, Array], curves: Mapping[str, Any], overflows: Sequence[str], q: Array | None
@@ -227,12 +246,12 @@ class PackFile:
 
     def write_arrays(self, arrays: Mapping[str, Any]) -> None:
         with replacing(self.path) as file:
-            np.savez(file, ids=self.ids, device=self.device, **arrays)
+            np.savez(file, ids=self.ids, device=self.device, network_version=self.network_version, **arrays)
 
     def state(self) -> dict[str, Array]:
         """Of a checkpoint. Only the version of qsweep that wrote it can go on from it."""
         with np.load(self.path) as file:
-            return {name: file[name] for name in file if name not in ("ids", "device")}
+            return {name: file[name] for name in file if name not in ("ids", "device", "network_version")}
 
     def q_tables(self) -> Array | None:
         with np.load(self.path) as file:
@@ -297,6 +316,14 @@ class WinnerTables(NamedTuple):
         with replacing(path) as file:
             arrays: dict[str, Any] = {"key": self.key, "q": self.q, **self.picture}
             np.savez(file, **arrays)
+
+
+def write_network(folder: Path, layers: Sequence[tuple[Array, Array]]) -> None:
+    arrays: dict[str, Any] = {}
+    for number, (weights, biases) in enumerate(layers):
+        arrays |= {f"weights_{number}": weights, f"biases_{number}": biases}
+    with replacing(folder / NETWORK_FILE) as file:
+        np.savez(file, **arrays)
 
 
 def write_encoding(folder: Path, encoding: Mapping[str, Any]) -> None:

@@ -1,7 +1,9 @@
 """A policy to deploy. This file needs NumPy alone: it is also the code of the MLflow model."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from itertools import pairwise
 from os import PathLike
 from typing import IO, Any
 
@@ -32,6 +34,15 @@ def _leaves(observation: Any, layout: Any) -> list[Any]:
     return [observation]
 
 
+def layers_of(numbers: np.ndarray, widths: Sequence[int]) -> list[tuple[np.ndarray, np.ndarray]]:
+    """A network's weights, [input, output], and its biases, for each layer. `numbers` has them in that order."""
+    layers, rest = [], numbers.ravel()
+    for inputs, outputs in pairwise(widths):
+        weights, biases, rest = np.split(rest, [inputs * outputs, (inputs + 1) * outputs])
+        layers.append((weights.reshape(inputs, outputs), biases))
+    return layers
+
+
 class Policy:
     """A callable from your own state or observation to your own action, which `Results.policy` returns.
 
@@ -40,7 +51,8 @@ class Policy:
 
     Args:
         description: How states and actions are numbered, and where the policy came from.
-        table: For a table, each state's action, or -1. For a simulator, the Q-values, shaped [row, action].
+        table: For a table, each state's action, or -1. For a simulator, the Q-values, shaped [row, action]; or a
+            network's weights.
 
     Example:
         >>> results.policy(which="optimal")(0)
@@ -82,7 +94,9 @@ class Policy:
         raise ValueError(f"{self.description['env']} has no state {state!r}. Its first is {example!r}.")
 
     def _greedy_action(self, observation: Any, mask: Any) -> int:
-        values = self.table[self._rows(observation)].sum(axis=0)
+        numbers = self._numbers_in(observation)
+        is_network = "widths" in self.description
+        values = self._network_values(numbers) if is_network else self.table[self._rows(numbers)].sum(axis=0)
         if mask is None and self.description["has_masks"]:
             raise ValueError(f"{self.description['env']} has action masks, so the policy needs the mask too.")
         if mask is not None:
@@ -92,15 +106,43 @@ class Policy:
             values = np.where(legal, values, -np.inf)
         return int(values.argmax())
 
-    def _rows(self, observation: Any) -> list[int]:
-        """The active row of each tiling. In dimension d, tiling t is shifted by (2d + 1) t steps, modulo a bin."""
+    def _numbers_in(self, observation: Any) -> list[float]:
+        """NaN is refused."""
+        dimensions = self.description["dimensions"]
+        with suppress(TypeError, ValueError, LookupError):
+            pairs = zip(dimensions, _leaves(observation, self.description["layout"]), strict=True)
+            numbers = [each["labels"].index(value) if each["labels"] else value + 0.0 for each, value in pairs]
+            if not np.isnan(numbers).any():
+                return numbers
+        names = ", ".join(each["name"] for each in dimensions)
+        raise ValueError(f"{observation!r} is no observation of {self.description['env']}: {names}.")
+
+    def _network_values(self, numbers: list[float]) -> np.ndarray:
+        """A choice is one-hot, and any other number is an input as it is."""
+        inputs: list[float] = []
+        for each, number in zip(self.description["dimensions"], numbers, strict=True):
+            if each["is_choice"]:
+                inputs += list(np.arange(each["low"], each["high"] + 1) == min(max(number, each["low"]), each["high"]))
+            else:
+                inputs.append(number)
+        active = np.array(inputs, np.float32)
+        for weights, biases in layers_of(self.table, self.description["widths"]):
+            sums = active @ weights + biases
+            active = np.maximum(sums, 0)
+        if not np.isfinite(sums).all():
+            raise ValueError(f"the network's values of {numbers} are not finite, so it has no action there.")
+        return sums
+
+    def _rows(self, numbers: list[float]) -> list[int]:
+        """The active row of each tiling. In dimension d, tiling t is shifted by (2d + 1) t steps, modulo a bin.
+
+        Values outside the bounds go to the end bins.
+        """
         dimensions, tilings = self.description["dimensions"], self.description["tilings"]
-        try:
-            flat = _leaves(observation, self.description["layout"])
-            steps = [self._step(each, value) for each, value in zip(dimensions, flat, strict=True)]
-        except (TypeError, ValueError, LookupError):
-            names = ", ".join(each["name"] for each in dimensions)
-            raise ValueError(f"{observation!r} is no observation of {self.description['env']}: {names}.") from None
+        steps = [
+            int(min(max((number - each["low"]) * each["steps_per_unit"], 0), each["top"]))
+            for each, number in zip(dimensions, numbers, strict=True)
+        ]
         rows = []
         for tiling in range(tilings):
             row = tiling
@@ -111,12 +153,6 @@ class Policy:
                 )
             rows.append(row)
         return rows
-
-    @staticmethod
-    def _step(dimension: dict[str, Any], value: Any) -> int:
-        """Values outside the bounds go to the end bins. NaN is refused."""
-        value = dimension["labels"].index(value) if dimension["labels"] else value
-        return int(min(max((value - dimension["low"]) * dimension["steps_per_unit"], 0), dimension["top"]))
 
     def predict(self, model_input: Any) -> np.ndarray:
         """Choose many actions at once. This is what the MLflow model does.

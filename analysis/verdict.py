@@ -14,7 +14,7 @@ CLEARLY_BETTER = 1e-4  # relatively: a smaller gap from the optimal policy is no
 def _is_telling(results: Results, name: str, values: Mapping[str, Any]) -> bool:
     """A value at its default says nothing, unless it is one of several that the sweep lists for such a setting."""
     declared, blocks = results.summary["declarations"]["parameters"][name], results.summary["sweep"]["parameters"]
-    own = declared["dqn_default"] if values.get("algorithm") == "dqn" else None
+    own = declared["dqn_default"] if values.get("algorithm") in ("dqn", "double_dqn") else None
     if name == "algorithm" or values[name] != (declared["default"] if own is None else own):
         return True
     given = [block[name] for block in (blocks if isinstance(blocks, list) else [blocks]) if name in block]

@@ -23,13 +23,13 @@ COMMON = {
 }
 # With the populations to try, and the steps.
 WORK: dict[str, tuple[dict[str, Any], tuple[int, ...], int]] = {
-    "64×64, batch 32": ({"hidden": "64x64", "batch_size": 32, "train_period": 1}, (1056, 4224, 16_896), 2000),
+    "64×64, batch 32": ({"hidden": "64x64", "batch_size": 32, "train_period": 1}, (3960, 15_840, 31_680), 2000),
     "120×84, batch 128, an update in 10 steps": (
         {"hidden": "120x84", "batch_size": 128, "train_period": 10},
-        (1056, 4224, 16_896),
-        2000,
+        (3960, 15_840, 31_680),
+        4000,
     ),
-    "256×256, batch 64": ({"hidden": "256x256", "batch_size": 64, "train_period": 1}, (264, 1056, 2112), 1000),
+    "256×256, batch 64": ({"hidden": "256x256", "batch_size": 64, "train_period": 1}, (528, 2112, 4224), 500),
 }
 TF32_MULTIPLY_ADDS = 494.7e12 / 2  # a second, on an H100 SXM, as NVIDIA gives it
 

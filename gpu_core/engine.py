@@ -3,16 +3,18 @@
 These names are not public, and may change with any release.
 """
 
-from gpu_core.backends.batches import bytes_per_agent, reward_unit, shape_of
+from gpu_core.backends.batches import bytes_per_agent, reward_unit
 from gpu_core.backends.devices import DEVICES, Device, count_cores, count_gpus, device_request, open_device
 from gpu_core.backends.job import Task
+from gpu_core.backends.networks.costs import H100_AGENTS, cpu_seconds, h100_seconds
 from gpu_core.backends.streams import mix, stream_starts
 from gpu_core.backends.tasks import make_task
 from gpu_core.environments.fresh_imports import fresh_imports
 from gpu_core.environments.loading import check_keys, is_bare_table
-from gpu_core.environments.simulators.encoding import NUDGE, Encoding, encoding_for
+from gpu_core.environments.simulators.encoding import NUDGE, Encoding, encoding_of
 from gpu_core.environments.simulators.given_policies import default_scorings, play_given
-from gpu_core.environments.simulators.policies import GreedyPolicy
+from gpu_core.environments.simulators.network_inputs import NetworkInputs
+from gpu_core.environments.simulators.policies import GreedyPolicy, NetworkPolicy, TablePolicy
 from gpu_core.environments.simulators.stepping import Episode, play, random_play
 from gpu_core.environments.tables.dynamics import Dynamics
 from gpu_core.environments.tables.given_policies import policy_matrix
@@ -30,15 +32,17 @@ from gpu_core.text import read_text
 from gpu_core.training import train_settings
 from gpu_core.training_result import join_seeds, join_settings, pool_curves, seed_split
 from gpu_core.user_learners import UserLearners
-from gpu_core.version import CORE_VERSION, VERSION
+from gpu_core.version import CORE_VERSION, NETWORK_VERSION, VERSION
 
 __all__ = [
     "BUDGET",
     "CORE_VERSION",
     "DEVICES",
     "EVAL_EPISODES",
+    "H100_AGENTS",
     "HORIZON",
     "METHODS",
+    "NETWORK_VERSION",
     "NUDGE",
     "PHASES",
     "POINTS",
@@ -51,8 +55,11 @@ __all__ = [
     "Encoding",
     "Episode",
     "GreedyPolicy",
+    "NetworkInputs",
+    "NetworkPolicy",
     "Protocol",
     "State",
+    "TablePolicy",
     "Task",
     "TaskRun",
     "UserLearners",
@@ -60,13 +67,15 @@ __all__ = [
     "check_keys",
     "count_cores",
     "count_gpus",
+    "cpu_seconds",
     "default_scorings",
     "device_request",
-    "encoding_for",
+    "encoding_of",
     "find_in_module",
     "fits",
     "fresh_imports",
     "greedy_policy",
+    "h100_seconds",
     "is_bare_table",
     "iterate",
     "join_seeds",
@@ -86,7 +95,6 @@ __all__ = [
     "schedule_value",
     "score_tables",
     "seed_split",
-    "shape_of",
     "share_never_ending",
     "state_kind",
     "stream_starts",

@@ -11,6 +11,7 @@ import numpy as np
 from gpu_core.backends.devices import open_device
 from gpu_core.backends.simulator_task import SimulatorTask
 from gpu_core.backends.streams import generator_states, stream_starts
+from gpu_core.backends.tasks import make_task
 from gpu_core.environments.loading import Environment, load_with_warnings
 from gpu_core.environments.simulators.given_policies import default_scorings, play_given
 from gpu_core.environments.simulators.simulator import Simulator
@@ -75,8 +76,8 @@ def score_tables(
 ) -> Array:
     """Of each of `q`, [agent, row, action], the return when it takes the first of any actions that tie.
 
-    `shape` gives `bins` and `tilings`. Agents with the same number in `trials` meet the same episodes, which
-    training never met.
+    `shape` gives `bins` and `tilings`, or a network. Agents with the same number in `trials` meet the same
+    episodes, which training never met.
     """
     columns = complete(shape | {"tie_break": "first"}, Declarations(has_tilings=True))
     streams = generator_states(~stream_starts(protocol.random_seed, "final", range(max(trials) + 1)))[list(trials)]
@@ -84,7 +85,8 @@ def score_tables(
     at_once = 1 if is_stepped else max(1, MOST_SCORED_VALUES // q[0].size)
     for first in range(0, len(q), at_once):
         tables = q[first : first + at_once]
-        task = SimulatorTask(simulator, protocol, columns, streams[first : first + at_once])
+        task = make_task(simulator, protocol, columns, streams[first : first + at_once])
+        assert isinstance(task, SimulatorTask)
         with simulator.prototype.running() if is_stepped else nullcontext():
             population = open_device("cpu").start(task)
             state = population.save()

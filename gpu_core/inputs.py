@@ -52,5 +52,7 @@ class Tasks:
         return cls([make_task(env, protocol, part, streams) for part in parts], groups)
 
     def check_one_shape(self) -> None:
-        if len({task.shape.rows for task in self.each if task.is_simulator}) > 1:
-            raise InputError("q_tables needs one shape of table, and these settings differ in bins or tilings.")
+        if len({task.q_shape for task in self.each}) > 1:
+            raise InputError(
+                "q_tables needs one shape of table, and these settings differ in bins, tilings or network."
+            )

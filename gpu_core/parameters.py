@@ -82,6 +82,8 @@ def _shared(algorithms: Mapping[str, Algorithm], has_tilings: bool) -> list[Decl
         "used_with": {"exploration": ("epsilon_greedy",)} | ({"algorithm": reading_epsilon} if reading_epsilon else {}),
         "ignored_by": tuple(name for name in not_exploring if name not in reading_epsilon),
     }
+    for_tables: dict[str, Any] = {"structural": True, "is_quiet": True}
+    for_tables["ignored_by"] = tuple(name for name, each in algorithms.items() if each.is_network)
     timed = {f"{name}_schedule": TIMED for name in SCHEDULED}
     return [
         Declaration("algorithm", Choice(tuple(algorithms)), "q_learning", "the learning rule", structural=True),
@@ -118,10 +120,8 @@ def _shared(algorithms: Mapping[str, Algorithm], has_tilings: bool) -> list[Decl
             0,
             "stop after this many greedy-curve points with no improvement; 0 never stops",
         ),
-        Declaration(
-            "bins", BINS, "auto", "into which a simulator's observation is cut", structural=True, is_quiet=True
-        ),
-        Declaration("tilings", _whole(1, 64), 1, "shifted copies of the bins", structural=True, is_quiet=True),
+        Declaration("bins", BINS, "auto", "into which a simulator's observation is cut", **for_tables),
+        Declaration("tilings", _whole(1, 64), 1, "shifted copies of the bins", **for_tables),
         Declaration("num_envs", _whole(1, 65_536), 1, "environments that feed one table", structural=True),
         Declaration("replay_size", _whole(0, 2**22), 0, "transitions kept for replay", structural=True),
         Declaration(
@@ -367,7 +367,9 @@ def refuse_unused(given: Iterable[str], used: Iterable[str], declared: Declarati
         parameter = declared[name]
         needs = " or ".join(f"{key}: {', '.join(values)}" for key, values in parameter.used_with.items())
         message = f"{name} is given, but no setting uses it." + f" It needs {needs}." * bool(needs)
-        if parameter.ignored_by:
+        if name in ("bins", "tilings"):
+            message += " A network takes the observation as it is."
+        elif parameter.ignored_by:
             choose = "chooses" if len(parameter.ignored_by) == 1 else "choose"
             message += f" It does nothing for {', '.join(parameter.ignored_by)}, which {choose} actions another way."
         if name.removesuffix("_decay") in SCHEDULED and name.endswith("_decay"):

@@ -18,7 +18,7 @@ from gpu_core.metrics import CURVES, DIVERGED, MEASURES
 from gpu_core.parameters import count_settings
 from gpu_core.training_result import Curve, Training
 from gpu_core.validation import Array
-from gpu_core.version import CORE_VERSION
+from gpu_core.version import CORE_VERSION, NETWORK_VERSION
 
 SLICE_SECONDS = 0.25  # desktop GPUs kill long kernels, and Ctrl-C and the progress bar need the gaps
 
@@ -39,7 +39,7 @@ def state_kind(task: Task, device: str) -> str:
     structure = [
         columns[name][0] for name, each in columns.declared.items() if each.structural and each.used(columns)[0]
     ]
-    parts = [CORE_VERSION, device, task.env.digest, task.protocol, count_settings(columns), *structure]
+    parts = [CORE_VERSION, NETWORK_VERSION, device, task.env.digest, task.protocol, count_settings(columns), *structure]
     parts += [task.variant, shape_of(task), task.program and task.program.cuda]
     return hashlib.sha256(" ".join(map(str, parts)).encode() + task.streams.tobytes()).hexdigest()
 

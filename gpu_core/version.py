@@ -4,3 +4,5 @@ VERSION = "0.1.0"
 
 # Part of every protocol. Raise it with any change that alters an agent's result, so that old and new never mix.
 CORE_VERSION = 1
+# The same for DQN alone, so that a change to it leaves the results of every other learner good.
+NETWORK_VERSION = 2

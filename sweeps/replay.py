@@ -8,7 +8,16 @@ import pandas as pd
 from analysis import Results, ResultsError
 from analysis.format import Folder, read_header
 from gpu_core import InputError, Simulator, Table, load_environment
-from gpu_core.engine import CORE_VERSION, PHASES, Protocol, UserLearners, device_request, open_device, train_settings
+from gpu_core.engine import (
+    CORE_VERSION,
+    NETWORK_VERSION,
+    PHASES,
+    Protocol,
+    UserLearners,
+    device_request,
+    open_device,
+    train_settings,
+)
 from gpu_core.parameters import Declarations, complete
 from sweeps.environments import environment_of
 from sweeps.spec.document import read_document
@@ -73,6 +82,14 @@ def _environment(results: Results, index: int) -> Table | Simulator:
     return simulator
 
 
+def _check_version(results: Results, name: str, stored: int, own: int) -> None:
+    if stored != own:
+        raise InputError(
+            f"{results.folder} has {name} {stored}, and this qsweep has {own}. "
+            f"Replay it with qsweep {results.summary['versions']['qsweep']}."
+        )
+
+
 def replay(
     results: Results, setting: str | None, phase: str | None, seed: int, env: str | None, device: str, out: Path | None
 ) -> Replay:
@@ -84,15 +101,13 @@ def replay(
         loaded = _environment(results, index)
     except OSError as error:
         raise ResultsError(f"{error.filename} is missing. Run the sweep again to restore it.") from error
-    if recorded["core_version"] != CORE_VERSION:
-        raise InputError(
-            f"{results.folder} has core_version {recorded['core_version']}, and this qsweep has {CORE_VERSION}. "
-            f"Replay it with qsweep {results.summary['versions']['qsweep']}."
-        )
     protocol = Protocol(**{field.name: recorded["environments"][index].get(field.name) for field in fields(Protocol)})
     row = results.settings[results.settings.setting == stored.setting].iloc[0]
     parameters = {name: row[name] for name in results.parameters if not pd.isna(row[name])}
     columns = complete(parameters, _declarations_for(results, row.algorithm))
+    _check_version(results, "core_version", recorded["core_version"], CORE_VERSION)
+    if columns.algorithm.is_network:
+        _check_version(results, "network_version", recorded.get("network_version", 1), NETWORK_VERSION)
     original = None if pd.isna(stored.get("device")) else stored["device"]
     device = "cpu" if (device, original) == ("auto", "cpu") else device
     trained = train_settings(

@@ -6,6 +6,7 @@ import json
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import analysis
@@ -48,9 +49,10 @@ def test_released_commands_flags_and_keys_are_kept():
 def test_a_released_parameter_keeps_its_default_and_its_values(name):
     before, now = RELEASED["parameters"][name], PARAMETERS[name]
     for_dqn = before["default"] if before["dqn_default"] is None else before["dqn_default"]
-    assert (now.default, now.own_defaults.get("dqn", now.default)) == (before["default"], for_dqn)
+    defaults = now.as_given(np.array([now.default, now.own_defaults.get("dqn", now.default)]))
+    assert defaults.tolist() == [before["default"], for_dqn]
     values = before.get("names") or [before["low"], before["high"]]
-    assert now.allowed.column(name, values).tolist() == values
+    assert now.as_given(now.allowed.column(name, values)).tolist() == values
 
 
 def documented():

@@ -10,6 +10,7 @@ from analysis.statistics.intervals import Array
 from analysis.wording import number
 
 MOST_POINTS, MOST_TICKS = 2_000, 7
+NO_BOUND = 2**31 - 1
 
 
 def _some_ticks(title: str, labels: list[str]) -> dict[str, Any]:
@@ -50,8 +51,11 @@ def _episode(prefix: str, seed: int, header: Mapping[str, Any], picture: Mapping
     for each, values, colour in zip(
         header["dimensions"], picture["observations"][:MOST_POINTS].T, COLOURS, strict=False
     ):
-        name = f"{each['name']}, {number(each['low'], 3)} to {number(each['high'], 3)}"
-        lines.append(line(name, steps, (values - each["low"]) / (each["high"] - each["low"] or 1), colour, width=1.5))
+        low, high = each["low"], each["high"]
+        if max(abs(low), abs(high)) >= NO_BOUND:  # a network needs none
+            low, high = values.min(), values.max()
+        name = f"{each['name']}, {number(low, 3)} to {number(high, 3)}"
+        lines.append(line(name, steps, (values - low) / (high - low or 1), colour, width=1.5))
     title = f"{prefix}A greedy episode of seed {seed}, returning {number(picture['rewards'].sum())}"
     taken = line("", steps, actions, COLOURS[0]) | {"mode": "markers"}
     return [

@@ -207,6 +207,11 @@ class Task:
         )
 
     @property
+    def width(self) -> int:
+        """About how many plain agents' room on a device one of its agents fills."""
+        return 32 if self.is_batched else 1
+
+    @property
     def updates_per_step(self) -> int:
         """About what a step costs at most, for sizing slices and packs."""
         first, algorithm = {name: column[0] for name, column in self.columns.items()}, self.columns.algorithm
@@ -228,6 +233,10 @@ class Task:
             + (self.program.registers.itemsize if self.program else 0)
         )
         return 16 * variant.memory_rows * variant.quads + 4 * self.points + state + results
+
+    @property
+    def q_shape(self) -> tuple[int, ...]:
+        return self.env.states, self.env.actions
 
     def q_tables(self, memory: Array) -> Array:
         """Back in the table's own numbering. States that no agent can reach keep their initial values."""

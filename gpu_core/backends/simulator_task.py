@@ -11,7 +11,7 @@ from gpu_core.backends.layout import Layout, layout_of
 from gpu_core.backends.program import Program, program_for
 from gpu_core.backends.python_environment import code_for_stepped
 from gpu_core.backends.simulator_environment import SimulatorShape
-from gpu_core.environments.simulators.encoding import encoding_for
+from gpu_core.environments.simulators.encoding import encoding_of
 from gpu_core.environments.simulators.stepping import LARGEST_REWARD
 from gpu_core.environments.tables.building import Outcomes, build_table
 from gpu_core.environments.tables.table import Table
@@ -36,7 +36,7 @@ class SimulatorTask(Task):
         env, bins, tilings = self.env, BINS.counts(self.columns["bins"][0]), int(self.columns["tilings"][0])
         code, encoding = (
             env.code or code_for_stepped(env),
-            encoding_for(env.observations.dimensions, env.actions, bins, tilings),
+            encoding_of(env, bins, tilings),
         )
         return SimulatorShape(env.digest, tuple(code.sites), env.actions, env.has_masks, encoding, code)
 
@@ -62,6 +62,10 @@ class SimulatorTask(Task):
     @property
     def updates_per_step(self) -> int:
         return super().updates_per_step + self.program.operations // OPERATIONS_PER_UPDATE
+
+    @property
+    def q_shape(self) -> tuple[int, ...]:
+        return self.shape.encoding.tiles * self.shape.encoding.tilings, self.env.actions
 
     def q_tables(self, memory: Array) -> Array:
         """A row for each bin; or a weight for each tile of each tiling."""

@@ -43,4 +43,9 @@ def _call(translator: "Expressions", name: str, *numbers: Any) -> None:
     builder.add(Instruction("call", None, operands, Buffer(name, INT, "function")))
 
 
-TEAMS = {teams.is_leader: _is_leader, teams.shared_out: _shared_out, teams.sync: _sync, teams.call: _call}
+TEAMS: dict[Any, Any] = {
+    teams.is_leader: _is_leader,
+    teams.shared_out: _shared_out,
+    teams.sync: _sync,
+    teams.call: _call,
+}

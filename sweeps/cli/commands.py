@@ -112,7 +112,8 @@ def check(
     cores = cores_for(plan)
     if as_json:
         seconds = {"estimated_seconds": plan.python_seconds[0] / cores} if any(plan.python_seconds) else {}
-        print(json.dumps(plan.described() | seconds, indent=2))
+        networks = {"networks": costs._asdict()} if (costs := plan.network_costs) else {}
+        print(json.dumps(plan.described() | seconds | networks, indent=2))
     else:
         Terminal().plan(plan, cores)
 

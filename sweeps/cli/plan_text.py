@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 import numpy as np
+from rich.filesize import decimal
 
 from analysis.wording import counted, number
-from gpu_core.engine import schedule_value
+from gpu_core.engine import count_cores, schedule_value
 from gpu_core.parameters import SCHEDULED, TIMED
 from sweeps.spec.plan import Plan
 
@@ -23,6 +24,16 @@ def describe_time(plan: Plan, cores: int) -> str:
     least, most = (_duration(each / cores) for each in plan.python_seconds)
     growing = f", or up to {most} if episodes grow to their longest" * (most != least)
     return f"about {least} of stepping in Python on {counted(cores, 'core')}{growing}"
+
+
+def describe_networks(plan: Plan) -> Iterator[tuple[str, str]]:
+    """Each line with its label."""
+    if costs := plan.network_costs:
+        sizes = f"up to {decimal(costs.bytes_per_agent)} for each DQN agent, and {decimal(costs.bytes)} for"
+        yield "Memory", f"{sizes} all {costs.agents:,}; they train as many at a time as fit"
+        cores = min(count_cores(), costs.agents)
+        on_gpu = "" if costs.h100_seconds is None else f", or {_duration(costs.h100_seconds)} on an H100"
+        yield "Time", f"for DQN, roughly {_duration(costs.core_seconds / cores)} on {counted(cores, 'core')}{on_gpu}"
 
 
 def describe_schedules(plan: Plan, most: int = 4) -> Iterator[str]:

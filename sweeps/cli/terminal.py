@@ -14,7 +14,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedCo
 
 from analysis.mlflow_store import LOCAL_RESULTS, store_uri, without_password
 from analysis.wording import counted, in_sentences, number, printable
-from sweeps.cli.plan_text import describe_schedules, describe_time
+from sweeps.cli.plan_text import describe_networks, describe_schedules, describe_time
 from sweeps.search.counts import rungs
 from sweeps.spec.plan import Plan
 from sweeps.tracking.destination import Destination, is_database
@@ -78,6 +78,8 @@ class Terminal:
                 self.line("Baseline", f"{name} returns {number(baseline.score.mean)}")
         if any(plan.python_seconds):
             self.line("Time", describe_time(plan, cores))
+        for label, text in describe_networks(plan):
+            self.line(label, text)
         for schedule in describe_schedules(plan):
             self.line("Schedule", schedule)
         if device:
@@ -173,7 +175,7 @@ class Terminal:
                 "Note",
                 f"this network was trained on {replay.elsewhere}. Across devices, DQN agrees only statistically.",
             )
-        self.line("Saved", f"the Q-table and policy in {replay.folder}")
+        self.line("Saved", f"what it learned in {replay.folder}")
 
     def tracked(self, links: Mapping[str, str], models: list[str], folder: Path, destination: Destination) -> None:
         """With no links, MLflow has failed, which has been said."""

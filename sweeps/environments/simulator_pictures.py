@@ -4,21 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gpu_core import Simulator
 from gpu_core.engine import Episode, GreedyPolicy
 from gpu_core.validation import Array
+from sweeps.environments.representations import Representation
 
-MOST_CELLS = 48  # along each side of a map
 
-
-def picture_of(simulator: Simulator, policy: GreedyPolicy, episodes: Sequence[Episode]) -> dict[str, Array]:
+def picture_of(representation: Representation, policy: GreedyPolicy, episodes: Sequence[Episode]) -> dict[str, Array]:
     """A map of the policy where the observation has two dimensions, and otherwise its first episode."""
-    if len(policy.encoding.scales) != 2:
+    simulator = representation.simulator
+    if len(simulator.observations.dimensions) != 2:
         return {name: getattr(episodes[0], name) for name in ("observations", "actions", "rewards")}
-    x, y = (
-        _centres(scale.low, scale.high, scale.bins * scale.steps_per_bin, scale.keeps_values)
-        for scale in policy.encoding.scales
-    )
+    x, y = representation.map_axes(episodes)
     chosen, values = np.full((2, len(y), len(x)), np.nan)
     if simulator.has_masks:  # which are known only where the policy has been
         for episode in episodes:
@@ -31,10 +27,3 @@ def picture_of(simulator: Simulator, policy: GreedyPolicy, episodes: Sequence[Ep
                 here = policy.values(observation)
                 chosen[row, column], values[row, column] = here.argmax(), here.max()
     return {"x": x, "y": y, "chosen": chosen, "values": values}
-
-
-def _centres(low: float, high: float, steps: int, keeps_values: bool) -> Array:
-    count = min(steps, MOST_CELLS)
-    return (
-        np.linspace(low, high, count).round() if keeps_values else low + (np.arange(count) + 0.5) * (high - low) / count
-    )

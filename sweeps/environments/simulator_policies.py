@@ -12,9 +12,10 @@ from analysis.policy import Policy
 from analysis.statistics import Estimate
 from analysis.wording import number, warning
 from gpu_core import InputError, Simulator
-from gpu_core.engine import NUDGE, Encoding, GreedyPolicy, score_tables, to_json
+from gpu_core.engine import score_tables, to_json
 from gpu_core.validation import Array
 from sweeps.environments.base import Chosen, Comparison
+from sweeps.environments.representations import Representation, representation_for
 
 if TYPE_CHECKING:
     from sweeps.environments.simulators import SimulatorEnvironment
@@ -34,35 +35,24 @@ def _action(value: Any) -> Any:
     return {"array": value.tolist(), "dtype": value.dtype.name} if isinstance(value, np.ndarray) else to_json(value)
 
 
-def as_policy(simulator: Simulator, encoding: Encoding, q: Array) -> Policy:
-    dimensions = [
-        {
-            **{"name": each.name, "low": each.low, "high": each.high, "labels": list(each.labels)},
-            **{"top": scale.top, "tiles": scale.tiles, "steps_per_bin": scale.steps_per_bin},
-            "steps_per_unit": 1
-            if scale.keeps_values
-            else NUDGE * scale.bins * scale.steps_per_bin / (each.high - each.low),
-        }
-        for each, scale in zip(simulator.observations.dimensions, encoding.scales, strict=True)
-    ]
+def as_policy(representation: Representation, q: Array) -> Policy:
+    simulator = representation.simulator
     description: dict[str, Any] = {
         "env": simulator.name,
         "which": "best",
         "actions": list(map(_action, simulator.action_values)),
     }
-    description |= {
-        "dimensions": dimensions,
-        "tilings": encoding.tilings,
-        "layout": _layout(simulator.observations.layout),
-    }
+    description |= representation.for_policy() | {"layout": _layout(simulator.observations.layout)}
     description |= {"has_masks": simulator.has_masks, "mask_positions": list(simulator.mask_positions or ())}
     return Policy(description, q)
 
 
-def _scorings(environment: "SimulatorEnvironment") -> tuple[int, int, int]:
+def _scorings(environment: "SimulatorEnvironment", step_cost: int) -> tuple[int, int, int]:
     if environment.loaded.kind == "python":
         return STEPPED_SCORINGS
-    affordable = MOST_STEPS // ((environment.protocol.eval_episodes or 1) * environment.protocol.eval_horizon)
+    affordable = (
+        MOST_STEPS // step_cost // ((environment.protocol.eval_episodes or 1) * environment.protocol.eval_horizon)
+    )
     agents, repeats, measures = MOST_SCORINGS
     agents = min(max(affordable, 2), agents)
     return agents, min(max(affordable // agents, 1), repeats), min(max(affordable, 4), measures)
@@ -72,9 +62,9 @@ def choose(
     environment: "SimulatorEnvironment", parameters: Mapping[str, Any], q_tables: Array, scores: Array
 ) -> Chosen:
     """The highest sampled score is partly luck. So the choice is made on fresh episodes, and measured on more."""
-    agents, repeats, measures = _scorings(environment)
-    shape = {name: parameters[name] for name in ("bins", "tilings") if name in parameters}
-    score = partial(score_tables, environment.loaded, environment.protocol, shape)
+    representation = representation_for(environment.loaded, parameters)
+    agents, repeats, measures = _scorings(environment, representation.step_cost)
+    score = partial(score_tables, environment.loaded, environment.protocol, representation.parameters())
     seeds = np.argsort(-np.nan_to_num(scores, nan=-np.inf), kind="stable")[:agents]
     seed, measured, warnings = int(seeds[0]), Estimate(np.nan), []
     try:
@@ -86,7 +76,7 @@ def choose(
     except InputError as error:  # these episodes may go where training never did, and the sweep itself is finished
         message = f"the saved policy has no score, and may be unsafe to use, since scoring it failed: {error}"
         warnings.append(warning("policy_unscored", message))
-    policy = as_policy(environment.loaded, environment.encoding(parameters), q_tables[seed])
+    policy = as_policy(representation, q_tables[seed])
     return Chosen(policy, seed, measured, warnings)
 
 
@@ -98,7 +88,7 @@ def _written(simulator: Simulator, observation: Sequence[float]) -> str:
 def compare(environment: "SimulatorEnvironment", parameters: Mapping[str, Any], q: Array) -> Comparison:
     """Over the steps that each baseline took, the most frequent differences first."""
     simulator, generator = environment.loaded, np.random.default_rng(0)
-    policy, actions = GreedyPolicy(environment.encoding(parameters), q, "first", 0), simulator.action_names
+    policy, actions = representation_for(simulator, parameters).greedy(q, "first", 0), simulator.action_names
     agreement, rows = {}, []
     for name, baseline in environment.baselines.items():
         steps = [(seen, policy(seen, mask, generator), theirs) for seen, mask, theirs in baseline.behaviour]

@@ -13,8 +13,16 @@ MANY_OUTSIDE = 0.05  # of observations
 MOST_JUDGED = 2_000  # observations of each agent
 
 
-def of_play(environment: Environment, episodes: Sequence[Episode], whose: str, has_own_horizon: bool) -> Warnings:
-    simulator, protocol = environment.loaded, environment.protocol
+def of_play(
+    environment: Environment, episodes: Sequence[Episode], whose: str, has_own_horizon: bool, has_bins: bool
+) -> Warnings:
+    if has_bins:
+        yield from _of_bounds(environment, episodes, whose)
+    yield from _of_horizon(environment, episodes, whose, has_own_horizon)
+
+
+def _of_bounds(environment: Environment, episodes: Sequence[Episode], whose: str) -> Warnings:
+    simulator = environment.loaded
     seen, dimensions = np.concatenate([each.observations for each in episodes]), simulator.observations.dimensions
     low, high = np.array([(each.low, each.high) for each in dimensions]).T
     rounding = 1e-6 * np.maximum(abs(low), abs(high))  # of float32
@@ -28,6 +36,10 @@ def of_play(environment: Environment, episodes: Sequence[Episode], whose: str, h
             f"{number(seen[:, worst].max())}, and its bounds are {number(low[worst])} and {number(high[worst])}. "
             "Give wider env.bounds.",
         )
+
+
+def _of_horizon(environment: Environment, episodes: Sequence[Episode], whose: str, has_own_horizon: bool) -> Warnings:
+    simulator, protocol = environment.loaded, environment.protocol
     is_cut = [
         len(each.rewards) > protocol.eval_horizon or (len(each.rewards) == protocol.eval_horizon and not each.has_ended)
         for each in episodes

@@ -2,36 +2,34 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from analysis.format import Folder, write_encoding, write_policy
+from analysis.format import Folder
 from analysis.statistics import Estimate
 from analysis.wording import counted, number
 from gpu_core import Simulator
 from gpu_core.engine import (
-    Encoding,
     Episode,
-    GreedyPolicy,
     default_scorings,
-    encoding_for,
-    greedy_policy,
     play,
     play_given,
     random_play,
 )
-from gpu_core.parameters import BINS, Columns
+from gpu_core.parameters import Columns, select
 from gpu_core.validation import Array
 from sweeps.environments import simulator_policies, simulator_warnings
 from sweeps.environments.base import Baseline, Chosen, Comparison, Environment, Review, Warnings
+from sweeps.environments.representations import Representation, representation_for
 from sweeps.environments.simulator_pictures import picture_of
 
 REVIEWED_AGENTS, REVIEWED_STEPS = 4, 1_000  # of the winner's, and for each
 LONGEST_REVIEWED_EPISODE = 20_000
 ENOUGH_SCORINGS = 10
+SHAPES = ("hidden", "bins", "tilings")
 SECONDS_TO_START = 0.01  # for each stepped agent
 
 
@@ -76,9 +74,13 @@ class SimulatorEnvironment(Environment):
 
         return with_episodes_of(self.random_length), with_episodes_of(longest)
 
-    def encoding(self, parameters: Mapping[str, Any]) -> Encoding:
-        bins, tilings = BINS.counts(str(parameters.get("bins", "auto"))), int(parameters.get("tilings", 1))
-        return encoding_for(self.loaded.observations.dimensions, self.loaded.actions, bins, tilings)
+    def _representations(self, columns: Columns) -> list[Representation]:
+        """Each that the settings have, in order."""
+        shapes = zip(*(each.tolist() for each in (columns.is_network, *map(columns.__getitem__, SHAPES))), strict=True)
+        return [
+            representation_for(self.loaded, {"hidden": hidden} if is_network else {"bins": bins, "tilings": tilings})
+            for is_network, hidden, bins, tilings in dict.fromkeys(shapes)
+        ]
 
     def described(self) -> dict[str, Any]:
         simulator = self.loaded
@@ -91,10 +93,7 @@ class SimulatorEnvironment(Environment):
         }
 
     def lines(self, columns: Columns) -> list[str]:
-        simulator, shapes = (
-            self.loaded,
-            dict.fromkeys(zip(columns["bins"].tolist(), columns["tilings"].tolist(), strict=True)),
-        )
+        simulator, shapes = self.loaded, self._representations(columns)
         size = f"{counted(len(simulator.observations.dimensions), 'dimension')}, {counted(simulator.actions, 'action')}"
         size += " with masks" * simulator.has_masks
         way = (
@@ -102,65 +101,46 @@ class SimulatorEnvironment(Environment):
             if simulator.why_stepped
             else f"compiled, in float{simulator.precision}"
         )
-        encodings = [str(self.encoding({"bins": bins, "tilings": tilings})) for bins, tilings in list(shapes)[:4]]
         return [
             f"{self.name}: {size}, {self.scoring_words()}; random policy about {number(self.random_return, 3)}",
             way,
-            ", ".join(encodings) + ", and more" * (len(shapes) > 4),
+            ", ".join(map(str, shapes[:4])) + ", and more" * (len(shapes) > 4),
         ]
 
     def plan_warnings(self, columns: Columns, agents: int, has_own_horizon: bool) -> Warnings:
-        yield from simulator_warnings.of_play(self, self.random_episodes, "random play", has_own_horizon)
+        has_bins = not columns.is_network.all()
+        yield from simulator_warnings.of_play(self, self.random_episodes, "random play", has_own_horizon, has_bins)
         yield from self.sampling_cost(agents)
 
     def review(
         self, parameters: Mapping[str, Any], reward_per_step: Array, q_tables: Array, has_own_horizon: bool
     ) -> Review:
-        encoding, horizon = self.encoding(parameters), min(self.protocol.eval_horizon, LONGEST_REVIEWED_EPISODE)
-        policies = [
-            GreedyPolicy(encoding, q, parameters["tie_break"], parameters["q_init"]) for q in q_tables[:REVIEWED_AGENTS]
-        ]
+        representation = representation_for(self.loaded, parameters)
+        horizon, starts = min(self.protocol.eval_horizon, LONGEST_REVIEWED_EPISODE), parameters["q_init"]
+        policies = [representation.greedy(q, parameters["tie_break"], starts) for q in q_tables[:REVIEWED_AGENTS]]
         played = [play(self.loaded, policy, horizon, REVIEWED_STEPS, seed) for seed, policy in enumerate(policies)]
         episodes = [episode for each in played for episode in each]
-        said = {each["code"] for each in simulator_warnings.of_play(self, self.random_episodes, "", has_own_horizon)}
-        warnings = simulator_warnings.of_play(self, episodes, "the winner's greedy play", has_own_horizon)
+        of_play = partial(
+            simulator_warnings.of_play, self, has_own_horizon=has_own_horizon, has_bins=representation.has_bins
+        )
+        said = {each["code"] for each in of_play(self.random_episodes, "")}
+        warnings = of_play(episodes, "the winner's greedy play")
         return Review(
             [
                 *(each for each in warnings if each["code"] not in said),
                 *simulator_warnings.of_learning(self, policies, played, reward_per_step),
             ],
-            picture_of(self.loaded, policies[0], played[0]),
+            picture_of(representation, policies[0], played[0]),
         )
 
     def table_size(self, columns: Columns) -> int:
-        return self.encoding({name: columns[name][0] for name in ("bins", "tilings")}).rows * self.loaded.actions
+        return self._representations(select(columns, slice(1)))[0].size
 
     def save(self, folder: Folder, index: int) -> None:
         folder.write_environment(index, self.loaded.save)
 
     def save_policy(self, place: Path, q: Array, parameters: Mapping[str, Any]) -> None:
-        """A row has an action of its own only with one tiling, and no mask to rule it out."""
-        simulator, encoding = self.loaded, self.encoding(parameters)
-        tiles = [each.tiles for each in encoding.scales]
-        rows = (" ".join(map(str, each)) for each in np.ndindex(*[encoding.tilings] * (encoding.tilings > 1), *tiles))
-        policy = (
-            greedy_policy(q, parameters["tie_break"]) if encoding.tilings == 1 and not simulator.has_masks else None
-        )
-        write_policy(place, q, policy, rows, simulator.action_names)
-        dimensions = [
-            {
-                "name": each.name,
-                "low": each.low,
-                "high": each.high,
-                "bins": scale.bins,
-                "keeps_values": scale.keeps_values,
-            }
-            | ({"labels": each.labels} if each.labels else {})
-            for each, scale in zip(simulator.observations.dimensions, encoding.scales, strict=True)
-        ]
-        write_encoding(
-            place, {"dimensions": dimensions, "tilings": encoding.tilings, "actions": simulator.action_names}
-        )
+        representation_for(self.loaded, parameters).save(place, q, parameters["tie_break"])
 
     def score_baseline(self, policy: Any, name: str) -> Baseline:
         playing = self.protocol.playing()

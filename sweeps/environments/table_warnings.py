@@ -142,9 +142,9 @@ def _cut_horizon(environment: "TableEnvironment") -> Warnings:
 
 
 def _rounded_rewards(environment: "TableEnvironment", columns: Columns) -> Warnings:
-    """Agents that learn from batches sum errors and rewards as integers."""
+    """Tables that learn from batches sum errors and rewards as integers."""
     table = environment.loaded
-    if not ((columns["num_envs"] > 1) | (columns["replay_size"] > 0) | columns.is_network).any():
+    if not (((columns["num_envs"] > 1) | (columns["replay_size"] > 0)) & ~columns.is_network).any():
         return
     sizes = np.abs(table.reward[table.reward != 0])
     if len(sizes):
@@ -154,8 +154,7 @@ def _rounded_rewards(environment: "TableEnvironment", columns: Columns) -> Warni
             yield warning(
                 "rewards_far_apart",
                 f"rewards on {environment.title} run from {small:g} to {largest:g} in size, and "
-                "num_envs, replay and DQN "
-                "round the small ones. Make an action illegal in place of a huge penalty.",
+                "num_envs and replay round the small ones. Make an action illegal in place of a huge penalty.",
             )
 
 

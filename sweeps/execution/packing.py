@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from gpu_core.engine import State, Task, make_task, seed_split, shape_of, stream_starts
+from gpu_core.engine import State, Task, make_task, seed_split, stream_starts
 from gpu_core.parameters import variant_groups
 from sweeps.environments import Environment
 from sweeps.search.settings import Settings
@@ -104,7 +104,7 @@ class Packer:
         if seconds := environment.agent_seconds[0]:
             return Sizes(1, int(PACK_SECONDS / seconds), largest)
         steps = task.protocol.budget * (STEPS_PER_EPISODE if task.protocol.unit == "episodes" else 1)
-        filling = FILLING_AGENTS[self.device] * max(1, self.threads // 2) // (32 if shape_of(task) else 1)
+        filling = FILLING_AGENTS[self.device] * max(1, self.threads // 2) // task.width
         return Sizes(filling, STEPS_PER_PACK[self.device] // (steps * task.updates_per_step), largest)
 
     def note(self, pack: Pack, seconds: float) -> None:

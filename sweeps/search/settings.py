@@ -15,6 +15,11 @@ def hash_text(text: str) -> int:
     return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8], "big")
 
 
+def _word_for(name: str, text: str) -> int:
+    """A single hidden layer is hashed as the number that it is."""
+    return int(np.float64(text).view(np.uint64)) if name == "hidden" and text.isdigit() else hash_text(text)
+
+
 @dataclass(frozen=True)
 class Settings:
     ids: Array  # uint64
@@ -35,7 +40,7 @@ class Settings:
                 names, codes = np.unique(column[given], return_inverse=True)
                 if name == "algorithm":  # a user's learner is known by what it does, so an edit makes new settings
                     names = np.array([columns.declared.algorithms[each].digest or each for each in names])
-                words = np.array([hash_text(each) for each in names], np.uint64)[codes]
+                words = np.array([_word_for(name, each) for each in names], np.uint64)[codes]
             else:
                 words = column[given].astype(np.float64).view(np.uint64)
             total[given] += mix(mix(words) ^ np.uint64(hash_text(name)))

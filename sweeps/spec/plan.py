@@ -15,6 +15,7 @@ from sweeps.search.settings import Settings
 from sweeps.search.tune_searcher import prepare_searcher
 from sweeps.spec.baselines import load_baseline, origin_warnings
 from sweeps.spec.document import Document, SweepSource, read_document
+from sweeps.spec.network_costs import NetworkCosts, network_costs
 from sweeps.spec.plan_warnings import schedule_warnings, shape_warnings
 from sweeps.spec.sweep import Sweep, read_sweep
 
@@ -54,6 +55,12 @@ class Plan:
         """The least and the most that its stepped environments should take, on one core."""
         agents, each = self.agents / len(self.environments), [each.agent_seconds for each in self.environments]
         return agents * sum(least for least, _ in each), agents * sum(most for _, most in each)
+
+    @property
+    def network_costs(self) -> NetworkCosts | None:
+        if not self.settings.columns.is_network.any():
+            return None
+        return network_costs(self.environments, self.settings.columns, self.agents)
 
     def check_memory(self) -> None:
         """Refuse an agent that this machine could not train. Opening a GPU is slow, so small ones just pass."""

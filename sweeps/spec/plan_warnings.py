@@ -1,7 +1,8 @@
 """Warnings about a sweep's parameters, for what they can get wrong without being invalid."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -13,10 +14,23 @@ from sweeps.environments.base import Environment, Warnings
 COLLAPSE = 10  # episodes or steps, within which a schedule's end is taken for a mistake
 
 
+def _looks_like_layers(hidden: Any) -> TypeGuard[Sequence[int]]:
+    """Widths to sweep are as a rule listed from the narrowest, and a network's layers seldom widen."""
+    is_widths = isinstance(hidden, list | tuple) and len(hidden) in (2, 3) and all(type(each) is int for each in hidden)
+    return is_widths and any(first >= second for first, second in pairwise(hidden))
+
+
 def shape_warnings(environment: Environment, parameters: Any) -> Warnings:
     """`parameters` is as it was written, since reading it drops the values that a list repeats."""
     dimensions = len(environment.described().get("bounds", ()))
     for block in parameters if isinstance(parameters, list) else [parameters]:
+        hidden = block.get("hidden") if isinstance(block, Mapping) else None
+        if _looks_like_layers(hidden):
+            yield warning(
+                "list_like_shape",
+                f"hidden lists {len(hidden)} widths, and each is swept as a network of one layer. For one network of "
+                f"{len(hidden)} layers, write hidden: {'x'.join(map(str, hidden))}.",
+            )
         bins = block.get("bins") if isinstance(block, Mapping) else None
         if (
             isinstance(bins, list | tuple)

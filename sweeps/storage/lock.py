@@ -12,7 +12,7 @@ import filelock
 
 from analysis.format import FORMAT_VERSION, Folder
 from gpu_core import InputError
-from gpu_core.engine import CORE_VERSION
+from gpu_core.engine import CORE_VERSION, NETWORK_VERSION
 from gpu_core.validation import show, typed_path
 from sweeps.paths import folder_name, results_root
 from sweeps.spec.plan import Plan
@@ -23,7 +23,8 @@ def protocol_of(plan: Plan) -> dict[str, Any]:
         {"name": each.name, "table": each.loaded.digest, "time_limit": each.loaded.time_limit} | asdict(each.protocol)
         for each in plan.environments
     ]
-    return {"format_version": FORMAT_VERSION, "core_version": CORE_VERSION, "environments": environments}
+    versions = {"format_version": FORMAT_VERSION, "core_version": CORE_VERSION, "network_version": NETWORK_VERSION}
+    return versions | {"environments": environments}
 
 
 def _obstacle(folder: Folder, wanted: dict[str, Any]) -> str | None:
@@ -37,6 +38,8 @@ def _obstacle(folder: Folder, wanted: dict[str, Any]) -> str | None:
     for key in ("format_version", "core_version"):
         if stored[key] != wanted[key]:
             return f"has {key} {stored[key]}, and this qsweep writes {key} {wanted[key]}"
+    if (version := stored.get("network_version", 1)) != NETWORK_VERSION and folder.has_networks():
+        return f"has DQN agents of network_version {version}, and this qsweep trains network_version {NETWORK_VERSION}"
     there, here = (", ".join(each["name"] for each in side["environments"]) for side in (stored, wanted))
     if len(stored["environments"]) != len(wanted["environments"]):
         return f"has another protocol: env is {there} there, and {here} here"
@@ -92,6 +95,8 @@ def claim(folder: Folder, plan: Plan) -> Iterator[None]:
         folder.remove_partial_files()
         if not folder.protocol.exists():
             folder.write_protocol(protocol_of(plan) | {"id": uuid.uuid4().hex})
+        elif (stored := folder.read_protocol()).get("network_version") != NETWORK_VERSION:
+            folder.write_protocol(stored | {"network_version": NETWORK_VERSION})
         for index, environment in enumerate(plan.environments):
             environment.save(folder, index)
         yield

@@ -9,7 +9,7 @@ import numpy as np
 
 from analysis.format import DAMAGE, Folder, PackFile, pack_paths
 from gpu_core import Curve, Training
-from gpu_core.engine import pool_curves
+from gpu_core.engine import NETWORK_VERSION, pool_curves
 from gpu_core.validation import Array
 from sweeps.execution.packing import Pack, seed_blocks, seed_halves
 from sweeps.search.settings import Settings
@@ -81,7 +81,10 @@ class PackStore:
         for stored in sorted([*self.packs.values(), *also], key=lambda each: (each.seeds.start, -each.seeds.stop)):
             if _is_alike(stored, wanted) and stored.seeds[-1] in wanted.seeds:
                 found = np.minimum(np.searchsorted(ids, stored.ids), len(ids) - 1)
-                there = np.flatnonzero((ids[found] == stored.ids) & (reached[found] <= stored.seeds.start))
+                serves = (ids[found] == stored.ids) & (reached[found] <= stored.seeds.start)
+                if stored.network_version != NETWORK_VERSION:  # left by a sweep that wrote no results
+                    serves &= ~wanted.settings.columns.is_network[order[found]]
+                there = np.flatnonzero(serves)
                 if len(there):
                     reached[found[there]] = stored.seeds.stop
                     yield stored, there, order[found[there]]
@@ -143,7 +146,7 @@ class PackStore:
 
 
 def _file_for(place: Path, pack: Pack, device: str) -> PackFile:
-    return PackFile.new(place, pack.environment, pack.phase, pack.seeds, pack.settings.ids, device)
+    return PackFile.new(place, pack.environment, pack.phase, pack.seeds, pack.settings.ids, device, NETWORK_VERSION)
 
 
 def _is_alike(stored: PackFile, other: Pack | PackFile) -> bool:

@@ -7,16 +7,20 @@ from contextlib import suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib import metadata
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from analysis.format import FORMAT_VERSION, Folder
-from gpu_core.engine import CORE_VERSION, VERSION
+from gpu_core.engine import CORE_VERSION, NETWORK_VERSION, VERSION
 from gpu_core.metrics import METRICS, metric_names
-from gpu_core.parameters import Declarations
-from gpu_core.validation import Choice
+from gpu_core.parameters import Declaration
+from gpu_core.validation import Choice, Number, Shape
 from sweeps.execution import Executor
 from sweeps.spec.plan import Plan
+from sweeps.spec.sweep import Sweep
 
 # Of the run that trained the agents, and so kept by one that trains none.
 PROVENANCE = ("started", "device", "executor", "train_seconds", "versions", "git_commit", "hardware")
@@ -24,7 +28,8 @@ LIBRARIES = ("numpy", "numba", "cupy-cuda12x", "cupy-cuda13x", "ray", "mlflow", 
 
 
 def _versions() -> dict[str, Any]:
-    versions = {"qsweep": VERSION, "core": CORE_VERSION, "python": platform.python_version()}
+    versions = {"qsweep": VERSION, "core": CORE_VERSION, "networks": NETWORK_VERSION}
+    versions["python"] = platform.python_version()
     for name in LIBRARIES:
         for distribution in metadata.distributions(name=name):
             versions.setdefault(name, distribution.version)
@@ -39,12 +44,27 @@ def _git_commit(folder: Path) -> str | None:
     return None
 
 
-def _declarations(declared: Declarations, has_target: bool) -> dict[str, Any]:
+def _allowed(sweep: Sweep, parameter: Declaration) -> Number | Choice:
+    """A shape that is one count throughout the sweep is a number."""
+    if isinstance(parameter.allowed, Shape) and sweep.searcher is None:
+        axes: list[Any] = [block[parameter.name] for block in sweep.blocks if parameter.name in block]
+        if all(str(each).isdigit() for each in chain([parameter.default], *(axis.values for axis in axes))):
+            return parameter.allowed.count
+    return parameter.allowed
+
+
+def _type_name(allowed: Number | Choice) -> str:
+    return "choice" if isinstance(allowed, Choice) else "integer" if allowed.integer else "real"
+
+
+def _declarations(sweep: Sweep) -> dict[str, Any]:
+    declared, has_target = sweep.declared, sweep.target is not None
+    allowed = {name: _allowed(sweep, each) for name, each in declared.items()}
     parameters = {
         name: {
-            "type": "choice" if isinstance(each.allowed, Choice) else "integer" if each.allowed.integer else "real",
-            **asdict(each.allowed),
-            "default": each.default,
+            "type": _type_name(allowed[name]),
+            **asdict(allowed[name]),
+            "default": each.default and each.as_given(np.array([each.default]))[0].item(),
             "dqn_default": each.own_defaults.get("dqn") if name in declared.shared else None,
             "meaning": each.meaning,
         }
@@ -74,7 +94,7 @@ def opening_summary(plan: Plan, executor: Executor) -> dict[str, Any]:
         "versions": _versions(),
         "git_commit": _git_commit(plan.document.folder),
         "hardware": {"device": executor.hardware, "platform": platform.platform(), "cpus": os.cpu_count()},
-        "declarations": _declarations(plan.sweep.declared, plan.sweep.target is not None),
+        "declarations": _declarations(plan.sweep),
         "learners": {
             name: {"digest": each.digest, "file": each.file}
             for name, each in plan.sweep.declared.algorithms.items()

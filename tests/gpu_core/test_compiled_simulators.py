@@ -85,7 +85,7 @@ def test_gymnasiums_own_classes_compile():
     made = load_environment(gymnasium.make("CartPole-v1", max_episode_steps=300))
     assert (made.kind, made.time_limit) == ("compiled", 300)
     with pytest.raises(InputError, match=r"no bounds for observation\[1\], observation\[3\].*bounds: \[\[-4.8, 4.8\]"):
-        compiled(CartPoleEnv)
+        train(compiled(CartPoleEnv), steps=1)
 
 
 @pytest.mark.parametrize(("precision", "tolerance"), [(32, 1e-5), (64, 1e-12)])

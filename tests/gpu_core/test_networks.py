@@ -5,18 +5,22 @@ from functools import partial
 
 import autograd
 import autograd.numpy as anp
+import gymnasium as gym
 import numpy as np
 import pytest
 from autograd.tracer import getval
+from gymnasium import spaces
 
 import gpu_core
-from gpu_core import task_run
+from analysis.policy import layers_of
+from gpu_core import InputError, task_run
 from gpu_core.backends.batches import bytes_per_agent
 from gpu_core.backends.devices import open_device
 from gpu_core.backends.streams import stream_starts
 from gpu_core.backends.tasks import make_task
 from gpu_core.parameters import complete
 from gpu_core.protocol import Protocol
+from tests.support import simulators
 from tests.support.cases import NETWORKS, Case, assert_same, random_table
 
 CPU = open_device("cpu")
@@ -191,3 +195,110 @@ def test_a_network_that_blows_up_has_diverged(device):
     table = gpu_core.table_from_function(lambda state, action: [(1, 0, 1e37, False)], start=0, actions=2, time_limit=3)
     result = gpu_core.train(table, {"algorithm": "dqn", "q_init": -1e38, "gamma": 0}, steps=50, seeds=1, device=device)
     assert result.flags.item() == 1 and np.isnan(result.greedy_return.item())
+
+
+def test_updates_and_copies_come_when_they_are_due():
+    env = gpu_core.load_environment("CartPole-v1")
+    setting = {"algorithm": "dqn", "hidden": 3, "learning_starts": 6, "train_period": 3, "target_period": 5}
+    agents = [Trained(env, setting | {"gradient_steps": 4}, steps, CPU) for steps in range(1, 17)]
+    weights, targets = ([flat(each.layers(name)).tolist() for each in agents] for name in ("weights", "target_weights"))
+    assert [step for step in range(2, 17) if weights[step - 1] != weights[step - 2]] == [9, 12, 15]
+    assert targets == [weights[0]] * 9 + [weights[9]] * 5 + [weights[14]] * 2
+    # Adam moves a weight by about alpha in each of its first steps.
+    assert np.abs(np.subtract(weights[8], weights[7])).max() == pytest.approx(0.004, rel=0.02)
+
+
+def test_the_buffer_holds_the_latest_transitions_as_gymnasium_makes_them():
+    setting = {"algorithm": "dqn", "hidden": 3, "epsilon": 1, "replay_size": 70}
+    env = gpu_core.load_environment({"id": "CartPole-v1", "time_limit": 15})
+    stored, cartpole = np.roll(Trained(env, setting, 100, CPU).transitions(), -30, axis=0), gym.make("CartPole-v1")
+    for row in stored:
+        cartpole.reset()
+        cartpole.unwrapped.state = row[:4]
+        following, reward, terminated, _, _ = cartpole.step(int(row[8].view(np.int32)))
+        assert row[4:8] == pytest.approx(following, abs=1e-5) and (row[9], row[10] != 0) == (reward, terminated)
+    restarts = (stored[1:, :4] != stored[:-1, 4:8]).any(axis=1)
+    assert restarts.sum() > (stored[:-1, 10] != 0).sum() > 0  # some were cut, and those do not terminate
+
+
+class Signs(gym.Env):
+    """The best action is the sign's place among three, unless the unbounded number is negative: then it is action 3."""
+
+    observation_space = spaces.Tuple((spaces.Discrete(3, start=5), spaces.Box(-np.inf, np.inf, (1,))))
+    action_space = spaces.Discrete(4)
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed=seed)
+        self.sign, self.number = int(self.np_random.integers(5, 8)), 2.0 * int(self.np_random.integers(2)) - 1
+        return (self.sign, np.array([self.number], np.float32)), {}
+
+    def step(self, action):
+        best = 3 if self.number < 0 else self.sign - 5
+        return (self.sign, np.array([self.number], np.float32)), float(action == best), True, False, {}
+
+
+@pytest.mark.parametrize("compiles", [True, False])
+def test_a_choice_is_one_hot_and_a_number_needs_no_bounds(compiles):
+    setting = {"algorithm": "double_dqn", "hidden": "8x8", "epsilon": 1, "alpha": 0.01}
+    env = {"python": Signs, "compile": compiles}
+    result = gpu_core.train(env, setting, steps=600, seeds=2, eval_points=1, eval_episodes=30, q_tables=True)
+    assert result.greedy_return.tolist() == [[1, 1]] and result.q.shape == (1, 2, 1, 5 * 8 + 9 * 8 + 9 * 4)
+
+
+def test_a_network_heeds_masks_in_acting_in_its_targets_and_in_scoring(cuda):
+    """The simulator asserts that each action is legal. A target from the third action would be near q_init, 50."""
+    setting = {"algorithm": "dqn", "hidden": 4, "batch_size": 4, "gamma": [0.5] * 3, "q_init": 50, "target_period": 5}
+    setting |= {"alpha": 0.1, "epsilon": 0.5}
+    case = Case(lambda: simulators.Masked, {"steps": 400, "eval_points": 1, "eval_episodes": 2}, setting, range(1))
+    for result in (case.train(CPU), case.train(cuda)):
+        for q in result.q[:, 0, 0]:
+            (first, bias), (last, offsets) = layers_of(q, [7, 4, 3])
+            values = np.maximum(first[3] + bias, 0) @ last + offsets
+            assert values[:2].max() < 3 and values[2] > 10
+        assert set(result.greedy_return.ravel()) <= {0, 5} and not result.flags.any()
+
+
+def test_a_network_in_a_simulator_repeats_whatever_its_neighbours_and_its_saves(device):
+    """A pack has a tree of priorities, and stores its gradients, if any of its settings needs that."""
+    setting = {"algorithm": "dqn", "hidden": "64x64", "epsilon": 0.5, "target_period": 30}
+    options = {"steps": 300, "seeds": 2, "eval_points": 3, "eval_episodes": 2, "device": device}
+    alone = gpu_core.train("CartPole-v1", setting, q_tables=True, **options)
+    others = setting | {"priority_exponent": [0, 0.5], "max_grad_norm": [0, 0.1]}
+    among_others = gpu_core.train("CartPole-v1", others, q_tables=True, **options)
+    assert among_others.q[0].tolist() == alone.q[0].tolist() != among_others.q[1].tolist()
+
+    env = gpu_core.load_environment("CartPole-v1")
+    protocol = Protocol.resolve(env, steps=300, eval_points=3, eval_episodes=2)
+    task, state = make_task(env, protocol, complete(setting), stream_starts(0, "search", range(2))), None
+    for point in (1, 2, 3):
+        run = task_run.TaskRun(task, open_device(device), state)
+        list(run.slices(point))
+        state = run.save()
+    assert_same(run.result(2), alone)
+
+
+def test_a_network_that_blows_up_in_a_simulator_has_diverged(device):
+    setting = {"algorithm": "dqn", "hidden": 3, "q_init": [0, 1e30], "gamma": 0}
+    result = gpu_core.train("CartPole-v1", setting, steps=50, seeds=1, eval_points=1, eval_episodes=1, device=device)
+    assert result.flags.ravel().tolist() == [0, 1] and np.isnan(result.greedy_return.ravel()).tolist() == [False, True]
+
+
+@pytest.mark.parametrize("hidden", [0, 1025, "513x4", "4x4x4x4", "4x", [[4, 4]], "auto", 2.5])
+def test_other_shapes_are_refused(hidden):
+    with pytest.raises(InputError, match="two or three layers of up to 512, as in 120x84"):
+        gpu_core.train("FrozenLake-v1", {"algorithm": "dqn", "hidden": hidden}, steps=1)
+
+
+def test_too_many_inputs_are_refused():
+    wide = type("Wide", (simulators.Walk,), {"observation_space": spaces.Discrete(5000)})
+    with pytest.raises(InputError, match=r"5,000 inputs.*declare it as a Box"):
+        gpu_core.train({"python": wide, "compile": False}, {"algorithm": "dqn"}, steps=1)
+
+
+@pytest.mark.gpu
+def test_cleanrls_recipe_gives_its_published_returns():
+    from benchmarks.networks import CLEANRL
+
+    options = {"steps": 500_000, "seeds": 256, "eval_points": 1, "device": "cuda"}
+    assert gpu_core.train("CartPole-v1", CLEANRL, **options).final_online_return.mean() == pytest.approx(486, abs=7)
+    assert gpu_core.train("Acrobot-v1", CLEANRL, **options).final_online_return.mean() >= -105

@@ -142,7 +142,7 @@ def test_a_failure_in_training_is_shown_with_its_own_traceback(how, raised, mess
 def test_refused_bounds_can_be_pasted():
     env = {"python": simulators.NoneUntilReset, "actions": 4}
     with pytest.raises(InputError, match=r"no bounds for observation\[0\], observation\[1\]") as caught:
-        load_environment(env)
+        train(env, steps=1)
     pasted = yaml.safe_load("bounds:" + str(caught.value).split("bounds:")[1])
     assert pasted == {"bounds": [[0, 3], [0, 3]]}
     assert (train(env | pasted, {"alpha": 0.5}, steps=5000, seeds=4).greedy_return >= -9).all()

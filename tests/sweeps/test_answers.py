@@ -18,8 +18,9 @@ from analysis import Policy, ResultsError
 from analysis.format import Folder, WinnerTables
 from analysis.report import verdict
 from gpu_core import InputError, evaluate, load_environment, table_from_function, train
-from gpu_core.engine import GreedyPolicy, encoding_for, play_given
+from gpu_core.engine import TablePolicy, encoding_of, play_given
 from gpu_core.environments.simulators.given_policies import Playing
+from sweeps.environments.representations import Bins
 from sweeps.environments.simulator_policies import as_policy
 from tests.support.commands import ROOT, environment, qsweep, run, sweep_file
 
@@ -215,11 +216,11 @@ def test_a_simulator_with_masks_from_baselines_to_a_policy(is_compiled):
 @pytest.mark.parametrize(("bins", "tilings"), [((), 1), ((3, 1, 6, 5), 1), ((4,), 8)])
 def test_the_deployed_policy_cuts_observations_as_training_does(bins, tilings):
     simulator, generator = load_environment("CartPole-v1"), np.random.default_rng(0)
-    encoding = encoding_for(simulator.observations.dimensions, 2, bins, tilings)
+    encoding = encoding_of(simulator, bins, tilings)
     q = generator.normal(size=(encoding.tiles * tilings, 2))
-    trained, observations = GreedyPolicy(encoding, q, "first", 0), generator.normal(size=(300, 4)) * [2, 2, 0.2, 2]
+    trained, observations = TablePolicy(encoding, q, "first", 0), generator.normal(size=(300, 4)) * [2, 2, 0.2, 2]
     expected = [trained(each.tolist(), None, generator) for each in observations]
-    as_policy(simulator, encoding, q).save("policy.npz")
+    as_policy(Bins(simulator, encoding, "auto"), q).save("policy.npz")
     assert Policy.read("policy.npz").predict(observations).tolist() == expected
     for bad in ([0, 0, 0], [0, 0, 0, np.nan]):
         with pytest.raises(ValueError, match="is no observation of CartPole-v1"):

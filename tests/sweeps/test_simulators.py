@@ -3,13 +3,16 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
 
 import analysis
 import sweeps
 from gpu_core import InputError
+from gpu_core.parameters import complete
 from sweeps.replay import replay
+from sweeps.search.settings import Settings
 from sweeps.spec.plan import make_plan
 from tests.support import simulators
 
@@ -180,3 +183,35 @@ def test_a_map_with_masks_shows_only_what_the_policy_did():
     results = run(sweep | {"parameters": {"q_init": 50}})
     assert [list(row) for row in analysis.plot_policy(results).data[0].z] == [[None, 0], [None, 1]]
     assert not (results.folder / "winner/policy.npy").exists()
+
+
+def test_networks_are_swept_beside_tables_and_the_winner_is_a_policy(capsys):
+    networks = {"algorithm": "dqn", "hidden": [8, "8x8"], "alpha": 0.01, "gamma": 0.5, "epsilon": 1}
+    sweep = write_project(parameters=[networks, {"alpha": 0}])
+    results = run(sweep, out="out", quiet=False)
+    assert "for each DQN agent" in capsys.readouterr().out
+    assert results.best["mean"] > 0.9
+    assert set(results.settings.hidden.dropna()) == {"8", "8x8"}
+    assert results.policy().predict([[2, 0], [3, 1]]).tolist() == [1, 1]
+    assert results.best["environments"][0]["policy"]["mean"] > 0.9
+    assert np.load("out/winner/network.npz")["weights_0"].shape == (2, 8)
+    assert analysis.plot_policy(results).layout.title.text.startswith("Winner's action")
+    assert not replay(results, None, None, 3, None, "auto", None).differing
+
+
+def test_a_list_of_widths_that_looks_like_layers_is_questioned():
+    for hidden, expected in (([64, 64], ["list_like_shape"]), ([120, 84], ["list_like_shape"]), ([32, 64], [])):
+        plan = make_plan({"env": "FrozenLake-v1", "steps": 9, "parameters": {"algorithm": "dqn", "hidden": hidden}})
+        assert [each["code"] for each in plan.warnings] == expected
+
+
+def test_the_cleanrl_example_has_the_recipe_and_its_check_gives_costs():
+    from benchmarks.networks import CLEANRL
+
+    plan = make_plan("cleanrl")
+    recipe = complete(CLEANRL | {"epsilon_decay": round(CLEANRL["epsilon_decay"], 15)})
+    assert Settings.of(recipe).ids[0] in plan.settings.ids and not plan.warnings
+    costs = plan.network_costs
+    # The buffer alone is 10,000 transitions of 11 words.
+    assert 440_000 < costs.bytes_per_agent < 10**6 and costs.agents == plan.agents
+    assert costs.core_seconds > 100 * costs.h100_seconds > 0

@@ -2,8 +2,10 @@
 
 import json
 import shutil
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pytest
 from pandas.testing import assert_frame_equal
 
@@ -11,7 +13,9 @@ import analysis
 import sweeps
 from analysis.report.single import Report
 from gpu_core import InputError
+from gpu_core.parameters import complete
 from sweeps.replay import replay
+from sweeps.search.settings import Settings
 from tests.support.commands import ROOT, assert_same_curves
 
 FIXTURE = ROOT / "tests/fixtures/format-1"
@@ -74,3 +78,27 @@ def test_a_folder_from_an_older_core_opens_and_is_never_extended(folder):
     assert len(analysis.load(folder).agents)
     with pytest.raises(InputError, match="core_version 0"):
         run_again(folder)
+
+
+def test_networks_of_one_layer_keep_their_released_ids():
+    columns = complete({"algorithm": "dqn", "hidden": [64, 32, 1024], "target_period": [100, 7, 100]})
+    assert Settings.of(columns).names() == ["56a59e4e6e22f07b", "0fbe737518d4f5ca", "7bc6f32677e454cb"]
+
+
+def test_networks_of_older_arithmetic_open_and_are_never_extended_or_replayed():
+    sweep = {"env": "FrozenLake-v1", "steps": 20, "seeds": 2, "confirm": False}
+    sweep["parameters"] = {"algorithm": ["q_learning", "dqn"]}
+    again = partial(sweeps.run, sweep, out="old", track=False, quiet=True, executor="local")
+    names = again().settings.set_index("algorithm").setting
+    alter(Path("old/store/protocol.json"), network_version=1)
+    results = analysis.load("old")
+    assert not replay(results, names["q_learning"], None, 0, None, "auto", None).differing
+    for refused in (again, partial(replay, results, names["dqn"], None, 0, None, "auto", None)):
+        with pytest.raises(InputError, match="network_version 1"):
+            refused()
+
+    # Where the older sweep was stopped before it wrote results, only its tables serve.
+    Path("old/agents.parquet").unlink()
+    for pack in Path("old/store").rglob("*-search-*.npz"):
+        np.savez(pack, **{name: each for name, each in np.load(pack).items() if name != "network_version"})
+    assert again().summary["agents_trained"] == 2

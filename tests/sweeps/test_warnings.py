@@ -86,7 +86,7 @@ def test_cut_episodes_and_undefined_metrics():
     assert results.best is None and "metric_undefined" in messages(results.summary["warnings"])
 
 
-@pytest.mark.parametrize("name", sorted(set(example_paths()) - {"frozenlake"}))
+@pytest.mark.parametrize("name", sorted(set(example_paths()) - {"frozenlake", "cleanrl"}))
 def test_the_examples_give_their_answers_with_no_warning(name):
     results = sweeps.run(name, track=False, quiet=True, executor="local")
     expected = {
@@ -104,8 +104,8 @@ def test_the_examples_give_their_answers_with_no_warning(name):
     elif name == "dqn":
         assert results.best["mean"] >= 0.70 and set(results.agents.device) == {results.summary["device"]}
         assert replay(results, None, None, 3, None, "auto", None).differing == []
-    elif name in ("cartpole", "shop"):
-        assert results.best["mean"] > {"cartpole": 300, "shop": 360}[name]
+    elif name in ("cartpole", "dqn-cartpole", "shop"):
+        assert results.best["mean"] > {"cartpole": 300, "dqn-cartpole": 100, "shop": 360}[name]
     elif results.summary["sweep"]["metric"] == "greedy_return":
         assert results.best["mean"] > 0.98 * results.summary["environments"][0]["optimal_return"]
 

@@ -140,8 +140,8 @@ def root(typing_context: Any, values: Any) -> Any:
 def pair_sums(typing_context: Any, left: Any, right: Any) -> Any:
     """Of neighbouring lanes of floats: the left's in the first half, and the right's in the second."""
 
-    def emit(builder: Any, *values: Any) -> Any:
-        return builder.fadd(*(shuffle(builder, *values, list(range(first, 2 * LANES, 2))) for first in (0, 1)))
+    def emit(builder: Any, one: Any, other: Any) -> Any:
+        return builder.fadd(*(shuffle(builder, one, other, list(range(first, 2 * LANES, 2))) for first in (0, 1)))
 
     return _over_lanes(left, (left, right), emit)
 

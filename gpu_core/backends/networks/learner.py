@@ -51,7 +51,7 @@ class NetworkLearner(Learner):
         self._store(0, state)
         return self.explore(state)
 
-    def _store(self, first: int, state: int) -> None:
+    def _store(self, first: int, state: Any) -> None:
         transition = self.replay.transitions[self.replay.next_slot]
         for at, word in enumerate(self.observer.observation(state)):
             transition[first + at] = word
@@ -165,7 +165,7 @@ class NetworkAgent(Agent):
                 learner.q[row] = learner.network.values(observation)
 
 
-class NetworkPolicy(Component):
+class ScoredNetwork(Component):
     """What a `Scorer` plays in a simulator. Every member of the team steps a copy of its own, and all copies agree."""
 
     network: Network

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpu_core.backends.allocator import Allocator
 from gpu_core.backends.networks.layout import NetworkLayout
-from gpu_core.backends.networks.learner import NetworkAgent, NetworkLearner, NetworkPolicy
+from gpu_core.backends.networks.learner import NetworkAgent, NetworkLearner, ScoredNetwork
 from gpu_core.backends.networks.network import Network
 from gpu_core.backends.networks.observers import Observed, ObservedSimulator
 from gpu_core.backends.networks.replay import Replay
@@ -97,5 +97,5 @@ def network_scoring(
 ) -> Scoring:
     allocator = Allocator(shape)
     network, _ = _network(allocator, shape, layout)
-    policy = allocator.instance(NetworkPolicy, network=network, observer=network.attributes["observer"])
+    policy = allocator.instance(ScoredNetwork, network=network, observer=network.attributes["observer"])
     return make_scoring(allocator, policy, episodes, horizon, gamma)

@@ -76,7 +76,7 @@ class Replay(Component):
         for item in shared_out(len(self.slots)):
             self.errors[item] = self.priorities[self.layout.leaves + self.slots[item]]
         sync()
-        least = np.float32(LARGEST_Q)
+        least: Any = np.float32(LARGEST_Q)
         for priority in self.errors:
             least = np.where(priority < least, priority, least)
         for item in shared_out(len(self.slots)):

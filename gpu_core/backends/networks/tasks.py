@@ -7,6 +7,7 @@ import numpy as np
 
 from gpu_core.backends.job import Task
 from gpu_core.backends.layout import Layout, layout_of
+from gpu_core.backends.networks.costs import cpu_seconds
 from gpu_core.backends.networks.layout import NetworkLayout, padded
 from gpu_core.backends.networks.observers import Observed, ObservedSimulator, ObservedTable
 from gpu_core.backends.networks.program import network_program, network_scoring
@@ -20,14 +21,13 @@ from gpu_core.errors import InputError
 from gpu_core.parameters import count_settings
 from gpu_core.validation import HIDDEN, Array
 
-MULTIPLY_ADDS_PER_UPDATE = 150  # which take about as long as a table's update does
-ADAM_MULTIPLY_ADDS = 30  # for each weight
+SECONDS_PER_UPDATE = 5e-9  # of a table, on one CPU core
 
 
 class NetworkTask(Task):
     shape: Observed
     chunk_steps = 32  # a slice is never less than a chunk, and one step can be much work
-    is_batched = False
+    is_batched, width = False, 64
 
     @cached_property
     def network(self) -> NetworkLayout:
@@ -52,11 +52,8 @@ class NetworkTask(Task):
 
     @property
     def updates_per_step(self) -> int:
-        network, columns = self.network, self.columns
-        # Forward, forward for the targets, and twice that backward.
-        update = 4 * network.batch_size * network.multiply_adds + ADAM_MULTIPLY_ADDS * network.network_words
-        updates = float((columns["gradient_steps"] / columns["train_period"]).max())
-        return 16 + int(4 * network.multiply_adds + updates * update) // MULTIPLY_ADDS_PER_UPDATE
+        updates = float((self.columns["gradient_steps"] / self.columns["train_period"]).max())
+        return int(cpu_seconds(self.network, updates) / SECONDS_PER_UPDATE)
 
 
 class TableNetworkTask(NetworkTask):
@@ -90,6 +87,10 @@ class SimulatorNetworkTask(NetworkTask, SimulatorTask):
     def scoring(self) -> Scoring:
         protocol, shape = self.protocol, replace(self.shape, is_for_scoring=True)
         return network_scoring(shape, self.network, protocol.eval_episodes, protocol.eval_horizon, protocol.eval_gamma)
+
+    @property
+    def q_shape(self) -> tuple[int, ...]:
+        return 1, sum((each.inputs + 1) * each.outputs for each in self.network.layers)
 
     def q_tables(self, memory: Array) -> Array:
         """One row of all the weights: for each layer its matrix, [input, output], and then its biases."""

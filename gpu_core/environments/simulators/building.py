@@ -98,11 +98,12 @@ def _described(source: Source, name: str, options: Mapping[str, Any]) -> Simulat
     simulator = replace(simulator, observations=observations, has_masks=bool(mask or has_masks))
     if unbounded := [each.name for each in observations.dimensions if not each.is_bounded]:
         played = np.concatenate([each.observations for each in random_play(simulator)])
-        raise InputError(
-            f"it has no bounds for {', '.join(unbounded)}, so there is nothing to cut into bins. Give env.bounds. "
+        problem = (
+            f"has no bounds for {', '.join(unbounded)}, so there is nothing to cut into bins. Give env.bounds. "
             f"These hold {len(played):,} steps of random play, and a good policy may need wider ones. "
             f"{bounds_to_paste(observations, played)}"
         )
+        return replace(simulator, bounds_problem=problem)
     return simulator
 
 

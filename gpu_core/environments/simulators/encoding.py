@@ -12,6 +12,7 @@ import numpy as np
 
 from gpu_core.compiler.library.primitives import larger, within
 from gpu_core.environments.simulators.observations import Dimension
+from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.errors import InputError
 
 DEFAULT_BINS, DEFAULT_STATES = 10, 65_536
@@ -70,6 +71,12 @@ def _default_bins(dimensions: Sequence[Dimension]) -> list[int]:
         (with_real(count) for count in range(DEFAULT_BINS, 2, -1) if math.prod(with_real(count)) <= DEFAULT_STATES),
         with_real(2),
     )
+
+
+def encoding_of(simulator: Simulator, bins: Sequence[int], tilings: int) -> Encoding:
+    if simulator.bounds_problem:
+        raise InputError(f"env {simulator.name} {simulator.bounds_problem}")
+    return encoding_for(simulator.observations.dimensions, simulator.actions, bins, tilings)
 
 
 def encoding_for(dimensions: Sequence[Dimension], actions: int, bins: Sequence[int] = (), tilings: int = 1) -> Encoding:

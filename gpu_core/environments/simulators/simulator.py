@@ -34,6 +34,7 @@ class Simulator:
         digest: A hash of all that results depend on.
         eval_gamma: The default discount of the score.
         caveats: Warnings, by code.
+        bounds_problem: Why its observation cannot be cut into bins, if it cannot. A network needs none.
 
     Example:
         >>> load_environment("CartPole-v1")
@@ -54,6 +55,7 @@ class Simulator:
     digest: str = ""
     eval_gamma: float = 1.0
     caveats: dict[str, str] = field(default_factory=dict)
+    bounds_problem: str | None = None
 
     def __repr__(self) -> str:
         sizes = f"dimensions={len(self.observations.dimensions)}, actions={self.actions}, time_limit={self.time_limit}"

@@ -1,0 +1,41 @@
+"""The memory and the likely time of a sweep's DQN agents."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpu_core.engine import H100_AGENTS, bytes_per_agent, cpu_seconds, h100_seconds
+from gpu_core.parameters import Columns, count_settings, select, variant_groups
+from sweeps.environments import Environment
+
+
+class NetworkCosts(NamedTuple):
+    agents: int
+    bytes_per_agent: int  # of the largest
+    bytes: int  # of them all
+    core_seconds: float  # on one CPU core
+    h100_seconds: float | None  # None where an environment is stepped in Python
+
+
+def network_costs(environments: Sequence[Environment], columns: Columns, agents: int) -> NetworkCosts:
+    """`agents` are the sweep's, taken to be spread evenly over its settings. Each scored episode is taken as whole."""
+    variants = [rows for rows in variant_groups(columns) if columns.is_network[rows[0]]]
+    counts, sizes, on_cpu, on_gpu = [], [], 0.0, 0.0
+    for environment in environments:
+        protocol, steps = environment.protocol, environment.span("step")
+        scored = protocol.eval_points * (protocol.eval_episodes or 0) * protocol.eval_horizon
+        for rows in variants:
+            own = select(columns, rows)
+            task: Any = environment.task(own, 1)
+            learning = np.maximum(1 - own["learning_starts"] / steps, 0)
+            updates = float(np.mean(learning * own["gradient_steps"] / own["train_period"]))
+            counts.append(count := agents * len(rows) / (count_settings(columns) * len(environments)))
+            sizes.append(bytes_per_agent(task))
+            on_cpu += count * (steps * cpu_seconds(task.network, updates) + scored * cpu_seconds(task.network, 0))
+            each = steps * h100_seconds(task.network, updates) + scored * h100_seconds(task.network, 0)
+            on_gpu += max(count, H100_AGENTS) * each
+    is_stepped = any(each.loaded.kind == "python" for each in environments)
+    return NetworkCosts(
+        round(sum(counts)), max(sizes), int(np.dot(counts, sizes)), on_cpu, None if is_stepped else on_gpu
+    )
