@@ -3,6 +3,7 @@
 The parts are `gpu` (needs JAX), `cpu` (needs PyTorch) and `recipes` (needs a GPU).
 """
 
+import os
 import sys
 from functools import partial
 from itertools import pairwise
@@ -23,13 +24,13 @@ COMMON = {
 }
 # With the populations to try, and the steps.
 WORK: dict[str, tuple[dict[str, Any], tuple[int, ...], int]] = {
-    "64×64, batch 32": ({"hidden": "64x64", "batch_size": 32, "train_period": 1}, (3960, 15_840, 31_680), 2000),
+    "64×64, batch 32": ({"hidden": "64x64", "batch_size": 32, "train_period": 1}, (15_840, 31_680), 2000),
     "120×84, batch 128, an update in 10 steps": (
         {"hidden": "120x84", "batch_size": 128, "train_period": 10},
-        (3960, 15_840, 31_680),
+        (15_840, 31_680),
         4000,
     ),
-    "256×256, batch 64": ({"hidden": "256x256", "batch_size": 64, "train_period": 1}, (528, 2112, 4224), 500),
+    "256×256, batch 64": ({"hidden": "256x256", "batch_size": 64, "train_period": 1}, (1056, 4224), 500),
 }
 TF32_MULTIPLY_ADDS = 494.7e12 / 2  # a second, on an H100 SXM, as NVIDIA gives it
 
@@ -79,14 +80,19 @@ def multiply_adds(setting: dict[str, Any]) -> float:
 
 
 def gpu() -> None:
+    import cupy
+
+    os.environ["XLA_PYTHON_CLIENT_ALLOCATOR"] = "platform"  # so that neither keeps memory that the other needs
     rows = []
     for name, (own, populations, steps) in WORK.items():
         setting = COMMON | own
         rate, length, agents = max((*ours(setting, each, steps, "cuda"), each) for each in populations)
+        cupy.get_default_memory_pool().free_all_blocks()
         peer, peer_length, peer_agents = max((*with_jax(setting, each, steps), each) for each in populations)
         share = rate * multiply_adds(setting) / TF32_MULTIPLY_ADDS
         rates = f"{rate / 1e6:.2f} ({agents:,})", f"{peer / 1e6:.2f} ({peer_agents:,})", f"{rate / peer:.1f}"
         rows.append([name, *rates, f"{length:.1f}, {peer_length:.1f}", f"{share:.1%}"])
+        print(*rows[-1], file=sys.stderr)
     print_table(["million steps/s (agents)", "qsweep", "JAX", "ratio", "steps an episode", "of TF32's peak"], rows)
 
 

@@ -86,7 +86,7 @@ def _check_version(results: Results, name: str, stored: int, own: int) -> None:
     if stored != own:
         raise InputError(
             f"{results.folder} has {name} {stored}, and this qsweep has {own}. "
-            f"Replay it with qsweep {results.summary['versions']['qsweep']}."
+            f"Replay it with the qsweep that wrote it, of version {results.summary['versions']['qsweep']}."
         )
 
 

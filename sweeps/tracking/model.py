@@ -31,7 +31,8 @@ def _example(policy: Policy) -> Any:
             dtype=object if None in chosen else None,
         )
     row = [
-        each["labels"][0] if each["labels"] else (each["low"] + each["high"]) / 2 for each in description["dimensions"]
+        each["labels"][0] if each["labels"] else min(max(0, each["low"]), each["high"])
+        for each in description["dimensions"]
     ]
     row += (
         [1]

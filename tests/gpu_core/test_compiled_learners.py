@@ -9,7 +9,7 @@ import pytest
 
 import gpu_core
 from gpu_core import Learner, Parameter, PerAction, PerAgent, PerState, task_run, training
-from gpu_core.backends.cuda.batched_population import start_on_gpu
+from gpu_core.backends.cuda.starting import start_on_gpu
 from gpu_core.errors import InputError
 from gpu_core.learners.algorithms import BUILT_IN
 from gpu_core.learners.exploration import EXPLORATIONS

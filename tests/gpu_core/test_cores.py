@@ -13,10 +13,10 @@ import pytest
 import gpu_core
 from gpu_core import task_run
 from gpu_core.backends.cuda import population
-from gpu_core.backends.cuda.batched_population import start_on_gpu
 from gpu_core.backends.cuda.compiler import compile_cubin, nvrtc_version
 from gpu_core.backends.cuda.geometry import Limits
 from gpu_core.backends.cuda.runtime import Runtime
+from gpu_core.backends.cuda.starting import start_on_gpu
 from gpu_core.backends.devices import open_device
 from gpu_core.environments.tables.building import Outcomes, build_table
 from gpu_core.errors import DeviceError

@@ -20,7 +20,7 @@ class Dqn(Learner):
     train_period = Parameter(1, min=1, max=10**9, meaning="steps between updates")
     learning_starts = Parameter(0, min=0, max=10**9, meaning="steps before the first update")
     gradient_steps = Parameter(1, min=1, max=10_000, meaning="batches in each update")
-    loss = Parameter("squared", choices=["squared", "huber"], meaning="of the TD error")
+    loss = Parameter("squared", choices=["squared", "huber"], meaning="the loss of each TD error")
     max_grad_norm = Parameter(0.0, min=0, meaning="a longer gradient is scaled down to this; 0 for no limit")
 
 
