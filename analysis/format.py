@@ -301,6 +301,7 @@ class WinnerTables(NamedTuple):
     key: str  # the setting, the phase and the count of seeds
     q: Array  # [seed, state, action]
     # For a simulator: `x`, `y`, `chosen` and `values`, a map; or `observations`, `actions` and `rewards`, an episode.
+    # For a game: `in_equilibrium` and `resists_deviation`, for each seed, and `deviation`, [period, player].
     picture: Mapping[str, Array] = {}
 
     @staticmethod
@@ -316,6 +317,16 @@ class WinnerTables(NamedTuple):
         with replacing(path) as file:
             arrays: dict[str, Any] = {"key": self.key, "q": self.q, **self.picture}
             np.savez(file, **arrays)
+
+
+def write_players_policies(folder: Path, q: Array, states: Sequence[str], actions: Sequence[Sequence[Any]]) -> None:
+    """Of one game. `q` is [player, state, action]."""
+    greedy = q.argmax(axis=-1)
+    for name, array in zip(POLICY_FILES[:2], (q, greedy), strict=True):
+        with replacing(folder / name) as file:
+            np.save(file, array)
+    columns = {f"player {at + 1}": [str(own[each]) for each in greedy[at]] for at, own in enumerate(actions)}
+    write_csv([pd.DataFrame({"state": states, **columns})], folder / POLICY_FILES[-1])
 
 
 def write_network(folder: Path, layers: Sequence[tuple[Array, Array]]) -> None:
@@ -416,7 +427,7 @@ def agent_rows(
             "seed": np.tile(np.arange(seeds), len(settings)),
             **{name: counts[name].ravel() for name in ("steps", "episodes")},
             **{name: pa.array(each.astype(np.float64).ravel(), from_pandas=True) for name, each in metrics.items()},
-            **{name: flags[name].ravel() for name in ("diverged", "episode_cut", "stopped")},
+            **{name: each.ravel() for name, each in flags.items()},
             **({} if on_gpu is None else {"device": _labels(["cpu", "cuda"], on_gpu.ravel())}),
         }
     )

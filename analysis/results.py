@@ -219,6 +219,16 @@ class Results:
         board = rows[["rank", "setting", *self.varied, "seeds", "mean", "low", "high", *confirmed]]
         return board.assign(tie=rows.setting.isin(self.summary["ties"]))
 
+    @property
+    def is_game(self) -> bool:
+        """Whether its environments are games.
+
+        Example:
+            >>> results.is_game
+            False
+        """
+        return self.summary["environments"][0].get("kind") == "game"
+
     def find(self, choice: str | Mapping[str, Any]) -> list[str]:
         """Look settings up.
 
@@ -325,6 +335,10 @@ class Results:
             >>> results.policy()(0) in range(4)
             True
         """
+        if self.is_game:
+            raise ResultsError(
+                "a game has no one policy. winner/policy.csv has each player's, in the winner's first game."
+            )
         at = None if group is None else self._group_number(group, env)
         described = self.summary if at is None else self.summary["groups"][at]
         own = described.get("group", {}).get("env")

@@ -35,7 +35,7 @@ def score_warnings(results: Results) -> Iterator[dict[str, str]]:
             "a larger budget, env.time_limit, or metric: greedy_return.",
         )
     codes = {each["code"] for each in summary["warnings"]}
-    if results.best and not _reaches_optimum(results) and "nothing_to_learn" not in codes:
+    if results.best and not results.is_game and not _reaches_optimum(results) and "nothing_to_learn" not in codes:
         # Where schedules collapse, a wider range of decays would collapse too.
         names = [
             name

@@ -63,6 +63,35 @@ def _against_the_optimum(results: Results, best: Mapping[str, Any], environment:
     return f"the winner's final greedy policy returns {number(final.mean(axis=None))}; {ceiling}"
 
 
+def equilibrium_words(games: int, in_equilibrium: float, resists_deviation: float) -> str:
+    return (
+        f"Of {counted(games, 'game')}, {in_equilibrium:.0%} are in equilibrium on their path, by exact best responses. "
+        f"In {resists_deviation:.0%}, no player gains by deviating once and then keeping to its policy."
+    )
+
+
+def _play(results: Results, best: Mapping[str, Any], scores: Mapping[str, Any], environment: Mapping[str, Any]) -> str:
+    final = results.scores(best["phase"], metric="long_run_reward", env=environment["name"], settings=[best["setting"]])
+    sentence = (
+        f"In {in_sentences(environment['name'])} the winner's players earn {number(final.mean(axis=None))} a step"
+    )
+    if benchmarks := environment["benchmarks"]:
+        sentence += f", where competition gives {number(benchmarks[0])} and cooperation {number(benchmarks[1])}"
+    if len(results.environments) > 1:
+        sentence += f", and it scores {_score(scores)}"
+    return f"{sentence}. {equilibrium_words(**environment['play'])}"
+
+
+def _stability(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
+    if not (watched := summary.get("agents_to_stabilise")):
+        return []
+    if unstable := summary["agents_unstable"]:
+        return [
+            ("Stable", f"{unstable:,} of {counted(watched, 'game')} never became stable, and are scored as they ended.")
+        ]
+    return [("Stable", f"Every game became stable, of {watched:,}.")]
+
+
 def difference_in_words(gap: Mapping[str, Any], other: str, more_is_better: bool = True) -> str:
     """For "it ... the other": whether it beats it, and by how much."""
     mean, low, high = gap["mean"], gap["low"], gap["high"]
@@ -160,7 +189,8 @@ def verdict(results: Results) -> list[tuple[str, str]]:
         answer = f"{name} has no scaled score, as no environment tells settings apart. Below it is measured on {seeds}."
     lines, pairs = [("Winner", answer)], list(zip(best["environments"], summary["environments"], strict=True))
     lines += [line for pair in pairs for line in _gains(results, *pair)]
-    for scores, environment in pairs:
+    lines += [("Play", _play(results, best, *pair)) for pair in pairs if results.is_game] + _stability(summary)
+    for scores, environment in [] if results.is_game else pairs:
         ceiling = _against_the_optimum(results, best, environment)
         if len(results.environments) == 1:
             lines.append(("Optimum", f"On {in_sentences(environment['name'])} {ceiling}."))

@@ -3,6 +3,8 @@
 from typing import TYPE_CHECKING, Any
 
 from gpu_core.compiler.library.primitives import fma
+from gpu_core.environments.games.functions import game_from_function
+from gpu_core.environments.games.game import Game
 from gpu_core.environments.loading import load_environment, solve
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.tables.arrays import table_from_arrays
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Curve",
+    "Game",
     "InputError",
     "Learner",
     "Model",
@@ -40,6 +43,7 @@ __all__ = [
     "VectorEnv",
     "evaluate",
     "fma",
+    "game_from_function",
     "load_environment",
     "solve",
     "table_from_arrays",

@@ -10,7 +10,8 @@ from gpu_core.backends.networks.costs import H100_AGENTS, cpu_seconds, h100_seco
 from gpu_core.backends.streams import mix, stream_starts
 from gpu_core.backends.tasks import make_task
 from gpu_core.environments.fresh_imports import fresh_imports
-from gpu_core.environments.loading import check_keys, is_bare_table
+from gpu_core.environments.games.play import has_numbers, random_length, study
+from gpu_core.environments.loading import check_keys, is_bare_table, kind_of
 from gpu_core.environments.simulators.encoding import NUDGE, Encoding, encoding_of
 from gpu_core.environments.simulators.given_policies import default_scorings, play_given
 from gpu_core.environments.simulators.network_inputs import NetworkInputs
@@ -76,10 +77,12 @@ __all__ = [
     "fresh_imports",
     "greedy_policy",
     "h100_seconds",
+    "has_numbers",
     "is_bare_table",
     "iterate",
     "join_seeds",
     "join_settings",
+    "kind_of",
     "least_reaching",
     "make_task",
     "mix",
@@ -88,6 +91,7 @@ __all__ = [
     "play_given",
     "policy_matrix",
     "pool_curves",
+    "random_length",
     "random_play",
     "read_text",
     "reporting_errors",
@@ -98,6 +102,7 @@ __all__ = [
     "share_never_ending",
     "state_kind",
     "stream_starts",
+    "study",
     "time_to_floor",
     "to_json",
     "train_settings",

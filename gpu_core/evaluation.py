@@ -12,6 +12,7 @@ from gpu_core.backends.devices import open_device
 from gpu_core.backends.simulator_task import SimulatorTask
 from gpu_core.backends.streams import generator_states, stream_starts
 from gpu_core.backends.tasks import make_task
+from gpu_core.environments.games.game import Game
 from gpu_core.environments.loading import Environment, load_with_warnings
 from gpu_core.environments.simulators.given_policies import default_scorings, play_given
 from gpu_core.environments.simulators.simulator import Simulator
@@ -55,6 +56,8 @@ def evaluate(
         -0.0759
     """
     loaded: Environment = load_with_warnings(env, RANDOM_SEED.check("random_seed", random_seed))
+    if isinstance(loaded, Game):
+        raise InputError(f"env {loaded.name} is a game, in which one policy has no score of its own.")
     protocol = Protocol.resolve(
         loaded,
         steps=1,

@@ -6,9 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from gpu_core.backends.job import Task
 from gpu_core.backends.streams import stream_starts
 from gpu_core.backends.tasks import make_task
+from gpu_core.environments.games.game import Game
 from gpu_core.environments.loading import Environment
 from gpu_core.errors import InputError
 from gpu_core.parameters import Columns, complete, refuse_unused, select, variant_groups
@@ -24,12 +27,15 @@ def check_seeds(seeds: int | range) -> range:
     return seeds
 
 
-def check_parameters(parameters: Mapping[str, Any] | None) -> Columns:
-    given, learners = {} if parameters is None else dict(parameters), UserLearners(Path())
-    if "algorithm" in given:
-        given["algorithm"] = learners.name(given["algorithm"])
-    columns = complete(given, declared := learners.declarations("tilings" in given))
+def check_parameters(parameters: Mapping[str, Any] | None, env: Environment | None = None) -> Columns:
+    learners = UserLearners(Path())
+    given = learners.named_in({} if parameters is None else dict(parameters))
+    columns = complete(given, declared := learners.declarations(given))
     refuse_unused(given, (name for name in given if declared[name].used(columns).any()), declared)
+    for name in given if isinstance(env, Game) and not env.ends else ():
+        # Afterwards it cannot be told from the default, which such a game ignores.
+        if name.endswith("schedule_unit") and "episode" in np.ravel(given[name]):
+            raise InputError(f"{name} is episode, but this game never ends, so its schedules count steps.")
     for caveat in learners.caveats:
         warnings.warn(caveat, stacklevel=3)
     return columns

@@ -1,5 +1,6 @@
 """Every hyperparameter, declared once. Validation, packing, result columns and the manual's table come from here."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -30,6 +31,7 @@ class Declaration:
     ignored_by: tuple[str, ...] = ()  # algorithms, whatever the other parameters are
     own_defaults: Mapping[str, float | str] = field(default_factory=dict)  # by algorithm
     is_quiet: bool = False  # results leave it out while it is at its default, as those from before it was added do
+    player: int = 0  # from 1, where it overrides another for one player of a game
 
     def defaults(self, algorithms: Array) -> Any:
         """For each setting, or one for all."""
@@ -38,12 +40,29 @@ class Declaration:
             found = np.where(algorithms == algorithm, own, found) if own != self.default else found
         return found
 
+    @property
+    def base_name(self) -> str:
+        return self.name.partition("_")[2] if self.player else self.name
+
+    def default_in(self, columns: "Columns") -> Any:
+        """An override's default is what the other players have."""
+        return columns[self.base_name] if self.player else self.defaults(columns["algorithm"])
+
     def as_given(self, column: Array) -> Array:
         """For results."""
         return self.allowed.as_given(column) if isinstance(self.allowed, Shape) else column
 
-    def used(self, columns: Mapping[str, Array]) -> Array:
-        """Which settings use this parameter."""
+    def used(self, columns: "Columns") -> Array:
+        """Which settings use this parameter, for any player that it applies to."""
+        if self.player:
+            return self.used_by(columns.seen_by(self.player))
+        used = self.used_by(columns)
+        for seen in map(columns.seen_by, columns.declared.players) if self.used_with or self.ignored_by else ():
+            used = used | (self.used_by(seen) & (seen[self.name] == columns[self.name]))
+        return used
+
+    def used_by(self, columns: Mapping[str, Array]) -> Array:
+        """For one agent, or one player."""
         used = np.full(count_settings(columns), not self.used_with)
         for name, values in self.used_with.items():
             used |= columns[name] > 0 if values == POSITIVE else among(columns[name], values)
@@ -70,6 +89,10 @@ def _whole(low: int, high: int) -> Number:
 
 TIMED = SCHEDULES[1:-1]
 BINS = Shape(("auto",))
+Q_STARTS = Choice(("constant", "uniform_rivals"))
+OVERRIDE = re.compile(r"player([1-4])_(.+)")
+# A player has none of these of its own.
+OF_WHOLE_GAME = ("patience", "stable_steps", "bins", "tilings", "num_envs", "replay_size")
 NOT_NEGATIVE = Number(0, 1e30)
 REPLAY, SOFTMAX = {"replay_size": POSITIVE}, {"exploration": ("softmax",)}
 
@@ -99,7 +122,8 @@ def _shared(algorithms: Mapping[str, Algorithm], has_tilings: bool) -> list[Decl
         Declaration("alpha", Number(0, 2) if has_tilings else UNIT, 0.1, "learning rate; Adam's, for DQN"),
         Declaration("gamma", UNIT, 0.99, "discount used in learning"),
         Declaration("epsilon", UNIT, 0.1, "chance of exploring, uniformly over all legal actions", **by_epsilon),
-        Declaration("q_init", FLOAT32, 0.0, "the value that every Q starts at"),
+        Declaration("q_start", Q_STARTS, "constant", "in a game, what Q starts from", structural=True, is_quiet=True),
+        Declaration("q_init", FLOAT32, 0.0, "the value that every Q starts at", used_with={"q_start": ("constant",)}),
         Declaration("tie_break", Choice(("random", "first")), "random", "among equal Q, in acting and in scoring"),
         *_schedule("epsilon", SCHEDULES[:-1], **by_epsilon),
         *_schedule("alpha", SCHEDULES),
@@ -119,6 +143,13 @@ def _shared(algorithms: Mapping[str, Algorithm], has_tilings: bool) -> list[Decl
             _whole(0, 10_000),
             0,
             "stop after this many greedy-curve points with no improvement; 0 never stops",
+        ),
+        Declaration(
+            "stable_steps",
+            _whole(0, 10**9),
+            0,
+            "stop a game once no greedy action has changed for this many steps; 0 never stops",
+            is_quiet=True,
         ),
         Declaration("bins", BINS, "auto", "into which a simulator's observation is cut", **for_tables),
         Declaration("tilings", _whole(1, 64), 1, "shifted copies of the bins", **for_tables),
@@ -153,7 +184,7 @@ FIRST_RELEASED = (
 )
 # A user's parameter may shadow any other. It cannot be one of these, nor a column of the results or of MLflow.
 RESERVED = {
-    *(*FIRST_RELEASED, "exploration", "temperature_schedule", "bins", "tilings", *METRICS),
+    *(*FIRST_RELEASED, "exploration", "temperature_schedule", "bins", "tilings", "q_start", "stable_steps", *METRICS),
     *(
         "env",
         "setting",
@@ -169,7 +200,7 @@ RESERVED = {
         "undefined",
         "tie",
     ),
-    *("score", "best", "settings", "x", "progress", "diverged", "episode_cut", "stopped", "device"),
+    *("score", "best", "settings", "x", "progress", "diverged", "episode_cut", "stopped", "stable", "state", "device"),
     *("first_of_ties", "tie_multiplier", *(f"{name}_rate" for name in SCHEDULED)),
     *(f"{prefix}_{end}" for prefix in ("score", "confirm") for end in ("mean", "low", "high")),
 }
@@ -178,8 +209,8 @@ RESERVED = {
 class Declarations(Mapping[str, Declaration]):
     """The parameters of the built-in learners and of some of the user's, by name."""
 
-    def __init__(self, users: Iterable[Algorithm] = (), has_tilings: bool = False) -> None:
-        """Where `tilings` is given, alpha may reach 2."""
+    def __init__(self, users: Iterable[Algorithm] = (), has_tilings: bool = False, given: Iterable[Any] = ()) -> None:
+        """Where `tilings` is given, alpha may reach 2. Of overrides such as player2_alpha, it has those `given`."""
         self.algorithms = BUILT_IN | {each.name: each for each in users}
         # In the order in which to ask whether each is used.
         self.in_order = {each.name: each for each in _shared(self.algorithms, has_tilings)}
@@ -190,7 +221,31 @@ class Declarations(Mapping[str, Declaration]):
                 self.in_order[name] = replace(known, own_defaults={**known.own_defaults, algorithm.name: default})
             for name, parameter in algorithm.parameters.items():
                 self.in_order[name] = self._with_owner(name, parameter, algorithm)
+        overrides = self._overrides(given)
+        self.players = sorted({each.player for each in overrides})
+        self.for_one_player = Declarations(self.users, has_tilings) if overrides else self
+        self.in_order = {
+            each.name: each
+            for base in self.in_order.values()
+            for each in (base, *(own for own in overrides if own.base_name == base.name))
+        }
         self.names = [*FIRST_RELEASED, *sorted(self.in_order.keys() - set(FIRST_RELEASED))]
+
+    @property
+    def users(self) -> list[Algorithm]:
+        return [each for each in self.algorithms.values() if each.digest]
+
+    def _overrides(self, given: Iterable[Any]) -> list[Declaration]:
+        matches = (OVERRIDE.fullmatch(str(name)) for name in given if name not in self.in_order)
+        wanted = {(int(match[1]), match[2]) for match in matches if match}
+        # A player with an algorithm of its own also has that algorithm's defaults.
+        differing = {name for each in self.users for name in each.parameters if name in self.in_order}
+        wanted |= {(player, each) for player, name in wanted if name == "algorithm" for each in differing}
+        return [
+            replace(self.in_order[name], name=f"player{player}_{name}", player=player, is_quiet=True)
+            for player, name in sorted(wanted)
+            if name in self.in_order and name not in OF_WHOLE_GAME
+        ]
 
     def _with_owner(self, name: str, parameter: Parameter, algorithm: Algorithm) -> Declaration:
         """Each class has its own default and limits. The column takes what any of them does."""
@@ -230,7 +285,10 @@ class Declarations(Mapping[str, Declaration]):
 
     def named(self, name: object) -> Declaration:
         if not isinstance(name, str) or name not in self:
-            raise InputError(unknown("parameter", name, self, ALIASES))
+            match = OVERRIDE.fullmatch(str(name))
+            if match and match[2] in OF_WHOLE_GAME:
+                raise InputError(f"{name} is given, but {match[2]} belongs to the whole game, and to no one player.")
+            raise InputError(unknown("parameter", match[2] if match and match[2] not in self else name, self, ALIASES))
         return self[name]
 
 
@@ -255,7 +313,17 @@ class Columns(dict[str, Array]):
 
     def shown(self) -> list[str]:
         """The parameters that results list, for the settings that use them."""
-        return [name for name, each in self.declared.items() if not each.is_quiet or (self[name] != each.default).any()]
+        return [
+            name
+            for name, each in self.declared.items()
+            if not each.is_quiet or (self[name] != each.default_in(self)).any()
+        ]
+
+    def seen_by(self, player: int) -> dict[str, Array]:
+        """With that player's overrides in place of what they override."""
+        declared = self.declared
+        seen = {name: self[name] for name in declared.for_one_player}
+        return seen | {each.base_name: self[name] for name, each in declared.items() if each.player == player}
 
 
 # What other libraries and tutorials call them.
@@ -295,20 +363,39 @@ def complete(given: Mapping[str, Any], declared: Declarations = PARAMETERS) -> C
         declared,
     )
     for name, parameter in declared.in_order.items():
-        if (parameter.used_with or parameter.ignored_by) and (name in checked or parameter.default is None):
-            used = parameter.used(columns)
-            if name in checked:
-                columns[name] = np.where(used, columns[name], parameter.defaults(algorithms))
-            elif (lacking := used & ~among(columns["algorithm"], parameter.own_defaults)).any():
-                user = next(f"{key}: {columns[key][lacking][0]}" for key in parameter.used_with)
-                raise InputError(f"{user} needs {name}, {parameter.allowed}.")
-    for name in np.unique(algorithms).tolist():
+        if parameter.player and name not in checked:  # the player's algorithm comes first, and so is known by now
+            own = columns.seen_by(parameter.player)["algorithm"] if parameter.base_name != "algorithm" else algorithms
+            columns[name] = np.broadcast_to(checked.get(parameter.base_name, parameter.defaults(own)), count)
+    for name, parameter in declared.in_order.items():
+        if not (parameter.used_with or parameter.ignored_by):
+            continue
+        if name in checked or parameter.player:
+            columns[name] = np.where(parameter.used(columns), columns[name], parameter.default_in(columns))
+        elif parameter.default is None:
+            _refuse_lacking(parameter, columns, checked)
+    for name in () if declared.players else np.unique(algorithms).tolist():
         _refuse_for_algorithm(
             declared.algorithms[name],
             select(columns, among(columns["algorithm"], [name])) if len(algorithms) > 1 else columns,
         )
     _refuse_combinations(columns)
+    for player in declared.players:
+        of_player(columns, player)
     return columns
+
+
+def _refuse_lacking(parameter: Declaration, columns: Columns, given: Iterable[str]) -> None:
+    """A parameter that has no default, and is not given."""
+    others = (player for player in columns.declared.players if f"player{player}_{parameter.name}" not in given)
+    for seen in (columns, *map(columns.seen_by, others)):
+        if (lacking := parameter.used_by(seen) & ~among(seen["algorithm"], parameter.own_defaults)).any():
+            user = next(f"{key}: {seen[key][lacking][0]}" for key in parameter.used_with)
+            raise InputError(f"{user} needs {parameter.name}, {parameter.allowed}.")
+
+
+def of_player(columns: Columns, player: int) -> Columns:
+    """Checked as one agent's are. Players count from 1."""
+    return complete(columns.seen_by(player), columns.declared.for_one_player) if columns.declared.players else columns
 
 
 def _refuse_pair(columns: Columns, bad: Array, first: str, second: str, rule: str) -> None:

@@ -62,7 +62,7 @@ class Population:
             )
         threads = None if threads is None else Number(1, 10_000, integer=True).check("threads", threads)
         resolved = Protocol.resolve(loaded, random_seed=random_seed, **protocol)
-        self._tasks = Tasks.of(loaded, resolved, check_parameters(parameters), phase, check_seeds(seeds))
+        self._tasks = Tasks.of(loaded, resolved, check_parameters(parameters, loaded), phase, check_seeds(seeds))
         self._device, self._stops = open_device(device, threads=threads), resolved.curve_x("greedy").tolist()
         self._runs = [TaskRun(task, self._device) for task in self._tasks.each]
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gpu_core.environments.games.game import Game
 from gpu_core.environments.simulators.given_policies import Playing
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.simulators.stepping import random_play
@@ -20,6 +21,7 @@ POINTS = Number(1, 10_000, integer=True)
 EVAL_EPISODES = Number(1, 10**6, integer=True)
 DEFAULT_EVAL_EPISODES = 20
 MOST_SCORED_STEPS = 2 * 10**7  # one thread takes them in one launch
+MOST_SCORED_GAME_STATES = 2**26  # the same, where it goes through a game's states at each step
 
 LONGEST_FLOAT32_HORIZON = 256  # rounding grows with the horizon, and beyond this would pass 1e-5 of the score
 EPISODE_CAP = 100_000  # with an episode budget and no time limit, so that training ends
@@ -40,7 +42,7 @@ class Protocol:
     @classmethod
     def resolve(
         cls,
-        env: Table | Simulator,
+        env: Table | Simulator | Game,
         *,
         steps: int | None = None,
         episodes: int | None = None,
@@ -62,6 +64,8 @@ class Protocol:
             raise InputError(f"target is {target}, which needs a budget in steps, not episodes.")
         if isinstance(env, Table):
             eval_gamma, eval_horizon = resolve_scoring(env, eval_gamma, eval_horizon)
+        elif isinstance(env, Game):
+            eval_gamma, eval_horizon = resolve_game_scoring(env, episodes, eval_gamma, eval_horizon, eval_episodes)
         else:
             eval_gamma, eval_horizon = resolve_sampled_scoring(env, eval_gamma, eval_horizon)
             eval_episodes = DEFAULT_EVAL_EPISODES if eval_episodes is None else eval_episodes
@@ -105,6 +109,30 @@ def resolve_sampled_scoring(env: Simulator, eval_gamma: float | None, eval_horiz
     if gamma < 1:
         return gamma, discounted_horizon(gamma, 1)
     return gamma, max([DEFAULT_HORIZON, *(len(each.rewards) for each in random_play(env) if each.has_ended)])
+
+
+def resolve_game_scoring(
+    game: Game, episodes: int | None, eval_gamma: float | None, eval_horizon: int | None, eval_episodes: int | None
+) -> tuple[float, int]:
+    """A game that never ends is scored by its reward a step, which is as if by one undiscounted step."""
+    if eval_episodes is not None:
+        raise InputError(f"eval_episodes is given, but {game.name} is a game, which is scored exactly.")
+    if not game.ends:
+        if episodes is not None:
+            raise InputError(f"episodes is given, but {game.name} never ends. Give steps, or env.time_limit.")
+        for name, value in (("eval_gamma", eval_gamma), ("eval_horizon", eval_horizon)):
+            if value not in (None, 1):
+                raise InputError(f"{name} is given, but {game.name} never ends, and is scored by its reward a step.")
+        return 1.0, 1
+    gamma = UNIT.check("eval_gamma", 1 if eval_gamma is None else eval_gamma)
+    horizon = game.time_limit or (discounted_horizon(gamma, 1) if gamma < 1 else DEFAULT_HORIZON)
+    horizon = HORIZON.check("eval_horizon", horizon if eval_horizon is None else eval_horizon)
+    if (longest := max(horizon, game.time_limit or 0)) * game.states > MOST_SCORED_GAME_STATES:
+        raise InputError(
+            f"{game.name} has {game.states:,} states and is scored over {longest:,} steps, but their product may be "
+            f"{MOST_SCORED_GAME_STATES:,}. Give a shorter env.time_limit or eval_horizon."
+        )
+    return gamma, horizon
 
 
 def least_reaching(target: float) -> float:

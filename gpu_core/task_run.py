@@ -119,8 +119,8 @@ class TaskRun:
         """As of the last greedy point that has been scored, with the Q-tables of the first `tables` seeds."""
         task, overflows = self.task, tuple[str, ...]()
         agents = self._agents()
-        if task.program and task.columns.algorithm.digest and (agents["flags"] & DIVERGED).any():
-            sites = np.unique(self.population.overflow_sites())
+        if task.program and any(each.digest for each in task.algorithms) and (agents["flags"] & DIVERGED).any():
+            sites = np.unique(self.population.written("agents")["overflow"])
             overflows = tuple(str(task.program.sites[site - 1]) for site in sites if site)
         return Training(agents, self._curves(), self._q_tables(tables), self.device.kind, overflows)
 
@@ -139,6 +139,8 @@ class TaskRun:
                 "steps_to_target": np.where(np.isnan(first), np.nan, steps),
             }
         steps, episodes = counts.reshape(-1, *shape)
+        own = self.task.own_results(self.population, flags & DIVERGED > 0)
+        agents |= {name: column.reshape(shape) for name, column in own.items()}
         return agents | {"steps": steps, "episodes": episodes, "flags": flags.reshape(shape)}
 
     def _curves(self) -> dict[str, Curve]:
@@ -162,5 +164,6 @@ def _fault_error(task: Task, site: int, agent: int) -> InputError:
     assert task.program
     columns, row = task.columns, agent // len(task.streams)
     names = ["alpha", "gamma", *columns.algorithm.parameters]
+    learners = " or ".join(dict.fromkeys(each.name for each in task.algorithms))
     setting = " ".join(f"{name}={columns[name][row]}" for name in names)
-    return InputError(f"{task.program.sites[site - 1]}. That was in {columns.algorithm.name}, with {setting}.")
+    return InputError(f"{task.program.sites[site - 1]}. That was in {learners}, with {setting}.")

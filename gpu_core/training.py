@@ -75,7 +75,7 @@ def train(
         target=target,
         eval_episodes=eval_episodes,
     )
-    seeds, columns = check_seeds(seeds), check_parameters(parameters)
+    seeds, columns = check_seeds(seeds), check_parameters(parameters, loaded)
     core = open_device(device_request(device, [loaded]))
     trained = train_settings(loaded, protocol, columns, phase, seeds, core, q_tables)
     for overflow in trained.overflows:

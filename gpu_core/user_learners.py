@@ -1,5 +1,7 @@
 """Finding the user's learners among the values of `algorithm`."""
 
+import re
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,8 @@ from gpu_core.errors import InputError
 from gpu_core.learners.algorithms import Algorithm, algorithm_of
 from gpu_core.learners.base import Learner
 from gpu_core.parameters import PARAMETERS, Declarations
+
+ALGORITHM = re.compile(r"(player[1-4]_)?algorithm")
 
 
 class UserLearners:
@@ -41,6 +45,10 @@ class UserLearners:
             self.found[given] = self._load(given)
         return self.found[given].name
 
+    def named_in(self, parameters: Mapping[Any, Any]) -> dict[Any, Any]:
+        """With the learners named, for every player."""
+        return {key: self.name(each) if ALGORITHM.fullmatch(str(key)) else each for key, each in parameters.items()}
+
     def _load(self, given: Any) -> Algorithm:
         if isinstance(given, str):
             with fresh_imports(self.folder) as differences:
@@ -56,6 +64,8 @@ class UserLearners:
                 raise InputError(f"two different learners are both called {other.name}. Rename one.")
         return algorithm
 
-    def declarations(self, has_tilings: bool = False) -> Declarations:
+    def declarations(self, given: Collection[Any]) -> Declarations:
+        """`given` are the names of the parameters that are given."""
         users = [each for each in self.found.values() if each.digest]
-        return Declarations(users, has_tilings) if users or has_tilings else PARAMETERS
+        is_usual = not users and "tilings" not in given and all(name in PARAMETERS for name in given)
+        return PARAMETERS if is_usual else Declarations(users, "tilings" in given, given)

@@ -9,6 +9,7 @@ from gymnasium.vector.utils import batch_space
 from gpu_core.backends.devices import open_device
 from gpu_core.backends.job import Task
 from gpu_core.backends.streams import generator_states
+from gpu_core.environments.games.game import Game
 from gpu_core.environments.loading import load_with_warnings
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.tables.table import Table
@@ -39,6 +40,8 @@ class VectorEnv(gymnasium.vector.VectorEnv):
 
     def __init__(self, env: Any, num_envs: int, *, device: str = "auto") -> None:
         loaded, self.num_envs = load_with_warnings(env), Number(1, 2**26, integer=True).check("num_envs", num_envs)
+        if isinstance(loaded, Game):
+            raise InputError(f"env {loaded.name} is a game, and a VectorEnv has one player.")
         self.device, self._started = open_device(device).kind, False
         self.single_action_space = gymnasium.spaces.Discrete(loaded.actions)
         self._core = self._for_table(loaded) if isinstance(loaded, Table) else self._for_simulator(loaded)

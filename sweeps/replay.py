@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from analysis import Results, ResultsError
 from analysis.format import Folder, read_header
-from gpu_core import InputError, Simulator, Table, load_environment
+from analysis.report import Focus
+from gpu_core import Game, InputError, Simulator, Table, Training, load_environment
 from gpu_core.engine import (
     CORE_VERSION,
     NETWORK_VERSION,
@@ -18,9 +20,10 @@ from gpu_core.engine import (
     open_device,
     train_settings,
 )
-from gpu_core.parameters import Declarations, complete
-from sweeps.environments import environment_of
+from gpu_core.parameters import Columns, Declarations, complete
+from sweeps.environments import Environment, environment_of
 from sweeps.spec.document import read_document
+from sweeps.spec.yaml_text import parse
 
 
 @dataclass(frozen=True)
@@ -52,11 +55,9 @@ def _find_agent(results: Results, setting: str | None, phase: str | None, seed: 
     return rows[rows.seed == seed].iloc[0]
 
 
-def _declarations_for(results: Results, algorithm: str) -> Declarations:
+def _learner(results: Results, algorithm: str) -> Any:
     """A user's learner is read from its file again, and must still be the rule that was trained."""
-    stored = results.summary.get("learners", {}).get(algorithm)
-    if stored is None:
-        return Declarations(has_tilings=True)
+    stored = results.summary["learners"][algorithm]
     file, (module, _, name) = Path(stored["file"]), algorithm.rpartition(":")
     if module == "__main__" or not file.is_file():
         raise InputError(f"{algorithm} was defined in {file}, which is no module that can be imported here.")
@@ -64,15 +65,15 @@ def _declarations_for(results: Results, algorithm: str) -> Declarations:
     learners.name(reference := f"{file.name}:{name}")
     if (found := learners.found[reference]).digest != stored["digest"]:
         raise InputError(f"{algorithm} has been changed in {file} since the sweep. Restore it to replay this agent.")
-    return Declarations([replace(found, name=algorithm)], has_tilings=True)
+    return replace(found, name=algorithm)
 
 
-def _environment(results: Results, index: int) -> Table | Simulator:
-    """The folder holds a table. A simulator is read from its file again, and must still be what was trained on."""
+def _environment(results: Results, index: int) -> Table | Simulator | Game:
+    """The folder holds a table or a game. A simulator is read from its file again, and must be as it was."""
     folder, sweep, name = Folder(results.folder), results.summary["sweep"], results.environments[index]
-    if "kind" not in read_header(folder.environment(index)):
+    if (kind := read_header(folder.environment(index)).get("kind", "table")) in ("table", "game"):
         with folder.environment(index).open("rb") as file:
-            return Table.read(file)
+            return Table.read(file) if kind == "table" else Game.read(file)
     env = sweep["env"][index] if isinstance(sweep["env"], list) else sweep["env"]
     if (env if isinstance(env, str) else env.get("python", "")).startswith("<"):
         raise InputError(f"env {name} was given as an object, which the folder cannot hold. Name it as module:Class.")
@@ -90,39 +91,79 @@ def _check_version(results: Results, name: str, stored: int, own: int) -> None:
         )
 
 
+class Stored(NamedTuple):
+    """A setting of a results folder, ready to be trained again."""
+
+    environment: Environment
+    parameters: dict[str, Any]
+    columns: Columns
+
+    @classmethod
+    def of(cls, results: Results, setting: str, index: int) -> "Stored":
+        try:
+            recorded, loaded = Folder(results.folder).read_protocol(), _environment(results, index)
+        except OSError as error:
+            raise ResultsError(f"{error.filename} is missing. Run the sweep again to restore it.") from error
+        protocol = Protocol(**{each.name: recorded["environments"][index].get(each.name) for each in fields(Protocol)})
+        row = results.settings[results.settings.setting == setting].iloc[0]
+        parameters = {name: row[name] for name in results.parameters if not pd.isna(row[name])}
+        named = {value for name, value in parameters.items() if name.endswith("algorithm")}
+        users = [_learner(results, each) for each in results.summary.get("learners", {}) if each in named]
+        columns = complete(parameters, Declarations(users, has_tilings=True, given=parameters))
+        _check_version(results, "core_version", recorded["core_version"], CORE_VERSION)
+        if columns.algorithm.is_network:
+            _check_version(results, "network_version", recorded.get("network_version", 1), NETWORK_VERSION)
+        return cls(environment_of(loaded, protocol), parameters, columns)
+
+    def train(self, phase: str, seeds: range, device: str) -> Training:
+        loaded, protocol = self.environment.loaded, self.environment.protocol
+        return train_settings(
+            loaded, protocol, self.columns, phase, seeds, open_device(device_request(device, [loaded])), True
+        )
+
+
+def study_again(results: Results, choice: str) -> Focus:
+    """For `qsweep report --setting`. A folder keeps only the winner's tables, so these games are played again."""
+    if not results.is_game:
+        raise InputError(f"setting is given, but it chooses whose games to show, and {results.folder} has no games.")
+    setting, studies = results.find(_as_choice(choice))[0], []
+    agents = results.rows_of("agents", [setting])
+    phase = next(each for each in reversed(PHASES.names) if each in set(agents.phase))
+    for index in range(len(results.environments)):
+        stored = Stored.of(results, setting, index)
+        games = min(agents.seed[agents.phase == phase].nunique(), stored.environment.kept_tables(stored.columns))
+        trained = stored.train(phase, range(games), "auto")
+        assert trained.q is not None
+        studies.append(stored.environment.review(stored.parameters, trained.__getitem__, trained.q[0], False).picture)
+    return Focus(setting, phase, studies)
+
+
+def _as_choice(text: str) -> str | dict[str, Any]:
+    """The beginning of an id, or values as in alpha=0.15,epsilon_decay=4e-6."""
+    if "=" not in text:
+        return text
+    pairs = (each.partition("=") for each in text.replace(",", " ").split())
+    return {name: parse(value, f"the setting's {name}")[0] for name, _, value in pairs}
+
+
 def replay(
     results: Results, setting: str | None, phase: str | None, seed: int, env: str | None, device: str, out: Path | None
 ) -> Replay:
     env = results.environment(env) or results.environments[0]
     stored, index = _find_agent(results, setting, phase, seed, env), results.environments.index(env)
-    folder = Folder(results.folder)
-    try:
-        recorded = folder.read_protocol()
-        loaded = _environment(results, index)
-    except OSError as error:
-        raise ResultsError(f"{error.filename} is missing. Run the sweep again to restore it.") from error
-    protocol = Protocol(**{field.name: recorded["environments"][index].get(field.name) for field in fields(Protocol)})
-    row = results.settings[results.settings.setting == stored.setting].iloc[0]
-    parameters = {name: row[name] for name in results.parameters if not pd.isna(row[name])}
-    columns = complete(parameters, _declarations_for(results, row.algorithm))
-    _check_version(results, "core_version", recorded["core_version"], CORE_VERSION)
-    if columns.algorithm.is_network:
-        _check_version(results, "network_version", recorded.get("network_version", 1), NETWORK_VERSION)
-    original = None if pd.isna(stored.get("device")) else stored["device"]
-    device = "cpu" if (device, original) == ("auto", "cpu") else device
-    trained = train_settings(
-        loaded,
-        protocol,
-        columns,
-        stored.phase,
-        range(seed, seed + 1),
-        open_device(device_request(device, [loaded])),
-        True,
+    again, original = (
+        Stored.of(results, stored.setting, index),
+        None if pd.isna(stored.get("device")) else stored["device"],
+    )
+    trained = again.train(
+        stored.phase, range(seed, seed + 1), "cpu" if (device, original) == ("auto", "cpu") else device
     )
     assert trained.q is not None
 
-    place = out or folder.replayed_policy(stored.setting, stored.phase, seed, index, len(results.environments))
-    environment_of(loaded, protocol).save_policy(place, trained.q[0, 0], parameters)
+    place = out or Folder(results.folder).replayed_policy(
+        stored.setting, stored.phase, seed, index, len(results.environments)
+    )
+    again.environment.save_policy(place, trained.q[0, 0], again.parameters)
     compared = {name: (stored[name], values.item()) for name, values in trained.agents.items() if name in stored}
     return Replay(
         f"setting {stored.setting}, phase {stored.phase}, seed {seed}, {env}, on {trained.device}",

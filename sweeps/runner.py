@@ -82,6 +82,8 @@ def run(
 
 
 def run_plan(plan: Plan, out: str | Path | None, placement: Placement, tracker: Tracker, terminal: Terminal) -> Results:
+    if tracker.destination and tracker.destination.registered_model and plan.environments[0].players > 1:
+        raise InputError(f"register_model is given, but {plan.environments[0].name} is a game, which has no model.")
     place = choose_place(plan, out)
     folder = place.folder
     executor = open_executor(placement, plan, folder.tune_records, partial(terminal.line, "Waiting"))

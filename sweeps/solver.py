@@ -9,7 +9,7 @@ import analysis
 from analysis.format import Folder, policy_rows, write_json, write_solution
 from analysis.report import write_report
 from gpu_core import InputError
-from gpu_core.engine import METHODS, iterate
+from gpu_core.engine import METHODS, iterate, kind_of
 from gpu_core.validation import Choice, typed_path
 from sweeps.environments.table_policies import as_matrix
 from sweeps.environments.tables import TableEnvironment
@@ -42,7 +42,9 @@ def solve_plan(plan: Plan, method: str | None, out: str | None) -> tuple[Folder,
     methods = list(METHODS) if method is None else [Choice(tuple(METHODS)).check("method", method)]
     for each in plan.environments:
         if not isinstance(each, TableEnvironment):
-            raise InputError(f"env {each.name} is a simulator, which has no exact values. Only a table can be solved.")
+            raise InputError(
+                f"env {each.name} is {kind_of(each.loaded)}, which has no exact values. Only a table can be solved."
+            )
     folder = choose_folder(plan, None) if out is None else Folder(typed_path(out))
     solved = [_solved(each, methods) for each in plan.environments if isinstance(each, TableEnvironment)]
     with locked(folder):

@@ -10,7 +10,7 @@ from ray import tune
 from analysis.statistics import defined_mean
 from gpu_core import InputError, Population, load_environment
 from gpu_core.engine import BUDGET, DEVICES, SEEDS, Protocol
-from gpu_core.metrics import DIVERGED, metric_names
+from gpu_core.metrics import DIVERGED, METRICS
 from gpu_core.parameters import Declarations, complete
 from gpu_core.validation import Number
 
@@ -36,7 +36,7 @@ class SettingTrial(tune.Trainable):
         self.reset_config(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
-        declared, self.clipped = Declarations(has_tilings="tilings" in new_config), {}
+        declared, self.clipped = Declarations(has_tilings="tilings" in new_config, given=new_config), {}
         for name, value in new_config.items():
             if np.ndim(value) > 0:
                 raise InputError(
@@ -74,7 +74,11 @@ class SettingTrial(tune.Trainable):
         trained = self.population.score()
         diverged = int((trained["flags"] & DIVERGED > 0).sum())
         # A mean over the agents that survived would flatter a setting that diverges.
-        means = {name: np.nan if diverged else float(defined_mean(trained[name])[0]) for name in metric_names(False)}
+        means = {
+            name: np.nan if diverged else float(defined_mean(trained[name])[0])
+            for name in METRICS
+            if name in trained.agents
+        }
         return (
             means
             | {f"clipped_{name}": value for name, value in self.clipped.items()}

@@ -127,6 +127,8 @@ def plot_policy(results: Results, *, optimal: bool = False, env: str | None = No
         'Optimal policy and return'
     """
     name = results.environment(env) or results.environments[0]
+    if results.is_game:
+        raise ResultsError(f"{name} is a game, which has no one policy to draw.")
     if optimal and results.summary["environments"][results.environments.index(name)]["optimal_return"] is None:
         raise ResultsError(f"{name} is a simulator, whose optimal policy is not known.")
     if not (both := policies.policy_panels(results, results.environments.index(name))):

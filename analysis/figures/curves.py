@@ -78,7 +78,12 @@ def curve_panel(
         end = max(end, x[-1])
     low, high = (min(settled), max(settled)) if settled else (0, 1)
     # Online returns are undiscounted, so a discounted optimum says nothing of them.
-    if kind == "greedy" or (kind == "online" and environment["eval_gamma"] == 1):
+    if environment.get("kind") == "game":
+        benchmarks = environment["benchmarks"] if kind == "greedy" and not environment["ends"] else None
+        for name, level, dash in zip(("competition", "cooperation"), benchmarks or (), ("dot", "dash"), strict=False):
+            low, high = min(low, level), max(high, level)
+            traces.append(line(f"{name} {number(level)}", [0, end], [level] * 2, INK, dash=dash, width=1))
+    elif kind == "greedy" or (kind == "online" and environment["eval_gamma"] == 1):
         optimum, chance = environment["optimal_return"], environment["random_return"]
         if optimum is not None:
             low, high = min(low, optimum), max(high, optimum)
@@ -92,6 +97,8 @@ def curve_panel(
     title, quantity = TITLES[kind]
     if kind == "greedy" and environment.get("eval_episodes"):
         title, quantity = "The greedy policy, sampled", "mean return"
+    if kind == "greedy" and environment.get("ends") is False:
+        title, quantity = "The greedy policies, scored exactly", "reward a step in the long run"
     y = axis(quantity, range=[float(low - margin), float(high + margin)])
     return panel(prefix + title + suffix, traces, axis(unit, range=[0, int(end)]), y, height=470)
 

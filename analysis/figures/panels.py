@@ -36,7 +36,8 @@ def axis(title: str = "", **options: Any) -> dict[str, Any]:
 def labelled(title: str, values: Any) -> dict[str, Any]:
     """An axis with these values at 0, 1, 2, ..."""
     labels = [text(parameter_value(each)) for each in values]
-    return axis(title, tickvals=list(range(len(labels))), ticktext=labels, showgrid=False)
+    every = 1 if len(labels) <= 40 else len(labels) // 10
+    return axis(title, tickvals=list(range(len(labels)))[::every], ticktext=labels[::every], showgrid=False)
 
 
 def panel(title: str, traces: list[dict[str, Any]], x: dict[str, Any], y: dict[str, Any], **layout: Any) -> Panel:

@@ -25,15 +25,22 @@ from analysis.statistics.effects import importance, levels, response_curve, whol
 from analysis.wording import number, parameter_value
 
 SHADES = ("#d4d4d4", "#9ecae1", "#4292c6", "#08519c")  # from the worst quarter to the best
+MOST_MAP_CELLS = 200  # along a side
 
 
 def heat_map_panel(results: Results, across: str, up: str, env: str | None = None) -> Panel:
     table, better = whole_scores(results, env), results.more_is_better(env)
-    groups = table["mean"].groupby([levels(table[up]), levels(table[across])])
+    # A game's map is its result, so a grid keeps every cell.
+    counts = table[up].nunique(), table[across].nunique()
+    is_whole = results.is_game and max(counts) <= MOST_MAP_CELLS and counts[0] * counts[1] <= len(table)
+    groups = table["mean"].groupby([table[name] if is_whole else levels(table[name]) for name in (up, across)])
     # The best of hundreds is mostly luck, so crowded cells show their mean.
     crowd = groups.size().mean()
-    cells = (groups.mean() if crowd > 30 else groups.max() if better else groups.min()).unstack()
+    is_mean = crowd > 30 or (results.is_game and crowd > 1)
+    cells = (groups.mean() if is_mean else groups.max() if better else groups.min()).unstack()
     low, high = main_range(cells.to_numpy().ravel(), better)
+    if results.is_game and cells.min(axis=None) < cells.max(axis=None):
+        low, high = float(cells.min(axis=None)), float(cells.max(axis=None))
     trace = {
         "type": "heatmap",
         "z": [listed(row) for row in cells.to_numpy()],
@@ -41,12 +48,11 @@ def heat_map_panel(results: Results, across: str, up: str, env: str | None = Non
         "zmax": high,
         "colorscale": "Viridis",
         "reversescale": not better,
-        "xgap": 1,
-        "ygap": 1,
+        **dict.fromkeys(("xgap", "ygap"), int(max(cells.shape) <= 32)),
         "colorbar": {"thickness": 12, "outlinewidth": 0},
         "hovertemplate": "%{z:.4g}<extra></extra>",
     }
-    title = ("Mean " if crowd > 30 else "Best " if crowd > 1 else "") + results.score_name(env)
+    title = ("Mean " if is_mean else "Best " if crowd > 1 else "") + results.score_name(env)
     return panel(title, [trace], labelled(across, cells.columns), labelled(up, cells.index))
 
 

@@ -48,7 +48,7 @@ def _panel(title: str, stored: StoredEnvironment, values: Array, chosen: Array) 
 def policy_panels(results: Results, index: int) -> list[Panel]:
     """The winner's, and then a grid's optimal one; or none, for a table that is not a grid small enough to draw."""
     states = results.summary["environments"][index]["states"]
-    if not results.best or (states or 0) > MOST_CELLS:
+    if not results.best or results.is_game or (states or 0) > MOST_CELLS:
         return []
     folder, prefix = Folder(results.folder), f"{results.environments[index]}: " * (len(results.environments) > 1)
     seed = results.best["environments"][index].get("policy", {}).get("seed", 0)

@@ -10,12 +10,14 @@ from analysis.figures.curves import latest_curves, with_band
 from analysis.files import replacing, write_text
 from analysis.format import Folder
 from analysis.report.comparison import comparison, comparison_sections
+from analysis.report.games import Focus
 from analysis.report.single import Report
 from analysis.results import Results
 from analysis.score_warnings import score_warnings
 from analysis.verdict import group_cells, group_name, leaderboard_cells, setting_name, verdict
 
 __all__ = [
+    "Focus",
     "group_cells",
     "group_name",
     "latest_curves",
@@ -33,25 +35,25 @@ __all__ = [
 FIGURE_KINDS = ("pdf", "svg", "png")
 
 
-def write_page(sweeps: Sequence[Results], out: str | None) -> tuple[list[str], Path]:
+def write_page(sweeps: Sequence[Results], out: str | None, focus: Focus | None = None) -> tuple[list[str], Path]:
     """The report of one sweep; or the comparison of several, with its sentences. `out` is a file or a folder."""
     several = len(sweeps) > 1
     path = Path(out or ("." if several else sweeps[0].folder))
     if path.is_dir() or (out or "").endswith(("/", "\\")):
         path = path / "comparison.html" if several else Folder(path).report
-    sentences, page = comparison(sweeps) if several else ([], Report(sweeps[0]).html())
+    sentences, page = comparison(sweeps) if several else ([], Report(sweeps[0], focus).html())
     write_text(path, page)
     return sentences, path
 
 
-def write_figures(sweeps: Sequence[Results], kind: str, out: str | None) -> list[Path]:
+def write_figures(sweeps: Sequence[Results], kind: str, out: str | None, focus: Focus | None = None) -> list[Path]:
     """Each figure of the report, or of the comparison, as a file that is named after its title."""
     if kind not in FIGURE_KINDS:
         raise ResultsError(f"figures is {kind!r}, but must be one of {', '.join(FIGURE_KINDS)}.")
     from analysis.figures.pictures import save_figure
 
     several = len(sweeps) > 1
-    sections = comparison_sections(sweeps)[1] if several else Report(sweeps[0]).sections()
+    sections = comparison_sections(sweeps)[1] if several else Report(sweeps[0], focus).sections()
     place, paths = Path(out) if out else Folder(Path() if several else sweeps[0].folder).figures, list[Path]()
     warnings.filterwarnings("ignore", "Glyph .* missing from", module="analysis")
     for number, panel in enumerate((panel for section in sections for panel in section.panels), 1):

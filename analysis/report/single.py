@@ -5,6 +5,7 @@ from itertools import combinations
 from analysis.figures import curves, parameters, policies
 from analysis.figures.panels import Panel
 from analysis.format import PICTURES
+from analysis.report.games import Focus, play_section
 from analysis.report.page import Cells, Section, render
 from analysis.report.policy_tables import policy_table
 from analysis.report.solutions import solution_section
@@ -22,8 +23,8 @@ MOST_ENVIRONMENTS = 12  # that get figures of their own
 
 
 class Report:
-    def __init__(self, results: Results) -> None:
-        self.results = results
+    def __init__(self, results: Results, focus: Focus | None = None) -> None:
+        self.results, self.play = results, play_section(results, focus)
         scored = results.setting_scores()["mean"].notna().any()
         names = importance(results).index.tolist() if scored else []
         shown = results.environments[:MOST_ENVIRONMENTS]
@@ -48,7 +49,7 @@ class Report:
 
     def pictures(self) -> dict[str, list[Panel]]:
         """The main figures, by file name."""
-        chosen = (self.curves[:2], self.heat_maps[:1], self.responses[:2], self.policies[:2])
+        chosen = (self.curves[:2], self.heat_maps[:1], self.responses[:2], [*self.policies, *self.play.panels][:2])
         return {name: panels for name, panels in zip(PICTURES, chosen, strict=True) if panels}
 
     def sections(self) -> list[Section]:
@@ -66,14 +67,20 @@ class Report:
         notes = dict.fromkeys(POLICY_NOTES[each["states"] is None] for each in shown if self.policies)
         compared = [table for index in range(len(shown)) for table in policy_table(results, index)]
         bands = f"{which}: the mean over the seeds of the latest phase that has them all, with a 95% band."
+        pairs = Section(
+            "Pairs of hyperparameters", "Scores in the search, over the settings in each cell.", self.heat_maps
+        )
+        leading = []
+        if results.is_game:  # where the map matters more than the winner
+            maps, pairs = self.heat_maps or self.responses[:1], Section("", "")
+            leading = [Section("The map", "Mean scores in the search.", maps, min(len(maps), 2) or 1), self.play]
         return [
+            *leading,
             Section("Groups", "", tables=groups),
             Section("Leaderboard", "", tables=[board]),
             Section("Learning curves", bands, self.curves, 2),
             solution_section(results),
-            Section(
-                "Pairs of hyperparameters", "Scores in the search, over the settings in each cell.", self.heat_maps
-            ),
+            pairs,
             Section(
                 "Response and importance",
                 "Scores in the search. A band is the 95% interval of the best setting at each value.",

@@ -67,14 +67,22 @@ class Allocator:
         self.module = Module(fault, overflow, sites=list(shape.sites))
         self.registers: dict[Buffer, Register] = {}
         self.tables: dict[Buffer, Any] = {}  # and their first values
+        self.q_buffers: list[Buffer] = []
         self.locals = 0
+        self.column_prefix = ""  # in a game, that of the player whose parts are being laid out
         self.list_words = 0  # in tables that are as a rule gone through in a loop
         self.shared: dict[str, Any] = {"n_actions": shape.actions, "_rows": shape.rows, "_tilings": shape.tilings}
         self.shared["np_random"] = Instance(Generator, {"state": self.chunk.attributes["random"]})
 
+    def turn_to(self, shape: EnvironmentShape, choices: Any, column_prefix: str) -> None:
+        """Lay out another player from here on."""
+        self.shape, self.choices, self.column_prefix = shape, dict(choices), column_prefix
+        self.shared["n_actions"] = shape.actions
+
     def register(self, name: str, declared: Register, **details: Any) -> Field:
         buffer = Buffer(f"r{len(self.registers)}_{name if name.isascii() else ''}", declared.first.dtype, "registers")
-        self.registers[buffer] = declared
+        column = declared.column and self.column_prefix + declared.column
+        self.registers[buffer] = Register(declared.first.dtype.type, declared.first, column)
         return Field(buffer, **details)
 
     def local(self, name: str, kind: np.dtype, size: int) -> Buffer:
@@ -105,6 +113,7 @@ class Allocator:
     def q_and_environment(self, tables: int) -> Array:
         """Q comes first in memory, where scoring reads it."""
         q = self.by_action(np.float32(0), tables if tables > 1 else None)
+        self.q_buffers.append(q.buffer)
         q.buffer.is_masked = self.shape.has_masks
         self.module.never_nan.add(q.buffer)
         if self.may_overflow:

@@ -10,8 +10,10 @@ import numpy as np
 from gpu_core.backends import records
 from gpu_core.backends.allocator import EnvironmentShape
 from gpu_core.backends.layout import Layout, layout_of
+from gpu_core.backends.population import CorePopulation
 from gpu_core.backends.program import Program, Scoring, Specialisation, program_for, scoring_for
 from gpu_core.backends.table_environment import TableShape
+from gpu_core.learners.algorithms import Algorithm
 from gpu_core.learners.exploration import GOLDEN
 from gpu_core.learners.schedules import SCHEDULED, SCHEDULES, exp_of_minus
 from gpu_core.parameters import Columns, count_settings
@@ -46,6 +48,7 @@ class Variant(NamedTuple):
     alpha_schedule: int
     ticks_each_step: bool
     chunk_steps: int
+    is_game: bool
 
     @property
     def score_type(self) -> np.dtype:
@@ -68,6 +71,9 @@ class Job(NamedTuple):
     expected_reward: Any
     start_probability: Any
     features: Any  # [row, input], for a network
+    game_words: Any  # see games/arrays.py
+    game_singles: Any
+    game_doubles: Any
     # The pack.
     log_points: Any
     settings: Any
@@ -101,6 +107,17 @@ def mean_of(tables: list[Array]) -> Array:
     return reduce(np.add, tables) / len(tables) if len(tables) > 1 else tables[0]
 
 
+def values_of(columns: Columns) -> dict[str, Array]:
+    """The settings' columns, and those that follow from them."""
+    values = dict(columns)
+    values["first_of_ties"] = values["tie_break"] == "first"
+    values["tie_multiplier"] = np.where(values["first_of_ties"], 0, GOLDEN)
+    for name in SCHEDULED:
+        decay = values[f"{name}_decay"]
+        values[f"{name}_rate"] = exp_of_minus(decay) if values[f"{name}_schedule"][0] == "exponential" else decay
+    return values
+
+
 @dataclass(frozen=True)
 class Task:
     """Settings of one variant, each to be trained on every stream. `SimulatorTask` is for a simulator."""
@@ -116,6 +133,11 @@ class Task:
     def is_batched(self) -> bool:
         """Whether its agents' tables learn from batches, which kernels of their own do."""
         return bool(self.columns["num_envs"][0] > 1 or self.columns["replay_size"][0])
+
+    @property
+    def algorithms(self) -> list[Algorithm]:
+        """One for each player."""
+        return [self.columns.algorithm]
 
     @cached_property
     def program(self) -> Program | None:
@@ -162,8 +184,10 @@ class Task:
     def points(self) -> int:
         return 2 * self.protocol.curve_points + self.protocol.eval_points
 
-    def _specialisation(self, environment: EnvironmentShape) -> Specialisation:
-        columns, algorithm = self.columns, self.columns.algorithm
+    def _specialisation(self, environment: EnvironmentShape, own: Columns | None = None) -> Specialisation:
+        """`own` are one player's settings."""
+        columns = own or self.columns
+        algorithm = columns.algorithm
         caps_episodes = self.protocol.unit == "episodes" and self.env.time_limit is None
         largest = max(self._largest_reward(), np.abs(columns["q_init"]).max())
         return Specialisation(
@@ -204,6 +228,7 @@ class Task:
             epsilon_schedule=shape.schedules[SCHEDULED.index("epsilon")],
             alpha_schedule=shape.schedules[SCHEDULED.index("alpha")],
             chunk_steps=self.chunk_steps,
+            is_game=False,
         )
 
     @property
@@ -214,14 +239,14 @@ class Task:
     @property
     def updates_per_step(self) -> int:
         """About what a step costs at most, for sizing slices and packs."""
-        first, algorithm = {name: column[0] for name, column in self.columns.items()}, self.columns.algorithm
         if self.program is None:
-            return int(8 * first["batch_size"]) if first["replay_size"] else 8
-        # A whole-number parameter is as a rule the length of a loop.
-        counts = [
-            int(self.columns[name].max()) for name in algorithm.parameters if self.columns[name].dtype.kind == "i"
-        ]
-        return 1 + min(max(counts, default=0), 2**12) + 16 * self.program.has_loops
+            return int(8 * self.columns["batch_size"][0]) if self.columns["replay_size"][0] else 8
+        return 1 + self._loop_updates(self.columns)
+
+    def _loop_updates(self, columns: Columns) -> int:
+        """A whole-number parameter is as a rule the length of a loop."""
+        counts = [int(columns[name].max()) for name in columns.algorithm.parameters if columns[name].dtype.kind == "i"]
+        return min(max(counts, default=0), 2**12) + 16 * bool(self.program and self.program.has_loops)
 
     @property
     def bytes_per_agent(self) -> int:
@@ -263,14 +288,7 @@ class Task:
 
     @cached_property
     def _values(self) -> dict[str, Array]:
-        """The settings' columns, and those that follow from them."""
-        values = dict(self.columns)
-        values["first_of_ties"] = values["tie_break"] == "first"
-        values["tie_multiplier"] = np.where(values["first_of_ties"], 0, GOLDEN)
-        for name in SCHEDULED:
-            decay = values[f"{name}_decay"]
-            values[f"{name}_rate"] = exp_of_minus(decay) if values[f"{name}_schedule"][0] == "exponential" else decay
-        return values
+        return values_of(self.columns)
 
     def _settings(self) -> Array:
         settings, values = np.zeros(count_settings(self.columns), records.SETTING), self._values
@@ -293,8 +311,14 @@ class Task:
             words[first : first + count] = value.view(np.uint32)
         return words.view(np.float32)
 
-    def _features(self) -> Array:
-        return np.zeros(0, np.float32)
+    def _own_inputs(self) -> dict[str, Array]:
+        """The job's arrays that only some kinds of task fill."""
+        kinds = {"features": "f4", "game_words": "u4", "game_singles": "f4", "game_doubles": "f8"}
+        return {name: np.zeros(0, kind) for name, kind in kinds.items()}
+
+    def own_results(self, population: CorePopulation, has_diverged: Array) -> dict[str, Array]:
+        """Columns, [agent], that only this kind of task has."""
+        return {}
 
     def job(self, upload: Callable[[Array], Any], allocate: Callable[[int, Any], Any]) -> Job:
         """Put the inputs on a device, and make room there for the state."""
@@ -313,7 +337,7 @@ class Task:
             weights=upload(layout.probability[:first_start] * protocol.eval_gamma),
             expected_reward=upload(layout.expected_reward),
             start_probability=upload(layout.probability[first_start:]),
-            features=upload(self._features()),
+            **{name: upload(array) for name, array in self._own_inputs().items()},
             log_points=upload(log_points),
             settings=upload(self._settings()),
             streams=upload(self.streams),

@@ -1,12 +1,13 @@
 """A table as the cores read it: reachable states only, with integer thresholds."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from gpu_core.backends.records import OUTCOME
+from gpu_core.environments.tables.building import Outcomes, build_table
 from gpu_core.environments.tables.table import Table
 from gpu_core.validation import Array
 
@@ -67,6 +68,12 @@ def layout_of(table: Table, keeps_numbers: bool = False) -> Layout:
     return made[keeps_numbers]
 
 
+@cache
+def stand_in_layout() -> Layout:
+    """The kernels take a table, and the steps of a simulator or a game never read it."""
+    return _lay_out(build_table("", Outcomes.from_rows([(0, 0, 1.0, 0, 0.0, True)]), np.ones(1), 1), False)
+
+
 def _lay_out(table: Table, keeps_numbers: bool) -> Layout:
     live, actions = table.reachable, table.actions
     end = len(live)
@@ -111,7 +118,7 @@ def _lay_out(table: Table, keeps_numbers: bool) -> Layout:
         blank=blank,
         offsets=offsets,
         outcomes=outcomes,
-        thresholds=_thresholds(all_probability, offsets),
+        thresholds=thresholds_of(all_probability, offsets),
         even_outcomes=int(counts.max()) if counts.min() == counts.max() and _all_equal(probability) else 0,
         even_starts=_all_equal(table.start[starts]),
         successor_offsets=successor_offsets.astype(np.uint32),
@@ -127,7 +134,7 @@ def _all_equal(probability: Array) -> bool:
     return bool(np.ptp(probability) < 1e-12)
 
 
-def _thresholds(probability: Array, offsets: Array) -> Array:
+def thresholds_of(probability: Array, offsets: Array) -> Array:
     # Integer sums stay exact however long the table: the running total may wrap, its differences do not.
     running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(np.ceil(probability * 2.0**52).astype(np.uint64))])
     within = running[1:] - np.repeat(running[offsets[:-1]], np.diff(offsets))

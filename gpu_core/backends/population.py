@@ -33,8 +33,8 @@ class CorePopulation(ABC):
         """[count, mean or standard deviation over the seeds, setting, point]."""
 
     @abstractmethod
-    def overflow_sites(self) -> Array:
-        """For each agent, the site in its program at which it diverged, or 0."""
+    def written(self, name: str) -> Array:
+        """One of the job's arrays that training writes, on the host."""
 
     @abstractmethod
     def memory(self, agents: int) -> Array:

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpu_core.backends.allocator import Allocator, EnvironmentShape, for_one_call
+from gpu_core.backends.allocator import Allocator, EnvironmentShape
 from gpu_core.backends.step import Agent, Scorer
 from gpu_core.compiler.cuda import TYPES, emit_cuda
 from gpu_core.compiler.ir import BOOL, INT, Function, Site, Variable
 from gpu_core.compiler.llvm import emit_llvm
 from gpu_core.compiler.source import is_users
 from gpu_core.compiler.translator import translate
-from gpu_core.compiler.values import Array, Instance, Method, Unusable
+from gpu_core.compiler.values import Array, Field, Instance, Method, Unusable
 from gpu_core.errors import InputError
 from gpu_core.learners.algorithms import Algorithm
 from gpu_core.learners.base import Learner
@@ -48,6 +48,7 @@ class Program:
     columns: dict[str, str]  # for those that start at a value of the setting, which
     table_rows: int  # of the tables that have a column for each action. The others follow
     memory_rows: int
+    q_rows: list[int]  # where Q begins, for each player
     first_values: list[tuple[int, int, Any]]  # of the tables after Q: a first word, a count and the value
     sites: list[Site]
     operations: int  # in a step, each loop's counted once
@@ -79,7 +80,7 @@ def _learner(
         gamma=allocator.register("gamma", Register(np.float32, column="gamma"), read_only=given),
         n_states=shape.n_states,
         next_action=next_action,
-        truncated=for_one_call("truncated", BOOL, read_only=given),
+        truncated=Field(allocator.local("truncated", BOOL, 1), read_only=given),
         _exploration=exploration,
         _step_sizes=step_sizes,
         _tie_multiplier=allocator.register("ties", Register(np.uint32, column="tie_multiplier")),
@@ -155,6 +156,7 @@ def make_program(
         columns={buffer.name: each.column for buffer, each in allocator.registers.items() if each.column},
         table_rows=table_rows,
         memory_rows=-(-words // allocator.shape.width),
+        q_rows=[each.place for each in allocator.q_buffers],
         first_values=[(each.first_word, each.size, first) for each, first in allocator.tables.items() if first],
         sites=module.sites,
         operations=sum(1 for step in steps for _ in step.instructions()),

@@ -63,6 +63,8 @@ CHUNK_STATE = _record(
     fault="i4",  # the site of a check that failed
     overflow="i4",
     index="u4",
+    is_stable="i4",  # a game that has become stable, and stops
+    padding="i4",
 )
 
 # The totals as they stood at the last curve point, and where the last tenth of the budget began.

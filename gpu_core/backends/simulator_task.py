@@ -1,31 +1,23 @@
 """A pack's inputs where its environment is a simulator."""
 
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 
 from gpu_core.backends.allocator import EnvironmentShape
 from gpu_core.backends.job import Task, mean_of
-from gpu_core.backends.layout import Layout, layout_of
+from gpu_core.backends.layout import Layout, stand_in_layout
 from gpu_core.backends.program import Program, program_for
 from gpu_core.backends.python_environment import code_for_stepped
 from gpu_core.backends.simulator_environment import SimulatorShape
 from gpu_core.environments.simulators.encoding import encoding_of
 from gpu_core.environments.simulators.stepping import LARGEST_REWARD
-from gpu_core.environments.tables.building import Outcomes, build_table
-from gpu_core.environments.tables.table import Table
 from gpu_core.errors import InputError
 from gpu_core.parameters import BINS, count_settings
 from gpu_core.validation import Array
 
 OPERATIONS_PER_UPDATE = 100
-
-
-@cache
-def _stand_in() -> Table:
-    """The kernels take a table, and a simulator's steps never read it."""
-    return build_table("", Outcomes.from_rows([(0, 0, 1.0, 0, 0.0, True)]), np.ones(1), 1)
 
 
 class SimulatorTask(Task):
@@ -51,7 +43,7 @@ class SimulatorTask(Task):
 
     @property
     def layout(self) -> Layout:
-        return layout_of(_stand_in())
+        return stand_in_layout()
 
     def _scored_shape(self) -> EnvironmentShape:
         return replace(self.shape, is_for_scoring=True)

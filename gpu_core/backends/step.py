@@ -86,16 +86,14 @@ class Agent(Component):
             require(is_legal, "act returned an action that is illegal in its state, where q is -inf", learner.act)
         return action
 
-    def step(self, step: int) -> None:
-        """The chunk's `step`-th, from 1."""
-        learner, environment, chunk = self.learner, self._environment, self.chunk
-        row, learner.truncated = environment.row_of(chunk.state), False
-        action = learner.next_action if learner.on_policy and self.has_next_action else self.act(row)
-        reward, state, is_cut = environment.step(chunk.state, action)
-        self.exploration.took(row, action)
-        next_row, terminated, at_limit = environment.row_of(state), state == environment.end, step == chunk.deadline
-        learner.truncated = (at_limit | is_cut) & ~terminated
+    def choose(self, row: int) -> int:
+        self.learner.truncated = False
+        return self.learner.next_action if self.learner.on_policy and self.has_next_action else self.act(row)
 
+    def learn(self, row: int, action: int, reward: float, next_row: int, terminated: bool, truncated: bool) -> None:
+        learner = self.learner
+        self.exploration.took(row, action)
+        learner.truncated = truncated
         if learner.on_policy:
             # After the end any action will do, so the user's own act is not asked for one.
             learner.next_action = 0 if self.has_own_act and terminated else self.act(next_row)
@@ -103,22 +101,38 @@ class Agent(Component):
         if self.step_sizes.by_visits and not learner.counts_visits:
             learner.alpha = learner.alpha_at(row, action)
         learner.update(row, action, reward, next_row, terminated)
-
-        chunk.total += reward
         if self.ticks_each_step:
             self.tick()
+
+    def end_episode(self) -> None:
+        self.learner.end_episode()
+        if self.learner.on_policy:
+            self.has_next_action = 0
+        if not self.ticks_each_step:
+            self.tick()
+
+    def step(self, step: int) -> None:
+        """The chunk's `step`-th, from 1."""
+        environment, chunk = self._environment, self.chunk
+        row = environment.row_of(chunk.state)
+        action = self.choose(row)
+        reward, state, is_cut = environment.step(chunk.state, action)
+        terminated, at_limit = state == environment.end, step == chunk.deadline
+        self.learn(row, action, reward, environment.row_of(state), terminated, (at_limit | is_cut) & ~terminated)
+        chunk.total += reward
         if terminated | at_limit | is_cut:
-            learner.end_episode()
-            if self.caps_episodes:
-                chunk.cut |= ~(terminated | is_cut)
-            chunk.episodes += 1
-            chunk.finished, chunk.deadline = chunk.total, step + self.time_limit
+            self.end_episode()
+            self.count_episode(step, terminated | is_cut)
             state = environment.reset()
-            if learner.on_policy:
-                self.has_next_action = 0
-            if not self.ticks_each_step:
-                self.tick()
         chunk.state = state
+
+    def count_episode(self, step: int, has_ended: bool) -> None:
+        """`has_ended` is false where only the time limit cut it."""
+        chunk = self.chunk
+        if self.caps_episodes:
+            chunk.cut |= ~has_ended
+        chunk.episodes += 1
+        chunk.finished, chunk.deadline = chunk.total, step + self.time_limit
 
 
 def stream_for(key: Any, episode: int) -> Any:

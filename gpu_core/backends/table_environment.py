@@ -12,12 +12,32 @@ from gpu_core.compiler.ir import INT, UINT32, UINT64, Buffer
 from gpu_core.compiler.library.primitives import below, within
 from gpu_core.compiler.values import Array, Axis, Instance
 
-INPUTS = ("offsets", "thresholds", "outcomes", "row_of", "blank", "features")  # the job's arrays that a step reads
+# The job's arrays that compiled code reads.
+INPUTS = (
+    "offsets",
+    "thresholds",
+    "outcomes",
+    "row_of",
+    "blank",
+    "features",
+    "game_words",
+    "game_singles",
+    "game_doubles",
+)
 
 
 def job_array(name: str, kind: np.dtype) -> Array:
     in_cuda = "shared.outcomes" if name == "outcomes" else f"job.{name}"
     return Array(Buffer(name, kind, "inputs", INPUTS.index(name), data=in_cuda), (Axis(2**31 - 1, 0, 1),))
+
+
+def first_reached(thresholds: Any, low: Any, high: Any, bits: Any) -> Any:
+    """The first outcome from `low` to `high` whose threshold the draw does not exceed."""
+    while low < high:
+        middle = (low + high) >> 1
+        is_beyond = bits > thresholds[middle]
+        low, high = np.where(is_beyond, middle + 1, low), np.where(is_beyond, high, middle)
+    return low
 
 
 class TableEnvironment(Environment):
@@ -41,14 +61,6 @@ class TableEnvironment(Environment):
         both = self.outcomes[number]
         return np.uint32(both >> 32).view(np.float32), int(np.uint32(both))
 
-    def _search(self, low: Any, high: Any, bits: Any) -> Any:
-        """The first outcome from `low` to `high` whose threshold the draw does not exceed."""
-        while low < high:
-            middle = (low + high) >> 1
-            is_beyond = bits > self.thresholds[middle]
-            low, high = np.where(is_beyond, middle + 1, low), np.where(is_beyond, high, middle)
-        return low
-
     def step(self, state: int, action: int) -> tuple[float, int, bool]:
         cell = state * self.n_actions + action
         if self.even_outcomes == 1:
@@ -56,7 +68,8 @@ class TableEnvironment(Environment):
         elif self.even_outcomes > 1:
             self.last_outcome = cell * self.even_outcomes + below(self.np_random.bits(), self.even_outcomes)
         else:
-            self.last_outcome = self._search(self.offsets[cell], self.offsets[cell + 1] - 1, self.np_random.bits())
+            low, high = self.offsets[cell], self.offsets[cell + 1] - 1
+            self.last_outcome = first_reached(self.thresholds, low, high, self.np_random.bits())
         return *self.outcome(self.last_outcome), False
 
     def reset(self) -> int:
@@ -64,7 +77,9 @@ class TableEnvironment(Environment):
             return self.start_state
         first, bits = self.first_start, self.np_random.bits()
         chosen = (
-            first + below(bits, self.starts) if self.even_starts else self._search(first, first + self.starts - 1, bits)
+            first + below(bits, self.starts)
+            if self.even_starts
+            else first_reached(self.thresholds, first, first + self.starts - 1, bits)
         )
         return self.outcome(chosen)[1]
 

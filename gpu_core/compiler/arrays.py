@@ -215,6 +215,8 @@ def write(builder: Builder, element: Array, value: Any) -> None:
             tiles.share_change(builder, element, Scalar(stored))
         else:
             builder.store(buffer, stored, *place)
+        if summaries := builder.module.summaries.get(buffer):
+            builder.call(summaries.kind.note_write, summaries, *map(Scalar, (*place, stored)))
 
     if guard is None:
         store()

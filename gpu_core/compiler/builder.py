@@ -52,6 +52,7 @@ class Module:
     sites: list[Site] = field(default_factory=list)
     uses_state_numbers: bool = False
     has_users_loops: bool = False
+    summaries: dict[Buffer, Any] = field(default_factory=dict)  # of Q-tables: a `learners.summaries.RowSummaries`
     tiles_of: Any = None  # the method that finds a state's tiles from its number
 
 

@@ -23,6 +23,7 @@ from gpu_core.compiler.splice import InBuffer, Routine, splice
 from gpu_core.compiler.teams import TEAMS
 from gpu_core.compiler.values import (
     Array,
+    Axis,
     Instance,
     Items,
     Iteration,
@@ -431,6 +432,14 @@ def _require(translator: "Expressions", holds: Any, problem: str, method: Method
     translator.builder.places.pop()
 
 
+def _summary_of(translator: "Expressions", values: Any) -> Any:
+    summaries = translator.builder.module.summaries.get(values.buffer) if isinstance(values, Array) else None
+    if summaries is None or summaries.attributes["tables"] > 1:
+        return None
+    is_row = values.axes == (Axis(summaries.attributes["n_actions"], 0, 1),) and values.column == 0
+    return (summaries, values.row) if is_row else None
+
+
 def _has_no_nan(translator: "Expressions", values: Array) -> bool:
     return values.buffer in translator.builder.module.never_nan
 
@@ -523,6 +532,7 @@ FUNCTIONS: dict[Any, Translation] = {
         function, {buffer: InBuffer(array.buffer, array.column) for buffer, array in homes}
     ),
     primitives.fail_unless: lambda translator, holds, problem: translator.builder.insist(holds, problem),
+    primitives.summary_of: _summary_of,
     primitives.has_no_nan: _has_no_nan,
     primitives.at_run_time: lambda translator, value, kind: FUNCTIONS[kind](translator, value),
     primitives.is_known: lambda translator, value: is_constant(value),

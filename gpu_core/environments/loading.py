@@ -1,4 +1,4 @@
-"""From what a user writes under `env` to a table or a simulator."""
+"""From what a user writes under `env` to a table, a simulator or a game."""
 
 import warnings
 from collections.abc import Callable, Iterable, Mapping
@@ -11,6 +11,8 @@ import numpy as np
 
 from gpu_core.environments.adapter import can_be_stepped
 from gpu_core.environments.fresh_imports import fresh_imports, user_modules
+from gpu_core.environments.games.game import Game
+from gpu_core.environments.games.repeated import GAMES, game_from_payoffs
 from gpu_core.environments.simulators.prototype import global_states, own_classes, seeded
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.tables.arrays import table_from_npz
@@ -25,13 +27,19 @@ from gpu_core.environments.user_code import Made, builder_from_python, check_arg
 from gpu_core.errors import Disagreement, InputError
 from gpu_core.validation import UNIT, refusal, show, typed_path, unknown
 
-SOURCES = ("id", "map", "file", "python")
+SOURCES = ("id", "map", "file", "python", "payoffs")
 TABLE_KEYS, SIMULATOR_KEYS = ("start", "features"), ("bounds", "actions", "precision")
 KEYS = (*SOURCES, "kwargs", "time_limit", "name", "mask", "compile", *TABLE_KEYS, *SIMULATOR_KEYS)
 OBJECTS = "an environment with reset and step, or a table: P, or one from gpu_core.table_from_function or _arrays"
-ALIASES = {"max_episode_steps": "time_limit", "max_steps": "time_limit", "desc": "map", "path": "file"}
+ALIASES = {
+    "max_episode_steps": "time_limit",
+    "max_steps": "time_limit",
+    "payoff_matrix": "payoffs",
+    "desc": "map",
+    "path": "file",
+}
 
-Environment = Table | Simulator
+Environment = Table | Simulator | Game
 
 
 def load_environment(env: Any, *, folder: str | Path = ".", random_seed: int = 0) -> Any:
@@ -44,7 +52,8 @@ def load_environment(env: Any, *, folder: str | Path = ".", random_seed: int = 0
         random_seed: What `random` and `np.random` are seeded with while a simulator is built.
 
     Returns:
-        A `Table` where the transitions are known, and otherwise a `Simulator`. `train` and `VectorEnv` take either.
+        A `Table` where the transitions are known, a `Game` where there are several players, and otherwise a
+        `Simulator`. `train` takes any of them.
 
     Example:
         >>> load_environment({"id": "FrozenLake-v1", "time_limit": 50})
@@ -94,8 +103,14 @@ def solve(table: Any, *, eval_gamma: float | None = None, eval_horizon: int | No
     """
     loaded = load_with_warnings(table)
     if not isinstance(loaded, Table):
-        raise InputError(f"env {loaded.name} is a simulator, which has no exact values. Only a table can be solved.")
+        raise InputError(
+            f"env {loaded.name} is {kind_of(loaded)}, which has no exact values. Only a table can be solved."
+        )
     return solve_table(loaded, eval_gamma=eval_gamma, eval_horizon=eval_horizon)
+
+
+def kind_of(loaded: Environment) -> str:
+    return {"table": "a table", "game": "a game"}.get(loaded.kind, "a simulator")
 
 
 def load_with_warnings(env: Any, random_seed: int = 0) -> Environment:
@@ -146,6 +161,9 @@ def _load(env: Mapping[str, Any], source: str, folder: Path, is_seeded: bool) ->
     if isinstance(built, Simulator):
         _refuse_keys(env, set(KEYS) - {source, "name"}, f"{built.name} has been loaded already")
         return built
+    if isinstance(built, Game):
+        _refuse_keys(env, set(KEYS) - {source, "name", "kwargs", "time_limit"}, f"{built.name} is a game")
+        return _with_time_limit(built, env)
     if not (isinstance(built, Table) or _is_environment(built)):
         raise refusal(f"env.{source}", built, OBJECTS)
     if not can_be_stepped(built) or (env.get("compile") is not False and _has_table(built)):
@@ -182,6 +200,13 @@ def _as_simulator(
     return replace(simulator, caveats=simulator.caveats | {"table_disagrees": notice})
 
 
+def _with_time_limit(loaded: Any, env: Mapping[str, Any]) -> Any:
+    if "time_limit" not in env:
+        return loaded
+    limit = env["time_limit"]
+    return replace(loaded, time_limit=None if limit is None else TIME_LIMIT.check("env.time_limit", limit))
+
+
 def _as_table(env: Mapping[str, Any], source: str, built: Any, folder: Path) -> Table:
     start = partial(_start, start=env["start"]) if "start" in env else None
     table = _table_of(f"env.{source}", built, start, env.get("mask"))
@@ -189,9 +214,7 @@ def _as_table(env: Mapping[str, Any], source: str, built: Any, folder: Path) -> 
     _refuse_keys(env, SIMULATOR_KEYS, f"{table.name} is a table{hint}")
     if env.get("compile") is False:
         raise InputError(f"env.compile is false, but {table.name} is a table, with no step() for Python to call.")
-    if "time_limit" in env:
-        limit = env["time_limit"]
-        table = replace(table, time_limit=None if limit is None else TIME_LIMIT.check("env.time_limit", limit))
+    table = _with_time_limit(table, env)
     if "name" in env:
         table = replace(table, name=env["name"])
     if "features" not in env:
@@ -203,11 +226,13 @@ def _as_table(env: Mapping[str, Any], source: str, built: Any, folder: Path) -> 
 
 def _builder(source: str, value: Any, kwargs: dict[str, Any], folder: Path, is_stepped: bool) -> Callable[[], Any]:
     """What makes the table or the environment."""
-    function: Callable[..., Table]
+    function: Callable[..., Table | Game]
     if source == "python":
         return builder_from_python(str(value) if isinstance(value, Path) else value, kwargs, folder)
     if source == "map":
         function, arguments = table_from_map, [value]
+    elif source == "payoffs":
+        function, arguments = game_from_payoffs, [value]
     elif not isinstance(value, str | Path):
         raise refusal(f"env.{source}", value, "text")
     elif source == "file":
@@ -215,6 +240,8 @@ def _builder(source: str, value: Any, kwargs: dict[str, Any], folder: Path, is_s
 
         path = folder / typed_path(str(value).replace("\\", "/"))
         function, arguments = table_from_npz if path.suffix.lower() == ".npz" else table_from_csv, [path]
+    elif value in GAMES:
+        function, arguments = GAMES[str(value)], []
     elif value in BUILT_IN and not (is_stepped and value == "Blackjack-v1"):
         function, arguments = BUILT_IN[str(value)], []
     else:

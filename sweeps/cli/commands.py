@@ -140,6 +140,9 @@ def report(
     figures: Annotated[
         str | None, Option(metavar="pdf|svg|png", help="Write each figure as a file instead, in --out or DIR/figures.")
     ] = None,
+    setting: Annotated[
+        str | None, Option(metavar="ID|NAME=VALUE,...", help="Of a game: whose games to show. Default: the winner's.")
+    ] = None,
 ) -> None:
     """Write report.html again. Several folders are compared."""
     import analysis
@@ -147,11 +150,16 @@ def report(
     from analysis.wording import printable
 
     sweeps = [analysis.load(source, tracking_uri=tracking_uri) for source in sources]
+    focus = None
+    if setting is not None:
+        from sweeps.replay import study_again
+
+        focus = study_again(sweeps[0], setting)
     if figures is None:
-        sentences, path = write_page(sweeps, out)
+        sentences, path = write_page(sweeps, out, focus)
         print(*map(printable, sentences), path, sep="\n")
     else:
-        print(*write_figures(sweeps, figures, out), sep="\n")
+        print(*write_figures(sweeps, figures, out, focus), sep="\n")
 
 
 @app.command()

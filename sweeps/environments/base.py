@@ -1,7 +1,7 @@
 """One environment of a sweep, with how it is trained and scored."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -27,6 +27,7 @@ class Review(NamedTuple):
 
     warnings: list[dict[str, str]]
     picture: dict[str, Array]  # what the report needs beside their Q-tables
+    facts: Mapping[str, Any] = {}  # for the summary
 
 
 class Baseline(NamedTuple):
@@ -52,13 +53,17 @@ class Comparison(NamedTuple):
 
 @dataclass(frozen=True)
 class Environment(ABC):
-    loaded: Any  # a Table or a Simulator
+    loaded: Any  # a Table, a Simulator or a Game
     protocol: Protocol
     baselines: dict[str, Baseline] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
         return self.loaded.name
+
+    @property
+    def players(self) -> int:
+        return 1
 
     @property
     def title(self) -> str:
@@ -93,9 +98,9 @@ class Environment(ABC):
 
     @abstractmethod
     def review(
-        self, parameters: Mapping[str, Any], reward_per_step: Array, q_tables: Array, has_own_horizon: bool
+        self, parameters: Mapping[str, Any], agents: Callable[[str], Array], q_tables: Array, has_own_horizon: bool
     ) -> Review:
-        pass
+        """`agents` gives a column of the winner's agents, [1, seed]."""
 
     @abstractmethod
     def table_size(self, columns: Columns) -> int:
@@ -117,13 +122,13 @@ class Environment(ABC):
     def score_baseline(self, policy: Any, name: str) -> Baseline:
         """Raises InputError where it is no policy for this environment."""
 
-    @abstractmethod
-    def choose_policy(self, parameters: Mapping[str, Any], q_tables: Array, scores: Array) -> Chosen:
-        """`scores` are the agents' greedy returns in the sweep."""
+    def choose_policy(self, parameters: Mapping[str, Any], q_tables: Array, scores: Array) -> Chosen | None:
+        """`scores` are the agents' greedy returns in the sweep. None where there is no policy to deploy."""
+        return None
 
-    @abstractmethod
     def compare(self, parameters: Mapping[str, Any], q: Array) -> Comparison:
         """`q` is the chosen agent's."""
+        raise NotImplementedError
 
     def save_other_policies(self, place: Path) -> None:  # noqa: B027
         """Those that are known without training."""

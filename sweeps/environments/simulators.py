@@ -1,6 +1,6 @@
 """A simulator in a sweep. What is known of it comes from playing it: at random, and then by the winner's policy."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -113,7 +113,7 @@ class SimulatorEnvironment(Environment):
         yield from self.sampling_cost(agents)
 
     def review(
-        self, parameters: Mapping[str, Any], reward_per_step: Array, q_tables: Array, has_own_horizon: bool
+        self, parameters: Mapping[str, Any], agents: Callable[[str], Array], q_tables: Array, has_own_horizon: bool
     ) -> Review:
         representation = representation_for(self.loaded, parameters)
         horizon, starts = min(self.protocol.eval_horizon, LONGEST_REVIEWED_EPISODE), parameters["q_init"]
@@ -128,7 +128,7 @@ class SimulatorEnvironment(Environment):
         return Review(
             [
                 *(each for each in warnings if each["code"] not in said),
-                *simulator_warnings.of_learning(self, policies, played, reward_per_step),
+                *simulator_warnings.of_learning(self, policies, played, agents("reward_per_step")),
             ],
             picture_of(representation, policies[0], played[0]),
         )

@@ -1,6 +1,6 @@
 """A table in a sweep, whose exact values are known."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -87,9 +87,9 @@ class TableEnvironment(Environment):
         return table_warnings.plan_warnings(self, columns, agents, has_own_horizon)
 
     def review(
-        self, parameters: Mapping[str, Any], reward_per_step: Array, q_tables: Array, has_own_horizon: bool
+        self, parameters: Mapping[str, Any], agents: Callable[[str], Array], q_tables: Array, has_own_horizon: bool
     ) -> Review:
-        warnings = list(table_warnings.winner_warnings(self, parameters, reward_per_step, q_tables))
+        warnings = list(table_warnings.winner_warnings(self, parameters, agents("reward_per_step"), q_tables))
         return Review(warnings + self.deadline_warnings(self.optimal_policy_return), {})
 
     def table_size(self, columns: Columns) -> int:

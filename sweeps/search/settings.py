@@ -31,14 +31,11 @@ class Settings:
         total = np.zeros(count_settings(columns), np.uint64)
         for name, parameter in columns.declared.items():
             column = columns[name]
-            given = (
-                parameter.used(columns)
-                if parameter.default is None
-                else column != parameter.defaults(columns["algorithm"])
-            )
+            has_default = parameter.default is not None or parameter.player
+            given = column != parameter.default_in(columns) if has_default else parameter.used(columns)
             if column.dtype.kind == "U":
                 names, codes = np.unique(column[given], return_inverse=True)
-                if name == "algorithm":  # a user's learner is known by what it does, so an edit makes new settings
+                if parameter.base_name == "algorithm":  # a user's is known by what it does, so an edit is a new setting
                     names = np.array([columns.declared.algorithms[each].digest or each for each in names])
                 words = np.array([_word_for(name, each) for each in names], np.uint64)[codes]
             else:

@@ -7,6 +7,7 @@ from typing import Any
 from analysis.wording import warning
 from gpu_core import InputError, load_environment
 from gpu_core.engine import Protocol, bytes_per_agent, open_device
+from gpu_core.metrics import metric_names
 from gpu_core.parameters import select, variant_groups
 from sweeps.environments import Environment, environment_of
 from sweeps.search import counts, sampling
@@ -15,6 +16,7 @@ from sweeps.search.settings import Settings
 from sweeps.search.tune_searcher import prepare_searcher
 from sweeps.spec.baselines import load_baseline, origin_warnings
 from sweeps.spec.document import Document, SweepSource, read_document
+from sweeps.spec.games import suited_to
 from sweeps.spec.network_costs import NetworkCosts, network_costs
 from sweeps.spec.plan_warnings import schedule_warnings, shape_warnings
 from sweeps.spec.sweep import Sweep, read_sweep
@@ -37,6 +39,10 @@ class Plan:
     @property
     def setting_count(self) -> int:
         return self.sweep.samples or 0 if self.sweep.is_adaptive else len(self.settings)
+
+    @property
+    def metrics(self) -> list[str]:
+        return metric_names(self.sweep.target is not None, self.environments[0].players)
 
     @property
     def confirmation(self) -> counts.Confirmation | None:
@@ -84,7 +90,11 @@ class Plan:
 
 def make_plan(source: SweepSource, assignments: Sequence[str] = ()) -> Plan:
     document = read_document(source, assignments)
-    sweep = read_sweep(document)
+    sweep, tables = read_sweep(document), []
+    for env in sweep.environments:
+        with document.at("env"):
+            tables.append(load_environment(env, folder=document.folder, random_seed=sweep.random_seed))
+    sweep = suited_to(tables, sweep, document)
     with document.at("parameters"):
         sampling.check_parameters(sweep)
         settings = sampling.sample(sweep, sweep.samples) if sweep.samples else sampling.grid(sweep)
@@ -93,10 +103,6 @@ def make_plan(source: SweepSource, assignments: Sequence[str] = ()) -> Plan:
         ignored = [] if sweep.searcher is None else prepare_searcher(sweep)
     if not document.problems:
         _check_size(sweep, (sweep.samples or 0) if sweep.is_adaptive else len(settings))
-    tables = []
-    for env in sweep.environments:
-        with document.at("env"):
-            tables.append(load_environment(env, folder=document.folder, random_seed=sweep.random_seed))
     document.refuse_problems()
     tables = _named_apart(tables, sweep)
     environments = [environment_of(each, Protocol.resolve(each, **sweep.protocol_options())) for each in tables]

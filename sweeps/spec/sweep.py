@@ -173,11 +173,9 @@ def read_sweep(document: Document) -> Sweep:
     with document.at("parameters"):
         learners = UserLearners(document.folder)
         blocks = _with_learners_named(values.get("parameters"), learners)
-        has_tilings = any(
-            isinstance(each, Mapping) and "tilings" in each
-            for each in (blocks if isinstance(blocks, list) else [blocks])
-        )
-        found["declared"], found["learner_caveats"] = learners.declarations(has_tilings), learners.caveats
+        listed = blocks if isinstance(blocks, list) else [blocks]
+        names = [name for each in listed if isinstance(each, Mapping) for name in each]
+        found["declared"], found["learner_caveats"] = learners.declarations(names), learners.caveats
         read = _read_blocks(document, blocks, found["declared"], found.get("method") == "grid")
         found["blocks"], found["computed"] = [block for block, _ in read], [computed for _, computed in read]
     with document.at("group_by"):
@@ -270,9 +268,7 @@ def _with_learners_named(given: Any, learners: UserLearners) -> Any:
     """The user's learners are loaded first, since they say which other parameters there are."""
     if isinstance(given, list):
         return [_with_learners_named(block, learners) for block in given]
-    if isinstance(given, Mapping) and "algorithm" in given:
-        return {**given, "algorithm": learners.name(given["algorithm"])}
-    return given
+    return learners.named_in(given) if isinstance(given, Mapping) else given
 
 
 def _read_blocks(document: Document, given: Any, declared: Declarations, on_grid: bool) -> list[tuple[Block, Computed]]:

@@ -15,7 +15,7 @@ import numpy as np
 
 from analysis.format import FORMAT_VERSION, Folder
 from gpu_core.engine import CORE_VERSION, NETWORK_VERSION, VERSION
-from gpu_core.metrics import METRICS, metric_names
+from gpu_core.metrics import METRICS
 from gpu_core.parameters import Declaration
 from gpu_core.validation import Choice, Number, Shape
 from sweeps.execution import Executor
@@ -57,8 +57,8 @@ def _type_name(allowed: Number | Choice) -> str:
     return "choice" if isinstance(allowed, Choice) else "integer" if allowed.integer else "real"
 
 
-def _declarations(sweep: Sweep) -> dict[str, Any]:
-    declared, has_target = sweep.declared, sweep.target is not None
+def _declarations(sweep: Sweep, metrics: list[str]) -> dict[str, Any]:
+    declared = sweep.declared
     allowed = {name: _allowed(sweep, each) for name, each in declared.items()}
     parameters = {
         name: {
@@ -70,7 +70,7 @@ def _declarations(sweep: Sweep) -> dict[str, Any]:
         }
         for name, each in declared.items()
     }
-    return {"parameters": parameters, "metrics": {name: asdict(METRICS[name]) for name in metric_names(has_target)}}
+    return {"parameters": parameters, "metrics": {name: asdict(METRICS[name]) for name in metrics}}
 
 
 def opening_summary(plan: Plan, executor: Executor) -> dict[str, Any]:
@@ -94,7 +94,7 @@ def opening_summary(plan: Plan, executor: Executor) -> dict[str, Any]:
         "versions": _versions(),
         "git_commit": _git_commit(plan.document.folder),
         "hardware": {"device": executor.hardware, "platform": platform.platform(), "cpus": os.cpu_count()},
-        "declarations": _declarations(plan.sweep),
+        "declarations": _declarations(plan.sweep, plan.metrics),
         "learners": {
             name: {"digest": each.digest, "file": each.file}
             for name, each in plan.sweep.declared.algorithms.items()

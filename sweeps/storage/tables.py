@@ -9,7 +9,7 @@ import pandas as pd
 
 from analysis.format import Folder, agent_rows, curve_rows, measured_rows, write_rows, write_settings
 from analysis.statistics import defined_mean, mean_interval
-from gpu_core.metrics import CURVES, DIVERGED, EPISODE_CUT, STOPPED, metric_names
+from gpu_core.metrics import CURVES, DIVERGED, EPISODE_CUT, STABLE, STOPPED
 from sweeps.execution.packing import Pack
 from sweeps.search.phases import SearchResult
 from sweeps.spec.plan import Plan
@@ -28,6 +28,8 @@ class Tally:
     steps: int = 0
     diverged: int = 0
     cut: int = 0
+    watched: int = 0  # games that are to stop once they are stable
+    unstable: int = 0  # those of them that never were
     overflows: set[str] = field(default_factory=set)
     measured: list[pd.DataFrame] = field(default_factory=list)
 
@@ -60,7 +62,8 @@ def _slices(count: int, size: int) -> list[slice]:
 
 
 def _agents(plan: Plan, searched: SearchResult, store: PackStore, tally: Tally) -> Iterator[Any]:
-    metrics, ranking = metric_names(plan.sweep.target is not None), plan.sweep.metric
+    metrics, ranking = plan.metrics, plan.sweep.metric
+    bits = FLAGS | ({"stable": STABLE} if plan.environments[0].players > 1 else {})
     has_networks = searched.ranked.columns.is_network.any()
     for env, whole in _parts(plan, searched):
         seeds, everything = len(whole.seeds), store.agents(whole, ["steps", "episodes", "flags", *metrics])
@@ -72,11 +75,16 @@ def _agents(plan: Plan, searched: SearchResult, store: PackStore, tally: Tally) 
             everything["on_gpu"] = np.where(is_network, store.on_gpu(whole), -1)
         for part in _slices(len(whole.settings), ROWS_PER_GROUP // seeds):
             names, agents = whole.settings[part].names(), {name: values[part] for name, values in everything.items()}
-            flags = {name: agents["flags"] & bit > 0 for name, bit in FLAGS.items()}
+            flags = {name: agents["flags"] & bit > 0 for name, bit in bits.items()}
             tally.agents += agents["steps"].size
             tally.steps += int(agents["steps"].sum())
             tally.diverged += int(flags["diverged"].sum())
             tally.cut += int(flags["episode_cut"].sum())
+            watched = agents["flags"][whole.settings.columns["stable_steps"][part] > 0]
+            tally.watched, tally.unstable = (
+                tally.watched + watched.size,
+                tally.unstable + int((watched & STABLE == 0).sum()),
+            )
             if whole.phase == "search":
                 means, (_, low, high) = (
                     {name: defined_mean(agents[name]) for name in metrics},

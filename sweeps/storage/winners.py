@@ -1,6 +1,7 @@
 """What the folder keeps of each winner: its gain over the baselines, and its policies."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ class Winners:
         self, folder: Folder, plan: Plan, store: PackStore, tables: Mapping[tuple[str, int], WinnerTables]
     ) -> None:
         self.folder, self.plan, self.store, self.tables = folder, plan, store, tables
-        self.chosen: dict[tuple[str, int], Chosen] = {}  # a group's winner is often the sweep's too
+        self.chosen: dict[tuple[str, int], Chosen | None] = {}  # a group's winner is often the sweep's too
 
     def _agents(self, searched: SearchResult, index: int, name: str) -> Any:
         headline = searched.headline
@@ -38,6 +39,9 @@ class Winners:
                     best["parameters"], q, returns[: len(q)]
                 )
             chosen, place = self.chosen[best["setting"], index], self.folder.winner_policy(index, len(names), group)
+            if chosen is None:
+                described.append(scores)
+                continue
             policy = {"seed": chosen.seed, "agents": len(q), **chosen.score.interval()._asdict()}
             about = {
                 "env": environment.name,
@@ -53,18 +57,25 @@ class Winners:
         return best | {"environments": described}
 
     def review(self, searched: SearchResult, index: int) -> tuple[dict[str, Any], list[dict[str, str]]]:
-        """Of the sweep's own winner, once it is written: how its policy compares, and the warnings about it."""
+        """Of the sweep's own winner, once it is written: facts for its environment's summary, and warnings."""
         assert searched.best
         environment, parameters = self.plan.environments[index], searched.best["parameters"]
         winner, chosen = self.tables[searched.best["setting"], index], self.chosen[searched.best["setting"], index]
         place = self.folder.winner_policy(index, len(self.plan.environments))
         environment.save_policy(place, winner.q[0], parameters)
         environment.save_other_policies(place)
-        comparison = environment.compare(parameters, winner.q[chosen.seed])
-        write_compared_states(place, self.folder.compared_states(index), comparison.states)
+        facts, q_tables, warnings = {}, winner.q, list[dict[str, str]]()
+        if chosen:
+            comparison = environment.compare(parameters, winner.q[chosen.seed])
+            write_compared_states(place, self.folder.compared_states(index), comparison.states)
+            # The report draws the first.
+            facts, q_tables, warnings = (
+                {"policy": comparison.facts},
+                np.roll(winner.q, -chosen.seed, axis=0),
+                [*chosen.warnings],
+            )
 
-        # The report draws the first.
-        q_tables, rewards = np.roll(winner.q, -chosen.seed, axis=0), self._agents(searched, index, "reward_per_step")
-        review = environment.review(parameters, rewards, q_tables, self.plan.sweep.eval_horizon is not None)
+        agents = partial(self._agents, searched, index)
+        review = environment.review(parameters, agents, q_tables, self.plan.sweep.eval_horizon is not None)
         winner._replace(picture=review.picture).write(self.folder.winner_tables(index))
-        return comparison.facts, [*review.warnings, *chosen.warnings]
+        return facts | dict(review.facts), review.warnings + warnings

@@ -44,6 +44,7 @@ def write_results(
             "agents_diverged": tally.diverged,
             "overflows": sorted(tally.overflows),
             "agents_cut": tally.cut,
+            **({"agents_unstable": tally.unstable, "agents_to_stabilise": tally.watched} if tally.watched else {}),
             "total_steps": tally.steps,
             "best": winners.write(searched),
             "groups": groups,
@@ -55,7 +56,8 @@ def write_results(
         described["scale"] = list(scale)
     _write_sweep_file(folder, plan)
     for index, described in enumerate(summary["environments"] if searched.best else ()):
-        described["policy"], warnings = winners.review(searched, index)
+        facts, warnings = winners.review(searched, index)
+        described |= facts
         summary["warnings"] += warnings
     summary["warnings"] += score_warnings(Results(folder.path, summary))
     folder.write_summary(summary)

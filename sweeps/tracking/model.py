@@ -17,7 +17,9 @@ MODEL_NAME, LOADER = "policy", "qsweep_policy"
 
 
 def model_suffixes(results: Results) -> dict[str, str]:
-    """By environment, what follows the model's name: nothing, where there is only one."""
+    """By environment, what follows the model's name: nothing, where there is only one. A game has no model."""
+    if results.is_game:
+        return {}
     return {env: f"-{name}" * (len(results.environments) > 1) for env, name in plain_names(results.summary).items()}
 
 

@@ -86,7 +86,7 @@ def test_cut_episodes_and_undefined_metrics():
     assert results.best is None and "metric_undefined" in messages(results.summary["warnings"])
 
 
-@pytest.mark.parametrize("name", sorted(set(example_paths()) - {"frozenlake", "cleanrl"}))
+@pytest.mark.parametrize("name", sorted(set(example_paths()) - {"frozenlake", "cleanrl", "pricing"}))
 def test_the_examples_give_their_answers_with_no_warning(name):
     results = sweeps.run(name, track=False, quiet=True, executor="local")
     expected = {
@@ -101,6 +101,8 @@ def test_the_examples_give_their_answers_with_no_warning(name):
         assert results.agents.greedy_return.tolist() == pytest.approx([0.92] * len(results.agents))
     elif name == "replay":
         assert analysis.compare_settings(results, {"replay_size": 50_000}, {"replay_size": 0}, best=True).high < 0
+    elif name == "prisoners-dilemma":
+        assert results.best["mean"] > 0.8 and analysis.response_curve(results, "gamma")["best"][0] < 0.1
     elif name == "dqn":
         assert results.best["mean"] >= 0.70 and set(results.agents.device) == {results.summary["device"]}
         assert replay(results, None, None, 3, None, "auto", None).differing == []

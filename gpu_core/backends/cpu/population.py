@@ -63,7 +63,7 @@ class CpuPopulation(CorePopulation):
     def _for_each(self, llvm: str, name: str, random: Array, argument: Array | None = None) -> Array:
         """Call a compiled function for each agent, with that random stream. Returns their chunks."""
         job, chunks, inputs = self.job, np.zeros(self.job.agent_count, CHUNK_STATE), self._inputs()
-        chunks["random"] = random
+        chunks["random"], chunks["state"] = random, job.agents["state"]
         for field, array in (("memory", job.memory), ("registers", job.registers)):
             chunks[field] = array.ctypes.data + np.arange(len(chunks)) * (array.nbytes // len(chunks))
         self._share_out(call_for_each(llvm, name, inputs, chunks, argument), 256)
@@ -142,8 +142,8 @@ class CpuPopulation(CorePopulation):
     def reduce_curves(self) -> Array:
         return reduce_curves(self.job)
 
-    def overflow_sites(self) -> Array:
-        return self.job.agents["overflow"]
+    def written(self, name: str) -> Array:
+        return getattr(self.job, name)
 
     def memory(self, agents: int) -> Array:
         return self.job.memory.reshape(self.job.agent_count, -1)[:agents]

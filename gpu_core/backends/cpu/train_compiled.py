@@ -13,10 +13,10 @@ from gpu_core.backends.job import Job, Variant
 from gpu_core.backends.program import Program
 from gpu_core.backends.records import CHUNK_STATE, PAST_ALL_LOG_POINTS, offset_of
 from gpu_core.compiler.machine_code import function_address
-from gpu_core.metrics import DIVERGED, EPISODE_CUT
+from gpu_core.metrics import DIVERGED, EPISODE_CUT, STABLE, STOPPED
 from gpu_core.validation import Array
 
-# Steps `done` + 1 to `last` of every lane. It returns early, with the step reached, where a lane arrives or fails.
+# Steps `done` + 1 to `last` of every lane. It returns the step reached, which is sooner if a lane stops or fails.
 STEP_LANES = """
 define i64 @step_lanes(ptr %inputs, ptr %chunks, i64 %lanes, i64 %done, i64 %last) {{
 entry:
@@ -47,7 +47,10 @@ each:
   %arrives = and i1 %arrived, {by_episodes}
   %failed = icmp ne i32 %fault, 0
   %fails = and i1 %failed, {can_fault}
-  %stops = or i1 %arrives, %fails
+  %settled = icmp ne i32 %is_stable, 0
+  %settles = and i1 %settled, {is_game}
+  %is_over = or i1 %arrives, %settles
+  %stops = or i1 %is_over, %fails
   %stopping = or i1 %stopped, %stops
   %next_lane = add i64 %lane, 1
   %all_stepped = icmp eq i64 %next_lane, %lanes
@@ -83,8 +86,9 @@ def load_program(program: Program, job: Job, variant: Variant, inputs: Array) ->
         size=CHUNK_STATE.itemsize,
         registers=offset_of(CHUNK_STATE, "registers"),
         loads=_loads("ptr", "memory", "registers"),
-        tests=_loads("i32", "episodes", "remaining", "fault"),
+        tests=_loads("i32", "episodes", "remaining", "fault", "is_stable"),
         by_episodes=int(variant.by_episodes),
+        is_game=int(variant.is_game),
         can_fault=int(variant.can_fault),
     )
     places = [
@@ -109,7 +113,7 @@ def begin_chunk(job: Job, variant: Variant, compiled: Compiled, chunk: Any, inde
     chunk.memory = compiled.memory + index * compiled.memory_size
     chunk.registers = compiled.registers + index * compiled.registers_size
     chunk.remaining, chunk.deadline = chunk_limits(job, variant, index)
-    chunk.episodes = chunk.total = chunk.finished = chunk.cut = chunk.fault = 0
+    chunk.episodes = chunk.total = chunk.finished = chunk.cut = chunk.fault = chunk.is_stable = 0
 
 
 @inlined
@@ -118,6 +122,11 @@ def end_chunk(job: Job, variant: Variant, chunk: Any, steps: int) -> None:
     agent.random, agent.state, agent.overflow = chunk.random, chunk.state, chunk.overflow
     agent.flags |= EPISODE_CUT * chunk.cut | DIVERGED * (chunk.overflow != 0)
     carry_over(job, variant, np.int64(chunk.index), steps, chunk.episodes, chunk.deadline, chunk.total, chunk.finished)
+    if chunk.is_stable:
+        if agent.logged < job.log_points_before_tail:  # the last tenth of the budget will have no episodes
+            totals = job.curve_totals[chunk.index]
+            totals.tail_episodes, totals.tail_return = agent.episodes, agent.finished_return
+        agent.logged, agent.flags = PAST_ALL_LOG_POINTS, agent.flags | STOPPED | STABLE
     if variant.is_simulator and chunk.overflow:  # it has no score, and may take the longest episodes that there are
         agent.logged = PAST_ALL_LOG_POINTS
 
@@ -151,7 +160,8 @@ def train_compiled(
                 if chunks[lane].fault:
                     return lane
             for lane in range(lanes - 1, -1, -1):
-                if step == length or (variant.by_episodes and chunks[lane].episodes == chunks[lane].remaining):
+                arrives = variant.by_episodes and chunks[lane].episodes == chunks[lane].remaining
+                if step == length or arrives or chunks[lane].is_stable:
                     end_chunk(job, variant, chunks[lane], step)
                     lanes -= 1
                     chunks[lane] = chunks[lanes]

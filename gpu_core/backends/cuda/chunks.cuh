@@ -1,6 +1,7 @@
 // What the kernels that train a compiled learner share: starting its agents, and each chunk's two ends.
 #pragma once
 #include "agents.cuh"
+#include "patience.cuh"
 
 // A chunk goes no further than `goal`.
 __device__ inline Chunk begin_chunk(const Job& job, const Agent& agent, i64 goal) {
@@ -14,7 +15,7 @@ __device__ inline Chunk begin_chunk(const Job& job, const Agent& agent, i64 goal
 }
 
 __device__ inline bool ends_early(const Chunk& chunk) {
-  return (BY_EPISODES && chunk.episodes == chunk.remaining) || (CAN_FAULT && chunk.fault);
+  return (BY_EPISODES && chunk.episodes == chunk.remaining) || (CAN_FAULT && chunk.fault) || (IS_GAME && chunk.is_stable);
 }
 
 __device__ inline void end_chunk(const Job& job, Agent& agent, const Chunk& chunk, int steps) {
@@ -26,6 +27,7 @@ __device__ inline void end_chunk(const Job& job, Agent& agent, const Chunk& chun
   agent.steps += steps;
   agent.total_return += chunk.total;
   agent.random = chunk.random, agent.state = chunk.state;
+  if (IS_GAME && chunk.is_stable) agent.flags |= STABLE;
   if (CAPS_EPISODES && chunk.cut) agent.flags |= EPISODE_CUT;
   if (MAY_OVERFLOW && chunk.overflow) agent.flags |= DIVERGED, agent.overflow = chunk.overflow;
 }
@@ -33,6 +35,7 @@ __device__ inline void end_chunk(const Job& job, Agent& agent, const Chunk& chun
 // After a chunk.
 __device__ inline void log_progress(const Job& job, u32 index, Agent& agent, i64 goal) {
   if (position(agent) == goal) write_log_point(job, index, agent, job.log_points[agent.logged++]);
+  if (IS_GAME && agent.flags & STABLE) stop_agent(job, index, agent);
   // It has no score, and may take the longest episodes that there are.
   if (IS_SIMULATOR && MAY_OVERFLOW && agent.overflow) agent.logged = PAST_ALL_LOG_POINTS;
 }

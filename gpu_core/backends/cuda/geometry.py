@@ -12,6 +12,7 @@ SHARED_OUTCOME_BYTES = 8192
 # Few enough that the rows in use stay in L2, and enough to cover its latency.
 GLOBAL_THREADS_PER_MULTIPROCESSOR = 384
 GLOBAL_SIMULATORS = 512  # which spend longer between reads
+GLOBAL_GAMES = 256  # which have a table for each player
 
 
 class Limits(NamedTuple):
@@ -52,6 +53,12 @@ def _threads_in_shared(variant: Variant, fitting: int) -> int:
     return fitting // WARP * WARP if fitting >= fewest else 0
 
 
+def _threads_in_global(variant: Variant) -> int:
+    if variant.is_game:
+        return GLOBAL_GAMES
+    return GLOBAL_SIMULATORS if variant.is_simulator else GLOBAL_THREADS_PER_MULTIPROCESSOR
+
+
 def choose_geometry(variant: Variant, layout: Layout, limits: Limits) -> Geometry:
     outcomes = len(layout.outcomes) if layout.outcomes.nbytes <= SHARED_OUTCOME_BYTES else 0
     room = limits.shared_bytes_per_block - outcomes * layout.outcomes.itemsize - 128
@@ -66,7 +73,7 @@ def choose_geometry(variant: Variant, layout: Layout, limits: Limits) -> Geometr
         sizes = [size for size in (128, 160, 192, 224, 256) if size >= variant.states] or [whole_warps(variant.states)]
         score_block = min(sizes, key=lambda size: size % variant.states / size)
     return Geometry(
-        block=in_shared or (GLOBAL_SIMULATORS if variant.is_simulator else GLOBAL_THREADS_PER_MULTIPROCESSOR),
+        block=in_shared or _threads_in_global(variant),
         # Fewer agents than a warp cannot each have a bank of shared memory. In four warps they collide less.
         agents_per_warp=-(-in_shared // 4) if 0 < in_shared < WARP else WARP,
         tables_in_shared=in_shared > 0,

@@ -151,8 +151,8 @@ class CudaPopulation(CorePopulation):
         self._launch_each("reduce_curves", size, moments)
         return self.runtime.download(moments)
 
-    def overflow_sites(self) -> Array:
-        return self.runtime.download(self.job.agents)["overflow"]
+    def written(self, name: str) -> Array:
+        return self.runtime.download(getattr(self.job, name))
 
     def memory(self, agents: int) -> Array:
         return self.runtime.download(self.job.memory.part(0, self.job.memory.size // self.task.agent_count * agents))

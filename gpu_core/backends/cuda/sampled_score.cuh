@@ -1,4 +1,4 @@
-// The mean return of greedy episodes, a thread for each agent. `score_agent` is compiled.
+// A compiled `score_agent`, with a thread for each agent: the mean return of greedy episodes, or a game's exact score.
 #pragma once
 #include "patience.cuh"
 
@@ -17,11 +17,11 @@ extern "C" __global__ void score(Job job, u32 point, u32 first, u32 stop, u64* f
 #else
   const Memory<1> memory = stored_memory(job, index);
 #endif
-  Registers none;
   Chunk chunk{};
   chunk.random = job.streams[index % job.seeds];
+  if (IS_GAME) chunk.state = job.agents[index].state;
   const Shared shared{picks, (const u64*)job.outcomes};
-  score_agent(job, shared, memory, none, chunk, job.settings[index / job.seeds].first_of_ties);
+  score_agent(job, shared, memory, ((Registers*)job.registers)[index], chunk, job.settings[index / job.seeds].first_of_ties);
   if (chunk.fault) atomicMax(fault, (u64)~index << 32 | chunk.fault);
   job.curves[(u64)(2 * job.curve_points + point) * job.agent_count + index] = chunk.total;
   check_patience(job, index, point);

@@ -71,6 +71,7 @@ def generate_source(kernels: str, constants: Sequence[Any], structs: Sequence[An
         "MULTIPLIER": f"{MULTIPLIER}u",
         "PAST_ALL_LOG_POINTS": f"{records.PAST_ALL_LOG_POINTS}u",
         "STOPPED": metrics.STOPPED,
+        "STABLE": metrics.STABLE,
         "DIVERGED": metrics.DIVERGED,
         "EPISODE_CUT": metrics.EPISODE_CUT,
     }

@@ -68,10 +68,9 @@ class TableNetworkTask(NetworkTask):
         features = 0 if self.env.features is None else self.env.features.shape[1]
         return ObservedTable(**asdict(TableShape.of(self.layout, self.env.states)), features=features)
 
-    def _features(self) -> Array:
-        if self.env.features is None:
-            return super()._features()
-        return self.env.features[self.layout.visible].astype(np.float32).ravel()
+    def _own_inputs(self) -> dict[str, Array]:
+        features = np.zeros(0) if self.env.features is None else self.env.features[self.layout.visible]
+        return super()._own_inputs() | {"features": features.astype(np.float32).ravel()}
 
 
 class SimulatorNetworkTask(NetworkTask, SimulatorTask):

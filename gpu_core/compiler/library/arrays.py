@@ -5,11 +5,23 @@ from typing import Any
 import numpy as np
 
 from gpu_core.compiler.library.math import maximum, minimum
-from gpu_core.compiler.library.primitives import below, has_no_nan, is_checked, is_known, larger, pick_of_few, within
+from gpu_core.compiler.library.primitives import (
+    below,
+    has_no_nan,
+    is_checked,
+    is_known,
+    larger,
+    pick_of_few,
+    summary_of,
+    within,
+)
 
 
 def best_value(values: Any) -> Any:
     """The largest of floats that are not NaN."""
+    summary = summary_of(values)
+    if summary is not None:
+        return summary[0].best(summary[1])
     best = values[0]
     for value in values[1:]:
         best = larger(best, value)

@@ -64,6 +64,11 @@ def has_no_nan(values: Any) -> bool:
     return False
 
 
+def summary_of(values: Any) -> Any:
+    """Where these are a whole row of Q whose best is kept at hand: the `RowSummaries`, and the row. Otherwise None."""
+    return None
+
+
 def at_run_time(value: Any, kind: Any) -> Any:
     """The number as that type, which it then keeps. A constant would take the type of what it meets."""
     return kind(value)

@@ -18,7 +18,7 @@ from gpu_core.validation import show
 Transitions = Callable[[Any, Any], Iterable[tuple[float, Hashable, float, bool]] | None]
 
 
-def _in_order(items: Any) -> Any:
+def in_order(items: Any) -> Any:
     """A set's order changes from run to run, and would change the table."""
     if not isinstance(items, set | frozenset):
         return items
@@ -30,7 +30,14 @@ def _in_order(items: Any) -> Any:
 
 def _comparable(item: Any) -> Any:
     """Sets compare by inclusion, which is no order."""
-    return tuple(map(_comparable, _in_order(item))) if isinstance(item, frozenset | tuple) else item
+    return tuple(map(_comparable, in_order(item))) if isinstance(item, frozenset | tuple) else item
+
+
+def start_chances(start: Any) -> Mapping[Any, float]:
+    if isinstance(start, Mapping):
+        return start
+    listed = in_order(start) if isinstance(start, list | set) else [start]
+    return {each: times / len(listed) for each, times in Counter(listed).items()}
 
 
 def table_from_function(
@@ -63,15 +70,10 @@ def table_from_function(
         1.0
     """
     try:
-        listed = _in_order(start) if isinstance(start, list | set) else [start]
-        starts = (
-            start
-            if isinstance(start, Mapping)
-            else {each: times / len(listed) for each, times in Counter(listed).items()}
-        )
+        starts = start_chances(start)
         # An Enum is both callable and iterable.
         legal_in = actions if callable(actions) and not isinstance(actions, Iterable) else None
-        everywhere = () if legal_in else range(actions) if isinstance(actions, Integral) else [*_in_order(actions)]
+        everywhere = () if legal_in else range(actions) if isinstance(actions, Integral) else [*in_order(actions)]
         check_size(name, actions=len(everywhere))
         action_numbers = {action: number for number, action in enumerate(everywhere)}
     except TypeError as error:
@@ -82,7 +84,7 @@ def table_from_function(
     calls = CallLog()
 
     def outcomes_of(state: Any, action: Any) -> Iterator[tuple[float, int, float, bool]]:
-        listed = list(_in_order(transitions(state, action) or ()))
+        listed = list(in_order(transitions(state, action) or ()))
         calls.add(state, action, listed)
         for outcome in listed:
             if not isinstance(outcome, tuple | list) or len(outcome) != 4:
@@ -100,7 +102,7 @@ def table_from_function(
         for state in queue:  # which grows as it is read
             action = None
             try:
-                for action in _in_order(legal_in(state)) if legal_in else everywhere:
+                for action in in_order(legal_in(state)) if legal_in else everywhere:
                     action_number = action_numbers.setdefault(action, len(action_numbers))
                     for outcome in outcomes_of(state, action):
                         count += 1

@@ -20,7 +20,8 @@ def _chances(outcomes: Iterable[Any]) -> dict[Any, float]:
     chances: dict[Any, float] = defaultdict(float)
     for probability, after, reward, terminated in outcomes:
         if probability > 0:
-            chances[None if terminated else after, f"{float(reward) + 0.0:.10g}"] += float(probability)
+            paid = tuple(f"{float(each) + 0.0:.10g}" for each in (reward if isinstance(reward, tuple) else [reward]))
+            chances[None if terminated else after, paid] += float(probability)
     return {outcome: round(chance, 10) for outcome, chance in chances.items()}
 
 

@@ -1,0 +1,92 @@
+"""One period of a game, in the compiler's subset."""
+
+from typing import Any
+
+import numpy as np
+
+from gpu_core.compiler.library.primitives import within
+from gpu_core.learners.declarations import Component, Register
+
+
+class Seat(Component):
+    """What one player's learner knows of the game: a `Model` reads it."""
+
+    end: int
+    last_reward: Any
+    last_state: int
+    mask = ()
+
+    def seen_as(self, state: int, mask: Any) -> int:
+        return within(state, self._rows, True)
+
+
+class Player(Component):
+    agent: Any  # a `step.Agent`
+    summaries: Any
+    against_uniform: Any  # [state, action] or [1, action]: the mean reward that Q starts from; None for q_init
+    q_init = Register(np.float32, column="q_init")
+
+    def fill_q(self) -> None:
+        """Memory starts at 0, where the end's row stays."""
+        learner = self.agent.learner
+        for state in range(self._rows - 1):
+            for action in range(self.n_actions):
+                value = self.q_init
+                if self.against_uniform is not None:
+                    value = self.against_uniform[min(state, len(self.against_uniform) - 1), action] / (
+                        1 - learner.gamma
+                    )
+                if learner.q_tables == 1:
+                    learner.q[state, action] = value
+                else:
+                    learner.q[:, state, action] = value
+        for state in range(self._rows):
+            self.summaries.scan(state)
+
+    def learn(self, state: int, action: int, reward: Any, after: int, terminated: bool, truncated: bool) -> None:
+        self._environment.last_reward, self._environment.last_state = reward, after
+        self.agent.learn(state, action, reward, after, terminated, truncated)
+
+
+class Match(Component):
+    """The players act, and then learn, in their order. They share one stream of random numbers."""
+
+    players: tuple[Any, ...]
+    rules: Any
+    chunk: Any
+    ends: bool
+    unchanged_steps: int
+    stable_steps: int
+
+    def start(self) -> None:
+        for player in self.players:
+            player.fill_q()
+        self.chunk.state = self.rules.reset()
+
+    def begin(self) -> None:
+        for player in self.players:
+            player.agent.begin()
+
+    def take_step(self, step: int) -> None:
+        chunk, rules, players = self.chunk, self.rules, self.players
+        state = within(chunk.state, self._rows, True)
+        actions = [player.agent.choose(state) for player in players]
+        outcome = rules.draw(chunk.state, rules.joint(actions))
+        following = rules.after(chunk.state, outcome)
+        terminated, at_limit = self.ends and following == rules.states, self.ends and step == chunk.deadline
+        truncated = self.ends and at_limit & ~terminated
+
+        self.unchanged_steps = min(self.unchanged_steps + 1, 2**30)
+        paid: Any = 0.0
+        for number in range(len(players)):
+            reward, after = rules.rewards[outcome, number], within(following, self._rows, True)
+            players[number].learn(state, actions[number], reward, after, terminated, truncated)
+            paid += reward * (1 / len(players))
+        chunk.total += paid
+        if terminated | at_limit:
+            for player in players:
+                player.agent.end_episode()
+            players[0].agent.count_episode(step, terminated)
+            following = rules.reset()
+        chunk.state = following
+        chunk.is_stable = (self.stable_steps > 0) & (self.unchanged_steps >= self.stable_steps)
