@@ -7,7 +7,7 @@ What needs a GPU or JAX is left out where there is none.
 import os
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
@@ -49,12 +49,12 @@ def numba(name: str) -> tuple[float, int, Array]:
     return 1024 * STEPS / 2 / seconds, STEPS // 2, rewards
 
 
-def jax(name: str, steps: int = 2000) -> tuple[float, int, Array]:
-    """At the best of three batch sizes."""
+def jax(name: str, steps: int = 2000, sizes: Sequence[int] = (2**15, 2**17, 2**19)) -> tuple[float, int, Array]:
+    """At the best of those batch sizes."""
     from benchmarks.peers import jax_agents
 
     results = []
-    for agents in (2**15, 2**17, 2**19) if count_gpus() else (2**10,):
+    for agents in sizes if count_gpus() else (2**10,):
         seeds = np.random.default_rng(0).integers(2**32, size=agents, dtype=np.uint32)
         learn = partial(
             jax_agents.table_learner(Dense.of(table_of(name)), steps), seeds, *random_settings(agents).values()
@@ -85,7 +85,9 @@ def trials(name: str) -> tuple[float, int, Array]:
 def check_learns_alike(label: str, name: str, steps: int, rewards: Array) -> None:
     """The mean reward per step must be qsweep's on the same settings and budget, within five standard errors."""
     count, seeds = min(len(rewards), 256), 256 if count_gpus() or len(rewards) < 64 else 16
-    ours = gpu_core.train(table_of(name), random_settings(count), seeds=seeds, steps=steps).reward_per_step
+    ours = gpu_core.train(
+        table_of(name), random_settings(count), seeds=seeds, steps=steps, eval_horizon=1
+    ).reward_per_step
     error = np.sqrt(ours.var(axis=1).mean() / count + ours.mean(axis=0).var() / seeds)
     if abs(rewards[:count].mean() - ours.mean()) > 5 * error:
         raise AssertionError(f"{label} earns {rewards[:count].mean()} a step on {name}, and qsweep {ours.mean()}")

@@ -3,11 +3,13 @@
 import statistics
 import time
 from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpu_core import Table, load_environment
+from gpu_core import Table, load_environment, table_from_function
+from gpu_core.backends.layout import layout_of
 from gpu_core.validation import Array
 
 ENVIRONMENTS: dict[str, dict[str, Any]] = {
@@ -15,6 +17,31 @@ ENVIRONMENTS: dict[str, dict[str, Any]] = {
     "FrozenLake 8×8": {"id": "FrozenLake8x8-v1"},
     "CliffWalking": {"id": "CliffWalking-v1", "time_limit": 200},
     "Taxi": {"id": "Taxi-v4"},
+}
+
+
+def random_lake(size: int) -> dict[str, Any]:
+    from gymnasium.envs.toy_text.frozen_lake import generate_random_map
+
+    kwargs = {"desc": generate_random_map(size, 0.95, seed=1), "reward_schedule": (100, -10, -0.1)}
+    return {"id": "FrozenLake-v1", "kwargs": kwargs, "time_limit": 1000}
+
+
+def shop_day(stock: int, order: int) -> list[tuple[float, int, float, bool]]:
+    """A sale earns 3, a unit ordered costs 1, and one held 0.1. The stock may not pass 100."""
+    held = stock + order
+    sales = [min(demand, held) for demand in range(30)] if held <= 100 else []
+    return [(1 / 30, held - sold, 3 * sold - order - 0.1 * held, False) for sold in sales]
+
+
+# What builds each, and the agents that are trained in it on a GPU.
+LARGER_TABLES: dict[str, tuple[Callable[[], Any], int]] = {
+    "Blackjack": (lambda: "Blackjack-v1", 2**18),
+    "Shop": (lambda: table_from_function(shop_day, start=0, actions=41, time_limit=365), 2**16),
+    "Lake 16×16": (lambda: random_lake(16), 2**18),
+    "Lake 32×32": (lambda: random_lake(32), 2**16),
+    "Lake 100×100": (lambda: random_lake(100), 2**12),
+    "Taxi": (lambda: "Taxi-v4", 2**18),
 }
 
 
@@ -39,8 +66,34 @@ class Dense(NamedTuple):
         )
 
 
+class Listed(NamedTuple):
+    """Any table. An action's outcomes are those from its offset to the next; the last such list holds the starts."""
+
+    offsets: Array
+    cumulative: Array  # probability, within each list
+    next_state: Array  # one past the last state, where it terminates
+    reward: Array
+    row_of: Array  # each state's row of Q
+    blank: Array  # [row, action]: 0, or -inf where the action is illegal
+    time_limit: int
+
+    @classmethod
+    def of(cls, table: Table) -> "Listed":
+        layout = layout_of(table)
+        return cls(
+            layout.offsets.astype(np.int64),
+            (layout.thresholds + 1.0) / 2**32,
+            layout.outcomes["next_state"].astype(np.int32),
+            layout.outcomes["reward"].copy(),
+            layout.row_of.astype(np.int32),
+            layout.blank[:, : table.actions].copy(),
+            table.time_limit or 2**62,
+        )
+
+
+@cache
 def table_of(name: str) -> Table:
-    return load_environment(ENVIRONMENTS[name])
+    return load_environment(ENVIRONMENTS.get(name) or LARGER_TABLES[name][0]())
 
 
 def random_settings(count: int) -> dict[str, Array]:

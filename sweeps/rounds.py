@@ -68,7 +68,9 @@ class Rounds:
             else:
                 writer = "another version of qsweep" if saved.device == self.executor.device else saved.device
                 self.say("Warning", f"{counted(pack.agents, 'agent')} were saved midway by {writer}, and begin again.")
-        return packs + [pack for each in store.missing(wanted, files) for pack in by_variant(each)]
+        for each in store.missing(wanted, files):
+            packs += by_variant(replace(each, settings=each.settings[environment.packing_order(each.settings.columns)]))
+        return packs
 
     def _train(
         self, store: PackStore, packs: list[Pack], advance: Callable[[float], None], note: Callable[..., None]

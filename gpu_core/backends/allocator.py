@@ -2,13 +2,14 @@
 
 import math
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from gpu_core.backends import records
 from gpu_core.compiler.builder import Guard, Module
-from gpu_core.compiler.ir import FLOAT32, Buffer, Site
+from gpu_core.compiler.ir import FLOAT32, INT, Buffer, Site
 from gpu_core.compiler.library.random import Generator
 from gpu_core.compiler.values import Array, Axis, Field, Instance
 from gpu_core.learners.base import Learner
@@ -24,6 +25,7 @@ from gpu_core.learners.declarations import (
     Stored,
     declarations_of,
 )
+from gpu_core.learners.summaries import SUMMARY_WORDS, RowSummaries
 from gpu_core.validation import Choice
 
 
@@ -39,6 +41,7 @@ class EnvironmentShape(ABC):
     every_action_is_legal: bool
     has_masks: bool  # that change from one visit to the next
     sites: tuple[Site, ...]  # of the checks in its own code
+    has_wide_rows = False  # which are worth summarising. Its component then has a `random_action`
 
     @abstractmethod
     def component(self, allocator: "Allocator", q: Array) -> Instance:
@@ -122,6 +125,17 @@ class Allocator:
             )
         self.shared["_environment"] = self.shape.component(self, q)
         return q
+
+    def summary_words(self, players: int = 1) -> list[Array]:
+        """For each player, [row, word]. One state's lie side by side, so the first to be read fetches the rest."""
+        rows, width = self.shape.rows, SUMMARY_WORDS * players
+        words = self.words(Buffer("summaries", INT, "words", width=width, size=rows * width))
+        whole = Array(words, (Axis(rows, 1, 0), Axis(SUMMARY_WORDS, 0, 1)))
+        return [replace(whole, column=first) for first in range(0, width, SUMMARY_WORDS)]
+
+    def summaries(self, words: Array, q: Array, tables: int, unchanged_steps: Field | None = None) -> Instance:
+        learner = Instance(Learner, {"q": q, "q_tables": tables})
+        return self.instance(RowSummaries, words=words, learner=learner, tables=tables, unchanged_steps=unchanged_steps)
 
     @property
     def largest(self) -> float:

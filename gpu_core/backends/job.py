@@ -38,6 +38,7 @@ class Variant(NamedTuple):
     caps_episodes: bool
     may_overflow: bool
     can_fault: bool
+    has_start: bool  # a compiled function that each agent begins with
     is_short_step: bool  # and so worth unrolling
     scores_in_double: bool
     samples_scores: bool
@@ -64,6 +65,8 @@ class Job(NamedTuple):
     offsets: Any
     outcomes: Any
     thresholds: Any
+    guide: Any
+    legal_actions: Any
     successor_offsets: Any
     successors: Any
     slots: Any
@@ -220,6 +223,7 @@ class Task:
             table_rows=program.table_rows if program else self.layout.rows,
             by_episodes=self.protocol.unit == "episodes",
             can_fault=bool(program and program.can_fault),
+            has_start=bool(program and program.has_start),
             is_short_step=bool(program and program.operations < 400),
             scores_in_double=self.protocol.eval_horizon > LONGEST_FLOAT32_HORIZON,
             samples_scores=self.protocol.eval_episodes is not None,
@@ -325,12 +329,15 @@ class Task:
         layout, protocol, variant, count = self.layout, self.protocol, self.variant, self.agent_count
         first_start, log_points = int(layout.offsets[-2]), self.log_points()
         first_registers = self.first_registers()
+        picks_from_a_list = self.program and self.program.is_summarised and not layout.every_action_is_legal
         return Job(
             row_of=upload(layout.row_of),
             blank=upload(layout.blank.ravel()),
             offsets=upload(layout.offsets),
             outcomes=upload(layout.outcomes),
             thresholds=upload(layout.thresholds),
+            guide=upload(layout.guide),
+            legal_actions=upload(layout.legal_actions.ravel() if picks_from_a_list else np.zeros(0, np.uint32)),
             successor_offsets=upload(layout.successor_offsets),
             successors=upload(layout.successors),
             slots=upload(layout.slots),

@@ -1,5 +1,6 @@
 """A table as the cores read it: reachable states only, with integer thresholds."""
 
+import math
 from dataclasses import dataclass
 from functools import cache, cached_property
 from weakref import WeakKeyDictionary
@@ -10,6 +11,8 @@ from gpu_core.backends.records import OUTCOME
 from gpu_core.environments.tables.building import Outcomes, build_table
 from gpu_core.environments.tables.table import Table
 from gpu_core.validation import Array
+
+LARGEST_GUIDE = 2**21  # entries
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,49 @@ class Layout:
     @property
     def starts(self) -> int:
         return int(self.offsets[-1] - self.offsets[-2])
+
+    @cached_property
+    def action_slices(self) -> int:
+        """How many equal slices the guide cuts the draws for one action into; 0 where it has none."""
+        counts = np.diff(self.offsets[:-1])
+        return 0 if self.even_outcomes else _slices(counts.sum() / np.count_nonzero(counts), len(counts))
+
+    @cached_property
+    def start_slices(self) -> int:
+        return 0 if self.even_starts else _slices(self.starts, 1)
+
+    @cached_property
+    def guide(self) -> Array:
+        """The outcome that a draw gives at each end of each slice, so that a search has few left to choose among.
+
+        The starts come first, and then every action.
+        """
+        parts = (self.offsets[-2:], self.start_slices), (self.offsets[:-1], self.action_slices)
+        return np.concatenate([_guide(self.thresholds, offsets, slices) for offsets, slices in parts])
+
+    @cached_property
+    def legal_actions(self) -> Array:
+        """[row, 1 + action]: how many are legal, and then which."""
+        is_illegal = self.blank[:, : self.actions] < 0
+        listed = np.argsort(is_illegal, axis=1, kind="stable")
+        return np.column_stack([self.actions - is_illegal.sum(axis=1), listed]).astype(np.uint32)
+
+
+def _slices(outcomes: float, lists: int) -> int:
+    """A power of two. A search among a few outcomes needs no guide, and one that outgrows the caches is no help."""
+    slices = min(2 ** math.ceil(math.log2(2 * outcomes)), 2 ** math.floor(math.log2(LARGEST_GUIDE / lists)))
+    return int(slices) if outcomes >= 3 and slices >= 4 else 0
+
+
+def _guide(thresholds: Array, offsets: Array, slices: int) -> Array:
+    if not slices:
+        return np.zeros(0, np.uint32)
+    # With its list's number above it, each threshold is in order among all of them.
+    numbers = np.arange(len(offsets) - 1, dtype=np.int64) << 32
+    keys = np.repeat(numbers, np.diff(offsets)) + thresholds[offsets[0] : offsets[-1]]
+    ends = np.minimum(np.arange(slices + 1) * (2**32 // slices), 2**32 - 1)
+    found = offsets[0] + np.searchsorted(keys, numbers[:, None] + ends)
+    return np.minimum(found, offsets[1:, None] - 1).astype(np.uint32).ravel()
 
 
 _layouts: WeakKeyDictionary[Table, dict[bool, Layout]] = WeakKeyDictionary()

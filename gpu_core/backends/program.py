@@ -20,6 +20,7 @@ from gpu_core.learners.base import Learner
 from gpu_core.learners.declarations import Register
 from gpu_core.learners.exploration import EXPLORATIONS
 from gpu_core.learners.schedules import SCHEDULED, VISITS, Schedule, StepSizes
+from gpu_core.learners.summaries import RowSummaries
 
 MOST_WORDS = 2**31 - 1  # of one agent's memory
 
@@ -52,6 +53,9 @@ class Program:
     first_values: list[tuple[int, int, Any]]  # of the tables after Q: a first word, a count and the value
     sites: list[Site]
     operations: int  # in a step, each loop's counted once
+    q_writes: int  # likewise
+    has_start: bool
+    is_summarised: bool
     can_fault: bool
     uses_state_numbers: bool
     has_loops: bool  # whose length nothing declared gives
@@ -124,15 +128,28 @@ def place(allocator: Allocator, algorithm: Algorithm) -> tuple[np.ndarray, int, 
     return registers, table_rows, words
 
 
-def _compile(algorithm: Algorithm, shape: Specialisation) -> Program:
+def _compile(algorithm: Algorithm, shape: Specialisation, is_summarised: bool = False) -> Program:
     assert algorithm.learner, "a worker is sent the programs that it needs"
     allocator = Allocator(shape.environment, shape.may_overflow, shape.choices)
-    agent = make_agent(allocator, shape, Agent, algorithm.learner, allocator.q_and_environment(algorithm.q_tables))
-    places, module = place(allocator, algorithm), allocator.module
+    q, module = allocator.q_and_environment(algorithm.q_tables), allocator.module
+    if is_summarised:
+        module.summaries[q.buffer] = allocator.summaries(allocator.summary_words()[0], q, 1)
+    agent = make_agent(allocator, shape, Agent, algorithm.learner, q)
+    places = place(allocator, algorithm)
     begin = translate(module, Agent.begin, agent)
     step = translate(module, Agent.step, agent, Variable("step", INT), name="take_step")
-    functions = [begin, step, *([translate(module, Agent.start, agent)] if shape.is_simulator else [])]
-    return make_program(allocator, algorithm, places, functions, steps=[step])
+    starts = [translate(module, Agent.start, agent)] if shape.is_simulator else []
+    starts += [translate(module, RowSummaries.start, each) for each in module.summaries.values()]
+    return make_program(allocator, algorithm, places, [begin, step, *starts], steps=[step])
+
+
+def _fastest(algorithm: Algorithm, shape: Specialisation) -> Program:
+    """Summaries of wide rows change no result. They pay where a step reads rows for their best, and writes little."""
+    program = _compile(algorithm, shape)
+    reads_the_best = algorithm.q_tables == 1 and shape.exploration == "epsilon_greedy"
+    if shape.environment.has_wide_rows and reads_the_best and not program.has_loops and program.q_writes <= 2:
+        return _compile(algorithm, shape, is_summarised=True)
+    return program
 
 
 def make_program(
@@ -160,6 +177,13 @@ def make_program(
         first_values=[(each.first_word, each.size, first) for each, first in allocator.tables.items() if first],
         sites=module.sites,
         operations=sum(1 for step in steps for _ in step.instructions()),
+        q_writes=sum(
+            each.operation == "store" and each.buffer in allocator.q_buffers
+            for step in steps
+            for each in step.instructions()
+        ),
+        has_start=any(each.name == "start" for each in functions),
+        is_summarised=bool(module.summaries),
         can_fault=any(module.fault in step.buffers("chunk", only_stored=True) for step in steps),
         # Our own rules treat a state as a row and nothing more, even where they keep it in a table.
         uses_state_numbers=module.uses_state_numbers and algorithm.digest is not None,
@@ -169,7 +193,7 @@ def make_program(
 
 def program_for(algorithm: Algorithm, shape: Specialisation) -> Program:
     if shape not in algorithm.programs:
-        algorithm.programs[shape] = _compile(algorithm, shape)
+        algorithm.programs[shape] = _fastest(algorithm, shape)
     return algorithm.programs[shape]
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpu_core.compiler.library.arrays import best_value, pick
 from gpu_core.compiler.library.math import exp_of_negative, log_of_positive
-from gpu_core.compiler.library.primitives import below, fma, larger, summary_of
+from gpu_core.compiler.library.primitives import fma, larger, summary_of
 from gpu_core.compiler.library.random import next_bits
 from gpu_core.learners.base import Learner
 from gpu_core.learners.declarations import Component, PerAction, Register
@@ -46,11 +46,12 @@ class EpsilonGreedy(Exploration):
         values, bits = learner.action_values(state), self.np_random.bits()
         explores = bits < self.explore_below
         summary = summary_of(values)
-        if summary is not None and self.every_action_is_legal:
+        if summary is not None:
             # The same action as below, without reading the row.
             summaries, row = summary
+            action = np.where(explores, self._environment.random_action(row, bits * GOLDEN), summaries.greedy(row))
             if explores | (self.tie_multiplier == 0) | ~summaries.is_tied(row):
-                return np.where(explores, below(bits * GOLDEN, self.n_actions), summaries.greedy(row))
+                return action
         floor = np.where(explores, LOWEST, best_value(values))
         return pick(values, floor, bits * np.where(explores, GOLDEN, self.tie_multiplier))
 

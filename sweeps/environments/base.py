@@ -14,7 +14,7 @@ from analysis.policy import Policy
 from analysis.statistics import Estimate
 from analysis.wording import counted, in_sentences, warning
 from gpu_core.engine import Protocol, Task, make_task
-from gpu_core.parameters import Columns
+from gpu_core.parameters import Columns, count_settings
 from gpu_core.validation import Array
 
 Warnings = Iterator[dict[str, str]]
@@ -152,6 +152,10 @@ class Environment(ABC):
         return words + (
             f", each score sampled from {counted(episodes, 'episode')}" if (episodes := protocol.eval_episodes) else ""
         )
+
+    def packing_order(self, columns: Columns) -> Array:
+        """An order of the settings in which those that train for about as long are together."""
+        return np.arange(count_settings(columns))
 
     def sampling_cost(self, agents: int) -> Warnings:
         protocol = self.protocol

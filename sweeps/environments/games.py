@@ -7,6 +7,8 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from analysis.format import Folder, write_players_policies
 from analysis.wording import counted, number, parameter_value
 from gpu_core import Game, InputError
@@ -63,6 +65,11 @@ class GameEnvironment(Environment):
     def study(self, parameters: Mapping[str, Any], q_tables: Array, last_states: Array) -> dict[str, Array]:
         gammas = [parameters.get(f"player{player + 1}_gamma", parameters["gamma"]) for player in range(self.players)]
         return study(self.loaded, q_tables, last_states, gammas)
+
+    def packing_order(self, columns: Columns) -> Array:
+        """A game is stable soon after its exploration ends, and a pack lasts as long as its longest game."""
+        decays = [columns[name] for name in columns if name.endswith(("epsilon_decay", "temperature_decay"))]
+        return np.lexsort(decays)
 
     def table_size(self, columns: Columns) -> int:
         return self.loaded.players * self.loaded.states * max(self.loaded.actions)

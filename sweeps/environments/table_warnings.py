@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from sweeps.environments.tables import TableEnvironment
 
 MOST_HORIZON_WORK = 2 * 10**8  # multiply-adds, for each longer horizon that is tried
-SCORING_OPERATIONS_PER_STEP = 30  # about what one training step costs, in scoring's multiply-adds
+SCORING_OPERATIONS_PER_STEP = 50  # about what one training step costs, in scoring's multiply-adds
 
 
 def pays_only_prizes(table: Table) -> bool:
@@ -107,16 +107,16 @@ def _ceilings(environment: "TableEnvironment") -> Warnings:
 
 def _scoring_cost(environment: "TableEnvironment", agents: int) -> Warnings:
     table, protocol = environment.loaded, environment.protocol
-    # A state has at most this many distinct successors.
-    live = len(table.reachable)
-    operations = protocol.eval_points * protocol.eval_horizon * (live + min(len(table.reward), live * live))
-    steps = environment.span("step")
-    if operations > SCORING_OPERATIONS_PER_STEP * steps and (operations > 1e9 or operations * agents > 1e13):
+    # A sweep takes each state's reward, and the outcomes of about one of its actions.
+    outcomes = len(table.reward) / np.count_nonzero(np.diff(table.offsets))
+    operations = protocol.eval_points * protocol.eval_horizon * len(table.reachable) * (1 + outcomes)
+    share = operations / SCORING_OPERATIONS_PER_STEP / environment.span("step")
+    if share > 1 and (operations > 2e8 or operations * agents > 5e12):
         yield warning(
             "scoring_cost",
-            f"scoring on {environment.title} may cost "
-            f"{operations / SCORING_OPERATIONS_PER_STEP / steps:,.0f} times as much "
-            f"as training. Lower eval_points ({protocol.eval_points}) or eval_horizon ({protocol.eval_horizon:,}).",
+            f"exact scoring on {environment.title} takes up to {operations / 1e6:,.0f} million multiply-adds an agent, "
+            f"and may cost {share:,.1f} times as much as training. Lower eval_points ({protocol.eval_points}) or "
+            f"eval_horizon ({protocol.eval_horizon:,}), or give eval_episodes to score by sampling.",
         )
 
 

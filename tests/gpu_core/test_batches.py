@@ -104,7 +104,7 @@ def test_small_rewards_are_tallied_beside_a_huge_penalty(parameters, device):
         ({"num_envs": 2, "replay_size": 9}, "not both"),
         ({"batch_size": 8}, "needs replay_size: above 0"),
         ({"replay_size": 9, "importance_exponent": 1}, "needs priority_exponent: above 0"),
-        ({"hidden": 8}, "needs algorithm: dqn"),
+        ({"hidden": 8}, "needs algorithm: double_dqn, dqn"),
     ],
 )
 def test_other_combinations_are_refused_by_name(parameters, message):

@@ -138,7 +138,7 @@ def test_both_cores_give_the_same_bits(case, cuda, tmp_path):
     env, learners = load_environment(CASES[case][0]), UserLearners(tmp_path)
     given = CASES[case][1] | {"algorithm": learners.name(CASES[case][1].get("algorithm", "q_learning")), "patience": 1}
     protocol = Protocol.resolve(env, steps=1500, eval_points=3, eval_episodes=3, eval_gamma=0.99, eval_horizon=60)
-    columns = complete(given, learners.declarations(has_tilings=True))
+    columns = complete(given, learners.declarations(["tilings"]))
     ours, theirs = (
         train_settings(env, protocol, columns, "search", range(35), each, True) for each in (open_device("cpu"), cuda)
     )

@@ -36,7 +36,7 @@ def load(expression, helpers=""):
 
 def values_of(module, device=CPU, seeds=1):
     learners, table = UserLearners(Path()), gpu_core.load_environment({"python": RING, "time_limit": STATES})
-    columns = complete({"algorithm": learners.name(module["Writer"])}, learners.declarations())
+    columns = complete({"algorithm": learners.name(module["Writer"])}, learners.declarations(()))
     protocol = Protocol.resolve(table, steps=STATES, curve_points=1, eval_points=1)
     return train_settings(table, protocol, columns, "search", range(seeds), device, q_tables=True).q.ravel()
 

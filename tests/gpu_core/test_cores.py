@@ -18,10 +18,11 @@ from gpu_core.backends.cuda.geometry import Limits
 from gpu_core.backends.cuda.runtime import Runtime
 from gpu_core.backends.cuda.starting import start_on_gpu
 from gpu_core.backends.devices import open_device
+from gpu_core.backends.layout import layout_of
 from gpu_core.environments.tables.building import Outcomes, build_table
 from gpu_core.errors import DeviceError
 from gpu_core.metrics import DIVERGED
-from tests.support.cases import BATCHED, CASES, NETWORKS, Case, assert_same
+from tests.support.cases import BATCHED, CASES, NETWORKS, Case, assert_same, random_table
 from tests.support.commands import qsweep, sweep_file
 from tests.support.host_runtime import HostRuntime
 from tests.support.plain_learner import PlainLearner, greedy_policy, policy_return
@@ -183,7 +184,7 @@ def launches_of(task, card):
 
 def test_the_smallest_slice_of_much_planning_is_several_launches():
     task = Case("FrozenLake-v1", {"steps": 999}, {"algorithm": "dyna_q", "planning_steps": 1000}, range(30_000)).task()
-    stops = [int(arguments[-1]) for _, _, _, arguments, *_ in launches_of(task, "T4")]
+    stops = [int(arguments[-2]) for _, _, _, arguments, *_ in launches_of(task, "T4")]
     assert stops[-1] == task.agent_count and np.diff([0, *stops]).max() == 40 * 128, "one block on each multiprocessor"
 
 
@@ -235,3 +236,25 @@ def test_a_full_gpu_gives_the_command_a_message():
     finally:
         for pointer in held:
             cupy.cuda.runtime.free(pointer)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_guide_brackets_the_outcome_of_every_draw(seed):
+    layout = layout_of(random_table(seed, 6, 3, most_outcomes=8 + 40 * seed))
+    slices, generator = layout.action_slices, np.random.default_rng(seed)
+    guide = layout.guide[layout.start_slices + 1 :].reshape(-1, slices + 1)
+    for cell in np.flatnonzero(np.diff(layout.offsets[:-1])):
+        thresholds = layout.thresholds[layout.offsets[cell] : layout.offsets[cell + 1]].astype(np.int64)
+        draws = np.r_[
+            thresholds, thresholds[:-1] + 1, np.arange(slices) * 2**32 // slices, generator.integers(2**32, size=99)
+        ]
+        outcomes, at = layout.offsets[cell] + np.searchsorted(thresholds, draws), draws * slices >> 32
+        assert (guide[cell, at] <= outcomes).all() and (outcomes <= guide[cell, at + 1]).all()
+        assert (guide[cell, 1:] < layout.offsets[cell + 1]).all()
+
+
+def test_wide_rows_are_summarised_for_rules_that_write_little():
+    algorithms = ["q_learning", "sarsa", "double_q", "sarsa_lambda"]
+    tasks = [replace(CASES["wide and dense"], parameters={"algorithm": each}).task() for each in algorithms]
+    assert [each.program.is_summarised for each in tasks] == [True, True, False, False]
+    assert not CASES["eleven actions"].task().program.is_summarised

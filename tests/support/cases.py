@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from gpu_core import load_environment
+from gpu_core import load_environment, table_from_function
 from gpu_core.backends.streams import stream_starts
 from gpu_core.backends.tasks import make_task
 from gpu_core.environments.tables.building import Outcomes, build_table
@@ -47,6 +47,26 @@ def random_table(seed, states, actions, most_outcomes=4, time_limit=12, hidden=0
     return build_table("random", Outcomes.from_rows(rows), start, actions, hidden=looks_like, time_limit=time_limit)
 
 
+def shop(room, orders):
+    """Whole rewards, so that actions often tie. With little room, whatever does not fit is lost."""
+
+    def day(stock, order):
+        held = min(stock + order, room)
+        is_legal = room < orders or held == stock + order
+        return [
+            (1 / 6, max(held - demand, 0), min(held, demand) - order // 3, False) for demand in range(6) if is_legal
+        ]
+
+    return table_from_function(day, start=0, actions=orders, time_limit=40)
+
+
+def hub():
+    def move(state, action):
+        return [(1 / 600, each, action, False) for each in range(600)] if state == 0 else [(1, action, state, False)]
+
+    return table_from_function(move, start=0, actions=2, time_limit=20)
+
+
 @dataclass(frozen=True, eq=False)
 class Case:
     make: object
@@ -76,6 +96,10 @@ CASES = {
     "hidden states": Case(lambda: random_table(2, 9, 3, hidden=3), {"episodes": 90}),
     "eleven actions": Case(lambda: random_table(3, 7, 11), {"steps": 800}),
     "wide and dense": Case(lambda: random_table(4, 40, 21, 9), {"steps": 800, "eval_gamma": 0.8}),
+    "wide and all legal": Case(lambda: shop(9, 18), {"steps": 900, "eval_horizon": 9}),
+    "wide, by SARSA": Case(lambda: shop(30, 19), {"steps": 900, "eval_horizon": 9}, {"algorithm": "sarsa"}),
+    "blackjack": Case("Blackjack-v1", {"steps": 500, "eval_horizon": 9}),
+    "one state leads everywhere": Case(hub, {"steps": 99, "eval_horizon": 9}, seeds=range(2)),
     "many states": Case(lambda: random_table(5, 1500, 2), {"episodes": 60}),
     "long horizon": Case(lambda: random_table(8, 6, 2), {"steps": 99, "eval_horizon": 301, "eval_points": 1}),
     "dense, long horizon": Case(

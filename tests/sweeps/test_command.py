@@ -117,7 +117,7 @@ def test_check_refuses_an_agent_that_this_machine_cannot_hold(monkeypatch):
     )
     monkeypatch.setattr(plans, "open_device", lambda: replace(open_device("cpu"), free_bytes=lambda: 10**8))
     monkeypatch.setattr(plans, "make_plan", lambda *arguments: plan)
-    with pytest.raises(InputError, match=r"one agent needs 0.16\d GB, and .* has 0.1 GB free"):
+    with pytest.raises(InputError, match=r"one agent needs 0.207 GB, and .* has 0.1 GB free"):
         check("any")
 
 

@@ -7,13 +7,14 @@ import pandas as pd
 import pytest
 
 import analysis
+from analysis.format import PackFile
 from analysis.report import write_page
 from analysis.report.single import Report
 from gpu_core import InputError
 from sweeps.replay import replay, study_again
 from sweeps.spec.document import example_paths
 from sweeps.spec.plan import make_plan
-from tests.support.commands import run
+from tests.support.commands import run, stored_packs
 
 SWEEP = {
     "env": "PrisonersDilemma",
@@ -101,3 +102,12 @@ def test_the_pricing_example_gives_the_papers_grid_in_its_comment():
 def test_a_sweep_that_does_not_suit_its_game_is_refused(changes, message):
     with pytest.raises(InputError, match=message):
         make_plan({"env": "Pricing", "steps": 9} | changes)
+
+
+def test_games_that_explore_for_as_long_share_a_pack():
+    results = run(
+        SWEEP | {"confirm": False, "parameters": SWEEP["parameters"] | {"epsilon_decay": [0.01, 0.003]}}, pack_size=24
+    )
+    decays = results.settings.set_index("setting").epsilon_decay
+    packs = [PackFile.open(path).ids for path in stored_packs("out")]
+    assert sorted(decays[[f"{each:016x}" for each in ids]].unique().tolist() for ids in packs) == [[0.003], [0.01]]

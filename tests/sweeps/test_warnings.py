@@ -34,7 +34,7 @@ def warnings_of(changes):
         ({"env": "Taxi-v4", "target": 8}, "target_unreachable", "7.93"),
         ({"target": 0.78}, "target_unreachable", "0.7442"),
         ({"env": {"map": "HHHHHHHH/SFFFFFFG/HHHHHHHH"}}, "low_ceiling", "0.0016"),
-        ({"env": "Taxi-v4", "eval_points": 3000}, "scoring_cost", "eval_points"),
+        ({"env": "Taxi-v4", "eval_points": 3000}, "scoring_cost", "give eval_episodes"),
         ({"env": {"id": "Arena", "kwargs": {"width": 2100, "height": 1}}}, "horizon_cuts", "1,000 steps"),
         ({"env": FORBIDDING, "parameters": {"num_envs": 4}}, "rewards_far_apart", "from 0.01 to 1e+12"),
     ],

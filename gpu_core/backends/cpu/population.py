@@ -51,8 +51,8 @@ class CpuPopulation(CorePopulation):
         for table in np.split(memory[:, :, : tables * self.variant.rows], tables, axis=2) if tables else ():
             table[:] = task.layout.blank
             table[:, :, :-1] += job.settings["q_init"][:, None, None, None]
-        if task.is_simulator:
-            self._start_simulators()
+        if self.variant.has_start:
+            self._start_compiled()
 
     def _input_arrays(self) -> list[Array]:
         return [getattr(self.job, name) for name in INPUTS]
@@ -72,7 +72,7 @@ class CpuPopulation(CorePopulation):
         job.agents["flags"][chunks["overflow"] != 0] |= DIVERGED
         return chunks
 
-    def _start_simulators(self) -> None:
+    def _start_compiled(self) -> None:
         assert self.task.program
         chunks = self._for_each(self.task.program.llvm, "start", self.job.agents["random"])
         self.job.agents["random"], self.job.agents["state"] = chunks["random"], chunks["state"]

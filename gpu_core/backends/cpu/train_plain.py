@@ -27,7 +27,7 @@ def is_plain(task: Task) -> bool:
     has_extras = (
         task.variant.has_row_map or shape.may_overflow or any(shape.schedules) or shape.exploration != "epsilon_greedy"
     )
-    return task.columns.algorithm.learner is QLearning and not has_extras and not task.is_simulator
+    return task.columns.algorithm.learner is QLearning and not has_extras and not task.variant.has_start
 
 
 @inlined

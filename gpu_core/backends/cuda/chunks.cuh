@@ -45,12 +45,12 @@ extern "C" __global__ void start_registers(Job job) {
   if (index < job.agent_count) ((Registers*)job.registers)[index] = ((const Registers*)job.first_registers)[index / job.seeds];
 }
 
-#if IS_SIMULATOR
-extern "C" __global__ void start_simulators(Job job, u64* fault) {
+#if HAS_START
+extern "C" __global__ void start_compiled(Job job, u64* fault) {
   const u32 index = blockIdx.x * blockDim.x + threadIdx.x;
   if (index >= job.agent_count) return;
   Chunk chunk{};
-  chunk.random = job.agents[index].random;
+  chunk.random = job.agents[index].random, chunk.state = job.agents[index].state;
   start(job, Shared{}, stored_memory(job, index), ((Registers*)job.registers)[index], chunk);
   job.agents[index].random = chunk.random, job.agents[index].state = chunk.state;
   if (chunk.overflow) job.agents[index].flags |= DIVERGED;

@@ -1,6 +1,6 @@
 """How a variant is laid out on a device. Nothing here affects a result."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,7 @@ SHARED_OUTCOME_BYTES = 8192
 GLOBAL_THREADS_PER_MULTIPROCESSOR = 384
 GLOBAL_SIMULATORS = 512  # which spend longer between reads
 GLOBAL_GAMES = 256  # which have a table for each player
+THIN_WARPS = 8  # on each multiprocessor, over which a small pack is spread. No block in global memory has fewer
 
 
 class Limits(NamedTuple):
@@ -32,25 +33,46 @@ class Geometry(NamedTuple):
     tables_in_shared: bool
     outcomes_in_shared: int
     score_in_shared: bool  # where scores are sampled
-    score_in_registers: bool
+    # The rest are for exact scores.
+    score_in_registers: bool  # or else through scratch
     score_block: int
-    successors: int
+    successors: int  # of a state, whose weights are held in registers
+    score_pads: bool = False  # every state's list of successors to the longest
+    score_entries: int = 0  # in all those lists
+    score_bytes: int = 0  # of one agent's scratch
+    score_values_in_shared: bool = False
 
     def threads_for(self, agents: int) -> int:
         return -(-agents // self.agents_per_warp) * WARP
+
+    def spread(self, agents: int) -> tuple[int, int, int]:
+        """With that many for each multiprocessor: the agents in a block, its threads, and the lanes used in a warp."""
+        if self.tables_in_shared or agents >= THIN_WARPS * WARP:
+            block = min(self.block, whole_warps(agents))
+            return block, self.threads_for(block), WARP
+        # A warp waits for the slowest of its loads and takes every branch that any lane does, so few go faster apart.
+        lanes = -(-agents // THIN_WARPS)
+        warps = -(-agents // lanes)
+        return warps * lanes, warps * WARP, lanes
 
 
 def whole_warps(threads: int) -> int:
     return -(-threads // WARP) * WARP
 
 
-def _threads_in_shared(variant: Variant, fitting: int) -> int:
+def _threads_in_shared(variant: Variant, fitting: int, is_sampled_at_once: bool) -> int:
     """Of the agents that fit in shared memory, how many to put there. With 0, tables stay in global memory."""
     if variant.tilings > 1 and 12 <= fitting < WARP:  # tiles read so many rows that even a part of a warp pays
         return fitting
     # A simulator's step is a long chain of arithmetic, and needs several warps to hide it.
     fewest = (3 if variant.is_short_step else 12) * WARP if variant.is_simulator and variant.tilings == 1 else WARP
-    return fitting // WARP * WARP if fitting >= fewest else 0
+    if not is_sampled_at_once:  # and so is a search among outcomes
+        fewest = 3 * WARP
+    if fitting < fewest:
+        return 0
+    # With so few warps each waits on itself, so a part of one more pays. A wide load serves eight threads at a time.
+    unit = 8 if fitting < 4 * WARP and not variant.is_simulator else WARP
+    return fitting // unit * unit
 
 
 def _threads_in_global(variant: Variant) -> int:
@@ -59,19 +81,33 @@ def _threads_in_global(variant: Variant) -> int:
     return GLOBAL_SIMULATORS if variant.is_simulator else GLOBAL_THREADS_PER_MULTIPROCESSOR
 
 
+def _scoring(variant: Variant, layout: Layout, limits: Limits) -> dict[str, Any]:
+    states, successors = variant.states, max(1, int(np.diff(layout.successor_offsets).max()))
+    if successors <= 16 and states <= limits.threads_per_block:
+        # The size that leaves the smallest share of threads idle.
+        sizes = [size for size in (128, 160, 192, 224, 256) if size >= states] or [whole_warps(states)]
+        block = min(sizes, key=lambda size: size % states / size)
+        return {"score_in_registers": True, "score_block": block, "successors": successors}
+    block, real = min(whole_warps(states), limits.threads_per_block), variant.score_type.itemsize
+    pads = successors * states <= 2 * len(layout.successors)
+    entries = successors * states if pads else max(1, len(layout.successors))
+    outcomes = int(np.diff(layout.offsets[:-1]).max())  # which is all that a state needs, unless its actions tie
+    return {
+        "score_in_registers": False,
+        "score_block": block,
+        "successors": min(outcomes, successors, 32) if states <= block <= 512 else 0,
+        "score_pads": pads,
+        "score_entries": entries,
+        "score_bytes": real * (3 * states + entries + 1) + (2 if states < 2**16 else 4) * (states + entries),
+        "score_values_in_shared": 2 * real * states <= limits.shared_bytes_per_block,
+    }
+
+
 def choose_geometry(variant: Variant, layout: Layout, limits: Limits) -> Geometry:
     outcomes = len(layout.outcomes) if layout.outcomes.nbytes <= SHARED_OUTCOME_BYTES else 0
     room = limits.shared_bytes_per_block - outcomes * layout.outcomes.itemsize - 128
     fitting = min(room // (16 * variant.memory_rows * variant.quads), limits.threads_per_block)
-    in_shared = _threads_in_shared(variant, fitting)
-
-    successors = max(1, int(np.diff(layout.successor_offsets).max()))
-    in_registers = successors <= 16 and variant.states <= limits.threads_per_block
-    score_block = min(whole_warps(variant.states), 256)
-    if in_registers:
-        # The size that leaves the smallest share of threads idle.
-        sizes = [size for size in (128, 160, 192, 224, 256) if size >= variant.states] or [whole_warps(variant.states)]
-        score_block = min(sizes, key=lambda size: size % variant.states / size)
+    in_shared = _threads_in_shared(variant, fitting, layout.even_outcomes > 0 or outcomes > 0)
     return Geometry(
         block=in_shared or _threads_in_global(variant),
         # Fewer agents than a warp cannot each have a bank of shared memory. In four warps they collide less.
@@ -79,7 +115,5 @@ def choose_geometry(variant: Variant, layout: Layout, limits: Limits) -> Geometr
         tables_in_shared=in_shared > 0,
         outcomes_in_shared=outcomes,
         score_in_shared=in_shared > 0 and variant.tilings > 1,
-        score_in_registers=in_registers,
-        score_block=score_block,
-        successors=successors if in_registers else 0,
+        **_scoring(variant, layout, limits),
     )

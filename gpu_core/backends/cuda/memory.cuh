@@ -3,6 +3,10 @@
 
 constexpr int UNROLL = ACTIONS <= 16 ? ACTIONS : 4;
 
+// Unless it is told that an address in global memory is aligned, the compiler makes four loads where one would do.
+template <class Type>
+__device__ Type* as_quads(Type* address) { return (Type*)__builtin_assume_aligned(address, 16); }
+
 // STRIDE is 1 in global memory. In shared memory the threads' quads interleave, so a warp's loads never conflict.
 template <u32 STRIDE>
 struct Memory {
@@ -14,7 +18,9 @@ struct Memory {
   // Of a table with rows. In steps, so that a row's address is worked out once and its columns are constant offsets.
   __device__ float& word(int first, int row, int width, int column) const {
     float* table = (STRIDE == 1 ? (float*)base : words) + first * (int)STRIDE;
-    return (table + row * (width * (int)STRIDE))[column * (int)STRIDE];
+    float* values = table + row * (width * (int)STRIDE);
+    if (STRIDE == 1 && first % 4 == 0 && width % 4 == 0) values = as_quads(values);
+    return values[column * (int)STRIDE];
   }
 
   // In global memory, leaving an equal value alone spares a write-back.
@@ -22,7 +28,10 @@ struct Memory {
     if (STRIDE > 1 || __float_as_uint(value) != __float_as_uint(cell)) cell = value;
   }
 
-  __device__ float4& quad(u32 row, u32 index) const { return base[(row * QUADS + index) * STRIDE]; }
+  __device__ float4& quad(u32 row, u32 index) const {
+    float4* address = base + (row * QUADS + index) * STRIDE;
+    return STRIDE == 1 ? *as_quads(address) : *address;
+  }
 
   __device__ float& cell(u32 row, u32 action) const {
     return QUADS == 1 ? ((float*)&quad(row, 0))[action] : ((float*)&quad(row, action / 4))[action % 4];
@@ -49,7 +58,7 @@ struct Memory {
 #else
   struct Row {  // too wide for registers, so read where it lies
     const float4* first;
-    __device__ float operator[](u32 action) const { return ((const float*)(first + action / 4 * STRIDE))[action % 4]; }
+    __device__ float operator[](u32 action) const { return ((const float*)as_quads(first + action / 4 * STRIDE))[action % 4]; }
   };
 
   __device__ Row row(u32 row) const { return {&quad(row, 0)}; }

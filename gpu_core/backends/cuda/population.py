@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.backends.cuda.geometry import choose_geometry, whole_warps
+from gpu_core.backends.cuda.geometry import choose_geometry
 from gpu_core.backends.cuda.runtime import Buffer, Runtime
 from gpu_core.backends.cuda.source import as_struct, generate_source
 from gpu_core.backends.job import WRITTEN, Task
@@ -28,13 +28,13 @@ class CudaPopulation(CorePopulation):
         self.geometry = choose_geometry(self.variant, task.layout, runtime.limits)
         self.job = task.job(runtime.upload, runtime.allocate)
         self.argument = as_struct(self.job)
-        self.source = self._source()
+        self.source, self.pending = self._source(), task.agent_count  # at most so many will train in the next slice
         self._launch_each("start_agents", task.agent_count)
         self._launch_each("start_memory", min(self.job.memory.size, 2**22))
         if task.program:
             self._launch_each("start_registers", task.agent_count)
-        if task.is_simulator:
-            self._launch_each("start_simulators", task.agent_count, fault := runtime.zeros(1, np.uint64))
+        if self.variant.has_start:
+            self._launch_each("start_compiled", task.agent_count, fault := runtime.zeros(1, np.uint64))
             self._note_fault(runtime.download(fault).item())
 
     def _note_fault(self, fault: int) -> None:
@@ -68,10 +68,8 @@ class CudaPopulation(CorePopulation):
         return 16 * self.variant.memory_rows * self.variant.quads * self.geometry.block * self.geometry.tables_in_shared
 
     def _launch_training(self, log_goal: int, allowance: int, counters: Buffer) -> None:
-        geometry, count, multiprocessors = self.geometry, self.task.agent_count, self.runtime.limits.multiprocessors
-        # A small pack is spread thinly over every multiprocessor.
-        block = min(geometry.block, whole_warps(-(-count // multiprocessors)))
-        threads, shared = geometry.threads_for(block), self._shared_bytes()
+        count, multiprocessors = self.task.agent_count, self.runtime.limits.multiprocessors
+        block, threads, lanes = self.geometry.spread(-(-self.pending // multiprocessors))
         # A slice is never less than one chunk of each agent. Where that is too much for a launch, they take turns.
         at_once = count
         if allowance == 1:
@@ -79,7 +77,9 @@ class CudaPopulation(CorePopulation):
         for first in range(0, count, at_once):
             stop, queue = min(first + at_once, count), self.runtime.upload(np.array([first], np.uint64))
             grid = min(multiprocessors, -(-(stop - first) // block))
-            self._launch("train", grid, threads, log_goal, allowance, counters, queue, stop, shared=shared)
+            self._launch(
+                "train", grid, threads, log_goal, allowance, counters, queue, stop, lanes, shared=self._shared_bytes()
+            )
             self.runtime.wait()
 
     def advance(self, log_goal: int, allowance: int) -> tuple[int, int]:
@@ -87,6 +87,7 @@ class CudaPopulation(CorePopulation):
         self._launch_training(log_goal, allowance, counters)
         pending, distance, fault = self.runtime.download(counters).tolist()
         self._note_fault(fault)
+        self.pending = pending or self.task.agent_count
         return pending, distance
 
     def _score_by_sampling(self, point: int, compiled: str) -> None:
@@ -123,14 +124,16 @@ class CudaPopulation(CorePopulation):
             self.runtime.wait()
 
     def _score_through_scratch(self, point: int, floats: int, batch: int) -> None:
-        count, block, horizon = self.task.agent_count, self.geometry.score_block, self.job.horizon
-        kind, sweeps = self.variant.score_type, max(1, SCORE_WORK_PER_BLOCK // floats)
-        batch = max(1, min(batch, count, SCORE_SCRATCH_BYTES // (kind.itemsize * floats)))
-        scratch = self.runtime.allocate(batch * floats, kind)
+        count, geometry, horizon = self.task.agent_count, self.geometry, self.job.horizon
+        wave, sweeps = self.runtime.limits.multiprocessors, max(1, SCORE_WORK_PER_BLOCK // floats)
+        batch = max(1, min(max(batch // wave, 1) * wave, count, SCORE_SCRATCH_BYTES // geometry.score_bytes))
+        scratch = self.runtime.allocate(batch * geometry.score_bytes, np.uint8)
+        shared = 2 * self.variant.score_type.itemsize * self.variant.states * geometry.score_values_in_shared
         for first in range(0, count, batch):
             for done in range(0, horizon, sweeps):
                 unsettled, until = self.runtime.zeros(1, np.uint64), min(done + sweeps, horizon)
-                self._launch("score", min(batch, count - first), block, point, first, done, until, scratch, unsettled)
+                arguments = point, first, done, until, scratch, unsettled
+                self._launch("score", min(batch, count - first), geometry.score_block, *arguments, shared=shared)
                 if not self.runtime.download(unsettled).item():
                     break
 

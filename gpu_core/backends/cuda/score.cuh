@@ -86,30 +86,76 @@ extern "C" __global__ void __launch_bounds__(SCORE_BLOCK) score(Job job, u32 poi
 
 #else
 
-// One block an agent. Its scratch holds the rewards, two buffers of values, and the weights.
-// A launch makes the sweeps `from` to `to`, and counts the agents that need more. One that has settled stays so.
-extern "C" __global__ void __launch_bounds__(SCORE_BLOCK)
-score(Job job, u32 point, u32 first, u32 from, u32 to, Real* scratch, u64* unsettled) {
-  const u32 agent = first + blockIdx.x, *offsets = job.successor_offsets;
-  Real* rewards = scratch + (u64)blockIdx.x * (3 * STATES + offsets[STATES]);
-  Real *values = rewards + (1 + from % 2) * STATES, *next = rewards + (2 - from % 2) * STATES;
-  Real* weights = rewards + 3 * STATES;
-  for (u32 state = threadIdx.x; from == 0 && state < STATES; state += SCORE_BLOCK) {
-    for (u32 at = offsets[state]; at < offsets[state + 1]; at++) weights[at] = 0;
-    Real share = fold_policy(job, agent, state, rewards[state], [&](int slot, Real weight) {
-      if (slot >= 0) weights[offsets[state] + slot] += weight;
+#if STATES < 65536
+typedef unsigned short Source;
+#else
+typedef u32 Source;
+#endif
+
+// One agent's folded policy, in scratch. A state keeps only the successors that its greedy actions can reach.
+struct Folded {
+  Real rewards[STATES], values[2][STATES], weights[SCORE_ENTRIES];
+  Source counts[STATES], sources[SCORE_ENTRIES];
+
+  // Where the lists are padded to one length, a warp's threads read neighbouring entries.
+  __device__ static u32 entry(const Job& job, u32 state, u32 slot) {
+    return SCORE_PADS ? slot * STATES + state : job.successor_offsets[state] + slot;
+  }
+
+  __device__ void fold(const Job& job, u32 agent, u32 state) {
+    const u32 first = job.successor_offsets[state], slots = job.successor_offsets[state + 1] - first;
+    for (u32 slot = 0; slot < slots; slot++) weights[entry(job, state, slot)] = 0;
+    const Real share = fold_policy(job, agent, state, rewards[state], [&](int slot, Real weight) {
+      if (slot >= 0) weights[entry(job, state, slot)] += weight;
     });
-    for (u32 at = offsets[state]; at < offsets[state + 1]; at++) weights[at] *= share;
-    values[state] = 0;
+    u32 count = 0;
+    for (u32 slot = 0; slot < slots; slot++) {
+      const Real weight = weights[entry(job, state, slot)] * share;
+      if (weight == 0) continue;
+      const u32 at = entry(job, state, count++);
+      weights[at] = weight, sources[at] = job.successors[first + slot];
+    }
+    counts[state] = count, values[0][state] = 0;
+  }
+};
+static_assert(sizeof(Folded) <= SCORE_BYTES, "as geometry.py counts it");
+
+// One block an agent. A launch makes the sweeps `from` to `to`, and counts the agents that need more.
+// One that has settled stays so.
+extern "C" __global__ void __launch_bounds__(SCORE_BLOCK)
+score(Job job, u32 point, u32 first, u32 from, u32 to, Folded* scratch, u64* unsettled) {
+  DYNAMIC_SHARED(float4, near);
+  const u32 agent = first + blockIdx.x;
+  Folded& folded = scratch[blockIdx.x];
+  Real *values = SCORE_VALUES_IN_SHARED ? (Real*)near : folded.values[0], *next = values + STATES;
+  for (u32 state = threadIdx.x; state < STATES; state += SCORE_BLOCK) {
+    if (from == 0) folded.fold(job, agent, state);
+    values[state] = folded.values[0][state];
+  }
+
+  // Where a thread has only one state, it holds that one's first SUCCESSORS entries in registers.
+  Real weights[SUCCESSORS + 1];
+  u32 sources[SUCCESSORS + 1];
+#pragma unroll
+  for (int slot = 0; slot < SUCCESSORS; slot++) {
+    const bool is_listed = threadIdx.x < STATES && slot < folded.counts[threadIdx.x];
+    weights[slot] = is_listed ? folded.weights[Folded::entry(job, threadIdx.x, slot)] : 0;
+    sources[slot] = is_listed ? folded.sources[Folded::entry(job, threadIdx.x, slot)] : 0;
   }
   __syncthreads();
+
   bool moving = true;
   for (u32 sweep = from; moving && sweep < to; sweep++) {
     bool changed = false;
     for (u32 state = threadIdx.x; state < STATES; state += SCORE_BLOCK) {
-      Real value = rewards[state];
-      for (u32 at = offsets[state]; at < offsets[state + 1]; at++)
-        value = fused(weights[at], values[job.successors[at]], value);
+      Real value = folded.rewards[state];
+      const u32 count = folded.counts[state];
+#pragma unroll
+      for (int slot = 0; slot < SUCCESSORS; slot++) value = fused(weights[slot], values[sources[slot]], value);
+      for (u32 slot = SUCCESSORS; slot < count; slot++) {
+        const u32 at = Folded::entry(job, state, slot);
+        value = fused(folded.weights[at], values[folded.sources[at]], value);
+      }
       changed |= value != values[state];
       next[state] = value;
     }
@@ -118,6 +164,8 @@ score(Job job, u32 point, u32 first, u32 from, u32 to, Real* scratch, u64* unset
     next = older;
     moving = __syncthreads_or(changed);
   }
+  for (u32 state = threadIdx.x; to < job.horizon && values != folded.values[0] && state < STATES; state += SCORE_BLOCK)
+    folded.values[0][state] = values[state];
   if (threadIdx.x > 0) return;
   if (moving && to < job.horizon) atomicAdd(unsettled, 1ull);
   else write_score(job, agent, point, values);

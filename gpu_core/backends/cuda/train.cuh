@@ -23,7 +23,8 @@ __device__ inline u32 run_chunk(const Job& job, const Shared& shared, const Tabl
 }
 
 // Advance agents *queue to `stop` by at most `allowance` chunks, until each has passed `log_goal` log points.
-extern "C" __global__ void __launch_bounds__(THREADS, 1) train(Job job, u32 log_goal, u32 allowance, u64* counters, u64* queue, u32 stop) {
+// With tables in global memory, only the first `lanes` threads of each warp work.
+extern "C" __global__ void __launch_bounds__(THREADS, 1) train(Job job, u32 log_goal, u32 allowance, u64* counters, u64* queue, u32 stop, u32 lanes) {
   DYNAMIC_SHARED(float4, tables);
   __shared__ u32 picks[12];
   __shared__ u64 near_outcomes[OUTCOMES_IN_SHARED ? OUTCOMES_IN_SHARED : 1];
@@ -34,11 +35,13 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1) train(Job job, u32 log_
 
   const Shared shared{picks, OUTCOMES_IN_SHARED ? near_outcomes : outcomes};
   const u32 place = place_in_block();
-  Tables memory{tables + place, IS_SIMULATOR ? in_one_register((float*)tables + place) : (float*)tables + place};
+  // A pointer that is only ever into one kind of memory gets that kind's loads, which can be wide.
+  Tables memory{TABLES_IN_SHARED ? tables + place : (float4*)job.memory};
+  if (TABLES_IN_SHARED) memory.words = IS_SIMULATOR ? in_one_register((float*)tables + place) : (float*)tables + place;
   Registers registers, *const stored_registers = (Registers*)job.registers;
   Agent agent;
   u32 index = 0, chunks_left = 0;
-  bool more = AGENTS_PER_WARP == 32 || place < BLOCK;
+  bool more = TABLES_IN_SHARED ? BLOCK % 32 == 0 || place < BLOCK : threadIdx.x % 32 < lanes;
   // The vote brings the warp together after each chunk, so a thread whose agent ends early waits no longer than that.
   while (__any_sync(0xffffffff, more)) {
     while (more && chunks_left == 0) {

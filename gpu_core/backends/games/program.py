@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,12 +17,10 @@ from gpu_core.backends.table_environment import job_array
 from gpu_core.compiler.arrays import over
 from gpu_core.compiler.ir import FLOAT32, INT, Buffer, Variable
 from gpu_core.compiler.translator import translate
-from gpu_core.compiler.values import Array, Axis, Field, Instance
+from gpu_core.compiler.values import Array, Field, Instance
 from gpu_core.learners.algorithms import Algorithm
-from gpu_core.learners.base import Learner
 from gpu_core.learners.declarations import Component, Register
 from gpu_core.learners.model import Model, SampledModel
-from gpu_core.learners.summaries import RowSummaries
 from gpu_core.protocol import MOST_SCORED_GAME_STATES
 
 
@@ -70,22 +68,6 @@ def _arrays(parts: tuple[Part, ...]) -> dict[str, Array]:
     return {each.name: replace(over(buffers[each.field], each.shape), column=each.first) for each in parts}
 
 
-def _player(
-    allocator: Allocator, learner: type[Learner], seat: Specialisation, unchanged_steps: Field, against_uniform: Any
-) -> Instance:
-    q, rows = allocator.q_and_environment(learner.q_tables), seat.environment.rows
-    agent = make_agent(allocator, seat, Agent, learner, q)
-    words = allocator.words(Buffer("summaries", INT, "words", width=2, size=2 * rows))
-    summaries = allocator.instance(
-        RowSummaries,
-        words=Array(words, (Axis(rows, 1, 0), Axis(2, 0, 1))),
-        learner=Instance(Learner, {"q": q, "q_tables": learner.q_tables}),
-        tables=learner.q_tables,
-        unchanged_steps=unchanged_steps,
-    )
-    return allocator.instance(Player, agent=agent, summaries=summaries, against_uniform=against_uniform)
-
-
 def _scorer(allocator: Allocator, shape: GameShape, rules: Instance, summaries: list[Instance]) -> Instance:
     def result(name: str) -> Field:
         return allocator.register(name, Register(np.float32, math.nan))
@@ -113,11 +95,18 @@ def _compile(algorithms: list[Algorithm], shape: GameShape) -> Program:
         "unchanged_steps": allocator.register("unchanged_steps", Register(np.int32)),
         "stable_steps": allocator.register("stable_steps", Register(np.int32, column="stable_steps")),
     }
+    summary_words = allocator.summary_words(len(algorithms))
     for at, (algorithm, seat) in enumerate(zip(algorithms, shape.seats, strict=True)):
         assert algorithm.learner, "a worker is sent the programs that it needs"
         allocator.turn_to(seat.environment, seat.choices, f"{at + 1}:")
-        against_uniform = arrays[f"against_uniform{at}"] if shape.starts_from_rivals[at] else None
-        players.append(_player(allocator, algorithm.learner, seat, counts["unchanged_steps"], against_uniform))
+        q = allocator.q_and_environment(algorithm.q_tables)
+        player = allocator.instance(
+            Player,
+            agent=make_agent(allocator, seat, Agent, algorithm.learner, q),
+            summaries=allocator.summaries(summary_words[at], q, algorithm.q_tables, counts["unchanged_steps"]),
+            against_uniform=arrays[f"against_uniform{at}"] if shape.starts_from_rivals[at] else None,
+        )
+        players.append(player)
     actions = tuple(each.environment.actions for each in shape.seats)
     rules = allocator.instance(
         RepeatedRules if shape.is_repeated else ListedRules,

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.compiler.library.primitives import within
+from gpu_core.compiler.library.primitives import below, within
 from gpu_core.learners.declarations import Component, Register
 
 
@@ -18,6 +18,9 @@ class Seat(Component):
 
     def seen_as(self, state: int, mask: Any) -> int:
         return within(state, self._rows, True)
+
+    def random_action(self, row: int, bits: Any) -> int:
+        return below(bits, self.n_actions)
 
 
 class Player(Component):
@@ -40,8 +43,7 @@ class Player(Component):
                     learner.q[state, action] = value
                 else:
                     learner.q[:, state, action] = value
-        for state in range(self._rows):
-            self.summaries.scan(state)
+        self.summaries.start()
 
     def learn(self, state: int, action: int, reward: Any, after: int, terminated: bool, truncated: bool) -> None:
         self._environment.last_reward, self._environment.last_state = reward, after

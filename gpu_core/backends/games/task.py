@@ -96,6 +96,10 @@ class GameTask(Task):
         return values
 
     @property
+    def width(self) -> int:
+        return 4
+
+    @property
     def updates_per_step(self) -> int:
         return sum(1 + self._loop_updates(each) for each in self.seats) * 4
 
