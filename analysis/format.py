@@ -421,7 +421,7 @@ def agent_rows(
 ) -> pa.Table:
     """Columns are [setting, seed]. `on_gpu` is 1 or 0 for a network and -1 for other agents; None with no networks."""
     seeds = counts["steps"].shape[1]
-    return pa.table(
+    table = pa.table(
         {
             **_keys(env, settings, phase, np.repeat(np.arange(len(settings)), seeds)),
             "seed": np.tile(np.arange(seeds), len(settings)),
@@ -431,6 +431,9 @@ def agent_rows(
             **({} if on_gpu is None else {"device": _labels(["cpu", "cuda"], on_gpu.ravel())}),
         }
     )
+    # A column that cannot be null is faster to write.
+    fields = [each.with_nullable(each.name in (*metrics, "device")) for each in table.schema]
+    return pa.table(table.columns, schema=pa.schema(fields))
 
 
 def curve_rows(env: str, settings: list[str], phase: str, name: str, x: Array, **moments: Array) -> pa.Table:
@@ -448,7 +451,7 @@ def write_rows(path: Path, tables: Iterator[pa.Table]) -> None:
     first = next(tables)
     # Without Arrow's own schema, the labels read back as plain text and not as categories.
     labels = [name for name in LABELS if name in first.schema.names]
-    options = {"store_schema": False, "use_dictionary": labels, "write_statistics": labels}
+    options = {"store_schema": False, "use_dictionary": labels, "write_statistics": False, "write_batch_size": 2**16}
     with replacing(path) as file, pq.ParquetWriter(file, first.schema, **options) as writer:
         writer.write_table(first)
         for table in tables:
@@ -473,13 +476,16 @@ def write_settings(
     confirmed: Any,
 ) -> None:
     """`parameters`, and the two intervals where there are any, are in the order of `ranked`."""
-    described = pd.DataFrame({"setting": ranked, "rank": np.arange(1, len(ranked) + 1), **parameters})
-    intervals = pd.DataFrame({"setting": ranked})
+    described = pd.DataFrame({"rank": np.arange(1, len(ranked) + 1), **parameters})
+    intervals = pd.DataFrame(index=described.index)
     for prefix, interval in (("score", scaled), ("confirm", confirmed)):
         for end, values in zip(("mean", "low", "high"), interval or (), strict=False):
             intervals[f"{prefix}_{end}"] = values
     rows = pd.concat(measured, ignore_index=True)
-    frame = rows[["env", "setting"]].merge(described, on="setting").join(rows.drop(columns=["env", "setting"]))
-    frame = frame.merge(intervals, on="setting").sort_values("rank", kind="stable", ignore_index=True)
+    places = pd.Index(ranked).get_indexer(rows.setting)
+    order, keys = np.argsort(places, kind="stable"), ["env", "setting"]
+    rows, places = rows.iloc[order], places[order]
+    parts = rows[keys], described.iloc[places], rows.drop(columns=keys), intervals.iloc[places]
+    frame = pd.concat([each.reset_index(drop=True) for each in parts], axis=1)
     with replacing(path) as file:
-        frame.to_parquet(file, index=False)
+        frame.to_parquet(file, index=False, use_dictionary=["env"])

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from sweeps.environments.tables import TableEnvironment
 
 MOST_HORIZON_WORK = 2 * 10**8  # multiply-adds, for each longer horizon that is tried
-SCORING_OPERATIONS_PER_STEP = 50  # about what one training step costs, in scoring's multiply-adds
+SCORING_OPERATIONS_PER_STEP = 30  # about what one training step costs, in scoring's multiply-adds
 
 
 def pays_only_prizes(table: Table) -> bool:

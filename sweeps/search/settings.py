@@ -58,7 +58,7 @@ class Settings:
         return Settings(self.ids[rows], select(self.columns, rows))
 
     def names(self) -> list[str]:
-        return [f"{each:016x}" for each in self.ids.tolist()]
+        return self.ids.astype(">u8").tobytes().hex(" ", 8).split()
 
     def parameters(self, row: int) -> dict[str, float | str]:
         """The values that one setting uses."""

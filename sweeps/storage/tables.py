@@ -1,7 +1,10 @@
 """From the stored packs to the folder's tables of agents, settings and curves."""
 
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,12 +13,14 @@ import pandas as pd
 from analysis.format import Folder, agent_rows, curve_rows, measured_rows, write_rows, write_settings
 from analysis.statistics import defined_mean, mean_interval
 from gpu_core.metrics import CURVES, DIVERGED, EPISODE_CUT, STABLE, STOPPED
+from gpu_core.validation import Array
 from sweeps.execution.packing import Pack
 from sweeps.search.phases import SearchResult
 from sweeps.spec.plan import Plan
 from sweeps.storage.pack_store import PackStore
 
 ROWS_PER_GROUP = 2**19
+SLICES_AHEAD = 4  # row groups that are made ready while one is written
 FLAGS = {"diverged": DIVERGED, "episode_cut": EPISODE_CUT, "stopped": STOPPED}
 
 
@@ -33,11 +38,31 @@ class Tally:
     overflows: set[str] = field(default_factory=set)
     measured: list[pd.DataFrame] = field(default_factory=list)
 
+    def count(self, pack: Pack, agents: dict[str, Array]) -> None:
+        flags = agents["flags"]
+        watched = flags[pack.settings.columns["stable_steps"] > 0]
+        self.agents += pack.agents
+        self.search_agents += pack.agents * (pack.phase == "search")
+        self.steps += int(agents["steps"].sum())
+        self.diverged += int(np.count_nonzero(flags & DIVERGED))
+        self.cut += int(np.count_nonzero(flags & EPISODE_CUT))
+        self.watched += watched.size
+        self.unstable += int(np.count_nonzero(watched & STABLE == 0))
+
 
 def write_tables(folder: Folder, plan: Plan, searched: SearchResult, store: PackStore) -> Tally:
-    tally, ranked = Tally(), searched.ranked
-    write_rows(folder.table("agents"), _agents(plan, searched, store, tally))
-    write_rows(folder.table("curves"), _curves(plan, searched, store))
+    tally = Tally()
+    # NumPy and Arrow let go of Python's lock, so the files are made side by side.
+    with ThreadPoolExecutor(1 + SLICES_AHEAD) as pool:
+        curves = pool.submit(write_rows, folder.table("curves"), _curves(plan, searched, store))
+        write_rows(folder.table("agents"), _agents(plan, searched, store, tally, pool))
+        _write_settings(folder, searched, tally.measured)
+        curves.result()
+    return tally
+
+
+def _write_settings(folder: Folder, searched: SearchResult, measured: list[pd.DataFrame]) -> None:
+    ranked = searched.ranked
     used = {name: ranked.columns.declared[name].used(ranked.columns) for name in ranked.columns.shown()}
     parameters = {
         name: pd.Series(ranked.columns.declared[name].as_given(ranked.columns[name])).where(rows)
@@ -45,10 +70,7 @@ def write_tables(folder: Folder, plan: Plan, searched: SearchResult, store: Pack
         if rows.any()
     }
     scaled = searched.search_scores if searched.scales else None
-    write_settings(
-        folder.table("settings"), ranked.names(), parameters, tally.measured, scaled, searched.confirm_scores
-    )
-    return tally
+    write_settings(folder.table("settings"), ranked.names(), parameters, measured, scaled, searched.confirm_scores)
 
 
 def _parts(plan: Plan, searched: SearchResult) -> Iterator[tuple[str, Pack]]:
@@ -61,41 +83,47 @@ def _slices(count: int, size: int) -> list[slice]:
     return [slice(first, first + max(1, size)) for first in range(0, count, max(1, size))]
 
 
-def _agents(plan: Plan, searched: SearchResult, store: PackStore, tally: Tally) -> Iterator[Any]:
-    metrics, ranking = plan.metrics, plan.sweep.metric
+def _in_order(pool: Executor, work: Callable[[slice], Any], parts: list[slice]) -> Iterator[Any]:
+    """As `pool.map`, but with few results held at once."""
+    begun: deque[Future[Any]] = deque()
+    for part in parts:
+        begun.append(pool.submit(work, part))
+        if len(begun) > SLICES_AHEAD:
+            yield begun.popleft().result()
+    yield from (each.result() for each in begun)
+
+
+def _rows(plan: Plan, env: str, whole: Pack, columns: dict[str, Array], part: slice) -> tuple[Any, pd.DataFrame | None]:
+    """Some settings' agents; and in the search, what was measured of those settings."""
+    names, agents = whole.settings[part].names(), {name: values[part] for name, values in columns.items()}
     bits = FLAGS | ({"stable": STABLE} if plan.environments[0].players > 1 else {})
-    has_networks = searched.ranked.columns.is_network.any()
+    flags = {name: agents["flags"] & bit > 0 for name, bit in bits.items()}
+    scores = {name: agents[name] for name in plan.metrics}
+    rows = agent_rows(env, names, whole.phase, agents, scores, flags, agents.get("on_gpu"))
+    if whole.phase != "search":
+        return rows, None
+    means, ranking = {name: defined_mean(each) for name, each in scores.items()}, agents[plan.sweep.metric]
+    _, low, high = mean_interval(ranking)
+    return rows, measured_rows(env, names, len(whole.seeds), means, low, high, np.isnan(ranking).sum(axis=1))
+
+
+def _agents(plan: Plan, searched: SearchResult, store: PackStore, tally: Tally, pool: Executor) -> Iterator[Any]:
+    names = ["steps", "episodes", "flags", *plan.metrics]
     for env, whole in _parts(plan, searched):
-        seeds, everything = len(whole.seeds), store.agents(whole, ["steps", "episodes", "flags", *metrics])
-        if (everything["flags"] & DIVERGED).any():
+        columns: dict[str, Array] = {}
+        shares = (names[first::SLICES_AHEAD] for first in range(SLICES_AHEAD))
+        for some in pool.map(partial(store.agents, whole), shares):
+            columns |= some
+        tally.count(whole, columns)
+        if (columns["flags"] & DIVERGED).any():
             tally.overflows |= store.overflows(whole)
-        if has_networks:
+        if searched.ranked.columns.is_network.any():
             # Only a network's result depends on its device.
-            is_network = whole.settings.columns.is_network[:, None]
-            everything["on_gpu"] = np.where(is_network, store.on_gpu(whole), -1)
-        for part in _slices(len(whole.settings), ROWS_PER_GROUP // seeds):
-            names, agents = whole.settings[part].names(), {name: values[part] for name, values in everything.items()}
-            flags = {name: agents["flags"] & bit > 0 for name, bit in bits.items()}
-            tally.agents += agents["steps"].size
-            tally.steps += int(agents["steps"].sum())
-            tally.diverged += int(flags["diverged"].sum())
-            tally.cut += int(flags["episode_cut"].sum())
-            watched = agents["flags"][whole.settings.columns["stable_steps"][part] > 0]
-            tally.watched, tally.unstable = (
-                tally.watched + watched.size,
-                tally.unstable + int((watched & STABLE == 0).sum()),
-            )
-            if whole.phase == "search":
-                means, (_, low, high) = (
-                    {name: defined_mean(agents[name]) for name in metrics},
-                    mean_interval(agents[ranking]),
-                )
-                tally.measured.append(
-                    measured_rows(env, names, seeds, means, low, high, np.isnan(agents[ranking]).sum(axis=1))
-                )
-                tally.search_agents += agents["steps"].size
-            scores = {name: agents[name] for name in metrics}
-            yield agent_rows(env, names, whole.phase, agents, scores, flags, agents.get("on_gpu"))
+            columns["on_gpu"] = np.where(whole.settings.columns.is_network[:, None], store.on_gpu(whole), -1)
+        parts = _slices(len(whole.settings), ROWS_PER_GROUP // len(whole.seeds))
+        for rows, measured in _in_order(pool, partial(_rows, plan, env, whole, columns), parts):
+            tally.measured += [] if measured is None else [measured]
+            yield rows
 
 
 def _curves(plan: Plan, searched: SearchResult, store: PackStore) -> Iterator[Any]:
