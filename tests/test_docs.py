@@ -2,16 +2,25 @@
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
 from contextlib import ExitStack
 from pathlib import Path
 
+import pytest
+import typer
+
 from gpu_core.metrics import METRICS
 from gpu_core.parameters import PARAMETERS
+from sweeps.cli.commands import app
+from sweeps.spec.document import example_paths, read_document
 from sweeps.spec.sweep import KEYS
 from tests.support.commands import ROOT, environment, free_port, listening, running, wait_until
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+COMMAND = typer.main.get_command(app)
 
 
 def table_rows(page):
@@ -26,10 +35,87 @@ def test_every_parameter_key_and_metric_is_in_its_table():
     assert set(METRICS) <= set(table_rows("results.md"))
 
 
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", re.sub(r"(?s)```.*?```", "", page.read_text()))
+    return {re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings}
+
+
 def test_links_lead_somewhere():
-    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
-        for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), (page.name, target)
+    for page in PAGES:
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            path = page.parent / target if target else page
+            assert path.exists() and (not anchor or anchor in anchors(path)), (page.name, target, anchor)
+
+
+@pytest.fixture
+def small_and_untracked(monkeypatch):
+    """The tutorial's test runs a sweep whole, with MLflow."""
+
+    def read_smaller(source, assignments):
+        document = read_document(source, assignments)
+        budget = {"steps": 200} if document.values.get("steps") else {"episodes": 3}
+        document.values |= budget | {"seeds": 2, "confirm": {"top": 2, "seeds": 2, "final_seeds": 4}}
+        return document
+
+    monkeypatch.setattr("sweeps.spec.plan.read_document", read_smaller)
+    for module in ("sweeps.runner", "sweeps.tracking.destination"):
+        monkeypatch.setattr(f"{module}.choose_destination", lambda *arguments: None)
+
+
+def run_command(line, capsys):
+    program, *words = shlex.split(line, comments=True)
+    if program == "make":
+        assert subprocess.check_output(["make", "--dry-run", "--directory", ROOT, *words])
+    elif program != "qsweep":  # the cluster's recipe has a test of its own
+        subprocess.run(["bash", "-n", "-c", line], check=True)
+    elif words == ["ui"]:  # which serves until it is interrupted
+        assert "ui" in COMMAND.commands
+    elif ">" in words:
+        capsys.readouterr()
+        COMMAND.main(words[:-2], standalone_mode=False)
+        Path(words[-1]).write_text(capsys.readouterr().out)
+    else:
+        assert not COMMAND.main(words, standalone_mode=False)
+
+
+@pytest.mark.parametrize("page", [each for each in PAGES if each.stem != "tutorial"], ids=lambda page: page.stem)
+def test_every_block_runs(page, small_and_untracked, monkeypatch, capsys):
+    """A block that begins with a file's name is that file, and each sweep file is run."""
+    text = page.read_text()
+    shutil.copy(ROOT / "sweeps/examples/shop.py", ".")
+    monkeypatch.syspath_prepend(Path.cwd())
+    for found in re.finditer(r"(?s)```(\w+)\n(.*?)```", text):
+        language, block = found.groups()
+        if language == "csv":
+            Path(re.findall(r"`(\w+\.csv)`", text[: found.start()])[-1]).write_text(block)
+        elif name := re.match(r"# ([\w-]+\.\w+)\n", block):
+            Path(name[1]).write_text(block)
+            if language == "yaml":
+                run_command(f"qsweep run {name[1]}", capsys)
+        elif language == "sh":
+            for line in filter(None, block.splitlines()):
+                run_command(line, capsys)
+        else:
+            assert language == "python", block
+            code = compile(block, page.name, "exec")
+            if "cuda" not in block:
+                exec(code, {"__name__": "example"})
+    sys.modules.pop("shop", None)
+    if ray := sys.modules.get("ray"):
+        ray.shutdown()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_commands_within_sentences_exist(page):
+    text = page.read_text()
+    for name, rest in re.findall(r"`qsweep (\w+)([^`]*)`", text):
+        flags = {flag for each in COMMAND.commands[name].params for flag in (*each.opts, *each.secondary_opts)}
+        assert set(re.findall(r"--[\w-]+", rest)) <= flags
+        if name in ("run", "check") and (example := re.match(r" ([a-z][\w-]*)( |$)", rest)):
+            assert example[1] in example_paths()
+    for module, parts in re.findall(r"`python -m benchmarks\.(\w+)([^`]*)`", text):
+        source = (ROOT / f"benchmarks/{module}.py").read_text()
+        assert [each for each in parts.split() if f'"{each}"' not in source] == []
 
 
 def test_the_recipe_adds_a_built_in_learner():

@@ -7,6 +7,7 @@ import numpy as np
 
 from analysis.figures.panels import COLOURS, Panel, axis, band, line, panel
 from analysis.statistics.intervals import Array
+from analysis.wording import counted
 
 BINS = 25
 
@@ -16,7 +17,9 @@ def distribution_panel(prefix: str, metric: str, scores: Array) -> Panel:
     counts, edges = np.histogram(scores.round(6), BINS)
     x, shares = np.repeat(edges, 2), np.concatenate([[0], np.repeat(counts / max(len(scores), 1), 2), [0]])
     traces = [line("", x, shares, COLOURS[0]), band("", x, 0 * shares, shares, COLOURS[0])]
-    return panel(f"{prefix}Distribution over {len(scores):,} games", traces, axis(metric), axis("share of the games"))
+    return panel(
+        f"{prefix}Distribution over {counted(len(scores), 'game')}", traces, axis(metric), axis("share of the games")
+    )
 
 
 def deviation_panel(prefix: str, environment: Mapping[str, Any], mean_actions: Array) -> Panel:

@@ -1,4 +1,4 @@
-# Two firms learn to price, as in Calvano, Calzolari, Denicolò and Pastorello (2020). A laptop takes a minute or two.
+# Two firms learn to price, as in Calvano, Calzolari, Denicolò and Pastorello (2020). A laptop takes about a minute.
 # For the paper's whole grid, on a GPU, add:
 #   --set 'parameters.alpha={min: 0.025, max: 0.25, count: 100}'
 #   --set 'parameters.epsilon_decay={min: 2e-7, max: 2e-5, count: 100}' --set seeds=32

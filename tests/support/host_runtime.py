@@ -1,7 +1,9 @@
 """The CUDA core without a GPU: the real launch code and the real .cu source, built by g++."""
 
+import atexit
 import ctypes
 import re
+import shutil
 import subprocess
 import tempfile
 from functools import cache, partial
@@ -16,12 +18,21 @@ from gpu_core.backends.cuda.starting import start_on_gpu
 from gpu_core.backends.devices import Device
 
 SHIM = Path(__file__).with_name("host_shim.hpp")
+OPTIONS = ["-std=c++17", "-O1", "-ffp-contract=off", "-fno-strict-aliasing", "-fno-gnu-unique", "-fPIC", "-w"]
+
+
+@cache
+def precompiled_shim():
+    """A folder with it. Its headers would take nearly half of each build."""
+    folder = tempfile.TemporaryDirectory()
+    atexit.register(folder.cleanup)
+    subprocess.run(["g++", *OPTIONS, "-x", "c++-header", shutil.copy(SHIM, folder.name)], check=True)
+    return folder
 
 
 @cache
 def build(source):
-    options = ["-std=c++17", "-O1", "-ffp-contract=off", "-fno-strict-aliasing", "-fno-gnu-unique", "-shared", "-fPIC"]
-    options += ["-w", "-I", FOLDER, "-include", SHIM, "-x", "c++"]
+    options = [*OPTIONS, "-shared", "-I", FOLDER, "-include", Path(precompiled_shim().name, SHIM.name), "-x", "c++"]
     expanded = subprocess.run(["g++", *options[:1], "-E", "-I", FOLDER, "-x", "c++", "-"], input=source, text=True,
                               capture_output=True, check=True).stdout  # fmt: skip
     kernels = re.findall(r"__global__ void (?:__launch_bounds__\(.*?\)\s+)?(\w+)\(", expanded)

@@ -68,7 +68,7 @@ def test_the_driver_is_interrupted_in_every_stage_and_goes_on():
     ]
     kept = {}
     for pattern, number in stages:
-        (folder / "figures/policy.png").unlink(missing_ok=True)  # a file that is as it should be is not written again
+        (folder / pattern).unlink(missing_ok=True)  # a file that is as it should be is not written again
         written = new(pattern)
         with running([sys.executable, "-c", NEVER_LEAVES, *arguments], **PIPES) as driver:
             wait_until(lambda: _quietly(written))  # noqa: B023
