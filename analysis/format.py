@@ -8,7 +8,7 @@ import json
 import math
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -185,6 +185,15 @@ class Folder:
 
     def write_sweep_file(self, text: str, beside: bool) -> None:
         write_text(self.resolved_sweep_file if beside else self.sweep_file, text)
+
+
+@contextmanager
+def reading_outputs() -> Iterator[None]:
+    """For files that a sweep writes again if they are gone."""
+    try:
+        yield
+    except OSError as error:
+        raise ResultsError(f"{error.filename} is missing. Run the sweep again to restore it.") from error
 
 
 def without_nan(value: Any) -> Any:

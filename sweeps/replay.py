@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from analysis import Results, ResultsError
-from analysis.format import Folder, read_header
+from analysis import Results
+from analysis.format import Folder, read_header, reading_outputs
 from analysis.report import Focus
 from gpu_core import Game, InputError, Simulator, Table, Training, load_environment
 from gpu_core.engine import (
@@ -100,10 +100,8 @@ class Stored(NamedTuple):
 
     @classmethod
     def of(cls, results: Results, setting: str, index: int) -> "Stored":
-        try:
+        with reading_outputs():
             recorded, loaded = Folder(results.folder).read_protocol(), _environment(results, index)
-        except OSError as error:
-            raise ResultsError(f"{error.filename} is missing. Run the sweep again to restore it.") from error
         protocol = Protocol(**{each.name: recorded["environments"][index].get(each.name) for each in fields(Protocol)})
         row = results.settings[results.settings.setting == setting].iloc[0]
         parameters = {name: row[name] for name in results.parameters if not pd.isna(row[name])}
@@ -151,13 +149,10 @@ def replay(
 ) -> Replay:
     env = results.environment(env) or results.environments[0]
     stored, index = _find_agent(results, setting, phase, seed, env), results.environments.index(env)
-    again, original = (
-        Stored.of(results, stored.setting, index),
-        None if pd.isna(stored.get("device")) else stored["device"],
-    )
-    trained = again.train(
-        stored.phase, range(seed, seed + 1), "cpu" if (device, original) == ("auto", "cpu") else device
-    )
+    again = Stored.of(results, stored.setting, index)
+    original = None if pd.isna(stored.get("device")) else stored["device"]
+    device = "cpu" if (device, original) == ("auto", "cpu") else device
+    trained = again.train(stored.phase, range(seed, seed + 1), device)
     assert trained.q is not None
 
     place = out or Folder(results.folder).replayed_policy(

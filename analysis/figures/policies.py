@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from analysis.errors import ResultsError
 from analysis.figures.panels import INK, Panel, axis, listed, panel
 from analysis.figures.simulators import simulator_panels
-from analysis.format import Folder, StoredEnvironment, WinnerTables, read_environment, read_header
+from analysis.format import Folder, StoredEnvironment, WinnerTables, read_environment, read_header, reading_outputs
 from analysis.results import Results
 from analysis.statistics.intervals import Array
 
@@ -52,13 +51,11 @@ def policy_panels(results: Results, index: int) -> list[Panel]:
         return []
     folder, prefix = Folder(results.folder), f"{results.environments[index]}: " * (len(results.environments) > 1)
     seed = results.best["environments"][index].get("policy", {}).get("seed", 0)
-    try:
+    with reading_outputs():
         winner = WinnerTables.read(results.source(folder.winner_tables(index)))
         if states is None:
             return simulator_panels(prefix, seed, read_header(folder.environment(index)), winner.picture)
         stored = read_environment(folder.environment(index))
-    except OSError as error:
-        raise ResultsError(f"{error.filename} is missing. Run the sweep again to restore it.") from error
     if stored.grid is None:
         return []
     q = winner.q[seed]

@@ -3,15 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from analysis.errors import ResultsError
 from analysis.figures.games import deviation_panel, distribution_panel
-from analysis.format import Folder, WinnerTables
+from analysis.format import Folder, WinnerTables, reading_outputs
 from analysis.report.page import Section
 from analysis.results import Results
 from analysis.statistics.intervals import Array
 from analysis.verdict import equilibrium_words, setting_name
-
-MOST_ENVIRONMENTS = 12
 
 
 class Focus(NamedTuple):
@@ -26,21 +23,17 @@ def _winners(results: Results) -> Focus | None:
     if not results.best:
         return None
     paths = map(Folder(results.folder).winner_tables, range(len(results.environments)))
-    try:
+    with reading_outputs():
         studies = [WinnerTables.read(results.source(path)).picture for path in paths]
-    except OSError as error:
-        raise ResultsError(f"{error.filename} is missing. Run the sweep again to restore it.") from error
     return Focus(results.best["setting"], results.best["phase"], studies)
 
 
-def play_section(results: Results, focus: Focus | None) -> Section:
-    """By default of the winner."""
+def play_section(results: Results, focus: Focus | None, shown: int) -> Section:
+    """By default of the winner, in the first `shown` environments."""
     if not results.is_game or not (focus := focus or _winners(results)):
         return Section("", "")
     metric, panels, notes = results.summary["sweep"]["metric"], [], []
-    for environment, study in list(zip(results.summary["environments"], focus.studies, strict=True))[
-        :MOST_ENVIRONMENTS
-    ]:
+    for environment, study in zip(results.summary["environments"][:shown], focus.studies[:shown], strict=True):
         prefix = f"{environment['name']}: " * (len(results.environments) > 1)
         scores = results.scores(focus.phase, metric=metric, env=environment["name"], settings=[focus.setting])
         panels.append(distribution_panel(prefix, metric, scores.to_numpy().ravel()))

@@ -24,7 +24,7 @@ MOST_ENVIRONMENTS = 12  # that get figures of their own
 
 class Report:
     def __init__(self, results: Results, focus: Focus | None = None) -> None:
-        self.results, self.play = results, play_section(results, focus)
+        self.results, self.play = results, play_section(results, focus, MOST_ENVIRONMENTS)
         scored = results.setting_scores()["mean"].notna().any()
         names = importance(results).index.tolist() if scored else []
         shown = results.environments[:MOST_ENVIRONMENTS]

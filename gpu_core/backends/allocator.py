@@ -56,10 +56,6 @@ def in_chunk(name: str) -> Field:
     return Field(Buffer(name, records.CHUNK_STATE[name], "chunk", records.offset_of(records.CHUNK_STATE, name)))
 
 
-def for_one_call(name: str, kind: np.dtype, **details: Any) -> Field:
-    return Field(Buffer(name, kind, "local"), **details)
-
-
 class Allocator:
     """Gives each declaration its place in an agent's registers or memory."""
 
@@ -92,6 +88,9 @@ class Allocator:
         """For one call."""
         self.locals += 1
         return Buffer(f"{name}_{self.locals}", kind, "local", size=size)
+
+    def for_one_call(self, name: str, kind: np.dtype, **details: Any) -> Field:
+        return Field(self.local(name, kind, 1), **details)
 
     def words(self, buffer: Buffer) -> Buffer:
         """For the environment's own arrays."""

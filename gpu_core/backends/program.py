@@ -13,7 +13,7 @@ from gpu_core.compiler.ir import BOOL, INT, Function, Site, Variable
 from gpu_core.compiler.llvm import emit_llvm
 from gpu_core.compiler.source import is_users
 from gpu_core.compiler.translator import translate
-from gpu_core.compiler.values import Array, Field, Instance, Method, Unusable
+from gpu_core.compiler.values import Array, Instance, Method, Unusable
 from gpu_core.errors import InputError
 from gpu_core.learners.algorithms import Algorithm
 from gpu_core.learners.base import Learner
@@ -84,7 +84,7 @@ def _learner(
         gamma=allocator.register("gamma", Register(np.float32, column="gamma"), read_only=given),
         n_states=shape.n_states,
         next_action=next_action,
-        truncated=Field(allocator.local("truncated", BOOL, 1), read_only=given),
+        truncated=allocator.for_one_call("truncated", BOOL, read_only=given),
         _exploration=exploration,
         _step_sizes=step_sizes,
         _tie_multiplier=allocator.register("ties", Register(np.uint32, column="tie_multiplier")),

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.backends.allocator import Allocator, EnvironmentShape, for_one_call
+from gpu_core.backends.allocator import Allocator, EnvironmentShape
 from gpu_core.backends.step import Environment
 from gpu_core.compiler.ir import INT, Buffer, Site
 from gpu_core.compiler.library.primitives import visited, within
@@ -152,8 +152,8 @@ class SimulatorShape(EnvironmentShape):
             "observation": tuple(Array(told[each], ()) for each in outputs.observation),
             "legal": Array(told[outputs.legal], (Axis(self.actions, 0, 1),)),
             "is_for_scoring": self.is_for_scoring,
-            "last_state": for_one_call("last_state", INT),
-            "last_reward": for_one_call("last_reward", np.dtype(np.float32)),
+            "last_state": allocator.for_one_call("last_state", INT),
+            "last_reward": allocator.for_one_call("last_reward", np.dtype(np.float32)),
         }
 
     def component(self, allocator: Allocator, q: Array) -> Instance:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.backends.allocator import Allocator, EnvironmentShape, for_one_call
+from gpu_core.backends.allocator import Allocator, EnvironmentShape
 from gpu_core.backends.layout import Layout
 from gpu_core.backends.step import Environment
 from gpu_core.compiler.ir import INT, UINT32, UINT64, Buffer
@@ -167,6 +167,6 @@ class TableShape(EnvironmentShape):
             outcomes=job_array("outcomes", UINT64),
             rows_of_states=job_array("row_of", UINT32) if self.has_row_map else None,
             end=self.states,
-            last_outcome=for_one_call("last_outcome", INT),
+            last_outcome=allocator.for_one_call("last_outcome", INT),
             **{name: getattr(self, name) for name in sizes},
         )

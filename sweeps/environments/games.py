@@ -58,13 +58,10 @@ class GameEnvironment(Environment):
     def review(
         self, parameters: Mapping[str, Any], agents: Callable[[str], Array], q_tables: Array, has_own_horizon: bool
     ) -> Review:
-        studied = self.study(parameters, q_tables, agents("state")[0, : len(q_tables)])
+        gammas = [parameters.get(f"player{player + 1}_gamma", parameters["gamma"]) for player in range(self.players)]
+        studied = study(self.loaded, q_tables, agents("state")[0, : len(q_tables)], gammas)
         shares = {name: float(studied[name].mean()) for name in ("in_equilibrium", "resists_deviation")}
         return Review([], studied, {"play": {"games": len(q_tables), **shares}})
-
-    def study(self, parameters: Mapping[str, Any], q_tables: Array, last_states: Array) -> dict[str, Array]:
-        gammas = [parameters.get(f"player{player + 1}_gamma", parameters["gamma"]) for player in range(self.players)]
-        return study(self.loaded, q_tables, last_states, gammas)
 
     def packing_order(self, columns: Columns) -> Array:
         """A game is stable soon after its exploration ends, and a pack lasts as long as its longest game."""

@@ -122,7 +122,8 @@ def _agents(plan: Plan, searched: SearchResult, store: PackStore, tally: Tally, 
             columns["on_gpu"] = np.where(whole.settings.columns.is_network[:, None], store.on_gpu(whole), -1)
         parts = _slices(len(whole.settings), ROWS_PER_GROUP // len(whole.seeds))
         for rows, measured in _in_order(pool, partial(_rows, plan, env, whole, columns), parts):
-            tally.measured += [] if measured is None else [measured]
+            if measured is not None:
+                tally.measured.append(measured)
             yield rows
 
 

@@ -68,12 +68,8 @@ class Winners:
         if chosen:
             comparison = environment.compare(parameters, winner.q[chosen.seed])
             write_compared_states(place, self.folder.compared_states(index), comparison.states)
-            # The report draws the first.
-            facts, q_tables, warnings = (
-                {"policy": comparison.facts},
-                np.roll(winner.q, -chosen.seed, axis=0),
-                [*chosen.warnings],
-            )
+            facts, warnings = {"policy": comparison.facts}, list(chosen.warnings)
+            q_tables = np.roll(winner.q, -chosen.seed, axis=0)  # the report draws the first
 
         agents = partial(self._agents, searched, index)
         review = environment.review(parameters, agents, q_tables, self.plan.sweep.eval_horizon is not None)

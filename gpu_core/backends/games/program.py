@@ -36,9 +36,11 @@ class SeatShape(EnvironmentShape):
         return self.n_states + 1
 
     def component(self, allocator: Allocator, q: Array) -> Instance:
-        last = {"last_reward": FLOAT32, "last_state": INT}
         return allocator.instance(
-            Seat, end=self.n_states, **{name: Field(allocator.local(name, kind, 1)) for name, kind in last.items()}
+            Seat,
+            end=self.n_states,
+            last_reward=allocator.for_one_call("last_reward", FLOAT32),
+            last_state=allocator.for_one_call("last_state", INT),
         )
 
     def instance_for(self, allocator: Allocator, declared: Component) -> Instance:

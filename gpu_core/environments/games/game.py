@@ -1,7 +1,6 @@
 """The one type that every game becomes."""
 
 import hashlib
-import json
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,6 +8,7 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
+from gpu_core.environments.archives import header_of, write_archive
 from gpu_core.environments.tables.names import from_json, to_json
 from gpu_core.errors import InputError
 from gpu_core.validation import FLOAT32, Array, Number, refusal
@@ -158,7 +158,7 @@ class Game:
         header["action_values"] = [list(map(to_json, each)) for each in self.action_values]
         header["state_values"] = self.state_values and list(map(to_json, self.state_values))
         arrays: dict[str, Any] = {"rewards": self.rewards, **(self.listing._asdict() if self.listing else {})}
-        np.savez(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
+        write_archive(file, header, arrays)
 
     @classmethod
     def read(cls, file: IO[bytes]) -> "Game":
@@ -177,7 +177,7 @@ class Game:
             (0, 225)
         """
         with np.load(file) as stored:
-            header = json.loads(stored["header"].tobytes())
+            header = header_of(stored)
             return cls(
                 header["name"],
                 tuple(tuple(map(from_json, each)) for each in header["action_values"]),

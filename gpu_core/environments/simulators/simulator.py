@@ -1,11 +1,11 @@
 """The one type that every simulator becomes."""
 
-import json
 from dataclasses import dataclass, field
 from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 
+from gpu_core.environments.archives import write_archive
 from gpu_core.environments.simulators.actions import action_names
 from gpu_core.environments.simulators.observations import Observations
 
@@ -93,5 +93,4 @@ class Simulator:
         """
         header = {name: getattr(self, name) for name in ("name", "kind", "action_names", "time_limit", "precision")}
         header |= {"grid": None, "dimensions": [each._asdict() for each in self.observations.dimensions]}
-        arrays: dict[str, Any] = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8), **extra}
-        np.savez(file, **arrays)
+        write_archive(file, header, extra)

@@ -1,13 +1,13 @@
 """The one table type that every environment becomes."""
 
 import hashlib
-import json
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import IO, Any
 
 import numpy as np
 
+from gpu_core.environments.archives import header_of, write_archive
 from gpu_core.environments.tables.names import from_json, to_json
 from gpu_core.validation import Array, Number
 
@@ -128,7 +128,7 @@ class Table:
         header = {each.name: getattr(self, each.name) for each in fields(self) if each.name not in _ARRAYS}
         header |= {name: header[name] and list(map(to_json, header[name])) for name in _VALUES}
         arrays |= extra
-        np.savez(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
+        write_archive(file, header, arrays)
 
     @classmethod
     def read(cls, file: IO[bytes]) -> "Table":
@@ -148,7 +148,7 @@ class Table:
             16
         """
         with np.load(file) as stored:
-            header = json.loads(stored["header"].tobytes())
+            header = header_of(stored)
             values: dict[str, Any] = {key: tuple(v) if isinstance(v, list) else v for key, v in header.items()}
             values |= {name: tuple(map(from_json, header[name])) for name in _VALUES if header.get(name)}
             return cls(**values, **{name: stored[name] for name in _ARRAYS if name in stored})
