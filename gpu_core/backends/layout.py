@@ -60,6 +60,12 @@ class Layout:
         return int(self.offsets[-1] - self.offsets[-2])
 
     @cached_property
+    def reach(self) -> int:
+        """The most by which a state's number and a successor's differ. On a map it is about a row."""
+        states = np.repeat(np.arange(self.states), np.diff(self.successor_offsets))
+        return int(np.abs(self.successors - states).max(initial=0))
+
+    @cached_property
     def action_slices(self) -> int:
         """How many equal slices the guide cuts the draws for one action into; 0 where it has none."""
         counts = np.diff(self.offsets[:-1])

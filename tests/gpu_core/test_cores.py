@@ -12,6 +12,7 @@ import pytest
 
 import gpu_core
 from gpu_core import task_run
+from gpu_core.backends import tiling
 from gpu_core.backends.cuda import population
 from gpu_core.backends.cuda.compiler import compile_cubin, nvrtc_version
 from gpu_core.backends.cuda.geometry import Limits
@@ -22,7 +23,7 @@ from gpu_core.backends.layout import layout_of
 from gpu_core.environments.tables.building import Outcomes, build_table
 from gpu_core.errors import DeviceError
 from gpu_core.metrics import DIVERGED
-from tests.support.cases import BATCHED, CASES, NETWORKS, Case, assert_same, random_table
+from tests.support.cases import BATCHED, CASES, NETWORKS, Case, assert_same, corridor, random_table
 from tests.support.commands import qsweep, sweep_file
 from tests.support.host_runtime import HostRuntime
 from tests.support.plain_learner import PlainLearner, greedy_policy, policy_return
@@ -87,11 +88,24 @@ def test_slices_change_nothing(name, cuda, monkeypatch):
     assert_same(case.train(cuda), whole)
 
 
-@pytest.mark.parametrize("name", ["wide and dense", "dense, long horizon"])
+@pytest.mark.parametrize("name", ["wide and dense", "dense, long horizon", "corridor"])
 def test_scoring_over_several_launches_changes_nothing(name, cuda, monkeypatch):
     layout = CASES[name].task().layout
     monkeypatch.setattr(population, "SCORE_WORK_PER_BLOCK", 5 * (3 * layout.states + len(layout.successors)))
     assert_same(CASES[name].train(cuda), CASES[name].train(CPU))
+
+
+@pytest.mark.parametrize(("ending", "horizon"), [(0.01, 1), (0.01, 16), (0.01, 43), (0.8, 41), (0.9, 301)])
+def test_sweeps_in_tiles_give_the_bits_of_whole_sweeps(ending, horizon, cuda, monkeypatch):
+    options = {"steps": 3000, "eval_horizon": horizon, "eval_points": 1}
+    case = Case(lambda: corridor(2200, ending), options, seeds=range(1))
+    layout = case.task().layout
+    assert tiling.choose_tiling(layout, 1024) == (1024, 8, 3)
+    tiled = case.train(CPU), case.train(cuda)
+    monkeypatch.setattr(tiling, "SWEEPS", layout.states)
+    assert tiling.choose_tiling(layout, 1).sweeps == 1
+    for each in tiled:
+        assert_same(each, case.train(CPU))
 
 
 def test_an_agent_too_large_for_memory_is_refused_with_its_size():

@@ -60,6 +60,16 @@ def shop(room, orders):
     return table_from_function(day, start=0, actions=orders, time_limit=40)
 
 
+def corridor(length, ending):
+    """Moves of up to three places. A likely `ending` lets the values settle long before the horizon."""
+
+    def move(place, action):
+        places = [min(max(place + step, 0), length - 1) for step in ((-3, 1), (3, -2))[action]]
+        return [*(((1 - ending) / 2, each, place % 7 - action, False) for each in places), (ending, place, 0, True)]
+
+    return table_from_function(move, start=list(range(length)), actions=2, time_limit=50)
+
+
 def hub():
     def move(state, action):
         return [(1 / 600, each, action, False) for each in range(600)] if state == 0 else [(1, action, state, False)]
@@ -101,6 +111,7 @@ CASES = {
     "blackjack": Case("Blackjack-v1", {"steps": 500, "eval_horizon": 9}),
     "one state leads everywhere": Case(hub, {"steps": 99, "eval_horizon": 9}, seeds=range(2)),
     "many states": Case(lambda: random_table(5, 1500, 2), {"episodes": 60}),
+    "corridor": Case(lambda: corridor(2200, 0.01), {"steps": 99, "eval_horizon": 21, "eval_points": 1}, seeds=range(1)),
     "long horizon": Case(lambda: random_table(8, 6, 2), {"steps": 99, "eval_horizon": 301, "eval_points": 1}),
     "dense, long horizon": Case(
         lambda: random_table(9, 24, 6, 9), {"steps": 99, "eval_horizon": 301, "eval_points": 1}, seeds=range(2)

@@ -20,11 +20,13 @@ from gpu_core.backends.job import WRITTEN, Task
 from gpu_core.backends.population import CorePopulation
 from gpu_core.backends.records import CHUNK_STATE
 from gpu_core.backends.table_environment import INPUTS
+from gpu_core.backends.tiling import choose_tiling
 from gpu_core.compiler.native import addresses
 from gpu_core.metrics import DIVERGED
 from gpu_core.validation import Array
 
 MOST_SCRATCH_BYTES = 2**32  # over all threads; scoring a dense table takes a gigabyte for each
+SCORE_TILE = 128  # states
 
 
 class CpuPopulation(CorePopulation):
@@ -127,9 +129,11 @@ class CpuPopulation(CorePopulation):
     def _score_exactly(self, point: int) -> None:
         job, variant, sizes = self.job, self.variant, (self.variant.states, len(self.job.successors))
         groups = max(1, 2**27 // (sum(sizes) * job.horizon))
+        tiling = choose_tiling(self.task.layout, SCORE_TILE)
 
         def work(first: int, stop: int) -> None:
-            score(job, variant, aligned(1, LEARNER), first, stop, point, Folded.allocate(*sizes, variant.score_type))
+            folded = Folded.allocate(*sizes, variant.score_type)
+            score(job, variant, aligned(1, LEARNER), first, stop, point, folded, tiling)
 
         self._share_out(work, groups * LANES, LANES * variant.score_type.itemsize * (3 * sizes[0] + sizes[1]))
 

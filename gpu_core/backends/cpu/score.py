@@ -14,6 +14,7 @@ from gpu_core.backends.cpu.learner import Learner, acting_row, take_agent
 from gpu_core.backends.cpu.memory import aligned, as_lanes, load, store
 from gpu_core.backends.cpu.policy import best_value, read_quad
 from gpu_core.backends.job import Job, Variant
+from gpu_core.backends.tiling import Tiling
 from gpu_core.validation import Array
 
 
@@ -64,8 +65,40 @@ def fold_policy(job: Job, variant: Variant, learner: Learner, state: int, folded
     return end
 
 
+@inlined
+def back_up(folded: Folded, first: int, stop: int, now: int, later: int) -> bool:
+    """Some states' values one step later, from the buffer at `now`. Returns whether any differs."""
+    at, changed = int64(folded.ends[first - 1]) if first else 0, False
+    for state in range(first, stop):
+        value = load(folded.rewards, state)
+        while at < folded.ends[state]:
+            value = fused(load(folded.weights, at), load(folded.values, now + folded.sources[at]), value)
+            at += 1
+        changed = changed or bits_of(value != load(folded.values, now + state)) != 0
+        store(folded.values, later + state, value)
+    return changed
+
+
+@inlined
+def sweep_to_horizon(folded: Folded, states: int, horizon: int, tiling: Tiling) -> int:
+    """Returns where the buffer with the last values begins."""
+    done, changed = 0, True
+    while changed and done < horizon:
+        sweeps, changed = min(tiling.sweeps, horizon - done), False
+        for tile in range(0, states + (sweeps - 1) * tiling.reach, tiling.width):
+            for sweep in range(sweeps):
+                left, now = tile - sweep * tiling.reach, (done + sweep) % 2 * states
+                first, stop = max(left, 0), min(left + tiling.width, states)
+                if first < stop:
+                    changed |= back_up(folded, first, stop, now, states - now)
+        done += sweeps
+    return done % 2 * states
+
+
 @kernel
-def score(job: Job, variant: Variant, scratch: Array, first: int, stop: int, point: int, folded: Folded) -> None:
+def score(
+    job: Job, variant: Variant, scratch: Array, first: int, stop: int, point: int, folded: Folded, tiling: Tiling
+) -> None:
     for group in range(first, stop, LANES):
         for lane in range(LANES):
             take_agent(job, variant, scratch[0], lane, min(group + lane, stop - 1))
@@ -74,20 +107,7 @@ def score(job: Job, variant: Variant, scratch: Array, first: int, stop: int, poi
             folded.ends[state] = end = fold_policy(job, variant, as_lanes(scratch[0]), state, folded, end)
             store(folded.values, state, spread(folded.values.dtype.type(0)))
 
-        now, later = 0, variant.states
-        for _ in range(job.horizon):
-            at, changed = 0, False
-            for state in range(variant.states):
-                value = load(folded.rewards, state)
-                while at < folded.ends[state]:
-                    value = fused(load(folded.weights, at), load(folded.values, now + folded.sources[at]), value)
-                    at += 1
-                changed = changed or bits_of(value != load(folded.values, now + state)) != 0
-                store(folded.values, later + state, value)
-            now, later = later, now
-            if not changed:
-                break
-
+        now = sweep_to_horizon(folded, variant.states, job.horizon, tiling)
         for lane in range(min(LANES, stop - group)):
             total = 0.0
             for start in range(variant.starts):

@@ -6,6 +6,7 @@ import numpy as np
 
 from gpu_core.backends.job import Variant
 from gpu_core.backends.layout import Layout
+from gpu_core.backends.tiling import choose_tiling
 
 WARP = 32
 SHARED_OUTCOME_BYTES = 8192
@@ -41,6 +42,9 @@ class Geometry(NamedTuple):
     score_entries: int = 0  # in all those lists
     score_bytes: int = 0  # of one agent's scratch
     score_values_in_shared: bool = False
+    tile_width: int = 0  # these three are a `Tiling`
+    tile_sweeps: int = 1
+    tile_reach: int = 0
 
     def threads_for(self, agents: int) -> int:
         return -(-agents // self.agents_per_warp) * WARP
@@ -100,6 +104,7 @@ def _scoring(variant: Variant, layout: Layout, limits: Limits) -> dict[str, Any]
         "score_entries": entries,
         "score_bytes": real * (3 * states + entries + 1) + (2 if states < 2**16 else 4) * (states + entries),
         "score_values_in_shared": 2 * real * states <= limits.shared_bytes_per_block,
+        **{f"tile_{name}": value for name, value in choose_tiling(layout, block)._asdict().items()},
     }
 
 

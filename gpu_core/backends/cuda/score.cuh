@@ -121,8 +121,8 @@ struct Folded {
 static_assert(sizeof(Folded) <= SCORE_BYTES, "as geometry.py counts it");
 
 // One block an agent. A launch makes the sweeps `from` to `to`, and counts the agents that need more.
-// One that has settled stays so.
-extern "C" __global__ void __launch_bounds__(SCORE_BLOCK)
+// One that has settled stays so. A block that sweeps in tiles needs a multiprocessor's cache, and so may have its registers.
+extern "C" __global__ void __launch_bounds__(SCORE_BLOCK, TILE_SWEEPS > 1 ? 1 : 0)
 score(Job job, u32 point, u32 first, u32 from, u32 to, Folded* scratch, u64* unsettled) {
   DYNAMIC_SHARED(float4, near);
   const u32 agent = first + blockIdx.x;
@@ -144,24 +144,38 @@ score(Job job, u32 point, u32 first, u32 from, u32 to, Folded* scratch, u64* uns
   }
   __syncthreads();
 
-  bool moving = true;
-  for (u32 sweep = from; moving && sweep < to; sweep++) {
-    bool changed = false;
-    for (u32 state = threadIdx.x; state < STATES; state += SCORE_BLOCK) {
-      Real value = folded.rewards[state];
-      const u32 count = folded.counts[state];
+  // Returns whether the value differs from the one before.
+  auto back_up = [&](u32 state, const Real* now, Real* later) {
+    Real value = folded.rewards[state];
+    const u32 count = folded.counts[state];
 #pragma unroll
-      for (int slot = 0; slot < SUCCESSORS; slot++) value = fused(weights[slot], values[sources[slot]], value);
-      for (u32 slot = SUCCESSORS; slot < count; slot++) {
-        const u32 at = Folded::entry(job, state, slot);
-        value = fused(folded.weights[at], values[folded.sources[at]], value);
-      }
-      changed |= value != values[state];
-      next[state] = value;
+    for (int slot = 0; slot < SUCCESSORS; slot++) value = fused(weights[slot], now[sources[slot]], value);
+    for (u32 slot = SUCCESSORS; slot < count; slot++) {
+      const u32 at = Folded::entry(job, state, slot);
+      value = fused(folded.weights[at], now[folded.sources[at]], value);
     }
-    Real* older = values;
-    values = next;
-    next = older;
+    later[state] = value;
+    return value != now[state];
+  };
+
+  // In the order that tiling.py explains.
+  bool moving = true;
+  for (u32 done = from; moving && done < to; done += TILE_SWEEPS) {
+    const int sweeps = to - done < TILE_SWEEPS ? to - done : TILE_SWEEPS;
+    bool changed = false;
+    for (int tile = 0; tile < STATES + (sweeps - 1) * TILE_REACH; tile += TILE_WIDTH) {
+      for (int sweep = 0; sweep < sweeps; sweep++) {
+        const int left = tile - sweep * TILE_REACH;
+        for (int state = left + (int)threadIdx.x; state < left + TILE_WIDTH && state < STATES; state += SCORE_BLOCK)
+          if (state >= 0) changed |= back_up(state, sweep % 2 ? next : values, sweep % 2 ? values : next);
+        if (TILE_SWEEPS > 1) __syncthreads();
+      }
+    }
+    if (sweeps % 2) {
+      Real* older = values;
+      values = next;
+      next = older;
+    }
     moving = __syncthreads_or(changed);
   }
   for (u32 state = threadIdx.x; to < job.horizon && values != folded.values[0] && state < STATES; state += SCORE_BLOCK)
