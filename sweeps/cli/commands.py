@@ -152,8 +152,11 @@ def report(
     sweeps = [analysis.load(source, tracking_uri=tracking_uri) for source in sources]
     focus = None
     if setting is not None:
+        from gpu_core import InputError
         from sweeps.replay import study_again
 
+        if len(sweeps) > 1:
+            raise InputError("--setting chooses whose games one sweep's report shows. Give it one folder.")
         focus = study_again(sweeps[0], setting)
     if figures is None:
         sentences, path = write_page(sweeps, out, focus)

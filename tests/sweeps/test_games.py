@@ -14,7 +14,7 @@ from gpu_core import InputError
 from sweeps.replay import replay, study_again
 from sweeps.spec.document import example_paths
 from sweeps.spec.plan import make_plan
-from tests.support.commands import run, stored_packs
+from tests.support.commands import qsweep, run, stored_packs
 
 SWEEP = {
     "env": "PrisonersDilemma",
@@ -53,6 +53,7 @@ def test_a_game_is_swept_reported_and_replayed(capsys):
     assert (again.note, again.panels) == (second.note, second.panels)
     _, page = write_page([results], "named.html", study_again(results, "alpha=0.5,player2_gamma=0"))
     assert "The games of alpha=0.5 player2_gamma=0" in page.read_text()
+    assert "Give it one folder" in qsweep("report", "out", "out", "--setting", "alpha=0.5", status=2).stderr
 
 
 def test_a_game_from_a_function_with_a_users_learner_runs_on_ray():
