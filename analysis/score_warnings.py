@@ -4,10 +4,12 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from analysis.format import Folder
 from analysis.results import Results
 from analysis.statistics.ranking import ROUNDING
-from analysis.wording import parameter_value, warning
+from analysis.wording import counted, parameter_value, warning
 
 
 def score_warnings(results: Results) -> Iterator[dict[str, str]]:
@@ -26,7 +28,15 @@ def score_warnings(results: Results) -> Iterator[dict[str, str]]:
             "Give env.time_limit, or a budget in steps.",
         )
     first = results.settings[(results.settings["rank"] == 1) & (results.settings.undefined > 0)]
-    if len(first) and not summary["agents_diverged"]:
+    if results.is_game and (unsettled := _unsettled_games(results)):
+        yield warning(
+            "play_unsettled",
+            f"the greedy play of {counted(unsettled, 'game')} had not settled into a long run when scoring gave up, "
+            "as happens where chance meets a cycle of hundreds of states, or where some moves are very rare. Such a "
+            "game has no long_run_reward, and where that ranks the settings its setting cannot win. Try "
+            "env.time_limit, or metric: reward_per_step.",
+        )
+    elif len(first) and not summary["agents_diverged"]:
         stopped = metric == "final_online_return" and first.patience.any()
         yield warning(
             "metric_undefined",
@@ -43,6 +53,13 @@ def score_warnings(results: Results) -> Iterator[dict[str, str]]:
             if not (name.endswith("_decay") and "schedule_collapses" in codes)
         ]
         yield from _edges(results, {name: results.best["parameters"][name] for name in names})
+
+
+def _unsettled_games(results: Results) -> int:
+    agents = pd.read_parquet(
+        results.source(Folder(results.folder).table("agents")), columns=["long_run_reward", "diverged"]
+    )
+    return int((agents.long_run_reward.isna() & ~agents.diverged).sum())
 
 
 def _reaches_optimum(results: Results) -> bool:

@@ -63,23 +63,26 @@ def _against_the_optimum(results: Results, best: Mapping[str, Any], environment:
     return f"the winner's final greedy policy returns {number(final.mean(axis=None))}; {ceiling}"
 
 
-def equilibrium_words(games: int, in_equilibrium: float, resists_deviation: float) -> str:
-    return (
+def equilibrium_words(time_limit: int | None, games: int, in_equilibrium: float, resists_deviation: float) -> str:
+    words = (
         f"Of {counted(games, 'game')}, {in_equilibrium:.0%} are in equilibrium on their path, by exact best responses. "
         f"In {resists_deviation:.0%}, no player gains by deviating once and then keeping to its policy."
     )
+    if time_limit:
+        words += " Both are judged as if play went on past the time limit, since the players cannot see it coming."
+    return words
 
 
 def _play(results: Results, best: Mapping[str, Any], scores: Mapping[str, Any], environment: Mapping[str, Any]) -> str:
     final = results.scores(best["phase"], metric="long_run_reward", env=environment["name"], settings=[best["setting"]])
     sentence = (
-        f"In {in_sentences(environment['name'])} the winner's players earn {number(final.mean(axis=None))} a step"
+        f"In {in_sentences(environment['name'])} the winner's players earn {number(final.to_numpy().mean())} a step"
     )
     if benchmarks := environment["benchmarks"]:
         sentence += f", where competition gives {number(benchmarks[0])} and cooperation {number(benchmarks[1])}"
     if len(results.environments) > 1:
         sentence += f", and it scores {_score(scores)}"
-    return f"{sentence}. {equilibrium_words(**environment['play'])}"
+    return f"{sentence}. {equilibrium_words(environment['time_limit'], **environment['play'])}"
 
 
 def _stability(summary: Mapping[str, Any]) -> list[tuple[str, str]]:

@@ -41,7 +41,9 @@ def has_no_width(low: float, high: float) -> bool:
 
 
 def in_sentences(name: str) -> str:
-    """An environment's name. A table that was given none is called after how it was made."""
+    """An environment's name. One that was given none is called after how it was made."""
+    if name in ("game", "payoffs"):
+        return "your game"
     return "your table" if name in ("function", "arrays", "P") else name
 
 

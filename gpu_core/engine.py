@@ -10,7 +10,7 @@ from gpu_core.backends.networks.costs import H100_AGENTS, cpu_seconds, h100_seco
 from gpu_core.backends.streams import mix, stream_starts
 from gpu_core.backends.tasks import make_task
 from gpu_core.environments.fresh_imports import fresh_imports
-from gpu_core.environments.games.play import has_numbers, random_length, study
+from gpu_core.environments.games.play import has_numbers, random_episodes, share_cut, study
 from gpu_core.environments.loading import check_keys, is_bare_table, kind_of
 from gpu_core.environments.simulators.encoding import NUDGE, Encoding, encoding_of
 from gpu_core.environments.simulators.given_policies import default_scorings, play_given
@@ -91,7 +91,7 @@ __all__ = [
     "play_given",
     "policy_matrix",
     "pool_curves",
-    "random_length",
+    "random_episodes",
     "random_play",
     "read_text",
     "reporting_errors",
@@ -99,6 +99,7 @@ __all__ = [
     "schedule_value",
     "score_tables",
     "seed_split",
+    "share_cut",
     "share_never_ending",
     "state_kind",
     "stream_starts",

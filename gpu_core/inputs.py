@@ -14,7 +14,7 @@ from gpu_core.backends.tasks import make_task
 from gpu_core.environments.games.game import Game
 from gpu_core.environments.loading import Environment
 from gpu_core.errors import InputError
-from gpu_core.parameters import Columns, complete, refuse_unused, select, variant_groups
+from gpu_core.parameters import Columns, complete, refuse_overridden, refuse_unused, select, variant_groups
 from gpu_core.protocol import PHASES, SEEDS, Protocol
 from gpu_core.user_learners import UserLearners
 from gpu_core.validation import Array, Number
@@ -32,6 +32,8 @@ def check_parameters(parameters: Mapping[str, Any] | None, env: Environment | No
     given = learners.named_in({} if parameters is None else dict(parameters))
     columns = complete(given, declared := learners.declarations(given))
     refuse_unused(given, (name for name in given if declared[name].used(columns).any()), declared)
+    if isinstance(env, Game):
+        refuse_overridden(given, columns, env.players)
     for name in given if isinstance(env, Game) and not env.ends else ():
         # Afterwards it cannot be told from the default, which such a game ignores.
         if name.endswith("schedule_unit") and "episode" in np.ravel(given[name]):

@@ -288,6 +288,10 @@ class Declarations(Mapping[str, Declaration]):
             match = OVERRIDE.fullmatch(str(name))
             if match and match[2] in OF_WHOLE_GAME:
                 raise InputError(f"{name} is given, but {match[2]} belongs to the whole game, and to no one player.")
+            if not match and (meant := re.fullmatch(r"player_?\d+_(.+)", str(name))):
+                raise InputError(
+                    f"{name} is given, but a player's own is named player1_{meant[1]} to player4_{meant[1]}."
+                )
             raise InputError(unknown("parameter", match[2] if match and match[2] not in self else name, self, ALIASES))
         return self[name]
 
@@ -390,7 +394,10 @@ def _refuse_lacking(parameter: Declaration, columns: Columns, given: Iterable[st
     for seen in (columns, *map(columns.seen_by, others)):
         if (lacking := parameter.used_by(seen) & ~among(seen["algorithm"], parameter.own_defaults)).any():
             user = next(f"{key}: {seen[key][lacking][0]}" for key in parameter.used_with)
-            raise InputError(f"{user} needs {parameter.name}, {parameter.allowed}.")
+            message = f"{user} needs {parameter.name}, {parameter.allowed}."
+            if any(name.endswith(f"_{parameter.name}") for name in given):
+                message += f" In a game, give one player's as plain {parameter.name}, and override it for the others."
+            raise InputError(message)
 
 
 def of_player(columns: Columns, player: int) -> Columns:
@@ -462,6 +469,16 @@ def refuse_unused(given: Iterable[str], used: Iterable[str], declared: Declarati
         if name.removesuffix("_decay") in SCHEDULED and name.endswith("_decay"):
             message += f" To multiply by it each episode, add {name[:-6]}_schedule: multiplicative."
         raise InputError(message)
+
+
+def refuse_overridden(given: Iterable[str], columns: Columns, players: int) -> None:
+    """A parameter that is swept, and reaches no player of a game, would give settings that are all alike."""
+    seats = [columns.seen_by(player + 1) for player in range(players)]
+    for name in sorted(columns.declared.for_one_player.keys() & set(given)) if columns.declared.players else ():
+        parameter = columns.declared[name]
+        is_swept = len(np.unique(columns[name][parameter.used(columns)])) > 1
+        if is_swept and not any((parameter.used_by(seen) & (seen[name] == columns[name])).any() for seen in seats):
+            raise InputError(f"{name} is swept, but it reaches no player: each has its own, or has no use for it.")
 
 
 def select(columns: Columns, rows: Array | slice) -> Columns:

@@ -127,6 +127,8 @@ def study_again(results: Results, choice: str) -> Focus:
     setting, studies = results.find(_as_choice(choice))[0], []
     agents = results.rows_of("agents", [setting])
     phase = next(each for each in reversed(PHASES.names) if each in set(agents.phase))
+    if diverged := int(agents.diverged[agents.phase == phase].sum()):
+        raise InputError(f"setting {setting[:8]} has no play to show, since {diverged:,} of its games diverged.")
     for index in range(len(results.environments)):
         stored = Stored.of(results, setting, index)
         games = min(agents.seed[agents.phase == phase].nunique(), stored.environment.kept_tables(stored.columns))

@@ -39,7 +39,7 @@ def play_section(results: Results, focus: Focus | None, shown: int) -> Section:
         panels.append(distribution_panel(prefix, metric, scores.to_numpy().ravel()))
         panels.append(deviation_panel(prefix, environment, study["deviation"]))
         shares = (float(study[name].mean()) for name in ("in_equilibrium", "resists_deviation"))
-        notes.append(prefix + equilibrium_words(len(study["in_equilibrium"]), *shares))
+        notes.append(prefix + equilibrium_words(environment["time_limit"], len(study["in_equilibrium"]), *shares))
     notes.append("In period 0, player 1 is made to take the other action that pays it most at once.")
     name = setting_name(results, results.settings[results.settings.setting == focus.setting].iloc[0])
     return Section(f"The games of {name}", " ".join(notes), panels, 2)

@@ -7,6 +7,7 @@ import gymnasium
 from gymnasium.envs.registration import load_env_creator, parse_env_id
 from gymnasium.envs.toy_text import FrozenLakeEnv
 
+from gpu_core.environments.games.repeated import GAMES
 from gpu_core.environments.tables.builtin import BUILT_IN
 from gpu_core.environments.tables.lakes import check_lake_options
 from gpu_core.environments.tables.table import TIME_LIMIT
@@ -22,7 +23,7 @@ KNOWN_IDS: tuple[str, ...] = (
     "Taxi-v4",
     *BUILT_IN,
 )
-KNOWN_IDS += ("CartPole-v1", "MountainCar-v0", "Acrobot-v1")
+KNOWN_IDS += ("CartPole-v1", "MountainCar-v0", "Acrobot-v1", *GAMES)
 
 
 def _likely_id(env_id: str) -> str:

@@ -133,6 +133,14 @@ class Environment(ABC):
     def save_other_policies(self, place: Path) -> None:  # noqa: B027
         """Those that are known without training."""
 
+    def horizon_warning(self, share: float, whose: str) -> dict[str, str]:
+        return warning(
+            "horizon_cuts",
+            f"{share:.0%} of the episodes of {whose} on {self.title} are still under way after the "
+            f"{self.protocol.eval_horizon:,} steps that are scored by default, so scores depend on that number. Give "
+            "env.time_limit, eval_horizon, or eval_gamma below 1.",
+        )
+
     def task(self, columns: Columns, seeds: int) -> Task:
         """For sizing only: the streams are blank."""
         return make_task(self.loaded, self.protocol, columns, np.zeros(seeds))

@@ -12,12 +12,13 @@ import numpy as np
 from analysis.format import Folder, write_players_policies
 from analysis.wording import counted, number, parameter_value
 from gpu_core import Game, InputError
-from gpu_core.engine import has_numbers, random_length, study
+from gpu_core.engine import has_numbers, random_episodes, share_cut, study
 from gpu_core.parameters import Columns
 from gpu_core.validation import Array
 from sweeps.environments.base import MOST_KEPT_NUMBERS, Baseline, Environment, Review, Warnings
 
 MOST_STUDIED = 1000  # of one setting's games
+NOTABLY_CUT = 0.01  # of the episodes
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class GameEnvironment(Environment):
     def random_length(self) -> float:
         """A game that never ends is one episode."""
         game, protocol = self.loaded, self.protocol
-        return random_length(game, game.time_limit or protocol.eval_horizon) if game.ends else protocol.budget
+        return random_episodes(game, game.time_limit or protocol.eval_horizon).length if game.ends else protocol.budget
 
     def described(self) -> dict[str, Any]:
         game = self.loaded
@@ -53,7 +54,19 @@ class GameEnvironment(Environment):
         return lines
 
     def plan_warnings(self, columns: Columns, agents: int, has_own_horizon: bool) -> Warnings:
-        yield from ()
+        if self._may_be_cut(has_own_horizon):
+            yield from self._of_horizon(
+                random_episodes(self.loaded, self.protocol.eval_horizon).share_cut, "random play"
+            )
+
+    def _may_be_cut(self, has_own_horizon: bool) -> bool:
+        """By a horizon that the user did not choose."""
+        game = self.loaded
+        return game.ends and game.time_limit is None and self.protocol.eval_gamma == 1 and not has_own_horizon
+
+    def _of_horizon(self, share: float, whose: str) -> Warnings:
+        if share >= NOTABLY_CUT:
+            yield self.horizon_warning(share, whose)
 
     def review(
         self, parameters: Mapping[str, Any], agents: Callable[[str], Array], q_tables: Array, has_own_horizon: bool
@@ -61,7 +74,9 @@ class GameEnvironment(Environment):
         gammas = [parameters.get(f"player{player + 1}_gamma", parameters["gamma"]) for player in range(self.players)]
         studied = study(self.loaded, q_tables, agents("state")[0, : len(q_tables)], gammas)
         shares = {name: float(studied[name].mean()) for name in ("in_equilibrium", "resists_deviation")}
-        return Review([], studied, {"play": {"games": len(q_tables), **shares}})
+        is_checked = self._may_be_cut(has_own_horizon)
+        cut = share_cut(self.loaded, q_tables, self.protocol.eval_horizon) if is_checked else 0
+        return Review(list(self._of_horizon(cut, "the winner")), studied, {"play": {"games": len(q_tables), **shares}})
 
     def packing_order(self, columns: Columns) -> Array:
         """A game is stable soon after its exploration ends, and a pack lasts as long as its longest game."""

@@ -45,12 +45,7 @@ def _of_horizon(environment: Environment, episodes: Sequence[Episode], whose: st
         for each in episodes
     ]
     if not has_own_horizon and simulator.time_limit is None and protocol.eval_gamma == 1 and np.mean(is_cut) >= 0.05:
-        yield warning(
-            "horizon_cuts",
-            f"{np.mean(is_cut):.0%} of the episodes of {whose} on {environment.name} are still under way after the "
-            f"{protocol.eval_horizon:,} steps that are scored by default, so scores depend on that number. Give "
-            "env.time_limit, eval_horizon, or eval_gamma below 1.",
-        )
+        yield environment.horizon_warning(float(np.mean(is_cut)), whose)
 
 
 def of_learning(

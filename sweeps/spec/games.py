@@ -8,7 +8,7 @@ import numpy as np
 
 from gpu_core import Game, InputError
 from gpu_core.metrics import game_metrics, metric_names
-from gpu_core.parameters import TIMED
+from gpu_core.parameters import TIMED, Columns, refuse_overridden
 from sweeps.search.space import Block, Values
 from sweeps.spec.document import Document
 from sweeps.spec.sweep import Sweep
@@ -29,6 +29,11 @@ def suited_to(loaded: Sequence[Any], sweep: Sweep, document: Document) -> Sweep:
         for each in loaded:
             _check_metric(sweep.metric, each)
     return sweep
+
+
+def check_players(loaded: Sequence[Any], sweep: Sweep, columns: Columns) -> None:
+    if games := [each for each in loaded if isinstance(each, Game)]:
+        refuse_overridden(sweep.given_names, columns, games[0].players)
 
 
 def _counting_steps(block: Block, game: Game) -> Block:

@@ -16,7 +16,7 @@ from sweeps.search.settings import Settings
 from sweeps.search.tune_searcher import prepare_searcher
 from sweeps.spec.baselines import load_baseline, origin_warnings
 from sweeps.spec.document import Document, SweepSource, read_document
-from sweeps.spec.games import suited_to
+from sweeps.spec.games import check_players, suited_to
 from sweeps.spec.network_costs import NetworkCosts, network_costs
 from sweeps.spec.plan_warnings import schedule_warnings, shape_warnings
 from sweeps.spec.sweep import Sweep, read_sweep
@@ -99,6 +99,7 @@ def make_plan(source: SweepSource, assignments: Sequence[str] = ()) -> Plan:
         sampling.check_parameters(sweep)
         settings = sampling.sample(sweep, sweep.samples) if sweep.samples else sampling.grid(sweep)
         sampling.check_computed(sweep, settings)
+        check_players(tables, sweep, settings.columns)
     with document.at("method"):
         ignored = [] if sweep.searcher is None else prepare_searcher(sweep)
     if not document.problems:

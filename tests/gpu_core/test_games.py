@@ -247,9 +247,36 @@ def test_equilibrium_is_judged_against_every_policy():
     assert 0 < found["in_equilibrium"].sum() < found["resists_deviation"].sum()
 
 
+def test_states_that_no_episode_reaches_in_time_are_off_the_path():
+    """Action 1 is dominant, and is taken in the first two states alone."""
+    q, shares = as_q([1, 1, 0, 0], [1, 1, 0, 0]), []
+    for limit in (2, 3):
+        game = game_from_function(lambda s, a: [(1, min(s + 1, 3), a, False)], start=0, actions=2, time_limit=limit)
+        shares += study(game, q, np.array([0]), [0.9, 0.9])["in_equilibrium"].tolist()
+    assert shares == [True, False]
+
+
+def test_a_game_that_has_not_reached_its_path_weighs_each_by_its_chance():
+    def fork(state, actions):
+        return [(0.99, 1, (0, 0), False), (0.01, 2, (0, 0), False)] if state == 0 else [(1, state, (0, 0), False)]
+
+    game, q = game_from_function(fork, start=0, actions=2), np.repeat(as_q([0, 0, 1], [0, 0, 1]), 2, axis=0)
+    assert study(game, q[:1], np.array([0]), [0.9, 0.9])["deviation"][0] == pytest.approx([0.01, 0.01])
+    assert study(game, q, np.array([0, 2]), [0.9, 0.9])["deviation"][0] == pytest.approx([0.505, 0.505])
+
+
+def test_benchmarks_may_be_an_array_and_actions_may_not_be_lists():
+    assert load_environment({"payoffs": [[[1, 1]]], "kwargs": {"benchmarks": np.array([1, 3])}}).benchmarks == (1, 3)
+    with pytest.raises(InputError, match="a mapping from each player's number"):
+        game_from_function(lambda state, actions: [], start=0, actions=[[0, 1], [0, 1, 2]])
+
+
 @pytest.mark.parametrize(
     ("env", "message"),
     [
+        ("pricing", "Did you mean Pricing"),
+        ("PrisonerDilemma", "Did you mean PrisonersDilemma"),
+        ({"payoffs": [np.eye(2), np.ones((2, 3))]}, "no list longer than its neighbours"),
         ({"payoffs": [[3, 0], [5, 1]]}, "Innermost is a reward for each player"),
         ({"payoffs": [[[3, 3], [0, 5]], [[5, 0]]]}, "no list longer than its neighbours"),
         ({"payoffs": [[[3, 3, 3], [0, 5, 1]]]}, "one level for each"),
@@ -295,6 +322,10 @@ def test_bad_transitions_are_refused(outcomes, message):
         ("Pricing", {"player2_stable_steps": 2}, {}, "the whole game"),
         ("Pricing", {"player2_trace_decay": 0.2}, {}, "no setting uses it"),
         ("Pricing", {"player2_epsilon_schedule": "linear"}, {}, "epsilon_schedule: linear needs epsilon_decay"),
+        ("Pricing", {"epsilon_schedule": "linear", "player1_epsilon_decay": 0.1}, {}, "as plain epsilon_decay"),
+        ("Pricing", {"player_2_alpha": 0.2}, {}, "named player1_alpha to player4_alpha"),
+        ("Pricing", {"alpha": [0.1, 0.9], "player1_alpha": 0.2, "player2_alpha": 0.3}, {}, "reaches no player"),
+        ("Pricing", {"epsilon": [0, 1], "player1_exploration": "ucb", "player2_exploration": "ucb"}, {}, "no player"),
         ("Pricing", {"player2_algorithm": "dqn"}, {}, "take no network"),
         ("Pricing", {"q_start": "uniform_rivals", "player2_gamma": 1}, {}, "gamma below 1"),
         ("Pricing", {"q_start": "uniform_rivals", "q_init": 1}, {}, "needs q_start: constant"),

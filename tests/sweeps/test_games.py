@@ -10,7 +10,7 @@ import analysis
 from analysis.format import PackFile
 from analysis.report import write_page
 from analysis.report.single import Report
-from gpu_core import InputError
+from gpu_core import InputError, Learner, game_from_function
 from sweeps.replay import replay, study_again
 from sweeps.spec.document import example_paths
 from sweeps.spec.plan import make_plan
@@ -82,6 +82,46 @@ def test_an_override_that_repeats_the_others_value_is_the_same_setting():
     assert settings.ids[0] == alone.ids[0]
 
 
+def sweep_of(transitions, **changes):
+    game = game_from_function(transitions, start=0, actions=2, time_limit=changes.pop("time_limit", None))
+    return {"env": game, "steps": 50, "seeds": 2, "eval_points": 1, "confirm": False} | changes
+
+
+def test_episodes_that_outlast_the_default_horizon_are_warned_of():
+    def lingers(state, actions):
+        return [(0.999, 0, (1, 1), False), (0.001, 0, (1, 1), True)]
+
+    messages = [each["message"] for each in run(sweep_of(lingers)).summary["warnings"]]
+    assert [each.partition(" on your game are still")[0] for each in messages] == [
+        f"{0.999**1000:.0%} of the episodes of {whose}" for whose in ("random play", "the winner")
+    ]
+    assert not run(sweep_of(lingers, eval_horizon=1000), out="own").summary["warnings"]
+
+
+def test_the_shares_say_how_they_treat_a_time_limit(capsys):
+    results = run(sweep_of(lambda state, actions: [(1, 0, actions, False)], time_limit=2), quiet=False)
+    for text in (" ".join(capsys.readouterr().out.split()), Report(results).play.note):
+        assert "as if play went on past the time limit" in text
+
+
+def test_play_that_mixes_too_slowly_is_named_as_the_cause():
+    results = run(sweep_of(lambda state, actions: [(1 - 1e-7, state, (1, 1), False), (1e-7, 1 - state, (1, 1), False)]))
+    assert results.best is None and [each["code"] for each in results.summary["warnings"]] == ["play_unsettled"]
+
+
+class Explosive(Learner):
+    def update(self, state, action, reward, next_state, terminated):
+        self.q[state, action] = 10 * self.alpha * self.q[state, action] + 1
+
+
+def test_diverged_games_are_not_studied():
+    parameters = {"algorithm": Explosive, "alpha": [0.01, 1]}
+    results = run({"env": "PrisonersDilemma", "steps": 900, "confirm": False, "parameters": parameters})
+    assert "play_unsettled" not in [each["code"] for each in results.summary["warnings"]]
+    with pytest.raises(InputError, match="of its games diverged"):
+        study_again(results, "alpha=1")
+
+
 def test_the_pricing_example_gives_the_papers_grid_in_its_comment():
     assignments = re.findall(r"--set '?([^'\n]+)", example_paths()["pricing"].read_text())
     plan = make_plan("pricing", assignments)
@@ -95,6 +135,7 @@ def test_the_pricing_example_gives_the_papers_grid_in_its_comment():
         ({"env": ["Pricing", "FrozenLake-v1"]}, "all must be games"),
         ({"env": "FrozenLake-v1", "metric": "profit_gain"}, "is no game"),
         ({"env": {"payoffs": [[[1, 1]]]}, "metric": "profit_gain"}, "has no benchmarks"),
+        ({"parameters": {"alpha": [0.1, 0.9], "player1_alpha": 0.2, "player2_alpha": 0.3}}, "reaches no player"),
         ({"metric": "long_run_reward_3"}, "has 2 players"),
         ({"metric": "online_return"}, "has no episodes"),
         ({"parameters": {"schedule_unit": "episode"}}, "schedules count steps"),

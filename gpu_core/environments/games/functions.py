@@ -33,7 +33,8 @@ def _own_actions(key: str, given: Any) -> tuple[Any, ...]:
         check_game_size(key, (int(given),), 1)
         given = range(given)
     is_listed = isinstance(given, Iterable) and not isinstance(given, str)
-    if not (actions := tuple(in_order(given)) if is_listed else ()) or len(set(actions)) < len(actions):
+    actions = tuple(in_order(given)) if is_listed else ()
+    if not actions or not all(isinstance(each, Hashable) for each in actions) or len(set(actions)) < len(actions):
         raise refusal(
             key, given, "a count, or the actions, each once; or a mapping from each player's number to either"
         )
@@ -76,7 +77,7 @@ def game_from_function(
     players: int = 2,
     time_limit: int | None = None,
     benchmarks: tuple[float, float] | None = None,
-    name: str = "function",
+    name: str = "game",
 ) -> Game:
     """Build a game from a transition function, by exploring from the start.
 

@@ -206,6 +206,7 @@ def check_game_size(name: str, actions: tuple[int, ...], states: int, advice: st
 def check_benchmarks(given: Any) -> tuple[float, float] | None:
     if given is None:
         return None
+    given = given.tolist() if isinstance(given, np.ndarray) else given
     if not isinstance(given, list | tuple) or len(given) != 2 or given[0] == given[1]:
         raise refusal("benchmarks", given, "two different rewards a step: the competitive one, then the cooperative")
     competitive, cooperative = FLOAT32.column("benchmarks", given).tolist()

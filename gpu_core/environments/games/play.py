@@ -1,4 +1,6 @@
-"""What a game's play is like before anything is learned."""
+"""What a game's play is like: at random, and by what was learned."""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,19 +22,25 @@ def rewards_against_uniform_rivals(game: Game) -> list[Array]:
     ]
 
 
-def random_length(game: Game, horizon: int) -> float:
-    """Of an episode in which all act at random, if it is cut at the horizon."""
+class RandomEpisodes(NamedTuple):
+    """Of episodes in which all act at random, if they are cut at the horizon."""
+
+    length: float
+    share_cut: float
+
+
+def random_episodes(game: Game, horizon: int) -> RandomEpisodes:
     from scipy import sparse
 
     if game.listing is None:
-        return horizon
+        return RandomEpisodes(horizon, 1)
     states, joint_actions = np.divmod(np.arange(game.states * game.joint_actions), game.joint_actions)
     moves = game.moves(states, joint_actions)
     shares, places = moves.probability / game.joint_actions, (moves.next_state, states[moves.origin])
     onward, mass, length = sparse.csr_array((shares, places), (game.states + 1, game.states))[:-1], game.start, 0.0
     for _ in range(min(horizon, MOST_SWEEPS)):
         length, mass = length + mass.sum(), onward @ mass
-    return length + mass.sum() * max(horizon - MOST_SWEEPS, 0)
+    return RandomEpisodes(length + mass.sum() * max(horizon - MOST_SWEEPS, 0), mass.sum())
 
 
 def has_numbers(game: Game) -> bool:
@@ -46,3 +54,13 @@ def study(game: Game, q: Array, last_states: Array, gammas: list[float]) -> dict
 
     levels = [np.array(each if has_numbers(game) else range(len(each)), float) for each in game.action_values]
     return study_of(game, q, last_states, gammas, levels)._asdict()
+
+
+def share_cut(game: Game, q: Array, horizon: int) -> float:
+    """Of the episodes of some games' greedy policies, the share that are still under way at the horizon."""
+    from gpu_core.environments.games.study import GreedyPlay
+
+    chain, mass = GreedyPlay(game, q, np.zeros(len(q), int)).chain, np.tile(game.start, len(q))
+    for _ in range(horizon):
+        mass = mass @ chain
+    return float(mass.sum()) / len(q)

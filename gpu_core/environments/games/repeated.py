@@ -27,7 +27,10 @@ def _repeated(name: str, payoffs: Array, values: Any, memory: Any, benchmarks: A
 
 def game_from_payoffs(payoffs: Any, *, memory: int = 1, benchmarks: Any = None) -> Game:
     """`payoffs[a1][a2]` lists each player's reward."""
-    cells = np.array(payoffs, object)
+    try:
+        cells = np.array(payoffs, object)
+    except ValueError:  # arrays of different shapes
+        cells = np.zeros(0)
     if not (PLAYERS.low < cells.ndim <= PLAYERS.high + 1 and cells.shape[-1] == cells.ndim - 1 and cells.size):
         raise InputError(
             f"payoffs is {show(payoffs)}, but must be lists within lists, one level for each of 2 to 4 players, with "

@@ -29,7 +29,8 @@ class GreedyPlay:
         self.policies = np.moveaxis(q.argmax(axis=-1), 1, 0).reshape(game.players, -1)
         self.nodes = np.arange(self.size)
         self.chain = self._chain(self.nodes, self._moves(self.nodes, self.policies))
-        self.path = self._path(np.arange(len(q)) * game.states + last_states)
+        self.last_nodes = np.arange(len(q)) * game.states + last_states
+        self.path = self._path()
 
     def _moves(self, nodes: Array, actions: Array) -> Moves:
         return self.game.moves(nodes % self.game.states, np.ravel_multi_index(tuple(actions), self.game.actions))
@@ -41,12 +42,13 @@ class GreedyPlay:
         entries = moves.probability[goes_on], (moves.origin[goes_on], targets[goes_on])
         return sparse.csr_array(entries, (len(nodes), self.size))
 
-    def _path(self, last_nodes: Array) -> Array:
-        """Where play keeps returning to, from where training ended; or with episodes, all that they reach."""
-        starts = np.flatnonzero(np.tile(self.game.start, len(last_nodes)))
-        distances = csgraph.dijkstra(self.chain, indices=starts if self.game.ends else last_nodes, min_only=True)
-        if self.game.ends:
-            return np.isfinite(distances)
+    def _path(self) -> Array:
+        """Where play keeps returning to, from where training ended; or with episodes, every state that they act in."""
+        game = self.game
+        origins = np.flatnonzero(np.tile(game.start, len(self.last_nodes))) if game.ends else self.last_nodes
+        distances = csgraph.dijkstra(self.chain, indices=origins, unweighted=True, min_only=True)
+        if game.ends:
+            return distances < (game.time_limit or np.inf)
         _, classes = csgraph.connected_components(self.chain, connection="strong")
         sources, targets = self.chain.nonzero()
         is_left = np.isin(classes, classes[sources[classes[sources] != classes[targets]]])
@@ -65,6 +67,7 @@ class GreedyPlay:
         """For each game, whether the player's action is a best one in every state on the path.
 
         First where the player then does its best, which policy iteration finds; then where it keeps to its policy.
+        As in learning, a time limit ends nothing for a player, who cannot see it coming.
         """
         (rewards, onward), gamma = self._choices(player), min(gamma, LARGEST_GAMMA)
         rounding = np.abs(rewards).max() * (1e-9 + 1e-13 / (1 - gamma))
@@ -80,9 +83,16 @@ class GreedyPlay:
                 return verdicts[-1], verdicts[0]
             policy = np.where(is_best[self.nodes, policy], policy, q.argmax(axis=1))
 
+    def _first_mass(self) -> Array:
+        if self.game.ends:
+            return np.tile(self.game.start, len(self.last_nodes))
+        # Spread over its path, a cycle has settled already. But a game that is not yet there may have several.
+        has_arrived = np.repeat(self.path[self.last_nodes], self.game.states)
+        return 1.0 * np.where(has_arrived, self.path, np.isin(self.nodes, self.last_nodes))
+
     def _time_on_path(self) -> Array:
         """Each node's share of its game's steps."""
-        mass = visits = np.tile(self.game.start, self.size // self.game.states) if self.game.ends else 1.0 * self.path
+        mass = visits = self._first_mass()
         for _ in range(min(self.game.time_limit or MOST_SWEEPS, MOST_SWEEPS) - 1):
             following = mass @ self.chain
             # Half stays behind, so that a cycle settles too.
