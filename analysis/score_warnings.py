@@ -16,10 +16,13 @@ def score_warnings(results: Results) -> Iterator[dict[str, str]]:
     summary, metric = results.summary, results.summary["sweep"]["metric"]
     if count := summary["agents_diverged"]:
         lines = "".join(f" {line}." for line in summary.get("overflows", [])[:3])
+        observed = " A network also diverges on an observation that is huge or infinite." * (
+            "hidden" in results.parameters
+        )
         yield warning(
             "diverged",
             f"{count:,} of {summary['agents']:,} agents diverged: their values overflowed. A setting with one cannot "
-            f"win.{lines} Try a lower gamma or alpha, or smaller rewards.",
+            f"win.{lines} Try a lower gamma or alpha, or smaller rewards.{observed}",
         )
     if count := summary["agents_cut"]:
         yield warning(

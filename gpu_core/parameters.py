@@ -340,6 +340,10 @@ ALIASES = {
     **dict.fromkeys(("decay", "decay_rate", "eps_decay"), "epsilon_decay"),
     **dict.fromkeys(("lambda", "lambda_", "lam", "lamda", "lmbda"), "trace_decay"),
     **dict.fromkeys(("tau", "temp"), "temperature"),
+    **dict.fromkeys(("buffer_size", "memory_size"), "replay_size"),
+    **dict.fromkeys(("train_freq", "train_frequency"), "train_period"),
+    **dict.fromkeys(("target_update_interval", "target_network_frequency"), "target_period"),
+    "net_arch": "hidden",
 }
 
 

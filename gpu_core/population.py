@@ -163,7 +163,7 @@ class Population:
             raise InputError(
                 f"{path} holds another population. The two must have the same environment, budget, scoring, seeds, "
                 "number of settings, kind of device and version of qsweep, and the same parameters that select a "
-                "kernel, such as algorithm."
+                "kernel, such as algorithm, or whether priority_exponent or max_grad_norm is 0."
             )
         pairs = zip(self._tasks.each, states.values(), strict=True)
         self._runs = [TaskRun(task, self._device, state) for task, state in pairs]

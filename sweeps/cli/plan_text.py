@@ -8,6 +8,7 @@ from rich.filesize import decimal
 from analysis.wording import counted, number
 from gpu_core.engine import count_cores, schedule_value
 from gpu_core.parameters import SCHEDULED, TIMED
+from sweeps.environments import Environment
 from sweeps.spec.plan import Plan
 
 UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60), ("second", 1))
@@ -26,14 +27,24 @@ def describe_time(plan: Plan, cores: int) -> str:
     return f"about {least} of stepping in Python on {counted(cores, 'core')}{growing}"
 
 
-def describe_networks(plan: Plan) -> Iterator[tuple[str, str]]:
+def describe_networks(plan: Plan, stepping_cores: int) -> Iterator[tuple[str, str]]:
     """Each line with its label."""
     if costs := plan.network_costs:
         sizes = f"up to {decimal(costs.bytes_per_agent)} for each DQN agent, and {decimal(costs.bytes)} for"
         yield "Memory", f"{sizes} all {costs.agents:,}; they train as many at a time as fit"
-        cores = min(count_cores(), costs.agents)
-        on_gpu = "" if costs.h100_seconds is None else f", or {_duration(costs.h100_seconds)} on an H100"
-        yield "Time", f"for DQN, roughly {_duration(costs.core_seconds / cores)} on {counted(cores, 'core')}{on_gpu}"
+        cores = min(stepping_cores if plan.stepped_network_seconds else count_cores(), costs.agents)
+        time = f"for DQN, roughly {_duration(costs.core_seconds / cores)} on {counted(cores, 'core')}"
+        if costs.h100_seconds is not None:
+            time += f", or {_duration(costs.h100_seconds)} on an H100"
+        yield "Time", time + _if_episodes_grow(plan.environments[0])
+
+
+def _if_episodes_grow(environment: Environment) -> str:
+    if environment.protocol.unit == "steps":
+        return ""
+    words = f", if episodes last {number(environment.random_length, 3)} steps as the random policy's do"
+    growth = (environment.loaded.time_limit or 0) / environment.random_length
+    return words + f"; or up to {growth:,.0f} times that if they grow to the time limit" * (growth >= 2)
 
 
 def describe_schedules(plan: Plan, most: int = 4) -> Iterator[str]:

@@ -78,7 +78,7 @@ class Terminal:
                 self.line("Baseline", f"{name} returns {number(baseline.score.mean)}")
         if any(plan.python_seconds):
             self.line("Time", describe_time(plan, cores))
-        for label, text in describe_networks(plan):
+        for label, text in describe_networks(plan, cores):
             self.line(label, text)
         for schedule in describe_schedules(plan):
             self.line("Schedule", schedule)

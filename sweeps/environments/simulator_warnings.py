@@ -16,23 +16,24 @@ MOST_JUDGED = 2_000  # observations of each agent
 def of_play(
     environment: Environment, episodes: Sequence[Episode], whose: str, has_own_horizon: bool, has_bins: bool
 ) -> Warnings:
-    if has_bins:
-        yield from _of_bounds(environment, episodes, whose)
+    yield from _of_bounds(environment, episodes, whose, has_bins)
     yield from _of_horizon(environment, episodes, whose, has_own_horizon)
 
 
-def _of_bounds(environment: Environment, episodes: Sequence[Episode], whose: str) -> Warnings:
+def _of_bounds(environment: Environment, episodes: Sequence[Episode], whose: str, has_bins: bool) -> Warnings:
+    """A network takes a quantity as it is, and has bounds only for its one-hot choices."""
     simulator = environment.loaded
     seen, dimensions = np.concatenate([each.observations for each in episodes]), simulator.observations.dimensions
     low, high = np.array([(each.low, each.high) for each in dimensions]).T
     rounding = 1e-6 * np.maximum(abs(low), abs(high))  # of float32
     is_outside = (seen < low - rounding) | (seen > high + rounding)
+    is_outside &= [has_bins or each.is_choice for each in dimensions]
     if (share := is_outside.any(axis=1).mean()) >= MANY_OUTSIDE:
         worst = int(is_outside.sum(axis=0).argmax())
         yield warning(
             "out_of_bounds",
-            f"{share:.0%} of the observations in {whose} on {environment.name} lie outside the bounds, and so share "
-            f"the end bins. {dimensions[worst].name} ran from {number(seen[:, worst].min())} to "
+            f"{share:.0%} of the observations in {whose} on {environment.name} lie outside the bounds, and so count "
+            f"as the nearest within them. {dimensions[worst].name} ran from {number(seen[:, worst].min())} to "
             f"{number(seen[:, worst].max())}, and its bounds are {number(low[worst])} and {number(high[worst])}. "
             "Give wider env.bounds.",
         )

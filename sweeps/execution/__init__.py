@@ -14,7 +14,7 @@ from sweeps.execution.packing import Pack
 from sweeps.paths import on_cluster
 from sweeps.spec.plan import Plan
 
-WORTH_RAY = 15  # seconds of stepping in Python, beside the several that Ray takes to start
+WORTH_RAY = 15  # seconds of work on one core, beside the several that Ray takes to start
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class Executor(ABC):
 
 def cores_for(plan: Plan) -> int:
     """That its stepped environments get on this machine, by default."""
-    return count_cores() if sum(plan.python_seconds) / 2 > WORTH_RAY else 1
+    return count_cores() if sum(plan.python_seconds) / 2 + plan.stepped_network_seconds > WORTH_RAY else 1
 
 
 def open_executor(placement: Placement, plan: Plan, records: Path, say: Callable[[str], None]) -> Executor:

@@ -18,7 +18,7 @@ from sweeps.spec.baselines import load_baseline, origin_warnings
 from sweeps.spec.document import Document, SweepSource, read_document
 from sweeps.spec.games import check_players, suited_to
 from sweeps.spec.network_costs import NetworkCosts, network_costs
-from sweeps.spec.plan_warnings import schedule_warnings, shape_warnings
+from sweeps.spec.plan_warnings import network_warnings, schedule_warnings, shape_warnings
 from sweeps.spec.sweep import Sweep, read_sweep
 
 MOST_AGENTS = 2**26
@@ -67,6 +67,15 @@ class Plan:
         if not self.settings.columns.is_network.any():
             return None
         return network_costs(self.environments, self.settings.columns, self.agents)
+
+    @property
+    def stepped_network_seconds(self) -> float:
+        """On one core, for the networks that are trained a core at a time, since their environments are stepped."""
+        stepped = [each for each in self.environments if each.agent_seconds[0]]
+        if not (stepped and self.settings.columns.is_network.any()):
+            return 0
+        agents = self.agents * len(stepped) // len(self.environments)
+        return network_costs(stepped, self.settings.columns, agents).core_seconds
 
     def check_memory(self) -> None:
         """Refuse an agent that this machine could not train. Opening a GPU is slow, so small ones just pass."""
@@ -125,6 +134,7 @@ def make_plan(source: SweepSource, assignments: Sequence[str] = ()) -> Plan:
     for each in environments:
         warnings += [warning(code, message) for code, message in each.loaded.caveats.items()]
         warnings += each.plan_warnings(settings.columns, agents, sweep.eval_horizon is not None)
+        warnings += network_warnings(each, settings.columns)
         warnings += shape_warnings(each, document.values.get("parameters"))
     warnings += schedule_warnings(environments[0], settings.columns)
     if ignored:

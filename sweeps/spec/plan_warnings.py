@@ -8,7 +8,7 @@ import numpy as np
 
 from analysis.wording import counted, parameter_value, warning
 from gpu_core.engine import time_to_floor
-from gpu_core.parameters import SCHEDULED, TIMED, Columns
+from gpu_core.parameters import SCHEDULED, TIMED, Columns, select
 from sweeps.environments.base import Environment, Warnings
 
 COLLAPSE = 10  # episodes or steps, within which a schedule's end is taken for a mistake
@@ -42,6 +42,38 @@ def shape_warnings(environment: Environment, parameters: Any) -> Warnings:
                 f"bins lists {dimensions} counts, and each is swept as a setting of its own. For one count in each of "
                 f"the {dimensions} dimensions of {environment.name}, write bins: {'x'.join(map(str, bins))}.",
             )
+
+
+def network_warnings(environment: Environment, columns: Columns) -> Warnings:
+    """A recipe's periods are in steps, and are easily left as they were when its budget is cut."""
+    own, steps = select(columns, columns.is_network), environment.span("step")
+    budget = (
+        f"{steps:,.0f} steps" if environment.protocol.unit == "steps" else f"some {steps:,.0f} steps of random play"
+    )
+    never_updates = (own["learning_starts"] // own["train_period"] + 1) * own["train_period"] > steps
+    if count := int(never_updates.sum()):
+        yield warning(
+            "never_updates",
+            f"in {counted(count, 'setting')} the first update would come after the budget of {budget} on "
+            f"{environment.title}, so the network stays random. Lower learning_starts or train_period, or "
+            "raise the budget.",
+        )
+    # With a budget in episodes, an agent that learns may take many more steps.
+    never_copies = (own["target_period"] >= steps) & (own["gamma"] > 0) & ~never_updates
+    if environment.protocol.unit == "steps" and (count := int(never_copies.sum())):
+        yield warning(
+            "never_updates",
+            f"in {counted(count, 'setting')} target_period is no less than the budget of {budget}, so the target "
+            "network stays random. Lower target_period, or raise the budget.",
+        )
+    idle_points = own["learning_starts"] // (steps / environment.protocol.eval_points) - 1
+    if count := int(((own["patience"] > 0) & (2 * idle_points >= own["patience"]) & ~never_updates).sum()):
+        yield warning(
+            "patience_before_learning",
+            f"in {counted(count, 'setting')} half or more of patience is spent before learning_starts on "
+            f"{environment.title}, while the score cannot improve, so agents may stop with little or no training. "
+            "Raise patience, or lower eval_points or learning_starts.",
+        )
 
 
 def schedule_warnings(environment: Environment, columns: Columns) -> Warnings:

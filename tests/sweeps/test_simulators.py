@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 import pytest
 import yaml
@@ -10,7 +11,10 @@ import yaml
 import analysis
 import sweeps
 from gpu_core import InputError
+from gpu_core.engine import count_cores
 from gpu_core.parameters import complete
+from sweeps.cli.plan_text import describe_networks
+from sweeps.execution import cores_for
 from sweeps.replay import replay
 from sweeps.search.settings import Settings
 from sweeps.spec.plan import make_plan
@@ -215,3 +219,59 @@ def test_the_cleanrl_example_has_the_recipe_and_its_check_gives_costs():
     # The buffer alone is 10,000 transitions of 11 words.
     assert 440_000 < costs.bytes_per_agent < 10**6 and costs.agents == plan.agents
     assert costs.core_seconds > 100 * costs.h100_seconds > 0
+
+
+@pytest.mark.parametrize(
+    ("parameters", "codes"),
+    [
+        ({"learning_starts": 1999}, []),
+        ({"learning_starts": 2000}, ["never_updates"]),
+        ({"learning_starts": 1500, "train_period": 1500}, ["never_updates"]),
+        ({"target_period": 2000}, ["never_updates"]),
+        ({"learning_starts": 800, "patience": [0, 3]}, ["patience_before_learning"]),
+        ({"learning_starts": 400, "patience": 3}, []),
+    ],
+)
+def test_a_recipe_that_does_not_fit_its_budget_is_warned_of(parameters, codes):
+    sweep = {
+        "env": "CartPole-v1",
+        "steps": 2000,
+        "eval_episodes": 1,
+        "confirm": False,
+        "parameters": {"algorithm": "dqn", **parameters},
+    }
+    assert [each["code"] for each in make_plan(sweep).warnings] == codes
+
+
+class Counter:
+    """It declares the choices 0 to 4, and gives 3 to 6."""
+
+    observation_space, action_space = gymnasium.spaces.Discrete(5), 2
+
+    def reset(self):
+        self.count = 3
+        return self.count
+
+    def step(self, action):
+        self.count += 1
+        return self.count, action, self.count == 6
+
+
+def test_a_choice_outside_its_space_is_warned_of_for_a_network():
+    plan = make_plan({"env": Counter, "steps": 200, "eval_horizon": 3, "parameters": {"algorithm": "dqn"}})
+    assert [each["code"] for each in plan.warnings] == ["out_of_bounds"]
+
+
+def test_a_networks_time_counts_toward_using_every_core_for_a_stepped_sweep():
+    sweep = {"env": {"python": Counter, "compile": False}, "steps": 5000, "confirm": False}
+    small, large = (
+        make_plan(sweep | {"parameters": {"algorithm": "dqn", "hidden": each}}) for each in (4, "512x512x512")
+    )
+    assert (cores_for(small), cores_for(large)) == (1, count_cores())
+    assert dict(describe_networks(small, 1))["Time"].endswith("on 1 core")
+
+
+def test_a_networks_time_for_a_budget_in_episodes_says_how_it_may_grow():
+    plan = make_plan({"env": "CartPole-v1", "episodes": 500, "parameters": {"algorithm": "dqn"}})
+    growth = round(500 / plan.environments[0].random_length)
+    assert f"up to {growth} times that if they grow" in dict(describe_networks(plan, 1))["Time"]

@@ -79,7 +79,7 @@ def _names(prefix: str, shape: Sequence[int]) -> list[str]:
 def _check_count(count: int) -> None:
     if not 0 < count <= MOST_DIMENSIONS:
         raise InputError(
-            f"the observation has {count:,} numbers, but a table can be learned over 1 to {MOST_DIMENSIONS}. Wrap the "
+            f"the observation has {count:,} numbers, but must have 1 to {MOST_DIMENSIONS}. Wrap the "
             "environment so that it observes fewer."
         )
 
