@@ -127,7 +127,7 @@ def examples(name: Annotated[str | None, Argument(metavar="[NAME]")] = None) -> 
         print(example_text(name), end="")
         return
     for each, path in example_paths().items():
-        print(f"{each:<16}{path.read_text(encoding='utf-8').splitlines()[0].removeprefix('# ')}")
+        print(f"{each:<20}{path.read_text(encoding='utf-8').splitlines()[0].removeprefix('# ')}")
 
 
 @app.command()

@@ -55,7 +55,7 @@ def test_check_trains_and_writes_nothing():
     assert (plan["settings"], plan["search_agents"], plan["warnings"]) == (240, 480, [])
     assert plan["environments"][0]["optimal_return"] == pytest.approx(0.74419)
     assert [path.name for path in Path().iterdir()] == ["mine.yaml"]
-    assert "frozenlake" in qsweep("examples").stdout
+    assert {"frozenlake", "prisoners-dilemma"} <= set(qsweep("examples").stdout.split())
 
 
 @pytest.mark.parametrize(
