@@ -53,6 +53,15 @@ def test_accumulating_traces_diverge_and_stop(device):
     assert (trained.episodes < 50).all()
 
 
+def test_agents_that_diverge_leave_the_others_in_their_pack_alone():
+    parameters = TILES | {"algorithm": "sarsa_lambda", "trace": "accumulating"}
+    options = {"steps": 3000, "seeds": 3, "curve_points": 10, "q_tables": True, "device": "cpu", **UNSCORED}
+    mixed = train(ENDLESS_CAR, parameters | {"alpha": [2, 0.01] * 64}, **options)
+    alone = train(ENDLESS_CAR, parameters | {"alpha": 0.01}, **options)
+    assert (mixed.flags[::2] & 1).all() and (mixed.steps[::2] < 2000).all() and (mixed.steps[1::2] == 3000).all()
+    np.testing.assert_array_equal(mixed.q[1::2], np.repeat(alone.q, 64, axis=0))
+
+
 def test_cartpole_with_bins(device):
     parameters = {"bins": ["6x6x12x12"] * 2 + ["1x1x6x12"] * 2, "epsilon": [0.1, 0.5] * 2}
     trained = train("CartPole-v1", parameters, steps=100_000, seeds=512, eval_points=1, device=device)

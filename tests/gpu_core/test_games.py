@@ -201,6 +201,20 @@ def test_both_cores_give_the_same_bits(name, cuda):
     assert_same(trained(name, cuda), trained(name, CPU))
 
 
+def test_games_that_take_over_from_stable_ones_give_the_results_that_they_give_alone(cuda):
+    game, columns = load_environment("PrisonersDilemma"), check_parameters({"alpha": 0.9, "stable_steps": 150})
+    protocol = Protocol.resolve(game, steps=3000, curve_points=3, eval_points=1)
+
+    def played(seeds, device):
+        return train_settings(game, protocol, columns, "search", seeds, device, q_tables=True)
+
+    together = played(range(300), open_device("cpu", threads=1))
+    assert together.steps.max() == 3000 and 0.1 < (together.steps < 3000).mean() < 0.9
+    assert_same(together, played(range(300), cuda))
+    for seed in range(20, 300, 40):
+        assert played(range(seed, seed + 1), CPU).q[0, 0].tolist() == together.q[0, seed].tolist()
+
+
 def test_a_games_kernels_compile():
     runtime, sources = HostRuntime(CARDS["H100"]), set()
     runtime.launch = lambda source, *arguments: sources.add(source)

@@ -117,6 +117,12 @@ def begin_chunk(job: Job, variant: Variant, compiled: Compiled, chunk: Any, inde
 
 
 @inlined
+def chunk_length(variant: Variant, chunk: Any) -> Any:
+    """The most steps that it may take."""
+    return np.int64(variant.chunk_steps if variant.by_episodes else chunk.remaining)
+
+
+@inlined
 def end_chunk(job: Job, variant: Variant, chunk: Any, steps: int) -> None:
     agent = job.agents[chunk.index]
     agent.random, agent.state, agent.overflow = chunk.random, chunk.state, chunk.overflow
@@ -153,15 +159,18 @@ def train_compiled(
             elif lanes == 0:
                 first += 1
             index += 1
-        length = variant.chunk_steps if variant.by_episodes else np.int64(chunks[0].remaining)
         while lanes > 0:
+            # An agent that takes the lane of one that stopped early is not in step with the others.
+            length = chunk_length(variant, chunks[0])
+            for lane in range(1, lanes):
+                length = min(length, chunk_length(variant, chunks[lane]))
             step = call_address(compiled.step_lanes, compiled.inputs, chunks.ctypes.data, lanes, step, length)
             for lane in range(lanes):
                 if chunks[lane].fault:
                     return lane
             for lane in range(lanes - 1, -1, -1):
                 arrives = variant.by_episodes and chunks[lane].episodes == chunks[lane].remaining
-                if step == length or arrives or chunks[lane].is_stable:
+                if step == chunk_length(variant, chunks[lane]) or arrives or chunks[lane].is_stable:
                     end_chunk(job, variant, chunks[lane], step)
                     lanes -= 1
                     chunks[lane] = chunks[lanes]
