@@ -173,6 +173,11 @@ class Task:
             self._scored_shape(), tables, protocol.eval_episodes, protocol.eval_horizon, protocol.eval_gamma
         )
 
+    @property
+    def scored_steps(self) -> int:
+        """The most that one thread takes to score an agent, where `scoring` does it."""
+        return (self.protocol.eval_episodes or 1) * self.protocol.eval_horizon
+
     def _scored_shape(self) -> EnvironmentShape:
         return self.shape
 

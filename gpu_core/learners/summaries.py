@@ -6,12 +6,20 @@ from typing import Any
 import numpy as np
 
 from gpu_core.compiler.builder import MOST_UNROLLED
-from gpu_core.compiler.library.primitives import larger, within
+from gpu_core.compiler.library.primitives import at_run_time, larger, within
 from gpu_core.learners.declarations import Component
 
 # A row's words: the first best action, and the bits of its value and of a bound on the others'. The bound equals the
 # best only where there is a tie. A fourth word is spare, so that one load fetches them all.
 GREEDY, BEST, OTHERS, SUMMARY_WORDS = 0, 1, 2, 4
+RUN = MOST_UNROLLED  # actions
+
+
+def _including(found: tuple[Any, Any, Any], action: int, value: Any) -> tuple[Any, Any, Any]:
+    """The greedy action, its value and the best of the others, once one more action has been seen."""
+    greedy, best, others = found
+    leads = value > best
+    return np.where(leads, action, greedy), np.where(leads, value, best), larger(others, np.where(leads, best, value))
 
 
 class RowSummaries(Component):
@@ -23,7 +31,7 @@ class RowSummaries(Component):
     unchanged_steps: Any  # a count that is set to 0 when a greedy action changes; None where nothing watches for that
 
     def start(self) -> None:
-        for row in range(self._rows):
+        for row in range(at_run_time(self._rows, np.int32)):
             self.scan(row)
 
     def best(self, row: int) -> Any:
@@ -54,15 +62,19 @@ class RowSummaries(Component):
 
     def scan(self, row: int) -> None:
         values = self.learner.action_values(row)
-        best = values[0]
-        greedy: Any = 0
-        others: Any = -math.inf
-        # In runs that are short enough to be unrolled, so that the row is read four values at a time.
-        for first in range(1, self.n_actions, MOST_UNROLLED):
-            for action in range(first, min(first + MOST_UNROLLED, self.n_actions)):
-                value = values[action]
-                others = larger(others, np.where(value > best, best, value))
-                greedy, best = np.where(value > best, action, greedy), np.where(value > best, value, best)
+        found = at_run_time(0, np.int32), values[0], at_run_time(-math.inf, np.float32)
+        # Each run is unrolled, to be read four values at a time. A whole row unrolled can take minutes to compile.
+        runs = self.n_actions // RUN
+        for action in range(1, min(RUN, self.n_actions)):
+            found = _including(found, action, values[action])
+        if runs > 1:
+            for run in range(1, at_run_time(runs, np.int32)):
+                for offset in range(RUN):
+                    action = within(run * RUN + offset, self.n_actions)
+                    found = _including(found, action, values[action])
+        for action in range(max(runs, 1) * RUN, self.n_actions):
+            found = _including(found, action, values[action])
+        greedy, best, others = found
         self._keep(row, greedy, best, others)
 
     def _keep(self, row: int, greedy: Any, best: Any, others: Any) -> None:

@@ -226,6 +226,16 @@ def test_a_games_kernels_compile():
         assert_compiles(source, 90)
 
 
+@pytest.mark.parametrize(("time_limit", "launches"), [(None, 1), (1000, 3)])
+def test_costly_scoring_is_shared_among_launches(time_limit, launches):
+    runtime, names = HostRuntime(CARDS["T4"]), []
+    runtime.launch = lambda source, name, *arguments: names.append(name)
+    game = load_environment({"id": "Pricing", "kwargs": {"prices": 2, "memory": 4}, "time_limit": time_limit})
+    task = make_task(game, Protocol.resolve(game, steps=9), check_parameters({}), np.ones(6000, np.uint64))
+    start_on_gpu(task, runtime).score(0)
+    assert names.count("score") == launches
+
+
 def as_q(*policies):
     """Of one game with two actions."""
     return np.eye(2, dtype=np.float32)[np.array([policies])]

@@ -108,6 +108,7 @@ CASES = {
     "wide and dense": Case(lambda: random_table(4, 40, 21, 9), {"steps": 800, "eval_gamma": 0.8}),
     "wide and all legal": Case(lambda: shop(9, 18), {"steps": 900, "eval_horizon": 9}),
     "wide, by SARSA": Case(lambda: shop(30, 19), {"steps": 900, "eval_horizon": 9}, {"algorithm": "sarsa"}),
+    "very wide": Case(lambda: random_table(10, 5, 70, 2), {"steps": 1500, "eval_horizon": 9}),
     "blackjack": Case("Blackjack-v1", {"steps": 500, "eval_horizon": 9}),
     "one state leads everywhere": Case(hub, {"steps": 99, "eval_horizon": 9}, seeds=range(2)),
     "many states": Case(lambda: random_table(5, 1500, 2), {"episodes": 60}),

@@ -1,10 +1,13 @@
-// Enough of CUDA for g++ to build the real kernels. A block's threads are coroutines that yield at each barrier.
+// Enough of CUDA for g++ to build the real kernels. A block's threads are coroutines that yield at each barrier and vote.
 #include <ucontext.h>
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <cstring>
 #include <functional>
+#include <numeric>
+#include <random>
 #include <utility>
 #include <vector>
 
@@ -39,22 +42,31 @@ template <class T> T atomicAdd(T* address, T value) { return std::exchange(*addr
 template <class T> T atomicExch(T* address, T value) { return std::exchange(*address, value); }
 template <class T> T atomicMax(T* address, T value) { return std::exchange(*address, max(*address, value)); }
 inline void __threadfence() {}
-// The kernels use votes only to bring a warp together, so a warp of one thread gives the same results.
-inline bool __any_sync(unsigned, bool value) { return value; }
-inline void __syncwarp() {}
 
+// A card faults on a wide load that is not aligned, and the host would not.
+inline void* checked_alignment(const void* address, size_t bytes) {
+  if ((size_t)address % bytes) std::abort();
+  return (void*)address;
+}
+#define __builtin_assume_aligned checked_alignment
+
+enum Status { RUNNING, AT_VOTE, AT_BARRIER, EXITED };
 static ucontext_t scheduler;
 static std::vector<ucontext_t> threads;
 static std::function<void()> body;
-static bool votes, verdict, waiting;
+static Status statuses[1024];
+static bool votes[1024];
 
-inline bool __syncthreads_or(bool vote) {
-  votes |= vote;
-  waiting = true;
+// Returns whether any of the threads that waited together voted true.
+inline bool wait_at(Status place, bool vote) {
+  statuses[threadIdx.x] = place, votes[threadIdx.x] = vote;
   swapcontext(&threads[threadIdx.x], &scheduler);
-  return verdict;
+  return votes[threadIdx.x];
 }
-inline void __syncthreads() { __syncthreads_or(false); }
+inline bool __any_sync(unsigned, bool vote) { return wait_at(AT_VOTE, vote); }
+inline void __syncwarp() { wait_at(AT_VOTE, false); }
+inline bool __syncthreads_or(bool vote) { return wait_at(AT_BARRIER, vote); }
+inline void __syncthreads() { wait_at(AT_BARRIER, false); }
 
 // Every thread of a block shuffles together in these kernels, so a barrier stands in for the warp.
 template <class T> T __shfl_sync(unsigned, T value, unsigned lane) {
@@ -67,24 +79,45 @@ template <class T> T __shfl_sync(unsigned, T value, unsigned lane) {
 }
 template <class T> T __shfl_xor_sync(unsigned mask, T value, unsigned by) { return __shfl_sync(mask, value, threadIdx.x % 32 ^ by); }
 
+// Lets those of some threads that wait at the place go on, and counts them.
+static unsigned release(unsigned first, unsigned stop, Status place) {
+  bool any = false;
+  unsigned count = 0;
+  for (unsigned thread = first; thread < stop; thread++) any |= statuses[thread] == place && votes[thread];
+  for (unsigned thread = first; thread < stop; thread++)
+    if (statuses[thread] == place) statuses[thread] = RUNNING, votes[thread] = any, count++;
+  return count;
+}
+
 static void run_block() {
   constexpr size_t STACK = 1 << 15;
   static std::vector<char> stacks(1024 * STACK);
   threads.resize(blockDim.x);
-  std::vector<bool> alive(blockDim.x, true);
+  std::fill_n(statuses, blockDim.x, RUNNING);
   for (unsigned thread = 0; thread < blockDim.x; thread++) {
     getcontext(&threads[thread]);
     threads[thread].uc_stack = {&stacks[thread * STACK], 0, STACK};
     threads[thread].uc_link = &scheduler;
     makecontext(&threads[thread], [] { body(); }, 0);
   }
-  while (std::count(alive.begin(), alive.end(), true)) {
-    for (threadIdx.x = 0; threadIdx.x < blockDim.x; threadIdx.x++) {
-      waiting = false;
-      if (alive[threadIdx.x]) swapcontext(&scheduler, &threads[threadIdx.x]);
-      alive[threadIdx.x] = waiting;
+  // Threads run in a shuffled order, so that a missing barrier shows.
+  static std::minstd_rand generator;
+  std::vector<unsigned> order(blockDim.x);
+  std::iota(order.begin(), order.end(), 0);
+  for (bool going = true; going;) {
+    std::shuffle(order.begin(), order.end(), generator);
+    for (unsigned thread : order) {
+      if (statuses[thread] != RUNNING) continue;
+      threadIdx.x = thread, statuses[thread] = EXITED;  // unless it waits
+      swapcontext(&scheduler, &threads[thread]);
     }
-    verdict = std::exchange(votes, false);
+    going = false;
+    for (unsigned first = 0; first < blockDim.x; first += 32) {
+      const unsigned voters = release(first, min(first + 32, blockDim.x), AT_VOTE);
+      if (voters % 32) std::abort();  // the kernels' votes name the whole warp
+      going |= voters > 0;
+    }
+    going = going || release(0, blockDim.x, AT_BARRIER);
   }
 }
 

@@ -91,15 +91,12 @@ class CudaPopulation(CorePopulation):
         return pending, distance
 
     def _score_by_sampling(self, point: int, compiled: str) -> None:
-        count, protocol, geometry = self.task.agent_count, self.task.protocol, self.geometry
+        count, geometry = self.task.agent_count, self.geometry
         source = generate_source("sampled_score.cuh", [self.variant, geometry], [self.job], compiled)
         agents, threads, shared = SAMPLING_BLOCK, SAMPLING_BLOCK, 0
         if geometry.score_in_shared:
             agents, threads, shared = geometry.block, geometry.threads_for(geometry.block), self._shared_bytes()
-        wave, steps = (
-            self.runtime.limits.multiprocessors * agents,
-            (protocol.eval_episodes or 1) * protocol.eval_horizon,
-        )
+        wave, steps = self.runtime.limits.multiprocessors * agents, self.task.scored_steps
         batch = wave * max(1, SAMPLED_STEPS_PER_LAUNCH // (steps * wave))
         for first in range(0, count, batch):
             stop, fault = min(first + batch, count), self.runtime.zeros(1, np.uint64)

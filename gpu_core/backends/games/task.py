@@ -13,6 +13,7 @@ from gpu_core.backends.population import CorePopulation
 from gpu_core.backends.program import Program, Scoring, Specialisation
 from gpu_core.errors import InputError
 from gpu_core.parameters import Columns, count_settings, of_player
+from gpu_core.protocol import MOST_SCORED_GAME_STATES
 from gpu_core.validation import Array
 
 
@@ -67,6 +68,14 @@ class GameTask(Task):
     @property
     def scoring(self) -> Scoring:
         return Scoring(self.program.cuda, self.program.llvm)
+
+    @property
+    def scored_steps(self) -> int:
+        """A step here is a visit to one state."""
+        game = self.env
+        if game.time_limit:
+            return int(game.states * (game.time_limit + self.protocol.eval_horizon))
+        return MOST_SCORED_GAME_STATES if game.ends or game.has_chance else int(4 * game.states)
 
     @property
     def layout(self) -> Layout:
