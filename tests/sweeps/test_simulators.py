@@ -205,7 +205,7 @@ def test_networks_are_swept_beside_tables_and_the_winner_is_a_policy(capsys):
 
 def test_a_list_of_widths_that_looks_like_layers_is_questioned():
     for hidden, expected in (([64, 64], ["list_like_shape"]), ([120, 84], ["list_like_shape"]), ([32, 64], [])):
-        plan = make_plan({"env": "FrozenLake-v1", "steps": 9, "parameters": {"algorithm": "dqn", "hidden": hidden}})
+        plan = make_plan({"env": "FrozenLake-v1", "steps": 900, "parameters": {"algorithm": "dqn", "hidden": hidden}})
         assert [each["code"] for each in plan.warnings] == expected
 
 
