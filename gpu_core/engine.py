@@ -10,7 +10,7 @@ from gpu_core.backends.networks.costs import H100_AGENTS, cpu_seconds, h100_seco
 from gpu_core.backends.streams import mix, stream_starts
 from gpu_core.backends.tasks import make_task
 from gpu_core.environments.fresh_imports import fresh_imports
-from gpu_core.environments.games.play import has_numbers, random_episodes, share_cut, study
+from gpu_core.environments.games.play import RandomEpisodes, has_numbers, random_episodes, share_cut, study
 from gpu_core.environments.loading import check_keys, is_bare_table, kind_of
 from gpu_core.environments.simulators.encoding import NUDGE, Encoding, encoding_of
 from gpu_core.environments.simulators.given_policies import default_scorings, play_given
@@ -59,6 +59,7 @@ __all__ = [
     "NetworkInputs",
     "NetworkPolicy",
     "Protocol",
+    "RandomEpisodes",
     "State",
     "TablePolicy",
     "Task",

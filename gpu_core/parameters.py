@@ -477,8 +477,10 @@ def refuse_unused(given: Iterable[str], used: Iterable[str], declared: Declarati
 
 def refuse_overridden(given: Iterable[str], columns: Columns, players: int) -> None:
     """A parameter that is swept, and reaches no player of a game, would give settings that are all alike."""
+    if not columns.declared.players:
+        return
     seats = [columns.seen_by(player + 1) for player in range(players)]
-    for name in sorted(columns.declared.for_one_player.keys() & set(given)) if columns.declared.players else ():
+    for name in sorted(columns.declared.for_one_player.keys() & set(given)):
         parameter = columns.declared[name]
         is_swept = len(np.unique(columns[name][parameter.used(columns)])) > 1
         if is_swept and not any((parameter.used_by(seen) & (seen[name] == columns[name])).any() for seen in seats):

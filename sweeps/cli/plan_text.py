@@ -39,10 +39,14 @@ def describe_networks(plan: Plan, stepping_cores: int) -> Iterator[tuple[str, st
         yield "Time", time + _if_episodes_grow(plan.environments[0])
 
 
+def _if_episodes_are_random(environment: Environment) -> str:
+    return f", if episodes last {number(environment.random_length, 3)} steps as the random policy's do"
+
+
 def _if_episodes_grow(environment: Environment) -> str:
     if environment.protocol.unit == "steps":
         return ""
-    words = f", if episodes last {number(environment.random_length, 3)} steps as the random policy's do"
+    words = _if_episodes_are_random(environment)
     growth = (environment.loaded.time_limit or 0) / environment.random_length
     return words + f"; or up to {growth:,.0f} times that if they grow to the time limit" * (growth >= 2)
 
@@ -59,7 +63,7 @@ def describe_schedules(plan: Plan, most: int = 4) -> Iterator[str]:
             kind, unit, decay, start, final = distinct[index]
             span, assumed = first.span(unit), ""
             if first.protocol.unit != f"{unit}s":
-                assumed = f", if episodes last {number(first.random_length, 3)} steps as the random policy's do"
+                assumed = _if_episodes_are_random(first)
             times = [share * span for share in SHARES] if kind in TIMED else [0, 9, 99, 999]
             values = ", ".join(number(schedule_value(kind, start, final, decay, time), 3) for time in times)
             when = f"0, 10, 50 and 100% of the budget{assumed}" if kind in TIMED else "visits 1, 10, 100 and 1,000"

@@ -133,6 +133,10 @@ class Environment(ABC):
     def save_other_policies(self, place: Path) -> None:  # noqa: B027
         """Those that are known without training."""
 
+    def may_be_cut(self, has_own_horizon: bool) -> bool:
+        """Whether only a horizon that the user did not choose ends the scoring of a long episode."""
+        return not has_own_horizon and self.loaded.time_limit is None and self.protocol.eval_gamma == 1
+
     def horizon_warning(self, share: float, whose: str) -> dict[str, str]:
         return warning(
             "horizon_cuts",

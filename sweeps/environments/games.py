@@ -12,7 +12,7 @@ import numpy as np
 from analysis.format import Folder, write_players_policies
 from analysis.wording import counted, number, parameter_value
 from gpu_core import Game, InputError
-from gpu_core.engine import has_numbers, random_episodes, share_cut, study
+from gpu_core.engine import RandomEpisodes, has_numbers, random_episodes, share_cut, study
 from gpu_core.parameters import Columns
 from gpu_core.validation import Array
 from sweeps.environments.base import MOST_KEPT_NUMBERS, Baseline, Environment, Review, Warnings
@@ -30,10 +30,13 @@ class GameEnvironment(Environment):
         return self.loaded.players
 
     @cached_property
+    def random_episodes(self) -> RandomEpisodes:
+        return random_episodes(self.loaded, self.loaded.time_limit or self.protocol.eval_horizon)
+
+    @property
     def random_length(self) -> float:
         """A game that never ends is one episode."""
-        game, protocol = self.loaded, self.protocol
-        return random_episodes(game, game.time_limit or protocol.eval_horizon).length if game.ends else protocol.budget
+        return self.random_episodes.length if self.loaded.ends else self.protocol.budget
 
     def described(self) -> dict[str, Any]:
         game = self.loaded
@@ -54,15 +57,11 @@ class GameEnvironment(Environment):
         return lines
 
     def plan_warnings(self, columns: Columns, agents: int, has_own_horizon: bool) -> Warnings:
-        if self._may_be_cut(has_own_horizon):
-            yield from self._of_horizon(
-                random_episodes(self.loaded, self.protocol.eval_horizon).share_cut, "random play"
-            )
+        if self.may_be_cut(has_own_horizon):
+            yield from self._of_horizon(self.random_episodes.share_cut, "random play")
 
-    def _may_be_cut(self, has_own_horizon: bool) -> bool:
-        """By a horizon that the user did not choose."""
-        game = self.loaded
-        return game.ends and game.time_limit is None and self.protocol.eval_gamma == 1 and not has_own_horizon
+    def may_be_cut(self, has_own_horizon: bool) -> bool:
+        return self.loaded.ends and super().may_be_cut(has_own_horizon)
 
     def _of_horizon(self, share: float, whose: str) -> Warnings:
         if share >= NOTABLY_CUT:
@@ -74,8 +73,7 @@ class GameEnvironment(Environment):
         gammas = [parameters.get(f"player{player + 1}_gamma", parameters["gamma"]) for player in range(self.players)]
         studied = study(self.loaded, q_tables, agents("state")[0, : len(q_tables)], gammas)
         shares = {name: float(studied[name].mean()) for name in ("in_equilibrium", "resists_deviation")}
-        is_checked = self._may_be_cut(has_own_horizon)
-        cut = share_cut(self.loaded, q_tables, self.protocol.eval_horizon) if is_checked else 0
+        cut = share_cut(self.loaded, q_tables, self.protocol.eval_horizon) if self.may_be_cut(has_own_horizon) else 0
         return Review(list(self._of_horizon(cut, "the winner")), studied, {"play": {"games": len(q_tables), **shares}})
 
     def packing_order(self, columns: Columns) -> Array:

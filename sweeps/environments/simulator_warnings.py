@@ -40,12 +40,12 @@ def _of_bounds(environment: Environment, episodes: Sequence[Episode], whose: str
 
 
 def _of_horizon(environment: Environment, episodes: Sequence[Episode], whose: str, has_own_horizon: bool) -> Warnings:
-    simulator, protocol = environment.loaded, environment.protocol
+    protocol = environment.protocol
     is_cut = [
         len(each.rewards) > protocol.eval_horizon or (len(each.rewards) == protocol.eval_horizon and not each.has_ended)
         for each in episodes
     ]
-    if not has_own_horizon and simulator.time_limit is None and protocol.eval_gamma == 1 and np.mean(is_cut) >= 0.05:
+    if environment.may_be_cut(has_own_horizon) and np.mean(is_cut) >= 0.05:
         yield environment.horizon_warning(float(np.mean(is_cut)), whose)
 
 

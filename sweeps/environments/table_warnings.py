@@ -36,7 +36,7 @@ def pays_only_prizes(table: Table) -> bool:
 
 def plan_warnings(environment: "TableEnvironment", columns: Columns, agents: int, has_own_horizon: bool) -> Warnings:
     # A horizon that ends too soon is the likelier cause of scores that are all alike.
-    cut = [] if has_own_horizon else list(_cut_horizon(environment))
+    cut = list(_cut_horizon(environment)) if environment.may_be_cut(has_own_horizon) else []
     if not cut and _all_policies_score_alike(environment):
         yield _nothing_to_learn(environment)
     else:
@@ -122,7 +122,7 @@ def _scoring_cost(environment: "TableEnvironment", agents: int) -> Warnings:
 
 def _cut_horizon(environment: "TableEnvironment") -> Warnings:
     table, protocol = environment.loaded, environment.protocol
-    if table.time_limit is not None or protocol.eval_gamma < 1 or environment.solution.settled:
+    if environment.solution.settled:
         return
     advice = "Give env.time_limit, eval_horizon, or eval_gamma below 1."
     for horizon in (digit * 10**power for power in range(3, 8) for digit in (2, 5, 10)):

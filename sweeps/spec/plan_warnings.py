@@ -46,6 +46,8 @@ def shape_warnings(environment: Environment, parameters: Any) -> Warnings:
 
 def network_warnings(environment: Environment, columns: Columns) -> Warnings:
     """A recipe's periods are in steps, and are easily left as they were when its budget is cut."""
+    if not columns.is_network.any():
+        return
     own, steps = select(columns, columns.is_network), environment.span("step")
     budget = (
         f"{steps:,.0f} steps" if environment.protocol.unit == "steps" else f"some {steps:,.0f} steps of random play"

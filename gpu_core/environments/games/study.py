@@ -1,5 +1,6 @@
 """What the greedy policies of a game's players amount to: whether they are an equilibrium, and how they punish."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +31,6 @@ class GreedyPlay:
         self.nodes = np.arange(self.size)
         self.chain = self._chain(self.nodes, self._moves(self.nodes, self.policies))
         self.last_nodes = np.arange(len(q)) * game.states + last_states
-        self.path = self._path()
 
     def _moves(self, nodes: Array, actions: Array) -> Moves:
         return self.game.moves(nodes % self.game.states, np.ravel_multi_index(tuple(actions), self.game.actions))
@@ -42,7 +42,8 @@ class GreedyPlay:
         entries = moves.probability[goes_on], (moves.origin[goes_on], targets[goes_on])
         return sparse.csr_array(entries, (len(nodes), self.size))
 
-    def _path(self) -> Array:
+    @cached_property
+    def path(self) -> Array:
         """Where play keeps returning to, from where training ended; or with episodes, every state that they act in."""
         game = self.game
         origins = np.flatnonzero(np.tile(game.start, len(self.last_nodes))) if game.ends else self.last_nodes
