@@ -18,14 +18,16 @@ SPACE = {"alpha": {"min": 0.01, "max": 0.9}, "gamma": {"min": 0.8, "max": 0.999}
 
 
 def measure(folder: str, *arguments: str) -> list[str]:
-    """The seconds, the peak GB of the driver and of all its processes, and where the command says the time went."""
-    with tempfile.TemporaryFile("w+") as output:
-        started, driver, everything = time.perf_counter(), 0, 0
+    """The seconds to its answer and to its end, the peak GB of the driver and of all, and where the time went."""
+    with tempfile.NamedTemporaryFile("w+") as output:
+        started, driver, everything, answered = time.perf_counter(), 0, 0, ""
         process = psutil.Popen([sys.executable, "-m", "sweeps", *arguments], cwd=folder, stdout=output)
         while True:
             with suppress(psutil.Error):
                 sizes = [each.memory_info().rss for each in (process, *process.children(recursive=True))]
                 driver, everything = max(driver, sizes[0]), max(everything, sum(sizes))
+            if not answered and b"\nWinner" in Path(output.name).read_bytes():
+                answered = f"{time.perf_counter() - started:.2f}"
             with suppress(psutil.TimeoutExpired):
                 if process.wait(0.05):
                     raise subprocess.SubprocessError(f"qsweep {' '.join(arguments)} failed")
@@ -38,7 +40,7 @@ def measure(folder: str, *arguments: str) -> list[str]:
     if (progress := re.findall(r"(\d+)% after ([\d.]+) s", printed)) and float(progress[-1][1]) > 20:
         (first, began), (last, ended) = (map(float, each) for each in (progress[0], progress[-1]))
         spent += f"; once under way, {(last - first) / (ended - began):.2f}% of the agents a second"
-    return [f"{seconds:.2f}", f"{driver / 1e9:.2f}", f"{everything / 1e9:.2f}", spent]
+    return [answered, f"{seconds:.2f}", f"{driver / 1e9:.2f}", f"{everything / 1e9:.2f}", spent]
 
 
 def sweep_row(folder: str, settings: int, seeds: int, steps: int, *options: str) -> list[str]:
@@ -62,7 +64,7 @@ def main() -> None:
         rows = [sweep_row(folder, *each) for name in sys.argv[1:] for each in sweeps[name]]
         for command in ("--help", "check frozenlake", "run frozenlake") if "start" in sys.argv else ():
             rows.append([f"`qsweep {command}`", *measure(folder, *command.split())])
-    print_table(["command", "seconds", "driver, GB", "all processes, GB", "where the seconds went"], rows)
+    print_table(["command", "answer", "end", "driver, GB", "all processes, GB", "where the seconds went"], rows)
 
 
 if __name__ == "__main__":
