@@ -21,6 +21,7 @@ class Layout:
 
     states: int  # also the end's number
     actions: int
+    numbers: Array  # the table's own for each state, in rising order
     visible: Array  # the table's state for each row of Q but the end's
     row_of: Array  # each state's row of Q, the end's too
     blank: Array  # [row, action padded to fours]: 0, or -inf where the action is illegal
@@ -60,10 +61,31 @@ class Layout:
         return int(self.offsets[-1] - self.offsets[-2])
 
     @cached_property
+    def most_successors(self) -> int:
+        """Of one state; at least 1."""
+        return max(1, int(np.diff(self.successor_offsets).max()))
+
+    @property
+    def _predecessors(self) -> Array:
+        """The state that each of `successors` follows."""
+        return np.repeat(np.arange(self.states), np.diff(self.successor_offsets))
+
+    @cached_property
     def reach(self) -> int:
         """The most by which a state's number and a successor's differ. On a map it is about a row."""
-        states = np.repeat(np.arange(self.states), np.diff(self.successor_offsets))
-        return int(np.abs(self.successors - states).max(initial=0))
+        return int(np.abs(self.successors - self._predecessors).max(initial=0))
+
+    @cached_property
+    def map(self) -> Array | None:
+        """[row, column]: each cell's state, or the end. None unless the states are cells, and moves are by one."""
+        before, after = self.numbers[self._predecessors], self.numbers[self.successors]
+        width = int(np.abs(after - before).max(initial=1))
+        if (np.abs(after // width - before // width) + np.abs(after % width - before % width) > 1).any():
+            return None
+        rows, columns = np.divmod(self.numbers, width)
+        cells = np.full((np.ptp(rows) + 1, np.ptp(columns) + 1), self.states, np.uint32)
+        cells[rows - rows.min(), columns - columns.min()] = np.arange(self.states)
+        return cells
 
     @cached_property
     def action_slices(self) -> int:
@@ -165,6 +187,7 @@ def _lay_out(table: Table, keeps_numbers: bool) -> Layout:
     return Layout(
         states=end,
         actions=actions,
+        numbers=live,
         visible=visible,
         row_of=np.append(row_of, len(visible)).astype(np.uint32),
         blank=blank,

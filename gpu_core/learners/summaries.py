@@ -1,4 +1,4 @@
-"""Each row's best value and greedy action, kept up to date as Q is written. A wide row then need seldom be read."""
+"""Each row's greedy action, kept up to date as Q is written. A wide row then need seldom be read whole."""
 
 import math
 from typing import Any
@@ -9,9 +9,10 @@ from gpu_core.compiler.builder import MOST_UNROLLED
 from gpu_core.compiler.library.primitives import at_run_time, larger, within
 from gpu_core.learners.declarations import Component
 
-# A row's words: the first best action, and the bits of its value and of a bound on the others'. The bound equals the
-# best only where there is a tie. A fourth word is spare, so that one load fetches them all.
-GREEDY, BEST, OTHERS, SUMMARY_WORDS = 0, 1, 2, 4
+# A row's words: its first best action, plus TIED if another is as good; and the bits of a bound on the others' values.
+# The best value is read from Q. Kept here too, it would double most steps' stores, which limit a GPU in global memory.
+GREEDY, OTHERS, SUMMARY_WORDS = 0, 1, 2
+TIED = 2**16  # above every action
 RUN = MOST_UNROLLED  # actions
 
 
@@ -35,29 +36,32 @@ class RowSummaries(Component):
             self.scan(row)
 
     def best(self, row: int) -> Any:
-        return self.words[within(row, self._rows), BEST].view(np.float32)
+        return self.learner.action_values(row)[self.greedy(row)]
 
     def others(self, row: int) -> Any:
         return self.words[within(row, self._rows), OTHERS].view(np.float32)
 
     def greedy(self, row: int) -> int:
-        return within(self.words[within(row, self._rows), GREEDY], self.n_actions)
+        return within(self.words[within(row, self._rows), GREEDY] & (TIED - 1), self.n_actions)
 
     def is_tied(self, row: int) -> Any:
-        return self.others(row) == self.best(row)
+        """The bound on the others is then the best value itself."""
+        return self.words[within(row, self._rows), GREEDY] >= TIED
 
     def note_write(self, row: int, action: int, value: Any) -> None:
         if self.tables > 1:
             self.scan(within(row % self._rows, self._rows, True))
             return
         row = within(row, self._rows, True)
-        best, others, was_greedy = self.best(row), self.others(row), action == self.greedy(row)
-        rival = np.where(was_greedy, others, best)
-        if (value > rival) & (value != best):
-            self._keep(row, action, value, rival)
-        elif ((value == best) != was_greedy) | ((value < best) & (others == best)):
+        others, was_tied, was_greedy = self.others(row), self.is_tied(row), action == self.greedy(row)
+        if was_greedy & np.where(was_tied, value == others, value > others):
+            return
+        rival = np.where(was_greedy, others, self.best(row))
+        if value > rival:
+            self._keep(row, action, False, rival)
+        elif was_greedy | was_tied | (value == rival):
             self.scan(row)
-        elif (value > others) & ~was_greedy:
+        elif value > others:
             self.words[row, OTHERS] = np.float32(value).view(np.int32)
 
     def scan(self, row: int) -> None:
@@ -75,11 +79,10 @@ class RowSummaries(Component):
         for action in range(max(runs, 1) * RUN, self.n_actions):
             found = _including(found, action, values[action])
         greedy, best, others = found
-        self._keep(row, greedy, best, others)
+        self._keep(row, greedy, others == best, others)
 
-    def _keep(self, row: int, greedy: Any, best: Any, others: Any) -> None:
+    def _keep(self, row: int, greedy: Any, is_tied: Any, others: Any) -> None:
         if self.unchanged_steps is not None:
             self.unchanged_steps = np.where(greedy == self.greedy(row), self.unchanged_steps, 0)
-        self.words[row, GREEDY] = greedy
-        self.words[row, BEST] = np.float32(best).view(np.int32)
+        self.words[row, GREEDY] = greedy + np.where(is_tied, TIED, 0)
         self.words[row, OTHERS] = np.float32(others).view(np.int32)

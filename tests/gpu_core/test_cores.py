@@ -15,15 +15,16 @@ from gpu_core import task_run
 from gpu_core.backends import tiling
 from gpu_core.backends.cuda import population
 from gpu_core.backends.cuda.compiler import compile_cubin, nvrtc_version
-from gpu_core.backends.cuda.geometry import Limits
+from gpu_core.backends.cuda.limits import Limits
 from gpu_core.backends.cuda.runtime import Runtime
+from gpu_core.backends.cuda.score_geometry import choose_score_geometry
 from gpu_core.backends.cuda.starting import start_on_gpu
 from gpu_core.backends.devices import open_device
 from gpu_core.backends.layout import layout_of
 from gpu_core.environments.tables.building import Outcomes, build_table
 from gpu_core.errors import DeviceError
 from gpu_core.metrics import DIVERGED
-from tests.support.cases import BATCHED, CASES, NETWORKS, Case, assert_same, corridor, random_table
+from tests.support.cases import BATCHED, CASES, NETWORKS, Case, assert_same, corridor, field_with_rocks, random_table
 from tests.support.commands import qsweep, sweep_file
 from tests.support.host_runtime import HostRuntime
 from tests.support.plain_learner import PlainLearner, greedy_policy, policy_return
@@ -44,6 +45,10 @@ def assert_compiles(source, architecture):
             raise
         pytest.skip(f"NVRTC is not installed: {error}")
     assert compile_cubin(source, architecture).startswith(b"\x7fELF")
+
+
+def score_geometry_of(case):
+    return choose_score_geometry(case.task().layout, case.task().variant.score_type, CARDS["T4"])
 
 
 def assert_equals_plain_learner(case, result):
@@ -106,6 +111,30 @@ def test_sweeps_in_tiles_give_the_bits_of_whole_sweeps(ending, horizon, cuda, mo
     assert tiling.choose_tiling(layout, 1).sweeps == 1
     for each in tiled:
         assert_same(each, case.train(CPU))
+
+
+@pytest.mark.parametrize(("reach", "sweeps"), [(300, 4), (1024, 2), (1025, 1)])
+def test_a_tile_takes_fewer_sweeps_where_moves_reach_far(reach, sweeps, cuda):
+    options = {"steps": 99, "eval_horizon": 7, "eval_points": 1}
+    case = Case(lambda: corridor(2048 + 16 * reach, 0.01, reach), options, seeds=range(1))
+    assert score_geometry_of(case).sweeps == sweeps
+    assert_same(case.train(cuda), case.train(CPU))
+
+
+@pytest.mark.parametrize(
+    ("height", "width", "ending", "horizon", "patches"),
+    [(3, 4, 0.01, 1, 1), (13, 7, 0.01, 20, 8), (13, 7, 0.01, 21, 8), (9, 23, 0.8, 300, 18), (62, 64, 0.01, 9, 256)],
+)
+def test_a_map_is_scored_in_patches_with_the_same_bits(height, width, ending, horizon, patches, cuda):
+    options = {"steps": 2000, "eval_horizon": horizon, "eval_points": 1}
+    case = Case(lambda: field_with_rocks(height, width, ending), options, seeds=range(3))
+    assert score_geometry_of(case).patches == patches
+    assert_same(case.train(cuda), case.train(CPU))
+
+
+@pytest.mark.parametrize("name", ["cliff", "taxi", "corridor", "blackjack"])
+def test_a_table_with_a_longer_move_is_no_map(name):
+    assert CASES[name].task().layout.map is None
 
 
 def test_an_agent_too_large_for_memory_is_refused_with_its_size():

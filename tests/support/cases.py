@@ -60,14 +60,28 @@ def shop(room, orders):
     return table_from_function(day, start=0, actions=orders, time_limit=40)
 
 
-def corridor(length, ending):
-    """Moves of up to three places. A likely `ending` lets the values settle long before the horizon."""
+def corridor(length, ending, reach=3):
+    """A likely `ending` lets the values settle long before the horizon."""
 
     def move(place, action):
-        places = [min(max(place + step, 0), length - 1) for step in ((-3, 1), (3, -2))[action]]
+        places = [min(max(place + step, 0), length - 1) for step in ((-reach, 1), (reach, -2))[action]]
         return [*(((1 - ending) / 2, each, place % 7 - action, False) for each in places), (ending, place, 0, True)]
 
     return table_from_function(move, start=list(range(length)), actions=2, time_limit=50)
+
+
+def field_with_rocks(height, width, ending=0.01):
+    """Every move goes to a neighbouring cell, or stays. Rock surrounds the field, and lies here and there."""
+    generator = np.random.default_rng(height)
+    is_free = np.pad(generator.random((height, width)) > 0.1, 1)
+    rows = []
+    for cell in np.flatnonzero(is_free):
+        for action in range(3):
+            chances = (1 - ending) * generator.dirichlet(np.ones(3))
+            for chance, step in zip(chances, generator.choice([-width - 2, -1, 0, 1, width + 2], 3), strict=True):
+                rows.append((cell, action, chance, cell + step * is_free.flat[cell + step], generator.normal(), False))
+            rows.append((cell, action, ending, cell, 0, True))
+    return build_table("field", Outcomes.from_rows(rows), is_free.ravel() / is_free.sum(), 3, time_limit=30)
 
 
 def hub():
@@ -113,6 +127,7 @@ CASES = {
     "one state leads everywhere": Case(hub, {"steps": 99, "eval_horizon": 9}, seeds=range(2)),
     "many states": Case(lambda: random_table(5, 1500, 2), {"episodes": 60}),
     "corridor": Case(lambda: corridor(2200, 0.01), {"steps": 99, "eval_horizon": 21, "eval_points": 1}, seeds=range(1)),
+    "map": Case(lambda: field_with_rocks(7, 10), {"steps": 400, "eval_horizon": 301, "eval_points": 1}),
     "long horizon": Case(lambda: random_table(8, 6, 2), {"steps": 99, "eval_horizon": 301, "eval_points": 1}),
     "dense, long horizon": Case(
         lambda: random_table(9, 24, 6, 9), {"steps": 99, "eval_horizon": 301, "eval_points": 1}, seeds=range(2)

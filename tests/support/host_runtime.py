@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gpu_core.backends.cuda.geometry import Limits
+from gpu_core.backends.cuda.limits import Limits
 from gpu_core.backends.cuda.runtime import Buffer
 from gpu_core.backends.cuda.source import FOLDER
 from gpu_core.backends.cuda.starting import start_on_gpu

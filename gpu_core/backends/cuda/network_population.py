@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpu_core.backends.cuda.geometry import WARP, Limits
+from gpu_core.backends.cuda.limits import WARP, Limits
 from gpu_core.backends.cuda.population import CudaPopulation
 from gpu_core.backends.cuda.runtime import Buffer, Runtime
 from gpu_core.backends.cuda.source import generate_source

@@ -7,6 +7,7 @@ import numpy as np
 
 from gpu_core.backends.cuda.geometry import choose_geometry
 from gpu_core.backends.cuda.runtime import Buffer, Runtime
+from gpu_core.backends.cuda.score_geometry import bordered_map
 from gpu_core.backends.cuda.source import as_struct, generate_source
 from gpu_core.backends.job import WRITTEN, Task
 from gpu_core.backends.population import CorePopulation
@@ -109,28 +110,31 @@ class CudaPopulation(CorePopulation):
         if scoring := self.task.scoring:
             self._score_by_sampling(point, scoring.cuda)
             return
-        layout, count, block = self.task.layout, self.task.agent_count, self.geometry.score_block
+        layout, count, geometry = self.task.layout, self.task.agent_count, self.geometry.score
         floats = 3 * layout.states + len(layout.successors)
         batch = max(self.runtime.limits.multiprocessors, SCORE_WORK_PER_LAUNCH // (floats * self.job.horizon))
-        if not self.geometry.score_in_registers:
+        if geometry.scratch_bytes:
             self._score_through_scratch(point, floats, batch // 8)
             return
+        inputs = [self.runtime.upload(bordered_map(layout).ravel())] if geometry.patches else []
         for first in range(0, count, batch):
             stop = min(first + batch, count)
-            self._launch("score", -(-(stop - first) // (block // layout.states)), block, point, first, stop)
+            grid = -(-(stop - first) // geometry.agents)
+            self._launch("score", grid, geometry.block, point, first, stop, *inputs, shared=geometry.shared_bytes)
             self.runtime.wait()
 
     def _score_through_scratch(self, point: int, floats: int, batch: int) -> None:
-        count, geometry, horizon = self.task.agent_count, self.geometry, self.job.horizon
+        count, geometry, horizon = self.task.agent_count, self.geometry.score, self.job.horizon
         wave, sweeps = self.runtime.limits.multiprocessors, max(1, SCORE_WORK_PER_BLOCK // floats)
-        batch = max(1, min(max(batch // wave, 1) * wave, count, SCORE_SCRATCH_BYTES // geometry.score_bytes))
-        scratch = self.runtime.allocate(batch * geometry.score_bytes, np.uint8)
-        shared = 2 * self.variant.score_type.itemsize * self.variant.states * geometry.score_values_in_shared
+        batch = max(1, min(max(batch // wave, 1) * wave, count, SCORE_SCRATCH_BYTES // geometry.scratch_bytes))
+        scratch = self.runtime.allocate(batch * geometry.scratch_bytes, np.uint8)
         for first in range(0, count, batch):
             for done in range(0, horizon, sweeps):
                 unsettled, until = self.runtime.zeros(1, np.uint64), min(done + sweeps, horizon)
                 arguments = point, first, done, until, scratch, unsettled
-                self._launch("score", min(batch, count - first), geometry.score_block, *arguments, shared=shared)
+                self._launch(
+                    "score", min(batch, count - first), geometry.block, *arguments, shared=geometry.shared_bytes
+                )
                 if not self.runtime.download(unsettled).item():
                     break
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpu_core.backends.cuda.compiler import cached_cubin, supported_architectures
-from gpu_core.backends.cuda.geometry import Limits
+from gpu_core.backends.cuda.limits import Limits
 from gpu_core.errors import DeviceError
 from gpu_core.validation import Array
 

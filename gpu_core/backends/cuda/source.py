@@ -49,13 +49,23 @@ def schedule_functions(epsilon_kind: int, alpha_kind: int) -> str:
     return emit_cuda(functions, context="")
 
 
+def _macros_of(constants: Any, prefix: str = "") -> dict[str, int]:
+    """The fields of a named tuple within the named tuple have its name before their own."""
+    macros: dict[str, int] = {}
+    for field, value in constants._asdict().items():
+        name = prefix + field.upper()
+        macros |= _macros_of(value, f"{name}_") if isinstance(value, tuple) else {name: int(value)}
+    return macros
+
+
 def generate_source(kernels: str, constants: Sequence[Any], structs: Sequence[Any], compiled: str = "") -> str:
     """`constants` are named tuples whose fields become macros. `structs` are for `as_struct`.
 
     `compiled` is what the compiler made for these kernels.
     """
     macros: dict[str, object] = {"KERNELS": f'"{kernels}"'}
-    macros |= {name.upper(): int(value) for each in constants for name, value in each._asdict().items()}
+    for each in constants:
+        macros |= _macros_of(each)
     macros |= {
         "VISITS": schedules.VISITS,
         "MOST_VISITS": f"{schedules.MOST_VISITS}u",
