@@ -30,7 +30,7 @@ INPUTS = (
 
 
 def job_array(name: str, kind: np.dtype) -> Array:
-    in_cuda = "shared.outcomes" if name == "outcomes" else f"job.{name}"
+    in_cuda = "((const u64*)job.outcomes)" if name == "outcomes" else f"job.{name}"
     return Array(Buffer(name, kind, "inputs", INPUTS.index(name), data=in_cuda), (Axis(2**31 - 1, 0, 1),))
 
 

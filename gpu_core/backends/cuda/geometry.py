@@ -7,12 +7,34 @@ from gpu_core.backends.cuda.score_geometry import ScoreGeometry, choose_score_ge
 from gpu_core.backends.job import Variant
 from gpu_core.backends.layout import Layout
 
-SHARED_OUTCOME_BYTES = 8192
-# Few enough that the rows in use stay in L2, and enough to cover its latency.
-GLOBAL_THREADS_PER_MULTIPROCESSOR = 384
-GLOBAL_SIMULATORS = 512  # which spend longer between reads
-GLOBAL_GAMES = 256  # which have a table for each player
+# The shares of shared memory that the environment's arrays may take, beside the agents' tables and without them.
+SHARE_BESIDE_TABLES, SHARE_ALONE = 1 / 7, 3 / 8
 THIN_WARPS = 8  # on each multiprocessor, over which a small pack is spread. No block in global memory has fewer
+
+
+class SharedArrays(NamedTuple):
+    """The lengths of the job's arrays that are copied to shared memory for training. With 0 one stays where it is."""
+
+    outcomes: int = 0
+    thresholds: int = 0
+    guide: int = 0
+    offsets: int = 0
+    row_of: int = 0
+
+    @classmethod
+    def read_by_steps(cls, layout: Layout) -> "SharedArrays":
+        is_searched = not (layout.even_outcomes and layout.even_starts)
+        return cls(
+            outcomes=len(layout.outcomes),
+            thresholds=len(layout.thresholds) * is_searched,
+            guide=len(layout.guide),
+            offsets=0 if layout.even_outcomes or layout.action_slices else len(layout.offsets),
+            row_of=len(layout.row_of) * layout.has_row_map,
+        )
+
+    @property
+    def bytes(self) -> int:
+        return 4 * (self.outcomes + sum(self))  # an outcome is two words
 
 
 class Geometry(NamedTuple):
@@ -21,7 +43,7 @@ class Geometry(NamedTuple):
     block: int  # agents in the one training block on each multiprocessor
     agents_per_warp: int
     tables_in_shared: bool
-    outcomes_in_shared: int
+    shared: SharedArrays
     score_in_shared: bool  # where scores are sampled
     score: ScoreGeometry  # where they are exact
 
@@ -30,12 +52,13 @@ class Geometry(NamedTuple):
 
     def spread(self, agents: int) -> tuple[int, int, int]:
         """With that many for each multiprocessor: the agents in a block, its threads, and the lanes used in a warp."""
-        if self.tables_in_shared or agents >= THIN_WARPS * WARP:
+        if self.tables_in_shared:
             block = min(self.block, whole_warps(agents))
             return block, self.threads_for(block), WARP
-        # A warp waits for the slowest of its loads and takes every branch that any lane does, so few go faster apart.
-        lanes = -(-agents // THIN_WARPS)
-        warps = -(-agents // lanes)
+        # Agents take about equally long, so they go in waves, which should be of one size.
+        at_once = -(-agents // -(-agents // self.block))
+        warps = max(self.threads_for(at_once) // WARP, min(THIN_WARPS, at_once))
+        lanes = -(-at_once // warps)
         return warps * lanes, warps * WARP, lanes
 
 
@@ -54,23 +77,34 @@ def _threads_in_shared(variant: Variant, fitting: int, is_sampled_at_once: bool)
     return fitting // unit * unit
 
 
-def _threads_in_global(variant: Variant) -> int:
+def _in_global(variant: Variant) -> tuple[int, int]:
+    """The agents on a multiprocessor, and in a warp. More would push each other's rows out of L2.
+
+    A warp waits for the slowest of its loads and takes every branch that any lane does. So agents are spread over as
+    many warps as there are registers for, unless their arithmetic is what takes the time.
+    """
     if variant.is_game:
-        return GLOBAL_GAMES
-    return GLOBAL_SIMULATORS if variant.is_simulator else GLOBAL_THREADS_PER_MULTIPROCESSOR
+        return 160, 8
+    if variant.is_simulator:
+        return 512, WARP
+    return 256, 8 if variant.is_short_step else 16
 
 
 def choose_geometry(variant: Variant, layout: Layout, limits: Limits) -> Geometry:
-    outcomes = len(layout.outcomes) if layout.outcomes.nbytes <= SHARED_OUTCOME_BYTES else 0
-    room = limits.shared_bytes_per_block - outcomes * layout.outcomes.itemsize - 128
-    fitting = min(room // (16 * variant.memory_rows * variant.quads), limits.threads_per_block)
-    in_shared = _threads_in_shared(variant, fitting, layout.even_outcomes > 0 or outcomes > 0)
+    arrays, room = SharedArrays.read_by_steps(layout), limits.shared_bytes_per_block
+    beside = arrays if arrays.bytes <= SHARE_BESIDE_TABLES * room else SharedArrays()
+    alone = arrays if arrays.bytes <= SHARE_ALONE * room else SharedArrays()
+    fitting = min((room - beside.bytes - 128) // (16 * variant.memory_rows * variant.quads), limits.threads_per_block)
+    in_shared = _threads_in_shared(variant, fitting, layout.even_outcomes > 0 or beside == arrays)
+    # Fewer agents than a warp cannot each have a bank of shared memory. In four warps they collide less.
+    block, agents_per_warp = in_shared, -(-in_shared // 4) if in_shared < WARP else WARP
+    if not in_shared:
+        block, agents_per_warp = _in_global(variant)
     return Geometry(
-        block=in_shared or _threads_in_global(variant),
-        # Fewer agents than a warp cannot each have a bank of shared memory. In four warps they collide less.
-        agents_per_warp=-(-in_shared // 4) if 0 < in_shared < WARP else WARP,
+        block=block,
+        agents_per_warp=agents_per_warp,
         tables_in_shared=in_shared > 0,
-        outcomes_in_shared=outcomes,
+        shared=beside if in_shared else alone,
         score_in_shared=in_shared > 0 and variant.tilings > 1,
         score=choose_score_geometry(layout, variant.score_type, limits),
     )

@@ -41,7 +41,7 @@ struct Network : Memory<1> {
 __device__ inline Shared share(const Job& job) {
   __shared__ u32 picks[12];
   if (threadIdx.x < 12) picks[threadIdx.x] = picks_of_twelfth(threadIdx.x);
-  return {picks, (const u64*)job.outcomes};
+  return {picks};
 }
 
 // A NaN goes on, to be noticed.

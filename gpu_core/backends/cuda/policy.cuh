@@ -35,7 +35,6 @@ __device__ auto acting_row(const Memory& memory, u32 row) {
 // What a block's threads share, for a compiled step.
 struct Shared {
   const u32* picks;
-  const u64* outcomes;
 };
 
 // With up to four actions, which twelfth a draw falls in settles the pick among 1, 2, 3 or 4 candidates.

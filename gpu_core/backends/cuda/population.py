@@ -71,6 +71,7 @@ class CudaPopulation(CorePopulation):
     def _launch_training(self, log_goal: int, allowance: int, counters: Buffer) -> None:
         count, multiprocessors = self.task.agent_count, self.runtime.limits.multiprocessors
         block, threads, lanes = self.geometry.spread(-(-self.pending // multiprocessors))
+        shared = self._shared_bytes() + self.geometry.shared.bytes
         # A slice is never less than one chunk of each agent. Where that is too much for a launch, they take turns.
         at_once = count
         if allowance == 1:
@@ -78,9 +79,7 @@ class CudaPopulation(CorePopulation):
         for first in range(0, count, at_once):
             stop, queue = min(first + at_once, count), self.runtime.upload(np.array([first], np.uint64))
             grid = min(multiprocessors, -(-(stop - first) // block))
-            self._launch(
-                "train", grid, threads, log_goal, allowance, counters, queue, stop, lanes, shared=self._shared_bytes()
-            )
+            self._launch("train", grid, threads, log_goal, allowance, counters, queue, stop, lanes, shared=shared)
             self.runtime.wait()
 
     def advance(self, log_goal: int, allowance: int) -> tuple[int, int]:

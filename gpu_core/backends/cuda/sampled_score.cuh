@@ -20,7 +20,7 @@ extern "C" __global__ void score(Job job, u32 point, u32 first, u32 stop, u64* f
   Chunk chunk{};
   chunk.random = job.streams[index % job.seeds];
   if (IS_GAME) chunk.state = job.agents[index].state;
-  const Shared shared{picks, (const u64*)job.outcomes};
+  const Shared shared{picks};
   score_agent(job, shared, memory, ((Registers*)job.registers)[index], chunk, job.settings[index / job.seeds].first_of_ties);
   if (chunk.fault) atomicMax(fault, (u64)~index << 32 | chunk.fault);
   job.curves[(u64)(2 * job.curve_points + point) * job.agent_count + index] = chunk.total;

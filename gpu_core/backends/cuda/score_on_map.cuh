@@ -61,13 +61,12 @@ extern "C" __global__ void __launch_bounds__(SCORE_BLOCK, 1) score(Job job, u32 
   const u32 above = working && patch >= ACROSS ? own - ACROSS : own;
   const u32 below = working && patch + ACROSS < SCORE_PATCHES ? own + ACROSS : own;
   const u32 left = working && patch > 0 ? own - 1 : own, right = working && patch + 1 < SCORE_PATCHES ? own + 1 : own;
-  auto share_rim = [&](Rims& rims) {
+  // Returns whether any value differs from the one before.
+  auto sweep = [&](Rims& rims) {
     for_each_cell([&](int row, int column) {
       if (row % LAST == 0 || column % LAST == 0) rims[row][column][own] = values[row][column];
     });
-  };
-  // Returns whether any value differs from the one before.
-  auto sweep = [&](const Rims& rims) {
+    __syncthreads();
     Real later[SIDE][SIDE];
     bool changed = false;
     for_each_cell([&](int row, int column) {
@@ -85,17 +84,17 @@ extern "C" __global__ void __launch_bounds__(SCORE_BLOCK, 1) score(Job job, u32 
   };
 
   Rims* const buffers = (Rims*)near;
-  bool changed = true;
-  for (u32 pair = 0; pair < job.horizon / 2; pair++) {
-    share_rim(buffers[0]);
-    if (!__syncthreads_or(changed)) break;
+  auto sweep_twice = [&] {
     sweep(buffers[0]);
-    share_rim(buffers[1]);
-    __syncthreads();
-    changed = sweep(buffers[1]);
+    return sweep(buffers[1]);
+  };
+  // Comparing the values costs a quarter of a sweep, so only one sweep in 32 does.
+  for (u32 pairs = job.horizon / 2; pairs > 0; pairs--) {
+#pragma unroll 1
+    for (; pairs % 16 != 1; pairs--) sweep_twice();
+    if (!__syncthreads_or(sweep_twice())) break;
   }
 
-  // Nothing reads the first buffer any more.
   Real* const by_state = (Real*)near + in_block * STATES;
   for_each_cell([&](int row, int column) {
     const u32 state = corner[row * PITCH + column];

@@ -22,18 +22,30 @@ __device__ inline u32 run_chunk(const Job& job, const Shared& shared, const Tabl
   return chunk.fault;
 }
 
+// The block copies one of the job's arrays to `room`, which then follows it. With a COUNT of 0 it stays where it is.
+template <u32 COUNT, class Type>
+__device__ void move_to_shared(Type*& array, char*& room) {
+  if (COUNT == 0) return;
+  Type* copy = (Type*)room;
+  for (u32 at = threadIdx.x; at < COUNT; at += blockDim.x) copy[at] = array[at];
+  array = copy, room += COUNT * sizeof(Type);
+}
+
 // Advance agents *queue to `stop` by at most `allowance` chunks, until each has passed `log_goal` log points.
 // With tables in global memory, only the first `lanes` threads of each warp work.
 extern "C" __global__ void __launch_bounds__(THREADS, 1) train(Job job, u32 log_goal, u32 allowance, u64* counters, u64* queue, u32 stop, u32 lanes) {
   DYNAMIC_SHARED(float4, tables);
   __shared__ u32 picks[12];
-  __shared__ u64 near_outcomes[OUTCOMES_IN_SHARED ? OUTCOMES_IN_SHARED : 1];
-  const u64* outcomes = (const u64*)job.outcomes;
   if (threadIdx.x < 12) picks[threadIdx.x] = picks_of_twelfth(threadIdx.x);
-  for (int at = threadIdx.x; at < OUTCOMES_IN_SHARED; at += blockDim.x) near_outcomes[at] = outcomes[at];
+  char* room = (char*)(tables + (TABLES_IN_SHARED ? BLOCK * MEMORY_ROWS * QUADS : 0));
+  move_to_shared<SHARED_OUTCOMES>(job.outcomes, room);
+  move_to_shared<SHARED_THRESHOLDS>(job.thresholds, room);
+  move_to_shared<SHARED_GUIDE>(job.guide, room);
+  move_to_shared<SHARED_OFFSETS>(job.offsets, room);
+  move_to_shared<SHARED_ROW_OF>(job.row_of, room);
   __syncthreads();
 
-  const Shared shared{picks, OUTCOMES_IN_SHARED ? near_outcomes : outcomes};
+  const Shared shared{picks};
   const u32 place = place_in_block();
   // A pointer that is only ever into one kind of memory gets that kind's loads, which can be wide.
   Tables memory{TABLES_IN_SHARED ? tables + place : (float4*)job.memory};
@@ -41,7 +53,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1) train(Job job, u32 log_
   Registers registers, *const stored_registers = (Registers*)job.registers;
   Agent agent;
   u32 index = 0, chunks_left = 0;
-  bool more = TABLES_IN_SHARED ? BLOCK % 32 == 0 || place < BLOCK : threadIdx.x % 32 < lanes;
+  bool more = TABLES_IN_SHARED ? BLOCK == THREADS || place < BLOCK : threadIdx.x % 32 < lanes;
   // The vote brings the warp together after each chunk, so a thread whose agent ends early waits no longer than that.
   while (__any_sync(0xffffffff, more)) {
     while (more && chunks_left == 0) {
