@@ -105,6 +105,8 @@ def run_plan(plan: Plan, out: str | Path | None, placement: Placement, tracker: 
         place.files_changed()
         with tracker.following(folder.path, summary, terminal.warn):
             tracker.announce(partial(terminal.line, "Watch"))
+            if plan.environments[0].players == 1:
+                tracker.send("prepare_models")
             terminal.lap("starting")
             summary = _train_and_write(plan, place, summary, executor, tracker, terminal)
             tracker.send("send_runs")

@@ -1,5 +1,6 @@
 """The `qsweep` command. Each command imports what it needs, so that help comes at once."""
 
+import gc
 import json
 import sys
 import time
@@ -75,9 +76,12 @@ def run(
 
     # First, since MLflow's import and its work are the longest path through a small sweep.
     with closing(Tracker(choose_destination(tracking_uri, register_model) if track else None)) as tracker:
+        gc.disable()  # imports leave nothing to collect, and looking would take a tenth of a second
         from gpu_core import InputError
         from sweeps.spec.plan import make_plan
 
+        gc.freeze()
+        gc.enable()
         if tracking_uri and not track:
             raise InputError("give --tracking-uri or --no-track, not both.")
         if register_model is not None and not track:

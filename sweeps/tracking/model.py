@@ -14,6 +14,7 @@ from analysis.policy import Policy
 from sweeps.tracking.content import plain_names
 
 MODEL_NAME, LOADER = "policy", "qsweep_policy"
+REQUIREMENTS = ["numpy"]
 
 
 def model_suffixes(results: Results) -> dict[str, str]:
@@ -63,6 +64,14 @@ def _signature(policy: Policy) -> Any:
     return ModelSignature(Schema([ColSpec(_column_type(description["states"] or []), "state")]), outputs)
 
 
+def rehearse_saving() -> None:
+    """The first model that a process saves makes MLflow list every installed package, which can take a second."""
+    from mlflow.pyfunc import save_model
+
+    with tempfile.TemporaryDirectory() as scratch:
+        save_model(str(Path(scratch, "model")), loader_module=LOADER, pip_requirements=REQUIREMENTS)
+
+
 def log_model(client: Any, run: Any, name: str, policy: Policy) -> Any:
     """The run's model of that name. One that was cut off half way is replaced."""
     from mlflow.entities import LoggedModelOutput
@@ -88,7 +97,7 @@ def log_model(client: Any, run: Any, name: str, policy: Policy) -> Any:
             mlflow_model=Model(model.artifact_location, run.run_id, model_id=model.model_id),
             signature=_signature(policy),
             input_example=_example(policy),
-            pip_requirements=["numpy"],
+            pip_requirements=REQUIREMENTS,
         )
         client.log_model_artifacts(model.model_id, str(saved))
     client.log_outputs(run.run_id, [LoggedModelOutput(model.model_id, 0)])

@@ -18,6 +18,7 @@ from analysis.format import Folder
 from analysis.mlflow_store import client_class
 from sweeps.tracking.content import choose_children
 from sweeps.tracking.destination import Destination
+from sweeps.tracking.model import rehearse_saving
 from sweeps.tracking.runs import SweepRuns, explain
 
 MOST_PREVIEWED_RUNS = 100  # progress is not shown while they are sent
@@ -56,6 +57,11 @@ class Tracking:
     @_in_plain_words()
     def run_link(self) -> str:
         return self.runs.links()["Run"]
+
+    @_in_plain_words()
+    def prepare_models(self) -> None:
+        """Slow work that needs no results, and so can overlap training."""
+        rehearse_saving()
 
     @_in_plain_words()
     def show_progress(self, share: float, best: Mapping[str, Any] | None) -> None:

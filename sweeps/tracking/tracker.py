@@ -20,6 +20,7 @@ from sweeps.tracking.destination import Destination
 OPENING_SECONDS = 60
 PROGRESS_SECONDS = 2
 PARTING_SECONDS = 2  # after Ctrl-C
+OPTIONAL_CALLS = ("run_link", "prepare_models", "show_progress", "send_preview")
 # Not multiprocessing.Process, which would run the user's main script again.
 START = "import gc, sys; gc.disable(); sys.path[:] = sys.argv[1:]; from sweeps.tracking.process import main; main()"
 
@@ -60,7 +61,7 @@ class Tracker:
             return getattr(self.proxy, method)(*arguments)
         except (RuntimeError, OSError, EOFError, ValueError) as error:
             problem = str(error) if isinstance(error, RuntimeError) else "the process that writes to it ended early"
-            self._report(problem, is_final=method not in ("show_progress", "send_preview", "run_link"))
+            self._report(problem, is_final=method not in OPTIONAL_CALLS)
             return None
 
     def _report(self, problem: str, is_final: bool = True) -> None:
