@@ -161,6 +161,10 @@ def random_case(seed):
 
 TABULAR = ("q_learning", "sarsa", "expected_sarsa", "double_q", "dyna_q")
 CASES |= {f"{name} on the lake": Case("FrozenLake-v1", {"steps": 900}, {"algorithm": name}) for name in TABULAR[1:]}
+CASES |= {  # whose rows have no padding in shared memory, and are followed by other tables
+    f"{name} with two actions": Case(lambda: random_table(11, 9, 2), {"steps": 500}, {"algorithm": name})
+    for name in ("double_q", "dyna_q")
+}
 CASES |= {f"random {seed}": random_case(seed) for seed in range(12)}
 
 FEW = range(2)

@@ -8,7 +8,7 @@ from gpu_core.backends.job import Variant
 from gpu_core.backends.layout import Layout
 
 # The shares of shared memory that the environment's arrays may take, beside the agents' tables and without them.
-SHARE_BESIDE_TABLES, SHARE_ALONE = 1 / 7, 3 / 8
+SHARE_BESIDE_TABLES, SHARE_ALONE = 1 / 4, 3 / 8
 THIN_WARPS = 8  # on each multiprocessor, over which a small pack is spread. No block in global memory has fewer
 
 
@@ -43,6 +43,8 @@ class Geometry(NamedTuple):
     block: int  # agents in the one training block on each multiprocessor
     agents_per_warp: int
     tables_in_shared: bool
+    pairs_in_shared: bool  # there a row of two actions has no padding, so twice as many agents fit
+    agent_bytes_in_shared: int
     shared: SharedArrays
     score_in_shared: bool  # where scores are sampled
     score: ScoreGeometry  # where they are exact
@@ -94,7 +96,9 @@ def choose_geometry(variant: Variant, layout: Layout, limits: Limits) -> Geometr
     arrays, room = SharedArrays.read_by_steps(layout), limits.shared_bytes_per_block
     beside = arrays if arrays.bytes <= SHARE_BESIDE_TABLES * room else SharedArrays()
     alone = arrays if arrays.bytes <= SHARE_ALONE * room else SharedArrays()
-    fitting = min((room - beside.bytes - 128) // (16 * variant.memory_rows * variant.quads), limits.threads_per_block)
+    in_pairs = variant.actions <= 2 and not variant.is_simulator
+    agent_bytes = 16 * variant.memory_rows * variant.quads - 8 * variant.table_rows * in_pairs
+    fitting = min((room - beside.bytes - 128) // agent_bytes, limits.threads_per_block)
     in_shared = _threads_in_shared(variant, fitting, layout.even_outcomes > 0 or beside == arrays)
     # Fewer agents than a warp cannot each have a bank of shared memory. In four warps they collide less.
     block, agents_per_warp = in_shared, -(-in_shared // 4) if in_shared < WARP else WARP
@@ -104,6 +108,8 @@ def choose_geometry(variant: Variant, layout: Layout, limits: Limits) -> Geometr
         block=block,
         agents_per_warp=agents_per_warp,
         tables_in_shared=in_shared > 0,
+        pairs_in_shared=in_shared > 0 and in_pairs,
+        agent_bytes_in_shared=agent_bytes if in_shared else 0,
         shared=beside if in_shared else alone,
         score_in_shared=in_shared > 0 and variant.tilings > 1,
         score=choose_score_geometry(layout, variant.score_type, limits),

@@ -12,12 +12,18 @@ template <u32 STRIDE>
 struct Memory {
   float4* base;
   float* words;  // the same memory, for the tables past TABLE_ROWS, which interleave word by word
+  float2* pairs;  // and again, where rows of two actions leave their padding behind
 
-  __device__ float& word(u32 index) const { return STRIDE == 1 ? ((float*)base)[index] : words[index * STRIDE]; }
+  static constexpr bool IN_PAIRS = STRIDE > 1 && PAIRS_IN_SHARED;
+  static constexpr int SPARED_WORDS = IN_PAIRS ? 2 * TABLE_ROWS : 0;
+
+  __device__ static Memory in_shared(float4* tables, u32 place) { return {tables + place, (float*)tables + place, (float2*)tables + place}; }
+
+  __device__ float& word(u32 index) const { return STRIDE == 1 ? ((float*)base)[index] : words[(index - SPARED_WORDS) * STRIDE]; }
 
   // Of a table with rows. In steps, so that a row's address is worked out once and its columns are constant offsets.
   __device__ float& word(int first, int row, int width, int column) const {
-    float* table = (STRIDE == 1 ? (float*)base : words) + first * (int)STRIDE;
+    float* table = (STRIDE == 1 ? (float*)base : words) + (first - SPARED_WORDS) * (int)STRIDE;
     float* values = table + row * (width * (int)STRIDE);
     if (STRIDE == 1 && first % 4 == 0 && width % 4 == 0) values = as_quads(values);
     return values[column * (int)STRIDE];
@@ -34,6 +40,7 @@ struct Memory {
   }
 
   __device__ float& cell(u32 row, u32 action) const {
+    if (IN_PAIRS) return ((float*)&pairs[row * STRIDE])[action];
     return QUADS == 1 ? ((float*)&quad(row, 0))[action] : ((float*)&quad(row, action / 4))[action % 4];
   }
 
@@ -44,6 +51,11 @@ struct Memory {
   };
 
   __device__ Row row(u32 row) const {
+    if (IN_PAIRS) {
+      const float2 loaded = pairs[row * STRIDE];
+      const float padding = __uint_as_float(0xff800000u);
+      return {{loaded.x, loaded.y, padding, padding}};
+    }
     Row copy;
 #pragma unroll
     for (u32 index = 0; index < QUADS; index++) {
@@ -88,7 +100,10 @@ __device__ inline Memory<1> stored_memory(const Job& job, u32 agent) {
 template <class From, class To>
 __device__ void copy_memory(From from, To to) {
 #pragma unroll 4
-  for (u32 index = 0; index < TABLE_ROWS * QUADS; index++) to.quad(0, index) = from.quad(0, index);
+  for (u32 index = 0; index < TABLE_ROWS * QUADS; index++) {
+    if (PAIRS_IN_SHARED) to.cell(index, 0) = from.cell(index, 0), to.cell(index, 1) = from.cell(index, 1);
+    else to.quad(0, index) = from.quad(0, index);
+  }
 #pragma unroll 4
   for (u32 index = 4 * TABLE_ROWS * QUADS; index < 4 * MEMORY_ROWS * QUADS; index++) to.word(index) = from.word(index);
 }

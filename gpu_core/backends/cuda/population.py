@@ -66,7 +66,7 @@ class CudaPopulation(CorePopulation):
         self._launch(name, -(-threads // 128), 128, *arguments)
 
     def _shared_bytes(self) -> int:
-        return 16 * self.variant.memory_rows * self.variant.quads * self.geometry.block * self.geometry.tables_in_shared
+        return self.geometry.block * self.geometry.agent_bytes_in_shared
 
     def _launch_training(self, log_goal: int, allowance: int, counters: Buffer) -> None:
         count, multiprocessors = self.task.agent_count, self.runtime.limits.multiprocessors

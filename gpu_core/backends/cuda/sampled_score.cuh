@@ -12,7 +12,8 @@ extern "C" __global__ void score(Job job, u32 point, u32 first, u32 stop, u64* f
   const u32 index = first + blockIdx.x * agents + place;
   if (place >= agents || index >= stop) return;
 #if SCORE_IN_SHARED
-  const Memory<BLOCK> memory{tables + place, in_one_register((float*)tables + place)};
+  Memory<BLOCK> memory = Memory<BLOCK>::in_shared(tables, place);
+  memory.words = in_one_register(memory.words);
   copy_memory(stored_memory(job, index), memory);
 #else
   const Memory<1> memory = stored_memory(job, index);

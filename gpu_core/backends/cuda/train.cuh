@@ -37,7 +37,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1) train(Job job, u32 log_
   DYNAMIC_SHARED(float4, tables);
   __shared__ u32 picks[12];
   if (threadIdx.x < 12) picks[threadIdx.x] = picks_of_twelfth(threadIdx.x);
-  char* room = (char*)(tables + (TABLES_IN_SHARED ? BLOCK * MEMORY_ROWS * QUADS : 0));
+  char* room = (char*)tables + BLOCK * AGENT_BYTES_IN_SHARED;
   move_to_shared<SHARED_OUTCOMES>(job.outcomes, room);
   move_to_shared<SHARED_THRESHOLDS>(job.thresholds, room);
   move_to_shared<SHARED_GUIDE>(job.guide, room);
@@ -48,8 +48,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1) train(Job job, u32 log_
   const Shared shared{picks};
   const u32 place = place_in_block();
   // A pointer that is only ever into one kind of memory gets that kind's loads, which can be wide.
-  Tables memory{TABLES_IN_SHARED ? tables + place : (float4*)job.memory};
-  if (TABLES_IN_SHARED) memory.words = IS_SIMULATOR ? in_one_register((float*)tables + place) : (float*)tables + place;
+  Tables memory = TABLES_IN_SHARED ? Tables::in_shared(tables, place) : Tables{(float4*)job.memory};
+  if (TABLES_IN_SHARED && IS_SIMULATOR) memory.words = in_one_register(memory.words);
   Registers registers, *const stored_registers = (Registers*)job.registers;
   Agent agent;
   u32 index = 0, chunks_left = 0;
