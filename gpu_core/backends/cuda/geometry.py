@@ -7,8 +7,7 @@ from gpu_core.backends.cuda.score_geometry import ScoreGeometry, choose_score_ge
 from gpu_core.backends.job import Variant
 from gpu_core.backends.layout import Layout
 
-# The shares of shared memory that the environment's arrays may take, beside the agents' tables and without them.
-SHARE_BESIDE_TABLES, SHARE_ALONE = 1 / 4, 3 / 8
+ARRAYS_SHARE = 3 / 8  # the most of shared memory that the environment's arrays may take
 THIN_WARPS = 8  # on each multiprocessor, over which a small pack is spread. No block in global memory has fewer
 
 
@@ -94,12 +93,12 @@ def _in_global(variant: Variant) -> tuple[int, int]:
 
 def choose_geometry(variant: Variant, layout: Layout, limits: Limits) -> Geometry:
     arrays, room = SharedArrays.read_by_steps(layout), limits.shared_bytes_per_block
-    beside = arrays if arrays.bytes <= SHARE_BESIDE_TABLES * room else SharedArrays()
-    alone = arrays if arrays.bytes <= SHARE_ALONE * room else SharedArrays()
+    arrays_fit = arrays.bytes <= ARRAYS_SHARE * room
+    shared = arrays if arrays_fit else SharedArrays()
     in_pairs = variant.actions <= 2 and not variant.is_simulator
     agent_bytes = 16 * variant.memory_rows * variant.quads - 8 * variant.table_rows * in_pairs
-    fitting = min((room - beside.bytes - 128) // agent_bytes, limits.threads_per_block)
-    in_shared = _threads_in_shared(variant, fitting, layout.even_outcomes > 0 or beside == arrays)
+    fitting = min((room - shared.bytes - 128) // agent_bytes, limits.threads_per_block)
+    in_shared = _threads_in_shared(variant, fitting, layout.even_outcomes > 0 or arrays_fit)
     # Fewer agents than a warp cannot each have a bank of shared memory. In four warps they collide less.
     block, agents_per_warp = in_shared, -(-in_shared // 4) if in_shared < WARP else WARP
     if not in_shared:
@@ -110,7 +109,7 @@ def choose_geometry(variant: Variant, layout: Layout, limits: Limits) -> Geometr
         tables_in_shared=in_shared > 0,
         pairs_in_shared=in_shared > 0 and in_pairs,
         agent_bytes_in_shared=agent_bytes if in_shared else 0,
-        shared=beside if in_shared else alone,
+        shared=shared,
         score_in_shared=in_shared > 0 and variant.tilings > 1,
         score=choose_score_geometry(layout, variant.score_type, limits),
     )
