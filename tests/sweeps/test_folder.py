@@ -1,5 +1,7 @@
 """The results folder: what it holds, and running again."""
 
+import ast
+import gc
 import json
 import tracemalloc
 from pathlib import Path
@@ -23,6 +25,7 @@ from sweeps.rounds import Rounds
 from sweeps.runner import run_plan
 from sweeps.spec.plan import make_plan
 from sweeps.storage.pack_store import PackStore
+from sweeps.storage.tables import write_tables
 from sweeps.tracking.tracker import Tracker
 from tests.support.commands import SMALL, assert_same_results, run
 
@@ -194,6 +197,23 @@ def test_the_best_so_far_includes_what_an_earlier_run_finished():
     rounds = Rounds(plan, PackStore(store.folder), executor, lambda agents: shown.append(rounds.best))
     rounds.search()
     assert [each["mean"] for each in shown] == pytest.approx([best.greedy_return] * len(shown))
+
+
+def test_threads_can_write_the_tables_whenever_garbage_is_collected():
+    expected, plan = run(pack_size=6), make_plan(SMALL)
+    store, again = PackStore(Folder(Path("out"))), Folder(Path("again"))
+    searched = Rounds(plan, store, LocalExecutor(Placement(), plan.environments), lambda agents: None).search()
+    thresholds = gc.get_threshold()
+    # A finalizer can let another thread run during a collection, and `np.load` parses in that one too.
+    gc.callbacks.append(lambda phase, info: ast.literal_eval("0"))
+    gc.set_threshold(1, 10**6, 10**6)
+    try:
+        write_tables(again, plan, searched, store)
+    finally:
+        gc.callbacks.pop()
+        gc.set_threshold(*thresholds)
+    assert gc.isenabled()
+    assert pq.read_table(again.table("agents")).to_pandas().steps.tolist() == expected.agents.steps.tolist()
 
 
 def test_one_long_name_does_not_make_every_name_long():
