@@ -82,7 +82,7 @@ def run(
 
 
 def run_plan(plan: Plan, out: str | Path | None, placement: Placement, tracker: Tracker, terminal: Terminal) -> Results:
-    if tracker.destination and tracker.destination.registered_model and plan.environments[0].players > 1:
+    if tracker.destination and tracker.destination.registered_model and plan.is_game:
         raise InputError(f"register_model is given, but {plan.environments[0].name} is a game, which has no model.")
     place = choose_place(plan, out)
     folder = place.folder
@@ -105,7 +105,7 @@ def run_plan(plan: Plan, out: str | Path | None, placement: Placement, tracker: 
         place.files_changed()
         with tracker.following(folder.path, summary, terminal.warn):
             tracker.announce(partial(terminal.line, "Watch"))
-            if plan.environments[0].players == 1:
+            if not plan.is_game:
                 tracker.send("prepare_models")
             terminal.lap("starting")
             summary = _train_and_write(plan, place, summary, executor, tracker, terminal)

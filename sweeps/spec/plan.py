@@ -37,6 +37,10 @@ class Plan:
     groups: list[int]  # each one's count of settings
 
     @property
+    def is_game(self) -> bool:
+        return self.environments[0].players > 1
+
+    @property
     def setting_count(self) -> int:
         return self.sweep.samples or 0 if self.sweep.is_adaptive else len(self.settings)
 

@@ -1,10 +1,8 @@
 """From the stored packs to the folder's tables of agents, settings and curves."""
 
-import gc
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -17,6 +15,7 @@ from analysis.statistics import defined_mean, mean_interval
 from gpu_core.metrics import CURVES, DIVERGED, EPISODE_CUT, STABLE, STOPPED
 from gpu_core.validation import Array
 from sweeps.execution.packing import Pack
+from sweeps.garbage import collecting_no_garbage
 from sweeps.search.phases import SearchResult
 from sweeps.spec.plan import Plan
 from sweeps.storage.pack_store import PackStore
@@ -52,22 +51,11 @@ class Tally:
         self.unstable += int(np.count_nonzero(watched & STABLE == 0))
 
 
-@contextmanager
-def _collecting_no_garbage() -> Iterator[None]:
-    """`np.load` parses headers with `ast`. In Python 3.11.7, a collection meanwhile lets another thread break that."""
-    was_collecting = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_collecting:
-            gc.enable()
-
-
 def write_tables(folder: Folder, plan: Plan, searched: SearchResult, store: PackStore) -> Tally:
     tally = Tally()
     # NumPy and Arrow let go of Python's lock, so the files are made side by side.
-    with _collecting_no_garbage(), ThreadPoolExecutor(1 + SLICES_AHEAD) as pool:
+    # `np.load` parses headers with `ast`. In Python 3.11.7, a collection meanwhile lets another thread break that.
+    with collecting_no_garbage(), ThreadPoolExecutor(1 + SLICES_AHEAD) as pool:
         curves = pool.submit(write_rows, folder.table("curves"), _curves(plan, searched, store))
         write_rows(folder.table("agents"), _agents(plan, searched, store, tally, pool))
         _write_settings(folder, searched, tally.measured)
@@ -110,7 +98,7 @@ def _in_order(pool: Executor, work: Callable[[slice], Any], parts: list[slice]) 
 def _rows(plan: Plan, env: str, whole: Pack, columns: dict[str, Array], part: slice) -> tuple[Any, pd.DataFrame | None]:
     """Some settings' agents; and in the search, what was measured of those settings."""
     names, agents = whole.settings[part].names(), {name: values[part] for name, values in columns.items()}
-    bits = FLAGS | ({"stable": STABLE} if plan.environments[0].players > 1 else {})
+    bits = FLAGS | ({"stable": STABLE} if plan.is_game else {})
     flags = {name: agents["flags"] & bit > 0 for name, bit in bits.items()}
     scores = {name: agents[name] for name in plan.metrics}
     rows = agent_rows(env, names, whole.phase, agents, scores, flags, agents.get("on_gpu"))

@@ -57,7 +57,8 @@ class Geometry(NamedTuple):
             block = min(self.block, whole_warps(agents))
             return block, self.threads_for(block), WARP
         # Agents take about equally long, so they go in waves, which should be of one size.
-        at_once = -(-agents // -(-agents // self.block))
+        waves = -(-agents // self.block)
+        at_once = -(-agents // waves)
         warps = max(self.threads_for(at_once) // WARP, min(THIN_WARPS, at_once))
         lanes = -(-at_once // warps)
         return warps * lanes, warps * WARP, lanes
