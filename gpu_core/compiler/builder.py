@@ -50,6 +50,7 @@ class Module:
     guards: dict[Buffer, Guard] = field(default_factory=dict)
     never_nan: set[Buffer] = field(default_factory=set)
     sites: list[Site] = field(default_factory=list)
+    lines: set[tuple[str, int]] = field(default_factory=set)  # the user's statements that were compiled, by file
     uses_state_numbers: bool = False
     has_users_loops: bool = False
     summaries: dict[Buffer, Any] = field(default_factory=dict)  # of Q-tables: a `learners.summaries.RowSummaries`

@@ -18,6 +18,7 @@ from gpu_core.compiler.builder import Builder, Place
 from gpu_core.compiler.ir import BOOL, FLOAT32, FLOAT64, INT, UINT32, UINT64, Instruction
 from gpu_core.compiler.library import arrays as array_library
 from gpu_core.compiler.library import math as math_library
+from gpu_core.compiler.library import numbers as number_library
 from gpu_core.compiler.library import primitives
 from gpu_core.compiler.splice import InBuffer, Routine, splice
 from gpu_core.compiler.teams import TEAMS
@@ -445,9 +446,9 @@ def _has_no_nan(translator: "Expressions", values: Array) -> bool:
 
 
 MATH = {
-    name: getattr(math_library, name)
-    for name in ("exp", "log", "log2", "log10", "log1p", "sin", "cos", "tan", "tanh", "isnan", "isinf", "isfinite")
+    name: getattr(math_library, name) for name in ("exp", "log", "log2", "log10", "log1p", "sin", "cos", "tan", "tanh")
 }
+MATH |= {name: getattr(number_library, name) for name in ("isnan", "isinf", "isfinite")}
 REDUCTIONS = {
     name: getattr(array_library, f"{name}_")
     for name in ("max", "min", "sum", "prod", "mean", "var", "std", "argmax", "argmin", "any", "all", "cumsum", "dot")
@@ -465,33 +466,34 @@ FUNCTIONS: dict[Any, Translation] = {
         for name in ("max", "min", "sum", "any", "all")
     },
     **{
-        getattr(np, name): _on_elements(getattr(math_library, name))
-        for name in ("maximum", "minimum", "clip", "sign", "square", "ceil", "power")
+        getattr(np, name): _on_elements(getattr(number_library, name))
+        for name in ("maximum", "minimum", "clip", "sign", "square", "ceil")
     },
+    np.power: _on_elements(math_library.power),
     **{
-        getattr(np, f"logical_{name}"): _on_elements(getattr(math_library, f"logical_{name}"))
+        getattr(np, f"logical_{name}"): _on_elements(getattr(number_library, f"logical_{name}"))
         for name in ("and", "or", "not")
     },
-    np.isclose: _on_elements(math_library.isclose),
+    np.isclose: _on_elements(number_library.isclose),
     np.sort: _on_array(array_library.sort),
     np.roll: _on_array(array_library.roll),
     np.linalg.norm: _on_array(array_library.norm),
     **{getattr(np, name): _inlined(getattr(array_library, name)) for name in ("array_equal", "append", "concatenate")},
     np.hypot: _on_elements(math_library.hypot),
     math.hypot: _inlined(math_library.hypot),
-    **dict.fromkeys((np.radians, np.deg2rad, math.radians), _on_elements(math_library.radians)),
-    **dict.fromkeys((np.degrees, np.rad2deg, math.degrees), _on_elements(math_library.degrees)),
+    **dict.fromkeys((np.radians, np.deg2rad, math.radians), _on_elements(number_library.radians)),
+    **dict.fromkeys((np.degrees, np.rad2deg, math.degrees), _on_elements(number_library.degrees)),
     **{getattr(np, name): _instruction(name) for name in ("sqrt", "floor", "rint")},
-    **dict.fromkeys((np.round, np.around), _on_elements(math_library.round_)),
+    **dict.fromkeys((np.round, np.around), _on_elements(number_library.round_)),
     np.fmod: _instruction("rem", 2),
     **dict.fromkeys((np.fabs, math.fabs), _instruction("abs")),
-    **dict.fromkeys((abs, np.abs), _on_elements(math_library.absolute)),
+    **dict.fromkeys((abs, np.abs), _on_elements(number_library.absolute)),
     pow: _inlined(math_library.power),
     math.pow: _inlined(math_library.power_of_floats),
-    math.floor: _inlined(math_library.round_down),
-    math.ceil: _inlined(math_library.round_up),
-    round: _inlined(math_library.round_to_even),
-    divmod: _inlined(math_library.quotient_and_rest),
+    math.floor: _inlined(number_library.round_down),
+    math.ceil: _inlined(number_library.round_up),
+    round: _inlined(number_library.round_to_even),
+    divmod: _inlined(number_library.quotient_and_rest),
     **dict.fromkeys((int, np.int32, np.int64), _conversion(INT)),
     float: _conversion(None),
     bool: lambda translator, value: translator.condition(value),

@@ -16,6 +16,7 @@ from gpu_core.compiler.ir import BOOL
 from gpu_core.compiler.joins import Path, Variables, cells_of, join
 from gpu_core.compiler.library import arrays as array_library
 from gpu_core.compiler.library import math as math_library
+from gpu_core.compiler.library import numbers as number_library
 from gpu_core.compiler.values import (
     Array,
     Entries,
@@ -243,7 +244,7 @@ class Expressions:
         if name == "pow":
             return self.inline(math_library.power, left, right)
         if name in ("floordiv", "mod") and (is_float(left) or is_float(right)):
-            return self.inline(math_library.divide_down, left, right)[name == "mod"]
+            return self.inline(number_library.divide_down, left, right)[name == "mod"]
         return arithmetic.binary(builder, name, left, right)
 
     def _of_elements(self, kind: type, left: Any, right: Any) -> Any:

@@ -49,6 +49,7 @@ class Methods:
         """Each body comes with the user's method that it calls, at which its own faults are reported."""
         for _ in range(MOST_ROUNDS):
             self.is_settled, self.module.sites, functions = True, [], list[Function]()
+            self.module.lines.clear()
             for name, (method, body, parameters) in bodies.items():
                 translator = ObjectTranslator(self.module, self.subject, self.draws)
                 builder = translator.builder

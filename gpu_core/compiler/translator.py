@@ -87,7 +87,10 @@ class Translator(Expressions):
         for node in statements:
             if not self.is_live:
                 return
-            self.builder.places[-1].line = node.lineno
+            place = self.builder.places[-1]
+            place.line = node.lineno
+            if place.is_users:
+                self.builder.module.lines.add((place.file, place.line))
             if (method := getattr(self, f"_{type(node).__name__}", None)) is None:
                 raise Unsupported(ADVICE.get(type(node), "this statement cannot be compiled. Use if, for and while."))
             method(node)

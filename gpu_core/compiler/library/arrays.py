@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.compiler.library.math import maximum, minimum
+from gpu_core.compiler.library.numbers import maximum, minimum
 from gpu_core.compiler.library.primitives import (
     below,
     has_no_nan,

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from gpu_core.compiler.library.numbers import clip, minimum
 from gpu_core.compiler.library.primitives import at_run_time, fma, is_known
 
 LN_2 = Fraction("0.693147180559945309417232121458176568075500134360255254")
@@ -202,21 +203,6 @@ def power_of_floats(base: Any, exponent: Any) -> Any:
     return power(base * 1.0, exponent)
 
 
-def divide_down(left: Any, right: Any) -> tuple[Any, Any]:
-    """left // right and left % right for floats, as NumPy has them."""
-    rest = np.fmod(left, right)
-    is_short = (rest != 0) & ((rest < 0) != (right < 0))
-    quotient = (left - rest) / right - is_short
-    whole = np.floor(quotient)
-    return np.where(right == 0, float(left) / right, whole + (quotient - whole > 0.5)), np.where(
-        is_short, rest + right, rest
-    )
-
-
-def quotient_and_rest(left: Any, right: Any) -> tuple[Any, Any]:
-    return left // right, left % right
-
-
 def checked_sqrt(x: Any) -> Any:
     assert not x < 0, "math.sqrt was given a negative number"
     return np.sqrt(x)
@@ -237,92 +223,8 @@ def checked_log10(x: Any) -> Any:
     return log10(x)
 
 
-def _whole(x: Any) -> int:
-    assert abs(x) < 2**31, "a float that is NaN or too large was made an integer"
-    return int(x)
-
-
-def round_down(x: Any) -> int:
-    return x if isinstance(x, int) else _whole(np.floor(x))
-
-
-def round_up(x: Any) -> int:
-    return x if isinstance(x, int) else _whole(ceil(x))
-
-
-def round_(a: Any, decimals: int = 0) -> Any:
-    """NumPy's, which scales, rounds and scales back."""
-    if not is_known(decimals) or decimals < 0:
-        raise ValueError("np.round() is compiled for a constant count of decimals, 0 or more.")
-    return a if isinstance(a, int) else np.rint(a * 10.0**decimals) / 10.0**decimals
-
-
-def round_to_even(x: Any, ndigits: Any = None) -> int:
-    if ndigits is not None:
-        raise ValueError("round() to some decimals cannot be compiled. Use np.round.")
-    return x if isinstance(x, int) else _whole(np.rint(x))
-
-
-def ceil(x: Any) -> Any:
-    return -np.floor(-x)
-
-
-def absolute(x: Any) -> Any:
-    if isinstance(x, float):
-        return np.fabs(x)
-    assert x != -(2**31), "an integer passed 2,147,483,647 in size. Hold it as a float"
-    return np.where(x < 0, -x, x)
-
-
-def maximum(left: Any, right: Any) -> Any:
-    """NaN if either is."""
-    return np.where((left > right) | (left != left), left, right)
-
-
-def minimum(left: Any, right: Any) -> Any:
-    return np.where((left < right) | (left != left), left, right)
-
-
-def clip(x: Any, low: Any, high: Any) -> Any:
-    x = x if low is None else maximum(x, low)
-    return x if high is None else minimum(x, high)
-
-
-def sign(x: Any) -> Any:
-    return np.where(x > 0, 1, np.where(x < 0, -1, x * 0))
-
-
-def square(x: Any) -> Any:
-    return x**2
-
-
 def hypot(x: Any, y: Any) -> Any:
     return np.sqrt(1.0 * x * x + 1.0 * y * y)
-
-
-def radians(x: Any) -> Any:
-    return x * (math.pi / 180)
-
-
-def degrees(x: Any) -> Any:
-    return x * (180 / math.pi)
-
-
-def isnan(x: Any) -> Any:
-    return x != x
-
-
-def isinf(x: Any) -> Any:
-    return np.fabs(x) == math.inf
-
-
-def isfinite(x: Any) -> Any:
-    return np.fabs(x) < math.inf
-
-
-def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8) -> Any:
-    """NumPy's."""
-    return (a == b) | (isfinite(b) & (abs(a - b) <= atol + rtol * abs(b)))
 
 
 def log1p(x: Any) -> Any:
@@ -330,15 +232,3 @@ def log1p(x: Any) -> Any:
     x = as_float(x)[0]
     rounded = 1 + x
     return np.where((rounded == 1) | (x == math.inf), x, log(rounded) * (x / (rounded - 1)))
-
-
-def logical_and(left: Any, right: Any) -> Any:
-    return bool(left) & bool(right)
-
-
-def logical_or(left: Any, right: Any) -> Any:
-    return bool(left) | bool(right)
-
-
-def logical_not(x: Any) -> Any:
-    return not x

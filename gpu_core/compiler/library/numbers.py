@@ -1,0 +1,119 @@
+"""Functions of numbers that need no series: rounding, ordering and tests."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from gpu_core.compiler.library.primitives import is_known
+
+
+def divide_down(left: Any, right: Any) -> tuple[Any, Any]:
+    """left // right and left % right for floats, as NumPy has them."""
+    rest = np.fmod(left, right)
+    is_short = (rest != 0) & ((rest < 0) != (right < 0))
+    quotient = (left - rest) / right - is_short
+    whole = np.floor(quotient)
+    return np.where(right == 0, float(left) / right, whole + (quotient - whole > 0.5)), np.where(
+        is_short, rest + right, rest
+    )
+
+
+def quotient_and_rest(left: Any, right: Any) -> tuple[Any, Any]:
+    return left // right, left % right
+
+
+def _whole(x: Any) -> int:
+    assert abs(x) < 2**31, "a float that is NaN or too large was made an integer"
+    return int(x)
+
+
+def round_down(x: Any) -> int:
+    return x if isinstance(x, int) else _whole(np.floor(x))
+
+
+def round_up(x: Any) -> int:
+    return x if isinstance(x, int) else _whole(ceil(x))
+
+
+def round_(a: Any, decimals: int = 0) -> Any:
+    """NumPy's, which scales, rounds and scales back."""
+    if not is_known(decimals) or decimals < 0:
+        raise ValueError("np.round() is compiled for a constant count of decimals, 0 or more.")
+    return a if isinstance(a, int) else np.rint(a * 10.0**decimals) / 10.0**decimals
+
+
+def round_to_even(x: Any, ndigits: Any = None) -> int:
+    if ndigits is not None:
+        raise ValueError("round() to some decimals cannot be compiled. Use np.round.")
+    return x if isinstance(x, int) else _whole(np.rint(x))
+
+
+def ceil(x: Any) -> Any:
+    return -np.floor(-x)
+
+
+def absolute(x: Any) -> Any:
+    if isinstance(x, float):
+        return np.fabs(x)
+    assert x != -(2**31), "an integer passed 2,147,483,647 in size. Hold it as a float"
+    return np.where(x < 0, -x, x)
+
+
+def maximum(left: Any, right: Any) -> Any:
+    """NaN if either is."""
+    return np.where((left > right) | (left != left), left, right)
+
+
+def minimum(left: Any, right: Any) -> Any:
+    return np.where((left < right) | (left != left), left, right)
+
+
+def clip(x: Any, low: Any, high: Any) -> Any:
+    x = x if low is None else maximum(x, low)
+    return x if high is None else minimum(x, high)
+
+
+def sign(x: Any) -> Any:
+    return np.where(x > 0, 1, np.where(x < 0, -1, x * 0))
+
+
+def square(x: Any) -> Any:
+    return x**2
+
+
+def radians(x: Any) -> Any:
+    return x * (math.pi / 180)
+
+
+def degrees(x: Any) -> Any:
+    return x * (180 / math.pi)
+
+
+def isnan(x: Any) -> Any:
+    return x != x
+
+
+def isinf(x: Any) -> Any:
+    return np.fabs(x) == math.inf
+
+
+def isfinite(x: Any) -> Any:
+    return np.fabs(x) < math.inf
+
+
+def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8) -> Any:
+    """NumPy's."""
+    return (a == b) | (isfinite(b) & (abs(a - b) <= atol + rtol * abs(b)))
+
+
+def logical_and(left: Any, right: Any) -> Any:
+    return bool(left) & bool(right)
+
+
+def logical_or(left: Any, right: Any) -> Any:
+    return bool(left) | bool(right)
+
+
+def logical_not(x: Any) -> Any:
+    return not x
