@@ -17,6 +17,7 @@ from gpu_core.environments.simulators.given_policies import default_scorings, pl
 from gpu_core.environments.simulators.network_inputs import NetworkInputs
 from gpu_core.environments.simulators.policies import GreedyPolicy, NetworkPolicy, TablePolicy
 from gpu_core.environments.simulators.stepping import Episode, play, random_play
+from gpu_core.environments.tables.auditing import audit_table
 from gpu_core.environments.tables.dynamics import Dynamics
 from gpu_core.environments.tables.given_policies import policy_matrix
 from gpu_core.environments.tables.horizon import HORIZON
@@ -65,6 +66,7 @@ __all__ = [
     "Task",
     "TaskRun",
     "UserLearners",
+    "audit_table",
     "bytes_per_agent",
     "check_keys",
     "count_cores",

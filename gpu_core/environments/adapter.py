@@ -1,7 +1,9 @@
 """One way to reset and step a user's environment: Gymnasium's, old gym's or a plain class."""
 
 import inspect
-from collections.abc import Mapping
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +30,19 @@ def _is_time_limit(layer: Any) -> bool:
 
 def time_limit_of(env: Any) -> int | None:
     return min((each._max_episode_steps for each in layers_of(env)[:-1] if _is_time_limit(each)), default=None)
+
+
+@contextmanager
+def time_limits_lifted(env: Any) -> Iterator[None]:
+    """Within, no TimeLimit wrapper cuts an episode, however deep among the wrappers it lies."""
+    limits = [(layer, layer._max_episode_steps) for layer in layers_of(env)[:-1] if _is_time_limit(layer)]
+    for layer, _ in limits:
+        layer._max_episode_steps = sys.maxsize
+    try:
+        yield
+    finally:
+        for layer, limit in limits:
+            layer._max_episode_steps = limit
 
 
 def without_plain_wrappers(env: Any) -> Any:

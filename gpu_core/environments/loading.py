@@ -210,6 +210,11 @@ def _with_time_limit(loaded: Any, env: Mapping[str, Any]) -> Any:
 def _as_table(env: Mapping[str, Any], source: str, built: Any, folder: Path) -> Table:
     start = partial(_start, start=env["start"]) if "start" in env else None
     table = _table_of(f"env.{source}", built, start, env.get("mask"))
+    if table.origin and table is not built:
+        origin = replace(table.origin, modules=user_modules(own_classes(built)), folder=folder.resolve())
+        table = replace(table, origin=origin)
+    elif table.origin and start:  # a table that was loaded before, and now starts elsewhere
+        table = replace(table, origin=replace(table.origin, has_own_start=False))
     hint = " (with env.compile: false, it would be stepped as a simulator)" * can_be_stepped(built)
     _refuse_keys(env, SIMULATOR_KEYS, f"{table.name} is a table{hint}")
     if env.get("compile") is False:

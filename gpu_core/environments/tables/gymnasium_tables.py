@@ -16,6 +16,7 @@ from gpu_core.environments.tables.blackjack import blackjack, state_of
 from gpu_core.environments.tables.building import build_table, start_at_first, with_start
 from gpu_core.environments.tables.listed_tables import Listing, is_listing, read_listing
 from gpu_core.environments.tables.masks import with_masks
+from gpu_core.environments.tables.origin import Origin
 from gpu_core.environments.tables.table import TIME_LIMIT, Table
 from gpu_core.environments.tables.verifying import Verifier
 from gpu_core.errors import Disagreement, InputError
@@ -96,11 +97,14 @@ def _checked_table(env: Any, name: str, start: Callable[[Table], Array] | None, 
     limit = time_limit_of(env)
     if adapter:
         # Taxi's mask only marks the moves that do nothing, which its published results allow.
-        if mask or (mask is None and not isinstance(core, TaxiEnv)):
+        heeds_masks = not isinstance(core, TaxiEnv) if mask is None else mask
+        listed = table.legal
+        if heeds_masks:
             table = with_masks(Verifier(adapter, table, number_of, actions), required=bool(mask))
         # Gymnasium's own environments, unaltered, are known to agree with their tables.
         is_stock = type(core).__module__.startswith("gymnasium.") and all(isinstance(each, PLAIN) for each in wrappers)
         limit = Verifier(adapter, table, number_of, actions).verify(is_stock, has_start) or limit
+        table = replace(table, origin=Origin(env, number_of, actions, listed, heeds_masks, not has_start, limit))
     elif mask or (mask is None and owns(core, "action_masks")):
         raise InputError(
             f"env {name} needs reset() and step() for its action masks to be read. Or give env.mask: false."

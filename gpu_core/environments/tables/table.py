@@ -3,13 +3,16 @@
 import hashlib
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 
 from gpu_core.environments.archives import header_of, write_archive
 from gpu_core.environments.tables.names import from_json, to_json
 from gpu_core.validation import Array, Number
+
+if TYPE_CHECKING:
+    from gpu_core.environments.tables.origin import Origin
 
 TIME_LIMIT = Number(1, 10**7, integer=True)
 _ARRAYS = ("offsets", "probability", "next_state", "reward", "terminated", "start", "hidden", "features")
@@ -37,6 +40,7 @@ class Table:
         caveats: Warnings, by code, of where the table may differ from its source.
         state_values, action_values: The user's own objects, where they are not just the numbers from 0. States with
             names and no values are their names.
+        origin: The environment whose `P` it was read from, if that can be stepped. It is neither saved nor pickled.
 
     Example:
         >>> load_environment("Taxi-v4")
@@ -63,13 +67,14 @@ class Table:
     caveats: dict[str, str] = field(default_factory=dict)
     state_values: tuple[Any, ...] | None = None
     action_values: tuple[Any, ...] | None = None
+    origin: "Origin | None" = None
 
     def __repr__(self) -> str:
         return f"Table({self.name!r}, states={self.states}, actions={self.actions}, time_limit={self.time_limit})"
 
     def __getstate__(self) -> dict[str, Any]:
-        """A worker needs no values, and may lack their classes."""
-        return vars(self) | dict.fromkeys(_VALUES)
+        """A worker needs no values and no origin, and may lack their classes."""
+        return vars(self) | dict.fromkeys((*_VALUES, "origin"))
 
     @property
     def kind(self) -> str:
@@ -126,6 +131,7 @@ class Table:
         """
         arrays = self._arrays()
         header = {each.name: getattr(self, each.name) for each in fields(self) if each.name not in _ARRAYS}
+        del header["origin"]
         header |= {name: header[name] and list(map(to_json, header[name])) for name in _VALUES}
         arrays |= extra
         write_archive(file, header, arrays)

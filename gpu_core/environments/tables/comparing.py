@@ -1,0 +1,196 @@
+"""Playing an environment beside its table, and comparing each step."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc
+
+from gpu_core.environments.adapter import Adapter
+from gpu_core.environments.tables.origin import Origin
+from gpu_core.environments.tables.table import Table
+from gpu_core.errors import Disagreement
+from gpu_core.validation import show
+
+END = -1  # in place of the next state, which no longer matters
+IMPLAUSIBLE = 1e-10  # chance of the counts seen, below which a table is refused
+ROUNDING = 1e-6  # the share by which two rewards may differ, as float32 and float64 do
+
+Cell = tuple[int, int]  # a state and an action
+
+
+class Outcome(NamedTuple):
+    state: int  # or END
+    reward: float
+
+
+class Mismatch(Disagreement):
+    """The environment did what its table rules out. `problem` says what, without the environment's name."""
+
+    def __init__(self, name: str, problem: str) -> None:
+        super().__init__(f"env {name} disagrees with its table: {problem}.")
+        self.problem = problem
+
+
+class Comparison:
+    """Steps the environment, wrappers and all, and raises `Mismatch` at an outcome that the table does not list.
+
+    Attributes:
+        state: Where the environment is now, or END.
+        age: The steps of this episode.
+        is_truncated: Whether the environment has cut this episode short.
+        episodes, steps: How many it has played in all.
+        starts, seen: How often each start, and each outcome of each state and action, has come up.
+    """
+
+    def __init__(self, table: Table, origin: Origin, seed: int) -> None:
+        self.table = table
+        self.origin = origin
+        self.env = Adapter(origin.env)
+        self.generator = np.random.default_rng(seed)
+        self.state = END
+        self.age = 0
+        self.is_truncated = False
+        self.episodes = 0
+        self.steps = 0
+        self.starts: Counter[int] = Counter()
+        self.seen: dict[Cell, Counter[Outcome]] = defaultdict(Counter)
+        self._listed: dict[Cell, dict[Outcome, float]] = {}
+        # A reward that is 0 in the table may be 1e-17 in step(), through cancellation.
+        sizes = np.abs(table.reward[table.reward != 0])
+        self._negligible = ROUNDING * min(1.0, float(np.median(sizes))) if len(sizes) else 1e-12
+
+    @property
+    def is_over(self) -> bool:
+        return self.state == END or self.is_truncated
+
+    def mismatch(self, problem: str) -> Mismatch:
+        return Mismatch(self.table.name, problem)
+
+    def state_name(self, state: int) -> str:
+        if state == END:
+            return "the end"
+        return f"state {self.table.state_names[state] if self.table.state_names else state}"
+
+    def cell_name(self, state: int, action: int) -> str:
+        return f"{self.state_name(state)}, action {self.origin.actions[action]}"
+
+    def listed(self, state: int, action: int) -> dict[Outcome, float]:
+        """The table's outcomes and their chances. Those that cannot be told apart count as one."""
+        if (state, action) in self._listed:
+            return self._listed[state, action]
+        table = self.table
+        twins = [state]
+        if len(table.hidden):
+            twins += (table.states + np.flatnonzero(table.hidden == state)).tolist()
+        chances: dict[Outcome, float] = {}
+        for twin in twins:
+            cell = twin * table.actions + action
+            for row in range(table.offsets[cell], table.offsets[cell + 1]):
+                outcome = Outcome(
+                    END if table.terminated[row] else int(table.next_state[row]), float(table.reward[row])
+                )
+                outcome = self._match(outcome, chances) or outcome
+                chances[outcome] = chances.get(outcome, 0.0) + float(table.probability[row])
+        self._listed[state, action] = chances
+        return chances
+
+    def _match(self, outcome: Outcome, listed: Mapping[Outcome, float]) -> Outcome | None:
+        if outcome in listed:
+            return outcome
+        for other in listed:
+            if other.state == outcome.state and math.isclose(
+                other.reward, outcome.reward, rel_tol=ROUNDING, abs_tol=self._negligible
+            ):
+                return other
+        return None
+
+    def _number(self, observation: Any) -> int:
+        try:
+            state = self.origin.state_of(observation)
+        except (TypeError, ValueError):
+            state = END
+        if not 0 <= state < self.table.states:
+            raise self.mismatch(f"it gives the observation {show(observation)}, which is not one of the table's states")
+        return state
+
+    def reset(self) -> None:
+        """Begin an episode. Each has a seed of its own, since a class may make a new generator from it every time."""
+        self.episodes += 1
+        self.age = 0
+        self.is_truncated = False
+        self.state = self._number(self.env.reset(int(self.generator.integers(2**31))))
+        self.starts[self.state] += 1
+
+    def step(self, action: int) -> None:
+        self.steps += 1
+        self.age += 1
+        observation, reward, terminated, truncated = self.env.step(self.origin.actions[action])
+        paid = reward.item() if isinstance(reward, np.ndarray) else reward
+        given = Outcome(END if terminated else self._number(observation), float(paid))
+        listed = self.listed(self.state, action)
+        outcome = self._match(given, listed)
+        if outcome is None:
+            allowed = "; ".join(map(self._outcome_name, list(listed)[:6]))
+            place = self.cell_name(self.state, action)
+            raise self.mismatch(f"{place}: step() gave {self._outcome_name(given)}, but P lists {allowed}")
+        self.seen[self.state, action][outcome] += 1
+        self.state = outcome.state
+        self.is_truncated = truncated and not terminated
+
+    def _outcome_name(self, outcome: Outcome) -> str:
+        return f"{self.state_name(outcome.state)} with reward {outcome.reward:.8g}"
+
+    def implausible_cell(self, seen: Mapping[Cell, Counter[Outcome]]) -> Cell | None:
+        """The state and action whose counts fit the table worst, if chance cannot explain the counts."""
+        if len(self.table.hidden):  # the table's chances are then not those of what is seen
+            return None
+        worst: Cell | None = _implausible({cell: (counts, self.listed(*cell)) for cell, counts in seen.items()})
+        return worst
+
+    def check_frequencies(self) -> None:
+        if cell := self.implausible_cell(self.seen):
+            counts = self.seen[cell]
+            chances = self.listed(*cell)
+            outcome = max(chances, key=lambda outcome: abs(counts[outcome] / counts.total() - chances[outcome]))
+            raise self.mismatch(
+                f"{self.cell_name(*cell)}: step() does not follow P's probabilities. It gave "
+                f"{self._outcome_name(outcome)} {counts[outcome]:,} times in {counts.total():,}, "
+                f"and P's chance of that is {chances[outcome]:.3g}"
+            )
+
+    def start_chances(self) -> dict[int, float]:
+        """Of each state that can be seen at the start."""
+        table = self.table
+        chances = np.bincount(np.append(np.arange(table.states), table.hidden), table.start)
+        return {state: chances[state] for state in np.flatnonzero(chances).tolist()}
+
+    def check_starts(self) -> None:
+        chances = self.start_chances()
+        for state in self.starts:
+            if state not in chances:
+                raise self.mismatch(f"reset() gave {self.state_name(state)}, which is not among its starts")
+        if _implausible({"reset": (self.starts, chances)}):
+            raise self.mismatch("reset() does not follow initial_state_distrib")
+
+
+def _implausible(samples: dict[Any, tuple[Counter[Any], dict[Any, float]]]) -> Any:
+    """The key that fits worst, if its counts or those of all the keys together fail a likelihood-ratio test."""
+    misfits = {}
+    freedoms = {}
+    for key, (counts, chances) in samples.items():
+        if len(chances) > 1:
+            total = counts.total()
+            ratio = 2 * sum(count * math.log(count / (total * chances[value])) for value, count in counts.items())
+            misfits[key] = max(0.0, ratio) / 1.4  # small counts inflate the statistic by up to two fifths
+            freedoms[key] = len(chances) - 1
+    if not misfits:
+        return None
+    p_values = chdtrc(list(freedoms.values()), list(misfits.values()))
+    overall = chdtrc(sum(freedoms.values()), sum(misfits.values()))
+    # Among many keys, one is bound to look unlikely.
+    if min(overall, p_values.min() * len(p_values)) >= IMPLAUSIBLE:
+        return None
+    return list(misfits)[p_values.argmin()]

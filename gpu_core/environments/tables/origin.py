@@ -1,0 +1,82 @@
+"""The environment that a table was read from, kept so that the two can be played side by side."""
+
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from gpu_core.environments.adapter import layers_of
+from gpu_core.environments.simulators.prototype import GENERATORS, keeping_states, seeded
+from gpu_core.validation import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """An environment with `P`, and how its observations and actions are numbered in its table.
+
+    It is the very object whose `P` was read. Another, built from the same class, may have drawn another layout.
+
+    Attributes:
+        env: The environment, wrappers and all.
+        state_of: An observation's number.
+        actions: What `step` takes for each action's number.
+        listed: [state, action]: whether `P` lists the action, whatever the mask says.
+        heeds_masks: Whether its action masks count.
+        has_own_start: Whether the table starts where `reset` does, and not at `env.start`.
+        time_limit: The steps after which it truncates an episode, whatever `env.time_limit` says.
+        modules: The user's own, by name.
+        folder: Where the user's code looks for more modules.
+    """
+
+    env: Any
+    state_of: Callable[[Any], int]
+    actions: Sequence[Any]
+    listed: Array
+    heeds_masks: bool
+    has_own_start: bool
+    time_limit: int | None
+    modules: Mapping[str, ModuleType] = field(default_factory=dict)
+    folder: Path | None = None
+
+    def generators(self) -> list[Any]:
+        """The random generators that its layers and the user's modules hold, directly or in an object of theirs."""
+        holders = [*layers_of(self.env), *self.modules.values()]
+        values = [value for holder in holders for value in getattr(holder, "__dict__", {}).values()]
+        objects = [value for value in values if not isinstance(value, ModuleType)]
+        values += [value for holder in objects for value in getattr(holder, "__dict__", {}).values()]
+        return list({id(value): value for value in values if type(value) in GENERATORS}.values())
+
+    @contextmanager
+    def running(self, seed: int) -> Iterator[None]:
+        """Within, the user's modules can be imported and the generators are seeded. After, all are as they were."""
+        generators = self.generators()
+        seeds = np.random.default_rng(seed).integers(2**31, size=len(generators)).tolist()
+        with self._importable(), keeping_states(generators), seeded(seed):
+            for generator, own_seed in zip(generators, seeds, strict=True):
+                if isinstance(generator, np.random.Generator):
+                    generator.bit_generator.state = type(generator.bit_generator)(own_seed).state
+                else:
+                    generator.seed(own_seed)
+            yield
+
+    @contextmanager
+    def _importable(self) -> Iterator[None]:
+        """`fresh_imports` has put the user's modules away since, and their `step` may import one."""
+        hidden = {name: sys.modules[name] for name in self.modules if name in sys.modules}
+        folders = [] if self.folder is None else [str(self.folder)]
+        sys.modules.update(self.modules)
+        sys.path[:0] = folders
+        try:
+            yield
+        finally:
+            for folder in folders:
+                with suppress(ValueError):
+                    sys.path.remove(folder)
+            for name in self.modules:
+                sys.modules.pop(name, None)
+            sys.modules.update(hidden)
