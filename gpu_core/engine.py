@@ -34,7 +34,7 @@ from gpu_core.text import read_text
 from gpu_core.training import train_settings
 from gpu_core.training_result import join_seeds, join_settings, pool_curves, seed_split
 from gpu_core.user_learners import UserLearners
-from gpu_core.version import CORE_VERSION, NETWORK_VERSION, VERSION
+from gpu_core.version import CORE_VERSION, LEARNER_VERSION, NETWORK_VERSION, SIMULATOR_VERSION, VERSION
 
 __all__ = [
     "BUDGET",
@@ -43,6 +43,7 @@ __all__ = [
     "EVAL_EPISODES",
     "H100_AGENTS",
     "HORIZON",
+    "LEARNER_VERSION",
     "METHODS",
     "NETWORK_VERSION",
     "NUDGE",
@@ -50,6 +51,7 @@ __all__ = [
     "POINTS",
     "RANDOM_SEED",
     "SEEDS",
+    "SIMULATOR_VERSION",
     "VERSION",
     "Device",
     "DeviceError",

@@ -12,8 +12,10 @@ from analysis.report import Focus
 from gpu_core import Game, InputError, Simulator, Table, Training, load_environment
 from gpu_core.engine import (
     CORE_VERSION,
+    LEARNER_VERSION,
     NETWORK_VERSION,
     PHASES,
+    SIMULATOR_VERSION,
     Protocol,
     UserLearners,
     device_request,
@@ -57,6 +59,7 @@ def _find_agent(results: Results, setting: str | None, phase: str | None, seed: 
 
 def _learner(results: Results, algorithm: str) -> Any:
     """A user's learner is read from its file again, and must still be the rule that was trained."""
+    _check_version(results, "learner_version", results.summary["versions"].get("learners", 1), LEARNER_VERSION)
     stored = results.summary["learners"][algorithm]
     file, (module, _, name) = Path(stored["file"]), algorithm.rpartition(":")
     if module == "__main__" or not file.is_file():
@@ -74,6 +77,7 @@ def _environment(results: Results, index: int) -> Table | Simulator | Game:
     if (kind := read_header(folder.environment(index)).get("kind", "table")) in ("table", "game"):
         with folder.environment(index).open("rb") as file:
             return Table.read(file) if kind == "table" else Game.read(file)
+    _check_version(results, "simulator_version", folder.read_protocol().get("simulator_version", 1), SIMULATOR_VERSION)
     env = sweep["env"][index] if isinstance(sweep["env"], list) else sweep["env"]
     if (env if isinstance(env, str) else env.get("python", "")).startswith("<"):
         raise InputError(f"env {name} was given as an object, which the folder cannot hold. Name it as module:Class.")
@@ -86,7 +90,7 @@ def _environment(results: Results, index: int) -> Table | Simulator | Game:
 def _check_version(results: Results, name: str, stored: int, own: int) -> None:
     if stored != own:
         raise InputError(
-            f"{results.folder} has {name} {stored}, and this qsweep has {own}. "
+            f"{results.folder} has {name} {stored}, and this qsweep has {own}: its arithmetic has changed. "
             f"Replay it with the qsweep that wrote it, of version {results.summary['versions']['qsweep']}."
         )
 

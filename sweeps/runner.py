@@ -17,7 +17,7 @@ from sweeps.rounds import Rounds
 from sweeps.search.phases import SearchResult
 from sweeps.spec.document import SweepSource
 from sweeps.spec.plan import Plan, make_plan
-from sweeps.storage.lock import claim
+from sweeps.storage.lock import claim, retraining_notice
 from sweeps.storage.pack_store import PackStore
 from sweeps.storage.place import Place, choose_place
 from sweeps.storage.summary import PROVENANCE, earlier_summary, opening_summary
@@ -97,6 +97,8 @@ def run_plan(plan: Plan, out: str | Path | None, placement: Placement, tracker: 
             terminal.line(
                 "Warning", f"{folder.path} is in the job's working folder, which Ray deletes. Give an absolute --out."
             )
+        if notice := retraining_notice(folder, plan):
+            terminal.line("Warning", notice)
         summary = opening_summary(plan, executor)
         summary["mlflow_run_id"] = earlier_summary(folder, summary).get("mlflow_run_id")
         # An earlier sweep's outputs stay whole until this one's are ready.

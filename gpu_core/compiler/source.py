@@ -5,15 +5,17 @@ import builtins
 import dis
 import linecache
 import sys
+from bisect import bisect_left
 from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 from types import CodeType, FunctionType
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from gpu_core.compiler.values import Unsupported
 
+PADDING = ("NOP", "NOT_TAKEN", "EXTENDED_ARG", "PUSH_NULL", "RESUME")  # instructions that say nothing of the source
 _trees: WeakKeyDictionary[FunctionType, ast.FunctionDef] = WeakKeyDictionary()
 
 
@@ -47,11 +49,56 @@ def nested(code: CodeType) -> list[CodeType]:
 
 
 def operands_of(code: CodeType) -> list[str]:
-    """The names, constants and operators in order. The opcodes themselves depend on what else was in the cell."""
-    kinds = {*dis.hasconst, *dis.hasname, *dis.haslocal, *dis.hascompare, dis.opmap["BINARY_OP"]}
-    steps = (step for each in nested(code) for step in dis.get_instructions(each) if step.opcode in kinds)
-    values = (step.argval for step in steps if not isinstance(step.argval, CodeType))
-    return [repr(sorted(map(repr, each)) if isinstance(each, frozenset) else each) for each in values]
+    """Returns each instruction with its operand, in a form that does not depend on what else was in the cell."""
+    return [operation for inner in nested(code) for operation in _operations_of(inner)]
+
+
+def _operations_of(code: CodeType) -> list[str]:
+    instructions = [step for step in dis.get_instructions(code) if step.opname not in PADDING]
+    offsets = [step.offset for step in instructions]
+    operations = []
+    for step in instructions:
+        operand = step.argval
+        if step.opcode in dis.hasjrel:
+            operand = bisect_left(offsets, operand)
+        elif isinstance(operand, CodeType):
+            operand = None
+        elif isinstance(operand, frozenset):
+            operand = sorted(map(repr, operand))
+        # Python loads `np.sum` in another way where it has seen `np` imported, and has several ways to load a local.
+        name = step.opname.replace("LOAD_METHOD", "LOAD_ATTR").replace("_BORROW", "")
+        operations.append(f"{name} {operand!r}")
+    return operations
+
+
+class Names(NamedTuple):
+    """The names that a function uses. Private ones are mangled, as Python looks them up."""
+
+    globals: frozenset[str]
+    attributes: frozenset[str]  # with any text that it could pass to `getattr`
+    imports: frozenset[str]  # the modules that it imports as it runs
+
+
+@lru_cache(2**12)
+def names_in(code: CodeType) -> Names:
+    global_names: set[str] = set()
+    attributes: set[str] = set()
+    imports: set[str] = set()
+    for step in (step for inner in nested(code) for step in dis.get_instructions(inner)):
+        if step.opname == "IMPORT_NAME":
+            imports.add(step.argval)
+        elif step.opname.endswith(("_GLOBAL", "_NAME")):
+            global_names.add(step.argval)
+        elif step.opname.endswith(("_ATTR", "_METHOD", "_FROM", "_CONST")) and isinstance(step.argval, str):
+            attributes.add(step.argval)
+    if "globals" in global_names:
+        global_names |= attributes
+    # This leaves out other texts, and what pytest adds to an assert.
+    return Names(
+        frozenset(filter(str.isidentifier, global_names)),
+        frozenset(filter(str.isidentifier, attributes)),
+        frozenset(imports),
+    )
 
 
 def tree_of(function: FunctionType) -> ast.FunctionDef:

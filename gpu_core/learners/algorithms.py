@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 from types import FunctionType
 from typing import Any
 
-from gpu_core.compiler.identity import digest_of
 from gpu_core.compiler.source import tree_of
 from gpu_core.compiler.values import Unsupported
 from gpu_core.errors import InputError
 from gpu_core.learners import rules
 from gpu_core.learners.base import Learner
 from gpu_core.learners.declarations import Parameter, declarations_of
+from gpu_core.learners.identity import digest_of
 from gpu_core.validation import Number, refusal
 
 GIVEN = (*Learner.__annotations__, *(name for name in vars(Learner) if not name.startswith("__")))

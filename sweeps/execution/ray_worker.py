@@ -7,7 +7,7 @@ import ray
 from ray import tune
 
 from gpu_core import InputError
-from gpu_core.engine import CORE_VERSION, NETWORK_VERSION, VERSION, open_device
+from gpu_core.engine import CORE_VERSION, LEARNER_VERSION, NETWORK_VERSION, SIMULATOR_VERSION, VERSION, open_device
 from sweeps.execution.pack_run import PackRun, Part
 from sweeps.execution.packing import Pack
 
@@ -17,7 +17,8 @@ IDLE_SECONDS = 0.1
 
 
 def release() -> str:
-    return f"{VERSION} (core {CORE_VERSION}, networks {NETWORK_VERSION})"
+    parts = f"networks {NETWORK_VERSION}, simulators {SIMULATOR_VERSION}, learners {LEARNER_VERSION}"
+    return f"{VERSION} (core {CORE_VERSION}, {parts})"
 
 
 class PackTrial(tune.Trainable):

@@ -12,7 +12,7 @@ import filelock
 
 from analysis.format import FORMAT_VERSION, Folder
 from gpu_core import InputError
-from gpu_core.engine import CORE_VERSION, NETWORK_VERSION
+from gpu_core.engine import CORE_VERSION, LEARNER_VERSION, NETWORK_VERSION, SIMULATOR_VERSION
 from gpu_core.validation import show, typed_path
 from sweeps.paths import folder_name, results_root
 from sweeps.spec.plan import Plan
@@ -24,7 +24,7 @@ def protocol_of(plan: Plan) -> dict[str, Any]:
         for each in plan.environments
     ]
     versions = {"format_version": FORMAT_VERSION, "core_version": CORE_VERSION, "network_version": NETWORK_VERSION}
-    return versions | {"environments": environments}
+    return versions | {"simulator_version": SIMULATOR_VERSION, "environments": environments}
 
 
 def _obstacle(folder: Folder, wanted: dict[str, Any]) -> str | None:
@@ -40,6 +40,13 @@ def _obstacle(folder: Folder, wanted: dict[str, Any]) -> str | None:
             return f"has {key} {stored[key]}, and this qsweep writes {key} {wanted[key]}"
     if (version := stored.get("network_version", 1)) != NETWORK_VERSION and folder.has_networks():
         return f"has DQN agents of network_version {version}, and this qsweep trains network_version {NETWORK_VERSION}"
+    # Only a simulator's scores are sampled.
+    has_simulators = any(environment.get("eval_episodes") for environment in stored["environments"])
+    if (version := stored.get("simulator_version", 1)) != SIMULATOR_VERSION and has_simulators:
+        return (
+            f"has agents of simulator_version {version}, and this qsweep trains simulator_version "
+            f"{SIMULATOR_VERSION}: its arithmetic for simulators has changed"
+        )
     there, here = (", ".join(each["name"] for each in side["environments"]) for side in (stored, wanted))
     if len(stored["environments"]) != len(wanted["environments"]):
         return f"has another protocol: env is {there} there, and {here} here"
@@ -67,6 +74,22 @@ def choose_folder(plan: Plan, out: str | Path | None, name: str | None = None) -
     stem = folder_name(plan.sweep.name)
     paths = (results_root() / (stem if number == 1 else f"{stem}-{number}") for number in itertools.count(1))
     return next(folder for folder in map(Folder, paths) if not _obstacle(folder, wanted))
+
+
+def retraining_notice(folder: Folder, plan: Plan) -> str | None:
+    """Says why users' learners that the folder holds are trained again, where the cause is not an edit."""
+    try:
+        summary = folder.read_summary()
+        version = summary["versions"].get("learners", 1)
+        names = [name for name in summary.get("learners", {}) if name in plan.sweep.declared.algorithms]
+    except (OSError, ValueError, KeyError, TypeError):  # a new folder has no summary, and a damaged one is replaced
+        return None
+    if version == LEARNER_VERSION or not names:
+        return None
+    return (
+        f"The agents of {', '.join(names)} are trained again, since qsweep's arithmetic for users' learners has "
+        f"changed: the folder has learner_version {version}, and this qsweep trains learner_version {LEARNER_VERSION}."
+    )
 
 
 @contextmanager

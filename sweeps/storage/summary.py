@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from analysis.format import FORMAT_VERSION, Folder
-from gpu_core.engine import CORE_VERSION, NETWORK_VERSION, VERSION
+from gpu_core.engine import CORE_VERSION, LEARNER_VERSION, NETWORK_VERSION, SIMULATOR_VERSION, VERSION
 from gpu_core.metrics import METRICS
 from gpu_core.parameters import Declaration
 from gpu_core.validation import Choice, Number, Shape
@@ -29,6 +29,7 @@ LIBRARIES = ("numpy", "numba", "cupy-cuda12x", "cupy-cuda13x", "ray", "mlflow", 
 
 def _versions() -> dict[str, Any]:
     versions = {"qsweep": VERSION, "core": CORE_VERSION, "networks": NETWORK_VERSION}
+    versions |= {"simulators": SIMULATOR_VERSION, "learners": LEARNER_VERSION}
     versions["python"] = platform.python_version()
     for name in LIBRARIES:
         for distribution in metadata.distributions(name=name):

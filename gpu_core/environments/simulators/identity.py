@@ -5,19 +5,21 @@ import hashlib
 from pathlib import Path
 from typing import Any
 
-from gpu_core.compiler.identity import IGNORED_ATTRIBUTES, Description, syntax
+from gpu_core.compiler.identity import Description, syntax
 from gpu_core.environments.adapter import layers_of
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.simulators.stepping import at_random, play
+from gpu_core.version import SIMULATOR_VERSION
 
 PROBE_STEPS = 300
+IGNORED_ATTRIBUTES = ("_np_random_seed",)
 UNREAD = ("__init__", "render", "close")  # what they leave behind is in the attributes
 
 
 def hashed(simulator: Simulator, *code: Any) -> str:
     observed = simulator.observations.layout, [each[1:] for each in simulator.observations.dimensions]
     options = simulator.kind, simulator.precision, observed, Description("").of(simulator.action_values)
-    return hashlib.sha256(repr((code, options, simulator.has_masks)).encode()).hexdigest()[:16]
+    return hashlib.sha256(repr((SIMULATOR_VERSION, code, options, simulator.has_masks)).encode()).hexdigest()[:16]
 
 
 def of_compiled(env: Any) -> Any:

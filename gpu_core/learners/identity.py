@@ -1,0 +1,31 @@
+"""A hash of what a user's learner does, so that an edited one never reuses results."""
+
+import hashlib
+from types import FunctionType
+from typing import Any
+
+from gpu_core.compiler.identity import Description
+from gpu_core.learners.declarations import Parameter
+from gpu_core.version import LEARNER_VERSION
+
+
+class LearnerDescription(Description):
+    def __init__(self, learner: type) -> None:
+        super().__init__(learner.__module__.partition(".")[0])
+        # Its bases and its methods' decorators are compiled with it, even if pip installed them.
+        for base in learner.__mro__[:-1]:
+            methods = [value for value in vars(base).values() if isinstance(value, FunctionType)]
+            modules = [base.__module__, *(method.__globals__.get("__name__", "") for method in methods)]
+            self.packages |= {module.partition(".")[0] for module in modules}
+
+    def _of_content(self, value: Any) -> Any:
+        if type(value) is Parameter:  # its meaning is a comment
+            return self.of(value.allowed), self.of(value.default)
+        return super()._of_content(value)
+
+
+def digest_of(learner: type) -> tuple[str, set[str]]:
+    """Returns the hash, and the names of the attributes that the class's own code reads."""
+    description = LearnerDescription(learner)
+    described = LEARNER_VERSION, description.of(learner), description.of_modules()
+    return hashlib.sha256(repr(described).encode()).hexdigest()[:16], description.attribute_names
