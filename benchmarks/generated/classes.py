@@ -5,9 +5,9 @@ from dataclasses import replace
 from textwrap import indent
 
 from benchmarks.generated.expressions import DARING_EXPRESSIONS
-from benchmarks.generated.grammar import Name, Scope
+from benchmarks.generated.grammar import Name, Scope, needs
 from benchmarks.generated.playing import play
-from benchmarks.generated.statements import DARING_STATEMENTS, FAULTS
+from benchmarks.generated.statements import DARING_STATEMENTS, FAULTS, ORDINARY_STATEMENTS
 
 DARING_SHARE = 0.3  # of the classes have a construct that may well be declined
 FAULTY_SHARE = 0.02  # raise on purpose
@@ -115,22 +115,26 @@ def _helper(scope: Scope) -> tuple[str, Name]:
     return _method("def helper(self, amount=0.1):", body), Name(call, "float", is_writable=False)
 
 
-def _daring(scope: Scope) -> str:
-    """A statement that may well be declined. It is often in a rare branch."""
-    templates = DARING_STATEMENTS + [
-        f"seen += {template}" for templates in DARING_EXPRESSIONS.values() for template in templates
-    ]
-    statement = scope.with_names().fill(scope.generator.choice(scope.usable(templates)))
+def _featured(generator: random.Random, is_daring: bool) -> str:
+    """The template that a class is built around, so that those which need rare kinds of attribute get their turn."""
+    if not is_daring:
+        return generator.choice(generator.choice(ORDINARY_STATEMENTS))
+    if generator.random() < 0.7:
+        return generator.choice(DARING_STATEMENTS)
+    return f"seen += {generator.choice(DARING_EXPRESSIONS)}"
+
+
+def _perhaps_in_rare_branch(scope: Scope, template: str) -> str:
+    statement = scope.with_names().fill(template)
     if scope.generator.random() < 0.3:
         return _method(scope.fill("if <rare>:"), [statement])
     return statement
 
 
-def _step(scope: Scope, shown: list[str], is_daring: bool, is_faulty: bool) -> str:
+def _step(scope: Scope, shown: list[str], featured: str, is_faulty: bool) -> str:
     generator = scope.generator
-    body = [scope.statement for _ in range(generator.choice([2, 2, 3, 3, 4]))]
-    if is_daring:
-        body.insert(generator.randint(0, len(body)), lambda: _daring(scope))
+    body = [scope.statement for _ in range(generator.choice([1, 1, 2, 2, 3]))]
+    body.insert(generator.randint(0, len(body)), lambda: _perhaps_in_rare_branch(scope, featured))
     statements = ["self.t += 1", "seen = 0.0", *(write() for write in body)]
     statements.append(scope.fill(generator.choice(["reward = <float>", "reward = <float>", "reward = <int>"]), 2))
     if is_faulty:
@@ -147,7 +151,9 @@ def _draft(generator: random.Random, is_daring: bool, is_faulty: bool) -> str:
     constructor = ["self.t = 0", "self.episode = 0", "self.history = []"]
     reset = ["self.t = 0", "self.episode += 1"]
     shown: list[str] = []
-    kinds = [*generator.choices(COMMON_KINDS, k=generator.randint(1, 2)), generator.choice(list(ATTRIBUTES))]
+    featured = _featured(generator, is_daring)
+    kinds = sorted({kind for _, kind in needs(featured)}) or [generator.choice(COMMON_KINDS)]
+    kinds += generator.choices([*COMMON_KINDS, *ATTRIBUTES], k=generator.randint(1, 2))
     for number, kind in enumerate(kinds):
         name = Name(f"self.{kind}{number}", kind)
         first_values, views = ATTRIBUTES[kind]
@@ -169,7 +175,7 @@ def _draft(generator: random.Random, is_daring: bool, is_faulty: bool) -> str:
         helper, call = _helper(scope)
         methods.append(helper)
         in_step.names.append(replace(call, weight=20))
-    methods.append(_step(in_step, shown, is_daring, is_faulty))
+    methods.append(_step(in_step, shown, featured, is_faulty))
     return MODULE.format(
         length=scope.length,
         rows=generator.choice([2, 2, 3]),

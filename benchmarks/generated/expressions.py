@@ -143,22 +143,18 @@ UNROLLED = {
 }
 
 # A sound compiler may well decline these, so few classes have one.
-DARING_EXPRESSIONS = {
-    "int": _split("""
-        int(<&small>[<position>] + <&small>[<position>]); int((<&small> ** 2)[<position>]); int(<&small>.sum())
-        int((<&small> * 3).max()); int((-<&small>)[0]); int(np.abs(<&small> - 100)[1]); int(np.cumsum(<&small>)[-1])
-        int(np.square(<&small>)[0]); int(np.dot(<&small1>, <&small1>)); int((<ints> * 50).astype(<small type>)[1])
-        int(<bool> + <bool>); int((<mask> + <mask>).sum()); int(~<bool>); int(isinstance(<float>, float))
-        int(isinstance(<float>, int)); int(isinstance(<int>, int)); int(isinstance(<bool>, bool))
-        int(isinstance(<float>, np.floating)); np.argmax(<grid>); int(<&floats> is <&floats>)
-        int((16777217 if <bool> else np.float32(0.5)) + 0); int(np.argmin(<mask>))
-    """),
-    "float": _split("""
-        round(<float>, 1); round(<float>, 2); <&grid>.T.sum(); <&grid>[:, 1:].sum(); <&grid>[::-1].mean()
-        <&grid>.sum(axis=0)[1]; <&grid>.T[1, 0]; <&grid>.ravel()[3]; <&grid>.reshape(-1).sum(); np.median(<floats>)
-        sum(map(abs, <&list>)); sorted(<&list>)[1]; next(v for v in <&list>); math.fsum(<&list>)
-        (<&small>[<position>] * 0.1); (<&small> * np.float32(0.1))[1]; <&small>.mean(); (<&grid>.T * 0.1).sum()
-        (np.where(<bool>, <float>, <int>) * 0.1); np.sum(<floats>, dtype=np.float32)
-        np.std(<floats>, ddof=1); max(<&dict1>[k] for k in <&dict1>)
-    """),
-}
+DARING_EXPRESSIONS = _split("""
+    int(<&small>[<position>] + <&small>[<position>]); int((<&small> ** 2)[<position>]); int(<&small>.sum())
+    int((<&small> * 3).max()); int((-<&small>)[0]); int(np.abs(<&small> - 100)[1]); int(np.cumsum(<&small>)[-1])
+    int(np.square(<&small>)[0]); int(np.dot(<&small1>, <&small1>)); int((<ints> * 50).astype(<small type>)[1])
+    int(<bool> + <bool>); int((<mask> + <mask>).sum()); int(~<bool>); int(isinstance(<float>, float))
+    int(isinstance(<float>, int)); int(isinstance(<int>, int)); int(isinstance(<bool>, bool))
+    int(isinstance(<float>, np.floating)); np.argmax(<grid>); int(<&floats> is <&floats>)
+    int((16777217 if <bool> else np.float32(0.5)) + 0); int(np.argmin(<mask>))
+    round(<float>, 1); round(<float>, 2); <&grid>.T.sum(); <&grid>[:, 1:].sum(); <&grid>[::-1].mean()
+    <&grid>.sum(axis=0)[1]; <&grid>.T[1, 0]; <&grid>.ravel()[3]; <&grid>.reshape(-1).sum(); np.median(<floats>)
+    sum(map(abs, <&list>)); sorted(<&list>)[1]; next(v for v in <&list>); math.fsum(<&list>)
+    (<&small>[<position>] * 0.1); (<&small> * np.float32(0.1))[1]; <&small>.mean(); (<&grid>.T * 0.1).sum()
+    (np.where(<bool>, <float>, <int>) * 0.1); np.sum(<floats>, dtype=np.float32)
+    np.std(<floats>, ddof=1); max(<&dict1>[k] for k in <&dict1>)
+""")

@@ -38,7 +38,7 @@ class Name:
 
 
 @cache
-def _needs(template: str) -> frozenset[tuple[str, str]]:
+def needs(template: str) -> frozenset[tuple[str, str]]:
     """The marks and kinds of the names without which the template cannot be filled."""
     return frozenset((mark, kind) for _, mark, kind, _ in HOLE.findall(template) if mark in ("@", "&"))
 
@@ -61,7 +61,7 @@ class Scope:
         """Those for which there are names of the right kinds."""
         available = {("&", name.kind) for name in self.names}
         available |= {("@", name.kind) for name in self.names if name.is_writable}
-        return [template for template in templates if _needs(template) <= available]
+        return [template for template in templates if needs(template) <= available]
 
     def _pick(self, names: list[Name]) -> str:
         return self.generator.choices(names, [name.weight for name in names])[0].text

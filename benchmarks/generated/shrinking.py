@@ -36,7 +36,7 @@ def _with_a_zero(tree: ast.Module) -> Iterator[None]:
 
 def _candidates(source: str) -> list[str]:
     tree = ast.parse(source)
-    return [ast.unparse(tree) + "\n" for edits in (_with_a_zero, _without_a_statement) for _ in edits(tree)]
+    return [ast.unparse(tree) + "\n" for edits in (_without_a_statement, _with_a_zero) for _ in edits(tree)]
 
 
 def _plays_alike(candidate: str, error: Exception | None) -> bool:

@@ -263,6 +263,12 @@ DARING_STATEMENTS = _split("""
     <local1> = reversed(<&list>); seen += sum(v * w for v, w in zip(<local1>, <local1>))
     seen += any(bump(<@list>, 0.1)[0] > v for v in (0.3, 9.0, 1.0))
     for <local1> in (v + <@list2>[0] for v in (0.1, 0.2)):; »<@list2>[0] = <local1> * 0.7
+    if self.t > 1:; »seen += sum(self.kept); self.kept = <@dict1>.values(); <@dict1>['a'] += 0.1
+    if self.t > 1:; »seen += sum(self.kept); self.kept = reversed(<@list1>); <@list1>[0] += 0.1
+    if self.t > 1:; »seen += self.kept[0]; self.kept = <@floats1>[1:]; <@floats1>[1] += 0.1
+    if self.t == 1:; »self.kept = <@floats1>; <@floats1>[0] += 0.1; seen += self.kept[0]
+    if self.t == 1:; »self.kept = <@grid1>[1]; self.kept[0] += 0.1; seen += <@grid1>[1, 0]
+    if self.t == 1:; »self.kept = [<@list1>]; self.kept[0][1] += 0.1
     TABLE[0] += 0.1; seen += TABLE[0]
     type(self).rate *= 0.7; seen += self.rate
     self.rate += 0.1; seen += self.rate
