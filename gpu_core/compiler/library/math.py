@@ -1,59 +1,32 @@
 """Elementary functions in sums, products and quotients alone, so that they have the same bits on every device.
 
-Each works in its argument's precision, float32 or float64. The manual states their errors.
+Those with NumPy's names work in their argument's precision, and give NaN or infinity where NumPy does. Each
+`checked_NAME` is `math.NAME`: it works in the module's float, and stops the run where Python raises.
+
+Users pass powers and logarithms to int(), so these are worked out in `pairs`, and exact results come out exactly.
 """
 
 import math
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
+from gpu_core.compiler.library import pairs
 from gpu_core.compiler.library.numbers import clip, minimum
-from gpu_core.compiler.library.primitives import at_run_time, fma, is_known
+from gpu_core.compiler.library.precision import (
+    DOUBLE,
+    SINGLE,
+    Precision,
+    as_float,
+    exp2_of_whole,
+    fraction_and_exponent,
+    polynomial,
+    times_any_power_of_two,
+    times_power_of_two,
+)
+from gpu_core.compiler.library.primitives import at_run_time, fma, is_checked, is_known
 
-LN_2 = Fraction("0.693147180559945309417232121458176568075500134360255254")
-HALF_PI = Fraction("1.570796326794896619231321691639751442098584699687552910")
-
-
-class Precision:
-    """What the functions need to know of a floating-point type."""
-
-    def __init__(self, real: Any, bits: Any, terms: int) -> None:
-        details = np.finfo(real)
-        self.real, self.bits, self.fraction_bits, self.bias = real, bits, details.nmant, details.maxexp - 1
-        self.smallest, self.largest = float(details.smallest_normal), float(details.max)
-        self.rounder = 1.5 * 2.0**details.nmant  # adding it leaves the nearest integer in the low bits
-        self.rounder_bits = int(real(self.rounder).view(bits))
-        self.root_half_bits = int(real(math.sqrt(0.5)).view(bits))
-        self.ln_2, self.half_pi = self._parts(LN_2, 2), self._parts(HALF_PI, 3)
-        # Taylor series, highest power first.
-        self.exp_less_one = tuple(1 / math.factorial(n) for n in range(terms, 0, -1))
-        self.sine = tuple((-1) ** n / math.factorial(2 * n + 1) for n in range(terms // 2 + 2, 0, -1))
-        self.cosine = tuple((-1) ** n / math.factorial(2 * n) for n in range(terms // 2 + 2, -1, -1))
-        self.twice_atanh = tuple(2 / (2 * n + 1) for n in range(terms - 3, 0, -1))
-
-    def _parts(self, exact: Fraction, count: int) -> tuple[float, ...]:
-        """Floats whose sum is the number, to that many times their precision."""
-        parts: list[float] = []
-        for _ in range(count):
-            parts.append(float(self.real(float(exact - sum(map(Fraction, parts))))))
-        return tuple(parts)
-
-
-SINGLE, DOUBLE = Precision(np.float32, np.uint32, 7), Precision(np.float64, np.uint64, 13)
-
-
-def as_float(x: Any) -> tuple[Any, Precision]:
-    x = x if isinstance(x, float) and not is_known(x) else at_run_time(x, float)
-    return x, SINGLE if isinstance(x, np.float32) else DOUBLE
-
-
-def polynomial(coefficients: tuple[Any, ...], x: Any) -> Any:
-    total = coefficients[0]
-    for coefficient in coefficients[1:]:
-        total = fma(total, x, coefficient)
-    return total
+MOST_PRODUCTS = 8  # a constant whole power up to this is multiplied out
 
 
 def _reduce_by_ln_2(x: Any, precision: Precision) -> tuple[Any, Any]:
@@ -64,88 +37,110 @@ def _reduce_by_ln_2(x: Any, precision: Precision) -> tuple[Any, Any]:
     return shifted, polynomial(precision.exp_less_one, rest) * rest
 
 
-def _times_power_of_two(x: Any, shifted: Any, precision: Precision) -> Any:
-    """x × 2^k, for k plus the rounder, where that is a normal number."""
-    return (x.view(precision.bits) + (shifted.view(precision.bits) << precision.fraction_bits)).view(precision.real)
-
-
 def exp_of_negative(x: Any) -> Any:
     """The quick case of `exp`, for a float32 that is at most 0. Below −80 it is 0."""
     shifted, less_one = _reduce_by_ln_2(x, SINGLE)
-    return np.where(x > -80, _times_power_of_two(less_one + 1, shifted, SINGLE), 0.0)
+    return np.where(x > -80, times_power_of_two(less_one + 1, shifted, SINGLE), 0.0)
+
+
+def exp_and_one_less(x: Any) -> tuple[Any, Any]:
+    """e^x, and e^x − 1 with no cancellation near 0. For x from −80 to 80."""
+    x, precision = as_float(x)
+    shifted, less_one = _reduce_by_ln_2(x, precision)
+    scale = exp2_of_whole(shifted, precision)
+    return fma(scale, less_one, scale), fma(scale, less_one, scale - 1)
 
 
 def exp(x: Any) -> Any:
     x, precision = as_float(x)
-    limit = 1.25 * math.log(precision.largest)
-    shifted, less_one = _reduce_by_ln_2(clip(x, -limit, limit), precision)
-    # In two steps, so that the last rounds to a subnormal number, or overflows, as it should.
-    half = fma(shifted - precision.rounder, 0.5, precision.rounder)
-    other_half = shifted - half + precision.rounder
-    result = _times_power_of_two(less_one + 1, half, precision) * exp2_of_whole(other_half, precision)
+    if precision is DOUBLE:
+        result = pairs.exp((x, 0.0), precision)
+    else:
+        # The built-in actor-critic's results depend on these bits. NumPy does not round its float32 correctly either.
+        limit = precision.largest_exponent
+        shifted, less_one = _reduce_by_ln_2(clip(x, -limit, limit), precision)
+        result = times_any_power_of_two(less_one + 1, shifted, precision)
     return np.where(x == x, result, x)
 
 
-def _log_parts(x: Any, precision: Precision) -> tuple[Any, Any]:
-    """k and ln m, where x = m 2^k and m is within √2 of 1. For x that is positive and normal."""
-    moved = x.view(precision.bits) + ((precision.bias << precision.fraction_bits) - precision.root_half_bits)
-    k = precision.real(int(moved >> precision.fraction_bits) - precision.bias)
-    f = ((moved & (2**precision.fraction_bits - 1)) + precision.root_half_bits).view(precision.real) - 1
-    s = f / (2 + f)
-    # ln m = 2 atanh s, and 2 s = f − s f.
-    return k, fma(-s, fma(-polynomial(precision.twice_atanh, s * s), s * s, f), f)
-
-
 def log_of_positive(x: Any) -> Any:
-    """The quick case of `log`, for a number that is positive, finite and normal."""
+    """The quick case of `log`, for a number that is positive, finite and normal. Its last bit may be wrong."""
     x, precision = as_float(x)
-    k, rest = _log_parts(x, precision)
+    f, k = fraction_and_exponent(x, precision)
+    s = f / (2 + f)
+    # ln(1 + f) = 2 atanh s, and 2 s = f − s f.
+    rest = fma(-s, fma(-polynomial(precision.twice_atanh, s * s), s * s, f), f)
     return fma(k, precision.ln_2[0], fma(k, precision.ln_2[1], rest))
 
 
-def _logarithm(x: Any, base: int) -> Any:
-    """A base of 0 is e."""
-    x, precision = as_float(x)
-    is_tiny = x < precision.smallest
-    k, rest = _log_parts(np.where(is_tiny, x * 2.0**60, x), precision)
-    k -= np.where(is_tiny, 60, 0)
-    if base == 2:
-        result = fma(rest, 1 / math.log(2), k)
-    else:
-        result = fma(k, precision.ln_2[0], fma(k, precision.ln_2[1], rest)) / (math.log(base) if base else 1)
-    return np.where(x > 0, np.where(x < math.inf, result, x), np.where(x == 0, -math.inf, math.nan))
+def _logarithm_or_limit(x: Any, logarithm: Any) -> Any:
+    """The logarithm that was worked out, unless x is 0, negative, infinite or NaN."""
+    return np.where(x > 0, np.where(x < math.inf, logarithm, x), np.where(x == 0, x - math.inf, x * math.nan))
 
 
 def log(x: Any) -> Any:
-    return _logarithm(x, 0)
+    x, precision = as_float(x)
+    high, low = pairs.log(x, precision)
+    return _logarithm_or_limit(x, high + low)
 
 
 def log2(x: Any) -> Any:
-    return _logarithm(x, 2)
+    x, precision = as_float(x)
+    high, low = pairs.product(pairs.log(x, precision), precision.log2_of_e)
+    return _logarithm_or_limit(x, high + low)
 
 
 def log10(x: Any) -> Any:
-    return _logarithm(x, 10)
-
-
-def _sine_and_cosine(x: Any) -> tuple[Any, Any]:
     x, precision = as_float(x)
-    shifted = fma(x, 2 / math.pi, precision.rounder)
-    k, rest = shifted - precision.rounder, x
-    for part in precision.half_pi:
-        rest = fma(k, -part, rest)
-    # Beyond this a float's own spacing is a good part of a turn.
-    rest = np.where(abs(x) < precision.rounder / 8, rest, math.nan)
-    quadrant, (sine, cosine) = shifted.view(precision.bits), sine_and_cosine_near_zero(rest)
-    is_odd = quadrant & 1 != 0
-    sine, cosine = np.where(is_odd, cosine, sine), np.where(is_odd, -sine, cosine)
-    return np.where(quadrant & 2 != 0, -sine, sine), np.where(quadrant & 2 != 0, -cosine, cosine)
+    high, low = pairs.product(pairs.log(x, precision), precision.log10_of_e)
+    return _logarithm_or_limit(x, high + low)
+
+
+def log1p(x: Any) -> Any:
+    x, precision = as_float(x)
+    rounded = 1 + x
+    lost = np.where(x < 1, (1 - rounded) + x, (x - rounded) + 1)
+    high, low = pairs.log(rounded, precision)
+    return np.where(rounded == 1, x, _logarithm_or_limit(rounded, high + (low + lost / rounded)))
 
 
 def sine_and_cosine_near_zero(x: Any) -> tuple[Any, Any]:
     """The quick case, for an angle within π/4 of 0."""
     x, precision = as_float(x)
     return fma(polynomial(precision.sine, x * x) * (x * x), x, x), polynomial(precision.cosine, x * x)
+
+
+def sine_and_cosine_in_range(x: Any) -> tuple[Any, Any]:
+    """The usual case, for an angle within its precision's `largest_angle` of 0."""
+    x, precision = as_float(x)
+    shifted = fma(x, 2 / math.pi, precision.rounder)
+    quarter_turns = shifted - precision.rounder
+    rest = x
+    for part in precision.half_pi:
+        rest = fma(quarter_turns, -part, rest)
+    sine, cosine = sine_and_cosine_near_zero(rest)
+    quadrant = shifted.view(precision.bits)
+    is_odd = quadrant & 1 != 0
+    is_opposite = quadrant & 2 != 0
+    turned_sine = np.where(is_odd, cosine, sine)
+    turned_cosine = np.where(is_odd, -sine, cosine)
+    return np.where(is_opposite, -turned_sine, turned_sine), np.where(is_opposite, -turned_cosine, turned_cosine)
+
+
+def _sine_and_cosine(x: Any) -> tuple[Any, Any]:
+    x, precision = as_float(x)
+    sine, cosine = sine_and_cosine_in_range(x)
+    # The built-in simulators keep their angles small.
+    if is_checked() and abs(x) > precision.largest_angle:
+        assert (abs(x) <= DOUBLE.largest_angle) | (abs(x) == math.inf), (
+            "sin, cos and tan are compiled for angles up to 8e14. Reduce this one with % (2 * math.pi)"
+        )
+        if precision is SINGLE:
+            wide_sine, wide_cosine = sine_and_cosine_in_range(np.float64(x))
+            sine = np.float32(wide_sine)
+            cosine = np.float32(wide_cosine)
+    # The sine of −0 is −0.
+    return np.where(x == 0, x, sine), cosine
 
 
 def sin(x: Any) -> Any:
@@ -162,73 +157,193 @@ def tan(x: Any) -> Any:
 
 
 def tanh(x: Any) -> Any:
-    x, precision = as_float(x)
-    shifted, less_one = _reduce_by_ln_2(2 * minimum(abs(x), 20), precision)
-    scale = exp2_of_whole(shifted, precision)
-    grown = fma(scale, less_one, scale - 1)  # e^2x − 1, with no cancellation near 0
-    return np.where(x == x, np.where(x < 0, -1, 1) * grown / (grown + 2), x)
+    x = as_float(x)[0]
+    grown = exp_and_one_less(2 * minimum(abs(x), 20))[1]
+    size = grown / (grown + 2)
+    return np.where(x > 0, size, np.where(x < 0, -size, x))
 
 
-def exp2_of_whole(shifted: Any, precision: Precision) -> Any:
-    """2^k, for k plus the rounder."""
-    return ((shifted.view(precision.bits) + precision.bias) << precision.fraction_bits).view(precision.real)
+def _as_floats(left: Any, right: Any) -> tuple[Any, Any, Precision]:
+    """Both numbers in the precision that their product would have, and that precision."""
+    precision = as_float(left * 1.0 * right)[1]
+    return at_run_time(left, precision.real), at_run_time(right, precision.real), precision
+
+
+def hypot(x: Any, y: Any) -> Any:
+    x, y, precision = _as_floats(x, y)
+    is_y_longer = abs(x) < abs(y)
+    longer = abs(np.where(is_y_longer, y, x))
+    shorter = abs(np.where(is_y_longer, x, y))
+
+    # In units of a power of two near the longer side, the squares neither overflow nor vanish.
+    clipped = clip(longer, precision.smallest, 1 / precision.smallest)
+    unit_bits = clipped.view(precision.bits) >> precision.fraction_bits << precision.fraction_bits
+    inverse_unit = ((2 * precision.bias << precision.fraction_bits) - unit_bits).view(precision.real)
+    long_square = pairs.exact_product(longer * inverse_unit, longer * inverse_unit)
+    short_square = pairs.exact_product(shorter * inverse_unit, shorter * inverse_unit)
+    root = np.sqrt(long_square[0] + short_square[0])
+
+    # One step of Newton's method takes out the rounding of the squares and of their sum.
+    square = pairs.exact_product(root, root)
+    missing = (long_square[0] - square[0] + short_square[0]) + (long_square[1] + short_square[1] - square[1])
+    length = np.where(root > 0, root + missing / (2 * root), root) * unit_bits.view(precision.real)
+    return np.where((abs(x) == math.inf) | (abs(y) == math.inf), math.inf, length)
+
+
+def _are_integers(base: Any, exponent: Any) -> bool:
+    """Whether their power is an integer."""
+    return isinstance(base, int) and isinstance(exponent, int) and not (is_known(exponent) and exponent < 0)
+
+
+def _integer_power(base: Any, exponent: Any) -> Any:
+    assert exponent >= 0, "an integer was raised to a negative power. Write the base as a float"
+    result = 1
+    unwrapped = at_run_time(1, np.float64)
+    # Only the powers of −1, 0 and 1 fit after 32 products, and they repeat.
+    for _ in range(min(exponent, 32 + exponent % 2)):
+        result *= base
+        unwrapped *= base
+    assert -(2.0**31) <= unwrapped < 2.0**31, "an integer passed 2,147,483,647 in size. Hold it as a float"
+    return result
+
+
+def _any_power(base: Any, exponent: Any, precision: Precision) -> Any:
+    """C's `pow`."""
+    magnitude = abs(base)
+    size = pairs.exp(pairs.product(pairs.log(magnitude, precision), (exponent, 0.0)), precision)
+    is_ordinary = (magnitude > 0) & (magnitude < math.inf)
+    limit = np.where((magnitude > 1) == (exponent > 0), math.inf, precision.real(0))
+    size = np.where(magnitude == 1, 1.0, np.where(is_ordinary, size, limit))
+
+    is_whole = np.floor(exponent) == exponent
+    is_odd = is_whole & (np.floor(exponent * 0.5) != exponent * 0.5)
+    has_minus_sign = base.view(precision.bits) != magnitude.view(precision.bits)
+    signed = np.where(has_minus_sign & is_odd, -size, size)
+    is_undefined = (base != base) | (exponent != exponent) | ((base < 0) & is_ordinary & ~is_whole)
+    return np.where((exponent == 0) | (base == 1), 1.0, np.where(is_undefined, math.nan, signed))
 
 
 def power(base: Any, exponent: Any) -> Any:
-    if isinstance(base, int) and isinstance(exponent, int) and not (is_known(exponent) and exponent < 0):
-        assert exponent >= 0, "an integer was raised to a negative power. Write the base as a float"
-        assert abs(float(base)) ** float(exponent) < 2**31, (
-            "an integer passed 2,147,483,647 in size. Hold it as a float"
-        )
-        result = 1
-        for _ in range(exponent if is_known(exponent) and exponent < 32 else min(exponent, 32 + exponent % 2)):
-            result *= base
-        return result
-    if is_known(exponent) and exponent in (0.5, 1, 2, -1):
-        base = as_float(base)[0]
-        return (
-            np.sqrt(base) if exponent == 0.5 else base if exponent == 1 else base * base if exponent == 2 else 1 / base
-        )
-    # In float64, since the logarithm's error is multiplied by the exponent.
-    precision = as_float(base * 1.0 * exponent)[1]
-    base, exponent = at_run_time(precision.real(base), np.float64), at_run_time(precision.real(exponent), np.float64)
-    size = exp(exponent * log(abs(base)))
-    is_whole = np.floor(exponent) == exponent
-    signed = np.where(is_whole, np.where(np.fmod(exponent, 2) != 0, -size, size), math.nan)
-    return precision.real(np.where((exponent == 0) | (base == 1), 1.0, np.where(base < 0, signed, size)))
+    """NumPy's."""
+    if _are_integers(base, exponent):
+        return _integer_power(base, exponent)
+    base, run_time_exponent, precision = _as_floats(base, exponent)
+    if is_known(exponent):
+        if exponent == 0.5:
+            return np.sqrt(base)
+        if exponent == 1:
+            return base
+        if exponent == 2:
+            return base * base
+        if exponent == -1:
+            return 1 / base
+        if 0 < abs(exponent) <= MOST_PRODUCTS and exponent == int(exponent):
+            return pairs.whole_power(base, int(exponent))
+    return _any_power(base, run_time_exponent, precision)
 
 
-def power_of_floats(base: Any, exponent: Any) -> Any:
-    """math.pow, which gives a float even for integers."""
-    return power(base * 1.0, exponent)
+def python_power(base: Any, exponent: Any) -> Any:
+    """The operator ** on Python's own numbers."""
+    if _are_integers(base, exponent):
+        return _integer_power(base, exponent)
+    return checked_pow(base, exponent)
+
+
+def checked_pow(base: Any, exponent: Any) -> Any:
+    base = at_run_time(base, float)
+    exponent = float(exponent)
+    is_finite = abs(base) < math.inf
+    if exponent < 0:
+        assert (base != 0) | (exponent == -math.inf), "0 was raised to a negative power"
+    if np.floor(exponent) < exponent:
+        assert not ((base < 0) & is_finite), "a negative number was raised to a power that is not whole"
+    if is_known(exponent) and exponent == 0.5:
+        # Unlike their square roots, these powers of −0 and −inf are 0 and inf.
+        return np.sqrt(abs(base))
+    result = power(base, exponent)
+    if abs(result) == math.inf:
+        assert not (is_finite & (abs(exponent) < math.inf)), "a power was too large for a float"
+    return result
+
+
+power_of_floats = checked_pow
+
+
+def checked_exp(x: Any) -> Any:
+    x = at_run_time(x, float)
+    result = exp(x)
+    assert (result != math.inf) | (x == math.inf), "the result of math.exp was too large for a float"
+    return result
 
 
 def checked_sqrt(x: Any) -> Any:
+    x = at_run_time(x, float)
     assert not x < 0, "math.sqrt was given a negative number"
     return np.sqrt(x)
 
 
 def checked_log(x: Any, base: Any = None) -> Any:
+    if base is None:
+        x = at_run_time(x, float)
+        assert not x <= 0, "math.log was given a number that is not positive"
+        return log(x)
+    # In float64 at any precision, since which side of a whole number the quotient falls on is an accident of rounding.
+    x = at_run_time(x, np.float64)
+    base = at_run_time(base, np.float64)
     assert not x <= 0, "math.log was given a number that is not positive"
-    return log(x) if base is None else log(x) / math.log(base)
+    assert not ((base <= 0) | (base == 1)), "math.log was given a base that is 1, or is not positive"
+    return _rounded_beside_whole(log(x) / log(base))
+
+
+def _rounded_beside_whole(wide: Any) -> Any:
+    """A float64 as the module's float, which is not rounded onto a whole number, so that int() of both is the same."""
+    rounded, precision = as_float(float(wide))
+    if precision is DOUBLE:
+        return rounded
+    has_landed = (rounded != wide) & (np.floor(rounded) == rounded)
+    step = abs(rounded) * precision.spacing
+    return np.where(has_landed, np.where(wide < rounded, rounded - step, rounded + step), rounded)
 
 
 def checked_log2(x: Any) -> Any:
+    x = at_run_time(x, float)
     assert not x <= 0, "math.log2 was given a number that is not positive"
     return log2(x)
 
 
 def checked_log10(x: Any) -> Any:
+    x = at_run_time(x, float)
     assert not x <= 0, "math.log10 was given a number that is not positive"
     return log10(x)
 
 
-def hypot(x: Any, y: Any) -> Any:
-    return np.sqrt(1.0 * x * x + 1.0 * y * y)
+def checked_log1p(x: Any) -> Any:
+    x = at_run_time(x, float)
+    assert not x <= -1, "math.log1p was given a number that is not above -1"
+    return log1p(x)
 
 
-def log1p(x: Any) -> Any:
-    """Kahan's method: the quotient undoes the rounding of 1 + x."""
-    x = as_float(x)[0]
-    rounded = 1 + x
-    return np.where((rounded == 1) | (x == math.inf), x, log(rounded) * (x / (rounded - 1)))
+def _finite_angle(x: Any) -> Any:
+    x = at_run_time(x, float)
+    assert abs(x) != math.inf, "math.sin, math.cos or math.tan was given an infinite angle"
+    return x
+
+
+def checked_sin(x: Any) -> Any:
+    return sin(_finite_angle(x))
+
+
+def checked_cos(x: Any) -> Any:
+    return cos(_finite_angle(x))
+
+
+def checked_tan(x: Any) -> Any:
+    return tan(_finite_angle(x))
+
+
+def checked_tanh(x: Any) -> Any:
+    return tanh(at_run_time(x, float))
+
+
+def checked_hypot(x: Any, y: Any) -> Any:
+    return hypot(at_run_time(x, float), at_run_time(y, float))
