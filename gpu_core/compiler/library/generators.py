@@ -3,11 +3,12 @@
 All of them draw from the agent's one stream.
 """
 
+import math
 from typing import Any
 
 import numpy as np
 
-from gpu_core.compiler.library.primitives import at_run_time
+from gpu_core.compiler.library.primitives import at_run_time, is_known
 from gpu_core.compiler.library.random import Generator, sized
 
 IN_NUMPY = (
@@ -28,22 +29,6 @@ class InFullPrecision(Generator):
     names: tuple[str, ...]  # of the methods that a simulator may call, beside those that choose among values
 
     @sized
-    def random(self) -> Any:
-        """In float64 its steps are 2^-32."""
-        if isinstance(at_run_time(0, float), np.float32):
-            return super().random()
-        return float(self.bits()) * 2.0**-32
-
-    @sized
-    def standard_normal(self) -> Any:
-        return float(super().standard_normal())
-
-    @sized
-    def exponential(self, scale: Any = 1.0) -> Any:
-        assert scale >= 0, "exponential() was given a negative scale"
-        return scale * float(super().exponential())
-
-    @sized
     def lognormal(self, mean: Any = 0.0, sigma: Any = 1.0) -> Any:
         return np.exp(self.normal(mean, sigma))
 
@@ -58,10 +43,9 @@ class NumpyGenerator(InFullPrecision):
     names = (*IN_NUMPY, "integers")
 
     @sized
-    def integers(self, low: Any, high: Any = None, *, endpoint: bool = False) -> Any:
-        if high is None:
-            return super().integers(low + endpoint)
-        return super().integers(low, high + endpoint)
+    def uniform(self, low: Any = 0.0, high: Any = 1.0) -> Any:
+        assert 0 <= float(high) - float(low) < math.inf, "uniform() takes finite ends, with the lower one first"
+        return super().uniform(low, high)
 
 
 class NumpyRandomState(InFullPrecision):
@@ -101,19 +85,23 @@ class PythonRandom(InFullPrecision):
     )
 
     def uniform(self, a: Any, b: Any) -> Any:
-        return a + (b - a) * self.random()
+        return super().uniform(a, b)
 
     def randint(self, a: Any, b: Any) -> Any:
-        return self.integers(a, b + 1)
+        return self.integers(a, b, endpoint=True)
 
     def randrange(self, start: Any, stop: Any = None, step: Any = 1) -> Any:
         if stop is None:
             return self.integers(start)
-        assert step > 0, "randrange() is compiled for a step above 0"
-        return start + step * self.integers((stop - start + step - 1) // step)
+        if is_known(step) and step == 1:
+            return self.integers(start, stop)
+        # In float64, since the ends may be further apart than the largest integer.
+        count = np.ceil((at_run_time(stop, np.float64) - start) / step)
+        assert 0 < count < 2**31, "randrange() was given a range that is empty or too long, or a step of 0"
+        return start + step * self.integers(int(count))
 
     def gauss(self, mu: Any = 0.0, sigma: Any = 1.0) -> Any:
-        return mu + sigma * self.standard_normal()
+        return float(mu) + float(sigma) * self.standard_normal()
 
     normalvariate = gauss
 
@@ -125,6 +113,7 @@ class PythonRandom(InFullPrecision):
         return np.exp(self.gauss(mu, sigma))
 
     def gammavariate(self, alpha: Any, beta: Any) -> Any:
+        assert alpha > 0 and beta > 0, "gammavariate() takes a shape and a scale above 0"
         return self.gamma(alpha, beta)
 
     def betavariate(self, alpha: Any, beta: Any) -> Any:
@@ -138,4 +127,4 @@ class PythonRandom(InFullPrecision):
         assert len(weights) == count and np.all(weights >= 0) and np.sum(weights) > 0, (
             "choices() needs a weight of 0 or more for each value, and one above 0"
         )
-        return np.array([self.weighted(weights) for _ in range(k)])
+        return np.array([self.finely_weighted(weights) for _ in range(k)])

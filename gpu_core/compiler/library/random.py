@@ -1,14 +1,21 @@
-"""A stream of random numbers, with the methods of NumPy's Generator. It draws in float32."""
+"""A stream of random numbers, with the methods of NumPy's Generator. Its draws are in the module's float.
+
+No draw gives an end point that NumPy's practically never does, since users take logarithms of draws and divide by them.
+"""
 
 import math
 from typing import Any
 
 import numpy as np
 
-from gpu_core.compiler.library.math import log_of_positive
-from gpu_core.compiler.library.primitives import below
+from gpu_core.compiler.library import distributions
+from gpu_core.compiler.library.math import log_of_positive, sine_and_cosine_in_range
+from gpu_core.compiler.library.precision import DOUBLE, SINGLE, as_float
+from gpu_core.compiler.library.primitives import at_run_time, below, fma, is_checked, is_known
 
 MULTIPLIER = 4294883355  # of David Thomas's MWC64X, a multiply-with-carry generator
+END_CELLS = 2**12  # of the 2^32 that one draw picks among: this many at each end are divided again
+FEW_VALUES = 2**10  # among so few, 32 bits favour none by as much as one part in four million
 
 
 def sized(method: Any) -> Any:
@@ -22,6 +29,15 @@ def next_bits(generator: "Generator") -> Any:
     return np.uint32(generator.state) ^ np.uint32(generator.state >> 32)
 
 
+def _rounded_inside(value: Any, upper_end: float = math.inf) -> Any:
+    """A float64 of 0 or more as the module's float, which is 0 or `upper_end` only if the float64 is."""
+    rounded, precision = as_float(float(value))
+    if precision is DOUBLE:
+        return rounded
+    rounded = np.where((value > 0) & (rounded < precision.smallest), precision.smallest, rounded)
+    return np.where((value < upper_end) & (rounded == upper_end), upper_end * precision.below_one, rounded)
+
+
 class Generator:
     state: Any  # 64 bits
 
@@ -31,93 +47,110 @@ class Generator:
         self.state = np.uint64(value) * MULTIPLIER + np.uint64(carry)
         return value ^ carry
 
+    def _single_from(self, bits: Any) -> Any:
+        return min((np.float32(bits) + 0.5) * 2.0**-32, SINGLE.below_one)
+
+    def _double_from(self, bits: Any) -> Any:
+        """The middle of one of 2^32 cells. Near 0 and 1, where tiny chances are decided, any point of the cell."""
+        if bits + END_CELLS >= 2 * END_CELLS:  # the sum wraps round
+            return (np.float64(bits) + 0.5) * 2.0**-32
+        within_cell = (np.float64(self.bits()) + 0.5) * 2.0**-32
+        return min((np.float64(bits) + within_cell) * 2.0**-32, DOUBLE.below_one)
+
+    def _float_from(self, bits: Any) -> Any:
+        return self._single_from(bits) if as_float(0)[1] is SINGLE else self._double_from(bits)
+
     @sized
     def random(self) -> Any:
-        """From 0 up to 1, in steps of 2^-24."""
-        return np.float32(self.bits() >> 8) * 2.0**-24
+        """Above 0 and below 1."""
+        return self._float_from(self.bits())
 
-    def _above_zero(self) -> Any:
-        """Above 0 and up to 1, and finer near 0, where a logarithm makes the tail."""
-        return (np.float32(self.bits()) + 0.5) * 2.0**-32
+    @sized
+    def random_single(self) -> Any:
+        """The same as a float32, at any precision."""
+        return self._single_from(self.bits())
+
+    def random_double(self) -> Any:
+        """The same as a float64, at any precision."""
+        return self._double_from(self.bits())
+
+    def one_less_random(self) -> Any:
+        """1 − random(), with no loss of precision near 0."""
+        return self._float_from(self.bits() ^ (2**32 - 1))
 
     @sized
     def uniform(self, low: Any = 0.0, high: Any = 1.0) -> Any:
-        return low + (high - low) * self.random()
+        low, precision = as_float(float(low))
+        high = at_run_time(high, float)
+        drawn = low + (high - low) * self.random()
+        # Adding just over half of its spacing to a float gives its neighbour.
+        inward = np.sign(high - low) * (precision.spacing / 2 * (1 + precision.spacing))
+        drawn = np.where(drawn == low, fma(abs(low), inward, low), drawn)
+        return np.where(drawn == high, fma(abs(high), -inward, high), drawn)
+
+    def _fair_bits(self, count: Any) -> Any:
+        """Bits from which `below` picks each of `count` values equally often, by Lemire's method (2019)."""
+        bits = self.bits()
+        if bits * count < count:
+            surplus = (0 - count) % count  # 2^32 modulo the count
+            while bits * count < surplus:
+                bits = self.bits()
+        return bits
 
     @sized
-    def integers(self, low: Any, high: Any = None) -> Any:
+    def integers(self, low: Any, high: Any = None, *, endpoint: bool = False) -> Any:
         if isinstance(low, float) or isinstance(high, float):
             raise TypeError("integers() takes integers. Convert with int().")
         if high is None:
-            assert low > 0, "integers() was given an empty range"
-            return below(self.bits(), low)
-        assert 0 < float(high) - float(low) < 2**31, "integers() was given a range that is empty, or too wide"
-        return low + below(self.bits(), high - low)
+            high = low
+            low = 0
+        last = high if endpoint else high - 1
+        assert low <= high if endpoint else low < high, "integers() was given an empty range"
+        first_bits = np.uint32(at_run_time(low, int))
+        last_offset = np.uint32(at_run_time(last, int)) - first_bits
+        if is_known((low, last)) and last - low < FEW_VALUES:
+            return low + below(self.bits(), max(0, last - low + 1))
+        bits = self._fair_bits(last_offset + 1)
+        if is_known((low, endpoint)) and low >= 0 and not endpoint:
+            # In this form the compiler knows the result's bounds, which spare it checks.
+            return low + below(bits, high - low)
+        return int(first_bits + np.uint32(np.uint64(bits) * (np.uint64(last_offset) + 1) >> 32))
 
     @sized
     def standard_normal(self) -> Any:
-        """Box and Muller's method."""
-        return np.sqrt(-2 * log_of_positive(self._above_zero())) * np.cos(2 * math.pi * self.random())
+        """Box and Muller's method, in float32 for its speed."""
+        radius = np.sqrt(-2 * log_of_positive(self.random_single()))
+        return float(radius * sine_and_cosine_in_range(2 * math.pi * self.random_single())[1])
 
     @sized
     def normal(self, loc: Any = 0.0, scale: Any = 1.0) -> Any:
         assert scale >= 0, "normal() was given a negative scale"
-        return loc + scale * self.standard_normal()
+        return float(loc) + float(scale) * self.standard_normal()
 
     @sized
     def exponential(self, scale: Any = 1.0) -> Any:
         assert scale >= 0, "exponential() was given a negative scale"
-        return scale * (0.0 - log_of_positive(self._above_zero()))
-
-    def _log_of_gamma(self, shape: Any) -> Any:
-        """Marsaglia and Tsang's method (2000). A shape under 1 is drawn as one more, and then scaled down."""
-        assert 0 < shape <= 1e6, "gamma() and beta() take shapes above 0, and up to a million"
-        d = np.where(shape < 1, shape + 1.0, shape + 0.0) - 1 / 3
-        while True:
-            normal = self.standard_normal()
-            # In float64, since d (1 − v + ln v) is a small difference of large terms.
-            root = np.float64(normal / np.sqrt(9 * d)) + 1
-            v = root * root * root
-            if v > 1e-30 and log_of_positive(self._above_zero()) < normal * normal / 2 + d * (
-                1 - v + log_of_positive(v)
-            ):
-                break
-        drawn = log_of_positive(d * np.float32(v))
-        return drawn + log_of_positive(self._above_zero()) / shape if shape < 1 else drawn
+        return float(scale) * -log_of_positive(self.random())
 
     @sized
     def gamma(self, shape: Any, scale: Any = 1.0) -> Any:
-        return scale * np.exp(self._log_of_gamma(shape))
+        assert shape >= 0 and scale >= 0, "gamma() takes a shape and a scale of 0 or more"
+        return _rounded_inside(scale * distributions.gamma(self, at_run_time(shape, np.float64)))
 
     @sized
     def beta(self, a: Any, b: Any) -> Any:
-        first = self._log_of_gamma(a)
-        return 1 / (1 + np.exp(self._log_of_gamma(b) - first))
+        assert a > 0 and b > 0, "beta() takes shapes above 0"
+        return _rounded_inside(distributions.beta(self, at_run_time(a, np.float64), at_run_time(b, np.float64)), 1.0)
 
     @sized
     def poisson(self, lam: Any = 1.0) -> Any:
-        """By inversion, for a mean of 16 at a time. It takes time in proportion to the mean."""
-        assert 0 <= lam <= 10_000, "poisson() takes a mean from 0 to 10,000"
-        count, left = 0, lam + 0.0
-        while left > 0:
-            mean = min(left, 16.0)
-            left -= mean
-            drawn, chance, rest = 0, np.exp(-mean), self.random()
-            while rest >= chance and chance > 1e-9 * (drawn > mean):
-                rest -= chance
-                drawn += 1
-                chance *= mean / drawn
-            count += drawn
-        return count
+        assert 0 <= lam < 2.0**32, "poisson() takes a mean of 0 or more, whose draws fit in 32 bits"
+        return distributions.poisson(self, lam if is_known(lam) else np.float64(lam))
 
     @sized
     def binomial(self, n: Any, p: Any) -> Any:
-        """A draw for each trial."""
-        assert 0 <= n <= 10_000 and 0 <= p <= 1, "binomial() takes up to 10,000 trials, and a chance from 0 to 1"
-        count = 0
-        for _ in range(n):
-            count += self.random() < p
-        return count
+        assert 0 <= n < 2.0**63 and 0 <= p <= 1, "binomial() takes 0 or more trials, and a chance from 0 to 1"
+        return distributions.binomial(self, np.floor(at_run_time(n, np.float64)), at_run_time(p, np.float64))
 
     def choice(self, a: Any, size: Any = None, p: Any = None) -> Any:
         if size is not None:
@@ -128,14 +161,32 @@ class Generator:
         else:
             weights = np.asarray(p)
             assert len(weights) == count and np.all(weights >= 0), "choice() needs a chance of 0 or more for each value"
-            assert abs(np.sum(weights) - 1) < 1e-3, "the chances given to choice() do not sum to 1"
-            position = self.weighted(weights)
+            total, precision = as_float(np.sum(weights))
+            assert abs(total - 1) <= math.sqrt(precision.spacing), "the chances given to choice() do not sum to 1"
+            position = self.finely_weighted(weights) if is_checked() else self.weighted(weights)
         return position if isinstance(a, int) else a[position]
 
     def weighted(self, weights: Any) -> Any:
-        """A position, in proportion to weights that are 0 or more. One with no weight is never drawn."""
+        """A position, in proportion to weights that are 0 or more. One with no weight is never drawn.
+
+        This is the built-in learners' draw, whose bits are pinned. It tells chances apart to 2^-24.
+        """
         sums = np.cumsum(weights)
-        drawn, position = self.random() * sums[len(sums) - 1], 0
+        drawn = np.float32(self.bits() >> 8) * 2.0**-24 * sums[len(sums) - 1]
+        position = 0
         for at in range(len(sums) - 1):
             position += sums[at] <= drawn
+        return position
+
+    def finely_weighted(self, weights: Any) -> Any:
+        """The same in float64 and from 53 random bits, so that a tiny weight gets its share."""
+        total = at_run_time(0, np.float64)
+        for weight in weights:
+            total += weight
+        drawn = (np.float64(self.bits()) + np.float64(self.bits() >> 11) * 2.0**-21) * 2.0**-32 * total
+        running = at_run_time(0, np.float64)
+        position = 0
+        for at in range(len(weights) - 1):
+            running += weights[at]
+            position += running <= drawn
         return position
