@@ -12,7 +12,15 @@ class InputError(ValueError):
 
 
 class Disagreement(InputError):
-    """An environment does what its table does not list, and so must be stepped."""
+    """An environment does what its table does not list, and so must be stepped.
+
+    Attributes:
+        has_masks: Whether it was seen to have action masks, which its first steps may not show.
+    """
+
+    def __init__(self, message: str, has_masks: bool = False) -> None:
+        super().__init__(message)
+        self.has_masks = has_masks
 
 
 class DeviceError(RuntimeError):

@@ -16,12 +16,40 @@ class Step(NamedTuple):
     truncated: bool
 
 
+def attribute_of(holder: Any, name: str) -> Any:
+    """None where it has no such attribute, or where reading it raises, as a property or `__getattr__` may."""
+    try:
+        return getattr(holder, name, None)
+    except Exception:  # the user's code may fail in any way at all
+        return None
+
+
+def why_unreadable(holder: Any, name: str) -> str | None:
+    """What a property of this name raises, if it does."""
+    try:
+        if owns(holder, name):
+            getattr(holder, name)
+    except Exception as error:  # the user's code may fail in any way at all
+        return f"reading {type(holder).__name__}.{name} raised {type(error).__name__}: {error}".rstrip(": .")
+    return None
+
+
+def why_no_table(env: Any) -> str | None:
+    """What reading `P` raises, on the innermost layer where it does."""
+    return next(filter(None, (why_unreadable(layer, "P") for layer in reversed(layers_of(env)))), None)
+
+
 def layers_of(env: Any) -> list[Any]:
     """The environment's wrappers from the outermost in, and then the environment itself."""
     layers = [env]
-    while getattr(layers[-1], "unwrapped", layers[-1]) is not layers[-1] and hasattr(layers[-1], "env"):
+    while _is_wrapper(layers[-1]):
         layers.append(layers[-1].env)
     return layers
+
+
+def _is_wrapper(layer: Any) -> bool:
+    core = attribute_of(layer, "unwrapped")
+    return core is not None and core is not layer and attribute_of(layer, "env") is not None
 
 
 def _is_time_limit(layer: Any) -> bool:
@@ -57,7 +85,7 @@ def owns(layer: Any, name: str) -> bool:
 
 
 def can_be_stepped(env: Any) -> bool:
-    return callable(getattr(env, "reset", None)) and callable(getattr(env, "step", None))
+    return callable(attribute_of(env, "reset")) and callable(attribute_of(env, "step"))
 
 
 def _takes_seed(reset: Any) -> bool:
@@ -75,7 +103,7 @@ class Adapter:
 
     def reset(self, seed: int | None = None) -> Any:
         """The first observation."""
-        if seed is not None and not self.takes_seed and callable(getattr(self.env, "seed", None)):
+        if seed is not None and not self.takes_seed and callable(attribute_of(self.env, "seed")):
             self.env.seed(seed)
         result = self.env.reset(seed=seed) if self.takes_seed else self.env.reset()
         has_info = isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Mapping)

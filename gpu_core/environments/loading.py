@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.environments.adapter import can_be_stepped
+from gpu_core.environments.adapter import attribute_of, can_be_stepped, owns, why_no_table
 from gpu_core.environments.fresh_imports import fresh_imports, user_modules
 from gpu_core.environments.games.game import Game
 from gpu_core.environments.games.repeated import GAMES, game_from_payoffs
@@ -172,12 +172,18 @@ def _load(env: Mapping[str, Any], source: str, folder: Path, is_seeded: bool) ->
         except Disagreement as error:
             if any(key in env for key in TABLE_KEYS):
                 raise InputError(f"{error} Without env.start and env.features, it can be stepped in Python.") from None
-            disagreement = str(error)
+            disagreement = error
             built = build()  # as it was before it was checked
     if has_drawn and not is_seeded:
         raise DrewWhileBuilt
-    _refuse_keys(env, TABLE_KEYS, "this environment is a simulator")
-    return _as_simulator(env, built, build, folder, disagreement)
+    failure = None if disagreement or env.get("compile") is False else why_no_table(built)
+    cause = f"{failure}, so this environment is a simulator" if failure else "this environment is a simulator"
+    _refuse_keys(env, TABLE_KEYS, cause)
+    simulator = _as_simulator(env, built, build, folder, disagreement)
+    if failure:
+        notice = f"env {simulator.name} is a simulator, and its scores are sampled, since {failure}."
+        return replace(simulator, caveats=simulator.caveats | {"table_unreadable": notice})
+    return simulator
 
 
 def _refuse_keys(env: Mapping[str, Any], keys: Iterable[str], cause: str) -> None:
@@ -186,18 +192,24 @@ def _refuse_keys(env: Mapping[str, Any], keys: Iterable[str], cause: str) -> Non
 
 
 def _as_simulator(
-    env: Mapping[str, Any], built: Any, build: Callable[[], Any], folder: Path, disagreement: str | None
+    env: Mapping[str, Any], built: Any, build: Callable[[], Any], folder: Path, disagreement: Disagreement | None
 ) -> Simulator:
     from gpu_core.environments.simulators.building import Source, simulator_from
 
     reference, is_made = env.get("python", env.get("id")), isinstance(build, Made)
     modules = user_modules([*getattr(build, "args", ())[:1], *own_classes(built)])
     kwargs = None if is_made or not isinstance(reference, str | type) else dict(env.get("kwargs") or {})
-    simulator = simulator_from(Source(built, folder, kwargs, None if is_made else build, modules), env, disagreement)
+    source = Source(built, folder, kwargs, None if is_made else build, modules)
     if disagreement is None:
-        return simulator
-    notice = f"{disagreement} So its step() is used and not P, and its scores are sampled."
-    return replace(simulator, caveats=simulator.caveats | {"table_disagrees": notice})
+        return simulator_from(source, env)
+    # The check of the table may have found masks that the simulator's first steps will not show.
+    options = {**env, "mask": True} if disagreement.has_masks else env
+    simulator = simulator_from(source, options, str(disagreement))
+    caveats = {
+        code: text for code, text in simulator.caveats.items() if code != "masks_unseen" or not disagreement.has_masks
+    }
+    caveats["table_disagrees"] = f"{disagreement} So its step() is used and not P, and its scores are sampled."
+    return replace(simulator, caveats=caveats)
 
 
 def _with_time_limit(loaded: Any, env: Mapping[str, Any]) -> Any:
@@ -211,8 +223,8 @@ def _as_table(env: Mapping[str, Any], source: str, built: Any, folder: Path) -> 
     start = partial(_start, start=env["start"]) if "start" in env else None
     table = _table_of(f"env.{source}", built, start, env.get("mask"))
     if table.origin and table is not built:
-        origin = replace(table.origin, modules=user_modules(own_classes(built)), folder=folder.resolve())
-        table = replace(table, origin=origin)
+        modules = user_modules(own_classes(built))  # with any that its step() imported while it was checked
+        table = replace(table, origin=replace(table.origin, modules=modules, folder=folder.resolve()))
     elif table.origin and start:  # a table that was loaded before, and now starts elsewhere
         table = replace(table, origin=replace(table.origin, has_own_start=False))
     hint = " (with env.compile: false, it would be stepped as a simulator)" * can_be_stepped(built)
@@ -258,7 +270,9 @@ def _builder(source: str, value: Any, kwargs: dict[str, Any], folder: Path, is_s
 
 
 def _is_environment(env: Any) -> bool:
-    return not isinstance(env, type) and (is_listing(env) or hasattr(env, "P") or can_be_stepped(env))
+    if isinstance(env, type):
+        return False
+    return is_listing(env) or can_be_stepped(env) or owns(env, "P") or attribute_of(env, "P") is not None
 
 
 def _has_table(env: Any) -> bool:

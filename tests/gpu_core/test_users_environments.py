@@ -15,7 +15,6 @@ import pytest
 from gymnasium.spaces import Discrete
 
 from gpu_core import InputError, load_environment, solve, table_from_function, train
-from gpu_core.environments.tables import masks
 
 OWN = np.random.default_rng(0)  # a generator that qsweep knows nothing of
 
@@ -107,14 +106,9 @@ def test_taxis_mask_is_off_unless_asked_for():
     assert table.legal[table.reachable].tolist() == [(taxi.action_mask(each) > 0).tolist() for each in table.reachable]
 
 
-def test_masks_that_cannot_be_trusted_are_refused_or_warned_of(monkeypatch):
-    with pytest.raises(InputError, match="changes from one visit"):
-        load_environment(store(legal=lambda self: np.array([1, OWN.random() < 0.5])))
+def test_masks_that_are_asked_for_must_be_there():
     with pytest.raises(InputError, match="has no info"):
         load_environment({"id": "FrozenLake-v1", "mask": True})
-    monkeypatch.setattr(masks, "MOST_STEPS", 5)
-    with pytest.warns(UserWarning, match="were not seen"):
-        solve(store(size=3000, attribute="crates"), eval_horizon=5)
 
 
 def line(states, actions=(0, 1)):
@@ -271,11 +265,9 @@ class Island(Store):
         return np.array([True, self.s != 2])
 
 
-def test_the_mask_of_a_given_start_is_read_or_warned_of(monkeypatch):
-    monkeypatch.setattr(masks, "MOST_STEPS", 100)
-    asked = type("Asked", (Island,), {"action_masks": Island.legal})
-    assert solve({"python": asked(), "start": 2, "time_limit": 10}).optimal_return == 10
-    assert "masks_unseen" in load_environment({"python": Island(), "start": 2}).caveats
+def test_the_mask_of_a_given_start_is_not_guessed():
+    with pytest.raises(InputError, match=r"showed none in 1 of the states.*state 2.*Without env.start"):
+        load_environment({"python": Island(), "start": 2})
 
 
 def test_a_mask_that_is_missing_says_nothing():

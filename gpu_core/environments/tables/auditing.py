@@ -8,7 +8,7 @@ from contextlib import nullcontext
 import numpy as np
 
 from gpu_core.environments.adapter import time_limit_of, time_limits_lifted
-from gpu_core.environments.tables.comparing import END, Comparison, Mismatch
+from gpu_core.environments.tables.comparing import END, Comparison, Mismatch, state_name
 from gpu_core.environments.tables.origin import Origin
 from gpu_core.environments.tables.table import Table
 from gpu_core.errors import Disagreement
@@ -44,7 +44,7 @@ class Audit:
             exploration = EXPLORATION[turn // len(policies) % len(EXPLORATION)]
             self._play(policies[turn % len(policies)], exploration, steps, deadline)
             turn += 1
-        self.comparison.check_frequencies()
+        self.comparison.check_frequencies(self.comparison.seen)
         if self.origin.has_own_start:
             self.comparison.check_starts()
 
@@ -85,7 +85,7 @@ class Audit:
             agrees = mask.shape == listed.shape and np.array_equal(mask & listed, legal)
         if not agrees:
             given = "no action mask" if mask is None else f"the action mask {show(mask.astype(int).tolist())}"
-            place = comparison.state_name(comparison.state)
+            place = state_name(self.table, comparison.state)
             raise comparison.mismatch(
                 f"in {place} it gave {given}, but the table has {show(legal.astype(int).tolist())}"
             )

@@ -34,6 +34,12 @@ class Mismatch(Disagreement):
         self.problem = problem
 
 
+def state_name(table: Table, state: int) -> str:
+    if state == END:
+        return "the end"
+    return f"state {table.state_names[state] if table.state_names else state}"
+
+
 class Comparison:
     """Steps the environment, wrappers and all, and raises `Mismatch` at an outcome that the table does not list.
 
@@ -69,13 +75,8 @@ class Comparison:
     def mismatch(self, problem: str) -> Mismatch:
         return Mismatch(self.table.name, problem)
 
-    def state_name(self, state: int) -> str:
-        if state == END:
-            return "the end"
-        return f"state {self.table.state_names[state] if self.table.state_names else state}"
-
     def cell_name(self, state: int, action: int) -> str:
-        return f"{self.state_name(state)}, action {self.origin.actions[action]}"
+        return f"{state_name(self.table, state)}, action {self.origin.actions[action]}"
 
     def listed(self, state: int, action: int) -> dict[Outcome, float]:
         """The table's outcomes and their chances. Those that cannot be told apart count as one."""
@@ -124,7 +125,7 @@ class Comparison:
         self.state = self._number(self.env.reset(int(self.generator.integers(2**31))))
         self.starts[self.state] += 1
 
-    def step(self, action: int) -> None:
+    def step(self, action: int) -> Outcome:
         self.steps += 1
         self.age += 1
         observation, reward, terminated, truncated = self.env.step(self.origin.actions[action])
@@ -139,9 +140,10 @@ class Comparison:
         self.seen[self.state, action][outcome] += 1
         self.state = outcome.state
         self.is_truncated = truncated and not terminated
+        return outcome
 
     def _outcome_name(self, outcome: Outcome) -> str:
-        return f"{self.state_name(outcome.state)} with reward {outcome.reward:.8g}"
+        return f"{state_name(self.table, outcome.state)} with reward {outcome.reward:.8g}"
 
     def implausible_cell(self, seen: Mapping[Cell, Counter[Outcome]]) -> Cell | None:
         """The state and action whose counts fit the table worst, if chance cannot explain the counts."""
@@ -150,9 +152,9 @@ class Comparison:
         worst: Cell | None = _implausible({cell: (counts, self.listed(*cell)) for cell, counts in seen.items()})
         return worst
 
-    def check_frequencies(self) -> None:
-        if cell := self.implausible_cell(self.seen):
-            counts = self.seen[cell]
+    def check_frequencies(self, seen: Mapping[Cell, Counter[Outcome]]) -> None:
+        if cell := self.implausible_cell(seen):
+            counts = seen[cell]
             chances = self.listed(*cell)
             outcome = max(chances, key=lambda outcome: abs(counts[outcome] / counts.total() - chances[outcome]))
             raise self.mismatch(
@@ -171,7 +173,7 @@ class Comparison:
         chances = self.start_chances()
         for state in self.starts:
             if state not in chances:
-                raise self.mismatch(f"reset() gave {self.state_name(state)}, which is not among its starts")
+                raise self.mismatch(f"reset() gave {state_name(self.table, state)}, which is not among its starts")
         if _implausible({"reset": (self.starts, chances)}):
             raise self.mismatch("reset() does not follow initial_state_distrib")
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from gpu_core.environments.adapter import attribute_of
 from gpu_core.environments.tables.table import Table
 from gpu_core.errors import InputError
 from gpu_core.validation import Array, refusal
@@ -16,7 +17,7 @@ MOST_FEATURES = 4096
 def with_own_features(table: Table, env: Any, folder: Path) -> Table:
     """With the environment's `features` attribute. It may mean something else, which matters only to a network."""
     try:
-        given = getattr(getattr(env, "unwrapped", None), "features", None)
+        given = getattr(attribute_of(env, "unwrapped"), "features", None)
         return table if given is None else replace(table, features=read_features(table, given, folder))
     except Exception:  # the attribute may be anything, or a property that raises
         return replace(

@@ -11,11 +11,20 @@ import numpy as np
 from gymnasium.envs.toy_text import BlackjackEnv, CliffWalkingEnv, FrozenLakeEnv, TaxiEnv
 from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 
-from gpu_core.environments.adapter import Adapter, layers_of, owns, time_limit_of
+from gpu_core.environments.adapter import (
+    Adapter,
+    attribute_of,
+    layers_of,
+    owns,
+    time_limit_of,
+    why_no_table,
+    why_unreadable,
+)
+from gpu_core.environments.fresh_imports import user_modules
+from gpu_core.environments.simulators.prototype import own_classes
 from gpu_core.environments.tables.blackjack import blackjack, state_of
 from gpu_core.environments.tables.building import build_table, start_at_first, with_start
 from gpu_core.environments.tables.listed_tables import Listing, is_listing, read_listing
-from gpu_core.environments.tables.masks import with_masks
 from gpu_core.environments.tables.origin import Origin
 from gpu_core.environments.tables.table import TIME_LIMIT, Table
 from gpu_core.environments.tables.verifying import Verifier
@@ -23,6 +32,7 @@ from gpu_core.errors import Disagreement, InputError
 from gpu_core.validation import FLOAT32, Array, show
 
 PLAIN = (OrderEnforcing, PassiveEnvChecker, TimeLimit)
+START_NAMES = ("initial_state_distrib", "isd")
 CLIFF: tuple[str, ...] = ("F" * 12,) * 3 + ("S" + "H" * 10 + "G",)
 ACTION_NAMES: dict[type, tuple[str, ...]] = {
     FrozenLakeEnv: ("left", "down", "right", "up"),
@@ -46,7 +56,7 @@ def has_table(env: Any) -> bool:
     layers = layers_of(env)
     if isinstance(layers[-1], BlackjackEnv):
         return True
-    found = getattr(layers[_depth_of_table(layers)], "P", None)
+    found = attribute_of(layers[_depth_of_table(layers)], "P")
     if isinstance(found, Mapping | list | tuple) and _defines(env, "step"):
         return is_listing(found) or not found
     return (
@@ -67,15 +77,18 @@ def table_from_listing(transitions: Any) -> Table:
 def table_from_environment(env: Any, start: Callable[[Table], Array] | None, mask: bool | None) -> Table:
     """The environment's table, once a sample of real steps agrees with it. `start` replaces its own."""
     core = layers_of(env)[-1]
-    name = getattr(getattr(env, "spec", None), "id", None) or type(core).__name__
-    if getattr(core, "fickle_passenger", False) and getattr(core, "fickle_probability", 1):
+    name = attribute_of(attribute_of(env, "spec"), "id") or type(core).__name__
+    if attribute_of(core, "fickle_passenger") and getattr(core, "fickle_probability", 1):
         raise Disagreement(f"env {name}: with fickle_passenger, step() changes the destination in a way that P omits.")
+    if not has_table(env) and (failure := why_no_table(env)):
+        raise InputError(f"env {name} has no step(), and {failure}.")
     with _refusing(f"env {name} cannot be checked against its table"):
         return _checked_table(env, name, start, mask)
 
 
 def _checked_table(env: Any, name: str, start: Callable[[Table], Array] | None, mask: bool | None) -> Table:
-    *wrappers, core = layers = layers_of(env)
+    layers = layers_of(env)
+    core = layers[-1]
     has_start, can_reset = start is not None, _defines(env, "reset")
     adapter = Adapter(env) if can_reset and _defines(env, "step") else None
     depth = _depth_of_table(layers)
@@ -98,13 +111,15 @@ def _checked_table(env: Any, name: str, start: Callable[[Table], Array] | None, 
     if adapter:
         # Taxi's mask only marks the moves that do nothing, which its published results allow.
         heeds_masks = not isinstance(core, TaxiEnv) if mask is None else mask
-        listed = table.legal
-        if heeds_masks:
-            table = with_masks(Verifier(adapter, table, number_of, actions), required=bool(mask))
-        # Gymnasium's own environments, unaltered, are known to agree with their tables.
-        is_stock = type(core).__module__.startswith("gymnasium.") and all(isinstance(each, PLAIN) for each in wrappers)
-        limit = Verifier(adapter, table, number_of, actions).verify(is_stock, has_start) or limit
-        table = replace(table, origin=Origin(env, number_of, actions, listed, heeds_masks, not has_start, limit))
+        classes = own_classes(env)
+        modules = user_modules(classes) if classes else {}
+        origin = Origin(env, number_of, actions, table.legal, heeds_masks, not has_start, limit, modules)
+        verifier = Verifier(table, origin)
+        table, own_limit = verifier.verify(briefly=_is_stock(layers))
+        if mask and not verifier.has_masks():
+            raise InputError(f"env.mask is true, but {name} has no info['action_mask'] and no action_masks().")
+        limit = own_limit or limit
+        table = replace(table, origin=replace(origin, time_limit=limit))
     elif mask or (mask is None and owns(core, "action_masks")):
         raise InputError(
             f"env {name} needs reset() and step() for its action masks to be read. Or give env.mask: false."
@@ -112,16 +127,27 @@ def _checked_table(env: Any, name: str, start: Callable[[Table], Array] | None, 
     return replace(table, time_limit=None if limit is None else TIME_LIMIT.check("max_episode_steps", limit))
 
 
+def _is_stock(layers: list[Any]) -> bool:
+    """Whether it is one of Gymnasium's own environments, unaltered. Those are known to agree with their tables."""
+    *wrappers, core = layers
+    if not type(core).__module__.startswith("gymnasium.") or any(type(wrapper) not in PLAIN for wrapper in wrappers):
+        return False
+    return not any("step" in vars(layer) or "reset" in vars(layer) for layer in layers)
+
+
 def _defines(env: Any, method: str) -> bool:
     """And has not just inherited Gymnasium's empty one."""
     core = layers_of(env)[-1]
     is_empty = getattr(type(core), method, None) is getattr(gymnasium.Env, method)
-    return callable(getattr(core, method, None)) and not is_empty
+    return callable(attribute_of(core, method)) and not is_empty
 
 
 def _depth_of_table(layers: list[Any]) -> int:
-    """Which layer's is the outermost `P`. A wrapper that only passes it on has no table of its own."""
-    owners = [at for at, layer in enumerate(layers) if owns(layer, "P")]
+    """Which layer's is the outermost `P`. A wrapper that only passes it on has no table of its own.
+
+    Nor has a layer whose `P` cannot be read.
+    """
+    owners = [at for at, layer in enumerate(layers) if owns(layer, "P") and attribute_of(layer, "P") is not None]
     if not owners:
         return len(layers) - 1
     outermost, *inner = owners
@@ -130,7 +156,7 @@ def _depth_of_table(layers: list[Any]) -> int:
 
 
 def _listing_of(holder: Any, name: str) -> Listing:
-    spaces = getattr(holder, "observation_space", None), getattr(holder, "action_space", None)
+    spaces = attribute_of(holder, "observation_space"), attribute_of(holder, "action_space")
     return read_listing(name, holder.P, spaces)
 
 
@@ -144,12 +170,17 @@ def _table_of(listing: Listing, holder: Any, start: Array, name: str, absorbing_
 
 
 def _start_of(listing: Listing, holder: Any, adapter: Adapter | None, name: str, has_start: bool) -> Array:
-    states, given = len(listing.states), getattr(holder, "initial_state_distrib", getattr(holder, "isd", None))
+    states = len(listing.states)
+    declared = [attribute_of(holder, attribute) for attribute in START_NAMES]
+    given = next((start for start in declared if start is not None), None)
+    failure = next(filter(None, (why_unreadable(holder, attribute) for attribute in START_NAMES)), None)
     if given is not None and not isinstance(given, Mapping):
         if len(given) != states:
             raise InputError(f"env {name} has {states:,} states, but initial_state_distrib has {len(given):,} values.")
         return np.asarray(given, float)
     if given is None and adapter is None:
+        if failure and not has_start:
+            raise InputError(f"env {name} has no reset(), and {failure}. Give env.start.")
         return start_at_first(listing.outcomes, states)
     draws = [(adapter.reset(seed), 1) for seed in range(500)] if given is None and adapter else []
     start = np.zeros(states)
@@ -158,7 +189,8 @@ def _start_of(listing: Listing, holder: Any, adapter: Adapter | None, name: str,
             raise InputError(f"env {name} starts with the observation {show(observation)}, which is no state of P.")
         start[state] += weight
     if draws and start.max() < len(draws) and not has_start:
-        raise InputError(f"env {name} starts in several states, and has no initial_state_distrib. Give env.start.")
+        cause = failure or "has no initial_state_distrib"
+        raise InputError(f"env {name} starts in several states, and {cause}. Give env.start.")
     return start / (len(draws) or 1)
 
 

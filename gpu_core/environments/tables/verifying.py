@@ -1,154 +1,203 @@
-"""Holding a table to what its Gymnasium environment really does."""
+"""Holding a table to what its environment really does, in every state that it can reach."""
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-from scipy.special import chdtrc
 
-from gpu_core.environments.adapter import Adapter
+from gpu_core.environments.adapter import time_limits_lifted
+from gpu_core.environments.tables.bookmarks import Bookmarks
+from gpu_core.environments.tables.comparing import Cell, Mismatch, Outcome, state_name
+from gpu_core.environments.tables.origin import Origin
 from gpu_core.environments.tables.solving import solve_table
+from gpu_core.environments.tables.survey import SEED, Budget, Goal, Survey
 from gpu_core.environments.tables.table import Table
+from gpu_core.environments.tables.touring import tour
 from gpu_core.errors import Disagreement
-from gpu_core.validation import Array, show
+from gpu_core.validation import Array
 
-END = -1  # in place of the next state, which no longer matters
-IMPLAUSIBLE = 1e-10  # chance of the counts seen, below which a table is refused
+# The budgets, in steps.
+BRIEF_WALK = 500
+WALK = 5_000
+LINGERING = 10_000
+RESETS = 2_000  # in search of the starts, or of a long episode
+TOUR = 15_000
+FROM_BOOKMARKS = 30_000  # to reach each state and try each action
+REPEATS_FROM_BOOKMARKS = 10_000
+LONG_TOUR = 100_000  # where bookmarks do not work
+FOR_MASKS = 200_000  # all of which must be seen
+
+REPEATS = (8, 30, 100)  # of each action, in rounds, to meet a rare outcome that P omits or a wrong probability
+MOST_REPEATS = 1_000  # in a small table, which leaves steps to spare
+CONFIRMING_TRIES = 300
 
 
 class Verifier:
-    """Steps the environment, wrappers and all. `state_of` numbers an observation, and `actions` are what step takes."""
+    """Plays an environment at random, then steered by its table, and then on from bookmarks."""
 
-    def __init__(self, env: Adapter, table: Table, state_of: Callable[[Any], int], actions: Sequence[Any]) -> None:
-        self.env, self.table, self.state_of, self.actions = env, table, state_of, actions
-        self.generator = np.random.default_rng(0)
-        self.starts: Counter[int] = Counter()
-        self.seen: dict[tuple[int, int], Counter[tuple[int, float]]] = defaultdict(Counter)
-        self.cut_at: set[int] = set()
-        self.longest = 0
+    def __init__(self, table: Table, origin: Origin) -> None:
+        self.origin = origin
+        self.survey = Survey(table, origin)
 
-    def verify(self, briefly: bool, has_start: bool) -> int | None:
-        """Refuses a table that the environment contradicts. Returns the length at which it truncated, if it did."""
-        self.walk(500 if briefly else 10_000)
-        if not briefly:
-            self.linger(10_000)
-            self.visit_everywhere(20_000)
-        self.check_frequencies()
-        if not has_start:
-            self.check_starts()
-        return self.time_limit()
+    def verify(self, briefly: bool) -> tuple[Table, int | None]:
+        """The table with its masks applied, and the length at which the environment truncates by its own count.
 
-    def refuse(self, problem: str) -> Disagreement:
-        wrappers = "" if len(self.env.layers) == 1 else " A wrapper that changes steps is not part of P."
-        return Disagreement(f"env {self.table.name} disagrees with its table: {problem}.{wrappers}")
-
-    def _state(self, observation: Any) -> int:
+        Raises Disagreement where the environment contradicts the table, or hides some of its masks.
+        """
+        survey = self.survey
         try:
-            state = self.state_of(observation)
-        except (TypeError, ValueError):
-            state = -1
-        if not 0 <= state < self.table.states:
-            raise self.refuse(f"it gives the observation {show(observation)}, which is not one of the table's states")
-        return state
-
-    def listed(self, state: int, action: int) -> dict[tuple[int, float], float]:
-        table, chances = self.table, defaultdict[tuple[int, float], float](float)
-        for twin in (state, *(table.states + np.flatnonzero(table.hidden == state))):
-            for at in range(*table.offsets[twin * table.actions + action :][:2]):
-                after = END if table.terminated[at] else int(table.next_state[at])
-                chances[after, float(table.reward[at])] += table.probability[at]
-        return chances
-
-    def reset(self) -> int:
-        state = self._state(self.env.reset(None if self.starts else 0))
-        self.starts[state] += 1
-        return state
-
-    def step(self, state: int, action: int) -> tuple[int, bool]:
-        observation, reward, terminated, truncated = self.env.step(self.actions[action])
-        after, listed = END if terminated else self._state(observation), self.listed(state, action)
-        matches = (each for each in listed if each[0] == after and math.isclose(each[1], reward, rel_tol=1e-6))
-        if (match := next(matches, None)) is None:
-            given, *others = (
-                f"{'the end' if each == END else f'state {each}'} with reward {paid:g}"
-                for each, paid in [(after, float(reward)), *list(listed)[:6]]
+            with self.origin.running(SEED):
+                if briefly:
+                    self._look_briefly()
+                else:
+                    self._look_everywhere()
+            survey.check_frequencies(survey.seen)
+            if self.origin.has_own_start:
+                survey.check_starts()
+        except Mismatch as mismatch:
+            wrappers = "" if len(survey.env.layers) == 1 else " A wrapper that changes steps is not part of P."
+            raise Disagreement(f"{mismatch}{wrappers}", has_masks=self.has_masks()) from None
+        if unseen := survey.findings.masks.unseen():
+            raise Disagreement(
+                f"env {survey.table.name} has action masks, but showed none in {len(unseen):,} of the states that "
+                f"P can reach, such as {state_name(survey.table, unseen[0])}.",
+                has_masks=True,
             )
-            raise self.refuse(f"state {state}, action {action}: step() gave {given}, but P lists {'; '.join(others)}")
-        self.seen[state, action][match] += 1
-        return after, truncated
+        return survey.findings.masks.applied(), survey.findings.cut_at
 
-    def walk(self, steps: int) -> None:
+    def has_masks(self) -> bool:
+        return bool(self.survey.findings.masks.shown)
+
+    def _look_briefly(self) -> None:
+        self._walk(BRIEF_WALK)
+        if self.has_masks():
+            with time_limits_lifted(self.origin.env):
+                self._see_masks()
+
+    def _look_everywhere(self) -> None:
+        survey = self.survey
+        self._walk(WALK)
+        self._see_starts(Budget(RESETS))
+        coverage = [survey.leads_to_new_state, survey.tried_less_than(1), survey.has_unseen_outcome]
+        repeats = [survey.tried_less_than(count) for count in REPEATS]
+        self._tour([*coverage, *repeats, survey.tried_less_than(MOST_REPEATS)], Budget(TOUR), survey.wrappers_limit)
+        # `env.start`, `env.time_limit` and `eval_horizon` can all take an agent where the wrappers' limit does not.
+        with time_limits_lifted(self.origin.env):
+            if not all(map(survey.is_met, [*coverage, *repeats])) and not self._use_bookmarks(coverage, repeats):
+                self._tour(coverage, Budget(LONG_TOUR), math.inf)
+            if self.has_masks():
+                self._see_masks()
+        self._linger()
+
+    def _walk(self, steps: int) -> None:
         for _ in range(steps // 10):
-            self.reset()
-        self._follow(np.full(self.table.states, -1), steps)
+            self.survey.reset()
+        self._follow(np.full(self.survey.table.states, -1), steps)
 
-    def linger(self, steps: int) -> None:
+    def _linger(self) -> None:
         """Put off the end for as long as the table allows, to meet a limit that a random walk never lives to see."""
-        if self.table.can_end:
-            lengths = replace(self.table, reward=np.ones_like(self.table.reward))
-            self._follow(solve_table(lengths, eval_gamma=1, eval_horizon=100).policy, steps)
+        table = self.survey.findings.masks.applied()
+        if table.can_end:
+            lengths = replace(table, reward=np.ones_like(table.reward))
+            self._follow(solve_table(lengths, eval_gamma=1, eval_horizon=100).policy, LINGERING)
+        else:
+            self._follow(np.full(table.states, -1), LINGERING)
 
     def _follow(self, policy: Array, steps: int) -> None:
-        """At random where the policy has -1."""
-        state, age = self.reset(), 0
-        for share in self.generator.random(steps):
-            legal = np.flatnonzero(self.table.legal[state])
-            action = policy[state] if policy[state] >= 0 else legal[int(share * len(legal))]
-            state, truncated = self.step(state, int(action))
-            age += 1
-            if truncated and state != END:
-                self.cut_at.add(age)
-            if truncated or state == END:
-                state, age = self.reset(), 0
-            self.longest = max(self.longest, age)
+        """At random where the policy has no legal action."""
+        survey = self.survey
+        last_episode = survey.episodes + RESETS
+        survey.reset()
+        for share in survey.generator.random(steps).tolist():
+            if survey.is_over:
+                if survey.episodes == last_episode:
+                    return
+                survey.reset()
+            legal = survey.legal(survey.state)
+            action = int(policy[survey.state])
+            survey.step(action if action in legal else legal[int(share * len(legal))])
 
-    def can_set_state(self) -> bool:
-        return all(np.array_equal(self.reset(), getattr(self.env.core, "s", END)) for _ in range(3))
+    def _see_starts(self, budget: Budget) -> None:
+        """Reset until every start has come up."""
+        survey = self.survey
+        missing = survey.start_chances().keys() - survey.starts.keys()
+        while self.origin.has_own_start and missing and budget.spend():
+            survey.reset()
+            missing.discard(survey.state)
 
-    def visit_everywhere(self, steps: int) -> None:
-        """Reach what a random walk never would, where the state can be set as in Gymnasium's own environments."""
-        if not self.can_set_state():
+    def _see_masks(self) -> None:
+        survey = self.survey
+        self._tour([survey.leads_to_new_state], Budget(FOR_MASKS), math.inf)
+        if survey.findings.masks.unseen():
+            budget = Budget(FOR_MASKS)
+            self._see_starts(budget)
+            self._tour([survey.leads_to_new_state], budget, math.inf)
+
+    def _tour(self, goals: list[Goal], budget: Budget, longest: float) -> None:
+        for goal in goals:
+            if budget.steps and not self.survey.is_met(goal):
+                tour(self.survey, goal, budget, longest)
+
+    def _use_bookmarks(self, coverage: list[Goal], repeats: list[Goal]) -> bool:
+        """Try from bookmarks what real episodes have left. Returns whether bookmarks work in this environment."""
+        survey = self.survey
+        before = survey.findings.copy()
+        # A class may draw its luck ahead of the step, so the counts from one bookmark are kept apart from real ones.
+        real_counts = survey.seen
+        counts: dict[Cell, Counter[Outcome]] = defaultdict(Counter)
+        survey.seen = counts
+        failure = None
+        try:
+            self._explore_from_bookmarks(coverage, repeats)
+        except Exception as error:  # a bookmark that misses some of the state may lead to any error at all
+            failure = error
+        survey.seen = real_counts
+        if failure is None:
+            self._check_counts_from_bookmarks(counts)
+            return True
+        cell = survey.last_cell
+        found = survey.findings
+        survey.findings = before
+        # Either the bookmarks are at fault, or P is. Real episodes tell which, if they can get there often enough.
+        if cell is None or self._real_tries(cell) >= min(5 * (counts[cell].total() + 1), CONFIRMING_TRIES):
+            return False
+        survey.findings = found
+        raise failure
+
+    def _explore_from_bookmarks(self, coverage: list[Goal], repeats: list[Goal]) -> None:
+        survey = self.survey
+        survey.reset()
+        bookmarks = Bookmarks(survey)
+        bookmarks.add()
+        resets = Budget(RESETS)
+        while len(bookmarks.marks) < len(survey.starts) and resets.spend():
+            survey.reset()
+            bookmarks.add()
+        with bookmarks.keeping_originals():
+            budget = Budget(FROM_BOOKMARKS)
+            bookmarks.spread(Budget(FOR_MASKS) if self.has_masks() else budget)
+            for goal in coverage:
+                bookmarks.explore(goal, budget)
+            budget = Budget(min(budget.steps, REPEATS_FROM_BOOKMARKS))
+            for goal in repeats:
+                bookmarks.explore(goal, budget)
+
+    def _check_counts_from_bookmarks(self, counts: dict[Cell, Counter[Outcome]]) -> None:
+        """Real episodes go to the action that looks wrong. Where they cannot, the counts from bookmarks must serve."""
+        cell = self.survey.implausible_cell(counts)
+        if cell is None:
             return
-        core, table, live = self.env.core, self.table, self.table.reachable
-        cells = self.generator.permutation(np.argwhere(table.legal[live]))
-        for index in range(min(steps, 100 * len(cells))):
-            row, action = cells[index % len(cells)].tolist()
-            core.s = state = int(live[row])
-            after, truncated = self.step(state, action)
-            if truncated or after == END:
-                self.reset()
+        draws_anew = any(len(outcomes) > 1 for outcomes in counts.values())
+        if self._real_tries(cell) < counts[cell].total() and draws_anew:
+            self.survey.check_frequencies(counts)
 
-    def check_frequencies(self) -> None:
-        if not len(self.table.hidden):  # else the table's chances are not those of what is seen
-            samples = {cell: (counts, self.listed(*cell)) for cell, counts in self.seen.items()}
-            if worst := _implausible(samples):
-                raise self.refuse(f"state {worst[0]}, action {worst[1]}: step() does not follow P's probabilities")
+    def _real_tries(self, cell: Cell) -> int:
+        """Steer real episodes to one state and action. Returns how often real episodes have tried it in all."""
+        counts = self.survey.seen[cell]
 
-    def check_starts(self) -> None:
-        table = self.table
-        start = np.bincount(np.append(np.arange(table.states), table.hidden), table.start)
-        if impossible := [state for state in self.starts if start[state] == 0]:
-            raise self.refuse(f"reset() gave state {impossible[0]}, which is not among its starts")
-        if _implausible({"reset": (self.starts, {state: start[state] for state in np.flatnonzero(start)})}):
-            raise self.refuse("reset() does not follow initial_state_distrib")
+        def is_wanted(state: int, action: int) -> bool:
+            return (state, action) == cell and counts.total() < CONFIRMING_TRIES
 
-    def time_limit(self) -> int | None:
-        if len(self.cut_at) > 1 or self.longest >= min(self.cut_at, default=math.inf):
-            raise self.refuse(f"it truncates episodes at no one length, but at {show(sorted(self.cut_at))} and later")
-        return next(iter(self.cut_at), None)
-
-
-def _implausible(samples: dict[Any, tuple[Counter[Any], dict[Any, float]]]) -> Any:
-    """The key that fits worst, if the counts as a whole fail a likelihood-ratio test."""
-    misfits = {
-        key: 2 * sum(count * math.log(count / (counts.total() * chances[each])) for each, count in counts.items())
-        for key, (counts, chances) in samples.items()
-    }
-    # Small counts inflate the statistic by up to two fifths, which is allowed for.
-    freedom = sum(len(chances) - 1 for _, chances in samples.values())
-    worst = max(misfits, key=lambda key: misfits[key])
-    tests = [(sum(misfits.values()), freedom), (misfits[worst], len(samples[worst][1]) - 1)]
-    return worst if any(count and chdtrc(count, misfit / 1.4) < IMPLAUSIBLE for misfit, count in tests) else None
+        tour(self.survey, is_wanted, Budget(2 * TOUR), math.inf)
+        return counts.total()
