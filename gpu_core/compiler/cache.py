@@ -19,15 +19,34 @@ def _cache_folder() -> Path:
     return folder
 
 
+def _checksum(content: bytes) -> bytes:
+    return hashlib.sha256(content).hexdigest().encode()
+
+
+def _is_intact(path: Path, checksum_path: Path) -> bool:
+    try:
+        return _checksum(path.read_bytes()) == checksum_path.read_bytes()
+    except OSError:
+        return False
+
+
+def _write_at_once(path: Path, content: bytes) -> None:
+    """Several workers may compile the same variant together, and none must see another's file half written."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    Path(file.name).replace(path)
+
+
 def cached_file(key: str, suffix: str, make: Callable[[], bytes]) -> Path:
+    """The file of what `make` gives. One that is damaged is made again, since loading it could crash the process."""
     path = _cache_folder() / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}{suffix}"
-    if not path.exists():
+    # The checksum has a file of its own, because CUDA's driver reads a cubin from its path.
+    checksum_path = path.with_name(f"{path.name}.sha256")
+    if not _is_intact(path, checksum_path):
         content = make()
-        path.parent.mkdir(parents=True, exist_ok=True)
-        # Several workers may compile the same variant at once.
-        with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        Path(file.name).replace(path)
+        _write_at_once(path, content)
+        _write_at_once(checksum_path, _checksum(content))
     return path

@@ -1,6 +1,7 @@
 """How the CPU core is compiled and cached."""
 
 import hashlib
+import pickletools
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
@@ -25,10 +26,30 @@ def _source_digest() -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:12]
 
 
+def _is_whole(path: Path) -> bool:
+    """Whether one of Numba's files can be read to its end. An index holds two pickles, and a file of code one."""
+    try:
+        with path.open("rb") as file:
+            for _ in range(2 if path.suffix == ".nbi" else 1):
+                list(pickletools.genops(file))
+    except (OSError, ValueError, MemoryError, OverflowError):  # the last two are for a length that is nonsense
+        return False
+    return True
+
+
+def _remove_damaged_files(function: Callable[..., Any]) -> None:
+    """Numba compiles again where a file of its cache is missing, but fails at every run where one is cut short."""
+    folder = Path(njit(cache=True)(function).stats.cache_path)
+    for path in folder.glob(f"*.{function.__qualname__}-*.nb[ic]"):
+        if not _is_whole(path):
+            path.unlink(missing_ok=True)
+
+
 def _cached(compiler: Callable[..., Any], function: Callable[..., Any], *constants: int) -> Any:
     # Numba names the cache after the function, and notices edits to that function's file alone.
     function.__qualname__ = "_".join([function.__name__, *map(str, constants), _source_digest()])
     try:
+        _remove_damaged_files(function)
         return compiler(cache=True)(function)
     except RuntimeError:  # no folder for the cache can be written
         return compiler()(function)
