@@ -1,11 +1,14 @@
 """A table or a compiled simulator as a Gymnasium vector environment, for people who bring their own learner."""
 
+import weakref
+from contextlib import nullcontext
 from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium.vector.utils import batch_space
 
+from gpu_core.backends.cuda.callers_stream import CallersStream
 from gpu_core.backends.devices import open_device
 from gpu_core.backends.job import Task
 from gpu_core.backends.streams import generator_states
@@ -24,6 +27,7 @@ class VectorEnv(gymnasium.vector.VectorEnv):
 
     Arrays are CuPy's on a GPU and NumPy's on the CPU, with the same values for a seed. For a table, `legal` is
     [state, action]. A simulator's observations are flat, and its masks are in the info, as `action_mask`.
+    It stays on the GPU that it was made on, and steps on CuPy's current stream there.
 
     Args:
         env: Anything that `load_environment` takes.
@@ -43,6 +47,11 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         if isinstance(loaded, Game):
             raise InputError(f"env {loaded.name} is a game, and a VectorEnv has one player.")
         self.device, self._started = open_device(device).kind, False
+        self._stream: Any = nullcontext()
+        if self.device == "cuda":
+            self._stream = CallersStream()
+            # CuPy would hand this one's memory to another stream while a last step was still writing to it.
+            weakref.finalize(self, self._stream.wait).atexit = False
         self.single_action_space = gymnasium.spaces.Discrete(loaded.actions)
         self._core = self._for_table(loaded) if isinstance(loaded, Table) else self._for_simulator(loaded)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
@@ -98,9 +107,10 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         if options:
             raise InputError(f"options is {options}, but reset takes none.")
         super().reset(seed=seed)
-        self._core.seed(generator_states(self.np_random.integers(2**63, size=self.num_envs, dtype=np.uint64)))
-        self._started = True
-        observations, *_, info = self._core.step(None)
+        with self._stream:
+            self._core.seed(generator_states(self.np_random.integers(2**63, size=self.num_envs, dtype=np.uint64)))
+            self._started = True
+            observations, *_, info = self._core.step(None)
         return observations, info
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
@@ -121,6 +131,11 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         """
         if not self._started:
             raise gymnasium.error.ResetNeeded("call reset before step")
+        with self._stream:
+            return self._core.step(self._checked(actions))
+
+    def _checked(self, actions: Any) -> Any:
+        """The actions as an array of the device's own kind."""
         xp = self._core.xp
         if not isinstance(actions, xp.ndarray):
             on_gpu = self.device == "cuda" and hasattr(actions, "__dlpack__") and actions.__dlpack_device__()[0] == 2
@@ -129,4 +144,6 @@ class VectorEnv(gymnasium.vector.VectorEnv):
             raise InputError(
                 f"actions is {actions.dtype} shaped {actions.shape}, but must be {self.num_envs} integers."
             )
-        return self._core.step(actions)
+        if self.device == "cuda":
+            self._stream.check_actions(actions)
+        return actions

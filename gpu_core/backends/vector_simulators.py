@@ -100,6 +100,7 @@ class VectorSimulators:
 
     def seed(self, streams: NumpyArray) -> None:
         xp = self.xp
+        self.core.wait()  # for a step that is still using the old arrays
         self.age, self.core.report[0] = xp.asarray(np.full(self.count, NEW, INT)), 0
         self.kept = {each: xp.zeros((self.count, each.size), each.type) for each in self.outer}
         self.kept[self.code.random] = xp.asarray(streams)
@@ -139,6 +140,9 @@ class OnCpu:
     def run(self, arrays: list[Any], count: int) -> None:
         self.loop(addresses(arrays), 0, count)
 
+    def wait(self) -> None:
+        """Every step has ended by the time that `run` returns."""
+
 
 class OnGpu:
     def __init__(self, function: Function, arrays: int) -> None:
@@ -156,7 +160,12 @@ class OnGpu:
         self.report = np.frombuffer(self.pinned, INT, 2)
         self.report[0] = 0
 
+    def wait(self) -> None:
+        self.runtime.wait()
+
     def run(self, arrays: list[Any], count: int) -> None:
         pointers = [self.pinned.ptr if each is self.report else each.data.ptr for each in arrays]
         argument = np.array([(pointers,)], [("at", np.uint64, (len(pointers),))])
-        self.runtime.launch(self.source, "step_copies", -(-count // 128), 128, [argument, np.uint32(count)])
+        self.runtime.launch_on_current_stream(
+            self.source, "step_copies", -(-count // 128), 128, [argument, np.uint32(count)]
+        )

@@ -26,6 +26,7 @@ from gpu_core.errors import DeviceError
 from gpu_core.metrics import DIVERGED
 from tests.support.cases import BATCHED, CASES, NETWORKS, Case, assert_same, corridor, field_with_rocks, random_table
 from tests.support.commands import qsweep, sweep_file
+from tests.support.fake_cupy import FakeCupy
 from tests.support.host_runtime import HostRuntime
 from tests.support.plain_learner import PlainLearner, greedy_policy, policy_return
 
@@ -259,8 +260,10 @@ def test_a_busy_gpu_is_named_with_what_to_do():
         raise Busy("cudaErrorDevicesUnavailable")
 
     runtime = Runtime.__new__(Runtime)
-    calls = SimpleNamespace(memGetInfo=refuse, CUDARuntimeError=Busy)
-    runtime.name, runtime.cupy = "T4", SimpleNamespace(cuda=SimpleNamespace(runtime=calls))
+    runtime.name = "T4"
+    runtime.device_number = 0
+    runtime.cupy = FakeCupy()
+    runtime.cupy.cuda.runtime = SimpleNamespace(memGetInfo=refuse, CUDARuntimeError=Busy)
     with pytest.raises(DeviceError, match=r"T4 cannot be used now: cudaErrorDevicesUnavailable.*device cpu"):
         CASES["lake"].train(replace(CPU, free_bytes=runtime.free_bytes))
 

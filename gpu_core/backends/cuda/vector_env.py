@@ -31,7 +31,11 @@ class CudaEnvironments:
     def seed(self, streams: Array) -> None:
         env_states = np.zeros(len(streams), ENV_STATE)
         env_states["random"] = streams
+        # Steps run on the caller's stream, and uploads on another. A step may still be using the old states, and the
+        # next must find the new ones.
+        self.runtime.wait()
         self.env_states = self.runtime.upload(env_states)
+        self.runtime.wait()
         # Made once: at tens of microseconds a step, Python is most of the cost.
         addresses = map(np.uint64, (self.env_states.pointer, self.seen_as.pointer, self.pinned.ptr))
         self.constants = (self.argument, *addresses, np.uint32(len(env_states)))
@@ -49,5 +53,5 @@ class CudaEnvironments:
         outputs = tuple(cupy.empty(count, kind) for kind in OUTPUT_TYPES)
         given = (np.uint64(0), np.uint32(0)) if actions is None else (actions, np.uint32(actions.itemsize))
         arguments = (*self.constants, *given, *outputs)
-        self.runtime.launch(self.source, "step_environments", -(-count // 256), 256, arguments)
+        self.runtime.launch_on_current_stream(self.source, "step_environments", -(-count // 256), 256, arguments)
         return *outputs, {}
