@@ -18,6 +18,7 @@ from gpu_core.learners.declarations import Parameter, PerAction, PerAgent, PerSt
 from gpu_core.learners.model import Model
 from gpu_core.learners.traces import Traces
 from gpu_core.population import Population
+from gpu_core.python_training import train_in_python
 from gpu_core.training import train
 from gpu_core.training_result import Curve, Training
 
@@ -49,6 +50,7 @@ __all__ = [
     "table_from_arrays",
     "table_from_function",
     "train",
+    "train_in_python",
 ]
 
 

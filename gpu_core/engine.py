@@ -27,6 +27,7 @@ from gpu_core.environments.tables.policies import greedy_policy, share_never_end
 from gpu_core.environments.user_code import find_in_module, reporting_errors
 from gpu_core.errors import DeviceError
 from gpu_core.evaluation import score_tables
+from gpu_core.inputs import check_learners
 from gpu_core.learners.schedules import schedule_value, time_to_floor
 from gpu_core.protocol import BUDGET, EVAL_EPISODES, PHASES, POINTS, RANDOM_SEED, SEEDS, Protocol, least_reaching
 from gpu_core.task_run import State, TaskRun, fits, state_kind
@@ -71,6 +72,7 @@ __all__ = [
     "audit_table",
     "bytes_per_agent",
     "check_keys",
+    "check_learners",
     "count_cores",
     "count_gpus",
     "cpu_seconds",

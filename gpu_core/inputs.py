@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from gpu_core.backends.job import Task
+from gpu_core.backends.python.checking import check_tasks
 from gpu_core.backends.streams import stream_starts
 from gpu_core.backends.tasks import make_task
 from gpu_core.environments.games.game import Game
@@ -41,6 +42,12 @@ def check_parameters(parameters: Mapping[str, Any] | None, env: Environment | No
     for caveat in learners.caveats:
         warnings.warn(caveat, stacklevel=3)
     return columns
+
+
+def check_learners(env: Environment, protocol: Protocol, columns: Columns) -> None:
+    """Refuse a user's learner whose compiled code does not do what its Python does. Call it where the class is."""
+    if columns.declared.users:
+        check_tasks(Tasks.of(env, protocol, columns, "search", range(1)).each)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from gpu_core.backends.devices import open_device
 from gpu_core.environments.loading import load_with_warnings
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.errors import InputError
-from gpu_core.inputs import Tasks, check_parameters, check_seeds
+from gpu_core.inputs import Tasks, check_learners, check_parameters, check_seeds
 from gpu_core.protocol import BUDGET, RANDOM_SEED, Protocol
 from gpu_core.task_run import TaskRun, state_kind
 from gpu_core.training_result import Training, join_settings
@@ -62,7 +62,9 @@ class Population:
             )
         threads = None if threads is None else Number(1, 10_000, integer=True).check("threads", threads)
         resolved = Protocol.resolve(loaded, random_seed=random_seed, **protocol)
-        self._tasks = Tasks.of(loaded, resolved, check_parameters(parameters, loaded), phase, check_seeds(seeds))
+        columns = check_parameters(parameters, loaded)
+        self._tasks = Tasks.of(loaded, resolved, columns, phase, check_seeds(seeds))
+        check_learners(loaded, resolved, columns)
         self._device, self._stops = open_device(device, threads=threads), resolved.curve_x("greedy").tolist()
         self._runs = [TaskRun(task, self._device) for task in self._tasks.each]
 

@@ -10,7 +10,7 @@ import numpy as np
 from gpu_core.backends.devices import Device, device_request, open_device
 from gpu_core.backends.job import Task
 from gpu_core.environments.loading import Environment, load_with_warnings
-from gpu_core.inputs import Tasks, check_parameters, check_seeds
+from gpu_core.inputs import Tasks, check_learners, check_parameters, check_seeds
 from gpu_core.parameters import Columns, count_settings, select
 from gpu_core.protocol import RANDOM_SEED, Protocol
 from gpu_core.task_run import TaskRun, fits
@@ -77,6 +77,7 @@ def train(
     )
     seeds, columns = check_seeds(seeds), check_parameters(parameters, loaded)
     core = open_device(device_request(device, [loaded]))
+    check_learners(loaded, protocol, columns)
     trained = train_settings(loaded, protocol, columns, phase, seeds, core, q_tables)
     for overflow in trained.overflows:
         warnings.warn(overflow, stacklevel=2)

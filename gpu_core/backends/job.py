@@ -137,6 +137,11 @@ class Task:
         """Whether its agents' tables learn from batches, which kernels of their own do."""
         return bool(self.columns["num_envs"][0] > 1 or self.columns["replay_size"][0])
 
+    @cached_property
+    def seats(self) -> list[Columns]:
+        """Each player's own settings."""
+        return [self.columns]
+
     @property
     def algorithms(self) -> list[Algorithm]:
         """One for each player."""

@@ -128,13 +128,19 @@ def place(allocator: Allocator, algorithm: Algorithm) -> tuple[np.ndarray, int, 
     return registers, table_rows, words
 
 
-def _compile(algorithm: Algorithm, shape: Specialisation, is_summarised: bool = False) -> Program:
+def allocate_agent(algorithm: Algorithm, shape: Specialisation, is_summarised: bool) -> tuple[Allocator, Instance]:
+    """Declare all that one agent keeps. `place` then says where it lies."""
     assert algorithm.learner, "a worker is sent the programs that it needs"
     allocator = Allocator(shape.environment, shape.may_overflow, shape.choices)
     q, module = allocator.q_and_environment(algorithm.q_tables), allocator.module
     if is_summarised:
         module.summaries[q.buffer] = allocator.summaries(allocator.summary_words()[0], q, 1)
-    agent = make_agent(allocator, shape, Agent, algorithm.learner, q)
+    return allocator, make_agent(allocator, shape, Agent, algorithm.learner, q)
+
+
+def _compile(algorithm: Algorithm, shape: Specialisation, is_summarised: bool = False) -> Program:
+    allocator, agent = allocate_agent(algorithm, shape, is_summarised)
+    module = allocator.module
     places = place(allocator, algorithm)
     begin = translate(module, Agent.begin, agent)
     step = translate(module, Agent.step, agent, Variable("step", INT), name="take_step")

@@ -19,6 +19,9 @@ GOLDEN = 0x9E3779B9  # 2^32 over the golden ratio: bits times this are a second 
 
 class Exploration(Component):
     every_action_is_legal: bool
+    # These series are for compiled code. An agent that runs in plain Python is given NumPy's functions instead.
+    exp = staticmethod(exp_of_negative)
+    log = staticmethod(log_of_positive)
 
     def set_epsilon(self, epsilon: Any) -> None:
         pass
@@ -77,7 +80,7 @@ class Softmax(Exploration):
     def weights(self, values: Any) -> Any:
         weights, best = np.empty(self.n_actions), best_value(values)
         for action, value in enumerate(values):
-            weights[action] = exp_of_negative((value - best) * self.coldness)
+            weights[action] = self.exp((value - best) * self.coldness)
         return weights
 
     def choose(self, learner: Learner, state: int) -> int:
@@ -103,7 +106,7 @@ class UpperConfidenceBound(Exploration):
 
     def choose(self, learner: Learner, state: int) -> int:
         counts, bounds = self.counts[state].astype(float), np.empty(self.n_actions)
-        log_of_visits = log_of_positive(1 + np.sum(counts))
+        log_of_visits = self.log(1 + np.sum(counts))
         for action, value in enumerate(learner.action_values(state)):
             bound = fma(self.c, np.sqrt(log_of_visits / larger(counts[action], 1)), value)
             bounds[action] = np.where((counts[action] == 0) & self.is_legal(value), HIGHEST, bound)

@@ -1,5 +1,6 @@
 """Eligibility traces, as a list of those that are live."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -59,6 +60,13 @@ class Traces(Component):
 
     def __len__(self) -> int:
         return self._count
+
+    def __iter__(self) -> Iterator[tuple[int, int, float]]:
+        """For plain Python. Compiled code calls `_item` itself."""
+        return map(self._item, range(self._count))
+
+    def __reversed__(self) -> Iterator[tuple[int, int, float]]:
+        return map(self._item, reversed(range(self._count)))
 
     def _unpack(self, pair: int) -> tuple[int, int]:
         return within(pair >> ACTION_BITS, self._rows, True), within(pair & 2**ACTION_BITS - 1, self.n_actions)

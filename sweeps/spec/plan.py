@@ -6,7 +6,7 @@ from typing import Any
 
 from analysis.wording import warning
 from gpu_core import InputError, load_environment
-from gpu_core.engine import Protocol, bytes_per_agent, open_device
+from gpu_core.engine import Protocol, bytes_per_agent, check_learners, open_device
 from gpu_core.metrics import metric_names
 from gpu_core.parameters import select, variant_groups
 from sweeps.environments import Environment, environment_of
@@ -133,6 +133,8 @@ def make_plan(source: SweepSource, assignments: Sequence[str] = ()) -> Plan:
     # Sizing the agents also finds an environment that a learner cannot use.
     variants = [select(settings.columns, rows[:1]) for rows in variant_groups(settings.columns)]
     largest = max(bytes_per_agent(each.task(columns, 1)) for each in environments for columns in variants)
+    for environment in environments:
+        check_learners(environment.loaded, environment.protocol, settings.columns)
     agents = counts.search_agents(sweep, len(settings))
     warnings += [warning("module_differs", message) for message in sweep.learner_caveats]
     for each in environments:

@@ -1,0 +1,181 @@
+"""One step of a learner, taken from the same memory by its compiled code and by its Python, and compared."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from gpu_core.backends.allocator import in_chunk
+from gpu_core.backends.job import Task
+from gpu_core.backends.python.agent import TableAgentInPython
+from gpu_core.backends.python.loops import EndlessLoop, LoopLimit
+from gpu_core.backends.python.memory import entry_to
+from gpu_core.backends.python.shaking import Shaker
+from gpu_core.backends.records import CHUNK_STATE, offset_of
+from gpu_core.compiler.ir import FLOAT32
+from gpu_core.validation import Array
+
+TOLERANCE = 1e-5  # of a stored float, relative to the larger of its values before and after the step
+TINY = 1e-37  # below this a float32 loses digits
+TRIALS = 24  # shaken runs of a step that differs. Each flips a near-tie about half the time
+SPREADS = 32  # a difference is rounding if it is within so many times what shaking does
+ENTRY_POINTS = ("act", "update", "end_episode")
+
+# The steps from %first to the one in the chunk's `remaining`, or until a check fails.
+RUN_STEPS = """
+define internal void @run_steps(ptr %inputs, ptr %memory, ptr %registers, ptr %chunk, i32 %first) {{
+entry:
+  %last.at = getelementptr i8, ptr %chunk, i64 {remaining}
+  %fault.at = getelementptr i8, ptr %chunk, i64 {fault}
+  %last = load i32, ptr %last.at
+  br label %body
+body:
+  %step = phi i32 [%first, %entry], [%next, %body]
+  call void @take_step(ptr %inputs, ptr %memory, ptr %registers, ptr %chunk, i32 %step)
+  %next = add i32 %step, 1
+  %fault = load i32, ptr %fault.at
+  %has_failed = icmp ne i32 %fault, 0
+  %is_last = icmp eq i32 %step, %last
+  %ends = or i1 %is_last, %has_failed
+  br i1 %ends, label %end, label %body
+end:
+  ret void
+}}
+"""
+
+
+@dataclass(frozen=True)
+class Difference:
+    """What rounding cannot explain. The arrays are whole memories."""
+
+    step: int
+    before: Array
+    in_python: Array
+    compiled: Array
+    words: Array  # the positions that differ
+    error: Exception | None  # which Python raised
+
+
+class StepComparer:
+    """`compiled` holds the agent. Python steps a copy of it, which is then thrown away."""
+
+    def __init__(self, task: Task) -> None:
+        program = task.program
+        assert program
+        self.task = task
+        self.python = TableAgentInPython(task, is_summarised=program.is_summarised)
+        self.compiled = self.python.new_memory()
+        offsets = {name: offset_of(CHUNK_STATE, name) for name in ("remaining", "fault")}
+        llvm = program.llvm + RUN_STEPS.format(**offsets) + entry_to("run_steps", takes_integer=True)
+        if program.has_start:
+            llvm += entry_to("start")
+            self._start_compiled = self.compiled.bind(llvm, "start", self.python.addresses)
+        self._run_steps = self.compiled.bind(llvm, "run_steps", self.python.addresses)
+        self.has_start = program.has_start
+
+        self.is_compared = np.zeros(len(self.compiled.words), bool)  # not the summaries, which Python does without
+        self.is_float = np.zeros(len(self.compiled.words), bool)
+        for buffer in self.python.objects.named:
+            self.is_compared[self.compiled.span(buffer)] = True
+            self.is_float[self.compiled.span(buffer)] = buffer.type == FLOAT32
+        self._last_step = self.compiled.numbers(in_chunk("remaining").buffer)
+        self._loop_limit = LoopLimit(program.sites)
+        self._fault = self.compiled.numbers(in_chunk("fault").buffer)
+        self._overflow = self.compiled.numbers(in_chunk("overflow").buffer)
+
+    def take_over(self) -> None:
+        """Make the compiled agent the one that Python has just started."""
+        self.compiled.words[:] = self.python.memory.words
+        if self.has_start:
+            self._start_compiled(0)
+
+    def run_compiled(self, first: int, last: int) -> None:
+        """Take the steps with these numbers, which count from 1."""
+        self._last_step[0] = last
+        self._run_steps(first)
+
+    @property
+    def has_stopped(self) -> bool:
+        """Whether the compiled agent has failed a check or diverged. Training reports either, with its line."""
+        return bool(self._fault[0] or self._overflow[0])
+
+    def step_in_python(self, before: Array, step: int) -> Exception | None:
+        """Leaves the outcome in Python's memory, and returns what was raised."""
+        self.python.memory.words[:] = before
+        try:
+            self.python.agent.step(step)
+        except Exception as error:  # the user's code may fail in any way at all
+            return error
+        return None
+
+    def compare(self, step: int) -> Difference | None:
+        """Take the agent's next step, which is its `step`-th."""
+        self._last_step[0] = step
+        before = self.compiled.words.copy()
+        self._run_steps(step)
+        if self.has_stopped:
+            return None
+        with self._loop_limit:
+            error = self.step_in_python(before, step)
+        if isinstance(error, OverflowError):  # math.exp raises this where a float32 has long been infinite
+            return None
+        words = self._differing(before)
+        if error is None and not len(words):
+            return None
+        in_python = self.python.memory.words.copy()
+        difference = Difference(step, before, in_python, self.compiled.words.copy(), words, error)
+        return difference if isinstance(error, EndlessLoop) else self._beyond_rounding(difference)
+
+    def _differing(self, before: Array) -> Array:
+        in_python = self.python.memory.words
+        words = np.flatnonzero(in_python != self.compiled.words)
+        if not len(words):
+            return words
+        words = words[self.is_compared[words]]
+        old, ours, theirs = (memory[words].view(np.float32) for memory in (before, in_python, self.compiled.words))
+        size = np.maximum(abs(ours), np.where(np.isfinite(old), abs(old), 0))
+        is_close = np.isfinite(ours) & (abs(ours - theirs) <= TOLERANCE * size + TINY)
+        return words[~(self.is_float[words] & is_close)]
+
+    @cached_property
+    def _shaker(self) -> Shaker:
+        return Shaker()
+
+    @contextmanager
+    def _shaken_learner(self) -> Iterator[None]:
+        learner = self.python.learner
+        for name in ENTRY_POINTS:
+            vars(learner)[name] = partial(self._shaker.call, getattr(learner, name))
+        try:
+            yield
+        finally:
+            for name in ENTRY_POINTS:
+                del vars(learner)[name]
+
+    def _beyond_rounding(self, difference: Difference) -> Difference | None:
+        """None where the step has a near-tie, or where shaking moves each differing value about as far."""
+        shaker = self._shaker
+        words = difference.words
+        ours = difference.in_python[words].view(np.float32).astype(np.float64)
+        gap = abs(ours - difference.compiled[words].view(np.float32))
+        is_explained = np.zeros(len(words), bool)
+        with self._shaken_learner():
+            shaker.begin()
+            self.step_in_python(difference.before, difference.step)
+            if shaker.has_nan:
+                return None
+            decisions = shaker.decisions
+            for _ in range(TRIALS):
+                shaker.begin(decisions)
+                error = self.step_in_python(difference.before, difference.step)
+                if len(shaker.decisions) != len(decisions) or type(error) is not type(difference.error):
+                    return None
+                shaken = self.python.memory.words[words]
+                moved = abs(shaken.view(np.float32) - ours)
+                has_changed = shaken != difference.in_python[words]
+                is_explained |= np.where(self.is_float[words], gap <= SPREADS * moved, has_changed)
+                if error is None and is_explained.all():
+                    return None
+        return replace(difference, words=words[~is_explained])

@@ -1,0 +1,87 @@
+"""A learner's tables as NumPy arrays, which store only what compiled code would store."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from gpu_core.compiler.builder import Guard
+from gpu_core.validation import Array
+
+
+class Keeper:
+    """Says what a write leaves in a table: an illegal action stays at -inf, and an overflow or NaN is not stored."""
+
+    def __init__(self, numbers: Array, guard: Guard | None, note_overflow: Callable[[], None]) -> None:
+        self.numbers = numbers
+        self.guard = guard  # None for integers
+        self.note_overflow = note_overflow
+        self.written: Array | None = None  # a flag for each number, where somebody wants to know of writes
+
+    def note_write(self, view: Array, key: Any) -> None:
+        if self.written is not None:
+            size = self.numbers.itemsize
+            first = (view.ctypes.data - self.numbers.ctypes.data) // size
+            strides = [stride // size for stride in view.strides]
+            np.lib.stride_tricks.as_strided(self.written[first:], view.shape, strides)[key] = True
+
+    def kept(self, old: Any, new: Any) -> Any:
+        if self.guard is None:
+            return new
+        new = np.float32(new)
+        is_finite = abs(new) <= self.guard.largest
+        if isinstance(old, np.floating) and is_finite.ndim == 0 and is_finite and old != -np.inf:
+            return new  # the usual write, which needs none of the slower calls below
+        is_legal = old > -np.inf if self.guard.keeps_illegal else np.True_
+        if (is_legal & ~is_finite).any():
+            self.note_overflow()
+        return np.where(is_legal & is_finite, new, old)
+
+
+def _in_place(operation: Callable[[Any, Any], Any]) -> Any:
+    def method(self: "GuardedTable", other: Any) -> "GuardedTable":
+        self[...] = operation(self, other)
+        return self
+
+    return method
+
+
+class GuardedTable(np.ndarray):
+    """A table, or a view of one, whose writes go through a `Keeper`. What is computed from it is a plain array."""
+
+    keeper: Keeper | None
+
+    def __array_finalize__(self, source: Any) -> None:
+        self.keeper = getattr(source, "keeper", None)
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        plain = array.view(np.ndarray)
+        return plain[()] if return_scalar else plain
+
+    def __repr__(self) -> str:
+        return repr(self.view(np.ndarray))
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        # A copy has this class too, and may hold anything.
+        if self.keeper and np.may_share_memory(self, self.keeper.numbers):
+            self.keeper.note_write(self, key)
+            value = self.keeper.kept(self[key], value)
+        super().__setitem__(key, value)
+
+    def fill(self, value: Any) -> None:
+        self[...] = value
+
+    __iadd__ = _in_place(operator.add)
+    __isub__ = _in_place(operator.sub)
+    __imul__ = _in_place(operator.mul)
+    __itruediv__ = _in_place(operator.truediv)
+    __ifloordiv__ = _in_place(operator.floordiv)
+    __imod__ = _in_place(operator.mod)
+    __ipow__ = _in_place(operator.pow)
+
+
+def guarded(table: Array, keeper: Keeper) -> GuardedTable:
+    view = table.view(GuardedTable)
+    view.keeper = keeper
+    return view
