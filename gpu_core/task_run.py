@@ -3,7 +3,6 @@
 import hashlib
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import nullcontext
 from dataclasses import replace
 from functools import cached_property
 
@@ -13,6 +12,7 @@ from gpu_core.backends.batches import bytes_per_agent, shape_of
 from gpu_core.backends.devices import Device
 from gpu_core.backends.job import Task
 from gpu_core.backends.population import CorePopulation
+from gpu_core.environments.simulators.shared_state import LargeDataChanged
 from gpu_core.errors import InputError
 from gpu_core.metrics import CURVES, DIVERGED, MEASURES
 from gpu_core.parameters import count_settings
@@ -83,16 +83,29 @@ class TaskRun:
 
     def slices(self, points: int | None = None) -> Iterator[None]:
         """Train until so many greedy points are scored; by default, all. It may be saved or left at any yield."""
+        if self.can_be_saved:
+            yield from self._slices(points)
+            return
+        prototype = self.task.env.prototype
+        try:
+            with prototype.state.assuming_large_data_constant(), prototype.running():
+                yield from self._slices(points)
+        except LargeDataChanged:  # its scorings saw what it changed, so it starts again, and that data is now watched
+            self.points = 0
+            del self.population
+            with prototype.running():
+                yield from self._slices(points)
+
+    def _slices(self, points: int | None) -> Iterator[None]:
         task = self.task
         goals, positions = task.protocol.curve_x("greedy").tolist(), task.log_points()["position"]
-        with nullcontext() if self.can_be_saved else task.env.prototype.running():
-            while self.points < (points or len(goals)):
-                goal = goals[self.points]
-                if not self.population.fault:
-                    self._train_slice(goal, int(np.searchsorted(positions, goal)) + 1)
-                if self.population.fault:
-                    raise _fault_error(task, *self.population.fault)
-                yield
+        while self.points < (points or len(goals)):
+            goal = goals[self.points]
+            if not self.population.fault:
+                self._train_slice(goal, int(np.searchsorted(positions, goal)) + 1)
+            if self.population.fault:
+                raise _fault_error(task, *self.population.fault)
+            yield
 
     def _train_slice(self, goal: int, log_goal: int) -> None:
         count, started = self.task.agent_count, time.perf_counter()

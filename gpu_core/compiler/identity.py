@@ -41,6 +41,11 @@ def syntax(node: Any) -> Any:
     return type(node).__name__, [(name, syntax(each)) for name, each in fields if each is not None and each != []]
 
 
+def module_of(kind: type) -> str:
+    """Returns the name of a class's module. The type of Cython's functions has none, and counts as built in."""
+    return kind.__module__ if isinstance(kind.__module__, str) else "builtins"
+
+
 def attributes_of(value: Any) -> dict[str, Any]:
     """Returns what an object keeps in its `__dict__` and its slots, whatever it says of itself to pickle."""
     try:
@@ -98,7 +103,7 @@ class Description:
         return top == "gpu_core" or (top not in self.packages and is_installed(top, file))
 
     def _is_library_class(self, kind: type) -> bool:
-        return self._is_library(kind.__module__, getattr(inspect.getmodule(kind), "__file__", None) or "")
+        return self._is_library(module_of(kind), getattr(sys.modules.get(module_of(kind)), "__file__", None) or "")
 
     def of(self, value: Any) -> Any:
         if type(value) in SCALARS:
@@ -206,7 +211,7 @@ class Description:
 
     def _of_class(self, kind: type) -> Any:
         if self._is_library_class(kind):
-            return kind.__module__.partition(".")[0], kind.__name__
+            return module_of(kind).partition(".")[0], kind.__name__
         # Python and its libraries add attributes such as __module__ and _member_map_, which differ by version.
         # So one that is spelt in that way counts if it is a method, which Python may call, or if the code names it.
         counted = {}

@@ -84,12 +84,12 @@ class UserFiles:
 
 
 def user_modules(roots: Iterable[Any]) -> dict[str, ModuleType]:
-    """The user's modules that these classes or functions are from, and those that their modules name, by name.
+    """The user's modules among these or that these classes and functions are from, and those that they name, by name.
 
     Call it within `fresh_imports`, so that it also finds those imported there.
     """
     loaded = {name: module for name, module in sys.modules.copy().items() if _location(module)}
-    pending = [getattr(each, "__module__", None) for each in roots]
+    pending = [root.__name__ if isinstance(root, ModuleType) else getattr(root, "__module__", None) for root in roots]
     pending += [name for finder in sys.meta_path if isinstance(finder, UserFiles) for name in finder.found]
     found: dict[str, ModuleType] = {}
     while pending:

@@ -13,7 +13,9 @@ from gpu_core.environments.adapter import attribute_of, can_be_stepped, owns, wh
 from gpu_core.environments.fresh_imports import fresh_imports, user_modules
 from gpu_core.environments.games.game import Game
 from gpu_core.environments.games.repeated import GAMES, game_from_payoffs
-from gpu_core.environments.simulators.prototype import global_states, own_classes, seeded
+from gpu_core.environments.seeding import global_states, seeded
+from gpu_core.environments.simulators.construction import Construction
+from gpu_core.environments.simulators.prototype import own_classes
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.tables.arrays import table_from_npz
 from gpu_core.environments.tables.building import with_start
@@ -23,7 +25,7 @@ from gpu_core.environments.tables.grids import table_from_map
 from gpu_core.environments.tables.listed_tables import is_listing
 from gpu_core.environments.tables.solving import Solution, solve_table
 from gpu_core.environments.tables.table import TIME_LIMIT, Table
-from gpu_core.environments.user_code import Made, builder_from_python, check_arguments
+from gpu_core.environments.user_code import builder_from_python, check_arguments
 from gpu_core.errors import Disagreement, InputError
 from gpu_core.validation import UNIT, refusal, show, typed_path, unknown
 
@@ -49,7 +51,8 @@ def load_environment(env: Any, *, folder: str | Path = ".", random_seed: int = 0
         env: An id, a mapping as under `env` in a sweep file, an environment or its class, `P` itself, or what this
             function has returned.
         folder: What paths in `env` are relative to, and where its Python modules are looked for first.
-        random_seed: What `random` and `np.random` are seeded with while a simulator is built.
+        random_seed: What fixes a constructor's draws: from any generator that is given no seed, and for a simulator
+            from `random` and `np.random` too.
 
     Returns:
         A `Table` where the transitions are known, a `Game` where there are several players, and otherwise a
@@ -65,10 +68,10 @@ def load_environment(env: Any, *, folder: str | Path = ".", random_seed: int = 0
     if "name" in env and (not isinstance(env["name"], str) or not env["name"].strip()):
         raise refusal("env.name", env["name"], "some text")
     try:
-        loaded = _load_afresh(env, Path(folder), is_seeded=False)
+        loaded = _load_afresh(env, Path(folder), random_seed, is_seeded=False)
     except DrewWhileBuilt:
         with seeded(random_seed):
-            loaded = _load_afresh(env, Path(folder), is_seeded=True)
+            loaded = _load_afresh(env, Path(folder), random_seed, is_seeded=True)
     return replace(loaded, name=env["name"]) if "name" in env else loaded
 
 
@@ -76,13 +79,13 @@ class DrewWhileBuilt(Exception):
     """Only once it is built is it known to be a simulator. A table is built with the program's own generators."""
 
 
-def _load_afresh(env: Mapping[str, Any], folder: Path, is_seeded: bool) -> Environment:
+def _load_afresh(env: Mapping[str, Any], folder: Path, random_seed: int, is_seeded: bool) -> Environment:
     [source] = (key for key in SOURCES if key in env)
     reference = env[source]
     if source not in ("python", "id") or not isinstance(reference, str) or ":" not in reference:
-        return _load(env, source, folder, is_seeded)
+        return _load(env, source, folder, random_seed, is_seeded)
     with fresh_imports(folder) as differences:
-        loaded = _load(env, source, folder, is_seeded)
+        loaded = _load(env, source, folder, random_seed, is_seeded)
     return replace(loaded, caveats=loaded.caveats | {"module_differs": differences[0]}) if differences else loaded
 
 
@@ -152,11 +155,12 @@ def check_keys(env: Any) -> Mapping[str, Any]:
     return env
 
 
-def _load(env: Mapping[str, Any], source: str, folder: Path, is_seeded: bool) -> Environment:
+def _load(env: Mapping[str, Any], source: str, folder: Path, random_seed: int, is_seeded: bool) -> Environment:
     """Each source's libraries are imported only when it is used."""
     before, kwargs = global_states(), dict(env.get("kwargs") or {})
-    build = _builder(source, env[source], kwargs, folder, env.get("compile") is False)
-    built, disagreement = build(), None
+    find_builder = partial(_builder, source, env[source], kwargs, folder, env.get("compile") is False)
+    construction = Construction(find_builder, random_seed)
+    built, disagreement = construction.run(), None
     has_drawn = global_states() != before
     if isinstance(built, Simulator):
         _refuse_keys(env, set(KEYS) - {source, "name"}, f"{built.name} has been loaded already")
@@ -173,13 +177,18 @@ def _load(env: Mapping[str, Any], source: str, folder: Path, is_seeded: bool) ->
             if any(key in env for key in TABLE_KEYS):
                 raise InputError(f"{error} Without env.start and env.features, it can be stepped in Python.") from None
             disagreement = error
-            built = build()  # as it was before it was checked
-    if has_drawn and not is_seeded:
-        raise DrewWhileBuilt
-    failure = None if disagreement or env.get("compile") is False else why_no_table(built)
-    cause = f"{failure}, so this environment is a simulator" if failure else "this environment is a simulator"
-    _refuse_keys(env, TABLE_KEYS, cause)
-    simulator = _as_simulator(env, built, build, folder, disagreement)
+            construction.before.reset()
+            with construction.luck.repeated():
+                built = construction.run()  # as it was before it was checked
+    try:
+        if has_drawn and not is_seeded:
+            raise DrewWhileBuilt
+        failure = None if disagreement or env.get("compile") is False else why_no_table(built)
+        cause = f"{failure}, so this environment is a simulator" if failure else "this environment is a simulator"
+        _refuse_keys(env, TABLE_KEYS, cause)
+        simulator = _as_simulator(env, built, construction, folder, disagreement)
+    finally:
+        construction.before.reset()  # the simulator keeps what its constructor did to the user's classes and globals
     if failure:
         notice = f"env {simulator.name} is a simulator, and its scores are sampled, since {failure}."
         return replace(simulator, caveats=simulator.caveats | {"table_unreadable": notice})
@@ -192,14 +201,14 @@ def _refuse_keys(env: Mapping[str, Any], keys: Iterable[str], cause: str) -> Non
 
 
 def _as_simulator(
-    env: Mapping[str, Any], built: Any, build: Callable[[], Any], folder: Path, disagreement: Disagreement | None
+    env: Mapping[str, Any], built: Any, construction: Construction, folder: Path, disagreement: Disagreement | None
 ) -> Simulator:
     from gpu_core.environments.simulators.building import Source, simulator_from
 
-    reference, is_made = env.get("python", env.get("id")), isinstance(build, Made)
-    modules = user_modules([*getattr(build, "args", ())[:1], *own_classes(built)])
+    reference, is_made = env.get("python", env.get("id")), construction.is_made
+    modules = user_modules([*getattr(construction.build, "args", ())[:1], *own_classes(built)])
     kwargs = None if is_made or not isinstance(reference, str | type) else dict(env.get("kwargs") or {})
-    source = Source(built, folder, kwargs, None if is_made else build, modules)
+    source = Source(built, folder, construction, kwargs, modules)
     if disagreement is None:
         return simulator_from(source, env)
     # The check of the table may have found masks that the simulator's first steps will not show.

@@ -12,11 +12,12 @@ import numpy as np
 
 from gpu_core.compiler.methods import Declined
 from gpu_core.environments.adapter import Adapter, layers_of, time_limit_of, without_plain_wrappers
-from gpu_core.environments.simulators import identity
+from gpu_core.environments.simulators import identity, stepped_identity
 from gpu_core.environments.simulators.actions import actions_of, mask_positions
 from gpu_core.environments.simulators.checking import Check
 from gpu_core.environments.simulators.classic_control import CLASSES
 from gpu_core.environments.simulators.compiling import Compiler, SimulatorCode
+from gpu_core.environments.simulators.construction import Construction
 from gpu_core.environments.simulators.observations import bounds_to_paste, observations_of, with_bounds
 from gpu_core.environments.simulators.prototype import Prototype
 from gpu_core.environments.simulators.simulator import Simulator
@@ -37,8 +38,8 @@ class Source:
 
     env: Any
     folder: Path
+    construction: Construction
     kwargs: dict[str, Any] | None = None  # None where it was given ready made
-    build: Callable[[], Any] | None = None
     modules: Mapping[str, ModuleType] = field(default_factory=dict)  # the user's own
 
 
@@ -78,7 +79,8 @@ def _time_limit(env: Any, bare: Any, options: Mapping[str, Any]) -> int | None:
 def _described(source: Source, name: str, options: Mapping[str, Any]) -> Simulator:
     """All but how it is run."""
     env = without_plain_wrappers(source.env)
-    prototype = Prototype(env, source.build and partial(_build_bare, source.build), source.modules, source.folder)
+    build = None if source.construction.is_made else partial(_build_bare, source.construction.build)
+    prototype = Prototype(env, build, source.modules, source.folder, source.construction.luck)
     space, action_space = getattr(env, "observation_space", None), getattr(env, "action_space", None)
     values, mask = actions_of(action_space, options.get("actions")), options.get("mask")
     positions, limit = mask_positions(action_space, values), _time_limit(source.env, env, options)
@@ -86,7 +88,7 @@ def _described(source: Source, name: str, options: Mapping[str, Any]) -> Simulat
     # Taxi's mask only marks the moves that do nothing, which its published results allow.
     is_taxi = any(kind.__name__ == "TaxiEnv" for kind in type(layers_of(env)[-1]).__mro__)
     heeds_masks = not is_taxi if mask is None else mask
-    with prototype.running(), reporting_failures(name):
+    with prototype.running(), reporting_failures(name), source.construction.files.recording():
         seen, has_masks = _first_look(simulator, heeds_masks, FIRST_STEPS if space is not None else UNDECLARED_STEPS)
     unseen = f"env.mask is true, but {name} gave no info['action_mask'] at first, and has no action_masks()."
     simulator = replace(
@@ -128,19 +130,17 @@ def _compiled(simulator: Simulator) -> Simulator:
 def _stepped(simulator: Simulator, source: Source, why: str) -> Simulator:
     if simulator.precision == 32:
         raise InputError(f"env.precision is 32, which only compiled code can have, and it is stepped in Python: {why}")
-    simulator, probe = replace(simulator, why_stepped=why), identity.probe(simulator)
-    if probe != identity.probe(simulator):
-        probe, caveat = (
-            [],
-            (
-                f"{simulator.name} plays differently on the same seed, so its agents cannot be replayed, and an edit "
-                "to its data would not be noticed. Draw from self.np_random, np.random or random, and keep all state "
-                "in the instance."
-            ),
+    simulator = replace(simulator, why_stepped=why)
+    with source.construction.files.recording():
+        probe = stepped_identity.probe(simulator)
+    if probe != stepped_identity.probe(simulator):
+        probe = []
+        caveat = (
+            f"{simulator.name} plays differently on the same seed, so its agents cannot be replayed. Draw from "
+            "self.np_random, np.random or random, and keep all state in the instance."
         )
         simulator = replace(simulator, caveats=simulator.caveats | {"not_repeatable": caveat})
-    with simulator.prototype.running():
-        code = identity.of_stepped(simulator, simulator.prototype.fresh(0), source.kwargs if probe else None)
+    code = stepped_identity.of_stepped(simulator, source.construction, source.kwargs)
     return replace(simulator, digest=identity.hashed(simulator, code, probe))
 
 

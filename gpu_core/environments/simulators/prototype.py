@@ -1,88 +1,34 @@
 """The user's environment as it was built. Each agent, and each scoring, gets a fresh and seeded copy."""
 
-import copy
+import importlib
+import importlib.util
 import inspect
-import io
-import pickle
-import random
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
-import cloudpickle
-import numpy as np
-
-from gpu_core.compiler.source import is_installed
+from gpu_core.compiler.source import is_installed, names_in
 from gpu_core.environments.adapter import layers_of
+from gpu_core.environments.fresh_imports import user_modules
+from gpu_core.environments.seeding import GLOBAL_GENERATORS, is_generator, keeping_states, seed_each
+from gpu_core.environments.simulators import copying
+from gpu_core.environments.simulators.construction import Luck
+from gpu_core.environments.simulators.reach import Reach, imports_of, is_users, own_package
+from gpu_core.environments.simulators.shared_state import SharedState
 from gpu_core.errors import InputError
 
-GLOBAL_GENERATORS = [np.random.random.__self__, random.random.__self__]  # type: ignore[attr-defined]
-GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 DEEPEST, WIDEST = 4, 256  # of the search for generators among attributes
-
-
-def _is_generator(value: Any) -> bool:
-    """Spaces count too, since they have `sample`."""
-    return type(value) in GENERATORS or any(kind.__name__ == "Space" for kind in type(value).__mro__)
-
-
-def _state_of(generator: Any) -> Any:
-    if type(generator) not in GENERATORS:
-        return copy.deepcopy(vars(generator))
-    if isinstance(generator, np.random.Generator):
-        return generator.bit_generator.state
-    return generator.getstate() if isinstance(generator, random.Random) else generator.get_state(legacy=False)
-
-
-def _set_state(generator: Any, state: Any) -> None:
-    if type(generator) not in GENERATORS:
-        vars(generator).update(state)
-    elif isinstance(generator, np.random.Generator):
-        generator.bit_generator.state = state
-    else:
-        (generator.setstate if isinstance(generator, random.Random) else generator.set_state)(state)
-
-
-def _seed(generators: list[Any], *key: int) -> None:
-    for generator, seed in zip(
-        generators, np.random.SeedSequence(key).generate_state(len(generators)).tolist(), strict=True
-    ):
-        if isinstance(generator, np.random.Generator):
-            _set_state(generator, type(generator.bit_generator)(seed).state)
-        else:
-            generator.seed(seed)
-
-
-@contextmanager
-def keeping_states(generators: list[Any]) -> Iterator[None]:
-    states = [_state_of(each) for each in generators]
-    try:
-        yield
-    finally:
-        for generator, state in zip(generators, states, strict=True):
-            _set_state(generator, state)
-
-
-@contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """`random` and `np.random`, which are then put back."""
-    with keeping_states(GLOBAL_GENERATORS):
-        _seed(GLOBAL_GENERATORS, seed)
-        yield
-
-
-def global_states() -> bytes:
-    return pickle.dumps([_state_of(each) for each in GLOBAL_GENERATORS])
+CALLED_METHODS = ("reset", "step", "seed", "action_masks", "observation", "action", "reward")  # by us, or by a wrapper
 
 
 def _generators_in(value: Any, seen: set[int], depth: int = DEEPEST) -> Iterator[Any]:
     if id(value) in seen or isinstance(value, type | ModuleType | FunctionType):
         return
     seen.add(id(value))
-    if _is_generator(value):
+    if is_generator(value):
         yield value
         return
     parts = value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ()
@@ -97,114 +43,125 @@ def own_classes(env: Any) -> list[type]:
     return [kind for kind in kinds if not is_installed(kind.__module__.partition(".")[0], files[kind])]
 
 
-class _Pickler(cloudpickle.Pickler):
-    """Unlike a deep copy, this copies a lambda along with the `self` that it holds."""
-
-    def __init__(self, file: io.BytesIO, shared: list[Any], shares: Callable[[Any], bool]) -> None:
-        super().__init__(file)
-        self.shared, self.shares = shared, shares
-
-    def persistent_id(self, value: Any) -> int | None:
-        if not self.shares(value):
-            return None
-        if not any(value is each for each in self.shared):
-            self.shared.append(value)
-        return next(at for at, each in enumerate(self.shared) if each is value)
+def called_in_play(functions: Sequence[FunctionType]) -> list[FunctionType]:
+    """Returns those that a reset or a step may call, to judge by their names."""
+    names = set(CALLED_METHODS)
+    called: list[FunctionType] = []
+    while new := [function for function in functions if function.__name__ in names and function not in called]:
+        called += new
+        for function in new:
+            used = names_in(function.__code__)
+            names |= used.globals | used.attributes
+    return called
 
 
-def _dumps(value: Any, shared: list[Any], shares: Callable[[Any], bool]) -> bytes:
-    _Pickler(file := io.BytesIO(), shared, shares).dump(value)
-    return file.getvalue()
-
-
-def _loads(data: bytes, shared: list[Any]) -> Any:
-    class Unpickler(pickle.Unpickler):
-        def persistent_load(self, at: int) -> Any:
-            return shared[at]
-
-    return Unpickler(io.BytesIO(data)).load()
+def _import_late_modules(functions: Sequence[FunctionType]) -> bool:
+    """Imports the user's modules that a step would, so that their state is known from the start. Says if any were."""
+    count = len(sys.modules)
+    for function in called_in_play(functions):
+        for name in imports_of(function):
+            with suppress(Exception):  # if a step does import it, that will show the error
+                found = importlib.util.find_spec(name.partition(".")[0])
+                if found and found.origin and is_users(name, found.origin, "") and name not in sys.stdlib_module_names:
+                    importlib.import_module(name)
+    return len(sys.modules) > count
 
 
 def _arrived(data: bytes) -> "Prototype":
     prototype = object.__new__(Prototype)
-    vars(prototype).update(_loads(data, GLOBAL_GENERATORS))
+    attributes, large_data_changes = copying.loads_sent(data)
+    vars(prototype).update(attributes)
+    with prototype.importable():
+        prototype.state = SharedState(Reach(prototype.package, code=prototype.code).holders, large_data_changes)
     return prototype
 
 
 class Prototype:
     def __init__(
-        self, env: Any, build: Callable[[], Any] | None, modules: Mapping[str, ModuleType], folder: Path
+        self,
+        env: Any,
+        build: Callable[[], Any] | None,
+        modules: Mapping[str, ModuleType],
+        folder: Path,
+        luck: Luck | None = None,
     ) -> None:
         """`build` makes another, for an environment that cannot be copied. `modules` are the user's own."""
-        self.modules, self.folder, self.build = dict(modules), folder.resolve(), None
-        kinds = own_classes(env)
-        methods = [each for kind in kinds for each in vars(kind).values() if isinstance(each, FunctionType)]
-        scopes = [*map(vars, kinds), *(each.__globals__ for each in methods), *map(vars, self.modules.values())]
-        found = (each for scope in scopes for each in scope.values() if _is_generator(each))
-        self.shared_generators = list({id(each): each for each in (*GLOBAL_GENERATORS, *found)}.values())
+        self.folder = folder.resolve()
+        self.luck = luck or Luck.of_seed(0)
+        self.build: Callable[[], Any] | None = None
         layers = layers_of(env)
-        # Gymnasium makes its generator when it is first asked for.
-        getattr(layers[-1], "np_random", None)
+        self.package = own_package(type(layers[-1]))
+        with self.luck.repeated():
+            # Gymnasium makes its generator when it is first asked for.
+            getattr(layers[-1], "np_random", None)
+            reach = Reach(self.package, layers)
+            while _import_late_modules(reach.functions):
+                reach = Reach(self.package, layers)
+        self.modules = {**modules, **user_modules([*reach.functions, *reach.modules])}
+        self.code = reach.code
+        self.shared_generators = [*GLOBAL_GENERATORS, *reach.generators]
         # An EzPickle is copied by building it again, which would lose what was set on it afterwards.
-        is_rebuilt = hasattr(layers[-1], "_ezpickle_args")
-        self.settings = (
-            {name: each for name, each in vars(layers[-1]).items() if isinstance(each, int | float | str)}
-            if is_rebuilt
-            else {}
-        )
-        self.shared: list[Any] = []
+        self.settings = {}
+        if hasattr(layers[-1], "_ezpickle_args"):
+            attributes = vars(layers[-1]).items()
+            self.settings = {name: value for name, value in attributes if isinstance(value, int | float | str)}
+        self.state = SharedState(reach.holders)
         try:
-            self.data = _dumps(env, self.shared, self._is_shared)
-            _loads(self.data, self.shared)
+            with self.state.kept(), self.luck.repeated():
+                self.data, self.shared = self._pickled(env, reach.restorable())
+                copying.loads(self.data, self.shared)
         except Exception as error:  # pickling fails in many ways
             if build is None:
                 raise InputError(
                     f"it cannot be copied for each agent: {error}. Give its class, or a function that makes it."
                 ) from error
-            self.data, self.shared, self.build = b"", [], build
+            self.data = b""
+            self.shared = []
+            self.build = build
 
-    def _is_shared(self, value: Any) -> bool:
-        """Code is not copied, and nor is what the code knows by its identity."""
-        if isinstance(value, FunctionType):
-            return not value.__closure__
-        is_known = type(value) is object or (
-            type(value) in GENERATORS and any(value is each for each in self.shared_generators)
-        )
-        return is_known or isinstance(value, type | ModuleType)
+    def _pickled(self, env: Any, outside: Mapping[int, Any]) -> tuple[bytes, list[Any]]:
+        """An attribute that is also a global stays that very object. `state` gives each copy its own content."""
+        known = {*outside, *map(id, GLOBAL_GENERATORS)}
+
+        def is_shared(value: Any) -> bool:
+            if isinstance(value, FunctionType) and not value.__closure__:
+                return True
+            # A bare object is a marker, which code knows by its identity.
+            return id(value) in known or type(value) is object or isinstance(value, type | ModuleType)
+
+        return copying.dumps_to_copy(env, is_shared)
 
     def __reduce__(self) -> Any:
-        """For a worker, which may not have the user's files: their modules travel whole."""
+        attributes = {name: value for name, value in vars(self).items() if name != "state"}
         with self.running():
-            names = {name for name in self.modules if name not in cloudpickle.list_registry_pickle_by_value()}
-            own = [module for name, module in self.modules.items() if name in names]
-            for module in own:
-                cloudpickle.register_pickle_by_value(module)
+            self.state.reset()
             try:
-                data = _dumps(
-                    vars(self), list(GLOBAL_GENERATORS), lambda value: any(value is each for each in GLOBAL_GENERATORS)
-                )
+                data = copying.dumps_to_send((attributes, self.state.large_data_changes), self.modules.values())
             except Exception as error:  # pickling fails in many ways
                 raise InputError(f"the environment cannot be sent to workers: {error}. Use executor local.") from error
-            finally:
-                for module in own:
-                    cloudpickle.unregister_pickle_by_value(module)
         return _arrived, (data,)
 
     @contextmanager
-    def running(self) -> Iterator[None]:
-        """Within, the user's modules can be imported. After, the generators outside the copy are as they were."""
-        hidden, folder = {name: sys.modules.get(name) for name in self.modules}, str(self.folder)
+    def importable(self) -> Iterator[None]:
+        """Within, the user's modules can be imported."""
+        hidden = {name: sys.modules[name] for name in self.modules if name in sys.modules}
+        folder = str(self.folder)
         sys.modules.update(self.modules)
         sys.path.insert(0, folder)
         try:
-            with keeping_states(self.shared_generators):
-                yield
+            yield
         finally:
             with suppress(ValueError):
                 sys.path.remove(folder)
-            for name, module in hidden.items():
+            for name in self.modules:
                 sys.modules.pop(name, None)
-                sys.modules.update({name: module} if module else {})
+            sys.modules.update(hidden)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Within, copies can be made and played. After, the user's classes, globals and generators are as they were."""
+        with self.importable(), keeping_states(GLOBAL_GENERATORS), self.state.kept():
+            yield
 
     def generators(self, env: Any) -> list[Any]:
         """In the same order for every copy."""
@@ -215,12 +172,19 @@ class Prototype:
         ]
 
     def fresh(self, seed: int) -> Any:
-        """Call it while `running`."""
-        _seed(GLOBAL_GENERATORS, 0)
-        env = self.build() if self.build else _loads(self.data, self.shared)
-        core = layers_of(env)[-1]
-        getattr(core, "np_random", None)
+        """Returns a copy, and resets the user's classes and globals for it. Call it while `running`.
+
+        To keep an earlier copy's classes and globals, make and play the new one within a further `running`.
+        """
+        self.state.reset()
+        with self.luck.repeated():
+            env = self.build() if self.build else copying.loads(self.data, self.shared)
+            core = layers_of(env)[-1]
+            generator = getattr(core, "np_random", None)
         for name, value in self.settings.items():
             setattr(core, name, value)
-        _seed(self.generators(env), seed)
+        gymnasium = sys.modules.get("gymnasium")
+        if gymnasium and inspect.getattr_static(core, "np_random", None) is gymnasium.Env.np_random:
+            core.np_random = generator  # so that Gymnasium forgets the seed, which is about to be replaced
+        seed_each(self.generators(env), seed)
         return env

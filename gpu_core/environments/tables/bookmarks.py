@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpu_core.environments.simulators.prototype import GENERATORS
+from gpu_core.environments.seeding import GENERATORS
 from gpu_core.environments.tables.survey import Budget, Goal, Survey
 
 MOST_PARTS = 500  # of an attribute that is copied. A larger one is taken for fixed data, as P is

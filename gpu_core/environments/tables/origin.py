@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from gpu_core.environments.adapter import layers_of
-from gpu_core.environments.simulators.prototype import GENERATORS, keeping_states, seeded
+from gpu_core.environments.seeding import GENERATORS, keeping_states, seeded
 from gpu_core.validation import Array
 
 

@@ -1,0 +1,194 @@
+"""What a stepped simulator is known by: the user's modules, its attributes' data, its files and its play."""
+
+import ast
+import hashlib
+import os
+import re
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path, PurePath
+from types import ModuleType
+from typing import Any
+from uuid import UUID
+
+import psutil
+
+from gpu_core.compiler.identity import Description, attributes_of, syntax
+from gpu_core.environments.adapter import layers_of, without_plain_wrappers
+from gpu_core.environments.simulators.construction import CLOCKS, Construction
+from gpu_core.environments.simulators.named_files import code_of_functions, code_of_module, named_files
+from gpu_core.environments.simulators.opened_files import OpenedFiles, is_data_file
+from gpu_core.environments.simulators.prototype import Prototype, called_in_play
+from gpu_core.environments.simulators.simulator import Simulator
+from gpu_core.environments.simulators.stepping import at_random, play, random_play
+
+PROBE_STEPS = 300
+LEVELS_UP = 2  # from a module's folder, within which a path is taken to move with the project
+# In the description of a text: a path, an id in hexadecimal, or a time of day.
+LABEL = re.compile(r"""['"].*([/\\]|[0-9a-f]{6}|\d\d:\d\d)""")
+
+
+def probe(simulator: Simulator) -> list[str]:
+    """Returns seeded random play, which shows most changes to libraries. It is rounded, as machines round apart."""
+    horizon = min(simulator.time_limit or PROBE_STEPS, PROBE_STEPS)
+    episodes = play(simulator, at_random(simulator.actions), horizon, PROBE_STEPS)
+    return [f"{value:.5g}" for episode in episodes for value in (*episode.observations.ravel(), *episode.rewards)]
+
+
+class Project:
+    """The folders that move together when the user's project is moved."""
+
+    def __init__(self, prototype: Prototype) -> None:
+        files = [module.__file__ for _, module in sorted(prototype.modules.items()) if module.__file__]
+        homes = list(dict.fromkeys(Path(file).parent for file in files))
+        self.folders = [*homes, prototype.folder]
+        # Each prefix, with what stands for it. The sweep's folder is last, since by default it is the current one.
+        self.prefixes = [(str(home), "<project>") for home in homes]
+        for home in homes:
+            for level, parent in enumerate(home.parents[:LEVELS_UP], 1):
+                if len(parent.parts) > 2:  # and so is not /home or /tmp
+                    self.prefixes.append((str(parent), "<project>" + "/.." * level))
+        self.prefixes.append((str(prototype.folder), "<folder>"))
+
+    def portable(self, text: str) -> str:
+        for prefix, mark in self.prefixes:
+            if text == prefix or text.startswith(prefix + os.sep):
+                return mark + text.removeprefix(prefix).replace(os.sep, "/")
+        return text
+
+
+class DataDescription(Description):
+    """A description that leaves out where the project lies, and when this process ran."""
+
+    def __init__(self, package: str, project: Project) -> None:
+        super().__init__(package)
+        self.project = project
+        self.process_times = psutil.Process().create_time() - 1, time.time() + 1
+
+    def _is_now(self, seconds: float) -> bool:
+        return self.process_times[0] <= seconds <= self.process_times[1]
+
+    def of(self, value: Any) -> Any:
+        if type(value) is str or isinstance(value, PurePath | UUID):
+            return repr(self.project.portable(str(value)))
+        if type(value) in (int, float) and self._is_now(value):
+            return "now"
+        if type(value) is datetime:
+            return "now" if 1970 < value.year < 3000 and self._is_now(value.timestamp()) else repr(value.isoformat())
+        return super().of(value)
+
+    def users_attributes(self) -> list[Mapping[str, Any]]:
+        """Returns the attributes of each of the user's modules, classes and objects that it has described."""
+        found: list[Mapping[str, Any]] = []
+        for _, value in self.seen.values():
+            if isinstance(value, ModuleType):
+                is_users = not self._is_library_module(value)
+            else:
+                is_users = not self._is_library_class(value if isinstance(value, type) else type(value))
+            if is_users:
+                found.append(vars(value) if isinstance(value, type | ModuleType) else attributes_of(value))
+        return found
+
+    def of_simulator(self, prototype: Prototype, kwargs: Mapping[str, Any] | None) -> Any:
+        with prototype.running():
+            layers = layers_of(prototype.fresh(0))
+            # A library's wrapper or EzPickle may leave its attributes out of its pickle.
+            described = [(self.of(layer), self.of(dict(sorted(attributes_of(layer).items())))) for layer in layers]
+            for _, module in sorted(prototype.modules.items()):
+                self.of(module)  # a function may import it only as it runs
+            return described, self.of(sorted((kwargs or {}).items())), self.of_modules()
+
+
+def _leaves(described: Any) -> Iterator[Any]:
+    if isinstance(described, list | tuple):
+        yield len(described)
+        for part in described:
+            yield from _leaves(part)
+    else:
+        yield described
+
+
+def _may_be_label(leaf: Any, clocks: Sequence[tuple[float, float]]) -> bool:
+    """Says whether this part of a description could be a clock's reading, a run's id or a temporary path."""
+    if not isinstance(leaf, str):
+        return False
+    try:
+        number = float(leaf)
+    except ValueError:
+        return bool(LABEL.match(leaf))
+    return any(start <= number / unit <= stop for start, stop in clocks for unit in (1, 1e3, 1e9))
+
+
+def _without_labels(
+    leaves: list[Any], simulator: Simulator, construction: Construction, kwargs: Mapping[str, Any] | None
+) -> list[Any]:
+    """Leaves out the times, ids and temporary paths that differ in a second build which plays just as the first does.
+
+    Any other difference may be a layout that `random_seed` does not fix, and so results are not reused.
+    """
+    prototype = simulator.prototype
+
+    def clock_ranges() -> list[tuple[float, float]]:
+        starts = [construction.files.started, *construction.clocks]
+        return list(zip(starts, [time.time(), *(clock() for clock in CLOCKS)], strict=True))
+
+    clocks = clock_ranges()
+    if construction.is_made or not any(_may_be_label(leaf, clocks) for leaf in leaves):
+        return leaves
+    try:
+        with construction.again() as env:
+            twin = Prototype(
+                without_plain_wrappers(env), prototype.build, prototype.modules, prototype.folder, prototype.luck
+            )
+            description = DataDescription(prototype.package, Project(prototype))
+            twin_leaves = list(_leaves(description.of_simulator(twin, kwargs)))
+        if twin_leaves == leaves or probe(replace(simulator, prototype=twin)) != probe(simulator):
+            return leaves
+    except Exception:  # it may hold something, such as a port, that only one instance can have
+        return leaves
+    if len(twin_leaves) != len(leaves):
+        return leaves
+    clocks = clock_ranges()
+    kept = []
+    for leaf, twin_leaf in zip(leaves, twin_leaves, strict=True):
+        is_label = leaf != twin_leaf and _may_be_label(leaf, clocks) and _may_be_label(twin_leaf, clocks)
+        kept.append("label" if is_label else leaf)
+    return kept
+
+
+def _of_files(files: OpenedFiles, named: set[Path], project: Project) -> list[tuple[str, str]]:
+    described = []
+    for path in files.read | named:
+        # A file that cannot be read is one that the environment cannot read either.
+        if is_data_file(path) and os.access(path, os.R_OK) and (path in files.read or not files.is_output(path)):
+            name = project.portable(str(path))
+            if files.is_output(path):
+                name = ""  # a temporary file has another name each time
+            elif not name.startswith("<project>"):
+                name = path.name
+            with path.open("rb") as file:
+                described.append((name, hashlib.file_digest(file, "sha256").hexdigest()))
+    return sorted(described)
+
+
+def of_stepped(simulator: Simulator, construction: Construction, kwargs: Mapping[str, Any] | None) -> Any:
+    """Describes all but its play. `kwargs` is None where it was given ready made."""
+    prototype = simulator.prototype
+    project = Project(prototype)
+    description = DataDescription(prototype.package, project)
+    leaves = list(_leaves(description.of_simulator(prototype, kwargs)))
+
+    code = code_of_functions(description.functions)
+    trees = []
+    for _, module in sorted(prototype.modules.items()):
+        if module.__file__:
+            trees.append(ast.parse(Path(module.__file__).read_bytes()))
+            code += code_of_module(module, trees[-1])
+    if any(part.reads_a_file() for part in code_of_functions(called_in_play(description.functions))):
+        with construction.files.recording():
+            random_play(simulator)  # which lasts for whole episodes
+    named = named_files(code, description.users_attributes(), [*project.folders, Path.cwd()])
+    files = _of_files(construction.files, named, project)
+    return syntax(trees), _without_labels(leaves, simulator, construction, kwargs), files
