@@ -142,6 +142,11 @@ class Folder:
                 with suppress(OSError):
                     path.parent.rmdir()
 
+    def remove_rankings(self) -> None:
+        """The three tables, and the winner's Q-tables. The packs stay."""
+        for path in [*map(self.table, TABLES), *self.store.glob(self.winner_tables("*").name)]:
+            path.unlink(missing_ok=True)
+
     def remove_solved_policies(self) -> None:
         for pattern in (OPTIMAL_FILES[1], f"env*-{OPTIMAL_FILES[1]}"):
             for path in self.solution.glob(pattern):

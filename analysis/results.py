@@ -20,7 +20,7 @@ from analysis.policy import Policy
 from analysis.snapshot import Snapshot
 from analysis.statistics.ranking import Scale, combine
 from analysis.stored_policies import best_of_older_folder, optimal_policy
-from analysis.wording import in_sentences, number
+from analysis.wording import in_sentences, number, why_incomplete
 
 
 class Results:
@@ -79,7 +79,7 @@ class Results:
 
     def _read(self, name: str, **options: Any) -> pd.DataFrame:
         if not self.summary["complete"]:
-            raise ResultsError(f"the sweep in {self.folder} is not complete. Run it again to finish it.")
+            raise ResultsError(why_incomplete(self.folder, self.summary))
         path = Folder(self.folder).table(name)
         try:
             return pd.read_parquet(self.source(path), **options)
@@ -335,6 +335,8 @@ class Results:
             >>> results.policy()(0) in range(4)
             True
         """
+        if "audit_failure" in self.summary:
+            raise ResultsError(why_incomplete(self.folder, self.summary))
         if self.is_game:
             raise ResultsError(
                 "a game has no one policy. winner/policy.csv has each player's, in the winner's first game."

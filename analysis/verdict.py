@@ -9,6 +9,7 @@ from analysis.results import Results
 from analysis.wording import counted, has_no_width, in_sentences, interval, number, parameter_value
 
 CLEARLY_BETTER = 1e-4  # relatively: a smaller gap from the optimal policy is not worth a sentence
+MOST_LISTED_LINES = 10
 
 
 def _is_telling(results: Results, name: str, values: Mapping[str, Any]) -> bool:
@@ -134,6 +135,23 @@ def _policy(results: Results, policy: Mapping[str, Any], environment: Mapping[st
     return sentence
 
 
+def _audit(results: Results, environment: Mapping[str, Any]) -> str:
+    audit = environment["audit"]
+    where = f"On {in_sentences(environment['name'])} the" if len(results.environments) > 1 else "The"
+    trained_on = "table" if environment["kind"] == "table" else "compiled code"
+    sentence = (
+        f"{where} {trained_on} agreed with the Python class over {counted(audit['steps'], 'step')} of trained play."
+    )
+    if flips := audit.get("flips"):
+        sentence += f" Rounding tipped a comparison at {flips:,} of them."
+    if lines := audit["unreached_lines"]:
+        listed = ", ".join(map(str, lines[:MOST_LISTED_LINES]))
+        if len(lines) > MOST_LISTED_LINES:
+            listed += f" and {len(lines) - MOST_LISTED_LINES:,} more"
+        sentence += f" No check reached {'line' if len(lines) == 1 else 'lines'} {listed} of the class's file."
+    return sentence
+
+
 def _group_score_name(results: Results, group: Mapping[str, Any]) -> str:
     return results.score_name(group["group"].get("env"))
 
@@ -214,6 +232,8 @@ def verdict(results: Results) -> list[tuple[str, str]]:
             ("Ties", some if ties else f"The winner beats the {counted(summary['finalists'] - 1, 'other finalist')}.")
         )
     lines += _groups(results)
+    # A folder from before there were audits has no such key.
+    lines += [("Audit", _audit(results, audited)) for audited in summary["environments"] if audited.get("audit")]
     return lines + [
         ("Policy", _policy(results, scores["policy"], each)) for scores, each in pairs if "policy" in scores
     ]

@@ -2,6 +2,8 @@
 
 import math
 import re
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 
@@ -54,3 +56,10 @@ def printable(text: str, lines: bool = False) -> str:
 
 def warning(code: str, message: str) -> dict[str, str]:
     return {"code": code, "message": message}
+
+
+def why_incomplete(folder: Path, summary: Mapping[str, Any]) -> str:
+    """For a folder that has no results to read."""
+    if failure := summary.get("audit_failure"):
+        return f"in {folder}, {failure}"
+    return f"the sweep in {folder} is not complete. Run it again to finish it."

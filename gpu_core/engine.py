@@ -12,6 +12,7 @@ from gpu_core.backends.tasks import make_task
 from gpu_core.environments.fresh_imports import fresh_imports
 from gpu_core.environments.games.play import RandomEpisodes, has_numbers, random_episodes, share_cut, study
 from gpu_core.environments.loading import check_keys, is_bare_table, kind_of
+from gpu_core.environments.simulators.auditing import audit_simulator
 from gpu_core.environments.simulators.encoding import NUDGE, Encoding, encoding_of
 from gpu_core.environments.simulators.given_policies import default_scorings, play_given
 from gpu_core.environments.simulators.network_inputs import NetworkInputs
@@ -25,7 +26,7 @@ from gpu_core.environments.tables.iteration import METHODS, iterate
 from gpu_core.environments.tables.names import to_json
 from gpu_core.environments.tables.policies import greedy_policy, share_never_ending
 from gpu_core.environments.user_code import find_in_module, reporting_errors
-from gpu_core.errors import DeviceError
+from gpu_core.errors import DeviceError, Disagreement
 from gpu_core.evaluation import score_tables
 from gpu_core.inputs import check_learners
 from gpu_core.learners.schedules import schedule_value, time_to_floor
@@ -56,6 +57,7 @@ __all__ = [
     "VERSION",
     "Device",
     "DeviceError",
+    "Disagreement",
     "Dynamics",
     "Encoding",
     "Episode",
@@ -69,6 +71,7 @@ __all__ = [
     "Task",
     "TaskRun",
     "UserLearners",
+    "audit_simulator",
     "audit_table",
     "bytes_per_agent",
     "check_keys",

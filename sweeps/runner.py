@@ -11,6 +11,7 @@ from analysis.format import Folder
 from analysis.report import write_report
 from gpu_core import InputError
 from sweeps.cli.terminal import Terminal
+from sweeps.errors import AuditError
 from sweeps.execution import Executor, Placement, open_executor
 from sweeps.paths import in_ray_job
 from sweeps.rounds import Rounds
@@ -22,7 +23,7 @@ from sweeps.storage.pack_store import PackStore
 from sweeps.storage.place import Place, choose_place
 from sweeps.storage.summary import PROVENANCE, earlier_summary, opening_summary
 from sweeps.storage.tables import write_tables
-from sweeps.storage.writer import write_results
+from sweeps.storage.writer import withdraw_results, write_results
 from sweeps.tracking.content import children_note
 from sweeps.tracking.destination import choose_destination
 from sweeps.tracking.tracker import Tracker
@@ -64,7 +65,8 @@ def run(
         register_model: A name under which to put the winner's policy in MLflow's model registry.
 
     Returns:
-        The `analysis.Results`. Raises `gpu_core.InputError`, a `ValueError`, for bad input.
+        The `analysis.Results`. Raises `gpu_core.InputError`, a `ValueError`, for bad input, and a `RuntimeError`
+        where the audit finds that the winners were not trained on what your class does.
 
     Example:
         >>> sweep = {"env": "FrozenLake-v1", "steps": 1000, "parameters": {"alpha": [0.1, 0.5], "gamma": [0.9, 1]}}
@@ -168,6 +170,12 @@ def _train_and_write(
         place.file_changed(folder.summary)
         folder.remove_derived_files(keep=plan.document.path)
     summary |= {"warnings": summary["warnings"] + rounds.warnings}
-    summary = write_results(folder, plan, searched, store, winners, summary)
+    try:
+        summary = write_results(folder, plan, searched, store, winners, summary)
+    except AuditError as error:
+        withdraw_results(folder, plan, summary, str(error))
+        place.files_changed()
+        tracker.send("withdraw", str(error))
+        raise
     terminal.lap("writing")
     return summary

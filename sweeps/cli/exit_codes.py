@@ -43,11 +43,13 @@ def exit_with_status(command: Callable[[], Any], resumable: bool) -> None:
         from analysis.wording import printable
         from gpu_core import InputError
         from gpu_core.engine import DeviceError
-        from sweeps.errors import SweepError
+        from sweeps.errors import AuditError, SweepError
 
         message = printable(str(error), lines=True)
         if isinstance(error, InputError | ResultsError):
             _leave(2, message)
+        if isinstance(error, AuditError):
+            _leave(1, message)
         if isinstance(error, SweepError | DeviceError | OSError | MemoryError):
             _leave(1, f"{message or 'out of memory.'}\n{RESUME * resumable}")
         raise

@@ -51,6 +51,13 @@ class Comparison(NamedTuple):
     states: pd.DataFrame  # a row for each state or observation, the most telling first
 
 
+class Agent(NamedTuple):
+    """The one whose policy is saved for a winner."""
+
+    parameters: Mapping[str, Any]
+    q: Array
+
+
 @dataclass(frozen=True)
 class Environment(ABC):
     loaded: Any  # a Table, a Simulator or a Game
@@ -129,6 +136,23 @@ class Environment(ABC):
     def compare(self, parameters: Mapping[str, Any], q: Array) -> Comparison:
         """`q` is the chosen agent's."""
         raise NotImplementedError
+
+    @property
+    def has_class_to_compare(self) -> bool:
+        """Whether agents train on something that was derived from a Python class, and not on the class itself."""
+        return False
+
+    def audit(self, agents: Sequence[Agent], steps: int, seconds: float) -> dict[str, Any] | None:
+        """Play their policies in that class for about so many steps. Raises Disagreement where it does otherwise.
+
+        Returns the `audit` of the environment's summary, which is None where there is no class to compare with.
+        """
+        return None
+
+    @property
+    def longest_episode(self) -> int:
+        """That is trained on to its end, or scored."""
+        return max(self.protocol.eval_horizon, self.loaded.time_limit or 0)
 
     def save_other_policies(self, place: Path) -> None:  # noqa: B027
         """Those that are known without training."""

@@ -1,7 +1,7 @@
 """A simulator in a sweep. What is known of it comes from playing it: at random, and then by the winner's policy."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from analysis.wording import counted, number
 from gpu_core import Simulator
 from gpu_core.engine import (
     Episode,
+    audit_simulator,
     default_scorings,
     play,
     play_given,
@@ -22,7 +23,7 @@ from gpu_core.engine import (
 from gpu_core.parameters import Columns, select
 from gpu_core.validation import Array
 from sweeps.environments import simulator_policies, simulator_warnings
-from sweeps.environments.base import Baseline, Chosen, Comparison, Environment, Review, Warnings
+from sweeps.environments.base import Agent, Baseline, Chosen, Comparison, Environment, Review, Warnings
 from sweeps.environments.representations import Representation, representation_for
 from sweeps.environments.simulator_pictures import picture_of
 
@@ -154,3 +155,13 @@ class SimulatorEnvironment(Environment):
 
     def compare(self, parameters: Mapping[str, Any], q: Array) -> Comparison:
         return simulator_policies.compare(self, parameters, q)
+
+    @property
+    def has_class_to_compare(self) -> bool:
+        return self.loaded.check is not None
+
+    def audit(self, agents: Sequence[Agent], steps: int, seconds: float) -> dict[str, Any] | None:
+        # A saved policy takes the first of any actions that tie.
+        policies = [representation_for(self.loaded, agent.parameters).greedy(agent.q, "first", 0) for agent in agents]
+        audit = audit_simulator(self.loaded, policies, steps, self.longest_episode, seconds)
+        return asdict(audit) if audit else None

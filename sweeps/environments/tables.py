@@ -1,6 +1,6 @@
 """A table in a sweep, whose exact values are known."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,13 +10,14 @@ import numpy as np
 
 from analysis.format import Folder, write_optimal_policy, write_policy
 from analysis.statistics import Estimate
+from analysis.stored_policies import first_greedy_actions
 from analysis.wording import counted, number, warning
 from gpu_core import Solution, Table, solve
-from gpu_core.engine import Dynamics, greedy_policy, policy_matrix
+from gpu_core.engine import Dynamics, audit_table, greedy_policy, policy_matrix
 from gpu_core.parameters import Columns
 from gpu_core.validation import Array
 from sweeps.environments import table_policies, table_warnings
-from sweeps.environments.base import Baseline, Chosen, Comparison, Environment, Review, Warnings
+from sweeps.environments.base import Agent, Baseline, Chosen, Comparison, Environment, Review, Warnings
 
 DEADLINE_SHARE = 0.05  # of the way from the optimum down to a random policy
 
@@ -114,6 +115,15 @@ class TableEnvironment(Environment):
 
     def compare(self, parameters: Mapping[str, Any], q: Array) -> Comparison:
         return table_policies.compare(self, parameters, q)
+
+    @property
+    def has_class_to_compare(self) -> bool:
+        return self.loaded.origin is not None
+
+    def audit(self, agents: Sequence[Agent], steps: int, seconds: float) -> dict[str, Any] | None:
+        policies = [first_greedy_actions(agent.q) for agent in agents]
+        played = audit_table(self.loaded, policies, steps, self.longest_episode, seconds)
+        return None if played is None else {"steps": played, "unreached_lines": []}
 
     def save_other_policies(self, place: Path) -> None:
         table, solution = self.loaded, self.solution

@@ -8,7 +8,7 @@ import numpy as np
 
 from analysis.format import Folder, WinnerTables, write_best_policy, write_compared_states
 from analysis.statistics import Estimate
-from sweeps.environments.base import Chosen
+from sweeps.environments.base import Agent, Chosen
 from sweeps.execution.packing import Pack
 from sweeps.search.phases import SearchResult
 from sweeps.spec.plan import Plan
@@ -21,23 +21,36 @@ class Winners:
     ) -> None:
         self.folder, self.plan, self.store, self.tables = folder, plan, store, tables
         self.chosen: dict[tuple[str, int], Chosen | None] = {}  # a group's winner is often the sweep's too
+        self.saved: list[list[Agent]] = [[] for _ in plan.environments]  # whose policies are to be, by environment
 
     def _agents(self, searched: SearchResult, index: int, name: str) -> Any:
         headline = searched.headline
         return self.store.agents(Pack(index, headline.phase, headline.settings, range(headline.seeds)), [name])[name]
 
+    def choose(self, searched: SearchResult) -> None:
+        """Find its best policy in each environment that it was judged in. This writes nothing."""
+        if not (best := searched.best):
+            return
+        names = [environment.name for environment in self.plan.environments]
+        for scores in best["environments"]:
+            index = names.index(scores["name"])
+            if (best["setting"], index) in self.chosen:
+                continue
+            returns = self._agents(searched, index, "greedy_return")[0]
+            q = self.tables[best["setting"], index].q
+            chosen = self.plan.environments[index].choose_policy(best["parameters"], q, returns[: len(q)])
+            self.chosen[best["setting"], index] = chosen
+            if chosen:
+                self.saved[index].append(Agent(best["parameters"], q[chosen.seed]))
+
     def write(self, searched: SearchResult, group: int | None = None, label: Mapping[str, Any] | None = None) -> Any:
-        """Save its best policy in each environment that it was judged in. Returns its `best`, for the summary."""
+        """Save the policies that were chosen for it. Returns its `best`, for the summary."""
         if not (best := searched.best):
             return None
         names, described = [each.name for each in self.plan.environments], []
         for scores in best["environments"]:
             environment = self.plan.environments[index := names.index(scores["name"])]
             returns, q = self._agents(searched, index, "greedy_return")[0], self.tables[best["setting"], index].q
-            if (best["setting"], index) not in self.chosen:
-                self.chosen[best["setting"], index] = environment.choose_policy(
-                    best["parameters"], q, returns[: len(q)]
-                )
             chosen, place = self.chosen[best["setting"], index], self.folder.winner_policy(index, len(names), group)
             if chosen is None:
                 described.append(scores)

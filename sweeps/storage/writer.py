@@ -14,6 +14,7 @@ from gpu_core import InputError
 from sweeps.search.phases import SearchResult
 from sweeps.spec.plan import Plan
 from sweeps.spec.yaml_text import parse
+from sweeps.storage.audit import audit
 from sweeps.storage.pack_store import PackStore
 from sweeps.storage.tables import write_tables
 from sweeps.storage.winners import Winners
@@ -27,8 +28,17 @@ def write_results(
     tables: Mapping[tuple[str, int], WinnerTables],
     opening: dict[str, Any],
 ) -> dict[str, Any]:
-    """Returns the summary, which is written last. A file that would come out the same is left as it is."""
-    tally, winners = write_tables(folder, plan, searched, store), Winners(folder, plan, store, tables)
+    """Returns the summary, which is written last. A file that would come out the same is left as it is.
+
+    Raises AuditError, before anything is written, where the winners were not trained on what the user's class does.
+    """
+    winners = Winners(folder, plan, store, tables)
+    winners.choose(searched)
+    for group in searched.groups:
+        winners.choose(group.searched)
+    audits = audit(plan.environments, winners.saved)
+
+    tally = write_tables(folder, plan, searched, store)
     groups = [
         {"group": group.label, "best": winners.write(own, at, group.label), "difference": difference}
         | {"settings": len(own.ranked), "finalists": own.finalists, "ties": own.ties}
@@ -52,6 +62,8 @@ def write_results(
             "ties": searched.ties,
         }
     )
+    for described, audited in zip(summary["environments"], audits, strict=True):
+        described["audit"] = audited
     for described, scale in zip(summary["environments"], searched.scales or (), strict=False):
         described["scale"] = list(scale)
     _write_sweep_file(folder, plan)
@@ -62,6 +74,13 @@ def write_results(
     summary["warnings"] += score_warnings(Results(folder.path, summary))
     folder.write_summary(summary)
     return summary
+
+
+def withdraw_results(folder: Folder, plan: Plan, opening: dict[str, Any], failure: str) -> None:
+    """After a failed audit: leave nothing that ranks the settings or names a winner, even from an earlier run."""
+    folder.write_summary(without_nan(opening) | {"audit_failure": failure})
+    folder.remove_derived_files(keep=plan.document.path)
+    folder.remove_rankings()
 
 
 def _write_sweep_file(folder: Folder, plan: Plan) -> None:

@@ -146,6 +146,10 @@ def _description(results: Results) -> str:
     )[:5000]
 
 
+def failure_content(failure: str) -> RunContent:
+    return RunContent("", {DESCRIPTION: f"**Failed:** {_markdown(failure)}"[:5000]})
+
+
 def parent_content(results: Results) -> RunContent:
     """Its metrics and curves are the winner's, so that parents compare across sweeps."""
     summary, content = results.summary, opening_content(results.summary)

@@ -104,6 +104,13 @@ def log_model(client: Any, run: Any, name: str, policy: Policy) -> Any:
     return client.finalize_logged_model(model.model_id, "READY")
 
 
+def remove_models(client: Any, run: Any) -> None:
+    """Versions in the registry are left, since they may be in service."""
+    while models := client.search_logged_models([run.experiment_id], f"source_run_id = '{run.run_id}'"):
+        for model in models:
+            client.delete_logged_model(model.model_id)
+
+
 def register_model(client: Any, model: Any, name: str) -> str:
     """Gives the version's URI. A model that is registered already keeps its version."""
     from mlflow.exceptions import MlflowException

@@ -96,6 +96,10 @@ class Tracking:
             self.runs.send_files(results)
 
     @_in_plain_words()
+    def withdraw(self, failure: str) -> None:
+        self.runs.withdraw(failure)
+
+    @_in_plain_words()
     def end(self, status: str) -> None:
         with self.changing_status:
             if self.is_open:

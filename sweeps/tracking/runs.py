@@ -27,6 +27,7 @@ from sweeps.tracking.content import (
     RunContent,
     child_contents,
     choose_children,
+    failure_content,
     group_contents,
     leaderboard_table,
     opening_content,
@@ -35,7 +36,7 @@ from sweeps.tracking.content import (
 )
 from sweeps.tracking.destination import Destination
 from sweeps.tracking.links import links, views
-from sweeps.tracking.model import MODEL_NAME, log_model, model_suffixes, register_model
+from sweeps.tracking.model import MODEL_NAME, log_model, model_suffixes, register_model, remove_models
 
 LAST_RUN_TAG = "qsweep.last_run"  # on an experiment: when a sweep last ran, and its parent
 
@@ -58,7 +59,7 @@ class SweepRuns:
         self.parent = self._find_parent(tags, summary["mlflow_run_id"]) or self._create(
             RunContent(content.name, tags), started
         )
-        # A finished run has all that this sweep can give it. Nothing that happens now makes it less finished.
+        # A finished run has all that this sweep can give it. Only a failed audit makes it less finished.
         self.was_finished = self.parent.status == "FINISHED"
         if not self.was_finished:
             self.log(self.parent, content)
@@ -174,6 +175,14 @@ class SweepRuns:
         for path in self.folder.portable_files():
             within = path.parent.relative_to(self.folder.path)
             self.client.log_artifact(self.parent.run_id, str(path), within.as_posix() if within.parts else None)
+
+    @mlflow_defaults(FOR_FILES)
+    def withdraw(self, failure: str) -> None:
+        """After a failed audit. Even a run that had finished is then to end as FAILED, with no answer and no model."""
+        self.was_finished = False
+        self.log(self.parent, failure_content(failure))
+        remove_models(self.client, self.parent)
+        self.client.log_artifact(self.parent.run_id, str(self.folder.summary))
 
     @mlflow_defaults(FOR_CALLS)
     def set_status(self, status: str) -> None:

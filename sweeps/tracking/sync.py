@@ -10,6 +10,7 @@ import analysis
 from analysis.format import Folder
 from analysis.mlflow_store import FOR_CALLS, mlflow_defaults, without_password
 from analysis.report import write_report
+from analysis.wording import why_incomplete
 from gpu_core import InputError
 from sweeps.errors import SweepError
 from sweeps.spec.sweep import read_runs
@@ -27,7 +28,7 @@ def sync_folder(path: str | Path, destination: Destination, runs: str | None) ->
     if runs is not None:
         count = read_runs("--runs", int(runs) if runs.isdecimal() else runs)
     if not summary["complete"]:
-        raise InputError(f"the sweep in {folder.path} is not complete. Run it again to finish it.")
+        raise InputError(why_incomplete(folder.path, summary))
     with locked(folder), filelock.FileLock(folder.tracking_lock):
         if not folder.picture("curves").exists():
             write_report(results, pictures=True)

@@ -28,7 +28,6 @@ from gpu_core.validation import refusal
 
 FIRST_STEPS = 200  # that show what its observations and masks are like
 UNDECLARED_STEPS = 5_000
-_checked: set[tuple[str, int | None]] = set()  # the digests and time limits that this process has held to their classes
 _built_in_code: dict[Any, SimulatorCode] = {}
 
 
@@ -121,10 +120,9 @@ def _compiled(simulator: Simulator) -> Simulator:
             compiled = replace(compiled, digest=identity.hashed(compiled, identity.of_compiled(env)))
         except RecursionError:
             raise Declined(f"{type(env).__name__} holds itself, or something very deep.") from None
-        if (key := (compiled.digest, simulator.time_limit)) not in _checked:
-            Check(compiler).run()
-            _checked.add(key)
-    return compiled
+        check = Check(compiler)
+        check.run(compiled.digest)
+    return replace(compiled, check=check)
 
 
 def _stepped(simulator: Simulator, source: Source, why: str) -> Simulator:

@@ -1,136 +1,107 @@
-"""Holding the compiled code to the real class, step by step, with the real class's own draws."""
+"""The check before training: the compiled code is held to the real class in random play, and then in a search."""
 
-import copy
-import ctypes
-from collections.abc import Iterator
-from typing import Any
+import inspect
+import time
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
-from gpu_core.compiler.builder import Module
-from gpu_core.compiler.draws import Twins
-from gpu_core.compiler.ir import FLOAT32, INT, Buffer, Variable
 from gpu_core.compiler.methods import Declined
-from gpu_core.compiler.native import Callback, addresses, loop_over
-from gpu_core.compiler.splice import InBuffer, Routine
-from gpu_core.compiler.translator import translate
-from gpu_core.compiler.values import is_number
+from gpu_core.environments.simulators.branch_search import BranchSearch
 from gpu_core.environments.simulators.compiling import Compiler, SimulatorCode
-from gpu_core.environments.simulators.stepping import Mask, Stepper, at_random, reporting_failures
-from gpu_core.validation import show
+from gpu_core.environments.simulators.native import RESET, START, Native
+from gpu_core.environments.simulators.reached_lines import LineWatch
+from gpu_core.environments.simulators.side_by_side import Cause, Difference, SideBySide
+from gpu_core.environments.simulators.stepping import at_random, reporting_failures
+
+__all__ = ["RESET", "START", "Check", "Native"]
 
 STEPS, LONGEST_EPISODE = 3_000, 1_000
-START, RESET = -2, -1  # in place of an action
-TOLERANCES = {32: 1e-5, 64: 1e-12}  # of a float, over its size or over 1
-
-
-def _dispatch(start: Any, reset: Any, step: Any, action: int) -> None:
-    if action == START:
-        start()
-    elif action == RESET:
-        reset()
-    else:
-        step(action)
-
-
-class Native:
-    """One compiled environment on the CPU, with every outer buffer in a NumPy array."""
-
-    def __init__(self, code: SimulatorCode, callback: Any = None) -> None:
-        outer = [*code.state, *code.outputs.buffers(), code.random, code.fault]
-        self.memory = {each: np.zeros(each.size, each.type) for each in outer}
-        self.memory[code.random][0] = 1
-        homes = {each: InBuffer(Buffer(each.name, each.type, "arrays", at)) for at, each in enumerate(outer)}
-        routines = [Routine(each, homes) for each in code.functions]
-        self._run = loop_over(translate(Module(), _dispatch, *routines, Variable("action", INT), name="dispatch"))
-        self.callback, self.inputs = callback, addresses(list(self.memory.values()), callback)
-
-    def run(self, action: int) -> None:
-        self._run(self.inputs, action, action + 1)
+SEARCH_RUNS = 5_000  # of the compiled code
+SEARCH_SECONDS = 3  # of processor time, which only a very slow class takes
+# For each simulator that this process has checked: the lines that the check did not reach.
+_passed: dict[tuple[object, ...], frozenset[int]] = {}
 
 
 class Check:
+    """It stays with a compiled simulator, for the audit to go on from. Use it while the simulator's prototype runs.
+
+    Attributes:
+        lines: The compiled lines that the check did not run. They are of the class's own file, or of its nearest
+            base class's if it adds no code.
+    """
+
     def __init__(self, compiler: Compiler) -> None:
-        self.compiler, self.simulator = compiler, compiler.simulator
-        self.code = compiler.compile(draws_in_python=True)
-        self.native, self.twins = Native(self.code, Callback(self._draw)), Twins({})
-        self.errors: list[BaseException] = []
-        # NumPy rounds to float32 at places of its own choosing, wherever a class computes with such an array.
-        constants = (each for function in self.code.functions for each in function.buffers("constant"))
-        self.bits = (
-            32 if any(each.type == FLOAT32 for each in (*self.code.state, *constants)) else self.simulator.precision
-        )
+        """The compiler has just made the code that is to be trained."""
+        self.compiler = compiler
+        self.simulator = compiler.simulator
+        file = _file_of(type(compiler.env), {file for file, _ in compiler.module.lines})
+        self.lines = LineWatch.of(file, compiler.module.lines)
+        self.longest_episode = min(self.simulator.time_limit or LONGEST_EPISODE, LONGEST_EPISODE)
 
-    def _draw(self, request: int, address: int) -> None:
-        numbers = (ctypes.c_double * self.compiler.draws.exchanged).from_address(address)
-        try:
-            drawn = (self.compiler.draws.requests or [])[request](self.twins, iter(numbers))
-            for at, value in enumerate(() if drawn is None else np.ravel(drawn).tolist()):
-                numbers[at] = value
-        except BaseException as error:  # it cannot pass through compiled code
-            self.errors.append(error)
+    @cached_property
+    def code(self) -> SimulatorCode:
+        return self.compiler.compile(draws_in_python=True)
 
-    def run(self) -> None:
-        """Raises Declined at the first difference."""
-        simulator, generator = self.simulator, np.random.default_rng(0)
-        policy, age, is_over = at_random(simulator.actions), 0, True
-        stepper = Stepper(simulator, 0)
-        generators = simulator.prototype.generators(stepper.env.env)
-        self.twins.generators = dict(zip(self.compiler.streams, map(copy.deepcopy, generators), strict=True))
-        observation, mask = list[float](), None
-        for step in range(STEPS):
-            outcome: list[Any] = []
-            with reporting_failures(simulator.name):
-                if is_over:
-                    action, age, self.twins.seed = RESET if step else START, 0, int(generator.integers(2**31))
-                    observation, mask = stepper.reset(self.twins.seed)
-                else:
-                    action, age = policy(observation, mask, generator), age + 1
-                    observation, mask, *outcome = stepper.step(action)
-            self.native.run(action)
-            if problem := next(self._differences(stepper.env.core, observation, mask, outcome), None):
-                method = (type(self.compiler.env).step if age else type(self.compiler.env).reset).__code__
-                when = f"on step {age} of an episode" if age else "after a reset"
-                raise Declined(f"{method.co_filename}, line {method.co_firstlineno}: {when}, {problem}.")
-            is_over = any(outcome[1:]) or age == min(simulator.time_limit or LONGEST_EPISODE, LONGEST_EPISODE)
+    def side_by_side(self, seed: int) -> SideBySide:
+        lines = replace(self.lines, unreached=set(self.lines.unreached))
+        return SideBySide(self.compiler, self.code, lines, seed)
 
-    def _differences(self, real: Any, observation: list[float], mask: Mask, outcome: list[Any]) -> Iterator[str]:
-        memory, outputs = self.native.memory, self.code.outputs
-        for error in self.errors:
-            if not isinstance(error, Exception):
-                raise error
-            yield f"a draw of the compiled code raised {type(error).__name__}: {error}"
-        if site := int(memory[self.code.fault][0]):
-            raise Declined(f"{self.code.sites[site - 1]}. Python goes on there, and compiled code cannot.")
-        names = [each.name for each in self.simulator.observations.dimensions] + [
-            "the reward",
-            "terminated",
-            "truncated",
-        ]
-        told = zip(names, [*observation, *outcome], outputs.buffers(), strict=False)
-        compared = [(name, value, memory[buffer]) for name, value, buffer in told]
-        compared += [("the action mask", mask, memory[outputs.legal])] if mask else []
-        for name, slot in self.compiler.methods.slots.items():
-            compared += slot.matched(getattr(real, name), memory) if hasattr(real, name) else ()
-        for name, value, ours in compared:
-            if not self._agree(value, ours):
-                ours = ours[0] if isinstance(ours, np.ndarray) and ours.size == 1 else ours
-                yield f"{name} was {show(value)} in Python, and {show(ours)} compiled"
+    def run(self, digest: str) -> None:
+        """Raises Declined at the first difference. A process checks each simulator once."""
+        key = (digest, self.simulator.time_limit, self.lines.file, frozenset(self.lines.unreached))
+        if key not in _passed:
+            pair = self.side_by_side(seed=0)
+            with reporting_failures(self.simulator.name):
+                difference = self._play_at_random(pair) or self._search(pair)
+            if difference:
+                raise Declined(self._reason(pair, difference))
+            _passed[key] = frozenset(pair.lines.unreached)
+        self.lines.unreached = set(_passed[key])
 
-    def _agree(self, real: Any, ours: Any) -> bool:
-        """Floats that agree are then made equal, so that rounding does not grow along an episode."""
-        if not isinstance(ours, np.ndarray) or ours.dtype.kind not in "biuf":
-            return not (is_number(ours) or isinstance(ours, str | None)) or (np.ndim(real) == 0 and real == ours)
-        if not (is_number(real) or isinstance(real, np.ndarray | list)) or np.size(real) != ours.size:
-            return False
-        expected = [real] if is_number(real) else np.ravel(real).tolist()
-        if (found := ours.ravel().tolist()) == expected:
-            return True
-        tolerance = TOLERANCES[min(self.bits, 8 * ours.itemsize)] if ours.dtype.kind == "f" else 0
-        for left, right in zip(expected, found, strict=True):
-            if not (
-                left == right or abs(left - right) <= tolerance * max(1, abs(left)) or (left != left and right != right)
-            ):
-                return False
-        ours.flat[:] = expected
-        return True
+    def _play_at_random(self, pair: SideBySide) -> Difference | None:
+        generator = np.random.default_rng(0)
+        policy = at_random(self.simulator.actions)
+        for _ in range(STEPS):
+            if pair.is_over or pair.age == self.longest_episode:
+                difference = pair.reset(pair.new_luck())
+            else:
+                difference = pair.step(policy(pair.observation, pair.mask, generator), pair.new_luck())
+            if pair.raised:  # any agent would meet this
+                raise pair.raised
+            if difference and (difference.changes_ending or not self._is_allowed(difference)):
+                return difference
+        return None
+
+    def _search(self, pair: SideBySide) -> Difference | None:
+        # Where the compiled code has given up on a loop, Python might never come out of it.
+        pair.follows_faults = not self.code.has_loops
+        last_run = pair.runs + SEARCH_RUNS
+        deadline = time.thread_time() + SEARCH_SECONDS
+        for difference in BranchSearch(pair, self.longest_episode).steps():
+            if difference and not self._is_allowed(difference):
+                return difference
+            if pair.runs >= last_run or time.thread_time() > deadline:
+                break
+        return None
+
+    def _is_allowed(self, difference: Difference) -> bool:
+        """To ask for float32 is to accept its rounding. Otherwise stepping the class gives exactly what Python does."""
+        return self.simulator.precision == 32 and difference.cause is not Cause.TRANSLATION
+
+    def _reason(self, pair: SideBySide, difference: Difference) -> str:
+        if difference.cause is Cause.FAULT:  # which names its own line
+            return f"{difference.problem}."
+        kind = type(self.compiler.env)
+        method = (kind.step if pair.age else kind.reset).__code__
+        when = f"on step {pair.age} of an episode" if pair.age else "after a reset"
+        return f"{method.co_filename}, line {method.co_firstlineno}: {when}, {difference.problem}."
+
+
+def _file_of(kind: type, compiled_files: set[str]) -> str:
+    for ancestor in kind.__mro__:
+        for member in vars(ancestor).values():
+            if inspect.isfunction(member) and member.__code__.co_filename in compiled_files:
+                return member.__code__.co_filename
+    return kind.step.__code__.co_filename  # type: ignore[attr-defined]

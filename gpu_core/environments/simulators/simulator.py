@@ -10,6 +10,7 @@ from gpu_core.environments.simulators.actions import action_names
 from gpu_core.environments.simulators.observations import Observations
 
 if TYPE_CHECKING:
+    from gpu_core.environments.simulators.checking import Check
     from gpu_core.environments.simulators.compiling import SimulatorCode
     from gpu_core.environments.simulators.prototype import Prototype
 
@@ -22,6 +23,7 @@ class Simulator:
         name: What results call it.
         kind: "compiled", or "python" where it is stepped in Python.
         code: For the first kind, its instructions.
+        check: For the first kind, what held them to the user's class, and does so again in a sweep's audit.
         why_stepped: For the second, the line that prevented compiling, and the cause.
         prototype: The environment as it was built, of which each agent gets a copy.
         observations: Its `dimensions` give each number's `name`, `low` and `high`.
@@ -56,6 +58,7 @@ class Simulator:
     eval_gamma: float = 1.0
     caveats: dict[str, str] = field(default_factory=dict)
     bounds_problem: str | None = None
+    check: "Check | None" = None
 
     def __repr__(self) -> str:
         sizes = f"dimensions={len(self.observations.dimensions)}, actions={self.actions}, time_limit={self.time_limit}"
@@ -63,7 +66,7 @@ class Simulator:
 
     def __getstate__(self) -> dict[str, Any]:
         """A worker needs only the instructions of one that is compiled."""
-        return vars(self) | ({"prototype": None} if self.code else {})
+        return vars(self) | ({"prototype": None, "check": None} if self.code else {})
 
     @property
     def kind(self) -> str:
