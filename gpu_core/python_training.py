@@ -1,6 +1,5 @@
 """`train_in_python`: one agent whose rule is run by Python itself, so that it can be debugged."""
 
-import inspect
 import warnings
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
@@ -11,7 +10,7 @@ import numpy as np
 from gpu_core.backends.job import Task
 from gpu_core.backends.layout import Layout, layout_of
 from gpu_core.backends.python.agent import AgentInPython, TableAgentInPython
-from gpu_core.backends.python.blaming import is_users_frame
+from gpu_core.backends.python.frames import callers_in_step, is_users_frame
 from gpu_core.environments.games.game import Game
 from gpu_core.environments.loading import load_with_warnings
 from gpu_core.environments.tables.table import Table
@@ -109,8 +108,8 @@ def _in_simulator(task: Task) -> tuple[AgentInPython, AbstractContextManager[Any
 def _warn_of_overflow() -> None:
     """At the user's own line."""
     level = 1
-    frame = inspect.currentframe()
-    while frame and not is_users_frame(frame):
+    for frame in callers_in_step():
+        if is_users_frame(frame):
+            break
         level += 1
-        frame = frame.f_back
     warnings.warn("a value overflowed, or was NaN, and was not stored. This agent has diverged.", stacklevel=level)

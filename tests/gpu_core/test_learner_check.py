@@ -10,8 +10,10 @@ import pytest
 import gpu_core
 from gpu_core import InputError, Learner, Parameter, PerAction, PerAgent
 from gpu_core.backends.python import checking, loops
+from gpu_core.backends.python.comparing import StepComparer
 from gpu_core.compiler.calls import FUNCTIONS
-from gpu_core.inputs import check_learners, check_parameters
+from gpu_core.compiler.library.random import MULTIPLIER
+from gpu_core.inputs import Tasks, check_learners, check_parameters
 from gpu_core.learners.algorithms import BUILT_IN
 from gpu_core.protocol import Protocol
 from sweeps.spec.plan import make_plan
@@ -73,6 +75,40 @@ def test_rounding_and_near_ties_raise_no_alarm(learner, compared):
 def test_a_wide_row_passes_with_its_summary(compared):
     check(Base, random_table(3, 7, 40))
     assert compared == [320]
+
+
+class Borrowing(BUILT_IN["actor_critic"].learner):
+    def act(self, state):
+        return super().act(state)
+
+
+def test_a_built_in_rules_draw_passes_when_a_user_leads_to_it(compared):
+    check(Borrowing)
+    assert compared == [320]
+
+
+class SmallRange(Base):
+    drawn = PerAgent(0)
+
+    def update(self, state, action, reward, next_state, terminated):
+        self.drawn = self.np_random.integers(1000)
+
+
+def test_bits_that_only_one_form_of_a_draw_rejects_raise_no_alarm():
+    env = gpu_core.load_environment("FrozenLake-v1")
+    columns = check_parameters({"algorithm": SmallRange}, env)
+    [task] = Tasks.of(env, Protocol.resolve(env, steps=10), columns, "search", range(1)).each
+    comparer = StepComparer(task)
+    # The action and the outcome take a draw each. The stream is run back from a state whose bits are 0.
+    stream = 7 << 32 | 7
+    for _ in range(2):
+        stream = (stream << 32) % ((MULTIPLIER << 32) - 1)
+    comparer.python.start(columns, stream)
+    comparer.take_over()
+    before = comparer.compiled.words.copy()
+    assert comparer.compare(1) is None
+    comparer.step_in_python(before, 1)
+    assert comparer.python.memory.chunk["random"] != comparer.compiled.chunk["random"]
 
 
 class Squashed(Learner):
@@ -162,6 +198,12 @@ class Late(Base):
             self.q[state, action] = np.tanh(reward + 2)  # differs
 
 
+class DrawingMore(Base):
+    def update(self, state, action, reward, next_state, terminated):
+        if np.tanh(reward + 4) > 0:
+            self.q[state, action] = self.np_random.random()  # differs
+
+
 class AmongRounding(Base):
     def update(self, state, action, reward, next_state, terminated):
         weights = np.exp(self.q[next_state] - self.q[next_state].max())
@@ -179,6 +221,7 @@ class AmongRounding(Base):
         (AtATimeLimit, "this leaves self.q"),
         (AtTheEnd, r"this leaves self.last\[2\]"),
         (Late, "this leaves self.q"),
+        (DrawingMore, "this leaves self.q"),
         (AmongRounding, "this leaves self.q"),
     ],
 )

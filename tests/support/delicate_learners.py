@@ -60,10 +60,10 @@ class Thompson(Base):
         return np.argmax(self.q[state] + drawn + noise)
 
     def update(self, state, action, reward, next_state, terminated):
-        self.wins[state, action] += self.np_random.gamma(0.5 + math.tanh(abs(reward)), scale=0.1)
-        self.losses[state, action] += self.np_random.poisson(0.3) + self.np_random.binomial(3, 0.1)
+        self.wins[state, action] += self.np_random.exponential(scale=0.5 + math.tanh(abs(reward)))
+        self.losses[state, action] += self.np_random.poisson(0.3) + self.np_random.integers(2, endpoint=True)
         best = self.np_random.choice(np.flatnonzero(self.q[next_state] == self.q[next_state].max()))
-        reward += self.np_random.uniform(-0.1, 0.1) + self.np_random.exponential() * self.np_random.integers(2)
+        reward += self.np_random.uniform(-0.1, 0.1)
         self.q[state, action] += self.alpha * (reward + self.gamma * self.q[next_state, best] - self.q[state, action])
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from gpu_core.backends.python.comparing import Difference, StepComparer
+from gpu_core.backends.python.frames import is_users_frame
 from gpu_core.backends.python.loops import EndlessLoop
 from gpu_core.backends.python.memory import entry_to
 from gpu_core.backends.step import Agent
@@ -18,8 +19,6 @@ from gpu_core.compiler.translator import translate
 from gpu_core.compiler.values import Array as ArrayValue
 from gpu_core.validation import Array
 
-NOT_USERS = ("gpu_core", "numpy", "fractions", "numbers", "abc", "functools", "contextlib")
-
 
 @dataclass(frozen=True)
 class Line:
@@ -28,11 +27,6 @@ class Line:
 
     def __str__(self) -> str:
         return f"{self.file}, line {self.number}"
-
-
-def is_users_frame(frame: FrameType) -> bool:
-    package = frame.f_globals.get("__name__", "").partition(".")[0]
-    return package not in NOT_USERS and not frame.f_code.co_filename.startswith("<frozen")
 
 
 class Tracer:

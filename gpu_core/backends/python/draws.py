@@ -1,5 +1,6 @@
 """`self.np_random` for a learner that runs in Python. Compiled code makes each draw, from the agent's stream."""
 
+import operator
 from collections.abc import Callable
 from functools import cache, partial
 from types import FunctionType
@@ -8,28 +9,38 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpu_core.backends.allocator import in_chunk
+from gpu_core.backends.python.frames import callers_in_step, is_users_frame
 from gpu_core.backends.python.memory import AgentMemory, entry_to
+from gpu_core.compiler.arrays import MOST_CONSTANT, over
 from gpu_core.compiler.builder import Module
 from gpu_core.compiler.ir import FLOAT32, FLOAT64, INT, Buffer, Site
 from gpu_core.compiler.library.random import Generator
 from gpu_core.compiler.llvm import emit_llvm
 from gpu_core.compiler.native import addresses
 from gpu_core.compiler.translator import translate
-from gpu_core.compiler.values import Array, Axis, Instance, Method
+from gpu_core.compiler.values import Instance, Method
 
 MOST_PARAMETERS = 8
-EXCHANGE = Array(Buffer("exchange", FLOAT64, "arrays", size=MOST_PARAMETERS), (Axis(MOST_PARAMETERS, 0, 1),))
+# The exchange brings a draw's parameters, and takes back what is drawn.
+EXCHANGE = over(Buffer("exchange", FLOAT64, "arrays", place=0, size=MOST_PARAMETERS), [MOST_PARAMETERS])
 
 
-def _draw_once(method: Any, kinds: tuple[Any, ...], exchange: Any) -> Any:
-    """In the compiler's subset. The exchange brings the parameters, and takes back the draw."""
-    drawn = method(*[kind(exchange[position]) for position, kind in enumerate(kinds)])
+# These two are in the compiler's subset.
+def _draw_number(method: Any, exchange: Any, kinds: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    drawn = method(*[kind(exchange[position]) for position, kind in enumerate(kinds)], **options)
     exchange[0] = drawn
     return drawn
 
 
-# A draw checks its parameters only when a user's code has called it, so this copy belongs to no module of ours.
-_draw_as_user = FunctionType(_draw_once.__code__, {"__name__": "learner"})
+def _draw_position(choice: Any, exchange: Any, chances: Any) -> Any:
+    drawn = choice(len(chances), p=chances)
+    exchange[0] = drawn
+    return drawn
+
+
+def _as_users(function: Any) -> FunctionType:
+    """A copy that belongs to no module of ours. A draw checks its parameters only where a user's code has called it."""
+    return FunctionType(function.__code__, {"__name__": "learner"})
 
 
 class CompiledDraw(NamedTuple):
@@ -38,13 +49,24 @@ class CompiledDraw(NamedTuple):
     sites: list[Site]
 
 
-@cache
-def _compile(method: Any, kinds: tuple[Any, ...]) -> CompiledDraw:
+def _compile(caller: Any, method: Any, *arguments: Any) -> CompiledDraw:
     module = Module(in_chunk("fault").buffer)
     generator = Instance(Generator, {"state": in_chunk("random")})
-    function = translate(module, _draw_as_user, Method(method, generator), kinds, EXCHANGE, name="draw")
+    function = translate(module, caller, Method(method, generator), EXCHANGE, *arguments, name="draw")
     assert function.result
     return CompiledDraw(emit_llvm([function]) + entry_to("draw"), function.result.type.kind == "f", module.sites)
+
+
+@cache
+def _compile_number(method: Any, kinds: tuple[Any, ...], options: tuple[tuple[str, Any], ...]) -> CompiledDraw:
+    return _compile(_as_users(_draw_number), method, kinds, dict(options))
+
+
+@cache
+def _compile_position(count: int, is_for_user: bool) -> CompiledDraw:
+    """A built-in rule's own choice is a coarser draw than a user's."""
+    chances = over(Buffer("chances", FLOAT32, "arrays", place=1, size=count), [count])
+    return _compile(_as_users(_draw_position) if is_for_user else _draw_position, Generator.choice, chances)
 
 
 def _kind_of(number: Any) -> Any:
@@ -53,15 +75,16 @@ def _kind_of(number: Any) -> Any:
 
 
 class AgentGenerator(Generator):
-    """The distributions are compiled. `bits` and `choice`, which only call them or use integers, run as they are."""
+    """Each distribution calls its compiled code. Python can run `bits` and `weighted` as they are."""
 
     def __init__(self, memory: AgentMemory) -> None:
         self._memory = memory
         self._stream = memory.numbers(in_chunk("random").buffer)
         self._fault = memory.numbers(in_chunk("fault").buffer)
         self._exchange = np.zeros(MOST_PARAMETERS)
-        self._inputs = addresses([self._exchange])
-        self._bound: dict[Any, tuple[CompiledDraw, Callable[[int], None]]] = {}
+        self._chances = np.zeros(MOST_CONSTANT, np.float32)
+        self._inputs = addresses([self._exchange, self._chances])
+        self._bound: dict[int, Callable[[int], None]] = {}  # by the id of a compiled draw, which is never freed
         for name, method in vars(Generator).items():
             if getattr(method, "takes_size", False):
                 setattr(self, name, partial(self._draw, method))
@@ -74,10 +97,19 @@ class AgentGenerator(Generator):
     def state(self, state: Any) -> None:
         self._stream[0] = state
 
-    def choice(self, a: Any, *arguments: Any, **keywords: Any) -> Any:
-        # To compiled code, every integer is an int.
-        is_count = isinstance(a, np.integer | np.ndarray) and a.ndim == 0
-        return super().choice(int(a) if is_count else a, *arguments, **keywords)
+    def choice(self, a: Any, size: Any = None, p: Any = None) -> Any:
+        if size is not None:
+            return np.array([self.choice(a, p=p) for _ in range(size)])
+        is_count = not isinstance(a, tuple | list | range) and np.ndim(a) == 0
+        count = operator.index(a) if is_count else len(a)
+        if p is None:
+            position = self.integers(count)
+        elif len(p) != count:
+            raise ValueError(f"choice() was given {len(p)} chances for {count} values")
+        else:
+            self._chances[:count] = p
+            position = self._run(_compile_position(count, any(map(is_users_frame, callers_in_step()))))
+        return position if is_count else a[position]
 
     def _draw(self, method: FunctionType, *arguments: Any, **keywords: Any) -> Any:
         """Draw with NumPy's `size` and arrays of parameters, element by element as compiled code does."""
@@ -87,24 +119,25 @@ class AgentGenerator(Generator):
         given.update(zip([*names, "size"], arguments, strict=False))
         given.update(keywords)
         size = given.pop("size", None)
+        options = tuple((name, given.pop(name)) for name in method.__kwdefaults__ or () if name in given)
         if given.keys() != set(names) or len(arguments) > len(names) + 1:
             raise TypeError(f"{method.__name__}() takes {', '.join([*names, 'size'])}.")
         parameters = [given[name] for name in names if given[name] is not None]
         if size is None and all(np.isscalar(parameter) for parameter in parameters):
-            return self._draw_one(method, parameters)
+            return self._draw_one(method, parameters, options)
         shape = np.broadcast_shapes(() if size is None else size, *map(np.shape, parameters))
         columns = [np.broadcast_to(parameter, shape) for parameter in parameters]
-        drawn = [self._draw_one(method, [column[place] for column in columns]) for place in np.ndindex(shape)]
+        drawn = [self._draw_one(method, [column[place] for column in columns], options) for place in np.ndindex(shape)]
         return np.reshape(drawn, shape)[()]
 
-    def _draw_one(self, method: FunctionType, parameters: list[Any]) -> Any:
-        key = method, tuple(map(_kind_of, parameters))
-        if key not in self._bound:
-            compiled = _compile(*key)
-            self._bound[key] = compiled, self._memory.bind(compiled.llvm, "draw", self._inputs)
-        compiled, draw = self._bound[key]
+    def _draw_one(self, method: FunctionType, parameters: list[Any], options: tuple[tuple[str, Any], ...]) -> Any:
         self._exchange[: len(parameters)] = parameters
-        draw(0)
+        return self._run(_compile_number(method, tuple(map(_kind_of, parameters)), options))
+
+    def _run(self, compiled: CompiledDraw) -> Any:
+        if id(compiled) not in self._bound:
+            self._bound[id(compiled)] = self._memory.bind(compiled.llvm, "draw", self._inputs)
+        self._bound[id(compiled)](0)
         if site := int(self._fault[0]):
             self._fault[0] = 0
             raise ValueError(compiled.sites[site - 1].problem)
