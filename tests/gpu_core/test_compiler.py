@@ -129,3 +129,26 @@ def test_a_distribution_is_scipys(call, law):
     else:
         shares = law.cdf(draws)
     assert stats.kstest(shares, "uniform").pvalue > 1e-4
+
+
+LIBRARY = """import math
+
+def last_bits(x):
+    return np.fmod(abs(np.float64(x)) * 2.0**36, 1.0)
+
+def of_library(state, generator):
+    total = np.float64(0)
+    for x in (np.float32(state + 1) / 77, np.float64(state + 1) / 77):
+        total += last_bits(np.power(x, 1.7) + np.log(x) + np.log10(x) + np.log1p(x) + np.exp(-x) + np.hypot(x, 3))
+        total += last_bits(x**-3 + np.sin(x * 1e6) + math.log(state + 1, 7))
+    counts = generator.poisson(state / 20) + generator.binomial(state, 0.96) + generator.integers(-(2**30), 2**30 + 9)
+    shares = generator.gamma(state / 300) + generator.beta(0.1, 2) + generator.uniform(1, 2)
+    return total + counts % 17 + shares + generator.choice(3, p=[0.2, 0.3, 0.5])
+"""
+
+
+def test_the_functions_and_draws_have_the_same_bits_on_both_cores(cuda):
+    module = load("of_library(state, generator)", LIBRARY)
+    expected = values_of(module, CPU, seeds=4)
+    assert expected.min() > 0
+    assert values_of(module, cuda, seeds=4).tolist() == expected.tolist()

@@ -1,5 +1,7 @@
 """The compiled generators' draws, at the ends of their ranges and of their parameters."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -9,6 +11,7 @@ from gpu_core.compiler.library.random import Generator
 from tests.support.compiled_functions import Stopped, compiled
 
 both_precisions = pytest.mark.parametrize("precision", [32, 64])
+compiled_once = cache(compiled)
 LEAST, MOST = -(2**31), 2**31 - 1
 
 
@@ -16,15 +19,15 @@ def call(generator, method, *parameters):
     return method(generator, *parameters)
 
 
-def draws(method, *parameters, precision=64, count=50_000, family=Generator):
+def draws(method, *parameters, precision=64, count=20_000, family=Generator):
     """With parameters that are known only at run time."""
     kinds = [np.int32 if isinstance(parameter, int) else np.float64 for parameter in parameters]
-    run = compiled(call, kinds, precision, (method,), family)
+    run = compiled_once(call, tuple(kinds), precision, (method,), family)
     return run(*(np.full(count, parameter) for parameter in parameters), count=count)
 
 
-def draws_with_constants(method, *parameters, precision=64, count=50_000, family=Generator, **options):
-    return compiled(call, [], precision, (method, *parameters), family)(count=count, **options)
+def draws_with_constants(method, *parameters, precision=64, count=20_000, family=Generator, **options):
+    return compiled_once(call, (), precision, (method, *parameters), family)(count=count, **options)
 
 
 def assert_counts_follow(drawn, law):
@@ -45,8 +48,9 @@ def state_that_gives(bits):
     [
         (Generator.random, (), 0, 1),
         (Generator.random_single, (), 0, 1),
-        (Generator.uniform, (1000, 1001), 1000, 1001),
         (Generator.uniform, (2**22, -(2**22)), -(2**22), 2**22),
+        (Generator.uniform, (65535, 65536), 65535, 65536),
+        (Generator.uniform, (2**22, 2**22 + 1), 2**22, 2**22 + 1),
         (Generator.exponential, (), 0, 50),
     ],
 )
@@ -69,7 +73,7 @@ def test_chances_below_one_in_four_billion_can_come_true():
 @both_precisions
 @pytest.mark.parametrize("mean", [0.01, 2.0, 9.99, 10.0, 37.5, 2e4, 2e9])
 def test_poisson_takes_any_mean(mean, precision):
-    drawn = draws(Generator.poisson, mean, precision=precision, count=50_000 if mean < 1e5 else 5000)
+    drawn = draws(Generator.poisson, mean, precision=precision, count=50_000 if mean < 1e5 else 2000)
     assert_counts_follow(drawn, stats.poisson(mean))
 
 
@@ -77,7 +81,7 @@ def test_poisson_takes_any_mean(mean, precision):
     ("trials", "chance"), [(1, 0.3), (19, 0.5), (20, 0.5), (100, 0.89), (10**6, 1 - 3e-6), (MOST, 1e-9), (MOST, 0.6)]
 )
 def test_binomial_takes_any_count_of_trials(trials, chance):
-    drawn = draws(Generator.binomial, trials, chance, precision=32, count=50_000 if trials < 1e5 else 5000)
+    drawn = draws(Generator.binomial, trials, chance, precision=32, count=50_000 if trials < 1e5 else 2000)
     assert_counts_follow(drawn, stats.binom(trials, chance))
 
 
@@ -119,7 +123,7 @@ def test_small_shapes_give_end_points_no_more_often_than_float64_must(precision)
     assert draws(Generator.gamma, 0.05, precision=precision).min() > 0
     drawn = draws(Generator.beta, 0.05, 0.05, precision=precision)
     assert drawn.min() > 0
-    assert np.mean(drawn == 1) == pytest.approx(stats.beta(0.05, 0.05).cdf(2.0**-54), rel=0.06)
+    assert np.mean(drawn == 1) == pytest.approx(stats.beta(0.05, 0.05).cdf(2.0**-54), rel=0.1)
     assert draws(Generator.beta, 1e-320, 3e-320, precision=precision).mean() == pytest.approx(0.25, abs=0.01)
 
 

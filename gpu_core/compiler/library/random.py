@@ -29,6 +29,11 @@ def next_bits(generator: "Generator") -> Any:
     return np.uint32(generator.state) ^ np.uint32(generator.state >> 32)
 
 
+def _middle_of_cell(bits: Any) -> Any:
+    """Of one of 2^32 equal cells from 0 to 1, as a float64."""
+    return fma(np.float64(bits), 2.0**-32, 2.0**-33)
+
+
 def _rounded_inside(value: Any, upper_end: float = math.inf) -> Any:
     """A float64 of 0 or more as the module's float, which is 0 or `upper_end` only if the float64 is."""
     rounded, precision = as_float(float(value))
@@ -53,9 +58,8 @@ class Generator:
     def _double_from(self, bits: Any) -> Any:
         """The middle of one of 2^32 cells. Near 0 and 1, where tiny chances are decided, any point of the cell."""
         if bits + END_CELLS >= 2 * END_CELLS:  # the sum wraps round
-            return (np.float64(bits) + 0.5) * 2.0**-32
-        within_cell = (np.float64(self.bits()) + 0.5) * 2.0**-32
-        return min((np.float64(bits) + within_cell) * 2.0**-32, DOUBLE.below_one)
+            return _middle_of_cell(bits)
+        return min((np.float64(bits) + _middle_of_cell(self.bits())) * 2.0**-32, DOUBLE.below_one)
 
     def _float_from(self, bits: Any) -> Any:
         return self._single_from(bits) if as_float(0)[1] is SINGLE else self._double_from(bits)
@@ -80,8 +84,13 @@ class Generator:
 
     @sized
     def uniform(self, low: Any = 0.0, high: Any = 1.0) -> Any:
-        low, precision = as_float(float(low))
-        high = at_run_time(high, float)
+        precision = as_float(0)[1]
+        low = precision.real(low)
+        high = precision.real(high)
+        if precision is DOUBLE and is_known((low, high)) and 0 < min(abs(low), abs(high)) < abs(high - low) * 2**16:
+            # The usual case in a reset, which a GPU pays for at nearly every step. No cell's middle can round to such
+            # an end, and neither end is 0, near which a draw must be finer.
+            return low + (high - low) * _middle_of_cell(self.bits())
         drawn = low + (high - low) * self.random()
         # Adding just over half of its spacing to a float gives its neighbour.
         inward = np.sign(high - low) * (precision.spacing / 2 * (1 + precision.spacing))
