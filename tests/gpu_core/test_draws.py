@@ -136,6 +136,12 @@ def test_integers_have_no_bias_over_a_wide_range(low, high, make):
     assert stats.chisquare(np.bincount(drawn % 3)).pvalue > 1e-4
 
 
+def test_integers_draw_alike_whether_or_not_their_range_is_constant():
+    seed = state_that_gives(0)  # which a test for fairness would draw again
+    at_run_time = compiled_once(call, (np.int32,), 64, (Generator.integers,), Generator)([1000] * 9, seed=seed)
+    assert at_run_time.tolist() == draws_with_constants(Generator.integers, 1000, count=9, seed=seed).tolist()
+
+
 def test_integers_reach_both_ends_of_32_bits():
     assert_counts_follow(draws_with_constants(Generator.integers, 2**31), stats.randint(0, 2**31))
     assert_counts_follow(draws(PythonRandom.randint, LEAST, MOST, family=PythonRandom), stats.randint(LEAST, 2**31))

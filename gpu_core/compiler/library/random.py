@@ -100,7 +100,7 @@ class Generator:
     def _fair_bits(self, count: Any) -> Any:
         """Bits from which `below` picks each of `count` values equally often, by Lemire's method (2019)."""
         bits = self.bits()
-        if bits * count < count:
+        if (count > FEW_VALUES) & (bits * count < count):
             surplus = (0 - count) % count  # 2^32 modulo the count
             while bits * count < surplus:
                 bits = self.bits()
