@@ -155,6 +155,22 @@ def test_the_program_sees_its_class_as_it_was():
     assert load_environment(Registered).digest == first.digest
 
 
+class Growing(Registered):
+    prices = [1.0, 2.0]  # noqa: RUF012
+
+    def step(self, action):
+        return 0, self.prices[action], True, False, {}
+
+
+def test_a_copy_has_the_classs_data_as_it_was_loaded_whatever_has_changed_it_since(monkeypatch):
+    prototype = load_environment({"python": Growing, "compile": False}).prototype
+    monkeypatch.setattr(Growing, "prices", [5.0])
+    with prototype.running():
+        prototype.fresh(0).prices.append(3.0)
+        assert prototype.fresh(0).prices == [1.0, 2.0]
+    assert Growing.prices == [5.0]
+
+
 LAYOUT = """
 import random, threading
 import gymnasium
@@ -209,8 +225,29 @@ def test_random_seed_fixes_a_layout(compiles, draw, top, more):
     assert first == again and first[0] != other[0] and first[1] != other[1]
 
 
-def test_a_seed_of_the_users_own_is_kept():
-    assert {pay for pay, _ in layouts(False, "default_rng(7).random()")} == {np.random.default_rng(7).random()}
+LUCK = np.random.default_rng()
+
+
+class DrawsFromAGlobal(Registered):
+    def __init__(self):
+        self.prices = [LUCK.random()]
+        self.action_space = spaces.Discrete(2)
+
+
+def test_random_seed_fixes_an_unseeded_generator_that_the_program_made_earlier():
+    prices = []
+    for random_seed in (1, 1, 2):
+        LUCK.random()
+        state = pickle.dumps(LUCK)
+        simulator = load_environment({"python": DrawsFromAGlobal, "compile": False}, random_seed=random_seed)
+        prices.append(play(simulator, at_random(2), 1, 1)[0].rewards[0])
+        assert pickle.dumps(LUCK) == state
+    assert prices[0] == prices[1] != prices[2]
+
+
+@pytest.mark.parametrize("top", ["RNG = random.Random(7)", "RNG = random.Random()\nRNG.seed(7)"])
+def test_a_seed_of_the_users_own_is_kept(top):
+    assert {pay for pay, _ in layouts(False, "RNG.random()", top)} == {random.Random(7).random()}
 
 
 def test_random_seed_fixes_a_table_and_leaves_other_generators_unseeded():

@@ -23,6 +23,8 @@ def _are_identical(first: Collection[Any], second: Collection[Any]) -> bool:
 class Holder:
     """One object, without the objects within it. `first` is its content when the holder was made."""
 
+    is_always_watched = False  # however much else there is to compare
+
     def __init__(self, target: Any) -> None:
         self.target = target
         self.first = self.read()
@@ -118,6 +120,8 @@ class FrameHolder(Holder):
 
 
 class GeneratorHolder(Holder):
+    is_always_watched = True
+
     def read(self) -> Any:
         return state_of(self.target)
 
@@ -128,7 +132,7 @@ class GeneratorHolder(Holder):
         return True  # each copy seeds it
 
     def cost(self) -> int:
-        return 0
+        return 1
 
 
 class DictHolder(Holder):
@@ -178,12 +182,11 @@ class AttributeHolder(DictHolder):
             if name not in now or now[name] is not value:
                 self._set(name, value)
 
-    def cost(self) -> int:
-        return 0  # so that these, where counters live, are always watched
-
 
 class GlobalsHolder(AttributeHolder):
     """Only the globals that the code names, since the rest of a script or a notebook is none of its business."""
+
+    is_always_watched = True
 
     def __init__(self, target: dict[str, Any], names: Iterable[str]) -> None:
         self.names = sorted(names)
@@ -203,6 +206,8 @@ class GlobalsHolder(AttributeHolder):
 
 
 class ClassHolder(AttributeHolder):
+    is_always_watched = True
+
     def read(self) -> dict[str, Any]:
         return dict(sorted(vars(self.target).items()))
 
@@ -231,9 +236,6 @@ class SlotsHolder(AttributeHolder):
 
     def _remove(self, name: str) -> None:
         object.__delattr__(self.target, name)
-
-    def cost(self) -> int:
-        return len(self.first)
 
 
 class CellHolder(SlotsHolder):

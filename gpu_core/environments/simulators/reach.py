@@ -128,6 +128,8 @@ class Reach:
 
     def _visit(self, value: Any) -> list[Any]:
         """Gives the value its holders, and returns what lies beyond it."""
+        if type(value) in CONTAINERS:  # first, since there may be very many
+            return self._visit_data(value)
         if isinstance(value, ModuleType):
             if is_users(value.__name__, vars(value).get("__file__"), self.package):
                 self.modules.append(value)

@@ -27,10 +27,10 @@ class SharedState:
         self.large: list[Holder] = []
         room = SMALL_COST
         for holder in holders:
-            cost = holder.cost()
-            if cost == 0 or cost + HOLDER_COST <= room:
+            cost = HOLDER_COST + holder.cost()
+            if holder.is_always_watched or cost <= room:
                 self.small.append(holder)
-                room -= cost + HOLDER_COST
+                room -= cost
             else:
                 self.large.append(holder)
         self._watches_large = True
