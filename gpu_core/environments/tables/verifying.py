@@ -128,9 +128,9 @@ class Verifier:
 
     def _see_masks(self) -> None:
         survey = self.survey
-        self._tour([survey.leads_to_new_state], Budget(FOR_MASKS), math.inf)
-        if survey.findings.masks.unseen():
-            budget = Budget(FOR_MASKS)
+        budget = Budget(FOR_MASKS)
+        self._tour([survey.leads_to_new_state], budget, math.inf)
+        if survey.findings.masks.unseen():  # they may lie beyond a rare start
             self._see_starts(budget)
             self._tour([survey.leads_to_new_state], budget, math.inf)
 
