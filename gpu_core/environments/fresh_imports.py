@@ -8,7 +8,7 @@ import importlib
 import sys
 import sysconfig
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
@@ -101,6 +101,23 @@ def user_modules(roots: Iterable[Any]) -> dict[str, ModuleType]:
                     value.__name__ if isinstance(value, ModuleType) else value.__module__ if is_code else None
                 )
     return found
+
+
+@contextmanager
+def importable(modules: Mapping[str, ModuleType], folder: Path | None) -> Iterator[None]:
+    """Within, the user's code can import these modules, which `fresh_imports` has put away, and others in `folder`."""
+    hidden = {name: sys.modules[name] for name in modules if name in sys.modules}
+    sys.modules.update(modules)
+    if folder:
+        sys.path.insert(0, str(folder))
+    try:
+        yield
+    finally:
+        if folder and str(folder) in sys.path:
+            sys.path.remove(str(folder))
+        for name in modules:
+            sys.modules.pop(name, None)
+        sys.modules.update(hidden)
 
 
 def _take_out(names: list[str]) -> dict[str, Any]:

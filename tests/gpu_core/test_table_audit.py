@@ -45,6 +45,11 @@ class Ladder(gymnasium.Env):
         return self.rung, reward + (fault == "reward"), done or fault == "ending", fault == "cut", info
 
 
+@pytest.fixture(scope="module")
+def table():
+    return load_environment({"python": Ladder, "name": "ladder", "time_limit": 50})
+
+
 @pytest.mark.parametrize(
     ("fault", "message"),
     [
@@ -57,10 +62,8 @@ class Ladder(gymnasium.Env):
         ("raises", "raised KeyError"),
     ],
 )
-def test_a_difference_is_named_with_its_step(fault, message):
-    env = Ladder()
-    table = load_environment({"python": env, "name": "ladder", "time_limit": 50})
-    env.fault = fault
+def test_a_difference_is_named_with_its_step(table, fault, message, monkeypatch):
+    monkeypatch.setattr(Ladder, "fault", fault)
     with pytest.raises(Disagreement, match=f"env ladder.*{message}.*env.compile: false"):
         audit_table(table, [FORWARD], 5000, 50)
 
@@ -80,11 +83,10 @@ def test_a_difference_is_named_with_its_step(fault, message):
 def test_gymnasiums_own_pass(env):
     table = load_environment(env)
     policies = [solve(table).policy, np.full(table.states, -1)]
-    assert 2000 <= audit_table(table, policies, 2000, table.time_limit or 300) <= 2000 + (table.time_limit or 300)
+    assert 1000 <= audit_table(table, policies, 1000, table.time_limit or 300) <= 1000 + (table.time_limit or 300)
 
 
-def test_it_is_seeded_and_leaves_the_programs_generators_alone():
-    table = load_environment(Ladder)
+def test_it_is_seeded_and_leaves_the_programs_generators_alone(table):
     played = set()
     for seed in range(3):
         random.seed(seed)

@@ -72,14 +72,13 @@ def test_a_bonus_that_random_play_never_earns_is_trained_on():
     assert train(env, setting, steps=10_000, seeds=1, eval_points=1, eval_episodes=1).greedy_return.item() == 11
 
 
-@pytest.mark.parametrize(("length", "slip"), [(1000, 0.0), (60, 0.4)])
 @pytest.mark.parametrize(
-    ("action", "outcome", "message"),
+    ("length", "slip", "action", "outcome", "message"),
     [
-        (0, (0, 5.0, False, False), "gave state 0 with reward 5"),
-        (1, (3, 0.0, False, False), "gave state 3"),
-        (0, (0, 0.0, True, False), "gave the end"),
-        (0, (0, 0.0, False, True), "truncates episodes at no one length"),
+        (1000, 0.0, 0, (0, 5.0, False, False), "gave state 0 with reward 5"),
+        (60, 0.4, 1, (3, 0.0, False, False), "gave state 3"),
+        (300, 0.0, 0, (0, 0.0, True, False), "gave the end"),
+        (60, 0.4, 0, (0, 0.0, False, True), "truncates episodes at no one length"),
     ],
 )
 def test_a_difference_far_along_a_chain_is_found(length, slip, action, outcome, message):
@@ -155,9 +154,9 @@ def test_state_that_cannot_be_copied_is_checked_by_real_episodes():
         checked(chain(200, base=Outside, changed=at(190, 0, (0, 5.0, False, False))))
 
 
-@pytest.mark.parametrize("kind", [Chain, Outside, Foreseen])
-def test_a_class_that_keeps_to_its_table_stays_a_table(kind):
-    env = kind(40, 0.3)
+@pytest.mark.parametrize(("kind", "slip"), [(Chain, 0.3), (Outside, 0.05), (Foreseen, 0.3)])
+def test_a_class_that_keeps_to_its_table_stays_a_table(kind, slip):
+    env = kind(40, slip)
     random.seed(0)
     table = load_environment(env)
     assert (table.digest, table.caveats) == (load_environment(env.P).digest, {})

@@ -12,7 +12,7 @@ from typing import Any
 
 from gpu_core.compiler.source import is_installed, names_in
 from gpu_core.environments.adapter import layers_of
-from gpu_core.environments.fresh_imports import user_modules
+from gpu_core.environments.fresh_imports import importable, user_modules
 from gpu_core.environments.seeding import GLOBAL_GENERATORS, is_generator, keeping_states, seed_each
 from gpu_core.environments.simulators import copying
 from gpu_core.environments.simulators.construction import Luck
@@ -144,18 +144,8 @@ class Prototype:
     @contextmanager
     def importable(self) -> Iterator[None]:
         """Within, the user's modules can be imported."""
-        hidden = {name: sys.modules[name] for name in self.modules if name in sys.modules}
-        folder = str(self.folder)
-        sys.modules.update(self.modules)
-        sys.path.insert(0, folder)
-        try:
+        with importable(self.modules, self.folder):
             yield
-        finally:
-            with suppress(ValueError):
-                sys.path.remove(folder)
-            for name in self.modules:
-                sys.modules.pop(name, None)
-            sys.modules.update(hidden)
 
     @contextmanager
     def running(self) -> Iterator[None]:

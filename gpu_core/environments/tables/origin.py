@@ -1,17 +1,15 @@
 """The environment that a table was read from, kept so that the two can be played side by side."""
 
-import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-import numpy as np
-
 from gpu_core.environments.adapter import layers_of
-from gpu_core.environments.seeding import GENERATORS, keeping_states, seeded
+from gpu_core.environments.fresh_imports import importable
+from gpu_core.environments.seeding import GENERATORS, GLOBAL_GENERATORS, fixed_entropy, keeping_states, seed_each
 from gpu_core.validation import Array
 
 
@@ -43,40 +41,18 @@ class Origin:
     modules: Mapping[str, ModuleType] = field(default_factory=dict)
     folder: Path | None = None
 
-    def generators(self) -> list[Any]:
-        """The random generators that its layers and the user's modules hold, directly or in an object of theirs."""
+    def _generators(self) -> list[Any]:
+        """The global generators, and those that its layers and the user's modules hold, directly or in an object."""
         holders = [*layers_of(self.env), *self.modules.values()]
         values = [value for holder in holders for value in getattr(holder, "__dict__", {}).values()]
         objects = [value for value in values if not isinstance(value, ModuleType)]
         values += [value for holder in objects for value in getattr(holder, "__dict__", {}).values()]
-        return list({id(value): value for value in values if type(value) in GENERATORS}.values())
+        return list({id(value): value for value in (*GLOBAL_GENERATORS, *values) if type(value) in GENERATORS}.values())
 
     @contextmanager
     def running(self, seed: int) -> Iterator[None]:
         """Within, the user's modules can be imported and the generators are seeded. After, all are as they were."""
-        generators = self.generators()
-        seeds = np.random.default_rng(seed).integers(2**31, size=len(generators)).tolist()
-        with self._importable(), keeping_states(generators), seeded(seed):
-            for generator, own_seed in zip(generators, seeds, strict=True):
-                if isinstance(generator, np.random.Generator):
-                    generator.bit_generator.state = type(generator.bit_generator)(own_seed).state
-                else:
-                    generator.seed(own_seed)
+        generators = self._generators()
+        with importable(self.modules, self.folder), keeping_states(generators), fixed_entropy(seed):
+            seed_each(generators, seed)
             yield
-
-    @contextmanager
-    def _importable(self) -> Iterator[None]:
-        """`fresh_imports` has put the user's modules away since, and their `step` may import one."""
-        hidden = {name: sys.modules[name] for name in self.modules if name in sys.modules}
-        folders = [] if self.folder is None else [str(self.folder)]
-        sys.modules.update(self.modules)
-        sys.path[:0] = folders
-        try:
-            yield
-        finally:
-            for folder in folders:
-                with suppress(ValueError):
-                    sys.path.remove(folder)
-            for name in self.modules:
-                sys.modules.pop(name, None)
-            sys.modules.update(hidden)
