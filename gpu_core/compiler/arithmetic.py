@@ -1,7 +1,8 @@
 """Operators on numbers, at least one of which is known only at run time.
 
 Integers are Python's, in 32 bits, and a result that would not fit is a failed check. Floats have the module's `real`
-type, and follow IEEE 754 as NumPy's do. A constant takes the type of what it meets.
+type, and follow IEEE 754 as NumPy's do. A constant takes the type of what it meets. A simulator's own code goes
+through `python_operators`, which first converts the operands as Python would.
 """
 
 import math
@@ -14,6 +15,7 @@ from gpu_core.compiler.builder import Builder, constant
 from gpu_core.compiler.ir import BOOL, FLOAT32, INT, INT64, UINT32, Operand
 from gpu_core.compiler.values import (
     OneOf,
+    OneShot,
     Opaque,
     Scalar,
     Unsupported,
@@ -34,15 +36,12 @@ def common_type(builder: Builder, *values: Any) -> np.dtype:
         if not is_number(value):
             raise Unsupported(f"a number is needed here, and this is {describe(value)}.")
     kinds = [value.type for value in values if isinstance(value, Scalar)]
-    if builder.heap and builder.in_users_code and any(isinstance(value, np.floating) for value in values):
-        # A simulator keeps NumPy's rule, by which only Python's own constants give way.
-        kinds += [element_type(builder, value.dtype) for value in values if isinstance(value, np.floating)]
     if any(map(is_float, values)):
         return max((kind for kind in kinds if kind.kind == "f"), key=_size, default=builder.module.real)
     if all(map(is_boolean, values)):
         return BOOL
     unsigned = [kind for kind in kinds if kind.kind == "u"]
-    if unsigned and INT in kinds and builder.in_users_code:
+    if unsigned and INT in kinds and builder.acts_for_user:
         raise Unsupported("this mixes raw bits with an integer. Convert one with int() or np.uint32().")
     return max(unsigned, key=_size, default=INT)
 
@@ -51,15 +50,11 @@ def element_type(builder: Builder, kind: np.dtype) -> np.dtype:
     """Our type for one of NumPy's. No float is wider than the module's."""
     if kind.kind not in "biuf":
         raise Unsupported(f"an array must hold numbers, and this one holds {kind}.")
-    if kind.kind == "f" and kind.itemsize < 4 and builder.heap:
-        raise Unsupported("float16 cannot be compiled. Use float32.")
+    if kind.kind == "f" and kind.itemsize not in (4, 8) and builder.heap:
+        raise Unsupported(f"{kind} cannot be compiled. Use float32 or float64.")
     if kind.kind == "f":
         return FLOAT32 if kind.itemsize <= 4 else builder.module.real
     return BOOL if kind.kind == "b" else INT
-
-
-def is_narrow(builder: Builder, kind: np.dtype) -> bool:
-    return bool(builder.heap) and (kind.kind == "u" or (kind.kind == "i" and kind.itemsize < 4))
 
 
 def _size(kind: np.dtype) -> int:
@@ -83,7 +78,7 @@ def operand(builder: Builder, value: Any, kind: np.dtype) -> Operand:
 
 def convert(builder: Builder, value: Any, kind: np.dtype) -> Scalar:
     """As int(), float() and NumPy's types do."""
-    if kind.kind in "iu" and is_float(value) and builder.in_users_code:
+    if kind.kind in "iu" and is_float(value) and builder.acts_for_user:
         fits = both(
             builder,
             compare(builder, "gt", value, np.iinfo(kind).min - 1.0),
@@ -95,14 +90,14 @@ def convert(builder: Builder, value: Any, kind: np.dtype) -> Scalar:
     low, high = bounds_of(value)
     if np.iinfo(kind).min <= low and high <= np.iinfo(kind).max:
         return Scalar(operand(builder, value, kind), low, high)
-    if kind == INT and builder.in_users_code:
+    if kind == INT and builder.acts_for_user:
         builder.check(compare(builder, "le", value, MOST), OVERFLOW)
     return Scalar(operand(builder, value, kind))
 
 
 def truth(builder: Builder, value: Any) -> Any:
     """A bool, or a Scalar of that type."""
-    if isinstance(value, OneOf | Opaque):
+    if isinstance(value, OneOf | Opaque | OneShot):
         raise Unsupported(f"a truth value is needed here, and this is {describe(value)}.")
     return Scalar(operand(builder, value, BOOL)) if isinstance(value, Scalar) else bool(value)
 
@@ -187,12 +182,6 @@ def binary(builder: Builder, name: str, left: Any, right: Any) -> Scalar:
     if kind == BOOL and name in BITWISE:
         return Scalar(builder.emit(name, BOOL, operand(builder, left, BOOL), operand(builder, right, BOOL)))
     kind = INT if kind == BOOL else kind
-    if (
-        builder.in_users_code
-        and name in ("add", "sub", "mul", "shl")
-        and any(_wraps(builder, each) for each in (left, right))
-    ):
-        raise Unsupported("NumPy's small and unsigned integers wrap round. Hold these as int, or convert with int().")
     if name in ("floordiv", "mod"):
         return _divide(builder, name, left, right, kind)
     if name in ("shl", "shr"):
@@ -201,10 +190,10 @@ def binary(builder: Builder, name: str, left: Any, right: Any) -> Scalar:
             builder, compare(builder, "ge", right, 0), compare(builder, "le", right, min(bits, 8 * kind.itemsize - 1))
         )
         builder.check(in_range, f"a shift was negative, or past {bits} bits")
-    low, high = _bounds(name, bounds_of(left), bounds_of(right))
+    low, high = bounds_after(name, bounds_of(left), bounds_of(right))
     if np.iinfo(kind).min <= low and high <= np.iinfo(kind).max:
         return Scalar(builder.emit(name, kind, operand(builder, left, kind), operand(builder, right, kind)), low, high)
-    if kind != INT or name in (*BITWISE, "shr") or not builder.in_users_code:
+    if kind != INT or name in (*BITWISE, "shr") or not builder.acts_for_user:
         return Scalar(builder.emit(name, kind, operand(builder, left, kind), operand(builder, right, kind)))
     wide = builder.emit(
         name, INT64, *(operand(builder, Scalar(operand(builder, each, INT)), INT64) for each in (left, right))
@@ -214,15 +203,7 @@ def binary(builder: Builder, name: str, left: Any, right: Any) -> Scalar:
     return Scalar(narrow, low, high)
 
 
-def _wraps(builder: Builder, value: Any) -> bool:
-    return (
-        value.is_narrow
-        if isinstance(value, Scalar)
-        else isinstance(value, np.integer) and is_narrow(builder, value.dtype)
-    )
-
-
-def _bounds(name: str, left: tuple[float, float], right: tuple[float, float]) -> tuple[float, float]:
+def bounds_after(name: str, left: tuple[float, float], right: tuple[float, float]) -> tuple[float, float]:
     if name == "add":
         return left[0] + right[0], left[1] + right[1]
     if name == "sub":

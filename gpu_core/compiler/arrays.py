@@ -7,19 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.compiler import arithmetic, tiles
+from gpu_core.compiler import arithmetic, python_types, tiles
 from gpu_core.compiler.arithmetic import both, compare, offset, operand, select
 from gpu_core.compiler.builder import MOST_UNROLLED, ZERO, Builder
 from gpu_core.compiler.ir import BOOL, INT, Buffer
+from gpu_core.compiler.python_types import LIST, Types, in_numpy, types_of
 from gpu_core.compiler.values import (
     Array,
     Axis,
+    Iteration,
     Scalar,
     Unsupported,
     WritesConstant,
     bounds_of,
     describe,
     is_boolean,
+    is_constant,
     is_float,
     is_number,
 )
@@ -50,31 +53,71 @@ def over(buffer: Buffer, shape: Sequence[int]) -> Array:
     return Array(buffer, _axes_of(shape)[0])
 
 
+def _constant_array(builder: Builder, source: Any, data: np.ndarray, types: Types) -> Array:
+    kind = python_types.storage_for(builder, types)
+    is_too_wide = kind == INT and (data != data.astype(INT)).any()
+    if data.size > MOST_CONSTANT or is_too_wide:
+        raise Unsupported(f"a constant array may hold {MOST_CONSTANT:,} numbers, and integers of 32 bits.")
+    with np.errstate(over="ignore"):
+        buffer = Buffer(builder.name("c"), kind, "constant", size=max(1, data.size), data=data.astype(kind).ravel())
+    if builder.heap:
+        buffer.python_types = types
+    strides = [abs(stride) for stride, length in zip(data.strides, data.shape, strict=True) if length > 1]
+    if kind.kind == "f" and strides != sorted(strides, reverse=True):
+        builder.module.has_column_major_floats = True
+    builder.sources[buffer] = source
+    return Array(buffer, _axes_of(data.shape)[0])
+
+
+def _numpy_array(value: Any) -> np.ndarray:
+    if isinstance(value, np.ndarray) and type(value) not in (np.ndarray, np.memmap):
+        raise Unsupported(f"a {type(value).__name__} has operators of its own. Convert it with np.array in __init__.")
+    try:
+        return np.asarray(value)
+    except ValueError:
+        raise Unsupported("the rows of this array have different lengths.") from None
+
+
 def as_array(builder: Builder, value: Any) -> Array:
     """An array as it is; a constant one that cannot be written; or a new one from a tuple or a list."""
     if isinstance(value, Array):
         return value
     if isinstance(value, np.ndarray | list | range):
-        data = np.asarray(value)
-        kind = arithmetic.element_type(builder, data.dtype)
-        if data.size > MOST_CONSTANT or (kind == INT and (data != data.astype(INT)).any()):
-            raise Unsupported(f"a constant array may hold {MOST_CONSTANT:,} numbers, and integers of 32 bits.")
-        with np.errstate(over="ignore"):
-            buffer = Buffer(builder.name("c"), kind, "constant", size=max(1, data.size), data=data.astype(kind).ravel())
-        buffer.is_narrow = arithmetic.is_narrow(builder, data.dtype)
-        builder.sources[buffer] = value
-        return Array(buffer, _axes_of(data.shape)[0])
-    if not isinstance(value, tuple) or not value:
+        data = _numpy_array(value)
+        arithmetic.element_type(builder, data.dtype)  # which refuses anything but numbers
+        return _constant_array(builder, value, data, types_of(data))
+    if not isinstance(value, tuple) or not value or isinstance(value, Iteration):
         raise Unsupported(f"an array is needed here, and this is {describe(value)}.")
-    parts = [each if is_number(each) else as_array(builder, each) for each in value]
-    shapes = {each.shape if isinstance(each, Array) else () for each in parts}
+    parts = [part if is_number(part) else as_array(builder, part) for part in value]
+    if builder.follows_python:
+        types = python_types.promoted(parts)
+        return _stacked(builder, parts, python_types.storage_for(builder, types), types)
+    samples = [Scalar(builder.variable(part.buffer.type)) if isinstance(part, Array) else part for part in parts]
+    return _stacked(builder, parts, arithmetic.common_type(builder, *samples), frozenset())
+
+
+def _stacked(builder: Builder, parts: Sequence[Any], kind: np.dtype, types: Types) -> Array:
+    shapes = {part.shape if isinstance(part, Array) else () for part in parts}
     if len(shapes) > 1:
         raise Unsupported("the rows of this array have different lengths.")
-    samples = [Scalar(builder.variable(each.buffer.type)) if isinstance(each, Array) else each for each in parts]
-    array = new_array(builder, (len(parts), *shapes.pop()), arithmetic.common_type(builder, *samples))
+    array = new_array(builder, (len(parts), *shapes.pop()), kind)
+    array.buffer.python_types = types
     for position, part in enumerate(parts):
         fill(builder, _at(builder, array, position), part)
     return array
+
+
+def as_list(builder: Builder, items: Sequence[Any]) -> Array:
+    """Hold a list of numbers, or of rows of them, so that it can be indexed at run time. Each keeps its own type."""
+    if not builder.follows_python or not items:
+        return as_array(builder, items)
+    numbers = items if is_number(items[0]) else [number for row in items for number in row]
+    types = frozenset().union(*map(python_types.marked_types_of, numbers)) | {LIST}
+    if len({types_of(number) & builder.module.types_apart for number in numbers}) > 1:
+        raise Unsupported("this long list holds numbers of several types, which matters here. Make it an array.")
+    if is_constant(tuple(numbers)):
+        return _constant_array(builder, items, np.array(items, object).astype(float), types)
+    return _stacked(builder, items, python_types.storage_for(builder, types), types)
 
 
 def is_array(value: Any) -> bool:
@@ -102,6 +145,8 @@ def item(builder: Builder, array: Array, position: Any) -> Any:
 def checked_position(builder: Builder, position: Any, axis: Axis) -> Any:
     if not is_number(position) or is_float(position) or is_boolean(position):
         raise Unsupported(f"an index must be an integer, and this is {describe(position)}. Convert it with int().")
+    if builder.follows_python and types_of(position) & {bool, np.bool_}:  # which NumPy would take for a mask
+        raise python_types.ambiguity(position)
     if axis.by_state:
         builder.module.uses_state_numbers |= not arithmetic.is_state(position)
         position = arithmetic.untagged(position)
@@ -191,15 +236,16 @@ def read(builder: Builder, array: Array) -> Any:
         )
     if array.visit:
         return tiles.read(builder, array)
+    types = buffer.python_types - {LIST}
     if buffer.space in ("local", "outer") and isinstance(array.column, Scalar) and buffer.size <= MOST_UNROLLED:
         # A GPU keeps an array in registers only while every index into it is constant.
         value = read(builder, replace(array, column=0))
         for column in range(1, buffer.size):
             is_wanted = compare(builder, "eq", array.column, column)
             value = select(builder, is_wanted, read(builder, replace(array, column=column)), value)
-        return value
+        return replace(value, python_types=types)
     place = [operand(builder, each, INT) for each in (array.row, array.column)]
-    return Scalar(builder.emit("load", buffer.type, *place, buffer=buffer), is_narrow=buffer.is_narrow)
+    return Scalar(builder.emit("load", buffer.type, *place, buffer=buffer), python_types=types)
 
 
 def write(builder: Builder, element: Array, value: Any) -> None:
@@ -244,6 +290,8 @@ def assign(builder: Builder, target: Array, value: Any) -> None:
         raise Unsupported("this is one of several arrays, depending on the path taken. Write to it where it is chosen.")
     if isinstance(value, tuple | list | np.ndarray):
         value = as_array(builder, value)
+    if builder.follows_python:
+        value = _as_elements_of(builder, target, value)
     is_fractional = value.buffer.type.kind == "f" if isinstance(value, Array) else is_float(value)
     if is_fractional and buffer.type.kind != "f":
         raise Unsupported("this stores a float where integers are held. Give a first value such as 0.0, or use int().")
@@ -253,6 +301,18 @@ def assign(builder: Builder, target: Array, value: Any) -> None:
     builder.written |= changed
     copies = {each for each, originals in builder.originals.items() if changed & originals}
     builder.stale |= (changed | copies) - {buffer}
+
+
+def _as_elements_of(builder: Builder, target: Array, value: Any) -> Any:
+    """Convert what is stored in one of a simulator's arrays, as NumPy does."""
+    if LIST in target.buffer.python_types:
+        raise Unsupported("a row of a long list of lists cannot be changed. Make the whole an array.")
+    if not isinstance(value, Array):
+        arithmetic.common_type(builder, value)  # which refuses what is no number
+    kind = python_types.only_type(target)
+    if types_of(value) == {kind}:
+        return value
+    return elementwise(builder, lambda number: python_types.converted(builder, number, kind), [value])
 
 
 def _broadcast(builder: Builder, shapes: Sequence[tuple[Any, ...]]) -> tuple[Any, ...]:
@@ -308,14 +368,20 @@ def elementwise(builder: Builder, function: Callable[..., Any], values: Sequence
         value = function(*numbers)
         if not is_typed:
             result.buffer.type = arithmetic.common_type(builder, value)
-            result.buffer.is_narrow = isinstance(value, Scalar) and value.is_narrow
+            if builder.follows_python:
+                result.buffer.python_types = in_numpy(types_of(value))
             is_typed.append(True)
         write(builder, element, value)
 
     is_typed: list[bool] = []
     _each_element(builder, result, sources, visit)
+    if builder.follows_python and not is_typed:
+        raise Unsupported("an array with no elements cannot be computed with. Leave it out.")
     return result
 
 
 def copy(builder: Builder, array: Array) -> Array:
-    return elementwise(builder, lambda value: value, [array])
+    copied = new_array(builder, array.shape, array.buffer.type)
+    copied.buffer.python_types = array.buffer.python_types
+    _each_element(builder, copied, [array], lambda element, value: write(builder, element, value))
+    return copied

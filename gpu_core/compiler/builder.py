@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpu_core.compiler.ir import BOOL, FLOAT32, INT, Block, Buffer, Constant, Instruction, Operand, Site, Variable
+from gpu_core.compiler.reads import Reads
 from gpu_core.compiler.values import Opaque, Scalar, Unsupported
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ class Place:
     file: str
     line: int
     is_users: bool
+    is_stand_in: bool = False  # our own code for a builtin that the user has called
 
 
 @dataclass
@@ -51,6 +53,9 @@ class Module:
     never_nan: set[Buffer] = field(default_factory=set)
     sites: list[Site] = field(default_factory=list)
     lines: set[tuple[str, int]] = field(default_factory=set)  # the user's statements that were compiled, by file
+    reads: Reads = field(default_factory=Reads)
+    types_apart: frozenset[type] = frozenset()  # numbers that differ in these types never share a variable
+    has_column_major_floats: bool = False  # among its constant arrays
     uses_state_numbers: bool = False
     has_users_loops: bool = False
     summaries: dict[Buffer, Any] = field(default_factory=dict)  # of Q-tables: a `learners.summaries.RowSummaries`
@@ -136,6 +141,20 @@ class Builder:
     @property
     def in_users_code(self) -> bool:
         return bool(self.places) and self.places[-1].is_users
+
+    @property
+    def acts_for_user(self) -> bool:
+        return bool(self.places) and (self.places[-1].is_users or self.places[-1].is_stand_in)
+
+    @property
+    def follows_python(self) -> bool:
+        """Whether numbers have Python's and NumPy's types here, as they do in a simulator's own code."""
+        return self.heap is not None and self.acts_for_user
+
+    def note_read(self, *read: Any) -> None:
+        """Our own code is named by the version of the arithmetic, so only what the user's reads is kept."""
+        if self.follows_python:
+            self.module.reads.note(*read)
 
     @property
     def users_place(self) -> Place | None:

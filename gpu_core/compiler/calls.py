@@ -1,90 +1,81 @@
 """What can be called: the user's functions, ours, and a part of `math`, NumPy and the builtins."""
 
-import builtins
 import difflib
 import inspect
 import math
+import operator
+import warnings
 from collections.abc import Callable, Hashable
 from dataclasses import replace
-from enum import EnumMeta
 from functools import partial
 from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpu_core.compiler import arithmetic, arrays, source
+from gpu_core.compiler import arithmetic, array_making, arrays, heap, iterators, purity, python_types, source
 from gpu_core.compiler.builder import Builder, Place
-from gpu_core.compiler.ir import BOOL, FLOAT32, FLOAT64, INT, UINT32, UINT64, Instruction
+from gpu_core.compiler.ir import FLOAT32, INT, UINT32, UINT64, Instruction
 from gpu_core.compiler.library import arrays as array_library
 from gpu_core.compiler.library import math as math_library
 from gpu_core.compiler.library import numbers as number_library
-from gpu_core.compiler.library import primitives
+from gpu_core.compiler.library import primitives, stand_ins, sums
 from gpu_core.compiler.splice import InBuffer, Routine, splice
 from gpu_core.compiler.teams import TEAMS
 from gpu_core.compiler.values import (
     Array,
     Axis,
+    Entries,
     Instance,
     Items,
     Iteration,
     Method,
+    OneShot,
     Opaque,
     Scalar,
     Unsupported,
+    View,
     Visit,
     bounds_of,
     describe,
     is_constant,
-    is_float,
+    is_number,
 )
 
 if TYPE_CHECKING:
     from gpu_core.compiler.expressions import Expressions
 
 Translation = Callable[..., Any]  # takes the translator, and then the call's arguments
+LOOK_NO_DEEPER = (operator.getitem, len, tuple, list, bool)  # than the collection that they are given
 DRAWS = "random numbers from elsewhere would not repeat. Draw them from self.np_random."
-PURE_BUILTINS = [
-    "abs",
-    "all",
-    "any",
-    "bool",
-    "divmod",
-    "float",
-    "int",
-    "isinstance",
-    "len",
-    "max",
-    "min",
-    "pow",
-    "range",
-    "round",
-    "sorted",
-    "sum",
-    "tuple",
-]
-PURE_METHODS = ("get", "items", "keys", "values", "index", "count", "startswith", "endswith", "bit_length")
-READ_FILES = ("load", "loadtxt", "genfromtxt", "fromfile", "memmap", "save", "savez", "savetxt", "seterr")
 
 
 def fold(
     builder: Builder, function: Callable[..., Any], *arguments: Any, keep_array: bool = False, **keywords: Any
 ) -> Any:
     """Have Python work it out. An array that results is the code's own, and may be written."""
+    if builder.follows_python and function is not getattr:
+        operands = (getattr(function, "__self__", None), *arguments, *keywords.values())
+        purity.refuse_own_code(operands, looks_within=function not in LOOK_NO_DEEPER)
     try:
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
             result = function(*map(_read_only, arguments), **keywords)
     except Exception as error:  # the user's constants may fail in any way at all
         raise Unsupported(f"{type(error).__name__}: {error}.") from None
+    if builder.follows_python:
+        builder.module.reads.note_answer(function, (*arguments, *keywords.values()), result)
     if keep_array or not isinstance(result, np.ndarray | list):
         return result
     if isinstance(result, list):
-        is_a_part = any(
-            result is part for each in arguments if isinstance(each, list | tuple) for part in (each, *each)
-        )
+        is_a_part = any(result is part for each in arguments for part in (each, *purity.parts_within(each)))
         return result if is_a_part else Items(result)
+    if result.ndim == 0 and builder.follows_python:
+        number = result[()]
+        arithmetic.common_type(builder, number)  # which refuses what is no number
+        return python_types.typed(builder, number, python_types.types_of(number) | {python_types.NO_AXES})
     given = (*arguments, getattr(function, "__self__", None))
-    is_view = any(isinstance(each, np.ndarray) and np.may_share_memory(each, result) for each in given)
+    parts = (part for each in given for part in (each, *purity.parts_within(each)))
+    is_view = any(isinstance(part, np.ndarray) and np.may_share_memory(part, result) for part in parts)
     if result.ndim == 0 or result.size > arrays.MOST_LOCAL or is_view:
         return result[()]
     return arrays.copy(builder, arrays.as_array(builder, result))
@@ -99,19 +90,7 @@ def _read_only(value: Any) -> Any:
 
 def _module_of(function: Any) -> str:
     owner = getattr(function, "__self__", None)
-    if isinstance(function, np.ufunc):
-        return "numpy"
     return getattr(function, "__module__", None) or type(owner).__module__
-
-
-def is_pure(function: Any) -> bool:
-    name, module = getattr(function, "__name__", ""), _module_of(function)
-    if isinstance(getattr(function, "__self__", None), dict | tuple | list | str | int):
-        return name in PURE_METHODS
-    if module == "builtins":
-        return name in PURE_BUILTINS
-    is_numeric = module.partition(".")[0] in ("math", "numpy") and name not in READ_FILES
-    return is_numeric or isinstance(function, EnumMeta) or function is primitives.fma
 
 
 def call(translator: "Expressions", function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
@@ -130,15 +109,11 @@ def call(translator: "Expressions", function: Any, arguments: tuple[Any, ...], k
         raise Unsupported(f"{describe(function)} cannot be called.")
     if _module_of(function).startswith(("numpy.random", "random", "_random", "secrets")):
         raise Unsupported(DRAWS)
-    if is_pure(function) and function not in ALWAYS_TRANSLATED and is_constant((arguments, keywords)):
+    if can_be_folded(function, arguments, keywords):
         return fold(builder, function, *arguments, **keywords)
+    if isinstance(function, Hashable) and function in FUNCTIONS:
+        return translate_call(translator, function, arguments, keywords)
     name = getattr(function, "__name__", describe(function))
-    if isinstance(function, Hashable) and (translation := FUNCTIONS.get(function)):
-        try:
-            inspect.signature(translation).bind(translator, *arguments, **keywords)
-        except TypeError as error:
-            raise Unsupported(f"{name}() is compiled only in its plain form: {error}.") from None
-        return translation(translator, *arguments, **keywords)
     if getattr(function, "takes_size", False):
         return _draw(translator, function, arguments, keywords)
     if isinstance(function, FunctionType) and not _is_library(translator, function):
@@ -148,6 +123,28 @@ def call(translator: "Expressions", function: Any, arguments: tuple[Any, ...], k
     raise Unsupported(
         f"{name}() cannot be compiled. Write it out with arithmetic, loops and the functions that the manual lists."
     )
+
+
+def can_be_folded(function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> bool:
+    if not purity.is_pure(function, arguments, keywords) or function in ALWAYS_TRANSLATED:
+        return False
+    if function is tuple and any(isinstance(argument, set | frozenset) for argument in arguments):
+        return False  # since a set's order changes from run to run
+    if function in (type, str, repr, format) and heap.find(Items | Entries, arguments) is not None:
+        return False  # which would show our stand-ins for a list and a dict
+    return is_constant((arguments, keywords))
+
+
+def translate_call(
+    translator: "Expressions", function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]
+) -> Any:
+    """Translate a call of one of `FUNCTIONS`."""
+    translation = FUNCTIONS[function]
+    try:
+        inspect.signature(translation).bind(translator, *arguments, **keywords)
+    except TypeError as error:
+        raise Unsupported(f"{function.__name__}() is compiled only in its plain form: {error}.") from None
+    return translation(translator, *arguments, **keywords)
 
 
 def _is_library(translator: "Expressions", function: Callable[..., Any]) -> bool:
@@ -165,18 +162,9 @@ def _draw(translator: "Expressions", method: Any, arguments: tuple[Any, ...], ke
     size = given.pop("size", None)
     if len(arguments) > len(names) + 1:
         raise Unsupported(f"{method.__name__}() takes {', '.join([*names[1:], 'size'])}.")
-    shape = None if size is None else _shape(size)
+    shape = None if size is None else array_making.constant_shape(size)
     draw_one = lambda *values: translator.inline(method, **dict(zip(given, values, strict=True)))  # noqa: E731
     return arrays.elementwise(translator.builder, draw_one, list(given.values()), shape)
-
-
-def _shape(size: Any) -> tuple[int, ...]:
-    shape = tuple(size) if isinstance(size, tuple) else (size,)
-    if not all(isinstance(each, int | np.integer) and each >= 0 for each in shape):
-        raise Unsupported(
-            "an array's size must be a constant, such as self.n_actions. Make the largest, and slice it with [:n]."
-        )
-    return tuple(map(int, shape))
 
 
 def suggest_attribute(owner: Instance, name: str) -> str:
@@ -189,77 +177,18 @@ def suggest_attribute(owner: Instance, name: str) -> str:
 def attribute_of_array(builder: Builder, owner: Any, name: str) -> Any:
     if name in METHODS:
         return Method(METHODS[name], owner)
+    if name == "dtype" and builder.follows_python:
+        return np.dtype(python_types.only_type(owner))
+    if name == "dtype":
+        return owner.buffer.type if isinstance(owner, Array) else owner.type
     if not isinstance(owner, Array) or name not in ("shape", "size", "ndim"):
-        raise Unsupported(f"{describe(owner)} has no {name} here. It has shape, size, ndim, {', '.join(METHODS)}.")
+        raise Unsupported(
+            f"{describe(owner)} has no {name} here. It has shape, size, ndim, dtype, {', '.join(METHODS)}."
+        )
     builder.module.uses_state_numbers |= name != "ndim" and any(axis.by_state for axis in owner.axes)
     if name == "size":
         return owner.shape[0] if len(owner.axes) == 1 else fold(builder, math.prod, owner.shape)
     return owner.shape if name == "shape" else len(owner.axes)
-
-
-def range_of(translator: "Expressions", first: Any, stop: Any = None, step: Any = 1, /) -> Iteration:
-    builder, (start, stop) = translator.builder, (0, first) if stop is None else (first, stop)
-    if any(map(is_float, (start, stop))) or not isinstance(step, int) or step == 0:
-        raise Unsupported("range() takes integers, and a constant step. Convert with int(), or use while.")
-    arithmetic.common_type(builder, start, stop)
-    if is_constant((start, stop)):
-        length: Any = len(range(start, stop, step))
-        arithmetic.operand(builder, length, INT)  # which refuses one that is too long
-    else:
-        near, far = (start, stop) if step > 0 else (stop, start)
-        span = arithmetic.binary(builder, "sub", far, near)
-        span = arithmetic.select(builder, arithmetic.compare(builder, "gt", span, 0), span, 0)
-        span = Scalar(arithmetic.operand(builder, span, INT), 0, max(0, bounds_of(span)[1]))
-        length = (
-            span
-            if abs(step) == 1
-            else arithmetic.binary(
-                builder, "floordiv", arithmetic.binary(builder, "add", span, abs(step) - 1), abs(step)
-            )
-        )
-
-    def item(position: Any) -> Any:
-        value = arithmetic.offset(builder, start, position, step)
-        if not isinstance(value, Scalar):
-            return value
-        (start_low, start_high), (stop_low, stop_high) = bounds_of(start), bounds_of(stop)
-        return Scalar(
-            arithmetic.operand(builder, value, INT),
-            *((start_low, stop_high - 1) if step > 0 else (stop_low + 1, start_high)),
-        )
-
-    return Iteration(length, item)
-
-
-def _zip(translator: "Expressions", *iterables: Any, strict: bool = False) -> Iteration:
-    parts = [translator.iteration(each) for each in iterables]
-    is_mixed = any(part.is_mixed for part in parts)
-    if is_mixed and not all(isinstance(part.length, int) for part in parts):
-        raise Unsupported("zip() cannot pair a tuple with something whose length varies. Make the tuple an array.")
-    for part in parts[1:] if strict else ():
-        translator.builder.check(
-            arithmetic.compare(translator.builder, "eq", part.length, parts[0].length),
-            "zip() was given different lengths",
-        )
-    length = translator.call(min, tuple(part.length for part in parts))
-    return Iteration(length, lambda position: tuple(part.item(position) for part in parts), is_mixed)
-
-
-def _enumerate(translator: "Expressions", iterable: Any, start: Any = 0) -> Iteration:
-    length, item, is_mixed = translator.iteration(iterable)
-    return Iteration(
-        length, lambda position: (arithmetic.offset(translator.builder, start, position, 1), item(position)), is_mixed
-    )
-
-
-def _reversed(translator: "Expressions", iterable: Any) -> Iteration:
-    builder, (length, item, is_mixed) = translator.builder, translator.iteration(iterable)
-
-    def from_end(position: Any) -> Any:
-        at = arithmetic.offset(builder, arithmetic.offset(builder, length, -1, 1), position, -1)
-        return item(replace(at, low=0, high=bounds_of(length)[1] - 1) if isinstance(at, Scalar) else at)
-
-    return Iteration(length, from_end, is_mixed)
 
 
 def _conversion(kind: np.dtype | None) -> Translation:
@@ -269,72 +198,62 @@ def _conversion(kind: np.dtype | None) -> Translation:
     )
 
 
-def _dtype(builder: Builder, given: Any) -> np.dtype:
-    return arithmetic.element_type(builder, fold(builder, np.dtype, given))
+def _numpy_number(kind: type) -> Translation:
+    """A call such as np.uint8(x). Our own code uses the wide unsigned types for raw bits."""
 
-
-def _astype(translator: "Expressions", value: Any, dtype: Any) -> Any:
-    kind = _dtype(translator.builder, dtype)
-    is_narrow = arithmetic.is_narrow(translator.builder, np.dtype(dtype))
-
-    def convert(number: Any) -> Scalar:
-        converted = arithmetic.convert(translator.builder, number, kind)
-        if is_narrow:
-            limits = np.iinfo(dtype)
-            ends = (max(limits.min, arithmetic.LEAST), converted), (converted, min(limits.max, arithmetic.MOST))
-            for pair in ends:
-                translator.builder.check(
-                    arithmetic.compare(translator.builder, "le", *pair), f"a number does not fit in {limits.dtype}"
-                )
-        return replace(converted, is_narrow=is_narrow)
-
-    return arrays.elementwise(translator.builder, convert, [value])
-
-
-def _array(translator: "Expressions", value: Any, dtype: Any = None) -> Any:
-    value = Items(translator.unpack(value)) if isinstance(value, Iteration) else value
-    return (
-        arrays.elementwise(translator.builder, lambda each: each, [value])
-        if dtype is None
-        else _astype(translator, value, dtype)
-    )
-
-
-def _as_array(translator: "Expressions", value: Any, dtype: Any = None) -> Array:
-    array = arrays.as_array(translator.builder, value)
-    is_as_wanted = dtype is None or _dtype(translator.builder, dtype) == array.buffer.type
-    if not is_as_wanted:
-        return _astype(translator, array, dtype)
-    if dtype is None or array.buffer.type != INT or not translator.builder.heap:
-        return array
-    # Whether NumPy copies depends on a width of integer that compiled code does not keep.
-    either = arrays.copy(translator.builder, array)
-    translator.builder.originals[either.buffer] = {array.buffer, *translator.builder.originals.get(array.buffer, ())}
-    return either
-
-
-def _full(translator: "Expressions", shape: Any, fill_value: Any, dtype: Any = None) -> Array:
-    builder = translator.builder
-    kind = arithmetic.common_type(builder, fill_value) if dtype is None else _dtype(builder, dtype)
-    arrays.fill(
-        builder, array := arrays.new_array(builder, _shape(shape), kind), arithmetic.convert(builder, fill_value, kind)
-    )
-    array.buffer.is_narrow = dtype is not None and arithmetic.is_narrow(builder, np.dtype(dtype))
-    return array
-
-
-def _filled(value: int) -> Translation:
-    return lambda translator, shape, dtype=float: _full(translator, shape, value, dtype)
-
-
-def _filled_like(value: int) -> Translation:
-    def translation(translator: "Expressions", like: Any, dtype: Any = None) -> Array:
-        array = arrays.as_array(translator.builder, like)
-        return _full(
-            translator, attribute_of_array(translator.builder, array, "shape"), value, dtype or array.buffer.type
-        )
+    def translation(translator: "Expressions", value: Any) -> Any:
+        builder = translator.builder
+        if kind in (np.uint32, np.uint64, np.float64) and not builder.follows_python:
+            return arithmetic.convert(builder, value, np.dtype(kind))
+        return array_making.astype(translator, value, kind)
 
     return translation
+
+
+def _sum(translator: "Expressions", values: Any) -> Any:
+    """The built-in learners add in order, and the user's code as NumPy does."""
+    builder = translator.builder
+    add_up = sums.sum_ if builder.acts_for_user else sums.sum_in_order
+    return translator.inline(add_up, arrays.as_array(builder, values))
+
+
+def _extreme(stand_in: Any) -> Translation:
+    def translation(translator: "Expressions", first: Any, /, *others: Any) -> Any:
+        if others or arrays.is_array(first):
+            return translator.inline(stand_in, (first, *others) if others else first)
+        return translator.inline(stand_in, tuple(translator.unpack(first)))
+
+    return translation
+
+
+def _any_or_all(stand_in: Any, wanted: bool) -> Translation:
+    def translation(translator: "Expressions", values: Any) -> Any:
+        if isinstance(values, OneShot):
+            return translator.inline(stand_ins.settled_by_first, values, wanted)
+        return translator.inline(stand_in, values)
+
+    return translation
+
+
+def _length(translator: "Expressions", value: Any) -> Any:
+    if isinstance(value, OneShot):
+        raise Unsupported("an iterator has no length. Use list().")
+    return translator.iteration(value).length
+
+
+def _has_type(translator: "Expressions", value: Any, types: tuple[type, ...]) -> bool:
+    builder = translator.builder
+    if not (builder.follows_python and is_number(value)):
+        return False
+    builder.note_read("types", types)  # which differ from one Python to the next
+    answers = {kind in types for kind in python_types.types_of(value)}
+    if len(answers) > 1:
+        raise python_types.ambiguity(value)
+    return answers.pop()
+
+
+def _most_items(translator: "Expressions", values: Array) -> int:
+    return math.prod(int(bounds_of(length)[1]) for length in values.shape)
 
 
 def _on_elements(function: Any) -> Translation:
@@ -366,6 +285,7 @@ def _on_array(function: Any) -> Translation:
 
 def _where(translator: "Expressions", condition: Any, *choices: Any) -> Any:
     if not choices:
+        translator.inline(array_library.one_row, arrays.as_array(translator.builder, condition))
         return (translator.call(np.flatnonzero, condition),)
     if len(choices) != 2:
         raise Unsupported("np.where() takes a condition, and then two choices or none.")
@@ -384,10 +304,14 @@ def _isinstance(translator: "Expressions", value: Any, kinds: Any) -> bool:
     if isinstance(value, Scalar):
         plain = {"b": bool, "f": float, "i": int, "u": int}[value.type.kind]
         return issubclass(plain, kinds) or issubclass(value.type.type, kinds)
-    return issubclass(
-        value.kind if isinstance(value, Instance) else {Array: np.ndarray, Items: list}.get(type(value), type(value)),
-        kinds,
-    )
+    if isinstance(value, OneShot | View):
+        raise Unsupported(f"isinstance() cannot be compiled for {describe(value)}.")
+    if isinstance(value, Instance):
+        return issubclass(value.kind, kinds)
+    if isinstance(value, Array) and python_types.LIST in value.buffer.python_types:
+        raise Unsupported("a row of a long list of lists can only be indexed. Make the whole an array.")
+    stands_for = {Array: np.ndarray, Items: list, Entries: dict, Iteration: range}
+    return issubclass(stands_for.get(type(value), type(value)), kinds)
 
 
 def _below(translator: "Expressions", bits: Scalar, count: Any) -> Scalar:
@@ -445,42 +369,22 @@ def _has_no_nan(translator: "Expressions", values: Array) -> bool:
     return values.buffer in translator.builder.module.never_nan
 
 
-MATH = {
-    name: getattr(math_library, name) for name in ("exp", "log", "log2", "log10", "log1p", "sin", "cos", "tan", "tanh")
-}
-MATH |= {name: getattr(number_library, name) for name in ("isnan", "isinf", "isfinite")}
-REDUCTIONS = {
-    name: getattr(array_library, f"{name}_")
-    for name in ("max", "min", "sum", "prod", "mean", "var", "std", "argmax", "argmin", "any", "all", "cumsum", "dot")
-}
-FUNCTIONS: dict[Any, Translation] = {
-    **{getattr(np, name): _on_elements(function) for name, function in MATH.items()},
-    **{getattr(math, name): _inlined(function) for name, function in MATH.items()},
-    **{
-        getattr(math, name): _inlined(getattr(math_library, f"checked_{name}"))
-        for name in ("sqrt", "log", "log2", "log10")
-    },
-    **{getattr(np, name): _on_array(function) for name, function in REDUCTIONS.items()},
-    **{
-        getattr(builtins, name): _inlined(getattr(array_library, f"builtin_{name}"))
-        for name in ("max", "min", "sum", "any", "all")
-    },
+SERIES = ("exp", "log", "log2", "log10", "log1p", "sin", "cos", "tan", "tanh", "hypot")
+TESTS = ("isnan", "isinf", "isfinite")
+SUMS = ("prod", "mean", "var", "std", "any", "all", "cumsum", "dot")
+EXTREMES = ("max", "min", "argmax", "argmin")
+
+# Functions of numbers, and of arrays of them. In a simulator, `numpy_calls` gives their results the right types.
+NUMERIC: dict[Any, Translation] = {
+    **{getattr(np, name): _on_elements(getattr(math_library, name)) for name in (*SERIES, "power")},
+    **{getattr(np, name): _on_elements(getattr(number_library, name)) for name in TESTS},
+    **{getattr(math, name): _inlined(getattr(number_library, name)) for name in TESTS},
+    **{getattr(math, name): _inlined(getattr(math_library, f"checked_{name}")) for name in (*SERIES, "sqrt", "pow")},
     **{
         getattr(np, name): _on_elements(getattr(number_library, name))
-        for name in ("maximum", "minimum", "clip", "sign", "square", "ceil")
+        for name in ("maximum", "minimum", "clip", "sign", "square", "ceil", "logical_and", "logical_or", "logical_not")
     },
-    np.power: _on_elements(math_library.power),
-    **{
-        getattr(np, f"logical_{name}"): _on_elements(getattr(number_library, f"logical_{name}"))
-        for name in ("and", "or", "not")
-    },
-    np.isclose: _on_elements(number_library.isclose),
-    np.sort: _on_array(array_library.sort),
-    np.roll: _on_array(array_library.roll),
-    np.linalg.norm: _on_array(array_library.norm),
-    **{getattr(np, name): _inlined(getattr(array_library, name)) for name in ("array_equal", "append", "concatenate")},
-    np.hypot: _on_elements(math_library.hypot),
-    math.hypot: _inlined(math_library.hypot),
+    np.isclose: _on_elements(stand_ins.numpy_isclose),
     **dict.fromkeys((np.radians, np.deg2rad, math.radians), _on_elements(number_library.radians)),
     **dict.fromkeys((np.degrees, np.rad2deg, math.degrees), _on_elements(number_library.degrees)),
     **{getattr(np, name): _instruction(name) for name in ("sqrt", "floor", "rint")},
@@ -488,40 +392,66 @@ FUNCTIONS: dict[Any, Translation] = {
     np.fmod: _instruction("rem", 2),
     **dict.fromkeys((np.fabs, math.fabs), _instruction("abs")),
     **dict.fromkeys((abs, np.abs), _on_elements(number_library.absolute)),
-    pow: _inlined(math_library.power),
-    math.pow: _inlined(math_library.power_of_floats),
     math.floor: _inlined(number_library.round_down),
     math.ceil: _inlined(number_library.round_up),
     round: _inlined(number_library.round_to_even),
-    divmod: _inlined(number_library.quotient_and_rest),
-    **dict.fromkeys((int, np.int32, np.int64), _conversion(INT)),
-    float: _conversion(None),
-    bool: lambda translator, value: translator.condition(value),
-    **{kind.type: _conversion(kind) for kind in (BOOL, UINT32, UINT64, FLOAT32, FLOAT64)},
-    len: lambda translator, value: translator.iteration(value).length,
-    tuple: lambda translator, value: tuple(translator.unpack(value)),
-    list: lambda translator, value: Items(translator.unpack(value)),
-    range: range_of,
-    zip: _zip,
-    enumerate: _enumerate,
-    reversed: _reversed,
-    isinstance: _isinstance,
-    **dict.fromkeys((np.array, np.copy), _array),
-    np.asarray: _as_array,
-    np.full: _full,
-    **dict.fromkeys((np.zeros, np.empty), _filled(0)),
-    np.ones: _filled(1),
-    **dict.fromkeys((np.zeros_like, np.empty_like), _filled_like(0)),
-    np.ones_like: _filled_like(1),
+    primitives.fma: _instruction("fma", 3),
     np.where: _where,
-    np.flatnonzero: _on_array(array_library.flatnonzero),
-    np.count_nonzero: _on_array(array_library.count_nonzero),
+    **{getattr(np, name): _on_array(getattr(sums, f"{name}_")) for name in SUMS},
+    **{getattr(np, name): _on_array(getattr(array_library, f"{name}_")) for name in EXTREMES},
+    np.sum: _sum,
     np.amax: _on_array(array_library.max_),
     np.amin: _on_array(array_library.min_),
-    np.ndarray.astype: _astype,
+    np.count_nonzero: _on_array(sums.count_nonzero),
+    np.linalg.norm: _on_array(sums.norm),
+    np.flatnonzero: _on_array(array_library.flatnonzero),
+    np.sort: _on_array(array_library.sort),
+    np.roll: _on_array(array_library.roll),
+    np.append: _inlined(array_library.append),
+    np.concatenate: _inlined(array_library.concatenate),
+}
+BUILTINS: dict[Any, Translation] = {
+    max: _extreme(stand_ins.builtin_max),
+    min: _extreme(stand_ins.builtin_min),
+    sum: _inlined(stand_ins.builtin_sum),
+    any: _any_or_all(stand_ins.builtin_any, wanted=True),
+    all: _any_or_all(stand_ins.builtin_all, wanted=False),
+    pow: _inlined(stand_ins.builtin_pow),
+    divmod: _inlined(stand_ins.builtin_divmod),
+    int: _conversion(INT),
+    float: _conversion(None),
+    bool: lambda translator, value: translator.condition(value),
+    len: _length,
+    tuple: lambda translator, value: tuple(translator.unpack(value)),
+    list: lambda translator, value=(): Items(translator.unpack(value)),
+    range: iterators.range_of,
+    zip: iterators.zipped,
+    enumerate: iterators.enumerated,
+    reversed: iterators.backwards,
+    map: iterators.mapped,
+    isinstance: _isinstance,
+}
+FUNCTIONS: dict[Any, Translation] = {
+    **NUMERIC,
+    **BUILTINS,
+    math.isclose: _inlined(stand_ins.math_isclose),
+    np.array_equal: _inlined(stand_ins.array_equal),
+    **{kind: _numpy_number(kind) for kind in python_types.NUMPY_TYPES},
+    np.array: array_making.array,
+    np.copy: lambda translator, value: array_making.array(translator, value),
+    np.asarray: array_making.asarray,
+    np.full: array_making.full,
+    **dict.fromkeys((np.zeros, np.empty), array_making.filled(0)),
+    np.ones: array_making.filled(1),
+    **dict.fromkeys((np.zeros_like, np.empty_like), array_making.filled_like(0)),
+    np.ones_like: array_making.filled_like(1),
+    np.ndarray.astype: array_making.astype,
+    np.ndarray.fill: array_making.fill,
+    np.ndarray.flatten: array_making.flatten,
+    np.ndarray.tolist: array_making.tolist,
+    np.ndarray.item: array_making.item,
     np.ndarray.view: _view,
     **TEAMS,
-    primitives.fma: _instruction("fma", 3),
     primitives.larger: _instruction("max", 2),
     primitives.below: _below,
     primitives.pick_of_few: _pick_of_few,
@@ -535,12 +465,15 @@ FUNCTIONS: dict[Any, Translation] = {
     ),
     primitives.fail_unless: lambda translator, holds, problem: translator.builder.insist(holds, problem),
     primitives.summary_of: _summary_of,
+    primitives.either: lambda translator, condition, if_true, if_false: translator.either(condition, if_true, if_false),
+    primitives.has_type: _has_type,
+    primitives.most_items: _most_items,
     primitives.has_no_nan: _has_no_nan,
     primitives.at_run_time: lambda translator, value, kind: FUNCTIONS[kind](translator, value),
     primitives.is_known: lambda translator, value: is_constant(value),
     primitives.is_checked: lambda translator: translator.builder.users_place is not None,
 }
-ALWAYS_TRANSLATED = (np.empty, np.empty_like, np.zeros, np.ones, np.full, isinstance)
-METHODS: dict[str, Any] = {name: getattr(np, name) for name in (*REDUCTIONS, "copy", "clip")}
-METHODS |= {"astype": np.ndarray.astype, "view": np.ndarray.view, "fill": array_library.fill}
-METHODS |= {name: getattr(array_library, name) for name in ("flatten", "tolist", "item")}
+ALWAYS_TRANSLATED: set[Any] = {np.empty, np.empty_like, np.zeros, np.ones, np.full, np.ndarray.tolist}
+ALWAYS_TRANSLATED |= {isinstance, list, zip, enumerate, reversed}
+METHODS: dict[str, Any] = {name: getattr(np, name) for name in ("sum", *SUMS, *EXTREMES, "copy", "clip")}
+METHODS |= {name: getattr(np.ndarray, name) for name in ("astype", "view", "fill", "flatten", "tolist", "item")}

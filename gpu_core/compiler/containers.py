@@ -6,9 +6,22 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from gpu_core.compiler import arithmetic, arrays, heap
+from gpu_core.compiler import arithmetic, arrays, heap, purity
+from gpu_core.compiler.ir import INT
+from gpu_core.compiler.library import stand_ins
 from gpu_core.compiler.unions import UnionTranslator
-from gpu_core.compiler.values import Axis, Entries, Items, Opaque, Scalar, Unsupported, is_constant, is_number
+from gpu_core.compiler.values import (
+    Axis,
+    Entries,
+    Items,
+    OneShot,
+    Opaque,
+    Scalar,
+    Unsupported,
+    View,
+    is_constant,
+    is_float,
+)
 
 READING = ("get", "items", "keys", "values", "copy", "index", "count")
 CHANGING = ("append", "extend", "insert", "pop", "clear", "reverse", "update", "setdefault", "remove", "sort")
@@ -21,7 +34,19 @@ def call(translator: UnionTranslator, owner: Any, name: str, /, *arguments: Any,
         return translator.each_option(lambda *key: read(owner, *key, *arguments[1:]), *arguments[:1], takes_none=True)
     if name not in METHODS:
         raise Unsupported(f"{name}() cannot be compiled. Write it out as a loop.")
+    if "key" in keywords and name == "sort":
+        raise Unsupported("sort() cannot be compiled with a key. Use np.argmax, or a loop.")
+    # Going through an iterator may change something, so it is done even where the content is not needed.
+    if name in ("extend", "update"):
+        arguments = tuple(_gone_through(translator, argument) for argument in arguments)
+        owner = translator.current(owner)
+    if any(isinstance(argument, OneShot) for argument in arguments):
+        raise Unsupported("an iterator is worked out as it is used, and so cannot be kept. Use list().")
     return _change(translator, owner, lambda content: _apply(translator, content, name, arguments, keywords))
+
+
+def _gone_through(translator: UnionTranslator, value: Any) -> Any:
+    return Items(translator.unpack(value)) if isinstance(value, OneShot) else value
 
 
 def _change(translator: UnionTranslator, owner: Any, edit: Callable[[Any], Any]) -> Any:
@@ -60,6 +85,10 @@ def _apply(
         return content.update(keywords)
     if name in ("remove", "sort") and not is_constant((tuple(content), arguments)):
         raise Unsupported(f"{name}() cannot be compiled. Use an array.")
+    if name in ("remove", "sort"):
+        purity.refuse_own_code((*content, *arguments), looks_within=True)
+        if any(isinstance(part, tuple | list | dict) for part in content if type(part) is not tuple):
+            raise Unsupported(f"{name}() cannot be compiled for a list of lists. Use an array.")
     if name in ("insert", "pop", "setdefault") and arguments:
         _constant(arguments[0])
     return getattr(content, name)(*arguments, **keywords)
@@ -78,14 +107,13 @@ def set_item(translator: UnionTranslator, owner: Any, key: Any, value: Any) -> N
         if isinstance(content, dict) or not isinstance(key, Scalar):
             content[_constant(key)] = translator.unpack(value) if isinstance(key, slice) else value
             return
-        position = arrays.checked_position(builder, key, Axis(len(content), 0, 1))
+        index = key if is_float(key) else arithmetic.convert(builder, key, INT)
+        position = arrays.checked_position(builder, index, Axis(len(content), 0, 1))
         for at, old in enumerate(content):
-            is_here = arithmetic.compare(builder, "eq", position, at)
-            if is_number(old) and is_number(value):
-                content[at] = arithmetic.select(builder, is_here, value, old)
-            else:
-                content[at] = translator.choose(is_here, lambda: value, lambda old=old: old)  # type: ignore[misc]
+            content[at] = translator.either(arithmetic.compare(builder, "eq", position, at), value, old)
 
+    if isinstance(key, slice):
+        value = _gone_through(translator, value)
     _change(translator, owner, edit)
 
 
@@ -97,20 +125,7 @@ def _read(translator: UnionTranslator, name: str, owner: Any, *arguments: Any) -
         has_key = translator.condition(translator.compare(ast.In(), key, owner))
         return translator.choose(has_key, lambda: translator.item(owner, key), lambda: default)
     if name in ("items", "keys", "values") and isinstance(owner, dict):
-        translator.iteration(owner)  # which refuses one whose keys are not known
-        return Items(getattr(owner, name)())
+        return View(owner, name)
     if name in ("index", "count") and isinstance(owner, Items | list):
-        return translator.inline(_index if name == "index" else _count, owner, *arguments)
+        return translator.inline(stand_ins.index if name == "index" else stand_ins.count, owner, *arguments)
     raise Unsupported(f"{name}() cannot be compiled on a {type(owner).__name__}. Use an array or a list.")
-
-
-def _index(items: Any, wanted: Any) -> Any:
-    assert wanted in items, "index() was given a value that the list lacks"
-    for position, each in enumerate(items):
-        if each == wanted:
-            return position
-    return 0
-
-
-def _count(items: Any, wanted: Any) -> Any:
-    return sum([each == wanted for each in items])

@@ -5,13 +5,14 @@ the real generator instead, so that both meet the same luck if and only if they 
 """
 
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from gpu_core.compiler import arithmetic, arrays
+from gpu_core.compiler import arithmetic, arrays, python_types
 from gpu_core.compiler.ir import FLOAT64, Buffer
 from gpu_core.compiler.library import primitives
 from gpu_core.compiler.library.generators import InFullPrecision, NumpyGenerator, NumpyRandomState, PythonRandom
@@ -21,10 +22,12 @@ from gpu_core.compiler.values import (
     Field,
     Instance,
     Items,
+    Iteration,
     Scalar,
     Unsupported,
     describe,
     is_constant,
+    is_float,
     is_number,
 )
 
@@ -116,8 +119,9 @@ class Draws:
             if type(stream.like).__name__ != "Discrete" or arguments or keywords:
                 raise Unsupported("sample() is compiled for a Discrete space, with no mask. Draw from self.np_random.")
             start = int(stream.like.start)
+            translator.builder.note_read("space", stream.like, start, int(stream.like.n))
             ours = translator.call(translator.attribute(source, "integers"), start, start + int(stream.like.n))
-            return self._drawn(translator, ours, stream, lambda real: real.sample())
+            return _as_drawn(translator, self._drawn(translator, ours, stream, lambda real: real.sample()), np.int64)
         if chooser := CHOOSERS.get((stream.family is PythonRandom, name)):
             try:
                 return chooser(self, translator, source, stream, *arguments, **keywords)
@@ -125,17 +129,22 @@ class Draws:
                 raise Unsupported(f"{name}() is compiled only in its plain form.") from None
         if name not in stream.family.names:
             raise Unsupported(f"{name}() cannot be compiled. These can: {', '.join(stream.family.names)}, choice.")
-        options = {key: value for key, value in keywords.items() if key != "dtype"}
-        ours = translator.call(translator.attribute(source, name), *arguments, **options)
-        if "dtype" in keywords:
-            ours = translator.call(np.ndarray.astype, ours, keywords["dtype"])
+        widened = partial(_as_parameter, translator, stream.family)
+        options = {key: widened(value) for key, value in keywords.items() if key != "dtype"}
+        is_single = python_types.numpy_type(keywords.get("dtype")) is np.float32
+        method = translator.attribute(source, "random_single" if name == "random" and is_single else name)
+        ours = translator.call(method, *map(widened, arguments), **options)
 
         def ask(real: Any, *values: Any) -> Any:
             return getattr(real, name)(
                 *values[: len(arguments)], **dict(zip(keywords, values[len(arguments) :], strict=True))
             )
 
-        return self._drawn(translator, ours, stream, ask, *arguments, *keywords.values())
+        drawn = self._drawn(translator, ours, stream, ask, *arguments, *keywords.values())
+        if stream.family is PythonRandom and is_float(drawn) and name != "random":
+            return _as_computed(translator, drawn, (*arguments, *keywords.values()))
+        default = np.int64 if name == "integers" else None
+        return _as_drawn(translator, drawn, keywords.get("dtype", default))
 
     def _note_draw(self, stream: Stream) -> None:
         self.drawn.add(stream)
@@ -224,6 +233,7 @@ class Draws:
         position = self._drawn(
             translator, ours, stream, lambda real, n, chances: real.choice(n, size, p=chances), count, p
         )
+        position = _as_drawn(translator, position, None)
         if is_number(a):
             return position
         is_text = isinstance(a, tuple | list | np.ndarray) and all(isinstance(each, str) for each in a)
@@ -261,11 +271,42 @@ CHOOSERS: dict[tuple[bool, str], Callable[..., Any]] = {
 }
 
 
+def _as_parameter(translator: UnionTranslator, family: type, value: Any) -> Any:
+    """NumPy's generators widen a float32 parameter, and compute in float64."""
+    builder = translator.builder
+    if not (is_number(value) or arrays.is_array(value)) or np.float32 not in python_types.types_of(value):
+        return value
+    if family is PythonRandom:
+        raise Unsupported("the module random is compiled for Python's floats. Convert this float32 with float().")
+    return arrays.elementwise(builder, lambda number: python_types.converted(builder, number, np.float64), [value])
+
+
+def _as_drawn(translator: UnionTranslator, drawn: Any, dtype: Any) -> Any:
+    """Give a draw its type. One number is Python's own, unless it is an integer for which NumPy is given a type."""
+    builder = translator.builder
+    if not builder.follows_python:
+        return drawn
+    if isinstance(drawn, Array):
+        default = float if drawn.buffer.type.kind == "f" else int
+        return translator.call(np.ndarray.astype, drawn, dtype or default)
+    if dtype in (None, int, bool) or is_float(drawn):
+        kind = bool if dtype is bool else float if is_float(drawn) else int
+        rounded = translator.call(np.ndarray.astype, drawn, dtype or kind)
+        return python_types.typed(builder, rounded, frozenset({kind}))
+    return translator.call(np.ndarray.astype, drawn, dtype)
+
+
+def _as_computed(translator: UnionTranslator, drawn: Any, parameters: Iterable[Any]) -> Any:
+    """The module random computes with its parameters as they are, so one of NumPy's may make the draw NumPy's too."""
+    are_pythons = all(python_types.types_of(number) <= {bool, int, float} for number in parameters)
+    return python_types.typed(translator.builder, drawn, frozenset({float} if are_pythons else {float, np.float64}))
+
+
 def _pick(translator: UnionTranslator, population: Any, position: Any) -> Any:
-    if isinstance(population, tuple | list | str) and not hasattr(population, "is_mixed"):
+    if isinstance(population, tuple | list | str) and not isinstance(population, Iteration):
         return translator.item(population, position)
-    _, item, is_mixed = translator.iteration(population)
-    return translator.item(tuple(translator.unpack(population)), position) if is_mixed else item(position)
+    items = translator.iteration(population)
+    return translator.item(tuple(translator.unpack(population)), position) if items.is_mixed else items.item(position)
 
 
 def _family_made_by(function: Any) -> type[InFullPrecision] | None:

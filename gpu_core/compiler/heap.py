@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.compiler import arithmetic, arrays
+from gpu_core.compiler import arithmetic, arrays, python_types
 from gpu_core.compiler.builder import Builder
 from gpu_core.compiler.ir import BOOL
-from gpu_core.compiler.values import Array, Cell, Entries, Items, OneOf, Opaque, is_number
+from gpu_core.compiler.values import Array, Cell, Entries, Items, OneOf, Opaque, View, is_number
 
 MOST_PARTS = 256  # of a list or a dict that changes
 GAP = "<other keys>"  # a key of a dict whose keys depend on the path taken
@@ -46,13 +46,11 @@ def kind_of(value: Any) -> Any:
     return (tuple, len(value)) if type(value) is tuple else id(value)
 
 
-def by_kind(values: Iterable[Any]) -> dict[Any, list[Any]]:
-    kinds: dict[Any, list[Any]] = {}
-    for value in values:
-        found = by_kind(value.options) if isinstance(value, OneOf) else {kind_of(value): [value]}
-        for kind, members in found.items():
-            kinds.setdefault(kind, []).extend(members)
-    return kinds
+def options_of(value: Any) -> list[Any]:
+    """List what a value may be."""
+    if not isinstance(value, OneOf):
+        return [value]
+    return [option for inner in value.options for option in options_of(inner)]
 
 
 def for_each_option(builder: Builder, value: Any, act: Callable[[Any], None]) -> None:
@@ -95,7 +93,7 @@ def parts_of(value: Any) -> Iterable[Any]:
     return value.options if isinstance(value, OneOf) else value if isinstance(value, tuple | list) else ()
 
 
-def find(kind: type, value: Any) -> Any:
+def find(kind: Any, value: Any) -> Any:
     """The first of that kind in a value or its parts, or None. A constant list holds only constants."""
     if isinstance(value, kind):
         return value
@@ -107,6 +105,8 @@ def has_views(value: Any) -> bool:
     """Whether something taken from it may be a part of it, and not a copy."""
     if isinstance(value, Opaque):
         return value.is_view or value.cell is not None
+    if isinstance(value, View):
+        return True
     return arrays.is_array(value) or isinstance(value, Items | list | dict) or any(map(has_views, parts_of(value)))
 
 
@@ -132,6 +132,24 @@ class Heap:
         self.copies: list[Cell] = []  # those that have origins
         self.changed: set[Cell] = set()
         self.changing_arrays: list[np.ndarray] = []  # constants no longer, and nor is any view of them
+
+    def room_of(self, value: Any) -> Any:
+        """Refine `kind_of`, for numbers and arrays that cannot share their variables."""
+        kind = kind_of(value)
+        if kind is np.ndarray and isinstance(value, np.ndarray) and value.dtype.kind not in "biuf":
+            return id(value)
+        if kind not in (float, np.ndarray):
+            return kind
+        types = python_types.types_of(value)
+        apart = types & self.builder.module.types_apart
+        return (kind, apart) if kind is float else (kind, apart, python_types.storage_for(self.builder, types))
+
+    def by_kind(self, values: Iterable[Any]) -> dict[Any, list[Any]]:
+        kinds: dict[Any, list[Any]] = {}
+        for value in values:
+            for option in options_of(value):
+                kinds.setdefault(self.room_of(option), []).append(option)
+        return kinds
 
     def track(self, value: Any, origins: frozenset[Cell] = frozenset()) -> Any:
         """Give a new list or dict its identity."""

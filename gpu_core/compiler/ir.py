@@ -48,7 +48,7 @@ class Buffer:
     data: Any = None
     tilings: int = 1  # of a table: a state's value is the sum of a row from each
     is_masked: bool = False  # a table in which what is illegal on this visit reads -inf
-    is_narrow: bool = False  # NumPy holds these integers in a type that wraps round sooner than ours
+    python_types: frozenset[Any] = frozenset()  # that its elements may have in a simulator: see `python_types`
 
     @property
     def first_word(self) -> int:

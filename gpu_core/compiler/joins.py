@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpu_core.compiler import arithmetic, arrays, heap
+from gpu_core.compiler import arithmetic, arrays, heap, python_types
 from gpu_core.compiler.builder import Builder, constant
 from gpu_core.compiler.ir import INT, Block
 from gpu_core.compiler.values import (
@@ -21,7 +21,6 @@ from gpu_core.compiler.values import (
     Opaque,
     Scalar,
     Unusable,
-    bounds_of,
     describe,
     is_number,
 )
@@ -97,14 +96,16 @@ class Holder:
         if not self.is_own:
             return isinstance(own, Unusable | Opaque) or is_same(own, value)
         if isinstance(own, Scalar):
-            is_as_wide = is_number(value) and arithmetic.common_type(self.builder, own, value) == own.type
-            is_as_wide = is_as_wide and own.is_narrow >= getattr(value, "is_narrow", False)
+            if not is_number(value):
+                return False
+            is_as_wide = python_types.room_for(self.builder, (own, value)) == (own.type, own.python_types)
             return is_as_wide and (not own.is_state or arithmetic.is_state(value))
         if not arrays.is_array(value):
             return False
         array = arrays.as_array(self.builder, value)
         is_known = array.buffer.space in ("local", "constant") or array.buffer in self.builder.originals[own.buffer]
-        return is_known and (own.shape, own.buffer.type) == (array.shape, array.buffer.type)
+        has_its_types = array.buffer.python_types <= own.buffer.python_types
+        return is_known and has_its_types and (own.shape, own.buffer.type) == (array.shape, array.buffer.type)
 
     def put(self, value: Any) -> None:
         builder, own = self.builder, self.value
@@ -140,12 +141,14 @@ def _parts_of(value: Any) -> tuple[Any, ...]:
 
 
 def _number_for(builder: Builder, values: Sequence[Any], in_loop: bool) -> Scalar:
-    kind, are_states = arithmetic.common_type(builder, *values), all(map(arithmetic.is_state, values))
-    is_narrow = any(isinstance(each, Scalar) and each.is_narrow for each in values)
-    if kind.kind == "f" or is_narrow or (in_loop and not are_states):
-        return Scalar(builder.variable(kind), is_narrow=is_narrow)
-    lows, highs = zip(*map(bounds_of, values), strict=True)
-    return Scalar(builder.variable(kind), min(lows), max(highs), are_states)
+    kind, types = python_types.room_for(builder, values)
+    are_states = all(map(arithmetic.is_state, values))
+    integers = [value for value in values if any(map(python_types.is_integer, python_types.types_of(value)))]
+    is_plain_float = kind.kind == "f" and not (types and integers)
+    if is_plain_float or (in_loop and not are_states):
+        return Scalar(builder.variable(kind), python_types=types)
+    lows, highs = zip(*map(python_types.integer_bounds, integers), strict=True)
+    return Scalar(builder.variable(kind), min(lows), max(highs), are_states, python_types=types)
 
 
 def _copy_for(builder: Builder, values: list[Array]) -> Array | Unusable:
@@ -153,7 +156,7 @@ def _copy_for(builder: Builder, values: list[Array]) -> Array | Unusable:
         return Unusable("is an array whose shape or type depends on the path taken. Keep both the same")
     copy = arrays.new_array(builder, values[0].shape, values[0].buffer.type)
     buffers = {each.buffer for each in values}
-    copy.buffer.is_narrow = any(each.is_narrow for each in buffers)
+    copy.buffer.python_types = frozenset().union(*(buffer.python_types for buffer in buffers))
     builder.originals[copy.buffer] = buffers.union(*(builder.originals.get(each, ()) for each in buffers))
     return copy
 
@@ -189,16 +192,19 @@ class UnionHolder:
     """For values of several kinds: which it is, and a holder for each."""
 
     def __init__(self, builder: Builder, kinds: dict[Any, list[Any]], in_loop: bool) -> None:
-        self.builder, self.position = builder, Scalar(builder.variable(INT), 0, len(kinds) - 1)
+        assert builder.heap
+        self.builder = builder
+        self.heap = builder.heap
+        self.position = Scalar(builder.variable(INT), 0, len(kinds) - 1)
         self.options = {kind: hold(builder, values, in_loop) for kind, values in kinds.items()}
 
     def fits(self, value: Any) -> bool:
-        kinds = heap.by_kind([value])
+        kinds = self.heap.by_kind([value])
         return all(kind in self.options and self.options[kind].fits(each) for kind in kinds for each in kinds[kind])
 
     def put(self, value: Any) -> None:
         def put_option(option: Any) -> None:
-            kind = heap.kind_of(option)
+            kind = self.heap.room_of(option)
             self.builder.assign(self.position.operand, constant(list(self.options).index(kind), INT))  # type: ignore[arg-type]
             self.options[kind].put(option)
 
@@ -216,9 +222,10 @@ def hold(builder: Builder, values: Sequence[Any], in_loop: bool = True) -> Holde
         not builder.heap
         or all(is_same(values[0], each) for each in values)
         or any(isinstance(each, Unusable) for each in values)
+        or (all(map(is_number, values)) and not builder.follows_python)
     ):
         return Holder(builder, values, in_loop)
-    kinds = heap.by_kind(values)
+    kinds = builder.heap.by_kind(values)
     if opaque := builder.heap.opaque_for(kinds):
         return Holder(builder, [opaque])
     if len(kinds) > 1 or any(isinstance(each, OneOf) for each in values):

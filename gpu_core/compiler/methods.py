@@ -12,12 +12,14 @@ from gpu_core.compiler.draws import Draws
 from gpu_core.compiler.expressions import Frame
 from gpu_core.compiler.ir import Buffer, Function, Variable
 from gpu_core.compiler.objects import ObjectTranslator
+from gpu_core.compiler.python_types import EVERY_TYPE
+from gpu_core.compiler.reads import Reads
 from gpu_core.compiler.source import is_users
 from gpu_core.compiler.state import Slot, detached
 from gpu_core.compiler.translator import with_place
-from gpu_core.compiler.values import Array, Opaque, Scalar, Unsupported, WritesConstant
+from gpu_core.compiler.values import Ambiguous, Array, Opaque, Scalar, Unsupported, WritesConstant
 
-MOST_ROUNDS = 30
+MOST_ROUNDS = 60
 MOST_STATE = 4096  # numbers
 
 Body = Callable[..., bool]  # takes the translator and the parameters. Returns whether it must be translated again
@@ -50,6 +52,7 @@ class Methods:
         for _ in range(MOST_ROUNDS):
             self.is_settled, self.module.sites, functions = True, [], list[Function]()
             self.module.lines.clear()
+            self.module.reads = Reads()
             for name, (method, body, parameters) in bodies.items():
                 translator = ObjectTranslator(self.module, self.subject, self.draws)
                 builder = translator.builder
@@ -64,6 +67,9 @@ class Methods:
                 except WritesConstant as error:
                     self._take_for_state(error.array, with_place(builder, error))
                     break
+                except Ambiguous as error:
+                    self._keep_apart(error.types, with_place(builder, error))
+                    break
                 except Unsupported as error:
                     raise Declined(with_place(builder, error)) from None
                 functions.append(Function(name, parameters, builder.blocks, last=builder.block.label))
@@ -73,6 +79,15 @@ class Methods:
 
     def buffers(self) -> list[Buffer]:
         return [buffer for slot in self.slots.values() for buffer in slot.buffers()]
+
+    def _keep_apart(self, types: frozenset[type], problem: str) -> None:
+        """Each type that is kept apart costs branches, so float32 is tried alone first."""
+        if self.module.types_apart == EVERY_TYPE:
+            raise Declined(problem)
+        is_enough = np.float32 in types and not self.module.types_apart
+        self.module.types_apart = frozenset({np.float32}) if is_enough else EVERY_TYPE
+        self.slots = {}
+        self.is_settled = False
 
     def _take_for_state(self, written: Any, problem: str) -> None:
         known = {id(each) for each in self.written_arrays}
@@ -115,6 +130,8 @@ class Methods:
         kept = {name: values[name] for name in self.slots if is_first or name in changed}
         for name, value in kept.items():
             self.is_settled &= not self.slots[name].widen(builder, value)
+            if not self.slots[name].opaque:
+                translator.note_attribute(name)
         if (size := sum(each.size for each in self.buffers())) > MOST_STATE:
             raise Unsupported(f"its state is {size:,} numbers, and the limit is {MOST_STATE:,}.")
         self._check_sharing(translator, identities, values)

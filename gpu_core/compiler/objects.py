@@ -4,7 +4,7 @@ import ast
 import copy
 import inspect
 import math
-import time
+import sys
 import warnings
 from collections import deque
 from collections.abc import Callable
@@ -16,11 +16,12 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.compiler import arrays, calls, containers, heap, source
+from gpu_core.compiler import arrays, calls, containers, heap, numpy_calls, purity, python_types
 from gpu_core.compiler.builder import Module
 from gpu_core.compiler.draws import Draws
 from gpu_core.compiler.expressions import usable
 from gpu_core.compiler.heap import MISSING
+from gpu_core.compiler.library import primitives, stand_ins
 from gpu_core.compiler.translator import Reference
 from gpu_core.compiler.unions import UnionTranslator
 from gpu_core.compiler.values import (
@@ -31,50 +32,27 @@ from gpu_core.compiler.values import (
     Items,
     Method,
     OneOf,
+    OneShot,
     Opaque,
     Scalar,
     Unsupported,
+    View,
     describe,
     is_constant,
+    is_number,
 )
 
 COLLECTIONS = (Items, list, dict, set, deque)
-WRITING_FUNCTIONS = ("put", "put_along_axis", "putmask", "place", "copyto", "fill_diagonal", "at", "nan_to_num")
-READING_METHODS = (
-    "copy",
-    "tolist",
-    "item",
-    "format",
-    "round",
-    "sum",
-    "mean",
-    "max",
-    "min",
-    "astype",
-    "reshape",
-    "ravel",
-)
-READING_BUILTINS = (
-    str,
-    repr,
-    format,
-    sorted,
-    list,
-    reversed,
-    zip,
-    enumerate,
-    frozenset,
-    type,
-    time.time,
-    time.perf_counter,
-)
-LAZY = ("zip", "enumerate", "reversed", "map", "keys", "values", "items")
 TAKE_NONE = (bool, any, all, str, repr, type)
+# These take a list as it is. Any other function makes an array of it, for which its numbers' types must be known.
+TAKE_LISTS = (len, tuple, list, zip, enumerate, reversed, sum, min, max, any, all, str, repr)
+GO_THROUGH = (tuple, list, sum, min, max, sorted, frozenset, math.fsum, math.prod)  # all of their first argument
+TAKE_ITERATORS = (zip, enumerate, any, all)
 
 
 @dataclass(frozen=True)
 class Operation:
-    """A method of a list, a dict or a set; or of a value that is not known."""
+    """A method of a list, a dict or a set; of an array, if it is not compiled; or of a value that is not known."""
 
     owner: Any
     name: str
@@ -91,8 +69,7 @@ class ObjectTranslator(UnionTranslator):
     def __init__(self, module: Module, simulator: Any, draws: Draws) -> None:
         super().__init__(module)
         self.simulator, self.draws, self.itself = simulator, draws, Instance(type(simulator))
-        self.last_result: Any = None  # of a library's function
-        self.python_integers: list[Any] = []  # known to be Python's own, and not NumPy's
+        self.replacements: dict[str, Cell] = {}
         self.cells = {name: Cell(value) for name, value in vars(simulator).items()}
 
     def cell(self, name: str) -> Cell:
@@ -105,22 +82,18 @@ class ObjectTranslator(UnionTranslator):
         """An attribute as it stands, which may be MISSING."""
         return self.current(self.frame.variables.get(self.cell(name), self.cell(name).first))
 
+    def note_attribute(self, name: str) -> None:
+        """Keep the value that an attribute was built with, unless every path to here has replaced it."""
+        if self.frame.variables.get(self.replaced(name)) is not True:
+            self.builder.note_read("attribute", sys.intern(name), self.cell(name).first)
+
+    def replaced(self, name: str) -> Cell:
+        """Give the key, among the variables, that says whether this call has assigned the attribute."""
+        return self.replacements.setdefault(name, Cell(False))
+
     def evaluate(self, node: ast.expr) -> Any:
         value = super().evaluate(node)
         return self.itself if value is self.simulator else value
-
-    def _Expr(self, node: ast.Expr) -> None:
-        """A call whose result is thrown away is made for its effect, so it cannot be dropped."""
-        if isinstance(value := self.evaluate(node.value), Opaque) and value is self.last_result:
-            raise value.refusal()
-
-    def _Assign(self, node: ast.Assign) -> None:
-        called = ast.unparse(node.value.func).rpartition(".")[2] if isinstance(node.value, ast.Call) else ""
-        if isinstance(node.targets[0], ast.Name | ast.Attribute) and (
-            isinstance(node.value, ast.GeneratorExp) or called in LAZY
-        ):
-            raise Unsupported("a generator or a view is worked out as it is used, and so cannot be kept. Use list().")
-        super()._Assign(node)
 
     def _Delete(self, node: ast.Delete) -> None:
         for target in node.targets:
@@ -132,28 +105,30 @@ class ObjectTranslator(UnionTranslator):
         return isinstance(value, Instance) and value.attributes is self.itself.attributes
 
     def attribute(self, owner: Any, name: str) -> Any:
+        is_method = name in (*calls.METHODS, *containers.METHODS, *purity.ARRAY_METHOD_NAMES)
         if isinstance(owner, OneOf):
             # A method is called on each option later, so that the options need not be joined as methods.
-            if name in (*calls.METHODS, *containers.METHODS):
+            if is_method:
                 return Operation(owner, name)
             return self.each_option(lambda each: self.attribute(each, name), owner)
         if self._is_itself(owner):
             return self._own_attribute(owner, name)
         if isinstance(owner, Instance):
             return super().attribute(owner, name)
-        if isinstance(owner, COLLECTIONS) or (
-            isinstance(owner, Opaque) and name in (*READING_METHODS, *containers.METHODS)
-        ):
+        found = inspect.getattr_static(type(owner), name, None)
+        if isinstance(found, property) and not purity.is_trusted(found.fget):
+            return self.inline(found.fget, owner)  # type: ignore[arg-type]
+        if isinstance(owner, COLLECTIONS) and callable(found) and purity.is_trusted(found):
             return Operation(owner, name)
-        if isinstance(owner, Array | Scalar) and name == "dtype":
-            return owner.type if isinstance(owner, Scalar) else owner.buffer.type
-        if isinstance(owner, Array | Scalar) and name in READING_METHODS and name not in calls.METHODS:
+        if isinstance(owner, Items | Entries) or (isinstance(owner, Opaque) and is_method):
+            return Operation(owner, name)
+        if isinstance(owner, Array | Scalar) and is_method and name not in calls.METHODS:
             return Operation(owner, name)
         if drawn := self.draws.method(owner, name):
             return drawn
-        found = inspect.getattr_static(type(owner), name, None)
-        if isinstance(found, property) and isinstance(found.fget, FunctionType) and _is_own(found.fget):
-            return self.inline(found.fget, owner)
+        if is_constant(owner) and not (isinstance(owner, np.ndarray) and name in calls.METHODS):
+            purity.refuse_computed_attribute(owner, name)
+            return self.unless_needed(lambda: calls.fold(self.builder, getattr, owner, name, keep_array=True))
         return self.unless_needed(lambda each: UnionTranslator.attribute(self, each, name), owner, makes_new=False)
 
     def _own_attribute(self, owner: Instance, name: str) -> Any:
@@ -164,6 +139,7 @@ class ObjectTranslator(UnionTranslator):
             if owner.after is None and not isinstance(found, property | FunctionType | staticmethod | classmethod):
                 raise Unsupported(f"{name} is a {type(found).__name__}. Make it a method or a property.")
             return super().attribute(owner, name)
+        self.note_attribute(name)
         value = self.value_of(name)
         if value is MISSING:
             raise Unsupported(f"{owner.kind.__name__} has no {name} here. Assign it in __init__ or reset.")
@@ -178,8 +154,11 @@ class ObjectTranslator(UnionTranslator):
             )
         elif isinstance(found := inspect.getattr_static(owner.kind, name, None), property) and found.fset:
             self.inline(found.fset, owner, value)
+        elif hasattr(found, "__set__"):
+            raise Unsupported(f"{name} is a {type(found).__name__}, which cannot be assigned. Make it an attribute.")
         else:
             self.frame.variables[self.cell(name)] = value
+            self.frame.variables[self.replaced(name)] = True
 
     def item_reference(self, container: Any, key: Any) -> Reference:
         def write(value: Any) -> None:
@@ -206,17 +185,42 @@ class ObjectTranslator(UnionTranslator):
         return read, write
 
     def augment(self, operator: type, old: Any, change: Any, write: Callable[[Any], None]) -> None:
-        def augment_one(each: Any) -> None:
-            if isinstance(each, COLLECTIONS) or (isinstance(each, Opaque) and each.cell):
-                containers.call(self, each, "extend" if operator is ast.Add else "update", change)
-            elif isinstance(each, np.ndarray) and each.ndim == 0:
+        def augment_one(held: Any, by: Any) -> None:
+            is_number_without_axes = isinstance(held, Scalar) and python_types.NO_AXES in held.python_types
+            if isinstance(held, COLLECTIONS) or (isinstance(held, Opaque) and held.cell):
+                self._augment_collection(operator, held, by)
+            elif is_number_without_axes or (isinstance(held, np.ndarray) and held.ndim == 0):
                 raise Unsupported("an array with no dimensions cannot be changed in place. Hold it as a float.")
-            elif isinstance(each, Opaque) and each.is_view:
-                raise each.refusal()
+            elif isinstance(held, Opaque) and held.is_view:
+                raise held.refusal()
+            elif arrays.is_array(held):
+                self.each_option(partial(self._augment_array, operator, held), by, within=True)
             else:
-                UnionTranslator.augment(self, operator, each, change, write)
+                purity.refuse_own_code([held], looks_within=False)
+                write(self.binary(operator, held, by))
 
-        self.each_option(augment_one, old)
+        self.each_option(lambda held: augment_one(held, change), self.current(old))
+
+    def _augment_collection(self, operator: type, held: Any, change: Any) -> None:
+        # A list plus an array is a new array, and leaves the list as it was.
+        is_numpys = any(map(arrays.is_array, heap.options_of(change))) or isinstance(change, Opaque)
+        if operator is ast.Add and is_numpys and not isinstance(held, Opaque):
+            raise Unsupported(f"+= cannot be compiled for a list and {describe(change)}. Use extend(), or an array.")
+        if operator is not ast.Add and isinstance(held, Items | list):
+            raise Unsupported("a list is compiled with no operator in place but +=. Assign a new one.")
+        containers.call(self, held, "extend" if operator is ast.Add else "update", change)
+
+    def _augment_array(self, operator: type, held: Any, change: Any) -> None:
+        """The array changes in place, so that every view of it does, and keeps its type."""
+        builder = self.builder
+        target = arrays.as_array(builder, held)
+        new = arrays.as_array(builder, self.binary(operator, held, change))
+        if builder.follows_python:
+            kind = python_types.only_type(target)
+            if not all(np.can_cast(result, kind, "same_kind") for result in python_types.types_of(new)):
+                raise Unsupported(f"NumPy cannot put this result into an array of {np.dtype(kind)}. Assign a new one.")
+            new = arrays.elementwise(builder, lambda number: python_types.wrapped(builder, number, kind), [new])
+        arrays.assign(builder, target, new)
 
     def call(self, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
         if isinstance(function, OneOf):
@@ -248,58 +252,80 @@ class ObjectTranslator(UnionTranslator):
         ):
             return self.each_option(partial(self.unless_needed, partial(self._is_in_space, space)), *arguments)
         if isinstance(function, EnumMeta) and not is_constant(arguments):
-            return self.item({each.value: each for each in function}, *arguments)  # type: ignore[var-annotated]
-        plain = partial(calls.call, self, function)
-        is_pure = calls.is_pure(function) or function in READING_BUILTINS or function in calls.METHODS.values()
-        if not is_pure or function is calls.METHODS["fill"]:
-            return plain(arguments, keywords)
-        if (
-            "out" in keywords
-            or function.__name__ in WRITING_FUNCTIONS
-            or (isinstance(function, np.ufunc) and len(arguments) > function.nin)
-        ):
-            raise Unsupported(
-                f"{function.__name__}() writes into an array that it is given. Assign its result instead."
-            )
-        if "key" in keywords:
-            raise Unsupported(f"{function.__name__}() cannot be compiled with a key. Use np.argmax, or a loop.")
-        work = partial(self.unless_needed, lambda *each: plain(each, keywords), makes_new=False)
-        is_numeric = function.__name__ not in ("len", "tuple", "list", "zip", "enumerate", "reversed")
-        self.last_result = self.each_option(work, *arguments, takes_none=function in TAKE_NONE, within=is_numeric)
-        return self.last_result
+            members = {member.value: member for member in function}  # type: ignore[var-annotated]
+            self.builder.note_read("members", function, tuple(members.values()))
+            return self.item(members, *arguments)
+        if any(function is clock for clock in purity.CLOCKS):
+            return self.builder.opaque("the time of day would not repeat. Count steps instead.")
+        arguments = tuple(map(self.current, arguments))  # which working out a later one may have changed
+        if purity.is_pure(function, arguments, keywords):
+            return self._call_pure(function, arguments, keywords)
+        if purity.is_pure(function, (), {}):
+            raise Unsupported(purity.why_not_pure(function, keywords))
+        return calls.call(self, function, arguments, keywords)
+
+    def _call_pure(self, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        """Translate a call that changes nothing, and so can be dropped if nothing needs its result."""
+        if arguments and (function in GO_THROUGH or function.__name__ == "join"):
+            arguments = (self._gone_through(arguments[0]), *arguments[1:])
+        given = (*arguments, *keywords.values())
+        if function in TAKE_ITERATORS and any(isinstance(argument, OneShot) for argument in given):
+            return calls.call(self, function, arguments, keywords)
+        if function is np.array and len(given) == 2 and type(given[0]) in (tuple, Items) and heap.find(OneOf, given[0]):
+            # Converting each part first spares a branch for every combination of their types.
+            parts = Items(self.call(np.array, part, *arguments[1:], **keywords) for part in given[0])
+            arguments = (parts, *arguments[1:])
+            given = (*arguments, *keywords.values())
+
+        def translate(*values: Any) -> Any:
+            options = dict(zip(keywords, values[len(arguments) :], strict=True))
+            return self._translate_pure(function, values[: len(arguments)], options)
+
+        work = partial(self.unless_needed, translate, makes_new=function in calls.NUMERIC)
+        return self.each_option(work, *given, takes_none=function in TAKE_NONE, within=function not in TAKE_LISTS)
+
+    def _gone_through(self, value: Any) -> Any:
+        if isinstance(value, View):
+            return self.snapshot(value)
+        return Items(self.unpack(value)) if isinstance(value, OneShot) else value
+
+    def _translate_pure(self, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        is_typed = self.builder.follows_python and function in calls.NUMERIC
+        if is_typed and not calls.can_be_folded(function, arguments, keywords):
+            return numpy_calls.call(self, function, arguments, keywords)
+        return calls.call(self, function, arguments, keywords)
 
     def _operate(self, owner: Any, name: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         if isinstance(owner, COLLECTIONS) or (isinstance(owner, Opaque) and owner.cell):
             return containers.call(self, self.current(owner), name, *arguments, **keywords)
+        if not isinstance(owner, Opaque | Array | Scalar):
+            return self.call(self.attribute(owner, name), *arguments, **keywords)
         if name in calls.METHODS and not isinstance(owner, Opaque):
-            return self.call(super().attribute(owner, name), *arguments, **keywords)
-        if name in READING_METHODS:  # which fails, and so is opaque
+            return self.call(calls.METHODS[name], owner, *arguments, **keywords)
+        if purity.is_pure(getattr(np.ndarray, name, None), (owner, *arguments), keywords):
+            # It is not compiled, so its result is opaque.
             return self.unless_needed(lambda each: UnionTranslator.attribute(self, each, name), owner, makes_new=False)
         raise Unsupported(f"{name}() cannot be compiled on {describe(owner)}.")
 
     def _is_in_space(self, space: Any, value: Any) -> Any:
         kind = type(space).__name__
-        if kind == "Discrete" and isinstance(value, Scalar | int) and not isinstance(value, float):
-            return self.inline(_is_between, value, int(space.start), int(space.start + space.n - 1))
-        if kind == "Box" and arrays.is_array(value):
-            return self.inline(_is_between, value, space.low, space.high)
+        if kind == "Discrete" and is_number(value):
+            are_whole = {issubclass(each, int | np.integer) for each in python_types.types_of(value)}
+            if len(are_whole) > 1:
+                raise python_types.ambiguity(value)
+            low, high = int(space.start), int(space.start + space.n - 1)
+            self.builder.note_read("space", space, low, high)
+            return are_whole.pop() and self.inline(stand_ins.is_between, value, low, high)
+        if kind == "Box" and arrays.is_array(value) and is_constant(value.shape):
+            self.builder.note_read("space", space, space.low, space.high)
+            fits = value.shape == space.shape and bool(np.can_cast(python_types.only_type(value), space.dtype))
+            return fits and self.inline(stand_ins.is_between, value, space.low, space.high)
         raise Unsupported(f"contains() cannot be compiled for a {kind}. Test the numbers themselves.")
-
-
-def _is_between(value: Any, low: Any, high: Any) -> Any:
-    is_inside = (low <= value) & (value <= high)
-    return is_inside if isinstance(is_inside, bool) else np.all(is_inside)
 
 
 def _is_gymnasiums(function: FunctionType) -> bool:
     """What the user's class inherits, and what that calls."""
     return function.__module__ == "gymnasium.core" or function.__module__.startswith("gymnasium.envs.")
-
-
-def _is_own(function: FunctionType) -> bool:
-    return source.is_users(function) and not source.is_installed(
-        function.__module__.partition(".")[0], function.__code__.co_filename
-    )
 
 
 def _copy(translator: ObjectTranslator, value: Any, is_deep: bool) -> Any:
@@ -330,27 +356,36 @@ def _hasattr(translator: ObjectTranslator, owner: Any, name: Any) -> Any:
     if not isinstance(name, str) or not (owner is translator.itself or is_constant(owner)):
         raise Unsupported("hasattr() is compiled for self, and for constants.")
     if owner is not translator.itself or hasattr(owner.kind, name):
-        return owner is translator.itself or hasattr(heap.thawed(owner), name)
+        purity.refuse_computed_attribute(owner, name)
+        found = owner is translator.itself or calls.fold(translator.builder, hasattr, heap.thawed(owner), name)
+        translator.builder.note_read("hasattr", name, found)
+        return found
+    translator.note_attribute(name)
     return translator.condition(translator.compare(ast.IsNot(), translator.value_of(name), MISSING))
 
 
 def _isinstance(translator: ObjectTranslator, value: Any, kinds: Any) -> Any:
-    """Compiled code does not know whether a number is Python's or NumPy's, nor whether a float is whole."""
+    builder = translator.builder
 
-    def test(each: Any) -> Any:
-        if not (isinstance(each, Scalar) and translator.builder.in_users_code):
-            return calls.call(translator, isinstance, (each, kinds), {})
-        may_be = {"b": (bool, np.bool_), "f": (float, each.type.type, int)}.get(each.type.kind, (int, bool, np.int64))
-        answers = {issubclass(kind, kinds) for kind in ((int,) if each in translator.python_integers else may_be)}
+    def test(option: Any) -> Any:
+        if not (isinstance(option, Scalar) and builder.in_users_code):
+            answer = calls.call(translator, isinstance, (option, kinds), {})
+            builder.note_read("isinstance", option, kinds, answer)
+            return answer
+        if python_types.NO_AXES in option.python_types:
+            raise Unsupported("isinstance() cannot tell a number from an array with no dimensions. Convert it first.")
+        answers = {issubclass(kind, kinds) for kind in python_types.types_of(option)}
         if len(answers) > 1:
-            raise Unsupported("isinstance() cannot tell one type of number from another here. Convert it instead.")
+            raise python_types.ambiguity(option)
         return answers.pop()
 
     return translator.each_option(test, value, takes_none=True)
 
 
-def _map(translator: ObjectTranslator, function: Any, *iterables: Any) -> Items:
-    return Items(translator.call(function, *each) for each in zip(*map(translator.unpack, iterables), strict=False))
+def _has_type(translator: ObjectTranslator, value: Any, types: tuple[type, ...]) -> Any:
+    return translator.each_option(
+        lambda option: calls.call(translator, primitives.has_type, (option, types), {}), value
+    )
 
 
 def _dict(translator: ObjectTranslator, pairs: Any = (), /, **more: Any) -> Any:
@@ -359,21 +394,18 @@ def _dict(translator: ObjectTranslator, pairs: Any = (), /, **more: Any) -> Any:
 
 
 def _set(translator: ObjectTranslator, members: Any = (), /) -> Opaque:
+    if isinstance(members, OneShot):  # going through it may change something
+        translator.unpack(members)
+    else:
+        purity.refuse_own_code([members], looks_within=False)
     return translator.new_set()
 
 
 def _deque(translator: ObjectTranslator, *arguments: Any, **keywords: Any) -> Opaque:
+    purity.refuse_own_code(arguments, looks_within=False)
     return translator.heap.own(
         translator.builder.opaque("a deque cannot be compiled. Use a list, with pop and append.")
     )
-
-
-def _close(translator: ObjectTranslator, a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
-    return translator.inline(_is_close, a, b, rel_tol, abs_tol)
-
-
-def _is_close(a: Any, b: Any, relative: Any, absolute: Any) -> Any:
-    return (a == b) | (np.isfinite(a - b) & (abs(a - b) <= max(relative * max(abs(a), abs(b)), absolute)))
 
 
 SPECIAL: list[tuple[Any, Callable[..., Any]]] = [
@@ -382,9 +414,8 @@ SPECIAL: list[tuple[Any, Callable[..., Any]]] = [
     (getattr, _getattr),
     (hasattr, _hasattr),
     (isinstance, _isinstance),
-    (map, _map),
+    (primitives.has_type, _has_type),
     (dict, _dict),
     (set, _set),
     (deque, _deque),
-    (math.isclose, _close),
 ]

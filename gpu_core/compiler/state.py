@@ -11,27 +11,20 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.compiler import arithmetic, arrays, heap
+from gpu_core.compiler import arrays, heap, python_types
 from gpu_core.compiler.builder import ZERO, Builder, constant
 from gpu_core.compiler.ir import INT, Buffer
 from gpu_core.compiler.joins import is_same
 from gpu_core.compiler.values import Array, OneOf, Opaque, Scalar, Unsupported, Unusable, is_constant
 
-MOST_ARRAY_KINDS = 2  # of shapes and types in one slot. An array that grows would go on adding them
+MOST_SHAPES = 2  # of the arrays in one slot. An array that grows would go on adding them
 
 
 def _kind_of(builder: Builder, value: Any) -> Any:
-    if not arrays.is_array(value) or (isinstance(value, np.ndarray) and value.dtype.kind not in "biuf"):
-        return id(value) if isinstance(value, np.ndarray) else heap.kind_of(value)
-    return (
-        np.ndarray,
-        value.shape,
-        value.buffer.type if isinstance(value, Array) else arithmetic.element_type(builder, value.dtype),
-    )
-
-
-def _options_of(value: Any) -> list[Any]:
-    return [each for members in heap.by_kind([value]).values() for each in members]
+    assert builder.heap
+    room = builder.heap.room_of(value)
+    is_of_numbers = arrays.is_array(value) and isinstance(room, tuple)
+    return (np.ndarray, value.shape, room) if is_of_numbers else room
 
 
 @dataclass
@@ -42,6 +35,21 @@ class Option:
     buffer: Buffer | None = None
     keys: list[Any] = field(default_factory=list)
     parts: dict[Any, "Slot"] | None = None
+
+
+def _buffer_for(builder: Builder, option: Option, value: Any) -> Buffer:
+    """Make room for the numbers that an option has held so far, and for these."""
+    given = [option.first, value]
+    if not arrays.is_array(value):
+        if option.buffer:
+            given.append(Scalar(builder.variable(option.buffer.type), python_types=option.buffer.python_types))
+        kind, types = python_types.room_for(builder, given)
+        return Buffer("state", kind, "outer", python_types=types)
+    buffers = [arrays.as_array(builder, array).buffer for array in given]
+    if option.buffer:
+        buffers.append(option.buffer)
+    types = frozenset().union(*(buffer.python_types for buffer in buffers))
+    return Buffer("state", buffers[1].type, "outer", size=max(1, math.prod(value.shape)), python_types=types)
 
 
 @dataclass(eq=False)
@@ -60,12 +68,12 @@ class Slot:
         assert builder.heap
         if isinstance(value, Unusable):
             value = builder.opaque(f"{self.name} {value.reason}.")
-        members = _options_of(value)
+        members = heap.options_of(value)
         held = [self.opaque] if self.opaque else [each.first for each in self.options.values()]
-        opaque = builder.heap.opaque_for(heap.by_kind([*held, *members]))
+        opaque = builder.heap.opaque_for(builder.heap.by_kind([*held, *members]))
         kinds = {*self.options, *(_kind_of(builder, each) for each in members if not isinstance(each, Opaque))}
-        shapes = [kind[1] for kind in kinds if isinstance(kind, tuple) and kind[0] is np.ndarray]
-        if not opaque and (len(shapes) > MOST_ARRAY_KINDS or not is_constant(tuple(shapes))):
+        shapes = {kind[1] for kind in kinds if isinstance(kind, tuple) and kind[0] is np.ndarray}
+        if not opaque and (len(shapes) > MOST_SHAPES or not is_constant(tuple(shapes))):
             opaque = builder.opaque("an array's shape changes as the episode goes on. Keep it one shape.")
         if opaque is None:
             return sum(self._widen_option(builder, each) for each in members) > 0
@@ -95,19 +103,12 @@ class Slot:
             return is_wider or any(widened)
         if option.buffer is None and is_constant(value) and is_same(option.first, value):
             return is_wider
-        if kind is not float and not arrays.is_array(value):
+        if heap.kind_of(value) is not float and not arrays.is_array(value):
             if not is_constant(value):
                 raise Unsupported(f"{self.name} holds something that cannot be kept. Keep numbers, tuples and arrays.")
             return is_wider
-        given = [option.first, value]
-        if kind is float:
-            held = [Scalar(builder.variable(option.buffer.type))] if option.buffer else []
-            wanted = Buffer("state", arithmetic.common_type(builder, *held, *given), "outer")
-            wanted.is_narrow = any(isinstance(each, Scalar) and each.is_narrow for each in given)
-        else:
-            wanted = Buffer("state", kind[2], "outer", size=max(1, math.prod(kind[1])))
-            wanted.is_narrow = any(arrays.as_array(builder, each).buffer.is_narrow for each in given)
-        if option.buffer and option.buffer.type == wanted.type and option.buffer.is_narrow >= wanted.is_narrow:
+        wanted = _buffer_for(builder, option, value)
+        if option.buffer and (option.buffer.type, option.buffer.python_types) == (wanted.type, wanted.python_types):
             return False
         option.buffer = wanted
         return True
@@ -169,7 +170,7 @@ class Slot:
 
     def held(self, builder: Builder, value: Any) -> Iterator[tuple["Slot", Any]]:
         """Each list, dict and array within the value, with the slot that takes it."""
-        for each in _options_of(value):
+        for each in heap.options_of(value):
             if isinstance(each, Array | Opaque) or (builder.heap and builder.heap.cell_of(each)):
                 yield self, each
             if (option := self.options.get(_kind_of(builder, each))) and option.parts:

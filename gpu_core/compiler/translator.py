@@ -12,6 +12,7 @@ from gpu_core.compiler.builder import MOST_UNROLLED, Builder, Module, Place, con
 from gpu_core.compiler.expressions import RESULT, Expressions, Frame, usable
 from gpu_core.compiler.ir import INT, Function, Variable
 from gpu_core.compiler.joins import Path, Variables, cells_of, join
+from gpu_core.compiler.library import stand_ins
 from gpu_core.compiler.values import (
     Array,
     Cell,
@@ -62,7 +63,11 @@ class Translator(Expressions):
         variables = cells_of(self.frame.variables) if self.frames else {}
         variables.update(bound.arguments.items())
         self.frames.append(frame := Frame(function, variables))
-        self.builder.places.append(Place(function.__code__.co_filename, tree.lineno, source.is_users(function)))
+        is_stand_in = function.__module__ == stand_ins.__name__ and self.builder.acts_for_user
+        place = Place(function.__code__.co_filename, tree.lineno, source.is_users(function), is_stand_in)
+        self.builder.places.append(place)
+        if place.is_users:
+            self.builder.note_read("function", function, tree, function.__defaults__, function.__kwdefaults__)
         if inspect.isgeneratorfunction(function):
             raise Unsupported("yield cannot be compiled. Return an array.")
         self.run(tree.body)
@@ -138,7 +143,8 @@ class Translator(Expressions):
             raise Unsupported(self.evaluate(node.exc.args[0]))
 
     def _Assign(self, node: ast.Assign) -> None:
-        value = self.evaluate(node.value)
+        is_unpacked = len(node.targets) == 1 and isinstance(node.targets[0], ast.Tuple | ast.List)
+        value = self.evaluate_whole(node.value) if is_unpacked else self.evaluate(node.value)
         for target in node.targets:
             self.bind(target, value)
 
@@ -177,7 +183,8 @@ class Translator(Expressions):
             return [(lambda: self.evaluate(target), lambda value: self.frame.variables.update({target.id: value}))]
         if isinstance(target, ast.Attribute):
             owner = self.evaluate(target.value)
-            return [(partial(self.attribute, owner, target.attr), partial(self.set_attribute, owner, target.attr))]
+            name = self.mangled(target.attr)
+            return [(partial(self.attribute, owner, name), partial(self.set_attribute, owner, name))]
         if not isinstance(target, ast.Subscript):
             raise Unsupported(f"`{ast.unparse(target)}` cannot be assigned. Give each value a name.")
         container, key = self.evaluate(target.value), self.evaluate(target.slice)
@@ -226,13 +233,15 @@ class Translator(Expressions):
         self._loop(node, lambda: self.condition(self.evaluate(node.test)), lambda: None)
 
     def _For(self, node: ast.For) -> None:
-        length, item, is_mixed = self.iteration(self.evaluate(node.iter))
+        length, item, is_mixed, at_end = self.iteration(self.evaluate(node.iter))
         if isinstance(length, int) and (is_mixed or length <= MOST_UNROLLED):
             breaks: list[Path] = []
             for position in range(length):
                 if self.is_live:
                     self.bind(node.target, item(position))
                     self._pass_through(node.body, breaks)
+            if self.is_live:
+                at_end()
             self._finish_loop(node, breaks)
             return
         name = POSITION.format(len(self.frame.loops))
@@ -266,6 +275,8 @@ class Translator(Expressions):
         seen = {name: [joins.value_of(builder, name, before)] for name in before}
         copies, began = set(builder.originals).union(*builder.originals.values()), builder.names + 1
         builder.name("loop")  # so that what the loop makes is born later
+        outer_loop = self.loop
+        self.loop = object()
         for _ in range(DEEPEST):
             del builder.blocks[sizes[0] :], entry.instructions[sizes[1] :], frame.returns[sizes[2] :]
             builder.block, entry.condition, stale = entry, None, builder.stale & copies
@@ -298,6 +309,7 @@ class Translator(Expressions):
                 seen[name].append(now[name])
         else:
             raise Unsupported("the variables of this loop keep changing their kind. Give each one kind.")
+        self.loop = outer_loop
         if self.is_live:
             for name, holder in holders.items():
                 holder.put(now[name])

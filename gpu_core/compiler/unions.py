@@ -1,6 +1,7 @@
 """Translating a simulator's expressions, whose values may be of several kinds, or may not be needed at all."""
 
 import ast
+import inspect
 import operator
 from collections.abc import Callable
 from dataclasses import replace
@@ -10,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.compiler import arithmetic, arrays, calls, heap
+from gpu_core.compiler import arithmetic, arrays, calls, heap, purity, python_operators, python_types
 from gpu_core.compiler.builder import MOST_UNROLLED, Module
-from gpu_core.compiler.expressions import RESULT, usable
+from gpu_core.compiler.expressions import OPERATORS, RESULT, usable
 from gpu_core.compiler.heap import MISSING, Missing
-from gpu_core.compiler.ir import INT, Buffer
+from gpu_core.compiler.ir import INT
 from gpu_core.compiler.joins import Path, join
 from gpu_core.compiler.translator import Translator
 from gpu_core.compiler.values import (
@@ -26,10 +27,11 @@ from gpu_core.compiler.values import (
     OneOf,
     Opaque,
     Scalar,
+    Undroppable,
     Unsupported,
-    WritesConstant,
-    is_boolean,
+    View,
     is_constant,
+    is_float,
     is_number,
 )
 
@@ -51,11 +53,20 @@ def _is_table_of_numbers(value: Any) -> bool:
     return all(map(is_number, (each for row in value for each in row)))
 
 
+def _may_join_lists(operator_kind: type, *operands: Any) -> bool:
+    """Tell whether the result may be a list or a dict that holds the very lists and arrays which the operands do."""
+    if any(map(arrays.is_array, operands)):
+        return False
+    if operator_kind is ast.Mult:
+        return not any(map(is_float, operands))
+    are_collections = all(heap.has_views(operand) or type(operand) is tuple for operand in operands)
+    return operator_kind in (ast.Add, ast.BitOr) and are_collections
+
+
 class UnionTranslator(Translator):
     def __init__(self, module: Module) -> None:
         super().__init__(module)
         self.heap = self.builder.heap = heap.Heap(self.builder)
-        self.long_lists: set[Buffer] = set()  # that are held as arrays, and would add and compare as arrays do
 
     def each_option(
         self, work: Callable[..., Any], *values: Any, takes_none: bool = False, within: bool = False
@@ -89,22 +100,28 @@ class UnionTranslator(Translator):
 
     def unless_needed(self, work: Callable[..., Any], *operands: Any, makes_new: bool = True) -> Any:
         """For work that changes nothing. If it cannot be compiled, that is put off until its result is needed."""
-        builder, is_view = self.builder, not makes_new and heap.has_views(operands)
+        builder = self.builder
+        is_view = not makes_new and heap.has_views(operands)
         if opaque := next((each for each in operands if isinstance(each, Opaque)), None):
+            purity.refuse_own_code(operands, looks_within=False)
             return replace(opaque, cell=None, is_view=is_view)
         if not builder.in_users_code:
             return work(*operands)
-        block, variables, depth = builder.block, self.frame.variables, len(self.frames)
+        block, variables, depth, loop = builder.block, self.frame.variables, len(self.frames), self.loop
         sizes = len(builder.blocks), len(block.instructions), len(builder.places)
         try:
             return work(*operands)
-        except WritesConstant:
+        except Undroppable:
             raise
         except Unsupported as error:
+            # It has failed within a function of the user's, which may change anything.
+            if any(place.is_users for place in builder.places[sizes[2] :]):
+                raise
+            purity.refuse_own_code(operands, looks_within=False)
             opaque = Opaque(str(error), error.where or builder.where, is_view=is_view)
         del builder.blocks[sizes[0] :], block.instructions[sizes[1] :], builder.places[sizes[2] :], self.frames[depth:]
         builder.block, block.condition, block.targets = block, None, ()
-        self.frame.variables, self.is_live = variables, True
+        self.frame.variables, self.is_live, self.loop = variables, True, loop
         return opaque
 
     def current(self, value: Any) -> Any:
@@ -114,7 +131,24 @@ class UnionTranslator(Translator):
         return self.current(super().evaluate(node))
 
     def condition(self, value: Any) -> Any:
-        return self.each_option(lambda each: Translator.condition(self, self._whole(each)), value, takes_none=True)
+        return self.each_option(self._condition, value, takes_none=True)
+
+    def _condition(self, value: Any) -> Any:
+        if isinstance(value, View):
+            value = self.current(value.owner)
+        self._refuse_long_lists(value)
+        if is_constant(value) and not isinstance(value, np.ndarray | bool):
+            return calls.fold(self.builder, bool, value)
+        return super().condition(self._whole(value))
+
+    def either(self, condition: Any, if_true: Any, if_false: Any) -> Any:
+        builder = self.builder
+        if not builder.follows_python:
+            return super().either(condition, if_true, if_false)
+        condition = self.condition(condition)
+        if isinstance(condition, Scalar) and python_operators.can_share_a_variable(builder, if_true, if_false):
+            return python_operators.select(builder, condition, if_true, if_false)
+        return self.choose(condition, lambda: if_true, lambda: if_false)
 
     def present(self, value: Any, problem: str) -> Any:
         """The value, which on some paths may be MISSING, and is then a fault."""
@@ -133,43 +167,61 @@ class UnionTranslator(Translator):
         return value
 
     def unary(self, node: ast.UnaryOp, value: Any) -> Any:
-        if isinstance(node.op, ast.Invert) and self._is_either_truth(value):
-            return self.builder.opaque("~ means one thing for NumPy's truth values and another for Python's. Use not.")
         work = partial(self.unless_needed, partial(super().unary, node))
         return self.each_option(work, value, takes_none=isinstance(node.op, ast.Not))
 
+    def unary_of_number(self, function: Callable[..., Any], number: Scalar) -> Any:
+        if not self.builder.follows_python:
+            return super().unary_of_number(function, number)
+        return python_operators.unary(self.builder, function, number)
+
     def binary(self, kind: type, left: Any, right: Any) -> Any:
-        work = partial(self.unless_needed, partial(self._binary, kind))
-        return self.each_option(work, left, right, within=arrays.is_array(left) or arrays.is_array(right))
+        makes_new = not _may_join_lists(kind, left, right)
+        work = partial(self.unless_needed, partial(self._binary, kind), makes_new=makes_new)
+        left = self.current(left)  # which working out the right may have changed
+        has_arrays = any(map(arrays.is_array, (*heap.options_of(left), *heap.options_of(right))))
+        return self.each_option(work, left, right, within=has_arrays)
 
     def _binary(self, kind: type, left: Any, right: Any) -> Any:
-        if (
-            kind is ast.Add
-            and is_boolean(left)
-            and is_boolean(right)
-            and any(map(self._is_either_truth, (left, right)))
-        ):
-            raise Unsupported("two truth values add to 2 in Python, and to True in NumPy. Convert one with int().")
         self._refuse_long_lists(left, right)
+        if isinstance(left, dict) and isinstance(right, dict):
+            raise Unsupported("an operator cannot be compiled for dicts. Use copy() and update().")
         return super().binary(kind, left, right)
 
-    def _is_either_truth(self, value: Any) -> bool:
-        return isinstance(value, Scalar) and is_boolean(value) and self.builder.in_users_code
+    def binary_of_numbers(self, kind: type, left: Any, right: Any) -> Any:
+        if not self.builder.follows_python:
+            return super().binary_of_numbers(kind, left, right)
+        arithmetic.common_type(self.builder, left, right)  # which refuses what is no number
+        return python_operators.binary(self.builder, *OPERATORS[kind], left, right)
+
+    def binary_of_elements(self, kind: type, left: Any, right: Any) -> Any:
+        if not self.builder.follows_python:
+            return super().binary_of_elements(kind, left, right)
+        return self.binary_of_numbers(kind, left, right)
+
+    def compare_numbers(self, name: str, left: Any, right: Any) -> Any:
+        if not self.builder.follows_python:
+            return super().compare_numbers(name, left, right)
+        return python_operators.compare(self.builder, name, left, right)
 
     def _refuse_long_lists(self, *values: Any) -> None:
-        if any(isinstance(each, Array) and each.buffer in self.long_lists for each in values):
+        if any(isinstance(each, Array) and python_types.LIST in each.buffer.python_types for each in values):
             raise Unsupported("a row of a long list of lists can only be indexed. Make the whole an array.")
 
     def compare(self, kind: ast.cmpop, left: Any, right: Any) -> Any:
         takes_none = not isinstance(kind, ast.Lt | ast.LtE | ast.Gt | ast.GtE)
         work = partial(self.unless_needed, partial(self._compare, kind))
-        return self.each_option(work, left, right, takes_none=takes_none)
+        if isinstance(right, View) and isinstance(kind, ast.In | ast.NotIn):
+            right = self.snapshot(right)
+        has_arrays = any(map(arrays.is_array, (*heap.options_of(left), *heap.options_of(right))))
+        return self.each_option(work, self.current(left), right, takes_none=takes_none, within=has_arrays)
 
     def _compare(self, kind: ast.cmpop, left: Any, right: Any) -> Any:
         kinds = heap.kind_of(left), heap.kind_of(right)
         self._refuse_long_lists(*(() if isinstance(kind, ast.In | ast.NotIn) else (left, right)))
-        if isinstance(kind, ast.Is | ast.IsNot) and kinds[0] == kinds[1] and kinds[0] in (list, dict, np.ndarray):
-            raise Unsupported("`is` cannot be compiled between lists or arrays. Compare their values.")
+        is_collection = isinstance(left, tuple | list | dict) or arrays.is_array(left)
+        if isinstance(kind, ast.Is | ast.IsNot) and kinds[0] == kinds[1] and is_collection:
+            raise Unsupported("`is` cannot be compiled between lists, tuples or arrays. Compare their values.")
         if isinstance(kind, ast.In | ast.NotIn):
             if isinstance(right, Entries) and heap.GAP in right and is_constant(left):
                 return self.compare(
@@ -208,9 +260,13 @@ class UnionTranslator(Translator):
             opaque = self.builder.opaque("a defaultdict grows as it is read, and cannot be compiled. Use an array.")
             self.heap.change(container, opaque, self.frame.variables)
             return replace(opaque, is_view=heap.has_views(tuple(container.values())))
+        getter = inspect.getattr_static(type(container), "__getitem__", None)
+        if not purity.is_trusted(getter):
+            return self.inline(getter, container, key)
         work = partial(self.unless_needed, self._item, makes_new=False)
         return self.each_option(
-            lambda whole: self.each_option(partial(work, whole), key, takes_none=True, within=True), container
+            lambda whole: self.each_option(partial(work, whole), key, takes_none=True, within=True),
+            self.current(container),  # which working out the key may have changed
         )
 
     def _item(self, container: Any, key: Any) -> Any:
@@ -221,16 +277,19 @@ class UnionTranslator(Translator):
             return found
         if isinstance(container, Entries) and is_constant(key):
             return self.present(super().item(container, key), "a dict has no such key")
+        if isinstance(container, View):
+            raise Unsupported("a view of a dict cannot be indexed. Use list().")
         if isinstance(container, list) and isinstance(key, slice):
             container = Items(container)
         if not (isinstance(container, tuple | list | str | bytes) and isinstance(key, Scalar)):
             return super().item(container, key)
-        if all(is_number(each) and not isinstance(each, Enum) for each in container):
-            return super().item(tuple(container) if isinstance(container, bytes) else container, key)
+        if not is_float(key):  # a list takes a truth value for 0 or 1
+            key = arithmetic.convert(self.builder, key, INT)
+        are_numbers = all(is_number(each) and not isinstance(each, Enum) for each in container)
+        if are_numbers and (len(container) > heap.MOST_PARTS or len(self.heap.by_kind(container)) <= 1):
+            return super().item(arrays.as_list(self.builder, tuple(container)), key)
         if len(container) > MOST_UNROLLED and _is_table_of_numbers(container):
-            row = super().item(list(container), key)
-            self.long_lists.add(row.buffer)
-            return row
+            return super().item(arrays.as_list(self.builder, container), key)
         if len(container) > heap.MOST_PARTS:
             raise Unsupported(f"a list of anything but numbers may have {heap.MOST_PARTS} items. Use an array.")
         position = arrays.checked_position(self.builder, key, Axis(len(container), 0, 1))
@@ -240,30 +299,65 @@ class UnionTranslator(Translator):
             )
         letters = sorted(set(container))
         code = super().item([letters.index(each) for each in container], position)
-        return OneOf(replace(code, low=0, high=len(letters) - 1), tuple(letters)) if letters[1:] else letters[0]
+        return OneOf(Scalar(code.operand, 0, len(letters) - 1), tuple(letters)) if letters[1:] else letters[0]
+
+    def unpack(self, value: Any) -> list[Any]:
+        if isinstance(value, OneOf):
+            value = self.each_option(lambda option: tuple(self.unpack(option)), value)
+        return super().unpack(value)
+
+    def long_sequence(self, items: tuple[Any, ...]) -> Any:
+        if not all(map(is_number, items)):
+            raise Unsupported(f"a list of anything but numbers may have {heap.MOST_PARTS} items. Use an array.")
+        return arrays.as_list(self.builder, items)
+
+    def snapshot(self, view: View) -> Any:
+        """List what a view shows now."""
+        owner = self.current(view.owner)
+        return owner if isinstance(owner, Opaque) else Items(getattr(self._whole(owner), view.name)())
 
     def iteration(self, value: Any) -> Iteration:
         if isinstance(value, OneOf):
-            value = self.each_option(
-                lambda each: each if arrays.is_array(each) and _is_long(each) else tuple(self.unpack(each)), value
-            )
+            value = self.each_option(lambda option: option, value)  # which leaves out None
         if isinstance(value, OneOf):
+            return self._iteration_of_options(value)
+        if isinstance(value, View):
+            return self._following(partial(self.snapshot, value))
+        if isinstance(value, Items | list):
+            return self._following(partial(self.current, value))
+        return super().iteration(self._whole(value))
+
+    def _following(self, as_it_stands: Callable[[], Any]) -> Iteration:
+        """Go through a list or a view that may change meanwhile."""
+        items = super().iteration(as_it_stands())
+
+        def of_one_length() -> Any:
+            now = as_it_stands()
+            if isinstance(now, Opaque) or len(now) != items.length:
+                raise Undroppable("this list changes its length while it is gone through. Go through a copy.")
+            return now
+
+        def item(position: Any) -> Any:
+            now = of_one_length()
+            return now[position] if items.is_mixed else items.item(position)
+
+        return items._replace(item=item, at_end=of_one_length)
+
+    def _iteration_of_options(self, value: OneOf) -> Iteration:
+        """Each item is taken from whichever of the options it is, as that then stands."""
+        length = self.each_option(lambda option: self.iteration(option).length, value)
+        if not isinstance(length, int):
             raise Unsupported("this has another length on some paths than on others. Keep it one length.")
-        if isinstance(value, tuple | list) and len(value) > heap.MOST_PARTS and not all(map(is_number, value)):
-            raise Unsupported(f"a list of anything but numbers may have {heap.MOST_PARTS} items. Use an array.")
-        length, item, is_mixed = super().iteration(self._whole(value))
-        cell = self.heap.cell_of(value) if isinstance(value, Items | list) and is_mixed else None
-        if cell is None:
-            return Iteration(length, item, is_mixed)
 
-        def latest(position: int) -> Any:
-            """The loop's body may have changed the list."""
-            now = self.current(value)
-            if isinstance(now, Opaque) or len(now) != length:
-                raise Unsupported("this loop changes the length of the list that it goes through. Go through a copy.")
-            return now[position]
+        def item(position: Any) -> Any:
+            return self.each_option(lambda option: self.iteration(option).item(position), self.current(value))
 
-        return Iteration(length, latest, is_mixed)
+        def at_end() -> None:
+            if self.iteration(self.current(value)).length != length:
+                raise Undroppable("this list changes its length while it is gone through. Go through a copy.")
+
+        are_arrays = all(map(arrays.is_array, heap.options_of(value)))
+        return Iteration(length, item, not are_arrays, at_end)
 
     def _JoinedStr(self, node: ast.JoinedStr) -> Any:
         parts = [self.evaluate(each) for each in node.values]
@@ -281,7 +375,7 @@ class UnionTranslator(Translator):
 
     def _Set(self, node: ast.Set) -> Any:
         members = tuple(self._items(node.elts))
-        return frozenset(members) if is_constant(members) else self.new_set()
+        return calls.fold(self.builder, set, members) if is_constant(members) else self.new_set()
 
     def new_set(self) -> Opaque:
         return self.heap.own(
@@ -309,7 +403,3 @@ def _window(key: ast.expr) -> tuple[ast.expr, ast.expr, ast.expr] | None:
         ):
             return key.lower, key.upper, moved.right
     return None
-
-
-def _is_long(array: Array | np.ndarray) -> bool:
-    return not isinstance(array.shape[0], int) or array.shape[0] > MOST_UNROLLED

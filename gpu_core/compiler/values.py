@@ -16,7 +16,20 @@ class Unsupported(Exception):
     where: str = ""  # the file and the line, if they are not those that translation has reached
 
 
-class WritesConstant(Unsupported):
+class Undroppable(Unsupported):
+    """Code outside the subset that may change something, and so matters even where nothing needs its result."""
+
+
+class Ambiguous(Undroppable):
+    """The meaning depends on which of these types a number has. Translation starts again, and keeps them apart."""
+
+    def __init__(self, types: frozenset[type]) -> None:
+        names = " or ".join(sorted(kind.__name__ for kind in types))
+        super().__init__(f"this means one thing or another as a number is {names}. Convert it with int() or float().")
+        self.types = types
+
+
+class WritesConstant(Undroppable):
     """In a simulator, `array` is then taken for state, and translation starts again."""
 
     def __init__(self, array: Any) -> None:
@@ -40,7 +53,7 @@ class Scalar:
     high: float = math.inf
     is_state: bool = False  # a row of the tables, whose number the learner has not looked at
     visit: Visit | None = None
-    is_narrow: bool = False  # as in Buffer
+    python_types: frozenset[Any] = frozenset()  # as in Buffer
 
     @property
     def type(self) -> np.dtype:
@@ -86,6 +99,12 @@ class Items(tuple[Any, ...]):
 
     cell: Cell | None = None
 
+    def __add__(self, other: Any) -> Any:
+        return Items((*self, *other)) if isinstance(other, Items | list) else NotImplemented
+
+    def __radd__(self, other: Any) -> Any:
+        return Items((*other, *self)) if isinstance(other, list) else NotImplemented
+
 
 class Entries(dict[Any, Any]):
     """The same for a dict."""
@@ -117,11 +136,29 @@ class Opaque:
 
 
 class Iteration(NamedTuple):
-    """What a `for` goes through: a range, an array, or `enumerate` or `zip` of those."""
+    """What a `for` goes through. As a value, it is a range."""
 
     length: Any
     item: Callable[[Any], Any]
     is_mixed: bool = False  # of any kinds of item, so that it must be unrolled
+    at_end: Callable[[], None] = lambda: None  # refuses a list that has grown meanwhile
+
+
+@dataclass(eq=False)
+class OneShot:
+    """An iterator, such as zip() gives. It is compiled only where it is gone through once."""
+
+    items: Iteration
+    loop: object  # the run-time loop in which it was made. Any other would go through it again and again
+    is_used: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """The keys, values or items of a simulator's dict, which show it as it is when they are read."""
+
+    owner: Any
+    name: str
 
 
 @dataclass(frozen=True)
@@ -154,8 +191,11 @@ class Unusable(NamedTuple):
     reason: str
 
 
+RUN_TIME_VALUES = (Scalar, Array, Iteration, OneShot, View, Instance, Method, OneOf, Opaque)
+
+
 def is_constant(value: Any) -> bool:
-    if isinstance(value, Scalar | Array | Iteration | Instance | Method | OneOf | Opaque):
+    if isinstance(value, RUN_TIME_VALUES):
         return False
     parts = value.values() if isinstance(value, dict) else value if isinstance(value, tuple) else ()
     if isinstance(value, slice):
@@ -194,4 +234,5 @@ def describe(value: Any) -> str:
     if isinstance(value, Instance):
         return f"a {value.kind.__name__}"
     names = {Array: "an array", np.ndarray: "an array", Items: "a list", Iteration: "a range", type(None): "None"}
-    return (names | {Entries: "a dict"}).get(type(value), f"a {type(value).__name__}")
+    names |= {Entries: "a dict", OneShot: "an iterator", View: "a view of a dict"}
+    return names.get(type(value), f"a {type(value).__name__}")

@@ -211,6 +211,14 @@ class Pipeline(Walk):
         return sum(self.orders) + 10 * self.ring[-1]
 
 
+class WrapsRound(Walk):
+    def begin(self):
+        self.fuel = np.array([200], np.uint8)
+
+    def pay(self):
+        return (self.fuel - self.at)[0]
+
+
 class Masked(Walk):
     """The third action pays 100, and is never legal. The second is legal only on every other step."""
 
@@ -231,6 +239,7 @@ class Masked(Walk):
 WITHOUT_CHANCE = {
     NoneUntilReset: {"actions": 4, "bounds": [[0, 3], [0, 3]]},
     Masked: {},
+    WrapsRound: {},
     **{kind: {} for kind in (Drifts, ChangesType, AliasWithinAStep, SharesButNeverWrites, NegativeIndices)},
     **{
         kind: {}
@@ -361,14 +370,6 @@ class WritesThroughAView(Walk):
         return self.board[0, 0]
 
 
-class WrapsRound(Walk):
-    def begin(self):
-        self.fuel = np.array([200], np.uint8)
-
-    def pay(self):
-        return (self.fuel - self.at)[0]
-
-
 class ReadsItsHistory(Walk):
     def begin(self):
         self.path = []
@@ -404,7 +405,7 @@ class Ticker:
 
 
 class HidesItsState(Walk):
-    """It looks like a constant, and only running it shows otherwise."""
+    """It looks like a constant."""
 
     def __init__(self):
         self.ticker = Ticker()
@@ -418,8 +419,7 @@ DECLINED = {
     WritesAModulesList: "changed in place",
     TwoNamesForOneArray: "one list or array",
     WritesThroughAView: "has no reshape",
-    WrapsRound: "wrap round",
     ReadsItsHistory: "self.path is needed, and a list's length changes",
     HasAPart: "changes level in a Tank",
-    HidesItsState: r"the reward was .* in Python, and .* compiled",
+    HidesItsState: "changes count in a Ticker",
 }

@@ -266,9 +266,6 @@ def checked_pow(base: Any, exponent: Any) -> Any:
     return result
 
 
-power_of_floats = checked_pow
-
-
 def checked_exp(x: Any) -> Any:
     x = at_run_time(x, float)
     result = exp(x)

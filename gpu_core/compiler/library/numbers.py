@@ -19,21 +19,17 @@ def divide_down(left: Any, right: Any) -> tuple[Any, Any]:
     )
 
 
-def quotient_and_rest(left: Any, right: Any) -> tuple[Any, Any]:
-    return left // right, left % right
-
-
 def _whole(x: Any) -> int:
     assert abs(x) < 2**31, "a float that is NaN or too large was made an integer"
     return int(x)
 
 
 def round_down(x: Any) -> int:
-    return x if isinstance(x, int) else _whole(np.floor(x))
+    return int(x) if isinstance(x, int) else _whole(np.floor(x))
 
 
 def round_up(x: Any) -> int:
-    return x if isinstance(x, int) else _whole(ceil(x))
+    return int(x) if isinstance(x, int) else _whole(ceil(x))
 
 
 def round_(a: Any, decimals: int = 0) -> Any:
@@ -46,7 +42,7 @@ def round_(a: Any, decimals: int = 0) -> Any:
 def round_to_even(x: Any, ndigits: Any = None) -> int:
     if ndigits is not None:
         raise ValueError("round() to some decimals cannot be compiled. Use np.round.")
-    return x if isinstance(x, int) else _whole(np.rint(x))
+    return int(x) if isinstance(x, int) else _whole(np.rint(x))
 
 
 def ceil(x: Any) -> Any:
@@ -83,11 +79,12 @@ def square(x: Any) -> Any:
 
 
 def radians(x: Any) -> Any:
-    return x * (math.pi / 180)
+    return x * (np.float32(math.pi) / 180 if isinstance(x, np.float32) else math.pi / 180)
 
 
 def degrees(x: Any) -> Any:
-    return x * (180 / math.pi)
+    """For a float32, NumPy works out the factor in float32 too."""
+    return x * (180 / np.float32(math.pi) if isinstance(x, np.float32) else 180 / math.pi)
 
 
 def isnan(x: Any) -> Any:
@@ -100,11 +97,6 @@ def isinf(x: Any) -> Any:
 
 def isfinite(x: Any) -> Any:
     return np.fabs(x) < math.inf
-
-
-def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8) -> Any:
-    """NumPy's."""
-    return (a == b) | (isfinite(b) & (abs(a - b) <= atol + rtol * abs(b)))
 
 
 def logical_and(left: Any, right: Any) -> Any:

@@ -79,6 +79,21 @@ def is_known(value: Any) -> bool:
     return True
 
 
+def either(condition: Any, if_true: Any, if_false: Any) -> Any:
+    """One of two values that have both been worked out, with no branch if they are numbers."""
+    return if_true if condition else if_false
+
+
+def has_type(value: Any, types: tuple[type, ...]) -> bool:
+    """Whether a simulator's number has exactly one of these types. A learner's floats are never Python's."""
+    return type(value) in types
+
+
+def most_items(values: Any) -> int:
+    """A constant bound on an array's size."""
+    return values.size
+
+
 def is_checked() -> bool:
     """Whether the user's code has called this."""
     return True

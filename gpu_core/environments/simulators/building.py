@@ -116,8 +116,9 @@ def _compiled(simulator: Simulator) -> Simulator:
             raise Declined(f"it has the wrapper {type(wrappers[0]).__name__}, and only time limits are compiled.")
         compiler = Compiler(simulator, env)
         try:
-            compiled = replace(simulator, code=compiler.compile())
-            compiled = replace(compiled, digest=identity.hashed(compiled, identity.of_compiled(env)))
+            code = compiler.compile()
+            compiled = replace(simulator, code=code)
+            compiled = replace(compiled, digest=identity.hashed(compiled, code.digest))
         except RecursionError:
             raise Declined(f"{type(env).__name__} holds itself, or something very deep.") from None
         check = Check(compiler)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.compiler import arithmetic, arrays, containers
+from gpu_core.compiler import arithmetic, arrays, containers, python_types
 from gpu_core.compiler.builder import Module
 from gpu_core.compiler.draws import SEED, Draws, Stream
 from gpu_core.compiler.ir import BOOL, FLOAT32, FLOAT64, INT, UINT64, Buffer, Function, Site, Variable
@@ -56,6 +56,7 @@ class SimulatorCode:
     fault: Buffer  # and the site of a check that failed
     sites: list[Site]
     has_loops: bool = False
+    digest: str = ""  # of all that was read of the class and its data
 
     @property
     def functions(self) -> tuple[Function, Function, Function]:
@@ -95,7 +96,8 @@ class Compiler:
         )
         assert self.module.fault
         outer = self.outputs, self.methods.buffers(), self.draws.state, self.module.fault
-        return SimulatorCode(start, reset, step, *outer, self.module.sites, self.module.has_users_loops)
+        module = self.module
+        return SimulatorCode(start, reset, step, *outer, module.sites, module.has_users_loops, module.reads.digest())
 
     def _call(self, translator: ObjectTranslator, name: str, *arguments: Any, **keywords: Any) -> Any:
         return translator.current(
@@ -122,7 +124,6 @@ class Compiler:
         given: Any
         if all(type(each) is int for each in values) and values == tuple(range(values[0], values[0] + len(values))):
             given = arithmetic.binary(builder, "add", action, values[0])
-            translator.python_integers.append(given)
         elif isinstance(values[0], np.ndarray):
             given = arrays.copy(builder, translator.item(np.stack(values), action))
         else:
@@ -136,8 +137,7 @@ class Compiler:
                 builder, terminated, translator.condition(_entry(translator, info, "TimeLimit.truncated"))
             )
             terminated = arithmetic.both(builder, terminated, arithmetic.negation(builder, truncated))
-        reward = translator.each_option(partial(_one_number, translator), reward)
-        reward = arithmetic.convert(builder, reward, self.outputs.reward.type)
+        reward = translator.each_option(partial(_as_reward, translator), reward)
         is_usable = arithmetic.compare(builder, "le", arithmetic.apply(builder, "abs", reward), LARGEST_REWARD)
         builder.check(is_usable, f"a reward was NaN, or over {LARGEST_REWARD:g} in size")
         for buffer, value in (
@@ -157,18 +157,23 @@ class Compiler:
                 f"the observation has {len(flat)} numbers here, and {len(observations.dimensions)} elsewhere."
             )
         for value, dimension, buffer in zip(flat, observations.dimensions, self.outputs.observation, strict=True):
-            number = translator.each_option(partial(_numbered, translator, dimension), value)
-            kind = arithmetic.common_type(builder, number, Scalar(builder.variable(buffer.type)))
-            self.has_widened, buffer.type = self.has_widened or kind != buffer.type, kind
-            if is_float(number):
-                builder.check(arithmetic.compare(builder, "eq", number, number), f"{dimension.name} was NaN")
-            arrays.write(builder, Array(buffer, ()), number)
+            translator.each_option(partial(self._publish_number, translator, dimension, buffer), value)
         if self.simulator.has_masks:
             mask = _entry(translator, info, "action_mask")
             translator.each_option(partial(self._publish_mask, translator, is_over), mask, takes_none=True)
         elif self.simulator.heeds_masks:
             has_none = translator.compare(ast.Is(), _entry(translator, info, "action_mask"), None)
             builder.check(translator.condition(has_none), LATE_MASK)
+
+    def _publish_number(self, translator: ObjectTranslator, dimension: Dimension, buffer: Buffer, value: Any) -> None:
+        builder = translator.builder
+        number = _numbered(translator, dimension, value)
+        kind = _wide_enough(translator, buffer, number)
+        self.has_widened |= kind != buffer.type
+        buffer.type = kind
+        if is_float(number):
+            builder.check(arithmetic.compare(builder, "eq", number, number), f"{dimension.name} was NaN")
+        arrays.write(builder, Array(buffer, ()), number)
 
     def _publish_mask(self, translator: ObjectTranslator, is_over: Any, mask: Any) -> None:
         builder, count, positions = translator.builder, self.simulator.actions, self.simulator.mask_positions
@@ -187,6 +192,16 @@ class Compiler:
         arrays.fill(builder, arrays.over(self.outputs.legal, (count,)), arrays.as_array(builder, legal))
 
 
+def _wide_enough(translator: ObjectTranslator, buffer: Buffer, number: Any) -> np.dtype:
+    """Return a type that holds this number of the observation exactly, and any that it has been on other paths."""
+    builder = translator.builder
+    if not builder.follows_python:
+        return arithmetic.common_type(builder, number, Scalar(builder.variable(buffer.type)))
+    buffer.python_types |= python_types.types_of(number)
+    kind = python_types.storage_for(builder, buffer.python_types)
+    return INT if kind == BOOL else kind
+
+
 def _is_info(value: Any) -> bool:
     return isinstance(value, dict | Opaque) or (isinstance(value, OneOf) and all(map(_is_info, value.options)))
 
@@ -200,8 +215,9 @@ def _entry(translator: ObjectTranslator, info: Any, key: str) -> Any:
     return translator.each_option(look_up, info, takes_none=True)
 
 
-def _one_number(translator: ObjectTranslator, reward: Any) -> Any:
-    return translator.call(translator.attribute(reward, "item")) if arrays.is_array(reward) else reward
+def _as_reward(translator: ObjectTranslator, reward: Any) -> Scalar:
+    number = translator.call(translator.attribute(reward, "item")) if arrays.is_array(reward) else reward
+    return arithmetic.convert(translator.builder, number, translator.builder.module.real)
 
 
 def _leaves(translator: ObjectTranslator, observation: Any, layout: Layout) -> list[Any]:

@@ -1,0 +1,148 @@
+"""Python's builtins, and a few tests of NumPy's, written out.
+
+Where the user's code calls one, it is translated as that code is: with Python's types, and with every check.
+"""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from gpu_core.compiler.library.primitives import either, has_type
+
+# From Python 3.12, sum() carries the rounding error of its floats along, and from 3.14 that of its integers too.
+COMPENSATED = () if sys.version_info < (3, 12) else (float,) if sys.version_info < (3, 14) else (float, int, bool)
+
+
+def contains(values: Any, wanted: Any) -> Any:
+    found = False
+    for value in values:
+        found = found | bool(value == wanted)
+    return found
+
+
+def look_up(items: tuple[Any, ...], wanted: Any) -> Any:
+    """In a constant dict."""
+    for key, value in items[:-1]:
+        if key == wanted:
+            return value
+    assert items[-1][0] == wanted, "a dict has no such key"
+    return items[-1][1]
+
+
+def index(items: Any, wanted: Any) -> Any:
+    assert wanted in items, "index() was given a value that the list lacks"
+    for position, value in enumerate(items):
+        if value == wanted:
+            return position
+    return 0
+
+
+def count(items: Any, wanted: Any) -> Any:
+    return sum([bool(value == wanted) for value in items])
+
+
+def _one_number(value: Any) -> None:
+    if isinstance(value, tuple | list) or (isinstance(value, np.ndarray) and value.size > 1):
+        raise ValueError("max() and min() are compiled for numbers. Compare the parts one by one.")
+
+
+def builtin_max(candidates: Any) -> Any:
+    """A later value wins only if it is greater."""
+    assert len(candidates) > 0, "max() was given no values"
+    best = candidates[0]
+    for value in candidates:
+        _one_number(value)
+        best = either(value > best, value, best)
+    return best
+
+
+def builtin_min(candidates: Any) -> Any:
+    assert len(candidates) > 0, "min() was given no values"
+    least = candidates[0]
+    for value in candidates:
+        _one_number(value)
+        least = either(value < least, value, least)
+    return least
+
+
+def builtin_sum(values: Any, start: Any = 0) -> Any:
+    if COMPENSATED:
+        return _compensated_sum(values, start)
+    for value in values:
+        start = start + value
+    return start
+
+
+def _compensated_sum(values: Any, total: Any) -> Any:
+    """Neumaier's method, for as long as the total is a float of Python's own."""
+    error = 0.0
+    for value in values:
+        if not has_type(total, (float,)):
+            total = total + value
+        elif has_type(value, COMPENSATED):
+            rounded = total + value
+            error += either(abs(total) >= abs(value), (total - rounded) + value, (value - rounded) + total)
+            total = rounded
+        elif has_type(value, (int, bool)):
+            total = total + value
+        else:
+            total = _corrected(total, error) + value
+    return _corrected(total, error) if has_type(total, (float,)) else total
+
+
+def _corrected(total: Any, error: float) -> Any:
+    return either(abs(error) < np.inf, total + error, total)
+
+
+def builtin_any(values: Any) -> Any:
+    found = False
+    for value in values:
+        found = found | bool(value)
+    return found
+
+
+def builtin_all(values: Any) -> Any:
+    holds = True
+    for value in values:
+        holds = holds & bool(value)
+    return holds
+
+
+def settled_by_first(values: Any, wanted: bool) -> bool:
+    """any() or all() of an iterator, which is asked for no item after the first that settles them."""
+    for value in values:
+        if bool(value) == wanted:
+            return wanted
+    return not wanted
+
+
+def builtin_pow(base: Any, exponent: Any) -> Any:
+    return base**exponent
+
+
+def builtin_divmod(left: Any, right: Any) -> tuple[Any, Any]:
+    return left // right, left % right
+
+
+def numpy_isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8) -> Any:
+    b = b * 1.0
+    return (a == b) | (np.isfinite(b) & (abs(a - b) <= atol + rtol * abs(b)))
+
+
+def math_isclose(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> bool:
+    gap = abs(float(a) - float(b))
+    allowed = max(float(rel_tol) * max(abs(float(a)), abs(float(b))), float(abs_tol))
+    return (float(a) == float(b)) | ((gap < np.inf) & (gap <= allowed))
+
+
+def array_equal(left: Any, right: Any) -> bool:
+    left = np.asarray(left)
+    right = np.asarray(right)
+    return left.shape == right.shape and bool(np.all(left == right))
+
+
+def is_between(value: Any, low: Any, high: Any) -> bool:
+    """For a number, or for every number of an array."""
+    is_inside = (low <= value) & (value <= high)
+    return bool(np.all(is_inside) if isinstance(value, np.ndarray) else is_inside)

@@ -1,0 +1,143 @@
+"""Sums, and the statistics that are made of them. Floats are added in NumPy's order, so they have NumPy's bits."""
+
+from typing import Any
+
+import numpy as np
+
+from gpu_core.compiler.library.arrays import max_, one_row
+from gpu_core.compiler.library.primitives import at_run_time, most_items, within
+
+# NumPy keeps this many running totals over a block of terms, and halves whatever is longer than a block.
+TOTALS, BLOCK = 8, 128
+MOST_PAIRWISE = 4096  # terms. Only a learner's whole table is longer, and that is added in order
+OVERFLOW = "a sum or a product of integers passed 2,147,483,647 in size. Hold them as floats"
+
+
+def _holds_floats(values: Any) -> bool:
+    return values.dtype.kind == "f"
+
+
+def _add(left: Any, right: Any) -> Any:
+    if isinstance(left, int) and isinstance(right, int):
+        assert abs(float(left) + float(right)) < 2**31, OVERFLOW
+    return left + right
+
+
+def _multiply(left: Any, right: Any) -> Any:
+    if isinstance(left, int) and isinstance(right, int):
+        assert abs(float(left) * float(right)) < 2**31, OVERFLOW
+    return left * right
+
+
+def sum_in_order(values: Any) -> Any:
+    total = 0
+    for value in values:
+        total = _add(total, value if values.ndim == 1 else sum_in_order(value))
+    return total
+
+
+def sum_(values: Any) -> Any:
+    most = most_items(values)
+    if not _holds_floats(values) or most > MOST_PAIRWISE or (most < TOTALS and values.ndim == 1):
+        return sum_in_order(values)
+    row = values if values.ndim == 1 else values.flatten()
+    return _pairwise(row, 0, len(row), most)
+
+
+def _pairwise(row: Any, first: int, count: int, most: int) -> Any:
+    """Add up `count` terms from `first` on. `most` is a constant bound on the count, which ends the recursion."""
+    if most <= BLOCK or count <= BLOCK:
+        return _block(row, first, count, most)
+    half = count // 2 - count // 2 % TOTALS
+    longer = most // 2 + TOTALS
+    return _pairwise(row, first, half, longer) + _pairwise(row, first + half, count - half, longer)
+
+
+def _term(row: Any, position: int) -> Any:
+    return row[within(position, most_items(row))]
+
+
+def _block(row: Any, first: int, count: int, most: int) -> Any:
+    total = np.zeros(1, row.dtype)[0]
+    rounds = count // TOTALS
+    if most >= TOTALS and rounds > 0:
+        totals = np.zeros(TOTALS, row.dtype)
+        # A long block stays a loop, since unrolled it would be slow to compile.
+        for at in range(rounds if most <= 2 * TOTALS else at_run_time(rounds, int)):
+            for lane in range(TOTALS):
+                totals[lane] += _term(row, first + at * TOTALS + lane)
+        first_half = (totals[0] + totals[1]) + (totals[2] + totals[3])
+        second_half = (totals[4] + totals[5]) + (totals[6] + totals[7])
+        total = first_half + second_half
+    for position in range(rounds * TOTALS, count):
+        total = total + _term(row, first + position)
+    return total
+
+
+def prod_(values: Any) -> Any:
+    total = 1
+    for value in values.flatten():
+        total = _multiply(total, value)
+    return total
+
+
+def cumsum_(values: Any) -> Any:
+    one_row(values)
+    sums = values + 0
+    total = 0
+    for position, value in enumerate(values):
+        total = _add(total, value)
+        sums[position] = total
+    return sums
+
+
+def mean_(values: Any) -> Any:
+    return sum_(values if _holds_floats(values) else values * 1.0) / values.size
+
+
+def var_(values: Any) -> Any:
+    deviations = values - mean_(values)
+    return mean_(deviations * deviations)
+
+
+def std_(values: Any) -> Any:
+    return np.sqrt(var_(values))
+
+
+def dot_(left: Any, right: Any) -> Any:
+    """NumPy leaves the order to BLAS. This is OpenBLAS's for short rows, with float32 terms added in float64."""
+    left = np.asarray(left)
+    right = np.asarray(right)
+    one_row(right)
+    assert left.shape[-1] == len(right), "a dot product was given different lengths"
+    if left.ndim > 1:
+        return np.array([dot_(row, right) for row in left])
+    if left.dtype.kind == "b" and right.dtype.kind == "b":
+        return np.any(left & right)
+    total = 0
+    for factor, other in zip(left, right):  # noqa: B905
+        term = _multiply(factor, other)
+        total = _add(total, float(term) if isinstance(term, float) else term)
+    return np.float32(total) if isinstance(left[0] * right[0], np.float32) else total
+
+
+def norm(values: Any, ord: Any = None) -> Any:
+    one_row(values)
+    sizes = np.abs(values * 1.0)
+    if ord not in (None, 1, 2, np.inf):
+        raise ValueError("norm() is compiled for an ord of 1, 2 or inf.")
+    if ord == 1:
+        return sum_(sizes)
+    return max_(sizes) if ord == np.inf else np.sqrt(dot_(sizes, sizes))
+
+
+def count_nonzero(values: Any) -> Any:
+    return sum_in_order(values != 0)
+
+
+def any_(values: Any) -> Any:
+    return count_nonzero(values) > 0
+
+
+def all_(values: Any) -> Any:
+    return count_nonzero(values) == values.size
