@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from gpu_core.compiler.builder import Builder, constant
-from gpu_core.compiler.ir import BOOL, FLOAT32, INT, INT64, UINT32, Operand
+from gpu_core.compiler.ir import BOOL, FLOAT32, INT, INT64, LIMITS, UINT32, Operand
 from gpu_core.compiler.values import (
     OneOf,
     OneShot,
@@ -37,7 +37,9 @@ def common_type(builder: Builder, *values: Any) -> np.dtype:
             raise Unsupported(f"a number is needed here, and this is {describe(value)}.")
     kinds = [value.type for value in values if isinstance(value, Scalar)]
     if any(map(is_float, values)):
-        return max((kind for kind in kinds if kind.kind == "f"), key=_size, default=builder.module.real)
+        is_single = any(isinstance(value, np.float32) for value in values)
+        of_constants = FLOAT32 if is_single else builder.module.real
+        return max((kind for kind in kinds if kind.kind == "f"), key=_size, default=of_constants)
     if all(map(is_boolean, values)):
         return BOOL
     unsigned = [kind for kind in kinds if kind.kind == "u"]
@@ -63,9 +65,9 @@ def _size(kind: np.dtype) -> int:
 
 def operand(builder: Builder, value: Any, kind: np.dtype) -> Operand:
     """The number as that type. A float becomes an integer by truncation."""
-    common_type(builder, value)
     if not isinstance(value, Scalar):
-        if kind.kind in "iu" and not np.iinfo(kind).min <= value <= np.iinfo(kind).max:
+        common_type(builder, value)
+        if kind.kind in "iu" and not LIMITS[kind][0] <= value <= LIMITS[kind][1]:
             raise Unsupported(f"{value} does not fit in {8 * kind.itemsize} bits. Write it as a float.")
         return constant(value, kind)
     builder.module.uses_state_numbers |= value.is_state
@@ -81,14 +83,14 @@ def convert(builder: Builder, value: Any, kind: np.dtype) -> Scalar:
     if kind.kind in "iu" and is_float(value) and builder.acts_for_user:
         fits = both(
             builder,
-            compare(builder, "gt", value, np.iinfo(kind).min - 1.0),
-            compare(builder, "lt", value, np.iinfo(kind).max + 1.0),
+            compare(builder, "gt", value, LIMITS[kind][0] - 1.0),
+            compare(builder, "lt", value, LIMITS[kind][1] + 1.0),
         )
         builder.check(fits, "a float that is NaN or too large was made an integer")
     if kind.kind not in "iu" or is_float(value):
         return Scalar(operand(builder, value, kind))
     low, high = bounds_of(value)
-    if np.iinfo(kind).min <= low and high <= np.iinfo(kind).max:
+    if LIMITS[kind][0] <= low and high <= LIMITS[kind][1]:
         return Scalar(operand(builder, value, kind), low, high)
     if kind == INT and builder.acts_for_user:
         builder.check(compare(builder, "le", value, MOST), OVERFLOW)
@@ -191,7 +193,7 @@ def binary(builder: Builder, name: str, left: Any, right: Any) -> Scalar:
         )
         builder.check(in_range, f"a shift was negative, or past {bits} bits")
     low, high = bounds_after(name, bounds_of(left), bounds_of(right))
-    if np.iinfo(kind).min <= low and high <= np.iinfo(kind).max:
+    if LIMITS[kind][0] <= low and high <= LIMITS[kind][1]:
         return Scalar(builder.emit(name, kind, operand(builder, left, kind), operand(builder, right, kind)), low, high)
     if kind != INT or name in (*BITWISE, "shr") or not builder.acts_for_user:
         return Scalar(builder.emit(name, kind, operand(builder, left, kind), operand(builder, right, kind)))

@@ -174,13 +174,16 @@ def _sliced(builder: Builder, array: Array, part: slice, at: int) -> Array:
     axis = array.axes[at]
     if part == slice(None):
         return array
+    for end in (part.start, part.stop, part.step):
+        if end is not None and (not is_number(end) or is_float(end)):
+            raise Unsupported(f"a slice's ends must be integers, and this is {describe(end)}. Convert it with int().")
     builder.module.uses_state_numbers |= axis.by_state
     if isinstance(axis.length, int) and not any(
         isinstance(each, Scalar) for each in (part.start, part.stop, part.step)
     ):
         kept = range(axis.length)[part]
         start, new = kept.start if kept else 0, Axis(len(kept), axis.rows * kept.step, axis.columns * kept.step)
-    elif part.start is None and part.step is None and not is_float(part.stop):
+    elif part.start is None and part.step is None:
         builder.check(compare(builder, "ge", part.stop, 0), "a slice's end is negative")
         stop = select(builder, compare(builder, "lt", part.stop, axis.length), part.stop, axis.length)
         start, new = (

@@ -20,6 +20,8 @@ ZERO = Constant(np.int32(0), INT)
 
 
 def constant(value: Any, kind: np.dtype) -> Constant:
+    if kind != FLOAT32:
+        return Constant(kind.type(value), kind)
     with np.errstate(over="ignore"):
         return Constant(kind.type(value), kind)
 

@@ -7,7 +7,7 @@ import operator
 import warnings
 from collections.abc import Callable, Hashable
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
@@ -48,6 +48,12 @@ if TYPE_CHECKING:
 Translation = Callable[..., Any]  # takes the translator, and then the call's arguments
 LOOK_NO_DEEPER = (operator.getitem, len, tuple, list, bool)  # than the collection that they are given
 DRAWS = "random numbers from elsewhere would not repeat. Draw them from self.np_random."
+
+
+@cache
+def signature_of_ours(function: Callable[..., Any]) -> inspect.Signature:
+    """Look at one of our own functions once. `inspect` takes longer over a short one than translating it does."""
+    return inspect.signature(function)
 
 
 def fold(
@@ -141,7 +147,7 @@ def translate_call(
     """Translate a call of one of `FUNCTIONS`."""
     translation = FUNCTIONS[function]
     try:
-        inspect.signature(translation).bind(translator, *arguments, **keywords)
+        signature_of_ours(translation).bind(translator, *arguments, **keywords)
     except TypeError as error:
         raise Unsupported(f"{function.__name__}() is compiled only in its plain form: {error}.") from None
     return translation(translator, *arguments, **keywords)
@@ -395,11 +401,11 @@ NUMERIC: dict[Any, Translation] = {
     math.floor: _inlined(number_library.round_down),
     math.ceil: _inlined(number_library.round_up),
     round: _inlined(number_library.round_to_even),
-    primitives.fma: _instruction("fma", 3),
-    np.where: _where,
     **{getattr(np, name): _on_array(getattr(sums, f"{name}_")) for name in SUMS},
     **{getattr(np, name): _on_array(getattr(array_library, f"{name}_")) for name in EXTREMES},
+    primitives.fma: _instruction("fma", 3),
     np.sum: _sum,
+    np.where: _where,
     np.amax: _on_array(array_library.max_),
     np.amin: _on_array(array_library.min_),
     np.count_nonzero: _on_array(sums.count_nonzero),

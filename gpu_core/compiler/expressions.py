@@ -160,12 +160,12 @@ class Expressions:
 
     def mangled(self, name: str) -> str:
         """Within a class, Python spells __name as _Class__name."""
+        if not name.startswith("__") or name.endswith("__"):
+            return name
         *outer, _ = self.frame.function.__code__.co_qualname.split(".")
         scopes = zip(outer, [*outer[1:], ""], strict=False)
         classes = [scope for scope, inner in scopes if "<locals>" not in (scope, inner)]
-        if not classes or not name.startswith("__") or name.endswith("__"):
-            return name
-        return f"_{classes[-1].lstrip('_')}{name}"
+        return f"_{classes[-1].lstrip('_')}{name}" if classes else name
 
     def _NamedExpr(self, node: ast.NamedExpr) -> Any:
         self.bind(node.target, value := self.evaluate(node.value))

@@ -8,6 +8,9 @@ import numpy as np
 
 BOOL, INT, INT64, UINT32, UINT64, FLOAT32, FLOAT64 = map(np.dtype, ("?", "i4", "i8", "u4", "u8", "f4", "f8"))
 
+# The least and the greatest value of each type that holds whole numbers.
+LIMITS = {BOOL: (0, 1)} | {kind: (np.iinfo(kind).min, np.iinfo(kind).max) for kind in (INT, INT64, UINT32, UINT64)}
+
 
 class Variable(NamedTuple):
     """It may be assigned more than once."""

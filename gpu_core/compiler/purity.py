@@ -44,10 +44,11 @@ NUMPY_NAMES = {
     ANY: "atleast_1d atleast_2d meshgrid result_type gradient",
 }
 ARRAY_METHODS = {
-    0: "item tolist flatten ravel nonzero copy tobytes",
-    1: "all any argmax argmin argsort astype cumprod cumsum dot max mean min prod round squeeze std sum take var view",
+    0: "tolist nonzero tobytes",
+    1: """all any argmax argmin argsort astype copy cumprod cumsum dot flatten max mean min prod ravel round squeeze
+        std sum take var view""",
     2: "clip repeat swapaxes",
-    ANY: "reshape transpose",
+    ANY: "item reshape transpose",
 }
 ARRAY_METHOD_NAMES = " ".join(ARRAY_METHODS.values()).split()
 FUNCTIONS: dict[Any, int] = {
@@ -104,11 +105,13 @@ def _most_arguments_of_method(owner: Any, name: str) -> int:
     return ANY if isinstance(owner, dict | tuple | list) and name in READING_METHODS else -1
 
 
+def _is_function(value: Any) -> bool:
+    return isinstance(value, Method) or (callable(value) and not isinstance(value, type))
+
+
 def is_pure(function: Any, arguments: tuple[Any, ...], keywords: Mapping[str, Any]) -> bool:
     """Tell whether the call changes nothing, so long as none of its arguments has code of its own."""
-    if any(
-        inspect.isroutine(value) or isinstance(value, Method) for value in (*arguments, *keywords.values())
-    ):  # which it might call
+    if any(map(_is_function, (*arguments, *keywords.values()))):  # which it might call
         return False
     count = len(arguments)
     if isinstance(function, MethodDescriptorType):  # the first argument is the array whose method it is
@@ -135,6 +138,7 @@ def is_trusted(function: Any) -> bool:
     return package in TRUSTED_PACKAGES or function.__code__.co_filename == "<string>"
 
 
+@functools.lru_cache(1024)
 def _own_special_method(kind: type) -> str | None:
     for base in kind.__mro__:
         for name, method in vars(base).items():

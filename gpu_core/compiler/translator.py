@@ -7,7 +7,7 @@ from functools import partial
 from types import FunctionType
 from typing import Any
 
-from gpu_core.compiler import arithmetic, arrays, joins, source
+from gpu_core.compiler import arithmetic, arrays, calls, joins, source
 from gpu_core.compiler.builder import MOST_UNROLLED, Builder, Module, Place, constant
 from gpu_core.compiler.expressions import RESULT, Expressions, Frame, usable
 from gpu_core.compiler.ir import INT, Function, Variable
@@ -53,8 +53,10 @@ class Translator(Expressions):
         tree = source.tree_of(function)
         if len(self.frames) > DEEPEST:
             raise Unsupported(f"{function.__name__} calls itself. Use a loop.")
+        is_users = source.is_users(function)
+        signature = inspect.signature(function, follow_wrapped=False) if is_users else calls.signature_of_ours(function)
         try:
-            bound = inspect.signature(function, follow_wrapped=False).bind(*arguments, **keywords)
+            bound = signature.bind(*arguments, **keywords)
         except TypeError as error:
             raise Unsupported(
                 f"{function.__name__.strip('_').removeprefix('builtin_')}() cannot be called so: {error}."
@@ -64,7 +66,7 @@ class Translator(Expressions):
         variables.update(bound.arguments.items())
         self.frames.append(frame := Frame(function, variables))
         is_stand_in = function.__module__ == stand_ins.__name__ and self.builder.acts_for_user
-        place = Place(function.__code__.co_filename, tree.lineno, source.is_users(function), is_stand_in)
+        place = Place(function.__code__.co_filename, tree.lineno, is_users, is_stand_in)
         self.builder.places.append(place)
         if place.is_users:
             self.builder.note_read("function", function, tree, function.__defaults__, function.__kwdefaults__)
@@ -128,11 +130,13 @@ class Translator(Expressions):
     def _Assert(self, node: ast.Assert) -> None:
         if self.builder.users_place is None:
             return
-        said = node.msg.value if isinstance(node.msg, ast.Constant) else None
-        problem = f"`assert {ast.unparse(node.test)}` failed" + (f": {said!s}" if said else "")
-        self.builder.check(
-            self.condition(self.evaluate(node.test)), problem if self.builder.in_users_code else str(said)
-        )
+        if self.builder.in_users_code:
+            problem = f"`assert {ast.unparse(node.test)}` failed"
+            if isinstance(node.msg, ast.Constant) and node.msg.value:
+                problem += f": {node.msg.value!s}"
+        else:
+            problem = str(node.msg and self.evaluate(node.msg))
+        self.builder.check(self.condition(self.evaluate(node.test)), problem)
 
     def _Raise(self, node: ast.Raise) -> None:
         if self.builder.in_users_code:

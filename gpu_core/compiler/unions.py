@@ -239,6 +239,17 @@ class UnionTranslator(Translator):
             return isinstance(kind, ast.NotEq)
         return super().compare(kind, *(Items(each) if isinstance(each, list) else each for each in (left, right)))
 
+    def _Slice(self, node: ast.Slice) -> Any:
+        part = super()._Slice(node)
+        return slice(*map(self._as_end, (part.start, part.stop, part.step)))
+
+    def _as_end(self, end: Any) -> Any:
+        """Integers of several types end a slice alike."""
+        options = heap.options_of(end)
+        if len(options) == 1 or not all(is_number(option) and not is_float(option) for option in options):
+            return end
+        return self.each_option(lambda option: arithmetic.convert(self.builder, option, INT), end)
+
     def _Subscript(self, node: ast.Subscript) -> Any:
         """A window such as prices[t - 4 : t] has a constant length, though its ends are not constant."""
         if (window := _window(node.slice)) is None:

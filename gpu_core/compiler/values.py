@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpu_core.compiler.ir import BOOL, Buffer, Operand
+from gpu_core.compiler.ir import BOOL, LIMITS, Buffer, Operand
 
 
 class Unsupported(Exception):
@@ -191,6 +191,7 @@ class Unusable(NamedTuple):
     reason: str
 
 
+NUMBERS = (Scalar, int, float, np.integer, np.floating, np.bool_)
 RUN_TIME_VALUES = (Scalar, Array, Iteration, OneShot, View, Instance, Method, OneOf, Opaque)
 
 
@@ -204,7 +205,7 @@ def is_constant(value: Any) -> bool:
 
 
 def is_number(value: Any) -> bool:
-    return isinstance(value, Scalar | int | float | np.integer | np.floating | np.bool_)
+    return isinstance(value, NUMBERS)
 
 
 def is_boolean(value: Any) -> bool:
@@ -219,8 +220,8 @@ def bounds_of(value: Any) -> tuple[float, float]:
     """Of a whole number or a truth value."""
     if not isinstance(value, Scalar):
         return int(value), int(value)
-    limits = (0, 1) if value.type == BOOL else (np.iinfo(value.type).min, np.iinfo(value.type).max)
-    return max(value.low, limits[0]), min(value.high, limits[1])
+    least, greatest = LIMITS[value.type]
+    return max(value.low, least), min(value.high, greatest)
 
 
 def describe(value: Any) -> str:
