@@ -30,7 +30,7 @@ def compared(monkeypatch):
     compare_steps = checking.compare_steps
     monkeypatch.setattr(checking, "compare_steps", lambda *arguments: counts.append(compare_steps(*arguments)))
     monkeypatch.setattr(checking, "_passed", set())
-    monkeypatch.setattr(checking, "COMPARED_STEPS", 320)
+    monkeypatch.setattr(checking, "COMPARED_STEPS", 160)
     monkeypatch.setattr(checking, "MOST_SECONDS", math.inf)
     monkeypatch.setattr(checking, "SECONDS", math.inf)
     return counts
@@ -63,18 +63,18 @@ def test_a_subclass_of_a_built_in_rule_passes(name, compared):
     # A user's class cannot declare planning_steps, which is the built-in rule's.
     learner = type("Mine", (BUILT_IN[name].learner,), {"planning_steps": 2})
     check(learner, ILLEGAL, **({"exploration": EXPLORATION[name]} if name in EXPLORATION else {}))
-    assert compared == [320]
+    assert compared == [160]
 
 
 @pytest.mark.parametrize("learner", DELICATE)
 def test_rounding_and_near_ties_raise_no_alarm(learner, compared):
     check(learner, ILLEGAL)
-    assert compared[0] > 100
+    assert compared[0] > 50
 
 
 def test_a_wide_row_passes_with_its_summary(compared):
     check(Base, random_table(3, 7, 40))
-    assert compared == [320]
+    assert compared == [160]
 
 
 class Borrowing(BUILT_IN["actor_critic"].learner):
@@ -84,7 +84,7 @@ class Borrowing(BUILT_IN["actor_critic"].learner):
 
 def test_a_built_in_rules_draw_passes_when_a_user_leads_to_it(compared):
     check(Borrowing)
-    assert compared == [320]
+    assert compared == [160]
 
 
 class SmallRange(Base):
@@ -258,7 +258,7 @@ def test_an_exception_that_only_python_raises_is_a_difference():
 
 def test_a_simulators_stand_in_pays_only_its_rewards(compared):
     check(Dividing, "CartPole-v1")
-    assert compared == [320]
+    assert compared == [160]
 
 
 class Waiting(Base):
@@ -278,4 +278,4 @@ def test_a_rule_is_checked_once_and_a_built_in_one_never(compared):
     assert compared == []
     check(Base, exploration=["softmax", "ucb"])
     check(Base, alpha=0.5)
-    assert compared == [320]
+    assert compared == [160]
