@@ -94,7 +94,8 @@ class SmallRange(Base):
         self.drawn = self.np_random.integers(1000)
 
 
-def test_bits_that_only_one_form_of_a_draw_rejects_raise_no_alarm():
+def test_a_draw_with_a_constant_count_takes_the_same_bits_in_python():
+    """Python calls the general form of a draw, which must reject no bits that the constant form keeps."""
     env = gpu_core.load_environment("FrozenLake-v1")
     columns = check_parameters({"algorithm": SmallRange}, env)
     [task] = Tasks.of(env, Protocol.resolve(env, steps=10), columns, "search", range(1)).each
@@ -105,10 +106,8 @@ def test_bits_that_only_one_form_of_a_draw_rejects_raise_no_alarm():
         stream = (stream << 32) % ((MULTIPLIER << 32) - 1)
     comparer.python.start(columns, stream)
     comparer.take_over()
-    before = comparer.compiled.words.copy()
     assert comparer.compare(1) is None
-    comparer.step_in_python(before, 1)
-    assert comparer.python.memory.chunk["random"] != comparer.compiled.chunk["random"]
+    assert comparer.python.memory.chunk["random"] == comparer.compiled.chunk["random"] == 7 * MULTIPLIER + 7
 
 
 class Squashed(Learner):

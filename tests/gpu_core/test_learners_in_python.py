@@ -10,7 +10,7 @@ import pytest
 import gpu_core
 from gpu_core import InputError, Learner, PerAction, PerAgent, train, train_in_python
 from tests.support.cases import random_table
-from tests.support.delicate_learners import Mellowmax, WholeRows
+from tests.support.delicate_learners import Thompson, WholeRows
 
 ILLEGAL = random_table(3, 7, 6, hidden=2)
 SCHEDULES = {"epsilon": 0.9, "epsilon_schedule": "exponential", "epsilon_decay": 0.05, "alpha_schedule": "visits"}
@@ -40,7 +40,7 @@ class Walk:
         ("FrozenLake-v1", {"algorithm": "double_q", "q_init": 0.5, "alpha_decay": 0.6, **SCHEDULES}),
         (ILLEGAL, {"algorithm": "sarsa_lambda", "exploration": "softmax"}),
         (ILLEGAL, {"algorithm": "n_step_sarsa", "exploration": "ucb"}),
-        (ILLEGAL, {"algorithm": Mellowmax}),
+        (ILLEGAL, {"algorithm": Thompson}),
         (ILLEGAL, {"algorithm": WholeRows}),
         ("CartPole-v1", {"algorithm": "dyna_q", "bins": 3, "q_init": 0.5}),
         (Walk(), {"algorithm": "sarsa"}),

@@ -14,7 +14,6 @@ from gpu_core.backends.python.loops import EndlessLoop, LoopLimit
 from gpu_core.backends.python.memory import entry_to
 from gpu_core.backends.python.shaking import Shaker
 from gpu_core.backends.records import CHUNK_STATE, offset_of
-from gpu_core.backends.streams import stream_starts
 from gpu_core.compiler.ir import FLOAT32
 from gpu_core.validation import Array
 
@@ -22,7 +21,6 @@ TOLERANCE = 1e-5  # of a stored float, relative to the larger of its values befo
 TINY = 1e-37  # below this a float32 loses digits
 TRIALS = 24  # shaken runs of a step that differs. Each flips a near-tie about half the time
 SPREADS = 32  # a difference is rounding if it is within so many times what shaking does
-OTHER_STREAMS = 200  # on which a step is tried, where the two sides took different numbers of draws
 ENTRY_POINTS = ("act", "update", "end_episode")
 
 # The steps from %first to the one in the chunk's `remaining`, or until a check fails.
@@ -130,33 +128,7 @@ class StepComparer:
         difference = Difference(step, before, in_python, self.compiled.words.copy(), words, error)
         if isinstance(error, EndlessLoop):
             return difference
-        if error is None and self._is_fluke_of_draws(difference):
-            return None
         return self._beyond_rounding(difference)
-
-    def _is_fluke_of_draws(self, difference: Difference) -> bool:
-        """Whether the two sides took different numbers of draws on this stream, and do so on no other.
-
-        A draw whose parameters are constants is compiled in a simpler form than Python calls. About once in millions,
-        only one of the two rejects its bits and draws again.
-        """
-        stream = self.compiled.span(in_chunk("random").buffer)
-        if np.array_equal(difference.in_python[stream], difference.compiled[stream]):
-            return False
-        before = difference.before.copy()
-        recurs = False
-        for other in stream_starts(0, "search", range(OTHER_STREAMS)):
-            before[stream].view(np.uint64)[0] = other
-            self.compiled.words[:] = before
-            self._run_steps(difference.step)
-            if not self.has_stopped:
-                with self._loop_limit:
-                    self.step_in_python(before, difference.step)
-                recurs = not np.array_equal(self.python.memory.words[stream], self.compiled.words[stream])
-            if recurs:
-                break
-        self.compiled.words[:] = difference.compiled
-        return not recurs
 
     def _differing(self, before: Array) -> Array:
         in_python = self.python.memory.words
