@@ -143,7 +143,7 @@ def _audit(results: Results, environment: Mapping[str, Any]) -> str:
         f"{where} {trained_on} agreed with the Python class over {counted(audit['steps'], 'step')} of trained play."
     )
     if flips := audit.get("flips"):
-        sentence += f" Rounding tipped a comparison at {flips:,} of them."
+        sentence += f" Rounding tipped a comparison {counted(flips, 'time')}."
     if lines := audit["unreached_lines"]:
         listed = ", ".join(map(str, lines[:MOST_LISTED_LINES]))
         if len(lines) > MOST_LISTED_LINES:

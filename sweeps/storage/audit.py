@@ -9,7 +9,7 @@ from sweeps.errors import AuditError
 
 # For the whole sweep. The budget is in steps, so that the summary is the same each time: about a second's worth.
 # The clock is only a guard against a very slow class.
-STEPS, MOST_SECONDS = 12_000, 5
+STEPS, MOST_SECONDS = 8_000, 5
 
 
 def audit(environments: Sequence[Environment], agents: Sequence[Sequence[Agent]]) -> list[dict[str, Any] | None]:

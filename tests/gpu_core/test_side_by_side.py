@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
+from benchmarks.generated.unoptimised import unoptimised_machine_code
 from gpu_core import InputError, load_environment
 from gpu_core.compiler.calls import FUNCTIONS
+from gpu_core.compiler.library import math as library
 from gpu_core.engine import Disagreement, audit_simulator
 from gpu_core.environments.simulators import checking
 from gpu_core.environments.simulators.branch_search import BranchSearch
@@ -18,13 +20,25 @@ from tests.support.simulators import WITH_CHANCE, WITHOUT_CHANCE, Drifts, Walk
 CLASSIC = "gymnasium.envs.classic_control:"
 
 
+def noting(function, results):
+    def call(*arguments, **keywords):
+        results.append(function(*arguments, **keywords))
+        return results[-1]
+
+    return call
+
+
 def rightwards(observation, mask, generator):
     return 1
 
 
 @pytest.fixture(autouse=True)
-def nothing_checked_yet(monkeypatch):
+def quick_checks(monkeypatch):
+    """Each class is checked afresh, with little random play, and compiled without LLVM's optimiser."""
     monkeypatch.setattr(checking, "_passed", {})
+    monkeypatch.setattr(checking, "STEPS", 300)
+    with unoptimised_machine_code():
+        yield
 
 
 @pytest.fixture
@@ -233,13 +247,41 @@ class Tenths:
         return [self.level], bonus + ties + wrapped + random.random(), self.age == 25
 
 
-def test_cancellation_in_float32_is_rounding():
+def test_cancellation_in_float32_is_rounding(unchecked):
     assert audited(Cancels, at_random(2), 500, time_limit=50).roundings > 0
 
 
 @pytest.mark.parametrize("kind", [Tenths, Drifts])
 def test_a_comparison_that_float32_flips_is_counted(kind, unchecked):
     assert audited(kind, steps=1500, precision=32).flips > 0
+
+
+class TiesInFloat32(Walk):
+    """Its comparison hangs on the last bits of a tanh, in the episodes that it is given."""
+
+    def __init__(self, first, last):
+        self.first, self.last, self.episodes = first, last, 0
+
+    def begin(self):
+        self.episodes += 1
+        self.shares = np.full(2, 0.3, np.float32)
+
+    def pay(self):
+        is_open = self.at in (0, 6) and self.first <= self.episodes <= self.last
+        return float(is_open and np.tanh(self.shares[0]) >= np.tanh(np.float32(0.3)))
+
+
+def test_the_check_tells_a_flip_by_chance_from_a_tie_by_design(monkeypatch):
+    def last_bits_lower(x):
+        return library.tanh(x) * np.float32(1 - 2**-21)
+
+    monkeypatch.setitem(FUNCTIONS, np.tanh, lambda translator, x: translator.inline(last_bits_lower, x))
+    pairs = []
+    monkeypatch.setattr(checking.Check, "side_by_side", noting(checking.Check.side_by_side, pairs))
+    assert load_environment({"python": TiesInFloat32, "kwargs": {"first": 5, "last": 5}}).kind == "compiled"
+    assert pairs[0].flips == 1
+    recurring = load_environment({"python": TiesInFloat32, "kwargs": {"first": 5, "last": 10**6}})
+    assert "the reward was 1.0 in Python, and 0.0 compiled" in recurring.why_stepped
 
 
 def test_the_check_refuses_float32_only_where_random_play_ends_otherwise():

@@ -12,6 +12,7 @@ import pytest
 from mlflow import MlflowClient
 
 import analysis
+import sweeps
 from analysis.report import write_page
 from gpu_core import InputError
 from gpu_core.compiler.calls import FUNCTIONS
@@ -21,7 +22,7 @@ from sweeps.errors import AuditError
 from sweeps.storage import audit
 from sweeps.tracking.destination import choose_destination
 from sweeps.tracking.sync import sync_folder
-from tests.support.commands import ROOT, run
+from tests.support.commands import ROOT, SMALL, run
 
 # Each step pays for one action of four. Only a record of 24 right ones opens the lock, and the record is a hash, which
 # gives a search nothing to follow.
@@ -72,7 +73,7 @@ def lock(monkeypatch):
     monkeypatch.setattr(checking, "_passed", {})
 
 
-def assert_no_winner(folder):
+def assert_no_winner(folder, failure):
     results = analysis.load(folder)
     assert results.best is None and not results.summary["groups"]
     assert sorted(path.name for path in Path(folder).iterdir() if path.name != "sweep.yaml") == [
@@ -81,7 +82,7 @@ def assert_no_winner(folder):
     ]
     assert not list(Path(folder).glob("store/winner-*"))
     for read in (results.policy, results.leaderboard):
-        with pytest.raises(analysis.ResultsError, match=FAILURE):
+        with pytest.raises(analysis.ResultsError, match=failure):
             read()
 
 
@@ -99,40 +100,31 @@ def test_agreement_is_reported_and_is_the_same_each_time(capsys):
     assert again.summary["environments"] == first.summary["environments"]
 
 
-def test_a_wrong_translation_that_only_a_trained_agent_reaches_fails_the_command():
+def test_a_wrong_translation_that_only_a_trained_agent_reaches_fails_the_command_and_withdraws_the_winner():
+    Path("lock.json").write_text(json.dumps(SMALL | SWEEP))
+    uri = f"sqlite:///{Path('mlflow.db').absolute()}"
+    sweeps.run("lock.json", out="out", track=False, quiet=True, executor="local")
+    destination = choose_destination(uri, None)
+    assert sync_folder("out", destination, "0")[1]  # a model
+    run_id = analysis.load("out").summary["mlflow_run_id"]
+
     Path("wrong.py").write_text(WRONG_TANH)
-    Path("lock.json").write_text(json.dumps(SWEEP | {"steps": 3000, "seeds": 2, "confirm": {"final_seeds": 2}}))
-    command = [sys.executable, "wrong.py", "run", "lock.json", "--out", "out", "--register-model", "lock"]
+    options = ["--out", "out", "--executor", "local", "--tracking-uri", uri, "--register-model", "lock"]
+    command = [sys.executable, "wrong.py", "run", "lock.json", *options]
     ended = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"PYTHONPATH": str(ROOT)})
     assert ended.returncode == 1
     assert re.search(FAILURE, ended.stderr)
     assert "again" not in ended.stderr and "Traceback" not in ended.stderr
     assert "compiled, in float64" in ended.stdout and "Winner" not in ended.stdout
-    assert_no_winner("out")
-    client = MlflowClient(f"sqlite:///{Path('results/mlflow.db').absolute()}")
-    experiment = client.get_experiment_by_name("qsweep").experiment_id
-    (parent,) = [found for found in client.search_runs([experiment]) if "mlflow.parentRunId" not in found.data.tags]
-    assert parent.info.status == "FAILED"
-    assert not client.search_logged_models([experiment]) and not client.search_registered_models()
+    assert_no_winner("out", FAILURE)
 
-
-def test_a_failed_audit_withdraws_the_winner_of_an_earlier_run(monkeypatch):
-    uri = f"sqlite:///{Path('mlflow.db').absolute()}"
-    run_id = run(SWEEP, track=True, tracking_uri=uri).summary["mlflow_run_id"]
     client = MlflowClient(uri)
-    experiment = client.get_run(run_id).info.experiment_id
-    assert client.search_logged_models([experiment])
-
-    with monkeypatch.context() as patched:
-        patched.setitem(FUNCTIONS, np.tanh, FUNCTIONS[np.sin])
-        with pytest.raises(AuditError, match=FAILURE):
-            run(SWEEP, track=True, tracking_uri=uri)
-    assert_no_winner("out")
-    assert client.get_run(run_id).info.status == "FAILED"
-    assert not client.search_logged_models([experiment])
+    parent = client.get_run(run_id).info
+    assert parent.status == "FAILED"
+    assert not client.search_logged_models([parent.experiment_id]) and not client.search_registered_models()
     assert analysis.load(run_id, tracking_uri=uri).best is None
     with pytest.raises(InputError, match=FAILURE):
-        sync_folder("out", choose_destination(uri, "lock"), None)
+        sync_folder("out", destination, None)
     with pytest.raises(analysis.ResultsError, match=FAILURE):
         write_page([analysis.load("out")], None)
 
@@ -146,6 +138,7 @@ def test_a_network_is_audited_too(monkeypatch):
     monkeypatch.setitem(FUNCTIONS, np.tanh, FUNCTIONS[np.sin])
     with pytest.raises(AuditError, match=r"step 3 .* the reward was"):
         run(SWEEP | {"seeds": 1, "steps": 500, "parameters": {"algorithm": "dqn", "hidden": 8}})
+    assert_no_winner("out", "the audit failed")
 
 
 def test_a_table_that_differs_from_its_class_fails_the_sweep(monkeypatch):

@@ -21,8 +21,8 @@ SEED = 2
 class SimulatorAudit:
     steps: int
     unreached_lines: list[int]  # compiled lines of the user's file that neither the first check nor the audit ran
-    roundings: int  # steps at which floats differed in their last digits
-    flips: int  # steps at which that tipped a comparison
+    roundings: int  # steps and resets at which floats differed in their last digits
+    flips: int  # those at which that tipped a comparison
 
 
 def audit_simulator(

@@ -124,7 +124,7 @@ class BranchSearch:
             way = [place] if here and place.parent is here else place.way()
             here = None
             for stage in way:
-                if stage.parent and not self._allows(stage.action):
+                if stage.parent and not self.pair.allows(stage.action):
                     break  # what outlives a reset has changed the episode
                 yield self._take(stage)
             else:
@@ -136,9 +136,6 @@ class BranchSearch:
                 has_drawn = self._look_ahead(place, RETRIES if is_promising or is_second_look else 0)
                 if has_drawn and is_promising:
                     self.chancy.append(place)
-
-    def _allows(self, action: int) -> bool:
-        return not self.pair.is_over and (self.pair.mask is None or self.pair.mask[action])
 
     def _take(self, place: Place) -> Difference | None:
         if place.parent is None:
@@ -172,7 +169,7 @@ class BranchSearch:
     def _look_ahead(self, here: Place, retries: int) -> bool:
         """Note where each action would lead. Returns whether chance has a part in that."""
         pair = self.pair
-        actions = [action for action in range(pair.simulator.actions) if self._allows(action)]
+        actions = [action for action in range(pair.simulator.actions) if pair.allows(action)]
         actions = self.generator.permutation(actions)[:MOST_ACTIONS].tolist()
         saved = pair.memory.block.copy()
         before = self.features.state()

@@ -20,6 +20,7 @@ __all__ = ["RESET", "START", "Check", "Native"]
 STEPS, LONGEST_EPISODE = 3_000, 1_000
 SEARCH_RUNS = 5_000  # of the compiled code
 SEARCH_SECONDS = 3  # of processor time, which only a very slow class takes
+MOST_CHANCE_FLIPS = 3
 # For each simulator that this process has checked: the lines that the check did not reach.
 _passed: dict[tuple[object, ...], frozenset[int]] = {}
 
@@ -39,6 +40,7 @@ class Check:
         file = _file_of(type(compiler.env), {file for file, _ in compiler.module.lines})
         self.lines = LineWatch.of(file, compiler.module.lines)
         self.longest_episode = min(self.simulator.time_limit or LONGEST_EPISODE, LONGEST_EPISODE)
+        self._flipped_episodes: list[list[int]] = []  # the actions that led to each flip
 
     @cached_property
     def code(self) -> SimulatorCode:
@@ -54,7 +56,7 @@ class Check:
         if key not in _passed:
             pair = self.side_by_side(seed=0)
             with reporting_failures(self.simulator.name):
-                difference = self._play_at_random(pair) or self._search(pair)
+                difference = self._play_at_random(pair) or self._search(pair) or self._repeat_flips(pair)
             if difference:
                 raise Declined(self._reason(pair, difference))
             _passed[key] = frozenset(pair.lines.unreached)
@@ -70,7 +72,7 @@ class Check:
                 difference = pair.step(policy(pair.observation, pair.mask, generator), pair.new_luck())
             if pair.raised:  # any agent would meet this
                 raise pair.raised
-            if difference and (difference.changes_ending or not self._is_allowed(difference)):
+            if difference and (self._ends_otherwise(difference) or not self._goes_on(pair, difference)):
                 return difference
         return None
 
@@ -80,15 +82,37 @@ class Check:
         last_run = pair.runs + SEARCH_RUNS
         deadline = time.thread_time() + SEARCH_SECONDS
         for difference in BranchSearch(pair, self.longest_episode).steps():
-            if difference and not self._is_allowed(difference):
+            if difference and not self._goes_on(pair, difference):
                 return difference
             if pair.runs >= last_run or time.thread_time() > deadline:
                 break
         return None
 
-    def _is_allowed(self, difference: Difference) -> bool:
-        """To ask for float32 is to accept its rounding. Otherwise stepping the class gives exactly what Python does."""
-        return self.simulator.precision == 32 and difference.cause is not Cause.TRANSLATION
+    def _ends_otherwise(self, difference: Difference) -> bool:
+        return self.simulator.precision == 32 and difference.changes_ending
+
+    def _goes_on(self, pair: SideBySide, difference: Difference) -> bool:
+        """Whether the class may still be compiled. It notes a flip that has to be looked at again."""
+        if self.simulator.precision == 32:  # to ask for float32 is to accept its rounding
+            return difference.cause is not Cause.TRANSLATION
+        # A flip in float64 is no accident, but a tie that the class meets by design, as in int(log10(1000)). Agents
+        # would learn from it, and stepping the class avoids it. In float32, a rare one can come by chance.
+        if difference.cause is not Cause.FLIP or pair.bits == 64:
+            return False
+        self._flipped_episodes.append(list(pair.actions))
+        return len(self._flipped_episodes) <= MOST_CHANCE_FLIPS
+
+    def _repeat_flips(self, pair: SideBySide) -> Difference | None:
+        """A flip that came by chance does not come again when the same actions meet other draws."""
+        for actions in self._flipped_episodes:
+            difference = pair.reset(pair.new_luck())
+            for action in actions:
+                if difference or not pair.allows(action):
+                    break
+                difference = pair.step(action, pair.new_luck())
+            if difference:
+                return difference
+        return None
 
     def _reason(self, pair: SideBySide, difference: Difference) -> str:
         if difference.cause is Cause.FAULT:  # which names its own line

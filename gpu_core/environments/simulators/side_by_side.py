@@ -61,12 +61,12 @@ class SideBySide:
 
     Attributes:
         observation, mask: What the real class last told the agent.
-        age: The steps of this episode.
+        actions: Those of this episode so far.
         is_over: Whether only `reset` may follow.
         raised: What the real class last raised, if it did.
         follows_faults: Whether the real class takes a step at which the compiled code has stopped.
         runs: Of the compiled code so far, which is the measure of the work done.
-        roundings, flips: The steps at which floats differed in their last digits, and at which that tipped a decision.
+        roundings, flips: How often floats differed in their last digits, and how often that tipped a decision.
     """
 
     def __init__(self, compiler: Compiler, code: SimulatorCode, lines: LineWatch, seed: int) -> None:
@@ -93,7 +93,7 @@ class SideBySide:
 
         self.observation: list[float] = []
         self.mask: Mask = None
-        self.age = 0
+        self.actions: list[int] = []
         self.is_over = True
         self.raised: BaseException | None = None
         self.follows_faults = True
@@ -111,6 +111,13 @@ class SideBySide:
         code = _with_functions(self.code, self.nudges.over(self.code.functions))
         return Native(code, self.draws.callback, self.memory)
 
+    @property
+    def age(self) -> int:
+        return len(self.actions)
+
+    def allows(self, action: int) -> bool:
+        return not self.is_over and (self.mask is None or self.mask[action])
+
     def new_luck(self) -> int:
         """What a reset or a step takes, and its draws depend on."""
         return self._lucks.getrandbits(31)
@@ -124,13 +131,13 @@ class SideBySide:
             self.draws.generators = dict(zip(self.compiler.streams, generators, strict=True))
             self.memory.block[:] = 0
             self._narrowed = []
-        self.age = 0
+        self.actions = []
         self.draws.luck = luck
         return self._advance(call, self._real.reset, luck)
 
     def step(self, action: int, luck: int) -> Difference | None:
         assert self._real
-        self.age += 1
+        self.actions.append(action)
         self.draws.luck = luck
         return self._advance(action, self._real.step, action)
 
