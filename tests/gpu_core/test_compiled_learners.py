@@ -167,6 +167,16 @@ def test_a_list_indexes_an_array_and_math_pow_gives_floats(train):
     assert q.tolist() == [0.125, 12, 12.125, -11]
 
 
+class CountsBad(Learner):
+    def update(self, state, action, reward, next_state, terminated):
+        good = self.q[next_state] > -1
+        self.q[state, action] = np.sum(np.where(~good[np.array([0, 1])], 1.0, 0.0))
+
+
+def test_truth_values_stay_so_when_they_are_indexed(train):
+    assert not train(CPU, CountsBad).q.any()
+
+
 def test_an_overflow_is_flagged_with_its_line(train, cuda):
     line = inspect.getsourcelines(Diverging.update)[1] + 1
     for device in (CPU, cuda):
