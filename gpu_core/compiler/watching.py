@@ -113,8 +113,6 @@ class Nudges(_Pass):
 
     Args:
         narrows: Whether the code holds in float32 what Python holds in float64. Its constants are then rounded too.
-        mixes: Whether Python may hold in float32 what the code holds in float64. Those results are then moved by
-            float32's units, unless that type holds them exactly.
 
     Attributes:
         shares: For each type of float, the shares of their size by which results are moved, in turn. See `fill`.
@@ -122,10 +120,9 @@ class Nudges(_Pass):
             the same path, results vary smoothly.
     """
 
-    def __init__(self, narrows: bool, mixes: bool) -> None:
+    def __init__(self, narrows: bool) -> None:
         super().__init__()
         self.narrows = narrows
-        self.mixes = mixes
         # Each holds its table twice over, so that a block can read on past the end.
         self.shares = {kind: Buffer("shares", kind, "outer", size=2 * NUDGES) for kind in (FLOAT32, FLOAT64)}
         self.path = Buffer("path", INT64, "outer")
@@ -136,7 +133,7 @@ class Nudges(_Pass):
         """Before a run: by about how many units to move each result, for `NUDGES` results. Zeros change nothing."""
         for kind, buffer in self.shares.items():
             # Times a float, three quarters of epsilon is always nearest to one unit in its last place.
-            unit = 0.75 * float(np.finfo(FLOAT32 if self.mixes else kind).eps)
+            unit = 0.75 * float(np.finfo(kind).eps)
             memory[buffer].reshape(2, NUDGES)[:] = unit * units
 
     def begin_function(self) -> None:
@@ -166,9 +163,6 @@ class Nudges(_Pass):
             value = self._nudged(value) if is_rounded else value
         elif result.type.kind == "f" and (error := self._error_of(operation, value, operands)):
             is_inexact = self.emit("ne", BOOL, error, constant(0, error.type))
-            if self.mixes and value.type == FLOAT64:
-                narrowed = self.emit("convert", FLOAT64, self.emit("convert", FLOAT32, value))
-                is_inexact = self.emit("or", BOOL, is_inexact, self.emit("ne", BOOL, narrowed, value))
             value = self._nudged(value, is_inexact)
         self.assign(result, value)
 

@@ -300,6 +300,7 @@ def test_the_check_refuses_float32_only_where_random_play_ends_otherwise():
 TEST_CLASSES = [
     *WITHOUT_CHANCE.items(),
     *WITH_CHANCE.items(),
+    ("sweeps.examples.shop:Shop", {}),
     (f"{CLASSIC}CartPoleEnv", {"precision": 32}),
     (f"{CLASSIC}MountainCarEnv", {}),
     (f"{CLASSIC}PendulumEnv", {"actions": [-2, 0, 2]}),

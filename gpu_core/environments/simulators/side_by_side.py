@@ -76,13 +76,13 @@ class SideBySide:
         self.code = code
         self.lines = lines
         self.draws = SharedDraws(compiler.draws)
-        # NumPy rounds to float32 at places of its own choosing, wherever a class computes with such an array.
+        # Where a class computes in float32, even its float64 results are only that accurate.
         constants = [buffer for function in code.functions for buffer in function.buffers("constant")]
         has_float32 = any(buffer.type == FLOAT32 for buffer in (*code.state, *constants))
         precision = self.simulator.precision
         self.bits = 32 if has_float32 else precision
         self.branches = BranchFlags()
-        self.nudges = Nudges(narrows=precision == 32, mixes=has_float32 and precision == 64)
+        self.nudges = Nudges(narrows=precision == 32)
         flagged = _with_functions(code, self.branches.over(code.functions))
         watching = [self.branches.flags, *self.nudges.shares.values(), self.nudges.path]
         self.memory = Memory([*outer_buffers(code), *watching])
