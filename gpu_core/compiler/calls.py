@@ -124,8 +124,11 @@ def call(translator: "Expressions", function: Any, arguments: tuple[Any, ...], k
         return _draw(translator, function, arguments, keywords)
     if isinstance(function, FunctionType) and not _is_library(translator, function):
         return translator.inline(function, *arguments, **keywords)
-    if function is print:
-        raise Unsupported("nothing can be printed while training. Use assert to check a value.")
+    if function in (print, breakpoint):
+        raise Unsupported(
+            "nothing can be printed by compiled code. To debug the rule with print or breakpoint(), run it with "
+            "gpu_core.train_in_python."
+        )
     raise Unsupported(
         f"{name}() cannot be compiled. Write it out with arithmetic, loops and the functions that the manual lists."
     )

@@ -87,8 +87,7 @@ def _is_plain_data(value: Any) -> bool:
 class Description:
     """Describes values, and all that code could reach through them, as nested lists and tuples of texts."""
 
-    def __init__(self, package: str, ignored_methods: Collection[str] = ()) -> None:
-        self.ignored_methods = ignored_methods
+    def __init__(self, package: str) -> None:
         self.packages = {package}  # the user's own, which they may have installed
         self.seen: dict[int, tuple[int, Any]] = {}  # by id: its number, and itself so that the id stays its own
         self.attribute_names: set[str] = set()  # that any of the code reads
@@ -218,7 +217,7 @@ class Description:
         unnamed: dict[str, Any] = {"__name__": kind.__name__, "__qualname__": kind.__qualname__}
         for name, value in vars(kind).items():
             is_special = name.startswith("_") and name.endswith("_")
-            if is_special and (name in self.ignored_methods or not _is_method(name, value)):
+            if is_special and not _is_method(name, value):
                 unnamed[name] = value
             else:
                 counted[name] = value
