@@ -12,7 +12,7 @@ from gpu_core.backends.tasks import make_task
 from gpu_core.environments.fresh_imports import fresh_imports
 from gpu_core.environments.games.play import RandomEpisodes, has_numbers, random_episodes, share_cut, study
 from gpu_core.environments.loading import check_keys, is_bare_table, kind_of
-from gpu_core.environments.simulators.auditing import audit_simulator
+from gpu_core.environments.simulators.checking.auditing import audit_simulator
 from gpu_core.environments.simulators.encoding import NUDGE, Encoding, encoding_of
 from gpu_core.environments.simulators.given_policies import default_scorings, play_given
 from gpu_core.environments.simulators.network_inputs import NetworkInputs

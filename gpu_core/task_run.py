@@ -12,7 +12,7 @@ from gpu_core.backends.batches import bytes_per_agent, shape_of
 from gpu_core.backends.devices import Device
 from gpu_core.backends.job import Task
 from gpu_core.backends.population import CorePopulation
-from gpu_core.environments.simulators.shared_state import LargeDataChanged
+from gpu_core.environments.simulators.copies.shared_state import LargeDataChanged
 from gpu_core.errors import InputError
 from gpu_core.metrics import CURVES, DIVERGED, MEASURES
 from gpu_core.parameters import count_settings

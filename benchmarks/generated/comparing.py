@@ -20,10 +20,10 @@ from benchmarks.generated.classes import generate
 from benchmarks.generated.playing import ACTIONS, Record, play
 from benchmarks.generated.unoptimised import unoptimised_machine_code
 from gpu_core.compiler.methods import Declined
-from gpu_core.environments.simulators.checking import Native
+from gpu_core.environments.simulators.checking.native import Native
 from gpu_core.environments.simulators.compiling import Compiler, SimulatorCode
+from gpu_core.environments.simulators.copies.prototype import Prototype
 from gpu_core.environments.simulators.observations import observations_of
-from gpu_core.environments.simulators.prototype import Prototype
 from gpu_core.environments.simulators.simulator import Simulator
 
 OPTIMISED_EVERY = 50  # seeds, one goes through LLVM's optimiser as a sweep's code does

@@ -8,7 +8,7 @@ from contextlib import redirect_stdout
 from dataclasses import dataclass, field
 from typing import Any
 
-from gpu_core.environments.simulators.checking import RESET, START
+from gpu_core.environments.simulators.checking.native import RESET, START
 
 ACTIONS = 4
 CALLS = 48  # of reset and step, which is about four episodes

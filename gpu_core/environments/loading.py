@@ -14,8 +14,8 @@ from gpu_core.environments.fresh_imports import fresh_imports, user_modules
 from gpu_core.environments.games.game import Game
 from gpu_core.environments.games.repeated import GAMES, game_from_payoffs
 from gpu_core.environments.seeding import global_states, seeded
-from gpu_core.environments.simulators.construction import Construction
-from gpu_core.environments.simulators.prototype import own_classes
+from gpu_core.environments.simulators.copies.prototype import own_classes
+from gpu_core.environments.simulators.identity.construction import Construction
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.tables.arrays import table_from_npz
 from gpu_core.environments.tables.building import with_start

@@ -12,7 +12,7 @@ from scipy.stats import ks_2samp
 
 from gpu_core import InputError, VectorEnv, load_environment, train
 from gpu_core.environments.adapter import Adapter
-from gpu_core.environments.simulators.checking import RESET, START, Native
+from gpu_core.environments.simulators.checking.native import RESET, START, Native
 from gpu_core.environments.simulators.observations import leaves
 from gpu_core.environments.simulators.stepping import Stepper, at_random, play
 from tests.support import simulators

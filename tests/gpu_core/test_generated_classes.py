@@ -21,7 +21,7 @@ from gpu_core.compiler.ir import INT, Buffer, Variable
 from gpu_core.compiler.splice import InBuffer, Routine
 from gpu_core.compiler.translator import translate as translate_function
 from gpu_core.compiler.values import Array, Axis
-from gpu_core.environments.simulators.checking import RESET, START, Native
+from gpu_core.environments.simulators.checking.native import RESET, START, Native
 
 SEEDS = range(100)
 COMPILED_ON_CUDA = 3

@@ -10,7 +10,7 @@ import pytest
 from gymnasium import spaces
 
 from gpu_core import load_environment, train
-from gpu_core.environments.simulators.holders import ArrayHolder
+from gpu_core.environments.simulators.copies.holders import ArrayHolder
 from gpu_core.environments.simulators.stepping import Stepper, at_random, play
 
 HELPER = """

@@ -12,8 +12,8 @@ from gpu_core import InputError, load_environment
 from gpu_core.compiler.calls import FUNCTIONS
 from gpu_core.compiler.library import math as library
 from gpu_core.engine import Disagreement, audit_simulator
-from gpu_core.environments.simulators import checking
-from gpu_core.environments.simulators.branch_search import BranchSearch
+from gpu_core.environments.simulators.checking import first_check
+from gpu_core.environments.simulators.checking.branch_search import BranchSearch
 from gpu_core.environments.simulators.stepping import at_random
 from tests.support.simulators import WITH_CHANCE, WITHOUT_CHANCE, Drifts, Walk
 
@@ -35,8 +35,8 @@ def rightwards(observation, mask, generator):
 @pytest.fixture(autouse=True)
 def quick_checks(monkeypatch):
     """Each class is checked afresh, with little random play, and compiled without LLVM's optimiser."""
-    monkeypatch.setattr(checking, "_passed", {})
-    monkeypatch.setattr(checking, "STEPS", 300)
+    monkeypatch.setattr(first_check, "_passed", {})
+    monkeypatch.setattr(first_check, "STEPS", 300)
     with unoptimised_machine_code():
         yield
 
@@ -44,7 +44,7 @@ def quick_checks(monkeypatch):
 @pytest.fixture
 def unchecked(monkeypatch):
     """So that all is left to the audit."""
-    monkeypatch.setattr(checking.Check, "run", lambda check, digest: None)
+    monkeypatch.setattr(first_check.Check, "run", lambda check, digest: None)
 
 
 @pytest.fixture
@@ -277,7 +277,7 @@ def test_the_check_tells_a_flip_by_chance_from_a_tie_by_design(monkeypatch):
 
     monkeypatch.setitem(FUNCTIONS, np.tanh, lambda translator, x: translator.inline(last_bits_lower, x))
     pairs = []
-    monkeypatch.setattr(checking.Check, "side_by_side", noting(checking.Check.side_by_side, pairs))
+    monkeypatch.setattr(first_check.Check, "side_by_side", noting(first_check.Check.side_by_side, pairs))
     assert load_environment({"python": TiesInFloat32, "kwargs": {"first": 5, "last": 5}}).kind == "compiled"
     assert pairs[0].flips == 1
     recurring = load_environment({"python": TiesInFloat32, "kwargs": {"first": 5, "last": 10**6}})

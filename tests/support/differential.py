@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks.generated.comparing import translate
 from benchmarks.generated.playing import play
 from benchmarks.generated.unoptimised import unoptimised_machine_code
-from gpu_core.environments.simulators.checking import Native
+from gpu_core.environments.simulators.checking.native import Native
 
 WIDTH = 12  # the most numbers that a body may return
 SOURCE = """

@@ -17,7 +17,7 @@ from analysis.report import write_page
 from gpu_core import InputError
 from gpu_core.compiler.calls import FUNCTIONS
 from gpu_core.engine import Disagreement
-from gpu_core.environments.simulators import checking
+from gpu_core.environments.simulators.checking import first_check
 from sweeps.errors import AuditError
 from sweeps.storage import audit
 from sweeps.tracking.destination import choose_destination
@@ -70,7 +70,7 @@ main()
 def lock(monkeypatch):
     Path("lock.py").write_text(LOCK)
     monkeypatch.setattr(audit, "STEPS", 1000)
-    monkeypatch.setattr(checking, "_passed", {})
+    monkeypatch.setattr(first_check, "_passed", {})
 
 
 def assert_no_winner(folder, failure):
@@ -134,7 +134,7 @@ def test_a_wrong_translation_that_only_a_trained_agent_reaches_fails_the_command
 
 def test_a_network_is_audited_too(monkeypatch):
     Path("lock.py").write_text(LOCK.replace("range(24)", "range(3)").replace("== 24", "== 3"))
-    monkeypatch.setattr(checking.Check, "run", lambda check, digest: None)
+    monkeypatch.setattr(first_check.Check, "run", lambda check, digest: None)
     monkeypatch.setitem(FUNCTIONS, np.tanh, FUNCTIONS[np.sin])
     with pytest.raises(AuditError, match=r"step 3 .* the reward was"):
         run(SWEEP | {"seeds": 1, "steps": 500, "parameters": {"algorithm": "dqn", "hidden": 8}})

@@ -12,14 +12,15 @@ import numpy as np
 
 from gpu_core.compiler.methods import Declined
 from gpu_core.environments.adapter import Adapter, layers_of, time_limit_of, without_plain_wrappers
-from gpu_core.environments.simulators import identity, stepped_identity
 from gpu_core.environments.simulators.actions import actions_of, mask_positions
-from gpu_core.environments.simulators.checking import Check
+from gpu_core.environments.simulators.checking.first_check import Check
 from gpu_core.environments.simulators.classic_control import CLASSES
 from gpu_core.environments.simulators.compiling import Compiler, SimulatorCode
-from gpu_core.environments.simulators.construction import Construction
+from gpu_core.environments.simulators.copies.prototype import Prototype
+from gpu_core.environments.simulators.identity import stepped as stepped_identity
+from gpu_core.environments.simulators.identity.construction import Construction
+from gpu_core.environments.simulators.identity.digest import hashed
 from gpu_core.environments.simulators.observations import bounds_to_paste, observations_of, with_bounds
-from gpu_core.environments.simulators.prototype import Prototype
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.simulators.stepping import at_random, legal_actions, random_play, reporting_failures
 from gpu_core.environments.tables.table import TIME_LIMIT
@@ -118,7 +119,7 @@ def _compiled(simulator: Simulator) -> Simulator:
         try:
             code = compiler.compile()
             compiled = replace(simulator, code=code)
-            compiled = replace(compiled, digest=identity.hashed(compiled, code.digest))
+            compiled = replace(compiled, digest=hashed(compiled, code.digest))
         except RecursionError:
             raise Declined(f"{type(env).__name__} holds itself, or something very deep.") from None
         check = Check(compiler)
@@ -140,7 +141,7 @@ def _stepped(simulator: Simulator, source: Source, why: str) -> Simulator:
         )
         simulator = replace(simulator, caveats=simulator.caveats | {"not_repeatable": caveat})
     code = stepped_identity.of_stepped(simulator, source.construction, source.kwargs)
-    return replace(simulator, digest=identity.hashed(simulator, code, probe))
+    return replace(simulator, digest=hashed(simulator, code, probe))
 
 
 def _bounds_over(own: Sequence[Any], given: Any) -> Any:
@@ -184,4 +185,4 @@ def _built_in(source: Source, name: str, options: Mapping[str, Any]) -> Simulato
     if key not in _built_in_code:
         _built_in_code[key] = Compiler(simulator, CLASSES[name](**kwargs)).compile()
     simulator = replace(simulator, code=_built_in_code[key])
-    return replace(simulator, digest=identity.hashed(simulator, *key[:2]))
+    return replace(simulator, digest=hashed(simulator, *key[:2]))

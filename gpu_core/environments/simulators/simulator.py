@@ -10,9 +10,9 @@ from gpu_core.environments.simulators.actions import action_names
 from gpu_core.environments.simulators.observations import Observations
 
 if TYPE_CHECKING:
-    from gpu_core.environments.simulators.checking import Check
+    from gpu_core.environments.simulators.checking.first_check import Check
     from gpu_core.environments.simulators.compiling import SimulatorCode
-    from gpu_core.environments.simulators.prototype import Prototype
+    from gpu_core.environments.simulators.copies.prototype import Prototype
 
 
 @dataclass(frozen=True, eq=False, repr=False)

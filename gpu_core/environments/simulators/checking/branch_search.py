@@ -12,8 +12,8 @@ from enum import IntEnum
 
 import numpy as np
 
-from gpu_core.environments.simulators.native import Memory
-from gpu_core.environments.simulators.side_by_side import Difference, SideBySide
+from gpu_core.environments.simulators.checking.native import Memory
+from gpu_core.environments.simulators.checking.side_by_side import Difference, SideBySide
 
 MOST_ACTIONS = 64  # that are tried from one place
 RETRIES = 4  # with other draws, from a promising place at which nothing new happened

@@ -15,7 +15,7 @@ import numpy as np
 from gpu_core.compiler.identity import SCALARS, module_of, order_in_set
 from gpu_core.compiler.source import is_installed, names_in
 from gpu_core.environments.seeding import GLOBAL_GENERATORS, is_generator
-from gpu_core.environments.simulators import holders
+from gpu_core.environments.simulators.copies import holders
 
 CONTAINERS = (list, tuple, dict, set, frozenset)
 

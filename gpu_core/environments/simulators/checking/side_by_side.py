@@ -12,11 +12,11 @@ import numpy as np
 from gpu_core.compiler.draws import Stream
 from gpu_core.compiler.ir import FLOAT32, Function
 from gpu_core.compiler.watching import NUDGES, BranchFlags, Nudges
+from gpu_core.environments.simulators.checking.differences import FAILURE, Differences, unexplained, within_spread
+from gpu_core.environments.simulators.checking.native import RESET, START, Memory, Native, outer_buffers
+from gpu_core.environments.simulators.checking.reached_lines import LineWatch
+from gpu_core.environments.simulators.checking.shared_draws import SharedDraws
 from gpu_core.environments.simulators.compiling import Compiler, SimulatorCode
-from gpu_core.environments.simulators.differences import FAILURE, Differences, unexplained, within_spread
-from gpu_core.environments.simulators.native import RESET, START, Memory, Native, outer_buffers
-from gpu_core.environments.simulators.reached_lines import LineWatch
-from gpu_core.environments.simulators.shared_draws import SharedDraws
 from gpu_core.environments.simulators.stepping import Mask, Stepper
 
 FEWEST_NUDGED_RUNS, MOST_NUDGED_RUNS = 16, 192  # before a difference is put down to a flip, and to the translation

@@ -17,10 +17,10 @@ import psutil
 
 from gpu_core.compiler.identity import Description, attributes_of, syntax
 from gpu_core.environments.adapter import layers_of, without_plain_wrappers
-from gpu_core.environments.simulators.construction import CLOCKS, Construction
-from gpu_core.environments.simulators.named_files import code_of_functions, code_of_module, named_files
-from gpu_core.environments.simulators.opened_files import OpenedFiles, is_data_file
-from gpu_core.environments.simulators.prototype import Prototype, called_in_play
+from gpu_core.environments.simulators.copies.prototype import Prototype, called_in_play
+from gpu_core.environments.simulators.identity.construction import CLOCKS, Construction
+from gpu_core.environments.simulators.identity.named_files import code_of_functions, code_of_module, named_files
+from gpu_core.environments.simulators.identity.opened_files import OpenedFiles, is_data_file
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.simulators.stepping import at_random, play, random_play
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpu_core.environments.simulators.side_by_side import Cause, SideBySide
+from gpu_core.environments.simulators.checking.side_by_side import Cause, SideBySide
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.simulators.stepping import Policy, at_random, reporting_failures
 from gpu_core.errors import Disagreement

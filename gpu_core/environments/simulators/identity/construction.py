@@ -22,9 +22,9 @@ from gpu_core.environments.seeding import (
     seeded,
     set_global_states,
 )
-from gpu_core.environments.simulators.opened_files import OpenedFiles
-from gpu_core.environments.simulators.reach import Reach, own_package
-from gpu_core.environments.simulators.shared_state import SharedState
+from gpu_core.environments.simulators.copies.reach import Reach, own_package
+from gpu_core.environments.simulators.copies.shared_state import SharedState
+from gpu_core.environments.simulators.identity.opened_files import OpenedFiles
 from gpu_core.environments.user_code import Made
 
 IMPORTING, BUILDING = range(2)  # each has its own seeds for unseeded generators

@@ -8,14 +8,11 @@ from functools import cached_property
 import numpy as np
 
 from gpu_core.compiler.methods import Declined
-from gpu_core.environments.simulators.branch_search import BranchSearch
+from gpu_core.environments.simulators.checking.branch_search import BranchSearch
+from gpu_core.environments.simulators.checking.reached_lines import LineWatch
+from gpu_core.environments.simulators.checking.side_by_side import Cause, Difference, SideBySide
 from gpu_core.environments.simulators.compiling import Compiler, SimulatorCode
-from gpu_core.environments.simulators.native import RESET, START, Native
-from gpu_core.environments.simulators.reached_lines import LineWatch
-from gpu_core.environments.simulators.side_by_side import Cause, Difference, SideBySide
 from gpu_core.environments.simulators.stepping import at_random, reporting_failures
-
-__all__ = ["RESET", "START", "Check", "Native"]
 
 STEPS, LONGEST_EPISODE = 3_000, 1_000
 SEARCH_RUNS = 5_000  # of the compiled code

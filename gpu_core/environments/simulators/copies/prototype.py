@@ -14,10 +14,10 @@ from gpu_core.compiler.source import is_installed, names_in
 from gpu_core.environments.adapter import layers_of
 from gpu_core.environments.fresh_imports import importable, user_modules
 from gpu_core.environments.seeding import GLOBAL_GENERATORS, is_generator, keeping_states, seed_each
-from gpu_core.environments.simulators import copying
-from gpu_core.environments.simulators.construction import Luck
-from gpu_core.environments.simulators.reach import Reach, imports_of, is_users, own_package
-from gpu_core.environments.simulators.shared_state import SharedState
+from gpu_core.environments.simulators.copies import copying
+from gpu_core.environments.simulators.copies.reach import Reach, imports_of, is_users, own_package
+from gpu_core.environments.simulators.copies.shared_state import SharedState
+from gpu_core.environments.simulators.identity.construction import Luck
 from gpu_core.errors import InputError
 
 DEEPEST, WIDEST = 4, 256  # of the search for generators among attributes

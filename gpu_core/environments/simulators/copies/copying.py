@@ -11,8 +11,8 @@ import cloudpickle
 import numpy as np
 
 from gpu_core.environments.seeding import GLOBAL_GENERATORS
-from gpu_core.environments.simulators.holders import CellHolder
-from gpu_core.environments.simulators.reach import is_users, without_closure
+from gpu_core.environments.simulators.copies.holders import CellHolder
+from gpu_core.environments.simulators.copies.reach import is_users, without_closure
 
 FUNCTION_ATTRIBUTES = ("__name__", "__qualname__", "__module__", "__defaults__", "__kwdefaults__", "__dict__")
 LARGEST_BASE = 2**20  # in bytes, of an array that is copied only for the sake of a small view of it

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from gpu_core.environments.simulators.holders import Holder
+from gpu_core.environments.simulators.copies.holders import Holder
 
 SMALL_COST = 20_000  # counted in items of a list. Comparing so many takes about a millisecond
 HOLDER_COST = 20

@@ -1,0 +1,1 @@
+"""Giving each agent a copy of the simulator, with its own class attributes and globals."""
