@@ -30,7 +30,7 @@ def as_the_first_release():
     """It had other digests, and wrote neither version."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("gpu_core.learners.identity.LEARNER_VERSION", 1)
-        patch.setattr("gpu_core.environments.simulators.identity.SIMULATOR_VERSION", 1)
+        patch.setattr("gpu_core.environments.simulators.identity.digest.SIMULATOR_VERSION", 1)
         yield
     protocol = json.loads(Path("old/store/protocol.json").read_text())
     del protocol["simulator_version"]
