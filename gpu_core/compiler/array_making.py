@@ -29,10 +29,13 @@ def constant_shape(size: Any) -> tuple[int, ...]:
 def astype(translator: "Expressions", value: Any, dtype: Any) -> Any:
     builder = translator.builder
     kind = numpy_type(dtype)
-    return arrays.elementwise(builder, lambda number: python_types.converted(builder, number, kind), [value])
+    wraps = python_types.is_cast(value)
+    return arrays.elementwise(builder, lambda number: python_types.converted(builder, number, kind, wraps), [value])
 
 
-def array(translator: "Expressions", value: Any, dtype: Any = None) -> Any:
+def array(translator: "Expressions", value: Any, dtype: Any = None, *, copy: Any = True) -> Any:
+    if copy is not True:
+        raise Unsupported("np.array() is compiled only where it copies. Use np.asarray.")
     builder = translator.builder
     if isinstance(value, Iteration):
         value = Items(translator.unpack(value))

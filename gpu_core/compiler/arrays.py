@@ -28,6 +28,10 @@ from gpu_core.compiler.values import (
 )
 
 MOST_LOCAL, MOST_CONSTANT = 4096, 2**16  # elements
+ONLY_READ = (
+    "a slice of a list whose length varies, or a row of a long list of lists, can only be indexed and gone through. "
+    "Make the whole an array."
+)
 
 
 def _axes_of(shape: Sequence[Any]) -> tuple[tuple[Axis, ...], int]:
@@ -46,7 +50,7 @@ def new_array(builder: Builder, shape: Sequence[Any], kind: np.dtype) -> Array:
             f"this makes an array of {size:,} numbers, and the limit is {MOST_LOCAL:,}. Work on one row at a time, or "
             "declare a table. For eligibility traces, use gpu_core.Traces."
         )
-    return Array(Buffer(builder.name("a"), kind, "local", size=max(1, size)), axes)
+    return Array(Buffer(builder.name("a"), kind, "local", size=max(1, size), born=builder.names), axes)
 
 
 def over(buffer: Buffer, shape: Sequence[int]) -> Array:
@@ -60,6 +64,7 @@ def _constant_array(builder: Builder, source: Any, data: np.ndarray, types: Type
         raise Unsupported(f"a constant array may hold {MOST_CONSTANT:,} numbers, and integers of 32 bits.")
     with np.errstate(over="ignore"):
         buffer = Buffer(builder.name("c"), kind, "constant", size=max(1, data.size), data=data.astype(kind).ravel())
+    buffer.born = builder.names
     if builder.heap:
         buffer.python_types = types
     strides = [abs(stride) for stride, length in zip(data.strides, data.shape, strict=True) if length > 1]
@@ -114,7 +119,7 @@ def as_list(builder: Builder, items: Sequence[Any]) -> Array:
     numbers = items if is_number(items[0]) else [number for row in items for number in row]
     types = frozenset().union(*map(python_types.marked_types_of, numbers)) | {LIST}
     if len({types_of(number) & builder.module.types_apart for number in numbers}) > 1:
-        raise Unsupported("this long list holds numbers of several types, which matters here. Make it an array.")
+        raise Unsupported("this list holds numbers of several types, which matters here. Make it an array.")
     if is_constant(tuple(numbers)):
         return _constant_array(builder, items, np.array(items, object).astype(float), types)
     return _stacked(builder, items, python_types.storage_for(builder, types), types)
@@ -291,10 +296,11 @@ def assign(builder: Builder, target: Array, value: Any) -> None:
             raise WritesConstant(builder.sources.get(each))
     if len(changed) > 1 and not builder.heap:
         raise Unsupported("this is one of several arrays, depending on the path taken. Write to it where it is chosen.")
+    wraps = is_array(value) and python_types.is_cast(value)
     if isinstance(value, tuple | list | np.ndarray):
         value = as_array(builder, value)
     if builder.follows_python:
-        value = _as_elements_of(builder, target, value)
+        value = _as_elements_of(builder, target, value, wraps)
     is_fractional = value.buffer.type.kind == "f" if isinstance(value, Array) else is_float(value)
     if is_fractional and buffer.type.kind != "f":
         raise Unsupported("this stores a float where integers are held. Give a first value such as 0.0, or use int().")
@@ -306,16 +312,16 @@ def assign(builder: Builder, target: Array, value: Any) -> None:
     builder.stale |= (changed | copies) - {buffer}
 
 
-def _as_elements_of(builder: Builder, target: Array, value: Any) -> Any:
+def _as_elements_of(builder: Builder, target: Array, value: Any, wraps: bool) -> Any:
     """Convert what is stored in one of a simulator's arrays, as NumPy does."""
     if LIST in target.buffer.python_types:
-        raise Unsupported("a row of a long list of lists cannot be changed. Make the whole an array.")
+        raise Unsupported(ONLY_READ)
     if not isinstance(value, Array):
         arithmetic.common_type(builder, value)  # which refuses what is no number
     kind = python_types.only_type(target)
     if types_of(value) == {kind}:
         return value
-    return elementwise(builder, lambda number: python_types.converted(builder, number, kind), [value])
+    return elementwise(builder, lambda number: python_types.converted(builder, number, kind, wraps), [value])
 
 
 def _broadcast(builder: Builder, shapes: Sequence[tuple[Any, ...]]) -> tuple[Any, ...]:

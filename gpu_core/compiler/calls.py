@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import cache, partial
-from types import FunctionType
+from types import FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -46,7 +46,8 @@ if TYPE_CHECKING:
     from gpu_core.compiler.expressions import Expressions
 
 Translation = Callable[..., Any]  # takes the translator, and then the call's arguments
-LOOK_NO_DEEPER = (operator.getitem, len, tuple, list, bool)  # than the collection that they are given
+LOOK_NO_DEEPER = (operator.getitem, len, tuple, bool, hasattr, type)  # than the collection that they are given
+PLAIN_COLLECTIONS = (tuple, list, dict, Items, Entries)
 DRAWS = "random numbers from elsewhere would not repeat. Draw them from self.np_random."
 
 
@@ -61,8 +62,7 @@ def fold(
 ) -> Any:
     """Have Python work it out. An array that results is the code's own, and may be written."""
     if builder.follows_python and function is not getattr:
-        operands = (getattr(function, "__self__", None), *arguments, *keywords.values())
-        purity.refuse_own_code(operands, looks_within=function not in LOOK_NO_DEEPER)
+        _refuse_what_is_not_constant(builder, function, (*arguments, *keywords.values()))
     try:
         with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
             result = function(*map(_read_only, arguments), **keywords)
@@ -85,6 +85,20 @@ def fold(
     if result.ndim == 0 or result.size > arrays.MOST_LOCAL or is_view:
         return result[()]
     return arrays.copy(builder, arrays.as_array(builder, result))
+
+
+def _refuse_what_is_not_constant(builder: Builder, function: Any, arguments: tuple[Any, ...]) -> None:
+    assert builder.heap
+    owner = getattr(function, "__self__", None)
+    operands = arguments if isinstance(owner, ModuleType) else (owner, *arguments)
+    looks_within = function not in LOOK_NO_DEEPER
+    purity.refuse_own_code(operands, looks_within)
+    if not looks_within:  # a list or a dict is up to date itself, and an object with no length is only asked if it is
+        operands = tuple(each for each in operands if hasattr(each, "__len__") and type(each) not in PLAIN_COLLECTIONS)
+    if (owner is not None and builder.heap.may_have_changed(owner)) or any(map(builder.heap.is_stale, operands)):
+        raise Unsupported(
+            "this reads a list, a dict or an array that changes, through another object. Read it directly."
+        )
 
 
 def _read_only(value: Any) -> Any:
@@ -172,6 +186,8 @@ def _draw(translator: "Expressions", method: Any, arguments: tuple[Any, ...], ke
     if len(arguments) > len(names) + 1:
         raise Unsupported(f"{method.__name__}() takes {', '.join([*names[1:], 'size'])}.")
     shape = None if size is None else array_making.constant_shape(size)
+    if shape == ():
+        raise Unsupported("a draw of size () cannot be compiled. Leave the size out.")
     draw_one = lambda *values: translator.inline(method, **dict(zip(given, values, strict=True)))  # noqa: E731
     return arrays.elementwise(translator.builder, draw_one, list(given.values()), shape)
 
@@ -184,6 +200,8 @@ def suggest_attribute(owner: Instance, name: str) -> str:
 
 
 def attribute_of_array(builder: Builder, owner: Any, name: str) -> Any:
+    if isinstance(owner, Array) and python_types.LIST in owner.buffer.python_types:
+        raise Unsupported(arrays.ONLY_READ)
     if name in METHODS:
         return Method(METHODS[name], owner)
     if name == "dtype" and builder.follows_python:
@@ -214,7 +232,8 @@ def _numpy_number(kind: type) -> Translation:
         builder = translator.builder
         if kind in (np.uint32, np.uint64, np.float64) and not builder.follows_python:
             return arithmetic.convert(builder, value, np.dtype(kind))
-        return array_making.astype(translator, value, kind)
+        convert = array_making.astype if is_number(value) else array_making.asarray
+        return convert(translator, value, kind)
 
     return translation
 
@@ -318,7 +337,7 @@ def _isinstance(translator: "Expressions", value: Any, kinds: Any) -> bool:
     if isinstance(value, Instance):
         return issubclass(value.kind, kinds)
     if isinstance(value, Array) and python_types.LIST in value.buffer.python_types:
-        raise Unsupported("a row of a long list of lists can only be indexed. Make the whole an array.")
+        raise Unsupported(arrays.ONLY_READ)
     stands_for = {Array: np.ndarray, Items: list, Entries: dict, Iteration: range}
     return issubclass(stands_for.get(type(value), type(value)), kinds)
 

@@ -5,9 +5,10 @@ the real generator instead, so that both meet the same luck if and only if they 
 """
 
 import random
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -129,7 +130,7 @@ class Draws:
                 raise Unsupported(f"{name}() is compiled only in its plain form.") from None
         if name not in stream.family.names:
             raise Unsupported(f"{name}() cannot be compiled. These can: {', '.join(stream.family.names)}, choice.")
-        widened = partial(_as_parameter, translator, stream.family)
+        widened = partial(_as_parameter, translator)
         options = {key: widened(value) for key, value in keywords.items() if key != "dtype"}
         is_single = python_types.numpy_type(keywords.get("dtype")) is np.float32
         method = translator.attribute(source, "random_single" if name == "random" and is_single else name)
@@ -142,7 +143,7 @@ class Draws:
 
         drawn = self._drawn(translator, ours, stream, ask, *arguments, *keywords.values())
         if stream.family is PythonRandom and is_float(drawn) and name != "random":
-            return _as_computed(translator, drawn, (*arguments, *keywords.values()))
+            return _as_computed(translator, drawn, ask, (*arguments, *keywords.values()))
         default = np.int64 if name == "integers" else None
         return _as_drawn(translator, drawn, keywords.get("dtype", default))
 
@@ -271,13 +272,11 @@ CHOOSERS: dict[tuple[bool, str], Callable[..., Any]] = {
 }
 
 
-def _as_parameter(translator: UnionTranslator, family: type, value: Any) -> Any:
-    """NumPy's generators widen a float32 parameter, and compute in float64."""
+def _as_parameter(translator: UnionTranslator, value: Any) -> Any:
+    """A draw is computed in float64, even from a float32 parameter."""
     builder = translator.builder
     if not (is_number(value) or arrays.is_array(value)) or np.float32 not in python_types.types_of(value):
         return value
-    if family is PythonRandom:
-        raise Unsupported("the module random is compiled for Python's floats. Convert this float32 with float().")
     return arrays.elementwise(builder, lambda number: python_types.converted(builder, number, np.float64), [value])
 
 
@@ -296,10 +295,13 @@ def _as_drawn(translator: UnionTranslator, drawn: Any, dtype: Any) -> Any:
     return translator.call(np.ndarray.astype, drawn, dtype)
 
 
-def _as_computed(translator: UnionTranslator, drawn: Any, parameters: Iterable[Any]) -> Any:
+def _as_computed(translator: UnionTranslator, drawn: Any, ask: Callable[..., Any], parameters: Sequence[Any]) -> Any:
     """The module random computes with its parameters as they are, so one of NumPy's may make the draw NumPy's too."""
-    are_pythons = all(python_types.types_of(number) <= {bool, int, float} for number in parameters)
-    return python_types.typed(translator.builder, drawn, frozenset({float} if are_pythons else {float, np.float64}))
+    choices = [python_types.in_order(python_types.types_of(number)) for number in parameters]
+    samples = [ask(random.Random(0), *(kind(1) for kind in kinds)) for kinds in product(*choices)]
+    types = frozenset().union(*map(python_types.types_of, samples))
+    python_types.refuse_rounding_apart(types, parameters)
+    return python_types.typed(translator.builder, drawn, types)
 
 
 def _pick(translator: UnionTranslator, population: Any, position: Any) -> Any:
@@ -324,7 +326,9 @@ def _rebuilder(translator: UnionTranslator, value: Any, numbers: list[Any]) -> C
         return lambda given: value
     if isinstance(value, Scalar):
         numbers.append(value)
-        kind = float if value.type.kind == "f" else int
+        kind: type = float if value.type.kind == "f" else int
+        if python_types.types_of(value) == {np.float32}:
+            kind = np.float32
         return lambda given: kind(next(given))
     if not isinstance(value, Array | tuple):
         raise Unsupported(f"a draw takes numbers and arrays, and this is {describe(value)}.")

@@ -317,7 +317,7 @@ class Expressions:
     def compare(self, kind: ast.cmpop, left: Any, right: Any) -> Any:
         builder = self.builder
         if isinstance(kind, ast.Is | ast.IsNot):
-            if (isinstance(left, Scalar) or isinstance(right, Scalar)) and left is not None and right is not None:
+            if is_number(left) and is_number(right) and not is_constant((left, right)):
                 raise Unsupported("`is` compares objects, and these are numbers. Use ==.")
             return (left is right) == isinstance(kind, ast.Is)
         if isinstance(kind, ast.In | ast.NotIn):
@@ -374,8 +374,7 @@ class Expressions:
         classes = owner.kind.__mro__[owner.kind.__mro__.index(owner.after) + 1 if owner.after else 0 :]
         for found in (vars(each)[name] for each in classes if name in vars(each)):
             itself = replace(owner, after=None) if owner.after else owner
-            if not isinstance(found, FunctionType | property | staticmethod | classmethod):
-                self.builder.note_read("class attribute", owner.after, sys.intern(name), found)
+            self.builder.note_read("class attribute", owner.after, sys.intern(name), found)
             if isinstance(found, property) and isinstance(found.fget, FunctionType):
                 return self.inline(found.fget, itself)
             return (

@@ -4,18 +4,20 @@ The translator holds each as a value that cannot change, with a `Cell` for its i
 that cell among the path's variables, and `current` brings any older value up to date.
 """
 
+import gc
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from enum import Enum
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
-from gpu_core.compiler import arithmetic, arrays, python_types
+from gpu_core.compiler import arithmetic, arrays, purity, python_types
 from gpu_core.compiler.builder import Builder
-from gpu_core.compiler.ir import BOOL
-from gpu_core.compiler.values import Array, Cell, Entries, Items, OneOf, Opaque, View, is_number
+from gpu_core.compiler.ir import BOOL, Buffer
+from gpu_core.compiler.values import RUN_TIME_VALUES, Array, Cell, Entries, Items, OneOf, Opaque, View, is_number
 
 MOST_PARTS = 256  # of a list or a dict that changes
 GAP = "<other keys>"  # a key of a dict whose keys depend on the path taken
@@ -93,12 +95,18 @@ def parts_of(value: Any) -> Iterable[Any]:
     return value.options if isinstance(value, OneOf) else value if isinstance(value, tuple | list) else ()
 
 
-def find(kind: Any, value: Any) -> Any:
-    """The first of that kind in a value or its parts, or None. A constant list holds only constants."""
+def find_all(kind: Any, value: Any) -> Iterator[Any]:
+    """Find those of that kind in a value or its parts. A constant list holds only constants."""
     if isinstance(value, kind):
-        return value
-    inside = (find(kind, part) for part in (() if type(value) is list else parts_of(value)))
-    return next((each for each in inside if each is not None), None)
+        yield value
+    elif type(value) is not list:
+        for part in parts_of(value):
+            yield from find_all(kind, part)
+
+
+def find(kind: Any, value: Any) -> Any:
+    """Find the first of them, or None."""
+    return next(find_all(kind, value), None)
 
 
 def has_views(value: Any) -> bool:
@@ -125,12 +133,25 @@ def thawed(value: Any) -> Any:
     return tuple(map(thawed, value)) if type(value) is tuple else value
 
 
+def _reached_from(value: Any, seen: set[int]) -> Iterator[Any]:
+    """Find the objects that another holds, however it holds them: a view of a dict, a named tuple, a ChainMap."""
+    for part in gc.get_referents(value):
+        is_code = isinstance(part, type | ModuleType | FunctionType)
+        if not (is_code or type(part) in purity.PLAIN_TYPES or id(part) in seen):
+            seen.add(id(part))
+            yield part
+            yield from _reached_from(part, seen)
+
+
 class Heap:
     def __init__(self, builder: Builder) -> None:
         self.builder = builder
         self.constants: dict[int, tuple[Any, Cell]] = {}  # by id: what Python made before training, and its cell
         self.copies: list[Cell] = []  # those that have origins
         self.changed: set[Cell] = set()
+        self.snapshots: dict[Buffer, frozenset[Cell]] = {}  # lists of lists that are held as arrays, with their rows
+        self.hidden: dict[int, tuple[Any, list[Any]]] = {}  # by id: an object, and what `is_stale` has found in it
+        self.subject: Any = None  # the simulator, whose attributes change
         self.changing_arrays: list[np.ndarray] = []  # constants no longer, and nor is any view of them
 
     def room_of(self, value: Any) -> Any:
@@ -202,6 +223,25 @@ class Heap:
         variables |= dict.fromkeys([*changed, *(each for each in self.copies if each.origins & changed)], doubtful)
         variables[cell] = content
         self.changed |= changed
+        stale = {buffer for buffer, rows in self.snapshots.items() if rows & changed}
+        self.builder.stale |= stale | {copy for copy, originals in self.builder.originals.items() if originals & stale}
+
+    def is_stale(self, constant: Any) -> bool:
+        """Tell whether Python would find an old value in a constant, in a place where `current` does not look."""
+        if type(constant) in (tuple, list, dict, Items, Entries):
+            return any(map(self.is_stale, parts_of(constant)))
+        if type(constant) in purity.PLAIN_TYPES or isinstance(constant, RUN_TIME_VALUES):
+            return False
+        if id(constant) not in self.hidden:
+            self.hidden[id(constant)] = constant, list(_reached_from(constant, set()))
+        return any(map(self.may_have_changed, self.hidden[id(constant)][1]))
+
+    def may_have_changed(self, value: Any) -> bool:
+        if isinstance(value, np.ndarray) and any(np.may_share_memory(value, each) for each in self.changing_arrays):
+            return True
+        if id(value) in self.constants and self.constants[id(value)][1] in self.changed:
+            return True
+        return value is self.subject or value is getattr(self.subject, "__dict__", MISSING)
 
     def own(self, opaque: Opaque, origins: frozenset[Cell] = frozenset()) -> Opaque:
         """A collection whose content is unknown."""

@@ -55,6 +55,10 @@ def range_of(translator: "Expressions", first: Any, stop: Any = None, step: Any 
     return Iteration(length, item)
 
 
+def _calls_code(*iterables: Any) -> bool:
+    return any(isinstance(iterable, OneShot) and iterable.calls_code for iterable in iterables)
+
+
 def zipped(translator: "Expressions", *iterables: Any, strict: bool = False) -> OneShot:
     builder = translator.builder
     parts = [translator.iteration(iterable) for iterable in iterables]
@@ -63,8 +67,8 @@ def zipped(translator: "Expressions", *iterables: Any, strict: bool = False) -> 
     if is_mixed and not all(isinstance(length, int) for length in lengths):
         raise Unsupported("zip() cannot pair a tuple with something whose length varies. Make the tuple an array.")
     # Python would take an item too many from an iterator that is longer than the rest.
-    if any(isinstance(iterable, OneShot) for iterable in iterables) and len(set(lengths)) > 1:
-        raise Undroppable("zip() is compiled for an iterator only beside others of its length. Use list().")
+    if _calls_code(*iterables) and len(set(lengths)) > 1:
+        raise Undroppable("zip() is compiled for a map() only beside others of its length. Use list().")
     if strict:
         for length in lengths[1:]:
             builder.check(arithmetic.compare(builder, "eq", length, lengths[0]), "zip() was given different lengths")
@@ -76,7 +80,9 @@ def zipped(translator: "Expressions", *iterables: Any, strict: bool = False) -> 
     def item(position: Any) -> tuple[Any, ...]:
         return tuple(part.item(position) for part in parts)
 
-    return OneShot(Iteration(translator.call(min, lengths), item, is_mixed, at_end), translator.loop)
+    return OneShot(
+        Iteration(translator.call(min, lengths), item, is_mixed, at_end), translator.loop, _calls_code(*iterables)
+    )
 
 
 def enumerated(translator: "Expressions", iterable: Any, start: Any = 0) -> OneShot:
@@ -86,7 +92,7 @@ def enumerated(translator: "Expressions", iterable: Any, start: Any = 0) -> OneS
     def item(position: Any) -> tuple[Any, Any]:
         return arithmetic.offset(translator.builder, start, position, 1), items.item(position)
 
-    return OneShot(items._replace(item=item), translator.loop)
+    return OneShot(items._replace(item=item), translator.loop, _calls_code(iterable))
 
 
 def backwards(translator: "Expressions", iterable: Any) -> OneShot:
@@ -109,4 +115,4 @@ def mapped(translator: "Expressions", function: Any, *iterables: Any) -> OneShot
     def item(position: Any) -> Any:
         return translator.call(function, *arguments.item(position))
 
-    return OneShot(arguments._replace(item=item), translator.loop)
+    return OneShot(arguments._replace(item=item), translator.loop, calls_code=True)

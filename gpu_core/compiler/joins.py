@@ -3,8 +3,9 @@
 A variable that differs among the paths gets a holder, which each path assigns.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import permutations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,6 +68,7 @@ class Holder:
         self.builder, first = builder, values[0]
         self.value, self.parts = first, list[Any]()
         self.is_own = False
+        self.born = builder.names
         if all(is_same(first, each) for each in values):
             return
         if unusable := [each for each in values if isinstance(each, Unusable)]:
@@ -103,9 +105,19 @@ class Holder:
         if not arrays.is_array(value):
             return False
         array = arrays.as_array(self.builder, value)
-        is_known = array.buffer.space in ("local", "constant") or array.buffer in self.builder.originals[own.buffer]
+        originals = self.builder.originals
+        may_be = {array.buffer, *originals.get(array.buffer, ())}
+        older = {buffer for buffer in may_be if buffer.born <= self.born and buffer not in originals}
+        is_known = older <= originals[own.buffer]
         has_its_types = array.buffer.python_types <= own.buffer.python_types
         return is_known and has_its_types and (own.shape, own.buffer.type) == (array.shape, array.buffer.type)
+
+    def stands_for(self) -> Iterator[set[Any]]:
+        """For each copy that it keeps, give the arrays or the lists which that may be."""
+        if self.is_own and isinstance(self.value, Array):
+            yield self.builder.originals[self.value.buffer]
+        for part in self.parts:
+            yield from part.stands_for()
 
     def put(self, value: Any) -> None:
         builder, own = self.builder, self.value
@@ -168,7 +180,8 @@ class CollectionHolder:
         assert builder.heap
         self.heap, self.first, self.keys = builder.heap, values[0], heap.common_keys(values)
         self.gap = builder.opaque("a dict has other keys on some paths than on others. Give it the same on all.")
-        self.origins = frozenset().union(*(self.heap.identities(each) for each in values))
+        self.born = builder.names
+        self.origins = set().union(*map(self.heap.identities, values))
         self.parts = [hold(builder, column, in_loop) for column in zip(*map(self._parts_of, values), strict=True)]
 
     def _parts_of(self, value: Any) -> list[Any]:
@@ -177,7 +190,15 @@ class CollectionHolder:
     def fits(self, value: Any) -> bool:
         if heap.kind_of(value) != heap.kind_of(self.first) or not heap.has_room(self.keys, value):
             return False
+        older = {cell for cell in self.heap.identities(value) if cell.born <= self.born and not cell.origins}
+        if not older <= self.origins:
+            return False
         return all(part.fits(each) for part, each in zip(self.parts, self._parts_of(value), strict=True))
+
+    def stands_for(self) -> Iterator[set[Any]]:
+        yield self.origins
+        for part in self.parts:
+            yield from part.stands_for()
 
     def put(self, value: Any) -> None:
         for part, each in zip(self.parts, self._parts_of(value), strict=True):
@@ -185,7 +206,7 @@ class CollectionHolder:
 
     def take(self, copied: bool = True) -> Any:
         parts = [part.take(copied) for part in self.parts]
-        return self.heap.track(heap.collection(self.first, self.keys, parts), self.origins)
+        return self.heap.track(heap.collection(self.first, self.keys, parts), frozenset(self.origins))
 
 
 class UnionHolder:
@@ -201,6 +222,10 @@ class UnionHolder:
     def fits(self, value: Any) -> bool:
         kinds = self.heap.by_kind([value])
         return all(kind in self.options and self.options[kind].fits(each) for kind in kinds for each in kinds[kind])
+
+    def stands_for(self) -> Iterator[set[Any]]:
+        for option in self.options.values():
+            yield from option.stands_for()
 
     def put(self, value: Any) -> None:
         def put_option(option: Any) -> None:
@@ -233,6 +258,18 @@ def hold(builder: Builder, values: Sequence[Any], in_loop: bool = True) -> Holde
     return (
         CollectionHolder(builder, values, in_loop) if kinds.keys() & {list, dict} else Holder(builder, values, in_loop)
     )
+
+
+def link_aliases(holders: Iterable[Holder | CollectionHolder | UnionHolder]) -> None:
+    """Round a loop, an array passes from one variable to the next. So two that may share one may share them all."""
+    groups = [group for holder in holders for group in holder.stands_for()]
+    is_settled = False
+    while not is_settled:
+        is_settled = True
+        for group, other in permutations(groups, 2):
+            if not group.isdisjoint(other) and not other <= group:
+                group |= other
+                is_settled = False
 
 
 def value_of(builder: Builder, name: str | Cell, variables: Variables) -> Any:

@@ -6,9 +6,10 @@ import inspect
 import math
 import sys
 import warnings
+import weakref
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import EnumMeta
 from functools import partial
 from types import FunctionType
@@ -69,6 +70,7 @@ class ObjectTranslator(UnionTranslator):
     def __init__(self, module: Module, simulator: Any, draws: Draws) -> None:
         super().__init__(module)
         self.simulator, self.draws, self.itself = simulator, draws, Instance(type(simulator))
+        self.heap.subject = simulator
         self.replacements: dict[str, Cell] = {}
         self.cells = {name: Cell(value) for name, value in vars(simulator).items()}
 
@@ -92,7 +94,12 @@ class ObjectTranslator(UnionTranslator):
         return self.replacements.setdefault(name, Cell(False))
 
     def evaluate(self, node: ast.expr) -> Any:
-        value = super().evaluate(node)
+        return self._as_it_changes(super().evaluate(node))
+
+    def _as_it_changes(self, value: Any) -> Any:
+        """A constant may lead back to the simulator, which is no constant."""
+        if value is vars(self.simulator) or type(value) in weakref.ProxyTypes:
+            return replace(self.builder.opaque("this is another way to the attributes. Use self."), is_view=True)
         return self.itself if value is self.simulator else value
 
     def _Delete(self, node: ast.Delete) -> None:
@@ -105,6 +112,7 @@ class ObjectTranslator(UnionTranslator):
         return isinstance(value, Instance) and value.attributes is self.itself.attributes
 
     def attribute(self, owner: Any, name: str) -> Any:
+        owner = self._as_it_changes(owner)
         is_method = name in (*calls.METHODS, *containers.METHODS, *purity.ARRAY_METHOD_NAMES)
         if isinstance(owner, OneOf):
             # A method is called on each option later, so that the options need not be joined as methods.
@@ -117,6 +125,7 @@ class ObjectTranslator(UnionTranslator):
             return super().attribute(owner, name)
         found = inspect.getattr_static(type(owner), name, None)
         if isinstance(found, property) and not purity.is_trusted(found.fget):
+            self.builder.note_read("property", owner, sys.intern(name), found)
             return self.inline(found.fget, owner)  # type: ignore[arg-type]
         if isinstance(owner, COLLECTIONS) and callable(found) and purity.is_trusted(found):
             return Operation(owner, name)
@@ -153,6 +162,7 @@ class ObjectTranslator(UnionTranslator):
                 f"this changes {name} in {describe(owner)}. Only the environment's own attributes may change."
             )
         elif isinstance(found := inspect.getattr_static(owner.kind, name, None), property) and found.fset:
+            self.builder.note_read("setter", sys.intern(name), found.fset)
             self.inline(found.fset, owner, value)
         elif hasattr(found, "__set__"):
             raise Unsupported(f"{name} is a {type(found).__name__}, which cannot be assigned. Make it an attribute.")
@@ -189,6 +199,8 @@ class ObjectTranslator(UnionTranslator):
             is_number_without_axes = isinstance(held, Scalar) and python_types.NO_AXES in held.python_types
             if isinstance(held, COLLECTIONS) or (isinstance(held, Opaque) and held.cell):
                 self._augment_collection(operator, held, by)
+            elif is_number_without_axes and self._count_without_axes() == 1:  # so no other name can share it
+                self.each_option(partial(self._augment_number, operator, held, write), by)
             elif is_number_without_axes or (isinstance(held, np.ndarray) and held.ndim == 0):
                 raise Unsupported("an array with no dimensions cannot be changed in place. Hold it as a float.")
             elif isinstance(held, Opaque) and held.is_view:
@@ -200,6 +212,21 @@ class ObjectTranslator(UnionTranslator):
                 write(self.binary(operator, held, by))
 
         self.each_option(lambda held: augment_one(held, change), self.current(old))
+
+    def _count_without_axes(self) -> int:
+        """Count the variables and attributes that may hold an array with no dimensions."""
+        values = [self.value_of(name) for name in self.cells]
+        for frame in self.frames:
+            values += [self.current(value) for name, value in frame.variables.items() if isinstance(name, str)]
+        numbers = [number for value in values for number in heap.find_all(Scalar, value)]
+        return sum(python_types.NO_AXES in number.python_types for number in numbers)
+
+    def _augment_number(self, operator: type, held: Scalar, write: Callable[[Any], None], change: Any) -> None:
+        """It may be an array or NumPy's number, which mean the same here so long as its type stays."""
+        new = self.binary(operator, held, change)
+        if not isinstance(new, Scalar) or python_types.types_of(new) != python_types.types_of(held):
+            raise Unsupported("an array with no dimensions keeps its type as it changes. Hold it as a float.")
+        write(replace(new, python_types=held.python_types))
 
     def _augment_collection(self, operator: type, held: Any, change: Any) -> None:
         # A list plus an array is a new array, and leaves the list as it was.
@@ -219,7 +246,6 @@ class ObjectTranslator(UnionTranslator):
             kind = python_types.only_type(target)
             if not all(np.can_cast(result, kind, "same_kind") for result in python_types.types_of(new)):
                 raise Unsupported(f"NumPy cannot put this result into an array of {np.dtype(kind)}. Assign a new one.")
-            new = arrays.elementwise(builder, lambda number: python_types.wrapped(builder, number, kind), [new])
         arrays.assign(builder, target, new)
 
     def call(self, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
@@ -271,11 +297,13 @@ class ObjectTranslator(UnionTranslator):
         given = (*arguments, *keywords.values())
         if function in TAKE_ITERATORS and any(isinstance(argument, OneShot) for argument in given):
             return calls.call(self, function, arguments, keywords)
-        if function is np.array and len(given) == 2 and type(given[0]) in (tuple, Items) and heap.find(OneOf, given[0]):
-            # Converting each part first spares a branch for every combination of their types.
-            parts = Items(self.call(np.array, part, *arguments[1:], **keywords) for part in given[0])
-            arguments = (parts, *arguments[1:])
-            given = (*arguments, *keywords.values())
+        if function in calls.NUMERIC or function in (np.array, np.asarray):
+            given = tuple(map(self.as_arrays, given))
+        elif function not in calls.FUNCTIONS and heap.find(Scalar | Array, given) is not None:
+            # It is not compiled for any of the options, so they need not be told apart.
+            return self.unless_needed(
+                lambda *_: calls.call(self, function, arguments, keywords), *given, makes_new=False
+            )
 
         def translate(*values: Any) -> Any:
             options = dict(zip(keywords, values[len(arguments) :], strict=True))
@@ -301,7 +329,7 @@ class ObjectTranslator(UnionTranslator):
         if not isinstance(owner, Opaque | Array | Scalar):
             return self.call(self.attribute(owner, name), *arguments, **keywords)
         if name in calls.METHODS and not isinstance(owner, Opaque):
-            return self.call(calls.METHODS[name], owner, *arguments, **keywords)
+            return self.call(calls.attribute_of_array(self.builder, owner, name), *arguments, **keywords)
         if purity.is_pure(getattr(np.ndarray, name, None), (owner, *arguments), keywords):
             # It is not compiled, so its result is opaque.
             return self.unless_needed(lambda each: UnionTranslator.attribute(self, each, name), owner, makes_new=False)

@@ -29,19 +29,22 @@ def _by_name(owner: Any, names_by_count: dict[int, str]) -> dict[Any, int]:
 ANY = 1000  # arguments
 NUMPY_NAMES = {
     1: """argwhere ascontiguousarray copy finfo flatnonzero fliplr flipud hstack iinfo imag isscalar nan_to_num ndim
-        nonzero real shape sinc vstack column_stack dstack fix dtype unique""",
+        nonzero real shape sinc vstack column_stack dstack fix dtype unique angle array2string array_str
+        asfortranarray binary_repr block ediff1d lexsort trim_zeros unwrap""",
     2: """all amax amin any argmax argmin argsort around array array_equal asarray concatenate count_nonzero cross
         cumprod cumsum diag dot empty empty_like expand_dims flip identity inner kron max mean median min
         nanargmax nanargmin
         nanmax nanmean nanmedian nanmin nanstd nansum nanvar ones ones_like outer prod ptp ravel ravel_multi_index
         reshape round size sort squeeze stack std sum take tile trace transpose tril triu unravel_index var vdot zeros
-        zeros_like isin indices bincount polyval corrcoef cov""",
+        zeros_like isin indices bincount polyval corrcoef cov array_equiv choose compress diag_indices diagflat diagonal
+        extract intersect1d nancumsum nanprod resize setdiff1d trapezoid union1d vander asanyarray""",
     3: """append array_split average clip convolve correlate delete diff digitize eye full full_like histogram
         moveaxis nanpercentile nanquantile pad percentile quantile repeat roll rot90 searchsorted select split
-        swapaxes take_along_axis where polyfit broadcast_to""",
+        swapaxes take_along_axis where polyfit broadcast_to argpartition partition tensordot tri tril_indices
+        triu_indices""",
     4: "allclose arange geomspace insert isclose linspace logspace",
     5: "interp",
-    ANY: "atleast_1d atleast_2d meshgrid result_type gradient",
+    ANY: "atleast_1d atleast_2d broadcast_arrays einsum gradient ix_ meshgrid result_type",
 }
 ARRAY_METHODS = {
     0: "tolist nonzero tobytes",
@@ -67,7 +70,10 @@ KEYWORDS = {"a_max", "a_min", "abs_tol", "atol", "axes", "axis", "bins", "consta
 KEYWORDS |= {"default", "dtype", "endpoint", "equal_nan", "fill_value", "indexing", "initial", "k", "keepdims", "max"}
 KEYWORDS |= {"min", "minlength", "mode", "n", "nan", "ndigits", "ndmin", "neginf", "num", "ord", "posinf", "q"}
 KEYWORDS |= {"rel_tol", "repeats", "reps", "return_counts", "reverse", "right", "rtol", "shape", "shift", "side"}
-KEYWORDS |= {"start", "step", "stop", "strict", "weights"}
+KEYWORDS |= {"start", "step", "stop", "strict", "weights", "base", "casting", "density", "kind", "left", "method"}
+KEYWORDS |= {"offset", "order", "precision", "range", "retstep", "return_index", "return_inverse", "separator"}
+# To these, `copy` says only whether the result may be the argument itself. To others it may mean "write into it".
+TAKE_COPY = ("array", "asarray", "astype")
 READING_METHODS = ("get", "items", "keys", "values", "index", "count", "copy")  # of a list, a tuple or a dict
 
 # The objects of these packages answer an operator or an attribute without changing anything.
@@ -100,6 +106,8 @@ def _most_arguments(function: Any) -> int:
 def _most_arguments_of_method(owner: Any, name: str) -> int:
     if isinstance(owner, np.ndarray | np.generic) and hasattr(np.ndarray, name):
         return FUNCTIONS.get(getattr(np.ndarray, name), -1)
+    if isinstance(owner, np.ufunc) and name in ("reduce", "accumulate", "outer"):
+        return 2 if _most_arguments(owner) > 0 else -1
     if isinstance(owner, str | bytes | int | float):
         return ANY
     return ANY if isinstance(owner, dict | tuple | list) and name in READING_METHODS else -1
@@ -109,6 +117,12 @@ def _is_function(value: Any) -> bool:
     return isinstance(value, Method) or (callable(value) and not isinstance(value, type))
 
 
+def _unknown_keywords(function: Any, keywords: Mapping[str, Any]) -> list[str]:
+    return [
+        name for name in keywords if name not in KEYWORDS and not (name == "copy" and function.__name__ in TAKE_COPY)
+    ]
+
+
 def is_pure(function: Any, arguments: tuple[Any, ...], keywords: Mapping[str, Any]) -> bool:
     """Tell whether the call changes nothing, so long as none of its arguments has code of its own."""
     if any(map(_is_function, (*arguments, *keywords.values()))):  # which it might call
@@ -116,7 +130,7 @@ def is_pure(function: Any, arguments: tuple[Any, ...], keywords: Mapping[str, An
     count = len(arguments)
     if isinstance(function, MethodDescriptorType):  # the first argument is the array whose method it is
         count -= 1
-    return max(count, 0) <= _most_arguments(function) and keywords.keys() <= KEYWORDS
+    return max(count, 0) <= _most_arguments(function) and not _unknown_keywords(function, keywords)
 
 
 def why_not_pure(function: Any, keywords: Mapping[str, Any]) -> str:
@@ -124,7 +138,7 @@ def why_not_pure(function: Any, keywords: Mapping[str, Any]) -> str:
     name = function.__name__
     if "key" in keywords:
         return f"{name}() cannot be compiled with a key. Use np.argmax, or a loop."
-    given = ", ".join(sorted(keywords.keys() - KEYWORDS)) or "so many arguments"
+    given = ", ".join(_unknown_keywords(function, keywords)) or "so many arguments"
     return (
         f"{name}() may write into an array when it is given {given}. Call it in its plain form, and assign its result."
     )

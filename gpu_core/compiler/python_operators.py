@@ -4,6 +4,7 @@ The rules are not written here. Each operator is tried on samples of its operand
 what to compute in.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from dataclasses import replace
@@ -119,18 +120,27 @@ def _of_floats(builder: Builder, name: str, left: Any, right: Any, results: Type
     return arithmetic.binary(builder, name, left, right)
 
 
+def _is_exact(builder: Builder, number: Any) -> Any:
+    size = arithmetic.apply(builder, "abs", number) if isinstance(number, Scalar) else abs(float(number))
+    return arithmetic.compare(builder, "lt", size, LARGEST_EXACT)
+
+
 def _exact_as_integer(builder: Builder, name: str, left: Any, right: Any, result: Scalar) -> Scalar:
     """On the paths where both are integers, Python's result is exact, and a float's is only up to a point."""
     bounds = python_types.integer_bounds(left), python_types.integer_bounds(right)
-    if name in ("add", "sub", "mul") and np.isfinite(bounds).all():
+    if name in ("add", "sub", "mul") and all(math.isfinite(end) for pair in bounds for end in pair):
         low, high = arithmetic.bounds_after(name, *bounds)
         if max(-low, high) < LARGEST_EXACT:
             return replace(result, low=low, high=high)
-    if name not in DIVISIONS and result.type == FLOAT64:
-        size = arithmetic.apply(builder, "abs", result)
-        is_large = arithmetic.compare(builder, "ge", size, LARGEST_EXACT)
-        is_finite = arithmetic.compare(builder, "lt", size, np.inf)
-        builder.check(arithmetic.negation(builder, arithmetic.both(builder, is_large, is_finite)), INEXACT)
+    if result.type != FLOAT64:  # to ask for float32 is to accept its rounding
+        return result
+    if name in DIVISIONS:
+        builder.check(_is_exact(builder, left), INEXACT)
+        return result
+    # An integer would have stopped the run as it grew so large, so an operand that is larger already is a float.
+    may_be_integers = arithmetic.both(builder, _is_exact(builder, left), _is_exact(builder, right))
+    has_passed = arithmetic.both(builder, may_be_integers, arithmetic.negation(builder, _is_exact(builder, result)))
+    builder.check(arithmetic.negation(builder, has_passed), INEXACT)
     return result
 
 

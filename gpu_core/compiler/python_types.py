@@ -148,19 +148,30 @@ def wrapped(builder: Builder, number: Any, kind: type) -> Any:
     if limits.bits >= 32:  # it would wrap to more than we can hold
         check_fits(builder, number, kind)
         return number
-    from_least = arithmetic.binary(builder, "sub", number, limits.min)
-    low_bits = arithmetic.binary(builder, "and", from_least, 2**limits.bits - 1)
-    return arithmetic.binary(builder, "add", low_bits, limits.min)
+    low_bits = arithmetic.binary(builder, "and", number, 2**limits.bits - 1)
+    if limits.min == 0:
+        return low_bits
+    return arithmetic.binary(builder, "add", arithmetic.binary(builder, "xor", low_bits, -limits.min), limits.min)
 
 
-def converted(builder: Builder, number: Any, kind: type) -> Scalar:
-    """Convert a number as `astype` does. One that the type cannot hold stops the run."""
+def converted(builder: Builder, number: Any, kind: type, wraps: bool = False) -> Scalar:
+    """Convert a number to one of NumPy's types. One that does not fit stops the run, or with `wraps` wraps round."""
     result = arithmetic.convert(builder, number, arithmetic.element_type(builder, np.dtype(kind)))
     if not builder.follows_python:
         return result
-    if is_narrow(kind) and types_of(number) != {kind}:
+    if wraps:
+        result = wrapped(builder, result, kind)
+    elif is_narrow(kind) and types_of(number) != {kind}:
         check_fits(builder, result, kind)
     return replace(result, python_types=frozenset({kind}))
+
+
+def is_cast(value: Any) -> bool:
+    """Tell whether NumPy converts this as C does, and wraps it round. For a list, or Python's integer, it raises."""
+    if not isinstance(value, Scalar | Array | np.ndarray | np.generic):
+        return False
+    types = marked_types_of(value)
+    return LIST not in types and all(issubclass(kind, np.integer) for kind in types - {NO_AXES})
 
 
 def numpy_type(dtype: Any) -> type:

@@ -57,7 +57,11 @@ class Describer:
         if isinstance(value, ast.AST):
             return syntax(value)
         if isinstance(value, Enum):
-            return value.name, self.of(value.value), self.of(type(value))
+            return value.name, self.of(value.value), self.of(type(value)), isinstance(value, PLAIN)
+        if isinstance(value, property):
+            return "property", self.of(value.fget)
+        if isinstance(value, staticmethod | classmethod):
+            return type(value).__name__, self.of(value.__func__)
         if isinstance(value, np.generic):
             return value.dtype.str, value.tobytes()
         if isinstance(value, PLAIN):

@@ -285,6 +285,7 @@ class Translator(Expressions):
             del builder.blocks[sizes[0] :], entry.instructions[sizes[1] :], frame.returns[sizes[2] :]
             builder.block, entry.condition, stale = entry, None, builder.stale & copies
             holders = {name: joins.hold(builder, values) for name, values in seen.items()}
+            joins.link_aliases(holders.values())
             for name, holder in holders.items():
                 holder.put(seen[name][0])
             builder.jump(header := builder.new_block())

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from gpu_core.compiler import arithmetic, arrays, calls, heap, purity, python_operators, python_types
-from gpu_core.compiler.builder import MOST_UNROLLED, Module
+from gpu_core.compiler.builder import MOST_UNROLLED, Module, constant
 from gpu_core.compiler.expressions import OPERATORS, RESULT, usable
 from gpu_core.compiler.heap import MISSING, Missing
 from gpu_core.compiler.ir import INT
@@ -98,6 +98,33 @@ class UnionTranslator(Translator):
         self.frame.variables = join(builder, paths) or {}
         return usable("this", self.frame.variables.pop(RESULT))
 
+    def as_arrays(self, value: Any) -> Any:
+        """Make a list into the array that NumPy would, where the types of several of its numbers depend on the path.
+
+        `each_option` would branch for every combination of those types. Here the array's type is settled item by item.
+        """
+        if type(value) not in (tuple, Items) or heap.find(OneOf, value) is None:
+            return value
+        if not all(is_number(option) for part in value for option in heap.options_of(part)):
+            return type(value)(map(self.as_arrays, value))
+        builder = self.builder
+
+        def promoted(*numbers: Any) -> Scalar:
+            types = python_types.promoted(numbers)
+            return python_types.typed(builder, Scalar(constant(0, python_types.storage_for(builder, types))), types)
+
+        sample = self.each_option(promoted, value[0])
+        for part in value[1:]:
+            sample = self.each_option(promoted, sample, part)
+        widen = partial(arithmetic.convert, builder, kind=builder.module.real)
+        widened = arrays.as_array(builder, tuple(self.each_option(widen, part) for part in value))
+
+        def like(option: Scalar) -> Any:
+            convert = partial(python_types.typed, builder, types=python_types.types_of(option))
+            return arrays.elementwise(builder, convert, [widened])
+
+        return self.each_option(like, sample)
+
     def unless_needed(self, work: Callable[..., Any], *operands: Any, makes_new: bool = True) -> Any:
         """For work that changes nothing. If it cannot be compiled, that is put off until its result is needed."""
         builder = self.builder
@@ -180,6 +207,8 @@ class UnionTranslator(Translator):
         work = partial(self.unless_needed, partial(self._binary, kind), makes_new=makes_new)
         left = self.current(left)  # which working out the right may have changed
         has_arrays = any(map(arrays.is_array, (*heap.options_of(left), *heap.options_of(right))))
+        if has_arrays:
+            left, right = map(self.as_arrays, (left, right))
         return self.each_option(work, left, right, within=has_arrays)
 
     def _binary(self, kind: type, left: Any, right: Any) -> Any:
@@ -206,7 +235,7 @@ class UnionTranslator(Translator):
 
     def _refuse_long_lists(self, *values: Any) -> None:
         if any(isinstance(each, Array) and python_types.LIST in each.buffer.python_types for each in values):
-            raise Unsupported("a row of a long list of lists can only be indexed. Make the whole an array.")
+            raise Unsupported(arrays.ONLY_READ)
 
     def compare(self, kind: ast.cmpop, left: Any, right: Any) -> Any:
         takes_none = not isinstance(kind, ast.Lt | ast.LtE | ast.Gt | ast.GtE)
@@ -228,6 +257,8 @@ class UnionTranslator(Translator):
                     ast.IsNot() if isinstance(kind, ast.In) else ast.Is(), right.get(left, MISSING), MISSING
                 )
             self._whole(right)
+            if isinstance(right, dict | set | frozenset):
+                left = self._as_hashed(left)
             if is_constant((left, right)):
                 left, right = heap.thawed(left), heap.thawed(right)
         if not isinstance(kind, ast.Eq | ast.NotEq) or np.ndarray in kinds or is_constant((left, right)):
@@ -238,6 +269,12 @@ class UnionTranslator(Translator):
                 raise Unsupported("an object with an == of its own cannot be compared. Compare its numbers.")
             return isinstance(kind, ast.NotEq)
         return super().compare(kind, *(Items(each) if isinstance(each, list) else each for each in (left, right)))
+
+    def _as_hashed(self, key: Any) -> Any:
+        """A dict or a set finds a float32 by its exact value, though == would round the other number."""
+        if isinstance(key, Scalar) and is_float(key):
+            return arithmetic.convert(self.builder, key, self.builder.module.real)
+        return tuple(map(self._as_hashed, key)) if type(key) is tuple else key
 
     def _Slice(self, node: ast.Slice) -> Any:
         part = super()._Slice(node)
@@ -273,6 +310,7 @@ class UnionTranslator(Translator):
             return replace(opaque, is_view=heap.has_views(tuple(container.values())))
         getter = inspect.getattr_static(type(container), "__getitem__", None)
         if not purity.is_trusted(getter):
+            self.builder.note_read("indexing", container, getter)
             return self.inline(getter, container, key)
         work = partial(self.unless_needed, self._item, makes_new=False)
         return self.each_option(
@@ -290,6 +328,12 @@ class UnionTranslator(Translator):
             return self.present(super().item(container, key), "a dict has no such key")
         if isinstance(container, View):
             raise Unsupported("a view of a dict cannot be indexed. Use list().")
+        if isinstance(container, tuple | list) and isinstance(key, slice) and not is_constant(key):
+            if not all(map(is_number, container)):
+                raise Unsupported("a list of anything but numbers takes only a constant slice. Use a loop.")
+            return super().item(arrays.as_list(self.builder, tuple(container)), key)
+        if isinstance(container, dict):
+            key = self._as_hashed(key)
         if isinstance(container, list) and isinstance(key, slice):
             container = Items(container)
         if not (isinstance(container, tuple | list | str | bytes) and isinstance(key, Scalar)):
@@ -300,7 +344,9 @@ class UnionTranslator(Translator):
         if are_numbers and (len(container) > heap.MOST_PARTS or len(self.heap.by_kind(container)) <= 1):
             return super().item(arrays.as_list(self.builder, tuple(container)), key)
         if len(container) > MOST_UNROLLED and _is_table_of_numbers(container):
-            return super().item(arrays.as_list(self.builder, container), key)
+            table = arrays.as_list(self.builder, container)
+            self.heap.snapshots[table.buffer] = frozenset().union(*map(self.heap.identities, container))
+            return super().item(table, key)
         if len(container) > heap.MOST_PARTS:
             raise Unsupported(f"a list of anything but numbers may have {heap.MOST_PARTS} items. Use an array.")
         position = arrays.checked_position(self.builder, key, Axis(len(container), 0, 1))

@@ -150,6 +150,7 @@ class OneShot:
 
     items: Iteration
     loop: object  # the run-time loop in which it was made. Any other would go through it again and again
+    calls_code: bool = False  # for each item, as map() does
     is_used: bool = False
 
 

@@ -57,10 +57,15 @@ def find_in_module(key: str, reference: str, folder: Path, example: str) -> Any:
     return getattr(module, name)
 
 
+def _name_of(given: Any) -> str:
+    """An instance is not asked, since its own __getattr__ may raise anything."""
+    return given.__name__ if inspect.isroutine(given) or isinstance(given, type) else type(given).__name__
+
+
 def builder_from_python(given: Any, kwargs: dict[str, Any], folder: Path) -> Callable[[], Any]:
     """`given` is module:name, or an object. It is the environment; or, where it can be called, it makes one."""
     found = find_in_module("env.python", given, folder, "inventory:Shop") if isinstance(given, str) else given
-    name = repr(given) if isinstance(given, str) else getattr(given, "__name__", type(given).__name__)
+    name = repr(given) if isinstance(given, str) else _name_of(given)
     if not callable(found) or (can_be_stepped(found) and not isinstance(found, type)):
         if kwargs:
             raise InputError(f"env.kwargs is {show(kwargs)}, but env.python is already made, and takes none.")

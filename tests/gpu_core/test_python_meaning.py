@@ -38,6 +38,15 @@ TYPES = [
     "return np.float64(t) / (a * 1.0), (self.g + t)[0] / a",
     "return max({3: t, 9: 0}), min(range(2, 5)), 1 < t < np.int64(3)",
 ]
+TYPES += [
+    "g = np.arange(3) * 100 * t; h = np.zeros(3, 'i1'); h[:] = g; return [*g.astype('u1'), *h, np.int8(g[2])]",
+    "g = (self.g + t).astype('f4'); same = np.float32(g); same += 1; return g",
+    "x = np.float32(t) / 10; return x in {0.1, 0.5}, {0.1: 1, 0.5: 2}.get(x, 0), x in [0.1, 0.5]",
+    "q = [np.float32(0.1 * t) if (a + i) % 3 else 0.1 for i in range(10)]; return np.mean(q), np.mean(q[1:3])",
+    "q = [0.1, 0.7, 3]; return q[:t][-1] * 2, max(q[: a + 1]), [0.1, 0.2][:t][-1] * np.float32(3)",
+    "best = 1e18 if a else t; return best - 1, best * 2",
+    "r = np.where(a > 1, 1.0, 0.0); r += t; return r",
+]
 VIEWS = [
     "purse = {'coins': 1.0}; view = purse.values(); purse['coins'] += a; return sum(view), 3.0 in view, len(view)",
     "d = {'a': t, 'b': 1.0}; n = 0\nfor key, value in d.items():\n    d['b'] = value * 2; n += value\nreturn n",
@@ -48,6 +57,9 @@ VIEWS = [
     "q = [1, 2] if a else None\nif q is None:\n    return 0\nfor x in q:\n    q[1] = t\nreturn x",
     "return [self.g.fill(t) or x for x in self.g]",
     "return [i for i in range(3) if i > 0 if self.bump()] + [self.calls]",
+    "return [i * x * y for (i, x), y in zip(enumerate([a, t]), self.g)]",
+    "unused = np.maximum.accumulate(self.g + a), (self.g + a).astype('f4', copy=False); return np.array(t, copy=True)",
+    "if not hasattr(self, 'first'):\n    self.first = a\nreturn self.first",
     "self.__hidden = a; return self._Generated__hidden",
     "unused = np.median(self.g + a); text = f'{t}' + str(unused); print(end=''); started = time.time(); return self.g",
 ]
@@ -68,7 +80,18 @@ def test_a_constant_with_its_own_indexing_is_followed():
     assert_agrees("return self.prices[t], self.prices[2]", "self.prices = Prices()", helpers)
 
 
+SETUP = """
+self.ticker = Ticker(self)
+self.counter = iter(range(9))
+self.columns = np.ones((3, 4)).T * 0.1
+self.purse = {"coins": 0}
+self.view = self.purse.values()
+self.get = self.purse.get
+self.proxy = weakref.proxy(self)
+"""
 HELPERS = """
+import weakref
+
 class Ticker:
     def __init__(self, env):
         self.env = env
@@ -103,13 +126,23 @@ class Ticker:
         ("x = np.where(a > 1, 1.0, 2.0); y = x; x += 1; return y", "no dimensions"),
         ("s = {1}; other = s; s |= {2}; return len(other)", "a set that changes"),
         ("return (self.columns * t).sum()", "how a constant array lies in memory"),
+        ("return len(([1, 2, 3][:t]) * 2)", "can only be indexed"),
+        ("return [[i, 0] for i in range(20)][t].copy() * 2", "can only be indexed"),
+        ("m = [[0, 0] for i in range(20)]; r = m[t]; m[1][0] = 5; return r[0]", "has been written since"),
+        (
+            "k, p, z = [self.g + i for i in range(3)]\nfor _ in range(t): z, p = p, k\nz[0] = 9; return k",
+            "written since",
+        ),
+        ("k, p, z = [1], [2], [3]\nfor _ in range(t): z, p = p, k\nz[0] = 9; return k", "another name shares"),
+        ("self.purse['coins'] += a; return sum(self.view)", "through another object"),
+        ("self.purse['coins'] += a; return self.get('coins')", "through another object"),
+        ("self.calls += a; return self.proxy.calls", "another way to the attributes"),
         ("return np.exp(np.array([t], np.uint8))", "float16"),
     ],
 )
 def test_what_cannot_keep_its_meaning_is_declined(body, cause):
-    setup = "self.ticker = Ticker(self); self.counter = iter(range(9)); self.columns = np.ones((3, 4)).T * 0.1"
     with pytest.raises(Declined, match=rf"line \d+: .*{cause}"):
-        both_sides(body, setup, HELPERS)
+        both_sides(body, SETUP, HELPERS)
 
 
 @pytest.mark.parametrize(

@@ -151,3 +151,10 @@ def test_another_process_in_another_place_finds_the_same_digest():
     variables = os.environ | {"PYTHONHASHSEED": "1", "PYTHONPATH": str(Path(gpu_core.__file__).parents[1])}
     command = [sys.executable, "-c", f"import gpu_core; print({load}.digest)"]
     assert subprocess.check_output(command, cwd="some/other/place", env=variables, text=True).strip() == digest()
+
+
+def test_a_comment_is_no_edit():
+    write()
+    first = digest()
+    write(top="# the prices are in euros")
+    assert digest() == first

@@ -44,6 +44,7 @@ def plant(number, **parts):
     return load_environment({"python": "plant:Plant", "time_limit": 10, "compile": True})
 
 
+TWO_AND_THREE = "def two(self): return 2\ndef three(self): return 3\n"
 READ = {
     "an attribute called spec": {"built": "self.spec = {'price': NUMBER}", "pay": "self.spec['price']"},
     "an attribute called meaning": {
@@ -68,6 +69,20 @@ READ = {
         "top": "@dataclasses.dataclass\nclass Item: price: int",
         "built": "self.items = [Item(2), Item(3), Item(NUMBER)]",
         "pay": "self.items[0].price * 0 + self.items[1].price * 0 + self.items[2].price",
+    },
+    "which object has which property": {
+        "top": TWO_AND_THREE + "class C2: p = property(two)\nclass C3: p = property(three)",
+        "built": "self.items = [C2(), C3(), CNUMBER()]",
+        "pay": "[item.p for item in self.items][2]",
+    },
+    "which method a name stands for": {
+        "top": TWO_AND_THREE + "METHODS = {2: two, 3: three}",
+        "built": "Plant.a, Plant.b, Plant.c = two, three, METHODS[NUMBER]",
+        "pay": "0 * self.a() * self.b() + self.c()",
+    },
+    "whether an enum is a number": {
+        "top": "class Side(enum.IntEnum if NUMBER == 3 else enum.Enum): RIGHT = 1",
+        "pay": "2 + (action == Side.RIGHT)",
     },
     "a space": {"built": "self.s = gymnasium.spaces.Discrete(1, start=NUMBER)", "pay": "self.s.sample()"},
 }

@@ -190,7 +190,10 @@ def _start_of(listing: Listing, holder: Any, adapter: Adapter | None, name: str,
         start[state] += weight
     if draws and start.max() < len(draws) and not has_start:
         cause = failure or "has no initial_state_distrib"
-        raise InputError(f"env {name} starts in several states, and {cause}. Give env.start.")
+        raise InputError(
+            f"env {name} starts in several states, and {cause}. Give env.start, or give env.compile: false to train "
+            "on its reset() and step()."
+        )
     return start / (len(draws) or 1)
 
 

@@ -42,6 +42,7 @@ class Project:
 
     def __init__(self, prototype: Prototype) -> None:
         files = [module.__file__ for _, module in sorted(prototype.modules.items()) if module.__file__]
+        self.sources = {Path(file).resolve() for file in files}  # which count by their syntax, and so not by comments
         homes = list(dict.fromkeys(Path(file).parent for file in files))
         self.folders = [*homes, prototype.folder]
         # Each prefix, with what stands for it. The sweep's folder is last, since by default it is the current one.
@@ -160,7 +161,7 @@ def _without_labels(
 
 def _of_files(files: OpenedFiles, named: set[Path], project: Project) -> list[tuple[str, str]]:
     described = []
-    for path in files.read | named:
+    for path in (files.read | named) - project.sources:
         # A file that cannot be read is one that the environment cannot read either.
         if is_data_file(path) and os.access(path, os.R_OK) and (path in files.read or not files.is_output(path)):
             name = project.portable(str(path))
