@@ -1,6 +1,7 @@
 """The methods of a simulator's lists and dicts. One that cannot be compiled makes the content opaque."""
 
 import ast
+from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -23,6 +24,7 @@ from gpu_core.compiler.values import (
     is_float,
 )
 
+COLLECTIONS = (Items, list, dict, set, deque)
 READING = ("get", "items", "keys", "values", "copy", "index", "count")
 CHANGING = ("append", "extend", "insert", "pop", "clear", "reverse", "update", "setdefault", "remove", "sort")
 METHODS = (*READING, *CHANGING, "add", "discard", "appendleft", "popleft", "rotate", "popitem")
@@ -38,14 +40,17 @@ def call(translator: UnionTranslator, owner: Any, name: str, /, *arguments: Any,
         raise Unsupported("sort() cannot be compiled with a key. Use np.argmax, or a loop.")
     # Going through an iterator may change something, so it is done even where the content is not needed.
     if name in ("extend", "update"):
-        arguments = tuple(_gone_through(translator, argument) for argument in arguments)
+        arguments = tuple(gone_through(translator, argument) for argument in arguments)
         owner = translator.current(owner)
     if any(isinstance(argument, OneShot) for argument in arguments):
         raise Unsupported("an iterator is worked out as it is used, and so cannot be kept. Use list().")
     return _change(translator, owner, lambda content: _apply(translator, content, name, arguments, keywords))
 
 
-def _gone_through(translator: UnionTranslator, value: Any) -> Any:
+def gone_through(translator: UnionTranslator, value: Any) -> Any:
+    """List the items of an iterator or a view. Any other value stays as it is."""
+    if isinstance(value, View):
+        return translator.snapshot(value)
     return Items(translator.unpack(value)) if isinstance(value, OneShot) else value
 
 
@@ -113,7 +118,7 @@ def set_item(translator: UnionTranslator, owner: Any, key: Any, value: Any) -> N
             content[at] = translator.either(arithmetic.compare(builder, "eq", position, at), value, old)
 
     if isinstance(key, slice):
-        value = _gone_through(translator, value)
+        value = gone_through(translator, value)
     _change(translator, owner, edit)
 
 
