@@ -13,6 +13,7 @@ from gpu_core.validation import Number, refusal, show
 
 MOST_DIMENSIONS = 64
 UNBOUNDED = 1e30  # spaces often give the largest float for no bound
+PLAIN_NUMBERS = frozenset({bool, int, float, np.int64, np.float32, np.float64})
 BOUND = Number(-UNBOUNDED, UNBOUNDED)
 
 
@@ -40,9 +41,12 @@ def leaves(observation: Any, layout: Layout) -> list[Any]:
         return [leaf for each, part in zip(observation, layout, strict=True) for leaf in leaves(each, part)]
     if isinstance(observation, np.ndarray):
         return observation.ravel().tolist()
-    if isinstance(observation, tuple | list):
-        return [leaf for each in observation for leaf in leaves(each, None)]
-    return [observation]
+    if not isinstance(observation, tuple | list):
+        return [observation]
+    # Python does this at every step that it plays, and most tuples are flat.
+    if PLAIN_NUMBERS.issuperset(map(type, observation)):
+        return list(observation)
+    return [leaf for part in observation for leaf in leaves(part, None)]
 
 
 @dataclass(frozen=True)
