@@ -21,33 +21,40 @@ from sweeps.spec import parameter_values, sweep
 from tests.support.commands import ROOT, run
 from tests.support.public_api import arguments_of, command_flags, python_names
 
-RELEASED = json.loads((ROOT / "tests/fixtures/api-0.1.0.json").read_text())
+RELEASES = {
+    file: json.loads((ROOT / "tests/fixtures" / file).read_text()) for file in ("api-0.1.0.json", "3c027de/api.json")
+}
 PUBLIC = {
     f"{each.__name__}.{name}": getattr(each, name) for each in (gpu_core, analysis, sweeps) for name in each.__all__
 }
 
 
-@pytest.mark.parametrize("name", RELEASED["python"])
-def test_a_released_name_takes_its_arguments_and_needs_no_more(name):
-    before, now = RELEASED["python"][name], python_names()[name]
+def released_in(section):
+    return [(release, name) for release, api in RELEASES.items() for name in api[section]]
+
+
+@pytest.mark.parametrize(("release", "name"), released_in("python"))
+def test_a_released_name_takes_its_arguments_and_needs_no_more(release, name):
+    before, now = RELEASES[release]["python"][name], python_names()[name]
     if before is None:
         return
     assert now[: len(before)] == before
     assert all(default is not None or kind.startswith("VAR") for _, kind, default in now[len(before) :])
 
 
-def test_released_commands_flags_and_keys_are_kept():
+@pytest.mark.parametrize("api", RELEASES.values(), ids=RELEASES)
+def test_released_commands_flags_and_keys_are_kept(api):
     keys = {"sweep": sweep.KEYS, "env": loading.KEYS, "values": parameter_values.KEYS}
     keys |= {"metrics": METRICS, "environments": BUILT_IN}
-    for released, now in ((RELEASED["commands"], command_flags(app)), (RELEASED["keys"], keys)):
+    for released, now in ((api["commands"], command_flags(app)), (api["keys"], keys)):
         assert {name: set(words) - set(now[name]) for name, words in released.items()} == {
             name: set() for name in released
         }
 
 
-@pytest.mark.parametrize("name", RELEASED["parameters"])
-def test_a_released_parameter_keeps_its_default_and_its_values(name):
-    before, now = RELEASED["parameters"][name], PARAMETERS[name]
+@pytest.mark.parametrize(("release", "name"), released_in("parameters"))
+def test_a_released_parameter_keeps_its_default_and_its_values(release, name):
+    before, now = RELEASES[release]["parameters"][name], PARAMETERS[name]
     for_dqn = before["default"] if before["dqn_default"] is None else before["dqn_default"]
     defaults = now.as_given(np.array([now.default, now.own_defaults.get("dqn", now.default)]))
     assert defaults.tolist() == [before["default"], for_dqn]
