@@ -114,8 +114,10 @@ def test_commands_within_sentences_exist(page):
         if name in ("run", "check") and (example := re.match(r" ([a-z][\w-]*)( |$)", rest)):
             assert example[1] in example_paths()
     for module, parts in re.findall(r"`python -m benchmarks\.(\w+)([^`]*)`", text):
-        source = (ROOT / f"benchmarks/{module}.py").read_text()
-        assert [each for each in parts.split() if f'"{each}"' not in source] == []
+        path = ROOT / "benchmarks" / module
+        source = (path / "__main__.py" if path.is_dir() else path.with_suffix(".py")).read_text()
+        words = [word for word in parts.split() if not word.isupper()]  # capitals stand for a value
+        assert [word for word in words if f'"{word}"' not in source] == []
 
 
 def test_the_recipe_adds_a_built_in_learner():
