@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 
@@ -13,11 +14,23 @@ os.environ.update(QUIET | LOOPBACK_RAY | SETTINGS)
 for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME", "MLFLOW_EXPERIMENT_ID"):
     os.environ.pop(name, None)
 
+# Compiling makes millions of small objects, and by default Python would look for cycles after every 700.
+gc.set_threshold(50_000, 20, 20)
+
+
+@pytest.fixture(scope="session")
+def compile_cache(tmp_path_factory):
+    """A folder that starts empty, and that all of xdist's workers share."""
+    folder = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        folder = folder.parent
+    return folder / "cache"
+
 
 @pytest.fixture(autouse=True)
-def in_empty_folder(tmp_path, monkeypatch):
+def in_empty_folder(tmp_path, monkeypatch, compile_cache):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path.parent / "cache"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(compile_cache))
 
 
 def pytest_collection_modifyitems(items):
