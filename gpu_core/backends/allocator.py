@@ -9,7 +9,7 @@ import numpy as np
 
 from gpu_core.backends import records
 from gpu_core.compiler.builder import Guard, Module
-from gpu_core.compiler.ir import FLOAT32, INT, Buffer, Site
+from gpu_core.compiler.ir import FLOAT64, INT, Buffer, Site
 from gpu_core.compiler.library.random import Generator
 from gpu_core.compiler.values import Array, Axis, Field, Instance
 from gpu_core.learners.base import Learner
@@ -27,6 +27,8 @@ from gpu_core.learners.declarations import (
 )
 from gpu_core.learners.summaries import SUMMARY_WORDS, RowSummaries
 from gpu_core.validation import Choice
+
+LARGEST_FLOAT64 = 1e300  # that is stored: the sum over many tiles is still finite
 
 
 class EnvironmentShape(ABC):
@@ -100,14 +102,16 @@ class Allocator:
     def _by_state(self, first: Any, space: str, width: int, tables: int, is_tiled: bool) -> Buffer:
         """Tiles share each change among them, so they hold even a count as floats."""
         tilings = self.shape.tilings if is_tiled else 1
-        first = np.float32(first / tilings) if tilings > 1 else first
+        if tilings > 1:
+            first = first / tilings if first.dtype == FLOAT64 else np.float32(first / tilings)
         buffer = Buffer(space, first.dtype, space, width=width, size=tables * self.shape.rows * width, tilings=tilings)
         self.tables[buffer] = first
         return buffer
 
     def by_action(self, first: Any, tables: int | None = None, is_tiled: bool = True) -> Array:
         shape = self.shape
-        space, width = ("rows", shape.width) if shape.pads_rows else ("words", shape.actions)
+        is_in_rows = shape.pads_rows and first.dtype != FLOAT64  # whose cells are one word each
+        space, width = ("rows", shape.width) if is_in_rows else ("words", shape.actions)
         buffer = self._by_state(first, space, width, tables or 1, is_tiled)
         axes = (Axis(shape.rows, 1, 0, by_state=True), Axis(shape.actions, 0, 1))
         return Array(buffer, axes if tables is None else (Axis(tables, shape.rows, 0), *axes))
@@ -141,16 +145,27 @@ class Allocator:
         """Of a stored float. Only the sum of the tiles' weights is checked, so they are left more room."""
         return records.LARGEST_Q if self.shape.tilings == 1 else records.LARGEST_TILED_Q
 
-    def _stored(self, name: str, declared: Stored) -> Array | Field:
+    def _learners_own(self, name: str, declared: Stored) -> Array | Field:
+        """Lay out one of a learner's own tables, in which a float that overflows is not stored."""
+        first = declared.first
+        if first.dtype == INT and self.shape.tilings > 1 and isinstance(declared, PerAction | PerState):
+            first = np.float64(first)  # tiles hold a count as floats, and a float32 stops counting at 2^24
+        held = self._stored(name, declared, first)
+        if self.may_overflow and declared.first.dtype.kind == "f":
+            largest = LARGEST_FLOAT64 if first.dtype == FLOAT64 else self.largest
+            self.module.guards[held.buffer] = Guard(math.inf if np.isinf(first) else largest)
+        return held
+
+    def _stored(self, name: str, declared: Stored, first: Any) -> Array | Field:
         if isinstance(declared, PerAction):
-            return self.by_action(declared.first, is_tiled=not isinstance(declared, PerTile))
+            return self.by_action(first, is_tiled=not isinstance(declared, PerTile))
         if isinstance(declared, PerState):
-            return Array(self._by_state(declared.first, "words", 1, 1, True), (Axis(self.shape.rows, 1, 0, True),))
+            return Array(self._by_state(first, "words", 1, 1, True), (Axis(self.shape.rows, 1, 0, True),))
         size = self.shape.rows * self.shape.actions if isinstance(declared, PerPair) else None
         if isinstance(declared, PerAgent) and (size := declared.size) is None:
-            return self.register(name, Register(declared.first.dtype.type, declared.first))
+            return self.register(name, Register(first.dtype.type, first))
         assert size
-        self.tables[buffer := Buffer("words", declared.first.dtype, "words", size=size)] = declared.first
+        self.tables[buffer := Buffer("words", first.dtype, "words", size=size)] = first
         self.list_words += size
         return Array(buffer, (Axis(size, 0, 1),))
 
@@ -172,10 +187,10 @@ class Allocator:
                 found[name] = self._parameter(name, declared)
             elif isinstance(declared, Component):
                 found[name] = self.shape.instance_for(self, declared)
+            elif isinstance(declared, Stored) and issubclass(kind, Learner):
+                found[name] = self._learners_own(name, declared)
             elif isinstance(declared, Stored):
-                found[name] = held = self._stored(name, declared)
-                if self.may_overflow and declared.first.dtype == FLOAT32 and issubclass(kind, Learner):
-                    self.module.guards[held.buffer] = Guard(math.inf if np.isinf(declared.first) else self.largest)
+                found[name] = self._stored(name, declared, declared.first)
         return Instance(kind, found | attributes)
 
     def place(self) -> tuple[np.ndarray, int, int]:
@@ -190,5 +205,7 @@ class Allocator:
             buffer.place, words = words // self.shape.width, words + buffer.size
         table_rows = words // self.shape.width
         for buffer in (each for each in self.tables if each.space == "words"):
-            buffer.place, words = words, words + buffer.size
+            words += -words % buffer.element_words  # so that a float64 is aligned
+            buffer.place = words
+            words += buffer.size * buffer.element_words
         return registers, table_rows, words

@@ -322,7 +322,7 @@ class Task:
     def _first_values(self) -> Array:
         words = np.zeros(self.variant.memory_rows * self.variant.quads * 4, np.uint32)
         for first, count, value in self.program.first_values if self.program else ():
-            words[first : first + count] = value.view(np.uint32)
+            words[first:].view(value.dtype)[:count] = value
         return words.view(np.float32)
 
     def _own_inputs(self) -> dict[str, Array]:

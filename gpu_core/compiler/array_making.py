@@ -8,7 +8,7 @@ import numpy as np
 
 from gpu_core.compiler import arithmetic, arrays, python_types
 from gpu_core.compiler.builder import Builder
-from gpu_core.compiler.ir import BOOL
+from gpu_core.compiler.ir import BOOL, FLOAT64
 from gpu_core.compiler.library import arrays as array_library
 from gpu_core.compiler.python_types import IN_PYTHON, LIST, NO_AXES, Types, in_numpy, numpy_type, types_of
 from gpu_core.compiler.values import Array, Axis, Items, Iteration, Scalar, Unsupported, bounds_of, is_number
@@ -26,8 +26,16 @@ def constant_shape(size: Any) -> tuple[int, ...]:
     return tuple(map(int, shape))
 
 
+def _is_learners_float64(builder: Builder, dtype: Any) -> bool:
+    """Tell whether a user's learner asks for float64 by name, or by a table's type. Its plain `float` is float32."""
+    is_in_learner = builder.heap is None and builder.users_place is not None
+    return is_in_learner and dtype is not float and numpy_type(dtype) is np.float64
+
+
 def astype(translator: "Expressions", value: Any, dtype: Any) -> Any:
     builder = translator.builder
+    if _is_learners_float64(builder, dtype):
+        return arrays.elementwise(builder, lambda number: arithmetic.convert(builder, number, FLOAT64), [value])
     kind = numpy_type(dtype)
     wraps = python_types.is_cast(value)
     return arrays.elementwise(builder, lambda number: python_types.converted(builder, number, kind, wraps), [value])
@@ -61,13 +69,16 @@ def asarray(translator: "Expressions", value: Any, dtype: Any = None) -> Any:
         return given
     if builder.follows_python:
         is_as_wanted = python_types.only_type(given) is numpy_type(dtype)
+    elif _is_learners_float64(builder, dtype):
+        is_as_wanted = given.buffer.type == FLOAT64
     else:
         is_as_wanted = given.buffer.type == arithmetic.element_type(builder, np.dtype(numpy_type(dtype)))
     return given if is_as_wanted else astype(translator, given, dtype)
 
 
-def _filled_with(builder: Builder, shape: Any, value: Any, types: Types) -> Array:
-    made = arrays.new_array(builder, constant_shape(shape), python_types.storage_for(builder, types))
+def _filled_with(builder: Builder, shape: Any, value: Any, types: Types, is_float64: bool = False) -> Array:
+    storage = FLOAT64 if is_float64 else python_types.storage_for(builder, types)
+    made = arrays.new_array(builder, constant_shape(shape), storage)
     if not made.axes:
         raise Unsupported("an array with no dimensions cannot be made so. Use a number.")
     if builder.follows_python:
@@ -79,6 +90,8 @@ def _filled_with(builder: Builder, shape: Any, value: Any, types: Types) -> Arra
 def full(translator: "Expressions", shape: Any, fill_value: Any, dtype: Any = None) -> Array:
     builder = translator.builder
     held = arithmetic.common_type(builder, fill_value)
+    if _is_learners_float64(builder, held if dtype is None else dtype):
+        return _filled_with(builder, shape, fill_value, frozenset(), is_float64=True)
     if dtype is not None:
         kind = numpy_type(dtype)
         return _filled_with(builder, shape, python_types.converted(builder, fill_value, kind), frozenset({kind}))
@@ -98,7 +111,7 @@ def filled_like(value: int) -> Callable[..., Array]:
         if dtype is not None:
             return full(translator, shape, value, dtype)
         types = in_numpy(types_of(model)) if builder.follows_python else frozenset({model.buffer.type.type})
-        return _filled_with(builder, shape, value, types)
+        return _filled_with(builder, shape, value, types, _is_learners_float64(builder, model.buffer.type))
 
     return translation
 
@@ -124,6 +137,8 @@ def flatten(translator: "Expressions", value: Any) -> Array:
 def tolist(translator: "Expressions", value: Any) -> Any:
     if not is_number(value):
         return Items(tolist(translator, part) for part in translator.unpack(value))
+    if isinstance(value, Scalar) and _is_learners_float64(translator.builder, value.type):
+        return value
     types = frozenset(IN_PYTHON[np.dtype(kind).kind] for kind in types_of(value))
     return python_types.typed(translator.builder, value, types)
 

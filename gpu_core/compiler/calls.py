@@ -15,7 +15,7 @@ import numpy as np
 
 from gpu_core.compiler import arithmetic, array_making, arrays, heap, iterators, purity, python_types, source
 from gpu_core.compiler.builder import Builder, Place
-from gpu_core.compiler.ir import FLOAT32, INT, UINT32, UINT64, Instruction
+from gpu_core.compiler.ir import FLOAT32, FLOAT64, INT, UINT32, UINT64, Instruction
 from gpu_core.compiler.library import arrays as array_library
 from gpu_core.compiler.library import math as math_library
 from gpu_core.compiler.library import numbers as number_library
@@ -218,11 +218,16 @@ def attribute_of_array(builder: Builder, owner: Any, name: str) -> Any:
     return owner.shape if name == "shape" else len(owner.axes)
 
 
-def _conversion(kind: np.dtype | None) -> Translation:
-    """None is the module's float."""
-    return lambda translator, value: arithmetic.convert(
-        translator.builder, value, kind or translator.builder.module.real
-    )
+def _int(translator: "Expressions", value: Any) -> Any:
+    return arithmetic.convert(translator.builder, value, INT)
+
+
+def _float(translator: "Expressions", value: Any) -> Any:
+    """Convert to the module's float. In the user's code a float64 stays one, as it does in Python."""
+    builder = translator.builder
+    if builder.in_users_code and isinstance(value, Scalar) and value.type == FLOAT64:
+        return arithmetic.convert(builder, value, FLOAT64)
+    return arithmetic.convert(builder, value, builder.module.real)
 
 
 def _numpy_number(kind: type) -> Translation:
@@ -446,8 +451,8 @@ BUILTINS: dict[Any, Translation] = {
     all: _any_or_all(stand_ins.builtin_all, wanted=False),
     pow: _inlined(stand_ins.builtin_pow),
     divmod: _inlined(stand_ins.builtin_divmod),
-    int: _conversion(INT),
-    float: _conversion(None),
+    int: _int,
+    float: _float,
     bool: lambda translator, value: translator.condition(value),
     len: _length,
     tuple: lambda translator, value: tuple(translator.unpack(value)),

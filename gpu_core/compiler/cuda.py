@@ -77,6 +77,17 @@ def _place(instruction: Instruction) -> str:
     return f"{buffer.data if buffer.space == 'inputs' else buffer.name}[(u32){column}]"
 
 
+def _access_to_double(instruction: Instruction) -> str:
+    """Load or store a float64 in an agent's memory, whose two words may not lie side by side."""
+    buffer = instruction.buffer
+    assert buffer
+    row, column, *value = map(_text, instruction.operands)
+    place = f"{buffer.place}, {row}, {buffer.width}, {column}"
+    if instruction.result:
+        return f"{instruction.result.name} = memory.get_double({place});"
+    return f"memory.set_double({place}, {value[0]});"
+
+
 def _statement(instruction: Instruction) -> str:
     operation, result, operands, buffer = instruction
     if operation == "call_python":
@@ -88,6 +99,8 @@ def _statement(instruction: Instruction) -> str:
         return f"{buffer.name}({', '.join(['job, shared, memory, registers, chunk', *texts])});"
     if operation in ("member", "members") and result:
         return f"{result.name} = memory.{operation}();"
+    if buffer and buffer.space == "words" and buffer.type == FLOAT64:
+        return _access_to_double(instruction)
     kind = operands[-1].type
     # An agent's memory is declared as floats.
     is_punned = buffer is not None and buffer.space in ("rows", "words") and buffer.type != FLOAT32

@@ -59,6 +59,11 @@ class Buffer:
         """In an agent's memory."""
         return self.place * self.width if self.space == "rows" else self.place
 
+    @property
+    def element_words(self) -> int:
+        """How many words of an agent's memory each element takes."""
+        return self.type.itemsize // 4
+
 
 class Instruction(NamedTuple):
     """Operations are those of IEEE 754 and of two's complement, on operands of one type. None is ever fused.

@@ -12,7 +12,7 @@ import numpy as np
 
 from gpu_core.compiler import arithmetic, arrays, heap, python_types
 from gpu_core.compiler.builder import Builder, constant
-from gpu_core.compiler.ir import INT, Block
+from gpu_core.compiler.ir import FLOAT32, FLOAT64, INT, Block
 from gpu_core.compiler.values import (
     Array,
     Cell,
@@ -110,7 +110,8 @@ class Holder:
         older = {buffer for buffer in may_be if buffer.born <= self.born and buffer not in originals}
         is_known = older <= originals[own.buffer]
         has_its_types = array.buffer.python_types <= own.buffer.python_types
-        return is_known and has_its_types and (own.shape, own.buffer.type) == (array.shape, array.buffer.type)
+        has_room = _types_held(self.builder, [own, array]) == {own.buffer.type}
+        return is_known and has_its_types and has_room and own.shape == array.shape
 
     def stands_for(self) -> Iterator[set[Any]]:
         """For each copy that it keeps, give the arrays or the lists which that may be."""
@@ -163,10 +164,17 @@ def _number_for(builder: Builder, values: Sequence[Any], in_loop: bool) -> Scala
     return Scalar(builder.variable(kind), min(lows), max(highs), are_states, python_types=types)
 
 
+def _types_held(builder: Builder, values: list[Array]) -> set[np.dtype]:
+    """Return the types of some arrays. In a learner, whose tables mix them, float32 goes on as float64."""
+    types = {array.buffer.type for array in values}
+    return {FLOAT64} if builder.heap is None and types == {FLOAT32, FLOAT64} else types
+
+
 def _copy_for(builder: Builder, values: list[Array]) -> Array | Unusable:
-    if len({(each.shape, each.buffer.type) for each in values}) > 1:
+    types = _types_held(builder, values)
+    if len(types) > 1 or len({array.shape for array in values}) > 1:
         return Unusable("is an array whose shape or type depends on the path taken. Keep both the same")
-    copy = arrays.new_array(builder, values[0].shape, values[0].buffer.type)
+    copy = arrays.new_array(builder, values[0].shape, types.pop())
     buffers = {each.buffer for each in values}
     copy.buffer.python_types = frozenset().union(*(buffer.python_types for buffer in buffers))
     builder.originals[copy.buffer] = buffers.union(*(builder.originals.get(each, ()) for each in buffers))

@@ -111,7 +111,7 @@ class Printer:
                 f"load ptr, ptr {self.emit(f'getelementptr ptr, ptr %inputs, i64 {buffer.place + 1}')}, {READ_ONLY}"
             )
         elif buffer.space in ("rows", "words"):
-            base, first = "%memory", buffer.first_word
+            base, first = "%memory", buffer.first_word // buffer.element_words
         row, column = (self.emit(f"zext i32 {each} to i64") for each in (row, column))
         start = self.emit(f"add i64 {self.emit(f'mul i64 {row}, {buffer.width}')}, {first}")
         kind = type_name(buffer.type)

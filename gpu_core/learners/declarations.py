@@ -80,11 +80,13 @@ class Layers(Parameter):
 
 
 class Stored(Declared):
-    def __init__(self, first: float = 0.0) -> None:
+    def __init__(self, first: float | np.floating = 0.0) -> None:
         if isinstance(first, bool | np.bool_ | Integral):
             self.first: Any = np.int32(INT32.check("a table's first value", int(first)))
         elif isinstance(first, Real) and (abs(float(first)) <= FLOAT32.high or np.isinf(float(first))):
-            self.first = np.float32(float(first))
+            # A running total in float32 stops growing after some millions of terms, so it must be asked for.
+            kind = np.float32 if isinstance(first, np.float32 | np.float16) else np.float64
+            self.first = kind(float(first))
         else:
             raise refusal("a table's first value", first, "a number")
 
@@ -99,7 +101,8 @@ class PerAction(Stored):
     """A table that each agent keeps, with a number for each state and action.
 
     Args:
-        first: The value that every cell starts at. An int makes a table of integers, and a float one of float32.
+        first: The value that every cell starts at. An int makes a table of integers, a float one of float64, and a
+            `np.float32` one of float32.
 
     Example:
         >>> class Counting(Learner):
@@ -111,7 +114,8 @@ class PerState(Stored):
     """A table that each agent keeps, with a number for each state.
 
     Args:
-        first: The value that every cell starts at. An int makes a table of integers, and a float one of float32.
+        first: The value that every cell starts at. An int makes a table of integers, a float one of float64, and a
+            `np.float32` one of float32.
 
     Example:
         >>> class Critic(Learner):
@@ -123,7 +127,7 @@ class PerAgent(Stored):
     """One number, or one array, that each agent keeps from step to step.
 
     Args:
-        first: The value that it starts at. An int makes it hold integers, and a float makes it hold float32.
+        first: The value that it starts at. An int makes it hold integers, a float float64, and a `np.float32` float32.
         size: The length of the array. Without it, there is one number.
 
     Example:
@@ -132,7 +136,7 @@ class PerAgent(Stored):
         ...     latest = PerAgent(0.0, size=10)
     """
 
-    def __init__(self, first: float = 0.0, *, size: int | None = None) -> None:
+    def __init__(self, first: float | np.floating = 0.0, *, size: int | None = None) -> None:
         super().__init__(first)
         self.size = None if size is None else SIZE.check("a PerAgent's size", size)
 

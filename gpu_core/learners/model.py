@@ -20,7 +20,8 @@ class Model(Component):
         ...     model = Model()
     """
 
-    _entries, _seen = PerAction(0.0), PerState(0)  # the outcomes' numbers; and the states, in the order first seen
+    _entries = PerAction(np.float32(0))  # the outcomes' numbers
+    _seen = PerState(0)  # the states, in the order first seen
     _count = Register(np.int32)
 
     def remember(self, state: int, action: int) -> None:
@@ -67,7 +68,7 @@ class Model(Component):
 class SampledModel(Model):
     """In a simulator, which has no outcomes to number. An entry is the next state, and the rest is kept beside it."""
 
-    _rewards = PerAction(0.0)
+    _rewards = PerAction(np.float32(0))
     _masks: Any  # [word, state, action]: of the next state
 
     def _keep(self, state: int, action: int) -> int:

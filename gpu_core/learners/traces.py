@@ -30,7 +30,7 @@ class Traces(Component):
 
     _count = Register(np.int32)
     _pairs = PerPair(0)  # the live ones
-    _values = PerTile(0.0)  # 0 for the rest. A live trace of zero is -0.0
+    _values = PerTile(np.float32(0))  # 0 for the rest. A live trace of zero is -0.0
 
     def __init__(self, cutoff: float = 0.001) -> None:
         self.cutoff = max(UNIT.check("a Traces' cutoff", cutoff), 1e-37)  # so that a trace of 0 is always dropped

@@ -29,6 +29,19 @@ struct Memory {
     return values[column * (int)STRIDE];
   }
 
+  // A float64 is two words, the low one first. In shared memory other agents' words lie between them.
+  __device__ double get_double(int first, int row, int width, int column) const {
+    const u64 low = __float_as_uint(word(first, row, 2 * width, 2 * column));
+    const u64 high = __float_as_uint(word(first, row, 2 * width, 2 * column + 1));
+    return __longlong_as_double((i64)(high << 32 | low));
+  }
+
+  __device__ void set_double(int first, int row, int width, int column, double value) const {
+    const u64 bits = (u64)__double_as_longlong(value);
+    word(first, row, 2 * width, 2 * column) = __uint_as_float((u32)bits);
+    word(first, row, 2 * width, 2 * column + 1) = __uint_as_float((u32)(bits >> 32));
+  }
+
   // In global memory, leaving an equal value alone spares a write-back.
   __device__ void set(float& cell, float value) const {
     if (STRIDE > 1 || __float_as_uint(value) != __float_as_uint(cell)) cell = value;

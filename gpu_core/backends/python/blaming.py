@@ -66,7 +66,7 @@ class Tracer:
 def _traced(comparer: StepComparer, difference: Difference) -> Tracer:
     tracer = Tracer(comparer.python.memory.words, difference.words, difference.before)
     for buffer, keeper in comparer.python.objects.keepers.items():
-        keeper.written = tracer.written[comparer.compiled.span(buffer)]
+        keeper.written = tracer.written[comparer.compiled.span(buffer)][:: buffer.element_words]
     debugger = sys.gettrace()
     sys.settrace(tracer)
     try:

@@ -14,7 +14,7 @@ from gpu_core.backends.python.loops import EndlessLoop, LoopLimit
 from gpu_core.backends.python.memory import entry_to
 from gpu_core.backends.python.shaking import Shaker
 from gpu_core.backends.records import CHUNK_STATE, offset_of
-from gpu_core.compiler.ir import FLOAT32
+from gpu_core.compiler.ir import FLOAT32, FLOAT64
 from gpu_core.validation import Array
 
 TOLERANCE = 1e-5  # of a stored float, relative to the larger of its values before and after the step
@@ -77,9 +77,12 @@ class StepComparer:
 
         self.is_compared = np.zeros(len(self.compiled.words), bool)  # not the summaries, which Python does without
         self.is_float = np.zeros(len(self.compiled.words), bool)
+        self.is_double = np.zeros(len(self.compiled.words), bool)  # both words of each of the learner's own float64
         for buffer in self.python.objects.named:
+            is_double = buffer.type == FLOAT64 and buffer in self.python.objects.keepers
             self.is_compared[self.compiled.span(buffer)] = True
-            self.is_float[self.compiled.span(buffer)] = buffer.type == FLOAT32
+            self.is_float[self.compiled.span(buffer)] = is_double or buffer.type == FLOAT32
+            self.is_double[self.compiled.span(buffer)] = is_double
         self._last_step = self.compiled.numbers(in_chunk("remaining").buffer)
         self._loop_limit = LoopLimit(program.sites)
         self._fault = self.compiled.numbers(in_chunk("fault").buffer)
@@ -130,13 +133,18 @@ class StepComparer:
             return difference
         return self._beyond_rounding(difference)
 
+    def _floats_at(self, memory: Array, words: Array) -> Array:
+        """Read the floats that these words are, or are halves of."""
+        return np.where(self.is_double[words], memory.view(np.float64)[words // 2], memory.view(np.float32)[words])
+
     def _differing(self, before: Array) -> Array:
         in_python = self.python.memory.words
         words = np.flatnonzero(in_python != self.compiled.words)
         if not len(words):
             return words
         words = words[self.is_compared[words]]
-        old, ours, theirs = (memory[words].view(np.float32) for memory in (before, in_python, self.compiled.words))
+        words = np.unique(np.where(self.is_double[words], words - words % 2, words))  # a float64 goes by its first
+        old, ours, theirs = (self._floats_at(memory, words) for memory in (before, in_python, self.compiled.words))
         size = np.maximum(abs(ours), np.where(np.isfinite(old), abs(old), 0))
         is_close = np.isfinite(ours) & (abs(ours - theirs) <= TOLERANCE * size + TINY)
         return words[~(self.is_float[words] & is_close)]
@@ -160,8 +168,8 @@ class StepComparer:
         """None where the step has a near-tie, or where shaking moves each differing value about as far."""
         shaker = self._shaker
         words = difference.words
-        ours = difference.in_python[words].view(np.float32).astype(np.float64)
-        gap = abs(ours - difference.compiled[words].view(np.float32))
+        ours = self._floats_at(difference.in_python, words)
+        gap = abs(ours - self._floats_at(difference.compiled, words))
         is_explained = np.zeros(len(words), bool)
         with self._shaken_learner():
             shaker.begin()
@@ -175,7 +183,7 @@ class StepComparer:
                 if len(shaker.decisions) != len(decisions) or type(error) is not type(difference.error):
                     return None
                 shaken = self.python.memory.words[words]
-                moved = abs(shaken.view(np.float32) - ours)
+                moved = abs(self._floats_at(self.python.memory.words, words) - ours)
                 has_changed = shaken != difference.in_python[words]
                 is_explained |= np.where(self.is_float[words], gap <= SPREADS * moved, has_changed)
                 if error is None and is_explained.all():

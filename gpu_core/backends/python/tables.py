@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from gpu_core.compiler.arithmetic import LEAST, MOST, OVERFLOW
 from gpu_core.compiler.builder import Guard
+from gpu_core.compiler.ir import INT
 from gpu_core.validation import Array
 
 
@@ -23,13 +25,15 @@ class Keeper:
         if self.written is not None:
             size = self.numbers.itemsize
             first = (view.ctypes.data - self.numbers.ctypes.data) // size
-            strides = [stride // size for stride in view.strides]
+            strides = [stride // size * self.written.strides[0] for stride in view.strides]
             np.lib.stride_tricks.as_strided(self.written[first:], view.shape, strides)[key] = True
 
     def kept(self, old: Any, new: Any) -> Any:
         if self.guard is None:
+            if self.numbers.dtype == INT and (np.less(new, LEAST).any() or np.greater(new, MOST).any()):
+                raise OverflowError(f"{OVERFLOW}.")
             return new
-        new = np.float32(new)
+        new = self.numbers.dtype.type(new)
         is_finite = abs(new) <= self.guard.largest
         if isinstance(old, np.floating) and is_finite.ndim == 0 and is_finite and old != -np.inf:
             return new  # the usual write, which needs none of the slower calls below
@@ -81,7 +85,28 @@ class GuardedTable(np.ndarray):
     __ipow__ = _in_place(operator.pow)
 
 
+class IntegerTable(GuardedTable):
+    """A table whose integers are read in 64 bits. A count that passes 32 is then refused, and does not wrap round."""
+
+    def __getitem__(self, key: Any) -> Any:
+        found = super().__getitem__(key)
+        return np.int64(found) if isinstance(found, np.int32) else found
+
+    def __array_ufunc__(self, ufunc: Any, method: Any, *inputs: Any, **options: Any) -> Any:
+        if "out" in options:
+            options["out"] = tuple(np.asarray(target) for target in options["out"])
+        if method == "at":  # which writes to its first input
+            return ufunc.at(np.asarray(inputs[0]), *inputs[1:])
+        return getattr(ufunc, method)(*map(_widened, inputs), **options)
+
+
+def _widened(value: Any) -> Any:
+    if not isinstance(value, IntegerTable):
+        return value
+    return np.asarray(value, np.int64 if value.dtype == INT else value.dtype)
+
+
 def guarded(table: Array, keeper: Keeper) -> GuardedTable:
-    view = table.view(GuardedTable)
+    view = table.view(IntegerTable if table.dtype == INT else GuardedTable)
     view.keeper = keeper
     return view

@@ -30,7 +30,7 @@ def best_value(values: Any) -> Any:
 
 def pick(values: Any, floor: Any, bits: Any) -> Any:
     """Uniform among the positions whose value is at least `floor`. Bits that are all 0 give the first."""
-    if is_known(len(values)) and len(values) <= 4:
+    if is_known(len(values)) and len(values) <= 4 and not isinstance(floor, np.float64):
         return pick_of_few(values, floor, bits)
     count = 0
     for value in values:

@@ -15,13 +15,14 @@ def fma(left: Any, right: Any, addend: Any) -> Any:
         addend: What is added to their product.
 
     Returns:
-        The result: in float32 if any argument is a NumPy float32, as it is in a learner, and otherwise in float64.
+        The result: in float32 if an argument is a NumPy float32 and none a NumPy float64; otherwise in float64.
 
     Example:
         >>> fma(0.1, 10.0, -1.0), 0.1 * 10.0 - 1.0
         (5.551115123125783e-17, 0.0)
     """
-    is_single = any(isinstance(each, np.float32) for each in (left, right, addend))
+    kinds = {type(left), type(right), type(addend)}
+    is_single = np.float32 in kinds and np.float64 not in kinds
     left, right, addend = (float(np.float32(each) if is_single else each) for each in (left, right, addend))
     result = left * right + addend
     if math.isfinite(result) and (exact := Fraction(left) * Fraction(right) + Fraction(addend)):

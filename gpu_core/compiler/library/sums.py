@@ -117,7 +117,7 @@ def dot_(left: Any, right: Any) -> Any:
     total = 0
     for factor, other in zip(left, right):  # noqa: B905
         term = _multiply(factor, other)
-        total = _add(total, float(term) if isinstance(term, float) else term)
+        total = _add(total, float(term) if isinstance(term, np.float32) else term)
     return np.float32(total) if isinstance(left[0] * right[0], np.float32) else total
 
 

@@ -14,7 +14,7 @@ class ActorCritic(Learner):
     name = "actor_critic"
     refuses: ClassVar = {"alpha_schedule": ("visits",)}  # which counts actions, and the critic has none
     actor_alpha = Parameter(0.1, min=0, meaning="the actor's learning rate; alpha is the critic's")
-    values = PerState(0.0)
+    values = PerState(np.float32(0))
 
     def policy(self, state: int) -> Any:
         weights = np.exp(self.q[state] - np.max(self.q[state]))

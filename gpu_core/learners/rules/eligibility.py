@@ -55,7 +55,7 @@ class TrueOnlineSarsa(TracedLearner):
     """Section 12.7, after van Seijen and others (2016), with dutch traces."""
 
     name = "true_online_sarsa"
-    old_value = PerAgent(0.0)
+    old_value = PerAgent(np.float32(0))
 
     def update(self, state: int, action: int, reward: float, next_state: int, terminated: bool) -> None:
         value, next_value = self.q[state, action], self.q[next_state, self.next_action]

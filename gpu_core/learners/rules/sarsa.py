@@ -2,6 +2,8 @@
 
 from typing import ClassVar
 
+import numpy as np
+
 from gpu_core.compiler.library.primitives import fma
 from gpu_core.learners.base import Learner
 from gpu_core.learners.declarations import Parameter, PerAgent
@@ -44,7 +46,7 @@ class NStepSarsa(Learner):
     states, actions, rewards = (
         PerAgent(0, size=MOST_STEPS),
         PerAgent(0, size=MOST_STEPS),
-        PerAgent(0.0, size=MOST_STEPS),
+        PerAgent(np.float32(0), size=MOST_STEPS),
     )
     oldest, waiting = PerAgent(0), PerAgent(0)
 
