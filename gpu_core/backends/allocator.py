@@ -69,6 +69,8 @@ class Allocator:
         self.registers: dict[Buffer, Register] = {}
         self.tables: dict[Buffer, Any] = {}  # and their first values
         self.q_buffers: list[Buffer] = []
+        self.policy_table: Array | None = None  # of the latest learner, where its policy is not greedy in its Q
+        self.scored_buffers: list[Buffer] = []  # for each player: its policy's table, or else its Q
         self.locals = 0
         self.column_prefix = ""  # in a game, that of the player whose parts are being laid out
         self.list_words = 0  # in tables that are as a rule gone through in a loop
@@ -116,9 +118,11 @@ class Allocator:
         axes = (Axis(shape.rows, 1, 0, by_state=True), Axis(shape.actions, 0, 1))
         return Array(buffer, axes if tables is None else (Axis(tables, shape.rows, 0), *axes))
 
-    def q_and_environment(self, tables: int) -> Array:
-        """Q comes first in memory, where scoring reads it."""
+    def q_and_environment(self, tables: int, has_policy_table: bool = False) -> Array:
+        """What is scored comes first in memory, where scoring reads it: Q, or a table for the policy and then Q."""
+        self.policy_table = self.by_action(np.float32(0), is_tiled=False) if has_policy_table else None
         q = self.by_action(np.float32(0), tables if tables > 1 else None)
+        self.scored_buffers.append((self.policy_table or q).buffer)
         self.q_buffers.append(q.buffer)
         q.buffer.is_masked = self.shape.has_masks
         self.module.never_nan.add(q.buffer)

@@ -13,6 +13,7 @@ from gpu_core.backends.layout import Layout, layout_of
 from gpu_core.backends.population import CorePopulation
 from gpu_core.backends.program import Program, Scoring, Specialisation, program_for, scoring_for
 from gpu_core.backends.table_environment import TableShape
+from gpu_core.errors import InputError
 from gpu_core.learners.algorithms import Algorithm
 from gpu_core.learners.exploration import GOLDEN
 from gpu_core.learners.schedules import SCHEDULED, SCHEDULES, exp_of_minus
@@ -44,7 +45,9 @@ class Variant(NamedTuple):
     samples_scores: bool
     is_simulator: bool  # which lays out and fills its own Q. The table's sizes above are then a stand-in's
     tilings: int
-    tables: int  # of Q. With several, the agent acts on their sum
+    tables: int  # that start as Q does: its own, after any that holds the policy
+    scored_tables: int  # the first ones, in whose sum the scored policy is greedy
+    writes_policy: bool  # into the first table, by a compiled function, before each scoring
     epsilon_schedule: int
     alpha_schedule: int
     ticks_each_step: bool
@@ -169,9 +172,25 @@ class Task:
         return TableShape.of(self.layout, self.env.states)
 
     @property
+    def writes_policy(self) -> bool:
+        return bool(self.program and self.program.writes_policy)
+
+    @property
+    def scored_tables(self) -> int:
+        """How many tables, from the start of an agent's memory, add up to the values of its scored policy."""
+        return 1 if self.writes_policy else self.columns.algorithm.q_tables
+
+    def check_can_be_scored(self) -> None:
+        """Refuse a user's learner that has no one policy to score and save."""
+        policies = self.program.policies if self.program else ()
+        for algorithm, policy in zip(self.algorithms, policies, strict=False):
+            if policy.refusal:
+                raise InputError(f"algorithm {algorithm.name} {policy.refusal}.")
+
+    @property
     def scoring(self) -> Scoring | None:
         """None where scores are exact."""
-        protocol, tables = self.protocol, self.columns.algorithm.q_tables
+        protocol, tables = self.protocol, self.scored_tables
         if protocol.eval_episodes is None:
             return None
         return scoring_for(
@@ -238,7 +257,9 @@ class Task:
             scores_in_double=self.protocol.eval_horizon > LONGEST_FLOAT32_HORIZON,
             samples_scores=self.protocol.eval_episodes is not None,
             tilings=shape.environment.tilings,
-            tables=0 if self.is_simulator else self.columns.algorithm.q_tables,
+            tables=0 if self.is_simulator else self.columns.algorithm.q_tables + self.writes_policy,
+            scored_tables=self.scored_tables,
+            writes_policy=self.writes_policy,
             epsilon_schedule=shape.schedules[SCHEDULED.index("epsilon")],
             alpha_schedule=shape.schedules[SCHEDULED.index("alpha")],
             chunk_steps=self.chunk_steps,
@@ -278,13 +299,13 @@ class Task:
         return self.env.states, self.env.actions
 
     def q_tables(self, memory: Array) -> Array:
-        """Back in the table's own numbering. States that no agent can reach keep their initial values."""
+        """The values of the scored policy, in the table's own numbering. States that no agent can reach keep q_init."""
         table, layout = self.env, self.layout
         rows = memory.reshape(count_settings(self.columns), len(self.streams), self.variant.memory_rows, -1)
         q = np.empty((*rows.shape[:2], table.states, table.actions), np.float32)
         q[:] = self.columns["q_init"][:, None, None, None]
         q[:, :, ~table.legal[: table.states]] = -np.inf
-        firsts = range(0, self.variant.tables * layout.rows, layout.rows)
+        firsts = range(0, self.scored_tables * layout.rows, layout.rows)
         q[:, :, layout.visible] = mean_of(
             [rows[:, :, first : first + layout.rows - 1, : table.actions] for first in firsts]
         )
@@ -336,6 +357,7 @@ class Task:
 
     def job(self, upload: Callable[[Array], Any], allocate: Callable[[int, Any], Any]) -> Job:
         """Put the inputs on a device, and make room there for the state."""
+        self.check_can_be_scored()
         layout, protocol, variant, count = self.layout, self.protocol, self.variant, self.agent_count
         first_start, log_points = int(layout.offsets[-2]), self.log_points()
         first_registers = self.first_registers()

@@ -1,5 +1,6 @@
 """Compiling a learner for one environment: laying out what it declares, and translating its step for both cores."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -7,6 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpu_core.backends.allocator import Allocator, EnvironmentShape
+from gpu_core.backends.policies.sources import LearnerStudy, ScoredPolicy, Source
+from gpu_core.backends.policies.writers import make_writer, write_policy
 from gpu_core.backends.step import Agent, Scorer
 from gpu_core.compiler.cuda import TYPES, emit_cuda
 from gpu_core.compiler.ir import BOOL, INT, Function, Site, Variable
@@ -41,7 +44,7 @@ class Specialisation(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Program:
-    """`begin`, `take_step` and `start`: what a worker gets of a user's class, and what keys the compile caches."""
+    """`begin`, `take_step`, `start` and `write_policy`: what a worker gets of a user's class, and the caches' key."""
 
     cuda: str
     llvm: str
@@ -49,7 +52,8 @@ class Program:
     columns: dict[str, str]  # for those that start at a value of the setting, which
     table_rows: int  # of the tables that have a column for each action. The others follow
     memory_rows: int
-    q_rows: list[int]  # where Q begins, for each player
+    scored_rows: list[range]  # for each player, where each of the tables begins whose sum its policy is greedy in
+    policies: tuple[ScoredPolicy, ...]  # for each player
     first_values: list[tuple[int, int, Any]]  # of the tables after Q: a first word, a count and the value
     sites: list[Site]
     operations: int  # in a step, each loop's counted once
@@ -59,6 +63,11 @@ class Program:
     can_fault: bool
     uses_state_numbers: bool
     has_loops: bool  # whose length nothing declared gives
+
+    @property
+    def writes_policy(self) -> bool:
+        """Whether `write_policy` must be called before each scoring."""
+        return any(policy.has_table for policy in self.policies)
 
 
 def _learner(
@@ -97,7 +106,9 @@ def make_agent(
     """`parts` are more attributes for its learner."""
     kinds = dict(zip(SCHEDULED, shape.schedules, strict=True))
     exploration = allocator.instance(
-        EXPLORATIONS[shape.exploration], every_action_is_legal=shape.environment.every_action_is_legal
+        EXPLORATIONS[shape.exploration],
+        every_action_is_legal=shape.environment.every_action_is_legal,
+        has_users_values=is_users(kind.action_values),
     )
     step_sizes = Instance(StepSizes, {"by_visits": False})
     if kinds["alpha"] == VISITS:
@@ -128,33 +139,46 @@ def place(allocator: Allocator, algorithm: Algorithm) -> tuple[np.ndarray, int, 
     return registers, table_rows, words
 
 
-def allocate_agent(algorithm: Algorithm, shape: Specialisation, is_summarised: bool) -> tuple[Allocator, Instance]:
+def allocate_agent(
+    algorithm: Algorithm, shape: Specialisation, is_summarised: bool = False, has_policy_table: bool = False
+) -> tuple[Allocator, Instance]:
     """Declare all that one agent keeps. `place` then says where it lies."""
     assert algorithm.learner, "a worker is sent the programs that it needs"
     allocator = Allocator(shape.environment, shape.may_overflow, shape.choices)
-    q, module = allocator.q_and_environment(algorithm.q_tables), allocator.module
+    q, module = allocator.q_and_environment(algorithm.q_tables, has_policy_table), allocator.module
     if is_summarised:
         module.summaries[q.buffer] = allocator.summaries(allocator.summary_words()[0], q, 1)
     return allocator, make_agent(allocator, shape, Agent, algorithm.learner, q)
 
 
-def _compile(algorithm: Algorithm, shape: Specialisation, is_summarised: bool = False) -> Program:
-    allocator, agent = allocate_agent(algorithm, shape, is_summarised)
+def scored_policy_of(algorithm: Algorithm, shape: Specialisation, is_in_game: bool = False) -> ScoredPolicy:
+    """Find what a learner is scored by. Every built-in one is greedy in its Q."""
+    if algorithm.digest is None:
+        return ScoredPolicy()
+    return LearnerStudy(*allocate_agent(algorithm, shape)).scored_policy(is_in_game)
+
+
+def _compile(algorithm: Algorithm, shape: Specialisation, policy: ScoredPolicy, is_summarised: bool = False) -> Program:
+    allocator, agent = allocate_agent(algorithm, shape, is_summarised, policy.has_table)
     module = allocator.module
     places = place(allocator, algorithm)
     begin = translate(module, Agent.begin, agent)
     step = translate(module, Agent.step, agent, Variable("step", INT), name="take_step")
     starts = [translate(module, Agent.start, agent)] if shape.is_simulator else []
     starts += [translate(module, RowSummaries.start, each) for each in module.summaries.values()]
-    return make_program(allocator, algorithm, places, [begin, step, *starts], steps=[step])
+    functions = [begin, step, *starts]
+    if policy.has_table:
+        functions.append(translate(module, write_policy, make_writer(allocator, agent, policy.source is Source.ACT)))
+    return make_program(allocator, algorithm, places, functions, steps=[step], policies=[policy])
 
 
 def _fastest(algorithm: Algorithm, shape: Specialisation) -> Program:
     """Summaries of wide rows change no result. They pay where a step reads rows for their best, and writes little."""
-    program = _compile(algorithm, shape)
+    policy = scored_policy_of(algorithm, shape)
+    program = _compile(algorithm, shape, policy)
     reads_the_best = algorithm.q_tables == 1 and shape.exploration == "epsilon_greedy"
     if shape.environment.has_wide_rows and reads_the_best and not program.has_loops and program.q_writes <= 2:
-        return _compile(algorithm, shape, is_summarised=True)
+        return _compile(algorithm, shape, policy, is_summarised=True)
     return program
 
 
@@ -164,6 +188,7 @@ def make_program(
     places: tuple[np.ndarray, int, int],
     functions: list[Function],
     steps: list[Function],
+    policies: Sequence[ScoredPolicy] = (ScoredPolicy(),),
 ) -> Program:
     """`steps` are those of the functions that make up a step."""
     (registers, table_rows, words), module = places, allocator.module
@@ -179,7 +204,11 @@ def make_program(
         columns={buffer.name: each.column for buffer, each in allocator.registers.items() if each.column},
         table_rows=table_rows,
         memory_rows=-(-words // allocator.shape.width),
-        q_rows=[each.place for each in allocator.q_buffers],
+        scored_rows=[
+            range(buffer.place, buffer.place + buffer.size // buffer.width, allocator.shape.rows)
+            for buffer in allocator.scored_buffers
+        ],
+        policies=tuple(policies),
         first_values=[(each.first_word, each.size, first) for each, first in allocator.tables.items() if first],
         sites=module.sites,
         operations=sum(1 for step in steps for _ in step.instructions()),
@@ -212,7 +241,7 @@ class Scoring(NamedTuple):
 
 @lru_cache(64)
 def scoring_for(shape: EnvironmentShape, q_tables: int, episodes: int, horizon: int, gamma: float) -> Scoring:
-    """It reads nothing of an agent but its Q, and so serves every learner."""
+    """It reads nothing of an agent but its first tables, and so serves every learner."""
     allocator = Allocator(shape)
     learner = Instance(Learner, {"q": allocator.q_and_environment(q_tables), "q_tables": q_tables})
     return make_scoring(allocator, learner, episodes, horizon, gamma)

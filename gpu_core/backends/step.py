@@ -7,6 +7,7 @@ import numpy as np
 
 from gpu_core.compiler.library.arrays import best_value, pick
 from gpu_core.compiler.library.primitives import at_run_time, require, within
+from gpu_core.learners.base import summed_q
 from gpu_core.learners.declarations import Component, Register
 from gpu_core.learners.exploration import GOLDEN
 from gpu_core.learners.schedules import CONSTANT, VISITS
@@ -82,7 +83,7 @@ class Agent(Component):
             )
         action = within(action, self.n_actions)
         if self.has_own_act and not self.exploration.every_action_is_legal:
-            is_legal = learner.action_values(row)[action] > -math.inf
+            is_legal = summed_q(learner, row)[action] > -math.inf
             require(is_legal, "act returned an action that is illegal in its state, where q is -inf", learner.act)
         return action
 

@@ -493,6 +493,7 @@ FUNCTIONS: dict[Any, Translation] = {
     primitives.tiles_of: _tiles_of,
     primitives.call_python: _call_python,
     primitives.require: _require,
+    primitives.restart_loop_count: lambda translator: translator.restart_loop_count(),
     primitives.routine_in: lambda translator, function, homes: Routine(
         function, {buffer: InBuffer(array.buffer, array.column) for buffer, array in homes}
     ),

@@ -46,6 +46,9 @@ class Translator(Expressions):
         self.builder, self.frames = Builder(module, self.call), []
         self.is_live = True  # whether any path reaches the statement in hand
         self.iterations_left = self.builder.variable(INT)
+        self.restart_loop_count()
+
+    def restart_loop_count(self) -> None:
         self.builder.assign(self.iterations_left, constant(MOST_ITERATIONS, INT))
 
     def inline(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:

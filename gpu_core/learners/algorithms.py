@@ -1,7 +1,6 @@
 """The values of the parameter `algorithm`: the built-in learners by name, and the user's classes."""
 
 import importlib
-import inspect
 import pkgutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -14,6 +13,7 @@ from gpu_core.errors import InputError
 from gpu_core.learners import rules
 from gpu_core.learners.base import Learner
 from gpu_core.learners.declarations import Parameter, declarations_of
+from gpu_core.learners.hooks import check_hooks, overrides
 from gpu_core.learners.identity import digest_of
 from gpu_core.validation import Number, refusal
 
@@ -60,9 +60,13 @@ def _methods(learner: type[Learner]) -> list[FunctionType]:
     return [each for base in bases for each in vars(base).values() if isinstance(each, FunctionType)]
 
 
+def _names_read(learner: type[Learner]) -> set[str]:
+    return {name for method in _methods(learner) for name in method.__code__.co_names}
+
+
 def _describe(name: str, learner: type[Learner], reads: set[str], **details: Any) -> Algorithm:
     """`reads` are attribute names that its helpers read."""
-    reads = reads | {each for method in _methods(learner) for each in method.__code__.co_names}
+    reads = reads | _names_read(learner)
     parameters = {key: each for key, each in declarations_of(learner).items() if isinstance(each, Parameter)}
     explores = learner.act is Learner.act or bool(reads & {"act", "explore", "expected_value"})
     return Algorithm(
@@ -94,14 +98,12 @@ def algorithm_of(learner: Any, name: str) -> Algorithm:
             return algorithm
     _check_class(learner, name)
     digest, reads = digest_of(learner)
-    return _describe(name, learner, reads, digest=digest, file=learner.update.__code__.co_filename)
+    check_hooks(learner, name, reads | _names_read(learner))
+    main_method = learner.update if overrides(learner, "update") else learner.act
+    return _describe(name, learner, reads, digest=digest, file=main_method.__code__.co_filename)
 
 
 def _check_class(learner: type[Learner], name: str) -> None:
-    if learner.update is Learner.update or not inspect.isfunction(learner.update):
-        raise InputError(
-            f"algorithm {name} needs a method update(self, state, action, reward, next_state, terminated)."
-        )
     if learner.__init__ is not object.__init__:
         raise InputError(
             f"algorithm {name} has an __init__, which would never be run. Declare its values on the class, with "

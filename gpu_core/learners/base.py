@@ -8,12 +8,14 @@ from gpu_core.compiler.library.arrays import best_value, pick
 class Learner:
     """A tabular learning rule. Subclass it, define `update`, and give the class as the parameter `algorithm`.
 
-    The methods are compiled for the GPU and the CPU, from a subset of Python, and compute in float32. The class is
-    never instantiated. Declare hyperparameters and tables on it with `Parameter`, `PerAction`, `PerState`, `PerAgent`,
-    `Traces` and `Model`.
+    The methods are compiled for the GPU and the CPU, from a subset of Python. The class is never instantiated. Declare
+    hyperparameters and tables on it with `Parameter`, `PerAction`, `PerState`, `PerAgent`, `Traces` and `Model`.
+
+    The policy that is scored and saved is greedy in `policy_values`, which by default is `q`. A class that defines
+    `act` and writes no table is a fixed rule, and is scored by its `act`.
 
     Attributes:
-        q: The Q-table, indexed [state, action]. An illegal action reads -inf. The scored policy is greedy in it.
+        q: The Q-table, in float32, indexed [state, action]. An illegal action reads -inf.
         alpha, gamma, epsilon: As their schedules have them now.
         np_random: The agent's random numbers, with the methods of NumPy's Generator.
         n_states, n_actions: The environment's counts.
@@ -49,7 +51,7 @@ class Learner:
     _tie_multiplier: Any  # turns random bits into those that break a tie: 0 for the first of them
 
     def update(self, state: int, action: int, reward: float, next_state: int, terminated: bool) -> None:
-        """Learn from one step. Every learner defines this.
+        """Learn from one step. Every learner but a fixed rule defines this.
 
         Args:
             state, action, reward: Where the agent stood, what it did, and what it was paid.
@@ -65,7 +67,6 @@ class Learner:
             ...         target = reward + self.gamma * self.q[next_state].max()
             ...         self.q[state, action] += self.alpha * (target - self.q[state, action])
         """
-        raise NotImplementedError("a learner needs an update method.")
 
     def act(self, state: int) -> int:
         """Choose an action. By default it is the sweep's exploration that chooses.
@@ -113,7 +114,7 @@ class Learner:
         return self._exploration.choose(self, state)
 
     def action_values(self, state: int) -> Any:
-        """Give the values that the agent acts on.
+        """Give the values that the agent acts on. A class that overrides this must define `policy_values` too.
 
         Args:
             state: Any state.
@@ -126,12 +127,24 @@ class Learner:
             ...     def act(self, state):
             ...         return self.action_values(state).argmax()
         """
-        if self.q_tables == 1:
-            return self.q[state]
-        total = self.q[0, state]
-        for table in range(1, self.q_tables):
-            total = total + self.q[table, state]
-        return total
+        return summed_q(self, state)
+
+    def policy_values(self, state: int) -> Any:
+        """Give the values in which the scored and saved policy is greedy. It may neither draw nor write a table.
+
+        Args:
+            state: Any state.
+
+        Returns:
+            A number for each action: by default its row of `q`, or the sum of its rows. Whatever an illegal action is
+            given, it is not taken.
+
+        Example:
+            >>> class OfCosts(Learner):
+            ...     def policy_values(self, state):
+            ...         return -self.q[state]
+        """
+        return summed_q(self, state)
 
     def expected_value(self, state: int) -> float:
         """Average a state's values over the actions that the sweep's `exploration` would take there.
@@ -183,3 +196,13 @@ class Learner:
             ...         self.q[0, 0] += self.alpha_at(0, 0) * (reward - self.q[0, 0])
         """
         return self._step_sizes.count_visit(table, state, action) if self._step_sizes.by_visits else self.alpha
+
+
+def summed_q(learner: Learner, state: int) -> Any:
+    """Give a state's row of `q`, or the sum of its rows, whatever the learner overrides."""
+    if learner.q_tables == 1:
+        return learner.q[state]
+    total = learner.q[0, state]
+    for table in range(1, learner.q_tables):
+        total = total + learner.q[table, state]
+    return total

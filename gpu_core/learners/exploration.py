@@ -8,7 +8,7 @@ from gpu_core.compiler.library.arrays import best_value, pick
 from gpu_core.compiler.library.math import exp_of_negative, log_of_positive
 from gpu_core.compiler.library.primitives import fma, larger, summary_of
 from gpu_core.compiler.library.random import next_bits
-from gpu_core.learners.base import Learner
+from gpu_core.learners.base import Learner, summed_q
 from gpu_core.learners.declarations import Component, PerAction, Register
 from gpu_core.learners.schedules import MOST_VISITS
 
@@ -19,6 +19,7 @@ GOLDEN = 0x9E3779B9  # 2^32 over the golden ratio: bits times this are a second 
 
 class Exploration(Component):
     every_action_is_legal: bool
+    has_users_values: bool  # from an `action_values` of their own
     # These series are for compiled code. An agent that runs in plain Python is given NumPy's functions instead.
     exp = staticmethod(exp_of_negative)
     log = staticmethod(log_of_positive)
@@ -28,6 +29,13 @@ class Exploration(Component):
 
     def took(self, state: int, action: int) -> None:
         pass
+
+    def values_of(self, learner: Learner, state: int) -> Any:
+        """Give the values to choose by. The user's own may have lost the -inf of an illegal action, as -q does."""
+        values = learner.action_values(state)
+        if self.has_users_values and not self.every_action_is_legal:
+            return np.where(summed_q(learner, state) > -np.inf, values, -np.inf)
+        return values
 
     def is_legal(self, value: Any) -> Any:
         return self.every_action_is_legal or value >= LOWEST
@@ -46,7 +54,7 @@ class EpsilonGreedy(Exploration):
 
     def choose(self, learner: Learner, state: int) -> Any:
         """One draw says whether to explore, and then which of the legal or the best actions to take."""
-        values, bits = learner.action_values(state), self.np_random.bits()
+        values, bits = self.values_of(learner, state), self.np_random.bits()
         explores = bits < self.explore_below
         summary = summary_of(values)
         if summary is not None:
@@ -59,7 +67,7 @@ class EpsilonGreedy(Exploration):
         return pick(values, floor, bits * np.where(explores, GOLDEN, self.tie_multiplier))
 
     def expected_value(self, learner: Learner, state: int) -> float:
-        values, count = learner.action_values(state), 0.0
+        values, count = self.values_of(learner, state), 0.0
         total: Any = 0.0
         for value in values:
             total += np.where(self.is_legal(value), value, 0.0)
@@ -80,14 +88,14 @@ class Softmax(Exploration):
     def weights(self, values: Any) -> Any:
         weights, best = np.empty(self.n_actions), best_value(values)
         for action, value in enumerate(values):
-            weights[action] = self.exp((value - best) * self.coldness)
+            weights[action] = self.exp(np.float32((value - best) * self.coldness))
         return weights
 
     def choose(self, learner: Learner, state: int) -> int:
-        return self.np_random.weighted(self.weights(learner.action_values(state)))
+        return self.np_random.weighted(self.weights(self.values_of(learner, state)))
 
     def expected_value(self, learner: Learner, state: int) -> float:
-        values = learner.action_values(state)
+        values = self.values_of(learner, state)
         weights, best = self.weights(values), best_value(values)
         total: Any = 0.0
         for value, weight in zip(values, weights, strict=True):
@@ -107,7 +115,7 @@ class UpperConfidenceBound(Exploration):
     def choose(self, learner: Learner, state: int) -> int:
         counts, bounds = self.counts[state].astype(float), np.empty(self.n_actions)
         log_of_visits = self.log(1 + np.sum(counts))
-        for action, value in enumerate(learner.action_values(state)):
+        for action, value in enumerate(self.values_of(learner, state)):
             bound = fma(self.c, np.sqrt(log_of_visits / larger(counts[action], 1)), value)
             bounds[action] = np.where((counts[action] == 0) & self.is_legal(value), HIGHEST, bound)
         return learner.greedy_action(bounds)

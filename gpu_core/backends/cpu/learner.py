@@ -65,9 +65,9 @@ def row_at(job: Job, variant: Variant, learner: Learner, row: Any) -> Row:
 
 @inlined
 def acting_row(job: Job, variant: Variant, learner: Learner, row: Any) -> Row:
-    """The values that the agent acts on."""
+    """The values in which the scored policy is greedy."""
     width = 4 * variant.quads
-    return Row(job.memory, learner.memory + row * width, variant.quads, variant.tables, variant.rows * width)
+    return Row(job.memory, learner.memory + row * width, variant.quads, variant.scored_tables, variant.rows * width)
 
 
 @inlined

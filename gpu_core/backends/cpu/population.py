@@ -118,6 +118,9 @@ class CpuPopulation(CorePopulation):
 
     def score(self, point: int) -> None:
         job = self.job
+        if self.variant.writes_policy:
+            assert self.task.program
+            self._for_each(self.task.program.llvm, "write_policy", job.agents["random"])
         if scoring := self.task.scoring:
             streams, ties = np.tile(job.streams, len(job.settings)), np.repeat(job.settings["first_of_ties"], job.seeds)
             scores = self._for_each(scoring.llvm, "score_agent", streams, ties)["total"]

@@ -20,15 +20,15 @@ struct SumOfRows {
   __device__ float operator[](u32 action) const {
     float sum = memory.row(row)[action];
 #pragma unroll
-    for (u32 table = 1; table < TABLES; table++) sum += memory.row(table * ROWS + row)[action];
+    for (u32 table = 1; table < SCORED_TABLES; table++) sum += memory.row(table * ROWS + row)[action];
     return sum;
   }
 };
 
-// The values that an agent acts on.
+// The values in which the scored policy is greedy.
 template <class Memory>
 __device__ auto acting_row(const Memory& memory, u32 row) {
-  if constexpr (TABLES > 1) return SumOfRows<Memory>{memory, row};
+  if constexpr (SCORED_TABLES > 1) return SumOfRows<Memory>{memory, row};
   else return memory.row(row);
 }
 

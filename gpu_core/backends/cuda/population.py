@@ -19,6 +19,7 @@ SCORE_WORK_PER_LAUNCH = 2**36  # multiply-adds: under a second on a small card
 SCORE_WORK_PER_BLOCK = 2**27  # the same, for one agent's block
 SCORE_SCRATCH_BYTES = 2**29
 SAMPLED_STEPS_PER_LAUNCH, SAMPLING_BLOCK = 2**31, 64
+POLICY_WORDS_PER_LAUNCH = 2**29  # of the memory of the agents whose policies are written
 
 
 class CudaPopulation(CorePopulation):
@@ -105,7 +106,20 @@ class CudaPopulation(CorePopulation):
             )
             self._note_fault(self.runtime.download(fault).item())
 
+    def _write_policies(self) -> None:
+        count = self.task.agent_count
+        wave = self.runtime.limits.multiprocessors * SAMPLING_BLOCK
+        words = self.job.memory.size // count
+        batch = wave * max(1, POLICY_WORDS_PER_LAUNCH // (words * wave))
+        for first in range(0, count, batch):
+            stop = min(first + batch, count)
+            fault = self.runtime.zeros(1, np.uint64)
+            self._launch("write_policies", -(-(stop - first) // SAMPLING_BLOCK), SAMPLING_BLOCK, first, stop, fault)
+            self._note_fault(self.runtime.download(fault).item())
+
     def score(self, point: int) -> None:
+        if self.variant.writes_policy:
+            self._write_policies()
         if scoring := self.task.scoring:
             self._score_by_sampling(point, scoring.cuda)
             return

@@ -10,8 +10,10 @@ from gpu_core.backends.allocator import Allocator, EnvironmentShape
 from gpu_core.backends.games.arrays import TYPES, Part
 from gpu_core.backends.games.rules import ListedRules, RepeatedRules
 from gpu_core.backends.games.score import GameScorer
-from gpu_core.backends.games.step import Match, Player, Seat
-from gpu_core.backends.program import Program, Specialisation, make_agent, make_program, place
+from gpu_core.backends.games.step import Match, Player, Seat, WrittenPolicy
+from gpu_core.backends.policies.sources import Source
+from gpu_core.backends.policies.writers import make_writer
+from gpu_core.backends.program import Program, Specialisation, make_agent, make_program, place, scored_policy_of
 from gpu_core.backends.step import Agent
 from gpu_core.backends.table_environment import job_array
 from gpu_core.compiler.arrays import over
@@ -98,14 +100,30 @@ def _compile(algorithms: list[Algorithm], shape: GameShape) -> Program:
         "stable_steps": allocator.register("stable_steps", Register(np.int32, column="stable_steps")),
     }
     summary_words = allocator.summary_words(len(algorithms))
-    for at, (algorithm, seat) in enumerate(zip(algorithms, shape.seats, strict=True)):
+    policies = [
+        scored_policy_of(algorithm, seat, is_in_game=True)
+        for algorithm, seat in zip(algorithms, shape.seats, strict=True)
+    ]
+    written_policies = []
+    summaries_of_q = {}  # which the compiler keeps up to date at each write
+    for at, (algorithm, seat, policy) in enumerate(zip(algorithms, shape.seats, policies, strict=True)):
         assert algorithm.learner, "a worker is sent the programs that it needs"
         allocator.turn_to(seat.environment, seat.choices, f"{at + 1}:")
-        q = allocator.q_and_environment(algorithm.q_tables)
+        q = allocator.q_and_environment(algorithm.q_tables, policy.has_table)
+        agent = make_agent(allocator, seat, Agent, algorithm.learner, q)
+        if allocator.policy_table:
+            own_summaries = allocator.summaries(summary_words[at], allocator.policy_table, 1, counts["unchanged_steps"])
+            writer = make_writer(allocator, agent, policy.source is Source.ACT)
+            written_policies.append(
+                allocator.instance(WrittenPolicy, writer=writer, summaries=own_summaries, reach=policy.reach)
+            )
+        else:
+            own_summaries = allocator.summaries(summary_words[at], q, algorithm.q_tables, counts["unchanged_steps"])
+            summaries_of_q[q.buffer] = own_summaries
         player = allocator.instance(
             Player,
-            agent=make_agent(allocator, seat, Agent, algorithm.learner, q),
-            summaries=allocator.summaries(summary_words[at], q, algorithm.q_tables, counts["unchanged_steps"]),
+            agent=agent,
+            summaries=own_summaries,
             against_uniform=arrays[f"against_uniform{at}"] if shape.starts_from_rivals[at] else None,
         )
         players.append(player)
@@ -119,18 +137,26 @@ def _compile(algorithms: list[Algorithm], shape: GameShape) -> Program:
         has_chance=shape.has_chance,
     )
     match = allocator.instance(
-        Match, players=tuple(players), rules=rules, chunk=allocator.chunk, ends=shape.ends, **counts
+        Match,
+        players=tuple(players),
+        written_policies=tuple(written_policies),
+        rules=rules,
+        chunk=allocator.chunk,
+        ends=shape.ends,
+        **counts,
     )
     summaries = [each.attributes["summaries"] for each in players]
     scorer, module = _scorer(allocator, shape, rules, summaries), allocator.module
     places = place(allocator, algorithms[0])
 
     start = translate(module, Match.start, match)  # which fills Q before there is anything to keep up to date
-    module.summaries = {each.attributes["learner"].attributes["q"].buffer: each for each in summaries}
+    module.summaries = summaries_of_q
     step = translate(module, Match.take_step, match, Variable("step", INT))
     score = translate(module, GameScorer.score_agent, scorer, Variable("first_of_ties", INT))
     functions = [start, translate(module, Match.begin, match), step, score]
-    return make_program(allocator, algorithms[0], places, functions, steps=[step])
+    if written_policies:
+        functions.append(translate(module, Match.write_policy, match))
+    return make_program(allocator, algorithms[0], places, functions, steps=[step], policies=policies)
 
 
 def game_program(algorithms: list[Algorithm], shape: GameShape) -> Program:

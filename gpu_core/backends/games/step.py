@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from gpu_core.backends.policies.sources import Reach
 from gpu_core.compiler.library.primitives import below, within
 from gpu_core.learners.declarations import Component, Register
 
@@ -21,6 +22,32 @@ class Seat(Component):
 
     def random_action(self, row: int, bits: Any) -> int:
         return below(bits, self.n_actions)
+
+
+class WrittenPolicy(Component):
+    """The policy of a player that is not greedy in its Q. Its summaries are of the table that holds that policy."""
+
+    writer: Any  # a `PolicyWriter`
+    summaries: Any
+    reach: Reach
+    is_watched = Register(np.int32)  # once it is being kept up to date at every step
+
+    def write_all(self) -> None:
+        self.writer.write_all()
+        self.summaries.start()
+
+    def begin_watching(self) -> None:
+        if not self.is_watched:
+            self.write_all()
+            self.is_watched = 1
+
+    def follow_step(self, state: int) -> None:
+        """Bring it up to date after a step from that state."""
+        if self.reach is Reach.OWN_STATE:
+            self.writer.write(state)
+            self.summaries.scan(state)
+        elif self.reach is Reach.ANY_STATE:
+            self.write_all()
 
 
 class Player(Component):
@@ -54,6 +81,7 @@ class Match(Component):
     """The players act, and then learn, in their order. They share one stream of random numbers."""
 
     players: tuple[Any, ...]
+    written_policies: tuple[Any, ...]
     rules: Any
     chunk: Any
     ends: bool
@@ -69,9 +97,18 @@ class Match(Component):
         for player in self.players:
             player.agent.begin()
 
+    def write_policy(self) -> None:
+        self.begin()
+        for policy in self.written_policies:
+            policy.write_all()
+
     def take_step(self, step: int) -> None:
         chunk, rules, players = self.chunk, self.rules, self.players
         state = within(chunk.state, self._rows, True)
+        # Only the test for stability needs these policies between scorings.
+        for policy in self.written_policies:
+            if self.stable_steps > 0:
+                policy.begin_watching()
         actions = [player.agent.choose(state) for player in players]
         outcome = rules.draw(chunk.state, rules.joint(actions))
         following = rules.after(chunk.state, outcome)
@@ -91,4 +128,7 @@ class Match(Component):
             players[0].agent.count_episode(step, terminated)
             following = rules.reset()
         chunk.state = following
+        for policy in self.written_policies:
+            if self.stable_steps > 0:
+                policy.follow_step(state)
         chunk.is_stable = (self.stable_steps > 0) & (self.unchanged_steps >= self.stable_steps)

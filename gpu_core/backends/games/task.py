@@ -118,11 +118,10 @@ class GameTask(Task):
 
     def q_tables(self, memory: Array) -> Array:
         """[setting, seed, player, state, action]. An action that a player lacks is -inf."""
-        game, rows = self.env, self.env.states + 1
+        game = self.env
         tables = memory.reshape(count_settings(self.columns), len(self.streams), self.variant.memory_rows, -1)
         q = np.full((*tables.shape[:2], *self.q_shape), -np.inf, np.float32)
-        for player, (own, count, first) in enumerate(zip(self.seats, game.actions, self.program.q_rows, strict=True)):
-            firsts = range(first, first + own.algorithm.q_tables * rows, rows)
+        for player, (count, firsts) in enumerate(zip(game.actions, self.program.scored_rows, strict=True)):
             q[:, :, player, :, :count] = mean_of([tables[:, :, at : at + game.states, :count] for at in firsts])
         return q
 

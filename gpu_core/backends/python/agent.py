@@ -13,6 +13,7 @@ from gpu_core.backends.python.memory import AgentMemory
 from gpu_core.backends.python.objects import PythonObjects
 from gpu_core.backends.step import Agent
 from gpu_core.compiler.native import addresses
+from gpu_core.learners.base import summed_q
 from gpu_core.parameters import Columns
 from gpu_core.validation import Array
 
@@ -36,7 +37,7 @@ class PythonAgent(Agent):
         if not 0 <= action < self.n_actions:
             raise ValueError(f"{name} returned {action}, which is out of range.")
         must_be_legal = self.has_own_act and not self.exploration.every_action_is_legal
-        if must_be_legal and not self.learner.action_values(row)[action] > -np.inf:
+        if must_be_legal and not summed_q(self.learner, row)[action] > -np.inf:
             raise ValueError(f"{name} returned {action}, which is illegal in state {row}, where q is -inf.")
         return action
 
@@ -57,12 +58,13 @@ class AgentInPython:
         shape: Specialisation,
         inputs: list[Array],
         is_summarised: bool = False,
+        has_policy_table: bool = False,
         note_overflow: Callable[[], None] = lambda: None,
     ) -> None:
         algorithm = task.columns.algorithm
         self.task = task
         self.time_limit = shape.time_limit
-        self.allocator, self.instance = allocate_agent(algorithm, shape, is_summarised)
+        self.allocator, self.instance = allocate_agent(algorithm, shape, is_summarised, has_policy_table)
         self.first_registers, _, self.table_words = place(self.allocator, algorithm)
         self.memory = self.new_memory()
         self.inputs = inputs
@@ -130,4 +132,6 @@ class TableAgentInPython(AgentInPython):
         q = self.padded_q()
         q[:] = self.task.layout.blank
         q[:, :-1] += q_init
+        if self.allocator.policy_table:
+            self.memory.numbers(self.allocator.policy_table.buffer)[:] = self.task.layout.blank.ravel()
         return self.environment.start()

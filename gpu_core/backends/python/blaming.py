@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.backends.python.comparing import Difference, StepComparer
+from gpu_core.backends.python.comparing import ENTRY_POINTS, Difference, StepComparer
 from gpu_core.backends.python.frames import is_users_frame
 from gpu_core.backends.python.loops import EndlessLoop
 from gpu_core.backends.python.memory import entry_to
@@ -118,10 +118,10 @@ def _cell_name(comparer: StepComparer, buffer: Buffer, element: int) -> str:
     return f"{named.name}[{', '.join(map(str, indices))}]"
 
 
-def _first_line(comparer: StepComparer) -> Line:
+def _first_line(comparer: StepComparer, names: tuple[str, ...] = ENTRY_POINTS) -> Line:
     """Of the user's first method, for a difference that no one statement can be blamed for."""
     learner = comparer.python.learner
-    methods = [getattr(learner, name).__func__ for name in ("update", "act", "end_episode")]
+    methods = [getattr(learner, name).__func__ for name in names]
     own = [method for method in methods if not method.__module__.startswith("gpu_core.")]
     code = (own or methods)[0].__code__
     return Line(code.co_filename, code.co_firstlineno)
@@ -148,6 +148,9 @@ def describe(comparer: StepComparer, difference: Difference) -> str:
     places = {word: _buffer_at(comparer, word) for word in [*tracer.writers, *difference.words.tolist()]}
     # The random stream and the environment's state go astray only as a result of something else.
     own = [word for word, (buffer, _) in places.items() if buffer.space != "chunk"]
+    # And the policy's values are to blame only where the tables that they come from agree.
+    policy_buffer = comparer.python.allocator.policy_table and comparer.python.allocator.policy_table.buffer
+    own.sort(key=lambda word: places[word][0] is policy_buffer)
     if not own:
         line = next(iter(tracer.writers.values()), _first_line(comparer))
         return f"{line}: Python and the compiled rule take different actions, or make different draws"
@@ -159,6 +162,9 @@ def describe(comparer: StepComparer, difference: Difference) -> str:
     theirs = difference.compiled[span].view(buffer.type)[element]
     if next_actions and tracer.returns:
         return f"{tracer.returns[-1]}: this returns action {ours} in Python, and {theirs} when compiled"
+    if buffer is policy_buffer:
+        line = _first_line(comparer, ("policy_values",))
+        return f"{line}: this gives action {element % buffer.width} {ours!s} in Python, and {theirs!s} when compiled"
     line = tracer.writers.get(word) or _first_line(comparer)
     cell = _cell_name(comparer, buffer, element)
     return f"{line}: this leaves {cell} at {ours!s} in Python, and at {theirs!s} when compiled"

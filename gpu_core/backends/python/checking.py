@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 
 from gpu_core.backends.job import Task
+from gpu_core.backends.policies.sources import Source
 from gpu_core.backends.python.blaming import describe
 from gpu_core.backends.python.comparing import StepComparer
+from gpu_core.backends.python.preference import prefers_low_values
 from gpu_core.backends.python.stand_ins import table_for
 from gpu_core.backends.streams import stream_starts
 from gpu_core.errors import InputError
@@ -34,7 +36,7 @@ _passed: set[Any] = set()
 
 
 def check_tasks(tasks: list[Task]) -> None:
-    """Refuse any user's learner whose compiled code does not do what its Python does.
+    """Refuse any user's learner whose compiled code does not do what its Python does, or that cannot be scored.
 
     The tasks are the variants of one environment. Each learner is checked once for each value of its own choices.
     """
@@ -47,6 +49,8 @@ def check_tasks(tasks: list[Task]) -> None:
             if algorithm.digest and variant not in checked:
                 checked.add(variant)
                 _check_once(task, player, columns)
+        if any(algorithm.digest for algorithm in task.algorithms):
+            task.check_can_be_scored()
 
 
 def _check_once(task: Task, player: int, columns: Columns) -> None:
@@ -173,7 +177,22 @@ def compare_steps(task: Task, settings: list[Columns]) -> int:
             turns.take(subject, turn)
             if turns.is_out_of_time:
                 break
+        _check_acts_as_scored(turns.comparer, settings)
     return turns.compared
+
+
+def _check_acts_as_scored(comparer: StepComparer, settings: list[Columns]) -> None:
+    """Refuse a learner that would be scored by the highest of its Q, while its own `act` seeks the lowest."""
+    program = comparer.task.program
+    assert program
+    if not comparer.python.agent.has_own_act or program.policies[0].source is not Source.Q:
+        return
+    if any(prefers_low_values(comparer, setting) for setting in settings):
+        raise InputError(
+            f"algorithm {settings[0].algorithm.name} has an act that prefers low values of q, as for costs, but the "
+            "policy that is scored would take the highest. Define policy_values(self, state). To score the lowest, "
+            "write `return -self.q[state]` there. To score the highest, write `return self.q[state]`."
+        )
 
 
 def _schedule(settings: list[Columns]) -> Iterator[tuple[Subject, int]]:

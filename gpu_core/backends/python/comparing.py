@@ -1,6 +1,6 @@
 """One step of a learner, taken from the same memory by its compiled code and by its Python, and compared."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -9,19 +9,23 @@ import numpy as np
 
 from gpu_core.backends.allocator import in_chunk
 from gpu_core.backends.job import Task
+from gpu_core.backends.policies.sources import Source
+from gpu_core.backends.policies.writers import TablePolicyWriter, make_writer
 from gpu_core.backends.python.agent import TableAgentInPython
 from gpu_core.backends.python.loops import EndlessLoop, LoopLimit
 from gpu_core.backends.python.memory import entry_to
 from gpu_core.backends.python.shaking import Shaker
 from gpu_core.backends.records import CHUNK_STATE, offset_of
 from gpu_core.compiler.ir import FLOAT32, FLOAT64
+from gpu_core.compiler.llvm import emit_llvm
+from gpu_core.compiler.translator import translate
 from gpu_core.validation import Array
 
 TOLERANCE = 1e-5  # of a stored float, relative to the larger of its values before and after the step
 TINY = 1e-37  # below this a float32 loses digits
 TRIALS = 24  # shaken runs of a step that differs. Each flips a near-tie about half the time
 SPREADS = 32  # a difference is rounding if it is within so many times what shaking does
-ENTRY_POINTS = ("act", "update", "end_episode")
+ENTRY_POINTS = ("act", "update", "end_episode", "policy_values")
 
 # The steps from %first to the one in the chunk's `remaining`, or until a check fails.
 RUN_STEPS = """
@@ -65,7 +69,9 @@ class StepComparer:
         program = task.program
         assert program
         self.task = task
-        self.python = TableAgentInPython(task, is_summarised=program.is_summarised)
+        self.python = TableAgentInPython(
+            task, is_summarised=program.is_summarised, has_policy_table=program.writes_policy
+        )
         self.compiled = self.python.new_memory()
         offsets = {name: offset_of(CHUNK_STATE, name) for name in ("remaining", "fault")}
         llvm = program.llvm + RUN_STEPS.format(**offsets) + entry_to("run_steps", takes_integer=True)
@@ -74,6 +80,11 @@ class StepComparer:
             self._start_compiled = self.compiled.bind(llvm, "start", self.python.addresses)
         self._run_steps = self.compiled.bind(llvm, "run_steps", self.python.addresses)
         self.has_start = program.has_start
+        # A compared step ends by asking for `policy_values`, where the learner has them.
+        self._after_compiled_step: Callable[[], None] = lambda: None
+        self._after_python_step: Callable[[], None] = lambda: None
+        if program.policies[0].source is Source.POLICY_VALUES:
+            self._compare_policy_values()
 
         self.is_compared = np.zeros(len(self.compiled.words), bool)  # not the summaries, which Python does without
         self.is_float = np.zeros(len(self.compiled.words), bool)
@@ -84,9 +95,17 @@ class StepComparer:
             self.is_float[self.compiled.span(buffer)] = is_double or buffer.type == FLOAT32
             self.is_double[self.compiled.span(buffer)] = is_double
         self._last_step = self.compiled.numbers(in_chunk("remaining").buffer)
-        self._loop_limit = LoopLimit(program.sites)
+        self.loop_limit = LoopLimit(program.sites)
         self._fault = self.compiled.numbers(in_chunk("fault").buffer)
         self._overflow = self.compiled.numbers(in_chunk("overflow").buffer)
+
+    def _compare_policy_values(self) -> None:
+        python = self.python
+        writer = make_writer(python.allocator, python.instance, is_fixed_rule=False)
+        function = translate(python.allocator.module, TablePolicyWriter.write_current_row, writer)
+        llvm = emit_llvm([function]) + entry_to(function.name)
+        self._after_compiled_step = partial(self.compiled.bind(llvm, function.name, python.addresses), 0)
+        self._after_python_step = python.objects.of(writer, "policy").write_current_row
 
     def take_over(self) -> None:
         """Make the compiled agent the one that Python has just started."""
@@ -109,6 +128,7 @@ class StepComparer:
         self.python.memory.words[:] = before
         try:
             self.python.agent.step(step)
+            self._after_python_step()
         except Exception as error:  # the user's code may fail in any way at all
             return error
         return None
@@ -118,9 +138,11 @@ class StepComparer:
         self._last_step[0] = step
         before = self.compiled.words.copy()
         self._run_steps(step)
+        if not self.has_stopped:
+            self._after_compiled_step()
         if self.has_stopped:
             return None
-        with self._loop_limit:
+        with self.loop_limit:
             error = self.step_in_python(before, step)
         if isinstance(error, OverflowError):  # math.exp raises this where a float32 has long been infinite
             return None

@@ -60,6 +60,10 @@ def require(holds: Any, problem: str, method: Any) -> None:
         raise ValueError(f"{method.__name__}: {problem}")
 
 
+def restart_loop_count() -> None:
+    """Allow the user's loops as many rounds from here on as they have in one step."""
+
+
 def has_no_nan(values: Any) -> bool:
     """Whether the array is a table that cannot hold NaN."""
     return False

@@ -1,0 +1,57 @@
+"""The names by which qsweep finds a learner's methods and options, and the mistakes that would leave one unused."""
+
+import difflib
+import inspect
+
+from gpu_core.errors import InputError
+from gpu_core.learners.base import Learner
+
+METHODS = ("update", "act", "end_episode", "action_values", "policy_values")
+OPTIONS = ("on_policy", "q_tables", "counts_visits", "refuses")
+LIKENESS = 0.8  # of a misspelling to the name that was meant, as difflib measures it
+
+
+def overrides(learner: type[Learner], method: str) -> bool:
+    return getattr(learner, method) is not getattr(Learner, method)
+
+
+def check_hooks(learner: type[Learner], name: str, reads: set[str]) -> None:
+    """Refuse a class that would be trained or scored otherwise than its author meant.
+
+    `reads` are the names of the attributes that its code reads.
+    """
+    unused = [
+        (base, attribute)
+        for base in learner.__mro__
+        for attribute in vars(base)
+        if not (attribute.startswith("_") or attribute in reads or hasattr(Learner, attribute))
+    ]
+    for base, attribute in unused:
+        if meant := _hook_like(base, attribute):
+            raise InputError(f"algorithm {name} defines {attribute}, which nothing uses. Did you mean {meant}?")
+
+    # A fixed rule needs no update. But a method that nothing calls may be one under another name.
+    has_unused_method = any(inspect.isfunction(vars(base)[attribute]) for base, attribute in unused)
+    is_fixed_rule = overrides(learner, "act") and not has_unused_method
+    if not inspect.isfunction(learner.update) or not (overrides(learner, "update") or is_fixed_rule):
+        raise InputError(
+            f"algorithm {name} needs a method update(self, state, action, reward, next_state, terminated)."
+        )
+    if overrides(learner, "action_values") and not overrides(learner, "policy_values"):
+        plain_q = "self.q[state]" if learner.q_tables == 1 else "super().policy_values(state)"
+        what = "q alone" if learner.q_tables == 1 else "the sum of its Q-tables"
+        raise InputError(
+            f"algorithm {name} overrides action_values, which may hold an exploration bonus, so it must say which "
+            "values are scored. Define policy_values(self, state). To score the values that it acts on, write "
+            f"`return self.action_values(state)` there. To score {what}, write `return {plain_q}`."
+        )
+
+
+def _hook_like(owner: type, attribute: str) -> str | None:
+    """Find the name that this attribute seems to be a misspelling of, among those that its class does not define."""
+    hooks = METHODS if inspect.isfunction(vars(owner)[attribute]) else OPTIONS
+    missing = [hook for hook in hooks if hook not in vars(owner)]
+    words = set(attribute.lower().split("_"))
+    reworded = [hook for hook in missing if "_" in hook and words.issuperset(hook.split("_"))]  # as on_episode_end
+    found = reworded or difflib.get_close_matches(attribute.lower(), missing, 1, LIKENESS)
+    return found[0] if found else None
