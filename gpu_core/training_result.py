@@ -39,6 +39,7 @@ class Training:
         agents: The metrics (NaN where undefined), `steps`, `episodes` and `flags`, each shaped [setting, seed].
         curves: The `Curve` for each of `online`, `length` and `greedy`.
         q: The Q-tables, shaped [setting, seed, state, action], if they were asked for. An illegal action is -inf.
+            For a learner with `policy_values`, or a fixed rule, they hold the values that were scored.
         device: "cuda" or "cpu".
         overflows: The lines of the user's learners at which agents diverged.
 

@@ -62,7 +62,7 @@ class SimulatorTask(Task):
     def q_tables(self, memory: Array) -> Array:
         """A row for each bin; or a weight for each tile of each tiling."""
         encoding, agents = self.shape.encoding, (count_settings(self.columns), len(self.streams))
-        sizes = self.columns.algorithm.q_tables, encoding.tilings, encoding.tiles + 1, self.env.actions
+        sizes = self.scored_tables, encoding.tilings, encoding.tiles + 1, self.env.actions
         tables = memory.reshape(*agents, -1)[:, :, : np.prod(sizes)].reshape(*agents, *sizes)[..., :-1, :]
         return mean_of(list(np.moveaxis(tables, 2, 0))).reshape(*agents, -1, self.env.actions).copy()
 
