@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from gpu_core.errors import InputError
+from gpu_core.foreign_names import advice_on_value, unknown_parameter
 from gpu_core.learners.algorithms import BUILT_IN, Algorithm
 from gpu_core.learners.declarations import Parameter
 from gpu_core.learners.exploration import EXPLORATIONS
 from gpu_core.learners.schedules import SCHEDULED, SCHEDULES
 from gpu_core.metrics import METRICS
-from gpu_core.validation import FLOAT32, UNIT, Array, Choice, Number, Shape, refusal, unknown
+from gpu_core.validation import FLOAT32, UNIT, Array, Choice, Number, Shape, refusal
 
 POSITIVE = ("above 0",)
 
@@ -47,6 +48,16 @@ class Declaration:
     def default_in(self, columns: "Columns") -> Any:
         """An override's default is what the other players have."""
         return columns[self.base_name] if self.player else self.defaults(columns["algorithm"])
+
+    def checked(self, key: str, values: Any) -> Array:
+        """Return the values as a column. `key` is what a refusal calls them."""
+        try:
+            return self.allowed.column(key, values)
+        except InputError as error:
+            for value in np.asarray(values, object).ravel().tolist():
+                if advice := advice_on_value(self.base_name, value):
+                    raise InputError(f"{error} {advice}") from None
+            raise
 
     def as_given(self, column: Array) -> Array:
         """For results."""
@@ -292,7 +303,7 @@ class Declarations(Mapping[str, Declaration]):
                 raise InputError(
                     f"{name} is given, but a player's own is named player1_{meant[1]} to player4_{meant[1]}."
                 )
-            raise InputError(unknown("parameter", match[2] if match and match[2] not in self else name, self, ALIASES))
+            raise InputError(unknown_parameter(match[2] if match and match[2] not in self else name, self))
         return self[name]
 
 
@@ -330,23 +341,6 @@ class Columns(dict[str, Array]):
         return seen | {each.base_name: self[name] for name, each in declared.items() if each.player == player}
 
 
-# What other libraries and tutorials call them.
-ALIASES = {
-    **dict.fromkeys(("learning_rate", "lr", "step_size"), "alpha"),
-    **dict.fromkeys(("discount", "discount_factor", "discount_rate"), "gamma"),
-    **dict.fromkeys(("eps", "exploration_rate", "max_epsilon", "initial_epsilon", "start_epsilon"), "epsilon"),
-    **dict.fromkeys(("initial_q", "q0"), "q_init"),
-    **dict.fromkeys(("min_epsilon", "epsilon_min", "final_epsilon", "epsilon_end"), "epsilon_final"),
-    **dict.fromkeys(("decay", "decay_rate", "eps_decay"), "epsilon_decay"),
-    **dict.fromkeys(("lambda", "lambda_", "lam", "lamda", "lmbda"), "trace_decay"),
-    **dict.fromkeys(("tau", "temp"), "temperature"),
-    **dict.fromkeys(("buffer_size", "memory_size"), "replay_size"),
-    **dict.fromkeys(("train_freq", "train_frequency"), "train_period"),
-    **dict.fromkeys(("target_update_interval", "target_network_frequency"), "target_period"),
-    "net_arch": "hidden",
-}
-
-
 def count_settings(columns: Mapping[str, Array]) -> int:
     return len(next(iter(columns.values())))
 
@@ -359,7 +353,7 @@ def complete(given: Mapping[str, Any], declared: Declarations = PARAMETERS) -> C
         is_column = isinstance(values, list | tuple | range) or (isinstance(values, np.ndarray) and values.ndim > 0)
         if isinstance(values, np.ndarray) and values.ndim > 1:
             raise InputError(f"{name} has shape {values.shape}, but must be one value or one column of values.")
-        checked[name] = declared.named(name).allowed.column(name, values if is_column else [values])
+        checked[name] = declared.named(name).checked(name, values if is_column else [values])
     lengths = {name: len(column) for name, column in checked.items() if len(column) != 1}
     if len(set(lengths.values())) > 1 or 0 in lengths.values():
         raise InputError(f"parameter columns must have one length, of at least 1, but have {lengths}.")
@@ -472,6 +466,8 @@ def refuse_unused(given: Iterable[str], used: Iterable[str], declared: Declarati
             message += f" It does nothing for {', '.join(parameter.ignored_by)}, which {choose} actions another way."
         if name.removesuffix("_decay") in SCHEDULED and name.endswith("_decay"):
             message += f" To multiply by it each episode, add {name[:-6]}_schedule: multiplicative."
+        if name == "n_steps":
+            message += " Returns of several steps are not supported for DQN."
         raise InputError(message)
 
 

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from gpu_core import InputError
+from gpu_core.engine import ALIASES, advice_on_name
 from gpu_core.parameters import PARAMETERS
 from gpu_core.validation import show, unknown
 
@@ -36,11 +37,16 @@ VALUES = {
 def unknown_key(key: Any, known: Sequence[str]) -> str:
     if key in NEEDLESS_KEYS:
         return f"unknown key {show(key)}. Remove it: {NEEDLESS_KEYS[key]}."
-    return unknown("key", key, known, KEYS | {name: f"{name}, under parameters" for name in PARAMETERS})
+    if key not in KEYS and key not in ALIASES and (advice := advice_on_name(key)):
+        return f"unknown key {show(key)}. {advice}"
+    parameters = ALIASES | {name: name for name in PARAMETERS}
+    return unknown("key", key, known, {name: f"{own}, under parameters" for name, own in parameters.items()} | KEYS)
 
 
 def refuse_misplaced(parameter: Any, keys: Sequence[str]) -> None:
     """For a key of the whole sweep that stands under `parameters`."""
+    if parameter == "track":  # CleanRL's is for W&B, and is answered as its other names are
+        return
     if parameter in keys or parameter in KEYS:
         key = KEYS.get(parameter, parameter)
         where = "" if "under" in key else ", at the top of the file"

@@ -38,7 +38,7 @@ def read_axis(parameter: Declaration, given: Any, on_grid: bool) -> Axis:
     values = list(given) if isinstance(given, list | tuple | range) or np.ndim(given) > 0 else [given]
     if not values:
         raise refusal(key, given, "at least one value")
-    column = rounded(parameter.allowed.column(key, values))
+    column = rounded(parameter.checked(key, values))
     return Values(column[np.sort(np.unique(column, return_index=True)[1])], crossed)
 
 
