@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpu_core.environments.rewards import one_number
+
 
 class Step(NamedTuple):
     observation: Any
@@ -98,6 +100,7 @@ class Adapter:
         self.env, self.layers = env, layers_of(env)
         self.core = self.layers[-1]
         self.info: Mapping[str, Any] = {}  # of the last reset or step
+        self.observation: Any = None  # likewise
         self.takes_seed = all(_takes_seed(layer.reset) for layer in self.layers)
         self.mask_method = next((layer.action_masks for layer in self.layers if owns(layer, "action_masks")), None)
 
@@ -107,8 +110,8 @@ class Adapter:
             self.env.seed(seed)
         result = self.env.reset(seed=seed) if self.takes_seed else self.env.reset()
         has_info = isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Mapping)
-        observation, self.info = result if has_info else (result, {})
-        return observation
+        self.observation, self.info = result if has_info else (result, {})
+        return self.observation
 
     def step(self, action: Any) -> Step:
         match tuple(self.env.step(action)):
@@ -122,10 +125,16 @@ class Adapter:
             case other:
                 raise ValueError(f"step() returned {len(other)} values, and must return five, four or three")
         self.info = info if isinstance(info, Mapping) else {}
-        return Step(observation, reward, bool(terminated), bool(truncated))
+        self.observation = observation
+        return Step(observation, one_number(reward), bool(terminated), bool(truncated))
+
+    def given_mask(self) -> Any:
+        """Return the mask of `info` or of `action_masks()` as it is given, or None where there is neither."""
+        if self.info.get("action_mask") is not None:
+            return self.info["action_mask"]
+        return self.mask_method() if callable(self.mask_method) else None
 
     def mask(self) -> Any:
-        """Which actions are legal now; None where the environment does not say."""
-        if self.info.get("action_mask") is not None:
-            return np.array(self.info["action_mask"], bool)
-        return np.array(self.mask_method(), bool) if callable(self.mask_method) else None
+        """Which of a table's actions are legal now; None where the environment does not say."""
+        given = self.given_mask()
+        return None if given is None else np.array(given, bool)

@@ -129,8 +129,7 @@ class Comparison:
         self.steps += 1
         self.age += 1
         observation, reward, terminated, truncated = self.env.step(self.origin.actions[action])
-        paid = reward.item() if isinstance(reward, np.ndarray) else reward
-        given = Outcome(END if terminated else self._number(observation), float(paid))
+        given = Outcome(END if terminated else self._number(observation), reward)
         listed = self.listed(self.state, action)
         outcome = self._match(given, listed)
         if outcome is None:
