@@ -23,6 +23,7 @@ from gpu_core.compiler.methods import Declined
 from gpu_core.environments.simulators.checking.native import Native
 from gpu_core.environments.simulators.compiling import Compiler, SimulatorCode
 from gpu_core.environments.simulators.copies.prototype import Prototype
+from gpu_core.environments.simulators.masks import possible_forms
 from gpu_core.environments.simulators.observations import observations_of
 from gpu_core.environments.simulators.simulator import Simulator
 
@@ -80,7 +81,7 @@ def translate(source: str, record: Record) -> SimulatorCode:
             observations=observations_of(None, [tuple(record.told[0])]),
             action_values=tuple(range(ACTIONS)),
             has_masks=False,
-            mask_positions=None,
+            mask_form=possible_forms(None, tuple(range(ACTIONS)))[0],
             time_limit=None,
         )
         return Compiler(simulator, env).compile()

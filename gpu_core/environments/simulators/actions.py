@@ -12,12 +12,26 @@ from gpu_core.validation import Number, refusal, show
 COUNT = Number(1, 256, integer=True)
 
 
+def option_counts(space: Any) -> tuple[int, ...]:
+    """Return the count of options of each part of a MultiDiscrete or MultiBinary action. Other spaces have no parts."""
+    if hasattr(space, "nvec"):
+        return tuple(np.ravel(space.nvec).tolist())
+    if type(space).__name__ == "MultiBinary":
+        return (2,) * math.prod(space.shape)
+    return ()
+
+
+def options_in(space: Any, value: Any) -> np.ndarray:
+    """Return the option, counted from 0, that each part of such an action takes."""
+    return np.ravel(np.asarray(value, np.int64) - getattr(space, "start", 0))
+
+
 def _declared(space: Any) -> list[Any] | None:
     if isinstance(space, list | tuple | range):
         COUNT.check("the length of action_space", len(space))
         return list(space)
-    if hasattr(space, "nvec") or type(space).__name__ == "MultiBinary":
-        counts = np.asarray(getattr(space, "nvec", np.full(space.shape, 2)))
+    if option_counts(space):
+        counts = np.reshape(option_counts(space), space.shape)
         COUNT.check(f"the count of actions in {space}", math.prod(counts.ravel().tolist()))
         every = (np.reshape(each, counts.shape) + getattr(space, "start", 0) for each in np.ndindex(*counts.ravel()))
         return [each.astype(space.dtype) for each in every]
@@ -71,9 +85,16 @@ def action_names(values: tuple[Any, ...]) -> tuple[str, ...]:
     return tuple(" ".join(map(str, each.ravel())) if isinstance(each, np.ndarray) else str(each) for each in values)
 
 
-def mask_positions(space: Any, values: tuple[Any, ...]) -> tuple[int, ...] | None:
-    """Where each listed action stands in the environment's own mask; None if that is in the actions' own order."""
-    if not hasattr(space, "n") or getattr(space, "shape", None):
+def own_positions(space: Any, values: tuple[Any, ...]) -> tuple[int, list[int]] | None:
+    """Return the count of a discrete space's own actions, and where each of these values stands among them.
+
+    The result is None where the space does not list them all, as a Box does not.
+    """
+    if isinstance(space, list | tuple | range):
+        declared, names = action_names(tuple(space)), action_names(values)
+        return (len(declared), [declared.index(name) for name in names]) if set(names) <= set(declared) else None
+    count = getattr(space, "n", space)
+    if not isinstance(count, Integral) or not all(isinstance(value, Integral) for value in values):
         return None
-    positions = tuple(int(each) - int(getattr(space, "start", 0)) for each in values)
-    return None if positions == tuple(range(int(space.n))) else positions
+    positions = [int(value) - int(getattr(space, "start", 0)) for value in values]
+    return (int(count), positions) if min(positions) >= 0 and max(positions) < int(count) else None

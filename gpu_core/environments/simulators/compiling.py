@@ -2,8 +2,9 @@
 
 import ast
 import inspect
+import math
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ from gpu_core.compiler.methods import Declined, Methods
 from gpu_core.compiler.objects import ObjectTranslator
 from gpu_core.compiler.values import Array, Items, OneOf, Opaque, Scalar, Unsupported, describe, is_float, is_number
 from gpu_core.environments.adapter import Adapter, owns
+from gpu_core.environments.rewards import described, not_one_number
+from gpu_core.environments.simulators.masks import NO_LEGAL_ACTION, not_flags
 from gpu_core.environments.simulators.observations import Dimension, Layout
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.simulators.stepping import LARGEST_REWARD, LATE_MASK
@@ -137,7 +140,7 @@ class Compiler:
                 builder, terminated, translator.condition(_entry(translator, info, "TimeLimit.truncated"))
             )
             terminated = arithmetic.both(builder, terminated, arithmetic.negation(builder, truncated))
-        reward = translator.each_option(partial(_as_reward, translator), reward)
+        reward = translator.each_option(partial(_as_reward, translator), reward, takes_none=True)
         is_usable = arithmetic.compare(builder, "le", arithmetic.apply(builder, "abs", reward), LARGEST_REWARD)
         builder.check(is_usable, f"a reward was NaN, or over {LARGEST_REWARD:g} in size")
         for buffer, value in (
@@ -159,8 +162,9 @@ class Compiler:
         for value, dimension, buffer in zip(flat, observations.dimensions, self.outputs.observation, strict=True):
             translator.each_option(partial(self._publish_number, translator, dimension, buffer), value)
         if self.simulator.has_masks:
+            observed = self._observed_flags(translator, observation)
             mask = _entry(translator, info, "action_mask")
-            translator.each_option(partial(self._publish_mask, translator, is_over), mask, takes_none=True)
+            translator.each_option(partial(self._publish_mask, translator, is_over, observed), mask, takes_none=True)
         elif self.simulator.heeds_masks:
             has_none = translator.compare(ast.Is(), _entry(translator, info, "action_mask"), None)
             builder.check(translator.condition(has_none), LATE_MASK)
@@ -175,19 +179,38 @@ class Compiler:
             builder.check(arithmetic.compare(builder, "eq", number, number), f"{dimension.name} was NaN")
         arrays.write(builder, Array(buffer, ()), number)
 
-    def _publish_mask(self, translator: ObjectTranslator, is_over: Any, mask: Any) -> None:
-        builder, count, positions = translator.builder, self.simulator.actions, self.simulator.mask_positions
+    def _mask_values(self, translator: ObjectTranslator, mask: Any) -> list[Any]:
+        values = _leaves(translator, mask, None)
+        if len(values) != self.simulator.mask_form.size:
+            raise Unsupported(f"the action mask has {len(values)} values, and must have {self.simulator.mask_form}.")
+        return values
+
+    def _observed_flags(self, translator: ObjectTranslator, observation: Any) -> list[Any]:
+        """Return the flags of the mask in the observation. Where it has none, they are all set."""
+        builder, form = translator.builder, self.simulator.mask_form
+        if form.key is None:
+            return [True] * form.size
+        flags = []
+        for value in self._mask_values(translator, translator.item(observation, form.key)):
+            flag = translator.condition(value)
+            is_flag = translator.condition(translator.compare(ast.Eq(), value, flag))
+            builder.check(is_flag, not_flags(form.key))
+            flags.append(flag)
+        return flags
+
+    def _publish_mask(self, translator: ObjectTranslator, is_over: Any, observed: list[Any], mask: Any) -> None:
+        builder, count = translator.builder, self.simulator.actions
+        both = partial(arithmetic.both, builder)
         if mask is None and owns(self.env, "action_masks"):
             mask = self._call(translator, "action_masks")
-        flags = [True] * count if mask is None else [translator.condition(each) for each in translator.unpack(mask)]
-        if mask is not None and (len(flags) <= max(positions) if positions else len(flags) != count):
-            raise Unsupported(f"the action mask has {len(flags)} values, and there are {count} actions.")
-        flags = [flags[at] for at in positions] if positions and mask is not None else flags
+        own_flags = observed
+        if mask is not None:
+            given = [translator.condition(value) for value in self._mask_values(translator, mask)]
+            own_flags = list(map(both, observed, given))
+        flags = [reduce(both, [own_flags[at] for at in needed]) for needed in self.simulator.mask_form.positions]
         has_none = arithmetic.negation(builder, translator.condition(translator.call(any, tuple(flags))))
         is_stuck = arithmetic.both(builder, has_none, arithmetic.negation(builder, is_over))
-        builder.check(
-            arithmetic.negation(builder, is_stuck), "the action mask allowed no action, and the episode went on"
-        )
+        builder.check(arithmetic.negation(builder, is_stuck), NO_LEGAL_ACTION)
         legal = Items(arithmetic.select(builder, has_none, True, flag) for flag in flags)
         arrays.fill(builder, arrays.over(self.outputs.legal, (count,)), arrays.as_array(builder, legal))
 
@@ -215,7 +238,22 @@ def _entry(translator: ObjectTranslator, info: Any, key: str) -> Any:
     return translator.each_option(look_up, info, takes_none=True)
 
 
+def _wrong_reward(reward: Any) -> str | None:
+    """Say what a reward is that Python is sure to refuse. Any other that is no number declines the class."""
+    if reward is None or isinstance(reward, str):
+        return described(reward)
+    if isinstance(reward, tuple | list | dict):
+        return describe(reward)
+    if arrays.is_array(reward) and all(isinstance(length, int) for length in reward.shape):
+        size = math.prod(reward.shape)
+        return None if size == 1 else f"an array of {size} numbers"
+    return None
+
+
 def _as_reward(translator: ObjectTranslator, reward: Any) -> Scalar:
+    if what := _wrong_reward(reward):
+        translator.builder.insist(False, not_one_number(what))
+        reward = 0.0
     number = translator.call(translator.attribute(reward, "item")) if arrays.is_array(reward) else reward
     return arithmetic.convert(translator.builder, number, translator.builder.module.real)
 

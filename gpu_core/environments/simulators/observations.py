@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpu_core.environments.simulators.masks import MaskForm
 from gpu_core.errors import InputError
 from gpu_core.validation import Number, refusal, show
 
 MOST_DIMENSIONS = 64
+MOST_OBSERVED_FLAGS = 6  # of a mask in the observation. Each doubles the rows of a table
 UNBOUNDED = 1e30  # spaces often give the largest float for no bound
 PLAIN_NUMBERS = frozenset({bool, int, float, np.int64, np.float32, np.float64})
 BOUND = Number(-UNBOUNDED, UNBOUNDED)
@@ -59,6 +61,11 @@ class Observations:
     def has_labels(self) -> bool:
         return any(each.labels for each in self.dimensions)
 
+    def dimensions_under(self, key: str) -> list[int]:
+        """Return the positions of the numbers that this entry of a Dict observation holds."""
+        prefix = f"observation[{key!r}]"
+        return [at for at, dimension in enumerate(self.dimensions) if dimension.name.startswith(prefix)]
+
     def numbered(self, flat: list[Any]) -> list[Any]:
         for value, each in zip(flat, self.dimensions, strict=True):
             if each.labels and value not in each.labels:
@@ -88,10 +95,11 @@ def _check_count(count: int) -> None:
         )
 
 
-def _declared(space: Any, name: str) -> tuple[Layout, list[Dimension]] | None:
+def _declared(space: Any, name: str, left_out: str | None = None) -> tuple[Layout, list[Dimension]] | None:
     """None where the space, or a part of it, is of no kind that we know."""
     if _is_space(space, "Dict") or _is_space(space, "Tuple"):
         parts = dict(space.spaces) if _is_space(space, "Dict") else dict(enumerate(space.spaces))
+        parts.pop(left_out, None)
         found = {key: each for key, part in parts.items() if (each := _declared(part, f"{name}[{key!r}]"))}
         layouts = {key: layout for key, (layout, _) in found.items()}
         dimensions = [each for _, part in found.values() for each in part]
@@ -145,9 +153,28 @@ def _undeclared(name: str, values: Sequence[Any]) -> Dimension:
     return Dimension(name, -math.inf, math.inf, all(isinstance(each, Integral | np.bool_) for each in values))
 
 
-def observations_of(space: Any, seen: Sequence[Any]) -> Observations:
-    """From the space where it has one, and otherwise from a sample of observations."""
-    declared = _declared(space, "observation")
+def observations_of(space: Any, seen: Sequence[Any], mask_form: MaskForm | None = None) -> Observations:
+    """Describe the observations, from the space where there is one, and otherwise from a sample of them.
+
+    A mask among them may tell states apart that the rest does not, so the agent observes it too. A long one is left
+    out, unless it is all that there is: no table could hold it, and the agent obeys it all the same.
+    """
+    if mask_form is None or mask_form.key is None:
+        return _observations_of(space, seen)
+    key = mask_form.key
+    if mask_form.size > MOST_OBSERVED_FLAGS and set(seen[0]) != {key}:
+        rest = [{name: part for name, part in observation.items() if name != key} for observation in seen]
+        return _observations_of(space, rest, left_out=key)
+    observations = _observations_of(space, seen)
+    dimensions = list(observations.dimensions)
+    for at in observations.dimensions_under(key):
+        # A flag needs two bins and no env.bounds, even where it is declared as a float, or not at all.
+        dimensions[at] = dimensions[at]._replace(low=0.0, high=1.0, is_whole=True)
+    return replace(observations, dimensions=tuple(dimensions))
+
+
+def _observations_of(space: Any, seen: Sequence[Any], left_out: str | None = None) -> Observations:
+    declared = _declared(space, "observation", left_out)
     layout = declared[0] if declared else _layout_of(seen[0])
     try:
         rows = [leaves(each, layout) for each in seen]
