@@ -25,8 +25,8 @@ from gpu_core.validation import Number
 class VectorEnv(gymnasium.vector.VectorEnv):
     """Many copies of an environment, as a Gymnasium vector environment.
 
-    Arrays are CuPy's on a GPU and NumPy's on the CPU, with the same values for a seed. For a table, `legal` is
-    [state, action]. A simulator's observations are flat, and its masks are in the info, as `action_mask`.
+    Arrays are CuPy's on a GPU and NumPy's on the CPU, with the same values for a seed. Where an action may be illegal,
+    the info has `action_mask`, of int8. For a table, `legal` is [state, action]. A simulator's observations are flat.
     It stays on the GPU that it was made on, and steps on CuPy's current stream there.
 
     Args:
@@ -48,6 +48,7 @@ class VectorEnv(gymnasium.vector.VectorEnv):
             raise InputError(f"env {loaded.name} is a game, and a VectorEnv has one player.")
         self.device, self._started = open_device(device).kind, False
         self._stream: Any = nullcontext()
+        self._masks: Any = None  # [state, action], for a table that has illegal actions
         if self.device == "cuda":
             self._stream = CallersStream()
             # CuPy would hand this one's memory to another stream while a last step was still writing to it.
@@ -87,6 +88,10 @@ class VectorEnv(gymnasium.vector.VectorEnv):
 
             core = CpuEnvironments(task, seen_as.astype(np.int64))
         self.legal = core.xp.asarray(table.legal[: table.states])
+        # An episode's last state may have no action. Any is taken there, since the next step only starts again.
+        allowed = table.legal[: table.states] | ~table.legal[: table.states].any(axis=1, keepdims=True)
+        if not allowed.all():
+            self._masks = core.xp.asarray(allowed.astype(np.int8))
         return core
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
@@ -110,7 +115,7 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         with self._stream:
             self._core.seed(generator_states(self.np_random.integers(2**63, size=self.num_envs, dtype=np.uint64)))
             self._started = True
-            observations, *_, info = self._core.step(None)
+            observations, *_, info = self._advance(None)
         return observations, info
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
@@ -132,7 +137,14 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         if not self._started:
             raise gymnasium.error.ResetNeeded("call reset before step")
         with self._stream:
-            return self._core.step(self._checked(actions))
+            return self._advance(self._checked(actions))
+
+    def _advance(self, actions: Any) -> Any:
+        stepped = self._core.step(actions)
+        if self._masks is not None:
+            observations, *_, info = stepped
+            info["action_mask"] = self._masks[observations]
+        return stepped
 
     def _checked(self, actions: Any) -> Any:
         """The actions as an array of the device's own kind."""

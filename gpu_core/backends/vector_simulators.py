@@ -123,7 +123,10 @@ class VectorSimulators:
         self.core.run([*made, actions, self.core.report, self.age, *self.kept.values()], self.count)
         if xp is np:  # a GPU has not finished yet
             self._raise_any_fault()
-        return *made, {"action_mask": self.kept[self.code.outputs.legal].copy()} if self.has_masks else {}
+        if not self.has_masks:
+            return *made, {}
+        # Gymnasium's Discrete.sample takes a mask of int8 alone.
+        return *made, {"action_mask": self.kept[self.code.outputs.legal].astype(np.int8)}
 
 
 def _rows(place: int, kind: np.dtype, width: int) -> Array:
