@@ -32,6 +32,8 @@ class Declaration:
     ignored_by: tuple[str, ...] = ()  # algorithms, whatever the other parameters are
     own_defaults: Mapping[str, float | str] = field(default_factory=dict)  # by algorithm
     is_quiet: bool = False  # results leave it out while it is at its default, as those from before it was added do
+    is_fraction: bool = False  # of a schedule. At 0 it counts as not given
+    replaced_by: str = ""  # for a schedule's decay: the fraction that a setting may have in its place
     player: int = 0  # from 1, where it overrides another for one player of a game
 
     def defaults(self, algorithms: Array) -> Any:
@@ -77,6 +79,10 @@ class Declaration:
         used = np.full(count_settings(columns), not self.used_with)
         for name, values in self.used_with.items():
             used |= columns[name] > 0 if values == POSITIVE else among(columns[name], values)
+        if self.is_fraction:
+            used &= columns[self.base_name] > 0
+        if self.replaced_by:
+            used &= columns[self.replaced_by] == 0
         return used & ~among(columns["algorithm"], self.ignored_by) if self.ignored_by else used
 
 
@@ -89,7 +95,18 @@ def _schedule(name: str, kinds: tuple[str, ...], values: Number = UNIT, **where:
     moving = {f"{name}_schedule": kinds[1:]}
     return (
         Declaration(f"{name}_schedule", Choice(kinds), "constant", f"how {name} changes", structural=True, **where),
-        Declaration(f"{name}_decay", Number(0, 1000), None, "the schedule's d", used_with=moving),
+        Declaration(
+            f"{name}_fraction",
+            UNIT,
+            0.0,
+            "the share of the budget at which a linear schedule reaches f",
+            used_with={f"{name}_schedule": ("linear",)},
+            is_quiet=True,
+            is_fraction=True,
+        ),
+        Declaration(
+            f"{name}_decay", Number(0, 1000), None, "the schedule's d", used_with=moving, replaced_by=f"{name}_fraction"
+        ),
         Declaration(f"{name}_final", values, 0.0, "the schedule's f", used_with=moving),
     )
 
@@ -225,6 +242,7 @@ class Declarations(Mapping[str, Declaration]):
         self.algorithms = BUILT_IN | {each.name: each for each in users}
         # In the order in which to ask whether each is used.
         self.in_order = {each.name: each for each in _shared(self.algorithms, has_tilings)}
+        self._yield_fractions()
         self.shared = set(self.in_order)
         for algorithm in self.algorithms.values():
             for name, default in algorithm.defaults.items():
@@ -245,6 +263,14 @@ class Declarations(Mapping[str, Declaration]):
     @property
     def users(self) -> list[Algorithm]:
         return [each for each in self.algorithms.values() if each.digest]
+
+    def _yield_fractions(self) -> None:
+        """A parameter of the user's that has a fraction's name keeps its meaning, so that schedule goes without."""
+        own_names = {name for algorithm in self.algorithms.values() for name in algorithm.parameters}
+        for name in SCHEDULED:
+            if f"{name}_fraction" in own_names:
+                del self.in_order[f"{name}_fraction"]
+                self.in_order[f"{name}_decay"] = replace(self.in_order[f"{name}_decay"], replaced_by="")
 
     def _overrides(self, given: Iterable[Any]) -> list[Declaration]:
         matches = (OVERRIDE.fullmatch(str(name)) for name in given if name not in self.in_order)
@@ -326,6 +352,11 @@ class Columns(dict[str, Array]):
     def is_network(self) -> Array:
         return among(self["algorithm"], (name for name, each in self.declared.algorithms.items() if each.is_network))
 
+    def fraction(self, name: str) -> Array:
+        """Return the share of the budget that this parameter's schedule lasts, or 0 where it is not given so."""
+        fraction = self.declared[f"{name}_decay"].replaced_by
+        return self[fraction] if fraction else np.zeros(count_settings(self))
+
     def shown(self) -> list[str]:
         """The parameters that results list, for the settings that use them."""
         return [
@@ -338,7 +369,17 @@ class Columns(dict[str, Array]):
         """With that player's overrides in place of what they override."""
         declared = self.declared
         seen = {name: self[name] for name in declared.for_one_player}
-        return seen | {each.base_name: self[name] for name, each in declared.items() if each.player == player}
+        seen |= {each.base_name: self[name] for name, each in declared.items() if each.player == player}
+        for name in SCHEDULED:
+            decay = f"{name}_decay"
+            fraction = declared[decay].replaced_by
+            if fraction and any(f"player{player}_{part}" in declared for part in (decay, fraction)):
+                # A player's own decay overrides the others' fraction too, and its own fraction their decay.
+                has_own_decay = seen[decay] != self[decay]
+                has_own_fraction = seen[fraction] != self[fraction]
+                seen[decay] = np.where(has_own_fraction & ~has_own_decay, 0.0, seen[decay])
+                seen[fraction] = np.where(has_own_decay & ~has_own_fraction, 0.0, seen[fraction])
+        return seen
 
 
 def count_settings(columns: Mapping[str, Array]) -> int:
@@ -371,6 +412,8 @@ def complete(given: Mapping[str, Any], declared: Declarations = PARAMETERS) -> C
     for name, parameter in declared.in_order.items():
         if not (parameter.used_with or parameter.ignored_by):
             continue
+        if parameter.replaced_by and not parameter.player:
+            _refuse_decay_with_fraction(parameter, columns)
         if name in checked or parameter.player:
             columns[name] = np.where(parameter.used(columns), columns[name], parameter.default_in(columns))
         elif parameter.default is None:
@@ -386,6 +429,16 @@ def complete(given: Mapping[str, Any], declared: Declarations = PARAMETERS) -> C
     return columns
 
 
+def _refuse_decay_with_fraction(decay: Declaration, columns: Columns) -> None:
+    fraction = columns.declared[decay.replaced_by]
+    for seen in (columns, *map(columns.seen_by, columns.declared.players)):
+        if (fraction.used_by(seen) & (seen[decay.name] > 0)).any():
+            raise InputError(
+                f"{decay.name} and {fraction.name} are both given, but a linear schedule takes one or the other. To "
+                "try both, put them in separate blocks of parameters."
+            )
+
+
 def _refuse_lacking(parameter: Declaration, columns: Columns, given: Iterable[str]) -> None:
     """A parameter that has no default, and is not given."""
     others = (player for player in columns.declared.players if f"player{player}_{parameter.name}" not in given)
@@ -393,6 +446,8 @@ def _refuse_lacking(parameter: Declaration, columns: Columns, given: Iterable[st
         if (lacking := parameter.used_by(seen) & ~among(seen["algorithm"], parameter.own_defaults)).any():
             user = next(f"{key}: {seen[key][lacking][0]}" for key in parameter.used_with)
             message = f"{user} needs {parameter.name}, {parameter.allowed}."
+            if parameter.replaced_by:
+                message += f" A linear schedule may have {parameter.replaced_by}, above 0, in its place."
             if any(name.endswith(f"_{parameter.name}") for name in given):
                 message += f" In a game, give one player's as plain {parameter.name}, and override it for the others."
             raise InputError(message)
@@ -466,6 +521,8 @@ def refuse_unused(given: Iterable[str], used: Iterable[str], declared: Declarati
             message += f" It does nothing for {', '.join(parameter.ignored_by)}, which {choose} actions another way."
         if name.removesuffix("_decay") in SCHEDULED and name.endswith("_decay"):
             message += f" To multiply by it each episode, add {name[:-6]}_schedule: multiplicative."
+        if parameter.is_fraction:
+            message += " It must be above 0."
         if name == "n_steps":
             message += " Returns of several steps are not supported for DQN."
         raise InputError(message)
@@ -495,4 +552,10 @@ def variant_groups(columns: Columns) -> list[Array]:
         if parameter.structural and columns[name].strides[0] and (columns[name] != columns[name][0]).any():
             values, codes = np.unique(columns[name], return_inverse=True)
             key = key * len(values) + codes
+    # A schedule that is given by its fraction is of another kind than one that is given by its decay.
+    fractions = [name for name, parameter in columns.declared.for_one_player.items() if parameter.is_fraction]
+    for seen in (columns, *map(columns.seen_by, columns.declared.players)):
+        for name in fractions:
+            if seen[name].strides[0]:
+                key = 2 * key + (seen[name] > 0)
     return [np.flatnonzero(key == value) for value in np.unique(key)]

@@ -15,6 +15,8 @@ from gpu_core.validation import Array
 
 SCHEDULES = ("constant", "linear", "exponential", "multiplicative", "cyclic", "visits")
 CONSTANT, LINEAR, EXPONENTIAL, MULTIPLICATIVE, CYCLIC, VISITS = range(len(SCHEDULES))
+# A linear schedule that is given by its fraction counts what the budget does, whatever the other schedules count.
+FRACTION_OF_STEPS, FRACTION_OF_EPISODES = len(SCHEDULES), len(SCHEDULES) + 1
 SCHEDULED = ("epsilon", "alpha", "temperature")
 
 # Least-squares polynomials, highest power first. Results depend on them.
@@ -31,6 +33,8 @@ def scheduled(kind: int, start: Any, final: Any, rate: Any, time: Any, factor: A
     """`rate` is the decay d, or e^−d for an exponential schedule. `factor` is rate^time, kept up by `decayed`."""
     if kind == LINEAR:
         return max(final, fma(-rate, time, start))
+    if kind in (FRACTION_OF_STEPS, FRACTION_OF_EPISODES):
+        return min(max(fma(-rate, time, start), min(start, final)), max(start, final))  # it may rise, too
     if kind == EXPONENTIAL:
         return fma(start - final, factor, final)
     if kind == MULTIPLICATIVE:
@@ -38,6 +42,11 @@ def scheduled(kind: int, start: Any, final: Any, rate: Any, time: Any, factor: A
     if kind == CYCLIC:
         return fma(2 * (final - start), abs(rate * time - np.rint(rate * time)), start)
     return start
+
+
+def counts_steps(kind: int, ticks_each_step: bool) -> bool:
+    """Whether a schedule's time is in steps, and not in episodes."""
+    return kind == FRACTION_OF_STEPS or (ticks_each_step and kind != FRACTION_OF_EPISODES)
 
 
 def decayed(kind: int, factor: Any, rate: Any) -> Any:
@@ -83,6 +92,38 @@ class Schedule(Component):
         if self.kind in (EXPONENTIAL, MULTIPLICATIVE):
             self.factor = decayed(self.kind, self.factor, self.rate)
         self.follow(time)
+
+    def count_step(self) -> None:
+        """Only a schedule that keeps its own time needs to."""
+
+    def count_episode(self) -> None:
+        """Only a schedule that keeps its own time needs to."""
+
+
+class FractionSchedule(Schedule):
+    """It keeps its own time, in the budget's unit."""
+
+    elapsed = Register(np.float64)
+
+    def follow(self, time: Any) -> None:
+        self.apply(scheduled(self.kind, self.start, self.final, self.rate, self.elapsed, 1.0))
+
+    def tick(self, time: Any) -> None:
+        """The other schedules' time does not move it."""
+
+    def count_step(self) -> None:
+        if self.kind == FRACTION_OF_STEPS:
+            self.elapsed += 1
+            self.follow(self.elapsed)
+
+    def count_episode(self) -> None:
+        if self.kind == FRACTION_OF_EPISODES:
+            self.elapsed += 1
+            self.follow(self.elapsed)
+
+
+def schedule_class(kind: int) -> type[Schedule]:
+    return FractionSchedule if kind in (FRACTION_OF_STEPS, FRACTION_OF_EPISODES) else Schedule
 
 
 class StepSizes(Component):

@@ -17,6 +17,5 @@ parameters:
   learning_starts: 10_000
   epsilon: 1
   epsilon_schedule: linear
-  epsilon_decay: 3.8e-6  # to 0.05 over half of the steps
+  epsilon_fraction: 0.5
   epsilon_final: 0.05
-  schedule_unit: step

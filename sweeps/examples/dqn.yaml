@@ -7,8 +7,7 @@ parameters:
   algorithm: dqn
   alpha: 0.003
   alpha_schedule: linear
-  alpha_decay: 1.5e-7
-  schedule_unit: step
+  alpha_fraction: 1
   epsilon: [0.5, 1]
   target_period: [20, 100]
   hidden: 32

@@ -10,7 +10,7 @@ from gpu_core.backends.cpu.lanes import LANES
 from gpu_core.backends.job import Variant
 from gpu_core.compiler.library import math, primitives
 from gpu_core.learners import schedules
-from gpu_core.learners.schedules import decayed_by, scheduled
+from gpu_core.learners.schedules import counts_steps, decayed_by, scheduled
 
 
 @intrinsic
@@ -26,6 +26,7 @@ def _fma(left, right, addend):  # type: ignore[no-untyped-def]  # Numba wants th
 for _function in (
     math.polynomial,
     scheduled,
+    counts_steps,
     schedules.decayed,
     decayed_by,
     schedules.power,
@@ -38,11 +39,12 @@ power, alpha_by_visits = schedules.power, schedules.alpha_by_visits
 @inlined
 def tick(variant: Variant, setting: Any, agent: Any, each: Any, ticks: int) -> None:
     """After the agent's steps and episodes have been counted. Every lane gets its epsilon and alpha."""
-    time = np.float64(agent.steps if variant.ticks_each_step else agent.episodes)
     kind, rate = variant.epsilon_schedule, setting.epsilon_rate
+    time = np.float64(agent.steps if counts_steps(kind, variant.ticks_each_step) else agent.episodes)
     agent.epsilon_factor = decayed_by(kind, agent.epsilon_factor, rate, ticks)
     epsilon = scheduled(kind, setting.epsilon, setting.epsilon_final, rate, time, agent.epsilon_factor)
     kind, rate = variant.alpha_schedule, setting.alpha_rate
+    time = np.float64(agent.steps if counts_steps(kind, variant.ticks_each_step) else agent.episodes)
     agent.alpha_factor = decayed_by(kind, agent.alpha_factor, rate, ticks)
     alpha = scheduled(kind, setting.alpha, setting.alpha_final, rate, time, agent.alpha_factor)
     for lane in range(LANES):

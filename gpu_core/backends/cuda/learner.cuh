@@ -21,14 +21,20 @@ struct Learner {
     tick(0);
   }
 
+  // It mirrors counts_steps in learners/schedules.py.
+  __device__ double time_of(int kind) const {
+    const bool counts_steps = kind == FRACTION_OF_STEPS || (TICKS_EACH_STEP && kind != FRACTION_OF_EPISODES);
+    return (double)(counts_steps ? agent.steps : agent.episodes);
+  }
+
   // After the agent's steps and episodes have been counted.
   __device__ void tick(u32 ticks) {
-    const double time = (double)(TICKS_EACH_STEP ? agent.steps : agent.episodes);
+    const double epsilon_time = time_of(EPSILON_SCHEDULE), alpha_time = time_of(ALPHA_SCHEDULE);
     agent.epsilon_factor = decayed_epsilon(agent.epsilon_factor, setting.epsilon_rate, ticks);
     agent.alpha_factor = decayed_alpha(agent.alpha_factor, setting.alpha_rate, ticks);
-    double epsilon = scheduled_epsilon(setting.epsilon, setting.epsilon_final, setting.epsilon_rate, time, agent.epsilon_factor);
+    double epsilon = scheduled_epsilon(setting.epsilon, setting.epsilon_final, setting.epsilon_rate, epsilon_time, agent.epsilon_factor);
     explore_below = (u32)(epsilon * 4294967295.0);
-    alpha = (float)scheduled_alpha(setting.alpha, setting.alpha_final, setting.alpha_rate, time, agent.alpha_factor);
+    alpha = (float)scheduled_alpha(setting.alpha, setting.alpha_final, setting.alpha_rate, alpha_time, agent.alpha_factor);
   }
 
   template <class Row>

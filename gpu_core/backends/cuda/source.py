@@ -68,6 +68,8 @@ def generate_source(kernels: str, constants: Sequence[Any], structs: Sequence[An
         macros |= _macros_of(each)
     macros |= {
         "VISITS": schedules.VISITS,
+        "FRACTION_OF_STEPS": schedules.FRACTION_OF_STEPS,
+        "FRACTION_OF_EPISODES": schedules.FRACTION_OF_EPISODES,
         "MOST_VISITS": f"{schedules.MOST_VISITS}u",
         "LARGEST_SQUARE": f"(float){records.LARGEST_SQUARE}",
         "LEAST_NORM": f"(float){records.LEAST_NORM}",
