@@ -6,12 +6,14 @@ from typing import Any, TypeGuard
 
 import numpy as np
 
-from analysis.wording import counted, parameter_value, warning
-from gpu_core.engine import time_to_floor
-from gpu_core.parameters import SCHEDULED, TIMED, Columns, select
+from analysis.wording import counted, number, parameter_value, warning
+from gpu_core.engine import schedule_value, time_to_floor
+from gpu_core.parameters import SCHEDULED, TIMED, Columns, of_player, select
 from sweeps.environments.base import Environment, Warnings
 
 COLLAPSE = 10  # episodes or steps, within which a schedule's end is taken for a mistake
+UNFINISHED = 0.25  # the share of a schedule's way that is far from its final value, when the budget ends
+MOST_TRIED = 1_000  # settings whose schedules are followed to the end of the budget
 
 
 def _looks_like_layers(hidden: Any) -> TypeGuard[Sequence[int]]:
@@ -79,12 +81,49 @@ def network_warnings(environment: Environment, columns: Columns) -> Warnings:
 
 
 def schedule_warnings(environment: Environment, columns: Columns) -> Warnings:
+    yield from _collapsing_schedules(environment, columns)
+    seats = [columns, *(of_player(columns, player) for player in columns.declared.players)]
+    for name in SCHEDULED:
+        found = (_unfinished_schedule(environment, seat, name) for seat in seats)
+        if message := next(filter(None, found), None):
+            yield warning("schedule_unfinished", message)
+
+
+def _unfinished_schedule(environment: Environment, columns: Columns, name: str) -> str | None:
+    """A decay that was worked out for steps, or for a longer budget, hardly moves."""
+    has_end = np.isin(columns[f"{name}_schedule"], ("linear", "exponential", "multiplicative"))
+    rows = np.flatnonzero(has_end & (columns.fraction(name) == 0))
+    keys = (f"{name}_schedule", name, f"{name}_final", f"{name}_decay", "schedule_unit")
+    tried = rows[:: len(rows) // MOST_TRIED + 1]
+    unfinished = []
+    for kind, start, final, decay, unit in zip(*(columns[key][tried].tolist() for key in keys), strict=True):
+        last = schedule_value(kind, start, final, decay, environment.span(unit))
+        if start != final and (last - final) / (start - final) > UNFINISHED:
+            unfinished.append((kind, last, final, decay, unit))
+    # The slow end of a range may be unfinished with no mistake.
+    if 2 * len(unfinished) <= len(tried):
+        return None
+
+    kind, last, final, decay, unit = unfinished[0]
+    message = (
+        f"{name} ends far from {name}_final in {len(unfinished) / len(tried):.0%} of the settings where it decays. "
+        f"With {name}_decay {parameter_value(decay)} per {unit}, it ends at {number(last, 2)} and not {final:g}"
+    )
+    if environment.protocol.unit != f"{unit}s":
+        message += f", if episodes last {number(environment.random_length, 3)} steps as the random policy's do"
+    if unit == "episode":
+        message += ". If that decay is per step, give schedule_unit: step"
+    linear = "" if kind == "linear" else f"{name}_schedule: linear, and "
+    return f"{message}. To reach {name}_final at a share of the budget, give {linear}{name}_fraction in its place."
+
+
+def _collapsing_schedules(environment: Environment, columns: Columns) -> Warnings:
     """Libraries mean three things by "decay": a rate, a time constant and a factor. The wrong one ends at once."""
     is_long = {unit: environment.span(unit) > 10 * COLLAPSE for unit in ("episode", "step")}
     has_time = np.where(columns["schedule_unit"] == "step", is_long["step"], is_long["episode"])
     for name in SCHEDULED:
         for kind in TIMED:
-            rows = np.flatnonzero(columns[f"{name}_schedule"] == kind)
+            rows = np.flatnonzero((columns[f"{name}_schedule"] == kind) & (columns.fraction(name) == 0))
             start, final, decay = (columns[name + part][rows] for part in ("", "_final", "_decay"))
             times = time_to_floor(kind, start, final, decay)
             # A cycle of a few steps is short but meant. One of under two is not a cycle.
