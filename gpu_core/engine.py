@@ -28,6 +28,7 @@ from gpu_core.environments.tables.policies import greedy_policy, share_never_end
 from gpu_core.environments.user_code import find_in_module, reporting_errors
 from gpu_core.errors import DeviceError, Disagreement
 from gpu_core.evaluation import score_tables
+from gpu_core.foreign_names import ALIASES, advice_on_name
 from gpu_core.inputs import check_learners
 from gpu_core.learners.schedules import schedule_value, time_to_floor
 from gpu_core.protocol import BUDGET, EVAL_EPISODES, PHASES, POINTS, RANDOM_SEED, SEEDS, Protocol, least_reaching
@@ -39,6 +40,7 @@ from gpu_core.user_learners import UserLearners
 from gpu_core.version import CORE_VERSION, LEARNER_VERSION, NETWORK_VERSION, SIMULATOR_VERSION, VERSION
 
 __all__ = [
+    "ALIASES",
     "BUDGET",
     "CORE_VERSION",
     "DEVICES",
@@ -71,6 +73,7 @@ __all__ = [
     "Task",
     "TaskRun",
     "UserLearners",
+    "advice_on_name",
     "audit_simulator",
     "audit_table",
     "bytes_per_agent",

@@ -12,10 +12,11 @@ from gpu_core.backends.allocator import EnvironmentShape
 from gpu_core.backends.layout import Layout, layout_of
 from gpu_core.backends.population import CorePopulation
 from gpu_core.backends.program import Program, Scoring, Specialisation, program_for, scoring_for
+from gpu_core.backends.schedule_columns import schedule_kinds, schedule_rate
 from gpu_core.backends.table_environment import TableShape
 from gpu_core.learners.algorithms import Algorithm
 from gpu_core.learners.exploration import GOLDEN
-from gpu_core.learners.schedules import SCHEDULED, SCHEDULES, exp_of_minus
+from gpu_core.learners.schedules import SCHEDULED
 from gpu_core.parameters import Columns, count_settings
 from gpu_core.protocol import EPISODE_CAP, LONGEST_FLOAT32_HORIZON, Protocol, least_reaching
 from gpu_core.validation import Array
@@ -110,14 +111,13 @@ def mean_of(tables: list[Array]) -> Array:
     return reduce(np.add, tables) / len(tables) if len(tables) > 1 else tables[0]
 
 
-def values_of(columns: Columns) -> dict[str, Array]:
+def values_of(columns: Columns, protocol: Protocol) -> dict[str, Array]:
     """The settings' columns, and those that follow from them."""
     values = dict(columns)
     values["first_of_ties"] = values["tie_break"] == "first"
     values["tie_multiplier"] = np.where(values["first_of_ties"], 0, GOLDEN)
     for name in SCHEDULED:
-        decay = values[f"{name}_decay"]
-        values[f"{name}_rate"] = exp_of_minus(decay) if values[f"{name}_schedule"][0] == "exponential" else decay
+        values[f"{name}_rate"] = schedule_rate(columns, name, protocol)
     return values
 
 
@@ -211,7 +211,7 @@ class Task:
             # A bounded update adds at most one reward to the largest Q, so below this no budget makes it overflow.
             may_overflow=bool(largest > 1e15 or not algorithm.is_bounded or environment.tilings > 1),
             exploration=str(columns["exploration"][0]),
-            schedules=tuple(SCHEDULES.index(columns[f"{name}_schedule"][0]) for name in SCHEDULED),
+            schedules=schedule_kinds(columns, self.protocol),
             ticks_each_step=bool(columns["schedule_unit"][0] == "step"),
             choices=tuple(
                 (name, str(columns[name][0])) for name in algorithm.parameters if columns[name].dtype.kind == "U"
@@ -302,7 +302,7 @@ class Task:
 
     @cached_property
     def _values(self) -> dict[str, Array]:
-        return values_of(self.columns)
+        return values_of(self.columns, self.protocol)
 
     def _settings(self) -> Array:
         settings, values = np.zeros(count_settings(self.columns), records.SETTING), self._values

@@ -19,7 +19,7 @@ from gpu_core.learners.algorithms import Algorithm
 from gpu_core.learners.base import Learner
 from gpu_core.learners.declarations import Register
 from gpu_core.learners.exploration import EXPLORATIONS
-from gpu_core.learners.schedules import SCHEDULED, VISITS, Schedule, StepSizes
+from gpu_core.learners.schedules import SCHEDULED, VISITS, StepSizes, schedule_class
 from gpu_core.learners.summaries import RowSummaries
 
 MOST_WORDS = 2**31 - 1  # of one agent's memory
@@ -115,7 +115,9 @@ def make_agent(
     )
     owners = {name: each for name in SCHEDULED for each in (exploration, agent) if hasattr(each.kind, f"set_{name}")}
     agent.attributes["schedules"] = tuple(
-        allocator.instance(Schedule, name, kind=kinds[name], apply=Method(getattr(owner.kind, f"set_{name}"), owner))
+        allocator.instance(
+            schedule_class(kinds[name]), name, kind=kinds[name], apply=Method(getattr(owner.kind, f"set_{name}"), owner)
+        )
         for name, owner in owners.items()
     )
     return agent

@@ -103,6 +103,8 @@ class Agent(Component):
         learner.update(row, action, reward, next_row, terminated)
         if self.ticks_each_step:
             self.tick()
+        for schedule in self.schedules:
+            schedule.count_step()
 
     def end_episode(self) -> None:
         self.learner.end_episode()
@@ -110,6 +112,8 @@ class Agent(Component):
             self.has_next_action = 0
         if not self.ticks_each_step:
             self.tick()
+        for schedule in self.schedules:
+            schedule.count_episode()
 
     def step(self, step: int) -> None:
         """The chunk's `step`-th, from 1."""

@@ -7,7 +7,7 @@ from rich.filesize import decimal
 
 from analysis.wording import counted, number
 from gpu_core.engine import count_cores, schedule_value
-from gpu_core.parameters import SCHEDULED, TIMED
+from gpu_core.parameters import SCHEDULED, TIMED, Columns
 from sweeps.environments import Environment
 from sweeps.spec.plan import Plan
 
@@ -51,12 +51,25 @@ def _if_episodes_grow(environment: Environment) -> str:
     return words + f"; or up to {growth:,.0f} times that if they grow to the time limit" * (growth >= 2)
 
 
+def _describe_fractions(columns: Columns, name: str, most: int) -> Iterator[str]:
+    schedules = np.column_stack([columns.fraction(name), columns[name], columns[f"{name}_final"]])
+    given = schedules[(columns.fraction(name) > 0) & (columns[f"{name}_schedule"] == "linear")]
+    distinct = np.unique(given[:: len(given) // 10_000 + 1], axis=0)
+    for index in np.linspace(0, len(distinct) - 1, min(most, len(distinct))).round().astype(int):
+        fraction, start, final = distinct[index]
+        values = ", ".join(number(value, 3) for value in np.interp(SHARES, [0, fraction], [start, final]))
+        yield f"{name}, linear with fraction {fraction:.12g}: {values} at 0, 10, 50 and 100% of the budget"
+    if len(distinct) > most:
+        yield f"and more for {name}"
+
+
 def describe_schedules(plan: Plan, most: int = 4) -> Iterator[str]:
     """Where schedules stand at 0, 10, 50 and 100% of the budget."""
     columns, first = plan.settings.columns, plan.environments[0]
     for name in SCHEDULED:
         keys = (f"{name}_schedule", "schedule_unit", f"{name}_decay", name, f"{name}_final")
-        rows = np.flatnonzero(columns[keys[0]] != "constant")
+        yield from _describe_fractions(columns, name, most)
+        rows = np.flatnonzero((columns[keys[0]] != "constant") & (columns.fraction(name) == 0))
         rows = rows[:: len(rows) // 10_000 + 1]
         distinct = sorted(set(zip(*(columns[key][rows].tolist() for key in keys), strict=True)))
         for index in np.linspace(0, len(distinct) - 1, min(most, len(distinct))).round().astype(int):

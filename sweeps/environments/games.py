@@ -79,7 +79,8 @@ class GameEnvironment(Environment):
     def packing_order(self, columns: Columns) -> Array:
         """A game is stable soon after its exploration ends, and a pack lasts as long as its longest game."""
         decays = [columns[name] for name in columns if name.endswith(("epsilon_decay", "temperature_decay"))]
-        return np.lexsort(decays)
+        fractions = [-columns[name] for name in columns if name.endswith(("epsilon_fraction", "temperature_fraction"))]
+        return np.lexsort(decays + fractions)
 
     def table_size(self, columns: Columns) -> int:
         return self.loaded.players * self.loaded.states * max(self.loaded.actions)

@@ -15,6 +15,7 @@ from gpu_core import InputError, Simulator
 from gpu_core.engine import score_tables, to_json
 from gpu_core.validation import Array
 from sweeps.environments.base import Chosen, Comparison
+from sweeps.environments.policy_masks import mask_description
 from sweeps.environments.representations import Representation, representation_for
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ def as_policy(representation: Representation, q: Array) -> Policy:
         "actions": list(map(_action, simulator.action_values)),
     }
     description |= representation.for_policy() | {"layout": _layout(simulator.observations.layout)}
-    description |= {"has_masks": simulator.has_masks, "mask_positions": list(simulator.mask_positions or ())}
+    description |= mask_description(simulator)
     return Policy(description, q)
 
 

@@ -188,6 +188,8 @@ def _epsilon_floor(parameters: Mapping[str, Any]) -> str:
     kind, final = parameters.get("epsilon_schedule", "constant"), parameters.get("epsilon_final", 0)
     if kind in ("constant", "cyclic") or parameters["epsilon"] <= final:
         return ""
+    if "epsilon_decay" not in parameters:
+        return f" Epsilon reached its floor of {final:g} after {parameters['epsilon_fraction']:.0%} of the budget."
     time = float(time_to_floor(kind, *map(np.array, (parameters["epsilon"], final, parameters["epsilon_decay"]))))
     if math.isinf(time):
         return ""

@@ -7,6 +7,7 @@ from typing import Any
 
 from gpu_core import InputError, load_environment
 from gpu_core.engine import (
+    ALIASES,
     BUDGET,
     EVAL_EPISODES,
     HORIZON,
@@ -18,7 +19,7 @@ from gpu_core.engine import (
     is_bare_table,
 )
 from gpu_core.metrics import METRICS, TARGET_METRICS
-from gpu_core.parameters import ALIASES, Declarations
+from gpu_core.parameters import Declarations
 from gpu_core.validation import FLOAT32, UNIT, Choice, Number, refusal, unknown
 from sweeps.search.space import MOST_BLOCKS, MOST_SETTINGS, Axis, Block, Computed, SearchOptions, Values
 from sweeps.spec import equivalents

@@ -213,7 +213,7 @@ def test_the_cleanrl_example_has_the_recipe_and_its_check_gives_costs():
     from benchmarks.networks import CLEANRL
 
     plan = make_plan("cleanrl")
-    recipe = complete(CLEANRL | {"epsilon_decay": round(CLEANRL["epsilon_decay"], 15)})
+    recipe = complete(CLEANRL | {"epsilon_decay": 0, "epsilon_fraction": 0.5, "schedule_unit": "episode"})
     assert Settings.of(recipe).ids[0] in plan.settings.ids and not plan.warnings
     costs = plan.network_costs
     # The buffer alone is 10,000 transitions of 11 words.

@@ -99,9 +99,9 @@ class GameTask(Task):
 
     @cached_property
     def _values(self) -> dict[str, Array]:
-        values = values_of(self.columns)
+        values = values_of(self.columns, self.protocol)
         for player, own in enumerate(self.seats, 1):
-            values |= {f"{player}:{name}": column for name, column in values_of(own).items()}
+            values |= {f"{player}:{name}": column for name, column in values_of(own, self.protocol).items()}
         return values
 
     @property

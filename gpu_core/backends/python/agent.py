@@ -94,7 +94,7 @@ class AgentInPython:
     def start(self, setting: Columns, stream: Any) -> None:
         """Become a new agent, with the first setting of these columns."""
         memory = self.memory
-        columns: Mapping[str, Array] = values_of(setting)
+        columns: Mapping[str, Array] = values_of(setting, self.task.protocol)
         memory.words[:] = 0
         memory.registers[()] = self.first_registers[0]
         for buffer, register in self.allocator.registers.items():

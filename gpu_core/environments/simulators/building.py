@@ -12,7 +12,7 @@ import numpy as np
 
 from gpu_core.compiler.methods import Declined
 from gpu_core.environments.adapter import Adapter, layers_of, time_limit_of, without_plain_wrappers
-from gpu_core.environments.simulators.actions import actions_of, mask_positions
+from gpu_core.environments.simulators.actions import actions_of
 from gpu_core.environments.simulators.checking.first_check import Check
 from gpu_core.environments.simulators.classic_control import CLASSES
 from gpu_core.environments.simulators.compiling import Compiler, SimulatorCode
@@ -20,9 +20,10 @@ from gpu_core.environments.simulators.copies.prototype import Prototype
 from gpu_core.environments.simulators.identity import stepped as stepped_identity
 from gpu_core.environments.simulators.identity.construction import Construction
 from gpu_core.environments.simulators.identity.digest import hashed
+from gpu_core.environments.simulators.masks import MaskSurvey
 from gpu_core.environments.simulators.observations import bounds_to_paste, observations_of, with_bounds
 from gpu_core.environments.simulators.simulator import Simulator
-from gpu_core.environments.simulators.stepping import at_random, legal_actions, random_play, reporting_failures
+from gpu_core.environments.simulators.stepping import at_random, random_play, reporting_failures
 from gpu_core.environments.tables.table import TIME_LIMIT
 from gpu_core.errors import InputError
 from gpu_core.validation import refusal
@@ -47,22 +48,21 @@ def _build_bare(build: Callable[[], Any]) -> Any:
     return without_plain_wrappers(build())
 
 
-def _first_look(simulator: Simulator, reads_masks: bool, steps: int) -> tuple[list[Any], bool]:
-    """Observations as the environment gives them, and whether it has masks."""
-    generator, policy, seen, has_masks = np.random.default_rng(0), at_random(simulator.actions), [], False
+def _first_look(simulator: Simulator, masks: MaskSurvey, steps: int) -> list[Any]:
+    """Observations as the environment gives them. The survey sees each step."""
+    generator, policy, seen, legal = np.random.default_rng(0), at_random(simulator.actions), [], None
     env, age, is_over = Adapter(simulator.prototype.fresh(0)), 0, True
     for _ in range(steps):
         if is_over:
             observation, age, is_over = env.reset(int(generator.integers(2**31))), 0, False
         else:
-            legal = legal_actions(env, simulator.mask_positions, simulator.actions) if reads_masks else None
             action = policy((), legal if legal and any(legal) else None, generator)
             observation, _, terminated, truncated = env.step(copy.copy(simulator.action_values[action]))
             age += 1
             is_over = terminated or truncated or age == simulator.time_limit
         seen += [] if observation is None and is_over else [copy.deepcopy(observation)]
-        has_masks = has_masks or (reads_masks and env.mask() is not None)
-    return seen, has_masks
+        legal = masks.see(env)
+    return seen
 
 
 def _time_limit(env: Any, bare: Any, options: Mapping[str, Any]) -> int | None:
@@ -83,21 +83,24 @@ def _described(source: Source, name: str, options: Mapping[str, Any]) -> Simulat
     prototype = Prototype(env, build, source.modules, source.folder, source.construction.luck)
     space, action_space = getattr(env, "observation_space", None), getattr(env, "action_space", None)
     values, mask = actions_of(action_space, options.get("actions")), options.get("mask")
-    positions, limit = mask_positions(action_space, values), _time_limit(source.env, env, options)
-    simulator = Simulator(name, prototype, None, values, False, positions, limit, options.get("precision") or 64)  # type: ignore[arg-type]
+    limit = _time_limit(source.env, env, options)
+    simulator = Simulator(name, prototype, None, values, False, None, limit, options.get("precision") or 64)  # type: ignore[arg-type]
     # Taxi's mask only marks the moves that do nothing, which its published results allow.
     is_taxi = any(kind.__name__ == "TaxiEnv" for kind in type(layers_of(env)[-1]).__mro__)
     heeds_masks = not is_taxi if mask is None else mask
+    masks = MaskSurvey(action_space, values, heeds_masks)
     with prototype.running(), reporting_failures(name), source.construction.files.recording():
-        seen, has_masks = _first_look(simulator, heeds_masks, FIRST_STEPS if space is not None else UNDECLARED_STEPS)
+        seen = _first_look(simulator, masks, FIRST_STEPS if space is not None else UNDECLARED_STEPS)
     unseen = f"env.mask is true, but {name} gave no info['action_mask'] at first, and has no action_masks()."
     simulator = replace(
-        simulator, heeds_masks=heeds_masks, caveats={"masks_unseen": unseen} if mask and not has_masks else {}
+        simulator, heeds_masks=heeds_masks, caveats={"masks_unseen": unseen} if mask and not masks.has_masks else {}
     )
-    observations = observations_of(space, seen)
+    observations = observations_of(space, seen, masks.form)
     if options.get("bounds") is not None:
         observations = with_bounds(observations, options["bounds"])
-    simulator = replace(simulator, observations=observations, has_masks=bool(mask or has_masks))
+    simulator = replace(
+        simulator, observations=observations, has_masks=bool(mask or masks.has_masks), mask_form=masks.form
+    )
     if unbounded := [each.name for each in observations.dimensions if not each.is_bounded]:
         played = np.concatenate([each.observations for each in random_play(simulator)])
         problem = (

@@ -67,7 +67,8 @@ def play_given(simulator: Simulator, policy: Any, name: str, playing: Playing, s
     def choose(stepper: Stepper, mask: Mask) -> int:
         observation = copy.deepcopy(stepper.observation)  # or the policy could change the simulator's own state
         try:
-            action = policy(observation, mask=stepper.env.mask()) if takes_mask else policy(observation)
+            masks = {"mask": simulator.mask_form.for_baseline(stepper.env)} if takes_mask else {}
+            action = policy(observation, **masks)
             number = numbers.get(_key(action))
         except Exception as error:  # the user's code may fail in any way at all
             raise InputError(f"{name} raised {type(error).__name__} for {show(observation)}: {error}") from error

@@ -7,6 +7,7 @@ import numpy as np
 
 from gpu_core.environments.archives import write_archive
 from gpu_core.environments.simulators.actions import action_names
+from gpu_core.environments.simulators.masks import MaskForm
 from gpu_core.environments.simulators.observations import Observations
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ class Simulator:
         actions, action_values, action_names: Their count, what `step` is given for each, and that as text.
         has_masks: Whether its masks mark the legal actions.
         heeds_masks: Whether they would, if it gave any.
-        mask_positions: Where each action stands in those masks, or None if they are in the same order.
+        mask_form: Where those masks are found, and which of their flags stand for each action.
         time_limit: The steps after which an episode is cut, or None.
         precision: The bits of its floats, where it is compiled.
         digest: A hash of all that results depend on.
@@ -48,7 +49,7 @@ class Simulator:
     observations: Observations
     action_values: tuple[Any, ...]
     has_masks: bool
-    mask_positions: tuple[int, ...] | None
+    mask_form: MaskForm
     time_limit: int | None
     precision: int = 64
     heeds_masks: bool = False

@@ -13,6 +13,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from gpu_core.environments.adapter import Adapter
+from gpu_core.environments.simulators.masks import NO_LEGAL_ACTION
 from gpu_core.environments.simulators.observations import leaves
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.errors import InputError
@@ -49,15 +50,6 @@ def reporting_failures(name: str) -> Iterator[None]:
         raise failure(name, error) from error
 
 
-def legal_actions(env: Adapter, positions: Sequence[int] | None, count: int) -> list[bool]:
-    """Where the environment gives no mask on this step, every action is legal."""
-    if (mask := env.mask()) is None:
-        return [True] * count
-    if mask.ndim != 1 or (len(mask) <= max(positions) if positions else len(mask) != count):
-        raise ValueError(f"its action mask, {show(mask)}, must have one value for each of its {count} actions")
-    return (mask[list(positions)] if positions else mask).tolist()
-
-
 class Stepper:
     """One fresh copy, whose observations are flat and whose actions are numbered. Use it while its prototype runs."""
 
@@ -80,9 +72,9 @@ class Stepper:
         return flat
 
     def _mask(self, is_over: bool) -> Mask:
-        legal = legal_actions(self.env, self.simulator.mask_positions, len(self.values))
+        legal = self.simulator.mask_form.legal_actions(self.env)
         if not (is_over or any(legal)):
-            raise ValueError("its action mask allows no action, and the episode goes on")
+            raise ValueError(NO_LEGAL_ACTION)
         return legal if any(legal) else [True] * len(legal)
 
     def reset(self, seed: int) -> tuple[list[float], Mask]:
@@ -91,7 +83,6 @@ class Stepper:
     def step(self, action: int) -> tuple[list[float], Mask, float, bool, bool]:
         value = self.values[action]
         observation, reward, terminated, truncated = self.env.step(value.copy() if self.has_arrays else value)
-        reward = reward.item() if isinstance(reward, np.ndarray) else float(reward)
         if not abs(reward) <= LARGEST_REWARD:
             raise ValueError(f"a reward was {reward}, and must be a number up to {LARGEST_REWARD:g} in size")
         flat = [0.0] * self.count if terminated and observation is None else self._flat(observation)
