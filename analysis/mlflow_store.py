@@ -12,6 +12,7 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from analysis.errors import ResultsError
+from analysis.redaction import hide_from, without_password
 
 SQLITE = "sqlite:///"
 LOCAL_RESULTS, JOB_RESULTS = Path("results"), Path("~/qsweep/results")
@@ -91,10 +92,6 @@ def existing_store(given: str | None) -> str:
     )
 
 
-def without_password(text: str) -> str:
-    return re.sub(r"(?<=://)[^/\s]*@", "", text)
-
-
 def _download(client: Any, uri: str, run_id: str, scratch: str) -> Path:
     from analysis.format import Folder
 
@@ -120,5 +117,6 @@ def fetch_run(run_id: str, tracking_uri: str | None, cache: Path) -> Path:
         try:
             shutil.copytree(_download(client_class()(uri), uri, run_id, scratch), cache / run_id, dirs_exist_ok=True)
         except Exception as error:  # MLflow, its database and its artifact store each fail in their own way
-            raise ResultsError(without_password(f"MLflow run {run_id} cannot be read from {uri}: {error}")) from error
+            cause = hide_from(str(error), uri)
+            raise ResultsError(f"MLflow run {run_id} cannot be read from {without_password(uri)}: {cause}") from None
     return cache / run_id

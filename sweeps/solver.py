@@ -7,6 +7,7 @@ from typing import Any
 
 import analysis
 from analysis.format import Folder, policy_rows, write_json, write_solution
+from analysis.object_store import is_address
 from analysis.report import write_report
 from gpu_core import InputError
 from gpu_core.engine import METHODS, iterate, kind_of
@@ -45,6 +46,8 @@ def solve_plan(plan: Plan, method: str | None, out: str | None) -> tuple[Folder,
             raise InputError(
                 f"env {each.name} is {kind_of(each.loaded)}, which has no exact values. Only a table can be solved."
             )
+    if is_address(out):  # as a path, it would make a folder with the password in its name
+        raise InputError("out is an address, but solve writes only to a local folder.")
     folder = choose_folder(plan, None) if out is None else Folder(typed_path(out))
     solved = [_solved(each, methods) for each in plan.environments if isinstance(each, TableEnvironment)]
     with locked(folder):

@@ -4,33 +4,52 @@ import json
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import yaml
+
+from analysis.redaction import REFERENCE, map_scalars, references_in, withhold
 from gpu_core import InputError
 from gpu_core.engine import read_text
 from gpu_core.validation import refusal, show, typed_path, unknown
+from sweeps.spec.public_text import public_text
+from sweeps.spec.variables import Variables, unset_error
 from sweeps.spec.yaml_text import Lines, parse
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 LARGEST_FILE = 2**21
 MOST_PROBLEMS = 50  # that are listed
+# These keep their references until they are used, since they are stored as they are.
+UNEXPANDED_KEYS = ("name", "env", "baselines")
+CHECKED_ENV_KEYS = ("mask", "compile", "precision")  # before anything is built, and so they are expanded at once
 
 SweepSource = str | Path | Mapping[str, Any]
 
 
 @dataclass
 class Document:
+    """Once it has been read, it holds no secret but in `variables`.
+
+    Attributes:
+        values: What it says. The references outside UNEXPANDED_KEYS have been replaced by their values.
+        written: The same, with every reference as it was written.
+        text: The file without its secrets, unless --set changed what it says.
+    """
+
     values: dict[str, Any]
     stem: str = "sweep"
     folder: Path = field(default_factory=Path)  # what paths in it are relative to
     origin: str = "the sweep"
     lines: Lines = field(default_factory=dict)
-    text: str | None = None  # the file, unless --set changed what it says
+    text: str | None = None
     path: Path | None = None  # of the file
     problems: list[tuple[int | None, InputError]] = field(default_factory=list)
+    written: dict[str, Any] = field(default_factory=dict)
+    variables: Variables = field(default_factory=Variables)
+    unset: list[str] = field(default_factory=list)  # the variables that it names in vain
 
     @contextmanager
     def at(self, *path: Any) -> Iterator[None]:
@@ -38,7 +57,18 @@ class Document:
         try:
             yield
         except InputError as error:
-            self.problems.append((self.lines.get(path), error))
+            # A variable that is not set is one problem, wherever it is met again.
+            if not any(re.search(rf"\b{name}\b", str(error)) for name in self.unset):
+                self.problems.append((self.lines.get(path), error))
+
+    def with_references(self, resolved: dict[str, Any]) -> dict[str, Any]:
+        """Returns a sweep whose defaults are filled in, with each key that had a reference as it was written."""
+        restored = dict(resolved)
+        for key, value in self.written.items():
+            if key not in UNEXPANDED_KEYS and references_in(value):
+                with suppress(yaml.YAMLError):  # a dict may hold Tune's objects
+                    restored[key] = yaml.safe_load(yaml.safe_dump(value, sort_keys=False))
+        return restored
 
     def refuse_problems(self) -> None:
         """Every problem noted so far, in one message."""
@@ -120,6 +150,8 @@ def read_document(source: SweepSource, assignments: Sequence[str] = ()) -> Docum
         raise refusal("sweep", source, "a path, an example's name or a dict")
     for assignment in assignments:
         document.set(assignment)
+    _withhold_secrets(document)
+    _expand_references(document)
     with document.at("base_dir"):
         if not isinstance(base := document.values.get("base_dir", "."), str | Path):
             raise refusal("base_dir", base, "the path of a folder")
@@ -127,3 +159,44 @@ def read_document(source: SweepSource, assignments: Sequence[str] = ()) -> Docum
         if not document.folder.is_dir():
             raise refusal("base_dir", str(base), f"a folder, and {document.folder.resolve()} is none")
     return document
+
+
+def _withhold_secrets(document: Document) -> None:
+    typed = document.values
+    public, withheld = withhold(typed)
+    document.values, document.written, document.variables = dict(public), dict(public), Variables(withheld)
+    document.text = document.text and public_text(document.text, typed, public, withheld)
+
+
+def _refuse_misspelt_reference(keys: tuple[str, ...], scalar: Any) -> Any:
+    if isinstance(scalar, str) and "${env:" in REFERENCE.sub("", scalar):
+        raise InputError(
+            f"{'.'.join(keys) or 'a key'} has a reference that cannot be read. Write ${{env:NAME}}, with only letters, "
+            "digits and _ in the name, and no default."
+        )
+    return scalar
+
+
+def _expand_references(document: Document) -> None:
+    variables, unset = document.variables, []
+    for key, value in document.written.items():
+        with document.at(key):
+            map_scalars(_refuse_misspelt_reference, value, (str(key),))
+            if missing := [name for name in references_in(value) if not variables.is_set(name)]:
+                unset += missing
+                raise unset_error(missing)
+            if key == "env":
+                document.values[key] = _with_checked_keys_expanded(value, variables)
+            elif key not in UNEXPANDED_KEYS:
+                document.values[key] = variables.expand(value)
+    document.unset = unset
+
+
+def _with_checked_keys_expanded(env: Any, variables: Variables) -> Any:
+    if not references_in(env):
+        return env
+    if isinstance(env, list | tuple):
+        return [_with_checked_keys_expanded(part, variables) for part in env]
+    if not isinstance(env, Mapping):
+        return env
+    return {key: variables.expand(value) if key in CHECKED_ENV_KEYS else value for key, value in env.items()}

@@ -2,10 +2,12 @@
 
 import json
 import re
+from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import yaml
 
+from analysis.redaction import mentions_secret
 from gpu_core import InputError
 from gpu_core.validation import show
 
@@ -13,6 +15,12 @@ MOST_ITEMS = 2_000_000
 DEEPEST = 32
 # JSON writes an emoji as two escapes, which YAML refuses. An escaped backslash begins none.
 SURROGATES = re.compile(r"\\\\|(\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2})")
+# YAML would take the braces of ${env:NAME} for a mapping's. While it reads, they are characters that no text has.
+REFERENCE = re.compile(r"\$\{env:[^{}\n]*\}")
+AS_PLAIN, AS_TYPED = (
+    str.maketrans("{:},", "\ufdd0\ufdd1\ufdd2\ufdd3"),
+    str.maketrans("\ufdd0\ufdd1\ufdd2\ufdd3", "{:},"),
+)
 
 Lines = dict[tuple[Any, ...], int]
 _Base: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -34,6 +42,24 @@ for _tag, _pattern, _convert in (
 ):
     Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(_pattern), list("-+.0123456789"))
     Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda loader, node, convert=_convert: convert(node.value))
+Loader.add_constructor("tag:yaml.org,2002:str", lambda loader, node: loader.construct_scalar(node).translate(AS_TYPED))
+
+
+def _with_plain_references(text: str) -> str:
+    return REFERENCE.sub(lambda reference: reference[0].translate(AS_PLAIN), text)
+
+
+def scalars_in(text: str) -> Iterator[tuple[int, int, Any, bool]]:
+    """Yields where each text or number begins and ends, its value, and whether it is a key."""
+    is_key = False
+    # Python's own scanner, whose places count characters.
+    for token in yaml.scan(_with_plain_references(text), yaml.SafeLoader):
+        if isinstance(token, yaml.ScalarToken):
+            value = token.value.translate(AS_TYPED)
+            if token.plain and re.fullmatch(r"[-+.\d][-+.\deE_]*", value) and value != "-":
+                value = parse(value, "a number")[0]
+            yield token.start_mark.index, token.end_mark.index, value, is_key
+        is_key = isinstance(token, yaml.KeyToken)
 
 
 def parse(text: str, origin: str) -> tuple[Any, Lines]:
@@ -43,8 +69,8 @@ def parse(text: str, origin: str) -> tuple[Any, Lines]:
         text = text.replace("\t", " ")  # JSON may be indented with tabs
         text = SURROGATES.sub(lambda match: json.loads(f'"{match[0]}"') if match[1] else match[0], text)
     try:
-        _check_size(text, origin)
-        loader = Loader(text)
+        _check_size(plain := _with_plain_references(text), origin)
+        loader = Loader(plain)
         root, lines = loader.get_single_node(), Lines()
         if root is None:
             return None, lines
@@ -54,10 +80,19 @@ def parse(text: str, origin: str) -> tuple[Any, Lines]:
         line = error.problem_mark.line if error.problem_mark else 0
         source = [*text.split("\n"), ""][line]
         hint = " Indent with spaces, not tabs." if "\t" in source else ""
+        if mentions_secret(f"{origin}={text}"):  # which may be on this line, with its key on another
+            column = error.problem_mark.column if error.problem_mark else 0
+            problem = re.sub(r" ['\"].{2,}['\"]", "", str(error.problem))
+            advice = "Put a value that holds special characters in quotes."
+            raise InputError(f"{origin}, line {line + 1}, column {column + 1}: {problem}. {advice}{hint}") from None
         raise InputError(f"{origin}, line {line + 1}: {error.problem}, at {show(source)}.{hint}") from error
     except InputError:
         raise
     except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:  # the last two, for a tag that lies
+        if mentions_secret(f"{origin}={text}"):
+            raise InputError(
+                f"{origin} is not YAML or JSON: it has a character or a tag that is not allowed."
+            ) from None
         raise InputError(f"{origin} is not YAML or JSON: {' '.join(str(error).split())}") from error
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from analysis.redaction import KNOWN
 from gpu_core.engine import Disagreement
 from sweeps.environments.base import Agent, Environment
 from sweeps.errors import AuditError
@@ -22,5 +23,6 @@ def audit(environments: Sequence[Environment], agents: Sequence[Sequence[Agent]]
         try:
             audits.append(environment.audit(own, round(share * STEPS), share * MOST_SECONDS))
         except Disagreement as error:
-            raise AuditError(f"the audit failed, so there is no winner: {error}") from error.__cause__
+            cause = KNOWN.hide(str(error))  # it goes to MLflow too
+            raise AuditError(f"the audit failed, so there is no winner: {cause}") from error.__cause__
     return audits

@@ -8,6 +8,7 @@ from urllib.request import url2pathname
 import filelock
 
 from analysis.mlflow_store import artifacts_beside, client_class, mlflow_defaults, sqlite_path, sqlite_uri
+from analysis.redaction import KNOWN
 from sweeps.paths import results_root
 from sweeps.tracking.destination import Destination, is_database
 
@@ -19,6 +20,7 @@ SUCCESSOR_TAG = "qsweep.successor"  # on an experiment that was set aside: the i
 
 def open_client(uri: str) -> Any:
     connect = client_class()
+    KNOWN.add_passwords_in(uri)  # for its errors, in whichever process this is
     if path := sqlite_path(uri):
         path.parent.mkdir(parents=True, exist_ok=True)
         # A store is ruined if two processes create it at once, or if one is killed half way.
