@@ -3,18 +3,22 @@
 import hashlib
 import re
 import shutil
-from collections.abc import Container, Iterator
+import threading
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 from pyarrow import ArrowException, fs
 
+from analysis.background import Result, in_background
 from analysis.errors import ResultsError
 from analysis.files import PARTIAL_FILES, cache_folder, file_stamp, replacing
 from analysis.format import Folder
-from analysis.mlflow_store import without_password
+from analysis.redaction import hide_from, with_password_escaped, without_password
 
 SCHEMES = ("s3", "gs", "gcs", "abfs", "abfss")
+CLAIM_PREFIX = "claim-"  # of the files in the stored folder's private part by which a writer holds it
 
 
 def is_address(given: object) -> bool:
@@ -22,40 +26,54 @@ def is_address(given: object) -> bool:
 
 
 class Mirror:
-    """One writer is assumed, since an object store has no locks. Readers have a local folder of their own."""
+    """A writer must hold the address while it uploads. Readers have a local folder of their own."""
 
     def __init__(self, address: str, is_writer: bool) -> None:
-        self.address = without_password(address)
+        self.address, self._given = without_password(address), address
+        self._waiting = threading.local()  # holds each thread's `check`
         if address.partition("://")[0] not in SCHEMES:
             raise ResultsError(f"{self.address} is no object store's address, which begins with {', '.join(SCHEMES)}.")
-        with self._naming_address(ResultsError):
-            self.filesystem, root = fs.FileSystem.from_uri(address)
+        connect = partial(fs.FileSystem.from_uri, with_password_escaped(address))
+        self.filesystem, root = self.call(connect, ResultsError)
         self.root = root.rstrip("/")
         key = hashlib.sha256(f"{self.root} {self.address.partition('?')[2]} {self.filesystem.type_name}".encode())
         place = cache_folder() / ("written" if is_writer else "read") / key.hexdigest()[:16]
         self.folder = Folder(place / (re.sub(r"\W+", "-", PurePosixPath(self.root).name) or "results"))
         self.is_writer, self.stamps = is_writer, dict[Path, tuple[int, int]]()  # of the files that are there too
 
+    def call(self, request: Callable[[], Result], failure: type[Exception] = OSError) -> Result:
+        """Every request to the store goes through this, so that Ctrl-C ends the wait and no error has a password."""
+        try:
+            return in_background(request, getattr(self._waiting, "check", lambda: None))
+        except (OSError, ArrowException) as error:
+            raise failure(f"{self.address} cannot be used: {hide_from(str(error), self._given)}") from None
+
     @contextmanager
-    def _naming_address(self, kind: type[Exception]) -> Iterator[None]:
+    def checking(self, check: Callable[[], None]) -> Iterator[None]:
+        """Within, `check` is called while this thread waits for the store, and may raise to end the wait."""
+        self._waiting.check = check
         try:
             yield
-        except (OSError, ArrowException) as error:
-            raise kind(without_password(f"{self.address} cannot be used: {error}")) from error
+        finally:
+            del self._waiting.check
 
-    def _key(self, path: Path) -> str:
+    def key(self, path: Path) -> str:
         return f"{self.root}/{path.relative_to(self.folder.path).as_posix()}"
 
-    def _listing(self) -> dict[Path, fs.FileInfo]:
-        """The stored files, by their local paths."""
-        found = {}
-        for each in self.filesystem.get_file_info(fs.FileSelector(self.root, allow_not_found=True, recursive=True)):
-            if each.is_file and ".." not in (key := PurePosixPath(each.path).relative_to(self.root)).parts:
-                found[self.folder.path / key] = each
-        return found
+    def listing(self) -> dict[Path, fs.FileInfo]:
+        """Returns the stored files, by their local paths. Refuses an address that holds anything but results."""
+        selector, stored = fs.FileSelector(self.root, allow_not_found=True, recursive=True), {}
+        for file in self.call(lambda: self.filesystem.get_file_info(selector), ResultsError):
+            if file.is_file and ".." not in (key := PurePosixPath(file.path).relative_to(self.root)).parts:
+                path = self.folder.path / key
+                if not (path.parent == self.folder.store and path.name.startswith(CLAIM_PREFIX)):
+                    stored[path] = file
+        if self.folder.protocol not in stored and (stored or not self.is_writer):
+            raise ResultsError(f"{self.address} is {'not empty, and is ' * bool(stored)}not a results folder.")
+        return stored
 
     def _is_same_sweep(self) -> bool:
-        with self.filesystem.open_input_stream(self._key(self.folder.protocol)) as stored:
+        with self.filesystem.open_input_stream(self.key(self.folder.protocol)) as stored:
             return self.folder.protocol.exists() and self.folder.protocol.read_bytes() == stored.read()
 
     def _is_mirrored(self, path: Path) -> bool:
@@ -76,41 +94,40 @@ class Mirror:
             if not place.is_relative_to(folder.store) and not any(place.iterdir()):
                 place.rmdir()
 
+    def _fetch(self, path: Path) -> None:
+        with self.filesystem.open_input_stream(self.key(path)) as source, replacing(path) as file:
+            shutil.copyfileobj(source, file, 2**23)
+
     def download(self) -> None:
         """Make the local folder like the stored one."""
-        folder = self.folder
-        with self._naming_address(ResultsError):
-            stored = self._listing()
-            if folder.protocol not in stored and (stored or not self.is_writer):
-                raise ResultsError(f"{self.address} is {'not empty, and is ' * bool(stored)}not a results folder.")
-            self._clear(stored, bool(stored) and self._is_same_sweep())
-            for path, there in stored.items():
-                if not self.is_writer and path.parent in (folder.packs, folder.checkpoints):
-                    continue
-                if path.parent == folder.checkpoints and path.exists() and path.stat().st_mtime_ns > there.mtime_ns:
-                    self.stamps[path] = there.size, there.mtime_ns  # ours is newer, and is still to be sent
-                    continue
-                # A pack is named after its agents, and never changes.
-                if not (path.parent == folder.packs and path.exists() and path.stat().st_size == there.size):
-                    with self.filesystem.open_input_stream(self._key(path)) as source, replacing(path) as file:
-                        shutil.copyfileobj(source, file, 2**23)
-                self.stamps[path] = file_stamp(path)
+        folder, stored = self.folder, self.listing()
+        self._clear(stored, bool(stored) and self.call(self._is_same_sweep, ResultsError))
+        for path, there in stored.items():
+            if not self.is_writer and path.parent in (folder.packs, folder.checkpoints):
+                continue
+            if path.parent == folder.checkpoints and path.exists() and path.stat().st_mtime_ns > there.mtime_ns:
+                self.stamps[path] = there.size, there.mtime_ns  # ours is newer, and is still to be sent
+                continue
+            # A pack is named after its protocol and its agents, and never changes.
+            if not (path.parent == folder.packs and path.exists() and path.stat().st_size == there.size):
+                self.call(partial(self._fetch, path), ResultsError)
+            self.stamps[path] = file_stamp(path)
 
     def upload(self, path: Path) -> None:
         """A file that has been written or removed."""
-        with self._naming_address(OSError):
-            if not path.exists():
-                if self.stamps.pop(path, None):
-                    self.filesystem.delete_file(self._key(path))
-            elif self.stamps.get(path) != (stamp := file_stamp(path)):
-                fs.copy_files(str(path), self._key(path), destination_filesystem=self.filesystem)
-                self.stamps[path] = stamp
+        if not path.exists():
+            if self.stamps.pop(path, None):
+                self.call(lambda: self.filesystem.delete_file(self.key(path)))
+        elif self.stamps.get(path) != (stamp := file_stamp(path)):
+            self.call(lambda: fs.copy_files(str(path), self.key(path), destination_filesystem=self.filesystem))
+            self.stamps[path] = stamp
 
-    def upload_all(self) -> None:
+    def changed_files(self) -> list[Path]:
         """The protocol is first, since it marks a results folder. The summary is last: it says that all is there."""
         ends = {self.folder.protocol: -1, self.folder.summary: 1}
-        for path in sorted({*self._local_files(), *self.stamps}, key=lambda path: ends.get(path, 0)):
-            self.upload(path)
+        paths = {*self._local_files(), *self.stamps}
+        changed = [path for path in paths if not path.exists() or self.stamps.get(path) != file_stamp(path)]
+        return sorted(changed, key=lambda path: ends.get(path, 0))
 
 
 def fetch_folder(address: str) -> Path:

@@ -1,9 +1,11 @@
 """The packs in a results folder, a file each: the finished ones, and the checkpoints of those under way."""
 
-from collections.abc import Callable, Iterator, Sequence
+import hashlib
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,9 +18,23 @@ from sweeps.search.settings import Settings
 
 
 class PackStore:
-    def __init__(self, folder: Folder, changed: Callable[[Path], None] = lambda path: None) -> None:
-        """`changed` is told of each file that is written or removed."""
+    """Each pack has the label of the protocol that it was trained under, and is not read under any other.
+
+    Args:
+        folder: Where the packs are.
+        changed: It is told of each file that is written or removed.
+        protocol: As the folder records it, which is the default.
+    """
+
+    def __init__(
+        self,
+        folder: Folder,
+        changed: Callable[[Path], None] = lambda path: None,
+        protocol: Mapping[str, Any] | None = None,
+    ) -> None:
         self.folder, self.changed = folder, changed
+        self.protocol = protocol or (folder.read_protocol() if folder.protocol.exists() else {})
+        self.labels = _labels_of(self.protocol)
         self.damaged: list[Path] = []
         self.packs, self.checkpoints = self._open(folder.packs), self._open(folder.checkpoints)
 
@@ -26,13 +42,26 @@ class PackStore:
         found = {}
         for path in pack_paths(place):
             try:
-                found[path] = PackFile.open(path)
+                stored = PackFile.open(path)
             except DAMAGE:
                 self.damaged.append(path)
+                continue
+            # A folder that an earlier release began has packs with no label.
+            is_older = not stored.protocol and not self.protocol.get("labels_packs")
+            if is_older or stored.protocol == self.labels.get(stored.environment):
+                found[path] = stored
         return found
 
+    def for_retraining(self) -> "PackStore":
+        """Returns a store for agents of the same protocol that are to be kept apart."""
+        return PackStore(Folder(self.folder.retraining), self.changed, self.protocol)
+
+    def _file_for(self, place: Path, pack: Pack, device: str) -> PackFile:
+        agents = pack.environment, pack.phase, pack.seeds, pack.settings.ids
+        return PackFile.new(place, *agents, device, NETWORK_VERSION, self.labels.get(pack.environment, ""))
+
     def add(self, pack: Pack, result: Training) -> None:
-        stored = _file_for(self.folder.packs, pack, result.device)
+        stored = self._file_for(self.folder.packs, pack, result.device)
         stored.write(result.agents, result.curves, result.overflows, result.q)
         self.packs[stored.path] = stored
         self.changed(stored.path)
@@ -40,7 +69,7 @@ class PackStore:
 
     def save(self, pack: Pack, device: str) -> None:
         assert pack.state is not None
-        saved = _file_for(self.folder.checkpoints, pack, device)
+        saved = self._file_for(self.folder.checkpoints, pack, device)
         saved.write_arrays(pack.state)
         self.changed(saved.path)
         self.checkpoints.pop(saved.path, None)
@@ -145,8 +174,14 @@ class PackStore:
         return found
 
 
-def _file_for(place: Path, pack: Pack, device: str) -> PackFile:
-    return PackFile.new(place, pack.environment, pack.phase, pack.seeds, pack.settings.ids, device, NETWORK_VERSION)
+def _labels_of(protocol: Mapping[str, Any]) -> dict[int, str]:
+    """Returns, for each environment, a hash of all that the protocol says of it but its name."""
+    labels = {}
+    for index, environment in enumerate(protocol.get("environments", ())):
+        deciding = {key: value for key, value in environment.items() if key != "name"}
+        text = json.dumps([protocol["core_version"], deciding], sort_keys=True)
+        labels[index] = hashlib.sha256(text.encode()).hexdigest()[:16]
+    return labels
 
 
 def _is_alike(stored: PackFile, other: Pack | PackFile) -> bool:

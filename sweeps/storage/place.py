@@ -1,11 +1,19 @@
 """Where a sweep's results go: a folder, which may be mirrored to an object store."""
 
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from analysis.format import Folder
 from analysis.object_store import Mirror, is_address
+from sweeps.execution.interruption import IS_HELD
 from sweeps.spec.plan import Plan
+from sweeps.storage.lease import Lease
 from sweeps.storage.lock import choose_folder, locked
+
+# After Ctrl-C, how long a file may take to reach the store.
+PARTING_SECONDS, PARTING_BYTES_PER_SECOND = 5, 10**7
 
 
 class Place:
@@ -21,22 +29,51 @@ class Place:
         pass
 
 
+class GivenUp(Exception):
+    """The store is too slow to be waited for after Ctrl-C."""
+
+
 class MirroredPlace(Place):
-    def __init__(self, mirror: Mirror) -> None:
-        self.folder, self.name, self.mirror = mirror.folder, mirror.address, mirror
+    def __init__(self, mirror: Mirror, lease: Lease) -> None:
+        self.folder, self.name, self.mirror, self.lease = mirror.folder, mirror.address, mirror, lease
+        self.has_given_up = False
 
     def file_changed(self, path: Path) -> None:
-        self.mirror.upload(path)
+        """What Ctrl-C keeps from the store stays in the local folder, and the next run from here sends it."""
+        if self.has_given_up:
+            return
+        size = path.stat().st_size if path.exists() else 0
+        deadline = time.monotonic() + PARTING_SECONDS + size / PARTING_BYTES_PER_SECOND
+
+        def check() -> None:
+            if IS_HELD.is_set() and time.monotonic() > deadline:
+                raise GivenUp
+
+        try:
+            with self.mirror.checking(check):
+                # These two say whose results the address holds.
+                self.lease.confirm(afresh=path in (self.folder.protocol, self.folder.summary))
+                self.mirror.upload(path)
+        except GivenUp:
+            self.has_given_up = True
 
     def files_changed(self) -> None:
-        self.mirror.upload_all()
+        self.lease.confirm(afresh=True)
+        for path in self.mirror.changed_files():
+            self.file_changed(path)
 
 
-def choose_place(plan: Plan, out: str | Path | None) -> Place:
+@contextmanager
+def open_place(plan: Plan, out: str | Path | None, say: Callable[[str], None]) -> Iterator[Place]:
+    """An address is this sweep's alone until the block ends. `say` is told of any wait for it."""
     if not is_address(out):
-        return Place(choose_folder(plan, out))
+        yield Place(choose_folder(plan, out))
+        return
     mirror = Mirror(str(out), is_writer=True)
-    with locked(mirror.folder):
-        mirror.download()
-    choose_folder(plan, mirror.folder.path, mirror.address)
-    return MirroredPlace(mirror)
+    mirror.listing()  # refuses an address that holds something else, before a claim is put there
+    lease = Lease(mirror)
+    with lease.held(say):
+        with locked(mirror.folder):
+            mirror.download()
+        choose_folder(plan, mirror.folder.path, mirror.address)
+        yield MirroredPlace(mirror, lease)
