@@ -3,12 +3,14 @@
 import io
 import json
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import IO, Any
 
 from analysis.redaction.known import Secrets
 from analysis.redaction.withholding import with_messages_hidden, withhold
 
+LONGEST_NAME = 80
 OPTION = re.compile(r" (\w+)=")  # in a name that was made of an environment's kwargs
 
 
@@ -31,15 +33,23 @@ class Leftovers:
         for number, environment in enumerate(summary["environments"], 1):
             if (name := self.public_name(environment["name"], number)) != environment["name"]:
                 self.names[environment["name"]] = name
+                self._add_cut_secrets(environment["name"][:LONGEST_NAME], map(str, withheld.values()))
         renamed = json.loads(self.renamed(json.dumps(summary)))
         self.summary = with_messages_hidden(renamed, self.secrets) | {"sweep": sweep}
 
+    def _add_cut_secrets(self, name: str, secrets: Iterable[str]) -> None:
+        """Messages quote the name, and so the first part of a secret at which it was cut."""
+        for secret in secrets:
+            for size in range(1, min(len(secret), LONGEST_NAME)):
+                if name.endswith(secret[:size]):
+                    self.secrets.add(secret[:size])
+
     def public_name(self, name: str, number: int) -> str:
-        """A name was cut at 80 characters, perhaps within a password, and then only its first word is safe."""
+        """A name that was cut short may end within a password, and then it loses all its options."""
         first_option = OPTION.search(name)
         if first_option is None:
             return self.secrets.hide_in_output(name)
-        is_cut = len(name) >= 80 and (self.secrets.in_messages or "://" in name)
+        is_cut = len(name) >= LONGEST_NAME and (self.secrets.in_messages or "://" in name)
         if is_cut or self.secrets.hide(name) != name:
             return f"{name[: first_option.start()]} ({number})"
         return name

@@ -38,7 +38,8 @@ def map_scalars(change: Callable[[Keys, Any], Any], value: Any, keys: Keys = ())
         return value
     # As in ["--password", "x"], or a header's name and its value.
     is_pair = len(value) == 2 and isinstance(value[0], str) and value[0].lower().endswith(("authorization", "-key"))
-    items, flag = [], ()
+    items = []
+    flag: Keys = ()
     for item in value:
         items.append(map_scalars(change, item, (*keys, *flag)))
         flag = (item,) if isinstance(item, str) and (is_pair or re.fullmatch(r"--[\w-]+", item)) else ()

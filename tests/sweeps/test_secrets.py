@@ -157,7 +157,7 @@ def test_mlflow_gets_no_secret_from_an_older_folder_or_from_the_users_own_file(m
     _, models = sync_folder("out", choose_destination("sqlite:///store/mlflow.db"), None)
     assert len(models) == 2 and files_with_secret("store") == files_with_secret("pages") == []
     assert Path("out/sweep.yaml").read_text() == own
-    assert len(analysis.load("out").leaderboard(env="FrozenLake-v1 (2)")) == 1
+    assert set(analysis.load("out").agents.env) == {"FrozenLake-v1 (1)", "FrozenLake-v1 (2)"}
 
     [sent] = Path("store").rglob("summary.json")
     copy = analysis.load(shutil.copytree(sent.parent, "sent"))
