@@ -21,6 +21,7 @@ from numpy.typing import NDArray
 
 from analysis.errors import ResultsError
 from analysis.files import PARTIAL_FILES, replacing, write_csv, write_text
+from analysis.redaction import with_messages_hidden
 
 Array = NDArray[Any]
 
@@ -160,7 +161,7 @@ class Folder:
         return json.loads(self.summary.read_bytes())
 
     def write_summary(self, summary: Mapping[str, Any]) -> None:
-        write_json(self.summary, {"format_version": FORMAT_VERSION, **summary})
+        write_json(self.summary, {"format_version": FORMAT_VERSION, **with_messages_hidden(summary)})
 
     def read_protocol(self) -> dict[str, Any]:
         return json.loads(self.protocol.read_bytes())
@@ -224,14 +225,23 @@ class PackFile:
     ids: Array
     device: str
     network_version: int
+    protocol: str  # a hash of the one that it was trained under; empty in a pack of an earlier release
 
     @classmethod
     def new(
-        cls, place: Path, environment: int, phase: str, seeds: range, ids: Array, device: str, network_version: int
+        cls,
+        place: Path,
+        environment: int,
+        phase: str,
+        seeds: range,
+        ids: Array,
+        device: str,
+        network_version: int,
+        protocol: str,
     ) -> "PackFile":
-        digest = hashlib.sha256(ids.tobytes()).hexdigest()[:16]
+        digest = hashlib.sha256(protocol.encode() + ids.tobytes()).hexdigest()[:16]
         path = place / f"{environment}-{phase}-{seeds.start}-{seeds.stop}-{digest}.npz"
-        return cls(path, environment, phase, seeds, ids, device, network_version)
+        return cls(path, environment, phase, seeds, ids, device, network_version, protocol)
 
     @classmethod
     def open(cls, path: Path) -> "PackFile":
@@ -241,7 +251,7 @@ class PackFile:
             if archive.testzip():
                 raise zipfile.BadZipFile(path)
         with np.load(path) as file:
-            made_by = str(file["device"]), int(file.get("network_version", 1))
+            made_by = str(file["device"]), int(file.get("network_version", 1)), str(file.get("protocol", ""))
             return cls(path, int(environment), phase, range(int(start), int(stop)), file["ids"], *made_by)
 
     def write(
@@ -260,12 +270,19 @@ class PackFile:
 
     def write_arrays(self, arrays: Mapping[str, Any]) -> None:
         with replacing(self.path) as file:
-            np.savez(file, ids=self.ids, device=self.device, network_version=self.network_version, **arrays)
+            np.savez(
+                file,
+                ids=self.ids,
+                device=self.device,
+                network_version=self.network_version,
+                protocol=self.protocol,
+                **arrays,
+            )
 
     def state(self) -> dict[str, Array]:
         """Of a checkpoint. Only the version of qsweep that wrote it can go on from it."""
         with np.load(self.path) as file:
-            return {name: file[name] for name in file if name not in ("ids", "device", "network_version")}
+            return {name: file[name] for name in file if name not in ("ids", "device", "network_version", "protocol")}
 
     def q_tables(self) -> Array | None:
         with np.load(self.path) as file:

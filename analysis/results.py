@@ -17,6 +17,7 @@ from analysis.format import DAMAGE, FORMAT_VERSION, PHASES, Folder, WinnerTables
 from analysis.mlflow_store import fetch_run
 from analysis.object_store import fetch_folder, is_address
 from analysis.policy import Policy
+from analysis.redaction import Leftovers
 from analysis.snapshot import Snapshot
 from analysis.statistics.ranking import Scale, combine
 from analysis.stored_policies import best_of_older_folder, optimal_policy
@@ -38,7 +39,8 @@ class Results:
     """
 
     def __init__(self, folder: Path, summary: dict[str, Any]) -> None:
-        self.folder, self.summary = folder, summary
+        self._leftovers = Leftovers(summary)
+        self.folder, self.summary = folder, self._leftovers.summary
         self._setting_scores: dict[str | None, pd.DataFrame] = {}
         self._snapshot = Snapshot(Folder(folder).replaced_files())
 
@@ -75,7 +77,7 @@ class Results:
             >>> pd.read_parquet(results.source(results.folder / "agents.parquet")).seed.max().item()
             127
         """
-        return self._snapshot.source(path)
+        return self._leftovers.renamed_in(path, self._snapshot.source(path))
 
     def _read(self, name: str, **options: Any) -> pd.DataFrame:
         if not self.summary["complete"]:

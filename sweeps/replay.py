@@ -8,8 +8,9 @@ import pandas as pd
 
 from analysis import Results
 from analysis.format import Folder, read_header, reading_outputs
+from analysis.redaction import references_in
 from analysis.report import Focus
-from gpu_core import Game, InputError, Simulator, Table, Training, load_environment
+from gpu_core import Game, InputError, Simulator, Table, Training
 from gpu_core.engine import (
     CORE_VERSION,
     LEARNER_VERSION,
@@ -25,6 +26,7 @@ from gpu_core.engine import (
 from gpu_core.parameters import Columns, Declarations, complete
 from sweeps.environments import Environment, environment_of
 from sweeps.spec.document import read_document
+from sweeps.spec.variables import Variables
 from sweeps.spec.yaml_text import parse
 
 
@@ -81,9 +83,10 @@ def _environment(results: Results, index: int) -> Table | Simulator | Game:
     env = sweep["env"][index] if isinstance(sweep["env"], list) else sweep["env"]
     if (env if isinstance(env, str) else env.get("python", "")).startswith("<"):
         raise InputError(f"env {name} was given as an object, which the folder cannot hold. Name it as module:Class.")
-    simulator = load_environment(env, folder=read_document(folder.sweep_file).folder, random_seed=sweep["random_seed"])
+    simulator = Variables().load_environment(env, read_document(folder.sweep_file).folder, sweep["random_seed"])
     if simulator.digest != results.summary["environments"][index]["table"]:
-        raise InputError(f"env {name} has been changed since the sweep. Restore it to replay this agent.")
+        or_variables = "".join(f", or the variable {variable}," for variable in references_in(env))
+        raise InputError(f"env {name}{or_variables} has been changed since the sweep. Restore it to replay this agent.")
     return simulator
 
 

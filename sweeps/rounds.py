@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from analysis.format import DAMAGE, Folder, WinnerTables
+from analysis.format import DAMAGE, WinnerTables
 from analysis.wording import counted, parameter_value, warning
 from gpu_core import Training
 from gpu_core.engine import state_kind
@@ -161,7 +161,7 @@ class Rounds:
     def _train_for_tables(self, wanted: list[Pack]) -> list[Any]:
         """Where the search was too large to keep every setting's. These agents are stored apart, and then dropped."""
         self.say("Tables", f"training {counted(sum(each.agents for each in wanted), 'agent')} of the winner again.")
-        store = PackStore(Folder(self.store.folder.retraining), self.store.changed)
+        store = self.store.for_retraining()
         packs = [pack for each in wanted for pack in self._unfinished(store, each)]
         self._train(store, packs, lambda agents: None, lambda pack, result: None)
         tables = [store.q_tables(each, each.tables) for each in wanted]

@@ -8,6 +8,7 @@ from typing import Any
 import analysis
 from analysis import Results
 from analysis.format import Folder
+from analysis.redaction import hiding_secrets
 from analysis.report import write_report
 from gpu_core import InputError
 from sweeps.cli.terminal import Terminal
@@ -20,7 +21,7 @@ from sweeps.spec.document import SweepSource
 from sweeps.spec.plan import Plan, make_plan
 from sweeps.storage.lock import claim, retraining_notice
 from sweeps.storage.pack_store import PackStore
-from sweeps.storage.place import Place, choose_place
+from sweeps.storage.place import Place, open_place
 from sweeps.storage.summary import PROVENANCE, earlier_summary, opening_summary
 from sweeps.storage.tables import write_tables
 from sweeps.storage.writer import withdraw_results, write_results
@@ -79,14 +80,21 @@ def run(
     )
     if register_model is not None and not track:
         raise InputError("register_model needs MLflow, but track is false.")
-    with closing(Tracker(choose_destination(tracking_uri, register_model) if track else None)) as tracker:
+    with (
+        hiding_secrets(out, tracking_uri),
+        closing(Tracker(choose_destination(tracking_uri, register_model) if track else None)) as tracker,
+    ):
         return run_plan(make_plan(sweep), out, placement, tracker, terminal)
 
 
 def run_plan(plan: Plan, out: str | Path | None, placement: Placement, tracker: Tracker, terminal: Terminal) -> Results:
     if tracker.destination and tracker.destination.registered_model and plan.is_game:
         raise InputError(f"register_model is given, but {plan.environments[0].name} is a game, which has no model.")
-    place = choose_place(plan, out)
+    with open_place(plan, out, partial(terminal.line, "Waiting")) as place:
+        return _run_in(place, plan, placement, tracker, terminal)
+
+
+def _run_in(place: Place, plan: Plan, placement: Placement, tracker: Tracker, terminal: Terminal) -> Results:
     folder = place.folder
     executor = open_executor(placement, plan, folder.tune_records, partial(terminal.line, "Waiting"))
     with closing(executor), claim(folder, plan):
@@ -123,7 +131,7 @@ def run_plan(plan: Plan, out: str | Path | None, placement: Placement, tracker: 
             models = tracker.send("send_models")
             place.files_changed()
         if tracker.destination:
-            terminal.tracked(tracker.links, models.result() or [], folder.path, tracker.destination)
+            terminal.tracked(tracker.links, models.result() or [], place.name, tracker.destination)
             if tracker.links and (note := children_note(summary)):
                 terminal.line("", note)
             terminal.lap("MLflow")

@@ -154,7 +154,8 @@ class Description:
 
     def _of_content(self, value: Any) -> Any:
         """Describes all of an object but its class."""
-        if isinstance(value, GENERATORS) or value is os.environ:
+        # A sweep puts a filter on the two streams, which holds the secrets that it hides.
+        if isinstance(value, GENERATORS) or any(value is part for part in (os.environ, sys.stdout, sys.stderr)):
             return None
         if isinstance(value, Enum):
             return value.name, self.of(value.value), self._of_named(attributes_of(value))

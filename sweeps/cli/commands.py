@@ -210,7 +210,7 @@ def track(
     from sweeps.tracking.sync import sync_folder
 
     destination = choose_destination(tracking_uri, register_model)
-    Terminal().tracked(*sync_folder(folder, destination, runs), Path(folder), destination)
+    Terminal().tracked(*sync_folder(folder, destination, runs), folder, destination)
 
 
 @app.command()

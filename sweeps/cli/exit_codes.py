@@ -8,6 +8,8 @@ import threading
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+from analysis.redaction import hiding_secrets
+
 RESUME = "What has been stored is kept. Run the same command again to go on."
 
 
@@ -32,7 +34,8 @@ def exit_with_status(command: Callable[[], Any], resumable: bool) -> None:
     for stream in (sys.stdout, sys.stderr):
         getattr(stream, "reconfigure", lambda errors: None)(errors="replace")
     try:
-        command()
+        with hiding_secrets(*sys.argv[1:]):
+            command()
     except BaseException as error:
         if interrupted:  # whatever a library has turned it into
             _leave(130, f"interrupted. {RESUME * resumable}")

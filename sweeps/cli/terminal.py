@@ -177,7 +177,7 @@ class Terminal:
             )
         self.line("Saved", f"what it learned in {replay.folder}")
 
-    def tracked(self, links: Mapping[str, str], models: list[str], folder: Path, destination: Destination) -> None:
+    def tracked(self, links: Mapping[str, str], models: list[str], folder: str, destination: Destination) -> None:
         """With no links, MLflow has failed, which has been said."""
         uri, name = destination.uri, destination.registered_model
         if not links:
@@ -185,7 +185,7 @@ class Terminal:
                 [
                     "qsweep",
                     "track",
-                    str(folder),
+                    without_password(folder),
                     "--tracking-uri",
                     without_password(uri),
                     *(["--register-model", name] if name else []),

@@ -7,6 +7,7 @@ import time
 from typing import Any
 
 LEAST_WAIT_SECONDS, MOST_WAIT_SECONDS = 2, 60
+IS_HELD = threading.Event()  # set while a Ctrl-C is held back, for work that might stall
 
 
 class Interruption:
@@ -31,6 +32,7 @@ class Interruption:
     def _hold(self, number: int, frame: Any) -> None:
         if self.timer:
             self._raise()
+        IS_HELD.set()
         # It is worth waiting as long as the work that would be lost has taken.
         wait = min(max(LEAST_WAIT_SECONDS, self.asked - self.started), MOST_WAIT_SECONDS)
         self.timer = threading.Timer(wait, os.kill, (os.getpid(), number))
@@ -50,5 +52,6 @@ class Interruption:
     def __exit__(self, kind: type[BaseException] | None, *details: Any) -> None:
         for number in self.numbers:
             signal.signal(number, self.handler)
+        IS_HELD.clear()
         if self.is_wanted() and kind is not KeyboardInterrupt:
             self._raise()

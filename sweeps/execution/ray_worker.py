@@ -90,7 +90,8 @@ class PackTrial(tune.Trainable):
             self.is_idle = True
             return {"report": self.run.report(is_last=True), "refusal": error}
         except Exception as error:
-            self.failure = error
+            # Tune records what is raised, and the message may quote a secret. The driver is sent it, and hides that.
+            self.failure = RuntimeError(f"training raised {type(error).__name__}")
             return {"cause": f"{type(error).__name__}: {error}"}
         self.shown["progress"] = report.done / self.run.pack.agents
         self.is_idle = self.is_pausing or not self.run.remaining

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from analysis.redaction import TEXT_PREFIX
 from analysis.wording import warning
-from gpu_core import InputError, load_environment
+from gpu_core import InputError
 from gpu_core.engine import Protocol, bytes_per_agent, check_learners, open_device
 from gpu_core.metrics import metric_names
 from gpu_core.parameters import select, variant_groups
@@ -106,7 +107,7 @@ def make_plan(source: SweepSource, assignments: Sequence[str] = ()) -> Plan:
     sweep, tables = read_sweep(document), []
     for env in sweep.environments:
         with document.at("env"):
-            tables.append(load_environment(env, folder=document.folder, random_seed=sweep.random_seed))
+            tables.append(document.variables.load_environment(env, document.folder, sweep.random_seed))
     sweep = suited_to(tables, sweep, document)
     with document.at("parameters"):
         sampling.check_parameters(sweep)
@@ -125,7 +126,7 @@ def make_plan(source: SweepSource, assignments: Sequence[str] = ()) -> Plan:
     warnings = []
     for name, given in sweep.baselines.items():
         with document.at("baselines", name):
-            policy = load_baseline(name, given, document.folder)
+            policy = load_baseline(name, document.variables.expand(given), document.folder)
             for each in environments:
                 warnings += origin_warnings(name, policy, each.described())
                 each.baselines[name] = each.score_baseline(policy, f"baseline {name}")
@@ -170,7 +171,9 @@ def _named_apart(tables: list[Any], sweep: Sweep) -> list[Any]:
             **(given.get("kwargs") or {}),
             **{key: given[key] for key in ("time_limit", "start") if key in given},
         }
-        return " ".join([name, *(f"{key}={value}" for key, value in options.items())])[:80]
+        return " ".join([name, *(f"{key}={value}" for key, value in options.items() if TEXT_PREFIX not in str(value))])[
+            :80
+        ]
 
     names = [table.name for table in tables]
     names = [

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from gpu_core import InputError, load_environment
+from gpu_core import InputError
 from gpu_core.engine import (
     BUDGET,
     EVAL_EPISODES,
@@ -187,7 +187,7 @@ def read_sweep(document: Document) -> Sweep:
         for env in found.get("environments", ()):
             with document.at("env"):
                 if isinstance(name := check_keys(env).get("id"), str) and ":" not in name:
-                    load_environment(env, folder=document.folder)
+                    document.variables.load_environment(env, document.folder)
     document.refuse_problems()
     found.setdefault("written_method", found["method"])
     return Sweep(**found)

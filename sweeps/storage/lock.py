@@ -117,7 +117,7 @@ def claim(folder: Folder, plan: Plan) -> Iterator[None]:
         choose_folder(plan, folder.path)  # another sweep may have come and gone since the first look
         folder.remove_partial_files()
         if not folder.protocol.exists():
-            folder.write_protocol(protocol_of(plan) | {"id": uuid.uuid4().hex})
+            folder.write_protocol(protocol_of(plan) | {"id": uuid.uuid4().hex, "labels_packs": True})
         elif (stored := folder.read_protocol()).get("network_version") != NETWORK_VERSION:
             folder.write_protocol(stored | {"network_version": NETWORK_VERSION})
         for index, environment in enumerate(plan.environments):

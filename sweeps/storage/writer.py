@@ -90,11 +90,12 @@ def _write_sweep_file(folder: Folder, plan: Plan) -> None:
     is_input = source == folder.sweep_file.resolve()
     if (is_input and document.text) or source == folder.resolved_sweep_file.resolve():
         return
-    values, text = plan.sweep.written(), document.text
-    if plan.sweep.reads_files or "base_dir" in document.values:
+    values, text = document.with_references(plan.sweep.written()), document.text
+    # A base_dir that is a variable's value is kept as it was written.
+    if "base_dir" not in values and (plan.sweep.reads_files or "base_dir" in document.values):
         base = {"base_dir": _path_from(folder.path, document.folder)}
         values |= base
-        text = text and _with_lines(text, base, document.values | base)
+        text = text and _with_lines(text, base, document.written | base)
     folder.write_sweep_file(text or yaml.safe_dump(values, sort_keys=False), beside=is_input)
 
 

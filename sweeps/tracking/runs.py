@@ -21,6 +21,7 @@ from analysis.mlflow_store import (
     mlflow_defaults,
     without_password,
 )
+from analysis.redaction import KNOWN
 from sweeps.search.settings import hash_text
 from sweeps.tracking.client import SWEEP_TAG, open_client, open_experiment
 from sweeps.tracking.content import (
@@ -37,6 +38,7 @@ from sweeps.tracking.content import (
 from sweeps.tracking.destination import Destination
 from sweeps.tracking.links import links, views
 from sweeps.tracking.model import MODEL_NAME, log_model, model_suffixes, register_model, remove_models
+from sweeps.tracking.public_files import public_files
 
 LAST_RUN_TAG = "qsweep.last_run"  # on an experiment: when a sweep last ran, and its parent
 
@@ -172,9 +174,9 @@ class SweepRuns:
     @mlflow_defaults(FOR_FILES)
     def send_files(self, results: Results) -> None:
         self.client.log_dict(self.parent.run_id, leaderboard_table(results), "leaderboard.json")
-        for path in self.folder.portable_files():
+        for path, public in public_files(self.folder):
             within = path.parent.relative_to(self.folder.path)
-            self.client.log_artifact(self.parent.run_id, str(path), within.as_posix() if within.parts else None)
+            self.client.log_artifact(self.parent.run_id, str(public), within.as_posix() if within.parts else None)
 
     @mlflow_defaults(FOR_FILES)
     def withdraw(self, failure: str) -> None:
@@ -201,7 +203,7 @@ class SweepRuns:
 def explain(error: Exception) -> str:
     """Why MLflow failed, in one line."""
     cause = getattr(error.__cause__, "orig", None) or error  # a database's own words, without the statement
-    text = without_password(" ".join(str(cause).split())[:400] or type(error).__name__)
+    text = " ".join(KNOWN.hide(without_password(str(cause))).split())[:400] or type(error).__name__
     if re.search(r"PERMISSION_DENIED|code 403|Permission denied'", text):
         text += " Only an experiment's creator may write to it: set MLFLOW_EXPERIMENT_NAME to one of your own."
     return text

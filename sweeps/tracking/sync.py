@@ -30,11 +30,13 @@ def sync_folder(path: str | Path, destination: Destination, runs: str | None) ->
     if not summary["complete"]:
         raise InputError(why_incomplete(folder.path, summary))
     with locked(folder), filelock.FileLock(folder.tracking_lock):
-        if not folder.picture("curves").exists():
+        # They differ where an earlier release stored a secret, which its report may then show.
+        stored = folder.read_summary()
+        if not folder.picture("curves").exists() or stored != summary:
             write_report(results, pictures=True)
         try:
             sweep = SweepRuns(_where_it_was_sent(destination, summary["mlflow_run_id"]), folder, summary)
-            folder.write_summary(summary | {"mlflow_run_id": sweep.parent.run_id})
+            folder.write_summary(stored | {"mlflow_run_id": sweep.parent.run_id})
             sweep.send_runs(results, count)
             sweep.send_files(results)
             models = sweep.send_models(results)
