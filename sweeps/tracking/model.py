@@ -1,67 +1,67 @@
 """The winner's policy as an MLflow model, which needs NumPy alone and holds no pickle."""
 
+import hashlib
 import shutil
 import tempfile
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
 import analysis.policy
 from analysis import Results
 from analysis.policy import Policy
 from sweeps.tracking.content import plain_names
+from sweeps.tracking.signature import example_for, signature_of
 
-MODEL_NAME, LOADER = "policy", "qsweep_policy"
+MODEL_NAME = "policy"
+PACKAGE = "qsweep_policy"
 REQUIREMENTS = ["numpy"]
 
 
 def model_suffixes(results: Results) -> dict[str, str]:
-    """By environment, what follows the model's name: nothing, where there is only one. A game has no model."""
+    """By environment, what follows the model's name: nothing, where there is only one.
+
+    A game has no model, and nor has a simulator whose policy could not be saved.
+    """
     if results.is_game:
         return {}
-    return {env: f"-{name}" * (len(results.environments) > 1) for env, name in plain_names(results.summary).items()}
+    simulators = {env["name"] for env in results.summary["environments"] if env["optimal_return"] is None}
+    unsaved = {env["name"] for env in (results.best or {}).get("environments", ()) if "policy" not in env}
+    return {
+        env: f"-{name}" if len(results.environments) > 1 else ""
+        for env, name in plain_names(results.summary).items()
+        if env not in simulators & unsaved
+    }
 
 
-def _example(policy: Policy) -> Any:
-    description = policy.description
-    if "dimensions" not in description:
-        states = description["states"] or range(len(policy.table))
-        chosen = [states[at] for at in np.flatnonzero(policy.table >= 0)[:3]]
-        return pd.DataFrame(
-            {"state": [each["name"] if isinstance(each, dict) else each for each in chosen]},
-            dtype=object if None in chosen else None,
+def _copy_code(folder: Path) -> Path:
+    """Returns the model's package. It is named for its source, so that one process can load models of two releases."""
+    sources = sorted(Path(analysis.policy.__file__).parent.glob("*.py"))
+    digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
+    package = folder / f"{PACKAGE}_{digest[:8]}"
+    package.mkdir()
+    for source in sources:
+        shutil.copy(source, package)
+    return package
+
+
+def save_policy_model(path: Path, policy: Policy, metadata: Any = None) -> None:
+    """`metadata` is MLflow's `Model`, which says where it is logged."""
+    from mlflow.pyfunc import save_model
+
+    with tempfile.TemporaryDirectory() as scratch:
+        package = _copy_code(Path(scratch))
+        data = Path(scratch, "policy.npz")
+        policy.save(data)
+        save_model(
+            str(path),
+            loader_module=f"{package.name}.served",
+            data_path=str(data),
+            code_paths=[str(package)],
+            mlflow_model=metadata,
+            signature=signature_of(policy),
+            input_example=example_for(policy),
+            pip_requirements=REQUIREMENTS,
         )
-    row = [
-        each["labels"][0] if each["labels"] else min(max(0, each["low"]), each["high"])
-        for each in description["dimensions"]
-    ]
-    row += (
-        [1]
-        * description["has_masks"]
-        * max([len(description["actions"]), *(at + 1 for at in description["mask_positions"])])
-    )
-    return np.array([row], object if any(each["labels"] for each in description["dimensions"]) else float)
-
-
-def _column_type(values: list[Any]) -> Any:
-    from mlflow.types.schema import AnyType
-
-    kinds = {type(each) for each in values}
-    return "long" if kinds <= {int} else "string" if kinds == {str} else AnyType()
-
-
-def _signature(policy: Policy) -> Any:
-    from mlflow.models import ModelSignature
-    from mlflow.types import ColSpec, Schema, TensorSpec
-
-    description = policy.description
-    outputs = Schema([ColSpec(_column_type(description["actions"]), "action")])
-    if "dimensions" in description:
-        # MLflow refuses an array of any type but the one named, and this one stands for all.
-        return ModelSignature(Schema([TensorSpec(np.dtype(object), (-1,))]), outputs)
-    return ModelSignature(Schema([ColSpec(_column_type(description["states"] or []), "state")]), outputs)
 
 
 def rehearse_saving() -> None:
@@ -69,14 +69,13 @@ def rehearse_saving() -> None:
     from mlflow.pyfunc import save_model
 
     with tempfile.TemporaryDirectory() as scratch:
-        save_model(str(Path(scratch, "model")), loader_module=LOADER, pip_requirements=REQUIREMENTS)
+        save_model(str(Path(scratch, "model")), loader_module=PACKAGE, pip_requirements=REQUIREMENTS)
 
 
 def log_model(client: Any, run: Any, name: str, policy: Policy) -> Any:
     """The run's model of that name. One that was cut off half way is replaced."""
     from mlflow.entities import LoggedModelOutput
     from mlflow.models import Model
-    from mlflow.pyfunc import save_model
 
     for model in client.search_logged_models(
         [run.experiment_id], f"name = '{name}' AND source_run_id = '{run.run_id}'"
@@ -86,19 +85,8 @@ def log_model(client: Any, run: Any, name: str, policy: Policy) -> Any:
         client.delete_logged_model(model.model_id)
     model = client.create_logged_model(run.experiment_id, name, run.run_id, model_type="policy")
     with tempfile.TemporaryDirectory() as scratch:
-        code, data, saved = (Path(scratch, each) for each in (f"{LOADER}.py", "policy.npz", "model"))
-        shutil.copy(analysis.policy.__file__, code)
-        policy.save(data)
-        save_model(
-            str(saved),
-            loader_module=LOADER,
-            data_path=str(data),
-            code_paths=[str(code)],
-            mlflow_model=Model(model.artifact_location, run.run_id, model_id=model.model_id),
-            signature=_signature(policy),
-            input_example=_example(policy),
-            pip_requirements=REQUIREMENTS,
-        )
+        saved = Path(scratch, "model")
+        save_policy_model(saved, policy, Model(model.artifact_location, run.run_id, model_id=model.model_id))
         client.log_model_artifacts(model.model_id, str(saved))
     client.log_outputs(run.run_id, [LoggedModelOutput(model.model_id, 0)])
     return client.finalize_logged_model(model.model_id, "READY")

@@ -1,0 +1,105 @@
+"""From a simulator's observation to the value of each action."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from .states import from_stored, plain
+
+
+def leaves(observation: Any, layout: Any) -> list[Any]:
+    """`layout` is {"keys": [[key, layout], ...]} for a dict, a list for a tuple, or None for numbers and text."""
+    if isinstance(layout, dict) and hasattr(observation, "_asdict"):
+        observation = observation._asdict()
+    if isinstance(layout, dict) and isinstance(observation, Mapping):
+        return [leaf for key, part in layout["keys"] for leaf in leaves(observation[from_stored(key)], part)]
+    if isinstance(layout, list) and len(observation) == len(layout):
+        return [leaf for value, part in zip(observation, layout, strict=True) for leaf in leaves(value, part)]
+    observation = plain(observation)
+    if isinstance(observation, tuple):
+        return [leaf for value in observation for leaf in leaves(value, None)]
+    return [observation]
+
+
+def _number_of(dimension: Mapping[str, Any], value: Any) -> float:
+    if dimension["labels"]:
+        return dimension["labels"].index(value)
+    number = value + 0.0
+    if np.isnan(number) or (dimension.get("is_choice") and number % 1):
+        raise ValueError(value)
+    return number
+
+
+def numbers_in(description: Mapping[str, Any], observation: Any) -> list[float]:
+    """Refuses NaN, a text that training never saw, and a choice that is no whole number."""
+    dimensions = description["dimensions"]
+    with suppress(TypeError, ValueError, LookupError):
+        values = leaves(observation, description["layout"])
+        return [_number_of(dimension, value) for dimension, value in zip(dimensions, values, strict=True)]
+    names = ", ".join(dimension["name"] for dimension in dimensions)
+    raise ValueError(f"{observation!r} is no observation of {description['env']}: {names}.")
+
+
+def normalised(numbers: Sequence[float], normalisation: Mapping[str, Any]) -> list[float]:
+    """Returns what the agent's frozen `NormalizeObservation`, and any clipping after it, make of raw numbers."""
+    deviation = np.sqrt(np.add(normalisation["variance"], normalisation["epsilon"]))
+    scaled = (np.subtract(numbers, normalisation["mean"]) / deviation).astype(np.float32)
+    return np.clip(scaled, normalisation["low"], normalisation["high"]).tolist()
+
+
+def layers_of(numbers: np.ndarray, widths: Sequence[int]) -> list[tuple[np.ndarray, np.ndarray]]:
+    """A network's weights, [input, output], and its biases, for each layer. `numbers` has them in that order."""
+    layers, rest = [], numbers.ravel()
+    for inputs, outputs in pairwise(widths):
+        weights, biases, rest = np.split(rest, [inputs * outputs, (inputs + 1) * outputs])
+        layers.append((weights.reshape(inputs, outputs), biases))
+    return layers
+
+
+def _network_values(description: Mapping[str, Any], table: np.ndarray, numbers: list[float]) -> np.ndarray:
+    """A choice is one-hot, and any other number is an input as it is."""
+    inputs: list[float] = []
+    for dimension, number in zip(description["dimensions"], numbers, strict=True):
+        if dimension["is_choice"]:
+            low, high = dimension["low"], dimension["high"]
+            inputs += list(np.arange(low, high + 1) == min(max(number, low), high))
+        else:
+            inputs.append(number)
+    active = np.array(inputs, np.float32)
+    for weights, biases in layers_of(table, description["widths"]):
+        sums = active @ weights + biases
+        active = np.maximum(sums, 0)
+    if not np.isfinite(sums).all():
+        raise ValueError(f"the network's values of {numbers} are not finite, so it has no action there.")
+    return sums
+
+
+def _active_rows(description: Mapping[str, Any], numbers: list[float]) -> list[int]:
+    """The active row of each tiling. In dimension d, tiling t is shifted by (2d + 1) t steps, modulo a bin.
+
+    Values outside the bounds go to the end bins.
+    """
+    dimensions = description["dimensions"]
+    steps = [
+        int(min(max((number - dimension["low"]) * dimension["steps_per_unit"], 0), dimension["top"]))
+        for dimension, number in zip(dimensions, numbers, strict=True)
+    ]
+    rows = []
+    for tiling in range(description["tilings"]):
+        row = tiling
+        for at, (dimension, step) in enumerate(zip(dimensions, steps, strict=True)):
+            shift = (2 * at + 1) * tiling % dimension["steps_per_bin"]
+            row = row * dimension["tiles"] + (step + shift) // dimension["steps_per_bin"]
+        rows.append(row)
+    return rows
+
+
+def action_values(description: Mapping[str, Any], table: np.ndarray, numbers: list[float]) -> np.ndarray:
+    if "normalisation" in description:
+        numbers = normalised(numbers, description["normalisation"])
+    if "widths" in description:
+        return _network_values(description, table, numbers)
+    return table[_active_rows(description, numbers)].sum(axis=0)

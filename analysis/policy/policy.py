@@ -1,0 +1,108 @@
+"""A policy to deploy, which needs NumPy alone."""
+
+import json
+from os import PathLike
+from typing import IO, Any
+
+import numpy as np
+
+from .columns import Columns, rows_of, state_in
+from .masks import legal_actions
+from .observations import action_values, numbers_in
+from .states import States, from_stored
+
+
+class Policy:
+    """A callable from your own state or observation to your own action, which `Results.policy` returns.
+
+    It takes the first of any actions that tie. In a table it gives None where there is no action to take. Where a
+    simulator has masks that are not in its observation, give the mask too: `policy(observation, mask)`.
+
+    Args:
+        description: How states and actions are numbered, and where the policy came from.
+        table: For a table, each state's action, or -1. For a simulator, the Q-values, shaped [row, action]; or a
+            network's weights.
+
+    Example:
+        >>> results.policy(which="optimal")(0)
+        0
+    """
+
+    def __init__(self, description: dict[str, Any], table: np.ndarray) -> None:
+        self.description = description
+        self.table = table
+        self._actions = [from_stored(action) for action in description["actions"]]
+        self._states = States(description, len(table))
+        self._is_for_simulator = "dimensions" in description
+
+    def __repr__(self) -> str:
+        return f"Policy({self.description['which']!r}, env={self.description['env']!r})"
+
+    def __call__(self, state: Any, mask: Any = None) -> Any:
+        if self._is_for_simulator:
+            number = self._greedy_action(state, mask)
+        else:
+            number = self.table[self._states.number_of(state)]
+        action = None if number < 0 else self._actions[number]
+        return action.copy() if isinstance(action, np.ndarray) else action
+
+    def _greedy_action(self, observation: Any, mask: Any) -> int:
+        numbers = numbers_in(self.description, observation)
+        values = action_values(self.description, self.table, numbers)
+        legal = legal_actions(self.description, observation, numbers, mask)
+        return int(np.where(legal, values, -np.inf).argmax())
+
+    def predict(self, model_input: Any) -> np.ndarray:
+        """Choose many actions at once. This is what the MLflow model does.
+
+        Args:
+            model_input: States or observations, a row each. A data frame or a list of dicts is read by column name: a
+                table has `state`, and a simulator has its observation's names and `mask`. In an array, each row is the
+                observation's numbers and then the mask's.
+
+        Returns:
+            An action for each row.
+
+        Example:
+            >>> results.policy(which="optimal").predict([0, 14]).tolist()
+            [0, 1]
+        """
+        if self._is_for_simulator:
+            columns = Columns(self.description)
+            actions = [self(*columns.read(row)) for row in rows_of(model_input)]
+        else:
+            actions = [self(state_in(row)) for row in rows_of(model_input)]
+        if all(isinstance(action, int | float | np.ndarray) for action in actions):
+            return np.array(actions)
+        return np.fromiter(actions, object, len(actions))
+
+    def save(self, file: str | PathLike[str] | IO[bytes]) -> None:
+        """Write it as .npz, with nothing pickled.
+
+        Args:
+            file: A path that ends in .npz, or a file open for writing bytes.
+
+        Returns:
+            Nothing.
+
+        Example:
+            >>> results.policy().save("policy.npz")
+        """
+        np.savez(file, description=np.frombuffer(json.dumps(self.description).encode(), np.uint8), table=self.table)
+
+    @classmethod
+    def read(cls, file: str | PathLike[str] | IO[bytes]) -> "Policy":
+        """Read what `save` wrote.
+
+        Args:
+            file: A path, or a file open for reading bytes.
+
+        Returns:
+            The `Policy`.
+
+        Example:
+            >>> Policy.read(results.folder / "winner/best_policy.npz")
+            Policy('best', env='FrozenLake-v1')
+        """
+        with np.load(file) as stored:
+            return cls(json.loads(stored["description"].tobytes()), stored["table"])
