@@ -1,13 +1,14 @@
 """The policies of a results folder."""
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from analysis.errors import ResultsError
 from analysis.format import Array, read_environment, read_header
 from analysis.policy import Policy
 
@@ -19,6 +20,13 @@ def _spelled(name: str) -> Any:
     return name
 
 
+def _with_names(values: Any, names: Sequence[str] | None) -> Any:
+    """An object is kept under the table's name for it, which tells it from others that print alike."""
+    if not values or not names:
+        return values
+    return [{"name": name} if isinstance(value, dict) else value for value, name in zip(values, names, strict=True)]
+
+
 def table_policy(header: Mapping[str, Any], actions: Array, **origin: Any) -> Policy:
     """`header` is the table's, and `actions` has each state's number of an action, or -1."""
     states, values = header.get("state_values") or header["state_names"], header.get("action_values")
@@ -28,6 +36,8 @@ def table_policy(header: Mapping[str, Any], actions: Array, **origin: Any) -> Po
             list(map(_spelled, states)),
             None if is_built_in else list(map(_spelled, header["action_names"])),
         )
+    states = _with_names(states, header["state_names"])
+    values = _with_names(values, header.get("action_names"))
     numbering = {"states": states, "actions": values or list(range(header["actions"]))}
     return Policy({"env": header["name"], **origin, **numbering}, actions.astype(np.int16))
 
@@ -42,6 +52,12 @@ def optimal_policy(environment: Path) -> Policy:
 
 
 def best_of_older_folder(environment: Path, q_tables: Array, scores: Array) -> Policy:
-    """One that has the winner's Q-tables, but no policy chosen among them. Its environment is a table."""
+    """One that has the winner's Q-tables, but no policy chosen among them. Only a table's can be chosen now."""
+    header = read_header(environment)
+    if header.get("kind", "table") != "table":
+        raise ResultsError(
+            f"no policy was saved for {header['name']}, since it could not take raw observations. The sweep's warning "
+            "policy_not_saved says why."
+        )
     seed = np.nan_to_num(scores[: len(q_tables)], nan=-np.inf).argmax()
-    return table_policy(read_header(environment), first_greedy_actions(q_tables[seed]), which="best")
+    return table_policy(header, first_greedy_actions(q_tables[seed]), which="best")

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from gpu_core.environments.tables.building import LIMITS, Outcomes, build_table, check_size
+from gpu_core.environments.tables.names import names_of
 from gpu_core.environments.tables.repeatability import CallLog
 from gpu_core.environments.tables.table import Table
 from gpu_core.errors import InputError
@@ -126,8 +127,8 @@ def table_from_function(
         max(1, len(action_numbers)),
         time_limit=time_limit,
         absorbing_ends=True,
-        state_names=tuple(map(str, numbers)),
-        action_names=tuple(map(str, action_numbers)),
+        state_names=names_of(numbers),
+        action_names=names_of(action_numbers),
         state_values=tuple(numbers),
         action_values=tuple(action_numbers),
     )

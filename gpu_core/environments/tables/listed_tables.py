@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpu_core.environments.tables.building import Outcomes, check_size
+from gpu_core.environments.tables.names import names_of
 from gpu_core.errors import InputError
 from gpu_core.validation import refusal
 
@@ -23,7 +24,7 @@ class Listing(NamedTuple):
     def names(self) -> dict[str, Any]:
         if isinstance(self.states, range):
             return {}
-        names = {"state_names": tuple(map(str, self.states)), "action_names": tuple(map(str, self.actions))}
+        names = {"state_names": names_of(self.states), "action_names": names_of(self.actions)}
         return names | {"state_values": tuple(self.states), "action_values": tuple(self.actions)}
 
 

@@ -1,10 +1,16 @@
 """States and actions as the user wrote them: in JSON, and from text."""
 
 import ast
-from collections.abc import Iterable
-from typing import Any
+from collections import Counter
+from collections.abc import Collection, Iterable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+
+from gpu_core.errors import InputError
+
+if TYPE_CHECKING:
+    from gpu_core.environments.tables.table import Table
 
 
 def plain(value: Any) -> Any:
@@ -28,6 +34,40 @@ def to_json(value: Any) -> Any:
 
 def from_json(value: Any) -> Any:
     return value["name"] if isinstance(value, dict) else plain(value)
+
+
+def _exact_name(value: Any) -> str:
+    """A text gets double quotes, since a spreadsheet hides a single one at the start of a cell."""
+    return f'"{value}"' if isinstance(value, str) else repr(value)
+
+
+def names_of(values: Collection[Any]) -> tuple[str, ...]:
+    """Returns each one's `str`, or its `repr` where several print alike. A repr that holds an address is no name."""
+    names = tuple(map(str, values))
+    if len(set(names)) == len(names):
+        return names
+    counts = Counter(names)
+    named = list(zip(values, names, strict=True))
+    shared = {name for name in names if counts[name] > 1}
+    shared -= {name for value, name in named if name in shared and " at 0x" in repr(value)}
+    return tuple(_exact_name(value) if name in shared else name for value, name in named)
+
+
+def check_names_differ(table: "Table") -> None:
+    """A saved policy knows an object only by its name, so two objects must not share one."""
+    for kind, values, names in (
+        ("states", table.state_values, table.state_names),
+        ("actions", table.action_values, table.action_names),
+    ):
+        if not values or not names or len(set(names)) == len(names):
+            continue
+        counts = Counter(names)
+        for value, name in zip(values, names, strict=True):
+            if counts[name] > 1 and not _round_trips(plain(value)):
+                raise InputError(
+                    f"env {table.name}: several {kind} print as {name}, so a saved policy could not tell them apart. "
+                    "Give them a __str__ or a __repr__ that differs, or make them tuples."
+                )
 
 
 def values_named(names: Iterable[str]) -> tuple[Any, ...] | None:
