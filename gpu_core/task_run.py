@@ -13,6 +13,7 @@ from gpu_core.backends.devices import Device
 from gpu_core.backends.job import Task
 from gpu_core.backends.population import CorePopulation
 from gpu_core.environments.simulators.copies.shared_state import LargeDataChanged
+from gpu_core.environments.simulators.normalising.statistics import join_statistics
 from gpu_core.errors import InputError
 from gpu_core.metrics import CURVES, DIVERGED, MEASURES
 from gpu_core.parameters import count_settings
@@ -170,7 +171,9 @@ class TaskRun:
         task, settings = self.task, count_settings(self.task.columns)
         if settings == 1:  # the other seeds' tables need not leave the device
             task = replace(task, streams=task.streams[:seeds])
-        return task.q_tables(self.population.memory(task.agent_count))[:, :seeds]
+        q = task.q_tables(self.population.memory(task.agent_count))[:, :seeds]
+        statistics = self.population.statistics
+        return q if statistics is None else join_statistics(q, statistics)
 
 
 def _fault_error(task: Task, site: int, agent: int) -> InputError:

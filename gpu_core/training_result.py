@@ -1,11 +1,12 @@
 """What training returns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpu_core.environments.simulators.normalising.statistics import split_statistics
 from gpu_core.validation import Array
 
 MOST_SHOWN = 10
@@ -41,6 +42,8 @@ class Training:
         q: The Q-tables, shaped [setting, seed, state, action], if they were asked for. An illegal action is -inf.
         device: "cuda" or "cpu".
         overflows: The lines of the user's learners at which agents diverged.
+        statistics: With the Q-tables, where there is a `NormalizeObservation`: each agent's means, variances and count,
+            one after another, shaped [setting, seed, number].
 
     Example:
         >>> train("FrozenLake-v1", seeds=3, steps=1000, q_tables=True).q.shape
@@ -52,6 +55,7 @@ class Training:
     q: Array | None
     device: str
     overflows: tuple[str, ...] = ()
+    statistics: Array | None = None
 
     def __repr__(self) -> str:
         settings, seeds = self["steps"].shape
@@ -77,6 +81,14 @@ class Training:
             return self.__dict__["agents"][name]
         except KeyError:
             raise AttributeError(name) from None
+
+
+def with_statistics_apart(training: Training, env: Any) -> Training:
+    """Returns it as a user gets it. Until then an agent's statistics are further rows of its Q-table."""
+    if training.q is None or env.kind != "python" or env.normalisation is None:
+        return training
+    q, statistics = split_statistics(env.normalisation, training.q)
+    return replace(training, q=q, statistics=statistics)
 
 
 def seed_split(count: int) -> int:

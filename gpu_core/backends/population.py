@@ -11,6 +11,7 @@ class CorePopulation(ABC):
 
     first_slice_steps: int  # safe for the slowest device of its kind
     fault: tuple[int, int] | None = None  # once a check in the user's code has failed: its site, and the agent
+    statistics: Array | None = None  # of a stepped agent's NormalizeObservation, when it was last scored
 
     @abstractmethod
     def advance(self, log_goal: int, allowance: int) -> tuple[int, int]:

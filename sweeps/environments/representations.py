@@ -23,6 +23,7 @@ from gpu_core.engine import (
     TablePolicy,
     encoding_of,
     greedy_policy,
+    split_statistics,
 )
 from gpu_core.parameters import BINS
 from gpu_core.validation import HIDDEN, Array
@@ -32,7 +33,7 @@ WEIGHTS_PER_STEP = 500  # that take as long to go through as a table's agent tak
 
 
 class Representation(ABC):
-    """`q` is one agent's numbers, as training returns them."""
+    """`q` is one agent's numbers, as training returns them: with its statistics, where it has any."""
 
     simulator: Simulator
     has_bins: bool
@@ -67,14 +68,22 @@ class Representation(ABC):
     def map_axes(self, episodes: Sequence[Episode]) -> list[Array]:
         """For each dimension, the places at which to draw the policy that played these."""
 
+    def split(self, q: Array) -> tuple[Array, Array]:
+        """Returns the agent's table or weights, and the statistics by which its observations are normalised."""
+        return split_statistics(self.simulator.normalisation, q)
+
     def _dimensions(self, details: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
         return [
             {"name": each.name, "low": each.low, "high": each.high, "labels": list(each.labels), **more}
             for each, more in zip(self.simulator.observations.dimensions, details, strict=True)
         ]
 
-    def _save_encoding(self, place: Path, details: Sequence[Mapping[str, Any]], **whole: Any) -> None:
+    def _save_encoding(
+        self, place: Path, statistics: Array, details: Sequence[Mapping[str, Any]], **whole: Any
+    ) -> None:
         dimensions = [{key: value for key, value in each.items() if value != []} for each in self._dimensions(details)]
+        if self.simulator.normalisation:
+            whole["normalisation"] = self.simulator.normalisation.described(statistics)
         write_encoding(place, {"dimensions": dimensions, **whole, "actions": self.simulator.action_names})
 
 
@@ -103,7 +112,8 @@ class Bins(Representation):
         return {"bins": self.bins, "tilings": self.encoding.tilings}
 
     def greedy(self, q: Array, tie_break: str, q_init: float) -> GreedyPolicy:
-        return TablePolicy(self.encoding, q, tie_break, q_init)
+        weights, statistics = self.split(q)
+        return TablePolicy(self.encoding, weights, tie_break, q_init, statistics)
 
     def for_policy(self) -> dict[str, Any]:
         details = []
@@ -116,13 +126,14 @@ class Bins(Representation):
 
     def save(self, place: Path, q: Array, tie_break: str) -> None:
         """A row has an action of its own only with one tiling, and no mask to rule it out."""
+        q, statistics = self.split(q)
         scales, tilings = self.encoding
         tiles = [each.tiles for each in scales]
         rows = (" ".join(map(str, each)) for each in np.ndindex(*[tilings] * (tilings > 1), *tiles))
         policy = greedy_policy(q, tie_break) if tilings == 1 and not self.simulator.has_masks else None
         write_policy(place, q, policy, rows, self.simulator.action_names)
         details = [{"bins": each.bins, "keeps_values": each.keeps_values} for each in scales]
-        self._save_encoding(place, details, tilings=tilings)
+        self._save_encoding(place, statistics, details, tilings=tilings)
 
     def map_axes(self, episodes: Sequence[Episode]) -> list[Array]:
         return [
@@ -157,7 +168,8 @@ class Network(Representation):
         return {"algorithm": "dqn", "hidden": self.hidden, "replay_size": 0}
 
     def greedy(self, q: Array, tie_break: str, q_init: float) -> GreedyPolicy:
-        return NetworkPolicy(self.inputs, layers_of(q, self.widths), tie_break)
+        weights, statistics = self.split(q)
+        return NetworkPolicy(self.inputs, layers_of(weights, self.widths), tie_break, statistics)
 
     def _choices(self) -> list[dict[str, Any]]:
         return [{"is_choice": each.is_choice} for each in self.inputs.dimensions]
@@ -166,8 +178,9 @@ class Network(Representation):
         return {"dimensions": self._dimensions(self._choices()), "widths": self.widths}
 
     def save(self, place: Path, q: Array, tie_break: str) -> None:
-        write_network(place, layers_of(q, self.widths))
-        self._save_encoding(place, self._choices(), widths=self.widths)
+        weights, statistics = self.split(q)
+        write_network(place, layers_of(weights, self.widths))
+        self._save_encoding(place, statistics, self._choices(), widths=self.widths)
 
     def map_axes(self, episodes: Sequence[Episode]) -> list[Array]:
         """Where a dimension has no bounds, over the range that was seen."""

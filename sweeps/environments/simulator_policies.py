@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from analysis.policy import Policy
+from analysis.policy import Policy, column_names, normalised
 from analysis.statistics import Estimate
 from analysis.wording import number, warning
 from gpu_core import InputError, Simulator
-from gpu_core.engine import score_tables, to_json
+from gpu_core.engine import score_tables, to_json, why_no_raw_policy
 from gpu_core.validation import Array
-from sweeps.environments.base import Chosen, Comparison
+from sweeps.environments.base import Chosen, Comparison, Warnings
 from sweeps.environments.representations import Representation, representation_for
 
 if TYPE_CHECKING:
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 # Each scoring is one like the sweep's own: `eval_episodes` in a fresh copy. A stepped simulator gets a dozen in all.
 STEPPED_SCORINGS = 4, 1, 8  # the agents that are scored again, the scorings of each, and those that measure the best
 MOST_SCORINGS, MOST_STEPS = (64, 5, 32), 2**24  # the same if it is compiled; and the steps of each half, at the most
+CHECKED_STEPS = 2_000  # of the best agent's play, over which its policy must normalise as the wrappers do
+MOST_LISTED_COLUMNS = 12
 
 
 def _layout(layout: Any) -> Any:
@@ -44,7 +46,49 @@ def as_policy(representation: Representation, q: Array) -> Policy:
     }
     description |= representation.for_policy() | {"layout": _layout(simulator.observations.layout)}
     description |= {"has_masks": simulator.has_masks, "mask_positions": list(simulator.mask_positions or ())}
-    return Policy(description, q)
+    for described, dimension in zip(description["dimensions"], simulator.observations.dimensions, strict=True):
+        described["is_choice"] = dimension.is_choice
+    weights, statistics = representation.split(q)
+    if simulator.normalisation:
+        description["normalisation"] = simulator.normalisation.described(statistics)
+        description["layout"] = None  # a raw observation is one array, whatever the later wrappers put it in
+        for described, name in zip(description["dimensions"], simulator.normalisation.raw_names, strict=True):
+            described["name"] = name
+    return Policy(description, weights)
+
+
+def plan_lines(simulator: Simulator) -> list[str]:
+    """Says what the saved policy will take, and what the agents are given that the scores do not show."""
+    normalisation = simulator.normalisation
+    lines = []
+    if normalisation:
+        lines.append("each agent normalises observations by its own statistics, which are frozen where it is scored")
+    if simulator.normalises_rewards:
+        lines.append("agents learn from normalised rewards, and returns are reported in raw units")
+    if normalisation and normalisation.problem:
+        return lines
+    dimensions = simulator.observations.dimensions
+    columns = column_names(normalisation.raw_names if normalisation else [dimension.name for dimension in dimensions])
+    if simulator.observations.layout is None and len(columns) > MOST_LISTED_COLUMNS:
+        columns = [*columns[:2], "...", columns[-1]]  # one array, in its own order
+    line = f"the policy's {'raw ' if normalisation else ''}columns, in the order of an array: {', '.join(columns)}"
+    return [*lines, f"{line}, and then the mask" if simulator.has_masks else line]
+
+
+def plan_warnings(simulator: Simulator) -> Warnings:
+    if simulator.normalisation and simulator.normalisation.problem:
+        yield warning("policy_not_saved", simulator.normalisation.problem)
+
+
+def _why_unsaved(environment: "SimulatorEnvironment", representation: Representation, q: Array) -> str | None:
+    policy = representation.greedy(q, "first", 0)
+    _, statistics = representation.split(q)
+    try:
+        return why_no_raw_policy(
+            environment.loaded, policy, statistics, CHECKED_STEPS, environment.protocol.eval_horizon
+        )
+    except InputError as error:  # as in `choose`
+        return f"no policy or model is saved for {environment.name}, since checking it failed: {error}"
 
 
 def _scorings(environment: "SimulatorEnvironment", step_cost: int) -> tuple[int, int, int]:
@@ -76,8 +120,12 @@ def choose(
     except InputError as error:  # these episodes may go where training never did, and the sweep itself is finished
         message = f"the saved policy has no score, and may be unsafe to use, since scoring it failed: {error}"
         warnings.append(warning("policy_unscored", message))
-    policy = as_policy(representation, q_tables[seed])
-    return Chosen(policy, seed, measured, warnings)
+    problem = _why_unsaved(environment, representation, q_tables[seed])
+    if problem is None:
+        return Chosen(as_policy(representation, q_tables[seed]), seed, measured, warnings)
+    unsaved = warning("policy_not_saved", problem)
+    is_in_plan = unsaved in plan_warnings(environment.loaded)
+    return Chosen(None, seed, measured, [] if is_in_plan else [unsaved])
 
 
 def _written(simulator: Simulator, observation: Sequence[float]) -> str:
@@ -85,13 +133,25 @@ def _written(simulator: Simulator, observation: Sequence[float]) -> str:
     return ", ".join(each.labels[int(value)] if each.labels else number(value, 3) for each, value in pairs)
 
 
+def _as_seen(simulator: Simulator, statistics: Array, raw: list[float]) -> list[float]:
+    """Returns what an agent would see of an observation that a baseline was given."""
+    return normalised(raw, simulator.normalisation.described(statistics)) if simulator.normalisation else raw
+
+
 def compare(environment: "SimulatorEnvironment", parameters: Mapping[str, Any], q: Array) -> Comparison:
     """Over the steps that each baseline took, the most frequent differences first."""
     simulator, generator = environment.loaded, np.random.default_rng(0)
-    policy, actions = representation_for(simulator, parameters).greedy(q, "first", 0), simulator.action_names
+    representation = representation_for(simulator, parameters)
+    policy, actions = representation.greedy(q, "first", 0), simulator.action_names
+    _, statistics = representation.split(q)
+    # Baselines are given raw observations, and so can be compared only with a policy that could take those.
+    baselines = {} if simulator.normalisation and simulator.normalisation.problem else environment.baselines
     agreement, rows = {}, []
-    for name, baseline in environment.baselines.items():
-        steps = [(seen, policy(seen, mask, generator), theirs) for seen, mask, theirs in baseline.behaviour]
+    for name, baseline in baselines.items():
+        steps = [
+            (raw, policy(_as_seen(simulator, statistics, raw), mask, generator), theirs)
+            for raw, mask, theirs in baseline.behaviour
+        ]
         agreement[name] = {"visits": float(np.mean([ours == theirs for _, ours, theirs in steps]))}
         differing = Counter((_written(simulator, seen), ours, theirs) for seen, ours, theirs in steps if ours != theirs)
         rows += [

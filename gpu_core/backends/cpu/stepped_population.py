@@ -1,6 +1,6 @@
 """One agent whose simulator is stepped in Python."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 from gpu_core.backends.cpu.population import CpuPopulation
@@ -44,7 +44,17 @@ class SteppedPopulation(CpuPopulation):
             return super().advance(log_goal, allowance)
 
     def score(self, point: int) -> None:
+        """In a copy whose `NormalizeObservation`, if it has one, is frozen as training has left it."""
         training = self.answers.stepper
+        if self.task.env.normalisation:
+            self.statistics = training.normalisers.statistics()
+            self.answers.statistics = self.statistics
         with self.task.env.prototype.running(), self._raising_failures():
             super().score(point)
         self.answers.stepper = training
+
+    def restore(self, state: Mapping[str, Array]) -> None:
+        """Only so that a kept agent can be scored: the simulator's own state is not restored."""
+        super().restore(state)
+        [statistics] = state["statistics"]
+        self.answers.stepper.normalisers.freeze(statistics)

@@ -13,8 +13,10 @@ from gpu_core.validation import Array
 
 
 class GreedyPolicy(ABC):
-    def __init__(self, tie_break: str) -> None:
+    def __init__(self, tie_break: str, statistics: Array | None) -> None:
+        """`statistics` are those at which any `NormalizeObservation` is frozen while this policy plays."""
         self.takes_first = tie_break == "first"
+        self.statistics = statistics
 
     @abstractmethod
     def values(self, observation: Sequence[float]) -> Array:
@@ -31,9 +33,11 @@ class GreedyPolicy(ABC):
 
 
 class TablePolicy(GreedyPolicy):
-    def __init__(self, encoding: Encoding, weights: Array, tie_break: str, q_init: float) -> None:
+    def __init__(
+        self, encoding: Encoding, weights: Array, tie_break: str, q_init: float, statistics: Array | None = None
+    ) -> None:
         """`weights` is [row, action], as training returns it."""
-        super().__init__(tie_break)
+        super().__init__(tie_break, statistics)
         self.encoding, self.weights = encoding, weights
         self.is_trained: Any = ~np.isclose(weights, q_init / encoding.tilings, rtol=1e-6, atol=0).all(axis=1)
 
@@ -45,9 +49,15 @@ class TablePolicy(GreedyPolicy):
 
 
 class NetworkPolicy(GreedyPolicy):
-    def __init__(self, inputs: NetworkInputs, layers: Sequence[tuple[Array, Array]], tie_break: str) -> None:
+    def __init__(
+        self,
+        inputs: NetworkInputs,
+        layers: Sequence[tuple[Array, Array]],
+        tie_break: str,
+        statistics: Array | None = None,
+    ) -> None:
         """Each layer is its weights, [input, output], and its biases."""
-        super().__init__(tie_break)
+        super().__init__(tie_break, statistics)
         self.inputs, self.layers = inputs, layers
 
     def values(self, observation: Sequence[float]) -> Array:

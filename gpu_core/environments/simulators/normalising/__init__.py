@@ -1,0 +1,1 @@
+"""`NormalizeObservation` and `NormalizeReward`, whose running statistics belong to the agent and not to the task."""
