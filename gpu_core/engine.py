@@ -16,6 +16,8 @@ from gpu_core.environments.simulators.checking.auditing import audit_simulator
 from gpu_core.environments.simulators.encoding import NUDGE, Encoding, encoding_of
 from gpu_core.environments.simulators.given_policies import default_scorings, play_given
 from gpu_core.environments.simulators.network_inputs import NetworkInputs
+from gpu_core.environments.simulators.normalising.probing import why_no_raw_policy
+from gpu_core.environments.simulators.normalising.statistics import split_statistics
 from gpu_core.environments.simulators.policies import GreedyPolicy, NetworkPolicy, TablePolicy
 from gpu_core.environments.simulators.stepping import Episode, play, random_play
 from gpu_core.environments.tables.auditing import audit_table
@@ -23,7 +25,7 @@ from gpu_core.environments.tables.dynamics import Dynamics
 from gpu_core.environments.tables.given_policies import policy_matrix
 from gpu_core.environments.tables.horizon import HORIZON
 from gpu_core.environments.tables.iteration import METHODS, iterate
-from gpu_core.environments.tables.names import to_json
+from gpu_core.environments.tables.names import check_names_differ, to_json
 from gpu_core.environments.tables.policies import greedy_policy, share_never_ending
 from gpu_core.environments.user_code import find_in_module, reporting_errors
 from gpu_core.errors import DeviceError, Disagreement
@@ -76,6 +78,7 @@ __all__ = [
     "bytes_per_agent",
     "check_keys",
     "check_learners",
+    "check_names_differ",
     "count_cores",
     "count_gpus",
     "cpu_seconds",
@@ -111,10 +114,12 @@ __all__ = [
     "seed_split",
     "share_cut",
     "share_never_ending",
+    "split_statistics",
     "state_kind",
     "stream_starts",
     "study",
     "time_to_floor",
     "to_json",
     "train_settings",
+    "why_no_raw_policy",
 ]

@@ -15,6 +15,7 @@ from gpu_core.backends.tasks import make_task
 from gpu_core.environments.games.game import Game
 from gpu_core.environments.loading import Environment, load_with_warnings
 from gpu_core.environments.simulators.given_policies import default_scorings, play_given
+from gpu_core.environments.simulators.normalising.statistics import split_statistics
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.tables.dynamics import Dynamics
 from gpu_core.environments.tables.given_policies import policy_matrix
@@ -87,14 +88,14 @@ def score_tables(
     is_stepped, scores = simulator.kind == "python", []
     at_once = 1 if is_stepped else max(1, MOST_SCORED_VALUES // q[0].size)
     for first in range(0, len(q), at_once):
-        tables = q[first : first + at_once]
+        tables, statistics = split_statistics(simulator.normalisation, q[first : first + at_once])
         task = make_task(simulator, protocol, columns, streams[first : first + at_once])
         assert isinstance(task, SimulatorTask)
         with simulator.prototype.running() if is_stepped else nullcontext():
             population = open_device("cpu").start(task)
             state = population.save()
             task.put_q_tables(state["memory"], tables)
-            population.restore(state)
+            population.restore(state | {"statistics": statistics})
             population.score(0)
         if population.fault:
             assert task.program

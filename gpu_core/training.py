@@ -14,7 +14,7 @@ from gpu_core.inputs import Tasks, check_learners, check_parameters, check_seeds
 from gpu_core.parameters import Columns, count_settings, select
 from gpu_core.protocol import RANDOM_SEED, Protocol
 from gpu_core.task_run import TaskRun, fits
-from gpu_core.training_result import Training, join_seeds, join_settings, seed_split
+from gpu_core.training_result import Training, join_seeds, join_settings, seed_split, with_statistics_apart
 
 
 def train(
@@ -81,7 +81,7 @@ def train(
     trained = train_settings(loaded, protocol, columns, phase, seeds, core, q_tables)
     for overflow in trained.overflows:
         warnings.warn(overflow, stacklevel=2)
-    return trained
+    return with_statistics_apart(trained, loaded)
 
 
 def train_settings(

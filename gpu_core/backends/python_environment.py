@@ -19,7 +19,7 @@ from gpu_core.environments.simulators.stepping import Stepper
 
 START, RESET, STEP = range(3)
 # Python is given a seed or an action in the first number. It answers with these, then the observation and the mask.
-ANSWERED, REWARD, TERMINATED, TRUNCATED, OBSERVATION = range(5)
+ANSWERED, REWARD, LEARNED_REWARD, TERMINATED, TRUNCATED, OBSERVATION = range(6)
 YES = -1  # which is no seed and no action
 
 
@@ -28,6 +28,7 @@ class Requests:
     observation: tuple[Any, ...]
     outcome: tuple[Any, ...]
     legal: Any  # None where there are no masks
+    learned_reward: Any  # None where it is the reward
     size: int
 
     def start(self) -> None:
@@ -48,6 +49,8 @@ class Requests:
         reward[()], terminated[()], truncated[()] = numbers[REWARD], numbers[TERMINATED] != 0, numbers[TRUNCATED] != 0
         for at, each in enumerate(self.observation):
             each[()] = numbers[OBSERVATION + at]
+        if self.learned_reward is not None:
+            self.learned_reward[()] = numbers[LEARNED_REWARD]
         if self.legal is not None:
             self.legal[:] = numbers[OBSERVATION + len(self.observation) :] != 0
 
@@ -65,6 +68,7 @@ def code_for_stepped(simulator: Simulator) -> SimulatorCode:
         "observation": tuple(Array(each, ()) for each in outputs.observation),
         "outcome": tuple(Array(each, ()) for each in (outputs.reward, outputs.terminated, outputs.truncated)),
         "legal": Array(outputs.legal, (Axis(simulator.actions, 0, 1),)) if simulator.has_masks else None,
+        "learned_reward": outputs.learned_reward and Array(outputs.learned_reward, ()),
         "size": _size(simulator),
     }
     requests = Instance(Requests, attributes)
@@ -81,6 +85,7 @@ class Answers:
         self.simulator, self.callback = simulator, Callback(self._answer)
         self.numbers_at = lru_cache(None)((ctypes.c_double * _size(simulator)).from_address)
         self.stepper: Stepper
+        self.statistics: np.ndarray | None = None  # at which the next copy's NormalizeObservation is frozen
         self.error: BaseException | None = None
 
     def _answer(self, request: int, address: int) -> None:
@@ -89,11 +94,13 @@ class Answers:
             given = int(numbers[ANSWERED])
             if request == STEP:
                 observation, mask, reward, terminated, truncated = self.stepper.step(given)
-                numbers[:] = [YES, reward, terminated, truncated, *observation, *(mask or ())]
+                learned = self.stepper.learned_reward
+                numbers[:] = [YES, reward, learned, terminated, truncated, *observation, *(mask or ())]
                 return
             if request == START:
                 self.stepper = Stepper(self.simulator, given)
+                self.stepper.normalisers.freeze(self.statistics)
             observation, mask = self.stepper.reset(given)
-            numbers[:] = [YES, 0, 0, 0, *observation, *(mask or ())]
+            numbers[:] = [YES, 0, 0, 0, 0, *observation, *(mask or ())]
         except BaseException as error:  # it cannot pass through compiled code, which stops for want of an answer
             self.error = error

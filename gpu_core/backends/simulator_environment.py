@@ -27,6 +27,7 @@ class SimulatorEnvironment(Environment):
     take_step: Any
     observation: tuple[Any, ...]  # and the numbers that they leave
     reward: Any
+    learned_reward: Any = None  # None where it is the reward
     terminated: Any
     truncated: Any
     legal: Any
@@ -56,8 +57,12 @@ class SimulatorEnvironment(Environment):
 
     def step(self, state: int, action: int) -> tuple[float, int, bool]:
         self.take_step(action)
-        self.last_reward, self.last_state = np.float32(self.reward[()]), self._observe(self.terminated[()])
+        learned = self.reward if self.learned_reward is None else self.learned_reward
+        self.last_reward, self.last_state = np.float32(learned[()]), self._observe(self.terminated[()])
         return self.reward[()] if self.is_for_scoring else self.last_reward, self.last_state, self.truncated[()]
+
+    def reported(self, reward: float) -> Any:
+        return reward if self.learned_reward is None else np.float32(self.reward[()])
 
     def _observe(self, has_ended: bool) -> Any:
         steps = coordinates(self.encoding, [each[()] for each in self.observation])
@@ -151,6 +156,7 @@ class SimulatorShape(EnvironmentShape):
             **{name: Array(told[getattr(outputs, name)], ()) for name in ("reward", "terminated", "truncated")},
             "observation": tuple(Array(told[each], ()) for each in outputs.observation),
             "legal": Array(told[outputs.legal], (Axis(self.actions, 0, 1),)),
+            "learned_reward": outputs.learned_reward and Array(told[outputs.learned_reward], ()),
             "is_for_scoring": self.is_for_scoring,
             "last_state": allocator.for_one_call("last_state", INT),
             "last_reward": allocator.for_one_call("last_reward", np.dtype(np.float32)),

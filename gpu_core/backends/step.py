@@ -28,6 +28,10 @@ class Environment(Component):
         """The reward, the next state, and whether the environment itself has cut the episode."""
         raise NotImplementedError
 
+    def reported(self, reward: float) -> float:
+        """What the last step adds to the episode's return, where the agent learns from `reward`."""
+        return reward
+
     def row_of(self, state: int) -> int:
         """The state that the environment is in, as the learner sees it."""
         raise NotImplementedError
@@ -119,7 +123,7 @@ class Agent(Component):
         reward, state, is_cut = environment.step(chunk.state, action)
         terminated, at_limit = state == environment.end, step == chunk.deadline
         self.learn(row, action, reward, environment.row_of(state), terminated, (at_limit | is_cut) & ~terminated)
-        chunk.total += reward
+        chunk.total += environment.reported(reward)
         if terminated | at_limit | is_cut:
             self.end_episode()
             self.count_episode(step, terminated | is_cut)

@@ -38,7 +38,7 @@ class Baseline(NamedTuple):
 class Chosen(NamedTuple):
     """The best of a winner's agents."""
 
-    policy: Policy
+    policy: Policy | None  # None where none that acts rightly can be saved
     seed: int
     score: Estimate
     warnings: Sequence[dict[str, str]] = ()

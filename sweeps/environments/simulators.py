@@ -106,11 +106,13 @@ class SimulatorEnvironment(Environment):
             f"{self.name}: {size}, {self.scoring_words()}; random policy about {number(self.random_return, 3)}",
             way,
             ", ".join(map(str, shapes[:4])) + ", and more" * (len(shapes) > 4),
+            *simulator_policies.plan_lines(simulator),
         ]
 
     def plan_warnings(self, columns: Columns, agents: int, has_own_horizon: bool) -> Warnings:
         has_bins = not columns.is_network.all()
         yield from simulator_warnings.of_play(self, self.random_episodes, "random play", has_own_horizon, has_bins)
+        yield from simulator_policies.plan_warnings(self.loaded)
         yield from self.sampling_cost(agents)
 
     def review(

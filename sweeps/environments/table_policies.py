@@ -21,7 +21,7 @@ MOST_TRIED, MOST_TRIED_STEPS = 8, 50_000  # policies scored exactly, and their h
 
 
 def as_policy(table: Table, actions: Array, which: str) -> Policy:
-    header = {name: getattr(table, name) for name in ("name", "actions", "state_names")}
+    header = {name: getattr(table, name) for name in ("name", "actions", "state_names", "action_names")}
     for name in ("state_values", "action_values"):
         header[name] = list(map(to_json, getattr(table, name) or ()))
     return table_policy(header, actions, which=which)

@@ -1,7 +1,6 @@
 """What can go wrong in a table: before training, and with the winner's agents and policies."""
 
 import math
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -12,12 +11,12 @@ from analysis.wording import number, warning
 from gpu_core import Table, solve
 from gpu_core.engine import (
     HORIZON,
+    check_names_differ,
     greedy_policy,
     least_reaching,
     reward_unit,
     share_never_ending,
     time_to_floor,
-    to_json,
 )
 from gpu_core.parameters import Columns
 from gpu_core.validation import Array
@@ -35,6 +34,7 @@ def pays_only_prizes(table: Table) -> bool:
 
 
 def plan_warnings(environment: "TableEnvironment", columns: Columns, agents: int, has_own_horizon: bool) -> Warnings:
+    check_names_differ(environment.loaded)
     # A horizon that ends too soon is the likelier cause of scores that are all alike.
     cut = list(_cut_horizon(environment)) if environment.may_be_cut(has_own_horizon) else []
     if not cut and _all_policies_score_alike(environment):
@@ -45,21 +45,7 @@ def plan_warnings(environment: "TableEnvironment", columns: Columns, agents: int
         environment.sampling_cost(agents) if environment.protocol.eval_episodes else _scoring_cost(environment, agents)
     )
     yield from _rounded_rewards(environment, columns)
-    yield from _shared_names(environment)
     yield from cut
-
-
-def _shared_names(environment: "TableEnvironment") -> Warnings:
-    """A saved policy knows a state that is an object only by how it prints."""
-    table = environment.loaded
-    if table.state_names and len(set(table.state_names)) < len(table.state_names):
-        names = Counter(each["name"] for each in map(to_json, table.state_values or ()) if isinstance(each, dict))
-        for name in [name for name, count in names.items() if count > 1][:1]:
-            yield warning(
-                "states_share_names",
-                f"several states of {environment.title} print as {name}, so the saved policy cannot tell them apart. "
-                "Give them a __str__ that differs, or make them tuples.",
-            )
 
 
 def _all_policies_score_alike(environment: "TableEnvironment") -> bool:

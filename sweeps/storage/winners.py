@@ -55,6 +55,12 @@ class Winners:
             if chosen is None:
                 described.append(scores)
                 continue
+            gains = {
+                name: Estimate.of(returns).minus(each.score)._asdict() for name, each in environment.baselines.items()
+            }
+            if chosen.policy is None:
+                described.append(scores | {"gains": gains})
+                continue
             policy = {"seed": chosen.seed, "agents": len(q), **chosen.score.interval()._asdict()}
             about = {
                 "env": environment.name,
@@ -62,9 +68,6 @@ class Winners:
                 **{key: best[key] for key in ("setting", "parameters", "phase")},
             }
             write_best_policy(place, chosen.policy.save, about | {"best_policy": policy})
-            gains = {
-                name: Estimate.of(returns).minus(each.score)._asdict() for name, each in environment.baselines.items()
-            }
             where = {"folder": place.relative_to(self.folder.path).as_posix()}
             described.append(scores | {"gains": gains, "policy": policy | where})
         return best | {"environments": described}

@@ -115,10 +115,8 @@ def test_an_optimum_that_needs_the_clock_is_said_to():
 def test_states_that_print_alike_are_never_given_each_others_action():
     first, second = (type("Room", (), {"__str__": lambda room: "room"})() for _ in range(2))
     table = table_from_function(lambda room, door: [(1, second, door, room is second)], start=first, actions=2)
-    results = run({"env": table, "steps": 50})
-    assert "states_share_names" in [each["code"] for each in results.summary["warnings"]]
-    with pytest.raises(ValueError, match="are called room"):
-        results.policy()(first)
+    with pytest.raises(InputError, match="several states print as room"):
+        run({"env": table, "steps": 50})
 
 
 def test_another_environments_policy_is_refused_or_named():

@@ -20,6 +20,7 @@ from gpu_core.environments.simulators.copies.prototype import Prototype
 from gpu_core.environments.simulators.identity import stepped as stepped_identity
 from gpu_core.environments.simulators.identity.construction import Construction
 from gpu_core.environments.simulators.identity.digest import hashed
+from gpu_core.environments.simulators.normalising.probing import declared_space, with_normalisation
 from gpu_core.environments.simulators.observations import bounds_to_paste, observations_of, with_bounds
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.simulators.stepping import at_random, legal_actions, random_play, reporting_failures
@@ -81,7 +82,7 @@ def _described(source: Source, name: str, options: Mapping[str, Any]) -> Simulat
     env = without_plain_wrappers(source.env)
     build = None if source.construction.is_made else partial(_build_bare, source.construction.build)
     prototype = Prototype(env, build, source.modules, source.folder, source.construction.luck)
-    space, action_space = getattr(env, "observation_space", None), getattr(env, "action_space", None)
+    space, action_space = declared_space(env), getattr(env, "action_space", None)
     values, mask = actions_of(action_space, options.get("actions")), options.get("mask")
     positions, limit = mask_positions(action_space, values), _time_limit(source.env, env, options)
     simulator = Simulator(name, prototype, None, values, False, positions, limit, options.get("precision") or 64)  # type: ignore[arg-type]
@@ -98,7 +99,8 @@ def _described(source: Source, name: str, options: Mapping[str, Any]) -> Simulat
     if options.get("bounds") is not None:
         observations = with_bounds(observations, options["bounds"])
     simulator = replace(simulator, observations=observations, has_masks=bool(mask or has_masks))
-    if unbounded := [each.name for each in observations.dimensions if not each.is_bounded]:
+    simulator = with_normalisation(simulator, env)
+    if unbounded := [each.name for each in simulator.observations.dimensions if not each.is_bounded]:
         played = np.concatenate([each.observations for each in random_play(simulator)])
         problem = (
             f"has no bounds for {', '.join(unbounded)}, so there is nothing to cut into bins. Give env.bounds. "

@@ -30,6 +30,7 @@ class Outputs:
     terminated: Buffer
     truncated: Buffer
     legal: Buffer  # written only where there are masks
+    learned_reward: Buffer | None = None  # where a wrapper normalises `reward`, which is then only reported
 
     @classmethod
     def for_simulator(cls, simulator: Simulator, observed: np.dtype) -> "Outputs":
@@ -39,10 +40,12 @@ class Outputs:
             Buffer("terminated", BOOL, "outer"),
             Buffer("truncated", BOOL, "outer"),
             Buffer("legal", BOOL, "outer", size=simulator.actions),
+            Buffer("learned_reward", FLOAT64, "outer") if simulator.normalises_rewards else None,
         )
 
     def buffers(self) -> list[Buffer]:
-        return [*self.observation, self.reward, self.terminated, self.truncated, self.legal]
+        learned = [self.learned_reward] if self.learned_reward else []
+        return [*self.observation, self.reward, self.terminated, self.truncated, self.legal, *learned]
 
 
 @dataclass(eq=False)

@@ -65,7 +65,8 @@ def play_given(simulator: Simulator, policy: Any, name: str, playing: Playing, s
     takes_mask = simulator.has_masks and _takes_mask(policy)
 
     def choose(stepper: Stepper, mask: Mask) -> int:
-        observation = copy.deepcopy(stepper.observation)  # or the policy could change the simulator's own state
+        # A copy, or the policy could change the simulator's own state.
+        observation = copy.deepcopy(stepper.normalisers.raw_observation(stepper.observation))
         try:
             action = policy(observation, mask=stepper.env.mask()) if takes_mask else policy(observation)
             number = numbers.get(_key(action))
@@ -86,7 +87,7 @@ def play_given(simulator: Simulator, policy: Any, name: str, playing: Playing, s
         for _ in range(playing.horizon):
             action = choose(stepper, mask)
             if len(steps) < MOST_NOTED_STEPS:
-                steps.append((flat, mask, action))
+                steps.append((stepper.normalisers.raw_numbers(flat), mask, action))
             flat, mask, reward, terminated, truncated = stepper.step(action)
             total, discount = total + discount * reward, discount * playing.gamma
             if terminated or truncated:

@@ -7,6 +7,7 @@ import numpy as np
 
 from gpu_core.environments.archives import write_archive
 from gpu_core.environments.simulators.actions import action_names
+from gpu_core.environments.simulators.normalising.statistics import Normalisation
 from gpu_core.environments.simulators.observations import Observations
 
 if TYPE_CHECKING:
@@ -37,6 +38,8 @@ class Simulator:
         eval_gamma: The default discount of the score.
         caveats: Warnings, by code.
         bounds_problem: Why its observation cannot be cut into bins, if it cannot. A network needs none.
+        normalisation: What its `NormalizeObservation` does, or None where it has none.
+        normalises_rewards: Whether it has a `NormalizeReward`.
 
     Example:
         >>> load_environment("CartPole-v1")
@@ -59,6 +62,8 @@ class Simulator:
     caveats: dict[str, str] = field(default_factory=dict)
     bounds_problem: str | None = None
     check: "Check | None" = None
+    normalisation: Normalisation | None = None
+    normalises_rewards: bool = False
 
     def __repr__(self) -> str:
         sizes = f"dimensions={len(self.observations.dimensions)}, actions={self.actions}, time_limit={self.time_limit}"

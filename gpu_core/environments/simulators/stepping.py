@@ -13,6 +13,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from gpu_core.environments.adapter import Adapter
+from gpu_core.environments.simulators.normalising.wrappers import Normalisers
 from gpu_core.environments.simulators.observations import leaves
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.errors import InputError
@@ -63,6 +64,7 @@ class Stepper:
 
     def __init__(self, simulator: Simulator, seed: int) -> None:
         self.simulator, self.env = simulator, Adapter(simulator.prototype.fresh(seed))
+        self.normalisers = Normalisers(self.env.layers)
         self.layout, self.count = simulator.observations.layout, len(simulator.observations.dimensions)
         self.has_labels, self.has_masks = simulator.observations.has_labels, simulator.has_masks
         self.expects_no_mask = simulator.heeds_masks and not simulator.has_masks
@@ -90,10 +92,13 @@ class Stepper:
 
     def step(self, action: int) -> tuple[list[float], Mask, float, bool, bool]:
         value = self.values[action]
+        self.normalisers.begin_step()
         observation, reward, terminated, truncated = self.env.step(value.copy() if self.has_arrays else value)
         reward = reward.item() if isinstance(reward, np.ndarray) else float(reward)
         if not abs(reward) <= LARGEST_REWARD:
             raise ValueError(f"a reward was {reward}, and must be a number up to {LARGEST_REWARD:g} in size")
+        self.learned_reward = reward
+        reward = self.normalisers.raw_reward(reward)
         flat = [0.0] * self.count if terminated and observation is None else self._flat(observation)
         return flat, self._mask(terminated or truncated) if self.has_masks else None, reward, terminated, truncated
 
@@ -122,6 +127,7 @@ def play(simulator: Simulator, policy: Policy, horizon: int, steps: int, seed: i
     generator, episodes = np.random.default_rng(seed), list[Episode]()
     with simulator.prototype.running(), reporting_failures(simulator.name):
         stepper = Stepper(simulator, seed)
+        stepper.normalisers.freeze(getattr(policy, "statistics", None))  # which an agent's GreedyPolicy has
         while steps > 0:
             observations, actions, rewards, has_ended = [], [], list[float](), False
             started = time.perf_counter()

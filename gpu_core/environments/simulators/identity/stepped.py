@@ -13,6 +13,7 @@ from types import ModuleType
 from typing import Any
 from uuid import UUID
 
+import numpy as np
 import psutil
 
 from gpu_core.compiler.identity import Description, attributes_of, syntax
@@ -74,6 +75,8 @@ class DataDescription(Description):
     def of(self, value: Any) -> Any:
         if type(value) is str or isinstance(value, PurePath | UUID):
             return repr(self.project.portable(str(value)))
+        if isinstance(value, np.dtype):  # whether two spaces hold the very same one changes once a copy has played
+            return repr(value)
         if type(value) in (int, float) and self._is_now(value):
             return "now"
         if type(value) is datetime:
