@@ -10,7 +10,7 @@ from analysis.policy import Policy
 from analysis.statistics import ROUNDING, Estimate
 from analysis.stored_policies import first_greedy_actions, table_policy
 from gpu_core import Table
-from gpu_core.engine import to_json
+from gpu_core.engine import Protocol, share_never_ending, to_json
 from gpu_core.validation import Array
 from sweeps.environments.base import Chosen, Comparison
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from sweeps.environments.tables import TableEnvironment
 
 MOST_TRIED, MOST_TRIED_STEPS = 8, 50_000  # policies scored exactly, and their horizons in all
+MOST_FOLLOWED_STEPS, MOST_FOLLOWED_WORK = 100_000, 2**31  # of an episode that goes on past the scored horizon
 
 
 def as_policy(table: Table, actions: Array, which: str) -> Policy:
@@ -43,12 +44,27 @@ def choose(environment: "TableEnvironment", q_tables: Array, scores: Array) -> C
     return Chosen(as_policy(table, first_greedy_actions(q_tables[seed]), "best"), seed, Estimate(tried[seed]))
 
 
+def count_visits(environment: "TableEnvironment", policy: Array) -> tuple[Array, int | None]:
+    """Give each state's expected visits in an episode, undiscounted, and the step at which counting stops, if any."""
+    table, protocol, model = environment.loaded, environment.protocol, environment.dynamics
+    horizon = protocol.eval_horizon
+    if table.time_limit is None and protocol.eval_gamma < 1 and table.can_end:
+        # By default such a horizon only marks where the discount leaves nothing to score, and episodes go on past it.
+        is_default = horizon == Protocol.resolve(table, steps=1, eval_gamma=protocol.eval_gamma).eval_horizon
+        if is_default and share_never_ending(table, policy, horizon) == 0:
+            horizon = max(horizon, min(MOST_FOLLOWED_STEPS, MOST_FOLLOWED_WORK // len(table.reward)))
+    visits = model.visits(policy, horizon)
+    is_whole = horizon == table.time_limit or np.isclose(visits.sum(), model.visits(policy, horizon + 1).sum(), 1e-9, 0)
+    return visits, None if is_whole else horizon
+
+
 def compare(environment: "TableEnvironment", parameters: Mapping[str, Any], q: Array) -> Comparison:
     table, model, solution = environment.loaded, environment.dynamics, environment.solution
     scoring = environment.protocol.eval_gamma, environment.protocol.eval_horizon
     live, chosen = np.flatnonzero(solution.policy >= 0), first_greedy_actions(q)
     policy, actions = as_matrix(table, chosen), np.array(table.action_names or range(table.actions), object)
-    visits, reached = model.visits(policy, *scoring)[live], model.reached(policy)[live]
+    visits, counted_for = count_visits(environment, policy)
+    visits, reached = visits[live], model.reached(policy)[live]
     is_trained = ((q != np.float32(parameters["q_init"])) & (q > -np.inf)).any(axis=1)[live]
 
     def shares(agrees: Array) -> dict[str, float]:
@@ -58,6 +74,7 @@ def compare(environment: "TableEnvironment", parameters: Mapping[str, Any], q: A
     facts: dict[str, Any] = {
         "optimal_policy_return": environment.optimal_policy_return,
         "states": len(live),
+        "visits_counted_for": counted_for,
         "never_visited": int((~reached).sum()),
         "never_trained": int((~is_trained).sum()),
         "agreement": shares(is_optimal),

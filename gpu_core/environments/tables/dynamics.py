@@ -8,7 +8,6 @@ from gpu_core.environments.tables.induction import backward_induction
 from gpu_core.environments.tables.table import Table
 from gpu_core.validation import Array
 
-MOST_FOLLOWED_STEPS, MOST_FOLLOWED_WORK = 10_000, 2**28  # for counting visits
 NUDGED_DISCOUNT = 0.999
 
 
@@ -63,15 +62,12 @@ class Dynamics:
         distances = csgraph.dijkstra(onward, indices=np.flatnonzero(self.start), unweighted=True, min_only=True)
         return self._with_hidden(np.isfinite(distances)) > 0
 
-    def visits(self, policy: Array, gamma: float, horizon: int) -> Array:
-        """To each visible state in an episode, discounted. A long horizon is followed only in part."""
+    def visits(self, policy: Array, horizon: int) -> Array:
+        """Give the expected number of visits to each visible state in an episode's first `horizon` steps."""
         arrivals = (self._following(policy) @ self.onward).T.tocsr()
-        under_way, total = self.start, np.zeros(len(self.live))
-        for _ in range(min(horizon, MOST_FOLLOWED_STEPS, max(100, MOST_FOLLOWED_WORK // (arrivals.nnz + len(total))))):
-            total += under_way
-            if (under_way := gamma * (arrivals @ under_way)).sum() < 1e-7:
-                break
-        return self._with_hidden(total)
+        # The visits within n + 1 steps are the start, plus one step on from the visits within n. That is a backup.
+        one_each = np.ones(len(self.live), np.int64)
+        return self._with_hidden(backward_induction(arrivals, self.start, one_each, 1.0, horizon).values)
 
     def _with_hidden(self, counts: Array) -> Array:
         """A hidden state counts toward the one that it looks like."""
