@@ -109,13 +109,14 @@ def check(
     from sweeps.execution import cores_for
     from sweeps.paths import on_cluster
     from sweeps.spec.plan import make_plan
+    from sweeps.spec.time_estimate import estimate_time
 
     plan = make_plan(sweep, assignments or ())
     if not on_cluster():
         plan.check_memory()
     cores = cores_for(plan)
     if as_json:
-        seconds = {"estimated_seconds": plan.python_seconds[0] / cores} if any(plan.python_seconds) else {}
+        seconds = {"estimated_seconds": estimate.on_cpu.likely} if (estimate := estimate_time(plan, cores)) else {}
         networks = {"networks": costs._asdict()} if (costs := plan.network_costs) else {}
         print(json.dumps(plan.described() | seconds | networks, indent=2))
     else:

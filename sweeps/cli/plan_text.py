@@ -6,10 +6,11 @@ import numpy as np
 from rich.filesize import decimal
 
 from analysis.wording import counted, number
-from gpu_core.engine import count_cores, schedule_value
+from gpu_core.engine import schedule_value
 from gpu_core.parameters import SCHEDULED, TIMED
 from sweeps.environments import Environment
 from sweeps.spec.plan import Plan
+from sweeps.spec.time_estimate import Seconds, estimate_time
 
 UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60), ("second", 1))
 SHARES = (0, 0.1, 0.5, 1)
@@ -20,35 +21,38 @@ def _duration(seconds: float) -> str:
     return counted(max(1, round(seconds / size)), unit)
 
 
-def describe_time(plan: Plan, cores: int) -> str:
-    """Of the environments that are stepped in Python."""
-    least, most = (_duration(each / cores) for each in plan.python_seconds)
-    growing = f", or up to {most} if episodes grow to their longest" * (most != least)
-    return f"about {least} of stepping in Python on {counted(cores, 'core')}{growing}"
+def _span(seconds: Seconds, place: str) -> str:
+    likely, most = map(_duration, seconds)
+    if most == likely:
+        return f"about {likely} {place}"
+    return f"about {likely} {place}, or up to {most} if episodes grow to their longest"
 
 
-def describe_networks(plan: Plan, stepping_cores: int) -> Iterator[tuple[str, str]]:
-    """Each line with its label."""
-    if costs := plan.network_costs:
-        sizes = f"up to {decimal(costs.bytes_per_agent)} for each DQN agent, and {decimal(costs.bytes)} for"
-        yield "Memory", f"{sizes} all {costs.agents:,}; they train as many at a time as fit"
-        cores = min(stepping_cores if plan.stepped_network_seconds else count_cores(), costs.agents)
-        time = f"for DQN, roughly {_duration(costs.core_seconds / cores)} on {counted(cores, 'core')}"
-        if costs.h100_seconds is not None:
-            time += f", or {_duration(costs.h100_seconds)} on an H100"
-        yield "Time", time + _if_episodes_grow(plan.environments[0])
+def describe_time(plan: Plan, stepping_cores: int) -> str | None:
+    """Give the plan's one estimate of time, if it has a stepped environment or a network."""
+    if not (estimate := estimate_time(plan, stepping_cores)):
+        return None
+    parts = []
+    if any(plan.python_seconds):
+        parts.append("of stepping in Python")
+    if plan.settings.columns.is_network.any():
+        parts.append("of DQN")
+    words = _span(estimate.on_cpu, f"{' and '.join(parts)} on {counted(estimate.cores, 'core')}")
+    if estimate.on_h100:
+        words += f"; {_span(estimate.on_h100, 'on an H100')}"
+    return words
+
+
+def describe_memory(plan: Plan) -> str | None:
+    """Give the memory of the plan's networks, if it has any."""
+    if not (costs := plan.network_costs):
+        return None
+    sizes = f"up to {decimal(costs.bytes_per_agent)} for each DQN agent, and {decimal(costs.bytes)} for"
+    return f"{sizes} all {costs.agents:,}; they train as many at a time as fit"
 
 
 def _if_episodes_are_random(environment: Environment) -> str:
     return f", if episodes last {number(environment.random_length, 3)} steps as the random policy's do"
-
-
-def _if_episodes_grow(environment: Environment) -> str:
-    if environment.protocol.unit == "steps":
-        return ""
-    words = _if_episodes_are_random(environment)
-    growth = (environment.loaded.time_limit or 0) / environment.random_length
-    return words + f"; or up to {growth:,.0f} times that if they grow to the time limit" * (growth >= 2)
 
 
 def describe_schedules(plan: Plan, most: int = 4) -> Iterator[str]:

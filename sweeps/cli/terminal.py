@@ -14,7 +14,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedCo
 
 from analysis.mlflow_store import LOCAL_RESULTS, store_uri, without_password
 from analysis.wording import counted, in_sentences, number, printable
-from sweeps.cli.plan_text import describe_networks, describe_schedules, describe_time
+from sweeps.cli.plan_text import describe_memory, describe_schedules, describe_time
 from sweeps.search.counts import rungs
 from sweeps.spec.plan import Plan
 from sweeps.tracking.destination import Destination, is_database
@@ -76,10 +76,10 @@ class Terminal:
                 self.line("" if at else "Env", text)
             for name, baseline in each.baselines.items():
                 self.line("Baseline", f"{name} returns {number(baseline.score.mean)}")
-        if any(plan.python_seconds):
-            self.line("Time", describe_time(plan, cores))
-        for label, text in describe_networks(plan, cores):
-            self.line(label, text)
+        if memory := describe_memory(plan):
+            self.line("Memory", memory)
+        if duration := describe_time(plan, cores):
+            self.line("Time", duration)
         for schedule in describe_schedules(plan):
             self.line("Schedule", schedule)
         if device:
@@ -199,3 +199,5 @@ class Terminal:
             self.line(label, link)
         for model in models:
             self.line("Model", model)
+        if links and name and not models:
+            self.line("Model", f"nothing is registered as {name}, since the sweep has no winner.")

@@ -18,12 +18,29 @@ class NetworkCosts(NamedTuple):
     h100_seconds: float | None  # None where an environment is stepped in Python
 
 
-def network_costs(environments: Sequence[Environment], columns: Columns, agents: int) -> NetworkCosts:
-    """`agents` are the sweep's, taken to be spread evenly over its settings. Each scored episode is taken as whole."""
+def _growth(environment: Environment) -> float:
+    """How many times more steps a budget in episodes takes, if they grow from the random policy's to their longest."""
+    if environment.protocol.unit == "steps":
+        return 1
+    least, most = environment.agent_seconds
+    if least:  # it is stepped in Python, and its two estimates rest on those same two lengths
+        return most / least
+    return max(1, (environment.loaded.time_limit or 0) / environment.random_length)
+
+
+def network_costs(
+    environments: Sequence[Environment], columns: Columns, agents: int, episodes_grow: bool = False
+) -> NetworkCosts:
+    """`agents` are the sweep's, taken to be spread evenly over its settings. Each scored episode is taken as whole.
+
+    A training episode is taken to be as long as the random policy's, or with `episodes_grow` as long as it can be.
+    """
     variants = [rows for rows in variant_groups(columns) if columns.is_network[rows[0]]]
     counts, sizes, on_cpu, on_gpu = [], [], 0.0, 0.0
     for environment in environments:
         protocol, steps = environment.protocol, environment.span("step")
+        if episodes_grow:
+            steps *= _growth(environment)
         scored = protocol.eval_points * (protocol.eval_episodes or 0) * protocol.eval_horizon
         for rows in variants:
             own = select(columns, rows)
