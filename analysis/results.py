@@ -18,8 +18,9 @@ from analysis.mlflow_store import fetch_run
 from analysis.object_store import fetch_folder, is_address
 from analysis.policy import Policy
 from analysis.snapshot import Snapshot
-from analysis.statistics.ranking import Scale, combine
+from analysis.statistics.ranking import Scale, combine, settle_ties
 from analysis.stored_policies import best_of_older_folder, optimal_policy
+from analysis.winners import group_differences, winning_group
 from analysis.wording import in_sentences, number, why_incomplete
 
 
@@ -61,6 +62,43 @@ class Results:
     def best(self) -> dict[str, Any] | None:
         """None where the sweep is not complete, or no setting can win."""
         return self.summary["best"]
+
+    @cached_property
+    def ties(self) -> list[str]:
+        """The ids of the settings that cannot be told from the winner."""
+        # The summary of an earlier release judged the groups' winners by confirmation alone.
+        return settle_ties(self.summary["ties"], group_differences(self.summary))
+
+    @cached_property
+    def _winning_groups(self) -> dict[str, int | None]:
+        return {env: winning_group(self, env) for env in self.environments}
+
+    def winner(self, env: str | None = None, group: Any = None) -> dict[str, Any] | None:
+        """Describe the winner that speaks for an environment: its own with `group_by: env`, and otherwise the sweep's.
+
+        Args:
+            env: One environment of several. By default the whole sweep.
+            group: For that group's winner: its values, as {"algorithm": "sarsa"}, or just "sarsa".
+
+        Returns:
+            A description like `best`, or None where there is no winner.
+
+        Example:
+            >>> results.winner("FrozenLake-v1") == results.best
+            True
+        """
+        place = self._winners_place(self.environment(env), group)
+        return self.best if place is None else self.summary["groups"][place]["best"]
+
+    def _winners_place(self, env: str | None, group: Any) -> int | None:
+        """Among the groups. None stands for the sweep's winner."""
+        if group is None:
+            return None if env is None else self._winning_groups[env]
+        place = self._group_number(group, env)
+        own = self.summary["groups"][place]["group"].get("env")
+        if env is not None and own not in (None, env):
+            raise ResultsError(f"give env: {own}.")
+        return place
 
     def source(self, path: Path) -> Path | IO[bytes]:
         """One of the folder's files, as it was when these results were opened.
@@ -217,7 +255,7 @@ class Results:
         rows = self.setting_scores().iloc[:top]
         confirmed = [name for name in rows if name.startswith("confirm_")]
         board = rows[["rank", "setting", *self.varied, "seeds", "mean", "low", "high", *confirmed]]
-        return board.assign(tie=rows.setting.isin(self.summary["ties"]))
+        return board.assign(tie=rows.setting.isin(self.ties))
 
     @property
     def is_game(self) -> bool:
@@ -324,7 +362,8 @@ class Results:
         """Give a policy to use: a callable from your own state or observation to your own action.
 
         Args:
-            env: The environment's name, which is needed where there are several.
+            env: The environment's name, which is needed where there are several. With `group_by: env`, the policy
+                is that of its own winner.
             which: "best", of the winner's agents whose tables are kept; or for a table, "optimal".
             group: For that group's winner: its values, as {"algorithm": "sarsa"}, or just "sarsa".
 
@@ -341,18 +380,18 @@ class Results:
             raise ResultsError(
                 "a game has no one policy. winner/policy.csv has each player's, in the winner's first game."
             )
-        at = None if group is None else self._group_number(group, env)
+        at = self._winners_place(self.environment(env), group)
         described = self.summary if at is None else self.summary["groups"][at]
         own = described.get("group", {}).get("env")
-        if (name := self.environment(env or own)) is None or own not in (None, name):
-            raise ResultsError(f"give env: {own or ', '.join(self.environments)}.")
+        if (name := self.environment(env or own)) is None:
+            raise ResultsError(f"give env: {', '.join(self.environments)}.")
         if which not in ("best", "optimal"):
             raise ResultsError(f"which is {which!r}, but must be best or optimal.")
         index, folder = self.environments.index(name), Folder(self.folder)
         if which == "optimal" and self.summary["environments"][index]["optimal_return"] is None:
             raise ResultsError(f"{in_sentences(name)} is a simulator, whose optimal policy is not known.")
         if which == "best" and not described["best"]:
-            whose = "the sweep" if at is None else f"group {group!r}"
+            whose = "the sweep" if at is None else f"group {env if group is None else group!r}"
             raise ResultsError(f"{whose} in {self.folder} has no winner, or is not complete.")
         for each in self.summary["warnings"] if which == "optimal" else ():
             if each["code"] == "deadline_matters" and each["message"].startswith(f"on {in_sentences(name)} the"):

@@ -78,7 +78,7 @@ def _edges(results: Results, winner: Mapping[str, Any]) -> Iterator[dict[str, st
     table, sweep = results.setting_scores(), results.summary["sweep"]
     blocks = sweep["parameters"] if isinstance(sweep["parameters"], list) else [sweep["parameters"]]
     # Ties on the search's few seeds say too little to excuse an edge.
-    tied = table[table.setting.isin(results.summary["ties"] if sweep["confirm"] else [])]
+    tied = table[table.setting.isin(results.ties if sweep["confirm"] else [])]
     for name, value in winner.items():
         declared = results.summary["declarations"]["parameters"][name]
         tried: Any = np.unique(table[name].dropna()) if declared["type"] != "choice" else []

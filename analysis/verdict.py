@@ -1,15 +1,20 @@
 """The answer in words, and the leaderboard as text. The terminal, the report and MLflow all show these."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from analysis.format import Folder
 from analysis.results import Results
+from analysis.statistics.ranking import is_told_apart
+from analysis.winners import group_differences, has_own_winners, reviewed_winner, scores_in
 from analysis.wording import counted, has_no_width, in_sentences, interval, number, parameter_value
 
 CLEARLY_BETTER = 1e-4  # relatively: a smaller gap from the optimal policy is not worth a sentence
 MOST_LISTED_LINES = 10
+DEFAULT_SETTING = "the default setting"
 
 
 def _is_telling(results: Results, name: str, values: Mapping[str, Any]) -> bool:
@@ -33,7 +38,7 @@ def setting_name(results: Results, values: Mapping[str, Any], names: Sequence[st
     used = [name for name in names or results.varied or results.parameters if not pd.isna(values.get(name))]
     shown = used if names else [name for name in used if _is_telling(results, name, values)]
     words = (values[name] if name == "algorithm" else f"{name}={parameter_value(values[name])}" for name in shown)
-    return " ".join(words) or "the default setting"
+    return " ".join(words) or DEFAULT_SETTING
 
 
 def group_name(label: Mapping[str, Any]) -> str:
@@ -61,7 +66,7 @@ def _against_the_optimum(results: Results, best: Mapping[str, Any], environment:
     if results.summary["sweep"]["metric"] == "greedy_return":
         return ceiling
     final = results.scores(best["phase"], metric="greedy_return", env=environment["name"], settings=[best["setting"]])
-    return f"the winner's final greedy policy returns {number(final.mean(axis=None))}; {ceiling}"
+    return f"{_whose(results, best)}'s final greedy policy returns {number(final.mean(axis=None))}; {ceiling}"
 
 
 def equilibrium_words(time_limit: int | None, games: int, in_equilibrium: float, resists_deviation: float) -> str:
@@ -74,15 +79,28 @@ def equilibrium_words(time_limit: int | None, games: int, in_equilibrium: float,
     return words
 
 
-def _play(results: Results, best: Mapping[str, Any], scores: Mapping[str, Any], environment: Mapping[str, Any]) -> str:
+def _whose(results: Results, best: Mapping[str, Any]) -> str:
+    """What to call a winner in a sentence about one environment."""
+    if not has_own_winners(results.summary):
+        return "the winner"
+    return "the sweep's winner" if best is results.best else "its own winner"
+
+
+def _on(results: Results, environment: Mapping[str, Any], subject: str) -> str:
+    """Begin a sentence, and name its environment where there are several."""
+    if len(results.environments) > 1:
+        return f"On {in_sentences(environment['name'])} {subject}"
+    return subject[0].upper() + subject[1:]
+
+
+def _play(results: Results, best: Mapping[str, Any], environment: Mapping[str, Any]) -> str:
     final = results.scores(best["phase"], metric="long_run_reward", env=environment["name"], settings=[best["setting"]])
-    sentence = (
-        f"In {in_sentences(environment['name'])} the winner's players earn {number(final.to_numpy().mean())} a step"
-    )
+    players = f"{_whose(results, best)}'s players"
+    sentence = f"In {in_sentences(environment['name'])} {players} earn {number(final.to_numpy().mean())} a step"
     if benchmarks := environment["benchmarks"]:
         sentence += f", where competition gives {number(benchmarks[0])} and cooperation {number(benchmarks[1])}"
     if len(results.environments) > 1:
-        sentence += f", and it scores {_score(scores)}"
+        sentence += f", and it scores {_score(scores_in(best, environment['name']))}"
     return f"{sentence}. {equilibrium_words(environment['time_limit'], **environment['play'])}"
 
 
@@ -102,7 +120,7 @@ def difference_in_words(gap: Mapping[str, Any], other: str, more_is_better: bool
     if None in (mean, low):
         return f"has too few scores to be told from {other}"
     spread = "" if has_no_width(low, high) else " (95% interval {})"
-    if low <= 0 <= high:
+    if not is_told_apart(gap):
         return (
             f"cannot be told from {other}: the difference is {number(mean + 0.0)}{spread.format(interval(low, high))}"
         )
@@ -110,34 +128,38 @@ def difference_in_words(gap: Mapping[str, Any], other: str, more_is_better: bool
     return f"{'beats' if (mean > 0) == more_is_better else 'falls short of'} {other} {size}"
 
 
-def _gains(results: Results, scores: Mapping[str, Any], environment: Mapping[str, Any]) -> list[tuple[str, str]]:
-    lines, where = [], f"On {in_sentences(environment['name'])} the" if len(results.environments) > 1 else "The"
-    for name, gain in scores.get("gains", {}).items():
+def _gains(results: Results, best: Mapping[str, Any], environment: Mapping[str, Any]) -> list[tuple[str, str]]:
+    lines, winner = [], _on(results, environment, _whose(results, best))
+    for name, gain in scores_in(best, environment["name"]).get("gains", {}).items():
         baseline = environment["baselines"][name]
         theirs = number(baseline["mean"]) if baseline["low"] == baseline["high"] else _score(baseline)
         compared = difference_in_words(gain, name)
-        lines.append(("Baseline", f"{where} winner's greedy return {compared}. That baseline returns {theirs}."))
+        lines.append(("Baseline", f"{winner}'s greedy return {compared}. That baseline returns {theirs}."))
     return lines
 
 
-def _policy(results: Results, policy: Mapping[str, Any], environment: Mapping[str, Any]) -> str:
-    where = f"On {in_sentences(environment['name'])} the" if len(results.environments) > 1 else "The"
+def _policy(results: Results, best: Mapping[str, Any], environment: Mapping[str, Any]) -> str:
+    policy = scores_in(best, environment["name"])["policy"]
     score = number(policy["mean"]) if policy["low"] == policy["high"] else _score(policy)
-    sentence = f"{where} best of {counted(policy['agents'], 'agent')} of the winner "
+    sentence = _on(
+        results, environment, f"the best of {counted(policy['agents'], 'agent')} of {_whose(results, best)} "
+    )
     sentence += "has no score" if policy["mean"] is None else f"returns {score}"
     sentence += f", and is saved in {policy['folder']}/."
-    optimum = environment["policy"].get("optimal_policy_return")
+    optimum = environment.get("policy", {}).get("optimal_policy_return")
     if optimum is not None and optimum - policy["mean"] > CLEARLY_BETTER * abs(optimum):
+        index = results.environments.index(environment["name"])
+        folder = Folder(Path()).winner_policy(index, len(results.environments)).as_posix()
         sentence += (
             f" The table is known, so it is simply better to use its optimal policy, which returns {number(optimum)} "
-            "and is saved there too."
+            f"and is saved {'there too' if folder == policy['folder'] else f'in {folder}/'}."
         )
     return sentence
 
 
 def _audit(results: Results, environment: Mapping[str, Any]) -> str:
     audit = environment["audit"]
-    where = f"On {in_sentences(environment['name'])} the" if len(results.environments) > 1 else "The"
+    where = _on(results, environment, "the")
     trained_on = "table" if environment["kind"] == "table" else "compiled code"
     sentence = (
         f"{where} {trained_on} agreed with the Python class over {counted(audit['steps'], 'step')} of trained play."
@@ -164,18 +186,21 @@ def _groups(results: Results) -> list[tuple[str, str]]:
             lines.append(("Group", f"{name} has no winner: its best settings diverged, or have no score."))
             continue
         sentence = f"{name} at its best, {_within_group(results, group)}, scores {_score(best)}"
+        winner = "the sweep's winner" if has_own_winners(results.summary) else "the winner"
         if results.best and best["setting"] == results.best["setting"]:
-            sentence += ", and is the winner"
+            sentence += f", and is {winner}"
         elif group["difference"]:
             better = results.more_is_better(group["group"].get("env"))
-            sentence += ". It " + difference_in_words(group["difference"], "the winner", better)
+            sentence += ". There it " if has_own_winners(results.summary) else ". It "
+            sentence += difference_in_words(group["difference"], winner, better)
         lines.append(("Group", f"{sentence}."))
     return lines
 
 
 def _within_group(results: Results, group: Mapping[str, Any]) -> str:
     others = {name: value for name, value in group["best"]["parameters"].items() if name not in group["group"]}
-    return setting_name(results, others)
+    name = setting_name(results, others)
+    return "its only setting" if name == DEFAULT_SETTING and group["settings"] == 1 else name
 
 
 def group_cells(results: Results) -> tuple[list[str], list[list[str]]]:
@@ -196,47 +221,89 @@ def group_cells(results: Results) -> tuple[list[str], list[list[str]]]:
     return ["group", "settings", "its winner", "seeds", score, "95% interval", "minus the winner", "95% interval"], rows
 
 
-def verdict(results: Results) -> list[tuple[str, str]]:
-    """Sentences, each with a label. The first is the answer."""
-    best, summary = results.best, results.summary
+def _answer(results: Results) -> str:
+    best = results.best
     if best is None:
-        return [("Winner", "There is no winner: the best settings have agents that diverged, or no score.")]
+        scope = " over all the environments" if has_own_winners(results.summary) else ""
+        return f"There is no winner{scope}: the best settings have agents that diverged, or no score."
     seeds = counted(best["seeds"], "seed")
     name, is_fresh = setting_name(results, best["parameters"]), best["phase"] == "final"
     seeds = seeds.replace(" ", " fresh ") if is_fresh else f"the {seeds} that chose it, which flatters it"
-    answer = f"{name} scores {results.score_name()} {_score(best)} on {seeds}"
-    answer += f"; its search score was {number(best['search_mean'])}." if is_fresh else "."
     if best["mean"] is None and len(results.environments) > 1:
-        answer = f"{name} has no scaled score, as no environment tells settings apart. Below it is measured on {seeds}."
-    lines, pairs = [("Winner", answer)], list(zip(best["environments"], summary["environments"], strict=True))
-    lines += [line for pair in pairs for line in _gains(results, *pair)]
-    lines += [("Play", _play(results, best, *pair)) for pair in pairs if results.is_game] + _stability(summary)
-    for scores, environment in [] if results.is_game else pairs:
-        ceiling = _against_the_optimum(results, best, environment)
-        if len(results.environments) == 1:
-            lines.append(("Optimum", f"On {in_sentences(environment['name'])} {ceiling}."))
-        else:
-            why = "No setting has a score" if scores["mean"] is None else "All settings score alike"
-            weight = f" {why} here, so it carries no weight." * (len(set(environment["scale"])) == 1)
-            lines.append(
-                ("Env", f"On {in_sentences(environment['name'])} it scores {_score(scores)}; {ceiling}.{weight}")
-            )
-    if episodes := max(each.get("eval_episodes") or 0 for each in summary["environments"]):
+        return f"{name} has no scaled score, as no environment tells settings apart. Below it is measured on {seeds}."
+    answer = f"{name} scores {results.score_name()} {_score(best)} on {seeds}"
+    return f"{answer}; its search score was {number(best['search_mean'])}." if is_fresh else f"{answer}."
+
+
+def _environment(results: Results, best: Mapping[str, Any], environment: Mapping[str, Any]) -> tuple[str, str]:
+    """Say how an environment's winner stands to the optimum and to the random policy."""
+    name, ceiling = in_sentences(environment["name"]), _against_the_optimum(results, best, environment)
+    if len(results.environments) == 1:
+        return "Optimum", f"On {name} {ceiling}."
+    scores = scores_in(best, environment["name"])
+    winner = "it"
+    if has_own_winners(results.summary):
+        winner = f"its own winner, {setting_name(results, best['parameters'])},"
+    sentence = f"On {name} {winner} scores {_score(scores)}; {ceiling}."
+    if len(set(environment["scale"])) == 1:
+        why = "No setting has a score" if scores["mean"] is None else "All settings score alike"
+        sentence += f" {why} here, so it carries no weight."
+    return "Env", sentence
+
+
+def _ranks(results: Results, settings: Sequence[str]) -> str:
+    return ", ".join(map(str, results.settings["rank"][results.settings.setting.isin(settings)].unique()))
+
+
+def _ties(results: Results) -> list[tuple[str, str]]:
+    """Say which finalists cannot be told from the winner. A group's winner is judged as in the groups' table."""
+    differences, sign = group_differences(results.summary), 1 if results.more_is_better() else -1
+    ahead = [setting for setting, gap in differences.items() if is_told_apart(gap) and sign * gap["mean"] > 0]
+    sentences = []
+    if ahead:
+        seeds = "final" if results.summary["sweep"]["confirm"] else "shared"
+        sentences.append(
+            f"On the {seeds} seeds the winner falls short of {counted(len(ahead), 'setting')} that it was chosen "
+            f"over: rank {_ranks(results, ahead)}."
+        )
+    if ties := results.ties:
+        sentences.append(
+            f"{counted(len(ties), 'setting')} cannot be told from the winner: rank {_ranks(results, ties)}."
+        )
+    elif (beaten := results.summary["finalists"] - 1 - len(ahead)) > 0:
+        sentences.append(f"The winner beats the {counted(beaten, 'other finalist')}.")
+    if sentences and has_own_winners(results.summary):
+        sentences.append("That is in the scaled score over all the environments, and not in any one of them.")
+    return [("Ties", " ".join(sentences))] if sentences else []
+
+
+def verdict(results: Results) -> list[tuple[str, str]]:
+    """Sentences, each with a label. The first is the answer."""
+    summary, lines = results.summary, [("Winner", _answer(results))]
+    environments = summary["environments"]
+    won = [(best, environment) for environment in environments if (best := results.winner(environment["name"]))]
+    if not won:
+        return lines
+    for best, environment in won:
+        lines += _gains(results, best, environment)
+    if results.is_game:
+        for index, environment in enumerate(environments):
+            if studied := reviewed_winner(results, index):
+                lines.append(("Play", _play(results, studied, environment)))
+    lines += _stability(summary)
+    if not results.is_game:
+        lines += [_environment(results, best, environment) for best, environment in won]
+    if episodes := max(environment.get("eval_episodes") or 0 for environment in environments):
         sampled = f"Greedy returns are sampled, each from {counted(episodes, 'fresh episode')}."
         lines.append(("Scores", f"{sampled} The intervals take in that noise."))
-    if summary["finalists"] > 1:
-        ties = summary["ties"]
-        ranks = ", ".join(map(str, results.settings["rank"][results.settings.setting.isin(ties)].unique()))
-        some = f"{counted(len(ties), 'setting')} cannot be told from the winner: rank {ranks}."
-        lines.append(
-            ("Ties", some if ties else f"The winner beats the {counted(summary['finalists'] - 1, 'other finalist')}.")
-        )
+    lines += _ties(results)
     lines += _groups(results)
     # A folder from before there were audits has no such key.
     lines += [("Audit", _audit(results, audited)) for audited in summary["environments"] if audited.get("audit")]
-    return lines + [
-        ("Policy", _policy(results, scores["policy"], each)) for scores, each in pairs if "policy" in scores
-    ]
+    for best, environment in won:
+        if "policy" in scores_in(best, environment["name"]):
+            lines.append(("Policy", _policy(results, best, environment)))
+    return lines
 
 
 def leaderboard_cells(results: Results, top: int) -> tuple[list[str], list[list[str]]]:

@@ -92,6 +92,18 @@ def simulate_groups(sweeps: int) -> dict[str, float]:
     return {kind: float(np.mean(each)) for kind, each in covered.items()}
 
 
+def simulate_ties(sweeps: int, confirm: bool) -> float:
+    """The share of sweeps whose winner or ties include the best of five groups' winners, which are all close."""
+    blocks = [{"gamma": gamma, "alpha": {"min": 0.78, "max": 0.8}} for gamma in (0.5, 0.6, 0.7, 0.8, 0.9)]
+    plan, kept = simulated_plan(50, 32, parameters=blocks, group_by="gamma", confirm=confirm), []
+    for number in range(sweeps):
+        searched = search(plan.sweep, plan.settings, ["simulated"], simulated_agents(number))
+        assert searched.best
+        truly_best = max((group.searched.best for group in searched.groups if group.searched.best), key=_truth)
+        kept.append(truly_best["setting"] in (searched.best["setting"], *searched.ties))
+    return float(np.mean(kept))
+
+
 def ranking_seconds() -> float:
     """Of the whole search over 100,000 settings × 32 seeds, simulating the agents included."""
     plan, started = simulated_plan(100_000, seeds=32), time.perf_counter()
@@ -109,6 +121,8 @@ def main() -> None:
     print_table(
         ["interval of", "covers the truth"], [[kind, f"{share:.1%}"] for kind, share in simulate_groups(2000).items()]
     )
+    rows = [[str(confirm).lower(), f"{simulate_ties(2000, confirm):.1%}"] for confirm in (True, False)]
+    print_table(["confirm", "the best group's winner wins or ties"], rows)
     print(f"Ranking 100,000 settings × 32 seeds: {ranking_seconds():.2f} s")
 
 

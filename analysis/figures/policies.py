@@ -7,6 +7,7 @@ from analysis.figures.simulators import simulator_panels
 from analysis.format import Folder, StoredEnvironment, WinnerTables, read_environment, read_header, reading_outputs
 from analysis.results import Results
 from analysis.statistics.intervals import Array
+from analysis.winners import reviewed_own_winner, scores_in
 
 ARROWS = {"up": "↑", "right": "→", "down": "↓", "left": "←"}
 MOST_CELLS = 2500
@@ -47,10 +48,11 @@ def _panel(title: str, stored: StoredEnvironment, values: Array, chosen: Array) 
 def policy_panels(results: Results, index: int) -> list[Panel]:
     """The winner's, and then a grid's optimal one; or none, for a table that is not a grid small enough to draw."""
     states = results.summary["environments"][index]["states"]
-    if not results.best or results.is_game or (states or 0) > MOST_CELLS:
+    best = reviewed_own_winner(results, index)
+    if not best or results.is_game or (states or 0) > MOST_CELLS:
         return []
     folder, prefix = Folder(results.folder), f"{results.environments[index]}: " * (len(results.environments) > 1)
-    seed = results.best["environments"][index].get("policy", {}).get("seed", 0)
+    seed = scores_in(best, results.environments[index]).get("policy", {}).get("seed", 0)
     with reading_outputs():
         winner = WinnerTables.read(results.source(folder.winner_tables(index)))
         if states is None:

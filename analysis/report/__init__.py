@@ -9,7 +9,7 @@ from analysis.errors import ResultsError
 from analysis.figures.curves import latest_curves, with_band
 from analysis.files import replacing, write_text
 from analysis.format import Folder
-from analysis.report.comparison import comparison, comparison_sections
+from analysis.report.comparison import Comparison
 from analysis.report.games import Focus
 from analysis.report.single import Report
 from analysis.results import Results
@@ -36,14 +36,18 @@ FIGURE_KINDS = ("pdf", "svg", "png")
 
 
 def write_page(sweeps: Sequence[Results], out: str | None, focus: Focus | None = None) -> tuple[list[str], Path]:
-    """The report of one sweep; or the comparison of several, with its sentences. `out` is a file or a folder."""
+    """Write one sweep's report, or a comparison, in the file or folder `out`. Gives the lines to print too."""
     several = len(sweeps) > 1
     path = Path(out or ("." if several else sweeps[0].folder))
     if path.is_dir() or (out or "").endswith(("/", "\\")):
         path = path / "comparison.html" if several else Folder(path).report
-    sentences, page = comparison(sweeps) if several else ([], Report(sweeps[0], focus).html())
-    write_text(path, page)
-    return sentences, path
+    if not several:
+        write_text(path, Report(sweeps[0], focus).html())
+        return [], path
+    comparison = Comparison(sweeps)
+    write_text(path, comparison.html())
+    caveats = [f"Warning: {caveat['message']} [{caveat['code']}]" for caveat in comparison.warnings]
+    return comparison.sentences + caveats, path
 
 
 def write_figures(sweeps: Sequence[Results], kind: str, out: str | None, focus: Focus | None = None) -> list[Path]:
@@ -53,7 +57,7 @@ def write_figures(sweeps: Sequence[Results], kind: str, out: str | None, focus: 
     from analysis.figures.pictures import save_figure
 
     several = len(sweeps) > 1
-    sections = comparison_sections(sweeps)[1] if several else Report(sweeps[0], focus).sections()
+    sections = Comparison(sweeps).sections if several else Report(sweeps[0], focus).sections()
     place, paths = Path(out) if out else Folder(Path() if several else sweeps[0].folder).figures, list[Path]()
     warnings.filterwarnings("ignore", "Glyph .* missing from", module="analysis")
     for number, panel in enumerate((panel for section in sections for panel in section.panels), 1):

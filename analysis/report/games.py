@@ -9,6 +9,7 @@ from analysis.report.page import Section
 from analysis.results import Results
 from analysis.statistics.intervals import Array
 from analysis.verdict import equilibrium_words, setting_name
+from analysis.winners import reviewed_winner
 
 
 class Focus(NamedTuple):
@@ -19,27 +20,44 @@ class Focus(NamedTuple):
     studies: Sequence[Mapping[str, Array]]  # for each environment, as `WinnerTables.picture`
 
 
-def _winners(results: Results) -> Focus | None:
-    if not results.best:
+class Shown(NamedTuple):
+    """One setting's games in one environment."""
+
+    setting: str
+    phase: str
+    study: Mapping[str, Array]
+
+
+def _shown(results: Results, focus: Focus | None, index: int) -> Shown | None:
+    if focus:
+        return Shown(focus.setting, focus.phase, focus.studies[index])
+    if not (winner := reviewed_winner(results, index)):
         return None
-    paths = map(Folder(results.folder).winner_tables, range(len(results.environments)))
     with reading_outputs():
-        studies = [WinnerTables.read(results.source(path)).picture for path in paths]
-    return Focus(results.best["setting"], results.best["phase"], studies)
+        study = WinnerTables.read(results.source(Folder(results.folder).winner_tables(index))).picture
+    return Shown(winner["setting"], winner["phase"], study)
 
 
-def play_section(results: Results, focus: Focus | None, shown: int) -> Section:
-    """By default of the winner, in the first `shown` environments."""
-    if not results.is_game or not (focus := focus or _winners(results)):
+def play_section(results: Results, focus: Focus | None, most: int) -> Section:
+    """By default of each environment's winner, in the first `most` environments."""
+    if not results.is_game:
         return Section("", "")
-    metric, panels, notes = results.summary["sweep"]["metric"], [], []
-    for environment, study in zip(results.summary["environments"][:shown], focus.studies[:shown], strict=True):
+    metric, panels, notes, settings = results.summary["sweep"]["metric"], [], [], set()
+    for index, environment in enumerate(results.summary["environments"][:most]):
+        if not (shown := _shown(results, focus, index)):
+            continue
+        setting, phase, study = shown
+        settings.add(setting)
         prefix = f"{environment['name']}: " * (len(results.environments) > 1)
-        scores = results.scores(focus.phase, metric=metric, env=environment["name"], settings=[focus.setting])
+        scores = results.scores(phase, metric=metric, env=environment["name"], settings=[setting])
         panels.append(distribution_panel(prefix, metric, scores.to_numpy().ravel()))
         panels.append(deviation_panel(prefix, environment, study["deviation"]))
         shares = (float(study[name].mean()) for name in ("in_equilibrium", "resists_deviation"))
         notes.append(prefix + equilibrium_words(environment["time_limit"], len(study["in_equilibrium"]), *shares))
+    if not settings:
+        return Section("", "")
     notes.append("In period 0, player 1 is made to take the other action that pays it most at once.")
-    name = setting_name(results, results.settings[results.settings.setting == focus.setting].iloc[0])
+    name = "each environment's own winner"
+    if len(settings) == 1:
+        name = setting_name(results, results.settings[results.settings.setting.isin(settings)].iloc[0])
     return Section(f"The games of {name}", " ".join(notes), panels, 2)

@@ -9,6 +9,7 @@ from analysis.errors import ResultsError
 from analysis.format import BEST_POLICY_TABLE, Folder
 from analysis.report.page import Cells
 from analysis.results import Results
+from analysis.winners import reviewed_own_winner
 from analysis.wording import counted, number
 
 
@@ -17,13 +18,14 @@ def _share(value: float) -> str:
     return f"{min(max(value, 0.001), 0.999):.1%}" if 1e-9 < value < 1 - 1e-9 else f"{value:.0%}"
 
 
-def _sentences(facts: Mapping[str, Any]) -> list[str]:
+def _sentences(facts: Mapping[str, Any], visits: str) -> list[str]:
+    """`visits` is what the shares are weighted by."""
     sentences = []
     if optimal := facts.get("agreement"):
         sentences += [
             f"The winner's best policy takes an optimal action in {_share(optimal['states'])} of the "
             f"{counted(facts['states'], 'state')} that can be reached, or {_share(optimal['visits'])} weighted by "
-            "its visits.",
+            f"its {visits}.",
             f"It never visits {facts['never_visited']:,} of them." if facts["never_visited"] else "It visits them all.",
         ]
         if facts["never_trained"]:
@@ -32,7 +34,7 @@ def _sentences(facts: Mapping[str, Any]) -> list[str]:
         extent = f"on {_share(agreement['visits'])} of that baseline's steps"
         if "states" in agreement:
             extent = (
-                f"in {_share(agreement['states'])} of the states, or {_share(agreement['visits'])} weighted by visits"
+                f"in {_share(agreement['states'])} of the states, or {_share(agreement['visits'])} weighted by {visits}"
             )
         sentences.append(f"{'It' if sentences else 'The best policy'} agrees with {name} {extent}.")
     return sentences
@@ -41,18 +43,28 @@ def _sentences(facts: Mapping[str, Any]) -> list[str]:
 def policy_table(results: Results, index: int) -> list[Cells]:
     """None for an older folder, or for a simulator with no baseline."""
     environment, path = results.summary["environments"][index], Folder(results.folder).compared_states(index)
-    if not results.best or "policy" not in environment or not (sentences := _sentences(environment["policy"])):
+    if not reviewed_own_winner(results, index) or "policy" not in environment:
         return []
+    facts = environment["policy"]
+    # A folder from before `visits_counted_for` was recorded has visits that are discounted by eval_gamma.
+    is_discounted = environment["eval_gamma"] < 1 and "visits_counted_for" not in facts
+    if not (sentences := _sentences(facts, "discounted visits" if is_discounted else "visits")):
+        return []
+    if steps := facts.get("visits_counted_for"):
+        sentences.append(f"Visits are counted over an episode's first {counted(steps, 'step')}.")
     try:
         source = results.source(path)
         stored = json.loads(source.read_bytes() if isinstance(source, Path) else source.read())
     except OSError as error:
         raise ResultsError(f"{path} is missing. Run the sweep again to restore it.") from error
     if stored["count"]:
-        place = results.best["environments"][index]["policy"]["folder"]
+        place = Folder(Path()).winner_policy(index, len(results.environments)).as_posix()
         sentences.append("The most frequent differences come first.")
         if stored["count"] > len(stored["data"]):
             sentences.append(f"All {stored['count']:,} rows are in {place}/{BEST_POLICY_TABLE}.")
     rows = [[number(cell, 3) if isinstance(cell, float) else str(cell) for cell in row] for row in stored["data"]]
     prefix = f"{environment['name']}: " * (len(results.environments) > 1)
-    return [Cells(prefix + " ".join(sentences), stored["columns"], rows)]
+    header = [
+        "discounted visits" if is_discounted and name == "visits an episode" else name for name in stored["columns"]
+    ]
+    return [Cells(prefix + " ".join(sentences), header, rows)]

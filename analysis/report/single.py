@@ -12,6 +12,7 @@ from analysis.report.solutions import solution_section
 from analysis.results import Results
 from analysis.statistics.effects import importance
 from analysis.verdict import group_cells, leaderboard_cells, verdict
+from analysis.winners import has_own_winners
 from analysis.wording import counted, in_sentences
 
 LEADERBOARD_ROWS = 200
@@ -62,6 +63,8 @@ class Report:
         if summary.get("groups"):
             seeds = "fresh seeds" if summary["sweep"]["confirm"] else "the seeds that chose it, which flatters it"
             note = f"Each group's winner, measured on {seeds}. Differences are paired on those seeds."
+            if has_own_winners(summary):
+                note += " Each is from the sweep's winner, in the group's environment alone."
             which, groups = "Each group's winner", [Cells(note, *group_cells(results))]
         shown = summary["environments"][:MOST_ENVIRONMENTS]
         notes = dict.fromkeys(POLICY_NOTES[each["states"] is None] for each in shown if self.policies)

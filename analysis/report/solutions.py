@@ -29,7 +29,7 @@ def solution_section(results: Results) -> Section:
     """Empty unless the folder has a solution of the same problem."""
     path, several = Folder(results.folder).solution_summary, len(results.environments) > 1
     solved = json.loads(path.read_bytes())["environments"] if path.exists() else []
-    rows, panels, best = [], [], results.best
+    rows, panels = [], []
     for environment in results.summary["environments"]:
         name = environment["name"]
         for each in [each for each in solved if all(each[key] == environment[key] for key in SAME_PROBLEM)][:1]:
@@ -37,7 +37,7 @@ def solution_section(results: Results) -> Section:
             for method, found in each["methods"].items():
                 work = [f"{found['iterations']:,} iterations", number(found["seconds"], 2)]
                 rows.append([name, method.replace("_", " "), number(found["optimal_return"]), *work])
-            if best:
+            if best := results.winner(name):
                 returns, steps = (
                     results.scores(best["phase"], metric=metric, env=name, settings=[best["setting"]]).mean(axis=None)
                     for metric in ("greedy_return", "steps")

@@ -8,6 +8,7 @@ from analysis.statistics.ranking import (
     combine,
     faults_of,
     order_settings,
+    settle_ties,
     tied_with_first,
 )
 
@@ -22,5 +23,6 @@ __all__ = [
     "faults_of",
     "mean_interval",
     "order_settings",
+    "settle_ties",
     "tied_with_first",
 ]

@@ -6,7 +6,7 @@ Settings that share a seed are not independent, so whole seeds are resampled.
 import warnings
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from analysis.errors import ResultsError
 from analysis.format import PHASES
 from analysis.results import Results
 from analysis.statistics.intervals import Array, Interval
+from analysis.statistics.tasks import task_differences
 
 Choice = str | Mapping[str, Any]
 TOO_FEW = "an interval needs at least two seeds with a score."
@@ -45,11 +46,30 @@ def _difference(first: pd.Series, second: pd.Series, paired: bool) -> Interval:
     return _bootstrap(samples, lambda *drawn, axis: fixed + sum(each.sum(axis) for each in drawn))
 
 
-def task_of(results: Results, env: str, metric: str) -> dict[str, Any]:
-    """What must be the same for two sweeps' scores to compare."""
-    environment = results.summary["environments"][results.environments.index(env)]
-    task = {key: environment[key] for key in ("table", "time_limit", "eval_gamma", "eval_horizon")}
-    return task | {"target": results.summary["sweep"].get("target") if metric.endswith("_target") else None}
+class Measured(NamedTuple):
+    """A winner in one environment."""
+
+    results: Results
+    best: Mapping[str, Any]
+    env: str
+
+    def scores(self, metric: str) -> pd.Series:
+        """By seed, on the seeds that measured it."""
+        setting = self.best["setting"]
+        return self.results.scores(self.best["phase"], metric=metric, env=self.env, settings=[setting]).loc[setting]
+
+    @property
+    def streams(self) -> tuple[int, str]:
+        """Two winners with the same streams share the luck of each seed."""
+        return self.results.summary["sweep"]["random_seed"], self.best["phase"]
+
+
+def measured_difference(first: Measured, second: Measured, metric: str) -> Interval:
+    """Give the first winner's mean minus the second's. Their sweeps must have the same task."""
+    first_scores, second_scores = first.scores(metric), second.scores(metric)
+    if differences := task_differences(first.results, second.results, (first.env, second.env), metric):
+        raise ResultsError(f"these sweeps differ in their {', '.join(differences)}, so their scores do not compare.")
+    return _difference(first_scores, second_scores, paired=first.streams == second.streams)
 
 
 def _best_in(results: Results, settings: list[str], env: str | None) -> str:
@@ -109,7 +129,12 @@ def compare_settings(
 
 
 def compare_sweeps(
-    first: Results, second: Results, *, metric: str | None = None, env: str | tuple[str, str] | None = None
+    first: Results,
+    second: Results,
+    *,
+    metric: str | None = None,
+    env: str | tuple[str, str] | None = None,
+    group: Any = None,
 ) -> Interval:
     """Compare two sweeps' winners, each on the seeds that measured it. Seeds that they share are paired.
 
@@ -117,7 +142,9 @@ def compare_sweeps(
         first: A complete sweep.
         second: Another, on the same environment, scored the same way.
         metric: By default the one that ranked `first`.
-        env: Of several environments, one's name, or its name in each sweep.
+        env: Of several environments, one's name, or its name in each sweep. With `group_by: env`, its own winner is
+            the one compared.
+        group: Compare that group's winners: its values, as {"algorithm": "sarsa"}, or just "sarsa".
 
     Returns:
         The winner of `first` minus the winner of `second`, with a 95% bootstrap interval.
@@ -126,23 +153,16 @@ def compare_sweeps(
         >>> compare_sweeps(results, results).mean
         0.0
     """
-    metric = metric or first.summary["sweep"]["metric"]
-    streams, scores, tasks = set(), [], []
-    for results, name in zip((first, second), env if isinstance(env, tuple) else (env, env), strict=True):
-        if results.best is None:
-            raise ResultsError(f"the sweep in {results.folder} has no winner.")
-        several = len(results.environments) > 1
-        if several and name is None:
+    winners = []
+    for results, given in zip((first, second), env if isinstance(env, tuple) else (env, env), strict=True):
+        if (name := results.environment(given)) is None:
             raise ResultsError(
                 f"scaled scores do not compare across sweeps. Give env: {', '.join(results.environments)}."
             )
-        phase = results.best["phase"]
-        streams.add((results.summary["sweep"]["random_seed"], phase))
-        scores.append(results.scores(phase, metric=metric, env=name, settings=[results.best["setting"]]).iloc[0])
-        tasks.append(task_of(results, name or results.environments[0], metric))
-    if differing := [key for key in tasks[0] if tasks[0][key] != tasks[1][key]]:
-        raise ResultsError(f"these sweeps differ in their {differing[0]}, so their scores do not compare.")
-    return _difference(scores[0], scores[1], paired=len(streams) == 1)
+        if (best := results.winner(name, group)) is None:
+            raise ResultsError(f"the sweep in {results.folder} has no winner.")
+        winners.append(Measured(results, best, name))
+    return measured_difference(winners[0], winners[1], metric or first.summary["sweep"]["metric"])
 
 
 def interquartile_mean(scores: Any) -> Interval:

@@ -34,18 +34,23 @@ def defined_mean(values: Array) -> Array:
         return np.where(defined, values, 0).sum(axis=-1, dtype=np.float64) / defined.sum(axis=-1)
 
 
-def half_width(std: Array, count: Array) -> Array:
-    """Of Student's 95% interval for a mean. NaN with fewer than two values."""
+def half_width(std: Array, count: Array, comparisons: int = 1) -> Array:
+    """Of Student's 95% interval for a mean. NaN with fewer than two values.
+
+    With several `comparisons` it is widened by Bonferroni's rule, so that all of their intervals hold together.
+    """
     counts, inverse = np.unique(count, return_inverse=True)
+    level = 1 - 0.025 / comparisons
     with np.errstate(all="ignore"):
-        return std * (stdtrit(counts - 1, 0.975) / np.sqrt(counts))[inverse].reshape(np.shape(count))
+        return std * (stdtrit(counts - 1, level) / np.sqrt(counts))[inverse].reshape(np.shape(count))
 
 
-def mean_interval(values: Array) -> Interval:
+def mean_interval(values: Array, comparisons: int = 1) -> Interval:
     """Along the last axis, over what is not NaN."""
     mean, count = defined_mean(values), (~np.isnan(values)).sum(axis=-1)
     with np.errstate(all="ignore"):
-        half = half_width(np.sqrt(np.nansum(np.square(values - mean[..., None]), axis=-1) / (count - 1)), count)
+        std = np.sqrt(np.nansum(np.square(values - mean[..., None]), axis=-1) / (count - 1))
+    half = half_width(std, count, comparisons)
     return Interval(mean, mean - half, mean + half)
 
 

@@ -1,7 +1,7 @@
 """Putting settings in order, and telling which cannot be told apart."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import stdtr
@@ -43,6 +43,21 @@ def tied_with_first(scores: Array) -> Array:
     differences = scores[1:].astype(np.float64) - scores[0]
     differences[np.abs(differences) <= ROUNDING * np.abs(scores[0])] = 0
     return holm(paired_p_values(differences)) > 0.05
+
+
+def is_told_apart(difference: Mapping[str, Any]) -> bool:
+    """Whether the interval of a difference leaves out 0. One that has no ends does not."""
+    low, high = difference["low"], difference["high"]
+    return low is not None and (low > 0 or high < 0)
+
+
+def settle_ties(ties: Sequence[str], differences: Mapping[str, Mapping[str, Any]]) -> list[str]:
+    """Give the winner's ties, where some settings were also measured against it as the winners of groups.
+
+    `differences` has those, by id. Each of them is a tie by its interval alone, so that it gets one verdict.
+    """
+    others = [setting for setting in ties if setting not in differences]
+    return others + [setting for setting, difference in differences.items() if not is_told_apart(difference)]
 
 
 class Scale(NamedTuple):

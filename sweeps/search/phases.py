@@ -162,8 +162,27 @@ def _conclude_groups(whole: Field, groups: list[Group], confirmation: counts.Con
     for phase in ("confirm", "final"):
         if later := [each for result in (overall, *results) for each in result.requests if each.phase == phase]:
             requests.append(replace(later[0], settings=Settings.union([each.settings for each in later])))
-    differences = [_difference(each.judge, result, overall) for each, result in zip(fields, results, strict=True)]
-    return replace(overall, requests=requests, groups=list(map(GroupResult, groups, results, differences)))
+    # With no fresh seeds, the winner is compared on those that chose it from many, and the intervals allow for that.
+    comparisons = 1 if confirmation else max(1, overall.finalists - 1, len(groups) - 1)
+    differences = [
+        _difference(own.judge, result, overall, comparisons) for own, result in zip(fields, results, strict=True)
+    ]
+    overall = replace(overall, requests=requests, groups=list(map(GroupResult, groups, results, differences)))
+    # In one environment of several, a group's difference is not in the score that the ties are in.
+    return overall if by_env and len(whole.environments) > 1 else _with_settled_ties(overall)
+
+
+def _with_settled_ties(overall: SearchResult) -> SearchResult:
+    """Each group's winner is a finalist, and ties with the sweep's winner if its difference says so."""
+    if not overall.best:
+        return overall
+    differences = {
+        searched.best["setting"]: difference
+        for _, searched, difference in overall.groups
+        if searched.best and difference and searched.best["setting"] != overall.best["setting"]
+    }
+    finalists = {*overall.ranked[: overall.finalists].names(), *differences}
+    return replace(overall, finalists=len(finalists), ties=statistics.settle_ties(overall.ties, differences))
 
 
 def _train_together(fields: list[Field], confirmation: counts.Confirmation) -> None:
@@ -178,13 +197,16 @@ def _train_together(fields: list[Field], confirmation: counts.Confirmation) -> N
     evaluate(Request("final", Settings.union([each[:1] for each in leaders]), confirmation.final_seeds), ("flags",))
 
 
-def _difference(judge: Judge, group: SearchResult, overall: SearchResult) -> dict[str, float] | None:
+def _difference(judge: Judge, group: SearchResult, overall: SearchResult, comparisons: int) -> dict[str, float] | None:
     if not (group.best and overall.best and judge.has_scale(judge.metric)):
         return None
     seeds = min(group.headline.seeds, overall.headline.seeds)
     own, winners = (judge(each.headline).scores[0, :seeds].astype(np.float64) for each in (group, overall))
-    return ends(own - winners)
+    differences = own - winners
+    if (np.abs(differences) <= statistics.ROUNDING * np.abs(winners)).all():  # as in the test for ties
+        differences[:] = 0
+    return ends(differences, comparisons)
 
 
-def ends(scores: Array) -> dict[str, float]:
-    return {name: float(value) for name, value in mean_interval(scores)._asdict().items()}
+def ends(scores: Array, comparisons: int = 1) -> dict[str, float]:
+    return {name: float(value) for name, value in mean_interval(scores, comparisons)._asdict().items()}

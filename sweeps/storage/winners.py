@@ -27,6 +27,20 @@ class Winners:
         headline = searched.headline
         return self.store.agents(Pack(index, headline.phase, headline.settings, range(headline.seeds)), [name])[name]
 
+    def _gains(self, searched: SearchResult, index: int) -> dict[str, Any]:
+        returns = Estimate.of(self._agents(searched, index, "greedy_return")[0])
+        baselines = self.plan.environments[index].baselines
+        return {name: returns.minus(baseline.score)._asdict() for name, baseline in baselines.items()}
+
+    def describe(self, searched: SearchResult) -> Any:
+        """Give the `best` of a sweep whose winner has no policies saved, with its gains in each environment."""
+        if not (best := searched.best):
+            return None
+        described = [
+            scores | {"gains": self._gains(searched, index)} for index, scores in enumerate(best["environments"])
+        ]
+        return best | {"environments": described}
+
     def choose(self, searched: SearchResult) -> None:
         """Find its best policy in each environment that it was judged in. This writes nothing."""
         if not (best := searched.best):
@@ -50,7 +64,7 @@ class Winners:
         names, described = [each.name for each in self.plan.environments], []
         for scores in best["environments"]:
             environment = self.plan.environments[index := names.index(scores["name"])]
-            returns, q = self._agents(searched, index, "greedy_return")[0], self.tables[best["setting"], index].q
+            q = self.tables[best["setting"], index].q
             chosen, place = self.chosen[best["setting"], index], self.folder.winner_policy(index, len(names), group)
             if chosen is None:
                 described.append(scores)
@@ -62,15 +76,12 @@ class Winners:
                 **{key: best[key] for key in ("setting", "parameters", "phase")},
             }
             write_best_policy(place, chosen.policy.save, about | {"best_policy": policy})
-            gains = {
-                name: Estimate.of(returns).minus(each.score)._asdict() for name, each in environment.baselines.items()
-            }
             where = {"folder": place.relative_to(self.folder.path).as_posix()}
-            described.append(scores | {"gains": gains, "policy": policy | where})
+            described.append(scores | {"gains": self._gains(searched, index), "policy": policy | where})
         return best | {"environments": described}
 
     def review(self, searched: SearchResult, index: int) -> tuple[dict[str, Any], list[dict[str, str]]]:
-        """Of the sweep's own winner, once it is written: facts for its environment's summary, and warnings."""
+        """Of an environment's winner, once it is written: facts for that environment's summary, and warnings."""
         assert searched.best
         environment, parameters = self.plan.environments[index], searched.best["parameters"]
         winner, chosen = self.tables[searched.best["setting"], index], self.chosen[searched.best["setting"], index]
@@ -87,4 +98,4 @@ class Winners:
         agents = partial(self._agents, searched, index)
         review = environment.review(parameters, agents, q_tables, self.plan.sweep.eval_horizon is not None)
         winner._replace(picture=review.picture).write(self.folder.winner_tables(index))
-        return facts | dict(review.facts), review.warnings + warnings
+        return {"winner": searched.best["setting"], **facts, **review.facts}, review.warnings + warnings

@@ -33,7 +33,10 @@ def write_results(
     Raises AuditError, before anything is written, where the winners were not trained on what the user's class does.
     """
     winners = Winners(folder, plan, store, tables)
-    winners.choose(searched)
+    # Where each environment has a winner of its own, the sweep's winner gives none of them a policy.
+    has_own_winners = len(plan.environments) > 1 and "env" in plan.sweep.group_by
+    if not has_own_winners:
+        winners.choose(searched)
     for group in searched.groups:
         winners.choose(group.searched)
     audits = audit(plan.environments, winners.saved)
@@ -56,7 +59,7 @@ def write_results(
             "agents_cut": tally.cut,
             **({"agents_unstable": tally.unstable, "agents_to_stabilise": tally.watched} if tally.watched else {}),
             "total_steps": tally.steps,
-            "best": winners.write(searched),
+            "best": winners.describe(searched) if has_own_winners else winners.write(searched),
             "groups": groups,
             "finalists": searched.finalists,
             "ties": searched.ties,
@@ -67,13 +70,28 @@ def write_results(
     for described, scale in zip(summary["environments"], searched.scales or (), strict=False):
         described["scale"] = list(scale)
     _write_sweep_file(folder, plan)
-    for index, described in enumerate(summary["environments"] if searched.best else ()):
-        facts, warnings = winners.review(searched, index)
-        described |= facts
+    if has_own_winners:
+        reviewed = _write_own_winners(winners, searched, Results(folder.path, summary))
+    else:
+        reviewed = dict.fromkeys(range(len(plan.environments)), searched) if searched.best else {}
+    for index, winner in reviewed.items():
+        facts, warnings = winners.review(winner, index)
+        summary["environments"][index] |= facts
         summary["warnings"] += warnings
     summary["warnings"] += score_warnings(Results(folder.path, summary))
     folder.write_summary(summary)
     return summary
+
+
+def _write_own_winners(winners: Winners, searched: SearchResult, results: Results) -> dict[int, SearchResult]:
+    """Save each environment's own winner as that environment's policy. Gives those winners, by environment."""
+    written = {}
+    for (group, own, _), described in zip(searched.groups, results.summary["groups"], strict=True):
+        assert group.environment is not None
+        if own.best and described["best"] == results.winner(results.environments[group.environment]):
+            winners.write(own, label=group.label)
+            written[group.environment] = own
+    return written
 
 
 def withdraw_results(folder: Folder, plan: Plan, opening: dict[str, Any], failure: str) -> None:

@@ -29,6 +29,8 @@ def sync_folder(path: str | Path, destination: Destination, runs: str | None) ->
         count = read_runs("--runs", int(runs) if runs.isdecimal() else runs)
     if not summary["complete"]:
         raise InputError(why_incomplete(folder.path, summary))
+    if destination.registered_model:
+        _check_has_model(results)
     with locked(folder), filelock.FileLock(folder.tracking_lock):
         if not folder.picture("curves").exists():
             write_report(results, pictures=True)
@@ -43,6 +45,15 @@ def sync_folder(path: str | Path, destination: Destination, runs: str | None) ->
         except Exception as error:  # MLflow, its database and its artifact store each fail in their own way
             place = without_password(destination.uri)
             raise SweepError(f"MLflow at {place} did not get the results: {explain(error)}") from error
+
+
+def _check_has_model(results: analysis.Results) -> None:
+    if results.is_game:
+        raise InputError(
+            f"--register-model is given, but the sweep in {results.folder} is of a game, which has no model."
+        )
+    if not any(map(results.winner, results.environments)):
+        raise InputError(f"--register-model is given, but the sweep in {results.folder} has no winner.")
 
 
 @mlflow_defaults(FOR_CALLS)
