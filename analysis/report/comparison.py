@@ -70,7 +70,8 @@ class Comparison:
         self.more_is_better = sweeps[0].summary["declarations"]["metrics"][self.metric]["more_is_better"]
 
         self.tasks = self._tasks()
-        sentences, rows, group_rows, panels = [], [], [], []
+        sentences, rows, group_rows = [], [], []
+        panels: list[Panel] = []
         for envs in self.tasks:
             winners = {name: self._measured(name, self.named[name].winner(env), env) for name, env in envs.items()}
             ranking = self._rank(winners, envs)
@@ -114,7 +115,7 @@ class Comparison:
     def _groups(self, envs: Mapping[str, str]) -> dict[str, Winners]:
         """Give the winners of each group in one task, by the group's name. A group of `env` alone is not among them."""
         by_label: dict[frozenset[Any], dict[str, Measured | None]] = {}
-        names = {}
+        names: dict[frozenset[Any], str] = {}
         for name, env in envs.items():
             for group in self.named[name].summary.get("groups", ()):
                 label = dict(group["group"])
