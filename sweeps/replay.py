@@ -43,9 +43,12 @@ class Replay:
 
 
 def _find_agent(results: Results, setting: str | None, phase: str | None, seed: int, env: str) -> pd.Series:
-    if setting is None and results.summary["complete"] and not results.best:
+    winner = results.winner(env)
+    if setting is None and results.summary["complete"] and not winner:
         raise InputError(f"the sweep in {results.folder} has no winner. Give --setting.")
-    setting = results.settings.setting[0] if setting is None else results.find(setting)[0]
+    if setting is None:
+        setting = winner["setting"] if winner else results.settings.setting[0]
+    setting = results.find(setting)[0]
     rows = results.rows_of("agents", [setting])
     phases = [each for each in PHASES.names if each in set(rows.phase)]
     phase = phases[-1] if phase is None else PHASES.check("phase", phase)

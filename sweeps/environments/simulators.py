@@ -23,7 +23,9 @@ from gpu_core.engine import (
 from gpu_core.parameters import Columns, select
 from gpu_core.validation import Array
 from sweeps.environments import simulator_policies, simulator_warnings
+from sweeps.environments.against_random import random_warnings
 from sweeps.environments.base import Agent, Baseline, Chosen, Comparison, Environment, Review, Warnings
+from sweeps.environments.input_scales import observation_warnings
 from sweeps.environments.representations import Representation, representation_for
 from sweeps.environments.simulator_pictures import picture_of
 
@@ -43,10 +45,13 @@ class SimulatorEnvironment(Environment):
         return random_play(self.loaded, self.protocol.eval_horizon)
 
     @cached_property
+    def random_score(self) -> Estimate:
+        scoring = self.protocol.eval_gamma, self.protocol.eval_horizon
+        return Estimate.of(np.array([episode.score(*scoring) for episode in self.random_episodes]))
+
+    @property
     def random_return(self) -> float:
-        return float(
-            np.mean([each.score(self.protocol.eval_gamma, self.protocol.eval_horizon) for each in self.random_episodes])
-        )
+        return self.random_score.mean
 
     @cached_property
     def random_length(self) -> float:
@@ -112,6 +117,7 @@ class SimulatorEnvironment(Environment):
         has_bins = not columns.is_network.all()
         yield from simulator_warnings.of_play(self, self.random_episodes, "random play", has_own_horizon, has_bins)
         yield from self.sampling_cost(agents)
+        yield from observation_warnings(self.loaded, self.random_episodes, columns)
 
     def review(
         self, parameters: Mapping[str, Any], agents: Callable[[str], Array], q_tables: Array, has_own_horizon: bool
@@ -130,6 +136,7 @@ class SimulatorEnvironment(Environment):
             [
                 *(each for each in warnings if each["code"] not in said),
                 *simulator_warnings.of_learning(self, policies, played, agents("reward_per_step")),
+                *random_warnings(self.title, agents("greedy_return")[0], self.random_score),
             ],
             picture_of(representation, policies[0], played[0]),
         )

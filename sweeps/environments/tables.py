@@ -17,7 +17,9 @@ from gpu_core.engine import Dynamics, audit_table, greedy_policy, policy_matrix
 from gpu_core.parameters import Columns
 from gpu_core.validation import Array
 from sweeps.environments import table_policies, table_warnings
+from sweeps.environments.against_random import random_warnings
 from sweeps.environments.base import Agent, Baseline, Chosen, Comparison, Environment, Review, Warnings
+from sweeps.environments.input_scales import feature_warnings
 
 DEADLINE_SHARE = 0.05  # of the way from the optimum down to a random policy
 
@@ -85,12 +87,15 @@ class TableEnvironment(Environment):
         )
 
     def plan_warnings(self, columns: Columns, agents: int, has_own_horizon: bool) -> Warnings:
-        return table_warnings.plan_warnings(self, columns, agents, has_own_horizon)
+        yield from table_warnings.plan_warnings(self, columns, agents, has_own_horizon)
+        yield from feature_warnings(self.title, self.loaded, columns)
 
     def review(
         self, parameters: Mapping[str, Any], agents: Callable[[str], Array], q_tables: Array, has_own_horizon: bool
     ) -> Review:
         warnings = list(table_warnings.winner_warnings(self, parameters, agents("reward_per_step"), q_tables))
+        random, optimum = Estimate(self.solution.random_return), self.solution.optimal_return
+        warnings += random_warnings(self.title, agents("greedy_return")[0], random, optimum)
         return Review(warnings + self.deadline_warnings(self.optimal_policy_return), {})
 
     def table_size(self, columns: Columns) -> int:

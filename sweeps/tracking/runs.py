@@ -36,7 +36,8 @@ from sweeps.tracking.content import (
 )
 from sweeps.tracking.destination import Destination
 from sweeps.tracking.links import links, views
-from sweeps.tracking.model import MODEL_NAME, log_model, model_suffixes, register_model, remove_models
+from sweeps.tracking.model import MODEL_NAME, model_suffixes, register_model, remove_models
+from sweeps.tracking.winner_models import log_winners_model
 
 LAST_RUN_TAG = "qsweep.last_run"  # on an experiment: when a sweep last ran, and its parent
 
@@ -142,8 +143,10 @@ class SweepRuns:
     def send_models(self, results: Results) -> list[str]:
         """Gives their URIs, which are the registry's where they are to be registered."""
         uris, registered = [], self.registered_model
-        for env, suffix in model_suffixes(results).items() if results.best else ():
-            model = log_model(self.client, self.parent, MODEL_NAME + suffix, results.policy(env))
+        for env, suffix in model_suffixes(results).items():
+            if not results.winner(env):
+                continue
+            model = log_winners_model(self.client, self.parent, MODEL_NAME + suffix, results, env)
             in_run = f"runs:/{self.parent.run_id}/{model.name}"
             uris.append(register_model(self.client, model, registered + suffix) if registered else in_run)
         return uris

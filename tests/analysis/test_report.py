@@ -29,7 +29,8 @@ def results(tmp_path_factory):
 
 def test_the_report_opens_offline_in_order_with_names_as_text(results):
     other = run({"name": "other", "steps": 1000, "confirm": True})
-    sentence, path = qsweep("report", results.folder, other.folder).stdout.splitlines()
+    sentence, budgets, path = qsweep("report", results.folder, other.folder).stdout.splitlines()
+    assert "budgets_differ" in budgets
     assert path == "comparison.html" and re.search(r"beats other by 0\.\d+ \(95% interval 0", sentence)
     with browser_page() as (page, errors):
         requests = []

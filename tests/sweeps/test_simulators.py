@@ -13,7 +13,7 @@ import sweeps
 from gpu_core import InputError
 from gpu_core.engine import count_cores
 from gpu_core.parameters import complete
-from sweeps.cli.plan_text import describe_networks
+from sweeps.cli.plan_text import describe_time
 from sweeps.execution import cores_for
 from sweeps.replay import replay
 from sweeps.search.settings import Settings
@@ -168,8 +168,8 @@ def test_plan_warnings(changes, code):
 def test_a_winner_that_acts_where_it_never_learned_is_said_to():
     env = {"python": simulators.Chase, "kwargs": {"size": 20}, "time_limit": 50}
     sweep = {"env": env, "steps": 500, "seeds": 2, "confirm": False, "eval_points": 1, "eval_episodes": 1}
-    assert codes(run(sweep).summary) == ["unseen_states"]
-    assert codes(run(sweep | {"steps": 5000, "parameters": {"bins": 2}}).summary) == []
+    assert codes(run(sweep).summary) == ["unseen_states", "no_better_than_random"]
+    assert codes(run(sweep | {"steps": 5000, "parameters": {"bins": 2}}).summary) == ["no_better_than_random"]
 
 
 def test_a_map_with_masks_shows_only_what_the_policy_did():
@@ -268,10 +268,9 @@ def test_a_networks_time_counts_toward_using_every_core_for_a_stepped_sweep():
         make_plan(sweep | {"parameters": {"algorithm": "dqn", "hidden": each}}) for each in (4, "512x512x512")
     )
     assert (cores_for(small), cores_for(large)) == (1, count_cores())
-    assert dict(describe_networks(small, 1))["Time"].endswith("on 1 core")
+    assert "of DQN on 1 core" in describe_time(small, 1)
 
 
 def test_a_networks_time_for_a_budget_in_episodes_says_how_it_may_grow():
     plan = make_plan({"env": "CartPole-v1", "episodes": 500, "parameters": {"algorithm": "dqn"}})
-    growth = round(500 / plan.environments[0].random_length)
-    assert f"up to {growth} times that if they grow" in dict(describe_networks(plan, 1))["Time"]
+    assert "if episodes grow to their longest" in describe_time(plan, 1)
