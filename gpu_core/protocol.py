@@ -1,11 +1,12 @@
 """Everything beside the environment, the setting and the seed that an agent's result depends on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from gpu_core.environments.games.game import Game
 from gpu_core.environments.simulators.given_policies import Playing
+from gpu_core.environments.simulators.lasting.scored_state import ScoredState, Spread
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.simulators.stepping import random_play
 from gpu_core.environments.tables.horizon import DEFAULT_HORIZON, HORIZON, discounted_horizon, resolve_scoring
@@ -38,6 +39,11 @@ class Protocol:
     eval_horizon: int
     target: float | None
     eval_episodes: int | None = None  # None where scores are exact
+    # These are None unless a simulator's state outlives `reset`. They follow from the simulator and the fields above.
+    warm_up_steps: int | None = field(default=None, repr=False)  # of random play, in the copy that scoring begins from
+    warm_up_episodes: int | None = field(default=None, repr=False)
+    cycle: int | None = field(default=None, repr=False)  # the recorded episodes that the simulator goes through
+    cycle_moves_by: str | None = field(default=None, repr=False)  # "reset" or "step"
 
     @classmethod
     def resolve(
@@ -62,6 +68,7 @@ class Protocol:
         budget = BUDGET.check(unit, episodes if steps is None else steps)
         if target is not None and steps is None:
             raise InputError(f"target is {target}, which needs a budget in steps, not episodes.")
+        has_own_episodes = eval_episodes is not None
         if isinstance(env, Table):
             eval_gamma, eval_horizon = resolve_scoring(env, eval_gamma, eval_horizon)
         elif isinstance(env, Game):
@@ -75,7 +82,7 @@ class Protocol:
                 f"eval_episodes is {eval_episodes:,} and eval_horizon is {eval_horizon:,}, but one scoring may take "
                 f"{MOST_SCORED_STEPS:,} steps."
             )
-        return cls(
+        protocol = cls(
             unit,
             budget,
             RANDOM_SEED.check("random_seed", random_seed),
@@ -86,9 +93,21 @@ class Protocol:
             None if target is None else FLOAT32.check("target", target),
             eval_episodes,
         )
+        return with_lasting_state(protocol, env, has_own_episodes) if isinstance(env, Simulator) else protocol
+
+    @property
+    def scored_state(self) -> ScoredState:
+        episodes = self.eval_episodes or 1
+        spread = None
+        if self.cycle and episodes % self.cycle:
+            span = -(-episodes // self.cycle) * self.cycle
+            spread = Spread(episodes, span, self.eval_horizon if self.cycle_moves_by == "step" else 0)
+        return ScoredState(self.warm_up_steps or 0, spread)
 
     def playing(self) -> Playing:
-        return Playing(self.eval_gamma, self.eval_horizon, self.eval_episodes or 1, self.random_seed)
+        episodes = self.eval_episodes or 1
+        is_cycle = self.cycle is not None
+        return Playing(self.eval_gamma, self.eval_horizon, episodes, self.random_seed, self.scored_state, is_cycle)
 
     def curve_x(self, curve: str) -> Array:
         """Where a curve's points stand, in the budget's unit."""
@@ -99,6 +118,23 @@ class Protocol:
     def tail_start(self) -> int:
         """Where the last tenth of the budget begins."""
         return self.budget * 9 // 10
+
+
+def with_lasting_state(protocol: Protocol, env: Simulator, has_own_episodes: bool) -> Protocol:
+    """Returns the protocol with what scoring must know of a curriculum, or of a cycle of recorded episodes."""
+    from gpu_core.environments.simulators.lasting.study import study  # which a table never needs
+
+    cycle, warm_up = study(env, protocol.unit, protocol.budget, protocol.eval_horizon)
+    if warm_up:
+        protocol = replace(protocol, warm_up_steps=warm_up.steps, warm_up_episodes=warm_up.episodes)
+    if cycle:
+        protocol = replace(protocol, cycle=cycle.episodes, cycle_moves_by=cycle.moves_by)
+    if cycle and not has_own_episodes:
+        # One short cycle would be a smaller sample of its noise than any other simulator gets.
+        passes = -(-DEFAULT_EVAL_EPISODES // cycle.episodes) if cycle.is_noisy else 1
+        most = min(max(cycle.affordable, DEFAULT_EVAL_EPISODES), MOST_SCORED_STEPS // protocol.eval_horizon)
+        protocol = replace(protocol, eval_episodes=min(passes * cycle.episodes, most))
+    return protocol
 
 
 def resolve_sampled_scoring(env: Simulator, eval_gamma: float | None, eval_horizon: int | None) -> tuple[float, int]:

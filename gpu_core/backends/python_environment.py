@@ -14,10 +14,12 @@ from gpu_core.compiler.native import Callback
 from gpu_core.compiler.translator import translate
 from gpu_core.compiler.values import Array, Axis, Field, Instance
 from gpu_core.environments.simulators.compiling import Outputs, SimulatorCode
+from gpu_core.environments.simulators.given_policies import scored_simulator
+from gpu_core.environments.simulators.lasting.scored_state import ScoredState
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.simulators.stepping import Stepper
 
-START, RESET, STEP = range(3)
+START, RESET, STEP, START_SCORING = range(4)
 # Python is given a seed or an action in the first number. It answers with these, then the observation and the mask.
 ANSWERED, REWARD, TERMINATED, TRUNCATED, OBSERVATION = range(5)
 YES = -1  # which is no seed and no action
@@ -29,9 +31,10 @@ class Requests:
     outcome: tuple[Any, ...]
     legal: Any  # None where there are no masks
     size: int
+    first_request: int
 
     def start(self) -> None:
-        self._ask(START, self.np_random.bits() >> 1)
+        self._ask(self.first_request, self.np_random.bits() >> 1)
 
     def reset(self) -> None:
         self._ask(RESET, self.np_random.bits() >> 1)
@@ -57,7 +60,7 @@ def _size(simulator: Simulator) -> int:
 
 
 @lru_cache(16)
-def code_for_stepped(simulator: Simulator) -> SimulatorCode:
+def code_for_stepped(simulator: Simulator, is_for_scoring: bool = False) -> SimulatorCode:
     outputs, random = Outputs.for_simulator(simulator, FLOAT64), Buffer("random", UINT64, "outer")
     module = Module(fault := Buffer("fault", INT, "outer"), real=FLOAT64)
     attributes = {
@@ -66,6 +69,7 @@ def code_for_stepped(simulator: Simulator) -> SimulatorCode:
         "outcome": tuple(Array(each, ()) for each in (outputs.reward, outputs.terminated, outputs.truncated)),
         "legal": Array(outputs.legal, (Axis(simulator.actions, 0, 1),)) if simulator.has_masks else None,
         "size": _size(simulator),
+        "first_request": START_SCORING if is_for_scoring else START,
     }
     requests = Instance(Requests, attributes)
     start, reset = (translate(module, each, requests) for each in (Requests.start, Requests.reset))
@@ -77,7 +81,8 @@ def code_for_stepped(simulator: Simulator) -> SimulatorCode:
 class Answers:
     """Python's side, for one copy of the simulator at a time."""
 
-    def __init__(self, simulator: Simulator) -> None:
+    def __init__(self, simulator: Simulator, scored: ScoredState | None = None) -> None:
+        self.scored = scored_simulator(simulator, scored or ScoredState())
         self.simulator, self.callback = simulator, Callback(self._answer)
         self.numbers_at = lru_cache(None)((ctypes.c_double * _size(simulator)).from_address)
         self.stepper: Stepper
@@ -91,8 +96,8 @@ class Answers:
                 observation, mask, reward, terminated, truncated = self.stepper.step(given)
                 numbers[:] = [YES, reward, terminated, truncated, *observation, *(mask or ())]
                 return
-            if request == START:
-                self.stepper = Stepper(self.simulator, given)
+            if request != RESET:
+                self.stepper = Stepper(self.simulator if request == START else self.scored, given)
             observation, mask = self.stepper.reset(given)
             numbers[:] = [YES, 0, 0, 0, *observation, *(mask or ())]
         except BaseException as error:  # it cannot pass through compiled code, which stops for want of an answer

@@ -1,11 +1,12 @@
 """A simulator, as compiled code steps it and turns its observations into states."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from gpu_core.backends.allocator import Allocator, EnvironmentShape
+from gpu_core.backends.python_environment import code_for_stepped
 from gpu_core.backends.step import Environment
 from gpu_core.compiler.ir import INT, Buffer, Site
 from gpu_core.compiler.library.primitives import visited, within
@@ -13,6 +14,9 @@ from gpu_core.compiler.splice import Home, InBuffer, InRegisters, InWords, Routi
 from gpu_core.compiler.values import Array, Axis, Instance, Method, Unusable
 from gpu_core.environments.simulators.compiling import SimulatorCode
 from gpu_core.environments.simulators.encoding import Encoding, coordinates, state_number, tile_rows
+from gpu_core.environments.simulators.lasting.scored_code import scored_code
+from gpu_core.environments.simulators.lasting.scored_state import ScoredState
+from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.errors import InputError
 from gpu_core.learners.declarations import Component, Register
 from gpu_core.learners.model import Model, SampledModel
@@ -106,7 +110,19 @@ class SimulatorShape(EnvironmentShape):
     encoding: Encoding
     code: SimulatorCode = field(compare=False)
     is_for_scoring: bool = False  # in one call, with a copy of the simulator that ends with the call
+    scored: ScoredState = field(default_factory=ScoredState)  # in which that copy begins
     width, pads_rows = 4, False
+
+    def for_scoring(self, simulator: Simulator, scored: ScoredState) -> Self:
+        if not simulator.code:
+            code = code_for_stepped(simulator, is_for_scoring=True)
+        elif scored == ScoredState():
+            code = simulator.code
+        else:
+            code = scored_code(simulator, scored)
+        # The time limit, which the digest leaves out, cuts the episodes of a warm-up.
+        digest = f"{self.digest} {simulator.time_limit}"
+        return replace(self, is_for_scoring=True, digest=digest, scored=scored, code=code)
 
     @property
     def rows(self) -> int:  # type: ignore[override]
@@ -134,7 +150,7 @@ class SimulatorShape(EnvironmentShape):
         if self.is_for_scoring:
             return InBuffer(self._kept(allocator, "state", buffer.type, buffer.size))
         if buffer.size <= MOST_IN_REGISTERS and has_constant_indices(buffer, self.code.functions):
-            return InRegisters([self._kept(allocator, "state", buffer.type) for _ in range(buffer.size)])
+            return InRegisters([self._kept(allocator, buffer.name, buffer.type) for _ in range(buffer.size)])
         return InWords(allocator.words(InWords.table_for(buffer)), buffer.type)
 
     def stepping(self, allocator: Allocator) -> dict[str, Any]:

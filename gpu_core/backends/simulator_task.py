@@ -1,6 +1,5 @@
 """A pack's inputs where its environment is a simulator."""
 
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -46,7 +45,7 @@ class SimulatorTask(Task):
         return stand_in_layout()
 
     def _scored_shape(self) -> EnvironmentShape:
-        return replace(self.shape, is_for_scoring=True)
+        return self.shape.for_scoring(self.env, self.protocol.scored_state)
 
     def _largest_reward(self) -> float:
         return LARGEST_REWARD

@@ -1,6 +1,6 @@
 """A pack's inputs where its learner is a network."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import cached_property
 
 import numpy as np
@@ -84,7 +84,8 @@ class SimulatorNetworkTask(NetworkTask, SimulatorTask):
 
     @property
     def scoring(self) -> Scoring:
-        protocol, shape = self.protocol, replace(self.shape, is_for_scoring=True)
+        protocol = self.protocol
+        shape = self.shape.for_scoring(self.env, protocol.scored_state)
         return network_scoring(shape, self.network, protocol.eval_episodes, protocol.eval_horizon, protocol.eval_gamma)
 
     @property

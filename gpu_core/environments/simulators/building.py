@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -12,6 +13,7 @@ import numpy as np
 
 from gpu_core.compiler.methods import Declined
 from gpu_core.environments.adapter import Adapter, layers_of, time_limit_of, without_plain_wrappers
+from gpu_core.environments.seeding import fixed_entropy
 from gpu_core.environments.simulators.actions import actions_of, mask_positions
 from gpu_core.environments.simulators.checking.first_check import Check
 from gpu_core.environments.simulators.classic_control import CLASSES
@@ -20,6 +22,8 @@ from gpu_core.environments.simulators.copies.prototype import Prototype
 from gpu_core.environments.simulators.identity import stepped as stepped_identity
 from gpu_core.environments.simulators.identity.construction import Construction
 from gpu_core.environments.simulators.identity.digest import hashed
+from gpu_core.environments.simulators.lasting.in_instructions import lasting_in
+from gpu_core.environments.simulators.lasting.suspicion import seed_restarts
 from gpu_core.environments.simulators.observations import bounds_to_paste, observations_of, with_bounds
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.simulators.stepping import at_random, legal_actions, random_play, reporting_failures
@@ -51,9 +55,11 @@ def _first_look(simulator: Simulator, reads_masks: bool, steps: int) -> tuple[li
     """Observations as the environment gives them, and whether it has masks."""
     generator, policy, seen, has_masks = np.random.default_rng(0), at_random(simulator.actions), [], False
     env, age, is_over = Adapter(simulator.prototype.fresh(0)), 0, True
-    for _ in range(steps):
+    for step in range(steps):
         if is_over:
-            observation, age, is_over = env.reset(int(generator.integers(2**31))), 0, False
+            seed = int(generator.integers(2**31))
+            with fixed_entropy(seed) if simulator.seeds_once else nullcontext():
+                observation, age, is_over = env.reset(None if step and simulator.seeds_once else seed), 0, False
         else:
             legal = legal_actions(env, simulator.mask_positions, simulator.actions) if reads_masks else None
             action = policy((), legal if legal and any(legal) else None, generator)
@@ -76,7 +82,7 @@ def _time_limit(env: Any, bare: Any, options: Mapping[str, Any]) -> int | None:
     return limit
 
 
-def _described(source: Source, name: str, options: Mapping[str, Any]) -> Simulator:
+def _described(source: Source, name: str, options: Mapping[str, Any], seeds_once: bool = False) -> Simulator:
     """All but how it is run."""
     env = without_plain_wrappers(source.env)
     build = None if source.construction.is_made else partial(_build_bare, source.construction.build)
@@ -85,6 +91,7 @@ def _described(source: Source, name: str, options: Mapping[str, Any]) -> Simulat
     values, mask = actions_of(action_space, options.get("actions")), options.get("mask")
     positions, limit = mask_positions(action_space, values), _time_limit(source.env, env, options)
     simulator = Simulator(name, prototype, None, values, False, positions, limit, options.get("precision") or 64)  # type: ignore[arg-type]
+    simulator = replace(simulator, seeds_once=seeds_once)
     # Taxi's mask only marks the moves that do nothing, which its published results allow.
     is_taxi = any(kind.__name__ == "TaxiEnv" for kind in type(layers_of(env)[-1]).__mro__)
     heeds_masks = not is_taxi if mask is None else mask
@@ -109,6 +116,11 @@ def _described(source: Source, name: str, options: Mapping[str, Any]) -> Simulat
     return simulator
 
 
+def _seeding(simulator: Simulator) -> list[str]:
+    """What its digest says of how it is seeded."""
+    return ["seeded once"] if simulator.seeds_once else []
+
+
 def _compiled(simulator: Simulator) -> Simulator:
     """Raises Declined."""
     with simulator.prototype.running():
@@ -118,8 +130,8 @@ def _compiled(simulator: Simulator) -> Simulator:
         compiler = Compiler(simulator, env)
         try:
             code = compiler.compile()
-            compiled = replace(simulator, code=code)
-            compiled = replace(compiled, digest=hashed(compiled, code.digest))
+            compiled = replace(simulator, code=code, code_keeps=lasting_in(code, [*compiler.methods.slots.values()]))
+            compiled = replace(compiled, digest=hashed(compiled, code.digest, *_seeding(simulator)))
         except RecursionError:
             raise Declined(f"{type(env).__name__} holds itself, or something very deep.") from None
         check = Check(compiler)
@@ -141,7 +153,7 @@ def _stepped(simulator: Simulator, source: Source, why: str) -> Simulator:
         )
         simulator = replace(simulator, caveats=simulator.caveats | {"not_repeatable": caveat})
     code = stepped_identity.of_stepped(simulator, source.construction, source.kwargs)
-    return replace(simulator, digest=hashed(simulator, code, probe))
+    return replace(simulator, digest=hashed(simulator, code, probe, *_seeding(simulator)))
 
 
 def _bounds_over(own: Sequence[Any], given: Any) -> Any:
@@ -161,6 +173,10 @@ def simulator_from(source: Source, options: Mapping[str, Any], disagreement: str
         if options.get("id") in CLASSES and wanted is not False:
             return _built_in(source, name, options)
         simulator = _described(source, name, options)
+        with source.construction.files.recording():
+            seeds_once = seed_restarts(simulator)
+        if seeds_once:
+            simulator = _described(source, name, options, seeds_once=True)
         if wanted is True or (wanted == "auto" and not why_stepped):
             try:
                 return _compiled(simulator)

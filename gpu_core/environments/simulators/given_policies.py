@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpu_core.environments.simulators.lasting.scored_state import ScoredState
 from gpu_core.environments.simulators.simulator import Simulator
-from gpu_core.environments.simulators.stepping import Mask, Stepper, reporting_failures
+from gpu_core.environments.simulators.stepping import Mask, Stepper, at_random, reporting_failures
 from gpu_core.environments.tables.names import plain
 from gpu_core.errors import InputError
 from gpu_core.validation import Array, show
@@ -18,15 +19,18 @@ PLAYED_STEPS = {"compiled": 200_000, "python": 50_000}  # by default, if every e
 FEWEST_EPISODES, MOST_EPISODES = 30, 2_000
 MOST_NOTED_STEPS = 2_000
 MOST_SCORINGS = 200
+FEWEST_CYCLES = 4  # since the episodes of one are no sample: only whole scorings show how much is luck
 
 
 class Playing(NamedTuple):
-    """How an agent is scored: on so many episodes in a row, in a fresh copy of the simulator."""
+    """How an agent is scored: on so many episodes in a row, in a copy of the simulator that is in the scored state."""
 
     gamma: float
     horizon: int
     episodes: int
     random_seed: int
+    scored: ScoredState = ScoredState()
+    is_cycle: bool = False  # whether the episodes go through recorded ones
 
 
 class Played(NamedTuple):
@@ -36,7 +40,17 @@ class Played(NamedTuple):
 
 def default_scorings(simulator: Simulator, playing: Playing) -> int:
     episodes = min(max(PLAYED_STEPS[simulator.kind] // playing.horizon, FEWEST_EPISODES), MOST_EPISODES)
-    return min(-(-episodes // playing.episodes), MOST_SCORINGS)
+    scorings = min(-(-episodes // playing.episodes), MOST_SCORINGS)
+    return max(scorings, FEWEST_CYCLES) if playing.is_cycle else scorings
+
+
+def scored_simulator(simulator: Simulator, scored: ScoredState) -> Simulator:
+    """Returns the simulator whose fresh copies, when Python steps them, are in the scored state."""
+    if scored == ScoredState():
+        return simulator
+    from gpu_core.environments.simulators.lasting.scored_class import scored_class  # which a table never needs
+
+    return scored_class(simulator, scored)
 
 
 def _takes_mask(function: Callable[..., Any]) -> bool:
@@ -81,6 +95,18 @@ def play_given(simulator: Simulator, policy: Any, name: str, playing: Playing, s
             )
         return number
 
+    return _play_scorings(simulator, choose, playing, scorings)
+
+
+def play_at_random(simulator: Simulator, playing: Playing, scorings: int) -> Played:
+    policy = at_random(simulator.actions)
+    generator = np.random.default_rng(0)
+    return _play_scorings(simulator, lambda _, mask: policy((), mask, generator), playing, scorings)
+
+
+def _play_scorings(
+    simulator: Simulator, choose: Callable[[Stepper, Mask], int], playing: Playing, scorings: int
+) -> Played:
     def play_episode(stepper: Stepper, seed: int) -> float:
         (flat, mask), total, discount = stepper.reset(seed), 0.0, 1.0
         for _ in range(playing.horizon):
@@ -95,8 +121,9 @@ def play_given(simulator: Simulator, policy: Any, name: str, playing: Playing, s
 
     steps: list[tuple[list[float], Mask, int]] = []
     returns, generator = [], np.random.default_rng([playing.random_seed, 1])
+    scored = scored_simulator(simulator, playing.scored)
     with simulator.prototype.running(), reporting_failures(simulator.name):
         for first, *seeds in generator.integers(2**31, size=(scorings, playing.episodes + 1)).tolist():
-            stepper = Stepper(simulator, first)  # some state may outlive a reset
+            stepper = Stepper(scored, first)
             returns.append([play_episode(stepper, seed) for seed in seeds])
     return Played(np.array(returns), steps)

@@ -7,6 +7,7 @@ import numpy as np
 
 from gpu_core.environments.archives import write_archive
 from gpu_core.environments.simulators.actions import action_names
+from gpu_core.environments.simulators.lasting.scored_state import Lasting, Spread
 from gpu_core.environments.simulators.observations import Observations
 
 if TYPE_CHECKING:
@@ -37,6 +38,11 @@ class Simulator:
         eval_gamma: The default discount of the score.
         caveats: Warnings, by code.
         bounds_problem: Why its observation cannot be cut into bins, if it cannot. A network needs none.
+        seeds_once: Whether only a copy's first `reset` is given a seed, since a seed would restart more than its
+            generators.
+        code_keeps: For the first kind, what its instructions may keep through `reset`.
+        is_used: Whether its copies have been played already, as those are that a curriculum is scored in.
+        spread: Which episodes of a cycle its copies play, where not all.
 
     Example:
         >>> load_environment("CartPole-v1")
@@ -59,6 +65,10 @@ class Simulator:
     caveats: dict[str, str] = field(default_factory=dict)
     bounds_problem: str | None = None
     check: "Check | None" = None
+    seeds_once: bool = False
+    code_keeps: Lasting = field(default_factory=Lasting)
+    is_used: bool = False
+    spread: Spread | None = None
 
     def __repr__(self) -> str:
         sizes = f"dimensions={len(self.observations.dimensions)}, actions={self.actions}, time_limit={self.time_limit}"

@@ -13,6 +13,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from gpu_core.environments.adapter import Adapter
+from gpu_core.environments.seeding import fixed_entropy
 from gpu_core.environments.simulators.observations import leaves
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.errors import InputError
@@ -67,6 +68,8 @@ class Stepper:
         self.has_labels, self.has_masks = simulator.observations.has_labels, simulator.has_masks
         self.expects_no_mask = simulator.heeds_masks and not simulator.has_masks
         self.values, self.has_arrays = simulator.action_values, isinstance(simulator.action_values[0], np.ndarray)
+        self.has_begun = simulator.is_used
+        self.episodes = 0  # that it has begun, and not passed over
 
     def _flat(self, observation: Any) -> list[float]:
         if self.expects_no_mask and self.env.info.get("action_mask") is not None:
@@ -85,8 +88,42 @@ class Stepper:
             raise ValueError("its action mask allows no action, and the episode goes on")
         return legal if any(legal) else [True] * len(legal)
 
+    def _reset_unseeded(self, seed: int) -> Any:
+        with fixed_entropy(seed):  # since it may make a generator from the seed that it is not given
+            return self.env.reset()
+
+    def _begin(self, seed: int) -> tuple[list[float], Mask]:
+        is_seeded = not (self.has_begun and self.simulator.seeds_once)
+        observation = self.env.reset(seed) if is_seeded else self._reset_unseeded(seed)
+        self.has_begun = True
+        return self._flat(observation), self._mask(False) if self.has_masks else None
+
+    def pass_over(self, seed: int) -> None:
+        """Resets for an episode that will not be played. Seeding would take most of the time."""
+        if self.has_begun:
+            self._reset_unseeded(seed)
+        else:
+            self._begin(seed)
+
+    def _play_through(self, seed: int, steps: int) -> None:
+        generator = np.random.default_rng(seed)
+        policy = at_random(len(self.values))
+        observation, mask = self._begin(seed)
+        for _ in range(steps):
+            observation, mask, _, terminated, truncated = self.step(policy(observation, mask, generator))
+            if terminated or truncated:
+                break
+
     def reset(self, seed: int) -> tuple[list[float], Mask]:
-        return self._flat(self.env.reset(seed)), self._mask(False) if self.has_masks else None
+        if spread := self.simulator.spread:
+            for count in range(spread.passed_over_before(self.episodes)):
+                other_seed = (seed + 1 + count) % 2**31
+                if spread.passed_steps:
+                    self._play_through(other_seed, spread.passed_steps)
+                else:
+                    self.pass_over(other_seed)
+        self.episodes += 1
+        return self._begin(seed)
 
     def step(self, action: int) -> tuple[list[float], Mask, float, bool, bool]:
         value = self.values[action]

@@ -4,7 +4,7 @@ import importlib
 import importlib.util
 import inspect
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import FunctionType, ModuleType
@@ -18,6 +18,7 @@ from gpu_core.environments.simulators.copies import copying
 from gpu_core.environments.simulators.copies.reach import Reach, imports_of, is_users, own_package
 from gpu_core.environments.simulators.copies.shared_state import SharedState
 from gpu_core.environments.simulators.identity.construction import Luck
+from gpu_core.environments.simulators.lasting.in_source import Uses
 from gpu_core.errors import InputError
 
 DEEPEST, WIDEST = 4, 256  # of the search for generators among attributes
@@ -67,12 +68,27 @@ def _import_late_modules(functions: Sequence[FunctionType]) -> bool:
     return len(sys.modules) > count
 
 
+def sharing(outside: Iterable[int]) -> Callable[[Any], bool]:
+    """Returns the test of what all copies share: code, the global generators, and the objects with these ids."""
+    known = {*outside, *map(id, GLOBAL_GENERATORS)}
+
+    def is_shared(value: Any) -> bool:
+        if isinstance(value, FunctionType) and not value.__closure__:
+            return True
+        # A bare object is a marker, which code knows by its identity.
+        return id(value) in known or type(value) is object or isinstance(value, type | ModuleType)
+
+    return is_shared
+
+
 def _arrived(data: bytes) -> "Prototype":
     prototype = object.__new__(Prototype)
     attributes, large_data_changes = copying.loads_sent(data)
     vars(prototype).update(attributes)
     with prototype.importable():
-        prototype.state = SharedState(Reach(prototype.package, code=prototype.code).holders, large_data_changes)
+        reach = Reach(prototype.package, code=prototype.code)
+        prototype.state = SharedState(reach.holders, large_data_changes)
+        prototype.uses = Uses(reach.functions)
     return prototype
 
 
@@ -99,6 +115,7 @@ class Prototype:
                 reach = Reach(self.package, layers)
         self.modules = {**modules, **user_modules([*reach.functions, *reach.modules])}
         self.code = reach.code
+        self.uses = Uses(reach.functions)
         self.shared_generators = [*GLOBAL_GENERATORS, *reach.generators]
         # An EzPickle is copied by building it again, which would lose what was set on it afterwards.
         self.settings = {}
@@ -121,18 +138,10 @@ class Prototype:
 
     def _pickled(self, env: Any, outside: Mapping[int, Any]) -> tuple[bytes, list[Any]]:
         """An attribute that is also a global stays that very object. `state` gives each copy its own content."""
-        known = {*outside, *map(id, GLOBAL_GENERATORS)}
-
-        def is_shared(value: Any) -> bool:
-            if isinstance(value, FunctionType) and not value.__closure__:
-                return True
-            # A bare object is a marker, which code knows by its identity.
-            return id(value) in known or type(value) is object or isinstance(value, type | ModuleType)
-
-        return copying.dumps_to_copy(env, is_shared)
+        return copying.dumps_to_copy(env, sharing(outside))
 
     def __reduce__(self) -> Any:
-        attributes = {name: value for name, value in vars(self).items() if name != "state"}
+        attributes = {name: value for name, value in vars(self).items() if name not in ("state", "uses")}
         with self.running():
             self.state.reset()
             try:

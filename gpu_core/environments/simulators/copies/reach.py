@@ -14,6 +14,7 @@ import numpy as np
 
 from gpu_core.compiler.identity import SCALARS, module_of, order_in_set
 from gpu_core.compiler.source import is_installed, names_in
+from gpu_core.environments.adapter import layers_of
 from gpu_core.environments.seeding import GLOBAL_GENERATORS, is_generator
 from gpu_core.environments.simulators.copies import holders
 
@@ -29,6 +30,16 @@ def own_package(kind: type) -> str:
 def is_users(module: str, file: str | None, package: str) -> bool:
     top = module.partition(".")[0]
     return top in ("__main__", package) or (top != "gpu_core" and not is_installed(top, file or ""))
+
+
+def is_users_object(value: Any, package: str) -> bool:
+    module = module_of(type(value))
+    return is_users(module, getattr(sys.modules.get(module), "__file__", None), package)
+
+
+def own_layers(env: Any) -> list[Any]:
+    """Returns the environment and its wrappers, but for Gymnasium's own."""
+    return [layer for layer in layers_of(env) if own_package(type(layer))]
 
 
 def _is_frame(value: Any) -> bool:

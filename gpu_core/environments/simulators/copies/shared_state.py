@@ -23,10 +23,11 @@ class LargeDataChanged(Exception):
 class SharedState:
     def __init__(self, holders: Iterable[Holder], large_data_changes: bool = False) -> None:
         self.large_data_changes = large_data_changes  # whether any copy has been seen to change it
+        self.holders = list(holders)
         self.small: list[Holder] = []
         self.large: list[Holder] = []
         room = SMALL_COST
-        for holder in holders:
+        for holder in self.holders:
             cost = HOLDER_COST + holder.cost()
             if holder.is_always_watched or cost <= room:
                 self.small.append(holder)

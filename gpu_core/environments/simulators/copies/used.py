@@ -1,0 +1,87 @@
+"""Prototypes whose fresh copies are in the state of one that has been played."""
+
+from collections.abc import Callable
+from typing import Any
+
+from gpu_core.compiler.identity import attributes_of
+from gpu_core.environments.adapter import layers_of
+from gpu_core.environments.seeding import seed_each
+from gpu_core.environments.simulators.copies import copying
+from gpu_core.environments.simulators.copies.holders import AttributeHolder, GeneratorHolder, Holder
+from gpu_core.environments.simulators.copies.prototype import Prototype, sharing
+from gpu_core.environments.simulators.copies.reach import Reach, own_layers
+
+
+class ReplayedPrototype(Prototype):
+    """Each copy is played to that state again. It shares the classes and globals of `original`."""
+
+    def __init__(self, original: Prototype, replay: Callable[[], Any]) -> None:
+        vars(self).update(vars(original))
+        self.replay = replay
+
+    def fresh(self, seed: int) -> Any:
+        env = self.replay()
+        seed_each(self.generators(env), seed)
+        return env
+
+
+def _changes_in(holder: Holder) -> Any:
+    content = holder.read()
+    if isinstance(holder, AttributeHolder):
+        return {name: value for name, value in content.items() if value is not holder.first.get(name, holder)}
+    return content
+
+
+class UsedPrototype(Prototype):
+    """Each copy is a fresh one of `original`, which is then given the used copy's attributes, classes and globals.
+
+    What cannot be pickled, such as a lock or an open file, stays the fresh copy's own. So do Gymnasium's wrappers.
+    """
+
+    def __init__(self, original: Prototype, env: Any) -> None:
+        """`env` is the copy of `original` that is now running."""
+        vars(self).update(vars(original))
+        self.original = original
+        with self.running():
+            self.state.reset()
+            outside = Reach(self.package, code=self.code).restorable()
+        layers = layers_of(env)
+        self._shares = sharing({*outside, *map(id, [*original.shared, *layers])})
+        changed = [holder for holder in self.state.holders if not isinstance(holder, GeneratorHolder)]
+        changed = [holder for holder in changed if holder.is_changed()]
+        changes = {index: _changes_in(holder) for index, holder in enumerate(changed)}
+        attributes = [dict(attributes_of(layer)) for layer in own_layers(env)]
+        if not self._can_be_copied((attributes, changes)):
+            attributes = [self._copiable_part(values) for values in attributes]
+            changes = self._copiable_part(changes)
+        self._changed = changed
+        self._used_data, self._used_shared = copying.dumps_to_copy((attributes, changes), self._shares)
+        # Where an attribute leads back to the used copy, each new one must lead to itself.
+        depths = {id(layer): depth for depth, layer in enumerate(layers)}
+        self._depths = [depths.get(id(value)) for value in self._used_shared]
+
+    def _can_be_copied(self, value: Any) -> bool:
+        try:
+            copying.loads(*copying.dumps_to_copy(value, self._shares))
+        except Exception:  # pickling fails in many ways
+            return False
+        return True
+
+    def _copiable_part(self, values: dict[Any, Any]) -> dict[Any, Any]:
+        return {key: value for key, value in values.items() if self._can_be_copied(value)}
+
+    def fresh(self, seed: int) -> Any:
+        env = self.original.fresh(seed)
+        layers = layers_of(env)
+        pairs = zip(self._used_shared, self._depths, strict=True)
+        shared = [value if depth is None else layers[depth] for value, depth in pairs]
+        with self.luck.repeated():
+            attributes, changes = copying.loads(self._used_data, shared)
+        for layer, values in zip(own_layers(env), attributes, strict=True):
+            for name, value in values.items():
+                object.__setattr__(layer, name, value)
+        for index, content in changes.items():
+            holder = self._changed[index]
+            holder.write(holder.read() | content if isinstance(holder, AttributeHolder) else content)
+        seed_each(self.generators(env), seed)
+        return env

@@ -1,0 +1,88 @@
+"""Playing one copy of a simulator to learn what it keeps between episodes.
+
+A *plan* fixes an episode's seed and its actions. Two episodes of one plan differ only if something outlived `reset`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpu_core.environments.simulators.simulator import Simulator
+from gpu_core.validation import Array
+
+PASS_OVER = -1  # in place of a plan: a reset, and no step
+UNLIMITED = 2**31 - 1
+# An episode's row has these, and then a number for each dimension of the observation.
+LENGTH, REWARDS, MASKS, OBSERVATIONS = range(4)
+
+
+def weight_of_step(age: int) -> float:
+    """A row sums each number over the episode with these weights, so that their order shows too."""
+    return 1.0 + age % 1021 * 632 % 1021 / 1021
+
+
+class Limits(NamedTuple):
+    """What is affordable. They count work and not time, so that every machine finds the same."""
+
+    survey_steps: int  # with which two copies are compared
+    warm_up_steps: int
+    warm_up_episodes: int
+    least_scanned_steps: int  # in looking for a cycle, however little data there is
+    least_scanned_episodes: int
+    most_scanned_steps: int
+    most_scanned_episodes: int
+    scored_steps: int  # that a whole cycle may take by default
+
+
+class Player(ABC):
+    """Use it while it is `running`, and `restart` it first.
+
+    Attributes:
+        steps, episodes: Those of `wander` since the restart.
+        has_failed: Whether the simulator has raised an error. The copy then plays no more. Agents may never do
+            what the plans do, and training reports any error that they meet.
+    """
+
+    limits: Limits
+    steps: int
+    episodes: int
+    has_failed: bool
+
+    def __init__(self, simulator: Simulator) -> None:
+        self.simulator = simulator
+
+    def running(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    @abstractmethod
+    def restart(self, kept: Any = None) -> None:
+        """Takes a fresh copy, or one in the state that `keep` returned."""
+
+    @abstractmethod
+    def keep(self) -> Any:
+        """Returns the state that the copy has wandered to. The player must then be restarted."""
+
+    @abstractmethod
+    def wander(self, steps: int, episodes: int = UNLIMITED, overrun: int = 0) -> None:
+        """Plays at random until either count is reached. The last episode may go on for `overrun` more steps."""
+
+    @abstractmethod
+    def _trace(self, plans: Array, horizon: int, steps: int, rows: Array) -> int:
+        """Fills in the rows, and returns how many episodes it played."""
+
+    def trace(self, plans: Sequence[int] | Array, horizon: int, steps: int = UNLIMITED) -> Array:
+        """Plays an episode of each plan until so many steps are spent, and returns a row for each that it played.
+
+        An even plan acts at random. An odd one repeats one action, which may show what the others hide.
+        """
+        rows = np.zeros((len(plans), OBSERVATIONS + len(self.simulator.observations.dimensions)))
+        if self.has_failed or not len(plans):
+            return rows[:0]
+        return rows[: self._trace(np.array(plans, np.int32), horizon, steps, rows)]
+
+    @abstractmethod
+    def lengths_of_data(self) -> set[int]:
+        """Returns the lengths of what a fresh copy holds. A cycle of recorded episodes is no longer than its data."""

@@ -1,0 +1,34 @@
+"""What outlives `reset`, where every scoring then begins, and which episodes of a cycle it takes."""
+
+from typing import NamedTuple
+
+
+def position_in_cycle(episode: int, episodes: int, span: int) -> int:
+    """Returns the middle of that one of `episodes` equal parts of `span`. Compiled code calls this too."""
+    return (2 * episode + 1) * span // (2 * episodes)
+
+
+class Lasting(NamedTuple):
+    """What may outlive `reset`, at first sight."""
+
+    anything: bool = False
+    from_steps: bool = False  # anything that `step` writes, and so anything that the actions can bear on
+
+
+class Spread(NamedTuple):
+    """So many episodes, taken evenly from a longer run of them."""
+
+    episodes: int
+    span: int  # in episodes: a whole number of cycles
+    passed_steps: int  # the most that are played at random of each of the rest. 0 where a reset alone passes over it
+
+    def passed_over_before(self, episode: int) -> int:
+        position = position_in_cycle(episode, self.episodes, self.span)
+        if episode == 0:
+            return position
+        return position - position_in_cycle(episode - 1, self.episodes, self.span) - 1
+
+
+class ScoredState(NamedTuple):
+    warm_up_steps: int = 0  # of random play, in the copy from which scoring begins
+    spread: Spread | None = None  # None where episodes are taken as they come
