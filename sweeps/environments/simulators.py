@@ -16,13 +16,16 @@ from gpu_core.engine import (
     Episode,
     audit_simulator,
     default_scorings,
+    own_copy_scores,
     play,
+    play_at_random,
     play_given,
     random_play,
+    scored_simulator,
 )
 from gpu_core.parameters import Columns, select
 from gpu_core.validation import Array
-from sweeps.environments import simulator_policies, simulator_warnings
+from sweeps.environments import lasting_state, simulator_policies, simulator_warnings
 from sweeps.environments.base import Agent, Baseline, Chosen, Comparison, Environment, Review, Warnings
 from sweeps.environments.representations import Representation, representation_for
 from sweeps.environments.simulator_pictures import picture_of
@@ -30,6 +33,7 @@ from sweeps.environments.simulator_pictures import picture_of
 REVIEWED_AGENTS, REVIEWED_STEPS = 4, 1_000  # of the winner's, and for each
 LONGEST_REVIEWED_EPISODE = 20_000
 ENOUGH_SCORINGS = 10
+MOST_RANDOM_SCORINGS = 50  # each makes a copy, which may be slow where it is a used one
 SHAPES = ("hidden", "bins", "tilings")
 SECONDS_TO_START = 0.01  # for each stepped agent
 
@@ -44,6 +48,10 @@ class SimulatorEnvironment(Environment):
 
     @cached_property
     def random_return(self) -> float:
+        if self.protocol.warm_up_steps or self.protocol.cycle:
+            playing = self.protocol.playing()
+            scorings = min(-(-len(self.random_episodes) // playing.episodes), MOST_RANDOM_SCORINGS)
+            return float(play_at_random(self.loaded, playing, scorings).returns.mean())
         return float(
             np.mean([each.score(self.protocol.eval_gamma, self.protocol.eval_horizon) for each in self.random_episodes])
         )
@@ -91,6 +99,7 @@ class SimulatorEnvironment(Environment):
             "random_return": self.random_return,
             "bounds": [[each.low, each.high] for each in simulator.observations.dimensions],
             **{name: getattr(simulator, name) for name in ("precision", "has_masks", "why_stepped")},
+            **({"scored_on": words} if (words := lasting_state.scored_on(self.protocol)) else {}),
         }
 
     def lines(self, columns: Columns) -> list[str]:
@@ -105,6 +114,7 @@ class SimulatorEnvironment(Environment):
         return [
             f"{self.name}: {size}, {self.scoring_words()}; random policy about {number(self.random_return, 3)}",
             way,
+            *lasting_state.plan_lines(simulator, self.protocol),
             ", ".join(map(str, shapes[:4])) + ", and more" * (len(shapes) > 4),
         ]
 
@@ -119,7 +129,8 @@ class SimulatorEnvironment(Environment):
         representation = representation_for(self.loaded, parameters)
         horizon, starts = min(self.protocol.eval_horizon, LONGEST_REVIEWED_EPISODE), parameters["q_init"]
         policies = [representation.greedy(q, parameters["tie_break"], starts) for q in q_tables[:REVIEWED_AGENTS]]
-        played = [play(self.loaded, policy, horizon, REVIEWED_STEPS, seed) for seed, policy in enumerate(policies)]
+        scored = scored_simulator(self.loaded, self.protocol.scored_state._replace(spread=None))
+        played = [play(scored, policy, horizon, REVIEWED_STEPS, seed) for seed, policy in enumerate(policies)]
         episodes = [episode for each in played for episode in each]
         of_play = partial(
             simulator_warnings.of_play, self, has_own_horizon=has_own_horizon, has_bins=representation.has_bins
@@ -147,7 +158,8 @@ class SimulatorEnvironment(Environment):
         playing = self.protocol.playing()
         played = play_given(self.loaded, policy, name, playing, default_scorings(self.loaded, playing))
         # Only whole scorings are sure to be independent, but a few would give a needlessly wide interval.
-        samples = played.returns.mean(axis=1) if len(played.returns) >= ENOUGH_SCORINGS else played.returns.ravel()
+        is_by_scoring = len(played.returns) >= ENOUGH_SCORINGS or playing.is_cycle
+        samples = played.returns.mean(axis=1) if is_by_scoring else played.returns.ravel()
         return Baseline(Estimate.of(samples), played.steps)
 
     def choose_policy(self, parameters: Mapping[str, Any], q_tables: Array, scores: Array) -> Chosen:
@@ -155,6 +167,10 @@ class SimulatorEnvironment(Environment):
 
     def compare(self, parameters: Mapping[str, Any], q: Array) -> Comparison:
         return simulator_policies.compare(self, parameters, q)
+
+    def in_own_copy(self, parameters: Mapping[str, Any], columns: Columns, phase: str, seed: int) -> dict[str, Any]:
+        shape = representation_for(self.loaded, parameters).parameters()
+        return lasting_state.own_copy_facts(own_copy_scores(self.loaded, self.protocol, columns, shape, phase, seed))
 
     @property
     def has_class_to_compare(self) -> bool:
