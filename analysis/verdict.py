@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from analysis.results import Results
+from analysis.scored_states import scored_states
 from analysis.wording import counted, has_no_width, in_sentences, interval, number, parameter_value
 
 CLEARLY_BETTER = 1e-4  # relatively: a smaller gap from the optimal policy is not worth a sentence
@@ -224,6 +225,7 @@ def verdict(results: Results) -> list[tuple[str, str]]:
     if episodes := max(each.get("eval_episodes") or 0 for each in summary["environments"]):
         sampled = f"Greedy returns are sampled, each from {counted(episodes, 'fresh episode')}."
         lines.append(("Scores", f"{sampled} The intervals take in that noise."))
+    lines += scored_states(summary["environments"])
     if summary["finalists"] > 1:
         ties = summary["ties"]
         ranks = ", ".join(map(str, results.settings["rank"][results.settings.setting.isin(ties)].unique()))

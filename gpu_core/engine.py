@@ -14,7 +14,12 @@ from gpu_core.environments.games.play import RandomEpisodes, has_numbers, random
 from gpu_core.environments.loading import check_keys, is_bare_table, kind_of
 from gpu_core.environments.simulators.checking.auditing import audit_simulator
 from gpu_core.environments.simulators.encoding import NUDGE, Encoding, encoding_of
-from gpu_core.environments.simulators.given_policies import default_scorings, play_given
+from gpu_core.environments.simulators.given_policies import (
+    default_scorings,
+    play_at_random,
+    play_given,
+    scored_simulator,
+)
 from gpu_core.environments.simulators.network_inputs import NetworkInputs
 from gpu_core.environments.simulators.policies import GreedyPolicy, NetworkPolicy, TablePolicy
 from gpu_core.environments.simulators.stepping import Episode, play, random_play
@@ -30,6 +35,7 @@ from gpu_core.errors import DeviceError, Disagreement
 from gpu_core.evaluation import score_tables
 from gpu_core.inputs import check_learners
 from gpu_core.learners.schedules import schedule_value, time_to_floor
+from gpu_core.own_copy import own_copy_scores
 from gpu_core.protocol import BUDGET, EVAL_EPISODES, PHASES, POINTS, RANDOM_SEED, SEEDS, Protocol, least_reaching
 from gpu_core.task_run import State, TaskRun, fits, state_kind
 from gpu_core.text import read_text
@@ -97,7 +103,9 @@ __all__ = [
     "make_task",
     "mix",
     "open_device",
+    "own_copy_scores",
     "play",
+    "play_at_random",
     "play_given",
     "policy_matrix",
     "pool_curves",
@@ -108,6 +116,7 @@ __all__ = [
     "reward_unit",
     "schedule_value",
     "score_tables",
+    "scored_simulator",
     "seed_split",
     "share_cut",
     "share_never_ending",

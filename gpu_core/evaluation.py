@@ -35,6 +35,7 @@ def evaluate(
     eval_horizon: int | None = None,
     eval_episodes: int | None = None,
     random_seed: int = 0,
+    steps: int = 200_000,
 ) -> float:
     """Score a policy as an agent's `greedy_return` is scored: exactly in a table, and by playing in a simulator.
 
@@ -47,6 +48,8 @@ def evaluate(
         eval_horizon: The steps that the score covers. By default the time limit.
         eval_episodes: For a simulator. By default from 30 to 2,000, the fewer the longer the horizon.
         random_seed: The key of a simulator's episodes.
+        steps: Where a simulator's state outlives `reset`, the random play after which it is scored. Give the agents'
+            budget, to compare with their scores.
 
     Returns:
         The expected return, or in a simulator the mean of the episodes' returns.
@@ -60,7 +63,7 @@ def evaluate(
         raise InputError(f"env {loaded.name} is a game, in which one policy has no score of its own.")
     protocol = Protocol.resolve(
         loaded,
-        steps=1,
+        steps=steps,
         random_seed=random_seed,
         eval_gamma=eval_gamma,
         eval_horizon=eval_horizon,

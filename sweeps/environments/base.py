@@ -137,6 +137,10 @@ class Environment(ABC):
         """`q` is the chosen agent's."""
         raise NotImplementedError
 
+    def in_own_copy(self, parameters: Mapping[str, Any], columns: Columns, phase: str, seed: int) -> dict[str, Any]:
+        """Facts for the summary, where that agent scores otherwise in the copy that it trained in."""
+        return {}
+
     @property
     def has_class_to_compare(self) -> bool:
         """Whether agents train on something that was derived from a Python class, and not on the class itself."""

@@ -82,6 +82,8 @@ class Winners:
             comparison = environment.compare(parameters, winner.q[chosen.seed])
             write_compared_states(place, self.folder.compared_states(index), comparison.states)
             facts, warnings = {"policy": comparison.facts}, list(chosen.warnings)
+            headline = searched.headline
+            facts |= environment.in_own_copy(parameters, headline.settings.columns, headline.phase, chosen.seed)
             q_tables = np.roll(winner.q, -chosen.seed, axis=0)  # the report draws the first
 
         agents = partial(self._agents, searched, index)

@@ -104,7 +104,7 @@ def test_each_copy_counts_from_the_start_here_and_on_a_worker(kind):
 
 def assert_agents_count_alone(simulator, steps):
     trained = train(simulator, {"alpha": [0.1, 0.2]}, steps=steps, seeds=2, eval_points=3, eval_episodes=1)
-    assert (trained.greedy_return == 1 + 2 + 3).all()
+    assert (trained.greedy_return == 3 * steps + 1 + 2 + 3).all()  # it is scored after the budget
     assert (trained.reward_per_step == (steps + 1) / 2).all()
 
 
@@ -122,6 +122,7 @@ def test_large_data_that_first_changes_late_is_each_agents_own():
 def test_large_constant_data_is_not_copied_and_is_compared_only_twice_for_an_agent(monkeypatch):
     simulator = counter(top="T = np.ones(10**6)", built="self.table = T", total="self.table[action]")
     assert len(simulator.prototype.data) < 10_000
+    train(simulator, steps=30, seeds=1, eval_points=1, eval_episodes=1)  # which looks once for lasting state
     compared = []
     monkeypatch.setattr(ArrayHolder, "is_changed", lambda holder: compared.append(holder))
     train(simulator, steps=30, seeds=3, eval_points=10, eval_episodes=1)
@@ -150,7 +151,7 @@ class Registered(gymnasium.Env):
 def test_the_program_sees_its_class_as_it_was():
     prices = Registered.prices
     first = load_environment(Registered)
-    assert (train(first, steps=10, seeds=2, eval_points=1, eval_episodes=1).greedy_return == 3).all()
+    assert (train(first, steps=10, seeds=2, eval_points=1, eval_episodes=1).greedy_return == 10 + 3).all()
     assert (Registered.built, Registered.prices) == (0, [1.0]) and Registered.prices is prices
     assert load_environment(Registered).digest == first.digest
 

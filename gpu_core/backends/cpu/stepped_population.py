@@ -19,7 +19,7 @@ class SteppedPopulation(CpuPopulation):
 
     def __init__(self, task: Task) -> None:
         assert task.agent_count == 1
-        self.answers = Answers(task.env)
+        self.answers = Answers(task.env, task.protocol.scored_state)
         with self._raising_failures():
             super().__init__(task, threads=1)
 

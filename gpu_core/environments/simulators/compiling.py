@@ -90,7 +90,8 @@ class Compiler:
 
     def compile(self, draws_in_python: bool = False) -> SimulatorCode:
         self.draws.requests, kind = [] if draws_in_python else None, type(self.env)
-        bodies: dict[str, Any] = {name: (kind.reset, self._reset, []) for name in ("start", "reset")}
+        seeds = {"start": SEED, "reset": None if self.simulator.seeds_once else SEED}
+        bodies: dict[str, Any] = {name: (kind.reset, partial(self._reset, seed), []) for name, seed in seeds.items()}
         start, reset, step = self.methods.translate(
             bodies | {"step": (kind.step, self._step, [Variable("action", INT)])}
         )
@@ -104,10 +105,10 @@ class Compiler:
             translator.call(translator.attribute(translator.itself, name), *arguments, **keywords)
         )
 
-    def _reset(self, translator: ObjectTranslator) -> bool:
+    def _reset(self, seed: Any, translator: ObjectTranslator) -> bool:
         self.has_widened, takes_seed = False, Adapter(self.env).takes_seed
         self.draws.drawn_in_reset = set()
-        if not takes_seed and callable(getattr(self.env, "seed", None)):
+        if seed and not takes_seed and callable(getattr(self.env, "seed", None)):
             self._call(translator, "seed", SEED)
 
         def publish(result: Any) -> None:
@@ -115,7 +116,7 @@ class Compiler:
             observation, info = result if has_info else (result, None)
             self._observe(translator, observation, info, False)
 
-        translator.each_option(publish, self._call(translator, "reset", **({"seed": SEED} if takes_seed else {})))
+        translator.each_option(publish, self._call(translator, "reset", **({"seed": seed} if takes_seed else {})))
         return self.has_widened
 
     def _step(self, translator: ObjectTranslator, action: Scalar) -> bool:
