@@ -8,6 +8,7 @@ import pandas as pd
 
 from analysis.format import Folder
 from analysis.results import Results
+from analysis.scored_states import scored_states
 from analysis.statistics.ranking import is_told_apart
 from analysis.winners import group_differences, has_own_winners, reviewed_winner, scores_in
 from analysis.wording import counted, has_no_width, in_sentences, interval, number, parameter_value
@@ -296,6 +297,7 @@ def verdict(results: Results) -> list[tuple[str, str]]:
     if episodes := max(environment.get("eval_episodes") or 0 for environment in environments):
         sampled = f"Greedy returns are sampled, each from {counted(episodes, 'fresh episode')}."
         lines.append(("Scores", f"{sampled} The intervals take in that noise."))
+    lines += scored_states(environments)
     lines += _ties(results)
     lines += _groups(results)
     # A folder from before there were audits has no such key.

@@ -15,6 +15,7 @@ def task_of(results: Results, env: str, metric: str) -> dict[str, Any]:
     """Give all that an agent's score in that metric is measured by. `table` is the environment's digest."""
     environment, sweep = _described(results, env), results.summary["sweep"]
     task = {key: environment[key] for key in ("table", "time_limit", "eval_gamma", "eval_horizon")}
+    task["scored_on"] = environment.get("scored_on")
     task["target"] = sweep.get("target") if metric.endswith("_target") else None
     task["eval_points"] = sweep["eval_points"] if metric in CURVE_METRICS else None
     return task

@@ -14,10 +14,12 @@ from gpu_core.compiler.native import Callback
 from gpu_core.compiler.translator import translate
 from gpu_core.compiler.values import Array, Axis, Field, Instance
 from gpu_core.environments.simulators.compiling import Outputs, SimulatorCode
+from gpu_core.environments.simulators.given_policies import scored_simulator
+from gpu_core.environments.simulators.lasting.scored_state import ScoredState
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.simulators.stepping import Stepper
 
-START, RESET, STEP = range(3)
+START, RESET, STEP, START_SCORING = range(4)
 # Python is given a seed or an action in the first number. It answers with these, then the observation and the mask.
 ANSWERED, REWARD, LEARNED_REWARD, TERMINATED, TRUNCATED, OBSERVATION = range(6)
 YES = -1  # which is no seed and no action
@@ -30,9 +32,10 @@ class Requests:
     legal: Any  # None where there are no masks
     learned_reward: Any  # None where it is the reward
     size: int
+    first_request: int
 
     def start(self) -> None:
-        self._ask(START, self.np_random.bits() >> 1)
+        self._ask(self.first_request, self.np_random.bits() >> 1)
 
     def reset(self) -> None:
         self._ask(RESET, self.np_random.bits() >> 1)
@@ -60,7 +63,7 @@ def _size(simulator: Simulator) -> int:
 
 
 @lru_cache(16)
-def code_for_stepped(simulator: Simulator) -> SimulatorCode:
+def code_for_stepped(simulator: Simulator, is_for_scoring: bool = False) -> SimulatorCode:
     outputs, random = Outputs.for_simulator(simulator, FLOAT64), Buffer("random", UINT64, "outer")
     module = Module(fault := Buffer("fault", INT, "outer"), real=FLOAT64)
     attributes = {
@@ -70,6 +73,7 @@ def code_for_stepped(simulator: Simulator) -> SimulatorCode:
         "legal": Array(outputs.legal, (Axis(simulator.actions, 0, 1),)) if simulator.has_masks else None,
         "learned_reward": outputs.learned_reward and Array(outputs.learned_reward, ()),
         "size": _size(simulator),
+        "first_request": START_SCORING if is_for_scoring else START,
     }
     requests = Instance(Requests, attributes)
     start, reset = (translate(module, each, requests) for each in (Requests.start, Requests.reset))
@@ -81,7 +85,8 @@ def code_for_stepped(simulator: Simulator) -> SimulatorCode:
 class Answers:
     """Python's side, for one copy of the simulator at a time."""
 
-    def __init__(self, simulator: Simulator) -> None:
+    def __init__(self, simulator: Simulator, scored: ScoredState | None = None) -> None:
+        self.scored = scored_simulator(simulator, scored or ScoredState())
         self.simulator, self.callback = simulator, Callback(self._answer)
         self.numbers_at = lru_cache(None)((ctypes.c_double * _size(simulator)).from_address)
         self.stepper: Stepper
@@ -97,8 +102,8 @@ class Answers:
                 learned = self.stepper.learned_reward
                 numbers[:] = [YES, reward, learned, terminated, truncated, *observation, *(mask or ())]
                 return
-            if request == START:
-                self.stepper = Stepper(self.simulator, given)
+            if request != RESET:
+                self.stepper = Stepper(self.simulator if request == START else self.scored, given)
                 self.stepper.normalisers.freeze(self.statistics)
             observation, mask = self.stepper.reset(given)
             numbers[:] = [YES, 0, 0, 0, 0, *observation, *(mask or ())]

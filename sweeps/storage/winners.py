@@ -69,9 +69,7 @@ class Winners:
             if chosen is None:
                 described.append(scores)
                 continue
-            gains = {
-                name: Estimate.of(returns).minus(each.score)._asdict() for name, each in environment.baselines.items()
-            }
+            gains = self._gains(searched, index)
             if chosen.policy is None:
                 described.append(scores | {"gains": gains})
                 continue
@@ -83,7 +81,7 @@ class Winners:
             }
             write_best_policy(place, chosen.policy.save, about | {"best_policy": policy})
             where = {"folder": place.relative_to(self.folder.path).as_posix()}
-            described.append(scores | {"gains": self._gains(searched, index), "policy": policy | where})
+            described.append(scores | {"gains": gains, "policy": policy | where})
         return best | {"environments": described}
 
     def review(self, searched: SearchResult, index: int) -> tuple[dict[str, Any], list[dict[str, str]]]:
@@ -99,6 +97,8 @@ class Winners:
             comparison = environment.compare(parameters, winner.q[chosen.seed])
             write_compared_states(place, self.folder.compared_states(index), comparison.states)
             facts, warnings = {"policy": comparison.facts}, list(chosen.warnings)
+            headline = searched.headline
+            facts |= environment.in_own_copy(parameters, headline.settings.columns, headline.phase, chosen.seed)
             q_tables = np.roll(winner.q, -chosen.seed, axis=0)  # the report draws the first
 
         agents = partial(self._agents, searched, index)

@@ -7,6 +7,7 @@ import numpy as np
 
 from gpu_core.environments.archives import write_archive
 from gpu_core.environments.simulators.actions import action_names
+from gpu_core.environments.simulators.lasting.scored_state import Lasting, Spread
 from gpu_core.environments.simulators.masks import MaskForm
 from gpu_core.environments.simulators.normalising.statistics import Normalisation
 from gpu_core.environments.simulators.observations import Observations
@@ -41,6 +42,11 @@ class Simulator:
         bounds_problem: Why its observation cannot be cut into bins, if it cannot. A network needs none.
         normalisation: What its `NormalizeObservation` does, or None where it has none.
         normalises_rewards: Whether it has a `NormalizeReward`.
+        seeds_once: Whether only a copy's first `reset` is given a seed, since a seed would restart more than its
+            generators.
+        code_keeps: For the first kind, what its instructions may keep through `reset`.
+        is_used: Whether its copies have been played already, as those are that a curriculum is scored in.
+        spread: Which episodes of a cycle its copies play, where not all.
 
     Example:
         >>> load_environment("CartPole-v1")
@@ -65,6 +71,10 @@ class Simulator:
     check: "Check | None" = None
     normalisation: Normalisation | None = None
     normalises_rewards: bool = False
+    seeds_once: bool = False
+    code_keeps: Lasting = field(default_factory=Lasting)
+    is_used: bool = False
+    spread: Spread | None = None
 
     def __repr__(self) -> str:
         sizes = f"dimensions={len(self.observations.dimensions)}, actions={self.actions}, time_limit={self.time_limit}"
