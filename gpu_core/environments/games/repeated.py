@@ -1,11 +1,13 @@
 """Repeated games: one from its payoffs, and those that are built in."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from gpu_core.environments.games.game import PLAYERS, Game, check_benchmarks, check_game_size
+from gpu_core.environments.games.payoffs import other_reading, read_payoffs
 from gpu_core.errors import InputError
 from gpu_core.validation import FLOAT32, Array, Number, show
 
@@ -26,19 +28,12 @@ def _repeated(name: str, payoffs: Array, values: Any, memory: Any, benchmarks: A
 
 
 def game_from_payoffs(payoffs: Any, *, memory: int = 1, benchmarks: Any = None) -> Game:
-    """`payoffs[a1][a2]` lists each player's reward."""
-    try:
-        cells = np.array(payoffs, object)
-    except ValueError:  # arrays of different shapes
-        cells = np.zeros(0)
-    if not (PLAYERS.low < cells.ndim <= PLAYERS.high + 1 and cells.shape[-1] == cells.ndim - 1 and cells.size):
-        raise InputError(
-            f"payoffs is {show(payoffs)}, but must be lists within lists, one level for each of 2 to 4 players, with "
-            "no list longer than its neighbours. Innermost is a reward for each player, as in "
-            "[[[3, 3], [0, 5]], [[5, 0], [1, 1]]]."
-        )
-    rewards = FLOAT32.column("a reward in payoffs", cells.ravel().tolist()).reshape(cells.shape)
-    return _repeated("payoffs", rewards, map(range, cells.shape[:-1]), memory, benchmarks)
+    """`payoffs[a1][a2]` lists each player's reward; or `payoffs` maps player1, player2, ... to each one's matrix."""
+    rewards = read_payoffs(payoffs)
+    game = _repeated("payoffs", rewards, map(range, rewards.shape[:-1]), memory, benchmarks)
+    if caveat := other_reading(payoffs, rewards):
+        return replace(game, caveats={"payoffs_ambiguous": caveat})
+    return game
 
 
 def prisoners_dilemma(

@@ -1,0 +1,40 @@
+"""A small repeated game as it was read, for the plan: its lists are easily meant another way."""
+
+from collections.abc import Iterator
+from itertools import product
+from typing import Any
+
+from analysis.wording import number, parameter_value
+from gpu_core import Game
+
+MOST_JOINT_ACTIONS = 36
+
+
+def _is_small(game: Game) -> bool:
+    return game.listing is None and game.joint_actions <= MOST_JOINT_ACTIONS
+
+
+def payoffs_by_player(game: Game) -> dict[str, Any] | None:
+    """As `env.payoffs` takes them. None for a game that is large, or not a repeated one."""
+    if not _is_small(game):
+        return None
+    matrices = game.rewards.T.reshape(game.players, *game.actions)
+    return {f"player{player}": matrix.tolist() for player, matrix in enumerate(matrices, 1)}
+
+
+def payoff_lines(game: Game) -> Iterator[str]:
+    """A table with a column for each action of the last player, and a row for each way in which the others act."""
+    if not _is_small(game):
+        return
+    if game.players == 2:
+        yield "player 1 chooses the row and player 2 the column, and each cell has their rewards in that order"
+    else:
+        yield f"player {game.players} chooses the column and the others the row, and each cell has all their rewards"
+    *row_actions, column_actions = ([parameter_value(action) for action in own] for own in game.action_values)
+    cells = (", ".join(number(reward, 7) for reward in rewards) for rewards in game.rewards.tolist())
+    rows = [["", *column_actions]]
+    for actions in product(*row_actions):
+        rows.append([" ".join(actions), *(next(cells) for _ in column_actions)])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield "   ".join(map(str.rjust, row, widths))
