@@ -12,6 +12,7 @@ import numpy as np
 from gpu_core.environments.adapter import attribute_of, can_be_stepped, owns, why_no_table
 from gpu_core.environments.fresh_imports import fresh_imports, user_modules
 from gpu_core.environments.games.game import Game
+from gpu_core.environments.games.petting_zoo import refuse_petting_zoo
 from gpu_core.environments.games.repeated import GAMES, game_from_payoffs
 from gpu_core.environments.seeding import global_states, seeded
 from gpu_core.environments.simulators.copies.prototype import own_classes
@@ -95,7 +96,7 @@ def solve(table: Any, *, eval_gamma: float | None = None, eval_horizon: int | No
     Args:
         table: A `Table`, or anything else that `load_environment` takes.
         eval_gamma: The discount. By default the environment's, which is 1 unless it says otherwise.
-        eval_horizon: The steps that a return covers. By default the time limit.
+        eval_horizon: The steps that a return covers. By default the time limit, or enough for the optimal policy.
 
     Returns:
         A `Solution`, with the optimal return, values and policy, and the random policy's return.
@@ -168,6 +169,7 @@ def _load(env: Mapping[str, Any], source: str, folder: Path, random_seed: int, i
     if isinstance(built, Game):
         _refuse_keys(env, set(KEYS) - {source, "name", "kwargs", "time_limit"}, f"{built.name} is a game")
         return _with_time_limit(built, env)
+    refuse_petting_zoo(built)
     if not (isinstance(built, Table) or _is_environment(built)):
         raise refusal(f"env.{source}", built, OBJECTS)
     if not can_be_stepped(built) or (env.get("compile") is not False and _has_table(built)):
