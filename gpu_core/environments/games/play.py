@@ -1,7 +1,5 @@
 """What a game's play is like: at random, and by what was learned."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from gpu_core.environments.games.game import Game
@@ -22,25 +20,24 @@ def rewards_against_uniform_rivals(game: Game) -> list[Array]:
     ]
 
 
-class RandomEpisodes(NamedTuple):
-    """Of episodes in which all act at random, if they are cut at the horizon."""
-
-    length: float
-    share_cut: float
-
-
-def random_episodes(game: Game, horizon: int) -> RandomEpisodes:
+def random_length(game: Game, horizon: int) -> float:
+    """The mean length of episodes in which all act at random, if they are cut at the horizon."""
     from scipy import sparse
 
     if game.listing is None:
-        return RandomEpisodes(horizon, 1)
+        return horizon
     states, joint_actions = np.divmod(np.arange(game.states * game.joint_actions), game.joint_actions)
     moves = game.moves(states, joint_actions)
     shares, places = moves.probability / game.joint_actions, (moves.next_state, states[moves.origin])
     onward, mass, length = sparse.csr_array((shares, places), (game.states + 1, game.states))[:-1], game.start, 0.0
     for _ in range(min(horizon, MOST_SWEEPS)):
         length, mass = length + mass.sum(), onward @ mass
-    return RandomEpisodes(length + mass.sum() * max(horizon - MOST_SWEEPS, 0), mass.sum())
+    # The episodes that are left are taken to go on ending at their present rate.
+    steps_left = max(horizon - MOST_SWEEPS, 0)
+    ending = mass.sum() - (onward @ mass).sum()
+    if ending > 0:
+        steps_left = min(steps_left, mass.sum() / ending)
+    return float(length + mass.sum() * steps_left)
 
 
 def has_numbers(game: Game) -> bool:
@@ -54,13 +51,3 @@ def study(game: Game, q: Array, last_states: Array, gammas: list[float]) -> dict
 
     levels = [np.array(each if has_numbers(game) else range(len(each)), float) for each in game.action_values]
     return study_of(game, q, last_states, gammas, levels)._asdict()
-
-
-def share_cut(game: Game, q: Array, horizon: int) -> float:
-    """Of the episodes of some games' greedy policies, the share that are still under way at the horizon."""
-    from gpu_core.environments.games.study import GreedyPlay
-
-    chain, mass = GreedyPlay(game, q, np.zeros(len(q), int)).chain, np.tile(game.start, len(q))
-    for _ in range(horizon):
-        mass = mass @ chain
-    return float(mass.sum()) / len(q)

@@ -43,6 +43,12 @@ class GreedyPlay:
         return sparse.csr_array(entries, (len(nodes), self.size))
 
     @cached_property
+    def may_end(self) -> Array:
+        """For each node, whether the step from it can end the episode."""
+        moves = self._moves(self.nodes, self.policies)
+        return np.isin(self.nodes, moves.origin[moves.next_state == self.game.states])
+
+    @cached_property
     def path(self) -> Array:
         """Where play keeps returning to, from where training ended; or with episodes, every state that they act in."""
         game = self.game

@@ -1,15 +1,21 @@
 """The discount and the horizon over which a table is scored."""
 
 import math
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from gpu_core.environments.tables.dynamics import Dynamics
+from gpu_core.environments.tables.endings import HARDLY_CUT
+from gpu_core.environments.tables.optimal_horizon import DEFAULT_HORIZON, Horizon, optimal_horizon
 from gpu_core.environments.tables.table import Table
 from gpu_core.errors import InputError
-from gpu_core.validation import UNIT, Number
+from gpu_core.validation import UNIT, Array, Number
+
+__all__ = ["DEFAULT_HORIZON", "HORIZON", "default_horizon", "discounted_horizon", "resolve_scoring", "whole_return"]
 
 HORIZON = Number(1, 10**7, integer=True)
-DEFAULT_HORIZON = 1_000
+_horizons: WeakKeyDictionary[Table, Horizon] = WeakKeyDictionary()
 
 
 def discounted_horizon(gamma: float, largest_return: float) -> int:
@@ -35,4 +41,17 @@ def resolve_scoring(table: Table, eval_gamma: float | None, eval_horizon: int | 
             f"{table.name} never ends, so its undiscounted return has no limit. "
             "Give one of env.time_limit, eval_horizon, or eval_gamma below 1."
         )
-    return gamma, DEFAULT_HORIZON
+    return gamma, default_horizon(table).steps
+
+
+def default_horizon(table: Table) -> Horizon:
+    """Of a table with no time limit and no discount: long enough for its optimal policy to end."""
+    if table not in _horizons:
+        _horizons[table] = optimal_horizon(Dynamics(table).process(), int(HORIZON.high))
+    return _horizons[table]
+
+
+def whole_return(model: Dynamics, policy: Array, horizon: int) -> float:
+    """A policy's undiscounted return, over more steps than `horizon` if its episodes need them to end."""
+    longer = model.chain(policy).horizon_to_end(horizon, int(HORIZON.high), HARDLY_CUT)
+    return model.score(policy, 1.0, longer or horizon)

@@ -29,11 +29,23 @@ def improve(chosen: Array, returns: Array, first: Array, choices: Array) -> Arra
     return values
 
 
-def backward_induction(onward: Any, rewards: Array, choices: Array, gamma: float, horizon: int) -> Induction:
-    """`onward` is a sparse [row, state] of the chances of going on. State s has the next `choices[s]` rows."""
+def backward_induction(
+    onward: Any,
+    rewards: Array,
+    choices: Array,
+    gamma: float,
+    horizon: int,
+    last_values: Array | None = None,
+    last_chosen: Array | None = None,
+) -> Induction:
+    """`onward` is a sparse [row, state] of the chances of going on. State s has the next `choices[s]` rows.
+
+    To go on from an earlier induction, give its values and its chosen rows.
+    """
     first = np.cumsum(choices) - choices
-    values, chosen, change = np.zeros(len(choices)), first.copy(), np.inf
-    done = 0
+    values = np.zeros(len(choices)) if last_values is None else last_values.copy()
+    chosen = (first if last_chosen is None else last_chosen).copy()
+    done, change = 0, np.inf
     while done < min(horizon, MOST_NUMPY_BACKUPS) and change:
         returns = rewards + gamma * (onward @ values)
         previous, values = values, improve(chosen, returns, first, choices)
