@@ -1,8 +1,9 @@
 """Scoring what was not trained just now: a policy of the user's, or Q-tables that have been kept."""
 
 import os
+import warnings
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +15,13 @@ from gpu_core.backends.streams import generator_states, stream_starts
 from gpu_core.backends.tasks import make_task
 from gpu_core.environments.games.game import Game
 from gpu_core.environments.loading import Environment, load_with_warnings
-from gpu_core.environments.simulators.given_policies import default_scorings, play_given
+from gpu_core.environments.simulators.given_policies import Playing, default_scorings, play_given
+from gpu_core.environments.simulators.long_episodes import PlayingOn, horizon_for
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.tables.dynamics import Dynamics
 from gpu_core.environments.tables.given_policies import policy_matrix
+from gpu_core.environments.tables.horizon import whole_return
+from gpu_core.environments.tables.optimal_horizon import LONGEST_EPISODE
 from gpu_core.environments.tables.table import Table
 from gpu_core.errors import InputError
 from gpu_core.parameters import Declarations, complete
@@ -44,7 +48,8 @@ def evaluate(
             `mask`, if it has that argument. For a table it may return {action: probability}, or be a mapping, an array
             of action numbers or of probabilities, or a .csv or .npy file.
         eval_gamma: The discount. By default the environment's.
-        eval_horizon: The steps that the score covers. By default the time limit.
+        eval_horizon: The steps that the score covers. By default the time limit. With neither that nor a discount,
+            episodes are played to their end, and a policy that never ends is cut at the environment's default.
         eval_episodes: For a simulator. By default from 30 to 2,000, the fewer the longer the horizon.
         random_seed: The key of a simulator's episodes.
 
@@ -67,11 +72,40 @@ def evaluate(
         eval_episodes=eval_episodes,
     )
     gamma, horizon = protocol.eval_gamma, protocol.eval_horizon
+    plays_to_the_end = eval_horizon is None and loaded.time_limit is None and gamma == 1
     if isinstance(loaded, Table):
         given, model = Path(policy) if isinstance(policy, str | os.PathLike) else policy, Dynamics(loaded)
-        return model.score(policy_matrix(model, given, "the policy"), gamma, horizon)
-    scorings = 1 if eval_episodes else default_scorings(loaded, protocol.playing())
-    return float(play_given(loaded, policy, "the policy", protocol.playing(), scorings).returns.mean())
+        matrix = policy_matrix(model, given, "the policy")
+        return whole_return(model, matrix, horizon) if plays_to_the_end else model.score(matrix, gamma, horizon)
+    playing = protocol.playing()
+    while True:
+        scorings = 1 if eval_episodes else default_scorings(loaded, playing)
+        played = play_given(loaded, policy, "the policy", playing, scorings)
+        if not (plays_to_the_end and played.share_cut):
+            break
+        lengths = long_episodes_of(loaded, policy, "the policy", playing, scorings)
+        if not lengths:
+            warnings.warn(never_ending_notice(loaded, "the policy", playing.horizon), stacklevel=2)
+            break
+        playing = playing._replace(horizon=horizon_for(lengths))
+    return float(played.returns.mean())
+
+
+def long_episodes_of(simulator: Simulator, policy: Any, name: str, playing: Playing, scorings: int) -> list[int]:
+    """The lengths of some of a given policy's episodes that end, but only after the horizon."""
+    limits = PlayingOn(playing.horizon)
+    if playing.horizon < LONGEST_EPISODE:
+        # The class may fail so far into an episode, where nothing that is scored ever takes it.
+        with suppress(InputError):
+            play_given(simulator, policy, name, playing, scorings, limits)
+    return limits.long_lengths
+
+
+def never_ending_notice(env: Environment, whose: str, horizon: int) -> str:
+    return (
+        f"{whose} has episodes on {env.name} that were not found to end, so scores depend on the {horizon:,} steps at "
+        "which they are cut. Give a time limit, eval_horizon, or eval_gamma below 1."
+    )
 
 
 def score_tables(
@@ -82,8 +116,19 @@ def score_tables(
     `shape` gives `bins` and `tilings`, or a network. Agents with the same number in `trials` meet the same
     episodes, which training never met.
     """
-    columns = complete(shape | {"tie_break": "first"}, Declarations(has_tilings=True))
+    scored = scored_episodes(simulator, protocol, shape | {"tie_break": "first"}, q, trials)
+    return scored["total"].astype(np.float64)
+
+
+def scored_episodes(
+    simulator: Simulator, protocol: Protocol, shape: dict[str, Any], q: Array, trials: Sequence[int]
+) -> Array:
+    """As `score_tables`, with the `tie_break` in `shape`. Each record has `total`, `cut` and `longest_episode`."""
+    columns = complete(shape, Declarations(has_tilings=True))
     streams = generator_states(~stream_starts(protocol.random_seed, "final", range(max(trials) + 1)))[list(trials)]
+    # Numba is slow to import, and `evaluate` needs none of it.
+    from gpu_core.backends.cpu.population import CpuPopulation
+
     is_stepped, scores = simulator.kind == "python", []
     at_once = 1 if is_stepped else max(1, MOST_SCORED_VALUES // q[0].size)
     for first in range(0, len(q), at_once):
@@ -99,5 +144,6 @@ def score_tables(
         if population.fault:
             assert task.program
             raise InputError(f"{task.program.sites[population.fault[0] - 1]}.")
-        scores += population.greedy_scores(0).tolist()
-    return np.array(scores)
+        assert isinstance(population, CpuPopulation)
+        scores.append(population.scored)
+    return np.concatenate(scores)

@@ -50,3 +50,4 @@ DIVERGED = 1  # an update overflowed float32
 EPISODE_CUT = 2  # an episode with no time limit reached the cap
 STOPPED = 4  # its patience ran out, or its game became stable
 STABLE = 8  # the second of those
+SCORE_CUT = 16  # the horizon cut an episode of its last sampled score, or over 1% of a game's. Users never see it

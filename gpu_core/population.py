@@ -1,7 +1,8 @@
 """`Population`: training that can be stopped, scored, saved and taken up again."""
 
+import warnings
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +13,26 @@ from gpu_core.environments.loading import load_with_warnings
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.errors import InputError
 from gpu_core.inputs import Tasks, check_learners, check_parameters, check_seeds
+from gpu_core.longer_horizon import (
+    horizon_for_training,
+    lengthening_notice,
+    may_lengthen,
+    protocol_with_horizon,
+    still_cut_notice,
+    without_cut_flags,
+)
 from gpu_core.protocol import BUDGET, RANDOM_SEED, Protocol
-from gpu_core.task_run import TaskRun, state_kind
+from gpu_core.task_run import State, TaskRun, state_kind
 from gpu_core.training_result import Training, join_settings
-from gpu_core.validation import Number
+from gpu_core.validation import Array, Number
 
 
 class Population:
     """The agents of `train`, trained a part of their budget at a time. In the end they have the same bits.
 
     They must all fit in the device's memory at once, and an environment that is stepped in Python is refused.
+    Where the default horizon cuts episodes that would end, `advance` takes a longer one as `train` does. It then
+    trains again what it has trained since the population was made or restored.
 
     Args:
         env: Anything that `load_environment` takes.
@@ -61,12 +72,23 @@ class Population:
                 f"sweeps.run. {loaded.why_stepped}"
             )
         threads = None if threads is None else Number(1, 10_000, integer=True).check("threads", threads)
-        resolved = Protocol.resolve(loaded, random_seed=random_seed, **protocol)
-        columns = check_parameters(parameters, loaded)
-        self._tasks = Tasks.of(loaded, resolved, columns, phase, check_seeds(seeds))
-        check_learners(loaded, resolved, columns)
-        self._device, self._stops = open_device(device, threads=threads), resolved.curve_x("greedy").tolist()
+        self._env, self._options = loaded, protocol | {"random_seed": random_seed}
+        self._protocol = Protocol.resolve(loaded, **self._options)
+        self._may_lengthen = may_lengthen(loaded, self._protocol, protocol.get("eval_horizon"))
+        self._columns, self._phase, self._seeds = check_parameters(parameters, loaded), phase, check_seeds(seeds)
+        self._tasks = self._tasks_for(self._protocol)
+        check_learners(loaded, self._protocol, self._columns)
+        self._device, self._stops = open_device(device, threads=threads), self._protocol.curve_x("greedy").tolist()
         self._runs = [TaskRun(task, self._device) for task in self._tasks.each]
+        self._restored: list[State] = []  # what to go back to if the horizon grows; empty for the beginning
+
+    def _tasks_for(self, protocol: Protocol) -> Tasks:
+        return Tasks.of(self._env, protocol, self._columns, self._phase, self._seeds)
+
+    @property
+    def eval_horizon(self) -> int:
+        """The steps that its scores cover at present."""
+        return self._protocol.eval_horizon
 
     @property
     def position(self) -> int:
@@ -92,10 +114,42 @@ class Population:
             500
         """
         goal = self._stops[-1] if amount is None else self.position + BUDGET.check("amount", amount)
-        for run in self._runs:
-            for _ in run.slices(min(int(np.searchsorted(self._stops, goal)) + 1, len(self._stops))):
-                pass
+        points = min(int(np.searchsorted(self._stops, goal)) + 1, len(self._stops))
+        self._train_to(points)
+        while self._may_lengthen and (horizon := self._needed_horizon()):
+            longer = protocol_with_horizon(self._env, self._options, horizon)
+            warnings.warn(lengthening_notice(self._env, self.eval_horizon, horizon), stacklevel=2)
+            self._go_back(longer)
+            self._train_to(points)
+        if self._may_lengthen and points == len(self._stops):
+            notice = still_cut_notice(self._env, self._protocol, self._results(False))
+            if notice:
+                warnings.warn(notice, stacklevel=2)
         return self.position
+
+    def _train_to(self, points: int) -> None:
+        for run in self._runs:
+            for _ in run.slices(points):
+                pass
+
+    def _needed_horizon(self) -> int | None:
+        return horizon_for_training(self._env, self._protocol, self._columns, self._results(False), self._tables_of)
+
+    def _tables_of(self, row: int, seeds: Array) -> Array:
+        [(run, rows)] = (pair for pair in zip(self._runs, self._tasks.positions, strict=True) if row in pair[1])
+        q = run.result(int(seeds.max()) + 1).q
+        assert q is not None
+        return q[rows.tolist().index(row), seeds]
+
+    def _go_back(self, protocol: Protocol) -> None:
+        """To the state that it was made or restored with, but scored by this protocol from there on."""
+        self._protocol, self._tasks = protocol, self._tasks_for(protocol)
+        states: Sequence[State | None] = self._restored or [None] * len(self._tasks.each)
+        self._runs = [TaskRun(task, self._device, state) for task, state in zip(self._tasks.each, states, strict=True)]
+
+    def _results(self, q_tables: bool) -> Training:
+        results = [run.result(len(run.task.streams) if q_tables else 0) for run in self._runs]
+        return join_settings(results, self._tasks.positions)
 
     def score(self, q_tables: bool = False) -> Training:
         """The results so far. `final_online_return` is NaN until the last tenth of the budget has begun.
@@ -115,8 +169,7 @@ class Population:
             raise InputError("this population has not been trained yet. Call advance first.")
         if q_tables:
             self._tasks.check_one_shape()
-        results = [run.result(len(run.task.streams) if q_tables else 0) for run in self._runs]
-        return join_settings(results, self._tasks.positions)
+        return without_cut_flags(self._results(q_tables))
 
     def save(self, path: str | Path) -> None:
         """Write the agents' whole state, for this version of qsweep and this kind of device.
@@ -135,6 +188,7 @@ class Population:
         arrays: dict[str, Any] = {}
         for index, run in enumerate(self._runs):
             arrays |= {f"{index}.{name}": array for name, array in run.save().items()}
+            arrays[f"{index}.eval_horizon"] = self.eval_horizon
         with Path(path).open("wb") as file:
             np.savez(file, **arrays)
 
@@ -159,13 +213,19 @@ class Population:
                     index, name = key.split(".")
                     states.setdefault(index, {})[name] = file[key]
             kinds = [str(state["kind"]) for state in states.values()]
+            [horizon] = {int(state.get("eval_horizon", self.eval_horizon)) for state in states.values()}
         except (zipfile.BadZipFile, ValueError, KeyError, EOFError, TypeError) as error:
             raise InputError(f"{path} is damaged, or is not a saved population.") from error
-        if kinds != [state_kind(task, self._device.kind) for task in self._tasks.each]:
+        protocol = self._protocol
+        if self._may_lengthen and horizon != self.eval_horizon:
+            protocol = protocol_with_horizon(self._env, self._options, horizon)
+        if kinds != [state_kind(task, self._device.kind) for task in self._tasks_for(protocol).each]:
             raise InputError(
                 f"{path} holds another population. The two must have the same environment, budget, scoring, seeds, "
                 "number of settings, kind of device and version of qsweep, and the same parameters that select a "
                 "kernel, such as algorithm, or whether priority_exponent or max_grad_norm is 0."
             )
-        pairs = zip(self._tasks.each, states.values(), strict=True)
-        self._runs = [TaskRun(task, self._device, state) for task, state in pairs]
+        self._restored = list(states.values())
+        self._go_back(protocol)
+        if not self._may_lengthen:
+            self._restored = []  # each run lets go of its state once it has started

@@ -11,10 +11,20 @@ from gpu_core.backends.devices import Device, device_request, open_device
 from gpu_core.backends.job import Task
 from gpu_core.environments.loading import Environment, load_with_warnings
 from gpu_core.inputs import Tasks, check_learners, check_parameters, check_seeds
+from gpu_core.longer_horizon import (
+    horizon_for_training,
+    is_open_ended,
+    lengthening_notice,
+    may_lengthen,
+    protocol_with_horizon,
+    still_cut_notice,
+    without_cut_flags,
+)
 from gpu_core.parameters import Columns, count_settings, select
 from gpu_core.protocol import RANDOM_SEED, Protocol
 from gpu_core.task_run import TaskRun, fits
 from gpu_core.training_result import Training, join_seeds, join_settings, seed_split
+from gpu_core.validation import Array
 
 
 def train(
@@ -50,7 +60,8 @@ def train(
         curve_points: Points on the online and length curves.
         eval_points: Points on the greedy curve.
         eval_gamma: The discount of the score. By default the environment's.
-        eval_horizon: The steps that the score covers. By default the time limit.
+        eval_horizon: The steps that the score covers. By default the time limit. With neither that nor a discount it
+            is at least 1,000, and where that cuts episodes which would end, training starts once more with more.
         target: A greedy return, which adds the metrics `reached_target` and `steps_to_target`.
         q_tables: Whether to return the Q-tables too.
         eval_episodes: Greedy episodes at each scoring. By default 20 in a simulator, and a table is scored exactly.
@@ -63,25 +74,44 @@ def train(
         (2, 8)
     """
     loaded = load_with_warnings(env, RANDOM_SEED.check("random_seed", random_seed))
-    protocol = Protocol.resolve(
-        loaded,
-        steps=steps,
-        episodes=episodes,
-        random_seed=random_seed,
-        curve_points=curve_points,
-        eval_points=eval_points,
-        eval_gamma=eval_gamma,
-        eval_horizon=eval_horizon,
-        target=target,
-        eval_episodes=eval_episodes,
-    )
+    options: dict[str, Any] = {
+        "steps": steps,
+        "episodes": episodes,
+        "random_seed": random_seed,
+        "curve_points": curve_points,
+        "eval_points": eval_points,
+        "eval_gamma": eval_gamma,
+        "eval_horizon": eval_horizon,
+        "target": target,
+        "eval_episodes": eval_episodes,
+    }
+    protocol = Protocol.resolve(loaded, **options)
     seeds, columns = check_seeds(seeds), check_parameters(parameters, loaded)
     core = open_device(device_request(device, [loaded]))
     check_learners(loaded, protocol, columns)
     trained = train_settings(loaded, protocol, columns, phase, seeds, core, q_tables)
+
+    def tables_of(row: int, positions: Array) -> Array:
+        if trained.q is not None:
+            return trained.q[row, positions]
+        [task] = Tasks.of(loaded, protocol, select(columns, np.array([row])), phase, seeds).each
+        again = _train_in_pieces(replace(task, streams=task.streams[positions]), core, q_tables=True)
+        assert again.q is not None
+        return again.q[0]
+
+    while may_lengthen(loaded, protocol, eval_horizon):
+        horizon = horizon_for_training(loaded, protocol, columns, trained, tables_of)
+        if horizon is None:
+            break
+        longer = protocol_with_horizon(loaded, options, horizon)
+        warnings.warn(lengthening_notice(loaded, protocol.eval_horizon, horizon), stacklevel=2)
+        protocol = longer
+        trained = train_settings(loaded, protocol, columns, phase, seeds, core, q_tables)
+    if is_open_ended(loaded, protocol, eval_horizon) and (notice := still_cut_notice(loaded, protocol, trained)):
+        warnings.warn(notice, stacklevel=2)
     for overflow in trained.overflows:
         warnings.warn(overflow, stacklevel=2)
-    return trained
+    return without_cut_flags(trained)
 
 
 def train_settings(

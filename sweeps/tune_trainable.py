@@ -9,7 +9,7 @@ from ray import tune
 
 from analysis.statistics import defined_mean
 from gpu_core import InputError, Population, load_environment
-from gpu_core.engine import BUDGET, DEVICES, SEEDS, Protocol
+from gpu_core.engine import BUDGET, DEVICES, SEEDS, FirstHorizon, Protocol
 from gpu_core.metrics import DIVERGED, METRICS
 from gpu_core.parameters import Declarations, complete
 from gpu_core.validation import Number
@@ -60,7 +60,8 @@ class SettingTrial(tune.Trainable):
             device="cuda" if self.device == "auto" and resources.get("GPU") else self.device,
             threads=max(1, int(resources.get("CPU", 1))),
             steps=self.steps,
-            eval_horizon=self.protocol.eval_horizon,  # a worker may lack the class that the default is found from
+            # A worker may lack the class that the default is found from.
+            eval_horizon=FirstHorizon(self.protocol.eval_horizon),
             eval_points=self.iterations * -(-EVAL_POINTS // self.iterations),
         )
         return True
@@ -84,6 +85,7 @@ class SettingTrial(tune.Trainable):
             | {f"clipped_{name}": value for name, value in self.clipped.items()}
             | {
                 "steps": position,
+                "eval_horizon": self.population.eval_horizon,
                 "diverged": diverged,
                 "device": trained.device,
                 "done": position == self.steps,

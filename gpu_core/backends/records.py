@@ -64,7 +64,7 @@ CHUNK_STATE = _record(
     overflow="i4",
     index="u4",
     is_stable="i4",  # a game that has become stable, and stops
-    padding="i4",
+    longest_episode="i4",  # in scoring, of those that ended
 )
 
 # The totals as they stood at the last curve point, and where the last tenth of the budget began.

@@ -25,5 +25,6 @@ extern "C" __global__ void score(Job job, u32 point, u32 first, u32 stop, u64* f
   score_agent(job, shared, memory, ((Registers*)job.registers)[index], chunk, job.settings[index / job.seeds].first_of_ties);
   if (chunk.fault) atomicMax(fault, (u64)~index << 32 | chunk.fault);
   job.curves[(u64)(2 * job.curve_points + point) * job.agent_count + index] = chunk.total;
+  job.agents[index].flags = (job.agents[index].flags & ~SCORE_CUT) | (chunk.cut ? SCORE_CUT : 0);
   check_patience(job, index, point);
 }

@@ -16,5 +16,6 @@ extern "C" __global__ void __launch_bounds__(THREADS) score(Job job, u32 point, 
   if (chunk.fault) atomicMax(fault, (u64)~index << 32 | chunk.fault);
   if (chunk.overflow) job.agents[index].flags |= DIVERGED;
   job.curves[(u64)(2 * job.curve_points + point) * job.agent_count + index] = chunk.total;
+  job.agents[index].flags = (job.agents[index].flags & ~SCORE_CUT) | (chunk.cut ? SCORE_CUT : 0);
   check_patience(job, index, point);
 }
