@@ -149,8 +149,16 @@ class Rounds:
             if tables[at] is None
         }
         if lacking:
-            tables |= zip(lacking, self._train_for_tables(list(lacking.values())), strict=True)
+            tables |= zip(lacking, self._train_for_tables(list(lacking.values()), "the winner"), strict=True)
         return {at: WinnerTables(keys[at], q) for at, q in tables.items() if q is not None}
+
+    def tables_of(self, pack: Pack, seeds: int, whose: str) -> Array:
+        """The Q-tables of one setting's first seeds."""
+        stored = self.store.q_tables(pack, seeds)
+        if stored is not None:
+            return stored
+        [tables] = self._train_for_tables([replace(pack, seeds=range(seeds), tables=seeds)], whose)
+        return tables
 
     def _stored_tables(self, pack: Pack, key: str, seeds: int) -> Array | None:
         with suppress(OSError, *DAMAGE):
@@ -158,9 +166,9 @@ class Rounds:
                 return stored.q
         return self.store.q_tables(pack, seeds)
 
-    def _train_for_tables(self, wanted: list[Pack]) -> list[Any]:
+    def _train_for_tables(self, wanted: list[Pack], whose: str) -> list[Any]:
         """Where the search was too large to keep every setting's. These agents are stored apart, and then dropped."""
-        self.say("Tables", f"training {counted(sum(each.agents for each in wanted), 'agent')} of the winner again.")
+        self.say("Tables", f"training {counted(sum(each.agents for each in wanted), 'agent')} of {whose} again.")
         store = PackStore(Folder(self.store.folder.retraining), self.store.changed)
         packs = [pack for each in wanted for pack in self._unfinished(store, each)]
         self._train(store, packs, lambda agents: None, lambda pack, result: None)

@@ -1,13 +1,13 @@
 """The one loop: ask the search, train what the folder lacks, and store it."""
 
-from contextlib import closing
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import analysis
 from analysis import Results
-from analysis.format import Folder
+from analysis.format import Folder, WinnerTables
 from analysis.report import write_report
 from gpu_core import InputError
 from sweeps.cli.terminal import Terminal
@@ -17,16 +17,20 @@ from sweeps.paths import in_ray_job
 from sweeps.rounds import Rounds
 from sweeps.search.phases import SearchResult
 from sweeps.spec.document import SweepSource
+from sweeps.spec.horizons import SpareSearcher, with_horizons
 from sweeps.spec.plan import Plan, make_plan
+from sweeps.storage.horizons import has_other_horizons, recorded_horizons
 from sweeps.storage.lock import claim, retraining_notice
 from sweeps.storage.pack_store import PackStore
 from sweeps.storage.place import Place, choose_place
+from sweeps.storage.restart import start_again
 from sweeps.storage.summary import PROVENANCE, earlier_summary, opening_summary
 from sweeps.storage.tables import write_tables
 from sweeps.storage.writer import withdraw_results, write_results
 from sweeps.tracking.content import children_note
 from sweeps.tracking.destination import choose_destination
-from sweeps.tracking.tracker import Tracker
+from sweeps.tracking.tracker import OPENING_SECONDS, Tracker
+from sweeps.winners_horizons import horizons_for_winners
 
 MOST_PREVIEWED_AGENTS = 2**16  # beyond this, writing the search's tables twice costs more than it saves
 
@@ -88,8 +92,11 @@ def run_plan(plan: Plan, out: str | Path | None, placement: Placement, tracker: 
         raise InputError(f"register_model is given, but {plan.environments[0].name} is a game, which has no model.")
     place = choose_place(plan, out)
     folder = place.folder
-    executor = open_executor(placement, plan, folder.tune_records, partial(terminal.line, "Waiting"))
-    with closing(executor), claim(folder, plan):
+    plan = with_horizons(plan, recorded_horizons(folder, plan))
+    new_executor = partial(open_executor, placement, records=folder.tune_records, say=partial(terminal.line, "Waiting"))
+    with ExitStack() as stack:
+        executor = stack.enter_context(closing(new_executor(plan)))
+        stack.enter_context(claim(folder, plan))
         terminal.plan(plan, executor.workers, f"{executor.device}, {executor.hardware}{executor.remark}")
         if (
             in_ray_job()
@@ -103,6 +110,9 @@ def run_plan(plan: Plan, out: str | Path | None, placement: Placement, tracker: 
             terminal.line("Warning", notice)
         summary = opening_summary(plan, executor)
         summary["mlflow_run_id"] = earlier_summary(folder, summary).get("mlflow_run_id")
+        if has_other_horizons(folder, plan):
+            terminal.line("Horizon", "a baseline needs a longer one than this folder has, so its agents train again.")
+            start_again(place, plan, summary)
         # An earlier sweep's outputs stay whole until this one's are ready.
         if not folder.summary.exists():
             folder.write_summary(summary)
@@ -112,7 +122,17 @@ def run_plan(plan: Plan, out: str | Path | None, placement: Placement, tracker: 
             if not plan.is_game:
                 tracker.send("prepare_models")
             terminal.lap("starting")
-            summary = _train_and_write(plan, place, summary, executor, tracker, terminal)
+            spare = SpareSearcher(plan)
+            trained = _train(plan, place, summary, executor, tracker, terminal)
+            while trained.longer_horizons:
+                executor.close()  # its workers hold the old protocols
+                plan, summary = _lengthen(plan, trained.longer_horizons, place, summary, tracker, terminal)
+                plan = spare.put_in(plan)
+                executor = stack.enter_context(closing(new_executor(plan)))
+                summary |= {key: opening_summary(plan, executor)[key] for key in ("device", "executor", "hardware")}
+                trained = _train(plan, place, summary, executor, tracker, terminal)
+            terminal.lap("training")
+            summary = _write(plan, place, summary, trained, tracker, terminal)
             tracker.send("send_runs")
             terminal.results(results := analysis.load(folder.path), place.name)
             write_report(results, pictures=tracker.destination is not None)
@@ -131,9 +151,16 @@ def run_plan(plan: Plan, out: str | Path | None, placement: Placement, tracker: 
     return analysis.load(folder.path)
 
 
-def _train_and_write(
+class Trained(NamedTuple):
+    rounds: Rounds
+    searched: SearchResult
+    winners: dict[tuple[str, int], WinnerTables]
+    longer_horizons: dict[int, int]  # by environment, where the winners' episodes need one
+
+
+def _train(
     plan: Plan, place: Place, summary: dict[str, Any], executor: Executor, tracker: Tracker, terminal: Terminal
-) -> dict[str, Any]:
+) -> Trained:
     folder, store, done = place.folder, PackStore(place.folder, place.file_changed), 0.0
     for path in store.damaged:
         terminal.line("Warning", f"{path} is damaged, so its agents are trained again.")
@@ -157,9 +184,39 @@ def _train_and_write(
         rounds = Rounds(plan, store, executor, advance, terminal.line)
         searched = rounds.search(preview if plan.search_agents <= MOST_PREVIEWED_AGENTS else None)
         winners = rounds.winner_tables(searched)
+    # A sweep that was finished has had its horizons found long enough.
+    was_finished = earlier_summary(folder, summary).get("complete") and not rounds.agents_trained
+    longer = {} if was_finished else horizons_for_winners(rounds, searched, winners)
     executor.release()  # writing, the report and the upload need no GPU
-    terminal.lap("training")
+    return Trained(rounds, searched, winners, longer)
 
+
+def _lengthen(
+    plan: Plan, horizons: dict[int, int], place: Place, summary: dict[str, Any], tracker: Tracker, terminal: Terminal
+) -> tuple[Plan, dict[str, Any]]:
+    """Give the folder longer horizons, and the same MLflow run. Returns the new plan and its opening summary."""
+    longer = with_horizons(plan, horizons)
+    summary = summary | longer.described()
+
+    def move_run(protocol_id: str) -> None:
+        with suppress(TimeoutError):  # MLflow never stops a sweep
+            tracker.send("start_again", protocol_id, summary).result(OPENING_SECONDS)
+
+    start_again(place, longer, summary, move_run)
+    for index, horizon in horizons.items():
+        old = plan.environments[index]
+        terminal.line(
+            "Horizon",
+            f"greedy episodes on {old.title} outlast the {old.protocol.eval_horizon:,} steps that were scored, so the "
+            f"sweep starts once more, with a horizon of {horizon:,}.",
+        )
+    return longer, summary
+
+
+def _write(
+    plan: Plan, place: Place, summary: dict[str, Any], trained: Trained, tracker: Tracker, terminal: Terminal
+) -> dict[str, Any]:
+    folder, rounds = place.folder, trained.rounds
     earlier = earlier_summary(folder, summary)
     if earlier.get("complete") and not rounds.agents_trained:
         # The folder holds these results already. Writing only restores a file that is missing or damaged.
@@ -171,7 +228,7 @@ def _train_and_write(
         folder.remove_derived_files(keep=plan.document.path)
     summary |= {"warnings": summary["warnings"] + rounds.warnings}
     try:
-        summary = write_results(folder, plan, searched, store, winners, summary)
+        summary = write_results(folder, plan, trained.searched, rounds.store, trained.winners, summary)
     except AuditError as error:
         withdraw_results(folder, plan, summary, str(error))
         place.files_changed()

@@ -13,5 +13,6 @@ __all__ = ["Environment", "environment_of"]
 KINDS: dict[type, type[Environment]] = {Table: TableEnvironment, Simulator: SimulatorEnvironment, Game: GameEnvironment}
 
 
-def environment_of(loaded: Table | Simulator | Game, protocol: Protocol) -> Environment:
-    return KINDS[type(loaded)](loaded, protocol)
+def environment_of(loaded: Table | Simulator | Game, protocol: Protocol, has_own_horizon: bool = True) -> Environment:
+    """`has_own_horizon` is false where the protocol's horizon is only the default, which may prove too short."""
+    return KINDS[type(loaded)](loaded, protocol, has_own_horizon=has_own_horizon)

@@ -13,7 +13,7 @@ from analysis.format import Folder
 from analysis.policy import Policy
 from analysis.statistics import Estimate
 from analysis.wording import counted, in_sentences, warning
-from gpu_core.engine import Protocol, Task, make_task
+from gpu_core.engine import Protocol, Task, make_task, may_lengthen
 from gpu_core.parameters import Columns, count_settings
 from gpu_core.validation import Array
 
@@ -33,6 +33,7 @@ class Review(NamedTuple):
 class Baseline(NamedTuple):
     score: Estimate
     behaviour: Any  # what its kind of environment needs to compare it with another policy
+    share_cut: float = 0  # of its sampled episodes, by the horizon
 
 
 class Chosen(NamedTuple):
@@ -63,6 +64,8 @@ class Environment(ABC):
     loaded: Any  # a Table, a Simulator or a Game
     protocol: Protocol
     baselines: dict[str, Baseline] = field(default_factory=dict)
+    has_own_horizon: bool = True
+    default_protocol: Protocol | None = None  # where `protocol` has a longer horizon than the default
 
     @property
     def name(self) -> str:
@@ -161,12 +164,17 @@ class Environment(ABC):
         """Whether only a horizon that the user did not choose ends the scoring of a long episode."""
         return not has_own_horizon and self.loaded.time_limit is None and self.protocol.eval_gamma == 1
 
+    @property
+    def may_lengthen(self) -> bool:
+        """Whether the episodes of a baseline or a winner can make its horizon longer."""
+        return not self.has_own_horizon and may_lengthen(self.loaded, self.protocol, None)
+
     def horizon_warning(self, share: float, whose: str) -> dict[str, str]:
         return warning(
             "horizon_cuts",
-            f"{share:.0%} of the episodes of {whose} on {self.title} are still under way after the "
-            f"{self.protocol.eval_horizon:,} steps that are scored by default, so scores depend on that number. Give "
-            "env.time_limit, eval_horizon, or eval_gamma below 1.",
+            f"{share:.0%} of the episodes of {whose} on {self.title} were not found to end. The score of a policy that "
+            f"never ends depends on the {self.protocol.eval_horizon:,} steps at which it is cut. Give env.time_limit, "
+            "eval_horizon, or eval_gamma below 1.",
         )
 
     def task(self, columns: Columns, seeds: int) -> Task:
@@ -184,6 +192,7 @@ class Environment(ABC):
         limit, protocol = self.loaded.time_limit, self.protocol
         words = f"time limit {limit:,}" if limit else "no time limit"
         words += f", scored over {protocol.eval_horizon:,} steps" * (protocol.eval_horizon != limit)
+        words += " or more if the winner needs them" * self.may_lengthen
         words += f", discounted by {protocol.eval_gamma:.12g}" * (protocol.eval_gamma < 1)
         return words + (
             f", each score sampled from {counted(episodes, 'episode')}" if (episodes := protocol.eval_episodes) else ""
@@ -193,17 +202,17 @@ class Environment(ABC):
         """An order of the settings in which those that train for about as long are together."""
         return np.arange(count_settings(columns))
 
-    def sampling_cost(self, agents: int) -> Warnings:
+    def sampling_cost(self, agents: int, episode_length: float) -> Warnings:
+        """`episode_length` is about the most that a scored episode should take."""
         protocol = self.protocol
-        steps = protocol.eval_points * (protocol.eval_episodes or 0) * protocol.eval_horizon
-        share, is_slow = (
-            steps / self.span("step"),
-            steps * agents > COSTLY_SCORING or self.agent_seconds[1] * agents > 60,
-        )
+        length = min(episode_length, protocol.eval_horizon)
+        steps = protocol.eval_points * (protocol.eval_episodes or 0) * length
+        share = steps / self.span("step")
+        is_slow = steps * agents > COSTLY_SCORING or self.agent_seconds[1] * agents > 60
         if share >= 10 or (share > 1 and is_slow):
             yield warning(
                 "scoring_cost",
-                f"scoring on {self.name} may cost {share:,.1f} times as much as training. Lower eval_points "
-                f"({protocol.eval_points}), eval_episodes ({protocol.eval_episodes:,}) or eval_horizon "
-                f"({protocol.eval_horizon:,}).",
+                f"scoring on {self.name} may cost {share:,.1f} times as much as training, if episodes last "
+                f"{length:,.0f} steps. Lower eval_points ({protocol.eval_points}) or eval_episodes "
+                f"({protocol.eval_episodes:,}).",
             )

@@ -12,13 +12,13 @@ import numpy as np
 from analysis.format import Folder, write_players_policies
 from analysis.wording import counted, number, parameter_value
 from gpu_core import Game, InputError
-from gpu_core.engine import RandomEpisodes, has_numbers, random_episodes, share_cut, study
+from gpu_core.engine import NOTABLY_CUT, greedy_chain, has_numbers, random_length, study
 from gpu_core.parameters import Columns
 from gpu_core.validation import Array
 from sweeps.environments.base import MOST_KEPT_NUMBERS, Baseline, Environment, Review, Warnings
+from sweeps.environments.payoff_text import payoff_lines, payoffs_by_player
 
 MOST_STUDIED = 1000  # of one setting's games
-NOTABLY_CUT = 0.01  # of the episodes
 
 
 @dataclass(frozen=True)
@@ -30,13 +30,11 @@ class GameEnvironment(Environment):
         return self.loaded.players
 
     @cached_property
-    def random_episodes(self) -> RandomEpisodes:
-        return random_episodes(self.loaded, self.loaded.time_limit or self.protocol.eval_horizon)
-
-    @property
     def random_length(self) -> float:
         """A game that never ends is one episode."""
-        return self.random_episodes.length if self.loaded.ends else self.protocol.budget
+        if not self.loaded.ends:
+            return self.protocol.budget
+        return random_length(self.loaded, self.loaded.time_limit or self.protocol.eval_horizon)
 
     def described(self) -> dict[str, Any]:
         game = self.loaded
@@ -44,6 +42,7 @@ class GameEnvironment(Environment):
             **dict.fromkeys(("optimal_return", "random_return")),
             **{name: getattr(game, name) for name in ("states", "players", "benchmarks", "ends", "has_chance")},
             "actions_are_numbers": has_numbers(game),
+            "payoffs": payoffs_by_player(game),
         }
 
     def lines(self, columns: Columns) -> list[str]:
@@ -54,18 +53,19 @@ class GameEnvironment(Environment):
         if game.benchmarks:
             competitive, cooperative = map(number, game.benchmarks)
             lines.append(f"a player earns {competitive} a step in competition, and {cooperative} in cooperation")
-        return lines
+        return lines + list(payoff_lines(game))
 
     def plan_warnings(self, columns: Columns, agents: int, has_own_horizon: bool) -> Warnings:
-        if self.may_be_cut(has_own_horizon):
-            yield from self._of_horizon(self.random_episodes.share_cut, "random play")
+        return iter(())
 
     def may_be_cut(self, has_own_horizon: bool) -> bool:
         return self.loaded.ends and super().may_be_cut(has_own_horizon)
 
-    def _of_horizon(self, share: float, whose: str) -> Warnings:
-        if share >= NOTABLY_CUT:
-            yield self.horizon_warning(share, whose)
+    def _of_horizon(self, q_tables: Array) -> Warnings:
+        """Episodes that end have made the horizon long enough, so this is for those that do not."""
+        share = greedy_chain(self.loaded, q_tables).share_cut(self.protocol.eval_horizon)
+        if share > NOTABLY_CUT:
+            yield self.horizon_warning(share, "the winner")
 
     def review(
         self, parameters: Mapping[str, Any], agents: Callable[[str], Array], q_tables: Array, has_own_horizon: bool
@@ -73,8 +73,8 @@ class GameEnvironment(Environment):
         gammas = [parameters.get(f"player{player + 1}_gamma", parameters["gamma"]) for player in range(self.players)]
         studied = study(self.loaded, q_tables, agents("state")[0, : len(q_tables)], gammas)
         shares = {name: float(studied[name].mean()) for name in ("in_equilibrium", "resists_deviation")}
-        cut = share_cut(self.loaded, q_tables, self.protocol.eval_horizon) if self.may_be_cut(has_own_horizon) else 0
-        return Review(list(self._of_horizon(cut, "the winner")), studied, {"play": {"games": len(q_tables), **shares}})
+        warnings = list(self._of_horizon(q_tables)) if self.may_be_cut(has_own_horizon) else []
+        return Review(warnings, studied, {"play": {"games": len(q_tables), **shares}})
 
     def packing_order(self, columns: Columns) -> Array:
         """A game is stable soon after its exploration ends, and a pack lasts as long as its longest game."""

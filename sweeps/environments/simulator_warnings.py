@@ -10,6 +10,8 @@ from gpu_core.validation import Array
 from sweeps.environments.base import Environment, Warnings
 
 MANY_OUTSIDE = 0.05  # of observations
+MANY_UNENDED = 0.05  # of episodes
+GROWTH = 5  # of an episode's length, from the longest of random play. CartPole's is about that
 MOST_JUDGED = 2_000  # observations of each agent
 
 
@@ -40,13 +42,19 @@ def _of_bounds(environment: Environment, episodes: Sequence[Episode], whose: str
 
 
 def _of_horizon(environment: Environment, episodes: Sequence[Episode], whose: str, has_own_horizon: bool) -> Warnings:
-    protocol = environment.protocol
-    is_cut = [
-        len(each.rewards) > protocol.eval_horizon or (len(each.rewards) == protocol.eval_horizon and not each.has_ended)
-        for each in episodes
-    ]
-    if environment.may_be_cut(has_own_horizon) and np.mean(is_cut) >= 0.05:
-        yield environment.horizon_warning(float(np.mean(is_cut)), whose)
+    """Episodes that end have made the horizon long enough, so this is for those that do not."""
+    horizon = environment.protocol.eval_horizon
+    share = float(np.mean([len(episode.rewards) >= horizon and not episode.has_ended for episode in episodes]))
+    if environment.may_be_cut(has_own_horizon) and share >= MANY_UNENDED:
+        yield environment.horizon_warning(share, whose)
+
+
+def likely_length(environment: Environment, random_episodes: Sequence[Episode]) -> float:
+    """About the most that a trained policy's episodes should take, going by random play."""
+    lengths = [len(episode.rewards) for episode in random_episodes]
+    # A time limit is as a rule there because episodes grow, as they do where the task is to keep going.
+    may_grow = environment.loaded.time_limit is not None and min(lengths) < max(lengths)
+    return max(lengths) * (GROWTH if may_grow else 1)
 
 
 def of_learning(

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from analysis.wording import number, warning
 from gpu_core import Table, solve
 from gpu_core.engine import (
-    HORIZON,
+    default_horizon,
     greedy_policy,
     least_reaching,
     reward_unit,
@@ -26,7 +27,6 @@ from sweeps.environments.base import Warnings
 if TYPE_CHECKING:
     from sweeps.environments.tables import TableEnvironment
 
-MOST_HORIZON_WORK = 2 * 10**8  # multiply-adds, for each longer horizon that is tried
 SCORING_OPERATIONS_PER_STEP = 30  # about what one training step costs, in scoring's multiply-adds
 
 
@@ -41,9 +41,7 @@ def plan_warnings(environment: "TableEnvironment", columns: Columns, agents: int
         yield _nothing_to_learn(environment)
     else:
         yield from _ceilings(environment)
-    yield from (
-        environment.sampling_cost(agents) if environment.protocol.eval_episodes else _scoring_cost(environment, agents)
-    )
+    yield from _scoring_cost(environment, agents)
     yield from _rounded_rewards(environment, columns)
     yield from _shared_names(environment)
     yield from cut
@@ -106,38 +104,42 @@ def _ceilings(environment: "TableEnvironment") -> Warnings:
 
 
 def _scoring_cost(environment: "TableEnvironment", agents: int) -> Warnings:
+    """The horizon gives a bound for nothing. Only where that is high is it worth finding how long episodes can be."""
+    protocol = environment.protocol
+    cost = environment.sampling_cost if protocol.eval_episodes else partial(_exact_scoring_cost, environment)
+    if not list(cost(agents, protocol.eval_horizon)):
+        return
+    process = environment.dynamics.process()
+    if protocol.eval_episodes:
+        yield from cost(agents, process.longest_mean_length(protocol.eval_horizon))
+    else:
+        yield from cost(agents, process.steps_until_all_end(protocol.eval_horizon))
+
+
+def _exact_scoring_cost(environment: "TableEnvironment", agents: int, sweeps: float) -> Warnings:
+    """`sweeps` is how many the values take to settle."""
     table, protocol = environment.loaded, environment.protocol
     # A sweep takes each state's reward, and the outcomes of about one of its actions.
     outcomes = len(table.reward) / np.count_nonzero(np.diff(table.offsets))
-    operations = protocol.eval_points * protocol.eval_horizon * len(table.reachable) * (1 + outcomes)
+    operations = protocol.eval_points * sweeps * len(table.reachable) * (1 + outcomes)
     share = operations / SCORING_OPERATIONS_PER_STEP / environment.span("step")
     if share > 1 and (operations > 2e8 or operations * agents > 5e12):
         yield warning(
             "scoring_cost",
             f"exact scoring on {environment.title} takes up to {operations / 1e6:,.0f} million multiply-adds an agent, "
-            f"and may cost {share:,.1f} times as much as training. Lower eval_points ({protocol.eval_points}) or "
-            f"eval_horizon ({protocol.eval_horizon:,}), or give eval_episodes to score by sampling.",
+            f"and may cost {share:,.1f} times as much as training. Lower eval_points ({protocol.eval_points}), or give "
+            "eval_episodes to score by sampling.",
         )
 
 
 def _cut_horizon(environment: "TableEnvironment") -> Warnings:
-    table, protocol = environment.loaded, environment.protocol
-    if environment.solution.settled:
+    if default_horizon(environment.loaded).is_enough or environment.solution.settled:
         return
-    advice = "Give env.time_limit, eval_horizon, or eval_gamma below 1."
-    for horizon in (digit * 10**power for power in range(3, 8) for digit in (2, 5, 10)):
-        if horizon > HORIZON.high or horizon * len(table.reward) > MOST_HORIZON_WORK:
-            break
-        if (uncut := solve(table, eval_gamma=1, eval_horizon=horizon)).settled:
-            optimum = (
-                f"{uncut.optimal_return:,.0f}" if abs(uncut.optimal_return) >= 1000 else number(uncut.optimal_return)
-            )
-            advice = f"Uncut, the optimum is {optimum}, and eval_horizon: {horizon} is long enough for that. {advice}"
-            break
     yield warning(
         "horizon_cuts",
-        f"the best policy on {environment.title} is still under way after the {protocol.eval_horizon:,} steps that are "
-        f"scored by default, so scores depend on that number. {advice}",
+        f"no horizon was found by which the best policy on {environment.title} ends, so scores depend on the "
+        f"{environment.protocol.eval_horizon:,} steps at which it is cut. Give env.time_limit, eval_horizon, or "
+        "eval_gamma below 1.",
     )
 
 
@@ -175,12 +177,13 @@ def winner_warnings(
     if table.can_end and share_never_ending(table, np.eye(table.actions)[environment.solution.policy], horizon) < 0.01:
         share = np.mean([share_never_ending(table, greedy_policy(q, ties), horizon) for q in q_tables])
         if share >= 0.05:
+            discount = " gamma below 1," if parameters["gamma"] == 1 else ""
             yield warning(
                 "policy_never_ends",
                 f"{share:.0%} of episodes on {environment.title} get stuck, over {len(q_tables)} of "
                 "the winner's greedy "
                 f"policies: they loop until scoring stops at {horizon:,} steps, which drags down greedy_return. Try a "
-                "lower or decaying alpha, gamma below 1, or a larger budget.",
+                f"lower or decaying alpha,{discount} or a larger budget.",
             )
 
 

@@ -13,7 +13,7 @@ from analysis.statistics import Estimate
 from analysis.stored_policies import first_greedy_actions
 from analysis.wording import counted, number, warning
 from gpu_core import Solution, Table, solve
-from gpu_core.engine import Dynamics, audit_table, greedy_policy, policy_matrix
+from gpu_core.engine import Dynamics, audit_table, greedy_policy, policy_matrix, whole_return
 from gpu_core.parameters import Columns
 from gpu_core.validation import Array
 from sweeps.environments import table_policies, table_warnings
@@ -108,6 +108,8 @@ class TableEnvironment(Environment):
 
     def score_baseline(self, policy: Any, name: str) -> Baseline:
         matrix = policy_matrix(self.dynamics, policy, name)
+        if self.may_be_cut(self.has_own_horizon):
+            return Baseline(Estimate(whole_return(self.dynamics, matrix, self.protocol.eval_horizon)), matrix)
         return Baseline(Estimate(self.score(matrix)), matrix)
 
     def choose_policy(self, parameters: Mapping[str, Any], q_tables: Array, scores: Array) -> Chosen:
