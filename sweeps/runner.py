@@ -1,6 +1,6 @@
 """The one loop: ask the search, train what the folder lacks, and store it."""
 
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -29,7 +29,7 @@ from sweeps.storage.tables import write_tables
 from sweeps.storage.writer import withdraw_results, write_results
 from sweeps.tracking.content import children_note
 from sweeps.tracking.destination import choose_destination
-from sweeps.tracking.tracker import OPENING_SECONDS, Tracker
+from sweeps.tracking.tracker import Tracker
 from sweeps.winners_horizons import horizons_for_winners
 
 MOST_PREVIEWED_AGENTS = 2**16  # beyond this, writing the search's tables twice costs more than it saves
@@ -199,8 +199,9 @@ def _lengthen(
     summary = summary | longer.described()
 
     def move_run(protocol_id: str) -> None:
-        with suppress(TimeoutError):  # MLflow never stops a sweep
-            tracker.send("start_again", protocol_id, summary).result(OPENING_SECONDS)
+        # It is waited for, or a sweep that was killed just after this would not find its run again.
+        tracker.run_id()  # which gives up on an MLflow that does not answer
+        tracker.send("start_again", protocol_id, summary).result()
 
     start_again(place, longer, summary, move_run)
     for index, horizon in horizons.items():

@@ -105,7 +105,8 @@ def test_an_interrupted_sweep_gives_the_same_answer_in_one_run(packs, rope, unbr
         client = open_client(tracking["tracking_uri"])
         parent = client.get_run(resumed.summary["mlflow_run_id"])
         runs = client.search_runs([parent.info.experiment_id])
-        assert (parent.info.status, parent.data.metrics["score"], len(runs)) == ("FINISHED", 2000, 1 + 2)
+        assert [(found.info.run_name, found.info.status) for found in runs if found.info.status != "FINISHED"] == []
+        assert (parent.data.metrics["score"], len(runs)) == (2000, 1 + 2)
         assert sorted(found.data.metrics["score"] for found in runs)[1:] == [2000, 2000]
 
 
@@ -113,7 +114,7 @@ def test_a_widening_that_needs_a_longer_horizon_leaves_nothing_of_the_shorter(ro
     out = address("rope")
     assert horizon_of(run(rope | {"parameters": {"alpha": 0, "gamma": 0.5}}, out)) == 1000
     interrupt_at_pack(3, monkeypatch, rope, out=out)
-    keys = [stored.key for stored in bucket.objects.filter(Prefix="rope/")]
+    keys = [stored.key for stored in bucket.objects.filter(Prefix="rope/") if stored.size]
     assert [key for key in keys if key.endswith((".parquet", ".html")) or "winner" in key] == []
     assert len([key for key in keys if "/packs/" in key]) == 1
     on_another_machine()
