@@ -10,7 +10,8 @@ from gpu_core.backends.networks.costs import H100_AGENTS, cpu_seconds, h100_seco
 from gpu_core.backends.streams import mix, stream_starts
 from gpu_core.backends.tasks import make_task
 from gpu_core.environments.fresh_imports import fresh_imports
-from gpu_core.environments.games.play import RandomEpisodes, has_numbers, random_episodes, share_cut, study
+from gpu_core.environments.games.horizon import greedy_chain
+from gpu_core.environments.games.play import has_numbers, random_length, study
 from gpu_core.environments.loading import check_keys, is_bare_table, kind_of
 from gpu_core.environments.simulators.checking.auditing import audit_simulator
 from gpu_core.environments.simulators.encoding import NUDGE, Encoding, encoding_of
@@ -20,16 +21,28 @@ from gpu_core.environments.simulators.policies import GreedyPolicy, NetworkPolic
 from gpu_core.environments.simulators.stepping import Episode, play, random_play
 from gpu_core.environments.tables.auditing import audit_table
 from gpu_core.environments.tables.dynamics import Dynamics
+from gpu_core.environments.tables.endings import NOTABLY_CUT
 from gpu_core.environments.tables.given_policies import policy_matrix
-from gpu_core.environments.tables.horizon import HORIZON
+from gpu_core.environments.tables.horizon import HORIZON, default_horizon, whole_return
 from gpu_core.environments.tables.iteration import METHODS, iterate
 from gpu_core.environments.tables.names import to_json
+from gpu_core.environments.tables.optimal_horizon import LONGEST_EPISODE
 from gpu_core.environments.tables.policies import greedy_policy, share_never_ending
 from gpu_core.environments.user_code import find_in_module, reporting_errors
 from gpu_core.errors import DeviceError, Disagreement
-from gpu_core.evaluation import score_tables
+from gpu_core.evaluation import long_episodes_of, score_tables
 from gpu_core.inputs import check_learners
 from gpu_core.learners.schedules import schedule_value, time_to_floor
+from gpu_core.longer_horizon import (
+    FirstHorizon,
+    fitting_horizon,
+    followed_seeds,
+    is_cut,
+    likeliest_to_end,
+    longer_horizon,
+    may_lengthen,
+    protocol_with_horizon,
+)
 from gpu_core.protocol import BUDGET, EVAL_EPISODES, PHASES, POINTS, RANDOM_SEED, SEEDS, Protocol, least_reaching
 from gpu_core.task_run import State, TaskRun, fits, state_kind
 from gpu_core.text import read_text
@@ -46,8 +59,10 @@ __all__ = [
     "H100_AGENTS",
     "HORIZON",
     "LEARNER_VERSION",
+    "LONGEST_EPISODE",
     "METHODS",
     "NETWORK_VERSION",
+    "NOTABLY_CUT",
     "NUDGE",
     "PHASES",
     "POINTS",
@@ -61,11 +76,11 @@ __all__ = [
     "Dynamics",
     "Encoding",
     "Episode",
+    "FirstHorizon",
     "GreedyPolicy",
     "NetworkInputs",
     "NetworkPolicy",
     "Protocol",
-    "RandomEpisodes",
     "State",
     "TablePolicy",
     "Task",
@@ -79,29 +94,39 @@ __all__ = [
     "count_cores",
     "count_gpus",
     "cpu_seconds",
+    "default_horizon",
     "default_scorings",
     "device_request",
     "encoding_of",
     "find_in_module",
     "fits",
+    "fitting_horizon",
+    "followed_seeds",
     "fresh_imports",
+    "greedy_chain",
     "greedy_policy",
     "h100_seconds",
     "has_numbers",
     "is_bare_table",
+    "is_cut",
     "iterate",
     "join_seeds",
     "join_settings",
     "kind_of",
     "least_reaching",
+    "likeliest_to_end",
+    "long_episodes_of",
+    "longer_horizon",
     "make_task",
+    "may_lengthen",
     "mix",
     "open_device",
     "play",
     "play_given",
     "policy_matrix",
     "pool_curves",
-    "random_episodes",
+    "protocol_with_horizon",
+    "random_length",
     "random_play",
     "read_text",
     "reporting_errors",
@@ -109,7 +134,6 @@ __all__ = [
     "schedule_value",
     "score_tables",
     "seed_split",
-    "share_cut",
     "share_never_ending",
     "state_kind",
     "stream_starts",
@@ -117,4 +141,5 @@ __all__ = [
     "time_to_floor",
     "to_json",
     "train_settings",
+    "whole_return",
 ]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpu_core.environments.games.game import Game
+from gpu_core.environments.games.horizon import default_game_horizon
 from gpu_core.environments.simulators.given_policies import Playing
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.simulators.stepping import random_play
@@ -125,6 +126,8 @@ def resolve_game_scoring(
                 raise InputError(f"{name} is given, but {game.name} never ends, and is scored by its reward a step.")
         return 1.0, 1
     gamma = UNIT.check("eval_gamma", 1 if eval_gamma is None else eval_gamma)
+    if eval_horizon is None and game.time_limit is None and gamma == 1:
+        eval_horizon = default_game_horizon(game, MOST_SCORED_GAME_STATES // game.states)
     horizon = game.time_limit or (discounted_horizon(gamma, 1) if gamma < 1 else DEFAULT_HORIZON)
     horizon = HORIZON.check("eval_horizon", horizon if eval_horizon is None else eval_horizon)
     if (longest := max(horizon, game.time_limit or 0)) * game.states > MOST_SCORED_GAME_STATES:

@@ -165,7 +165,10 @@ class Scorer(Component):
             reward, state, is_cut = environment.step(state, action)
             total, age = total + (reward if self.gamma == 1 else discount * reward), age + 1
             discount *= self.gamma
-            if (state == environment.end) | is_cut | (age == self.horizon):
+            has_ended = (state == environment.end) | is_cut
+            if has_ended | (age == self.horizon):
+                self.chunk.cut |= ~has_ended
+                self.chunk.longest_episode = max(self.chunk.longest_episode, np.where(has_ended, age, 0))
                 episode, age, discount = episode + 1, 0, at_run_time(1, np.float64)
                 self.np_random.state = stream_for(key, episode)
                 state = environment.reset() if episode < self.episodes else state

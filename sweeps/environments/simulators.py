@@ -111,7 +111,7 @@ class SimulatorEnvironment(Environment):
     def plan_warnings(self, columns: Columns, agents: int, has_own_horizon: bool) -> Warnings:
         has_bins = not columns.is_network.all()
         yield from simulator_warnings.of_play(self, self.random_episodes, "random play", has_own_horizon, has_bins)
-        yield from self.sampling_cost(agents)
+        yield from self.sampling_cost(agents, simulator_warnings.likely_length(self, self.random_episodes))
 
     def review(
         self, parameters: Mapping[str, Any], agents: Callable[[str], Array], q_tables: Array, has_own_horizon: bool
@@ -148,7 +148,7 @@ class SimulatorEnvironment(Environment):
         played = play_given(self.loaded, policy, name, playing, default_scorings(self.loaded, playing))
         # Only whole scorings are sure to be independent, but a few would give a needlessly wide interval.
         samples = played.returns.mean(axis=1) if len(played.returns) >= ENOUGH_SCORINGS else played.returns.ravel()
-        return Baseline(Estimate.of(samples), played.steps)
+        return Baseline(Estimate.of(samples), played.steps, played.share_cut)
 
     def choose_policy(self, parameters: Mapping[str, Any], q_tables: Array, scores: Array) -> Chosen:
         return simulator_policies.choose(self, parameters, q_tables, scores)

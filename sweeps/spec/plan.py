@@ -17,6 +17,7 @@ from sweeps.search.tune_searcher import prepare_searcher
 from sweeps.spec.baselines import load_baseline, origin_warnings
 from sweeps.spec.document import Document, SweepSource, read_document
 from sweeps.spec.games import check_players, suited_to
+from sweeps.spec.horizons import long_enough_for_baselines
 from sweeps.spec.network_costs import NetworkCosts, network_costs
 from sweeps.spec.plan_warnings import network_warnings, schedule_warnings, shape_warnings
 from sweeps.spec.sweep import Sweep, read_sweep
@@ -119,7 +120,10 @@ def make_plan(source: SweepSource, assignments: Sequence[str] = ()) -> Plan:
         _check_size(sweep, (sweep.samples or 0) if sweep.is_adaptive else len(settings))
     document.refuse_problems()
     tables = _named_apart(tables, sweep)
-    environments = [environment_of(each, Protocol.resolve(each, **sweep.protocol_options())) for each in tables]
+    environments = [
+        environment_of(each, Protocol.resolve(each, **sweep.protocol_options()), sweep.eval_horizon is not None)
+        for each in tables
+    ]
     with document.at("group_by"):
         groups = _group_sizes(sweep, settings, [each.name for each in tables])
     warnings = []
@@ -151,7 +155,7 @@ def make_plan(source: SweepSource, assignments: Sequence[str] = ()) -> Plan:
     if sweep.is_adaptive and sweep.group_by and not searches_apart(sweep):
         message = "one search serves every group, so it tunes the best groups more than the rest. Use method: sobol."
         warnings.append(warning("groups_share_search", message))
-    return Plan(sweep, environments, settings, warnings, document, largest, groups)
+    return long_enough_for_baselines(Plan(sweep, environments, settings, warnings, document, largest, groups))
 
 
 def _group_sizes(sweep: Sweep, settings: Settings, environments: list[str]) -> list[int]:

@@ -4,7 +4,6 @@ import itertools
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +15,12 @@ from gpu_core.engine import CORE_VERSION, LEARNER_VERSION, NETWORK_VERSION, SIMU
 from gpu_core.validation import show, typed_path
 from sweeps.paths import folder_name, results_root
 from sweeps.spec.plan import Plan
+from sweeps.storage.horizons import comparable, scoring_record
 
 
 def protocol_of(plan: Plan) -> dict[str, Any]:
     environments = [
-        {"name": each.name, "table": each.loaded.digest, "time_limit": each.loaded.time_limit} | asdict(each.protocol)
+        {"name": each.name, "table": each.loaded.digest, "time_limit": each.loaded.time_limit} | scoring_record(each)
         for each in plan.environments
     ]
     versions = {"format_version": FORMAT_VERSION, "core_version": CORE_VERSION, "network_version": NETWORK_VERSION}
@@ -50,7 +50,7 @@ def _obstacle(folder: Folder, wanted: dict[str, Any]) -> str | None:
     there, here = (", ".join(each["name"] for each in side["environments"]) for side in (stored, wanted))
     if len(stored["environments"]) != len(wanted["environments"]):
         return f"has another protocol: env is {there} there, and {here} here"
-    for old, new in zip(stored["environments"], wanted["environments"], strict=True):
+    for old, new in map(comparable, stored["environments"], wanted["environments"]):
         if old["table"] != new["table"]:
             what = "table or simulator" if new["eval_episodes"] else "table"
             return f"has another protocol: the {what} of env {old['name']} there differs from {new['name']}'s here"

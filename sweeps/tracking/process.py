@@ -81,6 +81,10 @@ class Tracking:
             self.runs.send_children(results, chosen[:MOST_PREVIEWED_RUNS], stopping=lambda: not self.is_open)
 
     @_in_plain_words()
+    def start_again(self, protocol_id: str, summary: Mapping[str, Any]) -> None:
+        self.runs.start_again(protocol_id, summary)
+
+    @_in_plain_words()
     def send_runs(self) -> None:
         results = analysis.load(self.runs.folder.path)
         self.runs.send_runs(results, results.summary["sweep"]["track"]["runs"], stopping=lambda: not self.is_open)

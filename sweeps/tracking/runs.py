@@ -41,18 +41,22 @@ from sweeps.tracking.model import MODEL_NAME, log_model, model_suffixes, registe
 LAST_RUN_TAG = "qsweep.last_run"  # on an experiment: when a sweep last ran, and its parent
 
 
+def _sweep_key(protocol_id: str, summary: Mapping[str, Any]) -> str:
+    # A run's parameters cannot change, so a widened sweep is a new run.
+    sweep = {key: value for key, value in summary["sweep"].items() if key != "track"}
+    if learners := summary.get("learners"):  # an edited rule makes another sweep, under the same name
+        sweep["learners"] = {name: each["digest"] for name, each in learners.items()}
+    if "baselines" in sweep:  # and so does an edited baseline
+        sweep["baselines"] = [each["baselines"] for each in summary["environments"]]
+    return f"{hash_text(protocol_id + json.dumps(sweep, sort_keys=True)):016x}"
+
+
 class SweepRuns:
     @mlflow_defaults(FOR_CALLS)
     def __init__(self, destination: Destination, folder: Folder, summary: Mapping[str, Any]) -> None:
         self.uri, self.folder, self.client = destination.uri, folder, open_client(destination.uri)
         self.experiment, self.registered_model = open_experiment(self.client, destination), destination.registered_model
-        # A run's parameters cannot change, so a widened sweep is a new run.
-        sweep = {key: value for key, value in summary["sweep"].items() if key != "track"}
-        if learners := summary.get("learners"):  # an edited rule makes another sweep, under the same name
-            sweep["learners"] = {name: each["digest"] for name, each in learners.items()}
-        if "baselines" in sweep:  # and so does an edited baseline
-            sweep["baselines"] = [each["baselines"] for each in summary["environments"]]
-        tags = {SWEEP_TAG: f"{hash_text(folder.read_protocol()['id'] + json.dumps(sweep, sort_keys=True)):016x}"}
+        tags = {SWEEP_TAG: _sweep_key(folder.read_protocol()["id"], summary)}
         tags |= {PARENT_TAG: destination.outer_run} if destination.outer_run else {}
         content = opening_content(summary)
         started = int(1000 * datetime.fromisoformat(summary["started"]).timestamp())
@@ -104,6 +108,13 @@ class SweepRuns:
     def begin(self) -> None:
         self.set_status("RUNNING")
         self.client.set_experiment_tag(self.experiment, LAST_RUN_TAG, f"{time.time():.3f} {self.parent.run_id}")
+
+    @mlflow_defaults(FOR_CALLS)
+    def start_again(self, protocol_id: str, summary: Mapping[str, Any]) -> None:
+        """The sweep goes on in this run under another protocol, in which the children so far have no part."""
+        for child in list(self._search(PARENT_TAG, self.parent.run_id)):
+            self.client.delete_run(child.info.run_id)
+        self.client.set_tag(self.parent.run_id, SWEEP_TAG, _sweep_key(protocol_id, summary))
 
     @mlflow_defaults(FOR_CALLS)
     def show_progress(self, share: float, best: Mapping[str, Any] | None) -> None:

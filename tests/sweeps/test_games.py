@@ -87,17 +87,6 @@ def sweep_of(transitions, **changes):
     return {"env": game, "steps": 50, "seeds": 2, "eval_points": 1, "confirm": False} | changes
 
 
-def test_episodes_that_outlast_the_default_horizon_are_warned_of():
-    def lingers(state, actions):
-        return [(0.999, 0, (1, 1), False), (0.001, 0, (1, 1), True)]
-
-    messages = [each["message"] for each in run(sweep_of(lingers)).summary["warnings"]]
-    assert [each.partition(" on your game are still")[0] for each in messages] == [
-        f"{0.999**1000:.0%} of the episodes of {whose}" for whose in ("random play", "the winner")
-    ]
-    assert not run(sweep_of(lingers, eval_horizon=1000), out="own").summary["warnings"]
-
-
 def test_the_shares_say_how_they_treat_a_time_limit(capsys):
     results = run(sweep_of(lambda state, actions: [(1, 0, actions, False)], time_limit=2), quiet=False)
     for text in (" ".join(capsys.readouterr().out.split()), Report(results).play.note):

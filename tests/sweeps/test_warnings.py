@@ -1,6 +1,5 @@
 """Each warning, on the mistake that it is for."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -35,7 +34,6 @@ def warnings_of(changes):
         ({"target": 0.78}, "target_unreachable", "0.7442"),
         ({"env": {"map": "HHHHHHHH/SFFFFFFG/HHHHHHHH"}}, "low_ceiling", "0.0016"),
         ({"env": "Taxi-v4", "eval_points": 3000}, "scoring_cost", "give eval_episodes"),
-        ({"env": {"id": "Arena", "kwargs": {"width": 2100, "height": 1}}}, "horizon_cuts", "1,000 steps"),
         ({"env": FORBIDDING, "parameters": {"num_envs": 4}}, "rewards_far_apart", "from 0.01 to 1e+12"),
     ],
 )
@@ -146,14 +144,6 @@ def test_a_schedule_that_collapses_is_told_its_likely_meaning(kind, decays, advi
     found = messages(run({"parameters": parameters | {"schedule_unit": "step"}}).summary["warnings"])
     assert advice in found["schedule_collapses"] if advice else "schedule_collapses" not in found
     assert not advice or "best_at_edge" not in found
-
-
-def test_a_cut_horizon_is_told_one_that_is_long_enough():
-    outcomes = {"keep": [(0.9995, 0, 1, False), (0.0005, 0, 1, True)], "sell": [(1, 0, 900, True)]}
-    slow = gpu_core.table_from_function(lambda state, action: outcomes[action], start=0, actions=list(outcomes))
-    message = messages(make_plan(SMALL | {"env": slow}).warnings)["horizon_cuts"]
-    horizon = int(re.search(r"the optimum is 2,000, and eval_horizon: (\d+)", message)[1])
-    assert gpu_core.solve(slow, eval_horizon=horizon).optimal_return == pytest.approx(2000, rel=1e-5)
 
 
 def test_a_policy_that_ends_some_episodes_is_given_the_share_that_it_does_not():

@@ -22,7 +22,7 @@ from gpu_core.backends.records import CHUNK_STATE
 from gpu_core.backends.table_environment import INPUTS
 from gpu_core.backends.tiling import choose_tiling
 from gpu_core.compiler.native import addresses
-from gpu_core.metrics import DIVERGED
+from gpu_core.metrics import DIVERGED, SCORE_CUT
 from gpu_core.validation import Array
 
 MOST_SCRATCH_BYTES = 2**32  # over all threads; scoring a dense table takes a gigabyte for each
@@ -32,6 +32,7 @@ SCORE_TILE = 128  # states
 class CpuPopulation(CorePopulation):
     first_slice_steps = 2**23
     lanes = LANES  # agents that one thread takes at a time
+    scored: Array  # each agent's chunk, as its last sampled scoring left it
 
     def __init__(self, task: Task, threads: int | None = None) -> None:
         self.task, self.variant = task, task.variant
@@ -120,8 +121,10 @@ class CpuPopulation(CorePopulation):
         job = self.job
         if scoring := self.task.scoring:
             streams, ties = np.tile(job.streams, len(job.settings)), np.repeat(job.settings["first_of_ties"], job.seeds)
-            scores = self._for_each(scoring.llvm, "score_agent", streams, ties)["total"]
-            job.curves.reshape(-1, job.agent_count)[2 * job.curve_points + point] = scores
+            self.scored = self._for_each(scoring.llvm, "score_agent", streams, ties)
+            job.curves.reshape(-1, job.agent_count)[2 * job.curve_points + point] = self.scored["total"]
+            job.agents["flags"] &= ~np.uint32(SCORE_CUT)
+            job.agents["flags"][self.scored["cut"] != 0] |= SCORE_CUT
         else:
             self._score_exactly(point)
         results.check_patience(job, point)

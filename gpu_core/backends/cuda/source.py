@@ -84,6 +84,7 @@ def generate_source(kernels: str, constants: Sequence[Any], structs: Sequence[An
         "STABLE": metrics.STABLE,
         "DIVERGED": metrics.DIVERGED,
         "EPISODE_CUT": metrics.EPISODE_CUT,
+        "SCORE_CUT": metrics.SCORE_CUT,
     }
     lines = [f"#define {name} {value}" for name, value in macros.items()]
     lines.append(TYPEDEFS)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpu_core.compiler.library.primitives import at_run_time
+from gpu_core.environments.tables.endings import NOTABLY_CUT
 from gpu_core.learners.declarations import Component
 
 NOW, NEXT = range(2)
@@ -108,4 +109,5 @@ class GameScorer(Component):
             for state in range(self.rules.states):
                 self._put(NOW, state, self._mass(NEXT, state))
                 alive += self._mass(NEXT, state)
+        self.chunk.cut = alive > NOTABLY_CUT
         return earned, steps

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpu_core.environments.simulators.long_episodes import EpisodeLimits
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.simulators.stepping import Mask, Stepper, reporting_failures
 from gpu_core.environments.tables.names import plain
@@ -32,6 +33,7 @@ class Playing(NamedTuple):
 class Played(NamedTuple):
     returns: Array  # [scoring, episode]
     steps: list[tuple[list[float], Mask, int]]  # the first few: the flat observation, its mask and the action's number
+    share_cut: float  # of the episodes, by the horizon
 
 
 def default_scorings(simulator: Simulator, playing: Playing) -> int:
@@ -54,7 +56,10 @@ def _key(action: Any) -> Any:
     return plain(action)
 
 
-def play_given(simulator: Simulator, policy: Any, name: str, playing: Playing, scorings: int) -> Played:
+def play_given(
+    simulator: Simulator, policy: Any, name: str, playing: Playing, scorings: int, limits: EpisodeLimits | None = None
+) -> Played:
+    limits = limits or EpisodeLimits(playing.horizon)
     if not callable(policy):
         raise InputError(
             f"{name} is {show(policy)}, but {simulator.name} is a simulator, for which a policy is a function from an "
@@ -83,14 +88,16 @@ def play_given(simulator: Simulator, policy: Any, name: str, playing: Playing, s
 
     def play_episode(stepper: Stepper, seed: int) -> float:
         (flat, mask), total, discount = stepper.reset(seed), 0.0, 1.0
-        for _ in range(playing.horizon):
+        for age in range(limits.next_limit()):
             action = choose(stepper, mask)
             if len(steps) < MOST_NOTED_STEPS:
                 steps.append((flat, mask, action))
             flat, mask, reward, terminated, truncated = stepper.step(action)
             total, discount = total + discount * reward, discount * playing.gamma
             if terminated or truncated:
-                break
+                limits.note_end(age + 1)
+                return total
+        limits.note_cut()
         return total
 
     steps: list[tuple[list[float], Mask, int]] = []
@@ -99,4 +106,4 @@ def play_given(simulator: Simulator, policy: Any, name: str, playing: Playing, s
         for first, *seeds in generator.integers(2**31, size=(scorings, playing.episodes + 1)).tolist():
             stepper = Stepper(simulator, first)  # some state may outlive a reset
             returns.append([play_episode(stepper, seed) for seed in seeds])
-    return Played(np.array(returns), steps)
+    return Played(np.array(returns), steps, limits.unended / np.size(returns))

@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from gpu_core.environments.tables.endings import Chain
 from gpu_core.environments.tables.induction import backward_induction
+from gpu_core.environments.tables.optimal_horizon import Process
 from gpu_core.environments.tables.table import Table
 from gpu_core.validation import Array
 
@@ -45,6 +47,16 @@ class Dynamics:
 
     def _following(self, policy: Array) -> Any:
         return self.mixture(np.vstack([policy, policy[self.table.hidden]]).ravel()[self.cells].astype(np.float64))
+
+    def process(self) -> Process:
+        table = self.table
+        endings_before = np.append(0, np.cumsum(table.terminated & (table.probability > 0)))
+        may_end = endings_before[table.offsets[self.cells + 1]] > endings_before[table.offsets[self.cells]]
+        return Process(self.onward, self.rewards, may_end, self.choices, self.start)
+
+    def chain(self, policy: Array) -> Chain:
+        mixture = self._following(policy)
+        return Chain(mixture @ self.onward, mixture @ self.process().may_end > 0, self.start)
 
     def values(self, policy: Array, gamma: float, horizon: int) -> Array:
         """Of each live state."""
