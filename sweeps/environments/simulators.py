@@ -136,7 +136,7 @@ class SimulatorEnvironment(Environment):
         has_bins = not columns.is_network.all()
         yield from simulator_warnings.of_play(self, self.random_episodes, "random play", has_own_horizon, has_bins)
         yield from simulator_policies.plan_warnings(self.loaded)
-        yield from self.sampling_cost(agents)
+        yield from self.sampling_cost(agents, simulator_warnings.likely_length(self, self.random_episodes))
         yield from observation_warnings(self.loaded, self.random_episodes, columns)
 
     def review(
@@ -174,7 +174,7 @@ class SimulatorEnvironment(Environment):
     def score_baseline(self, policy: Any, name: str) -> Baseline:
         playing = self.protocol.playing()
         played = play_given(self.loaded, policy, name, playing, default_scorings(self.loaded, playing))
-        return Baseline(_estimate_of(played.returns, playing.is_cycle), played.steps)
+        return Baseline(_estimate_of(played.returns, playing.is_cycle), played.steps, played.share_cut)
 
     def choose_policy(self, parameters: Mapping[str, Any], q_tables: Array, scores: Array) -> Chosen:
         return simulator_policies.choose(self, parameters, q_tables, scores)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpu_core.environments.simulators.lasting.scored_state import ScoredState
+from gpu_core.environments.simulators.long_episodes import EpisodeLimits
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.simulators.stepping import Mask, Stepper, at_random, reporting_failures
 from gpu_core.environments.tables.names import plain
@@ -36,6 +37,7 @@ class Playing(NamedTuple):
 class Played(NamedTuple):
     returns: Array  # [scoring, episode]
     steps: list[tuple[list[float], Mask, int]]  # the first few: the flat observation, its mask and the action's number
+    share_cut: float  # of the episodes, by the horizon
 
 
 def default_scorings(simulator: Simulator, playing: Playing) -> int:
@@ -68,7 +70,10 @@ def _key(action: Any) -> Any:
     return plain(action)
 
 
-def play_given(simulator: Simulator, policy: Any, name: str, playing: Playing, scorings: int) -> Played:
+def play_given(
+    simulator: Simulator, policy: Any, name: str, playing: Playing, scorings: int, limits: EpisodeLimits | None = None
+) -> Played:
+    limits = limits or EpisodeLimits(playing.horizon)
     if not callable(policy):
         raise InputError(
             f"{name} is {show(policy)}, but {simulator.name} is a simulator, for which a policy is a function from an "
@@ -97,28 +102,31 @@ def play_given(simulator: Simulator, policy: Any, name: str, playing: Playing, s
             )
         return number
 
-    return _play_scorings(simulator, choose, playing, scorings)
+    return _play_scorings(simulator, choose, playing, scorings, limits)
 
 
 def play_at_random(simulator: Simulator, playing: Playing, scorings: int) -> Played:
     policy = at_random(simulator.actions)
     generator = np.random.default_rng(0)
-    return _play_scorings(simulator, lambda _, mask: policy((), mask, generator), playing, scorings)
+    limits = EpisodeLimits(playing.horizon)
+    return _play_scorings(simulator, lambda _, mask: policy((), mask, generator), playing, scorings, limits)
 
 
 def _play_scorings(
-    simulator: Simulator, choose: Callable[[Stepper, Mask], int], playing: Playing, scorings: int
+    simulator: Simulator, choose: Callable[[Stepper, Mask], int], playing: Playing, scorings: int, limits: EpisodeLimits
 ) -> Played:
     def play_episode(stepper: Stepper, seed: int) -> float:
         (flat, mask), total, discount = stepper.reset(seed), 0.0, 1.0
-        for _ in range(playing.horizon):
+        for age in range(limits.next_limit()):
             action = choose(stepper, mask)
             if len(steps) < MOST_NOTED_STEPS:
                 steps.append((stepper.normalisers.raw_numbers(flat), mask, action))
             flat, mask, reward, terminated, truncated = stepper.step(action)
             total, discount = total + discount * reward, discount * playing.gamma
             if terminated or truncated:
-                break
+                limits.note_end(age + 1)
+                return total
+        limits.note_cut()
         return total
 
     steps: list[tuple[list[float], Mask, int]] = []
@@ -128,4 +136,4 @@ def _play_scorings(
         for first, *seeds in generator.integers(2**31, size=(scorings, playing.episodes + 1)).tolist():
             stepper = Stepper(scored, first)
             returns.append([play_episode(stepper, seed) for seed in seeds])
-    return Played(np.array(returns), steps)
+    return Played(np.array(returns), steps, limits.unended / np.size(returns))
