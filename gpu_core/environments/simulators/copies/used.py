@@ -10,6 +10,7 @@ from gpu_core.environments.simulators.copies import copying
 from gpu_core.environments.simulators.copies.holders import AttributeHolder, GeneratorHolder, Holder
 from gpu_core.environments.simulators.copies.prototype import Prototype, sharing
 from gpu_core.environments.simulators.copies.reach import Reach, own_layers
+from gpu_core.environments.simulators.normalising.wrappers import add_taps
 
 
 class ReplayedPrototype(Prototype):
@@ -72,6 +73,7 @@ class UsedPrototype(Prototype):
 
     def fresh(self, seed: int) -> Any:
         env = self.original.fresh(seed)
+        add_taps(layers_of(env))  # which the used copy has among its layers
         layers = layers_of(env)
         pairs = zip(self._used_shared, self._depths, strict=True)
         shared = [value if depth is None else layers[depth] for value, depth in pairs]

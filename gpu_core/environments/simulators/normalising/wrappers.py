@@ -75,6 +75,11 @@ def _tap_within(normalisers: Sequence[Any]) -> Tap | None:
     return innermost.env
 
 
+def add_taps(layers: Sequence[Any]) -> tuple[Tap | None, Tap | None]:
+    """Returns the taps for raw observations and raw rewards, and puts each in place if it is not there yet."""
+    return _tap_within(observation_normalisers(layers)), _tap_within(reward_normalisers(layers))
+
+
 def _learn_nothing(*batch: Any) -> None:
     """Takes the place of `RunningMeanStd.update`. Old gym's wrapper has no `update_running_mean` to switch off."""
 
@@ -84,8 +89,7 @@ class Normalisers:
 
     def __init__(self, layers: Sequence[Any]) -> None:
         self.of_observations = observation_normalisers(layers)
-        self.observation_tap = _tap_within(self.of_observations)
-        self.reward_tap = _tap_within(reward_normalisers(layers))
+        self.observation_tap, self.reward_tap = add_taps(layers)
 
     def statistics(self) -> Array:
         return statistics_of(self.of_observations)
