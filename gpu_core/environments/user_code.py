@@ -1,5 +1,6 @@
 """`python: module:name`: an environment that the user's own code builds."""
 
+import ast
 import importlib
 import importlib.util
 import inspect
@@ -106,6 +107,27 @@ def import_user_module(name: str, folder: Path) -> Any:
     if not (path.is_file() and specification):
         return importlib.import_module(name)
     sys.path.insert(0, str(path.parent))  # for its helpers, until `fresh_imports` ends
+    if levels := _levels_imported(path):
+        return _import_within_package(path, levels)
     sys.modules[specification.name] = module = importlib.util.module_from_spec(specification)
     exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    return module
+
+
+def _levels_imported(path: Path) -> int:
+    """Returns how many dots its farthest relative import has, which is 0 if it has none."""
+    nodes = ast.walk(ast.parse(path.read_bytes(), path))
+    return max((node.level for node in nodes if isinstance(node, ast.ImportFrom)), default=0)
+
+
+def _import_within_package(path: Path, levels: int) -> Any:
+    """A relative import works only in a module that is imported by its full name."""
+    root = path.parents[levels]
+    while (root / "__init__.py").is_file() and root != root.parent:
+        root = root.parent
+    sys.path.insert(0, str(root))
+    name = ".".join(path.relative_to(root).with_suffix("").parts)
+    module = importlib.import_module(name)
+    if Path(str(module.__file__)).resolve() != path:
+        raise ImportError(f"{name} has already been imported from {module.__file__}, and not from {path}")
     return module

@@ -6,6 +6,7 @@ import os
 import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path, PurePath
@@ -16,6 +17,7 @@ from uuid import UUID
 import psutil
 
 from gpu_core.compiler.identity import Description, attributes_of, syntax
+from gpu_core.compiler.project_paths import ProjectPaths
 from gpu_core.environments.adapter import layers_of, without_plain_wrappers
 from gpu_core.environments.simulators.copies.prototype import Prototype, called_in_play
 from gpu_core.environments.simulators.identity.construction import CLOCKS, Construction
@@ -25,7 +27,6 @@ from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.simulators.stepping import at_random, play, random_play
 
 PROBE_STEPS = 300
-LEVELS_UP = 2  # from a module's folder, within which a path is taken to move with the project
 # In the description of a text: a path, an id in hexadecimal, or a time of day.
 LABEL = re.compile(r"""['"].*([/\\]|[0-9a-f]{6}|\d\d:\d\d)""")
 
@@ -38,26 +39,24 @@ def probe(simulator: Simulator) -> list[str]:
 
 
 class Project:
-    """The folders that move together when the user's project is moved."""
+    """The user's files, and the folders that move together when their project is moved."""
 
-    def __init__(self, prototype: Prototype) -> None:
-        files = [module.__file__ for _, module in sorted(prototype.modules.items()) if module.__file__]
-        self.sources = {Path(file).resolve() for file in files}  # which count by their syntax, and so not by comments
-        homes = list(dict.fromkeys(Path(file).parent for file in files))
-        self.folders = [*homes, prototype.folder]
-        # Each prefix, with what stands for it. The sweep's folder is last, since by default it is the current one.
-        self.prefixes = [(str(home), "<project>") for home in homes]
-        for home in homes:
-            for level, parent in enumerate(home.parents[:LEVELS_UP], 1):
-                if len(parent.parts) > 2:  # and so is not /home or /tmp
-                    self.prefixes.append((str(parent), "<project>" + "/.." * level))
-        self.prefixes.append((str(prototype.folder), "<folder>"))
+    def __init__(self, prototype: Prototype, kwargs: Mapping[str, Any] | None) -> None:
+        modules = [module for _, module in sorted(prototype.modules.items()) if module.__file__]
+        files = [Path(str(module.__file__)) for module in modules]
+        self.sources = {file.resolve() for file in files}  # which count by their syntax, and so not by comments
+        self.folders = [*dict.fromkeys(file.parent for file in files), prototype.folder]
+        self.paths = ProjectPaths(modules, prototype.folder, _texts_among(kwargs))
 
-    def portable(self, text: str) -> str:
-        for prefix, mark in self.prefixes:
-            if text == prefix or text.startswith(prefix + os.sep):
-                return mark + text.removeprefix(prefix).replace(os.sep, "/")
-        return text
+
+def _texts_among(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict):
+        yield from _texts_among(list(value.values()))
+    elif isinstance(value, list | tuple):
+        for part in value:
+            yield from _texts_among(part)
 
 
 class DataDescription(Description):
@@ -66,6 +65,7 @@ class DataDescription(Description):
     def __init__(self, package: str, project: Project) -> None:
         super().__init__(package)
         self.project = project
+        self.held_paths: dict[str, str] = {}  # the absolute ones, by their description
         self.process_times = psutil.Process().create_time() - 1, time.time() + 1
 
     def _is_now(self, seconds: float) -> bool:
@@ -73,12 +73,16 @@ class DataDescription(Description):
 
     def of(self, value: Any) -> Any:
         if type(value) is str or isinstance(value, PurePath | UUID):
-            return repr(self.project.portable(str(value)))
+            text = str(value)
+            described = repr(self.project.paths.portable(text))
+            if os.path.isabs(text):  # noqa: PTH117 (most texts are no path, and making a Path of each is slow)
+                self.held_paths[described] = text
+            return described
         if type(value) in (int, float) and self._is_now(value):
             return "now"
         if type(value) is datetime:
             return "now" if 1970 < value.year < 3000 and self._is_now(value.timestamp()) else repr(value.isoformat())
-        return super().of(value)
+        return super().of(self.project.paths.portable_value(value))
 
     def users_attributes(self) -> list[Mapping[str, Any]]:
         """Returns the attributes of each of the user's modules, classes and objects that it has described."""
@@ -143,7 +147,7 @@ def _without_labels(
             twin = Prototype(
                 without_plain_wrappers(env), prototype.build, prototype.modules, prototype.folder, prototype.luck
             )
-            description = DataDescription(prototype.package, Project(prototype))
+            description = DataDescription(prototype.package, Project(prototype, kwargs))
             twin_leaves = list(_leaves(description.of_simulator(twin, kwargs)))
         if twin_leaves == leaves or probe(replace(simulator, prototype=twin)) != probe(simulator):
             return leaves
@@ -159,25 +163,43 @@ def _without_labels(
     return kept
 
 
-def _of_files(files: OpenedFiles, named: set[Path], project: Project) -> list[tuple[str, str]]:
-    described = []
+def _contents_of(files: OpenedFiles, named: set[Path], project: Project) -> dict[Path, str]:
+    """Returns a hash of each data file that the environment reads."""
+    contents = {}
     for path in (files.read | named) - project.sources:
         # A file that cannot be read is one that the environment cannot read either.
         if is_data_file(path) and os.access(path, os.R_OK) and (path in files.read or not files.is_output(path)):
-            name = project.portable(str(path))
-            if files.is_output(path):
-                name = ""  # a temporary file has another name each time
-            elif not name.startswith("<project>"):
-                name = path.name
             with path.open("rb") as file:
-                described.append((name, hashlib.file_digest(file, "sha256").hexdigest()))
-    return sorted(described)
+                contents[path] = hashlib.file_digest(file, "sha256").hexdigest()
+    return contents
+
+
+def _with_files(
+    leaves: list[Any], description: DataDescription, files: OpenedFiles, contents: Mapping[Path, str]
+) -> tuple[list[Any], list[tuple[str, str]]]:
+    """Returns the leaves, with a data file's content in place of its path; and each file's name and content."""
+    held = {}
+    for leaf, text in description.held_paths.items():
+        with suppress(OSError, ValueError):  # a text may begin with a slash and yet be no path
+            if (path := Path(text).resolve()) in contents and not files.is_output(path):
+                held[leaf] = path
+    held_files = set(held.values())
+    described = set()
+    for path, content in contents.items():
+        name = description.project.paths.portable(str(path))
+        if files.is_output(path):
+            name = ""  # a temporary file has another name each time
+        elif path in held_files or not name.startswith("<project>"):
+            name = path.name
+        described.add((name, content))
+    replaced = {leaf: (path.name, contents[path]) for leaf, path in held.items()}
+    return [replaced.get(leaf, leaf) for leaf in leaves], sorted(described)
 
 
 def of_stepped(simulator: Simulator, construction: Construction, kwargs: Mapping[str, Any] | None) -> Any:
     """Describes all but its play. `kwargs` is None where it was given ready made."""
     prototype = simulator.prototype
-    project = Project(prototype)
+    project = Project(prototype, kwargs)
     description = DataDescription(prototype.package, project)
     leaves = list(_leaves(description.of_simulator(prototype, kwargs)))
 
@@ -191,5 +213,6 @@ def of_stepped(simulator: Simulator, construction: Construction, kwargs: Mapping
         with construction.files.recording():
             random_play(simulator)  # which lasts for whole episodes
     named = named_files(code, description.users_attributes(), [*project.folders, Path.cwd()])
-    files = _of_files(construction.files, named, project)
-    return syntax(trees), _without_labels(leaves, simulator, construction, kwargs), files
+    contents = _contents_of(construction.files, named, project)
+    leaves = _without_labels(leaves, simulator, construction, kwargs)
+    return syntax(trees), *_with_files(leaves, description, construction.files, contents)
