@@ -1,6 +1,6 @@
 """`qsweep replay`: train one stored agent again, from the results folder and any code that it names."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,7 +9,7 @@ import pandas as pd
 from analysis import Results
 from analysis.format import Folder, read_header, reading_outputs
 from analysis.report import Focus
-from gpu_core import Game, InputError, Simulator, Table, Training, load_environment
+from gpu_core import Game, InputError, Simulator, Table, Training
 from gpu_core.engine import (
     CORE_VERSION,
     LEARNER_VERSION,
@@ -17,14 +17,13 @@ from gpu_core.engine import (
     PHASES,
     SIMULATOR_VERSION,
     Protocol,
-    UserLearners,
     device_request,
     open_device,
     train_settings,
 )
 from gpu_core.parameters import Columns, Declarations, complete
 from sweeps.environments import Environment, environment_of
-from sweeps.spec.document import read_document
+from sweeps.project_code import ProjectCode
 from sweeps.spec.yaml_text import parse
 
 
@@ -57,34 +56,21 @@ def _find_agent(results: Results, setting: str | None, phase: str | None, seed: 
     return rows[rows.seed == seed].iloc[0]
 
 
-def _learner(results: Results, algorithm: str) -> Any:
-    """A user's learner is read from its file again, and must still be the rule that was trained."""
-    _check_version(results, "learner_version", results.summary["versions"].get("learners", 1), LEARNER_VERSION)
-    stored = results.summary["learners"][algorithm]
-    file, (module, _, name) = Path(stored["file"]), algorithm.rpartition(":")
-    if module == "__main__" or not file.is_file():
-        raise InputError(f"{algorithm} was defined in {file}, which is no module that can be imported here.")
-    learners = UserLearners(file.parent)
-    learners.name(reference := f"{file.name}:{name}")
-    if (found := learners.found[reference]).digest != stored["digest"]:
-        raise InputError(f"{algorithm} has been changed in {file} since the sweep. Restore it to replay this agent.")
-    return replace(found, name=algorithm)
+def _learner(code: ProjectCode, algorithm: str) -> Any:
+    stored_version = code.results.summary["versions"].get("learners", 1)
+    _check_version(code.results, "learner_version", stored_version, LEARNER_VERSION)
+    return code.learner(algorithm)
 
 
-def _environment(results: Results, index: int) -> Table | Simulator | Game:
+def _environment(code: ProjectCode, index: int) -> Table | Simulator | Game:
     """The folder holds a table or a game. A simulator is read from its file again, and must be as it was."""
-    folder, sweep, name = Folder(results.folder), results.summary["sweep"], results.environments[index]
+    folder = Folder(code.results.folder)
     if (kind := read_header(folder.environment(index)).get("kind", "table")) in ("table", "game"):
         with folder.environment(index).open("rb") as file:
             return Table.read(file) if kind == "table" else Game.read(file)
-    _check_version(results, "simulator_version", folder.read_protocol().get("simulator_version", 1), SIMULATOR_VERSION)
-    env = sweep["env"][index] if isinstance(sweep["env"], list) else sweep["env"]
-    if (env if isinstance(env, str) else env.get("python", "")).startswith("<"):
-        raise InputError(f"env {name} was given as an object, which the folder cannot hold. Name it as module:Class.")
-    simulator = load_environment(env, folder=read_document(folder.sweep_file).folder, random_seed=sweep["random_seed"])
-    if simulator.digest != results.summary["environments"][index]["table"]:
-        raise InputError(f"env {name} has been changed since the sweep. Restore it to replay this agent.")
-    return simulator
+    stored_version = folder.read_protocol().get("simulator_version", 1)
+    _check_version(code.results, "simulator_version", stored_version, SIMULATOR_VERSION)
+    return code.simulator(index)
 
 
 def _check_version(results: Results, name: str, stored: int, own: int) -> None:
@@ -103,14 +89,15 @@ class Stored(NamedTuple):
     columns: Columns
 
     @classmethod
-    def of(cls, results: Results, setting: str, index: int) -> "Stored":
+    def of(cls, code: ProjectCode, setting: str, index: int) -> "Stored":
+        results = code.results
         with reading_outputs():
-            recorded, loaded = Folder(results.folder).read_protocol(), _environment(results, index)
+            recorded, loaded = Folder(results.folder).read_protocol(), _environment(code, index)
         protocol = Protocol(**{each.name: recorded["environments"][index].get(each.name) for each in fields(Protocol)})
         row = results.settings[results.settings.setting == setting].iloc[0]
         parameters = {name: row[name] for name in results.parameters if not pd.isna(row[name])}
         named = {value for name, value in parameters.items() if name.endswith("algorithm")}
-        users = [_learner(results, each) for each in results.summary.get("learners", {}) if each in named]
+        users = [_learner(code, name) for name in results.summary.get("learners", {}) if name in named]
         columns = complete(parameters, Declarations(users, has_tilings=True, given=parameters))
         _check_version(results, "core_version", recorded["core_version"], CORE_VERSION)
         if columns.algorithm.is_network:
@@ -124,7 +111,7 @@ class Stored(NamedTuple):
         )
 
 
-def study_again(results: Results, choice: str) -> Focus:
+def study_again(results: Results, choice: str, base_dir: str | Path | None = None) -> Focus:
     """For `qsweep report --setting`. A folder keeps only the winner's tables, so these games are played again."""
     if not results.is_game:
         raise InputError(f"setting is given, but it chooses whose games to show, and {results.folder} has no games.")
@@ -133,8 +120,10 @@ def study_again(results: Results, choice: str) -> Focus:
     phase = next(each for each in reversed(PHASES.names) if each in set(agents.phase))
     if diverged := int(agents.diverged[agents.phase == phase].sum()):
         raise InputError(f"setting {setting[:8]} has no play to show, since {diverged:,} of its games diverged.")
+    code = ProjectCode.of(results, base_dir)
     for index in range(len(results.environments)):
-        stored = Stored.of(results, setting, index)
+        with code.as_current_folder():
+            stored = Stored.of(code, setting, index)
         games = min(agents.seed[agents.phase == phase].nunique(), stored.environment.kept_tables(stored.columns))
         trained = stored.train(phase, range(games), "auto")
         assert trained.q is not None
@@ -151,14 +140,24 @@ def _as_choice(text: str) -> str | dict[str, Any]:
 
 
 def replay(
-    results: Results, setting: str | None, phase: str | None, seed: int, env: str | None, device: str, out: Path | None
+    results: Results,
+    setting: str | None,
+    phase: str | None,
+    seed: int,
+    env: str | None,
+    device: str,
+    out: Path | None,
+    base_dir: str | Path | None = None,
 ) -> Replay:
+    """Trains one agent again, and saves its policy. `base_dir` is a copy of the project whose code the sweep named."""
+    code = ProjectCode.of(results, base_dir)
     env = results.environment(env) or results.environments[0]
     stored, index = _find_agent(results, setting, phase, seed, env), results.environments.index(env)
-    again = Stored.of(results, stored.setting, index)
     original = None if pd.isna(stored.get("device")) else stored["device"]
     device = "cpu" if (device, original) == ("auto", "cpu") else device
-    trained = again.train(stored.phase, range(seed, seed + 1), device)
+    with code.as_current_folder():
+        again = Stored.of(code, stored.setting, index)
+        trained = again.train(stored.phase, range(seed, seed + 1), device)
     assert trained.q is not None
 
     place = out or Folder(results.folder).replayed_policy(
