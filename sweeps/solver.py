@@ -14,7 +14,8 @@ from gpu_core.validation import Choice, typed_path
 from sweeps.environments.table_policies import as_matrix
 from sweeps.environments.tables import TableEnvironment
 from sweeps.spec.plan import Plan
-from sweeps.storage.lock import choose_folder, locked
+from sweeps.storage.default_folder import chosen_out
+from sweeps.storage.lock import locked
 
 PROBLEM_KEYS = ("name", "table", "eval_gamma", "eval_horizon")
 
@@ -45,8 +46,14 @@ def solve_plan(plan: Plan, method: str | None, out: str | None) -> tuple[Folder,
             raise InputError(
                 f"env {each.name} is {kind_of(each.loaded)}, which has no exact values. Only a table can be solved."
             )
-    folder = choose_folder(plan, None) if out is None else Folder(typed_path(out))
     solved = [_solved(each, methods) for each in plan.environments if isinstance(each, TableEnvironment)]
+    with chosen_out(plan, out) as path:
+        folder = Folder(typed_path(path))
+        _store(folder, solved)
+    return folder, solved
+
+
+def _store(folder: Folder, solved: list[tuple[dict[str, Any], Any]]) -> None:
     with locked(folder):
         earlier, kept = _earlier(folder.solution_summary), []
         folder.remove_solved_policies()
@@ -57,7 +64,6 @@ def solve_plan(plan: Plan, method: str | None, out: str | None) -> tuple[Folder,
         write_json(folder.solution_summary, {"environments": kept})
         if folder.summary.exists() and (results := analysis.load(folder.path)).summary["complete"]:
             write_report(results, pictures=False)
-    return folder, solved
 
 
 def _earlier(path: Path) -> list[dict[str, Any]]:

@@ -27,8 +27,8 @@ def protocol_of(plan: Plan) -> dict[str, Any]:
     return versions | {"simulator_version": SIMULATOR_VERSION, "environments": environments}
 
 
-def _obstacle(folder: Folder, wanted: dict[str, Any]) -> str | None:
-    """Why this sweep cannot go in the folder."""
+def obstacle_in(folder: Folder, wanted: dict[str, Any]) -> str | None:
+    """Returns why a sweep of this protocol cannot go in the folder, or None if it can."""
     if not folder.protocol.exists():
         return None if folder.is_unused() else "is not empty, and is not a results folder"
     try:
@@ -53,14 +53,24 @@ def _obstacle(folder: Folder, wanted: dict[str, Any]) -> str | None:
     for old, new in zip(stored["environments"], wanted["environments"], strict=True):
         if old["table"] != new["table"]:
             what = "table or simulator" if new["eval_episodes"] else "table"
-            return f"has another protocol: the {what} of env {old['name']} there differs from {new['name']}'s here"
+            difference = f"the {what} of env {old['name']} there differs from {new['name']}'s here"
+            return f"has another protocol: {difference}, in its code, its data or its options"
         if (old["unit"], old["budget"]) != (new["unit"], new["budget"]):
             budgets = f"{old['budget']} {old['unit']} there, and {new['budget']} {new['unit']} here"
             return f"has another protocol: the budget is {budgets}"
-        for key in new.keys() - {"name"}:
-            if old.get(key) != new[key]:
-                return f"has another protocol: {key} is {show(old.get(key))} there, and {show(new[key])} here"
+        differing = [key for key in new if key != "name" and old.get(key) != new[key]]
+        if differing:
+            values = (f"{key} is {show(old.get(key))} there, and {show(new[key])} here" for key in differing)
+            return f"has another protocol: {'; '.join(values)}"
     return None
+
+
+def numbered_folders(root: Path, plan: Plan) -> Iterator[Folder]:
+    """Yields NAME, NAME-2, NAME-3 and so on."""
+    stem = folder_name(plan.sweep.name)
+    yield Folder(root / stem)
+    for number in itertools.count(2):
+        yield Folder(root / f"{stem}-{number}")
 
 
 def choose_folder(plan: Plan, out: str | Path | None, name: str | None = None) -> Folder:
@@ -68,12 +78,10 @@ def choose_folder(plan: Plan, out: str | Path | None, name: str | None = None) -
     wanted = protocol_of(plan)
     if out is not None:
         folder = Folder(typed_path(out))
-        if obstacle := _obstacle(folder, wanted):
+        if obstacle := obstacle_in(folder, wanted):
             raise InputError(f"out is {name or folder.path}, which {obstacle}. Choose another folder.")
         return folder
-    stem = folder_name(plan.sweep.name)
-    paths = (results_root() / (stem if number == 1 else f"{stem}-{number}") for number in itertools.count(1))
-    return next(folder for folder in map(Folder, paths) if not _obstacle(folder, wanted))
+    return next(folder for folder in numbered_folders(results_root(), plan) if not obstacle_in(folder, wanted))
 
 
 def retraining_notice(folder: Folder, plan: Plan) -> str | None:
