@@ -94,7 +94,8 @@ def open_executor(placement: Placement, plan: Plan, records: Path, say: Callable
             device, remark = stack.enter_context(connection(placement.device, placement.gpu_timeout, say))
             from sweeps.execution.ray_tune import RayExecutor  # only now, as Tune is imported while Ray starts
 
-            return RayExecutor(replace(placement, device=device), environments, records, remark, stack.pop_all())
+            placement = replace(placement, device=device)
+            return RayExecutor(placement, environments, records, remark, stack.pop_all(), say)
     from sweeps.execution.local import LocalExecutor
 
     return LocalExecutor(placement, environments)

@@ -71,6 +71,12 @@ class Dispatcher(tune.Callback):
                         record.actor.pause.remote()
 
     @property
+    def has_worker(self) -> bool:
+        """Whether any pack is being trained."""
+        with self.lock:
+            return any(record.actor for record in self.unfinished.values())
+
+    @property
     def is_drained(self) -> bool:
         """Whether the round's last event has been taken."""
         with self.lock:

@@ -25,6 +25,7 @@ from sweeps.execution.pack_run import PackProgress, Update
 from sweeps.execution.packing import Pack, Packer
 from sweeps.execution.ray_dispatch import ATTEMPTS, Dispatcher, PacksAsTrials, WhenIdle
 from sweeps.execution.ray_private import without_callback_statistics
+from sweeps.execution.ray_waiting import WaitingNotice
 from sweeps.execution.ray_worker import PackTrial, release
 
 PAUSING_SECONDS = 60  # for the trials to hand over their work, after Ctrl-C. One on a lost node never will
@@ -35,13 +36,20 @@ class RayExecutor(Executor):
     trial: type = PackTrial
 
     def __init__(
-        self, placement: Placement, environments: Sequence[Environment], records: Path, remark: str, stack: ExitStack
+        self,
+        placement: Placement,
+        environments: Sequence[Environment],
+        records: Path,
+        remark: str,
+        stack: ExitStack,
+        say: Callable[[str], None] = lambda text: None,
     ) -> None:
-        """The placement's device is "cuda" or "cpu". `stack` holds the connection to Ray."""
+        """The placement's device is "cuda" or "cpu". `stack` holds the connection to Ray. `say` is told of waits."""
         self.placement, self.environments, self.records = placement, environments, records.absolute()
         self.device, self.remark, self.stack = placement.device, remark, stack
         self.resource = "GPU" if self.device == "cuda" else "CPU"
         self.share = placement.gpus_per_trial or 1 if self.device == "cuda" else 1
+        self.waiting = WaitingNotice(self.resource, self.share, say)
         self.most = placement.max_concurrent or 10_000
         self.counted = (-math.inf, 0)
         count = int(ray.cluster_resources().get(self.resource, 0))
@@ -124,15 +132,22 @@ class RayExecutor(Executor):
             # This compiles a user's learner, which then travels as instructions and needs no file.
             _ = self.environments[each.environment].task(each.settings.columns, 1).variant
         self.dispatcher.begin(wanted)
+        self.waiting.restart()
         if wanted and not self.thread:
+            self.waiting.before_first_trial()
             self._start()
         errors, deadline = list[Exception](), math.inf
         while not self.dispatcher.is_drained and time.monotonic() < deadline:
             if errors or is_stopping():
                 self.dispatcher.pause()
                 deadline = min(deadline, time.monotonic() + PAUSING_SECONDS)
+            if self.dispatcher.has_worker:
+                self.waiting.restart()
+            else:
+                self.waiting.still_waiting()
             with suppress(queue.Empty):
                 event = self.dispatcher.events.get(timeout=0.05)
+                self.waiting.restart()
                 if isinstance(event, Exception):
                     errors.append(event)
                     deadline = deadline if self.thread and self.thread.is_alive() else 0
