@@ -13,7 +13,7 @@ from sweeps.tracking.destination import Destination, is_database
 
 DEFAULT_EXPERIMENT = "qsweep"
 SWEEP_TAG = "qsweep.sweep"
-NAME_TAG = "sweep"  # on every run: its sweep's name
+NAME_TAG = "sweep"  # on every run: its sweep's name, with an id added once another sweep has taken that name
 SUCCESSOR_TAG = "qsweep.successor"  # on an experiment that was set aside: the id of the one in its place
 
 

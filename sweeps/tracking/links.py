@@ -97,7 +97,8 @@ def views(results: "Results", parent: str) -> dict[str, str]:
         *(f"params.`{name}`" for name in results.varied),
         f"tags.`{NAME_TAG}`",
     ]
-    described = [winner, "params.`env`", "params.`metric`"]
+    # A sweep's budget is in steps or in episodes. It comes early, since scores compare only at equal budgets.
+    described = ["params.`steps`", "params.`episodes`", winner, "params.`env`", "params.`metric`", f"tags.`{NAME_TAG}`"]
     found = {
         parent: _view(settings, rank, True, columns),
         f"{parent}-charts": _view(settings, rank, True, columns, **_charts(results)),

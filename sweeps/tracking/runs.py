@@ -1,7 +1,6 @@
 """A sweep's parent run and its children. Every step can be repeated, and adds only what MLflow lacks."""
 
 import getpass
-import json
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -21,6 +20,7 @@ from analysis.mlflow_store import (
     mlflow_defaults,
     without_password,
 )
+from sweeps.paths import portable_json
 from sweeps.search.settings import hash_text
 from sweeps.tracking.client import SWEEP_TAG, open_client, open_experiment
 from sweeps.tracking.content import (
@@ -37,8 +37,10 @@ from sweeps.tracking.content import (
 from sweeps.tracking.destination import Destination
 from sweeps.tracking.links import links, views
 from sweeps.tracking.model import MODEL_NAME, log_model, model_suffixes, register_model, remove_models
+from sweeps.tracking.names import search_all, take_name
 
 LAST_RUN_TAG = "qsweep.last_run"  # on an experiment: when a sweep last ran, and its parent
+JOB_TAG, FIRST_JOB_TAG = "ray.job_id", "ray.first_job_id"  # on a parent: the Ray jobs that ran it last, and first
 
 
 class SweepRuns:
@@ -52,7 +54,7 @@ class SweepRuns:
             sweep["learners"] = {name: each["digest"] for name, each in learners.items()}
         if "baselines" in sweep:  # and so does an edited baseline
             sweep["baselines"] = [each["baselines"] for each in summary["environments"]]
-        tags = {SWEEP_TAG: f"{hash_text(folder.read_protocol()['id'] + json.dumps(sweep, sort_keys=True)):016x}"}
+        tags = {SWEEP_TAG: f"{hash_text(folder.read_protocol()['id'] + portable_json(sweep)):016x}"}
         tags |= {PARENT_TAG: destination.outer_run} if destination.outer_run else {}
         content = opening_content(summary)
         started = int(1000 * datetime.fromisoformat(summary["started"]).timestamp())
@@ -63,6 +65,13 @@ class SweepRuns:
         self.was_finished = self.parent.status == "FINISHED"
         if not self.was_finished:
             self.log(self.parent, content)
+        self.name = content.name
+        if job := summary.get("ray_job_id"):
+            self._tag_with_job(job)
+
+    def _tag_with_job(self, job: str) -> None:
+        first_job = self.client.get_run(self.parent.run_id).data.tags.get(FIRST_JOB_TAG, job)
+        self.log(self.parent, RunContent("", {JOB_TAG: job, FIRST_JOB_TAG: first_job}))
 
     def _find_parent(self, tags: Mapping[str, str], recorded: str | None) -> Any:
         """The one that the folder records, else the newest."""
@@ -76,12 +85,7 @@ class SweepRuns:
 
     def _search(self, tag: str, value: str) -> Iterator[Any]:
         """Newest first."""
-        token = None
-        while True:
-            page = self.client.search_runs([self.experiment], f"tags.`{tag}` = '{value}'", page_token=token)
-            yield from page
-            if not (token := page.token):
-                return
+        return search_all(self.client, self.experiment, f"tags.`{tag}` = '{value}'")
 
     def _create(self, content: RunContent, start: int) -> Any:
         tags = dict(content.tags)
@@ -104,6 +108,7 @@ class SweepRuns:
     def begin(self) -> None:
         self.set_status("RUNNING")
         self.client.set_experiment_tag(self.experiment, LAST_RUN_TAG, f"{time.time():.3f} {self.parent.run_id}")
+        take_name(self.client, self.experiment, self.name, self.parent.run_id)
 
     @mlflow_defaults(FOR_CALLS)
     def show_progress(self, share: float, best: Mapping[str, Any] | None) -> None:
@@ -121,6 +126,8 @@ class SweepRuns:
             self.client.set_experiment_tag(self.experiment, f"mlflow.sharedViewState.{key}", view)
         self._send_groups(results)
         self.send_children(results, choose_children(results, runs), stopping)
+        # Again, since another sweep of this name may have begun while this one trained.
+        take_name(self.client, self.experiment, self.name, self.parent.run_id)
 
     def _send_child(self, content: RunContent, start: int) -> None:
         run = self._create(RunContent(content.name, content.tags | {PARENT_TAG: self.parent.run_id}), start)

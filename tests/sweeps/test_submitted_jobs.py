@@ -1,0 +1,47 @@
+"""Two projects submit `sweep.yaml` to one real head, which has no worker at first."""
+
+import json
+import shutil
+import subprocess
+from contextlib import ExitStack
+from pathlib import Path
+
+import analysis
+from analysis.mlflow_store import store_uri
+from sweeps.replay import replay
+from sweeps.tracking.client import open_client
+from tests.support.cluster import cluster
+from tests.support.commands import running
+from tests.sweeps.test_job_folders import PACKAGE, SHOP, SWEEP, write
+
+
+def test_two_projects_wait_for_a_worker_and_keep_their_own_results():
+    sweep = SWEEP | {"env": SHOP, "parameters": {"algorithm": "shop.rules:Mine"}}
+    files = PACKAGE | {"sweep.yaml": json.dumps(sweep)}
+    write("alice", files)
+    write("bob", files | {"pyproject.toml": "[project]\nname = 'depot'"})
+    with cluster("--num-cpus=0") as ray, ExitStack() as stack:
+
+        def submit(name, project, *options):
+            command = ray.submit(name, "run", "sweep.yaml", *options)
+            return stack.enter_context(running(command, cwd=project, env=ray.env, stdout=subprocess.PIPE))
+
+        jobs = [submit("first", "alice"), submit("other", "bob", "--no-track")]
+        for job in jobs:
+            assert any("for a worker with 1 CPU. The Ray cluster has no CPU" in line for line in job.stdout)
+        ray.add_node(cpus=2)
+        for job in jobs:
+            printed = job.communicate(timeout=300)[0]
+            assert job.returncode == 0, printed
+        Path("alice/notes.md").write_text("It works.")
+        printed = submit("second", "alice").communicate(timeout=300)[0]
+        assert "2 of 2 agents, and trained 0" in printed and "Waiting" not in printed
+
+        root = ray.home / "qsweep/results"
+        assert sorted(root.glob("*/sweep*")) == [root / "@depot/sweep", root / "@shop/sweep"]
+        results = analysis.load(shutil.copytree(root / "@shop/sweep", "kept"))
+        tags = open_client(store_uri(root)).get_run(results.summary["mlflow_run_id"]).data.tags
+        assert (tags["ray.first_job_id"], tags["ray.job_id"]) == ("first", "second")
+    assert results.best["mean"] == 5 * (2 + 2)
+    assert not Path(results.summary["learners"]["shop.rules:Mine"]["file"]).exists()
+    assert replay(results, None, None, 1, None, "cpu", None, base_dir="alice").differing == []
