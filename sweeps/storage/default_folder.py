@@ -7,6 +7,7 @@ sweep that is there. Otherwise it begins another, with a copy of the agents that
 
 import itertools
 import shutil
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -19,7 +20,7 @@ from analysis.format import Folder
 from gpu_core import InputError
 from sweeps.paths import folder_name, in_ray_job, results_root
 from sweeps.spec.plan import Plan
-from sweeps.storage.lock import choose_folder, claim, numbered_folders, obstacle_in, protocol_of
+from sweeps.storage.lock import choose_folder, locked, numbered_folders, obstacle_in, protocol_of
 from sweeps.storage.projects import project_results
 from sweeps.storage.widening import is_same_sweep, readable_packs, what_would_be_lost
 
@@ -137,15 +138,22 @@ def _why_not(folder: Folder, plan: Plan) -> str | None:
     return None
 
 
+def _usable_packs(source: Folder, plan: Plan) -> list[Path]:
+    if not source.protocol.exists() or obstacle_in(source, protocol_of(plan)):
+        return []
+    packs = readable_packs(source.packs)
+    return [pack.path for pack in packs if plan.sweep.is_adaptive or np.isin(pack.ids, plan.settings.ids).any()]
+
+
 def _copy_packs(sources: list[Folder], target: Folder, plan: Plan) -> None:
     """An agent's result depends only on its protocol, setting, phase and seed, so any sweep's serves."""
-    packs = []
     for source in sources:
-        if source.protocol.exists() and not obstacle_in(source, protocol_of(plan)):
-            for pack in readable_packs(source.packs):
-                if plan.sweep.is_adaptive or np.isin(pack.ids, plan.settings.ids).any():
-                    packs.append(pack.path)
-    if packs:
-        with claim(target, plan):
-            for path in packs:
-                shutil.copyfile(path, target.packs / path.name)
+        if packs := _usable_packs(source, plan):
+            with locked(target):
+                # Packs go only with the very record that they were trained under. The id is each folder's own.
+                protocol = source.read_protocol()
+                if not target.protocol.exists():
+                    target.write_protocol(protocol | {"id": uuid.uuid4().hex})
+                if target.read_protocol() | {"id": protocol["id"]} == protocol:
+                    for path in packs:
+                        shutil.copyfile(path, target.packs / path.name)

@@ -81,7 +81,8 @@ def _lost_baseline(earlier: Mapping[str, Any], plan: Plan) -> str | None:
         for name, score in stored.get("baselines", {}).items():
             if name not in scores:
                 return f"it has the baseline {name}, which this one lacks"
-            if scores[name]["mean"] != score["mean"]:
+            is_scored_alike = stored["eval_horizon"] == environment.protocol.eval_horizon
+            if is_scored_alike and scores[name]["mean"] != score["mean"]:
                 return f"the baseline {name} scores {show(score['mean'])} there, and {show(scores[name]['mean'])} here"
     return None
 

@@ -155,6 +155,17 @@ def test_an_edited_learner_keeps_the_earlier_outputs_and_reuses_the_other_agents
     assert "the code of learner shop.rules:Mine differs" in printed and "2 of 4 agents, and trained 2" in printed
 
 
+def test_a_baseline_may_be_added_but_is_never_replaced(head, capsys):
+    baseline = {"baselines": {"rule": "rules:fixed"}}
+    down, right = ({"rules.py": f"def fixed(state):\n    return {action}\n"} for action in (1, 2))
+    assert submit(files=down).folder == submit(baseline, down).folder == head / "@rules/sweep"
+    for changes, reason in ((baseline, "the baseline rule scores"), ({}, "it has the baseline rule")):
+        with chdir(write("project", right)), chosen_out(make_plan(SWEEP | changes), None, print) as chosen:
+            assert chosen == head / "@rules/sweep-2"
+        assert reason in capsys.readouterr().out
+        shutil.rmtree(chosen)
+
+
 def test_a_stopped_job_keeps_its_folder(head, monkeypatch):
     def add_and_stop(store, *arguments, add=PackStore.add):
         add(store, *arguments)

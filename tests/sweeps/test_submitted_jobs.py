@@ -26,16 +26,26 @@ def test_two_projects_wait_for_a_worker_and_keep_their_own_results():
             command = ray.submit(name, "run", "sweep.yaml", *options)
             return stack.enter_context(running(command, cwd=project, env=ray.env, stdout=subprocess.PIPE))
 
-        jobs = [submit("first", "alice"), submit("other", "bob", "--no-track")]
-        for job in jobs:
-            assert any("for a worker with 1 CPU. The Ray cluster has no CPU" in line for line in job.stdout)
-        ray.add_node(cpus=2)
-        for job in jobs:
-            printed = job.communicate(timeout=300)[0]
-            assert job.returncode == 0, printed
+        def finish(job):
+            printed = job.stdout.read()
+            assert job.wait() == 0, printed
+            return printed
+
+        first = submit("first", "alice")
+        assert any("for a worker with 1 CPU. The Ray cluster has no CPU" in line for line in first.stdout)
+        ray.add_node(cpus=1)
+        finish(first)
+
+        holding = ["--submission-id", "holder", "--entrypoint-num-cpus", "1", "--", "sh", "-c", "echo held; sleep 600"]
+        holder = stack.enter_context(running(ray.job_command("submit", *holding), env=ray.env, stdout=subprocess.PIPE))
+        assert any(line.startswith("held") for line in holder.stdout)
         Path("alice/notes.md").write_text("It works.")
-        printed = submit("second", "alice").communicate(timeout=300)[0]
-        assert "2 of 2 agents, and trained 0" in printed and "Waiting" not in printed
+        other, second = submit("other", "bob", "--no-track"), submit("second", "alice")
+        assert any("The Ray cluster has 1 CPU, with 0 free" in line for line in other.stdout)
+        printed = finish(second)
+        assert "2 of 2 agents, and trained 0" in printed and "Waiting     for a worker" not in printed
+        subprocess.run(ray.job_command("stop", "holder"), env=ray.env, check=True, capture_output=True)
+        finish(other)
 
         root = ray.home / "qsweep/results"
         assert sorted(root.glob("*/sweep*")) == [root / "@depot/sweep", root / "@shop/sweep"]
