@@ -101,9 +101,9 @@ class ProjectCode:
             except InputError as error:
                 errors.append(error)
         advice = "Run this in a copy of the project as it was, or name that folder with --base-dir."
-        for error in errors:
-            if isinstance(error, Changed):
-                raise InputError(f"{error} {advice}")
+        for failure in errors:
+            if isinstance(failure, Changed):
+                raise InputError(f"{failure} {advice}")
         raise InputError(
             f"{what} is needed to train this agent again, and cannot be loaded from {self.base_dir or Path.cwd()}: "
             f"{str(errors[0]).rstrip('.')}. {advice}"
