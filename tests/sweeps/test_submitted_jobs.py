@@ -11,7 +11,7 @@ from analysis.mlflow_store import store_uri
 from sweeps.replay import replay
 from sweeps.tracking.client import open_client
 from tests.support.cluster import cluster
-from tests.support.commands import running
+from tests.support.commands import running, wait_until
 from tests.sweeps.test_job_folders import PACKAGE, SHOP, SWEEP, write
 
 
@@ -24,7 +24,8 @@ def test_two_projects_wait_for_a_worker_and_keep_their_own_results():
 
         def submit(name, project, *options):
             command = ray.submit(name, "run", "sweep.yaml", *options)
-            return stack.enter_context(running(command, cwd=project, env=ray.env, stdout=subprocess.PIPE))
+            variables = ray.env | {"PYTHONUNBUFFERED": "1"}
+            return stack.enter_context(running(command, cwd=project, env=variables, stdout=subprocess.PIPE))
 
         def finish(job):
             printed = job.stdout.read()
@@ -36,9 +37,11 @@ def test_two_projects_wait_for_a_worker_and_keep_their_own_results():
         ray.add_node(cpus=1)
         finish(first)
 
-        holding = ["--submission-id", "holder", "--entrypoint-num-cpus", "1", "--", "sh", "-c", "echo held; sleep 600"]
-        holder = stack.enter_context(running(ray.job_command("submit", *holding), env=ray.env, stdout=subprocess.PIPE))
-        assert any(line.startswith("held") for line in holder.stdout)
+        held = Path("held").absolute()
+        options = ["--no-wait", "--submission-id", "holder", "--entrypoint-num-cpus", "1"]
+        holder = ray.job_command("submit", *options, "--", "sh", "-c", f"touch {held}; sleep 600")
+        subprocess.run(holder, env=ray.env, check=True, capture_output=True)
+        wait_until(held.exists)
         Path("alice/notes.md").write_text("It works.")
         other, second = submit("other", "bob", "--no-track"), submit("second", "alice")
         assert any("The Ray cluster has 1 CPU, with 0 free" in line for line in other.stdout)
@@ -52,6 +55,6 @@ def test_two_projects_wait_for_a_worker_and_keep_their_own_results():
         results = analysis.load(shutil.copytree(root / "@shop/sweep", "kept"))
         tags = open_client(store_uri(root)).get_run(results.summary["mlflow_run_id"]).data.tags
         assert (tags["ray.first_job_id"], tags["ray.job_id"]) == ("first", "second")
-    assert results.best["mean"] == 5 * (2 + 2)
+    assert results.agents.greedy_return.max() == 5 * (2 + 2)
     assert not Path(results.summary["learners"]["shop.rules:Mine"]["file"]).exists()
     assert replay(results, None, None, 1, None, "cpu", None, base_dir="alice").differing == []
