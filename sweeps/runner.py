@@ -9,6 +9,7 @@ import analysis
 from analysis import Results
 from analysis.format import Folder
 from analysis.report import write_report
+from analysis.wording import counted
 from gpu_core import InputError
 from sweeps.cli.terminal import Terminal
 from sweeps.errors import AuditError
@@ -18,6 +19,7 @@ from sweeps.rounds import Rounds
 from sweeps.search.phases import SearchResult
 from sweeps.spec.document import SweepSource
 from sweeps.spec.plan import Plan, make_plan
+from sweeps.storage.default_folder import chosen_out
 from sweeps.storage.lock import claim, retraining_notice
 from sweeps.storage.pack_store import PackStore
 from sweeps.storage.place import Place, choose_place
@@ -86,7 +88,11 @@ def run(
 def run_plan(plan: Plan, out: str | Path | None, placement: Placement, tracker: Tracker, terminal: Terminal) -> Results:
     if tracker.destination and tracker.destination.registered_model and plan.is_game:
         raise InputError(f"register_model is given, but {plan.environments[0].name} is a game, which has no model.")
-    place = choose_place(plan, out)
+    with chosen_out(plan, out, terminal.line) as chosen:
+        return _run_in(choose_place(plan, chosen), plan, placement, tracker, terminal)
+
+
+def _run_in(place: Place, plan: Plan, placement: Placement, tracker: Tracker, terminal: Terminal) -> Results:
     folder = place.folder
     executor = open_executor(placement, plan, folder.tune_records, partial(terminal.line, "Waiting"))
     with closing(executor), claim(folder, plan):
@@ -138,6 +144,7 @@ def _train_and_write(
     for path in store.damaged:
         terminal.line("Warning", f"{path} is damaged, so its agents are trained again.")
         path.unlink()
+    had_packs = bool(store.packs)
 
     def advance(agents: float) -> None:
         nonlocal done
@@ -177,5 +184,8 @@ def _train_and_write(
         place.files_changed()
         tracker.send("withdraw", str(error))
         raise
+    if had_packs:
+        trained, agents = rounds.agents_trained, summary["agents"]
+        terminal.line("Reused", f"{agents - trained:,} of {counted(agents, 'agent')}, and trained {trained:,}")
     terminal.lap("writing")
     return summary

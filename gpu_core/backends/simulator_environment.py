@@ -100,7 +100,7 @@ class SimulatorEnvironment(Environment):
 @dataclass(frozen=True)
 class SimulatorShape(EnvironmentShape):
     digest: str
-    sites: tuple[Site, ...]
+    sites: tuple[Site, ...] = field(repr=False)  # they hold paths, and the repr names the kind of a saved state
     actions: int
     has_masks: bool
     encoding: Encoding

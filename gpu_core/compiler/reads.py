@@ -3,13 +3,17 @@
 import ast
 import hashlib
 import inspect
+from collections.abc import Sequence
 from enum import Enum
 from types import BuiltinMethodType, MethodType
 from typing import Any
 
 import numpy as np
 
+from gpu_core.compiler.cuda import emit_cuda
 from gpu_core.compiler.identity import syntax
+from gpu_core.compiler.ir import Function
+from gpu_core.compiler.project_paths import holds_absolute_path
 from gpu_core.compiler.purity import parts_within
 from gpu_core.compiler.source import is_installed
 from gpu_core.compiler.values import RUN_TIME_VALUES, Entries, Items
@@ -32,11 +36,14 @@ class Reads:
         if any(map(_holds_an_object, (getattr(function, "__self__", None), *arguments))):
             self.note("answer", function, *arguments, result)
 
-    def digest(self) -> str:
+    def digest(self, translation: Sequence[Function]) -> str:
         # The translator passes over some code several times, which must not count.
         distinct = {tuple(map(id, read)): read for read in self.found}
         describer = Describer()
         described = dict.fromkeys(repr([describer.of(part) for part in read]) for read in distinct.values())
+        # A path changes when the project moves. Whatever the code made of one shows in the instructions.
+        if describer.has_left_out_a_path:
+            described[emit_cuda(translation)] = None
         return hashlib.sha256("".join(described).encode()).hexdigest()
 
 
@@ -52,8 +59,12 @@ class Describer:
 
     def __init__(self) -> None:
         self.numbers: dict[int, int] = {}  # by id, so that two names for one list differ from two equal lists
+        self.has_left_out_a_path = False
 
     def of(self, value: Any) -> Any:
+        if holds_absolute_path(value):
+            self.has_left_out_a_path = True
+            return "a path"
         if isinstance(value, ast.AST):
             return syntax(value)
         if isinstance(value, Enum):

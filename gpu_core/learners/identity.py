@@ -1,10 +1,12 @@
 """A hash of what a user's learner does, so that an edited one never reuses results."""
 
 import hashlib
+import sys
 from types import FunctionType
 from typing import Any
 
 from gpu_core.compiler.identity import Description
+from gpu_core.compiler.project_paths import ProjectPaths
 from gpu_core.learners.declarations import Parameter
 from gpu_core.version import LEARNER_VERSION
 
@@ -17,6 +19,11 @@ class LearnerDescription(Description):
             methods = [value for value in vars(base).values() if isinstance(value, FunctionType)]
             modules = [base.__module__, *(method.__globals__.get("__name__", "") for method in methods)]
             self.packages |= {module.partition(".")[0] for module in modules}
+        own = [base.__module__ for base in learner.__mro__ if not self._is_library_class(base)]
+        self.paths = ProjectPaths(sys.modules[name] for name in own if name in sys.modules)
+
+    def of(self, value: Any) -> Any:
+        return super().of(self.paths.portable_value(value))
 
     def _of_content(self, value: Any) -> Any:
         if type(value) is Parameter:  # its meaning is a comment

@@ -31,6 +31,9 @@ Device = Annotated[str, Option(metavar="auto|cuda|cpu")]
 TrackingUri = Annotated[
     str | None, Option(metavar="URI", help="Default: MLFLOW_TRACKING_URI, else SQLite in results/mlflow.db.")
 ]
+BaseDir = Annotated[
+    Path | None, Option(metavar="DIR", help="A copy of the project, for its code. Default: the current folder.")
+]
 RegisterModel = Annotated[
     str | None, Option(metavar="NAME", help="Put the winner's policy in MLflow's model registry under this name.")
 ]
@@ -147,6 +150,7 @@ def report(
     setting: Annotated[
         str | None, Option(metavar="ID|NAME=VALUE,...", help="Of a game: whose games to show. Default: the winner's.")
     ] = None,
+    base_dir: BaseDir = None,
 ) -> None:
     """Write report.html again. Several folders are compared."""
     import analysis
@@ -161,7 +165,7 @@ def report(
 
         if len(sweeps) > 1:
             raise InputError("--setting chooses whose games one sweep's report shows. Give it one folder.")
-        focus = study_again(sweeps[0], setting)
+        focus = study_again(sweeps[0], setting, base_dir)
     if figures is None:
         sentences, path = write_page(sweeps, out, focus)
         print(*map(printable, sentences), path, sep="\n")
@@ -223,6 +227,7 @@ def replay(
     out: Annotated[Path | None, Option(metavar="DIR", help="Default: under DIR/replay.")] = None,
     device: Device = "auto",
     tracking_uri: TrackingUri = None,
+    base_dir: BaseDir = None,
 ) -> None:
     """Train one agent again, check it against its stored scores, and save its Q-table and policy."""
     import analysis
@@ -230,7 +235,8 @@ def replay(
     from sweeps.cli.terminal import Terminal
     from sweeps.errors import SweepError
 
-    replayed = replays.replay(analysis.load(source, tracking_uri=tracking_uri), setting, phase, seed, env, device, out)
+    results = analysis.load(source, tracking_uri=tracking_uri)
+    replayed = replays.replay(results, setting, phase, seed, env, device, out, base_dir)
     Terminal().replayed(replayed)
     if replayed.differing and not replayed.elsewhere:
         raise SweepError(f"the replay does not match the stored {', '.join(replayed.differing)}.")

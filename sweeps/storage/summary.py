@@ -19,8 +19,10 @@ from gpu_core.metrics import METRICS
 from gpu_core.parameters import Declaration
 from gpu_core.validation import Choice, Number, Shape
 from sweeps.execution import Executor
+from sweeps.paths import portable_json, ray_job_id
 from sweeps.spec.plan import Plan
 from sweeps.spec.sweep import Sweep
+from sweeps.storage.widening import digests
 
 # Of the run that trained the agents, and so kept by one that trains none.
 PROVENANCE = ("started", "device", "executor", "train_seconds", "versions", "git_commit", "hardware")
@@ -92,6 +94,7 @@ def opening_summary(plan: Plan, executor: Executor) -> dict[str, Any]:
         "finalists": 0,
         "ties": [],
         "mlflow_run_id": None,
+        "ray_job_id": ray_job_id(),
         "versions": _versions(),
         "git_commit": _git_commit(plan.document.folder),
         "hardware": {"device": executor.hardware, "platform": platform.platform(), "cpus": os.cpu_count()},
@@ -108,6 +111,6 @@ def earlier_summary(folder: Folder, summary: dict[str, Any]) -> dict[str, Any]:
     """What an earlier run of this same sweep left in the folder; empty if none did."""
     with suppress(OSError, ValueError, KeyError, TypeError):
         earlier = folder.read_summary()
-        if earlier["sweep"] == summary["sweep"] and earlier.get("learners", {}) == summary["learners"]:
+        if portable_json(earlier["sweep"]) == portable_json(summary["sweep"]) and digests(earlier) == digests(summary):
             return earlier
     return {}

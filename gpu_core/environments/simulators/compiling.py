@@ -97,7 +97,8 @@ class Compiler:
         assert self.module.fault
         outer = self.outputs, self.methods.buffers(), self.draws.state, self.module.fault
         module = self.module
-        return SimulatorCode(start, reset, step, *outer, module.sites, module.has_users_loops, module.reads.digest())
+        digest = module.reads.digest([start, reset, step])
+        return SimulatorCode(start, reset, step, *outer, module.sites, module.has_users_loops, digest)
 
     def _call(self, translator: ObjectTranslator, name: str, *arguments: Any, **keywords: Any) -> Any:
         return translator.current(
