@@ -10,6 +10,7 @@ from analysis import Results
 from analysis.format import Folder, WinnerTables
 from analysis.redaction import hiding_secrets
 from analysis.report import write_report
+from analysis.wording import counted
 from gpu_core import InputError
 from sweeps.cli.terminal import Terminal
 from sweeps.errors import AuditError
@@ -20,6 +21,7 @@ from sweeps.search.phases import SearchResult
 from sweeps.spec.document import SweepSource
 from sweeps.spec.horizons import SpareSearcher, with_horizons
 from sweeps.spec.plan import Plan, make_plan
+from sweeps.storage.default_folder import chosen_out
 from sweeps.storage.horizons import has_other_horizons, recorded_horizons
 from sweeps.storage.lock import claim, retraining_notice
 from sweeps.storage.pack_store import PackStore
@@ -94,7 +96,10 @@ def run(
 def run_plan(plan: Plan, out: str | Path | None, placement: Placement, tracker: Tracker, terminal: Terminal) -> Results:
     if tracker.destination and tracker.destination.registered_model and plan.is_game:
         raise InputError(f"register_model is given, but {plan.environments[0].name} is a game, which has no model.")
-    with open_place(plan, out, partial(terminal.line, "Waiting")) as place:
+    with (
+        chosen_out(plan, out, terminal.line) as chosen,
+        open_place(plan, chosen, partial(terminal.line, "Waiting")) as place,
+    ):
         return _run_in(place, plan, placement, tracker, terminal)
 
 
@@ -164,6 +169,7 @@ class Trained(NamedTuple):
     searched: SearchResult
     winners: dict[tuple[str, int], WinnerTables]
     longer_horizons: dict[int, int]  # by environment, where the winners' episodes need one
+    had_packs: bool  # whether the folder held any agents already
 
 
 def _train(
@@ -173,6 +179,7 @@ def _train(
     for path in store.damaged:
         terminal.line("Warning", f"{path} is damaged, so its agents are trained again.")
         path.unlink()
+    had_packs = bool(store.packs)
 
     def advance(agents: float) -> None:
         nonlocal done
@@ -196,7 +203,7 @@ def _train(
     was_finished = earlier_summary(folder, summary).get("complete") and not rounds.agents_trained
     longer = {} if was_finished else horizons_for_winners(rounds, searched, winners)
     executor.release()  # writing, the report and the upload need no GPU
-    return Trained(rounds, searched, winners, longer)
+    return Trained(rounds, searched, winners, longer, had_packs)
 
 
 def _lengthen(
@@ -243,5 +250,9 @@ def _write(
         place.files_changed()
         tracker.send("withdraw", str(error))
         raise
+    if trained.had_packs:
+        reused = summary["agents"] - rounds.agents_trained
+        all_agents = counted(summary["agents"], "agent")
+        terminal.line("Reused", f"{reused:,} of {all_agents}, and trained {rounds.agents_trained:,}")
     terminal.lap("writing")
     return summary

@@ -15,7 +15,8 @@ from gpu_core.validation import Choice, typed_path
 from sweeps.environments.table_policies import as_matrix
 from sweeps.environments.tables import TableEnvironment
 from sweeps.spec.plan import Plan
-from sweeps.storage.lock import choose_folder, locked
+from sweeps.storage.default_folder import chosen_out
+from sweeps.storage.lock import locked
 
 PROBLEM_KEYS = ("name", "table", "eval_gamma", "eval_horizon")
 
@@ -48,8 +49,14 @@ def solve_plan(plan: Plan, method: str | None, out: str | None) -> tuple[Folder,
             )
     if is_address(out):  # as a path, it would make a folder with the password in its name
         raise InputError("out is an address, but solve writes only to a local folder.")
-    folder = choose_folder(plan, None) if out is None else Folder(typed_path(out))
     solved = [_solved(each, methods) for each in plan.environments if isinstance(each, TableEnvironment)]
+    with chosen_out(plan, out) as path:
+        folder = Folder(typed_path(path))
+        _store(folder, solved)
+    return folder, solved
+
+
+def _store(folder: Folder, solved: list[tuple[dict[str, Any], Any]]) -> None:
     with locked(folder):
         earlier, kept = _earlier(folder.solution_summary), []
         folder.remove_solved_policies()
@@ -60,7 +67,6 @@ def solve_plan(plan: Plan, method: str | None, out: str | None) -> tuple[Folder,
         write_json(folder.solution_summary, {"environments": kept})
         if folder.summary.exists() and (results := analysis.load(folder.path)).summary["complete"]:
             write_report(results, pictures=False)
-    return folder, solved
 
 
 def _earlier(path: Path) -> list[dict[str, Any]]:

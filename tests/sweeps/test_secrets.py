@@ -108,7 +108,7 @@ def test_typed_secrets_reach_no_file_and_no_output(capfd, monkeypatch):
     monkeypatch.setenv("PRICE", "3")
     with pytest.raises(InputError, match="another protocol"):
         run()
-    with pytest.raises(InputError, match="or the variable PRICE"):
+    with pytest.raises(InputError, match="or in the variable PRICE"):
         replayed()
 
 
