@@ -172,6 +172,26 @@ def test_an_environments_own_limit_is_found():
     assert load_environment(CountsSteps()).time_limit == 300
 
 
+class LongShift:
+    """Working pays 1 a step until the shift is over, and going home ends it at once."""
+
+    def __init__(self):
+        self.P = {0: {0: [(1.0, 0, 1.0, False)], 1: [(1.0, 0, 0.0, True)]}}
+
+    def reset(self, seed=None):
+        self.steps_left = 12_000
+        return 0, {}
+
+    def step(self, action):
+        self.steps_left -= 1
+        return 0, 1.0 - action, action == 1, self.steps_left == 0, {}
+
+
+def test_a_long_limit_of_its_own_is_found_too():
+    table = load_environment(LongShift())
+    assert (table.time_limit, solve(table).optimal_return) == (12_000, 12_000)
+
+
 def test_a_namesake_of_gymnasiums_class_does_not_get_its_grid():
     table = load_environment(type("CliffWalkingEnv", (FrozenLakeEnv,), {})())
     assert (table.grid, table.action_names) == (None, None)

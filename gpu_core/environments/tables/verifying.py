@@ -3,9 +3,12 @@
 import math
 from collections import Counter, defaultdict
 from dataclasses import replace
+from numbers import Real
+from typing import Any
 
 import numpy as np
 
+from gpu_core.compiler.identity import attributes_of
 from gpu_core.environments.adapter import time_limits_lifted
 from gpu_core.environments.tables.bookmarks import Bookmarks
 from gpu_core.environments.tables.comparing import Cell, Mismatch, Outcome, state_name
@@ -21,6 +24,7 @@ from gpu_core.validation import Array
 BRIEF_WALK = 500
 WALK = 5_000
 LINGERING = 10_000
+LONG_LINGERING = 100_000  # where the environment seems to count its steps
 RESETS = 2_000  # in search of the starts, or of a long episode
 TOUR = 15_000
 FROM_BOOKMARKS = 30_000  # to reach each state and try each action
@@ -31,6 +35,7 @@ FOR_MASKS = 200_000  # all of which must be seen
 REPEATS = (8, 30, 100)  # of each action, in rounds, to meet a rare outcome that P omits or a wrong probability
 MOST_REPEATS = 1_000  # in a small table, which leaves steps to spare
 CONFIRMING_TRIES = 300
+COUNTED_STEPS = 7
 
 
 class Verifier:
@@ -100,15 +105,36 @@ class Verifier:
         table = self.survey.findings.masks.applied()
         if table.can_end:
             lengths = replace(table, reward=np.ones_like(table.reward))
-            self._follow(solve_table(lengths, eval_gamma=1, eval_horizon=100).policy, LINGERING)
+            policy = solve_table(lengths, eval_gamma=1, eval_horizon=100).policy
         else:
-            self._follow(np.full(table.states, -1), LINGERING)
+            policy = np.full(table.states, -1)
+        self._follow(policy, LINGERING)
+        if self.survey.age == LINGERING and self._counts_steps(policy):
+            self._go_on(policy, LONG_LINGERING - LINGERING)
+
+    def _counts_steps(self, policy: Array) -> bool:
+        """Whether an attribute goes up or down by one at each step, as the count behind a time limit must."""
+        before = self._numbers()
+        self._go_on(policy, COUNTED_STEPS)
+        after = self._numbers()
+        return any(abs(after[key] - before[key]) == COUNTED_STEPS for key in before.keys() & after.keys())
+
+    def _numbers(self) -> dict[tuple[int, str], Any]:
+        numbers = {}
+        for depth, layer in enumerate(self.survey.env.layers):
+            for name, value in attributes_of(layer).items():
+                if isinstance(value, Real) and not isinstance(value, bool):
+                    numbers[depth, name] = value
+        return numbers
 
     def _follow(self, policy: Array, steps: int) -> None:
+        self.survey.reset()
+        self._go_on(policy, steps)
+
+    def _go_on(self, policy: Array, steps: int) -> None:
         """At random where the policy has no legal action."""
         survey = self.survey
-        last_episode = survey.episodes + RESETS
-        survey.reset()
+        last_episode = survey.episodes + RESETS - 1
         for share in survey.generator.random(steps).tolist():
             if survey.is_over:
                 if survey.episodes == last_episode:
