@@ -3,7 +3,7 @@
 These names are not public, and may change with any release.
 """
 
-from gpu_core.backends.batches import bytes_per_agent, reward_unit
+from gpu_core.backends.batches import bytes_per_agent
 from gpu_core.backends.devices import DEVICES, Device, count_cores, count_gpus, device_request, open_device
 from gpu_core.backends.job import Task
 from gpu_core.backends.networks.costs import H100_AGENTS, cpu_seconds, h100_seconds
@@ -144,7 +144,6 @@ __all__ = [
     "random_play",
     "read_text",
     "reporting_errors",
-    "reward_unit",
     "schedule_value",
     "score_tables",
     "scored_simulator",

@@ -13,7 +13,11 @@ import numpy as np
 from gpu_core.backends import records
 from gpu_core.backends.job import Task
 from gpu_core.environments.tables.table import Table
+from gpu_core.errors import InputError
 from gpu_core.protocol import EPISODE_CAP, Protocol
+
+ERROR_UNIT = 2**-44  # of the largest reward or value: a batch's errors are summed as whole multiples of this
+MOST_ROUNDING = 1e-3  # of an ordinary reward
 
 
 class Shape(NamedTuple):
@@ -91,6 +95,23 @@ def reward_unit(table: Table, protocol: Protocol, environments: int, largest: fl
     longest = table.time_limit or (protocol.budget if by_steps else EPISODE_CAP)
     most_steps = min(longest * environments, protocol.budget) if by_steps else longest * environments
     return 2.0 ** (math.frexp(largest)[1] - 62 + most_steps.bit_length())
+
+
+def refuse_blurred_rewards(task: Task) -> None:
+    """Refuse a table with a penalty so large that summing in integers would blur the rewards that are earned."""
+    rewards = task.env.reward
+    largest_penalty = -float(rewards.min())
+    # Where a prize is about as large, whatever is rounded away is negligible beside what a good policy earns.
+    if largest_penalty * MOST_ROUNDING <= max(float(rewards.max()), 0):
+        return
+    small = float(np.quantile(np.abs(rewards[rewards != 0]), 0.1, method="lower"))
+    unit = reward_unit(task.env, task.protocol, int(task.columns["num_envs"][0]), largest_penalty)
+    if max(unit, largest_penalty * ERROR_UNIT) > MOST_ROUNDING * small:
+        raise InputError(
+            f"rewards on {task.env.name} run from {small:g} to {largest_penalty:g} in size, and num_envs and "
+            "replay_size would round the small ones. Make an action illegal in place of a huge penalty, or leave "
+            "those two out."
+        )
 
 
 def make_workspace(task: Task, shape: Shape, zeros: Callable[[int, Any], Any]) -> Workspace:

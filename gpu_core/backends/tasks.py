@@ -1,5 +1,6 @@
 """The task for each kind of environment and learner."""
 
+from gpu_core.backends.batches import refuse_blurred_rewards
 from gpu_core.backends.job import Task
 from gpu_core.environments.games.game import Game
 from gpu_core.environments.loading import Environment, kind_of
@@ -13,7 +14,10 @@ from gpu_core.validation import Array
 
 def make_task(env: Environment, protocol: Protocol, columns: Columns, streams: Array) -> Task:
     _refuse_parameters(env, columns)
-    return _kind(env, columns.algorithm.is_network)(env, protocol, columns, streams)
+    task = _kind(env, columns.algorithm.is_network)(env, protocol, columns, streams)
+    if isinstance(env, Table) and task.is_batched:
+        refuse_blurred_rewards(task)
+    return task
 
 
 def _refuse_parameters(env: Environment, columns: Columns) -> None:

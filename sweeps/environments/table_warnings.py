@@ -15,7 +15,6 @@ from gpu_core.engine import (
     default_horizon,
     greedy_policy,
     least_reaching,
-    reward_unit,
     share_never_ending,
     time_to_floor,
 )
@@ -42,7 +41,6 @@ def plan_warnings(environment: "TableEnvironment", columns: Columns, agents: int
     else:
         yield from _ceilings(environment)
     yield from _scoring_cost(environment, agents)
-    yield from _rounded_rewards(environment, columns)
     yield from cut
 
 
@@ -127,23 +125,6 @@ def _cut_horizon(environment: "TableEnvironment") -> Warnings:
         f"{environment.protocol.eval_horizon:,} steps at which it is cut. Give env.time_limit, eval_horizon, or "
         "eval_gamma below 1.",
     )
-
-
-def _rounded_rewards(environment: "TableEnvironment", columns: Columns) -> Warnings:
-    """Tables that learn from batches sum errors and rewards as integers."""
-    table = environment.loaded
-    if not (((columns["num_envs"] > 1) | (columns["replay_size"] > 0)) & ~columns.is_network).any():
-        return
-    sizes = np.abs(table.reward[table.reward != 0])
-    if len(sizes):
-        small, largest = float(np.quantile(sizes, 0.1, method="lower")), float(sizes.max())
-        unit = reward_unit(table, environment.protocol, int(columns["num_envs"].max()), largest)
-        if max(unit, largest * 2**-44) > 1e-3 * small:
-            yield warning(
-                "rewards_far_apart",
-                f"rewards on {environment.title} run from {small:g} to {largest:g} in size, and "
-                "num_envs and replay round the small ones. Make an action illegal in place of a huge penalty.",
-            )
 
 
 def winner_warnings(

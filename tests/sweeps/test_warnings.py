@@ -34,12 +34,26 @@ def warnings_of(changes):
         ({"target": 0.78}, "target_unreachable", "0.7442"),
         ({"env": {"map": "HHHHHHHH/SFFFFFFG/HHHHHHHH"}}, "low_ceiling", "0.0016"),
         ({"env": "Taxi-v4", "eval_points": 3000}, "scoring_cost", "give eval_episodes"),
-        ({"env": FORBIDDING, "parameters": {"num_envs": 4}}, "rewards_far_apart", "from 0.01 to 1e+12"),
     ],
 )
 def test_before_training(changes, code, part):
     found = messages(make_plan(SMALL | changes).warnings)
     assert list(found) == [code] and part in found[code]
+
+
+@pytest.mark.parametrize("parameters", [{"num_envs": 4}, {"replay_size": 10}])
+def test_batches_refuse_a_penalty_that_would_blur_the_other_rewards(parameters):
+    with pytest.raises(gpu_core.InputError, match=r"from 0.01 to 1e\+12"):
+        make_plan(SMALL | {"env": FORBIDDING, "parameters": parameters})
+    with pytest.raises(gpu_core.InputError, match="would round the small ones"):
+        gpu_core.train(FORBIDDING, parameters, steps=10)
+
+
+def test_batches_take_tiny_rewards_beside_a_prize():
+    bump = gpu_core.table_from_function(
+        lambda state, action: [(1, 0, 10.0 ** (-20 * action), False)], start=0, actions=2, time_limit=5
+    )
+    assert gpu_core.train(bump, {"num_envs": 4}, seeds=1, steps=400).greedy_return.item() == 5
 
 
 def test_the_optimum_is_a_reachable_target():
