@@ -70,13 +70,14 @@ class Leftovers:
 
         content = io.BytesIO(source.read_bytes() if isinstance(source, Path) else source.read())
         renamed = io.BytesIO()
-        if path.suffix == ".json":
+        kind = path.suffix.removeprefix(".")
+        if kind == "json":
             renamed.write(self.renamed(content.getvalue().decode()).encode())
-        elif path.suffix == ".parquet":
+        elif kind == "parquet":
             table = pq.read_table(content)
             names = pa.array([self.names.get(name, name) for name in table["env"].to_pylist()], table["env"].type)
             pq.write_table(table.set_column(table.schema.get_field_index("env"), "env", names), renamed)
-        elif path.suffix == ".npz":
+        elif kind == "npz":
             with np.load(content) as file:
                 arrays = dict(file)
             for key in arrays.keys() & {"header", "description"}:

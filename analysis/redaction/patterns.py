@@ -29,6 +29,8 @@ _TO_FIRST_AT = r"(?:(?!://)[^\s@])*|(?!\d+\b|\s)(?:(?!://)[^\n@]){1,100}"  # wit
 WITH_PASSWORD = re.compile(rf"{_USER}:(?P<secret>(?:{_TO_FIRST_AT})(?:@{_IN_ADDRESS}*(?=@))?)@")
 WITH_TOKEN = re.compile(r"\bhttps?://(?P<secret>(?=[\w-]*\d)[\w-]{16,})@")
 WITHOUT_SCHEME = re.compile(r"(?<![^\s'\"=])(?!mailto:)[\w.-]+:(?P<secret>[^\s/:@]\S{0,256})@(?=\w)")
+# Oracle's user/password@host:port/service. A path with an @ in it, such as data/prices@2024.csv, has neither ending.
+ORACLE = re.compile(r"(?<![^\s'\"=:])\w+/(?P<secret>[^\s/@]{1,256})@(?://)?[\w.-]+(?::\d+|/\w+(?![\w./]))")
 # SQLAlchemy takes a whole connection string as one escaped option.
 ESCAPED = re.compile(r"(?i)(?:pwd|password)%3D(?P<secret>(?:(?!%3B)[^&\s])*)(?:%3B)?")
 BEARER = re.compile(r"\b(?:Bearer|Basic) +(?P<secret>(?![A-Za-z][a-z]*\b)[\w.~+/=-]{8,})")
@@ -118,7 +120,7 @@ def _assignments(text: str) -> Iterator[tuple[re.Match[str], Span]]:
 
 def _spans(text: str) -> Iterator[Span]:
     if "@" in text:
-        for pattern in (WITH_PASSWORD, WITH_TOKEN, WITHOUT_SCHEME):
+        for pattern in (WITH_PASSWORD, WITH_TOKEN, WITHOUT_SCHEME, ORACLE):
             for match in pattern.finditer(text):
                 if "://" not in match["secret"]:
                     yield match.span("secret")

@@ -55,6 +55,8 @@ def test_an_address_loses_its_password_and_nothing_else(address, printed):
         {"options": '{"password": "FAKE"}'},
         {"dsn": "host=db password='a FAKE' user=me"},
         {"dsn": "me:FAKE@tcp(db:3306)/x"},
+        {"dsn": "me/FAKE@db.example.invalid:1521/home"},
+        {"dsn": "jdbc:oracle:thin:me/FAKE@//db/home"},
         {"openai_key": "sk-FAKE12345"},
         {"password": 987654},
         {"token": "FAKE-long-1", "copy": "with FAKE-long-1 in it"},
@@ -70,6 +72,7 @@ def test_what_is_no_secret_is_left_as_the_same_object():
     kwargs = {"n_tokens": 5, "key_reward": 1.5, "cost_per_token": 0.5, "use_token": True, "obs_key": "position"}
     kwargs |= {"token_file": "data/Token-1.txt", "token": {"x": 1}, "api_key": "", "tokens": ["X", "O"], "pass": 0}
     kwargs |= {"data": "abfss://box@me.dfs.core.windows.net/x", "url": "http://host:5000/x", "to": "me@example.com"}
+    kwargs |= {"prices": "data/prices@2024.csv", "loads": "data/site@north/loads.csv"}
     kwargs |= {"goal": "Collect the token: then go left", "auth": "Bearer ${env:A}", "db": "db://me:${env:B}@h:1/x"}
     sweep = sweep_with(kwargs) | {"parameters": {"secret": [1, 2]}, "baselines": {"token": "rules:token"}}
     assert withhold(sweep)[0] is sweep
