@@ -16,10 +16,12 @@ MOST_JUDGED = 2_000  # observations of each agent
 
 
 def of_play(
-    environment: Environment, episodes: Sequence[Episode], whose: str, has_own_horizon: bool, has_bins: bool
+    environment: Environment, played: Sequence[Sequence[Episode]], whose: str, has_own_horizon: bool, has_bins: bool
 ) -> Warnings:
+    """Warn of what some policies met. `played` has each one's own episodes."""
+    episodes = [episode for own_episodes in played for episode in own_episodes]
     yield from _of_bounds(environment, episodes, whose, has_bins)
-    yield from _of_horizon(environment, episodes, whose, has_own_horizon)
+    yield from _of_horizon(environment, played, whose, has_own_horizon)
 
 
 def _of_bounds(environment: Environment, episodes: Sequence[Episode], whose: str, has_bins: bool) -> Warnings:
@@ -41,10 +43,16 @@ def _of_bounds(environment: Environment, episodes: Sequence[Episode], whose: str
         )
 
 
-def _of_horizon(environment: Environment, episodes: Sequence[Episode], whose: str, has_own_horizon: bool) -> Warnings:
+def _of_horizon(
+    environment: Environment, played: Sequence[Sequence[Episode]], whose: str, has_own_horizon: bool
+) -> Warnings:
     """Episodes that end have made the horizon long enough, so this is for those that do not."""
     horizon = environment.protocol.eval_horizon
-    share = float(np.mean([len(episode.rewards) >= horizon and not episode.has_ended for episode in episodes]))
+    # Each policy plays as many steps, so pooling their episodes would favour those that end them.
+    shares = []
+    for episodes in played:
+        shares.append(np.mean([len(episode.rewards) >= horizon and not episode.has_ended for episode in episodes]))
+    share = float(np.mean(shares))
     if environment.may_be_cut(has_own_horizon) and share >= MANY_UNENDED:
         yield environment.horizon_warning(share, whose)
 

@@ -134,7 +134,7 @@ class SimulatorEnvironment(Environment):
 
     def plan_warnings(self, columns: Columns, agents: int, has_own_horizon: bool) -> Warnings:
         has_bins = not columns.is_network.all()
-        yield from simulator_warnings.of_play(self, self.random_episodes, "random play", has_own_horizon, has_bins)
+        yield from simulator_warnings.of_play(self, [self.random_episodes], "random play", has_own_horizon, has_bins)
         yield from simulator_policies.plan_warnings(self.loaded)
         yield from self.sampling_cost(agents, simulator_warnings.likely_length(self, self.random_episodes))
         yield from observation_warnings(self.loaded, self.random_episodes, columns)
@@ -147,12 +147,11 @@ class SimulatorEnvironment(Environment):
         policies = [representation.greedy(q, parameters["tie_break"], starts) for q in q_tables[:REVIEWED_AGENTS]]
         scored = scored_simulator(self.loaded, self.protocol.scored_state._replace(spread=None))
         played = [play(scored, policy, horizon, REVIEWED_STEPS, seed) for seed, policy in enumerate(policies)]
-        episodes = [episode for each in played for episode in each]
         of_play = partial(
             simulator_warnings.of_play, self, has_own_horizon=has_own_horizon, has_bins=representation.has_bins
         )
-        said = {each["code"] for each in of_play(self.random_episodes, "")}
-        warnings = of_play(episodes, "the winner's greedy play")
+        said = {each["code"] for each in of_play([self.random_episodes], "")}
+        warnings = of_play(played, f"the greedy play of {len(played)} of the winner's agents")
         return Review(
             [
                 *(each for each in warnings if each["code"] not in said),

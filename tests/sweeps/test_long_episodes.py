@@ -3,12 +3,15 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 from ray.tune.search import Searcher
 
 import analysis
 from gpu_core import InputError, load_environment, table_from_function
+from gpu_core.engine import Episode
 from gpu_core.environments.simulators import given_policies
+from sweeps.environments.simulator_warnings import of_play
 from sweeps.replay import replay
 from sweeps.spec.plan import make_plan
 from sweeps.storage.pack_store import PackStore
@@ -175,6 +178,17 @@ def test_a_winner_that_is_stuck_does_not_hide_a_rival_that_it_tied_with():
     results = run(sweep)
     assert results.best["parameters"]["tie_break"] == "random"
     assert results.best["mean"] == pytest.approx(-6000, abs=100)  # four standard errors of ten episodes
+
+
+def test_the_share_of_cut_episodes_counts_each_agent_alike():
+    [environment] = make_plan(SWEEP).environments
+
+    def episode(length, has_ended):
+        return Episode(np.zeros((length, 1)), np.zeros(length), np.zeros(length), has_ended, 0)
+
+    stuck, quick = [episode(1000, False)], [episode(10, True)] * 100
+    [found] = of_play(environment, [stuck, quick], "two agents", has_own_horizon=False, has_bins=True)
+    assert found["message"].startswith("50% of the episodes")
 
 
 def test_a_slow_baseline_in_a_table_is_scored_to_its_end():
