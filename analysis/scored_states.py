@@ -17,9 +17,9 @@ def scored_states(environments: Sequence[Mapping[str, Any]]) -> list[tuple[str, 
         sentence = f"{where} agent and baseline is scored {environment.get('scored_on') or 'from a fresh copy'}."
         if own_copy:
             sentence += (
-                f" The simulator's state depends on the actions, so there is no one right task: the saved policy "
-                f"returns {number(own_copy['common'])} there, and {number(own_copy['own'])} in the copy that it was "
-                "trained in."
+                " The simulator's state depends on the actions, even from one scored episode to the next, so there is "
+                f"no one right task. In a small sample, the saved policy returns {number(own_copy['common'])} there, "
+                f"and {number(own_copy['own'])} in the copy that it was trained in."
             )
         lines.append(("State", sentence))
     return lines

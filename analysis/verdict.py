@@ -13,6 +13,7 @@ from analysis.statistics.ranking import is_told_apart
 from analysis.winners import group_differences, has_own_winners, reviewed_winner, scores_in
 from analysis.wording import counted, has_no_width, in_sentences, interval, number, parameter_value
 
+UNEVEN_REWARDS = 0.05  # relatively: a smaller gap between the players is not worth a mention
 CLEARLY_BETTER = 1e-4  # relatively: a smaller gap from the optimal policy is not worth a sentence
 MOST_LISTED_LINES = 10
 DEFAULT_SETTING = "the default setting"
@@ -98,6 +99,14 @@ def _play(results: Results, best: Mapping[str, Any], environment: Mapping[str, A
     final = results.scores(best["phase"], metric="long_run_reward", env=environment["name"], settings=[best["setting"]])
     players = f"{_whose(results, best)}'s players"
     sentence = f"In {in_sentences(environment['name'])} {players} earn {number(final.to_numpy().mean())} a step"
+    own = []
+    for player in range(1, environment["players"] + 1):
+        metric = f"long_run_reward_{player}"
+        rewards = results.scores(best["phase"], metric=metric, env=environment["name"], settings=[best["setting"]])
+        own.append(float(rewards.to_numpy().mean()))
+    if max(own) - min(own) > UNEVEN_REWARDS * max(map(abs, own)):
+        shares = ", ".join(f"{number(reward)} for player {player}" for player, reward in enumerate(own, 1))
+        sentence += f" on average ({shares}; metric: long_run_reward_1 ranks by player 1's alone)"
     if benchmarks := environment["benchmarks"]:
         sentence += f", where competition gives {number(benchmarks[0])} and cooperation {number(benchmarks[1])}"
     if len(results.environments) > 1:

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from analysis.verdict import verdict
 from gpu_core import InputError
 from sweeps.replay import replay
 from sweeps.spec.plan import make_plan
@@ -61,6 +62,13 @@ def test_a_policy_over_tiles_is_saved_as_it_was_scored():
     assert (results.agents.greedy_return == 5).all()
     assert [results.policy()([place + 0.5]) for place in range(10)] == RIGHT_ACTIONS
     assert results.summary["best"]["environments"][0]["policy"]["mean"] == 5
+
+
+def test_the_verdict_gives_what_each_player_earns_where_they_differ():
+    env = {"payoffs": {"player1": [[2, 0], [3, 1]], "player2": [[30, 10], [8, 2]]}, "kwargs": {"memory": 0}}
+    parameters = {"gamma": 0, "epsilon": 1, "player2_algorithm": "rules:Threshold", "limit": 0}
+    play = dict(verdict(swept(env, parameters)))["Play"]
+    assert "earn 5.5 a step on average (3 for player 1, 8 for player 2;" in play
 
 
 def test_a_rule_that_cannot_be_scored_is_refused_in_the_plan():
