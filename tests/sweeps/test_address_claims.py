@@ -142,11 +142,14 @@ def test_ctrl_c_ends_a_sweep_whose_store_has_stalled_and_its_work_is_kept(store,
             threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
         upload(mirror, path)
 
+    # Tests that a shell has put in the background ignore Ctrl-C.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt) as interruption:
             patch.setattr(Mirror, "upload", stalling)
             run(out=address("stalled"), pack_size=6)
     finally:
+        signal.signal(signal.SIGINT, handler)
         store.server.send_signal(signal.SIGCONT)
     assert interruption.value.__context__ is None  # it did not wait for the request to fail
     monkeypatch.setattr(lease, "PARTING_SECONDS", 60)

@@ -90,7 +90,9 @@ def test_state_that_outlives_a_reset_is_as_old_for_a_baseline_as_for_an_agent(is
     [scores] = run({"env": env, "steps": 30, "baselines": {"idle": lambda seen: 0}, "parameters": {}}).best[
         "environments"
     ]
-    assert scores["mean"] == scores["policy"]["mean"] == 10.5 and set(scores["gains"]["idle"].values()) == {0}
+    # Random play has taken the scored copy through 30 episodes, and the nth episode pays n.
+    assert scores["mean"] == scores["policy"]["mean"] == np.mean(range(31, 51))
+    assert set(scores["gains"]["idle"].values()) == {0}
 
 
 def test_a_sweep_ends_even_if_its_simulator_fails_under_the_policy_to_deploy():
