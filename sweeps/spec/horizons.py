@@ -41,7 +41,8 @@ def _with_horizon(plan: "Plan", old: Environment, horizon: int) -> Environment:
 
 
 def _baseline(plan: "Plan", name: str) -> Any:
-    return load_baseline(name, plan.sweep.baselines[name], plan.document.folder)
+    given = plan.document.variables.expand(plan.sweep.baselines[name])
+    return load_baseline(name, given, plan.document.folder)
 
 
 def _warnings_of(plan: "Plan", environment: Environment) -> list[dict[str, str]]:
