@@ -258,6 +258,14 @@ def test_a_network_heeds_masks_in_acting_in_its_targets_and_in_scoring(cuda):
         assert set(result.greedy_return.ravel()) <= {0, 5} and not result.flags.any()
 
 
+@pytest.mark.gpu
+def test_the_scores_of_many_networks_in_a_simulator_repeat():
+    """The warps of a team drift apart only on a busy card, and only in a few of a million steps."""
+    setting = {"algorithm": "dqn", "hidden": "64x64", "alpha": 1e-3, "epsilon": 1}
+    train = partial(gpu_core.train, "CartPole-v1", setting, steps=5000, seeds=2048, device="cuda")
+    assert_same(train(), train())
+
+
 def test_a_network_in_a_simulator_repeats_whatever_its_neighbours_and_its_saves(device):
     """A pack has a tree of priorities, and stores its gradients, if any of its settings needs that."""
     setting = {"algorithm": "dqn", "hidden": "64x64", "epsilon": 0.5, "target_period": 30}

@@ -172,6 +172,9 @@ class ScoredNetwork(Component):
     observer: Any
 
     def action_values(self, state: int) -> Any:
+        # The copies write their observations to one place. Without this wait, a member that is behind could write an
+        # episode's last observation over the next one's first, which another member is about to read.
+        sync()
         observation = self.observer.observation(state)
         self.network.look_at(observation)
         values = self.network.values(observation)
