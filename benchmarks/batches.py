@@ -12,9 +12,9 @@ import gpu_core
 from benchmarks.peers import jax_agents
 from benchmarks.work import Dense, print_table, timed
 from gpu_core.backends.batches import bytes_per_agent
-from gpu_core.backends.tasks import make_task
+from gpu_core.environments.protocols import resolve_protocol
 from gpu_core.parameters import complete
-from gpu_core.protocol import Protocol
+from gpu_core.tasks import make_task
 
 ENVIRONMENTS, STEPS = 65_536, 2000
 DQN = {"algorithm": "dqn", "epsilon": 0.3, "hidden": 64, "batch_size": 32, "replay_size": 10_000, "target_period": 100}
@@ -56,7 +56,7 @@ def networks() -> None:
         rows.append(["JAX", f"{agents:,}", agents * STEPS / seconds, rewards.mean()])
     header = ["DQN", "agents", "million updates/s", "reward per step"]
     print_table(header, [[label, agents, f"{rate / 1e6:.1f}", f"{reward:.5f}"] for label, agents, rate, reward in rows])
-    task = make_task(table, Protocol.resolve(table, steps=STEPS), complete(DQN), np.zeros(32))
+    task = make_task(table, resolve_protocol(table, steps=STEPS), complete(DQN), np.zeros(32))
     print(f"{bytes_per_agent(task):,} bytes an agent")
 
 

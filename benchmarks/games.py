@@ -16,8 +16,8 @@ from benchmarks.peers.numba_agents import play_duopoly
 from benchmarks.work import print_table, timed
 from gpu_core.backends.devices import count_gpus, open_device
 from gpu_core.environments.games.play import study
+from gpu_core.environments.protocols import resolve_protocol
 from gpu_core.inputs import check_parameters
-from gpu_core.protocol import Protocol
 from gpu_core.training import train_settings
 
 GAME = gpu_core.load_environment("Pricing")
@@ -60,7 +60,7 @@ def gpu(games: int = 2**15) -> None:
 
 def core(games: int = 16) -> None:
     def train(steps: int) -> None:
-        protocol, columns = Protocol.resolve(GAME, steps=steps), check_parameters(SETTING, GAME)
+        protocol, columns = resolve_protocol(GAME, steps=steps), check_parameters(SETTING, GAME)
         train_settings(GAME, protocol, columns, "search", range(games), open_device("cpu", threads=1))
 
     def loop(steps: int) -> list[float]:

@@ -19,8 +19,8 @@ import sweeps
 from benchmarks.peers import gymnasium_loop
 from benchmarks.work import print_table, random_settings, timed
 from gpu_core.backends.devices import count_gpus, open_device
+from gpu_core.environments.protocols import resolve_protocol
 from gpu_core.parameters import complete
-from gpu_core.protocol import Protocol
 from gpu_core.training import train_settings
 
 STEPS, SEEDS = 100_000, 32
@@ -95,7 +95,7 @@ def on_one_core(env: Any, agents: int) -> float:
     loaded, columns = gpu_core.load_environment(env), complete(random_settings(agents) | bins(SMALL))
 
     def train(steps: int) -> None:
-        protocol = Protocol.resolve(loaded, steps=steps, **ONE_EPISODE)
+        protocol = resolve_protocol(loaded, steps=steps, **ONE_EPISODE)
         train_settings(loaded, protocol, columns, "search", range(1), open_device("cpu", threads=1))
 
     train(50)

@@ -10,15 +10,15 @@ from typing import Any
 
 import numpy as np
 
+from gpu_core.agents.streams import generator_states, stream_starts
 from gpu_core.backends.devices import open_device
-from gpu_core.backends.simulator_task import SimulatorTask
-from gpu_core.backends.streams import generator_states, stream_starts
-from gpu_core.backends.tasks import make_task
 from gpu_core.environments.games.game import Game
 from gpu_core.environments.loading import Environment, load_with_warnings
+from gpu_core.environments.protocols import resolve_protocol
 from gpu_core.environments.simulators.given_policies import Playing, default_scorings, play_given
 from gpu_core.environments.simulators.long_episodes import PlayingOn, horizon_for
 from gpu_core.environments.simulators.normalising.statistics import split_statistics
+from gpu_core.environments.simulators.parts.task import SimulatorTask
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.tables.dynamics import Dynamics
 from gpu_core.environments.tables.given_policies import policy_matrix
@@ -28,6 +28,7 @@ from gpu_core.environments.tables.table import Table
 from gpu_core.errors import InputError
 from gpu_core.parameters import Declarations, complete
 from gpu_core.protocol import RANDOM_SEED, Protocol
+from gpu_core.tasks import make_task
 from gpu_core.validation import Array
 
 MOST_SCORED_VALUES = 2**24  # of Q, at once
@@ -69,7 +70,7 @@ def evaluate(
     if isinstance(loaded, Game):
         raise InputError(f"env {loaded.name} is a game, in which one policy has no score of its own.")
     resolve = partial(
-        Protocol.resolve,
+        resolve_protocol,
         loaded,
         steps=steps,
         random_seed=random_seed,
@@ -83,7 +84,7 @@ def evaluate(
         given, model = Path(policy) if isinstance(policy, str | os.PathLike) else policy, Dynamics(loaded)
         matrix = policy_matrix(model, given, "the policy")
         return whole_return(model, matrix, horizon) if plays_to_the_end else model.score(matrix, gamma, horizon)
-    playing = protocol.playing()
+    playing = Playing.of(protocol)
     while True:
         scorings = 1 if eval_episodes else default_scorings(loaded, playing)
         played = play_given(loaded, policy, "the policy", playing, scorings)
@@ -93,7 +94,7 @@ def evaluate(
         if not lengths:
             warnings.warn(never_ending_notice(loaded, "the policy", playing.horizon), stacklevel=2)
             break
-        playing = resolve(eval_horizon=horizon_for(lengths)).playing()
+        playing = Playing.of(resolve(eval_horizon=horizon_for(lengths)))
     return float(played.returns.mean())
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from gpu_core.environments.games.game import Game
 from gpu_core.environments.games.horizon import greedy_chain
 from gpu_core.environments.loading import Environment
+from gpu_core.environments.protocols import resolve_protocol
 from gpu_core.environments.simulators.long_episodes import ENOUGH_LONG_EPISODES, MOST_UNENDED, horizon_for
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.tables.endings import HARDLY_CUT, NOTABLY_CUT
@@ -98,9 +99,9 @@ def fitting_horizon(lengths: list[int], protocol: Protocol) -> int:
 
 
 def protocol_with_horizon(env: Environment, options: Mapping[str, Any], horizon: int) -> Protocol:
-    """`options` are those of `Protocol.resolve`. Any default that depends on the horizon is found again."""
+    """`options` are those of `resolve_protocol`. Any default that depends on the horizon is found again."""
     try:
-        return Protocol.resolve(env, **{**options, "eval_horizon": horizon})
+        return resolve_protocol(env, **{**options, "eval_horizon": horizon})
     except InputError as error:
         raise InputError(
             f"episodes on {env.name} need a horizon of {horizon:,} steps to end. Then {error} Give fewer "

@@ -4,15 +4,16 @@ import hashlib
 from dataclasses import replace
 from typing import Any
 
+from gpu_core.agents.streams import stream_starts
 from gpu_core.backends.devices import open_device
-from gpu_core.backends.streams import stream_starts
-from gpu_core.backends.tasks import make_task
+from gpu_core.environments.simulators.lasting.scored_state import ScoredState
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.errors import InputError
 from gpu_core.evaluation import score_tables
 from gpu_core.parameters import Columns
 from gpu_core.protocol import Protocol
 from gpu_core.task_run import TaskRun
+from gpu_core.tasks import make_task
 from gpu_core.validation import Array
 
 SCORINGS = {"compiled": 16, "python": 4}  # in each of the two states
@@ -72,8 +73,8 @@ def own_copy_scores(
         return None
     trials = range(SCORINGS[simulator.kind])
     # The two copies stand at different places in a cycle, which only a whole one makes up for.
-    if protocol.scored_state.spread:
-        scoring = replace(protocol, eval_episodes=protocol.scored_state.spread.span)
+    if ScoredState.of(protocol).spread:
+        scoring = replace(protocol, eval_episodes=ScoredState.of(protocol).spread.span)
     else:
         scoring = protocol
     train = _train_compiled if simulator.code else _train_stepped

@@ -10,6 +10,7 @@ import numpy as np
 
 from gpu_core.backends.devices import open_device
 from gpu_core.environments.loading import load_with_warnings
+from gpu_core.environments.protocols import resolve_protocol
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.errors import InputError
 from gpu_core.inputs import Tasks, check_learners, check_parameters, check_seeds
@@ -73,7 +74,7 @@ class Population:
             )
         threads = None if threads is None else Number(1, 10_000, integer=True).check("threads", threads)
         self._env, self._options = loaded, protocol | {"random_seed": random_seed}
-        self._protocol = Protocol.resolve(loaded, **self._options)
+        self._protocol = resolve_protocol(loaded, **self._options)
         self._may_lengthen = may_lengthen(loaded, self._protocol, protocol.get("eval_horizon"))
         self._columns, self._phase, self._seeds = check_parameters(parameters, loaded), phase, check_seeds(seeds)
         self._tasks = self._tasks_for(self._protocol)

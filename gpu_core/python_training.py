@@ -7,18 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.backends.job import Task
-from gpu_core.backends.layout import Layout, layout_of
+from gpu_core.agents.task import Task
 from gpu_core.backends.python.agent import AgentInPython, TableAgentInPython
 from gpu_core.backends.python.frames import callers_in_step, is_users_frame
 from gpu_core.environments.games.game import Game
 from gpu_core.environments.loading import load_with_warnings
+from gpu_core.environments.protocols import resolve_protocol
+from gpu_core.environments.tables.layout import Layout, layout_of
 from gpu_core.environments.tables.table import Table
 from gpu_core.errors import InputError
 from gpu_core.inputs import Tasks, check_parameters
 from gpu_core.learners.base import Learner
 from gpu_core.parameters import count_settings
-from gpu_core.protocol import RANDOM_SEED, Protocol
+from gpu_core.protocol import RANDOM_SEED
 from gpu_core.validation import Number
 
 SEED = Number(0, 2**53, integer=True)
@@ -58,7 +59,7 @@ def train_in_python(
     loaded = load_with_warnings(env, RANDOM_SEED.check("random_seed", random_seed))
     if isinstance(loaded, Game):
         raise InputError(f"env {loaded.name} is a game, but train_in_python takes a table or a simulator.")
-    protocol = Protocol.resolve(loaded, steps=steps, episodes=episodes, random_seed=random_seed)
+    protocol = resolve_protocol(loaded, steps=steps, episodes=episodes, random_seed=random_seed)
     columns = check_parameters(parameters, loaded)
     if (settings := count_settings(columns)) > 1:
         raise InputError(f"parameters has {settings} settings, but train_in_python trains one agent. Give one of each.")

@@ -8,9 +8,9 @@ from functools import cached_property
 
 import numpy as np
 
+from gpu_core.agents.task import Task
 from gpu_core.backends.batches import bytes_per_agent, shape_of
 from gpu_core.backends.devices import Device
-from gpu_core.backends.job import Task
 from gpu_core.backends.population import CorePopulation
 from gpu_core.environments.simulators.copies.shared_state import LargeDataChanged
 from gpu_core.environments.simulators.normalising.statistics import join_statistics

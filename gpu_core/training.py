@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from gpu_core.agents.task import Task
 from gpu_core.backends.devices import Device, device_request, open_device
-from gpu_core.backends.job import Task
 from gpu_core.environments.loading import Environment, load_with_warnings
+from gpu_core.environments.protocols import resolve_protocol
 from gpu_core.inputs import Tasks, check_learners, check_parameters, check_seeds
 from gpu_core.longer_horizon import (
     horizon_for_training,
@@ -85,7 +86,7 @@ def train(
         "target": target,
         "eval_episodes": eval_episodes,
     }
-    protocol = Protocol.resolve(loaded, **options)
+    protocol = resolve_protocol(loaded, **options)
     seeds, columns = check_seeds(seeds), check_parameters(parameters, loaded)
     core = open_device(device_request(device, [loaded]))
     check_learners(loaded, protocol, columns)

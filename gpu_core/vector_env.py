@@ -8,17 +8,17 @@ import gymnasium
 import numpy as np
 from gymnasium.vector.utils import batch_space
 
+from gpu_core.agents.streams import generator_states
+from gpu_core.agents.task import Task
 from gpu_core.backends.cuda.callers_stream import CallersStream
 from gpu_core.backends.devices import open_device
-from gpu_core.backends.job import Task
-from gpu_core.backends.streams import generator_states
 from gpu_core.environments.games.game import Game
 from gpu_core.environments.loading import load_with_warnings
+from gpu_core.environments.protocols import resolve_protocol
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.tables.table import Table
 from gpu_core.errors import InputError
 from gpu_core.parameters import complete
-from gpu_core.protocol import Protocol
 from gpu_core.validation import Number
 
 
@@ -59,7 +59,7 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         self.action_space = batch_space(self.single_action_space, self.num_envs)
 
     def _for_simulator(self, simulator: Simulator) -> Any:
-        from gpu_core.backends.vector_simulators import VectorSimulators, observed_type
+        from gpu_core.environments.simulators.vector import VectorSimulators, observed_type
 
         core, kind = VectorSimulators(simulator, self.num_envs, self.device), observed_type(simulator)
         # Bounds are where the bins end, and an observation may pass them.
@@ -78,7 +78,7 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         seen_as = np.append(np.arange(table.states), table.hidden)[
             np.append(table.next_state[kept], np.flatnonzero(table.start))
         ]
-        task = Task(table, Protocol.resolve(table, steps=1, eval_horizon=1), complete({}), np.ones(1, np.uint64))
+        task = Task(table, resolve_protocol(table, steps=1, eval_horizon=1), complete({}), np.ones(1, np.uint64))
         if self.device == "cuda":
             from gpu_core.backends.cuda.vector_env import CudaEnvironments
 

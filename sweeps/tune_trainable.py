@@ -9,7 +9,7 @@ from ray import tune
 
 from analysis.statistics import defined_mean
 from gpu_core import InputError, Population, load_environment
-from gpu_core.engine import BUDGET, DEVICES, SEEDS, FirstHorizon, Protocol
+from gpu_core.engine import BUDGET, DEVICES, SEEDS, FirstHorizon, resolve_protocol
 from gpu_core.metrics import DIVERGED, METRICS
 from gpu_core.parameters import Declarations, complete
 from gpu_core.validation import Number
@@ -130,6 +130,6 @@ def trainable(env: Any, *, seeds: int = 32, steps: int, iterations: int = 10, de
         kind,
         env=loaded,
         seeds=SEEDS.check("seeds", seeds),
-        protocol=Protocol.resolve(loaded, steps=steps),
+        protocol=resolve_protocol(loaded, steps=steps),
         iterations=iterations,
     )

@@ -19,7 +19,7 @@ from typing import Any
 from benchmarks.generated.classes import generate
 from benchmarks.generated.playing import ACTIONS, Record, play
 from benchmarks.generated.unoptimised import unoptimised_machine_code
-from gpu_core.compiler.methods import Declined
+from gpu_core.compiler.frontend.objects.methods import Declined
 from gpu_core.environments.simulators.checking.native import Native
 from gpu_core.environments.simulators.compiling import Compiler, SimulatorCode
 from gpu_core.environments.simulators.copies.prototype import Prototype

@@ -6,7 +6,7 @@ from unittest import mock
 
 from llvmlite import binding as llvm
 
-from gpu_core.compiler import native
+from gpu_core.compiler.emit import native
 
 
 @contextmanager

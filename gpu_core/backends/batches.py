@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpu_core.backends import records
-from gpu_core.backends.job import Task
+from gpu_core.agents import records
+from gpu_core.agents.task import Task
 from gpu_core.environments.tables.table import Table
 from gpu_core.errors import InputError
 from gpu_core.protocol import EPISODE_CAP, Protocol

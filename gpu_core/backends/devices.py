@@ -9,8 +9,8 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, cast
 
+from gpu_core.agents.task import Task
 from gpu_core.backends.batches import bytes_per_agent, shape_of
-from gpu_core.backends.job import Task
 from gpu_core.backends.population import CorePopulation
 from gpu_core.errors import InputError
 from gpu_core.validation import Choice
@@ -93,8 +93,8 @@ def _open_gpu(number: int) -> Device | str:
 
 def _start_on_cpu(task: Task, threads: int | None) -> CorePopulation:
     if task.columns.algorithm.is_network:
+        from gpu_core.agents.values.network.tasks import NetworkTask
         from gpu_core.backends.cpu.network_population import CpuNetworkPopulation, SteppedNetworkPopulation
-        from gpu_core.backends.networks.tasks import NetworkTask
 
         task = cast(NetworkTask, task)
         return SteppedNetworkPopulation(task) if task.env.kind == "python" else CpuNetworkPopulation(task, threads)

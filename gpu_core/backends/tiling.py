@@ -7,7 +7,7 @@ the values have the bits of whole sweeps made one after another.
 
 from typing import NamedTuple
 
-from gpu_core.backends.layout import Layout
+from gpu_core.environments.tables.layout import Layout
 
 SWEEPS = 8  # more outgrow the caches, and delay the news that the values have settled
 

@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.compiler.source import is_from_pip
+from gpu_core.compiler.frontend.source import is_from_pip
 from gpu_core.validation import show
 
 NEVER_RELOADED = ("__main__", "__mp_main__", "gpu_core", "sweeps", "analysis")

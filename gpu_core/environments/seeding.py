@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.random import bit_generator
 
-from gpu_core.compiler.source import is_installed
+from gpu_core.compiler.frontend.source import is_installed
 
 GLOBAL_GENERATORS = [np.random.random.__self__, random.random.__self__]  # type: ignore[attr-defined]
 GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)

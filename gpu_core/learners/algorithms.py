@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from types import FunctionType
 from typing import Any
 
-from gpu_core.compiler.source import tree_of
-from gpu_core.compiler.values import Unsupported
+from gpu_core.compiler.frontend.source import tree_of
+from gpu_core.compiler.frontend.values import Unsupported
 from gpu_core.errors import InputError
 from gpu_core.learners import rules
 from gpu_core.learners.base import Learner

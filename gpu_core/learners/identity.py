@@ -5,8 +5,8 @@ import sys
 from types import FunctionType
 from typing import Any
 
-from gpu_core.compiler.identity import Description
-from gpu_core.compiler.project_paths import ProjectPaths
+from gpu_core.compiler.identity.description import Description
+from gpu_core.compiler.identity.project_paths import ProjectPaths
 from gpu_core.learners.declarations import Parameter
 from gpu_core.version import LEARNER_VERSION
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.compiler.builder import MOST_UNROLLED
+from gpu_core.compiler.frontend.builder import MOST_UNROLLED
 from gpu_core.compiler.library.primitives import at_run_time, larger, within
 from gpu_core.learners.declarations import Component
 

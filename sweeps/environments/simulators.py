@@ -14,6 +14,8 @@ from analysis.wording import counted, number
 from gpu_core import Simulator
 from gpu_core.engine import (
     Episode,
+    Playing,
+    ScoredState,
     audit_simulator,
     default_scorings,
     own_copy_scores,
@@ -59,7 +61,7 @@ class SimulatorEnvironment(Environment):
     @cached_property
     def random_score(self) -> Estimate:
         if self.protocol.warm_up_steps or self.protocol.cycle:
-            playing = self.protocol.playing()
+            playing = Playing.of(self.protocol)
             scorings = min(-(-len(self.random_episodes) // playing.episodes), MOST_RANDOM_SCORINGS)
             return _estimate_of(play_at_random(self.loaded, playing, scorings).returns, playing.is_cycle)
         scoring = self.protocol.eval_gamma, self.protocol.eval_horizon
@@ -145,7 +147,7 @@ class SimulatorEnvironment(Environment):
         representation = representation_for(self.loaded, parameters)
         horizon, starts = min(self.protocol.eval_horizon, LONGEST_REVIEWED_EPISODE), parameters["q_init"]
         policies = [representation.greedy(q, parameters["tie_break"], starts) for q in q_tables[:REVIEWED_AGENTS]]
-        scored = scored_simulator(self.loaded, self.protocol.scored_state._replace(spread=None))
+        scored = scored_simulator(self.loaded, ScoredState.of(self.protocol)._replace(spread=None))
         played = [play(scored, policy, horizon, REVIEWED_STEPS, seed) for seed, policy in enumerate(policies)]
         of_play = partial(
             simulator_warnings.of_play, self, has_own_horizon=has_own_horizon, has_bins=representation.has_bins
@@ -171,7 +173,7 @@ class SimulatorEnvironment(Environment):
         representation_for(self.loaded, parameters).save(place, q, parameters["tie_break"])
 
     def score_baseline(self, policy: Any, name: str) -> Baseline:
-        playing = self.protocol.playing()
+        playing = Playing.of(self.protocol)
         played = play_given(self.loaded, policy, name, playing, default_scorings(self.loaded, playing))
         return Baseline(_estimate_of(played.returns, playing.is_cycle), played.steps, played.share_cut)
 

@@ -10,7 +10,7 @@ from analysis.policy import Policy
 from analysis.statistics import ROUNDING, Estimate
 from analysis.stored_policies import first_greedy_actions, table_policy
 from gpu_core import Table
-from gpu_core.engine import Protocol, share_never_ending, to_json
+from gpu_core.engine import resolve_protocol, share_never_ending, to_json
 from gpu_core.validation import Array
 from sweeps.environments.base import Chosen, Comparison
 
@@ -50,7 +50,7 @@ def count_visits(environment: "TableEnvironment", policy: Array) -> tuple[Array,
     horizon = protocol.eval_horizon
     if table.time_limit is None and protocol.eval_gamma < 1 and table.can_end:
         # By default such a horizon only marks where the discount leaves nothing to score, and episodes go on past it.
-        is_default = horizon == Protocol.resolve(table, steps=1, eval_gamma=protocol.eval_gamma).eval_horizon
+        is_default = horizon == resolve_protocol(table, steps=1, eval_gamma=protocol.eval_gamma).eval_horizon
         if is_default and share_never_ending(table, policy, horizon) == 0:
             horizon = max(horizon, min(MOST_FOLLOWED_STEPS, MOST_FOLLOWED_WORK // len(table.reward)))
     visits = model.visits(policy, horizon)

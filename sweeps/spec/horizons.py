@@ -8,7 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 from analysis.wording import warning
 from gpu_core import InputError
-from gpu_core.engine import NOTABLY_CUT, default_scorings, fitting_horizon, long_episodes_of, protocol_with_horizon
+from gpu_core.engine import (
+    NOTABLY_CUT,
+    Playing,
+    default_scorings,
+    fitting_horizon,
+    long_episodes_of,
+    protocol_with_horizon,
+)
 from sweeps.environments import Environment
 from sweeps.search.counts import search_agents
 from sweeps.spec.baselines import load_baseline
@@ -71,7 +78,7 @@ def _horizon_for_baselines(plan: "Plan", environment: Environment) -> int | None
     horizons = []
     for name, baseline in environment.baselines.items():
         if baseline.share_cut > NOTABLY_CUT and environment.may_lengthen:
-            simulator, playing = environment.loaded, environment.protocol.playing()
+            simulator, playing = environment.loaded, Playing.of(environment.protocol)
             scorings = default_scorings(simulator, playing)
             if lengths := long_episodes_of(simulator, _baseline(plan, name), f"baseline {name}", playing, scorings):
                 horizons.append(fitting_horizon(lengths, environment.protocol))

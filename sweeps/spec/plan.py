@@ -7,7 +7,7 @@ from typing import Any
 from analysis.redaction import TEXT_PREFIX
 from analysis.wording import warning
 from gpu_core import InputError
-from gpu_core.engine import Protocol, bytes_per_agent, check_learners, open_device
+from gpu_core.engine import bytes_per_agent, check_learners, open_device, resolve_protocol
 from gpu_core.metrics import metric_names
 from gpu_core.parameters import select, variant_groups
 from sweeps.environments import Environment, environment_of
@@ -122,7 +122,7 @@ def make_plan(source: SweepSource, assignments: Sequence[str] = ()) -> Plan:
     document.refuse_problems()
     tables = _named_apart(tables, sweep)
     environments = [
-        environment_of(each, Protocol.resolve(each, **sweep.protocol_options()), sweep.eval_horizon is not None)
+        environment_of(each, resolve_protocol(each, **sweep.protocol_options()), sweep.eval_horizon is not None)
         for each in tables
     ]
     with document.at("group_by"):

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from gpu_core import InputError, evaluate, load_environment, solve, table_from_function, train
-from gpu_core.engine import METHODS, Dynamics, Protocol, greedy_policy, iterate, score_tables
+from gpu_core.engine import METHODS, Dynamics, greedy_policy, iterate, score_tables
+from gpu_core.environments.protocols import resolve_protocol
 from tests.support.cases import random_table
 
 
@@ -99,7 +100,7 @@ def test_kept_tables_are_scored_again_on_fresh_episodes(env):
     simulator, shape = load_environment(env), {"bins": "2x2x2x2", "tilings": 1}
     pushes_toward_its_turn = np.tile(np.eye(2, dtype=np.float32), (8, 1))
     q = np.array([pushes_toward_its_turn, -pushes_toward_its_turn, pushes_toward_its_turn, pushes_toward_its_turn])
-    scores = score_tables(simulator, Protocol.resolve(simulator, steps=1, eval_episodes=40), shape, q, [0, 0, 0, 1])
+    scores = score_tables(simulator, resolve_protocol(simulator, steps=1, eval_episodes=40), shape, q, [0, 0, 0, 1])
     expected = evaluate(simulator, lambda observation: int(observation[3] > 0), eval_episodes=100)
     assert scores[0] == scores[2] != scores[3] and scores[0] == pytest.approx(expected, rel=0.15) and scores[1] < 12
 

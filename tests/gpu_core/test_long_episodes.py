@@ -18,11 +18,11 @@ from gpu_core import (
     train,
 )
 from gpu_core.backends.devices import open_device
+from gpu_core.environments.protocols import resolve_protocol
 from gpu_core.environments.simulators.long_episodes import horizon_for
 from gpu_core.inputs import check_parameters
 from gpu_core.longer_horizon import FirstHorizon, longer_horizon
 from gpu_core.metrics import SCORE_CUT
-from gpu_core.protocol import Protocol
 from gpu_core.training import train_settings
 from tests.support.long_episodes import Slope, SomeLongRopes, Tightrope, corridor, fall, feud, keep_going, one_state
 
@@ -37,7 +37,7 @@ def rope():
 
 
 def default_horizon(env):
-    return Protocol.resolve(load_environment(env), steps=1).eval_horizon
+    return resolve_protocol(load_environment(env), steps=1).eval_horizon
 
 
 @contextmanager
@@ -146,7 +146,7 @@ def test_agents_that_never_end_keep_the_default_and_are_warned_of():
 
 
 def test_a_horizon_that_cuts_under_one_episode_in_a_hundred_is_kept(rope):
-    protocol, columns = Protocol.resolve(rope, steps=300, eval_points=1, eval_episodes=5), check_parameters({})
+    protocol, columns = resolve_protocol(rope, steps=300, eval_points=1, eval_episodes=5), check_parameters({})
     keeps_going = np.float32([[[0, 1]]])
     flags = np.zeros(200, np.uint8)
     flags[:2] = SCORE_CUT
@@ -175,7 +175,7 @@ def test_a_longer_horizon_keeps_to_the_limit_of_one_scoring():
     ids=["table", "network"],
 )
 def test_both_cores_flag_the_agents_whose_episodes_were_cut(parameters, rope, cuda):
-    protocol = Protocol.resolve(rope, steps=300, eval_points=1, eval_episodes=5)
+    protocol = resolve_protocol(rope, steps=300, eval_points=1, eval_episodes=5)
     for device in (cuda, open_device("cpu")):
         trained = train_settings(rope, protocol, check_parameters(parameters), "search", range(2), device)
         assert ((trained.flags == SCORE_CUT) == (trained.greedy_return == 1000)).all() and trained.flags[-1].all()

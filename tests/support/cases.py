@@ -6,12 +6,12 @@ from functools import cache
 import numpy as np
 
 from gpu_core import load_environment, table_from_function
-from gpu_core.backends.streams import stream_starts
-from gpu_core.backends.tasks import make_task
+from gpu_core.agents.streams import stream_starts
+from gpu_core.environments.protocols import resolve_protocol
 from gpu_core.environments.tables.building import Outcomes, build_table
 from gpu_core.learners.schedules import SCHEDULES
 from gpu_core.parameters import complete
-from gpu_core.protocol import Protocol
+from gpu_core.tasks import make_task
 from gpu_core.training import train_settings
 
 SETTINGS = {
@@ -101,7 +101,7 @@ class Case:
     @cache  # noqa: B019
     def task(self):
         table = load_environment(self.make() if callable(self.make) else self.make)
-        protocol = Protocol.resolve(table, **{"curve_points": 4, "eval_points": 3} | self.options)
+        protocol = resolve_protocol(table, **{"curve_points": 4, "eval_points": 3} | self.options)
         return make_task(table, protocol, complete(SETTINGS | self.parameters), stream_starts(0, "search", self.seeds))
 
     def train(self, device):

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from gpu_core.compiler.arrays import over
-from gpu_core.compiler.builder import Module
+from gpu_core.compiler.emit.native import addresses, loop_over
+from gpu_core.compiler.frontend.arrays import over
+from gpu_core.compiler.frontend.builder import Module
+from gpu_core.compiler.frontend.translator import translate
+from gpu_core.compiler.frontend.values import Field, Instance
 from gpu_core.compiler.ir import FLOAT64, INT, UINT64, Buffer, Variable
 from gpu_core.compiler.library.primitives import within
 from gpu_core.compiler.library.random import MULTIPLIER
-from gpu_core.compiler.native import addresses, loop_over
-from gpu_core.compiler.translator import translate
-from gpu_core.compiler.values import Field, Instance
 
 MOST = 2**24
 

@@ -9,7 +9,7 @@ from itertools import accumulate
 import numpy as np
 from numpy import float32
 
-from gpu_core.backends.streams import stream_starts
+from gpu_core.agents.streams import stream_starts
 from gpu_core.learners.schedules import EXP2_NEAR_ZERO, LOG2_OF_ONE_PLUS, schedule_value
 
 

@@ -18,7 +18,7 @@ from sweeps.storage.pack_store import PackStore
 from sweeps.tracking.client import open_client
 from tests.support.commands import agents_in, assert_same_results, run, stored_packs
 from tests.support.long_episodes import Slope, Tightrope, corridor, feud, keep_going, one_state
-from tests.sweeps.test_object_store import address, bucket, on_another_machine  # noqa: F401
+from tests.sweeps.storage.test_object_store import address, bucket, on_another_machine  # noqa: F401
 
 SWEEP = {
     "env": {"python": "tests.support.long_episodes:Tightrope"},

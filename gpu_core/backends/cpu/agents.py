@@ -1,12 +1,12 @@
 """Starting agents, and carrying each chunk of steps over into their totals."""
 
+from gpu_core.agents.records import NO_TIME_LIMIT
+from gpu_core.agents.task import Job, Variant
 from gpu_core.backends.cpu.compiler import inlined, kernel
 from gpu_core.backends.cpu.environment import sample_start
 from gpu_core.backends.cpu.lanes import LANES
 from gpu_core.backends.cpu.learner import return_agent
 from gpu_core.backends.cpu.memory import as_lanes
-from gpu_core.backends.job import Job, Variant
-from gpu_core.backends.records import NO_TIME_LIMIT
 from gpu_core.validation import Array
 
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import float32, int64
 
+from gpu_core.agents.records import LARGEST_Q
 from gpu_core.backends.cpu.compiler import inlined
 from gpu_core.backends.cpu.schedules import alpha_by_visits
-from gpu_core.backends.records import LARGEST_Q
 from gpu_core.learners.schedules import MOST_VISITS
 from gpu_core.validation import Array
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from gpu_core.agents.streams import generator_states
+from gpu_core.agents.task import Task
 from gpu_core.backends.batches import Shape, make_workspace, written_in
 from gpu_core.backends.cpu.learner import LEARNER
 from gpu_core.backends.cpu.memory import aligned
 from gpu_core.backends.cpu.population import CpuPopulation
 from gpu_core.backends.cpu.train_batched import train_batched
-from gpu_core.backends.job import Task
-from gpu_core.backends.streams import generator_states
 from gpu_core.validation import Array
 
 

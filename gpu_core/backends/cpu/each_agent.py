@@ -3,8 +3,8 @@
 import ctypes
 from collections.abc import Callable
 
-from gpu_core.backends.records import CHUNK_STATE, offset_of
-from gpu_core.compiler.machine_code import function_address
+from gpu_core.agents.records import CHUNK_STATE, offset_of
+from gpu_core.compiler.emit.machine_code import function_address
 from gpu_core.validation import Array
 
 EACH_AGENT = """

@@ -4,11 +4,11 @@ from typing import Any
 
 from numba import uint32
 
+from gpu_core.agents.task import Job, Variant
 from gpu_core.backends.cpu.compiler import inlined
 from gpu_core.backends.cpu.lanes import bits_of, spread, where
 from gpu_core.backends.cpu.memory import gather, gather_outcomes
 from gpu_core.backends.cpu.random import below, draw
-from gpu_core.backends.job import Job, Variant
 from gpu_core.validation import Array
 
 

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from numba import uint32
 
+from gpu_core.agents.task import Job, Variant
 from gpu_core.backends.cpu.compiler import inlined
 from gpu_core.backends.cpu.lanes import LANES, where
 from gpu_core.backends.cpu.policy import LOWEST, Row, best_value, pick_action
 from gpu_core.backends.cpu.random import draw
-from gpu_core.backends.job import Job, Variant
 from gpu_core.learners.exploration import GOLDEN
 
 _FIELDS = {

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from numba import float32, int32, int64, types
 
+from gpu_core.agents.records import ADAM_EPSILON, FIRST_DECAY, LARGEST_SQUARE, LEAST_NORM, SECOND_DECAY
+from gpu_core.agents.values.network.layout import NetworkLayout
 from gpu_core.backends.cpu.compiler import callback, inlined
 from gpu_core.backends.cpu.lanes import LANES, fused, lane_of, root, spread, where
 from gpu_core.backends.cpu.memory import load_at, record_at, store_at
 from gpu_core.backends.cpu.products import Rows, add_scaled, four_dots, length_squared, multiply
-from gpu_core.backends.networks.layout import NetworkLayout
-from gpu_core.backends.records import ADAM_EPSILON, FIRST_DECAY, LARGEST_SQUARE, LEAST_NORM, SECOND_DECAY
-from gpu_core.backends.table_environment import INPUTS
-from gpu_core.compiler.machine_code import provide
+from gpu_core.compiler.emit.machine_code import provide
+from gpu_core.environments.tables.sampling import INPUTS
 from gpu_core.validation import Array
 
 PLAN_AT = 1 + len(INPUTS)  # among the inputs' addresses

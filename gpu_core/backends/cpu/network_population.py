@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from gpu_core.agents.values.network.tasks import NetworkTask
 from gpu_core.backends.cpu.network import plan_of, provide_network
 from gpu_core.backends.cpu.population import CpuPopulation
 from gpu_core.backends.cpu.stepped_population import SteppedPopulation
-from gpu_core.backends.networks.tasks import NetworkTask
 from gpu_core.validation import Array
 
 

@@ -6,6 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from numba import config
 
+from gpu_core.agents.records import CHUNK_STATE
+from gpu_core.agents.task import WRITTEN, Task
 from gpu_core.backends.cpu import results
 from gpu_core.backends.cpu.agents import start_agents
 from gpu_core.backends.cpu.curves import reduce_curves
@@ -16,12 +18,10 @@ from gpu_core.backends.cpu.memory import aligned
 from gpu_core.backends.cpu.score import Folded, score
 from gpu_core.backends.cpu.train_compiled import load_program, train_compiled
 from gpu_core.backends.cpu.train_plain import is_plain, plain_kernel
-from gpu_core.backends.job import WRITTEN, Task
 from gpu_core.backends.population import CorePopulation
-from gpu_core.backends.records import CHUNK_STATE
-from gpu_core.backends.table_environment import INPUTS
 from gpu_core.backends.tiling import choose_tiling
-from gpu_core.compiler.native import addresses
+from gpu_core.compiler.emit.native import addresses
+from gpu_core.environments.tables.sampling import INPUTS
 from gpu_core.metrics import DIVERGED, SCORE_CUT
 from gpu_core.validation import Array
 

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import float32, int64
 
+from gpu_core.agents.records import LARGEST_Q, LEAST_ERROR
 from gpu_core.backends.cpu.compiler import inlined
 from gpu_core.backends.cpu.schedules import power
-from gpu_core.backends.records import LARGEST_Q, LEAST_ERROR
 from gpu_core.learners.exploration import GOLDEN
 from gpu_core.validation import Array
 

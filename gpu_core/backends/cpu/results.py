@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gpu_core.backends.job import Job
-from gpu_core.backends.records import PAST_ALL_LOG_POINTS
+from gpu_core.agents.records import PAST_ALL_LOG_POINTS
+from gpu_core.agents.task import Job
 from gpu_core.metrics import DIVERGED, STOPPED
 from gpu_core.validation import Array
 

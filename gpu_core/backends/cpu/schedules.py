@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numba.extending import intrinsic, overload, register_jitable
 
+from gpu_core.agents.task import Variant
 from gpu_core.backends.cpu.compiler import inlined
 from gpu_core.backends.cpu.lanes import LANES
-from gpu_core.backends.job import Variant
 from gpu_core.compiler.library import math, primitives
 from gpu_core.learners import schedules
 from gpu_core.learners.schedules import counts_steps, decayed_by, scheduled

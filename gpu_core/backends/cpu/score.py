@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from numba import int64
 
+from gpu_core.agents.task import Job, Variant
 from gpu_core.backends.cpu.compiler import inlined, kernel
 from gpu_core.backends.cpu.lanes import LANES, bits_of, convert, fused, spread, where
 from gpu_core.backends.cpu.learner import Learner, acting_row, take_agent
 from gpu_core.backends.cpu.memory import aligned, as_lanes, load, store
 from gpu_core.backends.cpu.policy import best_value, read_quad
-from gpu_core.backends.job import Job, Variant
 from gpu_core.backends.tiling import Tiling
 from gpu_core.validation import Array
 

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
+from gpu_core.agents.records import CHUNK
+from gpu_core.agents.task import Task
 from gpu_core.backends.cpu.population import CpuPopulation
-from gpu_core.backends.job import Task
-from gpu_core.backends.python_environment import Answers
-from gpu_core.backends.records import CHUNK
-from gpu_core.compiler.native import addresses
+from gpu_core.compiler.emit.native import addresses
+from gpu_core.environments.simulators.lasting.scored_state import ScoredState
+from gpu_core.environments.simulators.parts.stepped import Answers
 from gpu_core.environments.simulators.stepping import failure
 from gpu_core.validation import Array
 
@@ -19,7 +20,7 @@ class SteppedPopulation(CpuPopulation):
 
     def __init__(self, task: Task) -> None:
         assert task.agent_count == 1
-        self.answers = Answers(task.env, task.protocol.scored_state)
+        self.answers = Answers(task.env, ScoredState.of(task.protocol))
         with self._raising_failures():
             super().__init__(task, threads=1)
 

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import int64, njit
 
+from gpu_core.agents.records import NO_TIME_LIMIT
+from gpu_core.agents.task import Job, Variant
 from gpu_core.backends.batches import Workspace
 from gpu_core.backends.cpu import batch as batches
 from gpu_core.backends.cpu import replay as replays
@@ -16,8 +18,6 @@ from gpu_core.backends.cpu.learner import epsilon_greedy, row_at, take_agent
 from gpu_core.backends.cpu.memory import as_lanes
 from gpu_core.backends.cpu.random import draw
 from gpu_core.backends.cpu.schedules import tick
-from gpu_core.backends.job import Job, Variant
-from gpu_core.backends.records import NO_TIME_LIMIT
 from gpu_core.metrics import DIVERGED, EPISODE_CUT
 from gpu_core.validation import Array
 

@@ -7,12 +7,12 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
+from gpu_core.agents.program import Program
+from gpu_core.agents.records import CHUNK_STATE, PAST_ALL_LOG_POINTS, offset_of
+from gpu_core.agents.task import Job, Variant
 from gpu_core.backends.cpu.agents import carry_over, chunk_limits
 from gpu_core.backends.cpu.compiler import inlined, kernel
-from gpu_core.backends.job import Job, Variant
-from gpu_core.backends.program import Program
-from gpu_core.backends.records import CHUNK_STATE, PAST_ALL_LOG_POINTS, offset_of
-from gpu_core.compiler.machine_code import function_address
+from gpu_core.compiler.emit.machine_code import function_address
 from gpu_core.metrics import DIVERGED, EPISODE_CUT, STABLE, STOPPED
 from gpu_core.validation import Array
 

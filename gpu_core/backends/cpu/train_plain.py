@@ -8,6 +8,8 @@ from typing import Any
 
 from numba import uint32
 
+from gpu_core.agents.records import CHUNK
+from gpu_core.agents.task import Job, Task, Variant
 from gpu_core.backends.cpu.agents import carry_over, chunk_limits
 from gpu_core.backends.cpu.compiler import inlined, kernel, with_field
 from gpu_core.backends.cpu.environment import sample_outcome, sample_start
@@ -15,8 +17,6 @@ from gpu_core.backends.cpu.lanes import LANES, bits_of, convert, fused, where
 from gpu_core.backends.cpu.learner import Learner, epsilon_greedy, return_agent, row_at, take_agent
 from gpu_core.backends.cpu.memory import as_lanes, copy_lane, gather, gather_outcomes, scatter
 from gpu_core.backends.cpu.policy import best_value
-from gpu_core.backends.job import Job, Task, Variant
-from gpu_core.backends.records import CHUNK
 from gpu_core.learners.rules.q_learning import QLearning
 from gpu_core.metrics import EPISODE_CUT
 from gpu_core.validation import Array

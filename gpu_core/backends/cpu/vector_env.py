@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.backends.job import Task
-from gpu_core.backends.records import ENV_STATE
+from gpu_core.agents.records import ENV_STATE
+from gpu_core.agents.task import Task
 from gpu_core.compiler.library.random import MULTIPLIER
 from gpu_core.errors import InputError
 from gpu_core.validation import Array

@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpu_core.agents.task import Task
 from gpu_core.backends.batches import Shape, make_workspace, written_in
 from gpu_core.backends.cuda.limits import WARP, Limits, whole_warps
 from gpu_core.backends.cuda.population import CudaPopulation
 from gpu_core.backends.cuda.runtime import Buffer, Runtime
 from gpu_core.backends.cuda.source import as_struct, generate_source, schedule_functions
-from gpu_core.backends.job import Task
 
 
 class GroupGeometry(NamedTuple):

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from gpu_core.backends.cuda.source import FOLDER
-from gpu_core.compiler.cache import cached_file
+from gpu_core.compiler.emit.cache import cached_file
 
 OPTIONS = ("--std=c++17", "--fmad=false", "--ftz=false")
 

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
+from gpu_core.agents.task import Variant
 from gpu_core.backends.cuda.limits import WARP, Limits, whole_warps
 from gpu_core.backends.cuda.score_geometry import ScoreGeometry, choose_score_geometry
-from gpu_core.backends.job import Variant
-from gpu_core.backends.layout import Layout
+from gpu_core.environments.tables.layout import Layout
 
 ARRAYS_SHARE = 3 / 8  # the most of shared memory that the environment's arrays may take
 THIN_WARPS = 8  # on each multiprocessor, over which a small pack is spread. No block in global memory has fewer

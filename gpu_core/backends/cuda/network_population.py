@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpu_core.agents.values.network.layout import NetworkLayout
+from gpu_core.agents.values.network.tasks import NetworkTask
 from gpu_core.backends.cuda.limits import WARP, Limits
 from gpu_core.backends.cuda.population import CudaPopulation
 from gpu_core.backends.cuda.runtime import Buffer, Runtime
 from gpu_core.backends.cuda.source import generate_source
-from gpu_core.backends.networks.layout import NetworkLayout
-from gpu_core.backends.networks.tasks import NetworkTask
 
 OWN_BYTES = 512  # of shared memory, which a block takes beside its network and the agent's registers
 RESERVED_BYTES = 1024  # and which CUDA keeps for it

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from gpu_core.agents.records import CHUNK
+from gpu_core.agents.task import WRITTEN, Task
 from gpu_core.backends.cuda.geometry import choose_geometry
 from gpu_core.backends.cuda.runtime import Buffer, Runtime
 from gpu_core.backends.cuda.score_geometry import bordered_map
 from gpu_core.backends.cuda.source import as_struct, generate_source
-from gpu_core.backends.job import WRITTEN, Task
 from gpu_core.backends.population import CorePopulation
-from gpu_core.backends.records import CHUNK
 from gpu_core.metrics import MEASURES
 from gpu_core.validation import Array
 

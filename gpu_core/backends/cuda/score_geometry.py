@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gpu_core.backends.cuda.limits import Limits, whole_warps
-from gpu_core.backends.layout import Layout
 from gpu_core.backends.tiling import choose_tiling
+from gpu_core.environments.tables.layout import Layout
 from gpu_core.validation import Array
 
 PATCH_SIDE = 4  # in float64, so many cells squared fill a thread's registers

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from gpu_core import metrics
-from gpu_core.backends import records
-from gpu_core.compiler.builder import Module
-from gpu_core.compiler.cuda import emit_cuda
+from gpu_core.agents import records
+from gpu_core.compiler.emit.cuda import emit_cuda
+from gpu_core.compiler.frontend.builder import Module
+from gpu_core.compiler.frontend.translator import translate
 from gpu_core.compiler.ir import FLOAT32, FLOAT64, UINT32, Variable
 from gpu_core.compiler.library.random import MULTIPLIER
-from gpu_core.compiler.translator import translate
 from gpu_core.learners import schedules
 from gpu_core.learners.exploration import GOLDEN
 

@@ -2,17 +2,17 @@
 
 from typing import cast
 
+from gpu_core.agents.task import Task
 from gpu_core.backends.batches import shape_of
 from gpu_core.backends.cuda.batched_population import CudaBatchedPopulation
 from gpu_core.backends.cuda.population import CudaPopulation
 from gpu_core.backends.cuda.runtime import Runtime
-from gpu_core.backends.job import Task
 
 
 def start_on_gpu(task: Task, runtime: Runtime) -> CudaPopulation:
     if task.columns.algorithm.is_network:
+        from gpu_core.agents.values.network.tasks import NetworkTask
         from gpu_core.backends.cuda.network_population import CudaNetworkPopulation
-        from gpu_core.backends.networks.tasks import NetworkTask
 
         return CudaNetworkPopulation(cast(NetworkTask, task), runtime)
     shape = shape_of(task)

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from gpu_core.agents.records import ENV_STATE
+from gpu_core.agents.task import Task
 from gpu_core.backends.cuda.geometry import choose_geometry
 from gpu_core.backends.cuda.runtime import Runtime
 from gpu_core.backends.cuda.source import as_struct, generate_source
-from gpu_core.backends.job import Task
-from gpu_core.backends.records import ENV_STATE
 from gpu_core.errors import InputError
 from gpu_core.validation import Array
 

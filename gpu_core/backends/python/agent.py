@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.backends.job import Task, values_of
-from gpu_core.backends.program import Specialisation, allocate_agent, place
+from gpu_core.agents.loop import Agent
+from gpu_core.agents.program import Specialisation, allocate_agent, place
+from gpu_core.agents.task import Task, values_of
 from gpu_core.backends.python.draws import AgentGenerator
 from gpu_core.backends.python.memory import AgentMemory
 from gpu_core.backends.python.objects import PythonObjects
-from gpu_core.backends.step import Agent
-from gpu_core.compiler.native import addresses
+from gpu_core.compiler.emit.native import addresses
 from gpu_core.learners.base import summed_q
 from gpu_core.parameters import Columns
 from gpu_core.validation import Array

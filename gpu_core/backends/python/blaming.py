@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from gpu_core.agents.loop import Agent
 from gpu_core.backends.python.comparing import ENTRY_POINTS, Difference, StepComparer
 from gpu_core.backends.python.frames import is_users_frame
 from gpu_core.backends.python.loops import EndlessLoop
 from gpu_core.backends.python.memory import entry_to
-from gpu_core.backends.step import Agent
+from gpu_core.compiler.emit.llvm import emit_llvm
+from gpu_core.compiler.frontend.translator import translate
+from gpu_core.compiler.frontend.values import Array as ArrayValue
 from gpu_core.compiler.ir import Buffer
-from gpu_core.compiler.llvm import emit_llvm
-from gpu_core.compiler.translator import translate
-from gpu_core.compiler.values import Array as ArrayValue
 from gpu_core.validation import Array
 
 

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.backends.job import Task
-from gpu_core.backends.policies.sources import Source
+from gpu_core.agents.policies.sources import Source
+from gpu_core.agents.streams import stream_starts
+from gpu_core.agents.task import Task
 from gpu_core.backends.python.blaming import describe
 from gpu_core.backends.python.comparing import StepComparer
 from gpu_core.backends.python.preference import prefers_low_values
 from gpu_core.backends.python.stand_ins import table_for
-from gpu_core.backends.streams import stream_starts
 from gpu_core.errors import InputError
 from gpu_core.parameters import Columns, count_settings, select
 from gpu_core.validation import Array

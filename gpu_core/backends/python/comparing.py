@@ -7,18 +7,18 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from gpu_core.backends.allocator import in_chunk
-from gpu_core.backends.job import Task
-from gpu_core.backends.policies.sources import Source
-from gpu_core.backends.policies.writers import TablePolicyWriter, make_writer
+from gpu_core.agents.allocator import in_chunk
+from gpu_core.agents.policies.sources import Source
+from gpu_core.agents.policies.writers import TablePolicyWriter, make_writer
+from gpu_core.agents.records import CHUNK_STATE, offset_of
+from gpu_core.agents.task import Task
 from gpu_core.backends.python.agent import TableAgentInPython
 from gpu_core.backends.python.loops import EndlessLoop, LoopLimit
 from gpu_core.backends.python.memory import entry_to
 from gpu_core.backends.python.shaking import Shaker
-from gpu_core.backends.records import CHUNK_STATE, offset_of
+from gpu_core.compiler.emit.llvm import emit_llvm
+from gpu_core.compiler.frontend.translator import translate
 from gpu_core.compiler.ir import FLOAT32, FLOAT64
-from gpu_core.compiler.llvm import emit_llvm
-from gpu_core.compiler.translator import translate
 from gpu_core.validation import Array
 
 TOLERANCE = 1e-5  # of a stored float, relative to the larger of its values before and after the step

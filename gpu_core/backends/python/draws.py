@@ -8,17 +8,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpu_core.backends.allocator import in_chunk
+from gpu_core.agents.allocator import in_chunk
 from gpu_core.backends.python.frames import callers_in_step, is_users_frame
 from gpu_core.backends.python.memory import AgentMemory, entry_to
-from gpu_core.compiler.arrays import MOST_CONSTANT, over
-from gpu_core.compiler.builder import Module
+from gpu_core.compiler.emit.llvm import emit_llvm
+from gpu_core.compiler.emit.native import addresses
+from gpu_core.compiler.frontend.arrays import MOST_CONSTANT, over
+from gpu_core.compiler.frontend.builder import Module
+from gpu_core.compiler.frontend.translator import translate
+from gpu_core.compiler.frontend.values import Instance, Method
 from gpu_core.compiler.ir import FLOAT32, FLOAT64, INT, Buffer, Site
 from gpu_core.compiler.library.random import Generator
-from gpu_core.compiler.llvm import emit_llvm
-from gpu_core.compiler.native import addresses
-from gpu_core.compiler.translator import translate
-from gpu_core.compiler.values import Instance, Method
 
 MOST_PARAMETERS = 8
 # The exchange brings a draw's parameters, and takes back what is drawn.

@@ -6,7 +6,7 @@ from types import FrameType
 
 # Beside our own package, those that our code calls or is called through.
 NOT_USERS = ("gpu_core", "numpy", "fractions", "numbers", "abc", "functools", "contextlib")
-STEP_MODULE = "gpu_core.backends.step"
+STEP_MODULE = "gpu_core.agents.loop"
 
 
 def is_users_frame(frame: FrameType) -> bool:

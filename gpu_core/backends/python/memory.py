@@ -6,9 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from gpu_core.backends.records import CHUNK_STATE
+from gpu_core.agents.records import CHUNK_STATE
+from gpu_core.compiler.emit.machine_code import function_address
 from gpu_core.compiler.ir import Buffer
-from gpu_core.compiler.machine_code import function_address
 from gpu_core.validation import Array
 
 WORD = 4  # bytes

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.backends.allocator import Allocator
+from gpu_core.agents.allocator import Allocator
 from gpu_core.backends.python.memory import AgentMemory
 from gpu_core.backends.python.tables import Keeper, guarded
-from gpu_core.compiler import values
+from gpu_core.compiler.frontend import values
 from gpu_core.compiler.ir import INT, Buffer
 from gpu_core.learners.base import Learner
 from gpu_core.validation import Array

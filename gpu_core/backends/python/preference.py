@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from gpu_core.agents.streams import stream_starts
 from gpu_core.backends.python.comparing import StepComparer
-from gpu_core.backends.streams import stream_starts
 from gpu_core.parameters import Columns
 from gpu_core.validation import Array
 

@@ -19,8 +19,8 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.compiler.source import is_users, nested, tree_of
-from gpu_core.compiler.values import Unsupported
+from gpu_core.compiler.frontend.source import is_users, nested, tree_of
+from gpu_core.compiler.frontend.values import Unsupported
 
 NOISE = 2.0**-19  # the largest relative error that is added: 16 to 32 units in the last place of a float32
 SHORT_BITS = 12  # a number with no more significant bits, such as 3 or 0.25, is taken to be exact

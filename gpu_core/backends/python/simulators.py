@@ -4,16 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.backends.job import Task
+from gpu_core.agents.task import Task
 from gpu_core.backends.python.agent import AgentInPython
 from gpu_core.backends.python.memory import entry_to
-from gpu_core.backends.python_environment import Answers
-from gpu_core.backends.simulator_environment import SimulatorEnvironment
+from gpu_core.compiler.emit.llvm import emit_llvm
+from gpu_core.compiler.emit.native import addresses
+from gpu_core.compiler.frontend.translator import translate
+from gpu_core.compiler.frontend.values import Array, Axis
 from gpu_core.compiler.ir import FLOAT64, INT, Buffer, Variable
-from gpu_core.compiler.llvm import emit_llvm
-from gpu_core.compiler.native import addresses
-from gpu_core.compiler.translator import translate
-from gpu_core.compiler.values import Array, Axis
+from gpu_core.environments.simulators.parts.discretised import SimulatorEnvironment
+from gpu_core.environments.simulators.parts.stepped import Answers
 from gpu_core.errors import InputError
 
 STATE, REWARD, IS_CUT, ANSWERS = range(4)

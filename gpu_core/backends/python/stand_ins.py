@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.backends.job import Task
+from gpu_core.agents.task import Task
 from gpu_core.environments.games.game import Game
 from gpu_core.environments.simulators.encoding import Encoding, coordinates, encoding_of, state_number
 from gpu_core.environments.simulators.simulator import Simulator

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.compiler.methods import Declined
+from gpu_core.compiler.frontend.objects.methods import Declined
 from gpu_core.environments.adapter import Adapter, layers_of, time_limit_of, without_plain_wrappers
 from gpu_core.environments.seeding import fixed_entropy
 from gpu_core.environments.simulators.actions import actions_of

@@ -9,13 +9,24 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.compiler import arithmetic, arrays, containers, python_types
-from gpu_core.compiler.builder import Module
-from gpu_core.compiler.draws import SEED, Draws, Stream
+from gpu_core.compiler.frontend import arithmetic, arrays
+from gpu_core.compiler.frontend.builder import Module
+from gpu_core.compiler.frontend.objects import containers, python_types
+from gpu_core.compiler.frontend.objects.draws import SEED, Draws, Stream
+from gpu_core.compiler.frontend.objects.methods import Declined, Methods
+from gpu_core.compiler.frontend.objects.statements import ObjectTranslator
+from gpu_core.compiler.frontend.values import (
+    Array,
+    Items,
+    OneOf,
+    Opaque,
+    Scalar,
+    Unsupported,
+    describe,
+    is_float,
+    is_number,
+)
 from gpu_core.compiler.ir import BOOL, FLOAT32, FLOAT64, INT, UINT64, Buffer, Function, Site, Variable
-from gpu_core.compiler.methods import Declined, Methods
-from gpu_core.compiler.objects import ObjectTranslator
-from gpu_core.compiler.values import Array, Items, OneOf, Opaque, Scalar, Unsupported, describe, is_float, is_number
 from gpu_core.environments.adapter import Adapter, owns
 from gpu_core.environments.rewards import described, not_one_number
 from gpu_core.environments.simulators.masks import NO_LEGAL_ACTION, not_flags

@@ -14,6 +14,7 @@ from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.simulators.stepping import Mask, Stepper, at_random, reporting_failures
 from gpu_core.environments.tables.names import plain
 from gpu_core.errors import InputError
+from gpu_core.protocol import Protocol
 from gpu_core.validation import Array, show
 
 PLAYED_STEPS = {"compiled": 200_000, "python": 50_000}  # by default, if every episode reached the horizon
@@ -32,6 +33,17 @@ class Playing(NamedTuple):
     random_seed: int
     scored: ScoredState = ScoredState()
     is_cycle: bool = False  # whether the episodes go through recorded ones
+
+    @classmethod
+    def of(cls, protocol: Protocol) -> "Playing":
+        return cls(
+            gamma=protocol.eval_gamma,
+            horizon=protocol.eval_horizon,
+            episodes=protocol.eval_episodes or 1,
+            random_seed=protocol.random_seed,
+            scored=ScoredState.of(protocol),
+            is_cycle=protocol.cycle is not None,
+        )
 
 
 class Played(NamedTuple):

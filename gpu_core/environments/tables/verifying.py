@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.compiler.identity import attributes_of
+from gpu_core.compiler.identity.description import attributes_of
 from gpu_core.environments.adapter import time_limits_lifted
 from gpu_core.environments.tables.bookmarks import Bookmarks
 from gpu_core.environments.tables.comparing import Cell, Mismatch, Outcome, state_name

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.compiler.values import is_number
+from gpu_core.compiler.frontend.values import is_number
 from gpu_core.validation import show
 
 # By a float's bits: the share of its size within which it agrees with no further question, and the least that counts.

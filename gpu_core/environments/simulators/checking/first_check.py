@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gpu_core.compiler.methods import Declined
+from gpu_core.compiler.frontend.objects.methods import Declined
 from gpu_core.environments.simulators.checking.branch_search import BranchSearch
 from gpu_core.environments.simulators.checking.reached_lines import LineWatch
 from gpu_core.environments.simulators.checking.side_by_side import Cause, Difference, SideBySide

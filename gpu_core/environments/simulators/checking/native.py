@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.compiler.builder import Module
+from gpu_core.compiler.emit.native import addresses, loop_over
+from gpu_core.compiler.frontend.builder import Module
+from gpu_core.compiler.frontend.splice import InBuffer, Routine
+from gpu_core.compiler.frontend.translator import translate
 from gpu_core.compiler.ir import INT, Buffer, Variable
-from gpu_core.compiler.native import addresses, loop_over
-from gpu_core.compiler.splice import InBuffer, Routine
-from gpu_core.compiler.translator import translate
 from gpu_core.environments.simulators.compiling import SimulatorCode
 
 START, RESET = -2, -1  # in place of an action

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.compiler.draws import Draws, Stream, Twins
-from gpu_core.compiler.native import Callback
+from gpu_core.compiler.emit.native import Callback
+from gpu_core.compiler.frontend.objects.draws import Draws, Stream, Twins
 
 # Any odd numbers of 128 bits would do. These are the fractions of the golden ratio and of the square root of two.
 SPREAD, INCREMENT = 0x9E3779B97F4A7C15F39CC0605CEDC835, 0x6A09E667F3BCC908B2FB1366EA957D3F

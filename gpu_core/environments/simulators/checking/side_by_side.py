@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.compiler.draws import Stream
+from gpu_core.compiler.frontend.objects.draws import Stream
 from gpu_core.compiler.ir import FLOAT32, Function
-from gpu_core.compiler.watching import NUDGES, BranchFlags, Nudges
+from gpu_core.compiler.ir.passes.watching import NUDGES, BranchFlags, Nudges
 from gpu_core.environments.simulators.checking.differences import FAILURE, Differences, unexplained, within_spread
 from gpu_core.environments.simulators.checking.native import RESET, START, Memory, Native, outer_buffers
 from gpu_core.environments.simulators.checking.reached_lines import LineWatch

@@ -10,7 +10,7 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
-from gpu_core.compiler.source import is_installed, names_in
+from gpu_core.compiler.frontend.source import is_installed, names_in
 from gpu_core.environments.adapter import layers_of
 from gpu_core.environments.fresh_imports import importable, user_modules
 from gpu_core.environments.seeding import GLOBAL_GENERATORS, is_generator, keeping_states, seed_each

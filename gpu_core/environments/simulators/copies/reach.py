@@ -12,8 +12,8 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from gpu_core.compiler.identity import SCALARS, module_of, order_in_set
-from gpu_core.compiler.source import is_installed, names_in
+from gpu_core.compiler.frontend.source import is_installed, names_in
+from gpu_core.compiler.identity.description import SCALARS, module_of, order_in_set
 from gpu_core.environments.adapter import layers_of
 from gpu_core.environments.seeding import GLOBAL_GENERATORS, is_generator
 from gpu_core.environments.simulators.copies import holders

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from gpu_core.compiler.identity import attributes_of
+from gpu_core.compiler.identity.description import attributes_of
 from gpu_core.environments.adapter import layers_of
 from gpu_core.environments.seeding import seed_each
 from gpu_core.environments.simulators.copies import copying

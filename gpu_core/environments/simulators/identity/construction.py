@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.compiler.source import names_in
+from gpu_core.compiler.frontend.source import names_in
 from gpu_core.environments.seeding import (
     GENERATORS,
     GLOBAL_GENERATORS,

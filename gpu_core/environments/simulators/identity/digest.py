@@ -3,7 +3,7 @@
 import hashlib
 from typing import Any
 
-from gpu_core.compiler.identity import Description
+from gpu_core.compiler.identity.description import Description
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.version import SIMULATOR_VERSION
 

@@ -9,8 +9,8 @@ from pathlib import Path, PurePath
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
-from gpu_core.compiler.source import outer_value, tree_of
-from gpu_core.compiler.values import Unsupported
+from gpu_core.compiler.frontend.source import outer_value, tree_of
+from gpu_core.compiler.frontend.values import Unsupported
 
 READING_CALL = re.compile(r"open|connect|memmap|genfromtxt|from_?file|(read|load|scan).*|.*File")
 WRITING_CALL = re.compile(r"(save|write|dump|to_).*|.*(Handler|Writer)|basicConfig")

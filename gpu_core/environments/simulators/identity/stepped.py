@@ -17,8 +17,8 @@ from uuid import UUID
 import numpy as np
 import psutil
 
-from gpu_core.compiler.identity import Description, attributes_of, syntax
-from gpu_core.compiler.project_paths import ProjectPaths
+from gpu_core.compiler.identity.description import Description, attributes_of, syntax
+from gpu_core.compiler.identity.project_paths import ProjectPaths
 from gpu_core.environments.adapter import layers_of, without_plain_wrappers
 from gpu_core.environments.simulators.copies.prototype import Prototype, called_in_play
 from gpu_core.environments.simulators.identity.construction import CLOCKS, Construction

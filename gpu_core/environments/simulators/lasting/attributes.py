@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.compiler.identity import SCALARS, attributes_of
+from gpu_core.compiler.identity.description import SCALARS, attributes_of
 from gpu_core.environments.seeding import is_generator
 from gpu_core.environments.simulators.copies.holders import AttributeHolder, GeneratorHolder
 from gpu_core.environments.simulators.copies.prototype import Prototype

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.compiler.builder import Module
+from gpu_core.compiler.emit.native import addresses, loop_over
+from gpu_core.compiler.frontend.builder import Module
+from gpu_core.compiler.frontend.splice import InBuffer, Routine
+from gpu_core.compiler.frontend.translator import translate
+from gpu_core.compiler.frontend.values import Array, Axis, Field, Instance
 from gpu_core.compiler.ir import FLOAT64, INT, UINT64, Buffer, Variable
 from gpu_core.compiler.library.primitives import below, within
 from gpu_core.compiler.library.random import Generator
-from gpu_core.compiler.native import addresses, loop_over
-from gpu_core.compiler.splice import InBuffer, Routine
-from gpu_core.compiler.translator import translate
-from gpu_core.compiler.values import Array, Axis, Field, Instance
 from gpu_core.environments.simulators.checking.native import Memory, outer_buffers
 from gpu_core.environments.simulators.lasting.player import (
     LENGTH,

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
+from gpu_core.compiler.frontend.objects.state import Slot
 from gpu_core.compiler.ir import Block, Buffer, Constant, Function, Instruction, Operand
-from gpu_core.compiler.state import Slot
 from gpu_core.environments.simulators.lasting.scored_state import Lasting
 
 if TYPE_CHECKING:

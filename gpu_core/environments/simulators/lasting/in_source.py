@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from types import FunctionType
 
-from gpu_core.compiler.source import names_in
+from gpu_core.compiler.frontend.source import names_in
 
 NOT_IN_PLAY = ("__init__", "__post_init__", "__repr__", "__str__", "render", "close")
 ADDING_METHODS = ("append", "appendleft", "extend", "add", "update")

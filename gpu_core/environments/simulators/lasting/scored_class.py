@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.compiler import heap, python_types
+from gpu_core.compiler.frontend.objects import heap, python_types
+from gpu_core.compiler.frontend.objects.state import Option, Slot
 from gpu_core.compiler.ir import Buffer
-from gpu_core.compiler.state import Option, Slot
 from gpu_core.environments.simulators.lasting.python_player import PythonPlayer
 from gpu_core.environments.simulators.lasting.scored_code import warm_state
 from gpu_core.environments.simulators.lasting.scored_state import ScoredState

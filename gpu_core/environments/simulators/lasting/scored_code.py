@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.compiler.builder import Module
+from gpu_core.compiler.frontend.builder import Module
+from gpu_core.compiler.frontend.splice import InBuffer, Routine
+from gpu_core.compiler.frontend.translator import translate
+from gpu_core.compiler.frontend.values import Array, Axis, Field, Instance
 from gpu_core.compiler.ir import INT, Buffer
 from gpu_core.compiler.library.random import Generator
-from gpu_core.compiler.splice import InBuffer, Routine
-from gpu_core.compiler.translator import translate
-from gpu_core.compiler.values import Array, Axis, Field, Instance
 from gpu_core.environments.simulators.checking.native import Memory, outer_buffers
 from gpu_core.environments.simulators.compiling import SimulatorCode
 from gpu_core.environments.simulators.lasting.compiled_player import legal_action_at

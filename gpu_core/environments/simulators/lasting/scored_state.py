@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from gpu_core.protocol import Protocol
+
 
 def position_in_cycle(episode: int, episodes: int, span: int) -> int:
     """Returns the middle of that one of `episodes` equal parts of `span`. Compiled code calls this too."""
@@ -32,3 +34,13 @@ class Spread(NamedTuple):
 class ScoredState(NamedTuple):
     warm_up_steps: int = 0  # of random play, in the copy from which scoring begins
     spread: Spread | None = None  # None where episodes are taken as they come
+
+    @classmethod
+    def of(cls, protocol: Protocol) -> "ScoredState":
+        episodes = protocol.eval_episodes or 1
+        spread = None
+        if protocol.cycle and episodes % protocol.cycle:
+            span = -(-episodes // protocol.cycle) * protocol.cycle
+            passed_steps = protocol.eval_horizon if protocol.cycle_moves_by == "step" else 0
+            spread = Spread(episodes, span, passed_steps)
+        return cls(protocol.warm_up_steps or 0, spread)

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.compiler.builder import ZERO, Builder, Module, constant
+from gpu_core.compiler.frontend.builder import ZERO, Builder, Module, constant
+from gpu_core.compiler.frontend.splice import InBuffer, Routine, splice
+from gpu_core.compiler.frontend.translator import Translator
 from gpu_core.compiler.ir import INT, Buffer, Function
-from gpu_core.compiler.splice import InBuffer, Routine, splice
-from gpu_core.compiler.translator import Translator
 from gpu_core.environments.simulators.checking.native import outer_buffers
 from gpu_core.environments.simulators.compiling import SimulatorCode
 

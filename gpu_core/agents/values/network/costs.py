@@ -1,0 +1,23 @@
+"""About how long one step of DQN takes, with so many updates for each step. The numbers are fitted to benchmarks."""
+
+from gpu_core.agents.values.network.layout import CHIP_WORDS, NetworkLayout
+
+H100_AGENTS = 264  # about how many it trains at once. Fewer take as long
+
+
+def _batch_multiply_adds(layout: NetworkLayout) -> int:
+    """Forward, forward for the targets, and twice that backward."""
+    return 4 * layout.batch_size * layout.multiply_adds
+
+
+def cpu_seconds(layout: NetworkLayout, updates: float) -> float:
+    """On one core."""
+    update = 6e-8 * layout.batch_size + 4e-11 * _batch_multiply_adds(layout) + 1e-9 * layout.network_words
+    return 2e-7 + 1e-10 * layout.multiply_adds + updates * update
+
+
+def h100_seconds(layout: NetworkLayout, updates: float) -> float:
+    """Of the whole card, when it is full."""
+    per_weight = 5e-13 if 4 * layout.network_words <= CHIP_WORDS else 1.3e-11
+    update = 3e-9 + 2.2e-14 * _batch_multiply_adds(layout) + per_weight * layout.network_words
+    return 3e-9 + 5e-13 * layout.multiply_adds + updates * update

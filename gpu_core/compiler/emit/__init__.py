@@ -1,0 +1,1 @@
+"""The emitters print instructions as CUDA or LLVM, and load the machine code."""

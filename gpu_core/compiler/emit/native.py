@@ -1,0 +1,42 @@
+"""Calling translated functions from Python, on the CPU."""
+
+import ctypes
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from gpu_core.compiler.emit.llvm import emit_llvm
+from gpu_core.compiler.emit.machine_code import function_address
+from gpu_core.compiler.ir import Function
+
+Callback = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_void_p)
+Loop = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int, ctypes.c_int)
+
+LOOP = """
+define void @each_{name}(ptr %inputs, i32 %first, i32 %stop) {{
+entry:
+  br label %body
+body:
+  %index = phi i32 [%first, %entry], [%next, %body]
+  call void @{name}(ptr %inputs, ptr null, ptr null, ptr null, i32 %index)
+  %next = add i32 %index, 1
+  %is_last = icmp eq i32 %next, %stop
+  br i1 %is_last, label %end, label %body
+end:
+  ret void
+}}
+"""
+
+
+def addresses(arrays: Sequence[np.ndarray], callback: Any = None) -> np.ndarray:
+    """What compiled code is given as `inputs`. The caller keeps the arrays and the callback alive."""
+    return np.array(
+        [ctypes.cast(callback, ctypes.c_void_p).value or 0, *(each.ctypes.data for each in arrays)], np.uint64
+    )
+
+
+def loop_over(function: Function) -> Callable[[np.ndarray, int, int], None]:
+    """For a function of one integer that uses only arrays. run(inputs, first, stop) calls it over that range."""
+    run = Loop(function_address(emit_llvm([function]) + LOOP.format(name=function.name), f"each_{function.name}"))
+    return lambda inputs, first, stop: run(inputs.ctypes.data, first, stop)

@@ -1,0 +1,1 @@
+"""The front end turns a Python function into instructions."""

@@ -1,0 +1,1 @@
+"""This part of the front end translates objects whose attributes, lists and dicts change as they run."""

@@ -1,0 +1,143 @@
+"""A simulator's calls of NumPy's and `math`'s functions, whose results have the types that they have in Python.
+
+The real function is called on samples of the arguments' types. Its result says what to compute in, and our own version
+of the function then does only the arithmetic.
+"""
+
+import math
+import warnings
+from collections.abc import Callable, Iterator
+from itertools import product
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gpu_core.compiler.frontend import arrays, calls
+from gpu_core.compiler.frontend.builder import Builder
+from gpu_core.compiler.frontend.objects import python_operators, python_types
+from gpu_core.compiler.frontend.objects.python_types import NO_AXES, Types, types_of
+from gpu_core.compiler.frontend.values import Array, Scalar, Unsupported, bounds_of, describe, is_constant, is_number
+
+if TYPE_CHECKING:
+    from gpu_core.compiler.frontend.expressions import Expressions
+
+MOST_SAMPLES = 256
+# Which arguments are numbers to compute with, where that is not all of them.
+OPERANDS: dict[Any, slice] = {np.where: slice(1, None)}
+OPERANDS |= dict.fromkeys((np.round, np.around, np.roll, np.linalg.norm), slice(1))
+# These give a truth value, a position or a count, which says nothing of how they compute.
+KEEP_THEIR_OPERANDS = {np.isnan, np.isinf, np.isfinite, np.isclose, np.logical_and, np.logical_or, np.logical_not}
+KEEP_THEIR_OPERANDS |= {np.argmax, np.argmin, np.any, np.all, np.flatnonzero, np.count_nonzero}
+KEEP_THEIR_OPERANDS |= {math.isnan, math.isinf, math.isfinite, math.floor, math.ceil, round}
+OPTIONS = ("decimals", "ord", "shift", "rtol", "atol")
+SUMS = (np.sum, np.mean, np.var, np.std)
+
+
+def call(translator: "Expressions", function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    builder = translator.builder
+    if function is np.where and len(arguments) == 1:
+        return calls.call(translator, function, arguments, keywords)
+    if not keywords.keys() <= set(OPTIONS):
+        raise Unsupported(f"{function.__name__}() is compiled only in its plain form, without {', '.join(keywords)}.")
+    given = [_as_operand(builder, function, argument) for argument in arguments]
+    samples = list(_sample_results(function, given, keywords))
+    results = frozenset().union(*map(types_of, samples))
+
+    if function not in KEEP_THEIR_OPERANDS:
+        operands = OPERANDS.get(function, slice(None))
+        python_types.refuse_rounding_apart(results, list(_numbers_in(given[operands])))
+        storage = python_types.storage_for(builder, results)
+        given[operands] = [_held_as(builder, operand, storage) for operand in given[operands]]
+    if function in SUMS:
+        _refuse_unknown_order(builder, given[0])
+    result = calls.translate_call(translator, function, tuple(given), keywords)
+    return _like(builder, function, result, samples[0], results)
+
+
+def _as_operand(builder: Builder, function: Any, argument: Any) -> Any:
+    """NumPy makes a list into an array before it looks at its type."""
+    if function is np.concatenate and isinstance(argument, tuple | list):
+        return tuple(arrays.as_array(builder, part) for part in argument)
+    if isinstance(argument, tuple | list) or arrays.is_array(argument):
+        return arrays.as_array(builder, argument)
+    return argument
+
+
+def _numbers_in(operands: Any) -> Iterator[Any]:
+    for operand in operands:
+        if isinstance(operand, tuple):
+            yield from operand
+        elif is_number(operand) or isinstance(operand, Array):
+            yield operand
+
+
+def _samples_of(argument: Any) -> list[Any]:
+    """Make a value of each type that the argument may have. It is 2, since 1 is no base for a logarithm."""
+    if isinstance(argument, Scalar):
+        return [kind(2) for kind in python_types.in_order(types_of(argument))]
+    if isinstance(argument, Array):
+        shape = [length if isinstance(length, int) else int(bounds_of(length)[1]) for length in argument.shape]
+        return [np.full(shape, 2).astype(kind) for kind in python_types.in_order(types_of(argument))]
+    if isinstance(argument, tuple):
+        return _combinations(argument)
+    if not is_constant(argument):
+        raise Unsupported(f"a number or an array is needed here, and this is {describe(argument)}.")
+    return [argument]
+
+
+def _combinations(arguments: Any) -> list[tuple[Any, ...]]:
+    choices = list(map(_samples_of, arguments))
+    if math.prod(map(len, choices)) > MOST_SAMPLES:
+        raise python_types.ambiguity(*_numbers_in(arguments))
+    return list(product(*choices))
+
+
+def _sample_results(function: Callable[..., Any], arguments: list[Any], keywords: dict[str, Any]) -> Iterator[Any]:
+    for sample in _combinations([*arguments, *keywords.values()]):
+        options = dict(zip(keywords, sample[len(arguments) :], strict=True))
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                result = function(*sample[: len(arguments)], **options)
+        except Exception as error:  # as the user's call would
+            raise Unsupported(f"{type(error).__name__}: {error}.") from None
+        if not (is_number(result) or isinstance(result, np.ndarray)):
+            raise Unsupported(f"{function.__name__}() is compiled for numbers, and here gives {describe(result)}.")
+        yield result
+
+
+def _held_as(builder: Builder, operand: Any, storage: np.dtype) -> Any:
+    if isinstance(operand, tuple):
+        return tuple(_held_as(builder, part, storage) for part in operand)
+    if isinstance(operand, Array) and operand.buffer.type != storage:
+        return arrays.elementwise(builder, lambda number: python_operators.held_as(builder, number, storage), [operand])
+    return python_operators.held_as(builder, operand, storage) if is_number(operand) else operand
+
+
+def _refuse_unknown_order(builder: Builder, values: Any) -> None:
+    """NumPy sums floats in the order in which they lie in memory, some thousands at a time."""
+    if not isinstance(values, Array) or values.buffer.type.kind != "f":
+        return
+    if len(values.axes) > 1 and builder.module.has_column_major_floats:
+        raise Unsupported(
+            "the order of this sum depends on how a constant array lies in memory. Make that with np.ascontiguousarray."
+        )
+    if math.prod(bounds_of(length)[1] for length in values.shape) > arrays.MOST_LOCAL:
+        raise Unsupported(f"a sum of floats may have {arrays.MOST_LOCAL:,} terms. Work it out in __init__.")
+
+
+def _like(builder: Builder, function: Any, result: Any, sample: Any, types: Types) -> Any:
+    """Give our result the types of the real one."""
+
+    def convert(number: Any) -> Any:
+        number = python_types.typed(builder, number, types)
+        return python_types.typed(builder, python_types.wrapped(builder, number, next(iter(types))), types)
+
+    if (len(result.axes) if isinstance(result, Array) else 0) != np.ndim(sample):
+        raise Unsupported(f"{function.__name__}() cannot be compiled for arguments of this shape.")
+    if not isinstance(result, Array):
+        marks = {NO_AXES} if isinstance(sample, np.ndarray) else set()
+        return python_types.typed(builder, convert(result), types | marks)
+    if result.buffer.type != python_types.storage_for(builder, types) or any(map(python_types.is_narrow, types)):
+        return arrays.elementwise(builder, convert, [result])
+    result.buffer.python_types = types  # each of our functions gives a new array
+    return result

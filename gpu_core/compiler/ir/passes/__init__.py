@@ -1,0 +1,1 @@
+"""The passes study or rewrite a function that has been translated."""

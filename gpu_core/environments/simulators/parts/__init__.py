@@ -1,0 +1,1 @@
+"""A simulator as a part of an agent's program."""

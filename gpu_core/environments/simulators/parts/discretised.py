@@ -1,0 +1,210 @@
+"""A simulator, as compiled code steps it and turns its observations into states."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from gpu_core.agents.allocator import Allocator, EnvironmentShape
+from gpu_core.agents.loop import Environment
+from gpu_core.compiler.frontend.splice import Home, InBuffer, InRegisters, InWords, Routine, has_constant_indices
+from gpu_core.compiler.frontend.values import Array, Axis, Instance, Method, Unusable
+from gpu_core.compiler.ir import INT, Buffer, Site
+from gpu_core.compiler.library.primitives import visited, within
+from gpu_core.environments.simulators.compiling import SimulatorCode
+from gpu_core.environments.simulators.encoding import Encoding, coordinates, state_number, tile_rows
+from gpu_core.environments.simulators.lasting.scored_code import scored_code
+from gpu_core.environments.simulators.lasting.scored_state import ScoredState
+from gpu_core.environments.simulators.parts.stepped import code_for_stepped
+from gpu_core.environments.simulators.simulator import Simulator
+from gpu_core.errors import InputError
+from gpu_core.learners.declarations import Component, Register
+from gpu_core.learners.model import Model, SampledModel
+
+MOST_IN_REGISTERS = 32  # elements of one of the simulator's arrays
+TILED_END = -1  # with several tilings, states are numbered by their coordinates
+
+
+class SimulatorEnvironment(Environment):
+    first_reset: Any  # the simulator's own three functions,
+    later_reset: Any
+    take_step: Any
+    observation: tuple[Any, ...]  # and the numbers that they leave
+    reward: Any
+    learned_reward: Any = None  # None where it is the reward
+    terminated: Any
+    truncated: Any
+    legal: Any
+    encoding: Encoding
+    is_for_scoring: bool
+    tiles: tuple[Any, ...]  # of the state that it is in: the row in each tiling, where there are several,
+    mask: tuple[Any, ...]  # and the words of its mask, where there are masks
+    weights: Any  # Q, as [row, action] with no tiles or masks
+    q_init = Register(np.float32, column="q_init")
+    last_reward: Any  # for a model
+    last_state: int
+
+    def fill_q(self) -> None:
+        """Memory starts at 0, where the end's rows stay."""
+        if self.q_init != 0:
+            for row in range(len(self.weights)):
+                if row % (self.encoding.tiles + 1) != self.encoding.tiles:
+                    self.weights[row] = self.q_init / self._tilings
+
+    def start(self) -> int:
+        self.first_reset()
+        return self._observe(False)
+
+    def reset(self) -> int:
+        self.later_reset()
+        return self._observe(False)
+
+    def step(self, state: int, action: int) -> tuple[float, int, bool]:
+        self.take_step(action)
+        learned = self.reward if self.learned_reward is None else self.learned_reward
+        self.last_reward, self.last_state = np.float32(learned[()]), self._observe(self.terminated[()])
+        return self.reward[()] if self.is_for_scoring else self.last_reward, self.last_state, self.truncated[()]
+
+    def reported(self, reward: float) -> Any:
+        return reward if self.learned_reward is None else np.float32(self.reward[()])
+
+    def _observe(self, has_ended: bool) -> Any:
+        steps = coordinates(self.encoding, [each[()] for each in self.observation])
+        if self.tiles:
+            for kept, row in zip(self.tiles, tile_rows(self.encoding, steps, has_ended), strict=True):
+                kept[()] = row
+        for at, word in enumerate(self.mask):
+            word[()] = self._mask_word(at, has_ended)
+        # Where there are too many states to number, what is left of the number still tells the end from the rest.
+        return np.where(has_ended, self.end, state_number(self.encoding, steps) & 2**31 - 1)
+
+    def _mask_word(self, at: int, has_ended: bool) -> int:
+        bits = 0
+        for bit, is_legal in enumerate(self.legal[32 * at : 32 * at + 32]):
+            bits |= int(is_legal | has_ended) << bit
+        return bits
+
+    def row_of(self, state: int) -> int:
+        return self.seen_as(state, [each[()] for each in self.mask])
+
+    def seen_as(self, state: int, mask: Any) -> int:
+        tiles = [within(each[()], self._rows) for each in self.tiles]
+        number = within(state, 2**31 if tiles else self._rows, True)
+        return visited(number, tiles, mask or None) if tiles or mask else number
+
+    def tiles_of(self, state: int) -> list[int]:
+        """For a state that the learner has kept as a number."""
+        if self.encoding.states > 2**31:
+            raise ValueError(
+                "these bins and tilings tell too many states apart for one to be kept as a number, as this learner "
+                "does. Use fewer of either, or a learner with traces."
+            )
+        assert TILED_END <= state < self.encoding.states, "a state is out of range"
+        rest, steps = within(max(state, 0), self.encoding.states), []  # type: ignore[var-annotated]
+        for scale in self.encoding.scales[::-1]:
+            rest, steps = rest // (scale.top + 1), [rest % (scale.top + 1), *steps]
+        return tile_rows(self.encoding, steps, state == TILED_END)
+
+
+@dataclass(frozen=True)
+class SimulatorShape(EnvironmentShape):
+    digest: str
+    sites: tuple[Site, ...] = field(repr=False)  # they hold paths, and the repr names the kind of a saved state
+    actions: int
+    has_masks: bool
+    encoding: Encoding
+    code: SimulatorCode = field(compare=False)
+    is_for_scoring: bool = False  # in one call, with a copy of the simulator that ends with the call
+    scored: ScoredState = field(default_factory=ScoredState)  # in which that copy begins
+    width, pads_rows = 4, False
+
+    def for_scoring(self, simulator: Simulator, scored: ScoredState) -> Self:
+        if not simulator.code:
+            code = code_for_stepped(simulator, is_for_scoring=True)
+        elif scored == ScoredState():
+            code = simulator.code
+        else:
+            code = scored_code(simulator, scored)
+        # The time limit, which the digest leaves out, cuts the episodes of a warm-up.
+        digest = f"{self.digest} {simulator.time_limit}"
+        return replace(self, is_for_scoring=True, digest=digest, scored=scored, code=code)
+
+    @property
+    def rows(self) -> int:  # type: ignore[override]
+        return self.encoding.rows
+
+    @property
+    def tilings(self) -> int:  # type: ignore[override]
+        return self.encoding.tilings
+
+    @property
+    def every_action_is_legal(self) -> bool:  # type: ignore[override]
+        return not self.has_masks
+
+    @property
+    def n_states(self) -> Any:
+        return self.encoding.tiles if self.tilings == 1 else Unusable("has no meaning with several tilings")
+
+    def _kept(self, allocator: Allocator, name: str, kind: np.dtype, size: int = 1) -> Buffer:
+        """From one step to the next."""
+        if self.is_for_scoring:
+            return allocator.local(name, kind, size)
+        return allocator.register(name, Register(kind.type)).buffer
+
+    def _home(self, allocator: Allocator, buffer: Buffer) -> Home:
+        if self.is_for_scoring:
+            return InBuffer(self._kept(allocator, "state", buffer.type, buffer.size))
+        if buffer.size <= MOST_IN_REGISTERS and has_constant_indices(buffer, self.code.functions):
+            return InRegisters([self._kept(allocator, buffer.name, buffer.type) for _ in range(buffer.size)])
+        return InWords(allocator.words(InWords.table_for(buffer)), buffer.type)
+
+    def stepping(self, allocator: Allocator) -> dict[str, Any]:
+        """The attributes with which an environment steps the simulator, whatever it makes of the observation."""
+        code, outputs, chunk = self.code, self.code.outputs, allocator.chunk.attributes
+        told = {each: allocator.local(each.name, each.type, each.size) for each in outputs.buffers()}
+        homes: dict[Buffer, Home] = {each: InBuffer(local) for each, local in told.items()}
+        homes |= {code.random: InBuffer(chunk["random"].buffer), code.fault: InBuffer(chunk["fault"].buffer)}
+        homes |= {each: self._home(allocator, each) for each in code.state}
+        allocator.module.has_users_loops |= code.has_loops
+        routines = (Routine(each, homes) for each in code.functions)
+        return {
+            **dict(zip(("first_reset", "later_reset", "take_step"), routines, strict=True)),
+            **{name: Array(told[getattr(outputs, name)], ()) for name in ("reward", "terminated", "truncated")},
+            "observation": tuple(Array(told[each], ()) for each in outputs.observation),
+            "legal": Array(told[outputs.legal], (Axis(self.actions, 0, 1),)),
+            "learned_reward": outputs.learned_reward and Array(told[outputs.learned_reward], ()),
+            "is_for_scoring": self.is_for_scoring,
+            "last_state": allocator.for_one_call("last_state", INT),
+            "last_reward": allocator.for_one_call("last_reward", np.dtype(np.float32)),
+        }
+
+    def component(self, allocator: Allocator, q: Array) -> Instance:
+        def numbers(name: str, count: int) -> tuple[Array, ...]:
+            return tuple(Array(self._kept(allocator, name, INT), ()) for _ in range(count))
+
+        weights = replace(q.buffer, tilings=1, is_masked=False)
+        environment = allocator.instance(
+            SimulatorEnvironment,
+            **self.stepping(allocator),
+            encoding=self.encoding,
+            end=self.encoding.tiles if self.tilings == 1 else TILED_END,
+            tiles=numbers("tile", self.tilings if self.tilings > 1 else 0),
+            mask=numbers("mask", self.mask_words),
+            weights=Array(weights, (Axis(weights.size // self.actions, 1, 0), Axis(self.actions, 0, 1))),
+        )
+        allocator.module.tiles_of = Method(SimulatorEnvironment.tiles_of, environment)
+        return environment
+
+    @property
+    def mask_words(self) -> int:
+        return -(-self.actions // 32) * self.has_masks
+
+    def instance_for(self, allocator: Allocator, declared: Component) -> Instance:
+        if not isinstance(declared, Model):
+            return super().instance_for(allocator, declared)
+        if self.tilings > 1:
+            raise InputError(
+                "tilings is above 1, but a model keeps one outcome for each state, and so needs bins alone."
+            )
+        masks = allocator.by_action(np.int32(0), self.mask_words) if self.has_masks else ()
+        return allocator.instance(SampledModel, _masks=masks)
