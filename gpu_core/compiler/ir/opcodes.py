@@ -1,0 +1,47 @@
+"""The operations that an instruction may perform."""
+
+from enum import StrEnum, auto
+
+
+class Op(StrEnum):
+    """An opcode. Arithmetic is that of IEEE 754 and two's complement, on operands of one type, and is never fused."""
+
+    ADD = auto()
+    SUB = auto()
+    MUL = auto()
+    DIV = auto()  # of integers, this and REM truncate
+    REM = auto()
+    AND = auto()
+    OR = auto()
+    XOR = auto()
+    SHL = auto()
+    SHR = auto()
+    NEG = auto()
+    ABS = auto()
+    SQRT = auto()
+    FLOOR = auto()
+    RINT = auto()
+    FMA = auto()
+    MAX = auto()  # of floats that are not NaN
+
+    LT = auto()
+    LE = auto()
+    EQ = auto()
+    NE = auto()
+
+    SELECT = auto()  # (condition, if true, if false)
+    CONVERT = auto()
+    BITCAST = auto()
+    COPY = auto()
+    PICK = auto()  # (floor, bits, up to four values), as `library.arrays.pick`
+
+    LOAD = auto()  # (row, column)
+    STORE = auto()  # (row, column, value)
+
+    CALL_PYTHON = auto()  # (request), on the CPU alone. It hands over a buffer of float64
+
+    # These are for `library.teams`.
+    MEMBER = auto()  # this thread's number
+    MEMBERS = auto()
+    SYNC = auto()
+    CALL = auto()  # (arguments)
