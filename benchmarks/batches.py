@@ -14,7 +14,7 @@ from benchmarks.work import Dense, print_table, timed
 from gpu_core.backends.batches import bytes_per_agent
 from gpu_core.environments.protocols import resolve_protocol
 from gpu_core.parameters import complete
-from gpu_core.tasks import make_task
+from gpu_core.environments.parts import make_task
 
 ENVIRONMENTS, STEPS = 65_536, 2000
 DQN = {"algorithm": "dqn", "epsilon": 0.3, "hidden": 64, "batch_size": 32, "replay_size": 10_000, "target_period": 100}

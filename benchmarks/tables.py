@@ -15,7 +15,7 @@ from benchmarks.peers import numba_agents
 from benchmarks.speed import SEEDS, STEPS, check_learns_alike
 from benchmarks.work import LARGER_TABLES, Dense, Listed, print_table, random_settings, table_of, timed
 from gpu_core.backends.devices import count_gpus, open_device
-from gpu_core.environments.tables.layout import layout_of
+from gpu_core.environments.tables.parts.packing import layout_of
 
 NEXT_TO_NO_SCORING: dict[str, Any] = {"eval_points": 1, "eval_horizon": 1}
 

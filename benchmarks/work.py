@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpu_core import Table, load_environment, table_from_function
-from gpu_core.environments.tables.layout import layout_of
+from gpu_core.environments.tables.parts.packing import layout_of
 from gpu_core.validation import Array
 
 ENVIRONMENTS: dict[str, dict[str, Any]] = {

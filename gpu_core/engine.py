@@ -6,12 +6,12 @@ These names are not public, and may change with any release.
 from gpu_core.agents.streams import mix, stream_starts
 from gpu_core.agents.task import Task
 from gpu_core.agents.values.network.costs import H100_AGENTS, cpu_seconds, h100_seconds
-from gpu_core.backends.batches import bytes_per_agent
 from gpu_core.backends.devices import DEVICES, Device, count_cores, count_gpus, device_request, open_device
 from gpu_core.environments.fresh_imports import fresh_imports
 from gpu_core.environments.games.horizon import greedy_chain
 from gpu_core.environments.games.play import has_numbers, random_length, study
 from gpu_core.environments.loading import check_keys, is_bare_table, kind_of
+from gpu_core.environments.parts import make_task
 from gpu_core.environments.protocols import resolve_protocol
 from gpu_core.environments.simulators.checking.auditing import audit_simulator
 from gpu_core.environments.simulators.encoding import NUDGE, Encoding, encoding_of
@@ -56,7 +56,6 @@ from gpu_core.longer_horizon import (
 from gpu_core.own_copy import own_copy_scores
 from gpu_core.protocol import BUDGET, EVAL_EPISODES, PHASES, POINTS, RANDOM_SEED, SEEDS, Protocol, least_reaching
 from gpu_core.task_run import State, TaskRun, fits, state_kind
-from gpu_core.tasks import make_task
 from gpu_core.text import read_text
 from gpu_core.training import train_settings
 from gpu_core.training_result import join_seeds, join_settings, pool_curves, seed_split
@@ -104,7 +103,6 @@ __all__ = [
     "advice_on_name",
     "audit_simulator",
     "audit_table",
-    "bytes_per_agent",
     "check_keys",
     "check_learners",
     "check_names_differ",

@@ -14,11 +14,11 @@ from gpu_core.agents.streams import generator_states, stream_starts
 from gpu_core.backends.devices import open_device
 from gpu_core.environments.games.game import Game
 from gpu_core.environments.loading import Environment, load_with_warnings
+from gpu_core.environments.parts import make_task
 from gpu_core.environments.protocols import resolve_protocol
 from gpu_core.environments.simulators.given_policies import Playing, default_scorings, play_given
 from gpu_core.environments.simulators.long_episodes import PlayingOn, horizon_for
 from gpu_core.environments.simulators.normalising.statistics import split_statistics
-from gpu_core.environments.simulators.parts.task import SimulatorTask
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.tables.dynamics import Dynamics
 from gpu_core.environments.tables.given_policies import policy_matrix
@@ -28,7 +28,6 @@ from gpu_core.environments.tables.table import Table
 from gpu_core.errors import InputError
 from gpu_core.parameters import Declarations, complete
 from gpu_core.protocol import RANDOM_SEED, Protocol
-from gpu_core.tasks import make_task
 from gpu_core.validation import Array
 
 MOST_SCORED_VALUES = 2**24  # of Q, at once
@@ -141,7 +140,6 @@ def scored_episodes(
     for first in range(0, len(q), at_once):
         tables, statistics = split_statistics(simulator.normalisation, q[first : first + at_once])
         task = make_task(simulator, protocol, columns, streams[first : first + at_once])
-        assert isinstance(task, SimulatorTask)
         with simulator.prototype.running() if is_stepped else nullcontext():
             population = open_device("cpu").start(task)
             state = population.save()

@@ -13,10 +13,10 @@ from gpu_core.agents.task import Task
 from gpu_core.backends.python.checking import check_tasks
 from gpu_core.environments.games.game import Game
 from gpu_core.environments.loading import Environment
+from gpu_core.environments.parts import make_task
 from gpu_core.errors import InputError
 from gpu_core.parameters import Columns, complete, refuse_overridden, refuse_unused, select, variant_groups
 from gpu_core.protocol import PHASES, SEEDS, Protocol
-from gpu_core.tasks import make_task
 from gpu_core.user_learners import UserLearners
 from gpu_core.validation import Array, Number
 

@@ -1,47 +1,9 @@
-"""What is measured of each agent."""
+"""What is measured of every agent. A part may declare more, as a game does."""
 
+import inspect
+from collections.abc import Callable
 from dataclasses import dataclass
-
-
-@dataclass(frozen=True)
-class Metric:
-    name: str
-    more_is_better: bool
-    meaning: str
-
-
-METRICS = {
-    metric.name: metric
-    for metric in (
-        Metric("greedy_return", True, "expected return of the final greedy policy"),
-        Metric("mean_greedy_return", True, "mean of the greedy curve: the speed of learning"),
-        Metric("online_return", True, "mean return of the episodes finished in training"),
-        Metric("final_online_return", True, "the same over the last tenth of the budget"),
-        Metric("reward_per_step", True, "all reward in training, divided by the steps"),
-        Metric("episode_length", False, "mean length of the episodes finished in training"),
-        Metric("reached_target", True, "1 if any point of the greedy curve reaches `target`, else 0"),
-        Metric("steps_to_target", False, "the steps at the first such point; the budget where there is none"),
-        Metric("long_run_reward", True, "in a game, the greedy policies' reward a step, averaged over the players"),
-        *(Metric(f"long_run_reward_{player}", True, f"the same for player {player}") for player in range(1, 5)),
-        Metric("profit_gain", True, "long_run_reward, where the competitive benchmark is 0 and the cooperative one 1"),
-        Metric("cycle_length", False, "the length of the cycle that greedy play ends in"),
-    )
-}
-TARGET_METRICS = ("reached_target", "steps_to_target")
-
-
-def game_metrics(players: int) -> list[str]:
-    own = (f"long_run_reward_{player + 1}" for player in range(players))
-    return ["long_run_reward", *own, "profit_gain", "cycle_length"]
-
-
-def metric_names(has_target: bool, players: int = 1) -> list[str]:
-    common = [name for name in METRICS if name not in (*TARGET_METRICS, *game_metrics(4))]
-    return common + list(TARGET_METRICS) * has_target + game_metrics(players) * (players > 1)
-
-
-# What the cores write for each agent: the metrics, then the first greedy point that reaches the target, or -1.
-MEASURES = (*metric_names(False), "first_reaching")
+from typing import Any
 
 CURVES = ("online", "length", "greedy")
 
@@ -51,3 +13,79 @@ EPISODE_CUT = 2  # an episode with no time limit reached the cap
 STOPPED = 4  # its patience ran out, or its game became stable
 STABLE = 8  # the second of those
 SCORE_CUT = 16  # the horizon cut an episode of its last sampled score, or over 1% of a game's. Users never see it
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    more_is_better: bool
+    meaning: str
+
+
+# A formula's parameters name the totals that it needs, each in float64:
+#   last_score, sum_of_scores, scorings        of the greedy curve so far
+#   first_reaching                             its first point that reaches the target, or -1
+#   steps, episodes, total_return              of all training
+#   finished_steps, finished_return            of the episodes that have ended
+#   tail_episodes, tail_return                 of those that ended in the last tenth of the budget
+# The CPU calls it with arrays, and for the GPU it is compiled. A result that is not finite is undefined.
+Formula = Callable[..., Any]
+FORMULAS: dict[str, Formula] = {}
+TRAINING_METRICS: list[Metric] = []
+
+
+def totals_of(formula: Formula) -> list[str]:
+    """Return the names of the totals that a formula takes."""
+    return list(inspect.signature(formula).parameters)
+
+
+def _metric(meaning: str, more_is_better: bool = True) -> Callable[[Formula], Formula]:
+    def declare(formula: Formula) -> Formula:
+        FORMULAS[formula.__name__] = formula
+        TRAINING_METRICS.append(Metric(formula.__name__, more_is_better, meaning))
+        return formula
+
+    return declare
+
+
+@_metric("expected return of the final greedy policy")
+def greedy_return(last_score: float) -> float:
+    return last_score
+
+
+@_metric("mean of the greedy curve: the speed of learning")
+def mean_greedy_return(sum_of_scores: float, scorings: float) -> float:
+    return sum_of_scores / scorings
+
+
+@_metric("mean return of the episodes finished in training")
+def online_return(finished_return: float, episodes: float) -> float:
+    return finished_return / episodes
+
+
+@_metric("the same over the last tenth of the budget")
+def final_online_return(tail_return: float, tail_episodes: float) -> float:
+    return tail_return / tail_episodes
+
+
+@_metric("all reward in training, divided by the steps")
+def reward_per_step(total_return: float, steps: float) -> float:
+    return total_return / steps
+
+
+@_metric("mean length of the episodes finished in training", more_is_better=False)
+def episode_length(finished_steps: float, episodes: float) -> float:
+    return finished_steps / episodes
+
+
+def first_reaching(first_reaching: float) -> float:
+    """This is no metric itself, but those of a target follow from it."""
+    return first_reaching
+
+
+FORMULAS["first_reaching"] = first_reaching
+
+TARGET_METRICS = (
+    Metric("reached_target", True, "1 if any point of the greedy curve reaches `target`, else 0"),
+    Metric("steps_to_target", False, "the steps at the first such point; the budget where there is none"),
+)

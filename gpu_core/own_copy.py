@@ -6,6 +6,7 @@ from typing import Any
 
 from gpu_core.agents.streams import stream_starts
 from gpu_core.backends.devices import open_device
+from gpu_core.environments.parts import make_task
 from gpu_core.environments.simulators.lasting.scored_state import ScoredState
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.errors import InputError
@@ -13,7 +14,6 @@ from gpu_core.evaluation import score_tables
 from gpu_core.parameters import Columns
 from gpu_core.protocol import Protocol
 from gpu_core.task_run import TaskRun
-from gpu_core.tasks import make_task
 from gpu_core.validation import Array
 
 SCORINGS = {"compiled": 16, "python": 4}  # in each of the two states
@@ -49,7 +49,7 @@ def _train_stepped(simulator: Simulator, *agent: Any) -> tuple[TaskRun, Simulato
     for _ in run.slices():
         if run.points == run.task.protocol.eval_points:  # after the last slice, its classes and globals are put back
             player = PythonPlayer(simulator)
-            player.take_over(run.population.answers.stepper)  # type: ignore[attr-defined]
+            player.take_over(run.population.host.stepper)  # type: ignore[attr-defined]
             own = player.pickled_faithfully()
     return run, own
 

@@ -13,7 +13,7 @@ from gpu_core.learners.algorithms import BUILT_IN, Algorithm
 from gpu_core.learners.declarations import Parameter
 from gpu_core.learners.exploration import EXPLORATIONS
 from gpu_core.learners.schedules import SCHEDULED, SCHEDULES
-from gpu_core.metrics import METRICS
+from gpu_core.metrics import TARGET_METRICS, TRAINING_METRICS
 from gpu_core.validation import FLOAT32, UNIT, Array, Choice, Number, Shape, refusal
 
 POSITIVE = ("above 0",)
@@ -212,7 +212,8 @@ FIRST_RELEASED = (
 )
 # A user's parameter may shadow any other. It cannot be one of these, nor a column of the results or of MLflow.
 RESERVED = {
-    *(*FIRST_RELEASED, "exploration", "temperature_schedule", "bins", "tilings", "q_start", "stable_steps", *METRICS),
+    *(*FIRST_RELEASED, "exploration", "temperature_schedule", "bins", "tilings", "q_start", "stable_steps"),
+    *(metric.name for metric in (*TRAINING_METRICS, *TARGET_METRICS)),
     *(
         "env",
         "setting",
@@ -357,6 +358,11 @@ class Columns(dict[str, Array]):
         fraction = self.declared[f"{name}_decay"].replaced_by
         return self[fraction] if fraction else np.zeros(count_settings(self))
 
+    def with_defaults(self, *names: str) -> "Columns":
+        """Return the same settings, with these parameters at their defaults."""
+        defaults = {name: np.broadcast_to(self.declared[name].default, count_settings(self)) for name in names}
+        return Columns({**self, **defaults}, self.declared)
+
     def shown(self) -> list[str]:
         """The parameters that results list, for the settings that use them."""
         return [
@@ -482,24 +488,25 @@ def _refuse_for_algorithm(algorithm: Algorithm, columns: Columns) -> None:
             "algorithm",
             "the two make no sense together",
         )
-    for name in ("num_envs", "replay_size"):
-        takers = " and ".join(each.name for each in declared.algorithms.values() if name in each.batches)
-        if name not in algorithm.batches:
-            _refuse_pair(
-                columns, columns[name] != declared[name].default, name, "algorithm", f"{name} goes with {takers} alone"
-            )
 
 
 def _refuse_combinations(columns: Columns) -> None:
-    several, replays = columns["num_envs"] > 1, columns["replay_size"] > 0
-    _refuse_pair(
-        columns, several & replays, "num_envs", "replay_size", "a setting has several environments or replay, not both"
-    )
     is_too_fast = (columns["alpha"] > 1) & (columns["tilings"] == 1)
     _refuse_pair(columns, is_too_fast, "alpha", "tilings", "alpha may pass 1 only with several tilings")
-    other = ~among(columns["exploration"], ["epsilon_greedy"])
-    for name, batched in (("algorithm", columns.is_network), ("num_envs", several), ("replay_size", replays)):
-        _refuse_pair(columns, other & batched, "exploration", name, "agents that learn from batches are epsilon_greedy")
+    _refuse_pair(
+        columns,
+        columns.is_network & (columns["num_envs"] > 1),
+        "num_envs",
+        "algorithm",
+        "DQN learns from replay, whose batches already mix many episodes. More environments would only mean fewer updates for each step, which train_period gives",
+    )
+    _refuse_pair(
+        columns,
+        columns.is_network & among(columns["exploration"], ["ucb"]),
+        "exploration",
+        "algorithm",
+        "UCB counts the visits to each state, and a network tells no states apart",
+    )
     for name in SCHEDULED:
         growing = (columns[f"{name}_decay"] > 1) & among(columns[f"{name}_schedule"], ["multiplicative"])
         if growing.any():

@@ -13,7 +13,6 @@ from gpu_core.backends.python.frames import callers_in_step, is_users_frame
 from gpu_core.environments.games.game import Game
 from gpu_core.environments.loading import load_with_warnings
 from gpu_core.environments.protocols import resolve_protocol
-from gpu_core.environments.tables.layout import Layout, layout_of
 from gpu_core.environments.tables.table import Table
 from gpu_core.errors import InputError
 from gpu_core.inputs import Tasks, check_parameters
@@ -65,7 +64,7 @@ def train_in_python(
         raise InputError(f"parameters has {settings} settings, but train_in_python trains one agent. Give one of each.")
     first = SEED.check("seed", seed)
     [task] = Tasks.of(loaded, protocol, columns, phase, range(first, first + 1)).each
-    if task.is_batched or columns.algorithm.is_network:
+    if columns["num_envs"][0] > 1 or columns["replay_size"][0] or columns.algorithm.is_network:
         raise InputError("train_in_python runs a tabular rule step by step, with no network, num_envs or replay_size.")
 
     agent, running = _on_table(task) if isinstance(loaded, Table) else _in_simulator(task)
@@ -79,16 +78,8 @@ def train_in_python(
     return agent.learner
 
 
-class NumberedTask(Task):
-    """Row i of its tables is state i. Whether a rule needs that is known only by compiling it."""
-
-    @property
-    def layout(self) -> Layout:
-        return layout_of(self.env, keeps_numbers=True)
-
-
 def _on_table(task: Task) -> tuple[AgentInPython, AbstractContextManager[Any]]:
-    numbered = NumberedTask(task.env, task.protocol, task.columns, task.streams)
+    numbered = task.given_environment.with_state_numbers()
     return TableAgentInPython(numbered, note_overflow=_warn_of_overflow), nullcontext()
 
 
@@ -96,14 +87,16 @@ def _in_simulator(task: Task) -> tuple[AgentInPython, AbstractContextManager[Any
     # Imported only now, as the task for a simulator is.
     from gpu_core.backends.python.simulators import SimulatorAgentInPython
 
-    if task.shape.tilings > 1:
-        raise InputError(f"tilings is {task.shape.tilings}, but train_in_python takes bins alone. Leave tilings out.")
-    if task.shape.has_masks:
+    if task.given_environment.as_states().shapes[0].tilings > 1:
+        raise InputError(
+            f"tilings is {task.given_environment.as_states().shapes[0].tilings}, but train_in_python takes bins alone. Leave tilings out."
+        )
+    if task.given_environment.as_states().shapes[0].has_masks:
         raise InputError(
             f"env {task.env.name} is a simulator with action masks, which train_in_python does not take. Give "
             "env.mask: false, or debug the rule on a table with illegal actions."
         )
-    return SimulatorAgentInPython(task, note_overflow=_warn_of_overflow), task.env.prototype.running()
+    return SimulatorAgentInPython(task.given_environment, note_overflow=_warn_of_overflow), task.env.prototype.running()
 
 
 def _warn_of_overflow() -> None:

@@ -9,16 +9,14 @@ import numpy as np
 from gymnasium.vector.utils import batch_space
 
 from gpu_core.agents.streams import generator_states
-from gpu_core.agents.task import Task
 from gpu_core.backends.cuda.callers_stream import CallersStream
 from gpu_core.backends.devices import open_device
 from gpu_core.environments.games.game import Game
 from gpu_core.environments.loading import load_with_warnings
-from gpu_core.environments.protocols import resolve_protocol
 from gpu_core.environments.simulators.simulator import Simulator
+from gpu_core.environments.tables.parts.packing import packed
 from gpu_core.environments.tables.table import Table
 from gpu_core.errors import InputError
-from gpu_core.parameters import complete
 from gpu_core.validation import Number
 
 
@@ -78,15 +76,14 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         seen_as = np.append(np.arange(table.states), table.hidden)[
             np.append(table.next_state[kept], np.flatnonzero(table.start))
         ]
-        task = Task(table, resolve_protocol(table, steps=1, eval_horizon=1), complete({}), np.ones(1, np.uint64))
         if self.device == "cuda":
             from gpu_core.backends.cuda.vector_env import CudaEnvironments
 
-            core: Any = CudaEnvironments(task, seen_as.astype(np.int64))
+            core: Any = CudaEnvironments(packed(table), table.time_limit, seen_as.astype(np.int64))
         else:
             from gpu_core.backends.cpu.vector_env import CpuEnvironments
 
-            core = CpuEnvironments(task, seen_as.astype(np.int64))
+            core = CpuEnvironments(packed(table), table.time_limit, seen_as.astype(np.int64))
         self.legal = core.xp.asarray(table.legal[: table.states])
         # An episode's last state may have no action. Any is taken there, since the next step only starts again.
         allowed = table.legal[: table.states] | ~table.legal[: table.states].any(axis=1, keepdims=True)

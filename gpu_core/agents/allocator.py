@@ -43,6 +43,7 @@ class EnvironmentShape(ABC):
     every_action_is_legal: bool
     has_masks: bool  # that change from one visit to the next
     sites: tuple[Site, ...]  # of the checks in its own code
+    state_words = 1  # that its component's `words_of` gives
     has_wide_rows = False  # which are worth summarising. Its component then has a `random_action`
 
     @abstractmethod

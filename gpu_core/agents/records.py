@@ -1,4 +1,4 @@
-"""The records that both cores read and write. The CUDA structs are generated from these types."""
+"""The records that both devices read and write. The CUDA structs are generated from these types."""
 
 import numpy as np
 
@@ -28,8 +28,6 @@ SETTING = _record(
     q_init="f4",
     first_of_ties="u4",
     patience="u4",
-    priority_exponent="f4",
-    importance_exponent="f4",
 )
 
 # What changes with every chunk of steps. "finished" leaves out the episode under way.
@@ -65,6 +63,14 @@ CHUNK_STATE = _record(
     index="u4",
     is_stable="i4",  # a game that has become stable, and stops
     longest_episode="i4",  # in scoring, of those that ended
+    # The rest is for a program that keeps the agent's totals itself, since one of its steps is several of theirs.
+    has_arrived="i4",  # at the goal
+    goal="u8",  # the next log point's position
+    all_steps="u8",
+    all_episodes="u8",
+    finished_steps="u8",
+    total_return="f8",
+    finished_return="f8",
 )
 
 # The totals as they stood at the last curve point, and where the last tenth of the budget began.
@@ -79,8 +85,6 @@ CURVE_TOTALS = _record(
 # One of an agent's several environments. `earned` is the episode's return so far, in whole units.
 ENV_STATE = _record(random="u8", earned="i8", age="i8", state="u4", cell="u4")
 
-SAMPLE = _record(slot="u4", cell="u4", outcome="u4", weight="f4", error="f4", padding="u4")
-
 # What an agent's threads share. Positive floats are kept as their bits, which an atomic maximum orders alike.
 BATCH_STATE = _record(
     reward="u8",  # four running tallies, which may wrap
@@ -89,13 +93,12 @@ BATCH_STATE = _record(
     episodes="u8",
     arrivals="u8",  # at barriers
     largest_bits="u4",  # the largest reward or value so far
-    priority_bits="u4",  # the highest priority so far
     diverged="u4",
     cut="u4",
 )
 
 STRUCTS = {"Outcome": OUTCOME, "LogPoint": LOG_POINT, "Setting": SETTING, "Agent": AGENT, "CurveTotals": CURVE_TOTALS}
-STRUCTS |= {"Chunk": CHUNK_STATE, "EnvState": ENV_STATE, "Sample": SAMPLE, "BatchState": BATCH_STATE}
+STRUCTS |= {"Chunk": CHUNK_STATE, "EnvState": ENV_STATE, "BatchState": BATCH_STATE}
 
 # Rewards are summed in float32 for at most this many steps, then carried into float64. Results depend on it.
 CHUNK = 256

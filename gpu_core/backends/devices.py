@@ -1,4 +1,4 @@
-"""Which core trains, and how much it can hold."""
+"""Which device trains, and how much it can hold."""
 
 import platform
 import sys
@@ -7,11 +7,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from gpu_core.agents.task import Task
-from gpu_core.backends.batches import bytes_per_agent, shape_of
-from gpu_core.backends.population import CorePopulation
+from gpu_core.backends.population import DevicePopulation
 from gpu_core.errors import InputError
 from gpu_core.validation import Choice
 
@@ -22,18 +21,18 @@ DEVICES = Choice(("auto", "cuda", "cpu"))
 class Device:
     kind: str  # "cuda" or "cpu"
     name: str
-    start: Callable[[Task], CorePopulation]
+    start: Callable[[Task], DevicePopulation]
     free_bytes: Callable[[], int]
     why_not_cuda: str | None = None  # where "auto" fell back
 
     def capacity(self, task: Task) -> int:
-        """How many of the task's agents fit at once, leaving room for scoring and for other programs."""
+        """Return how many of the task's agents fit at once, leaving room for scoring and for other programs."""
         budget = 0.7 * self.free_bytes() if self.kind == "cuda" else min(0.25 * self.free_bytes(), 2**30)
-        return max(1, min(int(budget) // bytes_per_agent(task), 2**22))
+        return max(1, min(int(budget) // task.bytes_per_agent, 2**22))
 
 
 def open_device(request: str = "auto", *, threads: int | None = None) -> Device:
-    """The device for "auto", "cuda" or "cpu". `threads` limits the CPU core."""
+    """Return the device for "auto", "cuda" or "cpu". `threads` limits the CPU's."""
     reason = None
     if DEVICES.check("device", request) != "cpu":
         found = _cuda_device()
@@ -46,8 +45,8 @@ def open_device(request: str = "auto", *, threads: int | None = None) -> Device:
 
 
 def device_request(request: str, environments: Iterable[Any]) -> str:
-    """What is stepped in Python can only be trained on the CPU."""
-    stepped = next((each for each in environments if each.kind == "python"), None)
+    """Return the device to ask for. What is stepped in Python can only be trained on the CPU."""
+    stepped = next((env for env in environments if env.is_stepped), None)
     if stepped and request == "cuda":
         raise InputError(f"device is 'cuda', but env {stepped.name} is stepped in Python. {stepped.why_stepped}")
     return "cpu" if stepped and request == "auto" else request
@@ -68,19 +67,18 @@ def count_gpus() -> int:
 
 
 def _cuda_device() -> Device | str:
-    """CuPy's current one, or why there is none."""
+    """Return CuPy's current one, or why there is none."""
     number = 0
-    with suppress(
-        KeyError, AttributeError, RuntimeError
-    ):  # only a program that has imported CuPy can have chosen another
+    # Only a program that has imported CuPy can have chosen another.
+    with suppress(KeyError, AttributeError, RuntimeError):
         number = sys.modules["cupy"].cuda.runtime.getDevice()
     return _open_gpu(number)
 
 
 @cache
 def _open_gpu(number: int) -> Device | str:
+    from gpu_core.backends.cuda.population import CudaPopulation
     from gpu_core.backends.cuda.runtime import Runtime
-    from gpu_core.backends.cuda.starting import start_on_gpu
 
     try:
         runtime = Runtime()
@@ -88,25 +86,11 @@ def _open_gpu(number: int) -> Device | str:
         return f"{error.name} is not installed; the cuda12 and cuda13 extras bring it"
     except Exception as error:  # CuPy, the driver and NVRTC each fail in their own way
         return " ".join(str(error).split())
-    return Device("cuda", runtime.name, partial(start_on_gpu, runtime=runtime), runtime.free_bytes)
+    return Device("cuda", runtime.name, partial(CudaPopulation, runtime=runtime), runtime.free_bytes)
 
 
-def _start_on_cpu(task: Task, threads: int | None) -> CorePopulation:
-    if task.columns.algorithm.is_network:
-        from gpu_core.agents.values.network.tasks import NetworkTask
-        from gpu_core.backends.cpu.network_population import CpuNetworkPopulation, SteppedNetworkPopulation
-
-        task = cast(NetworkTask, task)
-        return SteppedNetworkPopulation(task) if task.env.kind == "python" else CpuNetworkPopulation(task, threads)
-    if task.env.kind == "python":
-        from gpu_core.backends.cpu.stepped_population import SteppedPopulation
-
-        return SteppedPopulation(task)
-    if shape := shape_of(task):
-        from gpu_core.backends.cpu.batched_population import CpuBatchedPopulation
-
-        return CpuBatchedPopulation(task, shape, threads)
-    from gpu_core.backends.cpu.population import CpuPopulation
+def _start_on_cpu(task: Task, threads: int | None) -> DevicePopulation:
+    from gpu_core.backends.cpu.population import CpuPopulation  # Numba is slow to import
 
     return CpuPopulation(task, threads)
 

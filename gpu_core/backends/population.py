@@ -1,21 +1,28 @@
-"""What each core offers the training loop."""
+"""What each device offers the training loop."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 
+import numpy as np
+
+from gpu_core.agents.environment import Host
+from gpu_core.agents.task import Task
+from gpu_core.backends.job import first_registers_of
 from gpu_core.validation import Array
 
 
-class CorePopulation(ABC):
-    """Agents under way on one core."""
+class DevicePopulation(ABC):
+    """A task's agents, under way on one device."""
 
-    first_slice_steps: int  # safe for the slowest device of its kind
-    fault: tuple[int, int] | None = None  # once a check in the user's code has failed: its site, and the agent
-    statistics: Array | None = None  # of a stepped agent's NormalizeObservation, when it was last scored
+    task: Task
+    host: Host
+    first_slice_updates: int  # safe for the slowest device of its kind
+    chunk_steps: int  # the fewest that an agent takes in a slice, in each copy of its environment
+    fault: tuple[int, int] | None  # once a check in the user's code has failed: its site, and the agent
 
     @abstractmethod
     def advance(self, log_goal: int, allowance: int) -> tuple[int, int]:
-        """Train toward a log point. Returns how many agents have further to go, and how far in all."""
+        """Train toward a log point, for so many chunks. Return how many agents have further to go, and how far."""
 
     @abstractmethod
     def score(self, point: int) -> None:
@@ -23,28 +30,44 @@ class CorePopulation(ABC):
 
     @abstractmethod
     def greedy_scores(self, point: int) -> Array:
-        """[agent]: what `score` wrote."""
+        """Return what `score` wrote, for each agent."""
 
     @abstractmethod
     def measure(self, points: int) -> tuple[Array, Array, Array]:
-        """After so many scorings: [metric, agent] in the order of MEASURES, [steps or episodes, agent], the flags."""
+        """After so many scorings, return [one of metrics.FORMULAS, agent], [steps or episodes, agent] and the flags."""
 
     @abstractmethod
     def reduce_curves(self) -> Array:
-        """[count, mean or standard deviation over the seeds, setting, point]."""
+        """Return [count, mean or standard deviation over the seeds, setting, point]."""
 
     @abstractmethod
     def written(self, name: str) -> Array:
-        """One of the job's arrays that training writes, on the host."""
+        """Return one of the job's arrays that training writes, on the host."""
 
     @abstractmethod
     def memory(self, agents: int) -> Array:
-        """The tables of the first agents, on the host."""
+        """Return the memory of the first agents, on the host."""
 
     @abstractmethod
-    def save(self) -> dict[str, Array]:
-        """A copy of all that training has written."""
-
-    @abstractmethod
-    def restore(self, state: Mapping[str, Array]) -> None:
+    def _read_state(self) -> dict[str, Array]:
         pass
+
+    @abstractmethod
+    def _write_state(self, state: Mapping[str, Array]) -> None:
+        pass
+
+    def save(self) -> dict[str, Array]:
+        """Return a copy of all that training has written."""
+        return self._read_state() | {"first_registers": first_registers_of(self.task).view(np.uint64)}
+
+    def restore(self, state: Mapping[str, Array]) -> None:
+        """Go on from a saved state. Registers hold the parameters too, so those that have changed since are set."""
+        task = self.task
+        now = first_registers_of(task)
+        before = state["first_registers"].view(now.dtype)
+        registers = state["registers"].copy().view(now.dtype).reshape(-1, len(task.streams))
+        for name in task.program.columns:
+            changed = before[name] != now[name]
+            registers[name][changed] = now[name][changed, None]
+        self._write_state({**state, "registers": registers.ravel().view(np.uint64)})
+        self.host.restore(state)

@@ -30,6 +30,10 @@ class Exploration(Component):
     def took(self, state: int, action: int) -> None:
         pass
 
+    def will_explore(self) -> Any:
+        """Tell whether the next `choose` is sure to need no more of the values than which are legal."""
+        return False
+
     def values_of(self, learner: Learner, state: int) -> Any:
         """Give the values to choose by. The user's own may have lost the -inf of an illegal action, as -q does."""
         values = learner.action_values(state)

@@ -11,7 +11,7 @@ from gpu_core.environments.protocols import resolve_protocol
 from gpu_core.environments.tables.building import Outcomes, build_table
 from gpu_core.learners.schedules import SCHEDULES
 from gpu_core.parameters import complete
-from gpu_core.tasks import make_task
+from gpu_core.environments.parts import make_task
 from gpu_core.training import train_settings
 
 SETTINGS = {

@@ -14,7 +14,7 @@ import numpy as np
 from gpu_core.backends.cuda.limits import Limits
 from gpu_core.backends.cuda.runtime import Buffer
 from gpu_core.backends.cuda.source import FOLDER
-from gpu_core.backends.cuda.starting import start_on_gpu
+from gpu_core.backends.cuda.population import CudaPopulation
 from gpu_core.backends.devices import Device
 
 SHIM = Path(__file__).with_name("host_shim.hpp")
@@ -78,4 +78,4 @@ class HostRuntime:
 def host_device(shared_bytes=65536, threads=1024):
     """By default a T4 with two multiprocessors."""
     runtime = HostRuntime(Limits(75, 2, shared_bytes, threads))
-    return Device("cuda", "host", partial(start_on_gpu, runtime=runtime), lambda: 2**30)
+    return Device("cuda", "host", partial(CudaPopulation, runtime=runtime), lambda: 2**30)

@@ -4,12 +4,15 @@ from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from gpu_core.agents.allocator import Allocator
+from gpu_core.agents.assembly import allocate_agent
+from gpu_core.agents.options import LearnerOptions
 from gpu_core.agents.policies.writers import PolicyWriter, make_writer
 from gpu_core.compiler.frontend.arrays import over
 from gpu_core.compiler.frontend.translator import translate
 from gpu_core.compiler.frontend.values import Array, Field, Instance
 from gpu_core.compiler.ir import BOOL, FLOAT32, FLOAT64, INT, Buffer, Function, Variable
 from gpu_core.compiler.ir.passes import dependence
+from gpu_core.learners.algorithms import Algorithm
 from gpu_core.learners.base import Learner
 from gpu_core.learners.declarations import declarations_of
 
@@ -54,7 +57,7 @@ def _answer(writer: PolicyWriter, row: int, number: int, answers: Any) -> None:
     answers[:] = writer.ask(writer.state_at(row, number))
 
 
-def _names_of_buffers(owner: Instance) -> dict[Buffer, str]:
+def names_of_buffers(owner: Instance) -> dict[Buffer, str]:
     """Name what a learner declares. The tables of a component, such as `Traces`, go by the component's name."""
     names = {}
     for name in declarations_of(owner.kind):
@@ -62,11 +65,11 @@ def _names_of_buffers(owner: Instance) -> dict[Buffer, str]:
         if isinstance(held, Array | Field):
             names[held.buffer] = name
         elif isinstance(held, Instance):
-            names |= dict.fromkeys(_names_of_buffers(held), name)
+            names |= dict.fromkeys(names_of_buffers(held), name)
     return names
 
 
-def _lasting(buffers: set[Buffer]) -> set[Buffer]:
+def lasting(buffers: set[Buffer]) -> set[Buffer]:
     """Keep those that belong to the agent from one step to the next."""
     return {buffer for buffer in buffers if buffer.space in ("rows", "words", "registers")}
 
@@ -79,11 +82,11 @@ class LearnerStudy:
         self.agent = agent
         self.learner = agent.attributes["learner"]
         self.q = self.learner.attributes["q"].buffer
-        self.names = _names_of_buffers(self.learner)
+        self.names = names_of_buffers(self.learner)
         self.answers = Buffer("answers", FLOAT64, "local", size=allocator.shape.actions)
         outcome = Variable("next_row", INT), Variable("reward", FLOAT32), Variable("has_ended", BOOL)
         self.step = translate(allocator.module, _take_step, make_writer(allocator, agent, False), ROW, NUMBER, *outcome)
-        self.learned = _lasting(dependence.stored_buffers(self.step))
+        self.learned = lasting(dependence.stored_buffers(self.step))
 
     def scored_policy(self, is_in_game: bool) -> ScoredPolicy:
         if self.learner.kind.policy_values is not Learner.policy_values:
@@ -102,7 +105,7 @@ class LearnerStudy:
 
     def _by_policy_values(self) -> ScoredPolicy:
         answer = self._translate_answer(is_fixed_rule=False)
-        written = _lasting(dependence.stored_buffers(answer))
+        written = lasting(dependence.stored_buffers(answer))
         if self._draws(answer):
             refusal = "draws at random in policy_values, so no one policy can be scored and saved. Draw only in act"
         elif written:
@@ -156,7 +159,8 @@ class LearnerStudy:
         return self.allocator.chunk.attributes["random"].buffer in dependence.loaded_buffers(answer)
 
     def _fits_tiles(self, answer: Function) -> bool:
-        shape, fault = self.allocator.shape, self.allocator.module.fault
+        shape = self.allocator.shape
+        fault = self.allocator.module.fault
         assert fault
         return shape.tilings == 1 or dependence.is_linear_in_row(answer, self.answers, ROW, shape.rows, fault)
 
@@ -174,3 +178,10 @@ class LearnerStudy:
         reads_own_row = dependence.keeps_to_row(answer, "load", changing, ROW, rows)
         writes_own_row = dependence.keeps_to_row(self.step, "store", changing, ROW, rows)
         return Reach.OWN_STATE if reads_own_row and writes_own_row else Reach.ANY_STATE
+
+
+def scored_policy_of(algorithm: Algorithm, options: LearnerOptions, is_in_game: bool = False) -> ScoredPolicy:
+    """Find what a learner is scored by. Every built-in one is greedy in its Q."""
+    if algorithm.digest is None:
+        return ScoredPolicy()
+    return LearnerStudy(*allocate_agent(algorithm, options)).scored_policy(is_in_game)

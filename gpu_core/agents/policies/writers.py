@@ -9,10 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.agents.allocator import Allocator, EnvironmentShape
+from gpu_core.agents.allocator import Allocator
 from gpu_core.compiler.frontend.values import Instance
 from gpu_core.compiler.library.primitives import at_run_time, require, restart_loop_count, visited, within
-from gpu_core.environments.tables.sampling import TableShape
 from gpu_core.learners.declarations import Component
 
 ALL_LEGAL = -1  # a word of a mask, with every bit set
@@ -27,7 +26,7 @@ NO_ACTION = (
 class PolicyWriter(Component):
     """Writes a row for each of a simulator's bins or a game's states. A mask is applied later, by whoever acts."""
 
-    agent: Any  # a `step.Agent`
+    agent: Any  # a `loop.Agent`
     table: Any  # [row, action]
     is_fixed_rule: bool  # whose `act` is its policy. Any other learner has `policy_values`
     mask: tuple[int, ...] | None  # in a simulator with masks, one that allows every action
@@ -124,17 +123,17 @@ class TilesPolicyWriter(PolicyWriter):
         self.table[within(row, self._rows, True)] = values / self._tilings
 
 
-def _kind_for(shape: EnvironmentShape) -> type[PolicyWriter]:
-    if isinstance(shape, TableShape):
+def _kind_for(allocator: Allocator) -> type[PolicyWriter]:
+    if allocator.shared["_environment"].kind.lists_states:
         return TablePolicyWriter
-    return TilesPolicyWriter if shape.tilings > 1 else PolicyWriter
+    return TilesPolicyWriter if allocator.shape.tilings > 1 else PolicyWriter
 
 
 def make_writer(allocator: Allocator, agent: Instance, is_fixed_rule: bool) -> Instance:
     """Make the writer for the agent that the allocator has just laid out."""
     shape = allocator.shape
     return allocator.instance(
-        _kind_for(shape),
+        _kind_for(allocator),
         agent=agent,
         table=allocator.policy_table,
         is_fixed_rule=is_fixed_rule,
@@ -144,6 +143,6 @@ def make_writer(allocator: Allocator, agent: Instance, is_fixed_rule: bool) -> I
 
 
 def write_policy(writer: PolicyWriter) -> None:
-    """Write the whole table. A core calls this before it scores, when the schedules may not have been applied."""
+    """Write the whole table. A device calls this before it scores, when the schedules may not have been applied."""
     writer.agent.begin()
     writer.write_all()

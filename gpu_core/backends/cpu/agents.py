@@ -1,40 +1,22 @@
-"""Starting agents, and carrying each chunk of steps over into their totals."""
+"""Carrying each chunk of steps over into an agent's totals."""
 
 from gpu_core.agents.records import NO_TIME_LIMIT
-from gpu_core.agents.task import Job, Variant
-from gpu_core.backends.cpu.compiler import inlined, kernel
-from gpu_core.backends.cpu.environment import sample_start
-from gpu_core.backends.cpu.lanes import LANES
-from gpu_core.backends.cpu.learner import return_agent
-from gpu_core.backends.cpu.memory import as_lanes
-from gpu_core.validation import Array
-
-
-@kernel
-def start_agents(job: Job, variant: Variant, scratch: Array, first: int, stop: int) -> None:
-    each, learner = scratch[0], as_lanes(scratch[0])
-    for group in range(first, stop, LANES):
-        for lane in range(LANES):
-            each.random[lane] = job.streams[(group + lane) % job.seeds]
-        learner.state = sample_start(job, variant, learner)
-        for lane in range(min(LANES, stop - group)):
-            each.index[lane] = group + lane
-            job.agents[group + lane].alpha_factor = job.agents[group + lane].epsilon_factor = 1
-            return_agent(job, each, lane)
+from gpu_core.backends.cpu.compiler import inlined
+from gpu_core.backends.job import Constants, Job
 
 
 @inlined
-def chunk_limits(job: Job, variant: Variant, index: int) -> tuple[int, int]:
-    """How much of the budget the agent's next chunk may take, and the step at which its episode is cut."""
+def chunk_limits(job: Job, constants: Constants, index: int) -> tuple[int, int]:
+    """Return how much of the budget the agent's next chunk may take, and the step at which its episode is cut."""
     agent = job.agents[index]
-    position = agent.episodes if variant.by_episodes else agent.steps
+    position = agent.episodes if constants.by_episodes else agent.steps
     age = 0 if job.time_limit == NO_TIME_LIMIT else agent.steps - agent.finished_steps
-    return min(job.log_points[agent.logged].position - position, variant.chunk_steps), job.time_limit - age
+    return min(job.log_points[agent.logged].position - position, constants.chunk_steps), job.time_limit - age
 
 
 @inlined
 def carry_over(
-    job: Job, variant: Variant, index: int, steps: int, episodes: int, deadline: int, total: float, finished: float
+    job: Job, constants: Constants, index: int, steps: int, episodes: int, deadline: int, total: float, finished: float
 ) -> None:
     agent = job.agents[index]
     if episodes > 0:
@@ -43,13 +25,22 @@ def carry_over(
         agent.finished_return = agent.total_return + finished
     agent.steps += steps
     agent.total_return += total
-    if (agent.episodes if variant.by_episodes else agent.steps) == job.log_points[agent.logged].position:
+    write_log_points(job, constants, index)
+
+
+@inlined
+def write_log_points(job: Job, constants: Constants, index: int) -> None:
+    """Write those that the agent has reached. One with several environments may pass more than one in a step."""
+    agent = job.agents[index]
+    position = agent.episodes if constants.by_episodes else agent.steps
+    while agent.logged < job.log_point_count and position >= job.log_points[agent.logged].position:
         write_log_point(job, index)
 
 
 @inlined
 def write_log_point(job: Job, index: int) -> None:
-    agent, totals = job.agents[index], job.curve_totals[index]
+    agent = job.agents[index]
+    totals = job.curve_totals[index]
     log_point = job.log_points[agent.logged]
     agent.logged += 1
     if log_point.tail_starts:

@@ -1,4 +1,4 @@
-"""How the CPU core is compiled and cached."""
+"""How the CPU's own kernels are compiled and cached."""
 
 import hashlib
 import pickletools

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from gpu_core.agents.task import Job
 from gpu_core.backends.cpu.compiler import inlined, kernel
+from gpu_core.backends.job import Job
 from gpu_core.metrics import DIVERGED
 from gpu_core.validation import Array
 

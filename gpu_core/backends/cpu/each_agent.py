@@ -1,4 +1,4 @@
-"""Calling a compiled function once for each agent: a simulator's first reset, or a sampled score."""
+"""Calling a compiled function once for each agent, such as its start or its score."""
 
 import ctypes
 from collections.abc import Callable
@@ -38,5 +38,6 @@ def call_for_each(
     offsets = {field: offset_of(CHUNK_STATE, field) for field in ("memory", "registers")}
     argument = "" if arguments is None else ", i32 %argument"
     loop = EACH_AGENT.format(name=name, size=CHUNK_STATE.itemsize, argument=argument, **offsets)
-    run, given = EachAgent(function_address(llvm + loop, "each_agent")), chunks if arguments is None else arguments
+    run = EachAgent(function_address(llvm + loop, "each_agent"))
+    given = chunks if arguments is None else arguments  # the loop reads a word of it either way
     return lambda first, stop: run(inputs.ctypes.data, chunks.ctypes.data, given.ctypes.data, first, stop)

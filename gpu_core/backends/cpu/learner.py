@@ -1,15 +1,15 @@
-"""Sixteen epsilon-greedy agents, one in each lane. Plain Q-learning, batches and scoring use them."""
+"""Sixteen epsilon-greedy agents, one in each lane. Plain Q-learning and exact scoring use them."""
 
 from typing import Any
 
 import numpy as np
 from numba import uint32
 
-from gpu_core.agents.task import Job, Variant
 from gpu_core.backends.cpu.compiler import inlined
 from gpu_core.backends.cpu.lanes import LANES, where
 from gpu_core.backends.cpu.policy import LOWEST, Row, best_value, pick_action
 from gpu_core.backends.cpu.random import draw
+from gpu_core.backends.job import Constants, Job
 from gpu_core.learners.exploration import GOLDEN
 
 _FIELDS = {
@@ -18,8 +18,6 @@ _FIELDS = {
     "memory": "u4",  # where its tables begin in job.memory
     "flags": "u4",
     "state": "u4",
-    "action": "u4",
-    "outcome": "u4",
     "alpha": "f4",
     "gamma": "f4",
     "explore_below": "u4",  # epsilon, as a threshold for a draw
@@ -37,10 +35,11 @@ Learner = Any
 
 
 @inlined
-def take_agent(job: Job, variant: Variant, each: Any, lane: int, index: int) -> None:
-    agent, setting = job.agents[index], job.settings[index // job.seeds]
+def take_agent(job: Job, constants: Constants, each: Any, lane: int, index: int) -> None:
+    agent = job.agents[index]
+    setting = job.settings[index // job.seeds]
     each.index[lane] = index
-    each.memory[lane] = index * variant.memory_rows * 4 * variant.quads
+    each.memory[lane] = index * constants.memory_rows * 4 * constants.quads
     each.random[lane] = agent.random
     each.flags[lane] = agent.flags
     each.state[lane] = agent.state
@@ -59,15 +58,17 @@ def return_agent(job: Job, each: Any, lane: int) -> None:
 
 
 @inlined
-def row_at(job: Job, variant: Variant, learner: Learner, row: Any) -> Row:
-    return Row(job.memory, learner.memory + row * (4 * variant.quads), variant.quads, 1, 0)
+def row_at(job: Job, constants: Constants, learner: Learner, row: Any) -> Row:
+    return Row(job.memory, learner.memory + row * (4 * constants.quads), constants.quads, 1, 0)
 
 
 @inlined
-def acting_row(job: Job, variant: Variant, learner: Learner, row: Any) -> Row:
-    """The values in which the scored policy is greedy."""
-    width = 4 * variant.quads
-    return Row(job.memory, learner.memory + row * width, variant.quads, variant.scored_tables, variant.rows * width)
+def acting_row(job: Job, constants: Constants, learner: Learner, row: Any) -> Row:
+    """Return the values in which the scored policy is greedy."""
+    width = 4 * constants.quads
+    return Row(
+        job.memory, learner.memory + row * width, constants.quads, constants.scored_tables, constants.rows * width
+    )
 
 
 @inlined

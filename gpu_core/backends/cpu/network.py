@@ -1,4 +1,4 @@
-"""A Q-network of ReLU layers, trained by Adam. `networks.layout` says where things lie in an agent's memory."""
+"""A Q-network of ReLU layers, trained by Adam. `NetworkLayout` says where things lie in an agent's memory."""
 
 from functools import cache
 from typing import Any
@@ -13,10 +13,9 @@ from gpu_core.backends.cpu.lanes import LANES, fused, lane_of, root, spread, whe
 from gpu_core.backends.cpu.memory import load_at, record_at, store_at
 from gpu_core.backends.cpu.products import Rows, add_scaled, four_dots, length_squared, multiply
 from gpu_core.compiler.emit.machine_code import provide
-from gpu_core.environments.tables.sampling import INPUTS
 from gpu_core.validation import Array
 
-PLAN_AT = 1 + len(INPUTS)  # among the inputs' addresses
+PLAN_AT = 1  # among the inputs' addresses, after Python's callback
 # The fields of `NetworkLayout.plan`, from a network with as many layers as any has.
 _DEEPEST = NetworkLayout(0, 1, False, (1, 1, 1), 1, 1, 1, 1, False, False)
 PLAN = np.dtype([(name, np.int64, np.shape(value)) for name, value in _DEEPEST.plan.items()])

@@ -3,8 +3,8 @@
 import numpy as np
 
 from gpu_core.agents.records import PAST_ALL_LOG_POINTS
-from gpu_core.agents.task import Job
-from gpu_core.metrics import DIVERGED, STOPPED
+from gpu_core.backends.job import Job
+from gpu_core.metrics import DIVERGED, FORMULAS, STOPPED, totals_of
 from gpu_core.validation import Array
 
 
@@ -12,7 +12,8 @@ def check_patience(job: Job, point: int) -> None:
     """Stop an agent whose best score is `patience` points old. It is still scored, so its greedy curve stays level."""
     if not job.settings["patience"].any() or point + 1 == job.eval_points:
         return
-    agents, patience = job.agents, np.repeat(job.settings["patience"], job.seeds)
+    agents = job.agents
+    patience = np.repeat(job.settings["patience"], job.seeds)
     best = job.curves.reshape(-1, job.agent_count)[2 * job.curve_points :][: point + 1].argmax(axis=0)
     stopping = (patience > 0) & (point - best >= patience)
     # The last tenth of the budget will have no episodes.
@@ -23,25 +24,27 @@ def check_patience(job: Job, point: int) -> None:
     agents["flags"][stopping] |= STOPPED
 
 
-def measure(job: Job) -> tuple[Array, Array, Array]:
-    """[metric, agent] in the order of MEASURES, [steps or episodes, agent], and the flags."""
-    agents, curve_totals = job.agents, job.curve_totals
-    greedy = job.curves.reshape(-1, job.agent_count)[2 * job.curve_points :][: job.eval_points]
+def _totals(job: Job, points: int) -> dict[str, Array]:
+    """Return what the formulas in `metrics` may ask for."""
+    agents = job.agents
+    greedy = job.curves.reshape(-1, job.agent_count)[2 * job.curve_points :][:points]
     reaching = greedy >= np.float64(job.least_reaching)
+    return {
+        "last_score": greedy[-1],
+        "sum_of_scores": sum(greedy, np.zeros(job.agent_count)),  # in order, as on the GPU; NumPy's own is pairwise
+        "scorings": np.array(points),
+        "first_reaching": np.where(reaching.any(axis=0), reaching.argmax(axis=0), -1),
+        **{name: agents[name] for name in ("steps", "episodes", "total_return", "finished_steps", "finished_return")},
+        "tail_episodes": agents["episodes"] - job.curve_totals["tail_episodes"],
+        "tail_return": agents["finished_return"] - job.curve_totals["tail_return"],
+    }
+
+
+def measure(job: Job, points: int) -> tuple[Array, Array, Array]:
+    agents = job.agents
     with np.errstate(all="ignore"):
-        metrics = np.array(
-            [
-                greedy[-1],
-                # Summed in order, as the GPU does; NumPy's own sum is pairwise.
-                sum(greedy, np.zeros(job.agent_count)) / job.eval_points,
-                agents["finished_return"] / agents["episodes"],
-                (agents["finished_return"] - curve_totals["tail_return"])
-                / (agents["episodes"] - curve_totals["tail_episodes"]),
-                agents["total_return"] / agents["steps"],
-                agents["finished_steps"] / agents["episodes"],
-                np.where(reaching.any(axis=0), reaching.argmax(axis=0), -1),
-            ],
-            np.float32,
-        )
+        totals = _totals(job, points)
+        columns = [formula(*(totals[name] for name in totals_of(formula))) for formula in FORMULAS.values()]
+        metrics = np.array(columns, np.float32)
     metrics[~np.isfinite(metrics) | (agents["flags"] & DIVERGED > 0)] = np.nan
     return metrics, np.array([agents["steps"], agents["episodes"]]), agents["flags"].astype(np.uint8)

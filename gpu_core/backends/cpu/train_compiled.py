@@ -1,4 +1,4 @@
-"""Training with a compiled learner. Several agents take their steps in turn, so the processor overlaps their work."""
+"""Training any program. Several agents take their steps in turn, so the processor overlaps their work."""
 
 from typing import Any, NamedTuple
 
@@ -9,9 +9,11 @@ from numba.extending import intrinsic
 
 from gpu_core.agents.program import Program
 from gpu_core.agents.records import CHUNK_STATE, PAST_ALL_LOG_POINTS, offset_of
-from gpu_core.agents.task import Job, Variant
-from gpu_core.backends.cpu.agents import carry_over, chunk_limits
+from gpu_core.backends.cpu.agents import carry_over, chunk_limits, write_log_points
 from gpu_core.backends.cpu.compiler import inlined, kernel
+from gpu_core.backends.cpu.memory import aligned
+from gpu_core.backends.cpu.pack import Pack
+from gpu_core.backends.job import Constants, Job
 from gpu_core.compiler.emit.machine_code import function_address
 from gpu_core.metrics import DIVERGED, EPISODE_CUT, STABLE, STOPPED
 from gpu_core.validation import Array
@@ -48,8 +50,11 @@ each:
   %failed = icmp ne i32 %fault, 0
   %fails = and i1 %failed, {can_fault}
   %settled = icmp ne i32 %is_stable, 0
-  %settles = and i1 %settled, {is_game}
-  %is_over = or i1 %arrives, %settles
+  %settles = and i1 %settled, {can_become_stable}
+  %counted = icmp ne i32 %has_arrived, 0
+  %has_counted = and i1 %counted, {keeps_totals}
+  %is_there = or i1 %arrives, %has_counted
+  %is_over = or i1 %is_there, %settles
   %stops = or i1 %is_over, %fails
   %stopping = or i1 %stopped, %stops
   %next_lane = add i64 %lane, 1
@@ -81,20 +86,25 @@ class Compiled(NamedTuple):
     registers_size: int
 
 
-def load_program(program: Program, job: Job, variant: Variant, inputs: Array) -> Compiled:
+def load_program(program: Program, job: Job, constants: Constants, inputs: Array) -> Compiled:
     loop = STEP_LANES.format(
         size=CHUNK_STATE.itemsize,
         registers=offset_of(CHUNK_STATE, "registers"),
         loads=_loads("ptr", "memory", "registers"),
-        tests=_loads("i32", "episodes", "remaining", "fault", "is_stable"),
-        by_episodes=int(variant.by_episodes),
-        is_game=int(variant.is_game),
-        can_fault=int(variant.can_fault),
+        tests=_loads("i32", "episodes", "remaining", "fault", "is_stable", "has_arrived"),
+        by_episodes=int(constants.by_episodes),
+        can_become_stable=int(constants.can_become_stable),
+        keeps_totals=int(constants.keeps_totals),
+        can_fault=int(constants.can_fault),
     )
-    places = [
-        each for array in (job.memory, job.registers) for each in (array.ctypes.data, array.nbytes // job.agent_count)
-    ]
-    return Compiled(function_address(program.llvm + loop, "step_lanes"), inputs.ctypes.data, *places)
+    return Compiled(
+        step_lanes=function_address(program.llvm + loop, "step_lanes"),
+        inputs=inputs.ctypes.data,
+        memory=job.memory.ctypes.data,
+        memory_size=job.memory.nbytes // job.agent_count,
+        registers=job.registers.ctypes.data,
+        registers_size=job.registers.nbytes // job.agent_count,
+    )
 
 
 @intrinsic
@@ -107,40 +117,68 @@ def call_address(typing_context: Any, address: Any, inputs: Any, chunks: Any, la
 
 
 @inlined
-def begin_chunk(job: Job, variant: Variant, compiled: Compiled, chunk: Any, index: int) -> None:
+def begin_chunk(job: Job, constants: Constants, compiled: Compiled, chunk: Any, index: int) -> None:
     agent = job.agents[index]
-    chunk.index, chunk.random, chunk.state, chunk.overflow = index, agent.random, agent.state, agent.overflow
+    chunk.index = index
+    chunk.random = agent.random
+    chunk.state = agent.state
+    chunk.overflow = agent.overflow
     chunk.memory = compiled.memory + index * compiled.memory_size
     chunk.registers = compiled.registers + index * compiled.registers_size
-    chunk.remaining, chunk.deadline = chunk_limits(job, variant, index)
-    chunk.episodes = chunk.total = chunk.finished = chunk.cut = chunk.fault = chunk.is_stable = 0
+    chunk.remaining, chunk.deadline = chunk_limits(job, constants, index)
+    chunk.episodes = chunk.total = chunk.finished = chunk.cut = chunk.fault = chunk.is_stable = chunk.has_arrived = 0
+    if constants.keeps_totals:
+        chunk.goal = job.log_points[agent.logged].position
+        chunk.all_steps = agent.steps
+        chunk.all_episodes = agent.episodes
+        chunk.finished_steps = agent.finished_steps
+        chunk.total_return = agent.total_return
+        chunk.finished_return = agent.finished_return
 
 
 @inlined
-def chunk_length(variant: Variant, chunk: Any) -> Any:
-    """The most steps that it may take."""
-    return np.int64(variant.chunk_steps if variant.by_episodes else chunk.remaining)
+def chunk_length(constants: Constants, chunk: Any) -> Any:
+    """Return the most steps that it may take."""
+    return np.int64(constants.chunk_steps if constants.by_episodes or constants.keeps_totals else chunk.remaining)
 
 
 @inlined
-def end_chunk(job: Job, variant: Variant, chunk: Any, steps: int) -> None:
-    agent = job.agents[chunk.index]
-    agent.random, agent.state, agent.overflow = chunk.random, chunk.state, chunk.overflow
+def is_over(constants: Constants, chunk: Any, step: int) -> Any:
+    has_all_episodes = constants.by_episodes and chunk.episodes == chunk.remaining
+    return step == chunk_length(constants, chunk) or has_all_episodes or chunk.has_arrived or chunk.is_stable
+
+
+@inlined
+def end_chunk(job: Job, constants: Constants, chunk: Any, steps: int) -> None:
+    index = np.int64(chunk.index)
+    agent = job.agents[index]
+    agent.random = chunk.random
+    agent.state = chunk.state
+    agent.overflow = chunk.overflow
     agent.flags |= EPISODE_CUT * chunk.cut | DIVERGED * (chunk.overflow != 0)
-    carry_over(job, variant, np.int64(chunk.index), steps, chunk.episodes, chunk.deadline, chunk.total, chunk.finished)
+    if constants.keeps_totals:
+        agent.steps = chunk.all_steps
+        agent.episodes = chunk.all_episodes
+        agent.finished_steps = chunk.finished_steps
+        agent.total_return = chunk.total_return
+        agent.finished_return = chunk.finished_return
+        write_log_points(job, constants, index)
+    else:
+        carry_over(job, constants, index, steps, chunk.episodes, chunk.deadline, chunk.total, chunk.finished)
     if chunk.is_stable:
         if agent.logged < job.log_points_before_tail:  # the last tenth of the budget will have no episodes
-            totals = job.curve_totals[chunk.index]
-            totals.tail_episodes, totals.tail_return = agent.episodes, agent.finished_return
-        agent.logged, agent.flags = PAST_ALL_LOG_POINTS, agent.flags | STOPPED | STABLE
-    if variant.is_simulator and chunk.overflow:  # it has no score, and may take the longest episodes that there are
+            job.curve_totals[index].tail_episodes = agent.episodes
+            job.curve_totals[index].tail_return = agent.finished_return
+        agent.logged = PAST_ALL_LOG_POINTS
+        agent.flags |= STOPPED | STABLE
+    if constants.stops_on_overflow and chunk.overflow:
         agent.logged = PAST_ALL_LOG_POINTS
 
 
 @kernel
-def train_compiled(
+def train_lanes(
     job: Job,
-    variant: Variant,
+    constants: Constants,
     compiled: Compiled,
     chunks: Array,
     first: int,
@@ -148,30 +186,47 @@ def train_compiled(
     log_goal: int,
     allowances: Array,
 ) -> int:
-    """As `train_plain`. Where a check fails it stops, and returns the lane in `chunks`; else -1."""
+    """Advance agents `first` to `stop`. Where a check fails, stop and return the lane in `chunks`; otherwise -1."""
     while first < stop:
-        lanes, index, step = 0, first, 0
+        lanes = 0
+        index = first
+        step = 0
         while lanes < len(chunks) and index < stop:
             if job.agents[index].logged < log_goal and allowances[index] > 0:
                 allowances[index] -= 1
-                begin_chunk(job, variant, compiled, chunks[lanes], index)
+                begin_chunk(job, constants, compiled, chunks[lanes], index)
                 lanes += 1
             elif lanes == 0:
                 first += 1
             index += 1
         while lanes > 0:
             # An agent that takes the lane of one that stopped early is not in step with the others.
-            length = chunk_length(variant, chunks[0])
+            length = chunk_length(constants, chunks[0])
             for lane in range(1, lanes):
-                length = min(length, chunk_length(variant, chunks[lane]))
+                length = min(length, chunk_length(constants, chunks[lane]))
             step = call_address(compiled.step_lanes, compiled.inputs, chunks.ctypes.data, lanes, step, length)
             for lane in range(lanes):
                 if chunks[lane].fault:
                     return lane
             for lane in range(lanes - 1, -1, -1):
-                arrives = variant.by_episodes and chunks[lane].episodes == chunks[lane].remaining
-                if step == chunk_length(variant, chunks[lane]) or arrives or chunks[lane].is_stable:
-                    end_chunk(job, variant, chunks[lane], step)
+                if is_over(constants, chunks[lane], step):
+                    end_chunk(job, constants, chunks[lane], step)
                     lanes -= 1
                     chunks[lane] = chunks[lanes]
     return -1
+
+
+def train_compiled(pack: Pack, log_goal: int, allowances: Array) -> None:
+    compiled = load_program(pack.task.program, pack.job, pack.constants, pack.inputs)
+    faults: list[tuple[int, int]] = []
+
+    def work(first: int, stop: int) -> None:
+        if faults:
+            return
+        chunks = aligned(pack.lanes, CHUNK_STATE)
+        lane = train_lanes(pack.job, pack.constants, compiled, chunks, first, stop, log_goal, allowances)
+        if lane >= 0:
+            faults.append((int(chunks[lane]["fault"]), int(chunks[lane]["index"])))
+
+    pack.share_out(work, 1024)
+    pack.note_fault(min(faults, key=lambda fault: fault[1], default=None))

@@ -1,33 +1,38 @@
 // Starting agents, and noting how far they have come.
 #pragma once
-#include "environment.cuh"
-#include "results.cuh"
-#if !SAMPLES_SCORES
-#include "score.cuh"
-#endif
-
-extern "C" __global__ void start_agents(Job job) {
-  u32 index = blockIdx.x * blockDim.x + threadIdx.x;
-  if (index >= job.agent_count) return;
-  Random random{job.streams[index % job.seeds]};
-  Agent agent{};
-  agent.state = sample_start(job, random);
-  agent.random = random.state;
-  agent.alpha_factor = agent.epsilon_factor = 1;
-  job.agents[index] = agent;
-  job.curve_totals[index] = CurveTotals{};
-  for (u32 point = 0; point < 2 * job.curve_points + job.eval_points; point++)
-    job.curves[(u64)point * job.agent_count + index] = UNDEFINED;
-}
 
 extern "C" __global__ void start_memory(Job job) {
   constexpr u64 CELLS = (u64)MEMORY_ROWS * QUADS * 4;
   u64 stride = (u64)gridDim.x * blockDim.x;
   for (u64 index = (u64)blockIdx.x * blockDim.x + threadIdx.x; index < job.agent_count * CELLS; index += stride) {
     u32 cell = index % CELLS, row = cell / (4 * QUADS);
-    float q_init = row % ROWS == ROWS - 1 ? 0.f : job.settings[(u32)(index / CELLS) / job.seeds].q_init;
-    job.memory[index] = row < TABLES * ROWS ? job.blank[cell % (ROWS * 4 * QUADS)] + q_init : job.first_values[cell];
+    float value = job.first_values[cell];
+    // The last row of each table is the end's, which stays 0.
+    if (row < FILLED_ROWS && row % ROWS != ROWS - 1) value += job.settings[(u32)(index / CELLS) / job.seeds].q_init;
+    job.memory[index] = value;
   }
+}
+
+// After start_memory. `start` is compiled.
+extern "C" __global__ void start_agents(Job job, u64* fault) {
+  const u32 index = blockIdx.x * blockDim.x + threadIdx.x;
+  if (index >= job.agent_count) return;
+  Registers& registers = ((Registers*)job.registers)[index];
+  registers = ((const Registers*)job.first_registers)[index / job.seeds];
+  Chunk chunk{};
+  chunk.random = job.streams[index % job.seeds];
+  start(job, Shared{}, stored_memory(job, index), registers, chunk);
+  if (chunk.fault) note_fault(fault, index, chunk.fault);
+
+  Agent agent{};
+  agent.random = chunk.random;
+  agent.state = chunk.state;
+  agent.alpha_factor = agent.epsilon_factor = 1;
+  if (chunk.overflow) agent.flags = DIVERGED;
+  job.agents[index] = agent;
+  job.curve_totals[index] = CurveTotals{};
+  for (u32 point = 0; point < 2 * job.curve_points + job.eval_points; point++)
+    job.curves[(u64)point * job.agent_count + index] = UNDEFINED;
 }
 
 __device__ inline i64 position(const Agent& agent) { return BY_EPISODES ? agent.episodes : agent.steps; }
@@ -47,6 +52,12 @@ __device__ inline void write_log_point(const Job& job, u32 index, const Agent& a
   totals.point_episodes = agent.episodes;
   totals.point_steps = agent.finished_steps;
   totals.point_return = agent.finished_return;
+}
+
+// For an agent that may pass several log points in one step.
+__device__ inline void write_log_points(const Job& job, u32 index, Agent& agent) {
+  while (agent.logged < job.log_point_count && position(agent) >= job.log_points[agent.logged].position)
+    write_log_point(job, index, agent, job.log_points[agent.logged++]);
 }
 
 // counters: the agents that have further to go, how far those have yet to go in all, and any failed check.

@@ -36,7 +36,7 @@ struct Batch {
     }
     if (count == 0) return;
     float rate = learner.alpha;
-    if (ALPHA_SCHEDULE == VISITS) {
+    if (COUNTS_VISITS) {
       visits[cell] = min(visits[cell] + 1, MOST_VISITS);
       rate = alpha_by_visits(rate, learner.setting.alpha_final, learner.setting.alpha_rate, visits[cell]);
     }

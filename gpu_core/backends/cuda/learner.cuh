@@ -1,4 +1,4 @@
-// An agent that learns from batches: its state, its table, and its hyperparameters as they stand now.
+// An agent of train_batched.cuh: its state, its table, and its hyperparameters as they stand now.
 #pragma once
 #include "environment.cuh"
 #include "policy.cuh"
@@ -21,15 +21,10 @@ struct Learner {
     tick(0);
   }
 
-  // It mirrors counts_steps in learners/schedules.py.
-  __device__ double time_of(int kind) const {
-    const bool counts_steps = kind == FRACTION_OF_STEPS || (TICKS_EACH_STEP && kind != FRACTION_OF_EPISODES);
-    return (double)(counts_steps ? agent.steps : agent.episodes);
-  }
-
   // After the agent's steps and episodes have been counted.
   __device__ void tick(u32 ticks) {
-    const double epsilon_time = time_of(EPSILON_SCHEDULE), alpha_time = time_of(ALPHA_SCHEDULE);
+    const double epsilon_time = (double)(EPSILON_COUNTS_STEPS ? agent.steps : agent.episodes);
+    const double alpha_time = (double)(ALPHA_COUNTS_STEPS ? agent.steps : agent.episodes);
     agent.epsilon_factor = decayed_epsilon(agent.epsilon_factor, setting.epsilon_rate, ticks);
     agent.alpha_factor = decayed_alpha(agent.alpha_factor, setting.alpha_rate, ticks);
     double epsilon = scheduled_epsilon(setting.epsilon, setting.epsilon_final, setting.epsilon_rate, epsilon_time, agent.epsilon_factor);

@@ -17,6 +17,11 @@ struct Memory {
   static constexpr bool IN_PAIRS = STRIDE > 1 && PAIRS_IN_SHARED;
   static constexpr int SPARED_WORDS = IN_PAIRS ? 2 * TABLE_ROWS : 0;
 
+  // An agent that has one thread is a team of one.
+  __device__ static int member() { return 0; }
+  __device__ static int members() { return 1; }
+  __device__ static void sync() {}
+
   __device__ static Memory in_shared(float4* tables, u32 place) { return {tables + place, (float*)tables + place, (float2*)tables + place}; }
 
   __device__ float& word(u32 index) const { return STRIDE == 1 ? ((float*)base)[index] : words[(index - SPARED_WORDS) * STRIDE]; }

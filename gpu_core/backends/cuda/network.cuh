@@ -1,4 +1,4 @@
-// A Q-network of ReLU layers, trained by Adam. One block has each agent. networks/layout.py says where things lie.
+// A Q-network of ReLU layers, trained by Adam. One block has each agent. agents/values/network/layout.py says where things lie.
 #pragma once
 #include "adam.cuh"
 
@@ -14,6 +14,7 @@ struct Network : Memory<1> {
 
   __device__ static int member() { return fresh_member(); }
   __device__ static int members() { return THREADS; }
+  __device__ static void sync() { __syncthreads(); }
 
   // `first` is a constant, so the compiler knows which kind of memory this is.
   __device__ float* region(int first) const {
@@ -169,7 +170,7 @@ struct Layer {
   }
 };
 
-// The two functions that compiled code calls: see networks/network.py.
+// The two functions that compiled code calls: see agents/values/network/network.py.
 __device__ __forceinline__ void forward(const Job&, const Shared&, const Network& memory, Registers&, Chunk&, int weights_at, int count) {
   if (count == 1) Layer<0, 1>{memory}.forward(memory.region(weights_at));
   else Layer<0, SAMPLES>{memory}.forward(memory.region(weights_at));

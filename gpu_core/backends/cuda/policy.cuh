@@ -58,7 +58,7 @@ __device__ u32 pick_of_few(const u32* picks, float floor, u32 draw, Values... va
   return __funnelshift_r(picks[below(draw, 12)], 0, __float_as_uint(shift)) & 3;
 }
 
-// The same for a whole row, for agents that learn from batches. Padding is -infinity, and so never picked.
+// The same for a whole row, for train_batched.cuh. Padding is -infinity, and so never picked.
 template <class Row>
 __device__ u32 pick_action(const Row& row, float floor, u32 draw, const u32* picks) {
   if (ACTIONS <= 4) return pick_of_few(picks, floor, draw, row[0], row[1], row[2], row[3]);

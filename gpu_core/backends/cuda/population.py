@@ -1,185 +1,111 @@
-"""A pack of agents on the GPU."""
+"""Any program's agents, on the GPU."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
-from gpu_core.agents.records import CHUNK
-from gpu_core.agents.task import WRITTEN, Task
-from gpu_core.backends.cuda.geometry import choose_geometry
+from gpu_core.agents.scoring import ExactScoring
+from gpu_core.agents.task import Task
+from gpu_core.backends.cuda.many_environments import ManyEnvironments, fits_kernel, with_one_environment
+from gpu_core.backends.cuda.pack import PLAIN_BLOCK, Pack
 from gpu_core.backends.cuda.runtime import Buffer, Runtime
-from gpu_core.backends.cuda.score_geometry import bordered_map
-from gpu_core.backends.cuda.source import as_struct, generate_source
-from gpu_core.backends.population import CorePopulation
-from gpu_core.metrics import MEASURES
+from gpu_core.backends.cuda.scorers import ExactScorer, Scorer, ThreadScorer
+from gpu_core.backends.cuda.source import include, metric_functions
+from gpu_core.backends.cuda.teams import TeamScorer, TeamTrainer
+from gpu_core.backends.cuda.trainer import FIRST_SLICE_UPDATES, ThreadTrainer, Trainer
+from gpu_core.backends.job import WRITTEN
+from gpu_core.backends.population import DevicePopulation
+from gpu_core.metrics import FORMULAS
 from gpu_core.validation import Array
 
-SCORE_WORK_PER_LAUNCH = 2**36  # multiply-adds: under a second on a small card
-SCORE_WORK_PER_BLOCK = 2**27  # the same, for one agent's block
-SCORE_SCRATCH_BYTES = 2**29
-SAMPLED_STEPS_PER_LAUNCH, SAMPLING_BLOCK = 2**31, 64
-POLICY_WORDS_PER_LAUNCH = 2**29  # of the memory of the agents whose policies are written
+MOST_FILLING_THREADS = 2**22
 
 
-class CudaPopulation(CorePopulation):
-    first_slice_steps = 2**29
+def _trainer_for(task: Task, runtime: Runtime) -> Trainer:
+    if task.values.network:
+        return TeamTrainer(Pack(task, runtime), task.values.network)
+    if fits_kernel(task):
+        return ManyEnvironments(Pack(with_one_environment(task), runtime), task)
+    return ThreadTrainer(Pack(task, runtime))
+
+
+def _scorer_for(pack: Pack) -> Scorer:
+    scoring = pack.task.scoring
+    if isinstance(scoring, ExactScoring):
+        return ExactScorer(pack, scoring.table)
+    return TeamScorer(pack, scoring) if scoring.needs_team else ThreadScorer(pack, scoring)
+
+
+class CudaPopulation(DevicePopulation):
+    first_slice_updates = FIRST_SLICE_UPDATES
 
     def __init__(self, task: Task, runtime: Runtime) -> None:
-        self.task, self.runtime, self.variant = task, runtime, task.variant
-        self.geometry = choose_geometry(self.variant, task.layout, runtime.limits)
-        self.job = task.job(runtime.upload, runtime.allocate)
-        self.argument = as_struct(self.job)
-        self.source, self.pending = self._source(), task.agent_count  # at most so many will train in the next slice
-        self._launch_each("start_agents", task.agent_count)
-        self._launch_each("start_memory", min(self.job.memory.size, 2**22))
-        if task.program:
-            self._launch_each("start_registers", task.agent_count)
-        if self.variant.has_start:
-            self._launch_each("start_compiled", task.agent_count, fault := runtime.zeros(1, np.uint64))
-            self._note_fault(runtime.download(fault).item())
+        self.runtime = runtime
+        self.trainer = _trainer_for(task, runtime)
+        self.pack = self.trainer.pack
+        self.task = self.pack.task
+        self.job = self.pack.job
+        self.host = task.environment.host()
+        self.chunk_steps = self.trainer.chunk_steps
+        self.scorer = _scorer_for(self.pack)
+        more_code = [metric_functions(), include("results.cuh"), *self.scorer.code]
+        self.source = self.trainer.source = self.trainer.make_source(more_code, self.scorer.macros)
+        self.pending = task.agent_count  # at most so many will train in the next slice
+        self._start()
 
-    def _note_fault(self, fault: int) -> None:
-        if fault:
-            self.fault = fault % 2**32, 2**32 - 1 - (fault >> 32)
+    @property
+    def fault(self) -> tuple[int, int] | None:  # type: ignore[override]
+        return self.pack.fault
 
-    def _source(self) -> str:
-        assert self.task.program
-        return generate_source("train.cuh", [self.variant, self.geometry], [self.job], self.task.program.cuda)
-
-    def _launch(
-        self,
-        name: str,
-        grid: int,
-        block: int,
-        *arguments: Any,
-        shared: int = 0,
-        cooperative: bool = False,
-        source: str = "",
-    ) -> None:
-        values = [
-            np.uint64(each.pointer) if isinstance(each, Buffer) else np.uint32(each) if isinstance(each, int) else each
-            for each in arguments
-        ]
-        self.runtime.launch(source or self.source, name, grid, block, [self.argument, *values], shared, cooperative)
-
-    def _launch_each(self, name: str, threads: int, *arguments: int | Buffer) -> None:
-        self._launch(name, -(-threads // 128), 128, *arguments)
-
-    def _shared_bytes(self) -> int:
-        return self.geometry.block * self.geometry.agent_bytes_in_shared
-
-    def _launch_training(self, log_goal: int, allowance: int, counters: Buffer) -> None:
-        count, multiprocessors = self.task.agent_count, self.runtime.limits.multiprocessors
-        block, threads, lanes = self.geometry.spread(-(-self.pending // multiprocessors))
-        shared = self._shared_bytes() + self.geometry.shared.bytes
-        # A slice is never less than one chunk of each agent. Where that is too much for a launch, they take turns.
-        at_once = count
-        if allowance == 1:
-            at_once = max(multiprocessors * block, self.first_slice_steps // (CHUNK * self.task.updates_per_step))
-        for first in range(0, count, at_once):
-            stop, queue = min(first + at_once, count), self.runtime.upload(np.array([first], np.uint64))
-            grid = min(multiprocessors, -(-(stop - first) // block))
-            self._launch("train", grid, threads, log_goal, allowance, counters, queue, stop, lanes, shared=shared)
-            self.runtime.wait()
+    def _start(self) -> None:
+        pack = self.pack
+        pack.launch_each(self.source, "start_memory", min(self.job.memory.size, MOST_FILLING_THREADS))
+        pack.launch_checked(self.source, "start_agents", -(-self.task.agent_count // PLAIN_BLOCK), PLAIN_BLOCK)
+        self.trainer.start()
 
     def advance(self, log_goal: int, allowance: int) -> tuple[int, int]:
         counters = self.runtime.zeros(3, np.uint64)
-        self._launch_training(log_goal, allowance, counters)
+        self.trainer.train(log_goal, allowance, counters, self.pending)
         pending, distance, fault = self.runtime.download(counters).tolist()
-        self._note_fault(fault)
+        self.pack.note_fault(fault)
         self.pending = pending or self.task.agent_count
         return pending, distance
 
-    def _score_by_sampling(self, point: int, compiled: str) -> None:
-        count, geometry = self.task.agent_count, self.geometry
-        source = generate_source("sampled_score.cuh", [self.variant, geometry], [self.job], compiled)
-        agents, threads, shared = SAMPLING_BLOCK, SAMPLING_BLOCK, 0
-        if geometry.score_in_shared:
-            agents, threads, shared = geometry.block, geometry.threads_for(geometry.block), self._shared_bytes()
-        wave, steps = self.runtime.limits.multiprocessors * agents, self.task.scored_steps
-        batch = wave * max(1, SAMPLED_STEPS_PER_LAUNCH // (steps * wave))
-        for first in range(0, count, batch):
-            stop, fault = min(first + batch, count), self.runtime.zeros(1, np.uint64)
-            self._launch(
-                "score", -(-(stop - first) // agents), threads, point, first, stop, fault, shared=shared, source=source
-            )
-            self._note_fault(self.runtime.download(fault).item())
-
-    def _write_policies(self) -> None:
-        count = self.task.agent_count
-        wave = self.runtime.limits.multiprocessors * SAMPLING_BLOCK
-        words = self.job.memory.size // count
-        batch = wave * max(1, POLICY_WORDS_PER_LAUNCH // (words * wave))
-        for first in range(0, count, batch):
-            stop = min(first + batch, count)
-            fault = self.runtime.zeros(1, np.uint64)
-            self._launch("write_policies", -(-(stop - first) // SAMPLING_BLOCK), SAMPLING_BLOCK, first, stop, fault)
-            self._note_fault(self.runtime.download(fault).item())
-
     def score(self, point: int) -> None:
-        if self.variant.writes_policy:
-            self._write_policies()
-        if scoring := self.task.scoring:
-            self._score_by_sampling(point, scoring.cuda)
-            return
-        layout, count, geometry = self.task.layout, self.task.agent_count, self.geometry.score
-        floats = 3 * layout.states + len(layout.successors)
-        batch = max(self.runtime.limits.multiprocessors, SCORE_WORK_PER_LAUNCH // (floats * self.job.horizon))
-        if geometry.scratch_bytes:
-            self._score_through_scratch(point, floats, batch // 8)
-            return
-        inputs = [self.runtime.upload(bordered_map(layout).ravel())] if geometry.patches else []
-        for first in range(0, count, batch):
-            stop = min(first + batch, count)
-            grid = -(-(stop - first) // geometry.agents)
-            self._launch("score", grid, geometry.block, point, first, stop, *inputs, shared=geometry.shared_bytes)
-            self.runtime.wait()
-
-    def _score_through_scratch(self, point: int, floats: int, batch: int) -> None:
-        count, geometry, horizon = self.task.agent_count, self.geometry.score, self.job.horizon
-        wave, sweeps = self.runtime.limits.multiprocessors, max(1, SCORE_WORK_PER_BLOCK // floats)
-        batch = max(1, min(max(batch // wave, 1) * wave, count, SCORE_SCRATCH_BYTES // geometry.scratch_bytes))
-        scratch = self.runtime.allocate(batch * geometry.scratch_bytes, np.uint8)
-        for first in range(0, count, batch):
-            for done in range(0, horizon, sweeps):
-                unsettled, until = self.runtime.zeros(1, np.uint64), min(done + sweeps, horizon)
-                arguments = point, first, done, until, scratch, unsettled
-                self._launch(
-                    "score", min(batch, count - first), geometry.block, *arguments, shared=geometry.shared_bytes
-                )
-                if not self.runtime.download(unsettled).item():
-                    break
+        if self.task.program.writes_policy:
+            self.trainer.write_policies()
+        self.scorer.score(point, self.source)
 
     def greedy_scores(self, point: int) -> Array:
         count = self.task.agent_count
         return self.runtime.download(self.job.curves.part((2 * self.job.curve_points + point) * count, count))
 
     def measure(self, points: int) -> tuple[Array, Array, Array]:
-        count, allocate = self.task.agent_count, self.runtime.allocate
-        buffers = allocate(len(MEASURES) * count, np.float32), allocate(2 * count, np.int64), allocate(count, np.uint8)
-        self._launch_each("measure", count, points, *buffers)
-        metrics, counts, flags = map(self.runtime.download, buffers)
-        return metrics, counts, flags
+        count = self.task.agent_count
+        metrics = self.runtime.allocate(len(FORMULAS) * count, np.float32)
+        counts = self.runtime.allocate(2 * count, np.int64)
+        flags = self.runtime.allocate(count, np.uint8)
+        self.pack.launch_each(self.source, "measure", count, points, metrics, counts, flags)
+        return self.runtime.download(metrics), self.runtime.download(counts), self.runtime.download(flags)
 
     def reduce_curves(self) -> Array:
         size = self.job.settings.size * self.task.points
         moments = self.runtime.allocate(3 * size, np.float32)
-        self._launch_each("reduce_curves", size, moments)
+        self.pack.launch_each(self.source, "reduce_curves", size, moments)
         return self.runtime.download(moments)
 
     def written(self, name: str) -> Array:
         return self.runtime.download(getattr(self.job, name))
 
     def memory(self, agents: int) -> Array:
-        return self.runtime.download(self.job.memory.part(0, self.job.memory.size // self.task.agent_count * agents))
+        return self.runtime.download(self.job.memory.part(0, self.task.program.memory_words * agents))
 
-    def _written(self) -> dict[str, Buffer]:
-        return {name: getattr(self.job, name) for name in WRITTEN}
+    def _state(self) -> dict[str, Buffer]:
+        return {name: getattr(self.job, name) for name in WRITTEN} | self.trainer.own_state
 
-    def save(self) -> dict[str, Array]:
-        return {name: self.runtime.download(buffer) for name, buffer in self._written().items()}
+    def _read_state(self) -> dict[str, Array]:
+        return {name: self.runtime.download(buffer) for name, buffer in self._state().items()}
 
-    def restore(self, state: Mapping[str, Array]) -> None:
-        for name, buffer in self._written().items():
+    def _write_state(self, state: Mapping[str, Array]) -> None:
+        for name, buffer in self._state().items():
             self.runtime.overwrite(buffer, state[name])

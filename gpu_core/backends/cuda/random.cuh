@@ -14,13 +14,6 @@ struct Random {
 // Uniform on 0 .. count - 1.
 __device__ inline u32 below(u32 draw, u32 count) { return __umulhi(draw, count); }
 
-// MurmurHash3's finaliser, which turns a counter into 32 random bits.
-__device__ inline u32 scramble(u32 word) {
-  word = (word ^ word >> 16) * 0x85EBCA6B;
-  word = (word ^ word >> 13) * 0xC2B2AE35;
-  return word ^ word >> 16;
-}
-
 // SplitMix64's output function, as in streams.py.
 __device__ inline u64 mix(u64 word) {
   word += 0x9E3779B97F4A7C15;

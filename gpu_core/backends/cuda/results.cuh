@@ -3,28 +3,37 @@
 
 __device__ inline bool is_finite(float value) { return fabsf(value) <= 3.4028234664e38f; }
 
-// After `points` scorings. metrics: [metric, agent], in the order of MEASURES. counts: [steps or episodes, agent].
+// What the formulas in metrics.py may ask for. They are compiled, and MEASURE_ALL calls each.
+struct Totals {
+  double last_score, sum_of_scores, scorings, first_reaching;
+  double steps, episodes, total_return, finished_steps, finished_return, tail_episodes, tail_return;
+};
+
+// After `points` scorings. metrics: [formula, agent]. counts: [steps or episodes, agent].
 extern "C" __global__ void measure(Job job, u32 points, float* metrics, i64* counts, unsigned char* flags) {
   const u64 index = blockIdx.x * blockDim.x + threadIdx.x, count = job.agent_count;
   if (index >= count) return;
   const Agent agent = job.agents[index];
-  const CurveTotals totals = job.curve_totals[index];
+  const CurveTotals before = job.curve_totals[index];
   const float* greedy = job.curves + 2 * job.curve_points * count + index;
-  double greedy_sum = 0, first_reaching = -1;
+  Totals totals;
+  totals.last_score = greedy[(points - 1) * count];
+  totals.sum_of_scores = 0;
+  totals.scorings = points;
+  totals.first_reaching = -1;
   for (u32 point = 0; point < points; point++) {
-    greedy_sum += greedy[point * count];
-    if (first_reaching < 0 && greedy[point * count] >= job.least_reaching) first_reaching = point;
+    totals.sum_of_scores += greedy[point * count];
+    if (totals.first_reaching < 0 && greedy[point * count] >= job.least_reaching) totals.first_reaching = point;
   }
+  totals.steps = (double)agent.steps;
+  totals.episodes = (double)agent.episodes;
+  totals.total_return = agent.total_return;
+  totals.finished_steps = (double)agent.finished_steps;
+  totals.finished_return = agent.finished_return;
+  totals.tail_episodes = (double)(agent.episodes - before.tail_episodes);
+  totals.tail_return = agent.finished_return - before.tail_return;
 
-  const double values[] = {
-      greedy[(points - 1) * count],
-      greedy_sum / (double)points,
-      agent.finished_return / (double)agent.episodes,
-      (agent.finished_return - totals.tail_return) / (double)(agent.episodes - totals.tail_episodes),
-      agent.total_return / (double)agent.steps,
-      (double)agent.finished_steps / (double)agent.episodes,
-      first_reaching,
-  };
+  const double values[] = {MEASURE_ALL(totals)};
 #pragma unroll
   for (u32 metric = 0; metric < sizeof(values) / sizeof(double); metric++) {
     float value = (float)values[metric];

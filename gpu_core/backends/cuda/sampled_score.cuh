@@ -20,10 +20,10 @@ extern "C" __global__ void score(Job job, u32 point, u32 first, u32 stop, u64* f
 #endif
   Chunk chunk{};
   chunk.random = job.streams[index % job.seeds];
-  if (IS_GAME) chunk.state = job.agents[index].state;
+  chunk.state = job.agents[index].state;  // where a game that never ends is scored from
   const Shared shared{picks};
   score_agent(job, shared, memory, ((Registers*)job.registers)[index], chunk, job.settings[index / job.seeds].first_of_ties);
-  if (chunk.fault) atomicMax(fault, (u64)~index << 32 | chunk.fault);
+  if (chunk.fault) note_fault(fault, index, chunk.fault);
   job.curves[(u64)(2 * job.curve_points + point) * job.agent_count + index] = chunk.total;
   job.agents[index].flags = (job.agents[index].flags & ~SCORE_CUT) | (chunk.cut ? SCORE_CUT : 0);
   check_patience(job, index, point);

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpu_core.agents.packed_table import PackedTable
 from gpu_core.backends.cuda.limits import Limits, whole_warps
-from gpu_core.backends.tiling import choose_tiling
-from gpu_core.environments.tables.layout import Layout
+from gpu_core.backends.score_tiling import choose_score_tiling
 from gpu_core.validation import Array
 
 PATCH_SIDE = 4  # in float64, so many cells squared fill a thread's registers
@@ -29,7 +29,7 @@ class ScoreGeometry(NamedTuple):
     successors: int = 0  # the most that a state has
     pads: bool = False  # every state's list of successors to the longest
     entries: int = 0  # in all those lists
-    sweeps: int = 1  # these two are as in `Tiling`
+    sweeps: int = 1  # these two are as in `ScoreTiling`
     reach: int = 0
 
 
@@ -37,13 +37,14 @@ def _least_idle(sizes: list[int], threads_per_agent: int) -> int:
     return min(sizes, key=lambda size: size % threads_per_agent / size)
 
 
-def _on_map(layout: Layout, real: int, limits: Limits) -> ScoreGeometry | None:
-    if layout.map is None:
+def _on_map(table: PackedTable, real: int, limits: Limits) -> ScoreGeometry | None:
+    if table.map is None:
         return None
-    down, across = (-(-length // PATCH_SIDE) for length in layout.map.shape)
-    patches, thread_bytes = down * across, 2 * real * PATCH_SIDE**2
+    down, across = (-(-length // PATCH_SIDE) for length in table.map.shape)
+    patches = down * across
+    thread_bytes = 2 * real * PATCH_SIDE**2
     sizes = [size for size in MAP_BLOCKS if patches <= size <= limits.shared_bytes_per_block // thread_bytes]
-    if not sizes or patches * PATCH_SIDE**2 > 2 * layout.states:  # too large, or mostly empty
+    if not sizes or patches * PATCH_SIDE**2 > 2 * table.states:  # too large, or mostly empty
         return None
     block = _least_idle(sizes, patches)
     return ScoreGeometry(
@@ -51,28 +52,29 @@ def _on_map(layout: Layout, real: int, limits: Limits) -> ScoreGeometry | None:
     )
 
 
-def bordered_map(layout: Layout) -> Array:
-    """The map in whole patches, with one more cell all round."""
-    assert layout.map is not None
-    borders = [(1, 1 + -length % PATCH_SIDE) for length in layout.map.shape]
-    return np.pad(layout.map, borders, constant_values=layout.states)
+def bordered_map(table: PackedTable) -> Array:
+    """Return the map in whole patches, with one more cell all round."""
+    assert table.map is not None
+    borders = [(1, 1 + -length % PATCH_SIDE) for length in table.map.shape]
+    return np.pad(table.map, borders, constant_values=table.states)
 
 
-def _in_registers(layout: Layout, limits: Limits) -> ScoreGeometry | None:
-    states = layout.states
-    if layout.most_successors > 16 or states > limits.threads_per_block:
+def _in_registers(table: PackedTable, limits: Limits) -> ScoreGeometry | None:
+    states = table.states
+    if table.most_successors > 16 or states > limits.threads_per_block:
         return None
     block = _least_idle([size for size in (128, 160, 192, 224, 256) if size >= states] or [whole_warps(states)], states)
-    return ScoreGeometry(block, block // states, slots=layout.most_successors)
+    return ScoreGeometry(block, block // states, slots=table.most_successors)
 
 
-def _through_scratch(layout: Layout, real: int, limits: Limits) -> ScoreGeometry:
-    states, successors = layout.states, layout.most_successors
+def _through_scratch(table: PackedTable, real: int, limits: Limits) -> ScoreGeometry:
+    states = table.states
+    successors = table.most_successors
     block = min(whole_warps(states), limits.threads_per_block)
-    pads = successors * states <= 2 * len(layout.successors)
-    entries = successors * states if pads else max(1, len(layout.successors))
-    outcomes = int(np.diff(layout.offsets[:-1]).max())  # which is all that a state needs, unless its actions tie
-    tiling = choose_tiling(layout, block)
+    pads = successors * states <= 2 * len(table.successors)
+    entries = successors * states if pads else max(1, len(table.successors))
+    outcomes = int(np.diff(table.offsets[:-1]).max())  # which is all that a state needs, unless its actions tie
+    tiling = choose_score_tiling(table, block)
     return ScoreGeometry(
         block=block,
         agents=1,
@@ -89,10 +91,10 @@ def _through_scratch(layout: Layout, real: int, limits: Limits) -> ScoreGeometry
     )
 
 
-def choose_score_geometry(layout: Layout, kind: np.dtype, limits: Limits) -> ScoreGeometry:
-    """The fastest that can take the table. `kind` is the type of its values."""
+def choose_score_geometry(table: PackedTable, kind: np.dtype, limits: Limits) -> ScoreGeometry:
+    """Choose the fastest kernel that can take the table. `kind` is the type of its values."""
     return (
-        _on_map(layout, kind.itemsize, limits)
-        or _in_registers(layout, limits)
-        or _through_scratch(layout, kind.itemsize, limits)
+        _on_map(table, kind.itemsize, limits)
+        or _in_registers(table, limits)
+        or _through_scratch(table, kind.itemsize, limits)
     )

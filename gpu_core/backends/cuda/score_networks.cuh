@@ -13,7 +13,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) score(Job job, u32 point, 
   chunk.random = job.streams[index % job.seeds];
   score_agent(job, shared, memory, none, chunk, job.settings[index / job.seeds].first_of_ties);
   if (threadIdx.x > 0) return;
-  if (chunk.fault) atomicMax(fault, (u64)~index << 32 | chunk.fault);
+  if (chunk.fault) note_fault(fault, index, chunk.fault);
   if (chunk.overflow) job.agents[index].flags |= DIVERGED;
   job.curves[(u64)(2 * job.curve_points + point) * job.agent_count + index] = chunk.total;
   job.agents[index].flags = (job.agents[index].flags & ~SCORE_CUT) | (chunk.cut ? SCORE_CUT : 0);

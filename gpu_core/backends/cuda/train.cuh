@@ -1,5 +1,5 @@
 // Training: a persistent grid whose threads each take an agent from a queue, advance it, and take the next.
-// The learner itself is compiled: `Registers`, `save`, `begin`, `take_step`, and a simulator's `start`.
+// The program is compiled: `Registers`, `save`, and the functions that agents/program.py lists.
 #pragma once
 #include "chunks.cuh"
 
@@ -10,7 +10,7 @@ constexpr int STEP_UNROLL = IS_SHORT_STEP ? 4 : 1;
 // Returns the site of a check that failed, or 0.
 __device__ inline u32 run_chunk(const Job& job, const Shared& shared, const Tables& memory, Registers& registers, Agent& agent, i64 goal) {
   Chunk chunk = begin_chunk(job, agent, goal);
-  const int length = BY_EPISODES ? CHUNK_STEPS : chunk.remaining;
+  const int length = length_of(chunk);
   int step = 0;
 
 #pragma unroll STEP_UNROLL
@@ -22,10 +22,9 @@ __device__ inline u32 run_chunk(const Job& job, const Shared& shared, const Tabl
   return chunk.fault;
 }
 
-// The block copies one of the job's arrays to `room`, which then follows it. With a COUNT of 0 it stays where it is.
+// The block copies one of the job's arrays to `room`, which then follows it.
 template <u32 COUNT, class Type>
 __device__ void move_to_shared(Type*& array, char*& room) {
-  if (COUNT == 0) return;
   Type* copy = (Type*)room;
   for (u32 at = threadIdx.x; at < COUNT; at += blockDim.x) copy[at] = array[at];
   array = copy, room += COUNT * sizeof(Type);
@@ -38,18 +37,14 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1) train(Job job, u32 log_
   __shared__ u32 picks[12];
   if (threadIdx.x < 12) picks[threadIdx.x] = picks_of_twelfth(threadIdx.x);
   char* room = (char*)tables + BLOCK * AGENT_BYTES_IN_SHARED;
-  move_to_shared<SHARED_OUTCOMES>(job.outcomes, room);
-  move_to_shared<SHARED_THRESHOLDS>(job.thresholds, room);
-  move_to_shared<SHARED_GUIDE>(job.guide, room);
-  move_to_shared<SHARED_OFFSETS>(job.offsets, room);
-  move_to_shared<SHARED_ROW_OF>(job.row_of, room);
+  MOVE_INPUTS_TO_SHARED
   __syncthreads();
 
   const Shared shared{picks};
   const u32 place = place_in_block();
   // A pointer that is only ever into one kind of memory gets that kind's loads, which can be wide.
   Tables memory = TABLES_IN_SHARED ? Tables::in_shared(tables, place) : Tables{(float4*)job.memory};
-  if (TABLES_IN_SHARED && IS_SIMULATOR) memory.words = in_one_register(memory.words);
+  if (TABLES_IN_SHARED && STEP_COMPUTES) memory.words = in_one_register(memory.words);
   Registers registers, *const stored_registers = (Registers*)job.registers;
   Agent agent;
   u32 index = 0, chunks_left = 0;
@@ -73,7 +68,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1) train(Job job, u32 log_
 
     i64 goal = job.log_points[agent.logged].position;
     if (u32 site = run_chunk(job, shared, memory, registers, agent, goal)) {
-      atomicMax(counters + 2, (u64)~index << 32 | site);  // the first agent's, of those that fail
+      note_fault(counters + 2, index, site);
       more = false;
       continue;
     }
@@ -87,3 +82,17 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1) train(Job job, u32 log_
     note_pending(job, agent, log_goal, counters);
   }
 }
+
+#if WRITES_POLICY
+// Before a scoring, each agent from `first` to `stop` writes its policy into the table that is scored.
+extern "C" __global__ void write_policies(Job job, u32 first, u32 stop, u64* fault) {
+  __shared__ u32 picks[12];
+  if (threadIdx.x < 12) picks[threadIdx.x] = picks_of_twelfth(threadIdx.x);
+  __syncthreads();
+  const u32 index = first + blockIdx.x * blockDim.x + threadIdx.x;
+  if (index >= stop) return;
+  Chunk chunk{};
+  write_policy(job, Shared{picks}, stored_memory(job, index), ((Registers*)job.registers)[index], chunk);
+  if (chunk.fault) note_fault(fault, index, chunk.fault);
+}
+#endif

@@ -1,8 +1,8 @@
-// Training an agent that learns from batches. Its threads are SPAN blocks of GROUP_BLOCK threads.
+// Training an agent whose many environments feed one table. Its threads are SPAN blocks of GROUP_BLOCK threads.
 // Every thread keeps its own copy of the agent's totals, and all copies stay equal.
 #pragma once
 #include "agents.cuh"
-#include "replay.cuh"
+#include "batch.cuh"
 #include "warps.cuh"
 
 constexpr u32 GROUP = SPAN * GROUP_BLOCK;
@@ -15,7 +15,6 @@ struct BatchedAgent {
   BatchState& shared;
   Learner learner;
   Batch batch;
-  Replay replay;
   u64 tallies[4];  // as last read: reward, and the return, steps and count of finished episodes
 
   __device__ void sync() {
@@ -54,8 +53,7 @@ struct BatchedAgent {
       const u32 sampled = sample_outcome(job, learner.random, now.state, action), restart = sample_start(job, learner.random);
       const Outcome outcome = job.outcomes[sampled];
       now.cell = row * WIDTH + action;
-      if (REPLAY_SIZE) replay.store(shared, learner.agent.steps, now.cell, sampled);
-      else batch.add(environment / 32 % REPLICAS, now.cell, batch.error(learner, now.cell, outcome.reward, row_of(job, outcome.next_state)));
+      batch.add(environment / 32 % REPLICAS, now.cell, batch.error(learner, now.cell, outcome.reward, row_of(job, outcome.next_state)));
 
       const i64 reward = (i64)rint(outcome.reward * (1 / space.reward_unit));
       gained[0] += reward, now.earned += reward, now.age++;
@@ -71,26 +69,9 @@ struct BatchedAgent {
     }
 #pragma unroll
     for (u32 tally = 0; tally < 4; tally++) {
-      u64 sum = ENVIRONMENTS > 1 ? warp_sum(gained[tally]) : gained[tally];
+      u64 sum = warp_sum(gained[tally]);
       if (threadIdx.x % 32 == 0 && sum) atomicAdd(shared_tallies() + tally, sum);
     }
-  }
-
-  __device__ void learn_from_replay() {
-    const Setting& setting = learner.setting;
-    const i64 stored = learner.agent.steps + 1;
-    Random random{learner.agent.random};
-    replay.sample(setting, random.draw(), stored);
-    learner.agent.random = random.state;
-    for (u32 item = thread; item < BATCH_SIZE; item += GROUP) {
-      Sample& sample = replay.batch[item];
-      const Outcome outcome = job.outcomes[sample.outcome];
-      sample.error = batch.error(learner, sample.cell, outcome.reward, row_of(job, outcome.next_state));
-      batch.add(0, sample.cell, sample.weight * sample.error);
-    }
-    sync();
-    for (u32 item = thread; item < BATCH_SIZE; item += GROUP) apply(replay.batch[item].cell);
-    replay.reprioritise(setting, shared);
   }
 
   __device__ void apply(u32 cell) { batch.apply(learner, shared, space.visits + index * CELLS, cell); }
@@ -109,8 +90,7 @@ struct BatchedAgent {
       gained[tally] = (i64)(now - tallies[tally]);
       tallies[tally] = now;
     }
-    if (REPLAY_SIZE) learn_from_replay();
-    else if (CELLS <= ENVIRONMENTS) for (u32 cell = thread; cell < CELLS; cell += GROUP) apply(cell);
+    if (CELLS <= ENVIRONMENTS) for (u32 cell = thread; cell < CELLS; cell += GROUP) apply(cell);
     else for (u32 environment = thread; environment < active; environment += GROUP) apply(env_state(environment).cell);
     sync();
 
@@ -136,7 +116,6 @@ extern "C" __global__ void __launch_bounds__(GROUP_BLOCK) train_batched(Job job,
     learner.picks = picks;
     learner.memory.base = stored_memory(job, index).base;
     batched.batch = {(float*)learner.memory.base, space.sums + index * (2ull * REPLICAS * CELLS)};
-    batched.replay = {space.buffer + index * (2ull * REPLAY_SIZE), space.priorities + index * (2ull * LEAVES), space.batch + index * BATCH_SIZE};
     for (u32 tally = 0; tally < 4; tally++) batched.tallies[tally] = batched.shared_tallies()[tally];
     batched.sync();
     if (agent.steps == 0) batched.start();

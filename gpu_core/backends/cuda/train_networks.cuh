@@ -1,4 +1,4 @@
-// Training DQN, with a block for each agent. Its loop is compiled: see networks/program.py.
+// Training DQN, with a block for each agent. Its loop is compiled: see agents/experience/network_replay.py.
 #pragma once
 #include "chunks.cuh"
 #include "network.cuh"
@@ -9,7 +9,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) start_networks(Job job) {
   const Network memory = Network::load(job, index, near);
   Chunk chunk{};
   chunk.random = job.streams[index % job.seeds];
-  start_network(job, Shared{}, memory, ((Registers*)job.registers)[index], chunk);
+  start_team(job, Shared{}, memory, ((Registers*)job.registers)[index], chunk);
   memory.store();
 }
 
@@ -32,7 +32,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) train_networks(Job
   for (u32 left = allowance; left > 0; left--) {
     if (threadIdx.x == 0) chunk = begin_chunk(job, agent, job.log_points[agent.logged].position);
     __syncthreads();
-    const int length = BY_EPISODES ? CHUNK_STEPS : chunk.remaining;
+    const int length = length_of(chunk);
     int step = 0;
 #pragma unroll 1
     while (step < length) {
@@ -49,19 +49,19 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) train_networks(Job
 
   memory.store();
   if (threadIdx.x > 0) return;
-  if (chunk.fault) atomicMax(counters + 2, (u64)~index << 32 | chunk.fault);
+  if (chunk.fault) note_fault(counters + 2, index, chunk.fault);
   job.agents[index] = agent;
   ((Registers*)job.registers)[index] = registers;
   note_pending(job, agent, log_goal, counters);
 }
 
-#if !IS_SIMULATOR
+#if WRITES_POLICY
 extern "C" __global__ void __launch_bounds__(THREADS) write_tables(Job job) {
   DYNAMIC_SHARED(float4, near);
   const u32 index = blockIdx.x;
   const Network memory = Network::load(job, index, near);
   Chunk chunk{};
-  write_table(job, Shared{}, memory, ((Registers*)job.registers)[index], chunk);
+  write_policy(job, Shared{}, memory, ((Registers*)job.registers)[index], chunk);
   if (threadIdx.x == 0 && chunk.overflow) job.agents[index].flags |= DIVERGED;
 }
 #endif

@@ -4,25 +4,38 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.agents.records import ENV_STATE
-from gpu_core.agents.task import Task
-from gpu_core.backends.cuda.geometry import choose_geometry
+from gpu_core.agents.packed_table import PackedTable
+from gpu_core.agents.records import ENV_STATE, NO_TIME_LIMIT
 from gpu_core.backends.cuda.runtime import Runtime
-from gpu_core.backends.cuda.source import as_struct, generate_source
+from gpu_core.backends.cuda.source import Fields, as_struct, generate_source, include, macros_of
+from gpu_core.backends.table_arrays import TableArrays, TableConstants
 from gpu_core.errors import InputError
 from gpu_core.validation import Array
 
 OUTPUT_TYPES = tuple(map(np.dtype, (np.int64, np.float32, bool, bool)))
 
 
+def job_for(table: PackedTable, time_limit: int | None, runtime: Runtime) -> Fields:
+    job: dict[str, Any] = {"time_limit": time_limit or NO_TIME_LIMIT}
+    for name, value in TableArrays.of(table)._asdict().items():
+        job[name] = runtime.upload(value) if isinstance(value, np.ndarray) else value
+    return job
+
+
+def source_for(table: PackedTable, job: Fields) -> str:
+    macros = macros_of(TableConstants.of(table)) | {"ACTIONS": table.actions}
+    return generate_source(macros, {"Job": job}, [include("vector_env.cuh")])
+
+
 class CudaEnvironments:
-    def __init__(self, task: Task, seen_as: Array) -> None:
-        self.runtime = runtime = Runtime()
-        runtime.free_bytes()  # which says so if the card is busy
-        self.xp, self.job = runtime.cupy, task.job(runtime.upload, runtime.allocate)
-        geometry = choose_geometry(task.variant, task.layout, runtime.limits)
-        self.source = generate_source("vector_env.cuh", [task.variant, geometry], [self.job])
-        self.argument, self.seen_as = as_struct(self.job), runtime.upload(seen_as)
+    def __init__(self, table: PackedTable, time_limit: int | None, seen_as: Array) -> None:
+        self.runtime = Runtime()
+        self.runtime.free_bytes()  # which says so if the card is busy
+        self.xp = self.runtime.cupy
+        self.job = job_for(table, time_limit, self.runtime)
+        self.source = source_for(table, self.job)
+        self.argument = as_struct(self.job)
+        self.seen_as = self.runtime.upload(seen_as)
         # In host memory that the kernel can write, so that reading it needs no wait.
         self.pinned = self.xp.cuda.alloc_pinned_memory(4)
         self.refused = np.frombuffer(self.pinned, np.uint32, 1)
@@ -41,7 +54,8 @@ class CudaEnvironments:
         self.constants = (self.argument, *addresses, np.uint32(len(env_states)))
 
     def step(self, actions: Any) -> tuple[Any, ...]:
-        cupy, count = self.xp, self.env_states.size
+        cupy = self.xp
+        count = self.env_states.size
         if index := int(self.refused[0]):
             self.runtime.wait()
             self.refused[0] = 0

@@ -1,4 +1,4 @@
-"""One agent whose step is run by CPython: `step.Agent`'s own code, and the learner's own methods, on NumPy tables."""
+"""One agent whose step is run by CPython: `loop.Agent`'s own code, and the learner's own methods, on NumPy tables."""
 
 import operator
 from collections.abc import Callable, Mapping
@@ -6,9 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from gpu_core.agents.assembly import allocate_agent
+from gpu_core.agents.choosing import choose_parts
+from gpu_core.agents.environment import EnvironmentPart
 from gpu_core.agents.loop import Agent
-from gpu_core.agents.program import Specialisation, allocate_agent, place
-from gpu_core.agents.task import Task, values_of
+from gpu_core.agents.options import run_time_columns
+from gpu_core.agents.program import plan_memory
+from gpu_core.agents.view import DEVICE_INPUTS
 from gpu_core.backends.python.draws import AgentGenerator
 from gpu_core.backends.python.memory import AgentMemory
 from gpu_core.backends.python.objects import PythonObjects
@@ -54,18 +58,19 @@ class AgentInPython:
 
     def __init__(
         self,
-        task: Task,
-        shape: Specialisation,
-        inputs: list[Array],
+        part: EnvironmentPart,
         is_summarised: bool = False,
         has_policy_table: bool = False,
         note_overflow: Callable[[], None] = lambda: None,
     ) -> None:
-        algorithm = task.columns.algorithm
-        self.task = task
-        self.time_limit = shape.time_limit
-        self.allocator, self.instance = allocate_agent(algorithm, shape, is_summarised, has_policy_table)
-        self.first_registers, _, self.table_words = place(self.allocator, algorithm)
+        algorithm = part.columns.algorithm
+        # Python has tables that refuse an overflow whatever the rule, as every user's rule does when compiled.
+        options = choose_parts(part, 0).options._replace(may_overflow=True)
+        self.part = part
+        self.time_limit = options.time_limit
+        self.allocator, self.instance = allocate_agent(algorithm, options, is_summarised, has_policy_table)
+        self.first_registers, _, self.table_words = plan_memory(self.allocator, algorithm)
+        inputs = [np.zeros(0)] * DEVICE_INPUTS + [np.ascontiguousarray(part.input(name)) for name in part.input_names]
         self.memory = self.new_memory()
         self.inputs = inputs
         self.addresses = addresses(inputs)
@@ -96,7 +101,7 @@ class AgentInPython:
     def start(self, setting: Columns, stream: Any) -> None:
         """Become a new agent, with the first setting of these columns."""
         memory = self.memory
-        columns: Mapping[str, Array] = values_of(setting, self.task.protocol)
+        columns: Mapping[str, Array] = run_time_columns(setting, self.part.protocol)
         memory.words[:] = 0
         memory.registers[()] = self.first_registers[0]
         for buffer, register in self.allocator.registers.items():
@@ -114,24 +119,22 @@ class AgentInPython:
 class TableAgentInPython(AgentInPython):
     """The table is sampled by `TableEnvironment`'s own code."""
 
-    def __init__(self, task: Task, **options: Any) -> None:
-        layout = task.layout
-        inputs = [layout.offsets, layout.thresholds, layout.guide, layout.legal_actions, layout.outcomes, layout.row_of]
-        # Python has tables that refuse an overflow whatever the rule, as every user's rule does when compiled.
-        shape = task.specialisation._replace(may_overflow=True)
-        super().__init__(task, shape, [np.ascontiguousarray(array).ravel() for array in inputs], **options)
+    @property
+    def blank(self) -> Array:
+        assert self.part.table
+        return self.part.table.blank
 
     def _connect_environment(self) -> Any:
         return self.objects.of(self.allocator.shared["_environment"], "environment")
 
     def padded_q(self) -> Array:
-        """A plain view of Q, as [table, row, padded action]."""
-        return self.memory.numbers(self.allocator.q_buffers[0]).reshape(-1, *self.task.layout.blank.shape)
+        """Return a plain view of Q, as [table, row, padded action]."""
+        return self.memory.numbers(self.allocator.q_buffers[0]).reshape(-1, *self.blank.shape)
 
     def _start_environment(self, q_init: Any) -> int:
         q = self.padded_q()
-        q[:] = self.task.layout.blank
+        q[:] = self.blank
         q[:, :-1] += q_init
         if self.allocator.policy_table:
-            self.memory.numbers(self.allocator.policy_table.buffer)[:] = self.task.layout.blank.ravel()
+            self.memory.numbers(self.allocator.policy_table.buffer)[:] = self.blank.ravel()
         return self.environment.start()

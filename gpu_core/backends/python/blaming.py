@@ -94,7 +94,9 @@ def _compiled_action(comparer: StepComparer, difference: Difference) -> int:
 
 def _state_of(comparer: StepComparer, row: int) -> int:
     """A row as the environment numbers it. States that no agent reaches may have no row."""
-    visible = comparer.task.layout.visible
+    table = comparer.task.environment.table
+    assert table
+    visible = table.visible
     return int(visible[row]) if row < len(visible) else int(comparer.task.env.states)
 
 

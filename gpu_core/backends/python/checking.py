@@ -14,7 +14,7 @@ from gpu_core.agents.task import Task
 from gpu_core.backends.python.blaming import describe
 from gpu_core.backends.python.comparing import StepComparer
 from gpu_core.backends.python.preference import prefers_low_values
-from gpu_core.backends.python.stand_ins import table_for
+from gpu_core.environments.parts import make_task
 from gpu_core.errors import InputError
 from gpu_core.parameters import Columns, count_settings, select
 from gpu_core.validation import Array
@@ -42,7 +42,7 @@ def check_tasks(tasks: list[Task]) -> None:
     """
     checked = set()
     for task in tasks:
-        for player, columns in enumerate(task.seats):
+        for player, columns in enumerate(task.given_environment.players):
             algorithm = columns.algorithm
             choices = [str(columns[name][0]) for name in algorithm.parameters if columns[name].dtype.kind == "U"]
             variant = (algorithm.digest, player, *choices)
@@ -59,8 +59,10 @@ def _check_once(task: Task, player: int, columns: Columns) -> None:
     key = (columns.algorithm.digest, task.env.digest, *own_values)
     if key in _passed:
         return
-    assert task.program, "a user's learner takes no batches"  # this also refuses a rule that does not compile
-    on_table = Task(table_for(task, player), task.protocol, columns, task.streams)
+    table = task.environment.table_for_checks(player)  # this compiles the rule, and so refuses one that cannot be
+    # Batches call the same methods, which are checked here one step at a time.
+    columns = columns.with_defaults("num_envs", "replay_size", "bins", "tilings", "q_start", "stable_steps")
+    on_table = make_task(table, task.protocol, columns, task.streams)
     if _compiles(on_table):
         compare_steps(on_table, [select(columns, slice(row, row + 1)) for row in rows])
     _passed.add(key)
@@ -184,7 +186,6 @@ def compare_steps(task: Task, settings: list[Columns]) -> int:
 def _check_acts_as_scored(comparer: StepComparer, settings: list[Columns]) -> None:
     """Refuse a learner that would be scored by the highest of its Q, while its own `act` seeks the lowest."""
     program = comparer.task.program
-    assert program
     if not comparer.python.agent.has_own_act or program.policies[0].source is not Source.Q:
         return
     if any(prefers_low_values(comparer, setting) for setting in settings):

@@ -67,19 +67,16 @@ class StepComparer:
 
     def __init__(self, task: Task) -> None:
         program = task.program
-        assert program
         self.task = task
         self.python = TableAgentInPython(
-            task, is_summarised=program.is_summarised, has_policy_table=program.writes_policy
+            task.environment, is_summarised=program.is_summarised, has_policy_table=program.writes_policy
         )
         self.compiled = self.python.new_memory()
         offsets = {name: offset_of(CHUNK_STATE, name) for name in ("remaining", "fault")}
         llvm = program.llvm + RUN_STEPS.format(**offsets) + entry_to("run_steps", takes_integer=True)
-        if program.has_start:
-            llvm += entry_to("start")
-            self._start_compiled = self.compiled.bind(llvm, "start", self.python.addresses)
+        llvm += entry_to("start")
+        self._start_compiled = self.compiled.bind(llvm, "start", self.python.addresses)
         self._run_steps = self.compiled.bind(llvm, "run_steps", self.python.addresses)
-        self.has_start = program.has_start
         # A compared step ends by asking for `policy_values`, where the learner has them.
         self._after_compiled_step: Callable[[], None] = lambda: None
         self._after_python_step: Callable[[], None] = lambda: None
@@ -110,7 +107,7 @@ class StepComparer:
     def take_over(self) -> None:
         """Make the compiled agent the one that Python has just started."""
         self.compiled.words[:] = self.python.memory.words
-        if self.has_start:
+        if self.task.program.is_summarised:  # Python keeps no summaries
             self._start_compiled(0)
 
     def run_compiled(self, first: int, last: int) -> None:

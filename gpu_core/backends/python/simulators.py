@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.agents.task import Task
 from gpu_core.backends.python.agent import AgentInPython
 from gpu_core.backends.python.memory import entry_to
 from gpu_core.compiler.emit.llvm import emit_llvm
@@ -50,7 +49,7 @@ class CalledSimulator(SimulatorEnvironment):
         self.chunk = owner.memory.chunk
         self.exchange = np.zeros(ANSWERS)
         self._rows = instance.attributes["_rows"]
-        self.answers = Answers(owner.task.env)  # which only a simulator that is stepped in Python asks for
+        self.answers = Answers(owner.part.env)  # which only a simulator that is stepped in Python asks for
         self.inputs = addresses([self.exchange], self.answers.callback)
 
         functions = [
@@ -85,9 +84,6 @@ class CalledSimulator(SimulatorEnvironment):
 
 class SimulatorAgentInPython(AgentInPython):
     """Use it while the simulator's prototype is `running`."""
-
-    def __init__(self, task: Task, **options: Any) -> None:
-        super().__init__(task, task.specialisation._replace(may_overflow=True), [], **options)
 
     def _connect_environment(self) -> Any:
         environment = CalledSimulator(self)

@@ -94,7 +94,7 @@ def _statement(instruction: Instruction) -> str:
         return "#error only the CPU can call Python"
     texts = list(map(_text, operands))
     if operation == "sync":
-        return "__syncthreads();"
+        return "memory.sync();"
     if operation == "call" and buffer:
         return f"{buffer.name}({', '.join(['job, shared, memory, registers, chunk', *texts])});"
     if operation in ("member", "members") and result:

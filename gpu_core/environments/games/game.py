@@ -67,6 +67,7 @@ class Game:
     time_limit: int | None = None
     caveats: dict[str, str] = field(default_factory=dict)
     kind = "game"
+    is_stepped = False
 
     def __repr__(self) -> str:
         return f"Game({self.name!r}, players={self.players}, states={self.states}, actions={self.actions})"

@@ -126,9 +126,9 @@ def _declared(space: Any, name: str, left_out: str | None = None) -> tuple[Layou
     return None, [Dimension(*each, is_whole, is_choice=is_choice) for each in named]
 
 
-def _layout_of(observation: Any) -> Layout:
+def _packed(observation: Any) -> Layout:
     if isinstance(observation, Mapping):
-        return {key: _layout_of(each) for key, each in observation.items()}
+        return {key: _packed(each) for key, each in observation.items()}
     parts = tuple(map(_layout_of, observation)) if isinstance(observation, tuple | list) else ()
     return parts if any(each is not None for each in parts) else None
 
@@ -175,7 +175,7 @@ def observations_of(space: Any, seen: Sequence[Any], mask_form: MaskForm | None 
 
 def _observations_of(space: Any, seen: Sequence[Any], left_out: str | None = None) -> Observations:
     declared = _declared(space, "observation", left_out)
-    layout = declared[0] if declared else _layout_of(seen[0])
+    layout = declared[0] if declared else _packed(seen[0])
     try:
         rows = [leaves(each, layout) for each in seen]
     except (TypeError, LookupError, ValueError):

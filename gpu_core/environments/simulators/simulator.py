@@ -85,6 +85,10 @@ class Simulator:
         return vars(self) | ({"prototype": None, "check": None} if self.code else {})
 
     @property
+    def is_stepped(self) -> bool:
+        return not self.code
+
+    @property
     def kind(self) -> str:
         return "compiled" if self.code else "python"
 

@@ -76,6 +76,8 @@ class Table:
         """A worker needs no values and no origin, and may lack their classes."""
         return vars(self) | dict.fromkeys((*_VALUES, "origin"))
 
+    is_stepped = False
+
     @property
     def kind(self) -> str:
         """As against a simulator's "compiled" or "python"."""

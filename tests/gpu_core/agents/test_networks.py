@@ -19,7 +19,7 @@ from gpu_core.backends.batches import bytes_per_agent
 from gpu_core.backends.devices import open_device
 from gpu_core.environments.protocols import resolve_protocol
 from gpu_core.parameters import complete
-from gpu_core.tasks import make_task
+from gpu_core.environments.parts import make_task
 from tests.support import simulators
 from tests.support.cases import NETWORKS, Case, assert_same, random_table
 

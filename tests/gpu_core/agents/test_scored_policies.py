@@ -12,7 +12,7 @@ from gymnasium import spaces
 import gpu_core
 from gpu_core import InputError, Learner, Parameter, PerAction, PerAgent, PerState, load_environment
 from gpu_core.agents.policies.sources import Reach
-from gpu_core.backends.cuda.starting import start_on_gpu
+from gpu_core.backends.cuda.population import CudaPopulation
 from gpu_core.backends.devices import open_device
 from gpu_core.backends.python import checking
 from gpu_core.compiler.frontend.calls import FUNCTIONS
@@ -504,4 +504,4 @@ def test_both_cores_report_a_state_without_an_action(cuda):
 def test_the_kernel_that_writes_policies_compiles():
     runtime = HostRuntime(CARDS["H100"])
     runtime.launch = lambda *arguments: None
-    assert_compiles(start_on_gpu(task_for(*ON_BOTH_CORES["table"]), runtime).source, runtime.limits.architecture)
+    assert_compiles(CudaPopulation(task_for(*ON_BOTH_CORES["table"]), runtime).source, runtime.limits.architecture)

@@ -21,7 +21,7 @@ from gpu_core.backends.cuda.score_geometry import choose_score_geometry
 from gpu_core.backends.cuda.starting import start_on_gpu
 from gpu_core.backends.devices import open_device
 from gpu_core.environments.tables.building import Outcomes, build_table
-from gpu_core.environments.tables.layout import layout_of
+from gpu_core.environments.tables.parts.packing import layout_of
 from gpu_core.errors import DeviceError
 from gpu_core.metrics import DIVERGED
 from tests.support.cases import BATCHED, CASES, NETWORKS, Case, assert_same, corridor, field_with_rocks, random_table

@@ -9,7 +9,7 @@ import pytest
 
 import gpu_core
 from gpu_core import Learner, Parameter, PerAction, PerAgent, PerState, task_run, training
-from gpu_core.backends.cuda.starting import start_on_gpu
+from gpu_core.backends.cuda.population import CudaPopulation
 from gpu_core.errors import InputError
 from gpu_core.learners.algorithms import BUILT_IN
 from gpu_core.learners.exploration import EXPLORATIONS
@@ -44,7 +44,7 @@ def test_cuda_equals_cpu(algorithm, exploration, table, cuda, monkeypatch):
 def test_every_learner_compiles(algorithm, exploration):
     runtime = HostRuntime(CARDS["H100"])
     runtime.launch = lambda *arguments: None
-    source = start_on_gpu(case_of(algorithm, exploration, "lake").task(), runtime).source
+    source = CudaPopulation(case_of(algorithm, exploration, "lake").task(), runtime).source
     assert_compiles(source, runtime.limits.architecture)
 
 
@@ -190,7 +190,7 @@ def test_a_users_learner_compiles(learner, train):
     runtime.launch = lambda *arguments: None
 
     def start(task):
-        sources.append(start_on_gpu(task, runtime).source)
+        sources.append(CudaPopulation(task, runtime).source)
         raise InterruptedError
 
     with pytest.raises(InterruptedError):

@@ -1,1 +1,1 @@
-"""DQN: all of it but the network's arithmetic, which each core writes by hand."""
+"""Values that a neural network gives. Each device has its own forward and backward passes."""

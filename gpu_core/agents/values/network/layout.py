@@ -1,6 +1,6 @@
 """Where a DQN agent keeps its networks, its buffer and its batch, in words from the start of its memory.
 
-Both cores use one layout, and it depends on nothing but shapes. The GPU keeps as much of its start on the chip as fits.
+Both devices use one layout, which depends only on shapes. The GPU keeps as much of its start on the chip as fits.
 """
 
 from dataclasses import dataclass
@@ -10,13 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpu_core.agents.experience.replay import TRANSITION_FIELDS, leaves_for
+from gpu_core.compiler.frontend import values
+from gpu_core.compiler.ir import FLOAT32, Buffer
 from gpu_core.validation import Array
 
 VECTOR = 16  # words in the CPU's widest load. Rows of units are padded to it with zeros, which training leaves zero
 MOST_SAMPLES = 128  # in one pass through the network
 PASS_WORDS = 40_000  # about what the samples of one pass may take
 CHIP_WORDS = 57_500  # of shared memory, on the largest cards
-TRANSITION_FIELDS = 3  # after the two observations: the action, the reward, and whether the episode terminated
 
 
 def padded(count: int, multiple: int = VECTOR) -> int:
@@ -59,12 +61,15 @@ class NetworkLayout:
 
     @cached_property
     def layers(self) -> tuple[Layer, ...]:
-        """The strides are those at which a warp's loads for the tensor cores fall in different banks."""
-        layers, at, before = [], 0, 0
+        """Return the layers. Their strides are those at which a warp's loads fall in different banks."""
+        layers = []
+        at = 0
+        before = 0
         for inputs, units in zip((self.inputs, *self.hidden), self.hidden, strict=False):
             stride = padded(units) + 8
             layers.append(Layer(inputs, units, at, stride, at + padded(inputs * stride), padded(units, 4) | 4, before))
-            at, before = layers[-1].biases + padded(units), before + layers[-1].output_stride
+            at = layers[-1].biases + padded(units)
+            before += layers[-1].output_stride
         stride = padded(self.hidden[-1]) + 4
         biases = at + padded(self.actions * stride)
         return (*layers, Layer(self.hidden[-1], self.actions, at, stride, biases, self.actions | 1, before))
@@ -75,8 +80,8 @@ class NetworkLayout:
 
     @property
     def multiply_adds(self) -> int:
-        """Of one sample's way forward."""
-        return sum(each.inputs * each.outputs for each in self.layers[self.is_one_hot :])
+        """Return the cost of one sample's way forward."""
+        return sum(layer.inputs * layer.outputs for layer in self.layers[self.is_one_hot :])
 
     @property
     def given_inputs(self) -> int:
@@ -92,34 +97,35 @@ class NetworkLayout:
 
     @property
     def activation_words(self) -> int:
-        """Of one sample."""
-        return sum(each.output_stride for each in self.layers[:-1])
+        """Return the room for one sample's activations."""
+        return sum(layer.output_stride for layer in self.layers[:-1])
 
     @property
     def padded_activation_words(self) -> int:
-        """The same in whole vectors, as the CPU keeps them."""
+        """Return the same in whole vectors, as the CPU keeps them."""
         return sum(map(padded, self.hidden))
 
     @property
     def passes(self) -> int:
-        """Through the network, for one batch."""
+        """Return how many passes through the network one batch takes."""
         words = self.transition_words + self.input_stride + self.activation_words + self.layers[-1].output_stride
         return -(-self.batch_size // min(max(PASS_WORDS // words // 16 * 16, 16), MOST_SAMPLES))
 
     @property
     def samples(self) -> int:
-        """In each pass."""
+        """Return how many samples each pass has."""
         return -(-self.batch_size // self.passes)
 
     @property
     def leaves(self) -> int:
-        """Of the tree of priorities."""
-        return 1 << (self.replay_size - 1).bit_length() if self.is_prioritised else 0
+        """Return the leaves of the tree of priorities, or 0 where there is none."""
+        return leaves_for(self.replay_size) if self.is_prioritised else 0
 
     @cached_property
     def regions(self) -> dict[str, Region]:
-        """Those that are used most come first."""
-        samples, network = self.samples, self.network_words
+        """Return where each array lies. Those that are used most come first."""
+        samples = self.samples
+        network = self.network_words
         sizes = {"observations": 2 * self.observation_words}  # as it stands now, in training and in scoring
         sizes |= dict.fromkeys(("slots", "importances", "errors"), self.batch_size)
         sizes |= dict.fromkeys(("actions", "targets", "slopes"), samples)
@@ -148,25 +154,37 @@ class NetworkLayout:
 
     @property
     def stop(self) -> int:
-        return max(each.stop for each in self.regions.values())
+        return max(region.stop for region in self.regions.values())
 
     @cached_property
     def plan(self) -> dict[str, int | tuple[int, ...]]:
-        """What a core's network is told. A tuple has a number for each layer."""
+        """Return what a device's own network code is told. A tuple has a number for each layer."""
         own = ("is_one_hot", "samples", "passes", "input_stride", "network_words", "clips_gradients")
         plan: dict[str, int | tuple[int, ...]] = {name: int(getattr(self, name)) for name in own}
         plan |= {f"{name}_at": self.regions[name].first for name in sorted(self.regions)}
-        plan |= {f"layer_{name}": tuple(getattr(each, name) for each in self.layers) for name in Layer._fields}
+        plan |= {f"layer_{name}": tuple(getattr(layer, name) for layer in self.layers) for name in Layer._fields}
         return plan | {"layers": len(self.layers)}
 
+    def vector(self, region: str, length: int, kind: np.dtype = FLOAT32) -> values.Array:
+        """Give compiled code a region as one row."""
+        first, size = self.regions[region]
+        return values.Array(Buffer(region, kind, "words", first, size=size), (values.Axis(length, 0, 1),))
+
+    def matrix(self, region: str, shape: tuple[int, int], kind: np.dtype, stride: int = 0) -> values.Array:
+        """Give compiled code a region as rows, which lie `stride` apart, or side by side."""
+        first, size = self.regions[region]
+        buffer = Buffer(region, kind, "words", first, stride or shape[1], size)
+        return values.Array(buffer, (values.Axis(shape[0], 1, 0), values.Axis(shape[1], 0, 1)))
+
     def layers_in(self, memory: Array, region: str = "weights") -> list[Array]:
-        """Views of [..., word]: for each layer its weights as [..., input, output], then its biases."""
-        words, views = memory[..., self.regions[region].first :], []
-        for each in self.layers:
-            is_last = each is self.layers[-1]
-            rows, columns = (each.outputs, each.inputs) if is_last else (each.inputs, each.outputs)
-            weights = words[..., each.weights : each.weights + rows * each.stride]
-            weights = weights.reshape(*words.shape[:-1], rows, each.stride)[..., :columns]
+        """Return views of [..., word]: for each layer its weights as [..., input, output], then its biases."""
+        words = memory[..., self.regions[region].first :]
+        views = []
+        for layer in self.layers:
+            is_last = layer is self.layers[-1]
+            rows, columns = (layer.outputs, layer.inputs) if is_last else (layer.inputs, layer.outputs)
+            weights = words[..., layer.weights : layer.weights + rows * layer.stride]
+            weights = weights.reshape(*words.shape[:-1], rows, layer.stride)[..., :columns]
             views.append(np.swapaxes(weights, -1, -2) if is_last else weights)
-            views.append(words[..., each.biases : each.biases + each.outputs])
+            views.append(words[..., layer.biases : layer.biases + layer.outputs])
         return views

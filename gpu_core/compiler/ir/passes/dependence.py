@@ -41,6 +41,8 @@ def _row_test(function: Function, row: Variable, rows: int) -> Callable[[Operand
         if isinstance(operand, Constant):
             return bool(operand.value % rows == 0)
         definition = definitions.get(operand)
+        if definition and definition.operation == "add":
+            return all(map(is_whole_tables, definition.operands))
         return bool(definition and definition.operation == "mul" and is_whole_tables(definition.operands[1]))
 
     def is_row(operand: Operand) -> bool:

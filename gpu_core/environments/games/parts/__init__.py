@@ -1,1 +1,1 @@
-"""Games on both cores: one thread plays all the players of a game."""
+"""A game as a part of an agent's program. One thread plays all its players."""

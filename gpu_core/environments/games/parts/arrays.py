@@ -1,4 +1,4 @@
-"""A game as the cores read it: its arrays, joined into one of each type."""
+"""A game as the devices read it: its arrays, joined into one of each type."""
 
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -7,21 +7,24 @@ import numpy as np
 
 from gpu_core.environments.games.game import Game
 from gpu_core.environments.games.play import rewards_against_uniform_rivals
-from gpu_core.environments.tables.layout import thresholds_of
+from gpu_core.environments.tables.parts.packing import thresholds_of
 from gpu_core.validation import Array
 
-TYPES = {"game_words": np.uint32, "game_singles": np.float32, "game_doubles": np.float64}  # by the job's field
+TYPES = {"game_words": np.uint32, "game_singles": np.float32, "game_doubles": np.float64}
+INPUTS = tuple(TYPES)
 
 
-class Part(NamedTuple):
+class Span(NamedTuple):
+    """Where one of the game's arrays lies."""
+
     name: str
-    field: str
+    input_name: str
     first: int
     shape: tuple[int, ...]
 
 
 class GameArrays(NamedTuple):
-    parts: tuple[Part, ...]
+    spans: tuple[Span, ...]
     joined: dict[str, Array]
 
 
@@ -30,22 +33,27 @@ _made: WeakKeyDictionary[Game, GameArrays] = WeakKeyDictionary()
 
 def arrays_of(game: Game) -> GameArrays:
     if game not in _made:
-        parts, joined = [], {}
-        for field, arrays in _by_field(game).items():
-            firsts = np.cumsum([0, *(each.size for each in arrays.values())]).tolist()
-            parts += [
-                Part(name, field, first, each.shape)
-                for (name, each), first in zip(arrays.items(), firsts, strict=False)
-            ]
-            joined[field] = np.concatenate([[], *(each.ravel() for each in arrays.values())]).astype(TYPES[field])
-        _made[game] = GameArrays(tuple(parts), joined)
+        spans = []
+        joined = {}
+        for input_name, arrays in _by_input(game).items():
+            first = 0
+            for name, array in arrays.items():
+                spans.append(Span(name, input_name, first, array.shape))
+                first += array.size
+            flat = [array.ravel() for array in arrays.values()]
+            joined[input_name] = np.concatenate([[], *flat]).astype(TYPES[input_name])
+        _made[game] = GameArrays(tuple(spans), joined)
     return _made[game]
 
 
-def _by_field(game: Game) -> dict[str, dict[str, Array]]:
-    words, singles, doubles = {}, {"rewards": game.rewards}, {"exact_rewards": game.rewards}
-    singles |= {f"against_uniform{player}": each for player, each in enumerate(rewards_against_uniform_rivals(game))}
-    if listing := game.listing:
+def _by_input(game: Game) -> dict[str, dict[str, Array]]:
+    words = {}
+    singles = {"rewards": game.rewards}
+    doubles = {"exact_rewards": game.rewards}
+    for player, rewards in enumerate(rewards_against_uniform_rivals(game)):
+        singles[f"against_uniform{player}"] = rewards
+    listing = game.listing
+    if listing:
         starts = np.flatnonzero(listing.start)
         offsets = np.append(listing.offsets, listing.offsets[-1] + len(starts))
         thresholds = thresholds_of(np.append(listing.probability, listing.start[starts]), offsets)

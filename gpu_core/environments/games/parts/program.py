@@ -7,19 +7,20 @@ from typing import NamedTuple
 import numpy as np
 
 from gpu_core.agents.allocator import Allocator, EnvironmentShape
-from gpu_core.agents.loop import Agent
-from gpu_core.agents.policies.sources import Source
+from gpu_core.agents.assembly import make_agent
+from gpu_core.agents.options import LearnerOptions
+from gpu_core.agents.policies.sources import Source, scored_policy_of
 from gpu_core.agents.policies.writers import make_writer
-from gpu_core.agents.program import Program, Specialisation, make_agent, make_program, place, scored_policy_of
+from gpu_core.agents.program import Program, make_program, plan_memory
+from gpu_core.agents.view import input_array
 from gpu_core.compiler.frontend.arrays import over
 from gpu_core.compiler.frontend.translator import translate
 from gpu_core.compiler.frontend.values import Array, Field, Instance
-from gpu_core.compiler.ir import FLOAT32, INT, Buffer, Variable
-from gpu_core.environments.games.parts.arrays import TYPES, Part
+from gpu_core.compiler.ir import FLOAT32, FLOAT64, INT, Buffer, Variable
+from gpu_core.environments.games.parts.arrays import INPUTS, TYPES, Span
 from gpu_core.environments.games.parts.rules import ListedRules, RepeatedRules
 from gpu_core.environments.games.parts.score import GameScorer
 from gpu_core.environments.games.parts.step import Match, Player, Seat, WrittenPolicy
-from gpu_core.environments.tables.sampling import job_array
 from gpu_core.learners.algorithms import Algorithm
 from gpu_core.learners.declarations import Component, Register
 from gpu_core.learners.model import Model, SampledModel
@@ -31,7 +32,11 @@ class SeatShape(EnvironmentShape):
     n_states: int
     actions: int  # this player's
     width: int  # the same for all
-    pads_rows, tilings, every_action_is_legal, has_masks, sites = True, 1, True, False, ()
+    pads_rows = True
+    tilings = 1
+    every_action_is_legal = True
+    has_masks = False
+    sites = ()
 
     @property
     def rows(self) -> int:  # type: ignore[override]
@@ -56,9 +61,9 @@ class GameShape(NamedTuple):
     """All that a game's program is compiled for."""
 
     learners: tuple[str, ...]  # for each player, as are the next two
-    seats: tuple[Specialisation, ...]
+    seats: tuple[LearnerOptions, ...]
     starts_from_rivals: tuple[bool, ...]
-    parts: tuple[Part, ...]
+    spans: tuple[Span, ...]
     is_repeated: bool
     has_chance: bool
     ends: bool
@@ -67,18 +72,19 @@ class GameShape(NamedTuple):
     gamma: float
 
 
-def _arrays(parts: tuple[Part, ...]) -> dict[str, Array]:
-    buffers = {field: job_array(field, np.dtype(kind)).buffer for field, kind in TYPES.items()}
-    return {each.name: replace(over(buffers[each.field], each.shape), column=each.first) for each in parts}
+def _arrays(spans: tuple[Span, ...]) -> dict[str, Array]:
+    buffers = {name: input_array(INPUTS, name, np.dtype(kind)).buffer for name, kind in TYPES.items()}
+    return {span.name: replace(over(buffers[span.input_name], span.shape), column=span.first) for span in spans}
 
 
 def _scorer(allocator: Allocator, shape: GameShape, rules: Instance, summaries: list[Instance]) -> Instance:
     def result(name: str) -> Field:
         return allocator.register(name, Register(np.float32, math.nan))
 
-    masses, rows = None, shape.seats[0].environment.rows
+    rows = shape.seats[0].environment.rows
+    masses = None
     if shape.ends or shape.has_chance:
-        masses = over(allocator.words(Buffer("masses", INT, "words", size=4 * rows)), (2, rows, 2))
+        masses = over(allocator.words(Buffer("masses", FLOAT64, "words", size=2 * rows)), (2, rows))
     return allocator.instance(
         GameScorer,
         rules=rules,
@@ -93,8 +99,9 @@ def _scorer(allocator: Allocator, shape: GameShape, rules: Instance, summaries: 
 
 
 def _compile(algorithms: list[Algorithm], shape: GameShape) -> Program:
-    first, arrays, players = shape.seats[0].environment, _arrays(shape.parts), []
-    allocator = Allocator(first, any(each.may_overflow for each in shape.seats))
+    first = shape.seats[0].environment
+    arrays = _arrays(shape.spans)
+    allocator = Allocator(first, any(seat.may_overflow for seat in shape.seats))
     counts = {
         "unchanged_steps": allocator.register("unchanged_steps", Register(np.int32)),
         "stable_steps": allocator.register("stable_steps", Register(np.int32, column="stable_steps")),
@@ -104,13 +111,14 @@ def _compile(algorithms: list[Algorithm], shape: GameShape) -> Program:
         scored_policy_of(algorithm, seat, is_in_game=True)
         for algorithm, seat in zip(algorithms, shape.seats, strict=True)
     ]
+    players = []
     written_policies = []
     summaries_of_q = {}  # which the compiler keeps up to date at each write
     for at, (algorithm, seat, policy) in enumerate(zip(algorithms, shape.seats, policies, strict=True)):
         assert algorithm.learner, "a worker is sent the programs that it needs"
         allocator.turn_to(seat.environment, seat.choices, f"{at + 1}:")
         q = allocator.q_and_environment(algorithm.q_tables, policy.has_table)
-        agent = make_agent(allocator, seat, Agent, algorithm.learner, q)
+        agent = make_agent(allocator, seat, algorithm.learner, q)
         if allocator.policy_table:
             own_summaries = allocator.summaries(summary_words[at], allocator.policy_table, 1, counts["unchanged_steps"])
             writer = make_writer(allocator, agent, policy.source is Source.ACT)
@@ -127,7 +135,7 @@ def _compile(algorithms: list[Algorithm], shape: GameShape) -> Program:
             against_uniform=arrays[f"against_uniform{at}"] if shape.starts_from_rivals[at] else None,
         )
         players.append(player)
-    actions = tuple(each.environment.actions for each in shape.seats)
+    actions = tuple(seat.environment.actions for seat in shape.seats)
     rules = allocator.instance(
         RepeatedRules if shape.is_repeated else ListedRules,
         **arrays,
@@ -145,23 +153,24 @@ def _compile(algorithms: list[Algorithm], shape: GameShape) -> Program:
         ends=shape.ends,
         **counts,
     )
-    summaries = [each.attributes["summaries"] for each in players]
-    scorer, module = _scorer(allocator, shape, rules, summaries), allocator.module
-    places = place(allocator, algorithms[0])
+    summaries = [player.attributes["summaries"] for player in players]
+    scorer = _scorer(allocator, shape, rules, summaries)
+    memory = plan_memory(allocator, algorithms[0])
 
+    module = allocator.module
     start = translate(module, Match.start, match)  # which fills Q before there is anything to keep up to date
     module.summaries = summaries_of_q
     step = translate(module, Match.take_step, match, Variable("step", INT))
     score = translate(module, GameScorer.score_agent, scorer, Variable("first_of_ties", INT))
-    functions = [start, translate(module, Match.begin, match), step, score]
+    functions = [start, translate(module, Match.begin, match), score]
     if written_policies:
         functions.append(translate(module, Match.write_policy, match))
-    return make_program(allocator, algorithms[0], places, functions, steps=[step], policies=policies)
+    return make_program(allocator, algorithms[0], memory, [step], functions, policies)
 
 
 def game_program(algorithms: list[Algorithm], shape: GameShape) -> Program:
-    """It is kept with a user's learner, if there is one, and so goes with that to the workers."""
-    keeper = next((each for each in algorithms if each.digest), algorithms[0])
+    """Return the program. It is kept with a user's learner, if there is one, and so goes with that to the workers."""
+    keeper = next((algorithm for algorithm in algorithms if algorithm.digest), algorithms[0])
     if shape not in keeper.programs:
         keeper.programs[shape] = _compile(algorithms, shape)
     return keeper.programs[shape]

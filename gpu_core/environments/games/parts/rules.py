@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gpu_core.compiler.library.primitives import below, within
-from gpu_core.environments.tables.sampling import first_reached
+from gpu_core.environments.tables.parts.sampling import first_reached
 from gpu_core.learners.declarations import Component
 
 

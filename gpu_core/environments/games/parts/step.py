@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
+from gpu_core.agents.loop import Environment
 from gpu_core.agents.policies.sources import Reach
 from gpu_core.compiler.library.primitives import below, within
 from gpu_core.learners.declarations import Component, Register
 
 
-class Seat(Component):
+class Seat(Environment):
     """What one player's learner knows of the game: a `Model` reads it."""
 
-    end: int
     last_reward: Any
     last_state: int
     mask = ()
@@ -51,7 +51,7 @@ class WrittenPolicy(Component):
 
 
 class Player(Component):
-    agent: Any  # a `step.Agent`
+    agent: Any  # a `loop.Agent`
     summaries: Any
     against_uniform: Any  # [state, action] or [1, action]: the mean reward that Q starts from; None for q_init
     q_init = Register(np.float32, column="q_init")
@@ -63,9 +63,8 @@ class Player(Component):
             for action in range(self.n_actions):
                 value = self.q_init
                 if self.against_uniform is not None:
-                    value = self.against_uniform[min(state, len(self.against_uniform) - 1), action] / (
-                        1 - learner.gamma
-                    )
+                    mean_reward = self.against_uniform[min(state, len(self.against_uniform) - 1), action]
+                    value = mean_reward / (1 - learner.gamma)
                 if learner.q_tables == 1:
                     learner.q[state, action] = value
                 else:
@@ -73,7 +72,8 @@ class Player(Component):
         self.summaries.start()
 
     def learn(self, state: int, action: int, reward: Any, after: int, terminated: bool, truncated: bool) -> None:
-        self._environment.last_reward, self._environment.last_state = reward, after
+        self._environment.last_reward = reward
+        self._environment.last_state = after
         self.agent.learn(state, action, reward, after, terminated, truncated)
 
 
@@ -103,7 +103,9 @@ class Match(Component):
             policy.write_all()
 
     def take_step(self, step: int) -> None:
-        chunk, rules, players = self.chunk, self.rules, self.players
+        chunk = self.chunk
+        rules = self.rules
+        players = self.players
         state = within(chunk.state, self._rows, True)
         # Only the test for stability needs these policies between scorings.
         for policy in self.written_policies:
@@ -112,13 +114,15 @@ class Match(Component):
         actions = [player.agent.choose(state) for player in players]
         outcome = rules.draw(chunk.state, rules.joint(actions))
         following = rules.after(chunk.state, outcome)
-        terminated, at_limit = self.ends and following == rules.states, self.ends and step == chunk.deadline
+        terminated = self.ends and following == rules.states
+        at_limit = self.ends and step == chunk.deadline
         truncated = self.ends and at_limit & ~terminated
 
         self.unchanged_steps = min(self.unchanged_steps + 1, 2**30)
         paid: Any = 0.0
         for number in range(len(players)):
-            reward, after = rules.rewards[outcome, number], within(following, self._rows, True)
+            reward = rules.rewards[outcome, number]
+            after = within(following, self._rows, True)
             players[number].learn(state, actions[number], reward, after, terminated, truncated)
             paid += reward * (1 / len(players))
         chunk.total += paid

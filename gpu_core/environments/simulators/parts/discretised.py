@@ -1,5 +1,6 @@
 """A simulator, as compiled code steps it and turns its observations into states."""
 
+import math
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from gpu_core.agents.allocator import Allocator, EnvironmentShape
 from gpu_core.agents.loop import Environment
+from gpu_core.agents.values.cells import raw_cells
 from gpu_core.compiler.frontend.splice import Home, InBuffer, InRegisters, InWords, Routine, has_constant_indices
 from gpu_core.compiler.frontend.values import Array, Axis, Instance, Method, Unusable
 from gpu_core.compiler.ir import INT, Buffer, Site
@@ -62,14 +64,15 @@ class SimulatorEnvironment(Environment):
     def step(self, state: int, action: int) -> tuple[float, int, bool]:
         self.take_step(action)
         learned = self.reward if self.learned_reward is None else self.learned_reward
-        self.last_reward, self.last_state = np.float32(learned[()]), self._observe(self.terminated[()])
+        self.last_reward = np.float32(learned[()])
+        self.last_state = self._observe(self.terminated[()])
         return self.reward[()] if self.is_for_scoring else self.last_reward, self.last_state, self.truncated[()]
 
     def reported(self, reward: float) -> Any:
         return reward if self.learned_reward is None else np.float32(self.reward[()])
 
     def _observe(self, has_ended: bool) -> Any:
-        steps = coordinates(self.encoding, [each[()] for each in self.observation])
+        steps = coordinates(self.encoding, [number[()] for number in self.observation])
         if self.tiles:
             for kept, row in zip(self.tiles, tile_rows(self.encoding, steps, has_ended), strict=True):
                 kept[()] = row
@@ -85,24 +88,40 @@ class SimulatorEnvironment(Environment):
         return bits
 
     def row_of(self, state: int) -> int:
-        return self.seen_as(state, [each[()] for each in self.mask])
+        return self.seen_as(state, [word[()] for word in self.mask])
 
     def seen_as(self, state: int, mask: Any) -> int:
-        tiles = [within(each[()], self._rows) for each in self.tiles]
+        return self._visit(state, [within(tile[()], self._rows) for tile in self.tiles], mask)
+
+    def words_of(self, state: int) -> Any:
+        """Return its number, its row in each of several tilings, and the words of its mask."""
+        return (state, *[tile[()] for tile in self.tiles], *[word[()] for word in self.mask])
+
+    def state_from(self, words: Any) -> int:
+        tiles = [within(words[1 + at], self._rows) for at in range(len(self.tiles))]
+        mask = [words[1 + len(self.tiles) + at] for at in range(len(self.mask))]
+        return self._visit(words[0], tiles, mask)
+
+    def rows_in(self, words: Any) -> Any:
+        return words[1 : 1 + len(self.tiles)] if self.tiles else words[:1]
+
+    def _visit(self, state: int, tiles: Any, mask: Any) -> int:
         number = within(state, 2**31 if tiles else self._rows, True)
         return visited(number, tiles, mask or None) if tiles or mask else number
 
     def tiles_of(self, state: int) -> list[int]:
-        """For a state that the learner has kept as a number."""
+        """Return the rows of a state that the learner has kept as a number."""
         if self.encoding.states > 2**31:
             raise ValueError(
                 "these bins and tilings tell too many states apart for one to be kept as a number, as this learner "
                 "does. Use fewer of either, or a learner with traces."
             )
         assert TILED_END <= state < self.encoding.states, "a state is out of range"
-        rest, steps = within(max(state, 0), self.encoding.states), []  # type: ignore[var-annotated]
+        rest = within(max(state, 0), self.encoding.states)
+        steps: list[int] = []
         for scale in self.encoding.scales[::-1]:
-            rest, steps = rest // (scale.top + 1), [rest % (scale.top + 1), *steps]
+            steps = [rest % (scale.top + 1), *steps]
+            rest = rest // (scale.top + 1)
         return tile_rows(self.encoding, steps, state == TILED_END)
 
 
@@ -116,7 +135,8 @@ class SimulatorShape(EnvironmentShape):
     code: SimulatorCode = field(compare=False)
     is_for_scoring: bool = False  # in one call, with a copy of the simulator that ends with the call
     scored: ScoredState = field(default_factory=ScoredState)  # in which that copy begins
-    width, pads_rows = 4, False
+    width = 4
+    pads_rows = False
 
     def for_scoring(self, simulator: Simulator, scored: ScoredState) -> Self:
         if not simulator.code:
@@ -146,7 +166,7 @@ class SimulatorShape(EnvironmentShape):
         return self.encoding.tiles if self.tilings == 1 else Unusable("has no meaning with several tilings")
 
     def _kept(self, allocator: Allocator, name: str, kind: np.dtype, size: int = 1) -> Buffer:
-        """From one step to the next."""
+        """Make a buffer that is kept from one step to the next."""
         if self.is_for_scoring:
             return allocator.local(name, kind, size)
         return allocator.register(name, Register(kind.type)).buffer
@@ -159,20 +179,25 @@ class SimulatorShape(EnvironmentShape):
         return InWords(allocator.words(InWords.table_for(buffer)), buffer.type)
 
     def stepping(self, allocator: Allocator) -> dict[str, Any]:
-        """The attributes with which an environment steps the simulator, whatever it makes of the observation."""
-        code, outputs, chunk = self.code, self.code.outputs, allocator.chunk.attributes
-        told = {each: allocator.local(each.name, each.type, each.size) for each in outputs.buffers()}
-        homes: dict[Buffer, Home] = {each: InBuffer(local) for each, local in told.items()}
+        """Return the attributes with which an environment steps the simulator, whatever it observes."""
+        code = self.code
+        outputs = code.outputs
+        chunk = allocator.chunk.attributes
+        told = {output: allocator.local(output.name, output.type, output.size) for output in outputs.buffers()}
+        homes: dict[Buffer, Home] = {output: InBuffer(local) for output, local in told.items()}
         homes |= {code.random: InBuffer(chunk["random"].buffer), code.fault: InBuffer(chunk["fault"].buffer)}
-        homes |= {each: self._home(allocator, each) for each in code.state}
+        declared_before = {*allocator.registers, *allocator.tables}
+        homes |= {buffer: self._home(allocator, buffer) for buffer in code.state}
+        own_buffers = [buffer for buffer in (*allocator.registers, *allocator.tables) if buffer not in declared_before]
         allocator.module.has_users_loops |= code.has_loops
-        routines = (Routine(each, homes) for each in code.functions)
+        routines = (Routine(function, homes) for function in code.functions)
         return {
             **dict(zip(("first_reset", "later_reset", "take_step"), routines, strict=True)),
             **{name: Array(told[getattr(outputs, name)], ()) for name in ("reward", "terminated", "truncated")},
-            "observation": tuple(Array(told[each], ()) for each in outputs.observation),
+            "observation": tuple(Array(told[number], ()) for number in outputs.observation),
             "legal": Array(told[outputs.legal], (Axis(self.actions, 0, 1),)),
             "learned_reward": outputs.learned_reward and Array(told[outputs.learned_reward], ()),
+            "own_buffers": tuple(own_buffers),
             "is_for_scoring": self.is_for_scoring,
             "last_state": allocator.for_one_call("last_state", INT),
             "last_reward": allocator.for_one_call("last_reward", np.dtype(np.float32)),
@@ -182,22 +207,30 @@ class SimulatorShape(EnvironmentShape):
         def numbers(name: str, count: int) -> tuple[Array, ...]:
             return tuple(Array(self._kept(allocator, name, INT), ()) for _ in range(count))
 
-        weights = replace(q.buffer, tilings=1, is_masked=False)
         environment = allocator.instance(
             SimulatorEnvironment,
             **self.stepping(allocator),
             encoding=self.encoding,
             end=self.encoding.tiles if self.tilings == 1 else TILED_END,
-            tiles=numbers("tile", self.tilings if self.tilings > 1 else 0),
+            tiles=numbers("tile", self.kept_tiles),
             mask=numbers("mask", self.mask_words),
-            weights=Array(weights, (Axis(weights.size // self.actions, 1, 0), Axis(self.actions, 0, 1))),
+            weights=raw_cells(q, q.buffer.size // self.actions, self.actions),
         )
         allocator.module.tiles_of = Method(SimulatorEnvironment.tiles_of, environment)
         return environment
 
     @property
     def mask_words(self) -> int:
-        return -(-self.actions // 32) * self.has_masks
+        return math.ceil(self.actions / 32) if self.has_masks else 0
+
+    @property
+    def kept_tiles(self) -> int:
+        """Return how many rows a state has beside its number. With one tiling, its number is its row."""
+        return self.tilings if self.tilings > 1 else 0
+
+    @property
+    def state_words(self) -> int:  # type: ignore[override]
+        return 1 + self.kept_tiles + self.mask_words
 
     def instance_for(self, allocator: Allocator, declared: Component) -> Instance:
         if not isinstance(declared, Model):

@@ -1,11 +1,14 @@
 """A simulator that is stepped in Python. Its compiled part only asks for each reset and each step."""
 
 import ctypes
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
+from gpu_core.agents.environment import Host
 from gpu_core.compiler.emit.native import Callback
 from gpu_core.compiler.frontend.builder import Module
 from gpu_core.compiler.frontend.translator import translate
@@ -16,17 +19,21 @@ from gpu_core.compiler.library.random import Generator
 from gpu_core.environments.simulators.compiling import Outputs, SimulatorCode
 from gpu_core.environments.simulators.given_policies import scored_simulator
 from gpu_core.environments.simulators.lasting.scored_state import ScoredState
+from gpu_core.environments.simulators.normalising.statistics import join_statistics
 from gpu_core.environments.simulators.simulator import Simulator
-from gpu_core.environments.simulators.stepping import Stepper
+from gpu_core.environments.simulators.stepping import Stepper, failure
 
 START, RESET, STEP, START_SCORING = range(4)
-# Python is given a seed or an action in the first number. It answers with these, then the observation and the mask.
-ANSWERED, REWARD, LEARNED_REWARD, TERMINATED, TRUNCATED, OBSERVATION = range(6)
+# Python is given a seed or an action, and the copy. It answers with these, then the observation and the mask.
+ANSWERED, COPY, REWARD, LEARNED_REWARD, TERMINATED, TRUNCATED, OBSERVATION = range(7)
+SCORED_COPY = -1
+NO_ANSWER = 1  # the site at which compiled code stops without one
 YES = -1  # which is no seed and no action
 
 
 class Requests:
     np_random: Generator
+    copy: int  # Python's number for it, which is all the state that compiled code keeps
     observation: tuple[Any, ...]
     outcome: tuple[Any, ...]
     legal: Any  # None where there are no masks
@@ -46,12 +53,16 @@ class Requests:
     def _ask(self, request: int, given: Any) -> None:
         numbers = np.empty(self.size)
         numbers[ANSWERED] = given
+        numbers[COPY] = self.copy if request in (STEP, RESET) else 0
         call_python(request, numbers)
         fail_unless(numbers[ANSWERED] == YES, "Python did not answer")
+        self.copy = np.int32(numbers[COPY])
         reward, terminated, truncated = self.outcome
-        reward[()], terminated[()], truncated[()] = numbers[REWARD], numbers[TERMINATED] != 0, numbers[TRUNCATED] != 0
-        for at, each in enumerate(self.observation):
-            each[()] = numbers[OBSERVATION + at]
+        reward[()] = numbers[REWARD]
+        terminated[()] = numbers[TERMINATED] != 0
+        truncated[()] = numbers[TRUNCATED] != 0
+        for at, observed in enumerate(self.observation):
+            observed[()] = numbers[OBSERVATION + at]
         if self.learned_reward is not None:
             self.learned_reward[()] = numbers[LEARNED_REWARD]
         if self.legal is not None:
@@ -59,53 +70,95 @@ class Requests:
 
 
 def _size(simulator: Simulator) -> int:
-    return OBSERVATION + len(simulator.observations.dimensions) + simulator.actions * simulator.has_masks
+    mask = simulator.actions if simulator.has_masks else 0
+    return OBSERVATION + len(simulator.observations.dimensions) + mask
 
 
 @lru_cache(16)
 def code_for_stepped(simulator: Simulator, is_for_scoring: bool = False) -> SimulatorCode:
-    outputs, random = Outputs.for_simulator(simulator, FLOAT64), Buffer("random", UINT64, "outer")
-    module = Module(fault := Buffer("fault", INT, "outer"), real=FLOAT64)
+    outputs = Outputs.for_simulator(simulator, FLOAT64)
+    random = Buffer("random", UINT64, "outer")
+    fault = Buffer("fault", INT, "outer")
+    copy = Buffer("copy", INT, "outer")
+    module = Module(fault, real=FLOAT64)
     attributes = {
         "np_random": Instance(Generator, {"state": Field(random)}),
-        "observation": tuple(Array(each, ()) for each in outputs.observation),
-        "outcome": tuple(Array(each, ()) for each in (outputs.reward, outputs.terminated, outputs.truncated)),
+        "copy": Field(copy),
+        "observation": tuple(Array(number, ()) for number in outputs.observation),
+        "outcome": tuple(Array(output, ()) for output in (outputs.reward, outputs.terminated, outputs.truncated)),
         "legal": Array(outputs.legal, (Axis(simulator.actions, 0, 1),)) if simulator.has_masks else None,
         "learned_reward": outputs.learned_reward and Array(outputs.learned_reward, ()),
         "size": _size(simulator),
         "first_request": START_SCORING if is_for_scoring else START,
     }
     requests = Instance(Requests, attributes)
-    start, reset = (translate(module, each, requests) for each in (Requests.start, Requests.reset))
+    start = translate(module, Requests.start, requests)
+    reset = translate(module, Requests.reset, requests)
     step = translate(module, Requests.step, requests, Variable("action", INT))
     # Its one site is named without our own file's path, which differs from node to node.
-    return SimulatorCode(start, reset, step, outputs, [], random, fault, [Site("Python", 0, "it did not answer")])
+    return SimulatorCode(start, reset, step, outputs, [copy], random, fault, [Site("Python", 0, "it did not answer")])
 
 
-class Answers:
-    """Python's side, for one copy of the simulator at a time."""
+class Answers(Host):
+    """Python's side, for one agent. Use it while the simulator's prototype is `running`."""
 
     def __init__(self, simulator: Simulator, scored: ScoredState | None = None) -> None:
+        self.simulator = simulator
         self.scored = scored_simulator(simulator, scored or ScoredState())
-        self.simulator, self.callback = simulator, Callback(self._answer)
+        self.callback = Callback(self._answer)
         self.numbers_at = lru_cache(None)((ctypes.c_double * _size(simulator)).from_address)
-        self.stepper: Stepper
-        self.statistics: np.ndarray | None = None  # at which the next copy's NormalizeObservation is frozen
+        self.steppers: dict[int, Stepper] = {}  # by the number that compiled code keeps for each copy
+        self.trained_in = 0  # how many copies
+        self.statistics: np.ndarray | None = None  # at which a scored copy's NormalizeObservation is frozen
         self.error: BaseException | None = None
+
+    @property
+    def stepper(self) -> Stepper:
+        """Return the first copy that the agent trains in."""
+        return self.steppers[0]
+
+    def _new_copy(self, request: int, seed: int) -> int:
+        if request == START_SCORING:
+            self.steppers[SCORED_COPY] = Stepper(self.scored, seed)
+            self.steppers[SCORED_COPY].normalisers.freeze(self.statistics)
+            return SCORED_COPY
+        self.steppers[self.trained_in] = Stepper(self.simulator, seed)
+        self.trained_in += 1
+        return self.trained_in - 1
 
     def _answer(self, request: int, address: int) -> None:
         try:
             numbers = self.numbers_at(address)
             given = int(numbers[ANSWERED])
+            copy = int(numbers[COPY]) if request in (STEP, RESET) else self._new_copy(request, given)
+            stepper = self.steppers[copy]
             if request == STEP:
-                observation, mask, reward, terminated, truncated = self.stepper.step(given)
-                learned = self.stepper.learned_reward
-                numbers[:] = [YES, reward, learned, terminated, truncated, *observation, *(mask or ())]
-                return
-            if request != RESET:
-                self.stepper = Stepper(self.simulator if request == START else self.scored, given)
-                self.stepper.normalisers.freeze(self.statistics)
-            observation, mask = self.stepper.reset(given)
-            numbers[:] = [YES, 0, 0, 0, 0, *observation, *(mask or ())]
+                observation, mask, reward, terminated, truncated = stepper.step(given)
+                outcome = reward, stepper.learned_reward, terminated, truncated
+                numbers[:] = [YES, copy, *outcome, *observation, *(mask or ())]
+            else:
+                observation, mask = stepper.reset(given)
+                numbers[:] = [YES, copy, 0, 0, 0, 0, *observation, *(mask or ())]
         except BaseException as error:  # it cannot pass through compiled code, which stops for want of an answer
             self.error = error
+
+    def raise_failure(self, site: int) -> None:
+        if isinstance(self.error, Exception | SystemExit):
+            raise failure(self.simulator.name, self.error) from self.error
+        # With no error kept, Ctrl-C came just as the callback was entered.
+        if site == NO_ANSWER:
+            raise self.error or KeyboardInterrupt
+
+    def scoring(self) -> AbstractContextManager[Any]:
+        """Score in a copy whose `NormalizeObservation`, if it has one, is frozen as training has left it."""
+        if self.simulator.normalisation:
+            self.statistics = self.stepper.normalisers.statistics()
+        return self.simulator.prototype.running()
+
+    def with_statistics(self, q: np.ndarray) -> np.ndarray:
+        return q if self.statistics is None else join_statistics(q, self.statistics)
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        """Restore only what a kept agent needs to be scored. The simulator's own state cannot be."""
+        [statistics] = state["statistics"]
+        self.stepper.normalisers.freeze(statistics)

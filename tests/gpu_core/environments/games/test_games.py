@@ -8,7 +8,7 @@ import pytest
 import gpu_core
 from gpu_core import InputError, Learner, Parameter, PerAgent, fma, game_from_function, load_environment
 from gpu_core.agents.streams import stream_starts
-from gpu_core.backends.cuda.starting import start_on_gpu
+from gpu_core.backends.cuda.population import CudaPopulation
 from gpu_core.backends.devices import open_device
 from gpu_core.compiler.library.random import MULTIPLIER
 from gpu_core.environments.games.play import study
@@ -17,7 +17,7 @@ from gpu_core.inputs import check_parameters
 from gpu_core.learners.exploration import GOLDEN
 from gpu_core.learners.schedules import exp_of_minus
 from gpu_core.metrics import STABLE, STOPPED
-from gpu_core.tasks import make_task
+from gpu_core.environments.parts import make_task
 from gpu_core.training import train_settings
 from tests.gpu_core.backends.test_cores import CARDS, assert_compiles
 from tests.support.cases import assert_same
@@ -220,7 +220,7 @@ def test_a_games_kernels_compile():
     runtime.launch = lambda source, *arguments: sources.add(source)
     game = load_environment("Pricing")
     task = make_task(game, resolve_protocol(game, steps=9), check_parameters(CALVANO), np.ones(1, np.uint64))
-    start_on_gpu(task, runtime).score(0)
+    CudaPopulation(task, runtime).score(0)
     assert len(sources) == 2
     for source in sources:
         assert_compiles(source, 90)
@@ -232,7 +232,7 @@ def test_costly_scoring_is_shared_among_launches(time_limit, launches):
     runtime.launch = lambda source, name, *arguments: names.append(name)
     game = load_environment({"id": "Pricing", "kwargs": {"prices": 2, "memory": 4}, "time_limit": time_limit})
     task = make_task(game, resolve_protocol(game, steps=9), check_parameters({}), np.ones(6000, np.uint64))
-    start_on_gpu(task, runtime).score(0)
+    CudaPopulation(task, runtime).score(0)
     assert names.count("score") == launches
 
 

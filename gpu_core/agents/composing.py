@@ -1,0 +1,58 @@
+"""Composing an environment, values, experience and a learner into a program."""
+
+from collections.abc import Hashable
+from typing import NamedTuple
+
+from gpu_core.agents.experience.base import STEP, Experience
+from gpu_core.agents.loop import Agent
+from gpu_core.agents.options import LearnerOptions
+from gpu_core.agents.program import Program, make_program, plan_memory
+from gpu_core.agents.values.base import Values
+from gpu_core.compiler.frontend.translator import translate
+from gpu_core.learners.algorithms import Algorithm
+
+
+class Parts(NamedTuple):
+    """What one learner is composed of. Its environment is the shape in its options."""
+
+    algorithm: Algorithm
+    options: LearnerOptions
+    values: Values
+    experience: Experience
+
+    @property
+    def key(self) -> Hashable:
+        """Return what tells its program from the algorithm's others."""
+        return self.options, self.values.key, self.experience
+
+
+def _compose(parts: Parts, is_summarised: bool = False) -> Program:
+    algorithm, options, values, experience = parts
+    laid_out = values.lay_out(algorithm, options, is_summarised)
+    stepper, calls_agent = experience.lay_out(laid_out, options)
+    allocator, agent, policy = laid_out
+    memory = plan_memory(allocator, algorithm)
+
+    module = allocator.module
+    steps = []
+    if calls_agent:
+        steps.append(translate(module, Agent.step, agent, STEP, name="interact"))
+    steps.append(translate(module, stepper.kind.step, stepper, STEP, name="take_step"))
+    others = [
+        translate(module, Agent.begin, agent),
+        translate(module, stepper.kind.start, stepper),
+        *values.functions(laid_out),
+    ]
+    return make_program(allocator, algorithm, memory, steps, others, [policy])
+
+
+def program_for(parts: Parts) -> Program:
+    """Return the program of one learner. It is kept with the algorithm, and so goes with that to the workers."""
+    algorithm, options, values, experience = parts
+    if parts.key not in algorithm.programs:
+        experience.check(algorithm, options)
+        program = _compose(parts)
+        if experience.allows_summaries and values.gains_by_summaries(algorithm, options, program):
+            program = _compose(parts, is_summarised=True)
+        algorithm.programs[parts.key] = program
+    return algorithm.programs[parts.key]

@@ -1,0 +1,1 @@
+"""The kinds of experience: which transitions an agent learns from, and when."""

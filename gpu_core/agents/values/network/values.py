@@ -1,0 +1,135 @@
+"""A Q-network as an agent's values."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from gpu_core.agents.allocator import Allocator
+from gpu_core.agents.assembly import make_agent
+from gpu_core.agents.options import LearnerOptions
+from gpu_core.agents.policies.sources import ScoredPolicy
+from gpu_core.agents.program import Program
+from gpu_core.agents.scoring import CompiledScoring, Sampling, Scoring, compile_scorer
+from gpu_core.agents.values.base import LaidOut, Values
+from gpu_core.agents.values.network.layout import NetworkLayout, padded
+from gpu_core.agents.values.network.network import Network, NetworkLearner, ScoredNetwork, write_table
+from gpu_core.agents.values.network.observed import ObservedShape
+from gpu_core.agents.view import TabularView, View
+from gpu_core.compiler.frontend import values
+from gpu_core.compiler.frontend.translator import translate
+from gpu_core.compiler.ir import FLOAT32, INT, Buffer, Function
+from gpu_core.learners.algorithms import Algorithm
+from gpu_core.parameters import Columns
+from gpu_core.protocol import Protocol
+from gpu_core.validation import HIDDEN, Array
+
+
+def _lay_out_network(
+    allocator: Allocator, shape: ObservedShape, layout: NetworkLayout
+) -> tuple[values.Instance, values.Array | None]:
+    """Return the network, and the table that the agent keeps for scoring, if it keeps one."""
+    allocator.words(Buffer("network", FLOAT32, "words", size=layout.stop - shape.q_words))
+    observer, q = shape.observer(allocator, layout.matrix("observations", (2, layout.observation_words), INT))
+    network = allocator.instance(
+        Network,
+        layout=layout,
+        observer=observer,
+        chunk=allocator.chunk,
+        inputs=layout.matrix("inputs", (layout.samples, layout.given_inputs), FLOAT32, layout.input_stride),
+        outputs=layout.matrix("outputs", (layout.samples, layout.actions), FLOAT32, layout.layers[-1].output_stride),
+        weights=layout.vector("weights", layout.network_words),
+        target_weights=layout.vector("target_weights", layout.network_words),
+        weights_at=layout.regions["weights"].first,
+        target_weights_at=layout.regions["target_weights"].first,
+    )
+    return network, q
+
+
+@lru_cache(64)
+def _network_scorer(shape: ObservedShape, layout: NetworkLayout, sampling: Sampling) -> CompiledScoring:
+    allocator = Allocator(shape)
+    network, _ = _lay_out_network(allocator, shape, layout)
+    policy = allocator.instance(ScoredNetwork, network=network)
+    return compile_scorer(allocator, policy, sampling)._replace(needs_team=True)
+
+
+class NetworkValues(Values):
+    """A network that plays the scored episodes itself, and whose weights are saved."""
+
+    network: NetworkLayout
+
+    def __init__(self, view: View, columns: Columns) -> None:
+        [shape] = view.shapes
+        assert isinstance(shape, ObservedShape)
+        self.view = view
+        self.shape = shape
+        replay_size = max(int(columns["replay_size"][0]), 1)  # with no replay, it learns from a buffer of one
+        self.network = NetworkLayout(
+            first=padded(shape.q_words),
+            inputs=shape.inputs,
+            is_one_hot=shape.is_one_hot,
+            hidden=HIDDEN.counts(columns["hidden"][0]),
+            actions=shape.actions,
+            observation_words=shape.observation_words,
+            replay_size=replay_size,
+            batch_size=int(columns["batch_size"][0]) if replay_size > 1 else 1,
+            is_prioritised=bool(columns["priority_exponent"].any()),
+            clips_gradients=bool(columns["max_grad_norm"].any()),
+        )
+
+    @property
+    def key(self) -> NetworkLayout:
+        return self.network
+
+    def lay_out(self, algorithm: Algorithm, options: LearnerOptions, is_summarised: bool) -> LaidOut:
+        assert algorithm.learner
+        allocator = Allocator(self.shape, choices=options.choices)
+        network, q = _lay_out_network(allocator, self.shape, self.network)
+        rule = allocator.instance(algorithm.learner)
+        agent = make_agent(allocator, options, NetworkLearner, q, network=network, rule=rule)
+        return LaidOut(allocator, agent, ScoredPolicy())
+
+    def functions(self, laid_out: LaidOut) -> list[Function]:
+        network = laid_out.agent.attributes["learner"].attributes["network"]
+        return [translate(laid_out.allocator.module, Network.start, network, name="start_team")]
+
+    def scoring(self, program: Program, protocol: Protocol) -> Scoring:
+        return _network_scorer(self.view.scored_shape(), self.network, Sampling.of(protocol))
+
+    @property
+    def q_shape(self) -> tuple[int, ...]:
+        return 1, sum((layer.inputs + 1) * layer.outputs for layer in self.network.layers)
+
+    def export_q(self, memory: Array, program: Program, q_init: Array) -> Array:
+        """Return one row of all the weights: for each layer its matrix, [input, output], and then its biases."""
+        arrays = self.network.layers_in(memory)
+        return np.concatenate([array.reshape(len(memory), 1, -1) for array in arrays], axis=-1)
+
+    def import_q(self, memory: Array, q: Array) -> None:
+        weights = q.reshape(len(q), -1)
+        first = 0
+        for array in self.network.layers_in(memory):
+            stop = first + array[0].size
+            array[:] = weights[:, first:stop].reshape(array.shape)
+            first = stop
+
+
+class TabulatedNetworkValues(NetworkValues):
+    """A network whose value of every state is written into a table, which is what is scored and saved."""
+
+    view: TabularView
+
+    def functions(self, laid_out: LaidOut) -> list[Function]:
+        learner = laid_out.agent.attributes["learner"]
+        write_policy = translate(laid_out.allocator.module, write_table, learner, name="write_policy")
+        return [*super().functions(laid_out), write_policy]
+
+    def scoring(self, program: Program, protocol: Protocol) -> Scoring:
+        return self.view.scoring(program)
+
+    @property
+    def q_shape(self) -> tuple[int, ...]:
+        return self.view.q_shape
+
+    def export_q(self, memory: Array, program: Program, q_init: Array) -> Array:
+        return self.view.export_q(memory, program, q_init)

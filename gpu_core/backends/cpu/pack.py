@@ -1,0 +1,93 @@
+"""A task's arrays on the CPU, and the threads that work on them."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from numba import config
+
+from gpu_core.agents.records import CHUNK_STATE
+from gpu_core.agents.scoring import CompiledScoring
+from gpu_core.agents.task import Task
+from gpu_core.backends.cpu.each_agent import call_for_each
+from gpu_core.backends.cpu.lanes import LANES
+from gpu_core.backends.cpu.memory import aligned
+from gpu_core.backends.job import Constants, make_job
+from gpu_core.compiler.emit.native import addresses
+from gpu_core.metrics import DIVERGED
+from gpu_core.validation import Array
+
+MOST_SCRATCH_BYTES = 2**32  # over all threads; scoring a dense table takes a gigabyte for each
+PIECES_PER_THREAD = 4  # so that every thread is busy to the end
+NOTHING = np.zeros(0)
+
+
+def _network_plan(task: Task) -> Array:
+    if not task.values.network:
+        return NOTHING
+    from gpu_core.backends.cpu.network import plan_of, provide_network
+
+    provide_network()
+    return plan_of(task.values.network)
+
+
+class Pack:
+    def __init__(self, task: Task, threads: int | None) -> None:
+        self.task = task
+        self.threads = threads or config.NUMBA_NUM_THREADS
+        self.constants = Constants.of(task)
+        self.job = make_job(task, np.array, aligned)  # np.array, so that Numba sees every array as writable
+        self.host = task.environment.host()
+        self.fault: tuple[int, int] | None = None
+        # Agents take turns at a step, so that the processor overlaps their work. A long step fills it alone.
+        self.lanes = 1 if task.values.network or task.experience.keeps_totals else LANES
+
+        read = task.program.inputs
+        if isinstance(task.scoring, CompiledScoring):
+            read |= task.scoring.inputs
+        self._arrays = [_network_plan(task)]
+        for name in task.environment.input_names:
+            self._arrays.append(np.ascontiguousarray(task.environment.input(name)) if name in read else NOTHING)
+        self.inputs = addresses(self._arrays, self.host.callback)
+
+    def share_out(self, work: Callable[[int, int], None], most: int, scratch_bytes: int = 1) -> None:
+        """Call work(first, stop) over all agents, with at most `most` in a piece."""
+        count = self.task.agent_count
+        if self.host.callback:  # on the caller's thread, where the user's code expects to run and Ctrl-C reaches it
+            assert count == 1
+            work(0, 1)
+            return
+        size = min(most, -(-count // (PIECES_PER_THREAD * self.threads * self.lanes)) * self.lanes)
+        pool = ThreadPoolExecutor(max(1, min(self.threads, MOST_SCRATCH_BYTES // scratch_bytes)))
+        try:
+            list(pool.map(lambda first: work(first, min(first + size, count)), range(0, count, size)))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C must not wait for the rest
+
+    def note_fault(self, fault: tuple[int, int] | None) -> None:
+        """Note the site and the agent at which compiled code has stopped, if it has."""
+        self.fault = fault or self.fault
+        self.host.raise_failure(fault[0] if fault else 0)
+
+    def for_each(self, llvm: str, name: str, random: Array, argument: Array | None = None) -> Array:
+        """Call a compiled function for each agent, with that random stream, and return their chunks."""
+        job = self.job
+        chunks = np.zeros(job.agent_count, CHUNK_STATE)
+        chunks["random"] = random
+        chunks["state"] = job.agents["state"]
+        for field, array in (("memory", job.memory), ("registers", job.registers)):
+            chunks[field] = array.ctypes.data + np.arange(len(chunks)) * (array.nbytes // len(chunks))
+        self.share_out(call_for_each(llvm, name, self.inputs, chunks, argument), 4096)
+        job.agents["flags"][chunks["overflow"] != 0] |= DIVERGED
+        failed = np.flatnonzero(chunks["fault"])
+        self.note_fault((int(chunks["fault"][failed[0]]), int(failed[0])) if len(failed) else None)
+        return chunks
+
+    @property
+    def own_streams(self) -> Array:
+        """Return the state at which each agent's stream begins."""
+        return np.tile(self.job.streams, len(self.job.settings))
+
+    def greedy_scores(self, point: int) -> Array:
+        job = self.job
+        return job.curves.reshape(-1, job.agent_count)[2 * job.curve_points + point]

@@ -1,0 +1,1 @@
+"""A table as a part of an agent's program."""
