@@ -5,7 +5,7 @@ The DQN names are those of Stable-Baselines3's `DQN` and `DQNPolicy`, RL Zoo's f
 
 from collections.abc import Iterable
 
-from gpu_core.validation import show, unknown
+from gpu_core.validation import in_snake_case, show, unknown
 
 # Those that are a parameter of ours, with the same values.
 ALIASES = {
@@ -75,12 +75,14 @@ ADVICE = {
 
 
 def advice_on_name(name: object) -> str | None:
-    return ADVICE.get(str(name).lower().replace("-", "_").replace(" ", "_"))
+    """Say what to write for another library's name, where another name alone will not do."""
+    return ADVICE.get(in_snake_case(name))
 
 
 def unknown_parameter(name: object, known: Iterable[str]) -> str:
     """Word the refusal of a name. One of another library's is never matched to ours by its spelling."""
-    if advice := advice_on_name(name):
+    advice = advice_on_name(name)
+    if advice:
         return f"unknown parameter {show(name)}. {advice}"
     return unknown("parameter", name, known, ALIASES)
 

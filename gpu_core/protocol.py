@@ -16,12 +16,15 @@ DEFAULT_EVAL_EPISODES = 20
 MOST_SCORED_STEPS = 2 * 10**7  # one thread takes them in one launch
 MOST_SCORED_GAME_STATES = 2**26  # the same, where it goes through a game's states at each step
 
-LONGEST_FLOAT32_HORIZON = 256  # rounding grows with the horizon, and beyond this would pass 1e-5 of the score
+SCORE_ROUNDING = 1e-5  # the share of a score by which float32 may leave it wrong
+LONGEST_FLOAT32_HORIZON = 256  # rounding grows with the horizon, and beyond this would pass that share
 EPISODE_CAP = 100_000  # with an episode budget and no time limit, so that training ends
 
 
 @dataclass(frozen=True)
 class Protocol:
+    """How long agents train, and how they are scored. `resolve_protocol` makes one, and checks it."""
+
     unit: str  # "steps" or "episodes"
     budget: int
     random_seed: int
@@ -38,7 +41,7 @@ class Protocol:
     cycle_moves_by: str | None = field(default=None, repr=False)  # "reset" or "step"
 
     def curve_x(self, curve: str) -> Array:
-        """Where a curve's points stand, in the budget's unit."""
+        """Return where a curve's points stand, in the budget's unit. They are evenly spaced, and rounded up."""
         points = self.eval_points if curve == "greedy" else self.curve_points
         return -(-np.arange(1, points + 1) * self.budget // points)
 
@@ -49,5 +52,5 @@ class Protocol:
 
 
 def least_reaching(target: float) -> float:
-    """The lowest score that counts as the target, allowing for float32 scoring."""
-    return target - 1e-5 * abs(target)
+    """Return the lowest score that counts as the target, allowing for float32 scoring."""
+    return target - SCORE_ROUNDING * abs(target)

@@ -17,9 +17,16 @@ from gpu_core.errors import InputError
 
 Array = NDArray[Any]
 
+MOST_LAYERS = 3
+WIDEST_OF_SEVERAL_LAYERS = 512
+LONGEST_SHOWN_TEXT = 120
+MOST_LISTED_NAMES = 40
+
 
 @dataclass(frozen=True)
 class Number:
+    """The numbers from `low` to `high`, both included."""
+
     low: float
     high: float
     integer: bool = False
@@ -30,34 +37,42 @@ class Number:
         return f"a number from {self.low:g} to {self.high:g}"
 
     def column(self, key: str, values: Any) -> Array:
-        """`values` as a checked one-dimensional array."""
-        if not (isinstance(values, np.ndarray) and values.dtype.kind in "iuf"):
+        """Return `values` as a checked one-dimensional array. `key` is what a refusal calls them."""
+        is_numeric = isinstance(values, np.ndarray) and values.dtype.kind in "iuf"
+        if not is_numeric:
             for value in values:
-                if (
-                    isinstance(value, bool)
-                    or not isinstance(value, Real)
-                    or not self.low <= float_of(value) <= self.high
-                ):
+                if not self._is_in_range(value):
                     raise refusal(key, value, self)
         array = np.asarray(values, np.float64)
-        bad = ~((array >= self.low) & (array <= self.high)) | (self.integer & (array != np.floor(array)))
-        if bad.any():
-            raise refusal(key, np.asarray(values)[bad][0], self)
+        is_allowed = (array >= self.low) & (array <= self.high)
+        if self.integer:
+            is_allowed &= array == np.floor(array)
+        if not is_allowed.all():
+            raise refusal(key, np.asarray(values)[~is_allowed][0], self)
         # Adding zero turns -0.0 into 0.0, which would otherwise hash and compare as another value.
         return array.astype(np.int64) if self.integer else array + 0.0
 
+    def _is_in_range(self, value: object) -> bool:
+        if isinstance(value, bool) or not isinstance(value, Real):
+            return False
+        return self.low <= float_of(value) <= self.high
+
     def check(self, key: str, value: object) -> Any:
+        """Return one checked value, as Python's own int or float."""
         return self.column(key, [value])[0].item()
 
 
 @dataclass(frozen=True)
 class Choice:
+    """One of some words."""
+
     names: tuple[str, ...]
 
     def __str__(self) -> str:
         return "one of " + ", ".join(self.names)
 
     def column(self, key: str, values: Any) -> Array:
+        """Return `values` as a checked array of text. `key` is what a refusal calls them."""
         if isinstance(values, np.ndarray) and values.dtype.kind == "U" and np.isin(values, self.names).all():
             return values
         for value in values:
@@ -66,6 +81,7 @@ class Choice:
         return np.asarray(values, str)
 
     def check(self, key: str, value: object) -> Any:
+        """Return one checked value, as Python's own str."""
         return self.column(key, [value])[0].item()
 
 
@@ -85,37 +101,44 @@ class Shape(Choice):
         return np.array([self._text(key, value) for value in values], str)
 
     def _text(self, key: str, value: Any) -> str:
+        """Return one checked value, in the one spelling that columns hold."""
         if isinstance(value, str) and value in self.names:
             return value
         try:
-            counts = [int(each) for each in re.split("[xX×]", value)] if isinstance(value, str) else [value]
-            return "x".join(str(self.count.check(key, each)) for each in counts)
+            counts = [int(part) for part in re.split("[xX×]", value)] if isinstance(value, str) else [value]
+            return "x".join(str(self.count.check(key, count)) for count in counts)
         except ValueError:
             raise refusal(key, value, self) from None
 
     def counts(self, text: str) -> tuple[int, ...]:
+        """Return the counts in a checked value. A word has none."""
         return () if text in self.names else tuple(map(int, text.split("x")))
 
     def as_given(self, column: Array) -> Array:
-        """Numbers, unless any has several counts or is a word."""
+        """Return the column as numbers, unless any value has several counts or is a word."""
         return column.astype(np.int64) if np.char.isdigit(column).all() else column
 
 
 @dataclass(frozen=True)
 class HiddenLayers(Shape):
+    """The widths of a network's hidden layers."""
+
     count: Number = Number(1, 1024, integer=True)
 
     def __str__(self) -> str:
-        return f"{self.count}, or two or three layers of up to 512, as in 120x84"
+        return f"{self.count}, or two or three layers of up to {WIDEST_OF_SEVERAL_LAYERS}, as in 120x84"
 
     def _text(self, key: str, value: Any) -> str:
-        counts = self.counts(text := super()._text(key, value))
-        if len(counts) > 3 or (len(counts) > 1 and max(counts) > 512):
+        text = super()._text(key, value)
+        widths = self.counts(text)
+        is_too_wide = len(widths) > 1 and max(widths) > WIDEST_OF_SEVERAL_LAYERS
+        if len(widths) > MOST_LAYERS or is_too_wide:
             raise refusal(key, value, self)
         return text
 
 
 def float_of(value: Real) -> float:
+    """Return it as a float, which is infinite where it is too large for one."""
     try:
         return float(value)
     except OverflowError:
@@ -123,28 +146,45 @@ def float_of(value: Real) -> float:
 
 
 def show(value: object) -> str:
-    """A value as a sweep file spells it, cut short where it is long."""
-    value = value.tolist() if hasattr(value, "tolist") else value
-    if value is None or isinstance(value, bool):
-        return {None: "empty", True: "true", False: "false"}[value]
+    """Return a value as a sweep file spells it, cut short where it is long."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if value is None:
+        return "empty"
+    if isinstance(value, bool):
+        return "true" if value else "false"
     shortener = reprlib.Repr()
-    shortener.maxstring = 120
+    shortener.maxstring = LONGEST_SHOWN_TEXT
     return shortener.repr(value)
 
 
 def unknown(kind: str, name: object, known: Iterable[str], aliases: Mapping[str, str] | None = None) -> str:
-    """The message for a name that is not one of `known`, with the likely one."""
+    """Word the refusal of a name that is not one of `known`, with the one that was likely meant."""
     names = list(known)
-    spelled = str(name).lower().replace("-", "_").replace(" ", "_")
-    by_lower_case = {each.lower(): each for each in names}
-    close = [by_lower_case[each] for each in difflib.get_close_matches(spelled, by_lower_case, n=1)]
-    likely = (aliases or {}).get(spelled) or (close[0] if close else None)
+    likely = _likely_meant(name, names, aliases or {})
     hint = f" Did you mean {likely}?" if likely else ""
-    listed = ", ".join(names[:40]) + (", ..." if len(names) > 40 else "")
+    listed = ", ".join(names[:MOST_LISTED_NAMES])
+    if len(names) > MOST_LISTED_NAMES:
+        listed += ", ..."
     return f"unknown {kind} {show(name)}.{hint} Allowed: {listed or 'none'}."
 
 
+def _likely_meant(name: object, known: list[str], aliases: Mapping[str, str]) -> str | None:
+    spelled = in_snake_case(name)
+    if spelled in aliases:
+        return aliases[spelled]
+    by_lower_case = {candidate.lower(): candidate for candidate in known}
+    close = difflib.get_close_matches(spelled, by_lower_case, n=1)
+    return by_lower_case[close[0]] if close else None
+
+
+def in_snake_case(name: object) -> str:
+    """Return a name in lower case, with underscores for its hyphens and spaces."""
+    return str(name).lower().replace("-", "_").replace(" ", "_")
+
+
 def refusal(key: str, value: object, allowed: object) -> InputError:
+    """Return the error for a value that is not among those `allowed`."""
     return InputError(f"{key} is {show(value)}, but must be {allowed}.")
 
 
@@ -154,5 +194,5 @@ FLOAT32 = Number(-1e38, 1e38)
 
 
 def typed_path(text: str | Path) -> Path:
-    """With ~ as the home folder. `Path.expanduser` would raise on a name such as ~draft."""
+    """Return the path with ~ as the home folder. `Path.expanduser` would raise on a name such as ~draft."""
     return Path(os.path.expanduser(text))  # noqa: PTH111
