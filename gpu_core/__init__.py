@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 from gpu_core.compiler.library.primitives import fma
 from gpu_core.environments.games.functions import game_from_function
 from gpu_core.environments.games.game import Game
-from gpu_core.environments.loading import load_environment, solve
+from gpu_core.environments.loading import load_environment
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.tables.arrays import table_from_arrays
 from gpu_core.environments.tables.functions import table_from_function
 from gpu_core.environments.tables.solving import Solution
 from gpu_core.environments.tables.table import Table
 from gpu_core.errors import InputError
-from gpu_core.evaluation import evaluate
+from gpu_core.evaluation import evaluate, solve
 from gpu_core.learners.base import Learner
 from gpu_core.learners.declarations import Parameter, PerAction, PerAgent, PerState
 from gpu_core.learners.model import Model

@@ -11,10 +11,12 @@ from gpu_core.backends.devices import DEVICES, Device, count_cores, count_gpus, 
 from gpu_core.environments.fresh_imports import fresh_imports
 from gpu_core.environments.games.horizon import greedy_chain
 from gpu_core.environments.games.play import has_numbers, random_length, study
-from gpu_core.environments.loading import check_keys, is_bare_table, kind_of
+from gpu_core.environments.keys import check_keys, is_bare_table
+from gpu_core.environments.kinds import kind_of
 from gpu_core.environments.protocols import resolve_protocol
-from gpu_core.environments.simulators.checking.auditing import audit_simulator
+from gpu_core.environments.simulators.checking.on_demand import audit_simulator
 from gpu_core.environments.simulators.encoding import NUDGE, Encoding, encoding_of
+from gpu_core.environments.simulators.following import fitting_horizon, long_episodes_of
 from gpu_core.environments.simulators.given_policies import (
     Playing,
     default_scorings,
@@ -39,28 +41,20 @@ from gpu_core.environments.tables.optimal_horizon import LONGEST_EPISODE
 from gpu_core.environments.tables.policies import greedy_policy, share_never_ending
 from gpu_core.environments.user_code import find_in_module, reporting_errors
 from gpu_core.errors import DeviceError, Disagreement
-from gpu_core.evaluation import long_episodes_of, score_tables
 from gpu_core.foreign_names import ALIASES, advice_on_name
 from gpu_core.inputs import check_learners
+from gpu_core.inputs.user_learners import UserLearners
 from gpu_core.learners.schedules import schedule_value, time_to_floor
-from gpu_core.longer_horizon import (
-    FirstHorizon,
-    fitting_horizon,
-    followed_seeds,
-    is_cut,
-    likeliest_to_end,
-    longer_horizon,
-    may_lengthen,
-    protocol_with_horizon,
-)
-from gpu_core.own_copy import own_copy_scores
 from gpu_core.protocol import BUDGET, EVAL_EPISODES, PHASES, POINTS, RANDOM_SEED, SEEDS, Protocol, least_reaching
+from gpu_core.rescoring.cut_flags import followed_seeds, is_cut, likeliest_to_end
+from gpu_core.rescoring.horizons import FirstHorizon, longer_horizon, may_lengthen, protocol_with_horizon
+from gpu_core.rescoring.kept_tables import score_tables
+from gpu_core.rescoring.own_copy import own_copy_scores
 from gpu_core.task_run import State, TaskRun, fits, state_kind
 from gpu_core.tasks import make_task
 from gpu_core.text import read_text
 from gpu_core.training import train_settings
 from gpu_core.training_result import join_seeds, join_settings, pool_curves, seed_split
-from gpu_core.user_learners import UserLearners
 from gpu_core.version import CORE_VERSION, LEARNER_VERSION, NETWORK_VERSION, SIMULATOR_VERSION, VERSION
 
 __all__ = [

@@ -1,37 +1,15 @@
-"""Scoring what was not trained just now: a policy of the user's, or Q-tables that have been kept."""
+"""`evaluate` and `solve`: the returns that can be found without training."""
 
-import os
 import warnings
-from collections.abc import Sequence
-from contextlib import nullcontext, suppress
-from functools import partial
-from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from gpu_core.agents.streams import generator_states, stream_starts
-from gpu_core.backends.devices import open_device
-from gpu_core.environments.games.game import Game
-from gpu_core.environments.loading import Environment, load_with_warnings
+from gpu_core.environments.kinds import traits_of
+from gpu_core.environments.loading import load_with_warnings
 from gpu_core.environments.protocols import resolve_protocol
-from gpu_core.environments.simulators.given_policies import Playing, default_scorings, play_given
-from gpu_core.environments.simulators.long_episodes import PlayingOn, horizon_for
-from gpu_core.environments.simulators.normalising.statistics import split_statistics
-from gpu_core.environments.simulators.parts.task import SimulatorTask
-from gpu_core.environments.simulators.simulator import Simulator
-from gpu_core.environments.tables.dynamics import Dynamics
-from gpu_core.environments.tables.given_policies import policy_matrix
-from gpu_core.environments.tables.horizon import whole_return
-from gpu_core.environments.tables.optimal_horizon import LONGEST_EPISODE
-from gpu_core.environments.tables.table import Table
-from gpu_core.errors import InputError
-from gpu_core.parameters import Declarations, complete
+from gpu_core.environments.tables.solving import Solution
+from gpu_core.environments.traits import PolicyRequest
 from gpu_core.protocol import RANDOM_SEED, Protocol
-from gpu_core.tasks import make_task
-from gpu_core.validation import Array
-
-MOST_SCORED_VALUES = 2**24  # of Q, at once
+from gpu_core.rescoring.lengthening import never_ending_notice
 
 
 def evaluate(
@@ -66,91 +44,39 @@ def evaluate(
         >>> round(evaluate("Blackjack-v1", lambda hand: int(hand[0] < 17)), 4)
         -0.0759
     """
-    loaded: Environment = load_with_warnings(env, RANDOM_SEED.check("random_seed", random_seed))
-    if isinstance(loaded, Game):
-        raise InputError(f"env {loaded.name} is a game, in which one policy has no score of its own.")
-    resolve = partial(
-        resolve_protocol,
-        loaded,
-        steps=steps,
-        random_seed=random_seed,
-        eval_gamma=eval_gamma,
-        eval_episodes=eval_episodes,
-    )
-    protocol = resolve(eval_horizon=eval_horizon)
-    gamma, horizon = protocol.eval_gamma, protocol.eval_horizon
-    plays_to_the_end = eval_horizon is None and loaded.time_limit is None and gamma == 1
-    if isinstance(loaded, Table):
-        given, model = Path(policy) if isinstance(policy, str | os.PathLike) else policy, Dynamics(loaded)
-        matrix = policy_matrix(model, given, "the policy")
-        return whole_return(model, matrix, horizon) if plays_to_the_end else model.score(matrix, gamma, horizon)
-    playing = Playing.of(protocol)
-    while True:
-        scorings = 1 if eval_episodes else default_scorings(loaded, playing)
-        played = play_given(loaded, policy, "the policy", playing, scorings)
-        if not (plays_to_the_end and played.share_cut):
-            break
-        lengths = long_episodes_of(loaded, policy, "the policy", playing, scorings)
-        if not lengths:
-            warnings.warn(never_ending_notice(loaded, "the policy", playing.horizon), stacklevel=2)
-            break
-        playing = Playing.of(resolve(eval_horizon=horizon_for(lengths)))
-    return float(played.returns.mean())
+    loaded = load_with_warnings(env, RANDOM_SEED.check("random_seed", random_seed))
+
+    def protocol_for(horizon: int | None) -> Protocol:
+        return resolve_protocol(
+            loaded,
+            steps=steps,
+            random_seed=random_seed,
+            eval_gamma=eval_gamma,
+            eval_horizon=horizon,
+            eval_episodes=eval_episodes,
+        )
+
+    request = PolicyRequest(protocol_for, eval_horizon, eval_episodes, loaded.time_limit)
+    score, cut_at = traits_of(loaded).evaluation.evaluate(policy, request)
+    if cut_at is not None:
+        warnings.warn(never_ending_notice(loaded, "the policy", cut_at), stacklevel=2)
+    return score
 
 
-def long_episodes_of(simulator: Simulator, policy: Any, name: str, playing: Playing, scorings: int) -> list[int]:
-    """The lengths of some of a given policy's episodes that end, but only after the horizon."""
-    limits = PlayingOn(playing.horizon)
-    if playing.horizon < LONGEST_EPISODE:
-        # The class may fail so far into an episode, where nothing that is scored ever takes it.
-        with suppress(InputError):
-            play_given(simulator, policy, name, playing, scorings, limits)
-    return limits.long_lengths
+def solve(table: Any, *, eval_gamma: float | None = None, eval_horizon: int | None = None) -> Solution:
+    """Find an environment's exact values, under the discount and the horizon that score its agents.
 
+    Args:
+        table: A `Table`, or anything else that `load_environment` takes.
+        eval_gamma: The discount. By default the environment's, which is 1 unless it says otherwise.
+        eval_horizon: The steps that a return covers. By default the time limit, or enough for the optimal policy.
 
-def never_ending_notice(env: Environment, whose: str, horizon: int) -> str:
-    return (
-        f"{whose} has episodes on {env.name} that were not found to end, so scores depend on the {horizon:,} steps at "
-        "which they are cut. Give a time limit, eval_horizon, or eval_gamma below 1."
-    )
+    Returns:
+        A `Solution`, with the optimal return, values and policy, and the random policy's return.
 
-
-def score_tables(
-    simulator: Simulator, protocol: Protocol, shape: dict[str, Any], q: Array, trials: Sequence[int]
-) -> Array:
-    """Of each of `q`, [agent, row, action], the return when it takes the first of any actions that tie.
-
-    `shape` gives `bins` and `tilings`, or a network. Agents with the same number in `trials` meet the same
-    episodes, which training never met.
+    Example:
+        >>> round(solve("FrozenLake-v1").optimal_return, 4)
+        0.7442
     """
-    scored = scored_episodes(simulator, protocol, shape | {"tie_break": "first"}, q, trials)
-    return scored["total"].astype(np.float64)
-
-
-def scored_episodes(
-    simulator: Simulator, protocol: Protocol, shape: dict[str, Any], q: Array, trials: Sequence[int]
-) -> Array:
-    """As `score_tables`, with the `tie_break` in `shape`. Each record has `total`, `cut` and `longest_episode`."""
-    columns = complete(shape, Declarations(has_tilings=True))
-    streams = generator_states(~stream_starts(protocol.random_seed, "final", range(max(trials) + 1)))[list(trials)]
-    # Numba is slow to import, and `evaluate` needs none of it.
-    from gpu_core.backends.cpu.population import CpuPopulation
-
-    is_stepped, scores = simulator.kind == "python", []
-    at_once = 1 if is_stepped else max(1, MOST_SCORED_VALUES // q[0].size)
-    for first in range(0, len(q), at_once):
-        tables, statistics = split_statistics(simulator.normalisation, q[first : first + at_once])
-        task = make_task(simulator, protocol, columns, streams[first : first + at_once])
-        assert isinstance(task, SimulatorTask)
-        with simulator.prototype.running() if is_stepped else nullcontext():
-            population = open_device("cpu").start(task)
-            state = population.save()
-            task.put_q_tables(state["memory"], tables)
-            population.restore(state | {"statistics": statistics})
-            population.score(0)
-        if population.fault:
-            assert task.program
-            raise InputError(f"{task.program.sites[population.fault[0] - 1]}.")
-        assert isinstance(population, CpuPopulation)
-        scores.append(population.scored)
-    return np.concatenate(scores)
+    loaded = load_with_warnings(table)
+    return traits_of(loaded).evaluation.solve(eval_gamma, eval_horizon)

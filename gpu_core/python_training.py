@@ -2,27 +2,21 @@
 
 import warnings
 from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
 
 from gpu_core.agents.task import Task
-from gpu_core.backends.python.agent import AgentInPython, TableAgentInPython
 from gpu_core.backends.python.frames import callers_in_step, is_users_frame
-from gpu_core.environments.games.game import Game
+from gpu_core.backends.python.training import agent_to_train
+from gpu_core.environments.kinds import traits_of
 from gpu_core.environments.loading import load_with_warnings
 from gpu_core.environments.protocols import resolve_protocol
-from gpu_core.environments.tables.layout import Layout, layout_of
-from gpu_core.environments.tables.table import Table
 from gpu_core.errors import InputError
-from gpu_core.inputs import Tasks, check_parameters
+from gpu_core.inputs import SEED, Tasks, check_parameters
 from gpu_core.learners.base import Learner
 from gpu_core.parameters import count_settings
 from gpu_core.protocol import RANDOM_SEED
-from gpu_core.validation import Number
-
-SEED = Number(0, 2**53, integer=True)
 
 
 def train_in_python(
@@ -57,57 +51,40 @@ def train_in_python(
         (17, 4)
     """
     loaded = load_with_warnings(env, RANDOM_SEED.check("random_seed", random_seed))
-    if isinstance(loaded, Game):
-        raise InputError(f"env {loaded.name} is a game, but train_in_python takes a table or a simulator.")
+    traits_of(loaded).learning.check_can_train_in_python()
     protocol = resolve_protocol(loaded, steps=steps, episodes=episodes, random_seed=random_seed)
     columns = check_parameters(parameters, loaded)
-    if (settings := count_settings(columns)) > 1:
+    settings = count_settings(columns)
+    if settings > 1:
         raise InputError(f"parameters has {settings} settings, but train_in_python trains one agent. Give one of each.")
     first = SEED.check("seed", seed)
     [task] = Tasks.of(loaded, protocol, columns, phase, range(first, first + 1)).each
     if task.is_batched or columns.algorithm.is_network:
         raise InputError("train_in_python runs a tabular rule step by step, with no network, num_envs or replay_size.")
+    tilings = columns["tilings"][0]
+    if tilings > 1:
+        raise InputError(f"tilings is {tilings}, but train_in_python takes bins alone. Leave tilings out.")
+    return _spend_budget(task)
 
-    agent, running = _on_table(task) if isinstance(loaded, Table) else _in_simulator(task)
+
+def _spend_budget(task: Task) -> Learner:
+    """Train the task's one agent, and return its learner."""
+    protocol = task.protocol
+    in_python = agent_to_train(task, note_overflow=_warn_of_overflow)
     # An illegal action's -inf makes NumPy warn of much that is harmless. A table says when it refuses a value.
-    with running, np.errstate(all="ignore"):
-        agent.start(columns, task.streams[0])
-        step = 0
-        while (step if protocol.unit == "steps" else agent.memory.chunk["episodes"]) < protocol.budget:
-            step += 1
-            agent.agent.step(step)
-    return agent.learner
-
-
-class NumberedTask(Task):
-    """Row i of its tables is state i. Whether a rule needs that is known only by compiling it."""
-
-    @property
-    def layout(self) -> Layout:
-        return layout_of(self.env, keeps_numbers=True)
-
-
-def _on_table(task: Task) -> tuple[AgentInPython, AbstractContextManager[Any]]:
-    numbered = NumberedTask(task.env, task.protocol, task.columns, task.streams)
-    return TableAgentInPython(numbered, note_overflow=_warn_of_overflow), nullcontext()
-
-
-def _in_simulator(task: Task) -> tuple[AgentInPython, AbstractContextManager[Any]]:
-    # Imported only now, as the task for a simulator is.
-    from gpu_core.backends.python.simulators import SimulatorAgentInPython
-
-    if task.shape.tilings > 1:
-        raise InputError(f"tilings is {task.shape.tilings}, but train_in_python takes bins alone. Leave tilings out.")
-    if task.shape.has_masks:
-        raise InputError(
-            f"env {task.env.name} is a simulator with action masks, which train_in_python does not take. Give "
-            "env.mask: false, or debug the rule on a table with illegal actions."
-        )
-    return SimulatorAgentInPython(task, note_overflow=_warn_of_overflow), task.env.prototype.running()
+    with traits_of(task.env).learning.running(), np.errstate(all="ignore"):
+        in_python.start(task.columns, task.streams[0])
+        steps = 0
+        spent = 0
+        while spent < protocol.budget:
+            steps += 1
+            in_python.agent.step(steps)
+            spent = steps if protocol.unit == "steps" else int(in_python.memory.chunk["episodes"])
+    return in_python.learner
 
 
 def _warn_of_overflow() -> None:
-    """At the user's own line."""
+    """Warn that the agent has diverged, at the user's own line."""
     level = 1
     for frame in callers_in_step():
         if is_users_frame(frame):

@@ -9,22 +9,17 @@ import numpy as np
 
 from gpu_core.agents.task import Task
 from gpu_core.backends.devices import Device, device_request, open_device
-from gpu_core.environments.loading import Environment, load_with_warnings
+from gpu_core.environments.kinds import Environment, traits_of
+from gpu_core.environments.loading import load_with_warnings
 from gpu_core.environments.protocols import resolve_protocol
 from gpu_core.inputs import Tasks, check_learners, check_parameters, check_seeds
-from gpu_core.longer_horizon import (
-    horizon_for_training,
-    is_open_ended,
-    lengthening_notice,
-    may_lengthen,
-    protocol_with_horizon,
-    still_cut_notice,
-    without_cut_flags,
-)
 from gpu_core.parameters import Columns, count_settings, select
 from gpu_core.protocol import RANDOM_SEED, Protocol
+from gpu_core.rescoring.cut_flags import without_cut_flags
+from gpu_core.rescoring.horizons import is_open_ended, may_lengthen, protocol_with_horizon
+from gpu_core.rescoring.lengthening import horizon_for_training, lengthening_notice, still_cut_notice
 from gpu_core.task_run import TaskRun, fits
-from gpu_core.training_result import Training, join_seeds, join_settings, seed_split, with_statistics_apart
+from gpu_core.training_result import Training, join_seeds, join_settings, seed_split
 from gpu_core.validation import Array
 
 
@@ -87,16 +82,18 @@ def train(
         "eval_episodes": eval_episodes,
     }
     protocol = resolve_protocol(loaded, **options)
-    seeds, columns = check_seeds(seeds), check_parameters(parameters, loaded)
-    core = open_device(device_request(device, [loaded]))
+    seeds = check_seeds(seeds)
+    columns = check_parameters(parameters, loaded)
+    opened = open_device(device_request(device, [loaded]))
     check_learners(loaded, protocol, columns)
-    trained = train_settings(loaded, protocol, columns, phase, seeds, core, q_tables)
+    trained = train_settings(loaded, protocol, columns, phase, seeds, opened, q_tables)
 
     def tables_of(row: int, positions: Array) -> Array:
+        """Return some of one setting's Q-tables. Agents whose tables were not kept are trained again."""
         if trained.q is not None:
             return trained.q[row, positions]
         [task] = Tasks.of(loaded, protocol, select(columns, np.array([row])), phase, seeds).each
-        again = _train_in_pieces(replace(task, streams=task.streams[positions]), core, q_tables=True)
+        again = _train_in_pieces(replace(task, streams=task.streams[positions]), opened, q_tables=True)
         assert again.q is not None
         return again.q[0]
 
@@ -107,12 +104,24 @@ def train(
         longer = protocol_with_horizon(loaded, options, horizon)
         warnings.warn(lengthening_notice(loaded, protocol.eval_horizon, horizon), stacklevel=2)
         protocol = longer
-        trained = train_settings(loaded, protocol, columns, phase, seeds, core, q_tables)
-    if is_open_ended(loaded, protocol, eval_horizon) and (notice := still_cut_notice(loaded, protocol, trained)):
-        warnings.warn(notice, stacklevel=2)
+        trained = train_settings(loaded, protocol, columns, phase, seeds, opened, q_tables)
+    if is_open_ended(loaded, protocol, eval_horizon):
+        notice = still_cut_notice(loaded, protocol, trained)
+        if notice:
+            warnings.warn(notice, stacklevel=2)
     for overflow in trained.overflows:
         warnings.warn(overflow, stacklevel=2)
-    return with_statistics_apart(without_cut_flags(trained), loaded)
+    return _with_statistics_apart(without_cut_flags(trained), loaded)
+
+
+def _with_statistics_apart(trained: Training, env: Environment) -> Training:
+    """Return the result as a user gets it. Until then an agent's statistics are further rows of its Q-table."""
+    if trained.q is None:
+        return trained
+    q, statistics = traits_of(env).learning.split_statistics(trained.q)
+    if statistics.size == 0:
+        return trained
+    return replace(trained, q=q, statistics=statistics)
 
 
 def train_settings(
@@ -124,7 +133,7 @@ def train_settings(
     device: Device,
     q_tables: bool = False,
 ) -> Training:
-    """`train` for checked inputs."""
+    """Train as `train` does, from inputs that have been checked, and with the protocol's horizon as it is."""
     tasks = Tasks.of(env, protocol, columns, phase, seeds)
     if q_tables:
         tasks.check_one_shape()

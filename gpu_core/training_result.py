@@ -1,15 +1,14 @@
-"""What training returns."""
+"""What training returns, and how the results of its parts are joined."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from gpu_core.environments.simulators.normalising.statistics import split_statistics
 from gpu_core.validation import Array
 
-MOST_SHOWN = 10
+MOST_SHOWN = 10  # settings, in a notebook
 
 
 class Curve(NamedTuple):
@@ -63,16 +62,15 @@ class Training:
         return f"Training(settings={settings}, seeds={seeds}, device={self.device!r})"
 
     def _repr_html_(self) -> str:
-        """In a notebook: each metric's mean over the seeds, for the first settings."""
+        """Show a notebook each metric's mean over the seeds, for the first settings."""
         import pandas as pd
 
         names = [name for name in self.agents if name != "flags"]
         means = pd.DataFrame({name: pd.DataFrame(self[name][:MOST_SHOWN]).mean(axis=1) for name in names})
         settings, seeds = self["steps"].shape
         caption = f"Means over {seeds:,} seeds, for {len(means)} of {settings:,} settings, trained on {self.device}."
-        return (
-            f"<p>{caption}</p>{means.rename_axis(columns='setting').to_html(na_rep='', float_format='{:.4g}'.format)}"
-        )
+        table = means.rename_axis(columns="setting").to_html(na_rep="", float_format="{:.4g}".format)
+        return f"<p>{caption}</p>{table}"
 
     def __getitem__(self, name: str) -> Array:
         return self.agents[name]
@@ -84,27 +82,20 @@ class Training:
             raise AttributeError(name) from None
 
 
-def with_statistics_apart(training: Training, env: Any) -> Training:
-    """Returns it as a user gets it. Until then an agent's statistics are further rows of its Q-table."""
-    if training.q is None or env.kind != "python" or env.normalisation is None:
-        return training
-    q, statistics = split_statistics(env.normalisation, training.q)
-    return replace(training, q=q, statistics=statistics)
-
-
 def seed_split(count: int) -> int:
-    """How many of these seeds are in the first of two parts: the largest power of two below their count.
+    """Return how many of these seeds are in the first of two parts: the largest power of two below their count.
 
     A curve over seeds is its two parts' curves pooled, down to single seeds. It therefore has the same bits however
     the seeds are shared out, so long as every cut is made here.
     """
-    return 1 << (count - 1).bit_length() - 1
+    return 1 << ((count - 1).bit_length() - 1)
 
 
 def pool_curves(left: Curve, right: Curve) -> Curve:
-    """The curve over the seeds of both."""
+    """Return the curve over the seeds of both."""
     count = left.count + right.count
-    left_mean, right_mean = (np.nan_to_num(curve.mean.astype(np.float64)) for curve in (left, right))
+    left_mean = np.nan_to_num(left.mean.astype(np.float64))
+    right_mean = np.nan_to_num(right.mean.astype(np.float64))
     with np.errstate(all="ignore"):
         mean = (left.count * left_mean + right.count * right_mean) / count
         squares = np.square(left_mean - right_mean) * left.count * right.count / count
@@ -115,31 +106,41 @@ def pool_curves(left: Curve, right: Curve) -> Curve:
 
 
 def join_seeds(left: Training, right: Training) -> Training:
-    return Training(
-        {name: np.hstack([left[name], right[name]]) for name in left.agents},
-        {name: pool_curves(curve, right.curves[name]) for name, curve in left.curves.items()},
-        left.q if left.q is None or right.q is None else np.hstack([left.q, right.q]),
-        left.device,
-        tuple(dict.fromkeys(left.overflows + right.overflows)),
-    )
+    """Return one result from two that have the same settings, with the seeds of `left` first."""
+    agents = {name: np.hstack([left[name], right[name]]) for name in left.agents}
+    curves = {name: pool_curves(curve, right.curves[name]) for name, curve in left.curves.items()}
+    q = left.q
+    if left.q is not None and right.q is not None:
+        q = np.hstack([left.q, right.q])
+    return Training(agents, curves, q, left.device, _distinct_overflows([left, right]))
 
 
 def join_settings(parts: Sequence[Training], positions: Sequence[Array]) -> Training:
-    """One result from parts that hold the settings at `positions`."""
-    first, order = parts[0], np.argsort(np.concatenate(positions))
+    """Return one result from parts that hold the settings at `positions`."""
+    first = parts[0]
     if len(parts) == 1:
         return first
+    order = np.argsort(np.concatenate(positions))
 
     def join(arrays: list[Array]) -> Array:
         return np.concatenate(arrays)[order]
 
-    return Training(
-        {name: join([part[name] for part in parts]) for name in first.agents},
-        {
-            name: Curve(curve.x, *(join([part.curves[name][field] for part in parts]) for field in (1, 2, 3)))
-            for name, curve in first.curves.items()
-        },
-        None if first.q is None else join([part.q for part in parts if part.q is not None]),
-        first.device,
-        tuple(dict.fromkeys(line for part in parts for line in part.overflows)),
-    )
+    def join_curves(curves: list[Curve]) -> Curve:
+        return Curve(
+            x=curves[0].x,
+            count=join([curve.count for curve in curves]),
+            mean=join([curve.mean for curve in curves]),
+            std=join([curve.std for curve in curves]),
+        )
+
+    agents = {name: join([part[name] for part in parts]) for name in first.agents}
+    curves = {name: join_curves([part.curves[name] for part in parts]) for name in first.curves}
+    q = None
+    if first.q is not None:
+        q = join([part.q for part in parts if part.q is not None])
+    return Training(agents, curves, q, first.device, _distinct_overflows(parts))
+
+
+def _distinct_overflows(parts: Sequence[Training]) -> tuple[str, ...]:
+    lines = [line for part in parts for line in part.overflows]
+    return tuple(dict.fromkeys(lines))

@@ -9,17 +9,16 @@ import numpy as np
 from gymnasium.vector.utils import batch_space
 
 from gpu_core.agents.streams import generator_states
-from gpu_core.agents.task import Task
 from gpu_core.backends.cuda.callers_stream import CallersStream
 from gpu_core.backends.devices import open_device
-from gpu_core.environments.games.game import Game
+from gpu_core.backends.vector_devices import VECTOR_DEVICES
+from gpu_core.environments.kinds import traits_of
 from gpu_core.environments.loading import load_with_warnings
-from gpu_core.environments.protocols import resolve_protocol
-from gpu_core.environments.simulators.simulator import Simulator
-from gpu_core.environments.tables.table import Table
 from gpu_core.errors import InputError
-from gpu_core.parameters import complete
 from gpu_core.validation import Number
+
+NUM_ENVS = Number(1, 2**26, integer=True)
+DLPACK_CUDA = 2  # DLPack's number for a CUDA device
 
 
 class VectorEnv(gymnasium.vector.VectorEnv):
@@ -43,56 +42,23 @@ class VectorEnv(gymnasium.vector.VectorEnv):
     metadata = {"autoreset_mode": gymnasium.vector.AutoresetMode.NEXT_STEP}  # noqa: RUF012
 
     def __init__(self, env: Any, num_envs: int, *, device: str = "auto") -> None:
-        loaded, self.num_envs = load_with_warnings(env), Number(1, 2**26, integer=True).check("num_envs", num_envs)
-        if isinstance(loaded, Game):
-            raise InputError(f"env {loaded.name} is a game, and a VectorEnv has one player.")
-        self.device, self._started = open_device(device).kind, False
+        loaded = load_with_warnings(env)
+        self.num_envs = NUM_ENVS.check("num_envs", num_envs)
+        self.device = open_device(device).kind
+        self._started = False
         self._stream: Any = nullcontext()
-        self._masks: Any = None  # [state, action], for a table that has illegal actions
         if self.device == "cuda":
             self._stream = CallersStream()
             # CuPy would hand this one's memory to another stream while a last step was still writing to it.
             weakref.finalize(self, self._stream.wait).atexit = False
-        self.single_action_space = gymnasium.spaces.Discrete(loaded.actions)
-        self._core = self._for_table(loaded) if isinstance(loaded, Table) else self._for_simulator(loaded)
+
+        self._copies = traits_of(loaded).vector(self.num_envs, VECTOR_DEVICES[self.device])
+        for name, value in self._copies.attributes.items():
+            setattr(self, name, value)
+        self.single_observation_space = self._copies.observation_space
+        self.single_action_space = gymnasium.spaces.Discrete(self._copies.action_count)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
-
-    def _for_simulator(self, simulator: Simulator) -> Any:
-        from gpu_core.environments.simulators.vector import VectorSimulators, observed_type
-
-        core, kind = VectorSimulators(simulator, self.num_envs, self.device), observed_type(simulator)
-        # Bounds are where the bins end, and an observation may pass them.
-        low, high = (np.iinfo(kind).min, np.iinfo(kind).max) if kind.kind == "i" else (-np.inf, np.inf)
-        self.single_observation_space = gymnasium.spaces.Box(
-            low, high, (len(simulator.observations.dimensions),), kind.type
-        )
-        return core
-
-    def _for_table(self, table: Table) -> Any:
-        self.table, self.single_observation_space = table, gymnasium.spaces.Discrete(table.states)
-        # What each outcome is seen as, in the layout's order. Unlike the cores, a learner sees a terminal state too.
-        kept = np.repeat(
-            np.isin(np.arange(len(table.start)), table.reachable), np.diff(table.offsets[:: table.actions])
-        )
-        seen_as = np.append(np.arange(table.states), table.hidden)[
-            np.append(table.next_state[kept], np.flatnonzero(table.start))
-        ]
-        task = Task(table, resolve_protocol(table, steps=1, eval_horizon=1), complete({}), np.ones(1, np.uint64))
-        if self.device == "cuda":
-            from gpu_core.backends.cuda.vector_env import CudaEnvironments
-
-            core: Any = CudaEnvironments(task, seen_as.astype(np.int64))
-        else:
-            from gpu_core.backends.cpu.vector_env import CpuEnvironments
-
-            core = CpuEnvironments(task, seen_as.astype(np.int64))
-        self.legal = core.xp.asarray(table.legal[: table.states])
-        # An episode's last state may have no action. Any is taken there, since the next step only starts again.
-        allowed = table.legal[: table.states] | ~table.legal[: table.states].any(axis=1, keepdims=True)
-        if not allowed.all():
-            self._masks = core.xp.asarray(allowed.astype(np.int8))
-        return core
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         """Start an episode in every environment.
@@ -112,10 +78,11 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         if options:
             raise InputError(f"options is {options}, but reset takes none.")
         super().reset(seed=seed)
+        streams = generator_states(self.np_random.integers(2**63, size=self.num_envs, dtype=np.uint64))
         with self._stream:
-            self._core.seed(generator_states(self.np_random.integers(2**63, size=self.num_envs, dtype=np.uint64)))
+            self._copies.seed(streams)
             self._started = True
-            observations, *_, info = self._advance(None)
+            observations, *_, info = self._copies.step(None)
         return observations, info
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
@@ -137,21 +104,14 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         if not self._started:
             raise gymnasium.error.ResetNeeded("call reset before step")
         with self._stream:
-            return self._advance(self._checked(actions))
-
-    def _advance(self, actions: Any) -> Any:
-        stepped = self._core.step(actions)
-        if self._masks is not None:
-            observations, *_, info = stepped
-            info["action_mask"] = self._masks[observations]
-        return stepped
+            return self._copies.step(self._checked(actions))
 
     def _checked(self, actions: Any) -> Any:
-        """The actions as an array of the device's own kind."""
-        xp = self._core.xp
+        """Return the actions as an array of the device's own kind."""
+        xp = self._copies.xp
         if not isinstance(actions, xp.ndarray):
-            on_gpu = self.device == "cuda" and hasattr(actions, "__dlpack__") and actions.__dlpack_device__()[0] == 2
-            actions = xp.from_dlpack(actions) if on_gpu else xp.asarray(actions)
+            is_on_gpu = self.device == "cuda" and _is_on_gpu(actions)
+            actions = xp.from_dlpack(actions) if is_on_gpu else xp.asarray(actions)
         if actions.shape != (self.num_envs,) or actions.dtype.kind not in "iu":
             raise InputError(
                 f"actions is {actions.dtype} shaped {actions.shape}, but must be {self.num_envs} integers."
@@ -159,3 +119,11 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         if self.device == "cuda":
             self._stream.check_actions(actions)
         return actions
+
+
+def _is_on_gpu(array: Any) -> bool:
+    """Say whether it is another library's array in a GPU's memory, which CuPy can then use where it lies."""
+    if not hasattr(array, "__dlpack__"):
+        return False
+    device_type, _ = array.__dlpack_device__()
+    return bool(device_type == DLPACK_CUDA)

@@ -14,7 +14,10 @@ from gpu_core.errors import InputError
 from gpu_core.validation import FLOAT32, Array, Number, refusal
 
 PLAYERS = Number(2, 4, integer=True)
-MOST_ACTIONS, MOST_STATES, MOST_CELLS, MOST_OUTCOMES = 256, 2**20, 2**24, 2**22
+MOST_ACTIONS = 256  # of one player
+MOST_STATES = 2**20
+MOST_CELLS = 2**24  # of one player's table
+MOST_OUTCOMES = 2**22
 
 
 class Listing(NamedTuple):
@@ -67,32 +70,34 @@ class Game:
     time_limit: int | None = None
     caveats: dict[str, str] = field(default_factory=dict)
     kind = "game"
+    is_stepped = False  # only a simulator can be stepped in Python
 
     def __repr__(self) -> str:
         return f"Game({self.name!r}, players={self.players}, states={self.states}, actions={self.actions})"
 
     def __getstate__(self) -> dict[str, Any]:
         """A worker needs no values, and may lack their classes."""
-        return vars(self) | {"state_values": None, "action_values": tuple(tuple(range(each)) for each in self.actions)}
+        action_numbers = tuple(tuple(range(count)) for count in self.actions)
+        return vars(self) | {"state_values": None, "action_values": action_numbers}
 
     @property
     def players(self) -> int:
-        """How many there are."""
+        """The count of players."""
         return len(self.action_values)
 
     @property
     def actions(self) -> tuple[int, ...]:
-        """How many each player has."""
+        """The count of each player's actions."""
         return tuple(map(len, self.action_values))
 
     @property
     def joint_actions(self) -> int:
-        """How many ways there are for all to act."""
+        """The count of ways in which all the players can act."""
         return math.prod(self.actions)
 
     @property
     def states(self) -> int:
-        """How many there are."""
+        """The count of states."""
         return len(self.listing.start) if self.listing else self.joint_actions**self.memory
 
     @property
@@ -102,13 +107,15 @@ class Game:
 
     @cached_property
     def ends(self) -> bool:
-        """Whether it has episodes."""
-        return bool(self.time_limit or (self.listing and (self.listing.next_state == self.states).any()))
+        """Whether the game has episodes."""
+        if self.time_limit:
+            return True
+        return self.listing is not None and bool((self.listing.next_state == self.states).any())
 
     @cached_property
     def has_chance(self) -> bool:
         """Whether any joint action has several outcomes."""
-        return bool(self.listing and np.diff(self.listing.offsets).max() > 1)
+        return self.listing is not None and bool(np.diff(self.listing.offsets).max() > 1)
 
     @cached_property
     def digest(self) -> str:
@@ -134,12 +141,13 @@ class Game:
         cells = np.asarray(states, np.int64) * self.joint_actions + joint_actions
         if self.listing is None:
             return Moves(np.arange(len(cells)), np.ones(len(cells)), cells % self.states, self.rewards[joint_actions])
-        firsts, stops = self.listing.offsets[cells], self.listing.offsets[cells + 1]
-        origin = np.repeat(np.arange(len(cells)), stops - firsts)
-        outcomes = firsts[origin] + np.arange(len(origin)) - np.searchsorted(origin, origin)
-        return Moves(
-            origin, self.listing.probability[outcomes], self.listing.next_state[outcomes], self.rewards[outcomes]
-        )
+        listing = self.listing
+        firsts = listing.offsets[cells]
+        counts = listing.offsets[cells + 1] - firsts
+        origin = np.repeat(np.arange(len(cells)), counts)
+        place_in_cell = np.arange(len(origin)) - np.searchsorted(origin, origin)
+        outcomes = firsts[origin] + place_in_cell
+        return Moves(origin, listing.probability[outcomes], listing.next_state[outcomes], self.rewards[outcomes])
 
     def save(self, file: IO[bytes]) -> None:
         """Write it as .npz, with nothing pickled.
@@ -155,9 +163,11 @@ class Game:
             ...     load_environment("Pricing").save(file)
         """
         header = {name: getattr(self, name) for name in ("name", "kind", "memory", "benchmarks", "time_limit")}
-        header["action_values"] = [list(map(to_json, each)) for each in self.action_values]
-        header["state_values"] = self.state_values and list(map(to_json, self.state_values))
-        arrays: dict[str, Any] = {"rewards": self.rewards, **(self.listing._asdict() if self.listing else {})}
+        header["action_values"] = [list(map(to_json, values)) for values in self.action_values]
+        header["state_values"] = None if self.state_values is None else list(map(to_json, self.state_values))
+        arrays: dict[str, Any] = {"rewards": self.rewards}
+        if self.listing is not None:
+            arrays |= self.listing._asdict()
         write_archive(file, header, arrays)
 
     @classmethod
@@ -178,19 +188,24 @@ class Game:
         """
         with np.load(file) as stored:
             header = header_of(stored)
-            return cls(
-                header["name"],
-                tuple(tuple(map(from_json, each)) for each in header["action_values"]),
-                stored["rewards"],
-                Listing(*(stored[name] for name in Listing._fields)) if "offsets" in stored else None,
-                header["memory"],
-                header["state_values"] and tuple(map(from_json, header["state_values"])),
-                header["benchmarks"] and tuple(header["benchmarks"]),
-                header["time_limit"],
-            )
+            rewards = stored["rewards"]
+            listing = Listing(*(stored[name] for name in Listing._fields)) if "offsets" in stored else None
+        state_values = header["state_values"]
+        benchmarks = header["benchmarks"]
+        return cls(
+            name=header["name"],
+            action_values=tuple(tuple(map(from_json, values)) for values in header["action_values"]),
+            rewards=rewards,
+            listing=listing,
+            memory=header["memory"],
+            state_values=None if state_values is None else tuple(map(from_json, state_values)),
+            benchmarks=None if benchmarks is None else tuple(benchmarks),
+            time_limit=header["time_limit"],
+        )
 
 
 def check_game_size(name: str, actions: tuple[int, ...], states: int, advice: str = "") -> None:
+    """Refuse a game that is too large. `advice` ends the message."""
     limits = [
         (max(actions), MOST_ACTIONS, "actions for one player"),
         (math.prod(actions), MOST_OUTCOMES, "joint actions"),
@@ -204,9 +219,11 @@ def check_game_size(name: str, actions: tuple[int, ...], states: int, advice: st
 
 
 def check_benchmarks(given: Any) -> tuple[float, float] | None:
+    """Return the competitive and the cooperative reward a step, if they are given."""
     if given is None:
         return None
-    given = given.tolist() if isinstance(given, np.ndarray) else given
+    if isinstance(given, np.ndarray):
+        given = given.tolist()
     if not isinstance(given, list | tuple) or len(given) != 2 or given[0] == given[1]:
         raise refusal("benchmarks", given, "two different rewards a step: the competitive one, then the cooperative")
     competitive, cooperative = FLOAT32.column("benchmarks", given).tolist()

@@ -89,6 +89,11 @@ class Simulator:
         return "compiled" if self.code else "python"
 
     @property
+    def is_stepped(self) -> bool:
+        """Whether Python steps it, since it is not compiled."""
+        return self.code is None
+
+    @property
     def actions(self) -> int:
         return len(self.action_values)
 

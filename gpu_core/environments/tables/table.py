@@ -68,6 +68,7 @@ class Table:
     state_values: tuple[Any, ...] | None = None
     action_values: tuple[Any, ...] | None = None
     origin: "Origin | None" = None
+    is_stepped = False  # only a simulator can be stepped in Python
 
     def __repr__(self) -> str:
         return f"Table({self.name!r}, states={self.states}, actions={self.actions}, time_limit={self.time_limit})"

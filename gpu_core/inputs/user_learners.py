@@ -26,28 +26,35 @@ class UserLearners:
         self.caveats: list[str] = []
 
     def name(self, given: Any) -> Any:
-        """Any other value is returned as it is, and so is the shape of a list or a mapping."""
+        """Return the value with a name in place of each learner, however deep in lists and mappings it lies."""
         if isinstance(given, np.ndarray) or hasattr(given, "to_numpy"):
-            distinct = dict.fromkeys(np.asarray(given).ravel().tolist())
-            names = {each: self.name(each) for each in distinct}
-            return (
-                given
-                if list(names.values()) == list(distinct)
-                else [names[each] for each in np.asarray(given).tolist()]
-            )
+            return self._name_column(given)
         if isinstance(given, list | tuple):
-            return [self.name(each) for each in given]
+            return [self.name(value) for value in given]
         if isinstance(given, dict):
-            return {key: self.name(each) for key, each in given.items()}
-        if not (isinstance(given, type | Learner) or (isinstance(given, str) and ":" in given)):
+            return {key: self.name(value) for key, value in given.items()}
+        is_reference = isinstance(given, str) and ":" in given
+        if not (is_reference or isinstance(given, type | Learner)):
             return given
         if given not in self.found:
             self.found[given] = self._load(given)
         return self.found[given].name
 
+    def _name_column(self, column: Any) -> Any:
+        """Name each distinct value once, since a column may be long. One that holds only names is left as it is."""
+        distinct = list(dict.fromkeys(np.asarray(column).ravel().tolist()))
+        names = {value: self.name(value) for value in distinct}
+        if list(names.values()) == distinct:
+            return column
+        return [names[value] for value in np.asarray(column).tolist()]
+
     def named_in(self, parameters: Mapping[Any, Any]) -> dict[Any, Any]:
-        """With the learners named, for every player."""
-        return {key: self.name(each) if ALGORITHM.fullmatch(str(key)) else each for key, each in parameters.items()}
+        """Return the parameters with the learners named, for every player."""
+        named = dict(parameters)
+        for key, value in parameters.items():
+            if ALGORITHM.fullmatch(str(key)):
+                named[key] = self.name(value)
+        return named
 
     def _load(self, given: Any) -> Algorithm:
         if isinstance(given, str):
@@ -55,8 +62,8 @@ class UserLearners:
                 algorithm = algorithm_of(find_in_module("algorithm", given, self.folder, "rules:CountBonus"), given)
             self.caveats += differences[:1]
         else:
-            kind = given if isinstance(given, type) else type(given)
-            algorithm = algorithm_of(given, f"{kind.__module__}:{kind.__name__}")
+            learner_class = given if isinstance(given, type) else type(given)
+            algorithm = algorithm_of(given, f"{learner_class.__module__}:{learner_class.__name__}")
         for other in self.found.values():
             if algorithm.digest and other.digest == algorithm.digest and other.name != algorithm.name:
                 raise InputError(f"algorithms {other.name} and {algorithm.name} are the same rule. Sweep one of them.")
@@ -65,7 +72,9 @@ class UserLearners:
         return algorithm
 
     def declarations(self, given: Collection[Any]) -> Declarations:
-        """`given` are the names of the parameters that are given."""
-        users = [each for each in self.found.values() if each.digest]
-        is_usual = not users and "tilings" not in given and all(name in PARAMETERS for name in given)
-        return PARAMETERS if is_usual else Declarations(users, "tilings" in given, given)
+        """Return what may be given, with the learners found so far. `given` names the parameters that are."""
+        users = [algorithm for algorithm in self.found.values() if algorithm.digest]
+        has_tilings = "tilings" in given
+        if not users and not has_tilings and all(name in PARAMETERS for name in given):
+            return PARAMETERS
+        return Declarations(users, has_tilings, given)

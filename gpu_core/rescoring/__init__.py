@@ -1,0 +1,1 @@
+"""Scoring agents again after training: on fresh episodes, in their own copies, or over a longer horizon."""

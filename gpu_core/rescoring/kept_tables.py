@@ -1,0 +1,70 @@
+"""Scoring Q-tables that have been kept, by playing them in a simulator."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from typing import Any
+
+import numpy as np
+
+from gpu_core.agents.streams import generator_states, stream_starts
+from gpu_core.backends.devices import open_device
+from gpu_core.environments.kinds import Environment, traits_of
+from gpu_core.errors import InputError
+from gpu_core.parameters import Columns, Declarations, complete
+from gpu_core.protocol import Protocol
+from gpu_core.tasks import make_task
+from gpu_core.validation import Array
+
+MOST_SCORED_VALUES = 2**24  # of Q, at once
+
+
+def score_tables(env: Environment, protocol: Protocol, shape: dict[str, Any], q: Array, trials: Sequence[int]) -> Array:
+    """Return each agent's return, when it takes the first of any actions that tie.
+
+    Args:
+        env, protocol: Where and how the agents are scored.
+        shape: Their `bins` and `tilings`, or their network.
+        q: Their tables, shaped [agent, row, action].
+        trials: A number for each. Agents with the same number meet the same episodes, which training never met.
+    """
+    scored = scored_episodes(env, protocol, shape | {"tie_break": "first"}, q, trials)
+    return scored["total"].astype(np.float64)
+
+
+def scored_episodes(
+    env: Environment, protocol: Protocol, shape: dict[str, Any], q: Array, trials: Sequence[int]
+) -> Array:
+    """Score as `score_tables` does, but with the `tie_break` in `shape`.
+
+    Returns:
+        A record for each agent, with `total`, `cut` and `longest_episode`.
+    """
+    columns = complete(shape, Declarations(has_tilings=True))
+    # With their bits inverted, the streams of the final phase give others that no agent has trained on.
+    fresh_streams = generator_states(~stream_starts(protocol.random_seed, "final", range(max(trials) + 1)))
+    streams = fresh_streams[list(trials)]
+    learning = traits_of(env).learning
+    at_once = 1 if env.is_stepped else max(1, MOST_SCORED_VALUES // q[0].size)
+    records = []
+    for first in range(0, len(q), at_once):
+        agents = slice(first, first + at_once)
+        tables, statistics = learning.split_statistics(q[agents])
+        records.append(_score_on_cpu(env, protocol, columns, streams[agents], tables, statistics))
+    return np.concatenate(records)
+
+
+def _score_on_cpu(
+    env: Environment, protocol: Protocol, columns: Columns, streams: Array, tables: Array, statistics: Array
+) -> Array:
+    """Start agents, put these tables in place of their own, and return the records of one scoring."""
+    task: Any = make_task(env, protocol, columns, streams)
+    with traits_of(env).learning.running() if env.is_stepped else nullcontext():
+        population: Any = open_device("cpu").start(task)
+        state = population.save()
+        task.put_q_tables(state["memory"], tables)
+        population.restore(state | {"statistics": statistics})
+        population.score(0)
+    if population.fault:
+        site, _ = population.fault
+        raise InputError(f"{task.program.sites[site - 1]}.")
+    return population.scored
