@@ -171,7 +171,7 @@ def unknown(kind: str, name: object, known: Iterable[str], aliases: Mapping[str,
 
 def _likely_meant(name: object, known: list[str], aliases: Mapping[str, str]) -> str | None:
     spelled = in_snake_case(name)
-    if spelled in aliases:
+    if aliases.get(spelled):  # a caller that looked for one and found none leaves it empty
         return aliases[spelled]
     by_lower_case = {candidate.lower(): candidate for candidate in known}
     close = difflib.get_close_matches(spelled, by_lower_case, n=1)
