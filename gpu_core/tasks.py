@@ -3,7 +3,7 @@
 from gpu_core.agents.task import Task
 from gpu_core.backends.batches import refuse_blurred_rewards
 from gpu_core.environments.games.game import Game
-from gpu_core.environments.loading import Environment, kind_of
+from gpu_core.environments.kinds import Environment, kind_of
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.tables.table import Table
 from gpu_core.errors import InputError

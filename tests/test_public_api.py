@@ -12,7 +12,7 @@ import pytest
 import analysis
 import gpu_core
 import sweeps
-from gpu_core.environments import loading
+from gpu_core.environments.keys import KEYS as ENV_KEYS
 from gpu_core.environments.tables.builtin import BUILT_IN
 from gpu_core.metrics import METRICS
 from gpu_core.parameters import PARAMETERS
@@ -44,7 +44,7 @@ def test_a_released_name_takes_its_arguments_and_needs_no_more(release, name):
 
 @pytest.mark.parametrize("api", RELEASES.values(), ids=RELEASES)
 def test_released_commands_flags_and_keys_are_kept(api):
-    keys = {"sweep": sweep.KEYS, "env": loading.KEYS, "values": parameter_values.KEYS}
+    keys = {"sweep": sweep.KEYS, "env": ENV_KEYS, "values": parameter_values.KEYS}
     keys |= {"metrics": METRICS, "environments": BUILT_IN}
     for released, now in ((api["commands"], command_flags(app)), (api["keys"], keys)):
         assert {name: set(words) - set(now[name]) for name, words in released.items()} == {

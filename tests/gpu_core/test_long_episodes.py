@@ -21,8 +21,8 @@ from gpu_core.backends.devices import open_device
 from gpu_core.environments.protocols import resolve_protocol
 from gpu_core.environments.simulators.long_episodes import horizon_for
 from gpu_core.inputs import check_parameters
-from gpu_core.longer_horizon import FirstHorizon, longer_horizon
 from gpu_core.metrics import SCORE_CUT
+from gpu_core.rescoring.horizons import FirstHorizon, longer_horizon
 from gpu_core.training import train_settings
 from tests.support.long_episodes import Slope, SomeLongRopes, Tightrope, corridor, fall, feud, keep_going, one_state
 

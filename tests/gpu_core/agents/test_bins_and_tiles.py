@@ -11,9 +11,9 @@ from gpu_core.backends.devices import open_device
 from gpu_core.environments.protocols import resolve_protocol
 from gpu_core.environments.simulators.encoding import active_rows, encoding_for
 from gpu_core.environments.simulators.observations import Dimension
+from gpu_core.inputs.user_learners import UserLearners
 from gpu_core.parameters import complete
 from gpu_core.training import train_settings
-from gpu_core.user_learners import UserLearners
 from tests.gpu_core.compiler.test_compiled_simulators import CARTPOLE_BOUNDS
 from tests.support import simulators
 

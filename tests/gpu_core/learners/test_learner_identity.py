@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from gpu_core.compiler.frontend.source import operands_of
-from gpu_core.user_learners import UserLearners
+from gpu_core.inputs.user_learners import UserLearners
 
 RULE = """
 import functools
