@@ -14,7 +14,7 @@ from gpu_core.agents.task import Task
 from gpu_core.backends.python.blaming import describe
 from gpu_core.backends.python.comparing import StepComparer
 from gpu_core.backends.python.preference import prefers_low_values
-from gpu_core.environments.parts import make_task
+from gpu_core.environments.tasks import make_task
 from gpu_core.errors import InputError
 from gpu_core.parameters import Columns, count_settings, select
 from gpu_core.validation import Array

@@ -85,12 +85,13 @@ class Simulator:
         return vars(self) | ({"prototype": None, "check": None} if self.code else {})
 
     @property
-    def is_stepped(self) -> bool:
-        return not self.code
-
-    @property
     def kind(self) -> str:
         return "compiled" if self.code else "python"
+
+    @property
+    def is_stepped(self) -> bool:
+        """Whether Python steps it, since it is not compiled."""
+        return self.code is None
 
     @property
     def actions(self) -> int:

@@ -1,0 +1,27 @@
+"""Making a task in any kind of environment, and saying what will be measured there."""
+
+from gpu_core.agents.task import Task
+from gpu_core.environments.games.metrics import game_metrics
+from gpu_core.environments.kinds import Environment, traits_of
+from gpu_core.metrics import TARGET_METRICS, TRAINING_METRICS, Metric
+from gpu_core.parameters import Columns
+from gpu_core.protocol import Protocol
+from gpu_core.validation import Array
+
+# Every name that a sweep may rank by, in some environment.
+METRICS = {metric.name: metric for metric in (*TRAINING_METRICS, *TARGET_METRICS, *game_metrics())}
+
+
+def make_task(env: Environment, protocol: Protocol, columns: Columns, streams: Array) -> Task:
+    """Make the task for settings that share one program, and refuse any that the environment cannot take."""
+    task = Task(env, protocol, columns, streams, traits_of(env).part)
+    task.given_environment.check()
+    return task
+
+
+def metrics_of(env: Environment, protocol: Protocol) -> list[Metric]:
+    """Return what is measured of each agent."""
+    metrics = list(TRAINING_METRICS)
+    if protocol.target is not None:
+        metrics += TARGET_METRICS
+    return metrics + traits_of(env).part.metrics(env)
