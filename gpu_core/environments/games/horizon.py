@@ -7,7 +7,8 @@ import numpy as np
 from gpu_core.environments.games.game import Game
 from gpu_core.environments.tables.endings import Chain
 from gpu_core.environments.tables.horizon import HORIZON
-from gpu_core.environments.tables.optimal_horizon import Process, optimal_horizon
+from gpu_core.environments.tables.optimal_horizon import optimal_horizon
+from gpu_core.environments.tables.process import Process
 from gpu_core.validation import Array
 
 _horizons: WeakKeyDictionary[Game, int] = WeakKeyDictionary()
@@ -38,4 +39,4 @@ def greedy_chain(game: Game, q: Array) -> Chain:
     from gpu_core.environments.games.study import GreedyPlay
 
     play = GreedyPlay(game, q, np.zeros(len(q), int))
-    return Chain(play.chain, play.may_end, np.tile(game.start, len(q)) / len(q))
+    return Chain(play.chain, play.mean_rewards, play.may_end, np.tile(game.start, len(q)) / len(q))

@@ -49,6 +49,12 @@ class GreedyPlay:
         return np.isin(self.nodes, moves.origin[moves.next_state == self.game.states])
 
     @cached_property
+    def mean_rewards(self) -> Array:
+        """For each node, the players' mean reward for the step from it."""
+        moves = self._moves(self.nodes, self.policies)
+        return np.bincount(moves.origin, moves.probability * moves.rewards.mean(axis=1))
+
+    @cached_property
     def path(self) -> Array:
         """Where play keeps returning to, from where training ended; or with episodes, every state that they act in."""
         game = self.game

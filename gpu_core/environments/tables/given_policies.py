@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from gpu_core.environments.tables.csv_cells import Cells
-from gpu_core.environments.tables.dynamics import Dynamics
 from gpu_core.environments.tables.names import plain
 from gpu_core.environments.tables.table import Table
+from gpu_core.environments.tables.table_process import TableProcess
 from gpu_core.errors import InputError
 from gpu_core.validation import UNIT, Array, show, unknown
 
@@ -31,7 +31,7 @@ def _numbering(values: Any, names: Any) -> Callable[[Any], int | None]:
     return lambda given: by_value.get(plain(given), by_name.get(str(given)))
 
 
-def policy_matrix(model: Dynamics, given: Any, name: str) -> Array:
+def policy_matrix(model: TableProcess, given: Any, name: str) -> Array:
     """[state, action] probabilities. It need give a legal action only in the states that it comes to."""
     table = model.table
     if isinstance(given, Path):
@@ -53,7 +53,7 @@ def policy_matrix(model: Dynamics, given: Any, name: str) -> Array:
     return policy
 
 
-def _from_function(model: Dynamics, function: Callable[[Any], Any], problems: dict[int, str]) -> Array:
+def _from_function(model: TableProcess, function: Callable[[Any], Any], problems: dict[int, str]) -> Array:
     table, states = model.table, own_states(model.table)
     number_of = _numbering(table.action_values or range(table.actions), table.action_names)
     policy, live = np.zeros((table.states, table.actions)), model.live[model.live < table.states].tolist()

@@ -1,36 +1,51 @@
-"""Backward induction over a finite horizon, in float64."""
+"""Backward induction over a finite horizon, in float64.
 
+The arrays here have a row for each action of each state. A state's rows lie together, and `choices` counts them.
+"""
+
+from collections.abc import Callable
 from functools import cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from gpu_core.validation import Array
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 # Each backup in NumPy costs tens of microseconds however small the table. Past this many, Numba repays its import.
 MOST_NUMPY_BACKUPS = 20_000
-WORK_PER_CALL = 2**27  # multiply-adds, so that Ctrl-C is heard
-MARGIN = 1e-12  # an action stays until another beats it: undiscounted, waiting ties with progress, which came first
+WORK_PER_CALL = 2**27  # multiply-adds in one call of the compiled loop, so that Ctrl-C is heard between calls
+# An action stays until another beats it by this share. Undiscounted, waiting ties with progress, which came first.
+MARGIN = 1e-12
 
 
 class Induction(NamedTuple):
+    """Where an induction has got to."""
+
     values: Array
     chosen: Array  # each state's best row
     last_change: float  # the most that the last backup moved a value
 
 
-def improve(chosen: Array, returns: Array, first: Array, choices: Array) -> Array:
-    """Move each state's `chosen` row to its best, and give the best returns. Its rows begin at `first`."""
-    values = np.maximum.reduceat(returns, first)
+def first_rows_of(choices: Array) -> Array:
+    """Return each state's first row."""
+    return np.cumsum(choices) - choices
+
+
+def improve(chosen: Array, returns: Array, first_rows: Array, choices: Array) -> Array:
+    """Move each state's `chosen` row, in place, to the one with the best return. Return those best returns."""
+    values = np.maximum.reduceat(returns, first_rows)
     beaten = np.flatnonzero(returns[chosen] < values - MARGIN * np.abs(values))
     if len(beaten):
-        best = np.flatnonzero(returns == np.repeat(values, choices))
-        chosen[beaten] = best[np.searchsorted(best, first[beaten])]
+        best_rows = np.flatnonzero(returns == np.repeat(values, choices))
+        chosen[beaten] = best_rows[np.searchsorted(best_rows, first_rows[beaten])]
     return values
 
 
 def backward_induction(
-    onward: Any,
+    onward: "csr_array",
     rewards: Array,
     choices: Array,
     gamma: float,
@@ -38,28 +53,41 @@ def backward_induction(
     last_values: Array | None = None,
     last_chosen: Array | None = None,
 ) -> Induction:
-    """`onward` is a sparse [row, state] of the chances of going on. State s has the next `choices[s]` rows.
+    """Find each state's best return over `horizon` steps. It stops early once no value changes.
 
-    To go on from an earlier induction, give its values and its chosen rows.
+    Args:
+        onward: [row, state]: the chance of going on to each state.
+        rewards: Each row's expected reward.
+        choices: How many rows each state has.
+        gamma: The discount.
+        horizon: How many backups to make.
+        last_values, last_chosen: Those of an earlier induction, to go on from it.
     """
-    first = np.cumsum(choices) - choices
+    first_rows = first_rows_of(choices)
     values = np.zeros(len(choices)) if last_values is None else last_values.copy()
-    chosen = (first if last_chosen is None else last_chosen).copy()
-    done, change = 0, np.inf
-    while done < min(horizon, MOST_NUMPY_BACKUPS) and change:
+    chosen = first_rows.copy() if last_chosen is None else last_chosen.copy()
+    done = 0
+    change = np.inf
+    while done < min(horizon, MOST_NUMPY_BACKUPS) and change != 0:
         returns = rewards + gamma * (onward @ values)
-        previous, values = values, improve(chosen, returns, first, choices)
-        change, done = float(np.abs(values - previous).max()), done + 1
-    while done < horizon and change:
-        backups = min(horizon - done, max(1, WORK_PER_CALL // (onward.nnz + len(rewards))))
-        matrix = (onward.indptr.astype(np.int64), onward.indices.astype(np.int64), onward.data)
-        change = _compiled()(*matrix, rewards, np.append(first, len(rewards)), gamma, values, chosen, backups)
+        previous = values
+        values = improve(chosen, returns, first_rows, choices)
+        change = float(np.abs(values - previous).max())
+        done += 1
+    while done < horizon and change != 0:
+        backups_per_call = max(1, WORK_PER_CALL // (onward.nnz + len(rewards)))
+        backups = min(horizon - done, backups_per_call)
+        pointers = onward.indptr.astype(np.int64)
+        targets = onward.indices.astype(np.int64)
+        row_bounds = np.append(first_rows, len(rewards))
+        back_up = _compiled_back_up()
+        change = back_up(pointers, targets, onward.data, rewards, row_bounds, gamma, values, chosen, backups)
         done += backups
     return Induction(values, chosen, change)
 
 
 @cache
-def _compiled() -> Any:
+def _compiled_back_up() -> Callable[..., float]:
     from numba import njit
 
     return njit(_back_up)
@@ -70,24 +98,25 @@ def _back_up(
     targets: Array,
     chances: Array,
     rewards: Array,
-    first: Array,
+    row_bounds: Array,
     gamma: float,
     values: Array,
     chosen: Array,
     backups: int,
 ) -> float:
-    """The loop above, a number at a time. It changes `values` and `chosen`, and returns the last change."""
-    returns, change = rewards.copy(), 0.0
+    """Make the same backups as NumPy, a number at a time. Change `values` and `chosen`, and return the last change."""
+    returns = rewards.copy()
+    change = 0.0
     for _ in range(backups):
         for row in range(len(rewards)):
             ahead = 0.0
-            for at in range(pointers[row], pointers[row + 1]):
-                ahead += chances[at] * values[targets[at]]
+            for entry in range(pointers[row], pointers[row + 1]):
+                ahead += chances[entry] * values[targets[entry]]
             returns[row] = rewards[row] + gamma * ahead
         change = 0.0
         for state in range(len(values)):
-            best = first[state]
-            for row in range(first[state] + 1, first[state + 1]):
+            best = row_bounds[state]
+            for row in range(row_bounds[state] + 1, row_bounds[state + 1]):
                 if returns[row] > returns[best]:
                     best = row
             if returns[chosen[state]] < returns[best] - MARGIN * abs(returns[best]):

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpu_core.environments.tables.dynamics import Dynamics
 from gpu_core.environments.tables.horizon import resolve_scoring
-from gpu_core.environments.tables.induction import backward_induction
+from gpu_core.environments.tables.optimal_horizon import SETTLED
 from gpu_core.environments.tables.table import Table
+from gpu_core.environments.tables.table_process import TableProcess
 from gpu_core.validation import Array
 
 
@@ -37,18 +37,18 @@ class Solution:
 
 
 def solve_table(table: Table, *, eval_gamma: float | None = None, eval_horizon: int | None = None) -> Solution:
-    """The optimum and the random policy's return, under the discount and horizon that score the agents."""
+    """Find the optimum and the random policy's return, under the discount and the horizon that score the agents."""
     gamma, horizon = resolve_scoring(table, eval_gamma, eval_horizon)
-    model = Dynamics(table)
-    best = backward_induction(model.onward, model.rewards, model.choices, gamma, horizon)
-    settled = bool(horizon * best.last_change <= 1e-4 * np.abs(best.values).max())
-
-    # The random policy leaves one choice in each state. Its length is the undiscounted return of a reward of 1.
-    uniform, one_each = model.mixture(np.repeat(1 / model.choices, model.choices)), np.ones(len(model.live), np.int64)
-    mean_onward = uniform @ model.onward
-    returns = backward_induction(mean_onward, uniform @ model.rewards, one_each, gamma, horizon).values
-    lengths = backward_induction(mean_onward, np.ones(len(model.live)), one_each, 1.0, horizon).values
-
-    random_return, random_length = (model.start @ np.column_stack([returns, lengths])).tolist()
-    values, policy = model.by_state(best.values), model.by_state(model.cells[best.chosen] % table.actions, -1)
-    return Solution(float(model.start @ best.values), random_return, random_length, values, policy, settled)
+    process = TableProcess(table)
+    best = process.optimum(gamma, horizon)
+    at_random = process.chain_mixing(np.repeat(1 / process.choices, process.choices))
+    returns_and_lengths = np.column_stack([at_random.values(gamma, horizon), at_random.lengths(horizon)])
+    random_return, random_length = (process.start @ returns_and_lengths).tolist()
+    return Solution(
+        optimal_return=float(process.start @ best.values),
+        random_return=random_return,
+        random_length=random_length,
+        values=process.by_state(best.values),
+        policy=process.actions_of(best.chosen),
+        settled=bool(horizon * best.last_change <= SETTLED * np.abs(best.values).max()),
+    )
