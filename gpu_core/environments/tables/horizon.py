@@ -55,6 +55,6 @@ def default_horizon(table: Table) -> Horizon:
 
 def whole_return(process: TableProcess, policy: Array, horizon: int) -> float:
     """Return a policy's undiscounted return, over more steps than `horizon` if its episodes need them to end."""
-    chain = process.chain(policy)
-    longer = chain.horizon_to_end(horizon, int(HORIZON.high), HARDLY_CUT)
-    return chain.score(1.0, longer or horizon)
+    longer = process.chain(policy).horizon_to_end(horizon, int(HORIZON.high), HARDLY_CUT)
+    # The score takes a new chain. SciPy sorts a chain's entries as it is searched, which changes a sum's last bit.
+    return process.score(policy, 1.0, longer or horizon)
