@@ -2,32 +2,37 @@
 
 import inspect
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpu_core.environments.rewards import one_number
+from gpu_core.validation import Array
+
+PLAIN_WRAPPERS = ("TimeLimit", "OrderEnforcing", "PassiveEnvChecker")  # those that `gymnasium.make` adds
 
 
 class Step(NamedTuple):
+    """What a step gives, in Gymnasium's terms."""
+
     observation: Any
     reward: float
     terminated: bool
     truncated: bool
 
 
-def attribute_of(holder: Any, name: str) -> Any:
-    """None where it has no such attribute, or where reading it raises, as a property or `__getattr__` may."""
+def attribute_of(holder: object, name: str) -> Any:
+    """Return an attribute, or None where there is none or reading it raises, as a property or `__getattr__` may."""
     try:
         return getattr(holder, name, None)
     except Exception:  # the user's code may fail in any way at all
         return None
 
 
-def why_unreadable(holder: Any, name: str) -> str | None:
-    """What a property of this name raises, if it does."""
+def why_unreadable(holder: object, name: str) -> str | None:
+    """Say what a property of this name raises, if it does."""
     try:
         if owns(holder, name):
             getattr(holder, name)
@@ -36,92 +41,127 @@ def why_unreadable(holder: Any, name: str) -> str | None:
     return None
 
 
-def why_no_table(env: Any) -> str | None:
-    """What reading `P` raises, on the innermost layer where it does."""
-    return next(filter(None, (why_unreadable(layer, "P") for layer in reversed(layers_of(env)))), None)
+def owns(layer: object, name: str) -> bool:
+    """Return whether the attribute is the layer's own. Old gym's wrappers pass `hasattr` on to what they wrap."""
+    return inspect.getattr_static(layer, name, None) is not None
+
+
+def has_class_named(value: object, name: str) -> bool:
+    """Return whether its class or a base has this name, so that Gymnasium's and old gym's count alike."""
+    return any(kind.__name__ == name for kind in type(value).__mro__)
+
+
+def can_be_stepped(env: object) -> bool:
+    """Return whether it has `reset` and `step`."""
+    return callable(attribute_of(env, "reset")) and callable(attribute_of(env, "step"))
 
 
 def layers_of(env: Any) -> list[Any]:
-    """The environment's wrappers from the outermost in, and then the environment itself."""
+    """Return the environment's wrappers from the outermost in, and then the environment itself."""
     layers = [env]
     while _is_wrapper(layers[-1]):
         layers.append(layers[-1].env)
     return layers
 
 
-def _is_wrapper(layer: Any) -> bool:
-    core = attribute_of(layer, "unwrapped")
-    return core is not None and core is not layer and attribute_of(layer, "env") is not None
+def _is_wrapper(layer: object) -> bool:
+    unwrapped = attribute_of(layer, "unwrapped")
+    return unwrapped is not None and unwrapped is not layer and attribute_of(layer, "env") is not None
 
 
-def _is_time_limit(layer: Any) -> bool:
-    return any(kind.__name__ == "TimeLimit" for kind in type(layer).__mro__)
+def without_plain_wrappers(env: object) -> Any:
+    """Take off, from the outside in, the wrappers that `gymnasium.make` adds. Training keeps the time limit itself."""
+    *wrappers, innermost = layers_of(env)
+    for wrapper in wrappers:
+        if type(wrapper).__name__ not in PLAIN_WRAPPERS:
+            return wrapper
+    return innermost
 
 
-def time_limit_of(env: Any) -> int | None:
-    return min((each._max_episode_steps for each in layers_of(env)[:-1] if _is_time_limit(each)), default=None)
+def why_no_table(env: object) -> str | None:
+    """Say what reading `P` raises, on the innermost layer where it does."""
+    for layer in reversed(layers_of(env)):
+        if failure := why_unreadable(layer, "P"):
+            return failure
+    return None
+
+
+def _time_limit_wrappers(env: object) -> list[Any]:
+    return [wrapper for wrapper in layers_of(env)[:-1] if has_class_named(wrapper, "TimeLimit")]
+
+
+def time_limit_of(env: object) -> int | None:
+    """Return the shortest limit among its TimeLimit wrappers, or None if it has none."""
+    return min((wrapper._max_episode_steps for wrapper in _time_limit_wrappers(env)), default=None)
 
 
 @contextmanager
-def time_limits_lifted(env: Any) -> Iterator[None]:
+def time_limits_lifted(env: object) -> Iterator[None]:
     """Within, no TimeLimit wrapper cuts an episode, however deep among the wrappers it lies."""
-    limits = [(layer, layer._max_episode_steps) for layer in layers_of(env)[:-1] if _is_time_limit(layer)]
-    for layer, _ in limits:
-        layer._max_episode_steps = sys.maxsize
+    limits = [(wrapper, wrapper._max_episode_steps) for wrapper in _time_limit_wrappers(env)]
+    for wrapper, _ in limits:
+        wrapper._max_episode_steps = sys.maxsize
     try:
         yield
     finally:
-        for layer, limit in limits:
-            layer._max_episode_steps = limit
+        for wrapper, limit in limits:
+            wrapper._max_episode_steps = limit
 
 
-def without_plain_wrappers(env: Any) -> Any:
-    """Those that `gymnasium.make` adds, from the outside in. Training keeps the time limit itself."""
-    plain = ("TimeLimit", "OrderEnforcing", "PassiveEnvChecker")
-    return next(each for each in layers_of(env) if type(each).__name__ not in plain or not hasattr(each, "env"))
-
-
-def owns(layer: Any, name: str) -> bool:
-    """Unlike hasattr, which old gym's wrappers pass on to what they wrap."""
-    return inspect.getattr_static(layer, name, None) is not None
-
-
-def can_be_stepped(env: Any) -> bool:
-    return callable(attribute_of(env, "reset")) and callable(attribute_of(env, "step"))
-
-
-def _takes_seed(reset: Any) -> bool:
-    arguments = inspect.signature(reset).parameters
-    return "seed" in arguments or any(each.kind is each.VAR_KEYWORD for each in arguments.values())
+def _takes_seed(reset: Callable[..., object]) -> bool:
+    parameters = inspect.signature(reset).parameters
+    return "seed" in parameters or any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
 
 
 class Adapter:
+    """An environment whose `reset` and `step` give the same things, whichever convention it follows.
+
+    Attributes:
+        env: The environment, wrappers and all.
+        layers: Its wrappers from the outermost in, and then `innermost`.
+        innermost: The environment without its wrappers.
+        info, observation: Those of the last reset or step.
+        takes_seed: Whether every layer's `reset` takes a seed.
+        mask_method: The outermost `action_masks`, if any layer has one.
+    """
+
     def __init__(self, env: Any) -> None:
-        self.env, self.layers = env, layers_of(env)
-        self.core = self.layers[-1]
-        self.info: Mapping[str, Any] = {}  # of the last reset or step
-        self.observation: Any = None  # likewise
+        self.env = env
+        self.layers = layers_of(env)
+        self.innermost = self.layers[-1]
+        self.info: Mapping[str, Any] = {}
+        self.observation: Any = None
         self.takes_seed = all(_takes_seed(layer.reset) for layer in self.layers)
         self.mask_method = next((layer.action_masks for layer in self.layers if owns(layer, "action_masks")), None)
 
     def reset(self, seed: int | None = None) -> Any:
-        """The first observation."""
-        if seed is not None and not self.takes_seed and callable(attribute_of(self.env, "seed")):
-            self.env.seed(seed)
-        result = self.env.reset(seed=seed) if self.takes_seed else self.env.reset()
-        has_info = isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Mapping)
-        self.observation, self.info = result if has_info else (result, {})
+        """Begin an episode, and return its first observation."""
+        if self.takes_seed:
+            result = self.env.reset(seed=seed)
+        else:
+            if seed is not None and callable(attribute_of(self.env, "seed")):
+                self.env.seed(seed)
+            result = self.env.reset()
+        if isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Mapping):
+            self.observation, self.info = result
+        else:
+            self.observation = result
+            self.info = {}
         return self.observation
 
-    def step(self, action: Any) -> Step:
+    def step(self, action: object) -> Step:
+        """Take an action. The environment may return Gymnasium's five values, old gym's four, or just three."""
         match tuple(self.env.step(action)):
             case observation, reward, terminated, truncated, info:
                 pass
             case observation, reward, done, info:
-                truncated = done and isinstance(info, Mapping) and info.get("TimeLimit.truncated", False)
+                truncated = False
+                if done and isinstance(info, Mapping):
+                    truncated = info.get("TimeLimit.truncated", False)
                 terminated = done and not truncated
             case observation, reward, terminated:
-                truncated, info = False, {}
+                truncated = False
+                info = {}
             case other:
                 raise ValueError(f"step() returned {len(other)} values, and must return five, four or three")
         self.info = info if isinstance(info, Mapping) else {}
@@ -134,7 +174,7 @@ class Adapter:
             return self.info["action_mask"]
         return self.mask_method() if callable(self.mask_method) else None
 
-    def mask(self) -> Any:
-        """Which of a table's actions are legal now; None where the environment does not say."""
+    def mask(self) -> Array | None:
+        """Return which of a table's actions are legal now, or None where the environment does not say."""
         given = self.given_mask()
         return None if given is None else np.array(given, bool)

@@ -8,10 +8,11 @@ import numpy as np
 
 
 def not_one_number(what: str) -> str:
+    """Return the message for a reward that is not one number."""
     return f"step's reward must be one number, and it was {what}"
 
 
-def described(reward: Any) -> str:
+def described(reward: object) -> str:
     """Say what a reward is that is not one number."""
     if reward is None:
         return "None, as from a function that ends without a return"
@@ -23,7 +24,7 @@ def described(reward: Any) -> str:
 
 
 def one_number(reward: Any) -> float:
-    """Return the reward as a float. An array of one number will do. Raises ValueError for anything else."""
+    """Return the reward as a float. An array of one number will do. Raise ValueError for anything else."""
     if type(reward) is float:
         return reward
     if isinstance(reward, np.ndarray) and reward.size == 1:
