@@ -35,21 +35,25 @@ class Audit:
         self.outlasts_wrappers = horizon > (time_limit_of(origin.env) or math.inf)
 
     def run(self, policies: Sequence[Array], steps: int, deadline: float) -> None:
+        """Play one whole greedy episode of each policy, and then more by turns, until the steps or the time run out."""
         for policy in policies:
             if not self._begin():
                 return
-            self._play(policy, 0.0, math.inf, math.inf)
+            self._play(policy, exploration=0.0, last_step=math.inf, deadline=math.inf)
         turn = len(policies)
-        while policies and self.comparison.steps < steps and time.monotonic() < deadline and self._begin():
-            exploration = EXPLORATION[turn // len(policies) % len(EXPLORATION)]
-            self._play(policies[turn % len(policies)], exploration, steps, deadline)
+        while policies and self._may_go_on(steps, deadline) and self._begin():
+            rounds, index = divmod(turn, len(policies))
+            self._play(policies[index], EXPLORATION[rounds % len(EXPLORATION)], steps, deadline)
             turn += 1
         self.comparison.check_frequencies(self.comparison.seen)
         if self.origin.has_own_start:
             self.comparison.check_starts()
 
+    def _may_go_on(self, last_step: float, deadline: float) -> bool:
+        return self.comparison.steps < last_step and time.monotonic() < deadline
+
     def _begin(self) -> bool:
-        """Reset the environment. Returns whether it came to a state in which an agent can stand."""
+        """Reset the environment. Return whether it came to a state in which an agent can stand."""
         for _ in range(MOST_RESETS):
             self.comparison.reset()
             if self.origin.has_own_start and self.comparison.state not in self.starts:
@@ -59,9 +63,10 @@ class Audit:
         return False
 
     def _play(self, policy: Array, exploration: float, last_step: float, deadline: float) -> None:
+        """Play out the episode. An action is random by exploration, or where the policy has no legal one."""
         comparison = self.comparison
         while not comparison.is_over and comparison.age < self.horizon:
-            if comparison.steps >= last_step or time.monotonic() >= deadline:
+            if not self._may_go_on(last_step, deadline):
                 return
             self._check_mask()
             legal = self.table.legal[comparison.state]
@@ -73,6 +78,7 @@ class Audit:
             self._check_truncation()
 
     def _check_mask(self) -> None:
+        """Raise `Mismatch` if the present state's mask is not the table's."""
         comparison = self.comparison
         if not self.origin.heeds_masks:
             return
@@ -91,6 +97,7 @@ class Audit:
             )
 
     def _check_truncation(self) -> None:
+        """Raise `Mismatch` if the environment and the table do not cut the episode at the same step."""
         comparison = self.comparison
         age = comparison.age
         own_limit = self.origin.time_limit
@@ -102,6 +109,7 @@ class Audit:
             raise comparison.mismatch("step() let the episode go on, but the table cuts it here")
 
     def failure(self, problem: str) -> Disagreement:
+        """Return the error that tells the user of a problem at the present step."""
         comparison = self.comparison
         moment = f"step {comparison.age:,}" if comparison.age else "the start"
         return Disagreement(
@@ -134,7 +142,8 @@ def audit_table(
         return None
     deadline = time.monotonic() + seconds
     audit = Audit(table, origin, horizon)
-    with origin.running(SEED), time_limits_lifted(origin.env) if audit.outlasts_wrappers else nullcontext():
+    time_limits = time_limits_lifted(origin.env) if audit.outlasts_wrappers else nullcontext()
+    with origin.running(SEED), time_limits:
         try:
             audit.run(policies, steps, deadline)
         except Mismatch as mismatch:

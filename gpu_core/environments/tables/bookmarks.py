@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from types import FunctionType, ModuleType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,37 +22,43 @@ MOST_PARTS = 500  # of an attribute that is copied. A larger one is taken for fi
 NUMBERS_PER_PART = 16  # of an array, which is quicker to copy
 # Generators are not copied, so that each return to a bookmark draws anew.
 NEVER_COPIED = (type, FunctionType, ModuleType, *GENERATORS)
+# Nor are the attributes that only describe the environment.
 DESCRIPTIONS = ("P", "initial_state_distrib", "isd", "observation_space", "action_space", "spec", "cached_spec")
 
 
 class Bookmark(NamedTuple):
-    age: int
+    """An environment as it was at one step."""
+
+    age: int  # of the episode
     attributes: bytes  # those of each layer, pickled
 
 
 class _Pickler(pickle.Pickler):
     """Writes only the id of what is shared, and adds code and generators to that."""
 
-    def __init__(self, file: io.BytesIO, shared: dict[int, Any]) -> None:
+    def __init__(self, file: io.BytesIO, shared: dict[int, object]) -> None:
         super().__init__(file)
         self.shared = shared
 
-    def persistent_id(self, value: Any) -> int | None:
+    def persistent_id(self, value: object) -> int | None:
         if isinstance(value, NEVER_COPIED) or type(value) is object:  # a bare object is known by its identity
             self.shared[id(value)] = value
         return id(value) if id(value) in self.shared else None
 
 
 class _Unpickler(pickle.Unpickler):
-    def __init__(self, data: bytes, shared: dict[int, Any]) -> None:
+    """Reads what `_Pickler` wrote, with the shared objects themselves in place of their ids."""
+
+    def __init__(self, data: bytes, shared: dict[int, object]) -> None:
         super().__init__(io.BytesIO(data))
         self.shared = shared
 
-    def persistent_load(self, key: int) -> Any:
+    def persistent_load(self, key: int) -> object:
         return self.shared[key]
 
 
-def _is_small(value: Any, shared: Mapping[int, Any]) -> bool:
+def _is_small(value: object, shared: Mapping[int, object]) -> bool:
+    """Return whether the value has few enough parts to copy, not counting those that are shared."""
     pending = [value]
     found = set(shared)
     parts = 0
@@ -83,18 +89,19 @@ class Bookmarks:
         self.marks: dict[int, Bookmark] = {}
         self.order: list[int] = []  # of the states, which is that of their distance from a start
         layers = survey.env.layers
-        self.scopes: list[dict[str, Any]] = [getattr(layer, "__dict__", {}) for layer in layers]
+        self.scopes: list[dict[str, object]] = [getattr(layer, "__dict__", {}) for layer in layers]
         attributes = [item for scope in self.scopes for item in scope.items()]
-        self.shared = {id(layer): layer for layer in layers}
+        # What every bookmark refers to, and does not copy, by its id.
+        self.shared: dict[int, object] = {id(layer): layer for layer in layers}
         self.shared |= {id(value): value for name, value in attributes if name.lstrip("_") in DESCRIPTIONS}
         self.shared |= {id(value): value for _, value in attributes if not self._can_copy(value)}
 
-    def _pickled(self, value: Any) -> bytes:
+    def _pickled(self, value: object) -> bytes:
         file = io.BytesIO()
         _Pickler(file, self.shared).dump(value)
         return file.getvalue()
 
-    def _can_copy(self, value: Any) -> bool:
+    def _can_copy(self, value: object) -> bool:
         try:
             if not _is_small(value, self.shared):
                 return False
@@ -110,7 +117,8 @@ class Bookmarks:
             self.marks[survey.state] = Bookmark(survey.age, self._pickled(self.scopes))
             self.order.append(survey.state)
 
-    def _put(self, attributes: list[dict[str, Any]]) -> None:
+    def _put(self, attributes: list[dict[str, object]]) -> None:
+        """Replace the attributes of each layer."""
         for scope, own in zip(self.scopes, attributes, strict=True):
             scope.clear()
             scope.update(own)
@@ -156,7 +164,7 @@ class Bookmarks:
 
         def leads_to_no_bookmark(state: int, action: int) -> bool:
             tries = survey.findings.tries[state, action] - tries_before[state, action]
-            return survey.may_reach(state, action, tries, lambda after: after not in self.marks)
+            return survey.may_reach(state, action, tries, lambda next_state: next_state not in self.marks)
 
         self.explore(leads_to_no_bookmark, budget)
         self.explore(survey.leads_to_new_state, budget)  # a start, whose mask reset() did not give

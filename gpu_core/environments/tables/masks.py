@@ -30,11 +30,11 @@ class Masks:
         return other
 
     def is_unknown(self, state: int) -> bool:
-        """Whether the state has yet to show its mask, or that it has none."""
+        """Return whether the state has yet to show its mask, or that it has none."""
         return state not in self.shown and state not in self.absent
 
     def legal(self, state: int) -> list[int]:
-        """Until a state has shown a mask, these are all the actions that P lists."""
+        """Return the legal actions. Until the state has shown a mask, those are all that P lists."""
         return self.shown.get(state) or self._listed(state)
 
     def _listed(self, state: int) -> list[int]:
@@ -42,21 +42,23 @@ class Masks:
         return actions
 
     def note(self, state: int, mask: Array | None, is_start: bool) -> None:
-        """Raises `Mismatch` if the state had another mask before, which a table cannot express."""
+        """Record what a state shows. Raise `Mismatch` if it showed another mask before, as a table's state cannot."""
         if mask is not None:
             legal = self._allowed(state, mask)
-            has_changed = self.shown.setdefault(state, legal) != legal
-        else:
-            has_changed = False
-            if not is_start:
-                self.absent.add(state)
-        if state in self.shown and state in self.absent:
-            has_changed = has_changed or self.shown[state] != self._listed(state)
-        if has_changed:
-            place = state_name(self.table, state)
-            raise Mismatch(self.table.name, f"in {place} its action mask changes from one visit to the next")
+            if self.shown.setdefault(state, legal) != legal:
+                raise self._changed(state)
+        elif not is_start:
+            self.absent.add(state)
+        # To show no mask is to allow all that P lists.
+        if state in self.shown and state in self.absent and self.shown[state] != self._listed(state):
+            raise self._changed(state)
+
+    def _changed(self, state: int) -> Mismatch:
+        place = state_name(self.table, state)
+        return Mismatch(self.table.name, f"in {place} its action mask changes from one visit to the next")
 
     def _allowed(self, state: int, mask: Array) -> list[int]:
+        """Return the actions that both the mask and P allow, of which there must be some."""
         table = self.table
         if mask.shape != (table.actions,):
             raise InputError(
@@ -71,7 +73,7 @@ class Masks:
         return legal
 
     def applied(self) -> Table:
-        """The table without the actions that the masks shown so far forbid."""
+        """Return the table without the actions that the masks shown so far forbid."""
         table = self.table
         if not self.shown:
             return table
@@ -79,14 +81,20 @@ class Masks:
         for state, actions in self.shown.items():
             legal[state] = False
             legal[state, actions] = True
-        counts = np.diff(table.offsets)
-        kept = np.repeat(legal.ravel(), counts)
-        offsets = np.append(0, np.cumsum(counts * legal.ravel())).astype(table.offsets.dtype)
-        arrays = {name: getattr(table, name)[kept] for name in ("probability", "next_state", "reward", "terminated")}
-        return replace(table, offsets=offsets, **arrays)
+        counts = np.diff(table.offsets)  # of each cell's outcomes
+        is_kept = np.repeat(legal.ravel(), counts)
+        kept_counts = np.where(legal.ravel(), counts, 0)
+        return replace(
+            table,
+            offsets=np.append(0, np.cumsum(kept_counts)).astype(table.offsets.dtype),
+            probability=table.probability[is_kept],
+            next_state=table.next_state[is_kept],
+            reward=table.reward[is_kept],
+            terminated=table.terminated[is_kept],
+        )
 
     def unseen(self) -> list[int]:
-        """The states that an agent may reach and that have shown no mask, in an environment that has masks."""
+        """Return the states that an agent may reach and that have shown no mask, in an environment that has masks."""
         if not self.shown:
             return []
         return [state for state in self.applied().reachable.tolist() if state not in self.shown]

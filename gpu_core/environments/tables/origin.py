@@ -1,6 +1,6 @@
 """The environment that a table was read from, kept so that the two can be played side by side."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -33,7 +33,7 @@ class Origin:
 
     env: Any
     state_of: Callable[[Any], int]
-    actions: Sequence[Any]
+    actions: Sequence[Hashable]
     listed: Array
     heeds_masks: bool
     has_own_start: bool
@@ -41,13 +41,13 @@ class Origin:
     modules: Mapping[str, ModuleType] = field(default_factory=dict)
     folder: Path | None = None
 
-    def _generators(self) -> list[Any]:
-        """The global generators, and those that its layers and the user's modules hold, directly or in an object."""
-        holders = [*layers_of(self.env), *self.modules.values()]
-        values = [value for holder in holders for value in getattr(holder, "__dict__", {}).values()]
-        objects = [value for value in values if not isinstance(value, ModuleType)]
-        values += [value for holder in objects for value in getattr(holder, "__dict__", {}).values()]
-        return list({id(value): value for value in (*GLOBAL_GENERATORS, *values) if type(value) in GENERATORS}.values())
+    def _generators(self) -> list[object]:
+        """Return the global generators, and those that its layers and modules hold, directly or in an object."""
+        held = _attribute_values([*layers_of(self.env), *self.modules.values()])
+        held_in_objects = _attribute_values(value for value in held if not isinstance(value, ModuleType))
+        candidates = [*GLOBAL_GENERATORS, *held, *held_in_objects]
+        by_id = {id(value): value for value in candidates if type(value) in GENERATORS}
+        return list(by_id.values())
 
     @contextmanager
     def running(self, seed: int) -> Iterator[None]:
@@ -56,3 +56,8 @@ class Origin:
         with importable(self.modules, self.folder), keeping_states(generators), fixed_entropy(seed):
             seed_each(generators, seed)
             yield
+
+
+def _attribute_values(holders: Iterable[object]) -> list[object]:
+    """Return the value of every attribute of each holder."""
+    return [value for holder in holders for value in getattr(holder, "__dict__", {}).values()]

@@ -16,20 +16,21 @@ SEED = 0
 PATIENCE = 25  # an outcome is given up once it should have come this many times
 MOST_TRIES = 5_000  # of one action, for a rare outcome
 SECONDS_PER_STEP = 2e-4  # of the processor: a slower environment gets fewer steps
+STEPS_PER_LOOK = 64  # at the clock
 
 Goal = Callable[[int, int], bool]  # whether an action is still to be tried in a state
 
 
 class Budget:
-    """Steps, or work that takes as long. Only a slow environment is stopped by the clock, so verdicts repeat."""
+    """A count of steps that may be taken. Only a slow environment is stopped by the clock, so verdicts repeat."""
 
     def __init__(self, steps: int) -> None:
         self.steps = steps
         self._deadline = time.thread_time() + steps * SECONDS_PER_STEP
 
     def spend(self) -> bool:
-        """Take one step from it. Returns whether there was one."""
-        if self.steps % 64 == 0 and time.thread_time() > self._deadline:
+        """Take one step from it, or other work that is as long. Return whether there was one."""
+        if self.steps % STEPS_PER_LOOK == 0 and time.thread_time() > self._deadline:
             self.steps = 0
         if self.steps <= 0:
             return False
@@ -39,13 +40,13 @@ class Budget:
 
 @dataclass
 class Findings:
-    """All that a survey has learnt, but for the frequencies of outcomes."""
+    """All that a survey has learnt, not counting the frequencies of outcomes."""
 
     masks: Masks
     tries: Counter[Cell] = field(default_factory=Counter)
     outcomes: set[tuple[Cell, Outcome]] = field(default_factory=set)
     cut_at: int | None = None  # the length at which the environment truncates by a count of its own
-    longest: int = 0  # that an episode has been and gone on
+    longest: int = 0  # the most steps after which an episode has gone on
 
     def copy(self) -> "Findings":
         return replace(self, masks=self.masks.copy(), tries=self.tries.copy(), outcomes=self.outcomes.copy())
@@ -83,6 +84,7 @@ class Survey(Comparison):
         self.findings.masks.note(self.state, mask, is_start=self.age == 0)
 
     def _note_length(self) -> None:
+        """Learn the environment's own time limit. Raise `Mismatch` if it truncates at several lengths."""
         findings = self.findings
         if self.age >= self.wrappers_limit:
             return
@@ -94,29 +96,33 @@ class Survey(Comparison):
             raise self.mismatch(f"it truncates episodes at no one length, but at {findings.cut_at:,} steps and later")
 
     def legal(self, state: int) -> list[int]:
+        """Return the state's legal actions, as far as they are known."""
         return self.findings.masks.legal(state)
 
     def wanted(self, goal: Goal, state: int) -> list[int]:
+        """Return the state's legal actions that the goal has still to try."""
         return [action for action in self.legal(state) if goal(state, action)]
 
     def is_met(self, goal: Goal) -> bool:
-        """Whether no state that has been visited has an action left to try."""
+        """Return whether no state that has been visited has an action left to try."""
         masks = self.findings.masks
         visited = masks.shown.keys() | masks.absent | self.starts.keys()
         return not any(self.wanted(goal, state) for state in visited)
 
     def may_reach(self, state: int, action: int, tries: int, is_sought: Callable[[int], bool]) -> bool:
-        """Whether the action leads to a state that is sought, and is worth another try after so many."""
+        """Return whether the action leads to a state that is sought, and is worth another try after so many."""
         for outcome, chance in self.listed(state, action).items():
             if outcome.state != END and is_sought(outcome.state) and _is_worth_trying(tries, chance):
                 return True
         return False
 
     def leads_to_new_state(self, state: int, action: int) -> bool:
+        """As a goal, want the actions that may lead to a state whose mask is unknown."""
         findings = self.findings
         return self.may_reach(state, action, findings.tries[state, action], findings.masks.is_unknown)
 
     def has_unseen_outcome(self, state: int, action: int) -> bool:
+        """As a goal, want the actions that have an outcome which has yet to come up."""
         cell = (state, action)
         for outcome, chance in self.listed(state, action).items():
             if (cell, outcome) not in self.findings.outcomes and _is_worth_trying(self.findings.tries[cell], chance):
@@ -124,6 +130,7 @@ class Survey(Comparison):
         return False
 
     def tried_less_than(self, count: int) -> Goal:
+        """Return the goal of trying every action so many times."""
         return lambda state, action: self.findings.tries[state, action] < count
 
 

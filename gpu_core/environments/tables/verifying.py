@@ -34,8 +34,11 @@ FOR_MASKS = 200_000  # all of which must be seen
 
 REPEATS = (8, 30, 100)  # of each action, in rounds, to meet a rare outcome that P omits or a wrong probability
 MOST_REPEATS = 1_000  # in a small table, which leaves steps to spare
-CONFIRMING_TRIES = 300
-COUNTED_STEPS = 7
+CONFIRMING_TRIES = 300  # of an action that went wrong from a bookmark, in real episodes
+REAL_TRIES_PER_TRY = 5  # or so many for each try that it took from the bookmark, if that is fewer
+STEPS_PER_RESET = 10  # a walk begins with one reset for so many of its steps, to sample the starts
+LINGERING_HORIZON = 100  # how far ahead the policy that puts off the end looks
+COUNTED_STEPS = 7  # over which attributes are watched, to find a count of steps
 
 
 class Verifier:
@@ -46,7 +49,7 @@ class Verifier:
         self.survey = Survey(table, origin)
 
     def verify(self, briefly: bool) -> tuple[Table, int | None]:
-        """The table with its masks applied, and the length at which the environment truncates by its own count.
+        """Return the table with its masks applied, and the length at which the environment truncates by its own count.
 
         Raises Disagreement where the environment contradicts the table, or hides some of its masks.
         """
@@ -72,15 +75,18 @@ class Verifier:
         return survey.findings.masks.applied(), survey.findings.cut_at
 
     def has_masks(self) -> bool:
+        """Return whether the environment has shown any action mask."""
         return bool(self.survey.findings.masks.shown)
 
     def _look_briefly(self) -> None:
+        """Take a short walk, and find the masks if it shows that there are any."""
         self._walk(BRIEF_WALK)
         if self.has_masks():
             with time_limits_lifted(self.origin.env):
                 self._see_masks()
 
     def _look_everywhere(self) -> None:
+        """Try to see every state and every outcome, and to repeat every action."""
         survey = self.survey
         self._walk(WALK)
         self._see_starts(Budget(RESETS))
@@ -89,37 +95,45 @@ class Verifier:
         self._tour([*coverage, *repeats, survey.tried_less_than(MOST_REPEATS)], Budget(TOUR), survey.wrappers_limit)
         # `env.start`, `env.time_limit` and `eval_horizon` can all take an agent where the wrappers' limit does not.
         with time_limits_lifted(self.origin.env):
-            if not all(map(survey.is_met, [*coverage, *repeats])) and not self._use_bookmarks(coverage, repeats):
-                self._tour(coverage, Budget(LONG_TOUR), math.inf)
+            if not all(map(survey.is_met, [*coverage, *repeats])):
+                bookmarks_work = self._use_bookmarks(coverage, repeats)
+                if not bookmarks_work:
+                    self._tour(coverage, Budget(LONG_TOUR), math.inf)
             if self.has_masks():
                 self._see_masks()
         self._linger()
 
     def _walk(self, steps: int) -> None:
-        for _ in range(steps // 10):
+        """Play at random."""
+        for _ in range(steps // STEPS_PER_RESET):
             self.survey.reset()
-        self._follow(np.full(self.survey.table.states, -1), steps)
+        self._follow(self._no_policy(), steps)
+
+    def _no_policy(self) -> Array:
+        """Return a policy that has an action in no state, and so leaves them all to chance."""
+        return np.full(self.survey.table.states, -1)
 
     def _linger(self) -> None:
         """Put off the end for as long as the table allows, to meet a limit that a random walk never lives to see."""
         table = self.survey.findings.masks.applied()
         if table.can_end:
             lengths = replace(table, reward=np.ones_like(table.reward))
-            policy = solve_table(lengths, eval_gamma=1, eval_horizon=100).policy
+            policy = solve_table(lengths, eval_gamma=1, eval_horizon=LINGERING_HORIZON).policy
         else:
-            policy = np.full(table.states, -1)
+            policy = self._no_policy()
         self._follow(policy, LINGERING)
         if self.survey.age == LINGERING and self._counts_steps(policy):
             self._go_on(policy, LONG_LINGERING - LINGERING)
 
     def _counts_steps(self, policy: Array) -> bool:
-        """Whether an attribute goes up or down by one at each step, as the count behind a time limit must."""
-        before = self._numbers()
+        """Return whether an attribute goes up or down by one at each step, as the count behind a time limit must."""
+        before = self._numeric_attributes()
         self._go_on(policy, COUNTED_STEPS)
-        after = self._numbers()
+        after = self._numeric_attributes()
         return any(abs(after[key] - before[key]) == COUNTED_STEPS for key in before.keys() & after.keys())
 
-    def _numbers(self) -> dict[tuple[int, str], Any]:
+    def _numeric_attributes(self) -> dict[tuple[int, str], Any]:
+        """Return the attributes that are numbers, by their layer's depth and their name."""
         numbers = {}
         for depth, layer in enumerate(self.survey.env.layers):
             for name, value in attributes_of(layer).items():
@@ -128,21 +142,24 @@ class Verifier:
         return numbers
 
     def _follow(self, policy: Array, steps: int) -> None:
+        """Play a policy from a new episode."""
         self.survey.reset()
         self._go_on(policy, steps)
 
     def _go_on(self, policy: Array, steps: int) -> None:
-        """At random where the policy has no legal action."""
+        """Play on for so many steps, at random where the policy has no legal action."""
         survey = self.survey
         last_episode = survey.episodes + RESETS - 1
-        for share in survey.generator.random(steps).tolist():
+        for draw in survey.generator.random(steps).tolist():
             if survey.is_over:
                 if survey.episodes == last_episode:
                     return
                 survey.reset()
             legal = survey.legal(survey.state)
             action = int(policy[survey.state])
-            survey.step(action if action in legal else legal[int(share * len(legal))])
+            if action not in legal:
+                action = legal[int(draw * len(legal))]
+            survey.step(action)
 
     def _see_starts(self, budget: Budget) -> None:
         """Reset until every start has come up."""
@@ -153,6 +170,7 @@ class Verifier:
             missing.discard(survey.state)
 
     def _see_masks(self) -> None:
+        """Visit every state whose mask is unknown."""
         survey = self.survey
         budget = Budget(FOR_MASKS)
         self._tour([survey.leads_to_new_state], budget, math.inf)
@@ -161,12 +179,13 @@ class Verifier:
             self._tour([survey.leads_to_new_state], budget, math.inf)
 
     def _tour(self, goals: list[Goal], budget: Budget, longest: float) -> None:
+        """Tour for each goal in turn, while the budget lasts."""
         for goal in goals:
             if budget.steps and not self.survey.is_met(goal):
                 tour(self.survey, goal, budget, longest)
 
     def _use_bookmarks(self, coverage: list[Goal], repeats: list[Goal]) -> bool:
-        """Try from bookmarks what real episodes have left. Returns whether bookmarks work in this environment."""
+        """Try from bookmarks what real episodes have left. Return whether bookmarks work in this environment."""
         survey = self.survey
         before = survey.findings.copy()
         # A class may draw its luck ahead of the step, so the counts from one bookmark are kept apart from real ones.
@@ -186,12 +205,16 @@ class Verifier:
         found = survey.findings
         survey.findings = before
         # Either the bookmarks are at fault, or P is. Real episodes tell which, if they can get there often enough.
-        if cell is None or self._real_tries(cell) >= min(5 * (counts[cell].total() + 1), CONFIRMING_TRIES):
+        if cell is None:
+            return False
+        enough_tries = min(REAL_TRIES_PER_TRY * (counts[cell].total() + 1), CONFIRMING_TRIES)
+        if self._real_tries(cell) >= enough_tries:
             return False
         survey.findings = found
         raise failure
 
     def _explore_from_bookmarks(self, coverage: list[Goal], repeats: list[Goal]) -> None:
+        """Put a bookmark at each start and in each state that those lead to, and pursue the goals from them."""
         survey = self.survey
         survey.reset()
         bookmarks = Bookmarks(survey)
@@ -210,7 +233,7 @@ class Verifier:
                 bookmarks.explore(goal, budget)
 
     def _check_counts_from_bookmarks(self, counts: dict[Cell, Counter[Outcome]]) -> None:
-        """Real episodes go to the action that looks wrong. Where they cannot, the counts from bookmarks must serve."""
+        """Send real episodes to an action that looks wrong. Where they cannot go, judge by the bookmarks' counts."""
         cell = self.survey.implausible_cell(counts)
         if cell is None:
             return
@@ -219,7 +242,7 @@ class Verifier:
             self.survey.check_frequencies(counts)
 
     def _real_tries(self, cell: Cell) -> int:
-        """Steer real episodes to one state and action. Returns how often real episodes have tried it in all."""
+        """Steer real episodes to one state and action. Return how often real episodes have tried it in all."""
         counts = self.survey.seen[cell]
 
         def is_wanted(state: int, action: int) -> bool:
