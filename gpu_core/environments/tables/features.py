@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -14,11 +13,13 @@ from gpu_core.validation import Array, refusal
 MOST_FEATURES = 4096
 
 
-def with_own_features(table: Table, env: Any, folder: Path) -> Table:
-    """With the environment's `features` attribute. It may mean something else, which matters only to a network."""
+def with_own_features(table: Table, env: object, folder: Path) -> Table:
+    """Give the table the environment's `features`. That may mean something else, which matters only to a network."""
     try:
         given = getattr(attribute_of(env, "unwrapped"), "features", None)
-        return table if given is None else replace(table, features=read_features(table, given, folder))
+        if given is None:
+            return table
+        return replace(table, features=read_features(table, given, folder))
     except Exception:  # the attribute may be anything, or a property that raises
         return replace(
             table,
@@ -27,18 +28,16 @@ def with_own_features(table: Table, env: Any, folder: Path) -> Table:
         )
 
 
-def read_features(table: Table, given: Any, folder: Path) -> Array | None:
-    """`one_hot`, a grid's `coordinates`, a .npy file, or a matrix with a row for each state."""
+def read_features(table: Table, given: object, folder: Path) -> Array | None:
+    """Return [state, input] from a grid's `coordinates`, a .npy file or a matrix; or None for `one_hot`."""
     allowed = f"one_hot, coordinates, a .npy file, or {table.states:,} rows of 1 to {MOST_FEATURES:,} finite numbers"
     if isinstance(given, str) and given == "one_hot":
         return None
     if isinstance(given, str) and given == "coordinates":
-        if table.grid is None:
-            raise InputError(f"env.features is 'coordinates', but {table.name} is not a grid world.")
-        rows, columns = (np.linspace(-1, 1, size) for size in (len(table.grid), len(table.grid[0])))
-        return np.stack(np.meshgrid(rows, columns, indexing="ij"), axis=-1).reshape(-1, 2).astype(np.float32)
+        return _coordinates(table)
     try:
-        matrix = np.asarray(np.load(folder / given) if isinstance(given, str | Path) else given, np.float32)
+        numbers = np.load(folder / given) if isinstance(given, str | Path) else given
+        matrix = np.asarray(numbers, np.float32)
     except (OSError, ValueError, TypeError, EOFError) as error:
         raise refusal("env.features", given, allowed) from error
     if matrix.ndim != 2 or len(matrix) != table.states or not 0 < matrix.shape[1] <= MOST_FEATURES:
@@ -46,3 +45,12 @@ def read_features(table: Table, given: Any, folder: Path) -> Array | None:
     if not np.isfinite(matrix).all():
         raise refusal("env.features", given, allowed)
     return matrix
+
+
+def _coordinates(table: Table) -> Array:
+    """Return each state's row and column in the grid, scaled to run from -1 to 1."""
+    if table.grid is None:
+        raise InputError(f"env.features is 'coordinates', but {table.name} is not a grid world.")
+    rows = np.linspace(-1, 1, len(table.grid))
+    columns = np.linspace(-1, 1, len(table.grid[0]))
+    return np.stack(np.meshgrid(rows, columns, indexing="ij"), axis=-1).reshape(-1, 2).astype(np.float32)

@@ -2,14 +2,14 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from gpu_core.environments.tables.building import LIMITS, Outcomes, build_table, check_size
+from gpu_core.environments.tables.building import LIMITS, Outcomes, Row, build_table, check_size
 from gpu_core.environments.tables.names import names_of
 from gpu_core.environments.tables.repeatability import CallLog
 from gpu_core.environments.tables.table import Table
@@ -17,10 +17,12 @@ from gpu_core.errors import InputError
 from gpu_core.validation import show
 
 Transitions = Callable[[Any, Any], Iterable[tuple[float, Hashable, float, bool]] | None]
+Start = Hashable | list[Any] | Mapping[Any, float]
+Actions = int | Iterable[Hashable] | Callable[[Any], Iterable[Hashable]]
 
 
 def in_order(items: Any) -> Any:
-    """A set's order changes from run to run, and would change the table."""
+    """Return a set sorted, and anything else as it is. A set's order changes from run to run, as then would a table."""
     if not isinstance(items, set | frozenset):
         return items
     try:
@@ -30,22 +32,92 @@ def in_order(items: Any) -> Any:
 
 
 def _comparable(item: Any) -> Any:
-    """Sets compare by inclusion, which is no order."""
-    return tuple(map(_comparable, in_order(item))) if isinstance(item, frozenset | tuple) else item
+    """Return the item with sorted tuples for its sets, which compare by inclusion and so have no order."""
+    if isinstance(item, frozenset | tuple):
+        return tuple(map(_comparable, in_order(item)))
+    return item
 
 
-def start_chances(start: Any) -> Mapping[Any, float]:
+def start_chances(start: Start) -> Mapping[Hashable, float]:
+    """Return the probability of each state that can be the first."""
     if isinstance(start, Mapping):
         return start
     listed = in_order(start) if isinstance(start, list | set) else [start]
-    return {each: times / len(listed) for each, times in Counter(listed).items()}
+    return {state: times / len(listed) for state, times in Counter(listed).items()}
+
+
+class _Explorer:
+    """Calls a transition function in every state that it can reach, and numbers states and actions as it meets them."""
+
+    def __init__(self, name: str, transitions: Transitions, starts: Iterable[Hashable], actions: Actions) -> None:
+        self.name = name
+        self.transitions = transitions
+        self.legal_in: Callable[[Any], Iterable[Hashable]] | None = None
+        self.fixed_actions: Sequence[Hashable] = ()
+        if isinstance(actions, Integral):
+            self.fixed_actions = range(actions)
+        elif callable(actions) and not isinstance(actions, Iterable):  # an Enum is both
+            self.legal_in = actions
+        else:
+            self.fixed_actions = [*in_order(actions)]
+        check_size(name, actions=len(self.fixed_actions))
+        self.action_numbers = {action: number for number, action in enumerate(self.fixed_actions)}
+        self.state_numbers = {state: number for number, state in enumerate(starts)}
+        # A state that is only ever an episode's last gets a number, but is never queued.
+        self.queue = list(starts)
+        self.queued = set(starts)
+        self.calls = CallLog()
+
+    def rows(self) -> Iterator[Row]:
+        """Yield every outcome of every legal action, breadth first."""
+        count = 0
+        for state in self.queue:  # which grows as it is read
+            action = None
+            try:
+                for action in self._actions_in(state):
+                    action_number = self.action_numbers.setdefault(action, len(self.action_numbers))
+                    for outcome in self._outcomes_of(state, action):
+                        count += 1
+                        yield (self.state_numbers[state], action_number, *outcome)
+                    self._check_size(action_number, count)
+            except InputError:
+                raise
+            except Exception as error:  # the user's code may fail in any way at all
+                place = f"{self.name}: state {state}, action {action}"
+                raise InputError(f"{place}: {type(error).__name__}: {error}") from error
+
+    def _actions_in(self, state: Hashable) -> Iterable[Hashable]:
+        if self.legal_in is None:
+            return self.fixed_actions
+        return in_order(self.legal_in(state))
+
+    def _outcomes_of(self, state: Hashable, action: Hashable) -> Iterator[tuple[float, int, float, bool]]:
+        listed = list(in_order(self.transitions(state, action) or ()))
+        self.calls.add(state, action, listed)
+        for outcome in listed:
+            if not isinstance(outcome, tuple | list) or len(outcome) != 4:
+                raise ValueError(f"an outcome is {show(outcome)}, not (probability, next state, reward, terminated)")
+            probability, next_state, reward, terminated = outcome
+            number = 0  # any will do for an outcome that cannot happen, which is only checked
+            if probability > 0:
+                number = self.state_numbers.setdefault(next_state, len(self.state_numbers))
+                if not terminated and next_state not in self.queued:
+                    self.queued.add(next_state)
+                    self.queue.append(next_state)
+            yield float(probability), number, float(reward), bool(terminated)
+
+    def _check_size(self, action_number: int, outcomes: int) -> None:
+        """Stop a function that has no end of states. This runs after every call, so the test is kept quick."""
+        states = len(self.state_numbers)
+        if states > LIMITS["states"] or outcomes > LIMITS["outcomes"] or action_number >= LIMITS["actions"]:
+            check_size(self.name, states=states, actions=len(self.action_numbers), outcomes=outcomes)
 
 
 def table_from_function(
     transitions: Transitions,
     *,
-    start: Hashable | list[Any] | Mapping[Any, float],
-    actions: int | Iterable[Hashable] | Callable[[Any], Iterable[Hashable]],
+    start: Start,
+    actions: Actions,
     time_limit: int | None = None,
     name: str = "function",
 ) -> Table:
@@ -72,67 +144,28 @@ def table_from_function(
     """
     try:
         starts = start_chances(start)
-        # An Enum is both callable and iterable.
-        legal_in = actions if callable(actions) and not isinstance(actions, Iterable) else None
-        everywhere = () if legal_in else range(actions) if isinstance(actions, Integral) else [*in_order(actions)]
-        check_size(name, actions=len(everywhere))
-        action_numbers = {action: number for number, action in enumerate(everywhere)}
+        explorer = _Explorer(name, transitions, starts, actions)
     except TypeError as error:
         raise InputError(f"{name}: start is {show(start)} and actions is {show(actions)}: {error}.") from error
-    numbers = {state: number for number, state in enumerate(starts)}
-    reached, queue = set(starts), list(starts)  # leaving out states that are only ever an episode's last
-
-    calls = CallLog()
-
-    def outcomes_of(state: Any, action: Any) -> Iterator[tuple[float, int, float, bool]]:
-        listed = list(in_order(transitions(state, action) or ()))
-        calls.add(state, action, listed)
-        for outcome in listed:
-            if not isinstance(outcome, tuple | list) or len(outcome) != 4:
-                raise ValueError(f"an outcome is {show(outcome)}, not (probability, next state, reward, terminated)")
-            probability, after, reward, terminated = outcome
-            if probability > 0:
-                numbers.setdefault(after, len(numbers))
-                if not terminated and after not in reached:
-                    reached.add(after)
-                    queue.append(after)
-            yield float(probability), numbers[after] if probability > 0 else 0, float(reward), bool(terminated)
-
-    def rows() -> Iterator[tuple[Any, ...]]:
-        count = 0
-        for state in queue:  # which grows as it is read
-            action = None
-            try:
-                for action in in_order(legal_in(state)) if legal_in else everywhere:
-                    action_number = action_numbers.setdefault(action, len(action_numbers))
-                    for outcome in outcomes_of(state, action):
-                        count += 1
-                        yield (numbers[state], action_number, *outcome)
-                    if (
-                        len(numbers) > LIMITS["states"]
-                        or count > LIMITS["outcomes"]
-                        or action_number >= LIMITS["actions"]
-                    ):
-                        check_size(name, states=len(numbers), actions=len(action_numbers), outcomes=count)
-            except InputError:
-                raise
-            except Exception as error:  # the user's code may fail in any way at all
-                raise InputError(f"{name}: state {state}, action {action}: {type(error).__name__}: {error}") from error
-
-    outcomes = Outcomes.from_rows(rows())
+    outcomes = Outcomes.from_rows(explorer.rows())
+    state_values = tuple(explorer.state_numbers)
+    action_values = tuple(explorer.action_numbers)
+    # The starts were numbered first.
+    chances = np.append(np.array(list(starts.values()), np.float64), np.zeros(len(state_values) - len(starts)))
     table = build_table(
         name,
         outcomes,
-        np.append(np.array(list(starts.values()), np.float64), np.zeros(len(numbers) - len(starts))),
-        max(1, len(action_numbers)),
+        chances,
+        max(1, len(action_values)),
         time_limit=time_limit,
         absorbing_ends=True,
-        state_names=names_of(numbers),
-        action_names=names_of(action_numbers),
-        state_values=tuple(numbers),
-        action_values=tuple(action_numbers),
+        state_names=names_of(state_values),
+        action_names=names_of(action_values),
+        state_values=state_values,
+        action_values=action_values,
     )
-    if caveat := calls.check_repeats(name, transitions):
+    caveat = explorer.calls.check_repeats(name, transitions)
+    if caveat:
         warnings.warn(caveat, stacklevel=2)
         return replace(table, caveats={"estimated_table": caveat})
     return table

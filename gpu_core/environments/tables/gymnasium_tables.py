@@ -1,10 +1,11 @@
 """The table of an environment that has a transition table, `P`."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from numbers import Number
-from typing import Any
+from types import ModuleType
+from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
@@ -14,35 +15,128 @@ from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 from gpu_core.environments.adapter import (
     Adapter,
     attribute_of,
+    has_class_named,
     layers_of,
     owns,
     time_limit_of,
     why_no_table,
-    why_unreadable,
 )
 from gpu_core.environments.fresh_imports import user_modules
 from gpu_core.environments.simulators.copies.prototype import own_classes
 from gpu_core.environments.tables.blackjack import blackjack, state_of
-from gpu_core.environments.tables.building import build_table, start_at_first, with_start
-from gpu_core.environments.tables.listed_tables import Listing, is_listing, read_listing
+from gpu_core.environments.tables.building import Details, build_table, start_at_first, with_start
+from gpu_core.environments.tables.gymnasium_starts import start_of
+from gpu_core.environments.tables.listed_tables import is_listing, read_listing
 from gpu_core.environments.tables.origin import Origin
 from gpu_core.environments.tables.table import TIME_LIMIT, Table
 from gpu_core.environments.tables.verifying import Verifier
 from gpu_core.errors import Disagreement, InputError
-from gpu_core.validation import FLOAT32, Array, show
+from gpu_core.validation import FLOAT32, Array
 
-PLAIN = (OrderEnforcing, PassiveEnvChecker, TimeLimit)
-START_NAMES = ("initial_state_distrib", "isd")
-CLIFF: tuple[str, ...] = ("F" * 12,) * 3 + ("S" + "H" * 10 + "G",)
-ACTION_NAMES: dict[type, tuple[str, ...]] = {
-    FrozenLakeEnv: ("left", "down", "right", "up"),
-    CliffWalkingEnv: ("up", "right", "down", "left"),
-    TaxiEnv: ("south", "north", "east", "west", "pickup", "dropoff"),
-}
+PLAIN_WRAPPERS = (OrderEnforcing, PassiveEnvChecker, TimeLimit)
+CLIFF = (
+    "FFFFFFFFFFFF",
+    "FFFFFFFFFFFF",
+    "FFFFFFFFFFFF",
+    "SHHHHHHHHHHG",
+)
+
+StartOf = Callable[[Table], Array]  # gives the start that `env.start` asks for, once the table's states are known
+
+
+class _Read(NamedTuple):
+    """A table as it was read, and how the environment's observations and actions are numbered in it."""
+
+    table: Table
+    state_of: Callable[[Any], int]
+    actions: Sequence[Hashable]
+
+
+def has_table(env: object) -> bool:
+    """Return whether it has a transition table. A simulator may well have a `P` that is none, such as a price."""
+    layers = layers_of(env)
+    if isinstance(layers[-1], BlackjackEnv):
+        return True
+    found = attribute_of(layers[_depth_of_table(layers)], "P")
+    if isinstance(found, Mapping | list | tuple) and _defines(env, "step"):
+        return is_listing(found) or not found
+    if found is None or isinstance(found, Number | str):
+        return False
+    if isinstance(found, np.ndarray):
+        return found.dtype == object or found.ndim == 4
+    return True
+
+
+def table_from_listing(transitions: object) -> Table:
+    """Build a table from `P` alone. As in a CSV file, the start is the first state that is not terminal."""
+    with _refusing("env P is not a table of (probability, next state, reward, terminated)"):
+        listing = read_listing("P", transitions)
+        start = start_at_first(listing.outcomes, len(listing.states))
+        return build_table("P", listing.outcomes, start, len(listing.actions), absorbing_ends=True, **listing.details())
+
+
+def table_from_environment(env: object, start: StartOf | None, mask: bool | None) -> Table:
+    """Return the environment's table, once a sample of real steps agrees with it.
+
+    Args:
+        env: The environment, wrappers and all.
+        start: What replaces its own start, if anything does.
+        mask: Whether to heed its action masks. With None, they are heeded if it has any.
+    """
+    innermost = layers_of(env)[-1]
+    name = attribute_of(attribute_of(env, "spec"), "id") or type(innermost).__name__
+    if attribute_of(innermost, "fickle_passenger") and getattr(innermost, "fickle_probability", 1):
+        raise Disagreement(f"env {name}: with fickle_passenger, step() changes the destination in a way that P omits.")
+    if not has_table(env) and (failure := why_no_table(env)):
+        raise InputError(f"env {name} has no step(), and {failure}.")
+    with _refusing(f"env {name} cannot be checked against its table"):
+        return _checked_table(env, name, start, mask)
+
+
+def _checked_table(env: object, name: str, start: StartOf | None, mask: bool | None) -> Table:
+    """Read the table, and then play the environment beside it, if it can be played."""
+    read = _read(env, name, is_start_replaced=start is not None)
+    table = read.table
+    if start:  # before the masks are read, since it says which states can be reached
+        table = with_start(table, start(table))
+    innermost = layers_of(env)[-1]
+    wrappers_limit = time_limit_of(env)
+    if not _can_be_played(env):
+        if mask or (mask is None and owns(innermost, "action_masks")):
+            raise InputError(
+                f"env {name} needs reset() and step() for its action masks to be read. Or give env.mask: false."
+            )
+        return _with_time_limit(table, wrappers_limit)
+
+    origin = Origin(
+        env=env,
+        state_of=read.state_of,
+        actions=read.actions,
+        listed=table.legal,
+        # Taxi's mask only marks the moves that do nothing, which its published results allow.
+        heeds_masks=not isinstance(innermost, TaxiEnv) if mask is None else mask,
+        has_own_start=start is None,
+        time_limit=wrappers_limit,
+        modules=_modules_of(env),
+    )
+    verifier = Verifier(table, origin)
+    table, own_limit = verifier.verify(briefly=_is_stock(env))
+    if mask and not verifier.has_masks():
+        raise InputError(f"env.mask is true, but {name} has no info['action_mask'] and no action_masks().")
+    limit = own_limit or wrappers_limit
+    table = replace(table, origin=replace(origin, time_limit=limit))
+    return _with_time_limit(table, limit)
+
+
+def _with_time_limit(table: Table, limit: int | None) -> Table:
+    if limit is None:
+        return table
+    return replace(table, time_limit=TIME_LIMIT.check("max_episode_steps", limit))
 
 
 @contextmanager
 def _refusing(problem: str) -> Iterator[None]:
+    """Within, any error is reported as bad input, after the words of the problem."""
     try:
         yield
     except InputError:
@@ -51,157 +145,89 @@ def _refusing(problem: str) -> Iterator[None]:
         raise InputError(f"{problem}: {type(error).__name__}: {error}") from error
 
 
-def has_table(env: Any) -> bool:
-    """A simulator may well have an attribute called P that is no table, such as a price."""
+def _read(env: object, name: str, is_start_replaced: bool) -> _Read:
+    """Read the outermost `P`, with the rewards that the wrappers around it give."""
     layers = layers_of(env)
-    if isinstance(layers[-1], BlackjackEnv):
-        return True
-    found = attribute_of(layers[_depth_of_table(layers)], "P")
-    if isinstance(found, Mapping | list | tuple) and _defines(env, "step"):
-        return is_listing(found) or not found
-    return (
-        found is not None
-        and not isinstance(found, Number | str)
-        and (not isinstance(found, np.ndarray) or found.dtype == object or found.ndim == 4)
-    )
-
-
-def table_from_listing(transitions: Any) -> Table:
-    """From `P` alone. As in a CSV file, the start is the first state that is not terminal."""
-    with _refusing("env P is not a table of (probability, next state, reward, terminated)"):
-        listing = read_listing("P", transitions)
-        start = start_at_first(listing.outcomes, len(listing.states))
-        return build_table("P", listing.outcomes, start, len(listing.actions), absorbing_ends=True, **listing.names())
-
-
-def table_from_environment(env: Any, start: Callable[[Table], Array] | None, mask: bool | None) -> Table:
-    """The environment's table, once a sample of real steps agrees with it. `start` replaces its own."""
-    core = layers_of(env)[-1]
-    name = attribute_of(attribute_of(env, "spec"), "id") or type(core).__name__
-    if attribute_of(core, "fickle_passenger") and getattr(core, "fickle_probability", 1):
-        raise Disagreement(f"env {name}: with fickle_passenger, step() changes the destination in a way that P omits.")
-    if not has_table(env) and (failure := why_no_table(env)):
-        raise InputError(f"env {name} has no step(), and {failure}.")
-    with _refusing(f"env {name} cannot be checked against its table"):
-        return _checked_table(env, name, start, mask)
-
-
-def _checked_table(env: Any, name: str, start: Callable[[Table], Array] | None, mask: bool | None) -> Table:
-    layers = layers_of(env)
-    core = layers[-1]
-    has_start, can_reset = start is not None, _defines(env, "reset")
-    adapter = Adapter(env) if can_reset and _defines(env, "step") else None
     depth = _depth_of_table(layers)
-    holder, outer = layers[depth], layers[:depth]
-    number_of: Callable[[Any], int]
-    if isinstance(core, BlackjackEnv) and not owns(holder, "P"):
-        table, number_of, actions = blackjack(core.natural, core.sab), state_of, [0, 1]
-        table = replace(table, reward=_wrapped_rewards(outer, table.reward))
-    else:
-        listing = _listing_of(holder, name)
-        outcomes = listing.outcomes._replace(reward=_wrapped_rewards(outer, listing.outcomes.reward))
-        resetter = adapter or (Adapter(env) if can_reset and not has_start else None)
-        first = _start_of(listing, holder, resetter, name, has_start)
-        table = _table_of(listing._replace(outcomes=outcomes), holder, first, name, absorbing_ends=adapter is None)
-        number_of, actions = listing.state_of, [*listing.actions]
-    if start:  # before the masks are read, since it says which states can be reached
-        table = with_start(table, start(table))
+    holder = layers[depth]
+    wrappers = layers[:depth]
+    innermost = layers[-1]
+    if isinstance(innermost, BlackjackEnv) and not owns(holder, "P"):
+        table = blackjack(innermost.natural, innermost.sab)
+        return _Read(replace(table, reward=_wrapped_rewards(wrappers, table.reward)), state_of, [0, 1])
 
-    limit = time_limit_of(env)
-    if adapter:
-        # Taxi's mask only marks the moves that do nothing, which its published results allow.
-        heeds_masks = not isinstance(core, TaxiEnv) if mask is None else mask
-        classes = own_classes(env)
-        modules = user_modules(classes) if classes else {}
-        origin = Origin(env, number_of, actions, table.legal, heeds_masks, not has_start, limit, modules)
-        verifier = Verifier(table, origin)
-        table, own_limit = verifier.verify(briefly=_is_stock(layers))
-        if mask and not verifier.has_masks():
-            raise InputError(f"env.mask is true, but {name} has no info['action_mask'] and no action_masks().")
-        limit = own_limit or limit
-        table = replace(table, origin=replace(origin, time_limit=limit))
-    elif mask or (mask is None and owns(core, "action_masks")):
-        raise InputError(
-            f"env {name} needs reset() and step() for its action masks to be read. Or give env.mask: false."
-        )
-    return replace(table, time_limit=None if limit is None else TIME_LIMIT.check("max_episode_steps", limit))
+    can_be_played = _can_be_played(env)
+    spaces = (attribute_of(holder, "observation_space"), attribute_of(holder, "action_space"))
+    listing = read_listing(name, holder.P, *spaces)
+    outcomes = listing.outcomes._replace(reward=_wrapped_rewards(wrappers, listing.outcomes.reward))
+    resetter = None
+    if can_be_played or (_defines(env, "reset") and not is_start_replaced):
+        resetter = Adapter(env)
+    start = start_of(name, listing, holder, resetter, is_start_replaced)
+    details = _toy_text_details(holder) | listing.details()
+    table = build_table(name, outcomes, start, len(listing.actions), absorbing_ends=not can_be_played, **details)
+    return _Read(table, listing.state_of, list(listing.actions))
 
 
-def _is_stock(layers: list[Any]) -> bool:
-    """Whether it is one of Gymnasium's own environments, unaltered. Those are known to agree with their tables."""
-    *wrappers, core = layers
-    if not type(core).__module__.startswith("gymnasium.") or any(type(wrapper) not in PLAIN for wrapper in wrappers):
+def _toy_text_details(holder: Any) -> Details:
+    """Return the action names and the map of one of Gymnasium's own classes."""
+    kind = type(holder)  # exactly: a subclass may have another shape, or other moves
+    if kind is FrozenLakeEnv:
+        grid = tuple(b"".join(row).decode() for row in holder.desc)
+        return Details(action_names=("left", "down", "right", "up"), grid=grid)
+    if kind is CliffWalkingEnv:
+        return Details(action_names=("up", "right", "down", "left"), grid=CLIFF)
+    if kind is TaxiEnv:
+        return Details(action_names=("south", "north", "east", "west", "pickup", "dropoff"))
+    return Details()
+
+
+def _wrapped_rewards(wrappers: list[Any], rewards: Array) -> Array:
+    """Pass the rewards through each RewardWrapper. The verifier refuses one that reads more than the reward."""
+    for wrapper in reversed(wrappers):
+        if has_class_named(wrapper, "RewardWrapper"):
+            distinct, codes = np.unique(rewards, return_inverse=True)
+            changed = [float(wrapper.reward(reward)) for reward in distinct.tolist()]
+            rewards = FLOAT32.column(f"a reward from {type(wrapper).__name__}", changed)[codes]
+    return rewards
+
+
+def _depth_of_table(layers: list[Any]) -> int:
+    """Return which layer has the outermost `P`, or the innermost layer if none has one.
+
+    A wrapper that only passes it on has no table of its own, and nor has a layer whose `P` cannot be read.
+    """
+    owners = [depth for depth, layer in enumerate(layers) if owns(layer, "P") and attribute_of(layer, "P") is not None]
+    if not owners:
+        return len(layers) - 1
+    outermost, *inner = owners
+    transitions = layers[outermost].P
+    return max((depth for depth in inner if layers[depth].P is transitions), default=outermost)
+
+
+def _modules_of(env: object) -> dict[str, ModuleType]:
+    """Return the user's modules that the environment's classes need."""
+    classes = own_classes(env)
+    return user_modules(classes) if classes else {}
+
+
+def _is_stock(env: object) -> bool:
+    """Return whether it is one of Gymnasium's own environments, unaltered. Those agree with their tables."""
+    layers = layers_of(env)
+    *wrappers, innermost = layers
+    if not type(innermost).__module__.startswith("gymnasium."):
+        return False
+    if any(type(wrapper) not in PLAIN_WRAPPERS for wrapper in wrappers):
         return False
     return not any("step" in vars(layer) or "reset" in vars(layer) for layer in layers)
 
 
-def _defines(env: Any, method: str) -> bool:
-    """And has not just inherited Gymnasium's empty one."""
-    core = layers_of(env)[-1]
-    is_empty = getattr(type(core), method, None) is getattr(gymnasium.Env, method)
-    return callable(attribute_of(core, method)) and not is_empty
+def _can_be_played(env: object) -> bool:
+    return _defines(env, "reset") and _defines(env, "step")
 
 
-def _depth_of_table(layers: list[Any]) -> int:
-    """Which layer's is the outermost `P`. A wrapper that only passes it on has no table of its own.
-
-    Nor has a layer whose `P` cannot be read.
-    """
-    owners = [at for at, layer in enumerate(layers) if owns(layer, "P") and attribute_of(layer, "P") is not None]
-    if not owners:
-        return len(layers) - 1
-    outermost, *inner = owners
-    table = layers[outermost].P
-    return max((at for at in inner if layers[at].P is table), default=outermost)
-
-
-def _listing_of(holder: Any, name: str) -> Listing:
-    spaces = attribute_of(holder, "observation_space"), attribute_of(holder, "action_space")
-    return read_listing(name, holder.P, spaces)
-
-
-def _table_of(listing: Listing, holder: Any, start: Array, name: str, absorbing_ends: bool) -> Table:
-    kind = type(holder)  # exactly: a subclass may have another shape, or other moves
-    details = {"action_names": ACTION_NAMES.get(kind), "grid": CLIFF if kind is CliffWalkingEnv else None}
-    if kind is FrozenLakeEnv:
-        details["grid"] = tuple(b"".join(row).decode() for row in holder.desc)
-    options: dict[str, Any] = details | listing.names() | {"absorbing_ends": absorbing_ends}
-    return build_table(name, listing.outcomes, start, len(listing.actions), **options)
-
-
-def _start_of(listing: Listing, holder: Any, adapter: Adapter | None, name: str, has_start: bool) -> Array:
-    states = len(listing.states)
-    declared = [attribute_of(holder, attribute) for attribute in START_NAMES]
-    given = next((start for start in declared if start is not None), None)
-    failure = next(filter(None, (why_unreadable(holder, attribute) for attribute in START_NAMES)), None)
-    if given is not None and not isinstance(given, Mapping):
-        if len(given) != states:
-            raise InputError(f"env {name} has {states:,} states, but initial_state_distrib has {len(given):,} values.")
-        return np.asarray(given, float)
-    if given is None and adapter is None:
-        if failure and not has_start:
-            raise InputError(f"env {name} has no reset(), and {failure}. Give env.start.")
-        return start_at_first(listing.outcomes, states)
-    draws = [(adapter.reset(seed), 1) for seed in range(500)] if given is None and adapter else []
-    start = np.zeros(states)
-    for observation, weight in draws or dict(given or {}).items():
-        if not 0 <= (state := listing.state_of(observation)) < states:
-            raise InputError(f"env {name} starts with the observation {show(observation)}, which is no state of P.")
-        start[state] += weight
-    if draws and start.max() < len(draws) and not has_start:
-        cause = failure or "has no initial_state_distrib"
-        raise InputError(
-            f"env {name} starts in several states, and {cause}. Give env.start, or give env.compile: false to train "
-            "on its reset() and step()."
-        )
-    return start / (len(draws) or 1)
-
-
-def _wrapped_rewards(wrappers: list[Any], rewards: Array) -> Array:
-    """A RewardWrapper's function is applied to the table. The verifier refuses one that reads more than the reward."""
-    for wrapper in reversed(wrappers):
-        if any(kind.__name__ == "RewardWrapper" for kind in type(wrapper).__mro__):
-            distinct, which = np.unique(rewards, return_inverse=True)
-            changed = [float(wrapper.reward(reward)) for reward in distinct.tolist()]
-            rewards = FLOAT32.column(f"a reward from {type(wrapper).__name__}", changed)[which]
-    return rewards
+def _defines(env: object, method: str) -> bool:
+    """Return whether the environment has the method, and has not just inherited Gymnasium's empty one."""
+    innermost = layers_of(env)[-1]
+    is_empty = getattr(type(innermost), method, None) is getattr(gymnasium.Env, method)
+    return callable(attribute_of(innermost, method)) and not is_empty

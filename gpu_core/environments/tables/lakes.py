@@ -1,4 +1,4 @@
-"""FrozenLake's options. Gymnasium accepts many that make no sense."""
+"""Checking FrozenLake's map and options, since Gymnasium accepts many that make no sense."""
 
 from typing import Any
 
@@ -8,6 +8,7 @@ from gpu_core.validation import FLOAT32, UNIT, Choice, refusal, show
 
 
 def _split_rows(key: str, text: str) -> list[str]:
+    """Split a map that is one text, with spaces, slashes or line breaks between its rows."""
     lines = [line for line in text.replace("/", "\n").splitlines() if line.strip()]
     words = " ".join(lines).split()
     if len(words) > 1 and all(len(word) == 1 for word in words):  # the spaces are between letters, not rows
@@ -17,15 +18,16 @@ def _split_rows(key: str, text: str) -> list[str]:
     return words
 
 
-def read_map(key: str, rows: Any, letters: str) -> tuple[str, ...]:
-    """Rows of letters, from a list or from one text with spaces, slashes or line breaks between the rows."""
+def read_map(key: str, rows: object, letters: str) -> tuple[str, ...]:
+    """Return a map's rows, from a list or from one text. They may hold only these letters."""
     if isinstance(rows, str):
         rows = _split_rows(key, rows)
     if not isinstance(rows, list | tuple) or not rows or not all(isinstance(row, str) for row in rows):
         raise refusal(key, rows, f"rows of the letters {', '.join(letters)} (quote a row that has a #)")
     grid = tuple("".join(row.split()).upper() for row in rows)
     for number, row in enumerate(rows, 1):
-        if 1 < len(row.split()) < len(grid[number - 1]):
+        words = row.split()
+        if len(words) > 1 and any(len(word) > 1 for word in words):
             raise InputError(
                 f"{key}, row {number}, is {show(row)}, which may be several rows. Put commas between them."
             )
@@ -41,6 +43,7 @@ def read_map(key: str, rows: Any, letters: str) -> tuple[str, ...]:
 
 
 def check_lake_options(kwargs: dict[str, Any]) -> dict[str, Any]:
+    """Check the arguments for Gymnasium's FrozenLake, and return them with the map as a list of rows."""
     checked = dict(kwargs)
     if kwargs.get("desc") is not None:
         checked["desc"] = list(read_map("env.kwargs.desc", kwargs["desc"], "SFHG"))
