@@ -15,12 +15,12 @@ _horizons: WeakKeyDictionary[Game, int] = WeakKeyDictionary()
 
 
 def _as_one_player(game: Game) -> Process:
-    """The process of one who chooses the joint action, and earns the players' mean reward."""
+    """Return the process of one who chooses the joint action, and earns the players' mean reward."""
     from scipy.sparse import csr_array
 
     assert game.listing, "a repeated game ends only by a time limit"
     offsets, probability, next_state, start = game.listing
-    shape = (len(offsets) - 1, game.states + 1)
+    shape = (len(offsets) - 1, game.states + 1)  # the last column is the end
     onward = csr_array((probability, next_state, offsets), shape=shape, copy=True)[:, :-1]
     rewards = np.add.reduceat(probability * game.rewards.mean(axis=1), offsets[:-1])
     may_end = np.logical_or.reduceat(next_state == game.states, offsets[:-1])
@@ -28,15 +28,14 @@ def _as_one_player(game: Game) -> Process:
 
 
 def default_game_horizon(game: Game, most: int) -> int:
-    """Long enough for the play that is best for the players together. `most` must be the same at each call."""
+    """Return enough steps for the play that is best for the players together. `most` must be the same at each call."""
     if game not in _horizons:
         _horizons[game] = optimal_horizon(_as_one_player(game), min(most, int(HORIZON.high))).steps
     return _horizons[game]
 
 
 def greedy_chain(game: Game, q: Array) -> Chain:
-    """The greedy play of some games, each as likely as the next. `q` is [game, player, state, action]."""
-    from gpu_core.environments.games.study import GreedyPlay
+    """Return the chain of some games' greedy play, each game as likely. `q` is [game, player, state, action]."""
+    from gpu_core.environments.games.greedy_play import GreedyPlay
 
-    play = GreedyPlay(game, q, np.zeros(len(q), int))
-    return Chain(play.chain, play.mean_rewards, play.may_end, np.tile(game.start, len(q)) / len(q))
+    return GreedyPlay(game, q).chain()

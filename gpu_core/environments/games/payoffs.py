@@ -1,7 +1,6 @@
 """Reading a repeated game's payoffs: a matrix for each player, or one matrix whose cells list every player's."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
@@ -12,20 +11,22 @@ from gpu_core.validation import FLOAT32, Array, show
 MOST_QUOTED_REWARDS = 24
 
 
-def read_payoffs(payoffs: Any) -> Array:
-    """The rewards, shaped [player 1's action, player 2's action, ..., player]."""
+def read_payoffs(payoffs: object) -> Array:
+    """Return the rewards, shaped [player 1's action, player 2's action, ..., player]."""
     cells = _from_matrices(payoffs) if isinstance(payoffs, Mapping) else _from_cells(payoffs)
     return FLOAT32.column("a reward in payoffs", cells.ravel().tolist()).reshape(cells.shape)
 
 
-def _as_array(nested: Any) -> Array:
+def _as_array(nested: object) -> Array:
+    """Return lists within lists as an array of objects, which is empty if they cannot make one."""
     try:
         return np.array(nested, object)
     except ValueError:  # arrays of different shapes
         return np.zeros(0)
 
 
-def _from_cells(payoffs: Any) -> Array:
+def _from_cells(payoffs: object) -> Array:
+    """Read one matrix whose cells list every player's reward."""
     cells = _as_array(payoffs)
     players = cells.ndim - 1
     if not (PLAYERS.low <= players <= PLAYERS.high and cells.shape[-1] == players and cells.size):
@@ -38,7 +39,8 @@ def _from_cells(payoffs: Any) -> Array:
     return cells
 
 
-def _from_matrices(payoffs: Mapping[Any, Any]) -> Array:
+def _from_matrices(payoffs: Mapping[str, object]) -> Array:
+    """Read a matrix for each player."""
     names = [f"player{number}" for number in range(1, len(payoffs) + 1)]
     if not PLAYERS.low <= len(names) <= PLAYERS.high or set(payoffs) != set(names):
         raise InputError(
@@ -60,16 +62,17 @@ def _from_matrices(payoffs: Mapping[Any, Any]) -> Array:
     return np.stack(matrices, axis=-1)
 
 
-def other_reading(payoffs: Any, rewards: Array) -> str | None:
-    """A warning, where the lists could also be a matrix for each player, and would then be another game."""
+def other_reading(payoffs: object, rewards: Array) -> str | None:
+    """Return a warning where the lists could also be a matrix for each player, and would then be another game."""
     players = rewards.shape[-1]
     if isinstance(payoffs, Mapping) or len(rewards) != players:
         return None
     other = np.moveaxis(rewards, 0, -1)
     if np.array_equal(other, rewards):
         return None
-    advice = "Say which you mean, by giving payoffs: {player1: A, player2: B}."
-    if rewards.size <= MOST_QUOTED_REWARDS:
+    if rewards.size > MOST_QUOTED_REWARDS:
+        advice = "Say which you mean, by giving payoffs: {player1: A, player2: B}."
+    else:
         advice = (
             f"For the game as it was read, give payoffs: {_by_player(rewards)}. "
             f"For the other, give payoffs: {_by_player(other)}."
@@ -81,12 +84,14 @@ def other_reading(payoffs: Any, rewards: Array) -> str | None:
 
 
 def _by_player(rewards: Array) -> str:
-    """As a sweep file has them."""
-    matrices = (f"player{number}: {_listed(matrix)}" for number, matrix in enumerate(np.moveaxis(rewards, -1, 0), 1))
-    return f"{{{', '.join(matrices)}}}"
+    """Write the rewards as a sweep file has them, with a matrix for each player."""
+    matrices = np.moveaxis(rewards, -1, 0)
+    entries = [f"player{number}: {_listed(matrix)}" for number, matrix in enumerate(matrices, 1)]
+    return "{" + ", ".join(entries) + "}"
 
 
 def _listed(numbers: Array) -> str:
+    """Write an array as lists within lists."""
     if numbers.ndim == 0:
         return np.format_float_positional(float(numbers), trim="-")
     return f"[{', '.join(map(_listed, numbers))}]"

@@ -1,13 +1,11 @@
 """Recognising a PettingZoo environment, parallel or AEC, without importing that library."""
 
-from typing import Any
-
 from gpu_core.environments.adapter import attribute_of, layers_of
 from gpu_core.errors import InputError
 
 
-def refuse_petting_zoo(env: Any) -> None:
-    """It has `reset` and `step`, and would otherwise fail obscurely as a simulator with one agent."""
+def refuse_petting_zoo(env: object) -> None:
+    """Refuse one, since it has `reset` and `step`, and would otherwise fail obscurely as a simulator of one agent."""
     if _is_petting_zoo(env):
         raise InputError(
             f"env {type(layers_of(env)[-1]).__name__} is a PettingZoo environment, with an action for each of several "
@@ -16,7 +14,8 @@ def refuse_petting_zoo(env: Any) -> None:
         )
 
 
-def _is_petting_zoo(env: Any) -> bool:
+def _is_petting_zoo(env: object) -> bool:
+    """Return whether it is of one of PettingZoo's classes, or has agents with a space each as they do."""
     space = attribute_of(env, "action_space")
     if space is not None and not callable(space):
         return False  # one agent's space, as in a wrapper that plays the other agents itself
