@@ -8,8 +8,8 @@ from gymnasium.envs.registration import load_env_creator, parse_env_id
 from gymnasium.envs.toy_text import FrozenLakeEnv
 
 from gpu_core.environments.games.repeated import GAMES
-from gpu_core.environments.tables.builtin import BUILT_IN
-from gpu_core.environments.tables.lakes import check_lake_options
+from gpu_core.environments.tables.sources.builtin import BUILT_IN
+from gpu_core.environments.tables.sources.lakes import check_lake_options
 from gpu_core.environments.tables.table import TIME_LIMIT
 from gpu_core.environments.user_code import check_arguments, reporting_errors
 from gpu_core.environments.user_files import import_user_module

@@ -18,8 +18,8 @@ from gpu_core.environments.games.game import (
     check_game_size,
 )
 from gpu_core.environments.tables.building import SUM_TOLERANCE
-from gpu_core.environments.tables.functions import Start, in_order, start_chances
-from gpu_core.environments.tables.repeatability import CallLog
+from gpu_core.environments.tables.sources.functions import Start, in_order, start_chances
+from gpu_core.environments.tables.sources.repeatability import CallLog
 from gpu_core.environments.tables.table import TIME_LIMIT
 from gpu_core.errors import InputError
 from gpu_core.validation import FLOAT32, UNIT, Array, refusal, show

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from gpu_core.environments.games.game import Game, Moves
-from gpu_core.environments.tables.endings import Chain
+from gpu_core.environments.tables.exact.chain import Chain
 from gpu_core.validation import Array
 
 

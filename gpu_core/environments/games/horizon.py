@@ -5,10 +5,10 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from gpu_core.environments.games.game import Game
-from gpu_core.environments.tables.endings import Chain
-from gpu_core.environments.tables.horizon import HORIZON
-from gpu_core.environments.tables.optimal_horizon import optimal_horizon
-from gpu_core.environments.tables.process import Process
+from gpu_core.environments.tables.exact.chain import Chain
+from gpu_core.environments.tables.exact.horizon import HORIZON
+from gpu_core.environments.tables.exact.optimal_horizon import optimal_horizon
+from gpu_core.environments.tables.exact.process import Process
 from gpu_core.validation import Array
 
 _horizons: WeakKeyDictionary[Game, int] = WeakKeyDictionary()

@@ -1,1 +1,1 @@
-"""Finite MDPs as one table type: where tables come from, and their exact values."""
+"""Finite MDPs as one table type: where tables come from, how they are checked, and their exact values."""

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from gpu_core.environments.tables.building import first_true
-from gpu_core.environments.tables.csv_cells import Cells
+from gpu_core.environments.tables.exact.table_process import TableProcess
 from gpu_core.environments.tables.names import plain
+from gpu_core.environments.tables.sources.csv_cells import Cells
 from gpu_core.environments.tables.table import Table
-from gpu_core.environments.tables.table_process import TableProcess
 from gpu_core.errors import InputError
 from gpu_core.validation import UNIT, Array, show, unknown
 

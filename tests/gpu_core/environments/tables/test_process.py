@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gpu_core import table_from_arrays
-from gpu_core.environments.tables.table_process import TableProcess
+from gpu_core.environments.tables.exact.table_process import TableProcess
 
 # State 0 is never reached, and state 3 is terminal. From 1, action 0 goes to 2 or stays, and action 1 ends.
 P = [

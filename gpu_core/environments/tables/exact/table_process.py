@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gpu_core.environments.tables.endings import Chain
-from gpu_core.environments.tables.process import Process
+from gpu_core.environments.tables.exact.chain import Chain
+from gpu_core.environments.tables.exact.process import Process
 from gpu_core.environments.tables.table import Table
 from gpu_core.validation import Array
 

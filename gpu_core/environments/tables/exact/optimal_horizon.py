@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpu_core.environments.tables.endings import NOTABLY_CUT, ROUND_HORIZONS, Chain, affordable_steps
-from gpu_core.environments.tables.process import Process
+from gpu_core.environments.tables.exact.chain import NOTABLY_CUT, ROUND_HORIZONS, Chain, affordable_steps
+from gpu_core.environments.tables.exact.process import Process
 from gpu_core.validation import Array
 
 DEFAULT_HORIZON = 1_000

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gpu_core.environments.tables.endings import ROUND_HORIZONS, Chain
-from gpu_core.environments.tables.induction import Induction, backward_induction, first_rows_of, improve
+from gpu_core.environments.tables.exact.chain import ROUND_HORIZONS, Chain
+from gpu_core.environments.tables.exact.induction import Induction, backward_induction, first_rows_of, improve
 from gpu_core.validation import Array
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.environments.tables.array_layouts import Pairs, every_pair, listed_pairs
 from gpu_core.environments.tables.building import Outcomes, build_table, start_at_first, with_start
+from gpu_core.environments.tables.sources.array_layouts import Pairs, every_pair, listed_pairs
 from gpu_core.environments.tables.table import Table
 from gpu_core.errors import InputError
 from gpu_core.validation import Array, refusal

@@ -10,13 +10,13 @@ import numpy as np
 
 from gpu_core.compiler.identity.description import attributes_of
 from gpu_core.environments.adapter import time_limits_lifted
-from gpu_core.environments.tables.bookmarks import Bookmarks
-from gpu_core.environments.tables.comparing import Cell, Mismatch, Outcome, state_name
-from gpu_core.environments.tables.origin import Origin
-from gpu_core.environments.tables.solving import solve_table
-from gpu_core.environments.tables.survey import SEED, Budget, Goal, Survey
+from gpu_core.environments.tables.checking.bookmarks import Bookmarks
+from gpu_core.environments.tables.checking.comparing import Cell, Mismatch, Outcome, state_name
+from gpu_core.environments.tables.checking.origin import Origin
+from gpu_core.environments.tables.checking.survey import SEED, Budget, Goal, Survey
+from gpu_core.environments.tables.checking.touring import tour
+from gpu_core.environments.tables.exact.solving import solve_table
 from gpu_core.environments.tables.table import Table
-from gpu_core.environments.tables.touring import tour
 from gpu_core.errors import Disagreement
 from gpu_core.validation import Array
 

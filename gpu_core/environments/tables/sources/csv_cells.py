@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from gpu_core.environments.tables.building import first_true
-from gpu_core.environments.tables.csv_file import Column, CsvFile
-from gpu_core.environments.tables.csv_numbers import (
+from gpu_core.environments.tables.sources.csv_file import Column, CsvFile
+from gpu_core.environments.tables.sources.csv_numbers import (
     THOUSANDS_OR_DECIMALS,
     certain_decimal_marks,
     read_number,

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gpu_core.environments.tables.building import check_size
-from gpu_core.environments.tables.csv_cells import Cells
-from gpu_core.environments.tables.csv_numbers import read_number
+from gpu_core.environments.tables.sources.csv_cells import Cells
+from gpu_core.environments.tables.sources.csv_numbers import read_number
 from gpu_core.validation import Array
 
 SCIENTIFIC = re.compile(r"[-+−]?\d[.,]\d+[eE]\+?0?\d")

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpu_core.environments.seeding import GENERATORS
-from gpu_core.environments.tables.survey import Budget, Goal, Survey
+from gpu_core.environments.tables.checking.survey import Budget, Goal, Survey
 
 MOST_PARTS = 500  # of an attribute that is copied. A larger one is taken for fixed data, as P is
 NUMBERS_PER_PART = 16  # of an array, which is quicker to copy

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gpu_core.environments.tables.comparing import Mismatch, state_name
+from gpu_core.environments.tables.checking.comparing import Mismatch, state_name
 from gpu_core.environments.tables.table import Table
 from gpu_core.errors import InputError
 from gpu_core.validation import Array, show

@@ -23,13 +23,13 @@ from gpu_core.environments.adapter import (
 )
 from gpu_core.environments.fresh_imports import user_modules
 from gpu_core.environments.simulators.copies.prototype import own_classes
-from gpu_core.environments.tables.blackjack import blackjack, state_of
 from gpu_core.environments.tables.building import Details, build_table, start_at_first, with_start
-from gpu_core.environments.tables.gymnasium_starts import start_of
-from gpu_core.environments.tables.listed_tables import is_listing, read_listing
-from gpu_core.environments.tables.origin import Origin
+from gpu_core.environments.tables.checking.origin import Origin
+from gpu_core.environments.tables.checking.verifying import Verifier
+from gpu_core.environments.tables.sources.blackjack import blackjack, state_of
+from gpu_core.environments.tables.sources.gymnasium_starts import start_of
+from gpu_core.environments.tables.sources.listed_tables import is_listing, read_listing
 from gpu_core.environments.tables.table import TIME_LIMIT, Table
-from gpu_core.environments.tables.verifying import Verifier
 from gpu_core.errors import Disagreement, InputError
 from gpu_core.validation import FLOAT32, Array
 

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from gpu_core.environments.tables.building import LIMITS, SUM_TOLERANCE, Outcomes, build_table, start_at_first
-from gpu_core.environments.tables.csv_cells import Cells
-from gpu_core.environments.tables.csv_names import number_actions, number_states
 from gpu_core.environments.tables.names import values_named
+from gpu_core.environments.tables.sources.csv_cells import Cells
+from gpu_core.environments.tables.sources.csv_names import number_actions, number_states
 from gpu_core.environments.tables.table import Table
 from gpu_core.errors import InputError
 from gpu_core.validation import Array, refusal, show

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpu_core.environments.adapter import Adapter, attribute_of, why_unreadable
 from gpu_core.environments.tables.building import start_at_first
-from gpu_core.environments.tables.listed_tables import NumberedListing
+from gpu_core.environments.tables.sources.listed_tables import NumberedListing
 from gpu_core.errors import InputError
 from gpu_core.validation import Array, show
 

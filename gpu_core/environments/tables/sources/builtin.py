@@ -5,9 +5,9 @@ from statistics import NormalDist
 
 import numpy as np
 
-from gpu_core.environments.tables.blackjack import blackjack
 from gpu_core.environments.tables.building import Outcomes, build_table
-from gpu_core.environments.tables.grids import arena, dyna_maze, windy_gridworld
+from gpu_core.environments.tables.sources.blackjack import blackjack
+from gpu_core.environments.tables.sources.grids import arena, dyna_maze, windy_gridworld
 from gpu_core.environments.tables.table import Table
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpu_core.environments.tables.building import LIMITS, Outcomes, build_table, check_size
-from gpu_core.environments.tables.lakes import check_lake_options, read_map
+from gpu_core.environments.tables.sources.lakes import check_lake_options, read_map
 from gpu_core.environments.tables.table import Table
 from gpu_core.validation import Array, Number
 

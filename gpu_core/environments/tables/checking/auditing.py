@@ -8,8 +8,8 @@ from contextlib import nullcontext
 import numpy as np
 
 from gpu_core.environments.adapter import time_limit_of, time_limits_lifted
-from gpu_core.environments.tables.comparing import END, Comparison, Mismatch, state_name
-from gpu_core.environments.tables.origin import Origin
+from gpu_core.environments.tables.checking.comparing import END, Comparison, Mismatch, state_name
+from gpu_core.environments.tables.checking.origin import Origin
 from gpu_core.environments.tables.table import Table
 from gpu_core.errors import Disagreement
 from gpu_core.validation import Array, show

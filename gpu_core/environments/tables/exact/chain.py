@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gpu_core.environments.tables.induction import backward_induction
+from gpu_core.environments.tables.exact.induction import backward_induction
 from gpu_core.validation import Array
 
 if TYPE_CHECKING:

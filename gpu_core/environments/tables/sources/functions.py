@@ -11,7 +11,7 @@ import numpy as np
 
 from gpu_core.environments.tables.building import LIMITS, Outcomes, Row, build_table, check_size
 from gpu_core.environments.tables.names import names_of
-from gpu_core.environments.tables.repeatability import CallLog
+from gpu_core.environments.tables.sources.repeatability import CallLog
 from gpu_core.environments.tables.table import Table
 from gpu_core.errors import InputError
 from gpu_core.validation import show

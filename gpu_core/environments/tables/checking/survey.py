@@ -7,9 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from gpu_core.environments.adapter import time_limit_of
-from gpu_core.environments.tables.comparing import END, Cell, Comparison, Outcome
-from gpu_core.environments.tables.masks import Masks
-from gpu_core.environments.tables.origin import Origin
+from gpu_core.environments.tables.checking.comparing import END, Cell, Comparison, Outcome
+from gpu_core.environments.tables.checking.masks import Masks
+from gpu_core.environments.tables.checking.origin import Origin
 from gpu_core.environments.tables.table import Table
 
 SEED = 0

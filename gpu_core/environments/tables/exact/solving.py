@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpu_core.environments.tables.horizon import resolve_scoring
-from gpu_core.environments.tables.optimal_horizon import SETTLED
+from gpu_core.environments.tables.exact.horizon import resolve_scoring
+from gpu_core.environments.tables.exact.optimal_horizon import SETTLED
+from gpu_core.environments.tables.exact.table_process import TableProcess
 from gpu_core.environments.tables.table import Table
-from gpu_core.environments.tables.table_process import TableProcess
 from gpu_core.validation import Array
 
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gpu_core.environments.adapter import Adapter
-from gpu_core.environments.tables.frequencies import Sample, worst_implausible
-from gpu_core.environments.tables.origin import Origin
+from gpu_core.environments.tables.checking.frequencies import Sample, worst_implausible
+from gpu_core.environments.tables.checking.origin import Origin
 from gpu_core.environments.tables.table import Table
 from gpu_core.errors import Disagreement
 from gpu_core.validation import show

@@ -5,10 +5,10 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from gpu_core.environments.tables.endings import HARDLY_CUT
-from gpu_core.environments.tables.optimal_horizon import Horizon, optimal_horizon
+from gpu_core.environments.tables.exact.chain import HARDLY_CUT
+from gpu_core.environments.tables.exact.optimal_horizon import Horizon, optimal_horizon
+from gpu_core.environments.tables.exact.table_process import TableProcess
 from gpu_core.environments.tables.table import Table
-from gpu_core.environments.tables.table_process import TableProcess
 from gpu_core.errors import InputError
 from gpu_core.validation import UNIT, Array, Number
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpu_core.environments.tables.process import Process
-from gpu_core.environments.tables.table_process import TableProcess
+from gpu_core.environments.tables.exact.process import Process
+from gpu_core.environments.tables.exact.table_process import TableProcess
 from gpu_core.errors import InputError
 from gpu_core.validation import Array
 

@@ -4,8 +4,8 @@ import heapq
 import math
 from typing import NamedTuple
 
-from gpu_core.environments.tables.comparing import END
-from gpu_core.environments.tables.survey import Budget, Goal, Survey
+from gpu_core.environments.tables.checking.comparing import END
+from gpu_core.environments.tables.checking.survey import Budget, Goal, Survey
 
 COST_OF_ENDING = 30  # in steps: the way back from the start
 
