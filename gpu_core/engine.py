@@ -29,14 +29,14 @@ from gpu_core.environments.simulators.normalising.statistics import split_statis
 from gpu_core.environments.simulators.policies import GreedyPolicy, NetworkPolicy, TablePolicy
 from gpu_core.environments.simulators.stepping import Episode, play, random_play
 from gpu_core.environments.tables.auditing import audit_table
-from gpu_core.environments.tables.dynamics import Dynamics
 from gpu_core.environments.tables.endings import NOTABLY_CUT
 from gpu_core.environments.tables.given_policies import policy_matrix
 from gpu_core.environments.tables.horizon import HORIZON, default_horizon, whole_return
 from gpu_core.environments.tables.iteration import METHODS, iterate
-from gpu_core.environments.tables.names import check_names_differ, to_json
+from gpu_core.environments.tables.names import to_json
 from gpu_core.environments.tables.optimal_horizon import LONGEST_EPISODE
-from gpu_core.environments.tables.policies import greedy_policy, share_never_ending
+from gpu_core.environments.tables.policies import check_names_differ, greedy_policy, share_never_ending
+from gpu_core.environments.tables.table_process import TableProcess
 from gpu_core.environments.user_code import find_in_module, reporting_errors
 from gpu_core.errors import DeviceError, Disagreement
 from gpu_core.evaluation import long_episodes_of, score_tables
@@ -86,7 +86,6 @@ __all__ = [
     "Device",
     "DeviceError",
     "Disagreement",
-    "Dynamics",
     "Encoding",
     "Episode",
     "FirstHorizon",
@@ -98,6 +97,7 @@ __all__ = [
     "ScoredState",
     "State",
     "TablePolicy",
+    "TableProcess",
     "Task",
     "TaskRun",
     "UserLearners",

@@ -20,11 +20,11 @@ from gpu_core.environments.simulators.long_episodes import PlayingOn, horizon_fo
 from gpu_core.environments.simulators.normalising.statistics import split_statistics
 from gpu_core.environments.simulators.parts.task import SimulatorTask
 from gpu_core.environments.simulators.simulator import Simulator
-from gpu_core.environments.tables.dynamics import Dynamics
 from gpu_core.environments.tables.given_policies import policy_matrix
 from gpu_core.environments.tables.horizon import whole_return
 from gpu_core.environments.tables.optimal_horizon import LONGEST_EPISODE
 from gpu_core.environments.tables.table import Table
+from gpu_core.environments.tables.table_process import TableProcess
 from gpu_core.errors import InputError
 from gpu_core.parameters import Declarations, complete
 from gpu_core.protocol import RANDOM_SEED, Protocol
@@ -81,7 +81,7 @@ def evaluate(
     gamma, horizon = protocol.eval_gamma, protocol.eval_horizon
     plays_to_the_end = eval_horizon is None and loaded.time_limit is None and gamma == 1
     if isinstance(loaded, Table):
-        given, model = Path(policy) if isinstance(policy, str | os.PathLike) else policy, Dynamics(loaded)
+        given, model = Path(policy) if isinstance(policy, str | os.PathLike) else policy, TableProcess(loaded)
         matrix = policy_matrix(model, given, "the policy")
         return whole_return(model, matrix, horizon) if plays_to_the_end else model.score(matrix, gamma, horizon)
     playing = Playing.of(protocol)

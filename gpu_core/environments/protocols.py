@@ -6,7 +6,8 @@ from gpu_core.environments.games.game import Game
 from gpu_core.environments.games.horizon import default_game_horizon
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.simulators.stepping import random_play
-from gpu_core.environments.tables.horizon import DEFAULT_HORIZON, HORIZON, discounted_horizon, resolve_scoring
+from gpu_core.environments.tables.horizon import HORIZON, discounted_horizon, resolve_scoring
+from gpu_core.environments.tables.optimal_horizon import DEFAULT_HORIZON
 from gpu_core.environments.tables.table import Table
 from gpu_core.errors import InputError
 from gpu_core.protocol import (

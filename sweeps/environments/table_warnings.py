@@ -93,7 +93,7 @@ def _scoring_cost(environment: "TableEnvironment", agents: int) -> Warnings:
     cost = environment.sampling_cost if protocol.eval_episodes else partial(_exact_scoring_cost, environment)
     if not list(cost(agents, protocol.eval_horizon)):
         return
-    process = environment.dynamics.process()
+    process = environment.dynamics
     if protocol.eval_episodes:
         yield from cost(agents, process.longest_mean_length(protocol.eval_horizon))
     else:

@@ -13,7 +13,7 @@ from analysis.statistics import Estimate
 from analysis.stored_policies import first_greedy_actions
 from analysis.wording import counted, number, warning
 from gpu_core import Solution, Table, solve
-from gpu_core.engine import Dynamics, audit_table, greedy_policy, policy_matrix, whole_return
+from gpu_core.engine import TableProcess, audit_table, greedy_policy, policy_matrix, whole_return
 from gpu_core.parameters import Columns
 from gpu_core.validation import Array
 from sweeps.environments import table_policies, table_warnings
@@ -33,8 +33,8 @@ class TableEnvironment(Environment):
         return solve(self.loaded, eval_gamma=self.protocol.eval_gamma, eval_horizon=self.protocol.eval_horizon)
 
     @cached_property
-    def dynamics(self) -> Dynamics:
-        return Dynamics(self.loaded)
+    def dynamics(self) -> TableProcess:
+        return TableProcess(self.loaded)
 
     def score(self, policy: Array) -> float:
         return self.dynamics.score(policy, self.protocol.eval_gamma, self.protocol.eval_horizon)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from gpu_core import InputError, evaluate, load_environment, solve, table_from_function, train
-from gpu_core.engine import METHODS, Dynamics, greedy_policy, iterate, score_tables
+from gpu_core.engine import METHODS, TableProcess, greedy_policy, iterate, score_tables
 from gpu_core.environments.protocols import resolve_protocol
 from tests.support.cases import random_table
 
@@ -109,7 +109,7 @@ def test_kept_tables_are_scored_again_on_fresh_episodes(env):
 @pytest.mark.parametrize("method", METHODS)
 def test_both_methods_find_the_optimum_within_a_horizon(method, seed):
     table, gamma = random_table(seed, 12, 3), (1, 0.9)[seed % 2]
-    found, expected = iterate(Dynamics(table), method, gamma, 12), solve(table, eval_gamma=gamma)
+    found, expected = iterate(TableProcess(table), method, gamma, 12), solve(table, eval_gamma=gamma)
     assert found.values == pytest.approx(expected.values) and found.optimal_return == pytest.approx(
         expected.optimal_return
     )
@@ -124,6 +124,6 @@ def test_both_methods_match_an_independent_solver_when_discounted(method):
             transitions[action, state, after] += chance
             rewards[state, action] += chance * reward
     (peer := mdptoolbox.mdp.PolicyIteration(transitions, rewards, 0.95)).run()
-    found = iterate(Dynamics(load_environment("FrozenLake8x8-v1")), method, 0.95, 1000)
+    found = iterate(TableProcess(load_environment("FrozenLake8x8-v1")), method, 0.95, 1000)
     assert found.values == pytest.approx(peer.V, abs=1e-9) and found.residuals[-1] < 1e-9 < found.residuals[0]
     assert len(found.residuals) < 20 if method == "policy_iteration" else len(found.residuals) > 100

@@ -197,7 +197,7 @@ class SideBySide:
         elif fault:
             found.add_failure(f"{fault}. Python goes on there, and compiled code cannot")
         else:
-            self._compare_values(found, self._real.env.core)
+            self._compare_values(found, self._real.env.innermost)
         return found
 
     def _compare_values(self, found: Differences, real: Any) -> None:

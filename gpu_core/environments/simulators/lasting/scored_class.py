@@ -62,7 +62,7 @@ def _in_compiled_state(simulator: Simulator, memory: Numbers) -> Simulator:
     with player.running():
         player.restart()
         player.trace([0], 1)  # which makes the attributes that the constructor does not
-        core = player.stepper.env.core
+        core = player.stepper.env.innermost
         for name, slot in simulator.check.compiler.methods.slots.items():
             value = _value_of(slot, memory, getattr(core, name, heap.MISSING))
             if value is heap.MISSING:

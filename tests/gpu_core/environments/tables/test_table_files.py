@@ -8,7 +8,7 @@ import pytest
 from scipy import sparse
 
 from gpu_core import InputError, load_environment, solve, table_from_arrays, train
-from gpu_core.environments.tables import csv_cells
+from gpu_core.environments.tables import csv_file
 
 HEADER = "state,action,next_state,probability,reward\n"
 CLEAN = HEADER + "0,a,0,0.5,5\n0,a,1,0.5,5\n0,b,1,1,1200.5\n1,a,1,1,-1\n"
@@ -54,7 +54,7 @@ def test_an_action_with_no_rows_is_illegal():
 def test_a_file_as_people_save_it_gives_the_clean_table(text, encoding, monkeypatch):
     clean = table_of(CLEAN).digest
     assert table_of(text, encoding).digest == clean
-    monkeypatch.setattr(csv_cells, "ROWS_PER_BATCH", 2)
+    monkeypatch.setattr(csv_file, "ROWS_PER_BATCH", 2)
     assert table_of(text, encoding).digest == clean
 
 
