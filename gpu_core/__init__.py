@@ -7,9 +7,9 @@ from gpu_core.environments.games.functions import game_from_function
 from gpu_core.environments.games.game import Game
 from gpu_core.environments.loading import load_environment
 from gpu_core.environments.simulators.simulator import Simulator
-from gpu_core.environments.tables.arrays import table_from_arrays
-from gpu_core.environments.tables.functions import table_from_function
-from gpu_core.environments.tables.solving import Solution
+from gpu_core.environments.tables.exact.solving import Solution
+from gpu_core.environments.tables.sources.arrays import table_from_arrays
+from gpu_core.environments.tables.sources.functions import table_from_function
 from gpu_core.environments.tables.table import Table
 from gpu_core.errors import InputError
 from gpu_core.evaluation import evaluate, solve

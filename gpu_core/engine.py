@@ -29,15 +29,15 @@ from gpu_core.environments.simulators.normalising.probing import why_no_raw_poli
 from gpu_core.environments.simulators.normalising.statistics import split_statistics
 from gpu_core.environments.simulators.policies import GreedyPolicy, NetworkPolicy, TablePolicy
 from gpu_core.environments.simulators.stepping import Episode, play, random_play
-from gpu_core.environments.tables.auditing import audit_table
-from gpu_core.environments.tables.dynamics import Dynamics
-from gpu_core.environments.tables.endings import NOTABLY_CUT
+from gpu_core.environments.tables.checking.auditing import audit_table
+from gpu_core.environments.tables.exact.chain import NOTABLY_CUT
+from gpu_core.environments.tables.exact.horizon import HORIZON, default_horizon, whole_return
+from gpu_core.environments.tables.exact.iteration import METHODS, iterate
+from gpu_core.environments.tables.exact.optimal_horizon import LONGEST_EPISODE
+from gpu_core.environments.tables.exact.table_process import TableProcess
 from gpu_core.environments.tables.given_policies import policy_matrix
-from gpu_core.environments.tables.horizon import HORIZON, default_horizon, whole_return
-from gpu_core.environments.tables.iteration import METHODS, iterate
-from gpu_core.environments.tables.names import check_names_differ, to_json
-from gpu_core.environments.tables.optimal_horizon import LONGEST_EPISODE
-from gpu_core.environments.tables.policies import greedy_policy, share_never_ending
+from gpu_core.environments.tables.names import to_json
+from gpu_core.environments.tables.policies import check_names_differ, greedy_policy, share_never_ending
 from gpu_core.environments.tasks import METRICS, make_task, metrics_of
 from gpu_core.environments.user_code import find_in_module, reporting_errors
 from gpu_core.errors import DeviceError, Disagreement
@@ -80,7 +80,6 @@ __all__ = [
     "Device",
     "DeviceError",
     "Disagreement",
-    "Dynamics",
     "Encoding",
     "Episode",
     "FirstHorizon",
@@ -92,6 +91,7 @@ __all__ = [
     "ScoredState",
     "State",
     "TablePolicy",
+    "TableProcess",
     "Task",
     "TaskRun",
     "UserLearners",

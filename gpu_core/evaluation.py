@@ -6,7 +6,7 @@ from typing import Any
 from gpu_core.environments.kinds import traits_of
 from gpu_core.environments.loading import load_with_warnings
 from gpu_core.environments.protocols import resolve_protocol
-from gpu_core.environments.tables.solving import Solution
+from gpu_core.environments.tables.exact.solving import Solution
 from gpu_core.environments.traits import PolicyRequest
 from gpu_core.protocol import RANDOM_SEED, Protocol
 from gpu_core.rescoring.lengthening import never_ending_notice

@@ -13,7 +13,7 @@ from analysis.format import DAMAGE, WinnerTables
 from analysis.wording import counted, parameter_value, warning
 from gpu_core import Training
 from gpu_core.engine import state_kind
-from gpu_core.metrics import METRICS
+from gpu_core.environments.tasks import METRICS
 from gpu_core.validation import Array
 from sweeps.execution import Executor
 from sweeps.execution.interruption import Interruption

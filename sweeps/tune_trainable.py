@@ -10,7 +10,8 @@ from ray import tune
 from analysis.statistics import defined_mean
 from gpu_core import InputError, Population, load_environment
 from gpu_core.engine import BUDGET, DEVICES, SEEDS, FirstHorizon, resolve_protocol
-from gpu_core.metrics import DIVERGED, METRICS
+from gpu_core.environments.tasks import METRICS
+from gpu_core.metrics import DIVERGED
 from gpu_core.parameters import Declarations, complete
 from gpu_core.validation import Number
 

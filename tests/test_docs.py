@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 import typer
 
-from gpu_core.metrics import METRICS
+from gpu_core.environments.tasks import METRICS
 from gpu_core.parameters import PARAMETERS
 from sweeps.cli.commands import app
 from sweeps.spec.document import example_paths, read_document

@@ -13,8 +13,8 @@ import analysis
 import gpu_core
 import sweeps
 from gpu_core.environments.keys import KEYS as ENV_KEYS
-from gpu_core.environments.tables.builtin import BUILT_IN
-from gpu_core.metrics import METRICS
+from gpu_core.environments.tables.sources.builtin import BUILT_IN
+from gpu_core.environments.tasks import METRICS
 from gpu_core.parameters import PARAMETERS
 from sweeps.cli.commands import app
 from sweeps.spec import parameter_values, sweep

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from gpu_core.environments.adapter import attribute_of, can_be_stepped, owns
 from gpu_core.environments.games.game import Game
 from gpu_core.environments.kinds import Environment
-from gpu_core.environments.tables.listed_tables import is_listing
+from gpu_core.environments.tables.sources.listed_tables import is_listing
 from gpu_core.environments.tables.table import TIME_LIMIT, Table
 from gpu_core.errors import InputError
 from gpu_core.validation import refusal, unknown

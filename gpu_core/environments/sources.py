@@ -7,9 +7,9 @@ from typing import Any
 
 from gpu_core.environments.games.repeated import GAMES, game_from_payoffs
 from gpu_core.environments.keys import must_be_stepped, source_of
-from gpu_core.environments.tables.arrays import table_from_npz
-from gpu_core.environments.tables.builtin import BUILT_IN
-from gpu_core.environments.tables.grids import table_from_map
+from gpu_core.environments.tables.sources.arrays import table_from_npz
+from gpu_core.environments.tables.sources.builtin import BUILT_IN
+from gpu_core.environments.tables.sources.grids import table_from_map
 from gpu_core.environments.user_code import builder_from_python, check_arguments
 from gpu_core.validation import refusal, typed_path
 
@@ -37,7 +37,7 @@ def find_builder(env: Mapping[str, Any], folder: Path) -> Builder:
 def _from_file(path: Path, kwargs: dict[str, Any]) -> Builder:
     if path.suffix.lower() == ".npz":
         return _checked_call(table_from_npz, [path], kwargs)
-    from gpu_core.environments.tables.csv_tables import table_from_csv
+    from gpu_core.environments.tables.sources.csv_tables import table_from_csv
 
     return _checked_call(table_from_csv, [path], kwargs)
 

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpu_core.agents.environment import EnvironmentPart
-from gpu_core.environments.tables.solving import Solution
+from gpu_core.environments.tables.exact.solving import Solution
 from gpu_core.environments.vector import VectorCopies, VectorDevice
 from gpu_core.parameters import Columns
 from gpu_core.protocol import Protocol

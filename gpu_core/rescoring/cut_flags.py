@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from gpu_core.environments.simulators.long_episodes import MOST_UNENDED
-from gpu_core.environments.tables.endings import NOTABLY_CUT
-from gpu_core.environments.tables.optimal_horizon import LONGEST_EPISODE
+from gpu_core.environments.tables.exact.chain import NOTABLY_CUT
+from gpu_core.environments.tables.exact.optimal_horizon import LONGEST_EPISODE
 from gpu_core.metrics import SCORE_CUT
 from gpu_core.training_result import Training
 from gpu_core.validation import Array

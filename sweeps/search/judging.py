@@ -8,7 +8,8 @@ import numpy as np
 
 from analysis import statistics
 from analysis.statistics import defined_mean
-from gpu_core.metrics import DIVERGED, METRICS
+from gpu_core.environments.tasks import METRICS
+from gpu_core.metrics import DIVERGED
 from gpu_core.validation import Array
 from sweeps.search.settings import Settings
 

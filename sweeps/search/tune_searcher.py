@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpu_core import InputError
-from gpu_core.metrics import METRICS
+from gpu_core.environments.tasks import METRICS
 from gpu_core.validation import Array, show
 from sweeps.search.sampling import settings_of
 from sweeps.search.settings import Settings

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from gpu_core import Game, InputError
-from gpu_core.metrics import game_metrics, metric_names
+from gpu_core.environments.games.metrics import game_metrics
+from gpu_core.metrics import metric_names
 from gpu_core.parameters import TIMED, Columns, refuse_overridden
 from sweeps.search.space import Block, Values
 from sweeps.spec.document import Document

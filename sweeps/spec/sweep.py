@@ -18,7 +18,8 @@ from gpu_core.engine import (
     check_keys,
     is_bare_table,
 )
-from gpu_core.metrics import METRICS, TARGET_METRICS
+from gpu_core.environments.tasks import METRICS
+from gpu_core.metrics import TARGET_METRICS
 from gpu_core.parameters import Declarations
 from gpu_core.validation import FLOAT32, UNIT, Choice, Number, refusal, unknown
 from sweeps.search.space import MOST_BLOCKS, MOST_SETTINGS, Axis, Block, Computed, SearchOptions, Values

@@ -15,7 +15,7 @@ import numpy as np
 
 from analysis.format import FORMAT_VERSION, Folder
 from gpu_core.engine import CORE_VERSION, LEARNER_VERSION, NETWORK_VERSION, SIMULATOR_VERSION, VERSION
-from gpu_core.metrics import METRICS
+from gpu_core.environments.tasks import METRICS
 from gpu_core.parameters import Declaration
 from gpu_core.validation import Choice, Number, Shape
 from sweeps.execution import Executor

@@ -9,9 +9,9 @@ from gpu_core import load_environment, table_from_function
 from gpu_core.agents.streams import stream_starts
 from gpu_core.environments.protocols import resolve_protocol
 from gpu_core.environments.tables.building import Outcomes, build_table
+from gpu_core.environments.tasks import make_task
 from gpu_core.learners.schedules import SCHEDULES
 from gpu_core.parameters import complete
-from gpu_core.environments.tasks import make_task
 from gpu_core.training import train_settings
 
 SETTINGS = {

@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 
 from gpu_core.backends.cuda.limits import Limits
+from gpu_core.backends.cuda.population import CudaPopulation
 from gpu_core.backends.cuda.runtime import Buffer
 from gpu_core.backends.cuda.source import FOLDER
-from gpu_core.backends.cuda.population import CudaPopulation
 from gpu_core.backends.devices import Device
 
 SHIM = Path(__file__).with_name("host_shim.hpp")

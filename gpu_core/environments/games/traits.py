@@ -10,9 +10,9 @@ import numpy as np
 from gpu_core.environments.games.game import Game
 from gpu_core.environments.games.horizon import default_game_horizon, greedy_chain
 from gpu_core.environments.games.parts.part import GamePart
-from gpu_core.environments.tables.endings import HARDLY_CUT, NOTABLY_CUT
-from gpu_core.environments.tables.horizon import HORIZON, discounted_horizon
-from gpu_core.environments.tables.solving import Solution
+from gpu_core.environments.tables.exact.chain import HARDLY_CUT, NOTABLY_CUT
+from gpu_core.environments.tables.exact.horizon import HORIZON, discounted_horizon
+from gpu_core.environments.tables.exact.solving import Solution
 from gpu_core.environments.traits import (
     CutAgents,
     Evaluation,

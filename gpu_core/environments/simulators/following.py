@@ -7,8 +7,8 @@ from typing import Any
 from gpu_core.environments.simulators.given_policies import Playing, play_given
 from gpu_core.environments.simulators.long_episodes import ENOUGH_LONG_EPISODES, MOST_UNENDED, PlayingOn, horizon_for
 from gpu_core.environments.simulators.simulator import Simulator
-from gpu_core.environments.tables.endings import NOTABLY_CUT
-from gpu_core.environments.tables.optimal_horizon import LONGEST_EPISODE
+from gpu_core.environments.tables.exact.chain import NOTABLY_CUT
+from gpu_core.environments.tables.exact.optimal_horizon import LONGEST_EPISODE
 from gpu_core.environments.traits import CutAgents
 from gpu_core.errors import InputError
 from gpu_core.protocol import MOST_SCORED_STEPS, Protocol

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from gpu_core.environments.tables.endings import ROUND_HORIZONS
-from gpu_core.environments.tables.optimal_horizon import LONGEST_EPISODE
+from gpu_core.environments.tables.exact.chain import ROUND_HORIZONS
+from gpu_core.environments.tables.exact.optimal_horizon import LONGEST_EPISODE
 
 ENOUGH_LONG_EPISODES = 10
 MOST_UNENDED = 8  # episodes that are followed in vain

@@ -13,9 +13,9 @@ from gpu_core.environments.simulators.normalising.statistics import split_statis
 from gpu_core.environments.simulators.parts.part import SimulatorPart
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.simulators.stepping import random_play
-from gpu_core.environments.tables.horizon import HORIZON, discounted_horizon
-from gpu_core.environments.tables.optimal_horizon import DEFAULT_HORIZON
-from gpu_core.environments.tables.solving import Solution
+from gpu_core.environments.tables.exact.horizon import HORIZON, discounted_horizon
+from gpu_core.environments.tables.exact.optimal_horizon import DEFAULT_HORIZON
+from gpu_core.environments.tables.exact.solving import Solution
 from gpu_core.environments.traits import (
     CutAgents,
     Evaluation,

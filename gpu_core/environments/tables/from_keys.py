@@ -13,7 +13,7 @@ from gpu_core.environments.simulators.copies.prototype import own_classes
 from gpu_core.environments.tables.building import with_start
 from gpu_core.environments.tables.features import read_features, with_own_features
 from gpu_core.environments.tables.given_starts import read_start
-from gpu_core.environments.tables.listed_tables import is_listing
+from gpu_core.environments.tables.sources.listed_tables import is_listing
 from gpu_core.environments.tables.table import Table
 from gpu_core.errors import InputError
 from gpu_core.validation import Array
@@ -25,7 +25,7 @@ def is_read_as_table(env: Mapping[str, Any], built: Any) -> bool:
         return True
     if must_be_stepped(env):
         return False
-    from gpu_core.environments.tables.gymnasium_tables import has_table
+    from gpu_core.environments.tables.sources.gymnasium_tables import has_table
 
     return has_table(built)
 
@@ -62,7 +62,7 @@ def _table_of(env: Mapping[str, Any], built: Any, start: Callable[[Table], Array
         )
     if isinstance(built, Table):
         return built
-    from gpu_core.environments.tables import gymnasium_tables
+    from gpu_core.environments.tables.sources import gymnasium_tables
 
     if is_listing(built):
         return gymnasium_tables.table_from_listing(built)

@@ -12,7 +12,7 @@ from gpu_core.environments.tables.names import from_json, to_json
 from gpu_core.validation import Array, Number
 
 if TYPE_CHECKING:
-    from gpu_core.environments.tables.origin import Origin
+    from gpu_core.environments.tables.checking.origin import Origin
 
 TIME_LIMIT = Number(1, 10**7, integer=True)
 _ARRAYS = ("offsets", "probability", "next_state", "reward", "terminated", "start", "hidden", "features")

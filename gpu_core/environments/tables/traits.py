@@ -6,11 +6,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from gpu_core.environments.tables.dynamics import Dynamics
+from gpu_core.environments.tables.exact.horizon import default_horizon, resolve_scoring, whole_return
+from gpu_core.environments.tables.exact.solving import Solution, solve_table
+from gpu_core.environments.tables.exact.table_process import TableProcess
 from gpu_core.environments.tables.given_policies import policy_matrix
-from gpu_core.environments.tables.horizon import default_horizon, resolve_scoring, whole_return
 from gpu_core.environments.tables.parts.part import TablePart
-from gpu_core.environments.tables.solving import Solution, solve_table
 from gpu_core.environments.tables.table import Table
 from gpu_core.environments.traits import (
     Evaluation,
@@ -70,7 +70,7 @@ class TableEvaluation(Evaluation):
         protocol = request.protocol
         if isinstance(policy, str | os.PathLike):
             policy = Path(policy)
-        model = Dynamics(self.table)
+        model = TableProcess(self.table)
         matrix = policy_matrix(model, policy, "the policy")
         if request.plays_to_the_end:
             return PolicyScore(whole_return(model, matrix, protocol.eval_horizon))

@@ -271,7 +271,10 @@ class Sticky(OwnQLearning):
     [
         ({"algorithm": "sarsa", "replay_size": 9}, "replay_size is 9 and algorithm is sarsa, but .* on-policy"),
         ({"algorithm": "dyna_q", "replay_size": 9}, "writes self.model, .* A batch has no order"),
-        ({"algorithm": Counting, "num_envs": 2}, "num_envs is 2 and algorithm is .*Counting, but .* writes self.counts"),
+        (
+            {"algorithm": Counting, "num_envs": 2},
+            "num_envs is 2 and algorithm is .*Counting, but .* writes self.counts",
+        ),
         ({"algorithm": Spreading, "num_envs": 2}, r"elsewhere than at q\[state, action\]"),
         ({"algorithm": Backward, "replay_size": 9}, r"elsewhere than at q\[state, action\]"),
         ({"algorithm": Sticky, "num_envs": 2}, "keeps self.last .* from one environment into another"),

@@ -6,7 +6,8 @@ import pytest
 import gpu_core
 from gpu_core import InputError
 from gpu_core.agents import records
-from gpu_core.backends.cpu import batch, replay
+from gpu_core.agents.experience import replay
+from gpu_core.backends.cpu import batch
 from gpu_core.backends.devices import open_device
 from tests.support.cases import BATCHED, Case, assert_same
 

@@ -9,17 +9,17 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from autograd.tracer import getval
+from gpu_core.backends.batches import bytes_per_agent
 from gymnasium import spaces
 
 import gpu_core
 from analysis.policy import layers_of
 from gpu_core import InputError, task_run
 from gpu_core.agents.streams import stream_starts
-from gpu_core.backends.batches import bytes_per_agent
 from gpu_core.backends.devices import open_device
 from gpu_core.environments.protocols import resolve_protocol
-from gpu_core.parameters import complete
 from gpu_core.environments.tasks import make_task
+from gpu_core.parameters import complete
 from tests.support import simulators
 from tests.support.cases import NETWORKS, Case, assert_same, random_table
 

@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from gpu_core.backends.cuda.starting import start_on_gpu
 
 import gpu_core
 from gpu_core import task_run
@@ -18,7 +19,6 @@ from gpu_core.backends.cuda.compiler import compile_cubin, nvrtc_version
 from gpu_core.backends.cuda.limits import Limits
 from gpu_core.backends.cuda.runtime import Runtime
 from gpu_core.backends.cuda.score_geometry import choose_score_geometry
-from gpu_core.backends.cuda.starting import start_on_gpu
 from gpu_core.backends.devices import open_device
 from gpu_core.environments.tables.building import Outcomes, build_table
 from gpu_core.environments.tables.parts.packing import layout_of

@@ -8,8 +8,7 @@ from numba import float32, njit, uint32
 
 from gpu_core import table_from_function, train
 from gpu_core.backends.cpu.lanes import LANES
-from gpu_core.backends.cpu.schedules import power, scheduled
-from gpu_core.learners.schedules import SCHEDULES, decayed, exp_of_minus
+from gpu_core.learners.schedules import SCHEDULES, decayed, exp_of_minus, power, scheduled
 
 FORMULAS = {
     "linear": lambda start, final, decay, t: np.maximum(final, start - decay * t),

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpu_core.compiler.library.primitives import at_run_time
-from gpu_core.environments.tables.endings import NOTABLY_CUT
+from gpu_core.environments.tables.exact.chain import NOTABLY_CUT
 from gpu_core.learners.declarations import Component
 
 NOW, NEXT = range(2)

@@ -5,7 +5,7 @@ import pytest
 from scipy.sparse import csr_array
 
 from gpu_core import load_environment, solve, table_from_function, train
-from gpu_core.environments.tables import induction
+from gpu_core.environments.tables.exact import induction
 from tests.support.cases import random_table
 from tests.support.plain_learner import greedy_policy, policy_return
 

@@ -11,7 +11,7 @@ from gymnasium.spaces import Discrete
 from gymnasium.wrappers import RecordEpisodeStatistics, TimeLimit
 
 from gpu_core import InputError, load_environment, solve, train
-from gpu_core.environments.tables.gymnasium_tables import table_from_environment
+from gpu_core.environments.tables.sources.gymnasium_tables import table_from_environment
 from gpu_core.errors import Disagreement
 
 
