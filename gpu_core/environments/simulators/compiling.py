@@ -3,7 +3,6 @@
 import ast
 import inspect
 import math
-from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any
 
@@ -26,156 +25,146 @@ from gpu_core.compiler.frontend.values import (
     is_float,
     is_number,
 )
-from gpu_core.compiler.ir import BOOL, FLOAT32, FLOAT64, INT, UINT64, Buffer, Function, Site, Variable
+from gpu_core.compiler.ir import BOOL, FLOAT32, FLOAT64, INT, UINT64, Buffer, Variable
+from gpu_core.compiler.ir.opcodes import Op
 from gpu_core.environments.adapter import Adapter, owns
 from gpu_core.environments.rewards import described, not_one_number
+from gpu_core.environments.simulators.actions import ActionValues
 from gpu_core.environments.simulators.masks import NO_LEGAL_ACTION, not_flags
 from gpu_core.environments.simulators.observations import Dimension, Layout
 from gpu_core.environments.simulators.simulator import Simulator
+from gpu_core.environments.simulators.simulator_code import Outputs, SimulatorCode
 from gpu_core.environments.simulators.stepping import LARGEST_REWARD, LATE_MASK
 
-
-@dataclass
-class Outputs:
-    """The outer buffers in which a reset or a step leaves what the agent is told."""
-
-    observation: list[Buffer]  # one for each dimension, in the type that the class gives it
-    reward: Buffer
-    terminated: Buffer
-    truncated: Buffer
-    legal: Buffer  # written only where there are masks
-    learned_reward: Buffer | None = None  # where a wrapper normalises `reward`, which is then only reported
-
-    @classmethod
-    def for_simulator(cls, simulator: Simulator, observed: np.dtype) -> "Outputs":
-        return cls(
-            [Buffer("observation", observed, "outer") for _ in simulator.observations.dimensions],
-            Buffer("reward", FLOAT32 if simulator.precision == 32 else FLOAT64, "outer"),
-            Buffer("terminated", BOOL, "outer"),
-            Buffer("truncated", BOOL, "outer"),
-            Buffer("legal", BOOL, "outer", size=simulator.actions),
-            Buffer("learned_reward", FLOAT64, "outer") if simulator.normalises_rewards else None,
-        )
-
-    def buffers(self) -> list[Buffer]:
-        learned = [self.learned_reward] if self.learned_reward else []
-        return [*self.observation, self.reward, self.terminated, self.truncated, self.legal, *learned]
+ATTRIBUTE_HOOKS = ("__getattr__", "__getattribute__", "__setattr__")
 
 
-@dataclass(eq=False)
-class SimulatorCode:
-    start: Function  # the first reset, of the object as it was built
-    reset: Function
-    step: Function  # takes the action's number
-    outputs: Outputs
-    state: list[Buffer]  # the other outer buffers: what it keeps between calls,
-    random: Buffer  # the agent's stream,
-    fault: Buffer  # and the site of a check that failed
-    sites: list[Site]
-    has_loops: bool = False
-    digest: str = ""  # of all that was read of the class and its data
+def outputs_for(simulator: Simulator, observed: np.dtype) -> Outputs:
+    """Return new buffers for what a simulator tells an agent, with the observation's numbers of this type."""
+    return Outputs(
+        observation=[Buffer("observation", observed, "outer") for _ in simulator.observations.dimensions],
+        reward=Buffer("reward", _real_type(simulator), "outer"),
+        terminated=Buffer("terminated", BOOL, "outer"),
+        truncated=Buffer("truncated", BOOL, "outer"),
+        legal=Buffer("legal", BOOL, "outer", size=simulator.actions),
+        learned_reward=Buffer("learned_reward", FLOAT64, "outer") if simulator.normalises_rewards else None,
+    )
 
-    @property
-    def functions(self) -> tuple[Function, Function, Function]:
-        return self.start, self.reset, self.step
+
+def _real_type(simulator: Simulator) -> np.dtype:
+    return FLOAT32 if simulator.precision == 32 else FLOAT64
+
+
+def _require_plain_class(env: object) -> None:
+    """Raise Declined unless the object keeps its attributes in a plain `__dict__`, and its methods in its class."""
+    kind = type(env)
+    for hook in ATTRIBUTE_HOOKS:
+        if inspect.isfunction(getattr(kind, hook, None)):
+            raise Declined(f"{kind.__name__} has {hook}, so its attributes cannot be followed.")
+    has_slots = any(vars(ancestor).get("__slots__") for ancestor in kind.__mro__)
+    if has_slots or not hasattr(env, "__dict__"):
+        raise Declined(f"{kind.__name__} has __slots__, so its attributes cannot be followed.")
+    for method in ("reset", "step"):
+        if not inspect.isfunction(getattr(kind, method, None)) or method in vars(env):
+            raise Declined(f"the reset and step of {kind.__name__} are not plain methods of its class.")
 
 
 class Compiler:
-    """It reads `reset` and `step` as `Adapter` and `Stepper` do."""
+    """Translates one object's `reset` and `step`, and takes their results apart as `Adapter` and `Stepper` do.
+
+    Its methods run while translating, and not while training. The values that they pass around are the translator's,
+    and each operation on one adds instructions.
+
+    Attributes:
+        streams: What stands in compiled code for each of the object's generators.
+        has_widened: Whether the method being translated needed a wider type for a number of the observation. All
+            the methods are then translated again.
+    """
 
     def __init__(self, simulator: Simulator, env: Any) -> None:
-        kind, self.simulator, self.env = type(env), simulator, env
-        own = [
-            name
-            for name in ("__getattr__", "__getattribute__", "__setattr__")
-            if inspect.isfunction(getattr(kind, name, None))
-        ]
-        if own or not hasattr(env, "__dict__") or any(vars(each).get("__slots__") for each in kind.__mro__):
-            raise Declined(
-                f"{kind.__name__} has {own[0] if own else '__slots__'}, so its attributes cannot be followed."
-            )
-        if not all(
-            inspect.isfunction(getattr(kind, name, None)) and name not in vars(env) for name in ("reset", "step")
-        ):
-            raise Declined(f"the reset and step of {kind.__name__} are not plain methods of its class.")
-        self.module = Module(
-            fault=Buffer("fault", INT, "outer"), real=FLOAT32 if simulator.precision == 32 else FLOAT64
-        )
-        self.draws, self.outputs = Draws(Buffer("random", UINT64, "outer")), Outputs.for_simulator(simulator, INT)
+        _require_plain_class(env)
+        self.simulator = simulator
+        self.env = env
+        self.module = Module(fault=Buffer("fault", INT, "outer"), real=_real_type(simulator))
+        self.draws = Draws(Buffer("random", UINT64, "outer"))
+        self.outputs = outputs_for(simulator, INT)
         self.streams: list[Stream] = self.draws.know(simulator.prototype.generators(env))
-        self.methods, self.has_widened = Methods(env, self.module, self.draws), False
+        self.methods = Methods(env, self.module, self.draws)
+        self.has_widened = False
 
     def compile(self, draws_in_python: bool = False) -> SimulatorCode:
-        self.draws.requests, kind = [] if draws_in_python else None, type(self.env)
-        seeds = {"start": SEED, "reset": None if self.simulator.seeds_once else SEED}
-        bodies: dict[str, Any] = {name: (kind.reset, partial(self._reset, seed), []) for name, seed in seeds.items()}
+        """Return the code, or raise Declined. With `draws_in_python`, it asks Python for each draw, for the check."""
+        self.draws.requests = [] if draws_in_python else None
+        kind = type(self.env)
+        later_seed = None if self.simulator.seeds_once else SEED
         start, reset, step = self.methods.translate(
-            bodies | {"step": (kind.step, self._step, [Variable("action", INT)])}
+            {
+                "start": (kind.reset, partial(self._reset, SEED), []),
+                "reset": (kind.reset, partial(self._reset, later_seed), []),
+                "step": (kind.step, self._step, [Variable("action", INT)]),
+            }
         )
         assert self.module.fault
-        outer = self.outputs, self.methods.buffers(), self.draws.state, self.module.fault
-        module = self.module
-        digest = module.reads.digest([start, reset, step])
-        return SimulatorCode(start, reset, step, *outer, module.sites, module.has_users_loops, digest)
-
-    def _call(self, translator: ObjectTranslator, name: str, *arguments: Any, **keywords: Any) -> Any:
-        return translator.current(
-            translator.call(translator.attribute(translator.itself, name), *arguments, **keywords)
+        return SimulatorCode(
+            start=start,
+            reset=reset,
+            step=step,
+            outputs=self.outputs,
+            state=self.methods.buffers(),
+            random=self.draws.state,
+            fault=self.module.fault,
+            sites=self.module.sites,
+            has_loops=self.module.has_users_loops,
+            digest=self.module.reads.digest([start, reset, step]),
         )
 
+    def _call(self, translator: ObjectTranslator, name: str, *arguments: Any, **keywords: Any) -> Any:
+        """Translate a call of one of the object's methods, and return its result."""
+        method = translator.attribute(translator.itself, name)
+        return translator.current(translator.call(method, *arguments, **keywords))
+
     def _reset(self, seed: Any, translator: ObjectTranslator) -> bool:
-        self.has_widened, takes_seed = False, Adapter(self.env).takes_seed
+        """Translate a reset, and return whether it must be translated again."""
+        self.has_widened = False
         self.draws.drawn_in_reset = set()
-        if seed and not takes_seed and callable(getattr(self.env, "seed", None)):
-            self._call(translator, "seed", SEED)
-
-        def publish(result: Any) -> None:
-            has_info = type(result) is tuple and len(result) == 2 and _is_info(result[1])
-            observation, info = result if has_info else (result, None)
-            self._observe(translator, observation, info, False)
-
-        translator.each_option(publish, self._call(translator, "reset", **({"seed": seed} if takes_seed else {})))
+        if Adapter(self.env).takes_seed:
+            result = self._call(translator, "reset", seed=seed)
+        else:
+            if seed and callable(getattr(self.env, "seed", None)):  # old gym's way
+                self._call(translator, "seed", SEED)
+            result = self._call(translator, "reset")
+        translator.each_option(partial(self._publish_reset, translator), result)
         return self.has_widened
+
+    def _publish_reset(self, translator: ObjectTranslator, result: Any) -> None:
+        has_info = type(result) is tuple and len(result) == 2 and _is_info(result[1])
+        observation, info = result if has_info else (result, None)
+        self._publish_observation(translator, observation, info, is_over=False)
 
     def _step(self, translator: ObjectTranslator, action: Scalar) -> bool:
-        self.has_widened, builder, values = False, translator.builder, self.simulator.action_values
-        action, self.draws.drawn_in_reset = Scalar(action.operand, 0, len(values) - 1), None
-        given: Any
-        if all(type(each) is int for each in values) and values == tuple(range(values[0], values[0] + len(values))):
-            given = arithmetic.binary(builder, "add", action, values[0])
-        elif isinstance(values[0], np.ndarray):
-            given = arrays.copy(builder, translator.item(np.stack(values), action))
-        else:
-            given = translator.item(values, action)
+        """Translate a step, and return whether it must be translated again."""
+        self.has_widened = False
+        self.draws.drawn_in_reset = None
+        builder = translator.builder
+        given = _action_value(translator, self.simulator.action_values, action)
         observation, reward, done, *rest = translator.unpack(self._call(translator, "step", given))
-        terminated, truncated, info = translator.condition(done), False, rest[-1] if rest else None
-        if len(rest) == 2:
-            truncated = translator.condition(rest[0])
-        elif rest:
-            truncated = arithmetic.both(
-                builder, terminated, translator.condition(_entry(translator, info, "TimeLimit.truncated"))
-            )
-            terminated = arithmetic.both(builder, terminated, arithmetic.negation(builder, truncated))
-        reward = translator.each_option(partial(_as_reward, translator), reward, takes_none=True)
-        is_usable = arithmetic.compare(builder, "le", arithmetic.apply(builder, "abs", reward), LARGEST_REWARD)
-        builder.check(is_usable, f"a reward was NaN, or over {LARGEST_REWARD:g} in size")
-        for buffer, value in (
-            (self.outputs.reward, reward),
-            (self.outputs.terminated, terminated),
-            (self.outputs.truncated, truncated),
-        ):
-            arrays.write(builder, Array(buffer, ()), value)
-        self._observe(translator, observation, info, arithmetic.select(builder, terminated, True, truncated))
+        info = rest[-1] if rest else None
+        terminated, truncated = _endings(translator, done, rest)
+        reward = _checked_reward(translator, reward)
+        arrays.write(builder, Array(self.outputs.reward, ()), reward)
+        arrays.write(builder, Array(self.outputs.terminated, ()), terminated)
+        arrays.write(builder, Array(self.outputs.truncated, ()), truncated)
+        is_over = arithmetic.select(builder, terminated, True, truncated)
+        self._publish_observation(translator, observation, info, is_over)
         return self.has_widened
 
-    def _observe(self, translator: ObjectTranslator, observation: Any, info: Any, is_over: Any) -> None:
-        builder, observations = translator.builder, self.simulator.observations
-        flat = _leaves(translator, observation, observations.layout)
-        if len(flat) != len(observations.dimensions):
-            raise Unsupported(
-                f"the observation has {len(flat)} numbers here, and {len(observations.dimensions)} elsewhere."
-            )
-        for value, dimension, buffer in zip(flat, observations.dimensions, self.outputs.observation, strict=True):
+    def _publish_observation(self, translator: ObjectTranslator, observation: Any, info: Any, is_over: Any) -> None:
+        """Write the observation's numbers, and the legal actions, to the outputs."""
+        dimensions = self.simulator.observations.dimensions
+        flat = _leaves(translator, observation, self.simulator.observations.layout)
+        if len(flat) != len(dimensions):
+            raise Unsupported(f"the observation has {len(flat)} numbers here, and {len(dimensions)} elsewhere.")
+        for value, dimension, buffer in zip(flat, dimensions, self.outputs.observation, strict=True):
             translator.each_option(partial(self._publish_number, translator, dimension, buffer), value)
         if self.simulator.has_masks:
             observed = self._observed_flags(translator, observation)
@@ -183,16 +172,17 @@ class Compiler:
             translator.each_option(partial(self._publish_mask, translator, is_over, observed), mask, takes_none=True)
         elif self.simulator.heeds_masks:
             has_none = translator.compare(ast.Is(), _entry(translator, info, "action_mask"), None)
-            builder.check(translator.condition(has_none), LATE_MASK)
+            translator.builder.check(translator.condition(has_none), LATE_MASK)
 
     def _publish_number(self, translator: ObjectTranslator, dimension: Dimension, buffer: Buffer, value: Any) -> None:
         builder = translator.builder
         number = _numbered(translator, dimension, value)
         kind = _wide_enough(translator, buffer, number)
-        self.has_widened |= kind != buffer.type
+        if kind != buffer.type:
+            self.has_widened = True
         buffer.type = kind
         if is_float(number):
-            builder.check(arithmetic.compare(builder, "eq", number, number), f"{dimension.name} was NaN")
+            builder.check(arithmetic.compare(builder, Op.EQ, number, number), f"{dimension.name} was NaN")
         arrays.write(builder, Array(buffer, ()), number)
 
     def _mask_values(self, translator: ObjectTranslator, mask: Any) -> list[Any]:
@@ -203,32 +193,69 @@ class Compiler:
 
     def _observed_flags(self, translator: ObjectTranslator, observation: Any) -> list[Any]:
         """Return the flags of the mask in the observation. Where it has none, they are all set."""
-        builder, form = translator.builder, self.simulator.mask_form
+        form = self.simulator.mask_form
         if form.key is None:
             return [True] * form.size
         flags = []
         for value in self._mask_values(translator, translator.item(observation, form.key)):
             flag = translator.condition(value)
             is_flag = translator.condition(translator.compare(ast.Eq(), value, flag))
-            builder.check(is_flag, not_flags(form.key))
+            translator.builder.check(is_flag, not_flags(form.key))
             flags.append(flag)
         return flags
 
     def _publish_mask(self, translator: ObjectTranslator, is_over: Any, observed: list[Any], mask: Any) -> None:
-        builder, count = translator.builder, self.simulator.actions
+        """Write the actions that both `mask` and the observed flags allow, as `MaskForm.legal_actions` finds them."""
+        builder = translator.builder
         both = partial(arithmetic.both, builder)
         if mask is None and owns(self.env, "action_masks"):
             mask = self._call(translator, "action_masks")
-        own_flags = observed
+        flags = observed
         if mask is not None:
             given = [translator.condition(value) for value in self._mask_values(translator, mask)]
-            own_flags = list(map(both, observed, given))
-        flags = [reduce(both, [own_flags[at] for at in needed]) for needed in self.simulator.mask_form.positions]
-        has_none = arithmetic.negation(builder, translator.condition(translator.call(any, tuple(flags))))
+            flags = list(map(both, observed, given))
+        allowed = []
+        for positions in self.simulator.mask_form.positions:
+            allowed.append(reduce(both, [flags[position] for position in positions]))
+
+        has_none = arithmetic.negation(builder, translator.condition(translator.call(any, tuple(allowed))))
         is_stuck = arithmetic.both(builder, has_none, arithmetic.negation(builder, is_over))
         builder.check(arithmetic.negation(builder, is_stuck), NO_LEGAL_ACTION)
-        legal = Items(arithmetic.select(builder, has_none, True, flag) for flag in flags)
-        arrays.fill(builder, arrays.over(self.outputs.legal, (count,)), arrays.as_array(builder, legal))
+        # At the end of an episode, a mask that allows nothing is taken to allow everything.
+        legal = Items(arithmetic.select(builder, has_none, True, flag) for flag in allowed)
+        arrays.fill(builder, arrays.over(self.outputs.legal, (len(allowed),)), arrays.as_array(builder, legal))
+
+
+def _are_consecutive(values: ActionValues) -> bool:
+    if any(type(value) is not int for value in values):
+        return False
+    return values == tuple(range(values[0], values[0] + len(values)))
+
+
+def _action_value(translator: ObjectTranslator, values: ActionValues, action: Scalar) -> Any:
+    """Return what `step` is given for the action of this number."""
+    builder = translator.builder
+    action = Scalar(action.operand, 0, len(values) - 1)
+    if _are_consecutive(values):
+        return arithmetic.binary(builder, Op.ADD, action, values[0])
+    if isinstance(values[0], np.ndarray):
+        return arrays.copy(builder, translator.item(np.stack(values), action))
+    return translator.item(values, action)
+
+
+def _endings(translator: ObjectTranslator, done: Any, rest: list[Any]) -> tuple[Any, Any]:
+    """Return terminated and truncated, from the third value that `step` returns and from those after it."""
+    builder = translator.builder
+    done = translator.condition(done)
+    if not rest:
+        return done, False
+    if len(rest) == 2:
+        return done, translator.condition(rest[0])
+    # Old gym has one flag for both, and tells them apart in `info`.
+    is_cut = translator.condition(_entry(translator, rest[-1], "TimeLimit.truncated"))
+    truncated = arithmetic.both(builder, done, is_cut)
+    terminated = arithmetic.both(builder, done, arithmetic.negation(builder, truncated))
+    return terminated, truncated
 
 
 def _wide_enough(translator: ObjectTranslator, buffer: Buffer, number: Any) -> np.dtype:
@@ -242,16 +269,32 @@ def _wide_enough(translator: ObjectTranslator, buffer: Buffer, number: Any) -> n
 
 
 def _is_info(value: Any) -> bool:
-    return isinstance(value, dict | Opaque) or (isinstance(value, OneOf) and all(map(_is_info, value.options)))
+    if isinstance(value, OneOf):
+        return all(_is_info(option) for option in value.options)
+    return isinstance(value, dict | Opaque)
 
 
 def _entry(translator: ObjectTranslator, info: Any, key: str) -> Any:
-    """None where `info` has no such key. One that the check against the real class finds there declines the class."""
+    """Return `info[key]`, or None where it is not known to have the key.
 
-    def look_up(each: Any) -> Any:
-        return containers.call(translator, each, "get", key) if isinstance(each, dict) and key in each else None
+    If the real class does give such an entry, the check sees the difference, and the class is declined.
+    """
+
+    def look_up(option: Any) -> Any:
+        if isinstance(option, dict) and key in option:
+            return containers.call(translator, option, "get", key)
+        return None
 
     return translator.each_option(look_up, info, takes_none=True)
+
+
+def _checked_reward(translator: ObjectTranslator, reward: Any) -> Scalar:
+    """Return the reward as a float, which compiled code checks as a `Stepper` does."""
+    builder = translator.builder
+    number = translator.each_option(partial(_as_reward, translator), reward, takes_none=True)
+    is_usable = arithmetic.compare(builder, Op.LE, arithmetic.apply(builder, Op.ABS, number), LARGEST_REWARD)
+    builder.check(is_usable, f"a reward was NaN, or over {LARGEST_REWARD:g} in size")
+    return number
 
 
 def _wrong_reward(reward: Any) -> str | None:
@@ -274,36 +317,42 @@ def _as_reward(translator: ObjectTranslator, reward: Any) -> Scalar:
     return arithmetic.convert(translator.builder, number, translator.builder.module.real)
 
 
+def _is_leaf(value: Any) -> bool:
+    return isinstance(value, str | None) or is_number(value)
+
+
 def _leaves(translator: ObjectTranslator, observation: Any, layout: Layout) -> list[Any]:
-    if isinstance(observation, OneOf) and not all(
-        isinstance(each, str | None) or is_number(each) for each in observation.options
-    ):
-        return translator.unpack(
-            translator.each_option(lambda each: tuple(_leaves(translator, each, layout)), observation)
-        )
+    """Return the numbers and texts in an observation, as `observations.leaves` does in Python."""
+    if isinstance(observation, OneOf) and not all(_is_leaf(option) for option in observation.options):
+
+        def leaves_of(option: Any) -> tuple[Any, ...]:
+            return tuple(_leaves(translator, option, layout))
+
+        return translator.unpack(translator.each_option(leaves_of, observation))
     if isinstance(observation, Opaque):
         raise observation.refusal()
+    found = []
     if isinstance(layout, dict):
-        return [
-            leaf
-            for key, part in layout.items()
-            for leaf in _leaves(translator, translator.item(observation, key), part)
-        ]
+        for key, part_layout in layout.items():
+            found += _leaves(translator, translator.item(observation, key), part_layout)
+        return found
     if layout is None and not (arrays.is_array(observation) or isinstance(observation, tuple | list)):
         return [observation]
     parts = translator.unpack(observation)
-    return [
-        leaf
-        for each, part in zip(parts, layout or [None] * len(parts), strict=False)
-        for leaf in _leaves(translator, each, part)
-    ]
+    layouts = layout or [None] * len(parts)
+    for part, part_layout in zip(parts, layouts, strict=False):
+        found += _leaves(translator, part, part_layout)
+    return found
 
 
 def _numbered(translator: ObjectTranslator, dimension: Dimension, value: Any) -> Any:
-    if not (isinstance(value, str) if dimension.labels else is_number(value)):
+    """Return one leaf of the observation as a number. A text is always a constant here."""
+    is_of_its_kind = isinstance(value, str) if dimension.labels else is_number(value)
+    if not is_of_its_kind:
         raise Unsupported(f"{dimension.name} is {describe(value)} here, unlike elsewhere.")
     if not dimension.labels:
         return value
+    is_known = value in dimension.labels
     problem = f"{dimension.name} was {value!r}, which random play never gave. Observe a number instead"
-    translator.builder.check(value in dimension.labels, problem)
-    return dimension.labels.index(value) if value in dimension.labels else 0
+    translator.builder.check(is_known, problem)
+    return dimension.labels.index(value) if is_known else 0

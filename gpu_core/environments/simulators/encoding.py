@@ -1,12 +1,13 @@
 """From an observation to rows of a table: bins, or tiles.
 
 A dimension is cut into bins × tilings steps, and its coordinate is the step that the value lies in. Each tiling's tile
-follows from that in whole numbers. The functions are in the compiler's subset, and Python runs them too.
+follows from that in whole numbers. The functions from `_coordinate` on are in the compiler's subset, and Python runs
+them too.
 """
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,84 +16,82 @@ from gpu_core.environments.simulators.observations import Dimension
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.errors import InputError
 
-DEFAULT_BINS, DEFAULT_STATES = 10, 65_536
-MOST_ROWS, MOST_CELLS = 2**22, 2**24
+# By default, a real number gets as many bins within these limits as leave the table within DEFAULT_STATES.
+MOST_DEFAULT_BINS = 10
+FEWEST_DEFAULT_BINS = 2
+DEFAULT_STATES = 65_536
+
+MOST_ROWS = 2**22
+MOST_CELLS = 2**24
+COORDINATE_LIMIT = 2**30  # the compiler is told that coordinates are below it, so that it checks for no overflow
 # So that a value on an edge, such as 7 of 10 in ten bins, is not rounded into the bin below.
 NUDGE = 1 + 2**-21
 
 
 class Scale(NamedTuple):
-    """Of one dimension."""
+    """How one dimension is cut."""
 
     low: float
     high: float
     bins: int
     steps_per_bin: int  # 1 where it keeps every value, in every tiling
-    keeps_values: bool
+    keeps_values: bool  # whether each of its values has a bin of its own
 
     @property
     def top(self) -> int:
         """The highest coordinate."""
-        return self.bins * self.steps_per_bin - (self.steps_per_bin == 1)
+        if self.steps_per_bin == 1:
+            return self.bins - 1
+        return self.bins * self.steps_per_bin
 
     @property
     def tiles(self) -> int:
-        return self.bins + (self.steps_per_bin > 1)
+        """The count of tiles along this dimension. Tilings that are shifted need one more, to cover the range."""
+        if self.steps_per_bin == 1:
+            return self.bins
+        return self.bins + 1
 
 
 class Encoding(NamedTuple):
+    """How a whole observation is cut."""
+
     scales: tuple[Scale, ...]
     tilings: int
 
     @property
     def tiles(self) -> int:
-        """In one tiling. Its table has one more row, for the end, whose Q stays 0."""
-        return math.prod(each.tiles for each in self.scales)
+        """The count of tiles in one tiling."""
+        return math.prod(scale.tiles for scale in self.scales)
 
     @property
     def rows(self) -> int:
+        """The count of rows in training. Each tiling has one beyond its tiles, for the end, whose Q stays 0."""
         return self.tilings * (self.tiles + 1)
 
     @property
     def states(self) -> int:
-        """That the tilings together tell apart."""
-        return math.prod(each.top + 1 for each in self.scales)
+        """The count of states that the tilings together tell apart."""
+        return math.prod(scale.top + 1 for scale in self.scales)
 
     def __str__(self) -> str:
-        shape = "x".join(str(each.bins) for each in self.scales)
-        return f"{shape} bins" + f" in {self.tilings} tilings" * (self.tilings > 1)
-
-
-def _default_bins(dimensions: Sequence[Dimension]) -> list[int]:
-    def with_real(count: int) -> list[int]:
-        return [int(each.high - each.low) + 1 if each.is_whole else count for each in dimensions]
-
-    return next(
-        (with_real(count) for count in range(DEFAULT_BINS, 2, -1) if math.prod(with_real(count)) <= DEFAULT_STATES),
-        with_real(2),
-    )
+        shape = "x".join(str(scale.bins) for scale in self.scales)
+        if self.tilings > 1:
+            return f"{shape} bins in {self.tilings} tilings"
+        return f"{shape} bins"
 
 
 def encoding_of(simulator: Simulator, bins: Sequence[int], tilings: int) -> Encoding:
+    """Return the encoding of a simulator's observation. Raise InputError if a dimension has no bounds."""
     if simulator.bounds_problem:
         raise InputError(f"env {simulator.name} {simulator.bounds_problem}")
     return encoding_for(simulator.observations.dimensions, simulator.actions, bins, tilings)
 
 
 def encoding_for(dimensions: Sequence[Dimension], actions: int, bins: Sequence[int] = (), tilings: int = 1) -> Encoding:
-    """`bins` has one count for all dimensions, one for each, or none for the default."""
-    if len(bins) not in (0, 1, len(dimensions)):
-        raise InputError(
-            f"bins is {'x'.join(map(str, bins))}, but the observation has {len(dimensions)} dimensions: "
-            f"{', '.join(each.name for each in dimensions)}. Give one count, or one for each."
-        )
-    counts = list(bins) * len(dimensions) if len(bins) == 1 else bins or _default_bins(dimensions)
-    scales = []
-    for each, count in zip(dimensions, counts, strict=True):
-        values = int(each.high - each.low) + 1 if each.is_whole else 1 if each.low == each.high else math.inf
-        keeps_values = count >= values
-        scales.append(Scale(each.low, each.high, int(min(count, values)), 1 if keeps_values else tilings, keeps_values))
-    encoding = Encoding(tuple(scales), tilings)
+    """Return the encoding of these dimensions. `bins` has one count for all, one for each, or none for the default."""
+    counts = _bins_of_each(dimensions, bins)
+    scales = tuple(_scale(dimension, count, tilings) for dimension, count in zip(dimensions, counts, strict=True))
+    encoding = Encoding(scales, tilings)
     if encoding.rows > MOST_ROWS or encoding.rows * actions > MOST_CELLS:
         raise InputError(
             f"{encoding} make a table of {encoding.tiles * tilings:,} rows and {actions} actions, but the limits are "
@@ -101,43 +100,85 @@ def encoding_for(dimensions: Sequence[Dimension], actions: int, bins: Sequence[i
     return encoding
 
 
-def _coordinate(scale: Scale, value: Any) -> int:
-    """Values outside the bounds go to the end bins."""
+def _bins_of_each(dimensions: Sequence[Dimension], bins: Sequence[int]) -> list[int]:
+    if len(bins) == 0:
+        return _default_bins(dimensions)
+    if len(bins) == 1:
+        return [bins[0]] * len(dimensions)
+    if len(bins) == len(dimensions):
+        return list(bins)
+    raise InputError(
+        f"bins is {'x'.join(map(str, bins))}, but the observation has {len(dimensions)} dimensions: "
+        f"{', '.join(dimension.name for dimension in dimensions)}. Give one count, or one for each."
+    )
+
+
+def _default_bins(dimensions: Sequence[Dimension]) -> list[int]:
+    """Return a bin for each value of a whole number, and the same count of bins for all real numbers."""
+    real_bins = MOST_DEFAULT_BINS
+    while True:
+        counts = [dimension.whole_values if dimension.is_whole else real_bins for dimension in dimensions]
+        if math.prod(counts) <= DEFAULT_STATES or real_bins == FEWEST_DEFAULT_BINS:
+            return counts
+        real_bins -= 1
+
+
+def _scale(dimension: Dimension, bins: int, tilings: int) -> Scale:
+    has_few_values = dimension.is_whole or dimension.low == dimension.high
+    if has_few_values and bins >= dimension.whole_values:
+        return Scale(dimension.low, dimension.high, dimension.whole_values, steps_per_bin=1, keeps_values=True)
+    return Scale(dimension.low, dimension.high, int(bins), steps_per_bin=tilings, keeps_values=False)
+
+
+def _coordinate(scale: Scale, value: float) -> int:
+    """Return the step that a value lies in. One that is outside the bounds goes to the end bin."""
     if scale.keeps_values and isinstance(value, int):
-        return within(min(max(value, int(scale.low)), int(scale.low) + scale.top) - int(scale.low), scale.top + 1)
-    per_unit = 1.0 if scale.keeps_values else NUDGE * scale.bins * scale.steps_per_bin / (scale.high - scale.low)
-    position = larger((value - scale.low) * per_unit, 0.0)
+        lowest = int(scale.low)
+        clipped = min(max(value, lowest), lowest + scale.top)
+        return within(clipped - lowest, scale.top + 1)
+    steps_per_unit = 1.0
+    if not scale.keeps_values:
+        steps_per_unit = NUDGE * scale.bins * scale.steps_per_bin / (scale.high - scale.low)
+    position = larger((value - scale.low) * steps_per_unit, 0.0)
+    # This is the smaller of the two, by way of `larger`, which is one instruction.
     return within(int(-larger(-position, -scale.top)), scale.top + 1)
 
 
-def coordinates(encoding: Encoding, observation: Any) -> list[int]:
+def coordinates(encoding: Encoding, observation: Sequence[float]) -> list[int]:
+    """Return the coordinate of each number of a flat observation."""
     return [_coordinate(scale, value) for scale, value in zip(encoding.scales, observation, strict=True)]
 
 
 def state_number(encoding: Encoding, steps: Sequence[int]) -> int:
-    """With one tiling, this is the row."""
+    """Return the number of the state at these coordinates. With one tiling, it is the row."""
     number = 0
     for scale, step in zip(encoding.scales, steps, strict=True):
         number = number * (scale.top + 1) + step
     return number
 
 
-def tile_rows(encoding: Encoding, steps: Sequence[int], has_ended: Any = False) -> list[int]:
-    """The active row of each tiling. In dimension d, tiling t is shifted by (2d + 1) t steps, modulo a bin."""
+def tile_rows(encoding: Encoding, steps: Sequence[int], has_ended: bool = False) -> list[int]:
+    """Return the active row of each tiling: that of these coordinates, or the end's if the episode has ended."""
     # The end's coordinates lie one tile past the last, in every tiling.
-    ends = [scale.tiles * scale.steps_per_bin * (at == 0) for at, scale in enumerate(encoding.scales)]
-    steps = [within(np.where(has_ended, end, step), 2**30) for end, step in zip(ends, steps, strict=True)]
-    return [tiling * (encoding.tiles + 1) + _tile(encoding, steps, tiling) for tiling in range(encoding.tilings)]
+    first = encoding.scales[0]
+    ends = [first.tiles * first.steps_per_bin] + [0] * (len(encoding.scales) - 1)
+    # Unlike an `if`, np.where compiles to no branch.
+    steps = [within(np.where(has_ended, end, step), COORDINATE_LIMIT) for end, step in zip(ends, steps, strict=True)]
+    rows_per_tiling = encoding.tiles + 1
+    return [tiling * rows_per_tiling + _tile(encoding, steps, tiling) for tiling in range(encoding.tilings)]
 
 
 def _tile(encoding: Encoding, steps: Sequence[int], tiling: int) -> int:
+    """Return the active tile of one tiling. In dimension d, tiling t is shifted by (2d + 1) t steps, modulo a bin."""
     tile = 0
-    for at, (scale, step) in enumerate(zip(encoding.scales, steps, strict=True)):
-        tile = tile * scale.tiles + (step + (2 * at + 1) * tiling % scale.steps_per_bin) // scale.steps_per_bin
+    for dimension, (scale, step) in enumerate(zip(encoding.scales, steps, strict=True)):
+        shift = (2 * dimension + 1) * tiling % scale.steps_per_bin
+        tile = tile * scale.tiles + (step + shift) // scale.steps_per_bin
     return tile
 
 
 def active_rows(encoding: Encoding, observation: Sequence[float]) -> list[int]:
-    """In the weights that training returns, which have no rows for the end."""
+    """Return an observation's rows in the weights that training returns, which have no rows for the end."""
     rows = tile_rows(encoding, coordinates(encoding, observation))
+    # Each earlier tiling has lost one row.
     return [row - tiling for tiling, row in enumerate(rows)]

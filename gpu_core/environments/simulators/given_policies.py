@@ -2,26 +2,33 @@
 
 import copy
 import inspect
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpu_core.environments.simulators.failures import reporting_failures
 from gpu_core.environments.simulators.lasting.scored_state import ScoredState
 from gpu_core.environments.simulators.long_episodes import EpisodeLimits
 from gpu_core.environments.simulators.simulator import Simulator
-from gpu_core.environments.simulators.stepping import Mask, Stepper, at_random, reporting_failures
+from gpu_core.environments.simulators.stepping import SEEDS, Mask, Stepper, at_random
 from gpu_core.environments.tables.names import plain
 from gpu_core.errors import InputError
 from gpu_core.protocol import Protocol
 from gpu_core.validation import Array, show
 
 PLAYED_STEPS = {"compiled": 200_000, "python": 50_000}  # by default, if every episode reached the horizon
-FEWEST_EPISODES, MOST_EPISODES = 30, 2_000
+FEWEST_EPISODES = 30
+MOST_EPISODES = 2_000
 MOST_NOTED_STEPS = 2_000
 MOST_SCORINGS = 200
 FEWEST_CYCLES = 4  # since the episodes of one are no sample: only whole scorings show how much is luck
+MOST_SHOWN_ACTIONS = 20  # in a message
+
+NotedStep = tuple[list[float], Mask, int]  # the flat observation, its mask and the action's number
+Chooser = Callable[[Stepper, Mask], int]  # which returns an action's number
 
 
 class Playing(NamedTuple):
@@ -48,18 +55,20 @@ class Playing(NamedTuple):
 
 class Played(NamedTuple):
     returns: Array  # [scoring, episode]
-    steps: list[tuple[list[float], Mask, int]]  # the first few: the flat observation, its mask and the action's number
+    steps: list[NotedStep]  # the first few
     share_cut: float  # of the episodes, by the horizon
 
 
 def default_scorings(simulator: Simulator, playing: Playing) -> int:
-    episodes = min(max(PLAYED_STEPS[simulator.kind] // playing.horizon, FEWEST_EPISODES), MOST_EPISODES)
-    scorings = min(-(-episodes // playing.episodes), MOST_SCORINGS)
+    """Return how many times to score a policy, where the user does not say."""
+    affordable = PLAYED_STEPS[simulator.kind] // playing.horizon
+    episodes = min(max(affordable, FEWEST_EPISODES), MOST_EPISODES)
+    scorings = min(math.ceil(episodes / playing.episodes), MOST_SCORINGS)
     return max(scorings, FEWEST_CYCLES) if playing.is_cycle else scorings
 
 
 def scored_simulator(simulator: Simulator, scored: ScoredState) -> Simulator:
-    """Returns the simulator whose fresh copies, when Python steps them, are in the scored state."""
+    """Return the simulator whose fresh copies, when Python steps them, are in the scored state."""
     if scored == ScoredState():
         return simulator
     from gpu_core.environments.simulators.lasting.scored_class import scored_class  # which a table never needs
@@ -67,85 +76,116 @@ def scored_simulator(simulator: Simulator, scored: ScoredState) -> Simulator:
     return scored_class(simulator, scored)
 
 
-def _takes_mask(function: Callable[..., Any]) -> bool:
-    with suppress(TypeError, ValueError):
+def _takes_mask(function: Callable[..., object]) -> bool:
+    with suppress(TypeError, ValueError):  # it has no signature
         return "mask" in inspect.signature(function).parameters
     return False
 
 
-def _key(action: Any) -> Any:
-    """A float32 array is the same action as the numbers that made it, and an array of one as its number."""
+def _key(action: Any) -> Hashable:
+    """Return what an action is looked up by.
+
+    A float32 array is the same action as the numbers that made it, and an array of one is the same as its number.
+    """
     if isinstance(action, np.ndarray | list | tuple | float | np.floating):
         with suppress(TypeError, ValueError):
-            flat = tuple(np.asarray(action, np.float32).ravel().tolist())
-            return flat[0] if len(flat) == 1 else flat
+            numbers = tuple(np.asarray(action, np.float32).ravel().tolist())
+            return numbers[0] if len(numbers) == 1 else numbers
     return plain(action)
 
 
+class GivenPolicy:
+    """The user's function from a raw observation to an action, as a `Chooser`. `name` is what messages call it."""
+
+    def __init__(self, simulator: Simulator, function: Callable[..., object], name: str) -> None:
+        self.simulator = simulator
+        self.function = function
+        self.name = name
+        self.takes_mask = simulator.has_masks and _takes_mask(function)
+        # It may give an action's name, or its value.
+        self.numbers: dict[Hashable, int] = {text: number for number, text in enumerate(simulator.action_names)}
+        self.numbers |= {_key(value): number for number, value in enumerate(simulator.action_values)}
+
+    def __call__(self, stepper: Stepper, mask: Mask) -> int:
+        # It gets a copy, or it could change the simulator's own state.
+        observation = copy.deepcopy(stepper.normalisers.raw_observation(stepper.observation))
+        try:
+            if self.takes_mask:
+                action = self.function(observation, mask=self.simulator.mask_form.for_baseline(stepper.adapter))
+            else:
+                action = self.function(observation)
+            number = self.numbers.get(_key(action))
+        except Exception as error:  # the user's code may fail in any way at all
+            raise InputError(f"{self.name} raised {type(error).__name__} for {show(observation)}: {error}") from error
+        if number is None:
+            known = ", ".join(self.simulator.action_names[:MOST_SHOWN_ACTIONS])
+            raise InputError(f"{self.name} takes {show(action)} for {show(observation)}, but the actions are {known}.")
+        if mask is not None and not mask[number]:
+            raise InputError(
+                f"{self.name} takes {show(action)} for {show(observation)}, which the mask rules out. A policy is "
+                "given the mask if it has an argument called mask."
+            )
+        return number
+
+
 def play_given(
-    simulator: Simulator, policy: Any, name: str, playing: Playing, scorings: int, limits: EpisodeLimits | None = None
+    simulator: Simulator,
+    policy: object,
+    name: str,
+    playing: Playing,
+    scorings: int,
+    limits: EpisodeLimits | None = None,
 ) -> Played:
-    limits = limits or EpisodeLimits(playing.horizon)
+    """Score the user's function so many times. By default, each episode is cut at the horizon."""
     if not callable(policy):
         raise InputError(
             f"{name} is {show(policy)}, but {simulator.name} is a simulator, for which a policy is a function from an "
             "observation to an action. analysis.Policy.read gives one from a sweep's best_policy.npz."
         )
-    numbers = {_key(value): at for at, value in enumerate(simulator.action_values)}
-    numbers = {text: at for at, text in enumerate(simulator.action_names)} | numbers
-    takes_mask = simulator.has_masks and _takes_mask(policy)
-
-    def choose(stepper: Stepper, mask: Mask) -> int:
-        # A copy, or the policy could change the simulator's own state.
-        observation = copy.deepcopy(stepper.normalisers.raw_observation(stepper.observation))
-        try:
-            masks = {"mask": simulator.mask_form.for_baseline(stepper.env)} if takes_mask else {}
-            action = policy(observation, **masks)
-            number = numbers.get(_key(action))
-        except Exception as error:  # the user's code may fail in any way at all
-            raise InputError(f"{name} raised {type(error).__name__} for {show(observation)}: {error}") from error
-        if number is None:
-            known = ", ".join(simulator.action_names[:20])
-            raise InputError(f"{name} takes {show(action)} for {show(observation)}, but the actions are {known}.")
-        if mask is not None and not mask[number]:
-            raise InputError(
-                f"{name} takes {show(action)} for {show(observation)}, which the mask rules out. A policy is given "
-                "the mask if it has an argument called mask."
-            )
-        return number
-
-    return _play_scorings(simulator, choose, playing, scorings, limits)
+    choose = GivenPolicy(simulator, policy, name)
+    return _play_scorings(simulator, choose, playing, scorings, limits or EpisodeLimits(playing.horizon))
 
 
 def play_at_random(simulator: Simulator, playing: Playing, scorings: int) -> Played:
+    """Score the random policy so many times."""
     policy = at_random(simulator.actions)
     generator = np.random.default_rng(0)
-    limits = EpisodeLimits(playing.horizon)
-    return _play_scorings(simulator, lambda _, mask: policy((), mask, generator), playing, scorings, limits)
+
+    def choose(stepper: Stepper, mask: Mask) -> int:
+        return policy((), mask, generator)
+
+    return _play_scorings(simulator, choose, playing, scorings, EpisodeLimits(playing.horizon))
 
 
 def _play_scorings(
-    simulator: Simulator, choose: Callable[[Stepper, Mask], int], playing: Playing, scorings: int, limits: EpisodeLimits
+    simulator: Simulator, choose: Chooser, playing: Playing, scorings: int, limits: EpisodeLimits
 ) -> Played:
+    noted_steps: list[NotedStep] = []
+
     def play_episode(stepper: Stepper, seed: int) -> float:
-        (flat, mask), total, discount = stepper.reset(seed), 0.0, 1.0
+        observation, mask = stepper.reset(seed)
+        total = 0.0
+        discount = 1.0
         for age in range(limits.next_limit()):
             action = choose(stepper, mask)
-            if len(steps) < MOST_NOTED_STEPS:
-                steps.append((stepper.normalisers.raw_numbers(flat), mask, action))
-            flat, mask, reward, terminated, truncated = stepper.step(action)
-            total, discount = total + discount * reward, discount * playing.gamma
+            if len(noted_steps) < MOST_NOTED_STEPS:
+                noted_steps.append((stepper.normalisers.raw_numbers(observation), mask, action))
+            observation, mask, reward, terminated, truncated = stepper.step(action)
+            total += discount * reward
+            discount *= playing.gamma
             if terminated or truncated:
                 limits.note_end(age + 1)
                 return total
         limits.note_cut()
         return total
 
-    steps: list[tuple[list[float], Mask, int]] = []
-    returns, generator = [], np.random.default_rng([playing.random_seed, 1])
+    # Each scoring has a seed for its copy, and one for each of its episodes.
+    generator = np.random.default_rng([playing.random_seed, 1])
+    seeds = generator.integers(SEEDS, size=(scorings, 1 + playing.episodes)).tolist()
     scored = scored_simulator(simulator, playing.scored)
+    returns = []
     with simulator.prototype.running(), reporting_failures(simulator.name):
-        for first, *seeds in generator.integers(2**31, size=(scorings, playing.episodes + 1)).tolist():
-            stepper = Stepper(scored, first)
-            returns.append([play_episode(stepper, seed) for seed in seeds])
-    return Played(np.array(returns), steps, limits.unended / np.size(returns))
+        for copy_seed, *episode_seeds in seeds:
+            stepper = Stepper(scored, copy_seed)
+            returns.append([play_episode(stepper, seed) for seed in episode_seeds])
+    return Played(np.array(returns), noted_steps, share_cut=limits.unended / np.size(returns))

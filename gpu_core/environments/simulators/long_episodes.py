@@ -7,30 +7,34 @@ from gpu_core.environments.tables.optimal_horizon import LONGEST_EPISODE
 
 ENOUGH_LONG_EPISODES = 10
 MOST_UNENDED = 8  # episodes that are followed in vain
-MOST_FOLLOWED_IN_FULL = 2  # of those, where Python plays them. The rest get ten horizons each
+MOST_FOLLOWED_IN_FULL = 2  # of those, where Python plays them. The rest get only SHORTER_FOLLOWING
+SHORTER_FOLLOWING = 10  # horizons
 
 
 def horizon_for(lengths: Sequence[int]) -> int:
-    """A round horizon for episodes like these. Lengths that vary get room for longer ones that were not seen."""
+    """Return a round horizon for episodes like these. Lengths that vary get room for longer ones, not yet seen."""
     is_fixed = len(lengths) > 1 and min(lengths) == max(lengths)
     wanted = max(lengths) if is_fixed else 2 * max(lengths)
-    return min(next(horizon for horizon in ROUND_HORIZONS if horizon >= wanted), LONGEST_EPISODE)
+    rounded = next(horizon for horizon in ROUND_HORIZONS if horizon >= wanted)
+    return min(rounded, LONGEST_EPISODE)
 
 
 class EpisodeLimits:
-    """Gives each episode the same horizon, and counts those that it cuts."""
+    """Give each episode the same horizon, and counts those that it cuts."""
 
     def __init__(self, horizon: int) -> None:
         self.horizon = horizon
         self.unended = 0
 
     def next_limit(self) -> int:
+        """Return the most steps that the next episode may take."""
         return self.horizon
 
     def note_end(self, length: int) -> None:
-        pass
+        """Take note that an episode ended by itself, after so many steps."""
 
     def note_cut(self) -> None:
+        """Take note that an episode reached its limit."""
         self.unended += 1
 
 
@@ -45,7 +49,7 @@ class PlayingOn(EpisodeLimits):
         if len(self.long_lengths) >= ENOUGH_LONG_EPISODES or self.unended >= MOST_UNENDED:
             return 0
         if self.unended >= MOST_FOLLOWED_IN_FULL:
-            return min(10 * self.horizon, LONGEST_EPISODE)
+            return min(SHORTER_FOLLOWING * self.horizon, LONGEST_EPISODE)
         return LONGEST_EPISODE
 
     def note_end(self, length: int) -> None:

@@ -1,8 +1,8 @@
 """A simulator's action masks: where it gives them, and which of their flags stand for which action."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
 from typing import Any
@@ -10,39 +10,45 @@ from typing import Any
 import numpy as np
 
 from gpu_core.environments.adapter import Adapter
-from gpu_core.environments.simulators.actions import option_counts, options_in, own_positions
+from gpu_core.environments.simulators.actions import ActionValues, option_counts, options_in, own_positions
 from gpu_core.validation import Array, show
 
-# The entries of a Dict observation that may be its mask. The second is also a common name for other things.
-SURE_KEY, POSSIBLE_KEY = "action_mask", "mask"
 TO_IGNORE = "To ignore masks, give env.mask: false"
 NO_LEGAL_ACTION = f"its action mask allows no action, and the episode goes on. {TO_IGNORE}"
 
 
-def _has_rows(mask: Any) -> bool:
+def has_rows(mask: Any) -> bool:
+    """Say whether a mask is made of rows, and not of flags alone."""
     if isinstance(mask, tuple | list):
         return len(mask) > 0 and np.ndim(mask[0]) > 0
     return np.ndim(mask) > 1
 
 
+def row_ends(mask: Any) -> list[int]:
+    """Return where each row of a mask ends, once it is flattened."""
+    return list(accumulate(np.size(row) for row in mask))
+
+
 def flatten(mask: Any) -> Array:
     """Return a mask's values in one row. It may be a tuple of arrays that differ in length."""
-    if isinstance(mask, tuple | list) and _has_rows(mask):
+    if isinstance(mask, tuple | list) and has_rows(mask):
         return np.concatenate([np.ravel(row) for row in mask])
     return np.ravel(mask)
 
 
-def _are_flags(values: Array) -> bool:
+def are_flags(values: Array) -> bool:
+    """Say whether all the values are numbers that are 0 or 1."""
     return values.dtype.kind in "biuf" and bool(((values == 0) | (values == 1)).all())
 
 
 def not_flags(key: str) -> str:
+    """Return the message for an entry of the observation that turns out to be no mask."""
     return f"observation[{key!r}] is taken for the action mask, and held a value that is neither 0 nor 1. {TO_IGNORE}"
 
 
 @dataclass(frozen=True)
 class MaskForm:
-    """How to read one simulator's masks.
+    """How to read one simulator's masks. Its repr goes into digests, so its name and its fields must stay.
 
     Attributes:
         size: The count of flags in a mask.
@@ -65,6 +71,7 @@ class MaskForm:
 
     @cached_property
     def _positions_by_part(self) -> list[Array]:
+        """For each part of an action: the flag that each of the agent's actions needs there."""
         return list(np.transpose(self.positions))
 
     def read(self, env: Adapter) -> Array | None:
@@ -74,9 +81,11 @@ class MaskForm:
         if self.key is None or env.observation is None or self.key not in env.observation:
             return flags
         observed = self._values_of(env.observation[self.key])
-        if not _are_flags(observed):
+        if not are_flags(observed):
             raise ValueError(not_flags(self.key))
-        return observed.astype(bool) if flags is None else observed.astype(bool) & flags
+        if flags is None:
+            return observed.astype(bool)
+        return observed.astype(bool) & flags
 
     def _values_of(self, mask: Any) -> Array:
         values = flatten(mask)
@@ -85,7 +94,7 @@ class MaskForm:
         return values
 
     def legal_actions(self, env: Adapter) -> list[bool]:
-        """Where the environment gives no mask on this step, every action is legal."""
+        """Return whether each of the agent's actions is legal now. Where there is no mask on this step, all are."""
         flags = self.read(env)
         if flags is None:
             return [True] * len(self.positions)
@@ -103,33 +112,35 @@ class MaskForm:
         mask = env.given_mask()
         if mask is None:
             mask = env.observation[self.key]
-        if isinstance(mask, tuple | list) and _has_rows(mask):
-            return tuple(np.split(flags, _row_ends(mask)[:-1]))
+        if isinstance(mask, tuple | list) and has_rows(mask):
+            return tuple(np.split(flags, row_ends(mask)[:-1]))
         return flags.reshape(np.shape(mask))
 
 
-def _row_ends(mask: Any) -> list[int]:
-    return list(accumulate(np.size(row) for row in mask))
-
-
-def possible_forms(space: Any, values: tuple[Any, ...]) -> list[MaskForm]:
+def possible_forms(space: Any, values: ActionValues) -> list[MaskForm]:
     """List the forms that a mask may have for this action space, the likeliest first.
 
     Args:
         space: The environment's own action space.
         values: What `step` is given for each of the agent's actions, which `env.actions` may have chosen.
     """
-    as_listed = MaskForm(len(values), tuple((action,) for action in range(len(values))))
-    if counts := option_counts(space):
+    as_listed = _one_flag_each(len(values), range(len(values)))
+    counts = option_counts(space)
+    if counts:
         chosen = [options_in(space, value) for value in values]
-        firsts = np.cumsum([0, *counts[:-1]])
-        by_part = tuple(tuple((firsts + options).tolist()) for options in chosen)
-        by_action = tuple((_row_major(options.tolist(), counts),) for options in chosen)
-        return [MaskForm(sum(counts), by_part, counts), MaskForm(math.prod(counts), by_action), as_listed]
-    if declared := own_positions(space, values):
-        count, positions = declared
-        return [MaskForm(count, tuple((position,) for position in positions))]
+        part_starts = np.cumsum([0, *counts[:-1]])
+        positions = tuple(tuple((part_starts + options).tolist()) for options in chosen)
+        by_part = MaskForm(sum(counts), positions, parts=counts)
+        by_action = _one_flag_each(math.prod(counts), [_row_major(options.tolist(), counts) for options in chosen])
+        return [by_part, by_action, as_listed]
+    declared = own_positions(space, values)
+    if declared:
+        return [_one_flag_each(*declared)]
     return [as_listed]
+
+
+def _one_flag_each(size: int, positions: Iterable[int]) -> MaskForm:
+    return MaskForm(size, tuple((position,) for position in positions))
 
 
 def _row_major(options: list[int], counts: tuple[int, ...]) -> int:
@@ -138,82 +149,3 @@ def _row_major(options: list[int], counts: tuple[int, ...]) -> int:
     for option, count in zip(options, counts, strict=True):
         number = number * count + option
     return number
-
-
-class MaskSurvey:
-    """Finds the form of a simulator's masks from its first steps, which obey them meanwhile.
-
-    Attributes:
-        form: The form as it is known so far.
-    """
-
-    def __init__(self, space: Any, values: tuple[Any, ...], heeds_masks: bool) -> None:
-        self._heeds_masks = heeds_masks
-        self._forms = possible_forms(space, values)
-        self._keys = [SURE_KEY, POSSIBLE_KEY]
-        self._has_given_mask = False
-        self._given_forbids_more = False
-        self.form = self._forms[0]
-
-    @property
-    def has_masks(self) -> bool:
-        return self._has_given_mask or self.form.key is not None
-
-    def see(self, env: Adapter) -> list[bool] | None:
-        """Look at the environment after a reset or a step. Return its legal actions, or None if masks do not count."""
-        if not self._heeds_masks:
-            return None
-        given = env.given_mask()
-        if given is not None and not self._has_given_mask:
-            self._has_given_mask = True
-            form = self._form_of(given)
-            if form is None:
-                raise ValueError(f"its action mask, {_shown(given)}, must have {self._forms[0]}")
-            self.form = replace(form, key=self.form.key)
-        if isinstance(env.observation, Mapping):
-            self._see_observation(env.observation, given)
-        return self.form.legal_actions(env)
-
-    def _form_of(self, mask: Any) -> MaskForm | None:
-        """Where two forms have one size, as for MultiDiscrete([2, 2]), the first is meant."""
-        size = len(flatten(mask))
-        by_part = self._forms[0]
-        if by_part.parts and _has_rows(mask) and len(mask) > 1:
-            # Rows that are padded to one length may add up to the count of actions, and must not be read so.
-            rows_are_parts = set(_row_ends(mask)) <= set(accumulate(by_part.parts))
-            return by_part if rows_are_parts and size == by_part.size else None
-        return next((form for form in self._forms if form.size == size), None)
-
-    def _see_observation(self, observation: Mapping[Any, Any], given: Any) -> None:
-        key = next((key for key in self._keys if key in observation), None)
-        if key is None:
-            return
-        try:
-            observed = flatten(observation[key])
-            form = self._form_of(observation[key]) if _are_flags(observed) else None
-        except ValueError:  # it is too ragged to be any mask
-            form = None
-        if form is not None and self._has_given_mask and form.size != self.form.size:
-            form = None
-        is_contradicted = False
-        if form is not None and given is not None and len(flatten(given)) == form.size:
-            given_flags = flatten(given).astype(bool)
-            is_contradicted = bool((given_flags != observed).any())
-            self._given_forbids_more |= bool((given_flags < observed).any())
-
-        if key == POSSIBLE_KEY and (form is None or is_contradicted):
-            self._keys.remove(key)
-            self.form = replace(self.form if self._has_given_mask else self._forms[0], key=None, key_is_enough=False)
-        elif form is None:
-            raise ValueError(
-                f"observation[{key!r}] is {_shown(observation[key])}, but an action mask must have {self.form}, "
-                f"each 0 or 1. {TO_IGNORE}"
-            )
-        else:
-            self.form = replace(form, key=key, key_is_enough=not self._given_forbids_more)
-
-
-def _shown(mask: Any) -> str:
-    if isinstance(mask, tuple | list):
-        return show([row.tolist() if isinstance(row, np.ndarray) else row for row in mask])
-    return show(mask)

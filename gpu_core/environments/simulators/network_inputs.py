@@ -11,39 +11,53 @@ from gpu_core.errors import InputError
 from gpu_core.validation import Array
 
 MOST_INPUTS = 4096
+NO_CHOICE = -1  # among `choices`, for an input that is the number itself
 
 
 @dataclass(frozen=True)
 class NetworkInputs:
+    """The inputs of a network that observes these dimensions."""
+
     dimensions: tuple[Dimension, ...]
 
     def __post_init__(self) -> None:
-        if (count := sum(self.counts)) > MOST_INPUTS:
-            widest = self.dimensions[int(np.argmax(self.counts))]
+        counts = self.counts
+        if sum(counts) > MOST_INPUTS:
+            widest = self.dimensions[counts.index(max(counts))]
             raise InputError(
-                f"a network would have {count:,} inputs, and the limit is {MOST_INPUTS:,}. Each choice is one-hot, and "
-                f"{widest.name} has {max(self.counts):,} values. If it is a quantity, declare it as a Box."
+                f"a network would have {sum(counts):,} inputs, and the limit is {MOST_INPUTS:,}. Each choice is "
+                f"one-hot, and {widest.name} has {max(counts):,} values. If it is a quantity, declare it as a Box."
             )
 
     @property
     def counts(self) -> list[int]:
-        return [int(each.high - each.low) + 1 if each.is_choice else 1 for each in self.dimensions]
+        """How many inputs each dimension has."""
+        return [dimension.whole_values if dimension.is_choice else 1 for dimension in self.dimensions]
 
     @cached_property
     def sources(self) -> Array:
-        """Each input's dimension."""
+        """The dimension that each input comes from."""
         return np.repeat(np.arange(len(self.dimensions), dtype=np.int32), self.counts)
 
     @cached_property
     def choices(self) -> Array:
-        """The value, counted from the lowest, at which each input is 1; or -1 where the input is the number itself."""
-        parts = zip(self.dimensions, self.counts, strict=True)
-        return np.concatenate([np.arange(count) if each.is_choice else [-1] for each, count in parts], dtype=np.float32)
+        """The value of its dimension, counted from the lowest, at which each input is 1; or NO_CHOICE."""
+        choices: list[int] = []
+        for dimension in self.dimensions:
+            if dimension.is_choice:
+                choices += range(dimension.whole_values)
+            else:
+                choices.append(NO_CHOICE)
+        return np.array(choices, np.float32)
 
     def of(self, observation: Sequence[float]) -> Array:
-        parts = zip(self.dimensions, observation, strict=True)
-        numbers = [
-            min(max(value, each.low), each.high) - each.low if each.is_choice else value for each, value in parts
-        ]
+        """Return the inputs for a flat observation. A choice that is out of bounds counts as the nearest."""
+        numbers = []
+        for dimension, value in zip(self.dimensions, observation, strict=True):
+            if dimension.is_choice:
+                clipped = min(max(value, dimension.low), dimension.high)
+                numbers.append(clipped - dimension.low)
+            else:
+                numbers.append(value)
         values = np.array(numbers, np.float32)[self.sources]
-        return np.where(self.choices < 0, values, values == self.choices)
+        return np.where(self.choices == NO_CHOICE, values, values == self.choices)

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -13,42 +12,59 @@ from gpu_core.validation import Array
 
 
 class GreedyPolicy(ABC):
+    """A policy that takes the legal action of the highest value.
+
+    Attributes:
+        takes_first: Whether a tie goes to the first of the best actions, and not to a random one.
+        statistics: Those at which any `NormalizeObservation` is frozen while this policy plays.
+    """
+
     def __init__(self, tie_break: str, statistics: Array | None) -> None:
-        """`statistics` are those at which any `NormalizeObservation` is frozen while this policy plays."""
         self.takes_first = tie_break == "first"
         self.statistics = statistics
 
     @abstractmethod
     def values(self, observation: Sequence[float]) -> Array:
-        pass
+        """Return the value of each action."""
 
     def has_learned(self, observation: Sequence[float]) -> bool:
-        """Whether training changed any value there."""
+        """Say whether training changed any value of this observation."""
         return True
 
     def __call__(self, observation: Sequence[float], mask: Mask, generator: np.random.Generator) -> int:
-        values = np.where(True if mask is None else mask, self.values(observation), -np.inf)
+        values = self.values(observation)
+        if mask is not None:
+            values = np.where(mask, values, -np.inf)
         best = np.flatnonzero(values == values.max())
-        return int(best[0 if self.takes_first else int(generator.random() * len(best))])
+        if self.takes_first:
+            return int(best[0])
+        return int(best[int(generator.random() * len(best))])
 
 
 class TablePolicy(GreedyPolicy):
+    """The policy of bins or tiles. Its `weights` are [row, action], as training returns them."""
+
     def __init__(
         self, encoding: Encoding, weights: Array, tie_break: str, q_init: float, statistics: Array | None = None
     ) -> None:
-        """`weights` is [row, action], as training returns it."""
         super().__init__(tie_break, statistics)
-        self.encoding, self.weights = encoding, weights
-        self.is_trained: Any = ~np.isclose(weights, q_init / encoding.tilings, rtol=1e-6, atol=0).all(axis=1)
+        self.encoding = encoding
+        self.weights = weights
+        first_weight = q_init / encoding.tilings
+        self._is_changed = ~np.isclose(weights, first_weight, rtol=1e-6, atol=0)
 
     def values(self, observation: Sequence[float]) -> Array:
-        return self.weights[active_rows(self.encoding, observation)].sum(axis=0)
+        rows = active_rows(self.encoding, observation)
+        return self.weights[rows].sum(axis=0)
 
     def has_learned(self, observation: Sequence[float]) -> bool:
-        return bool(self.is_trained[active_rows(self.encoding, observation)].any())
+        rows = active_rows(self.encoding, observation)
+        return bool(self._is_changed[rows].any())
 
 
 class NetworkPolicy(GreedyPolicy):
+    """The policy of a network. Each of its `layers` is its weights, [input, output], and its biases."""
+
     def __init__(
         self,
         inputs: NetworkInputs,
@@ -56,14 +72,15 @@ class NetworkPolicy(GreedyPolicy):
         tie_break: str,
         statistics: Array | None = None,
     ) -> None:
-        """Each layer is its weights, [input, output], and its biases."""
         super().__init__(tie_break, statistics)
-        self.inputs, self.layers = inputs, layers
+        self.inputs = inputs
+        self.layers = layers
 
     def values(self, observation: Sequence[float]) -> Array:
-        active = self.inputs.of(observation)
+        *hidden_layers, (output_weights, output_biases) = self.layers
+        activations = self.inputs.of(observation)
         with np.errstate(all="ignore"):  # it may have diverged
-            for weights, biases in self.layers:
-                sums = active @ weights + biases
-                active = np.maximum(sums, 0)
-        return np.nan_to_num(sums)
+            for weights, biases in hidden_layers:
+                activations = np.maximum(activations @ weights + biases, 0)
+            outputs = activations @ output_weights + output_biases
+        return np.nan_to_num(outputs)

@@ -1,12 +1,9 @@
-"""Stepping a copy of the real class in Python."""
+"""Stepping a copy of the real class in Python: one step at a time, or whole episodes of a policy."""
 
 import math
 import time
-import traceback
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -14,121 +11,149 @@ import numpy as np
 
 from gpu_core.environments.adapter import Adapter
 from gpu_core.environments.seeding import fixed_entropy
+from gpu_core.environments.simulators.failures import reporting_failures
 from gpu_core.environments.simulators.masks import NO_LEGAL_ACTION
 from gpu_core.environments.simulators.normalising.wrappers import Normalisers
 from gpu_core.environments.simulators.observations import leaves
 from gpu_core.environments.simulators.simulator import Simulator
-from gpu_core.errors import InputError
 from gpu_core.validation import Array, show
 
+SEEDS = 2**31  # a reset's seed is below this
 LARGEST_REWARD = 1e15
 LONGEST_RANDOM_EPISODE = 5_000  # where there is no time limit
 RANDOM_STEPS = {"compiled": 10_000, "python": 5_000}  # of random play. A class that compiles is quick in Python too
 LATE_MASK = "it gave an action mask, and its first steps gave none. Give env.mask: true to use it, or false"
-OUR_FOLDER = str(Path(__file__).parents[2])
 
+# Whether each action is legal, or None where the simulator has no masks.
 Mask = list[bool] | None
+# From a flat observation, its mask and a source of luck to an action's number.
 Policy = Callable[[Sequence[float], Mask, np.random.Generator], int]
 
 
-def failure(name: str, error: BaseException) -> InputError:
-    """With the traceback of the user's own code."""
-    report = traceback.TracebackException.from_exception(error)
-    report.stack[:] = [
-        each for each in report.stack if not each.filename.startswith(OUR_FOLDER) and "contextlib" not in each.filename
-    ]
-    if not report.stack:
-        return InputError(f"env {name}: {error}.")
-    return InputError(f"env {name} raised an exception.\n{''.join(report.format()).rstrip()}")
+def at_random(actions: int) -> Policy:
+    """Return the policy that takes each legal one of so many actions equally often."""
 
+    def choose(observation: Sequence[float], mask: Mask, generator: np.random.Generator) -> int:
+        if mask is None:
+            return int(generator.random() * actions)
+        return int(generator.choice(np.flatnonzero(mask)))
 
-@contextmanager
-def reporting_failures(name: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except (Exception, SystemExit) as error:  # the user's code may fail in any way at all
-        raise failure(name, error) from error
+    return choose
 
 
 class Stepper:
-    """One fresh copy, whose observations are flat and whose actions are numbered. Use it while its prototype runs."""
+    """One fresh copy, whose observations are flat and whose actions are numbered. Use it while its prototype runs.
+
+    Attributes:
+        env: The copy, within its wrappers.
+        unwrapped: The copy without them.
+        adapter: What resets and steps the copy, whichever interface it has.
+        normalisers: Those of its wrappers that normalise observations or rewards.
+        observation: The last one, as the copy gave it.
+        learned_reward: The last reward as the wrappers gave it. `step` returns it as it was before normalising.
+    """
+
+    observation: Any
+    learned_reward: float
 
     def __init__(self, simulator: Simulator, seed: int) -> None:
-        self.simulator, self.env = simulator, Adapter(simulator.prototype.fresh(seed))
-        self.normalisers = Normalisers(self.env.layers)
-        self.layout, self.count = simulator.observations.layout, len(simulator.observations.dimensions)
-        self.has_labels, self.has_masks = simulator.observations.has_labels, simulator.has_masks
-        self.expects_no_mask = simulator.heeds_masks and not simulator.has_masks
-        self.values, self.has_arrays = simulator.action_values, isinstance(simulator.action_values[0], np.ndarray)
-        self.has_begun = simulator.is_used
-        self.episodes = 0  # that it has begun, and not passed over
+        self.simulator = simulator
+        self.env = simulator.prototype.fresh(seed)
+        self.adapter = Adapter(self.env)
+        self.unwrapped = self.adapter.layers[-1]
+        self.normalisers = Normalisers(self.adapter.layers)
+        self._has_begun = simulator.is_used
+        self._episodes = 0  # that it has begun, and not passed over
 
-    def _flat(self, observation: Any) -> list[float]:
-        if self.expects_no_mask and self.env.info.get("action_mask") is not None:
-            raise ValueError(LATE_MASK)
-        self.observation, flat = observation, leaves(observation, self.layout)
-        if len(flat) != self.count:
-            raise ValueError(f"the observation {show(observation)} has {len(flat)} numbers, and must have {self.count}")
-        flat = self.simulator.observations.numbered(flat) if self.has_labels else flat
-        if any(map(math.isnan, flat)):
-            raise ValueError(f"the observation {show(observation)} holds NaN")
-        return flat
+        # Every step needs these, so they are worked out once.
+        self._layout = simulator.observations.layout
+        self._dimension_count = len(simulator.observations.dimensions)
+        self._has_labels = simulator.observations.has_labels
+        self._expects_no_mask = simulator.heeds_masks and not simulator.has_masks
+        self._actions_are_arrays = isinstance(simulator.action_values[0], np.ndarray)
 
-    def _mask(self, is_over: bool) -> Mask:
-        legal = self.simulator.mask_form.legal_actions(self.env)
-        if not (is_over or any(legal)):
-            raise ValueError(NO_LEGAL_ACTION)
-        return legal if any(legal) else [True] * len(legal)
+    def reset(self, seed: int) -> tuple[list[float], Mask]:
+        """Begin an episode, and return its observation and mask. Where episodes are spread, pass over those between."""
+        spread = self.simulator.spread
+        if spread:
+            for passed in range(spread.passed_over_before(self._episodes)):
+                other_seed = (seed + 1 + passed) % SEEDS
+                if spread.passed_steps:
+                    self._play_through(other_seed, spread.passed_steps)
+                else:
+                    self.pass_over(other_seed)
+        self._episodes += 1
+        return self._begin(seed)
 
-    def _reset_unseeded(self, seed: int) -> Any:
-        with fixed_entropy(seed):  # since it may make a generator from the seed that it is not given
-            return self.env.reset()
-
-    def _begin(self, seed: int) -> tuple[list[float], Mask]:
-        is_seeded = not (self.has_begun and self.simulator.seeds_once)
-        observation = self.env.reset(seed) if is_seeded else self._reset_unseeded(seed)
-        self.has_begun = True
-        return self._flat(observation), self._mask(False) if self.has_masks else None
+    def step(self, action: int) -> tuple[list[float], Mask, float, bool, bool]:
+        """Take the action of this number. Return the observation, the mask, the reward, terminated and truncated."""
+        value = self.simulator.action_values[action]
+        if self._actions_are_arrays:
+            value = value.copy()  # which the class may change in place
+        self.normalisers.begin_step()
+        observation, reward, terminated, truncated = self.adapter.step(value)
+        if not abs(reward) <= LARGEST_REWARD:  # as NaN is not
+            raise ValueError(f"a reward was {reward}, and must be a number up to {LARGEST_REWARD:g} in size")
+        self.learned_reward = reward
+        raw_reward = self.normalisers.raw_reward(reward)
+        has_no_observation = terminated and observation is None
+        numbers = [0.0] * self._dimension_count if has_no_observation else self._observe(observation)
+        return numbers, self._mask(is_over=terminated or truncated), raw_reward, terminated, truncated
 
     def pass_over(self, seed: int) -> None:
-        """Resets for an episode that will not be played. Seeding would take most of the time."""
-        if self.has_begun:
+        """Reset for an episode that will not be played. It is not seeded, which would take most of the time."""
+        if self._has_begun:
             self._reset_unseeded(seed)
         else:
             self._begin(seed)
 
     def _play_through(self, seed: int, steps: int) -> None:
+        """Play at most so many steps of an episode at random, only to move the copy on."""
         generator = np.random.default_rng(seed)
-        policy = at_random(len(self.values))
+        policy = at_random(self.simulator.actions)
         observation, mask = self._begin(seed)
         for _ in range(steps):
-            observation, mask, _, terminated, truncated = self.step(policy(observation, mask, generator))
+            action = policy(observation, mask, generator)
+            observation, mask, _, terminated, truncated = self.step(action)
             if terminated or truncated:
                 break
 
-    def reset(self, seed: int) -> tuple[list[float], Mask]:
-        if spread := self.simulator.spread:
-            for count in range(spread.passed_over_before(self.episodes)):
-                other_seed = (seed + 1 + count) % 2**31
-                if spread.passed_steps:
-                    self._play_through(other_seed, spread.passed_steps)
-                else:
-                    self.pass_over(other_seed)
-        self.episodes += 1
-        return self._begin(seed)
+    def _begin(self, seed: int) -> tuple[list[float], Mask]:
+        goes_unseeded = self._has_begun and self.simulator.seeds_once
+        observation = self._reset_unseeded(seed) if goes_unseeded else self.adapter.reset(seed)
+        self._has_begun = True
+        return self._observe(observation), self._mask(is_over=False)
 
-    def step(self, action: int) -> tuple[list[float], Mask, float, bool, bool]:
-        value = self.values[action]
-        self.normalisers.begin_step()
-        observation, reward, terminated, truncated = self.env.step(value.copy() if self.has_arrays else value)
-        if not abs(reward) <= LARGEST_REWARD:
-            raise ValueError(f"a reward was {reward}, and must be a number up to {LARGEST_REWARD:g} in size")
-        self.learned_reward = reward
-        reward = self.normalisers.raw_reward(reward)
-        flat = [0.0] * self.count if terminated and observation is None else self._flat(observation)
-        return flat, self._mask(terminated or truncated) if self.has_masks else None, reward, terminated, truncated
+    def _reset_unseeded(self, seed: int) -> Any:
+        with fixed_entropy(seed):  # since it may make a generator from the seed that it is not given
+            return self.adapter.reset()
+
+    def _observe(self, observation: Any) -> list[float]:
+        """Keep an observation, and return its numbers. Raise ValueError if an agent cannot use them."""
+        if self._expects_no_mask and self.adapter.info.get("action_mask") is not None:
+            raise ValueError(LATE_MASK)
+        self.observation = observation
+        numbers = leaves(observation, self._layout)
+        if len(numbers) != self._dimension_count:
+            raise ValueError(
+                f"the observation {show(observation)} has {len(numbers)} numbers, and must have {self._dimension_count}"
+            )
+        if self._has_labels:
+            numbers = self.simulator.observations.numbered(numbers)
+        if any(map(math.isnan, numbers)):
+            raise ValueError(f"the observation {show(observation)} holds NaN")
+        return numbers
+
+    def _mask(self, is_over: bool) -> Mask:
+        if not self.simulator.has_masks:
+            return None
+        legal = self.simulator.mask_form.legal_actions(self.adapter)
+        if any(legal):
+            return legal
+        if not is_over:
+            raise ValueError(NO_LEGAL_ACTION)
+        # A learner may still ask for the best value of the last state.
+        return [True] * len(legal)
 
 
 @dataclass(frozen=True)
@@ -140,47 +165,52 @@ class Episode:
     seconds: float
 
     def score(self, gamma: float, horizon: int) -> float:
-        return float(self.rewards[:horizon] @ gamma ** np.arange(len(self.rewards[:horizon])))
+        """Return the discounted sum of the first `horizon` rewards."""
+        rewards = self.rewards[:horizon]
+        discounts = gamma ** np.arange(len(rewards))
+        return float(rewards @ discounts)
 
 
-def at_random(count: int) -> Policy:
-    def choose(observation: Sequence[float], mask: Mask, generator: np.random.Generator) -> int:
-        return int(generator.random() * count) if mask is None else int(generator.choice(np.flatnonzero(mask)))
-
-    return choose
+def _play_episode(stepper: Stepper, policy: Policy, horizon: int, generator: np.random.Generator) -> Episode:
+    observations = []
+    actions = []
+    rewards: list[float] = []
+    has_ended = False
+    started = time.perf_counter()
+    observation, mask = stepper.reset(int(generator.integers(SEEDS)))
+    while not has_ended and len(rewards) < horizon:
+        action = policy(observation, mask, generator)
+        observations.append(observation)
+        actions.append(action)
+        observation, mask, reward, terminated, truncated = stepper.step(action)
+        rewards.append(reward)
+        has_ended = terminated or truncated
+    seconds = time.perf_counter() - started
+    return Episode(np.array(observations, float), np.array(actions), np.array(rewards), has_ended, seconds)
 
 
 def play(simulator: Simulator, policy: Policy, horizon: int, steps: int, seed: int = 0) -> list[Episode]:
-    """Whole episodes of at most `horizon` steps, until there have been that many steps in all."""
-    generator, episodes = np.random.default_rng(seed), list[Episode]()
+    """Play whole episodes of at most `horizon` steps in one fresh copy, until there have been `steps` in all."""
+    generator = np.random.default_rng(seed)
+    episodes = []
     with simulator.prototype.running(), reporting_failures(simulator.name):
         stepper = Stepper(simulator, seed)
         stepper.normalisers.freeze(getattr(policy, "statistics", None))  # which an agent's GreedyPolicy has
         while steps > 0:
-            observations, actions, rewards, has_ended = [], [], list[float](), False
-            started = time.perf_counter()
-            observation, mask = stepper.reset(int(generator.integers(2**31)))
-            while not has_ended and len(rewards) < horizon:
-                observations.append(observation)
-                actions.append(policy(observation, mask, generator))
-                observation, mask, reward, terminated, truncated = stepper.step(actions[-1])
-                rewards.append(reward)
-                has_ended = terminated or truncated
-            seconds = time.perf_counter() - started
-            episodes.append(
-                Episode(np.array(observations, float), np.array(actions), np.array(rewards), has_ended, seconds)
-            )
-            steps -= len(rewards)
+            episode = _play_episode(stepper, policy, horizon, generator)
+            episodes.append(episode)
+            steps -= len(episode.rewards)
     return episodes
 
 
-_played: WeakKeyDictionary[Any, dict[int, list[Episode]]] = WeakKeyDictionary()
+# Each simulator's episodes of random play, by their horizon.
+_random_episodes: WeakKeyDictionary[Simulator, dict[int, list[Episode]]] = WeakKeyDictionary()
 
 
 def random_play(simulator: Simulator, horizon: int = 1) -> list[Episode]:
-    """The same episodes each time. They last to the time limit, and to `horizon` if that is longer."""
+    """Return the same random episodes each time. They last to the time limit, or to `horizon` if that is longer."""
     horizon = max(horizon, simulator.time_limit or LONGEST_RANDOM_EPISODE)
-    played = _played.setdefault(simulator, {})
+    played = _random_episodes.setdefault(simulator, {})
     if horizon not in played:
         played[horizon] = play(simulator, at_random(simulator.actions), horizon, RANDOM_STEPS[simulator.kind])
     return played[horizon]

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpu_core.environments.simulators.checking.side_by_side import Cause, SideBySide
+from gpu_core.environments.simulators.failures import reporting_failures
 from gpu_core.environments.simulators.simulator import Simulator
-from gpu_core.environments.simulators.stepping import Policy, at_random, reporting_failures
+from gpu_core.environments.simulators.stepping import Policy, at_random
 from gpu_core.errors import Disagreement
 
 # The chance of a random action, in successive episodes. With little, an episode strays late, where the prize is.
@@ -19,6 +20,8 @@ SEED = 2
 
 @dataclass(frozen=True)
 class SimulatorAudit:
+    """What an audit that passed has covered."""
+
     steps: int
     unreached_lines: list[int]  # compiled lines of the user's file that neither the first check nor the audit ran
     roundings: int  # steps and resets at which floats differed in their last digits
@@ -48,7 +51,7 @@ def audit_simulator(
     generator = np.random.default_rng(SEED)
     played = 0
     with simulator.prototype.running(), reporting_failures(simulator.name):
-        pair = simulator.check.side_by_side(SEED)
+        pair = SideBySide(simulator, simulator.check, SEED)
         # Training stops at any fault that it meets, so no result rests on what lies beyond one.
         pair.follows_faults = False
         for policy in policies:
@@ -60,7 +63,7 @@ def audit_simulator(
 def _play(
     pair: SideBySide, policy: Policy, steps: int, horizon: int, deadline: float, generator: np.random.Generator
 ) -> int:
-    """Returns the steps that it played."""
+    """Play one policy's share of the audit, and return how many steps that came to."""
     explore = at_random(pair.simulator.actions)
     last_run = pair.runs + steps
     played = 0
@@ -74,8 +77,10 @@ def _play(
             is_spent = episode > 0 and pair.runs >= last_run
             if pair.is_over or pair.age == horizon or is_spent or time.thread_time() > deadline:
                 break
-            chooser = explore if epsilon and generator.random() < epsilon else policy
-            difference = pair.step(chooser(pair.observation, pair.mask, generator), pair.new_luck())
+            explores = epsilon > 0 and generator.random() < epsilon
+            chooser = explore if explores else policy
+            action = chooser(pair.observation, pair.mask, generator)
+            difference = pair.step(action, pair.new_luck())
             played += 1
         episode += 1
     return played
@@ -85,7 +90,7 @@ def _disagreement(pair: SideBySide, problem: str, epsilon: float) -> Disagreemen
     moment = f"step {pair.age:,}" if pair.age else "the reset"
     how = "with some exploration" if epsilon else "greedily"
     return Disagreement(
-        f"env {pair.simulator.name} disagrees with its compiled code, as the audit found at {moment} of an episode "
+        f"env {pair.record.name} disagrees with its compiled code, as the audit found at {moment} of an episode "
         f"that a winner played {how}: {problem}. Agents were trained and scored on the compiled code. Give "
         "env.compile: false to train on the class itself."
     )

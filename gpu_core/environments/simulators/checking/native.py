@@ -1,7 +1,6 @@
 """Running one compiled environment from Python, a call at a time."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -10,13 +9,16 @@ from gpu_core.compiler.frontend.builder import Module
 from gpu_core.compiler.frontend.splice import InBuffer, Routine
 from gpu_core.compiler.frontend.translator import translate
 from gpu_core.compiler.ir import INT, Buffer, Variable
-from gpu_core.environments.simulators.compiling import SimulatorCode
+from gpu_core.environments.simulators.simulator_code import SimulatorCode
+from gpu_core.validation import Array
 
-START, RESET = -2, -1  # in place of an action
+# These stand in place of an action, for the first reset and for a later one.
+START = -2
+RESET = -1
 ALIGNMENT = 8  # bytes
 
 
-def _dispatch(start: Any, reset: Any, step: Any, action: int) -> None:
+def _dispatch(start: Callable[[], None], reset: Callable[[], None], step: Callable[[int], None], action: int) -> None:
     if action == START:
         start()
     elif action == RESET:
@@ -25,35 +27,41 @@ def _dispatch(start: Any, reset: Any, step: Any, action: int) -> None:
         step(action)
 
 
-class Memory(dict[Buffer, np.ndarray]):
+class Memory(dict[Buffer, Array]):
     """An array for each buffer. All are views of the bytes of `block`, so that one copy saves them all."""
 
     def __init__(self, buffers: Sequence[Buffer]) -> None:
-        sizes = [buffer.size * buffer.type.itemsize for buffer in buffers]
-        starts = np.cumsum([0, *(size + -size % ALIGNMENT for size in sizes)])
-        self.block = np.zeros(starts[-1], np.uint8)
-        for buffer, start, size in zip(buffers, starts, sizes, strict=False):
-            self[buffer] = self.block[start : start + size].view(buffer.type)
+        spans = []
+        used = 0
+        for buffer in buffers:
+            size = buffer.size * buffer.type.itemsize
+            padding = -size % ALIGNMENT
+            spans.append(slice(used, used + size))
+            used += size + padding
+        self.block = np.zeros(used, np.uint8)
+        for buffer, span in zip(buffers, spans, strict=True):
+            self[buffer] = self.block[span].view(buffer.type)
 
-
-def outer_buffers(code: SimulatorCode) -> list[Buffer]:
-    return [*code.state, *code.outputs.buffers(), code.random, code.fault]
+    def arguments(self) -> dict[Buffer, Buffer]:
+        """Return the buffer by which machine code knows each array, when it is passed them all in order."""
+        return {buffer: Buffer(buffer.name, buffer.type, "arrays", place) for place, buffer in enumerate(self)}
 
 
 class Native:
     """One compiled environment on the CPU, with every outer buffer in a NumPy array."""
 
-    def __init__(self, code: SimulatorCode, callback: Any = None, memory: Memory | None = None) -> None:
-        self.memory = Memory(outer_buffers(code)) if memory is None else memory
-        self.memory[code.random][0] = 1
-        homes = {
-            buffer: InBuffer(Buffer(buffer.name, buffer.type, "arrays", place))
-            for place, buffer in enumerate(self.memory)
-        }
+    def __init__(
+        self, code: SimulatorCode, callback: Callable[[int, int], None] | None = None, memory: Memory | None = None
+    ) -> None:
+        """`callback` answers the code's calls to Python. Several builds of one class may share a `memory`."""
+        self.memory = Memory(code.outer_buffers()) if memory is None else memory
+        self.memory[code.random][0] = 1  # since a generator never leaves the state 0
+        homes = {buffer: InBuffer(argument) for buffer, argument in self.memory.arguments().items()}
         routines = [Routine(function, homes) for function in code.functions]
         self._run = loop_over(translate(Module(), _dispatch, *routines, Variable("action", INT), name="dispatch"))
-        self.callback = callback
+        self.callback = callback  # which must live as long as its address is used
         self.inputs = addresses(list(self.memory.values()), callback)
 
     def run(self, action: int) -> None:
+        """Take the action of this number, or reset for START or RESET."""
         self._run(self.inputs, action, action + 1)

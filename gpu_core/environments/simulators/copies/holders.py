@@ -3,6 +3,7 @@
 import array
 import copy
 import operator
+from abc import ABC, abstractmethod
 from collections import OrderedDict, deque
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
@@ -14,14 +15,15 @@ import numpy as np
 from gpu_core.environments.seeding import set_state, state_of
 
 BYTES_PER_ITEM = 256  # of an array, that take as long to compare as one item of a list
+BYTES_PER_CELL = 8  # of a data frame
 
 
 def _are_identical(first: Collection[Any], second: Collection[Any]) -> bool:
     return len(first) == len(second) and all(map(operator.is_, first, second))
 
 
-class Holder:
-    """One object, without the objects within it. `first` is its content when the holder was made."""
+class Holder(ABC):
+    """Looks after one object, without the objects within it. `first` is its content when the holder was made."""
 
     is_always_watched = False  # however much else there is to compare
 
@@ -29,20 +31,23 @@ class Holder:
         self.target = target
         self.first = self.read()
 
+    @abstractmethod
     def read(self) -> Any:
-        raise NotImplementedError
+        """Return a shallow copy of the object's content."""
 
+    @abstractmethod
     def write(self, content: Any) -> None:
-        raise NotImplementedError
+        """Give the object this content, in place. It goes around any methods that a subclass has overridden."""
 
+    @abstractmethod
     def is_changed(self) -> bool:
-        raise NotImplementedError
+        """Say whether its content may differ from `first`."""
 
     def reset(self) -> None:
         self.write(self.first)
 
     def cost(self) -> int:
-        """Returns the work of `is_changed`, counted in items of a list."""
+        """Return the work of `is_changed`, counted in items of a list."""
         return len(self.first)
 
 
@@ -93,7 +98,7 @@ class ArrayHolder(Holder):
         self.target[...] = content
 
     def is_changed(self) -> bool:
-        """Bits are compared, since NaN equals nothing."""
+        # Bits are compared, since NaN equals nothing.
         if self.target.dtype.hasobject or self.target.itemsize not in (1, 2, 4, 8):
             return self.target.tobytes() != self.first.tobytes()
         bits = f"u{self.target.itemsize}"
@@ -104,7 +109,7 @@ class ArrayHolder(Holder):
 
 
 class FrameHolder(Holder):
-    """A data frame or a series of pandas."""
+    """Holds a data frame or a series of pandas."""
 
     def read(self) -> Any:
         return self.target.copy()
@@ -116,7 +121,7 @@ class FrameHolder(Holder):
         return not self.target.equals(self.first)
 
     def cost(self) -> int:
-        return 8 * self.first.size // BYTES_PER_ITEM
+        return BYTES_PER_CELL * self.first.size // BYTES_PER_ITEM
 
 
 class GeneratorHolder(Holder):
@@ -136,7 +141,7 @@ class GeneratorHolder(Holder):
 
 
 class DictHolder(Holder):
-    """A dict, and the base of all that hold values by name."""
+    """Holds a dict, and is the base of all that hold values by name."""
 
     def __init__(self, target: Any) -> None:
         super().__init__(target)
@@ -166,13 +171,15 @@ class DictHolder(Holder):
 
 
 class AttributeHolder(DictHolder):
-    """Attributes that are set and removed one at a time. A subclass says how."""
+    """Holds attributes, which are set and removed one at a time. A subclass says how."""
 
+    @abstractmethod
     def _set(self, name: str, value: Any) -> None:
-        raise NotImplementedError
+        """Give the target this attribute."""
 
+    @abstractmethod
     def _remove(self, name: str) -> None:
-        raise NotImplementedError
+        """Take this attribute from the target."""
 
     def write(self, content: dict[str, Any]) -> None:
         now = self.read()
@@ -184,7 +191,7 @@ class AttributeHolder(DictHolder):
 
 
 class GlobalsHolder(AttributeHolder):
-    """Only the globals that the code names, since the rest of a script or a notebook is none of its business."""
+    """Holds only the globals that the code names, since the rest of a script or a notebook is none of its business."""
 
     is_always_watched = True
 
@@ -201,7 +208,8 @@ class GlobalsHolder(AttributeHolder):
     def _remove(self, name: str) -> None:
         # Python gives a package its submodule only when that is first imported.
         value = self.target[name]
-        if not (isinstance(value, ModuleType) and value.__name__ == f"{self.target.get('__name__')}.{name}"):
+        is_submodule = isinstance(value, ModuleType) and value.__name__ == f"{self.target.get('__name__')}.{name}"
+        if not is_submodule:
             del self.target[name]
 
 
@@ -221,8 +229,11 @@ class ClassHolder(AttributeHolder):
 class SlotsHolder(AttributeHolder):
     def _names(self) -> Iterator[str]:
         for kind in type(self.target).__mro__:
-            if "__slots__" in vars(kind):
-                yield from (name for name, slot in vars(kind).items() if isinstance(slot, MemberDescriptorType))
+            if "__slots__" not in vars(kind):
+                continue
+            for name, member in vars(kind).items():
+                if isinstance(member, MemberDescriptorType):
+                    yield name
 
     def read(self) -> dict[str, Any]:
         content = {}
@@ -239,7 +250,7 @@ class SlotsHolder(AttributeHolder):
 
 
 class CellHolder(SlotsHolder):
-    """A variable of a closure."""
+    """Holds a variable of a closure."""
 
     target: CellType
 

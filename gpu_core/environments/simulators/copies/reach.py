@@ -12,42 +12,24 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from gpu_core.compiler.frontend.source import is_installed, names_in
-from gpu_core.compiler.identity.description import SCALARS, module_of, order_in_set
-from gpu_core.environments.adapter import layers_of
+from gpu_core.compiler.frontend.source import names_in
+from gpu_core.compiler.identity.description import SCALARS, order_in_set
 from gpu_core.environments.seeding import GLOBAL_GENERATORS, is_generator
 from gpu_core.environments.simulators.copies import holders
+from gpu_core.environments.simulators.copies.ownership import is_users_class, is_users_function, is_users_module
 
 CONTAINERS = (list, tuple, dict, set, frozenset)
+# These hold a class's annotations, which lead into Python's own modules.
+ANNOTATIONS = ("__annotations__", "__dataclass_fields__")
 
 
-def own_package(kind: type) -> str:
-    """Returns the package of an environment's class, which is the user's even if pip installed it."""
-    package = kind.__module__.partition(".")[0]
-    return "" if package in ("gymnasium", "gym", "builtins") else package
-
-
-def is_users(module: str, file: str | None, package: str) -> bool:
-    top = module.partition(".")[0]
-    return top in ("__main__", package) or (top != "gpu_core" and not is_installed(top, file or ""))
-
-
-def is_users_object(value: Any, package: str) -> bool:
-    module = module_of(type(value))
-    return is_users(module, getattr(sys.modules.get(module), "__file__", None), package)
-
-
-def own_layers(env: Any) -> list[Any]:
-    """Returns the environment and its wrappers, but for Gymnasium's own."""
-    return [layer for layer in layers_of(env) if own_package(type(layer))]
-
-
-def _is_frame(value: Any) -> bool:
+def _is_frame(value: object) -> bool:
+    """Say whether this is a data frame or a series, without importing pandas."""
     pandas = sys.modules.get("pandas")
     return pandas is not None and isinstance(value, pandas.DataFrame | pandas.Series)
 
 
-def _can_be_pickled(value: Any) -> bool:
+def _can_be_pickled(value: object) -> bool:
     try:
         cloudpickle.dumps(value)
     except Exception:  # pickling fails in many ways
@@ -76,10 +58,11 @@ class Reach:
         self._owners: dict[int, list[Any]] = defaultdict(list)  # by id: the data that holds it
         self._unrestored: list[Any] = list(instance)  # what no holder can put back
         self._globals: dict[int, tuple[dict[str, Any], set[str]]] = {}  # by id: a module's, and the names in use
-        self._attribute_names: set[str] = set()
+        self._attribute_names: set[str] = set()  # that any of the code uses, and so may be a module's globals
         self.code = [*code, *self._code_within(instance)]
         self._search(instance)
-        self.holders[:0] = [holders.GlobalsHolder(*scope) for scope in self._globals.values()]
+        of_globals = [holders.GlobalsHolder(scope, names) for scope, names in self._globals.values()]
+        self.holders = of_globals + self.holders
 
     def restorable(self) -> dict[int, Any]:
         """Returns, by id, the objects outside the instance that the holders put back whole."""
@@ -91,14 +74,8 @@ class Reach:
             pending += [owner for owner in self._owners[id(value)] if id(owner) in found]
         return found
 
-    def _is_users_class(self, kind: type) -> bool:
-        file = getattr(sys.modules.get(module_of(kind)), "__file__", None)
-        return is_users(module_of(kind), file, self.package)
-
-    def _is_users_function(self, function: FunctionType) -> bool:
-        return is_users(function.__globals__.get("__name__", ""), function.__code__.co_filename, self.package)
-
     def _code_within(self, instance: Collection[Any]) -> list[Any]:
+        """Return the classes, functions and modules that the instance's data leads to."""
         code: list[Any] = []
         seen = {id(layer): layer for layer in instance}
         pending = deque(instance)
@@ -112,7 +89,7 @@ class Reach:
                 code.append(value)
                 continue
             else:
-                parts = self._parts_of_data(value, type(value) not in CONTAINERS and self._has_plain_attributes(value))
+                parts = _parts_of_data(value, self._has_plain_attributes(value))
             for part in parts:
                 if type(part) not in SCALARS and id(part) not in seen:
                     seen[id(part)] = part
@@ -120,6 +97,7 @@ class Reach:
         return code
 
     def _search(self, instance: Collection[Any]) -> None:
+        """Visit all that `code` leads to, the nearest first, without going back into the instance."""
         layers = {id(layer) for layer in instance}
         pending = deque(self.code)
         while pending:
@@ -127,22 +105,23 @@ class Reach:
             if type(value) not in SCALARS and id(value) not in self._outside and id(value) not in layers:
                 self._outside[id(value)] = value
                 pending += self._visit(value)
-            if not pending:
+            if not pending:  # more names may have come into use since a module was met
                 for module in self.modules:
                     pending += self._globals_named(vars(module), self._attribute_names)
 
     def _globals_named(self, scope: dict[str, Any], names: Collection[str]) -> list[Any]:
+        """Note that these of a module's globals are in use, and return the values of those that were not before."""
         _, known = self._globals.setdefault(id(scope), (scope, set()))
         new = sorted(name for name in names if name not in known and not name.startswith("__"))
         known.update(new)
         return [scope[name] for name in new if name in scope]
 
     def _visit(self, value: Any) -> list[Any]:
-        """Gives the value its holders, and returns what lies beyond it."""
+        """Give the value its holders, and return what lies beyond it."""
         if type(value) in CONTAINERS:  # first, since there may be very many
             return self._visit_data(value)
         if isinstance(value, ModuleType):
-            if is_users(value.__name__, vars(value).get("__file__"), self.package):
+            if is_users_module(value.__name__, vars(value).get("__file__"), self.package):
                 self.modules.append(value)
             return []
         if isinstance(value, type):
@@ -157,19 +136,16 @@ class Reach:
         return self._visit_data(value)
 
     def _visit_class(self, kind: type) -> list[Any]:
-        if not self._is_users_class(kind):
+        if not is_users_class(kind, self.package):
             return []
         holder = holders.ClassHolder(kind)
         self.holders.append(holder)
-        # These two hold the fields' annotations, which lead into Python's own modules.
-        values = [
-            value for name, value in holder.first.items() if name not in ("__annotations__", "__dataclass_fields__")
-        ]
+        values = [value for name, value in holder.first.items() if name not in ANNOTATIONS]
         return [*kind.__bases__, type(kind), *values]
 
     def _visit_function(self, function: FunctionType) -> list[Any]:
-        if not self._is_users_function(function):
-            return [vars(function).get("__wrapped__")]
+        if not is_users_function(function, self.package):
+            return [vars(function).get("__wrapped__")]  # a library's decorator may hold a function of the user's
         self.functions.append(function)
         names = names_in(function.__code__)
         self._attribute_names |= names.attributes
@@ -178,17 +154,22 @@ class Reach:
         return [*self._globals_named(function.__globals__, names.globals), *imported, *own]
 
     def _has_plain_attributes(self, value: Any) -> bool:
-        """A library's object that has its own way to be pickled, as a logger has, is left to the library."""
+        """Say whether the search goes into an object's attributes.
+
+        A library's object that has its own way to be pickled, as a logger has, is left to the library.
+        """
         kind = type(value)
-        if self._is_users_class(kind) or isinstance(value, np.ma.MaskedArray):
+        if kind in CONTAINERS:
+            return False
+        if is_users_class(kind, self.package) or isinstance(value, np.ma.MaskedArray):
             return True
         is_pickled_plainly = kind.__reduce__ is object.__reduce__ and kind.__reduce_ex__ is object.__reduce_ex__
         is_namespace = kind is SimpleNamespace
         return hasattr(value, "__dict__") and (is_pickled_plainly or is_namespace) and not _is_frame(value)
 
     def _visit_data(self, value: Any) -> list[Any]:
-        has_attributes = type(value) not in CONTAINERS and self._has_plain_attributes(value)
-        if has_attributes and not self._is_users_class(type(value)):
+        has_attributes = self._has_plain_attributes(value)
+        if has_attributes and not is_users_class(type(value), self.package):
             has_attributes = _can_be_pickled(value)  # or else it has a lock, a file or a connection
         holder = _holder_of(value)
         if holder:
@@ -197,19 +178,22 @@ class Reach:
             self._unrestored.append(value)
         if has_attributes and hasattr(value, "__slots__"):
             self.holders.append(holders.SlotsHolder(value))
-        parts = [part for part in self._parts_of_data(value, has_attributes) if type(part) not in SCALARS]
+        parts = [part for part in _parts_of_data(value, has_attributes) if type(part) not in SCALARS]
         for part in parts:
             self._owners[id(part)].append(value)
         return parts
 
-    def _parts_of_data(self, value: Any, has_attributes: bool) -> list[Any]:
-        parts = _contents_of(value)
-        if has_attributes:
-            parts += [type(value), getattr(value, "__dict__", None), *holders.SlotsHolder(value).first.values()]
-        return parts
+
+def _parts_of_data(value: Any, has_attributes: bool) -> list[Any]:
+    parts = _contents_of(value)
+    if has_attributes:
+        in_slots = holders.SlotsHolder(value).first.values()
+        parts += [type(value), getattr(value, "__dict__", None), *in_slots]
+    return parts
 
 
 def _contents_of(value: Any) -> list[Any]:
+    """Return what an object holds other than as attributes."""
     if isinstance(value, dict):
         return [*value, *value.values()]
     if isinstance(value, list | tuple | deque):
@@ -232,7 +216,9 @@ def _contents_of(value: Any) -> list[Any]:
         return [value.func]
     if isinstance(value, staticmethod | classmethod):
         return [value.__func__]
-    return [vars(value).get("__wrapped__")] if callable(value) and hasattr(value, "__dict__") else []
+    if callable(value) and hasattr(value, "__dict__"):
+        return [vars(value).get("__wrapped__")]
+    return []
 
 
 def _holder_of(value: Any) -> holders.Holder | None:
@@ -248,24 +234,31 @@ def _holder_of(value: Any) -> holders.Holder | None:
         return holders.ArrayHolder(np.asarray(value))
     if isinstance(value, CellType):
         return holders.CellHolder(value)
-    return holders.FrameHolder(value) if _is_frame(value) else None
+    if _is_frame(value):
+        return holders.FrameHolder(value)
+    return None
 
 
 def _may_change_unseen(value: Any) -> bool:
-    """An object that is hashed by its value, as a path or a tuple is, does not change."""
+    """Say whether an object with no holder may change. One that is hashed by its value, as a path is, does not."""
     is_hashed_by_value = type(value).__hash__ not in (None, object.__hash__)
     return not (is_hashed_by_value or callable(value) or isinstance(value, np.ndarray | logging.Logger))
 
 
 def without_closure(function: FunctionType) -> FunctionType:
-    """Returns a function of the same code and globals, whose closure is empty."""
+    """Return a function of the same code and globals, whose closure is empty."""
     cells = tuple(CellType() for _ in function.__code__.co_freevars)
     return FunctionType(function.__code__, function.__globals__, closure=cells)
 
 
 def imports_of(function: FunctionType) -> list[str]:
-    """Returns the names by which Python may know the modules that the function imports as it runs."""
+    """Return the names by which Python may know the modules that the function imports as it runs."""
     names = sorted(names_in(function.__code__).imports)
-    if package := function.__globals__.get("__package__"):
+    package = function.__globals__.get("__package__")
+    if package:  # any of them may be relative
         names += [f"{package}.{name}".rstrip(".") for name in names]
-    return [known for name in names if name for known in (name.partition(".")[0], name)]
+    known = []
+    for name in names:
+        if name:  # `from . import x` has none
+            known += [name.partition(".")[0], name]
+    return known

@@ -11,9 +11,9 @@ from typing import Any
 from gpu_core.environments.simulators.copies.holders import Holder
 
 SMALL_COST = 20_000  # counted in items of a list. Comparing so many takes about a millisecond
-HOLDER_COST = 20
+HOLDER_COST = 20  # of looking at a holder at all
 
-Changes = list[tuple[Holder, Any]]
+Changes = list[tuple[Holder, Any]]  # each holder with the content that it had
 
 
 class LargeDataChanged(Exception):
@@ -21,8 +21,16 @@ class LargeDataChanged(Exception):
 
 
 class SharedState:
+    """The holders of one environment.
+
+    Attributes:
+        small: Those that are compared for every copy.
+        large: The rest, which may be left out for a while, on the guess that they are constant.
+        large_data_changes: Whether any copy has been seen to change one of those.
+    """
+
     def __init__(self, holders: Iterable[Holder], large_data_changes: bool = False) -> None:
-        self.large_data_changes = large_data_changes  # whether any copy has been seen to change it
+        self.large_data_changes = large_data_changes
         self.holders = list(holders)
         self.small: list[Holder] = []
         self.large: list[Holder] = []
@@ -37,15 +45,17 @@ class SharedState:
         self._watches_large = True
 
     def reset(self) -> None:
-        """Makes it as it was when the holders were made."""
+        """Make the state as it was when the holders were made."""
         _reset(self.small)
         if self._watches_large and _reset(self.large):
             self.large_data_changes = True
 
     @contextmanager
     def kept(self) -> Iterator[None]:
-        """After, it is as it was before."""
-        changes = _changes(self.small + self.large if self._watches_large else self.small)
+        """Put the state back after the block, to what it was before."""
+        changes = _changes(self.small)
+        if self._watches_large:
+            changes += _changes(self.large)
         try:
             yield
         finally:
@@ -54,7 +64,7 @@ class SharedState:
 
     @contextmanager
     def assuming_large_data_constant(self) -> Iterator[None]:
-        """Within, large data is not compared for each copy. Raises LargeDataChanged at the end if that was wrong."""
+        """Compare no large data for the copies within the block. Raise LargeDataChanged after it if that was wrong."""
         if self.large_data_changes or not self._watches_large:
             yield
             return
@@ -81,7 +91,7 @@ def _write(changes: Changes) -> None:
 
 
 def _reset(holders: Iterable[Holder]) -> bool:
-    """Returns whether any had changed."""
+    """Reset the holders that have changed, and return whether there were any."""
     changed = [holder for holder in holders if holder.is_changed()]
     for holder in changed:
         holder.reset()

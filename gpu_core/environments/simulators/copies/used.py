@@ -8,13 +8,14 @@ from gpu_core.environments.adapter import layers_of
 from gpu_core.environments.seeding import seed_each
 from gpu_core.environments.simulators.copies import copying
 from gpu_core.environments.simulators.copies.holders import AttributeHolder, GeneratorHolder, Holder
+from gpu_core.environments.simulators.copies.ownership import own_layers
 from gpu_core.environments.simulators.copies.prototype import Prototype, sharing
-from gpu_core.environments.simulators.copies.reach import Reach, own_layers
+from gpu_core.environments.simulators.copies.reach import Reach
 from gpu_core.environments.simulators.normalising.wrappers import add_taps
 
 
 class ReplayedPrototype(Prototype):
-    """Each copy is played to that state again. It shares the classes and globals of `original`."""
+    """Makes each copy by `replay`, which plays one to that state. It shares the classes and globals of `original`."""
 
     def __init__(self, original: Prototype, replay: Callable[[], Any]) -> None:
         vars(self).update(vars(original))
@@ -27,10 +28,20 @@ class ReplayedPrototype(Prototype):
 
 
 def _changes_in(holder: Holder) -> Any:
+    """Return the attributes that are new or have changed, or the whole content of a holder of anything else."""
     content = holder.read()
+    if not isinstance(holder, AttributeHolder):
+        return content
+    first = holder.first
+    return {name: value for name, value in content.items() if name not in first or value is not first[name]}
+
+
+def _apply(changes: Any, holder: Holder) -> None:
+    """Give a holder what `_changes_in` returned."""
     if isinstance(holder, AttributeHolder):
-        return {name: value for name, value in content.items() if value is not holder.first.get(name, holder)}
-    return content
+        holder.write(holder.read() | changes)
+    else:
+        holder.write(changes)
 
 
 class UsedPrototype(Prototype):
@@ -48,20 +59,20 @@ class UsedPrototype(Prototype):
             outside = Reach(self.package, code=self.code).restorable()
         layers = layers_of(env)
         self._shares = sharing({*outside, *map(id, [*original.shared, *layers])})
-        changed = [holder for holder in self.state.holders if not isinstance(holder, GeneratorHolder)]
-        changed = [holder for holder in changed if holder.is_changed()]
-        changes = {index: _changes_in(holder) for index, holder in enumerate(changed)}
+        # Generators are left out, since each copy seeds them.
+        holders = [holder for holder in self.state.holders if not isinstance(holder, GeneratorHolder)]
+        self._changed = [holder for holder in holders if holder.is_changed()]
+        changes = {index: _changes_in(holder) for index, holder in enumerate(self._changed)}
         attributes = [dict(attributes_of(layer)) for layer in own_layers(env)]
         if not self._can_be_copied((attributes, changes)):
             attributes = [self._copiable_part(values) for values in attributes]
             changes = self._copiable_part(changes)
-        self._changed = changed
         self._used_data, self._used_shared = copying.dumps_to_copy((attributes, changes), self._shares)
         # Where an attribute leads back to the used copy, each new one must lead to itself.
         depths = {id(layer): depth for depth, layer in enumerate(layers)}
         self._depths = [depths.get(id(value)) for value in self._used_shared]
 
-    def _can_be_copied(self, value: Any) -> bool:
+    def _can_be_copied(self, value: object) -> bool:
         try:
             copying.loads(*copying.dumps_to_copy(value, self._shares))
         except Exception:  # pickling fails in many ways
@@ -75,15 +86,15 @@ class UsedPrototype(Prototype):
         env = self.original.fresh(seed)
         add_taps(layers_of(env))  # which the used copy has among its layers
         layers = layers_of(env)
-        pairs = zip(self._used_shared, self._depths, strict=True)
-        shared = [value if depth is None else layers[depth] for value, depth in pairs]
+        shared = []
+        for value, depth in zip(self._used_shared, self._depths, strict=True):
+            shared.append(value if depth is None else layers[depth])
         with self.luck.repeated():
             attributes, changes = copying.loads(self._used_data, shared)
         for layer, values in zip(own_layers(env), attributes, strict=True):
             for name, value in values.items():
                 object.__setattr__(layer, name, value)
         for index, content in changes.items():
-            holder = self._changed[index]
-            holder.write(holder.read() | content if isinstance(holder, AttributeHolder) else content)
+            _apply(content, self._changed[index])
         seed_each(self.generators(env), seed)
         return env

@@ -18,6 +18,9 @@ WRITING_MODE = re.compile(r"[wax][bt+]*")
 FILE_NAME = re.compile(r"[^\n\0]{1,1000}\.[A-Za-z]\w{0,9}")
 PLACEHOLDER = re.compile(r"\{[^{}]*\}|%[\d.]*[sdif]")
 MOST_FOLDER_NAMES = 256  # a longer list of texts is data
+DEEPEST = 2  # of the collections within each other that are searched for texts
+
+Attributes = Sequence[Mapping[str, Any]]  # those of each of the user's objects, classes and modules
 
 
 class Code(NamedTuple):
@@ -28,19 +31,23 @@ class Code(NamedTuple):
     values: Mapping[str, Any]
 
     def calls(self) -> list[ast.Call]:
-        return [node for node in ast.walk(self.tree) if isinstance(node, ast.Call)]
+        return _calls_in(self.tree)
 
     def reads_a_file(self) -> bool:
-        return any(map(_is_reading, self.calls()))
+        return _reads_a_file(self.tree)
+
+    def calls_any_of(self, names: set[str]) -> bool:
+        return any(_called(call) in names for call in self.calls())
 
 
 def code_of_functions(functions: Iterable[FunctionType]) -> list[Code]:
+    """Return the code of those functions whose source can be found."""
     found = []
     for function in functions:
         with suppress(Unsupported):
             tree = tree_of(function)
             values = {}
-            for name in {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}:
+            for name in _variables_in(tree):
                 with suppress(KeyError):
                     values[name] = outer_value(function, name)
             found.append(Code(function.__name__, tree, values))
@@ -48,13 +55,26 @@ def code_of_functions(functions: Iterable[FunctionType]) -> list[Code]:
 
 
 def code_of_module(module: ModuleType, tree: ast.Module) -> list[Code]:
-    """Returns the statements that load its constants."""
+    """Return the statements that load a module's constants."""
     statements = [node for node in tree.body if isinstance(node, ast.Assign | ast.AnnAssign | ast.With)]
     return [Code("<module>", statement, vars(module)) for statement in statements]
 
 
+def _variables_in(tree: ast.AST) -> set[str]:
+    return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+
+
+def _calls_in(tree: ast.AST) -> list[ast.Call]:
+    return [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
+
+
 def _called(call: ast.Call) -> str:
-    return getattr(call.func, "attr", None) or getattr(call.func, "id", "")
+    """Return the last name of what is called, such as `load` for `np.load(...)`."""
+    if isinstance(call.func, ast.Attribute):
+        return call.func.attr
+    if isinstance(call.func, ast.Name):
+        return call.func.id
+    return ""
 
 
 def _writes(call: ast.Call) -> bool:
@@ -64,27 +84,32 @@ def _writes(call: ast.Call) -> bool:
     return is_opened_to_write or bool(WRITING_CALL.fullmatch(_called(call)))
 
 
+def _reads_a_file(tree: ast.AST) -> bool:
+    return any(READING_CALL.fullmatch(_called(call)) and not _writes(call) for call in _calls_in(tree))
+
+
 def _with_callers(readers: list[Code], code: Sequence[Code]) -> list[Code]:
-    """A caller may pass the file's name to the function that reads it."""
+    """Return the readers and all the code that leads to them, since a caller may pass a file's name down."""
     found = {id(reader): reader for reader in readers}
     while True:
         names = {reader.name for reader in found.values()}
-        callers = [part for part in code if id(part) not in found and names & set(map(_called, part.calls()))]
+        callers = [part for part in code if id(part) not in found and part.calls_any_of(names)]
         if not callers:
             return list(found.values())
         found |= {id(caller): caller for caller in callers}
 
 
-def _texts_in_value(value: Any, depth: int = 2) -> Iterator[str]:
+def _texts_in_value(value: object, depth: int = DEEPEST) -> Iterator[str]:
     if isinstance(value, str | PurePath):
         yield str(value)
-    elif depth and isinstance(value, list | tuple | set | dict):
-        for item in value.values() if isinstance(value, dict) else value:
+    elif depth > 0 and isinstance(value, list | tuple | set | dict):
+        items = value.values() if isinstance(value, dict) else value
+        for item in items:
             yield from _texts_in_value(item, depth - 1)
 
 
-def _texts_in(tree: ast.AST, code: Code, attributes: Sequence[Mapping[str, Any]]) -> Iterator[str]:
-    """What is filled in as the code runs becomes a star."""
+def _texts_in(tree: ast.AST, code: Code, attributes: Attributes) -> Iterator[str]:
+    """Yield the texts that a part of the code holds or names. What is filled in as the code runs becomes a star."""
     for node in ast.walk(tree):
         if isinstance(node, ast.Constant) and isinstance(node.value, str):
             yield PLACEHOLDER.sub("*", node.value)
@@ -97,44 +122,53 @@ def _texts_in(tree: ast.AST, code: Code, attributes: Sequence[Mapping[str, Any]]
                 yield from _texts_in_value(owner.get(node.attr))
 
 
-def _texts_written(code: Code, attributes: Sequence[Mapping[str, Any]]) -> Iterator[str]:
-    """Yields those in its calls that write, and in the assignments to the variables of such calls."""
-    assignments = [node for node in ast.walk(code.tree) if isinstance(node, ast.Assign)]
+def _texts_written(code: Code, attributes: Attributes) -> Iterator[str]:
+    """Yield the texts in the calls that write, and in the assignments to the variables of such calls."""
+    # An assignment that reads a file gives what is written, and not the name that it is written under.
+    assignments = [node for node in ast.walk(code.tree) if isinstance(node, ast.Assign) and not _reads_a_file(node)]
     for call in filter(_writes, code.calls()):
         yield from _texts_in(call, code, attributes)
-        variables = {node.id for node in ast.walk(call) if isinstance(node, ast.Name)}
+        variables = _variables_in(call)
         for assignment in assignments:
-            is_a_name = not any(isinstance(node, ast.Call) and _is_reading(node) for node in ast.walk(assignment))
-            if is_a_name and getattr(assignment.targets[0], "id", None) in variables:
+            target = assignment.targets[0]
+            if isinstance(target, ast.Name) and target.id in variables:
                 yield from _texts_in(assignment.value, code, attributes)
 
 
-def _is_reading(call: ast.Call) -> bool:
-    return bool(READING_CALL.fullmatch(_called(call))) and not _writes(call)
+def _with_named_subfolders(folders: set[Path], texts: set[str]) -> set[Path]:
+    names = sorted(text for text in texts if not FILE_NAME.fullmatch(text))[:MOST_FOLDER_NAMES]
+    found = set(folders)
+    for folder in folders:
+        for name in names:
+            with suppress(OSError, ValueError):  # most texts are no path at all
+                if (folder / name).is_dir():
+                    found.add(folder / name)
+    return found
 
 
-def named_files(code: Sequence[Code], attributes: Sequence[Mapping[str, Any]], folders: Iterable[Path]) -> set[Path]:
-    """Returns the existing files that are named by code that reads files, and not by a call that writes one.
+def _files_matching(text: str, folder: Path) -> set[Path]:
+    # Where a text's folder is filled in as the code runs, it may be this one.
+    fixed_parts = text.removeprefix("*/").split("*")
+    pattern = "*".join(glob.escape(part) for part in fixed_parts)
+    return {(folder / name).resolve() for name in glob.glob(pattern, root_dir=folder)}  # noqa: PTH207
+
+
+def named_files(code: Sequence[Code], attributes: Attributes, folders: Iterable[Path]) -> set[Path]:
+    """Return the existing files that are named by code that reads files, and not by a call that writes one.
 
     Args:
         code: All of the user's that the environment may run.
         attributes: Those of each of the user's objects, classes and modules.
         folders: Where a relative name may lie.
     """
-    readers = _with_callers([part for part in code if part.reads_a_file()], code)
-    texts = {text for reader in readers for text in _texts_in(reader.tree, reader, attributes)}
-    written = {text for reader in readers for text in _texts_written(reader, attributes)}
-    places = set(folders)
-    folder_names = sorted(text for text in texts if not FILE_NAME.fullmatch(text))[:MOST_FOLDER_NAMES]
-    for place in list(places):
-        for name in folder_names:
-            with suppress(OSError, ValueError):  # most texts are no path at all
-                if (place / name).is_dir():
-                    places.add(place / name)
+    texts: set[str] = set()
+    written: set[str] = set()
+    for reader in _with_callers([part for part in code if part.reads_a_file()], code):
+        texts.update(_texts_in(reader.tree, reader, attributes))
+        written.update(_texts_written(reader, attributes))
+    searched = _with_named_subfolders(set(folders), texts)
     found = set()
     for text in filter(FILE_NAME.fullmatch, texts - written):
-        # Where the folder is filled in as the code runs, it is one of the places.
-        pattern = "*".join(map(glob.escape, text.removeprefix("*/").split("*")))
-        for place in places:
-            found |= {(place / name).resolve() for name in glob.glob(pattern, root_dir=place)}  # noqa: PTH207
+        for folder in searched:
+            found |= _files_matching(text, folder)
     return {path for path in found if path.suffix != ".py"}

@@ -17,9 +17,12 @@ SYSTEM_FOLDERS = (sysconfig.get_path("stdlib"), "/proc", "/sys", "/dev", "/etc",
 INSTALLED_FOLDERS = frozenset({"site-packages", "dist-packages", "__pycache__"})
 # Python opens files for itself to import a module, and to show a line of source in a warning.
 PYTHONS_READERS = ("importlib._bootstrap", "_frozen_importlib", "linecache")
+WRITING_FLAGS = os.O_WRONLY | os.O_APPEND | os.O_TRUNC | os.O_EXCL
 
 
 class OpenedFiles:
+    """The files that an environment has opened to read and to write, since the time at which this was `started`."""
+
     def __init__(self) -> None:
         self.read: set[Path] = set()
         self.written: set[Path] = set()
@@ -27,7 +30,7 @@ class OpenedFiles:
 
     @contextmanager
     def recording(self) -> Iterator[None]:
-        """Within, this notes what the thread opens through Python. Libraries in C open files unseen."""
+        """Note what the thread opens through Python within the block. Libraries in C open files unseen."""
         _add_hook()
         token = _recording.set((self, set(_callers())))
         try:
@@ -36,13 +39,15 @@ class OpenedFiles:
             _recording.reset(token)
 
     def is_output(self, path: Path) -> bool:
-        """Says whether the file has been written since the recording began, by Python or by a library in C."""
+        """Say whether the file has been written since the recording began, by Python or by a library in C."""
         return path in self.written or self.started < path.stat().st_mtime <= time.time()
 
 
 def is_data_file(path: Path) -> bool:
-    is_installed = any(map(path.is_relative_to, SYSTEM_FOLDERS)) or not INSTALLED_FOLDERS.isdisjoint(path.parts)
-    return not is_installed and path.is_file()
+    """Say whether this is a file, and belongs neither to the system nor to an installed package."""
+    if any(path.is_relative_to(folder) for folder in SYSTEM_FOLDERS):
+        return False
+    return INSTALLED_FOLDERS.isdisjoint(path.parts) and path.is_file()
 
 
 # The files so far, and the frames that were running when the recording began.
@@ -51,30 +56,38 @@ _recording: ContextVar[tuple[OpenedFiles, set[FrameType]] | None] = ContextVar("
 
 def _callers() -> Iterator[FrameType]:
     frame = inspect.currentframe()
-    while frame := frame and frame.f_back:
+    while frame is not None and frame.f_back is not None:
+        frame = frame.f_back
         yield frame
 
 
 def _note(event: str, arguments: tuple[Any, ...]) -> None:
-    if event != "open" or not (recording := _recording.get()):
+    """Hear one of Python's audit events."""
+    if event != "open":
+        return
+    recording = _recording.get()
+    if recording is None:
         return
     files, outer_frames = recording
     name, _, flags = arguments
     with suppress(TypeError, ValueError, OSError):  # it was given a descriptor, or a name that `open` will refuse
         path = Path(os.fsdecode(name)).resolve()
-        if flags & (os.O_WRONLY | os.O_APPEND | os.O_TRUNC | os.O_EXCL):
+        if flags & WRITING_FLAGS:
             files.written.add(path)
         elif not _is_for_python(outer_frames):
             files.read.add(path)
 
 
 def _is_for_python(outer_frames: set[FrameType]) -> bool:
-    """A module is imported only once in a process, so what it opens then would count in some runs and not others."""
+    """Say whether a file is being opened by Python for itself, or by a module as it is imported.
+
+    A module is imported only once in a process, so what it opens then would count in some runs and not others.
+    """
     modules = (frame.f_globals.get("__name__", "") for frame in _callers() if frame not in outer_frames)
     return any(module.startswith(PYTHONS_READERS) for module in modules)
 
 
 @cache
 def _add_hook() -> None:
-    """A hook cannot be removed, so there is one, which does nothing outside a recording."""
+    """Add the one hook. It cannot be removed, so it does nothing outside a recording."""
     sys.addaudithook(_note)

@@ -1,6 +1,6 @@
 """The player of a compiled simulator. It needs only the instructions, and so runs on a worker too."""
 
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from gpu_core.compiler.frontend.values import Array, Axis, Field, Instance
 from gpu_core.compiler.ir import FLOAT64, INT, UINT64, Buffer, Variable
 from gpu_core.compiler.library.primitives import below, within
 from gpu_core.compiler.library.random import Generator
-from gpu_core.environments.simulators.checking.native import Memory, outer_buffers
+from gpu_core.environments.simulators.checking.native import Memory
 from gpu_core.environments.simulators.lasting.player import (
     LENGTH,
     MASKS,
@@ -28,12 +28,13 @@ from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.validation import Array as NumpyArray
 
 WANDER = -2  # in place of a plan: random play, with luck that goes on from the episode before
+# The indices of `Episodes.counts`, and then its length.
 HAS_BEGUN, STEPS, EPISODES, ENOUGH_STEPS, MOST_STEPS, HORIZON, COUNTS = range(7)
-STATE_OF_ZERO = 0x9E3779B97F4A7C15  # a generator's state is made from it
+GOLDEN_BITS = 0x9E3779B97F4A7C15  # the fraction of the golden ratio, from which generators' states are made
 
 
-def legal_action_at(bits: Any, legal: Any, count: int) -> int:
-    """Returns the action that lies so far along the legal ones. `legal` is None where all are."""
+def legal_action_at(bits: np.uint32 | NumpyArray, legal: NumpyArray | None, count: int) -> int:
+    """Return the action that lies so far along the legal ones. `legal` is None where all are."""
     if legal is None:
         return within(below(bits, count), count)
     choices = 0
@@ -49,31 +50,34 @@ def legal_action_at(bits: Any, legal: Any, count: int) -> int:
     return within(chosen, count)
 
 
-def _state_for(seed: int) -> Any:
-    word = np.uint64(seed + 1) * STATE_OF_ZERO
-    return (word ^ word >> 29) >> 1 | 1
+def _state_for(seed: int) -> np.uint64:
+    """Return a state for a generator: well mixed, below 2^63, and never 0."""
+    word = np.uint64(seed + 1) * GOLDEN_BITS
+    mixed = word ^ (word >> 29)
+    return (mixed >> 1) | 1
 
 
 class Episodes:
-    """This is in the compiler's subset."""
+    """Plays episodes of a simulator's code, and fills in their rows. It is in the compiler's subset."""
 
-    first_reset: Any
-    later_reset: Any
-    take_step: Any
+    first_reset: Callable[[], None]
+    later_reset: Callable[[], None]
+    take_step: Callable[[int], None]
     np_random: Generator  # the simulator's
     luck: Generator  # for the actions
-    observation: tuple[Any, ...]
-    reward: Any
-    terminated: Any
-    truncated: Any
-    legal: Any  # None where there are no masks
-    fault: Any
+    observation: tuple[NumpyArray, ...]
+    reward: NumpyArray
+    terminated: NumpyArray
+    truncated: NumpyArray
+    legal: NumpyArray | None  # None where there are no masks
+    fault: NumpyArray
     actions: int
-    counts: Any
-    plans: Any
-    rows: Any
+    counts: NumpyArray
+    plans: NumpyArray
+    rows: NumpyArray
 
     def play(self, index: int) -> None:
+        """Play the episode of one of the plans, unless the steps are spent."""
         counts = self.counts
         if self.fault[0] != 0 or counts[STEPS] >= counts[ENOUGH_STEPS]:
             return
@@ -90,14 +94,16 @@ class Episodes:
             self._take_steps(plan, self.rows[index])
         counts[EPISODES] += 1
 
-    def _take_steps(self, plan: int, row: Any) -> None:
+    def _take_steps(self, plan: int, row: NumpyArray) -> None:
         counts = self.counts
-        repeated = np.uint32((np.int64(2 * (plan // 2 % self.actions) + 1) << 31) // self.actions)
+        # An odd plan always draws the same 32 bits, which lie in the middle of one action's share of them all.
+        repeated_action = plan // 2 % self.actions
+        repeated_bits = np.uint32((np.int64(2 * repeated_action + 1) << 31) // self.actions)
         self._note(row, weight_of_step(0))
         age = 0
         is_over = False
         while not is_over and age < counts[HORIZON] and counts[STEPS] < counts[MOST_STEPS]:
-            bits = np.where(plan % 2 == 1, repeated, self.luck.bits())
+            bits = np.where(plan % 2 == 1, repeated_bits, self.luck.bits())
             self.take_step(legal_action_at(bits, self.legal, self.actions))
             is_over = self.terminated[0] | self.truncated[0]
             age += 1
@@ -107,7 +113,8 @@ class Episodes:
                 self._note(row, weight_of_step(age))
         row[LENGTH] = age
 
-    def _note(self, row: Any, weight: float) -> None:
+    def _note(self, row: NumpyArray, weight: float) -> None:
+        """Add the observation and the mask to the episode's row."""
         for dimension, number in enumerate(self.observation):
             row[OBSERVATIONS + dimension] += weight * np.float64(number[0])
         if self.legal is not None:
@@ -115,7 +122,9 @@ class Episodes:
                 row[MASKS] += weight * weight_of_step(action) * int(self.legal[action])
 
 
-class CompiledPlayer(Player):
+class CompiledPlayer(Player[NumpyArray]):
+    """A player that keeps a copy's state as the bytes of its memory."""
+
     limits = Limits(
         survey_steps=200_000,
         warm_up_steps=20_000_000,
@@ -131,12 +140,13 @@ class CompiledPlayer(Player):
     def __init__(self, simulator: Simulator) -> None:
         super().__init__(simulator)
         assert simulator.code
-        self.code = code = simulator.code
+        code = simulator.code
+        self.code = code
         self.luck = Buffer("luck", UINT64, "outer")
         counts = Buffer("counts", INT, "outer", size=COUNTS)
-        self.memory = Memory([*outer_buffers(code), self.luck, counts])
+        self.memory = Memory([*code.outer_buffers(), self.luck, counts])
         self.counts = self.memory[counts]
-        placed = {buffer: Buffer(buffer.name, buffer.type, "arrays", place) for place, buffer in enumerate(self.memory)}
+        placed = self.memory.arguments()
         homes = {buffer: InBuffer(home) for buffer, home in placed.items()}
 
         def array(buffer: Buffer) -> Array:
@@ -144,6 +154,8 @@ class CompiledPlayer(Player):
 
         outputs = code.outputs
         self.width = OBSERVATIONS + len(outputs.observation)
+        # These two are passed after the arrays of the memory.
+        plans = Buffer("plans", INT, "arrays", len(placed))
         rows = Buffer("rows", FLOAT64, "arrays", len(placed) + 1)
         attributes = {
             "first_reset": Routine(code.start, homes),
@@ -159,7 +171,7 @@ class CompiledPlayer(Player):
             "fault": array(code.fault),
             "actions": simulator.actions,
             "counts": array(counts),
-            "plans": Array(Buffer("plans", INT, "arrays", len(placed)), (Axis(UNLIMITED, 0, 1),)),
+            "plans": Array(plans, (Axis(UNLIMITED, 0, 1),)),
             "rows": Array(rows, (Axis(UNLIMITED, 0, self.width), Axis(self.width, 0, 1))),
         }
         episodes = Instance(Episodes, attributes)
@@ -167,13 +179,13 @@ class CompiledPlayer(Player):
         self._loop = loop_over(play)
 
     @property
-    def has_failed(self) -> bool:  # type: ignore[override]
+    def has_failed(self) -> bool:
         return bool(self.memory[self.code.fault][0])
 
     def restart(self, kept: NumpyArray | None = None) -> None:
         self.memory.block[:] = 0 if kept is None else kept
-        self.memory[self.code.random][0] = STATE_OF_ZERO >> 1
-        self.memory[self.luck][0] = STATE_OF_ZERO >> 2
+        self.memory[self.code.random][0] = GOLDEN_BITS >> 1
+        self.memory[self.luck][0] = GOLDEN_BITS >> 2
         self.steps = 0
         self.episodes = 0
 
@@ -181,7 +193,12 @@ class CompiledPlayer(Player):
         return self.memory.block.copy()
 
     def _play(self, plans: NumpyArray, rows: NumpyArray, horizon: int, enough_steps: int, most_steps: int) -> None:
-        self.counts[STEPS:] = 0, 0, min(enough_steps, UNLIMITED), min(most_steps, UNLIMITED), min(horizon, UNLIMITED)
+        """Play an episode of each plan. None begins after `enough_steps`, and none goes on after `most_steps`."""
+        self.counts[STEPS] = 0
+        self.counts[EPISODES] = 0
+        self.counts[ENOUGH_STEPS] = min(enough_steps, UNLIMITED)
+        self.counts[MOST_STEPS] = min(most_steps, UNLIMITED)
+        self.counts[HORIZON] = min(horizon, UNLIMITED)
         self._loop(addresses([*self.memory.values(), plans, rows]), 0, len(plans))
 
     def wander(self, steps: int, episodes: int = UNLIMITED, overrun: int = 0) -> None:
@@ -198,5 +215,4 @@ class CompiledPlayer(Player):
         return int(self.counts[EPISODES])
 
     def lengths_of_data(self) -> set[int]:
-        constants = [buffer for function in self.code.functions for buffer in function.buffers("constant")]
-        return {buffer.size for buffer in [*constants, *self.code.state]}
+        return {buffer.size for buffer in [*self.code.constant_buffers(), *self.code.state]}

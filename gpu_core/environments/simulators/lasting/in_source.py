@@ -23,11 +23,13 @@ def _parsed(function: FunctionType) -> ast.FunctionDef | None:
         node = ast.parse(textwrap.dedent(inspect.getsource(function.__code__))).body[0]
     except (OSError, SyntaxError, IndexError):  # it has no file, or it is a lambda within a longer statement
         return None
-    return node if isinstance(node, ast.FunctionDef) and node.name == function.__code__.co_name else None
+    if isinstance(node, ast.FunctionDef) and node.name == function.__code__.co_name:
+        return node
+    return None
 
 
 def _name_of(node: ast.AST) -> str:
-    """Returns `level` for `level`, `self.level` and `self.level[0]`."""
+    """Return `level` for `level`, `self.level` and `self.level[0]`."""
     while isinstance(node, ast.Subscript):
         node = node.value
     if isinstance(node, ast.Attribute):
@@ -36,9 +38,10 @@ def _name_of(node: ast.AST) -> str:
 
 
 def _read_in(node: ast.AST) -> Iterator[str]:
-    """Yields the names that it reads, but for those that it only adds to, stores in or prints."""
+    """Yield the names that a node reads, leaving out those that it only adds to, stores in or prints."""
     parts = list(ast.iter_child_nodes(node))
-    if isinstance(node, ast.Expr) and isinstance(call := node.value, ast.Call):
+    if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
+        call = node.value
         if _name_of(call.func) in REPORTING_CALLS:
             return
         if isinstance(call.func, ast.Attribute) and call.func.attr in ADDING_METHODS:
@@ -54,7 +57,7 @@ def _read_in(node: ast.AST) -> Iterator[str]:
 
 
 def _stored_in(node: ast.AST) -> set[str]:
-    """Returns the attributes and the globals that it assigns."""
+    """Return the attributes and the globals that a node assigns."""
     names = set()
     for part in ast.walk(node):
         if isinstance(part, ast.Global | ast.Nonlocal):
@@ -68,27 +71,46 @@ def _mentions_seed(node: ast.AST) -> bool:
     return "seed" in ast.dump(node).lower()
 
 
+def _has_seed_in_a_name(function: FunctionType) -> bool:
+    """Say whether a function's name, variables or texts mention a seed. This is far quicker than to parse it."""
+    code = function.__code__
+    texts = [constant for constant in code.co_consts if isinstance(constant, str)]
+    return any("seed" in word.lower() for word in [code.co_name, *code.co_varnames, *texts])
+
+
 class Uses:
-    """The functions of one simulator."""
+    """What the functions of one simulator read, keep and branch on. Each answer is worked out when first asked for."""
 
     def __init__(self, functions: Sequence[FunctionType]) -> None:
         self.functions = functions
+        self._parsed: dict[FunctionType, ast.FunctionDef | None] = {}
+
+    def _tree_of(self, function: FunctionType) -> ast.FunctionDef | None:
+        if function not in self._parsed:
+            self._parsed[function] = _parsed(function)
+        return self._parsed[function]
 
     @cached_property
     def _trees(self) -> dict[FunctionType, ast.FunctionDef | None]:
-        return {function: _parsed(function) for function in self.functions}
+        return {function: self._tree_of(function) for function in self.functions}
 
     @cached_property
     def _in_play(self) -> list[ast.FunctionDef]:
+        """The trees of the functions that an episode may run."""
         return [tree for tree in self._trees.values() if tree and tree.name not in NOT_IN_PLAY]
+
+    def _nodes_in_play(self) -> Iterator[ast.AST]:
+        for tree in self._in_play:
+            yield from ast.walk(tree)
 
     @cached_property
     def _by_name(self) -> dict[str, list[ast.FunctionDef]]:
-        """A constructor goes by the name of its class."""
+        """The trees, by the name that a call would use. A constructor goes by the name of its class."""
         trees = defaultdict(list)
         for function, tree in self._trees.items():
             if tree:
-                trees[function.__qualname__.removesuffix(".__init__").rpartition(".")[2]].append(tree)
+                name = function.__qualname__.removesuffix(".__init__").rpartition(".")[2]
+                trees[name].append(tree)
         return trees
 
     @cached_property
@@ -102,7 +124,7 @@ class Uses:
         return names
 
     def _always_assigned(self, body: Sequence[ast.stmt], callers: tuple[str, ...]) -> set[str]:
-        """Returns the attributes that these statements give a new value on every path, whatever they held before."""
+        """Return the attributes that these statements give a new value on every path, whatever they held before."""
         names: set[str] = set()
         for statement in body:
             if isinstance(statement, ast.If):
@@ -116,8 +138,12 @@ class Uses:
         return names
 
     def _always_assigned_by(self, name: str, callers: tuple[str, ...] = ()) -> set[str]:
-        trees = [] if name in callers else self._by_name.get(name, [])
-        return {assigned for tree in trees for assigned in self._always_assigned(tree.body, (*callers, name))}
+        """Return the attributes that the functions of this name always assign."""
+        names: set[str] = set()
+        if name not in callers:  # or else it calls itself
+            for tree in self._by_name.get(name, []):
+                names |= self._always_assigned(tree.body, (*callers, name))
+        return names
 
     @cached_property
     def kept(self) -> set[str]:
@@ -129,7 +155,7 @@ class Uses:
     def accumulated(self) -> set[str]:
         """Those of `kept` that play changes from their last values, as `self.level += 1` does."""
         names = set()
-        for node in (node for tree in self._in_play for node in ast.walk(tree)):
+        for node in self._nodes_in_play():
             if isinstance(node, ast.AugAssign):
                 names.add(_name_of(node.target))
             elif isinstance(node, ast.Assign):
@@ -140,9 +166,10 @@ class Uses:
     def moduli(self) -> list[ast.expr]:
         """The parts of what stands to the right of each `%`."""
         found = []
-        for node in (node for tree in self._in_play for node in ast.walk(tree)):
+        for node in self._nodes_in_play():
             if isinstance(node, ast.BinOp | ast.AugAssign) and isinstance(node.op, ast.Mod):
-                found += list(ast.walk(node.right if isinstance(node, ast.BinOp) else node.value))
+                modulus = node.right if isinstance(node, ast.BinOp) else node.value
+                found += list(ast.walk(modulus))
         return [node for node in found if isinstance(node, ast.expr)]
 
     @cached_property
@@ -150,24 +177,24 @@ class Uses:
         """The code that runs or not according to whether `reset` is given a seed."""
         branches: list[ast.AST] = []
         for function in self.functions:
-            code = function.__code__
-            words = [code.co_name, *code.co_varnames, *(text for text in code.co_consts if isinstance(text, str))]
-            if function.__name__ in NOT_IN_PLAY or not any("seed" in word.lower() for word in words):
+            if function.__name__ in NOT_IN_PLAY or not _has_seed_in_a_name(function):
                 continue
-            tree = _parsed(function)
-            if tree is None or tree.name == "seed":  # old gym's way
-                branches.append(tree or ast.Pass())
-                continue
-            branches += [
-                node for node in ast.walk(tree) if isinstance(node, ast.If | ast.IfExp) and _mentions_seed(node.test)
-            ]
+            tree = self._tree_of(function)
+            if tree is None:  # it may branch on the seed, but nothing can be read from it
+                branches.append(ast.Pass())
+            elif tree.name == "seed":  # old gym's way, which is called only where there is a seed
+                branches.append(tree)
+            else:
+                for node in ast.walk(tree):
+                    if isinstance(node, ast.If | ast.IfExp) and _mentions_seed(node.test):
+                        branches.append(node)
         return branches
 
     def restarted_by_seed(self) -> set[str]:
-        """Returns the accumulated names that a branch on the seed assigns."""
+        """Return the accumulated names that a branch on the seed assigns."""
         return {name for branch in self.seed_branches for name in _stored_in(branch)} & self.accumulated
 
     def numbers_after_modulo(self) -> tuple[list[int], set[str]]:
-        """Returns the literal moduli, and the names of the others."""
+        """Return the literal moduli, and the names of the others."""
         literals = [node.value for node in self.moduli if isinstance(node, ast.Constant) and type(node.value) is int]
         return literals, {_name_of(node) for node in self.moduli}

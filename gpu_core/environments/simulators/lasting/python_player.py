@@ -1,6 +1,5 @@
 """The player of a simulator's real class."""
 
-import operator
 import random
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -12,18 +11,20 @@ import numpy as np
 from gpu_core.environments.seeding import GENERATORS, fixed_entropy
 from gpu_core.environments.simulators.copies.used import ReplayedPrototype, UsedPrototype
 from gpu_core.environments.simulators.lasting import attributes
-from gpu_core.environments.simulators.lasting.player import PASS_OVER, UNLIMITED, Limits, Player, weight_of_step
+from gpu_core.environments.simulators.lasting.player import LENGTH, PASS_OVER, UNLIMITED, Limits, Player, weight_of_step
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.simulators.stepping import Mask, Stepper
 from gpu_core.validation import Array
 
 # With these, a pickled copy is held to the one that it was made from.
 CHECKED_PLANS = [*range(8)] * 4
-CHECKED_HORIZON, CHECKED_STEPS = 1_000, 3_000
+CHECKED_HORIZON = 1_000
+CHECKED_STEPS = 3_000
+MASK_HASHES = 2**20  # so few that a float holds their weighted sum with digits to spare
 
 
 def _action_at(share: float, mask: Mask, count: int) -> int:
-    """Returns the action that lies so far along the legal ones."""
+    """Return the action that lies so far along the legal ones."""
     if mask is None:
         return int(share * count)
     legal = [action for action, is_legal in enumerate(mask) if is_legal]
@@ -31,14 +32,31 @@ def _action_at(share: float, mask: Mask, count: int) -> int:
 
 
 def _seed_as_reset_would(generator: Any, seed: int) -> None:
-    """A generator that the first `reset` makes from its seed then draws alike in the later episodes."""
+    """Seed a generator, so that one that the first `reset` makes from its seed draws alike in the later episodes."""
     if isinstance(generator, np.random.Generator):
         generator.bit_generator.state = type(generator.bit_generator)(seed).state
     else:
         generator.seed(seed)
 
 
-class PythonPlayer(Player):
+def _told(reward: float, mask: Mask, observation: list[float]) -> list[float]:
+    """Return what an agent is told on one step, in the order of a row's numbers after its length."""
+    return [reward, hash(tuple(mask or ())) % MASK_HASHES, *observation]
+
+
+def _row_of(told: list[list[float]]) -> list[float]:
+    """Return an episode's row, from what was told at its reset and on each step."""
+    weights = [weight_of_step(age) for age in range(len(told))]
+    row: list[float] = [len(told) - 1]
+    for column in zip(*told, strict=True):
+        # This is Python's own sum, since NumPy's last digit may depend on where an array lies in memory.
+        row.append(sum(weight * number for weight, number in zip(weights, column, strict=True)))
+    return row
+
+
+class PythonPlayer(Player[Simulator]):
+    """A player that keeps a copy's state as a simulator whose fresh copies are in that state."""
+
     limits = Limits(
         survey_steps=10_000,
         warm_up_steps=1_000_000,
@@ -51,6 +69,10 @@ class PythonPlayer(Player):
     )
     stepper: Stepper
 
+    @property
+    def has_failed(self) -> bool:
+        return self._has_failed
+
     def running(self) -> AbstractContextManager[None]:
         return self.simulator.prototype.running()
 
@@ -58,21 +80,25 @@ class PythonPlayer(Player):
         self.take_over(Stepper(kept or self.simulator, 0))
 
     def take_over(self, stepper: Stepper) -> None:
+        """Go on with a copy that has been played elsewhere."""
         # A wrapper's running statistics belong to an agent and not to the task, so they stand still.
         stepper.normalisers.freeze(stepper.normalisers.statistics())
         self.stepper = stepper
         self.steps = 0
         self.episodes = 0
-        self.has_failed = False
+        self._has_failed = False
         self._luck = random.Random(0)
 
     def pickled(self) -> Simulator:
-        """Returns a simulator whose fresh copies are in this one's state, but for what cannot be pickled."""
-        prototype = UsedPrototype(self.simulator.prototype, self.stepper.env.env)
+        """Return a simulator whose fresh copies are in this one's state, but for what cannot be pickled."""
+        prototype = UsedPrototype(self.simulator.prototype, self.stepper.env)
         return replace(self.simulator, prototype=prototype, is_used=True)
 
     def pickled_faithfully(self) -> Simulator | None:
-        """Returns None where its level is held by what cannot be pickled, such as a generator. It plays the copy on."""
+        """Return `pickled()` if its copies play as this one does. To find that out, it plays this one on.
+
+        The result is None where the level is held by what cannot be pickled, such as a generator.
+        """
         pickled = self.pickled()
         horizon = min(self.simulator.time_limit or CHECKED_HORIZON, CHECKED_HORIZON)
         expected = self.trace(CHECKED_PLANS, horizon, CHECKED_STEPS)
@@ -81,47 +107,52 @@ class PythonPlayer(Player):
         return pickled if np.array_equal(played, expected, equal_nan=True) else None
 
     def keep(self) -> Simulator:
-        steps = self.steps
-        return self.pickled_faithfully() or self._replaying(steps)
+        steps = self.steps  # which a restart sets to 0
+        pickled = self.pickled_faithfully()
+        return self._replaying(steps) if pickled is None else pickled
 
     def _replaying(self, steps: int) -> Simulator:
-        """Returns a simulator whose fresh copies have each wandered for so many steps."""
+        """Return a simulator whose fresh copies have each wandered for so many steps."""
         simulator = self.simulator
 
         def replay() -> Any:
             player = PythonPlayer(simulator)
             player.restart()
             player.wander(steps)
-            return player.stepper.env.env
+            return player.stepper.env
 
         return replace(simulator, prototype=ReplayedPrototype(simulator.prototype, replay), is_used=True)
 
     @contextmanager
-    def _playing(self) -> Iterator[None]:
+    def _noting_failure(self) -> Iterator[None]:
         try:
             yield
         except (Exception, SystemExit):  # the user's code may fail in any way at all
-            self.has_failed = True
+            self._has_failed = True
 
     def wander(self, steps: int, episodes: int = UNLIMITED, overrun: int = 0) -> None:
-        stepper = self.stepper
-        count = self.simulator.actions
-        with self._playing():
+        with self._noting_failure():
             while self.steps < steps and self.episodes < episodes and not self.has_failed:
-                seed = self._luck.getrandbits(31)
-                with fixed_entropy(seed):
-                    _, mask = stepper.reset(seed)
-                    self.episodes += 1
-                    for _ in range(min(self.simulator.time_limit or UNLIMITED, steps + overrun - self.steps)):
-                        _, mask, _, terminated, truncated = stepper.step(_action_at(self._luck.random(), mask, count))
-                        self.steps += 1
-                        if terminated or truncated:
-                            break
+                steps_left = steps + overrun - self.steps
+                self._wander_through_episode(min(self.simulator.time_limit or UNLIMITED, steps_left))
+
+    def _wander_through_episode(self, horizon: int) -> None:
+        actions = self.simulator.actions
+        seed = self._luck.getrandbits(31)
+        with fixed_entropy(seed):
+            _, mask = self.stepper.reset(seed)
+            self.episodes += 1
+            for _ in range(horizon):
+                action = _action_at(self._luck.random(), mask, actions)
+                _, mask, _, terminated, truncated = self.stepper.step(action)
+                self.steps += 1
+                if terminated or truncated:
+                    break
 
     def _generators(self) -> list[Any]:
-        """A space is slow to seed, and is seldom drawn from."""
+        """Return the copy's generators. Spaces are slow to seed, so they count only where the code samples one."""
         prototype = self.simulator.prototype
-        generators = prototype.generators(self.stepper.env.env)
+        generators = prototype.generators(self.stepper.env)
         if "sample" in prototype.uses.read:
             return generators
         return [generator for generator in generators if type(generator) in GENERATORS]
@@ -129,48 +160,48 @@ class PythonPlayer(Player):
     def _trace(self, plans: Array, horizon: int, steps: int, rows: Array) -> int:
         played = 0
         generators: list[Any] = []
-        with self._playing():
+        with self._noting_failure():
             for plan in plans.tolist():
                 if steps <= 0:
                     break
-                if played & (played - 1) == 0:  # a reset may make new ones, but the search is too slow for each
+                # A reset may make new generators. The search is slow, so it is made after 0, 1, 2, 4, 8... episodes.
+                if played.bit_count() <= 1:
                     generators = self._generators()
                 if plan == PASS_OVER:
                     self.stepper.pass_over(0)
                 else:
                     row = self._follow(plan, horizon, generators)
                     rows[played] = row
-                    steps -= int(row[0])
+                    steps -= int(row[LENGTH])
                 played += 1
         return played
 
     def _follow(self, plan: int, horizon: int, generators: list[Any]) -> list[float]:
-        count = self.simulator.actions
+        """Play the episode of one plan, and return its row."""
+        actions = self.simulator.actions
         luck = random.Random(plan)
-        repeated = (plan // 2 % count + 0.5) / count
+        repeats_one_action = plan % 2 == 1
+        repeated_share = (plan // 2 % actions + 0.5) / actions
         seed = plan + 1  # since a class may take 0 for no seed
         for generator in generators:
             _seed_as_reset_would(generator, seed)
         with fixed_entropy(seed):
             observation, mask = self.stepper.reset(seed)
-            told = [[0.0, hash(tuple(mask or ())) % 2**20, *observation]]
+            told = [_told(0.0, mask, observation)]
             for _ in range(horizon):
-                action = _action_at(repeated if plan % 2 else luck.random(), mask, count)
-                observation, mask, reward, terminated, truncated = self.stepper.step(action)
-                told.append([reward, hash(tuple(mask or ())) % 2**20, *observation])
+                share = repeated_share if repeats_one_action else luck.random()
+                observation, mask, reward, terminated, truncated = self.stepper.step(_action_at(share, mask, actions))
+                told.append(_told(reward, mask, observation))
                 if terminated or truncated:
                     break
-        # Python's own sum, since NumPy's last digit may depend on where an array lies in memory.
-        weights = [weight_of_step(age) for age in range(len(told))]
-        return [len(told) - 1, *(sum(map(operator.mul, weights, column)) for column in zip(*told, strict=True))]
+        return _row_of(told)
 
     def lengths_of_data(self) -> set[int]:
         prototype = self.simulator.prototype
-        lengths, names = prototype.uses.numbers_after_modulo()
+        literal_moduli, names_of_moduli = prototype.uses.numbers_after_modulo()
         self.restart()
-        lengths += attributes.lengths_of_data(prototype, self.stepper.env.env, names)
+        lengths = set(literal_moduli) | attributes.lengths_of_data(prototype, self.stepper.env, names_of_moduli)
         # The first reset may load the data, or fill a queue with it and take one episode out.
-        self.trace([0], 1)
-        for length in attributes.lengths_of_data(prototype, self.stepper.env.env, names) - set(lengths):
-            lengths += [length, length + 1]
-        return set(lengths)
+        self.trace([0], horizon=1)
+        new_lengths = attributes.lengths_of_data(prototype, self.stepper.env, names_of_moduli) - lengths
+        return lengths | new_lengths | {length + 1 for length in new_lengths}

@@ -10,22 +10,26 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpu_core.environments.adapter import layers_of
+from gpu_core.environments.simulators.failures import reporting_failures
 from gpu_core.environments.simulators.normalising.statistics import Normalisation
 from gpu_core.environments.simulators.normalising.wrappers import (
     observation_normalisers,
     reward_normalisers,
     statistics_of,
 )
+from gpu_core.environments.simulators.observation_survey import element_names
 from gpu_core.environments.simulators.simulator import Simulator
-from gpu_core.environments.simulators.stepping import Policy, Stepper, at_random, reporting_failures
+from gpu_core.environments.simulators.stepping import SEEDS, Policy, Stepper, at_random
 from gpu_core.errors import InputError
 from gpu_core.validation import Array
 
 DEFAULT_EPSILON = 1e-8
 STEPS_PER_TRIAL = 50
 STRETCHES = (0.1, 1, 10, 100)  # of the normalised numbers, so that they fall both within and beyond any clipping
-# With these statistics every number is normalised to FAR, whatever it was.
-FAR, FAR_DEVIATION = 1e9, 1e15
+# With a mean that lies FAR times FAR_DEVIATION away, every number is normalised to FAR, whatever it was.
+FAR = 1e9
+FAR_DEVIATION = 1e15
+SAMPLE_COUNT = 1e9  # in the statistics that are made up here
 TOLERANCE = 1e-4
 
 
@@ -40,18 +44,21 @@ def _ends_of(space: Any) -> Array:
 
 
 def declared_space(env: Any) -> Any:
-    """Returns the observation space, or None where it is that of the raw observations, as old gym leaves it."""
+    """Return the observation space, or None where it is that of the raw observations, as old gym leaves it."""
     space = getattr(env, "observation_space", None)
     normalisers = observation_normalisers(layers_of(env))
-    raw_space = getattr(normalisers[0].env, "observation_space", None) if normalisers else None
+    if not normalisers:
+        return space
+    raw_space = getattr(normalisers[0].env, "observation_space", None)
     if raw_space is None:
         return space
-    ends, raw_ends = _ends_of(space), _ends_of(raw_space)
-    has_raw_bounds = np.isfinite(raw_ends).any() and np.array_equal(ends, raw_ends)
+    raw_ends = _ends_of(raw_space)
+    has_raw_bounds = np.isfinite(raw_ends).any() and np.array_equal(_ends_of(space), raw_ends)
     return None if space is raw_space or has_raw_bounds else space
 
 
 def _play(simulator: Simulator, policy: Policy, statistics: Array | None, steps: int, horizon: int) -> Played:
+    """Play so many steps, with the wrappers frozen at these statistics, or learning their own if there are none."""
     generator = np.random.default_rng(0)
     raw: list[list[float]] = []
     seen: list[list[float]] = []
@@ -59,11 +66,12 @@ def _play(simulator: Simulator, policy: Policy, statistics: Array | None, steps:
         stepper = Stepper(simulator, 0)
         stepper.normalisers.freeze(statistics)
         while len(seen) < steps:
-            observation, mask = stepper.reset(int(generator.integers(2**31)))
+            observation, mask = stepper.reset(int(generator.integers(SEEDS)))
             for _ in range(min(horizon, steps - len(seen))):
                 raw.append(stepper.normalisers.raw_numbers(observation))
                 seen.append(observation)
-                observation, mask, _, terminated, truncated = stepper.step(policy(observation, mask, generator))
+                action = policy(observation, mask, generator)
+                observation, mask, _, terminated, truncated = stepper.step(action)
                 if terminated or truncated:
                     break
         return Played(np.array(raw, float), np.array(seen, float), stepper.normalisers.statistics())
@@ -74,33 +82,42 @@ def _play_at_random(simulator: Simulator, statistics: Array | None, steps: int =
 
 
 def _is_explained(played: Played, normalisation: Normalisation) -> bool:
+    """Say whether normalising and clipping the raw numbers gives those that the agent saw."""
     moments = normalisation.described(played.statistics)
     deviation = np.sqrt(np.add(moments["variance"], normalisation.epsilon))
     expected = np.clip((played.raw - moments["mean"]) / deviation, normalisation.low, normalisation.high)
     return np.allclose(played.seen, expected, rtol=TOLERANCE, atol=TOLERANCE)
 
 
+def _statistics(means: Array, variances: Array) -> Array:
+    return np.concatenate([means, variances, [SAMPLE_COUNT]])
+
+
 def _clipping(simulator: Simulator, count: int, sign: int) -> tuple[float, ...]:
-    """Returns each number's upper limit, or with a `sign` of -1 its lower one."""
-    far_statistics = np.array([-sign * FAR * FAR_DEVIATION] * count + [FAR_DEVIATION**2] * count + [FAR])
-    [seen] = _play_at_random(simulator, far_statistics, 1).seen
-    return tuple(np.where(abs(seen) < FAR / 2, seen, sign * np.inf).tolist())
+    """Return each number's upper limit, or with a `sign` of -1 its lower one."""
+    means = np.full(count, -sign * FAR * FAR_DEVIATION)
+    variances = np.full(count, FAR_DEVIATION**2)
+    [seen] = _play_at_random(simulator, _statistics(means, variances), steps=1).seen
+    is_clipped = abs(seen) < FAR / 2
+    return tuple(np.where(is_clipped, seen, sign * np.inf).tolist())
 
 
 def _trial_statistics(raw: Array) -> Iterator[Array]:
-    """Yields some that are like an agent's, but give normalised numbers of many sizes."""
+    """Yield statistics that are like an agent's, but give normalised numbers of many sizes."""
     generator = np.random.default_rng(0)
     spread = np.where(raw.std(axis=0) > 0, raw.std(axis=0), 1)
     for stretch in STRETCHES:
         mean = raw.mean(axis=0) + spread * generator.normal(size=len(spread))
-        # Rounded, for a wrapper that computes in float32.
-        yield np.concatenate([mean, (spread / stretch) ** 2, [FAR]]).astype(np.float32).astype(np.float64)
+        variance = (spread / stretch) ** 2
+        # They are rounded, for a wrapper that computes in float32.
+        yield _statistics(mean, variance).astype(np.float32).astype(np.float64)
 
 
 def _with_clipping(simulator: Simulator, normalisation: Normalisation, raw: Array) -> Normalisation | None:
-    """Returns None where the wrappers do more than normalise, clip and reshape."""
+    """Return the normalisation with its limits, or None where the wrappers do more than normalise, clip and reshape."""
     count = len(normalisation.raw_names)
-    if len(simulator.observations.dimensions) != count or normalisation.size != 2 * count + 1:
+    has_one_normaliser = normalisation.size == 2 * count + 1  # its means, its variances and its count
+    if len(simulator.observations.dimensions) != count or not has_one_normaliser:
         return None
     try:
         clipped = replace(normalisation, low=_clipping(simulator, count, -1), high=_clipping(simulator, count, 1))
@@ -123,20 +140,24 @@ def _why_not_raw(simulator: Simulator) -> str:
 
 
 def with_normalisation(simulator: Simulator, env: Any) -> Simulator:
-    """`env` is the simulator as it was built. Raises InputError where its statistics cannot be frozen."""
+    """Return the simulator with what its wrappers normalise. `env` is the environment as it was built.
+
+    Raises:
+        InputError: Its statistics cannot be frozen.
+    """
     layers = layers_of(env)
     simulator = replace(simulator, normalises_rewards=bool(reward_normalisers(layers)))
     normalisers = observation_normalisers(layers)
     if not normalisers:
         return simulator
     raw, _, statistics = _play_at_random(simulator, None)
-    if not np.array_equal(_play_at_random(simulator, statistics).statistics, statistics, equal_nan=True):
+    after_frozen_play = _play_at_random(simulator, statistics).statistics
+    if not np.array_equal(after_frozen_play, statistics, equal_nan=True):
         raise InputError(
             f"{type(normalisers[0]).__name__} changes obs_rms other than by obs_rms.update, so its statistics cannot "
             "be frozen while an agent is scored."
         )
-    indices = np.ndindex(np.shape(normalisers[0].obs_rms.mean))
-    raw_names = tuple("observation" + "".join(f"[{at}]" for at in index) for index in indices)
+    raw_names = tuple(element_names("observation", np.shape(normalisers[0].obs_rms.mean)))
     epsilon = float(getattr(normalisers[0], "epsilon", DEFAULT_EPSILON))
     normalisation = Normalisation(len(statistics_of(normalisers)), raw_names, epsilon)
     clipped = _with_clipping(simulator, normalisation, raw)
@@ -152,7 +173,10 @@ def with_normalisation(simulator: Simulator, env: Any) -> Simulator:
 
 
 def why_no_raw_policy(simulator: Simulator, policy: Policy, statistics: Array, steps: int, horizon: int) -> str | None:
-    """Checks again along a trained agent's own path, where a wrapper may do what random play never showed."""
+    """Say why a saved policy could not take raw observations, if it could not.
+
+    It checks again along the trained agent's own path, where a wrapper may do what random play never showed.
+    """
     normalisation = simulator.normalisation
     if normalisation is None:
         return None

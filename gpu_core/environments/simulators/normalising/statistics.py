@@ -25,7 +25,7 @@ class Normalisation:
     problem: str | None = None  # why a policy cannot do the same to a raw observation, if it cannot
 
     def described(self, statistics: Array) -> dict[str, Any]:
-        """Returns the innermost wrapper's moments, and all else that a saved policy needs to normalise as it does."""
+        """Return the innermost wrapper's moments, and all else that a saved policy needs to normalise as it does."""
         count = len(self.raw_names)
         return {
             "mean": statistics[:count].tolist(),
@@ -37,7 +37,7 @@ class Normalisation:
 
 
 def join_statistics(q: Array, statistics: Array) -> Array:
-    """`q` is one agent's, [..., row, column]. The result is float64, as the statistics may need."""
+    """Return one agent's `q`, [..., row, column], with rows for its statistics. It is float64, as they may need."""
     columns = q.shape[-1]
     rows = np.zeros((*q.shape[:-2], math.ceil(len(statistics) / columns), columns))
     rows.flat[: len(statistics)] = statistics
@@ -45,7 +45,7 @@ def join_statistics(q: Array, statistics: Array) -> Array:
 
 
 def split_statistics(normalisation: Normalisation | None, q: Array) -> tuple[Array, Array]:
-    """Returns `q` alone, and the statistics as [..., number]. There are none where nothing is normalised."""
+    """Return `q` alone, and the statistics as [..., number]. There are none where nothing is normalised."""
     agents = q.shape[:-2]
     if normalisation is None:
         return q, np.zeros((*agents, 0))

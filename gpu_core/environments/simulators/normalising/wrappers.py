@@ -20,17 +20,17 @@ def _keeps_moments(layer: Any, name: str) -> bool:
 
 
 def observation_normalisers(layers: Sequence[Any]) -> list[Any]:
-    """Returns them from the innermost out. `layers` are as `layers_of` gives them."""
+    """Return the wrappers that normalise observations, from the innermost out. `layers` are from `layers_of`."""
     return [layer for layer in reversed(layers[:-1]) if _keeps_moments(layer, "obs_rms")]
 
 
 def reward_normalisers(layers: Sequence[Any]) -> list[Any]:
-    """Returns them from the innermost out."""
+    """Return the wrappers that normalise rewards, from the innermost out."""
     return [layer for layer in reversed(layers[:-1]) if _keeps_moments(layer, "return_rms")]
 
 
 def statistics_of(normalisers: Sequence[Any]) -> Array:
-    """Returns each one's means, variances and count, one after another."""
+    """Return each wrapper's means, variances and count, one after another."""
     numbers: list[float] = []
     for layer in normalisers:
         moments = layer.obs_rms
@@ -54,7 +54,7 @@ class Tap:
     def reset(self, *arguments: Any, **options: Any) -> Any:
         result = self.env.reset(*arguments, **options)
         has_info = isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Mapping)
-        # A copy, since the wrapper may normalise it in place.
+        # It keeps a copy, since the wrapper may normalise it in place.
         self.raw_observation = copy.copy(result[0] if has_info else result)
         return result
 
@@ -76,16 +76,16 @@ def _tap_within(normalisers: Sequence[Any]) -> Tap | None:
 
 
 def add_taps(layers: Sequence[Any]) -> tuple[Tap | None, Tap | None]:
-    """Returns the taps for raw observations and raw rewards, and puts each in place if it is not there yet."""
+    """Return the taps for raw observations and raw rewards, and put each in place if it is not there yet."""
     return _tap_within(observation_normalisers(layers)), _tap_within(reward_normalisers(layers))
 
 
 def _learn_nothing(*batch: Any) -> None:
-    """Takes the place of `RunningMeanStd.update`. Old gym's wrapper has no `update_running_mean` to switch off."""
+    """Take the place of `RunningMeanStd.update`. Old gym's wrapper has no `update_running_mean` to switch off."""
 
 
 class Normalisers:
-    """Those of one copy, which may have none."""
+    """The normalising wrappers of one copy, which may have none."""
 
     def __init__(self, layers: Sequence[Any]) -> None:
         self.of_observations = observation_normalisers(layers)
@@ -95,35 +95,36 @@ class Normalisers:
         return statistics_of(self.of_observations)
 
     def freeze(self, statistics: Array | None) -> None:
-        """From now on, observations are normalised by these. With None, the wrappers go on learning their own."""
+        """Normalise observations by these statistics from now on. With None, the wrappers go on learning their own."""
         if statistics is None:
             return
         for layer in self.of_observations:
-            # A copy, since the user may have shared these moments with another environment.
+            # It changes a copy, since the user may have shared these moments with another environment.
             moments = copy.copy(layer.obs_rms)
             size = np.size(moments.mean)
             mean, variance, count, statistics = np.split(statistics, [size, 2 * size, 2 * size + 1])
             moments.mean = mean.reshape(np.shape(moments.mean)).copy()
             moments.var = variance.reshape(np.shape(moments.var)).copy()
             moments.count = count.item()
-            moments.update = moments.update_from_moments = _learn_nothing
+            moments.update = _learn_nothing
+            moments.update_from_moments = _learn_nothing
             layer.obs_rms = moments
 
     def raw_observation(self, seen: Any) -> Any:
-        """Returns the observation from which the wrappers have just made `seen`."""
+        """Return the observation from which the wrappers have just made `seen`."""
         return seen if self.observation_tap is None else self.observation_tap.raw_observation
 
     def raw_numbers(self, seen: list[float]) -> list[float]:
-        """The same, flat."""
+        """Return the numbers of the observation from which they have just made those in `seen`."""
         return seen if self.observation_tap is None else leaves(self.observation_tap.raw_observation, None)
 
     def begin_step(self) -> None:
-        """Forgets the earlier rewards, among them those of any steps that a wrapper took within its reset."""
+        """Forget the earlier rewards, among them those of any steps that a wrapper took within its reset."""
         if self.reward_tap is not None:
             self.reward_tap.raw_rewards = []
 
     def raw_reward(self, seen: float) -> float:
-        """Returns the reward from which they have just made `seen`. A wrapper may have taken several steps for one."""
+        """Return the reward from which they have just made `seen`. A wrapper may have taken several steps for one."""
         if self.reward_tap is None:
             return seen
         return sum(np.asarray(reward, np.float64).item() for reward in self.reward_tap.raw_rewards or ())

@@ -1,0 +1,62 @@
+"""A simulator's instructions, and the buffers through which they tell an agent what happened."""
+
+from dataclasses import dataclass
+
+from gpu_core.compiler.ir import Buffer, Function, Site
+
+
+@dataclass
+class Outputs:
+    """The outer buffers in which a reset or a step leaves what the agent is told."""
+
+    observation: list[Buffer]  # one for each dimension, in the type that the class gives it
+    reward: Buffer
+    terminated: Buffer
+    truncated: Buffer
+    legal: Buffer  # written only where there are masks
+    learned_reward: Buffer | None = None  # where a wrapper normalises `reward`, which is then only reported
+
+    def buffers(self) -> list[Buffer]:
+        buffers = [*self.observation, self.reward, self.terminated, self.truncated, self.legal]
+        if self.learned_reward:
+            buffers.append(self.learned_reward)
+        return buffers
+
+
+@dataclass(eq=False)
+class SimulatorCode:
+    """Three functions, and the outer buffers that whoever calls them must find room for.
+
+    Attributes:
+        start: The first reset, of the object as it was built.
+        reset: Each later reset.
+        step: The step, which takes the action's number.
+        outputs: What each of them tells the agent.
+        state: What the simulator keeps between calls.
+        random: The state of the agent's stream of random numbers.
+        fault: The number, from 1, of the site at which a check failed. It is 0 while none has.
+        sites: The file, the line and the problem of each check.
+        has_loops: Whether the user's code has loops, which Python might never come out of.
+        digest: A hash of all that was read of the class and its data.
+    """
+
+    start: Function
+    reset: Function
+    step: Function
+    outputs: Outputs
+    state: list[Buffer]
+    random: Buffer
+    fault: Buffer
+    sites: list[Site]
+    has_loops: bool = False
+    digest: str = ""
+
+    @property
+    def functions(self) -> tuple[Function, Function, Function]:
+        return self.start, self.reset, self.step
+
+    def outer_buffers(self) -> list[Buffer]:
+        return [*self.state, *self.outputs.buffers(), self.random, self.fault]
+
+    def constant_buffers(self) -> list[Buffer]:
+        return [buffer for function in self.functions for buffer in function.buffers("constant")]
