@@ -120,11 +120,13 @@ class _Pickler(cloudpickle.Pickler):
 
 
 class _Copier(_Pickler):
-    """A pickler for copies within one process, in which a function keeps the very globals of the original."""
+    """A pickler for copies within one process, in which a function keeps the very code and globals of the original."""
 
     def _template_of(self, function: FunctionType) -> FunctionType:
         template = super()._template_of(function)
         self.share(template)
+        # cloudpickle would drop the name of its file, by which the compiler and tracebacks find its source.
+        self.share(function.__code__)
         return template
 
     def _keeps_view(self, view: np.ndarray, base: np.ndarray) -> bool:
