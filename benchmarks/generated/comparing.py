@@ -21,11 +21,12 @@ from benchmarks.generated.playing import ACTIONS, Record, play
 from benchmarks.generated.unoptimised import unoptimised_machine_code
 from gpu_core.compiler.frontend.objects.methods import Declined
 from gpu_core.environments.simulators.checking.native import Native
-from gpu_core.environments.simulators.compiling import Compiler, SimulatorCode
+from gpu_core.environments.simulators.compiling import Compiler
 from gpu_core.environments.simulators.copies.prototype import Prototype
 from gpu_core.environments.simulators.masks import possible_forms
-from gpu_core.environments.simulators.observations import observations_of
+from gpu_core.environments.simulators.observation_survey import observations_of
 from gpu_core.environments.simulators.simulator import Simulator
+from gpu_core.environments.simulators.simulator_code import SimulatorCode
 
 OPTIMISED_EVERY = 50  # seeds, one goes through LLVM's optimiser as a sweep's code does
 _serials = itertools.count()

@@ -15,7 +15,7 @@ from gpu_core.environments.games.game import Game
 from gpu_core.environments.games.petting_zoo import refuse_petting_zoo
 from gpu_core.environments.games.repeated import GAMES, game_from_payoffs
 from gpu_core.environments.seeding import global_states, seeded
-from gpu_core.environments.simulators.copies.prototype import own_classes
+from gpu_core.environments.simulators.copies.ownership import own_classes
 from gpu_core.environments.simulators.identity.construction import Construction
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.tables.arrays import table_from_npz
@@ -205,7 +205,8 @@ def _refuse_keys(env: Mapping[str, Any], keys: Iterable[str], cause: str) -> Non
 def _as_simulator(
     env: Mapping[str, Any], built: Any, construction: Construction, folder: Path, disagreement: Disagreement | None
 ) -> Simulator:
-    from gpu_core.environments.simulators.building import Source, simulator_from
+    from gpu_core.environments.simulators.building import simulator_from
+    from gpu_core.environments.simulators.source import Source
 
     reference, is_made = env.get("python", env.get("id")), construction.is_made
     modules = user_modules([*getattr(construction.build, "args", ())[:1], *own_classes(built)])

@@ -7,9 +7,9 @@ from gpu_core.agents.records import CHUNK
 from gpu_core.agents.task import Task
 from gpu_core.backends.cpu.population import CpuPopulation
 from gpu_core.compiler.emit.native import addresses
+from gpu_core.environments.simulators.failures import failure
 from gpu_core.environments.simulators.lasting.scored_state import ScoredState
 from gpu_core.environments.simulators.parts.stepped import Answers
-from gpu_core.environments.simulators.stepping import failure
 from gpu_core.validation import Array
 
 

@@ -13,9 +13,9 @@ from gpu_core.environments.simulators.normalising.statistics import Normalisatio
 from gpu_core.environments.simulators.observations import Observations
 
 if TYPE_CHECKING:
-    from gpu_core.environments.simulators.checking.first_check import Check
-    from gpu_core.environments.simulators.compiling import SimulatorCode
+    from gpu_core.environments.simulators.checking.record import CheckRecord
     from gpu_core.environments.simulators.copies.prototype import Prototype
+    from gpu_core.environments.simulators.simulator_code import SimulatorCode
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,7 +26,7 @@ class Simulator:
         name: What results call it.
         kind: "compiled", or "python" where it is stepped in Python.
         code: For the first kind, its instructions.
-        check: For the first kind, what held them to the user's class, and does so again in a sweep's audit.
+        check: For the first kind, what a sweep's audit needs to hold them to the user's class again.
         why_stepped: For the second, the line that prevented compiling, and the cause.
         prototype: The environment as it was built, of which each agent gets a copy.
         observations: Its `dimensions` give each number's `name`, `low` and `high`.
@@ -68,7 +68,7 @@ class Simulator:
     eval_gamma: float = 1.0
     caveats: dict[str, str] = field(default_factory=dict)
     bounds_problem: str | None = None
-    check: "Check | None" = None
+    check: "CheckRecord | None" = None
     normalisation: Normalisation | None = None
     normalises_rewards: bool = False
     seeds_once: bool = False

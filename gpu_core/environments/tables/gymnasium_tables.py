@@ -21,7 +21,7 @@ from gpu_core.environments.adapter import (
     why_unreadable,
 )
 from gpu_core.environments.fresh_imports import user_modules
-from gpu_core.environments.simulators.copies.prototype import own_classes
+from gpu_core.environments.simulators.copies.ownership import own_classes
 from gpu_core.environments.tables.blackjack import blackjack, state_of
 from gpu_core.environments.tables.building import build_table, start_at_first, with_start
 from gpu_core.environments.tables.listed_tables import Listing, is_listing, read_listing

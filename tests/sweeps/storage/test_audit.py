@@ -58,7 +58,7 @@ SWEEP = {"env": {"python": "lock:Lock"}, "eval_episodes": 2, "parameters": {"gam
 FAILURE = r"step 24 .* greedily: the reward was 1.76159\d+ in Python, and 1.84147\d+ compiled.*env.compile: false"
 WRONG_TANH = """
 import numpy as np
-from gpu_core.compiler.calls import FUNCTIONS
+from gpu_core.compiler.frontend.calls import FUNCTIONS
 from sweeps.cli.commands import main
 
 FUNCTIONS[np.tanh] = FUNCTIONS[np.sin]

@@ -11,12 +11,12 @@ from gpu_core.compiler.frontend.splice import Home, InBuffer, InRegisters, InWor
 from gpu_core.compiler.frontend.values import Array, Axis, Instance, Method, Unusable
 from gpu_core.compiler.ir import INT, Buffer, Site
 from gpu_core.compiler.library.primitives import visited, within
-from gpu_core.environments.simulators.compiling import SimulatorCode
 from gpu_core.environments.simulators.encoding import Encoding, coordinates, state_number, tile_rows
 from gpu_core.environments.simulators.lasting.scored_code import scored_code
 from gpu_core.environments.simulators.lasting.scored_state import ScoredState
 from gpu_core.environments.simulators.parts.stepped import code_for_stepped
 from gpu_core.environments.simulators.simulator import Simulator
+from gpu_core.environments.simulators.simulator_code import SimulatorCode
 from gpu_core.errors import InputError
 from gpu_core.learners.declarations import Component, Register
 from gpu_core.learners.model import Model, SampledModel

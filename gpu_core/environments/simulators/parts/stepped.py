@@ -13,10 +13,11 @@ from gpu_core.compiler.frontend.values import Array, Axis, Field, Instance
 from gpu_core.compiler.ir import FLOAT64, INT, UINT64, Buffer, Site, Variable
 from gpu_core.compiler.library.primitives import call_python, fail_unless
 from gpu_core.compiler.library.random import Generator
-from gpu_core.environments.simulators.compiling import Outputs, SimulatorCode
+from gpu_core.environments.simulators.compiling import outputs_for
 from gpu_core.environments.simulators.given_policies import scored_simulator
 from gpu_core.environments.simulators.lasting.scored_state import ScoredState
 from gpu_core.environments.simulators.simulator import Simulator
+from gpu_core.environments.simulators.simulator_code import SimulatorCode
 from gpu_core.environments.simulators.stepping import Stepper
 
 START, RESET, STEP, START_SCORING = range(4)
@@ -64,7 +65,7 @@ def _size(simulator: Simulator) -> int:
 
 @lru_cache(16)
 def code_for_stepped(simulator: Simulator, is_for_scoring: bool = False) -> SimulatorCode:
-    outputs, random = Outputs.for_simulator(simulator, FLOAT64), Buffer("random", UINT64, "outer")
+    outputs, random = outputs_for(simulator, FLOAT64), Buffer("random", UINT64, "outer")
     module = Module(fault := Buffer("fault", INT, "outer"), real=FLOAT64)
     attributes = {
         "np_random": Instance(Generator, {"state": Field(random)}),

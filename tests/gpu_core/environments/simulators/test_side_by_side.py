@@ -14,6 +14,7 @@ from gpu_core.compiler.library import math as library
 from gpu_core.engine import Disagreement, audit_simulator
 from gpu_core.environments.simulators.checking import first_check
 from gpu_core.environments.simulators.checking.branch_search import BranchSearch
+from gpu_core.environments.simulators.checking.side_by_side import SideBySide
 from gpu_core.environments.simulators.stepping import at_random
 from tests.support.simulators import WITH_CHANCE, WITHOUT_CHANCE, Drifts, Walk
 
@@ -123,7 +124,7 @@ def test_the_check_finds_a_branch_that_random_play_misses(kind, wrong_tanh):
 def test_the_search_stops_when_nothing_is_left():
     simulator = load_environment(Walk)
     with simulator.prototype.running():
-        pair = simulator.check.side_by_side(seed=0)
+        pair = SideBySide(simulator, simulator.check, seed=0)
         assert not any(BranchSearch(pair, 100).steps())
     assert 10 <= pair.runs < 300  # it has ten transitions
 
@@ -277,7 +278,7 @@ def test_the_check_tells_a_flip_by_chance_from_a_tie_by_design(monkeypatch):
 
     monkeypatch.setitem(FUNCTIONS, np.tanh, lambda translator, x: translator.inline(last_bits_lower, x))
     pairs = []
-    monkeypatch.setattr(first_check.Check, "side_by_side", noting(first_check.Check.side_by_side, pairs))
+    monkeypatch.setattr(first_check, "SideBySide", noting(SideBySide, pairs))
     assert load_environment({"python": TiesInFloat32, "kwargs": {"first": 5, "last": 5}}).kind == "compiled"
     assert pairs[0].flips == 1
     recurring = load_environment({"python": TiesInFloat32, "kwargs": {"first": 5, "last": 10**6}})
