@@ -9,7 +9,7 @@ from gpu_core.environments.adapter import why_no_table
 from gpu_core.environments.fresh_imports import user_modules
 from gpu_core.environments.keys import TABLE_KEYS, must_be_stepped, refuse_keys, source_of
 from gpu_core.environments.simulators.building import Source, simulator_from
-from gpu_core.environments.simulators.copies.prototype import own_classes
+from gpu_core.environments.simulators.copies.ownership import own_classes
 from gpu_core.environments.simulators.identity.construction import Construction
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.errors import Disagreement

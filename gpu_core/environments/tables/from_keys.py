@@ -9,7 +9,7 @@ from typing import Any
 from gpu_core.environments.adapter import can_be_stepped
 from gpu_core.environments.fresh_imports import user_modules
 from gpu_core.environments.keys import SIMULATOR_KEYS, must_be_stepped, refuse_keys, source_of, with_time_limit
-from gpu_core.environments.simulators.copies.prototype import own_classes
+from gpu_core.environments.simulators.copies.ownership import own_classes
 from gpu_core.environments.tables.building import with_start
 from gpu_core.environments.tables.features import read_features, with_own_features
 from gpu_core.environments.tables.given_starts import read_start

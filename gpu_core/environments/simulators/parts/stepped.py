@@ -16,12 +16,13 @@ from gpu_core.compiler.frontend.values import Array, Axis, Field, Instance
 from gpu_core.compiler.ir import FLOAT64, INT, UINT64, Buffer, Site, Variable
 from gpu_core.compiler.library.primitives import call_python, fail_unless
 from gpu_core.compiler.library.random import Generator
-from gpu_core.environments.simulators.compiling import Outputs, SimulatorCode
+from gpu_core.environments.simulators.compiling import SimulatorCode, outputs_for
+from gpu_core.environments.simulators.failures import failure
 from gpu_core.environments.simulators.given_policies import scored_simulator
 from gpu_core.environments.simulators.lasting.scored_state import ScoredState
 from gpu_core.environments.simulators.normalising.statistics import join_statistics
 from gpu_core.environments.simulators.simulator import Simulator
-from gpu_core.environments.simulators.stepping import Stepper, failure
+from gpu_core.environments.simulators.stepping import Stepper
 
 START, RESET, STEP, START_SCORING = range(4)
 # Python is given a seed or an action, and the copy. It answers with these, then the observation and the mask.
@@ -76,7 +77,7 @@ def _size(simulator: Simulator) -> int:
 
 @lru_cache(16)
 def code_for_stepped(simulator: Simulator, is_for_scoring: bool = False) -> SimulatorCode:
-    outputs = Outputs.for_simulator(simulator, FLOAT64)
+    outputs = outputs_for(simulator, FLOAT64)
     random = Buffer("random", UINT64, "outer")
     fault = Buffer("fault", INT, "outer")
     copy = Buffer("copy", INT, "outer")

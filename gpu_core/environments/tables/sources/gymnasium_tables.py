@@ -22,7 +22,7 @@ from gpu_core.environments.adapter import (
     why_no_table,
 )
 from gpu_core.environments.fresh_imports import user_modules
-from gpu_core.environments.simulators.copies.prototype import own_classes
+from gpu_core.environments.simulators.copies.ownership import own_classes
 from gpu_core.environments.tables.building import Details, build_table, start_at_first, with_start
 from gpu_core.environments.tables.checking.origin import Origin
 from gpu_core.environments.tables.checking.verifying import Verifier
