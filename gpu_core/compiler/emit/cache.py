@@ -31,7 +31,7 @@ def _is_intact(path: Path, checksum_path: Path) -> bool:
 
 
 def _write_at_once(path: Path, content: bytes) -> None:
-    """Several workers may compile the same variant together, and none must see another's file half written."""
+    """Write a file by renaming, since several workers may compile the same source, and none must see half of it."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
         file.write(content)
@@ -39,7 +39,7 @@ def _write_at_once(path: Path, content: bytes) -> None:
 
 
 def cached_file(key: str, suffix: str, make: Callable[[], bytes]) -> Path:
-    """The file of what `make` gives. One that is damaged is made again, since loading it could crash the process."""
+    """Return the file of what `make` gives. A damaged one is made again, since loading it could crash the process."""
     path = _cache_folder() / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}{suffix}"
     # The checksum has a file of its own, because CUDA's driver reads a cubin from its path.
     checksum_path = path.with_name(f"{path.name}.sha256")

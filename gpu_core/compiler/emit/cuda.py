@@ -1,10 +1,15 @@
-"""Instructions as CUDA C++."""
+"""Prints the IR as CUDA C++.
+
+The text is hashed into the digests of some compiled classes, and into the kind of each saved state. Printing the same
+instructions in another way therefore makes users' folders train again.
+"""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
+from gpu_core.compiler.emit.listing import Listing
 from gpu_core.compiler.ir import (
     BOOL,
     FLOAT32,
@@ -13,151 +18,274 @@ from gpu_core.compiler.ir import (
     INT64,
     UINT32,
     UINT64,
+    Block,
+    Buffer,
     Constant,
     Function,
     Instruction,
+    Op,
     Operand,
+    SourceLine,
+    Space,
+    Variable,
 )
+from gpu_core.compiler.ir.verifier import verify_if_asked
 
 TYPES = {BOOL: "bool", INT: "int", INT64: "i64", UINT32: "u32", UINT64: "u64", FLOAT32: "float", FLOAT64: "double"}
+UNSIGNED = {INT: UINT32, INT64: UINT64}
 SYMBOLS = {
-    "add": "+",
-    "sub": "-",
-    "mul": "*",
-    "div": "/",
-    "rem": "%",
-    "and": "&",
-    "or": "|",
-    "xor": "^",
-    "shl": "<<",
-    "shr": ">>",
+    Op.ADD: "+",
+    Op.SUB: "-",
+    Op.MUL: "*",
+    Op.DIV: "/",
+    Op.REM: "%",
+    Op.AND: "&",
+    Op.OR: "|",
+    Op.XOR: "^",
+    Op.SHL: "<<",
+    Op.SHR: ">>",
+    Op.LT: "<",
+    Op.LE: "<=",
+    Op.EQ: "==",
+    Op.NE: "!=",
 }
-SYMBOLS |= {"lt": "<", "le": "<=", "eq": "==", "ne": "!="}
-# For float32, and for float64.
-FUNCTIONS = {name: (f"{each}f", each) for name, each in {"abs": "fabs", "max": "fmax", "rem": "fmod"}.items()}
-FUNCTIONS |= {name: (f"{name}f", name) for name in ("sqrt", "floor", "rint")} | {"fma": ("__fmaf_rn", "__fma_rn")}
+# In C++ these wrap round only for unsigned numbers. For signed ones an overflow is undefined.
+WRAPPING = (Op.ADD, Op.SUB, Op.MUL, Op.SHL)
+FLOAT_FUNCTIONS = {
+    Op.ABS: {FLOAT32: "fabsf", FLOAT64: "fabs"},
+    Op.MAX: {FLOAT32: "fmaxf", FLOAT64: "fmax"},
+    Op.REM: {FLOAT32: "fmodf", FLOAT64: "fmod"},
+    Op.SQRT: {FLOAT32: "sqrtf", FLOAT64: "sqrt"},
+    Op.FLOOR: {FLOAT32: "floorf", FLOAT64: "floor"},
+    Op.RINT: {FLOAT32: "rintf", FLOAT64: "rint"},
+    Op.FMA: {FLOAT32: "__fmaf_rn", FLOAT64: "__fma_rn"},
+}
+# By the type that is given, and the one that is wanted.
 BITCASTS = {
     (FLOAT32, UINT32): "__float_as_uint({})",
     (FLOAT32, INT): "(int)__float_as_uint({})",
     (UINT32, FLOAT32): "__uint_as_float({})",
     (INT, FLOAT32): "__uint_as_float((u32){})",
     (FLOAT64, UINT64): "(u64)__double_as_longlong({})",
+    (FLOAT64, INT64): "__double_as_longlong({})",
     (UINT64, FLOAT64): "__longlong_as_double((i64){})",
+    (INT64, FLOAT64): "__longlong_as_double({})",
 }
-# What a function that touches an agent is given. `memory` is one of memory.cuh's.
+# By default, a function reaches the buffers that are not its own through these. `memory` is one of memory.cuh's.
 CONTEXT = "const Job& job, const Shared& shared, const Tables& memory, Registers& registers, Chunk& chunk"
+PASSED_ON = "job, shared, memory, registers, chunk"
+
+
+def _literal(constant: Constant) -> str:
+    """Return a constant as C++ that has exactly its bits."""
+    value, kind = constant
+    if kind.kind != "f":
+        suffix = "ull" if kind.kind == "u" else "ll"
+        return f"({TYPES[kind]})({int(value)}{suffix})"
+    if math.isfinite(value):
+        suffix = "f" if kind == FLOAT32 else ""
+        return f"({float(value).hex()}{suffix})"
+    # Infinity and NaN have no literals.
+    if kind == FLOAT32:
+        return BITCASTS[UINT32, FLOAT32].format(f"{int(value.view(UINT32))}u")
+    return BITCASTS[UINT64, FLOAT64].format(f"{int(value.view(UINT64))}ull")
 
 
 def _text(operand: Operand) -> str:
-    if not isinstance(operand, Constant):
-        return operand.name
-    value, kind = operand
-    if kind.kind != "f":
-        return f"({TYPES[kind]})({int(value)}{'ull' if kind.kind == 'u' else 'll'})"
-    if math.isfinite(value):
-        return f"({float(value).hex()}{'f' if kind == FLOAT32 else ''})"
-    bits = UINT32 if kind == FLOAT32 else UINT64
-    return BITCASTS[bits, kind].format(f"{int(value.view(bits))}u{'ll' if kind == FLOAT64 else ''}")
+    return _literal(operand) if isinstance(operand, Constant) else operand.name
 
 
-def _place(instruction: Instruction) -> str:
-    buffer, (row, column) = instruction.buffer, map(_text, instruction.operands[:2])
-    assert buffer
-    if buffer.space in ("registers", "chunk"):
-        return f"{buffer.space}.{buffer.name}"
-    if buffer.space == "rows":
+def _word_arguments(buffer: Buffer, row: Operand, column: Operand) -> str:
+    return f"{buffer.place}, {_text(row)}, {buffer.width}, {_text(column)}"
+
+
+def _element(buffer: Buffer, row: Operand, column: Operand) -> str:
+    """Return the expression for an element of a buffer."""
+    match buffer.space:
+        case Space.REGISTERS | Space.CHUNK:
+            return f"{buffer.space}.{buffer.name}"
+        case Space.ROWS:
+            return f"memory.cell({buffer.place} + {_text(row)}, {_text(column)})"
+        case Space.WORDS:
+            return f"memory.word({_word_arguments(buffer, row, column)})"
+        case Space.ARRAYS:
+            array = f"(({TYPES[buffer.type]}*)arrays.at[{buffer.place}])"
+        case Space.INPUTS:
+            array = buffer.data
+        case _:
+            array = buffer.name
+    return f"{array}[(u32){_text(column)}]"
+
+
+def _is_kept_as_double(buffer: Buffer) -> bool:
+    """Tell whether it holds float64 in the thread's memory, where a number's two words may not lie side by side."""
+    return buffer.space == Space.WORDS and buffer.type == FLOAT64
+
+
+def _is_kept_as_float_bits(buffer: Buffer) -> bool:
+    """Tell whether it holds integers in the thread's memory, which is declared as floats."""
+    return buffer.space in (Space.ROWS, Space.WORDS) and buffer.type != FLOAT32
+
+
+def _load(buffer: Buffer, row: Operand, column: Operand) -> str:
+    if _is_kept_as_double(buffer):
+        return f"memory.get_double({_word_arguments(buffer, row, column)})"
+    if buffer.space == Space.ROWS and isinstance(column, Constant):
         # Reading the whole row lets neighbouring columns share one wide load.
-        if instruction.operation == "load" and isinstance(instruction.operands[1], Constant):
-            return f"memory.row({buffer.place} + {row})[{column}]"
-        return f"memory.cell({buffer.place} + {row}, {column})"
-    if buffer.space == "words":
-        return f"memory.word({buffer.place}, {row}, {buffer.width}, {column})"
-    if buffer.space == "arrays":
-        return f"(({TYPES[buffer.type]}*)arrays.at[{buffer.place}])[(u32){column}]"
-    return f"{buffer.data if buffer.space == 'inputs' else buffer.name}[(u32){column}]"
+        element = f"memory.row({buffer.place} + {_text(row)})[{_text(column)}]"
+    else:
+        element = _element(buffer, row, column)
+    if _is_kept_as_float_bits(buffer):
+        return BITCASTS[FLOAT32, buffer.type].format(element)
+    return element
 
 
-def _access_to_double(instruction: Instruction) -> str:
-    """Load or store a float64 in an agent's memory, whose two words may not lie side by side."""
-    buffer = instruction.buffer
-    assert buffer
-    row, column, *value = map(_text, instruction.operands)
-    place = f"{buffer.place}, {row}, {buffer.width}, {column}"
-    if instruction.result:
-        return f"{instruction.result.name} = memory.get_double({place});"
-    return f"memory.set_double({place}, {value[0]});"
+def _store(buffer: Buffer, row: Operand, column: Operand, value: Operand) -> str:
+    text = _text(value)
+    if _is_kept_as_double(buffer):
+        return f"memory.set_double({_word_arguments(buffer, row, column)}, {text});"
+    if _is_kept_as_float_bits(buffer):
+        text = BITCASTS[buffer.type, FLOAT32].format(text)
+    if buffer.space == Space.ROWS:
+        return f"memory.set({_element(buffer, row, column)}, {text});"
+    return f"{_element(buffer, row, column)} = {text};"
+
+
+def _arithmetic(operation: Op, kind: np.dtype, texts: list[str]) -> str:
+    """Return the expression for an operator or a function whose operands all have that type."""
+    if kind.kind == "f" and operation in FLOAT_FUNCTIONS:
+        return f"{FLOAT_FUNCTIONS[operation][kind]}({', '.join(texts)})"
+    left, right = texts
+    if kind in UNSIGNED and operation in WRAPPING:
+        unsigned = TYPES[UNSIGNED[kind]]
+        return f"({TYPES[kind]})(({unsigned}){left} {SYMBOLS[operation]} ({unsigned}){right})"
+    return f"{left} {SYMBOLS[operation]} {right}"
+
+
+def _expression(instruction: Instruction, result: Variable) -> str:
+    """Return the expression for the result of an instruction."""
+    operation = instruction.operation
+    operands = instruction.operands
+    if instruction.buffer:
+        return _load(instruction.buffer, *operands)
+    texts = [_text(operand) for operand in operands]
+    match operation:
+        case Op.COPY:
+            return texts[0]
+        case Op.SELECT:
+            return f"{texts[0]} ? {texts[1]} : {texts[2]}"
+        case Op.CONVERT:
+            return f"({TYPES[result.type]}){texts[0]}"
+        case Op.BITCAST:
+            return BITCASTS[operands[0].type, result.type].format(texts[0])
+        case Op.NEG:
+            return f"-{texts[0]}"
+        case Op.PICK:
+            return f"pick_of_few(shared.picks, {', '.join(texts)})"
+        case Op.MEMBER:
+            return "memory.member()"
+        case Op.MEMBERS:
+            return "memory.members()"
+    return _arithmetic(operation, operands[0].type, texts)
 
 
 def _statement(instruction: Instruction) -> str:
-    operation, result, operands, buffer = instruction
-    if operation == "call_python":
-        return "#error only the CPU can call Python"
-    texts = list(map(_text, operands))
-    if operation == "sync":
+    if instruction.result:
+        return f"{instruction.result.name} = {_expression(instruction, instruction.result)};"
+    if instruction.operation == Op.SYNC:
         return "__syncthreads();"
-    if operation == "call" and buffer:
-        return f"{buffer.name}({', '.join(['job, shared, memory, registers, chunk', *texts])});"
-    if operation in ("member", "members") and result:
-        return f"{result.name} = memory.{operation}();"
-    if buffer and buffer.space == "words" and buffer.type == FLOAT64:
-        return _access_to_double(instruction)
-    kind = operands[-1].type
-    # An agent's memory is declared as floats.
-    is_punned = buffer is not None and buffer.space in ("rows", "words") and buffer.type != FLOAT32
-    if result is None:
-        assert buffer
-        value = BITCASTS[kind, FLOAT32].format(texts[2]) if is_punned else texts[2]
-        return (
-            f"memory.set({_place(instruction)}, {value});"
-            if buffer.space == "rows"
-            else f"{_place(instruction)} = {value};"
-        )
-    if operation == "load":
-        value = BITCASTS[FLOAT32, result.type].format(_place(instruction)) if is_punned else _place(instruction)
-    elif operation in FUNCTIONS and kind.kind == "f":
-        value = f"{FUNCTIONS[operation][kind == FLOAT64]}({', '.join(texts)})"
-    elif operation in ("add", "sub", "mul", "shl") and kind.kind == "i":  # which wrap only as unsigned numbers
-        unsigned = TYPES[UINT32 if kind == INT else UINT64]
-        value = f"({TYPES[kind]})(({unsigned}){texts[0]} {SYMBOLS[operation]} ({unsigned}){texts[1]})"
-    elif operation in SYMBOLS:
-        value = f"{texts[0]} {SYMBOLS[operation]} {texts[1]}"
-    elif operation == "bitcast":
-        value = BITCASTS[kind, result.type].format(texts[0])
-    elif operation == "pick":
-        value = f"pick_of_few(shared.picks, {', '.join(texts)})"
-    else:
-        forms = {"select": "{} ? {} : {}", "neg": "-{}", "copy": "{}", "convert": f"({TYPES[result.type]}){{}}"}
-        value = forms[operation].format(*texts)
-    return f"{result.name} = {value};"
+    if instruction.operation == Op.CALL_PYTHON:
+        return "#error only the CPU can call Python"
+    assert instruction.buffer
+    if instruction.operation == Op.CALL:
+        arguments = [PASSED_ON, *map(_text, instruction.operands)]
+        return f"{instruction.buffer.name}({', '.join(arguments)});"
+    return _store(instruction.buffer, *instruction.operands)
 
 
-def _lines(function: Function, context: str) -> Iterator[str]:
-    for buffer in function.buffers("constant"):
-        # As bits, since infinity has no literal.
-        bits = np.dtype(f"u{buffer.type.itemsize}")
-        values, kind = ", ".join(f"{each}u" for each in buffer.data.view(bits).tolist()), TYPES.get(bits, "bool")
-        yield f"__device__ const {kind} {function.name}_{buffer.name}[{buffer.size}] = {{{values}}};"
-    parameters = [context] * bool(context) + [f"{TYPES[each.type]} {each.name}" for each in function.parameters]
+def _ending(block: Block, function: Function) -> str:
+    if block.condition:
+        if_true, if_false = block.targets
+        return f"if ({_text(block.condition)}) goto {if_true}; else goto {if_false};"
+    if block.targets:
+        return f"goto {block.targets[0]};"
+    returned = function.result.name if function.result else ""
+    return f"return {returned};"
+
+
+def _constant_array(function: Function, buffer: Buffer) -> str:
+    """Return the definition of a constant buffer. It holds the numbers' bits, since infinity has no literal."""
+    bits = np.dtype(f"u{buffer.type.itemsize}")
+    values = ", ".join(f"{value}u" for value in buffer.data.view(bits).tolist())
+    kind = "bool" if buffer.type == BOOL else TYPES[bits]
+    return f"__device__ const {kind} {function.name}_{buffer.name}[{buffer.size}] = {{{values}}};"
+
+
+def _heading(function: Function, context: str) -> str:
+    parameters = [f"{TYPES[parameter.type]} {parameter.name}" for parameter in function.parameters]
+    if context:
+        parameters.insert(0, context)
     returned = TYPES[function.result.type] if function.result else "void"
-    template = "template <class Tables> " * (context == CONTEXT)
-    yield f"{template}__device__ __forceinline__ {returned} {function.name}({', '.join(parameters)}) {{"
-    for buffer in function.buffers("constant"):
-        pointer = f"const {TYPES[buffer.type]}*"
-        yield f"  {pointer} {buffer.name} = ({pointer}){function.name}_{buffer.name};"
-    yield from (f"  {TYPES[each.type]} {each.name}[{each.size}];" for each in function.buffers("local"))
-    yield from (f"  {TYPES[each.type]} {each.name};" for each in function.variables())
-    for block in function.blocks:
-        yield f"{block.label}:"
-        yield from (f"  {_statement(each)}" for each in block.instructions)
-        if block.condition:
-            yield f"  if ({_text(block.condition)}) goto {block.targets[0]}; else goto {block.targets[1]};"
-        elif block.targets:
-            yield f"  goto {block.targets[0]};"
-        else:
-            yield f"  return {function.result.name if function.result else ''};"
-    yield "}"
+    heading = f"__device__ __forceinline__ {returned} {function.name}({', '.join(parameters)}) {{"
+    if context == CONTEXT:
+        return f"template <class Tables> {heading}"
+    return heading
+
+
+class _Printer:
+    """Collects the lines of some functions, and notes where the user's line changes."""
+
+    def __init__(self, context: str, header: str) -> None:
+        self.context = context
+        self.lines = header.splitlines()
+        self.marks: dict[int, SourceLine | None] = {}
+        self.calls_python = False
+
+    def print_function(self, function: Function) -> None:
+        self._print_declarations(function)
+        source = None
+        for block in function.blocks:
+            self.lines.append(f"{block.label}:")
+            for instruction in block.instructions:
+                if instruction.source != source:
+                    source = instruction.source
+                    self.marks[len(self.lines)] = source
+                if instruction.operation == Op.CALL_PYTHON:
+                    self.calls_python = True
+                self.lines.append(f"  {_statement(instruction)}")
+            self.lines.append(f"  {_ending(block, function)}")
+        self.lines.append("}")
+
+    def _print_declarations(self, function: Function) -> None:
+        """Print the heading, and declare everything at the top, since a goto may not pass a declaration."""
+        constants = function.buffers(Space.CONSTANT)
+        for buffer in constants:
+            self.lines.append(_constant_array(function, buffer))
+        self.lines.append(_heading(function, self.context))
+        for buffer in constants:
+            pointer = f"const {TYPES[buffer.type]}*"
+            self.lines.append(f"  {pointer} {buffer.name} = ({pointer}){function.name}_{buffer.name};")
+        for buffer in function.buffers(Space.LOCAL):
+            self.lines.append(f"  {TYPES[buffer.type]} {buffer.name}[{buffer.size}];")
+        for variable in function.variables():
+            self.lines.append(f"  {TYPES[variable.type]} {variable.name};")
+
+
+def list_cuda(functions: Sequence[Function], context: str = CONTEXT, header: str = "") -> Listing:
+    """Return the functions as CUDA, with the user's line that each statement came from.
+
+    Args:
+        functions: Each becomes a device function that is always inlined.
+        context: The parameters through which they reach the buffers that are not their own.
+        header: Whole lines that go before them.
+    """
+    verify_if_asked(functions)
+    printer = _Printer(context, header)
+    for function in functions:
+        printer.print_function(function)
+    return Listing("\n".join(printer.lines) + "\n", printer.marks, printer.calls_python)
 
 
 def emit_cuda(functions: Sequence[Function], context: str = CONTEXT) -> str:
-    """`context` is the parameters through which they reach buffers that are not their own."""
-    return "\n".join(line for function in functions for line in _lines(function, context)) + "\n"
+    """Return the text alone of `list_cuda`."""
+    return list_cuda(functions, context).text

@@ -1,44 +1,89 @@
-"""Instructions as LLVM's IR, for the CPU.
+"""Prints the IR as LLVM's own, for the CPU.
 
 Python source for Numba would widen every integer to 64 bits, and take seconds to type. This goes straight to the
 compiler behind Numba.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from gpu_core.compiler.ir import BOOL, FLOAT32, FLOAT64, Buffer, Constant, Function, Instruction, Operand
+from gpu_core.compiler.ir import (
+    BOOL,
+    FLOAT32,
+    FLOAT64,
+    Block,
+    Buffer,
+    Constant,
+    Function,
+    Instruction,
+    Op,
+    Operand,
+    Space,
+    Variable,
+)
+from gpu_core.compiler.ir.opcodes import MOST_PICKED
+from gpu_core.compiler.ir.verifier import verify_if_asked
 
-FOR_FLOATS = {"add": "fadd", "sub": "fsub", "mul": "fmul", "div": "fdiv", "rem": "frem"}
-FOR_FLOATS |= {"lt": "fcmp olt", "le": "fcmp ole", "eq": "fcmp oeq", "ne": "fcmp une"}
-FOR_UNSIGNED = {name: name for name in ("add", "sub", "mul", "and", "or", "xor", "shl")}
-FOR_UNSIGNED |= {
-    "div": "udiv",
-    "rem": "urem",
-    "shr": "lshr",
-    "lt": "icmp ult",
-    "le": "icmp ule",
-    "eq": "icmp eq",
-    "ne": "icmp ne",
+FOR_FLOATS = {
+    Op.ADD: "fadd",
+    Op.SUB: "fsub",
+    Op.MUL: "fmul",
+    Op.DIV: "fdiv",
+    Op.REM: "frem",
+    Op.LT: "fcmp olt",
+    Op.LE: "fcmp ole",
+    Op.EQ: "fcmp oeq",
+    Op.NE: "fcmp une",  # the one comparison that is true of NaN
 }
-FOR_SIGNED = FOR_UNSIGNED | {"div": "sdiv", "rem": "srem", "shr": "ashr", "lt": "icmp slt", "le": "icmp sle"}
-INTRINSICS = {"abs": "fabs", "sqrt": "sqrt", "floor": "floor", "rint": "rint", "fma": "fma"}
-# What a function that touches an agent is given. `inputs` points to addresses: Python's callback, then the arrays'.
+FOR_UNSIGNED = {
+    Op.ADD: "add",
+    Op.SUB: "sub",
+    Op.MUL: "mul",
+    Op.DIV: "udiv",
+    Op.REM: "urem",
+    Op.AND: "and",
+    Op.OR: "or",
+    Op.XOR: "xor",
+    Op.SHL: "shl",
+    Op.SHR: "lshr",
+    Op.LT: "icmp ult",
+    Op.LE: "icmp ule",
+    Op.EQ: "icmp eq",
+    Op.NE: "icmp ne",
+}
+FOR_SIGNED = FOR_UNSIGNED | {Op.DIV: "sdiv", Op.REM: "srem", Op.SHR: "ashr", Op.LT: "icmp slt", Op.LE: "icmp sle"}
+INTRINSICS = {Op.ABS: "fabs", Op.SQRT: "sqrt", Op.FLOOR: "floor", Op.RINT: "rint", Op.FMA: "fma"}
+TYPE_NAMES = {BOOL: "i1", FLOAT32: "float", FLOAT64: "double"}
+
+# Every function reaches the buffers that are not its own through these. `inputs` points to a list of addresses: that of
+# Python's callback, and then those of the arrays.
 CONTEXT = "ptr noalias %inputs, ptr noalias %memory, ptr noalias %registers, ptr noalias %chunk"
 PASSED_ON = CONTEXT.replace(" noalias", "")
-ALONE = {"member": "0", "members": "1"}  # a team on the CPU is one thread
-READ_ONLY, UNPREDICTABLE = "!invariant.load !0", "!unpredictable !0"
+FIRST_ARRAY = 1  # in that list
+READ_ONLY = "!invariant.load !0"
+UNPREDICTABLE = "!unpredictable !0"
+NAN = "0x7FF8000000000000"
+
+TWELFTHS = 12  # which 1, 2, 3 and 4 all divide
+PICKS_IN_A_ROW = 16  # the twelfths, padded to a power of two
 
 
 def _picks() -> list[int]:
-    """[set of candidates, twelfth]. Which twelfth a draw falls in settles the pick among 1, 2, 3 or 4 of them."""
-    sets = [[action for action in range(4) if members >> action & 1] or [0] for members in range(16)]
-    return [members[min(twelfth, 11) * len(members) // 12] for members in sets for twelfth in range(16)]
+    """Return the table of picks, [set of candidates, twelfth]. The twelfth that a draw falls in settles the pick."""
+    picks = []
+    for flags in range(2**MOST_PICKED):
+        candidates = [position for position in range(MOST_PICKED) if flags >> position & 1]
+        if not candidates:
+            candidates = [0]
+        for column in range(PICKS_IN_A_ROW):
+            twelfth = min(column, TWELFTHS - 1)
+            picks.append(candidates[twelfth * len(candidates) // TWELFTHS])
+    return picks
 
 
-PRELUDE = f"""
-@picks = private constant [256 x i8] [{", ".join(f"i8 {each}" for each in _picks())}]
+PICK = f"""
+@picks = private constant [256 x i8] [{", ".join(f"i8 {pick}" for pick in _picks())}]
 !0 = !{{}}
 
 define internal i32 @pick(float %floor, i32 %bits, <4 x float> %values) alwaysinline {{
@@ -48,34 +93,51 @@ define internal i32 @pick(float %floor, i32 %bits, <4 x float> %values) alwaysin
   %mask = bitcast <4 x i1> %reach to i4
   %members = zext i4 %mask to i64
   %wide = zext i32 %bits to i64
-  %scaled = mul i64 %wide, 12
+  %scaled = mul i64 %wide, {TWELFTHS}
   %twelfth = lshr i64 %scaled, 32
-  %at = getelementptr [16 x i8], ptr @picks, i64 %members, i64 %twelfth
+  %at = getelementptr [{PICKS_IN_A_ROW} x i8], ptr @picks, i64 %members, i64 %twelfth
   %picked = load i8, ptr %at
   %action = zext i8 %picked to i32
   ret i32 %action
 }}
 """
-for _name in INTRINSICS.values():
-    for _type, _suffix in (("float", "f32"), ("double", "f64")):
-        PRELUDE += f"declare {_type} @llvm.{_name}.{_suffix}({', '.join([_type] * (3 if _name == 'fma' else 1))})\n"
 
 
 def type_name(kind: np.dtype) -> str:
-    return {BOOL: "i1", FLOAT32: "float", FLOAT64: "double"}.get(kind, f"i{8 * kind.itemsize}")
+    if kind in TYPE_NAMES:
+        return TYPE_NAMES[kind]
+    return f"i{8 * kind.itemsize}"
+
+
+def _intrinsic(operation: Op, kind: np.dtype) -> str:
+    """Return the type and the name of LLVM's function for an operation on floats."""
+    return f"{type_name(kind)} @llvm.{INTRINSICS[operation]}.f{8 * kind.itemsize}"
+
+
+def _intrinsic_declarations() -> str:
+    text = ""
+    for operation in INTRINSICS:
+        count = 3 if operation == Op.FMA else 1
+        for kind in (FLOAT32, FLOAT64):
+            text += f"declare {_intrinsic(operation, kind)}({', '.join([type_name(kind)] * count)})\n"
+    return text
+
+
+PRELUDE = PICK + _intrinsic_declarations()
 
 
 def _literal(constant: Constant) -> str:
-    if constant.type.kind == "f":
-        return f"0x{int(np.float64(constant.value).view(np.uint64)):016X}"
-    return (
-        str(int(constant.value))
-        if constant.type == BOOL
-        else str(int(constant.value.view(f"i{constant.type.itemsize}")))
-    )
+    """Return a constant as LLVM writes it: any float as the bits of a float64, and any integer as a signed one."""
+    value, kind = constant
+    if kind.kind == "f":
+        return f"0x{int(np.float64(value).view(np.uint64)):016X}"
+    if kind == BOOL:
+        return str(int(value))
+    return str(int(value.view(f"i{kind.itemsize}")))
 
 
 def _conversion(source: np.dtype, target: np.dtype) -> str:
+    """Return the name of LLVM's instruction that converts between two types."""
     if source.kind == "f" and target.kind == "f":
         return "fpext" if target.itemsize > source.itemsize else "fptrunc"
     if source.kind == "f":
@@ -87,135 +149,196 @@ def _conversion(source: np.dtype, target: np.dtype) -> str:
     return "trunc" if target.itemsize < source.itemsize else "bitcast"
 
 
-class Printer:
-    """Every variable is a slot on the stack, which LLVM turns into registers."""
+def _operator(operation: Op, kind: np.dtype) -> str:
+    """Return the name of LLVM's instruction for an operator on that type."""
+    if kind.kind == "f":
+        return FOR_FLOATS[operation]
+    if kind.kind == "i":
+        return FOR_SIGNED[operation]
+    return FOR_UNSIGNED[operation]
+
+
+class _Printer:
+    """Prints one function. Every variable is a slot on the stack, which LLVM turns into registers."""
 
     def __init__(self, function: Function) -> None:
-        self.function, self.lines = function, list[str]()
+        self.function = function
+        self.body: list[str] = []
 
-    def emit(self, text: str) -> str:
-        self.lines.append(f"  %t{len(self.lines)} = {text}")
-        return f"%t{len(self.lines) - 1}"
+    def lines(self) -> list[str]:
+        for block in self.function.blocks:
+            self._print_block(block)
+        return [*self._constant_arrays(), *self._opening(), *self.body, "}"]
 
-    def value(self, operand: Operand) -> str:
+    def _constant_arrays(self) -> list[str]:
+        lines = []
+        for buffer in self.function.buffers(Space.CONSTANT):
+            kind = type_name(buffer.type)
+            items = ", ".join(f"{kind} {_literal(Constant(value, buffer.type))}" for value in buffer.data)
+            lines.append(f"{self._global_name(buffer)} = private constant [{len(buffer.data)} x {kind}] [{items}]")
+        return lines
+
+    def _global_name(self, buffer: Buffer) -> str:
+        return f"@{self.function.name}.{buffer.name}"
+
+    def _opening(self) -> list[str]:
+        """Return the heading, and a first block that makes the slots and puts the parameters in theirs."""
+        function = self.function
+        given = [f"{type_name(parameter.type)} %given.{parameter.name}" for parameter in function.parameters]
+        lines = [f"define internal void @{function.name}({', '.join([CONTEXT, *given])}) alwaysinline {{"]
+        for variable in (*function.parameters, *function.variables()):
+            lines.append(f"  %{variable.name} = alloca {type_name(variable.type)}")
+        for buffer in function.buffers(Space.LOCAL):
+            lines.append(f"  %{buffer.name} = alloca [{buffer.size} x {type_name(buffer.type)}]")
+        for parameter, value in zip(function.parameters, given, strict=True):
+            lines.append(f"  store {value}, ptr %{parameter.name}")
+        lines.append(f"  br label %{function.blocks[0].label}")
+        return lines
+
+    def _print_block(self, block: Block) -> None:
+        self.body.append(f"{block.label}:")
+        for instruction in block.instructions:
+            self._print_instruction(instruction)
+        targets = ", ".join(f"label %{target}" for target in block.targets)
+        if block.condition:
+            condition = self._value(block.condition)
+            self.body.append(f"  br i1 {condition}, {targets}")
+        elif block.targets:
+            self.body.append(f"  br {targets}")
+        else:
+            self.body.append("  ret void")
+
+    def _print_instruction(self, instruction: Instruction) -> None:
+        values = [self._value(operand) for operand in instruction.operands]
+        result = instruction.result
+        if result:
+            self._store(result.type, self._result(instruction, result, values), f"%{result.name}")
+            return
+        if instruction.operation == Op.SYNC:  # a team on the CPU is one thread
+            return
+        buffer = instruction.buffer
+        assert buffer
+        if instruction.operation == Op.CALL:
+            arguments = [PASSED_ON]
+            for operand, value in zip(instruction.operands, values, strict=True):
+                arguments.append(f"{type_name(operand.type)} {value}")
+            self.body.append(f"  call void @{buffer.name}({', '.join(arguments)})")
+        elif instruction.operation == Op.CALL_PYTHON:
+            callback = self._emit("load ptr, ptr %inputs")
+            self.body.append(f"  call void {callback}(i32 {values[0]}, ptr %{buffer.name})")
+        else:
+            row, column, value = values
+            self._store(buffer.type, value, self._address(buffer, row, column))
+
+    def _emit(self, text: str) -> str:
+        """Print one of LLVM's instructions, and return the name of its result."""
+        name = f"%t{len(self.body)}"
+        self.body.append(f"  {name} = {text}")
+        return name
+
+    def _store(self, kind: np.dtype, value: str, address: str) -> None:
+        self.body.append(f"  store {type_name(kind)} {value}, ptr {address}")
+
+    def _value(self, operand: Operand) -> str:
         if isinstance(operand, Constant):
             return _literal(operand)
-        return self.emit(f"load {type_name(operand.type)}, ptr %{operand.name}")
+        return self._emit(f"load {type_name(operand.type)}, ptr %{operand.name}")
 
-    def address(self, buffer: Buffer, row: str, column: str) -> str:
-        if buffer.space in ("registers", "chunk"):
-            return self.emit(f"getelementptr i8, ptr %{buffer.space}, i64 {buffer.place}")
-        base, first = f"%{buffer.name}" if buffer.space == "local" else f"@{self.function.name}.{buffer.name}", 0
-        if buffer.space in ("inputs", "arrays"):
-            base = self.emit(
-                f"load ptr, ptr {self.emit(f'getelementptr ptr, ptr %inputs, i64 {buffer.place + 1}')}, {READ_ONLY}"
-            )
-        elif buffer.space in ("rows", "words"):
-            base, first = "%memory", buffer.first_word // buffer.element_words
-        row, column = (self.emit(f"zext i32 {each} to i64") for each in (row, column))
-        start = self.emit(f"add i64 {self.emit(f'mul i64 {row}, {buffer.width}')}, {first}")
+    def _address(self, buffer: Buffer, row: str, column: str) -> str:
+        first = 0  # the buffer's first element, counted from `base`
+        match buffer.space:
+            case Space.REGISTERS | Space.CHUNK:
+                return self._emit(f"getelementptr i8, ptr %{buffer.space}, i64 {buffer.place}")
+            case Space.INPUTS | Space.ARRAYS:
+                entry = self._emit(f"getelementptr ptr, ptr %inputs, i64 {FIRST_ARRAY + buffer.place}")
+                base = self._emit(f"load ptr, ptr {entry}, {READ_ONLY}")
+            case Space.ROWS | Space.WORDS:
+                base = "%memory"
+                first = buffer.first_word // buffer.element_words
+            case Space.LOCAL:
+                base = f"%{buffer.name}"
+            case _:
+                base = self._global_name(buffer)
+        wide_row = self._emit(f"zext i32 {row} to i64")
+        wide_column = self._emit(f"zext i32 {column} to i64")
+        before_row = self._emit(f"mul i64 {wide_row}, {buffer.width}")
+        start = self._emit(f"add i64 {before_row}, {first}")
         kind = type_name(buffer.type)
-        return self.emit(
-            f"getelementptr {kind}, ptr {self.emit(f'getelementptr {kind}, ptr {base}, i64 {start}')}, i64 {column}"
-        )
+        row_address = self._emit(f"getelementptr {kind}, ptr {base}, i64 {start}")
+        return self._emit(f"getelementptr {kind}, ptr {row_address}, i64 {wide_column}")
 
-    def result_of(self, instruction: Instruction, values: list[str]) -> str:
-        operation, result, operands, buffer = instruction
-        assert result
-        if operation in ALONE:
-            return ALONE[operation]
-        kind, name = operands[-1].type, type_name(operands[-1].type)
-        if buffer:
-            shared = f", {READ_ONLY}" if buffer.space == "inputs" else ""
-            return self.emit(f"load {type_name(result.type)}, ptr {self.address(buffer, *values)}{shared}")
-        if operation == "copy":
-            return values[0]
+    def _load(self, buffer: Buffer, row: str, column: str) -> str:
+        text = f"load {type_name(buffer.type)}, ptr {self._address(buffer, row, column)}"
+        if buffer.space == Space.INPUTS:
+            text += f", {READ_ONLY}"
+        return self._emit(text)
+
+    def _select(self, kind: np.dtype, condition: str, if_true: str, if_false: str) -> str:
+        name = type_name(kind)
+        return self._emit(f"select i1 {condition}, {name} {if_true}, {name} {if_false}, {UNPREDICTABLE}")
+
+    def _pick(self, floor: str, bits: str, *candidates: str) -> str:
+        # A lane that has no candidate keeps its NaN, which reaches no floor.
+        vector = f"<{', '.join([f'float {NAN}'] * MOST_PICKED)}>"
+        for lane, candidate in enumerate(candidates):
+            vector = self._emit(f"insertelement <4 x float> {vector}, float {candidate}, i32 {lane}")
+        return self._emit(f"call i32 @pick(float {floor}, i32 {bits}, <4 x float> {vector})")
+
+    def _result(self, instruction: Instruction, result: Variable, values: list[str]) -> str:
+        """Print what works out an instruction's result from the values of its operands, and return that result."""
+        if instruction.buffer:
+            return self._load(instruction.buffer, *values)
+        operation = instruction.operation
+        match operation:
+            case Op.COPY:
+                return values[0]
+            case Op.SELECT:
+                return self._select(result.type, *values)
+            case Op.PICK:
+                return self._pick(*values)
+            case Op.MEMBER:  # a team on the CPU is one thread
+                return "0"
+            case Op.MEMBERS:
+                return "1"
+
+        kind = instruction.operands[0].type
+        name = type_name(kind)
+        match operation:
+            case Op.CONVERT:
+                return self._emit(f"{_conversion(kind, result.type)} {name} {values[0]} to {type_name(result.type)}")
+            case Op.BITCAST:
+                return self._emit(f"bitcast {name} {values[0]} to {type_name(result.type)}")
+            case Op.NEG:
+                return self._emit(f"fneg {name} {values[0]}")
+            case Op.MAX:
+                is_greater = self._emit(f"fcmp ogt {name} {values[0]}, {values[1]}")
+                return self._select(kind, is_greater, *values)
         if operation in INTRINSICS:
-            arguments = ", ".join(f"{name} {each}" for each in values)
-            return self.emit(f"call {name} @llvm.{INTRINSICS[operation]}.f{8 * kind.itemsize}({arguments})")
-        if operation == "max":
-            values = [self.emit(f"fcmp ogt {name} {values[0]}, {values[1]}"), *values]
-        if operation in ("max", "select"):
-            return self.emit(f"select i1 {values[0]}, {name} {values[1]}, {name} {values[2]}, {UNPREDICTABLE}")
-        if operation == "neg":
-            return self.emit(f"fneg {name} {values[0]}")
-        if operation in ("convert", "bitcast"):
-            how = "bitcast" if operation == "bitcast" else _conversion(kind, result.type)
-            return self.emit(f"{how} {name} {values[0]} to {type_name(result.type)}")
-        if operation == "pick":
-            vector = f"<{', '.join(['float 0x7FF8000000000000'] * 4)}>"  # NaN reaches no floor
-            for lane, each in enumerate(values[2:]):
-                vector = self.emit(f"insertelement <4 x float> {vector}, float {each}, i32 {lane}")
-            return self.emit(f"call i32 @pick(float {values[0]}, i32 {values[1]}, <4 x float> {vector})")
-        table = {"f": FOR_FLOATS, "i": FOR_SIGNED}.get(kind.kind, FOR_UNSIGNED)
-        return self.emit(f"{table[operation]} {name} {values[0]}, {values[1]}")
-
-    def print_instruction(self, instruction: Instruction) -> None:
-        values = [self.value(each) for each in instruction.operands]
-        if instruction.operation == "sync":
-            return
-        if instruction.operation == "call":
-            assert instruction.buffer
-            given = [f"{type_name(each.type)} {text}" for each, text in zip(instruction.operands, values, strict=True)]
-            self.lines.append(f"  call void @{instruction.buffer.name}({', '.join([PASSED_ON, *given])})")
-            return
-        if instruction.operation == "call_python":
-            assert instruction.buffer
-            callback = self.emit("load ptr, ptr %inputs")
-            self.lines.append(f"  call void {callback}(i32 {values[0]}, ptr %{instruction.buffer.name})")
-            return
-        if instruction.result:
-            value, kind, place = (
-                self.result_of(instruction, values),
-                instruction.result.type,
-                f"%{instruction.result.name}",
-            )
-        else:
-            assert instruction.buffer
-            value, kind, place = values[2], instruction.buffer.type, self.address(instruction.buffer, *values[:2])
-        self.lines.append(f"  store {type_name(kind)} {value}, ptr {place}")
-
-    def text(self) -> Iterator[str]:
-        function = self.function
-        for buffer in function.buffers("constant"):
-            kind = type_name(buffer.type)
-            items = ", ".join(f"{kind} {_literal(Constant(each, buffer.type))}" for each in buffer.data)
-            yield f"@{function.name}.{buffer.name} = private constant [{len(buffer.data)} x {kind}] [{items}]"
-        parameters = [CONTEXT, *(f"{type_name(each.type)} %given.{each.name}" for each in function.parameters)]
-        yield f"define internal void @{function.name}({', '.join(parameters)}) alwaysinline {{"
-        yield from (
-            f"  %{each.name} = alloca {type_name(each.type)}" for each in (*function.parameters, *function.variables())
-        )
-        yield from (
-            f"  %{each.name} = alloca [{each.size} x {type_name(each.type)}]" for each in function.buffers("local")
-        )
-        yield from (
-            f"  store {type_name(each.type)} %given.{each.name}, ptr %{each.name}" for each in function.parameters
-        )
-        yield f"  br label %{function.blocks[0].label}"
-        for block in function.blocks:
-            self.lines.append(f"{block.label}:")
-            for instruction in block.instructions:
-                self.print_instruction(instruction)
-            targets = ", ".join(f"label %{each}" for each in block.targets)
-            condition = f"i1 {self.value(block.condition)}, " if block.condition else ""
-            self.lines.append(f"  br {condition}{targets}" if targets else "  ret void")
-        yield from (*self.lines, "}")
+            arguments = ", ".join(f"{name} {value}" for value in values)
+            return self._emit(f"call {_intrinsic(operation, kind)}({arguments})")
+        return self._emit(f"{_operator(operation, kind)} {name} {values[0]}, {values[1]}")
 
 
 def _declarations(functions: Sequence[Function]) -> list[str]:
-    """Of what they call and do not define, which `machine_code.provide` must have been given."""
-    own = {each.name for each in functions}
-    declared = {
-        each.buffer.name: ", ".join([CONTEXT, *(type_name(operand.type) for operand in each.operands)])
-        for function in functions
-        for each in function.instructions()
-        if each.operation == "call" and each.buffer and each.buffer.name not in own
-    }
-    return [f"declare void @{name}({parameters})" for name, parameters in declared.items()]
+    """Declare what the functions call and do not define. `machine_code.provide` must have been given each."""
+    defined = {function.name for function in functions}
+    declarations = {}
+    for function in functions:
+        for instruction in function.instructions():
+            callee = instruction.buffer
+            if instruction.operation == Op.CALL and callee and callee.name not in defined:
+                parameters = [CONTEXT, *(type_name(operand.type) for operand in instruction.operands)]
+                declarations[callee.name] = f"declare void @{callee.name}({', '.join(parameters)})"
+    return list(declarations.values())
 
 
 def emit_llvm(functions: Sequence[Function]) -> str:
-    """Each takes the context and then its parameters, returns nothing, and is for other functions to inline."""
-    lines = [*_declarations(functions), *(line for function in functions for line in Printer(function).text())]
+    """Return the functions as one module. Each takes the context and then its parameters, and returns nothing.
+
+    They are for other functions to inline, so the caller adds an entry point.
+    """
+    verify_if_asked(functions)
+    lines = _declarations(functions)
+    for function in functions:
+        lines += _Printer(function).lines()
     return PRELUDE + "\n".join(lines) + "\n"

@@ -2,7 +2,6 @@
 
 import threading
 from functools import cache
-from typing import Any
 
 from llvmlite import binding as llvm
 
@@ -11,18 +10,19 @@ from gpu_core.compiler.emit.cache import cached_file
 _lock = threading.Lock()
 
 
-def _machine() -> Any:
+def _machine() -> llvm.TargetMachine:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     features = llvm.get_host_cpu_features().flatten()
-    return llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
-        llvm.get_host_cpu_name(), features, opt=3, jit=True
-    )
+    target = llvm.Target.from_triple(llvm.get_process_triple())
+    return target.create_target_machine(llvm.get_host_cpu_name(), features, opt=3, jit=True)
 
 
 def _compile(source: str) -> bytes:
-    machine, module = _machine(), llvm.parse_assembly(source)
-    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    machine = _machine()
+    module = llvm.parse_assembly(source)
+    module.triple = machine.triple
+    module.data_layout = str(machine.target_data)
     module.verify()
     passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=3))
     passes.getModulePassManager().run(module, passes)
@@ -30,8 +30,8 @@ def _compile(source: str) -> bytes:
 
 
 @cache
-def _engine(source: str) -> Any:
-    """It is kept, since its code lives as long as it does."""
+def _engine(source: str) -> llvm.ExecutionEngine:
+    """Load the source's machine code. The engine is kept for good, since the code lives only as long as it does."""
     key = repr((source, llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten(), llvm.llvm_version_info))
     code = cached_file(key, ".o", lambda: _compile(source)).read_bytes()
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
@@ -41,10 +41,11 @@ def _engine(source: str) -> Any:
 
 
 def provide(name: str, address: int) -> None:
-    """A function that code which is loaded later may call."""
+    """Name a function, so that code which is loaded later may call it."""
     llvm.add_symbol(name, address)
 
 
 def function_address(source: str, name: str) -> int:
+    """Return the address of a function of the source, which is compiled unless the cache has it."""
     with _lock:
         return int(_engine(source).get_function_address(name))

@@ -30,13 +30,21 @@ end:
 
 
 def addresses(arrays: Sequence[np.ndarray], callback: Any = None) -> np.ndarray:
-    """What compiled code is given as `inputs`. The caller keeps the arrays and the callback alive."""
-    return np.array(
-        [ctypes.cast(callback, ctypes.c_void_p).value or 0, *(each.ctypes.data for each in arrays)], np.uint64
-    )
+    """Return what compiled code is given as `inputs`. The caller keeps the arrays and the `Callback` alive."""
+    callback_address = ctypes.cast(callback, ctypes.c_void_p).value or 0
+    return np.array([callback_address, *(array.ctypes.data for array in arrays)], np.uint64)
 
 
 def loop_over(function: Function) -> Callable[[np.ndarray, int, int], None]:
-    """For a function of one integer that uses only arrays. run(inputs, first, stop) calls it over that range."""
-    run = Loop(function_address(emit_llvm([function]) + LOOP.format(name=function.name), f"each_{function.name}"))
-    return lambda inputs, first, stop: run(inputs.ctypes.data, first, stop)
+    """Compile a function of one integer that uses only arrays.
+
+    Returns:
+        run(inputs, first, stop), which calls it for each integer of that range. The range must not be empty.
+    """
+    source = emit_llvm([function]) + LOOP.format(name=function.name)
+    loop = Loop(function_address(source, f"each_{function.name}"))
+
+    def run(inputs: np.ndarray, first: int, stop: int) -> None:
+        loop(inputs.ctypes.data, first, stop)
+
+    return run

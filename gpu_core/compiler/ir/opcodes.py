@@ -2,6 +2,8 @@
 
 from enum import StrEnum, auto
 
+MOST_PICKED = 4  # values in one PICK
+
 
 class Op(StrEnum):
     """An opcode. Arithmetic is that of IEEE 754 and two's complement, on operands of one type, and is never fused."""
@@ -33,7 +35,7 @@ class Op(StrEnum):
     CONVERT = auto()
     BITCAST = auto()
     COPY = auto()
-    PICK = auto()  # (floor, bits, up to four values), as `library.arrays.pick`
+    PICK = auto()  # (floor, bits, the values), as `library.arrays.pick`
 
     LOAD = auto()  # (row, column)
     STORE = auto()  # (row, column, value)
@@ -42,6 +44,6 @@ class Op(StrEnum):
 
     # These are for `library.teams`.
     MEMBER = auto()  # this thread's number
-    MEMBERS = auto()
+    MEMBERS = auto()  # the count of threads in the team
     SYNC = auto()
-    CALL = auto()  # (arguments)
+    CALL = auto()  # (arguments). Its buffer names the function

@@ -9,23 +9,26 @@ from dataclasses import replace
 
 import numpy as np
 
-from gpu_core.compiler.frontend.builder import ZERO, constant
 from gpu_core.compiler.ir import (
     BOOL,
     FLOAT32,
     FLOAT64,
     INT,
     INT64,
+    ZERO,
     Block,
     Buffer,
     Constant,
     Function,
     Instruction,
+    Op,
     Operand,
+    Space,
     Variable,
+    constant,
 )
 
-COMPARISONS = ("lt", "le", "eq", "ne")
+COMPARISONS = (Op.LT, Op.LE, Op.EQ, Op.NE)
 NUDGES = 256  # in the table that a nudged function goes round. A power of two
 TURN = Variable("watched_turn", INT)  # where in that table the block in hand begins
 PATH = Variable("watched_path", INT64)
@@ -39,43 +42,44 @@ class _Pass(ABC):
         self.written: list[Instruction] = []
         self.names = 0
 
-    def emit(self, operation: str, kind: np.dtype, *operands: Operand, buffer: Buffer | None = None) -> Variable:
+    def emit(self, operation: Op, kind: np.dtype, *operands: Operand, buffer: Buffer | None = None) -> Variable:
         self.names += 1
         result = Variable(f"watched{self.names}", kind)
         self.written.append(Instruction(operation, result, operands, buffer))
         return result
 
     def store(self, buffer: Buffer, column: Operand, value: Operand) -> None:
-        self.written.append(Instruction("store", None, (ZERO, column, value), buffer))
+        self.written.append(Instruction(Op.STORE, None, (ZERO, column, value), buffer))
 
     def assign(self, variable: Variable, value: Operand) -> None:
-        self.written.append(Instruction("copy", variable, (value,)))
+        self.written.append(Instruction(Op.COPY, variable, (value,)))
 
     def begin_function(self) -> None:  # noqa: B027
-        pass
+        """Write what goes before a function's first instruction. By default that is nothing."""
 
     @abstractmethod
     def rewrite(self, instruction: Instruction) -> None:
-        pass
+        """Write what takes the place of this instruction."""
 
     @abstractmethod
     def end_block(self, block: Block) -> None:
-        pass
+        """Write what goes after the last instruction of this block."""
 
     def over(self, functions: Sequence[Function]) -> list[Function]:
-        rewritten = []
-        for function in functions:
-            blocks: list[Block] = []
-            for block in function.blocks:
-                self.written = []
-                if not blocks:
-                    self.begin_function()
-                for instruction in block.instructions:
-                    self.rewrite(instruction)
-                self.end_block(block)
-                blocks.append(replace(block, instructions=self.written))
-            rewritten.append(replace(function, blocks=blocks))
-        return rewritten
+        """Return rewritten copies of the functions, which are left as they were."""
+        return [self._over_function(function) for function in functions]
+
+    def _over_function(self, function: Function) -> Function:
+        blocks = []
+        for block in function.blocks:
+            self.written = []
+            if block is function.blocks[0]:
+                self.begin_function()
+            for instruction in block.instructions:
+                self.rewrite(instruction)
+            self.end_block(block)
+            blocks.append(replace(block, instructions=self.written))
+        return replace(function, blocks=blocks)
 
 
 class BranchFlags(_Pass):
@@ -87,7 +91,7 @@ class BranchFlags(_Pass):
 
     def __init__(self) -> None:
         super().__init__()
-        self.flags = Buffer("flags", BOOL, "outer")
+        self.flags = Buffer("flags", BOOL, Space.OUTER)
 
     def end_block(self, block: Block) -> None:
         self._flag(block.condition)
@@ -96,11 +100,11 @@ class BranchFlags(_Pass):
         if isinstance(condition, Variable):
             first = self.flags.size
             self.flags.size += 2
-            column = self.emit("select", INT, condition, constant(first, INT), constant(first + 1, INT))
+            column = self.emit(Op.SELECT, INT, condition, constant(first, INT), constant(first + 1, INT))
             self.store(self.flags, column, constant(True, BOOL))
 
     def rewrite(self, instruction: Instruction) -> None:
-        if instruction.operation == "select":
+        if instruction.operation == Op.SELECT:
             self._flag(instruction.operands[0])
         self.written.append(instruction)
 
@@ -124,13 +128,13 @@ class Nudges(_Pass):
         super().__init__()
         self.narrows = narrows
         # Each holds its table twice over, so that a block can read on past the end.
-        self.shares = {kind: Buffer("shares", kind, "outer", size=2 * NUDGES) for kind in (FLOAT32, FLOAT64)}
-        self.path = Buffer("path", INT64, "outer")
+        self.shares = {kind: Buffer("shares", kind, Space.OUTER, size=2 * NUDGES) for kind in (FLOAT32, FLOAT64)}
+        self.path = Buffer("path", INT64, Space.OUTER)
         self.rounded_arrays: dict[Buffer, bool] = {}
         self.taken = 0  # nudges, by the block in hand
 
     def fill(self, memory: Mapping[Buffer, np.ndarray], units: np.ndarray) -> None:
-        """Before a run: by about how many units to move each result, for `NUDGES` results. Zeros change nothing."""
+        """Set by about how many units the next run moves each of `NUDGES` results. Zeros change nothing."""
         for kind, buffer in self.shares.items():
             # Times a float, three quarters of epsilon is always nearest to one unit in its last place.
             unit = 0.75 * float(np.finfo(kind).eps)
@@ -142,99 +146,106 @@ class Nudges(_Pass):
 
     def end_block(self, block: Block) -> None:
         if self.taken:
-            following = self.emit("add", INT, TURN, constant(self.taken, INT))
-            self.assign(TURN, self.emit("and", INT, following, constant(NUDGES - 1, INT)))
+            following = self.emit(Op.ADD, INT, TURN, constant(self.taken, INT))
+            self.assign(TURN, self.emit(Op.AND, INT, following, constant(NUDGES - 1, INT)))
             self.taken = 0
         if not block.targets:
             self.store(self.path, ZERO, PATH)
 
     def rewrite(self, instruction: Instruction) -> None:
-        if instruction.result is None or not _involves_floats(instruction):
+        result = instruction.result
+        if result is None or not _involves_floats(instruction):
             self.written.append(instruction)
             return
-        operation, result, operands, buffer = instruction
-        assert result
+        operation = instruction.operation
+        operands = instruction.operands
+        buffer = instruction.buffer
         if self.narrows:
             operands = self._with_nudged_constants(operation, operands)
         value = self.emit(operation, result.type, *operands, buffer=buffer)
         self._note_decision(operation, value, operands)
         if buffer:
-            is_rounded = self.narrows and self._holds_rounded_constants(buffer)
-            value = self._nudged(value) if is_rounded else value
-        elif result.type.kind == "f" and (error := self._error_of(operation, value, operands)):
-            is_inexact = self.emit("ne", BOOL, error, constant(0, error.type))
-            value = self._nudged(value, is_inexact)
+            if self.narrows and self._holds_rounded_constants(buffer):
+                value = self._nudged(value)
+        elif result.type.kind == "f":
+            error = self._error_of(operation, value, operands)
+            if error is not None:
+                is_inexact = self.emit(Op.NE, BOOL, error, constant(0, error.type))
+                value = self._nudged(value, is_inexact)
         self.assign(result, value)
 
-    def _with_nudged_constants(self, operation: str, operands: tuple[Operand, ...]) -> tuple[Operand, ...]:
-        if operation in ("lt", "le"):  # even 1.0 may stand for a limit such as 1 - 1e-9
+    def _with_nudged_constants(self, operation: Op, operands: tuple[Operand, ...]) -> tuple[Operand, ...]:
+        if operation in (Op.LT, Op.LE):  # even 1.0 may stand for a limit such as 1 - 1e-9
             return operands[0], self._nudged(operands[1])
-        return tuple(
-            self._nudged(operand) if isinstance(operand, Constant) and _was_rounded(operand.value) else operand
-            for operand in operands
-        )
+        nudged: list[Operand] = []
+        for operand in operands:
+            if isinstance(operand, Constant) and _was_rounded(operand.value):
+                nudged.append(self._nudged(operand))
+            else:
+                nudged.append(operand)
+        return tuple(nudged)
 
     def _holds_rounded_constants(self, buffer: Buffer) -> bool:
         if buffer not in self.rounded_arrays:
-            self.rounded_arrays[buffer] = buffer.space == "constant" and any(map(_was_rounded, buffer.data))
+            self.rounded_arrays[buffer] = buffer.space == Space.CONSTANT and any(map(_was_rounded, buffer.data))
         return self.rounded_arrays[buffer]
 
-    def _error_of(self, operation: str, value: Variable, operands: tuple[Operand, ...]) -> Variable | None:
-        """A float that is zero where the operation was exact. None for one that is never to be nudged."""
+    def _error_of(self, operation: Op, value: Variable, operands: tuple[Operand, ...]) -> Variable | None:
+        """Return a float that is zero where the operation was exact, or None if it is never to be nudged."""
         kind = value.type
         if any(map(_is_rounder, operands)):
             return None
-        if operation == "convert" and kind == FLOAT32 and operands[0].type not in (BOOL, FLOAT32):
-            source = operands[0] if operands[0].type == FLOAT64 else self.emit("convert", FLOAT64, operands[0])
-            return self.emit("sub", FLOAT64, source, self.emit("convert", FLOAT64, value))
-        if operation == "add":
+        if operation == Op.CONVERT and kind == FLOAT32 and operands[0].type not in (BOOL, FLOAT32):
+            source = operands[0] if operands[0].type == FLOAT64 else self.emit(Op.CONVERT, FLOAT64, operands[0])
+            return self.emit(Op.SUB, FLOAT64, source, self.emit(Op.CONVERT, FLOAT64, value))
+        if operation == Op.ADD:
             return self._error_of_sum(value, *operands)
-        if operation == "sub":
-            return self._error_of_sum(value, operands[0], self.emit("neg", kind, operands[1]))
-        if operation == "mul":
-            return self.emit("fma", kind, *operands, self.emit("neg", kind, value))
-        if operation == "div":
-            return self.emit("fma", kind, value, operands[1], self.emit("neg", kind, operands[0]))
-        if operation == "sqrt":
-            return self.emit("fma", kind, value, value, self.emit("neg", kind, operands[0]))
-        if operation == "fma":
-            return self.emit("fma", kind, *operands[:2], self.emit("sub", kind, operands[2], value))
+        if operation == Op.SUB:
+            return self._error_of_sum(value, operands[0], self.emit(Op.NEG, kind, operands[1]))
+        if operation == Op.MUL:
+            return self.emit(Op.FMA, kind, *operands, self.emit(Op.NEG, kind, value))
+        if operation == Op.DIV:
+            return self.emit(Op.FMA, kind, value, operands[1], self.emit(Op.NEG, kind, operands[0]))
+        if operation == Op.SQRT:
+            return self.emit(Op.FMA, kind, value, value, self.emit(Op.NEG, kind, operands[0]))
+        if operation == Op.FMA:
+            return self.emit(Op.FMA, kind, *operands[:2], self.emit(Op.SUB, kind, operands[2], value))
         return None
 
     def _error_of_sum(self, total: Variable, left: Operand, right: Operand) -> Variable:
-        """Knuth's two-sum."""
+        """Return the rounding error of a sum, by Knuth's two-sum."""
         kind = total.type
-        right_part = self.emit("sub", kind, total, left)
-        left_part = self.emit("sub", kind, total, right_part)
-        return self.emit(
-            "add", kind, self.emit("sub", kind, left, left_part), self.emit("sub", kind, right, right_part)
-        )
+        right_part = self.emit(Op.SUB, kind, total, left)
+        left_part = self.emit(Op.SUB, kind, total, right_part)
+        left_error = self.emit(Op.SUB, kind, left, left_part)
+        right_error = self.emit(Op.SUB, kind, right, right_part)
+        return self.emit(Op.ADD, kind, left_error, right_error)
 
     def _nudged(self, value: Operand, is_inexact: Variable | None = None) -> Variable:
         kind = value.type
-        column = self.emit("add", INT, TURN, constant(self.taken % NUDGES, INT))
+        column = self.emit(Op.ADD, INT, TURN, constant(self.taken % NUDGES, INT))
         self.taken += 1
-        share = self.emit("load", kind, ZERO, column, buffer=self.shares[kind])
-        moved = self.emit("fma", kind, value, share, value)
-        moves = self.emit("eq", BOOL, moved, moved)  # infinity would become NaN
+        share = self.emit(Op.LOAD, kind, ZERO, column, buffer=self.shares[kind])
+        moved = self.emit(Op.FMA, kind, value, share, value)
+        moves = self.emit(Op.EQ, BOOL, moved, moved)  # infinity would become NaN
         if is_inexact:
-            moves = self.emit("and", BOOL, moves, is_inexact)
-        return self.emit("select", kind, moves, moved, value)
+            moves = self.emit(Op.AND, BOOL, moves, is_inexact)
+        return self.emit(Op.SELECT, kind, moves, moved, value)
 
-    def _note_decision(self, operation: str, value: Variable, operands: tuple[Operand, ...]) -> None:
+    def _note_decision(self, operation: Op, value: Variable, operands: tuple[Operand, ...]) -> None:
         kind = value.type
-        if operation in COMPARISONS or (operation == "convert" and kind.kind != "f"):
+        if operation in COMPARISONS or (operation == Op.CONVERT and kind.kind != "f"):
             decision = value
-        elif operation in ("floor", "rint"):
-            decision = self.emit("bitcast", INT if kind == FLOAT32 else INT64, value)
-        elif operation == "rem":  # which jumps between nothing and the whole divisor
-            twice = self.emit("abs", kind, self.emit("add", kind, value, value))
-            decision = self.emit("lt", BOOL, twice, self.emit("abs", kind, operands[1]))
+        elif operation in (Op.FLOOR, Op.RINT):
+            decision = self.emit(Op.BITCAST, INT if kind == FLOAT32 else INT64, value)
+        elif operation == Op.REM:  # which jumps between nothing and the whole divisor
+            twice = self.emit(Op.ABS, kind, self.emit(Op.ADD, kind, value, value))
+            decision = self.emit(Op.LT, BOOL, twice, self.emit(Op.ABS, kind, operands[1]))
         else:
             return
         if decision.type != INT64:
-            decision = self.emit("convert", INT64, decision)
-        self.assign(PATH, self.emit("add", INT64, self.emit("mul", INT64, PATH, HASH_FACTOR), decision))
+            decision = self.emit(Op.CONVERT, INT64, decision)
+        self.assign(PATH, self.emit(Op.ADD, INT64, self.emit(Op.MUL, INT64, PATH, HASH_FACTOR), decision))
 
 
 def _involves_floats(instruction: Instruction) -> bool:
@@ -243,12 +254,12 @@ def _involves_floats(instruction: Instruction) -> bool:
 
 
 def _was_rounded(value: np.generic) -> bool:
-    """Whether it is a float32 that differs from the shortest decimal that names it, as 0.1 does and 0.5 does not."""
+    """Tell whether it is a float32 that differs from the shortest decimal for it, as 0.1 does and 0.5 does not."""
     return isinstance(value, np.float32) and float(str(value)) != float(value)
 
 
 def _is_rounder(operand: Operand) -> bool:
-    """The library adds 1.5 × 2^52, or its like in float32, to find a whole number. Python does no such sum."""
+    """Tell whether it is 1.5 × 2^52, or its like in float32, which only our library adds, to find a whole number."""
     if not isinstance(operand, Constant) or operand.type.kind != "f":
         return False
     return bool(operand.value == 1.5 * 2.0 ** np.finfo(operand.type).nmant)
