@@ -1,0 +1,55 @@
+"""Refusing a parameter that would do nothing, since whoever gave it expects it to do something."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from gpu_core.errors import InputError
+from gpu_core.learners.schedules import SCHEDULED
+from gpu_core.parameters.catalogue import Declarations
+from gpu_core.parameters.columns import Columns
+from gpu_core.parameters.declaration import Declaration
+
+
+def refuse_unused(given: Iterable[str], used: Iterable[str], declared: Declarations) -> None:
+    """Refuse a parameter that is given, and that no setting uses."""
+    unused = set(given) - set(used)
+    if unused:
+        raise InputError(_why_unused(declared[min(unused)]))
+
+
+def _why_unused(parameter: Declaration) -> str:
+    name = parameter.name
+    message = f"{name} is given, but no setting uses it."
+    if parameter.used_with:
+        needs = " or ".join(f"{key}: {', '.join(values)}" for key, values in parameter.used_with.items())
+        message += f" It needs {needs}."
+    if name in ("bins", "tilings"):
+        message += " A network takes the observation as it is."
+    elif parameter.ignored_by:
+        choose = "chooses" if len(parameter.ignored_by) == 1 else "choose"
+        message += f" It does nothing for {', '.join(parameter.ignored_by)}, which {choose} actions another way."
+    for scheduled in SCHEDULED:
+        if name == f"{scheduled}_decay":
+            message += f" To multiply by it each episode, add {scheduled}_schedule: multiplicative."
+    if parameter.is_fraction:
+        message += " It must be above 0."
+    if name == "n_steps":
+        message += " Returns of several steps are not supported for DQN."
+    return message
+
+
+def refuse_overridden(given: Iterable[str], columns: Columns, players: int) -> None:
+    """Refuse a parameter that is swept, and reaches no player of a game, since its settings would all be alike."""
+    if not columns.declared.players:
+        return
+    views = [columns.seen_by(player) for player in range(1, players + 1)]
+    for name in sorted(columns.declared.for_one_player.keys() & set(given)):
+        parameter = columns.declared[name]
+        column = columns[name]
+        is_swept = len(np.unique(column[parameter.used(columns)])) > 1
+        if not is_swept:
+            continue
+        reaches_a_player = any((parameter.used_by(view) & (view[name] == column)).any() for view in views)
+        if not reaches_a_player:
+            raise InputError(f"{name} is swept, but it reaches no player: each has its own, or has no use for it.")
