@@ -75,7 +75,7 @@ def _picks() -> set[Signature]:
 
 
 @cache
-def _signatures(operation: Op) -> set[Signature]:
+def signatures_of(operation: Op) -> set[Signature]:
     """Return the signatures that an operation may have, for one that takes no buffer."""
     match operation:
         case Op.ADD | Op.SUB | Op.MUL | Op.DIV | Op.REM:
@@ -242,7 +242,7 @@ class _Verifier:
         if buffer is None:
             if operation in WITH_BUFFER:
                 raise MalformedIR(f"{operation} needs a buffer")
-            if signature not in _signatures(operation):
+            if signature not in signatures_of(operation):
                 raise MalformedIR(f"there is no {operation} {signature}")
             return
 
