@@ -78,8 +78,9 @@ def run(
     from sweeps.tracking.destination import choose_destination
     from sweeps.tracking.tracker import Tracker
 
-    # First, since MLflow's import and its work are the longest path through a small sweep.
-    with closing(Tracker(choose_destination(tracking_uri, register_model) if track else None)) as tracker:
+    # The tracker starts first, since MLflow's import and its work are the longest path through a small sweep.
+    destination = choose_destination(tracking_uri, register_model) if track else None
+    with closing(Tracker(destination)) as tracker:
         with collecting_no_garbage():  # imports leave nothing to collect, and looking would take a tenth of a second
             from gpu_core import InputError
             from sweeps.spec.plan import make_plan
@@ -106,24 +107,38 @@ def check(
     sweep: SweepName,
     assignments: Assignments = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    show_code: Annotated[
+        bool, Option("--show-code", help="Print each kernel's generated CUDA, with your lines marked.")
+    ] = False,
 ) -> None:
     """Show the plan, and what is known of the environment. Trains nothing."""
+    from gpu_core import InputError
+    from sweeps.cli.code_text import describe_kernels
     from sweeps.cli.terminal import Terminal
     from sweeps.execution import cores_for
     from sweeps.paths import on_cluster
     from sweeps.spec.plan import make_plan
     from sweeps.spec.time_estimate import estimate_time
 
+    if as_json and show_code:
+        raise InputError("give --json or --show-code, not both.")
     plan = make_plan(sweep, assignments or ())
+    if show_code:
+        for kernel in describe_kernels(plan):
+            print(kernel)
+        return
     if not on_cluster():
         plan.check_memory()
     cores = cores_for(plan)
-    if as_json:
-        seconds = {"estimated_seconds": estimate.on_cpu.likely} if (estimate := estimate_time(plan, cores)) else {}
-        networks = {"networks": costs._asdict()} if (costs := plan.network_costs) else {}
-        print(json.dumps(plan.described() | seconds | networks, indent=2))
-    else:
+    if not as_json:
         Terminal().plan(plan, cores)
+        return
+    described = plan.described()
+    if estimate := estimate_time(plan, cores):
+        described["estimated_seconds"] = estimate.on_cpu.likely
+    if costs := plan.network_costs:
+        described["networks"] = costs._asdict()
+    print(json.dumps(described, indent=2))
 
 
 @app.command()
@@ -134,8 +149,9 @@ def examples(name: Annotated[str | None, Argument(metavar="[NAME]")] = None) -> 
     if name:
         print(example_text(name), end="")
         return
-    for each, path in example_paths().items():
-        print(f"{each:<20}{path.read_text(encoding='utf-8').splitlines()[0].removeprefix('# ')}")
+    for example, path in example_paths().items():
+        first_line = path.read_text(encoding="utf-8").splitlines()[0]
+        print(f"{example:<20}{first_line.removeprefix('# ')}")
 
 
 @app.command()
@@ -191,14 +207,11 @@ def solve(
     if not as_json:
         Terminal().solved(solved, folder.solution)
         return
-    environments = [
-        summary
-        | {
-            key: dict(zip(rows.state, rows[column].tolist(), strict=True))
-            for key, column in (("values", "value"), ("policy", "action"))
-        }
-        for summary, rows in solved
-    ]
+    environments = []
+    for summary, rows in solved:
+        values = dict(zip(rows.state, rows["value"].tolist(), strict=True))
+        policy = dict(zip(rows.state, rows["action"].tolist(), strict=True))
+        environments.append(summary | {"values": values, "policy": policy})
     print(json.dumps({"environments": environments}, indent=2))
 
 
@@ -215,7 +228,8 @@ def track(
     from sweeps.tracking.sync import sync_folder
 
     destination = choose_destination(tracking_uri, register_model)
-    Terminal().tracked(*sync_folder(folder, destination, runs), folder, destination)
+    links, models = sync_folder(folder, destination, runs)
+    Terminal().tracked(links, models, folder, destination)
 
 
 @app.command()
@@ -269,5 +283,5 @@ def ui(
 
 
 def main() -> None:
-    """Exit status: 0 complete, 2 bad input, 130 interrupted, 1 anything else."""
+    """Run the command, and exit with its status: 0 complete, 2 bad input, 130 interrupted, 1 anything else."""
     exit_with_status(lambda: app(prog_name="qsweep"), resumable=sys.argv[1:2] == ["run"])

@@ -6,25 +6,37 @@ import signal
 import sys
 import threading
 from collections.abc import Callable
-from typing import Any, NoReturn
+from types import FrameType
+from typing import NoReturn
 
 from analysis.redaction import hiding_secrets
 
 RESUME = "What has been stored is kept. Run the same command again to go on."
+FAILED = 1
+BAD_INPUT = 2
+INTERRUPTED = 130
+RESEND_SECONDS = 0.05  # after which a finaliser that dropped an interruption should have ended
 
 
-def exit_with_status(command: Callable[[], Any], resumable: bool) -> None:
+def exit_with_status(command: Callable[[], object], resumable: bool) -> None:
+    """Run a command, and turn the errors that a user can meet into one message and a status.
+
+    Args:
+        command: What to run.
+        resumable: Whether running it again goes on from where it stopped, which the message then says.
+    """
+    advice = RESUME if resumable else ""
     interrupted = False
 
-    def interrupt(number: int, frame: Any) -> None:
+    def interrupt(number: int, frame: FrameType | None) -> None:
         nonlocal interrupted
         interrupted = True
         raise KeyboardInterrupt
 
-    def unraisable(report: Any) -> None:
+    def unraisable(report: "sys.UnraisableHookArgs") -> None:
         # An interruption that lands in a finaliser is dropped there, so it is sent again.
         if report.exc_type is KeyboardInterrupt:
-            threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
+            threading.Timer(RESEND_SECONDS, os.kill, (os.getpid(), signal.SIGINT)).start()
         else:
             sys.__unraisablehook__(report)
 
@@ -32,13 +44,14 @@ def exit_with_status(command: Callable[[], Any], resumable: bool) -> None:
     signal.signal(signal.SIGTERM, interrupt)  # which `ray job stop` sends
     sys.unraisablehook = unraisable
     for stream in (sys.stdout, sys.stderr):
-        getattr(stream, "reconfigure", lambda errors: None)(errors="replace")
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="replace")
     try:
         with hiding_secrets(*sys.argv[1:]):
             command()
     except BaseException as error:
         if interrupted:  # whatever a library has turned it into
-            _leave(130, f"interrupted. {RESUME * resumable}")
+            _leave(INTERRUPTED, f"interrupted. {advice}")
         if isinstance(error, SystemExit):
             gc.freeze()  # or Python spends half a second collecting the libraries' objects as it leaves
             raise
@@ -50,16 +63,16 @@ def exit_with_status(command: Callable[[], Any], resumable: bool) -> None:
 
         message = printable(str(error), lines=True)
         if isinstance(error, InputError | ResultsError):
-            _leave(2, message)
+            _leave(BAD_INPUT, message)
         if isinstance(error, AuditError):
-            _leave(1, message)
+            _leave(FAILED, message)
         if isinstance(error, SweepError | DeviceError | OSError | MemoryError):
-            _leave(1, f"{message or 'out of memory.'}\n{RESUME * resumable}")
+            _leave(FAILED, f"{message or 'out of memory.'}\n{advice}")
         raise
 
 
 def _leave(status: int, message: str) -> NoReturn:
-    """At once: everything is closed by now, but a thread may be compiling, and Python would wait for it."""
+    """Exit at once. Everything is closed by now, but a thread may be compiling, and Python would wait for it."""
     try:
         print(f"qsweep: {message.strip()}", file=sys.stderr, flush=True)
         sys.stdout.flush()

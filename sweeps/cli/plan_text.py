@@ -1,6 +1,7 @@
 """Parts of the plan in words, for what a file can get wrong without being invalid."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 from rich.filesize import decimal
@@ -8,17 +9,57 @@ from rich.filesize import decimal
 from analysis.wording import counted, number
 from gpu_core.engine import schedule_value
 from gpu_core.parameters import SCHEDULED, TIMED, Columns
+from gpu_core.validation import Array
 from sweeps.environments import Environment
+from sweeps.search.counts import rungs
 from sweeps.spec.plan import Plan
 from sweeps.spec.time_estimate import Seconds, estimate_time
 
-UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60), ("second", 1))
+SECONDS_IN = {"day": 86_400, "hour": 3600, "minute": 60}
+MOST_SEARCHED = 10_000  # settings, for their distinct schedules
+
+# The moments at which a schedule's values are shown, and those moments in words.
 SHARES = (0, 0.1, 0.5, 1)
+AT_SHARES = "0, 10, 50 and 100% of the budget"
+EARLIER_VISITS = (0, 9, 99, 999)
+AT_VISITS = "visits 1, 10, 100 and 1,000"
+
+
+def describe_search(plan: Plan) -> str:
+    """Give the counts of settings, seeds and agents in the search, and each agent's budget."""
+    stages = []
+    for rung in rungs(plan.sweep, plan.setting_count):
+        stages.append(f"{counted(rung.settings, 'setting')} × {counted(rung.seeds, 'seed')}")
+    counts = ", then ".join(stages)
+    if len(plan.environments) > 1:
+        counts += f" in {len(plan.environments)} environments"
+    protocol = plan.environments[0].protocol
+    return f"{counts} = {counted(plan.search_agents, 'agent')}, {protocol.budget:,} {protocol.unit} each"
+
+
+def describe_confirmation(plan: Plan) -> str | None:
+    """Give the seeds on which the best settings are trained again, if they are."""
+    confirmation = plan.confirmation
+    if not confirmation:
+        return None
+    if plan.groups:
+        finalists = f"the top {confirmation.top} of each of {counted(len(plan.groups), 'group')}"
+        winners = "each winner"
+    else:
+        finalists = f"the top {confirmation.top}"
+        winners = "the winner"
+    final = f"{winners} on {confirmation.final_seeds:,} fresh seeds"
+    if confirmation.seeds > 0:
+        return f"{finalists} on {confirmation.seeds:,} fresh seeds, then {final}"
+    return final
 
 
 def _duration(seconds: float) -> str:
-    unit, size = next(each for each in UNITS if seconds >= 2 * each[1] or each[1] == 1)
-    return counted(max(1, round(seconds / size)), unit)
+    """Give a time in the largest unit of which it has at least two."""
+    for unit, size in SECONDS_IN.items():
+        if seconds >= 2 * size:
+            return counted(round(seconds / size), unit)
+    return counted(max(1, round(seconds)), "second")
 
 
 def _span(seconds: Seconds, place: str) -> str:
@@ -30,7 +71,8 @@ def _span(seconds: Seconds, place: str) -> str:
 
 def describe_time(plan: Plan, stepping_cores: int) -> str | None:
     """Give the plan's one estimate of time, if it has a stepped environment or a network."""
-    if not (estimate := estimate_time(plan, stepping_cores)):
+    estimate = estimate_time(plan, stepping_cores)
+    if not estimate:
         return None
     parts = []
     if any(plan.python_seconds):
@@ -45,46 +87,83 @@ def describe_time(plan: Plan, stepping_cores: int) -> str | None:
 
 def describe_memory(plan: Plan) -> str | None:
     """Give the memory of the plan's networks, if it has any."""
-    if not (costs := plan.network_costs):
+    costs = plan.network_costs
+    if not costs:
         return None
-    sizes = f"up to {decimal(costs.bytes_per_agent)} for each DQN agent, and {decimal(costs.bytes)} for"
-    return f"{sizes} all {costs.agents:,}; they train as many at a time as fit"
+    return (
+        f"up to {decimal(costs.bytes_per_agent)} for each DQN agent, and {decimal(costs.bytes)} for all "
+        f"{costs.agents:,}; they train as many at a time as fit"
+    )
 
 
-def _if_episodes_are_random(environment: Environment) -> str:
-    return f", if episodes last {number(environment.random_length, 3)} steps as the random policy's do"
+def _thinned(rows: Array) -> Array:
+    """Return evenly spaced rows, so that a sweep of millions of settings is described quickly."""
+    return rows[:: len(rows) // MOST_SEARCHED + 1]
+
+
+def _spread_positions(count: int, most: int) -> Array:
+    """Return up to `most` positions among `count`, evenly spaced from the first to the last."""
+    return np.linspace(0, count - 1, min(most, count)).round().astype(int)
+
+
+def _listed(values: Iterable[float]) -> str:
+    return ", ".join(number(value, 3) for value in values)
 
 
 def _describe_fractions(columns: Columns, name: str, most: int) -> Iterator[str]:
+    """Describe this parameter's schedules that are given by their fractions."""
     schedules = np.column_stack([columns.fraction(name), columns[name], columns[f"{name}_final"]])
     given = schedules[(columns.fraction(name) > 0) & (columns[f"{name}_schedule"] == "linear")]
-    distinct = np.unique(given[:: len(given) // 10_000 + 1], axis=0)
-    for index in np.linspace(0, len(distinct) - 1, min(most, len(distinct))).round().astype(int):
+    distinct = np.unique(_thinned(given), axis=0)
+    for index in _spread_positions(len(distinct), most):
         fraction, start, final = distinct[index]
-        values = ", ".join(number(value, 3) for value in np.interp(SHARES, [0, fraction], [start, final]))
-        yield f"{name}, linear with fraction {fraction:.12g}: {values} at 0, 10, 50 and 100% of the budget"
+        values = _listed(np.interp(SHARES, [0, fraction], [start, final]))
+        yield f"{name}, linear with fraction {fraction:.12g}: {values} at {AT_SHARES}"
+    if len(distinct) > most:
+        yield f"and more for {name}"
+
+
+class _Schedule(NamedTuple):
+    """One schedule that is given by its decay."""
+
+    kind: str
+    unit: str
+    decay: float
+    start: float
+    final: float
+
+    def values_at(self, times: Iterable[float]) -> str:
+        return _listed(schedule_value(self.kind, self.start, self.final, self.decay, time) for time in times)
+
+
+def _describe_decay(name: str, schedule: _Schedule, environment: Environment) -> str:
+    title = f"{name}, {schedule.kind} with decay {schedule.decay:.12g}"
+    if schedule.kind not in TIMED:
+        return f"{title}: {schedule.values_at(EARLIER_VISITS)} at {AT_VISITS}"
+    span = environment.span(schedule.unit)
+    values = schedule.values_at(share * span for share in SHARES)
+    text = f"{title} per {schedule.unit}: {values} at {AT_SHARES}"
+    if environment.protocol.unit != f"{schedule.unit}s":
+        text += f", if episodes last {number(environment.random_length, 3)} steps as the random policy's do"
+    return text
+
+
+def _describe_decays(columns: Columns, name: str, most: int, environment: Environment) -> Iterator[str]:
+    """Describe this parameter's schedules that are given by their decays."""
+    has_decay = (columns[f"{name}_schedule"] != "constant") & (columns.fraction(name) == 0)
+    rows = _thinned(np.flatnonzero(has_decay))
+    keys = (f"{name}_schedule", "schedule_unit", f"{name}_decay", name, f"{name}_final")
+    fields = [columns[key][rows].tolist() for key in keys]
+    distinct = sorted(set(map(_Schedule, *fields)))
+    for index in _spread_positions(len(distinct), most):
+        yield _describe_decay(name, distinct[index], environment)
     if len(distinct) > most:
         yield f"and more for {name}"
 
 
 def describe_schedules(plan: Plan, most: int = 4) -> Iterator[str]:
-    """Where schedules stand at 0, 10, 50 and 100% of the budget."""
-    columns, first = plan.settings.columns, plan.environments[0]
+    """Say where schedules stand as the budget is spent: up to `most` of each parameter's, in each of its two forms."""
+    columns = plan.settings.columns
     for name in SCHEDULED:
-        keys = (f"{name}_schedule", "schedule_unit", f"{name}_decay", name, f"{name}_final")
         yield from _describe_fractions(columns, name, most)
-        rows = np.flatnonzero((columns[keys[0]] != "constant") & (columns.fraction(name) == 0))
-        rows = rows[:: len(rows) // 10_000 + 1]
-        distinct = sorted(set(zip(*(columns[key][rows].tolist() for key in keys), strict=True)))
-        for index in np.linspace(0, len(distinct) - 1, min(most, len(distinct))).round().astype(int):
-            kind, unit, decay, start, final = distinct[index]
-            span, assumed = first.span(unit), ""
-            if first.protocol.unit != f"{unit}s":
-                assumed = _if_episodes_are_random(first)
-            times = [share * span for share in SHARES] if kind in TIMED else [0, 9, 99, 999]
-            values = ", ".join(number(schedule_value(kind, start, final, decay, time), 3) for time in times)
-            when = f"0, 10, 50 and 100% of the budget{assumed}" if kind in TIMED else "visits 1, 10, 100 and 1,000"
-            per = f" per {unit}" * (kind in TIMED)
-            yield f"{name}, {kind} with decay {decay:.12g}{per}: {values} at {when}"
-        if len(distinct) > most:
-            yield f"and more for {name}"
+        yield from _describe_decays(columns, name, most, plan.environments[0])
