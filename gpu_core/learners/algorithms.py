@@ -2,7 +2,7 @@
 
 import importlib
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from types import FunctionType
 from typing import Any
@@ -17,7 +17,13 @@ from gpu_core.learners.hooks import check_hooks, overrides
 from gpu_core.learners.identity import digest_of
 from gpu_core.validation import Number, refusal
 
+# The attributes that every learner has, and so may not declare.
 GIVEN = (*Learner.__annotations__, *(name for name in vars(Learner) if not name.startswith("__")))
+# A built-in learner may set these on its class. They are not inherited, so that a user's subclass has none of them.
+BUILT_IN_TRAITS = ("is_network", "is_bounded", "batches", "defaults")
+# A learner that reads any of these uses the sweep's exploration, even if it has an `act` of its own.
+EXPLORING_METHODS = frozenset({"act", "explore", "expected_value"})
+Q_TABLES = Number(1, 64, integer=True)
 
 
 @dataclass(eq=False)
@@ -33,14 +39,15 @@ class Algorithm:
     q_tables: int
     digest: str | None = None  # of a user's class, which it identifies in place of the name
     file: str | None = None  # where that was defined
-    # These a built-in learner may set on its class.
+    # These are the BUILT_IN_TRAITS.
     is_network: bool = False
     is_bounded: bool = False  # no Q can grow by more than a reward in an update
     batches: tuple[str, ...] = ()  # which of num_envs and replay_size it takes
     defaults: Mapping[str, float] = field(default_factory=dict)  # its own, for parameters that all learners have
     programs: dict[Any, Any] = field(default_factory=dict)  # what has been compiled, by what it was compiled for
 
-    def __reduce__(self) -> Any:
+    def __reduce__(self) -> tuple[Callable[..., "Algorithm"], tuple[object, ...]]:
+        """Pickle a built-in learner as its name, and a user's without its class, which a worker may lack."""
         if self.digest is None:
             return _built_in, (self.name,)
         return _from_fields, (vars(self) | {"learner": None},)
@@ -55,9 +62,12 @@ def _from_fields(fields: dict[str, Any]) -> Algorithm:
 
 
 def _methods(learner: type[Learner]) -> list[FunctionType]:
-    """But for those of `Learner` itself."""
-    bases = [base for base in learner.__mro__ if base not in (Learner, object)]
-    return [each for base in bases for each in vars(base).values() if isinstance(each, FunctionType)]
+    """Return the methods of a class and of its bases, not counting those of `Learner` itself."""
+    methods = []
+    for base in learner.__mro__:
+        if base not in (Learner, object):
+            methods += [value for value in vars(base).values() if isinstance(value, FunctionType)]
+    return methods
 
 
 def _names_read(learner: type[Learner]) -> set[str]:
@@ -65,32 +75,42 @@ def _names_read(learner: type[Learner]) -> set[str]:
 
 
 def _describe(name: str, learner: type[Learner], reads: set[str], **details: Any) -> Algorithm:
-    """`reads` are attribute names that its helpers read."""
+    """Make the algorithm for a class. `reads` are the attributes that its helper functions read."""
     reads = reads | _names_read(learner)
-    parameters = {key: each for key, each in declarations_of(learner).items() if isinstance(each, Parameter)}
-    explores = learner.act is Learner.act or bool(reads & {"act", "explore", "expected_value"})
+    declarations = declarations_of(learner)
     return Algorithm(
-        name, learner, parameters, learner.refuses, explores, "epsilon" in reads, learner.q_tables, **details
+        name=name,
+        learner=learner,
+        parameters={key: declared for key, declared in declarations.items() if isinstance(declared, Parameter)},
+        refuses=learner.refuses,
+        explores=learner.act is Learner.act or not EXPLORING_METHODS.isdisjoint(reads),
+        reads_epsilon="epsilon" in reads,
+        q_tables=learner.q_tables,
+        **details,
     )
 
 
 def _find_built_in() -> dict[str, Algorithm]:
+    """Find the classes in `rules` that have a `name` of their own. Q-learning is first, and the rest are sorted."""
     found = {}
-    for module in pkgutil.iter_modules(rules.__path__):
-        for learner in vars(importlib.import_module(f"{rules.__name__}.{module.name}")).values():
-            if isinstance(learner, type) and issubclass(learner, Learner) and (name := vars(learner).get("name")):
-                own = ("is_network", "is_bounded", "batches", "defaults")
-                found[name] = _describe(
-                    name, learner, set(), **{key: vars(learner)[key] for key in own if key in vars(learner)}
-                )
-    return dict(sorted(found.items(), key=lambda each: (each[0] != "q_learning", each[0])))
+    for module_info in pkgutil.iter_modules(rules.__path__):
+        module = importlib.import_module(f"{rules.__name__}.{module_info.name}")
+        for learner in vars(module).values():
+            if not (isinstance(learner, type) and issubclass(learner, Learner)):
+                continue
+            own = vars(learner)
+            if name := own.get("name"):
+                traits = {trait: own[trait] for trait in BUILT_IN_TRAITS if trait in own}
+                found[name] = _describe(name, learner, set(), **traits)
+    names = ["q_learning", *sorted(found.keys() - {"q_learning"})]
+    return {name: found[name] for name in names}
 
 
 BUILT_IN = _find_built_in()
 
 
-def algorithm_of(learner: Any, name: str) -> Algorithm:
-    """For a class. Its source is read now, so a later edit to the file changes nothing."""
+def algorithm_of(learner: object, name: str) -> Algorithm:
+    """Return the algorithm for a class. Its source is read now, so a later edit to the file changes nothing."""
     if not (isinstance(learner, type) and issubclass(learner, Learner)):
         raise refusal(f"algorithm {name}", learner, "a subclass of gpu_core.Learner: the class, and not an instance")
     for algorithm in BUILT_IN.values():
@@ -104,15 +124,17 @@ def algorithm_of(learner: Any, name: str) -> Algorithm:
 
 
 def _check_class(learner: type[Learner], name: str) -> None:
+    """Refuse a class that could not be compiled as its author meant."""
     if learner.__init__ is not object.__init__:
         raise InputError(
             f"algorithm {name} has an __init__, which would never be run. Declare its values on the class, with "
             "gpu_core.Parameter, PerAction, PerState and PerAgent."
         )
-    for key in (*declarations_of(learner), *Learner.__annotations__.keys() - vars(Learner).keys()):
+    given_at_run_time = Learner.__annotations__.keys() - vars(Learner).keys()
+    for key in (*declarations_of(learner), *given_at_run_time):
         if key in GIVEN and hasattr(learner, key):
             raise InputError(f"algorithm {name} defines {key}, which every learner is given. Remove it, or rename it.")
-    Number(1, 64, integer=True).check(f"{name}.q_tables", learner.q_tables)
+    Q_TABLES.check(f"{name}.q_tables", learner.q_tables)
     try:
         for method in _methods(learner):
             tree_of(method)

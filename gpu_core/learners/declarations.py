@@ -48,16 +48,7 @@ class Parameter(Declared):
     ) -> None:
         self.allowed: Number | Choice
         if isinstance(default, str):
-            if (
-                isinstance(choices, str)
-                or not choices
-                or not all(isinstance(each, str) for each in choices)
-                or (min, max) != (None, None)
-            ):
-                raise InputError(
-                    f"Parameter({default!r}) needs choices, a list of the texts that it may be, and no min or max."
-                )
-            self.allowed = Choice(tuple(choices))
+            self.allowed = _allowed_texts(default, choices, has_limits=(min, max) != (None, None))
         elif isinstance(default, bool | np.bool_) or not isinstance(default, Real) or choices:
             raise refusal(
                 "a Parameter's default",
@@ -65,21 +56,39 @@ class Parameter(Declared):
                 'a number; or a text, with choices. For a switch, use choices=["on", "off"]',
             )
         else:
-            widest = INT32 if isinstance(default, Integral) else FLOAT32
-            low = widest.low if min is None else widest.check("a Parameter's min", min)
-            high = widest.high if max is None else widest.check("a Parameter's max", max)
-            self.allowed = Number(low, high, widest.integer)
-        self.default, self.meaning = self.allowed.check("a Parameter's default", default), meaning
+            self.allowed = _allowed_numbers(default, min, max)
+        self.default = self.allowed.check("a Parameter's default", default)
+        self.meaning = meaning
+
+
+def _allowed_texts(default: str, choices: Sequence[str], has_limits: bool) -> Choice:
+    is_list_of_texts = not isinstance(choices, str) and bool(choices) and all(isinstance(text, str) for text in choices)
+    if has_limits or not is_list_of_texts:
+        raise InputError(
+            f"Parameter({default!r}) needs choices, a list of the texts that it may be, and no min or max."
+        )
+    return Choice(tuple(choices))
+
+
+def _allowed_numbers(default: float, least: float | None, greatest: float | None) -> Number:
+    widest = INT32 if isinstance(default, Integral) else FLOAT32
+    low = widest.low if least is None else widest.check("a Parameter's min", least)
+    high = widest.high if greatest is None else widest.check("a Parameter's max", greatest)
+    return Number(low, high, widest.integer)
 
 
 class Layers(Parameter):
     """The widths of a network's hidden layers."""
 
     def __init__(self, default: int, meaning: str) -> None:
-        self.allowed, self.default, self.meaning = HIDDEN, HIDDEN.check("the default layers", default), meaning
+        self.allowed = HIDDEN
+        self.default = HIDDEN.check("the default layers", default)
+        self.meaning = meaning
 
 
 class Stored(Declared):
+    """Something that each agent keeps in its memory. The type of its first value is the type of all its values."""
+
     def __init__(self, first: float | np.floating = 0.0) -> None:
         if isinstance(first, bool | np.bool_ | Integral):
             self.first: Any = np.int32(INT32.check("a table's first value", int(first)))
@@ -142,7 +151,7 @@ class PerAgent(Stored):
 
 
 class PerTile(PerAction):
-    """With several tilings, this is indexed by one tile's row, and is not summed over a state's."""
+    """A table that, with several tilings, is indexed by one tile's row, and is not summed over a state's tiles."""
 
 
 class PerPair(Stored):
@@ -152,8 +161,9 @@ class PerPair(Stored):
 class Register(Declared):
     """A number of any type, for the parts that run a learner. It starts at `first`, or at a column of the setting."""
 
-    def __init__(self, kind: Any, first: float = 0, column: str | None = None) -> None:
-        self.first, self.column = kind(first), column
+    def __init__(self, kind: type, first: float = 0, column: str | None = None) -> None:
+        self.first = kind(first)
+        self.column = column
 
 
 class Component(Declared):
@@ -168,6 +178,6 @@ class Component(Declared):
 
 
 def declarations_of(kind: type) -> dict[str, Declared]:
-    """With those that it inherits, and has not replaced."""
+    """Return what a class declares, with whatever it inherits and has not replaced."""
     attributes = {name: value for base in reversed(kind.__mro__) for name, value in vars(base).items()}
     return {name: value for name, value in attributes.items() if isinstance(value, Declared)}

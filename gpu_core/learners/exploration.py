@@ -14,10 +14,14 @@ from gpu_core.learners.schedules import MOST_VISITS
 
 HIGHEST = float(np.finfo(np.float32).max)
 LOWEST = -HIGHEST  # every legal action's value is at least this
+LARGEST_BITS = 2.0**32 - 1
+LEAST_TEMPERATURE = 1e-37  # whose inverse is still a float32
 GOLDEN = 0x9E3779B9  # 2^32 over the golden ratio: bits times this are a second draw, evenly spread against the first
 
 
 class Exploration(Component):
+    """A way to choose actions. Each kind defines `choose`, and `expected_value` for the mean value of its choice."""
+
     every_action_is_legal: bool
     has_users_values: bool  # from an `action_values` of their own
     # These series are for compiled code. An agent that runs in plain Python is given NumPy's functions instead.
@@ -25,12 +29,12 @@ class Exploration(Component):
     log = staticmethod(log_of_positive)
 
     def set_epsilon(self, epsilon: Any) -> None:
-        pass
+        """Take epsilon's new value from its schedule. By default it is not needed."""
 
     def took(self, state: int, action: int) -> None:
-        pass
+        """Note the action that the agent has taken, whoever chose it. By default it is not needed."""
 
-    def values_of(self, learner: Learner, state: int) -> Any:
+    def values_of(self, learner: Learner, state: int) -> np.ndarray:
         """Give the values to choose by. The user's own may have lost the -inf of an illegal action, as -q does."""
         values = learner.action_values(state)
         if self.has_users_values and not self.every_action_is_legal:
@@ -42,19 +46,22 @@ class Exploration(Component):
 
 
 class EpsilonGreedy(Exploration):
+    """Any legal action with the chance epsilon, and otherwise one of the best."""
+
     explore_below = Register(np.uint32)  # epsilon, as a threshold for 32 random bits
     tie_multiplier = Register(np.uint32, column="tie_multiplier")
 
     def set_epsilon(self, epsilon: Any) -> None:
-        self.explore_below = np.uint32(epsilon * 4294967295.0)
+        self.explore_below = np.uint32(epsilon * LARGEST_BITS)
 
     def will_explore(self) -> Any:
-        """If `choose` makes the next draw. It then needs no more of the values than which are legal."""
+        """Tell whether `choose` will explore, if it makes the next draw. It then needs to know only what is legal."""
         return next_bits(self.np_random) < self.explore_below
 
     def choose(self, learner: Learner, state: int) -> Any:
-        """One draw says whether to explore, and then which of the legal or the best actions to take."""
-        values, bits = self.values_of(learner, state), self.np_random.bits()
+        """Choose an action. One draw says whether to explore, and which of the legal or the best actions to take."""
+        values = self.values_of(learner, state)
+        bits = self.np_random.bits()
         explores = bits < self.explore_below
         summary = summary_of(values)
         if summary is not None:
@@ -67,7 +74,8 @@ class EpsilonGreedy(Exploration):
         return pick(values, floor, bits * np.where(explores, GOLDEN, self.tie_multiplier))
 
     def expected_value(self, learner: Learner, state: int) -> float:
-        values, count = self.values_of(learner, state), 0.0
+        values = self.values_of(learner, state)
+        count = 0.0  # of the legal actions
         total: Any = 0.0
         for value in values:
             total += np.where(self.is_legal(value), value, 0.0)
@@ -83,10 +91,12 @@ class Softmax(Exploration):
 
     def set_temperature(self, temperature: Any) -> None:
         # At 0 the best actions share all the weight.
-        self.coldness = 1 / larger(np.float32(temperature), 1e-37)
+        self.coldness = 1 / larger(np.float32(temperature), LEAST_TEMPERATURE)
 
-    def weights(self, values: Any) -> Any:
-        weights, best = np.empty(self.n_actions), best_value(values)
+    def weights(self, values: np.ndarray) -> np.ndarray:
+        """Return each action's weight. The best has 1, so that none overflows."""
+        weights = np.empty(self.n_actions)
+        best = best_value(values)
         for action, value in enumerate(values):
             weights[action] = self.exp(np.float32((value - best) * self.coldness))
         return weights
@@ -96,7 +106,8 @@ class Softmax(Exploration):
 
     def expected_value(self, learner: Learner, state: int) -> float:
         values = self.values_of(learner, state)
-        weights, best = self.weights(values), best_value(values)
+        weights = self.weights(values)
+        best = best_value(values)
         total: Any = 0.0
         for value, weight in zip(values, weights, strict=True):
             total += np.where(weight > 0, weight * (value - best), 0.0)
@@ -113,7 +124,8 @@ class UpperConfidenceBound(Exploration):
         self.counts[state, action] = min(self.counts[state, action] + 1, MOST_VISITS)
 
     def choose(self, learner: Learner, state: int) -> int:
-        counts, bounds = self.counts[state].astype(float), np.empty(self.n_actions)
+        counts = self.counts[state].astype(float)
+        bounds = np.empty(self.n_actions)
         log_of_visits = self.log(1 + np.sum(counts))
         for action, value in enumerate(self.values_of(learner, state)):
             bound = fma(self.c, np.sqrt(log_of_visits / larger(counts[action], 1)), value)

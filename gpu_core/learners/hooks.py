@@ -20,12 +20,7 @@ def check_hooks(learner: type[Learner], name: str, reads: set[str]) -> None:
 
     `reads` are the names of the attributes that its code reads.
     """
-    unused = [
-        (base, attribute)
-        for base in learner.__mro__
-        for attribute in vars(base)
-        if not (attribute.startswith("_") or attribute in reads or hasattr(Learner, attribute))
-    ]
+    unused = _unused_attributes(learner, reads)
     for base, attribute in unused:
         if meant := _hook_like(base, attribute):
             raise InputError(f"algorithm {name} defines {attribute}, which nothing uses. Did you mean {meant}?")
@@ -38,13 +33,28 @@ def check_hooks(learner: type[Learner], name: str, reads: set[str]) -> None:
             f"algorithm {name} needs a method update(self, state, action, reward, next_state, terminated)."
         )
     if overrides(learner, "action_values") and not overrides(learner, "policy_values"):
-        plain_q = "self.q[state]" if learner.q_tables == 1 else "super().policy_values(state)"
-        what = "q alone" if learner.q_tables == 1 else "the sum of its Q-tables"
+        if learner.q_tables == 1:
+            what = "q alone"
+            plain_q = "self.q[state]"
+        else:
+            what = "the sum of its Q-tables"
+            plain_q = "super().policy_values(state)"
         raise InputError(
             f"algorithm {name} overrides action_values, which may hold an exploration bonus, so it must say which "
             "values are scored. Define policy_values(self, state). To score the values that it acts on, write "
             f"`return self.action_values(state)` there. To score {what}, write `return {plain_q}`."
         )
+
+
+def _unused_attributes(learner: type[Learner], reads: set[str]) -> list[tuple[type, str]]:
+    """Return the public attributes that neither qsweep nor the class's code reads, each with the class that has it."""
+    unused = []
+    for base in learner.__mro__:
+        for attribute in vars(base):
+            is_used = attribute in reads or hasattr(Learner, attribute)
+            if not is_used and not attribute.startswith("_"):
+                unused.append((base, attribute))
+    return unused
 
 
 def _hook_like(owner: type, attribute: str) -> str | None:

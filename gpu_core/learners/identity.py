@@ -5,13 +5,15 @@ import sys
 from types import FunctionType
 from typing import Any
 
-from gpu_core.compiler.identity.description import Description
+from gpu_core.compiler.identity.description import Described, Description
 from gpu_core.compiler.identity.project_paths import ProjectPaths
 from gpu_core.learners.declarations import Parameter
 from gpu_core.version import LEARNER_VERSION
 
 
 class LearnerDescription(Description):
+    """Describes a learner's class, in words that stay the same wherever its project lies."""
+
     def __init__(self, learner: type) -> None:
         super().__init__(learner.__module__.partition(".")[0])
         # Its bases and its methods' decorators are compiled with it, even if pip installed them.
@@ -22,10 +24,10 @@ class LearnerDescription(Description):
         own = [base.__module__ for base in learner.__mro__ if not self._is_library_class(base)]
         self.paths = ProjectPaths(sys.modules[name] for name in own if name in sys.modules)
 
-    def of(self, value: Any) -> Any:
+    def of(self, value: Any) -> Described:
         return super().of(self.paths.portable_value(value))
 
-    def _of_content(self, value: Any) -> Any:
+    def _of_content(self, value: Any) -> Described:
         if type(value) is Parameter:  # its meaning is a comment
             return self.of(value.allowed), self.of(value.default)
         return super()._of_content(value)

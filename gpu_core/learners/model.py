@@ -58,15 +58,17 @@ class Model(Component):
         return state, action, *self._recall(state, action, int(self._entries[state, action].view(np.uint32) ^ KNOWN))
 
     def _keep(self, state: int, action: int) -> int:
+        """Return the entry that stands for the last step's outcome."""
         return self._environment.last_outcome
 
     def _recall(self, state: int, action: int, entry: int) -> tuple[float, int, bool]:
+        """Return the reward, the next state and whether it terminated, for an entry."""
         reward, after = self._environment.outcome(entry)
         return reward, self._environment.row_of(after), after == self._environment.end
 
 
 class SampledModel(Model):
-    """In a simulator, which has no outcomes to number. An entry is the next state, and the rest is kept beside it."""
+    """The model of a simulator, which has no outcomes to number. An entry is the next state; the rest is beside it."""
 
     _rewards = PerAction(np.float32(0))
     _masks: Any  # [word, state, action]: of the next state

@@ -11,22 +11,24 @@ from gpu_core.learners.declarations import Component
 
 # A row's words: its first best action, plus TIED if another is as good; and the bits of a bound on the others' values.
 # The best value is read from Q. Kept here too, it would double most steps' stores, which limit a GPU in global memory.
-GREEDY, OTHERS, SUMMARY_WORDS = 0, 1, 2
+GREEDY = 0
+OTHERS = 1
+SUMMARY_WORDS = 2
 TIED = 2**16  # above every action
 RUN = MOST_UNROLLED  # actions
 
 
 def _including(found: tuple[Any, Any, Any], action: int, value: Any) -> tuple[Any, Any, Any]:
-    """The greedy action, its value and the best of the others, once one more action has been seen."""
+    """Return the greedy action, its value and the best of the others, once one more action has been seen."""
     greedy, best, others = found
     leads = value > best
     return np.where(leads, action, greedy), np.where(leads, value, best), larger(others, np.where(leads, best, value))
 
 
 class RowSummaries(Component):
-    """The compiler calls `note_write` after each write to the Q-table, whoever makes it."""
+    """A summary of each row of Q. The compiler calls `note_write` after each write to Q, whoever makes it."""
 
-    words: Any  # [row, word]
+    words: np.ndarray  # [row, word]
     learner: Any  # which has only its Q
     tables: int  # of Q. With several, it is their sum that is summarised
     unchanged_steps: Any  # a count that is set to 0 when a greedy action changes; None where nothing watches for that
@@ -39,21 +41,25 @@ class RowSummaries(Component):
         return self.learner.action_values(row)[self.greedy(row)]
 
     def others(self, row: int) -> Any:
+        """Return a bound on the values of the actions other than the greedy one."""
         return self.words[within(row, self._rows), OTHERS].view(np.float32)
 
     def greedy(self, row: int) -> int:
         return within(self.words[within(row, self._rows), GREEDY] & (TIED - 1), self.n_actions)
 
     def is_tied(self, row: int) -> Any:
-        """The bound on the others is then the best value itself."""
+        """Tell whether several actions are best. The bound on the others is then the best value itself."""
         return self.words[within(row, self._rows), GREEDY] >= TIED
 
     def note_write(self, row: int, action: int, value: Any) -> None:
+        """Bring a row's summary up to date. The row is read again only where the summary cannot settle it."""
         if self.tables > 1:
             self.scan(within(row % self._rows, self._rows, True))
             return
         row = within(row, self._rows, True)
-        others, was_tied, was_greedy = self.others(row), self.is_tied(row), action == self.greedy(row)
+        others = self.others(row)
+        was_tied = self.is_tied(row)
+        was_greedy = action == self.greedy(row)
         if was_greedy & np.where(was_tied, value == others, value > others):
             return
         rival = np.where(was_greedy, others, self.best(row))
@@ -65,6 +71,7 @@ class RowSummaries(Component):
             self.words[row, OTHERS] = np.float32(value).view(np.int32)
 
     def scan(self, row: int) -> None:
+        """Read a whole row, and summarise it afresh."""
         values = self.learner.action_values(row)
         found = at_run_time(0, np.int32), values[0], at_run_time(-math.inf, np.float32)
         # Each run is unrolled, to be read four values at a time. A whole row unrolled can take minutes to compile.

@@ -10,6 +10,8 @@ from gpu_core.learners.declarations import Component, PerPair, PerTile, Register
 from gpu_core.validation import UNIT
 
 ACTION_BITS = 8  # a pair is kept as one integer, with its action in these
+ACTION_MASK = 2**ACTION_BITS - 1
+LEAST_CUTOFF = 1e-37  # so that a trace of 0 is always dropped
 
 
 class Traces(Component):
@@ -33,16 +35,16 @@ class Traces(Component):
     _values = PerTile(np.float32(0))  # 0 for the rest. A live trace of zero is -0.0
 
     def __init__(self, cutoff: float = 0.001) -> None:
-        self.cutoff = max(UNIT.check("a Traces' cutoff", cutoff), 1e-37)  # so that a trace of 0 is always dropped
+        self.cutoff = max(UNIT.check("a Traces' cutoff", cutoff), LEAST_CUTOFF)
 
     def _tile(self, row: int) -> int:
-        """A row, as a state. With several tilings it is one tile, whose number is no whole state's."""
+        """Return a row as a state. With several tilings it is one tile, whose number is no whole state's."""
         if self._tilings == 1:
             return within(row, self._rows, True)
         return visited(within(-2 - row, 2**31, True), [within(row, self._rows)], None)
 
     def _parts(self, key: tuple[int, int]) -> list[tuple[int, int]]:
-        """Each of a state's tiles has a trace of its own, which = sets and += adds to."""
+        """Return a key for each of a state's tiles. Each has a trace of its own, which = sets and += adds to."""
         return [key] if self._tilings == 1 else [(self._tile(row), key[1]) for row in tiles_of(key[0])]
 
     def __getitem__(self, key: tuple[int, int]) -> float:
@@ -52,7 +54,8 @@ class Traces(Component):
         return (sum(traces) + 0.0) / len(traces)
 
     def __setitem__(self, key: tuple[int, int], value: float) -> None:
-        row, action = key[0] if self._tilings == 1 else tiles_of(key[0])[0], key[1]
+        row = key[0] if self._tilings == 1 else tiles_of(key[0])[0]
+        action = key[1]
         if self._values[row, action].view(np.uint32) == 0:
             self._pairs[self._count] = within(row, self._rows) << ACTION_BITS | action
             self._count += 1
@@ -62,18 +65,19 @@ class Traces(Component):
         return self._count
 
     def __iter__(self) -> Iterator[tuple[int, int, float]]:
-        """For plain Python. Compiled code calls `_item` itself."""
+        """Go through the live traces in plain Python. Compiled code calls `_item` itself."""
         return map(self._item, range(self._count))
 
     def __reversed__(self) -> Iterator[tuple[int, int, float]]:
         return map(self._item, reversed(range(self._count)))
 
     def _unpack(self, pair: int) -> tuple[int, int]:
-        return within(pair >> ACTION_BITS, self._rows, True), within(pair & 2**ACTION_BITS - 1, self.n_actions)
+        return within(pair >> ACTION_BITS, self._rows, True), within(pair & ACTION_MASK, self.n_actions)
 
     def _item(self, at: int) -> tuple[int, int, float]:
         row, action = self._unpack(self._pairs[at])
-        return row if self._tilings == 1 else self._tile(row), action, self._values[row, action] + 0.0
+        state = row if self._tilings == 1 else self._tile(row)
+        return state, action, self._values[row, action] + 0.0
 
     def update(self, table: Any, amount: float, decay: float) -> None:
         """Add `amount` times each trace to its cell of a table, and then decay the traces, in one pass.
@@ -97,6 +101,7 @@ class Traces(Component):
             table[row if self._tilings == 1 else self._tile(row), action] += amount * trace
             is_live = abs(trace * decay) >= self.cutoff
             self._values[row, action] = np.where(is_live, trace * decay, 0.0)
+            # With no branch: a dropped pair is written too, and the next one overwrites it.
             self._pairs[kept] = pair
             kept += is_live
         self._count = kept

@@ -20,25 +20,36 @@ from gpu_core.compiler.frontend.source import is_installed, names_in, operands_o
 from gpu_core.compiler.frontend.values import Unsupported
 
 IGNORED_FIELDS = ("annotation", "returns", "type_comment", "type_params", "kind", "ctx")
-GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)  # which each agent seeds afresh
+GENERATORS = (
+    np.random.Generator,
+    np.random.RandomState,
+    random.Random,
+)  # whose states do not count, being seeded afresh
 NUMBERS = frozenset({int, float, bool, complex, type(None)})
 SCALARS = NUMBERS | {str, bytes, range, slice}
 LONG = 64  # a list of more numbers than this is hashed at once
 DEEPEST = 40  # of objects within objects. Deeper ones wait their turn, so that a long chain does not fill the stack
 
+# Nested lists and tuples of texts and numbers. Its repr is what is hashed, so its form must never change.
+Described = object
 
-def _is_comment(node: Any) -> bool:
+
+def _is_comment(node: object) -> bool:
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
 
 
-def syntax(node: Any) -> Any:
-    """As ast.dump, but the same in every version of Python, and without docstrings."""
+def syntax(node: object) -> Described:
+    """Describes a syntax tree as ast.dump does, but alike in every version of Python, and without docstrings."""
     if isinstance(node, list):
-        return [syntax(each) for each in node if not _is_comment(each)]
+        return [syntax(child) for child in node if not _is_comment(child)]
     if not isinstance(node, ast.AST):
         return repr(node)
-    fields = [(name, each) for name, each in ast.iter_fields(node) if name not in IGNORED_FIELDS]
-    return type(node).__name__, [(name, syntax(each)) for name, each in fields if each is not None and each != []]
+    fields = []
+    for name, child in ast.iter_fields(node):
+        is_empty = child is None or child == []
+        if name not in IGNORED_FIELDS and not is_empty:
+            fields.append((name, syntax(child)))
+    return type(node).__name__, fields
 
 
 def module_of(kind: type) -> str:
@@ -46,17 +57,19 @@ def module_of(kind: type) -> str:
     return kind.__module__ if isinstance(kind.__module__, str) else "builtins"
 
 
-def attributes_of(value: Any) -> dict[str, Any]:
+def attributes_of(value: object) -> dict[str, Any]:
     """Returns what an object keeps in its `__dict__` and its slots, whatever it says of itself to pickle."""
     try:
         state: Any = object.__getstate__(value)
     except TypeError:
         state = getattr(value, "__dict__", None)
-    in_dict, in_slots = state if isinstance(state, tuple) else (state, None)
+    if not isinstance(state, tuple):
+        return {**(state or {})}
+    in_dict, in_slots = state
     return {**(in_dict or {}), **(in_slots or {})}
 
 
-def order_in_set(member: Any, depth: int = 3) -> str:
+def order_in_set(member: object, depth: int = 3) -> str:
     """Returns a key that sorts a set alike in every process, which hashes and addresses do not."""
     if type(member) in SCALARS or isinstance(member, np.generic):
         return repr(member)
@@ -70,13 +83,13 @@ def order_in_set(member: Any, depth: int = 3) -> str:
     return repr([type(member).__name__, *(order_in_set(part, depth - 1) for part in parts)])
 
 
-def _is_method(name: str, value: Any) -> bool:
-    """From 3.14, Python keeps a class's annotations in a function, which is no method."""
+def _is_method(name: str, value: object) -> bool:
+    """Says whether an attribute of a class is a method. The function that holds its annotations, from 3.14, is not."""
     is_code = callable(value) or isinstance(value, classmethod | property)
     return is_code and not name.startswith("__annotate")
 
 
-def _is_plain_data(value: Any) -> bool:
+def _is_plain_data(value: object) -> bool:
     if isinstance(value, tuple | list | set | frozenset):
         return all(map(_is_plain_data, value))
     if isinstance(value, dict):
@@ -104,7 +117,8 @@ class Description:
     def _is_library_class(self, kind: type) -> bool:
         return self._is_library(module_of(kind), getattr(sys.modules.get(module_of(kind)), "__file__", None) or "")
 
-    def of(self, value: Any) -> Any:
+    def of(self, value: Any) -> Described:
+        """Describes a value. One that has been described before is given by its number."""
         if type(value) in SCALARS:
             return repr(value)
         if (type(value) is np.ndarray or isinstance(value, np.generic)) and not value.dtype.hasobject:
@@ -122,22 +136,27 @@ class Description:
         self._depth += 1
         described = self._of_object(value)
         if self._depth == 1 and self._waiting:
-            described = [described]
-            while self._waiting:
-                described.append(self._of_object(self._waiting.popleft()))
+            described = [described, *self._of_waiting()]
         self._depth -= 1
         return described
 
-    def _of_items(self, items: Collection[Any]) -> Any:
+    def _of_waiting(self) -> list[Described]:
+        """Describes the objects that were too deep when they were met. Each may put more in the queue."""
+        described = []
+        while self._waiting:
+            described.append(self._of_object(self._waiting.popleft()))
+        return described
+
+    def _of_items(self, items: Collection[object]) -> Described:
         if len(items) > LONG and NUMBERS.issuperset(map(type, items)):
             return "numbers", hashlib.sha256(repr(items).encode()).hexdigest()
         return [self.of(item) for item in items]
 
-    def _of_named(self, attributes: Mapping[Any, Any]) -> Any:
-        """They are sorted, so that the order in which they were set is free."""
+    def _of_named(self, attributes: Mapping[Any, object]) -> Described:
+        """Describes attributes in the order of their names, so that the order in which they were set is free."""
         return [(str(name), self.of(attributes[name])) for name in sorted(attributes, key=str)]
 
-    def _of_object(self, value: Any) -> Any:
+    def _of_object(self, value: Any) -> Described:
         if type(value) is list:
             return self._of_items(value)
         if type(value) in (dict, MappingProxyType):
@@ -152,9 +171,9 @@ class Description:
             return self.of(value.__self__), self.of(value.__func__)
         return self.of(type(value)), self._of_content(value)
 
-    def _of_content(self, value: Any) -> Any:
+    def _of_content(self, value: Any) -> Described:
         """Describes all of an object but its class."""
-        # A sweep puts a filter on the two streams, which holds the secrets that it hides.
+        # The two streams may have a filter on them, which holds the secrets that it hides.
         if isinstance(value, GENERATORS) or any(value is part for part in (os.environ, sys.stdout, sys.stderr)):
             return None
         if isinstance(value, Enum):
@@ -184,7 +203,7 @@ class Description:
             return self._of_named(attributes_of(value))
         return pickled
 
-    def _of_pickled(self, value: Any) -> Any:
+    def _of_pickled(self, value: object) -> Described:
         """Describes what pickling would save, since a library's object may keep its data anywhere."""
         try:
             reduced = value.__reduce_ex__(4)
@@ -198,7 +217,7 @@ class Description:
         described = self._of_named(state) if isinstance(state, dict) else self.of(state)
         return self.of(arguments), described, self._of_items(list(items or ())), self._of_items(list(pairs or ()))
 
-    def _of_module(self, module: ModuleType) -> Any:
+    def _of_module(self, module: ModuleType) -> Described:
         file = vars(module).get("__file__") or ""
         if not self._is_library(module.__name__, file):
             self._unnamed[id(module)] = dict(vars(module))
@@ -209,7 +228,7 @@ class Description:
             self._unnamed[id(module)] = dict(vars(module))
         return module.__name__
 
-    def _of_class(self, kind: type) -> Any:
+    def _of_class(self, kind: type) -> Described:
         if self._is_library_class(kind):
             return module_of(kind).partition(".")[0], kind.__name__
         # Python and its libraries add attributes such as __module__ and _member_map_, which differ by version.
@@ -225,7 +244,7 @@ class Description:
         self._unnamed[id(kind)] = unnamed
         return self.of(type(kind)), self._of_items(kind.__bases__), self._of_named(counted)
 
-    def _of_function(self, function: FunctionType) -> Any:
+    def _of_function(self, function: FunctionType) -> Described:
         code = function.__code__
         module = function.__globals__.get("__name__", "")
         if self._is_library(module, code.co_filename):
@@ -236,30 +255,26 @@ class Description:
         self.attribute_names |= names.attributes
         try:
             body = syntax(tree_of(function))
-        except Unsupported:  # a lambda, or a function with no source, which a stepped simulator may still call
+        except Unsupported:  # a lambda, or a function with no source, which code that is not compiled may call
             body = operands_of(code)
         outer = self._of_outer(function, names.globals.union(code.co_freevars))
         defaults = self.of(function.__defaults__), self.of(function.__kwdefaults__)
         return body, outer, defaults, self._of_named(vars(function))
 
-    def _of_outer(self, function: FunctionType, names: Collection[str]) -> Any:
+    def _of_outer(self, function: FunctionType, names: Collection[str]) -> Described:
         values = {}
         for name in names:
             with suppress(KeyError):
                 values[name] = outer_value(function, name)
         return self._of_named(values)
 
-    def of_modules(self) -> list[Any]:
+    def of_modules(self) -> list[Described]:
         """Describes the attributes of modules, and the special ones of classes, that the code so far has named.
 
         Each may lead to more code, and so to more names.
         """
-        described = []
-        while named := [
-            (owner, name)
-            for owner, attributes in self._unnamed.items()
-            for name in sorted(self.attribute_names & attributes.keys())
-        ]:
+        described: list[Described] = []
+        while named := self._newly_named():
             for owner, name in named:
                 value = self._unnamed[owner].pop(name)
                 if not self._is_library_module(self.seen[owner][1]) or _is_plain_data(value):
@@ -268,5 +283,13 @@ class Description:
                     self.of(value)  # only its constants count, since it may or may not have been imported yet
         return described
 
-    def _is_library_module(self, owner: Any) -> bool:
+    def _newly_named(self) -> list[tuple[int, str]]:
+        """Returns the attributes that the code names and that have not been described, each with its owner's id."""
+        named = []
+        for owner, attributes in self._unnamed.items():
+            for name in sorted(self.attribute_names & attributes.keys()):
+                named.append((owner, name))
+        return named
+
+    def _is_library_module(self, owner: object) -> bool:
         return isinstance(owner, ModuleType) and self._is_library(owner.__name__, vars(owner).get("__file__") or "")

@@ -1,6 +1,6 @@
 """Describing the paths that a user's code holds, in words that stay the same wherever the project lies.
 
-Ray unpacks a job's working folder in another place after each edit to any file in it.
+A project moves often: Ray unpacks a job's working folder in another place after each edit to any file in it.
 """
 
 import ast
@@ -33,7 +33,7 @@ def texts_of(value: Any) -> list[str]:
     return []
 
 
-def holds_absolute_path(value: Any) -> bool:
+def holds_absolute_path(value: object) -> bool:
     return any(ABSOLUTE_PATH.search(text) for text in texts_of(value))
 
 
@@ -60,8 +60,8 @@ class ProjectPaths:
 
         Args:
             modules: The user's own.
-            folder: The sweep's.
-            given: The texts among the environment's kwargs.
+            folder: The one that the user's relative paths start from.
+            given: The texts among the arguments that the user's code was given.
         """
         self.modules = [module for module in modules if getattr(module, "__file__", None)]
         self.marks: dict[str, str] = {}  # by folder, in the order in which they are tried

@@ -14,7 +14,7 @@ from gpu_core.compiler.emit.cuda import emit_cuda
 from gpu_core.compiler.frontend.purity import parts_within
 from gpu_core.compiler.frontend.source import is_installed
 from gpu_core.compiler.frontend.values import RUN_TIME_VALUES, Entries, Items
-from gpu_core.compiler.identity.description import syntax
+from gpu_core.compiler.identity.description import Described, syntax
 from gpu_core.compiler.identity.project_paths import holds_absolute_path
 from gpu_core.compiler.ir import Function
 
@@ -23,7 +23,7 @@ COLLECTIONS = (tuple, list, dict, set, frozenset, np.ndarray)
 
 
 class Reads:
-    """Each read is a tuple: what kind of read it was, what was asked, and what was found."""
+    """The translator's reads. Each is a tuple: what kind of read it was, what was asked, and what was found."""
 
     def __init__(self) -> None:
         self.found: list[tuple[Any, ...]] = []
@@ -37,6 +37,7 @@ class Reads:
             self.note("answer", function, *arguments, result)
 
     def digest(self, translation: Sequence[Function]) -> str:
+        """Return a hash of all that was read. `translation` is what the translator made of it."""
         # The translator passes over some code several times, which must not count.
         distinct = {tuple(map(id, read)): read for read in self.found}
         describer = Describer()
@@ -55,13 +56,13 @@ def _holds_an_object(value: Any) -> bool:
 
 
 class Describer:
-    """Data is described whole. Any other object is only numbered, since each thing read from it has its own entry."""
+    """Describes data whole. Any other object is only numbered, since each thing read from it has its own entry."""
 
     def __init__(self) -> None:
         self.numbers: dict[int, int] = {}  # by id, so that two names for one list differ from two equal lists
         self.has_left_out_a_path = False
 
-    def of(self, value: Any) -> Any:
+    def of(self, value: Any) -> Described:
         if holds_absolute_path(value):
             self.has_left_out_a_path = True
             return "a path"
@@ -92,7 +93,7 @@ class Describer:
         self.numbers[id(value)] = len(self.numbers)
         return self._of_object(value)
 
-    def _of_object(self, value: Any) -> Any:
+    def _of_object(self, value: Any) -> Described:
         if isinstance(value, np.ndarray) and value.dtype != object:
             return value.dtype.str, value.shape, hashlib.sha256(value.tobytes()).hexdigest()
         if isinstance(value, COLLECTIONS):
@@ -107,4 +108,6 @@ def _library_name(named: Any) -> str:
     module = getattr(named, "__module__", None) or "numpy"
     package = module.partition(".")[0]
     file = getattr(inspect.getmodule(named), "__file__", None) or ""
-    return f"{package}.{named.__name__}" if package == "gpu_core" or is_installed(package, file) else "the user's"
+    if package == "gpu_core" or is_installed(package, file):
+        return f"{package}.{named.__name__}"
+    return "the user's"

@@ -1,11 +1,12 @@
 """The gamma, beta, Poisson and binomial distributions, in a time that does not grow with their parameters.
 
 Each function takes the `random.Generator` that it draws from. All but the search for a small count work in float64 at
-any precision, since their tests are small differences of large terms.
+any precision, since their tests are small differences of large terms. The constants and the one-letter names in each
+method are those of its paper.
 """
 
 import math
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -19,14 +20,26 @@ STIRLING_ERRORS = np.array(
 )
 
 
+class Stream(Protocol):
+    """What these functions need of a `random.Generator`."""
+
+    def random_single(self) -> Any: ...
+
+    def random_double(self) -> Any: ...
+
+    def one_less_random(self) -> Any: ...
+
+    def standard_normal(self) -> Any: ...
+
+
 def _log_of_one_plus(x: Any) -> Any:
-    """A quick `log1p`, by Kahan's method: the quotient undoes the rounding of 1 + x."""
+    """Return ln(1 + x) quickly, by Kahan's method: the quotient undoes the rounding of 1 + x."""
     rounded = 1 + x
     return np.where(rounded == 1, x, log_of_positive(rounded) * (x / (rounded - 1)))
 
 
-def _gamma_from_one_up(generator: Any, shape: Any) -> Any:
-    """Marsaglia and Tsang's method (2000). A shape under 1 is drawn as one more, and the caller scales that down."""
+def _gamma_from_one_up(generator: Stream, shape: Any) -> Any:
+    """Draw by Marsaglia and Tsang's method (2000). A shape under 1 is drawn as one more, for the caller to scale."""
     d = np.where(shape < 1, shape + 1, shape) - 1 / 3
     spread = 1 / (3 * np.sqrt(d))
     while True:
@@ -45,20 +58,20 @@ def _gamma_from_one_up(generator: Any, shape: Any) -> Any:
             return d * cube
 
 
-def _log_of_shrinking(generator: Any, shape: Any) -> Any:
-    """ln U, where U^(1 / shape) scales down a draw whose shape is under 1."""
+def _log_of_shrinking(generator: Stream, shape: Any) -> Any:
+    """Draw ln U, where U^(1 / shape) scales down a draw whose shape is under 1."""
     return log_of_positive(generator.random_double()) if shape < 1 else 0.0
 
 
-def gamma(generator: Any, shape: Any) -> Any:
+def gamma(generator: Stream, shape: Any) -> Any:
     drawn = _gamma_from_one_up(generator, shape)
     if shape < 1:
         drawn *= exp(_log_of_shrinking(generator, shape) / abs(shape))
     return drawn
 
 
-def beta(generator: Any, a: Any, b: Any) -> Any:
-    """The share of the first of two gamma draws in their sum."""
+def beta(generator: Stream, a: Any, b: Any) -> Any:
+    """Draw the share of the first of two gamma draws in their sum."""
     first = _gamma_from_one_up(generator, a)
     second = _gamma_from_one_up(generator, b)
     least = min(a, b)
@@ -74,7 +87,7 @@ def beta(generator: Any, a: Any, b: Any) -> Any:
 
 
 def _small_count(tail: Any, log_of_no_event: Any, growth: Any, decline: Any) -> Any:
-    """Inversion, for a count k whose chance is (growth − decline × k) / k times that of k − 1.
+    """Find by inversion a count k whose chance is (growth − decline × k) / k times that of k − 1.
 
     The uniform draw `tail` is held against the chance of a greater count, so that a tiny one is not rounded away.
     """
@@ -94,7 +107,7 @@ def _small_count(tail: Any, log_of_no_event: Any, growth: Any, decline: Any) -> 
 
 
 def _stirling_error(k: Any) -> Any:
-    """ln k! − ((k + ½) ln(k + 1) − (k + 1) + ½ ln 2π), for a whole float."""
+    """Return ln k! − ((k + ½) ln(k + 1) − (k + 1) + ½ ln 2π), for a whole float."""
     if k < len(STIRLING_ERRORS):
         return np.float64(STIRLING_ERRORS[int(k)])
     inverse = 1 / (k + 1)
@@ -102,7 +115,7 @@ def _stirling_error(k: Any) -> Any:
 
 
 def _log_of_factorial_ratio(k: Any, more: Any) -> Any:
-    """ln((k + more)! / k!), which keeps its precision where k is huge."""
+    """Return ln((k + more)! / k!), in a way that keeps its precision where k is huge."""
     of_powers = (k + 0.5) * _log_of_one_plus(more / (k + 1)) + more * (log_of_positive(k + more + 1) - 1)
     return of_powers + _stirling_error(k + more) - _stirling_error(k)
 
@@ -112,14 +125,14 @@ def _as_count(k: Any) -> int:
     return int(k)
 
 
-def poisson(generator: Any, mean: Any) -> int:
+def poisson(generator: Stream, mean: Any) -> int:
     if mean < LEAST_FOR_REJECTION:
         return _small_count(generator.one_less_random(), -float(mean), float(mean), 0)
     return _as_count(_large_poisson(generator, np.float64(mean)))
 
 
-def _large_poisson(generator: Any, mean: Any) -> Any:
-    """Hörmann's PTRS, from "The transformed rejection method for generating Poisson random variables" (1993)."""
+def _large_poisson(generator: Stream, mean: Any) -> Any:
+    """Draw by Hörmann's PTRS: "The transformed rejection method for generating Poisson random variables" (1993)."""
     b = 0.931 + 2.53 * np.sqrt(mean)
     a = -0.059 + 0.02483 * b
     surely_under = 0.9277 - 3.6224 / (b - 2)
@@ -140,8 +153,8 @@ def _large_poisson(generator: Any, mean: Any) -> Any:
             return k
 
 
-def binomial(generator: Any, trials: Any, chance: Any) -> int:
-    """Both parameters are float64. The rarer of the two outcomes is the one that is counted."""
+def binomial(generator: Stream, trials: Any, chance: Any) -> int:
+    """Draw a count of successes, by counting the rarer of the two outcomes. Both parameters are float64."""
     rarer = min(chance, 1 - chance)
     if trials * rarer < LEAST_FOR_REJECTION:
         odds = rarer / (1 - rarer)
@@ -152,8 +165,8 @@ def binomial(generator: Any, trials: Any, chance: Any) -> int:
     return _as_count(np.where(chance > 0.5, trials - count, count))
 
 
-def _large_binomial(generator: Any, trials: Any, chance: Any) -> Any:
-    """Hörmann's BTRS, from "The generation of binomial random variates" (1993), for a chance of at most ½."""
+def _large_binomial(generator: Stream, trials: Any, chance: Any) -> Any:
+    """Draw by Hörmann's BTRS: "The generation of binomial random variates" (1993). The chance is at most ½."""
     deviation = np.sqrt(trials * chance * (1 - chance))
     b = 1.15 + 2.53 * deviation
     a = -0.0873 + 0.0248 * b + 0.01 * chance

@@ -1,6 +1,6 @@
-"""The three generators that simulators draw from, each with its own names and its own ends of a range.
+"""The three generators that the user's code draws from, each with its own names and its own ends of a range.
 
-All of them draw from the agent's one stream.
+All of them draw from one stream.
 """
 
 import math
@@ -26,19 +26,21 @@ IN_NUMPY = (
 
 
 class InFullPrecision(Generator):
-    names: tuple[str, ...]  # of the methods that a simulator may call, beside those that choose among values
+    """What the three have in common."""
+
+    names: tuple[str, ...]  # of the methods that the user may call, beside those that choose among values
 
     @sized
     def lognormal(self, mean: Any = 0.0, sigma: Any = 1.0) -> Any:
         return np.exp(self.normal(mean, sigma))
 
     def position(self, count: Any, size: Any = None, p: Any = None) -> Any:
-        """What each kind of choice comes to."""
+        """Draw a position among `count`. Every kind of choice comes down to this."""
         return Generator.choice(self, count, size, p)
 
 
 class NumpyGenerator(InFullPrecision):
-    """np.random.Generator, which is what `self.np_random` is."""
+    """This stands for a np.random.Generator."""
 
     names = (*IN_NUMPY, "integers")
 
@@ -49,7 +51,7 @@ class NumpyGenerator(InFullPrecision):
 
 
 class NumpyRandomState(InFullPrecision):
-    """The functions of np.random. `randint` leaves out its upper end."""
+    """This stands for the functions of np.random. `randint` leaves out its upper end."""
 
     names = (*IN_NUMPY, "randint", "rand", "randn", "random_sample")
 
@@ -69,7 +71,7 @@ class NumpyRandomState(InFullPrecision):
 
 
 class PythonRandom(InFullPrecision):
-    """The module `random`. `randint` takes in its upper end."""
+    """This stands for the module `random`. `randint` takes in its upper end."""
 
     names = (
         "random",
@@ -119,8 +121,8 @@ class PythonRandom(InFullPrecision):
     def betavariate(self, alpha: Any, beta: Any) -> Any:
         return self.beta(alpha, beta)
 
-    def positions(self, count: Any, weights: Any, k: int) -> Any:
-        """For `choices`, whose weights need not sum to 1."""
+    def positions(self, count: Any, weights: Any, k: int) -> np.ndarray:
+        """Draw the positions for `choices`, whose weights need not sum to 1."""
         if weights is None:
             return np.array([self.integers(count) for _ in range(k)])
         weights = np.asarray(weights) * 1.0

@@ -30,7 +30,7 @@ MOST_PRODUCTS = 8  # a constant whole power up to this is multiplied out
 
 
 def _reduce_by_ln_2(x: Any, precision: Precision) -> tuple[Any, Any]:
-    """k plus the rounder, and e^r − 1, where x = k ln 2 + r."""
+    """Return k plus the rounder, and e^r − 1, where x = k ln 2 + r."""
     shifted = fma(x, 1 / math.log(2), precision.rounder)
     k = shifted - precision.rounder
     rest = fma(k, -precision.ln_2[1], fma(k, -precision.ln_2[0], x))
@@ -38,13 +38,13 @@ def _reduce_by_ln_2(x: Any, precision: Precision) -> tuple[Any, Any]:
 
 
 def exp_of_negative(x: Any) -> Any:
-    """The quick case of `exp`, for a float32 that is at most 0. Below −80 it is 0."""
+    """Return e^x quickly, for a float32 that is at most 0. Below −80 it is 0."""
     shifted, less_one = _reduce_by_ln_2(x, SINGLE)
     return np.where(x > -80, times_power_of_two(less_one + 1, shifted, SINGLE), 0.0)
 
 
 def exp_and_one_less(x: Any) -> tuple[Any, Any]:
-    """e^x, and e^x − 1 with no cancellation near 0. For x from −80 to 80."""
+    """Return e^x, and e^x − 1 with no cancellation near 0. x must be from −80 to 80."""
     x, precision = as_float(x)
     shifted, less_one = _reduce_by_ln_2(x, precision)
     scale = exp2_of_whole(shifted, precision)
@@ -56,7 +56,7 @@ def exp(x: Any) -> Any:
     if precision is DOUBLE:
         result = pairs.exp((x, 0.0), precision)
     else:
-        # The built-in actor-critic's results depend on these bits. NumPy does not round its float32 correctly either.
+        # Stored results depend on these bits. NumPy does not round its float32 correctly either.
         limit = precision.largest_exponent
         shifted, less_one = _reduce_by_ln_2(clip(x, -limit, limit), precision)
         result = times_any_power_of_two(less_one + 1, shifted, precision)
@@ -64,7 +64,7 @@ def exp(x: Any) -> Any:
 
 
 def log_of_positive(x: Any) -> Any:
-    """The quick case of `log`, for a number that is positive, finite and normal. Its last bit may be wrong."""
+    """Return ln x quickly, for a number that is positive, finite and normal. Its last bit may be wrong."""
     x, precision = as_float(x)
     f, k = fraction_and_exponent(x, precision)
     s = f / (2 + f)
@@ -74,7 +74,7 @@ def log_of_positive(x: Any) -> Any:
 
 
 def _logarithm_or_limit(x: Any, logarithm: Any) -> Any:
-    """The logarithm that was worked out, unless x is 0, negative, infinite or NaN."""
+    """Return the logarithm that was worked out, unless x is 0, negative, infinite or NaN."""
     return np.where(x > 0, np.where(x < math.inf, logarithm, x), np.where(x == 0, x - math.inf, x * math.nan))
 
 
@@ -105,13 +105,13 @@ def log1p(x: Any) -> Any:
 
 
 def sine_and_cosine_near_zero(x: Any) -> tuple[Any, Any]:
-    """The quick case, for an angle within π/4 of 0."""
+    """Return the sine and the cosine quickly, for an angle within π/4 of 0."""
     x, precision = as_float(x)
     return fma(polynomial(precision.sine, x * x) * (x * x), x, x), polynomial(precision.cosine, x * x)
 
 
 def sine_and_cosine_in_range(x: Any) -> tuple[Any, Any]:
-    """The usual case, for an angle within its precision's `largest_angle` of 0."""
+    """Return the sine and the cosine of an angle within its precision's `largest_angle` of 0."""
     x, precision = as_float(x)
     shifted = fma(x, 2 / math.pi, precision.rounder)
     quarter_turns = shifted - precision.rounder
@@ -130,7 +130,7 @@ def sine_and_cosine_in_range(x: Any) -> tuple[Any, Any]:
 def _sine_and_cosine(x: Any) -> tuple[Any, Any]:
     x, precision = as_float(x)
     sine, cosine = sine_and_cosine_in_range(x)
-    # The built-in simulators keep their angles small.
+    # Our own code keeps its angles small.
     if is_checked() and abs(x) > precision.largest_angle:
         assert (abs(x) <= DOUBLE.largest_angle) | (abs(x) == math.inf), (
             "sin, cos and tan are compiled for angles up to 8e14. Reduce this one with % (2 * math.pi)"
@@ -164,7 +164,7 @@ def tanh(x: Any) -> Any:
 
 
 def _as_floats(left: Any, right: Any) -> tuple[Any, Any, Precision]:
-    """Both numbers in the precision that their product would have, and that precision."""
+    """Return both numbers in the precision that their product would have, and that precision."""
     precision = as_float(left * 1.0 * right)[1]
     return at_run_time(left, precision.real), at_run_time(right, precision.real), precision
 
@@ -191,7 +191,7 @@ def hypot(x: Any, y: Any) -> Any:
 
 
 def _are_integers(base: Any, exponent: Any) -> bool:
-    """Whether their power is an integer."""
+    """Tell whether their power is an integer."""
     return isinstance(base, int) and isinstance(exponent, int) and not (is_known(exponent) and exponent < 0)
 
 
@@ -208,7 +208,7 @@ def _integer_power(base: Any, exponent: Any) -> Any:
 
 
 def _any_power(base: Any, exponent: Any, precision: Precision) -> Any:
-    """C's `pow`."""
+    """Return the power as C's `pow` does, with its rules for 0, 1, infinity and NaN."""
     magnitude = abs(base)
     size = pairs.exp(pairs.product(pairs.log(magnitude, precision), (exponent, 0.0)), precision)
     is_ordinary = (magnitude > 0) & (magnitude < math.inf)
@@ -224,7 +224,7 @@ def _any_power(base: Any, exponent: Any, precision: Precision) -> Any:
 
 
 def power(base: Any, exponent: Any) -> Any:
-    """NumPy's."""
+    """Return the power as NumPy does."""
     if _are_integers(base, exponent):
         return _integer_power(base, exponent)
     base, run_time_exponent, precision = _as_floats(base, exponent)
@@ -243,14 +243,14 @@ def power(base: Any, exponent: Any) -> Any:
 
 
 def python_power(base: Any, exponent: Any) -> Any:
-    """The operator ** on Python's own numbers."""
+    """Return the power as ** does on Python's own numbers."""
     if _are_integers(base, exponent):
         return _integer_power(base, exponent)
     return checked_pow(base, exponent)
 
 
 def _python_float(x: Any) -> Any:
-    """Convert an argument of `math` to the module's float. A float64 from a learner's table stays one."""
+    """Convert an argument of `math` to the module's float. A run-time float64 stays one."""
     is_float64 = not is_known(x) and isinstance(x, np.float64)
     return at_run_time(x, np.float64 if is_float64 else float)
 
@@ -299,7 +299,7 @@ def checked_log(x: Any, base: Any = None) -> Any:
 
 
 def _rounded_beside_whole(wide: Any) -> Any:
-    """A float64 as the module's float, which is not rounded onto a whole number, so that int() of both is the same."""
+    """Round a float64 to the module's float, but never onto a whole number, so that int() of both is the same."""
     rounded, precision = as_float(float(wide))
     if precision is DOUBLE:
         return rounded

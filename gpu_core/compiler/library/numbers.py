@@ -9,14 +9,14 @@ from gpu_core.compiler.library.primitives import is_known
 
 
 def divide_down(left: Any, right: Any) -> tuple[Any, Any]:
-    """left // right and left % right for floats, as NumPy has them."""
+    """Return left // right and left % right for floats, as NumPy has them."""
     rest = np.fmod(left, right)
     is_short = (rest != 0) & ((rest < 0) != (right < 0))
     quotient = (left - rest) / right - is_short
     whole = np.floor(quotient)
-    return np.where(right == 0, float(left) / right, whole + (quotient - whole > 0.5)), np.where(
-        is_short, rest + right, rest
-    )
+    rounded = np.where(right == 0, float(left) / right, whole + (quotient - whole > 0.5))
+    remainder = np.where(is_short, rest + right, rest)
+    return rounded, remainder
 
 
 def _whole(x: Any) -> int:
@@ -33,7 +33,7 @@ def round_up(x: Any) -> int:
 
 
 def round_(a: Any, decimals: int = 0) -> Any:
-    """NumPy's, which scales, rounds and scales back."""
+    """Round as NumPy does, which scales, rounds and scales back."""
     if not is_known(decimals) or decimals < 0:
         raise ValueError("np.round() is compiled for a constant count of decimals, 0 or more.")
     return a if isinstance(a, int) else np.rint(a * 10.0**decimals) / 10.0**decimals
@@ -57,7 +57,7 @@ def absolute(x: Any) -> Any:
 
 
 def maximum(left: Any, right: Any) -> Any:
-    """NaN if either is."""
+    """Return the larger number, or NaN if either is NaN."""
     return np.where((left > right) | (left != left), left, right)
 
 
@@ -83,7 +83,7 @@ def radians(x: Any) -> Any:
 
 
 def degrees(x: Any) -> Any:
-    """For a float32, NumPy works out the factor in float32 too."""
+    """Convert from radians. For a float32, NumPy works out the factor in float32 too."""
     return x * (180 / np.float32(math.pi) if isinstance(x, np.float32) else 180 / math.pi)
 
 

@@ -15,7 +15,7 @@ Pair = tuple[Any, ...]
 
 
 def exact_sum(larger: Any, smaller: Any) -> Pair:
-    """Dekker's sum of two floats. The first may also be 0."""
+    """Return the sum of two floats as a pair, by Dekker's method. The first may also be 0."""
     total = larger + smaller
     return total, (larger - total) + smaller
 
@@ -31,7 +31,7 @@ def product(left: Pair, right: Pair) -> Pair:
 
 
 def _series(tail: tuple[float, ...], head: tuple[Pair, ...], x: Pair) -> Pair:
-    """A polynomial by Horner's rule, which keeps the rounding errors of its last steps: those of the `head`."""
+    """Evaluate a polynomial by Horner's rule, keeping the rounding errors of its last steps: those of the `head`."""
     high = polynomial(tail, x[0])
     low = 0.0
     for coefficient, rest_of_coefficient in head:
@@ -44,7 +44,7 @@ def _series(tail: tuple[float, ...], head: tuple[Pair, ...], x: Pair) -> Pair:
 
 
 def log(x: Any, precision: Precision) -> Pair:
-    """The natural logarithm of a float that is positive and finite."""
+    """Return the natural logarithm of a float that is positive and finite."""
     is_subnormal = x < precision.smallest
     fraction, exponent = fraction_and_exponent(np.where(is_subnormal, x * 2.0**60, x), precision)
     exponent = np.where(is_subnormal, exponent - 60, exponent)
@@ -63,7 +63,7 @@ def log(x: Any, precision: Precision) -> Pair:
 
 
 def exp(x: Pair, precision: Precision) -> Any:
-    """e to the power of a pair that is not NaN, rounded to one float."""
+    """Return e to the power of a pair that is not NaN, rounded to one float."""
     limit = precision.largest_exponent
     is_in_range = abs(x[0]) < limit
     high = np.where(is_in_range, x[0], np.where(x[0] < 0, -limit, precision.real(limit)))
@@ -78,7 +78,7 @@ def exp(x: Pair, precision: Precision) -> Any:
 
 
 def whole_power(base: Any, exponent: int) -> Any:
-    """A float to a constant power other than 0, by repeated products, rounded to one float."""
+    """Return a float to a constant power other than 0, by repeated products, rounded to one float."""
     factor = (base, 0.0)
     if exponent < 0:
         inverse = 1 / base

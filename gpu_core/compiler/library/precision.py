@@ -49,7 +49,7 @@ class Precision:
         self.twice_atanh_head = tuple(self._parts(Fraction(2, 2 * n + 1), 2) for n in range(2, -1, -1))
 
     def _parts(self, exact: Fraction, count: int) -> tuple[float, ...]:
-        """Floats whose sum is the number, to that many times their precision."""
+        """Return floats whose sum is the number, to that many times their precision."""
         parts: list[float] = []
         for _ in range(count):
             parts.append(float(self.real(float(exact - sum(map(Fraction, parts))))))
@@ -61,13 +61,14 @@ DOUBLE = Precision(np.float64, np.uint64, 13)
 
 
 def as_float(x: Any) -> tuple[Any, Precision]:
-    """The number as a float, and its precision. An integer or a constant becomes the module's float."""
+    """Return the number as a float, and its precision. An integer or a constant becomes the module's float."""
     if is_known(x) or not isinstance(x, float):
         x = at_run_time(x, float)
     return x, SINGLE if isinstance(x, np.float32) else DOUBLE
 
 
 def polynomial(coefficients: tuple[Any, ...], x: Any) -> Any:
+    """Evaluate a polynomial by Horner's rule. The highest power's coefficient is first."""
     total = coefficients[0]
     for coefficient in coefficients[1:]:
         total = fma(total, x, coefficient)
@@ -75,7 +76,7 @@ def polynomial(coefficients: tuple[Any, ...], x: Any) -> Any:
 
 
 def fraction_and_exponent(x: Any, precision: Precision) -> tuple[Any, Any]:
-    """f and k, where x = (1 + f) 2^k and 1 + f is within a factor of √2 of 1. For x that is positive and normal."""
+    """Return f and k, where x = (1 + f) 2^k and 1 + f is within a factor of √2 of 1. x is positive and normal."""
     moved = x.view(precision.bits) + ((precision.bias << precision.fraction_bits) - precision.root_half_bits)
     exponent = precision.real(int(moved >> precision.fraction_bits) - precision.bias)
     significand = ((moved & (2**precision.fraction_bits - 1)) + precision.root_half_bits).view(precision.real)
@@ -83,17 +84,17 @@ def fraction_and_exponent(x: Any, precision: Precision) -> tuple[Any, Any]:
 
 
 def exp2_of_whole(shifted: Any, precision: Precision) -> Any:
-    """2^k, for k plus the rounder."""
+    """Return 2^k, where `shifted` is k plus the rounder."""
     return ((shifted.view(precision.bits) + precision.bias) << precision.fraction_bits).view(precision.real)
 
 
 def times_power_of_two(x: Any, shifted: Any, precision: Precision) -> Any:
-    """x × 2^k, for k plus the rounder, where that is a normal number."""
+    """Return x × 2^k, where `shifted` is k plus the rounder. The result must be a normal number."""
     return (x.view(precision.bits) + (shifted.view(precision.bits) << precision.fraction_bits)).view(precision.real)
 
 
 def times_any_power_of_two(x: Any, shifted: Any, precision: Precision) -> Any:
-    """The same in two steps, so that the last rounds to a subnormal number, or overflows, as it should."""
+    """Return x × 2^k in two steps, so that the last rounds to a subnormal number, or overflows, as it should."""
     half = fma(shifted - precision.rounder, 0.5, precision.rounder)
     other_half = shifted - half + precision.rounder
     return times_power_of_two(x, half, precision) * exp2_of_whole(other_half, precision)

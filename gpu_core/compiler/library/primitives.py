@@ -8,7 +8,7 @@ import numpy as np
 
 
 def fma(left: Any, right: Any, addend: Any) -> Any:
-    """Multiply and add, rounding once. A learner's `a * b + c` is never fused, so that it has the same bits everywhere.
+    """Multiply and add, rounding once. Compiled code never fuses `a * b + c`, so it has the same bits everywhere.
 
     Args:
         left, right: The factors.
@@ -23,49 +23,53 @@ def fma(left: Any, right: Any, addend: Any) -> Any:
     """
     kinds = {type(left), type(right), type(addend)}
     is_single = np.float32 in kinds and np.float64 not in kinds
-    left, right, addend = (float(np.float32(each) if is_single else each) for each in (left, right, addend))
+    if is_single:
+        left, right, addend = map(np.float32, (left, right, addend))
+    left, right, addend = map(float, (left, right, addend))
     result = left * right + addend
-    if math.isfinite(result) and (exact := Fraction(left) * Fraction(right) + Fraction(addend)):
-        result = float(exact)
-        # Rounding to odd first makes the second rounding come out as a single one would.
-        if is_single and result != exact and np.float64(result).view(np.int64) % 2 == 0:
-            result = math.nextafter(result, math.inf if exact > result else -math.inf)
+    if math.isfinite(result):
+        exact = Fraction(left) * Fraction(right) + Fraction(addend)
+        if exact != 0:  # a Fraction would lose the sign of a zero
+            result = float(exact)
+            # Rounding to odd first makes the second rounding come out as a single one would.
+            if is_single and result != exact and np.float64(result).view(np.int64) % 2 == 0:
+                result = math.nextafter(result, math.inf if exact > result else -math.inf)
     return np.float32(result) if is_single else result
 
 
 def larger(left: Any, right: Any) -> Any:
-    """Of floats that are not NaN, in one instruction. Of two zeros it may give either."""
+    """Return the larger of two floats that are not NaN, in one instruction. Of two zeros it may give either."""
     return max(left, right)
 
 
 def below(bits: Any, count: Any) -> int:
-    """Uniform on 0 to count − 1, from 32 random bits."""
+    """Turn 32 random bits into an integer that is uniform on 0 to count − 1."""
     return int(bits) * int(count) >> 32
 
 
 def pick_of_few(values: Any, floor: Any, bits: Any) -> int:
-    """`arrays.pick` for up to four values, which each core does from a table."""
+    """Do what `arrays.pick` does, for up to four values. Each device looks the answer up."""
     candidates = np.flatnonzero(values >= floor)
     return int(candidates[below(bits, len(candidates))])
 
 
 def within(value: Any, count: int, is_state: bool = False) -> int:
-    """An integer that we know to be from 0 to count − 1, so that it needs no check as an index."""
+    """Promise that an integer is from 0 to count − 1, so that it needs no check as an index."""
     return int(value)
 
 
 def require(holds: Any, problem: str, method: Any) -> None:
-    """A check of what the user's method has returned, reported at that method. None refuses it before training."""
+    """Check what the user's method has returned, and report a failure at that method. None refuses it at once."""
     if not holds:
         raise ValueError(f"{method.__name__}: {problem}")
 
 
 def restart_loop_count() -> None:
-    """Allow the user's loops as many rounds from here on as they have in one step."""
+    """Allow the user's loops as many rounds from here on as they have in one call."""
 
 
 def has_no_nan(values: Any) -> bool:
-    """Whether the array is a table that cannot hold NaN."""
+    """Tell whether the array is one that cannot hold NaN."""
     return False
 
 
@@ -74,33 +78,33 @@ def summary_of(values: Any) -> Any:
     return None
 
 
-def at_run_time(value: Any, kind: Any) -> Any:
-    """The number as that type, which it then keeps. A constant would take the type of what it meets."""
+def at_run_time(value: Any, kind: type) -> Any:
+    """Return the number as that type, which it then keeps. A constant would take the type of what it meets."""
     return kind(value)
 
 
 def is_known(value: Any) -> bool:
-    """Whether it is a constant."""
+    """Tell whether the value is a constant."""
     return True
 
 
 def either(condition: Any, if_true: Any, if_false: Any) -> Any:
-    """One of two values that have both been worked out, with no branch if they are numbers."""
+    """Choose one of two values that have both been worked out, with no branch if they are numbers."""
     return if_true if condition else if_false
 
 
 def has_type(value: Any, types: tuple[type, ...]) -> bool:
-    """Whether a simulator's number has exactly one of these types. A learner's floats are never Python's."""
+    """Tell whether a number has exactly one of these types. Only where Python's types are kept is a float Python's."""
     return type(value) in types
 
 
-def most_items(values: Any) -> int:
-    """A constant bound on an array's size."""
+def most_items(values: np.ndarray) -> int:
+    """Return a constant bound on an array's size."""
     return values.size
 
 
 def is_checked() -> bool:
-    """Whether the user's code has called this."""
+    """Tell whether the user's code has called this."""
     return True
 
 
@@ -114,16 +118,16 @@ def tiles_of(state: Any) -> tuple[int, ...]:
     return (state,)
 
 
-def call_python(request: int, numbers: Any) -> None:
-    """On the CPU: have Python read and write an array of float64, through the callback among the inputs."""
+def call_python(request: int, numbers: np.ndarray) -> None:
+    """Have Python read and write an array of float64, through the callback among the inputs. Only the CPU can."""
 
 
 def fail_unless(holds: Any, problem: str) -> None:
-    """A check that is made even where no code of the user's has led to it."""
+    """Make a check even where no code of the user's has led to it."""
     if not holds:
         raise ValueError(problem)
 
 
 def routine_in(function: Any, homes: Any) -> Any:
-    """A translated function, to be called. `homes` pairs each of its outer buffers with the array that holds it."""
+    """Make a translated function callable. `homes` pairs each of its outer buffers with the array that holds it."""
     raise NotImplementedError("only compiled code can call instructions")

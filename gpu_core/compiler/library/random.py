@@ -19,23 +19,23 @@ FEW_VALUES = 2**10  # among so few, 32 bits favour none by as much as one part i
 
 
 def sized(method: Any) -> Any:
-    """The method draws one number. The compiler adds `size`, and broadcasts arrays of its parameters."""
+    """Mark a method that draws one number. The compiler adds `size`, and broadcasts arrays of its parameters."""
     method.takes_size = True
     return method
 
 
 def next_bits(generator: "Generator") -> Any:
-    """What its `bits` will give."""
+    """Return what the generator's `bits` will give next, without drawing it."""
     return np.uint32(generator.state) ^ np.uint32(generator.state >> 32)
 
 
 def _middle_of_cell(bits: Any) -> Any:
-    """Of one of 2^32 equal cells from 0 to 1, as a float64."""
+    """Return the middle of one of 2^32 equal cells from 0 to 1, as a float64."""
     return fma(np.float64(bits), 2.0**-32, 2.0**-33)
 
 
 def _rounded_inside(value: Any, upper_end: float = math.inf) -> Any:
-    """A float64 of 0 or more as the module's float, which is 0 or `upper_end` only if the float64 is."""
+    """Round a float64 of 0 or more to the module's float, which is 0 or `upper_end` only if the float64 is."""
     rounded, precision = as_float(float(value))
     if precision is DOUBLE:
         return rounded
@@ -44,11 +44,14 @@ def _rounded_inside(value: Any, upper_end: float = math.inf) -> Any:
 
 
 class Generator:
+    """The methods that draw from one stream. Compiled code keeps its state."""
+
     state: Any  # 64 bits
 
     def bits(self) -> Any:
-        """32 random bits, as a np.uint32."""
-        value, carry = np.uint32(self.state), np.uint32(self.state >> 32)
+        """Draw 32 random bits, as a np.uint32."""
+        value = np.uint32(self.state)
+        carry = np.uint32(self.state >> 32)
         self.state = np.uint64(value) * MULTIPLIER + np.uint64(carry)
         return value ^ carry
 
@@ -56,7 +59,7 @@ class Generator:
         return min((np.float32(bits) + 0.5) * 2.0**-32, SINGLE.below_one)
 
     def _double_from(self, bits: Any) -> Any:
-        """The middle of one of 2^32 cells. Near 0 and 1, where tiny chances are decided, any point of the cell."""
+        """Return the middle of one of 2^32 cells, or near 0 and 1, where tiny chances are decided, any point of it."""
         if bits + END_CELLS >= 2 * END_CELLS:  # the sum wraps round
             return _middle_of_cell(bits)
         return min((np.float64(bits) + _middle_of_cell(self.bits())) * 2.0**-32, DOUBLE.below_one)
@@ -66,20 +69,20 @@ class Generator:
 
     @sized
     def random(self) -> Any:
-        """Above 0 and below 1."""
+        """Draw a float that is above 0 and below 1."""
         return self._float_from(self.bits())
 
     @sized
     def random_single(self) -> Any:
-        """The same as a float32, at any precision."""
+        """Draw as `random` does, but a float32 at any precision."""
         return self._single_from(self.bits())
 
     def random_double(self) -> Any:
-        """The same as a float64, at any precision."""
+        """Draw as `random` does, but a float64 at any precision."""
         return self._double_from(self.bits())
 
     def one_less_random(self) -> Any:
-        """1 − random(), with no loss of precision near 0."""
+        """Draw 1 − random(), with no loss of precision near 0."""
         return self._float_from(self.bits() ^ (2**32 - 1))
 
     @sized
@@ -88,8 +91,8 @@ class Generator:
         low = precision.real(low)
         high = precision.real(high)
         if precision is DOUBLE and is_known((low, high)) and 0 < min(abs(low), abs(high)) < abs(high - low) * 2**16:
-            # The usual case in a reset, which a GPU pays for at nearly every step. No cell's middle can round to such
-            # an end, and neither end is 0, near which a draw must be finer.
+            # This is the usual case, and is worth making quick. No cell's middle can round to such an end, and neither
+            # end is 0, near which a draw must be finer.
             return low + (high - low) * _middle_of_cell(self.bits())
         drawn = low + (high - low) * self.random()
         # Adding just over half of its spacing to a float gives its neighbour.
@@ -98,7 +101,7 @@ class Generator:
         return np.where(drawn == high, fma(abs(high), -inward, high), drawn)
 
     def _fair_bits(self, count: Any) -> Any:
-        """Bits from which `below` picks each of `count` values equally often, by Lemire's method (2019)."""
+        """Draw bits from which `below` picks each of `count` values equally often, by Lemire's method (2019)."""
         bits = self.bits()
         if (count > FEW_VALUES) & (bits * count < count):
             surplus = (0 - count) % count  # 2^32 modulo the count
@@ -127,7 +130,7 @@ class Generator:
 
     @sized
     def standard_normal(self) -> Any:
-        """Box and Muller's method, in float32 for its speed."""
+        """Draw by Box and Muller's method, in float32 for its speed."""
         radius = np.sqrt(-2 * log_of_positive(self.random_single()))
         return float(radius * sine_and_cosine_in_range(2 * math.pi * self.random_single())[1])
 
@@ -175,10 +178,10 @@ class Generator:
             position = self.finely_weighted(weights) if is_checked() else self.weighted(weights)
         return position if isinstance(a, int) else a[position]
 
-    def weighted(self, weights: Any) -> Any:
-        """A position, in proportion to weights that are 0 or more. One with no weight is never drawn.
+    def weighted(self, weights: np.ndarray) -> int:
+        """Draw a position, in proportion to weights that are 0 or more. One with no weight is never drawn.
 
-        This is the built-in learners' draw, whose bits are pinned. It tells chances apart to 2^-24.
+        This is the draw of our own code, whose stored results depend on its bits. It tells chances apart to 2^-24.
         """
         sums = np.cumsum(weights)
         drawn = np.float32(self.bits() >> 8) * 2.0**-24 * sums[len(sums) - 1]
@@ -187,8 +190,8 @@ class Generator:
             position += sums[at] <= drawn
         return position
 
-    def finely_weighted(self, weights: Any) -> Any:
-        """The same in float64 and from 53 random bits, so that a tiny weight gets its share."""
+    def finely_weighted(self, weights: np.ndarray) -> int:
+        """Draw as `weighted` does, but in float64 and from 53 random bits, so that a tiny weight gets its share."""
         total = at_run_time(0, np.float64)
         for weight in weights:
             total += weight

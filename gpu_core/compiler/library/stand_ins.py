@@ -4,6 +4,7 @@ Where the user's code calls one, it is translated as that code is: with Python's
 """
 
 import sys
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,14 @@ import numpy as np
 from gpu_core.compiler.library.primitives import either, has_type
 
 # From Python 3.12, sum() carries the rounding error of its floats along, and from 3.14 that of its integers too.
-COMPENSATED = () if sys.version_info < (3, 12) else (float,) if sys.version_info < (3, 14) else (float, int, bool)
+COMPENSATED: tuple[type, ...] = ()
+if sys.version_info >= (3, 12):
+    COMPENSATED += (float,)
+if sys.version_info >= (3, 14):
+    COMPENSATED += (int, bool)
 
 
-def contains(values: Any, wanted: Any) -> Any:
+def contains(values: Iterable[Any], wanted: Any) -> bool:
     found = False
     for value in values:
         found = found | bool(value == wanted)
@@ -22,7 +27,7 @@ def contains(values: Any, wanted: Any) -> Any:
 
 
 def look_up(items: tuple[Any, ...], wanted: Any) -> Any:
-    """In a constant dict."""
+    """Return the value of a key in a constant dict, which is given as its items."""
     for key, value in items[:-1]:
         if key == wanted:
             return value
@@ -30,7 +35,7 @@ def look_up(items: tuple[Any, ...], wanted: Any) -> Any:
     return items[-1][1]
 
 
-def index(items: Any, wanted: Any) -> Any:
+def index(items: Sequence[Any], wanted: Any) -> int:
     assert wanted in items, "index() was given a value that the list lacks"
     for position, value in enumerate(items):
         if value == wanted:
@@ -38,7 +43,7 @@ def index(items: Any, wanted: Any) -> Any:
     return 0
 
 
-def count(items: Any, wanted: Any) -> Any:
+def count(items: Iterable[Any], wanted: Any) -> int:
     return sum([bool(value == wanted) for value in items])
 
 
@@ -47,8 +52,8 @@ def _one_number(value: Any) -> None:
         raise ValueError("max() and min() are compiled for numbers. Compare the parts one by one.")
 
 
-def builtin_max(candidates: Any) -> Any:
-    """A later value wins only if it is greater."""
+def builtin_max(candidates: Sequence[Any]) -> Any:
+    """Return the largest value. A later one wins only if it is greater."""
     assert len(candidates) > 0, "max() was given no values"
     best = candidates[0]
     for value in candidates:
@@ -57,7 +62,7 @@ def builtin_max(candidates: Any) -> Any:
     return best
 
 
-def builtin_min(candidates: Any) -> Any:
+def builtin_min(candidates: Sequence[Any]) -> Any:
     assert len(candidates) > 0, "min() was given no values"
     least = candidates[0]
     for value in candidates:
@@ -66,7 +71,7 @@ def builtin_min(candidates: Any) -> Any:
     return least
 
 
-def builtin_sum(values: Any, start: Any = 0) -> Any:
+def builtin_sum(values: Iterable[Any], start: Any = 0) -> Any:
     if COMPENSATED:
         return _compensated_sum(values, start)
     for value in values:
@@ -74,8 +79,8 @@ def builtin_sum(values: Any, start: Any = 0) -> Any:
     return start
 
 
-def _compensated_sum(values: Any, total: Any) -> Any:
-    """Neumaier's method, for as long as the total is a float of Python's own."""
+def _compensated_sum(values: Iterable[Any], total: Any) -> Any:
+    """Add by Neumaier's method, for as long as the total is a float of Python's own."""
     error = 0.0
     for value in values:
         if not has_type(total, (float,)):
@@ -95,22 +100,22 @@ def _corrected(total: Any, error: float) -> Any:
     return either(abs(error) < np.inf, total + error, total)
 
 
-def builtin_any(values: Any) -> Any:
+def builtin_any(values: Iterable[Any]) -> bool:
     found = False
     for value in values:
         found = found | bool(value)
     return found
 
 
-def builtin_all(values: Any) -> Any:
+def builtin_all(values: Iterable[Any]) -> bool:
     holds = True
     for value in values:
         holds = holds & bool(value)
     return holds
 
 
-def settled_by_first(values: Any, wanted: bool) -> bool:
-    """any() or all() of an iterator, which is asked for no item after the first that settles them."""
+def settled_by_first(values: Iterable[Any], wanted: bool) -> bool:
+    """Return any() or all() of an iterator, which is asked for no item after the first that settles them."""
     for value in values:
         if bool(value) == wanted:
             return wanted
@@ -143,6 +148,6 @@ def array_equal(left: Any, right: Any) -> bool:
 
 
 def is_between(value: Any, low: Any, high: Any) -> bool:
-    """For a number, or for every number of an array."""
+    """Tell whether a number, or every number of an array, is from `low` to `high`."""
     is_inside = (low <= value) & (value <= high)
     return bool(np.all(is_inside) if isinstance(value, np.ndarray) else is_inside)

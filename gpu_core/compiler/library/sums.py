@@ -8,12 +8,13 @@ from gpu_core.compiler.library.arrays import max_, one_row
 from gpu_core.compiler.library.primitives import at_run_time, most_items, within
 
 # NumPy keeps this many running totals over a block of terms, and halves whatever is longer than a block.
-TOTALS, BLOCK = 8, 128
-MOST_PAIRWISE = 4096  # terms. Only a learner's whole table is longer, and that is added in order
+TOTALS = 8
+BLOCK = 128
+MOST_PAIRWISE = 4096  # terms. No local array is longer, and any other that is gets added in order
 OVERFLOW = "a sum or a product of integers passed 2,147,483,647 in size. Hold them as floats"
 
 
-def _holds_floats(values: Any) -> bool:
+def _holds_floats(values: np.ndarray) -> bool:
     return values.dtype.kind == "f"
 
 
@@ -29,14 +30,14 @@ def _multiply(left: Any, right: Any) -> Any:
     return left * right
 
 
-def sum_in_order(values: Any) -> Any:
+def sum_in_order(values: np.ndarray) -> Any:
     total = 0
     for value in values:
         total = _add(total, value if values.ndim == 1 else sum_in_order(value))
     return total
 
 
-def sum_(values: Any) -> Any:
+def sum_(values: np.ndarray) -> Any:
     most = most_items(values)
     if not _holds_floats(values) or most > MOST_PAIRWISE or (most < TOTALS and values.ndim == 1):
         return sum_in_order(values)
@@ -44,7 +45,7 @@ def sum_(values: Any) -> Any:
     return _pairwise(row, 0, len(row), most)
 
 
-def _pairwise(row: Any, first: int, count: int, most: int) -> Any:
+def _pairwise(row: np.ndarray, first: int, count: int, most: int) -> Any:
     """Add up `count` terms from `first` on. `most` is a constant bound on the count, which ends the recursion."""
     if most <= BLOCK or count <= BLOCK:
         return _block(row, first, count, most)
@@ -53,11 +54,11 @@ def _pairwise(row: Any, first: int, count: int, most: int) -> Any:
     return _pairwise(row, first, half, longer) + _pairwise(row, first + half, count - half, longer)
 
 
-def _term(row: Any, position: int) -> Any:
+def _term(row: np.ndarray, position: int) -> Any:
     return row[within(position, most_items(row))]
 
 
-def _block(row: Any, first: int, count: int, most: int) -> Any:
+def _block(row: np.ndarray, first: int, count: int, most: int) -> Any:
     total = np.zeros(1, row.dtype)[0]
     rounds = count // TOTALS
     if most >= TOTALS and rounds > 0:
@@ -74,14 +75,14 @@ def _block(row: Any, first: int, count: int, most: int) -> Any:
     return total
 
 
-def prod_(values: Any) -> Any:
+def prod_(values: np.ndarray) -> Any:
     total = 1
     for value in values.flatten():
         total = _multiply(total, value)
     return total
 
 
-def cumsum_(values: Any) -> Any:
+def cumsum_(values: np.ndarray) -> Any:
     one_row(values)
     sums = values + 0
     total = 0
@@ -91,21 +92,24 @@ def cumsum_(values: Any) -> Any:
     return sums
 
 
-def mean_(values: Any) -> Any:
+def mean_(values: np.ndarray) -> Any:
     return sum_(values if _holds_floats(values) else values * 1.0) / values.size
 
 
-def var_(values: Any) -> Any:
+def var_(values: np.ndarray) -> Any:
     deviations = values - mean_(values)
     return mean_(deviations * deviations)
 
 
-def std_(values: Any) -> Any:
+def std_(values: np.ndarray) -> Any:
     return np.sqrt(var_(values))
 
 
 def dot_(left: Any, right: Any) -> Any:
-    """NumPy leaves the order to BLAS. This is OpenBLAS's for short rows, with float32 terms added in float64."""
+    """Return the dot product.
+
+    NumPy leaves the order to BLAS. This is OpenBLAS's order for short rows, with float32 terms added in float64.
+    """
     left = np.asarray(left)
     right = np.asarray(right)
     one_row(right)
@@ -121,7 +125,7 @@ def dot_(left: Any, right: Any) -> Any:
     return np.float32(total) if isinstance(left[0] * right[0], np.float32) else total
 
 
-def norm(values: Any, ord: Any = None) -> Any:
+def norm(values: np.ndarray, ord: Any = None) -> Any:
     one_row(values)
     sizes = np.abs(values * 1.0)
     if ord not in (None, 1, 2, np.inf):
@@ -131,13 +135,13 @@ def norm(values: Any, ord: Any = None) -> Any:
     return max_(sizes) if ord == np.inf else np.sqrt(dot_(sizes, sizes))
 
 
-def count_nonzero(values: Any) -> Any:
+def count_nonzero(values: np.ndarray) -> Any:
     return sum_in_order(values != 0)
 
 
-def any_(values: Any) -> Any:
+def any_(values: np.ndarray) -> Any:
     return count_nonzero(values) > 0
 
 
-def all_(values: Any) -> Any:
+def all_(values: np.ndarray) -> Any:
     return count_nonzero(values) == values.size

@@ -1,18 +1,21 @@
-"""For code that a team of threads runs for one agent: a block on the GPU, and a team of one on the CPU.
+"""Primitives for code that a team of threads runs together: a block on the GPU, and a team of one on the CPU.
 
-Every member runs every line. They share the agent's memory, registers and chunk, and each has its own variables.
+Every member runs every line. They share the memory, the registers and the chunk, and each has its own variables.
 """
 
 from typing import Any
 
 
 def is_leader() -> bool:
-    """True for one member."""
+    """Tell whether this is the team's first member."""
     return True
 
 
 def shared_out(count: int, may_repeat: bool = False) -> range:
-    """This member's part of range(count). If the last number `may_repeat`, all parts are as long, and loads overlap."""
+    """Return this member's part of range(count).
+
+    If the last number `may_repeat`, all parts are equally long, which lets the members' loads overlap.
+    """
     return range(count)
 
 
@@ -21,4 +24,4 @@ def sync() -> None:
 
 
 def call(name: str, *numbers: Any) -> None:
-    """Call a function of the same program, or one that each core writes by hand. It returns nothing."""
+    """Call a function of the same program, or one that is written by hand for each device. It returns nothing."""

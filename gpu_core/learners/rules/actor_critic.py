@@ -1,6 +1,6 @@
 """One-step actor-critic."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -9,14 +9,15 @@ from gpu_core.learners.declarations import Parameter, PerState
 
 
 class ActorCritic(Learner):
-    """Section 13.5, with a softmax policy and no factor of gamma^t. `q` holds the actor's preferences."""
+    """Actor-critic (section 13.5), with a softmax policy and no factor of gamma^t. `q` holds the preferences."""
 
     name = "actor_critic"
     refuses: ClassVar = {"alpha_schedule": ("visits",)}  # which counts actions, and the critic has none
     actor_alpha = Parameter(0.1, min=0, meaning="the actor's learning rate; alpha is the critic's")
     values = PerState(np.float32(0))
 
-    def policy(self, state: int) -> Any:
+    def policy(self, state: int) -> np.ndarray:
+        """Return the chance of each action."""
         weights = np.exp(self.q[state] - np.max(self.q[state]))
         return weights * (1 / np.sum(weights))
 

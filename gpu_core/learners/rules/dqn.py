@@ -1,4 +1,4 @@
-"""DQN's declarations. Its loop is in `backends.networks`, and each core writes the network by hand."""
+"""DQN's declarations. Its loop is in `agents`, and its network is written by hand for each device."""
 
 from typing import ClassVar
 
@@ -7,7 +7,7 @@ from gpu_core.learners.declarations import Layers, Parameter
 
 
 class Dqn(Learner):
-    """Mnih et al., 2015."""
+    """The deep Q-network of Mnih and others (2015)."""
 
     name = "dqn"
     is_network = True
@@ -25,8 +25,11 @@ class Dqn(Learner):
 
 
 class DoubleDqn(Dqn):
-    """Van Hasselt et al., 2016: the network chooses the next action, and the target network values it."""
+    """Double DQN (van Hasselt and others, 2016): the network picks the next action, and the target one values it."""
 
     name = "double_dqn"
     is_double = True
-    is_network, batches, defaults = Dqn.is_network, Dqn.batches, Dqn.defaults
+    # These are read from each class itself, and are not inherited.
+    is_network = Dqn.is_network
+    batches = Dqn.batches
+    defaults: ClassVar = Dqn.defaults

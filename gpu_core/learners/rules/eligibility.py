@@ -10,18 +10,20 @@ from gpu_core.learners.traces import Traces
 
 
 class TracedLearner(Learner):
+    """What the rules with traces have in common."""
+
     on_policy = True
     refuses: ClassVar = {"alpha_schedule": ("visits",)}  # one rate serves every trace
     trace_decay = Parameter(0.9, min=0, max=1, meaning="λ, by which traces decay along with gamma")
     traces = Traces()
 
     def decay(self, terminated: bool) -> float:
-        """No trace outlives its episode."""
+        """Return what the traces are multiplied by after this step. No trace outlives its episode."""
         return 0.0 if terminated or self.truncated else self.gamma * self.trace_decay
 
 
 class SarsaLambda(TracedLearner):
-    """Section 12.7. A replacing trace leaves those of the state's other actions to decay."""
+    """SARSA(λ) (section 12.7). A replacing trace leaves those of the state's other actions to decay."""
 
     name = "sarsa_lambda"
     trace = Parameter("replacing", choices=("replacing", "accumulating"), meaning="what a visit does to its trace")
@@ -39,7 +41,10 @@ class SarsaLambda(TracedLearner):
 
 
 class WatkinsQLambda(SarsaLambda):
-    """Section 12.10. The traces are cut after the update, if the next action's value was below the best before it."""
+    """Watkins's Q(λ) (section 12.10).
+
+    The traces are cut after the update, if the next action's value was below the best before it.
+    """
 
     name = "q_lambda"
 
@@ -52,14 +57,16 @@ class WatkinsQLambda(SarsaLambda):
 
 
 class TrueOnlineSarsa(TracedLearner):
-    """Section 12.7, after van Seijen and others (2016), with dutch traces."""
+    """True online SARSA(λ) (section 12.7), after van Seijen and others (2016), with dutch traces."""
 
     name = "true_online_sarsa"
     old_value = PerAgent(np.float32(0))
 
     def update(self, state: int, action: int, reward: float, next_state: int, terminated: bool) -> None:
-        value, next_value = self.q[state, action], self.q[next_state, self.next_action]
-        error, drift = reward + self.gamma * next_value - value, value - self.old_value
+        value = self.q[state, action]
+        next_value = self.q[next_state, self.next_action]
+        error = reward + self.gamma * next_value - value
+        drift = value - self.old_value
         self.traces[state, action] += 1 - self.alpha * self.traces[state, action]
         self.traces.update(self.q, self.alpha * (error + drift), self.decay(terminated))
         self.q[state, action] -= self.alpha * drift

@@ -9,7 +9,7 @@ from gpu_core.learners.model import Model
 
 
 class QLearning(Learner):
-    """Section 6.5."""
+    """Q-learning (section 6.5)."""
 
     name = "q_learning"
     is_bounded = True
@@ -21,7 +21,10 @@ class QLearning(Learner):
 
 
 class DoubleQ(Learner):
-    """Section 6.7. A coin says which table learns. That one picks the next action, and the other values it."""
+    """Double Q-learning (section 6.7).
+
+    A coin says which table learns. That one picks the next action, and the other values it.
+    """
 
     name = "double_q"
     is_bounded = True
@@ -30,8 +33,9 @@ class DoubleQ(Learner):
 
     def update(self, state: int, action: int, reward: float, next_state: int, terminated: bool) -> None:
         bits = self.np_random.bits()
-        coin = int(bits >> 31)
-        learning, other = self.q[coin], self.q[1 - coin]
+        coin = int(bits >> 31)  # the top bit. The others break a tie
+        learning = self.q[coin]
+        other = self.q[1 - coin]
         best = self.greedy_action(learning[next_state], bits << 1)
         target = fma(self.gamma, other[next_state, best], reward)
         alpha = self.alpha_at(state, action, coin)
@@ -39,7 +43,7 @@ class DoubleQ(Learner):
 
 
 class DynaQ(Learner):
-    """Section 8.2."""
+    """Dyna-Q (section 8.2): each real update is followed by some on remembered steps."""
 
     name = "dyna_q"
     is_bounded = True
