@@ -8,6 +8,8 @@ from gpu_core.agents.task import Task
 from gpu_core.agents.values.network.costs import H100_AGENTS, cpu_seconds, h100_seconds
 from gpu_core.backends.batches import bytes_per_agent
 from gpu_core.backends.devices import DEVICES, Device, count_cores, count_gpus, device_request, open_device
+from gpu_core.compiler.emit.listing import Listing, as_comment
+from gpu_core.compiler.ir import SourceLine
 from gpu_core.environments.fresh_imports import fresh_imports
 from gpu_core.environments.games.horizon import greedy_chain
 from gpu_core.environments.games.play import has_numbers, random_length, study
@@ -91,17 +93,20 @@ __all__ = [
     "Episode",
     "FirstHorizon",
     "GreedyPolicy",
+    "Listing",
     "NetworkInputs",
     "NetworkPolicy",
     "Playing",
     "Protocol",
     "ScoredState",
+    "SourceLine",
     "State",
     "TablePolicy",
     "Task",
     "TaskRun",
     "UserLearners",
     "advice_on_name",
+    "as_comment",
     "audit_simulator",
     "audit_table",
     "bytes_per_agent",

@@ -14,6 +14,9 @@ os.environ.update(QUIET | LOOPBACK_RAY | SETTINGS)
 for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME", "MLFLOW_EXPERIMENT_ID"):
     os.environ.pop(name, None)
 
+# The emitters then verify every function, here and in each process that the tests start.
+os.environ["QSWEEP_VERIFY_IR"] = "1"
+
 # Compiling makes millions of small objects, and by default Python would look for cycles after every 700.
 gc.set_threshold(50_000, 20, 20)
 

@@ -11,7 +11,8 @@ from gpu_core.agents.allocator import Allocator, EnvironmentShape
 from gpu_core.agents.loop import Agent, Scorer
 from gpu_core.agents.policies.sources import LearnerStudy, ScoredPolicy, Source
 from gpu_core.agents.policies.writers import make_writer, write_policy
-from gpu_core.compiler.emit.cuda import TYPES, emit_cuda
+from gpu_core.compiler.emit.cuda import TYPES, emit_cuda, list_cuda
+from gpu_core.compiler.emit.listing import Listing
 from gpu_core.compiler.emit.llvm import emit_llvm
 from gpu_core.compiler.frontend.source import is_users
 from gpu_core.compiler.frontend.translator import translate
@@ -48,6 +49,7 @@ class Program:
 
     cuda: str
     llvm: str
+    listing: Listing  # the same CUDA with the user's lines, which is only shown, and is part of no key
     registers: np.ndarray  # one record: the numbers that an agent keeps beside its tables, as they start
     columns: dict[str, str]  # for those that start at a value of the setting, which
     table_rows: int  # of the tables that have a column for each action. The others follow
@@ -199,8 +201,10 @@ def make_program(
     saved = " ".join(f"to.{each.name} = from.{each.name};" for each in changed)
     header = f"struct Registers {{ {members} }};\n"
     header += f"__device__ inline void save(const Registers& from, Registers& to) {{ {saved} }}\n"
+    listing = list_cuda(functions, header=header)
     return Program(
-        cuda=header + emit_cuda(functions),
+        cuda=listing.text,
+        listing=listing,
         llvm=emit_llvm(functions),
         registers=registers,
         columns={buffer.name: each.column for buffer, each in allocator.registers.items() if each.column},

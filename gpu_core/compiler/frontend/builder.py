@@ -9,21 +9,27 @@ import numpy as np
 
 from gpu_core.compiler.frontend.values import Opaque, Scalar, Unsupported
 from gpu_core.compiler.identity.reads import Reads
-from gpu_core.compiler.ir import BOOL, FLOAT32, INT, Block, Buffer, Constant, Instruction, Operand, Site, Variable
+from gpu_core.compiler.ir import (
+    BOOL,
+    FLOAT32,
+    INT,
+    ZERO,
+    Block,
+    Buffer,
+    Constant,
+    Instruction,
+    Operand,
+    Site,
+    SourceLine,
+    Variable,
+    constant,
+)
 
 if TYPE_CHECKING:
     from gpu_core.compiler.frontend.objects.heap import Heap
 
 MOST_INSTRUCTIONS = 50_000
 MOST_UNROLLED = 16  # a longer loop stays a loop
-ZERO = Constant(np.int32(0), INT)
-
-
-def constant(value: Any, kind: np.dtype) -> Constant:
-    if kind != FLOAT32:
-        return Constant(kind.type(value), kind)
-    with np.errstate(over="ignore"):
-        return Constant(kind.type(value), kind)
 
 
 @dataclass
@@ -78,6 +84,7 @@ class Builder:
         self.sources: dict[Buffer, Any] = {}  # the array or the list that each constant was made from
         self.rows_read: set[Any] = set()  # of tables with tiles, and in which block
         self.written: set[Buffer] = set()  # in place, by the code
+        self.spliced_source: SourceLine | None = None  # of the instruction that is being spliced in
 
     def name(self, prefix: str) -> str:
         self.names += 1
@@ -91,6 +98,10 @@ class Builder:
         return self.blocks[-1]
 
     def add(self, instruction: Instruction) -> None:
+        if self.spliced_source:
+            instruction = instruction._replace(source=self.spliced_source)
+        elif place := self.users_place:
+            instruction = instruction._replace(source=SourceLine(place.file, place.line))
         self.block.instructions.append(instruction)
         if self.names % 1024 == 0 and sum(len(each.instructions) for each in self.blocks) > MOST_INSTRUCTIONS:
             raise Unsupported(

@@ -111,6 +111,7 @@ def splice(builder: Builder, routine: Routine, arguments: Sequence[Any]) -> None
     for block in function.blocks:
         builder.block = blocks[block.label]
         for instruction in block.instructions:
+            builder.spliced_source = instruction.source
             operands, buffer = tuple(map(renamed, instruction.operands)), instruction.buffer
             result = instruction.result and variables[instruction.result]
             if buffer is None or buffer in own:
@@ -121,4 +122,5 @@ def splice(builder: Builder, routine: Routine, arguments: Sequence[Any]) -> None
                 homes[buffer].store(builder, operands[1], operands[2])
         builder.block.condition = block.condition and renamed(block.condition)
         builder.block.targets = tuple(blocks[label].label for label in block.targets)
+    builder.spliced_source = None
     builder.block = blocks[function.last]
