@@ -10,7 +10,7 @@ import numpy as np
 from gpu_core.agents import records
 from gpu_core.compiler.frontend.builder import Guard, Module
 from gpu_core.compiler.frontend.values import Array, Axis, Field, Instance
-from gpu_core.compiler.ir import FLOAT64, INT, Buffer, Site
+from gpu_core.compiler.ir import FLOAT64, INT, Buffer, Site, Space
 from gpu_core.compiler.library.random import Generator
 from gpu_core.learners.base import Learner
 from gpu_core.learners.declarations import (
@@ -56,7 +56,7 @@ class EnvironmentShape(ABC):
 
 
 def in_chunk(name: str) -> Field:
-    return Field(Buffer(name, records.CHUNK_STATE[name], "chunk", records.offset_of(records.CHUNK_STATE, name)))
+    return Field(Buffer(name, records.CHUNK_STATE[name], Space.CHUNK, records.offset_of(records.CHUNK_STATE, name)))
 
 
 class Allocator:
@@ -84,7 +84,9 @@ class Allocator:
         self.shared["n_actions"] = shape.actions
 
     def register(self, name: str, declared: Register, **details: Any) -> Field:
-        buffer = Buffer(f"r{len(self.registers)}_{name if name.isascii() else ''}", declared.first.dtype, "registers")
+        buffer = Buffer(
+            f"r{len(self.registers)}_{name if name.isascii() else ''}", declared.first.dtype, Space.REGISTERS
+        )
         column = declared.column and self.column_prefix + declared.column
         self.registers[buffer] = Register(declared.first.dtype.type, declared.first, column)
         return Field(buffer, **details)
@@ -92,7 +94,7 @@ class Allocator:
     def local(self, name: str, kind: np.dtype, size: int) -> Buffer:
         """For one call."""
         self.locals += 1
-        return Buffer(f"{name}_{self.locals}", kind, "local", size=size)
+        return Buffer(f"{name}_{self.locals}", kind, Space.LOCAL, size=size)
 
     def for_one_call(self, name: str, kind: np.dtype, **details: Any) -> Field:
         return Field(self.local(name, kind, 1), **details)
@@ -137,7 +139,7 @@ class Allocator:
     def summary_words(self, players: int = 1) -> list[Array]:
         """For each player, [row, word]. One state's lie side by side, so the first to be read fetches the rest."""
         rows, width = self.shape.rows, SUMMARY_WORDS * players
-        words = self.words(Buffer("summaries", INT, "words", width=width, size=rows * width))
+        words = self.words(Buffer("summaries", INT, Space.WORDS, width=width, size=rows * width))
         whole = Array(words, (Axis(rows, 1, 0), Axis(SUMMARY_WORDS, 0, 1)))
         return [replace(whole, column=first) for first in range(0, width, SUMMARY_WORDS)]
 
@@ -170,7 +172,7 @@ class Allocator:
         if isinstance(declared, PerAgent) and (size := declared.size) is None:
             return self.register(name, Register(first.dtype.type, first))
         assert size
-        self.tables[buffer := Buffer("words", first.dtype, "words", size=size)] = first
+        self.tables[buffer := Buffer("words", first.dtype, Space.WORDS, size=size)] = first
         self.list_words += size
         return Array(buffer, (Axis(size, 0, 1),))
 
@@ -206,10 +208,10 @@ class Allocator:
         for buffer, declared in self.registers.items():
             buffer.place, registers[buffer.name] = records.offset_of(registers.dtype, buffer.name), declared.first
         words = 0
-        for buffer in (each for each in self.tables if each.space == "rows"):
+        for buffer in (each for each in self.tables if each.space == Space.ROWS):
             buffer.place, words = words // self.shape.width, words + buffer.size
         table_rows = words // self.shape.width
-        for buffer in (each for each in self.tables if each.space == "words"):
+        for buffer in (each for each in self.tables if each.space == Space.WORDS):
             words += -words % buffer.element_words  # so that a float64 is aligned
             buffer.place = words
             words += buffer.size * buffer.element_words

@@ -8,9 +8,10 @@ import numpy as np
 
 from gpu_core.agents.allocator import Allocator
 from gpu_core.agents.policies.sources import ScoredPolicy
-from gpu_core.compiler.emit.cuda import TYPES, emit_cuda
+from gpu_core.compiler.emit.cuda import TYPES, list_cuda
+from gpu_core.compiler.emit.listing import Listing
 from gpu_core.compiler.emit.llvm import emit_llvm
-from gpu_core.compiler.ir import Function, Site
+from gpu_core.compiler.ir import Function, Site, Space
 from gpu_core.compiler.ir.opcodes import Op
 from gpu_core.errors import InputError
 from gpu_core.learners.algorithms import Algorithm
@@ -32,6 +33,7 @@ class Program:
     """
 
     cuda: str
+    listing: Listing  # the same CUDA with the user's lines, which is only shown, and is part of no key
     llvm: str
     functions: frozenset[str]
     inputs: frozenset[str]  # the environment's arrays that it reads
@@ -77,13 +79,13 @@ def plan_memory(allocator: Allocator, algorithm: Algorithm) -> MemoryPlan:
 
 
 def inputs_of(functions: Sequence[Function]) -> frozenset[str]:
-    return frozenset(buffer.name for function in functions for buffer in function.buffers("inputs"))
+    return frozenset(buffer.name for function in functions for buffer in function.buffers(Space.INPUTS))
 
 
 def _registers_in_cuda(registers: np.dtype, steps: Sequence[Function]) -> str:
     """Return their struct, and a function that saves only those that a step can change."""
     members = " ".join(f"{TYPES[registers[name]]} {name};" for name in registers.names or ())
-    changed = dict.fromkeys(buffer.name for step in steps for buffer in step.buffers("registers", only_stored=True))
+    changed = dict.fromkeys(buffer.name for step in steps for buffer in step.buffers(Space.REGISTERS, only_stored=True))
     saves = " ".join(f"to.{name} = from.{name};" for name in changed)
     return (
         f"struct Registers {{ {members} }};\n"
@@ -107,8 +109,10 @@ def make_program(
     scored_rows = []
     for table in allocator.scored_buffers:
         scored_rows.append(range(table.place, table.place + table.size // table.width, allocator.shape.rows))
+    listing = list_cuda(functions, header=_registers_in_cuda(memory.registers.dtype, steps))
     return Program(
-        cuda=_registers_in_cuda(memory.registers.dtype, steps) + emit_cuda(functions),
+        cuda=listing.text,
+        listing=listing,
         llvm=emit_llvm(functions),
         functions=frozenset(function.name for function in functions),
         inputs=inputs_of(functions),

@@ -10,7 +10,7 @@ from gpu_core.agents.allocator import EnvironmentShape
 from gpu_core.agents.program import Program
 from gpu_core.agents.scoring import Scoring
 from gpu_core.compiler.frontend import values
-from gpu_core.compiler.ir import Buffer
+from gpu_core.compiler.ir import Buffer, Space
 from gpu_core.validation import Array
 
 DEVICE_INPUTS = 1  # before the environment's own. The CPU keeps a network's plan there
@@ -58,5 +58,5 @@ def mean_of(tables: list[Array]) -> Array:
 
 def input_array(names: Sequence[str], name: str, kind: np.dtype, in_cuda: str = "") -> values.Array:
     """Give compiled code one of an environment's arrays. `names` is its part's `input_names`."""
-    buffer = Buffer(name, kind, "inputs", DEVICE_INPUTS + names.index(name), data=in_cuda or f"job.{name}")
+    buffer = Buffer(name, kind, Space.INPUTS, DEVICE_INPUTS + names.index(name), data=in_cuda or f"job.{name}")
     return values.Array(buffer, (values.Axis(2**31 - 1, 0, 1),))

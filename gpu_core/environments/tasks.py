@@ -3,6 +3,7 @@
 from gpu_core.agents.task import Task
 from gpu_core.environments.games.metrics import game_metrics
 from gpu_core.environments.kinds import Environment, traits_of
+from gpu_core.errors import InputError
 from gpu_core.metrics import TARGET_METRICS, TRAINING_METRICS, Metric
 from gpu_core.parameters import Columns
 from gpu_core.protocol import Protocol
@@ -14,6 +15,12 @@ METRICS = {metric.name: metric for metric in (*TRAINING_METRICS, *TARGET_METRICS
 
 def make_task(env: Environment, protocol: Protocol, columns: Columns, streams: Array) -> Task:
     """Make the task for settings that share one program, and refuse any that the environment cannot take."""
+    for algorithm in columns.declared.users:
+        for name in algorithm.parameters:
+            if name in METRICS:
+                raise InputError(
+                    f"algorithm {algorithm.name} declares {name}, which is a name that qsweep uses. Rename it."
+                )
     task = Task(env, protocol, columns, streams, traits_of(env).part)
     task.given_environment.check()
     return task

@@ -7,7 +7,7 @@ from gpu_core.compiler.frontend.arrays import over
 from gpu_core.compiler.frontend.builder import Module
 from gpu_core.compiler.frontend.translator import translate
 from gpu_core.compiler.frontend.values import Field, Instance
-from gpu_core.compiler.ir import FLOAT64, INT, UINT64, Buffer, Variable
+from gpu_core.compiler.ir import FLOAT64, INT, UINT64, Buffer, Space, Variable
 from gpu_core.compiler.library.primitives import within
 from gpu_core.compiler.library.random import MULTIPLIER
 
@@ -26,7 +26,7 @@ def _apply(function, constants, columns, results, index):
 def compiled(function, kinds, precision=64, constants=(), family=None):
     """Returns run(*columns), for columns of these types. With a `family`, the function is first given a generator."""
     fault, state, results, *inputs = (
-        Buffer(f"array{place}", np.dtype(kind), "arrays", place)
+        Buffer(f"array{place}", np.dtype(kind), Space.ARRAYS, place)
         for place, kind in enumerate([INT, UINT64, FLOAT64, *kinds])
     )
     module = Module(fault, real=np.dtype(f"f{precision // 8}"))

@@ -10,7 +10,7 @@ from gpu_core.agents.policies.writers import PolicyWriter, make_writer
 from gpu_core.compiler.frontend.arrays import over
 from gpu_core.compiler.frontend.translator import translate
 from gpu_core.compiler.frontend.values import Array, Field, Instance
-from gpu_core.compiler.ir import BOOL, FLOAT32, FLOAT64, INT, Buffer, Function, Variable
+from gpu_core.compiler.ir import BOOL, FLOAT32, FLOAT64, INT, Buffer, Function, Op, Space, Variable
 from gpu_core.compiler.ir.passes import dependence
 from gpu_core.learners.algorithms import Algorithm
 from gpu_core.learners.base import Learner
@@ -71,7 +71,7 @@ def names_of_buffers(owner: Instance) -> dict[Buffer, str]:
 
 def lasting(buffers: set[Buffer]) -> set[Buffer]:
     """Keep those that belong to the agent from one step to the next."""
-    return {buffer for buffer in buffers if buffer.space in ("rows", "words", "registers")}
+    return {buffer for buffer in buffers if buffer.space in (Space.ROWS, Space.WORDS, Space.REGISTERS)}
 
 
 class LearnerStudy:
@@ -83,7 +83,7 @@ class LearnerStudy:
         self.learner = agent.attributes["learner"]
         self.q = self.learner.attributes["q"].buffer
         self.names = names_of_buffers(self.learner)
-        self.answers = Buffer("answers", FLOAT64, "local", size=allocator.shape.actions)
+        self.answers = Buffer("answers", FLOAT64, Space.LOCAL, size=allocator.shape.actions)
         outcome = Variable("next_row", INT), Variable("reward", FLOAT32), Variable("has_ended", BOOL)
         self.step = translate(allocator.module, _take_step, make_writer(allocator, agent, False), ROW, NUMBER, *outcome)
         self.learned = lasting(dependence.stored_buffers(self.step))
@@ -96,7 +96,7 @@ class LearnerStudy:
             # Its rivals have learned to meet what it plays. Where that is a fixed rule, its Q has no part in the game.
             is_fixed_rival = is_in_game and has_own_act and not self._by_act().refusal
             return ScoredPolicy(Source.ACT, Reach.NONE) if is_fixed_rival else ScoredPolicy()
-        tables = {buffer for buffer in self.learned & self.names.keys() if buffer.space != "registers"}
+        tables = {buffer for buffer in self.learned & self.names.keys() if buffer.space != Space.REGISTERS}
         if tables:
             problem = f"writes {self._listed(tables)} but never q, so a policy greedy in q would have learned nothing"
             return ScoredPolicy(refusal=f"{problem}. {DEFINE_VALUES}")
@@ -175,8 +175,8 @@ class LearnerStudy:
         if not changing:
             return Reach.NONE
         rows = self.allocator.shape.rows
-        reads_own_row = dependence.keeps_to_row(answer, "load", changing, ROW, rows)
-        writes_own_row = dependence.keeps_to_row(self.step, "store", changing, ROW, rows)
+        reads_own_row = dependence.keeps_to_row(answer, Op.LOAD, changing, ROW, rows)
+        writes_own_row = dependence.keeps_to_row(self.step, Op.STORE, changing, ROW, rows)
         return Reach.OWN_STATE if reads_own_row and writes_own_row else Reach.ANY_STATE
 
 

@@ -16,7 +16,7 @@ from gpu_core.backends.python.memory import entry_to
 from gpu_core.compiler.emit.llvm import emit_llvm
 from gpu_core.compiler.frontend.translator import translate
 from gpu_core.compiler.frontend.values import Array as ArrayValue
-from gpu_core.compiler.ir import Buffer
+from gpu_core.compiler.ir import Buffer, Space
 from gpu_core.validation import Array
 
 
@@ -149,7 +149,7 @@ def describe(comparer: StepComparer, difference: Difference) -> str:
 
     places = {word: _buffer_at(comparer, word) for word in [*tracer.writers, *difference.words.tolist()]}
     # The random stream and the environment's state go astray only as a result of something else.
-    own = [word for word, (buffer, _) in places.items() if buffer.space != "chunk"]
+    own = [word for word, (buffer, _) in places.items() if buffer.space != Space.CHUNK]
     # And the policy's values are to blame only where the tables that they come from agree.
     policy_buffer = comparer.python.allocator.policy_table and comparer.python.allocator.policy_table.buffer
     own.sort(key=lambda word: places[word][0] is policy_buffer)

@@ -17,12 +17,12 @@ from gpu_core.compiler.frontend.arrays import MOST_CONSTANT, over
 from gpu_core.compiler.frontend.builder import Module
 from gpu_core.compiler.frontend.translator import translate
 from gpu_core.compiler.frontend.values import Instance, Method
-from gpu_core.compiler.ir import FLOAT32, FLOAT64, INT, Buffer, Site
+from gpu_core.compiler.ir import FLOAT32, FLOAT64, INT, Buffer, Site, Space
 from gpu_core.compiler.library.random import Generator
 
 MOST_PARAMETERS = 8
 # The exchange brings a draw's parameters, and takes back what is drawn.
-EXCHANGE = over(Buffer("exchange", FLOAT64, "arrays", place=0, size=MOST_PARAMETERS), [MOST_PARAMETERS])
+EXCHANGE = over(Buffer("exchange", FLOAT64, Space.ARRAYS, place=0, size=MOST_PARAMETERS), [MOST_PARAMETERS])
 
 
 # These two are in the compiler's subset.
@@ -65,7 +65,7 @@ def _compile_number(method: Any, kinds: tuple[Any, ...], options: tuple[tuple[st
 @cache
 def _compile_position(count: int, is_for_user: bool) -> CompiledDraw:
     """A built-in rule's own choice is a coarser draw than a user's."""
-    chances = over(Buffer("chances", FLOAT32, "arrays", place=1, size=count), [count])
+    chances = over(Buffer("chances", FLOAT32, Space.ARRAYS, place=1, size=count), [count])
     return _compile(_as_users(_draw_position) if is_for_user else _draw_position, Generator.choice, chances)
 
 

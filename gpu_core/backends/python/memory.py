@@ -8,7 +8,7 @@ import numpy as np
 
 from gpu_core.agents.records import CHUNK_STATE
 from gpu_core.compiler.emit.machine_code import function_address
-from gpu_core.compiler.ir import Buffer
+from gpu_core.compiler.ir import Buffer, Space
 from gpu_core.validation import Array
 
 WORD = 4  # bytes
@@ -45,7 +45,7 @@ class AgentMemory:
 
     def span(self, buffer: Buffer) -> slice:
         """The words in which a buffer lies."""
-        if buffer.space in ("chunk", "registers"):
+        if buffer.space in (Space.CHUNK, Space.REGISTERS):
             first = (self._starts[buffer.space] + buffer.place) // WORD
         else:
             first = self._starts["tables"] // WORD + buffer.first_word

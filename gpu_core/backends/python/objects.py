@@ -11,7 +11,7 @@ from gpu_core.agents.allocator import Allocator
 from gpu_core.backends.python.memory import AgentMemory
 from gpu_core.backends.python.tables import Keeper, guarded
 from gpu_core.compiler.frontend import values
-from gpu_core.compiler.ir import INT, Buffer
+from gpu_core.compiler.ir import INT, Buffer, Space
 from gpu_core.learners.base import Learner
 from gpu_core.validation import Array
 
@@ -71,12 +71,12 @@ class PythonObjects:
         return made
 
     def _add_keeper(self, buffer: Buffer) -> None:
-        if buffer.space != "local":
+        if buffer.space != Space.LOCAL:
             self.keepers[buffer] = Keeper(self.memory.numbers(buffer), self.guards.get(buffer), self.note_overflow)
 
     def _numbers(self, value: values.Array | values.Field, name: str) -> Array:
         buffer = value.buffer
-        if buffer.space == "local":
+        if buffer.space == Space.LOCAL:
             return np.zeros(buffer.size, buffer.type)
         self.named.setdefault(buffer, Named(name, value))
         numbers = self.memory.numbers(buffer)
@@ -93,7 +93,7 @@ class PythonObjects:
 
     def _table(self, array: values.Array, name: str) -> Array:
         buffer = array.buffer
-        if buffer.space == "inputs":
+        if buffer.space == Space.INPUTS:
             return self.inputs[buffer.place].view(buffer.type)
         numbers = self._numbers(array, name)
         strides = [(axis.rows * buffer.width + axis.columns) * buffer.type.itemsize for axis in array.axes]

@@ -10,13 +10,13 @@ from gpu_core.compiler.emit.llvm import emit_llvm
 from gpu_core.compiler.emit.native import addresses
 from gpu_core.compiler.frontend.translator import translate
 from gpu_core.compiler.frontend.values import Array, Axis
-from gpu_core.compiler.ir import FLOAT64, INT, Buffer, Variable
+from gpu_core.compiler.ir import FLOAT64, INT, Buffer, Space, Variable
 from gpu_core.environments.simulators.parts.discretised import SimulatorEnvironment
 from gpu_core.environments.simulators.parts.stepped import Answers
 from gpu_core.errors import InputError
 
 STATE, REWARD, IS_CUT, ANSWERS = range(4)
-EXCHANGE = Array(Buffer("exchange", FLOAT64, "arrays", size=ANSWERS), (Axis(ANSWERS, 0, 1),))
+EXCHANGE = Array(Buffer("exchange", FLOAT64, Space.ARRAYS, size=ANSWERS), (Axis(ANSWERS, 0, 1),))
 
 
 # These three are in the compiler's subset.

@@ -26,7 +26,7 @@ from gpu_core.compiler.frontend.values import (
     is_float,
     is_number,
 )
-from gpu_core.compiler.ir import BOOL, INT, Buffer
+from gpu_core.compiler.ir import BOOL, INT, Buffer, Space
 
 MOST_LOCAL, MOST_CONSTANT = 4096, 2**16  # elements
 ONLY_READ = (
@@ -51,7 +51,7 @@ def new_array(builder: Builder, shape: Sequence[Any], kind: np.dtype) -> Array:
             f"this makes an array of {size:,} numbers, and the limit is {MOST_LOCAL:,}. Work on one row at a time, or "
             "declare a table. For eligibility traces, use gpu_core.Traces."
         )
-    return Array(Buffer(builder.name("a"), kind, "local", size=max(1, size), born=builder.names), axes)
+    return Array(Buffer(builder.name("a"), kind, Space.LOCAL, size=max(1, size), born=builder.names), axes)
 
 
 def over(buffer: Buffer, shape: Sequence[int]) -> Array:
@@ -64,7 +64,7 @@ def _constant_array(builder: Builder, source: Any, data: np.ndarray, types: Type
     if data.size > MOST_CONSTANT or is_too_wide:
         raise Unsupported(f"a constant array may hold {MOST_CONSTANT:,} numbers, and integers of 32 bits.")
     with np.errstate(over="ignore"):
-        buffer = Buffer(builder.name("c"), kind, "constant", size=max(1, data.size), data=data.astype(kind).ravel())
+        buffer = Buffer(builder.name("c"), kind, Space.CONSTANT, size=max(1, data.size), data=data.astype(kind).ravel())
     buffer.born = builder.names
     if builder.heap:
         buffer.python_types = types
@@ -246,7 +246,7 @@ def read(builder: Builder, array: Array) -> Any:
     if array.visit:
         return tiles.read(builder, array)
     types = buffer.python_types - {LIST}
-    if buffer.space in ("local", "outer") and isinstance(array.column, Scalar) and buffer.size <= MOST_UNROLLED:
+    if buffer.space in (Space.LOCAL, Space.OUTER) and isinstance(array.column, Scalar) and buffer.size <= MOST_UNROLLED:
         # A GPU keeps an array in registers only while every index into it is constant.
         value = read(builder, replace(array, column=0))
         for column in range(1, buffer.size):
@@ -293,7 +293,7 @@ def assign(builder: Builder, target: Array, value: Any) -> None:
     buffer = target.buffer
     changed = {buffer, *builder.originals.get(buffer, ())}
     for each in changed:
-        if each.space in ("constant", "inputs"):
+        if each.space in (Space.CONSTANT, Space.INPUTS):
             raise WritesConstant(builder.sources.get(each))
     if len(changed) > 1 and not builder.heap:
         raise Unsupported("this is one of several arrays, depending on the path taken. Write to it where it is chosen.")

@@ -10,7 +10,19 @@ from typing import Any
 from gpu_core.compiler.frontend import arithmetic
 from gpu_core.compiler.frontend.builder import ZERO, Builder, constant
 from gpu_core.compiler.frontend.values import Scalar
-from gpu_core.compiler.ir import BOOL, FLOAT64, INT, UINT32, UINT64, Buffer, Constant, Function, Operand, Variable
+from gpu_core.compiler.ir import (
+    BOOL,
+    FLOAT64,
+    INT,
+    UINT32,
+    UINT64,
+    Buffer,
+    Constant,
+    Function,
+    Operand,
+    Space,
+    Variable,
+)
 
 
 @dataclass
@@ -72,7 +84,7 @@ class InWords:
     @staticmethod
     def table_for(buffer: Buffer) -> Buffer:
         kind, width = {FLOAT64: UINT32, BOOL: INT}.get(buffer.type, buffer.type), 1 + (buffer.type == FLOAT64)
-        return Buffer("words", kind, "words", width=width, size=width * buffer.size)
+        return Buffer("words", kind, Space.WORDS, width=width, size=width * buffer.size)
 
 
 Home = InBuffer | InRegisters | InWords
@@ -111,6 +123,7 @@ def splice(builder: Builder, routine: Routine, arguments: Sequence[Any]) -> None
     for block in function.blocks:
         builder.block = blocks[block.label]
         for instruction in block.instructions:
+            builder.spliced_source = instruction.source
             operands, buffer = tuple(map(renamed, instruction.operands)), instruction.buffer
             result = instruction.result and variables[instruction.result]
             if buffer is None or buffer in own:
@@ -121,4 +134,5 @@ def splice(builder: Builder, routine: Routine, arguments: Sequence[Any]) -> None
                 homes[buffer].store(builder, operands[1], operands[2])
         builder.block.condition = block.condition and renamed(block.condition)
         builder.block.targets = tuple(blocks[label].label for label in block.targets)
+    builder.spliced_source = None
     builder.block = blocks[function.last]

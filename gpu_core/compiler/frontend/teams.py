@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from gpu_core.compiler.frontend import arithmetic
 from gpu_core.compiler.frontend.builder import ZERO, constant
 from gpu_core.compiler.frontend.values import Iteration, Scalar
-from gpu_core.compiler.ir import BOOL, INT, Buffer, Instruction
+from gpu_core.compiler.ir import BOOL, INT, Buffer, Instruction, Space
 from gpu_core.compiler.library import teams
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def _sync(translator: "Expressions") -> None:
 def _call(translator: "Expressions", name: str, *numbers: Any) -> None:
     builder = translator.builder
     operands = tuple(arithmetic.operand(builder, each, arithmetic.common_type(builder, each)) for each in numbers)
-    builder.add(Instruction("call", None, operands, Buffer(name, INT, "function")))
+    builder.add(Instruction("call", None, operands, Buffer(name, INT, Space.FUNCTION)))
 
 
 TEAMS: dict[Any, Any] = {

@@ -25,7 +25,7 @@ from gpu_core.compiler.frontend.values import (
     is_float,
     is_number,
 )
-from gpu_core.compiler.ir import BOOL, FLOAT32, FLOAT64, INT, UINT64, Buffer, Variable
+from gpu_core.compiler.ir import BOOL, FLOAT32, FLOAT64, INT, UINT64, Buffer, Space, Variable
 from gpu_core.compiler.ir.opcodes import Op
 from gpu_core.environments.adapter import Adapter, owns
 from gpu_core.environments.rewards import described, not_one_number
@@ -42,12 +42,12 @@ ATTRIBUTE_HOOKS = ("__getattr__", "__getattribute__", "__setattr__")
 def outputs_for(simulator: Simulator, observed: np.dtype) -> Outputs:
     """Return new buffers for what a simulator tells an agent, with the observation's numbers of this type."""
     return Outputs(
-        observation=[Buffer("observation", observed, "outer") for _ in simulator.observations.dimensions],
-        reward=Buffer("reward", _real_type(simulator), "outer"),
-        terminated=Buffer("terminated", BOOL, "outer"),
-        truncated=Buffer("truncated", BOOL, "outer"),
-        legal=Buffer("legal", BOOL, "outer", size=simulator.actions),
-        learned_reward=Buffer("learned_reward", FLOAT64, "outer") if simulator.normalises_rewards else None,
+        observation=[Buffer("observation", observed, Space.OUTER) for _ in simulator.observations.dimensions],
+        reward=Buffer("reward", _real_type(simulator), Space.OUTER),
+        terminated=Buffer("terminated", BOOL, Space.OUTER),
+        truncated=Buffer("truncated", BOOL, Space.OUTER),
+        legal=Buffer("legal", BOOL, Space.OUTER, size=simulator.actions),
+        learned_reward=Buffer("learned_reward", FLOAT64, Space.OUTER) if simulator.normalises_rewards else None,
     )
 
 
@@ -85,8 +85,8 @@ class Compiler:
         _require_plain_class(env)
         self.simulator = simulator
         self.env = env
-        self.module = Module(fault=Buffer("fault", INT, "outer"), real=_real_type(simulator))
-        self.draws = Draws(Buffer("random", UINT64, "outer"))
+        self.module = Module(fault=Buffer("fault", INT, Space.OUTER), real=_real_type(simulator))
+        self.draws = Draws(Buffer("random", UINT64, Space.OUTER))
         self.outputs = outputs_for(simulator, INT)
         self.streams: list[Stream] = self.draws.know(simulator.prototype.generators(env))
         self.methods = Methods(env, self.module, self.draws)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from gpu_core.compiler.ir import Buffer, Function, Site
+from gpu_core.compiler.ir import Buffer, Function, Site, Space
 
 
 @dataclass
@@ -59,4 +59,4 @@ class SimulatorCode:
         return [*self.state, *self.outputs.buffers(), self.random, self.fault]
 
     def constant_buffers(self) -> list[Buffer]:
-        return [buffer for function in self.functions for buffer in function.buffers("constant")]
+        return [buffer for function in self.functions for buffer in function.buffers(Space.CONSTANT)]

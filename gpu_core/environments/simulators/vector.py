@@ -8,7 +8,7 @@ import numpy as np
 from gpu_core.compiler.frontend.builder import Module
 from gpu_core.compiler.frontend.translator import translate
 from gpu_core.compiler.frontend.values import Array, Axis, Instance
-from gpu_core.compiler.ir import BOOL, FLOAT32, FLOAT64, INT, INT64, Buffer, Function, Variable
+from gpu_core.compiler.ir import BOOL, FLOAT32, FLOAT64, INT, INT64, Buffer, Function, Space, Variable
 from gpu_core.compiler.library.primitives import routine_in
 from gpu_core.environments.simulators.compiling import SimulatorCode
 from gpu_core.environments.simulators.simulator import Simulator
@@ -87,7 +87,7 @@ class Rows(NamedTuple):
 
     def as_argument(self, place: int) -> Array:
         """Return the array as compiled code sees it, at this place among those that the code is given."""
-        buffer = Buffer("rows", self.dtype, "arrays", place)
+        buffer = Buffer("rows", self.dtype, Space.ARRAYS, place)
         if self.width is None:
             return Array(buffer, (Axis(MOST_ELEMENTS, 0, 1),))
         return Array(buffer, (Axis(MOST_ELEMENTS, 0, self.width), Axis(self.width, 0, 1)))

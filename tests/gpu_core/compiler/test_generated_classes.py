@@ -20,7 +20,7 @@ from gpu_core.compiler.frontend.builder import Module
 from gpu_core.compiler.frontend.splice import InBuffer, Routine
 from gpu_core.compiler.frontend.translator import translate as translate_function
 from gpu_core.compiler.frontend.values import Array, Axis
-from gpu_core.compiler.ir import INT, Buffer, Variable
+from gpu_core.compiler.ir import INT, Buffer, Space, Variable
 from gpu_core.environments.simulators.checking.native import RESET, START, Native
 
 SEEDS = range(100)
@@ -60,11 +60,13 @@ class OnCuda:
 
     def __init__(self, runtime, code):
         self.runtime = runtime
-        call = Buffer("call", INT, "outer")
+        call = Buffer("call", INT, Space.OUTER)
         outer = [call, *code.state, *code.outputs.buffers(), code.random, code.fault]
         self.on_device = {buffer: runtime.zeros(buffer.size, buffer.type) for buffer in outer}
         self.call = self.on_device[call]
-        homes = {buffer: InBuffer(Buffer(buffer.name, buffer.type, "arrays", at)) for at, buffer in enumerate(outer)}
+        homes = {
+            buffer: InBuffer(Buffer(buffer.name, buffer.type, Space.ARRAYS, at)) for at, buffer in enumerate(outer)
+        }
         routines = [Routine(function, homes) for function in code.functions]
         calls = Array(homes[call].buffer, (Axis(1, 0, 1),))
         function = translate_function(Module(), dispatch, *routines, calls, Variable("index", INT), name="step_copy")

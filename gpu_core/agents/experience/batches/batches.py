@@ -19,7 +19,7 @@ from gpu_core.agents.records import CHUNK
 from gpu_core.agents.values.base import LaidOut
 from gpu_core.agents.values.cells import raw_cells
 from gpu_core.compiler.frontend.values import Array, Axis, Instance
-from gpu_core.compiler.ir import BOOL, FLOAT32, FLOAT64, INT, Buffer
+from gpu_core.compiler.ir import BOOL, FLOAT32, FLOAT64, INT, Buffer, Space
 from gpu_core.errors import InputError
 from gpu_core.learners.algorithms import Algorithm
 from gpu_core.learners.declarations import Register
@@ -31,11 +31,11 @@ MOST_ROUNDING = 1e-3  # of an ordinary reward
 
 
 def _vector(allocator: Allocator, kind: np.dtype, length: int) -> Array:
-    return Array(allocator.words(Buffer("words", kind, "words", size=length)), (Axis(length, 0, 1),))
+    return Array(allocator.words(Buffer("words", kind, Space.WORDS, size=length)), (Axis(length, 0, 1),))
 
 
 def _matrix(allocator: Allocator, kind: np.dtype, rows: int, columns: int) -> Array:
-    buffer = allocator.words(Buffer("words", kind, "words", width=columns, size=rows * columns))
+    buffer = allocator.words(Buffer("words", kind, Space.WORDS, width=columns, size=rows * columns))
     return Array(buffer, (Axis(rows, 1, 0), Axis(columns, 0, 1)))
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from gpu_core.agents.experience.replay import TRANSITION_FIELDS, leaves_for
 from gpu_core.compiler.frontend import values
-from gpu_core.compiler.ir import FLOAT32, Buffer
+from gpu_core.compiler.ir import FLOAT32, Buffer, Space
 from gpu_core.validation import Array
 
 VECTOR = 16  # words in the CPU's widest load. Rows of units are padded to it with zeros, which training leaves zero
@@ -168,12 +168,12 @@ class NetworkLayout:
     def vector(self, region: str, length: int, kind: np.dtype = FLOAT32) -> values.Array:
         """Give compiled code a region as one row."""
         first, size = self.regions[region]
-        return values.Array(Buffer(region, kind, "words", first, size=size), (values.Axis(length, 0, 1),))
+        return values.Array(Buffer(region, kind, Space.WORDS, first, size=size), (values.Axis(length, 0, 1),))
 
     def matrix(self, region: str, shape: tuple[int, int], kind: np.dtype, stride: int = 0) -> values.Array:
         """Give compiled code a region as rows, which lie `stride` apart, or side by side."""
         first, size = self.regions[region]
-        buffer = Buffer(region, kind, "words", first, stride or shape[1], size)
+        buffer = Buffer(region, kind, Space.WORDS, first, stride or shape[1], size)
         return values.Array(buffer, (values.Axis(shape[0], 1, 0), values.Axis(shape[1], 0, 1)))
 
     def layers_in(self, memory: Array, region: str = "weights") -> list[Array]:

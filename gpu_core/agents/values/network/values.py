@@ -17,7 +17,7 @@ from gpu_core.agents.values.network.observed import ObservedShape
 from gpu_core.agents.view import TabularView, View
 from gpu_core.compiler.frontend import values
 from gpu_core.compiler.frontend.translator import translate
-from gpu_core.compiler.ir import FLOAT32, INT, Buffer, Function
+from gpu_core.compiler.ir import FLOAT32, INT, Buffer, Function, Space
 from gpu_core.learners.algorithms import Algorithm
 from gpu_core.parameters import Columns
 from gpu_core.protocol import Protocol
@@ -28,7 +28,7 @@ def _lay_out_network(
     allocator: Allocator, shape: ObservedShape, layout: NetworkLayout
 ) -> tuple[values.Instance, values.Array | None]:
     """Return the network, and the table that the agent keeps for scoring, if it keeps one."""
-    allocator.words(Buffer("network", FLOAT32, "words", size=layout.stop - shape.q_words))
+    allocator.words(Buffer("network", FLOAT32, Space.WORDS, size=layout.stop - shape.q_words))
     observer, q = shape.observer(allocator, layout.matrix("observations", (2, layout.observation_words), INT))
     network = allocator.instance(
         Network,

@@ -16,7 +16,7 @@ from gpu_core.compiler.frontend.builder import ZERO, Builder, constant
 from gpu_core.compiler.frontend.joins import is_same
 from gpu_core.compiler.frontend.objects import heap, python_types
 from gpu_core.compiler.frontend.values import Array, OneOf, Opaque, Scalar, Unsupported, Unusable, is_constant
-from gpu_core.compiler.ir import INT, Buffer
+from gpu_core.compiler.ir import INT, Buffer, Space
 
 MOST_SHAPES = 2  # of the arrays in one slot. An array that grows would go on adding them
 
@@ -45,12 +45,12 @@ def _buffer_for(builder: Builder, option: Option, value: Any) -> Buffer:
         if option.buffer:
             given.append(Scalar(builder.variable(option.buffer.type), python_types=option.buffer.python_types))
         kind, types = python_types.room_for(builder, given)
-        return Buffer("state", kind, "outer", python_types=types)
+        return Buffer("state", kind, Space.OUTER, python_types=types)
     buffers = [arrays.as_array(builder, array).buffer for array in given]
     if option.buffer:
         buffers.append(option.buffer)
     types = frozenset().union(*(buffer.python_types for buffer in buffers))
-    return Buffer("state", buffers[1].type, "outer", size=max(1, math.prod(value.shape)), python_types=types)
+    return Buffer("state", buffers[1].type, Space.OUTER, size=max(1, math.prod(value.shape)), python_types=types)
 
 
 @dataclass(eq=False)
@@ -58,7 +58,7 @@ class Slot:
     name: str  # as the user would write it
     options: dict[Any, Option] = field(default_factory=dict)
     opaque: Opaque | None = None
-    position: Buffer = field(default_factory=lambda: Buffer("position", INT, "outer"))
+    position: Buffer = field(default_factory=lambda: Buffer("position", INT, Space.OUTER))
     # A slot holds a copy. That differs from Python if what it copied is shared, and is then changed in place.
     sources: set[Any] = field(default_factory=set)  # the slots, and the ids of the constants, that it has been given
     shared_with: "Slot | None" = None
@@ -203,7 +203,7 @@ def _gap(builder: Builder) -> Opaque:
 def detached(builder: Builder, value: Any) -> Any:
     """With copies of any of the state's own arrays, which storing another attribute may overwrite."""
     if isinstance(value, Array):
-        return arrays.copy(builder, value) if value.buffer.space == "outer" else value
+        return arrays.copy(builder, value) if value.buffer.space == Space.OUTER else value
     if isinstance(value, OneOf):
         return replace(value, options=tuple(detached(builder, each) for each in value.options))
     if is_constant(value) or not heap.parts_of(value) or hasattr(value, "_fields"):

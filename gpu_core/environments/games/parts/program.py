@@ -16,7 +16,7 @@ from gpu_core.agents.view import input_array
 from gpu_core.compiler.frontend.arrays import over
 from gpu_core.compiler.frontend.translator import translate
 from gpu_core.compiler.frontend.values import Array, Field, Instance
-from gpu_core.compiler.ir import FLOAT32, FLOAT64, INT, Buffer, Variable
+from gpu_core.compiler.ir import FLOAT32, FLOAT64, INT, Buffer, Space, Variable
 from gpu_core.environments.games.parts.arrays import INPUTS, TYPES, Span
 from gpu_core.environments.games.parts.rules import ListedRules, RepeatedRules
 from gpu_core.environments.games.parts.score import GameScorer
@@ -84,7 +84,7 @@ def _scorer(allocator: Allocator, shape: GameShape, rules: Instance, summaries: 
     rows = shape.seats[0].environment.rows
     masses = None
     if shape.ends or shape.has_chance:
-        masses = over(allocator.words(Buffer("masses", FLOAT64, "words", size=2 * rows)), (2, rows))
+        masses = over(allocator.words(Buffer("masses", FLOAT64, Space.WORDS, size=2 * rows)), (2, rows))
     return allocator.instance(
         GameScorer,
         rules=rules,

@@ -8,7 +8,7 @@ from gpu_core.compiler.emit.native import addresses, loop_over
 from gpu_core.compiler.frontend.builder import Module
 from gpu_core.compiler.frontend.splice import InBuffer, Routine
 from gpu_core.compiler.frontend.translator import translate
-from gpu_core.compiler.ir import INT, Buffer, Variable
+from gpu_core.compiler.ir import INT, Buffer, Space, Variable
 from gpu_core.environments.simulators.simulator_code import SimulatorCode
 from gpu_core.validation import Array
 
@@ -44,7 +44,7 @@ class Memory(dict[Buffer, Array]):
 
     def arguments(self) -> dict[Buffer, Buffer]:
         """Return the buffer by which machine code knows each array, when it is passed them all in order."""
-        return {buffer: Buffer(buffer.name, buffer.type, "arrays", place) for place, buffer in enumerate(self)}
+        return {buffer: Buffer(buffer.name, buffer.type, Space.ARRAYS, place) for place, buffer in enumerate(self)}
 
 
 class Native:

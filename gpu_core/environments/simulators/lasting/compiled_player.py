@@ -9,7 +9,7 @@ from gpu_core.compiler.frontend.builder import Module
 from gpu_core.compiler.frontend.splice import InBuffer, Routine
 from gpu_core.compiler.frontend.translator import translate
 from gpu_core.compiler.frontend.values import Array, Axis, Field, Instance
-from gpu_core.compiler.ir import FLOAT64, INT, UINT64, Buffer, Variable
+from gpu_core.compiler.ir import FLOAT64, INT, UINT64, Buffer, Space, Variable
 from gpu_core.compiler.library.primitives import below, within
 from gpu_core.compiler.library.random import Generator
 from gpu_core.environments.simulators.checking.native import Memory
@@ -142,8 +142,8 @@ class CompiledPlayer(Player[NumpyArray]):
         assert simulator.code
         code = simulator.code
         self.code = code
-        self.luck = Buffer("luck", UINT64, "outer")
-        counts = Buffer("counts", INT, "outer", size=COUNTS)
+        self.luck = Buffer("luck", UINT64, Space.OUTER)
+        counts = Buffer("counts", INT, Space.OUTER, size=COUNTS)
         self.memory = Memory([*code.outer_buffers(), self.luck, counts])
         self.counts = self.memory[counts]
         placed = self.memory.arguments()
@@ -155,8 +155,8 @@ class CompiledPlayer(Player[NumpyArray]):
         outputs = code.outputs
         self.width = OBSERVATIONS + len(outputs.observation)
         # These two are passed after the arrays of the memory.
-        plans = Buffer("plans", INT, "arrays", len(placed))
-        rows = Buffer("rows", FLOAT64, "arrays", len(placed) + 1)
+        plans = Buffer("plans", INT, Space.ARRAYS, len(placed))
+        rows = Buffer("rows", FLOAT64, Space.ARRAYS, len(placed) + 1)
         attributes = {
             "first_reset": Routine(code.start, homes),
             "later_reset": Routine(code.reset, homes),

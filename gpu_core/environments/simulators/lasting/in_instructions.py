@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from gpu_core.compiler.frontend.objects.state import Slot
-from gpu_core.compiler.ir import Block, Buffer, Constant, Function, Instruction, Operand
+from gpu_core.compiler.ir import Block, Buffer, Constant, Function, Instruction, Operand, Space
 from gpu_core.compiler.ir.opcodes import Op
 from gpu_core.environments.simulators.lasting.scored_state import Lasting
 from gpu_core.environments.simulators.simulator_code import SimulatorCode
@@ -20,7 +20,7 @@ def lasting_in(code: SimulatorCode, slots: Sequence[Slot]) -> Lasting:
     telling = _telling_loads(code)
     if not _may_outlive_reset(code, slots, code.state, telling):
         return Lasting()
-    written_by_step = set(code.state) & set(code.step.buffers("outer", only_stored=True))
+    written_by_step = set(code.state) & set(code.step.buffers(Space.OUTER, only_stored=True))
     return Lasting(anything=True, from_steps=_may_outlive_reset(code, slots, written_by_step, telling))
 
 

@@ -10,7 +10,7 @@ from gpu_core.compiler.frontend.builder import Module
 from gpu_core.compiler.frontend.splice import InBuffer, Routine
 from gpu_core.compiler.frontend.translator import translate
 from gpu_core.compiler.frontend.values import Array, Axis, Field, Instance
-from gpu_core.compiler.ir import INT, Buffer
+from gpu_core.compiler.ir import INT, Buffer, Space
 from gpu_core.compiler.library.random import Generator
 from gpu_core.environments.simulators.checking.native import Memory
 from gpu_core.environments.simulators.lasting.compiled_player import legal_action_at
@@ -90,7 +90,7 @@ def _whole(buffer: Buffer) -> Array:
 
 
 def _constant(name: str, numbers: np.ndarray) -> Array:
-    return _whole(Buffer(name, numbers.dtype, "constant", size=len(numbers), data=numbers))
+    return _whole(Buffer(name, numbers.dtype, Space.CONSTANT, size=len(numbers), data=numbers))
 
 
 @lru_cache(16)
@@ -105,7 +105,7 @@ def code_from_state(simulator: Simulator, warm: Mapping[Buffer, np.ndarray], spr
     code = simulator.code
     assert code
     homes = {buffer: InBuffer(buffer) for buffer in code.outer_buffers()}
-    episode = Buffer("episode", INT, "outer")
+    episode = Buffer("episode", INT, Space.OUTER)
     warm_arrays = []
     for index, (buffer, numbers) in enumerate(warm.items()):
         warm_arrays.append((_whole(buffer), _constant(f"warm{index}", numbers)))

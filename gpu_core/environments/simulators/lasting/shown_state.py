@@ -7,7 +7,7 @@ import numpy as np
 from gpu_core.compiler.frontend.builder import ZERO, Builder, Module, constant
 from gpu_core.compiler.frontend.splice import InBuffer, Routine, splice
 from gpu_core.compiler.frontend.translator import Translator
-from gpu_core.compiler.ir import INT, Buffer, Function
+from gpu_core.compiler.ir import INT, Buffer, Function, Space
 from gpu_core.compiler.ir.opcodes import Op
 from gpu_core.environments.simulators.simulator_code import SimulatorCode
 
@@ -20,12 +20,12 @@ def _name_of(index: int, element: int) -> str:
 
 def _show(builder: Builder, code: SimulatorCode) -> list[Buffer]:
     """Add instructions that copy each number of the state to a buffer of its own, and return those buffers."""
-    has_reset = Buffer(HAS_RESET, INT, "outer")
+    has_reset = Buffer(HAS_RESET, INT, Space.OUTER)
     builder.store(has_reset, constant(1, INT))
     shown = [has_reset]
     for index, buffer in enumerate(code.state):
         for element in range(buffer.size):
-            copy = Buffer(_name_of(index, element), buffer.type, "outer")
+            copy = Buffer(_name_of(index, element), buffer.type, Space.OUTER)
             builder.store(copy, builder.emit(Op.LOAD, buffer.type, ZERO, constant(element, INT), buffer=buffer))
             shown.append(copy)
     return shown

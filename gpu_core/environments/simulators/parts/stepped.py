@@ -13,7 +13,7 @@ from gpu_core.compiler.emit.native import Callback
 from gpu_core.compiler.frontend.builder import Module
 from gpu_core.compiler.frontend.translator import translate
 from gpu_core.compiler.frontend.values import Array, Axis, Field, Instance
-from gpu_core.compiler.ir import FLOAT64, INT, UINT64, Buffer, Site, Variable
+from gpu_core.compiler.ir import FLOAT64, INT, UINT64, Buffer, Site, Space, Variable
 from gpu_core.compiler.library.primitives import call_python, fail_unless
 from gpu_core.compiler.library.random import Generator
 from gpu_core.environments.simulators.compiling import SimulatorCode, outputs_for
@@ -78,9 +78,9 @@ def _size(simulator: Simulator) -> int:
 @lru_cache(16)
 def code_for_stepped(simulator: Simulator, is_for_scoring: bool = False) -> SimulatorCode:
     outputs = outputs_for(simulator, FLOAT64)
-    random = Buffer("random", UINT64, "outer")
-    fault = Buffer("fault", INT, "outer")
-    copy = Buffer("copy", INT, "outer")
+    random = Buffer("random", UINT64, Space.OUTER)
+    fault = Buffer("fault", INT, Space.OUTER)
+    copy = Buffer("copy", INT, Space.OUTER)
     module = Module(fault, real=FLOAT64)
     attributes = {
         "np_random": Instance(Generator, {"state": Field(random)}),
