@@ -266,6 +266,19 @@ class Sticky(OwnQLearning):
         return self.last
 
 
+class Wary(gpu_core.Learner):
+    has_explored = gpu_core.PerAgent(0)
+
+    def act(self, state):
+        action = self.explore(state)
+        self.has_explored = int(action != self.q[state].argmax())
+        return action
+
+    def update(self, state, action, reward, next_state, terminated):
+        if not self.has_explored:
+            self.q[state, action] += self.alpha * reward
+
+
 @pytest.mark.parametrize(
     ("setting", "reason"),
     [
@@ -278,6 +291,7 @@ class Sticky(OwnQLearning):
         ({"algorithm": Spreading, "num_envs": 2}, r"elsewhere than at q\[state, action\]"),
         ({"algorithm": Backward, "replay_size": 9}, r"elsewhere than at q\[state, action\]"),
         ({"algorithm": Sticky, "num_envs": 2}, "keeps self.last .* from one environment into another"),
+        ({"algorithm": Wary, "replay_size": 9}, "reads self.has_explored, which its act sets at each step"),
         ({"algorithm": "dqn", "num_envs": 2}, "num_envs is 2 and algorithm is dqn, but DQN learns from replay"),
         ({"algorithm": "dqn", "exploration": "ucb"}, "UCB counts the visits to each state"),
     ],

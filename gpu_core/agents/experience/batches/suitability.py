@@ -66,6 +66,12 @@ def why_no_batches(algorithm: Algorithm, options: LearnerOptions, copies: int) -
     remembered = lasting(dependence.stored_buffers(act)) & names.keys()
     # What is kept by state belongs to the agent. A single number, or a list, may well belong to one episode.
     remembered = {buffer for buffer in remembered if buffer.width == 0}
+    handed_over = remembered & dependence.loaded_buffers(update)
+    if handed_over:
+        return (
+            f"that rule's update reads {_listed(handed_over, names)}, which its act sets at each step. For a batch's "
+            "transitions, that would be another step's"
+        )
     if copies > 1 and remembered:
         return (
             f"that rule's act keeps {_listed(remembered, names)} from one step to the next, and would carry it from "
