@@ -2,14 +2,17 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from gpu_core.agents import records
-from gpu_core.compiler.frontend.builder import Guard, Module
-from gpu_core.compiler.frontend.values import Array, Axis, Field, Instance
+from gpu_core.agents.values.guards import Guard
+from gpu_core.agents.values.intrinsics import agent_module
+from gpu_core.agents.values.table import StateAxis, Table, TableField
+from gpu_core.compiler.frontend.values import Array, Axis, Field, Instance, Value
 from gpu_core.compiler.ir import FLOAT64, INT, Buffer, Site
 from gpu_core.compiler.library.random import Generator
 from gpu_core.learners.base import Learner
@@ -30,6 +33,8 @@ from gpu_core.validation import Choice
 
 LARGEST_FLOAT64 = 1e300  # that is stored: the sum over many tiles is still finite
 
+Choices = Mapping[str, str] | Iterable[tuple[str, str]]  # the values of those of a learner's parameters that are texts
+
 
 class EnvironmentShape(ABC):
     """All of an environment that a program is compiled for. It is part of the key of the program's cache."""
@@ -47,109 +52,134 @@ class EnvironmentShape(ABC):
 
     @abstractmethod
     def component(self, allocator: "Allocator", q: Array) -> Instance:
-        """A `step.Environment`."""
+        """Lay out the environment, as a `loop.Environment`."""
 
     def instance_for(self, allocator: "Allocator", declared: Component) -> Instance:
-        """For a component that a learner holds."""
+        """Lay out a component that a learner holds."""
         return allocator.instance(type(declared), **vars(declared))
 
 
 def in_chunk(name: str) -> Field:
+    """Return one of the numbers of `records.CHUNK_STATE`, which the device's loop keeps."""
     return Field(Buffer(name, records.CHUNK_STATE[name], "chunk", records.offset_of(records.CHUNK_STATE, name)))
 
 
 class Allocator:
     """Gives each declaration its place in an agent's registers or memory."""
 
-    def __init__(self, shape: EnvironmentShape, may_overflow: bool = False, choices: Any = ()) -> None:
-        self.shape, self.may_overflow, self.choices = shape, may_overflow, dict(choices)
-        self.chunk = Instance(Component, {name: in_chunk(name) for name in records.CHUNK_STATE.names or ()})
-        fault, overflow = (self.chunk.attributes[name].buffer for name in ("fault", "overflow"))
-        self.module = Module(fault, overflow, sites=list(shape.sites))
+    def __init__(self, shape: EnvironmentShape, may_overflow: bool = False, choices: Choices = ()) -> None:
+        self.shape = shape
+        self.may_overflow = may_overflow
+        self.choices = dict(choices)
+        fields = {name: in_chunk(name) for name in records.CHUNK_STATE.names or ()}
+        self.chunk = Instance(Component, fields)
+        self.module = agent_module(fields["fault"].buffer, fields["overflow"].buffer, shape.sites)
         self.registers: dict[Buffer, Register] = {}
-        self.tables: dict[Buffer, Any] = {}  # and their first values
+        self.tables: dict[Buffer, np.number] = {}  # and their first values
         self.q_buffers: list[Buffer] = []
-        self.policy_table: Array | None = None  # of the latest learner, where its policy is not greedy in its Q
+        self.policy_table: Table | None = None  # of the latest learner, where its policy is not greedy in its Q
         self.scored_buffers: list[Buffer] = []  # for each player: its policy's table, or else its Q
         self.locals = 0
         self.column_prefix = ""  # in a game, that of the player whose parts are being laid out
         self.list_words = 0  # in tables that are as a rule gone through in a loop
-        self.shared: dict[str, Any] = {"n_actions": shape.actions, "_rows": shape.rows, "_tilings": shape.tilings}
-        self.shared["np_random"] = Instance(Generator, {"state": self.chunk.attributes["random"]})
+        # Every component has these attributes.
+        self.shared: dict[str, Any] = {
+            "n_actions": shape.actions,
+            "_rows": shape.rows,
+            "_tilings": shape.tilings,
+            "np_random": Instance(Generator, {"state": fields["random"]}),
+        }
 
-    def turn_to(self, shape: EnvironmentShape, choices: Any, column_prefix: str) -> None:
+    def turn_to(self, shape: EnvironmentShape, choices: Choices, column_prefix: str) -> None:
         """Lay out another player from here on."""
-        self.shape, self.choices, self.column_prefix = shape, dict(choices), column_prefix
+        self.shape = shape
+        self.choices = dict(choices)
+        self.column_prefix = column_prefix
         self.shared["n_actions"] = shape.actions
 
     def register(self, name: str, declared: Register, **details: Any) -> Field:
-        buffer = Buffer(f"r{len(self.registers)}_{name if name.isascii() else ''}", declared.first.dtype, "registers")
-        column = declared.column and self.column_prefix + declared.column
+        """Lay out a number that lasts from step to step. `details` are those of its `Field`."""
+        suffix = name if name.isascii() else ""  # since it becomes a name in CUDA
+        buffer = Buffer(f"r{len(self.registers)}_{suffix}", declared.first.dtype, "registers")
+        column = declared.column
+        if column:
+            column = self.column_prefix + column
         self.registers[buffer] = Register(declared.first.dtype.type, declared.first, column)
         return Field(buffer, **details)
 
     def local(self, name: str, kind: np.dtype, size: int) -> Buffer:
-        """For one call."""
+        """Make a buffer that lasts for one call."""
         self.locals += 1
         return Buffer(f"{name}_{self.locals}", kind, "local", size=size)
 
     def for_one_call(self, name: str, kind: np.dtype, **details: Any) -> Field:
+        """Lay out a number that lasts for one call. `details` are those of its `Field`."""
         return Field(self.local(name, kind, 1), **details)
 
     def words(self, buffer: Buffer) -> Buffer:
-        """For the environment's own arrays."""
+        """Keep a buffer in the agent's memory, where it starts at 0."""
         self.tables[buffer] = buffer.type.type(0)
         return buffer
 
-    def _by_state(self, first: Any, space: str, width: int, tables: int, is_tiled: bool) -> Buffer:
-        """Tiles share each change among them, so they hold even a count as floats."""
-        tilings = self.shape.tilings if is_tiled else 1
+    def _by_state(self, first: np.number, space: str, width: int, tables: int, tilings: int) -> Buffer:
+        """Make room for tables that have a row for each state."""
         if tilings > 1:
-            first = first / tilings if first.dtype == FLOAT64 else np.float32(first / tilings)
-        buffer = Buffer(space, first.dtype, space, width=width, size=tables * self.shape.rows * width, tilings=tilings)
+            # Tiles share the first value and each change among them, so they hold even a count as floats.
+            share = first / tilings
+            first = share if first.dtype == FLOAT64 else np.float32(share)
+        buffer = Buffer(space, first.dtype, space, width=width, size=tables * self.shape.rows * width)
         self.tables[buffer] = first
         return buffer
 
-    def by_action(self, first: Any, tables: int | None = None, is_tiled: bool = True) -> Array:
+    def by_action(self, first: np.number, tables: int | None = None, is_tiled: bool = True) -> Table:
+        """Lay out a table [state, action], or with a count of `tables`, [table, state, action]."""
         shape = self.shape
-        is_in_rows = shape.pads_rows and first.dtype != FLOAT64  # whose cells are one word each
-        space, width = ("rows", shape.width) if is_in_rows else ("words", shape.actions)
-        buffer = self._by_state(first, space, width, tables or 1, is_tiled)
-        axes = (Axis(shape.rows, 1, 0, by_state=True), Axis(shape.actions, 0, 1))
-        return Array(buffer, axes if tables is None else (Axis(tables, shape.rows, 0), *axes))
+        tilings = shape.tilings if is_tiled else 1
+        if shape.pads_rows and first.dtype != FLOAT64:  # a row's cells are one word each
+            buffer = self._by_state(first, "rows", shape.width, tables or 1, tilings)
+        else:
+            buffer = self._by_state(first, "words", shape.actions, tables or 1, tilings)
+        axes = [StateAxis(shape.rows, 1, 0), Axis(shape.actions, 0, 1)]
+        if tables is not None:
+            axes.insert(0, Axis(tables, shape.rows, 0))
+        return Table(buffer, tuple(axes), module=self.module, tilings=tilings)
 
-    def q_and_environment(self, tables: int, has_policy_table: bool = False) -> Array:
-        """What is scored comes first in memory, where scoring reads it: Q, or a table for the policy and then Q."""
+    def q_and_environment(self, tables: int, has_policy_table: bool = False) -> Table:
+        """Lay out Q and the environment, and return Q.
+
+        What is scored comes first in memory, where scoring reads it: Q, or a table for the policy and then Q.
+        """
         self.policy_table = self.by_action(np.float32(0), is_tiled=False) if has_policy_table else None
         q = self.by_action(np.float32(0), tables if tables > 1 else None)
+        q = replace(q, is_masked=self.shape.has_masks)
         self.scored_buffers.append((self.policy_table or q).buffer)
         self.q_buffers.append(q.buffer)
-        q.buffer.is_masked = self.shape.has_masks
         self.module.never_nan.add(q.buffer)
         if self.may_overflow:
-            self.module.guards[q.buffer] = Guard(
-                2 * self.largest / max(2, tables), not self.shape.every_action_is_legal
-            )
+            largest = 2 * self.largest / max(2, tables)  # so that the sum of the tables is finite too
+            self.module.guards[q.buffer] = Guard(largest, keeps_illegal=not self.shape.every_action_is_legal)
         self.shared["_environment"] = self.shape.component(self, q)
         return q
 
     def summary_words(self, players: int = 1) -> list[Array]:
-        """For each player, [row, word]. One state's lie side by side, so the first to be read fetches the rest."""
-        rows, width = self.shape.rows, SUMMARY_WORDS * players
+        """Lay out [row, word] for each player. One state's lie side by side, so the first read fetches the rest."""
+        rows = self.shape.rows
+        width = SUMMARY_WORDS * players
         words = self.words(Buffer("summaries", INT, "words", width=width, size=rows * width))
-        whole = Array(words, (Axis(rows, 1, 0), Axis(SUMMARY_WORDS, 0, 1)))
-        return [replace(whole, column=first) for first in range(0, width, SUMMARY_WORDS)]
+        axes = (Axis(rows, 1, 0), Axis(SUMMARY_WORDS, 0, 1))
+        return [Array(words, axes, column=first) for first in range(0, width, SUMMARY_WORDS)]
 
     def summaries(self, words: Array, q: Array, tables: int, unchanged_steps: Field | None = None) -> Instance:
+        """Lay out the `RowSummaries` of a table. They follow its writes once they are in `module.summaries`."""
         learner = Instance(Learner, {"q": q, "q_tables": tables})
         return self.instance(RowSummaries, words=words, learner=learner, tables=tables, unchanged_steps=unchanged_steps)
 
     @property
     def largest(self) -> float:
-        """Of a stored float. Only the sum of the tiles' weights is checked, so they are left more room."""
+        """Return the largest float that is stored. Only the sum of tiles' weights is checked, so they get more room."""
         return records.LARGEST_Q if self.shape.tilings == 1 else records.LARGEST_TILED_Q
 
-    def _learners_own(self, name: str, declared: Stored) -> Array | Field:
+    def _learners_own(self, name: str, declared: Stored) -> Table | Field:
         """Lay out one of a learner's own tables, in which a float that overflows is not stored."""
         first = declared.first
         if first.dtype == INT and self.shape.tilings > 1 and isinstance(declared, PerAction | PerState):
@@ -160,32 +190,43 @@ class Allocator:
             self.module.guards[held.buffer] = Guard(math.inf if np.isinf(first) else largest)
         return held
 
-    def _stored(self, name: str, declared: Stored, first: Any) -> Array | Field:
+    def _stored(self, name: str, declared: Stored, first: np.number) -> Table | Field:
+        shape = self.shape
         if isinstance(declared, PerAction):
             return self.by_action(first, is_tiled=not isinstance(declared, PerTile))
         if isinstance(declared, PerState):
-            return Array(self._by_state(first, "words", 1, 1, True), (Axis(self.shape.rows, 1, 0, True),))
-        size = self.shape.rows * self.shape.actions if isinstance(declared, PerPair) else None
-        if isinstance(declared, PerAgent) and (size := declared.size) is None:
-            return self.register(name, Register(first.dtype.type, first))
-        assert size
-        self.tables[buffer := Buffer("words", first.dtype, "words", size=size)] = first
-        self.list_words += size
-        return Array(buffer, (Axis(size, 0, 1),))
+            buffer = self._by_state(first, "words", width=1, tables=1, tilings=shape.tilings)
+            return Table(buffer, (StateAxis(shape.rows, 1, 0),), module=self.module, tilings=shape.tilings)
+        if isinstance(declared, PerPair):
+            return self._list(first, shape.rows * shape.actions)
+        assert isinstance(declared, PerAgent)
+        if declared.size is not None:
+            return self._list(first, declared.size)
+        number = self.register(name, Register(first.dtype.type, first.item()))
+        return TableField(number.buffer, module=self.module)
 
-    def _parameter(self, name: str, declared: Parameter) -> Any:
-        if isinstance(allowed := declared.allowed, Choice):
+    def _list(self, first: np.number, size: int) -> Table:
+        buffer = Buffer("words", first.dtype, "words", size=size)
+        self.tables[buffer] = first
+        self.list_words += size
+        return Table(buffer, (Axis(size, 0, 1),), module=self.module)
+
+    def _parameter(self, name: str, declared: Parameter) -> Field | str:
+        allowed = declared.allowed
+        if isinstance(allowed, Choice):
             return self.choices[name]
         held = Register(np.int32 if allowed.integer else np.float32, column=name)
         advice = "A parameter stays as the sweep sets it. Keep what changes in a PerAgent."
         return self.register(name, held, low=allowed.low, high=allowed.high, read_only=advice)
 
-    def instance(self, kind: type, column: str = "", /, **attributes: Any) -> Instance:
-        """`column` fills the {} in the names of its registers' columns."""
+    def instance(self, kind: type, column: str = "", /, **attributes: Value) -> Instance:
+        """Lay out all that a class declares. `column` fills the {} in the names of its registers' columns."""
         found = dict(self.shared)
         for name, declared in declarations_of(kind).items():
             if isinstance(declared, Register):
-                named = declared.column and declared.column.format(column)
+                named = declared.column
+                if named:
+                    named = named.format(column)
                 found[name] = self.register(name, Register(declared.first.dtype.type, declared.first, named))
             elif isinstance(declared, Parameter):
                 found[name] = self._parameter(name, declared)
@@ -198,18 +239,26 @@ class Allocator:
         return Instance(kind, found | attributes)
 
     def place(self) -> tuple[np.ndarray, int, int]:
-        """Returns the registers as they start, the rows of the tables by action, and the words of all."""
-        in_order = sorted(self.registers, key=lambda buffer: -buffer.type.itemsize)
-        fields = [(buffer.name, buffer.type) for buffer in in_order]
+        """Give each buffer its place.
+
+        Returns:
+            The registers as they start, the rows of the tables by action, and the words of all the tables.
+        """
+        widest_first = sorted(self.registers, key=lambda buffer: -buffer.type.itemsize)
+        fields = [(buffer.name, buffer.type) for buffer in widest_first]
         registers = np.zeros(1, np.dtype(fields, align=True))
         for buffer, declared in self.registers.items():
-            buffer.place, registers[buffer.name] = records.offset_of(registers.dtype, buffer.name), declared.first
+            buffer.place = records.offset_of(registers.dtype, buffer.name)
+            registers[buffer.name] = declared.first
         words = 0
-        for buffer in (each for each in self.tables if each.space == "rows"):
-            buffer.place, words = words // self.shape.width, words + buffer.size
+        for buffer in self.tables:
+            if buffer.space == "rows":
+                buffer.place = words // self.shape.width
+                words += buffer.size
         table_rows = words // self.shape.width
-        for buffer in (each for each in self.tables if each.space == "words"):
-            words += -words % buffer.element_words  # so that a float64 is aligned
-            buffer.place = words
-            words += buffer.size * buffer.element_words
+        for buffer in self.tables:
+            if buffer.space == "words":
+                words += -words % buffer.element_words  # so that a float64 is aligned
+                buffer.place = words
+                words += buffer.size * buffer.element_words
         return registers, table_rows, words

@@ -1,4 +1,4 @@
-"""Operators on numbers, at least one of which is known only at run time.
+"""Operators on numbers, at least one of which is known only at run time. Whatever is no number is refused.
 
 Integers are Python's, in 32 bits, and a result that would not fit is a failed check. Floats have the module's `real`
 type, and follow IEEE 754 as NumPy's do. A constant takes the type of what it meets. A simulator's own code goes
@@ -7,256 +7,360 @@ through `python_operators`, which first converts the operands as Python would.
 
 import math
 from dataclasses import replace
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
 from gpu_core.compiler.frontend.builder import Builder, constant
+from gpu_core.compiler.frontend.operators import Comparison, Operator
 from gpu_core.compiler.frontend.values import (
+    Integer,
+    Number,
     OneOf,
     OneShot,
     Opaque,
     Scalar,
+    Truth,
     Unsupported,
+    Value,
+    as_number,
     bounds_of,
     describe,
     is_boolean,
     is_float,
-    is_number,
+    is_label,
 )
 from gpu_core.compiler.ir import BOOL, FLOAT32, INT, INT64, LIMITS, UINT32, Operand
+from gpu_core.compiler.ir.opcodes import Op
 
-LEAST, MOST = -(2**31), 2**31 - 1
+Bounds = tuple[float, float]  # the least and the greatest
+Choice = TypeVar("Choice", bound=Number)
+
+LEAST = -(2**31)
+MOST = 2**31 - 1
+LONGEST_SHIFT = 63
 OVERFLOW = "an integer passed 2,147,483,647 in size. Hold it as a float"
-BITWISE = ("and", "or", "xor")
+
+OF_FLOATS = (Operator.ADD, Operator.SUB, Operator.MUL, Operator.TRUEDIV)
+FLOOR_DIVISIONS = (Operator.FLOORDIV, Operator.MOD)
+BITWISE = (Operator.AND, Operator.OR, Operator.XOR)
+SHIFTS = (Operator.SHL, Operator.SHR)
+NEVER_OVERFLOW = (*BITWISE, Operator.SHR)
+EQUALITIES = (Comparison.EQ, Comparison.NE)
+MIRRORED = {Comparison.GT: Comparison.LT, Comparison.GE: Comparison.LE}
+OPCODES: dict[Operator | Comparison, Op] = {
+    Operator.ADD: Op.ADD,
+    Operator.SUB: Op.SUB,
+    Operator.MUL: Op.MUL,
+    Operator.TRUEDIV: Op.DIV,
+    Operator.FLOORDIV: Op.DIV,
+    Operator.MOD: Op.REM,
+    Operator.AND: Op.AND,
+    Operator.OR: Op.OR,
+    Operator.XOR: Op.XOR,
+    Operator.SHL: Op.SHL,
+    Operator.SHR: Op.SHR,
+    Comparison.LT: Op.LT,
+    Comparison.LE: Op.LE,
+    Comparison.EQ: Op.EQ,
+    Comparison.NE: Op.NE,
+}
+NUMPY_COMPARISONS: dict[Comparison, np.ufunc] = {
+    Comparison.LT: np.less,
+    Comparison.LE: np.less_equal,
+    Comparison.EQ: np.equal,
+    Comparison.NE: np.not_equal,
+}
 
 
-def common_type(builder: Builder, *values: Any) -> np.dtype:
-    for value in values:
-        if not is_number(value):
-            raise Unsupported(f"a number is needed here, and this is {describe(value)}.")
-    kinds = [value.type for value in values if isinstance(value, Scalar)]
+def common_type(builder: Builder, *values: Value) -> np.dtype:
+    """Return the type in which these numbers are computed with."""
+    kinds = [number.type for number in map(as_number, values) if isinstance(number, Scalar)]
     if any(map(is_float, values)):
-        is_single = any(isinstance(value, np.float32) for value in values)
-        of_constants = FLOAT32 if is_single else builder.module.real
-        return max((kind for kind in kinds if kind.kind == "f"), key=_size, default=of_constants)
+        floats = [kind for kind in kinds if kind.kind == "f"]
+        if floats:
+            return max(floats, key=_size)
+        has_single = any(isinstance(value, np.float32) for value in values)
+        return FLOAT32 if has_single else builder.module.real
     if all(map(is_boolean, values)):
         return BOOL
     unsigned = [kind for kind in kinds if kind.kind == "u"]
-    if unsigned and INT in kinds and builder.acts_for_user:
+    if not unsigned:
+        return INT
+    if INT in kinds and builder.acts_for_user:
         raise Unsupported("this mixes raw bits with an integer. Convert one with int() or np.uint32().")
-    return max(unsigned, key=_size, default=INT)
+    return max(unsigned, key=_size)
 
 
 def element_type(builder: Builder, kind: np.dtype) -> np.dtype:
-    """Our type for one of NumPy's. No float is wider than the module's."""
-    if kind.kind not in "biuf":
+    """Return our type for one of NumPy's. No float is wider than the module's."""
+    if kind.kind == "b":
+        return BOOL
+    if kind.kind in "iu":
+        return INT
+    if kind.kind != "f":
         raise Unsupported(f"an array must hold numbers, and this one holds {kind}.")
-    if kind.kind == "f" and kind.itemsize not in (4, 8) and builder.heap:
+    if kind.itemsize not in (4, 8) and builder.has_objects:
         raise Unsupported(f"{kind} cannot be compiled. Use float32 or float64.")
-    if kind.kind == "f":
-        return FLOAT32 if kind.itemsize <= 4 else builder.module.real
-    return BOOL if kind.kind == "b" else INT
+    return FLOAT32 if kind.itemsize <= 4 else builder.module.real
 
 
 def _size(kind: np.dtype) -> int:
     return kind.itemsize
 
 
-def operand(builder: Builder, value: Any, kind: np.dtype) -> Operand:
-    """The number as that type. A float becomes an integer by truncation."""
-    if not isinstance(value, Scalar):
-        common_type(builder, value)
-        if kind.kind in "iu" and not LIMITS[kind][0] <= value <= LIMITS[kind][1]:
-            raise Unsupported(f"{value} does not fit in {8 * kind.itemsize} bits. Write it as a float.")
-        return constant(value, kind)
-    builder.module.uses_state_numbers |= value.is_state
-    if value.type == kind:
-        return value.operand
+def _fits(kind: np.dtype, low: float, high: float) -> bool:
+    least, greatest = LIMITS[kind]
+    return least <= low and high <= greatest
+
+
+def operand(builder: Builder, value: Value, kind: np.dtype) -> Operand:
+    """Return the number as an operand of that type, with no check. A float becomes an integer by truncation."""
+    number = as_number(value)
+    if not isinstance(number, Scalar):
+        if kind.kind in "iu" and not LIMITS[kind][0] <= number <= LIMITS[kind][1]:
+            raise Unsupported(f"{number} does not fit in {8 * kind.itemsize} bits. Write it as a float.")
+        return constant(number, kind)
+    if number.is_label:
+        builder.module.computes_with_labels = True
+    if number.type == kind:
+        return number.operand
     if kind == BOOL:
-        return builder.emit("ne", BOOL, value.operand, constant(0, value.type))
-    return builder.emit("convert", kind, value.operand)
+        return builder.emit(Op.NE, BOOL, number.operand, constant(0, number.type))
+    return builder.emit(Op.CONVERT, kind, number.operand)
 
 
-def convert(builder: Builder, value: Any, kind: np.dtype) -> Scalar:
-    """As int(), float() and NumPy's types do."""
-    if kind.kind in "iu" and is_float(value) and builder.acts_for_user:
-        fits = both(
-            builder,
-            compare(builder, "gt", value, LIMITS[kind][0] - 1.0),
-            compare(builder, "lt", value, LIMITS[kind][1] + 1.0),
-        )
-        builder.check(fits, "a float that is NaN or too large was made an integer")
-    if kind.kind not in "iu" or is_float(value):
-        return Scalar(operand(builder, value, kind))
-    low, high = bounds_of(value)
-    if LIMITS[kind][0] <= low and high <= LIMITS[kind][1]:
-        return Scalar(operand(builder, value, kind), low, high)
+def _emit(builder: Builder, operation: Op, kind: np.dtype, left: Value, right: Value) -> Operand:
+    return builder.emit(operation, kind, operand(builder, left, kind), operand(builder, right, kind))
+
+
+def convert(builder: Builder, value: Value, kind: np.dtype) -> Scalar:
+    """Convert a number as int(), float() and NumPy's types do."""
+    number = as_number(value)
+    if kind.kind not in "iu":
+        return Scalar(operand(builder, number, kind))
+    if is_float(number):
+        if builder.acts_for_user:
+            least, greatest = LIMITS[kind]
+            is_above = compare(builder, Comparison.GT, number, least - 1.0)
+            is_below = compare(builder, Comparison.LT, number, greatest + 1.0)
+            builder.check(both(builder, is_above, is_below), "a float that is NaN or too large was made an integer")
+        return Scalar(operand(builder, number, kind))
+    low, high = bounds_of(number)
+    if _fits(kind, low, high):
+        return Scalar(operand(builder, number, kind), low, high)
     if kind == INT and builder.acts_for_user:
-        builder.check(compare(builder, "le", value, MOST), OVERFLOW)
-    return Scalar(operand(builder, value, kind))
+        builder.check(compare(builder, Comparison.LE, number, MOST), OVERFLOW)
+    return Scalar(operand(builder, number, kind))
 
 
-def truth(builder: Builder, value: Any) -> Any:
-    """A bool, or a Scalar of that type."""
+def truth(builder: Builder, value: Value) -> Truth:
+    if isinstance(value, Scalar):
+        return Scalar(operand(builder, value, BOOL))
     if isinstance(value, OneOf | Opaque | OneShot):
         raise Unsupported(f"a truth value is needed here, and this is {describe(value)}.")
-    return Scalar(operand(builder, value, BOOL)) if isinstance(value, Scalar) else bool(value)
+    return bool(value)
 
 
-def negation(builder: Builder, value: Any) -> Any:
-    value = truth(builder, value)
-    return (
-        Scalar(builder.emit("xor", BOOL, value.operand, constant(True, BOOL)))
-        if isinstance(value, Scalar)
-        else not value
-    )
+def negation(builder: Builder, value: Value) -> Truth:
+    holds = truth(builder, value)
+    if not isinstance(holds, Scalar):
+        return not holds
+    return Scalar(builder.emit(Op.XOR, BOOL, holds.operand, constant(True, BOOL)))
 
 
-def both(builder: Builder, left: Any, right: Any) -> Any:
-    """Of two truth values, with no branch."""
+def both(builder: Builder, left: Truth, right: Truth) -> Truth:
+    """Return whether both hold, with no branch."""
     if not isinstance(left, Scalar):
         return right if left else False
-    return binary(builder, "and", left, right) if isinstance(right, Scalar) else left if right else False
+    if not isinstance(right, Scalar):
+        return left if right else False
+    return binary(builder, Operator.AND, left, right)
 
 
-def untagged(value: Any) -> Any:
-    """A state, for a use that does not depend on how states are numbered."""
-    return replace(value, is_state=False) if isinstance(value, Scalar) else value
+def unlabelled(value: Value) -> Value:
+    """Return a label as a plain number, for a use that does not depend on how the labels are numbered."""
+    if isinstance(value, Scalar) and value.is_label:
+        return replace(value, is_label=False)
+    return value
 
 
-def is_state(value: Any) -> bool:
-    return isinstance(value, Scalar) and value.is_state
-
-
-def compare(builder: Builder, name: str, left: Any, right: Any) -> Any:
-    if name in ("gt", "ge"):
-        name, left, right = "l" + name[1], right, left
-    if name in ("eq", "ne") and is_state(left) and is_state(right):
-        left, right = untagged(left), untagged(right)
+def compare(builder: Builder, comparison: Comparison, left: Value, right: Value) -> Truth:
+    if comparison in MIRRORED:
+        return compare(builder, MIRRORED[comparison], right, left)
+    if comparison in EQUALITIES and is_label(left) and is_label(right):
+        return compare(builder, comparison, unlabelled(left), unlabelled(right))
     kind = common_type(builder, left, right)
     if not isinstance(left, Scalar) and not isinstance(right, Scalar):
-        return bool(
-            getattr(np, {"lt": "less", "le": "less_equal", "eq": "equal", "ne": "not_equal"}[name])(left, right)
-        )
-    if kind.kind != "f" and not is_state(left) and not is_state(right):
-        (left_low, left_high), (right_low, right_high) = bounds_of(left), bounds_of(right)
-        if left_high < right_low or (name == "le" and left_high <= right_low):
-            return name != "eq"
-        if left_low > right_high or (name == "lt" and left_low >= right_high):
-            return name == "ne"
-    kind = INT if kind == BOOL else kind
-    return Scalar(builder.emit(name, BOOL, operand(builder, left, kind), operand(builder, right, kind)))
+        return bool(NUMPY_COMPARISONS[comparison](left, right))
+    # A label's bounds depend on the numbering too, so its use must reach `operand`, which notes it.
+    if kind.kind != "f" and not is_label(left) and not is_label(right):
+        answer = _settled_by_bounds(comparison, bounds_of(as_number(left)), bounds_of(as_number(right)))
+        if answer is not None:
+            return answer
+    if kind == BOOL:
+        kind = INT
+    return Scalar(builder.emit(OPCODES[comparison], BOOL, operand(builder, left, kind), operand(builder, right, kind)))
 
 
-def select(builder: Builder, condition: Any, yes: Any, no: Any) -> Any:
-    """With no branch."""
-    if not isinstance(condition := truth(builder, condition), Scalar):
-        return yes if condition else no
-    kind, are_states = common_type(builder, yes, no), is_state(yes) and is_state(no)
-    choices = [operand(builder, untagged(each) if are_states else each, kind) for each in (yes, no)]
-    chosen = builder.emit("select", kind, condition.operand, *choices)
+def _settled_by_bounds(comparison: Comparison, left: Bounds, right: Bounds) -> bool | None:
+    """Return the answer to <, <=, == or !=, if it is the same for all numbers within these bounds."""
+    left_low, left_high = left
+    right_low, right_high = right
+    if left_high < right_low or (comparison == Comparison.LE and left_high <= right_low):
+        return comparison != Comparison.EQ
+    if left_low > right_high or (comparison == Comparison.LT and left_low >= right_high):
+        return comparison == Comparison.NE
+    return None
+
+
+def select(builder: Builder, condition: Value, if_true: Choice, if_false: Choice) -> Choice | Scalar:
+    """Choose between two numbers, with no branch."""
+    holds = truth(builder, condition)
+    if not isinstance(holds, Scalar):
+        return if_true if holds else if_false
+    kind = common_type(builder, if_true, if_false)
+    are_labels = is_label(if_true) and is_label(if_false)
+    choices: list[Value] = [if_true, if_false]
+    if are_labels:
+        choices = [unlabelled(choice) for choice in choices]
+    chosen = builder.emit(Op.SELECT, kind, holds.operand, *(operand(builder, choice, kind) for choice in choices))
     if kind.kind == "f":
         return Scalar(chosen)
-    lows, highs = zip(bounds_of(yes), bounds_of(no), strict=True)
-    return Scalar(chosen, min(lows), max(highs), are_states)
+    lows, highs = zip(bounds_of(if_true), bounds_of(if_false), strict=True)
+    return Scalar(chosen, min(lows), max(highs), are_labels)
 
 
-def apply(builder: Builder, name: str, *values: Any) -> Scalar:
-    """An instruction on floats."""
+def apply(builder: Builder, operation: Op, *values: Value) -> Scalar:
+    """Apply an instruction to the numbers, as floats."""
     kind = common_type(builder, *values, 0.0)
-    return Scalar(builder.emit(name, kind, *(operand(builder, each, kind) for each in values)))
+    return Scalar(builder.emit(operation, kind, *(operand(builder, value, kind) for value in values)))
 
 
-def negative(builder: Builder, value: Any) -> Scalar:
-    return apply(builder, "neg", value) if is_float(value) else binary(builder, "sub", 0, value)
+def negative(builder: Builder, number: Number) -> Scalar:
+    if is_float(number):
+        return apply(builder, Op.NEG, number)
+    return binary(builder, Operator.SUB, 0, number)
 
 
-def binary(builder: Builder, name: str, left: Any, right: Any) -> Scalar:
-    """add, sub, mul, truediv, floordiv, mod, and, or, xor, shl or shr. Floats take only the first four."""
+def binary(builder: Builder, operator: Operator, left: Value, right: Value) -> Scalar:
+    """Apply any operator but ** and @. Floats take only +, -, * and /."""
     kind = common_type(builder, left, right)
-    if name == "truediv" and kind.kind != "f":
-        builder.check(compare(builder, "ne", right, 0), "an integer was divided by zero")
-    if name == "truediv" or (kind.kind == "f" and name in ("add", "sub", "mul")):
-        return apply(builder, "div" if name == "truediv" else name, left, right)
     if kind.kind == "f":
-        raise Unsupported("this operator takes integers, and has been given a float. Convert it with int().")
-    if kind == BOOL and name in BITWISE:
-        return Scalar(builder.emit(name, BOOL, operand(builder, left, BOOL), operand(builder, right, BOOL)))
-    kind = INT if kind == BOOL else kind
-    if name in ("floordiv", "mod"):
-        return _divide(builder, name, left, right, kind)
-    if name in ("shl", "shr"):
-        bits = 8 * kind.itemsize - (kind == INT)
-        in_range = both(
-            builder, compare(builder, "ge", right, 0), compare(builder, "le", right, min(bits, 8 * kind.itemsize - 1))
-        )
-        builder.check(in_range, f"a shift was negative, or past {bits} bits")
-    low, high = bounds_after(name, bounds_of(left), bounds_of(right))
-    if LIMITS[kind][0] <= low and high <= LIMITS[kind][1]:
-        return Scalar(builder.emit(name, kind, operand(builder, left, kind), operand(builder, right, kind)), low, high)
-    if kind != INT or name in (*BITWISE, "shr") or not builder.acts_for_user:
-        return Scalar(builder.emit(name, kind, operand(builder, left, kind), operand(builder, right, kind)))
-    wide = builder.emit(
-        name, INT64, *(operand(builder, Scalar(operand(builder, each, INT)), INT64) for each in (left, right))
-    )
-    narrow = builder.emit("convert", INT, wide)
-    builder.check(Scalar(builder.emit("eq", BOOL, builder.emit("convert", INT64, narrow), wide)), OVERFLOW)
+        if operator not in OF_FLOATS:
+            raise Unsupported("this operator takes integers, and has been given a float. Convert it with int().")
+        return apply(builder, OPCODES[operator], left, right)
+    if operator == Operator.TRUEDIV:
+        _check_divisor(builder, right)
+        return apply(builder, Op.DIV, left, right)
+    if kind == BOOL and operator in BITWISE:
+        return Scalar(_emit(builder, OPCODES[operator], BOOL, left, right))
+    if kind == BOOL:
+        kind = INT
+    if operator in FLOOR_DIVISIONS:
+        return _divide_down(builder, operator, as_number(left), as_number(right), kind)
+    return _of_integers(builder, operator, as_number(left), as_number(right), kind)
+
+
+def _of_integers(builder: Builder, operator: Operator, left: Number, right: Number, kind: np.dtype) -> Scalar:
+    operation = OPCODES[operator]
+    if operator in SHIFTS:
+        _check_shift(builder, right, kind)
+    low, high = bounds_after(operator, bounds_of(left), bounds_of(right))
+    if _fits(kind, low, high):
+        return Scalar(_emit(builder, operation, kind, left, right), low, high)
+    # Raw bits wrap round, and so may our own code's integers.
+    if kind != INT or operator in NEVER_OVERFLOW or not builder.acts_for_user:
+        return Scalar(_emit(builder, operation, kind, left, right))
+    wide_left = operand(builder, Scalar(operand(builder, left, INT)), INT64)
+    wide_right = operand(builder, Scalar(operand(builder, right, INT)), INT64)
+    wide = builder.emit(operation, INT64, wide_left, wide_right)
+    narrow = builder.emit(Op.CONVERT, INT, wide)
+    builder.check(Scalar(builder.emit(Op.EQ, BOOL, builder.emit(Op.CONVERT, INT64, narrow), wide)), OVERFLOW)
     return Scalar(narrow, low, high)
 
 
-def bounds_after(name: str, left: tuple[float, float], right: tuple[float, float]) -> tuple[float, float]:
-    if name == "add":
+def _check_shift(builder: Builder, shift: Number, kind: np.dtype) -> None:
+    width = 8 * kind.itemsize
+    is_above = compare(builder, Comparison.GE, shift, 0)
+    is_below = compare(builder, Comparison.LE, shift, width - 1)
+    bits = width - 1 if kind == INT else width  # leaving out the sign
+    builder.check(both(builder, is_above, is_below), f"a shift was negative, or past {bits} bits")
+
+
+def _check_divisor(builder: Builder, divisor: Value) -> None:
+    builder.check(compare(builder, Comparison.NE, divisor, 0), "an integer was divided by zero")
+
+
+def bounds_after(operator: Operator, left: Bounds, right: Bounds) -> Bounds:
+    """Return the bounds of the result of +, -, *, a shift or a bitwise operator."""
+    if operator == Operator.ADD:
         return left[0] + right[0], left[1] + right[1]
-    if name == "sub":
+    if operator == Operator.SUB:
         return left[0] - right[1], left[1] - right[0]
-    if name in BITWISE:
-        signless = [high for low, high in (left, right) if low >= 0]
-        if name == "and" and signless:
-            return 0, min(signless)
-        return (0, 2 ** int(max(signless)).bit_length() - 1) if len(signless) == 2 else (-math.inf, math.inf)
-    shifts = [min(max(int(each), 0), 63) for each in right]
-    if name == "mul":
-        corners = [each * other for each in left for other in right]
+    if operator in BITWISE:
+        return _bitwise_bounds(operator, left, right)
+    if operator == Operator.MUL:
+        corners = [end * factor for end in left for factor in right]
+        return min(corners), max(corners)
+    shifts = [min(max(int(end), 0), LONGEST_SHIFT) for end in right]
+    if operator == Operator.SHL:
+        corners = [int(end) << shift for end in left for shift in shifts]
     else:
-        corners = [int(each) << by if name == "shl" else int(each) >> by for each in left for by in shifts]
+        corners = [int(end) >> shift for end in left for shift in shifts]
     return min(corners), max(corners)
 
 
-def _divide(builder: Builder, name: str, left: Any, right: Any, kind: np.dtype) -> Scalar:
-    """Python rounds a quotient down, and the machine toward zero."""
-    builder.check(compare(builder, "ne", right, 0), "an integer was divided by zero")
-    (left_low, left_high), (right_low, right_high) = bounds_of(left), bounds_of(right)
+def _bitwise_bounds(operator: Operator, left: Bounds, right: Bounds) -> Bounds:
+    highs_without_sign = [high for low, high in (left, right) if low >= 0]
+    if operator == Operator.AND and highs_without_sign:
+        return 0, min(highs_without_sign)
+    if len(highs_without_sign) == 2:
+        return 0, 2 ** int(max(highs_without_sign)).bit_length() - 1
+    return -math.inf, math.inf
+
+
+def _divide_down(builder: Builder, operator: Operator, left: Number, right: Number, kind: np.dtype) -> Scalar:
+    """Translate // or %. Python rounds a quotient down, and the machine toward zero."""
+    _check_divisor(builder, right)
+    left_low, left_high = bounds_of(left)
+    right_low, right_high = bounds_of(right)
     if left_low >= 0 and right_low >= 0:
         unsigned = UINT32 if kind == INT else kind  # which needs no correction for a sign
-        pair = (operand(builder, each, unsigned) for each in (left, right))
-        result = operand(builder, Scalar(builder.emit("div" if name == "floordiv" else "rem", unsigned, *pair)), kind)
-        return Scalar(
-            result, 0, left_high // max(1, right_low) if name == "floordiv" else min(left_high, right_high - 1)
-        )
-    traps = both(builder, compare(builder, "eq", left, LEAST), compare(builder, "eq", right, -1))
+        result = operand(builder, Scalar(_emit(builder, OPCODES[operator], unsigned, left, right)), kind)
+        if operator == Operator.FLOORDIV:
+            return Scalar(result, 0, left_high // max(1, right_low))
+        return Scalar(result, 0, min(left_high, right_high - 1))
+
+    # The least integer over -1 does not fit, and a CPU traps on it.
+    traps = both(builder, compare(builder, Comparison.EQ, left, LEAST), compare(builder, Comparison.EQ, right, -1))
     builder.check(negation(builder, traps), OVERFLOW)
-    numerator, divisor = operand(builder, left, kind), operand(builder, right, kind)
-    rest = Scalar(builder.emit("rem", kind, numerator, divisor))
-    signs_differ = compare(builder, "lt", Scalar(builder.emit("xor", kind, rest.operand, divisor)), 0)
-    rounded_up = both(builder, compare(builder, "ne", rest, 0), signs_differ)
-    if name == "floordiv":
-        quotient = builder.emit("div", kind, numerator, divisor)
-        return Scalar(builder.emit("sub", kind, quotient, operand(builder, rounded_up, kind)))
-    correction = operand(builder, select(builder, rounded_up, right, 0), kind)
-    return Scalar(builder.emit("add", kind, rest.operand, correction), min(0, right_low + 1), max(0, right_high - 1))
+    numerator = operand(builder, left, kind)
+    divisor = operand(builder, right, kind)
+    rest = builder.emit(Op.REM, kind, numerator, divisor)
+    signs_differ = compare(builder, Comparison.LT, Scalar(builder.emit(Op.XOR, kind, rest, divisor)), 0)
+    was_rounded_up = both(builder, compare(builder, Comparison.NE, Scalar(rest), 0), signs_differ)
+    if operator == Operator.FLOORDIV:
+        quotient = builder.emit(Op.DIV, kind, numerator, divisor)
+        return Scalar(builder.emit(Op.SUB, kind, quotient, operand(builder, was_rounded_up, kind)))
+    correction = operand(builder, select(builder, was_rounded_up, right, 0), kind)
+    return Scalar(builder.emit(Op.ADD, kind, rest, correction), min(0, right_low + 1), max(0, right_high - 1))
 
 
-def offset(builder: Builder, base: Any, index: Any, stride: int) -> Any:
-    """base + index × stride, of integers that are known to fit."""
+def offset(builder: Builder, base: Integer, index: Integer, stride: int) -> Integer:
+    """Return base + index × stride, of integers that are known to fit."""
     if stride == 0:
         return base
+    step: Integer
     if not isinstance(index, Scalar):
         step = index * stride
+    elif stride == 1:
+        step = index
     else:
-        step = index if stride == 1 else Scalar(builder.emit("mul", INT, index.operand, constant(stride, INT)))
-    if not isinstance(step, Scalar) and not isinstance(base, Scalar):
-        return base + step
-    if not isinstance(base, Scalar) and base == 0:
-        return step
-    return Scalar(builder.emit("add", INT, operand(builder, base, INT), operand(builder, step, INT)))
+        step = Scalar(builder.emit(Op.MUL, INT, index.operand, constant(stride, INT)))
+    if not isinstance(base, Scalar):
+        if not isinstance(step, Scalar):
+            return base + step
+        if base == 0:
+            return step
+    return Scalar(_emit(builder, Op.ADD, INT, base, step))

@@ -3,26 +3,27 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpu_core.compiler.frontend.values import Opaque, Scalar, Unsupported
+from gpu_core.compiler.frontend.advice import Advice
+from gpu_core.compiler.frontend.values import Integer, Opaque, Scalar, Types, Unsupported, Value
 from gpu_core.compiler.identity.reads import Reads
 from gpu_core.compiler.ir import BOOL, FLOAT32, INT, Block, Buffer, Constant, Instruction, Operand, Site, Variable
-
-if TYPE_CHECKING:
-    from gpu_core.compiler.frontend.objects.heap import Heap
+from gpu_core.compiler.ir.opcodes import Op
 
 MOST_INSTRUCTIONS = 50_000
+NAMES_BETWEEN_COUNTS = 1024  # of the instructions, since counting goes through every block
 MOST_UNROLLED = 16  # a longer loop stays a loop
 ZERO = Constant(np.int32(0), INT)
 
+Translation = Callable[..., Value]  # of a function. It takes the translator, and then the call's arguments
 
-def constant(value: Any, kind: np.dtype) -> Constant:
+
+def constant(value: Value, kind: np.dtype) -> Constant:
     if kind != FLOAT32:
         return Constant(kind.type(value), kind)
-    with np.errstate(over="ignore"):
+    with np.errstate(over="ignore"):  # one that is too large becomes an infinity
         return Constant(kind.type(value), kind)
 
 
@@ -37,46 +38,47 @@ class Place:
 
 
 @dataclass
-class Guard:
-    """What is stored in a table must stay finite, since the cores treat NaN differently."""
-
-    largest: float
-    keeps_illegal: bool = False  # a cell that holds -inf stays so
-
-
-@dataclass
 class Module:
     """What the functions that are compiled together share."""
 
+    # The client gives these.
     fault: Buffer | None = None  # takes the site of a failed check
-    overflow: Buffer | None = None  # takes the site of a float that was too large to store
     real: np.dtype = FLOAT32
-    guards: dict[Buffer, Guard] = field(default_factory=dict)
     never_nan: set[Buffer] = field(default_factory=set)
+    intrinsics: dict[Value, Translation] = field(default_factory=dict)  # functions that it translates itself
+    advice: Advice = field(default_factory=Advice)
+
+    # Translation finds these.
     sites: list[Site] = field(default_factory=list)
     lines: set[tuple[str, int]] = field(default_factory=set)  # the user's statements that were compiled, by file
     reads: Reads = field(default_factory=Reads)
-    types_apart: frozenset[type] = frozenset()  # numbers that differ in these types never share a variable
+    types_apart: Types = frozenset()  # numbers that differ in these types never share a variable
     has_column_major_floats: bool = False  # among its constant arrays
-    uses_state_numbers: bool = False
+    computes_with_labels: bool = False  # see `Scalar`
     has_users_loops: bool = False
-    summaries: dict[Buffer, Any] = field(default_factory=dict)  # of Q-tables: a `learners.summaries.RowSummaries`
-    tiles_of: Any = None  # the method that finds a state's tiles from its number
+
+    def forget_functions(self) -> None:
+        """Drop the sites, lines and reads of the functions so far, which are to be translated again."""
+        self.sites = []
+        self.lines.clear()
+        self.reads = Reads()
 
 
 class Builder:
-    def __init__(self, module: Module, call: Callable[..., Any]) -> None:
-        self.module, self.places = module, list[Place]()
+    """Adds instructions to the block in hand."""
+
+    def __init__(self, module: Module, call: Callable[..., Value]) -> None:
+        self.module = module
         self.call = call  # translates a call into this function
-        self.heap: Heap | None = None  # in a simulator, whose objects can change
-        self.names = 0
+        self.places: list[Place] = []
+        self.has_objects = False  # whose attributes, lists and dicts can change, as a simulator's do
+        self.names = 0  # given so far. This is also the clock that says when an array or a list was made
         self.blocks: list[Block] = []
         self.block = self.new_block()
         # Where paths meet with different arrays, they go on with a copy. It is stale once an original is written.
         self.originals: dict[Buffer, set[Buffer]] = {}
         self.stale: set[Buffer] = set()
-        self.sources: dict[Buffer, Any] = {}  # the array or the list that each constant was made from
-        self.rows_read: set[Any] = set()  # of tables with tiles, and in which block
+        self.sources: dict[Buffer, Value] = {}  # the array or the list that each constant was made from
         self.written: set[Buffer] = set()  # in place, by the code
 
     def name(self, prefix: str) -> str:
@@ -87,35 +89,54 @@ class Builder:
         return Variable(self.name("v"), kind)
 
     def new_block(self) -> Block:
-        self.blocks.append(Block(self.name("b")))
-        return self.blocks[-1]
+        block = Block(self.name("b"))
+        self.blocks.append(block)
+        return block
 
     def add(self, instruction: Instruction) -> None:
         self.block.instructions.append(instruction)
-        if self.names % 1024 == 0 and sum(len(each.instructions) for each in self.blocks) > MOST_INSTRUCTIONS:
+        if self.names % NAMES_BETWEEN_COUNTS == 0:
+            self._refuse_if_too_long()
+
+    def _refuse_if_too_long(self) -> None:
+        if sum(len(block.instructions) for block in self.blocks) > MOST_INSTRUCTIONS:
             raise Unsupported(
                 f"with its calls inlined and its short loops unrolled, this is over {MOST_INSTRUCTIONS:,} operations. "
                 "Nest fewer loops, or use while."
             )
 
-    def emit(self, operation: str, kind: np.dtype, *operands: Operand, buffer: Buffer | None = None) -> Variable:
-        self.add(Instruction(operation, result := self.variable(kind), operands, buffer))
+    def emit(self, operation: Op, kind: np.dtype, *operands: Operand, buffer: Buffer | None = None) -> Variable:
+        """Add an instruction, and return the new variable that takes its result."""
+        result = self.variable(kind)
+        self.add(Instruction(operation, result, operands, buffer))
         return result
 
     def assign(self, variable: Variable, operand: Operand) -> None:
-        self.add(Instruction("copy", variable, (operand,)))
+        self.add(Instruction(Op.COPY, variable, (operand,)))
+
+    def load(self, buffer: Buffer, row: Operand = ZERO, column: Operand = ZERO) -> Variable:
+        return self.emit(Op.LOAD, buffer.type, row, column, buffer=buffer)
 
     def store(self, buffer: Buffer, value: Operand, row: Operand = ZERO, column: Operand = ZERO) -> None:
-        self.add(Instruction("store", None, (row, column, value), buffer))
+        self.add(Instruction(Op.STORE, None, (row, column, value), buffer))
 
     def jump(self, target: Block) -> None:
         self.block.targets = (target.label,)
 
+    def begin_loop(self) -> Block:
+        """Go on in a new block, and return it for the end of the loop to jump back to."""
+        header = self.new_block()
+        self.jump(header)
+        self.block = header
+        return header
+
     def branch(self, condition: Operand) -> tuple[Block, Block]:
-        """The blocks for true and for false."""
-        yes, no = self.new_block(), self.new_block()
-        self.block.condition, self.block.targets = condition, (yes.label, no.label)
-        return yes, no
+        """End the block in hand with a branch, and return the new blocks for true and for false."""
+        if_true = self.new_block()
+        if_false = self.new_block()
+        self.block.condition = condition
+        self.block.targets = (if_true.label, if_false.label)
+        return if_true, if_false
 
     @contextmanager
     def only_if(self, condition: Operand) -> Iterator[None]:
@@ -124,19 +145,23 @@ class Builder:
         self.jump(after)
         self.block = after
 
-    def for_each(self, length: Any, body: Callable[[Any], None]) -> None:
-        """For a body that leaves its results in memory."""
-        if isinstance(length, int) and length <= MOST_UNROLLED:
-            for index in range(length):
-                body(index)
-            return
-        stop, most = (length.operand, length.high) if isinstance(length, Scalar) else (constant(length, INT), length)
-        self.assign(counter := self.variable(INT), ZERO)
-        self.jump(header := self.new_block())
-        self.block = header
-        self.block, after = self.branch(self.emit("lt", BOOL, counter, stop))
-        body(Scalar(counter, 0, most - 1))
-        self.assign(counter, self.emit("add", INT, counter, constant(1, INT)))
+    def for_each(self, length: Integer, body: Callable[[Integer], None]) -> None:
+        """Run the body at each position. No variables are joined, so it must leave its results in memory."""
+        if isinstance(length, Scalar):
+            self._count_up(length.operand, length.high, body)
+        elif isinstance(length, int) and length <= MOST_UNROLLED:
+            for position in range(length):
+                body(position)
+        else:
+            self._count_up(constant(length, INT), length, body)
+
+    def _count_up(self, length: Operand, longest: float, body: Callable[[Integer], None]) -> None:
+        counter = self.variable(INT)
+        self.assign(counter, ZERO)
+        header = self.begin_loop()
+        self.block, after = self.branch(self.emit(Op.LT, BOOL, counter, length))
+        body(Scalar(counter, 0, longest - 1))
+        self.assign(counter, self.emit(Op.ADD, INT, counter, constant(1, INT)))
         self.jump(header)
         self.block = after
 
@@ -146,49 +171,65 @@ class Builder:
 
     @property
     def acts_for_user(self) -> bool:
+        """Tell whether this is the user's code, or our stand-in for a builtin that it has called."""
         return bool(self.places) and (self.places[-1].is_users or self.places[-1].is_stand_in)
 
     @property
     def follows_python(self) -> bool:
-        """Whether numbers have Python's and NumPy's types here, as they do in a simulator's own code."""
-        return self.heap is not None and self.acts_for_user
+        """Tell whether numbers have Python's and NumPy's types here, as they do in a simulator's own code."""
+        return self.has_objects and self.acts_for_user
 
-    def note_read(self, *read: Any) -> None:
-        """Our own code is named by the version of the arithmetic, so only what the user's reads is kept."""
+    def note_read(self, *read: Value) -> None:
+        """Keep what the user's code has read. Our own is named by the version of the arithmetic."""
         if self.follows_python:
             self.module.reads.note(*read)
 
     @property
     def users_place(self) -> Place | None:
-        """The line of theirs that led here. Our own code is checked only where they have called it."""
-        return next((place for place in reversed(self.places) if place.is_users), None)
+        """Return the user's line that led here. Our own code is checked only where there is one."""
+        for place in reversed(self.places):
+            if place.is_users:
+                return place
+        return None
 
     @property
     def where(self) -> str:
-        place = self.users_place or (self.places[-1] if self.places else None)
-        return f"{place.file}, line {place.line}" if place else ""
+        """Name the file and the line to report."""
+        if not self.places:
+            return ""
+        place = self.users_place or self.places[-1]
+        return f"{place.file}, line {place.line}"
 
     def opaque(self, reason: str) -> Opaque:
         return Opaque(reason, self.where)
 
     def site(self, problem: str) -> Constant:
+        """Return the number by which the code reports this problem at this line."""
         place = self.users_place or self.places[-1]
-        if (site := Site(place.file, place.line, problem)) not in self.module.sites:
+        site = Site(place.file, place.line, problem)
+        if site not in self.module.sites:
             self.module.sites.append(site)
         return constant(self.module.sites.index(site) + 1, INT)
 
     def fail(self, problem: str) -> None:
-        """Report it, and return. The block is then finished."""
+        """Report the problem, and return from the function. The block in hand is then finished."""
         assert self.module.fault
         self.store(self.module.fault, self.site(problem))
 
-    def check(self, holds: Any, problem: str) -> None:
+    def check(self, holds: Value, problem: str) -> None:
+        """Fail at run time unless it holds, if the user's code has led here."""
         if self.users_place:
             self.insist(holds, problem)
 
-    def insist(self, holds: Any, problem: str) -> None:
-        if not isinstance(holds, Scalar) and holds:
+    def insist(self, holds: Value, problem: str) -> None:
+        """Fail at run time unless it holds."""
+        if isinstance(holds, Scalar):
+            condition = holds.operand
+        elif holds:
             return
-        after, self.block = self.branch(holds.operand if isinstance(holds, Scalar) else constant(False, BOOL))
+        else:
+            # The path may never be taken, so this is no refusal, and what follows needs a block too.
+            condition = constant(False, BOOL)
+        after, self.block = self.branch(condition)
         self.fail(problem)
         self.block = after

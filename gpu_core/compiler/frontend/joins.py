@@ -1,33 +1,39 @@
 """Where paths meet: after an `if`, at the top of a loop, and after a function's several returns.
 
-A variable that differs among the paths gets a holder, which each path assigns.
+The instructions have no phi. A variable that differs among the paths gets a holder: each path puts its value there
+before it jumps, and the code after the meeting takes it out.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import permutations
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard, cast
 
 import numpy as np
 
 from gpu_core.compiler.frontend import arithmetic, arrays
-from gpu_core.compiler.frontend.builder import Builder, constant
-from gpu_core.compiler.frontend.objects import heap, python_types
+from gpu_core.compiler.frontend.builder import Builder
+from gpu_core.compiler.frontend.objects import python_types
 from gpu_core.compiler.frontend.values import (
     Array,
     Cell,
     Entries,
+    Integer,
     Items,
-    OneOf,
+    Number,
     Opaque,
     Scalar,
     Unusable,
+    Value,
     describe,
+    is_label,
     is_number,
 )
-from gpu_core.compiler.ir import FLOAT32, FLOAT64, INT, Block
+from gpu_core.compiler.ir import FLOAT32, FLOAT64, Block
 
-Variables = dict[str | Cell, Any]
+Name = str | Cell
+Variables = dict[Name, Value]
+Aliases = set[Any]  # the buffers that a copy of an array may be, or the cells that a copy of a list may be
 UNSET = Unusable("has no value on some of the paths that lead here. Give it one first")
 
 
@@ -36,279 +42,287 @@ class Path(NamedTuple):
     variables: Variables
 
 
-def is_same(left: Any, right: Any) -> bool:
+def cells_of(variables: Variables) -> Variables:
+    """Return what goes into a call and comes out of it, unlike the caller's own variables."""
+    return {name: value for name, value in variables.items() if isinstance(name, Cell)}
+
+
+def is_same(left: Value, right: Value) -> bool:
+    """Tell whether one value can stand for the other. 1 and 1.0 cannot, and nor can 0.0 and -0.0."""
     if left is right:
         return True
     if type(left) is not type(right):
         return False
-    if cell := getattr(left, "cell", None) if isinstance(left, Items | Entries | Opaque) else None:
-        return cell is right.cell
-    if isinstance(left, tuple):
+    if isinstance(left, (Items, Entries, Opaque)) and left.cell:
+        return left.cell is cast(Items | Entries | Opaque, right).cell
+    if isinstance(left, tuple) and isinstance(right, tuple):
         return len(left) == len(right) and all(map(is_same, left, right))
-    return isinstance(left, int | float | str | np.generic) and repr(left) == repr(right)
+    return isinstance(left, (int, float, str, np.generic)) and repr(left) == repr(right)
 
 
-def _is_plain_tuple(value: Any) -> bool:
-    return isinstance(value, tuple) and not hasattr(value, "_fields")
+def are_all_same(values: Sequence[Value]) -> bool:
+    return all(is_same(values[0], value) for value in values)
 
 
-def _same_axes(left: Any, right: Any) -> bool:
-    return (
-        isinstance(left, Array)
-        and isinstance(right, Array)
-        and left.buffer is right.buffer
-        and is_same(left.axes, right.axes)
-        and left.visit is right.visit
-    )
+def _is_tuple_like(value: Value, model: Value) -> TypeGuard[tuple[Value, ...]]:
+    """Tell whether both are plain tuples, or both lists, of one length."""
+    if not isinstance(model, tuple) or not isinstance(value, tuple) or hasattr(model, "_fields"):
+        return False
+    return type(value) is type(model) and len(value) == len(model)
 
 
-class Holder:
-    """What stands for any of some values. It has a variable, an array or parts of its own only where they differ."""
+def _is_view_like(value: Value, model: Value) -> TypeGuard[Array]:
+    """Tell whether both are views of one buffer that differ only in where they begin."""
+    if not isinstance(model, Array) or not isinstance(value, Array):
+        return False
+    return model.buffer is value.buffer and is_same(model.axes, value.axes) and model.has_same_access(value)
 
-    def __init__(self, builder: Builder, values: Sequence[Any], in_loop: bool = True) -> None:
-        self.builder, first = builder, values[0]
-        self.value, self.parts = first, list[Any]()
-        self.is_own = False
-        self.born = builder.names
-        if all(is_same(first, each) for each in values):
-            return
-        if unusable := [each for each in values if isinstance(each, Unusable)]:
-            self.value = unusable[0]
-        elif all(map(is_number, values)):
-            self.value, self.is_own = _number_for(builder, values, in_loop), True
-        elif all(_is_plain_tuple(each) and type(each) is type(first) and len(each) == len(first) for each in values):
-            self.parts = [hold(builder, column, in_loop) for column in zip(*values, strict=True)]
-        elif not all(map(arrays.is_array, values)):
-            kinds = " or ".join(dict.fromkeys(map(describe, values)))
-            self.value = Unusable(f"is {kinds}, by the path taken. Keep it a number, or a tuple or array of one shape")
-        elif all(_same_axes(first, each) for each in values):
-            self.parts = [Holder(builder, column, in_loop) for column in zip(*map(_parts_of, values), strict=True)]
-        else:
-            self.value = _copy_for(builder, [arrays.as_array(builder, each) for each in values])
-            self.is_own = isinstance(self.value, Array)
 
-    def fits(self, value: Any) -> bool:
-        own = self.value
-        if self.parts:
-            is_alike = (
-                _same_axes(own, value)
-                if isinstance(own, Array)
-                else type(value) is type(own) and len(value) == len(own)
-            )
-            return is_alike and all(part.fits(each) for part, each in zip(self.parts, _parts_of(value), strict=True))
-        if not self.is_own:
-            return isinstance(own, Unusable | Opaque) or is_same(own, value)
-        if isinstance(own, Scalar):
-            if not is_number(value):
-                return False
-            is_as_wide = python_types.room_for(self.builder, (own, value)) == (own.type, own.python_types)
-            return is_as_wide and (not own.is_state or arithmetic.is_state(value))
+class Holder(ABC):
+    """Stands for whichever of several values the path that was taken has put in it."""
+
+    @abstractmethod
+    def fits(self, value: Value) -> bool:
+        """Tell whether it could hold this value too. A loop asks that of what its body leaves."""
+
+    @abstractmethod
+    def put(self, value: Value) -> None:
+        """Add the instructions that leave the value here, to the block in hand."""
+
+    @abstractmethod
+    def take(self, copied: bool) -> Value:
+        """Return the value that was put.
+
+        A loop takes a copy. At the end of `a, b = b, a`, the put of `a` would otherwise change what `b` is to be given.
+        """
+
+    def aliases(self) -> Iterator[Aliases]:
+        """For each copy that it keeps, give the arrays or the lists which that may be."""
+        return iter(())
+
+
+class FixedHolder(Holder):
+    """Holds a value that is the same on every path, or that cannot be read on any. It takes no instructions."""
+
+    def __init__(self, value: Value) -> None:
+        self.value = value
+
+    def fits(self, value: Value) -> bool:
+        return isinstance(self.value, Unusable | Opaque) or is_same(self.value, value)
+
+    def put(self, value: Value) -> None:
+        pass
+
+    def take(self, copied: bool) -> Value:
+        return self.value
+
+
+class NumberHolder(Holder):
+    """Holds numbers in a variable that is wide enough for them all."""
+
+    def __init__(self, builder: Builder, numbers: Sequence[Number], in_loop: bool) -> None:
+        self.builder = builder
+        kind, types = python_types.room_for(builder, numbers)
+        self.variable = builder.variable(kind)
+        self.number = Scalar(self.variable, python_types=types)
+
+        are_labels = all(map(is_label, numbers))
+        integers = [number for number in numbers if python_types.may_be_integer(number)]
+        # In a simulator, a float variable may hold what is an integer on some paths.
+        has_bounds = kind.kind != "f" or bool(types and integers)
+        # A loop's later rounds may take a number beyond all that have been seen, but a label stays a label.
+        if has_bounds and (are_labels or not in_loop):
+            lows, highs = zip(*map(python_types.integer_bounds, integers), strict=True)
+            self.number = Scalar(self.variable, min(lows), max(highs), are_labels, python_types=types)
+
+    def fits(self, value: Value) -> bool:
+        if not is_number(value):
+            return False
+        own = self.number
+        is_as_wide = python_types.room_for(self.builder, (own, value)) == (own.type, own.python_types)
+        return is_as_wide and (is_label(value) or not own.is_label)
+
+    def put(self, value: Value) -> None:
+        if self.number.is_label:
+            value = arithmetic.unlabelled(value)
+        self.builder.assign(self.variable, arithmetic.operand(self.builder, value, self.variable.type))
+
+    def take(self, copied: bool) -> Value:
+        if not copied:
+            return self.number
+        copy = self.builder.variable(self.variable.type)
+        self.builder.assign(copy, self.variable)
+        return replace(self.number, operand=copy)
+
+
+class TupleHolder(Holder):
+    """Holds tuples of one length, part by part."""
+
+    def __init__(self, model: tuple[Value, ...], parts: list[Holder]) -> None:
+        self.model = model
+        self.parts = parts
+
+    def fits(self, value: Value) -> bool:
+        if not _is_tuple_like(value, self.model):
+            return False
+        return all(holder.fits(part) for holder, part in zip(self.parts, value, strict=True))
+
+    def put(self, value: Value) -> None:
+        assert isinstance(value, tuple)
+        for holder, part in zip(self.parts, value, strict=True):
+            holder.put(part)
+
+    def take(self, copied: bool) -> Value:
+        parts = [holder.take(copied) for holder in self.parts]
+        for part in parts:
+            if isinstance(part, Unusable):
+                return part
+        return type(self.model)(parts)
+
+    def aliases(self) -> Iterator[Aliases]:
+        for holder in self.parts:
+            yield from holder.aliases()
+
+
+class ViewHolder(Holder):
+    """Holds like views of one buffer by where they begin. Nothing is copied, so a write reaches the buffer."""
+
+    def __init__(self, model: Array, row: Holder, column: Holder) -> None:
+        self.model = model
+        self.row = row
+        self.column = column
+
+    def fits(self, value: Value) -> bool:
+        return _is_view_like(value, self.model) and self.row.fits(value.row) and self.column.fits(value.column)
+
+    def put(self, value: Value) -> None:
+        assert isinstance(value, Array)
+        self.row.put(value.row)
+        self.column.put(value.column)
+
+    def take(self, copied: bool) -> Value:
+        row = cast(Integer, self.row.take(copied))
+        column = cast(Integer, self.column.take(copied))
+        return self.model.moved(self.model.axes, row, column)
+
+
+class CopyHolder(Holder):
+    """Holds different arrays of one shape, by copying whichever it is.
+
+    Python would go on with the array itself. So the builder is told which originals the copy may be, and
+    `arrays.assign` refuses whatever would show the difference.
+    """
+
+    def __init__(self, builder: Builder, originals: list[Array], kind: np.dtype, born: int) -> None:
+        self.builder = builder
+        self.born = born
+        self.copy = arrays.new_array(builder, originals[0].shape, kind)
+        buffers = {array.buffer for array in originals}
+        self.copy.buffer.python_types = frozenset().union(*(buffer.python_types for buffer in buffers))
+        builder.originals[self.copy.buffer] = buffers.union(*(builder.originals.get(buffer, ()) for buffer in buffers))
+
+    def fits(self, value: Value) -> bool:
         if not arrays.is_array(value):
             return False
+        own = self.copy
         array = arrays.as_array(self.builder, value)
         originals = self.builder.originals
         may_be = {array.buffer, *originals.get(array.buffer, ())}
+        # An array that the loop makes is a new one at each trial, so only those from before it must be known.
         older = {buffer for buffer in may_be if buffer.born <= self.born and buffer not in originals}
         is_known = older <= originals[own.buffer]
         has_its_types = array.buffer.python_types <= own.buffer.python_types
         has_room = _types_held(self.builder, [own, array]) == {own.buffer.type}
         return is_known and has_its_types and has_room and own.shape == array.shape
 
-    def stands_for(self) -> Iterator[set[Any]]:
-        """For each copy that it keeps, give the arrays or the lists which that may be."""
-        if self.is_own and isinstance(self.value, Array):
-            yield self.builder.originals[self.value.buffer]
-        for part in self.parts:
-            yield from part.stands_for()
+    def put(self, value: Value) -> None:
+        arrays.fill(self.builder, self.copy, arrays.as_array(self.builder, value))
 
-    def put(self, value: Any) -> None:
-        builder, own = self.builder, self.value
-        for part, each in zip(self.parts, _parts_of(value) if self.parts else (), strict=True):
-            part.put(each)
-        if self.is_own and isinstance(own, Array):
-            arrays.fill(builder, own, arrays.as_array(builder, value))
-        elif self.is_own:
-            builder.assign(
-                own.operand,
-                arithmetic.operand(builder, arithmetic.untagged(value) if own.is_state else value, own.type),
-            )
-
-    def take(self, copied: bool = True) -> Any:
-        """In a loop it is copied, so that the next round's `put` cannot change a value that is still to be put."""
-        builder, own = self.builder, self.value
-        if self.parts:
-            parts = [part.take(copied) for part in self.parts]
-            if unusable := [each for each in parts if isinstance(each, Unusable)]:
-                return unusable[0]
-            return replace(own, row=parts[0], column=parts[1]) if isinstance(own, Array) else type(own)(parts)
-        if not (self.is_own and copied):
-            return own
-        if isinstance(own, Scalar):
-            return replace(own, operand=builder.emit("copy", own.type, own.operand))
-        taken = arrays.copy(builder, own)
-        builder.originals[taken.buffer] = builder.originals[own.buffer]
+    def take(self, copied: bool) -> Value:
+        if not copied:
+            return self.copy
+        taken = arrays.copy(self.builder, self.copy)
+        self.builder.originals[taken.buffer] = self.builder.originals[self.copy.buffer]
         return taken
 
-
-def _parts_of(value: Any) -> tuple[Any, ...]:
-    return (value.row, value.column) if isinstance(value, Array) else value
-
-
-def _number_for(builder: Builder, values: Sequence[Any], in_loop: bool) -> Scalar:
-    kind, types = python_types.room_for(builder, values)
-    are_states = all(map(arithmetic.is_state, values))
-    integers = [value for value in values if any(map(python_types.is_integer, python_types.types_of(value)))]
-    is_plain_float = kind.kind == "f" and not (types and integers)
-    if is_plain_float or (in_loop and not are_states):
-        return Scalar(builder.variable(kind), python_types=types)
-    lows, highs = zip(*map(python_types.integer_bounds, integers), strict=True)
-    return Scalar(builder.variable(kind), min(lows), max(highs), are_states, python_types=types)
+    def aliases(self) -> Iterator[Aliases]:
+        yield self.builder.originals[self.copy.buffer]
 
 
 def _types_held(builder: Builder, values: list[Array]) -> set[np.dtype]:
-    """Return the types of some arrays. In a learner, whose tables mix them, float32 goes on as float64."""
+    """Return the types of some arrays. Where Python's types are not followed, float32 may go on as float64."""
     types = {array.buffer.type for array in values}
-    return {FLOAT64} if builder.heap is None and types == {FLOAT32, FLOAT64} else types
+    if types == {FLOAT32, FLOAT64} and not builder.has_objects:
+        return {FLOAT64}
+    return types
 
 
-def _copy_for(builder: Builder, values: list[Array]) -> Array | Unusable:
-    types = _types_held(builder, values)
-    if len(types) > 1 or len({array.shape for array in values}) > 1:
-        return Unusable("is an array whose shape or type depends on the path taken. Keep both the same")
-    copy = arrays.new_array(builder, values[0].shape, types.pop())
-    buffers = {each.buffer for each in values}
-    copy.buffer.python_types = frozenset().union(*(buffer.python_types for buffer in buffers))
-    builder.originals[copy.buffer] = buffers.union(*(builder.originals.get(each, ()) for each in buffers))
-    return copy
+class Joins:
+    """Chooses the holders, and joins paths with them. `objects.joins` adds lists, dicts and values of mixed kinds."""
 
-
-class CollectionHolder:
-    """For lists of one length, or dicts. They go on as a new one, which stands for any of them."""
-
-    def __init__(self, builder: Builder, values: Sequence[Any], in_loop: bool) -> None:
-        assert builder.heap
-        self.heap, self.first, self.keys = builder.heap, values[0], heap.common_keys(values)
-        self.gap = builder.opaque("a dict has other keys on some paths than on others. Give it the same on all.")
-        self.born = builder.names
-        self.origins = set().union(*map(self.heap.identities, values))
-        self.parts = [hold(builder, column, in_loop) for column in zip(*map(self._parts_of, values), strict=True)]
-
-    def _parts_of(self, value: Any) -> list[Any]:
-        return heap.parts_at(value, self.keys, self.gap)
-
-    def fits(self, value: Any) -> bool:
-        if heap.kind_of(value) != heap.kind_of(self.first) or not heap.has_room(self.keys, value):
-            return False
-        older = {cell for cell in self.heap.identities(value) if cell.born <= self.born and not cell.origins}
-        if not older <= self.origins:
-            return False
-        return all(part.fits(each) for part, each in zip(self.parts, self._parts_of(value), strict=True))
-
-    def stands_for(self) -> Iterator[set[Any]]:
-        yield self.origins
-        for part in self.parts:
-            yield from part.stands_for()
-
-    def put(self, value: Any) -> None:
-        for part, each in zip(self.parts, self._parts_of(value), strict=True):
-            part.put(each)
-
-    def take(self, copied: bool = True) -> Any:
-        parts = [part.take(copied) for part in self.parts]
-        return self.heap.track(heap.collection(self.first, self.keys, parts), frozenset(self.origins))
-
-
-class UnionHolder:
-    """For values of several kinds: which it is, and a holder for each."""
-
-    def __init__(self, builder: Builder, kinds: dict[Any, list[Any]], in_loop: bool) -> None:
-        assert builder.heap
+    def __init__(self, builder: Builder) -> None:
         self.builder = builder
-        self.heap = builder.heap
-        self.position = Scalar(builder.variable(INT), 0, len(kinds) - 1)
-        self.options = {kind: hold(builder, values, in_loop) for kind, values in kinds.items()}
 
-    def fits(self, value: Any) -> bool:
-        kinds = self.heap.by_kind([value])
-        return all(kind in self.options and self.options[kind].fits(each) for kind in kinds for each in kinds[kind])
+    def value_of(self, name: Name, variables: Variables) -> Value:
+        """Return the value that a variable has on a path."""
+        return variables.get(name, name.first if isinstance(name, Cell) else UNSET)
 
-    def stands_for(self) -> Iterator[set[Any]]:
-        for option in self.options.values():
-            yield from option.stands_for()
+    def hold(self, values: Sequence[Value], in_loop: bool) -> Holder:
+        """Make a holder for any of these values. Where none can be, the variable is refused only if it is read."""
+        return self.hold_one_kind(values, in_loop)
 
-    def put(self, value: Any) -> None:
-        def put_option(option: Any) -> None:
-            kind = self.heap.room_of(option)
-            self.builder.assign(self.position.operand, constant(list(self.options).index(kind), INT))  # type: ignore[arg-type]
-            self.options[kind].put(option)
+    def hold_one_kind(self, values: Sequence[Value], in_loop: bool) -> Holder:
+        first = values[0]
+        if are_all_same(values):
+            return FixedHolder(first)
+        for value in values:
+            if isinstance(value, Unusable):
+                return FixedHolder(value)
+        numbers = [value for value in values if is_number(value)]
+        if len(numbers) == len(values):
+            return NumberHolder(self.builder, numbers, in_loop)
+        tuples = [value for value in values if _is_tuple_like(value, first)]
+        if len(tuples) == len(values):
+            return TupleHolder(tuples[0], [self.hold(parts, in_loop) for parts in zip(*tuples, strict=True)])
+        if all(map(arrays.is_array, values)):
+            return self._hold_arrays(values, in_loop)
+        kinds = " or ".join(dict.fromkeys(map(describe, values)))
+        reason = f"is {kinds}, by the path taken. Keep it a number, or a tuple or array of one shape"
+        return FixedHolder(Unusable(reason))
 
-        heap.for_each_option(self.builder, value, put_option)
+    def _hold_arrays(self, values: Sequence[Value], in_loop: bool) -> Holder:
+        builder = self.builder
+        views = [value for value in values if _is_view_like(value, values[0])]
+        if len(views) == len(values):
+            row = self.hold_one_kind([view.row for view in views], in_loop)
+            column = self.hold_one_kind([view.column for view in views], in_loop)
+            return ViewHolder(views[0], row, column)
+        born = builder.names
+        originals = [arrays.as_array(builder, value) for value in values]
+        types = _types_held(builder, originals)
+        if len(types) > 1 or len({array.shape for array in originals}) > 1:
+            reason = "is an array whose shape or type depends on the path taken. Keep both the same"
+            return FixedHolder(Unusable(reason))
+        return CopyHolder(builder, originals, types.pop(), born)
 
-    def take(self, copied: bool = True) -> Any:
-        options = tuple(each.take(copied) for each in self.options.values())
-        position = replace(self.position, operand=self.builder.emit("copy", INT, self.position.operand))
-        return OneOf(position, options) if len(options) > 1 else options[0]
-
-
-def hold(builder: Builder, values: Sequence[Any], in_loop: bool = True) -> Holder | CollectionHolder | UnionHolder:
-    """Only a simulator's values may differ in kind, or be lists and dicts that can change."""
-    if (
-        not builder.heap
-        or all(is_same(values[0], each) for each in values)
-        or any(isinstance(each, Unusable) for each in values)
-        or (all(map(is_number, values)) and not builder.follows_python)
-    ):
-        return Holder(builder, values, in_loop)
-    kinds = builder.heap.by_kind(values)
-    if opaque := builder.heap.opaque_for(kinds):
-        return Holder(builder, [opaque])
-    if len(kinds) > 1 or any(isinstance(each, OneOf) for each in values):
-        return UnionHolder(builder, kinds, in_loop)
-    return (
-        CollectionHolder(builder, values, in_loop) if kinds.keys() & {list, dict} else Holder(builder, values, in_loop)
-    )
-
-
-def link_aliases(holders: Iterable[Holder | CollectionHolder | UnionHolder]) -> None:
-    """Round a loop, an array passes from one variable to the next. So two that may share one may share them all."""
-    groups = [group for holder in holders for group in holder.stands_for()]
-    is_settled = False
-    while not is_settled:
-        is_settled = True
-        for group, other in permutations(groups, 2):
-            if not group.isdisjoint(other) and not other <= group:
-                group |= other
-                is_settled = False
-
-
-def value_of(builder: Builder, name: str | Cell, variables: Variables) -> Any:
-    """With what its lists and dicts hold on this path."""
-    value = variables.get(name, name.first if isinstance(name, Cell) else UNSET)
-    return builder.heap.current(value, variables) if builder.heap else value
-
-
-def join(builder: Builder, paths: Sequence[Path]) -> Variables | None:
-    """Go on from where these paths meet. None where there are none."""
-    if not paths:
-        return None
-    if len(paths) == 1:
-        builder.block = paths[0].block
-        return paths[0].variables
-    joined, columns = dict(paths[0].variables), dict[str | Cell, list[Any]]()
-    for name in dict.fromkeys(name for path in paths for name in path.variables):
-        if any(path.variables.get(name, UNSET) is not joined.get(name, UNSET) for path in paths):
-            columns[name] = [value_of(builder, name, path.variables) for path in paths]
-    holders = {name: hold(builder, values, in_loop=False) for name, values in columns.items()}
-    meeting = builder.new_block()
-    for at, path in enumerate(paths):
-        builder.block = path.block
-        for name, holder in holders.items():
-            holder.put(columns[name][at])
-        builder.jump(meeting)
-    builder.block = meeting
-    return joined | {name: holder.take(copied=False) for name, holder in holders.items()}
-
-
-def cells_of(variables: Variables) -> Variables:
-    """What goes into a call and comes out of it, unlike the caller's own variables."""
-    return {name: value for name, value in variables.items() if isinstance(name, Cell)}
+    def join(self, paths: Sequence[Path]) -> Variables:
+        """Go on from where one or more paths meet, and return the variables there."""
+        builder = self.builder
+        if len(paths) == 1:
+            builder.block = paths[0].block
+            return paths[0].variables
+        first = paths[0].variables
+        differing: dict[Name, list[Value]] = {}
+        for name in dict.fromkeys(name for path in paths for name in path.variables):
+            if any(path.variables.get(name, UNSET) is not first.get(name, UNSET) for path in paths):
+                differing[name] = [self.value_of(name, path.variables) for path in paths]
+        holders = {name: self.hold(values, in_loop=False) for name, values in differing.items()}
+        meeting = builder.new_block()
+        for number, path in enumerate(paths):
+            builder.block = path.block
+            for name, holder in holders.items():
+                holder.put(differing[name][number])
+            builder.jump(meeting)
+        builder.block = meeting
+        # These holders are new, so no value that was put can have been in one, and none need be copied.
+        return first | {name: holder.take(copied=False) for name, holder in holders.items()}

@@ -9,24 +9,25 @@ import functools
 import inspect
 import math
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from enum import EnumMeta
 from types import FunctionType, MethodDescriptorType, ModuleType
-from typing import Any
 
 import numpy as np
 
-from gpu_core.compiler.frontend.values import RUN_TIME_VALUES, Instance, Method, OneOf, OneShot, Undroppable
+from gpu_core.compiler.frontend.source import package_of
+from gpu_core.compiler.frontend.values import RUN_TIME_VALUES, Instance, Method, OneOf, OneShot, Undroppable, Value
 from gpu_core.compiler.library import primitives
 
 
-def _by_name(owner: Any, names_by_count: dict[int, str]) -> dict[Any, int]:
-    """Each function, with the most positional arguments that it may be given. The next one may be NumPy's `out`."""
+def _by_name(owner: Value, names_by_count: dict[int, str]) -> dict[Value, int]:
+    """Map each function to the most positional arguments that it may be given. The next may be NumPy's `out`."""
     counts = {name: count for count, names in names_by_count.items() for name in names.split()}
     return {getattr(owner, name): count for name, count in counts.items() if hasattr(owner, name)}
 
 
 ANY = 1000  # arguments
+NOT_PURE = -1  # in place of the most arguments, so that even none are too many
 NUMPY_NAMES = {
     1: """argwhere ascontiguousarray copy finfo flatnonzero fliplr flipud hstack iinfo imag isscalar nan_to_num ndim
         nonzero real shape sinc vstack column_stack dstack fix dtype unique angle array2string array_str
@@ -54,7 +55,7 @@ ARRAY_METHODS = {
     ANY: "item reshape transpose",
 }
 ARRAY_METHOD_NAMES = " ".join(ARRAY_METHODS.values()).split()
-FUNCTIONS: dict[Any, int] = {
+FUNCTIONS: dict[Value, int] = {
     **_by_name(np, NUMPY_NAMES),
     **_by_name(np.linalg, {1: "det inv pinv matrix_rank", 2: "solve matrix_power", 3: "norm"}),
     **_by_name(np.ndarray, ARRAY_METHODS),
@@ -87,43 +88,44 @@ HARMLESS_METHODS |= {"__setstate__", "__reduce__", "__annotate__", "__annotate_f
 PLAIN_TYPES = {bool, int, float, str, bytes, type(None)}
 
 
-def _most_arguments(function: Any) -> int:
-    """Return -1 for a function that is not known to be pure."""
+def _most_arguments(function: Value) -> int:
+    """Return how many positional arguments a function may be given and still be known to be pure."""
     if isinstance(function, np.ufunc):
         calls_python = all("O" in signature for signature in function.types)
-        return -1 if calls_python else function.nin
+        return NOT_PURE if calls_python else function.nin
     if isinstance(function, EnumMeta) or (isinstance(function, type) and issubclass(function, np.number | np.bool_)):
         return 1
     owner = getattr(function, "__self__", None)
     if inspect.isbuiltin(function) and not isinstance(owner, ModuleType | type | None):
         return _most_arguments_of_method(owner, function.__name__)
     try:
-        return FUNCTIONS.get(function, -1)
+        return FUNCTIONS.get(function, NOT_PURE)
     except TypeError:  # it has no hash
-        return -1
+        return NOT_PURE
 
 
-def _most_arguments_of_method(owner: Any, name: str) -> int:
+def _most_arguments_of_method(owner: Value, name: str) -> int:
     if isinstance(owner, np.ndarray | np.generic) and hasattr(np.ndarray, name):
-        return FUNCTIONS.get(getattr(np.ndarray, name), -1)
+        return FUNCTIONS.get(getattr(np.ndarray, name), NOT_PURE)
     if isinstance(owner, np.ufunc) and name in ("reduce", "accumulate", "outer"):
-        return 2 if _most_arguments(owner) > 0 else -1
+        return 2 if _most_arguments(owner) > 0 else NOT_PURE
     if isinstance(owner, str | bytes | int | float):
         return ANY
-    return ANY if isinstance(owner, dict | tuple | list) and name in READING_METHODS else -1
+    return ANY if isinstance(owner, dict | tuple | list) and name in READING_METHODS else NOT_PURE
 
 
-def _is_function(value: Any) -> bool:
+def _is_function(value: Value) -> bool:
     return isinstance(value, Method) or (callable(value) and not isinstance(value, type))
 
 
-def _unknown_keywords(function: Any, keywords: Mapping[str, Any]) -> list[str]:
-    return [
-        name for name in keywords if name not in KEYWORDS and not (name == "copy" and function.__name__ in TAKE_COPY)
-    ]
+def _unknown_keywords(function: Value, keywords: Mapping[str, Value]) -> list[str]:
+    unknown = [name for name in keywords if name not in KEYWORDS]
+    if "copy" in unknown and getattr(function, "__name__", "") in TAKE_COPY:
+        unknown.remove("copy")
+    return unknown
 
 
-def is_pure(function: Any, arguments: tuple[Any, ...], keywords: Mapping[str, Any]) -> bool:
+def is_pure(function: Value, arguments: tuple[Value, ...], keywords: Mapping[str, Value]) -> bool:
     """Tell whether the call changes nothing, so long as none of its arguments has code of its own."""
     if any(map(_is_function, (*arguments, *keywords.values()))):  # which it might call
         return False
@@ -133,7 +135,7 @@ def is_pure(function: Any, arguments: tuple[Any, ...], keywords: Mapping[str, An
     return max(count, 0) <= _most_arguments(function) and not _unknown_keywords(function, keywords)
 
 
-def why_not_pure(function: Any, keywords: Mapping[str, Any]) -> str:
+def why_not_pure(function: Callable[..., Value], keywords: Mapping[str, Value]) -> str:
     """Explain the refusal of a function that is pure in its plain form."""
     name = function.__name__
     if "key" in keywords:
@@ -144,12 +146,11 @@ def why_not_pure(function: Any, keywords: Mapping[str, Any]) -> str:
     )
 
 
-def is_trusted(function: Any) -> bool:
+def is_trusted(function: Value) -> bool:
     """Tell whether a method is a trusted library's, or one that Python has written for a dataclass."""
     if not isinstance(function, FunctionType):
         return True
-    package = function.__globals__.get("__name__", "").partition(".")[0]
-    return package in TRUSTED_PACKAGES or function.__code__.co_filename == "<string>"
+    return package_of(function) in TRUSTED_PACKAGES or function.__code__.co_filename == "<string>"
 
 
 @functools.lru_cache(1024)
@@ -162,7 +163,7 @@ def _own_special_method(kind: type) -> str | None:
     return None
 
 
-def refuse_own_code(values: Iterable[Any], looks_within: bool) -> None:
+def refuse_own_code(values: Iterable[Value], looks_within: bool) -> None:
     """Refuse objects that would run code of their own if an operator or a function were applied to them."""
     for value in values:
         if type(value) in PLAIN_TYPES:
@@ -172,7 +173,8 @@ def refuse_own_code(values: Iterable[Any], looks_within: bool) -> None:
         if isinstance(value, RUN_TIME_VALUES) and not isinstance(value, Instance | OneOf):
             continue
         kind = value.kind if isinstance(value, Instance) else type(value)
-        if name := _own_special_method(kind):
+        name = _own_special_method(kind)
+        if name:
             raise Undroppable(
                 f"this may call {name} of {kind.__name__}, which cannot be compiled. Call a plain method."
             )
@@ -180,7 +182,8 @@ def refuse_own_code(values: Iterable[Any], looks_within: bool) -> None:
             refuse_own_code(parts_within(value), looks_within)
 
 
-def parts_within(value: Any) -> Iterable[Any]:
+def parts_within(value: Value) -> Iterable[Value]:
+    """Return all that a collection holds, a dict's keys included."""
     if isinstance(value, OneOf):
         return value.options
     if isinstance(value, dict):
@@ -190,7 +193,7 @@ def parts_within(value: Any) -> Iterable[Any]:
     return value if isinstance(value, tuple | list | set | frozenset) else ()
 
 
-def refuse_computed_attribute(owner: Any, name: str) -> None:
+def refuse_computed_attribute(owner: Value, name: str) -> None:
     """Refuse an attribute of a constant that code of the user's works out."""
     found = inspect.getattr_static(owner, name, None)
     hooks = [getattr(type(owner), "__getattribute__", None), getattr(type(found), "__get__", None)]

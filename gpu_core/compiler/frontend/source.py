@@ -19,19 +19,23 @@ PADDING = ("NOP", "NOT_TAKEN", "EXTENDED_ARG", "PUSH_NULL", "RESUME")  # instruc
 _trees: WeakKeyDictionary[FunctionType, ast.FunctionDef] = WeakKeyDictionary()
 
 
-def is_users(function: Callable[..., Any]) -> bool:
-    return function.__globals__.get("__name__", "").partition(".")[0] != "gpu_core"
+def package_of(function: Callable[..., object]) -> str:
+    return function.__globals__.get("__name__", "").partition(".")[0]
+
+
+def is_users(function: Callable[..., object]) -> bool:
+    return package_of(function) != "gpu_core"
 
 
 def is_installed(package: str, file: str) -> bool:
-    """By pip, or with Python."""
+    """Tell whether a package was installed by pip, or with Python."""
     is_standard = package in sys.stdlib_module_names and (not file or file.startswith((sys.base_prefix, "<frozen")))
     return is_standard or package in ("numpy", "scipy") or is_from_pip(package, file)
 
 
 @lru_cache(2**14)
 def is_from_pip(package: str, file: str) -> bool:
-    """In Python's own folder for packages, or in any other beside the record that pip keeps of it."""
+    """Tell whether a file is in Python's folder for packages, or in any other beside pip's record of its package."""
     if "site-packages" in file or "dist-packages" in file:
         return True
     roots = (folder.parent for folder in Path(file).parents if folder.name == package)
@@ -45,11 +49,16 @@ def _parse(text: str, file: str) -> tuple[ast.Module, CodeType]:
 
 
 def nested(code: CodeType) -> list[CodeType]:
-    return [code, *(inner for each in code.co_consts if isinstance(each, CodeType) for inner in nested(each))]
+    """Return the code, and that of every function, class and comprehension within it."""
+    found = [code]
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            found += nested(constant)
+    return found
 
 
 def operands_of(code: CodeType) -> list[str]:
-    """Returns each instruction with its operand, in a form that does not depend on what else was in the cell."""
+    """Return each instruction with its operand, in a form that does not depend on what else was in the cell."""
     return [operation for inner in nested(code) for operation in _operations_of(inner)]
 
 
@@ -102,43 +111,54 @@ def names_in(code: CodeType) -> Names:
 
 
 def tree_of(function: FunctionType) -> ast.FunctionDef:
-    if function in _trees:
-        return _trees[function]
-    code, name = function.__code__, function.__qualname__
+    """Return a function's syntax tree. It is refused if its file no longer says what Python runs."""
+    if function not in _trees:
+        _trees[function] = _find_tree(function)
+    return _trees[function]
+
+
+def _find_tree(function: FunctionType) -> ast.FunctionDef:
+    code = function.__code__
+    name = function.__qualname__
     if code.co_name == "<lambda>":
         raise Unsupported(f"{name} is a lambda. Write it with def.")
     linecache.checkcache(code.co_filename)
-    if not (text := "".join(linecache.getlines(code.co_filename, function.__globals__))):
+    text = "".join(linecache.getlines(code.co_filename, function.__globals__))
+    if not text:
         raise Unsupported(f"the source of {name} cannot be found. Define it in a file or in a notebook's cell.")
     edited = Unsupported(f"{code.co_filename} has been edited since {name} was imported. Import it again.")
     try:
         module, compiled = _parse(text, code.co_filename)
     except SyntaxError:
         raise edited from None
-    twins = [
-        each for each in nested(compiled) if (each.co_name, each.co_firstlineno) == (code.co_name, code.co_firstlineno)
-    ]
-    is_rewritten = any(
-        each.startswith("@py") for each in code.co_varnames + code.co_names
-    )  # by pytest, for its asserts
-    if not twins or not (is_rewritten or operands_of(twins[0]) == operands_of(code)):
+    if not _is_unchanged(code, compiled):
         raise edited
     for node in ast.walk(module):
-        if (
-            isinstance(node, ast.FunctionDef)
-            and node.name == code.co_name
-            and min([node.lineno, *(each.lineno for each in node.decorator_list)]) == code.co_firstlineno
-        ):
-            return _trees.setdefault(function, node)
+        if isinstance(node, ast.FunctionDef) and (node.name, _first_line(node)) == (code.co_name, code.co_firstlineno):
+            return node
     raise Unsupported(f"{name} is not a plain function. Write it with def.")
 
 
+def _first_line(node: ast.FunctionDef) -> int:
+    """Return the line at which Python says that a function begins, which is that of its first decorator."""
+    return min([node.lineno, *(decorator.lineno for decorator in node.decorator_list)])
+
+
+def _is_unchanged(code: CodeType, compiled_file: CodeType) -> bool:
+    """Tell whether the file, as it is now, compiles to this code."""
+    is_rewritten = any(name.startswith("@py") for name in code.co_varnames + code.co_names)  # by pytest, for asserts
+    for twin in nested(compiled_file):
+        if (twin.co_name, twin.co_firstlineno) == (code.co_name, code.co_firstlineno):
+            return is_rewritten or operands_of(twin) == operands_of(code)
+    return False
+
+
 def outer_value(function: FunctionType, name: str) -> Any:
-    """From the function's closure, its module or the builtins. Raises KeyError where there is none."""
-    cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
-    if name in cells:
+    """Look a name up in the function's closure, its module or the builtins. Raise KeyError where there is none."""
+    free_names = function.__code__.co_freevars
+    if function.__closure__ and name in free_names:
         try:
-            return cells[name].cell_contents
-        except ValueError:
+            return function.__closure__[free_names.index(name)].cell_contents
+        except ValueError:  # it has not been assigned yet
             raise KeyError(name) from None
     return function.__globals__[name] if name in function.__globals__ else vars(builtins)[name]

@@ -5,26 +5,42 @@ A simulator is translated once. Training, scoring and `VectorEnv` each splice it
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+
+import numpy as np
 
 from gpu_core.compiler.frontend import arithmetic
 from gpu_core.compiler.frontend.builder import ZERO, Builder, constant
-from gpu_core.compiler.frontend.values import Scalar
-from gpu_core.compiler.ir import BOOL, FLOAT64, INT, UINT32, UINT64, Buffer, Constant, Function, Operand, Variable
+from gpu_core.compiler.frontend.values import Integer, Scalar, Value
+from gpu_core.compiler.ir import (
+    BOOL,
+    FLOAT64,
+    INT,
+    UINT32,
+    UINT64,
+    Buffer,
+    Constant,
+    Function,
+    Instruction,
+    Operand,
+    Variable,
+)
+from gpu_core.compiler.ir.opcodes import Op
+
+WORD_BITS = constant(32, UINT64)
 
 
 @dataclass
 class InBuffer:
-    """In another buffer, from the element `first` on."""
+    """Keeps an outer buffer in another buffer, from the element `first` on."""
 
     buffer: Buffer
-    first: Any = 0
+    first: Integer = 0
 
     def _column(self, builder: Builder, column: Operand) -> Operand:
         return arithmetic.operand(builder, arithmetic.offset(builder, self.first, Scalar(column), 1), INT)
 
     def load(self, builder: Builder, column: Operand) -> Operand:
-        return builder.emit("load", self.buffer.type, ZERO, self._column(builder, column), buffer=self.buffer)
+        return builder.load(self.buffer, ZERO, self._column(builder, column))
 
     def store(self, builder: Builder, column: Operand, value: Operand) -> None:
         builder.store(self.buffer, value, ZERO, self._column(builder, column))
@@ -32,13 +48,13 @@ class InBuffer:
 
 @dataclass
 class InRegisters:
-    """An element in each, for a buffer whose every index is constant."""
+    """Keeps each element in a register, for an outer buffer whose every index is constant."""
 
     registers: Sequence[Buffer]
 
     def load(self, builder: Builder, column: Operand) -> Operand:
         assert isinstance(column, Constant)
-        return builder.emit("load", self.registers[0].type, ZERO, ZERO, buffer=self.registers[column.value])
+        return builder.load(self.registers[column.value])
 
     def store(self, builder: Builder, column: Operand, value: Operand) -> None:
         assert isinstance(column, Constant)
@@ -47,32 +63,36 @@ class InRegisters:
 
 @dataclass
 class InWords:
-    """In a table of 32-bit words: a row of two for a float64, and one for a truth value."""
+    """Keeps an outer buffer in a table of 32-bit words, with a row for each element. A float64 takes two words."""
 
     words: Buffer
-    kind: Any
+    kind: np.dtype
 
     def load(self, builder: Builder, column: Operand) -> Operand:
-        low = builder.emit("load", self.words.type, column, ZERO, buffer=self.words)
+        low = builder.load(self.words, column)
         if self.kind != FLOAT64:
             return arithmetic.operand(builder, Scalar(low), self.kind)
-        high = builder.emit("load", UINT32, column, constant(1, INT), buffer=self.words)
-        low, high = (builder.emit("convert", UINT64, half) for half in (low, high))
-        bits = builder.emit("or", UINT64, low, builder.emit("shl", UINT64, high, constant(32, UINT64)))
-        return builder.emit("bitcast", FLOAT64, bits)
+        high = builder.load(self.words, column, constant(1, INT))
+        wide_low = builder.emit(Op.CONVERT, UINT64, low)
+        wide_high = builder.emit(Op.CONVERT, UINT64, high)
+        bits = builder.emit(Op.OR, UINT64, wide_low, builder.emit(Op.SHL, UINT64, wide_high, WORD_BITS))
+        return builder.emit(Op.BITCAST, FLOAT64, bits)
 
     def store(self, builder: Builder, column: Operand, value: Operand) -> None:
         if self.kind != FLOAT64:
             builder.store(self.words, arithmetic.operand(builder, Scalar(value), self.words.type), column)
             return
-        bits = builder.emit("bitcast", UINT64, value)
-        for half, word in enumerate((bits, builder.emit("shr", UINT64, bits, constant(32, UINT64)))):
-            builder.store(self.words, builder.emit("convert", UINT32, word), column, constant(half, INT))
+        bits = builder.emit(Op.BITCAST, UINT64, value)
+        high = builder.emit(Op.SHR, UINT64, bits, WORD_BITS)
+        builder.store(self.words, builder.emit(Op.CONVERT, UINT32, bits), column)
+        builder.store(self.words, builder.emit(Op.CONVERT, UINT32, high), column, constant(1, INT))
 
     @staticmethod
     def table_for(buffer: Buffer) -> Buffer:
-        kind, width = {FLOAT64: UINT32, BOOL: INT}.get(buffer.type, buffer.type), 1 + (buffer.type == FLOAT64)
-        return Buffer("words", kind, "words", width=width, size=width * buffer.size)
+        """Make the table of words that has room for this buffer."""
+        if buffer.type == FLOAT64:
+            return Buffer("words", UINT32, "words", width=2, size=2 * buffer.size)
+        return Buffer("words", INT if buffer.type == BOOL else buffer.type, "words", width=1, size=buffer.size)
 
 
 Home = InBuffer | InRegisters | InWords
@@ -87,23 +107,42 @@ class Routine:
 
 
 def has_constant_indices(buffer: Buffer, functions: Sequence[Function]) -> bool:
-    uses = (each for function in functions for each in function.instructions() if each.buffer is buffer)
-    return all(isinstance(each.operands[1], Constant) for each in uses)
+    for function in functions:
+        for instruction in function.instructions():
+            if instruction.buffer is buffer and not isinstance(instruction.operands[1], Constant):
+                return False
+    return True
 
 
-def splice(builder: Builder, routine: Routine, arguments: Sequence[Any]) -> None:
-    function, homes = routine.function, routine.homes
-    variables = {each: builder.variable(each.type) for each in (*function.parameters, *function.variables())}
-    own = {
-        each: replace(each, name=builder.name("s"))
-        for space in ("local", "constant")
-        for each in function.buffers(space)
-    }
+def splice(builder: Builder, routine: Routine, arguments: Sequence[Value]) -> None:
+    """Copy in the routine's blocks. Its variables and its own buffers get new names, since it may be copied again."""
+    function = routine.function
+    variables = {old: builder.variable(old.type) for old in (*function.parameters, *function.variables())}
+    own = [*function.buffers("local"), *function.buffers("constant")]
+    buffers = {old: replace(old, name=builder.name("s")) for old in own}
     blocks = {block.label: builder.new_block() for block in function.blocks}
 
-    def renamed(value: Operand) -> Operand:
-        # One that is never assigned stands on a path that is never taken.
-        return variables.get(value, constant(0, value.type)) if isinstance(value, Variable) else value
+    def renamed(operand: Operand) -> Operand:
+        if not isinstance(operand, Variable):
+            return operand
+        if operand in variables:
+            return variables[operand]
+        return constant(0, operand.type)  # it is never assigned, so it stands on a path that is never taken
+
+    def copy_in(instruction: Instruction) -> None:
+        operands = tuple(map(renamed, instruction.operands))
+        result = variables[instruction.result] if instruction.result else None
+        buffer = instruction.buffer
+        if buffer is None:
+            builder.add(instruction._replace(result=result, operands=operands))
+        elif buffer in buffers:
+            builder.add(instruction._replace(result=result, operands=operands, buffer=buffers[buffer]))
+        elif result:
+            _, column = operands
+            builder.assign(result, routine.homes[buffer].load(builder, column))
+        else:
+            _, column, value = operands
+            routine.homes[buffer].store(builder, column, value)
 
     for parameter, value in zip(function.parameters, arguments, strict=True):
         builder.assign(variables[parameter], arithmetic.operand(builder, value, parameter.type))
@@ -111,14 +150,8 @@ def splice(builder: Builder, routine: Routine, arguments: Sequence[Any]) -> None
     for block in function.blocks:
         builder.block = blocks[block.label]
         for instruction in block.instructions:
-            operands, buffer = tuple(map(renamed, instruction.operands)), instruction.buffer
-            result = instruction.result and variables[instruction.result]
-            if buffer is None or buffer in own:
-                builder.add(instruction._replace(result=result, operands=operands, buffer=buffer and own[buffer]))
-            elif result:
-                builder.assign(result, homes[buffer].load(builder, operands[1]))
-            else:
-                homes[buffer].store(builder, operands[1], operands[2])
-        builder.block.condition = block.condition and renamed(block.condition)
+            copy_in(instruction)
+        if block.condition:
+            builder.block.condition = renamed(block.condition)
         builder.block.targets = tuple(blocks[label].label for label in block.targets)
     builder.block = blocks[function.last]

@@ -1,59 +1,94 @@
-"""Translating statements, and so whole functions."""
+"""Translating statements, and so whole functions. The method for each kind of node bears its name."""
 
 import ast
 import inspect
 from collections.abc import Callable, Sequence
 from functools import partial
 from types import FunctionType
-from typing import Any
+from typing import NamedTuple, cast
 
-from gpu_core.compiler.frontend import arithmetic, arrays, calls, joins, source
+from gpu_core.compiler.frontend import arithmetic, arrays, calls, indexing, source
 from gpu_core.compiler.frontend.builder import MOST_UNROLLED, Builder, Module, Place, constant
-from gpu_core.compiler.frontend.expressions import RESULT, Expressions, Frame, usable
-from gpu_core.compiler.frontend.joins import Path, Variables, cells_of, join
+from gpu_core.compiler.frontend.evaluator import MOST_ITERATIONS, RESULT, Exits, Frame
+from gpu_core.compiler.frontend.expressions import Expressions
+from gpu_core.compiler.frontend.joins import Path, Variables, cells_of
+from gpu_core.compiler.frontend.loops import LoopVariables
+from gpu_core.compiler.frontend.operators import OPERATORS, Comparison, Operator
 from gpu_core.compiler.frontend.values import (
     Array,
-    Cell,
     Field,
     Instance,
     Items,
+    Iteration,
     Scalar,
+    Truth,
     Unsupported,
+    Value,
     bounds_of,
     describe,
+    usable,
 )
 from gpu_core.compiler.ir import INT, Function, Variable
+from gpu_core.compiler.ir.opcodes import Op
 from gpu_core.compiler.library import stand_ins
 from gpu_core.errors import InputError
 
-MOST_ITERATIONS = 2**20  # of all the user's loops together, in one call
-DEEPEST = 40
-Reference = tuple[Callable[[], Any], Callable[[Any], None]]  # how to read something, and how to write it
-POSITION = "<position {}>"
-ADVICE: dict[type, str] = {
+DEEPEST = 40  # calls within calls
+MOST_TRIALS = 40  # of one loop
+WRITES_THROUGH_MASK = "an array cannot be written through a mask or a list of indices. Use np.where, or a loop."
+REFUSALS: dict[type, str] = {
     ast.Try: "try cannot be compiled. Test for the case with if.",
     ast.With: "with cannot be compiled. Remove it.",
     ast.Match: "match cannot be compiled. Use if and elif.",
     ast.Delete: "del cannot be compiled. Remove it.",
-    **dict.fromkeys((ast.Global, ast.Nonlocal), "agents cannot share a variable. Declare a PerAgent on the class."),
     **dict.fromkeys((ast.Import, ast.ImportFrom), "an import cannot be compiled. Move it to the top of the file."),
     **dict.fromkeys((ast.FunctionDef, ast.ClassDef), "a nested definition cannot be compiled. Move it out."),
 }
 
+Loop = ast.For | ast.While
+
+
+class Reference(NamedTuple):
+    """The target of an assignment. Its owner and its index have been worked out once, as Python does for +=."""
+
+    read: Callable[[], Value]
+    write: Callable[[Value], object]
+
 
 class Translator(Expressions):
-    def __init__(self, module: Module) -> None:
-        self.builder, self.frames = Builder(module, self.call), []
-        self.is_live = True  # whether any path reaches the statement in hand
-        self.iterations_left = self.builder.variable(INT)
-        self.restart_loop_count()
+    """Translates one function, with all that it calls, into the blocks of its builder."""
 
-    def restart_loop_count(self) -> None:
-        self.builder.assign(self.iterations_left, constant(MOST_ITERATIONS, INT))
+    # Calls
 
-    def inline(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
+    def inline(self, function: Value, /, *arguments: Value, **keywords: Value) -> Value:
         assert isinstance(function, FunctionType)
+        builder = self.builder
         tree = source.tree_of(function)
+        self._enter(function, tree, arguments, keywords)
+        self.run(tree.body)
+        if self.is_live:
+            self._give_back(None)
+
+        if self.frame.returns:
+            returned = self.joins.join(self.frame.returns)
+        else:
+            # The function always fails. What follows is never run, but needs a block, and a number is the likeliest
+            # result to suit it.
+            builder.block = builder.new_block()
+            returned = {RESULT: 0}
+        builder.places[-1].line = tree.lineno
+        result = usable(f"what {function.__name__} returns", returned[RESULT])
+        self.frames.pop()
+        builder.places.pop()
+        if self.frames:
+            self.frame.variables = self.frame.variables | cells_of(returned)
+        self.is_live = True
+        return result
+
+    def _enter(
+        self, function: FunctionType, tree: ast.FunctionDef, arguments: calls.Arguments, keywords: calls.Keywords
+    ) -> None:
+        builder = self.builder
         if len(self.frames) > DEEPEST:
             raise Unsupported(f"{function.__name__} calls itself. Use a loop.")
         is_users = source.is_users(function)
@@ -61,39 +96,30 @@ class Translator(Expressions):
         try:
             bound = signature.bind(*arguments, **keywords)
         except TypeError as error:
-            raise Unsupported(
-                f"{function.__name__.strip('_').removeprefix('builtin_')}() cannot be called so: {error}."
-            ) from None
+            name = function.__name__.strip("_").removeprefix("builtin_")  # as the user knows our stand-in
+            raise Unsupported(f"{name}() cannot be called so: {error}.") from None
         bound.apply_defaults()
         variables = cells_of(self.frame.variables) if self.frames else {}
         variables.update(bound.arguments.items())
-        self.frames.append(frame := Frame(function, variables))
-        is_stand_in = function.__module__ == stand_ins.__name__ and self.builder.acts_for_user
-        place = Place(function.__code__.co_filename, tree.lineno, is_users, is_stand_in)
-        self.builder.places.append(place)
-        if place.is_users:
-            self.builder.note_read("function", function, tree, function.__defaults__, function.__kwdefaults__)
+        self.frames.append(Frame(function, variables))
+
+        is_stand_in = function.__module__ == stand_ins.__name__ and builder.acts_for_user
+        builder.places.append(Place(function.__code__.co_filename, tree.lineno, is_users, is_stand_in))
+        if is_users:
+            builder.note_read("function", function, tree, function.__defaults__, function.__kwdefaults__)
         if inspect.isgeneratorfunction(function):
             raise Unsupported("yield cannot be compiled. Return an array.")
-        self.run(tree.body)
-        if self.is_live:
-            self.give_back(None)
-        returned = join(self.builder, frame.returns)
-        if returned is None:  # it always fails, so what follows is never run
-            self.builder.block = self.builder.new_block()
-        self.builder.places[-1].line = tree.lineno
-        result = usable(f"what {function.__name__} returns", returned[RESULT]) if returned else 0
-        self.frames.pop()
-        self.builder.places.pop()
-        if self.frames:
-            self.frame.variables = self.frame.variables | cells_of(returned or {})
-        self.is_live = True
-        return result
 
-    def give_back(self, result: Any) -> None:
-        self.leave(self.frame.returns, cells_of(self.frame.variables) | {RESULT: result})
+    def _give_back(self, result: Value) -> None:
+        self._leave(self.frame.returns, cells_of(self.frame.variables) | {RESULT: result})
+
+    def _Return(self, node: ast.Return) -> None:
+        self._give_back(self.evaluate(node.value) if node.value else None)
+
+    # Paths
 
     def run(self, statements: Sequence[ast.stmt]) -> None:
+        """Translate statements, until no path reaches the next."""
         for node in statements:
             if not self.is_live:
                 return
@@ -101,19 +127,38 @@ class Translator(Expressions):
             place.line = node.lineno
             if place.is_users:
                 self.builder.module.lines.add((place.file, place.line))
-            if (method := getattr(self, f"_{type(node).__name__}", None)) is None:
-                raise Unsupported(ADVICE.get(type(node), "this statement cannot be compiled. Use if, for and while."))
+            method = getattr(self, f"_{type(node).__name__}", None)
+            if method is None:
+                raise Unsupported(REFUSALS.get(type(node), "this statement cannot be compiled. Use if, for and while."))
             method(node)
 
-    def leave(self, paths: list[Path], variables: Variables | None = None) -> None:
-        """The path in hand goes on where `paths` meet."""
+    def _leave(self, paths: list[Path], variables: Variables | None = None) -> None:
+        """End the path in hand, which goes on where `paths` meet."""
         if self.is_live:
             paths.append(Path(self.builder.block, dict(self.frame.variables) if variables is None else variables))
         self.is_live = False
 
-    def meet(self, paths: list[Path]) -> None:
-        variables = join(self.builder, paths)
-        self.frame.variables, self.is_live = dict(variables or {}), variables is not None
+    def _meet(self, paths: list[Path]) -> None:
+        """Go on from where these paths meet. If there are none, nothing reaches what follows."""
+        self.is_live = bool(paths)
+        self.frame.variables = dict(self.joins.join(paths)) if paths else {}
+
+    def _If(self, node: ast.If) -> None:
+        test = self.evaluate_test(node.test)
+        if not isinstance(test, Scalar):
+            self.run(node.body if test else node.orelse)
+            return
+        before = self.frame.variables
+        paths: list[Path] = []
+        for block, side in zip(self.builder.branch(test.operand), (node.body, node.orelse), strict=True):
+            self.builder.block = block
+            self.frame.variables = dict(before)
+            self.is_live = True
+            self.run(side)
+            self._leave(paths)
+        self._meet(paths)
+
+    # Simple statements
 
     def _Pass(self, node: ast.Pass) -> None:
         pass
@@ -121,14 +166,10 @@ class Translator(Expressions):
     def _Expr(self, node: ast.Expr) -> None:
         self.evaluate(node.value)
 
-    def _Return(self, node: ast.Return) -> None:
-        self.give_back(node.value and self.evaluate(node.value))
+    def _Global(self, node: ast.Global | ast.Nonlocal) -> None:
+        raise Unsupported(f"agents cannot share a variable. {self.builder.module.advice.for_shared_variable}")
 
-    def _Break(self, node: ast.Break) -> None:
-        self.leave(self.frame.loops[-1][0])
-
-    def _Continue(self, node: ast.Continue) -> None:
-        self.leave(self.frame.loops[-1][1])
+    _Nonlocal = _Global
 
     def _Assert(self, node: ast.Assert) -> None:
         if self.builder.users_place is None:
@@ -138,16 +179,18 @@ class Translator(Expressions):
             if isinstance(node.msg, ast.Constant) and node.msg.value:
                 problem += f": {node.msg.value!s}"
         else:
-            problem = str(node.msg and self.evaluate(node.msg))
-        self.builder.check(self.condition(self.evaluate(node.test)), problem)
+            problem = str(self.evaluate(node.msg) if node.msg else None)
+        self.builder.check(self.evaluate_test(node.test), problem)
 
     def _Raise(self, node: ast.Raise) -> None:
-        if self.builder.in_users_code:
-            self.builder.fail(f"`{ast.unparse(node)}` was reached")
-            self.is_live = False
-        else:  # our own code raises only on what is constant, and so refuses it before training
+        if not self.builder.in_users_code:
+            # Our own code raises only on what is constant, and so refuses it before training.
             assert isinstance(node.exc, ast.Call)
             raise Unsupported(self.evaluate(node.exc.args[0]))
+        self.builder.fail(f"`{ast.unparse(node)}` was reached")
+        self.is_live = False
+
+    # Assignments
 
     def _Assign(self, node: ast.Assign) -> None:
         is_unpacked = len(node.targets) == 1 and isinstance(node.targets[0], ast.Tuple | ast.List)
@@ -161,190 +204,204 @@ class Translator(Expressions):
 
     def _AugAssign(self, node: ast.AugAssign) -> None:
         references = self._references(node.target)
-        olds, change = [read() for read, _ in references], self.evaluate(node.value)
-        for old, (_, write) in zip(olds, references, strict=True):
-            self.augment(type(node.op), old, change, write)
+        olds = [reference.read() for reference in references]  # before the right side, which may change them
+        change = self.evaluate(node.value)
+        for old, reference in zip(olds, references, strict=True):
+            self.augment(OPERATORS[type(node.op)], old, change, reference)
 
-    def augment(self, operator: type, old: Any, change: Any, write: Callable[[Any], None]) -> None:
+    def augment(self, operator: Operator, old: Value, change: Value, target: Reference) -> None:
+        """Translate `target += change` and the like, where the target held `old`."""
         if isinstance(old, Items | list):
             raise Unsupported("a list cannot change while training. Use an array.")
         new = self.binary(operator, old, change)
         if arrays.is_array(old):  # in place, so that every view of it changes
             arrays.assign(self.builder, arrays.as_array(self.builder, old), new)
         else:
-            write(new)
+            target.write(new)
 
-    def bind(self, target: ast.expr, value: Any) -> None:
-        if not isinstance(target, ast.Tuple | ast.List):
-            for _, write in self._references(target):
-                write(value)
-            return
-        if len(items := self.unpack(value)) != len(target.elts):
-            raise Unsupported(f"this unpacks {len(items)} values into {len(target.elts)} names.")
-        for pair in zip(target.elts, items, strict=True):
-            self.bind(*pair)
+    def bind(self, target: ast.expr, value: Value) -> None:
+        if isinstance(target, ast.Name):
+            self.frame.variables[target.id] = value
+        elif isinstance(target, ast.Tuple | ast.List):
+            items = self.unpack(value)
+            if len(items) != len(target.elts):
+                raise Unsupported(f"this unpacks {len(items)} values into {len(target.elts)} names.")
+            for part, item in zip(target.elts, items, strict=True):
+                self.bind(part, item)
+        else:
+            for reference in self._references(target):
+                reference.write(value)
 
     def _references(self, target: ast.expr) -> list[Reference]:
-        """Its owner and its index are worked out once. Only a trace has several parts: one for each tile."""
+        """Return what a target stands for, which as a rule is one thing."""
         if isinstance(target, ast.Name):
-            return [(lambda: self.evaluate(target), lambda value: self.frame.variables.update({target.id: value}))]
+            return [Reference(partial(self.evaluate, target), partial(self.bind, target))]
         if isinstance(target, ast.Attribute):
             owner = self.evaluate(target.value)
             name = self.mangled(target.attr)
-            return [(partial(self.attribute, owner, name), partial(self.set_attribute, owner, name))]
+            return [Reference(partial(self.attribute, owner, name), partial(self.set_attribute, owner, name))]
         if not isinstance(target, ast.Subscript):
             raise Unsupported(f"`{ast.unparse(target)}` cannot be assigned. Give each value a name.")
-        container, key = self.evaluate(target.value), self.evaluate(target.slice)
+        container = self.evaluate(target.value)
+        key = self.evaluate(target.slice)
         if isinstance(container, Instance):
-            setter = self.attribute(container, "__setitem__")
-            keys = self.call(self.attribute(container, "_parts"), key) if hasattr(container.kind, "_parts") else [key]
-            return [(partial(self.item, container, each), partial(self.call, setter, each)) for each in keys]
+            return self._references_within(container, key)
         return [self.item_reference(container, key)]
 
-    def item_reference(self, container: Any, key: Any) -> Reference:
+    def _references_within(self, container: Instance, key: Value) -> list[Reference]:
+        """Where a class has `_parts(key)`, an assignment to the key is made to each of the keys that it returns."""
+        setter = self.attribute(container, "__setitem__")
+        keys: Sequence[Value] = [key]
+        if hasattr(container.kind, "_parts"):
+            keys = cast(Sequence[Value], self.call(self.attribute(container, "_parts"), key))
+        return [Reference(partial(self.item, container, part), partial(self.call, setter, part)) for part in keys]
+
+    def item_reference(self, container: Value, key: Value) -> Reference:
         builder = self.builder
         if not arrays.is_array(container):
-            raise Unsupported(f"{describe(container)} cannot change while training. Use an array, or declare a table.")
+            advice = builder.module.advice.for_changing_collection
+            raise Unsupported(f"{describe(container)} cannot change while training. {advice}")
         if arrays.is_array(key):
-            raise Unsupported(
-                "an array cannot be written through a mask or a list of indices. Use np.where, or a loop."
-            )
-        view = arrays.view(builder, arrays.as_array(builder, container), key)
-        return lambda: arrays.read(builder, view), lambda value: arrays.assign(builder, view, value)
+            raise Unsupported(WRITES_THROUGH_MASK)
+        view = indexing.view(builder, arrays.as_array(builder, container), key)
+        return Reference(partial(arrays.value_of, builder, view), partial(arrays.assign, builder, view))
 
-    def set_attribute(self, owner: Any, name: str, value: Any) -> None:
+    def set_attribute(self, owner: Value, name: str, value: Value) -> None:
+        builder = self.builder
         held = owner.attributes.get(name) if isinstance(owner, Instance) else None
         if isinstance(held, Array):
             raise Unsupported(f"the table {name} cannot be replaced. Write into it, as in self.{name}[:] = 0.")
         if not isinstance(held, Field):
-            raise Unsupported(
-                f"{name} cannot be assigned. To keep a number, declare {name} = gpu_core.PerAgent(0.0) on the class."
-            )
-        if held.read_only and self.builder.in_users_code:
+            raise Unsupported(f"{name} cannot be assigned. {builder.module.advice.for_new_attribute.format(name=name)}")
+        if held.read_only and builder.in_users_code:
             raise Unsupported(f"self.{name} cannot be assigned. {held.read_only}")
-        arrays.assign(self.builder, Array(held.buffer, ()), value)
+        arrays.assign(builder, held.element(), value)
 
-    def _If(self, node: ast.If) -> None:
-        test = self.condition(self.evaluate(node.test))
-        if not isinstance(test, Scalar):
-            self.run(node.body if test else node.orelse)
-            return
-        before, paths = self.frame.variables, list[Path]()
-        for block, side in zip(self.builder.branch(test.operand), (node.body, node.orelse), strict=True):
-            self.builder.block, self.frame.variables, self.is_live = block, dict(before), True
-            self.run(side)
-            self.leave(paths)
-        self.meet(paths)
+    # Loops
+
+    def _Break(self, node: ast.Break) -> None:
+        self._leave(self.frame.loops[-1].breaks)
+
+    def _Continue(self, node: ast.Continue) -> None:
+        self._leave(self.frame.loops[-1].continues)
 
     def _While(self, node: ast.While) -> None:
-        self._loop(node, lambda: self.condition(self.evaluate(node.test)), lambda: None)
+        self._loop(node, partial(self.evaluate_test, node.test), begin_round=lambda: None)
 
     def _For(self, node: ast.For) -> None:
-        length, item, is_mixed, at_end = self.iteration(self.evaluate(node.iter))
-        if isinstance(length, int) and (is_mixed or length <= MOST_UNROLLED):
-            breaks: list[Path] = []
-            for position in range(length):
-                if self.is_live:
-                    self.bind(node.target, item(position))
-                    self._pass_through(node.body, breaks)
+        items = self.iteration(self.evaluate(node.iter))
+        if isinstance(items.length, int) and (items.is_mixed or items.length <= MOST_UNROLLED):
+            self._unroll(node, items, items.length)
+        else:
+            self._count_through(node, items)
+
+    def _unroll(self, node: ast.For, items: Iteration, length: int) -> None:
+        breaks: list[Path] = []
+        for position in range(length):
             if self.is_live:
-                at_end()
-            self._finish_loop(node, breaks)
-            return
-        name = POSITION.format(len(self.frame.loops))
-        self.frame.variables[name] = 0
+                self.bind(node.target, items.item(position))
+                self._run_body(node, breaks)
+        if self.is_live:
+            items.at_end()
+        self._finish_loop(node, breaks)
 
-        def advance() -> None:
-            position = Scalar(
-                arithmetic.operand(self.builder, self.frame.variables[name], INT), 0, bounds_of(length)[1] - 1
-            )
-            self.frame.variables[name] = arithmetic.offset(self.builder, position, 1, 1)
-            self.bind(node.target, item(position))
+    def _count_through(self, node: ast.For, items: Iteration) -> None:
+        """Translate a `for` as a `while`, whose position is a variable that no code can name."""
+        builder = self.builder
+        counter = f"<position {len(self.frame.loops)}>"
+        self.frame.variables[counter] = 0
 
-        self._loop(node, lambda: arithmetic.compare(self.builder, "lt", self.frame.variables[name], length), advance)
+        def has_more() -> Truth:
+            return arithmetic.compare(builder, Comparison.LT, self.frame.variables[counter], items.length)
 
-    def _pass_through(self, body: list[ast.stmt], breaks: list[Path]) -> None:
-        self.frame.loops.append((breaks, continues := list[Path]()))
-        self.run(body)
-        self.leave(continues)
-        self.frame.loops.pop()
-        self.meet(continues)
+        def begin_round() -> None:
+            last = bounds_of(items.length)[1] - 1
+            position = Scalar(arithmetic.operand(builder, self.frame.variables[counter], INT), 0, last)
+            # It moves on before the body, so that `continue` needs nothing more.
+            self.frame.variables[counter] = arithmetic.offset(builder, position, 1, 1)
+            self.bind(node.target, items.item(position))
 
-    def _finish_loop(self, node: ast.For | ast.While, breaks: list[Path]) -> None:
-        self.run(node.orelse)
-        self.leave(breaks)
-        self.meet(breaks)
+        self._loop(node, has_more, begin_round)
 
-    def _loop(self, node: ast.For | ast.While, test: Callable[[], Any], begin: Callable[[], None]) -> None:
-        """Which variables the loop changes is found by trying: each that does not fit gets a wider holder."""
-        builder, frame, entry, before = self.builder, self.frame, self.builder.block, self.frame.variables
-        sizes = len(builder.blocks), len(entry.instructions), len(frame.returns)
-        seen = {name: [joins.value_of(builder, name, before)] for name in before}
-        copies, began = set(builder.originals).union(*builder.originals.values()), builder.names + 1
-        builder.name("loop")  # so that what the loop makes is born later
+    def _loop(self, node: Loop, test: Callable[[], Truth], begin_round: Callable[[], None]) -> None:
+        """Translate a loop that runs at run time, by trials: see `loops`."""
+        carried = LoopVariables(self.joins, self.frame.variables)
         outer_loop = self.loop
         self.loop = object()
-        for _ in range(DEEPEST):
-            del builder.blocks[sizes[0] :], entry.instructions[sizes[1] :], frame.returns[sizes[2] :]
-            builder.block, entry.condition, stale = entry, None, builder.stale & copies
-            holders = {name: joins.hold(builder, values) for name, values in seen.items()}
-            joins.link_aliases(holders.values())
-            for name, holder in holders.items():
-                holder.put(seen[name][0])
-            builder.jump(header := builder.new_block())
-            builder.block, self.is_live = header, True
-            frame.variables = {name: holder.take() for name, holder in holders.items()}
-            builder.places[-1].line = node.lineno
-            breaks, ended = list[Path](), list[Path]()
-            if isinstance(goes_on := test(), Scalar):
-                builder.block, after = builder.branch(goes_on.operand)
-                ended.append(Path(after, dict(frame.variables)))
-            elif not goes_on:
-                self.leave(ended)
-            if self.is_live:
-                self._count_iteration()
-                begin()
-                self._pass_through(node.body, breaks)
-            now = {name: joins.value_of(builder, name, frame.variables) for name in frame.variables if self.is_live}
-            misfits = [name for name, holder in holders.items() if name in now and not holder.fits(now[name])]
-            for name in now:
-                if isinstance(name, Cell) and name not in seen and name.born < began:  # first changed in the loop
-                    seen[name] = [joins.value_of(builder, name, before)]
-                    misfits.append(name)
-            if not misfits and stale == builder.stale & copies:
+        checkpoint = self.checkpoint()
+        for _ in range(MOST_TRIALS):
+            self.frame.variables = carried.enter()
+            ended, breaks = self._try_round(node, test, begin_round)
+            # If every path has left the loop, there is no next round for anything to fit.
+            if not carried.widen(self.frame.variables if self.is_live else {}):
                 break
-            for name in misfits:
-                seen[name].append(now[name])
+            self.roll_back(checkpoint)
         else:
             raise Unsupported("the variables of this loop keep changing their kind. Give each one kind.")
         self.loop = outer_loop
         if self.is_live:
-            for name, holder in holders.items():
-                holder.put(now[name])
-            builder.jump(header)
-        self.meet(ended)
+            carried.go_round()
+        self._meet(ended)
         self._finish_loop(node, breaks)
 
-    def _count_iteration(self) -> None:
-        """An endless loop would hang the GPU."""
+    def _try_round(
+        self, node: Loop, test: Callable[[], Truth], begin_round: Callable[[], None]
+    ) -> tuple[list[Path], list[Path]]:
+        """Translate the test and the body. Return the path on which the test fails, if any, and those that break."""
         builder = self.builder
-        if builder.in_users_code:
-            builder.module.has_users_loops = True
-            builder.assign(self.iterations_left, builder.emit("sub", INT, self.iterations_left, constant(1, INT)))
-            has_more = arithmetic.compare(builder, "ge", Scalar(self.iterations_left), 0)
-            builder.check(
-                has_more, f"loops went round {MOST_ITERATIONS:,} times in one step, so this one may be endless"
-            )
+        ended: list[Path] = []
+        breaks: list[Path] = []
+        builder.places[-1].line = node.lineno  # an earlier trial has left it in the body
+        goes_on = test()
+        if isinstance(goes_on, Scalar):
+            builder.block, after = builder.branch(goes_on.operand)
+            ended.append(Path(after, dict(self.frame.variables)))
+        elif not goes_on:
+            self._leave(ended)
+        if self.is_live:
+            self._count_iteration()
+            begin_round()
+            self._run_body(node, breaks)
+        return ended, breaks
+
+    def _run_body(self, node: Loop, breaks: list[Path]) -> None:
+        """Translate the body once, and go on from where its end meets each `continue`."""
+        exits = Exits(breaks, continues=[])
+        self.frame.loops.append(exits)
+        self.run(node.body)
+        self._leave(exits.continues)
+        self.frame.loops.pop()
+        self._meet(exits.continues)
+
+    def _finish_loop(self, node: Loop, breaks: list[Path]) -> None:
+        """Run the loop's `else` on the path in hand, which then meets those that have skipped it by `break`."""
+        self.run(node.orelse)
+        self._leave(breaks)
+        self._meet(breaks)
+
+    def _count_iteration(self) -> None:
+        """Count a round of one of the user's loops, since an endless one would hang the GPU."""
+        builder = self.builder
+        if not builder.in_users_code:
+            return
+        builder.module.has_users_loops = True
+        builder.assign(self.iterations_left, builder.emit(Op.SUB, INT, self.iterations_left, constant(1, INT)))
+        has_more = arithmetic.compare(builder, Comparison.GE, Scalar(self.iterations_left), 0)
+        builder.check(has_more, f"loops went round {MOST_ITERATIONS:,} times in one step, so this one may be endless")
 
 
-def translate(module: Module, function: Any, *arguments: Any, name: str = "") -> Function:
-    """The function's instructions. An argument that is a `Variable` is a parameter, and the others are known now."""
+def translate(module: Module, function: Callable[..., Value], *arguments: Value, name: str = "") -> Function:
+    """Return the function's instructions. An argument that is a `Variable` is a parameter, and the rest are known now.
+
+    Raises:
+        InputError: The code is outside the subset.
+    """
     translator = Translator(module)
-    builder, parameters = translator.builder, [each for each in arguments if isinstance(each, Variable)]
+    builder = translator.builder
+    parameters = [argument for argument in arguments if isinstance(argument, Variable)]
+    values = [Scalar(argument) if isinstance(argument, Variable) else argument for argument in arguments]
     try:
-        returned = translator.call(
-            function, *(Scalar(each) if isinstance(each, Variable) else each for each in arguments)
-        )
+        returned = translator.call(function, *values)
     except Unsupported as error:
         raise InputError(with_place(builder, error)) from None
     result = None
@@ -355,5 +412,6 @@ def translate(module: Module, function: Any, *arguments: Any, name: str = "") ->
 
 
 def with_place(builder: Builder, error: Unsupported) -> str:
+    """Return a refusal's message, after its file and line."""
     where = error.where or builder.where
     return f"{where}: {error}" if where else str(error)

@@ -1,113 +1,132 @@
-"""What an expression can stand for while a function is translated. Anything else is a Python constant."""
+"""What an expression can stand for while a function is translated, and how one is refused.
+
+A simulator's digest holds the names of `Items` and `Entries`, so renaming either would rename simulators.
+"""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias, TypeGuard
 
 import numpy as np
 
 from gpu_core.compiler.ir import BOOL, LIMITS, Buffer, Operand
 
+Value: TypeAlias = object  # an instance of one of the classes below, or else any Python constant
+Types: TypeAlias = frozenset[type]  # that a number may have in Python: see `objects.python_types`
+
 
 class Unsupported(Exception):
-    """Code outside the subset: the cause, and what to write instead."""
+    """The code is outside the subset. The message gives the cause, and what to write instead."""
 
     where: str = ""  # the file and the line, if they are not those that translation has reached
 
 
 class Undroppable(Unsupported):
-    """Code outside the subset that may change something, and so matters even where nothing needs its result."""
+    """The code is outside the subset and may change something, so it matters even where nothing needs its result."""
 
 
 class Ambiguous(Undroppable):
     """The meaning depends on which of these types a number has. Translation starts again, and keeps them apart."""
 
-    def __init__(self, types: frozenset[type]) -> None:
+    def __init__(self, types: Types) -> None:
         names = " or ".join(sorted(kind.__name__ for kind in types))
         super().__init__(f"this means one thing or another as a number is {names}. Convert it with int() or float().")
         self.types = types
 
 
 class WritesConstant(Undroppable):
-    """In a simulator, `array` is then taken for state, and translation starts again."""
+    """The code writes to a constant array. If an object holds that, it is taken for state, and translated again."""
 
-    def __init__(self, array: Any) -> None:
-        super().__init__("an array outside the class is shared by every agent, and cannot be written. Declare a table.")
+    def __init__(self, array: Value, advice: str) -> None:
+        super().__init__(f"an array outside the class is shared by every agent, and cannot be written. {advice}")
         self.array = array
-
-
-class Visit(NamedTuple):
-    """What is known of a simulator's state while the agent is at it."""
-
-    tiles: tuple[Any, ...]  # its row in each tiling; none where there is one tiling, and its number is its row
-    legal: tuple[Any, ...] | None  # a bit for each action, in words of 32; None where that is not known
 
 
 @dataclass(frozen=True, eq=False)
 class Scalar:
-    """A number known only at run time. An integer's bounds spare the checks that it cannot fail."""
+    """A number known only at run time. An integer's bounds spare the checks that it cannot fail.
+
+    A label is an integer that only names something. It stays one while it is passed on, chosen or compared for equality
+    with another label. Any other use sets `Module.computes_with_labels`; without one, the things may be renumbered.
+    """
 
     operand: Operand
     low: float = -math.inf
     high: float = math.inf
-    is_state: bool = False  # a row of the tables, whose number the learner has not looked at
-    visit: Visit | None = None
-    python_types: frozenset[Any] = frozenset()  # as in Buffer
+    is_label: bool = False
+    note: object = None  # what a client knows of this very number. Nothing that is made from it has the note
+    python_types: Types = frozenset()
 
     @property
     def type(self) -> np.dtype:
         return self.operand.type
 
 
+Number: TypeAlias = Scalar | int | float | np.integer | np.floating | np.bool_
+Integer: TypeAlias = Scalar | int
+Truth: TypeAlias = Scalar | bool
+Shape: TypeAlias = tuple[Integer, ...]
+
+
 class Axis(NamedTuple):
-    length: Any  # an int or a Scalar
+    length: Integer
     rows: int  # how far the next element lies, in its buffer's rows
     columns: int  # and in its columns
-    by_state: bool = False
 
 
 @dataclass(frozen=True, eq=False)
 class Array:
-    """A view of a buffer, as in NumPy."""
+    """A view of a buffer, as in NumPy. One with no axes is an element."""
 
     buffer: Buffer
     axes: tuple[Axis, ...]
-    row: Any = 0
-    column: Any = 0
-    visit: Visit | None = None  # once a table with tiles or masks has been indexed by a state
+    row: Integer = 0  # of its first element
+    column: Integer = 0
 
     @property
-    def shape(self) -> tuple[Any, ...]:
+    def shape(self) -> Shape:
         return tuple(axis.length for axis in self.axes)
+
+    def moved(self, axes: tuple[Axis, ...], row: Integer, column: Integer) -> "Array":
+        """Return another view of the same array."""
+        return Array(self.buffer, axes, row, column)
+
+    def has_same_access(self, other: "Array") -> bool:
+        """Tell whether an element is read and written in the same way through either view."""
+        return type(other) is Array
 
 
 @dataclass(eq=False)
 class Cell:
-    """Something that a simulator can change: an attribute, or what a list or a dict holds.
+    """Something that an object can change: an attribute, or what a list or a dict holds.
 
     It is a key among the variables, so that paths which change it differently are joined as they are for a variable.
     """
 
-    first: Any  # its value until it is changed
+    first: Value  # its value until it is changed
     born: int = 0  # when it was made, in the builder's count of names
     origins: frozenset["Cell"] = frozenset()  # where paths met with different lists: those that it may be
 
 
-class Items(tuple[Any, ...]):
+class Items(tuple[Value, ...]):
     """A list that the code has made, as it stands at one moment."""
 
     cell: Cell | None = None
 
-    def __add__(self, other: Any) -> Any:
-        return Items((*self, *other)) if isinstance(other, Items | list) else NotImplemented
+    def __add__(self, other: object) -> "Items":
+        if not isinstance(other, Items | list):
+            return NotImplemented
+        return Items((*self, *other))
 
-    def __radd__(self, other: Any) -> Any:
-        return Items((*other, *self)) if isinstance(other, list) else NotImplemented
+    def __radd__(self, other: object) -> "Items":
+        if not isinstance(other, list):
+            return NotImplemented
+        return Items((*other, *self))
 
 
-class Entries(dict[Any, Any]):
-    """The same for a dict."""
+class Entries(dict[Value, Value]):
+    """A dict that the code has made, as it stands at one moment."""
 
     cell: Cell | None = None
 
@@ -116,13 +135,13 @@ class Entries(dict[Any, Any]):
 class OneOf:
     """A value whose kind is known only at run time, such as None or a number, or one of several texts."""
 
-    position: Scalar
-    options: tuple[Any, ...]
+    position: Scalar  # among the options
+    options: tuple[Value, ...]
 
 
 @dataclass(frozen=True, eq=False)
 class Opaque:
-    """A value that cannot be worked out. That matters only if a simulator's observation, reward or ending needs it."""
+    """A value that cannot be worked out. That matters only if a result needs it."""
 
     reason: str
     where: str
@@ -138,10 +157,10 @@ class Opaque:
 class Iteration(NamedTuple):
     """What a `for` goes through. As a value, it is a range."""
 
-    length: Any
-    item: Callable[[Any], Any]
-    is_mixed: bool = False  # of any kinds of item, so that it must be unrolled
-    at_end: Callable[[], None] = lambda: None  # refuses a list that has grown meanwhile
+    length: Integer
+    item: Callable[[Integer], Value]  # translates the item at a position
+    is_mixed: bool = False  # its items may be of any kinds, so that it must be unrolled
+    at_end: Callable[[], object] = lambda: None  # refuses a list that has grown meanwhile
 
 
 @dataclass(eq=False)
@@ -156,10 +175,10 @@ class OneShot:
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """The keys, values or items of a simulator's dict, which show it as it is when they are read."""
+    """The keys, values or items of a dict that can change, which show it as it is when they are read."""
 
-    owner: Any
-    name: str
+    owner: Value
+    name: str  # of the dict's method
 
 
 @dataclass(frozen=True)
@@ -169,7 +188,11 @@ class Field:
     buffer: Buffer
     low: float = -math.inf
     high: float = math.inf
-    read_only: str = ""  # to the user's code, and if so what to write instead
+    read_only: str = ""  # if the user's code may not assign it, what to write instead
+
+    def element(self) -> Array:
+        """Return the view through which it is written."""
+        return Array(self.buffer, ())
 
 
 @dataclass(eq=False)
@@ -182,8 +205,8 @@ class Instance:
 
 
 class Method(NamedTuple):
-    function: Any
-    owner: Any
+    function: Callable[..., Value]
+    owner: Value
 
 
 class Unusable(NamedTuple):
@@ -194,47 +217,86 @@ class Unusable(NamedTuple):
 
 NUMBERS = (Scalar, int, float, np.integer, np.floating, np.bool_)
 RUN_TIME_VALUES = (Scalar, Array, Iteration, OneShot, View, Instance, Method, OneOf, Opaque)
+DESCRIPTIONS: dict[type, str] = {
+    np.ndarray: "an array",
+    Items: "a list",
+    Entries: "a dict",
+    Iteration: "a range",
+    OneShot: "an iterator",
+    View: "a view of a dict",
+    type(None): "None",
+}
 
 
-def is_constant(value: Any) -> bool:
+def is_constant(value: Value) -> bool:
+    """Tell whether Python has the whole value now."""
     if isinstance(value, RUN_TIME_VALUES):
         return False
-    parts = value.values() if isinstance(value, dict) else value if isinstance(value, tuple) else ()
+    if isinstance(value, tuple):
+        return all(map(is_constant, value))
+    if isinstance(value, dict):
+        return all(map(is_constant, value.values()))
     if isinstance(value, slice):
-        parts = (value.start, value.stop, value.step)
-    return all(map(is_constant, parts))
+        return is_constant((value.start, value.stop, value.step))
+    return True
 
 
-def is_number(value: Any) -> bool:
+def is_number(value: Value) -> TypeGuard[Number]:
     return isinstance(value, NUMBERS)
 
 
-def is_boolean(value: Any) -> bool:
-    return value.type == BOOL if isinstance(value, Scalar) else isinstance(value, bool | np.bool_)
+def is_boolean(value: Value) -> bool:
+    if isinstance(value, Scalar):
+        return value.type == BOOL
+    return isinstance(value, (bool, np.bool_))
 
 
-def is_float(value: Any) -> bool:
-    return value.type.kind == "f" if isinstance(value, Scalar) else isinstance(value, float | np.floating)
+def is_float(value: Value) -> bool:
+    if isinstance(value, Scalar):
+        return value.type.kind == "f"
+    return isinstance(value, (float, np.floating))
 
 
-def bounds_of(value: Any) -> tuple[float, float]:
-    """Of a whole number or a truth value."""
-    if not isinstance(value, Scalar):
-        return int(value), int(value)
-    least, greatest = LIMITS[value.type]
-    return max(value.low, least), min(value.high, greatest)
+def is_label(value: Value) -> bool:
+    return isinstance(value, Scalar) and value.is_label
 
 
-def describe(value: Any) -> str:
-    """For a refusal. An opaque value raises its own, which names the cause."""
+def as_number(value: Value) -> Number:
+    """Return the value if it is a number, and otherwise refuse it."""
+    if not isinstance(value, NUMBERS):
+        raise Unsupported(f"a number is needed here, and this is {describe(value)}.")
+    return value
+
+
+def usable(name: str, value: Value) -> Value:
+    """Return the value of a variable, unless it cannot be read."""
+    if isinstance(value, Unusable):
+        raise Unsupported(f"{name} {value.reason}.")
+    return value
+
+
+def bounds_of(number: Number) -> tuple[float, float]:
+    """Return the least and the greatest that a whole number or a truth value may be."""
+    if not isinstance(number, Scalar):
+        return int(number), int(number)
+    least, greatest = LIMITS[number.type]
+    return max(number.low, least), min(number.high, greatest)
+
+
+def describe(value: Value) -> str:
+    """Name a value's kind, for a refusal. An opaque value raises its own, which names the cause."""
     if isinstance(value, Opaque):
         raise value.refusal()
     if isinstance(value, OneOf):
         return " or ".join(dict.fromkeys(map(describe, value.options)))
+    if is_boolean(value):
+        return "a truth value"
+    if is_float(value):
+        return "a float"
     if is_number(value):
-        return "a truth value" if is_boolean(value) else "a float" if is_float(value) else "an integer"
+        return "an integer"
+    if isinstance(value, Array):
+        return "an array"
     if isinstance(value, Instance):
         return f"a {value.kind.__name__}"
-    names = {Array: "an array", np.ndarray: "an array", Items: "a list", Iteration: "a range", type(None): "None"}
-    names |= {Entries: "a dict", OneShot: "an iterator", View: "a view of a dict"}
-    return names.get(type(value), f"a {type(value).__name__}")
+    return DESCRIPTIONS.get(type(value), f"a {type(value).__name__}")

@@ -1,79 +1,86 @@
-"""Translating the methods of one object together, so that they agree on what it keeps between calls."""
+"""Translating the methods of one object together, so that they agree on what it keeps between calls.
+
+What the object keeps is found by trying. Each round translates every method afresh, with the slots that the rounds
+before it have found, and the last round is the first that finds nothing new.
+"""
 
 from collections.abc import Callable, Iterator, Mapping
 from types import FunctionType
-from typing import Any
 
 import numpy as np
 
 from gpu_core.compiler.frontend import arrays
 from gpu_core.compiler.frontend.builder import Module, Place
-from gpu_core.compiler.frontend.expressions import Frame
-from gpu_core.compiler.frontend.objects import heap
+from gpu_core.compiler.frontend.evaluator import Frame
 from gpu_core.compiler.frontend.objects.draws import Draws
+from gpu_core.compiler.frontend.objects.heap import Heap, parts_of
 from gpu_core.compiler.frontend.objects.python_types import EVERY_TYPE
-from gpu_core.compiler.frontend.objects.state import Slot, detached
+from gpu_core.compiler.frontend.objects.state import Identity, Slot, detached
 from gpu_core.compiler.frontend.objects.statements import ObjectTranslator
 from gpu_core.compiler.frontend.source import is_users
 from gpu_core.compiler.frontend.translator import with_place
-from gpu_core.compiler.frontend.values import Ambiguous, Array, Opaque, Scalar, Unsupported, WritesConstant
-from gpu_core.compiler.identity.reads import Reads
+from gpu_core.compiler.frontend.values import (
+    Ambiguous,
+    Array,
+    Opaque,
+    Scalar,
+    Types,
+    Unsupported,
+    Value,
+    WritesConstant,
+)
 from gpu_core.compiler.ir import Buffer, Function, Variable
 
 MOST_ROUNDS = 60
 MOST_STATE = 4096  # numbers
 
 Body = Callable[..., bool]  # takes the translator and the parameters. Returns whether it must be translated again
+Bodies = Mapping[str, tuple[FunctionType, Body, list[Variable]]]  # by name: the user's method, a body, its parameters
+Homes = dict[Identity, Slot]  # the slot that each list and array came from, as a call began
 
 
 class Declined(Exception):
     """The object cannot be compiled so that it means what it does in Python. The message says where, and why."""
 
 
-def _arrays_in(value: Any) -> Iterator[np.ndarray]:
+def _arrays_in(value: Value) -> Iterator[np.ndarray]:
     if isinstance(value, np.ndarray):
         yield value
-    for part in heap.parts_of(value):
+    for part in parts_of(value):
         yield from _arrays_in(part)
+
+
+def _may_be(heap: Heap, value: Value) -> set[Identity]:
+    """Return the identities of every list, dict or array that the value may be."""
+    if not isinstance(value, Array):
+        return set(heap.identities(value))
+    builder = heap.builder
+    identities: set[Identity] = set()
+    for buffer in {value.buffer, *builder.originals.get(value.buffer, ())}:
+        identities.add(buffer)
+        source = heap.cell_of(builder.sources.get(buffer))
+        if source:
+            identities.add(source)
+    return identities
 
 
 class Methods:
     """The first of the functions is called on the object as it stands now. The others may follow in any order."""
 
-    def __init__(self, subject: Any, module: Module, draws: Draws) -> None:
-        self.subject, self.module, self.draws = subject, module, draws
+    def __init__(self, subject: object, module: Module, draws: Draws) -> None:
+        self.subject = subject
+        self.module = module
+        self.draws = draws
         self.slots: dict[str, Slot] = {}
         self.written_arrays: list[np.ndarray] = []  # attributes that are changed in place
-        self.constants: dict[int, Any] = {}  # by id: the lists, dicts and arrays that the code has met
+        self.constants: dict[int, Value] = {}  # by id: the lists, dicts and arrays that the code has met
         self.changing: set[int] = set()  # those of them that change, and so are known only through their slots
-        self.is_settled = False
+        self.is_settled = False  # whether the round under way has found nothing new so far
 
-    def translate(self, bodies: Mapping[str, tuple[FunctionType, Body, list[Variable]]]) -> list[Function]:
-        """Each body comes with the user's method that it calls, at which its own faults are reported."""
+    def translate(self, bodies: Bodies) -> list[Function]:
+        """Return a function for each body. A body's own faults are reported at the user's method that it calls."""
         for _ in range(MOST_ROUNDS):
-            self.is_settled, self.module.sites, functions = True, [], list[Function]()
-            self.module.lines.clear()
-            self.module.reads = Reads()
-            for name, (method, body, parameters) in bodies.items():
-                translator = ObjectTranslator(self.module, self.subject, self.draws)
-                builder = translator.builder
-                translator.frames.append(Frame(method, {}))
-                builder.places.append(
-                    Place(method.__code__.co_filename, method.__code__.co_firstlineno, is_users(method))
-                )
-                try:
-                    identities = self._enter(translator, is_first=not functions)
-                    self.is_settled &= not body(translator, *map(Scalar, parameters))
-                    self._leave(translator, identities, is_first=not functions)
-                except WritesConstant as error:
-                    self._take_for_state(error.array, with_place(builder, error))
-                    break
-                except Ambiguous as error:
-                    self._keep_apart(error.types, with_place(builder, error))
-                    break
-                except Unsupported as error:
-                    raise Declined(with_place(builder, error)) from None
-                functions.append(Function(name, parameters, builder.blocks, last=builder.block.label))
+            functions = self._try_round(bodies)
             if self.is_settled:
                 return functions
         raise Declined(f"the attributes of {type(self.subject).__name__} keep changing their kind. Give each one kind.")
@@ -81,8 +88,34 @@ class Methods:
     def buffers(self) -> list[Buffer]:
         return [buffer for slot in self.slots.values() for buffer in slot.buffers()]
 
-    def _keep_apart(self, types: frozenset[type], problem: str) -> None:
-        """Each type that is kept apart costs branches, so float32 is tried alone first."""
+    def _try_round(self, bodies: Bodies) -> list[Function]:
+        self.is_settled = True
+        self.module.forget_functions()
+        functions: list[Function] = []
+        for name, (method, body, parameters) in bodies.items():
+            translator = ObjectTranslator(self.module, self.subject, self.draws)
+            builder = translator.builder
+            translator.frames.append(Frame(method, {}))
+            builder.places.append(Place(method.__code__.co_filename, method.__code__.co_firstlineno, is_users(method)))
+            is_first = not functions
+            try:
+                homes = self._enter_first(translator) if is_first else self._enter_later(translator)
+                if body(translator, *map(Scalar, parameters)):
+                    self.is_settled = False
+                self._leave(translator, homes, is_first)
+            except WritesConstant as error:
+                self._take_for_state(error.array, with_place(builder, error))
+                break
+            except Ambiguous as error:
+                self._keep_apart(error.types, with_place(builder, error))
+                break
+            except Unsupported as error:
+                raise Declined(with_place(builder, error)) from None
+            functions.append(Function(name, parameters, builder.blocks, last=builder.block.label))
+        return functions
+
+    def _keep_apart(self, types: Types, problem: str) -> None:
+        """Keep more types apart from the next round on. Each costs branches, so float32 is tried alone first."""
         if self.module.types_apart == EVERY_TYPE:
             raise Declined(problem)
         is_enough = np.float32 in types and not self.module.types_apart
@@ -90,89 +123,109 @@ class Methods:
         self.slots = {}
         self.is_settled = False
 
-    def _take_for_state(self, written: Any, problem: str) -> None:
-        known = {id(each) for each in self.written_arrays}
-        held = (each for value in vars(self.subject).values() for each in _arrays_in(value))
-        found = [each for each in held if isinstance(written, np.ndarray) and np.may_share_memory(each, written)]
-        if not found or id(found[0]) in known:
-            raise Declined(problem.replace("Declare a table.", "Take a .copy() of it."))
-        self.written_arrays.append(found[0])
-        self.constants[id(found[0])] = found[0]
-        self.changing.add(id(found[0]))
+    def _take_for_state(self, written: Value, problem: str) -> None:
+        """From the next round on, take the attribute's array that the code has written to for state."""
+        if not isinstance(written, np.ndarray):
+            raise Declined(problem)
+        held = (array for array in _arrays_in(vars(self.subject)) if np.may_share_memory(array, written))
+        array = next(held, None)
+        if array is None or any(array is known for known in self.written_arrays):
+            raise Declined(problem)
+        self.written_arrays.append(array)
+        self.constants[id(array)] = array
+        self.changing.add(id(array))
         self.is_settled = False
 
-    def _enter(self, translator: ObjectTranslator, is_first: bool) -> dict[Any, Slot]:
-        builder, known, identities = translator.builder, translator.heap, dict[Any, Slot]()
-        known.changing_arrays = self.written_arrays
-        if is_first:
-            for array in self.written_arrays:
-                known.change(array, arrays.copy(builder, arrays.as_array(builder, array)), translator.frame.variables)
-            return identities
+    def _enter_first(self, translator: ObjectTranslator) -> Homes:
+        """Begin the first call, in which each attribute is as it was built, and an array that changes is a copy."""
+        heap = translator.heap
+        heap.changing_arrays = self.written_arrays
+        for array in self.written_arrays:
+            heap.change(array, arrays.copy(translator.builder, array), translator.frame.variables)
+        return {}
+
+    def _enter_later(self, translator: ObjectTranslator) -> Homes:
+        """Begin a later call, in which each attribute that changes comes from its slot."""
+        heap = translator.heap
+        heap.changing_arrays = self.written_arrays
         for key in self.changing:
             kind = type(self.constants[key]).__name__
             reason = f"this {kind} is changed in place, through another name or outside the class. Take a copy of it."
-            known.change(self.constants[key], Opaque(reason, ""), translator.frame.variables)
+            heap.change(self.constants[key], Opaque(reason, ""), translator.frame.variables)
+        homes: Homes = {}
         for name, slot in self.slots.items():
             if slot.options or slot.opaque:
-                translator.cell(name).first = slot.load(builder, identities)
-        identities.pop(None, None)
-        return identities
+                translator.cell(name).first = slot.load(heap, homes)
+        return homes
 
-    def _leave(self, translator: ObjectTranslator, identities: dict[Any, Slot], is_first: bool) -> None:
-        builder, values = (
-            translator.builder,
-            {name: translator.value_of(name) for name in [*translator.cells, *self.slots]},
-        )
-        changed = {name: value for name, value in values.items() if value is not translator.cell(name).first}
-        for name in changed.keys() - self.slots.keys():
-            self.slots[name], self.is_settled = Slot(f"self.{name}"), False
+    def _leave(self, translator: ObjectTranslator, homes: Homes, is_first: bool) -> None:
+        """End a call: widen the slots for what it leaves in the attributes, and store that if they had room."""
+        heap = translator.heap
+        values = {name: translator.value_of(name) for name in [*translator.cells, *self.slots]}
+        changed = {name for name, value in values.items() if value is not translator.cell(name).first}
+        for name in changed - self.slots.keys():
+            self.slots[name] = Slot(f"self.{name}")
+            self.is_settled = False
         self.slots = dict(sorted(self.slots.items()))
-        # A slot that is new has yet to learn what the first call leaves in it.
+
+        # The first call fills every slot, even one whose attribute only a later call changes.
         kept = {name: values[name] for name in self.slots if is_first or name in changed}
         for name, value in kept.items():
-            self.is_settled &= not self.slots[name].widen(builder, value)
+            if self.slots[name].widen(heap, value):
+                self.is_settled = False
             if not self.slots[name].opaque:
                 translator.note_attribute(name)
-        if (size := sum(each.size for each in self.buffers())) > MOST_STATE:
+        size = sum(buffer.size for buffer in self.buffers())
+        if size > MOST_STATE:
             raise Unsupported(f"its state is {size:,} numbers, and the limit is {MOST_STATE:,}.")
-        self._check_sharing(translator, identities, values)
+
+        self._note_sharing(heap, homes, values)
+        self._refuse_shared_writes(heap, homes)
         if self.is_settled:
-            for name, value in {name: detached(builder, value) for name, value in kept.items()}.items():
-                self.slots[name].store(builder, value)
+            # Every copy is made before anything is stored, as `self.a, self.b = self.b, self.a` needs.
+            copies = {name: detached(translator.builder, value) for name, value in kept.items()}
+            for name, value in copies.items():
+                self.slots[name].store(heap, value)
 
-    def _check_sharing(self, translator: ObjectTranslator, identities: dict[Any, Slot], values: dict[str, Any]) -> None:
-        """Slots hold copies, which is Python's meaning unless something shared is changed in place."""
-        builder, known, holders = translator.builder, translator.heap, dict[Any, Slot]()
+    def _note_sharing(self, heap: Heap, homes: Homes, values: dict[str, Value]) -> None:
+        """Tell each slot where its list or array may have come from, and whether another slot may hold it too."""
+        holders: dict[Identity, Slot] = {}
         for name, attribute in self.slots.items():
-            for slot, value in attribute.held(builder, values[name]):
-                if isinstance(value, Array) and value.buffer in builder.stale and not slot.opaque:
+            for slot, value in attribute.held(heap, values[name]):
+                if isinstance(value, Array) and value.buffer in heap.builder.stale and not slot.opaque:
                     raise Unsupported(f"{slot.name} may be an array that was changed through another name. Copy it.")
-                possible: set[Any] = set(known.identities(value))
-                if isinstance(value, Array):
-                    buffers = {value.buffer, *builder.originals.get(value.buffer, ())}
-                    possible = {*buffers, *(known.cell_of(builder.sources.get(each)) for each in buffers)} - {None}
-                for each in possible:
-                    if holders.setdefault(each, slot) is not slot:
-                        slot.shared_with, holders[each].shared_with = holders[each], slot
-                slot.sources |= {identities[each] for each in possible if each in identities}
-                slot.sources |= {key for key, (_, cell) in known.constants.items() if cell in possible}
-        self.constants |= {key: value for key, (value, _) in known.constants.items()}
+                identities = _may_be(heap, value)
+                for identity in identities:
+                    holder = holders.setdefault(identity, slot)
+                    if holder is not slot:
+                        slot.shared_with = holder
+                        holder.shared_with = slot
+                slot.sources |= {homes[identity] for identity in identities if identity in homes}
+                slot.sources |= {key for key, (_, cell) in heap.constants.items() if cell in identities}
+        self.constants |= {key: value for key, (value, _) in heap.constants.items()}
 
-        changing = {key for key, (_, cell) in known.constants.items() if cell in known.changed}
-        for each in identities.keys() & (known.changed | builder.written):
-            identities[each].is_written = True
-        pending, reached = (
-            [each for slot in self.slots.values() for each in slot.slots() if each.is_written],
-            set[Slot](),
-        )
+    def _refuse_shared_writes(self, heap: Heap, homes: Homes) -> None:
+        """Slots hold copies, which is Python's meaning unless something shared is changed in place.
+
+        A write to a slot's list is a write to whatever that list came from. So this follows the sources back, and
+        refuses any that is shared. A constant that it reaches is not constant from the next round on.
+        """
+        for identity, slot in homes.items():
+            if identity in heap.changed or identity in heap.builder.written:
+                slot.is_written = True
+        changing = {key for key, (_, cell) in heap.constants.items() if cell in heap.changed}
+        pending = [slot for attribute in self.slots.values() for slot in attribute.slots() if slot.is_written]
+        reached: set[Slot] = set()
         while pending:
-            reached.add(slot := pending.pop())
+            slot = pending.pop()
+            reached.add(slot)
             if slot.shared_with and not (slot.opaque and slot.shared_with.opaque):
                 raise Unsupported(
                     f"{slot.name} and {slot.shared_with.name} are one list or array, which is changed in place. "
                     "Copy it."
                 )
-            changing |= {each for each in slot.sources if isinstance(each, int)}
-            pending += [each for each in slot.sources if isinstance(each, Slot) and each not in reached]
-        self.is_settled &= changing <= self.changing
+            changing |= {source for source in slot.sources if isinstance(source, int)}
+            pending += [source for source in slot.sources if isinstance(source, Slot) and source not in reached]
+        if not changing <= self.changing:
+            self.is_settled = False
         self.changing |= changing

@@ -6,24 +6,35 @@ of the function then does only the arithmetic.
 
 import math
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import cast
 
 import numpy as np
 
 from gpu_core.compiler.frontend import arrays, calls
 from gpu_core.compiler.frontend.builder import Builder
+from gpu_core.compiler.frontend.calls import Arguments, Keywords
+from gpu_core.compiler.frontend.evaluator import Evaluator
 from gpu_core.compiler.frontend.objects import python_operators, python_types
-from gpu_core.compiler.frontend.objects.python_types import NO_AXES, Types, types_of
-from gpu_core.compiler.frontend.values import Array, Scalar, Unsupported, bounds_of, describe, is_constant, is_number
-
-if TYPE_CHECKING:
-    from gpu_core.compiler.frontend.expressions import Expressions
+from gpu_core.compiler.frontend.objects.python_types import NO_AXES, types_of
+from gpu_core.compiler.frontend.values import (
+    NUMBERS,
+    Array,
+    Number,
+    Scalar,
+    Types,
+    Unsupported,
+    Value,
+    bounds_of,
+    describe,
+    is_constant,
+    is_number,
+)
 
 MOST_SAMPLES = 256
 # Which arguments are numbers to compute with, where that is not all of them.
-OPERANDS: dict[Any, slice] = {np.where: slice(1, None)}
+OPERANDS: dict[Value, slice] = {np.where: slice(1, None)}
 OPERANDS |= dict.fromkeys((np.round, np.around, np.roll, np.linalg.norm), slice(1))
 # These give a truth value, a position or a count, which says nothing of how they compute.
 KEEP_THEIR_OPERANDS = {np.isnan, np.isinf, np.isfinite, np.isclose, np.logical_and, np.logical_or, np.logical_not}
@@ -33,7 +44,8 @@ OPTIONS = ("decimals", "ord", "shift", "rtol", "atol")
 SUMS = (np.sum, np.mean, np.var, np.std)
 
 
-def call(translator: "Expressions", function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+def call(translator: Evaluator, function: Callable[..., Value], arguments: Arguments, keywords: Keywords) -> Value:
+    """Translate a call of one of `numeric.FUNCTIONS`."""
     builder = translator.builder
     if function is np.where and len(arguments) == 1:
         return calls.call(translator, function, arguments, keywords)
@@ -54,8 +66,8 @@ def call(translator: "Expressions", function: Any, arguments: tuple[Any, ...], k
     return _like(builder, function, result, samples[0], results)
 
 
-def _as_operand(builder: Builder, function: Any, argument: Any) -> Any:
-    """NumPy makes a list into an array before it looks at its type."""
+def _as_operand(builder: Builder, function: Value, argument: Value) -> Value:
+    """Make a list into an array, as NumPy does before it looks at the type."""
     if function is np.concatenate and isinstance(argument, tuple | list):
         return tuple(arrays.as_array(builder, part) for part in argument)
     if isinstance(argument, tuple | list) or arrays.is_array(argument):
@@ -63,7 +75,7 @@ def _as_operand(builder: Builder, function: Any, argument: Any) -> Any:
     return argument
 
 
-def _numbers_in(operands: Any) -> Iterator[Any]:
+def _numbers_in(operands: Iterable[Value]) -> Iterator[Value]:
     for operand in operands:
         if isinstance(operand, tuple):
             yield from operand
@@ -71,7 +83,7 @@ def _numbers_in(operands: Any) -> Iterator[Any]:
             yield operand
 
 
-def _samples_of(argument: Any) -> list[Any]:
+def _samples_of(argument: Value) -> Sequence[Value]:
     """Make a value of each type that the argument may have. It is 2, since 1 is no base for a logarithm."""
     if isinstance(argument, Scalar):
         return [kind(2) for kind in python_types.in_order(types_of(argument))]
@@ -85,14 +97,16 @@ def _samples_of(argument: Any) -> list[Any]:
     return [argument]
 
 
-def _combinations(arguments: Any) -> list[tuple[Any, ...]]:
+def _combinations(arguments: Sequence[Value]) -> list[tuple[Value, ...]]:
     choices = list(map(_samples_of, arguments))
     if math.prod(map(len, choices)) > MOST_SAMPLES:
         raise python_types.ambiguity(*_numbers_in(arguments))
     return list(product(*choices))
 
 
-def _sample_results(function: Callable[..., Any], arguments: list[Any], keywords: dict[str, Any]) -> Iterator[Any]:
+def _sample_results(
+    function: Callable[..., Value], arguments: list[Value], keywords: Keywords
+) -> Iterator[Number | np.ndarray]:
     for sample in _combinations([*arguments, *keywords.values()]):
         options = dict(zip(keywords, sample[len(arguments) :], strict=True))
         try:
@@ -100,12 +114,12 @@ def _sample_results(function: Callable[..., Any], arguments: list[Any], keywords
                 result = function(*sample[: len(arguments)], **options)
         except Exception as error:  # as the user's call would
             raise Unsupported(f"{type(error).__name__}: {error}.") from None
-        if not (is_number(result) or isinstance(result, np.ndarray)):
+        if not isinstance(result, (*NUMBERS, np.ndarray)):
             raise Unsupported(f"{function.__name__}() is compiled for numbers, and here gives {describe(result)}.")
         yield result
 
 
-def _held_as(builder: Builder, operand: Any, storage: np.dtype) -> Any:
+def _held_as(builder: Builder, operand: Value, storage: np.dtype) -> Value:
     if isinstance(operand, tuple):
         return tuple(_held_as(builder, part, storage) for part in operand)
     if isinstance(operand, Array) and operand.buffer.type != storage:
@@ -113,8 +127,8 @@ def _held_as(builder: Builder, operand: Any, storage: np.dtype) -> Any:
     return python_operators.held_as(builder, operand, storage) if is_number(operand) else operand
 
 
-def _refuse_unknown_order(builder: Builder, values: Any) -> None:
-    """NumPy sums floats in the order in which they lie in memory, some thousands at a time."""
+def _refuse_unknown_order(builder: Builder, values: Value) -> None:
+    """Refuse a sum whose order is not ours. NumPy adds floats as they lie in memory, some thousands at a time."""
     if not isinstance(values, Array) or values.buffer.type.kind != "f":
         return
     if len(values.axes) > 1 and builder.module.has_column_major_floats:
@@ -125,18 +139,21 @@ def _refuse_unknown_order(builder: Builder, values: Any) -> None:
         raise Unsupported(f"a sum of floats may have {arrays.MOST_LOCAL:,} terms. Work it out in __init__.")
 
 
-def _like(builder: Builder, function: Any, result: Any, sample: Any, types: Types) -> Any:
+def _like(
+    builder: Builder, function: Callable[..., Value], result: Value, sample: Number | np.ndarray, types: Types
+) -> Value:
     """Give our result the types of the real one."""
 
-    def convert(number: Any) -> Any:
+    def convert(number: Number) -> Number:
         number = python_types.typed(builder, number, types)
         return python_types.typed(builder, python_types.wrapped(builder, number, next(iter(types))), types)
 
-    if (len(result.axes) if isinstance(result, Array) else 0) != np.ndim(sample):
+    dimensions = len(result.axes) if isinstance(result, Array) else 0
+    if dimensions != getattr(sample, "ndim", 0):
         raise Unsupported(f"{function.__name__}() cannot be compiled for arguments of this shape.")
     if not isinstance(result, Array):
-        marks = {NO_AXES} if isinstance(sample, np.ndarray) else set()
-        return python_types.typed(builder, convert(result), types | marks)
+        marked = types | {NO_AXES} if isinstance(sample, np.ndarray) else types
+        return python_types.typed(builder, convert(cast(Number, result)), marked)
     if result.buffer.type != python_types.storage_for(builder, types) or any(map(python_types.is_narrow, types)):
         return arrays.elementwise(builder, convert, [result])
     result.buffer.python_types = types  # each of our functions gives a new array

@@ -1,15 +1,17 @@
 """A simulator's calls that change nothing. Where one cannot be compiled, that matters only if its result is needed."""
 
 import math
+from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from gpu_core.compiler.frontend import calls
+from gpu_core.compiler.frontend.calls import Arguments, Keywords
+from gpu_core.compiler.frontend.functions import numeric
 from gpu_core.compiler.frontend.objects import containers, heap, numpy_calls
 from gpu_core.compiler.frontend.objects.unions import UnionTranslator
-from gpu_core.compiler.frontend.values import Array, OneShot, Scalar
+from gpu_core.compiler.frontend.values import Array, OneShot, Scalar, Value
 
 TAKE_NONE = (bool, any, all, str, repr, type)
 # These take a list as it is. Any other function makes an array of it, for which its numbers' types must be known.
@@ -18,31 +20,33 @@ GO_THROUGH = (tuple, list, sum, min, max, sorted, frozenset, math.fsum, math.pro
 TAKE_ITERATORS = (zip, enumerate, any, all)
 
 
-def call(translator: UnionTranslator, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+def call(
+    translator: UnionTranslator, function: Callable[..., Value], arguments: Arguments, keywords: Keywords
+) -> Value:
     """Translate a call that changes nothing, and so can be dropped if nothing needs its result."""
+    # Going through an iterator may change something, so that is never dropped.
     if arguments and (function in GO_THROUGH or function.__name__ == "join"):
         arguments = (containers.gone_through(translator, arguments[0]), *arguments[1:])
     given = (*arguments, *keywords.values())
     if function in TAKE_ITERATORS and any(isinstance(argument, OneShot) for argument in given):
         return calls.call(translator, function, arguments, keywords)
-    if function in calls.NUMERIC or function in (np.array, np.asarray):
+
+    is_numeric = function in numeric.FUNCTIONS
+    if is_numeric or function in (np.array, np.asarray):
         given = tuple(map(translator.as_arrays, given))
-    elif function not in calls.FUNCTIONS and heap.find(Scalar | Array, given) is not None:
+    elif function not in calls.FUNCTIONS and heap.holds((Scalar, Array), given):
         # It is not compiled for any of the options, so they need not be told apart.
         return translator.unless_needed(
             lambda *_: calls.call(translator, function, arguments, keywords), *given, makes_new=False
         )
 
-    def translate(*values: Any) -> Any:
-        options = dict(zip(keywords, values[len(arguments) :], strict=True))
-        return _translate(translator, function, values[: len(arguments)], options)
+    def translate(*values: Value) -> Value:
+        by_position = values[: len(arguments)]
+        by_keyword = dict(zip(keywords, values[len(arguments) :], strict=True))
+        is_typed = is_numeric and translator.builder.follows_python
+        if is_typed and not calls.can_be_folded(function, by_position, by_keyword):
+            return numpy_calls.call(translator, function, by_position, by_keyword)
+        return calls.call(translator, function, by_position, by_keyword)
 
-    work = partial(translator.unless_needed, translate, makes_new=function in calls.NUMERIC)
+    work = partial(translator.unless_needed, translate, makes_new=is_numeric)
     return translator.each_option(work, *given, takes_none=function in TAKE_NONE, within=function not in TAKE_LISTS)
-
-
-def _translate(translator: UnionTranslator, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-    is_typed = translator.builder.follows_python and function in calls.NUMERIC
-    if is_typed and not calls.can_be_folded(function, arguments, keywords):
-        return numpy_calls.call(translator, function, arguments, keywords)
-    return calls.call(translator, function, arguments, keywords)

@@ -3,115 +3,119 @@
 import ast
 import copy
 from collections import deque
-from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from gpu_core.compiler.frontend import arrays, calls, purity
+from gpu_core.compiler.frontend.builder import Translation
+from gpu_core.compiler.frontend.functions.builtin import Classes
 from gpu_core.compiler.frontend.objects import containers, heap, python_types
+from gpu_core.compiler.frontend.objects.attributes import AttributeTranslator
 from gpu_core.compiler.frontend.objects.heap import MISSING
-from gpu_core.compiler.frontend.objects.unions import UnionTranslator
 from gpu_core.compiler.frontend.values import (
     Entries,
-    Items,
     OneShot,
     Opaque,
     Scalar,
     Unsupported,
+    Value,
     describe,
     is_constant,
     is_number,
 )
 from gpu_core.compiler.library import primitives, stand_ins
 
-if TYPE_CHECKING:
-    from gpu_core.compiler.frontend.objects.statements import ObjectTranslator
 
-
-def is_in_space(translator: UnionTranslator, space: Any, value: Any) -> Any:
+def is_in_space(translator: AttributeTranslator, space: Any, value: Value) -> Value:
+    """Translate space.contains(value), for one of Gymnasium's spaces."""
     kind = type(space).__name__
     if kind == "Discrete" and is_number(value):
-        are_whole = {issubclass(each, int | np.integer) for each in python_types.types_of(value)}
-        if len(are_whole) > 1:
-            raise python_types.ambiguity(value)
-        low, high = int(space.start), int(space.start + space.n - 1)
+        is_whole = python_types.answer_for(value, lambda number_type: issubclass(number_type, int | np.integer))
+        low = int(space.start)
+        high = int(space.start + space.n - 1)
         translator.builder.note_read("space", space, low, high)
-        return are_whole.pop() and translator.inline(stand_ins.is_between, value, low, high)
+        if not is_whole:
+            return False
+        return translator.inline(stand_ins.is_between, value, low, high)
     if kind == "Box" and arrays.is_array(value) and is_constant(value.shape):
         translator.builder.note_read("space", space, space.low, space.high)
-        fits = value.shape == space.shape and bool(np.can_cast(python_types.only_type(value), space.dtype))
-        return fits and translator.inline(stand_ins.is_between, value, space.low, space.high)
+        if value.shape != space.shape or not np.can_cast(python_types.only_type(value), space.dtype):
+            return False
+        return translator.inline(stand_ins.is_between, value, space.low, space.high)
     raise Unsupported(f"contains() cannot be compiled for a {kind}. Test the numbers themselves.")
 
 
-def _copy(translator: "ObjectTranslator", value: Any, is_deep: bool) -> Any:
-    if is_deep and heap.has_repeats(translator.heap, value, set()):
+def _copy(translator: AttributeTranslator, value: Value, is_deep: bool) -> Value:
+    if is_deep and translator.heap.has_repeats(value):  # the copy would have to hold one copy twice
         return translator.builder.opaque("deepcopy() is not compiled for a value that holds one list or array twice.")
 
-    def copied(each: Any) -> Any:
-        if arrays.is_array(each):
-            return arrays.copy(translator.builder, arrays.as_array(translator.builder, each))
-        if type(each) in (tuple, list, dict, Items, Entries):
-            parts = (_copy(translator, part, True) if is_deep else part for part in heap.parts_of(each))
-            return translator.heap.track(heap.collection(each, each, parts))
-        if isinstance(each, Scalar | int | float | str | np.generic | None):
-            return each
-        raise Unsupported(f"{describe(each)} cannot be copied while training. Keep its numbers in the class.")
+    def copied(option: Value) -> Value:
+        if arrays.is_array(option):
+            return arrays.copy(translator.builder, option)
+        if type(option) in heap.PLAIN_COLLECTIONS:
+            parts = heap.parts_of(option)
+            if is_deep:
+                parts = [_copy(translator, part, is_deep=True) for part in parts]
+            return translator.heap.track(heap.collection(option, parts))
+        if isinstance(option, Scalar | int | float | str | np.generic | None):
+            return option
+        raise Unsupported(f"{describe(option)} cannot be copied while training. Keep its numbers in the class.")
 
     return translator.each_option(partial(translator.unless_needed, copied), value, takes_none=True)
 
 
-def _getattr(translator: "ObjectTranslator", owner: Any, name: Any, *default: Any) -> Any:
+def _getattr(translator: AttributeTranslator, owner: Value, name: Value, *default: Value) -> Value:
     if not isinstance(name, str):
         raise Unsupported(f"an attribute's name must be a constant, and this is {describe(name)}.")
-    has_it = _hasattr(translator, owner, name) if default else True
-    return translator.choose(has_it, lambda: translator.attribute(owner, name), lambda: default[0])
+    if not default:
+        return translator.attribute(owner, name)
+    has_it = _hasattr(translator, owner, name)
+    return translator.choose(has_it, partial(translator.attribute, owner, name), lambda: default[0])
 
 
-def _hasattr(translator: "ObjectTranslator", owner: Any, name: Any) -> Any:
-    if not isinstance(name, str) or not (owner is translator.itself or is_constant(owner)):
+def _hasattr(translator: AttributeTranslator, owner: Value, name: Value) -> Value:
+    is_itself = owner is translator.itself
+    if not isinstance(name, str) or not (is_itself or is_constant(owner)):
         raise Unsupported("hasattr() is compiled for self, and for constants.")
-    if owner is not translator.itself or hasattr(owner.kind, name):
-        purity.refuse_computed_attribute(owner, name)
-        found = owner is translator.itself or calls.fold(translator.builder, hasattr, heap.thawed(owner), name)
-        translator.builder.note_read("hasattr", name, found)
-        return found
-    translator.note_attribute(name)
-    return translator.condition(translator.compare(ast.IsNot(), translator.value_of(name), MISSING))
+    if is_itself and not hasattr(translator.itself.kind, name):  # it may have been assigned on only some paths
+        translator.note_attribute(name)
+        return translator.condition(translator.compare(ast.IsNot(), translator.value_of(name), MISSING))
+    purity.refuse_computed_attribute(owner, name)
+    found = True if is_itself else translator.fold(hasattr, heap.thawed(owner), name)
+    translator.builder.note_read("hasattr", name, found)
+    return found
 
 
-def _isinstance(translator: "ObjectTranslator", value: Any, kinds: Any) -> Any:
+def _isinstance(translator: AttributeTranslator, value: Value, kinds: Classes) -> Value:
     builder = translator.builder
 
-    def test(option: Any) -> Any:
+    def test(option: Value) -> Value:
         if not (isinstance(option, Scalar) and builder.in_users_code):
             answer = calls.call(translator, isinstance, (option, kinds), {})
             builder.note_read("isinstance", option, kinds, answer)
             return answer
         if python_types.NO_AXES in option.python_types:
             raise Unsupported("isinstance() cannot tell a number from an array with no dimensions. Convert it first.")
-        answers = {issubclass(kind, kinds) for kind in python_types.types_of(option)}
-        if len(answers) > 1:
-            raise python_types.ambiguity(option)
-        return answers.pop()
+        return python_types.answer_for(option, lambda kind: issubclass(kind, kinds))
 
     return translator.each_option(test, value, takes_none=True)
 
 
-def _has_type(translator: "ObjectTranslator", value: Any, types: tuple[type, ...]) -> Any:
+def _has_type(translator: AttributeTranslator, value: Value, types: tuple[type, ...]) -> Value:
     return translator.each_option(
         lambda option: calls.call(translator, primitives.has_type, (option, types), {}), value
     )
 
 
-def _dict(translator: "ObjectTranslator", pairs: Any = (), /, **more: Any) -> Any:
-    containers.call(translator, made := translator.heap.track(Entries()), "update", pairs, **more)
+def _dict(translator: AttributeTranslator, pairs: Value = (), /, **more: Value) -> Entries:
+    made = translator.heap.track(Entries())
+    containers.call(translator, made, "update", pairs, **more)
     return made
 
 
-def _set(translator: "ObjectTranslator", members: Any = (), /) -> Opaque:
+def _set(translator: AttributeTranslator, members: Value = (), /) -> Opaque:
     if isinstance(members, OneShot):  # going through it may change something
         translator.unpack(members)
     else:
@@ -119,21 +123,25 @@ def _set(translator: "ObjectTranslator", members: Any = (), /) -> Opaque:
     return translator.new_set()
 
 
-def _deque(translator: "ObjectTranslator", *arguments: Any, **keywords: Any) -> Opaque:
+def _deque(translator: AttributeTranslator, *arguments: Value, **keywords: Value) -> Opaque:
     purity.refuse_own_code(arguments, looks_within=False)
-    return translator.heap.own(
-        translator.builder.opaque("a deque cannot be compiled. Use a list, with pop and append.")
-    )
+    opaque = translator.builder.opaque("a deque cannot be compiled. Use a list, with pop and append.")
+    return translator.heap.own(opaque)
 
 
-SPECIAL: list[tuple[Any, Callable[..., Any]]] = [
-    (copy.copy, partial(_copy, is_deep=False)),
-    (copy.deepcopy, partial(_copy, is_deep=True)),
-    (getattr, _getattr),
-    (hasattr, _hasattr),
-    (isinstance, _isinstance),
-    (primitives.has_type, _has_type),
-    (dict, _dict),
-    (set, _set),
-    (deque, _deque),
-]
+# By id, since what is called may have no hash, or an == of its own.
+TRANSLATIONS: dict[int, Translation] = {
+    id(copy.copy): partial(_copy, is_deep=False),
+    id(copy.deepcopy): partial(_copy, is_deep=True),
+    id(getattr): _getattr,
+    id(hasattr): _hasattr,
+    id(isinstance): _isinstance,
+    id(primitives.has_type): _has_type,
+    id(dict): _dict,
+    id(set): _set,
+    id(deque): _deque,
+}
+
+
+def translation_of(function: Value) -> Translation | None:
+    return TRANSLATIONS.get(id(function))

@@ -1,0 +1,81 @@
+"""The functions of `math` and NumPy that compute with numbers, and with arrays of them."""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from gpu_core.compiler.frontend import arithmetic, arrays
+from gpu_core.compiler.frontend.builder import Translation
+from gpu_core.compiler.frontend.evaluator import Evaluator
+from gpu_core.compiler.frontend.functions.wrappers import inlined, instruction, on_array, on_elements
+from gpu_core.compiler.frontend.values import Unsupported, Value
+from gpu_core.compiler.ir.opcodes import Op
+from gpu_core.compiler.library import arrays as array_library
+from gpu_core.compiler.library import math as math_library
+from gpu_core.compiler.library import numbers as number_library
+from gpu_core.compiler.library import primitives, stand_ins, sums
+
+SERIES = ("exp", "log", "log2", "log10", "log1p", "sin", "cos", "tan", "tanh", "hypot")
+TESTS = ("isnan", "isinf", "isfinite")
+SIMPLE = ("maximum", "minimum", "clip", "sign", "square", "ceil", "logical_and", "logical_or", "logical_not")
+SUMS = ("prod", "mean", "var", "std", "any", "all", "cumsum", "dot")
+EXTREMES = ("max", "min", "argmax", "argmin")
+
+
+def _sum(translator: Evaluator, values: Value) -> Value:
+    """Our own code adds in order, and the user's as NumPy does."""
+    builder = translator.builder
+    add_up = sums.sum_ if builder.acts_for_user else sums.sum_in_order
+    return translator.inline(add_up, arrays.as_array(builder, values))
+
+
+def _where(translator: Evaluator, condition: Value, *choices: Value) -> Value:
+    builder = translator.builder
+    if not choices:
+        translator.inline(array_library.one_row, arrays.as_array(builder, condition))
+        return (translator.call(np.flatnonzero, condition),)
+    if len(choices) != 2:
+        raise Unsupported("np.where() takes a condition, and then two choices or none.")
+    return arrays.elementwise(builder, partial(arithmetic.select, builder), [condition, *choices])
+
+
+# In a simulator, `numpy_calls` gives the results of these the types that they have in Python.
+FUNCTIONS: dict[Value, Translation] = {
+    **{getattr(np, name): on_elements(getattr(math_library, name)) for name in (*SERIES, "power")},
+    **{getattr(np, name): on_elements(getattr(number_library, name)) for name in (*TESTS, *SIMPLE)},
+    **{getattr(math, name): inlined(getattr(number_library, name)) for name in TESTS},
+    **{getattr(math, name): inlined(getattr(math_library, f"checked_{name}")) for name in (*SERIES, "sqrt", "pow")},
+    **dict.fromkeys((np.radians, np.deg2rad, math.radians), on_elements(number_library.radians)),
+    **dict.fromkeys((np.degrees, np.rad2deg, math.degrees), on_elements(number_library.degrees)),
+    **dict.fromkeys((np.round, np.around), on_elements(number_library.round_)),
+    **dict.fromkeys((abs, np.abs), on_elements(number_library.absolute)),
+    **dict.fromkeys((np.fabs, math.fabs), instruction(Op.ABS)),
+    np.sqrt: instruction(Op.SQRT),
+    np.floor: instruction(Op.FLOOR),
+    np.rint: instruction(Op.RINT),
+    np.fmod: instruction(Op.REM, 2),
+    primitives.fma: instruction(Op.FMA, 3),
+    np.isclose: on_elements(stand_ins.numpy_isclose),
+    math.floor: inlined(number_library.round_down),
+    math.ceil: inlined(number_library.round_up),
+    round: inlined(number_library.round_to_even),
+    **{getattr(np, name): on_array(getattr(sums, f"{name}_")) for name in SUMS},
+    **{getattr(np, name): on_array(getattr(array_library, f"{name}_")) for name in EXTREMES},
+    np.sum: _sum,
+    np.where: _where,
+    np.amax: on_array(array_library.max_),
+    np.amin: on_array(array_library.min_),
+    np.count_nonzero: on_array(sums.count_nonzero),
+    np.linalg.norm: on_array(sums.norm),
+    np.flatnonzero: on_array(array_library.flatnonzero),
+    np.sort: on_array(array_library.sort),
+    np.roll: on_array(array_library.roll),
+    np.append: inlined(array_library.append),
+    np.concatenate: inlined(array_library.concatenate),
+}
+# These need no such help, since their stand-ins follow Python's types as the user's own code does.
+COMPARISONS: dict[Value, Translation] = {
+    math.isclose: inlined(stand_ins.math_isclose),
+    np.array_equal: inlined(stand_ins.array_equal),
+}

@@ -1,0 +1,54 @@
+"""Translating `library.teams`."""
+
+from gpu_core.compiler.frontend import arithmetic
+from gpu_core.compiler.frontend.builder import ZERO, Translation, constant
+from gpu_core.compiler.frontend.evaluator import Evaluator
+from gpu_core.compiler.frontend.values import Integer, Iteration, Number, Scalar, Value
+from gpu_core.compiler.ir import BOOL, INT, Buffer, Instruction
+from gpu_core.compiler.ir.opcodes import Op
+from gpu_core.compiler.library import teams
+
+
+def _is_leader(translator: Evaluator) -> Scalar:
+    builder = translator.builder
+    return Scalar(builder.emit(Op.EQ, BOOL, builder.emit(Op.MEMBER, INT), ZERO))
+
+
+def _shared_out(translator: Evaluator, count: int, may_repeat: bool = False) -> Iteration:
+    builder = translator.builder
+    emit = builder.emit
+    member = emit(Op.MEMBER, INT)
+    members = emit(Op.MEMBERS, INT)
+    last = constant(count - 1, INT)
+    # In this form the GPU's compiler sees how short the loop is.
+    rounds = emit(Op.DIV, INT, last, members)
+    rest = emit(Op.REM, INT, last, members)
+    is_in_last_round = constant(True, BOOL) if may_repeat else emit(Op.LE, BOOL, member, rest)
+    length = emit(Op.SELECT, INT, is_in_last_round, emit(Op.ADD, INT, rounds, constant(1, INT)), rounds)
+
+    def item(position: Integer) -> Scalar:
+        first_of_round = emit(Op.MUL, INT, arithmetic.operand(builder, position, INT), members)
+        own = emit(Op.ADD, INT, member, first_of_round)
+        if may_repeat:
+            own = emit(Op.SELECT, INT, emit(Op.LT, BOOL, own, last), own, last)
+        return Scalar(own, 0, count - 1)
+
+    return Iteration(Scalar(length, 0, count), item)
+
+
+def _sync(translator: Evaluator) -> None:
+    translator.builder.add(Instruction(Op.SYNC, None, ()))
+
+
+def _call(translator: Evaluator, name: str, *numbers: Number) -> None:
+    builder = translator.builder
+    operands = [arithmetic.operand(builder, number, arithmetic.common_type(builder, number)) for number in numbers]
+    builder.add(Instruction(Op.CALL, None, tuple(operands), Buffer(name, INT, "function")))
+
+
+FUNCTIONS: dict[Value, Translation] = {
+    teams.is_leader: _is_leader,
+    teams.shared_out: _shared_out,
+    teams.sync: _sync,
+    teams.call: _call,
+}

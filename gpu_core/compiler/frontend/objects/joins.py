@@ -1,0 +1,116 @@
+"""Where a simulator's paths meet. Its values may differ in kind, and may be lists and dicts that can change."""
+
+from collections.abc import Iterator, Sequence
+
+from gpu_core.compiler.frontend.builder import constant
+from gpu_core.compiler.frontend.joins import Aliases, FixedHolder, Holder, Joins, Name, Variables, are_all_same
+from gpu_core.compiler.frontend.objects.heap import (
+    Heap,
+    Kind,
+    collection,
+    common_keys,
+    for_each_option,
+    has_room,
+    kind_of,
+    parts_at,
+)
+from gpu_core.compiler.frontend.values import OneOf, Scalar, Unusable, Value, is_number
+from gpu_core.compiler.ir import INT
+from gpu_core.compiler.ir.opcodes import Op
+
+
+class ObjectJoins(Joins):
+    def __init__(self, heap: Heap) -> None:
+        super().__init__(heap.builder)
+        self.heap = heap
+
+    def value_of(self, name: Name, variables: Variables) -> Value:
+        """Return the value that a variable has on a path, with what its lists and dicts hold there."""
+        return self.heap.current(super().value_of(name, variables), variables)
+
+    def hold(self, values: Sequence[Value], in_loop: bool) -> Holder:
+        if are_all_same(values):
+            return FixedHolder(values[0])
+        is_unusable = any(isinstance(value, Unusable) for value in values)
+        if is_unusable or (all(map(is_number, values)) and not self.builder.follows_python):
+            return self.hold_one_kind(values, in_loop)
+        kinds = self.heap.by_kind(values)
+        opaque = self.heap.opaque_for(kinds)
+        if opaque:
+            return FixedHolder(opaque)
+        if len(kinds) > 1 or any(isinstance(value, OneOf) for value in values):
+            return UnionHolder(self, kinds, in_loop)
+        if list in kinds or dict in kinds:
+            return CollectionHolder(self, values, in_loop)
+        return self.hold_one_kind(values, in_loop)
+
+
+class CollectionHolder(Holder):
+    """Holds lists of one length, or dicts. They go on as a new one, whose origins say which it may be."""
+
+    def __init__(self, joins: ObjectJoins, values: Sequence[Value], in_loop: bool) -> None:
+        self.heap = joins.heap
+        self.model = values[0]
+        self.keys = common_keys(values)
+        self.gap = joins.builder.opaque("a dict has other keys on some paths than on others. Give it the same on all.")
+        self.born = joins.builder.names
+        self.origins = set(self.heap.identities_of_all(values))
+        self.parts = [joins.hold(parts, in_loop) for parts in zip(*map(self._parts_of, values), strict=True)]
+
+    def _parts_of(self, value: Value) -> list[Value]:
+        return parts_at(value, self.keys, self.gap)
+
+    def fits(self, value: Value) -> bool:
+        if kind_of(value) != kind_of(self.model) or not has_room(self.keys, value):
+            return False
+        # A list that the loop makes is a new one at each trial, so only those from before it must be known.
+        older = {cell for cell in self.heap.identities(value) if cell.born <= self.born and not cell.origins}
+        if not older <= self.origins:
+            return False
+        return all(holder.fits(part) for holder, part in zip(self.parts, self._parts_of(value), strict=True))
+
+    def put(self, value: Value) -> None:
+        for holder, part in zip(self.parts, self._parts_of(value), strict=True):
+            holder.put(part)
+
+    def take(self, copied: bool) -> Value:
+        parts = [holder.take(copied) for holder in self.parts]
+        return self.heap.track(collection(self.model, parts, self.keys), frozenset(self.origins))
+
+    def aliases(self) -> Iterator[Aliases]:
+        yield self.origins
+        for holder in self.parts:
+            yield from holder.aliases()
+
+
+class UnionHolder(Holder):
+    """Holds values of several kinds, with a variable for which kind it is, and a holder for each kind."""
+
+    def __init__(self, joins: ObjectJoins, kinds: dict[Kind, list[Value]], in_loop: bool) -> None:
+        self.builder = joins.builder
+        self.heap = joins.heap
+        self.position = self.builder.variable(INT)
+        self.options = {kind: joins.hold(values, in_loop) for kind, values in kinds.items()}
+
+    def fits(self, value: Value) -> bool:
+        for kind, options in self.heap.by_kind([value]).items():
+            if kind not in self.options or not all(map(self.options[kind].fits, options)):
+                return False
+        return True
+
+    def put(self, value: Value) -> None:
+        for_each_option(self.builder, value, self._put_option)
+
+    def _put_option(self, option: Value) -> None:
+        kind = self.heap.room_of(option)
+        self.builder.assign(self.position, constant(list(self.options).index(kind), INT))
+        self.options[kind].put(option)
+
+    def take(self, copied: bool) -> Value:
+        options = tuple(holder.take(copied) for holder in self.options.values())
+        position = Scalar(self.builder.emit(Op.COPY, INT, self.position), 0, len(options) - 1)
+        return OneOf(position, options) if len(options) > 1 else options[0]
+
+    def aliases(self) -> Iterator[Aliases]:
+        for holder in self.options.values():
+            yield from holder.aliases()
