@@ -114,7 +114,7 @@ class Table(CustomArray):
         return indexing.in_range(builder, row, self.axes[axis].length, "a state")
 
     def _visit_from_number(self, builder: Builder, state: Value) -> Visit:
-        """A state that was kept in a table is only a number. Its tiles follow from that, and its mask does not."""
+        """Make a visit to a state that is only a number. Its tiles follow from that, and its mask does not."""
         if self.tilings == 1:
             return Visit(tiles=(), legal=())
         if not is_number(state) or is_float(state):

@@ -70,7 +70,7 @@ def array(translator: Evaluator, value: Value, dtype: DTypeLike | None = None, *
 
 
 def asarray(translator: Evaluator, value: Value, dtype: DTypeLike | None = None) -> Value:
-    """An array of the right type is given back as it is, so that writing to the result changes it."""
+    """Give an array of the right type back as it is, so that writing to the result changes it."""
     builder = translator.builder
     if is_number(value):
         return array(translator, value, dtype)

@@ -24,7 +24,7 @@ EXTREMES = ("max", "min", "argmax", "argmin")
 
 
 def _sum(translator: Evaluator, values: Value) -> Value:
-    """Our own code adds in order, and the user's as NumPy does."""
+    """Add in order for our own code, and as NumPy does for the user's."""
     builder = translator.builder
     add_up = sums.sum_ if builder.acts_for_user else sums.sum_in_order
     return translator.inline(add_up, arrays.as_array(builder, values))

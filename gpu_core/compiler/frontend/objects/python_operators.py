@@ -137,9 +137,8 @@ def _is_exact(builder: Builder, number: Number) -> Truth:
 def _exact_as_integer(builder: Builder, operator: Operator, left: Number, right: Number, result: Scalar) -> Scalar:
     """Check a float result for the paths where both operands are integers, on which Python's is exact at any size."""
     bounds = python_types.integer_bounds(left), python_types.integer_bounds(right)
-    if operator in (Operator.ADD, Operator.SUB, Operator.MUL) and all(
-        math.isfinite(end) for pair in bounds for end in pair
-    ):
+    are_bounded = all(math.isfinite(end) for pair in bounds for end in pair)
+    if are_bounded and operator in (Operator.ADD, Operator.SUB, Operator.MUL):
         low, high = arithmetic.bounds_after(operator, *bounds)
         if max(-low, high) < LARGEST_EXACT:
             return replace(result, low=low, high=high)
