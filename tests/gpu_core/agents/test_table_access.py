@@ -1,5 +1,6 @@
 """An agent's tables as compiled code reads and writes them: through tiles, masks and guards, or with writes caught."""
 
+import ctypes
 import math
 
 import numpy as np
@@ -8,7 +9,9 @@ import pytest
 from gpu_core.agents.values.guards import Guard
 from gpu_core.agents.values.intrinsics import agent_module, place_of
 from gpu_core.agents.values.table import StateAxis, Table
-from gpu_core.compiler.emit.native import addresses, loop_over
+from gpu_core.compiler.emit.llvm import emit_llvm
+from gpu_core.compiler.emit.machine_code import function_address
+from gpu_core.compiler.emit.native import addresses
 from gpu_core.compiler.frontend.arrays import over
 from gpu_core.compiler.frontend.translator import translate
 from gpu_core.compiler.frontend.values import Axis, Method
@@ -18,6 +21,13 @@ from gpu_core.errors import InputError
 
 ROWS = 4
 ACTIONS = 2
+Entry = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)
+ENTRY = """
+define void @enter_{name}(ptr %inputs, ptr %memory) {{
+  call void @{name}(ptr %inputs, ptr %memory, ptr null, ptr null, i32 0)
+  ret void
+}}
+"""
 
 
 class Bench:
@@ -25,9 +35,9 @@ class Bench:
 
     def __init__(self, **access):
         self.module = agent_module(Buffer("fault", INT, "arrays", 0), Buffer("overflow", INT, "arrays", 1), ())
-        buffer = Buffer("q", FLOAT32, "arrays", 2, width=ACTIONS, size=ROWS * ACTIONS)
+        buffer = Buffer("q", FLOAT32, "words", width=ACTIONS, size=ROWS * ACTIONS)
         self.q = Table(buffer, (StateAxis(ROWS, 1, 0), Axis(ACTIONS, 0, 1)), module=self.module, **access)
-        self.results = over(Buffer("results", FLOAT32, "arrays", 3), (ROWS * ACTIONS,))
+        self.results = over(Buffer("results", FLOAT32, "arrays", 2), (ROWS * ACTIONS,))
 
     def run(self, function, q=None):
         self.function = translate(self.module, function, q or self.q, self.results, Variable("zero", INT))
@@ -35,7 +45,10 @@ class Bench:
         self.overflow = np.zeros(1, INT)
         self.values = np.arange(ROWS * ACTIONS, dtype=FLOAT32)
         results = np.zeros(ROWS * ACTIONS, FLOAT32)
-        loop_over(self.function)(addresses([self.fault, self.overflow, self.values, results]), 0, 1)
+        inputs = addresses([self.fault, self.overflow, results])
+        source = emit_llvm([self.function]) + ENTRY.format(name=function.__name__)
+        enter = Entry(function_address(source, f"enter_{function.__name__}"))
+        enter(inputs.ctypes.data, self.values.ctypes.data)
         return results.tolist()
 
 
@@ -102,7 +115,7 @@ def test_a_caught_write_is_handed_over_and_not_stored():
     results = bench.run(learns, bench.q.catching_writes(Method(keep_change, bench.results)))
     assert results == [0, 0, 0, 0, 0, 10, 0, 5]
     assert bench.values.tolist() == list(range(8))
-    assert bench.q.buffer not in bench.function.buffers("arrays", only_stored=True)
+    assert bench.q.buffer not in bench.function.buffers("words", only_stored=True)
 
 
 def only_writes_in_tiles(q, results, zero):
