@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -202,7 +202,7 @@ class Allocator:
         assert isinstance(declared, PerAgent)
         if declared.size is not None:
             return self._list(first, declared.size)
-        number = self.register(name, Register(first.dtype.type, first.item()))
+        number = self.register(name, Register(first.dtype.type, cast(float, first)))
         return TableField(number.buffer, module=self.module)
 
     def _list(self, first: np.number, size: int) -> Table:
