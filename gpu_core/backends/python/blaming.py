@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from gpu_core.agents.loop import Agent
+from gpu_core.agents.values.table import StateAxis
 from gpu_core.backends.python.comparing import ENTRY_POINTS, Difference, StepComparer
 from gpu_core.backends.python.frames import is_users_frame
 from gpu_core.backends.python.loops import EndlessLoop
@@ -114,7 +115,7 @@ def _cell_name(comparer: StepComparer, buffer: Buffer, element: int) -> str:
     indices = []
     for axis in named.value.axes:
         index, element = divmod(element, axis.rows * buffer.width + axis.columns)
-        indices.append(_state_of(comparer, index) if axis.by_state else index)
+        indices.append(_state_of(comparer, index) if isinstance(axis, StateAxis) else index)
     return f"{named.name}[{', '.join(map(str, indices))}]"
 
 

@@ -5,7 +5,7 @@ import sys
 from types import FrameType
 from typing import Any
 
-from gpu_core.compiler.frontend.translator import MOST_ITERATIONS
+from gpu_core.compiler.frontend.evaluator import MOST_ITERATIONS
 from gpu_core.compiler.ir import Site
 
 MOST_TESTS = 2 * MOST_ITERATIONS  # a loop makes one more test than it has rounds

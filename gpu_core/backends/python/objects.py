@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import MethodType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -97,7 +97,7 @@ class PythonObjects:
             return self.inputs[buffer.place].view(buffer.type)
         numbers = self._numbers(array, name)
         strides = [(axis.rows * buffer.width + axis.columns) * buffer.type.itemsize for axis in array.axes]
-        return np.lib.stride_tricks.as_strided(numbers, array.shape, strides, subok=True)
+        return np.lib.stride_tricks.as_strided(numbers, cast(tuple[int, ...], array.shape), strides, subok=True)
 
 
 def _unusable(name: str, value: values.Unusable) -> property:

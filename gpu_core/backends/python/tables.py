@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from gpu_core.agents.values.guards import Guard
 from gpu_core.compiler.frontend.arithmetic import LEAST, MOST, OVERFLOW
-from gpu_core.compiler.frontend.builder import Guard
 from gpu_core.compiler.ir import INT
 from gpu_core.validation import Array
 

@@ -49,8 +49,6 @@ class Buffer:
     width: int = 0
     size: int = 1
     data: Any = None
-    tilings: int = 1  # of a table: a state's value is the sum of a row from each
-    is_masked: bool = False  # a table in which what is illegal on this visit reads -inf
     born: int = 0  # of an array within one call: when it was made, in the builder's count of names
     python_types: frozenset[Any] = frozenset()  # that its elements may have in a simulator: see `python_types`
 

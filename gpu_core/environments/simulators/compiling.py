@@ -5,7 +5,7 @@ import inspect
 import math
 from dataclasses import dataclass
 from functools import partial, reduce
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -15,18 +15,21 @@ from gpu_core.compiler.frontend.objects import containers, python_types
 from gpu_core.compiler.frontend.objects.draws import SEED, Draws, Stream
 from gpu_core.compiler.frontend.objects.methods import Declined, Methods
 from gpu_core.compiler.frontend.objects.statements import ObjectTranslator
+from gpu_core.compiler.frontend.operators import Comparison, Operator
 from gpu_core.compiler.frontend.values import (
     Array,
     Items,
     OneOf,
     Opaque,
     Scalar,
+    Truth,
     Unsupported,
     describe,
     is_float,
     is_number,
 )
 from gpu_core.compiler.ir import BOOL, FLOAT32, FLOAT64, INT, UINT64, Buffer, Function, Site, Variable
+from gpu_core.compiler.ir.opcodes import Op
 from gpu_core.environments.adapter import Adapter, owns
 from gpu_core.environments.rewards import described, not_one_number
 from gpu_core.environments.simulators.masks import NO_LEGAL_ACTION, not_flags
@@ -142,12 +145,13 @@ class Compiler:
         action, self.draws.drawn_in_reset = Scalar(action.operand, 0, len(values) - 1), None
         given: Any
         if all(type(each) is int for each in values) and values == tuple(range(values[0], values[0] + len(values))):
-            given = arithmetic.binary(builder, "add", action, values[0])
+            given = arithmetic.binary(builder, Operator.ADD, action, values[0])
         elif isinstance(values[0], np.ndarray):
             given = arrays.copy(builder, translator.item(np.stack(values), action))
         else:
             given = translator.item(values, action)
         observation, reward, done, *rest = translator.unpack(self._call(translator, "step", given))
+        truncated: Truth
         terminated, truncated, info = translator.condition(done), False, rest[-1] if rest else None
         if len(rest) == 2:
             truncated = translator.condition(rest[0])
@@ -157,7 +161,9 @@ class Compiler:
             )
             terminated = arithmetic.both(builder, terminated, arithmetic.negation(builder, truncated))
         reward = translator.each_option(partial(_as_reward, translator), reward, takes_none=True)
-        is_usable = arithmetic.compare(builder, "le", arithmetic.apply(builder, "abs", reward), LARGEST_REWARD)
+        is_usable = arithmetic.compare(
+            builder, Comparison.LE, arithmetic.apply(builder, Op.ABS, reward), LARGEST_REWARD
+        )
         builder.check(is_usable, f"a reward was NaN, or over {LARGEST_REWARD:g} in size")
         for buffer, value in (
             (self.outputs.reward, reward),
@@ -192,7 +198,7 @@ class Compiler:
         self.has_widened |= kind != buffer.type
         buffer.type = kind
         if is_float(number):
-            builder.check(arithmetic.compare(builder, "eq", number, number), f"{dimension.name} was NaN")
+            builder.check(arithmetic.compare(builder, Comparison.EQ, number, number), f"{dimension.name} was NaN")
         arrays.write(builder, Array(buffer, ()), number)
 
     def _mask_values(self, translator: ObjectTranslator, mask: Any) -> list[Any]:
@@ -261,7 +267,7 @@ def _wrong_reward(reward: Any) -> str | None:
     if isinstance(reward, tuple | list | dict):
         return describe(reward)
     if arrays.is_array(reward) and all(isinstance(length, int) for length in reward.shape):
-        size = math.prod(reward.shape)
+        size = math.prod(cast(tuple[int, ...], reward.shape))
         return None if size == 1 else f"an array of {size} numbers"
     return None
 

@@ -25,7 +25,7 @@ def _show(builder: Builder, code: SimulatorCode) -> list[Buffer]:
     for index, buffer in enumerate(code.state):
         for element in range(buffer.size):
             shown.append(Buffer(_name_of(index, element), buffer.type, "outer"))
-            builder.store(shown[-1], builder.emit("load", buffer.type, ZERO, constant(element, INT), buffer=buffer))
+            builder.store(shown[-1], builder.load(buffer, ZERO, constant(element, INT)))
     return shown
 
 

@@ -182,7 +182,7 @@ class SimulatorShape(EnvironmentShape):
         def numbers(name: str, count: int) -> tuple[Array, ...]:
             return tuple(Array(self._kept(allocator, name, INT), ()) for _ in range(count))
 
-        weights = replace(q.buffer, tilings=1, is_masked=False)
+        weights = replace(q.buffer)
         environment = allocator.instance(
             SimulatorEnvironment,
             **self.stepping(allocator),
