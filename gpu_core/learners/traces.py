@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.compiler.library.primitives import tiles_of, visited, within
+from gpu_core.compiler.library.primitives import within
 from gpu_core.learners.declarations import Component, PerPair, PerTile, Register
+from gpu_core.learners.states import tiles_of, visited
 from gpu_core.validation import UNIT
 
 ACTION_BITS = 8  # a pair is kept as one integer, with its action in these

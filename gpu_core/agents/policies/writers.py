@@ -11,8 +11,9 @@ import numpy as np
 
 from gpu_core.agents.allocator import Allocator
 from gpu_core.compiler.frontend.values import Instance
-from gpu_core.compiler.library.primitives import at_run_time, require, restart_loop_count, visited, within
+from gpu_core.compiler.library.primitives import at_run_time, require, restart_loop_count, within
 from gpu_core.learners.declarations import Component
+from gpu_core.learners.states import visited
 
 ALL_LEGAL = -1  # a word of a mask, with every bit set
 SPACING = 2.0**-23  # of float32, relative to a number's size, at the most

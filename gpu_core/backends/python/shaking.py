@@ -26,6 +26,7 @@ NOISE = 2.0**-19  # the largest relative error that is added: 16 to 32 units in 
 SHORT_BITS = 12  # a number with no more significant bits, such as 3 or 0.25, is taken to be exact
 SHAKER = "_qsweep_shaker"  # the variable by which rewritten code knows its `Shaker`
 # Our own modules whose arithmetic a rule can lead to. The rest are exact, or work on the bits of floats.
+PRIMITIVES = ("gpu_core.compiler.library.primitives", "gpu_core.learners.states")
 OUR_RULES = tuple(f"gpu_core.learners.{name}" for name in ("base", "exploration", "traces", "rules"))
 PURE_PACKAGES = ("builtins", "math", "numpy")
 # Functions that only move or choose among their arguments. Some give views, and so must get the arrays themselves.
@@ -197,9 +198,7 @@ def _is_pure(function: Any) -> bool:
     if isinstance(function, np.ufunc):
         return True
     module = getattr(function, "__module__", None) or ""
-    return not isinstance(function, partial) and (
-        module.partition(".")[0] in PURE_PACKAGES or module == "gpu_core.compiler.library.primitives"
-    )
+    return not isinstance(function, partial) and (module.partition(".")[0] in PURE_PACKAGES or module in PRIMITIVES)
 
 
 def _is_part_of_rule(function: FunctionType) -> bool:

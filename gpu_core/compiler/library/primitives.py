@@ -53,8 +53,11 @@ def pick_of_few(values: Any, floor: Any, bits: Any) -> int:
     return int(candidates[below(bits, len(candidates))])
 
 
-def within(value: Any, count: int, is_state: bool = False) -> int:
-    """Promise that an integer is from 0 to count − 1, so that it needs no check as an index."""
+def within(value: Any, count: int, is_label: bool = False) -> int:
+    """Promise that an integer is from 0 to count − 1, so that it needs no check as an index.
+
+    A label only names something, and the module notes any code that computes with one.
+    """
     return int(value)
 
 
@@ -74,7 +77,7 @@ def has_no_nan(values: Any) -> bool:
 
 
 def summary_of(values: Any) -> Any:
-    """Where these are a whole row of Q whose best is kept at hand: the `RowSummaries`, and the row. Otherwise None."""
+    """Where a client keeps the largest of these values at hand, return an object and a key for its `best`."""
     return None
 
 
@@ -106,16 +109,6 @@ def most_items(values: np.ndarray) -> int:
 def is_checked() -> bool:
     """Tell whether the user's code has called this."""
     return True
-
-
-def visited(state: Any, tiles: Any, legal: Any) -> Any:
-    """A simulator's state, with its row in each tiling and the words of its mask: see `values.Visit`."""
-    return state
-
-
-def tiles_of(state: Any) -> tuple[int, ...]:
-    """Its row in each tiling, where there are several."""
-    return (state,)
 
 
 def call_python(request: int, numbers: np.ndarray) -> None:

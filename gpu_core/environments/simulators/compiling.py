@@ -4,7 +4,7 @@ import ast
 import inspect
 import math
 from functools import partial, reduce
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from gpu_core.compiler.frontend.objects import containers, python_types
 from gpu_core.compiler.frontend.objects.draws import SEED, Draws, Stream
 from gpu_core.compiler.frontend.objects.methods import Declined, Methods
 from gpu_core.compiler.frontend.objects.statements import ObjectTranslator
+from gpu_core.compiler.frontend.operators import Comparison, Operator
 from gpu_core.compiler.frontend.values import (
     Array,
     Items,
@@ -182,7 +183,7 @@ class Compiler:
             self.has_widened = True
         buffer.type = kind
         if is_float(number):
-            builder.check(arithmetic.compare(builder, Op.EQ, number, number), f"{dimension.name} was NaN")
+            builder.check(arithmetic.compare(builder, Comparison.EQ, number, number), f"{dimension.name} was NaN")
         arrays.write(builder, Array(buffer, ()), number)
 
     def _mask_values(self, translator: ObjectTranslator, mask: Any) -> list[Any]:
@@ -237,7 +238,7 @@ def _action_value(translator: ObjectTranslator, values: ActionValues, action: Sc
     builder = translator.builder
     action = Scalar(action.operand, 0, len(values) - 1)
     if _are_consecutive(values):
-        return arithmetic.binary(builder, Op.ADD, action, values[0])
+        return arithmetic.binary(builder, Operator.ADD, action, values[0])
     if isinstance(values[0], np.ndarray):
         return arrays.copy(builder, translator.item(np.stack(values), action))
     return translator.item(values, action)
@@ -292,7 +293,7 @@ def _checked_reward(translator: ObjectTranslator, reward: Any) -> Scalar:
     """Return the reward as a float, which compiled code checks as a `Stepper` does."""
     builder = translator.builder
     number = translator.each_option(partial(_as_reward, translator), reward, takes_none=True)
-    is_usable = arithmetic.compare(builder, Op.LE, arithmetic.apply(builder, Op.ABS, number), LARGEST_REWARD)
+    is_usable = arithmetic.compare(builder, Comparison.LE, arithmetic.apply(builder, Op.ABS, number), LARGEST_REWARD)
     builder.check(is_usable, f"a reward was NaN, or over {LARGEST_REWARD:g} in size")
     return number
 
@@ -304,7 +305,7 @@ def _wrong_reward(reward: Any) -> str | None:
     if isinstance(reward, tuple | list | dict):
         return describe(reward)
     if arrays.is_array(reward) and all(isinstance(length, int) for length in reward.shape):
-        size = math.prod(reward.shape)
+        size = math.prod(cast(tuple[int, ...], reward.shape))
         return None if size == 1 else f"an array of {size} numbers"
     return None
 

@@ -17,7 +17,7 @@ from gpu_core.agents.options import LearnerOptions
 from gpu_core.agents.packed_table import PackedTable
 from gpu_core.agents.records import CHUNK
 from gpu_core.agents.values.base import LaidOut
-from gpu_core.agents.values.cells import raw_cells
+from gpu_core.agents.values.table import raw_cells
 from gpu_core.compiler.frontend.values import Array, Axis, Instance
 from gpu_core.compiler.ir import BOOL, FLOAT32, FLOAT64, INT, Buffer, Space
 from gpu_core.errors import InputError
@@ -50,7 +50,7 @@ def _tried(allocator: Allocator, table: Array, layers: int) -> Instance:
     count = layers * shape.tilings
     return allocator.instance(
         TriedTable,
-        cells=raw_cells(table, layers * shape.rows, shape.actions),
+        cells=raw_cells(table),
         before=Array(allocator.local("before", table.buffer.type, count), (Axis(count, 0, 1),)),
         means=_means(allocator, allocator.instance(FloatSums), layers * shape.rows),
         layers=layers,

@@ -8,7 +8,6 @@ from gpu_core.compiler.frontend.builder import ZERO, Builder, Module, constant
 from gpu_core.compiler.frontend.splice import InBuffer, Routine, splice
 from gpu_core.compiler.frontend.translator import Translator
 from gpu_core.compiler.ir import INT, Buffer, Function, Space
-from gpu_core.compiler.ir.opcodes import Op
 from gpu_core.environments.simulators.simulator_code import SimulatorCode
 
 HAS_RESET = "shown"  # the name of a flag, with which the name of each shown number begins
@@ -26,7 +25,7 @@ def _show(builder: Builder, code: SimulatorCode) -> list[Buffer]:
     for index, buffer in enumerate(code.state):
         for element in range(buffer.size):
             copy = Buffer(_name_of(index, element), buffer.type, Space.OUTER)
-            builder.store(copy, builder.emit(Op.LOAD, buffer.type, ZERO, constant(element, INT), buffer=buffer))
+            builder.store(copy, builder.load(buffer, ZERO, constant(element, INT)))
             shown.append(copy)
     return shown
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from gpu_core.agents.allocator import Allocator, EnvironmentShape
 from gpu_core.agents.loop import Environment
-from gpu_core.agents.values.cells import raw_cells
+from gpu_core.agents.values.table import raw_cells
 from gpu_core.compiler.frontend.splice import Home, InBuffer, InRegisters, InWords, Routine, has_constant_indices
 from gpu_core.compiler.frontend.values import Array, Axis, Instance, Method, Unusable
 from gpu_core.compiler.ir import INT, Buffer, Site
-from gpu_core.compiler.library.primitives import visited, within
+from gpu_core.compiler.library.primitives import within
 from gpu_core.environments.simulators.encoding import Encoding, coordinates, state_number, tile_rows
 from gpu_core.environments.simulators.lasting.scored_code import scored_code
 from gpu_core.environments.simulators.lasting.scored_state import ScoredState
@@ -22,6 +22,7 @@ from gpu_core.environments.simulators.simulator_code import SimulatorCode
 from gpu_core.errors import InputError
 from gpu_core.learners.declarations import Component, Register
 from gpu_core.learners.model import Model, SampledModel
+from gpu_core.learners.states import visited
 
 MOST_IN_REGISTERS = 32  # elements of one of the simulator's arrays
 TILED_END = -1  # with several tilings, states are numbered by their coordinates
@@ -214,7 +215,7 @@ class SimulatorShape(EnvironmentShape):
             end=self.encoding.tiles if self.tilings == 1 else TILED_END,
             tiles=numbers("tile", self.kept_tiles),
             mask=numbers("mask", self.mask_words),
-            weights=raw_cells(q, q.buffer.size // self.actions, self.actions),
+            weights=raw_cells(q),
         )
         allocator.module.tiles_of = Method(SimulatorEnvironment.tiles_of, environment)
         return environment
