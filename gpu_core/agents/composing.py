@@ -1,7 +1,7 @@
 """Composing an environment, values, experience and a learner into a program."""
 
 from collections.abc import Hashable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gpu_core.agents.experience.base import STEP, Experience
 from gpu_core.agents.loop import Agent
@@ -34,13 +34,14 @@ def _compose(parts: Parts, is_summarised: bool = False) -> Program:
     memory = plan_memory(allocator, algorithm)
 
     module = allocator.module
+    kind: Any = stepper.kind
     steps = []
     if calls_agent:
         steps.append(translate(module, Agent.step, agent, STEP, name="interact"))
-    steps.append(translate(module, stepper.kind.step, stepper, STEP, name="take_step"))
+    steps.append(translate(module, kind.step, stepper, STEP, name="take_step"))
     others = [
         translate(module, Agent.begin, agent),
-        translate(module, stepper.kind.start, stepper),
+        translate(module, kind.start, stepper),
         *values.functions(laid_out),
     ]
     return make_program(allocator, algorithm, memory, steps, others, [policy])

@@ -295,7 +295,7 @@ def _checked_reward(translator: ObjectTranslator, reward: Any) -> Scalar:
     number = translator.each_option(partial(_as_reward, translator), reward, takes_none=True)
     is_usable = arithmetic.compare(builder, Comparison.LE, arithmetic.apply(builder, Op.ABS, number), LARGEST_REWARD)
     builder.check(is_usable, f"a reward was NaN, or over {LARGEST_REWARD:g} in size")
-    return number
+    return cast(Scalar, number)
 
 
 def _wrong_reward(reward: Any) -> str | None:

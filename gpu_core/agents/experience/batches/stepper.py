@@ -112,7 +112,7 @@ class BatchStepper(Component):
         chunk.finished_return += self.returns.read(finished)
         return episodes
 
-    def _record(self, copy: int, action: int, reward: Any, next_state: int, ending: int) -> None:
+    def _record(self, copy: int, action: int, reward: Any, next_state: int, ending: Any) -> None:
         size = self.state_words.shape[1]
         transition = self.source.room_for(copy)
         transition[:size] = self.state_words[copy]

@@ -2,6 +2,7 @@
 
 import inspect
 import time
+from typing import Any
 from collections.abc import Hashable
 from functools import partial
 
@@ -137,7 +138,7 @@ class Check:
     def _reason(self, pair: SideBySide, difference: Difference) -> str:
         if difference.cause is Cause.FAULT:  # which names its own line
             return f"{difference.problem}."
-        kind = type(self.record.methods.subject)
+        kind: Any = type(self.record.methods.subject)
         if pair.age:
             method = kind.step.__code__
             when = f"on step {pair.age} of an episode"

@@ -57,7 +57,7 @@ class Requests:
         numbers[COPY] = self.copy if request in (STEP, RESET) else 0
         call_python(request, numbers)
         fail_unless(numbers[ANSWERED] == YES, "Python did not answer")
-        self.copy = np.int32(numbers[COPY])
+        self.copy = int(numbers[COPY])
         reward, terminated, truncated = self.outcome
         reward[()] = numbers[REWARD]
         terminated[()] = numbers[TERMINATED] != 0

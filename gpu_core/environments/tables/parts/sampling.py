@@ -117,7 +117,7 @@ class TableShape(EnvironmentShape):
 
     @classmethod
     def of(cls, table: PackedTable, n_states: int) -> "TableShape":
-        own = {"n_states": n_states, "width": 4 * table.quads}
+        own: dict[str, Any] = {"n_states": n_states, "width": 4 * table.quads}
         shared = {field.name: getattr(table, field.name) for field in fields(TableShape) if field.name not in own}
         return TableShape(**own, **shared)
 
