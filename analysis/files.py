@@ -2,11 +2,13 @@
 
 import filecmp
 import io
+import json
+import math
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import pandas as pd
 
@@ -22,7 +24,7 @@ def cache_folder() -> Path:
 
 
 def file_stamp(path: Path) -> tuple[int, int]:
-    """Differs once the file has been written again."""
+    """Return a value that differs once the file has been written again."""
     status = path.stat()
     return status.st_size, status.st_mtime_ns
 
@@ -36,7 +38,7 @@ def make_folder(folder: Path) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path` only once it is whole and on the disk, and only if it differs."""
+    """Give a file that replaces `path` only once it is whole and on the disk, and only if it differs."""
     partial = path.with_name(PARTIAL_FILES.replace("*", path.name))
     make_folder(path.parent)
     try:
@@ -59,13 +61,28 @@ def write_text(path: Path, text: str) -> None:
         file.write(text.encode())
 
 
+def without_nan(value: Any) -> Any:
+    """Return the value fit for JSON, in which an undefined number is null."""
+    if isinstance(value, dict):
+        return {key: without_nan(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [without_nan(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return value
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_text(path, json.dumps(without_nan(value), indent=2) + "\n")
+
+
 def _as_text(values: pd.Series) -> pd.Series:
+    """Return the column with a quote before each text that a spreadsheet would run."""
     if pd.api.types.is_numeric_dtype(values):
         return values
     distinct = pd.Series(values.dropna().unique(), dtype=object)
-    return values.map(
-        dict(zip(distinct, distinct.astype(str).astype(object).str.replace(FORMULA, "'", regex=True), strict=True))
-    )
+    quoted = distinct.astype(str).astype(object).str.replace(FORMULA, "'", regex=True)
+    return values.map(dict(zip(distinct, quoted, strict=True)))
 
 
 def write_csv(frames: Iterable[pd.DataFrame], path: Path) -> Path:

@@ -9,19 +9,21 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
 import pandas as pd
 
 from analysis.errors import ResultsError
 from analysis.files import cache_folder
-from analysis.format import DAMAGE, FORMAT_VERSION, PHASES, Folder, WinnerTables
+from analysis.format import DAMAGE, FORMAT_VERSION, PHASES, Declarations, Folder, WinnerTables, declarations_of
 from analysis.mlflow_store import fetch_run
 from analysis.object_store import fetch_folder, is_address
 from analysis.policy import Policy
 from analysis.redaction import Leftovers
 from analysis.snapshot import Snapshot
-from analysis.statistics.ranking import Scale, combine, settle_ties
+from analysis.statistics.intervals import defined_mean
+from analysis.statistics.ranking import Scale, combine, faults_of, order_settings, settle_ties
 from analysis.stored_policies import best_of_older_folder, optimal_policy
-from analysis.winners import group_differences, winning_group
+from analysis.winners import group_differences, has_own_winners, scores_in
 from analysis.wording import in_sentences, number, why_incomplete
 
 
@@ -41,7 +43,8 @@ class Results:
 
     def __init__(self, folder: Path, summary: dict[str, Any]) -> None:
         self._leftovers = Leftovers(summary)
-        self.folder, self.summary = folder, self._leftovers.summary
+        self.folder = folder
+        self.summary = self._leftovers.summary
         self._setting_scores: dict[str | None, pd.DataFrame] = {}
         self._snapshot = Snapshot(Folder(folder).replaced_files())
 
@@ -49,8 +52,9 @@ class Results:
         return f"Results({str(self.folder)!r}, best={self.best})"
 
     def _repr_html_(self) -> str:
-        """In a notebook: the winner's score, and the top of the leaderboard."""
-        name, best = html.escape(self.summary["sweep"]["name"]), self.best
+        """Show the winner's score and the top of the leaderboard, in a notebook."""
+        name = html.escape(self.summary["sweep"]["name"])
+        best = self.best
         if not self.summary["complete"]:
             return f"<p><b>{name}</b> is not complete.</p>"
         answer = "no winner"
@@ -62,7 +66,7 @@ class Results:
 
     @property
     def best(self) -> dict[str, Any] | None:
-        """None where the sweep is not complete, or no setting can win."""
+        """The winner. It is None where the sweep is not complete, or no setting can win."""
         return self.summary["best"]
 
     @cached_property
@@ -72,8 +76,34 @@ class Results:
         return settle_ties(self.summary["ties"], group_differences(self.summary))
 
     @cached_property
+    def declared(self) -> Declarations:
+        """What the folder declares of its environments and metrics. This is not public, and may change."""
+        return declarations_of(self.summary)
+
+    @cached_property
     def _winning_groups(self) -> dict[str, int | None]:
-        return {env: winning_group(self, env) for env in self.environments}
+        return {env: self._winning_group(env) for env in self.environments}
+
+    def _winning_group(self, env: str) -> int | None:
+        """Give the place of the group whose winner is the environment's own. None where the sweep's serves it."""
+        groups = self.summary.get("groups")
+        if not groups or not has_own_winners(self.summary):
+            return None
+        places = [place for place, group in enumerate(groups) if group["group"]["env"] == env]
+        candidates = [place for place in places if groups[place]["best"]]
+        if not candidates:
+            return places[0]
+        if len(candidates) == 1:
+            return candidates[0]
+
+        # The choice is made on the seeds that chose each group's winner, so the final seeds still measure it fairly.
+        settings = [groups[place]["best"]["setting"] for place in candidates]
+        phase = "confirm" if groups[candidates[0]]["best"]["phase"] == "final" else "search"
+        scores = self.scores(phase, env=env, settings=settings).loc[settings].to_numpy()
+        speeds = self.scores(phase, metric="mean_greedy_return", env=env, settings=settings).loc[settings].to_numpy()
+        sign = 1 if self.more_is_better(env) else -1
+        faults = faults_of(scores, diverged=np.zeros(len(settings), bool))
+        return candidates[order_settings(sign * defined_mean(scores), defined_mean(speeds), faults)[0]]
 
     def winner(self, env: str | None = None, group: Any = None) -> dict[str, Any] | None:
         """Describe the winner that speaks for an environment: its own with `group_by: env`, and otherwise the sweep's.
@@ -93,7 +123,7 @@ class Results:
         return self.best if place is None else self.summary["groups"][place]["best"]
 
     def _winners_place(self, env: str | None, group: Any) -> int | None:
-        """Among the groups. None stands for the sweep's winner."""
+        """Give the winner's place among the groups. None stands for the sweep's winner."""
         if group is None:
             return None if env is None else self._winning_groups[env]
         place = self._group_number(group, env)
@@ -142,7 +172,7 @@ class Results:
 
     @property
     def environments(self) -> list[str]:
-        return [each["name"] for each in self.summary["environments"]]
+        return [environment["name"] for environment in self.summary["environments"]]
 
     @property
     def parameters(self) -> list[str]:
@@ -151,7 +181,7 @@ class Results:
 
     @cached_property
     def varied(self) -> list[str]:
-        """Those that take more than one value."""
+        """The hyperparameters that take more than one value."""
         return [name for name in self.parameters if self.settings[name].nunique() > 1]
 
     def environment(self, env: str | None) -> str | None:
@@ -217,8 +247,8 @@ class Results:
             >>> results.more_is_better()
             True
         """
-        declared = self.summary["declarations"]["metrics"][self.summary["sweep"]["metric"]]
-        return declared["more_is_better"] or not self.environment(env)
+        metric = self.declared.metrics[self.summary["sweep"]["metric"]]
+        return metric.more_is_better or not self.environment(env)
 
     def setting_scores(self, env: str | None = None) -> pd.DataFrame:
         """Give each setting's score in the search.
@@ -233,7 +263,8 @@ class Results:
             >>> results.setting_scores()["rank"].tolist()
             [1, 2, 3, 4]
         """
-        if (env := self.environment(env)) not in self._setting_scores:
+        env = self.environment(env)
+        if env not in self._setting_scores:
             rows = self.settings[self.settings.env == (env or self.environments[0])].reset_index(drop=True)
             scaled = {end: f"score_{end}" for end in ("mean", "low", "high")}
             sources = {"mean": self.summary["sweep"]["metric"]} if env else scaled
@@ -267,7 +298,7 @@ class Results:
             >>> results.is_game
             False
         """
-        return self.summary["environments"][0].get("kind") == "game"
+        return self.declared.environments[self.environments[0]].noun == "game"
 
     def find(self, choice: str | Mapping[str, Any]) -> list[str]:
         """Look settings up.
@@ -287,7 +318,9 @@ class Results:
             rows = rows[rows.setting.str.startswith(choice.lower())]
         else:
             for name, value in choice.items():
-                rows = rows[rows[self.parameter(name)] == (value if isinstance(value, str) else float(f"{value:.12g}"))]
+                column = rows[self.parameter(name)]
+                as_stored = value if isinstance(value, str) else float(f"{value:.12g}")
+                rows = rows[column == as_stored]
         found = rows.setting.unique().tolist()
         if not found or (isinstance(choice, str) and len(found) > 1):
             which = f"{len(found):,} settings, such as {found[0]} and {found[1]}" if found else "no setting"
@@ -333,8 +366,10 @@ class Results:
             >>> results.scores("search").shape
             (4, 16)
         """
-        ranking, names = self.summary["sweep"]["metric"], self.summary["declarations"]["metrics"]
-        metric, env = metric or ranking, self.environment(env)
+        ranking = self.summary["sweep"]["metric"]
+        names = self.declared.metrics
+        metric = metric or ranking
+        env = self.environment(env)
         if phase not in PHASES:
             raise ResultsError(f"phase is {phase!r}, but must be one of {', '.join(PHASES)}.")
         if metric not in names and metric not in ("steps", "episodes"):
@@ -342,21 +377,24 @@ class Results:
         if env is None and metric != ranking:
             raise ResultsError(f"only {ranking} is scaled. For {metric}, give env: {', '.join(self.environments)}.")
         agents = self.agents if settings is None else self.rows_of("agents", settings)
-        tables = [
-            agents[(agents.phase == phase) & (agents.env == name)].pivot(index="setting", columns="seed", values=metric)
-            for name in ([env] if env else self.environments)
-        ]
+
+        def scores_on(name: str) -> pd.DataFrame:
+            rows = agents[(agents.phase == phase) & (agents.env == name)]
+            return rows.pivot(index="setting", columns="seed", values=metric)
+
         if env:
-            return tables[0]
-        scales = [Scale(*each["scale"]) for each in self.summary["environments"]]
-        return pd.DataFrame(combine([each.to_numpy() for each in tables], scales), tables[0].index, tables[0].columns)
+            return scores_on(env)
+        tables = [scores_on(name) for name in self.environments]
+        scales = [Scale(*environment["scale"]) for environment in self.summary["environments"]]
+        scaled = combine([table.to_numpy() for table in tables], scales)
+        return pd.DataFrame(scaled, tables[0].index, tables[0].columns)
 
     def _group_number(self, group: Any, env: str | None) -> int:
-        labels = [each["group"] for each in self.summary.get("groups", ())]
-        for at, label in enumerate(labels):
+        labels = [described["group"] for described in self.summary.get("groups", ())]
+        for place, label in enumerate(labels):
             others = {name: value for name, value in label.items() if (name, value) != ("env", env)}
-            if any(group == each or [group] == list(each.values()) for each in (label, others)):
-                return at
+            if any(group == values or [group] == list(values.values()) for values in (label, others)):
+                return place
         known = f"Its groups are {', '.join(map(str, labels))}." if labels else "This sweep has no group_by."
         raise ResultsError(f"unknown group {group!r}. {known}")
 
@@ -378,38 +416,51 @@ class Results:
         """
         if "audit_failure" in self.summary:
             raise ResultsError(why_incomplete(self.folder, self.summary))
-        if self.is_game:
+        if not any(declared.has_one_policy for declared in self.declared.environments.values()):
             raise ResultsError(
                 "a game has no one policy. winner/policy.csv has each player's, in the winner's first game."
             )
-        at = self._winners_place(self.environment(env), group)
-        described = self.summary if at is None else self.summary["groups"][at]
-        own = described.get("group", {}).get("env")
-        if (name := self.environment(env or own)) is None:
+        place = self._winners_place(self.environment(env), group)
+        described = self.summary if place is None else self.summary["groups"][place]
+        name = self.environment(env or described.get("group", {}).get("env"))
+        if name is None:
             raise ResultsError(f"give env: {', '.join(self.environments)}.")
         if which not in ("best", "optimal"):
             raise ResultsError(f"which is {which!r}, but must be best or optimal.")
-        index, folder = self.environments.index(name), Folder(self.folder)
-        if which == "optimal" and self.summary["environments"][index]["optimal_return"] is None:
-            raise ResultsError(f"{in_sentences(name)} is a simulator, whose optimal policy is not known.")
         if which == "best" and not described["best"]:
-            whose = "the sweep" if at is None else f"group {env if group is None else group!r}"
+            whose = "the sweep" if place is None else f"group {env if group is None else group!r}"
             raise ResultsError(f"{whose} in {self.folder} has no winner, or is not complete.")
-        for each in self.summary["warnings"] if which == "optimal" else ():
-            if each["code"] == "deadline_matters" and each["message"].startswith(f"on {in_sentences(name)} the"):
-                warnings.warn(each["message"], stacklevel=2)
         try:
             if which == "optimal":
-                return optimal_policy(folder.environment(index))
-            if "policy" in described["best"]["environments"][0]:
-                return Policy.read(self.source(folder.best_policy(index, len(self.environments), at)))
-            best, q = described["best"], WinnerTables.read(self.source(folder.winner_tables(index))).q
-            scores = self.scores(best["phase"], metric="greedy_return", env=name, settings=[best["setting"]])
-            return best_of_older_folder(folder.environment(index), q, scores.to_numpy()[0])
+                return self._optimal_policy(name)
+            return self._best_policy(name, described["best"], place)
         except ResultsError:
             raise
         except (OSError, *DAMAGE) as error:
             raise ResultsError(f"the policy cannot be read ({error}). Run the sweep again to restore it.") from error
+
+    def _optimal_policy(self, env: str) -> Policy:
+        declared = self.declared.environments[env]
+        if not declared.has_optimum:
+            raise ResultsError(f"{in_sentences(env)} is a {declared.noun}, whose optimal policy is not known.")
+        for caveat in self.summary["warnings"]:
+            if caveat["code"] == "deadline_matters" and caveat["message"].startswith(f"on {in_sentences(env)} the"):
+                warnings.warn(caveat["message"], stacklevel=3)
+        return optimal_policy(Folder(self.folder).environment(self.environments.index(env)))
+
+    def _best_policy(self, env: str, best: Mapping[str, Any], group_place: int | None) -> Policy:
+        index = self.environments.index(env)
+        folder = Folder(self.folder)
+        if "policy" in scores_in(best, env):
+            return Policy.read(self.source(folder.best_policy(index, len(self.environments), group_place)))
+        if self.declared.environments[env].policy != "actions":
+            raise ResultsError(
+                f"no policy was saved for {env}, since it could not take raw observations. The sweep's warning "
+                "policy_not_saved says why."
+            )
+        q = WinnerTables.read(self.source(folder.winner_tables(index))).q
+        scores = self.scores(best["phase"], metric="greedy_return", env=env, settings=[best["setting"]])
+        return best_of_older_folder(folder.environment(index), q, scores.to_numpy()[0])
 
 
 def load(folder: str | Path, *, tracking_uri: str | None = None) -> Results:

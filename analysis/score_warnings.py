@@ -11,27 +11,44 @@ from analysis.results import Results
 from analysis.statistics.ranking import ROUNDING
 from analysis.wording import counted, parameter_value, warning
 
+MOST_OVERFLOWS = 3  # that are quoted
+FEWEST_VALUES = 3  # of a parameter, for it to have a middle and edges
+HIGHEST_USEFUL_GAMMA = 0.99
+
 
 def score_warnings(results: Results) -> Iterator[dict[str, str]]:
-    summary, metric = results.summary, results.summary["sweep"]["metric"]
-    if count := summary["agents_diverged"]:
-        lines = "".join(f" {line}." for line in summary.get("overflows", [])[:3])
-        observed = " A network also diverges on an observation that is huge or infinite." * (
-            "hidden" in results.parameters
-        )
-        yield warning(
-            "diverged",
-            f"{count:,} of {summary['agents']:,} agents diverged: their values overflowed. A setting with one cannot "
-            f"win.{lines} Try a lower gamma or alpha, or smaller rewards.{observed}",
-        )
-    if count := summary["agents_cut"]:
+    yield from _diverged(results)
+    if count := results.summary["agents_cut"]:
         yield warning(
             "episodes_cut",
             f"{count:,} agents had an episode cut at 100,000 steps, as there is no time limit. "
             "Give env.time_limit, or a budget in steps.",
         )
+    yield from _undefined_scores(results)
+    # Where the map is the answer, the ranges are the question, and it is no fault for the winner to be at an edge.
+    if results.best and not results.declared.is_map and not _reaches_optimum(results):
+        yield from _edges(results, results.best["parameters"])
+
+
+def _diverged(results: Results) -> Iterator[dict[str, str]]:
+    summary = results.summary
+    count = summary["agents_diverged"]
+    if not count:
+        return
+    lines = "".join(f" {line}." for line in summary.get("overflows", [])[:MOST_OVERFLOWS])
+    message = (
+        f"{count:,} of {summary['agents']:,} agents diverged: their values overflowed. A setting with one cannot "
+        f"win.{lines} Try a lower gamma or alpha, or smaller rewards."
+    )
+    if "hidden" in results.parameters:
+        message += " A network also diverges on an observation that is huge or infinite."
+    yield warning("diverged", message)
+
+
+def _undefined_scores(results: Results) -> Iterator[dict[str, str]]:
+    unsettled = _unsettled_games(results) if results.declared.studies_play else 0
     first = results.settings[(results.settings["rank"] == 1) & (results.settings.undefined > 0)]
-    if results.is_game and (unsettled := _unsettled_games(results)):
+    if unsettled:
         yield warning(
             "play_unsettled",
             f"the greedy play of {counted(unsettled, 'game')} had not settled into a long run when scoring gave up, "
@@ -39,23 +56,16 @@ def score_warnings(results: Results) -> Iterator[dict[str, str]]:
             "game has no long_run_reward, and where that ranks the settings its setting cannot win. Try "
             "env.time_limit, or metric: reward_per_step.",
         )
-    elif len(first) and not summary["agents_diverged"]:
-        stopped = metric == "final_online_return" and first.patience.any()
+    elif len(first) and not results.summary["agents_diverged"]:
+        metric = results.summary["sweep"]["metric"]
+        remedies = "a larger budget, env.time_limit, or metric: greedy_return"
+        if metric == "final_online_return" and first.patience.any():
+            remedies = f"patience: 0, as it stops agents early; {remedies}"
         yield warning(
             "metric_undefined",
             f"even the best setting has agents with no {metric} on {first.env.iloc[0]}, because they finished no "
-            f"episode in the part that it measures. Try {'patience: 0, as it stops agents early; ' * bool(stopped)}"
-            "a larger budget, env.time_limit, or metric: greedy_return.",
+            f"episode in the part that it measures. Try {remedies}.",
         )
-    codes = {each["code"] for each in summary["warnings"]}
-    if results.best and not results.is_game and not _reaches_optimum(results) and "nothing_to_learn" not in codes:
-        # Where schedules collapse, a wider range of decays would collapse too.
-        names = [
-            name
-            for name in results.best["parameters"]
-            if not (name.endswith("_decay") and "schedule_collapses" in codes)
-        ]
-        yield from _edges(results, {name: results.best["parameters"][name] for name in names})
 
 
 def _unsettled_games(results: Results) -> int:
@@ -66,34 +76,43 @@ def _unsettled_games(results: Results) -> int:
 
 
 def _reaches_optimum(results: Results) -> bool:
-    pairs = zip((results.best or {})["environments"], results.summary["environments"], strict=True)
-    return results.summary["sweep"]["metric"] == "greedy_return" and all(
-        None not in (best["mean"], each["optimal_return"])
-        and best["mean"] >= each["optimal_return"] - ROUNDING * abs(each["optimal_return"])
-        for best, each in pairs
-    )
+    """Say whether the winner is optimal in every environment."""
+    assert results.best
+    if results.summary["sweep"]["metric"] != "greedy_return":
+        return False
+    for scores, environment in zip(results.best["environments"], results.summary["environments"], strict=True):
+        optimum = environment["optimal_return"]
+        if None in (scores["mean"], optimum) or scores["mean"] < optimum - ROUNDING * abs(optimum):
+            return False
+    return True
 
 
 def _edges(results: Results, winner: Mapping[str, Any]) -> Iterator[dict[str, str]]:
-    table, sweep = results.setting_scores(), results.summary["sweep"]
+    """Warn of each parameter whose best value is at an end of those that were tried."""
+    codes = {earlier["code"] for earlier in results.summary["warnings"]}
+    if "nothing_to_learn" in codes:
+        return
+    table = results.setting_scores()
+    sweep = results.summary["sweep"]
     blocks = sweep["parameters"] if isinstance(sweep["parameters"], list) else [sweep["parameters"]]
     # Ties on the search's few seeds say too little to excuse an edge.
     tied = table[table.setting.isin(results.ties if sweep["confirm"] else [])]
     for name, value in winner.items():
         declared = results.summary["declarations"]["parameters"][name]
-        tried: Any = np.unique(table[name].dropna()) if declared["type"] != "choice" else []
-        if len(tried) < 3:
+        # Where schedules collapse, a wider range of decays would collapse too.
+        if declared["type"] == "choice" or (name.endswith("_decay") and "schedule_collapses" in codes):
+            continue
+        tried = np.unique(table[name].dropna())
+        if len(tried) < FEWEST_VALUES:
             continue
         # Sampled values fall short of their bounds, so the outer twentieth counts as the edge.
         ranges = [block[name] for block in blocks if isinstance(block.get(name), dict) and "min" in block[name]]
         sampled = bool(ranges) and sweep["method"] != "grid"
-        margin = len(tried) // 20 * sampled
+        margin = len(tried) // 20 if sampled else 0
         remedy = "Draw more samples, or extend" if sampled and not margin else "Extend"
-        low, high = (
-            min(tried[0], *(each["min"] for each in ranges), value),
-            max(tried[-1], *(each["max"] for each in ranges), value),
-        )
-        limit = 0.99 if name == "gamma" else declared["high"]
+        low = min(tried[0], *(bounds["min"] for bounds in ranges), value)
+        high = max(tried[-1], *(bounds["max"] for bounds in ranges), value)
+        limit = HIGHEST_USEFUL_GAMMA if name == "gamma" else declared["high"]
         if value <= tried[margin] and low > declared["low"] and not (tied[name] > tried[margin]).any():
             side, bound = "lowest", f"below {parameter_value(low)}"
         elif value >= tried[-1 - margin] and high < limit and not (tied[name] < tried[-1 - margin]).any():
@@ -102,6 +121,6 @@ def _edges(results: Results, winner: Mapping[str, Any]) -> Iterator[dict[str, st
             continue
         yield warning(
             "best_at_edge",
-            f"the winner's {name}, {parameter_value(value)}, is {'among ' * (margin > 0)}the {side} tried. "
+            f"the winner's {name}, {parameter_value(value)}, is {'among ' if margin else ''}the {side} tried. "
             f"{remedy} the range {bound}, and run again: only the new settings are trained.",
         )

@@ -8,14 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from analysis.errors import ResultsError
-from analysis.format import Array, read_environment, read_header
+from analysis.arrays import Array
+from analysis.format import read_environment, read_header
 from analysis.policy import Policy
 
 
 def _spelled(name: str) -> Any:
+    """Return the number or the tuple that prints as this name, or else the name."""
     with suppress(ValueError, SyntaxError, TypeError):
-        if str(value := ast.literal_eval(name)) == name and not isinstance(value, dict | set | list | bytes | complex):
+        value = ast.literal_eval(name)
+        if str(value) == name and not isinstance(value, dict | set | list | bytes | complex):
             return value
     return name
 
@@ -28,14 +30,13 @@ def _with_names(values: Any, names: Sequence[str] | None) -> Any:
 
 
 def table_policy(header: Mapping[str, Any], actions: Array, **origin: Any) -> Policy:
-    """`header` is the table's, and `actions` has each state's number of an action, or -1."""
-    states, values = header.get("state_values") or header["state_names"], header.get("action_values")
+    """Return the policy that takes these `actions`: a number for each state, or -1. `header` is the table's."""
+    states = header.get("state_values") or header["state_names"]
+    values = header.get("action_values")
     if "state_values" not in header and states:  # an older folder, which kept only the names
         is_built_in = header["name"] in ("Blackjack-v1", "MaximizationBias")
-        states, values = (
-            list(map(_spelled, states)),
-            None if is_built_in else list(map(_spelled, header["action_names"])),
-        )
+        states = list(map(_spelled, states))
+        values = None if is_built_in else list(map(_spelled, header["action_names"]))
     states = _with_names(states, header["state_names"])
     values = _with_names(values, header.get("action_names"))
     numbering = {"states": states, "actions": values or list(range(header["actions"]))}
@@ -43,7 +44,7 @@ def table_policy(header: Mapping[str, Any], actions: Array, **origin: Any) -> Po
 
 
 def first_greedy_actions(q: Array) -> Array:
-    """-1 where no action is legal."""
+    """Return each state's first greedy action, or -1 where no action is legal."""
     return np.where((q > -np.inf).any(axis=1), q.argmax(axis=1), -1)
 
 
@@ -52,12 +53,6 @@ def optimal_policy(environment: Path) -> Policy:
 
 
 def best_of_older_folder(environment: Path, q_tables: Array, scores: Array) -> Policy:
-    """One that has the winner's Q-tables, but no policy chosen among them. Only a table's can be chosen now."""
-    header = read_header(environment)
-    if header.get("kind", "table") != "table":
-        raise ResultsError(
-            f"no policy was saved for {header['name']}, since it could not take raw observations. The sweep's warning "
-            "policy_not_saved says why."
-        )
+    """Choose the best policy among the winner's Q-tables, for a folder from before that choice was saved."""
     seed = np.nan_to_num(scores[: len(q_tables)], nan=-np.inf).argmax()
-    return table_policy(header, first_greedy_actions(q_tables[seed]), which="best")
+    return table_policy(read_header(environment), first_greedy_actions(q_tables[seed]), which="best")

@@ -8,9 +8,10 @@ import pandas as pd
 
 from analysis.format import Folder
 from analysis.results import Results
+from analysis.reviews import reviewed_winner
 from analysis.scored_states import scored_states
 from analysis.statistics.ranking import is_told_apart
-from analysis.winners import group_differences, has_own_winners, reviewed_winner, scores_in
+from analysis.winners import group_differences, has_own_winners, scores_in
 from analysis.wording import counted, has_no_width, in_sentences, interval, number, parameter_value
 
 UNEVEN_REWARDS = 0.05  # relatively: a smaller gap between the players is not worth a mention
@@ -20,13 +21,22 @@ DEFAULT_SETTING = "the default setting"
 
 
 def _is_telling(results: Results, name: str, values: Mapping[str, Any]) -> bool:
-    """A value at its default says nothing, unless it is one of several that the sweep lists for such a setting."""
-    declared, blocks = results.summary["declarations"]["parameters"][name], results.summary["sweep"]["parameters"]
-    own = declared["dqn_default"] if values.get("algorithm") in ("dqn", "double_dqn") else None
-    if name == "algorithm" or values[name] != (declared["default"] if own is None else own):
+    """Say whether a parameter's value belongs in its setting's name.
+
+    A value at its default says nothing, unless it is one of several that the sweep lists for such a setting.
+    """
+    declared = results.summary["declarations"]["parameters"][name]
+    default = declared["default"]
+    if values.get("algorithm") in ("dqn", "double_dqn") and declared["dqn_default"] is not None:
+        default = declared["dqn_default"]
+    if name == "algorithm" or values[name] != default:
         return True
-    given = [block[name] for block in (blocks if isinstance(blocks, list) else [blocks]) if name in block]
-    return name in results.varied and not (given and all(not _may_be(each, values[name]) for each in given))
+    if name not in results.varied:
+        return False
+    written = results.summary["sweep"]["parameters"]
+    blocks = written if isinstance(written, list) else [written]
+    given = [block[name] for block in blocks if name in block]
+    return not given or any(_may_be(choices, values[name]) for choices in given)
 
 
 def _may_be(written: Any, value: Any) -> bool:
@@ -36,7 +46,7 @@ def _may_be(written: Any, value: Any) -> bool:
 
 
 def setting_name(results: Results, values: Mapping[str, Any], names: Sequence[str] | None = None) -> str:
-    """What sets a setting apart, as in alpha=0.12 gamma=0.99. `names` are shown whatever their values."""
+    """Say what sets a setting apart, as in alpha=0.12 gamma=0.99. `names` are shown whatever their values."""
     used = [name for name in names or results.varied or results.parameters if not pd.isna(values.get(name))]
     shown = used if names else [name for name in used if _is_telling(results, name, values)]
     words = (values[name] if name == "algorithm" else f"{name}={parameter_value(values[name])}" for name in shown)
@@ -44,11 +54,20 @@ def setting_name(results: Results, values: Mapping[str, Any], names: Sequence[st
 
 
 def group_name(label: Mapping[str, Any]) -> str:
-    words = (
-        f"no {name}" if value is None else value if name in ("algorithm", "env") else f"{name}={parameter_value(value)}"
-        for name, value in label.items()
-    )
+    words = []
+    for name, value in label.items():
+        if value is None:
+            words.append(f"no {name}")
+        elif name in ("algorithm", "env"):
+            words.append(value)
+        else:
+            words.append(f"{name}={parameter_value(value)}")
     return " ".join(words)
+
+
+def title_prefix(results: Results, env: str) -> str:
+    """Return the start of a title or a note, which names its environment where there are several."""
+    return f"{env}: " if len(results.environments) > 1 else ""
 
 
 def _score(scores: Mapping[str, Any]) -> str:
@@ -60,10 +79,11 @@ def _score(scores: Mapping[str, Any]) -> str:
 
 
 def _against_the_optimum(results: Results, best: Mapping[str, Any], environment: Mapping[str, Any]) -> str:
-    """Only the final greedy policy's return is of a kind with the optimum."""
+    """Give the optimum and the random policy's return. Only the final greedy return is of a kind with those."""
     optimum, chance = environment["optimal_return"], environment["random_return"]
-    ceiling = f"the best possible return is {number(optimum)}, and a random policy gets {number(chance)}"
-    if optimum is None:
+    if results.declared.environments[environment["name"]].has_optimum:
+        ceiling = f"the best possible return is {number(optimum)}, and a random policy gets {number(chance)}"
+    else:
         ceiling = f"the best possible return is not known, and a random policy gets about {number(chance, 3)}"
     if results.summary["sweep"]["metric"] == "greedy_return":
         return ceiling
@@ -82,7 +102,7 @@ def equilibrium_words(time_limit: int | None, games: int, in_equilibrium: float,
 
 
 def _whose(results: Results, best: Mapping[str, Any]) -> str:
-    """What to call a winner in a sentence about one environment."""
+    """Return what to call a winner in a sentence about one environment."""
     if not has_own_winners(results.summary):
         return "the winner"
     return "the sweep's winner" if best is results.best else "its own winner"
@@ -115,7 +135,8 @@ def _play(results: Results, best: Mapping[str, Any], environment: Mapping[str, A
 
 
 def _stability(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
-    if not (watched := summary.get("agents_to_stabilise")):
+    watched = summary.get("agents_to_stabilise")
+    if not watched:
         return []
     if unstable := summary["agents_unstable"]:
         return [
@@ -125,21 +146,23 @@ def _stability(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
 
 
 def difference_in_words(gap: Mapping[str, Any], other: str, more_is_better: bool = True) -> str:
-    """For "it ... the other": whether it beats it, and by how much."""
+    """Return the words that follow "it": whether it beats the other, and by how much."""
     mean, low, high = gap["mean"], gap["low"], gap["high"]
     if None in (mean, low):
         return f"has too few scores to be told from {other}"
-    spread = "" if has_no_width(low, high) else " (95% interval {})"
-    if not is_told_apart(gap):
-        return (
-            f"cannot be told from {other}: the difference is {number(mean + 0.0)}{spread.format(interval(low, high))}"
-        )
-    size = f"by {number(abs(mean))}{spread.format(interval(*sorted((abs(low), abs(high)))))}"
-    return f"{'beats' if (mean > 0) == more_is_better else 'falls short of'} {other} {size}"
+    if is_told_apart(gap):
+        verb = "beats" if (mean > 0) == more_is_better else "falls short of"
+        words = f"{verb} {other} by {number(abs(mean))}"
+        ends = sorted((abs(low), abs(high)))
+    else:
+        words = f"cannot be told from {other}: the difference is {number(mean + 0.0)}"  # the sum makes -0 into 0
+        ends = [low, high]
+    return words if has_no_width(low, high) else f"{words} (95% interval {interval(*ends)})"
 
 
 def _gains(results: Results, best: Mapping[str, Any], environment: Mapping[str, Any]) -> list[tuple[str, str]]:
-    lines, winner = [], _on(results, environment, _whose(results, best))
+    winner = _on(results, environment, _whose(results, best))
+    lines = []
     for name, gain in scores_in(best, environment["name"]).get("gains", {}).items():
         baseline = environment["baselines"][name]
         theirs = number(baseline["mean"]) if baseline["low"] == baseline["high"] else _score(baseline)
@@ -170,7 +193,7 @@ def _policy(results: Results, best: Mapping[str, Any], environment: Mapping[str,
 def _audit(results: Results, environment: Mapping[str, Any]) -> str:
     audit = environment["audit"]
     where = _on(results, environment, "the")
-    trained_on = "table" if environment["kind"] == "table" else "compiled code"
+    trained_on = results.declared.environments[environment["name"]].trained_on
     sentence = (
         f"{where} {trained_on} agreed with the Python class over {counted(audit['steps'], 'step')} of trained play."
     )
@@ -191,7 +214,8 @@ def _group_score_name(results: Results, group: Mapping[str, Any]) -> str:
 def _groups(results: Results) -> list[tuple[str, str]]:
     lines = []
     for group in results.summary.get("groups", ()):
-        name, best = group_name(group["group"]), group["best"]
+        name = group_name(group["group"])
+        best = group["best"]
         if best is None:
             lines.append(("Group", f"{name} has no winner: its best settings diverged, or have no score."))
             continue
@@ -213,22 +237,26 @@ def _within_group(results: Results, group: Mapping[str, Any]) -> str:
     return "its only setting" if name == DEFAULT_SETTING and group["settings"] == 1 else name
 
 
+def _group_row(results: Results, group: Mapping[str, Any]) -> list[str]:
+    best = group["best"]
+    cells = [group_name(group["group"]), f"{group['settings']:,}"]
+    if best is None:
+        return [*cells, "none", "-", "-", "-", "-", "-"]
+    cells += [_within_group(results, group), f"{best['seeds']:,}"]
+    cells += [number(best["mean"]), interval(best["low"], best["high"])]
+    gap = group["difference"]
+    is_winner = results.best is not None and best["setting"] == results.best["setting"]
+    if is_winner or not gap:
+        return [*cells, "-", "-"]
+    return [*cells, number(gap["mean"]), interval(gap["low"], gap["high"])]
+
+
 def group_cells(results: Results) -> tuple[list[str], list[list[str]]]:
-    """The groups side by side: the header and the rows."""
-    groups, rows = results.summary.get("groups", ()), []
-    for group in groups:
-        name, best, gap = group_name(group["group"]), group["best"], group["difference"]
-        if best is None:
-            rows.append([name, f"{group['settings']:,}", "none", *"-----"])
-            continue
-        is_winner = results.best and best["setting"] == results.best["setting"]
-        cells = [name, f"{group['settings']:,}", _within_group(results, group), f"{best['seeds']:,}"]
-        cells += [number(best["mean"]), interval(best["low"], best["high"])]
-        rows.append(
-            cells + (["-", "-"] if is_winner or not gap else [number(gap["mean"]), interval(gap["low"], gap["high"])])
-        )
+    """Return the header and the rows of a table of the groups."""
+    groups = results.summary.get("groups", ())
     score = _group_score_name(results, groups[0]) if groups else ""
-    return ["group", "settings", "its winner", "seeds", score, "95% interval", "minus the winner", "95% interval"], rows
+    header = ["group", "settings", "its winner", "seeds", score, "95% interval", "minus the winner", "95% interval"]
+    return header, [_group_row(results, group) for group in groups]
 
 
 def _answer(results: Results) -> str:
@@ -237,7 +265,8 @@ def _answer(results: Results) -> str:
         scope = " over all the environments" if has_own_winners(results.summary) else ""
         return f"There is no winner{scope}: the best settings have agents that diverged, or no score."
     seeds = counted(best["seeds"], "seed")
-    name, is_fresh = setting_name(results, best["parameters"]), best["phase"] == "final"
+    name = setting_name(results, best["parameters"])
+    is_fresh = best["phase"] == "final"
     seeds = seeds.replace(" ", " fresh ") if is_fresh else f"the {seeds} that chose it, which flatters it"
     if best["mean"] is None and len(results.environments) > 1:
         return f"{name} has no scaled score, as no environment tells settings apart. Below it is measured on {seeds}."
@@ -247,7 +276,8 @@ def _answer(results: Results) -> str:
 
 def _environment(results: Results, best: Mapping[str, Any], environment: Mapping[str, Any]) -> tuple[str, str]:
     """Say how an environment's winner stands to the optimum and to the random policy."""
-    name, ceiling = in_sentences(environment["name"]), _against_the_optimum(results, best, environment)
+    name = in_sentences(environment["name"])
+    ceiling = _against_the_optimum(results, best, environment)
     if len(results.environments) == 1:
         return "Optimum", f"On {name} {ceiling}."
     scores = scores_in(best, environment["name"])
@@ -267,7 +297,8 @@ def _ranks(results: Results, settings: Sequence[str]) -> str:
 
 def _ties(results: Results) -> list[tuple[str, str]]:
     """Say which finalists cannot be told from the winner. A group's winner is judged as in the groups' table."""
-    differences, sign = group_differences(results.summary), 1 if results.more_is_better() else -1
+    differences = group_differences(results.summary)
+    sign = 1 if results.more_is_better() else -1
     ahead = [setting for setting, gap in differences.items() if is_told_apart(gap) and sign * gap["mean"] > 0]
     sentences = []
     if ahead:
@@ -276,11 +307,13 @@ def _ties(results: Results) -> list[tuple[str, str]]:
             f"On the {seeds} seeds the winner falls short of {counted(len(ahead), 'setting')} that it was chosen "
             f"over: rank {_ranks(results, ahead)}."
         )
-    if ties := results.ties:
+    ties = results.ties
+    beaten = results.summary["finalists"] - 1 - len(ahead)
+    if ties:
         sentences.append(
             f"{counted(len(ties), 'setting')} cannot be told from the winner: rank {_ranks(results, ties)}."
         )
-    elif (beaten := results.summary["finalists"] - 1 - len(ahead)) > 0:
+    elif beaten > 0:
         sentences.append(f"The winner beats the {counted(beaten, 'other finalist')}.")
     if sentences and has_own_winners(results.summary):
         sentences.append("That is in the scaled score over all the environments, and not in any one of them.")
@@ -288,21 +321,27 @@ def _ties(results: Results) -> list[tuple[str, str]]:
 
 
 def verdict(results: Results) -> list[tuple[str, str]]:
-    """Sentences, each with a label. The first is the answer."""
-    summary, lines = results.summary, [("Winner", _answer(results))]
+    """Return the verdict's sentences, each with a label. The first is the answer."""
+    summary = results.summary
+    declared = results.declared.environments
+    lines = [("Winner", _answer(results))]
     environments = summary["environments"]
-    won = [(best, environment) for environment in environments if (best := results.winner(environment["name"]))]
+    won = []
+    for environment in environments:
+        if best := results.winner(environment["name"]):
+            won.append((best, environment))
     if not won:
         return lines
     for best, environment in won:
         lines += _gains(results, best, environment)
-    if results.is_game:
-        for index, environment in enumerate(environments):
-            if studied := reviewed_winner(results, index):
-                lines.append(("Play", _play(results, studied, environment)))
+    for index, environment in enumerate(environments):
+        studied = reviewed_winner(results, index)
+        if studied and declared[environment["name"]].studies_play:
+            lines.append(("Play", _play(results, studied, environment)))
     lines += _stability(summary)
-    if not results.is_game:
-        lines += [_environment(results, best, environment) for best, environment in won]
+    for best, environment in won:
+        if "random" in declared[environment["name"]].references:
+            lines.append(_environment(results, best, environment))
     if episodes := max(environment.get("eval_episodes") or 0 for environment in environments):
         sampled = f"Greedy returns are sampled, each from {counted(episodes, 'fresh episode')}."
         lines.append(("Scores", f"{sampled} The intervals take in that noise."))
@@ -318,23 +357,19 @@ def verdict(results: Results) -> list[tuple[str, str]]:
 
 
 def leaderboard_cells(results: Results, top: int) -> tuple[list[str], list[list[str]]]:
-    """The header and the rows. A tie with the winner is marked with =."""
+    """Return the leaderboard's header and rows. A tie with the winner is marked with =."""
     board = results.leaderboard(top)
-    phases = {results.score_name(): ""}
-    if "confirm_mean" in board:
-        phases = {"search": "", "confirm": "confirm_"}
-    header = ["rank", "setting", *results.varied, "seeds"] + [
-        cell for name in phases for cell in (name, "95% interval")
-    ]
+    # Each score's heading, and the prefix of its columns.
+    scores = {"search": "", "confirm": "confirm_"} if "confirm_mean" in board else {results.score_name(): ""}
+    header = ["rank", "setting", *results.varied, "seeds"]
+    for heading in scores:
+        header += [heading, "95% interval"]
     rows = []
     for row in board.to_dict("records"):
-        cells = [
-            "=" * row["tie"] + str(row["rank"]),
-            row["setting"][:8],
-            *(parameter_value(row[name], 4) for name in results.varied),
-        ]
-        cells.append(str(row["seeds"]))
-        for prefix in phases.values():
+        rank = f"={row['rank']}" if row["tie"] else str(row["rank"])
+        values = [parameter_value(row[name], 4) for name in results.varied]
+        cells = [rank, row["setting"][:8], *values, str(row["seeds"])]
+        for prefix in scores.values():
             cells += [number(row[f"{prefix}mean"]), interval(row[f"{prefix}low"], row[f"{prefix}high"])]
         rows.append(cells)
     return header, rows

@@ -16,6 +16,11 @@ def in_ray_job() -> bool:
     return JOB_VARIABLE in os.environ
 
 
+def is_in_job_cache(path: Path) -> bool:
+    """Say whether the path lies in a job's working folder, which Ray deletes."""
+    return in_ray_job() and path.resolve().is_relative_to(Path.cwd()) and "runtime_resources" in Path.cwd().parts
+
+
 def ray_job_id() -> str | None:
     """Returns the submission id, which `ray job logs` and `ray job stop` take. Outside a job there is none."""
     config = json.loads(os.environ.get(JOB_VARIABLE) or "{}")
@@ -28,7 +33,7 @@ def portable_json(value: object) -> str:
 
 
 def on_cluster() -> bool:
-    """An http address is the dashboard's, which Ray's own guide exports for `ray job submit`."""
+    """Say whether there is a cluster to join. An http address is only a dashboard's, as for `ray job submit`."""
     address = os.environ.get("RAY_ADDRESS", "")
     return in_ray_job() or not (address in ("", "local") or address.startswith(("http://", "https://")))
 
@@ -39,5 +44,5 @@ def results_root() -> Path:
 
 
 def folder_name(name: str) -> str:
-    """A sweep's name as one harmless part of a path."""
+    """Return a sweep's name as one harmless part of a path."""
     return re.sub(r"[^\w.+=-]+", "_", name).strip("._-")[:60] or "sweep"

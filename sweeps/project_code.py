@@ -11,9 +11,10 @@ from typing import Any, TypeVar
 from analysis import Results
 from analysis.format import Folder
 from analysis.redaction import references_in
-from gpu_core import InputError, Simulator
+from gpu_core import InputError
 from gpu_core.engine import UserLearners
 from gpu_core.validation import refusal, typed_path
+from sweeps.environments import Loaded
 from sweeps.spec.document import read_document
 from sweeps.spec.variables import Variables
 
@@ -26,7 +27,7 @@ class Changed(InputError):
 
 @dataclass(frozen=True)
 class ProjectCode:
-    """It looks in `base_dir` if that is given, and otherwise where the sweep ran and then in the current folder."""
+    """A sweep's code: in `base_dir` if that is given, and otherwise where the sweep ran or in the current folder."""
 
     results: Results
     base_dir: Path | None
@@ -41,7 +42,7 @@ class ProjectCode:
 
     @contextmanager
     def as_current_folder(self) -> Iterator[None]:
-        """A job runs in its project's folder, so its code may open a file by a relative name."""
+        """Work in `base_dir`. A job runs in its project's folder, so its code may open a file by a relative name."""
         with chdir(self.base_dir) if self.base_dir else nullcontext():
             yield
 
@@ -62,11 +63,13 @@ class ProjectCode:
             attempts.append(partial(_load_learner, name, reference, folder, stored["digest"]))
         return self._first_found(f"learner {name}", attempts)
 
-    def simulator(self, index: int) -> Simulator:
-        """Returns one of the sweep's simulators, which must still be the one that was trained on."""
-        sweep, described = self.results.summary["sweep"], self.results.summary["environments"][index]
+    def environment(self, index: int) -> Loaded:
+        """Returns one of the sweep's environments, which must still be the one that was trained on."""
+        sweep = self.results.summary["sweep"]
+        described = self.results.summary["environments"][index]
         env = sweep["env"][index] if isinstance(sweep["env"], list) else sweep["env"]
-        if (env if isinstance(env, str) else env.get("python", "")).startswith("<"):
+        reference = env if isinstance(env, str) else env.get("python", "")
+        if reference.startswith("<"):
             raise InputError(
                 f"env {described['name']} was given as an object, which the folder cannot hold. "
                 "Name it as module:Class."
@@ -75,9 +78,9 @@ class ProjectCode:
         attempts = []
         for folder in self._places([recorded]):
             moved = _moved(env, recorded, folder)
-            attempts.append(partial(_load_simulator, moved, folder, sweep, described))
+            attempts.append(partial(_load_environment, moved, folder, sweep, described))
             if moved != env:  # a full path in the sweep may also be of data that has stayed put
-                attempts.append(partial(_load_simulator, env, folder, sweep, described))
+                attempts.append(partial(_load_environment, env, folder, sweep, described))
         return self._first_found(f"env {described['name']}", attempts)
 
     def _sweep_folder(self) -> Path:
@@ -132,12 +135,12 @@ def _load_learner(name: str, reference: str, folder: Path, digest: str) -> Any:
     return replace(found, name=name)
 
 
-def _load_simulator(env: Any, folder: Path, sweep: Mapping[str, Any], described: Mapping[str, Any]) -> Simulator:
-    simulator = Variables().load_environment(env, folder, sweep["random_seed"])
-    if simulator.digest != described["table"]:
+def _load_environment(env: Any, folder: Path, sweep: Mapping[str, Any], described: Mapping[str, Any]) -> Loaded:
+    loaded = Variables().load_environment(env, folder, sweep["random_seed"])
+    if loaded.digest != described["table"]:
         or_variables = "".join(f", or in the variable {variable}" for variable in references_in(env))
         raise Changed(
             f"env {described['name']} has been changed since the sweep, in its code or its data in {folder}"
             f"{or_variables}."
         )
-    return simulator
+    return loaded

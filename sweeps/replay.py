@@ -1,15 +1,16 @@
 """`qsweep replay`: train one stored agent again, from the results folder and any code that it names."""
 
 from dataclasses import dataclass, fields
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from analysis import Results
-from analysis.format import Folder, read_header, reading_outputs
+from analysis.format import Folder, reading_outputs
 from analysis.report import Focus
-from gpu_core import Game, InputError, Simulator, Table, Training
+from gpu_core import InputError, Training
 from gpu_core.engine import (
     CORE_VERSION,
     LEARNER_VERSION,
@@ -22,7 +23,7 @@ from gpu_core.engine import (
     train_settings,
 )
 from gpu_core.parameters import Columns, Declarations, complete
-from sweeps.environments import Environment, environment_of
+from sweeps.environments import Environment, Loaded, environment_of, restore
 from sweeps.project_code import ProjectCode
 from sweeps.spec.yaml_text import parse
 
@@ -36,9 +37,15 @@ class Replay:
 
     @property
     def differing(self) -> list[str]:
+        """The columns in which the replay is not what was stored."""
         return [
             name for name, (old, new) in self.compared.items() if old != new and not (pd.isna(old) and pd.isna(new))
         ]
+
+
+def _phases_in(agents: pd.DataFrame) -> list[str]:
+    """Return the phases that these agents have, in order."""
+    return [phase for phase in PHASES.names if phase in set(agents.phase)]
 
 
 def _find_agent(results: Results, setting: str | None, phase: str | None, seed: int, env: str) -> pd.Series:
@@ -49,7 +56,7 @@ def _find_agent(results: Results, setting: str | None, phase: str | None, seed: 
         setting = winner["setting"] if winner else results.settings.setting[0]
     setting = results.find(setting)[0]
     rows = results.rows_of("agents", [setting])
-    phases = [each for each in PHASES.names if each in set(rows.phase)]
+    phases = _phases_in(rows)
     phase = phases[-1] if phase is None else PHASES.check("phase", phase)
     if phase not in phases:
         raise InputError(f"phase is '{phase}', but setting {setting} has only {', '.join(phases)}.")
@@ -65,15 +72,11 @@ def _learner(code: ProjectCode, algorithm: str) -> Any:
     return code.learner(algorithm)
 
 
-def _environment(code: ProjectCode, index: int) -> Table | Simulator | Game:
-    """The folder holds a table or a game. A simulator is read from its file again, and must be as it was."""
-    folder = Folder(code.results.folder)
-    if (kind := read_header(folder.environment(index)).get("kind", "table")) in ("table", "game"):
-        with folder.environment(index).open("rb") as file:
-            return Table.read(file) if kind == "table" else Game.read(file)
-    stored_version = folder.read_protocol().get("simulator_version", 1)
+def _environment_from_code(code: ProjectCode, index: int) -> Loaded:
+    """Build again an environment that the folder does not hold. It must be as it was."""
+    stored_version = Folder(code.results.folder).read_protocol().get("simulator_version", 1)
     _check_version(code.results, "simulator_version", stored_version, SIMULATOR_VERSION)
-    return code.simulator(index)
+    return code.environment(index)
 
 
 def _check_version(results: Results, name: str, stored: int, own: int) -> None:
@@ -94,9 +97,12 @@ class Stored(NamedTuple):
     @classmethod
     def of(cls, code: ProjectCode, setting: str, index: int) -> "Stored":
         results = code.results
+        folder = Folder(results.folder)
         with reading_outputs():
-            recorded, loaded = Folder(results.folder).read_protocol(), _environment(code, index)
-        protocol = Protocol(**{each.name: recorded["environments"][index].get(each.name) for each in fields(Protocol)})
+            recorded = folder.read_protocol()
+            loaded = restore(folder.environment(index), partial(_environment_from_code, code, index))
+        scoring = recorded["environments"][index]
+        protocol = Protocol(**{field.name: scoring.get(field.name) for field in fields(Protocol)})
         row = results.settings[results.settings.setting == setting].iloc[0]
         parameters = {name: row[name] for name in results.parameters if not pd.isna(row[name])}
         named = {value for name, value in parameters.items() if name.endswith("algorithm")}
@@ -108,22 +114,22 @@ class Stored(NamedTuple):
         return cls(environment_of(loaded, protocol), parameters, columns)
 
     def train(self, phase: str, seeds: range, device: str) -> Training:
-        loaded, protocol = self.environment.loaded, self.environment.protocol
-        return train_settings(
-            loaded, protocol, self.columns, phase, seeds, open_device(device_request(device, [loaded])), True
-        )
+        loaded = self.environment.loaded
+        opened = open_device(device_request(device, [loaded]))
+        return train_settings(loaded, self.environment.protocol, self.columns, phase, seeds, opened, q_tables=True)
 
 
 def study_again(results: Results, choice: str, base_dir: str | Path | None = None) -> Focus:
-    """For `qsweep report --setting`. A folder keeps only the winner's tables, so these games are played again."""
-    if not results.is_game:
+    """Play one setting's games again for `qsweep report --setting`, since a folder keeps only the winner's."""
+    if not results.declared.studies_play:
         raise InputError(f"setting is given, but it chooses whose games to show, and {results.folder} has no games.")
-    setting, studies = results.find(_as_choice(choice))[0], []
+    setting = results.find(_as_choice(choice))[0]
     agents = results.rows_of("agents", [setting])
-    phase = next(each for each in reversed(PHASES.names) if each in set(agents.phase))
+    phase = _phases_in(agents)[-1]
     if diverged := int(agents.diverged[agents.phase == phase].sum()):
         raise InputError(f"setting {setting[:8]} has no play to show, since {diverged:,} of its games diverged.")
     code = ProjectCode.of(results, base_dir)
+    studies = []
     for index in range(len(results.environments)):
         with code.as_current_folder():
             stored = Stored.of(code, setting, index)
@@ -135,10 +141,10 @@ def study_again(results: Results, choice: str, base_dir: str | Path | None = Non
 
 
 def _as_choice(text: str) -> str | dict[str, Any]:
-    """The beginning of an id, or values as in alpha=0.15,epsilon_decay=4e-6."""
+    """Read the beginning of an id, or values as in alpha=0.15,epsilon_decay=4e-6."""
     if "=" not in text:
         return text
-    pairs = (each.partition("=") for each in text.replace(",", " ").split())
+    pairs = (assignment.partition("=") for assignment in text.replace(",", " ").split())
     return {name: parse(value, f"the setting's {name}")[0] for name, _, value in pairs}
 
 
@@ -155,9 +161,11 @@ def replay(
     """Trains one agent again, and saves its policy. `base_dir` is a copy of the project whose code the sweep named."""
     code = ProjectCode.of(results, base_dir)
     env = results.environment(env) or results.environments[0]
-    stored, index = _find_agent(results, setting, phase, seed, env), results.environments.index(env)
+    index = results.environments.index(env)
+    stored = _find_agent(results, setting, phase, seed, env)
     original = None if pd.isna(stored.get("device")) else stored["device"]
-    device = "cpu" if (device, original) == ("auto", "cpu") else device
+    if device == "auto" and original == "cpu":
+        device = "cpu"
     with code.as_current_folder():
         again = Stored.of(code, stored.setting, index)
         trained = again.train(stored.phase, range(seed, seed + 1), device)

@@ -15,12 +15,12 @@ from gpu_core import InputError
 from sweeps.cli.terminal import Terminal
 from sweeps.errors import AuditError
 from sweeps.execution import Executor, Placement, open_executor
-from sweeps.paths import in_ray_job
+from sweeps.paths import is_in_job_cache
 from sweeps.rounds import Rounds
 from sweeps.search.phases import SearchResult
 from sweeps.spec.document import SweepSource
-from sweeps.spec.horizons import SpareSearcher, with_horizons
 from sweeps.spec.plan import Plan, make_plan
+from sweeps.spec.spare_searcher import SpareSearcher
 from sweeps.storage.default_folder import chosen_out
 from sweeps.storage.horizons import has_other_horizons, recorded_horizons
 from sweeps.storage.lock import claim, retraining_notice
@@ -80,10 +80,8 @@ def run(
         >>> len(run(sweep, track=False, quiet=True).settings)
         4
     """
-    placement, terminal = (
-        Placement(device, executor, pack_size, gpus_per_trial, max_concurrent, gpu_timeout, checkpoint_seconds),
-        Terminal(quiet),
-    )
+    placement = Placement(device, executor, pack_size, gpus_per_trial, max_concurrent, gpu_timeout, checkpoint_seconds)
+    terminal = Terminal(quiet)
     if register_model is not None and not track:
         raise InputError("register_model needs MLflow, but track is false.")
     with (
@@ -94,8 +92,13 @@ def run(
 
 
 def run_plan(plan: Plan, out: str | Path | None, placement: Placement, tracker: Tracker, terminal: Terminal) -> Results:
-    if tracker.destination and tracker.destination.registered_model and plan.is_game:
-        raise InputError(f"register_model is given, but {plan.environments[0].name} is a game, which has no model.")
+    if tracker.destination and tracker.destination.registered_model:
+        for environment in plan.environments:
+            if not environment.declared.has_one_policy:
+                raise InputError(
+                    f"register_model is given, but {environment.name} is a {environment.declared.noun}, which has no "
+                    "model."
+                )
     with (
         chosen_out(plan, out, terminal.line) as chosen,
         open_place(plan, chosen, partial(terminal.line, "Waiting")) as place,
@@ -105,17 +108,13 @@ def run_plan(plan: Plan, out: str | Path | None, placement: Placement, tracker: 
 
 def _run_in(place: Place, plan: Plan, placement: Placement, tracker: Tracker, terminal: Terminal) -> Results:
     folder = place.folder
-    plan = with_horizons(plan, recorded_horizons(folder, plan))
+    plan = plan.with_horizons(recorded_horizons(folder, plan))
     new_executor = partial(open_executor, placement, records=folder.tune_records, say=partial(terminal.line, "Waiting"))
     with ExitStack() as stack:
         executor = stack.enter_context(closing(new_executor(plan)))
         stack.enter_context(claim(folder, plan))
         terminal.plan(plan, executor.workers, f"{executor.device}, {executor.hardware}{executor.remark}")
-        if (
-            in_ray_job()
-            and folder.path.resolve().is_relative_to(Path.cwd())
-            and "runtime_resources" in Path.cwd().parts
-        ):
+        if is_in_job_cache(folder.path):
             terminal.line(
                 "Warning", f"{folder.path} is in the job's working folder, which Ray deletes. Give an absolute --out."
             )
@@ -132,7 +131,7 @@ def _run_in(place: Place, plan: Plan, placement: Placement, tracker: Tracker, te
         place.files_changed()
         with tracker.following(folder.path, summary, terminal.warn):
             tracker.announce(partial(terminal.line, "Watch"))
-            if not plan.is_game:
+            if any(environment.declared.has_one_policy for environment in plan.environments):
                 tracker.send("prepare_models")
             terminal.lap("starting")
             spare = SpareSearcher(plan)
@@ -147,7 +146,8 @@ def _run_in(place: Place, plan: Plan, placement: Placement, tracker: Tracker, te
             terminal.lap("training")
             summary = _write(plan, place, summary, trained, tracker, terminal)
             tracker.send("send_runs")
-            terminal.results(results := analysis.load(folder.path), place.name)
+            results = analysis.load(folder.path)
+            terminal.results(results, place.name)
             write_report(results, pictures=tracker.destination is not None)
             terminal.line("Report", str(folder.report.absolute()))
             terminal.lap("report")
@@ -157,7 +157,8 @@ def _run_in(place: Place, plan: Plan, placement: Placement, tracker: Tracker, te
             place.files_changed()
         if tracker.destination:
             terminal.tracked(tracker.links, models.result() or [], place.name, tracker.destination)
-            if tracker.links and (note := children_note(summary)):
+            note = children_note(summary)
+            if tracker.links and note:
                 terminal.line("", note)
             terminal.lap("MLflow")
     terminal.laps()
@@ -175,7 +176,9 @@ class Trained(NamedTuple):
 def _train(
     plan: Plan, place: Place, summary: dict[str, Any], executor: Executor, tracker: Tracker, terminal: Terminal
 ) -> Trained:
-    folder, store, done = place.folder, PackStore(place.folder, place.file_changed), 0.0
+    folder = place.folder
+    store = PackStore(folder, place.file_changed)
+    done = 0.0
     for path in store.damaged:
         terminal.line("Warning", f"{path} is damaged, so its agents are trained again.")
         path.unlink()
@@ -210,7 +213,7 @@ def _lengthen(
     plan: Plan, horizons: dict[int, int], place: Place, summary: dict[str, Any], tracker: Tracker, terminal: Terminal
 ) -> tuple[Plan, dict[str, Any]]:
     """Give the folder longer horizons, and the same MLflow run. Returns the new plan and its opening summary."""
-    longer = with_horizons(plan, horizons)
+    longer = plan.with_horizons(horizons)
     summary = summary | longer.described()
 
     def move_run(protocol_id: str) -> None:
@@ -232,7 +235,8 @@ def _lengthen(
 def _write(
     plan: Plan, place: Place, summary: dict[str, Any], trained: Trained, tracker: Tracker, terminal: Terminal
 ) -> dict[str, Any]:
-    folder, rounds = place.folder, trained.rounds
+    folder = place.folder
+    rounds = trained.rounds
     earlier = earlier_summary(folder, summary)
     if earlier.get("complete") and not rounds.agents_trained:
         # The folder holds these results already. Writing only restores a file that is missing or damaged.

@@ -34,11 +34,16 @@ def plot_curves(
         >>> plot_curves(results, "online").layout.title.text
         'While learning (confirm seeds)'
     """
-    if curve not in curves.TITLES:
-        raise ResultsError(f"curve is {curve!r}, but must be one of {', '.join(curves.TITLES)}.")
-    choices = [settings] if isinstance(settings, str | Mapping) else [] if settings is None else settings
-    chosen = curves.labelled_settings(results, list(dict.fromkeys(results.find(each)[0] for each in choices)))
-    return _figure(curves.curve_panels(results, results.environment(env) or results.environments[0], chosen)[curve])
+    if curve not in curves.CURVES:
+        raise ResultsError(f"curve is {curve!r}, but must be one of {', '.join(curves.CURVES)}.")
+    if settings is None:
+        settings = []
+    elif isinstance(settings, str | Mapping):
+        settings = [settings]
+    ids = dict.fromkeys(results.find(choice)[0] for choice in settings)
+    chosen = curves.labelled_settings(results, list(ids))
+    name = results.environment(env) or results.environments[0]
+    return _figure(curves.Chart.of(results, name, chosen).panel(curve))
 
 
 def plot_heat_map(results: Results, x: str, y: str, *, env: str | None = None) -> Any:
@@ -127,10 +132,12 @@ def plot_policy(results: Results, *, optimal: bool = False, env: str | None = No
         'Optimal policy and return'
     """
     name = results.environment(env) or results.environments[0]
-    if results.is_game:
-        raise ResultsError(f"{name} is a game, which has no one policy to draw.")
-    if optimal and results.summary["environments"][results.environments.index(name)]["optimal_return"] is None:
-        raise ResultsError(f"{name} is a simulator, whose optimal policy is not known.")
-    if not (both := policies.policy_panels(results, results.environments.index(name))):
+    declared = results.declared.environments[name]
+    if declared.policy_figure is None:
+        raise ResultsError(f"{name} is a {declared.noun}, which has no one policy to draw.")
+    if optimal and not declared.has_optimum:
+        raise ResultsError(f"{name} is a {declared.noun}, whose optimal policy is not known.")
+    panels = policies.policy_panels(results, results.environments.index(name))
+    if not panels:
         raise ResultsError(f"a policy is drawn for the winner in a grid world of up to {policies.MOST_CELLS:,} cells.")
-    return _figure(both[optimal])
+    return _figure(panels[1] if optimal else panels[0])

@@ -1,75 +1,62 @@
-"""The winner's policy. A grid world's is drawn as arrows over its values."""
+"""The winner's policy, in the figure that its environment declares."""
 
-import numpy as np
+from collections.abc import Callable
+from typing import NamedTuple
 
-from analysis.figures.panels import INK, Panel, axis, listed, panel
-from analysis.figures.simulators import simulator_panels
-from analysis.format import Folder, StoredEnvironment, WinnerTables, read_environment, read_header, reading_outputs
+from analysis.figures.grids import grid_panels
+from analysis.figures.observations import observation_panels
+from analysis.figures.panels import Panel
+from analysis.format import Folder, read_environment, read_header, reading_outputs
 from analysis.results import Results
-from analysis.statistics.intervals import Array
-from analysis.winners import reviewed_own_winner, scores_in
+from analysis.reviews import reviewed_own_winner, reviewed_tables
+from analysis.verdict import title_prefix
+from analysis.winners import scores_in
 
-ARROWS = {"up": "↑", "right": "→", "down": "↓", "left": "←"}
 MOST_CELLS = 2500
-BLUES = [[0, "#f7fbff"], [1, "#6baed6"]]
 
 
-def _panel(title: str, stored: StoredEnvironment, values: Array, chosen: Array) -> Panel:
-    """`chosen` is [state, action]."""
-    grid, arrows = stored.grid or [], np.array([ARROWS[name] for name in stored.action_names or ()])
-    height, width, live = len(grid), len(grid[0]), stored.optimal_policy >= 0
-    labels = [
-        "S " * (letter == "S") + ("".join(arrows[row]) if not row.all() else "?") if stands else letter.replace("F", "")
-        for letter, row, stands in zip("".join(grid), chosen, live, strict=True)
-    ]
-    heat: Panel = {
-        "type": "heatmap",
-        "z": [listed(row) for row in np.where(live, values, np.nan).reshape(height, width)],
-    }
-    heat |= {"colorscale": BLUES, "xgap": 1, "ygap": 1, "colorbar": {"thickness": 12, "outlinewidth": 0}}
-    rows, columns = np.divmod(np.arange(height * width), width)
-    marks = {"type": "scatter", "mode": "text", "x": columns.tolist(), "y": rows.tolist(), "text": labels}
-    marks |= {"textfont": {"size": int(np.clip(200 / max(height, width), 6, 22)), "color": INK}, "hoverinfo": "skip"}
-    x = axis(visible=False, range=[-0.5, width - 0.5], constrain="domain")
-    y = axis(visible=False, range=[height - 0.5, -0.5], scaleanchor="x", constrain="domain")
-    size = int(np.clip(100 + 450 * height / width, 230, 430))
-    return panel(
-        title,
-        [heat | {"hovertemplate": "%{z:.4g}<extra></extra>"}, marks],
-        x,
-        y,
-        plot_bgcolor="#d0d0d0",
-        height=size,
-        margin={"l": 4, "r": 4, "t": 45, "b": 10},
-        meta={"columns": width},  # by which the page fits the letters to the cells
-    )
+def _over_states(results: Results, index: int, prefix: str, seed: int) -> list[Panel]:
+    if results.summary["environments"][index]["states"] > MOST_CELLS:
+        return []
+    q = reviewed_tables(results, index).q
+    stored = read_environment(Folder(results.folder).environment(index))
+    return [] if stored.grid is None else grid_panels(prefix, seed, stored, q[seed])
+
+
+def _over_observations(results: Results, index: int, prefix: str, seed: int) -> list[Panel]:
+    picture = reviewed_tables(results, index).picture
+    return observation_panels(prefix, seed, read_header(Folder(results.folder).environment(index)), picture)
+
+
+class PolicyFigure(NamedTuple):
+    draw: Callable[[Results, int, str, int], list[Panel]]
+    note: str  # for the report
+
+
+FIGURES = {
+    "states": PolicyFigure(
+        _over_states,
+        "S is the start, G the goal, H a hole and # a wall. At ?, all actions tie, and the first is taken.",
+    ),
+    "observations": PolicyFigure(
+        _over_observations,
+        "A simulator's map is blank where training changed nothing; or, with masks, where the policy did not go.",
+    ),
+}
+
+
+def figure_for(results: Results, env: str) -> PolicyFigure | None:
+    declared = results.declared.environments[env].policy_figure
+    return None if declared is None else FIGURES.get(declared)
 
 
 def policy_panels(results: Results, index: int) -> list[Panel]:
-    """The winner's, and then a grid's optimal one; or none, for a table that is not a grid small enough to draw."""
-    states = results.summary["environments"][index]["states"]
+    """Draw the winner's policy, and then a grid's optimal one. A table that is no small grid has no figure."""
+    env = results.environments[index]
+    figure = figure_for(results, env)
     best = reviewed_own_winner(results, index)
-    if not best or results.is_game or (states or 0) > MOST_CELLS:
+    if figure is None or best is None:
         return []
-    folder, prefix = Folder(results.folder), f"{results.environments[index]}: " * (len(results.environments) > 1)
-    seed = scores_in(best, results.environments[index]).get("policy", {}).get("seed", 0)
+    seed = scores_in(best, env).get("policy", {}).get("seed", 0)
     with reading_outputs():
-        winner = WinnerTables.read(results.source(folder.winner_tables(index)))
-        if states is None:
-            return simulator_panels(prefix, seed, read_header(folder.environment(index)), winner.picture)
-        stored = read_environment(folder.environment(index))
-    if stored.grid is None:
-        return []
-    q = winner.q[seed]
-    values = q.max(axis=1)
-    greedy = q == values[:, None]
-    greedy &= (greedy.cumsum(axis=1) == 1) | greedy.all(axis=1, keepdims=True)
-    return [
-        _panel(f"{prefix}Winner's policy and Q, seed {seed}", stored, values, greedy),
-        _panel(
-            f"{prefix}Optimal policy and return",
-            stored,
-            stored.optimal_values,
-            np.eye(4, dtype=bool)[stored.optimal_policy],
-        ),
-    ]
+        return figure.draw(results, index, title_prefix(results, env), seed)

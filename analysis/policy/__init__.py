@@ -3,6 +3,6 @@
 from .columns import Columns, column_names
 from .masks import mask_size
 from .observations import layers_of, normalised
-from .policy import Policy
+from .policy import Policy, kind_of_policy
 
-__all__ = ["Columns", "Policy", "column_names", "layers_of", "mask_size", "normalised"]
+__all__ = ["Columns", "Policy", "column_names", "kind_of_policy", "layers_of", "mask_size", "normalised"]

@@ -1,6 +1,7 @@
 """A policy to deploy, which needs NumPy alone."""
 
 import json
+from collections.abc import Iterable, Mapping
 from os import PathLike
 from typing import IO, Any
 
@@ -10,6 +11,47 @@ from .columns import Columns, rows_of, state_in
 from .masks import legal_actions
 from .observations import action_values, numbers_in
 from .states import States, from_stored
+
+
+def kind_of_policy(description: Mapping[str, Any]) -> str:
+    """Return "values" for a policy that describes an observation's dimensions, and "actions" for one over states."""
+    return "values" if "dimensions" in description else "actions"
+
+
+class ByActions:
+    """Chooses from a table that holds each state's action, or -1."""
+
+    def __init__(self, description: dict[str, Any], table: np.ndarray) -> None:
+        self.table = table
+        self.states = States(description, len(table))
+
+    def choose(self, state: Any, mask: Any) -> int:
+        return self.table[self.states.number_of(state)]
+
+    def read(self, rows: Iterable[Any]) -> Iterable[tuple[Any, Any]]:
+        """Return the state in each row, with no mask."""
+        return ((state_in(row), None) for row in rows)
+
+
+class ByValues:
+    """Chooses the legal action of the highest value, from bins, tiles or a network."""
+
+    def __init__(self, description: dict[str, Any], table: np.ndarray) -> None:
+        self.description = description
+        self.table = table
+
+    def choose(self, observation: Any, mask: Any) -> int:
+        numbers = numbers_in(self.description, observation)
+        values = action_values(self.description, self.table, numbers)
+        legal = legal_actions(self.description, observation, numbers, mask)
+        return int(np.where(legal, values, -np.inf).argmax())
+
+    def read(self, rows: Iterable[Any]) -> Iterable[tuple[Any, Any]]:
+        """Return the observation and the mask in each row."""
+        return map(Columns(self.description).read, rows)
+
+
+CHOOSERS: dict[str, type[ByActions | ByValues]] = {"actions": ByActions, "values": ByValues}
 
 
 class Policy:
@@ -32,25 +74,15 @@ class Policy:
         self.description = description
         self.table = table
         self._actions = [from_stored(action) for action in description["actions"]]
-        self._states = States(description, len(table))
-        self._is_for_simulator = "dimensions" in description
+        self._chooser = CHOOSERS[kind_of_policy(description)](description, table)
 
     def __repr__(self) -> str:
         return f"Policy({self.description['which']!r}, env={self.description['env']!r})"
 
     def __call__(self, state: Any, mask: Any = None) -> Any:
-        if self._is_for_simulator:
-            number = self._greedy_action(state, mask)
-        else:
-            number = self.table[self._states.number_of(state)]
+        number = self._chooser.choose(state, mask)
         action = None if number < 0 else self._actions[number]
         return action.copy() if isinstance(action, np.ndarray) else action
-
-    def _greedy_action(self, observation: Any, mask: Any) -> int:
-        numbers = numbers_in(self.description, observation)
-        values = action_values(self.description, self.table, numbers)
-        legal = legal_actions(self.description, observation, numbers, mask)
-        return int(np.where(legal, values, -np.inf).argmax())
 
     def predict(self, model_input: Any) -> np.ndarray:
         """Choose many actions at once. This is what the MLflow model does.
@@ -67,11 +99,7 @@ class Policy:
             >>> results.policy(which="optimal").predict([0, 14]).tolist()
             [0, 1]
         """
-        if self._is_for_simulator:
-            columns = Columns(self.description)
-            actions = [self(*columns.read(row)) for row in rows_of(model_input)]
-        else:
-            actions = [self(state_in(row)) for row in rows_of(model_input)]
+        actions = [self(state, mask) for state, mask in self._chooser.read(rows_of(model_input))]
         if all(isinstance(action, int | float | np.ndarray) for action in actions):
             return np.array(actions)
         return np.fromiter(actions, object, len(actions))

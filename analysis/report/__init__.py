@@ -7,10 +7,11 @@ from pathlib import Path
 
 from analysis.errors import ResultsError
 from analysis.figures.curves import latest_curves, with_band
+from analysis.figures.panels import Panel
 from analysis.files import replacing, write_text
 from analysis.format import Folder
 from analysis.report.comparison import Comparison
-from analysis.report.games import Focus
+from analysis.report.play import Focus
 from analysis.report.single import Report
 from analysis.results import Results
 from analysis.score_warnings import score_warnings
@@ -33,12 +34,14 @@ __all__ = [
 
 
 FIGURE_KINDS = ("pdf", "svg", "png")
+LONGEST_STEM = 70
 
 
 def write_page(sweeps: Sequence[Results], out: str | None, focus: Focus | None = None) -> tuple[list[str], Path]:
     """Write one sweep's report, or a comparison, in the file or folder `out`. Gives the lines to print too."""
     several = len(sweeps) > 1
-    path = Path(out or ("." if several else sweeps[0].folder))
+    default = Path() if several else sweeps[0].folder
+    path = Path(out) if out else default
     if path.is_dir() or (out or "").endswith(("/", "\\")):
         path = path / "comparison.html" if several else Folder(path).report
     if not several:
@@ -50,30 +53,39 @@ def write_page(sweeps: Sequence[Results], out: str | None, focus: Focus | None =
     return comparison.sentences + caveats, path
 
 
+def _file_stem(panel: Panel) -> str:
+    layout = panel["layout"]
+    titles = [layout["title"]["text"]]
+    if panel["data"][0]["type"] == "heatmap":  # these share a title, and differ in their axes
+        titles += [layout["xaxis"]["title"]["text"], layout["yaxis"]["title"]["text"]]
+    words = " ".join(titles).lower().replace("'", "")
+    return re.sub(r"[^a-z0-9]+", "-", words).strip("-")[:LONGEST_STEM]
+
+
 def write_figures(sweeps: Sequence[Results], kind: str, out: str | None, focus: Focus | None = None) -> list[Path]:
-    """Each figure of the report, or of the comparison, as a file that is named after its title."""
+    """Write each figure of the report, or of the comparison, as a file that is named after its title."""
     if kind not in FIGURE_KINDS:
         raise ResultsError(f"figures is {kind!r}, but must be one of {', '.join(FIGURE_KINDS)}.")
     from analysis.figures.pictures import save_figure
 
     several = len(sweeps) > 1
     sections = Comparison(sweeps).sections if several else Report(sweeps[0], focus).sections()
-    place, paths = Path(out) if out else Folder(Path() if several else sweeps[0].folder).figures, list[Path]()
+    default = Folder(Path() if several else sweeps[0].folder).figures
+    place = Path(out) if out else default
+    panels = [panel for section in sections for panel in section.panels]
+    paths = []
     warnings.filterwarnings("ignore", "Glyph .* missing from", module="analysis")
-    for number, panel in enumerate((panel for section in sections for panel in section.panels), 1):
-        # Heat maps share a title, and differ in their axes.
-        layout, parts = panel["layout"], ("xaxis", "yaxis") * (panel["data"][0]["type"] == "heatmap")
-        title = " ".join([layout["title"]["text"], *(layout[each]["title"]["text"] for each in parts)])
-        words = re.sub(r"[^a-z0-9]+", "-", title.lower().replace("'", "")).strip("-")[:70]
-        paths.append(place / f"{number:02}-{words}.{kind}")
+    for number, panel in enumerate(panels, 1):
+        paths.append(place / f"{number:02}-{_file_stem(panel)}.{kind}")
         with replacing(paths[-1]) as file:
             save_figure(panel, file, kind)
     return paths
 
 
 def write_report(results: Results, pictures: bool) -> None:
-    """In the results folder. `pictures` adds the main figures as PNG, for MLflow; they take longer than the page."""
-    folder, report = Folder(results.folder), Report(results)
+    """Write the report in the results folder. `pictures` adds the main figures as PNG, which take longer."""
+    folder = Folder(results.folder)
+    report = Report(results)
     write_text(folder.report, report.html())
     if not pictures:
         return

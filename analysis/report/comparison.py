@@ -27,10 +27,13 @@ class Ranking(NamedTuple):
 
 
 def _names(sweeps: Sequence[Results]) -> list[str]:
-    for names in ([each.summary["sweep"]["name"] for each in sweeps], [each.folder.name for each in sweeps]):
+    """Name the sweeps apart: as they name themselves, or by their folders, or by those and their places."""
+    own_names = [results.summary["sweep"]["name"] for results in sweeps]
+    folders = [results.folder.name for results in sweeps]
+    for names in (own_names, folders):
         if len(set(names)) == len(names):
             return names
-    return [f"{name} ({index + 1})" for index, name in enumerate(names)]
+    return [f"{name} ({place})" for place, name in enumerate(folders, 1)]
 
 
 def _budget(results: Results) -> str:
@@ -67,10 +70,12 @@ class Comparison:
         self.named = dict(zip(_names(sweeps), sweeps, strict=True))
         metrics = {results.summary["sweep"]["metric"] for results in sweeps}
         self.metric = metrics.pop() if len(metrics) == 1 else "greedy_return"
-        self.more_is_better = sweeps[0].summary["declarations"]["metrics"][self.metric]["more_is_better"]
+        self.more_is_better = sweeps[0].declared.metrics[self.metric].more_is_better
 
         self.tasks = self._tasks()
-        sentences, rows, group_rows = [], [], []
+        sentences = []
+        rows = []
+        group_rows = []
         panels: list[Panel] = []
         for envs in self.tasks:
             winners = {name: self._measured(name, self.named[name].winner(env), env) for name, env in envs.items()}
@@ -102,7 +107,7 @@ class Comparison:
         return render(self.sections, **titles, sentences=self.sentences, warnings=warnings, footer="")
 
     def _tasks(self) -> list[dict[str, str]]:
-        """For each distinct task, the sweeps that have it, with their names for its environment."""
+        """Give, for each distinct task, the sweeps that have it, with their names for its environment."""
         tasks: dict[tuple[Any, ...], dict[str, str]] = {}
         for name, results in self.named.items():
             for env in results.environments:
@@ -134,9 +139,12 @@ class Comparison:
         scored = [name for name in winners if len(scores[name])]
         order = sorted(scored, key=lambda name: scores[name].mean(), reverse=self.more_is_better)
 
-        sentences, rows, settings = [], [], _setting_names(winners)
+        settings = _setting_names(winners)
+        sentences = []
+        rows = []
         for name in order:
-            leader, behind = order[0], ["-", "-"]
+            leader = order[0]
+            behind = ["-", "-"]
             if name != leader and min(len(scores[name]), len(scores[leader])) < 2:
                 sentences.append(f"On {where}, there are too few seeds to tell {leader} from {name}.")
             elif name != leader:
@@ -160,16 +168,15 @@ class Comparison:
         for name, winner in entrants.items():
             if winner:
                 by_unit.setdefault(curves.budget_unit(winner.results), {})[name] = winner
-        for unit, winners in sorted(by_unit.items()):
-            rows = {
-                name: curves.latest_curves(results, [best["setting"]]).sort_index().loc[env, best["setting"]]
-                for name, (results, best, env) in winners.items()
-            }
+        for _, winners in sorted(by_unit.items()):
+            lines = []
+            for name, (results, best, env) in winners.items():
+                latest = curves.latest_curves(results, [best["setting"]])
+                lines.append(curves.Line(name, curves.curves_in(latest, env, best["setting"]), colours[name]))
             first = next(iter(winners.values()))
-            environment = first.results.summary["environments"][first.results.environments.index(first.env)]
-            for kind in ("greedy", "online"):
-                lines = [curves.Line(name, rows[name].loc[kind], colours[name]) for name in winners]
-                yield curves.curve_panel(kind, lines, environment, unit, f"{first.env}: ")
+            chart = curves.Chart(first.results, first.env, lines, f"{first.env}: ")
+            yield chart.panel("greedy")
+            yield chart.panel("online")
 
     def _why_not_compared(self) -> Iterator[str]:
         """Say how two tasks differ, if their sweeps have nothing else in common or give the environments one name."""

@@ -9,17 +9,18 @@ from analysis.errors import ResultsError
 from analysis.format import BEST_POLICY_TABLE, Folder
 from analysis.report.page import Cells
 from analysis.results import Results
-from analysis.winners import reviewed_own_winner
+from analysis.reviews import reviewed_own_winner
+from analysis.verdict import title_prefix
 from analysis.wording import counted, number
 
 
 def _share(value: float) -> str:
-    """Never rounded to all or to none."""
+    """Write a share as a percentage, which is never rounded to all or to none."""
     return f"{min(max(value, 0.001), 0.999):.1%}" if 1e-9 < value < 1 - 1e-9 else f"{value:.0%}"
 
 
 def _sentences(facts: Mapping[str, Any], visits: str) -> list[str]:
-    """`visits` is what the shares are weighted by."""
+    """Say how the best policy agrees with the others. `visits` is what the shares are weighted by."""
     sentences = []
     if optimal := facts.get("agreement"):
         sentences += [
@@ -41,14 +42,16 @@ def _sentences(facts: Mapping[str, Any], visits: str) -> list[str]:
 
 
 def policy_table(results: Results, index: int) -> list[Cells]:
-    """None for an older folder, or for a simulator with no baseline."""
-    environment, path = results.summary["environments"][index], Folder(results.folder).compared_states(index)
+    """Return an environment's table. There is none in an older folder, or with no other policy to compare."""
+    environment = results.summary["environments"][index]
+    path = Folder(results.folder).compared_states(index)
     if not reviewed_own_winner(results, index) or "policy" not in environment:
         return []
     facts = environment["policy"]
     # A folder from before `visits_counted_for` was recorded has visits that are discounted by eval_gamma.
     is_discounted = environment["eval_gamma"] < 1 and "visits_counted_for" not in facts
-    if not (sentences := _sentences(facts, "discounted visits" if is_discounted else "visits")):
+    sentences = _sentences(facts, "discounted visits" if is_discounted else "visits")
+    if not sentences:
         return []
     if steps := facts.get("visits_counted_for"):
         sentences.append(f"Visits are counted over an episode's first {counted(steps, 'step')}.")
@@ -63,7 +66,7 @@ def policy_table(results: Results, index: int) -> list[Cells]:
         if stored["count"] > len(stored["data"]):
             sentences.append(f"All {stored['count']:,} rows are in {place}/{BEST_POLICY_TABLE}.")
     rows = [[number(cell, 3) if isinstance(cell, float) else str(cell) for cell in row] for row in stored["data"]]
-    prefix = f"{environment['name']}: " * (len(results.environments) > 1)
+    prefix = title_prefix(results, environment["name"])
     header = [
         "discounted visits" if is_discounted and name == "visits an episode" else name for name in stored["columns"]
     ]

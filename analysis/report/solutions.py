@@ -1,6 +1,7 @@
 """What `qsweep solve` found, beside what the sweep learned."""
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from analysis.figures.panels import COLOURS, Panel, axis, line, panel
 from analysis.format import Folder
 from analysis.report.page import Cells, Section
 from analysis.results import Results
+from analysis.verdict import title_prefix
 from analysis.wording import number
 
 SAME_PROBLEM = ("table", "eval_gamma", "eval_horizon")
@@ -25,25 +27,32 @@ def _residuals(title: str, methods: dict[str, Any]) -> Panel:
     return panel(title, traces, axis("iteration"), axis("residual", type="log", exponentformat="power"))
 
 
+def _winners_row(results: Results, env: str, best: Mapping[str, Any]) -> list[str]:
+    def mean_of(metric: str) -> float:
+        return results.scores(best["phase"], metric=metric, env=env, settings=[best["setting"]]).mean(axis=None)
+
+    learner = f"{best['parameters']['algorithm']}, at its best"
+    return [env, learner, number(mean_of("greedy_return")), f"{mean_of('steps'):,.0f} steps", "-"]
+
+
 def solution_section(results: Results) -> Section:
-    """Empty unless the folder has a solution of the same problem."""
-    path, several = Folder(results.folder).solution_summary, len(results.environments) > 1
+    """Return the section, which is empty unless the folder has a solution of the same problem."""
+    path = Folder(results.folder).solution_summary
     solved = json.loads(path.read_bytes())["environments"] if path.exists() else []
-    rows, panels = [], []
+    rows = []
+    panels = []
     for environment in results.summary["environments"]:
         name = environment["name"]
-        for each in [each for each in solved if all(each[key] == environment[key] for key in SAME_PROBLEM)][:1]:
-            panels.append(_residuals(f"{name}: " * several + "Convergence", each["methods"]))
-            for method, found in each["methods"].items():
-                work = [f"{found['iterations']:,} iterations", number(found["seconds"], 2)]
-                rows.append([name, method.replace("_", " "), number(found["optimal_return"]), *work])
-            if best := results.winner(name):
-                returns, steps = (
-                    results.scores(best["phase"], metric=metric, env=name, settings=[best["setting"]]).mean(axis=None)
-                    for metric in ("greedy_return", "steps")
-                )
-                learner = f"{best['parameters']['algorithm']}, at its best"
-                rows.append([name, learner, number(returns), f"{steps:,.0f} steps", "-"])
+        same = [solution for solution in solved if all(solution[key] == environment[key] for key in SAME_PROBLEM)]
+        if not same:
+            continue
+        methods = same[0]["methods"]
+        panels.append(_residuals(f"{title_prefix(results, name)}Convergence", methods))
+        for method, found in methods.items():
+            work = [f"{found['iterations']:,} iterations", number(found["seconds"], 2)]
+            rows.append([name, method.replace("_", " "), number(found["optimal_return"]), *work])
+        if best := results.winner(name):
+            rows.append(_winners_row(results, name, best))
     note = (
         "Value iteration and policy iteration are given the table, and the learner only samples it. Its agents train "
         f"together, so one has no time of its own: the whole sweep's took "

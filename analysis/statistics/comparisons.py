@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from analysis.arrays import Array
 from analysis.errors import ResultsError
 from analysis.format import PHASES
 from analysis.results import Results
-from analysis.statistics.intervals import Array, Interval
+from analysis.statistics.intervals import Interval
 from analysis.statistics.tasks import task_differences
 
 Choice = str | Mapping[str, Any]

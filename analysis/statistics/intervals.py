@@ -3,10 +3,9 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-Array = NDArray[Any]
+from analysis.arrays import Array
 
 
 class Interval(NamedTuple):

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import stdtr
 
-from analysis.statistics.intervals import Array, defined_mean
+from analysis.arrays import Array
+from analysis.statistics.intervals import defined_mean
 
 ROUNDING = 1e-5  # scores are float32, so those this close, relatively, are equal
 HAS_UNDEFINED, HAS_DIVERGED = 1, 2

@@ -6,18 +6,18 @@ from typing import Any
 
 from analysis.results import Results
 
-CURVE_METRICS = ("mean_greedy_return", "reached_target", "steps_to_target")  # read off the greedy curve's points
 NAMING_KEYS = ("id", "python", "file")
-KINDS = {"table": "table", "game": "game", "compiled": "simulator", "python": "simulator"}
+LONGEST_SHOWN = 80
 
 
 def task_of(results: Results, env: str, metric: str) -> dict[str, Any]:
     """Give all that an agent's score in that metric is measured by. `table` is the environment's digest."""
-    environment, sweep = _described(results, env), results.summary["sweep"]
+    environment = _described(results, env)
     task = {key: environment[key] for key in ("table", "time_limit", "eval_gamma", "eval_horizon")}
     task["scored_on"] = environment.get("scored_on")
-    task["target"] = sweep.get("target") if metric.endswith("_target") else None
-    task["eval_points"] = sweep["eval_points"] if metric in CURVE_METRICS else None
+    if metric in results.declared.metrics:  # and not a count, such as steps
+        for key in results.declared.metrics[metric].depends_on:
+            task[key] = results.summary["sweep"].get(key)
     return task
 
 
@@ -26,11 +26,11 @@ def task_differences(first: Results, second: Results, envs: tuple[str, str], met
     first_task, second_task = task_of(first, envs[0], metric), task_of(second, envs[1], metric)
     differences = []
     if first_task.pop("table") != second_task.pop("table"):
-        kind = KINDS[_described(first, envs[0]).get("kind", "table")]
-        differences.append(f"{kind} ({_environment_differences(first, second, envs)})")
+        noun = first.declared.environments[envs[0]].noun
+        differences.append(f"{noun} ({_environment_differences(first, second, envs)})")
     for key, value in first_task.items():
-        if value != second_task[key]:
-            differences.append(f"{key} ({_shown(value)} against {_shown(second_task[key])})")
+        if value != second_task.get(key):
+            differences.append(f"{key} ({_shown(value)} against {_shown(second_task.get(key))})")
     return differences
 
 
@@ -78,4 +78,4 @@ def _shown(value: Any) -> str:
     if value is None:
         return "none"
     text = value if isinstance(value, str) else json.dumps(value)
-    return text if len(text) <= 80 else f"{text[:77]}..."
+    return text if len(text) <= LONGEST_SHOWN else f"{text[: LONGEST_SHOWN - 3]}..."

@@ -1,29 +1,38 @@
 """One environment of a sweep, with how it is trained and scored."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from analysis.format import Folder
-from analysis.policy import Policy
+from analysis.format import DeclaredEnvironment, Folder
+from analysis.policy import Policy, kind_of_policy
 from analysis.statistics import Estimate
 from analysis.wording import counted, in_sentences, warning
-from gpu_core.engine import Protocol, Task, make_task, may_lengthen
+from gpu_core import Game, Simulator, Table
+from gpu_core.engine import NOTABLY_CUT, Protocol, Task, make_task, may_lengthen
+from gpu_core.metrics import DIVERGED, EPISODE_CUT, STOPPED, metric_names
 from gpu_core.parameters import Columns, count_settings
 from gpu_core.validation import Array
+from sweeps.search.space import Block
 
+Loaded = Table | Simulator | Game
+Kind = TypeVar("Kind", bound=Loaded)
 Warnings = Iterator[dict[str, str]]
+
 COSTLY_SCORING = 10**9  # sampled steps in a whole sweep: seconds, where they are compiled
-MOST_KEPT_TABLES, MOST_KEPT_NUMBERS = 64, 2**22
+COSTLY_SECONDS = 60  # of a whole sweep, where its steps are taken in Python
+LOPSIDED_SCORING = 10  # scored steps for each step of training, which is worth a warning however small the sweep
+MOST_KEPT_TABLES = 64
+MOST_KEPT_NUMBERS = 2**22
 
 
 class Review(NamedTuple):
-    """Of the winner's agents."""
+    """What was found of the winner's agents."""
 
     warnings: list[dict[str, str]]
     picture: dict[str, Array]  # what the report needs beside their Q-tables
@@ -46,26 +55,39 @@ class Chosen(NamedTuple):
 
 
 class Comparison(NamedTuple):
-    """Of the chosen policy with the optimal one, where that is known, and with each baseline."""
+    """How the chosen policy stands to the optimal one, where that is known, and to each baseline."""
 
     facts: dict[str, Any]  # for the summary
     states: pd.DataFrame  # a row for each state or observation, the most telling first
 
 
 class Agent(NamedTuple):
-    """The one whose policy is saved for a winner."""
+    """The agent whose policy is saved for a winner."""
 
     parameters: Mapping[str, Any]
     q: Array
 
 
+class Solved(NamedTuple):
+    """What dynamic programming found."""
+
+    summary: dict[str, Any]
+    states: pd.DataFrame  # each one's action and value, by name
+
+
 @dataclass(frozen=True)
-class Environment(ABC):
-    loaded: Any  # a Table, a Simulator or a Game
+class Environment(ABC, Generic[Kind]):
+    """All that a sweep may ask of an environment. The defaults suit one with a single agent and numbered states."""
+
+    loaded: Kind
     protocol: Protocol
     baselines: dict[str, Baseline] = field(default_factory=dict)
     has_own_horizon: bool = True
     default_protocol: Protocol | None = None  # where `protocol` has a longer horizon than the default
+
+    digest_covers_kwargs: ClassVar[bool] = False
+    flags: ClassVar[Mapping[str, int]] = {"diverged": DIVERGED, "episode_cut": EPISODE_CUT, "stopped": STOPPED}
+    """The columns of the table of agents that are bits of their `flags`."""
 
     @property
     def name(self) -> str:
@@ -81,8 +103,50 @@ class Environment(ABC):
 
     @property
     @abstractmethod
+    def declared(self) -> DeclaredEnvironment:
+        """What the folder declares of it, by which `analysis` reads its results."""
+
+    @property
+    def metrics(self) -> list[str]:
+        """The names of all that is measured of its agents."""
+        return metric_names(self.protocol.target is not None, self.players)
+
+    @property
+    def default_metric(self) -> str:
+        return "greedy_return"
+
+    def why_not_ranked_by(self, metric: str) -> str | None:
+        """Return the words that follow its name in the refusal of this metric, or None if the metric can rank."""
+        return None if metric in self.metrics else "is no game"
+
+    def check_beside(self, others: Sequence["Environment"]) -> None:
+        """Raise InputError if one sweep cannot have both it and these."""
+
+    def suited_block(self, block: Block) -> Block:
+        """Return a block of `parameters` with any defaults of its own. Raises InputError where it cannot be used."""
+        return block
+
+    def check_settings(self, given_names: Collection[str], columns: Columns) -> None:
+        """Raise InputError if a parameter that the sweep gives would have no effect in it."""
+
+    @property
+    def dimensions(self) -> int:
+        """The count of numbers in an observation. It is 0 where states are numbered."""
+        return 0
+
+    def shares_states_with(self, policy: Policy) -> bool:
+        """Say whether a saved policy takes the states, or the observations, that it gives."""
+        return kind_of_policy(policy.description) == "actions" and len(policy.table) == self.described()["states"]
+
+    @property
+    def is_stepped(self) -> bool:
+        """Whether Python takes its steps, so that each agent needs a CPU core."""
+        return False
+
+    @property
+    @abstractmethod
     def random_length(self) -> float:
-        """Of the random policy's episodes."""
+        """The mean length of the random policy's episodes."""
 
     @property
     def agent_seconds(self) -> tuple[float, float]:
@@ -90,58 +154,70 @@ class Environment(ABC):
         return 0, 0
 
     def described(self) -> dict[str, Any]:
-        loaded, protocol = self.loaded, self.protocol
+        """Return its entry in the summary's `environments`, as far as that is known before training."""
         return {
-            **{name: getattr(loaded, name) for name in ("name", "kind", "actions", "time_limit")},
-            "table": loaded.digest,
-            **{name: getattr(protocol, name) for name in ("eval_gamma", "eval_horizon", "eval_episodes")},
-            "baselines": {name: each.score.interval()._asdict() for name, each in self.baselines.items()},
+            "name": self.loaded.name,
+            "kind": self.loaded.kind,
+            "actions": self.loaded.actions,
+            "time_limit": self.loaded.time_limit,
+            "table": self.loaded.digest,
+            "eval_gamma": self.protocol.eval_gamma,
+            "eval_horizon": self.protocol.eval_horizon,
+            "eval_episodes": self.protocol.eval_episodes,
+            "baselines": {name: baseline.score.interval()._asdict() for name, baseline in self.baselines.items()},
         }
 
     @abstractmethod
     def lines(self, columns: Columns) -> list[str]:
-        """For the plan."""
+        """Return the lines that describe it in the plan."""
 
     @abstractmethod
     def plan_warnings(self, columns: Columns, agents: int, has_own_horizon: bool) -> Warnings:
-        """Before training, for what a sweep can get wrong without being invalid."""
+        """Warn, before training, of what a sweep can get wrong without being invalid."""
 
     @abstractmethod
     def review(
         self, parameters: Mapping[str, Any], agents: Callable[[str], Array], q_tables: Array, has_own_horizon: bool
     ) -> Review:
-        """`agents` gives a column of the winner's agents, [1, seed]."""
+        """Look into the winner's agents. `agents` gives a column of theirs, [1, seed]."""
 
     @abstractmethod
     def table_size(self, columns: Columns) -> int:
-        """The numbers in a Q-table of the first setting, or more where reviewing one costs more."""
+        """Count the numbers in a Q-table of the first setting, or more where reviewing one costs more."""
 
     def kept_tables(self, columns: Columns) -> int:
-        """How many of the winner's Q-tables are kept, if it has so many seeds."""
+        """Return how many of the winner's Q-tables are kept, if it has so many seeds."""
         return max(1, min(MOST_KEPT_TABLES, MOST_KEPT_NUMBERS // self.table_size(columns)))
 
     @abstractmethod
     def save(self, folder: Folder, index: int) -> None:
-        pass
+        """Store what the folder keeps of it."""
 
     @abstractmethod
     def save_policy(self, place: Path, q: Array, parameters: Mapping[str, Any]) -> None:
-        pass
+        """Write one agent's values and policy in that folder."""
 
     @abstractmethod
     def score_baseline(self, policy: Any, name: str) -> Baseline:
-        """Raises InputError where it is no policy for this environment."""
+        """Score a policy that the user gave. Raises InputError where it is none for this environment."""
 
     def choose_policy(self, parameters: Mapping[str, Any], q_tables: Array, scores: Array) -> Chosen | None:
-        """`scores` are the agents' greedy returns in the sweep. None where there is no policy to deploy."""
+        """Choose the best of the winner's agents, or return None where there is no policy to deploy.
+
+        `scores` are the agents' greedy returns in the sweep.
+        """
         return None
 
     def compare(self, parameters: Mapping[str, Any], q: Array) -> Comparison:
-        """`q` is the chosen agent's."""
+        """Set the policy of the agent that `choose_policy` chose, whose values are `q`, beside the others."""
+        raise NotImplementedError
+
+    def solve(self, methods: Sequence[str]) -> Solved:
+        """Find the optimal values by each method. Only an environment that declares an optimum can."""
         raise NotImplementedError
 
     def in_own_copy(self, parameters: Mapping[str, Any], columns: Columns, phase: str, seed: int) -> dict[str, Any]:
-        """Facts for the summary, where that agent scores otherwise in the copy that it trained in."""
+        """Return facts for the summary, where that agent scores otherwise in the copy that it trained in."""
         return {}
 
     @property
@@ -158,11 +234,11 @@ class Environment(ABC):
 
     @property
     def longest_episode(self) -> int:
-        """That is trained on to its end, or scored."""
+        """The most steps of an episode that is trained on to its end, or scored."""
         return max(self.protocol.eval_horizon, self.loaded.time_limit or 0)
 
-    def save_other_policies(self, place: Path) -> None:  # noqa: B027
-        """Those that are known without training."""
+    def save_other_policies(self, place: Path) -> None:
+        """Write the policies that are known without training."""
 
     def may_be_cut(self, has_own_horizon: bool) -> bool:
         """Whether only a horizon that the user did not choose ends the scoring of a long episode."""
@@ -173,6 +249,16 @@ class Environment(ABC):
         """Whether the episodes of a baseline or a winner can make its horizon longer."""
         return not self.has_own_horizon and may_lengthen(self.loaded, self.protocol, None)
 
+    def cut_baselines(self) -> list[str]:
+        """Name the baselines whose sampled episodes are cut by a horizon that could be longer."""
+        return [
+            name for name, baseline in self.baselines.items() if baseline.share_cut > NOTABLY_CUT and self.may_lengthen
+        ]
+
+    def horizon_for(self, policy: Any, name: str) -> int | None:
+        """Return a longer horizon within which a cut baseline's episodes end, or None if they do not."""
+        return None
+
     def horizon_warning(self, share: float, whose: str) -> dict[str, str]:
         return warning(
             "horizon_cuts",
@@ -182,38 +268,42 @@ class Environment(ABC):
         )
 
     def task(self, columns: Columns, seeds: int) -> Task:
-        """For sizing only: the streams are blank."""
+        """Return a task that serves only for sizing, since its streams are blank."""
         return make_task(self.loaded, self.protocol, columns, np.zeros(seeds))
 
     def span(self, unit: str) -> float:
-        """The budget in a schedule's unit, if episodes last as long as the random policy's."""
+        """Return the budget in a schedule's unit, if episodes last as long as the random policy's."""
         protocol = self.protocol
         if protocol.unit == f"{unit}s":
             return protocol.budget
         return protocol.budget * self.random_length if unit == "step" else protocol.budget / self.random_length
 
     def scoring_words(self) -> str:
-        limit, protocol = self.loaded.time_limit, self.protocol
+        limit = self.loaded.time_limit
+        protocol = self.protocol
         words = f"time limit {limit:,}" if limit else "no time limit"
-        words += f", scored over {protocol.eval_horizon:,} steps" * (protocol.eval_horizon != limit)
-        words += " or more if the winner needs them" * self.may_lengthen
-        words += f", discounted by {protocol.eval_gamma:.12g}" * (protocol.eval_gamma < 1)
-        return words + (
-            f", each score sampled from {counted(episodes, 'episode')}" if (episodes := protocol.eval_episodes) else ""
-        )
+        if protocol.eval_horizon != limit:
+            words += f", scored over {protocol.eval_horizon:,} steps"
+        if self.may_lengthen:
+            words += " or more if the winner needs them"
+        if protocol.eval_gamma < 1:
+            words += f", discounted by {protocol.eval_gamma:.12g}"
+        if protocol.eval_episodes:
+            words += f", each score sampled from {counted(protocol.eval_episodes, 'episode')}"
+        return words
 
     def packing_order(self, columns: Columns) -> Array:
-        """An order of the settings in which those that train for about as long are together."""
+        """Return an order of the settings in which those that train for about as long are together."""
         return np.arange(count_settings(columns))
 
     def sampling_cost(self, agents: int, episode_length: float) -> Warnings:
-        """`episode_length` is about the most that a scored episode should take."""
+        """Warn where sampled scores cost more than training, if a scored episode takes `episode_length` steps."""
         protocol = self.protocol
         length = min(episode_length, protocol.eval_horizon)
         steps = protocol.eval_points * (protocol.eval_episodes or 0) * length
         share = steps / self.span("step")
-        is_slow = steps * agents > COSTLY_SCORING or self.agent_seconds[1] * agents > 60
-        if share >= 10 or (share > 1 and is_slow):
+        is_slow = steps * agents > COSTLY_SCORING or self.agent_seconds[1] * agents > COSTLY_SECONDS
+        if share >= LOPSIDED_SCORING or (share > 1 and is_slow):
             yield warning(
                 "scoring_cost",
                 f"scoring on {self.name} may cost {share:,.1f} times as much as training, if episodes last "

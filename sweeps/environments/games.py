@@ -1,33 +1,93 @@
 """A game in a sweep. Its agents are whole games, and what is kept of the winner is how they are played."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
-from analysis.format import Folder, write_players_policies
+from analysis.format import DeclaredEnvironment, Folder, write_players_policies
 from analysis.wording import counted, number, parameter_value
 from gpu_core import Game, InputError
 from gpu_core.engine import NOTABLY_CUT, greedy_chain, has_numbers, random_length, study
-from gpu_core.parameters import Columns
+from gpu_core.metrics import STABLE
+from gpu_core.parameters import TIMED, Columns, refuse_overridden
 from gpu_core.validation import Array
 from sweeps.environments.base import MOST_KEPT_NUMBERS, Baseline, Environment, Review, Warnings
 from sweeps.environments.payoff_text import payoff_lines, payoffs_by_player
+from sweeps.search.space import Block, Values
 
 MOST_STUDIED = 1000  # of one setting's games
+EPISODE_METRICS = ("online_return", "final_online_return", "episode_length")
 
 
 @dataclass(frozen=True)
-class GameEnvironment(Environment):
-    loaded: Game
+class GameEnvironment(Environment[Game]):
+    flags: ClassVar[Mapping[str, int]] = {**Environment.flags, "stable": STABLE}
 
     @property
     def players(self) -> int:
         return self.loaded.players
+
+    @property
+    def declared(self) -> DeclaredEnvironment:
+        game = self.loaded
+        declared = DeclaredEnvironment(
+            noun="game",
+            trained_on="game",
+            score="sampled" if self.protocol.eval_episodes else "exact",
+            references=(),
+            policy="players",
+            policy_figure=None,
+            studies_play=True,
+            answer="map",
+        )
+        if game.ends:
+            return declared
+        # The benchmarks are rewards a step, and so is the score of a game that never ends.
+        return replace(declared, score="long_run", references=("benchmarks",) if game.benchmarks else ())
+
+    @property
+    def default_metric(self) -> str:
+        return super().default_metric if self.loaded.ends else "long_run_reward"
+
+    def why_not_ranked_by(self, metric: str) -> str | None:
+        game = self.loaded
+        if metric not in self.metrics:
+            return f"has {game.players} players"
+        if metric == "profit_gain" and game.benchmarks is None:
+            return "has no benchmarks. Give it a competitive and a cooperative reward, as benchmarks"
+        if metric == "cycle_length" and (game.ends or game.has_chance):
+            return "ends or has chance in it, and so has no cycle"
+        if metric in EPISODE_METRICS and not game.ends:
+            return "never ends, and so has no episodes. Use long_run_reward or reward_per_step"
+        return None
+
+    def check_beside(self, others: Sequence[Environment]) -> None:
+        for other in others:
+            is_game = isinstance(other, GameEnvironment)
+            if not (is_game and other.players == self.players and other.loaded.ends == self.loaded.ends):
+                raise InputError(
+                    "env lists a game, so all must be games with as many players, which all end or all do not."
+                )
+
+    def suited_block(self, block: Block) -> Block:
+        """Make the schedules count steps, in a game that never ends."""
+        if self.loaded.ends:
+            return block
+        for name, axis in block.items():
+            if name.endswith("schedule_unit") and "episode" in axis.grid():
+                raise InputError(f"{name} is episode, but {self.name} never ends, so its schedules count steps.")
+        schedules = [axis for name, axis in block.items() if name.endswith("_schedule")]
+        if any(np.isin(axis.grid(), TIMED).any() for axis in schedules):
+            return block | {"schedule_unit": Values(np.array(["step"]))}
+        return block
+
+    def check_settings(self, given_names: Collection[str], columns: Columns) -> None:
+        refuse_overridden(given_names, columns, self.players)
 
     @cached_property
     def random_length(self) -> float:
@@ -39,8 +99,13 @@ class GameEnvironment(Environment):
     def described(self) -> dict[str, Any]:
         game = self.loaded
         return super().described() | {
-            **dict.fromkeys(("optimal_return", "random_return")),
-            **{name: getattr(game, name) for name in ("states", "players", "benchmarks", "ends", "has_chance")},
+            "optimal_return": None,
+            "random_return": None,
+            "states": game.states,
+            "players": game.players,
+            "benchmarks": game.benchmarks,
+            "ends": game.ends,
+            "has_chance": game.has_chance,
             "actions_are_numbers": has_numbers(game),
             "payoffs": payoffs_by_player(game),
         }
@@ -62,7 +127,7 @@ class GameEnvironment(Environment):
         return self.loaded.ends and super().may_be_cut(has_own_horizon)
 
     def _of_horizon(self, q_tables: Array) -> Warnings:
-        """Episodes that end have made the horizon long enough, so this is for those that do not."""
+        """Warn of episodes that do not end. Those that do have made the horizon long enough."""
         share = greedy_chain(self.loaded, q_tables).share_cut(self.protocol.eval_horizon)
         if share > NOTABLY_CUT:
             yield self.horizon_warning(share, "the winner")
@@ -77,7 +142,10 @@ class GameEnvironment(Environment):
         return Review(warnings, studied, {"play": {"games": len(q_tables), **shares}})
 
     def packing_order(self, columns: Columns) -> Array:
-        """A game is stable soon after its exploration ends, and a pack lasts as long as its longest game."""
+        """Order the settings by when their exploration ends.
+
+        A game is stable soon after that, and a pack lasts as long as its longest game.
+        """
         decays = [columns[name] for name in columns if name.endswith(("epsilon_decay", "temperature_decay"))]
         fractions = [-columns[name] for name in columns if name.endswith(("epsilon_fraction", "temperature_fraction"))]
         return np.lexsort(decays + fractions)
@@ -92,12 +160,14 @@ class GameEnvironment(Environment):
         folder.write_environment(index, self.loaded.save)
 
     def _state_names(self) -> Iterator[str]:
-        """A repeated game's state is its last joint actions, the oldest first."""
+        """Name the states. That of a repeated game is its last joint actions, the oldest first."""
         game = self.loaded
         if game.listing:
             return map(str, game.state_values or range(game.states))
-        joint = [" ".join(map(parameter_value, each)) for each in product(*game.action_values)] if game.memory else []
-        return (", then ".join(history) or "any" for history in product(joint, repeat=game.memory))
+        if not game.memory:
+            return iter(["any"])
+        joint = [" ".join(map(parameter_value, actions)) for actions in product(*game.action_values)]
+        return (", then ".join(history) for history in product(joint, repeat=game.memory))
 
     def save_policy(self, place: Path, q: Array, parameters: Mapping[str, Any]) -> None:
         write_players_policies(place, q, list(self._state_names()), self.loaded.action_values)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,16 +14,23 @@ from analysis.wording import number, warning
 from gpu_core import InputError, Simulator
 from gpu_core.engine import score_tables, to_json, why_no_raw_policy
 from gpu_core.validation import Array
-from sweeps.environments.base import Chosen, Comparison, Warnings
+from sweeps.environments.base import Chosen, Comparison, Environment, Warnings
 from sweeps.environments.policy_masks import mask_description
 from sweeps.environments.representations import Representation, representation_for
 
-if TYPE_CHECKING:
-    from sweeps.environments.simulators import SimulatorEnvironment
 
-# Each scoring is one like the sweep's own: `eval_episodes` in a fresh copy. A stepped simulator gets a dozen in all.
-STEPPED_SCORINGS = 4, 1, 8  # the agents that are scored again, the scorings of each, and those that measure the best
-MOST_SCORINGS, MOST_STEPS = (64, 5, 32), 2**24  # the same if it is compiled; and the steps of each half, at the most
+class Scorings(NamedTuple):
+    """How the best agent is found. Each scoring is one like the sweep's own: `eval_episodes` in a fresh copy."""
+
+    agents: int  # that are scored again
+    repeats: int  # the scorings of each
+    measures: int  # those that then measure the best
+
+
+STEPPED_SCORINGS = Scorings(agents=4, repeats=1, measures=8)
+FEWEST_SCORINGS = Scorings(agents=2, repeats=1, measures=4)
+MOST_SCORINGS = Scorings(agents=64, repeats=5, measures=32)
+MOST_STEPS = 2**24  # of choosing, and again of measuring
 CHECKED_STEPS = 2_000  # of the best agent's play, over which its policy must normalise as the wrappers do
 MOST_LISTED_COLUMNS = 12
 
@@ -59,7 +66,7 @@ def as_policy(representation: Representation, q: Array) -> Policy:
 
 
 def plan_lines(simulator: Simulator) -> list[str]:
-    """Says what the saved policy will take, and what the agents are given that the scores do not show."""
+    """Say what the saved policy will take, and what the agents are given that the scores do not show."""
     normalisation = simulator.normalisation
     lines = []
     if normalisation:
@@ -81,7 +88,7 @@ def plan_warnings(simulator: Simulator) -> Warnings:
         yield warning("policy_not_saved", simulator.normalisation.problem)
 
 
-def _why_unsaved(environment: "SimulatorEnvironment", representation: Representation, q: Array) -> str | None:
+def _why_unsaved(environment: Environment[Simulator], representation: Representation, q: Array) -> str | None:
     policy = representation.greedy(q, "first", 0)
     _, statistics = representation.split(q)
     try:
@@ -92,30 +99,31 @@ def _why_unsaved(environment: "SimulatorEnvironment", representation: Representa
         return f"no policy or model is saved for {environment.name}, since checking it failed: {error}"
 
 
-def _scorings(environment: "SimulatorEnvironment", step_cost: int) -> tuple[int, int, int]:
-    if environment.loaded.kind == "python":
+def _scorings(environment: Environment[Simulator], step_cost: int) -> Scorings:
+    if environment.is_stepped:
         return STEPPED_SCORINGS
-    affordable = (
-        MOST_STEPS // step_cost // ((environment.protocol.eval_episodes or 1) * environment.protocol.eval_horizon)
-    )
-    agents, repeats, measures = MOST_SCORINGS
-    agents = min(max(affordable, 2), agents)
-    return agents, min(max(affordable // agents, 1), repeats), min(max(affordable, 4), measures)
+    protocol = environment.protocol
+    affordable = MOST_STEPS // step_cost // ((protocol.eval_episodes or 1) * protocol.eval_horizon)
+    agents = min(max(affordable, FEWEST_SCORINGS.agents), MOST_SCORINGS.agents)
+    repeats = min(max(affordable // agents, FEWEST_SCORINGS.repeats), MOST_SCORINGS.repeats)
+    measures = min(max(affordable, FEWEST_SCORINGS.measures), MOST_SCORINGS.measures)
+    return Scorings(agents, repeats, measures)
 
 
 def choose(
-    environment: "SimulatorEnvironment", parameters: Mapping[str, Any], q_tables: Array, scores: Array
+    environment: Environment[Simulator], parameters: Mapping[str, Any], q_tables: Array, scores: Array
 ) -> Chosen:
-    """The highest sampled score is partly luck. So the choice is made on fresh episodes, and measured on more."""
+    """Choose the best agent on fresh episodes, and measure it on more: the highest sampled score is partly luck."""
     representation = representation_for(environment.loaded, parameters)
     agents, repeats, measures = _scorings(environment, representation.step_cost)
     score = partial(score_tables, environment.loaded, environment.protocol, representation.parameters())
     seeds = np.argsort(-np.nan_to_num(scores, nan=-np.inf), kind="stable")[:agents]
-    seed, measured, warnings = int(seeds[0]), Estimate(np.nan), []
+    seed = int(seeds[0])
+    measured = Estimate(np.nan)
+    warnings = []
     try:
-        seed = int(
-            seeds[np.sum([score(q_tables[seeds], [each] * len(seeds)) for each in range(repeats)], axis=0).argmax()]
-        )
+        fresh = [score(q_tables[seeds], [repeat] * len(seeds)) for repeat in range(repeats)]
+        seed = int(seeds[np.sum(fresh, axis=0).argmax()])
         copies = np.broadcast_to(q_tables[seed], (measures, *q_tables.shape[1:]))
         measured = Estimate.of(score(copies, range(repeats, repeats + measures)))
     except InputError as error:  # these episodes may go where training never did, and the sweep itself is finished
@@ -131,7 +139,9 @@ def choose(
 
 def _written(simulator: Simulator, observation: Sequence[float]) -> str:
     pairs = zip(simulator.observations.dimensions, observation, strict=True)
-    return ", ".join(each.labels[int(value)] if each.labels else number(value, 3) for each, value in pairs)
+    return ", ".join(
+        dimension.labels[int(value)] if dimension.labels else number(value, 3) for dimension, value in pairs
+    )
 
 
 def _as_seen(simulator: Simulator, statistics: Array, raw: list[float]) -> list[float]:
@@ -139,15 +149,18 @@ def _as_seen(simulator: Simulator, statistics: Array, raw: list[float]) -> list[
     return normalised(raw, simulator.normalisation.described(statistics)) if simulator.normalisation else raw
 
 
-def compare(environment: "SimulatorEnvironment", parameters: Mapping[str, Any], q: Array) -> Comparison:
-    """Over the steps that each baseline took, the most frequent differences first."""
-    simulator, generator = environment.loaded, np.random.default_rng(0)
+def compare(environment: Environment[Simulator], parameters: Mapping[str, Any], q: Array) -> Comparison:
+    """Set one agent's policy beside each baseline, over the steps that it took, the most frequent differences first."""
+    simulator = environment.loaded
+    generator = np.random.default_rng(0)
     representation = representation_for(simulator, parameters)
-    policy, actions = representation.greedy(q, "first", 0), simulator.action_names
+    policy = representation.greedy(q, "first", 0)
+    actions = simulator.action_names
     _, statistics = representation.split(q)
     # Baselines are given raw observations, and so can be compared only with a policy that could take those.
     baselines = {} if simulator.normalisation and simulator.normalisation.problem else environment.baselines
-    agreement, rows = {}, []
+    agreement = {}
+    rows = []
     for name, baseline in baselines.items():
         steps = [
             (raw, policy(_as_seen(simulator, statistics, raw), mask, generator), theirs)

@@ -5,18 +5,25 @@ from collections.abc import Sequence
 import numpy as np
 
 from analysis.wording import number, warning
+from gpu_core import Simulator
 from gpu_core.engine import Episode, GreedyPolicy
 from gpu_core.validation import Array
 from sweeps.environments.base import Environment, Warnings
 
 MANY_OUTSIDE = 0.05  # of observations
 MANY_UNENDED = 0.05  # of episodes
+MANY_UNREWARDED = 0.5  # of the winner's agents
+MANY_UNSEEN = 0.5  # of the states that their greedy policies meet
 GROWTH = 5  # of an episode's length, from the longest of random play. CartPole's is about that
 MOST_JUDGED = 2_000  # observations of each agent
 
 
 def of_play(
-    environment: Environment, played: Sequence[Sequence[Episode]], whose: str, has_own_horizon: bool, has_bins: bool
+    environment: Environment[Simulator],
+    played: Sequence[Sequence[Episode]],
+    whose: str,
+    has_own_horizon: bool,
+    has_bins: bool,
 ) -> Warnings:
     """Warn of what some policies met. `played` has each one's own episodes."""
     episodes = [episode for own_episodes in played for episode in own_episodes]
@@ -24,15 +31,18 @@ def of_play(
     yield from _of_horizon(environment, played, whose, has_own_horizon)
 
 
-def _of_bounds(environment: Environment, episodes: Sequence[Episode], whose: str, has_bins: bool) -> Warnings:
-    """A network takes a quantity as it is, and has bounds only for its one-hot choices."""
-    simulator = environment.loaded
-    seen, dimensions = np.concatenate([each.observations for each in episodes]), simulator.observations.dimensions
-    low, high = np.array([(each.low, each.high) for each in dimensions]).T
+def _of_bounds(
+    environment: Environment[Simulator], episodes: Sequence[Episode], whose: str, has_bins: bool
+) -> Warnings:
+    """Warn of observations outside the bounds. A network has bounds only for its one-hot choices."""
+    dimensions = environment.loaded.observations.dimensions
+    seen = np.concatenate([episode.observations for episode in episodes])
+    low, high = np.array([(dimension.low, dimension.high) for dimension in dimensions]).T
     rounding = 1e-6 * np.maximum(abs(low), abs(high))  # of float32
     is_outside = (seen < low - rounding) | (seen > high + rounding)
-    is_outside &= [has_bins or each.is_choice for each in dimensions]
-    if (share := is_outside.any(axis=1).mean()) >= MANY_OUTSIDE:
+    is_outside &= [has_bins or dimension.is_choice for dimension in dimensions]
+    share = is_outside.any(axis=1).mean()
+    if share >= MANY_OUTSIDE:
         worst = int(is_outside.sum(axis=0).argmax())
         yield warning(
             "out_of_bounds",
@@ -44,9 +54,9 @@ def _of_bounds(environment: Environment, episodes: Sequence[Episode], whose: str
 
 
 def _of_horizon(
-    environment: Environment, played: Sequence[Sequence[Episode]], whose: str, has_own_horizon: bool
+    environment: Environment[Simulator], played: Sequence[Sequence[Episode]], whose: str, has_own_horizon: bool
 ) -> Warnings:
-    """Episodes that end have made the horizon long enough, so this is for those that do not."""
+    """Warn of episodes that do not end. Those that do have made the horizon long enough."""
     horizon = environment.protocol.eval_horizon
     # Each policy plays as many steps, so pooling their episodes would favour those that end them.
     shares = []
@@ -57,8 +67,8 @@ def _of_horizon(
         yield environment.horizon_warning(share, whose)
 
 
-def likely_length(environment: Environment, random_episodes: Sequence[Episode]) -> float:
-    """About the most that a trained policy's episodes should take, going by random play."""
+def likely_length(environment: Environment[Simulator], random_episodes: Sequence[Episode]) -> float:
+    """Return about the most that a trained policy's episodes should take, going by random play."""
     lengths = [len(episode.rewards) for episode in random_episodes]
     # A time limit is as a rule there because episodes grow, as they do where the task is to keep going.
     may_grow = environment.loaded.time_limit is not None and min(lengths) < max(lengths)
@@ -66,25 +76,26 @@ def likely_length(environment: Environment, random_episodes: Sequence[Episode]) 
 
 
 def of_learning(
-    environment: Environment,
+    environment: Environment[Simulator],
     policies: Sequence[GreedyPolicy],
     played: Sequence[Sequence[Episode]],
     reward_per_step: Array,
 ) -> Warnings:
-    """`played` has each policy's own episodes."""
-    if (unrewarded := np.mean(reward_per_step == 0)) >= 0.5:
+    """Warn where the winner's agents learned nothing, or little of where they go. `played` has each one's episodes."""
+    unrewarded = np.mean(reward_per_step == 0)
+    if unrewarded >= MANY_UNREWARDED:
         yield warning(
             "never_rewarded",
             f"{unrewarded:.0%} of the winner's agents never got a reward on {environment.name}, so they learned "
             "nothing. Try more exploration, a higher q_init, or a larger budget.",
         )
         return
-    is_known = [
-        policy.has_learned(observation)
-        for policy, episodes in zip(policies, played, strict=True)
-        for observation in np.concatenate([each.observations for each in episodes])[:MOST_JUDGED].tolist()
-    ]
-    if (share := 1 - np.mean(is_known)) > 0.5:
+    is_known = []
+    for policy, episodes in zip(policies, played, strict=True):
+        observations = np.concatenate([episode.observations for episode in episodes])[:MOST_JUDGED]
+        is_known += [policy.has_learned(observation) for observation in observations.tolist()]
+    share = 1 - np.mean(is_known)
+    if share > MANY_UNSEEN:
         yield warning(
             "unseen_states",
             f"{share:.0%} of the states that the winner's greedy policy meets on {environment.name} have values that "

@@ -1,14 +1,16 @@
 """A simulator in a sweep. What is known of it comes from playing it: at random, and then by the winner's policy."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
-from analysis.format import Folder
+from analysis.format import DeclaredEnvironment, Folder
+from analysis.policy import Policy
 from analysis.statistics import Estimate
 from analysis.wording import counted, number
 from gpu_core import Simulator
@@ -18,6 +20,8 @@ from gpu_core.engine import (
     ScoredState,
     audit_simulator,
     default_scorings,
+    fitting_horizon,
+    long_episodes_of,
     own_copy_scores,
     play,
     play_at_random,
@@ -38,7 +42,7 @@ REVIEWED_AGENTS, REVIEWED_STEPS = 4, 1_000  # of the winner's, and for each
 LONGEST_REVIEWED_EPISODE = 20_000
 ENOUGH_SCORINGS = 10
 MOST_RANDOM_SCORINGS = 50  # each makes a copy, which may be slow where it is a used one
-SHAPES = ("hidden", "bins", "tilings")
+MOST_LISTED_SHAPES = 4
 SECONDS_TO_START = 0.01  # for each stepped agent
 
 
@@ -51,8 +55,30 @@ def _estimate_of(returns: Array, is_cycle: bool) -> Estimate:
 
 
 @dataclass(frozen=True)
-class SimulatorEnvironment(Environment):
-    loaded: Simulator
+class SimulatorEnvironment(Environment[Simulator]):
+    digest_covers_kwargs: ClassVar[bool] = True
+
+    @property
+    def declared(self) -> DeclaredEnvironment:
+        return DeclaredEnvironment(
+            noun="simulator",
+            trained_on="Python class" if self.is_stepped else "compiled code",
+            score="sampled",
+            references=("random",),
+            policy="values",
+            policy_figure="observations",
+        )
+
+    @property
+    def is_stepped(self) -> bool:
+        return self.loaded.kind == "python"
+
+    @property
+    def dimensions(self) -> int:
+        return len(self.loaded.observations.dimensions)
+
+    def shares_states_with(self, policy: Policy) -> bool:
+        return len(policy.description.get("dimensions", ())) == self.dimensions
 
     @cached_property
     def random_episodes(self) -> list[Episode]:
@@ -62,7 +88,7 @@ class SimulatorEnvironment(Environment):
     def random_score(self) -> Estimate:
         if self.protocol.warm_up_steps or self.protocol.cycle:
             playing = Playing.of(self.protocol)
-            scorings = min(-(-len(self.random_episodes) // playing.episodes), MOST_RANDOM_SCORINGS)
+            scorings = min(math.ceil(len(self.random_episodes) / playing.episodes), MOST_RANDOM_SCORINGS)
             return _estimate_of(play_at_random(self.loaded, playing, scorings).returns, playing.is_cycle)
         scoring = self.protocol.eval_gamma, self.protocol.eval_horizon
         return Estimate.of(np.array([episode.score(*scoring) for episode in self.random_episodes]))
@@ -73,34 +99,31 @@ class SimulatorEnvironment(Environment):
 
     @cached_property
     def random_length(self) -> float:
-        return float(
-            np.mean([min(len(each.rewards), self.loaded.time_limit or np.inf) for each in self.random_episodes])
-        )
+        limit = self.loaded.time_limit or np.inf
+        return float(np.mean([min(len(episode.rewards), limit) for episode in self.random_episodes]))
 
     @property
     def agent_seconds(self) -> tuple[float, float]:
-        """Scoring takes least if episodes stay as short as random ones, and most if they grow to the horizon."""
-        if self.loaded.kind == "compiled":
+        """An agent takes least if episodes stay as short as random ones, and most if they grow to the horizon."""
+        if not self.is_stepped:
             return 0, 0
-        protocol, episodes = self.protocol, self.random_episodes
-        seconds = sum(each.seconds for each in episodes) / sum(len(each.rewards) for each in episodes)
-        longest = (
-            max(self.random_length, protocol.eval_horizon)
-            if len({len(each.rewards) for each in episodes}) > 1
-            else self.random_length
-        )
+        protocol = self.protocol
+        lengths = [len(episode.rewards) for episode in self.random_episodes]
+        seconds_a_step = sum(episode.seconds for episode in self.random_episodes) / sum(lengths)
+        can_grow = min(lengths) < max(lengths)
+        longest = max(self.random_length, protocol.eval_horizon) if can_grow else self.random_length
 
         def with_episodes_of(length: float) -> float:
+            trained = protocol.budget * length if protocol.unit == "episodes" else protocol.budget
             scored = protocol.eval_points * (protocol.eval_episodes or 0) * min(length, protocol.eval_horizon)
-            return SECONDS_TO_START + seconds * (
-                protocol.budget * (length if protocol.unit == "episodes" else 1) + scored
-            )
+            return SECONDS_TO_START + seconds_a_step * (trained + scored)
 
         return with_episodes_of(self.random_length), with_episodes_of(longest)
 
     def _representations(self, columns: Columns) -> list[Representation]:
-        """Each that the settings have, in order."""
-        shapes = zip(*(each.tolist() for each in (columns.is_network, *map(columns.__getitem__, SHAPES))), strict=True)
+        """Return each representation that the settings have, in order."""
+        deciding = [columns.is_network, columns["hidden"], columns["bins"], columns["tilings"]]
+        shapes = zip(*(column.tolist() for column in deciding), strict=True)
         return [
             representation_for(self.loaded, {"hidden": hidden} if is_network else {"bins": bins, "tilings": tilings})
             for is_network, hidden, bins, tilings in dict.fromkeys(shapes)
@@ -108,19 +131,28 @@ class SimulatorEnvironment(Environment):
 
     def described(self) -> dict[str, Any]:
         simulator = self.loaded
-        return super().described() | {
+        described = super().described() | {
             "states": None,
             "optimal_return": None,
             "random_return": self.random_return,
-            "bounds": [[each.low, each.high] for each in simulator.observations.dimensions],
-            **{name: getattr(simulator, name) for name in ("precision", "has_masks", "why_stepped")},
-            **({"scored_on": words} if (words := lasting_state.scored_on(self.protocol)) else {}),
+            "bounds": [[dimension.low, dimension.high] for dimension in simulator.observations.dimensions],
+            "precision": simulator.precision,
+            "has_masks": simulator.has_masks,
+            "why_stepped": simulator.why_stepped,
         }
+        if words := lasting_state.scored_on(self.protocol):
+            described["scored_on"] = words
+        return described
 
     def lines(self, columns: Columns) -> list[str]:
-        simulator, shapes = self.loaded, self._representations(columns)
-        size = f"{counted(len(simulator.observations.dimensions), 'dimension')}, {counted(simulator.actions, 'action')}"
-        size += " with masks" * simulator.has_masks
+        simulator = self.loaded
+        size = f"{counted(self.dimensions, 'dimension')}, {counted(simulator.actions, 'action')}"
+        if simulator.has_masks:
+            size += " with masks"
+        representations = self._representations(columns)
+        shapes = ", ".join(map(str, representations[:MOST_LISTED_SHAPES]))
+        if len(representations) > MOST_LISTED_SHAPES:
+            shapes += ", and more"
         way = (
             f"stepped in Python, and not compiled: {simulator.why_stepped}"
             if simulator.why_stepped
@@ -130,7 +162,7 @@ class SimulatorEnvironment(Environment):
             f"{self.name}: {size}, {self.scoring_words()}; random policy about {number(self.random_return, 3)}",
             way,
             *lasting_state.plan_lines(simulator, self.protocol),
-            ", ".join(map(str, shapes[:4])) + ", and more" * (len(shapes) > 4),
+            shapes,
             *simulator_policies.plan_lines(simulator),
         ]
 
@@ -145,18 +177,20 @@ class SimulatorEnvironment(Environment):
         self, parameters: Mapping[str, Any], agents: Callable[[str], Array], q_tables: Array, has_own_horizon: bool
     ) -> Review:
         representation = representation_for(self.loaded, parameters)
-        horizon, starts = min(self.protocol.eval_horizon, LONGEST_REVIEWED_EPISODE), parameters["q_init"]
-        policies = [representation.greedy(q, parameters["tie_break"], starts) for q in q_tables[:REVIEWED_AGENTS]]
+        horizon = min(self.protocol.eval_horizon, LONGEST_REVIEWED_EPISODE)
+        policies = [
+            representation.greedy(q, parameters["tie_break"], parameters["q_init"]) for q in q_tables[:REVIEWED_AGENTS]
+        ]
         scored = scored_simulator(self.loaded, ScoredState.of(self.protocol)._replace(spread=None))
         played = [play(scored, policy, horizon, REVIEWED_STEPS, seed) for seed, policy in enumerate(policies)]
         of_play = partial(
             simulator_warnings.of_play, self, has_own_horizon=has_own_horizon, has_bins=representation.has_bins
         )
-        said = {each["code"] for each in of_play([self.random_episodes], "")}
+        said = {caveat["code"] for caveat in of_play([self.random_episodes], "")}
         warnings = of_play(played, f"the greedy play of {len(played)} of the winner's agents")
         return Review(
             [
-                *(each for each in warnings if each["code"] not in said),
+                *(caveat for caveat in warnings if caveat["code"] not in said),
                 *simulator_warnings.of_learning(self, policies, played, agents("reward_per_step")),
                 *random_warnings(self.title, agents("greedy_return")[0], self.random_score),
             ],
@@ -176,6 +210,11 @@ class SimulatorEnvironment(Environment):
         playing = Playing.of(self.protocol)
         played = play_given(self.loaded, policy, name, playing, default_scorings(self.loaded, playing))
         return Baseline(_estimate_of(played.returns, playing.is_cycle), played.steps, played.share_cut)
+
+    def horizon_for(self, policy: Any, name: str) -> int | None:
+        playing = Playing.of(self.protocol)
+        lengths = long_episodes_of(self.loaded, policy, name, playing, default_scorings(self.loaded, playing))
+        return fitting_horizon(lengths, self.protocol) if lengths else None
 
     def choose_policy(self, parameters: Mapping[str, Any], q_tables: Array, scores: Array) -> Chosen:
         return simulator_policies.choose(self, parameters, q_tables, scores)

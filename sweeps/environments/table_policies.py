@@ -1,7 +1,7 @@
 """The best of the winner's policies in a table, and how it stands to the optimal one and to the baselines."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,10 +12,8 @@ from analysis.stored_policies import first_greedy_actions, table_policy
 from gpu_core import Table
 from gpu_core.engine import resolve_protocol, share_never_ending, to_json
 from gpu_core.validation import Array
-from sweeps.environments.base import Chosen, Comparison
-
-if TYPE_CHECKING:
-    from sweeps.environments.tables import TableEnvironment
+from sweeps.environments.base import Baseline, Chosen, Comparison
+from sweeps.environments.exact_values import ExactValues
 
 MOST_TRIED, MOST_TRIED_STEPS = 8, 50_000  # policies scored exactly, and their horizons in all
 MOST_FOLLOWED_STEPS, MOST_FOLLOWED_WORK = 100_000, 2**31  # of an episode that goes on past the scored horizon
@@ -28,25 +26,27 @@ def as_policy(table: Table, actions: Array, which: str) -> Policy:
     return table_policy(header, actions, which=which)
 
 
-def as_matrix(table: Table, actions: Array) -> Array:
-    return np.eye(table.actions)[actions] * (actions >= 0)[:, None]
+def choose(exact: ExactValues, q_tables: Array, scores: Array) -> Chosen:
+    """Choose the agent whose policy scores best as it would be deployed.
 
-
-def choose(environment: "TableEnvironment", q_tables: Array, scores: Array) -> Chosen:
-    """A policy that is deployed takes the first of any actions that tie, and so may not get its agent's score."""
-    table, tried, is_sampled = environment.loaded, dict[int, float](), environment.protocol.eval_episodes is not None
+    Such a policy takes the first of any actions that tie, and so may not get its agent's score.
+    """
+    is_sampled = exact.protocol.eval_episodes is not None
     order = np.argsort(-np.nan_to_num(scores, nan=-np.inf), kind="stable").tolist()
-    for seed in order[: min(MOST_TRIED, 1 + MOST_TRIED_STEPS // environment.protocol.eval_horizon)]:
+    tried: dict[int, float] = {}
+    for seed in order[: min(MOST_TRIED, 1 + MOST_TRIED_STEPS // exact.protocol.eval_horizon)]:
         if tried and not is_sampled and max(tried.values()) >= scores[seed] - ROUNDING * abs(scores[seed]):
             break
-        tried[seed] = environment.score(as_matrix(table, first_greedy_actions(q_tables[seed])))
+        tried[seed] = exact.score(exact.matrix_of(first_greedy_actions(q_tables[seed])))
     seed = max(tried, key=tried.__getitem__)
-    return Chosen(as_policy(table, first_greedy_actions(q_tables[seed]), "best"), seed, Estimate(tried[seed]))
+    return Chosen(as_policy(exact.table, first_greedy_actions(q_tables[seed]), "best"), seed, Estimate(tried[seed]))
 
 
-def count_visits(environment: "TableEnvironment", policy: Array) -> tuple[Array, int | None]:
+def count_visits(exact: ExactValues, policy: Array) -> tuple[Array, int | None]:
     """Give each state's expected visits in an episode, undiscounted, and the step at which counting stops, if any."""
-    table, protocol, model = environment.loaded, environment.protocol, environment.dynamics
+    table = exact.table
+    protocol = exact.protocol
+    model = exact.dynamics
     horizon = protocol.eval_horizon
     if table.time_limit is None and protocol.eval_gamma < 1 and table.can_end:
         # By default such a horizon only marks where the discount leaves nothing to score, and episodes go on past it.
@@ -58,13 +58,21 @@ def count_visits(environment: "TableEnvironment", policy: Array) -> tuple[Array,
     return visits, None if is_whole else horizon
 
 
-def compare(environment: "TableEnvironment", parameters: Mapping[str, Any], q: Array) -> Comparison:
-    table, model, solution = environment.loaded, environment.dynamics, environment.solution
-    scoring = environment.protocol.eval_gamma, environment.protocol.eval_horizon
-    live, chosen = np.flatnonzero(solution.policy >= 0), first_greedy_actions(q)
-    policy, actions = as_matrix(table, chosen), np.array(table.action_names or range(table.actions), object)
-    visits, counted_for = count_visits(environment, policy)
-    visits, reached = visits[live], model.reached(policy)[live]
+def compare(
+    exact: ExactValues, baselines: Mapping[str, Baseline], parameters: Mapping[str, Any], q: Array
+) -> Comparison:
+    """Set one agent's policy beside the optimal one and the baselines, the most frequent differences first."""
+    table = exact.table
+    model = exact.dynamics
+    solution = exact.solution
+    scoring = exact.protocol.eval_gamma, exact.protocol.eval_horizon
+    live = np.flatnonzero(solution.policy >= 0)
+    chosen = first_greedy_actions(q)
+    policy = exact.matrix_of(chosen)
+    actions = np.array(table.action_names or range(table.actions), object)
+    visits, counted_for = count_visits(exact, policy)
+    visits = visits[live]
+    reached = model.reached(policy)[live]
     is_trained = ((q != np.float32(parameters["q_init"])) & (q > -np.inf)).any(axis=1)[live]
 
     def shares(agrees: Array) -> dict[str, float]:
@@ -72,7 +80,7 @@ def compare(environment: "TableEnvironment", parameters: Mapping[str, Any], q: A
 
     is_optimal = model.as_good_as(solution.policy, *scoring)[live, chosen[live]]
     facts: dict[str, Any] = {
-        "optimal_policy_return": environment.optimal_policy_return,
+        "optimal_policy_return": exact.optimal_policy_return,
         "states": len(live),
         "visits_counted_for": counted_for,
         "never_visited": int((~reached).sum()),
@@ -87,7 +95,7 @@ def compare(environment: "TableEnvironment", parameters: Mapping[str, Any], q: A
         "as good": np.where(is_optimal, "yes", "no"),
     }
     differs = ~is_optimal
-    for name, baseline in environment.baselines.items():
+    for name, baseline in baselines.items():
         theirs = baseline.behaviour[live]
         agrees = theirs[np.arange(len(live)), chosen[live]] > 0
         facts["baseline_agreement"][name] = shares(agrees)

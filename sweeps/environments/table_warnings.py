@@ -4,12 +4,12 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from analysis.wording import number, warning
-from gpu_core import Table, solve
+from gpu_core import Solution, Table, solve
 from gpu_core.engine import (
     check_names_differ,
     default_horizon,
@@ -18,43 +18,47 @@ from gpu_core.engine import (
     share_never_ending,
     time_to_floor,
 )
-from gpu_core.parameters import Columns
 from gpu_core.validation import Array
-from sweeps.environments.base import Warnings
-
-if TYPE_CHECKING:
-    from sweeps.environments.tables import TableEnvironment
+from sweeps.environments.base import Environment, Warnings
+from sweeps.environments.exact_values import ExactValues
 
 SCORING_OPERATIONS_PER_STEP = 30  # about what one training step costs, in scoring's multiply-adds
+COSTLY_FOR_AGENT, COSTLY_FOR_SWEEP = 2e8, 5e12  # of those multiply-adds
+DEADLINE_SHARE = 0.05  # of the way from the optimum down to a random policy
+LOW_CEILING = 0.05  # of the smallest prize
+MANY_UNREWARDED = 0.5  # of the winner's agents
+FEW_STUCK, MANY_STUCK = 0.01, 0.05  # of episodes
 
 
 def pays_only_prizes(table: Table) -> bool:
     return bool(table.reward.min() >= 0 and table.reward.max() > 0)
 
 
-def plan_warnings(environment: "TableEnvironment", columns: Columns, agents: int, has_own_horizon: bool) -> Warnings:
+def plan_warnings(environment: Environment[Table], exact: ExactValues, agents: int, has_own_horizon: bool) -> Warnings:
     check_names_differ(environment.loaded)
     # A horizon that ends too soon is the likelier cause of scores that are all alike.
-    cut = list(_cut_horizon(environment)) if environment.may_be_cut(has_own_horizon) else []
-    if not cut and _all_policies_score_alike(environment):
-        yield _nothing_to_learn(environment)
+    cut = list(_cut_horizon(environment, exact.solution)) if environment.may_be_cut(has_own_horizon) else []
+    if not cut and _all_policies_score_alike(exact):
+        yield _nothing_to_learn(environment, exact.solution.optimal_return)
     else:
-        yield from _ceilings(environment)
-    yield from _scoring_cost(environment, agents)
+        yield from _ceilings(environment, exact.solution.optimal_return)
+    yield from _scoring_cost(environment, exact, agents)
     yield from cut
 
 
-def _all_policies_score_alike(environment: "TableEnvironment") -> bool:
-    table, protocol, solution = environment.loaded, environment.protocol, environment.solution
+def _all_policies_score_alike(exact: ExactValues) -> bool:
+    protocol = exact.protocol
+    solution = exact.solution
     if not np.isclose(solution.optimal_return, solution.random_return, rtol=1e-9, atol=0):
         return False
-    opposite = replace(table, reward=-table.reward)
+    opposite = replace(exact.table, reward=-exact.table.reward)
     worst = -solve(opposite, eval_gamma=protocol.eval_gamma, eval_horizon=protocol.eval_horizon).optimal_return
     return bool(np.isclose(solution.optimal_return, worst, rtol=1e-9, atol=0))
 
 
-def _nothing_to_learn(environment: "TableEnvironment") -> dict[str, str]:
-    table, reached = environment.loaded, np.zeros(len(environment.loaded.start), bool)
+def _nothing_to_learn(environment: Environment[Table], optimum: float) -> dict[str, str]:
+    table = environment.loaded
+    reached = np.zeros(len(table.start), bool)
     reached[table.reachable] = True
     reached[table.next_state[np.repeat(reached, np.diff(table.offsets[:: table.actions]))]] = True
     advice = "Check env.start, the rewards and env.time_limit."
@@ -62,52 +66,54 @@ def _nothing_to_learn(environment: "TableEnvironment") -> dict[str, str]:
         advice = f"From the start, {unreachable:,} of its {table.states:,} states cannot be reached. Check env.start."
     return warning(
         "nothing_to_learn",
-        f"every policy on {environment.title} gets {number(environment.solution.optimal_return)}, "
-        "so no setting can beat "
-        f"another. {advice}",
+        f"every policy on {environment.title} gets {number(optimum)}, so no setting can beat another. {advice}",
     )
 
 
-def _ceilings(environment: "TableEnvironment") -> Warnings:
-    table, protocol, optimum = environment.loaded, environment.protocol, environment.solution.optimal_return
+def _ceilings(environment: Environment[Table], optimum: float) -> Warnings:
+    table = environment.loaded
+    protocol = environment.protocol
     if protocol.target is not None and least_reaching(protocol.target) > optimum:
         yield warning(
             "target_unreachable",
-            f"target is {protocol.target:g}, but the best policy on {environment.title} gets "
-            f"{number(optimum)}. Lower the "
-            "target.",
+            f"target is {protocol.target:g}, but the best policy on {environment.title} gets {number(optimum)}. "
+            "Lower the target.",
         )
-    if pays_only_prizes(table) and protocol.eval_gamma == 1 and optimum < 0.05 * table.reward[table.reward > 0].min():
-        hint = "kwargs: {is_slippery: false}, since maps are slippery by default, or " * (table.grid is not None)
+    if not pays_only_prizes(table) or protocol.eval_gamma != 1:
+        return
+    if optimum < LOW_CEILING * table.reward[table.reward > 0].min():
+        remedies = "a longer env.time_limit"
+        if table.grid is not None:
+            remedies = f"kwargs: {{is_slippery: false}}, since maps are slippery by default, or {remedies}"
         yield warning(
             "low_ceiling",
-            f"the best policy on {environment.title} gets only {number(optimum, 2)} in "
-            f"{protocol.eval_horizon:,} steps, so "
-            f"every setting will score near 0. Try {hint}a longer env.time_limit.",
+            f"the best policy on {environment.title} gets only {number(optimum, 2)} in {protocol.eval_horizon:,} "
+            f"steps, so every setting will score near 0. Try {remedies}.",
         )
 
 
-def _scoring_cost(environment: "TableEnvironment", agents: int) -> Warnings:
-    """The horizon gives a bound for nothing. Only where that is high is it worth finding how long episodes can be."""
+def _scoring_cost(environment: Environment[Table], exact: ExactValues, agents: int) -> Warnings:
+    # The horizon gives a bound for nothing. Only where that is high is it worth finding how long episodes can be.
     protocol = environment.protocol
     cost = environment.sampling_cost if protocol.eval_episodes else partial(_exact_scoring_cost, environment)
     if not list(cost(agents, protocol.eval_horizon)):
         return
-    process = environment.dynamics.process()
+    process = exact.dynamics.process()
     if protocol.eval_episodes:
         yield from cost(agents, process.longest_mean_length(protocol.eval_horizon))
     else:
         yield from cost(agents, process.steps_until_all_end(protocol.eval_horizon))
 
 
-def _exact_scoring_cost(environment: "TableEnvironment", agents: int, sweeps: float) -> Warnings:
-    """`sweeps` is how many the values take to settle."""
-    table, protocol = environment.loaded, environment.protocol
+def _exact_scoring_cost(environment: Environment[Table], agents: int, sweeps: float) -> Warnings:
+    """Warn where exact scores cost more than training, if the values take so many `sweeps` to settle."""
+    table = environment.loaded
+    protocol = environment.protocol
     # A sweep takes each state's reward, and the outcomes of about one of its actions.
     outcomes = len(table.reward) / np.count_nonzero(np.diff(table.offsets))
     operations = protocol.eval_points * sweeps * len(table.reachable) * (1 + outcomes)
     share = operations / SCORING_OPERATIONS_PER_STEP / environment.span("step")
-    if share > 1 and (operations > 2e8 or operations * agents > 5e12):
+    if share > 1 and (operations > COSTLY_FOR_AGENT or operations * agents > COSTLY_FOR_SWEEP):
         yield warning(
             "scoring_cost",
             f"exact scoring on {environment.title} takes up to {operations / 1e6:,.0f} million multiply-adds an agent, "
@@ -116,8 +122,8 @@ def _exact_scoring_cost(environment: "TableEnvironment", agents: int, sweeps: fl
         )
 
 
-def _cut_horizon(environment: "TableEnvironment") -> Warnings:
-    if default_horizon(environment.loaded).is_enough or environment.solution.settled:
+def _cut_horizon(environment: Environment[Table], solution: Solution) -> Warnings:
+    if default_horizon(environment.loaded).is_enough or solution.settled:
         return
     yield warning(
         "horizon_cuts",
@@ -127,35 +133,58 @@ def _cut_horizon(environment: "TableEnvironment") -> Warnings:
     )
 
 
+def deadline_warnings(environment: Environment[Table], solution: Solution, policy_return: float) -> Warnings:
+    """Warn where the optimal first actions, which earn `policy_return` if they are kept to, fall well short."""
+    optimum = solution.optimal_return
+    tolerated = max(DEADLINE_SHARE * (optimum - solution.random_return), 1e-6 * abs(optimum))
+    if optimum - policy_return <= tolerated:
+        return
+    yield warning(
+        "deadline_matters",
+        f"on {environment.title} the best action depends on how many of the {environment.protocol.eval_horizon:,} "
+        "steps are left. The policy called optimal is best only for the first step: kept to, it returns "
+        f"{number(policy_return)}, and not {number(optimum)}. Put the time in the state, or score with eval_gamma and "
+        "no time limit.",
+    )
+
+
 def winner_warnings(
-    environment: "TableEnvironment", parameters: Mapping[str, Any], reward_per_step: Array, q_tables: Array
+    environment: Environment[Table],
+    exact: ExactValues,
+    parameters: Mapping[str, Any],
+    reward_per_step: Array,
+    q_tables: Array,
 ) -> Warnings:
-    table, horizon, ties = environment.loaded, environment.protocol.eval_horizon, parameters["tie_break"]
+    table = environment.loaded
+    horizon = environment.protocol.eval_horizon
+    ties = parameters["tie_break"]
     unrewarded = float(np.mean(reward_per_step == 0))
     # Where no policy is paid, no exploration would help.
-    if pays_only_prizes(table) and unrewarded >= 0.5 and environment.solution.optimal_return > 0:
-        hint = "tie_break: random, as with equal Q the first action is always taken; or " * (ties == "first")
+    if pays_only_prizes(table) and unrewarded >= MANY_UNREWARDED and exact.solution.optimal_return > 0:
+        remedies = "more exploration, a higher q_init, or a larger budget"
+        if ties == "first":
+            remedies = f"tie_break: random, as with equal Q the first action is always taken; or {remedies}"
         yield warning(
             "never_rewarded",
-            f"{unrewarded:.0%} of the winner's agents never got a reward on {environment.title}, so "
-            "they learned nothing."
-            f"{_epsilon_floor(parameters)} Try {hint}more exploration, a higher q_init, or a larger budget.",
+            f"{unrewarded:.0%} of the winner's agents never got a reward on {environment.title}, so they learned "
+            f"nothing.{_epsilon_floor(parameters)} Try {remedies}.",
         )
-    if table.can_end and share_never_ending(table, np.eye(table.actions)[environment.solution.policy], horizon) < 0.01:
+    if table.can_end and share_never_ending(table, np.eye(table.actions)[exact.solution.policy], horizon) < FEW_STUCK:
         share = np.mean([share_never_ending(table, greedy_policy(q, ties), horizon) for q in q_tables])
-        if share >= 0.05:
+        if share >= MANY_STUCK:
             discount = " gamma below 1," if parameters["gamma"] == 1 else ""
             yield warning(
                 "policy_never_ends",
-                f"{share:.0%} of episodes on {environment.title} get stuck, over {len(q_tables)} of "
-                "the winner's greedy "
-                f"policies: they loop until scoring stops at {horizon:,} steps, which drags down greedy_return. Try a "
-                f"lower or decaying alpha,{discount} or a larger budget.",
+                f"{share:.0%} of episodes on {environment.title} get stuck, over {len(q_tables)} of the winner's "
+                f"greedy policies: they loop until scoring stops at {horizon:,} steps, which drags down greedy_return. "
+                f"Try a lower or decaying alpha,{discount} or a larger budget.",
             )
 
 
 def _epsilon_floor(parameters: Mapping[str, Any]) -> str:
-    kind, final = parameters.get("epsilon_schedule", "constant"), parameters.get("epsilon_final", 0)
+    """Say when exploration ended, in a sentence that begins with a space; or say nothing, if it never did."""
+    kind = parameters.get("epsilon_schedule", "constant")
+    final = parameters.get("epsilon_final", 0)
     if kind in ("constant", "cyclic") or parameters["epsilon"] <= final:
         return ""
     if "epsilon_decay" not in parameters:

@@ -8,54 +8,51 @@ from typing import Any
 
 import numpy as np
 
-from analysis.format import Folder, write_optimal_policy, write_policy
+from analysis.format import DeclaredEnvironment, Folder, policy_rows, write_optimal_policy, write_policy
 from analysis.statistics import Estimate
 from analysis.stored_policies import first_greedy_actions
-from analysis.wording import counted, number, warning
-from gpu_core import Solution, Table, solve
-from gpu_core.engine import Dynamics, audit_table, greedy_policy, policy_matrix, whole_return
+from analysis.wording import counted, number
+from gpu_core import Solution, Table
+from gpu_core.engine import audit_table, greedy_policy, iterate, policy_matrix, whole_return
 from gpu_core.parameters import Columns
 from gpu_core.validation import Array
 from sweeps.environments import table_policies, table_warnings
 from sweeps.environments.against_random import random_warnings
-from sweeps.environments.base import Agent, Baseline, Chosen, Comparison, Environment, Review, Warnings
+from sweeps.environments.base import Agent, Baseline, Chosen, Comparison, Environment, Review, Solved, Warnings
+from sweeps.environments.exact_values import ExactValues
 from sweeps.environments.input_scales import feature_warnings
 
-DEADLINE_SHARE = 0.05  # of the way from the optimum down to a random policy
+MOST_NAMED_STATES = 5
 
 
 @dataclass(frozen=True)
-class TableEnvironment(Environment):
-    loaded: Table
-
+class TableEnvironment(Environment[Table]):
     @cached_property
+    def exact(self) -> ExactValues:
+        return ExactValues(self.loaded, self.protocol)
+
+    @property
     def solution(self) -> Solution:
-        return solve(self.loaded, eval_gamma=self.protocol.eval_gamma, eval_horizon=self.protocol.eval_horizon)
+        return self.exact.solution
 
-    @cached_property
-    def dynamics(self) -> Dynamics:
-        return Dynamics(self.loaded)
-
-    def score(self, policy: Array) -> float:
-        return self.dynamics.score(policy, self.protocol.eval_gamma, self.protocol.eval_horizon)
-
-    def deadline_warnings(self, policy_return: float) -> list[dict[str, str]]:
-        """`policy_return` is what the optimal first actions earn if they are taken at every step."""
-        optimum, protocol = self.solution.optimal_return, self.protocol
-        if optimum - policy_return <= max(
-            DEADLINE_SHARE * (optimum - self.solution.random_return), 1e-6 * abs(optimum)
-        ):
-            return []
-        message = (
-            f"on {self.title} the best action depends on how many of the {protocol.eval_horizon:,} steps are left. The "
-            f"policy called optimal is best only for the first step: kept to, it returns {number(policy_return)}, and "
-            f"not {number(optimum)}. Put the time in the state, or score with eval_gamma and no time limit."
+    @property
+    def declared(self) -> DeclaredEnvironment:
+        return DeclaredEnvironment(
+            noun="table",
+            trained_on="table",
+            score="sampled" if self.protocol.eval_episodes else "exact",
+            references=("optimum", "random"),
+            policy="actions",
+            policy_figure="states",
         )
-        return [warning("deadline_matters", message)]
 
-    @cached_property
-    def optimal_policy_return(self) -> float:
-        return self.score(table_policies.as_matrix(self.loaded, self.solution.policy))
+    @property
+    def _state_names(self) -> Sequence[Any]:
+        return self.loaded.state_names or range(self.loaded.states)
+
+    @property
+    def _action_names(self) -> Sequence[Any]:
+        return self.loaded.action_names or range(self.loaded.actions)
 
     @property
     def random_length(self) -> float:
@@ -66,7 +63,8 @@ class TableEnvironment(Environment):
         return super().described() | {"states": self.loaded.states} | returns
 
     def lines(self, columns: Columns) -> list[str]:
-        table, solution = self.loaded, self.solution
+        table = self.loaded
+        solution = self.solution
         shape = f" in {counted(len(table.grid), 'row')} of {len(table.grid[0])}" if table.grid else ""
         values = f"optimum {number(solution.optimal_return)}, random policy {number(solution.random_return)}"
         size = f"{counted(table.states, 'state')}{shape}, {counted(table.actions, 'action')}"
@@ -74,29 +72,35 @@ class TableEnvironment(Environment):
         return [f"{self.title}: {size}, {self.scoring_words()}; {values}", *ends]
 
     def _ends(self) -> str:
-        """The starts and the states with no actions, among which a misspelt name shows."""
+        """List the starts and the states with no actions, among which a misspelt name shows."""
         table = self.loaded
+        words = f"starts in {self._some_states(table.start > 0)}"
+        is_stuck = table.legal.sum(axis=1) == 0
+        if is_stuck.any():
+            words += f"; terminal, having no actions: {self._some_states(is_stuck)}"
+        return words
 
-        def some(chosen: Array) -> str:
-            names = [(table.state_names or ())[index] for index in np.flatnonzero(chosen[: table.states])[:5]]
-            return ", ".join(names) + (f" and {chosen.sum() - 5:,} more" if chosen.sum() > 5 else "")
-
-        stuck = table.legal.sum(axis=1) == 0
-        return f"starts in {some(table.start > 0)}" + (
-            f"; terminal, having no actions: {some(stuck)}" if stuck.any() else ""
-        )
+    def _some_states(self, is_chosen: Array) -> str:
+        named = np.flatnonzero(is_chosen[: self.loaded.states])[:MOST_NAMED_STATES]
+        words = ", ".join(self._state_names[state] for state in named)
+        if is_chosen.sum() > MOST_NAMED_STATES:
+            words += f" and {is_chosen.sum() - MOST_NAMED_STATES:,} more"
+        return words
 
     def plan_warnings(self, columns: Columns, agents: int, has_own_horizon: bool) -> Warnings:
-        yield from table_warnings.plan_warnings(self, columns, agents, has_own_horizon)
+        yield from table_warnings.plan_warnings(self, self.exact, agents, has_own_horizon)
         yield from feature_warnings(self.title, self.loaded, columns)
 
     def review(
         self, parameters: Mapping[str, Any], agents: Callable[[str], Array], q_tables: Array, has_own_horizon: bool
     ) -> Review:
-        warnings = list(table_warnings.winner_warnings(self, parameters, agents("reward_per_step"), q_tables))
-        random, optimum = Estimate(self.solution.random_return), self.solution.optimal_return
-        warnings += random_warnings(self.title, agents("greedy_return")[0], random, optimum)
-        return Review(warnings + self.deadline_warnings(self.optimal_policy_return), {})
+        warnings = list(
+            table_warnings.winner_warnings(self, self.exact, parameters, agents("reward_per_step"), q_tables)
+        )
+        random = Estimate(self.solution.random_return)
+        warnings += random_warnings(self.title, agents("greedy_return")[0], random, self.solution.optimal_return)
+        warnings += table_warnings.deadline_warnings(self, self.solution, self.exact.optimal_policy_return)
+        return Review(warnings, {})
 
     def table_size(self, columns: Columns) -> int:
         return max(self.loaded.legal.size, len(self.loaded.reward))
@@ -107,21 +111,40 @@ class TableEnvironment(Environment):
         )
 
     def save_policy(self, place: Path, q: Array, parameters: Mapping[str, Any]) -> None:
-        table = self.loaded
-        states, actions = table.state_names or range(table.states), table.action_names or range(table.actions)
-        write_policy(place, q, greedy_policy(q, parameters["tie_break"]), states, actions)
+        write_policy(place, q, greedy_policy(q, parameters["tie_break"]), self._state_names, self._action_names)
 
     def score_baseline(self, policy: Any, name: str) -> Baseline:
-        matrix = policy_matrix(self.dynamics, policy, name)
+        matrix = policy_matrix(self.exact.dynamics, policy, name)
         if self.may_be_cut(self.has_own_horizon):
-            return Baseline(Estimate(whole_return(self.dynamics, matrix, self.protocol.eval_horizon)), matrix)
-        return Baseline(Estimate(self.score(matrix)), matrix)
+            return Baseline(Estimate(whole_return(self.exact.dynamics, matrix, self.protocol.eval_horizon)), matrix)
+        return Baseline(Estimate(self.exact.score(matrix)), matrix)
 
     def choose_policy(self, parameters: Mapping[str, Any], q_tables: Array, scores: Array) -> Chosen:
-        return table_policies.choose(self, q_tables, scores)
+        return table_policies.choose(self.exact, q_tables, scores)
 
     def compare(self, parameters: Mapping[str, Any], q: Array) -> Comparison:
-        return table_policies.compare(self, parameters, q)
+        return table_policies.compare(self.exact, self.baselines, parameters, q)
+
+    def solve(self, methods: Sequence[str]) -> Solved:
+        """Solve it by each method. The values and the policy that are returned are the last one's."""
+        found = {}
+        for method in methods:
+            last = iterate(self.exact.dynamics, method, self.protocol.eval_gamma, self.protocol.eval_horizon)
+            found[method] = {
+                "optimal_return": last.optimal_return,
+                "iterations": len(last.residuals),
+                "seconds": last.seconds,
+                "residuals": last.residuals,
+            }
+        policy_return = self.exact.score(self.exact.matrix_of(last.policy))
+        summary = {
+            "optimal_return": last.optimal_return,
+            "methods": found,
+            "policy_return": policy_return,
+            "warnings": list(table_warnings.deadline_warnings(self, self.solution, policy_return)),
+        }
+        actions = list(map(str, self._action_names))
+        return Solved(summary, policy_rows(last.policy, last.values, map(str, self._state_names), actions))
 
     @property
     def has_class_to_compare(self) -> bool:
@@ -133,6 +156,4 @@ class TableEnvironment(Environment):
         return None if played is None else {"steps": played, "unreached_lines": []}
 
     def save_other_policies(self, place: Path) -> None:
-        table, solution = self.loaded, self.solution
-        states, actions = table.state_names or range(table.states), table.action_names or range(table.actions)
-        write_optimal_policy(place, solution.policy, solution.values, states, actions)
+        write_optimal_policy(place, self.solution.policy, self.solution.values, self._state_names, self._action_names)

@@ -3,42 +3,50 @@
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 
+from analysis.wording import counted
 from gpu_core import InputError
 from gpu_core.engine import count_cores, open_device
 from sweeps.environments import Environment
 from sweeps.errors import SweepError
-from sweeps.execution import Executor, Placement
+from sweeps.execution.executor import Executor
 from sweeps.execution.pack_run import PackProgress, PackRun, Update
 from sweeps.execution.packing import Pack, Packer
+from sweeps.execution.placement import Placement
 
 MOST_FAILURES = 3
 
 
 class LocalExecutor(Executor):
-    name, workers = "local", 1
+    name = "local"
+    workers = 1
 
     def __init__(self, placement: Placement, environments: Sequence[Environment]) -> None:
-        self.save_seconds, self.environments = placement.checkpoint_seconds, environments
-        self.core = open_device(placement.device)
-        self.core.free_bytes()  # finds a busy or full GPU before anything is written
-        self.device = self.core.kind
-        self.hardware = self.core.name
-        self.remark = f" (no GPU: {self.core.why_not_cuda})" if self.core.why_not_cuda else ""
+        self.save_seconds = placement.checkpoint_seconds
+        self.environments = environments
+        self.backend = open_device(placement.device)
+        self.backend.free_bytes()  # finds a busy or full GPU before anything is written
+        self.device = self.backend.kind
+        self.hardware = self.backend.name
+        self.remark = f" (no GPU: {self.backend.why_not_cuda})" if self.backend.why_not_cuda else ""
         threads = count_cores() if self.device == "cpu" else 1
-        self.packer = Packer(environments, self.device, placement.pack_size, threads, self.core.capacity)
+        self.packer = Packer(environments, self.device, placement.pack_size, threads, self.backend.capacity)
 
     def _train(self, pack: Pack, is_stopping: Callable[[], bool]) -> Iterator[Update]:
-        progress, environment = PackProgress(pack), self.environments[pack.environment]
-        run = PackRun(pack, progress.remaining, environment.loaded, environment.protocol, self.core, self.save_seconds)
+        progress = PackProgress(pack)
+        environment = self.environments[pack.environment]
+        run = PackRun(
+            pack, progress.remaining, environment.loaded, environment.protocol, self.backend, self.save_seconds
+        )
         with closing(run):
             is_last = False
-            while run.remaining and not is_last:
+            while not (run.is_finished or is_last):
                 try:
                     run.train(0)
                 except Exception:
                     yield progress.update(run.report(is_last=True))  # the agents that did finish are kept
                     raise
-                yield progress.update(run.report(is_last := is_stopping()))
+                is_last = is_stopping()
+                yield progress.update(run.report(is_last))
         self.packer.note(pack, run.seconds)
 
     def run(self, wanted: Sequence[Pack], is_stopping: Callable[[], bool]) -> Generator[Update, None, None]:
@@ -53,7 +61,7 @@ class LocalExecutor(Executor):
                 failures.append(error)
         if failures:
             cause = f"{type(failures[0]).__name__}: {failures[0]}"
-            raise SweepError(f"{len(failures)} pack{'s' * (len(failures) > 1)} failed. {cause}") from failures[0]
+            raise SweepError(f"{counted(len(failures), 'pack')} failed. {cause}") from failures[0]
 
     def close(self) -> None:
         pass

@@ -1,13 +1,14 @@
 """Cutting a round's agents into packs."""
 
+import math
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from gpu_core.engine import State, Task, make_task, seed_split, stream_starts
+from gpu_core.engine import Piece, Protocol, State, Task, make_task, seed_halves, stream_starts
 from gpu_core.parameters import variant_groups
-from sweeps.environments import Environment
+from sweeps.environments import Environment, Loaded
 from sweeps.search.settings import Settings
 
 PACK_SECONDS = 5  # long enough that storing it costs little. A pack that must take longer is saved as it goes
@@ -17,6 +18,7 @@ STEPS_PER_PACK = {"cuda": 2**39, "cpu": 2**29}
 STEPS_PER_EPISODE = 50
 LARGEST_PACK = 2**20
 LARGEST_RESULT_BYTES = 2**27
+BYTES_PER_CURVE_POINT = 12  # a count, a mean and a deviation
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,11 +38,17 @@ class Pack:
 
     @property
     def kernel(self) -> tuple[Any, ...]:
-        """The same for packs of one variant in one environment."""
+        """A key that is the same for packs of one variant in one environment."""
         columns = self.settings.columns
-        return self.environment, *(columns[name][0] for name, each in columns.declared.items() if each.structural)
+        structure = [columns[name][0] for name, parameter in columns.declared.items() if parameter.structural]
+        return self.environment, *structure
 
-    def task(self, loaded: Any, protocol: Any) -> Task:
+    def part(self, piece: Piece) -> "Pack":
+        """Return the pack that holds only this piece of it."""
+        settings = self.settings[piece.rows.start : piece.rows.stop]
+        return replace(self, settings=settings, seeds=piece.seeds, state=piece.state)
+
+    def task(self, loaded: Loaded, protocol: Protocol) -> Task:
         streams = stream_starts(protocol.random_seed, self.phase, self.seeds)
         return make_task(loaded, protocol, self.settings.columns, streams)
 
@@ -49,13 +57,8 @@ def by_variant(wanted: Pack) -> list[Pack]:
     return [replace(wanted, settings=wanted.settings[rows]) for rows in variant_groups(wanted.settings.columns)]
 
 
-def seed_halves(seeds: range) -> tuple[range, range]:
-    """Seeds are only ever cut here, so that curves have the same bits whatever the packs."""
-    return seeds[: seed_split(len(seeds))], seeds[seed_split(len(seeds)) :]
-
-
 def seed_blocks(gap: range, seeds: range) -> Iterator[range]:
-    """The fewest blocks, of those that halving `seeds` again and again gives, that make up the gap."""
+    """Yield the fewest blocks, of those that halving `seeds` again and again gives, that make up the gap."""
     if gap.start <= seeds.start and seeds.stop <= gap.stop:
         yield seeds
     elif gap.start < seeds.stop and seeds.start < gap.stop:
@@ -65,7 +68,7 @@ def seed_blocks(gap: range, seeds: range) -> Iterator[range]:
 
 @dataclass
 class Sizes:
-    """Agents a pack, for one kernel."""
+    """How many agents go in a pack, for one kernel."""
 
     filling: int  # the fewest that keep the device busy
     usual: int
@@ -83,14 +86,18 @@ class Packer:
         threads: int = 1,
         capacity: Callable[[Task], int] = lambda task: LARGEST_PACK,
     ) -> None:
-        self.environments, self.device, self.pack_size = environments, device, pack_size
-        self.threads, self.capacity = threads, capacity
+        self.environments = environments
+        self.device = device
+        self.pack_size = pack_size
+        self.threads = threads
+        self.capacity = capacity
         self.waiting: deque[Pack] = deque()
         self.sizes: dict[tuple[Any, ...], Sizes] = {}
-        self.agents = self.round_agents = 0  # those waiting, and those that the round began with
+        self.agents = 0  # that are waiting
+        self.round_agents = 0  # that the round began with
 
     def begin(self, wanted: Sequence[Pack]) -> None:
-        """Each of them holds one variant."""
+        """Begin a round. Each of the wanted packs holds one variant."""
         for pack in wanted:
             if pack.kernel not in self.sizes:
                 self.sizes[pack.kernel] = self._first_sizes(pack)
@@ -100,32 +107,35 @@ class Packer:
     def _first_sizes(self, pack: Pack) -> Sizes:
         environment = self.environments[pack.environment]
         task = environment.task(pack.settings.columns, len(pack.seeds))
-        largest = min(self.capacity(task), LARGEST_PACK, LARGEST_RESULT_BYTES // (12 * task.points) * len(pack.seeds))
-        if seconds := environment.agent_seconds[0]:
-            return Sizes(1, int(PACK_SECONDS / seconds), largest)
+        most_settings = LARGEST_RESULT_BYTES // (BYTES_PER_CURVE_POINT * task.points)
+        largest = min(self.capacity(task), LARGEST_PACK, most_settings * len(pack.seeds))
+        if environment.is_stepped:
+            least_seconds, _ = environment.agent_seconds
+            return Sizes(1, int(PACK_SECONDS / least_seconds), largest)
         steps = task.protocol.budget * (STEPS_PER_EPISODE if task.protocol.unit == "episodes" else 1)
         filling = FILLING_AGENTS[self.device] * max(1, self.threads // 2) // task.width
         return Sizes(filling, STEPS_PER_PACK[self.device] // (steps * task.updates_per_step), largest)
 
     def note(self, pack: Pack, seconds: float) -> None:
-        """How long it took. One that was too small to fill the device says little."""
+        """Note how long a pack took. One that was too small to fill the device says little."""
         sizes = self.sizes[pack.kernel]
         if pack.state is None and 2 * pack.agents >= sizes.filling:
             sizes.usual = int(pack.agents * PACK_SECONDS / seconds)
 
     def _size(self, pack: Pack, workers: int) -> int:
-        """With several workers, packs shrink toward the end, so that all finish together."""
+        """Return the most agents for the next pack. With several workers packs shrink, so that all finish together."""
         sizes = self.sizes[pack.kernel]
         size = self.pack_size or min(max(sizes.usual, sizes.filling), sizes.largest)
-        smallest = min(sizes.filling, -(-self.round_agents // workers))
+        smallest = min(sizes.filling, math.ceil(self.round_agents / workers))
         return min(size, max(smallest, self.agents // (2 * workers))) if workers > 1 else size
 
     def next(self, workers: int) -> Pack:
         pack = self.waiting.popleft()
         size = pack.agents if pack.state is not None else self._size(pack, workers)
-        if pack.agents > size and (settings := len(pack.settings)) > 1:
-            parts = -(-settings // max(1, size // len(pack.seeds)))
-            count = -(-settings // parts)  # equal parts, so the last is no sliver
+        settings = len(pack.settings)
+        if pack.agents > size and settings > 1:
+            parts = math.ceil(settings / max(1, size // len(pack.seeds)))
+            count = math.ceil(settings / parts)  # equal parts, so the last is no sliver
             self.waiting.appendleft(replace(pack, settings=pack.settings[count:]))
             pack = replace(pack, settings=pack.settings[:count])
         while pack.agents > size:

@@ -20,9 +20,10 @@ from ray.tune.logger import JsonLoggerCallback
 from analysis.wording import parameter_value
 from sweeps.environments import Environment
 from sweeps.errors import SweepError
-from sweeps.execution import Executor, Placement
+from sweeps.execution.executor import Executor
 from sweeps.execution.pack_run import PackProgress, Update
 from sweeps.execution.packing import Pack, Packer
+from sweeps.execution.placement import Placement
 from sweeps.execution.ray_dispatch import ATTEMPTS, Dispatcher, PacksAsTrials, WhenIdle
 from sweeps.execution.ray_private import without_callback_statistics
 from sweeps.execution.ray_waiting import WaitingNotice

@@ -7,8 +7,16 @@ import ray
 from ray import tune
 
 from gpu_core import InputError
-from gpu_core.engine import CORE_VERSION, LEARNER_VERSION, NETWORK_VERSION, SIMULATOR_VERSION, VERSION, open_device
-from sweeps.execution.pack_run import PackRun, Part
+from gpu_core.engine import (
+    CORE_VERSION,
+    LEARNER_VERSION,
+    NETWORK_VERSION,
+    SIMULATOR_VERSION,
+    VERSION,
+    Piece,
+    open_device,
+)
+from sweeps.execution.pack_run import PackRun
 from sweeps.execution.packing import Pack
 
 MESSAGE = "qsweep_message"  # the part of a result that is for the driver, and not for Tune's records
@@ -36,12 +44,15 @@ class PackTrial(tune.Trainable):
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         if self.run:
             self.run.close()
-        self.run, self.has_asked, self.is_pausing, self.is_idle = None, False, False, False
+        self.run = None
+        self.has_asked = False
+        self.is_pausing = False
+        self.is_idle = False
         self.failure: Exception | None = None
         self.shown: dict[str, Any] = {"progress": 0.0, "best_greedy_return": None}
         return True
 
-    def receive(self, pack: Pack, remaining: list[Part], environment: list[Any], save_seconds: float) -> None:
+    def receive(self, pack: Pack, remaining: list[Piece], environment: list[Any], save_seconds: float) -> None:
         [reference] = environment  # in a list, or Ray would fetch it for every pack
         if reference.hex() not in self.environments:
             self.environments[reference.hex()] = ray.get(reference)
@@ -51,7 +62,7 @@ class PackTrial(tune.Trainable):
         self.run = PackRun(pack, remaining, loaded, protocol, device, save_seconds)
 
     def pause(self) -> None:
-        """The next report is to hand over all the work."""
+        """Make the next report hand over all the work."""
         self.is_pausing = True
 
     def step(self) -> dict[str, Any]:
@@ -75,7 +86,7 @@ class PackTrial(tune.Trainable):
         return {"actor": ray.get_runtime_context().current_actor}
 
     def device_problem(self) -> str | None:
-        """Ray's GPUs include other makers', and those of nodes that have no CuPy."""
+        """Say why this worker cannot use its GPU. Ray's include other makers', and those of nodes with no CuPy."""
         return open_device().why_not_cuda if self.config["device"] == "cuda" else None
 
     def _train(self) -> dict[str, Any]:
@@ -94,5 +105,5 @@ class PackTrial(tune.Trainable):
             self.failure = RuntimeError(f"training raised {type(error).__name__}")
             return {"cause": f"{type(error).__name__}: {error}"}
         self.shown["progress"] = report.done / self.run.pack.agents
-        self.is_idle = self.is_pausing or not self.run.remaining
+        self.is_idle = self.is_pausing or self.run.is_finished
         return {"report": report}

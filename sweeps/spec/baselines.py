@@ -14,6 +14,7 @@ from analysis.wording import warning
 from gpu_core import InputError
 from gpu_core.engine import find_in_module, fresh_imports
 from gpu_core.validation import refusal, typed_path
+from sweeps.environments import Environment
 
 MOST_BASELINES = 20
 FILES = (".csv", ".npy", ".npz")
@@ -29,10 +30,11 @@ def check_baselines(given: Any) -> dict[str, Any]:
 
 
 def load_baseline(name: str, given: Any, folder: Path) -> Any:
-    """Something that `gpu_core.evaluate` takes."""
+    """Return something that `gpu_core.evaluate` takes."""
     if not isinstance(given, str | os.PathLike):
         return given
-    key, text = f"baselines.{name}", os.fspath(given)
+    key = f"baselines.{name}"
+    text = os.fspath(given)
     if text.lower().endswith(FILES):
         path = folder / typed_path(text.replace("\\", "/"))
         return _read_policy(path) if path.suffix.lower() == ".npz" else path
@@ -43,17 +45,17 @@ def load_baseline(name: str, given: Any, folder: Path) -> Any:
     return _with_own_enums(found) if callable(found) else found
 
 
-def origin_warnings(name: str, policy: Any, described: Mapping[str, Any]) -> list[dict[str, str]]:
-    """A saved policy would give actions in many an environment that it was never meant for."""
+def origin_warnings(name: str, policy: Any, environment: Environment) -> list[dict[str, str]]:
+    """Warn of a saved policy from another environment. It would give actions in many that it was never meant for."""
     if not isinstance(policy, Policy):
         return []
-    origin, dimensions = policy.description["env"], len(policy.description.get("dimensions", ()))
-    if dimensions != len(described.get("bounds", ())) or (not dimensions and len(policy.table) != described["states"]):
-        raise InputError(
-            f"baseline {name} is a policy for {origin}, whose states are not those of {described['name']}."
-        )
-    message = f"baseline {name} was learned on {origin}, and is scored on {described['name']}."
-    return [warning("baseline_from_elsewhere", message)] * (origin != described["name"])
+    origin = policy.description["env"]
+    if not environment.shares_states_with(policy):
+        raise InputError(f"baseline {name} is a policy for {origin}, whose states are not those of {environment.name}.")
+    if origin == environment.name:
+        return []
+    message = f"baseline {name} was learned on {origin}, and is scored on {environment.name}."
+    return [warning("baseline_from_elsewhere", message)]
 
 
 def _read_policy(path: Path) -> Policy:
@@ -66,10 +68,14 @@ def _read_policy(path: Path) -> Policy:
 
 
 def _with_own_enums(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Its module was read apart from the environment's, so a state's Enum members would not equal its own."""
+    """Return the function, made to see a state's Enum members as those of its own module.
+
+    That module was read apart from the environment's, so they would not be equal.
+    """
     scope = list(getattr(function, "__globals__", {}).values())
-    scope += [each for module in scope if isinstance(module, ModuleType) for each in vars(module).values()]
-    enums = {each.__qualname__: each for each in scope if isinstance(each, EnumMeta)}
+    for module in [value for value in scope if isinstance(value, ModuleType)]:
+        scope += vars(module).values()
+    enums = {value.__qualname__: value for value in scope if isinstance(value, EnumMeta)}
 
     def own(state: Any) -> Any:
         if isinstance(state, Enum):

@@ -19,11 +19,11 @@ class NetworkCosts(NamedTuple):
 
 
 def _growth(environment: Environment) -> float:
-    """How many times more steps a budget in episodes takes, if they grow from the random policy's to their longest."""
+    """Return how many times more steps a budget in episodes takes, if they grow from random to their longest."""
     if environment.protocol.unit == "steps":
         return 1
-    least, most = environment.agent_seconds
-    if least:  # it is stepped in Python, and its two estimates rest on those same two lengths
+    if environment.is_stepped:  # its two estimates rest on those same two lengths
+        least, most = environment.agent_seconds
         return most / least
     return max(1, (environment.loaded.time_limit or 0) / environment.random_length)
 
@@ -31,14 +31,19 @@ def _growth(environment: Environment) -> float:
 def network_costs(
     environments: Sequence[Environment], columns: Columns, agents: int, episodes_grow: bool = False
 ) -> NetworkCosts:
-    """`agents` are the sweep's, taken to be spread evenly over its settings. Each scored episode is taken as whole.
+    """Estimate the costs of a sweep's networks, if its `agents` are spread evenly over its settings.
+
+    Each scored episode is taken as whole.
 
     A training episode is taken to be as long as the random policy's, or with `episodes_grow` as long as it can be.
     """
     variants = [rows for rows in variant_groups(columns) if columns.is_network[rows[0]]]
-    counts, sizes, on_cpu, on_gpu = [], [], 0.0, 0.0
+    counts = []
+    sizes = []
+    on_cpu = on_gpu = 0.0
     for environment in environments:
-        protocol, steps = environment.protocol, environment.span("step")
+        protocol = environment.protocol
+        steps = environment.span("step")
         if episodes_grow:
             steps *= _growth(environment)
         scored = protocol.eval_points * (protocol.eval_episodes or 0) * protocol.eval_horizon
@@ -47,12 +52,13 @@ def network_costs(
             task: Any = environment.task(own, 1)
             learning = np.maximum(1 - own["learning_starts"] / steps, 0)
             updates = float(np.mean(learning * own["gradient_steps"] / own["train_period"]))
-            counts.append(count := agents * len(rows) / (count_settings(columns) * len(environments)))
+            count = agents * len(rows) / (count_settings(columns) * len(environments))
+            counts.append(count)
             sizes.append(bytes_per_agent(task))
             on_cpu += count * (steps * cpu_seconds(task.network, updates) + scored * cpu_seconds(task.network, 0))
-            each = steps * h100_seconds(task.network, updates) + scored * h100_seconds(task.network, 0)
-            on_gpu += max(count, H100_AGENTS) * each
-    is_stepped = any(each.loaded.kind == "python" for each in environments)
+            one_agent = steps * h100_seconds(task.network, updates) + scored * h100_seconds(task.network, 0)
+            on_gpu += max(count, H100_AGENTS) * one_agent
+    is_stepped = any(environment.is_stepped for environment in environments)
     return NetworkCosts(
         round(sum(counts)), max(sizes), int(np.dot(counts, sizes)), on_cpu, None if is_stepped else on_gpu
     )

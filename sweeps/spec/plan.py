@@ -8,17 +8,16 @@ from analysis.redaction import TEXT_PREFIX
 from analysis.wording import warning
 from gpu_core import InputError
 from gpu_core.engine import bytes_per_agent, check_learners, open_device, resolve_protocol
-from gpu_core.metrics import metric_names
 from gpu_core.parameters import select, variant_groups
-from sweeps.environments import Environment, environment_of
+from sweeps.environments import Environment, Loaded, environment_of
 from sweeps.search import counts, sampling
 from sweeps.search.groups import groups_of, searches_apart
 from sweeps.search.settings import Settings
 from sweeps.search.tune_searcher import prepare_searcher
 from sweeps.spec.baselines import load_baseline, origin_warnings
 from sweeps.spec.document import Document, SweepSource, read_document
-from sweeps.spec.games import check_players, suited_to
-from sweeps.spec.horizons import long_enough_for_baselines
+from sweeps.spec.fitting import suited_to
+from sweeps.spec.horizons import Horizons
 from sweeps.spec.network_costs import NetworkCosts, network_costs
 from sweeps.spec.plan_warnings import network_warnings, schedule_warnings, shape_warnings
 from sweeps.spec.sweep import Sweep, read_sweep
@@ -26,6 +25,7 @@ from sweeps.spec.sweep import Sweep, read_sweep
 MOST_AGENTS = 2**26
 MOST_CURVE_POINTS = 2**27  # over all settings
 SURELY_FITTING_BYTES = 2**27
+LONGEST_NAME = 80  # of an environment, with the options that tell it from another
 
 
 @dataclass(frozen=True)
@@ -39,16 +39,13 @@ class Plan:
     groups: list[int]  # each one's count of settings
 
     @property
-    def is_game(self) -> bool:
-        return self.environments[0].players > 1
-
-    @property
     def setting_count(self) -> int:
-        return self.sweep.samples or 0 if self.sweep.is_adaptive else len(self.settings)
+        return _count_settings(self.sweep, self.settings)
 
     @property
     def metrics(self) -> list[str]:
-        return metric_names(self.sweep.target is not None, self.environments[0].players)
+        """The names of all that is measured of its agents, which is the same in each environment."""
+        return self.environments[0].metrics
 
     @property
     def confirmation(self) -> counts.Confirmation | None:
@@ -65,8 +62,9 @@ class Plan:
     @property
     def python_seconds(self) -> tuple[float, float]:
         """The least and the most that its stepped environments should take, on one core."""
-        agents, each = self.agents / len(self.environments), [each.agent_seconds for each in self.environments]
-        return agents * sum(least for least, _ in each), agents * sum(most for _, most in each)
+        agents = self.agents / len(self.environments)
+        seconds = [environment.agent_seconds for environment in self.environments]
+        return agents * sum(least for least, _ in seconds), agents * sum(most for _, most in seconds)
 
     @property
     def network_costs(self) -> NetworkCosts | None:
@@ -76,8 +74,8 @@ class Plan:
 
     @property
     def stepped_network_seconds(self) -> float:
-        """On one core, for the networks that are trained a core at a time, since their environments are stepped."""
-        stepped = [each for each in self.environments if each.agent_seconds[0]]
+        """The time on one CPU core of the networks in stepped environments, which are each trained on one."""
+        stepped = [environment for environment in self.environments if environment.is_stepped]
         if not (stepped and self.settings.columns.is_network.any()):
             return 0
         agents = self.agents * len(stepped) // len(self.environments)
@@ -87,11 +85,18 @@ class Plan:
         """Refuse an agent that this machine could not train. Opening a GPU is slow, so small ones just pass."""
         if self.largest_agent_bytes > SURELY_FITTING_BYTES:
             device = open_device()
-            if self.largest_agent_bytes > (free := device.free_bytes()):
+            free = device.free_bytes()
+            if self.largest_agent_bytes > free:
                 raise InputError(
                     f"one agent needs {self.largest_agent_bytes / 1e9:.3g} GB, and {device.name} has "
                     f"{free / 1e9:.3g} GB free. Use a smaller table, network or replay buffer, or a larger machine."
                 )
+
+    def with_horizons(self, horizons: Mapping[int, int]) -> "Plan":
+        """Return the plan with longer horizons, which are by an environment's index."""
+        remaking = Horizons(self.sweep, self.settings, self.document)
+        environments, warnings = remaking.lengthen(self.environments, self.warnings, horizons)
+        return replace(self, environments=environments, warnings=warnings)
 
     def described(self) -> dict[str, Any]:
         return {
@@ -105,49 +110,91 @@ class Plan:
 
 def make_plan(source: SweepSource, assignments: Sequence[str] = ()) -> Plan:
     document = read_document(source, assignments)
-    sweep, tables = read_sweep(document), []
-    for env in sweep.environments:
-        with document.at("env"):
-            tables.append(document.variables.load_environment(env, document.folder, sweep.random_seed))
-    sweep = suited_to(tables, sweep, document)
+    sweep = read_sweep(document)
+    environments = _load_environments(sweep, document)
+    sweep = suited_to(environments, sweep, document)
     with document.at("parameters"):
         sampling.check_parameters(sweep)
         settings = sampling.sample(sweep, sweep.samples) if sweep.samples else sampling.grid(sweep)
         sampling.check_computed(sweep, settings)
-        check_players(tables, sweep, settings.columns)
+        for environment in environments:
+            environment.check_settings(sweep.given_names, settings.columns)
     with document.at("method"):
         ignored = [] if sweep.searcher is None else prepare_searcher(sweep)
-    if not document.problems:
-        _check_size(sweep, (sweep.samples or 0) if sweep.is_adaptive else len(settings))
     document.refuse_problems()
-    tables = _named_apart(tables, sweep)
-    environments = [
-        environment_of(each, resolve_protocol(each, **sweep.protocol_options()), sweep.eval_horizon is not None)
-        for each in tables
-    ]
+    _check_size(sweep, _count_settings(sweep, settings))
+
     with document.at("group_by"):
-        groups = _group_sizes(sweep, settings, [each.name for each in tables])
+        groups = _group_sizes(sweep, settings, [environment.name for environment in environments])
+    warnings = _score_baselines(environments, sweep, document)
+    document.refuse_problems()
+
+    largest = _largest_agent_bytes(environments, settings)
+    for environment in environments:
+        check_learners(environment.loaded, environment.protocol, settings.columns)
+    warnings += _training_warnings(environments, sweep, settings, document)
+    warnings += _search_warnings(sweep, ignored)
+    return _long_enough_for_baselines(Plan(sweep, environments, settings, warnings, document, largest, groups))
+
+
+def _count_settings(sweep: Sweep, known: Settings) -> int:
+    """Count the settings that the search will try. An adaptive method chooses its own."""
+    if sweep.is_adaptive:
+        return sweep.samples or 0
+    return len(known)
+
+
+def _load_environments(sweep: Sweep, document: Document) -> list[Environment]:
+    """Return those that can be loaded and scored. The problems of the others are noted in the document."""
+    loaded = []
+    for written in sweep.environments:
+        with document.at("env"):
+            loaded.append(document.variables.load_environment(written, document.folder, sweep.random_seed))
+    if len(loaded) == len(sweep.environments):
+        loaded = _named_apart(loaded, sweep)
+    environments = []
+    for env in loaded:
+        with document.at():  # any of several keys may be at fault, so no line is given
+            protocol = resolve_protocol(env, **sweep.protocol_options())
+            environments.append(environment_of(env, protocol, has_own_horizon=sweep.eval_horizon is not None))
+    return environments
+
+
+def _score_baselines(environments: Sequence[Environment], sweep: Sweep, document: Document) -> list[dict[str, str]]:
+    """Give each environment its `baselines`, and return the warnings about them."""
     warnings = []
     for name, given in sweep.baselines.items():
         with document.at("baselines", name):
             policy = load_baseline(name, document.variables.expand(given), document.folder)
-            for each in environments:
-                warnings += origin_warnings(name, policy, each.described())
-                each.baselines[name] = each.score_baseline(policy, f"baseline {name}")
-    document.refuse_problems()
-    # Sizing the agents also finds an environment that a learner cannot use.
+            for environment in environments:
+                warnings += origin_warnings(name, policy, environment)
+                environment.baselines[name] = environment.score_baseline(policy, f"baseline {name}")
+    return warnings
+
+
+def _largest_agent_bytes(environments: Sequence[Environment], settings: Settings) -> int:
+    """Size an agent of each variant, which also finds an environment that a learner cannot use."""
     variants = [select(settings.columns, rows[:1]) for rows in variant_groups(settings.columns)]
-    largest = max(bytes_per_agent(each.task(columns, 1)) for each in environments for columns in variants)
-    for environment in environments:
-        check_learners(environment.loaded, environment.protocol, settings.columns)
+    return max(bytes_per_agent(environment.task(columns, 1)) for environment in environments for columns in variants)
+
+
+def _training_warnings(
+    environments: Sequence[Environment], sweep: Sweep, settings: Settings, document: Document
+) -> list[dict[str, str]]:
     agents = counts.search_agents(sweep, len(settings))
-    warnings += [warning("module_differs", message) for message in sweep.learner_caveats]
-    for each in environments:
-        warnings += [warning(code, message) for code, message in each.loaded.caveats.items()]
-        warnings += each.plan_warnings(settings.columns, agents, sweep.eval_horizon is not None)
-        warnings += network_warnings(each, settings.columns)
-        warnings += shape_warnings(each, document.values.get("parameters"))
+    warnings = [warning("module_differs", message) for message in sweep.learner_caveats]
+    for environment in environments:
+        warnings += [warning(code, message) for code, message in environment.loaded.caveats.items()]
+        warnings += environment.plan_warnings(settings.columns, agents, environment.has_own_horizon)
+        warnings += network_warnings(environment, settings.columns)
+        warnings += shape_warnings(environment, document.values.get("parameters"))
     warnings += schedule_warnings(environments[0], settings.columns)
+    return warnings
+
+
+def _search_warnings(sweep: Sweep, ignored: Sequence[str]) -> list[dict[str, str]]:
+    """Warn of a search that does less than was asked. `ignored` are the parameters that its searcher did not take."""
+    warnings = []
     if ignored:
         message = (
             f"the searcher keeps a space of its own, or of an earlier sweep, and ignores that of {', '.join(ignored)}."
@@ -156,46 +203,50 @@ def make_plan(source: SweepSource, assignments: Sequence[str] = ()) -> Plan:
     if sweep.is_adaptive and sweep.group_by and not searches_apart(sweep):
         message = "one search serves every group, so it tunes the best groups more than the rest. Use method: sobol."
         warnings.append(warning("groups_share_search", message))
-    return long_enough_for_baselines(Plan(sweep, environments, settings, warnings, document, largest, groups))
+    return warnings
+
+
+def _long_enough_for_baselines(plan: Plan) -> Plan:
+    """Lengthen each horizon until it cuts no baseline that would end, since one serves the agents and the baselines."""
+    horizons = Horizons(plan.sweep, plan.settings, plan.document)
+    for index in range(len(plan.environments)):
+        while horizon := horizons.needed_by_baselines(plan.environments[index]):
+            plan = plan.with_horizons({index: horizon})
+    return plan
 
 
 def _group_sizes(sweep: Sweep, settings: Settings, environments: list[str]) -> list[int]:
     for name in sweep.group_by:
         if name != "env" and not (sweep.searcher or sweep.declared[name].used(settings.columns).any()):
             raise InputError(f"group_by has {name}, which no setting uses.")
-    return [int(each.members(settings).sum()) for each in groups_of(sweep, settings, environments)]
+    return [int(group.members(settings).sum()) for group in groups_of(sweep, settings, environments)]
 
 
-def _named_apart(tables: list[Any], sweep: Sweep) -> list[Any]:
-    """Environments that share a name get their options added to it, and failing that their place in the list."""
+def _with_options(name: str, written: Any) -> str:
+    given = written if isinstance(written, Mapping) else {}
+    options = dict(given.get("kwargs") or {})
+    options |= {key: given[key] for key in ("time_limit", "start") if key in given}
+    public = [f"{key}={value}" for key, value in options.items() if TEXT_PREFIX not in str(value)]
+    return " ".join([name, *public])[:LONGEST_NAME]
 
-    def with_options(name: str, env: Any) -> str:
-        given = env if isinstance(env, Mapping) else {}
-        options = {
-            **(given.get("kwargs") or {}),
-            **{key: given[key] for key in ("time_limit", "start") if key in given},
-        }
-        return " ".join([name, *(f"{key}={value}" for key, value in options.items() if TEXT_PREFIX not in str(value))])[
-            :80
-        ]
 
-    names = [table.name for table in tables]
-    names = [
-        with_options(*each) if names.count(each[0]) > 1 else each[0]
-        for each in zip(names, sweep.environments, strict=True)
-    ]
+def _named_apart(loaded: list[Loaded], sweep: Sweep) -> list[Loaded]:
+    """Rename environments that share a name: with their options, and failing that with their places in the list."""
+    own_names = [env.name for env in loaded]
+    names = []
+    for name, written in zip(own_names, sweep.environments, strict=True):
+        names.append(_with_options(name, written) if own_names.count(name) > 1 else name)
     while len(set(names)) < len(names):
-        names = [f"{name} ({at + 1})" if names.count(name) > 1 else name for at, name in enumerate(names)]
-    return [
-        table if table.name == name else replace(table, name=name) for table, name in zip(tables, names, strict=True)
-    ]
+        names = [f"{name} ({place})" if names.count(name) > 1 else name for place, name in enumerate(names, 1)]
+    return [env if env.name == name else replace(env, name=name) for env, name in zip(loaded, names, strict=True)]
 
 
 def _check_size(sweep: Sweep, settings: int) -> None:
     confirmation = counts.confirmation(sweep, settings)
-    agents = (counts.search_agents(sweep, settings) + (confirmation.agents if confirmation else 0)) * len(
-        sweep.environments
-    )
+    agents = counts.search_agents(sweep, settings)
+    if confirmation:
+        agents += confirmation.agents
+    agents *= len(sweep.environments)
     if agents > MOST_AGENTS:
         raise InputError(
             f"seeds is {sweep.seeds:,}, which with {settings:,} settings and confirmation makes {agents:,} agents, "

@@ -17,27 +17,35 @@ MOST_TRIED = 1_000  # settings whose schedules are followed to the end of the bu
 
 
 def _looks_like_layers(hidden: Any) -> TypeGuard[Sequence[int]]:
-    """Widths to sweep are as a rule listed from the narrowest, and a network's layers seldom widen."""
-    is_widths = isinstance(hidden, list | tuple) and len(hidden) in (2, 3) and all(type(each) is int for each in hidden)
+    # Widths to sweep are as a rule listed from the narrowest, and a network's layers seldom widen.
+    is_widths = (
+        isinstance(hidden, list | tuple) and len(hidden) in (2, 3) and all(type(width) is int for width in hidden)
+    )
     return is_widths and any(first >= second for first, second in pairwise(hidden))
 
 
 def shape_warnings(environment: Environment, parameters: Any) -> Warnings:
-    """`parameters` is as it was written, since reading it drops the values that a list repeats."""
-    dimensions = len(environment.described().get("bounds", ()))
-    for block in parameters if isinstance(parameters, list) else [parameters]:
-        hidden = block.get("hidden") if isinstance(block, Mapping) else None
+    """Warn of a list that was likely meant as one shape.
+
+    `parameters` is as it was written, since reading it drops the values that a list repeats.
+    """
+    dimensions = environment.dimensions
+    blocks = parameters if isinstance(parameters, list) else [parameters]
+    for block in blocks:
+        if not isinstance(block, Mapping):
+            continue
+        hidden = block.get("hidden")
         if _looks_like_layers(hidden):
             yield warning(
                 "list_like_shape",
                 f"hidden lists {len(hidden)} widths, and each is swept as a network of one layer. For one network of "
                 f"{len(hidden)} layers, write hidden: {'x'.join(map(str, hidden))}.",
             )
-        bins = block.get("bins") if isinstance(block, Mapping) else None
+        bins = block.get("bins")
         if (
             isinstance(bins, list | tuple)
             and len(bins) == dimensions > 1
-            and not any(isinstance(each, str) for each in bins)
+            and not any(isinstance(count, str) for count in bins)
         ):
             yield warning(
                 "list_like_shape",
@@ -47,10 +55,11 @@ def shape_warnings(environment: Environment, parameters: Any) -> Warnings:
 
 
 def network_warnings(environment: Environment, columns: Columns) -> Warnings:
-    """A recipe's periods are in steps, and are easily left as they were when its budget is cut."""
+    """Warn of periods that the budget outgrows: a recipe's are easily left as they were when its budget is cut."""
     if not columns.is_network.any():
         return
-    own, steps = select(columns, columns.is_network), environment.span("step")
+    own = select(columns, columns.is_network)
+    steps = environment.span("step")
     budget = (
         f"{steps:,.0f} steps" if environment.protocol.unit == "steps" else f"some {steps:,.0f} steps of random play"
     )
@@ -64,14 +73,16 @@ def network_warnings(environment: Environment, columns: Columns) -> Warnings:
         )
     # With a budget in episodes, an agent that learns may take many more steps.
     never_copies = (own["target_period"] >= steps) & (own["gamma"] > 0) & ~never_updates
-    if environment.protocol.unit == "steps" and (count := int(never_copies.sum())):
+    count = int(never_copies.sum())
+    if environment.protocol.unit == "steps" and count:
         yield warning(
             "never_updates",
             f"in {counted(count, 'setting')} target_period is no less than the budget of {budget}, so the target "
             "network stays random. Lower target_period, or raise the budget.",
         )
     idle_points = own["learning_starts"] // (steps / environment.protocol.eval_points) - 1
-    if count := int(((own["patience"] > 0) & (2 * idle_points >= own["patience"]) & ~never_updates).sum()):
+    wastes_patience = (own["patience"] > 0) & (2 * idle_points >= own["patience"]) & ~never_updates
+    if count := int(wastes_patience.sum()):
         yield warning(
             "patience_before_learning",
             f"in {counted(count, 'setting')} half or more of patience is spent before learning_starts on "
@@ -84,13 +95,14 @@ def schedule_warnings(environment: Environment, columns: Columns) -> Warnings:
     yield from _collapsing_schedules(environment, columns)
     seats = [columns, *(of_player(columns, player) for player in columns.declared.players)]
     for name in SCHEDULED:
-        found = (_unfinished_schedule(environment, seat, name) for seat in seats)
-        if message := next(filter(None, found), None):
-            yield warning("schedule_unfinished", message)
+        for seat in seats:
+            if message := _unfinished_schedule(environment, seat, name):
+                yield warning("schedule_unfinished", message)
+                break
 
 
 def _unfinished_schedule(environment: Environment, columns: Columns, name: str) -> str | None:
-    """A decay that was worked out for steps, or for a longer budget, hardly moves."""
+    """Say where a schedule hardly moves, as one does whose decay was worked out for steps or a longer budget."""
     has_end = np.isin(columns[f"{name}_schedule"], ("linear", "exponential", "multiplicative"))
     rows = np.flatnonzero(has_end & (columns.fraction(name) == 0))
     keys = (f"{name}_schedule", name, f"{name}_final", f"{name}_decay", "schedule_unit")
@@ -118,7 +130,10 @@ def _unfinished_schedule(environment: Environment, columns: Columns, name: str) 
 
 
 def _collapsing_schedules(environment: Environment, columns: Columns) -> Warnings:
-    """Libraries mean three things by "decay": a rate, a time constant and a factor. The wrong one ends at once."""
+    """Warn of schedules that end at once.
+
+    Libraries mean three things by "decay": a rate, a time constant and a factor. The wrong one does this.
+    """
     is_long = {unit: environment.span(unit) > 10 * COLLAPSE for unit in ("episode", "step")}
     has_time = np.where(columns["schedule_unit"] == "step", is_long["step"], is_long["episode"])
     for name in SCHEDULED:

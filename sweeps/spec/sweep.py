@@ -18,7 +18,7 @@ from gpu_core.engine import (
     check_keys,
     is_bare_table,
 )
-from gpu_core.metrics import METRICS, TARGET_METRICS
+from gpu_core.metrics import METRICS
 from gpu_core.parameters import Declarations
 from gpu_core.validation import FLOAT32, UNIT, Choice, Number, refusal, unknown
 from sweeps.search.space import MOST_BLOCKS, MOST_SETTINGS, Axis, Block, Computed, SearchOptions, Values
@@ -231,7 +231,8 @@ def _check_together(document: Document, found: Mapping[str, Any]) -> None:
         if method not in (None, "grid") and "samples" in found and samples is None:
             raise InputError(f"method is '{method}', which needs samples, {SCALARS['samples'][0]}.")
     with document.at("metric"):
-        if found.get("metric") in TARGET_METRICS and "target" in found and found["target"] is None:
+        needs_target = "metric" in found and "target" in METRICS[found["metric"]].depends_on
+        if needs_target and "target" in found and found["target"] is None:
             raise InputError(f"metric is '{found['metric']}', which needs target, a greedy return.")
 
 

@@ -20,20 +20,23 @@ class TimeEstimate(NamedTuple):
 
 def estimate_time(plan: Plan, stepping_cores: int) -> TimeEstimate | None:
     """Add up the parts that take time. None for tables and compiled code with no network, which have no estimate."""
-    has_networks, is_stepped = plan.settings.columns.is_network.any(), any(plan.python_seconds)
+    has_networks = plan.settings.columns.is_network.any()
+    is_stepped = any(environment.is_stepped for environment in plan.environments)
     if not (has_networks or is_stepped):
         return None
     agents = plan.agents // len(plan.environments)  # in each environment
     stepping_cores = min(stepping_cores, plan.agents)
     likely, most = (seconds / stepping_cores for seconds in plan.python_seconds)
+    if not has_networks:
+        return TimeEstimate(Seconds(likely, most), stepping_cores, None)
+
     cores_used = stepping_cores if is_stepped else 1
     likely_on_h100 = most_on_h100 = 0.0
-
-    for environment in plan.environments if has_networks else ():
+    for environment in plan.environments:
         short = network_costs([environment], plan.settings.columns, agents)
         grown = network_costs([environment], plan.settings.columns, agents, episodes_grow=True)
         # A stepped agent's network runs on the core that steps it.
-        available = stepping_cores if environment.agent_seconds[0] else count_cores()
+        available = stepping_cores if environment.is_stepped else count_cores()
         cores = max(1, min(available, short.agents))
         cores_used = max(cores_used, cores)
         likely += short.core_seconds / cores

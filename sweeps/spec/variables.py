@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from analysis.redaction import KNOWN, NUMBER_PREFIX, REFERENCE, TEXT_PREFIX, is_secret, map_scalars, references_in
-from gpu_core import InputError, Simulator, load_environment
+from gpu_core import InputError, load_environment
+from sweeps.environments import Loaded, digest_covers_kwargs
 
 # 007 stays text, since it is more likely an id than a number.
 WHOLE_NUMBER = re.compile(r"[-+]?(0|[1-9][0-9]{0,17}(_[0-9]{3})*)")
@@ -23,7 +24,9 @@ GUESSING_COST: dict[str, Any] = {"n": 2**15, "r": 8, "p": 3, "maxmem": 2**26}
 def _as_typed(text: str) -> Any:
     if WHOLE_NUMBER.fullmatch(text):
         return int(text)
-    return float(text) if REAL_NUMBER.fullmatch(text) else TRUTHS.get(text.lower(), text)
+    if REAL_NUMBER.fullmatch(text):
+        return float(text)
+    return TRUTHS.get(text.lower(), text)
 
 
 def unset_error(names: list[str]) -> InputError:
@@ -50,7 +53,7 @@ class Variables:
         return name in self.withheld or name in os.environ
 
     def _value(self, name: str, keys: tuple[str, ...]) -> Any:
-        """A variable that holds a number, true or false gives that, unless it is a secret: a PIN is text."""
+        """Return a variable's value. A number, true or false is read as that, unless it is a secret: a PIN is text."""
         if name in self.withheld:
             return self.withheld[name]
         text = os.environ[name]
@@ -83,22 +86,24 @@ class Variables:
         value = self._value(name, keys)
         return str(value) if name in self.withheld else os.environ[name]
 
-    def load_environment(self, env: Any, folder: Path, random_seed: int = 0) -> Any:
-        """Builds it with the values of its references. Its name is only for show, and so stays as written."""
+    def load_environment(self, env: Any, folder: Path, random_seed: int = 0) -> Loaded:
+        """Build an environment with the values of its references. Its name is for show, and so stays as written."""
         expanded = self.expand(env)
         if isinstance(env, Mapping) and "name" in env:
             expanded = {**expanded, "name": env["name"]}
         loaded = load_environment(expanded, folder=folder, random_seed=random_seed)
-        if isinstance(loaded, Simulator) and isinstance(env, Mapping) and self._may_hold_secret(env.get("kwargs")):
+        if digest_covers_kwargs(loaded) and isinstance(env, Mapping) and self._may_hold_secret(env.get("kwargs")):
             return replace(loaded, digest=_slow_to_guess(loaded.digest))
         return loaded
 
     def _may_hold_secret(self, kwargs: Any) -> bool:
-        """Any variable may, but for one that gives a plain number."""
+        """Say whether the kwargs refer to a variable that may be a secret, as any may but a plain number."""
         found = []
 
         def note(keys: tuple[str, ...], scalar: Any) -> Any:
-            for name in REFERENCE.findall(scalar) if isinstance(scalar, str) else ():
+            if not isinstance(scalar, str):
+                return scalar
+            for name in REFERENCE.findall(scalar):
                 is_withheld = name.startswith((TEXT_PREFIX, NUMBER_PREFIX))
                 found.append(is_withheld or scalar != f"${{env:{name}}}" or isinstance(self._value(name, keys), str))
             return scalar
@@ -109,5 +114,5 @@ class Variables:
 
 @lru_cache(maxsize=128)
 def _slow_to_guess(digest: str) -> str:
-    """A digest is stored, and may depend on a password. With a quick hash, billions could be tried against it."""
+    """Hash a digest slowly. It is stored, and may depend on a password, against which billions could be tried."""
     return hashlib.scrypt(digest.encode(), salt=b"qsweep", dklen=8, **GUESSING_COST).hex()

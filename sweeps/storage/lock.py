@@ -19,10 +19,10 @@ from sweeps.storage.horizons import comparable, scoring_record
 
 
 def protocol_of(plan: Plan) -> dict[str, Any]:
-    environments = [
-        {"name": each.name, "table": each.loaded.digest, "time_limit": each.loaded.time_limit} | scoring_record(each)
-        for each in plan.environments
-    ]
+    environments = []
+    for environment in plan.environments:
+        identity = {"name": environment.name, "table": environment.loaded.digest}
+        environments.append(identity | {"time_limit": environment.loaded.time_limit} | scoring_record(environment))
     versions = {"format_version": FORMAT_VERSION, "core_version": CORE_VERSION, "network_version": NETWORK_VERSION}
     return versions | {"simulator_version": SIMULATOR_VERSION, "environments": environments}
 
@@ -38,17 +38,20 @@ def obstacle_in(folder: Folder, wanted: dict[str, Any]) -> str | None:
     for key in ("format_version", "core_version"):
         if stored[key] != wanted[key]:
             return f"has {key} {stored[key]}, and this qsweep writes {key} {wanted[key]}"
-    if (version := stored.get("network_version", 1)) != NETWORK_VERSION and folder.has_networks():
+    version = stored.get("network_version", 1)
+    if version != NETWORK_VERSION and folder.has_networks():
         return f"has DQN agents of network_version {version}, and this qsweep trains network_version {NETWORK_VERSION}"
-    # Only a simulator's scores are sampled.
-    has_simulators = any(environment.get("eval_episodes") for environment in stored["environments"])
-    if (version := stored.get("simulator_version", 1)) != SIMULATOR_VERSION and has_simulators:
+    # A protocol does not say what its environments are. That version guards all sampled scores, as a simulator's are.
+    has_sampled_scores = any(environment.get("eval_episodes") for environment in stored["environments"])
+    version = stored.get("simulator_version", 1)
+    if version != SIMULATOR_VERSION and has_sampled_scores:
         return (
             f"has agents of simulator_version {version}, and this qsweep trains simulator_version "
             f"{SIMULATOR_VERSION}: its arithmetic for simulators has changed"
         )
-    there, here = (", ".join(each["name"] for each in side["environments"]) for side in (stored, wanted))
     if len(stored["environments"]) != len(wanted["environments"]):
+        there = ", ".join(environment["name"] for environment in stored["environments"])
+        here = ", ".join(environment["name"] for environment in wanted["environments"])
         return f"has another protocol: env is {there} there, and {here} here"
     for old, new in map(comparable, stored["environments"], wanted["environments"]):
         if old["table"] != new["table"]:
@@ -74,7 +77,10 @@ def numbered_folders(root: Path, plan: Plan) -> Iterator[Folder]:
 
 
 def choose_folder(plan: Plan, out: str | Path | None, name: str | None = None) -> Folder:
-    """`name` is what the user calls `out`, where that is not its path."""
+    """Return the folder `out`, or else the first default one that this sweep can use.
+
+    `name` is what the user calls `out`, where that is not its path.
+    """
     wanted = protocol_of(plan)
     if out is not None:
         folder = Folder(typed_path(out))
@@ -126,8 +132,8 @@ def claim(folder: Folder, plan: Plan) -> Iterator[None]:
         folder.remove_partial_files()
         if not folder.protocol.exists():
             folder.write_protocol(protocol_of(plan) | {"id": uuid.uuid4().hex, "labels_packs": True})
-        elif (stored := folder.read_protocol()).get("network_version") != NETWORK_VERSION:
-            folder.write_protocol(stored | {"network_version": NETWORK_VERSION})
+        elif folder.read_protocol().get("network_version") != NETWORK_VERSION:
+            folder.write_protocol(folder.read_protocol() | {"network_version": NETWORK_VERSION})
         for index, environment in enumerate(plan.environments):
             environment.save(folder, index)
         yield

@@ -11,9 +11,9 @@ import numpy as np
 
 from analysis.format import DAMAGE, Folder, PackFile, pack_paths
 from gpu_core import Curve, Training
-from gpu_core.engine import NETWORK_VERSION, pool_curves
+from gpu_core.engine import NETWORK_VERSION, pool_curves, seed_halves
 from gpu_core.validation import Array
-from sweeps.execution.packing import Pack, seed_blocks, seed_halves
+from sweeps.execution.packing import Pack, seed_blocks
 from sweeps.search.settings import Settings
 
 

@@ -40,7 +40,7 @@ def _versions() -> dict[str, Any]:
 
 
 def _git_commit(folder: Path) -> str | None:
-    """Of the repository that holds the sweep file."""
+    """Return the commit of the repository that holds the sweep file."""
     with suppress(OSError, subprocess.SubprocessError):
         command = ["git", "-C", str(folder), "rev-parse", "HEAD"]
         return subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL, timeout=5).strip()
@@ -48,36 +48,46 @@ def _git_commit(folder: Path) -> str | None:
 
 
 def _allowed(sweep: Sweep, parameter: Declaration) -> Number | Choice:
-    """A shape that is one count throughout the sweep is a number."""
+    """Return the values that a parameter may take. A shape that is one count throughout the sweep is a number."""
     if isinstance(parameter.allowed, Shape) and sweep.searcher is None:
         axes: list[Any] = [block[parameter.name] for block in sweep.blocks if parameter.name in block]
-        if all(str(each).isdigit() for each in chain([parameter.default], *(axis.values for axis in axes))):
+        if all(str(shape).isdigit() for shape in chain([parameter.default], *(axis.values for axis in axes))):
             return parameter.allowed.count
     return parameter.allowed
 
 
 def _type_name(allowed: Number | Choice) -> str:
-    return "choice" if isinstance(allowed, Choice) else "integer" if allowed.integer else "real"
+    if isinstance(allowed, Choice):
+        return "choice"
+    return "integer" if allowed.integer else "real"
 
 
-def _declarations(sweep: Sweep, metrics: list[str]) -> dict[str, Any]:
-    declared = sweep.declared
-    allowed = {name: _allowed(sweep, each) for name, each in declared.items()}
-    parameters = {
-        name: {
-            "type": _type_name(allowed[name]),
-            **asdict(allowed[name]),
-            "default": each.default and each.as_given(np.array([each.default]))[0].item(),
-            "dqn_default": each.own_defaults.get("dqn") if name in declared.shared else None,
-            "meaning": each.meaning,
-        }
-        for name, each in declared.items()
+def _declared_parameter(sweep: Sweep, name: str) -> dict[str, Any]:
+    parameter = sweep.declared[name]
+    allowed = _allowed(sweep, parameter)
+    default = parameter.default
+    if default:
+        default = parameter.as_given(np.array([default]))[0].item()
+    return {
+        "type": _type_name(allowed),
+        **asdict(allowed),
+        "default": default,
+        "dqn_default": parameter.own_defaults.get("dqn") if name in sweep.declared.shared else None,
+        "meaning": parameter.meaning,
     }
-    return {"parameters": parameters, "metrics": {name: asdict(METRICS[name]) for name in metrics}}
+
+
+def _declarations(plan: Plan) -> dict[str, Any]:
+    """Return all that `analysis` needs to be told in order to read the folder."""
+    return {
+        "parameters": {name: _declared_parameter(plan.sweep, name) for name in plan.sweep.declared},
+        "metrics": {name: asdict(METRICS[name]) for name in plan.metrics},
+        "environments": [environment.declared.stored() for environment in plan.environments],
+    }
 
 
 def opening_summary(plan: Plan, executor: Executor) -> dict[str, Any]:
-    """The summary of a sweep that has only begun."""
+    """Return the summary of a sweep that has only begun."""
     return {
         "format_version": FORMAT_VERSION,
         "complete": False,
@@ -98,17 +108,17 @@ def opening_summary(plan: Plan, executor: Executor) -> dict[str, Any]:
         "versions": _versions(),
         "git_commit": _git_commit(plan.document.folder),
         "hardware": {"device": executor.hardware, "platform": platform.platform(), "cpus": os.cpu_count()},
-        "declarations": _declarations(plan.sweep, plan.metrics),
+        "declarations": _declarations(plan),
         "learners": {
-            name: {"digest": each.digest, "file": each.file}
-            for name, each in plan.sweep.declared.algorithms.items()
-            if each.digest
+            name: {"digest": algorithm.digest, "file": algorithm.file}
+            for name, algorithm in plan.sweep.declared.algorithms.items()
+            if algorithm.digest
         },
     }
 
 
 def earlier_summary(folder: Folder, summary: dict[str, Any]) -> dict[str, Any]:
-    """What an earlier run of this same sweep left in the folder; empty if none did."""
+    """Return the summary that an earlier run of this same sweep left in the folder. It is empty if none did."""
     with suppress(OSError, ValueError, KeyError, TypeError):
         earlier = folder.read_summary()
         if portable_json(earlier["sweep"]) == portable_json(summary["sweep"]) and digests(earlier) == digests(summary):

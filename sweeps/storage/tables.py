@@ -9,11 +9,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from analysis.format import Folder, agent_rows, curve_rows, measured_rows, write_rows, write_settings
 from analysis.statistics import defined_mean, mean_interval
-from gpu_core.metrics import CURVES, DIVERGED, EPISODE_CUT, STABLE, STOPPED
+from gpu_core.metrics import CURVES, DIVERGED, EPISODE_CUT, STABLE
 from gpu_core.validation import Array
+from sweeps.environments import Environment
 from sweeps.execution.packing import Pack
 from sweeps.garbage import collecting_no_garbage
 from sweeps.search.phases import SearchResult
@@ -22,7 +24,7 @@ from sweeps.storage.pack_store import PackStore
 
 ROWS_PER_GROUP = 2**19
 SLICES_AHEAD = 4  # row groups that are made ready while one is written
-FLAGS = {"diverged": DIVERGED, "episode_cut": EPISODE_CUT, "stopped": STOPPED}
+CURVE_POINTS_PER_GROUP = 2**21
 
 
 @dataclass
@@ -43,7 +45,8 @@ class Tally:
         flags = agents["flags"]
         watched = flags[pack.settings.columns["stable_steps"] > 0]
         self.agents += pack.agents
-        self.search_agents += pack.agents * (pack.phase == "search")
+        if pack.phase == "search":
+            self.search_agents += pack.agents
         self.steps += int(agents["steps"].sum())
         self.diverged += int(np.count_nonzero(flags & DIVERGED))
         self.cut += int(np.count_nonzero(flags & EPISODE_CUT))
@@ -75,10 +78,10 @@ def _write_settings(folder: Folder, searched: SearchResult, measured: list[pd.Da
     write_settings(folder.table("settings"), ranked.names(), parameters, measured, scaled, searched.confirm_scores)
 
 
-def _parts(plan: Plan, searched: SearchResult) -> Iterator[tuple[str, Pack]]:
+def _parts(plan: Plan, searched: SearchResult) -> Iterator[tuple[Environment, Pack]]:
     for index, environment in enumerate(plan.environments):
         for request in searched.requests:
-            yield environment.name, Pack(index, request.phase, request.settings, range(request.seeds))
+            yield environment, Pack(index, request.phase, request.settings, range(request.seeds))
 
 
 def _slices(count: int, size: int) -> list[slice]:
@@ -86,32 +89,37 @@ def _slices(count: int, size: int) -> list[slice]:
 
 
 def _in_order(pool: Executor, work: Callable[[slice], Any], parts: list[slice]) -> Iterator[Any]:
-    """As `pool.map`, but with few results held at once."""
+    """Yield what `pool.map` would, but with few results held at once."""
     begun: deque[Future[Any]] = deque()
     for part in parts:
         begun.append(pool.submit(work, part))
         if len(begun) > SLICES_AHEAD:
             yield begun.popleft().result()
-    yield from (each.result() for each in begun)
+    for future in begun:
+        yield future.result()
 
 
-def _rows(plan: Plan, env: str, whole: Pack, columns: dict[str, Array], part: slice) -> tuple[Any, pd.DataFrame | None]:
-    """Some settings' agents; and in the search, what was measured of those settings."""
-    names, agents = whole.settings[part].names(), {name: values[part] for name, values in columns.items()}
-    bits = FLAGS | ({"stable": STABLE} if plan.is_game else {})
-    flags = {name: agents["flags"] & bit > 0 for name, bit in bits.items()}
+def _rows(
+    plan: Plan, environment: Environment, whole: Pack, columns: dict[str, Array], part: slice
+) -> tuple[pa.Table, pd.DataFrame | None]:
+    """Return some settings' agents; and in the search, what was measured of those settings."""
+    names = whole.settings[part].names()
+    agents = {name: values[part] for name, values in columns.items()}
+    flags = {name: agents["flags"] & bit > 0 for name, bit in environment.flags.items()}
     scores = {name: agents[name] for name in plan.metrics}
-    rows = agent_rows(env, names, whole.phase, agents, scores, flags, agents.get("on_gpu"))
+    rows = agent_rows(environment.name, names, whole.phase, agents, scores, flags, agents.get("on_gpu"))
     if whole.phase != "search":
         return rows, None
-    means, ranking = {name: defined_mean(each) for name, each in scores.items()}, agents[plan.sweep.metric]
+    means = {name: defined_mean(values) for name, values in scores.items()}
+    ranking = agents[plan.sweep.metric]
     _, low, high = mean_interval(ranking)
-    return rows, measured_rows(env, names, len(whole.seeds), means, low, high, np.isnan(ranking).sum(axis=1))
+    undefined = np.isnan(ranking).sum(axis=1)
+    return rows, measured_rows(environment.name, names, len(whole.seeds), means, low, high, undefined)
 
 
-def _agents(plan: Plan, searched: SearchResult, store: PackStore, tally: Tally, pool: Executor) -> Iterator[Any]:
+def _agents(plan: Plan, searched: SearchResult, store: PackStore, tally: Tally, pool: Executor) -> Iterator[pa.Table]:
     names = ["steps", "episodes", "flags", *plan.metrics]
-    for env, whole in _parts(plan, searched):
+    for environment, whole in _parts(plan, searched):
         columns: dict[str, Array] = {}
         shares = (names[first::SLICES_AHEAD] for first in range(SLICES_AHEAD))
         for some in pool.map(partial(store.agents, whole), shares):
@@ -123,16 +131,18 @@ def _agents(plan: Plan, searched: SearchResult, store: PackStore, tally: Tally, 
             # Only a network's result depends on its device.
             columns["on_gpu"] = np.where(whole.settings.columns.is_network[:, None], store.on_gpu(whole), -1)
         parts = _slices(len(whole.settings), ROWS_PER_GROUP // len(whole.seeds))
-        for rows, measured in _in_order(pool, partial(_rows, plan, env, whole, columns), parts):
+        for rows, measured in _in_order(pool, partial(_rows, plan, environment, whole, columns), parts):
             if measured is not None:
                 tally.measured.append(measured)
             yield rows
 
 
-def _curves(plan: Plan, searched: SearchResult, store: PackStore) -> Iterator[Any]:
-    for env, whole in _parts(plan, searched):
+def _curves(plan: Plan, searched: SearchResult, store: PackStore) -> Iterator[pa.Table]:
+    for environment, whole in _parts(plan, searched):
         for name in CURVES:
             x, count, mean, std = store.curve(whole, name)
-            for part in _slices(len(whole.settings), 4 * ROWS_PER_GROUP // len(x)):
+            for part in _slices(len(whole.settings), CURVE_POINTS_PER_GROUP // len(x)):
                 settings = whole.settings[part].names()
-                yield curve_rows(env, settings, whole.phase, name, x, mean=mean[part], std=std[part], count=count[part])
+                yield curve_rows(
+                    environment.name, settings, whole.phase, name, x, mean=mean[part], std=std[part], count=count[part]
+                )

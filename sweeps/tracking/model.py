@@ -9,6 +9,7 @@ from typing import Any
 import analysis.policy
 from analysis import Results
 from analysis.policy import Policy
+from analysis.winners import scores_in
 from sweeps.tracking.content import plain_names
 from sweeps.tracking.signature import example_for, signature_of
 
@@ -17,20 +18,22 @@ PACKAGE = "qsweep_policy"
 REQUIREMENTS = ["numpy"]
 
 
-def model_suffixes(results: Results) -> dict[str, str]:
-    """By environment, what follows the model's name: nothing, where there is only one.
+def _has_policy(results: Results, env: str) -> bool:
+    """Say whether the environment's winner has a policy to deploy."""
+    winner = results.winner(env)
+    if winner is None:
+        return False
+    # A folder from before policies were saved still has an action for each state, in its winner's Q-tables.
+    return "policy" in scores_in(winner, env) or results.declared.environments[env].policy == "actions"
 
-    A game has no model, and nor has a simulator whose policy could not be saved.
-    """
-    if results.is_game:
-        return {}
-    simulators = {env["name"] for env in results.summary["environments"] if env["optimal_return"] is None}
-    unsaved = {env["name"] for env in (results.best or {}).get("environments", ()) if "policy" not in env}
-    return {
-        env: f"-{name}" if len(results.environments) > 1 else ""
-        for env, name in plain_names(results.summary).items()
-        if env not in simulators & unsaved
-    }
+
+def model_suffixes(results: Results) -> dict[str, str]:
+    """Return what follows the model's name, for each environment that has a model: nothing, if it is the only one."""
+    suffixes = {}
+    for env, name in plain_names(results.summary).items():
+        if _has_policy(results, env):
+            suffixes[env] = f"-{name}" if len(results.environments) > 1 else ""
+    return suffixes
 
 
 def _copy_code(folder: Path) -> Path:
@@ -45,7 +48,7 @@ def _copy_code(folder: Path) -> Path:
 
 
 def save_policy_model(path: Path, policy: Policy, metadata: Any = None) -> None:
-    """`metadata` is MLflow's `Model`, which says where it is logged."""
+    """Write the policy as a model in a folder. `metadata` is MLflow's `Model`, which says where it is logged."""
     from mlflow.pyfunc import save_model
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -73,7 +76,7 @@ def rehearse_saving() -> None:
 
 
 def log_model(client: Any, run: Any, name: str, policy: Policy) -> Any:
-    """The run's model of that name. One that was cut off half way is replaced."""
+    """Return the run's model of that name, which is logged if it is missing or was cut off half way."""
     from mlflow.entities import LoggedModelOutput
     from mlflow.models import Model
 
@@ -93,7 +96,7 @@ def log_model(client: Any, run: Any, name: str, policy: Policy) -> Any:
 
 
 def remove_models(client: Any, run: Any) -> None:
-    """Versions in the registry are left, since they may be in service."""
+    """Delete the run's models. Versions in the registry are left, since they may be in service."""
     while models := client.search_logged_models([run.experiment_id], f"source_run_id = '{run.run_id}'"):
         for model in models:
             client.delete_logged_model(model.model_id)
@@ -110,6 +113,7 @@ def register_model(client: Any, model: Any, name: str) -> str:
             raise
     source = model.artifact_location
     versions = client.search_model_versions(f"run_id = '{model.source_run_id}'")
-    version = next((each for each in versions if (each.name, each.source) == (name, source)), None)
-    version = version or client.create_model_version(name, source, model.source_run_id, model_id=model.model_id)
+    version = next((known for known in versions if (known.name, known.source) == (name, source)), None)
+    if version is None:
+        version = client.create_model_version(name, source, model.source_run_id, model_id=model.model_id)
     return f"models:/{name}/{version.version}"

@@ -164,8 +164,6 @@ class SweepRuns:
         """Gives their URIs, which are the registry's where they are to be registered."""
         uris, registered = [], self.registered_model
         for env, suffix in model_suffixes(results).items():
-            if not results.winner(env):
-                continue
             model = log_winners_model(self.client, self.parent, MODEL_NAME + suffix, results, env)
             in_run = f"runs:/{self.parent.run_id}/{model.name}"
             uris.append(register_model(self.client, model, registered + suffix) if registered else in_run)

@@ -5,13 +5,13 @@ others. So no column of numbers has a type. As `long`, a served 1.7 would be cut
 of integers would be refused. The policy checks the values itself.
 """
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from analysis.policy import Columns, Policy, mask_size
+from analysis.policy import Columns, Policy, kind_of_policy, mask_size
 
 EXAMPLE_STATES = 3
 
@@ -24,12 +24,14 @@ def _states(policy: Policy) -> Sequence[Any]:
     return [state["name"] if isinstance(state, dict) else state for state in states]
 
 
-def example_for(policy: Policy) -> pd.DataFrame:
+def _example_states(policy: Policy) -> pd.DataFrame:
+    states = _states(policy)
+    chosen = [states[number] for number in np.flatnonzero(policy.table >= 0)[:EXAMPLE_STATES]]
+    return pd.DataFrame({"state": chosen}, dtype=object if None in chosen else None)
+
+
+def _example_observation(policy: Policy) -> pd.DataFrame:
     description = policy.description
-    if "dimensions" not in description:
-        states = _states(policy)
-        chosen = [states[number] for number in np.flatnonzero(policy.table >= 0)[:EXAMPLE_STATES]]
-        return pd.DataFrame({"state": chosen}, dtype=object if None in chosen else None)
     columns = Columns(description)
     record: dict[str, Any] = {}
     for name, dimension in zip(columns.names, description["dimensions"], strict=True):
@@ -42,14 +44,14 @@ def example_for(policy: Policy) -> pd.DataFrame:
     return pd.DataFrame([record])
 
 
-def _table_inputs(policy: Policy) -> list[Any]:
+def _state_inputs(policy: Policy) -> list[Any]:
     from mlflow.types.schema import AnyType, ColSpec
 
     is_text = all(isinstance(state, str) for state in _states(policy))
     return [ColSpec("string" if is_text else AnyType(), "state")]
 
 
-def _simulator_inputs(policy: Policy) -> list[Any]:
+def _observation_inputs(policy: Policy) -> list[Any]:
     """Returns an array's positions, and then the names in the same order. A request uses either, so all are optional.
 
     MLflow makes an array into the columns 0, 1, 2 and so on, and can find column 0 only if it is listed first.
@@ -64,11 +66,32 @@ def _simulator_inputs(policy: Policy) -> list[Any]:
     return [ColSpec(AnyType(), name, required=False) for name in names]
 
 
+class Inputs(NamedTuple):
+    """What a model takes, for one kind of policy."""
+
+    columns: Callable[[Policy], list[Any]]
+    example: Callable[[Policy], pd.DataFrame]
+
+
+INPUTS = {
+    "actions": Inputs(_state_inputs, _example_states),
+    "values": Inputs(_observation_inputs, _example_observation),
+}
+
+
+def example_for(policy: Policy) -> pd.DataFrame:
+    return INPUTS[kind_of_policy(policy.description)].example(policy)
+
+
 def signature_of(policy: Policy) -> Any:
     from mlflow.models import ModelSignature
     from mlflow.types.schema import AnyType, ColSpec, Schema
 
     kinds = {type(action) for action in policy.description["actions"]}
-    action_type: Any = "long" if kinds == {int} else "string" if kinds == {str} else AnyType()
-    inputs = _simulator_inputs(policy) if "dimensions" in policy.description else _table_inputs(policy)
+    action_type: Any = AnyType()
+    if kinds == {int}:
+        action_type = "long"
+    elif kinds == {str}:
+        action_type = "string"
+    inputs = INPUTS[kind_of_policy(policy.description)].columns(policy)
     return ModelSignature(Schema(inputs), Schema([ColSpec(action_type, "action")]))

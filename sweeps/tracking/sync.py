@@ -23,7 +23,8 @@ from sweeps.tracking.runs import SweepRuns, explain
 def sync_folder(path: str | Path, destination: Destination, runs: str | None) -> tuple[dict[str, str], list[str]]:
     """Returns the links to the sweep, and its models' URIs."""
     results = analysis.load(path)
-    folder, summary = Folder(results.folder), results.summary
+    folder = Folder(results.folder)
+    summary = results.summary
     count = summary["sweep"]["track"]["runs"]
     if runs is not None:
         count = read_runs("--runs", int(runs) if runs.isdecimal() else runs)
@@ -50,17 +51,19 @@ def sync_folder(path: str | Path, destination: Destination, runs: str | None) ->
 
 
 def _check_has_model(results: analysis.Results) -> None:
-    if results.is_game:
-        raise InputError(
-            f"--register-model is given, but the sweep in {results.folder} is of a game, which has no model."
-        )
+    for declared in results.declared.environments.values():
+        if not declared.has_one_policy:
+            raise InputError(
+                f"--register-model is given, but the sweep in {results.folder} is of a {declared.noun}, which has no "
+                "model."
+            )
     if not any(map(results.winner, results.environments)):
         raise InputError(f"--register-model is given, but the sweep in {results.folder} has no winner.")
 
 
 @mlflow_defaults(FOR_CALLS)
 def _where_it_was_sent(destination: Destination, run_id: str | None) -> Destination:
-    """Unless an experiment is named, a sweep that has a run stays in that run's experiment."""
+    """Return the destination in the experiment of the sweep's run, unless an experiment is named."""
     if run_id is None or destination.experiment_id or destination.experiment_name:
         return destination
     client = open_client(destination.uri)

@@ -1,15 +1,14 @@
-"""What the report of a game leads with: the map of its metric, and how one setting's games are played."""
+"""The report's section on how one setting's games are played."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from analysis.figures.games import deviation_panel, distribution_panel
-from analysis.format import Folder, WinnerTables, reading_outputs
+from analysis.arrays import Array
+from analysis.figures.play import deviation_panel, distribution_panel
 from analysis.report.page import Section
 from analysis.results import Results
-from analysis.statistics.intervals import Array
-from analysis.verdict import equilibrium_words, setting_name
-from analysis.winners import reviewed_winner
+from analysis.reviews import reviewed_tables, reviewed_winner
+from analysis.verdict import equilibrium_words, setting_name, title_prefix
 
 
 class Focus(NamedTuple):
@@ -31,24 +30,27 @@ class Shown(NamedTuple):
 def _shown(results: Results, focus: Focus | None, index: int) -> Shown | None:
     if focus:
         return Shown(focus.setting, focus.phase, focus.studies[index])
-    if not (winner := reviewed_winner(results, index)):
+    winner = reviewed_winner(results, index)
+    if winner is None:
         return None
-    with reading_outputs():
-        study = WinnerTables.read(results.source(Folder(results.folder).winner_tables(index))).picture
-    return Shown(winner["setting"], winner["phase"], study)
+    return Shown(winner["setting"], winner["phase"], reviewed_tables(results, index).picture)
 
 
 def play_section(results: Results, focus: Focus | None, most: int) -> Section:
-    """By default of each environment's winner, in the first `most` environments."""
-    if not results.is_game:
-        return Section("", "")
-    metric, panels, notes, settings = results.summary["sweep"]["metric"], [], [], set()
+    """Return the section for the first `most` environments. By default it shows the games of each one's winner."""
+    metric = results.summary["sweep"]["metric"]
+    panels = []
+    notes = []
+    settings = set()
     for index, environment in enumerate(results.summary["environments"][:most]):
-        if not (shown := _shown(results, focus, index)):
+        if not results.declared.environments[environment["name"]].studies_play:
+            continue
+        shown = _shown(results, focus, index)
+        if shown is None:
             continue
         setting, phase, study = shown
         settings.add(setting)
-        prefix = f"{environment['name']}: " * (len(results.environments) > 1)
+        prefix = title_prefix(results, environment["name"])
         scores = results.scores(phase, metric=metric, env=environment["name"], settings=[setting])
         panels.append(distribution_panel(prefix, metric, scores.to_numpy().ravel()))
         panels.append(deviation_panel(prefix, environment, study["deviation"]))

@@ -1,0 +1,72 @@
+"""The format of a results folder: its version, the name of every file, and what each holds.
+
+Nothing else names a file in the folder or lays one out. Later releases must read what this writes.
+"""
+
+from analysis.files import without_nan, write_json
+from analysis.format.declarations import Declarations, DeclaredEnvironment, DeclaredMetric
+from analysis.format.environments import StoredEnvironment, WinnerTables, read_environment, read_header
+from analysis.format.folder import (
+    BEST_POLICY_TABLE,
+    DAMAGE,
+    FORMAT_VERSION,
+    PHASES,
+    PICTURES,
+    REPORT_FILE,
+    TABLES,
+    Folder,
+    reading_outputs,
+)
+from analysis.format.packs import PackFile, pack_paths
+from analysis.format.policies import (
+    policy_rows,
+    write_best_policy,
+    write_compared_states,
+    write_encoding,
+    write_network,
+    write_optimal_policy,
+    write_players_policies,
+    write_policy,
+    write_solution,
+)
+from analysis.format.tables import CURVE_FIELDS, agent_rows, curve_rows, measured_rows, write_rows, write_settings
+from analysis.format.undeclared import declarations_of
+
+__all__ = [
+    "BEST_POLICY_TABLE",
+    "CURVE_FIELDS",
+    "DAMAGE",
+    "FORMAT_VERSION",
+    "PHASES",
+    "PICTURES",
+    "REPORT_FILE",
+    "TABLES",
+    "Declarations",
+    "DeclaredEnvironment",
+    "DeclaredMetric",
+    "Folder",
+    "PackFile",
+    "StoredEnvironment",
+    "WinnerTables",
+    "agent_rows",
+    "curve_rows",
+    "declarations_of",
+    "measured_rows",
+    "pack_paths",
+    "policy_rows",
+    "read_environment",
+    "read_header",
+    "reading_outputs",
+    "without_nan",
+    "write_best_policy",
+    "write_compared_states",
+    "write_encoding",
+    "write_json",
+    "write_network",
+    "write_optimal_policy",
+    "write_players_policies",
+    "write_policy",
+    "write_rows",
+    "write_settings",
+    "write_solution",
+]

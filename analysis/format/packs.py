@@ -1,0 +1,118 @@
+"""The files of packs, which hold trained agents.
+
+A finished pack is store/packs/ENVIRONMENT-PHASE-FIRST_SEED-STOP_SEED-HASH.npz. One that is under way has such a name in
+store/checkpoints.
+"""
+
+import hashlib
+import zipfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from analysis.arrays import Array
+from analysis.files import replacing
+from analysis.format.tables import CURVE_FIELDS
+
+
+@dataclass(frozen=True)
+class PackFile:
+    """One pack's file. Agents' columns are [setting, seed]. Curves are [setting, point], over all its seeds."""
+
+    path: Path
+    environment: int
+    phase: str
+    seeds: range
+    ids: Array
+    device: str
+    network_version: int
+    protocol: str  # a hash of the one that it was trained under; empty in a pack of an earlier release
+
+    @classmethod
+    def new(
+        cls,
+        place: Path,
+        environment: int,
+        phase: str,
+        seeds: range,
+        ids: Array,
+        device: str,
+        network_version: int,
+        protocol: str,
+    ) -> "PackFile":
+        digest = hashlib.sha256(protocol.encode() + ids.tobytes()).hexdigest()[:16]
+        path = place / f"{environment}-{phase}-{seeds.start}-{seeds.stop}-{digest}.npz"
+        return cls(path, environment, phase, seeds, ids, device, network_version, protocol)
+
+    @classmethod
+    def open(cls, path: Path) -> "PackFile":
+        """Read what a pack's file says of itself. Raises one of DAMAGE where the file is damaged."""
+        environment, phase, start, stop, _ = path.stem.split("-")
+        with zipfile.ZipFile(path) as archive:
+            if archive.testzip():
+                raise zipfile.BadZipFile(path)
+        with np.load(path) as file:
+            return cls(
+                path=path,
+                environment=int(environment),
+                phase=phase,
+                seeds=range(int(start), int(stop)),
+                ids=file["ids"],
+                device=str(file["device"]),
+                network_version=int(file.get("network_version", 1)),
+                protocol=str(file.get("protocol", "")),
+            )
+
+    def write(
+        self, agents: Mapping[str, Array], curves: Mapping[str, Any], overflows: Sequence[str], q: Array | None
+    ) -> None:
+        """Write a finished pack. `q` is [setting, seed, state, action], for the first few seeds."""
+        arrays: dict[str, Any] = {
+            f"{name}.{field}": getattr(curves[name], field) for name in curves for field in CURVE_FIELDS
+        }
+        arrays |= agents
+        if overflows:
+            arrays["overflows"] = np.array(overflows)
+        if q is not None:
+            arrays["q"] = q
+        self.write_arrays(arrays)
+
+    def write_arrays(self, arrays: Mapping[str, Any]) -> None:
+        with replacing(self.path) as file:
+            np.savez(
+                file,
+                ids=self.ids,
+                device=self.device,
+                network_version=self.network_version,
+                protocol=self.protocol,
+                **arrays,
+            )
+
+    def state(self) -> dict[str, Array]:
+        """Return a checkpoint's state. Only the version of qsweep that wrote it can go on from it."""
+        with np.load(self.path) as file:
+            return {name: file[name] for name in file if name not in ("ids", "device", "network_version", "protocol")}
+
+    def q_tables(self) -> Array | None:
+        with np.load(self.path) as file:
+            return file.get("q")
+
+    def agents(self, names: Sequence[str]) -> dict[str, Array]:
+        with np.load(self.path) as file:
+            return {name: file[name] for name in names}
+
+    def overflows(self) -> list[str]:
+        """Return the lines of a user's learner at which its agents diverged."""
+        with np.load(self.path) as file:
+            return file["overflows"].tolist() if "overflows" in file else []
+
+    def curve(self, name: str) -> dict[str, Array]:
+        with np.load(self.path) as file:
+            return {field: file[f"{name}.{field}"] for field in CURVE_FIELDS}
+
+
+def pack_paths(place: Path) -> list[Path]:
+    return sorted(place.glob("*.npz"))
