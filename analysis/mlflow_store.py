@@ -35,7 +35,7 @@ SETTING_TAG, GROUP_TAG, PARENT_TAG = "qsweep.setting", "qsweep.group", "mlflow.p
 
 @contextmanager
 def mlflow_defaults(settings: Mapping[str, str]) -> Iterator[None]:
-    """MLflow's environment variables for a while, but for any that the user has set."""
+    """Set MLflow's environment variables for a while, but for any that the user has set."""
     added = {name: value for name, value in settings.items() if name not in os.environ}
     os.environ.update(added)
     try:
@@ -46,7 +46,7 @@ def mlflow_defaults(settings: Mapping[str, str]) -> Iterator[None]:
 
 
 def client_class() -> Any:
-    """MlflowClient, with SETTINGS, but for any that the user has set."""
+    """Import MlflowClient under SETTINGS, but for any that the user has set, and return it."""
     for name, value in SETTINGS.items():
         os.environ.setdefault(name, value)
     from mlflow import MlflowClient
@@ -58,7 +58,7 @@ def client_class() -> Any:
 
 
 def sqlite_uri(path: Path) -> str:
-    """SQLAlchemy decodes %xx in a path, and takes what follows a ? for options."""
+    """Return the URI of an SQLite file. SQLAlchemy decodes %xx in a path, and takes what follows a ? for options."""
     return SQLITE + re.sub("[%?#]", lambda match: quote(match[0]), str(path))
 
 
@@ -72,20 +72,24 @@ def sqlite_path(uri: str) -> Path | None:
 
 def absolute_uri(uri: str) -> str:
     path = sqlite_path(uri)
-    return sqlite_uri(path.expanduser().resolve()) + "".join(uri.partition("?")[1:]) if path else uri
+    if path is None:
+        return uri
+    _, mark, options = uri.partition("?")
+    return sqlite_uri(path.expanduser().resolve()) + mark + options
 
 
 def artifacts_beside(store: Path) -> Path:
-    """Where the experiments that qsweep makes in an SQLite store keep their files, a folder a run."""
+    """Return where the experiments that qsweep makes in an SQLite store keep their files, a folder a run."""
     return store.parent / f"{store.stem}-artifacts"
 
 
 def existing_store(given: str | None) -> str:
-    """The URI given, else MLFLOW_TRACKING_URI, else the default store of a local run or of a job."""
+    """Return the URI given, else MLFLOW_TRACKING_URI, else the default store of a local run or of a job."""
     named = given or os.environ.get("MLFLOW_TRACKING_URI")
     candidates = [absolute_uri(named)] if named else [store_uri(LOCAL_RESULTS), store_uri(JOB_RESULTS)]
     for uri in candidates:
-        if (path := sqlite_path(uri)) is None or path.exists():
+        path = sqlite_path(uri)
+        if path is None or path.exists():
             return uri
     raise ResultsError(
         f"there is no MLflow store at {candidates[0]}. Run a sweep here first, or give the tracking URI."
@@ -99,11 +103,11 @@ def _download(client: Any, uri: str, run_id: str, scratch: str) -> Path:
         tags = client.get_run(run_id).data.tags
         sweep = tags[PARENT_TAG] if SETTING_TAG in tags or GROUP_TAG in tags else run_id
         # A run records its files' absolute path, which is out of date once the project's folder has moved.
-        if (store := sqlite_path(uri)) and Folder(
-            near := artifacts_beside(store) / sweep / "artifacts"
-        ).summary.exists():
-            return near
-        if Folder(Path()).summary.name not in [each.path for each in client.list_artifacts(sweep)]:
+        if store := sqlite_path(uri):
+            near = artifacts_beside(store) / sweep / "artifacts"
+            if Folder(near).summary.exists():
+                return near
+        if Folder(Path()).summary.name not in [artifact.path for artifact in client.list_artifacts(sweep)]:
             raise ValueError("it has no sweep's results; if the sweep has ended, send them with qsweep track")
     with mlflow_defaults(FOR_FILES):
         return Path(client.download_artifacts(sweep, "", scratch))

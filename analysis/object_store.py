@@ -26,10 +26,11 @@ def is_address(given: object) -> bool:
 
 
 class Mirror:
-    """A writer must hold the address while it uploads. Readers have a local folder of their own."""
+    """A stored folder, with its local copy. A writer must hold the address, and readers have a copy of their own."""
 
     def __init__(self, address: str, is_writer: bool) -> None:
-        self.address, self._given = without_password(address), address
+        self.address = without_password(address)
+        self._given = address
         self._waiting = threading.local()  # holds each thread's `check`
         if address.partition("://")[0] not in SCHEMES:
             raise ResultsError(f"{self.address} is no object store's address, which begins with {', '.join(SCHEMES)}.")
@@ -39,10 +40,11 @@ class Mirror:
         key = hashlib.sha256(f"{self.root} {self.address.partition('?')[2]} {self.filesystem.type_name}".encode())
         place = cache_folder() / ("written" if is_writer else "read") / key.hexdigest()[:16]
         self.folder = Folder(place / (re.sub(r"\W+", "-", PurePosixPath(self.root).name) or "results"))
-        self.is_writer, self.stamps = is_writer, dict[Path, tuple[int, int]]()  # of the files that are there too
+        self.is_writer = is_writer
+        self.stamps: dict[Path, tuple[int, int]] = {}  # of the files that are there too
 
     def call(self, request: Callable[[], Result], failure: type[Exception] = OSError) -> Result:
-        """Every request to the store goes through this, so that Ctrl-C ends the wait and no error has a password."""
+        """Make any request to the store, in such a way that Ctrl-C ends the wait and no error has a password."""
         try:
             return in_background(request, getattr(self._waiting, "check", lambda: None))
         except (OSError, ArrowException) as error:
@@ -50,7 +52,7 @@ class Mirror:
 
     @contextmanager
     def checking(self, check: Callable[[], None]) -> Iterator[None]:
-        """Within, `check` is called while this thread waits for the store, and may raise to end the wait."""
+        """Call `check` whenever this thread waits for the store within. It may raise to end the wait."""
         self._waiting.check = check
         try:
             yield
@@ -62,14 +64,20 @@ class Mirror:
 
     def listing(self) -> dict[Path, fs.FileInfo]:
         """Returns the stored files, by their local paths. Refuses an address that holds anything but results."""
-        selector, stored = fs.FileSelector(self.root, allow_not_found=True, recursive=True), {}
+        selector = fs.FileSelector(self.root, allow_not_found=True, recursive=True)
+        stored = {}
         for file in self.call(lambda: self.filesystem.get_file_info(selector), ResultsError):
-            if file.is_file and ".." not in (key := PurePosixPath(file.path).relative_to(self.root)).parts:
-                path = self.folder.path / key
-                if not (path.parent == self.folder.store and path.name.startswith(CLAIM_PREFIX)):
-                    stored[path] = file
-        if self.folder.protocol not in stored and (stored or not self.is_writer):
-            raise ResultsError(f"{self.address} is {'not empty, and is ' * bool(stored)}not a results folder.")
+            if not file.is_file:
+                continue
+            key = PurePosixPath(file.path).relative_to(self.root)
+            path = self.folder.path / key
+            is_claim = path.parent == self.folder.store and path.name.startswith(CLAIM_PREFIX)
+            if ".." not in key.parts and not is_claim:
+                stored[path] = file
+        if stored and self.folder.protocol not in stored:
+            raise ResultsError(f"{self.address} is not empty, and is not a results folder.")
+        if not stored and not self.is_writer:
+            raise ResultsError(f"{self.address} is not a results folder.")
         return stored
 
     def _is_same_sweep(self) -> bool:
@@ -85,9 +93,10 @@ class Mirror:
         return [path for path in self.folder.path.rglob("*") if path.is_file() and self._is_mirrored(path)]
 
     def _clear(self, stored: Container[Path], is_same_sweep: bool) -> None:
-        """Work that never reached the store is kept, and so is what a reader has exported."""
+        """Remove the local files that are out of date. Work that never reached the store stays, as do exports."""
         folder = self.folder
-        for path in self._local_files() if self.is_writer else folder.portable_files():
+        paths = self._local_files() if self.is_writer else folder.portable_files()
+        for path in paths:
             if not (is_same_sweep and (path in stored or path.parent in (folder.packs, folder.checkpoints))):
                 path.unlink()
         for place in sorted(folder.path.glob("**/"), reverse=True):
@@ -100,7 +109,8 @@ class Mirror:
 
     def download(self) -> None:
         """Make the local folder like the stored one."""
-        folder, stored = self.folder, self.listing()
+        folder = self.folder
+        stored = self.listing()
         self._clear(stored, bool(stored) and self.call(self._is_same_sweep, ResultsError))
         for path, there in stored.items():
             if not self.is_writer and path.parent in (folder.packs, folder.checkpoints):
@@ -114,16 +124,21 @@ class Mirror:
             self.stamps[path] = file_stamp(path)
 
     def upload(self, path: Path) -> None:
-        """A file that has been written or removed."""
+        """Make the store agree with a local file that has been written or removed."""
         if not path.exists():
             if self.stamps.pop(path, None):
                 self.call(lambda: self.filesystem.delete_file(self.key(path)))
-        elif self.stamps.get(path) != (stamp := file_stamp(path)):
+            return
+        stamp = file_stamp(path)
+        if self.stamps.get(path) != stamp:
             self.call(lambda: fs.copy_files(str(path), self.key(path), destination_filesystem=self.filesystem))
             self.stamps[path] = stamp
 
     def changed_files(self) -> list[Path]:
-        """The protocol is first, since it marks a results folder. The summary is last: it says that all is there."""
+        """Return the files that are to be uploaded, in order.
+
+        The protocol is first, since it marks a results folder. The summary is last: it says that all is there.
+        """
         ends = {self.folder.protocol: -1, self.folder.summary: 1}
         paths = {*self._local_files(), *self.stamps}
         changed = [path for path in paths if not path.exists() or self.stamps.get(path) != file_stamp(path)]

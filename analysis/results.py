@@ -133,7 +133,7 @@ class Results:
         return place
 
     def source(self, path: Path) -> Path | IO[bytes]:
-        """One of the folder's files, as it was when these results were opened.
+        """Give one of the folder's files, as it was when these results were opened.
 
         Args:
             path: The file, such as `results.folder / "agents.parquet"`.

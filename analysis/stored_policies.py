@@ -23,7 +23,7 @@ def _spelled(name: str) -> Any:
 
 
 def _with_names(values: Any, names: Sequence[str] | None) -> Any:
-    """An object is kept under the table's name for it, which tells it from others that print alike."""
+    """Keep each object under the table's name for it, which tells it from others that print alike."""
     if not values or not names:
         return values
     return [{"name": name} if isinstance(value, dict) else value for value, name in zip(values, names, strict=True)]

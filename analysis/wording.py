@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+TYPED_DIGITS = 5  # a value with more was computed or drawn
+
 
 def number(value: Any, digits: int = 4) -> str:
     if isinstance(value, str):
@@ -16,19 +18,20 @@ def number(value: Any, digits: int = 4) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def parameter_value(value: Any, digits: int = 3) -> str:
-    """As typed, where it has few digits. Near 1, as for gamma or a decay, the digits count from the last 9."""
+    """Write a value as typed, if it has few digits. Near 1, as for gamma, the digits count from the last 9."""
     if isinstance(value, str) or value is None or math.isnan(value):
         return number(value)
     nines = int(-math.log10(1 - value)) if 0 < value < 1 else 0
-    return number(value, nines + (5 if float(f"{value:.{nines + 5}g}") == value else digits))
+    is_as_typed = float(f"{value:.{nines + TYPED_DIGITS}g}") == value
+    return number(value, nines + (TYPED_DIGITS if is_as_typed else digits))
 
 
 def interval(low: float | None, high: float | None) -> str:
-    """With as many digits as tell its ends apart."""
+    """Write an interval with as many digits as tell its ends apart."""
     if low is None or high is None or math.isnan(low):
         return "-"
     if has_no_width(low, high):
@@ -38,19 +41,19 @@ def interval(low: float | None, high: float | None) -> str:
 
 
 def has_no_width(low: float, high: float) -> bool:
-    """Such an interval says that the seeds agreed, and nothing of how rarely another seed would not."""
+    """Say whether its ends are equal. Then the seeds agreed, which says nothing of how rarely one would not."""
     return math.isclose(low, high, rel_tol=1e-12, abs_tol=1e-300)
 
 
 def in_sentences(name: str) -> str:
-    """An environment's name. One that was given none is called after how it was made."""
+    """Return an environment's name for a sentence. One that was given none is called after how it was made."""
     if name in ("game", "payoffs"):
         return "your game"
     return "your table" if name in ("function", "arrays", "P") else name
 
 
 def printable(text: str, lines: bool = False) -> str:
-    """Without the control characters by which a name could drive a terminal."""
+    """Return the text without the control characters by which a name could drive a terminal."""
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]" + ("" if lines else r"|\n"), "?", text)
 
 
@@ -59,7 +62,7 @@ def warning(code: str, message: str) -> dict[str, str]:
 
 
 def why_incomplete(folder: Path, summary: Mapping[str, Any]) -> str:
-    """For a folder that has no results to read."""
+    """Say why a folder has no results to read."""
     if failure := summary.get("audit_failure"):
         return f"in {folder}, {failure}"
     return f"the sweep in {folder} is not complete. Run it again to finish it."

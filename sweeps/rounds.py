@@ -37,8 +37,13 @@ class Rounds:
         advance: Callable[[float], None] = lambda agents: None,
         say: Callable[[str, str], None] = lambda label, text: None,
     ) -> None:
-        self.plan, self.store, self.executor, self.advance, self.say = plan, store, executor, advance, say
-        self.agents_trained, self.seconds = 0, 0.0
+        self.plan = plan
+        self.store = store
+        self.executor = executor
+        self.advance = advance
+        self.say = say
+        self.agents_trained = 0
+        self.seconds = 0.0
         self.warnings: list[dict[str, str]] = []
         self.best: dict[str, Any] | None = None  # so far, in the search of a single environment
         self.counted: dict[str, dict[int, int]] = {}  # the seeds already shown as progress, by phase and setting
@@ -50,16 +55,19 @@ class Rounds:
         ]
 
     def _with_tables(self, pack: Pack) -> Pack:
-        """Agents that may turn out to be the winner's keep their Q-tables."""
-        environment, columns = self.plan.environments[pack.environment], pack.settings.columns
+        """Ask for the Q-tables of the pack's agents, if they may turn out to be the winner's."""
+        environment = self.plan.environments[pack.environment]
+        columns = pack.settings.columns
         tables = environment.kept_tables(columns)
         numbers = self.plan.setting_count * min(tables, self.plan.sweep.seeds) * environment.table_size(columns)
         is_kept = pack.phase == "final" or (not self.plan.confirmation and numbers <= MOST_SEARCH_TABLE_NUMBERS)
-        return replace(pack, tables=tables * is_kept)
+        return replace(pack, tables=tables if is_kept else 0)
 
     def _unfinished(self, store: PackStore, wanted: Pack) -> list[Pack]:
-        """The packs to go on with, and then the agents that are not begun. Each is of one variant."""
-        environment, files, packs = self.plan.environments[wanted.environment], [], []
+        """Return the packs to go on with, and then the agents that are not begun. Each is of one variant."""
+        environment = self.plan.environments[wanted.environment]
+        files = []
+        packs = []
         for saved, pack in store.under_way(wanted):
             task = pack.task(environment.loaded, environment.protocol)
             if pack.state and pack.state["kind"] == state_kind(task, self.executor.device):
@@ -68,8 +76,9 @@ class Rounds:
             else:
                 writer = "another version of qsweep" if saved.device == self.executor.device else saved.device
                 self.say("Warning", f"{counted(pack.agents, 'agent')} were saved midway by {writer}, and begin again.")
-        for each in store.missing(wanted, files):
-            packs += by_variant(replace(each, settings=each.settings[environment.packing_order(each.settings.columns)]))
+        for missing in store.missing(wanted, files):
+            order = environment.packing_order(missing.settings.columns)
+            packs += by_variant(replace(missing, settings=missing.settings[order]))
         return packs
 
     def _train(
@@ -87,15 +96,16 @@ class Rounds:
 
     def evaluate(self, request: Request, names: tuple[str, ...]) -> list[dict[str, Array]]:
         wanted = self._wanted(request)
-        missing = [self._with_tables(pack) for each in wanted for pack in self._unfinished(self.store, each)]
-        shown, ids = self.counted.setdefault(request.phase, {}), request.settings.ids.tolist()
-        new = len(wanted) * sum(request.seeds - shown.get(each, 0) for each in ids)
+        missing = [self._with_tables(pack) for whole in wanted for pack in self._unfinished(self.store, whole)]
+        shown = self.counted.setdefault(request.phase, {})
+        ids = request.settings.ids.tolist()
+        new = len(wanted) * sum(request.seeds - shown.get(setting, 0) for setting in ids)
         shown |= dict.fromkeys(ids, request.seeds)
         watching = request.phase == "search" and len(wanted) == 1
         if watching and missing:  # what an earlier run finished is part of the best so far
             for settings, scores in self.store.finished(wanted[0], self.plan.sweep.metric):
                 self._note_best(settings, scores)
-        self.advance(new - sum(each.agents for each in missing))
+        self.advance(new - sum(pack.agents for pack in missing))
 
         def note(pack: Pack, result: Training) -> None:
             self.agents_trained += pack.agents
@@ -105,7 +115,7 @@ class Rounds:
         started = time.perf_counter()
         self._train(self.store, missing, self.advance, note)
         self.seconds += time.perf_counter() - started
-        columns = [self.store.agents(each, names) for each in wanted]
+        columns = [self.store.agents(whole, names) for whole in wanted]
         if watching and not missing:
             self._note_best(request.settings, columns[0][self.plan.sweep.metric])
         return columns
@@ -123,7 +133,8 @@ class Rounds:
         return searched
 
     def _note_best(self, settings: Settings, scores: Array) -> None:
-        means, sign = scores.mean(axis=1), 1 if METRICS[self.plan.sweep.metric].more_is_better else -1
+        means = scores.mean(axis=1)
+        sign = 1 if METRICS[self.plan.sweep.metric].more_is_better else -1
         row = int(np.nan_to_num(sign * means, nan=-np.inf).argmax())
         if np.isfinite(means[row]) and (not self.best or sign * means[row] > sign * self.best["mean"]):
             swept = self.plan.sweep.given_names
@@ -134,44 +145,55 @@ class Rounds:
             self.best = {"name": " ".join(values), "mean": float(means[row])}
 
     def winner_tables(self, searched: SearchResult) -> dict[tuple[str, int], WinnerTables]:
-        """By setting and environment, the Q-tables of the first seeds of the sweep's winner, and of each group's."""
-        wanted: dict[tuple[str, int], tuple[Pack, int]] = {}
-        for winner in [searched, *(each.searched for each in searched.groups)]:
+        """Return the first seeds' Q-tables of the sweep's and each group's winner, by setting and environment."""
+        wanted: dict[tuple[str, int], Pack] = {}
+        for winner in [searched, *(group.searched for group in searched.groups)]:
+            if not winner.best:
+                continue
             for pack, environment in zip(self._wanted(winner.headline), self.plan.environments, strict=True):
-                if winner.best:
-                    seeds = min(len(pack.seeds), environment.kept_tables(pack.settings.columns))
-                    wanted[winner.best["setting"], pack.environment] = pack, seeds
-        keys = {at: WinnerTables.key_of(at[0], pack.phase, seeds) for at, (pack, seeds) in wanted.items()}
-        tables = {at: self._stored_tables(pack, keys[at], seeds) for at, (pack, seeds) in wanted.items()}
-        lacking = {
-            at: replace(pack, seeds=range(seeds), tables=seeds)
-            for at, (pack, seeds) in wanted.items()
-            if tables[at] is None
-        }
+                seeds = min(len(pack.seeds), environment.kept_tables(pack.settings.columns))
+                wanted[winner.best["setting"], pack.environment] = replace(pack, tables=seeds)
+
+        keys = {}
+        tables = {}
+        lacking = {}
+        for (setting, index), pack in wanted.items():
+            keys[setting, index] = WinnerTables.key_of(setting, pack.phase, pack.tables)
+            q = self._stored_tables(pack, keys[setting, index])
+            if q is None:
+                lacking[setting, index] = replace(pack, seeds=range(pack.tables))
+            else:
+                tables[setting, index] = q
         if lacking:
             tables |= zip(lacking, self._train_for_tables(list(lacking.values()), "the winner"), strict=True)
-        return {at: WinnerTables(keys[at], q) for at, q in tables.items() if q is not None}
+        return {whose: WinnerTables(keys[whose], q) for whose, q in tables.items()}
 
     def tables_of(self, pack: Pack, seeds: int, whose: str) -> Array:
-        """The Q-tables of one setting's first seeds."""
+        """Return the Q-tables of one setting's first seeds."""
         stored = self.store.q_tables(pack, seeds)
         if stored is not None:
             return stored
         [tables] = self._train_for_tables([replace(pack, seeds=range(seeds), tables=seeds)], whose)
         return tables
 
-    def _stored_tables(self, pack: Pack, key: str, seeds: int) -> Array | None:
+    def _stored_tables(self, pack: Pack, key: str) -> Array | None:
+        """Read the tables that the pack asks for: from the winner's file if it has this key, or else from the packs."""
         with suppress(OSError, *DAMAGE):
-            if (stored := WinnerTables.read(self.store.folder.winner_tables(pack.environment))).key == key:
+            stored = WinnerTables.read(self.store.folder.winner_tables(pack.environment))
+            if stored.key == key:
                 return stored.q
-        return self.store.q_tables(pack, seeds)
+        return self.store.q_tables(pack, pack.tables)
 
-    def _train_for_tables(self, wanted: list[Pack], whose: str) -> list[Any]:
-        """Where the search was too large to keep every setting's. These agents are stored apart, and then dropped."""
-        self.say("Tables", f"training {counted(sum(each.agents for each in wanted), 'agent')} of {whose} again.")
+    def _train_for_tables(self, wanted: list[Pack], whose: str) -> list[Array]:
+        """Train agents again for tables that the search was too large to keep. They are stored apart, then dropped."""
+        self.say("Tables", f"training {counted(sum(pack.agents for pack in wanted), 'agent')} of {whose} again.")
         store = self.store.for_retraining()
-        packs = [pack for each in wanted for pack in self._unfinished(store, each)]
+        packs = [pack for whole in wanted for pack in self._unfinished(store, whole)]
         self._train(store, packs, lambda agents: None, lambda pack, result: None)
-        tables = [store.q_tables(each, each.tables) for each in wanted]
+        tables = []
+        for whole in wanted:
+            q = store.q_tables(whole, whole.tables)
+            assert q is not None
+            tables.append(q)
         shutil.rmtree(store.folder.path)
         return tables

@@ -6,6 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 import analysis
 from analysis.format import Folder, write_json, write_solution
 from analysis.object_store import is_address
@@ -29,7 +31,9 @@ def _solved(environment: Environment, methods: list[str]) -> Solved:
     return Solved({key: described[key] for key in PROBLEM_KEYS} | summary, states)
 
 
-def solve_plan(plan: Plan, method: str | None, out: str | None) -> tuple[Folder, list[Solved]]:
+def solve_plan(
+    plan: Plan, method: str | None, out: str | None
+) -> tuple[Folder, list[tuple[dict[str, Any], pd.DataFrame]]]:
     """Solve each environment, by default with both methods. The folder keeps what was found earlier by the other."""
     methods = list(METHODS) if method is None else [Choice(tuple(METHODS)).check("method", method)]
     for environment in plan.environments:
@@ -44,7 +48,7 @@ def solve_plan(plan: Plan, method: str | None, out: str | None) -> tuple[Folder,
     with chosen_out(plan, out) as path:
         folder = Folder(typed_path(path))
         _store(folder, solved)
-    return folder, solved
+    return folder, list(solved)
 
 
 def _store(folder: Folder, solved: list[Solved]) -> None:

@@ -1,5 +1,7 @@
 """`sweeps.trainable`: qsweep's training in a `tune.Tuner` of the user's own."""
 
+import math
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +21,7 @@ STATE_FILE = "population.npz"
 
 
 class SettingTrial(tune.Trainable):
-    """Its config is one setting, which is trained on every seed."""
+    """A trial whose config is one setting, which is trained on every seed."""
 
     device = "auto"
 
@@ -29,14 +31,16 @@ class SettingTrial(tune.Trainable):
         return tune.PlacementGroupFactory([{"CPU": 1, "GPU": int(has_gpu)}])
 
     def setup(self, config: dict[str, Any], **given: Any) -> None:
-        self.env, self.seeds, self.protocol, self.iterations = map(
-            given.__getitem__, ("env", "seeds", "protocol", "iterations")
-        )
+        self.env = given["env"]
+        self.seeds = given["seeds"]
+        self.protocol = given["protocol"]
+        self.iterations = given["iterations"]
         self.steps = self.protocol.budget
         self.reset_config(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
-        declared, self.clipped = Declarations(has_tilings="tilings" in new_config, given=new_config), {}
+        declared = Declarations(has_tilings="tilings" in new_config, given=new_config)
+        self.clipped = {}
         for name, value in new_config.items():
             if np.ndim(value) > 0:
                 raise InputError(
@@ -62,7 +66,7 @@ class SettingTrial(tune.Trainable):
             steps=self.steps,
             # A worker may lack the class that the default is found from.
             eval_horizon=FirstHorizon(self.protocol.eval_horizon),
-            eval_points=self.iterations * -(-EVAL_POINTS // self.iterations),
+            eval_points=self.iterations * math.ceil(EVAL_POINTS / self.iterations),
         )
         return True
 
@@ -70,7 +74,7 @@ class SettingTrial(tune.Trainable):
         if self.clipped and not self.population.position:  # it was given so, and has not been mutated
             complete({name: self.setting[name] for name in self.clipped})
         finished = self.population.position * self.iterations // self.steps
-        goal = -(-(finished + 1) * self.steps // self.iterations)
+        goal = math.ceil(Fraction((finished + 1) * self.steps, self.iterations))
         position = self.population.advance(goal - self.population.position)
         trained = self.population.score()
         diverged = int((trained["flags"] & DIVERGED > 0).sum())
@@ -80,17 +84,15 @@ class SettingTrial(tune.Trainable):
             for name in METRICS
             if name in trained.agents
         }
-        return (
-            means
-            | {f"clipped_{name}": value for name, value in self.clipped.items()}
-            | {
-                "steps": position,
-                "eval_horizon": self.population.eval_horizon,
-                "diverged": diverged,
-                "device": trained.device,
-                "done": position == self.steps,
-            }
-        )
+        return {
+            **means,
+            **{f"clipped_{name}": value for name, value in self.clipped.items()},
+            "steps": position,
+            "eval_horizon": self.population.eval_horizon,
+            "diverged": diverged,
+            "device": trained.device,
+            "done": position == self.steps,
+        }
 
     def save_checkpoint(self, checkpoint_dir: str) -> None:
         self.population.save(Path(checkpoint_dir, STATE_FILE))
@@ -100,7 +102,7 @@ class SettingTrial(tune.Trainable):
 
 
 def trainable(env: Any, *, seeds: int = 32, steps: int, iterations: int = 10, device: str = "auto") -> Any:
-    """A `tune.Trainable` for your own `Tuner`. It checkpoints, so schedulers such as ASHA and PBT work.
+    """Make a `tune.Trainable` for your own `Tuner`. It checkpoints, so schedulers such as ASHA and PBT work.
 
     A trial's config is one setting. Each iteration trains `steps / iterations` more, and reports `steps` and each
     metric's mean over the seeds. Where an agent has diverged the means are NaN, and `diverged` counts such agents.

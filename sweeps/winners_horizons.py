@@ -13,10 +13,15 @@ from sweeps.search.phases import SearchResult
 def horizons_for_winners(
     rounds: Rounds, searched: SearchResult, tables: Mapping[tuple[str, int], WinnerTables]
 ) -> dict[int, int]:
-    """By environment, for those that need one. It depends only on stored results, so a resumed sweep finds the same."""
+    """Return a longer horizon for each environment that needs one, by its index.
+
+    That depends only on stored results, so a resumed sweep finds the same.
+    """
     horizons = {}
     for index, environment in enumerate(rounds.plan.environments):
-        if environment.may_lengthen and (horizon := _horizon_in(index, rounds, searched, tables)):
+        if not environment.may_lengthen:
+            continue
+        if horizon := _horizon_in(index, rounds, searched, tables):
             horizons[index] = horizon
     return horizons
 
@@ -27,7 +32,8 @@ def _horizon_in(
     name = rounds.plan.environments[index].name
     needed: dict[str, int | None] = {}  # for each winner that was cut
     for winner in [searched, *(group.searched for group in searched.groups)]:
-        best, headline = winner.best, winner.headline
+        best = winner.best
+        headline = winner.headline
         if not best or best["setting"] in needed or name not in (scores["name"] for scores in best["environments"]):
             continue
         pack = Pack(index, headline.phase, headline.settings, range(headline.seeds))
@@ -36,11 +42,12 @@ def _horizon_in(
             needed[best["setting"]] = _horizon_of(rounds, pack, flags, tables[best["setting"], index].q)
     if not needed:
         return None
-    return max(filter(None, needed.values()), default=None) or _horizon_of_rival(index, rounds, searched, set(needed))
+    horizons = [horizon for horizon in needed.values() if horizon]
+    return max(horizons) if horizons else _horizon_of_rival(index, rounds, searched, set(needed))
 
 
 def _horizon_of(rounds: Rounds, pack: Pack, flags: Array, q: Array) -> int | None:
-    """`pack` has one setting, and `q` the tables of its first seeds."""
+    """Return the horizon that the pack's one setting needs, if any. `q` has the tables of its first seeds."""
     environment = rounds.plan.environments[pack.environment]
     seeds = followed_seeds(flags[: len(q)])
     # Where none of those was cut, the long episodes are rare, and any agent may meet one.
@@ -49,7 +56,10 @@ def _horizon_of(rounds: Rounds, pack: Pack, flags: Array, q: Array) -> int | Non
 
 
 def _horizon_of_rival(index: int, rounds: Rounds, searched: SearchResult, followed: set[str]) -> int | None:
-    """The winners are cut and do not end. They may have tied with a setting that was cut on its way to an end."""
+    """Return the horizon that another setting needs, where the winners are cut and do not end.
+
+    They may have tied with a setting that was cut on its way to an end.
+    """
     request = next(request for request in searched.requests if request.phase == "search")
     agents = rounds.store.agents(
         Pack(index, "search", request.settings, range(request.seeds)), ["flags", "episode_length"]

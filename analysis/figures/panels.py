@@ -12,16 +12,19 @@ Panel = dict[str, Any]
 # Okabe and Ito's, which people with colour blindness can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7a5195", "#666666")
 INK, GRID = "#222222", "#e8e8e8"
+MOST_LABELS, FEW_LABELS = 40, 10  # an axis shows all its labels, or else about so few
+WIDEST_SUBDIVIDED = 150  # the ratio of a logarithmic axis's ends, up to which it has ticks at 2 and 5
 
 
 def text(value: Any) -> str:
-    """Plotly reads some HTML tags in any text, so a user's name is escaped."""
+    """Escape a user's name, since Plotly reads some HTML tags in any text."""
     return html.escape(str(value), quote=False)
 
 
 def listed(values: Any) -> list[Any]:
-    """For JSON: six digits, and null for NaN."""
-    return [float(f"{each:.6g}") if np.isfinite(each) else None for each in np.asarray(values, np.float64).tolist()]
+    """Return the numbers as a list for JSON: with six digits, and null for NaN."""
+    numbers = np.asarray(values, np.float64).tolist()
+    return [float(f"{value:.6g}") if np.isfinite(value) else None for value in numbers]
 
 
 def axis(title: str = "", **options: Any) -> dict[str, Any]:
@@ -34,9 +37,9 @@ def axis(title: str = "", **options: Any) -> dict[str, Any]:
 
 
 def labelled(title: str, values: Any) -> dict[str, Any]:
-    """An axis with these values at 0, 1, 2, ..."""
-    labels = [text(parameter_value(each)) for each in values]
-    every = 1 if len(labels) <= 40 else len(labels) // 10
+    """Return an axis that has these values at 0, 1, 2 and so on."""
+    labels = [text(parameter_value(value)) for value in values]
+    every = 1 if len(labels) <= MOST_LABELS else len(labels) // FEW_LABELS
     return axis(title, tickvals=list(range(len(labels)))[::every], ticktext=labels[::every], showgrid=False)
 
 
@@ -47,7 +50,7 @@ def panel(title: str, traces: list[dict[str, Any]], x: dict[str, Any], y: dict[s
         "plot_bgcolor": "white",
         "margin": {"l": 60, "r": 20, "t": 45, "b": 50},
         "legend": {"orientation": "h", "yref": "container", "y": 0, "yanchor": "bottom", "tracegroupgap": 0},
-        "showlegend": sum(trace.get("showlegend", False) for trace in traces) > 0,
+        "showlegend": any(trace.get("showlegend", False) for trace in traces),
         "height": 400,
     }
     return {"data": traces, "layout": shared | {"xaxis": x, "yaxis": y} | layout}
@@ -66,7 +69,7 @@ def line(name: str, x: Any, y: Any, colour: str, **style: Any) -> dict[str, Any]
 
 def band(name: str, x: Any, low: Any, high: Any, colour: str) -> dict[str, Any]:
     known = np.isfinite(low)
-    x, low, high = (np.asarray(each)[known] for each in (x, low, high))
+    x, low, high = (np.asarray(values)[known] for values in (x, low, high))
     outline = line(name, [*x, *x[::-1]], [*low, *high[::-1]], colour, width=0)
     return outline | {"fill": "toself", "fillcolor": colour, "opacity": 0.18, "showlegend": False, "hoverinfo": "skip"}
 
@@ -80,15 +83,16 @@ def is_logarithmic(values: Any) -> bool:
 
 
 def logarithmic_axis(title: str, low: float, high: float) -> dict[str, Any]:
-    """With every tick written out: Plotly labels 0.02 as 2."""
+    """Return an axis with every tick written out, since Plotly labels 0.02 as 2."""
     powers = range(int(np.floor(np.log10(low))), int(np.log10(high)) + 1)
-    ticks = [digit * 10.0**power for power in powers for digit in ((1, 2, 5) if high < 150 * low else (1,))]
+    digits = (1, 2, 5) if high < WIDEST_SUBDIVIDED * low else (1,)
+    ticks = [digit * 10.0**power for power in powers for digit in digits]
     ticks = [tick for tick in ticks if 0.9 * low <= tick <= 1.1 * high]
     return axis(title, type="log", tickvals=ticks, ticktext=[number(tick) for tick in ticks])
 
 
 def main_range(values: Any, more_is_better: bool) -> tuple[float, float]:
-    """From worst to best in numeric order, leaving out a far tail of bad scores that would flatten the rest."""
+    """Return the lowest and highest scores, leaving out a far tail of bad ones that would flatten the rest."""
     sign = 1 if more_is_better else -1
     values = sign * np.asarray(values, np.float64)
     values = values[np.isfinite(values)]

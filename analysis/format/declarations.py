@@ -54,7 +54,7 @@ class DeclaredEnvironment:
 
     @classmethod
     def read(cls, stored: Mapping[str, Any]) -> "DeclaredEnvironment":
-        return cls(**_known_fields(cls, stored) | {"references": tuple(stored["references"])})
+        return cls(**_known_fields(cls, stored))
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class DeclaredMetric:
 
     @classmethod
     def read(cls, stored: Mapping[str, Any]) -> "DeclaredMetric":
-        return cls(**_known_fields(cls, stored) | {"depends_on": tuple(stored.get("depends_on", ()))})
+        return cls(**_known_fields(cls, stored))
 
 
 @dataclass(frozen=True)
@@ -94,5 +94,6 @@ class Declarations:
 
 
 def _known_fields(declaration: type, stored: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the stored values that this release reads. A later one may have declared more."""
-    return {field.name: stored[field.name] for field in fields(declaration) if field.name in stored}
+    """Return the stored values that this release reads, with tuples for lists. A later one may have declared more."""
+    known = {field.name: stored[field.name] for field in fields(declaration) if field.name in stored}
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in known.items()}

@@ -214,7 +214,7 @@ class Folder:
 
 @contextmanager
 def reading_outputs() -> Iterator[None]:
-    """Within, a missing file is reported as one that the sweep writes again."""
+    """Report a file that is found missing within as one that the sweep writes again."""
     try:
         yield
     except OSError as error:

@@ -22,12 +22,12 @@ class Record(dict[Any, Any]):
 
 
 def _spelled_with_dots(dimension: str) -> str:
-    """From observation['shop']['stock'][0] to shop.stock[0]."""
+    """Turn observation['shop']['stock'][0] into shop.stock[0]."""
     return TEXT_KEY.sub(lambda key: f".{ast.literal_eval(key[1])}", dimension).removeprefix("observation.")
 
 
 def _matching_name(column: str) -> str:
-    """An array of one number may be given as that number, and the reverse."""
+    """Drop a name's last [0], since an array of one number may be given as that number, and the reverse."""
     return FIRST_INDICES.sub("", column)
 
 

@@ -41,7 +41,7 @@ def _observed_mask(description: Mapping[str, Any], observation: Any, numbers: Se
 
 
 def legal_actions(description: Mapping[str, Any], observation: Any, numbers: Sequence[float], mask: Any) -> np.ndarray:
-    """An action is legal if the mask that is given allows it, and so does any in the observation."""
+    """Say of each action whether the mask that is given allows it, and so does any in the observation."""
     observed = _observed_mask(description, observation, numbers)
     if mask is None and description["has_masks"] and (observed is None or not description["mask_key_is_enough"]):
         raise ValueError(f"{description['env']} has action masks, so the policy needs the mask too.")

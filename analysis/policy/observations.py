@@ -11,7 +11,10 @@ from .states import from_stored, plain
 
 
 def leaves(observation: Any, layout: Any) -> list[Any]:
-    """`layout` is {"keys": [[key, layout], ...]} for a dict, a list for a tuple, or None for numbers and text."""
+    """Return an observation's numbers and texts, in order.
+
+    `layout` is {"keys": [[key, layout], ...]} for a dict, a list for a tuple, or None for numbers and text.
+    """
     if isinstance(layout, dict) and hasattr(observation, "_asdict"):
         observation = observation._asdict()
     if isinstance(layout, dict) and isinstance(observation, Mapping):
@@ -34,7 +37,7 @@ def _number_of(dimension: Mapping[str, Any], value: Any) -> float:
 
 
 def numbers_in(description: Mapping[str, Any], observation: Any) -> list[float]:
-    """Refuses NaN, a text that training never saw, and a choice that is no whole number."""
+    """Return an observation's numbers. Refuses NaN, a text that training never saw, and a fractional choice."""
     dimensions = description["dimensions"]
     with suppress(TypeError, ValueError, LookupError):
         values = leaves(observation, description["layout"])
@@ -51,8 +54,9 @@ def normalised(numbers: Sequence[float], normalisation: Mapping[str, Any]) -> li
 
 
 def layers_of(numbers: np.ndarray, widths: Sequence[int]) -> list[tuple[np.ndarray, np.ndarray]]:
-    """A network's weights, [input, output], and its biases, for each layer. `numbers` has them in that order."""
-    layers, rest = [], numbers.ravel()
+    """Return each layer's weights, [input, output], and its biases. `numbers` has them in that order."""
+    layers = []
+    rest = numbers.ravel()
     for inputs, outputs in pairwise(widths):
         weights, biases, rest = np.split(rest, [inputs * outputs, (inputs + 1) * outputs])
         layers.append((weights.reshape(inputs, outputs), biases))
@@ -60,7 +64,7 @@ def layers_of(numbers: np.ndarray, widths: Sequence[int]) -> list[tuple[np.ndarr
 
 
 def _network_values(description: Mapping[str, Any], table: np.ndarray, numbers: list[float]) -> np.ndarray:
-    """A choice is one-hot, and any other number is an input as it is."""
+    """Return the network's outputs. A choice is one-hot, and any other number is an input as it is."""
     inputs: list[float] = []
     for dimension, number in zip(description["dimensions"], numbers, strict=True):
         if dimension["is_choice"]:
@@ -78,7 +82,7 @@ def _network_values(description: Mapping[str, Any], table: np.ndarray, numbers: 
 
 
 def _active_rows(description: Mapping[str, Any], numbers: list[float]) -> list[int]:
-    """The active row of each tiling. In dimension d, tiling t is shifted by (2d + 1) t steps, modulo a bin.
+    """Return each tiling's active row. In dimension d, tiling t is shifted by (2d + 1) t steps, modulo a bin.
 
     Values outside the bounds go to the end bins.
     """

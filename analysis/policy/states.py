@@ -20,7 +20,7 @@ def from_stored(value: Any) -> Any:
 
 
 def is_missing(value: Any) -> bool:
-    """A data frame has NaN where it was given None, or nothing."""
+    """Say whether it is None or NaN, which is what a data frame has where it was given None, or nothing."""
     return value is None or (isinstance(value, float | np.floating) and bool(np.isnan(value)))
 
 

@@ -28,7 +28,8 @@ class Secrets:
         self.on_adding: Callable[[], None] = lambda: None
 
     def clear(self) -> None:
-        self.in_messages, self.everywhere = {}, {}
+        self.in_messages = {}
+        self.everywhere = {}
 
     def add(self, value: str, shown: str = HIDDEN, only_in_messages: bool = False) -> None:
         """Adds it in each way that it may be spelt, and any password within it."""
@@ -53,11 +54,11 @@ class Secrets:
             self.in_messages = {piece: HIDDEN for piece in pieces if len(piece) >= SHORTEST} | self.in_messages
 
     def hide_in_output(self, text: str) -> str:
-        """For any text at all, which may be JSON."""
+        """Hide the secrets in any text at all, which may be JSON."""
         return _replaced(text, self.everywhere)
 
     def hide(self, message: str) -> str:
-        """For an error or a warning. This also hides what only looks like a secret."""
+        """Hide the secrets in an error or a warning, and also what only looks like one."""
         message = _replaced(_without_cut_values(message, self.in_messages), self.in_messages)
         for start, stop in reversed(secret_spans(message)):
             message = message[:start] + HIDDEN + message[stop:]
@@ -65,7 +66,7 @@ class Secrets:
 
 
 def _pattern_of(value: str) -> str:
-    """A word or a number counts only where it is not part of a longer one."""
+    """Return a pattern that finds the value. A word or a number counts only if it is not part of a longer one."""
     if value.isdecimal():
         return rf"(?<![\w.]){value}(?!\w|\.\d)"
     return rf"(?<![^\W_]){re.escape(value)}(?![^\W_])" if COMMONPLACE.fullmatch(value) else re.escape(value)
@@ -80,9 +81,11 @@ def _replaced(text: str, secrets: Mapping[str, str]) -> str:
 
 
 def _without_cut_values(message: str, secrets: Mapping[str, str]) -> str:
-    """A long value is shown with three dots for its middle, which leaves a secret's two ends."""
+    """Remove a secret's two ends, which are left where a long value is shown with three dots for its middle."""
     parts = message.split("...")
-    for value in secrets if len(parts) > 1 else ():
+    if len(parts) == 1:
+        return message
+    for value in secrets:
         if COMMONPLACE.fullmatch(value):
             continue
         sizes = range(min(len(value) - 1, 256), SHORTEST, -1)

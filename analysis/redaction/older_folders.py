@@ -27,25 +27,27 @@ class Leftovers:
         sweep, withheld = withhold(summary.get("sweep"))
         for variable, value in withheld.items():
             self.secrets.add(str(value), f"${{env:{variable}}}")
-        self.summary, self.names = summary, dict[str, str]()
+        self.summary = summary
+        self.names: dict[str, str] = {}
         if not withheld:
             return
         for number, environment in enumerate(summary["environments"], 1):
-            if (name := self.public_name(environment["name"], number)) != environment["name"]:
+            name = self.public_name(environment["name"], number)
+            if name != environment["name"]:
                 self.names[environment["name"]] = name
                 self._add_cut_secrets(environment["name"][:LONGEST_NAME], map(str, withheld.values()))
         renamed = json.loads(self.renamed(json.dumps(summary)))
         self.summary = with_messages_hidden(renamed, self.secrets) | {"sweep": sweep}
 
     def _add_cut_secrets(self, name: str, secrets: Iterable[str]) -> None:
-        """Messages quote the name, and so the first part of a secret at which it was cut."""
+        """Add the first part of any secret at which the name was cut, since messages quote the name."""
         for secret in secrets:
             for size in range(1, min(len(secret), LONGEST_NAME)):
                 if name.endswith(secret[:size]):
                     self.secrets.add(secret[:size])
 
     def public_name(self, name: str, number: int) -> str:
-        """A name that was cut short may end within a password, and then it loses all its options."""
+        """Return a name without secrets. One that was cut may end within a password, and then loses all its options."""
         first_option = OPTION.search(name)
         if first_option is None:
             return self.secrets.hide_in_output(name)

@@ -22,7 +22,7 @@ def _filtered(write: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 
 def _filter_streams() -> None:
-    """The streams stay the same objects, so that loggers which hold them already are filtered too."""
+    """Filter stdout and stderr. They stay the same objects, so that loggers which hold them are filtered too."""
     for stream in (sys.stdout, sys.stderr):
         with _lock, suppress(AttributeError, TypeError):  # a program may have no streams
             if _commands and "write" not in vars(stream):
@@ -39,7 +39,8 @@ def _clean(error: BaseException, seen: set[int]) -> bool:
     if id(error) not in seen:
         seen.add(id(error))
         for link in ("__cause__", "__context__"):
-            if (cause := getattr(error, link)) and not _clean(cause, seen):
+            cause = getattr(error, link)
+            if cause and not _clean(cause, seen):
                 setattr(error, link, None)
         if _gives_away(error):
             error.args = (KNOWN.hide(str(error)),)
@@ -48,7 +49,7 @@ def _clean(error: BaseException, seen: set[int]) -> bool:
 
 @contextmanager
 def hiding_secrets(*addresses: object) -> Iterator[None]:
-    """Within, no known secret is printed, and none is in an error that leaves. `addresses` may hold passwords."""
+    """Keep every known secret out of what is printed or raised within. `addresses` may hold passwords."""
     global _commands
     with _lock:
         _commands += 1

@@ -79,13 +79,14 @@ def is_secret(keys: Sequence[str], value: Any) -> bool:
 
 
 def _masked(text: str) -> str:
-    """Of the same length, with no reference whose colon could be taken for an address's."""
+    """Return a text of the same length, with no reference whose colon could be taken for an address's."""
     return REFERENCE.sub(lambda match: "x" * len(match[0]), text)
 
 
 def _value_after(key: re.Match[str]) -> Span:
-    """Where the value of `key=value` or `key: value` lies, in a query, a connection string, a header or a repr."""
-    text, start = key.string, key.end()
+    """Find the value of `key=value` or `key: value`, in a query, a connection string, a header or a repr."""
+    text = key.string
+    start = key.end()
     if scheme := SCHEME_WORD.match(text, start):
         start = scheme.end()
     if quoted := QUOTED.match(text, start):
@@ -164,7 +165,8 @@ def without_password(text: str) -> str:
 
     text = WITH_PASSWORD.sub(without, text)
     text = WITH_TOKEN.sub(lambda address: address[0].replace(f"{address['secret']}@", ""), text)
-    kept, position = [], 0
+    kept = []
+    position = 0
     for key, (_, stop) in _assignments(text):
         if key.start() < position:
             continue
@@ -179,8 +181,9 @@ def without_password(text: str) -> str:
 
 
 def with_password_escaped(address: str) -> str:
-    """AWS's secret keys often hold a slash, which a parser of addresses takes for the start of the path."""
-    if not (match := WITH_PASSWORD.match(address)):
+    """Escape an address's password. AWS's secret keys often hold a slash, which a parser takes for the path's."""
+    match = WITH_PASSWORD.match(address)
+    if not match:
         return address
     start, stop = match.span("secret")
     return address[:start] + quote(unquote(match["secret"]), safe="") + address[stop:]

@@ -59,7 +59,7 @@ def _is_transition_table(value: Any) -> bool:
 
 
 def _is_numeric_data(items: Any, keys: Keys) -> bool:
-    """A sweep may hold a million numbers, which are passed over at once."""
+    """Say whether a list is only public numbers. A sweep may hold a million, which are passed over at once."""
     return {int, float, bool}.issuperset(map(type, items)) and not is_secret(keys, "")
 
 
@@ -102,19 +102,23 @@ def withhold(sweep: Any) -> tuple[Any, dict[str, Any]]:
         return scalar
 
     def without_copies(keys: Keys, scalar: Any) -> Any:
-        """The same secret may be under another key too, as by a YAML alias."""
-        for name, secret in withheld.items() if isinstance(scalar, str) else ():
+        """Replace a secret that is under another key too, as by a YAML alias."""
+        if not isinstance(scalar, str):
+            return scalar
+        for name, secret in withheld.items():
             if isinstance(secret, str) and secret in REFERENCE.sub("\0", scalar) and not COMMONPLACE.fullmatch(secret):
                 scalar = scalar.replace(secret, f"${{env:{name}}}")
         return scalar
 
     taken = references_in(sweep)
     public = map_scalars(without_secrets, sweep)
-    return map_scalars(without_copies, public) if withheld else public, withheld
+    if withheld:
+        public = map_scalars(without_copies, public)
+    return public, withheld
 
 
 def with_messages_hidden(summary: Mapping[str, Any], secrets: Secrets = KNOWN) -> dict[str, Any]:
-    """A summary's messages may quote the user's class."""
+    """Return the summary with no secret in its messages, which may quote the user's class."""
 
     def hidden(keys: tuple[str, ...], scalar: Any) -> Any:
         is_message = isinstance(scalar, str) and keys and keys[-1] in MESSAGE_KEYS and keys[0] != "sweep"

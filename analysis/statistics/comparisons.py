@@ -20,6 +20,7 @@ from analysis.statistics.tasks import task_differences
 
 Choice = str | Mapping[str, Any]
 TOO_FEW = "an interval needs at least two seeds with a score."
+MOST_DRAWN = 2**22  # resampled scores that are held at once
 
 
 def _bootstrap(samples: tuple[Array, ...], statistic: Callable[..., Any]) -> Interval:
@@ -27,24 +28,27 @@ def _bootstrap(samples: tuple[Array, ...], statistic: Callable[..., Any]) -> Int
 
     if min(map(len, samples)) < 2:
         raise ResultsError(TOO_FEW)
-    batch = max(1, 2**22 // max(map(len, samples)))
+    batch = max(1, MOST_DRAWN // max(map(len, samples)))
     low, high = stats.bootstrap(samples, statistic, method="percentile", batch=batch, rng=0).confidence_interval
     return Interval(float(statistic(*samples, axis=-1)), float(low), float(high))
 
 
 def _difference(first: pd.Series, second: pd.Series, paired: bool) -> Interval:
-    """Of their means. Where `paired`, the seeds that both have are resampled together, and the rest apart."""
+    """Return the difference of their means.
+
+    Where `paired`, the seeds that both have are resampled together, and the rest apart.
+    """
     first, second = first.dropna(), second.dropna()
     if min(len(first), len(second)) < 2:
         raise ResultsError(TOO_FEW)
     left, right = first / len(first), -second / len(second)  # what each seed adds to the difference
     shared = left.index.intersection(right.index) if paired else left.index[:0]
-    parts = [each.to_numpy() for each in (left[shared] + right[shared], left.drop(shared), right.drop(shared))]
+    parts = [part.to_numpy() for part in (left[shared] + right[shared], left.drop(shared), right.drop(shared))]
     fixed = sum(part.sum() for part in parts if len(part) == 1)
     samples = tuple(part for part in parts if len(part) > 1)
     if not samples:
         raise ResultsError(TOO_FEW)
-    return _bootstrap(samples, lambda *drawn, axis: fixed + sum(each.sum(axis) for each in drawn))
+    return _bootstrap(samples, lambda *drawn, axis: fixed + sum(sample.sum(axis) for sample in drawn))
 
 
 class Measured(NamedTuple):
@@ -55,13 +59,13 @@ class Measured(NamedTuple):
     env: str
 
     def scores(self, metric: str) -> pd.Series:
-        """By seed, on the seeds that measured it."""
+        """Return its scores by seed, on the seeds that measured it."""
         setting = self.best["setting"]
         return self.results.scores(self.best["phase"], metric=metric, env=self.env, settings=[setting]).loc[setting]
 
     @property
     def streams(self) -> tuple[int, str]:
-        """Two winners with the same streams share the luck of each seed."""
+        """What picks its random streams. Two winners with the same share the luck of each seed."""
         return self.results.summary["sweep"]["random_seed"], self.best["phase"]
 
 
@@ -74,7 +78,7 @@ def measured_difference(first: Measured, second: Measured, metric: str) -> Inter
 
 
 def _best_in(results: Results, settings: list[str], env: str | None) -> str:
-    """Of those whose agents all have a score there, if any do."""
+    """Return the setting that scored best in one environment: of those whose agents all have a score, if any."""
     rows = results.setting_scores(env)
     rows = rows[rows.setting.isin(settings)].assign(lacking=rows.undefined > 0)
     return rows.sort_values(["lacking", "mean"], ascending=[True, not results.more_is_better(env)]).setting.iloc[0]
@@ -107,7 +111,8 @@ def compare_settings(
         >>> compare_settings(results, {"epsilon": 1.0}, {"epsilon": 0.1}, metric="online_return").high < 0
         True
     """
-    sides, choosing_phases = [results.find(each) for each in (first, second)], set()
+    sides = [results.find(first), results.find(second)]
+    choosing_phases = set()
     if best:
         in_one_of_several = results.environment(env) is not None and len(results.environments) > 1
         if any(len(side) > 1 for side in sides):
@@ -154,13 +159,16 @@ def compare_sweeps(
         >>> compare_sweeps(results, results).mean
         0.0
     """
+    envs = env if isinstance(env, tuple) else (env, env)
     winners = []
-    for results, given in zip((first, second), env if isinstance(env, tuple) else (env, env), strict=True):
-        if (name := results.environment(given)) is None:
+    for results, given in zip((first, second), envs, strict=True):
+        name = results.environment(given)
+        if name is None:
             raise ResultsError(
                 f"scaled scores do not compare across sweeps. Give env: {', '.join(results.environments)}."
             )
-        if (best := results.winner(name, group)) is None:
+        best = results.winner(name, group)
+        if best is None:
             raise ResultsError(f"the sweep in {results.folder} has no winner.")
         winners.append(Measured(results, best, name))
     return measured_difference(winners[0], winners[1], metric or first.summary["sweep"]["metric"])

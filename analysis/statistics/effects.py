@@ -7,9 +7,11 @@ from analysis.errors import ResultsError
 from analysis.results import Results
 from analysis.statistics.ranking import Scale
 
+MOST_LEVELS = 16
 
-def levels(column: pd.Series, most: int = 16) -> pd.Series:
-    """The values themselves; or, where there are many, the median of each one's bin. Bins hold equal numbers."""
+
+def levels(column: pd.Series, most: int = MOST_LEVELS) -> pd.Series:
+    """Return the values; or, where there are many, the median of each one's bin. Bins hold equal numbers."""
     distinct = column.nunique()
     if not pd.api.types.is_numeric_dtype(column) or distinct <= most or (distinct <= 2 * most <= column.count() // 2):
         return column
@@ -18,11 +20,15 @@ def levels(column: pd.Series, most: int = 16) -> pd.Series:
 
 
 def whole_scores(results: Results, env: str | None = None) -> pd.DataFrame:
-    """As `setting_scores`, but blank where some agent has no score, since the others' mean flatters the setting."""
-    table, rows = results.setting_scores(env), results.settings
-    lacking = rows.setting[(rows.undefined > 0) & (rows.env == env if env else True)]
-    whole = ~table.setting.isin(lacking)
-    return table.assign(**{end: table[end].where(whole) for end in ("mean", "low", "high")}) if whole.any() else table
+    """Return `setting_scores`, blank where an agent has no score, since the others' mean flatters the setting."""
+    table = results.setting_scores(env)
+    lacking = results.settings[results.settings.undefined > 0]
+    if env:
+        lacking = lacking[lacking.env == env]
+    is_whole = ~table.setting.isin(lacking.setting)
+    if not is_whole.any():
+        return table
+    return table.assign(**{end: table[end].where(is_whole) for end in ("mean", "low", "high")})
 
 
 def response_curve(results: Results, parameter: str, *, by: str | None = None, env: str | None = None) -> pd.DataFrame:
@@ -41,7 +47,8 @@ def response_curve(results: Results, parameter: str, *, by: str | None = None, e
         >>> response_curve(results, "alpha").settings.tolist()
         [2, 2]
     """
-    table, names = whole_scores(results, env), [by, parameter] if by else [parameter]
+    table = whole_scores(results, env)
+    names = [by, parameter] if by else [parameter]
     groups = table["mean"].groupby([levels(table[results.parameter(name)]) for name in names])
     return groups.agg(settings="count", mean="mean", best="max" if results.more_is_better(env) else "min").reset_index()
 
@@ -63,16 +70,20 @@ def importance(results: Results, *, env: str | None = None) -> pd.Series:
         >>> sorted(importance(results).index)
         ['alpha', 'epsilon']
     """
-    table, shares = whole_scores(results, env).dropna(subset="mean"), {}
+    table = whole_scores(results, env).dropna(subset="mean")
     total = table["mean"].var(ddof=0) * len(table)
     sampled = results.summary["sweep"]["method"] != "grid" and len(results.varied) > 1
+    shares = {}
     for name in results.varied:
         using = table.dropna(subset=name)
         # A value that only one setting has would explain that setting's score entirely.
-        most = min(16, len(using) // 2) if sampled and using[name].is_unique else 16
-        binned, scores = levels(using[name], most), using["mean"]
-        fitted, groups = scores.groupby(binned).transform("mean"), binned.nunique()
-        explained, left = ((fitted - scores.mean()) ** 2).sum(), ((scores - fitted) ** 2).sum()
+        most = min(MOST_LEVELS, len(using) // 2) if sampled and using[name].is_unique else MOST_LEVELS
+        binned = levels(using[name], most)
+        groups = binned.nunique()
+        scores = using["mean"]
+        fitted = scores.groupby(binned).transform("mean")
+        explained = ((fitted - scores.mean()) ** 2).sum()
+        left = ((scores - fitted) ** 2).sum()
         if sampled or not binned.equals(using[name]):
             explained -= left * (groups - 1) / (len(using) - groups) if len(using) > groups else np.nan
         shares[name] = np.maximum(0.0, explained / total) if total > 0 else 0.0
@@ -94,14 +105,11 @@ def sensitivity(results: Results) -> float:
     """
     if len(results.environments) < 2:
         raise ResultsError("sensitivity needs a sweep over several environments.")
-    scaled = pd.DataFrame(
-        {
-            env: pd.Series(scale.apply(table["mean"].to_numpy()), table.setting)
-            for env, scale, table in (
-                (each["name"], Scale(*each["scale"]), whole_scores(results, each["name"]))
-                for each in results.summary["environments"]
-            )
-            if scale.has_weight
-        }
-    )
+    columns = {}
+    for environment in results.summary["environments"]:
+        scale = Scale(*environment["scale"])
+        if scale.has_weight:
+            table = whole_scores(results, environment["name"])
+            columns[environment["name"]] = pd.Series(scale.apply(table["mean"].to_numpy()), table.setting)
+    scaled = pd.DataFrame(columns)
     return 0.0 if scaled.empty else float(scaled.max().mean() - scaled.mean(axis=1, skipna=False).max())

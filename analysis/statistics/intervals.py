@@ -27,14 +27,14 @@ class Interval(NamedTuple):
 
 
 def defined_mean(values: Array) -> Array:
-    """The mean along the last axis of what is not NaN."""
+    """Return the mean along the last axis of what is not NaN."""
     defined = ~np.isnan(values)
     with np.errstate(invalid="ignore"):
         return np.where(defined, values, 0).sum(axis=-1, dtype=np.float64) / defined.sum(axis=-1)
 
 
 def half_width(std: Array, count: Array, comparisons: int = 1) -> Array:
-    """Of Student's 95% interval for a mean. NaN with fewer than two values.
+    """Return half the width of Student's 95% interval for a mean. It is NaN with fewer than two values.
 
     With several `comparisons` it is widened by Bonferroni's rule, so that all of their intervals hold together.
     """
@@ -45,8 +45,9 @@ def half_width(std: Array, count: Array, comparisons: int = 1) -> Array:
 
 
 def mean_interval(values: Array, comparisons: int = 1) -> Interval:
-    """Along the last axis, over what is not NaN."""
-    mean, count = defined_mean(values), (~np.isnan(values)).sum(axis=-1)
+    """Return the mean and its 95% interval along the last axis, over what is not NaN."""
+    mean = defined_mean(values)
+    count = (~np.isnan(values)).sum(axis=-1)
     with np.errstate(all="ignore"):
         std = np.sqrt(np.nansum(np.square(values - mean[..., None]), axis=-1) / (count - 1))
     half = half_width(std, count, comparisons)
@@ -70,10 +71,11 @@ class Estimate(NamedTuple):
         return self.minus(Estimate(0.0))
 
     def minus(self, other: "Estimate") -> Interval:
-        """Welch's interval."""
-        mean, variance = self.mean - other.mean, self.variance + other.variance
+        """Return Welch's interval for the difference."""
+        mean = self.mean - other.mean
+        variance = self.variance + other.variance
         if not variance > 0:  # none, or not known
             return Interval(mean, mean - variance, mean + variance)
-        freedom = 1 / sum((each.variance / variance) ** 2 / (each.samples - 1) for each in (self, other))
+        freedom = 1 / sum((side.variance / variance) ** 2 / (side.samples - 1) for side in (self, other))
         half = float(stdtrit(freedom, 0.975) * np.sqrt(variance))
         return Interval(mean, mean - half, mean + half)

@@ -14,33 +14,37 @@ HAS_UNDEFINED, HAS_DIVERGED = 1, 2
 
 
 def faults_of(scores: Array, diverged: Array) -> Array:
-    """For each row of `scores` [setting, seed]: 0, HAS_UNDEFINED or HAS_DIVERGED."""
-    return np.maximum(HAS_UNDEFINED * np.isnan(scores).any(axis=1), HAS_DIVERGED * diverged)
+    """Return 0, HAS_UNDEFINED or HAS_DIVERGED for each row of `scores`, which is [setting, seed]."""
+    undefined = np.where(np.isnan(scores).any(axis=1), HAS_UNDEFINED, 0)
+    return np.where(diverged, HAS_DIVERGED, undefined)
 
 
 def order_settings(means: Array, speeds: Array, faults: Array) -> Array:
-    """Best first. Faulty settings go below sound ones, and among those that reach the top the faster goes first."""
+    """Order the settings, best first. Faulty ones go last, and of those that reach the top the faster leads."""
     top = np.fmax.reduce(means[faults == faults.min()])
-    return np.lexsort((-speeds, -np.where(np.abs(means - top) <= ROUNDING * abs(top), top, means), faults))
+    levelled = np.where(np.abs(means - top) <= ROUNDING * abs(top), top, means)
+    return np.lexsort((-speeds, -levelled, faults))
 
 
 def paired_p_values(differences: Array) -> Array:
-    """Student's two-sided test that each row's mean is 0. NaN is left out; with too little to go on, 1."""
-    mean, count = defined_mean(differences), (~np.isnan(differences)).sum(axis=1)
+    """Test by Student's two-sided t that each row's mean is 0. NaN is left out; with too little to go on, p is 1."""
+    mean = defined_mean(differences)
+    count = (~np.isnan(differences)).sum(axis=1)
     with np.errstate(all="ignore"):
         error = np.sqrt(np.nansum(np.square(differences - mean[:, None]), axis=1) / (count - 1) / count)
         return np.nan_to_num(2 * stdtr(count - 1, -np.abs(mean / error)), nan=1)
 
 
 def holm(p_values: Array) -> Array:
-    """Holm's step-down correction for making all these tests."""
-    order, corrected = np.argsort(p_values), np.empty_like(p_values)
+    """Apply Holm's step-down correction for making all these tests."""
+    order = np.argsort(p_values)
+    corrected = np.empty_like(p_values)
     corrected[order] = np.minimum(1, np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1)))
     return corrected
 
 
 def tied_with_first(scores: Array) -> Array:
-    """For each later row of `scores` [setting, seed], whether paired differences cannot tell it from the first."""
+    """Say of each later row of `scores` [setting, seed] whether paired differences cannot tell it from the first."""
     differences = scores[1:].astype(np.float64) - scores[0]
     differences[np.abs(differences) <= ROUNDING * np.abs(scores[0])] = 0
     return holm(paired_p_values(differences)) > 0.05
@@ -69,9 +73,11 @@ class Scale(NamedTuple):
 
     @classmethod
     def of(cls, means: Array, more_is_better: bool = True) -> "Scale":
-        """From the 5th and 95th percentiles of the settings' means; or from their extremes, where those coincide."""
+        """Find it from the 5th and 95th percentiles of the means; or from their extremes, where those coincide."""
         means = means[~np.isnan(means)]
-        for percentiles in ((5, 95), (0, 100)) if len(means) else ():
+        if not len(means):
+            return cls(0.0, 0.0)
+        for percentiles in ((5, 95), (0, 100)):
             low, high = np.percentile(means, percentiles).tolist()
             if high - low > ROUNDING * max(abs(low), abs(high)):
                 return cls(low, high) if more_is_better else cls(high, low)
@@ -86,6 +92,6 @@ class Scale(NamedTuple):
 
 
 def combine(values: Sequence[Array], scales: Sequence[Scale]) -> Array:
-    """The mean scaled score over the environments that carry weight; NaN where none does."""
-    scaled = [scale.apply(each) for each, scale in zip(values, scales, strict=True) if scale.has_weight]
+    """Return the mean scaled score over the environments that carry weight, or NaN where none does."""
+    scaled = [scale.apply(scores) for scores, scale in zip(values, scales, strict=True) if scale.has_weight]
     return np.mean(scaled, axis=0) if scaled else np.full(values[0].shape, np.nan)

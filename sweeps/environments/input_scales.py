@@ -37,7 +37,7 @@ def feature_warnings(title: str, table: Table, columns: Columns) -> Warnings:
 
 
 def _warnings(title: str, names: Sequence[str], inputs: Array, remedy: str) -> Warnings:
-    """`inputs` is [sample, input]."""
+    """Warn of the inputs that are far from 1 in size. `inputs` is [sample, input]."""
     with np.errstate(over="ignore"):
         sizes = np.sqrt(np.mean(np.square(inputs), axis=0, dtype=np.float64))
     # One large input swamps the others. A small one is only lost if it tells samples apart.

@@ -51,7 +51,10 @@ def plan_lines(simulator: Simulator, protocol: Protocol) -> list[str]:
 
 
 def own_copy_facts(scores: tuple[Array, Array] | None) -> dict[str, Any]:
-    """`scores` are one agent's on the same seeds: in the common state, and in the copy that it was trained in."""
+    """Return both of an agent's scores for the summary, if they differ by more than luck.
+
+    `scores` are on the same seeds: in the common state, and in the copy that it was trained in.
+    """
     if scores is None:
         return {}
     common, own = (float(np.mean(side)) for side in scores)

@@ -15,7 +15,7 @@ def _is_small(game: Game) -> bool:
 
 
 def payoffs_by_player(game: Game) -> dict[str, Any] | None:
-    """As `env.payoffs` takes them. None for a game that is large, or not a repeated one."""
+    """Return the payoffs as `env.payoffs` takes them, or None for a game that is large, or not a repeated one."""
     if not _is_small(game):
         return None
     matrices = game.rewards.T.reshape(game.players, *game.actions)
@@ -23,7 +23,7 @@ def payoffs_by_player(game: Game) -> dict[str, Any] | None:
 
 
 def payoff_lines(game: Game) -> Iterator[str]:
-    """A table with a column for each action of the last player, and a row for each way in which the others act."""
+    """Yield a table with a column for each action of the last player, and a row for each way the others act."""
     if not _is_small(game):
         return
     if game.players == 2:

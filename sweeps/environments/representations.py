@@ -33,7 +33,7 @@ WEIGHTS_PER_STEP = 500  # that take as long to go through as a table's agent tak
 
 
 class Representation(ABC):
-    """`q` is one agent's numbers, as training returns them: with its statistics, where it has any."""
+    """One way to keep values. `q` is an agent's numbers as training returns them, with any statistics."""
 
     simulator: Simulator
     has_bins: bool
@@ -41,16 +41,16 @@ class Representation(ABC):
     @property
     @abstractmethod
     def size(self) -> int:
-        """Of `q`."""
+        """The count of numbers in `q`."""
 
     @property
     @abstractmethod
     def step_cost(self) -> int:
-        """Of scoring, where a table's is 1."""
+        """The cost of one step of scoring, where a table's is 1."""
 
     @abstractmethod
     def parameters(self) -> dict[str, Any]:
-        """Of a learner that keeps its values so."""
+        """Return the parameters of a learner that keeps its values so."""
 
     @abstractmethod
     def greedy(self, q: Array, tie_break: str, q_init: float) -> GreedyPolicy:
@@ -58,7 +58,7 @@ class Representation(ABC):
 
     @abstractmethod
     def for_policy(self) -> dict[str, Any]:
-        """Its part of a `Policy`'s description."""
+        """Return its part of a `Policy`'s description."""
 
     @abstractmethod
     def save(self, place: Path, q: Array, tie_break: str) -> None:
@@ -66,7 +66,7 @@ class Representation(ABC):
 
     @abstractmethod
     def map_axes(self, episodes: Sequence[Episode]) -> list[Array]:
-        """For each dimension, the places at which to draw the policy that played these."""
+        """Return, for each dimension, the places at which to draw the policy that played these episodes."""
 
     def split(self, q: Array) -> tuple[Array, Array]:
         """Returns the agent's table or weights, and the statistics by which its observations are normalised."""
@@ -74,24 +74,34 @@ class Representation(ABC):
 
     def _dimensions(self, details: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
         return [
-            {"name": each.name, "low": each.low, "high": each.high, "labels": list(each.labels), **more}
-            for each, more in zip(self.simulator.observations.dimensions, details, strict=True)
+            {
+                "name": dimension.name,
+                "low": dimension.low,
+                "high": dimension.high,
+                "labels": list(dimension.labels),
+                **more,
+            }
+            for dimension, more in zip(self.simulator.observations.dimensions, details, strict=True)
         ]
 
     def _save_encoding(
         self, place: Path, statistics: Array, details: Sequence[Mapping[str, Any]], **whole: Any
     ) -> None:
-        dimensions = [{key: value for key, value in each.items() if value != []} for each in self._dimensions(details)]
+        dimensions = self._dimensions(details)
+        for dimension in dimensions:
+            if not dimension["labels"]:
+                del dimension["labels"]
         if self.simulator.normalisation:
             whole["normalisation"] = self.simulator.normalisation.described(statistics)
         write_encoding(place, {"dimensions": dimensions, **whole, "actions": self.simulator.action_names})
 
 
 def _centres(low: float, high: float, steps: float, keeps_values: bool) -> Array:
+    """Return the middle of each cell along one side of a map, or whole numbers where the values are such."""
     count = int(min(steps, MOST_CELLS))
-    return (
-        np.linspace(low, high, count).round() if keeps_values else low + (np.arange(count) + 0.5) * (high - low) / count
-    )
+    if keeps_values:
+        return np.linspace(low, high, count).round()
+    return low + (np.arange(count) + 0.5) * (high - low) / count
 
 
 @dataclass(frozen=True)
@@ -99,7 +109,8 @@ class Bins(Representation):
     simulator: Simulator
     encoding: Encoding
     bins: str
-    has_bins, step_cost = True, 1
+    has_bins = True
+    step_cost = 1
 
     def __str__(self) -> str:
         return str(self.encoding)
@@ -117,28 +128,36 @@ class Bins(Representation):
 
     def for_policy(self) -> dict[str, Any]:
         details = []
-        for each in self.encoding.scales:
-            per_unit = 1 if each.keeps_values else NUDGE * each.bins * each.steps_per_bin / (each.high - each.low)
+        for scale in self.encoding.scales:
+            per_unit = 1 if scale.keeps_values else NUDGE * scale.bins * scale.steps_per_bin / (scale.high - scale.low)
             details.append(
-                {"top": each.top, "tiles": each.tiles, "steps_per_bin": each.steps_per_bin, "steps_per_unit": per_unit}
+                {
+                    "top": scale.top,
+                    "tiles": scale.tiles,
+                    "steps_per_bin": scale.steps_per_bin,
+                    "steps_per_unit": per_unit,
+                }
             )
         return {"dimensions": self._dimensions(details), "tilings": self.encoding.tilings}
 
     def save(self, place: Path, q: Array, tie_break: str) -> None:
-        """A row has an action of its own only with one tiling, and no mask to rule it out."""
+
         q, statistics = self.split(q)
         scales, tilings = self.encoding
-        tiles = [each.tiles for each in scales]
-        rows = (" ".join(map(str, each)) for each in np.ndindex(*[tilings] * (tilings > 1), *tiles))
+        shape = [scale.tiles for scale in scales]
+        if tilings > 1:
+            shape.insert(0, tilings)
+        rows = (" ".join(map(str, indices)) for indices in np.ndindex(*shape))
+        # A row has an action of its own only with one tiling, and no mask to rule it out.
         policy = greedy_policy(q, tie_break) if tilings == 1 and not self.simulator.has_masks else None
         write_policy(place, q, policy, rows, self.simulator.action_names)
-        details = [{"bins": each.bins, "keeps_values": each.keeps_values} for each in scales]
+        details = [{"bins": scale.bins, "keeps_values": scale.keeps_values} for scale in scales]
         self._save_encoding(place, statistics, details, tilings=tilings)
 
     def map_axes(self, episodes: Sequence[Episode]) -> list[Array]:
         return [
-            _centres(each.low, each.high, each.bins * each.steps_per_bin, each.keeps_values)
-            for each in self.encoding.scales
+            _centres(scale.low, scale.high, scale.bins * scale.steps_per_bin, scale.keeps_values)
+            for scale in self.encoding.scales
         ]
 
 
@@ -172,7 +191,7 @@ class Network(Representation):
         return NetworkPolicy(self.inputs, layers_of(weights, self.widths), tie_break, statistics)
 
     def _choices(self) -> list[dict[str, Any]]:
-        return [{"is_choice": each.is_choice} for each in self.inputs.dimensions]
+        return [{"is_choice": dimension.is_choice} for dimension in self.inputs.dimensions]
 
     def for_policy(self) -> dict[str, Any]:
         return {"dimensions": self._dimensions(self._choices()), "widths": self.widths}
@@ -183,17 +202,18 @@ class Network(Representation):
         self._save_encoding(place, statistics, self._choices(), widths=self.widths)
 
     def map_axes(self, episodes: Sequence[Episode]) -> list[Array]:
-        """Where a dimension has no bounds, over the range that was seen."""
-        axes, seen = [], np.concatenate([each.observations for each in episodes])
-        for each, values in zip(self.inputs.dimensions, seen.T, strict=True):
-            low, high = (each.low, each.high) if each.is_bounded else (values.min(), values.max())
-            is_counted = each.is_whole or low == high
+        seen = np.concatenate([episode.observations for episode in episodes])
+        axes = []
+        for dimension, values in zip(self.inputs.dimensions, seen.T, strict=True):
+            # Where a dimension has no bounds, the map covers the range that was seen.
+            low, high = (dimension.low, dimension.high) if dimension.is_bounded else (values.min(), values.max())
+            is_counted = dimension.is_whole or low == high
             axes.append(_centres(low, high, high - low + 1 if is_counted else MOST_CELLS, is_counted))
         return axes
 
 
 def representation_for(simulator: Simulator, parameters: Mapping[str, Any]) -> Representation:
-    """`parameters` are those that a setting uses."""
+    """Return the representation of a setting that uses these parameters."""
     if "hidden" in parameters:
         hidden = HIDDEN.check("hidden", parameters["hidden"])
         return Network(simulator, NetworkInputs(simulator.observations.dimensions), hidden)

@@ -10,7 +10,7 @@ from sweeps.environments.representations import Representation
 
 
 def picture_of(representation: Representation, policy: GreedyPolicy, episodes: Sequence[Episode]) -> dict[str, Array]:
-    """A map of the policy where the observation has two dimensions, and otherwise its first episode."""
+    """Return a map of the policy where the observation has two dimensions, and otherwise its first episode."""
     simulator = representation.simulator
     if len(simulator.observations.dimensions) != 2:
         return {name: getattr(episodes[0], name) for name in ("observations", "actions", "rewards")}
@@ -20,10 +20,13 @@ def picture_of(representation: Representation, policy: GreedyPolicy, episodes: S
         for episode in episodes:
             for observation, action in zip(episode.observations, episode.actions, strict=True):
                 cell = abs(y - observation[1]).argmin(), abs(x - observation[0]).argmin()
-                chosen[cell], values[cell] = action, policy.values(observation.tolist())[action]
+                chosen[cell] = action
+                values[cell] = policy.values(observation.tolist())[action]
     else:
         for row, column in np.ndindex(chosen.shape):
-            if policy.has_learned(observation := [float(x[column]), float(y[row])]):
+            observation = [float(x[column]), float(y[row])]
+            if policy.has_learned(observation):
                 here = policy.values(observation)
-                chosen[row, column], values[row, column] = here.argmax(), here.max()
+                chosen[row, column] = here.argmax()
+                values[row, column] = here.max()
     return {"x": x, "y": y, "chosen": chosen, "values": values}

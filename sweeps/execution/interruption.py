@@ -13,18 +13,21 @@ IS_HELD = threading.Event()  # set while a Ctrl-C is held back, for work that mi
 class Interruption:
     """Within the block, Ctrl-C only sets `is_wanted`, and is raised as the block ends. A second is raised at once.
 
-    So is the first, if nothing asks about it for a while: the core may be compiling, or the user's code hanging.
+    So is the first, if nothing asks about it for a while: a kernel may be compiling, or the user's code hanging.
     """
 
     def __init__(self) -> None:
-        self.handler, self.numbers = signal.getsignal(signal.SIGINT), list[signal.Signals]()
+        self.handler = signal.getsignal(signal.SIGINT)
+        self.numbers: list[signal.Signals] = []
         self.timer: threading.Timer | None = None
         self.started = self.asked = time.monotonic()
 
     def __enter__(self) -> "Interruption":
         if threading.current_thread() is threading.main_thread() and callable(self.handler):
             # The command treats SIGTERM as Ctrl-C. A program's own handler for it is left alone.
-            self.numbers = [each for each in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(each) is self.handler]
+            self.numbers = [
+                number for number in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(number) is self.handler
+            ]
         for number in self.numbers:
             signal.signal(number, self._hold)
         return self

@@ -33,7 +33,7 @@ TUNE_SETTINGS = {
 # Its input ends when the driver does. psutil will not kill another process that has come to have the same id.
 END_AGENTS = """
 import contextlib, psutil, sys
-agents = [psutil.Process(int(each)) for each in sys.argv[1:]]
+agents = [psutil.Process(int(pid)) for pid in sys.argv[1:]]
 sys.stdin.read()
 for agent in agents:
     with contextlib.suppress(psutil.NoSuchProcess):
@@ -66,14 +66,14 @@ def connection(device: str, gpu_timeout: float, say: Callable[[str], None]) -> I
                 start_private_ray()
             stack.enter_context(_agents_ended_with_driver())
             stack.callback(ray.shutdown)  # before the agents are ended
-            core = opening.result()
-            yield core.kind, f" (no GPU: {core.why_not_cuda})" if core.why_not_cuda else ""
+            opened = opening.result()
+            yield opened.kind, f" (no GPU: {opened.why_not_cuda})" if opened.why_not_cuda else ""
 
 
 @contextmanager
 def _agents_ended_with_driver() -> Iterator[None]:
-    """If the driver is killed, Ray's two agents outlive the rest of Ray, still trying to report that it has died."""
-    raylets = [each for each in psutil.Process().children() if each.name().startswith("raylet")]
+    """End Ray's two agents when the driver ends. If it is killed, they would outlive the rest of Ray."""
+    raylets = [child for child in psutil.Process().children() if child.name().startswith("raylet")]
     agents = [str(agent.pid) for raylet in raylets for agent in raylet.children()]
     command = [sys.executable, "-c", END_AGENTS, *agents]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True):
@@ -82,7 +82,10 @@ def _agents_ended_with_driver() -> Iterator[None]:
 
 @contextmanager
 def _children_deaf_to_sigterm() -> Iterator[None]:
-    """Slurm and `timeout` send it to every process, and Ray must last until the driver has saved the trials' work."""
+    """Block SIGTERM in the processes that start within.
+
+    Slurm and `timeout` send it to every process, and Ray must last until the driver has saved the trials' work.
+    """
     if sys.platform == "win32":
         yield
         return
@@ -95,7 +98,7 @@ def _children_deaf_to_sigterm() -> Iterator[None]:
 
 @contextmanager
 def _own_signals() -> Iterator[None]:
-    """Ray takes over SIGTERM as it starts, and would exit without saying how to go on."""
+    """Put back the handler of SIGTERM, which Ray takes over as it starts. It would exit without saying how to go on."""
     handler = signal.getsignal(signal.SIGTERM)
     yield
     if threading.current_thread() is threading.main_thread() and handler is not None:
@@ -103,7 +106,8 @@ def _own_signals() -> Iterator[None]:
 
 
 def _connect() -> None:
-    if (address := os.environ.get("RAY_ADDRESS", "")).startswith("ray://"):
+    address = os.environ.get("RAY_ADDRESS", "")
+    if address.startswith("ray://"):
         raise InputError(
             f"RAY_ADDRESS is {address}, but qsweep cannot work through Ray Client. Use ray job submit, or run it on a "
             "node of the cluster with RAY_ADDRESS=HEAD:6379."
@@ -132,8 +136,9 @@ def _cluster_device(device: str, gpu_timeout: float, say: Callable[[str], None])
 
 
 def _wait_for_gpu(seconds: float) -> None:
-    """An autoscaler does not say what it could add. It adds a node once something waits for one."""
-    request, deadline = placement_group([{"GPU": 1}]), time.monotonic() + seconds
+    """Ask for a GPU, and wait for it. An autoscaler does not say what it could add, but adds what is waited for."""
+    request = placement_group([{"GPU": 1}])
+    deadline = time.monotonic() + seconds
     try:
         while not _has_gpu():
             if time.monotonic() > deadline:

@@ -43,7 +43,11 @@ class Dispatcher(tune.Callback):
         slots: Callable[[], int],
         most: int,
     ) -> None:
-        self.packer, self.describe, self.send, self.slots, self.most = packer, describe, send, slots, most
+        self.packer = packer
+        self.describe = describe
+        self.send = send
+        self.slots = slots
+        self.most = most
         self.events: queue.Queue[Update | Exception] = queue.Queue()  # an exception ends the sweep
         self.lock = threading.Lock()
         self.unfinished: dict[str, TrialRecord] = {}
@@ -51,7 +55,8 @@ class Dispatcher(tune.Callback):
         self.failures: list[str] = []  # of the packs that have used up their attempts
         self.pending: set[str] = set()
         self.lingering: dict[str, float] = {}  # since when
-        self.freed = self.packs = 0  # actors let go for the pending trials; and packs cut in this round
+        self.freed = 0  # actors that have been let go for the pending trials
+        self.packs = 0  # that have been cut in this round
         self.is_pausing = self.is_closed = False
 
     def __getstate__(self) -> dict[str, Any]:
@@ -60,7 +65,8 @@ class Dispatcher(tune.Callback):
     def begin(self, wanted: Sequence[Pack]) -> None:
         with self.lock:
             self.packer.begin(wanted)
-            self.failures, self.packs = [], 0
+            self.failures = []
+            self.packs = 0
 
     def pause(self) -> None:
         with self.lock:
@@ -85,7 +91,7 @@ class Dispatcher(tune.Callback):
             return self.events.empty() and not (self.packer.waiting or self.again or self.unfinished)
 
     def suggest(self, trial: str) -> dict[str, Any] | None:
-        """A few trials more than the cluster can hold, which make an autoscaler add nodes."""
+        """Give a trial's config, until a few more are under way than fit, which make an autoscaler add nodes."""
         with self.lock:
             slots = max(1, self.slots())
             if self.is_pausing or len(self.unfinished) >= min(slots + 1 + slots // 2, self.most):
@@ -93,7 +99,8 @@ class Dispatcher(tune.Callback):
             if self.again:
                 record = self.again.popleft()
             elif self.packer.waiting:
-                record, self.packs = TrialRecord(PackProgress(self.packer.next(slots))), self.packs + 1
+                record = TrialRecord(PackProgress(self.packer.next(slots)))
+                self.packs += 1
             else:
                 return None
             self.unfinished[trial] = record
@@ -135,11 +142,14 @@ class Dispatcher(tune.Callback):
                 record.actor = None
 
     def _hand_over(self, actor: Any, record: TrialRecord | None) -> None:
-        """With no record, Tune has started again a trial that was lost after its pack had finished."""
+        """Send an actor its pack, or tell it to rest."""
+        # With no record, Tune has started again a trial that was lost after its pack had finished.
         if record is None or self.is_pausing:
             actor.pause.remote()
         else:
-            record.actor, record.cause, record.attempts = actor, "Its worker died.", record.attempts + 1
+            record.actor = actor
+            record.cause = "Its worker died."  # unless it says otherwise
+            record.attempts += 1
             self.send(actor, record.progress)
 
     def _take_report(self, trial: str, record: TrialRecord, report: Any) -> None:
@@ -159,13 +169,15 @@ class Dispatcher(tune.Callback):
                 record.actor = None
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
-        """Tune has tried it ATTEMPTS times."""
+        """Fail the pack of a trial that Tune has tried ATTEMPTS times, or give it to another."""
         with self.lock:
             self.lingering.pop(trial.trial_id, None)
             self.pending.discard(trial.trial_id)
-            if (record := self.unfinished.pop(trial.trial_id, None)) is None:
+            record = self.unfinished.pop(trial.trial_id, None)
+            if record is None:
                 return
-            record.actor, record.lost_trials = None, record.lost_trials + 1
+            record.actor = None
+            record.lost_trials += 1
             if record.attempts >= ATTEMPTS:
                 self.failures.append(record.cause)
             elif record.lost_trials < MOST_LOST_TRIALS:  # actors that died before they had the pack, with their node

@@ -17,7 +17,7 @@ import ray
 from ray import tune
 from ray.tune.logger import JsonLoggerCallback
 
-from analysis.wording import parameter_value
+from analysis.wording import counted, parameter_value
 from sweeps.environments import Environment
 from sweeps.errors import SweepError
 from sweeps.execution.executor import Executor
@@ -33,6 +33,11 @@ PAUSING_SECONDS = 60  # for the trials to hand over their work, after Ctrl-C. On
 
 
 class RayExecutor(Executor):
+    """Trains packs on a Ray cluster that has been joined already.
+
+    The placement's device is "cuda" or "cpu". `stack` holds the connection to Ray. `say` is told of waits.
+    """
+
     name = "ray"
     trial: type = PackTrial
 
@@ -45,16 +50,20 @@ class RayExecutor(Executor):
         stack: ExitStack,
         say: Callable[[str], None] = lambda text: None,
     ) -> None:
-        """The placement's device is "cuda" or "cpu". `stack` holds the connection to Ray. `say` is told of waits."""
-        self.placement, self.environments, self.records = placement, environments, records.absolute()
-        self.device, self.remark, self.stack = placement.device, remark, stack
+        self.placement = placement
+        self.environments = environments
+        self.records = records.absolute()
+        self.device = placement.device
+        self.remark = remark
+        self.stack = stack
         self.resource = "GPU" if self.device == "cuda" else "CPU"
-        self.share = placement.gpus_per_trial or 1 if self.device == "cuda" else 1
+        self.share = (placement.gpus_per_trial or 1) if self.device == "cuda" else 1
         self.waiting = WaitingNotice(self.resource, self.share, say)
         self.most = placement.max_concurrent or 10_000
-        self.counted = (-math.inf, 0)
+        self.slots = 0  # trials that the cluster could hold, when it was last asked
+        self.slots_counted_at = -math.inf
         count = int(ray.cluster_resources().get(self.resource, 0))
-        self.hardware = f"{count} {self.resource}{'s' * (count != 1)} through Ray Tune"
+        self.hardware = f"{counted(count, self.resource)} through Ray Tune"
         self.workers = max(1, self._slots())
         packer = Packer(environments, self.device, placement.pack_size)
         self.dispatcher = Dispatcher(packer, self._describe, self._send, self._slots, self.most)
@@ -62,16 +71,19 @@ class RayExecutor(Executor):
         self.closing = threading.Lock()
 
     def _slots(self) -> int:
-        if time.monotonic() > self.counted[0] + 1:
-            slots = sum(int(node["Resources"].get(self.resource, 0)) for node in ray.nodes() if node["Alive"])
-            self.counted = (time.monotonic(), slots * int(1 / self.share + 1e-9))
-        return min(self.counted[1], self.most)
+        """Count the trials that may train at once. The cluster is asked at most once a second."""
+        if time.monotonic() > self.slots_counted_at + 1:
+            devices = sum(int(node["Resources"].get(self.resource, 0)) for node in ray.nodes() if node["Alive"])
+            self.slots = devices * int(1 / self.share + 1e-9)
+            self.slots_counted_at = time.monotonic()
+        return min(self.slots, self.most)
 
     def _describe(self, pack: Pack) -> dict[str, Any]:
-        """A trial's config: its agents, and the value or the span of each parameter."""
+        """Return a trial's config: its agents, and the value or the span of each parameter."""
         parameters = pack.settings.parameters(0)
         for name in parameters:
-            if len(values := np.unique(pack.settings.columns[name]).tolist()) > 1:
+            values = np.unique(pack.settings.columns[name]).tolist()
+            if len(values) > 1:
                 parameters[name] = f"{parameter_value(values[0])} to {parameter_value(values[-1])}"
         return {
             "env": self.environments[pack.environment].name,
@@ -85,11 +97,12 @@ class RayExecutor(Executor):
         }
 
     def _send(self, actor: Any, progress: PackProgress) -> None:
-        pack, seconds = replace(progress.pack, state=None), self.placement.checkpoint_seconds
+        pack = replace(progress.pack, state=None)
+        seconds = self.placement.checkpoint_seconds
         actor.receive.remote(pack, progress.remaining, [self.stored[pack.environment]], seconds)
 
     def _start(self) -> None:
-        self.stored = [ray.put((each.loaded, each.protocol)) for each in self.environments]
+        self.stored = [ray.put((environment.loaded, environment.protocol)) for environment in self.environments]
         logger = logging.getLogger("ray.tune")
         self.stack.callback(logger.setLevel, logger.level)
         logger.setLevel(logging.CRITICAL)  # failures are reported once, with their cause
@@ -129,15 +142,16 @@ class RayExecutor(Executor):
         self.dispatcher.events.put(SweepError(f"Ray Tune stopped: {problem}"))
 
     def run(self, wanted: Sequence[Pack], is_stopping: Callable[[], bool]) -> Generator[Update, None, None]:
-        for each in wanted:
+        for pack in wanted:
             # This compiles a user's learner, which then travels as instructions and needs no file.
-            _ = self.environments[each.environment].task(each.settings.columns, 1).variant
+            _ = self.environments[pack.environment].task(pack.settings.columns, 1).variant
         self.dispatcher.begin(wanted)
         self.waiting.restart()
         if wanted and not self.thread:
             self.waiting.before_first_trial()
             self._start()
-        errors, deadline = list[Exception](), math.inf
+        errors: list[Exception] = []
+        deadline = math.inf
         while not self.dispatcher.is_drained and time.monotonic() < deadline:
             if errors or is_stopping():
                 self.dispatcher.pause()
@@ -151,7 +165,8 @@ class RayExecutor(Executor):
                 self.waiting.restart()
                 if isinstance(event, Exception):
                     errors.append(event)
-                    deadline = deadline if self.thread and self.thread.is_alive() else 0
+                    if not (self.thread and self.thread.is_alive()):  # nothing more will come
+                        break
                 else:
                     yield event
         if errors:

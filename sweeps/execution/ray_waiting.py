@@ -12,8 +12,10 @@ REMINDER_SECONDS = 60
 
 
 class WaitingNotice:
+    """Says what a sweep waits for. Each trial needs this `share` of the `resource`, which is "CPU" or "GPU"."""
+
     def __init__(self, resource: str, share: float, say: Callable[[str], None]) -> None:
-        """Each trial needs this `share` of the `resource`, which is "CPU" or "GPU"."""
+
         self.resource = resource
         self.share = share
         self.say = say
@@ -25,7 +27,7 @@ class WaitingNotice:
         self.next_notice = self.waiting_since + PATIENCE_SECONDS
 
     def before_first_trial(self) -> None:
-        """Until the sweep has asked for anything, all that is taken is another job's, so there is no doubt."""
+        """Give notice at once if the cluster is full. The sweep has asked for nothing yet, so another job has it."""
         if ray.available_resources().get(self.resource, 0) < self.share:
             self._give_notice("")
 

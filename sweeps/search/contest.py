@@ -20,23 +20,28 @@ class Contest:
     """Confirmation and the final phase. Arrays stay in the order of `settings`, and `order` ranks them."""
 
     def __init__(self, judge: Judge, settings: Settings, faults: Array) -> None:
-        self.judge, self.settings, self.faults = judge, settings, faults.copy()
+        self.judge = judge
+        self.settings = settings
+        self.faults = faults.copy()
         self.order = np.argsort(faults, kind="stable")
-        self.confirm_scores, self.confirmed = np.full((3, len(settings)), np.nan), np.zeros(len(settings), bool)
+        self.confirm_scores = np.full((3, len(settings)), np.nan)  # the means, and their intervals' two ends
+        self.confirmed = np.zeros(len(settings), bool)
         self.finals: list[Request] = []
 
     def _judged(self, phase: str, rows: Array, seeds: int) -> Judged:
-        """Those that diverge drop below every setting that has not."""
+        """Rank the leading `rows` on fresh seeds. Those that diverge drop below every setting that has not."""
         judged = self.judge(Request(phase, self.settings[rows], seeds))
-        self.order[: len(rows)] = rows = rows[judged.rows]
+        rows = rows[judged.rows]
+        self.order[: len(rows)] = rows
         self.faults[rows[judged.faults == statistics.HAS_DIVERGED]] = statistics.HAS_DIVERGED
         self.order = self.order[np.argsort(self.faults[self.order], kind="stable")]
         if phase == "confirm":
-            self.confirm_scores[:, rows], self.confirmed[rows] = mean_interval(judged.scores), True
+            self.confirm_scores[:, rows] = mean_interval(judged.scores)
+            self.confirmed[rows] = True
         return judged
 
     def hold(self, confirmation: counts.Confirmation) -> Judged | None:
-        """The round that picked the winner, who is then first in `order`. None where there is none."""
+        """Return the round that picked the winner, who is then first in `order`, or None where there is none."""
         for _ in range(MOST_CONTESTS):
             top = self.order[: confirmation.top]
             if self.faults[top[0]] == statistics.HAS_DIVERGED:
@@ -55,7 +60,9 @@ class Contest:
 
     def requests(self, confirmation: counts.Confirmation) -> list[Request]:
         finalists = self.settings[np.flatnonzero(self.confirmed)]
-        return [Request("confirm", finalists, confirmation.seeds)] * bool(len(finalists)) + self.finals
+        if not len(finalists):
+            return list(self.finals)
+        return [Request("confirm", finalists, confirmation.seeds), *self.finals]
 
     def admit(self, others: list["Contest"], own: int) -> int:
         """Take other contests' finalists beside the first `own`, and note which diverged there. Gives their count."""

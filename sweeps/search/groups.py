@@ -42,7 +42,7 @@ def _values(sweep: SearchOptions, settings: Settings, row: int) -> dict[str, Any
 
 
 def groups_of(sweep: SearchOptions, settings: Settings, environments: Sequence[str]) -> list[Group]:
-    """In the order in which they first appear. There are none without `group_by`."""
+    """Return the groups, in the order in which they first appear. There are none without `group_by`."""
     if not sweep.group_by:
         return []
     key = np.zeros(len(settings), np.int64)
@@ -59,7 +59,9 @@ def groups_of(sweep: SearchOptions, settings: Settings, environments: Sequence[s
         )
     groups = []
     for place, row in itertools.product(places, firsts):
-        given = settings.parameters(row) | ({} if place is None else {"env": environments[place]})
+        given = settings.parameters(row)
+        if place is not None:
+            given["env"] = environments[place]
         groups.append(Group({name: given.get(name) for name in sweep.group_by}, _values(sweep, settings, row), place))
     return groups
 
@@ -74,7 +76,7 @@ def searches_apart(sweep: SearchOptions) -> bool:
 
 
 def searches(sweep: SearchOptions) -> list[SearchOptions]:
-    """One for each group, with an equal share of the samples; or the sweep itself, where it cannot be divided."""
+    """Return a search for each group, with an equal share of the samples; or the sweep, if it is not divided."""
     if not (sweep.group_by and searches_apart(sweep)):
         return [sweep]
     parts: dict[tuple[Any, ...], SearchOptions] = {}
@@ -86,7 +88,8 @@ def searches(sweep: SearchOptions) -> list[SearchOptions]:
             part = parts.setdefault(tuple(_values(sweep, some, 0).values()), replace(sweep, blocks=[], computed=[]))
             part.blocks.append(own)
             part.computed.append(sweep.computed[index])
-    samples = sweep.samples or 0
+    share, left_over = divmod(sweep.samples or 0, len(parts))
     return [
-        replace(part, samples=max(1, len(range(at, samples, len(parts))))) for at, part in enumerate(parts.values())
+        replace(part, samples=share + 1 if place < left_over else max(1, share))
+        for place, part in enumerate(parts.values())
     ]

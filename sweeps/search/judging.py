@@ -36,24 +36,28 @@ class Judged(NamedTuple):
     faults: Array  # see statistics.faults_of
     rows: Array  # where each stood in the request
 
+    def only(self, is_kept: Array) -> "Judged":
+        return Judged(self.settings[is_kept], self.scores[is_kept], self.faults[is_kept], self.rows[is_kept])
+
 
 class Judge:
     """Turns agents into scores. With several environments, the first round fixes the scales."""
 
     def __init__(self, metric: str, environments: int, evaluate: Evaluate) -> None:
-        self.metric, self.evaluate = metric, evaluate
+        self.metric = metric
+        self.evaluate = evaluate
         self.several = environments > 1
         self.scales: dict[str, list[statistics.Scale]] = {}
         # Scaled scores run from worst to best whatever the metric.
         self.sign = 1 if self.several or METRICS[self.metric].more_is_better else -1
 
     def _combined(self, agents: list[dict[str, Array]], name: str) -> Array:
-        values = [each[name] for each in agents]
+        values = [columns[name] for columns in agents]
         if not self.several:
             return values[0]
         if name not in self.scales:
             self.scales[name] = [
-                statistics.Scale.of(defined_mean(each), METRICS[name].more_is_better) for each in values
+                statistics.Scale.of(defined_mean(scores), METRICS[name].more_is_better) for scores in values
             ]
         # With nothing to tell them apart, all settings are level, and one still wins.
         return statistics.combine(values, self.scales[name]) if self.has_scale(name) else np.zeros(values[0].shape)
@@ -64,7 +68,8 @@ class Judge:
     def __call__(self, request: Request) -> Judged:
         agents = self.evaluate(request, tuple({self.metric, SPEED, "flags"}))
         scores = self._combined(agents, self.metric)
-        faults = statistics.faults_of(scores, np.any([each["flags"] & DIVERGED for each in agents], axis=(0, 2)))
+        diverged = np.any([columns["flags"] & DIVERGED for columns in agents], axis=(0, 2))
+        faults = statistics.faults_of(scores, diverged)
         speeds = defined_mean(self._combined(agents, SPEED))
         order = statistics.order_settings(self.sign * defined_mean(scores), speeds, faults)
         return Judged(request.settings[order], scores[order], faults[order], order)
@@ -75,7 +80,7 @@ class Judge:
         return means[np.argsort(judged.rows)]
 
     def in_environment(self, index: int | None) -> "Judge":
-        """By the unscaled score there. For None, this judge."""
+        """Return a judge who goes by the unscaled score in one environment. For None, that is this judge."""
         if index is None:
             return self
         return Judge(self.metric, 1, lambda request, names: [self.evaluate(request, names)[index]])

@@ -1,5 +1,6 @@
 """From settings to a winner: `search` narrows the field, `confirm` picks among the finalists, `final` measures."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -50,26 +51,27 @@ def _choose_settings(sweep: SearchOptions, known: Settings, judge: Judge, log: S
 
 
 def _better_half(judged: Judged) -> Array:
-    """Their ids. Survivors must be as sound as the best, or one that diverged could outrank one that did not."""
-    return judged.settings.ids[: min(-(-len(judged.rows) // 2), int((judged.faults == judged.faults[0]).sum()))]
+    """Return the survivors' ids. They must be as sound as the best, or one that diverged could outrank a sound one."""
+    sound = int((judged.faults == judged.faults[0]).sum())
+    return judged.settings.ids[: min(math.ceil(len(judged.rows) / 2), sound)]
 
 
 def _narrow(sweep: SearchOptions, settings: Settings, judge: Judge, groups: list[Group]) -> Rungs:
-    """With groups, a setting goes on if it is in the better half of any."""
-    ladder, rungs = counts.rungs(sweep, len(settings)), []
+    """Run the search's rungs. With groups, a setting goes on if it is in the better half of any."""
+    ladder = counts.rungs(sweep, len(settings))
+    rungs = []
     for rung in ladder:
-        judged, survivors = judge(Request("search", settings, rung.seeds)), [np.zeros(0, np.uint64)]
+        judged = judge(Request("search", settings, rung.seeds))
+        survivors = [np.zeros(0, np.uint64)]
         if rung is not ladder[-1]:
             for group in groups:
-                members = settings[group.members(settings)]
-                survivors.append(
-                    _better_half(judge.in_environment(group.environment)(Request("search", members, rung.seeds)))
-                )
+                members = Request("search", settings[group.members(settings)], rung.seeds)
+                survivors.append(_better_half(judge.in_environment(group.environment)(members)))
             if not groups or "env" in sweep.group_by:
                 survivors.append(_better_half(judged))
         goes_on = np.isin(judged.settings.ids, np.concatenate(survivors))
         if not goes_on.all():
-            leaving = Judged(*(each[~goes_on] for each in judged))  # type: ignore[arg-type]
+            leaving = judged.only(~goes_on)
             rungs.append((Request("search", settings[np.sort(leaving.rows)], rung.seeds), leaving))
         settings = judged.settings[goes_on]
     return rungs[::-1]
@@ -79,48 +81,79 @@ class Field:
     """The settings that compete for one title: the sweep's, or a group's."""
 
     def __init__(self, judge: Judge, rungs: Rungs, environments: list[str]) -> None:
-        self.judge, self.rungs, self.environments = judge, rungs, environments
+        self.judge = judge
+        self.rungs = rungs
+        self.environments = environments
         settings = Settings.union([judged.settings for _, judged in rungs])
         self.contest = Contest(judge, settings, np.concatenate([judged.faults for _, judged in rungs]))
 
     def part(self, group: Group) -> "Field":
-        judge, rungs = self.judge.in_environment(group.environment), []
+        """Return the field of one group's settings, ranked as that group ranks them."""
+        judge = self.judge.in_environment(group.environment)
+        rungs = []
         for request, _ in self.rungs:
-            if len(members := request.settings[group.members(request.settings)]):
-                rungs.append((own := replace(request, settings=members), judge(own)))
+            members = request.settings[group.members(request.settings)]
+            if len(members):
+                own = replace(request, settings=members)
+                rungs.append((own, judge(own)))
         return Field(judge, rungs, self.environments if group.environment is None else [group.label["env"]])
 
     def finalists(self, top: int) -> Settings:
         return self.contest.settings[self.contest.order[:top]]
 
     def conclude(self, confirmation: counts.Confirmation | None) -> SearchResult:
-        judge, contest, rungs = self.judge, self.contest, [judged for _, judged in self.rungs]
-        requests, first = [request for request, _ in self.rungs], self.finalists(1)
-        leading = next(each for each in rungs if first.ids[0] in each.settings.ids)
-        deciding = leading if can_win(leading) else None
-        headline, top = Request("search", first, leading.scores.shape[1]), counts.DEFAULTS["top"]
+        """Choose the winner, by confirmation if there is any and otherwise by the search, and measure it."""
+        contest = self.contest
+        rungs = [judged for _, judged in self.rungs]
+        requests = [request for request, _ in self.rungs]
+        first = self.finalists(1)
+        leading = next(judged for judged in rungs if first.ids[0] in judged.settings.ids)
+        deciding = leading if can_win(leading) else None  # the round that picks the winner
+        headline = Request("search", first, leading.scores.shape[1])
+        top = counts.DEFAULTS["top"]
         if deciding and confirmation:
-            deciding, top = contest.hold(confirmation), confirmation.top
+            deciding = contest.hold(confirmation)
+            top = confirmation.top
             requests += contest.requests(confirmation)
-            headline = contest.finals[-1] if deciding else headline
+            if deciding:
+                headline = contest.finals[-1]
 
-        ranked, defined = contest.settings[contest.order], 1 if judge.has_scale(judge.metric) else np.nan
-        intervals = defined * np.hstack([np.array(mean_interval(each.scores)) for each in rungs])[:, contest.order]
-        confirmed = Interval(*defined * contest.confirm_scores[:, contest.order]) if contest.confirmed.any() else None
-        best: dict[str, Any] | None = None
-        finalists, ties = 0, []
+        ranked = contest.settings[contest.order]
+        in_search = np.hstack([np.array(mean_interval(judged.scores)) for judged in rungs])
+        searched = Interval(*self._shown(in_search[:, contest.order]))
+        confirmed = None
+        if contest.confirmed.any():
+            confirmed = Interval(*self._shown(contest.confirm_scores[:, contest.order]))
+        best = None
+        finalists = 0
+        ties = []
         if deciding:
-            best = {"setting": ranked[:1].names()[0], "parameters": ranked.parameters(0), "phase": headline.phase}
-            best |= ends(defined * judge(headline).scores[0])
-            best |= {"seeds": headline.seeds, "search_mean": float(intervals[0, 0])}
-            best["environments"] = [
-                {"name": name, **ends(agents[judge.metric][0])}
-                for name, agents in zip(self.environments, judge.evaluate(headline, (judge.metric,)), strict=True)
-            ]
+            best = self._describe_winner(ranked, headline, float(searched.mean[0]))
             finalists = int((deciding.faults[:top] == deciding.faults[0]).sum())
             ties = deciding.settings[1:finalists][statistics.tied_with_first(deciding.scores[:finalists])].names()
-        scales = judge.scales.get(judge.metric)
-        return SearchResult(requests, ranked, Interval(*intervals), confirmed, headline, best, finalists, ties, scales)
+        scales = self.judge.scales.get(self.judge.metric)
+        return SearchResult(requests, ranked, searched, confirmed, headline, best, finalists, ties, scales)
+
+    def _shown(self, scores: Array) -> Array:
+        """Return the scores, or NaN where no environment tells the settings apart: those zeros only keep them level."""
+        return scores if self.judge.has_scale(self.judge.metric) else np.full(scores.shape, np.nan)
+
+    def _describe_winner(self, ranked: Settings, headline: Request, search_mean: float) -> dict[str, Any]:
+        """Return the summary's `best`, for the first of `ranked`."""
+        metric = self.judge.metric
+        overall = ends(self._shown(self.judge(headline).scores[0]))
+        environments = []
+        for name, agents in zip(self.environments, self.judge.evaluate(headline, (metric,)), strict=True):
+            environments.append({"name": name, **ends(agents[metric][0])})
+        return {
+            "setting": ranked[:1].names()[0],
+            "parameters": ranked.parameters(0),
+            "phase": headline.phase,
+            **overall,
+            "seeds": headline.seeds,
+            "search_mean": search_mean,
+            "environments": environments,
+        }
 
 
 def search(
@@ -131,7 +164,9 @@ def search(
     preview: Callable[[SearchResult], None] | None = None,
     log: SuggestionLog | None = None,
 ) -> SearchResult:
-    """`known` are the settings of a method that chooses them before any result.
+    """Run a whole sweep's phases, asking `evaluate` for the agents.
+
+    `known` are the settings of a method that chooses them before any result.
 
     `preview` is given the ranking as it stands before confirmation, which as a rule reorders only the finalists.
     """
@@ -139,7 +174,7 @@ def search(
     settings = _choose_settings(sweep, known, judge, log or SuggestionLog())
     groups = groups_of(sweep, settings, environments)
     whole = Field(judge, _narrow(sweep, settings, judge, groups), environments)
-    confirmation = counts.confirmation(sweep, len(settings), [int(each.members(settings).sum()) for each in groups])
+    confirmation = counts.confirmation(sweep, len(settings), [int(group.members(settings).sum()) for group in groups])
     if groups:
         return _conclude_groups(whole, groups, confirmation)
     if preview and confirmation:
@@ -148,20 +183,23 @@ def search(
 
 
 def _conclude_groups(whole: Field, groups: list[Group], confirmation: counts.Confirmation | None) -> SearchResult:
-    """Each group chooses among its own finalists. The sweep's winner is chosen among them all, on the same seeds."""
-    fields, by_env = [whole.part(group) for group in groups], groups[0].environment is not None
+    """Choose each group's winner among its own finalists, and the sweep's among them all, on the same seeds."""
+    fields = [whole.part(group) for group in groups]
+    by_env = groups[0].environment is not None
     if confirmation:
         _train_together([*fields, whole] if by_env else fields, confirmation)
-    results = [each.conclude(confirmation) for each in fields]
+    results = [own.conclude(confirmation) for own in fields]
     if confirmation:
-        top = whole.contest.admit([each.contest for each in fields], confirmation.top * by_env)
+        top = whole.contest.admit([own.contest for own in fields], confirmation.top if by_env else 0)
         confirmation = confirmation._replace(top=top)
     overall = whole.conclude(confirmation)
 
     requests = [request for request in overall.requests if request.phase == "search"]
+    every_request = [request for result in (overall, *results) for request in result.requests]
     for phase in ("confirm", "final"):
-        if later := [each for result in (overall, *results) for each in result.requests if each.phase == phase]:
-            requests.append(replace(later[0], settings=Settings.union([each.settings for each in later])))
+        in_phase = [request for request in every_request if request.phase == phase]
+        if in_phase:
+            requests.append(replace(in_phase[0], settings=Settings.union([request.settings for request in in_phase])))
     # With no fresh seeds, the winner is compared on those that chose it from many, and the intervals allow for that.
     comparisons = 1 if confirmation else max(1, overall.finalists - 1, len(groups) - 1)
     differences = [
@@ -173,7 +211,7 @@ def _conclude_groups(whole: Field, groups: list[Group], confirmation: counts.Con
 
 
 def _with_settled_ties(overall: SearchResult) -> SearchResult:
-    """Each group's winner is a finalist, and ties with the sweep's winner if its difference says so."""
+    """Make each group's winner a finalist, which ties with the sweep's winner if its difference says so."""
     if not overall.best:
         return overall
     differences = {
@@ -186,22 +224,25 @@ def _with_settled_ties(overall: SearchResult) -> SearchResult:
 
 
 def _train_together(fields: list[Field], confirmation: counts.Confirmation) -> None:
-    """The agents that each contest is about to ask for, in two rounds and not two for each."""
-    evaluate, leaders = fields[-1].judge.evaluate, [each.finalists(confirmation.top) for each in fields]
+    """Train the agents that each contest is about to ask for, in two rounds and not two for each."""
+    evaluate = fields[-1].judge.evaluate
+    leaders = [own.finalists(confirmation.top) for own in fields]
     if confirmation.seeds:
         evaluate(Request("confirm", Settings.union(leaders), confirmation.seeds), ("flags",))
         leaders = [
-            each.judge(Request("confirm", own, confirmation.seeds)).settings
-            for each, own in zip(fields, leaders, strict=True)
+            own.judge(Request("confirm", finalists, confirmation.seeds)).settings
+            for own, finalists in zip(fields, leaders, strict=True)
         ]
-    evaluate(Request("final", Settings.union([each[:1] for each in leaders]), confirmation.final_seeds), ("flags",))
+    winners = Settings.union([finalists[:1] for finalists in leaders])
+    evaluate(Request("final", winners, confirmation.final_seeds), ("flags",))
 
 
 def _difference(judge: Judge, group: SearchResult, overall: SearchResult, comparisons: int) -> dict[str, float] | None:
     if not (group.best and overall.best and judge.has_scale(judge.metric)):
         return None
     seeds = min(group.headline.seeds, overall.headline.seeds)
-    own, winners = (judge(each.headline).scores[0, :seeds].astype(np.float64) for each in (group, overall))
+    own = judge(group.headline).scores[0, :seeds].astype(np.float64)
+    winners = judge(overall.headline).scores[0, :seeds].astype(np.float64)
     differences = own - winners
     if (np.abs(differences) <= statistics.ROUNDING * np.abs(winners)).all():  # as in the test for ties
         differences[:] = 0

@@ -16,25 +16,28 @@ from sweeps.search.space import MOST_BLOCKS, MOST_SETTINGS, Block, SearchOptions
 
 
 def settings_of(sweep: SearchOptions, block: int, values: dict[str, Any], numbers: range) -> Settings:
-    """From a block's columns, with the parameters that it computes. `numbers` has one for each setting."""
+    """Make settings from a block's columns, with the parameters that it computes. `numbers` has one for each."""
     if not sweep.computed[block]:
         return Settings.of(complete(values, sweep.declared))
     count = len(numbers)
-    columns = {name: np.broadcast_to(each, count).tolist() for name, each in values.items()}
+    columns = {name: np.broadcast_to(column, count).tolist() for name, column in values.items()}
     configs = [{name: column[row] for name, column in columns.items()} for row in range(count)]
     # Such functions draw from the global generators, which are seeded so that the sweep repeats.
-    states = random.getstate(), np.random.get_state()
+    python_state = random.getstate()
+    numpy_state = np.random.get_state()
     try:
         for row, config in zip(numbers, configs, strict=True):
-            random.seed(seed := hash_text(f"{sweep.random_seed} {block} {row}") % 2**32)
+            seed = hash_text(f"{sweep.random_seed} {block} {row}") % 2**32
+            random.seed(seed)
             np.random.seed(seed)
             for name, function in sweep.computed[block].items():
                 config[name] = _computed(name, function, config)
     finally:
-        random.setstate(states[0])
-        np.random.set_state(states[1])
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)
     for name in sweep.computed[block]:
-        values = values | {name: rounded(sweep.declared[name].allowed.column(name, [each[name] for each in configs]))}
+        computed = [config[name] for config in configs]
+        values = values | {name: rounded(sweep.declared[name].allowed.column(name, computed))}
     return Settings.of(complete(values, sweep.declared))
 
 
@@ -46,7 +49,7 @@ def _computed(name: str, function: Any, config: dict[str, Any]) -> Any:
 
 
 def branches(block: Block, declared: Declarations) -> Iterator[tuple[dict[str, Any], Block]]:
-    """Each choice of the block's structural parameters, with the other axes that the choice uses."""
+    """Yield each choice of the block's structural parameters, with the other axes that the choice uses."""
     structural = [name for name in block if declared[name].structural]
     some = {name: axis.at(np.zeros(1)) for name, axis in block.items()}
     for values in itertools.product(*(block[name].grid() for name in structural)):
@@ -81,23 +84,24 @@ def check_parameters(sweep: SearchOptions) -> None:
 
 
 def check_computed(sweep: SearchOptions, settings: Settings) -> None:
-    """As `check_parameters`, for a sweep with a sample_from."""
+    """Refuse what `check_parameters` does, in a sweep with a sample_from."""
     if any(sweep.computed):
         used = [name for name in sweep.given_names if sweep.declared[name].used(settings.columns).any()]
         refuse_unused(sweep.given_names, used, sweep.declared)
 
 
 def grid(sweep: SearchOptions) -> Settings:
-    parts = [
-        (index, *branch)
-        for index, block in enumerate(sweep.blocks)
-        for branch in ([({}, block)] if sweep.computed[index] else branches(block, sweep.declared))
-    ]
+    parts: list[tuple[int, dict[str, Any], Block]] = []
+    for index, block in enumerate(sweep.blocks):
+        if sweep.computed[index]:  # which axes a choice uses is known only once the rest is computed
+            parts.append((index, {}, block))
+        else:
+            parts += [(index, chosen, axes) for chosen, axes in branches(block, sweep.declared)]
     _check_count(sum(math.prod(axis.count for axis in axes.values()) for _, _, axes in parts))
     settings = []
     for index, chosen, axes in parts:
         mesh = np.meshgrid(*(axis.grid() for axis in axes.values()), indexing="ij")
-        columns = {name: each.ravel() for name, each in zip(axes, mesh, strict=True)}
+        columns = {name: values.ravel() for name, values in zip(axes, mesh, strict=True)}
         settings.append(settings_of(sweep, index, chosen | columns, range(mesh[0].size if mesh else 1)))
     return Settings.union(settings)
 
@@ -111,7 +115,7 @@ def _check_count(count: int) -> None:
 
 
 def _shares(sweep: SearchOptions, block: int, names: list[str], count: int) -> list[Array]:
-    """For each name, `count` numbers from 0 up to 1."""
+    """Draw, for each name, `count` numbers from 0 up to 1."""
     if sweep.method == "sobol" and names:
         from scipy.stats import qmc
 
@@ -122,17 +126,19 @@ def _shares(sweep: SearchOptions, block: int, names: list[str], count: int) -> l
 
 
 def sample(sweep: SearchOptions, samples: int) -> Settings:
-    """The first `samples` of an endless sequence, in which the blocks take turns."""
-    parts, total = [], 0
+    """Return the first `samples` of an endless sequence, in which the blocks take turns."""
+    parts = []
+    total = 0
     for index, block in enumerate(sweep.blocks[:samples]):
         count = len(range(index, samples, len(sweep.blocks)))
         crossed = {name: axis for name, axis in block.items() if getattr(axis, "crossed", False)}
         drawn = [name for name in block if name not in crossed and (block[name].count != 1)]
-        _check_count(total := total + count * math.prod(axis.count for axis in crossed.values()))
+        total += count * math.prod(axis.count for axis in crossed.values())
+        _check_count(total)
         rows, *mesh = np.meshgrid(np.arange(count), *(axis.grid() for axis in crossed.values()), indexing="ij")
         columns = {name: axis.at(np.zeros(1)) for name, axis in block.items()}
         for name, shares in zip(drawn, _shares(sweep, index, drawn, count), strict=True):
             columns[name] = block[name].at(shares)[rows.ravel()]
-        columns |= {name: each.ravel() for name, each in zip(crossed, mesh, strict=True)}
+        columns |= {name: values.ravel() for name, values in zip(crossed, mesh, strict=True)}
         parts.append(settings_of(sweep, index, columns, range(rows.size)))
     return Settings.union(parts)

@@ -16,7 +16,7 @@ def hash_text(text: str) -> int:
 
 
 def _word_for(name: str, text: str) -> int:
-    """A single hidden layer is hashed as the number that it is."""
+    """Return the 64 bits that stand for a text in an id. A single hidden layer is the number that it is."""
     return int(np.float64(text).view(np.uint64)) if name == "hidden" and text.isdigit() else hash_text(text)
 
 
@@ -27,7 +27,7 @@ class Settings:
 
     @classmethod
     def of(cls, columns: Columns) -> "Settings":
-        """An id hashes the values that differ from their defaults, so a new parameter leaves old ids alone."""
+        """Give each setting its id. That hashes the values off their defaults, so a new parameter changes none."""
         total = np.zeros(count_settings(columns), np.uint64)
         for name, parameter in columns.declared.items():
             column = columns[name]
@@ -36,8 +36,8 @@ class Settings:
             if column.dtype.kind == "U":
                 names, codes = np.unique(column[given], return_inverse=True)
                 if parameter.base_name == "algorithm":  # a user's is known by what it does, so an edit is a new setting
-                    names = np.array([columns.declared.algorithms[each].digest or each for each in names])
-                words = np.array([_word_for(name, each) for each in names], np.uint64)[codes]
+                    names = np.array([columns.declared.algorithms[text].digest or text for text in names])
+                words = np.array([_word_for(name, text) for text in names], np.uint64)[codes]
             else:
                 words = column[given].astype(np.float64).view(np.uint64)
             total[given] += mix(mix(words) ^ np.uint64(hash_text(name)))
@@ -45,7 +45,7 @@ class Settings:
 
     @classmethod
     def union(cls, parts: Sequence["Settings"]) -> "Settings":
-        """In order, each setting once."""
+        """Join the parts in order, with each setting once."""
         ids = np.concatenate([part.ids for part in parts])
         declared = parts[0].columns.declared
         columns = {name: np.concatenate([part.columns[name] for part in parts]) for name in declared}
@@ -61,7 +61,7 @@ class Settings:
         return self.ids.astype(">u8").tobytes().hex(" ", 8).split()
 
     def parameters(self, row: int) -> dict[str, float | str]:
-        """The values that one setting uses."""
+        """Return the values that one setting uses."""
         columns = select(self.columns, slice(row, row + 1))
         used = [name for name in self.columns.shown() if columns.declared[name].used(columns)[0]]
         return {name: columns.declared[name].as_given(columns[name])[0].item() for name in used}

@@ -15,7 +15,7 @@ MOST_BLOCKS = 10_000
 
 
 def rounded(values: Array) -> Array:
-    """To 12 significant digits, so that a setting's id does not hang on the last bit of a logarithm."""
+    """Round to 12 significant digits, so that a setting's id does not hang on the last bit of a logarithm."""
     return np.array([float(f"{value:.12g}") for value in values.tolist()]) if values.dtype.kind == "f" else values
 
 
@@ -36,7 +36,7 @@ class Values:
         return self.values
 
     def at(self, shares: Array) -> Array:
-        """The values for numbers from 0 up to 1."""
+        """Return the values for numbers from 0 up to 1."""
         return self.values[(shares * self.count).astype(np.int64)]
 
     def written(self) -> Any:
@@ -66,15 +66,15 @@ class Range:
         else:
             values = low * (1 - shares) + high * shares
             values[np.abs(values) < 1e-13 * (high - low)] = 0  # rounding error is all that is left there
-        return np.clip(rounded(np.floor(values + 0.5) if self.whole else values), self.low, self.high).astype(
-            self.dtype
-        )
+        if self.whole:
+            values = np.floor(values + 0.5)
+        return np.clip(rounded(values), self.low, self.high).astype(self.dtype)
 
     def grid(self) -> Array:
         return np.unique(self._between(self.low, self.high, np.linspace(0, 1, self.count)))
 
     def at(self, shares: Array) -> Array:
-        margin = 0.5 * self.whole  # so that the ends are as likely as their neighbours
+        margin = 0.5 if self.whole else 0.0  # so that the ends are as likely as their neighbours
         return self._between(self.low - margin, self.high + margin, shares)
 
     def written(self) -> Any:

@@ -11,12 +11,30 @@ from sweeps.search.sampling import settings_of
 from sweeps.search.settings import Settings
 from sweeps.search.space import SearchOptions, Values
 
-FIRST_BATCH = 32
+FIRST_BATCH, LARGEST_BATCH = 32, 256
 
 
 def batch_size(asked: int, first: int = FIRST_BATCH) -> int:
-    """A round's settings, after so many."""
-    return min(max(first, asked // 4), 256)
+    """Return how many settings a round has, after so many have been asked for."""
+    return min(max(first, asked // 4), LARGEST_BATCH)
+
+
+class Scored:
+    """The settings that an adaptive search has tried, each of which is trained once."""
+
+    def __init__(self, score: Callable[[Settings], Array]) -> None:
+        self.score = score
+        self.rounds: list[Settings] = []
+        self.by_id: dict[int, float] = {}
+
+    def of(self, proposals: list[Settings]) -> list[float]:
+        """Return the score of each proposal, which is one setting."""
+        batch = Settings.union(proposals)
+        new = batch[~np.isin(batch.ids, np.array(list(self.by_id), np.uint64))]
+        if len(new):
+            self.rounds.append(new)
+            self.by_id |= zip(new.ids.tolist(), self.score(new).tolist(), strict=True)
+        return [self.by_id[proposal.ids.item()] for proposal in proposals]
 
 
 def _propose(trial: Any, sweep: SearchOptions) -> Settings:
@@ -31,7 +49,7 @@ def _propose(trial: Any, sweep: SearchOptions) -> Settings:
 
 
 def search_by_tpe(sweep: SearchOptions, score: Callable[[Settings], Array]) -> Settings:
-    """`score` trains a round's new settings, and gives a number for each: more is better."""
+    """Return all that is tried. `score` trains a round's new settings, and gives each a number: more is better."""
     import optuna
 
     verbosity = optuna.logging.get_verbosity()
@@ -48,17 +66,15 @@ def search_by_tpe(sweep: SearchOptions, score: Callable[[Settings], Array]) -> S
 
 
 def _rounds(study: Any, sweep: SearchOptions, score: Callable[[Settings], Array]) -> Settings:
-    asked, rounds, scores = 0, [], dict[int, float]()
-    while asked < (sweep.samples or 0):
+    samples = sweep.samples or 0
+    scored = Scored(score)
+    asked = 0
+    while asked < samples:
         # The sizes do not depend on `samples`, so more samples extend the same sequence.
-        size = min(batch_size(asked), (sweep.samples or 0) - asked)
+        size = min(batch_size(asked), samples - asked)
         asked += size
         trials = [study.ask() for _ in range(size)]
-        proposals = [_propose(trial, sweep) for trial in trials]
-        batch = Settings.union(proposals)
-        if len(new := batch[~np.isin(batch.ids, np.array(list(scores), np.uint64))]):
-            rounds.append(new)
-            scores |= zip(new.ids.tolist(), score(new).tolist(), strict=True)
-        for trial, proposal in zip(trials, proposals, strict=True):
-            study.tell(trial, scores[proposal.ids.item()])
-    return Settings.union(rounds)
+        scores = scored.of([_propose(trial, sweep) for trial in trials])
+        for trial, value in zip(trials, scores, strict=True):
+            study.tell(trial, value)
+    return Settings.union(scored.rounds)

@@ -1,5 +1,6 @@
 """A Ray Tune `Searcher` as the method. It is asked for a batch of settings a round, and needs no cluster."""
 
+import math
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -13,7 +14,7 @@ from gpu_core.validation import Array, show
 from sweeps.search.sampling import settings_of
 from sweeps.search.settings import Settings
 from sweeps.search.space import Axis, Normal, Range, SearchOptions, Steps, Values, rounded
-from sweeps.search.tpe import FIRST_BATCH, batch_size
+from sweeps.search.tpe import FIRST_BATCH, Scored, batch_size
 
 Suggestion = dict[str, Any]
 REPEAT_KEY = "__trial_index__"  # which Tune's Repeater adds
@@ -50,8 +51,10 @@ def _domain(name: str, axis: Axis) -> tuple[str, Any]:
     if isinstance(axis, Normal) or axis.scale == "log_complement":
         return name + QUANTILE, tune.uniform(0, 1)
     if isinstance(axis, Range) and axis.whole:
-        return name, (tune.lograndint if axis.scale == "log" else tune.randint)(int(axis.low), int(axis.high) + 1)
-    return name, (tune.loguniform if axis.scale == "log" else tune.uniform)(axis.low, axis.largest)
+        whole_numbers = tune.lograndint if axis.scale == "log" else tune.randint
+        return name, whole_numbers(int(axis.low), int(axis.high) + 1)
+    reals = tune.loguniform if axis.scale == "log" else tune.uniform
+    return name, reals(axis.low, axis.largest)
 
 
 def _is_constant(axis: Axis) -> bool:
@@ -64,7 +67,8 @@ def _mode(sweep: SearchOptions) -> str:
 
 def prepare_searcher(sweep: SearchOptions) -> list[str]:
     """Give it the sweep's metric and parameters. One that has a space keeps it: returns the names that it ignores."""
-    searcher, mode = sweep.searcher, _mode(sweep)
+    searcher = sweep.searcher
+    mode = _mode(sweep)
     if len(sweep.blocks) > 1:
         raise InputError(f"parameters has {len(sweep.blocks)} blocks, but a searcher takes one. Use method: tpe.")
     if searcher.metric not in (None, sweep.metric, "_metric") or searcher.mode not in (None, mode):
@@ -84,9 +88,11 @@ def _is_within(axis: Axis, value: Any) -> bool:
 
 
 def _setting(sweep: SearchOptions, suggestion: Suggestion, number: int) -> Settings:
-    block, values = sweep.blocks[0], {}
-    for name, value in suggestion.items():
-        if name.endswith(QUANTILE) and (name := name.removesuffix(QUANTILE)) in block:
+    block = sweep.blocks[0]
+    values = {}
+    for key, value in suggestion.items():
+        name = key.removesuffix(QUANTILE)
+        if key.endswith(QUANTILE) and name in block:
             values[name] = block[name].at(np.array([value], float))
             continue
         values[name] = rounded(sweep.declared.named(name).allowed.column(f"the searcher's {name}", [value]))
@@ -95,8 +101,9 @@ def _setting(sweep: SearchOptions, suggestion: Suggestion, number: int) -> Setti
                 f"the searcher suggested {name} {show(value)}, but parameters.{name} is {show(block[name].written())}. "
                 "It has a space of its own, or has been used before. Make a new one, or remove that parameter."
             )
-        if isinstance(steps := block.get(name), Steps):
-            values[name] = steps.nearest(values[name])
+        axis = block.get(name)
+        if isinstance(axis, Steps):
+            values[name] = axis.nearest(values[name])
     for name in block.keys() - values.keys():
         if not _is_constant(block[name]):
             raise InputError(
@@ -107,9 +114,10 @@ def _setting(sweep: SearchOptions, suggestion: Suggestion, number: int) -> Setti
 
 
 def _ask(searcher: Any, count: int) -> dict[str, Suggestion]:
-    """By trial id. It may give fewer, if it has run out or must first be told some results."""
+    """Return suggestions by trial id. There are fewer if it has run out, or must first be told some results."""
     asked = {}
-    for trial in (uuid.uuid4().hex for _ in range(count)):
+    for _ in range(count):
+        trial = uuid.uuid4().hex
         with _searchers_errors(searcher):
             suggestion = searcher.suggest(trial)
         if suggestion is None or suggestion == searcher.FINISHED:
@@ -117,15 +125,15 @@ def _ask(searcher: Any, count: int) -> dict[str, Suggestion]:
         if not isinstance(suggestion, dict):
             raise InputError(f"the searcher suggested {show(suggestion)}, but must give a dict of parameters.")
         asked[trial] = {
-            name: each.item() if isinstance(each, np.generic) else each
-            for name, each in suggestion.items()
+            name: value.item() if isinstance(value, np.generic) else value
+            for name, value in suggestion.items()
             if name != REPEAT_KEY
         }
     return asked
 
 
 def _tell(sweep: SearchOptions, asked: dict[str, Suggestion], used: list[Suggestion], values: list[float]) -> None:
-    """The results of the suggestions that were used, which on resuming may not be those that it gave this time."""
+    """Tell the results of the suggestions that were used, which on resuming may not be those it gave this time."""
     searcher = sweep.searcher
     with _searchers_errors(searcher):
         if list(asked.values()) == used:
@@ -141,27 +149,30 @@ def _tell(sweep: SearchOptions, asked: dict[str, Suggestion], used: list[Suggest
 
 
 def search_by_searcher(sweep: SearchOptions, score: Callable[[Settings], Array], log: SuggestionLog) -> Settings:
-    """`score` trains a round's new settings, and gives a number for each: more is better."""
-    samples, sign = sweep.samples or 0, 1 if _mode(sweep) == "max" else -1
-    stored, count, rounds, scores = iter(list(log.rounds)), 0, [], dict[int, float]()
+    """Return all that is tried. `score` trains a round's new settings, and gives each a number: more is better."""
+    samples = sweep.samples or 0
+    sign = 1 if _mode(sweep) == "max" else -1
+    first_batch = min(FIRST_BATCH, math.ceil(samples / 4))
+    stored = iter(list(log.rounds))
+    scored = Scored(score)
+    count = 0
     while count < samples:
         earlier = next(stored, [])[: samples - count]
-        size = len(earlier) or min(batch_size(count, min(FIRST_BATCH, -(-samples // 4))), samples - count)
+        size = len(earlier) or min(batch_size(count, first_batch), samples - count)
         asked = _ask(sweep.searcher, size)
-        if not (used := earlier or list(asked.values())):
+        used = earlier or list(asked.values())
+        if not used:
             break
-        proposals = [_setting(sweep, each, number) for number, each in enumerate(used, count)]
+        proposals = [_setting(sweep, suggestion, number) for number, suggestion in enumerate(used, count)]
         if not earlier:
             log.add(used)
         elif used != list(asked.values()):
             log.differs = True
-        batch, count = Settings.union(proposals), count + len(used)
-        if len(new := batch[~np.isin(batch.ids, np.array(list(scores), np.uint64))]):
-            rounds.append(new)
-            scores |= zip(new.ids.tolist(), score(new).tolist(), strict=True)
+        count += len(used)
+        scores = scored.of(proposals)
         # One that diverged counts as the worst so far. As a mere failure it would teach the searcher nothing.
-        worst = min((each for each in scores.values() if np.isfinite(each)), default=-np.inf)
-        _tell(sweep, asked, used, [sign * max(scores[each.ids.item()], worst) for each in proposals])
-    if not rounds:
+        worst = min((value for value in scored.by_id.values() if np.isfinite(value)), default=-np.inf)
+        _tell(sweep, asked, used, [sign * max(value, worst) for value in scores])
+    if not scored.rounds:
         raise InputError("the searcher suggested no setting.")
-    return Settings.union(rounds)
+    return Settings.union(scored.rounds)

@@ -31,7 +31,7 @@ SweepSource = str | Path | Mapping[str, Any]
 
 @dataclass
 class Document:
-    """Once it has been read, it holds no secret but in `variables`.
+    """A sweep as it was written. Once it has been read, it holds no secret but in `variables`.
 
     Attributes:
         values: What it says. The references outside UNEXPANDED_KEYS have been replaced by their values.
@@ -53,7 +53,7 @@ class Document:
 
     @contextmanager
     def at(self, *path: Any) -> Iterator[None]:
-        """Bad input found within is noted with the line of this key, and reading goes on."""
+        """Note any bad input that is found within, with the line of this key, and go on reading."""
         try:
             yield
         except InputError as error:
@@ -71,7 +71,7 @@ class Document:
         return restored
 
     def refuse_problems(self) -> None:
-        """Every problem noted so far, in one message."""
+        """Raise every problem noted so far, in one message."""
         if len(self.problems) == 1:
             [(line, error)] = self.problems
             raise InputError(f"{self.origin}, line {line}: {error}" if line else str(error)) from error
@@ -95,17 +95,17 @@ def _named(path: tuple[Any, ...]) -> tuple[Any, ...]:
 
 
 def _assigned(container: Any, path: tuple[str, ...], value: Any, above: tuple[str, ...]) -> Any:
-    """A copy with the value set. In a list of blocks, a number picks one and a name is set in all."""
+    """Return a copy with the value set. In a list of blocks, a number picks one and a name is set in all."""
     if not path:
         return value
     key, rest = path[0], path[1:]
     if above == ("env",):
-        as_mapping = [{"id": each} if isinstance(each, str) else each for each in _listed(container)]
+        as_mapping = [{"id": env} if isinstance(env, str) else env for env in _listed(container)]
         container = as_mapping if isinstance(container, list) else as_mapping[0]
     if isinstance(container, list) and key.isdecimal() and int(key) < len(container):
         return [_assigned(old, rest, value, path[:1]) if at == int(key) else old for at, old in enumerate(container)]
-    if isinstance(container, list) and container and all(isinstance(each, Mapping) for each in container):
-        return [_assigned(each, path, value, ()) for each in container]
+    if isinstance(container, list) and container and all(isinstance(block, Mapping) for block in container):
+        return [_assigned(block, path, value, ()) for block in container]
     old = container if isinstance(container, Mapping) else {}
     return {**old, key: _assigned(old.get(key), rest, value, (*above, key))}
 
@@ -125,7 +125,7 @@ def example_path(name: str) -> Path:
 
 
 def example_text(name: str) -> str:
-    """With its data file's full path, so that a copy saved anywhere runs."""
+    """Return an example's file with its data's full path, so that a copy saved anywhere runs."""
     text = example_path(name).read_text(encoding="utf-8")
     for module in EXAMPLES.glob("*.py"):
         text = text.replace(f'"{module.stem}:', json.dumps(f"{module}:")[:-1])
@@ -142,7 +142,8 @@ def read_document(source: SweepSource, assignments: Sequence[str] = ()) -> Docum
                 path = example_path(str(source))
             except InputError as error:
                 raise InputError(f"there is no sweep file {source}, and it is an {error}") from None
-        values, lines = parse(text := read_text(path, LARGEST_FILE), str(source))
+        text = read_text(path, LARGEST_FILE)
+        values, lines = parse(text, str(source))
         if not isinstance(values, dict):
             raise InputError(f"{source} holds {show(values)}, but must hold keys such as env, steps and parameters.")
         document = Document(values, path.stem, path.parent, str(source), lines, text, path)
@@ -153,7 +154,8 @@ def read_document(source: SweepSource, assignments: Sequence[str] = ()) -> Docum
     _withhold_secrets(document)
     _expand_references(document)
     with document.at("base_dir"):
-        if not isinstance(base := document.values.get("base_dir", "."), str | Path):
+        base = document.values.get("base_dir", ".")
+        if not isinstance(base, str | Path):
             raise refusal("base_dir", base, "the path of a folder")
         document.folder /= typed_path(base)
         if not document.folder.is_dir():
@@ -164,8 +166,11 @@ def read_document(source: SweepSource, assignments: Sequence[str] = ()) -> Docum
 def _withhold_secrets(document: Document) -> None:
     typed = document.values
     public, withheld = withhold(typed)
-    document.values, document.written, document.variables = dict(public), dict(public), Variables(withheld)
-    document.text = document.text and public_text(document.text, typed, public, withheld)
+    document.values = dict(public)
+    document.written = dict(public)
+    document.variables = Variables(withheld)
+    if document.text:
+        document.text = public_text(document.text, typed, public, withheld)
 
 
 def _refuse_misspelt_reference(keys: tuple[str, ...], scalar: Any) -> Any:
@@ -178,7 +183,8 @@ def _refuse_misspelt_reference(keys: tuple[str, ...], scalar: Any) -> Any:
 
 
 def _expand_references(document: Document) -> None:
-    variables, unset = document.variables, []
+    variables = document.variables
+    unset = []
     for key, value in document.written.items():
         with document.at(key):
             map_scalars(_refuse_misspelt_reference, value, (str(key),))

@@ -37,14 +37,15 @@ VALUES = {
 def unknown_key(key: Any, known: Sequence[str]) -> str:
     if key in NEEDLESS_KEYS:
         return f"unknown key {show(key)}. Remove it: {NEEDLESS_KEYS[key]}."
-    if key not in KEYS and key not in ALIASES and (advice := advice_on_name(key)):
+    advice = advice_on_name(key)
+    if advice and key not in KEYS and key not in ALIASES:
         return f"unknown key {show(key)}. {advice}"
     parameters = ALIASES | {name: name for name in PARAMETERS}
     return unknown("key", key, known, {name: f"{own}, under parameters" for name, own in parameters.items()} | KEYS)
 
 
 def refuse_misplaced(parameter: Any, keys: Sequence[str]) -> None:
-    """For a key of the whole sweep that stands under `parameters`."""
+    """Refuse a key of the whole sweep that stands under `parameters`."""
     if parameter == "track":  # CleanRL's is for W&B, and is answered as its other names are
         return
     if parameter in keys or parameter in KEYS:
@@ -55,7 +56,7 @@ def refuse_misplaced(parameter: Any, keys: Sequence[str]) -> None:
 
 @contextmanager
 def suggesting(key: str, value: Any) -> Iterator[None]:
-    """Where the value is refused within, add its equivalent, if it has one."""
+    """Add the value's equivalent, if it has one, to a refusal of it that is raised within."""
     try:
         yield
     except InputError as error:

@@ -32,7 +32,8 @@ def read_axis(parameter: Declaration, given: Any, on_grid: bool) -> Axis:
                 raise InputError(f"{key}: {unknown('key', name, KEYS, ALIASES)}")
         if "value" not in given and "values" not in given:
             return _read_range(parameter, key, given, on_grid)
-        if len(given) - (given.get("distribution") in ("categorical", "constant")) > 1:
+        most_keys = 2 if given.get("distribution") in ("categorical", "constant") else 1
+        if len(given) > most_keys:
             raise refusal(key, given, "a value, a list of values or a range, and not a mixture")
         given = given["values"] if "values" in given else [given["value"]]
     values = list(given) if isinstance(given, list | tuple | range) or np.ndim(given) > 0 else [given]
@@ -43,7 +44,8 @@ def read_axis(parameter: Declaration, given: Any, on_grid: bool) -> Axis:
 
 
 def _read_range(parameter: Declaration, key: str, given: Mapping[str, Any], on_grid: bool) -> Axis:
-    allowed, distribution = parameter.allowed, given.get("distribution")
+    allowed = parameter.allowed
+    distribution = given.get("distribution")
     if parameter.structural or not isinstance(allowed, Number):
         raise refusal(key, given, f"a value or a list of values, each {allowed}")
     if distribution in ("log_uniform", "q_log_uniform"):
@@ -71,27 +73,27 @@ def _read_range(parameter: Declaration, key: str, given: Mapping[str, Any], on_g
         raise refusal(f"{key}.min", low, "above 0 for scale: log")
     if scale == "log_complement" and (high >= 1 or whole):
         raise refusal(f"{key}.max", high, "below 1 for scale: log_complement")
+    dtype = int if allowed.integer else float
     if "step" in given or "q" in given or str(distribution).startswith("q_"):
-        return _read_steps(key, given, Range(low, high, scale, 0, whole, int if allowed.integer else float))
+        return _read_steps(key, given, Range(low, high, scale, 0, whole, dtype))
     if on_grid and "count" not in given:
         raise InputError(f"{key} is {show(given)}, but a grid needs its count. Add count, or use method: random.")
-    count = (
-        Number(1 if low == high else 2, 10**9, True).check(f"{key}.count", given["count"]) if "count" in given else 0
-    )
-    return Range(low, high, scale, count, whole, int if allowed.integer else float)
+    count = 0
+    if "count" in given:
+        count = Number(1 if low == high else 2, 10**9, integer=True).check(f"{key}.count", given["count"])
+    return Range(low, high, scale, count, whole, dtype)
 
 
 def _read_normal(key: str, given: Mapping[str, Any], allowed: Number, on_grid: bool) -> Normal:
-    """W&B's, whose mu is 0, sigma 1 and q 1 unless given."""
+    """Read W&B's normal distribution, whose mu is 0, sigma 1 and q 1 unless given."""
     if on_grid:
         raise InputError(f"{key} is a normal distribution, which has no grid. Use method: random.")
     has_step = given["distribution"] == "q_normal"
-    if given.keys() - {"distribution", "mu", "sigma", *["q"] * has_step}:
+    known = {"distribution", "mu", "sigma", "q"} if has_step else {"distribution", "mu", "sigma"}
+    if given.keys() - known:
         raise refusal(key, given, "a normal distribution with only mu and sigma, or a q_normal with q too")
-    mean, sd = (
-        FLOAT32.check(f"{key}.mu", given.get("mu", 0)),
-        Number(1e-12, 1e38).check(f"{key}.sigma", given.get("sigma", 1)),
-    )
+    mean = FLOAT32.check(f"{key}.mu", given.get("mu", 0))
+    sd = Number(1e-12, 1e38).check(f"{key}.sigma", given.get("sigma", 1))
     if not allowed.low <= mean <= allowed.high:
         raise refusal(f"{key}.mu", mean, str(allowed))
     step = Number(1 if allowed.integer else 1e-12, 1e38, allowed.integer).check(f"{key}.q", given.get("q", 1))
@@ -100,7 +102,10 @@ def _read_normal(key: str, given: Mapping[str, Any], allowed: Number, on_grid: b
 
 
 def _read_steps(key: str, given: Mapping[str, Any], span: Range) -> Steps:
-    """`step` counts from min, as in Optuna. `q` takes multiples of itself, as in W&B, where it is 1 unless given."""
+    """Read a range with steps.
+
+    `step` counts from min, as in Optuna. `q` takes multiples of itself, as in W&B, where it is 1 unless given.
+    """
     if "count" in given or ("step" in given and "q" in given) or span.scale == "log_complement":
         raise refusal(key, given, "a linear or log range with only one of count, step and q")
     name = "step" if "step" in given else "q"

@@ -46,12 +46,15 @@ def public_text(text: str, typed: Any, public: Any, withheld: Mapping[str, Any])
         scalars = list(scalars_in(text))
     except (yaml.YAMLError, InputError):  # it is read only once `parse` has mended its tabs or its spaces
         return None
-    pieces, position = [], 0
+    pieces = []
+    position = 0
     for start, stop, value, is_key in scalars:
         pieces.append(_without_secrets_in_comments(text[position:start], secrets))
-        source, position = text[start:stop], stop
+        source = text[start:stop]
+        position = stop
         if value in changes and not (is_key and value in withheld.values()):
-            source = _spelt(changes[value]) + "\n" * source.endswith("\n")  # a block takes in its line's end
+            ending = "\n" if source.endswith("\n") else ""  # a block takes in its line's end
+            source = _spelt(changes[value]) + ending
         pieces.append(source)
     rewritten = "".join([*pieces, _without_secrets_in_comments(text[position:], secrets)])
     try:
@@ -65,12 +68,12 @@ def public_text(text: str, typed: Any, public: Any, withheld: Mapping[str, Any])
 
 
 def _without_secrets_in_comments(gap: str, secrets: Secrets) -> str:
-    """A comment often holds a line that was in use before, with an older secret."""
+    """Hide the secrets in comments, which often hold a line that was in use before, with an older secret."""
     return re.sub(r"#.*", lambda comment: SAID_IN_WORDS.sub(r"\1***", secrets.hide(comment[0])), gap)
 
 
 def public_file(text: str) -> str:
-    """For a sweep file that lies in a results folder, which may be the user's own. Raises InputError."""
+    """Return a results folder's sweep file, which may be the user's own, without secrets. Raises InputError."""
     typed = parse(text, "the sweep")[0]
     public, withheld = withhold(typed)
     return public_text(text, typed, public, withheld) or yaml.safe_dump(public, sort_keys=False)

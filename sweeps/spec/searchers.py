@@ -13,16 +13,18 @@ def names_searcher(given: Any) -> bool:
 
 
 def read_searcher(given: Any, folder: Path) -> tuple[Any, Any]:
-    """The searcher, and the method as a sweep file would write it."""
+    """Return the searcher, and the method as a sweep file would write it."""
     from ray.tune.search import Searcher
 
     searcher = given
     written: Any = f"<{type(given).__name__}>"
     if isinstance(given, Mapping):
-        if list(given) != ["python"] or not isinstance(reference := given["python"], str):
+        reference = given.get("python")
+        if list(given) != ["python"] or not isinstance(reference, str):
             raise refusal("method", given, "a name, or {python: module:function}")
+        written = dict(given)
         with fresh_imports(folder):
-            searcher, written = find_in_module("method.python", reference, folder, "search:make"), dict(given)
+            searcher = find_in_module("method.python", reference, folder, "search:make")
             with reporting_errors(f"method.python is {reference!r}", folder):
                 searcher = searcher() if callable(searcher) else searcher
     if not isinstance(searcher, Searcher):

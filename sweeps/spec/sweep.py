@@ -31,6 +31,7 @@ from sweeps.spec.tune_spaces import sampling_function
 
 MOST_TPE_SAMPLES = 5_000  # beyond this Optuna takes longer than the training
 MOST_ENVIRONMENTS = 100
+DEFAULT_RUNS = 99  # with their parent, they fill one page of MLflow's UI
 
 # The keys that hold one value: what each may be, and its default.
 SCALARS: dict[str, tuple[Number | Choice, Any]] = {
@@ -82,19 +83,11 @@ class Sweep(SearchOptions):
     @property
     def reads_files(self) -> bool:
         """Whether it names a file or a module, which is looked for beside the sweep file."""
-        sources = [(key, value) for env in self.environments for key, value in check_keys(env).items()]
-        has_learners = any(each.digest for each in self.declared.algorithms.values())
-        names_module = isinstance(self.written_method, Mapping) or any(
-            isinstance(each, str | os.PathLike) for each in self.baselines.values()
-        )
         return (
-            has_learners
-            or names_module
-            or any(
-                isinstance(value, str | os.PathLike)
-                and (key in ("file", "python") or (key == "id" and ":" in str(value)) or str(value).endswith(".npy"))
-                for key, value in sources
-            )
+            any(algorithm.digest for algorithm in self.declared.algorithms.values())
+            or isinstance(self.written_method, Mapping)
+            or any(isinstance(baseline, str | os.PathLike) for baseline in self.baselines.values())
+            or any(_names_file(key, value) for env in self.environments for key, value in check_keys(env).items())
         )
 
     def protocol_options(self) -> dict[str, Any]:
@@ -104,23 +97,34 @@ class Sweep(SearchOptions):
         return replace(axis, values=self.declared[name].as_given(axis.values)) if isinstance(axis, Values) else axis
 
     def written(self) -> dict[str, Any]:
-        """As a sweep file with every default filled in."""
-        blocks = [{name: self._as_given(name, axis).written() for name, axis in block.items()} for block in self.blocks]
-        for block, computed in zip(blocks, self.computed, strict=True):
-            block |= dict.fromkeys(computed, "<sample_from>")
+        """Return it as a sweep file with every default filled in."""
+        blocks = []
+        for block, computed in zip(self.blocks, self.computed, strict=True):
+            axes = {name: self._as_given(name, axis).written() for name, axis in block.items()}
+            blocks.append(axes | dict.fromkeys(computed, "<sample_from>"))
         environments = [_plain(_without_table(env)) for env in self.environments]
-        return {
+        written = {
             "name": self.name,
             "env": environments if len(environments) > 1 else environments[0],
             **{key: getattr(self, key) for key in SCALARS if getattr(self, key) is not None},
             "method": self.written_method,
             "halving": "seeds" if self.halving else False,
-            "confirm": self.confirm is not None and (self.confirm or True),
+            "confirm": self.confirm if self.confirm else self.confirm is not None,  # the counts, or else on or off
             "parameters": blocks if len(blocks) > 1 else blocks[0],
             "track": {"runs": self.track_runs},
-            **({"group_by": list(self.group_by)} if self.group_by else {}),
-            **({"baselines": {name: _named(each) for name, each in self.baselines.items()}} if self.baselines else {}),
         }
+        if self.group_by:
+            written["group_by"] = list(self.group_by)
+        if self.baselines:
+            written["baselines"] = {name: _named(baseline) for name, baseline in self.baselines.items()}
+        return written
+
+
+def _names_file(key: str, value: Any) -> bool:
+    """Say whether this key of an environment names a file or a module."""
+    if not isinstance(value, str | os.PathLike):
+        return False
+    return key in ("file", "python") or (key == "id" and ":" in str(value)) or str(value).endswith(".npy")
 
 
 def _named(policy: Any) -> str:
@@ -128,26 +132,27 @@ def _named(policy: Any) -> str:
 
 
 def _without_table(env: Any) -> Any:
-    """`P` is named as any other object is, since JSON would turn its states into text."""
+    """Return the environment with any `P` only named, as other objects are: JSON would turn its states into text."""
     if is_bare_table(env):
         return f"<{type(env).__name__}>"
     return {**env, "python": _without_table(env["python"])} if isinstance(env, Mapping) and "python" in env else env
 
 
 def _plain(value: Any) -> Any:
-    """For JSON. An object given from Python is only named: the folder keeps its table."""
+    """Return the value fit for JSON. An object given from Python is only named: the folder keeps its table."""
     value = value.tolist() if hasattr(value, "tolist") else value
     value = os.fspath(value) if isinstance(value, os.PathLike) else value
     if isinstance(value, Mapping):
-        return {str(key): _plain(each) for key, each in value.items()}
+        return {str(key): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(each) for each in value]
+        return [_plain(item) for item in value]
     return value if value is None or isinstance(value, str | int | float) else f"<{type(value).__name__}>"
 
 
 def read_sweep(document: Document) -> Sweep:
-    """Refuses a file with every problem that it has, so that they can all be mended at once."""
-    values, found = document.values, dict[str, Any](searcher=None)
+    """Check a sweep. It is refused with every problem that it has, so that they can all be mended at once."""
+    values = document.values
+    found: dict[str, Any] = {"searcher": None}
     for key in values:
         with document.at(key):
             if key not in KEYS:
@@ -170,15 +175,17 @@ def read_sweep(document: Document) -> Sweep:
         found["environments"] = _read_environments(values.get("env"))
     with document.at("track"):
         track = read_options("track", values.get("track", {}), ("runs",))
-        found["track_runs"] = read_runs("track.runs", track.get("runs", 99))
+        found["track_runs"] = read_runs("track.runs", track.get("runs", DEFAULT_RUNS))
     with document.at("parameters"):
         learners = UserLearners(document.folder)
         blocks = _with_learners_named(values.get("parameters"), learners)
         listed = blocks if isinstance(blocks, list) else [blocks]
-        names = [name for each in listed if isinstance(each, Mapping) for name in each]
-        found["declared"], found["learner_caveats"] = learners.declarations(names), learners.caveats
+        names = [name for block in listed if isinstance(block, Mapping) for name in block]
+        found["declared"] = learners.declarations(names)
+        found["learner_caveats"] = learners.caveats
         read = _read_blocks(document, blocks, found["declared"], found.get("method") == "grid")
-        found["blocks"], found["computed"] = [block for block, _ in read], [computed for _, computed in read]
+        found["blocks"] = [block for block, _ in read]
+        found["computed"] = [computed for _, computed in read]
     with document.at("group_by"):
         found["group_by"] = _read_group_by(values.get("group_by"), found.get("declared"))
     with document.at("baselines"):
@@ -187,7 +194,8 @@ def read_sweep(document: Document) -> Sweep:
         # An id is quick to try. Any other environment is built only from a file with no problem.
         for env in found.get("environments", ()):
             with document.at("env"):
-                if isinstance(name := check_keys(env).get("id"), str) and ":" not in name:
+                name = check_keys(env).get("id")
+                if isinstance(name, str) and ":" not in name:
                     document.variables.load_environment(env, document.folder)
     document.refuse_problems()
     found.setdefault("written_method", found["method"])
@@ -205,7 +213,7 @@ def _read_scalar(key: str, values: Mapping[str, Any]) -> Any:
 
 
 def _read_metric(given: Any) -> str:
-    """A name, or W&B's {name, goal}. Each metric has its own direction, which a goal must agree with."""
+    """Read a name, or W&B's {name, goal}. Each metric has its own direction, which a goal must agree with."""
     options = read_options("metric", given, ("name", "goal")) if isinstance(given, Mapping) else {"name": given}
     with equivalents.suggesting("metric", options.get("name")):
         name = SCALARS["metric"][0].check("metric", options.get("name"))
@@ -216,8 +224,9 @@ def _read_metric(given: Any) -> str:
 
 
 def _check_together(document: Document, found: Mapping[str, Any]) -> None:
-    """Keys that depend on each other. One that is missing from `found` has been refused already."""
-    method, samples = found.get("method"), found.get("samples")
+    """Check the keys that depend on each other. One that is missing from `found` has been refused already."""
+    method = found.get("method")
+    samples = found.get("samples")
     with document.at("episodes"):
         if "steps" in found and "episodes" in found and (found["steps"] is None) == (found["episodes"] is None):
             given = "both are given" if found["steps"] else "neither is given"
@@ -237,12 +246,15 @@ def _check_together(document: Document, found: Mapping[str, Any]) -> None:
 
 
 def _read_group_by(given: Any, declared: Declarations | None) -> tuple[str, ...]:
-    """`declared` is None where the parameters have been refused already."""
-    names = list(given) if isinstance(given, list | tuple) else [] if given is None else [given]
-    for name in names if declared else ():
-        if not isinstance(name, str) or name not in ("env", *(declared or ())):
-            raise InputError(f"group_by: {unknown('parameter', name, ['env', *(declared or ())], ALIASES)}")
-    return tuple(dict.fromkeys(names)) if declared else ()
+    """Read the names to group by. `declared` is None where the parameters have been refused already."""
+    if given is None or declared is None:
+        return ()
+    names = given if isinstance(given, list | tuple) else [given]
+    known = ["env", *declared]
+    for name in names:
+        if not isinstance(name, str) or name not in known:
+            raise InputError(f"group_by: {unknown('parameter', name, known, ALIASES)}")
+    return tuple(dict.fromkeys(names))
 
 
 def _read_halving(given: Any) -> bool:
@@ -267,7 +279,7 @@ def _read_environments(given: Any) -> list[Any]:
 
 
 def _with_learners_named(given: Any, learners: UserLearners) -> Any:
-    """The user's learners are loaded first, since they say which other parameters there are."""
+    """Load the user's learners, and name them. They come first, since they say which other parameters there are."""
     if isinstance(given, list):
         return [_with_learners_named(block, learners) for block in given]
     return learners.named_in(given) if isinstance(given, Mapping) else given
@@ -278,7 +290,7 @@ def _read_blocks(document: Document, given: Any, declared: Declarations, on_grid
         return [_read_block(document, ("parameters",), given, declared, on_grid)]
     if not 0 < len(given) <= MOST_BLOCKS:
         raise refusal("parameters", given, f"a block, or a list of 1 to {MOST_BLOCKS:,}")
-    return [_read_block(document, ("parameters", at), each, declared, on_grid) for at, each in enumerate(given)]
+    return [_read_block(document, ("parameters", at), block, declared, on_grid) for at, block in enumerate(given)]
 
 
 def _read_confirm(given: Any) -> dict[str, int] | None:
@@ -312,7 +324,8 @@ def _read_block(
 ) -> tuple[Block, Computed]:
     if not isinstance(given, Mapping | None):
         raise refusal("parameters", given, "a mapping from names to values, lists or ranges")
-    block, computed = {}, {}
+    block = {}
+    computed = {}
     for name, values in (given or {}).items():
         with document.at(*path, name):
             equivalents.refuse_misplaced(name, KEYS)

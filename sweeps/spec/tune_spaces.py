@@ -7,12 +7,12 @@ from gpu_core import InputError
 
 
 def _is_tunes(given: Any) -> bool:
-    """Ray need not be imported to tell."""
+    """Say whether it is one of Tune's objects, without importing Ray."""
     return type(given).__module__.startswith("ray.tune")
 
 
 def sampling_function(given: Any) -> Callable[[dict[str, Any]], Any] | None:
-    """For a `sample_from`, what gives its value from a setting's other values."""
+    """Return the function by which a `sample_from` gives its value from a setting's other values, or else None."""
     if not _is_tunes(given):
         return None
     from ray.tune.search import sample
@@ -21,20 +21,23 @@ def sampling_function(given: Any) -> Callable[[dict[str, Any]], Any] | None:
 
 
 def from_tune(key: str, given: Any) -> Any:
-    """Anything that is not one of Tune's is returned as it is."""
+    """Return one of Tune's spaces as a sweep file would write it, and anything else as it is."""
     if not _is_tunes(given):
         return given
     from ray.tune.search import sample
 
     if isinstance(given, sample.Categorical):
         return list(given.categories)
-    sampler, step = given.get_sampler() if isinstance(given, sample.Domain) else None, None
+    sampler = given.get_sampler() if isinstance(given, sample.Domain) else None
+    step = None
     if isinstance(sampler, sample.Quantized):
-        sampler, step = sampler.get_sampler(), sampler.q
+        step = sampler.q
+        sampler = sampler.get_sampler()
     if isinstance(sampler, sample.Normal):
         kind = {"distribution": "normal"} if step is None else {"distribution": "q_normal", "q": step}
         return kind | {"mu": sampler.mean, "sigma": sampler.sd}
-    is_integer, is_logarithmic = isinstance(given, sample.Integer), isinstance(sampler, sample.LogUniform)
+    is_integer = isinstance(given, sample.Integer)
+    is_logarithmic = isinstance(sampler, sample.LogUniform)
     if not isinstance(given, sample.Float | sample.Integer) or not (
         is_logarithmic or isinstance(sampler, sample.Uniform)
     ):
@@ -44,8 +47,9 @@ def from_tune(key: str, given: Any) -> Any:
             "tune.grid_search, tune.sample_from."
         )
     scale = "log" if is_logarithmic else "linear"
-    # Tune leaves out the upper bound of whole numbers, unless they have a q above 1.
-    bounds = {"min": given.lower, "max": given.upper - (is_integer and step in (None, 1))}
+    bounds = {"min": given.lower, "max": given.upper}
+    if is_integer and step in (None, 1):  # Tune leaves out the upper bound of these
+        bounds["max"] -= 1
     if step is not None:
         return bounds | {"scale": scale, "q": step}
     return bounds | ({"distribution": "int_uniform"} if is_integer and not is_logarithmic else {"scale": scale})

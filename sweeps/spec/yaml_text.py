@@ -17,10 +17,8 @@ DEEPEST = 32
 SURROGATES = re.compile(r"\\\\|(\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2})")
 # YAML would take the braces of ${env:NAME} for a mapping's. While it reads, they are characters that no text has.
 REFERENCE = re.compile(r"\$\{env:[^{}\n]*\}")
-AS_PLAIN, AS_TYPED = (
-    str.maketrans("{:},", "\ufdd0\ufdd1\ufdd2\ufdd3"),
-    str.maketrans("\ufdd0\ufdd1\ufdd2\ufdd3", "{:},"),
-)
+AS_PLAIN = str.maketrans("{:},", "\ufdd0\ufdd1\ufdd2\ufdd3")
+AS_TYPED = str.maketrans("\ufdd0\ufdd1\ufdd2\ufdd3", "{:},")
 
 Lines = dict[tuple[Any, ...], int]
 _Base: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -69,9 +67,11 @@ def parse(text: str, origin: str) -> tuple[Any, Lines]:
         text = text.replace("\t", " ")  # JSON may be indented with tabs
         text = SURROGATES.sub(lambda match: json.loads(f'"{match[0]}"') if match[1] else match[0], text)
     try:
-        _check_size(plain := _with_plain_references(text), origin)
+        plain = _with_plain_references(text)
+        _check_size(plain, origin)
         loader = Loader(plain)
-        root, lines = loader.get_single_node(), Lines()
+        root = loader.get_single_node()
+        lines = Lines()
         if root is None:
             return None, lines
         _note_lines(root, (), lines, origin)
@@ -98,12 +98,14 @@ def parse(text: str, origin: str) -> tuple[Any, Lines]:
 
 def _check_size(text: str, origin: str) -> None:
     """Count the items as if aliases were written out, before anything is built."""
-    count, sizes = 0, dict[str | None, int]()
+    count = 0
+    sizes: dict[str | None, int] = {}
     opened: list[tuple[str | None, int]] = []
     for event in yaml.parse(text, Loader):
         if isinstance(event, yaml.AliasEvent):
             # An alias inside its own anchor has no size yet, and would expand for ever.
-            count += sizes.get(event.anchor, MOST_ITEMS + 1 if any(event.anchor == a for a, _ in opened) else 1)
+            is_inside_anchor = any(event.anchor == anchor for anchor, _ in opened)
+            count += sizes.get(event.anchor, MOST_ITEMS + 1 if is_inside_anchor else 1)
         elif isinstance(event, yaml.CollectionStartEvent):
             opened.append((event.anchor, count))
             count += 1
@@ -128,7 +130,8 @@ def _note_lines(node: yaml.Node, path: tuple[Any, ...], lines: Lines, origin: st
                 _note_lines(item, (*path, index), lines, origin)
     elif isinstance(node, yaml.MappingNode):
         for key, value in node.value:
-            here, line = (*path, str(key.value)), key.start_mark.line + 1
+            here = (*path, str(key.value))
+            line = key.start_mark.line + 1
             if here in lines:
                 raise InputError(f"{origin}, line {line}: {here[-1]} is given twice, first on line {lines[here]}.")
             lines[here] = line

@@ -10,11 +10,12 @@ from sweeps.errors import AuditError
 
 # For the whole sweep. The budget is in steps, so that the summary is the same each time: about a second's worth.
 # The clock is only a guard against a very slow class.
-STEPS, MOST_SECONDS = 8_000, 5
+STEPS = 8_000
+MOST_SECONDS = 5
 
 
 def audit(environments: Sequence[Environment], agents: Sequence[Sequence[Agent]]) -> list[dict[str, Any] | None]:
-    """Each environment's `audit`, for the summary. `agents` has those of the winners in each. Raises AuditError."""
+    """Return each environment's `audit`, for the summary, or raise AuditError. `agents` has the winners' in each."""
     pairs = list(zip(environments, agents, strict=True))
     total = sum(len(own) for environment, own in pairs if environment.has_class_to_compare)
     audits = []

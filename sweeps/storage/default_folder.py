@@ -70,7 +70,8 @@ def _job_folder(plan: Plan, reservation: ExitStack, say: Say) -> Folder:
             return folder
     refused = []
     for folder in numbered_folders(root, plan):
-        if not (reason := _reserve(folder, plan, reservation)):
+        reason = _reserve(folder, plan, reservation)
+        if not reason:
             break
         refused.append(Refused(folder, reason))
     _explain(folder, refused, say)
@@ -133,7 +134,9 @@ def _why_not(folder: Folder, plan: Plan) -> str | None:
     if obstacle := obstacle_in(folder, protocol_of(plan)):
         return obstacle
     earlier = _earlier_summary(folder)
-    if earlier and (lost := what_would_be_lost(folder, earlier, plan)):
+    if earlier is None:
+        return None
+    if lost := what_would_be_lost(folder, earlier, plan):
         return f"holds a sweep that this one does not widen: {lost}"
     return None
 
@@ -146,7 +149,7 @@ def _usable_packs(source: Folder, plan: Plan) -> list[Path]:
 
 
 def _copy_packs(sources: list[Folder], target: Folder, plan: Plan) -> None:
-    """An agent's result depends only on its protocol, setting, phase and seed, so any sweep's serves."""
+    """Copy the packs that the plan can use. A result depends only on its protocol, setting, phase and seed."""
     for source in sources:
         if packs := _usable_packs(source, plan):
             with locked(target):

@@ -11,7 +11,7 @@ DEFAULT_KEY = "default_protocol"
 
 
 def scoring_record(environment: Environment) -> dict[str, Any]:
-    """Its protocol, for the folder's; and where its horizon may grow, the protocol that it began with."""
+    """Return its protocol, for the folder's; and where its horizon may grow, the protocol that it began with."""
     record = asdict(environment.protocol)
     if environment.may_lengthen:
         record[DEFAULT_KEY] = asdict(environment.default_protocol or environment.protocol)
@@ -19,7 +19,7 @@ def scoring_record(environment: Environment) -> dict[str, Any]:
 
 
 def comparable(stored: dict[str, Any], wanted: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Two environments' records, as they are to be compared. A sweep that gives no horizon takes the folder's."""
+    """Return two environments' records as they compare. A sweep that gives no horizon takes the folder's."""
     if DEFAULT_KEY not in wanted:
         return stored, wanted
     return _as_it_began(stored), _as_it_began(wanted)
@@ -36,7 +36,7 @@ def _stored_horizons(folder: Folder) -> list[int]:
 
 
 def recorded_horizons(folder: Folder, plan: Plan) -> dict[int, int]:
-    """By environment, those of the plan's folder that are longer than the plan's own."""
+    """Return the folder's horizons that are longer than the plan's own, by an environment's index."""
     return {
         index: horizon
         for index, horizon in enumerate(_stored_horizons(folder))

@@ -35,7 +35,8 @@ def _generation(name: str) -> int:
 
 class Lease:
     def __init__(self, mirror: Mirror) -> None:
-        self.mirror, self.place = mirror, mirror.key(mirror.folder.store)
+        self.mirror = mirror
+        self.place = mirror.key(mirror.folder.store)
         self.name = ""
         self.confirmed = 0.0  # by the wall clock, which goes on while a machine sleeps
         self.is_lost = False
@@ -43,7 +44,7 @@ class Lease:
 
     @contextmanager
     def held(self, say: Callable[[str], None]) -> Iterator[None]:
-        """Raises InputError where a live sweep has the address. `say` is told of any wait."""
+        """Hold the address, or raise InputError where a live sweep has it. `say` is told of any wait."""
         beside = self.mirror.folder.path.parent
         beside.mkdir(parents=True, exist_ok=True)
         lock = filelock.FileLock(beside / ".lock", blocking=False)
@@ -68,7 +69,7 @@ class Lease:
         )
 
     def _owner(self) -> str:
-        """It is the same for each sweep that works in this local folder, and only one can at a time."""
+        """Return a name that is the same for each sweep that works in this local folder, as only one can at a time."""
         path = self.mirror.folder.path.parent / ".owner"
         if not path.exists():
             path.write_text(uuid.uuid4().hex)
@@ -111,10 +112,12 @@ class Lease:
             return {name: claims[name] for name in claims if _generation(name) >= 0 and not name.endswith(owner)}
 
         claims = self._list()
-        if not (first := of_others(claims)):
+        first = of_others(claims)
+        if not first:
             return claims
         # The store's clock may differ from this machine's.
-        self._write(clock := f"{CLAIM_PREFIX}clock-{owner}")
+        clock = f"{CLAIM_PREFIX}clock-{owner}"
+        self._write(clock)
         now = self._list().get(clock, max(first.values()))
         self._remove(clock)
         remaining = min(LAPSE_SECONDS, max(first.values()) + LAPSE_SECONDS - now)
@@ -136,7 +139,7 @@ class Lease:
         return not self.is_lost
 
     def _renew(self) -> None:
-        """It looks first, so as not to revive a claim that was taken over, and after, in case that has just begun."""
+        # It looks first, so as not to revive a claim that was taken over, and after, in case that has just begun.
         started = time.time()
         if self._is_held() and not self.ending.is_set():
             self._write(self.name)
@@ -150,7 +153,10 @@ class Lease:
         self._remove(self.name)
 
     def confirm(self, afresh: bool = False) -> None:
-        """Call it before each write. Unless `afresh`, it asks the store only where the claim may be about to lapse."""
+        """Raise OSError if the claim is lost. Call it before each write.
+
+        Unless `afresh`, it asks the store only where the claim may be about to lapse.
+        """
         if not self.is_lost and (afresh or not 0 <= time.time() - self.confirmed < LAPSE_SECONDS / 2):
             self._renew()
         if self.is_lost:

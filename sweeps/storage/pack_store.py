@@ -17,8 +17,16 @@ from sweeps.execution.packing import Pack, seed_blocks
 from sweeps.search.settings import Settings
 
 
+class Covering(NamedTuple):
+    """A stored pack that holds some of the wanted settings."""
+
+    stored: PackFile
+    there: Array  # their rows in it
+    rows: Array  # and among the wanted
+
+
 class PackStore:
-    """Each pack has the label of the protocol that it was trained under, and is not read under any other.
+    """A folder's packs. Each has the label of the protocol that it was trained under, and is read under no other.
 
     Args:
         folder: Where the packs are.
@@ -32,11 +40,15 @@ class PackStore:
         changed: Callable[[Path], None] = lambda path: None,
         protocol: Mapping[str, Any] | None = None,
     ) -> None:
-        self.folder, self.changed = folder, changed
-        self.protocol = protocol or (folder.read_protocol() if folder.protocol.exists() else {})
+        self.folder = folder
+        self.changed = changed
+        if not protocol and folder.protocol.exists():
+            protocol = folder.read_protocol()
+        self.protocol = protocol or {}
         self.labels = _labels_of(self.protocol)
         self.damaged: list[Path] = []
-        self.packs, self.checkpoints = self._open(folder.packs), self._open(folder.checkpoints)
+        self.packs = self._open(folder.packs)
+        self.checkpoints = self._open(folder.checkpoints)
 
     def _open(self, place: Path) -> dict[Path, PackFile]:
         found = {}
@@ -57,8 +69,10 @@ class PackStore:
         return PackStore(Folder(self.folder.retraining), self.changed, self.protocol)
 
     def _file_for(self, place: Path, pack: Pack, device: str) -> PackFile:
-        agents = pack.environment, pack.phase, pack.seeds, pack.settings.ids
-        return PackFile.new(place, *agents, device, NETWORK_VERSION, self.labels.get(pack.environment, ""))
+        label = self.labels.get(pack.environment, "")
+        return PackFile.new(
+            place, pack.environment, pack.phase, pack.seeds, pack.settings.ids, device, NETWORK_VERSION, label
+        )
 
     def add(self, pack: Pack, result: Training) -> None:
         stored = self._file_for(self.folder.packs, pack, result.device)
@@ -88,43 +102,45 @@ class PackStore:
         self.changed(path)
 
     def under_way(self, wanted: Pack) -> Iterator[tuple[PackFile, Pack]]:
-        """The checkpoints that hold only wanted agents, each as a pack with its state."""
+        """Yield the checkpoints that hold only wanted agents, each with the pack that has its state."""
         for saved in list(self.checkpoints.values()):
-            if _is_alike(saved, wanted) and saved.seeds[-1] in wanted.seeds:
-                order = np.argsort(wanted.settings.ids)
-                if np.isin(saved.ids, wanted.settings.ids).all():
-                    settings = wanted.settings[order[np.searchsorted(wanted.settings.ids[order], saved.ids)]]
-                    pack = replace(wanted, settings=settings, seeds=saved.seeds)
-                    if any(self._cover(pack)):
-                        self.remove_checkpoint(saved.path)  # the driver was killed just as it finished
-                    else:
-                        yield saved, replace(pack, state=saved.state())
+            if not (_is_within(saved, wanted) and np.isin(saved.ids, wanted.settings.ids).all()):
+                continue
+            order = np.argsort(wanted.settings.ids)
+            rows = order[np.searchsorted(wanted.settings.ids[order], saved.ids)]
+            pack = replace(wanted, settings=wanted.settings[rows], seeds=saved.seeds)
+            if any(self._cover(pack)):
+                self.remove_checkpoint(saved.path)  # the driver was killed just as it finished
+            else:
+                yield saved, replace(pack, state=saved.state())
 
-    def _cover(self, wanted: Pack, also: Sequence[PackFile] = ()) -> Iterator[tuple[PackFile, Array, Array]]:
-        """Stored packs that hold wanted agents, none twice, in order of seeds: the rows there, and in `wanted`.
-
-        Curves are stored for a whole range of seeds, so a range serves only where all of it is wanted.
-        """
+    def _cover(self, wanted: Pack, also: Sequence[PackFile] = ()) -> Iterator[Covering]:
+        """Yield the stored packs that hold wanted agents, none twice, in the order of their seeds."""
         order = np.argsort(wanted.settings.ids)
-        ids, reached = wanted.settings.ids[order], np.zeros(len(order), np.int64)
-        for stored in sorted([*self.packs.values(), *also], key=lambda each: (each.seeds.start, -each.seeds.stop)):
-            if _is_alike(stored, wanted) and stored.seeds[-1] in wanted.seeds:
-                found = np.minimum(np.searchsorted(ids, stored.ids), len(ids) - 1)
-                serves = (ids[found] == stored.ids) & (reached[found] <= stored.seeds.start)
-                if stored.network_version != NETWORK_VERSION:  # left by a sweep that wrote no results
-                    serves &= ~wanted.settings.columns.is_network[order[found]]
-                there = np.flatnonzero(serves)
-                if len(there):
-                    reached[found[there]] = stored.seeds.stop
-                    yield stored, there, order[found[there]]
+        ids = wanted.settings.ids[order]
+        reached = np.zeros(len(order), np.int64)  # for each of those, the first seed that is not yet covered
+        for stored in sorted([*self.packs.values(), *also], key=lambda file: (file.seeds.start, -file.seeds.stop)):
+            if not _is_within(stored, wanted):
+                continue
+            found = np.minimum(np.searchsorted(ids, stored.ids), len(ids) - 1)
+            serves = (ids[found] == stored.ids) & (reached[found] <= stored.seeds.start)
+            if stored.network_version != NETWORK_VERSION:  # left by a sweep that wrote no results
+                serves &= ~wanted.settings.columns.is_network[order[found]]
+            there = np.flatnonzero(serves)
+            if len(there):
+                reached[found[there]] = stored.seeds.stop
+                yield Covering(stored, there, order[found[there]])
 
     def missing(self, wanted: Pack, under_way: Sequence[PackFile] = ()) -> list[Pack]:
+        """Return the wanted agents that are neither stored nor under way, as a pack for each block of seeds."""
         reached = np.zeros(len(wanted.settings), np.int64)
         gaps: dict[range, list[Array]] = {}
 
         def note_gaps(rows: Array, stop: int) -> None:
             for start in np.unique(reached[rows]).tolist():
-                for block in seed_blocks(range(start, stop), wanted.seeds) if start < stop else ():
+                if start >= stop:
+                    continue
+                for block in seed_blocks(range(start, stop), wanted.seeds):
                     gaps.setdefault(block, []).append(rows[reached[rows] == start])
 
         for stored, _, rows in self._cover(wanted, under_way):
@@ -137,7 +153,7 @@ class PackStore:
         ]
 
     def agents(self, wanted: Pack, names: Sequence[str]) -> dict[str, Array]:
-        """Columns shaped [setting, seed]. Nothing may be missing."""
+        """Return the named columns, shaped [setting, seed]. No agent may be missing."""
         columns: dict[str, Array] = {}
         for stored, there, rows in self._cover(wanted):
             for name, values in stored.agents(names).items():
@@ -147,27 +163,32 @@ class PackStore:
         return columns
 
     def finished(self, wanted: Pack, name: str) -> Iterator[tuple[Settings, Array]]:
-        """For each stored pack, its wanted settings and their column [setting, seed]. Others may be missing."""
+        """Yield each stored pack's wanted settings, and their column [setting, seed]. Others may be missing."""
         for stored, there, rows in self._cover(wanted):
             yield wanted.settings[rows], stored.agents([name])[name][there]
 
     def q_tables(self, wanted: Pack, seeds: int) -> Array | None:
-        """Of one setting's first seeds, [seed, state, action]. None where its packs did not keep so many."""
-        parts: list[Array] = []
+        """Return one setting's first Q-tables, [seed, state, action], or None where its packs did not keep so many."""
+        parts = []
+        found = 0
         for stored, [there], _ in self._cover(wanted):
-            if stored.seeds.start == sum(map(len, parts)) < seeds and (q := stored.q_tables()) is not None:
+            if found >= seeds or stored.seeds.start != found:
+                continue
+            q = stored.q_tables()
+            if q is not None:
                 parts.append(q[there])
-        return np.concatenate(parts)[:seeds] if sum(map(len, parts)) >= seeds else None
+                found += len(q[there])
+        return np.concatenate(parts)[:seeds] if found >= seeds else None
 
     def curve(self, wanted: Pack, name: str) -> Curve:
-        """Nothing may be missing."""
+        """Return one curve of each setting, over all the wanted seeds. No agent may be missing."""
         return _pooled(list(self._cover(wanted)), wanted.seeds, name).curve
 
     def overflows(self, wanted: Pack) -> set[str]:
         return {line for stored, _, _ in self._cover(wanted) for line in stored.overflows()}
 
     def on_gpu(self, wanted: Pack) -> Array:
-        """[setting, seed]."""
+        """Say of each agent, [setting, seed], whether a GPU trained it."""
         found = np.zeros((len(wanted.settings), len(wanted.seeds)), bool)
         for stored, _, rows in self._cover(wanted):
             found[rows, stored.seeds.start : stored.seeds.stop] = stored.device == "cuda"
@@ -188,36 +209,51 @@ def _is_alike(stored: PackFile, other: Pack | PackFile) -> bool:
     return (stored.environment, stored.phase) == (other.environment, other.phase)
 
 
+def _is_within(stored: PackFile, wanted: Pack) -> bool:
+    """Say whether all its seeds are wanted. Its curves are of the whole range, so only then does it serve."""
+    return _is_alike(stored, wanted) and stored.seeds[-1] in wanted.seeds
+
+
 class SomeCurves(NamedTuple):
     rows: Array  # of the wanted settings, in order
     curve: Curve
 
 
-def _pooled(cover: list[tuple[PackFile, Array, Array]], seeds: range, name: str) -> SomeCurves:
-    """Over the packs that begin among these seeds, in the order in which one pack would have pooled them."""
-    if len({stored.seeds.start for stored, _, _ in cover}) == 1:  # so they hold different settings
-        rows = np.sort(np.concatenate([rows for _, _, rows in cover]))
-        whole = None
-        for stored, there, its_rows in cover:
-            fields = stored.curve(name)
-            whole = whole or _blank(fields["x"], len(rows))
-            for field in Curve._fields[1:]:
-                getattr(whole, field)[np.searchsorted(rows, its_rows)] = fields[field][there]
-        assert whole
-        return SomeCurves(rows, whole)
-    halves = [(half, [each for each in cover if each[0].seeds.start in half]) for half in seed_halves(seeds)]
-    parts = [_pooled(packs, half, name) for half, packs in halves if packs]
+def _pooled(cover: list[Covering], seeds: range, name: str) -> SomeCurves:
+    """Pool the curves of the packs that begin among these seeds, in the order in which one pack would have."""
+    if len({covering.stored.seeds.start for covering in cover}) == 1:
+        return _side_by_side(cover, name)
+    parts = []
+    for half in seed_halves(seeds):
+        within = [covering for covering in cover if covering.stored.seeds.start in half]
+        if within:
+            parts.append(_pooled(within, half, name))
     return _joined(*parts) if len(parts) == 2 else parts[0]
 
 
+def _side_by_side(cover: list[Covering], name: str) -> SomeCurves:
+    """Gather the curves of packs that begin at one seed, and so hold different settings."""
+    rows = np.sort(np.concatenate([covering.rows for covering in cover]))
+    whole = None
+    for stored, there, its_rows in cover:
+        fields = stored.curve(name)
+        if whole is None:
+            whole = _blank(fields["x"], len(rows))
+        for field in Curve._fields[1:]:
+            getattr(whole, field)[np.searchsorted(rows, its_rows)] = fields[field][there]
+    assert whole
+    return SomeCurves(rows, whole)
+
+
 def _blank(x: Array, settings: int) -> Curve:
-    """Over no seeds."""
+    """Return curves over no seeds."""
     return Curve(x, *(np.zeros((settings, len(x)), kind) for kind in (np.int32, np.float32, np.float32)))
 
 
 def _joined(left: SomeCurves, right: SomeCurves) -> SomeCurves:
     rows = np.union1d(left.rows, right.rows)
-    whole, at = _blank(left.curve.x, len(rows)), np.searchsorted(rows, right.rows)
+    whole = _blank(left.curve.x, len(rows))
+    at = np.searchsorted(rows, right.rows)
     for values, part in zip(whole[1:], left.curve[1:], strict=True):
         values[np.searchsorted(rows, left.rows)] = part
     pooled = pool_curves(Curve(whole.x, *(values[at] for values in whole[1:])), right.curve)

@@ -20,7 +20,8 @@ class Place:
     """A local folder, which has nothing to be told."""
 
     def __init__(self, folder: Folder) -> None:
-        self.folder, self.name = folder, str(folder.path.absolute())
+        self.folder = folder
+        self.name = str(folder.path.absolute())
 
     def file_changed(self, path: Path) -> None:
         pass
@@ -35,11 +36,14 @@ class GivenUp(Exception):
 
 class MirroredPlace(Place):
     def __init__(self, mirror: Mirror, lease: Lease) -> None:
-        self.folder, self.name, self.mirror, self.lease = mirror.folder, mirror.address, mirror, lease
+        self.folder = mirror.folder
+        self.name = mirror.address
+        self.mirror = mirror
+        self.lease = lease
         self.has_given_up = False
 
     def file_changed(self, path: Path) -> None:
-        """What Ctrl-C keeps from the store stays in the local folder, and the next run from here sends it."""
+        """Send the file to the store. What Ctrl-C keeps back stays here, and the next run from here sends it."""
         if self.has_given_up:
             return
         size = path.stat().st_size if path.exists() else 0
@@ -65,7 +69,7 @@ class MirroredPlace(Place):
 
 @contextmanager
 def open_place(plan: Plan, out: str | Path | None, say: Callable[[str], None]) -> Iterator[Place]:
-    """An address is this sweep's alone until the block ends. `say` is told of any wait for it."""
+    """Give the place for `out`. An address is this sweep's alone until the block ends, and `say` is told of waits."""
     if not is_address(out):
         yield Place(choose_folder(plan, out))
         return

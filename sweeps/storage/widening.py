@@ -58,7 +58,8 @@ def _stored_ids(folder: Folder) -> Array:
 def _lost_settings(folder: Folder, earlier: Mapping[str, Any], plan: Plan) -> str | None:
     if is_same_sweep(earlier, plan) and not any(plan.sweep.computed):  # what a function computes is not written
         return None
-    there, here = earlier["sweep"], plan.sweep.written()
+    there = earlier["sweep"]
+    here = plan.sweep.written()
     planned = _planned_digests(plan)
     for name, digest in digests(earlier).items():
         if planned.get(name, digest) != digest:
@@ -95,7 +96,8 @@ def what_would_be_lost(folder: Folder, earlier: Mapping[str, Any], plan: Plan) -
         earlier: Its summary.
         plan: The sweep that might replace its outputs.
     """
-    there, here = earlier["sweep"], plan.sweep.written()
+    there = earlier["sweep"]
+    here = plan.sweep.written()
     differing = [key for key in RANKING_KEYS if there.get(key) != here.get(key)]
     if here["seeds"] < there["seeds"]:
         differing.append("seeds")

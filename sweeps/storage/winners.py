@@ -8,6 +8,7 @@ import numpy as np
 
 from analysis.format import Folder, WinnerTables, write_best_policy, write_compared_states
 from analysis.statistics import Estimate
+from gpu_core.validation import Array
 from sweeps.environments.base import Agent, Chosen
 from sweeps.execution.packing import Pack
 from sweeps.search.phases import SearchResult
@@ -19,11 +20,15 @@ class Winners:
     def __init__(
         self, folder: Folder, plan: Plan, store: PackStore, tables: Mapping[tuple[str, int], WinnerTables]
     ) -> None:
-        self.folder, self.plan, self.store, self.tables = folder, plan, store, tables
+        self.folder = folder
+        self.plan = plan
+        self.store = store
+        self.tables = tables
+        self.names = [environment.name for environment in plan.environments]
         self.chosen: dict[tuple[str, int], Chosen | None] = {}  # a group's winner is often the sweep's too
         self.saved: list[list[Agent]] = [[] for _ in plan.environments]  # whose policies are to be, by environment
 
-    def _agents(self, searched: SearchResult, index: int, name: str) -> Any:
+    def _agents(self, searched: SearchResult, index: int, name: str) -> Array:
         headline = searched.headline
         return self.store.agents(Pack(index, headline.phase, headline.settings, range(headline.seeds)), [name])[name]
 
@@ -32,9 +37,10 @@ class Winners:
         baselines = self.plan.environments[index].baselines
         return {name: returns.minus(baseline.score)._asdict() for name, baseline in baselines.items()}
 
-    def describe(self, searched: SearchResult) -> Any:
+    def describe(self, searched: SearchResult) -> dict[str, Any] | None:
         """Give the `best` of a sweep whose winner has no policies saved, with its gains in each environment."""
-        if not (best := searched.best):
+        best = searched.best
+        if not best:
             return None
         described = [
             scores | {"gains": self._gains(searched, index)} for index, scores in enumerate(best["environments"])
@@ -43,11 +49,11 @@ class Winners:
 
     def choose(self, searched: SearchResult) -> None:
         """Find its best policy in each environment that it was judged in. This writes nothing."""
-        if not (best := searched.best):
+        best = searched.best
+        if not best:
             return
-        names = [environment.name for environment in self.plan.environments]
         for scores in best["environments"]:
-            index = names.index(scores["name"])
+            index = self.names.index(scores["name"])
             if (best["setting"], index) in self.chosen:
                 continue
             returns = self._agents(searched, index, "greedy_return")[0]
@@ -57,46 +63,63 @@ class Winners:
             if chosen:
                 self.saved[index].append(Agent(best["parameters"], q[chosen.seed]))
 
-    def write(self, searched: SearchResult, group: int | None = None, label: Mapping[str, Any] | None = None) -> Any:
-        """Save the policies that were chosen for it. Returns its `best`, for the summary."""
-        if not (best := searched.best):
+    def write(
+        self, searched: SearchResult, group: int | None = None, label: Mapping[str, Any] | None = None
+    ) -> dict[str, Any] | None:
+        """Save the policies that were chosen for a winner. Returns its `best`, for the summary."""
+        best = searched.best
+        if not best:
             return None
-        names, described = [each.name for each in self.plan.environments], []
+        described = []
         for scores in best["environments"]:
-            environment = self.plan.environments[index := names.index(scores["name"])]
-            q = self.tables[best["setting"], index].q
-            chosen, place = self.chosen[best["setting"], index], self.folder.winner_policy(index, len(names), group)
-            if chosen is None:
-                described.append(scores)
-                continue
-            gains = self._gains(searched, index)
-            if chosen.policy is None:
-                described.append(scores | {"gains": gains})
-                continue
-            policy = {"seed": chosen.seed, "agents": len(q), **chosen.score.interval()._asdict()}
-            about = {
-                "env": environment.name,
-                "group": label,
-                **{key: best[key] for key in ("setting", "parameters", "phase")},
-            }
-            write_best_policy(place, chosen.policy.save, about | {"best_policy": policy})
-            where = {"folder": place.relative_to(self.folder.path).as_posix()}
-            described.append(scores | {"gains": gains, "policy": policy | where})
+            index = self.names.index(scores["name"])
+            described.append(scores | self._write_policy(searched, index, group, label))
         return best | {"environments": described}
 
+    def _write_policy(
+        self, searched: SearchResult, index: int, group: int | None, label: Mapping[str, Any] | None
+    ) -> dict[str, Any]:
+        """Save a winner's policy in one environment, if it has one. Returns what its `best` adds to its score there."""
+        best = searched.best
+        assert best
+        chosen = self.chosen[best["setting"], index]
+        if chosen is None:
+            return {}
+        gains = self._gains(searched, index)
+        if chosen.policy is None:
+            return {"gains": gains}
+        agents = len(self.tables[best["setting"], index].q)
+        policy = {"seed": chosen.seed, "agents": agents, **chosen.score.interval()._asdict()}
+        about = {
+            "env": self.names[index],
+            "group": label,
+            "setting": best["setting"],
+            "parameters": best["parameters"],
+            "phase": best["phase"],
+            "best_policy": policy,
+        }
+        place = self.folder.winner_policy(index, len(self.names), group)
+        write_best_policy(place, chosen.policy.save, about)
+        return {"gains": gains, "policy": policy | {"folder": place.relative_to(self.folder.path).as_posix()}}
+
     def review(self, searched: SearchResult, index: int) -> tuple[dict[str, Any], list[dict[str, str]]]:
-        """Of an environment's winner, once it is written: facts for that environment's summary, and warnings."""
+        """Review an environment's winner once it is written. Returns facts for its summary, and warnings."""
         assert searched.best
-        environment, parameters = self.plan.environments[index], searched.best["parameters"]
-        winner, chosen = self.tables[searched.best["setting"], index], self.chosen[searched.best["setting"], index]
+        environment = self.plan.environments[index]
+        parameters = searched.best["parameters"]
+        winner = self.tables[searched.best["setting"], index]
+        chosen = self.chosen[searched.best["setting"], index]
         place = self.folder.winner_policy(index, len(self.plan.environments))
         environment.save_policy(place, winner.q[0], parameters)
         environment.save_other_policies(place)
-        facts, q_tables, warnings = {}, winner.q, list[dict[str, str]]()
+        facts: dict[str, Any] = {}
+        warnings: list[dict[str, str]] = []
+        q_tables = winner.q
         if chosen:
             comparison = environment.compare(parameters, winner.q[chosen.seed])
             write_compared_states(place, self.folder.compared_states(index), comparison.states)
-            facts, warnings = {"policy": comparison.facts}, list(chosen.warnings)
+            facts["policy"] = comparison.facts
+            warnings += chosen.warnings
             headline = searched.headline
             facts |= environment.in_own_copy(parameters, headline.settings.columns, headline.phase, chosen.seed)
             q_tables = np.roll(winner.q, -chosen.seed, axis=0)  # the report draws the first

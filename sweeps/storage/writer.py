@@ -28,7 +28,7 @@ def write_results(
     tables: Mapping[tuple[str, int], WinnerTables],
     opening: dict[str, Any],
 ) -> dict[str, Any]:
-    """Returns the summary, which is written last. A file that would come out the same is left as it is.
+    """Write the outputs, and return the summary, which is written last. A file that would not change is left alone.
 
     Raises AuditError, before anything is written, where the winners were not trained on what the user's class does.
     """
@@ -37,16 +37,17 @@ def write_results(
     has_own_winners = len(plan.environments) > 1 and "env" in plan.sweep.group_by
     if not has_own_winners:
         winners.choose(searched)
-    for group in searched.groups:
-        winners.choose(group.searched)
+    for _, own, _ in searched.groups:
+        winners.choose(own)
     audits = audit(plan.environments, winners.saved)
 
     tally = write_tables(folder, plan, searched, store)
-    groups = [
-        {"group": group.label, "best": winners.write(own, at, group.label), "difference": difference}
-        | {"settings": len(own.ranked), "finalists": own.finalists, "ties": own.ties}
-        for at, (group, own, difference) in enumerate(searched.groups)
-    ]
+    groups = []
+    for place, (group, own, difference) in enumerate(searched.groups):
+        best = winners.write(own, place, group.label)
+        field = {"settings": len(own.ranked), "finalists": own.finalists, "ties": own.ties}
+        groups.append({"group": group.label, "best": best, "difference": difference, **field})
+    stability = {"agents_unstable": tally.unstable, "agents_to_stabilise": tally.watched} if tally.watched else {}
     summary = without_nan(
         opening
         | {
@@ -57,7 +58,7 @@ def write_results(
             "agents_diverged": tally.diverged,
             "overflows": sorted(tally.overflows),
             "agents_cut": tally.cut,
-            **({"agents_unstable": tally.unstable, "agents_to_stabilise": tally.watched} if tally.watched else {}),
+            **stability,
             "total_steps": tally.steps,
             "best": winners.describe(searched) if has_own_winners else winners.write(searched),
             "groups": groups,
@@ -67,8 +68,9 @@ def write_results(
     )
     for described, audited in zip(summary["environments"], audits, strict=True):
         described["audit"] = audited
-    for described, scale in zip(summary["environments"], searched.scales or (), strict=False):
-        described["scale"] = list(scale)
+    if searched.scales:
+        for described, scale in zip(summary["environments"], searched.scales, strict=True):
+            described["scale"] = list(scale)
     _write_sweep_file(folder, plan)
     if has_own_winners:
         reviewed = _write_own_winners(winners, searched, Results(folder.path, summary))
@@ -95,30 +97,32 @@ def _write_own_winners(winners: Winners, searched: SearchResult, results: Result
 
 
 def withdraw_results(folder: Folder, plan: Plan, opening: dict[str, Any], failure: str) -> None:
-    """After a failed audit: leave nothing that ranks the settings or names a winner, even from an earlier run."""
+    """Leave nothing that ranks the settings or names a winner, even from an earlier run, after a failed audit."""
     folder.write_summary(without_nan(opening) | {"audit_failure": failure})
     folder.remove_derived_files(keep=plan.document.path)
     folder.remove_rankings()
 
 
 def _write_sweep_file(folder: Folder, plan: Plan) -> None:
-    """A copy that runs from where it lies. Where the folder's copy was itself the input, it is never written over."""
+    """Write a copy of the sweep that runs from where it lies. One that was itself the input is never replaced."""
     document = plan.document
-    source = document.path and document.path.resolve()
+    source = document.path.resolve() if document.path else None
     is_input = source == folder.sweep_file.resolve()
     if (is_input and document.text) or source == folder.resolved_sweep_file.resolve():
         return
-    values, text = document.with_references(plan.sweep.written()), document.text
+    values = document.with_references(plan.sweep.written())
+    text = document.text
     # A base_dir that is a variable's value is kept as it was written.
     if "base_dir" not in values and (plan.sweep.reads_files or "base_dir" in document.values):
         base = {"base_dir": _path_from(folder.path, document.folder)}
         values |= base
-        text = text and _with_lines(text, base, document.written | base)
+        if text:
+            text = _with_lines(text, base, document.written | base)
     folder.write_sweep_file(text or yaml.safe_dump(values, sort_keys=False), beside=is_input)
 
 
 def _path_from(origin: Path, target: Path) -> str:
-    """Relative where both lie in the project, which may then be moved or renamed."""
+    """Return the target's path: a relative one where both lie in the project, which may then be moved or renamed."""
     origin, target = origin.resolve(), target.resolve()
     in_project = origin.is_relative_to(target) or (
         origin.is_relative_to(Path.cwd()) and target.is_relative_to(Path.cwd())
@@ -127,7 +131,7 @@ def _path_from(origin: Path, target: Path) -> str:
 
 
 def _with_lines(text: str, added: dict[str, Any], expected: dict[str, Any]) -> str | None:
-    """The file with its comments, and more keys at its end. None where that would not parse, as in JSON."""
+    """Return the file with its comments, and more keys at its end; or None where that would not parse, as in JSON."""
     longer = f"{text.rstrip()}\n{yaml.safe_dump(added)}"
     try:
         return longer if parse(longer, "the sweep")[0] == expected else None

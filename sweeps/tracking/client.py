@@ -37,14 +37,17 @@ def open_client(uri: str) -> Any:
 
 
 def artifact_location(uri: str) -> str | None:
-    """A server chooses for itself. For a database, MLflow would use the current folder, which a Ray job loses."""
+    """Return where a new experiment is to keep its files, or None for a server, which chooses for itself.
+
+    For a database, MLflow would use the current folder, which a Ray job loses.
+    """
     if path := sqlite_path(uri):
         return artifacts_beside(path).as_uri()
     return (results_root().resolve() / "mlflow-artifacts").as_uri() if is_database(uri) else None
 
 
 def find_experiment(client: Any, destination: Destination) -> Any:
-    """None where it is named and does not exist yet."""
+    """Return the destination's experiment, or None where it is named and does not exist yet."""
     if destination.experiment_id is None:
         return client.get_experiment_by_name(destination.experiment_name or DEFAULT_EXPERIMENT)
     experiment = client.get_experiment(destination.experiment_id)
@@ -56,7 +59,8 @@ def find_experiment(client: Any, destination: Destination) -> Any:
 def open_experiment(client: Any, destination: Destination) -> str:
     if destination.uri.startswith("databricks") and not (destination.experiment_id or destination.experiment_name):
         raise RuntimeError("Databricks needs a path as the name. Set MLFLOW_EXPERIMENT_NAME to /Users/YOU/qsweep.")
-    if (experiment := find_experiment(client, destination)) is None:
+    experiment = find_experiment(client, destination)
+    if experiment is None:
         return _create(client, destination.uri, destination.experiment_name or DEFAULT_EXPERIMENT)
     if experiment.lifecycle_stage == "deleted":
         raise RuntimeError(f"the experiment {experiment.name} is deleted. Restore it, or set MLFLOW_EXPERIMENT_NAME.")
@@ -75,17 +79,20 @@ def _create(client: Any, uri: str, name: str) -> str:
     try:
         return client.create_experiment(name, artifact_location(uri))
     except MlflowException:
-        if (experiment := client.get_experiment_by_name(name)) is None:  # else another sweep was quicker
+        experiment = client.get_experiment_by_name(name)
+        if experiment is None:  # else another sweep was quicker
             raise
         return experiment.experiment_id
 
 
 def _has_moved(client: Any, uri: str, experiment: Any) -> bool:
     """Whether the experiment kept its files beside an SQLite store, and the two have since been moved or copied."""
-    store, location = sqlite_path(uri), experiment.artifact_location
+    store = sqlite_path(uri)
+    location = experiment.artifact_location
     if store is None or not location.startswith("file:"):
         return False
-    recorded, near = Path(url2pathname(urlparse(location).path)), artifacts_beside(store)
+    recorded = Path(url2pathname(urlparse(location).path))
+    near = artifacts_beside(store)
     if recorded.name != near.name or (recorded.parent.exists() and recorded.parent.samefile(near.parent)):
         return False
     sweeps = client.search_runs([experiment.experiment_id], f"tags.`{SWEEP_TAG}` != ''")

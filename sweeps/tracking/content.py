@@ -21,6 +21,12 @@ DESCRIPTION = "mlflow.note.content"
 MOST_DESCRIBED_GROUPS = 16
 MOST_POINTS = 250  # a longer curve is thinned
 FULL_CHILDREN, THIN_POINTS = 5, 5  # the children that get whole curves, and the points that the others get
+CHILDREN_PER_BATCH = 1000  # whose curves are read at once
+MOST_TABLE_ROWS = 1000
+GOLDEN_RATIO = 0.6180339887498949  # less one
+# What MLflow takes, in characters.
+LONGEST_DESCRIPTION, LONGEST_PARAMETER, LONGEST_NAME = 5000, 500, 250
+ENDS = {"": "mean", "_low": "low", "_high": "high"}  # of an interval, by the suffix of a metric's name
 
 
 class Point(NamedTuple):
@@ -44,28 +50,28 @@ class RunContent:
 
 
 def _markdown(text: str) -> str:
-    """Escaped, so that a name is neither markup nor a link."""
+    """Escape a text, so that a name in it is neither markup nor a link."""
     return re.sub(r"[\\`*_\[\]<>|#!&~@]|:(?=/)|(?<=www)\.", lambda match: f"&#{ord(match[0])};", " ".join(text.split()))
 
 
 def plain_names(summary: Mapping[str, Any]) -> dict[str, str]:
-    """Of the environments. MLflow allows few characters in the names of metrics and models."""
-    names = [each["name"] for each in summary["environments"]]
-    plain = [re.sub(r"[^A-Za-z0-9_-]+", "_", name)[:60] for name in names]
-    return {
-        name: each + f"_{at + 1}" * (plain.count(each) > 1)
-        for at, (name, each) in enumerate(zip(names, plain, strict=True))
-    }
+    """Return each environment's name in the few characters that MLflow allows for metrics and models."""
+    names = [environment["name"] for environment in summary["environments"]]
+    spellings = [re.sub(r"[^A-Za-z0-9_-]+", "_", name)[:60] for name in names]
+    plain = {}
+    for place, (name, spelling) in enumerate(zip(names, spellings, strict=True), 1):
+        plain[name] = f"{spelling}_{place}" if spellings.count(spelling) > 1 else spelling
+    return plain
 
 
 def metric_prefix(summary: Mapping[str, Any], env: str) -> str:
-    return f"{plain_names(summary)[env]}/" * (len(summary["environments"]) > 1)
+    return f"{plain_names(summary)[env]}/" if len(summary["environments"]) > 1 else ""
 
 
 def opening_content(summary: Mapping[str, Any]) -> RunContent:
     sweep = summary["sweep"]
     parameters = {key: str(value) for key, value in sweep.items() if isinstance(value, str | int | float)}
-    parameters["env"] = ", ".join(each["name"] for each in summary["environments"])[:500]
+    parameters["env"] = ", ".join(environment["name"] for environment in summary["environments"])[:LONGEST_PARAMETER]
     del parameters["name"], parameters["halving"]
     parameters.pop("confirm", None)
     tags = {f"version.{name}": str(version) for name, version in summary["versions"].items()}
@@ -80,32 +86,42 @@ def progress_content(share: float, best: Mapping[str, Any] | None, seconds: int)
     so_far = f" Best so far: {best['name']}, at {number(best['mean'])} in the search." if best else ""
     content = RunContent("", {DESCRIPTION: _markdown(f"{share:.0%} trained.{so_far}")})
     content.add("progress", share, seconds, seconds)
-    content.add("best_so_far", best and best["mean"], seconds, seconds)
+    if best:
+        content.add("best_so_far", best["mean"], seconds, seconds)
     return content
 
 
 def _add_curves(content: RunContent, summary: Mapping[str, Any], curves: list[dict[str, Any]], in_full: bool) -> None:
-    """Each point costs MLflow a third of a millisecond, so only a few runs get whole curves, with their bands."""
+    """Add the curves: whole and with their bands, or thinly, since each point costs MLflow a third of a millisecond."""
     for row in curves:
         key = f"{metric_prefix(summary, row['env'])}curve/{row['curve']}"
-        stride = max(1, len(row["x"]) // MOST_POINTS) if in_full else -(-len(row["x"]) // THIN_POINTS)
-        x, *lines = (each[::-stride][::-1] for each in (with_band(row) if in_full else (row["x"], row["mean"])))
-        for suffix, values in zip(("", "_low", "_high"), lines, strict=False):
-            for order, (step, value) in enumerate(zip(x.tolist(), values.tolist(), strict=True)):
-                content.add(key + suffix, value, step, order)
+        if in_full:
+            x, mean, low, high = with_band(row)
+            lines = {key: mean, f"{key}_low": low, f"{key}_high": high}
+            stride = max(1, len(x) // MOST_POINTS)
+        else:
+            x = row["x"]
+            lines = {key: row["mean"]}
+            stride = math.ceil(len(x) / THIN_POINTS)
+        kept = range(len(x) - 1, -1, -stride)  # counted back from the last point, which is always kept
+        for name, values in lines.items():
+            for order, point in enumerate(reversed(kept)):
+                content.add(name, values[point], x[point], order)
 
 
 def children_note(summary: Mapping[str, Any]) -> str:
-    """Empty where every setting has a child run."""
-    runs, settings = summary["sweep"]["track"]["runs"], summary["settings"]
+    """Say which settings have a child run, or say nothing if all do."""
+    runs = summary["sweep"]["track"]["runs"]
+    settings = summary["settings"]
     if runs == "all" or runs >= settings:
         return ""
     return f"The child runs are {runs:,} of the {settings:,} settings: the best, and a spread of the rest."
 
 
 def _add_winner(content: RunContent, results: Results, best: Mapping[str, Any]) -> None:
-    """Its means and its curves, on the seeds that measured it."""
-    summary, agents = results.summary, results.rows_of("agents", [best["setting"]])
+    """Add a winner's means and its curves, on the seeds that measured it."""
+    summary = results.summary
+    agents = results.rows_of("agents", [best["setting"]])
     content.parameters |= {f"best.{name}": str(value) for name, value in best["parameters"].items()}
     content.add("score", best["mean"])
     for name in ("low", "high", "search_mean"):
@@ -113,19 +129,15 @@ def _add_winner(content: RunContent, results: Results, best: Mapping[str, Any]) 
     for scores in best["environments"]:
         rows = agents[(agents.phase == best["phase"]) & (agents.env == scores["name"])]
         prefix = metric_prefix(summary, scores["name"])
-        for name in summary["declarations"]["metrics"]:
+        for name in results.declared.metrics:
             content.add(prefix + name, rows[name].mean())
         for name, gain in scores.get("gains", {}).items():
             key = f"{prefix}gain/{re.sub(r'[^A-Za-z0-9_-]+', '_', name)}"
-            for suffix, end in (("", "mean"), ("_low", "low"), ("_high", "high")):
+            for suffix, end in ENDS.items():
                 content.add(key + suffix, gain[end])
     curves = latest_curves(results, [best["setting"]]).reset_index()
-    _add_curves(
-        content,
-        summary,
-        curves[curves.env.isin([each["name"] for each in best["environments"]])].to_dict("records"),
-        in_full=True,
-    )
+    judged_in = [scores["name"] for scores in best["environments"]]
+    _add_curves(content, summary, curves[curves.env.isin(judged_in)].to_dict("records"), in_full=True)
 
 
 def _description(results: Results) -> str:
@@ -138,26 +150,25 @@ def _description(results: Results) -> str:
             *(map(_markdown, row) for row in rows[:MOST_DESCRIBED_GROUPS]),
         ]
         paragraphs.insert(1, "\n".join(f"| {' | '.join(cells)} |" for cells in lines))
-    paragraphs += [
-        f"**Warning** `{each['code']}`: {_markdown(each['message'])}" for each in results.summary["warnings"]
-    ]
-    return "\n\n".join(
-        [*paragraphs, f"{children_note(results.summary)} The full report is report.html, under Artifacts.".strip()]
-    )[:5000]
+    for warning in results.summary["warnings"]:
+        paragraphs.append(f"**Warning** `{warning['code']}`: {_markdown(warning['message'])}")
+    paragraphs.append(f"{children_note(results.summary)} The full report is report.html, under Artifacts.".strip())
+    return "\n\n".join(paragraphs)[:LONGEST_DESCRIPTION]
 
 
 def failure_content(failure: str) -> RunContent:
-    return RunContent("", {DESCRIPTION: f"**Failed:** {_markdown(failure)}"[:5000]})
+    return RunContent("", {DESCRIPTION: f"**Failed:** {_markdown(failure)}"[:LONGEST_DESCRIPTION]})
 
 
 def parent_content(results: Results) -> RunContent:
-    """Its metrics and curves are the winner's, so that parents compare across sweeps."""
-    summary, content = results.summary, opening_content(results.summary)
+    """Return the parent run. Its metrics and curves are the winner's, so that parents compare across sweeps."""
+    summary = results.summary
+    content = opening_content(summary)
     content.tags[DESCRIPTION] = _description(results)
     content.tags["mlflow.loggedArtifacts"] = json.dumps([{"path": "leaderboard.json", "type": "table"}])
     if results.best:
         _add_winner(content, results, results.best)
-        content.parameters["winner"] = setting_name(results, results.best["parameters"])[:500]
+        content.parameters["winner"] = setting_name(results, results.best["parameters"])[:LONGEST_PARAMETER]
         for environment in summary["environments"]:
             for name in ("optimal_return", "random_return"):
                 content.add(metric_prefix(summary, environment["name"]) + name, environment[name])
@@ -165,7 +176,7 @@ def parent_content(results: Results) -> RunContent:
 
 
 def group_contents(results: Results) -> Iterator[RunContent]:
-    """A child for each group's winner."""
+    """Yield a child run for each group's winner."""
     for at, group in enumerate(results.summary.get("groups", ())):
         if best := group["best"]:
             name = group_name(group["group"])[:240]
@@ -173,23 +184,27 @@ def group_contents(results: Results) -> Iterator[RunContent]:
                 f"best of {name}", {GROUP_TAG: str(at + 1), NAME_TAG: results.summary["sweep"]["name"]}
             )
             _add_winner(content, results, best)
-            content.parameters["winner"] = setting_name(results, best["parameters"])[:500]
-            for suffix, end in (("", "mean"), ("_low", "low"), ("_high", "high")):
+            content.parameters["winner"] = setting_name(results, best["parameters"])[:LONGEST_PARAMETER]
+            for suffix, end in ENDS.items():
                 content.add(f"minus_winner{suffix}", (group["difference"] or {}).get(end))
             yield content
 
 
 def choose_children(results: Results, runs: int | str) -> list[str]:
-    """Of every three, two are the best left and one is from a spread of all. More runs extend the same choice."""
+    """Choose the settings that get a run. More runs extend the same choice.
+
+    Of every three, two are the best that are left, and one is from a spread of all.
+    """
     settings = results.setting_scores().setting
     if runs == "all" or int(runs) >= len(settings):
         return settings.tolist()
     chosen: set[int] = set()
     best = itertools.count()
     # Steps of the golden ratio, back from the worst, are evenly spread however many are taken.
-    spread = (len(settings) - 1 - int(step * 0.6180339887498949 % 1 * len(settings)) for step in itertools.count())
+    spread = (len(settings) - 1 - int(step * GOLDEN_RATIO % 1 * len(settings)) for step in itertools.count())
     for turn in range(int(runs)):
-        chosen.add(next(rank for rank in (spread if turn % 3 == 2 else best) if rank not in chosen))
+        ranks = spread if turn % 3 == 2 else best
+        chosen.add(next(rank for rank in ranks if rank not in chosen))
     return settings.iloc[sorted(chosen)].tolist()
 
 
@@ -201,32 +216,36 @@ def _by_setting(frame: pd.DataFrame) -> dict[str, list[dict[str, Any]]]:
 
 
 def child_contents(results: Results, settings: list[str]) -> Iterator[RunContent]:
-    """Their metrics and curves are from the search."""
-    summary, declared, scores = results.summary, results.summary["declarations"], results.setting_scores()
+    """Yield a child run for each of these settings, with its metrics and curves from the search."""
+    summary = results.summary
+    declared = summary["declarations"]
+    scores = results.setting_scores()
     parameters = results.parameters
-    for first in range(0, len(settings), 1000):
-        batch = settings[first : first + 1000]
+    for first in range(0, len(settings), CHILDREN_PER_BATCH):
+        batch = settings[first : first + CHILDREN_PER_BATCH]
         curves = _by_setting(results.rows_of("curves", batch).query("phase == 'search'"))
         measured = _by_setting(results.settings[results.settings.setting.isin(batch)])
         for scored in scores[scores.setting.isin(batch)].to_dict("records"):
             setting = scored["setting"]
             content = RunContent(
-                setting_name(results, scored)[:250], {SETTING_TAG: setting, NAME_TAG: summary["sweep"]["name"]}
+                setting_name(results, scored)[:LONGEST_NAME], {SETTING_TAG: setting, NAME_TAG: summary["sweep"]["name"]}
             )
-            for name in (name for name in parameters if not pd.isna(scored[name])):
+            for name in parameters:
+                if pd.isna(scored[name]):
+                    continue
                 kind = declared["parameters"][name]["type"]
                 content.parameters[name] = str(int(scored[name]) if kind == "integer" else scored[name])
-                # MLflow compares parameters only as text, so numbers are metrics too.
-                content.add(name, None if kind == "choice" else scored[name])
+                if kind != "choice":  # MLflow compares parameters only as text, so numbers are metrics too
+                    content.add(name, scored[name])
             for name in ("rank", "seeds", "low", "high", "confirm_mean", "confirm_low", "confirm_high"):
                 content.add(name, scored.get(name))
             content.add("score", scored["mean"])
             for row in measured[setting]:
-                for name in declared["metrics"]:
+                for name in results.declared.metrics:
                     content.add(metric_prefix(summary, row["env"]) + name, row[name])
             _add_curves(content, summary, curves[setting], in_full=scored["rank"] <= FULL_CHILDREN)
             yield content
 
 
 def leaderboard_table(results: Results) -> dict[str, Any]:
-    return json.loads(results.leaderboard(1000).to_json(orient="split", index=False))
+    return json.loads(results.leaderboard(MOST_TABLE_ROWS).to_json(orient="split", index=False))

@@ -47,8 +47,9 @@ def choose_destination(given: str | None, registered_model: str | None = None) -
 
 
 def _programs_destination(given: str | None) -> Destination:
-    """By the URI given, MLflow's environment variables, and what the calling program has told MLflow."""
-    experiment_id, name = (os.environ.get(f"MLFLOW_EXPERIMENT_{part}") or None for part in ("ID", "NAME"))
+    """Find it from the URI given, MLflow's environment variables, and what the calling program has told MLflow."""
+    experiment_id = os.environ.get("MLFLOW_EXPERIMENT_ID") or None
+    name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or None
     mlflow = sys.modules.get("mlflow")  # a program that has not imported it has no active run
     active = mlflow.active_run() if mlflow else None
     if not mlflow or not (active or experiment_id):

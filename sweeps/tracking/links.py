@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode
 
 from analysis.format import REPORT_FILE
-from analysis.mlflow_store import GROUP_TAG, PARENT_TAG, sqlite_path, without_password
+from analysis.mlflow_store import GROUP_TAG, PARENT_TAG, sqlite_path
+from analysis.redaction import without_password
+from gpu_core.metrics import METRICS
 from sweeps.tracking.client import NAME_TAG, SWEEP_TAG
 from sweeps.tracking.destination import is_database, is_server
 
@@ -19,7 +21,8 @@ if TYPE_CHECKING:
     from analysis import Results
 
 UI_PORT = 5000
-MODE, SWEEPS_VIEW = "workflowType=machine_learning", "sweeps"
+MODE = "workflowType=machine_learning"
+SWEEPS_VIEW = "sweeps"
 
 
 def is_taken(port: int) -> bool:
@@ -28,22 +31,24 @@ def is_taken(port: int) -> bool:
 
 
 def free_port() -> int:
-    """The usual one, or the next that is free. On macOS, AirPlay holds the usual one."""
+    """Return the usual port, or the next that is free. On macOS, AirPlay holds the usual one."""
     return next(port for port in itertools.count(UI_PORT) if not is_taken(port))
 
 
 def port_file(uri: str) -> Path | None:
-    """In which `qsweep ui` notes its port while it serves an SQLite store."""
+    """Return the file in which `qsweep ui` notes its port while it serves an SQLite store."""
     store = sqlite_path(uri)
     return store.with_name(f".{store.name}.port") if store else None
 
 
 def _ui_port(uri: str) -> int:
-    """Where `qsweep ui` serves this store now, or would."""
-    if (noted := port_file(uri)) is None:
+    """Return the port on which `qsweep ui` serves this store now, or would."""
+    noted = port_file(uri)
+    if noted is None:
         return UI_PORT
     with suppress(OSError, ValueError):
-        if is_taken(port := int(noted.read_text())):
+        port = int(noted.read_text())
+        if is_taken(port):
             return port
     return free_port()
 
@@ -61,7 +66,7 @@ def _groups_of(parent: str) -> str:
 
 
 def _view(search: str, order: str, ascending: bool, columns: list[str], **state: Any) -> str:
-    """The runs table as the UI's Share button stores it. Left alone, it would put the columns in alphabetical order."""
+    """Return a table of runs as the UI's Share button stores it. Left alone, the UI sorts the columns by name."""
     state |= {"searchFilter": search, "orderByKey": order, "orderByAsc": ascending}
     widths = {name: 80 if name == "metrics.`rank`" else 105 for name in columns if name.startswith("metrics")}
     return json.dumps(state | {"selectedColumns": columns, "columnOrder": columns, "columnWidths": widths})
@@ -72,7 +77,7 @@ def _metrics(*names: str) -> list[str]:
 
 
 def _charts(results: "Results") -> dict[str, Any]:
-    """The score against each numeric parameter that varies, for every child run."""
+    """Return charts of the score against each numeric parameter that varies, for every child run."""
     declared = results.summary["declarations"]["parameters"]
     shared = {"type": "SCATTER", "metricSectionId": "scores", "deleted": False, "isGenerated": False}
     shared |= {"yaxis": {"key": "score", "type": "METRIC"}, "runsCountToCompare": 100}
@@ -87,8 +92,10 @@ def _charts(results: "Results") -> dict[str, Any]:
 
 
 def views(results: "Results", parent: str) -> dict[str, str]:
-    """By the keys under which links name them."""
-    scores, winner, [rank] = _metrics("score", "low", "high"), "params.`winner`", _metrics("rank")
+    """Return a sweep's saved views, by the keys under which links name them."""
+    scores = _metrics("score", "low", "high")
+    winner = "params.`winner`"
+    rank = "metrics.`rank`"
     settings = _settings_of(parent)
     columns = [
         rank,
@@ -106,38 +113,45 @@ def views(results: "Results", parent: str) -> dict[str, str]:
     }
     if results.summary.get("groups"):
         columns = [*scores, *_metrics("minus_winner", "minus_winner_low", "minus_winner_high"), winner]
-        search, ascending = _groups_of(parent), not results.more_is_better()
-        found[f"{parent}-groups"] = _view(search, scores[0], ascending, columns)
+        ascending = not results.more_is_better()
+        found[f"{parent}-groups"] = _view(_groups_of(parent), scores[0], ascending, columns)
     return found
 
 
 def _curves_link(base: str, experiment: str, runs: list[Any], metric: str) -> str:
-    """Empty where they have no curve."""
-    kind = "length" if metric == "episode_length" else "online" if "online" in metric else "greedy"
-    keys = [key for key in runs[0].data.metrics if key.endswith(f"curve/{kind}")]
+    """Return a link to the runs' curves that show the metric best. It is empty where they have no such curve."""
+    curve = METRICS[metric].curve if metric in METRICS else "greedy"
+    keys = [key for key in runs[0].data.metrics if key.endswith(f"curve/{curve}")]
     if not keys:
         return ""
-    ids = {"runs": [each.info.run_id for each in runs], "metric": min(keys), "experiments": [experiment]}
+    ids = {"runs": [run.info.run_id for run in runs], "metric": min(keys), "experiments": [experiment]}
     query = {name: json.dumps(value, separators=(",", ":")) for name, value in ids.items()}
     query |= {"plot_metric_keys": json.dumps([min(keys)]), "x_axis": "step"}
     return f"{base}/#/metric?{urlencode(query, quote_via=quote)}&{MODE}"
 
 
 def links(client: Any, uri: str, parent: str, port: int | None = None) -> Mapping[str, str]:
-    """The first shows the answer. Left to itself the UI opens on a GenAI page, with child runs folded away."""
+    """Return a sweep's links, by label. The first shows the answer.
+
+    Left to itself the UI opens on a GenAI page, with child runs folded away.
+    """
     run = client.get_run(parent)
-    experiment, metric = run.info.experiment_id, run.data.params.get("metric", "")
+    experiment = run.info.experiment_id
+    metric = run.data.params.get("metric", "")
+    databricks_host = os.environ.get("DATABRICKS_HOST")
     if is_server(uri):
         base = without_password(uri).rstrip("/")
     elif is_database(uri) or uri.startswith("file:") or Path(uri).is_dir():
         base = f"http://127.0.0.1:{port or _ui_port(uri)}"
-    elif uri.startswith("databricks") and (host := os.environ.get("DATABRICKS_HOST")):
-        return {"Run": f"{host.rstrip('/')}/ml/experiments/{experiment}/runs/{parent}"}
+    elif uri.startswith("databricks") and databricks_host:
+        return {"Run": f"{databricks_host.rstrip('/')}/ml/experiments/{experiment}/runs/{parent}"}
     else:  # a hosted store whose address the URI does not give
         return {"Run": f"{parent}, in experiment {experiment}"}
     runs = f"{base}/#/experiments/{experiment}/runs"
-    has_report = run.info.status == "FINISHED"
-    found = {"Answer": f"{runs}/{parent}/artifacts/{REPORT_FILE}?{MODE}" * has_report, "Run": f"{runs}/{parent}?{MODE}"}
+    found = {}
+    if run.info.status == "FINISHED":  # only then is there a report
+        found["Answer"] = f"{runs}/{parent}/artifacts/{REPORT_FILE}?{MODE}"
+    found["Run"] = f"{runs}/{parent}?{MODE}"
     if top := client.search_runs([experiment], _settings_of(parent), max_results=5, order_by=["metrics.rank ASC"]):
         found["Settings"] = f"{runs}?{MODE}&viewStateShareKey={parent}"
         found["Charts"] = f"{runs}?{MODE}&viewStateShareKey={parent}-charts&compareRunsMode=CHART"

@@ -14,7 +14,8 @@ def search_all(client: Any, experiment: str, condition: str) -> Iterator[Any]:
     while True:
         page = client.search_runs([experiment], condition, page_token=token)
         yield from page
-        if not (token := page.token):
+        token = page.token
+        if not token:
             return
 
 

@@ -26,7 +26,7 @@ MOST_PREVIEWED_RUNS = 100  # progress is not shown while they are sent
 
 @contextmanager
 def _in_plain_words() -> Iterator[None]:
-    """MLflow's own exceptions would make the driver import it."""
+    """Raise any error as a RuntimeError, since MLflow's own would make the driver import it."""
     try:
         yield
     except Exception as error:
@@ -39,7 +39,8 @@ class Tracking:
     runs: SweepRuns
 
     def __init__(self) -> None:
-        self.changing_status, self.is_open = threading.Lock(), False
+        self.changing_status = threading.Lock()
+        self.is_open = False
 
     @_in_plain_words()
     def open(self, destination: Destination, path: Path, summary: Mapping[str, Any]) -> str:
@@ -47,7 +48,8 @@ class Tracking:
         self.lock = filelock.FileLock(Folder(path).tracking_lock, thread_local=False)
         self.lock.acquire()
         with self.changing_status:
-            self.runs, self.is_open = SweepRuns(destination, Folder(path), summary), True
+            self.runs = SweepRuns(destination, Folder(path), summary)
+            self.is_open = True
             self.runs.begin()
         # The collector has been off since the process began, and need never walk all that has been imported.
         gc.freeze()
@@ -69,14 +71,11 @@ class Tracking:
 
     @_in_plain_words()
     def send_preview(self, path: Path, finalists: int) -> None:
-        """The children that confirmation will not reorder, from results that hold the search alone."""
+        """Send the children that confirmation will not reorder, from results that hold the search alone."""
         results = analysis.load(path)
         ranks = results.setting_scores().set_index("setting")["rank"]
-        chosen = [
-            each
-            for each in choose_children(results, results.summary["sweep"]["track"]["runs"])
-            if ranks[each] > finalists
-        ]
+        children = choose_children(results, results.summary["sweep"]["track"]["runs"])
+        chosen = [setting for setting in children if ranks[setting] > finalists]
         if not self.runs.was_finished:
             self.runs.send_children(results, chosen[:MOST_PREVIEWED_RUNS], stopping=lambda: not self.is_open)
 

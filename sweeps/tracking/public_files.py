@@ -35,8 +35,10 @@ def public_files(folder: Folder) -> Iterator[tuple[Path, Path]]:
                 for number, environment in enumerate(stored["environments"], 1):
                     environment["name"] = leftovers.public_name(environment["name"], number)
                 copy.write_text(leftovers.renamed(json.dumps(stored)), encoding="utf-8")
-            elif isinstance(content := leftovers.renamed_in(path, path), Path):
-                copy = content
             else:
-                copy.write_bytes(content.read())
+                content = leftovers.renamed_in(path, path)
+                if isinstance(content, Path):
+                    copy = content
+                else:
+                    copy.write_bytes(content.read())
             yield path, copy

@@ -18,9 +18,8 @@ from analysis.mlflow_store import (
     PARENT_TAG,
     SETTING_TAG,
     mlflow_defaults,
-    without_password,
 )
-from analysis.redaction import KNOWN
+from analysis.redaction import KNOWN, without_password
 from sweeps.paths import portable_json
 from sweeps.search.settings import hash_text
 from sweeps.tracking.client import SWEEP_TAG, open_client, open_experiment
@@ -50,24 +49,28 @@ def _sweep_key(protocol_id: str, summary: Mapping[str, Any]) -> str:
     # A run's parameters cannot change, so a widened sweep is a new run.
     sweep = {key: value for key, value in summary["sweep"].items() if key != "track"}
     if learners := summary.get("learners"):  # an edited rule makes another sweep, under the same name
-        sweep["learners"] = {name: each["digest"] for name, each in learners.items()}
+        sweep["learners"] = {name: learner["digest"] for name, learner in learners.items()}
     if "baselines" in sweep:  # and so does an edited baseline
-        sweep["baselines"] = [each["baselines"] for each in summary["environments"]]
+        sweep["baselines"] = [environment["baselines"] for environment in summary["environments"]]
     return f"{hash_text(protocol_id + portable_json(sweep)):016x}"
 
 
 class SweepRuns:
     @mlflow_defaults(FOR_CALLS)
     def __init__(self, destination: Destination, folder: Folder, summary: Mapping[str, Any]) -> None:
-        self.uri, self.folder, self.client = destination.uri, folder, open_client(destination.uri)
-        self.experiment, self.registered_model = open_experiment(self.client, destination), destination.registered_model
+        self.uri = destination.uri
+        self.registered_model = destination.registered_model
+        self.folder = folder
+        self.client = open_client(destination.uri)
+        self.experiment = open_experiment(self.client, destination)
         tags = {SWEEP_TAG: _sweep_key(folder.read_protocol()["id"], summary)}
-        tags |= {PARENT_TAG: destination.outer_run} if destination.outer_run else {}
+        if destination.outer_run:
+            tags[PARENT_TAG] = destination.outer_run
         content = opening_content(summary)
         started = int(1000 * datetime.fromisoformat(summary["started"]).timestamp())
-        self.parent = self._find_parent(tags, summary["mlflow_run_id"]) or self._create(
-            RunContent(content.name, tags), started
-        )
+        self.parent = self._find_parent(tags, summary["mlflow_run_id"])
+        if self.parent is None:
+            self.parent = self._create(RunContent(content.name, tags), started)
         # A finished run has all that this sweep can give it. Only a failed audit makes it less finished.
         self.was_finished = self.parent.status == "FINISHED"
         if not self.was_finished:
@@ -81,7 +84,7 @@ class SweepRuns:
         self.log(self.parent, RunContent("", {JOB_TAG: job, FIRST_JOB_TAG: first_job}))
 
     def _find_parent(self, tags: Mapping[str, str], recorded: str | None) -> Any:
-        """The one that the folder records, else the newest."""
+        """Return the sweep's parent run, if it has one: that which the folder records, or else the newest."""
         found = [run for run in self._search(SWEEP_TAG, tags[SWEEP_TAG]) if tags.items() <= run.data.tags.items()]
         found.sort(key=lambda run: (run.info.run_id != recorded, not run.data.params))
         # A server may create a run and still answer with an error, and the client retries. Such a twin is empty.
@@ -91,7 +94,7 @@ class SweepRuns:
         return found[0].info if found else None
 
     def _search(self, tag: str, value: str) -> Iterator[Any]:
-        """Newest first."""
+        """Yield the experiment's runs that have this tag, newest first."""
         return search_all(self.client, self.experiment, f"tags.`{tag}` = '{value}'")
 
     def _create(self, content: RunContent, start: int) -> Any:
@@ -105,9 +108,9 @@ class SweepRuns:
 
         self.client.log_batch(
             run.run_id,
-            [Metric(each.name, each.value, run.start_time + 1000 * each.order, each.step) for each in content.points],
-            [Param(*each) for each in content.parameters.items()],
-            [RunTag(*each) for each in content.tags.items()],
+            [Metric(name, value, run.start_time + 1000 * order, step) for name, value, step, order in content.points],
+            [Param(name, value) for name, value in content.parameters.items()],
+            [RunTag(name, value) for name, value in content.tags.items()],
             synchronous=True,
         )
 
@@ -119,7 +122,7 @@ class SweepRuns:
 
     @mlflow_defaults(FOR_CALLS)
     def start_again(self, protocol_id: str, summary: Mapping[str, Any]) -> None:
-        """The sweep goes on in this run under another protocol, in which the children so far have no part."""
+        """Go on in this run under another protocol, in which the children so far have no part."""
         for child in list(self._search(PARENT_TAG, self.parent.run_id)):
             self.client.delete_run(child.info.run_id)
         self.client.set_tag(self.parent.run_id, SWEEP_TAG, _sweep_key(protocol_id, summary))
@@ -149,31 +152,40 @@ class SweepRuns:
         self.client.set_terminated(run.run_id, end_time=start)
 
     def _send_groups(self, results: Results) -> None:
+        if not results.summary.get("groups"):
+            return
         done = set()
-        for child in list(self._search(PARENT_TAG, self.parent.run_id)) if results.summary.get("groups") else ():
-            if (group := child.data.tags.get(GROUP_TAG)) and (child.info.status != "FINISHED" or group in done):
-                self.client.delete_run(child.info.run_id)
-            elif group:
+        for child in list(self._search(PARENT_TAG, self.parent.run_id)):
+            group = child.data.tags.get(GROUP_TAG)
+            if not group:
+                continue
+            if child.info.status == "FINISHED" and group not in done:
                 done.add(group)
+            else:
+                self.client.delete_run(child.info.run_id)
         for content in group_contents(results):
             if content.tags[GROUP_TAG] not in done:
                 self._send_child(content, self.parent.start_time - int(content.tags[GROUP_TAG]))
 
     @mlflow_defaults(FOR_FILES)
     def send_models(self, results: Results) -> list[str]:
-        """Gives their URIs, which are the registry's where they are to be registered."""
-        uris, registered = [], self.registered_model
+        """Log the winners' models, and return their URIs, which are the registry's where they are to be registered."""
+        uris = []
         for env, suffix in model_suffixes(results).items():
             model = log_winners_model(self.client, self.parent, MODEL_NAME + suffix, results, env)
-            in_run = f"runs:/{self.parent.run_id}/{model.name}"
-            uris.append(register_model(self.client, model, registered + suffix) if registered else in_run)
+            if self.registered_model:
+                uris.append(register_model(self.client, model, self.registered_model + suffix))
+            else:
+                uris.append(f"runs:/{self.parent.run_id}/{model.name}")
         return uris
 
     @mlflow_defaults(FOR_CALLS)
     def send_children(self, results: Results, settings: list[str], stopping: Callable[[], bool]) -> None:
-        ranks, done = results.setting_scores().set_index("setting")["rank"], set()
+        ranks = results.setting_scores().set_index("setting")["rank"]
+        done = set()
         for child in list(self._search(PARENT_TAG, self.parent.run_id)):
-            if (setting := child.data.tags.get(SETTING_TAG)) is None:
+            setting = child.data.tags.get(SETTING_TAG)
+            if setting is None:
                 continue
             # One that was cut off half way is replaced. So is one that moved up when a finalist diverged.
             if (
@@ -184,7 +196,7 @@ class SweepRuns:
                 done.add(setting)
             else:
                 self.client.delete_run(child.info.run_id)
-        for content in child_contents(results, [each for each in settings if each not in done]):
+        for content in child_contents(results, [setting for setting in settings if setting not in done]):
             if stopping():
                 return
             # MLflow lists the newest first, so each child starts a little before the one above it.
@@ -199,7 +211,7 @@ class SweepRuns:
 
     @mlflow_defaults(FOR_FILES)
     def withdraw(self, failure: str) -> None:
-        """After a failed audit. Even a run that had finished is then to end as FAILED, with no answer and no model."""
+        """Take back the answer and the models after a failed audit. Even a finished run is then to end as FAILED."""
         self.was_finished = False
         self.log(self.parent, failure_content(failure))
         remove_models(self.client, self.parent)
@@ -220,7 +232,7 @@ class SweepRuns:
 
 
 def explain(error: Exception) -> str:
-    """Why MLflow failed, in one line."""
+    """Say why MLflow failed, in one line."""
     cause = getattr(error.__cause__, "orig", None) or error  # a database's own words, without the statement
     text = " ".join(KNOWN.hide(without_password(str(cause))).split())[:400] or type(error).__name__
     if re.search(r"PERMISSION_DENIED|code 403|Permission denied'", text):

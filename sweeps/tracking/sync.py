@@ -8,7 +8,8 @@ import filelock
 
 import analysis
 from analysis.format import Folder
-from analysis.mlflow_store import FOR_CALLS, mlflow_defaults, without_password
+from analysis.mlflow_store import FOR_CALLS, mlflow_defaults
+from analysis.redaction import without_password
 from analysis.report import write_report
 from analysis.wording import why_incomplete
 from gpu_core import InputError

@@ -33,25 +33,30 @@ Manager.register("tracking")
 
 
 class Tracker:
-    """With no destination it does nothing. Calls return at once, and are made in order."""
+    """The driver's side of tracking. Calls return at once, and are made in order, or with no destination not at all."""
 
     def __init__(self, destination: Destination | None) -> None:
         self.destination = destination
         self.links: dict[str, str] = {}
         self.has_failed = self.has_warned = self.is_closing = False
-        self.shown_at, self.key = time.monotonic(), secrets.token_hex().encode()
+        self.shown_at = time.monotonic()
+        self.key = secrets.token_hex().encode()
         self.calls = ThreadPoolExecutor(1)
         self.cleanup = ExitStack()
         self.proxy: Any = None
         self.process: Any = None
         if destination:
-            command, pipe = [sys.executable, "-W", "ignore", "-c", START, *sys.path], subprocess.PIPE
+            command = [sys.executable, "-W", "ignore", "-c", START, *sys.path]
+            pipe = subprocess.PIPE
             self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, bufsize=0, start_new_session=True)
             self.process.stdin.write(self.key + b"\n")
 
     def _call(self, method: str, *arguments: Any) -> Any:
-        """None where MLflow fails. A server that misses some progress may be back by the end."""
-        if not self.process or (self.has_failed and (method != "end" or self.proxy is None)):
+        """Call a method of the other process, and return None where MLflow fails."""
+        if not self.process:
+            return None
+        # After a failure, the only call left to make is the one that marks the run.
+        if self.has_failed and (method != "end" or self.proxy is None):
             return None
         try:
             if self.proxy is None:
@@ -65,9 +70,13 @@ class Tracker:
             return None
 
     def _report(self, problem: str, is_final: bool = True) -> None:
-        if not (self.has_failed or self.is_closing or (self.has_warned and not is_final)):
+        """Warn of a failure, once. A server that only misses some progress may be back by the end."""
+        is_news = not self.has_failed if is_final else not self.has_warned
+        if is_news and not self.is_closing:
             self.warn(f"MLflow did not get the {'results' if is_final else 'progress'}: {problem}")
-        self.has_warned, self.has_failed = True, self.has_failed or is_final
+        self.has_warned = True
+        if is_final:
+            self.has_failed = True
 
     def send(self, method: str, *arguments: Any) -> Future[Any]:
         self.last = self.calls.submit(self._call, method, *arguments)
@@ -79,7 +88,7 @@ class Tracker:
             self.send("show_progress", min(share, 0.999), best)
 
     def announce(self, show: Callable[[str], None]) -> None:
-        """`show` is given the link to the run, as soon as there is one."""
+        """Give `show` the link to the run, as soon as there is one."""
 
         def find_link() -> None:
             if link := self._call("run_link"):
@@ -88,7 +97,7 @@ class Tracker:
         self.last = self.calls.submit(find_link)
 
     def scratch_folder(self) -> Path:
-        """For files that the other process is to read. It is removed on closing."""
+        """Make a folder for files that the other process is to read. It is removed on closing."""
         return Path(self.cleanup.enter_context(TemporaryDirectory(prefix="qsweep-", ignore_cleanup_errors=True)))
 
     def run_id(self) -> str | None:
@@ -101,7 +110,7 @@ class Tracker:
 
     @contextmanager
     def following(self, folder: Path, summary: Mapping[str, Any], warn: Callable[[str], None]) -> Iterator[None]:
-        """The sweep's run begins, and ends as the block does. `warn` is told of a failure when it happens."""
+        """Begin the sweep's run, and end it as the block ends. `warn` is told of a failure when it happens."""
         self.warn = warn
         self.opening = self.send("open", self.destination, folder.absolute(), dict(summary))
         try:

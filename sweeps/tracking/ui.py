@@ -10,7 +10,8 @@ from typing import Any
 
 import psutil
 
-from analysis.mlflow_store import FOR_CALLS, existing_store, mlflow_defaults, without_password
+from analysis.mlflow_store import FOR_CALLS, existing_store, mlflow_defaults
+from analysis.redaction import without_password
 from gpu_core import InputError
 from sweeps.errors import SweepError
 from sweeps.tracking.client import SWEEP_TAG, find_experiment, open_client
@@ -20,15 +21,17 @@ from sweeps.tracking.runs import LAST_RUN_TAG, explain
 
 
 def last_sweep(client: Any, destination: Destination) -> str | None:
-    """The parent of the sweep last run: in the experiment named, or else in any. Failing that, the last created."""
-    experiments = [find_experiment(client, destination)]
+    """Find the parent of the sweep last run: in the experiment named, or else in any. Failing that, the newest."""
+    named = find_experiment(client, destination)
+    experiments = [named] if named else []
     if not (destination.experiment_id or destination.experiment_name):
         experiments += client.search_experiments(filter_string=f"tags.`{LAST_RUN_TAG}` != ''")
-    experiments = [each for each in experiments if each]
-    noted = [each.tags[LAST_RUN_TAG].split() for each in experiments if LAST_RUN_TAG in each.tags]
-    ids = list({each.experiment_id for each in experiments})
+    if not experiments:
+        return None
+    noted = [experiment.tags[LAST_RUN_TAG].split() for experiment in experiments if LAST_RUN_TAG in experiment.tags]
+    ids = list({experiment.experiment_id for experiment in experiments})
     searches = [f"attributes.run_id = '{run_id}'" for _, run_id in sorted(noted, reverse=True) if run_id.isalnum()]
-    for search in [*searches, f"tags.`{SWEEP_TAG}` != ''"] if ids else ():
+    for search in [*searches, f"tags.`{SWEEP_TAG}` != ''"]:
         if runs := client.search_runs(ids, search, max_results=1):
             return runs[0].info.run_id
     return None
@@ -49,13 +52,15 @@ def _last_links(destination: Destination, port: int) -> dict[str, str]:
 
 
 def serve(given: str | None, port: int | None, browser: bool, show: Callable[[str, str], None]) -> None:
-    destination, port = choose_destination(existing_store(given)), port or free_port()
+    destination = choose_destination(existing_store(given))
+    port = port or free_port()
     found = _last_links(destination, port)
 
     def announce() -> None:
         for label, link in found.items():
             show(label, link)
-        if browser and is_server(first := next(iter(found.values()))):
+        first = next(iter(found.values()))
+        if browser and is_server(first):
             webbrowser.open(first)
 
     if is_server(destination.uri) or not found["Run"].startswith("http://127.0.0.1"):
@@ -63,7 +68,8 @@ def serve(given: str | None, port: int | None, browser: bool, show: Callable[[st
         return
     if is_taken(port):
         raise InputError(f"port is {port}, which is in use. Choose another with --port.")
-    server, noted = _start_server(destination.uri, port), port_file(destination.uri)
+    server = _start_server(destination.uri, port)
+    noted = port_file(destination.uri)
     try:
         while not is_taken(port) and server.poll() is None:
             time.sleep(0.1)
@@ -92,7 +98,7 @@ def _start_server(uri: str, port: int) -> psutil.Popen:
 
 
 def _stop(server: psutil.Popen) -> None:
-    """With its workers. Windows has no process groups to signal."""
+    """End the server with its workers, one by one, since Windows has no process groups to signal."""
     with suppress(psutil.NoSuchProcess):
         processes = [*server.children(recursive=True), server]
         for process in processes:

@@ -12,7 +12,7 @@ def log_winners_model(client: Any, run: Any, name: str, results: Results, env: s
     winner = results.winner(env)
     assert winner
     # A model with no tag is of the sweep's winner, which an earlier release logged for every environment.
-    untagged = results.best and results.best["setting"]
+    untagged = results.best["setting"] if results.best else None
     query = f"name = '{name}' AND source_run_id = '{run.run_id}'"
     for model in client.search_logged_models([run.experiment_id], query):
         if model.tags.get(SETTING_TAG, untagged) != winner["setting"]:
