@@ -131,8 +131,6 @@ def _run_in(place: Place, plan: Plan, placement: Placement, tracker: Tracker, te
         place.files_changed()
         with tracker.following(folder.path, summary, terminal.warn):
             tracker.announce(partial(terminal.line, "Watch"))
-            if any(environment.declared.has_one_policy for environment in plan.environments):
-                tracker.send("prepare_models")
             terminal.lap("starting")
             spare = SpareSearcher(plan)
             trained = _train(plan, place, summary, executor, tracker, terminal)

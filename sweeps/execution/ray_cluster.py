@@ -19,7 +19,7 @@ from ray.util import placement_group, remove_placement_group
 from gpu_core import InputError
 from gpu_core.engine import open_device
 from sweeps.errors import SweepError
-from sweeps.execution.ray_private import IMPORTED_BEFORE_NODE, QUIET, apply_settings, start_private_ray
+from sweeps.execution.ray_private import QUIET, apply_settings, start_private_ray
 from sweeps.paths import on_cluster
 
 TUNE_SETTINGS = {
@@ -60,7 +60,6 @@ def connection(device: str, gpu_timeout: float, say: Callable[[str], None]) -> I
         else:
             # Ray's start is mostly waiting for other processes.
             with ThreadPoolExecutor(1) as meanwhile, _own_signals(), _children_deaf_to_sigterm():
-                meanwhile.submit(importlib.import_module, IMPORTED_BEFORE_NODE)  # which the rest must not slow
                 opening = meanwhile.submit(open_device, device)
                 meanwhile.submit(importlib.import_module, "sweeps.execution.ray_worker")
                 start_private_ray()

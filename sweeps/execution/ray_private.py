@@ -2,10 +2,12 @@
 
 import logging
 import os
-import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
+
+# The last version with which the tests of these names have passed. pyproject.toml allows no later one.
+LAST_TESTED_RAY = (2, 61)
 
 QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -16,9 +18,6 @@ QUIET = {
 LOOPBACK_RAY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 # Tune's actors have variables of their own, so they cannot use the workers that Ray would start ahead of them.
 NO_SPARE_WORKERS = {"RAY_enable_worker_prestart": "0", "RAY_prestart_worker_first_driver": "0"}
-# Ray imports this just before it starts its node, which then takes a second to answer.
-IMPORTED_BEFORE_NODE = "ray.dashboard.optional_deps"
-NODE_START_SECONDS = 5  # after which the waiting is left to Ray
 # Ray's constants, and their variables. A program that uses Tune's search spaces has imported it before we set them.
 READ_ON_IMPORT = {
     "ENABLE_RAY_CLUSTER": "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER",
@@ -27,7 +26,7 @@ READ_ON_IMPORT = {
 
 
 def apply_settings(settings: dict[str, str]) -> None:
-    """But for any that the user has set."""
+    """Set Ray's environment variables, but for any that the user has set, and the constants that it read of them."""
     from ray._private import ray_constants
 
     for name, value in settings.items():
@@ -48,26 +47,18 @@ def _replaced(module: Any, name: str, replacement: Any) -> Iterator[None]:
 
 
 def start_private_ray(**resources: Any) -> None:
+    """Start a Ray on this machine that contacts nothing outside it."""
     import ray
     from ray._private import services
-    from ray._raylet import GcsClient  # type: ignore[attr-defined]
-
-    def node_once_started(address: str, node: str, get_node: Any = services.get_node) -> Any:
-        """Ray itself looks only once a second."""
-        client, deadline = GcsClient(address=address), time.monotonic() + NODE_START_SECONDS
-        while not client.get_all_node_info() and time.monotonic() < deadline:
-            time.sleep(0.02)
-        return get_node(address, node)
 
     apply_settings(QUIET | LOOPBACK_RAY | NO_SPARE_WORKERS)
     # The dashboard process asks cloud metadata addresses where it is, and no setting stops it.
-    no_dashboard = _replaced(services, "start_api_server", lambda *arguments, **options: ("", None))
-    with no_dashboard, _replaced(services, "get_node", node_once_started):
+    with _replaced(services, "start_api_server", lambda *arguments, **options: ("", None)):
         ray.init("local", include_dashboard=False, logging_level=logging.ERROR, log_to_driver=False, **resources)
 
 
 def without_callback_statistics() -> AbstractContextManager[None]:
-    """Tune would spend a second importing MLflow and other trackers, only to count their callbacks for its makers."""
+    """Keep Tune from spending a second importing MLflow and other trackers, only to count their callbacks."""
     from ray.air._internal import usage
 
     return _replaced(usage, "tag_callbacks", lambda callbacks: False)

@@ -1,8 +1,10 @@
 """From the stored packs to the folder's tables of agents, settings and curves."""
 
+import gc
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -17,7 +19,6 @@ from gpu_core.metrics import CURVES, DIVERGED, EPISODE_CUT, STABLE
 from gpu_core.validation import Array
 from sweeps.environments import Environment
 from sweeps.execution.packing import Pack
-from sweeps.garbage import collecting_no_garbage
 from sweeps.search.phases import SearchResult
 from sweeps.spec.plan import Plan
 from sweeps.storage.pack_store import PackStore
@@ -54,11 +55,25 @@ class Tally:
         self.unstable += int(np.count_nonzero(watched & STABLE == 0))
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Pause the garbage collector, so that several threads may call `np.load`.
+
+    That parses headers with `ast`. In Python 3.11.7, a collection meanwhile lets another thread break the parse.
+    """
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
 def write_tables(folder: Folder, plan: Plan, searched: SearchResult, store: PackStore) -> Tally:
     tally = Tally()
     # NumPy and Arrow let go of Python's lock, so the files are made side by side.
-    # `np.load` parses headers with `ast`. In Python 3.11.7, a collection meanwhile lets another thread break that.
-    with collecting_no_garbage(), ThreadPoolExecutor(1 + SLICES_AHEAD) as pool:
+    with _collector_paused(), ThreadPoolExecutor(1 + SLICES_AHEAD) as pool:
         curves = pool.submit(write_rows, folder.table("curves"), _curves(plan, searched, store))
         write_rows(folder.table("agents"), _agents(plan, searched, store, tally, pool))
         _write_settings(folder, searched, tally.measured)

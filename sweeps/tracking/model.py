@@ -67,14 +67,6 @@ def save_policy_model(path: Path, policy: Policy, metadata: Any = None) -> None:
         )
 
 
-def rehearse_saving() -> None:
-    """The first model that a process saves makes MLflow list every installed package, which can take a second."""
-    from mlflow.pyfunc import save_model
-
-    with tempfile.TemporaryDirectory() as scratch:
-        save_model(str(Path(scratch, "model")), loader_module=PACKAGE, pip_requirements=REQUIREMENTS)
-
-
 def log_model(client: Any, run: Any, name: str, policy: Policy) -> Any:
     """Return the run's model of that name, which is logged if it is missing or was cut off half way."""
     from mlflow.entities import LoggedModelOutput

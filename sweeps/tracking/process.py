@@ -18,7 +18,6 @@ from analysis.format import Folder
 from analysis.mlflow_store import client_class
 from sweeps.tracking.content import choose_children
 from sweeps.tracking.destination import Destination
-from sweeps.tracking.model import rehearse_saving
 from sweeps.tracking.runs import SweepRuns, explain
 
 MOST_PREVIEWED_RUNS = 100  # progress is not shown while they are sent
@@ -51,7 +50,8 @@ class Tracking:
             self.runs = SweepRuns(destination, Folder(path), summary)
             self.is_open = True
             self.runs.begin()
-        # The collector has been off since the process began, and need never walk all that has been imported.
+        # The collector has been off since the process began, and need never walk all that has been imported. That
+        # saves a second on the longest path through a small sweep.
         gc.freeze()
         gc.enable()
         return self.runs.parent.run_id
@@ -59,11 +59,6 @@ class Tracking:
     @_in_plain_words()
     def run_link(self) -> str:
         return self.runs.links()["Run"]
-
-    @_in_plain_words()
-    def prepare_models(self) -> None:
-        """Slow work that needs no results, and so can overlap training."""
-        rehearse_saving()
 
     @_in_plain_words()
     def show_progress(self, share: float, best: Mapping[str, Any] | None) -> None:

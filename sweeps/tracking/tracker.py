@@ -20,7 +20,7 @@ from sweeps.tracking.destination import Destination
 OPENING_SECONDS = 60
 PROGRESS_SECONDS = 2
 PARTING_SECONDS = 2  # after Ctrl-C
-OPTIONAL_CALLS = ("run_link", "prepare_models", "show_progress", "send_preview")
+OPTIONAL_CALLS = ("run_link", "show_progress", "send_preview")
 # Not multiprocessing.Process, which would run the user's main script again.
 START = "import gc, sys; gc.disable(); sys.path[:] = sys.argv[1:]; from sweeps.tracking.process import main; main()"
 
