@@ -11,7 +11,7 @@ from gpu_core.backends.devices import DEVICES, Device, count_cores, count_gpus, 
 from gpu_core.environments.fresh_imports import fresh_imports
 from gpu_core.environments.games.horizon import greedy_chain
 from gpu_core.environments.games.play import has_numbers, random_length, study
-from gpu_core.environments.loading import check_keys, is_bare_table, kind_of
+from gpu_core.environments.loading import check_keys, is_bare_table
 from gpu_core.environments.protocols import resolve_protocol
 from gpu_core.environments.simulators.checking.auditing import audit_simulator
 from gpu_core.environments.simulators.encoding import NUDGE, Encoding, encoding_of
@@ -54,12 +54,13 @@ from gpu_core.longer_horizon import (
     protocol_with_horizon,
 )
 from gpu_core.own_copy import own_copy_scores
+from gpu_core.pieces import Piece, PiecewiseRun, seed_halves
 from gpu_core.protocol import BUDGET, EVAL_EPISODES, PHASES, POINTS, RANDOM_SEED, SEEDS, Protocol, least_reaching
-from gpu_core.task_run import State, TaskRun, fits, state_kind
+from gpu_core.task_run import State, state_kind
 from gpu_core.tasks import make_task
 from gpu_core.text import read_text
 from gpu_core.training import train_settings
-from gpu_core.training_result import join_seeds, join_settings, pool_curves, seed_split
+from gpu_core.training_result import pool_curves
 from gpu_core.user_learners import UserLearners
 from gpu_core.version import CORE_VERSION, LEARNER_VERSION, NETWORK_VERSION, SIMULATOR_VERSION, VERSION
 
@@ -93,13 +94,14 @@ __all__ = [
     "GreedyPolicy",
     "NetworkInputs",
     "NetworkPolicy",
+    "Piece",
+    "PiecewiseRun",
     "Playing",
     "Protocol",
     "ScoredState",
     "State",
     "TablePolicy",
     "Task",
-    "TaskRun",
     "UserLearners",
     "advice_on_name",
     "audit_simulator",
@@ -116,7 +118,6 @@ __all__ = [
     "device_request",
     "encoding_of",
     "find_in_module",
-    "fits",
     "fitting_horizon",
     "followed_seeds",
     "fresh_imports",
@@ -127,9 +128,6 @@ __all__ = [
     "is_bare_table",
     "is_cut",
     "iterate",
-    "join_seeds",
-    "join_settings",
-    "kind_of",
     "least_reaching",
     "likeliest_to_end",
     "long_episodes_of",
@@ -153,7 +151,7 @@ __all__ = [
     "schedule_value",
     "score_tables",
     "scored_simulator",
-    "seed_split",
+    "seed_halves",
     "share_never_ending",
     "split_statistics",
     "state_kind",

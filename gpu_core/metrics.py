@@ -8,19 +8,33 @@ class Metric:
     name: str
     more_is_better: bool
     meaning: str
+    curve: str = "greedy"  # the learning curve that shows it best
+    depends_on: tuple[str, ...] = ()  # keys of the protocol that its value depends on, beside those of every score
 
 
 METRICS = {
     metric.name: metric
     for metric in (
         Metric("greedy_return", True, "expected return of the final greedy policy"),
-        Metric("mean_greedy_return", True, "mean of the greedy curve: the speed of learning"),
-        Metric("online_return", True, "mean return of the episodes finished in training"),
-        Metric("final_online_return", True, "the same over the last tenth of the budget"),
+        Metric(
+            "mean_greedy_return", True, "mean of the greedy curve: the speed of learning", depends_on=("eval_points",)
+        ),
+        Metric("online_return", True, "mean return of the episodes finished in training", curve="online"),
+        Metric("final_online_return", True, "the same over the last tenth of the budget", curve="online"),
         Metric("reward_per_step", True, "all reward in training, divided by the steps"),
-        Metric("episode_length", False, "mean length of the episodes finished in training"),
-        Metric("reached_target", True, "1 if any point of the greedy curve reaches `target`, else 0"),
-        Metric("steps_to_target", False, "the steps at the first such point; the budget where there is none"),
+        Metric("episode_length", False, "mean length of the episodes finished in training", curve="length"),
+        Metric(
+            "reached_target",
+            True,
+            "1 if any point of the greedy curve reaches `target`, else 0",
+            depends_on=("target", "eval_points"),
+        ),
+        Metric(
+            "steps_to_target",
+            False,
+            "the steps at the first such point; the budget where there is none",
+            depends_on=("target", "eval_points"),
+        ),
         Metric("long_run_reward", True, "in a game, the greedy policies' reward a step, averaged over the players"),
         *(Metric(f"long_run_reward_{player}", True, f"the same for player {player}") for player in range(1, 5)),
         Metric("profit_gain", True, "long_run_reward, where the competitive benchmark is 0 and the cooperative one 1"),

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.agents.task import Task
 from gpu_core.backends.devices import Device, device_request, open_device
 from gpu_core.environments.loading import Environment, load_with_warnings
 from gpu_core.environments.protocols import resolve_protocol
@@ -21,10 +20,10 @@ from gpu_core.longer_horizon import (
     still_cut_notice,
     without_cut_flags,
 )
-from gpu_core.parameters import Columns, count_settings, select
+from gpu_core.parameters import Columns, select
+from gpu_core.pieces import train_in_pieces
 from gpu_core.protocol import RANDOM_SEED, Protocol
-from gpu_core.task_run import TaskRun, fits
-from gpu_core.training_result import Training, join_seeds, join_settings, seed_split, with_statistics_apart
+from gpu_core.training_result import Training, join_settings, with_statistics_apart
 from gpu_core.validation import Array
 
 
@@ -96,7 +95,7 @@ def train(
         if trained.q is not None:
             return trained.q[row, positions]
         [task] = Tasks.of(loaded, protocol, select(columns, np.array([row])), phase, seeds).each
-        again = _train_in_pieces(replace(task, streams=task.streams[positions]), core, q_tables=True)
+        again = train_in_pieces(replace(task, streams=task.streams[positions]), core, q_tables=True)
         assert again.q is not None
         return again.q[0]
 
@@ -128,28 +127,4 @@ def train_settings(
     tasks = Tasks.of(env, protocol, columns, phase, seeds)
     if q_tables:
         tasks.check_one_shape()
-    return join_settings([_train_in_pieces(task, device, q_tables) for task in tasks.each], tasks.positions)
-
-
-def _train_in_pieces(task: Task, device: Device, q_tables: bool) -> Training:
-    """Halve the task until it fits."""
-    if fits(task, device):
-        try:
-            return _train_at_once(task, device, q_tables)
-        except MemoryError:
-            if task.agent_count == 1:
-                raise
-    settings = count_settings(task.columns)
-    if settings == 1:
-        halves = (replace(task, streams=half) for half in np.split(task.streams, [seed_split(len(task.streams))]))
-        return join_seeds(*(_train_in_pieces(half, device, q_tables) for half in halves))
-    positions = np.array_split(np.arange(settings), 2)
-    halves = (replace(task, columns=select(task.columns, half)) for half in positions)
-    return join_settings([_train_in_pieces(half, device, q_tables) for half in halves], positions)
-
-
-def _train_at_once(task: Task, device: Device, q_tables: bool) -> Training:
-    run = TaskRun(task, device)
-    for _ in run.slices():
-        pass
-    return run.result(len(task.streams) if q_tables else 0)
+    return join_settings([train_in_pieces(task, device, q_tables) for task in tasks.each], tasks.positions)

@@ -115,7 +115,7 @@ def sources(*packages):
 def test_one_module_names_the_files_of_a_results_folder():
     names = r"""["'][^"'\s]*(summary\.json|protocol\.json|\.parquet|report\.html|sweep\.yaml|winner-|environment-)"""
     code = {path: re.sub(r'(?s)""".*?"""', "", text) for path, text in sources("sweeps", "analysis").items()}
-    assert [path for path, text in code.items() if re.search(names, text)] == ["analysis/format.py"]
+    assert [path for path, text in code.items() if re.search(names, text)] == ["analysis/format/folder.py"]
 
 
 def test_one_module_uses_rays_private_names():

@@ -1,6 +1,5 @@
 """The `qsweep` command. Each command imports what it needs, so that help comes at once."""
 
-import gc
 import json
 import sys
 import time
@@ -12,7 +11,6 @@ import typer
 from typer import Argument, Option
 
 from sweeps.cli.exit_codes import exit_with_status
-from sweeps.garbage import collecting_no_garbage
 
 app = typer.Typer(
     help="Hyperparameter sweeps for Q-learning, on a GPU or the CPU.",
@@ -80,11 +78,9 @@ def run(
 
     # First, since MLflow's import and its work are the longest path through a small sweep.
     with closing(Tracker(choose_destination(tracking_uri, register_model) if track else None)) as tracker:
-        with collecting_no_garbage():  # imports leave nothing to collect, and looking would take a tenth of a second
-            from gpu_core import InputError
-            from sweeps.spec.plan import make_plan
+        from gpu_core import InputError
+        from sweeps.spec.plan import make_plan
 
-            gc.freeze()
         if tracking_uri and not track:
             raise InputError("give --tracking-uri or --no-track, not both.")
         if register_model is not None and not track:

@@ -123,8 +123,8 @@ def test_ray_workers_are_sent_the_users_modules(monkeypatch):
         return plan
 
     monkeypatch.setattr("sweeps.runner.make_plan", plan_and_remove)
-    monkeypatch.setattr("sweeps.execution.WORTH_RAY", 0)
-    monkeypatch.setattr("sweeps.execution.count_cores", lambda: 2)
+    monkeypatch.setattr("sweeps.execution.placement.WORTH_RAY", 0)
+    monkeypatch.setattr("sweeps.execution.placement.count_cores", lambda: 2)
     spread = run(sweep, out="spread")
     assert (local.summary["executor"], spread.summary["executor"]) == ("local", "ray")
     assert spread.agents.equals(local.agents)

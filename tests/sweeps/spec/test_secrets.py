@@ -146,7 +146,7 @@ def test_mlflow_gets_no_secret_from_an_older_folder_or_from_the_users_own_file(m
     with monkeypatch.context() as as_released:
         as_released.setattr("sweeps.spec.document.withhold", lambda sweep: (sweep, {}))
         as_released.setattr("analysis.redaction.older_folders.withhold", lambda sweep: (sweep, {}))
-        as_released.setattr("analysis.format.with_messages_hidden", dict)
+        as_released.setattr("analysis.format.folder.with_messages_hidden", dict)
         best = run(lakes() | {"track": {"runs": 1}}).best["mean"]
     assert {"out/report.html", "out/agents.parquet", "out/sweep.yaml"} <= set(files_with_secret("out"))
     own = Path("out/sweep.yaml").read_text() + "# mine\n"
