@@ -7,7 +7,6 @@ from functools import partial
 
 import cupy
 import numpy as np
-from gpu_core.backends.batches import bytes_per_agent
 
 import gpu_core
 from benchmarks.peers import jax_agents
@@ -57,7 +56,7 @@ def networks() -> None:
     header = ["DQN", "agents", "million updates/s", "reward per step"]
     print_table(header, [[label, agents, f"{rate / 1e6:.1f}", f"{reward:.5f}"] for label, agents, rate, reward in rows])
     task = make_task(table, resolve_protocol(table, steps=STEPS), complete(DQN), np.zeros(32))
-    print(f"{bytes_per_agent(task):,} bytes an agent")
+    print(f"{task.bytes_per_agent:,} bytes an agent")
 
 
 def main() -> None:

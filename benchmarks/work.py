@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpu_core import Table, load_environment, table_from_function
-from gpu_core.environments.tables.parts.packing import layout_of
+from gpu_core.environments.tables.parts.packing import packed
 from gpu_core.validation import Array
 
 ENVIRONMENTS: dict[str, dict[str, Any]] = {
@@ -79,7 +79,7 @@ class Listed(NamedTuple):
 
     @classmethod
     def of(cls, table: Table) -> "Listed":
-        layout = layout_of(table)
+        layout = packed(table)
         return cls(
             layout.offsets.astype(np.int64),
             (layout.thresholds + 1.0) / 2**32,

@@ -13,7 +13,6 @@ from gpu_core.environments.fresh_imports import fresh_imports
 from gpu_core.environments.games.horizon import greedy_chain
 from gpu_core.environments.games.play import has_numbers, random_length, study
 from gpu_core.environments.keys import check_keys, is_bare_table
-from gpu_core.environments.kinds import kind_of
 from gpu_core.environments.protocols import resolve_protocol
 from gpu_core.environments.simulators.checking.on_demand import audit_simulator
 from gpu_core.environments.simulators.encoding import NUDGE, Encoding, encoding_of
@@ -47,15 +46,16 @@ from gpu_core.foreign_names import ALIASES, advice_on_name
 from gpu_core.inputs import check_learners
 from gpu_core.inputs.user_learners import UserLearners
 from gpu_core.learners.schedules import schedule_value, time_to_floor
+from gpu_core.pieces import Piece, PiecewiseRun, seed_halves
 from gpu_core.protocol import BUDGET, EVAL_EPISODES, PHASES, POINTS, RANDOM_SEED, SEEDS, Protocol, least_reaching
 from gpu_core.rescoring.cut_flags import followed_seeds, is_cut, likeliest_to_end
 from gpu_core.rescoring.horizons import FirstHorizon, longer_horizon, may_lengthen, protocol_with_horizon
 from gpu_core.rescoring.kept_tables import score_tables
 from gpu_core.rescoring.own_copy import own_copy_scores
-from gpu_core.task_run import State, TaskRun, fits, state_kind
+from gpu_core.task_run import State, state_kind
 from gpu_core.text import read_text
 from gpu_core.training import train_settings
-from gpu_core.training_result import join_seeds, join_settings, pool_curves, seed_split
+from gpu_core.training_result import pool_curves
 from gpu_core.version import CORE_VERSION, LEARNER_VERSION, NETWORK_VERSION, SIMULATOR_VERSION, VERSION
 
 __all__ = [
@@ -89,6 +89,8 @@ __all__ = [
     "Listing",
     "NetworkInputs",
     "NetworkPolicy",
+    "Piece",
+    "PiecewiseRun",
     "Playing",
     "Protocol",
     "ScoredState",
@@ -97,7 +99,6 @@ __all__ = [
     "TablePolicy",
     "TableProcess",
     "Task",
-    "TaskRun",
     "UserLearners",
     "advice_on_name",
     "as_comment",
@@ -114,7 +115,6 @@ __all__ = [
     "device_request",
     "encoding_of",
     "find_in_module",
-    "fits",
     "fitting_horizon",
     "followed_seeds",
     "fresh_imports",
@@ -125,9 +125,6 @@ __all__ = [
     "is_bare_table",
     "is_cut",
     "iterate",
-    "join_seeds",
-    "join_settings",
-    "kind_of",
     "least_reaching",
     "likeliest_to_end",
     "long_episodes_of",
@@ -152,7 +149,7 @@ __all__ = [
     "schedule_value",
     "score_tables",
     "scored_simulator",
-    "seed_split",
+    "seed_halves",
     "share_never_ending",
     "split_statistics",
     "state_kind",

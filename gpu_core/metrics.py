@@ -20,6 +20,8 @@ class Metric:
     name: str
     more_is_better: bool
     meaning: str
+    curve: str = "greedy"  # the learning curve that shows it best
+    depends_on: tuple[str, ...] = ()  # keys of the protocol that its value depends on, beside those of every score
 
 
 # A formula's parameters name the totals that it needs, each in float64:
@@ -39,10 +41,10 @@ def totals_of(formula: Formula) -> list[str]:
     return list(inspect.signature(formula).parameters)
 
 
-def _metric(meaning: str, more_is_better: bool = True) -> Callable[[Formula], Formula]:
+def _metric(meaning: str, more_is_better: bool = True, **details: Any) -> Callable[[Formula], Formula]:
     def declare(formula: Formula) -> Formula:
         FORMULAS[formula.__name__] = formula
-        TRAINING_METRICS.append(Metric(formula.__name__, more_is_better, meaning))
+        TRAINING_METRICS.append(Metric(formula.__name__, more_is_better, meaning, **details))
         return formula
 
     return declare
@@ -53,17 +55,17 @@ def greedy_return(last_score: float) -> float:
     return last_score
 
 
-@_metric("mean of the greedy curve: the speed of learning")
+@_metric("mean of the greedy curve: the speed of learning", depends_on=("eval_points",))
 def mean_greedy_return(sum_of_scores: float, scorings: float) -> float:
     return sum_of_scores / scorings
 
 
-@_metric("mean return of the episodes finished in training")
+@_metric("mean return of the episodes finished in training", curve="online")
 def online_return(finished_return: float, episodes: float) -> float:
     return finished_return / episodes
 
 
-@_metric("the same over the last tenth of the budget")
+@_metric("the same over the last tenth of the budget", curve="online")
 def final_online_return(tail_return: float, tail_episodes: float) -> float:
     return tail_return / tail_episodes
 
@@ -73,7 +75,7 @@ def reward_per_step(total_return: float, steps: float) -> float:
     return total_return / steps
 
 
-@_metric("mean length of the episodes finished in training", more_is_better=False)
+@_metric("mean length of the episodes finished in training", more_is_better=False, curve="length")
 def episode_length(finished_steps: float, episodes: float) -> float:
     return finished_steps / episodes
 
@@ -85,7 +87,13 @@ def first_reaching(first_reaching: float) -> float:
 
 FORMULAS["first_reaching"] = first_reaching
 
+OF_TARGET = ("target", "eval_points")
 TARGET_METRICS = (
-    Metric("reached_target", True, "1 if any point of the greedy curve reaches `target`, else 0"),
-    Metric("steps_to_target", False, "the steps at the first such point; the budget where there is none"),
+    Metric("reached_target", True, "1 if any point of the greedy curve reaches `target`, else 0", depends_on=OF_TARGET),
+    Metric(
+        "steps_to_target",
+        False,
+        "the steps at the first such point; the budget where there is none",
+        depends_on=OF_TARGET,
+    ),
 )

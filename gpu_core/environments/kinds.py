@@ -23,8 +23,3 @@ def traits_of(env: Environment) -> Traits:
             from gpu_core.environments.games.traits import game_traits
 
             return game_traits(env)
-
-
-def kind_of(env: Environment) -> str:
-    """Return what messages call the environment's kind, such as "a table"."""
-    return traits_of(env).part.noun

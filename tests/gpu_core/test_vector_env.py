@@ -43,7 +43,7 @@ def test_the_optimal_policy_earns_the_optimum(name, device):
 def test_its_kernel_compiles():
     task = CASES["hidden states"].task()
     runtime = HostRuntime(CARDS["T4"])
-    constants = [task.variant, choose_geometry(task.variant, task.layout, runtime.limits)]
+    constants = [task.variant, choose_geometry(task.variant, task.environment.table, runtime.limits)]
     assert_compiles(generate_source("vector_env.cuh", constants, [task.job(runtime.upload, runtime.allocate)]), 75)
 
 

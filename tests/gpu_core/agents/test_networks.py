@@ -9,7 +9,6 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from autograd.tracer import getval
-from gpu_core.backends.batches import bytes_per_agent
 from gymnasium import spaces
 
 import gpu_core
@@ -35,7 +34,7 @@ class Trained:
         self.task = make_task(env, protocol, complete(parameters), stream_starts(0, "search", range(1)))
         run = task_run.TaskRun(self.task, device)
         list(run.slices())
-        self.layout, self.memory = self.task.network, run.population.memory(1).ravel()
+        self.layout, self.memory = self.task.values.network, run.population.memory(1).ravel()
 
     def layers(self, region):
         return [each.astype(float) for each in self.layout.layers_in(self.memory, region)]
@@ -52,7 +51,7 @@ class Trained:
         if self.task.is_simulator:
             return words.astype(float), np.ones((len(words), self.layout.actions), bool)
         rows = words[:, 0].view(np.int32)
-        return np.eye(self.layout.inputs)[rows], self.task.layout.blank[rows, : self.layout.actions] == 0
+        return np.eye(self.layout.inputs)[rows], self.task.environment.table.blank[rows, : self.layout.actions] == 0
 
 
 def as_tf32(values):
@@ -188,7 +187,7 @@ def test_a_network_repeats_exactly_whatever_the_pack_and_the_slices(device, monk
     core = open_device(device)
     whole = case.train(core)
     monkeypatch.setattr(task_run, "SLICE_SECONDS", 0)
-    assert_same(case.train(replace(core, free_bytes=lambda: 2 * bytes_per_agent(case.task()))), whole)
+    assert_same(case.train(replace(core, free_bytes=lambda: 2 * case.task().bytes_per_agent)), whole)
 
 
 def test_a_network_that_blows_up_has_diverged(device):

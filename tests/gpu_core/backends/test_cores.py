@@ -9,7 +9,6 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from gpu_core.backends.cuda.starting import start_on_gpu
 
 import gpu_core
 from gpu_core import task_run
@@ -17,11 +16,12 @@ from gpu_core.backends import tiling
 from gpu_core.backends.cuda import population
 from gpu_core.backends.cuda.compiler import compile_cubin, nvrtc_version
 from gpu_core.backends.cuda.limits import Limits
+from gpu_core.backends.cuda.population import CudaPopulation
 from gpu_core.backends.cuda.runtime import Runtime
 from gpu_core.backends.cuda.score_geometry import choose_score_geometry
 from gpu_core.backends.devices import open_device
 from gpu_core.environments.tables.building import Outcomes, build_table
-from gpu_core.environments.tables.parts.packing import layout_of
+from gpu_core.environments.tables.parts.packing import packed
 from gpu_core.errors import DeviceError
 from gpu_core.metrics import DIVERGED
 from tests.support.cases import BATCHED, CASES, NETWORKS, Case, assert_same, corridor, field_with_rocks, random_table
@@ -49,7 +49,7 @@ def assert_compiles(source, architecture):
 
 
 def score_geometry_of(case):
-    return choose_score_geometry(case.task().layout, case.task().variant.score_type, CARDS["T4"])
+    return choose_score_geometry(case.task().environment.table, case.task().variant.score_type, CARDS["T4"])
 
 
 def assert_equals_plain_learner(case, result):
@@ -82,7 +82,7 @@ def test_cuda_equals_cpu(name, cuda):
 def test_every_variant_compiles(name, card):
     task, runtime = (CASES | BATCHED | NETWORKS)[name].task(), HostRuntime(CARDS[card])
     runtime.launch = lambda *arguments: None
-    assert_compiles(start_on_gpu(task, runtime).source, runtime.limits.architecture)
+    assert_compiles(CudaPopulation(task, runtime).source, runtime.limits.architecture)
 
 
 @pytest.mark.parametrize("name", ["lake", "lake by episodes", "taxi"])
@@ -96,7 +96,7 @@ def test_slices_change_nothing(name, cuda, monkeypatch):
 
 @pytest.mark.parametrize("name", ["wide and dense", "dense, long horizon", "corridor"])
 def test_scoring_over_several_launches_changes_nothing(name, cuda, monkeypatch):
-    layout = CASES[name].task().layout
+    layout = CASES[name].task().environment.table
     monkeypatch.setattr(population, "SCORE_WORK_PER_BLOCK", 5 * (3 * layout.states + len(layout.successors)))
     assert_same(CASES[name].train(cuda), CASES[name].train(CPU))
 
@@ -105,7 +105,7 @@ def test_scoring_over_several_launches_changes_nothing(name, cuda, monkeypatch):
 def test_sweeps_in_tiles_give_the_bits_of_whole_sweeps(ending, horizon, cuda, monkeypatch):
     options = {"steps": 3000, "eval_horizon": horizon, "eval_points": 1}
     case = Case(lambda: corridor(2200, ending), options, seeds=range(1))
-    layout = case.task().layout
+    layout = case.task().environment.table
     assert tiling.choose_tiling(layout, 1024) == (1024, 8, 3)
     tiled = case.train(CPU), case.train(cuda)
     monkeypatch.setattr(tiling, "SWEEPS", layout.states)
@@ -135,7 +135,7 @@ def test_a_map_is_scored_in_patches_with_the_same_bits(height, width, ending, ho
 
 @pytest.mark.parametrize("name", ["cliff", "taxi", "corridor", "blackjack"])
 def test_a_table_with_a_longer_move_is_no_map(name):
-    assert CASES[name].task().layout.map is None
+    assert CASES[name].task().environment.table.map is None
 
 
 def test_an_agent_too_large_for_memory_is_refused_with_its_size():
@@ -222,7 +222,7 @@ def launches_of(task, card):
     """What training's smallest slice launches."""
     runtime, launches = HostRuntime(CARDS[card]), []
     runtime.launch = lambda source, *details: launches.append(details)
-    start_on_gpu(task, runtime).advance(1, 1)
+    CudaPopulation(task, runtime).advance(1, 1)
     return [each for each in launches if each[0].startswith("train")]
 
 
@@ -286,7 +286,7 @@ def test_a_full_gpu_gives_the_command_a_message():
 
 @pytest.mark.parametrize("seed", range(4))
 def test_the_guide_brackets_the_outcome_of_every_draw(seed):
-    layout = layout_of(random_table(seed, 6, 3, most_outcomes=8 + 40 * seed))
+    layout = packed(random_table(seed, 6, 3, most_outcomes=8 + 40 * seed))
     slices, generator = layout.action_slices, np.random.default_rng(seed)
     guide = layout.guide[layout.start_slices + 1 :].reshape(-1, slices + 1)
     for cell in np.flatnonzero(np.diff(layout.offsets[:-1])):

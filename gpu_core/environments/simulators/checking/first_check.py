@@ -2,9 +2,9 @@
 
 import inspect
 import time
-from typing import Any
 from collections.abc import Hashable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
