@@ -7,7 +7,7 @@ import pytest
 from gpu_core import InputError, VectorEnv, load_environment, solve
 from gpu_core.backends.cuda.geometry import choose_geometry
 from gpu_core.backends.cuda.source import generate_source
-from tests.gpu_core.backends.test_cores import CARDS, assert_compiles
+from tests.support.cards import CARDS, assert_compiles
 from tests.support.cases import CASES, random_table
 from tests.support.host_runtime import HostRuntime
 

@@ -14,6 +14,7 @@ from gymnasium import spaces
 from gymnasium.utils import seeding
 
 logger = logging.getLogger(__name__)
+CARTPOLE_BOUNDS = [[-2.4, 2.4], [-3, 3], [-0.21, 0.21], [-3.5, 3.5]]
 
 
 class Walk(gym.Env):

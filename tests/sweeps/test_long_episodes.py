@@ -18,7 +18,7 @@ from sweeps.storage.pack_store import PackStore
 from sweeps.tracking.client import open_client
 from tests.support.commands import agents_in, assert_same_results, run, stored_packs
 from tests.support.long_episodes import Slope, Tightrope, corridor, feud, keep_going, one_state
-from tests.sweeps.storage.test_object_store import address, bucket, on_another_machine  # noqa: F401
+from tests.support.s3 import address, on_another_machine
 
 SWEEP = {
     "env": {"python": "tests.support.long_episodes:Tightrope"},
@@ -113,7 +113,7 @@ def test_an_interrupted_sweep_gives_the_same_answer_in_one_run(packs, rope, unbr
         assert sorted(found.data.metrics["score"] for found in runs)[1:] == [2000, 2000]
 
 
-def test_a_widening_that_needs_a_longer_horizon_leaves_nothing_of_the_shorter(rope, unbroken, bucket, monkeypatch):  # noqa: F811
+def test_a_widening_that_needs_a_longer_horizon_leaves_nothing_of_the_shorter(rope, unbroken, bucket, monkeypatch):
     out = address("rope")
     assert horizon_of(run(rope | {"parameters": {"alpha": 0, "gamma": 0.5}}, out)) == 1000
     interrupt_at_pack(3, monkeypatch, rope, out=out)

@@ -13,7 +13,7 @@ from tests.support.commands import run
 
 RULES = """
 import gpu_core
-from tests.gpu_core.test_scored_policies import Line
+from tests.support.small_tasks import Line
 
 class OfCosts(gpu_core.Learner):
     def policy_values(self, state):

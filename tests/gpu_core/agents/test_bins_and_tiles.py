@@ -14,8 +14,8 @@ from gpu_core.environments.simulators.observations import Dimension
 from gpu_core.parameters import complete
 from gpu_core.training import train_settings
 from gpu_core.user_learners import UserLearners
-from tests.gpu_core.compiler.test_compiled_simulators import CARTPOLE_BOUNDS
 from tests.support import simulators
+from tests.support.simulators import CARTPOLE_BOUNDS
 
 ENDLESS_CAR = {"id": "MountainCar-v0", "time_limit": None}
 TILES = {"bins": 8, "tilings": 8, "gamma": 1, "epsilon": 0}

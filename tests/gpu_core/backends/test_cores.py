@@ -1,6 +1,5 @@
 """The two cores against the plain learner and against each other."""
 
-import os
 import sys
 from contextlib import suppress
 from dataclasses import replace
@@ -14,8 +13,6 @@ import gpu_core
 from gpu_core import task_run
 from gpu_core.backends import tiling
 from gpu_core.backends.cuda import population
-from gpu_core.backends.cuda.compiler import compile_cubin, nvrtc_version
-from gpu_core.backends.cuda.limits import Limits
 from gpu_core.backends.cuda.runtime import Runtime
 from gpu_core.backends.cuda.score_geometry import choose_score_geometry
 from gpu_core.backends.cuda.starting import start_on_gpu
@@ -24,6 +21,7 @@ from gpu_core.environments.tables.building import Outcomes, build_table
 from gpu_core.environments.tables.layout import layout_of
 from gpu_core.errors import DeviceError
 from gpu_core.metrics import DIVERGED
+from tests.support.cards import CARDS, assert_compiles
 from tests.support.cases import BATCHED, CASES, NETWORKS, Case, assert_same, corridor, field_with_rocks, random_table
 from tests.support.commands import qsweep, sweep_file
 from tests.support.fake_cupy import FakeCupy
@@ -31,21 +29,6 @@ from tests.support.host_runtime import HostRuntime
 from tests.support.plain_learner import PlainLearner, greedy_policy, policy_return
 
 CPU = open_device("cpu")
-CARDS = {
-    "T4": Limits(75, 40, 65536, 1024),
-    "RTX 4090": Limits(89, 128, 101376, 1024),
-    "H100": Limits(90, 132, 232448, 1024),
-}
-
-
-def assert_compiles(source, architecture):
-    try:
-        nvrtc_version()
-    except (ImportError, RuntimeError) as error:
-        if os.environ.get("CI") or "NVRTC failed" in str(error):
-            raise
-        pytest.skip(f"NVRTC is not installed: {error}")
-    assert compile_cubin(source, architecture).startswith(b"\x7fELF")
 
 
 def score_geometry_of(case):

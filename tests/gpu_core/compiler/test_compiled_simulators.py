@@ -16,9 +16,7 @@ from gpu_core.environments.simulators.checking.native import RESET, START, Nativ
 from gpu_core.environments.simulators.observations import leaves
 from gpu_core.environments.simulators.stepping import Stepper, at_random, play
 from tests.support import simulators
-from tests.support.simulators import DECLINED, DRAWS, WITH_CHANCE, WITHOUT_CHANCE, Walk
-
-CARTPOLE_BOUNDS = [[-2.4, 2.4], [-3, 3], [-0.21, 0.21], [-3.5, 3.5]]
+from tests.support.simulators import CARTPOLE_BOUNDS, DECLINED, DRAWS, WITH_CHANCE, WITHOUT_CHANCE, Walk
 
 
 def compiled(kind, **options):

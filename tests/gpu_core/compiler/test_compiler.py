@@ -9,11 +9,12 @@ import pytest
 from scipy import stats
 
 import gpu_core
+from gpu_core.backends.devices import open_device
 from gpu_core.engine import UserLearners, train_settings
 from gpu_core.environments.protocols import resolve_protocol
 from gpu_core.parameters import complete
-from tests.gpu_core.backends.test_cores import CPU
 
+CPU = open_device("cpu")
 STATES = 1000
 RING = {state: {0: [(1.0, (state + 1) % STATES, 0.0, False)]} for state in range(STATES)}
 MODULE = """import numpy as np

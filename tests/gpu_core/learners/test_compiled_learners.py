@@ -10,14 +10,16 @@ import pytest
 import gpu_core
 from gpu_core import Learner, Parameter, PerAction, PerAgent, PerState, task_run, training
 from gpu_core.backends.cuda.starting import start_on_gpu
+from gpu_core.backends.devices import open_device
 from gpu_core.errors import InputError
 from gpu_core.learners.algorithms import BUILT_IN
 from gpu_core.learners.exploration import EXPLORATIONS
 from gpu_core.metrics import DIVERGED
-from tests.gpu_core.backends.test_cores import CARDS, CPU, assert_compiles
+from tests.support.cards import CARDS, assert_compiles
 from tests.support.cases import Case, assert_same, random_table
 from tests.support.host_runtime import HostRuntime
 
+CPU = open_device("cpu")
 TABLES = {"lake": "FrozenLake-v1", "illegal actions": lambda: random_table(3, 7, 6, hidden=2)}
 PAIRS = [
     (name, exploration)

@@ -11,8 +11,8 @@ from gpu_core.backends.python import checking
 from gpu_core.compiler.frontend.calls import FUNCTIONS
 from gpu_core.learners.identity import digest_of
 from gpu_core.metrics import DIVERGED
-from tests.gpu_core.agents.test_scored_policies import BANDIT, Line, trained
 from tests.support.cases import assert_same, random_table
+from tests.support.small_tasks import BANDIT, Line, trained
 
 ONE_ACTION = gpu_core.table_from_function(
     lambda state, action: [(1.0, 0, 0.3, False)], start=0, actions=1, time_limit=10

@@ -4,16 +4,8 @@ import numpy as np
 import pytest
 
 from analysis.policy import Policy
-from tests.gpu_core.environments.simulators.test_mask_forms import (
-    FORMS,
-    Closed,
-    ObservedPumps,
-    Shelf,
-    played,
-    pumps,
-    stall,
-)
 from tests.support.commands import run
+from tests.support.mask_forms import FORMS, Closed, ObservedPumps, Shelf, played, pumps, stall
 
 
 def saved_policy(env, **parameters):

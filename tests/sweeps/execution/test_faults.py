@@ -29,7 +29,7 @@ from tests.support.commands import (
     wait_until,
     with_startup_code,
 )
-from tests.sweeps.tracking.test_tracking import children
+from tests.support.mlflow_runs import children
 
 LONGER = {"steps": 400_000, "seeds": 32, "confirm": {"top": 4, "seeds": 32, "final_seeds": 64}}
 PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}

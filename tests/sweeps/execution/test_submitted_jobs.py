@@ -12,7 +12,7 @@ from sweeps.replay import replay
 from sweeps.tracking.client import open_client
 from tests.support.cluster import cluster
 from tests.support.commands import running, wait_until
-from tests.sweeps.storage.test_job_folders import PACKAGE, SHOP, SWEEP, write
+from tests.support.shop_project import PACKAGE, SHOP, SWEEP, write
 
 
 def test_two_projects_wait_for_a_worker_and_keep_their_own_results():

@@ -4,15 +4,12 @@ import json
 import os
 import shutil
 import signal
-import subprocess
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
-import boto3
 import pytest
 
 import analysis
@@ -21,21 +18,15 @@ from gpu_core import InputError
 from sweeps.storage import lease, place
 from sweeps.storage.lease import Lease
 from sweeps.storage.pack_store import PackStore
-from tests.support.commands import assert_same_results, free_port, listening, run, running, stored_packs, wait_until
+from tests.support.commands import assert_same_results, run, stored_packs
+from tests.support.s3 import new_bucket, s3_server
 from tests.support.secret_search import holds_secret
 
 
 @pytest.fixture(scope="module")
 def store():
-    port = free_port()
-    command = [sys.executable, "-m", "moto.server", "--host", "127.0.0.1", "--port", port]
-    variables = {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}", "AWS_EC2_METADATA_DISABLED": "true"}
-    variables |= {"AWS_ACCESS_KEY_ID": "key", "AWS_SECRET_ACCESS_KEY": "secret", "AWS_DEFAULT_REGION": "us-east-1"}
-    with pytest.MonkeyPatch.context() as patch, running(command, stderr=subprocess.DEVNULL) as server:
-        for name, value in variables.items():
-            patch.setenv(name, value)
-        wait_until(lambda: listening(port))
-        yield SimpleNamespace(server=server, bucket=boto3.resource("s3").create_bucket(Bucket="claims"))
+    with s3_server() as server:
+        yield SimpleNamespace(server=server, bucket=new_bucket("claims"))
 
 
 @pytest.fixture(autouse=True)

@@ -1,51 +1,14 @@
 """Results in an S3 server on loopback."""
 
-import os
-import shutil
-import subprocess
-import sys
 from pathlib import Path
 
-import boto3
 import pytest
 
 import analysis
 from analysis import ResultsError
-from analysis.files import cache_folder
 from gpu_core import InputError
-from tests.support.commands import (
-    assert_same_results,
-    free_port,
-    interrupted_after,
-    listening,
-    qsweep,
-    run,
-    running,
-    sweep_file,
-    wait_until,
-)
-
-
-@pytest.fixture(scope="module")
-def bucket():
-    port = free_port()
-    server = [sys.executable, "-m", "moto.server", "--host", "127.0.0.1", "--port", port]
-    variables = {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}", "AWS_EC2_METADATA_DISABLED": "true"}
-    variables |= {"AWS_ACCESS_KEY_ID": "key", "AWS_SECRET_ACCESS_KEY": "secret", "AWS_DEFAULT_REGION": "us-east-1"}
-    with pytest.MonkeyPatch.context() as patch, running(server, stderr=subprocess.DEVNULL):
-        for name, value in variables.items():
-            patch.setenv(name, value)
-        wait_until(lambda: listening(port))
-        yield boto3.resource("s3").create_bucket(Bucket="sweeps")
-
-
-def address(name):
-    return f"s3://key:secret@sweeps/{name}?endpoint_override={os.environ['AWS_ENDPOINT_URL']}"
-
-
-def on_another_machine():
-    for name in ("written", "read"):
-        shutil.rmtree(cache_folder() / name, ignore_errors=True)
+from tests.support.commands import assert_same_results, interrupted_after, qsweep, run, sweep_file
+from tests.support.s3 import address, on_another_machine
 
 
 def test_a_sweep_goes_on_from_the_store_and_is_read_from_it(bucket, monkeypatch):

@@ -22,7 +22,7 @@ from sweeps.tracking.runs import SweepRuns, explain
 from sweeps.tracking.sync import sync_folder
 from sweeps.tracking.ui import last_sweep
 from tests.support.commands import QSWEEP, assert_same_results, environment, free_port, qsweep, run, running, sweep_file
-from tests.sweeps.tracking.test_tracking import children, history
+from tests.support.mlflow_runs import children, history
 
 FEW = {"track": {"runs": 1}}
 NOTEBOOK = """

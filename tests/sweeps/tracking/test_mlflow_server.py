@@ -14,7 +14,7 @@ import analysis
 from sweeps.tracking.client import open_client
 from tests.support.browser import browser_page
 from tests.support.commands import QSWEEP, assert_same_results, free_port, qsweep, run, running
-from tests.sweeps.tracking.test_tracking import contents
+from tests.support.mlflow_runs import contents
 
 FEW = {"track": {"runs": 3}}
 GROUPED = {"name": "grouped", "steps": 20_000, "confirm": True, "group_by": "epsilon"}

@@ -19,7 +19,7 @@ from gpu_core.learners.schedules import exp_of_minus
 from gpu_core.metrics import STABLE, STOPPED
 from gpu_core.tasks import make_task
 from gpu_core.training import train_settings
-from tests.gpu_core.backends.test_cores import CARDS, assert_compiles
+from tests.support.cards import CARDS, assert_compiles
 from tests.support.cases import assert_same
 from tests.support.host_runtime import HostRuntime
 
