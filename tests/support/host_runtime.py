@@ -16,31 +16,46 @@ from gpu_core.backends.cuda.runtime import Buffer
 from gpu_core.backends.cuda.source import FOLDER
 from gpu_core.backends.cuda.starting import start_on_gpu
 from gpu_core.backends.devices import Device
+from gpu_core.compiler.emit.cache import cached_file
 
-SHIM = Path(__file__).with_name("host_shim.hpp")
-OPTIONS = ["-std=c++17", "-O1", "-ffp-contract=off", "-fno-strict-aliasing", "-fno-gnu-unique", "-fPIC", "-w"]
+HERE = Path(__file__).parent
+# The kernels are not optimised: they run so briefly that it would cost more than it saves.
+GXX = ["g++", "-std=c++17", "-pipe", "-ffp-contract=off", "-fno-strict-aliasing", "-fno-gnu-unique", "-fPIC", "-w"]
 
 
 @cache
-def precompiled_shim():
-    """A folder with it. Its headers would take nearly half of each build."""
-    folder = tempfile.TemporaryDirectory()
-    atexit.register(folder.cleanup)
-    subprocess.run(["g++", *OPTIONS, "-x", "c++-header", shutil.copy(SHIM, folder.name)], check=True)
-    return folder
+def common_parts():
+    """Load the scheduler of threads, and precompile the shim, which every variant needs. Return the shim's path."""
+    folder = Path(tempfile.mkdtemp())
+    atexit.register(shutil.rmtree, folder)
+    scheduler = folder / "host_threads.so"
+    # A fortified longjmp refuses to jump to another stack.
+    options = ["-O1", "-U_FORTIFY_SOURCE", "-shared"]
+    subprocess.run([*GXX, *options, "-o", scheduler, HERE / "host_threads.cpp"], check=True)
+    ctypes.CDLL(scheduler, ctypes.RTLD_GLOBAL)
+    shim = shutil.copy(HERE / "host_shim.hpp", folder)
+    subprocess.run([*GXX, "-I", HERE, "-x", "c++-header", shim], check=True)
+    return shim
 
 
 @cache
 def build(source):
-    options = [*OPTIONS, "-shared", "-I", FOLDER, "-include", Path(precompiled_shim().name, SHIM.name), "-x", "c++"]
-    expanded = subprocess.run(["g++", *options[:1], "-E", "-I", FOLDER, "-x", "c++", "-"], input=source, text=True,
-                              capture_output=True, check=True).stdout  # fmt: skip
+    """Return the source's kernels as a library. Sources that differ only in unused macros share one, in all workers."""
+    from_input = ["-I", FOLDER, "-I", HERE, "-x", "c++", "-"]
+    expanded = subprocess.check_output([*GXX, "-E", "-P", *from_input], input=source, text=True)
     kernels = re.findall(r"__global__ void (?:__launch_bounds__\(.*?\)\s+)?(\w+)\(", expanded)
-    with tempfile.TemporaryDirectory() as folder:
-        library = f"{folder}/kernels.so"
-        exports = "".join(f"\nEXPORT({name})" for name in kernels)
-        subprocess.run(["g++", *options, "-o", library, "-"], input=source + exports, text=True, check=True)
-        return ctypes.CDLL(library)
+    exports = "".join(f"\nEXPORT({name})" for name in kernels)
+    shim = common_parts()
+
+    def compile_library():
+        with tempfile.TemporaryDirectory() as folder:
+            library = Path(folder, "kernels.so")
+            # The scheduler has loaded the standard libraries, and linking with them again is slow.
+            command = [*GXX, "-shared", "-nodefaultlibs", "-include", shim, "-o", library, *from_input]
+            subprocess.run(command, input=source + exports, text=True, check=True)
+            return library.read_bytes()
+
+    return ctypes.CDLL(cached_file(expanded, ".so", compile_library))
 
 
 class HostRuntime:

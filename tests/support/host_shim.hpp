@@ -1,29 +1,24 @@
-// Enough of CUDA for g++ to build the real kernels. A block's threads are coroutines that yield at each barrier and vote.
-#include <ucontext.h>
-
+// Enough of CUDA for g++ to build the real kernels. host_threads.cpp runs their threads.
+// Hundreds of variants are built with this, so it instantiates as few of the standard library's templates as it can.
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
 #include <cstring>
-#include <functional>
-#include <numeric>
-#include <random>
 #include <utility>
-#include <vector>
+
+#include "host_threads.hpp"
 
 #define __device__
 #define __global__
 #define __forceinline__ inline
 #define __shared__ static
 #define __launch_bounds__(...)
-#define DYNAMIC_SHARED(type, name) type* name = (type*)dynamic_shared.data()
+#define DYNAMIC_SHARED(type, name) type* name = (type*)dynamic_shared
 
 using std::max;
 using std::min;
 struct alignas(8) float2 { float x, y; };
 struct alignas(16) float4 { float x, y, z, w; };
-static struct { unsigned x; } threadIdx, blockIdx, blockDim, gridDim;
-static std::vector<float4> dynamic_shared;
 
 template <class To, class From> To reinterpret(From value) { To out; std::memcpy(&out, &value, sizeof out); return out; }
 inline float __uint_as_float(unsigned bits) { return reinterpret<float>(bits); }
@@ -50,19 +45,6 @@ inline void* checked_alignment(const void* address, size_t bytes) {
 }
 #define __builtin_assume_aligned checked_alignment
 
-enum Status { RUNNING, AT_VOTE, AT_BARRIER, EXITED };
-static ucontext_t scheduler;
-static std::vector<ucontext_t> threads;
-static std::function<void()> body;
-static Status statuses[1024];
-static bool votes[1024];
-
-// Returns whether any of the threads that waited together voted true.
-inline bool wait_at(Status place, bool vote) {
-  statuses[threadIdx.x] = place, votes[threadIdx.x] = vote;
-  swapcontext(&threads[threadIdx.x], &scheduler);
-  return votes[threadIdx.x];
-}
 inline bool __any_sync(unsigned, bool vote) { return wait_at(AT_VOTE, vote); }
 inline void __syncwarp() { wait_at(AT_VOTE, false); }
 inline bool __syncthreads_or(bool vote) { return wait_at(AT_BARRIER, vote); }
@@ -79,63 +61,17 @@ template <class T> T __shfl_sync(unsigned, T value, unsigned lane) {
 }
 template <class T> T __shfl_xor_sync(unsigned mask, T value, unsigned by) { return __shfl_sync(mask, value, threadIdx.x % 32 ^ by); }
 
-// Lets those of some threads that wait at the place go on, and counts them.
-static unsigned release(unsigned first, unsigned stop, Status place) {
-  bool any = false;
-  unsigned count = 0;
-  for (unsigned thread = first; thread < stop; thread++) any |= statuses[thread] == place && votes[thread];
-  for (unsigned thread = first; thread < stop; thread++)
-    if (statuses[thread] == place) statuses[thread] = RUNNING, votes[thread] = any, count++;
-  return count;
-}
-
-static void run_block() {
-  constexpr size_t STACK = 1 << 15;
-  static std::vector<char> stacks(1024 * STACK);
-  threads.resize(blockDim.x);
-  std::fill_n(statuses, blockDim.x, RUNNING);
-  for (unsigned thread = 0; thread < blockDim.x; thread++) {
-    getcontext(&threads[thread]);
-    threads[thread].uc_stack = {&stacks[thread * STACK], 0, STACK};
-    threads[thread].uc_link = &scheduler;
-    makecontext(&threads[thread], [] { body(); }, 0);
-  }
-  // Threads run in a shuffled order, so that a missing barrier shows.
-  static std::minstd_rand generator;
-  std::vector<unsigned> order(blockDim.x);
-  std::iota(order.begin(), order.end(), 0);
-  for (bool going = true; going;) {
-    std::shuffle(order.begin(), order.end(), generator);
-    for (unsigned thread : order) {
-      if (statuses[thread] != RUNNING) continue;
-      threadIdx.x = thread, statuses[thread] = EXITED;  // unless it waits
-      swapcontext(&scheduler, &threads[thread]);
-    }
-    going = false;
-    for (unsigned first = 0; first < blockDim.x; first += 32) {
-      const unsigned voters = release(first, min(first + 32, blockDim.x), AT_VOTE);
-      if (voters % 32) std::abort();  // the kernels' votes name the whole warp
-      going |= voters > 0;
-    }
-    going = going || release(0, blockDim.x, AT_BARRIER);
-  }
-}
-
 template <class... Types, size_t... At>
-void launch(void (*kernel)(Types...), void** arguments, std::index_sequence<At...>) {
-  body = [=] { kernel(*(Types*)arguments[At]...); };
-  for (blockIdx.x = 0; blockIdx.x < gridDim.x; blockIdx.x++) run_block();
+void call_kernel(void (*kernel)(Types...), void** arguments, std::index_sequence<At...>) {
+  kernel(*(Types*)arguments[At]...);
 }
 
 template <class... Types>
-void launch(void (*kernel)(Types...), unsigned grid, unsigned block, unsigned shared, void** arguments) {
-  gridDim.x = grid;
-  blockDim.x = block;
-  dynamic_shared.assign(shared / 16 + 1, {NAN, NAN, NAN, NAN});
-  launch(kernel, arguments, std::index_sequence_for<Types...>{});
+void call_kernel(void (*kernel)(Types...), void** arguments) {
+  call_kernel(kernel, arguments, std::index_sequence_for<Types...>{});
 }
 
 #define EXPORT(kernel) \
   extern "C" void launch_##kernel(unsigned grid, unsigned block, unsigned shared, void** arguments) { \
-    launch(kernel, grid, block, shared, arguments); \
+    run_grid([](void** given) { call_kernel(kernel, given); }, arguments, grid, block, shared); \
   }
