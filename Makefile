@@ -8,13 +8,19 @@ CUDA := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA [A-Z ]*Version: *\([0-
 OLD_CARD := $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | grep -E '^([0-6]\.|7\.[0-4])')
 EXTRA := $(if $(filter-out 10 11,$(CUDA)),$(if $(or $(filter 12,$(CUDA)),$(OLD_CARD)),cuda12,cuda13))
 
-.PHONY: demo test lint
+PYTEST := $(BIN)/python -m pytest --dist loadfile --no-loadscope-reorder
+
+.PHONY: demo quick test lint
 
 demo: .venv/installed
 	$(BIN)/qsweep run frozenlake
 
+quick: lint
+	$(PYTEST) -n 2 --quick
+
+# On two cores, a third worker uses the time that the others spend waiting for Ray and MLflow.
 test: .venv/installed-dev
-	$(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder
+	$(PYTEST) -n 3
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -1,6 +1,9 @@
-import gc
 import os
+import runpy
 import shutil
+import tempfile
+from functools import partial
+from pathlib import Path
 
 import pytest
 
@@ -9,23 +12,48 @@ from gpu_core.backends.devices import count_gpus, open_device
 from sweeps.execution.ray_private import LOOPBACK_RAY, QUIET
 from tests.support.host_runtime import host_device
 
+STARTUP_FOLDER = Path(__file__).parent / "support/startup"
+# These take the longest, in this order.
+SLOWEST_FILES = (
+    "test_cluster.py",
+    "test_cores.py",
+    "test_mlflow_projects.py",
+    "test_docs.py",
+    "test_compiled_learners.py",
+    "test_faults.py",
+    "test_functions.py",
+    "test_mlflow_server.py",
+    "test_submitted_jobs.py",
+    "test_bins_and_tiles.py",
+    "test_long_packs.py",
+    "test_command.py",
+    "test_trainable.py",
+)
+
 # Before Ray or MLflow is imported, and for every process that the tests start.
 os.environ.update(QUIET | LOOPBACK_RAY | SETTINGS)
 for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME", "MLFLOW_EXPERIMENT_ID"):
     os.environ.pop(name, None)
 
-# Compiling makes millions of small objects, and by default Python would look for cycles after every 700.
-gc.set_threshold(50_000, 20, 20)
+# Ray gives its workers a low priority, at which they would starve beside the other tests.
+os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112
+# OpenBLAS's threads spin while they wait, in every process that imports NumPy.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+runpy.run_path(STARTUP_FOLDER / "sitecustomize.py")
+
+
+def pytest_configure(config):
+    """Keep compiled code in a folder that starts empty. xdist's workers inherit it, and so share what they compile."""
+    if "PYTEST_XDIST_WORKER" not in os.environ:
+        os.environ["XDG_CACHE_HOME"] = tempfile.mkdtemp(prefix="qsweep-tests-")
+        config.add_cleanup(partial(shutil.rmtree, os.environ["XDG_CACHE_HOME"], ignore_errors=True))
 
 
 @pytest.fixture(scope="session", autouse=True)
-def compile_cache(tmp_path_factory):
-    """Keep compiled code in a folder that starts empty, and that all of xdist's workers share."""
-    folder = tmp_path_factory.getbasetemp()
-    if "PYTEST_XDIST_WORKER" in os.environ:
-        folder = folder.parent
+def startup_code():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("XDG_CACHE_HOME", str(folder / "cache"))
+        patch.setenv("PYTHONPATH", str(STARTUP_FOLDER), prepend=os.pathsep)
         yield
 
 
@@ -35,17 +63,18 @@ def in_empty_folder(tmp_path, monkeypatch):
 
 
 def pytest_collection_modifyitems(items):
-    """The files that take minutes go first, so that neither worker is left alone with one at the end."""
-    slowest = (
-        "test_cluster.py",
-        "test_cores.py",
-        "test_long_packs.py",
-        "test_faults.py",
-        "test_mlflow_server.py",
-        "test_command.py",
-        "test_mlflow_projects.py",
-    )
-    items.sort(key=lambda item: item.path.name not in slowest)
+    """Run long files first and short ones last, so that no worker is left alone with a long one at the end."""
+
+    def turn(item):
+        if item.path.name in SLOWEST_FILES:
+            return 0, SLOWEST_FILES.index(item.path.name)
+        if item.nodeid.startswith("tests/sweeps/"):
+            return 1, 0
+        if any(mark.name == "quick" for mark in item.getparent(pytest.Module).own_markers):
+            return 3, 0
+        return 2, 0
+
+    items.sort(key=turn)
 
 
 def pytest_runtest_setup(item):

@@ -15,6 +15,7 @@ import typer
 from gpu_core.metrics import METRICS
 from gpu_core.parameters import PARAMETERS
 from sweeps.cli.commands import app
+from sweeps.execution.ray_private import start_private_ray
 from sweeps.spec.document import example_paths, read_document
 from sweeps.spec.sweep import KEYS
 from tests.support.commands import ROOT, environment, free_port, listening, running, wait_until
@@ -28,6 +29,7 @@ def table_rows(page):
     return {name: rest for first, rest in reversed(rows) for name in re.findall(r"`(\w+)`", first)}
 
 
+@pytest.mark.quick
 def test_every_parameter_key_and_metric_is_in_its_table():
     rows = table_rows("learners.md")
     assert [name for name, each in PARAMETERS.items() if each.meaning not in rows.get(name, "")] == []
@@ -40,8 +42,9 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings}
 
 
+@pytest.mark.quick
 def test_links_lead_somewhere():
-    for page in PAGES:
+    for page in [*PAGES, ROOT / "CONTRIBUTING.md"]:
         for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             path = page.parent / target if target else page
             assert path.exists() and (not anchor or anchor in anchors(path)), (page.name, target, anchor)
@@ -98,6 +101,8 @@ def test_every_block_runs(page, small_and_untracked, monkeypatch, capsys):
         else:
             assert language == "python", block
             code = compile(block, page.name, "exec")
+            if "Tuner(" in block:
+                start_private_ray()  # the Ray that Tune would start asks cloud metadata addresses where it is
             if "cuda" not in block:
                 exec(code, {"__name__": "example"})
     sys.modules.pop("shop", None)
@@ -105,6 +110,7 @@ def test_every_block_runs(page, small_and_untracked, monkeypatch, capsys):
         ray.shutdown()
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_commands_within_sentences_exist(page):
     text = page.read_text()

@@ -18,6 +18,7 @@ from sweeps.tracking.destination import choose_destination
 from sweeps.tracking.model import log_model
 from sweeps.tracking.sync import sync_folder
 from tests.support.commands import ROOT, run
+from tests.support.mlflow_runs import empty_store
 
 # An agent takes 1 now, or waits a step for a prize, which the score halves. With gamma 0.9 it waits for either prize,
 # and with 0.1 for neither. So 0.9 wins a prize of 4, by 2 against 1, and 0.1 wins one of 1.5, by 1 against 0.75.
@@ -95,7 +96,7 @@ def test_each_registered_model_is_its_environments_own_even_where_another_was_lo
     import mlflow
 
     shutil.copytree(by_env.folder, "copy")
-    uri = store_uri(Path("results"))
+    uri = empty_store()
     sync_folder("copy", choose_destination(uri), "0")
     client = open_client(uri)
     parent = client.get_run(analysis.load("copy").summary["mlflow_run_id"]).info

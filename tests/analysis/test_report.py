@@ -11,7 +11,7 @@ import pytest
 import analysis
 from analysis.report import write_report
 from tests.support.browser import browser_page
-from tests.support.commands import qsweep, run
+from tests.support.commands import qsweep, qsweep_here, run
 
 HOSTILE = '=1+1 </script><img src=x onerror="alert(1)"> $\\x$ [a](b)'
 
@@ -62,7 +62,7 @@ def test_long_tables_unfold_and_a_grids_letters_fit_a_phone():
     space = {"alpha": {"min": 0.1, "max": 1, "count": 15}}
     cliff = run({"env": "CliffWalking-v1", "parameters": space})
     run({"env": "CliffWalking-v1", "parameters": space | {"q_init": -1}}, "other")
-    qsweep("report", "out", "other")
+    qsweep_here("report", "out", "other")
     with browser_page(390, 800) as (page, errors):
         page.goto((cliff.folder / "report.html").as_uri())
         page.wait_for_selector("body[data-drawn]")
@@ -117,6 +117,6 @@ def test_state_and_action_names_are_not_formulas_either():
 
 
 def test_out_may_be_a_folder_and_a_file_in_the_way_is_bad_input(results):
-    assert qsweep("report", results.folder, "--out", ".").stdout == "report.html\n"
-    assert qsweep("report", results.folder, "--out", "new/").stdout == "new/report.html\n"
+    assert qsweep_here("report", results.folder, "--out", ".") == "report.html\n"
+    assert qsweep_here("report", results.folder, "--out", "new/") == "new/report.html\n"
     assert "a file is in its way" in qsweep("export", results.folder, "--out", "report.html", status=2).stderr

@@ -12,6 +12,8 @@ from sweeps.spec.document import read_document
 from sweeps.spec.plan import make_plan
 from sweeps.spec.variables import Variables
 
+pytestmark = pytest.mark.quick
+
 SECRET_KEYS = "token secret password passwd api_key apiKey APIKey access_key X-Api-Key client_secret HF_TOKEN db_pass"
 ADDRESSES = [
     ("postgresql://me:FAKE1@host/db", "postgresql://me@host/db"),

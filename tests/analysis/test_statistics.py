@@ -11,6 +11,8 @@ from analysis.verdict import leaderboard_cells, verdict
 from analysis.wording import interval, parameter_value
 from tests.support.commands import run
 
+pytestmark = pytest.mark.quick
+
 PARAMETERS = {"algorithm": ["q_learning", "sarsa"], "alpha": [0.2, 0.5, 0.8], "epsilon": [0.05, 0.2]}
 SWEEP = {"env": "CliffWalking-v1", "steps": None, "episodes": 100, "seeds": 40, "metric": "online_return"}
 

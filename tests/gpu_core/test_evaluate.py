@@ -13,6 +13,8 @@ from gpu_core.engine import METHODS, Dynamics, greedy_policy, iterate, score_tab
 from gpu_core.environments.protocols import resolve_protocol
 from tests.support.cases import random_table
 
+pytestmark = pytest.mark.quick
+
 
 class Move(Enum):
     WAIT, GO = 0, 1

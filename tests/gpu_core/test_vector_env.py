@@ -11,6 +11,8 @@ from tests.support.cards import CARDS, assert_compiles
 from tests.support.cases import CASES, random_table
 from tests.support.host_runtime import HostRuntime
 
+pytestmark = pytest.mark.quick
+
 
 def host(array):
     return array.get() if hasattr(array, "get") else array

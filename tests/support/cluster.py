@@ -19,7 +19,7 @@ from ray._private.parameter import RayParams
 ports = dict(min_worker_port=0, max_worker_port=0, dashboard_agent_listen_port=0)
 sizes = dict(num_cpus=int(sys.argv[2]), num_gpus=int(sys.argv[3]), object_store_memory=200_000_000)
 place = dict(gcs_address=sys.argv[1], node_ip_address="127.0.0.1", temp_dir=os.getcwd())  # it shares no files
-node = Node(RayParams(**place, **ports, **sizes), spawn_reaper=False)
+node = Node(RayParams(**place, **ports, **sizes, include_log_monitor=False), spawn_reaper=False)
 print("Ray runtime started")
 signal.pause()
 """
@@ -34,6 +34,8 @@ class Cluster:
         self.address = f"127.0.0.1:{self.port}"
         self.env = environment(HOME=home, RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
         self.env["RAY_health_check_period_ms"] = "1000"  # so that a dead node is noticed sooner
+        # Workers that are started ahead of need would never be used: Tune's actors have variables of their own.
+        self.env |= {"RAY_enable_worker_prestart": "0", "RAY_prestart_worker_first_driver": "0"}
 
     def start(self, command, variables):
         """Returns the node's process once it is up."""
@@ -57,7 +59,7 @@ class Cluster:
 
 
 @contextmanager
-def cluster(*head_options, port=None, **head_variables):
+def cluster(*head_options, port=None, autoscaling_config=None, **head_variables):
     # Not under pytest's folder: a socket's path may have only 107 bytes.
     with (
         tempfile.TemporaryDirectory(prefix="", dir="/tmp", ignore_cleanup_errors=True) as home,
@@ -67,6 +69,9 @@ def cluster(*head_options, port=None, **head_variables):
         ports = [f"--port={made.port}", f"--dashboard-port={made.dashboard}", f"--ray-client-server-port={free_port()}"]
         ports += [f"--{name}=0" for name in ("dashboard-agent-listen-port", "min-worker-port", "max-worker-port")]
         head = [*RAY, "start", "--head", "--block", "--node-ip-address=127.0.0.1", "--object-store-memory=200000000"]
+        # The monitors of logs and of scaling are processes that take a second or two to start.
+        head.append("--include-log-monitor=false")
+        head.append(f"--autoscaling-config={autoscaling_config}" if autoscaling_config else "--no-monitor")
         made.start([*head, f"--temp-dir={home}", *ports, *head_options], head_variables)
         wait_until(lambda: listening(made.dashboard))
         yield made

@@ -1,12 +1,13 @@
 """Running the product as its users do."""
 
+import io
 import json
 import os
 import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
 
 import numpy as np
@@ -16,9 +17,11 @@ import pytest
 
 import analysis
 import sweeps
+from sweeps.cli.commands import app
 from sweeps.storage.pack_store import PackStore
 
 ROOT = Path(__file__).parents[2]
+STARTUP_FILE = ROOT / "tests/support/startup/sitecustomize.py"
 QSWEEP = [sys.executable, "-m", "sweeps"]
 STARTUP = """
 import importlib.machinery
@@ -89,6 +92,14 @@ def qsweep(*arguments, status=0, **options):
     return done
 
 
+def qsweep_here(*arguments):
+    """Run a command that succeeds in this process, which saves importing everything again. Return what it prints."""
+    with redirect_stdout(io.StringIO()) as printed:
+        status = app(list(map(str, arguments)), standalone_mode=False)
+    assert not status
+    return printed.getvalue()
+
+
 def assert_same_results(actual, expected, exact_curves=True):
     actual, expected = (
         each if isinstance(each, analysis.Results) else analysis.load(each) for each in (actual, expected)
@@ -152,5 +163,5 @@ def agents_in(packs):
 
 def with_startup_code(folder, code):
     """Variables under which every Python process runs this code once it has imported `training`."""
-    Path(folder, "sitecustomize.py").write_text(STARTUP.format(code=code))
+    Path(folder, "sitecustomize.py").write_text(STARTUP_FILE.read_text() + STARTUP.format(code=code))
     return {"PYTHONPATH": f"{folder}{os.pathsep}{environment()['PYTHONPATH']}"}

@@ -1,4 +1,21 @@
-"""Reading a sweep's runs back from MLflow."""
+"""An empty MLflow store, and reading a sweep's runs back from one."""
+
+import shutil
+from pathlib import Path
+
+from analysis.files import cache_folder
+from analysis.mlflow_store import store_uri
+from sweeps.tracking.client import open_client
+
+
+def empty_store(folder="results"):
+    """Put an empty store in the folder, and return its URI. It is a copy, since MLflow takes seconds to make one."""
+    original = cache_folder() / "mlflow.db"
+    if not original.exists():
+        open_client(store_uri(original.parent))
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    shutil.copy(original, folder)
+    return store_uri(Path(folder))
 
 
 def children(client, parent):

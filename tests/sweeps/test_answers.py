@@ -22,7 +22,7 @@ from gpu_core.engine import TablePolicy, encoding_of, play_given
 from gpu_core.environments.simulators.given_policies import Playing
 from sweeps.environments.representations import Bins
 from sweeps.environments.simulator_policies import as_policy
-from tests.support.commands import ROOT, environment, qsweep, run, sweep_file
+from tests.support.commands import ROOT, environment, qsweep, qsweep_here, run, sweep_file
 
 MACHINE = """
 from enum import Enum
@@ -109,7 +109,7 @@ def test_an_optimum_that_needs_the_clock_is_said_to():
     )
     Path("harvest.csv").write_text(f"state,action,next_state,probability,reward,done\n{rows}")
     sweep = {"env": {"file": "harvest.csv", "time_limit": 10}}
-    assert "it returns 0.7, and not 30.6" in qsweep("solve", sweep_file(sweep)).stdout
+    assert "it returns 0.7, and not 30.6" in qsweep_here("solve", sweep_file(sweep))
     with pytest.warns(UserWarning, match="depends on how many of the 10 steps are left"):
         run(sweep).policy(which="optimal")
 
@@ -262,10 +262,10 @@ def test_solve_and_run_in_either_order_make_one_report():
     assert solved["values"]["36"] == pytest.approx(-(1 - 0.9**13) / 0.1) and solved["policy"]["36"] == "up"
     method = solved["methods"]["policy_iteration"]
     assert method["iterations"] == len(method["residuals"]) > 1 and method["seconds"] > 0
-    qsweep("run", sweep, "--no-track")
+    qsweep_here("run", sweep, "--no-track")
     report = Path("results/small/report.html")
     assert "<td>policy iteration</td>" in report.read_text() and "<td>value iteration</td>" not in report.read_text()
-    assert "value_iteration" in qsweep("solve", sweep, "--method", "value_iteration").stdout
+    assert "value_iteration" in qsweep_here("solve", sweep, "--method", "value_iteration")
     assert re.findall(r"<td>(\w+ iteration|q_learning, at its best)</td>", report.read_text()) == [
         "policy iteration",
         "value iteration",
@@ -279,7 +279,7 @@ def test_figures_as_files_keep_each_algorithms_colour():
     algorithms = ["sarsa", "q_learning", "expected_sarsa"]
     results = run({"parameters": {"algorithm": algorithms, "alpha": [0.1, 0.5], "epsilon": [0.2, 1]}})
     for kind, start in (("pdf", b"%PDF"), ("svg", b"<?xml")):
-        paths = qsweep("report", "out", "--figures", kind).stdout.split()
+        paths = qsweep_here("report", "out", "--figures", kind).split()
         assert len(paths) == 12 and all(Path(path).read_bytes().startswith(start) for path in paths)
     assert ">expected_sarsa</text>" in Path(next(path for path in paths if "response-to-alpha" in path)).read_text()
     curves, response = analysis.plot_curves(results).data, analysis.plot_response(results, "alpha").data

@@ -18,6 +18,7 @@ from sweeps.storage.pack_store import PackStore
 from sweeps.tracking.client import open_client
 from tests.support.commands import agents_in, assert_same_results, run, stored_packs
 from tests.support.long_episodes import Slope, Tightrope, corridor, feud, keep_going, one_state
+from tests.support.mlflow_runs import empty_store
 from tests.support.s3 import address, on_another_machine
 
 SWEEP = {
@@ -95,7 +96,7 @@ def test_a_horizon_that_the_user_gives_is_kept_and_never_takes_a_longer_folder(r
 
 @pytest.mark.parametrize("packs", [1, 3])
 def test_an_interrupted_sweep_gives_the_same_answer_in_one_run(packs, rope, unbroken, monkeypatch):
-    tracking = {"track": packs == 3, "tracking_uri": "sqlite:///mlflow.db"}
+    tracking = {"track": packs == 3, "tracking_uri": empty_store(".")}
     interrupt_at_pack(packs, monkeypatch, rope, **tracking)
     kept = stored_packs("out")
     agents_kept = agents_in(kept)

@@ -12,7 +12,7 @@ import sweeps
 from gpu_core import InputError
 from sweeps.replay import replay
 from sweeps.spec.plan import make_plan
-from tests.support.commands import assert_same_results, qsweep
+from tests.support.commands import assert_same_results, qsweep, qsweep_here
 
 RULES = """
 import gpu_core
@@ -79,7 +79,7 @@ def test_the_warning_for_divergence_names_the_line_even_when_nothing_is_trained(
 
 
 def test_the_example_runs_from_another_folder():
-    Path("mine.yaml").write_text(qsweep("examples", "own-learner").stdout)
+    Path("mine.yaml").write_text(qsweep_here("examples", "own-learner"))
     assert make_plan("mine.yaml").setting_count == 24
 
 

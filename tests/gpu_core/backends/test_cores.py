@@ -49,6 +49,7 @@ def assert_equals_plain_learner(case, result):
         assert result.greedy_return[index, -1] == pytest.approx(exact, rel=1e-5, abs=1e-6 * np.abs(table.reward).max())
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("name", CASES)
 def test_cpu_equals_the_plain_learner(name):
     assert_equals_plain_learner(CASES[name], CASES[name].train(CPU))

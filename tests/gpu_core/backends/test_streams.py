@@ -13,6 +13,8 @@ from gpu_core.backends.cuda import runtime
 from tests.support.cases import assert_same
 from tests.support.fake_cupy import LEGACY, FakeCupy, Stream
 
+pytestmark = pytest.mark.quick
+
 tables_and_simulators = pytest.mark.parametrize("env", ["FrozenLake-v1", "CartPole-v1"])
 ACTIONS = np.zeros(4, np.int32)
 SPIN = """extern "C" __global__ void spin(long long cycles) {

@@ -8,6 +8,8 @@ import pytest
 
 from gpu_core.compiler.emit import cache, machine_code
 
+pytestmark = pytest.mark.quick
+
 DAMAGES = {
     "empty": lambda content: b"",
     "cut in half": lambda content: content[: len(content) // 2],

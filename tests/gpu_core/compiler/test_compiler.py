@@ -14,6 +14,8 @@ from gpu_core.engine import UserLearners, train_settings
 from gpu_core.environments.protocols import resolve_protocol
 from gpu_core.parameters import complete
 
+pytestmark = pytest.mark.quick
+
 CPU = open_device("cpu")
 STATES = 1000
 RING = {state: {0: [(1.0, (state + 1) % STATES, 0.0, False)]} for state in range(STATES)}

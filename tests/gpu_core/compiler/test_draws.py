@@ -10,6 +10,8 @@ from gpu_core.compiler.library.generators import NumpyGenerator, PythonRandom
 from gpu_core.compiler.library.random import Generator
 from tests.support.compiled_functions import Stopped, compiled
 
+pytestmark = pytest.mark.quick
+
 both_precisions = pytest.mark.parametrize("precision", [32, 64])
 compiled_once = cache(compiled)
 LEAST, MOST = -(2**31), 2**31 - 1

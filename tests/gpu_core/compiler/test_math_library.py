@@ -12,6 +12,8 @@ import pytest
 from gpu_core.compiler.library import math as ours
 from tests.support.compiled_functions import Stopped, compiled
 
+pytestmark = pytest.mark.quick
+
 REALS = {32: np.float32, 64: np.float64}
 both_precisions = pytest.mark.parametrize("precision", REALS)
 

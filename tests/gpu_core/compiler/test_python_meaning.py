@@ -5,6 +5,8 @@ import pytest
 from gpu_core.compiler.frontend.objects.methods import Declined
 from tests.support.differential import Stopped, assert_agrees, both_sides
 
+pytestmark = pytest.mark.quick
+
 CONSTANTS = """
 SPACE = gymnasium.spaces.Discrete(3)
 BOX = gymnasium.spaces.Box(0, 9, (4,))

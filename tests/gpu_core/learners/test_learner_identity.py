@@ -9,6 +9,8 @@ import pytest
 from gpu_core.compiler.frontend.source import operands_of
 from gpu_core.user_learners import UserLearners
 
+pytestmark = pytest.mark.quick
+
 RULE = """
 import functools
 import gpu_core

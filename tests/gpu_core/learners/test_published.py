@@ -5,6 +5,8 @@ import pytest
 
 from gpu_core import train
 
+pytestmark = pytest.mark.quick
+
 
 def assert_agrees(values, expected, standard_error):
     """Within four combined standard errors."""

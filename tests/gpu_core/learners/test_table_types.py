@@ -14,6 +14,8 @@ from gpu_core.metrics import DIVERGED
 from tests.support.cases import assert_same, random_table
 from tests.support.small_tasks import BANDIT, Line, trained
 
+pytestmark = pytest.mark.quick
+
 ONE_ACTION = gpu_core.table_from_function(
     lambda state, action: [(1.0, 0, 0.3, False)], start=0, actions=1, time_limit=10
 )

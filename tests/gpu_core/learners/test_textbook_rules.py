@@ -8,6 +8,8 @@ from gpu_core.backends.devices import open_device
 from tests.support.cases import Case, random_table
 from tests.support.plain_learner import PlainLearner, fused
 
+pytestmark = pytest.mark.quick
+
 CUTOFF = float32(0.001)
 
 

@@ -105,6 +105,7 @@ def test_the_wheel_holds_the_kernels_and_the_examples():
     packed = set(zipfile.ZipFile(next(Path().glob("*.whl"))).namelist())
     sources = [path for package in ("sweeps", "gpu_core", "analysis") for path in (ROOT / package).rglob("*.*")]
     assert {str(path.relative_to(ROOT)) for path in sources if "__pycache__" not in path.parts} <= packed
+    assert {"sweeps/py.typed", "gpu_core/py.typed", "analysis/py.typed"} <= packed
 
 
 def test_check_refuses_an_agent_that_this_machine_cannot_hold(monkeypatch):

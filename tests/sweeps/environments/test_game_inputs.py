@@ -9,6 +9,8 @@ from gpu_core import InputError, load_environment, train
 from sweeps.cli.terminal import Terminal
 from sweeps.spec.plan import make_plan
 
+pytestmark = pytest.mark.quick
+
 FIRST, SECOND = [[9, 0], [10, 1]], [[9, 10], [0, 1]]  # a prisoner's dilemma, in which both get 1
 PAIRS = [[[9, 9], [0, 10]], [[10, 0], [1, 1]]]
 

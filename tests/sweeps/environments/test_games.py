@@ -15,6 +15,7 @@ from sweeps.replay import replay, study_again
 from sweeps.spec.document import example_paths
 from sweeps.spec.plan import make_plan
 from tests.support.commands import qsweep, run, stored_packs
+from tests.support.mlflow_runs import empty_store
 
 SWEEP = {
     "env": "PrisonersDilemma",
@@ -32,6 +33,7 @@ SWEEP = {
 
 
 def test_a_game_is_swept_reported_and_replayed(capsys):
+    empty_store()
     results = run(SWEEP, quiet=False, track=True)
     summary, agents, printed = results.summary, results.agents, capsys.readouterr().out
     assert (summary["sweep"]["metric"], summary["environments"][0]["kind"]) == ("long_run_reward", "game")

@@ -19,6 +19,7 @@ from sweeps.replay import replay
 from sweeps.search.settings import Settings
 from sweeps.spec.plan import make_plan
 from tests.support import simulators
+from tests.support.mlflow_runs import empty_store
 
 MODULE = """
 import random
@@ -142,6 +143,7 @@ def test_finished_work_is_kept_when_the_users_code_raises():
 
 def test_a_tracked_sweep_traces_an_episode_and_opens_from_mlflow():
     sweep = {"env": "CartPole-v1", "steps": 3000, "seeds": 4, "confirm": False, "parameters": {"bins": [2, 4]}}
+    empty_store(".")
     results = run(sweep, track=True, tracking_uri=(uri := "sqlite:///mlflow.db"))
     assert results.settings.bins.dtype.kind == "i" and results.summary["sweep"]["parameters"]["bins"] == [2, 4]
     loaded = analysis.load(results.summary["mlflow_run_id"], tracking_uri=uri)
@@ -166,7 +168,7 @@ def test_plan_warnings(changes, code):
 
 
 def test_a_winner_that_acts_where_it_never_learned_is_said_to():
-    env = {"python": simulators.Chase, "kwargs": {"size": 20}, "time_limit": 50}
+    env = {"python": simulators.Chase, "kwargs": {"size": 12}, "time_limit": 50}
     sweep = {"env": env, "steps": 500, "seeds": 2, "confirm": False, "eval_points": 1, "eval_episodes": 1}
     assert codes(run(sweep).summary) == ["unseen_states", "no_better_than_random"]
     assert codes(run(sweep | {"steps": 5000, "parameters": {"bins": 2}}).summary) == ["no_better_than_random"]

@@ -174,8 +174,8 @@ from gpu_core.backends import devices
 devices._cuda_device = lambda: dataclasses.replace(devices.open_device("cpu"), kind="cuda")
 """
     variables = {"RAY_FAKE_CLUSTER": "1", "AUTOSCALER_UPDATE_INTERVAL_S": "1", "RAY_enable_autoscaler_v2": "0"}
-    options = ["--num-cpus=0", f"--autoscaling-config={tmp_path / 'autoscaler.json'}"]
-    with cluster(*options, port=port, **variables, **with_startup_code(tmp_path, pretend)) as scaling:
+    variables |= with_startup_code(tmp_path, pretend)
+    with cluster("--num-cpus=0", port=port, autoscaling_config=tmp_path / "autoscaler.json", **variables) as scaling:
         done = on(scaling, sweep_file(), "--device", "cuda", "--gpu-timeout", 100, "--out", "out", status=0)
     assert "has no GPU yet" in done.stdout and "cuda, 1 GPU through Ray Tune" in done.stdout
     assert_same_results("out", run(out="local"))

@@ -29,7 +29,7 @@ from tests.support.commands import (
     wait_until,
     with_startup_code,
 )
-from tests.support.mlflow_runs import children
+from tests.support.mlflow_runs import children, empty_store
 
 LONGER = {"steps": 400_000, "seeds": 32, "confirm": {"top": 4, "seeds": 32, "final_seeds": 64}}
 PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
@@ -96,7 +96,7 @@ def _quietly(condition):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_a_running_sweep_shows_progress_and_ends_killed(number):
-    client = open_client(f"sqlite:///{Path('results/mlflow.db').absolute()}")
+    client = open_client(empty_store())
     endless = {"steps": 10**6, "seeds": 16, "parameters": {"alpha": {"min": 0.1, "max": 1, "count": 9999}}}
     with running([*QSWEEP, "run", sweep_file(endless), "--out", "out", "--pack-size", 32], **PIPES) as driver:
         # MLflow commits a batch's metrics, and then its tags, so the description is the one to wait for.
@@ -111,7 +111,7 @@ def test_a_running_sweep_shows_progress_and_ends_killed(number):
 
 @pytest.mark.parametrize("after_the_report", [False, True])
 def test_ctrl_c_while_child_runs_are_written_ends_killed(after_the_report):
-    client = open_client(f"sqlite:///{Path('results/mlflow.db').absolute()}")
+    client = open_client(empty_store())
     many = {"steps": 100, "seeds": 2, "parameters": {"alpha": {"min": 0.1, "max": 1, "count": 9999}}}
     with running([*QSWEEP, "run", sweep_file(many | {"track": {"runs": "all"}})], **PIPES) as driver:
         wait_until(lambda: client.search_runs(["1"], "tags.`qsweep.setting` != ''", max_results=1))
@@ -124,6 +124,7 @@ def test_ctrl_c_while_child_runs_are_written_ends_killed(after_the_report):
 
 
 def test_a_failing_pack_in_process_fails_the_run_and_keeps_the_rest(tmp_path):
+    empty_store()
     failing = environment(**with_startup_code(tmp_path, FAILING_PACK.format(attempts="log")))
     done = qsweep("run", sweep_file({"random_seed": 13}), "--out", "out", "--pack-size", 12, status=1, env=failing)
     assert "the card fell off the bus" in done.stderr and parents()[1][0].info.status == "FAILED"

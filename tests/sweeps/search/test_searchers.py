@@ -15,6 +15,7 @@ import sweeps
 from gpu_core import InputError
 from sweeps.spec.plan import make_plan
 from tests.support.commands import SMALL, assert_same_results, interrupted_after, qsweep, run, stored_packs, sweep_file
+from tests.support.mlflow_runs import empty_store
 
 SPACE = {"alpha": {"min": 0.01, "max": 1, "scale": "log"}, "epsilon": {"min": 0, "max": 1}, "gamma": 0.9}
 SEARCH = {"env": "CliffWalking-v1", "eval_horizon": 30, "metric": "reward_per_step", "parameters": SPACE, "samples": 60}
@@ -82,6 +83,7 @@ def test_a_searcher_named_in_a_file_reaches_the_report_and_mlflow():
     )
     space = {"gamma": {"min": 0.5, "max": 0.99, "scale": "log_complement"}, "patience": {"min": 1, "max": 3}}
     space |= {"alpha": {"min": 0.15, "max": 0.95, "step": 0.2}, "algorithm": ["sarsa", "q_learning"]}
+    empty_store()
     qsweep("run", sweep_file({"method": {"python": "search:make"}, "samples": 12, "parameters": space}), "--out", "out")
     results = analysis.load("out")
     assert results.summary["mlflow_run_id"] and results.summary["sweep"]["method"] == {"python": "search:make"}

@@ -11,6 +11,8 @@ from sweeps.replay import replay
 from sweeps.spec.plan import make_plan
 from tests.support.commands import run
 
+pytestmark = pytest.mark.quick
+
 # Of Stable-Baselines3's DQN, RL Zoo's files and CleanRL's dqn.py: each name that is not ours, and what it is told.
 TOLD = {
     "mean alpha": "learning_rate",

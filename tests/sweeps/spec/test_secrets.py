@@ -15,6 +15,7 @@ from sweeps.replay import replay
 from sweeps.spec.plan import make_plan
 from sweeps.tracking.destination import Destination, choose_destination
 from sweeps.tracking.sync import sync_folder
+from tests.support.mlflow_runs import empty_store
 from tests.support.secret_search import files_with_secret
 
 FEED = """
@@ -154,7 +155,7 @@ def test_mlflow_gets_no_secret_from_an_older_folder_or_from_the_users_own_file(m
 
     write_page([analysis.load("out")], "pages/")
     analysis.export_csv(analysis.load("out"), Path("pages"))
-    _, models = sync_folder("out", choose_destination("sqlite:///store/mlflow.db"), None)
+    _, models = sync_folder("out", choose_destination(empty_store("store")), None)
     assert len(models) == 2 and files_with_secret("store") == files_with_secret("pages") == []
     assert Path("out/sweep.yaml").read_text() == own
     assert set(analysis.load("out").agents.env) == {"FrozenLake-v1 (1)", "FrozenLake-v1 (2)"}

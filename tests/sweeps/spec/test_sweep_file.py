@@ -11,6 +11,8 @@ from sweeps.cli.plan_text import describe_schedules
 from sweeps.spec.document import example_paths, example_text
 from sweeps.spec.plan import make_plan
 
+pytestmark = pytest.mark.quick
+
 HEAD = "env: FrozenLake-v1\nsteps: 100\n"
 
 

@@ -23,6 +23,7 @@ from sweeps.storage import audit
 from sweeps.tracking.destination import choose_destination
 from sweeps.tracking.sync import sync_folder
 from tests.support.commands import ROOT, SMALL, run
+from tests.support.mlflow_runs import empty_store
 
 # Each step pays for one action of four. Only a record of 24 right ones opens the lock, and the record is a hash, which
 # gives a search nothing to follow.
@@ -58,7 +59,7 @@ SWEEP = {"env": {"python": "lock:Lock"}, "eval_episodes": 2, "parameters": {"gam
 FAILURE = r"step 24 .* greedily: the reward was 1.76159\d+ in Python, and 1.84147\d+ compiled.*env.compile: false"
 WRONG_TANH = """
 import numpy as np
-from gpu_core.compiler.calls import FUNCTIONS
+from gpu_core.compiler.frontend.calls import FUNCTIONS
 from sweeps.cli.commands import main
 
 FUNCTIONS[np.tanh] = FUNCTIONS[np.sin]
@@ -102,7 +103,7 @@ def test_agreement_is_reported_and_is_the_same_each_time(capsys):
 
 def test_a_wrong_translation_that_only_a_trained_agent_reaches_fails_the_command_and_withdraws_the_winner():
     Path("lock.json").write_text(json.dumps(SMALL | SWEEP))
-    uri = f"sqlite:///{Path('mlflow.db').absolute()}"
+    uri = empty_store(".")
     sweeps.run("lock.json", out="out", track=False, quiet=True, executor="local")
     destination = choose_destination(uri, None)
     assert sync_folder("out", destination, "0")[1]  # a model

@@ -14,6 +14,8 @@ from gpu_core import InputError
 from sweeps.replay import replay
 from tests.support.commands import ROOT
 
+pytestmark = pytest.mark.quick
+
 FIXTURES = ROOT / "tests/fixtures/3c027de"
 POLICIES = json.loads((FIXTURES / "actions.json").read_text())
 

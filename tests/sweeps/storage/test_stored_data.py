@@ -18,6 +18,8 @@ from sweeps.replay import replay
 from sweeps.search.settings import Settings
 from tests.support.commands import ROOT, assert_same_curves
 
+pytestmark = pytest.mark.quick
+
 FIXTURE = ROOT / "tests/fixtures/format-1"
 
 

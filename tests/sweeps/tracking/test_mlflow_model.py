@@ -12,6 +12,7 @@ from analysis.mlflow_store import store_uri
 from gpu_core import InputError
 from sweeps.tracking.client import open_client
 from tests.support.commands import environment, qsweep, run
+from tests.support.mlflow_runs import empty_store
 
 WITHOUT_QSWEEP = """
 import json, sys
@@ -29,6 +30,7 @@ print(json.dumps([each.tolist() for each in answers]))
 
 
 def test_each_environment_has_a_model_that_loads_without_qsweep():
+    empty_store()
     sweep = {
         "env": ["Blackjack-v1", "CliffWalking-v1", "CartPole-v1"],
         "eval_horizon": 50,

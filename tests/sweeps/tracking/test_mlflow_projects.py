@@ -22,7 +22,7 @@ from sweeps.tracking.runs import SweepRuns, explain
 from sweeps.tracking.sync import sync_folder
 from sweeps.tracking.ui import last_sweep
 from tests.support.commands import QSWEEP, assert_same_results, environment, free_port, qsweep, run, running, sweep_file
-from tests.support.mlflow_runs import children, history
+from tests.support.mlflow_runs import children, empty_store, history
 
 FEW = {"track": {"runs": 1}}
 NOTEBOOK = """
@@ -46,8 +46,7 @@ sweeps.cli.main()
 @pytest.fixture
 def store():
     """The default store, already made."""
-    open_client(uri := store_uri(Path("results")))
-    return uri
+    return empty_store()
 
 
 def send(results, uri, **where):
@@ -57,6 +56,7 @@ def send(results, uri, **where):
 
 def test_the_programs_experiment_and_active_run_are_honoured():
     sweep_file(FEW)
+    empty_store(".")
     subprocess.run([sys.executable, "-c", NOTEBOOK], env=environment(), check=True, capture_output=True)
     client = open_client(uri := store_uri(Path()))  # MLflow's own default, to which the program's ids belong
     experiment = client.get_experiment_by_name("notebook").experiment_id
@@ -99,7 +99,7 @@ def test_a_run_with_nothing_to_do_changes_nothing_and_is_the_last_run(store):
 @pytest.mark.parametrize("keep", [False, True])
 def test_a_project_that_is_moved_or_copied_keeps_its_runs_and_its_files_together(keep, tmp_path):
     old, new = tmp_path / "a%20b?c", tmp_path / "moved #2"
-    old.mkdir()
+    empty_store(old)
     before = analysis.load(run(FEW, "before").folder)
     parent = send(before, store_uri(old))
     (shutil.copytree if keep else shutil.move)(old, new)

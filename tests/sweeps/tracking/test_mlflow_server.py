@@ -13,8 +13,8 @@ import pytest
 import analysis
 from sweeps.tracking.client import open_client
 from tests.support.browser import browser_page
-from tests.support.commands import QSWEEP, assert_same_results, free_port, qsweep, run, running
-from tests.support.mlflow_runs import contents
+from tests.support.commands import QSWEEP, assert_same_results, free_port, qsweep_here, run, running
+from tests.support.mlflow_runs import contents, empty_store
 
 FEW = {"track": {"runs": 3}}
 GROUPED = {"name": "grouped", "steps": 20_000, "confirm": True, "group_by": "epsilon"}
@@ -23,7 +23,7 @@ GROUPED = {"name": "grouped", "steps": 20_000, "confirm": True, "group_by": "eps
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     folder, port = tmp_path_factory.mktemp("server"), free_port()
-    uri = f"sqlite:///{folder}/mlflow.db"
+    uri = empty_store(folder)
     results = run({"steps": 20_000, "confirm": True}, folder / "out", track=True, tracking_uri=uri)
     grouped = run(GROUPED, folder / "grouped", track=True, tracking_uri=uri)
     command = [*QSWEEP, "ui", "--port", port, "--no-browser", "--tracking-uri", uri]
@@ -156,7 +156,7 @@ def test_track_completes_what_a_failing_server_missed(server, fault, after_runs,
     assert "qsweep track" in output and "secret" not in output
     assert_same_results(results, server.results)
 
-    qsweep("track", "out", "--tracking-uri", f"http://127.0.0.1:{server.port}", "--runs", "all")
+    qsweep_here("track", "out", "--tracking-uri", f"http://127.0.0.1:{server.port}", "--runs", "all")
     client, parent = server.client, analysis.load("out").summary["mlflow_run_id"]
     assert results.summary["mlflow_run_id"] == (parent if after_runs > 1 else None)
     runs = client.search_runs([client.get_run(parent).info.experiment_id])

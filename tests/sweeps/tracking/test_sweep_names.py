@@ -9,6 +9,7 @@ from sweeps.tracking.destination import Destination
 from sweeps.tracking.links import views
 from sweeps.tracking.runs import SweepRuns
 from tests.support.commands import run
+from tests.support.mlflow_runs import empty_store
 
 
 def send(changes, out="out"):
@@ -26,6 +27,7 @@ def test_a_name_selects_the_sweep_that_ran_last_and_no_other():
         found = first.client.search_runs([first.experiment], condition)
         return [run.data.tags.get("mlflow.parentRunId", run.info.run_id) for run in found]
 
+    empty_store(".")
     narrow, wide = ({"parameters": {"alpha": alphas}} for alphas in ([0.1, 0.5], [0.1, 0.5, 0.9]))
     first, _ = send(narrow)
     widened, _ = send(wide)

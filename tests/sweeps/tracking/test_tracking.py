@@ -14,7 +14,7 @@ from sweeps.tracking.content import choose_children, parent_content
 from sweeps.tracking.destination import Destination, resolve_uri
 from sweeps.tracking.runs import SweepRuns
 from tests.support.commands import assert_same_results, run
-from tests.support.mlflow_runs import children, contents, history
+from tests.support.mlflow_runs import children, contents, empty_store, history
 
 
 def test_a_sweep_is_a_parent_with_files_and_children_with_curves(monkeypatch):
@@ -53,6 +53,7 @@ def test_a_wider_sweep_is_a_new_run():
     def parent_of(results):
         return SweepRuns(Destination(store_uri(Path())), Folder(results.folder), results.summary).parent.run_id
 
+    empty_store(".")
     assert parent_of(run()) == parent_of(run()) != parent_of(run({"seeds": 7}))
 
 

@@ -33,9 +33,10 @@ class EveryGenerator(Walk):
 def test_an_agent_is_a_function_of_its_seed_and_leaves_the_programs_generators_alone():
     env = stepped(EveryGenerator)
     before = random.getstate(), np.random.get_state()[1].tolist(), SHARED.bit_generator.state
-    together = train(env, {"alpha": [0.1, 0.5]}, steps=300, seeds=3, eval_points=5, eval_episodes=2)
+    budget = {"steps": 300, "eval_episodes": 2, "eval_horizon": 100}
+    together = train(env, {"alpha": [0.1, 0.5]}, seeds=3, eval_points=5, **budget)
     assert before == (random.getstate(), np.random.get_state()[1].tolist(), SHARED.bit_generator.state)
-    alone = train(stepped(EveryGenerator), {"alpha": 0.5}, steps=300, seeds=range(2, 3), eval_points=1, eval_episodes=2)
+    alone = train(stepped(EveryGenerator), {"alpha": 0.5}, seeds=range(2, 3), eval_points=1, **budget)
     for name in ("greedy_return", "online_return", "episodes"):
         assert alone[name].item() == together[name][1, 2]
     assert not env.caveats and len(set(together.online_return[0])) == 3
@@ -58,7 +59,7 @@ class Unrepeatable(Walk):
 
 def test_one_that_cannot_be_seeded_is_said_to_be_so():
     with pytest.warns(UserWarning, match="plays differently on the same seed"):
-        train(Unrepeatable, steps=10, seeds=1)
+        train(Unrepeatable, steps=10, seeds=1, eval_horizon=100)
 
 
 class HoldsALock(simulators.HasAPart):

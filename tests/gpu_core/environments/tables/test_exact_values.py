@@ -9,6 +9,8 @@ from gpu_core.environments.tables import induction
 from tests.support.cases import random_table
 from tests.support.plain_learner import greedy_policy, policy_return
 
+pytestmark = pytest.mark.quick
+
 # Environment, time limit, optimum, V*(start) at gamma 0.99, and that policy's return within the limit.
 EXACT = [
     ("FrozenLake-v1", 100, 0.744190, 0.542026, 0.740165),

@@ -16,6 +16,8 @@ from gpu_core import Table, load_environment, solve
 from gpu_core.engine import audit_table
 from gpu_core.errors import Disagreement
 
+pytestmark = pytest.mark.quick
+
 FORWARD = np.ones(9, int)
 
 

@@ -10,6 +10,8 @@ from scipy import sparse
 from gpu_core import InputError, load_environment, solve, table_from_arrays, train
 from gpu_core.environments.tables import csv_cells
 
+pytestmark = pytest.mark.quick
+
 HEADER = "state,action,next_state,probability,reward\n"
 CLEAN = HEADER + "0,a,0,0.5,5\n0,a,1,0.5,5\n0,b,1,1,1200.5\n1,a,1,1,-1\n"
 
