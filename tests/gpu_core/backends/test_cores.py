@@ -1,6 +1,5 @@
 """The two cores against the plain learner and against each other."""
 
-import os
 import sys
 from contextlib import suppress
 from dataclasses import replace
@@ -14,9 +13,6 @@ import gpu_core
 from gpu_core import task_run
 from gpu_core.backends import tiling
 from gpu_core.backends.cuda import population
-from gpu_core.backends.cuda.compiler import compile_cubin, nvrtc_version
-from gpu_core.backends.cuda.limits import Limits
-from gpu_core.backends.cuda.population import CudaPopulation
 from gpu_core.backends.cuda.runtime import Runtime
 from gpu_core.backends.cuda.score_geometry import choose_score_geometry
 from gpu_core.backends.devices import open_device
@@ -24,6 +20,7 @@ from gpu_core.environments.tables.building import Outcomes, build_table
 from gpu_core.environments.tables.parts.packing import packed
 from gpu_core.errors import DeviceError
 from gpu_core.metrics import DIVERGED
+from tests.support.cards import CARDS, assert_compiles
 from tests.support.cases import BATCHED, CASES, NETWORKS, Case, assert_same, corridor, field_with_rocks, random_table
 from tests.support.commands import qsweep, sweep_file
 from tests.support.fake_cupy import FakeCupy
@@ -31,21 +28,6 @@ from tests.support.host_runtime import HostRuntime
 from tests.support.plain_learner import PlainLearner, greedy_policy, policy_return
 
 CPU = open_device("cpu")
-CARDS = {
-    "T4": Limits(75, 40, 65536, 1024),
-    "RTX 4090": Limits(89, 128, 101376, 1024),
-    "H100": Limits(90, 132, 232448, 1024),
-}
-
-
-def assert_compiles(source, architecture):
-    try:
-        nvrtc_version()
-    except (ImportError, RuntimeError) as error:
-        if os.environ.get("CI") or "NVRTC failed" in str(error):
-            raise
-        pytest.skip(f"NVRTC is not installed: {error}")
-    assert compile_cubin(source, architecture).startswith(b"\x7fELF")
 
 
 def score_geometry_of(case):
@@ -66,6 +48,7 @@ def assert_equals_plain_learner(case, result):
         assert result.greedy_return[index, -1] == pytest.approx(exact, rel=1e-5, abs=1e-6 * np.abs(table.reward).max())
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("name", CASES)
 def test_cpu_equals_the_plain_learner(name):
     assert_equals_plain_learner(CASES[name], CASES[name].train(CPU))
