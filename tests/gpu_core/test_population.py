@@ -27,7 +27,7 @@ def saved_after_every_slice(task, device):
 @pytest.mark.parametrize("name", SAVED)
 def test_a_state_saved_after_any_slice_goes_on_with_the_same_bits(name, cuda, monkeypatch):
     for device in (open_device("cpu"), cuda):
-        monkeypatch.setattr(type(device.start(SAVED[name].task())), "first_slice_steps", 2**12)
+        monkeypatch.setattr(type(device.start(SAVED[name].task())), "first_slice_updates", 2**12)
         monkeypatch.setattr(task_run, "SLICE_SECONDS", 0)
         assert_same(saved_after_every_slice(SAVED[name].task(), device), SAVED[name].train(device))
 

@@ -5,8 +5,7 @@ import numpy as np
 import pytest
 
 from gpu_core import InputError, VectorEnv, load_environment, solve
-from gpu_core.backends.cuda.geometry import choose_geometry
-from gpu_core.backends.cuda.source import generate_source
+from gpu_core.backends.cuda import vector_env
 from tests.support.cards import CARDS, assert_compiles
 from tests.support.cases import CASES, random_table
 from tests.support.host_runtime import HostRuntime
@@ -43,10 +42,9 @@ def test_the_optimal_policy_earns_the_optimum(name, device):
 
 
 def test_its_kernel_compiles():
-    task = CASES["hidden states"].task()
-    runtime = HostRuntime(CARDS["T4"])
-    constants = [task.variant, choose_geometry(task.variant, task.environment.table, runtime.limits)]
-    assert_compiles(generate_source("vector_env.cuh", constants, [task.job(runtime.upload, runtime.allocate)]), 75)
+    table = CASES["hidden states"].task().environment.table
+    job = vector_env.job_for(table, 12, HostRuntime(CARDS["T4"]))
+    assert_compiles(vector_env.source_for(table, job), 75)
 
 
 def test_an_illegal_action_is_refused(device):

@@ -20,6 +20,7 @@ from gpu_core.validation import Array
 
 
 class CpuPopulation(DevicePopulation):
+    first_slice_updates = 2**23
     scored: Array  # each agent's chunk, as its last compiled scoring left it
 
     def __init__(self, task: Task, threads: int | None = None) -> None:
@@ -27,7 +28,8 @@ class CpuPopulation(DevicePopulation):
         self.pack = Pack(task, threads)
         self.job = self.pack.job
         self.host = self.pack.host
-        self.first_slice_updates = CHUNK if self.host.callback else 2**23
+        if self.host.callback:  # each step waits for Python
+            self.first_slice_updates = CHUNK
         self.chunk_steps = task.experience.chunk_steps
         self._train = train_plain if is_plain(task) else train_compiled
         self._fill()

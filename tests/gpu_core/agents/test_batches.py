@@ -5,65 +5,31 @@ import pytest
 
 import gpu_core
 from gpu_core import InputError
-from gpu_core.agents import records
-from gpu_core.agents.experience import replay
-from gpu_core.backends.cpu import batch
+from gpu_core.agents.experience.replay import Replay
 from gpu_core.backends.devices import open_device
 from tests.support.cases import BATCHED, Case, assert_same
 
 CPU = open_device("cpu")
 
 
-def record(kind, **values):
-    made = np.zeros(1, kind).view(np.recarray)
-    for name, value in values.items():
-        made[name] = value
-    return made[0]
-
-
-def compiled(function):
-    from numba import njit
-
-    return njit(_nrt=False)(function)
-
-
-def test_each_cell_moves_by_alpha_times_the_mean_of_errors_against_the_same_table():
-    q = np.array([1, 2, 4, 0], np.float32)  # two states of two actions
-    # Cell, reward, next state. The first moves cell 2, which the others must still see as 4.
-    transitions = np.array([(2, 1, 0), (0, 1, 1), (0, 4, 1), (0, 0, 0)])
-
-    @compiled
-    def update(table, shared, setting, transitions):
-        unit = batch.unit_of(shared)
-        for at in range(len(transitions)):
-            cell, reward, after = transitions[at, 0], np.float32(transitions[at, 1]), transitions[at, 2]
-            batch.add(table, unit, cell, batch.error_of(table, np.float32(0.5), cell, reward, after))
-        for at in range(len(transitions)):
-            batch.apply(table, unit, setting, shared, np.float32(0.75), transitions[at, 0])
-
-    shared = record(records.BATCH_STATE, largest_bits=np.float32(4).view(np.uint32))
-    update(
-        batch.Batch(q, np.zeros(8, np.int64), np.zeros(0, np.uint32), 2), shared, record(records.SETTING), transitions
-    )
-    assert q.tolist() == [1 + 0.75 * (2 + 5 + 0) / 3, 2, 4 + 0.75 * -2, 0]
-
-
 def test_priorities_set_how_often_a_transition_is_replayed_and_its_weight():
-    @compiled
-    def draw(memory, shared, setting, errors):
-        for step in range(3):
-            replay.store(memory, shared, step, 10 + step, 0)
-        for item in range(len(memory.batch)):
-            memory.batch[item].slot, memory.batch[item].error = item % 3, errors[item % 3]
-        replay.reprioritise(memory, setting, shared)
-        replay.sample(memory, setting, 12345, 3)
-
-    memory = replay.Replay(np.zeros(8, np.uint32), np.zeros(8, np.float32), np.zeros(16, records.SAMPLE))
-    setting = record(records.SETTING, priority_exponent=0.5, importance_exponent=1)
-    draw(memory, record(records.BATCH_STATE), setting, np.array([1, -25, 4], np.float32))
+    """The buffer is in the compiler's subset, and so Python can run it as it is."""
+    replay = Replay()
+    vars(replay).update(leaves=4, levels=2, next_slot=0, stored=0, highest_priority=np.float32(1))
+    vars(replay).update(priority_exponent=np.float32(0.5), importance_exponent=np.float32(1))
+    replay.transitions = np.zeros((4, 1), np.int32)
+    replay.priorities = np.zeros(8, np.float32)
+    replay.importances = np.zeros(16, np.float32)
+    for _ in range(3):
+        replay.keep()
+    replay.slots = np.arange(16) % 3
+    replay.errors = np.float32([1, -25, 4])[replay.slots]
+    replay.reprioritise()
+    with np.errstate(over="ignore"):
+        replay.draw(np.uint32(12345))
     # Priorities 1, 5 and 2 share 16 equal stretches as 2, 10 and 4.
-    assert memory.batch["cell"].tolist() == [10] * 2 + [11] * 10 + [12] * 4
-    assert memory.batch["weight"] == pytest.approx([1] * 2 + [1 / 5] * 10 + [1 / 2] * 4, rel=1e-4)
+    assert replay.slots.tolist() == [0] * 2 + [1] * 10 + [2] * 4
+    assert replay.importances == pytest.approx([1] * 2 + [1 / 5] * 10 + [1 / 2] * 4, rel=1e-4)
 
 
 @pytest.mark.parametrize("name", BATCHED)
@@ -102,7 +68,6 @@ def test_small_rewards_are_tallied_beside_a_huge_penalty(parameters, device):
         ({"algorithm": "sarsa", "num_envs": 2}, "num_envs is 2 and algorithm is sarsa"),
         ({"algorithm": "dqn", "num_envs": 2}, "num_envs is 2 and algorithm is dqn"),
         ({"algorithm": "dyna_q", "replay_size": 9}, "replay_size is 9 and algorithm is dyna_q"),
-        ({"num_envs": 2, "replay_size": 9}, "not both"),
         ({"batch_size": 8}, "needs replay_size: above 0"),
         ({"replay_size": 9, "importance_exponent": 1}, "needs priority_exponent: above 0"),
         ({"hidden": 8}, "needs algorithm: double_dqn, dqn"),

@@ -198,7 +198,6 @@ class LooksBack(gpu_core.Learner):
         ("CartPole-v1", {"alpha": 1.5}, "from 0 to 1"),
         ("CartPole-v1", {"alpha": 1.5, "tilings": [1, 2]}, "only with several tilings"),
         ("CartPole-v1", {"algorithm": "dyna_q", "tilings": 2}, "needs bins alone"),
-        ("CartPole-v1", {"replay_size": 9}, "is a simulator, but num_envs and replay_size"),
         ("CartPole-v1", {"algorithm": "dqn", "bins": 4}, "takes the observation as it is"),
         ("Acrobot-v1", {"algorithm": "n_step_sarsa", "bins": 4, "tilings": 16}, "too many states"),
         ("FrozenLake-v1", {"bins": 4}, "is a table"),

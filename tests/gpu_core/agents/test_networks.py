@@ -48,7 +48,7 @@ class Trained:
 
     def seen(self, words):
         """The inputs, and which actions are legal."""
-        if self.task.is_simulator:
+        if not self.task.environment.table:
             return words.astype(float), np.ones((len(words), self.layout.actions), bool)
         rows = words[:, 0].view(np.int32)
         return np.eye(self.layout.inputs)[rows], self.task.environment.table.blank[rows, : self.layout.actions] == 0

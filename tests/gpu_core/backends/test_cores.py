@@ -1,4 +1,4 @@
-"""The two cores against the plain learner and against each other."""
+"""The two devices against the plain learner and against each other."""
 
 import sys
 from contextlib import suppress
@@ -11,11 +11,14 @@ import pytest
 
 import gpu_core
 from gpu_core import task_run
-from gpu_core.backends import tiling
-from gpu_core.backends.cuda import population
+from gpu_core.backends import score_tiling
+from gpu_core.backends.cuda import trainer
+from gpu_core.backends.cuda.population import CudaPopulation
 from gpu_core.backends.cuda.runtime import Runtime
 from gpu_core.backends.cuda.score_geometry import choose_score_geometry
 from gpu_core.backends.devices import open_device
+from gpu_core.backends.job import log_points_of
+from gpu_core.backends.table_arrays import score_type
 from gpu_core.environments.tables.building import Outcomes, build_table
 from gpu_core.environments.tables.parts.packing import packed
 from gpu_core.errors import DeviceError
@@ -31,7 +34,7 @@ CPU = open_device("cpu")
 
 
 def score_geometry_of(case):
-    return choose_score_geometry(case.task().environment.table, case.task().variant.score_type, CARDS["T4"])
+    return choose_score_geometry(case.task().environment.table, score_type(case.task().protocol), CARDS["T4"])
 
 
 def assert_equals_plain_learner(case, result):
@@ -40,7 +43,7 @@ def assert_equals_plain_learner(case, result):
     for index in range(len(task.columns["alpha"])):
         setting = {name: column[index].item() for name, column in task.columns.items()}
         learner = PlainLearner(table, setting, case.seeds[-1])
-        expected = learner.train(protocol.unit, protocol.budget, set(task.log_points()["position"].tolist()))
+        expected = learner.train(protocol.unit, protocol.budget, set(log_points_of(protocol)["position"].tolist()))
         np.testing.assert_array_equal(result.q[index, -1], sum(learner.tables) / len(learner.tables))
         np.testing.assert_equal({name: result[name][index, -1] for name in expected}, expected)
         policy = greedy_policy(table, sum(learner.tables), setting["tie_break"])
@@ -89,10 +92,10 @@ def test_sweeps_in_tiles_give_the_bits_of_whole_sweeps(ending, horizon, cuda, mo
     options = {"steps": 3000, "eval_horizon": horizon, "eval_points": 1}
     case = Case(lambda: corridor(2200, ending), options, seeds=range(1))
     layout = case.task().environment.table
-    assert tiling.choose_tiling(layout, 1024) == (1024, 8, 3)
+    assert score_tiling.choose_score_tiling(layout, 1024) == (1024, 8, 3)
     tiled = case.train(CPU), case.train(cuda)
-    monkeypatch.setattr(tiling, "SWEEPS", layout.states)
-    assert tiling.choose_tiling(layout, 1).sweeps == 1
+    monkeypatch.setattr(score_tiling, "SWEEPS", layout.states)
+    assert score_tiling.choose_score_tiling(layout, 1).sweeps == 1
     for each in tiled:
         assert_same(each, case.train(CPU))
 
@@ -217,7 +220,8 @@ def test_the_smallest_slice_of_much_planning_is_several_launches():
 
 def test_agents_that_take_turns_give_the_same_results(cuda, monkeypatch):
     case = replace(CASES["dyna_q on the lake"], seeds=range(300))
-    monkeypatch.setattr(population.CudaPopulation, "first_slice_steps", 1)
+    monkeypatch.setattr(trainer, "FIRST_SLICE_UPDATES", 1)
+    monkeypatch.setattr(CudaPopulation, "first_slice_updates", 1)
     monkeypatch.setattr(task_run, "SLICE_SECONDS", 0)
     assert_same(case.train(cuda), case.train(CPU))
 

@@ -14,8 +14,10 @@ from gpu_core.environments.protocols import resolve_protocol
 from tests.support.commands import environment
 
 PACKAGE = Path(gpu_core.__file__).parent
-GENERAL = ["evaluation.py", "population.py", "*training*.py", "vector_env.py", "inputs/*.py", "rescoring/*.py"]
-ASKS_FOR_KIND = re.compile(r"isinstance\(.*\b(Table|Simulator|Game)\b|\b(env|loaded|simulator)\.kind\b|kind_of\(")
+GENERAL = ["*.py", "inputs/*.py", "rescoring/*.py", "agents/**/*.py", "backends/**/*.py", "learners/**/*.py"]
+ASKS_FOR_KIND = re.compile(
+    r"isinstance\((env|loaded|task\.env),.*\b(Table|Simulator|Game)\b|\b(env|loaded|simulator)\.kind\b|kind_of\("
+)
 STEPPED = {"id": "FrozenLake-v1", "compile": False}
 
 

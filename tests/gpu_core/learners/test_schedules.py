@@ -1,13 +1,16 @@
-"""The cores' schedules against their formulas."""
+"""The schedules against their formulas. Numba runs their source, so that a billion steps take seconds."""
 
 import math
 
 import numpy as np
 import pytest
 from numba import float32, njit, uint32
+from numba.extending import intrinsic, overload, register_jitable
 
 from gpu_core import table_from_function, train
 from gpu_core.backends.cpu.lanes import LANES
+from gpu_core.compiler.library.math import polynomial
+from gpu_core.compiler.library.primitives import fma
 from gpu_core.learners.schedules import SCHEDULES, decayed, exp_of_minus, power, scheduled
 
 FORMULAS = {
@@ -17,6 +20,20 @@ FORMULAS = {
     "cyclic": lambda start, final, decay, t: final + (start - final) * np.abs(1 - 2 * (decay * t % 1)),
     "visits": lambda start, final, decay, t: np.maximum(final, start * (t + 1.0) ** -decay),
 }
+
+
+@intrinsic
+def fused(typing_context, left, right, addend):
+    return left(left, left, left), lambda context, builder, signature, values: builder.fma(*values)
+
+
+@overload(fma)
+def fma_for_numba(left, right, addend):
+    return lambda left, right, addend: fused(left, right, addend)
+
+
+for function in (polynomial, scheduled, decayed, power):
+    register_jitable(forceinline=True, error_model="numpy")(function)
 
 
 @njit(_nrt=False)

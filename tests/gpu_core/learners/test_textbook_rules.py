@@ -5,6 +5,7 @@ import pytest
 from numpy import float32
 
 from gpu_core.backends.devices import open_device
+from gpu_core.backends.job import log_points_of
 from tests.support.cases import Case, random_table
 from tests.support.plain_learner import PlainLearner, fused
 
@@ -124,6 +125,6 @@ def test_cpu_equals_the_textbook(rule, table):
     for index in range(3):
         setting = {name: column[index].item() for name, column in task.columns.items()}
         learner = Textbook(task.env, setting, case.seeds[-1])
-        expected = learner.train("steps", 1200, set(task.log_points()["position"].tolist()))
+        expected = learner.train("steps", 1200, set(log_points_of(task.protocol)["position"].tolist()))
         np.testing.assert_allclose(result.q[index, -1], learner.q, rtol=0, atol=tolerance)
         np.testing.assert_equal({name: result[name][index, -1] for name in expected}, expected)
