@@ -127,7 +127,7 @@ def test_commands_within_sentences_exist(page):
 
 
 def test_the_recipe_adds_a_built_in_learner():
-    [recipe] = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/internals.md").read_text())
+    [recipe] = re.findall(r"(?s)```python\n(from gpu_core.*?)```", (ROOT / "docs/internals.md").read_text())
     shutil.copytree(ROOT / "gpu_core", "gpu_core")
     Path("gpu_core/learners/rules/mean_q.py").write_text(recipe)
     training = "gpu_core.train('CliffWalking-v1', {'algorithm': 'mean_q'}, steps=9, q_tables=True)"

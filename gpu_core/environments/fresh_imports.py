@@ -118,7 +118,7 @@ def user_modules(roots: Iterable[object]) -> dict[str, ModuleType]:
 
     Call it within `fresh_imports`, so that it also finds those imported there.
     """
-    loaded = {name: module for name, module in sys.modules.copy().items() if _file_of(module)}
+    loaded = sys.modules.copy()
     pending = [_module_name_of(root) for root in roots]
     for finder in sys.meta_path:
         if isinstance(finder, UserFiles):
@@ -126,7 +126,7 @@ def user_modules(roots: Iterable[object]) -> dict[str, ModuleType]:
     found: dict[str, ModuleType] = {}
     while pending:
         name = pending.pop()
-        if name not in loaded or name in found:
+        if name not in loaded or name in found or not _file_of(loaded[name]):
             continue
         found[name] = loaded[name]
         for value in vars(loaded[name]).values():

@@ -229,12 +229,13 @@ def test_cuda_equals_cpu(name, cuda):
     assert_same(ON_BOTH_DEVICES[name].train(cuda), ON_BOTH_DEVICES[name].train(open_device("cpu")))
 
 
-def test_a_huge_penalty_does_not_blur_small_rewards():
+@pytest.mark.parametrize("own", [{"num_envs": 4}, {"replay_size": 100}])
+def test_a_huge_penalty_does_not_blur_small_rewards(own):
     def chain(state, action):
         return [(1, state + 1, -1e30 if action else -0.01, state == 9)]
 
     table = gpu_core.table_from_function(chain, start=0, actions=2)
-    setting = {"num_envs": 4, "alpha": 1, "gamma": 1, "epsilon": 1}
+    setting = own | {"alpha": 1, "gamma": 1, "epsilon": 1}
     trained = gpu_core.train(table, setting, steps=2000, seeds=1, q_tables=True)
     assert trained.q[0, 0, 0, 0] == pytest.approx(-0.1) and trained.greedy_return.item() == pytest.approx(-0.1)
 

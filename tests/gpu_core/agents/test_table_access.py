@@ -20,6 +20,8 @@ from gpu_core.compiler.library.primitives import within
 from gpu_core.errors import InputError
 from gpu_core.learners.states import visited
 
+pytestmark = pytest.mark.quick
+
 ROWS = 4
 ACTIONS = 2
 Entry = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)

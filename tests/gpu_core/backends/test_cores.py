@@ -12,7 +12,7 @@ import pytest
 import gpu_core
 from gpu_core import task_run
 from gpu_core.backends import score_tiling
-from gpu_core.backends.cuda import trainer
+from gpu_core.backends.cuda import scorers, trainer
 from gpu_core.backends.cuda.population import CudaPopulation
 from gpu_core.backends.cuda.runtime import Runtime
 from gpu_core.backends.cuda.score_geometry import choose_score_geometry
@@ -83,7 +83,7 @@ def test_slices_change_nothing(name, cuda, monkeypatch):
 @pytest.mark.parametrize("name", ["wide and dense", "dense, long horizon", "corridor"])
 def test_scoring_over_several_launches_changes_nothing(name, cuda, monkeypatch):
     layout = CASES[name].task().environment.table
-    monkeypatch.setattr(population, "SCORE_WORK_PER_BLOCK", 5 * (3 * layout.states + len(layout.successors)))
+    monkeypatch.setattr(scorers, "SCORE_WORK_PER_BLOCK", 5 * (3 * layout.states + len(layout.successors)))
     assert_same(CASES[name].train(cuda), CASES[name].train(CPU))
 
 

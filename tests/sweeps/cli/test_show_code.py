@@ -171,9 +171,9 @@ def test_a_stepped_environment_has_no_cuda_and_the_next_one_still_has(show_code)
     assert "//" not in lake
 
 
-def test_a_kernel_with_no_generated_code_is_named(show_code):
-    shown = show_code(write_project(env="FrozenLake-v1", parameters={"num_envs": 4}))
-    assert shown.startswith("// Kernel 1 of 1: FrozenLake-v1, algorithm q_learning\n// No code is generated")
+def test_an_agent_that_learns_from_batches_has_code_too(show_code):
+    shown = show_code(write_project(env="FrozenLake-v1", parameters={"replay_size": 4}))
+    assert shown.startswith("// Kernel 1 of 1: FrozenLake-v1, algorithm q_learning\n") and "void take_step(" in shown
 
 
 def test_it_cannot_be_combined_with_json(show_code):

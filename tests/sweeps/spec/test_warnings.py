@@ -14,6 +14,7 @@ from sweeps.spec.plan import make_plan
 from tests.support.commands import SMALL, run
 
 RICH = gpu_core.table_from_function(lambda state, action: [(1, 0, 5e36, False)], start=0, actions=1, time_limit=5)
+
 FORBIDDING = gpu_core.table_from_function(
     lambda state, action: [(1, 0, -1e12 if action else -0.01, False)], start=0, actions=2, time_limit=5
 )
@@ -39,14 +40,6 @@ def warnings_of(changes):
 def test_before_training(changes, code, part):
     found = messages(make_plan(SMALL | changes).warnings)
     assert list(found) == [code] and part in found[code]
-
-
-@pytest.mark.parametrize("parameters", [{"num_envs": 4}, {"replay_size": 10}])
-def test_batches_refuse_a_penalty_that_would_blur_the_other_rewards(parameters):
-    with pytest.raises(gpu_core.InputError, match=r"from 0.01 to 1e\+12"):
-        make_plan(SMALL | {"env": FORBIDDING, "parameters": parameters})
-    with pytest.raises(gpu_core.InputError, match="would round the small ones"):
-        gpu_core.train(FORBIDDING, parameters, steps=10)
 
 
 def test_batches_take_tiny_rewards_beside_a_prize():

@@ -6,6 +6,8 @@ import pytest
 from gpu_core import table_from_arrays
 from gpu_core.environments.tables.exact.table_process import TableProcess
 
+pytestmark = pytest.mark.quick
+
 # State 0 is never reached, and state 3 is terminal. From 1, action 0 goes to 2 or stays, and action 1 ends.
 P = [
     [[0, 1, 0, 0], [0, 0.5, 0.5, 0], [0, 0, 1, 0], [0, 0, 0, 1]],

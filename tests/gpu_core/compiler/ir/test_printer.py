@@ -1,12 +1,15 @@
 """The IR as a person reads it."""
 
 import numpy as np
+import pytest
 
 from gpu_core.compiler.frontend.builder import Module
 from gpu_core.compiler.frontend.translator import translate
 from gpu_core.compiler.ir import BOOL, FLOAT32, INT, Buffer, Op, SourceLine, Space, Variable, constant
 from gpu_core.compiler.ir.printer import format_function
 from tests.support.handmade_ir import Writer, index
+
+pytestmark = pytest.mark.quick
 
 EXPECTED = """\
 function example(row: i32) -> v1

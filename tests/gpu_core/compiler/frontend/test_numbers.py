@@ -13,6 +13,8 @@ from gpu_core.compiler.frontend.values import Scalar, Unsupported
 from gpu_core.compiler.ir import BOOL, FLOAT32, FLOAT64, INT, Buffer, Op, Space, Variable
 from gpu_core.compiler.library.primitives import within
 
+pytestmark = pytest.mark.quick
+
 RANGES = [(0, 0), (0, 3), (2, 5), (-4, 3), (-5, -2)]
 
 

@@ -11,6 +11,8 @@ from gpu_core.compiler.ir.passes import dependence
 from gpu_core.compiler.ir.passes.watching import NUDGES, BranchFlags, Nudges
 from tests.support.handmade_ir import Writer, index
 
+pytestmark = pytest.mark.quick
+
 ROWS = 10
 ROW = Variable("row", INT)
 TABLE = Buffer("table", FLOAT32, Space.ROWS, width=2, size=4 * ROWS)

@@ -15,6 +15,8 @@ from gpu_core.compiler.frontend.values import Axis
 from gpu_core.compiler.ir import FLOAT32, INT, Buffer, Op, Space, Variable
 from gpu_core.errors import InputError
 
+pytestmark = pytest.mark.quick
+
 NUMBER = Variable("number", INT)
 
 

@@ -27,6 +27,8 @@ from gpu_core.compiler.ir import (
 from gpu_core.compiler.ir.verifier import SWITCH, WITH_BUFFER, MalformedIR, signatures_of, verify
 from tests.support.handmade_ir import Writer, index
 
+pytestmark = pytest.mark.quick
+
 COUNT = Variable("count", INT)
 BITS = Variable("bits", UINT32)
 SINGLE = Variable("single", FLOAT32)

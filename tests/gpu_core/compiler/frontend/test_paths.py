@@ -13,6 +13,8 @@ from gpu_core.compiler.ir import FLOAT32, INT, Buffer, Op, Space, Variable
 from gpu_core.errors import InputError
 from tests.support.compiled_functions import compiled
 
+pytestmark = pytest.mark.quick
+
 COUNT = Variable("count", INT)
 
 
