@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from gpu_core.agents.choosing import choose_parts
+from gpu_core.agents.experience.online import Online
 from gpu_core.agents.task import Task
 from gpu_core.backends.python.agent import AgentInPython, TableAgentInPython
 from gpu_core.backends.python.frames import callers_in_step, is_users_frame
@@ -59,7 +61,7 @@ def train_in_python(
         raise InputError(f"parameters has {settings} settings, but train_in_python trains one agent. Give one of each.")
     first = SEED.check("seed", seed)
     [task] = Tasks.of(loaded, protocol, columns, phase, range(first, first + 1)).each
-    if columns["num_envs"][0] > 1 or columns["replay_size"][0] > 0 or columns.algorithm.is_network:
+    if choose_parts(task.given_environment, 0).experience != Online():
         raise InputError("train_in_python runs a tabular rule step by step, with no network, num_envs or replay_size.")
     tilings = columns["tilings"][0]
     if tilings > 1:

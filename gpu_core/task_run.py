@@ -70,7 +70,8 @@ class TaskRun:
         if self.state is not None:
             population.restore(self.state)
             self.state = None
-        if not task.program.has_loops:  # nothing says how long a loop is
+        # Nothing says how long a loop is, or a batch in one thread. Those begin with one chunk, and grow from there.
+        if not (task.program.has_loops or population.task.experience.keeps_totals):
             updates = task.agent_count * population.chunk_steps * task.experience.copies * task.updates_per_step
             affordable = max(population.first_slice_updates // updates, 1)
             self.allowance = min(affordable, MOST_FIRST_STEPS // population.chunk_steps)

@@ -130,7 +130,9 @@ class Task:
     def bytes_per_agent(self) -> int:
         state = records.AGENT.itemsize + records.CURVE_TOTALS.itemsize + self.program.registers.itemsize
         results = METRIC_BYTES + CURVE_POINT_BYTES * self.points // len(self.streams)
-        return 4 * (self.program.memory_words + self.points) + state + results
+        return (
+            4 * (self.program.memory_words + self.points) + state + results + self.experience.more_bytes(self.options)
+        )
 
     @property
     def q_shape(self) -> tuple[int, ...]:

@@ -119,6 +119,11 @@ class Schedule(Component):
     def count_episode(self) -> None:
         """Count an episode. Only a schedule that keeps its own time needs to."""
 
+    def skip_to(self, time: Any, ticks: int, steps: int, episodes: int) -> None:
+        """Pass several steps and episodes at once, which are so many ticks of the common time."""
+        self.factor = decayed_by(self.kind, self.factor, self.rate, np.uint32(ticks))
+        self.follow(time)
+
 
 class FractionSchedule(Schedule):
     """A linear schedule that is given by its fraction. It keeps its own time, in the budget's unit."""
@@ -141,6 +146,10 @@ class FractionSchedule(Schedule):
             self.elapsed += 1
             self.follow(self.elapsed)
 
+    def skip_to(self, time: Any, ticks: int, steps: int, episodes: int) -> None:
+        self.elapsed += steps if self.kind == FRACTION_OF_STEPS else episodes
+        self.follow(self.elapsed)
+
 
 def schedule_class(kind: int) -> type[Schedule]:
     return FractionSchedule if kind in (FRACTION_OF_STEPS, FRACTION_OF_EPISODES) else Schedule
@@ -154,12 +163,16 @@ class StepSizes(Component):
     decay = Register(np.float32, column="alpha_decay")
     by_visits: bool
     visits: np.ndarray  # [table, state, action]
+    latest: Any = None  # an array that takes the last alpha returned, where a batch needs to know it
 
     def count_visit(self, table: int, state: int, action: int) -> Any:
         """Count one more update of a cell, and return its alpha."""
         count = min(self.visits[table, state, action] + 1, MOST_VISITS)
         self.visits[table, state, action] = count
-        return alpha_by_visits(self.start, self.final, self.decay, np.uint32(count))
+        alpha = alpha_by_visits(self.start, self.final, self.decay, np.uint32(count))
+        if self.latest is not None:
+            self.latest[()] = alpha
+        return alpha
 
 
 def schedule_value(kind: str, start: float, final: float, decay: float, time: float) -> float:

@@ -91,4 +91,8 @@ def variant_groups(columns: Columns) -> list[Array]:
         for name in fractions:
             if not is_broadcast(view[name]):
                 key = 2 * key + np.where(view[name] > 0, 1, 0)
+    # A table's replay has a tree of priorities only where it needs one. A worker cannot compile a user's rule again for
+    # a pack that happens to have none of the settings that do.
+    if not is_broadcast(columns["priority_exponent"]):
+        key = 2 * key + np.where(columns.is_network, 0, columns["priority_exponent"] > 0)
     return [np.flatnonzero(key == value) for value in np.unique(key)]

@@ -40,6 +40,10 @@ class Experience(ABC):
         """Return how many copies of the environment each step advances."""
         return 1
 
+    def more_bytes(self, options: LearnerOptions) -> int:
+        """Return the room that a device may need for one agent, beside what its program declares."""
+        return 0
+
     def check(self, algorithm: Algorithm, options: LearnerOptions) -> None:  # noqa: B027
         """Refuse a learner that cannot learn in this way."""
 

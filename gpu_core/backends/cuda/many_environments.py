@@ -25,6 +25,7 @@ from gpu_core.compiler.frontend.translator import translate
 from gpu_core.compiler.ir import FLOAT64, UINT32, Variable
 from gpu_core.learners import schedules
 from gpu_core.learners.exploration import GOLDEN
+from gpu_core.validation import Array
 
 LARGEST_BLOCK = 512
 MOST_REPLICAS = 16
@@ -114,6 +115,12 @@ class ManyEnvironments(Trainer):
             macros[f"{name.upper()}_COUNTS_STEPS"] = int(counts_steps)
         compiled = pack.task.program.cuda + _schedule_functions(self.kinds["epsilon"], self.kinds["alpha"])
         return pack.source([compiled, include("train_batched.cuh"), *more_code], macros, Workspace=self.workspace)
+
+    def as_resumed(self, state: Mapping[str, Array]) -> Mapping[str, Array]:
+        # The barrier counts arrivals in multiples of the span, which the card that saved it may not have shared.
+        batch_states = state["batch_states"].copy()
+        batch_states["arrivals"] = 0
+        return {**state, "batch_states": batch_states}
 
     def train(self, log_goal: int, allowance: int, counters: Buffer, pending: int) -> None:
         pack = self.pack

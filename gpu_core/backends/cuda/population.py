@@ -107,5 +107,6 @@ class CudaPopulation(DevicePopulation):
         return {name: self.runtime.download(buffer) for name, buffer in self._state().items()}
 
     def _write_state(self, state: Mapping[str, Array]) -> None:
+        state = self.trainer.as_resumed(state)
         for name, buffer in self._state().items():
             self.runtime.overwrite(buffer, state[name])

@@ -8,6 +8,7 @@ import numpy as np
 from gpu_core.backends.cuda.pack import Pack
 from gpu_core.backends.cuda.runtime import Buffer
 from gpu_core.backends.cuda.source import include
+from gpu_core.validation import Array
 
 FIRST_SLICE_UPDATES = 2**29
 POLICY_WORDS_PER_LAUNCH = 2**29  # of the memory of the agents whose policies are written
@@ -32,6 +33,10 @@ class Trainer(ABC):
     @abstractmethod
     def train(self, log_goal: int, allowance: int, counters: Buffer, pending: int) -> None:
         """Launch one slice, in which at most `pending` agents will train."""
+
+    def as_resumed(self, state: Mapping[str, Array]) -> Mapping[str, Array]:
+        """Return a saved state as this card must go on from it."""
+        return state
 
     def write_policies(self) -> None:
         pack = self.pack

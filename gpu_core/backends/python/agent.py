@@ -71,6 +71,7 @@ class AgentInPython:
         self.allocator, self.instance = allocate_agent(algorithm, options, is_summarised, has_policy_table)
         self.first_registers, _, self.table_words = plan_memory(self.allocator, algorithm)
         inputs = [np.zeros(0)] * DEVICE_INPUTS + [np.ascontiguousarray(part.input(name)) for name in part.input_names]
+        self.instance.attributes["summaries"] = ()  # they have their room, but Python reads whole rows
         self.memory = self.new_memory()
         self.inputs = inputs
         self.addresses = addresses(inputs)

@@ -1,5 +1,6 @@
 """Any off-policy rule learns from batches, in tables, bins and tiles, as a plain loop does."""
 
+import pickle
 from collections import defaultdict
 
 import gymnasium as gym
@@ -12,9 +13,11 @@ from gpu_core.agents.experience.replay import scramble
 from gpu_core.agents.streams import generator_states, stream_starts
 from gpu_core.backends.devices import open_device
 from gpu_core.compiler.library.random import MULTIPLIER
-from gpu_core.engine import encoding_of
+from gpu_core.engine import encoding_of, make_task, resolve_protocol
 from gpu_core.environments.simulators.encoding import coordinates, state_number, tile_rows
+from gpu_core.inputs import Tasks, check_parameters
 from gpu_core.learners.exploration import GOLDEN
+from gpu_core.parameters import select
 from tests.support.cases import Case, assert_same
 
 LENGTH, TIME_LIMIT, ALPHA, GAMMA = 6, 9, 0.5, 0.75
@@ -240,6 +243,98 @@ def test_a_huge_penalty_does_not_blur_small_rewards(own):
     assert trained.q[0, 0, 0, 0] == pytest.approx(-0.1) and trained.greedy_return.item() == pytest.approx(-0.1)
 
 
+class Halving(gpu_core.Learner):
+    """It halves its one value when a time limit ends the episode."""
+
+    def update(self, state, action, reward, next_state, terminated):
+        self.q[state, action] += reward
+
+    def end_episode(self):
+        if self.truncated:
+            self.q[0, 0] /= 2
+
+
+ONE_CELL = gpu_core.table_from_function(lambda state, action: [(1, 0, 1, False)], start=0, actions=1, time_limit=3)
+
+
+def test_end_episode_follows_the_episodes_last_batch():
+    trained = gpu_core.train(ONE_CELL, {"algorithm": Halving, "replay_size": 9}, steps=6, seeds=1, q_tables=True)
+    assert trained.q.item() == (3 / 2 + 3) / 2
+
+
+class Stay(gym.Env):
+    observation_space = gym.spaces.Box(0, 1, (1,), np.float32)
+    action_space = gym.spaces.Discrete(1)
+
+    def reset(self, seed=None, options=None):
+        return np.zeros(1, np.float32), {}
+
+    def step(self, action):
+        return np.zeros(1, np.float32), 1.0, False, False, {}
+
+
+class Alternate(gpu_core.Learner):
+    """A coin says which table gains alpha. It counts its own visits, as Double Q does."""
+
+    q_tables = 2
+    counts_visits = True
+
+    def update(self, state, action, reward, next_state, terminated):
+        coin = self.np_random.integers(2)
+        self.q[coin, state, action] += self.alpha_at(state, action, coin)
+
+
+@pytest.mark.parametrize("tilings", [1, 2])
+def test_a_batch_is_one_visit_to_each_table_that_it_touches(tilings):
+    env = gpu_core.load_environment({"python": f"{__name__}:Stay", "time_limit": 9})
+    setting = {"algorithm": Alternate, "alpha": 1, "alpha_schedule": "visits", "alpha_decay": 1, "num_envs": 64}
+    trained = gpu_core.train(env, setting | {"bins": 1, "tilings": tilings}, steps=4 * 64, seeds=1, q_tables=True)
+    # The two tables share each batch's change, and their mean is saved.
+    assert trained.q.sum() == pytest.approx((1 + 1 / 2 + 1 / 3 + 1 / 4) / 2, rel=1e-3)
+
+
+class CountingQLearning(gpu_core.Learner):
+    counts_visits = True
+
+    def update(self, state, action, reward, next_state, terminated):
+        error = reward + self.gamma * self.q[next_state].max() - self.q[state, action]
+        self.q[state, action] += self.alpha_at(state, action) * error
+
+
+def test_a_priority_is_the_error_where_a_rule_counts_its_own_visits():
+    setting = {
+        "algorithm": ["q_learning", CountingQLearning],
+        "epsilon": 1,
+        "alpha_schedule": "visits",
+        "alpha_decay": 1,
+    }
+    setting |= {"alpha": 0.5, "replay_size": 30, "batch_size": 4, "priority_exponent": 0.5}
+    ours, theirs = gpu_core.train("CliffWalking-v1", setting, steps=90, seeds=2, eval_horizon=9, q_tables=True).q
+    np.testing.assert_allclose(theirs, ours, rtol=2e-3)
+
+
+def test_a_worker_has_the_program_for_any_pack_of_a_users_rule():
+    env = gpu_core.load_environment("FrozenLake-v1")
+    protocol = resolve_protocol(env, steps=9)
+    columns = check_parameters({"algorithm": OwnQLearning, "replay_size": 9, "priority_exponent": [0, 0.5]})
+    for task in Tasks.of(env, protocol, columns, "search", range(1)).each:
+        assert task.program
+    on_worker = pickle.loads(pickle.dumps(columns))
+    assert on_worker.algorithm.learner is None
+    for row in range(2):
+        pack = select(on_worker, slice(row, row + 1))
+        assert make_task(env, protocol, pack, stream_starts(0, "search", range(1))).program
+
+
+def test_a_barrier_starts_afresh_on_the_card_that_resumes(cuda):
+    task = Case("FrozenLake-v1", {"steps": 99}, {"num_envs": 5}, range(1)).task()
+    population = cuda.start(task)
+    state = population.save()
+    state["batch_states"]["arrivals"] = 128
+    population.restore(state)
+    assert not population.save()["batch_states"]["arrivals"].any()
+
+
 class Counting(gpu_core.Learner):
     counts = gpu_core.PerAction(0)
 
@@ -292,6 +387,7 @@ class Wary(gpu_core.Learner):
         ({"algorithm": Spreading, "num_envs": 2}, r"elsewhere than at q\[state, action\]"),
         ({"algorithm": Backward, "replay_size": 9}, r"elsewhere than at q\[state, action\]"),
         ({"algorithm": Sticky, "num_envs": 2}, "keeps self.last .* from one environment into another"),
+        ({"algorithm": Halving, "num_envs": 2}, "end_episode changes self.q, and would do so in the middle"),
         ({"algorithm": Wary, "replay_size": 9}, "reads self.has_explored, which its act sets at each step"),
         ({"algorithm": "dqn", "num_envs": 2}, "num_envs is 2 and algorithm is dqn, but DQN learns from replay"),
         ({"algorithm": "dqn", "exploration": "ucb"}, "UCB counts the visits to each state"),

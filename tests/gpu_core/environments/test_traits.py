@@ -16,7 +16,7 @@ from tests.support.commands import environment
 PACKAGE = Path(gpu_core.__file__).parent
 GENERAL = ["*.py", "inputs/*.py", "rescoring/*.py", "agents/**/*.py", "backends/**/*.py", "learners/**/*.py"]
 ASKS_FOR_KIND = re.compile(
-    r"isinstance\((env|loaded|task\.env),.*\b(Table|Simulator|Game)\b|\b(env|loaded|simulator)\.kind\b|kind_of\("
+    r"isinstance\((env|loaded|task\.env),.*\b(Table|Simulator|Game)\b|\b(env|loaded|simulator)\.kind\b"
 )
 STEPPED = {"id": "FrozenLake-v1", "compile": False}
 

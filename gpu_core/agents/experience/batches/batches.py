@@ -27,6 +27,7 @@ from gpu_core.parameters import Columns
 from gpu_core.protocol import EPISODE_CAP, Protocol
 
 UPDATES_PER_TRANSITION = 8  # about what one costs in a batch, beside a plain update
+KERNEL_BYTES_PER_CELL = 20  # of the GPU's own kernel: a sum, a count and the visits
 MOST_ROUNDING = 1e-3  # of an ordinary reward
 
 
@@ -45,7 +46,7 @@ def _means(allocator: Allocator, sums: Instance, rows: int) -> Instance:
     return allocator.instance(Means, sums=sums, totals=totals, counts=_matrix(allocator, INT, rows, actions))
 
 
-def _tried(allocator: Allocator, table: Array, layers: int) -> Instance:
+def _tried(allocator: Allocator, table: Array, layers: int, is_count: bool = False) -> Instance:
     shape = allocator.shape
     count = layers * shape.tilings
     return allocator.instance(
@@ -54,6 +55,7 @@ def _tried(allocator: Allocator, table: Array, layers: int) -> Instance:
         before=Array(allocator.local("before", table.buffer.type, count), (Axis(count, 0, 1),)),
         means=_means(allocator, allocator.instance(FloatSums), layers * shape.rows),
         layers=layers,
+        is_count=is_count,
     )
 
 
@@ -133,13 +135,13 @@ class Batches(Experience):
     def _changes(self, allocator: Allocator, agent: Instance) -> Instance:
         learner = agent.attributes["learner"]
         layers = learner.kind.q_tables
-        visits = agent.attributes["step_sizes"].attributes.get("visits")
-        return allocator.instance(
-            RuleChanges,
-            agent=agent,
-            q=_tried(allocator, learner.attributes["q"], layers),
-            visits=None if visits is None else _tried(allocator, visits, layers),
-        )
+        step_sizes = agent.attributes["step_sizes"].attributes
+        visits = None
+        if step_sizes["by_visits"]:
+            visits = _tried(allocator, step_sizes["visits"], layers, is_count=True)
+            step_sizes["latest"] = Array(allocator.local("latest_alpha", FLOAT32, 1), ())
+        q = _tried(allocator, learner.attributes["q"], layers)
+        return allocator.instance(RuleChanges, agent=agent, q=q, visits=visits)
 
     def _returns(self, allocator: Allocator) -> Instance:
         return allocator.instance(FloatSums)
@@ -166,6 +168,10 @@ class IntegerBatches(Batches):
     @property
     def width(self) -> int:  # type: ignore[override]
         return 1 if self.replay_size else 32
+
+    def more_bytes(self, options: LearnerOptions) -> int:
+        cells = options.environment.rows * options.environment.width
+        return 0 if self.replay_size else KERNEL_BYTES_PER_CELL * cells
 
     def _changes(self, allocator: Allocator, agent: Instance) -> Instance:
         sums = allocator.instance(IntegerSums, unit=allocator.for_one_call("error_unit", FLOAT64))

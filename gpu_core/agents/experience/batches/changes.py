@@ -45,6 +45,7 @@ class TriedTable(Component):
     before: Any  # the cells that the rule may write, as they were
     means: Means
     layers: int  # one for each of the learner's Q-tables
+    is_count: bool  # of visits, which grows by one for each batch that has the cell
 
     def _row(self, rows: Any, number: int) -> int:
         layer = number // len(rows)
@@ -61,7 +62,8 @@ class TriedTable(Component):
             row = self._row(rows, number)
             change = np.float64(self.cells[row, action]) - np.float64(self.before[number])
             self.cells[row, action] = self.before[number]
-            self.means.add(row, action, weight * change)
+            if not self.is_count or change != 0:
+                self.means.add(row, action, weight * change)
             whole += change
         return whole
 
@@ -70,8 +72,7 @@ class TriedTable(Component):
             row = self._row(rows, number)
             if self.means.has_any(row, action):
                 moved = np.float64(self.cells[row, action]) + self.means.take(row, action)
-                # A count of visits grows by one for each batch that touches its cell.
-                self.cells[row, action] = np.int32(np.ceil(moved)) if self.cells.dtype == np.int32 else moved
+                self.cells[row, action] = np.int32(moved) if self.cells.dtype == np.int32 else moved
 
 
 class RuleChanges(Component):
@@ -91,14 +92,17 @@ class RuleChanges(Component):
         """Take one transition's change, and return its TD error. `outcome` is the rest of what `update` takes."""
         rows = self._environment.rows_in(words)
         self.q.remember(rows, action)
+        learner = self.agent.learner
         if self.visits is not None:
             self.visits.remember(rows, action)
+            self.agent.step_sizes.latest[()] = learner.alpha
         restart_loop_count()
         self.agent.apply_rule(self._environment.state_from(words), action, *outcome)
+        alpha = learner.alpha
         if self.visits is not None:
             self.visits.undo(rows, action, 1.0)
+            alpha = self.agent.step_sizes.latest[()]
         change = self.q.undo(rows, action, weight)
-        alpha = self.agent.learner.alpha
         return np.float32(change / np.where(alpha > 0, alpha, 1.0))
 
     def apply(self, words: Any, action: int) -> None:

@@ -9,7 +9,6 @@ from gpu_core.agents.records import NO_TIME_LIMIT
 from gpu_core.agents.streams import generator_states
 from gpu_core.compiler.library.primitives import at_run_time, restart_loop_count, within
 from gpu_core.learners.declarations import Component, Register
-from gpu_core.learners.schedules import FRACTION_OF_EPISODES, FRACTION_OF_STEPS, decayed_by
 
 TERMINATED, TRUNCATED = 1, 2  # the bits of a transition's ENDING
 RANDOM, EARNED, AGE = range(3)  # a copy's generator, and the return and the length of its episode so far
@@ -60,16 +59,21 @@ class BatchStepper(Component):
         active = at_run_time(len(self.states), np.int32)
         if not self.by_episodes:  # the last step may need only some of the copies
             active = np.int32(min(np.float64(active), self.budget - np.float64(chunk.all_steps)))
-        episodes = self._step_copies(active)
+        episodes, ending = self._step_copies(active)
         self._learn(active)
+        # With several copies, a rule whose `end_episode` keeps anything is refused.
+        if len(self.states) == 1 and ending != 0:
+            self.agent.learner.truncated = ending == TRUNCATED
+            restart_loop_count()
+            self.agent.learner.end_episode()
 
         chunk.all_steps += np.uint64(active)
         chunk.all_episodes += np.uint64(episodes)
         chunk.has_arrived = (chunk.all_episodes if self.by_episodes else chunk.all_steps) >= chunk.goal
         self._move_schedules(active, episodes)
 
-    def _step_copies(self, active: int) -> int:
-        """Step the first `active` copies, add to the agent's totals, and return how many episodes are over."""
+    def _step_copies(self, active: int) -> tuple[int, Any]:
+        """Step the first `active` copies. Return how many episodes are over, and the last copy's ENDING."""
         environment = self._environment
         agent = self.agent
         chunk = self.chunk
@@ -77,6 +81,7 @@ class BatchStepper(Component):
         gained = at_run_time(0, np.float64)
         finished = at_run_time(0, np.float64)
         episodes = 0
+        ending: Any = 0
         for number in range(active):
             copy = within(number, len(self.states))
             self._take_up(copy)
@@ -89,7 +94,8 @@ class BatchStepper(Component):
             age = self.numbers[copy, AGE] + 1
             terminated = state == environment.end
             is_over = terminated | is_cut | (agent.time_limit != NO_TIME_LIMIT and age == agent.time_limit)
-            self._record(copy, action, reward, state, np.where(terminated, TERMINATED, TRUNCATED * is_over))
+            ending = np.where(terminated, TERMINATED, np.where(is_over, TRUNCATED, 0))
+            self._record(copy, action, reward, state, ending)
             term = self.returns.term(environment.reported(reward))
             gained = self.returns.plus(gained, term)
             earned = self.returns.plus(self.numbers[copy, EARNED], term)
@@ -97,7 +103,6 @@ class BatchStepper(Component):
             if is_over:
                 if agent.caps_episodes:
                     chunk.cut |= ~(terminated | is_cut)
-                agent.learner.end_episode()
                 finished = self.returns.plus(finished, earned)
                 chunk.finished_steps += np.uint64(age)
                 episodes += 1
@@ -110,7 +115,7 @@ class BatchStepper(Component):
         self.np_random.state = own_random
         chunk.total_return += self.returns.read(gained)
         chunk.finished_return += self.returns.read(finished)
-        return episodes
+        return episodes, ending
 
     def _record(self, copy: int, action: int, reward: Any, next_state: int, ending: Any) -> None:
         size = self.state_words.shape[1]
@@ -148,9 +153,4 @@ class BatchStepper(Component):
         ticks = steps if agent.ticks_each_step else episodes
         agent.time += ticks
         for schedule in agent.schedules:
-            if schedule.kind == FRACTION_OF_STEPS:
-                schedule.elapsed += steps
-            elif schedule.kind == FRACTION_OF_EPISODES:
-                schedule.elapsed += episodes
-            schedule.factor = decayed_by(schedule.kind, schedule.factor, schedule.rate, np.uint32(ticks))
-            schedule.follow(agent.time)
+            schedule.skip_to(agent.time, ticks, steps, episodes)

@@ -16,7 +16,7 @@ from gpu_core.learners.algorithms import Algorithm
 ACTION = Variable("action", INT)
 
 
-# These two are in the compiler's subset. They are translated to be read, and are never run.
+# These three are in the compiler's subset. They are translated to be read, and are never run.
 def _update(writer: PolicyWriter, row: int, number: int, action: int, next_row: int, reward: Any, ended: Any) -> None:
     learner = writer.agent.learner
     learner.truncated = ended
@@ -28,14 +28,19 @@ def _act(writer: PolicyWriter, row: int, number: int) -> None:
     writer.agent.choose(writer.state_at(row, number))
 
 
+def _end_episode(writer: PolicyWriter, truncated: Any) -> None:
+    writer.agent.learner.truncated = truncated
+    writer.agent.learner.end_episode()
+
+
 def _listed(buffers: set[Buffer], names: dict[Buffer, str]) -> str:
     return " and ".join(sorted({f"self.{names[buffer]}" for buffer in buffers}))
 
 
-def _keeps_to_cell(update: Function, q: Buffer, rows: int) -> bool:
-    stores = [found for found in update.instructions() if found.operation == Op.STORE and found.buffer is q]
+def _keeps_to_cell(update: Function, tables: list[Buffer], rows: int) -> bool:
+    stores = [found for found in update.instructions() if found.operation == Op.STORE and found.buffer in tables]
     keeps_to_action = all(store.operands[1] == ACTION for store in stores)
-    return keeps_to_action and dependence.keeps_to_row(update, Op.STORE, [q], ROW, rows)
+    return keeps_to_action and dependence.keeps_to_row(update, Op.STORE, tables, ROW, rows)
 
 
 def why_no_batches(algorithm: Algorithm, options: LearnerOptions, copies: int) -> str | None:
@@ -56,10 +61,12 @@ def why_no_batches(algorithm: Algorithm, options: LearnerOptions, copies: int) -
             f"that rule's update writes {_listed(written, names)}, which follows the steps one by one in their order. "
             "A batch has no order, and only its changes to q[state, action] can be averaged"
         )
-    if not _keeps_to_cell(update, learner.attributes["q"].buffer, options.environment.rows):
+    q = learner.attributes["q"].buffer
+    visits = agent.attributes["step_sizes"].attributes.get("visits")
+    if not _keeps_to_cell(update, [q, visits.buffer] if visits else [q], options.environment.rows):
         return (
-            "that rule's update writes q elsewhere than at q[state, action]. A batch averages the changes of "
-            "transitions that share a state and an action"
+            "that rule's update writes q, or counts a visit, elsewhere than at q[state, action]. A batch averages the "
+            "changes of transitions that share a state and an action"
         )
 
     act = translate(allocator.module, _act, writer, ROW, NUMBER)
@@ -76,5 +83,14 @@ def why_no_batches(algorithm: Algorithm, options: LearnerOptions, copies: int) -
         return (
             f"that rule's act keeps {_listed(remembered, names)} from one step to the next, and would carry it from "
             "one environment into another"
+        )
+
+    end = translate(allocator.module, _end_episode, writer, Variable("truncated", BOOL))
+    names[q] = "q"
+    changed_at_end = dependence.stored_buffers(end) & names.keys()
+    if copies > 1 and changed_at_end:
+        return (
+            f"that rule's end_episode changes {_listed(changed_at_end, names)}, and would do so in the middle of the "
+            "other environments' episodes"
         )
     return None

@@ -7,6 +7,7 @@ import numpy as np
 
 from gpu_core.agents.composing import Parts
 from gpu_core.agents.environment import EnvironmentPart, Workload
+from gpu_core.agents.experience.online import Online
 from gpu_core.agents.program import Program
 from gpu_core.agents.scoring import CompiledScoring
 from gpu_core.agents.view import TabularView, View, mean_of
@@ -77,13 +78,14 @@ class GamePart(EnvironmentPart):
             self._check_player(own)
         return players
 
+    def _refusal_of_batches(self) -> InputError:
+        return InputError(
+            f"{self.env.name} is a game, whose players take no network, num_envs or replay_size. Rivals learn too, so "
+            "kept transitions come from a game that is no longer played, and scores and stability are those of one "
+            "course of play, with a table for each player."
+        )
+
     def _check_player(self, own: Columns) -> None:
-        if own.algorithm.is_network or own["num_envs"][0] > 1 or own["replay_size"][0] > 0:
-            raise InputError(
-                f"{self.env.name} is a game, whose players take no network, num_envs or replay_size. Rivals learn "
-                "too, so kept transitions come from a game that is no longer played, and scores and stability are "
-                "those of one course of play, with a table for each player."
-            )
         if own["q_start"][0] == "uniform_rivals" and (own["gamma"].astype(np.float32) == 1).any():
             raise InputError("q_start is uniform_rivals, which divides by 1 - gamma, and so needs gamma below 1.")
 
@@ -106,13 +108,15 @@ class GamePart(EnvironmentPart):
         return GameView(self.env, self.protocol)
 
     def as_observations(self) -> View:
-        raise AssertionError("`players` refuses a network")
+        raise self._refusal_of_batches()
 
     def input(self, name: str) -> Array:
         return arrays_of(self.env).joined[name]
 
     def compose(self, players: Sequence[Parts]) -> Program:
         game = self.env
+        if any(parts.experience != Online() for parts in players):
+            raise self._refusal_of_batches()
         shape = GameShape(
             learners=tuple(parts.algorithm.digest or parts.algorithm.name for parts in players),
             seats=tuple(parts.options for parts in players),
