@@ -178,12 +178,12 @@ def _put_back(modules: dict[str, ModuleType]) -> None:
             setattr(sys.modules[package], last, module)
 
 
-def _differences(in_program: dict[str, ModuleType], from_files: dict[str, ModuleType]) -> list[str]:
-    """Describe each value that differs between two imports of the same file."""
-    differences: list[str] = []
+def _differences(in_program: dict[str, ModuleType], from_files: dict[str, ModuleType]) -> list[tuple[str, str]]:
+    """Describe each value that differs between two imports of the same file, after its module's name."""
+    differences: list[tuple[str, str]] = []
     for name in in_program.keys() & from_files.keys():
         if _file_of(in_program[name]) == _file_of(from_files[name]):
-            differences += differing_values(name, in_program[name], from_files[name])
+            differences += [(name, text) for text in differing_values(name, in_program[name], from_files[name])]
     return sorted(differences)
 
 
@@ -215,7 +215,8 @@ def fresh_imports(folder: Path) -> Iterator[list[str]]:
             sys.path[:] = files.search_path
             new = {name: module for name, module in sys.modules.copy().items() if name not in known}
             fresh = _take_out([name for name, module in new.items() if name in hidden or files.owns(_file_of(module))])
-            for difference in _differences(hidden, fresh):
-                cause = f"{loaded[stale[0]].name} was edited after this program began, or is another folder's"
+            for name, difference in _differences(hidden, fresh):
+                blamed = loaded[name if name in stale else stale[0]]
+                cause = f"{blamed.name} was edited after this program began, or is another folder's"
                 warnings.append(f"{difference}. The files were used, since {cause}.")
             _put_back(hidden)
