@@ -53,7 +53,7 @@ ADVICE = {
         ("replay_buffer_class", "replay_buffer_kwargs"),
         "It is not supported. For prioritised replay, give priority_exponent.",
     ),
-    "n_envs": "It is not supported for DQN, whose agents have one environment each. Q-learning's is num_envs.",
+    "n_envs": "For a tabular rule it is num_envs. It is not supported for DQN, whose agents have one environment each.",
     "subsample_steps": "It is not supported. Give gradient_steps, which is train_freq divided by it.",
     **dict.fromkeys(("normalize", "frame_stack", "env_wrapper", "vec_env_wrapper"), _WRAP),
     **dict.fromkeys(("n_timesteps", "total_timesteps"), "It is the budget: give steps, outside parameters."),

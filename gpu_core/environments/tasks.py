@@ -13,14 +13,30 @@ from gpu_core.validation import Array
 METRICS = {metric.name: metric for metric in (*TRAINING_METRICS, *TARGET_METRICS, *game_metrics())}
 
 
-def make_task(env: Environment, protocol: Protocol, columns: Columns, streams: Array) -> Task:
-    """Make the task for settings that share one program, and refuse any that the environment cannot take."""
+def _refuse_names_of_metrics(columns: Columns) -> None:
     for algorithm in columns.declared.users:
         for name in algorithm.parameters:
             if name in METRICS:
                 raise InputError(
                     f"algorithm {algorithm.name} declares {name}, which is a name that qsweep uses. Rename it."
                 )
+
+
+def _refuse_points_within_a_step(protocol: Protocol, columns: Columns) -> None:
+    """Refuse a target where a point of the greedy curve would be scored only after the next one's steps."""
+    copies = int(columns["num_envs"][0])
+    spacing = protocol.budget // protocol.eval_points
+    if protocol.target is not None and copies > spacing:
+        raise InputError(
+            f"num_envs is {copies:,}, but scores are only {spacing:,} steps apart, so steps_to_target would count "
+            "too few steps. Lower num_envs or eval_points, raise steps, or leave target out."
+        )
+
+
+def make_task(env: Environment, protocol: Protocol, columns: Columns, streams: Array) -> Task:
+    """Make the task for settings that share one program, and refuse any that the environment cannot take."""
+    _refuse_names_of_metrics(columns)
+    _refuse_points_within_a_step(protocol, columns)
     task = Task(env, protocol, columns, streams, traits_of(env).part)
     task.given_environment.check()
     return task

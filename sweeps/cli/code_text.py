@@ -61,7 +61,7 @@ def _naming_parameters(columns: Columns) -> list[str]:
     names = []
     for name, parameter in columns.declared.items():
         is_varied = (columns[name] != columns[name][0]).any()
-        selects_a_kernel = parameter.structural or parameter.is_fraction
+        selects_a_kernel = parameter.structural or parameter.is_fraction or name == "priority_exponent"
         if parameter.base_name == "algorithm" or (selects_a_kernel and is_varied):
             names.append(name)
     return names

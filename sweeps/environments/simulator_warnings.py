@@ -99,5 +99,7 @@ def of_learning(
         yield warning(
             "unseen_states",
             f"{share:.0%} of the states that the winner's greedy policy meets on {environment.name} have values that "
-            "training never changed, so it acts blindly there. Try fewer bins, several tilings, or a larger budget.",
+            "training never changed, so it acts blindly there. The saved policy always takes the first of such tied "
+            "actions, and so may return far less than a score that picks among them at random. Try fewer bins, several "
+            "tilings, or a larger budget.",
         )

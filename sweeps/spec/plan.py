@@ -19,7 +19,7 @@ from sweeps.spec.document import Document, SweepSource, read_document
 from sweeps.spec.fitting import suited_to
 from sweeps.spec.horizons import Horizons
 from sweeps.spec.network_costs import NetworkCosts, network_costs
-from sweeps.spec.plan_warnings import network_warnings, schedule_warnings, shape_warnings
+from sweeps.spec.plan_warnings import batch_warnings, network_warnings, schedule_warnings, shape_warnings
 from sweeps.spec.sweep import Sweep, read_sweep
 
 MOST_AGENTS = 2**26
@@ -186,6 +186,7 @@ def _training_warnings(
     for environment in environments:
         warnings += [warning(code, message) for code, message in environment.loaded.caveats.items()]
         warnings += environment.plan_warnings(settings.columns, agents, environment.has_own_horizon)
+        warnings += batch_warnings(environment, settings.columns)
         warnings += network_warnings(environment, settings.columns)
         warnings += shape_warnings(environment, document.values.get("parameters"))
     warnings += schedule_warnings(environments[0], settings.columns)

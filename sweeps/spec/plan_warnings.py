@@ -91,6 +91,21 @@ def network_warnings(environment: Environment, columns: Columns) -> Warnings:
         )
 
 
+def batch_warnings(environment: Environment, columns: Columns) -> Warnings:
+    """Warn of so many environments that each is left with less than an episode."""
+    if environment.protocol.unit != "steps":
+        return
+    copies = int(columns["num_envs"].max())
+    steps_each = environment.protocol.budget / copies
+    if copies > 1 and steps_each < environment.random_length:
+        yield warning(
+            "few_steps_each",
+            f"with num_envs {copies:,}, each environment gets {number(steps_each, 3)} steps, and a random "
+            f"episode on {environment.title} lasts {number(environment.random_length, 3)}. Training then sees only the "
+            "starts of episodes, and online returns count only the shortest. Lower num_envs, or raise steps.",
+        )
+
+
 def schedule_warnings(environment: Environment, columns: Columns) -> Warnings:
     yield from _collapsing_schedules(environment, columns)
     seats = [columns, *(of_player(columns, player) for player in columns.declared.players)]

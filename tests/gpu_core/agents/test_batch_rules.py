@@ -379,6 +379,7 @@ class Wary(gpu_core.Learner):
     ("setting", "reason"),
     [
         ({"algorithm": "sarsa", "replay_size": 9}, "replay_size is 9 and algorithm is sarsa, but .* on-policy"),
+        ({"algorithm": "q_lambda", "num_envs": 4}, "writes self.traces, "),
         ({"algorithm": "dyna_q", "replay_size": 9}, "writes self.model, .* A batch has no order"),
         (
             {"algorithm": Counting, "num_envs": 2},
@@ -396,6 +397,13 @@ class Wary(gpu_core.Learner):
 def test_what_is_refused_is_refused_with_its_reason(setting, reason):
     with pytest.raises(InputError, match=reason):
         gpu_core.train("FrozenLake-v1", setting, steps=1)
+
+
+def test_a_target_needs_its_scores_at_least_one_step_of_every_environment_apart():
+    options = {"steps": 1000, "target": 0, "seeds": 1}
+    assert gpu_core.train("FrozenLake-v1", {"num_envs": 100}, **options).steps_to_target == 100
+    with pytest.raises(InputError, match="num_envs is 1,000, but scores are only 100 steps apart"):
+        gpu_core.train("FrozenLake-v1", {"num_envs": 1000}, **options)
 
 
 def test_a_rule_that_remembers_its_last_action_may_still_replay():

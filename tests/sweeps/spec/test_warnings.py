@@ -32,6 +32,7 @@ def warnings_of(changes):
     ("changes", "code", "part"),
     [
         ({"env": "Taxi-v4", "target": 8}, "target_unreachable", "7.93"),
+        ({"steps": 1000, "parameters": {"num_envs": [1, 500]}}, "few_steps_each", "each environment gets 2 steps"),
         ({"target": 0.78}, "target_unreachable", "0.7442"),
         ({"env": {"map": "HHHHHHHH/SFFFFFFG/HHHHHHHH"}}, "low_ceiling", "0.0016"),
         ({"env": "Taxi-v4", "eval_points": 3000}, "scoring_cost", "give eval_episodes"),

@@ -46,9 +46,6 @@ def _keeps_to_cell(update: Function, tables: list[Buffer], rows: int) -> bool:
 def why_no_batches(algorithm: Algorithm, options: LearnerOptions, copies: int) -> str | None:
     """Return the reason that a rule cannot learn from batches, with so many environments, or None if it can."""
     assert algorithm.learner
-    if algorithm.learner.on_policy:
-        return "that rule is on-policy: it learns from the action that it takes next, which a batch's transitions lack"
-
     allocator, agent = allocate_agent(algorithm, options)
     learner = agent.attributes["learner"]
     names = names_of_buffers(learner)
@@ -61,6 +58,8 @@ def why_no_batches(algorithm: Algorithm, options: LearnerOptions, copies: int) -
             f"that rule's update writes {_listed(written, names)}, which follows the steps one by one in their order. "
             "A batch has no order, and only its changes to q[state, action] can be averaged"
         )
+    if algorithm.learner.on_policy:
+        return "that rule is on-policy: it learns from the action that it takes next, which a batch's transitions lack"
     q = learner.attributes["q"].buffer
     visits = agent.attributes["step_sizes"].attributes.get("visits")
     if not _keeps_to_cell(update, [q, visits.buffer] if visits else [q], options.environment.rows):
