@@ -82,12 +82,12 @@ class PackedTable:
 
     @cached_property
     def reach(self) -> int:
-        """The most by which a state's number and a successor's differ. On a map it is about a row."""
+        """Return the most by which a state's number and a successor's differ. On a map it is about a row."""
         return int(np.abs(self.successors - self._predecessors).max(initial=0))
 
     @cached_property
     def map(self) -> Array | None:
-        """[row, column]: each cell's state, or the end. None unless the states are cells, and moves are by one."""
+        """Return each cell's state, or the end, as [row, column]. None unless every move is by one cell."""
         before = self.numbers[self._predecessors]
         after = self.numbers[self.successors]
         width = int(np.abs(after - before).max(initial=1))
@@ -100,7 +100,7 @@ class PackedTable:
 
     @cached_property
     def action_slices(self) -> int:
-        """How many equal slices the guide cuts the draws for one action into; 0 where it has none."""
+        """Return how many equal slices the guide cuts the draws for one action into; 0 where it has none."""
         counts = np.diff(self.offsets[:-1])
         return 0 if self.even_outcomes else _slices(counts.sum() / np.count_nonzero(counts), len(counts))
 
@@ -110,7 +110,7 @@ class PackedTable:
 
     @cached_property
     def guide(self) -> Array:
-        """The outcome that a draw gives at each end of each slice, so that a search has few left to choose among.
+        """Return the outcome that a draw gives at each end of each slice, so that a search has few left.
 
         The starts come first, and then every action.
         """
@@ -119,7 +119,7 @@ class PackedTable:
 
     @cached_property
     def legal_actions(self) -> Array:
-        """[row, 1 + action]: how many are legal, and then which."""
+        """Return for each row how many actions are legal, and then which."""
         is_illegal = self.blank[:, : self.actions] < 0
         listed = np.argsort(is_illegal, axis=1, kind="stable")
         return np.column_stack([self.actions - is_illegal.sum(axis=1), listed]).astype(np.uint32)

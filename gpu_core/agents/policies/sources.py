@@ -16,7 +16,8 @@ from gpu_core.learners.algorithms import Algorithm
 from gpu_core.learners.base import Learner
 from gpu_core.learners.declarations import declarations_of
 
-ROW, NUMBER = Variable("row", INT), Variable("number", INT)  # of the state in which the learner acts, or is asked
+ROW = Variable("row", INT)  # of the state in which the learner acts, or is asked
+NUMBER = Variable("number", INT)
 DEFINE_VALUES = "Define policy_values(self, state), which returns a number for each action: the highest is scored"
 
 

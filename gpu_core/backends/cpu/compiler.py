@@ -15,7 +15,7 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrap
 
 
 def inlined(function: Callable[..., Any]) -> Any:
-    """A piece of a kernel. Inlining lets a kernel's constants remove the branches that it does not need."""
+    """Compile a piece of a kernel. Inlining lets a kernel's constants remove the branches that it does not need."""
     return njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
@@ -27,7 +27,7 @@ def _source_digest() -> str:
 
 
 def _is_whole(path: Path) -> bool:
-    """Whether one of Numba's files can be read to its end. An index holds two pickles, and a file of code one."""
+    """Tell whether one of Numba's files can be read to its end. An index holds two pickles, and a file of code one."""
     try:
         with path.open("rb") as file:
             for _ in range(2 if path.suffix == ".nbi" else 1):
@@ -56,18 +56,18 @@ def _cached(compiler: Callable[..., Any], function: Callable[..., Any], *constan
 
 
 def kernel(function: Callable[..., Any], *constants: int) -> Any:
-    """An entry point, cached on disk."""
+    """Compile an entry point, cached on disk."""
     return _cached(partial(njit, **_OPTIONS), function, *constants)
 
 
 def callback(function: Callable[..., Any], signature: Any) -> Any:
-    """The same, for compiled code to call at its `address`."""
+    """Compile a function that compiled code calls at its `address`."""
     return _cached(partial(cfunc, signature, error_model="numpy", _nrt=False), function)
 
 
 @intrinsic(prefer_literal=True)
 def with_field(typing_context: Any, fields: Any, name: Any, value: Any) -> Any:
-    """A named tuple's `_replace`, which Numba lacks."""
+    """Do as a named tuple's `_replace`, which Numba lacks."""
     index = fields.fields.index(name.literal_value)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

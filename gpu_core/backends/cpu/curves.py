@@ -12,17 +12,22 @@ from gpu_core.validation import Array
 
 @inlined
 def _pool(nodes: Array, left: int, right: int) -> None:
-    """As `pool_curves`, into the left of two rows of (count, mean, standard deviation)."""
-    left_count, right_count = np.float64(nodes[left, 0]), np.float64(nodes[right, 0])
+    """Pool as `pool_curves` does, into the left of two rows of (count, mean, standard deviation)."""
+    left_count = np.float64(nodes[left, 0])
+    right_count = np.float64(nodes[right, 0])
     if right_count == 0:
         return
-    left_mean, right_mean = np.float64(nodes[left, 1]), np.float64(nodes[right, 1])
-    left_std, right_std = np.float64(nodes[left, 2]), np.float64(nodes[right, 2])
-    count, gap = left_count + right_count, left_mean - right_mean
+    left_mean = np.float64(nodes[left, 1])
+    right_mean = np.float64(nodes[right, 1])
+    left_std = np.float64(nodes[left, 2])
+    right_std = np.float64(nodes[right, 2])
+    count = left_count + right_count
+    gap = left_mean - right_mean
     squares = gap * gap * left_count * right_count / count
     squares += left_std * left_std * (left_count - 1)
     squares += right_std * right_std * (right_count - 1)
-    nodes[left, 0], nodes[left, 1] = count, (left_count * left_mean + right_count * right_mean) / count
+    nodes[left, 0] = count
+    nodes[left, 1] = (left_count * left_mean + right_count * right_mean) / count
     nodes[left, 2] = math.sqrt(squares / (count - 1)) if count > 1 else 0
 
 
@@ -34,7 +39,9 @@ def _reduce(curves: Array, is_healthy: Array, nodes: Array, moments: Array) -> N
             for seed in range(seeds):
                 value = curves[point, setting, seed]
                 counts = is_healthy[setting, seed] and math.isfinite(value)
-                nodes[seed, 0], nodes[seed, 1], nodes[seed, 2] = 1 if counts else 0, value if counts else 0, 0
+                nodes[seed, 0] = 1 if counts else 0
+                nodes[seed, 1] = value if counts else 0
+                nodes[seed, 2] = 0
             width = 1
             while width < seeds:
                 for left in range(0, seeds - width, 2 * width):
@@ -46,7 +53,7 @@ def _reduce(curves: Array, is_healthy: Array, nodes: Array, moments: Array) -> N
 
 
 def reduce_curves(job: Job) -> Array:
-    """[count, mean or standard deviation over the seeds, setting, point]. Diverged agents are left out."""
+    """Return [count, mean or standard deviation over the seeds, setting, point]. Diverged agents are left out."""
     curves = job.curves.reshape(-1, len(job.settings), job.seeds)
     is_healthy = (job.agents["flags"] & DIVERGED == 0).reshape(-1, job.seeds)
     moments = np.empty((3, len(job.settings), len(curves)), np.float32)

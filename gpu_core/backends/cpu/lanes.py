@@ -33,7 +33,7 @@ def shuffle(builder: Any, left: Any, right: Any, order: list[int]) -> Any:
 
 
 def _spread(context: Any, builder: Any, value: Any, given: Any, lanes: Lanes) -> Any:
-    """A scalar in every lane, converted to the lanes' type. Lanes pass through."""
+    """Put a scalar in every lane, converted to the lanes' type. Lanes pass through."""
     if isinstance(given, Lanes):
         return value
     empty = ir.Constant(context.get_value_type(lanes), ir.Undefined)
@@ -42,7 +42,7 @@ def _spread(context: Any, builder: Any, value: Any, given: Any, lanes: Lanes) ->
 
 
 def _common(*operands: Any) -> Lanes | None:
-    """The one type of lanes among the operands. Lanes of two types never mix without `convert`."""
+    """Return the one type of lanes among the operands. Lanes of two types never mix without `convert`."""
     found = {operand for operand in operands if isinstance(operand, Lanes)}
     return found.pop() if len(found) == 1 else None
 
@@ -64,7 +64,9 @@ def _define(operation: Any, for_integers: str, for_floats: str = "") -> None:
     def lowering(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         lanes = _common(*signature.args)
         assert lanes
-        operands = [_spread(context, builder, *each, lanes) for each in zip(arguments, signature.args, strict=True)]
+        operands = [
+            _spread(context, builder, *operand, lanes) for operand in zip(arguments, signature.args, strict=True)
+        ]
         is_float = isinstance(lanes.element, types.Float)
         if compares:
             return (builder.fcmp_ordered if is_float else builder.icmp_unsigned)(for_integers, *operands)
@@ -95,12 +97,12 @@ def _call(builder: Any, name: str, lanes: Lanes, arguments: Any) -> Any:
 
 
 def _over_lanes(lanes: Lanes | None, operands: tuple[Any, ...], emit: Any) -> Any:
-    """An intrinsic's signature and code, where any operand may be a scalar."""
+    """Return an intrinsic's signature and code, where any operand may be a scalar."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         assert lanes
         return emit(
-            builder, *(_spread(context, builder, *each, lanes) for each in zip(arguments, operands, strict=True))
+            builder, *(_spread(context, builder, *operand, lanes) for operand in zip(arguments, operands, strict=True))
         )
 
     return (lanes(*operands), generate) if lanes else None
@@ -126,7 +128,7 @@ def larger(typing_context: Any, left: Any, right: Any) -> Any:
 
 @intrinsic
 def fused(typing_context: Any, left: Any, right: Any, addend: Any) -> Any:
-    """left × right + addend, rounded once."""
+    """Return left × right + addend, rounded once."""
     lanes: Any = _common(left, right, addend)
     return _over_lanes(lanes, (left, right, addend), lambda builder, *values: _call(builder, "fma", lanes, values))
 
@@ -138,7 +140,7 @@ def root(typing_context: Any, values: Any) -> Any:
 
 @intrinsic
 def pair_sums(typing_context: Any, left: Any, right: Any) -> Any:
-    """Of neighbouring lanes of floats: the left's in the first half, and the right's in the second."""
+    """Add neighbouring lanes of floats: the left's in the first half, and the right's in the second."""
 
     def emit(builder: Any, one: Any, other: Any) -> Any:
         return builder.fadd(*(shuffle(builder, one, other, list(range(first, 2 * LANES, 2))) for first in (0, 1)))
@@ -153,7 +155,7 @@ def lane_of(typing_context: Any, values: Any, lane: Any) -> Any:
 
 @intrinsic
 def bits_of(typing_context: Any, condition: Any) -> Any:
-    """An integer with a bit for each lane where the condition holds."""
+    """Return an integer with a bit for each lane where the condition holds."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.zext(builder.bitcast(arguments[0], ir.IntType(LANES)), ir.IntType(64))
@@ -163,7 +165,8 @@ def bits_of(typing_context: Any, condition: Any) -> Any:
 
 @intrinsic
 def convert(typing_context: Any, values: Any, kind: Any) -> Any:
-    source, target = values.element, kind.instance_type
+    source = values.element
+    target = kind.instance_type
     wider = source == types.boolean or target.bitwidth > source.bitwidth
     instruction = {
         (False, False): "zext" if wider else "trunc",

@@ -13,7 +13,7 @@ from gpu_core.validation import Array
 
 
 def aligned(size: int, dtype: type | np.dtype) -> Array:
-    """Zeros that begin on a cache line, so that no load of lanes straddles two."""
+    """Return zeros that begin on a cache line, so that no load of lanes straddles two."""
     length = size * np.dtype(dtype).itemsize
     raw = np.zeros(length + 64, np.uint8)
     return raw[-raw.ctypes.data % 64 :][:length].view(dtype)
@@ -24,7 +24,7 @@ def _data(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 
 
 def _addresses(context: Any, builder: Any, signature: Any, arguments: Any, element: Any) -> list[Any]:
-    """Where each lane's index points, in the array that is the first argument."""
+    """Return where each lane's index points, in the array that is the first argument."""
     data = _data(context, builder, signature, arguments)
     indices = (builder.extract_element(arguments[1], INT32(lane)) for lane in range(LANES))
     places = (builder.gep(data, [builder.zext(index, ir.IntType(64))]) for index in indices)
@@ -55,7 +55,7 @@ def gather(typing_context: Any, array: Any, indices: Any) -> Any:
 
 @intrinsic
 def gather_outcomes(typing_context: Any, outcomes: Any, indices: Any) -> Any:
-    """The next states and the rewards."""
+    """Read the next states and the rewards."""
     result = types.Tuple([Lanes(types.uint32), Lanes(types.float32)])
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -69,7 +69,7 @@ def gather_outcomes(typing_context: Any, outcomes: Any, indices: Any) -> Any:
 
 @intrinsic
 def gather_quads(typing_context: Any, array: Any, indices: Any) -> Any:
-    """Four floats from each index on, as four sets of lanes: one load a lane, then 4 × 4 transposes."""
+    """Read four floats from each index on, as four sets of lanes: one load a lane, then 4 × 4 transposes."""
     result = types.UniTuple(Lanes(types.float32), 4)
 
     def interleave(builder: Any, left: Any, right: Any, pattern: tuple[int, ...]) -> Any:
@@ -82,7 +82,8 @@ def gather_quads(typing_context: Any, array: Any, indices: Any) -> Any:
         rows = [_join(builder, quads[first::4]) for first in range(4)]
         columns = []
         for half in ((0, 4, 1, 5), (2, 6, 3, 7)):
-            upper, lower = interleave(builder, rows[0], rows[1], half), interleave(builder, rows[2], rows[3], half)
+            upper = interleave(builder, rows[0], rows[1], half)
+            lower = interleave(builder, rows[2], rows[3], half)
             columns += [interleave(builder, upper, lower, pattern) for pattern in ((0, 1, 4, 5), (2, 3, 6, 7))]
         return context.make_tuple(builder, result, columns)
 
@@ -107,7 +108,7 @@ def _row_address(context: Any, builder: Any, signature: Any, arguments: Any) -> 
 
 @intrinsic
 def load(typing_context: Any, array: Any, row: Any) -> Any:
-    """A row of an array shaped [row, lane]."""
+    """Read a row of an array shaped [row, lane]."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(_row_address(context, builder, signature, arguments), align=4)
@@ -130,7 +131,7 @@ def _word_address(context: Any, builder: Any, signature: Any, arguments: Any) ->
 
 @intrinsic
 def load_at(typing_context: Any, pointer: Any, first: Any) -> Any:
-    """From any element on."""
+    """Read lanes from any element on."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(_word_address(context, builder, signature, arguments), align=4)
@@ -165,7 +166,7 @@ register_model(RecordOfLanes)(models.RecordModel)
 
 @intrinsic
 def as_lanes(typing_context: Any, record: Any) -> Any:
-    """The same record, with each field of LANES numbers read and written as lanes."""
+    """Return the same record, with each field of LANES numbers read and written as lanes."""
     fields = [
         (name, {"type": Lanes(field.type.dtype), "offset": field.offset}) for name, field in record.fields.items()
     ]

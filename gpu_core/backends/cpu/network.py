@@ -36,7 +36,7 @@ def whole_vectors(units: int) -> int:
 
 @inlined
 def outputs_of(plan: Any, layer: int, count: int) -> Rows:
-    """Of a hidden layer, in a pass of `count` samples; or for layer -1, the inputs."""
+    """Return the outputs of a hidden layer, in a pass of `count` samples; or for layer -1, the inputs."""
     if layer < 0:
         return Rows(plan.inputs_at, plan.input_stride)
     first = plan.one_activations_at if count == 1 else plan.activations_at
@@ -53,14 +53,16 @@ def weights_of(plan: Any, layer: int, network: int) -> Rows:
 
 @inlined
 def rectified(values: Any) -> Any:
-    """A NaN goes on, to be noticed."""
+    """Apply ReLU. A NaN goes on, to be noticed."""
     return where(values < float32(0), float32(0), values)
 
 
 @inlined
 def forward_hidden(memory: Any, plan: Any, layer: int, network: int, count: int) -> None:
-    inputs, outputs = outputs_of(plan, layer - 1, count), outputs_of(plan, layer, count)
-    weights, biases = weights_of(plan, layer, network), network + plan.layer_biases[layer]
+    inputs = outputs_of(plan, layer - 1, count)
+    outputs = outputs_of(plan, layer, count)
+    weights = weights_of(plan, layer, network)
+    biases = network + plan.layer_biases[layer]
     units = plan.layer_outputs[layer]
     if layer == 0 and plan.is_one_hot:
         for sample in range(count):
@@ -76,15 +78,16 @@ def forward_hidden(memory: Any, plan: Any, layer: int, network: int, count: int)
 
 def forward(addresses: Any, memory: Any, registers: Any, chunk: Any, network: int, count: int) -> None:
     plan = record_at(addresses[PLAN_AT], PLAN)
-    network, count, last = int64(network), int64(count), plan.layers - 1
+    network = int64(network)
+    count = int64(count)
+    last = plan.layers - 1
     for layer in range(last):
         forward_hidden(memory, plan, layer, network, count)
-    inputs, weights, actions = (
-        outputs_of(plan, last - 1, count),
-        weights_of(plan, last, network),
-        plan.layer_outputs[last],
-    )
-    biases, outputs = network + plan.layer_biases[last], Rows(plan.outputs_at, plan.layer_output_stride[last])
+    inputs = outputs_of(plan, last - 1, count)
+    weights = weights_of(plan, last, network)
+    actions = plan.layer_outputs[last]
+    biases = network + plan.layer_biases[last]
+    outputs = Rows(plan.outputs_at, plan.layer_output_stride[last])
     for first in range(0, actions, 4):
         for sample in range(count):
             sums = four_dots(memory, inputs.first + sample * inputs.stride, weights, first, actions, inputs.stride)
@@ -97,16 +100,23 @@ def forward(addresses: Any, memory: Any, registers: Any, chunk: Any, network: in
 @inlined
 def backward_last(memory: Any, plan: Any) -> None:
     """Each sample has a slope in one output. As in every layer, the slopes in its inputs take those inputs' place."""
-    last, count = plan.layers - 1, plan.samples
-    inputs, weights = outputs_of(plan, last - 1, count), weights_of(plan, last, plan.weights_at)
-    gradients, biases = weights_of(plan, last, plan.gradients_at), plan.gradients_at + plan.layer_biases[last]
-    actions, slopes = plan.actions_at, plan.slopes_at
+    last = plan.layers - 1
+    count = plan.samples
+    inputs = outputs_of(plan, last - 1, count)
+    weights = weights_of(plan, last, plan.weights_at)
+    gradients = weights_of(plan, last, plan.gradients_at)
+    biases = plan.gradients_at + plan.layer_biases[last]
+    actions = plan.actions_at
+    slopes = plan.slopes_at
     for sample in range(count):
-        action, slope = int64(np.float32(memory[actions + sample]).view(np.int32)), memory[slopes + sample]
-        row, own = action * weights.stride, inputs.first + sample * inputs.stride
+        action = int64(np.float32(memory[actions + sample]).view(np.int32))
+        slope = memory[slopes + sample]
+        row = action * weights.stride
+        own = inputs.first + sample * inputs.stride
         memory[biases + action] += slope
         for unit in range(0, inputs.stride, LANES):
-            active, gradient = load_at(memory, own + unit), gradients.first + row + unit
+            active = load_at(memory, own + unit)
+            gradient = gradients.first + row + unit
             store_at(memory, gradient, fused(slope, active, load_at(memory, gradient)))
             passed = load_at(memory, weights.first + row + unit) * slope
             store_at(memory, own + unit, where(active > float32(0), passed, float32(0)))
@@ -114,9 +124,13 @@ def backward_last(memory: Any, plan: Any) -> None:
 
 @inlined
 def backward_hidden(memory: Any, plan: Any, layer: int) -> None:
-    count, fan_in, units = plan.samples, plan.layer_inputs[layer], plan.layer_outputs[layer]
-    inputs, slopes = outputs_of(plan, layer - 1, count), outputs_of(plan, layer, count)
-    weights, gradients = weights_of(plan, layer, plan.weights_at), weights_of(plan, layer, plan.gradients_at)
+    count = plan.samples
+    fan_in = plan.layer_inputs[layer]
+    units = plan.layer_outputs[layer]
+    inputs = outputs_of(plan, layer - 1, count)
+    slopes = outputs_of(plan, layer, count)
+    weights = weights_of(plan, layer, plan.weights_at)
+    gradients = weights_of(plan, layer, plan.gradients_at)
     for unit in range(0, units, LANES):
         bias = plan.gradients_at + plan.layer_biases[layer] + unit
         total = load_at(memory, bias)
@@ -139,8 +153,11 @@ def backward_hidden(memory: Any, plan: Any, layer: int) -> None:
 
 @inlined
 def adam(memory: Any, plan: Any, rate: float, unbias: float, scale: float) -> None:
-    """It leaves the gradient at 0."""
-    weights, gradients, means, squares = plan.weights_at, plan.gradients_at, plan.means_at, plan.squares_at
+    """Take Adam's step, and leave the gradient at 0."""
+    weights = plan.weights_at
+    gradients = plan.gradients_at
+    means = plan.means_at
+    squares = plan.squares_at
     for at in range(0, plan.network_words, LANES):
         gradient = load_at(memory, gradients + at) * scale
         mean = fused(float32(1 - FIRST_DECAY), gradient, load_at(memory, means + at) * float32(FIRST_DECAY))

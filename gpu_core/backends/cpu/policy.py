@@ -44,7 +44,7 @@ def best_value(row: Row) -> Any:
 
 @inlined
 def running_counts(row: Row, quad: int, floor: Any, before: Any) -> Any:
-    """How many values reach `floor`, up to each action of a quad."""
+    """Count the values that reach `floor`, up to each action of a quad."""
     values = read_quad(row, quad)
     first = before + convert(values[0] >= floor, uint32)
     second = first + convert(values[1] >= floor, uint32)
@@ -54,7 +54,7 @@ def running_counts(row: Row, quad: int, floor: Any, before: Any) -> Any:
 
 @inlined
 def pick_action(row: Row, floor: Any, drawn: Any) -> Any:
-    """Uniform among the actions whose value is at least `floor`. A draw of 0 gives the first."""
+    """Pick uniformly among the actions whose value is at least `floor`. A draw of 0 gives the first."""
     count = seen = chosen = spread(uint32(0))
     for quad in range(row.quads):
         count = running_counts(row, quad, floor, count)[3]

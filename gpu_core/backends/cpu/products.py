@@ -10,7 +10,7 @@ from gpu_core.backends.cpu.memory import load_at, store_at
 
 
 class Rows(NamedTuple):
-    """Of a matrix, in words."""
+    """Where a matrix's rows lie, in words."""
 
     first: int
     stride: int
@@ -20,17 +20,22 @@ class Rows(NamedTuple):
 def multiply(
     memory: Any, left: Rows, step: int, right: Rows, addend: Rows, product: Rows, shape: tuple[int, int, int]
 ) -> None:
-    """product = left × right + addend. `step` is from one of left's columns to the next, so it may be transposed."""
+    """Set product to left × right + addend. Left's columns lie `step` apart, so it may be transposed."""
     rows, terms, columns = shape
     # Four sums at a time, so that none waits for the last addition to another.
     for column in range(0, columns, LANES):
         for row in range(0, rows - 3, 4):
-            at, given = left.first + row * left.stride, addend.first + row * addend.stride + column
-            a, b = load_at(memory, given), load_at(memory, given + addend.stride)
-            c, d = load_at(memory, given + 2 * addend.stride), load_at(memory, given + 3 * addend.stride)
+            at = left.first + row * left.stride
+            given = addend.first + row * addend.stride + column
+            a = load_at(memory, given)
+            b = load_at(memory, given + addend.stride)
+            c = load_at(memory, given + 2 * addend.stride)
+            d = load_at(memory, given + 3 * addend.stride)
             for term in range(terms):
-                factors, here = load_at(memory, right.first + term * right.stride + column), at + term * step
-                a, b = fused(memory[here], factors, a), fused(memory[here + left.stride], factors, b)
+                factors = load_at(memory, right.first + term * right.stride + column)
+                here = at + term * step
+                a = fused(memory[here], factors, a)
+                b = fused(memory[here + left.stride], factors, b)
                 c = fused(memory[here + 2 * left.stride], factors, c)
                 d = fused(memory[here + 3 * left.stride], factors, d)
             at = product.first + row * product.stride + column
@@ -40,8 +45,10 @@ def multiply(
             store_at(memory, at + 3 * product.stride, d)
     for row in range(rows // 4 * 4, rows):
         for column in range(0, columns, LANES):
-            a, b = load_at(memory, addend.first + row * addend.stride + column), spread(float32(0))
-            at, factors_at = left.first + row * left.stride, right.first + column
+            a = load_at(memory, addend.first + row * addend.stride + column)
+            b = spread(float32(0))
+            at = left.first + row * left.stride
+            factors_at = right.first + column
             for term in range(terms):
                 a, b = b, fused(memory[at + term * step], load_at(memory, factors_at + term * right.stride), a)
             store_at(memory, product.first + row * product.stride + column, a + b)
@@ -49,7 +56,7 @@ def multiply(
 
 @inlined
 def four_dots(memory: Any, vector: int, matrix: Rows, row: int, rows: int, length: int) -> Any:
-    """Of a vector and the matrix's rows from `row` on, in the first four lanes. Past the last, that is taken again."""
+    """Return a vector's dots with the rows from `row` on, in four lanes. Past the last row, that is taken again."""
     first = matrix.first + row * matrix.stride
     second = first + min(1, rows - 1 - row) * matrix.stride
     third = first + min(2, rows - 1 - row) * matrix.stride
@@ -57,8 +64,10 @@ def four_dots(memory: Any, vector: int, matrix: Rows, row: int, rows: int, lengt
     a = b = c = d = spread(float32(0))
     for at in range(0, length, LANES):
         values = load_at(memory, vector + at)
-        a, b = fused(values, load_at(memory, first + at), a), fused(values, load_at(memory, second + at), b)
-        c, d = fused(values, load_at(memory, third + at), c), fused(values, load_at(memory, fourth + at), d)
+        a = fused(values, load_at(memory, first + at), a)
+        b = fused(values, load_at(memory, second + at), b)
+        c = fused(values, load_at(memory, third + at), c)
+        d = fused(values, load_at(memory, fourth + at), d)
     sums = pair_sums(pair_sums(a, b), pair_sums(c, d))
     sums = pair_sums(sums, sums)
     return pair_sums(sums, sums)

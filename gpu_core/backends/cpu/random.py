@@ -11,7 +11,7 @@ from gpu_core.compiler.library.random import MULTIPLIER
 
 @inlined
 def draw(learner: Any) -> Any:
-    """32 random bits from the generator in `learner.random`."""
+    """Draw 32 random bits from the generator in `learner.random`."""
     state = learner.random
     learner.random = (state & 0xFFFFFFFF) * MULTIPLIER + (state >> 32)
     return convert(state ^ (state >> 32), uint32)
@@ -19,5 +19,5 @@ def draw(learner: Any) -> Any:
 
 @inlined
 def below(drawn: Any, count: Any) -> Any:
-    """Uniform on 0 .. count - 1."""
+    """Turn a draw into a number that is uniform on 0 to count - 1."""
     return convert((convert(drawn, uint64) * convert(count, uint64)) >> 32, uint32)

@@ -34,7 +34,7 @@ def _headers() -> dict[bytes, bytes]:
 
 
 def compile_cubin(source: str, architecture: int) -> bytes:
-    """Needs no GPU."""
+    """Compile a source for one architecture. That needs no GPU."""
     from cuda.bindings import nvrtc
 
     headers = _headers()

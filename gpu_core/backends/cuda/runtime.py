@@ -34,7 +34,8 @@ class Runtime:
         self.name = properties["name"].decode()
         architecture = 10 * properties["major"] + properties["minor"]
         # A cubin also runs on later cards of the same generation.
-        usable = [each for each in supported_architectures() if architecture // 10 * 10 <= each <= architecture]
+        generation = architecture // 10 * 10
+        usable = [known for known in supported_architectures() if generation <= known <= architecture]
         if not usable:
             raise RuntimeError(f"the installed NVRTC cannot compile for {self.name} (sm_{architecture})")
         self.limits = Limits(
@@ -136,7 +137,7 @@ class Runtime:
         shared: int = 0,
         cooperative: bool = False,
     ) -> None:
-        """The same, for use within a `CallersStream`. Only `wait` orders it with this class's copies."""
+        """Launch within a `CallersStream`. Only `wait` orders that with this class's copies."""
         if (kernel := self.kernels.get((source, name, cooperative))) is None:
             if (source, cooperative) not in self.modules:
                 path = str(cached_cubin(source, self.limits.architecture))

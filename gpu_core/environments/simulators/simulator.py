@@ -116,5 +116,5 @@ class Simulator:
             ...     load_environment("CartPole-v1").save(file)
         """
         header = {name: getattr(self, name) for name in ("name", "kind", "action_names", "time_limit", "precision")}
-        header |= {"grid": None, "dimensions": [each._asdict() for each in self.observations.dimensions]}
+        header |= {"grid": None, "dimensions": [dimension._asdict() for dimension in self.observations.dimensions]}
         write_archive(file, header, extra)

@@ -93,7 +93,9 @@ class Table:
         from scipy.sparse import csgraph, csr_array
 
         # One more node, which leads to every start.
-        source, starts, goes_on = len(self.start), np.flatnonzero(self.start), ~self.terminated
+        source = len(self.start)
+        starts = np.flatnonzero(self.start)
+        goes_on = ~self.terminated
         edges_before = np.concatenate([[0], np.cumsum(goes_on)])[self.offsets[:: self.actions]]
         targets = np.concatenate([self.next_state[goes_on], starts]).astype(np.int32)
         pointers = np.append(edges_before, len(targets)).astype(np.int32)
@@ -131,7 +133,7 @@ class Table:
             ...     load_environment("Taxi-v4").save(file)
         """
         arrays = self._arrays()
-        header = {each.name: getattr(self, each.name) for each in fields(self) if each.name not in _ARRAYS}
+        header = {member.name: getattr(self, member.name) for member in fields(self) if member.name not in _ARRAYS}
         del header["origin"]
         header |= {name: header[name] and list(map(to_json, header[name])) for name in _VALUES}
         arrays |= extra

@@ -10,7 +10,8 @@ from gpu_core.agents.streams import generator_states
 from gpu_core.compiler.library.primitives import at_run_time, restart_loop_count, within
 from gpu_core.learners.declarations import Component, Register
 
-TERMINATED, TRUNCATED = 1, 2  # the bits of a transition's ENDING
+TERMINATED = 1  # the bits of a transition's ENDING
+TRUNCATED = 2
 RANDOM, EARNED, AGE = range(3)  # a copy's generator, and the return and the length of its episode so far
 COPY_NUMBERS = 3
 

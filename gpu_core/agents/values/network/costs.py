@@ -6,18 +6,18 @@ H100_AGENTS = 264  # about how many it trains at once. Fewer take as long
 
 
 def _batch_multiply_adds(layout: NetworkLayout) -> int:
-    """Forward, forward for the targets, and twice that backward."""
+    """Count the work of a batch: forward, forward for the targets, and twice that backward."""
     return 4 * layout.batch_size * layout.multiply_adds
 
 
 def cpu_seconds(layout: NetworkLayout, updates: float) -> float:
-    """On one core."""
+    """Estimate a step on one core."""
     update = 6e-8 * layout.batch_size + 4e-11 * _batch_multiply_adds(layout) + 1e-9 * layout.network_words
     return 2e-7 + 1e-10 * layout.multiply_adds + updates * update
 
 
 def h100_seconds(layout: NetworkLayout, updates: float) -> float:
-    """Of the whole card, when it is full."""
+    """Estimate a step's share of the whole card, when it is full."""
     per_weight = 5e-13 if 4 * layout.network_words <= CHIP_WORDS else 1.3e-11
     update = 3e-9 + 2.2e-14 * _batch_multiply_adds(layout) + per_weight * layout.network_words
     return 3e-9 + 5e-13 * layout.multiply_adds + updates * update
