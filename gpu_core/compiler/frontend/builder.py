@@ -53,6 +53,8 @@ class Module:
     never_nan: set[Buffer] = field(default_factory=set)
     intrinsics: dict[Value, Translation] = field(default_factory=dict)  # functions that it translates itself
     advice: Advice = field(default_factory=Advice)
+    # It is asked first about each function that an object's code calls, and gives a translation or None.
+    clients_calls: Callable[[Value], Translation | None] = lambda function: None
 
     # Translation finds these.
     sites: list[Site] = field(default_factory=list)
@@ -222,7 +224,7 @@ class Builder:
     def site(self, problem: str) -> Constant:
         """Return the number by which the code reports this problem at this line."""
         place = self.users_place or self.places[-1]
-        site = Site(place.file, place.line, problem)
+        site = Site(place.file, place.line, str(problem))
         if site not in self.module.sites:
             self.module.sites.append(site)
         return constant(self.module.sites.index(site) + 1, INT)

@@ -4,7 +4,7 @@ A simulator's digest holds the names of `Items` and `Entries`, so renaming eithe
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias, TypeGuard
 
@@ -20,10 +20,21 @@ class Unsupported(Exception):
     """The code is outside the subset. The message gives the cause, and what to write instead."""
 
     where: str = ""  # the file and the line, if they are not those that translation has reached
+    others: tuple["Opaque", ...] = ()  # further causes, each of which would be refused here too
 
 
 class Undroppable(Unsupported):
     """The code is outside the subset and may change something, so it matters even where nothing needs its result."""
+
+
+class UnknownCourse(Unsupported):
+    """A branch or a loop depends on a value that cannot be worked out. That may not matter: see `objects.unseen`."""
+
+    def __init__(self, opaque: "Opaque") -> None:
+        super().__init__(opaque.reason)
+        self.where = opaque.where
+        self.others = opaque.others
+        self.opaque = opaque
 
 
 class Ambiguous(Undroppable):
@@ -147,10 +158,12 @@ class Opaque:
     where: str
     cell: Cell | None = None  # for a collection that is the code's own, which may be added to unseen
     is_view: bool = False  # writing to it may change an array or a list that matters
+    others: tuple["Opaque", ...] = ()  # that it was made from too. Only a list of every refusal names them
 
     def refusal(self) -> Unsupported:
         error = Unsupported(self.reason)
         error.where = self.where
+        error.others = self.others
         return error
 
 
@@ -209,6 +222,12 @@ class Method(NamedTuple):
     owner: Value
 
 
+class RunTimeValue:
+    """The base of any further kind of value that Python does not have now. Whatever does not know it refuses it."""
+
+    description: str  # names its kind in a refusal, as in "a row of a DataFrame"
+
+
 class Unusable(NamedTuple):
     """A variable that cannot be read, and why."""
 
@@ -216,7 +235,7 @@ class Unusable(NamedTuple):
 
 
 NUMBERS = (Scalar, int, float, np.integer, np.floating, np.bool_)
-RUN_TIME_VALUES = (Scalar, Array, Iteration, OneShot, View, Instance, Method, OneOf, Opaque)
+RUN_TIME_VALUES = (Scalar, Array, Iteration, OneShot, View, Instance, Method, OneOf, Opaque, RunTimeValue)
 DESCRIPTIONS: dict[type, str] = {
     np.ndarray: "an array",
     Items: "a list",
@@ -239,6 +258,23 @@ def is_constant(value: Value) -> bool:
     if isinstance(value, slice):
         return is_constant((value.start, value.stop, value.step))
     return True
+
+
+def is_named_tuple_class(kind: Value) -> TypeGuard[type[tuple[Value, ...]]]:
+    """Tell whether this is a class of named tuples, other than those in which the translator keeps its own values."""
+    if not (isinstance(kind, type) and issubclass(kind, tuple) and hasattr(kind, "_fields")):
+        return False
+    return kind.__module__ != __name__
+
+
+def is_named_tuple(value: Value) -> TypeGuard[tuple[Value, ...]]:
+    """Tell whether this is a named tuple of the code's. One that it makes has its real class, and holds values."""
+    return isinstance(value, tuple) and is_named_tuple_class(type(value))
+
+
+def tuple_like(model: tuple[Value, ...], parts: Iterable[Value]) -> tuple[Value, ...]:
+    """Make a tuple of the model's class, which may be a named tuple's, without running any code of that class."""
+    return tuple.__new__(type(model), parts)
 
 
 def is_number(value: Value) -> TypeGuard[Number]:
@@ -297,6 +333,8 @@ def describe(value: Value) -> str:
         return "an integer"
     if isinstance(value, Array):
         return "an array"
+    if isinstance(value, RunTimeValue):
+        return value.description
     if isinstance(value, Instance):
         return f"a {value.kind.__name__}"
     return DESCRIPTIONS.get(type(value), f"a {type(value).__name__}")

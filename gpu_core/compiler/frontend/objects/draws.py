@@ -65,9 +65,12 @@ Request = Callable[[Twins, Iterator[float]], Any]  # takes the numbers among a d
 
 
 def is_gymnasiums_maker(function: Value) -> bool:
-    """Tell whether this is Gymnasium's `np_random`, which returns a generator and its seed."""
+    """Tell whether this is Gymnasium's or old gym's `np_random`, which returns a generator and its seed."""
     name = getattr(function, "__name__", "")
-    return name == "np_random" and getattr(function, "__module__", "") == "gymnasium.utils.seeding"
+    return name == "np_random" and getattr(function, "__module__", "") in (
+        "gymnasium.utils.seeding",
+        "gym.utils.seeding",
+    )
 
 
 def family_made_by(function: Value) -> Family | None:

@@ -38,7 +38,7 @@ from gpu_core.compiler.frontend.values import (
 )
 
 METHOD_NAMES = {*array_attributes.METHODS, *containers.METHODS, *purity.ARRAY_METHOD_NAMES}
-LOGGERS = ("logging", "gymnasium.logger")
+LOGGERS = ("logging", "gymnasium.logger", "gym.logger")
 LOGGING = ("debug", "info", "warn", "warning", "error", "critical", "log", "deprecation")
 
 
@@ -145,6 +145,13 @@ class ObjectTranslator(AttributeTranslator):
         if isinstance(function, Method):
             arguments = (function.owner, *arguments)
             function = function.function
+        if inspect.ismethod(function):
+            clients = self.builder.module.clients_calls(function.__func__)
+            if clients:
+                return clients(self, self.as_it_changes(function.__self__), *arguments, **keywords)
+        clients = self.builder.module.clients_calls(function)
+        if clients:
+            return clients(self, *arguments, **keywords)
         if inspect.ismethod(function) and function.__self__ is self.subject:
             return self._call_function(function.__func__, (self.itself, *arguments), keywords)
         if isinstance(function, Opaque):

@@ -1,0 +1,28 @@
+"""What a failed check reports, with what Python does there. A `try` needs to know that."""
+
+from typing import Self
+
+
+class Problem(str):
+    """The text of a fault. A plain text serves as well, but for code in a `try`, which is then not compiled.
+
+    Attributes:
+        error: What Python raises there. It is None where Python goes on, and only compiled code has met a limit.
+    """
+
+    error: type[Exception] | None
+
+    def __new__(cls, text: str, error: type[Exception] | None = None) -> Self:
+        problem = super().__new__(cls, text)
+        problem.error = error
+        return problem
+
+
+NO_SUCH_KEY = Problem("a dict has no such key", KeyError)
+NOT_IN_LIST = Problem("index() was given a value that the list lacks", ValueError)
+NEGATIVE_ROOT = Problem("math.sqrt was given a negative number", ValueError)
+LOG_OF_NO_SIZE = Problem("math.log was given a number that is not positive", ValueError)
+EXP_TOO_LARGE = Problem("the result of math.exp was too large for a float", OverflowError)
+LARGEST_OF_NOTHING = Problem("max() was given no values", ValueError)
+LEAST_OF_NOTHING = Problem("min() was given no values", ValueError)
+NO_NEXT_ITEM = Problem("next() found no item", StopIteration)
