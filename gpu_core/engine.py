@@ -6,7 +6,8 @@ These names are not public, and may change with any release.
 from gpu_core.agents.streams import mix, stream_starts
 from gpu_core.agents.task import Task
 from gpu_core.agents.values.network.costs import H100_AGENTS, cpu_seconds, h100_seconds
-from gpu_core.backends.devices import DEVICES, Device, count_cores, count_gpus, device_request, open_device
+from gpu_core.backends.cpu.cores import count_cores
+from gpu_core.backends.devices import DEVICES, Device, count_gpus, device_request, open_device
 from gpu_core.compiler.emit.listing import Listing, as_comment
 from gpu_core.compiler.ir import SourceLine
 from gpu_core.environments.fresh_imports import fresh_imports

@@ -4,7 +4,7 @@ import hashlib
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
@@ -56,15 +56,22 @@ class TaskRun:
         self.points = 0 if state is None else int(state["points"])  # of the greedy curve, scored so far
         self.done = 0.0  # the work so far, counted in agents
         self.allowance = 1  # the chunks of steps in the next slice
+        self._population: DevicePopulation | None = None
 
     @property
     def can_be_saved(self) -> bool:
         """Tell whether it can. A simulator that is stepped in Python keeps its state to itself."""
         return not self.task.env.is_stepped
 
-    @cached_property
+    @property
     def population(self) -> DevicePopulation:
         """Start the agents when they are first needed, which for a stepped simulator is within `slices`."""
+        # Before Python 3.12, a `cached_property` would hold one lock for all runs while this one's kernels compile.
+        if self._population is None:
+            self._population = self._start()
+        return self._population
+
+    def _start(self) -> DevicePopulation:
         task = self.task
         population = self.device.start(task)
         if self.state is not None:
@@ -83,7 +90,7 @@ class TaskRun:
 
     def _start_again(self) -> None:
         self.points = 0
-        del self.population
+        self._population = None
 
     def _slices(self, points: int | None) -> Iterator[None]:
         task = self.task

@@ -1,12 +1,13 @@
 """Composing an environment, values, experience and a learner into a program."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 from gpu_core.agents.experience.base import STEP, Experience
 from gpu_core.agents.loop import Agent
 from gpu_core.agents.options import LearnerOptions
 from gpu_core.agents.program import Program, make_program, plan_memory
+from gpu_core.agents.translations import TRANSLATING, kept_on_disk
 from gpu_core.agents.values.base import Values
 from gpu_core.compiler.frontend.translator import translate
 from gpu_core.learners.algorithms import Algorithm
@@ -47,13 +48,24 @@ def _compose(parts: Parts, is_summarised: bool = False) -> Program:
     return make_program(allocator, algorithm, memory, steps, others, [policy])
 
 
-def program_for(parts: Parts) -> Program:
-    """Return the program of one learner. It is kept with the algorithm, and so goes with that to the workers."""
+def _best_program(parts: Parts) -> Program:
     algorithm, options, values, experience = parts
-    if parts.key not in algorithm.programs:
-        experience.check(algorithm, options)
-        program = _compose(parts)
-        if experience.allows_summaries and values.gains_by_summaries(algorithm, options, program):
-            program = _compose(parts, is_summarised=True)
-        algorithm.programs[parts.key] = program
-    return algorithm.programs[parts.key]
+    experience.check(algorithm, options)
+    program = _compose(parts)
+    if experience.allows_summaries and values.gains_by_summaries(algorithm, options, program):
+        return _compose(parts, is_summarised=True)
+    return program
+
+
+def kept_program(keeper: Algorithm, key: Hashable, compose: Callable[[], Program]) -> Program:
+    """Return a program that is composed only once. It is kept with an algorithm, and goes with that to the workers."""
+    if key not in keeper.programs:
+        with TRANSLATING:
+            is_users = keeper.digest is not None
+            keeper.programs[key] = compose() if is_users else kept_on_disk((keeper.name, key), compose)
+    return keeper.programs[key]
+
+
+def program_for(parts: Parts) -> Program:
+    """Return the program of one learner."""
+    return kept_program(parts.algorithm, parts.key, lambda: _best_program(parts))

@@ -9,6 +9,7 @@ from gpu_core.agents.allocator import Allocator, EnvironmentShape
 from gpu_core.agents.packed_table import PackedTable
 from gpu_core.agents.program import inputs_of
 from gpu_core.agents.streams import stream_for
+from gpu_core.agents.translations import kept_on_disk
 from gpu_core.compiler.emit.cuda import emit_cuda
 from gpu_core.compiler.emit.llvm import emit_llvm
 from gpu_core.compiler.frontend.translator import translate
@@ -108,6 +109,10 @@ def compile_scorer(allocator: Allocator, policy: Instance, sampling: Sampling) -
 @lru_cache(64)
 def table_scorer(shape: EnvironmentShape, tables: int, sampling: Sampling) -> CompiledScoring:
     """Compile the sampled score of an agent's first tables. It reads nothing else, and so serves every learner."""
-    allocator = Allocator(shape)
-    policy = Instance(Learner, {"q": allocator.q_and_environment(tables), "q_tables": tables})
-    return compile_scorer(allocator, policy, sampling)
+
+    def translate_scorer() -> CompiledScoring:
+        allocator = Allocator(shape)
+        policy = Instance(Learner, {"q": allocator.q_and_environment(tables), "q_tables": tables})
+        return compile_scorer(allocator, policy, sampling)
+
+    return kept_on_disk(("table scorer", shape, tables, sampling), translate_scorer)

@@ -75,13 +75,17 @@ class Task:
     def options(self) -> LearnerOptions:
         return self.parts[0].options
 
-    @property
+    @cached_property
     def scoring(self) -> Scoring:
         return self.values.scoring(self.program, self.protocol)
 
     @property
     def algorithms(self) -> list[Algorithm]:
         return [columns.algorithm for columns in self.given_environment.players]
+
+    def translate(self) -> None:
+        """Translate all its code now. That may read or run the user's Python, which is for the main thread to do."""
+        _ = self.program, self.scoring
 
     def check_can_be_scored(self) -> None:
         """Refuse a user's learner that has no one policy to score and save."""

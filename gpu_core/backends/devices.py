@@ -2,7 +2,7 @@
 
 import platform
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
@@ -10,11 +10,16 @@ from pathlib import Path
 from typing import Any
 
 from gpu_core.agents.task import Task
+from gpu_core.backends.cpu.cores import Cores
 from gpu_core.backends.population import DevicePopulation
 from gpu_core.errors import InputError
 from gpu_core.validation import Choice
 
 DEVICES = Choice(("auto", "cuda", "cpu"))
+GPU_MEMORY_SHARE = 0.7  # of what is free
+HOST_MEMORY_SHARE = 0.25
+MOST_HOST_BYTES = 2**30
+MOST_AGENTS = 2**22  # in one task
 
 
 @dataclass(frozen=True)
@@ -24,11 +29,18 @@ class Device:
     start: Callable[[Task], DevicePopulation]
     free_bytes: Callable[[], int]
     why_not_cuda: str | None = None  # where "auto" fell back
+    idle_agents: int = 0  # about how many plain agents it trains in the time that it takes for one
+    cancel: Callable[[], None] = lambda: None  # drops the work that other threads have queued for it
+
+    def room_bytes(self) -> int:
+        """Return the memory that agents may take, which leaves room for scoring and for other programs."""
+        if self.kind == "cuda":
+            return int(GPU_MEMORY_SHARE * self.free_bytes())
+        return min(int(HOST_MEMORY_SHARE * self.free_bytes()), MOST_HOST_BYTES)
 
     def capacity(self, task: Task) -> int:
-        """Return how many of the task's agents fit at once, leaving room for scoring and for other programs."""
-        budget = 0.7 * self.free_bytes() if self.kind == "cuda" else min(0.25 * self.free_bytes(), 2**30)
-        return max(1, min(int(budget) // task.bytes_per_agent, 2**22))
+        """Return how many of the task's agents fit at once."""
+        return max(1, min(self.room_bytes() // task.bytes_per_agent, MOST_AGENTS))
 
 
 def open_device(request: str = "auto", *, threads: int | None = None) -> Device:
@@ -41,21 +53,19 @@ def open_device(request: str = "auto", *, threads: int | None = None) -> Device:
         if request == "cuda":
             raise InputError(f"device is 'cuda', but no GPU can be used: {found}. Use device auto or cpu.")
         reason = found
-    return Device("cpu", _processor_name(), partial(_start_on_cpu, threads=threads), _free_host_bytes, reason)
+    cores = Cores(threads)
+    start = partial(_start_on_cpu, cores=cores)
+    return Device("cpu", _processor_name(), start, _free_host_bytes, reason, cancel=cores.cancel)
 
 
-def device_request(request: str, environments: Iterable[Any]) -> str:
-    """Return the device to ask for. What is stepped in Python can only be trained on the CPU."""
-    stepped = next((env for env in environments if env.is_stepped), None)
-    if stepped and request == "cuda":
+def device_request(request: str, environments: Sequence[Any]) -> str:
+    """Return the device to ask for. What is stepped in Python trains on the CPU, so a GPU needs something else."""
+    if not all(env.is_stepped for env in environments):
+        return request
+    if request == "cuda":
+        stepped = environments[0]
         raise InputError(f"device is 'cuda', but env {stepped.name} is stepped in Python. {stepped.why_stepped}")
-    return "cpu" if stepped and request == "auto" else request
-
-
-def count_cores() -> int:
-    from numba import config
-
-    return int(config.NUMBA_NUM_THREADS)
+    return "cpu" if request == "auto" else request
 
 
 def count_gpus() -> int:
@@ -77,6 +87,7 @@ def _cuda_device() -> Device | str:
 
 @cache
 def _open_gpu(number: int) -> Device | str:
+    from gpu_core.backends.cuda.limits import WARP
     from gpu_core.backends.cuda.population import CudaPopulation
     from gpu_core.backends.cuda.runtime import Runtime
 
@@ -86,13 +97,17 @@ def _open_gpu(number: int) -> Device | str:
         return f"{error.name} is not installed; the cuda12 and cuda13 extras bring it"
     except Exception as error:  # CuPy, the driver and NVRTC each fail in their own way
         return " ".join(str(error).split())
-    return Device("cuda", runtime.name, partial(CudaPopulation, runtime=runtime), runtime.free_bytes)
+
+    def start(task: Task) -> DevicePopulation:
+        return CudaPopulation(task, runtime.on_own_stream())
+
+    return Device("cuda", runtime.name, start, runtime.free_bytes, idle_agents=runtime.limits.multiprocessors * WARP)
 
 
-def _start_on_cpu(task: Task, threads: int | None) -> DevicePopulation:
+def _start_on_cpu(task: Task, cores: Cores) -> DevicePopulation:
     from gpu_core.backends.cpu.population import CpuPopulation  # Numba is slow to import
 
-    return CpuPopulation(task, threads)
+    return CpuPopulation(task, cores)
 
 
 def _free_host_bytes() -> int:

@@ -1,6 +1,7 @@
 """As much of CuPy as qsweep uses, for two GPUs that compute nothing. It notes where each operation was put."""
 
 import ctypes
+import itertools
 from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import NamedTuple
@@ -8,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 LEGACY = 0
+FIRST_MADE = 100
 PROPERTIES = {"name": b"Fake", "major": 9, "minor": 0, "multiProcessorCount": 2, "maxThreadsPerBlock": 1024}
 PROPERTIES |= {"sharedMemPerBlockOptin": 2**16, "sharedMemPerBlock": 2**15}
 
@@ -26,6 +28,9 @@ class Stream:
     def use(self):
         self.cupy.current_streams[self.cupy.device] = self
 
+    def synchronize(self):
+        self.cupy.note("finish", self.ptr)
+
     def __enter__(self):
         self.cupy.entered_streams.append(self)
         self.use()
@@ -34,6 +39,19 @@ class Stream:
         """As in CuPy, this forgets a stream that was chosen by `use`."""
         self.cupy.entered_streams.pop()
         self.cupy.entered_streams[-1].use()
+
+
+class StreamMaker:
+    """Stands for CuPy's class. The streams that it makes are numbered from FIRST_MADE."""
+
+    def __init__(self, cupy, legacy):
+        self.cupy = cupy
+        self.null = legacy
+        self.numbers = itertools.count(FIRST_MADE)
+
+    def __call__(self, non_blocking):
+        assert non_blocking
+        return Stream(self.cupy, next(self.numbers))
 
 
 class Device:
@@ -54,8 +72,6 @@ class Device:
 
 
 class Memory:
-    """As in CuPy, these copies are on the legacy stream, whichever is current."""
-
     ptr = 4096
 
     def __init__(self, cupy):
@@ -66,14 +82,14 @@ class Memory:
     def __add__(self, offset):
         return self
 
-    def memset(self, value, size):
-        self.cupy.note("copy", LEGACY)
+    def memset_async(self, value, size, stream):
+        self.cupy.note("copy", stream.ptr)
 
-    def copy_from_host(self, address, size):
-        self.cupy.note("copy", LEGACY)
+    def copy_from_host_async(self, address, size, stream):
+        self.cupy.note("copy", stream.ptr)
 
-    def copy_to_host(self, address, size):
-        self.cupy.note("copy", LEGACY)
+    def copy_to_host_async(self, address, size, stream):
+        self.cupy.note("copy", stream.ptr)
         ctypes.memset(address, 0, size)
 
 
@@ -101,7 +117,7 @@ class FakeCupy:
         self.cuda = SimpleNamespace(
             runtime=runtime,
             Device=lambda number=None: Device(self, number),
-            Stream=SimpleNamespace(null=legacy),
+            Stream=StreamMaker(self, legacy),
             get_current_stream=lambda: self.current_streams[self.device],
             alloc=lambda size: Memory(self),
             alloc_pinned_memory=Pinned,

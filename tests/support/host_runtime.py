@@ -83,6 +83,9 @@ class HostRuntime:
     def wait(self):
         pass
 
+    def begin_compiling(self, source):
+        pass
+
     def launch(self, source, name, grid, block, arguments, shared=0, cooperative=False):
         assert block <= self.limits.threads_per_block and shared <= self.limits.shared_bytes_per_block
         values = [np.array(argument) for argument in arguments]

@@ -1,14 +1,11 @@
-"""A task's arrays on the CPU, and the threads that work on them."""
-
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+"""A task's arrays on the CPU, and the sharing out of the work on them."""
 
 import numpy as np
-from numba import config
 
 from gpu_core.agents.records import CHUNK_STATE
 from gpu_core.agents.scoring import CompiledScoring
 from gpu_core.agents.task import Task
+from gpu_core.backends.cpu.cores import COMPILING, Cores, Work
 from gpu_core.backends.cpu.each_agent import call_for_each
 from gpu_core.backends.cpu.lanes import LANES
 from gpu_core.backends.cpu.memory import aligned
@@ -17,7 +14,6 @@ from gpu_core.compiler.emit.native import addresses
 from gpu_core.metrics import DIVERGED
 from gpu_core.validation import Array
 
-MOST_SCRATCH_BYTES = 2**32  # over all threads; scoring a dense table takes a gigabyte for each
 PIECES_PER_THREAD = 4  # so that every thread is busy to the end
 NOTHING = np.zeros(0)
 
@@ -27,14 +23,15 @@ def _network_plan(task: Task) -> Array:
         return NOTHING
     from gpu_core.backends.cpu.network import plan_of, provide_network
 
-    provide_network()
+    with COMPILING:
+        provide_network()
     return plan_of(task.values.network)
 
 
 class Pack:
-    def __init__(self, task: Task, threads: int | None) -> None:
+    def __init__(self, task: Task, cores: Cores) -> None:
         self.task = task
-        self.threads = threads or config.NUMBA_NUM_THREADS
+        self.cores = cores
         self.constants = Constants.of(task)
         self.job = make_job(task, np.array, aligned)  # np.array, so that Numba sees every array as writable
         self.host = task.environment.host()
@@ -50,19 +47,24 @@ class Pack:
             self._arrays.append(np.ascontiguousarray(task.environment.input(name)) if name in read else NOTHING)
         self.inputs = addresses(self._arrays, self.host.callback)
 
-    def share_out(self, work: Callable[[int, int], None], most: int, scratch_bytes: int = 1) -> None:
+    def share_out(self, work: Work, most: int, scratch_bytes: int = 1) -> None:
         """Call work(first, stop) over all agents, with at most `most` in a piece."""
         count = self.task.agent_count
         if self.host.callback:  # on the caller's thread, where the user's code expects to run and Ctrl-C reaches it
             assert count == 1
             work(0, 1)
             return
-        size = min(most, -(-count // (PIECES_PER_THREAD * self.threads * self.lanes)) * self.lanes)
-        pool = ThreadPoolExecutor(max(1, min(self.threads, MOST_SCRATCH_BYTES // scratch_bytes)))
-        try:
-            list(pool.map(lambda first: work(first, min(first + size, count)), range(0, count, size)))
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C must not wait for the rest
+        size = min(most, self._piece_size())
+        pieces = [range(first, min(first + size, count)) for first in range(0, count, size)]
+        self.cores.run(work, pieces, scratch_bytes)
+
+    def _piece_size(self) -> int:
+        """Return whole sets of lanes, unless so few agents would then leave cores idle."""
+        count = self.task.agent_count
+        for_each_thread = -(-count // self.cores.fair_share)
+        if for_each_thread < self.lanes:
+            return for_each_thread
+        return -(-count // (PIECES_PER_THREAD * self.cores.threads * self.lanes)) * self.lanes
 
     def note_fault(self, fault: tuple[int, int] | None) -> None:
         """Note the site and the agent at which compiled code has stopped, if it has."""

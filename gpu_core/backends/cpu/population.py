@@ -8,6 +8,7 @@ from gpu_core.agents.records import CHUNK
 from gpu_core.agents.scoring import CompiledScoring
 from gpu_core.agents.task import Task
 from gpu_core.backends.cpu import results
+from gpu_core.backends.cpu.cores import Cores
 from gpu_core.backends.cpu.curves import reduce_curves
 from gpu_core.backends.cpu.pack import Pack
 from gpu_core.backends.cpu.score import score_exactly
@@ -23,9 +24,9 @@ class CpuPopulation(DevicePopulation):
     first_slice_updates = 2**23
     scored: Array  # each agent's chunk, as its last compiled scoring left it
 
-    def __init__(self, task: Task, threads: int | None = None) -> None:
+    def __init__(self, task: Task, cores: Cores) -> None:
         self.task = task
-        self.pack = Pack(task, threads)
+        self.pack = Pack(task, cores)
         self.job = self.pack.job
         self.host = self.pack.host
         if self.host.callback:  # each step waits for Python

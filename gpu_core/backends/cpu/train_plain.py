@@ -13,6 +13,7 @@ from gpu_core.agents.records import CHUNK
 from gpu_core.agents.task import Task
 from gpu_core.backends.cpu.agents import carry_over, chunk_limits
 from gpu_core.backends.cpu.compiler import inlined, kernel, with_field
+from gpu_core.backends.cpu.cores import COMPILING
 from gpu_core.backends.cpu.environment import sample_outcome, sample_start
 from gpu_core.backends.cpu.lanes import LANES, bits_of, convert, fused, where
 from gpu_core.backends.cpu.learner import LEARNER, Learner, epsilon_greedy, return_agent, row_at, take_agent
@@ -133,7 +134,8 @@ def train_plain(pack: Pack, log_goal: int, allowances: Array) -> None:
     assert packed
     arrays = TableArrays.of(packed)
     table = TableConstants.of(packed)
-    train = plain_kernel(pack.constants.quads if pack.constants.quads <= 2 else 0)
+    with COMPILING:
+        train = plain_kernel(pack.constants.quads if pack.constants.quads <= 2 else 0)
 
     def work(first: int, stop: int) -> None:
         train(pack.job, pack.constants, arrays, table, aligned(1, LEARNER), first, stop, log_goal, allowances)

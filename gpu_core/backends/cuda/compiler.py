@@ -1,5 +1,7 @@
 """NVRTC, called directly. CuPy's own compiler flushes subnormal numbers to zero, and the CPU does not."""
 
+import os
+import threading
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -8,6 +10,7 @@ from gpu_core.backends.cuda.source import FOLDER
 from gpu_core.compiler.emit.cache import cached_file
 
 OPTIONS = ("--std=c++17", "--fmad=false", "--ftz=false")
+_compilers = threading.Semaphore(os.cpu_count() or 1)  # each takes a core, and some hundreds of megabytes
 
 
 def _checked(result: tuple[Any, ...]) -> Any:
@@ -56,4 +59,9 @@ def compile_cubin(source: str, architecture: int) -> bytes:
 
 def cached_cubin(source: str, architecture: int) -> Path:
     key = repr((source, _headers(), OPTIONS, architecture, nvrtc_version()))
-    return cached_file(key, ".cubin", lambda: compile_cubin(source, architecture))
+
+    def compile_in_turn() -> bytes:
+        with _compilers:
+            return compile_cubin(source, architecture)
+
+    return cached_file(key, ".cubin", compile_in_turn)

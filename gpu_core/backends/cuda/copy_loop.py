@@ -34,4 +34,4 @@ class CudaCopyLoop:
         self.runtime.launch_on_current_stream(self.source, "step_copies", blocks, THREADS_PER_BLOCK, arguments)
 
     def wait(self) -> None:
-        self.runtime.wait()
+        self.runtime.wait_for_all()

@@ -13,6 +13,7 @@ import numpy as np
 from gpu_core.agents import records
 from gpu_core.agents.experience.batches.batches import IntegerBatches
 from gpu_core.agents.task import Task
+from gpu_core.agents.translations import TRANSLATING
 from gpu_core.backends.cuda.limits import Limits, whole_warps
 from gpu_core.backends.cuda.pack import Pack
 from gpu_core.backends.cuda.runtime import Buffer
@@ -113,7 +114,9 @@ class ManyEnvironments(Trainer):
         for name in ("epsilon", "alpha"):
             counts_steps = schedules.counts_steps(self.kinds[name], pack.task.options.ticks_each_step)
             macros[f"{name.upper()}_COUNTS_STEPS"] = int(counts_steps)
-        compiled = pack.task.program.cuda + _schedule_functions(self.kinds["epsilon"], self.kinds["alpha"])
+        with TRANSLATING:
+            scheduling = _schedule_functions(self.kinds["epsilon"], self.kinds["alpha"])
+        compiled = pack.task.program.cuda + scheduling
         return pack.source([compiled, include("train_batched.cuh"), *more_code], macros, Workspace=self.workspace)
 
     def as_resumed(self, state: Mapping[str, Array]) -> Mapping[str, Array]:

@@ -50,6 +50,8 @@ class CudaPopulation(DevicePopulation):
         self.scorer = _scorer_for(self.pack)
         more_code = [metric_functions(), include("results.cuh"), *self.scorer.code]
         self.source = self.trainer.source = self.trainer.make_source(more_code, self.scorer.macros)
+        self.scoring_source = self.scorer.own_source() or self.source
+        runtime.begin_compiling(self.scoring_source)
         self.pending = task.agent_count  # at most so many will train in the next slice
         self._start()
 
@@ -74,7 +76,7 @@ class CudaPopulation(DevicePopulation):
     def score(self, point: int) -> None:
         if self.task.program.writes_policy:
             self.trainer.write_policies()
-        self.scorer.score(point, self.source)
+        self.scorer.score(point, self.scoring_source)
 
     def greedy_scores(self, point: int) -> Array:
         count = self.task.agent_count

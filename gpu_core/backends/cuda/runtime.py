@@ -1,7 +1,11 @@
 """The GPU, through CuPy: memory, modules and launches. No CuPy operation that compiles a kernel is used."""
 
+import copy
+import os
+import threading
+import weakref
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +14,9 @@ from gpu_core.backends.cuda.compiler import cached_cubin, supported_architecture
 from gpu_core.backends.cuda.limits import Limits
 from gpu_core.errors import DeviceError
 from gpu_core.validation import Array
+
+MOST_CONNECTIONS = "32"  # the driver's queues. With its default of 8, streams that share one wait for each other
+PINNED_BYTES = range(2**20, 2**27)  # the sizes of the downloads that go to page-locked memory
 
 
 class Buffer(NamedTuple):
@@ -26,6 +33,7 @@ class Runtime:
     """The CUDA device that is current when this is made. Raises where there is none that works."""
 
     def __init__(self) -> None:
+        os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", MOST_CONNECTIONS)
         import cupy
 
         self.cupy = cupy
@@ -46,19 +54,29 @@ class Runtime:
         )
         self.modules: dict[tuple[str, bool], Any] = {}
         self.kernels: dict[tuple[str, str, bool], Any] = {}
+        self.stream = cupy.cuda.Stream.null
+        self.idle_streams: list[Any] = []
+
+    def on_own_stream(self) -> "Runtime":
+        """Return a runtime that shares this one's kernels, and whose work waits for no other's."""
+        own = copy.copy(self)
+        try:
+            own.stream = self.idle_streams.pop()
+        except IndexError:
+            with self.cupy.cuda.Device(self.device_number):
+                own.stream = self.cupy.cuda.Stream(non_blocking=True)
+        # CuPy's pool gives freed memory only to the stream that had it, so streams are used again.
+        weakref.finalize(own, self.idle_streams.append, own.stream)
+        return own
 
     @contextmanager
     def _own_device_and_stream(self) -> Iterator[None]:
-        """Set aside the caller's choice of both.
-
-        CuPy copies and clears memory on the legacy stream, but allocates and launches on the current one. If that
-        were non-blocking, a copy would not wait for the kernel before it.
-        """
+        """Set aside the caller's choice of both. CuPy allocates and launches on the current ones."""
         cuda = self.cupy.cuda
         with cuda.Device(self.device_number):
             # A `with` of CuPy's would not bring back a stream that the caller had chosen by its `use`.
             callers_stream = cuda.get_current_stream()
-            cuda.Stream.null.use()
+            self.stream.use()
             try:
                 yield
             finally:
@@ -70,6 +88,8 @@ class Runtime:
             with self._own_device_and_stream():
                 return int(self.cupy.cuda.runtime.memGetInfo()[0] + self.cupy.get_default_memory_pool().free_bytes())
         except self.cupy.cuda.runtime.CUDARuntimeError as error:
+            if self.kernels:  # the card was working, and CUDA repeats a kernel's error at every later call
+                raise DeviceError(f"{self.name} failed while it ran one of qsweep's kernels: {error}.") from error
             raise DeviceError(
                 f"{self.name} cannot be used now: {error}. Another program may hold it or its memory, which nvidia-smi "
                 "shows. Wait for that, choose another GPU with CUDA_VISIBLE_DEVICES, or use device cpu."
@@ -83,7 +103,7 @@ class Runtime:
     def zeros(self, size: int, dtype: Any) -> Buffer:
         buffer = self.allocate(size, dtype)
         with self._own_device_and_stream():
-            buffer.owner.memset(0, size * buffer.dtype.itemsize)
+            buffer.owner.memset_async(0, size * buffer.dtype.itemsize, self.stream)
         return buffer
 
     def upload(self, array: Array) -> Buffer:
@@ -95,23 +115,43 @@ class Runtime:
         assert (array.size, array.dtype) == (buffer.size, buffer.dtype)
         array = np.ascontiguousarray(array)
         with self._own_device_and_stream():
-            buffer.owner.copy_from_host(array.ctypes.data, array.nbytes)
+            buffer.owner.copy_from_host_async(array.ctypes.data, array.nbytes, self.stream)
+            self.stream.synchronize()  # CUDA stages memory that is not page-locked, and may not have finished
 
     def download(self, buffer: Buffer) -> Array:
         size = buffer.size * buffer.dtype.itemsize
         with self._own_device_and_stream():
             # Pooled, page-locked memory takes a copy several times as fast as fresh pages do.
-            if 2**20 < size < 2**27:
+            if size in PINNED_BYTES:
                 array = np.frombuffer(self.cupy.cuda.alloc_pinned_memory(size), buffer.dtype, buffer.size)
             else:
                 array = np.empty(buffer.size, buffer.dtype)
-            (buffer.owner + (buffer.pointer - buffer.owner.ptr)).copy_to_host(array.ctypes.data, array.nbytes)
+            # A copy that waited for the kernel within the driver could hold up other streams' copies.
+            self.stream.synchronize()
+            source = buffer.owner + (buffer.pointer - buffer.owner.ptr)
+            source.copy_to_host_async(array.ctypes.data, array.nbytes, self.stream)
+            self.stream.synchronize()
         return array
 
     def wait(self) -> None:
+        """Return once the work on its own stream has ended."""
+        with self._own_device_and_stream():
+            self.stream.synchronize()
+
+    def wait_for_all(self) -> None:
         """Return once the work on every stream has ended."""
         with self._own_device_and_stream():
             self.cupy.cuda.Device().synchronize()
+
+    def begin_compiling(self, source: str) -> None:
+        """Compile a source on another thread, for a launch that comes later."""
+
+        def compile_source() -> None:
+            with suppress(Exception):  # the launch meets the same error, and raises it
+                cached_cubin(source, self.limits.architecture)
+
+        if not any((source, cooperative) in self.modules for cooperative in (False, True)):
+            threading.Thread(target=compile_source, daemon=False).start()
 
     def launch(
         self,
@@ -137,14 +177,16 @@ class Runtime:
         shared: int = 0,
         cooperative: bool = False,
     ) -> None:
-        """Launch within a `CallersStream`. Only `wait` orders that with this class's copies."""
-        if (kernel := self.kernels.get((source, name, cooperative))) is None:
-            if (source, cooperative) not in self.modules:
-                path = str(cached_cubin(source, self.limits.architecture))
-                self.modules[source, cooperative] = self.cupy.RawModule(
-                    path=path, enable_cooperative_groups=cooperative
-                )
-            kernel = self.kernels[source, name, cooperative] = self.modules[source, cooperative].get_function(name)
+        """Launch within a `CallersStream`. Only `wait_for_all` orders that with this class's copies."""
+        kernel = self.kernels.get((source, name, cooperative)) or self._load(source, name, cooperative)
         if shared:
             kernel.max_dynamic_shared_size_bytes = shared
         kernel((grid,), (block,), tuple(arguments), shared_mem=shared)
+
+    def _load(self, source: str, name: str, cooperative: bool) -> Any:
+        if (source, cooperative) not in self.modules:
+            path = str(cached_cubin(source, self.limits.architecture))
+            module = self.cupy.RawModule(path=path, enable_cooperative_groups=cooperative)
+            self.modules.setdefault((source, cooperative), module)  # another thread may be using its own by now
+        kernel = self.modules[source, cooperative].get_function(name)
+        return self.kernels.setdefault((source, name, cooperative), kernel)

@@ -25,8 +25,12 @@ class Scorer(ABC):
         self.code: list[str] = []
         self.macros: dict[str, object] = {}
 
+    def own_source(self) -> str | None:
+        """Return the source of its kernel, unless that is compiled along with training's."""
+        return None
+
     @abstractmethod
-    def score(self, point: int, training_source: str) -> None:
+    def score(self, point: int, source: str) -> None:
         pass
 
 
@@ -38,10 +42,12 @@ class ThreadScorer(Scorer):
         self.scoring = scoring
         pack.need_inputs(scoring.inputs)
 
-    def score(self, point: int, training_source: str) -> None:
+    def own_source(self) -> str:
+        return self.pack.source([self.scoring.cuda, include("sampled_score.cuh")], {})
+
+    def score(self, point: int, source: str) -> None:
         pack = self.pack
         geometry = pack.geometry
-        source = pack.source([self.scoring.cuda, include("sampled_score.cuh")], {})
         agents = threads = SAMPLING_BLOCK
         shared = 0
         if geometry.score_in_shared:
@@ -67,20 +73,20 @@ class ExactScorer(Scorer):
         self.macros["SCORES_IN_DOUBLE"] = int(real == np.float64)
         pack.add_inputs(TableArrays.of(table)._asdict() | ScoreArrays.of(table, protocol)._asdict())
 
-    def score(self, point: int, training_source: str) -> None:
+    def score(self, point: int, source: str) -> None:
         pack = self.pack
         geometry = self.geometry
         count = pack.task.agent_count
         batch = max(pack.runtime.limits.multiprocessors, SCORE_WORK_PER_LAUNCH // (self.floats * self.horizon))
         if geometry.scratch_bytes:
-            self._score_through_scratch(point, training_source, batch // 8)  # its memory is so much slower
+            self._score_through_scratch(point, source, batch // 8)  # its memory is so much slower
             return
         maps = [pack.runtime.upload(bordered_map(self.table).ravel())] if geometry.patches else []
         for first in range(0, count, batch):
             stop = min(first + batch, count)
             grid = -(-(stop - first) // geometry.agents)
             arguments = point, first, stop, *maps
-            pack.launch(training_source, "score", grid, geometry.block, *arguments, shared=geometry.shared_bytes)
+            pack.launch(source, "score", grid, geometry.block, *arguments, shared=geometry.shared_bytes)
             pack.runtime.wait()
 
     def _score_through_scratch(self, point: int, source: str, batch: int) -> None:

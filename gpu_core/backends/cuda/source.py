@@ -9,6 +9,7 @@ import numpy as np
 
 from gpu_core import metrics
 from gpu_core.agents import records
+from gpu_core.agents.translations import kept_on_disk
 from gpu_core.compiler.emit.cuda import emit_cuda
 from gpu_core.compiler.frontend.builder import Module
 from gpu_core.compiler.frontend.translator import translate
@@ -65,6 +66,10 @@ def macros_of(*constants: Any, prefix: str = "") -> dict[str, object]:
 @cache
 def metric_functions() -> str:
     """Return the metrics' formulas, compiled, and a macro that applies them all to a `Totals`."""
+    return kept_on_disk("metrics", _translate_metrics)
+
+
+def _translate_metrics() -> str:
     functions = []
     calls = []
     for name, formula in metrics.FORMULAS.items():

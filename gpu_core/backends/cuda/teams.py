@@ -109,11 +109,13 @@ class TeamScorer(Scorer):
         self.team = choose_team(pack, layout, SCORING_THREADS, "weights" if layout.has_weights_first else "inputs")
         pack.need_inputs(scoring.inputs)
 
-    def score(self, point: int, training_source: str) -> None:
+    def own_source(self) -> str:
+        code = [_plan_in_cuda(self.layout), self.scoring.cuda, include("score_networks.cuh")]
+        return self.pack.source(code, macros_of(self.team))
+
+    def score(self, point: int, source: str) -> None:
         pack = self.pack
         team = self.team
-        code = [_plan_in_cuda(self.layout), self.scoring.cuda, include("score_networks.cuh")]
-        source = pack.source(code, macros_of(team))
         work = self.scoring.steps * (self.layout.multiply_adds + STEP_MULTIPLY_ADDS)
         for first, stop in pack.turns(team.blocks, work, SCORED_MULTIPLY_ADDS_PER_LAUNCH):
             pack.launch_checked(source, "score", stop - first, team.threads, point, first, shared=4 * team.shared_words)

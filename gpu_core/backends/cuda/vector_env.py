@@ -46,9 +46,9 @@ class CudaEnvironments:
         env_states["random"] = streams
         # Steps run on the caller's stream, and uploads on another. A step may still be using the old states, and the
         # next must find the new ones.
-        self.runtime.wait()
+        self.runtime.wait_for_all()
         self.env_states = self.runtime.upload(env_states)
-        self.runtime.wait()
+        self.runtime.wait_for_all()
         # Made once: at tens of microseconds a step, Python is most of the cost.
         addresses = map(np.uint64, (self.env_states.pointer, self.seen_as.pointer, self.pinned.ptr))
         self.constants = (self.argument, *addresses, np.uint32(len(env_states)))
@@ -57,7 +57,7 @@ class CudaEnvironments:
         cupy = self.xp
         count = self.env_states.size
         if index := int(self.refused[0]):
-            self.runtime.wait()
+            self.runtime.wait_for_all()
             self.refused[0] = 0
             raise InputError(
                 f"environment {index - 1} was given an illegal action in an earlier step, and stood still."

@@ -3,9 +3,12 @@
 import hashlib
 import os
 import tempfile
+import threading
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+
+_locks: dict[Path, threading.Lock] = {}  # a thread waits for a file that another is making
 
 
 @cache
@@ -43,8 +46,9 @@ def cached_file(key: str, suffix: str, make: Callable[[], bytes]) -> Path:
     path = _cache_folder() / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}{suffix}"
     # The checksum has a file of its own, because CUDA's driver reads a cubin from its path.
     checksum_path = path.with_name(f"{path.name}.sha256")
-    if not _is_intact(path, checksum_path):
-        content = make()
-        _write_at_once(path, content)
-        _write_at_once(checksum_path, _checksum(content))
+    with _locks.setdefault(path, threading.Lock()):
+        if not _is_intact(path, checksum_path):
+            content = make()
+            _write_at_once(path, content)
+            _write_at_once(checksum_path, _checksum(content))
     return path

@@ -45,6 +45,7 @@ def provide(name: str, address: int) -> None:
     llvm.add_symbol(name, address)
 
 
+@cache  # so that a pack which is training does not wait for the lock while another compiles
 def function_address(source: str, name: str) -> int:
     """Return the address of a function of the source, which is compiled unless the cache has it."""
     with _lock:

@@ -1,5 +1,6 @@
 """Training and `VectorEnv` under a caller's own choice of CUDA stream and device."""
 
+import gc
 import sys
 from functools import cache
 
@@ -10,8 +11,9 @@ import gpu_core
 from gpu_core import InputError, Population, VectorEnv
 from gpu_core.backends import devices
 from gpu_core.backends.cuda import runtime
+from gpu_core.errors import DeviceError
 from tests.support.cases import assert_same
-from tests.support.fake_cupy import LEGACY, FakeCupy, Stream
+from tests.support.fake_cupy import FIRST_MADE, FakeCupy, Stream
 
 pytestmark = pytest.mark.quick
 
@@ -55,8 +57,40 @@ def test_a_population_keeps_its_device_and_one_stream(fake):
         population.save("agents.npz")
     assert {"allocate", "copy", "launch"} <= {operation.name for operation in operations}
     assert {operation.device for operation in operations} == {1}
-    assert {operation.stream for operation in operations} == {LEGACY, None}
+    assert {operation.stream for operation in operations} == {FIRST_MADE}
     assert fake.device == 0
+
+
+def test_populations_that_live_together_have_a_stream_each_and_a_later_one_takes_one_over(fake):
+    def start():
+        with fake.recording() as operations:
+            population = Population("FrozenLake-v1", seeds=2, steps=100, device="cuda")
+            population.advance()
+        [stream] = {operation.stream for operation in operations if operation.name in ("launch", "copy")}
+        assert "wait" not in [operation.name for operation in operations]
+        return population, stream
+
+    first, first_stream = start()
+    _second, second_stream = start()
+    del first
+    gc.collect()
+    _, third_stream = start()
+    assert first_stream == third_stream != second_stream
+
+
+def test_an_error_after_a_kernel_has_run_is_not_blamed_on_another_program(fake):
+    def fail():
+        raise RuntimeError("cudaErrorIllegalAddress")
+
+    working = fake.cuda.runtime.memGetInfo
+    fake.cuda.runtime.memGetInfo = fail
+    with pytest.raises(DeviceError, match="Another program"):
+        gpu_core.train("FrozenLake-v1", steps=100, device="cuda")
+    fake.cuda.runtime.memGetInfo = working
+    gpu_core.train("FrozenLake-v1", steps=100, device="cuda")
+    fake.cuda.runtime.memGetInfo = fail
+    with pytest.raises(DeviceError, match=r"one of qsweep's kernels: cudaErrorIllegalAddress\.$"):
+        gpu_core.train("FrozenLake-v1", steps=100, device="cuda")
 
 
 @tables_and_simulators

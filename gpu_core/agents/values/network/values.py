@@ -1,5 +1,7 @@
 """A Q-network as an agent's values."""
 
+from collections.abc import Hashable
+from dataclasses import astuple
 from functools import lru_cache
 
 import numpy as np
@@ -10,6 +12,7 @@ from gpu_core.agents.options import LearnerOptions
 from gpu_core.agents.policies.sources import ScoredPolicy
 from gpu_core.agents.program import Program
 from gpu_core.agents.scoring import CompiledScoring, Sampling, Scoring, compile_scorer
+from gpu_core.agents.translations import kept_on_disk
 from gpu_core.agents.values.base import LaidOut, Values
 from gpu_core.agents.values.network.layout import NetworkLayout, padded
 from gpu_core.agents.values.network.network import Network, NetworkLearner, ScoredNetwork, write_table
@@ -47,10 +50,13 @@ def _lay_out_network(
 
 @lru_cache(64)
 def _network_scorer(shape: ObservedShape, layout: NetworkLayout, sampling: Sampling) -> CompiledScoring:
-    allocator = Allocator(shape)
-    network, _ = _lay_out_network(allocator, shape, layout)
-    policy = allocator.instance(ScoredNetwork, network=network)
-    return compile_scorer(allocator, policy, sampling)._replace(needs_team=True)
+    def translate_scorer() -> CompiledScoring:
+        allocator = Allocator(shape)
+        network, _ = _lay_out_network(allocator, shape, layout)
+        policy = allocator.instance(ScoredNetwork, network=network)
+        return compile_scorer(allocator, policy, sampling)._replace(needs_team=True)
+
+    return kept_on_disk(("network scorer", shape, astuple(layout), sampling), translate_scorer)
 
 
 class NetworkValues(Values):
@@ -78,8 +84,8 @@ class NetworkValues(Values):
         )
 
     @property
-    def key(self) -> NetworkLayout:
-        return self.network
+    def key(self) -> Hashable:
+        return astuple(self.network)  # without what the layout has worked out so far, which its pickle would hold
 
     def lay_out(self, algorithm: Algorithm, options: LearnerOptions, is_summarised: bool) -> LaidOut:
         assert algorithm.learner

@@ -8,6 +8,7 @@ import numpy as np
 
 from gpu_core.agents.allocator import Allocator, EnvironmentShape
 from gpu_core.agents.assembly import make_agent
+from gpu_core.agents.composing import kept_program
 from gpu_core.agents.options import LearnerOptions
 from gpu_core.agents.policies.sources import Source, scored_policy_of
 from gpu_core.agents.policies.writers import make_writer
@@ -171,6 +172,4 @@ def _compile(algorithms: list[Algorithm], shape: GameShape) -> Program:
 def game_program(algorithms: list[Algorithm], shape: GameShape) -> Program:
     """Return the program. It is kept with a user's learner, if there is one, and so goes with that to the workers."""
     keeper = next((algorithm for algorithm in algorithms if algorithm.digest), algorithms[0])
-    if shape not in keeper.programs:
-        keeper.programs[shape] = _compile(algorithms, shape)
-    return keeper.programs[shape]
+    return kept_program(keeper, shape, lambda: _compile(algorithms, shape))

@@ -1,0 +1,79 @@
+"""Translations that are kept on disk."""
+
+import pytest
+
+import gpu_core
+from gpu_core import engine
+from gpu_core.agents import composing, translations
+from gpu_core.inputs import check_parameters
+from gpu_core.learners.algorithms import BUILT_IN
+
+pytestmark = pytest.mark.quick
+
+
+class Prize:
+    action_space = 2
+
+    def __init__(self, prize):
+        self.prize = prize
+
+    def reset(self):
+        return 0
+
+    def step(self, action):
+        return 0, self.prize * action, True, False, {}
+
+
+class Halving(gpu_core.Learner):
+    def update(self, state, action, reward, next_state, terminated):
+        self.q[state, action] = reward / 2
+
+
+@pytest.fixture
+def composed(monkeypatch, tmp_path):
+    """The programs that are translated, from an empty cache."""
+    monkeypatch.setattr("gpu_core.compiler.emit.cache._cache_folder", lambda: tmp_path)
+    programs = []
+    make_program = composing.make_program
+
+    def noting(*arguments):
+        programs.append(make_program(*arguments))
+        return programs[-1]
+
+    monkeypatch.setattr(composing, "make_program", noting)
+    return programs
+
+
+def program_as_in_a_new_process(env, setting):
+    loaded = gpu_core.load_environment(env)
+    columns = check_parameters(setting, loaded)
+    for algorithm in BUILT_IN.values():
+        algorithm.programs.clear()
+    protocol = engine.resolve_protocol(loaded, steps=100)
+    return engine.make_task(loaded, protocol, columns, engine.stream_starts(0, "search", range(1))).program
+
+
+@pytest.mark.parametrize(
+    ("env", "setting"),
+    [("FrozenLake-v1", {"algorithm": "dyna_q"}), ("CartPole-v1", {"algorithm": "dqn", "hidden": 8})],
+)
+def test_a_built_in_learner_is_translated_once(env, setting, composed):
+    program_as_in_a_new_process(env, setting)
+    again = program_as_in_a_new_process(env, setting)
+    [first] = composed
+    assert (again.cuda, again.llvm, again.sites) == (first.cuda, first.llvm, first.sites)
+
+
+def test_another_learner_simulator_or_release_is_translated_anew(composed, monkeypatch):
+    program_as_in_a_new_process(Prize(1.0), {"algorithm": "sarsa"})
+    program_as_in_a_new_process(Prize(1.0), {"algorithm": "expected_sarsa"})
+    program_as_in_a_new_process(Prize(2.0), {"algorithm": "sarsa"})
+    assert len({program.llvm for program in composed}) == 3
+    monkeypatch.setattr(translations, "_translator_digest", lambda: "another release")
+    program_as_in_a_new_process(Prize(2.0), {"algorithm": "sarsa"})
+    assert len(composed) == 4
+
+
+def test_a_users_learner_is_not_kept_since_its_lines_may_move(composed, tmp_path):
+    program_as_in_a_new_process("FrozenLake-v1", {"algorithm": Halving})
+    assert composed and not list(tmp_path.glob("*.translation"))
