@@ -1,14 +1,15 @@
-"""One way to reset and step a user's environment: Gymnasium's, old gym's or a plain class."""
+"""One way to reset and step a user's environment: Gymnasium's, old gym's, dm_env's or a plain class."""
 
 import inspect
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpu_core.environments.rewards import one_number
+from gpu_core.environments.time_steps import endings_of, is_time_step, space_of_action_spec, space_of_spec
 from gpu_core.validation import Array
 
 PLAIN_WRAPPERS = ("TimeLimit", "OrderEnforcing", "PassiveEnvChecker")  # those that `gymnasium.make` adds
@@ -108,6 +109,43 @@ def time_limits_lifted(env: object) -> Iterator[None]:
             wrapper._max_episode_steps = limit
 
 
+def action_space_of(env: Any) -> Any:
+    """Return what declares the actions, or None where nothing does."""
+    space = getattr(env, "action_space", None)
+    if space is None and callable(attribute_of(env, "action_spec")):
+        return space_of_action_spec(env.action_spec())
+    return space
+
+
+def observation_space_of(env: Any) -> Any:
+    """Return what declares the observations, or None where nothing does."""
+    space = getattr(env, "observation_space", None)
+    if space is None and callable(attribute_of(env, "observation_spec")):
+        return space_of_spec(env.observation_spec())
+    return space
+
+
+def observation_and_info(env: object, result: Any) -> tuple[Any, Mapping[str, Any]]:
+    """Take apart what an environment's `reset` has returned."""
+    if is_time_step(type(result)):
+        return result.observation, {}
+    if isinstance(result, tuple) and len(result) == 2:
+        observation, info = result
+        if isinstance(info, Mapping):
+            return observation, info
+        if info is None and not _is_listed_state(env, result):
+            return observation, {}
+    return result, {}
+
+
+def _is_listed_state(env: object, value: object) -> bool:
+    """Say whether the value is a state of the environment's table. Only those may hold None."""
+    table = attribute_of(env, "P")
+    with suppress(TypeError):  # it has no hash
+        return isinstance(table, Mapping) and value in table
+    return False
+
+
 def _takes_seed(reset: Callable[..., object]) -> bool:
     parameters = inspect.signature(reset).parameters
     return "seed" in parameters or any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
@@ -142,16 +180,15 @@ class Adapter:
             if seed is not None and callable(attribute_of(self.env, "seed")):
                 self.env.seed(seed)
             result = self.env.reset()
-        if isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Mapping):
-            self.observation, self.info = result
-        else:
-            self.observation = result
-            self.info = {}
+        self.observation, self.info = observation_and_info(self.innermost, result)
         return self.observation
 
     def step(self, action: object) -> Step:
-        """Take an action. The environment may return Gymnasium's five values, old gym's four, or just three."""
-        match tuple(self.env.step(action)):
+        """Take an action. The environment may return Gymnasium's five values, old gym's four, three, or a TimeStep."""
+        result = self.env.step(action)
+        if type(result) is not tuple and is_time_step(type(result)):
+            result = (result.observation, result.reward, *endings_of(result), {})
+        match tuple(result):
             case observation, reward, terminated, truncated, info:
                 pass
             case observation, reward, done, info:

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from gpu_core.environments.adapter import attribute_of, can_be_stepped, owns
 from gpu_core.environments.games.game import Game
 from gpu_core.environments.kinds import Environment
+from gpu_core.environments.other_methods import has_other_methods
 from gpu_core.environments.tables.sources.listed_tables import is_listing
 from gpu_core.environments.tables.table import TIME_LIMIT, Table
 from gpu_core.errors import InputError
@@ -34,7 +35,8 @@ def check_keys(env: Any) -> Mapping[str, Any]:
     if isinstance(env, str):
         return {"id": env}
     if not isinstance(env, Mapping) or is_bare_table(env):
-        if not (isinstance(env, Environment) or is_users_environment(env) or can_be_stepped(env)):
+        is_known = isinstance(env, Environment) or is_users_environment(env)
+        if not (is_known or can_be_stepped(env) or has_other_methods(env)):
             raise refusal("env", env, f"an id, a mapping with one of {', '.join(SOURCES)}, {OBJECTS}")
         return {"python": env}
     strays = [unknown("key", key, KEYS, ALIASES) for key in env if key not in KEYS]

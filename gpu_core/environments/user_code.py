@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from gpu_core.environments.adapter import can_be_stepped
+from gpu_core.environments.other_methods import with_usual_methods
 from gpu_core.environments.user_files import import_user_module
 from gpu_core.errors import InputError
 from gpu_core.validation import refusal, show, unknown
@@ -76,7 +77,7 @@ def builder_from_python(given: object, kwargs: dict[str, Any], folder: Path) -> 
     if not callable(found) or (can_be_stepped(found) and not isinstance(found, type)):
         if kwargs:
             raise InputError(f"env.kwargs is {show(kwargs)}, but env.python is already made, and takes none.")
-        return Made(found)
+        return Made(with_usual_methods(found))
     with reporting_errors(f"env.python is {name}", folder):
         check_arguments(found, kwargs)
     try:
@@ -101,4 +102,4 @@ class Made:
 
 def _build(function: Callable[..., Any], kwargs: dict[str, Any], what: str, folder: Path) -> Any:
     with reporting_errors(what, folder):
-        return function(**kwargs)
+        return with_usual_methods(function(**kwargs))

@@ -4,17 +4,20 @@ import ast
 import inspect
 import math
 from functools import partial, reduce
+from types import FunctionType
 from typing import Any, cast
 
 import numpy as np
 
 from gpu_core.compiler.frontend import arithmetic, arrays
 from gpu_core.compiler.frontend.builder import Module
-from gpu_core.compiler.frontend.objects import containers, python_types
+from gpu_core.compiler.frontend.objects import containers
 from gpu_core.compiler.frontend.objects.draws import SEED, Draws, Stream
+from gpu_core.compiler.frontend.objects.heap import options_of
 from gpu_core.compiler.frontend.objects.methods import Declined, Methods
 from gpu_core.compiler.frontend.objects.statements import ObjectTranslator
 from gpu_core.compiler.frontend.operators import Comparison, Operator
+from gpu_core.compiler.frontend.source import is_users
 from gpu_core.compiler.frontend.values import (
     Array,
     Items,
@@ -23,27 +26,29 @@ from gpu_core.compiler.frontend.values import (
     Scalar,
     Unsupported,
     describe,
-    is_float,
-    is_number,
 )
 from gpu_core.compiler.ir import BOOL, FLOAT32, FLOAT64, INT, UINT64, Buffer, Space, Variable
 from gpu_core.compiler.ir.opcodes import Op
 from gpu_core.environments.adapter import Adapter, owns
 from gpu_core.environments.rewards import described, not_one_number
+from gpu_core.environments.simulators import library_calls
 from gpu_core.environments.simulators.actions import ActionValues
 from gpu_core.environments.simulators.masks import NO_LEGAL_ACTION, not_flags
-from gpu_core.environments.simulators.observations import Dimension, Layout
+from gpu_core.environments.simulators.observation_writer import ObservationWriter, leaves_of
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.simulators.simulator_code import Outputs, SimulatorCode
-from gpu_core.environments.simulators.stepping import LARGEST_REWARD, LATE_MASK
+from gpu_core.environments.simulators.stepping import LARGEST_REWARD, LATE_MASK, NO_OBSERVATION
+from gpu_core.environments.time_steps import LAST, OTHER_DISCOUNT, is_time_step
 
 ATTRIBUTE_HOOKS = ("__getattr__", "__getattribute__", "__setattr__")
 
 
 def outputs_for(simulator: Simulator, observed: np.dtype) -> Outputs:
     """Return new buffers for what a simulator tells an agent, with the observation's numbers of this type."""
+    count = len(simulator.observations.dimensions)
+    sizes = [count] if simulator.observations.is_wide else [1] * count
     return Outputs(
-        observation=[Buffer("observation", observed, Space.OUTER) for _ in simulator.observations.dimensions],
+        observation=[Buffer("observation", observed, Space.OUTER, size=size) for size in sizes],
         reward=Buffer("reward", _real_type(simulator), Space.OUTER),
         terminated=Buffer("terminated", BOOL, Space.OUTER),
         truncated=Buffer("truncated", BOOL, Space.OUTER),
@@ -70,6 +75,16 @@ def _require_plain_class(env: object) -> None:
             raise Declined(f"the reset and step of {kind.__name__} are not plain methods of its class.")
 
 
+def own_method(env: object, name: str) -> FunctionType:
+    """Return the user's `reset` or `step`, at which faults are reported. Where we added it, that is what it calls."""
+    for candidate in (name, "act"):
+        for ancestor in type(env).__mro__:
+            method = vars(ancestor).get(candidate)
+            if inspect.isfunction(method) and is_users(method):
+                return method
+    return getattr(type(env), name)
+
+
 class Compiler:
     """Translates one object's `reset` and `step`, and takes their results apart as `Adapter` and `Stepper` do.
 
@@ -87,6 +102,7 @@ class Compiler:
         self.simulator = simulator
         self.env = env
         self.module = Module(fault=Buffer("fault", INT, Space.OUTER), real=_real_type(simulator))
+        self.module.clients_calls = library_calls.translation_of
         self.draws = Draws(Buffer("random", UINT64, Space.OUTER))
         self.outputs = outputs_for(simulator, INT)
         self.streams: list[Stream] = self.draws.know(simulator.prototype.generators(env))
@@ -96,13 +112,14 @@ class Compiler:
     def compile(self, draws_in_python: bool = False) -> SimulatorCode:
         """Return the code, or raise Declined. With `draws_in_python`, it asks Python for each draw, for the check."""
         self.draws.requests = [] if draws_in_python else None
-        kind = type(self.env)
+        own_reset = own_method(self.env, "reset")
+        own_step = own_method(self.env, "step")
         later_seed = None if self.simulator.seeds_once else SEED
         start, reset, step = self.methods.translate(
             {
-                "start": (kind.reset, partial(self._reset, SEED), []),
-                "reset": (kind.reset, partial(self._reset, later_seed), []),
-                "step": (kind.step, self._step, [Variable("action", INT)]),
+                "start": (own_reset, partial(self._reset, SEED), []),
+                "reset": (own_reset, partial(self._reset, later_seed), []),
+                "step": (own_step, self._step, [Variable("action", INT)]),
             }
         )
         assert self.module.fault
@@ -138,9 +155,12 @@ class Compiler:
         return self.has_widened
 
     def _publish_reset(self, translator: ObjectTranslator, result: Any) -> None:
-        has_info = type(result) is tuple and len(result) == 2 and _is_info(result[1])
-        observation, info = result if has_info else (result, None)
-        self._publish_observation(translator, observation, info, is_over=False)
+        observation, info = result, None
+        if is_time_step(type(result)):
+            observation = translator.attribute(result, "observation")
+        elif type(result) is tuple and len(result) == 2 and _is_info(result[1]):
+            observation, info = result
+        self._publish_observation(translator, info, False, observation)
 
     def _step(self, translator: ObjectTranslator, action: Scalar) -> bool:
         """Translate a step, and return whether it must be translated again."""
@@ -148,7 +168,10 @@ class Compiler:
         self.draws.drawn_in_reset = None
         builder = translator.builder
         given = _action_value(translator, self.simulator.action_values, action)
-        observation, reward, done, *rest = translator.unpack(self._call(translator, "step", given))
+        result = self._call(translator, "step", given)
+        if any(is_time_step(type(option)) for option in options_of(result)):
+            result = translator.each_option(partial(_time_step_as_tuple, translator), result)
+        observation, reward, done, *rest = translator.unpack(result)
         info = rest[-1] if rest else None
         terminated, truncated = _endings(translator, done, rest)
         reward = _checked_reward(translator, reward)
@@ -156,17 +179,25 @@ class Compiler:
         arrays.write(builder, Array(self.outputs.terminated, ()), terminated)
         arrays.write(builder, Array(self.outputs.truncated, ()), truncated)
         is_over = arithmetic.select(builder, terminated, True, truncated)
-        self._publish_observation(translator, observation, info, is_over)
+        publish = partial(self._publish_observation, translator, info, is_over, terminated=terminated)
+        if any(option is None for option in options_of(observation)):
+            translator.each_option(publish, observation, takes_none=True)
+        else:
+            publish(observation)
         return self.has_widened
 
-    def _publish_observation(self, translator: ObjectTranslator, observation: Any, info: Any, is_over: Any) -> None:
+    def _publish_observation(
+        self, translator: ObjectTranslator, info: Any, is_over: Any, observation: Any, terminated: Any = False
+    ) -> None:
         """Write the observation's numbers, and the legal actions, to the outputs."""
-        dimensions = self.simulator.observations.dimensions
-        flat = _leaves(translator, observation, self.simulator.observations.layout)
-        if len(flat) != len(dimensions):
-            raise Unsupported(f"the observation has {len(flat)} numbers here, and {len(dimensions)} elsewhere.")
-        for value, dimension, buffer in zip(flat, dimensions, self.outputs.observation, strict=True):
-            translator.each_option(partial(self._publish_number, translator, dimension, buffer), value)
+        writer = ObservationWriter(translator, self.simulator.observations, self.outputs.observation)
+        if observation is None:
+            translator.builder.check(terminated, NO_OBSERVATION)
+            writer.write_zeros()
+        else:
+            writer.write(observation)
+        if writer.has_widened:
+            self.has_widened = True
         if self.simulator.has_masks:
             observed = self._observed_flags(translator, observation)
             mask = _entry(translator, info, "action_mask")
@@ -175,19 +206,8 @@ class Compiler:
             has_none = translator.compare(ast.Is(), _entry(translator, info, "action_mask"), None)
             translator.builder.check(translator.condition(has_none), LATE_MASK)
 
-    def _publish_number(self, translator: ObjectTranslator, dimension: Dimension, buffer: Buffer, value: Any) -> None:
-        builder = translator.builder
-        number = _numbered(translator, dimension, value)
-        kind = _wide_enough(translator, buffer, number)
-        if kind != buffer.type:
-            self.has_widened = True
-        buffer.type = kind
-        if is_float(number):
-            builder.check(arithmetic.compare(builder, Comparison.EQ, number, number), f"{dimension.name} was NaN")
-        arrays.write(builder, Array(buffer, ()), number)
-
     def _mask_values(self, translator: ObjectTranslator, mask: Any) -> list[Any]:
-        values = _leaves(translator, mask, None)
+        values = leaves_of(translator, mask, None)
         if len(values) != self.simulator.mask_form.size:
             raise Unsupported(f"the action mask has {len(values)} values, and must have {self.simulator.mask_form}.")
         return values
@@ -195,7 +215,7 @@ class Compiler:
     def _observed_flags(self, translator: ObjectTranslator, observation: Any) -> list[Any]:
         """Return the flags of the mask in the observation. Where it has none, they are all set."""
         form = self.simulator.mask_form
-        if form.key is None:
+        if form.key is None or observation is None:
             return [True] * form.size
         flags = []
         for value in self._mask_values(translator, translator.item(observation, form.key)):
@@ -244,6 +264,21 @@ def _action_value(translator: ObjectTranslator, values: ActionValues, action: Sc
     return translator.item(values, action)
 
 
+def _time_step_as_tuple(translator: ObjectTranslator, time_step: Any) -> tuple[Any, ...]:
+    """Return Gymnasium's five values for one of dm_env's results, with the endings of `time_steps.endings_of`."""
+    builder = translator.builder
+
+    def has(field: str, number: int) -> Any:
+        return translator.condition(translator.compare(ast.Eq(), translator.attribute(time_step, field), number))
+
+    is_last = has("step_type", LAST)
+    terminated = arithmetic.both(builder, is_last, has("discount", 0))
+    builder.check(arithmetic.select(builder, terminated, True, has("discount", 1)), OTHER_DISCOUNT)
+    truncated = arithmetic.both(builder, is_last, arithmetic.negation(builder, terminated))
+    observation = translator.attribute(time_step, "observation")
+    return observation, translator.attribute(time_step, "reward"), terminated, truncated, None
+
+
 def _endings(translator: ObjectTranslator, done: Any, rest: list[Any]) -> tuple[Any, Any]:
     """Return terminated and truncated, from the third value that `step` returns and from those after it."""
     builder = translator.builder
@@ -259,20 +294,10 @@ def _endings(translator: ObjectTranslator, done: Any, rest: list[Any]) -> tuple[
     return terminated, truncated
 
 
-def _wide_enough(translator: ObjectTranslator, buffer: Buffer, number: Any) -> np.dtype:
-    """Return a type that holds this number of the observation exactly, and any that it has been on other paths."""
-    builder = translator.builder
-    if not builder.follows_python:
-        return arithmetic.common_type(builder, number, Scalar(builder.variable(buffer.type)))
-    buffer.python_types |= python_types.types_of(number)
-    kind = python_types.storage_for(builder, buffer.python_types)
-    return INT if kind == BOOL else kind
-
-
 def _is_info(value: Any) -> bool:
     if isinstance(value, OneOf):
         return all(_is_info(option) for option in value.options)
-    return isinstance(value, dict | Opaque)
+    return isinstance(value, dict | Opaque | None)
 
 
 def _entry(translator: ObjectTranslator, info: Any, key: str) -> Any:
@@ -316,44 +341,3 @@ def _as_reward(translator: ObjectTranslator, reward: Any) -> Scalar:
         reward = 0.0
     number = translator.call(translator.attribute(reward, "item")) if arrays.is_array(reward) else reward
     return arithmetic.convert(translator.builder, number, translator.builder.module.real)
-
-
-def _is_leaf(value: Any) -> bool:
-    return isinstance(value, str | None) or is_number(value)
-
-
-def _leaves(translator: ObjectTranslator, observation: Any, layout: Layout) -> list[Any]:
-    """Return the numbers and texts in an observation, as `observations.leaves` does in Python."""
-    if isinstance(observation, OneOf) and not all(_is_leaf(option) for option in observation.options):
-
-        def leaves_of(option: Any) -> tuple[Any, ...]:
-            return tuple(_leaves(translator, option, layout))
-
-        return translator.unpack(translator.each_option(leaves_of, observation))
-    if isinstance(observation, Opaque):
-        raise observation.refusal()
-    found = []
-    if isinstance(layout, dict):
-        for key, part_layout in layout.items():
-            found += _leaves(translator, translator.item(observation, key), part_layout)
-        return found
-    if layout is None and not (arrays.is_array(observation) or isinstance(observation, tuple | list)):
-        return [observation]
-    parts = translator.unpack(observation)
-    layouts = layout or [None] * len(parts)
-    for part, part_layout in zip(parts, layouts, strict=False):
-        found += _leaves(translator, part, part_layout)
-    return found
-
-
-def _numbered(translator: ObjectTranslator, dimension: Dimension, value: Any) -> Any:
-    """Return one leaf of the observation as a number. A text is always a constant here."""
-    is_of_its_kind = isinstance(value, str) if dimension.labels else is_number(value)
-    if not is_of_its_kind:
-        raise Unsupported(f"{dimension.name} is {describe(value)} here, unlike elsewhere.")
-    if not dimension.labels:
-        return value
-    is_known = value in dimension.labels
-    problem = f"{dimension.name} was {value!r}, which random play never gave. Observe a number instead"
-    translator.builder.check(is_known, problem)
-    return dimension.labels.index(value) if is_known else 0

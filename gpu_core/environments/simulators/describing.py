@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.environments.adapter import Adapter, layers_of, time_limit_of, without_plain_wrappers
+from gpu_core.environments.adapter import Adapter, action_space_of, layers_of, time_limit_of, without_plain_wrappers
 from gpu_core.environments.seeding import fixed_entropy
 from gpu_core.environments.simulators.actions import ActionValues, actions_of
 from gpu_core.environments.simulators.bounds import bounds_to_paste, with_bounds
@@ -16,7 +16,8 @@ from gpu_core.environments.simulators.copies.prototype import Prototype
 from gpu_core.environments.simulators.failures import reporting_failures
 from gpu_core.environments.simulators.mask_survey import MaskSurvey
 from gpu_core.environments.simulators.normalising.probing import declared_space, with_normalisation
-from gpu_core.environments.simulators.observation_survey import observations_of
+from gpu_core.environments.simulators.observation_survey import Misfit, observations_of
+from gpu_core.environments.simulators.observations import MOST_SEPARATE
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.simulators.source import Options, Source
 from gpu_core.environments.simulators.stepping import SEEDS, at_random, random_play
@@ -104,6 +105,11 @@ def _heeds_masks(env: Any, mask_option: bool | None) -> bool:
 
 def _bounds_problem(simulator: Simulator) -> str | None:
     """Say why the observation cannot be cut into bins, if it cannot, and suggest bounds."""
+    if simulator.observations.is_wide:
+        return (
+            f"observes {len(simulator.observations.dimensions):,} numbers, and at most {MOST_SEPARATE} can be cut into "
+            "bins. Use a network, as with algorithm: dqn, or wrap the environment so that it observes fewer."
+        )
     unbounded = [dimension.name for dimension in simulator.observations.dimensions if not dimension.is_bounded]
     if not unbounded:
         return None
@@ -120,21 +126,30 @@ def describe(source: Source, name: str, options: Options, seeds_once: bool = Fal
     env = without_plain_wrappers(source.env)
     prototype = _prototype_of(source)
     observation_space = declared_space(env)
-    action_space = getattr(env, "action_space", None)
+    action_space = action_space_of(env)
     action_values = actions_of(action_space, options.get("actions"))
     time_limit = _time_limit(source.env, options)
     heeds_masks = _heeds_masks(env, options.get("mask"))
 
     masks = MaskSurvey(action_space, action_values, heeds_masks)
     first_look = FirstLook(action_values, time_limit, seeds_once, masks)
-    steps = UNDECLARED_STEPS if observation_space is None else FIRST_STEPS
-    with prototype.running(), reporting_failures(name), source.construction.files.recording():
-        seen = first_look.play(Adapter(prototype.fresh(0)), steps)
 
-    observations = observations_of(observation_space, seen, masks.form)
+    def observed(steps: int) -> list[Any]:
+        with prototype.running(), reporting_failures(name), source.construction.files.recording():
+            return first_look.play(Adapter(prototype.fresh(0)), steps)
+
+    caveats = {}
+    seen = observed(UNDECLARED_STEPS if observation_space is None else FIRST_STEPS)
+    try:
+        observations = observations_of(observation_space, seen, masks.form)
+    except Misfit as misfit:
+        observations_of(None, seen, masks.form)  # which refuses, before any more play, what no space would mend
+        observations = observations_of(None, observed(UNDECLARED_STEPS), masks.form)
+        caveats["space_misfit"] = (
+            f"the observation_space of {name} is ignored, since {misfit}. Its observations are taken as they come."
+        )
     if options.get("bounds") is not None:
         observations = with_bounds(observations, options["bounds"])
-    caveats = {}
     if options.get("mask") and not masks.has_masks:
         caveats["masks_unseen"] = (
             f"env.mask is true, but {name} gave no info['action_mask'] at first, and has no action_masks()."

@@ -23,6 +23,8 @@ DEFAULT_STATES = 65_536
 
 MOST_ROWS = 2**22
 MOST_CELLS = 2**24
+MOST_SHOWN_DIMENSIONS = 12  # whose bins a message lists
+LARGEST_SHOWN = 10**12  # count that it gives in full
 COORDINATE_LIMIT = 2**30  # the compiler is told that coordinates are below it, so that it checks for no overflow
 # So that a value on an edge, such as 7 of 10 in ten bins, is not rounded into the bin below.
 NUDGE = 1 + 2**-21
@@ -93,11 +95,24 @@ def encoding_for(dimensions: Sequence[Dimension], actions: int, bins: Sequence[i
     scales = tuple(_scale(dimension, count, tilings) for dimension, count in zip(dimensions, counts, strict=True))
     encoding = Encoding(scales, tilings)
     if encoding.rows > MOST_ROWS or encoding.rows * actions > MOST_CELLS:
-        raise InputError(
-            f"{encoding} make a table of {encoding.tiles * tilings:,} rows and {actions} actions, but the limits are "
-            f"{MOST_ROWS:,} rows and {MOST_CELLS:,} values. Give fewer bins or tilings, or narrower env.bounds."
-        )
+        raise InputError(_too_large(encoding, actions))
     return encoding
+
+
+def _too_large(encoding: Encoding, actions: int) -> str:
+    """Return the message for a table that is beyond the limits."""
+    count = len(encoding.scales)
+    cut = str(encoding) if count <= MOST_SHOWN_DIMENSIONS else f"the bins of {count} dimensions"
+    rows = encoding.tiles * encoding.tilings
+    shown_rows = f"{rows:,}" if rows < LARGEST_SHOWN else f"about 10^{round(math.log10(rows))}"
+    remedy = "Give fewer bins or tilings, or narrower env.bounds. A network, as with algorithm: dqn, needs no table."
+    varying = sum(scale.low < scale.high for scale in encoding.scales)
+    if FEWEST_DEFAULT_BINS**varying > MOST_ROWS:
+        remedy = "Even two bins for each are too many. Use a network, as with algorithm: dqn."
+    return (
+        f"{cut} make a table of {shown_rows} rows and {actions} actions, but the limits are {MOST_ROWS:,} rows and "
+        f"{MOST_CELLS:,} values. {remedy}"
+    )
 
 
 def _bins_of_each(dimensions: Sequence[Dimension], bins: Sequence[int]) -> list[int]:

@@ -50,6 +50,12 @@ class NetworkInputs:
                 choices.append(NO_CHOICE)
         return np.array(choices, np.float32)
 
+    @property
+    def choice_ranges(self) -> Array:
+        """The lowest and the highest value of each dimension that is a choice. Any other has an empty range."""
+        ranges = [(dimension.low, dimension.high) if dimension.is_choice else (1, 0) for dimension in self.dimensions]
+        return np.array(ranges, np.int32)
+
     def of(self, observation: Sequence[float]) -> Array:
         """Return the inputs for a flat observation. A choice that is out of bounds counts as the nearest."""
         numbers = []

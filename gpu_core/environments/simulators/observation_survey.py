@@ -13,8 +13,12 @@ from gpu_core.environments.simulators.observations import Dimension, Layout, Obs
 from gpu_core.errors import InputError
 from gpu_core.validation import Array, show
 
-MOST_DIMENSIONS = 64
+MOST_DIMENSIONS = 4096
 MOST_OBSERVED_FLAGS = 6  # of a mask in the observation. Each doubles the rows of a table
+
+
+class Misfit(InputError):
+    """The observations are not what the space declares."""
 
 
 class Declared(NamedTuple):
@@ -29,6 +33,9 @@ def observations_of(space: Any, seen: Sequence[Any], mask_form: MaskForm | None 
 
     A mask among them may tell states apart that the rest does not, so the agent observes it too. A long one is left
     out, unless it is all that there is: no table could hold it, and the agent obeys it all the same.
+
+    Raises:
+        Misfit: The sample does not fit the space.
     """
     if mask_form is None or mask_form.key is None:
         return _surveyed(space, seen)
@@ -62,14 +69,19 @@ def _surveyed(space: Any, seen: Sequence[Any], left_out: str | None = None) -> O
     try:
         rows = [leaves(observation, layout) for observation in seen]
     except (TypeError, LookupError, ValueError):
-        raise InputError(f"the observations, such as {show(seen[0])}, do not all fit {space or 'one shape'}.") from None
+        if declared:
+            raise Misfit(f"the observations, such as {show(seen[0])}, do not all fit {space}") from None
+        raise InputError(f"the observations, such as {show(seen[0])}, do not all fit one shape.") from None
 
     count = len(declared.dimensions) if declared else len(rows[0])
     _check_count(count)
     for row, observation in zip(rows, seen, strict=True):
-        if len(row) != count:
-            expected = f"{space} has" if declared else "the first had"
-            raise InputError(f"the observation {show(observation)} has {len(row)} numbers, and {expected} {count}.")
+        if len(row) == count:
+            continue
+        found = f"the observation {show(observation)} has {len(row)} numbers"
+        if declared:
+            raise Misfit(f"{found}, and {space} has {count}")
+        raise InputError(f"{found}, and the first had {count}.")
 
     columns = list(zip(*rows, strict=True))
     if declared:
@@ -84,17 +96,17 @@ def _surveyed(space: Any, seen: Sequence[Any], left_out: str | None = None) -> O
 def _check_count(count: int) -> None:
     if not 0 < count <= MOST_DIMENSIONS:
         raise InputError(
-            f"the observation has {count:,} numbers, but must have 1 to {MOST_DIMENSIONS}. Wrap the "
+            f"the observation has {count:,} numbers, but must have 1 to {MOST_DIMENSIONS:,}. Wrap the "
             "environment so that it observes fewer."
         )
 
 
 def _check_sample(space: Any, dimensions: Sequence[Dimension], columns: Sequence[Sequence[Any]]) -> None:
-    """Refuse a space that declares numbers where the sample has texts, or whole numbers where it has fractions."""
+    """Raise Misfit if the sample has texts where numbers are declared, or fractions where whole ones are."""
     sampled = _sampled_dimensions([dimension.name for dimension in dimensions], columns)
     for declared, found, values in zip(dimensions, sampled, columns, strict=True):
         if found.labels or (declared.is_whole and any(value % 1 for value in values)):
-            raise InputError(f"{declared.name} takes values that {space} does not have. Mend the space, or remove it.")
+            raise Misfit(f"{declared.name} takes values that {space} does not have")
 
 
 def _is_space(space: Any, name: str) -> bool:
@@ -134,7 +146,8 @@ def _declared_in_parts(space: Any, name: str, left_out: str | None) -> Declared 
 
 
 def _declared_array(name: str, lows: Array, highs: Array, is_whole: bool, is_choice: bool = False) -> Declared:
-    _check_count(lows.size)
+    if lows.size > MOST_DIMENSIONS:  # which would take long to list
+        raise Misfit(f"{name} is declared to have {lows.size:,} numbers")
     names = element_names(name, np.shape(lows))
     dimensions = []
     for element, low, high in zip(names, np.ravel(lows), np.ravel(highs), strict=True):
@@ -176,13 +189,14 @@ def _sampled_dimensions(names: Sequence[str], columns: Sequence[Sequence[Any]]) 
 
 def _sampled_dimension(name: str, values: Sequence[Any]) -> Dimension:
     """Return the dimension that these values show. A sample gives no bounds for numbers."""
-    if all(isinstance(value, str) for value in values):
+    kinds = set(map(type, values))  # which are far fewer than the values
+    if all(issubclass(kind, str) for kind in kinds):
         labels = tuple(sorted({str(value) for value in values}))
         return Dimension(name, 0, len(labels) - 1, is_whole=True, labels=labels, is_choice=True)
-    for value in values:
-        if not isinstance(value, Real | np.bool_):
-            raise InputError(f"{name} is {show(value)}, but must be always a number, or always a text.")
-    if all(isinstance(value, bool | np.bool_) for value in values):
+    if not all(issubclass(kind, Real | np.bool_) for kind in kinds):
+        odd = next(value for value in values if not isinstance(value, Real | np.bool_))
+        raise InputError(f"{name} is {show(odd)}, but must be always a number, or always a text.")
+    if all(issubclass(kind, bool | np.bool_) for kind in kinds):
         return Dimension(name, 0, 1, is_whole=True)
-    is_whole = all(isinstance(value, Integral | np.bool_) for value in values)
+    is_whole = all(issubclass(kind, Integral | np.bool_) for kind in kinds)
     return Dimension(name, -math.inf, math.inf, is_whole)

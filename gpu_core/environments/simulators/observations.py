@@ -9,6 +9,7 @@ from gpu_core.validation import show
 
 UNBOUNDED = 1e30  # spaces often give the largest float for no bound
 UNBOUNDED_WHOLE = 2**31 - 1  # or the largest integer
+MOST_SEPARATE = 64  # numbers. An observation with more is *wide*: it is kept as one array, and only a network takes it
 PLAIN_NUMBERS = frozenset({bool, int, float, np.int64, np.float32, np.float64})
 
 
@@ -67,6 +68,10 @@ class Observations:
     layout: Layout
     dimensions: tuple[Dimension, ...]
     is_number: bool  # and not an array or a collection
+
+    @property
+    def is_wide(self) -> bool:
+        return len(self.dimensions) > MOST_SEPARATE
 
     @property
     def has_labels(self) -> bool:

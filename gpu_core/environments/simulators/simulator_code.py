@@ -9,7 +9,8 @@ from gpu_core.compiler.ir import Buffer, Function, Site, Space
 class Outputs:
     """The outer buffers in which a reset or a step leaves what the agent is told."""
 
-    observation: list[Buffer]  # one for each dimension, in the type that the class gives it
+    # One for each dimension, in the type that the class gives it. A wide observation has one for all its numbers.
+    observation: list[Buffer]
     reward: Buffer
     terminated: Buffer
     truncated: Buffer

@@ -22,6 +22,7 @@ SEEDS = 2**31  # a reset's seed is below this
 LARGEST_REWARD = 1e15
 LONGEST_RANDOM_EPISODE = 5_000  # where there is no time limit
 RANDOM_STEPS = {"compiled": 10_000, "python": 5_000}  # of random play. A class that compiles is quick in Python too
+NO_OBSERVATION = "step gave None for the observation, which it may only where the episode terminates"
 LATE_MASK = "it gave an action mask, and its first steps gave none. Give env.mask: true to use it, or false"
 
 # Whether each action is legal, or None where the simulator has no masks.
@@ -96,8 +97,9 @@ class Stepper:
             raise ValueError(f"a reward was {reward}, and must be a number up to {LARGEST_REWARD:g} in size")
         self.learned_reward = reward
         raw_reward = self.normalisers.raw_reward(reward)
-        has_no_observation = terminated and observation is None
-        numbers = [0.0] * self._dimension_count if has_no_observation else self._observe(observation)
+        if observation is None and not terminated:
+            raise ValueError(NO_OBSERVATION)
+        numbers = [0.0] * self._dimension_count if observation is None else self._observe(observation)
         return numbers, self._mask(is_over=terminated or truncated), raw_reward, terminated, truncated
 
     def pass_over(self, seed: int) -> None:

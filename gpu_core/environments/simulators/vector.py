@@ -72,8 +72,9 @@ class Copies:
             self.age[index] = 0
         else:
             self.age[index] = min(age + 1, LARGEST_NUMBER)
-        for at, buffer in enumerate(outputs.observation):
-            self.observations[index, at] = self.rows[buffer][index, 0]
+        for first, buffer in enumerate(outputs.observation):
+            for at in range(buffer.size):
+                self.observations[index, first + at] = self.rows[buffer][index, at]
 
 
 class Rows(NamedTuple):
@@ -104,8 +105,9 @@ class VectorSimulators:
         self.count = count
         self.has_masks = simulator.has_masks
         self.outer = [*code.state, *code.outputs.buffers(), code.random]
-        observed = Rows(_observed_type(code), len(code.outputs.observation))
-        widest = max(len(code.outputs.observation), *(buffer.size for buffer in self.outer))
+        dimensions = len(simulator.observations.dimensions)
+        observed = Rows(_observed_type(code), dimensions)
+        widest = max(dimensions, *(buffer.size for buffer in self.outer))
         if count * widest > MOST_ELEMENTS:
             raise InputError(f"num_envs is {count:,}, which is too many for the state of {simulator.name}.")
 
@@ -118,7 +120,7 @@ class VectorSimulators:
         }
         self.loop = device.loop_over_copies(*self._translate_step(simulator.time_limit))
         self.xp = self.loop.xp
-        self.observation_space = _unbounded_box(observed.dtype, len(simulator.observations.dimensions))
+        self.observation_space = _unbounded_box(observed.dtype, dimensions)
         self.action_count = simulator.actions
         self.attributes: dict[str, Any] = {}
 
@@ -186,6 +188,8 @@ class VectorSimulators:
 def _observed_type(code: SimulatorCode) -> np.dtype:
     """Return the widest type among an observation's numbers."""
     types = {buffer.type for buffer in code.outputs.observation}
+    if len(types) == 1:
+        return types.pop()
     if FLOAT64 in types:
         return FLOAT64
     if FLOAT32 in types:
@@ -195,6 +199,8 @@ def _observed_type(code: SimulatorCode) -> np.dtype:
 
 def _unbounded_box(dtype: np.dtype, size: int) -> gymnasium.Space[Any]:
     """Return a space without the simulator's bounds, which are where its bins end, and which it may pass."""
+    if dtype == BOOL:
+        return gymnasium.spaces.Box(0, 1, (size,), dtype.type)
     if dtype.kind == "i":
         return gymnasium.spaces.Box(np.iinfo(dtype).min, np.iinfo(dtype).max, (size,), dtype.type)
     return gymnasium.spaces.Box(-np.inf, np.inf, (size,), dtype.type)

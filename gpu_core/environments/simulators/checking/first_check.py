@@ -4,16 +4,16 @@ import inspect
 import time
 from collections.abc import Hashable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from gpu_core.compiler.frontend.objects.methods import Declined
+from gpu_core.compiler.frontend.source import is_users
 from gpu_core.environments.simulators.checking.branch_search import BranchSearch
 from gpu_core.environments.simulators.checking.reached_lines import LineWatch
 from gpu_core.environments.simulators.checking.record import CheckRecord
 from gpu_core.environments.simulators.checking.side_by_side import Cause, Difference, SideBySide
-from gpu_core.environments.simulators.compiling import Compiler
+from gpu_core.environments.simulators.compiling import Compiler, own_method
 from gpu_core.environments.simulators.failures import reporting_failures
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.simulators.stepping import at_random
@@ -44,7 +44,7 @@ def _file_of(kind: type, compiled_files: set[str]) -> str:
     """Return the file of the class, or of its nearest base class, of which any code was compiled."""
     for ancestor in kind.__mro__:
         for member in vars(ancestor).values():
-            if inspect.isfunction(member) and member.__code__.co_filename in compiled_files:
+            if inspect.isfunction(member) and is_users(member) and member.__code__.co_filename in compiled_files:
                 return member.__code__.co_filename
     return kind.step.__code__.co_filename  # type: ignore[attr-defined]
 
@@ -138,11 +138,11 @@ class Check:
     def _reason(self, pair: SideBySide, difference: Difference) -> str:
         if difference.cause is Cause.FAULT:  # which names its own line
             return f"{difference.problem}."
-        kind: Any = type(self.record.methods.subject)
+        env = self.record.methods.subject
         if pair.age:
-            method = kind.step.__code__
+            method = own_method(env, "step").__code__
             when = f"on step {pair.age} of an episode"
         else:
-            method = kind.reset.__code__
+            method = own_method(env, "reset").__code__
             when = "after a reset"
         return f"{method.co_filename}, line {method.co_firstlineno}: {when}, {difference.problem}."

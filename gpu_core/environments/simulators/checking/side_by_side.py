@@ -102,6 +102,8 @@ class SideBySide:
         # These are in the order of the observation's numbers, and then of `_outcome`.
         outputs = self.code.outputs
         names = [dimension.name for dimension in simulator.observations.dimensions]
+        if simulator.observations.is_wide:
+            names = ["the flattened observation"]
         names += ["the reward", "terminated", "truncated"]
         buffers = [*outputs.observation, outputs.reward, outputs.terminated, outputs.truncated]
         self._outputs = [(name, self.memory[buffer]) for name, buffer in zip(names, buffers, strict=True)]
@@ -229,8 +231,9 @@ class SideBySide:
         return found
 
     def _compare_outputs(self, found: Differences) -> None:
-        for (name, compiled), real in zip(self._outputs, [*self.observation, *self._outcome], strict=False):
-            if compiled.item() != real:
+        observed = [self.observation] if self.simulator.observations.is_wide else self.observation
+        for (name, compiled), real in zip(self._outputs, [*observed, *self._outcome], strict=False):
+            if compiled.size > 1 or compiled.item() != real:
                 found.compare(name, real, compiled)
         if self.mask:
             found.compare("the action mask", self.mask, self.memory[self.code.outputs.legal])

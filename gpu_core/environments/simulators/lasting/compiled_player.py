@@ -22,8 +22,10 @@ from gpu_core.environments.simulators.lasting.player import (
     UNLIMITED,
     Limits,
     Player,
+    row_width,
     weight_of_step,
 )
+from gpu_core.environments.simulators.observations import MOST_SEPARATE
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.validation import Array as NumpyArray
 
@@ -115,8 +117,10 @@ class Episodes:
 
     def _note(self, row: NumpyArray, weight: float) -> None:
         """Add the observation and the mask to the episode's row."""
-        for dimension, number in enumerate(self.observation):
-            row[OBSERVATIONS + dimension] += weight * np.float64(number[0])
+        for first, numbers in enumerate(self.observation):
+            for at in range(len(numbers)):
+                lap_weight = weight_of_step(at // MOST_SEPARATE)
+                row[OBSERVATIONS + first + at % MOST_SEPARATE] += weight * lap_weight * np.float64(numbers[at])
         if self.legal is not None:
             for action in range(self.actions):
                 row[MASKS] += weight * weight_of_step(action) * int(self.legal[action])
@@ -153,7 +157,7 @@ class CompiledPlayer(Player[NumpyArray]):
             return Array(placed[buffer], (Axis(buffer.size, 0, 1),))
 
         outputs = code.outputs
-        self.width = OBSERVATIONS + len(outputs.observation)
+        self.width = row_width(simulator)
         # These two are passed after the arrays of the memory.
         plans = Buffer("plans", INT, Space.ARRAYS, len(placed))
         rows = Buffer("rows", FLOAT64, Space.ARRAYS, len(placed) + 1)

@@ -10,12 +10,14 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from gpu_core.environments.simulators.observations import MOST_SEPARATE
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.validation import Array
 
 PASS_OVER = -1  # in place of a plan: a reset, and no step
 UNLIMITED = 2**31 - 1
-# An episode's row has these, and then a number for each dimension of the observation.
+# An episode's row has these, and then a number for each dimension of the observation. A wide one's go round the
+# MOST_SEPARATE numbers that there is room for, with another weight on each lap.
 LENGTH, REWARDS, MASKS, OBSERVATIONS = range(4)
 # Successive weights go round a prime number of values, by about the golden section, so that none are near each other.
 WEIGHT_COUNT = 1021
@@ -28,6 +30,10 @@ def weight_of_step(age: int) -> float:
     """Return a weight from 1 to 2. A row sums each number over the episode with these, so their order shows too."""
     turn = age % WEIGHT_COUNT * WEIGHT_STRIDE % WEIGHT_COUNT
     return 1.0 + turn / WEIGHT_COUNT
+
+
+def row_width(simulator: Simulator) -> int:
+    return OBSERVATIONS + min(len(simulator.observations.dimensions), MOST_SEPARATE)
 
 
 class Limits(NamedTuple):
@@ -89,7 +95,7 @@ class Player(ABC, Generic[Kept]):
 
         An even plan acts at random. An odd one repeats one action, which may show what the others hide.
         """
-        rows = np.zeros((len(plans), OBSERVATIONS + len(self.simulator.observations.dimensions)))
+        rows = np.zeros((len(plans), row_width(self.simulator)))
         if self.has_failed or not len(plans):
             return rows[:0]
         played = self._trace(np.array(plans, np.int32), horizon, steps, rows)

@@ -12,6 +12,7 @@ from gpu_core.environments.seeding import GENERATORS, fixed_entropy
 from gpu_core.environments.simulators.copies.used import ReplayedPrototype, UsedPrototype
 from gpu_core.environments.simulators.lasting import attributes
 from gpu_core.environments.simulators.lasting.player import LENGTH, PASS_OVER, UNLIMITED, Limits, Player, weight_of_step
+from gpu_core.environments.simulators.observations import MOST_SEPARATE
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.simulators.stepping import Mask, Stepper
 from gpu_core.validation import Array
@@ -41,7 +42,10 @@ def _seed_as_reset_would(generator: Any, seed: int) -> None:
 
 def _told(reward: float, mask: Mask, observation: list[float]) -> list[float]:
     """Return what an agent is told on one step, in the order of a row's numbers after its length."""
-    return [reward, hash(tuple(mask or ())) % MASK_HASHES, *observation]
+    folded = observation[:MOST_SEPARATE]
+    for at in range(MOST_SEPARATE, len(observation)):
+        folded[at % MOST_SEPARATE] += weight_of_step(at // MOST_SEPARATE) * observation[at]
+    return [reward, hash(tuple(mask or ())) % MASK_HASHES, *folded]
 
 
 def _row_of(told: list[list[float]]) -> list[float]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpu_core.environments.adapter import layers_of
+from gpu_core.environments.adapter import layers_of, observation_space_of
 from gpu_core.environments.simulators.failures import reporting_failures
 from gpu_core.environments.simulators.normalising.statistics import Normalisation
 from gpu_core.environments.simulators.normalising.wrappers import (
@@ -45,7 +45,7 @@ def _ends_of(space: Any) -> Array:
 
 def declared_space(env: Any) -> Any:
     """Return the observation space, or None where it is that of the raw observations, as old gym leaves it."""
-    space = getattr(env, "observation_space", None)
+    space = observation_space_of(env)
     normalisers = observation_normalisers(layers_of(env))
     if not normalisers:
         return space

@@ -5,12 +5,12 @@ wrapper that only has the name, and scales by constants, does not.
 """
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from gpu_core.environments.adapter import owns
+from gpu_core.environments.adapter import observation_and_info, owns
 from gpu_core.environments.simulators.observations import leaves
 from gpu_core.validation import Array
 
@@ -53,9 +53,9 @@ class Tap:
 
     def reset(self, *arguments: Any, **options: Any) -> Any:
         result = self.env.reset(*arguments, **options)
-        has_info = isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Mapping)
+        observation, _ = observation_and_info(self.env, result)
         # It keeps a copy, since the wrapper may normalise it in place.
-        self.raw_observation = copy.copy(result[0] if has_info else result)
+        self.raw_observation = copy.copy(observation)
         return result
 
     def step(self, *arguments: Any, **options: Any) -> Any:

@@ -28,6 +28,11 @@ MOST_IN_REGISTERS = 32  # elements of one of the simulator's arrays
 TILED_END = -1  # with several tilings, states are numbered by their coordinates
 
 
+def _view_of(buffer: Buffer) -> Array:
+    """Return a buffer of the observation as one number, or as the array that a wide observation is."""
+    return Array(buffer, () if buffer.size == 1 else (Axis(buffer.size, 0, 1),))
+
+
 class SimulatorEnvironment(Environment):
     first_reset: Any  # the simulator's own three functions,
     later_reset: Any
@@ -195,7 +200,7 @@ class SimulatorShape(EnvironmentShape):
         return {
             **dict(zip(("first_reset", "later_reset", "take_step"), routines, strict=True)),
             **{name: Array(told[getattr(outputs, name)], ()) for name in ("reward", "terminated", "truncated")},
-            "observation": tuple(Array(told[number], ()) for number in outputs.observation),
+            "observation": tuple(_view_of(told[buffer]) for buffer in outputs.observation),
             "legal": Array(told[outputs.legal], (Axis(self.actions, 0, 1),)),
             "learned_reward": outputs.learned_reward and Array(told[outputs.learned_reward], ()),
             "own_buffers": tuple(own_buffers),

@@ -19,6 +19,7 @@ class ObservingEnvironment(SimulatorEnvironment):
     inputs: NetworkInputs
     sources: Any  # as in `inputs`; None where no dimension is a choice
     choices: Any
+    choice_ranges: Any  # for a wide observation that has choices, as in `inputs`; otherwise None
     observations: Any  # [in training or in scoring, word]
     has_masks: bool
     chunk: Any
@@ -28,6 +29,16 @@ class ObservingEnvironment(SimulatorEnvironment):
 
     def _observe(self, has_ended: bool) -> Any:
         kept = self.observations[int(self.is_for_scoring)]
+        count = len(self.inputs.dimensions)
+        if len(self.observation) < count:
+            self._keep_wide(kept, has_ended)
+        else:
+            self._keep_each(kept, has_ended)
+        for at in range(count, len(kept)):
+            kept[at] = self._mask_word(at - count, has_ended)
+        return np.where(has_ended, self.end, 0)
+
+    def _keep_each(self, kept: Any, has_ended: bool) -> None:
         for at, (dimension, number) in enumerate(zip(self.inputs.dimensions, self.observation, strict=True)):
             value = number[()]
             if dimension.is_choice:
@@ -35,9 +46,18 @@ class ObservingEnvironment(SimulatorEnvironment):
             elif not (has_ended | (abs(np.float32(value)) <= LARGEST_ERROR)):
                 self.chunk.overflow = 1
             kept[at] = np.float32(value).view(np.int32)
-        for at in range(len(self.observation), len(kept)):
-            kept[at] = self._mask_word(at - len(self.observation), has_ended)
-        return np.where(has_ended, self.end, 0)
+
+    def _keep_wide(self, kept: Any, has_ended: bool) -> None:
+        """Do the same in a loop, for an observation whose numbers are all in one array."""
+        numbers = self.observation[0]
+        for at in range(len(numbers)):
+            value = np.float32(numbers[at])
+            if self.choice_ranges is not None and self.choice_ranges[at, 0] <= self.choice_ranges[at, 1]:
+                low = np.float64(self.choice_ranges[at, 0])
+                value = np.float32(np.clip(np.float64(numbers[at]), low, np.float64(self.choice_ranges[at, 1])) - low)
+            elif not (has_ended | (abs(value) <= LARGEST_ERROR)):
+                self.chunk.overflow = 1
+            kept[at] = value.view(np.int32)
 
     def row_of(self, state: int) -> int:
         return state
@@ -56,7 +76,7 @@ class SimulatorObserver(Observer):
         return np.where(choices[at] < 0, value, np.float32(value == choices[at]))
 
     def is_legal(self, observation: Any, action: int) -> Any:
-        first = len(self._environment.observation)
+        first = len(self._environment.inputs.dimensions)
         return not self._environment.has_masks or observation[first + action // 32] >> action % 32 & 1 != 0
 
 
@@ -75,12 +95,14 @@ class ObservedSimulator(SimulatorShape, ObservedShape):
     def observer(self, allocator: Allocator, observations: Array) -> tuple[Instance, Array | None]:
         inputs = self.network_inputs
         has_choices = any(dimension.is_choice for dimension in inputs.dimensions)
+        is_wide = len(self.code.outputs.observation) < len(inputs.dimensions)
         allocator.shared["_environment"] = allocator.instance(
             ObservingEnvironment,
             **self.stepping(allocator),
             inputs=inputs,
             sources=inputs.sources if has_choices else None,
             choices=inputs.choices,
+            choice_ranges=inputs.choice_ranges if has_choices and is_wide else None,
             observations=observations,
             has_masks=self.has_masks,
             chunk=allocator.chunk,

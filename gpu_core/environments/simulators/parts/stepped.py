@@ -39,7 +39,7 @@ class Requests:
     outcome: tuple[Any, ...]
     legal: Any  # None where there are no masks
     learned_reward: Any  # None where it is the reward
-    size: int
+    exchanged: Any  # the numbers that go to Python and come back
     first_request: int
 
     def start(self) -> None:
@@ -52,7 +52,7 @@ class Requests:
         self._ask(STEP, action)
 
     def _ask(self, request: int, given: Any) -> None:
-        numbers = np.empty(self.size)
+        numbers = self.exchanged
         numbers[ANSWERED] = given
         numbers[COPY] = self.copy if request in (STEP, RESET) else 0
         call_python(request, numbers)
@@ -62,12 +62,12 @@ class Requests:
         reward[()] = numbers[REWARD]
         terminated[()] = numbers[TERMINATED] != 0
         truncated[()] = numbers[TRUNCATED] != 0
-        for at, observed in enumerate(self.observation):
-            observed[()] = numbers[OBSERVATION + at]
+        for first, observed in enumerate(self.observation):
+            observed[:] = numbers[OBSERVATION + first : OBSERVATION + first + len(observed)]
         if self.learned_reward is not None:
             self.learned_reward[()] = numbers[LEARNED_REWARD]
         if self.legal is not None:
-            self.legal[:] = numbers[OBSERVATION + len(self.observation) :] != 0
+            self.legal[:] = numbers[len(numbers) - len(self.legal) :] != 0
 
 
 def _size(simulator: Simulator) -> int:
@@ -81,15 +81,16 @@ def code_for_stepped(simulator: Simulator, is_for_scoring: bool = False) -> Simu
     random = Buffer("random", UINT64, Space.OUTER)
     fault = Buffer("fault", INT, Space.OUTER)
     copy = Buffer("copy", INT, Space.OUTER)
+    exchanged = Buffer("exchanged", FLOAT64, Space.LOCAL, size=_size(simulator))
     module = Module(fault, real=FLOAT64)
     attributes = {
         "np_random": Instance(Generator, {"state": Field(random)}),
         "copy": Field(copy),
-        "observation": tuple(Array(number, ()) for number in outputs.observation),
+        "observation": tuple(Array(buffer, (Axis(buffer.size, 0, 1),)) for buffer in outputs.observation),
         "outcome": tuple(Array(output, ()) for output in (outputs.reward, outputs.terminated, outputs.truncated)),
         "legal": Array(outputs.legal, (Axis(simulator.actions, 0, 1),)) if simulator.has_masks else None,
         "learned_reward": outputs.learned_reward and Array(outputs.learned_reward, ()),
-        "size": _size(simulator),
+        "exchanged": Array(exchanged, (Axis(exchanged.size, 0, 1),)),
         "first_request": START_SCORING if is_for_scoring else START,
     }
     requests = Instance(Requests, attributes)

@@ -162,8 +162,6 @@ def walk_with(**attributes):
         ({"id": "Pendulum-v1", "actions": 3}, "a list of values"),
         ({"python": Walk, "actions": [1, 1]}, "each action once"),
         ({"python": walk_with(action_space=spaces.Discrete(257))}, "from 1 to 256"),
-        ({"python": walk_with(observation_space=spaces.Box(0, 255, (210, 160, 3)))}, "has 100,800 numbers"),
-        ({"python": walk_with(observation_space=spaces.MultiDiscrete([3, 3]))}, "has 1 numbers, and MultiDiscrete"),
         ({"id": "CartPole-v1", "bounds": [[0, 1]]}, "a list of 4 pairs"),
         ({"id": "MountainCar-v0", "bounds": [[1, 0], None]}, "low below high"),
         ({"id": "CartPole-v1", "precision": 16}, "32 or 64"),
