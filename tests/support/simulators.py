@@ -237,7 +237,26 @@ class Masked(Walk):
         return 3, [0.0, 1.0, 100.0][action], self.age == 10, False, {}
 
 
+class Ticker:
+    count = 0
+
+    def __getitem__(self, key):
+        self.count += 1
+        return self.count
+
+
+class HidesItsState(Walk):
+    """It looks like a constant."""
+
+    def __init__(self):
+        self.ticker = Ticker()
+
+    def pay(self):
+        return self.ticker[0]
+
+
 WITHOUT_CHANCE = {
+    HidesItsState: {},
     NoneUntilReset: {"actions": 4, "bounds": [[0, 3], [0, 3]]},
     Masked: {},
     WrapsRound: {},
@@ -384,6 +403,9 @@ class Tank:
     def __init__(self):
         self.level = 0
 
+    def __setattr__(self, name, value):
+        vars(self)[name] = value
+
     def fill(self):
         self.level += 1
 
@@ -397,30 +419,11 @@ class HasAPart(Walk):
         return self.tank.level
 
 
-class Ticker:
-    count = 0
-
-    def __getitem__(self, key):
-        self.count += 1
-        return self.count
-
-
-class HidesItsState(Walk):
-    """It looks like a constant."""
-
-    def __init__(self):
-        self.ticker = Ticker()
-
-    def pay(self):
-        return self.ticker[0]
-
-
 DECLINED = {
     WritesItsStart: "shared by every agent|one list or array",
     WritesAModulesList: "changed in place",
     TwoNamesForOneArray: "one list or array",
     WritesThroughAView: "has no reshape",
     ReadsItsHistory: "self.path is needed, and a list's length changes",
-    HasAPart: "changes level in a Tank",
-    HidesItsState: "changes count in a Ticker",
+    HasAPart: "Tank has __setattr__",
 }

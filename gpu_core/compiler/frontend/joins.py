@@ -14,6 +14,7 @@ import numpy as np
 from gpu_core.compiler.frontend import arithmetic, arrays
 from gpu_core.compiler.frontend.builder import Builder
 from gpu_core.compiler.frontend.objects import python_types
+from gpu_core.compiler.frontend.objects.instances import Made
 from gpu_core.compiler.frontend.values import (
     Array,
     Cell,
@@ -27,7 +28,9 @@ from gpu_core.compiler.frontend.values import (
     Value,
     describe,
     is_label,
+    is_named_tuple,
     is_number,
+    tuple_like,
 )
 from gpu_core.compiler.ir import FLOAT32, FLOAT64, Block
 
@@ -55,6 +58,8 @@ def is_same(left: Value, right: Value) -> bool:
         return False
     if isinstance(left, (Items, Entries, Opaque)) and left.cell:
         return left.cell is cast(Items | Entries | Opaque, right).cell
+    if isinstance(left, Made):
+        return is_same(left.attributes, cast(Made, right).attributes)
     if isinstance(left, tuple) and isinstance(right, tuple):
         return len(left) == len(right) and all(map(is_same, left, right))
     return isinstance(left, (int, float, str, np.generic)) and repr(left) == repr(right)
@@ -65,8 +70,10 @@ def are_all_same(values: Sequence[Value]) -> bool:
 
 
 def _is_tuple_like(value: Value, model: Value) -> TypeGuard[tuple[Value, ...]]:
-    """Tell whether both are plain tuples, or both lists, of one length."""
-    if not isinstance(model, tuple) or not isinstance(value, tuple) or hasattr(model, "_fields"):
+    """Tell whether both are tuples of one class, or both lists, of one length."""
+    if not isinstance(model, tuple) or not isinstance(value, tuple):
+        return False
+    if hasattr(model, "_fields") and not is_named_tuple(model):  # it is one of the translator's own values
         return False
     return type(value) is type(model) and len(value) == len(model)
 
@@ -177,7 +184,7 @@ class TupleHolder(Holder):
         for part in parts:
             if isinstance(part, Unusable):
                 return part
-        return type(self.model)(parts)
+        return tuple_like(self.model, parts)
 
     def aliases(self) -> Iterator[Aliases]:
         for holder in self.parts:

@@ -163,6 +163,11 @@ def _own_special_method(kind: type) -> str | None:
     return None
 
 
+def has_own_code(kind: type) -> bool:
+    """Tell whether an operator or a function that is applied to one of the class's objects may run the user's code."""
+    return _own_special_method(kind) is not None
+
+
 def refuse_own_code(values: Iterable[Value], looks_within: bool) -> None:
     """Refuse objects that would run code of their own if an operator or a function were applied to them."""
     for value in values:

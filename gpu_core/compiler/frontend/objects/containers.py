@@ -108,7 +108,7 @@ def _apply(translator: UnionTranslator, name: str, arguments: Arguments, keyword
                 content[_constant(key)] = value
         return content.update(keywords)
     if name in ("remove", "sort"):  # which compare the items, so Python must know them
-        if not is_constant((tuple(content), arguments)):
+        if not is_constant((tuple(content), arguments)) or translator.heap.is_stale((*content, *arguments)):
             raise Unsupported(f"{name}() cannot be compiled. Use an array.")
         purity.refuse_own_code((*content, *arguments), looks_within=True)
         if any(isinstance(part, tuple | list | dict) for part in content if type(part) is not tuple):

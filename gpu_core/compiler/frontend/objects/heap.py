@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from enum import Enum
 from types import FunctionType, ModuleType
-from typing import TypeVar, cast
+from typing import TypeGuard, TypeVar, cast
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from gpu_core.compiler.frontend import arithmetic, arrays, purity
 from gpu_core.compiler.frontend.builder import Builder
 from gpu_core.compiler.frontend.joins import Variables
 from gpu_core.compiler.frontend.objects import python_types
+from gpu_core.compiler.frontend.objects.instances import Made
 from gpu_core.compiler.frontend.operators import Comparison
 from gpu_core.compiler.frontend.values import (
     RUN_TIME_VALUES,
@@ -27,9 +28,13 @@ from gpu_core.compiler.frontend.values import (
     Items,
     OneOf,
     Opaque,
+    Undroppable,
     Value,
     View,
+    is_constant,
+    is_named_tuple,
     is_number,
+    tuple_like,
 )
 from gpu_core.compiler.ir import BOOL, Buffer
 
@@ -50,6 +55,23 @@ class Missing:
 MISSING = Missing()
 
 
+def is_tuple(value: Value) -> TypeGuard[tuple[Value, ...]]:
+    """Tell whether this is a plain tuple or a named one, and not our stand-in for a list."""
+    return type(value) is tuple or is_named_tuple(value)
+
+
+def is_fixed_record(value: Value) -> bool:
+    """Tell whether this is a named tuple that Python has whole. It is kept as any other constant is, with no parts."""
+    return is_named_tuple(value) and is_constant(value) and not holds((Items, Entries), value)
+
+
+def _exactly(constant: Value) -> Kind:
+    """Return a key that two constants share only if one can stand for the other."""
+    if is_tuple(constant):
+        return type(constant), *map(_exactly, constant)
+    return (type(constant), repr(constant)) if is_number(constant) or type(constant) is str else id(constant)
+
+
 def kind_of(value: Value) -> Kind:
     """Return a value's kind. Those of one kind can share their variables, and any other constant is its own kind."""
     if isinstance(value, Opaque):
@@ -64,8 +86,12 @@ def kind_of(value: Value) -> Kind:
         return list
     if type(value) in (dict, Entries):
         return dict
-    if type(value) is tuple:
-        return tuple, len(value)
+    if is_fixed_record(value):
+        return _exactly(value)
+    if is_tuple(value):
+        return type(value), len(value)
+    if isinstance(value, Made):
+        return Made, value.kind
     return id(value)
 
 
@@ -88,13 +114,15 @@ def for_each_option(builder: Builder, value: Value, act: Callable[[Value], None]
 
 
 def parts_of(value: Value) -> Collection[Value]:
-    """Return the items of a tuple or a list, the values of a dict, or the options of a `OneOf`."""
+    """Return the items of a tuple or a list, the values of a dict, an object's dict, or the options of a `OneOf`."""
     if isinstance(value, (tuple, list)):
         return value
     if isinstance(value, dict):
         return value.values()
     if isinstance(value, OneOf):
         return value.options
+    if isinstance(value, Made):
+        return (value.attributes,)
     return ()
 
 
@@ -124,10 +152,13 @@ def parts_at(value: Value, keys: list[Value], gap: Opaque) -> list[Value]:
 
 
 def collection(like: Value, parts: Iterable[Value], keys: Iterable[Value] | None = None) -> Value:
-    """Make a new tuple, list or dict of these parts. A dict has the keys of the one that it is like, unless given."""
+    """Make a new tuple, list, dict or object of these parts. A dict has the keys of its like, unless given."""
     if isinstance(like, dict):
         return Entries(zip(like if keys is None else keys, parts, strict=True))
-    return tuple(parts) if type(like) is tuple else Items(parts)
+    if isinstance(like, Made):
+        [attributes] = parts
+        return Made(like.kind, cast(dict[str, Value], attributes))
+    return tuple_like(like, parts) if is_tuple(like) else Items(parts)
 
 
 def shallow_copy(value: Value) -> Value:
@@ -135,10 +166,10 @@ def shallow_copy(value: Value) -> Value:
 
 
 def find_all(kind: type[Wanted] | tuple[type[Wanted], ...], value: Value) -> Iterator[Wanted]:
-    """Find those of that kind in a value or its parts. A constant list holds only constants, and is not searched."""
+    """Find those of that kind in a value or its parts. Objects are not searched, and nor are constant lists."""
     if isinstance(value, kind):
         yield value
-    elif type(value) is not list:
+    elif type(value) not in (list, Made):
         for part in parts_of(value):
             yield from find_all(kind, part)
 
@@ -161,8 +192,8 @@ def thawed(value: Value) -> Value:
     """Return a constant as Python has it, where a list never equals a tuple."""
     if isinstance(value, Items):
         return [thawed(part) for part in value]
-    if type(value) is tuple:
-        return tuple(map(thawed, value))
+    if is_tuple(value) and not is_fixed_record(value):
+        return tuple_like(value, map(thawed, value))
     return value
 
 
@@ -187,6 +218,7 @@ class Heap:
         self.snapshots: dict[Buffer, frozenset[Cell]] = {}  # lists of lists that are held as arrays, with their rows
         self.hidden: dict[int, tuple[Value, list[Value]]] = {}  # by id: an object, and what `is_stale` has found in it
         self.subject: object = None  # the simulator, whose attributes change
+        self.changing_objects: dict[int, object] = {}  # by id: its inner objects whose attributes change
         self.changing_arrays: list[np.ndarray] = []  # constants no longer, and nor is any view of them
 
     def room_of(self, value: Value) -> Kind:
@@ -252,12 +284,14 @@ class Heap:
 
         return is_repeated(value)
 
-    def current(self, value: Value, variables: Variables) -> Value:
+    def current(self, value: Value, variables: Variables, within: tuple[Cell, ...] = ()) -> Value:
         """Return the value as it stands on a path. That is the value itself, unless it or a part of it has changed."""
         if not self.changed:
             return value
         has_cell = isinstance(value, (Items, Entries)) or id(value) in self.constants
         cell = self.cell_of(value) if has_cell else None
+        if cell in within:
+            raise Undroppable("this makes a list or an object that holds itself. Make the objects in __init__.")
         now = variables.get(cell, value) if cell else value
         if isinstance(now, Opaque):
             if now is value or isinstance(value, np.ndarray):
@@ -265,9 +299,10 @@ class Heap:
             return replace(now, cell=cell)  # so that it can still be changed, unseen
         if isinstance(now, np.ndarray) and self._overlaps_changing_array(now):
             return self.builder.opaque("this array is a view of another, which changes. Take a copy of it.")
-        if type(now) not in PLAIN_COLLECTIONS and not isinstance(now, OneOf):
+        if type(now) not in (*PLAIN_COLLECTIONS, OneOf, Made) and not is_named_tuple(now):
             return now
-        parts = [self.current(part, variables) for part in parts_of(now)]
+        inside = (*within, cell) if cell else within
+        parts = [self.current(part, variables, inside) for part in parts_of(now)]
         if now is value and all(new is old for new, old in zip(parts, parts_of(now), strict=True)):
             return value
         if isinstance(now, OneOf):
@@ -294,6 +329,8 @@ class Heap:
             return any(map(self.is_stale, parts_of(constant)))
         if type(constant) in purity.PLAIN_TYPES or isinstance(constant, RUN_TIME_VALUES):
             return False
+        if id(constant) in self.changing_objects:
+            return True
         if id(constant) not in self.hidden:
             self.hidden[id(constant)] = constant, list(_reached_from(constant, set()))
         _, reached = self.hidden[id(constant)]
@@ -304,7 +341,15 @@ class Heap:
             return True
         if id(value) in self.constants and self.cell_of(value) in self.changed:
             return True
-        return value is self.subject or value is getattr(self.subject, "__dict__", MISSING)
+        return value is self.subject or id(value) in self.changing_objects or self.holds_changing_attributes(value)
+
+    def holds_changing_attributes(self, value: Value) -> bool:
+        """Tell whether this is the `__dict__` of an object whose attributes change."""
+        if type(value) is not dict:
+            return False
+        return any(
+            value is getattr(owner, "__dict__", None) for owner in (self.subject, *self.changing_objects.values())
+        )
 
     def _overlaps_changing_array(self, array: np.ndarray) -> bool:
         return any(np.may_share_memory(array, changing) for changing in self.changing_arrays)

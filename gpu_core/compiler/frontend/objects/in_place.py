@@ -41,8 +41,13 @@ def _count_without_axes(translator: AttributeTranslator) -> int:
     values = [translator.value_of(name) for name in translator.cells]
     for frame in translator.frames:
         values += [translator.current(value) for name, value in frame.variables.items() if isinstance(name, str)]
-    numbers = [number for value in values for number in heap.find_all(Scalar, value)]
-    return sum(python_types.NO_AXES in number.python_types for number in numbers)
+    return sum(map(_count_within, values))
+
+
+def _count_within(value: Value) -> int:
+    if isinstance(value, Scalar):
+        return int(python_types.NO_AXES in value.python_types)
+    return 0 if type(value) is list else sum(map(_count_within, heap.parts_of(value)))
 
 
 def _augment_number(

@@ -13,6 +13,7 @@ from gpu_core.compiler.frontend.objects.heap import (
     kind_of,
     parts_at,
 )
+from gpu_core.compiler.frontend.objects.instances import Made
 from gpu_core.compiler.frontend.values import OneOf, Scalar, Unusable, Value, is_number
 from gpu_core.compiler.ir import INT, Op, constant
 
@@ -40,7 +41,31 @@ class ObjectJoins(Joins):
             return UnionHolder(self, kinds, in_loop)
         if list in kinds or dict in kinds:
             return CollectionHolder(self, values, in_loop)
+        objects = [value for value in values if isinstance(value, Made)]
+        if objects:
+            return ObjectHolder(objects[0], self.hold([made.attributes for made in objects], in_loop))
         return self.hold_one_kind(values, in_loop)
+
+
+class ObjectHolder(Holder):
+    """Holds objects of one class that the code has made, by their dicts."""
+
+    def __init__(self, model: Made, attributes: Holder) -> None:
+        self.model = model
+        self.attributes = attributes
+
+    def fits(self, value: Value) -> bool:
+        return isinstance(value, Made) and value.kind is self.model.kind and self.attributes.fits(value.attributes)
+
+    def put(self, value: Value) -> None:
+        assert isinstance(value, Made)
+        self.attributes.put(value.attributes)
+
+    def take(self, copied: bool) -> Value:
+        return collection(self.model, [self.attributes.take(copied)])
+
+    def aliases(self) -> Iterator[Aliases]:
+        return self.attributes.aliases()
 
 
 class CollectionHolder(Holder):

@@ -14,9 +14,12 @@ from gpu_core.compiler.frontend.builder import Module, Place
 from gpu_core.compiler.frontend.evaluator import Frame
 from gpu_core.compiler.frontend.objects.draws import Draws
 from gpu_core.compiler.frontend.objects.heap import Heap, parts_of
+from gpu_core.compiler.frontend.objects.inner import InnerTranslator
+from gpu_core.compiler.frontend.objects.owners import Owners
 from gpu_core.compiler.frontend.objects.python_types import EVERY_TYPE
 from gpu_core.compiler.frontend.objects.state import Identity, Slot, detached
 from gpu_core.compiler.frontend.objects.statements import ObjectTranslator
+from gpu_core.compiler.frontend.objects.twins import Twin
 from gpu_core.compiler.frontend.source import is_users
 from gpu_core.compiler.frontend.translator import with_place
 from gpu_core.compiler.frontend.values import (
@@ -71,7 +74,9 @@ class Methods:
         self.subject = subject
         self.module = module
         self.draws = draws
-        self.slots: dict[str, Slot] = {}
+        self.owners = Owners(subject)
+        self.slots: dict[str, Slot] = {}  # by the keys that `owners` gives the attributes
+        self.array_keys: list[str] = []  # of the attributes that hold the `written_arrays`
         self.written_arrays: list[np.ndarray] = []  # attributes that are changed in place
         self.constants: dict[int, Value] = {}  # by id: the lists, dicts and arrays that the code has met
         self.changing: set[int] = set()  # those of them that change, and so are known only through their slots
@@ -88,12 +93,16 @@ class Methods:
     def buffers(self) -> list[Buffer]:
         return [buffer for slot in self.slots.values() for buffer in slot.buffers()]
 
+    def twin(self, copy: object) -> Twin:
+        """Return what relates the slots to another copy of the subject, which has not been called yet."""
+        return Twin(self.owners, self.slots, copy)
+
     def _try_round(self, bodies: Bodies) -> list[Function]:
         self.is_settled = True
         self.module.forget_functions()
         functions: list[Function] = []
         for name, (method, body, parameters) in bodies.items():
-            translator = ObjectTranslator(self.module, self.subject, self.draws)
+            translator = InnerTranslator(self.module, self.owners, self.draws)
             builder = translator.builder
             translator.frames.append(Frame(method, {}))
             builder.places.append(Place(method.__code__.co_filename, method.__code__.co_firstlineno, is_users(method)))
@@ -127,10 +136,18 @@ class Methods:
         """From the next round on, take the attribute's array that the code has written to for state."""
         if not isinstance(written, np.ndarray):
             raise Declined(problem)
-        held = (array for array in _arrays_in(vars(self.subject)) if np.may_share_memory(array, written))
-        array = next(held, None)
-        if array is None or any(array is known for known in self.written_arrays):
+        held = [
+            (attribute, array)
+            for attribute, value in self.owners.every_attribute()
+            for array in _arrays_in(value)
+            if np.may_share_memory(array, written)
+        ]
+        if not held:
             raise Declined(problem)
+        _, array = held[0]
+        if any(array is known for known in self.written_arrays):
+            raise Declined(problem)
+        self.array_keys += [self.owners.key_of(*attribute) for attribute, other in held if other is array]
         self.written_arrays.append(array)
         self.constants[id(array)] = array
         self.changing.add(id(array))
@@ -161,7 +178,7 @@ class Methods:
     def _leave(self, translator: ObjectTranslator, homes: Homes, is_first: bool) -> None:
         """End a call: widen the slots for what it leaves in the attributes, and store that if they had room."""
         heap = translator.heap
-        values = {name: translator.value_of(name) for name in [*translator.cells, *self.slots]}
+        values = {name: translator.value_of(name) for name in [*translator.cells, *self.slots, *self.array_keys]}
         changed = {name for name, value in values.items() if value is not translator.cell(name).first}
         for name in changed - self.slots.keys():
             self.slots[name] = Slot(f"self.{name}")
@@ -226,6 +243,10 @@ class Methods:
                 )
             changing |= {source for source in slot.sources if isinstance(source, int)}
             pending += [source for source in slot.sources if isinstance(source, Slot) and source not in reached]
+        if changing and any(
+            id(getattr(route.owner, "__dict__", None)) in changing for route in self.owners.routes.values()
+        ):
+            raise Unsupported("this changes an object through its __dict__. Assign the attribute itself.")
         if not changing <= self.changing:
             self.is_settled = False
         self.changing |= changing

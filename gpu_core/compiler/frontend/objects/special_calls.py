@@ -2,6 +2,7 @@
 
 import ast
 import copy
+import inspect
 from collections import deque
 from functools import partial
 from typing import Any
@@ -14,6 +15,7 @@ from gpu_core.compiler.frontend.functions.builtin import Classes
 from gpu_core.compiler.frontend.objects import containers, heap, python_types
 from gpu_core.compiler.frontend.objects.attributes import AttributeTranslator
 from gpu_core.compiler.frontend.objects.heap import MISSING
+from gpu_core.compiler.frontend.objects.instances import Made
 from gpu_core.compiler.frontend.values import (
     Entries,
     OneShot,
@@ -26,6 +28,8 @@ from gpu_core.compiler.frontend.values import (
     is_number,
 )
 from gpu_core.compiler.library import primitives, stand_ins
+
+COPYING_METHODS = ("__copy__", "__deepcopy__", "__getstate__", "__setstate__", "__reduce__", "__reduce_ex__")
 
 
 def is_in_space(translator: AttributeTranslator, space: Any, value: Value) -> Value:
@@ -54,6 +58,10 @@ def _copy(translator: AttributeTranslator, value: Value, is_deep: bool) -> Value
     def copied(option: Value) -> Value:
         if arrays.is_array(option):
             return arrays.copy(translator.builder, option)
+        if isinstance(option, Made) and not any(
+            inspect.isfunction(getattr(option.kind, name, None)) for name in COPYING_METHODS
+        ):
+            return heap.collection(option, [_copy(translator, option.attributes, is_deep)])
         if type(option) in heap.PLAIN_COLLECTIONS:
             parts = heap.parts_of(option)
             if is_deep:
@@ -71,7 +79,7 @@ def _getattr(translator: AttributeTranslator, owner: Value, name: Value, *defaul
         raise Unsupported(f"an attribute's name must be a constant, and this is {describe(name)}.")
     if not default:
         return translator.attribute(owner, name)
-    has_it = _hasattr(translator, owner, name)
+    has_it = translator.call(hasattr, owner, name)
     return translator.choose(has_it, partial(translator.attribute, owner, name), lambda: default[0])
 
 
@@ -81,7 +89,10 @@ def _hasattr(translator: AttributeTranslator, owner: Value, name: Value) -> Valu
         raise Unsupported("hasattr() is compiled for self, and for constants.")
     if is_itself and not hasattr(translator.itself.kind, name):  # it may have been assigned on only some paths
         translator.note_attribute(name)
-        return translator.condition(translator.compare(ast.IsNot(), translator.value_of(name), MISSING))
+        has_it = translator.condition(translator.compare(ast.IsNot(), translator.value_of(name), MISSING))
+        if has_it is not True and hasattr(translator.itself.kind, "__getattr__"):
+            raise Unsupported("hasattr() cannot be compiled here, since the class has __getattr__.")
+        return has_it
     purity.refuse_computed_attribute(owner, name)
     found = True if is_itself else translator.fold(hasattr, heap.thawed(owner), name)
     translator.builder.note_read("hasattr", name, found)

@@ -5,12 +5,10 @@ call leaves there, until translating the calls once more widens nothing.
 """
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple, cast
-
-import numpy as np
 
 from gpu_core.compiler.frontend import arrays
 from gpu_core.compiler.frontend.builder import Builder
@@ -25,14 +23,18 @@ from gpu_core.compiler.frontend.objects.heap import (
     common_keys,
     for_each_option,
     has_room,
+    is_fixed_record,
+    is_tuple,
     kind_of,
     options_of,
     parts_at,
     parts_of,
 )
+from gpu_core.compiler.frontend.objects.instances import Made
 from gpu_core.compiler.frontend.values import (
     Array,
     Cell,
+    Instance,
     OneOf,
     Opaque,
     Scalar,
@@ -108,6 +110,7 @@ class Slot:
     sources: set["Slot | int"] = field(default_factory=set)  # the slots, and the ids of constants, that it was given
     shared_with: "Slot | None" = None
     is_written: bool = False
+    holds_attributes: bool = False  # it is for the dict of an object
 
     def widen(self, heap: Heap, value: Value) -> bool:
         """Make room for this value too, and return whether there was none."""
@@ -142,12 +145,13 @@ class Slot:
         kind = _kind_in_slot(heap, value)
         is_new = kind not in self.options
         option = self.options.setdefault(kind, Option(value))
-        if kind in (list, dict) or type(value) is tuple:
+        if kind in (list, dict) or isinstance(value, Made) or (is_tuple(value) and not is_fixed_record(value)):
             return self._widen_collection(heap, option, value)
         if option.buffer is None and is_constant(value) and is_same(option.first, value):
             return is_new
         if kind_of(value) is not float and not arrays.is_array(value):
-            if not is_constant(value):
+            is_subject = type(value) is Instance and value.after is None
+            if not (is_constant(value) or is_subject):
                 raise Unsupported(f"{self.name} holds something that cannot be kept. Keep numbers, tuples and arrays.")
             return is_new
         wanted = _buffer_for(heap.builder, option, value)
@@ -160,7 +164,7 @@ class Slot:
         has_new_keys = True
         if option.parts is None:
             option.keys = common_keys([value])
-            option.parts = {key: self._part(key) for key in option.keys}
+            option.parts = {key: self._part(option, key) for key in option.keys}
         elif not has_room(option.keys, value):
             self._add_keys(heap, option, option.parts, value)
         else:
@@ -171,12 +175,16 @@ class Slot:
     def _add_keys(self, heap: Heap, option: Option, parts: dict[Value, "Slot"], value: Value) -> None:
         """Make room for a dict's new keys, at which the dicts that the option has held so far had nothing."""
         option.keys = common_keys([parts, value])
-        option.parts = {key: parts.get(key) or self._part(key) for key in option.keys}
+        option.parts = {key: parts.get(key) or self._part(option, key) for key in option.keys}
         for key, slot in option.parts.items():
             if key not in parts:
                 slot.widen(heap, _gap(heap) if key == GAP else MISSING)
 
-    def _part(self, key: Value) -> "Slot":
+    def _part(self, option: Option, key: Value) -> "Slot":
+        if isinstance(option.first, Made):
+            return Slot(self.name, holds_attributes=True)
+        if self.holds_attributes:
+            return Slot(f"{self.name}.{key}")
         return Slot(f"{self.name}[{key!r}]")
 
     def slots(self) -> Iterator["Slot"]:
@@ -246,21 +254,6 @@ class Slot:
                 for slot, part in option.slots_with_parts(heap, member):
                     yield from slot.held(heap, part)
 
-    def matched(self, real: Any, memory: Mapping[Buffer, np.ndarray]) -> Iterator[tuple[str, Any, Any]]:
-        """For each part, give its name, the real class's value, and the compiled code's array or constant."""
-        if self.opaque:
-            return
-        position = memory[self.position][0] if len(self.options) > 1 else 0
-        option = list(self.options.values())[position]
-        if option.parts is None:
-            yield self.name, real, memory[option.buffer] if option.buffer else option.first
-        elif not isinstance(real, tuple | list | dict) or not has_room(option.keys, real):
-            yield self.name, real, f"a {type(option.first).__name__} of {len(option.keys)}"
-        else:
-            real_parts = real if isinstance(real, dict) else dict(enumerate(real))
-            for key, slot in option.parts.items():
-                yield from slot.matched(real_parts.get(key), memory)
-
 
 def detached(builder: Builder, value: Value) -> Value:
     """Return the value with copies of any of the state's own arrays, which storing another attribute may overwrite."""
@@ -268,6 +261,6 @@ def detached(builder: Builder, value: Value) -> Value:
         return arrays.copy(builder, value) if value.buffer.space == Space.OUTER else value
     if isinstance(value, OneOf):
         return replace(value, options=tuple(detached(builder, option) for option in value.options))
-    if is_constant(value) or not parts_of(value) or hasattr(value, "_fields"):
+    if is_constant(value) or not parts_of(value) or (hasattr(value, "_fields") and not is_tuple(value)):
         return value
     return collection(value, [detached(builder, part) for part in parts_of(value)])

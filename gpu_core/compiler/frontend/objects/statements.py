@@ -20,6 +20,7 @@ from gpu_core.compiler.frontend.objects import containers, in_place, pure_calls,
 from gpu_core.compiler.frontend.objects.attributes import AttributeTranslator
 from gpu_core.compiler.frontend.objects.drawing import DrawTranslator
 from gpu_core.compiler.frontend.objects.draws import Draws
+from gpu_core.compiler.frontend.objects.owners import Owners
 from gpu_core.compiler.frontend.operators import Operator
 from gpu_core.compiler.frontend.translator import WRITES_THROUGH_MASK, Reference
 from gpu_core.compiler.frontend.values import (
@@ -71,8 +72,8 @@ def _space_asked(function: Value) -> Value:
 class ObjectTranslator(AttributeTranslator):
     """Translates one method of a simulator."""
 
-    def __init__(self, module: Module, subject: object, draws: Draws) -> None:
-        super().__init__(module, subject)
+    def __init__(self, module: Module, owners: Owners, draws: Draws) -> None:
+        super().__init__(module, owners)
         self.draws = draws
 
     def attribute(self, owner: Value, name: str) -> Value:

@@ -8,6 +8,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from gpu_core.compiler.frontend.objects.draws import Stream
+from gpu_core.compiler.frontend.objects.twins import Twin
 from gpu_core.compiler.ir import FLOAT32, Function
 from gpu_core.compiler.ir.passes.watching import NUDGES, BranchFlags, Nudges
 from gpu_core.environments.simulators.checking.differences import FAILURE, Differences, unexplained, within_spread
@@ -84,6 +85,8 @@ class SideBySide:
         roundings, flips: How often floats differed in their last digits, and how often that tipped a decision.
     """
 
+    _twin: Twin  # of the real class in play
+
     def __init__(self, simulator: Simulator, record: CheckRecord, seed: int) -> None:
         self.simulator = simulator
         self.record = record
@@ -144,6 +147,7 @@ class SideBySide:
         if self._real is not None:
             return self._advance(RESET, luck)
         self._real = Stepper(self.simulator, luck)
+        self._twin = self.record.methods.twin(self._real.unwrapped)
         generators = self.simulator.prototype.generators(self._real.env)
         self.draws.generators = dict(zip(self.record.streams, generators, strict=True))
         self.memory.block[:] = 0
@@ -239,16 +243,11 @@ class SideBySide:
             found.compare("the action mask", self.mask, self.memory[self.code.outputs.legal])
 
     def _compare_attributes(self, found: Differences) -> None:
-        assert self._real
-        env = self._real.unwrapped
-        for attribute, slot in self.record.methods.slots.items():
-            if not hasattr(env, attribute):
-                continue
-            for name, real, compiled in slot.matched(getattr(env, attribute), self.memory):
-                if isinstance(compiled, Stream):  # a generator that reset has made
-                    self.draws.generators[compiled] = real
-                else:
-                    found.compare(name, real, compiled)
+        for name, real, compiled in self._twin.matched(self.memory):
+            if isinstance(compiled, Stream):  # a generator that reset has made
+                self.draws.generators[compiled] = real
+            else:
+                found.compare(name, real, compiled)
 
     def _go_on_from(self, found: Differences) -> None:
         """Give Python's floats to the memory, which is of a run that differs from Python by rounding at the most."""

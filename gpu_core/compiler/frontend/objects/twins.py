@@ -1,0 +1,159 @@
+"""Another copy of the subject, in Python, beside the memory of the compiled code."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from gpu_core.compiler.frontend.objects import heap, python_types
+from gpu_core.compiler.frontend.objects.heap import MISSING
+from gpu_core.compiler.frontend.objects.instances import Made
+from gpu_core.compiler.frontend.objects.owners import Owners, follow
+from gpu_core.compiler.frontend.objects.state import Option, Slot
+from gpu_core.compiler.frontend.values import tuple_like
+from gpu_core.compiler.identity.description import attributes_of, module_of
+from gpu_core.compiler.ir import Buffer
+
+Memory = Mapping[Buffer, np.ndarray]
+Match = tuple[str, Any, Any]  # a name, Python's value, and the compiled code's array or constant
+
+
+def _type_for(numbers: np.ndarray, buffer: Buffer, present: type) -> type:
+    """Return the type that Python would hold these numbers in. The `present` one is preferred, and then a float.
+
+    Compiled code lets types share a buffer only where they mean the same, so any that holds the numbers will do.
+    """
+    kinds = python_types.in_order(buffer.python_types - python_types.MARKS)
+    if not kinds:
+        return python_types.IN_PYTHON[numbers.dtype.kind]
+    kinds.sort(key=lambda kind: (kind is not present, python_types.is_integer(kind)))
+    with np.errstate(all="ignore"):
+        for kind in kinds:
+            if np.array_equal(numbers.astype(kind), numbers, equal_nan=True):
+                return kind
+    return kinds[0]
+
+
+def _numbers_of(model: Any, buffer: Buffer, numbers: np.ndarray, present: object) -> Any:
+    """Return a buffer's numbers as the number, the array or the list that Python would have."""
+    if heap.kind_of(model) is not np.ndarray:
+        kind = _type_for(numbers, buffer, type(present))
+        return kind(numbers[0])
+    present_kind = present.dtype.type if isinstance(present, np.ndarray) else type(None)
+    kind = _type_for(numbers, buffer, present_kind)
+    array: np.ndarray = numbers[: np.prod(model.shape, dtype=int)].reshape(model.shape).astype(kind)
+    return array.tolist() if python_types.LIST in buffer.python_types else array
+
+
+def _parts_by_key(model: Any, real: Any) -> dict[Any, Any]:
+    """Return the parts of Python's value, under the keys that a slot for the model has. It may be of another kind."""
+    if isinstance(model, Made):
+        return {0: attributes_of(real)} if type(real) is model.kind else {}
+    if isinstance(real, list | tuple):
+        return dict(enumerate(real))
+    return real if isinstance(real, dict) else {}
+
+
+def _option_in(slot: Slot, memory: Memory) -> Option:
+    position = memory[slot.position][0] if len(slot.options) > 1 else 0
+    return list(slot.options.values())[position]
+
+
+def _attribute_of(owner: object, name: str) -> Any:
+    """Return an attribute that the object or its class holds, without asking any `__getattr__`."""
+    try:
+        return object.__getattribute__(owner, name)
+    except AttributeError:
+        return MISSING
+
+
+def _new_object(kind: Any, attributes: Mapping[str, Any]) -> Any:
+    made = kind.__new__(kind)
+    for name, value in attributes.items():
+        object.__setattr__(made, name, value)
+    return made
+
+
+class Twin:
+    """A copy of the subject. Make this before the copy's first call, while its inner objects are where they were."""
+
+    def __init__(self, owners: Owners, slots: Mapping[str, Slot], copy: object) -> None:
+        self.owners = owners
+        self.slots = slots
+        self.objects = {id(owners.itself): copy}  # the copy's, by the ids of those that were translated
+        for key, route in owners.routes.items():
+            # One that the copy lacks matters only if it has a slot, and is missed then.
+            with suppress(LookupError, TypeError):
+                self.objects[key] = follow(copy, route.steps)
+
+    def _attributes(self) -> Iterator[tuple[Slot, Any, str]]:
+        """Give each slot, with the object in the copy and the name of the attribute that it stands for."""
+        for key, slot in self.slots.items():
+            owner, name = self.owners.attribute_at(key)
+            yield slot, self.objects[id(owner)], name
+
+    def matched(self, memory: Memory) -> Iterator[Match]:
+        """Pair each part of the compiled code's state with the copy's."""
+        for slot, owner, name in self._attributes():
+            real = _attribute_of(owner, name)
+            if real is not MISSING:
+                yield from self._matched(slot, real, memory)
+
+    def _matched(self, slot: Slot, real: Any, memory: Memory) -> Iterator[Match]:
+        if slot.opaque:
+            return
+        option = _option_in(slot, memory)
+        if option.parts is None:
+            yield slot.name, real, memory[option.buffer] if option.buffer else option.first
+            return
+        real_parts = _parts_by_key(option.first, real)
+        if isinstance(option.first, Made):
+            is_like = bool(real_parts)
+        elif slot.holds_attributes:  # whose order does not count
+            is_like = True
+        else:
+            is_like = isinstance(real, tuple | list | dict) and heap.has_room(option.keys, real)
+        if not is_like:
+            yield slot.name, real, f"a {type(option.first).__name__} of {len(option.keys)}"
+            return
+        for key, part in option.parts.items():
+            yield from self._matched(part, real_parts.get(key), memory)
+
+    def restore(self, memory: Memory) -> None:
+        """Give the copy the state of the compiled code."""
+        for slot, owner, name in self._attributes():
+            held = attributes_of(owner)
+            value = self._value_of(slot, memory, held.get(name, MISSING))
+            if value is not MISSING:
+                object.__setattr__(owner, name, value)
+            elif name in held:
+                object.__delattr__(owner, name)
+
+    def _constant(self, constant: Any, present: object) -> Any:
+        if id(constant) in self.objects:
+            return self.objects[id(constant)]
+        is_ours = module_of(type(constant)).startswith("gpu_core.compiler")  # such as its name for a generator
+        return present if is_ours and constant is not MISSING else constant
+
+    def _value_of(self, slot: Slot, memory: Memory, present: object) -> Any:
+        """Return what the slot holds as Python would. `present` stays wherever compiled code has no need of it."""
+        if slot.opaque or not slot.options:
+            return present
+        option = _option_in(slot, memory)
+        model = option.first
+        if option.buffer:
+            return _numbers_of(model, option.buffer, memory[option.buffer], present)
+        if option.parts is None:
+            return self._constant(model, present)
+
+        present_parts = _parts_by_key(model, present)
+        parts = {}
+        for key, part_slot in option.parts.items():
+            if key != heap.GAP:
+                parts[key] = self._value_of(part_slot, memory, present_parts.get(key))
+        if isinstance(model, Made):
+            return _new_object(model.kind, parts[0] or {})
+        if isinstance(model, dict):
+            return {key: part for key, part in (present_parts | parts).items() if part is not MISSING}
+        return tuple_like(model, parts.values()) if heap.is_tuple(model) else list(parts.values())
