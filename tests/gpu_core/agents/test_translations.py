@@ -1,6 +1,7 @@
 """Translations that are kept on disk."""
 
 import pytest
+from gymnasium.spaces import Discrete
 
 import gpu_core
 from gpu_core import engine
@@ -13,6 +14,7 @@ pytestmark = pytest.mark.quick
 
 class Prize:
     action_space = 2
+    observation_space = Discrete(1)
 
     def __init__(self, prize):
         self.prize = prize
