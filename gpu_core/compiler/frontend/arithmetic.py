@@ -19,6 +19,7 @@ from gpu_core.compiler.frontend.values import (
     OneOf,
     OneShot,
     Opaque,
+    RunTimeValue,
     Scalar,
     Truth,
     Unsupported,
@@ -31,6 +32,7 @@ from gpu_core.compiler.frontend.values import (
     is_label,
 )
 from gpu_core.compiler.ir import BOOL, FLOAT32, INT, INT64, LIMITS, UINT32, Op, Operand, constant
+from gpu_core.compiler.library.faults import NO_INTEGER, Problem
 
 Bounds = tuple[float, float]  # the least and the greatest
 Choice = TypeVar("Choice", bound=Number)
@@ -38,7 +40,7 @@ Choice = TypeVar("Choice", bound=Number)
 LEAST = -(2**31)
 MOST = 2**31 - 1
 LONGEST_SHIFT = 63
-OVERFLOW = "an integer passed 2,147,483,647 in size. Hold it as a float"
+OVERFLOW = Problem("an integer passed 2,147,483,647 in size. Hold it as a float")
 
 OF_FLOATS = (Operator.ADD, Operator.SUB, Operator.MUL, Operator.TRUEDIV)
 FLOOR_DIVISIONS = (Operator.FLOORDIV, Operator.MOD)
@@ -143,7 +145,7 @@ def convert(builder: Builder, value: Value, kind: np.dtype) -> Scalar:
             least, greatest = LIMITS[kind]
             is_above = compare(builder, Comparison.GT, number, least - 1.0)
             is_below = compare(builder, Comparison.LT, number, greatest + 1.0)
-            builder.check(both(builder, is_above, is_below), "a float that is NaN or too large was made an integer")
+            builder.check(both(builder, is_above, is_below), NO_INTEGER)
         return Scalar(operand(builder, number, kind))
     low, high = bounds_of(number)
     if _fits(kind, low, high):
@@ -156,7 +158,7 @@ def convert(builder: Builder, value: Value, kind: np.dtype) -> Scalar:
 def truth(builder: Builder, value: Value) -> Truth:
     if isinstance(value, Scalar):
         return Scalar(operand(builder, value, BOOL))
-    if isinstance(value, OneOf | Opaque | OneShot):
+    if isinstance(value, OneOf | Opaque | OneShot | RunTimeValue):
         raise Unsupported(f"a truth value is needed here, and this is {describe(value)}.")
     return bool(value)
 
@@ -288,7 +290,8 @@ def _check_shift(builder: Builder, shift: Number, kind: np.dtype) -> None:
 
 
 def _check_divisor(builder: Builder, divisor: Value) -> None:
-    builder.check(compare(builder, Comparison.NE, divisor, 0), "an integer was divided by zero")
+    # In a simulator, `python_operators` has made this check already, and knows what Python does.
+    builder.check(compare(builder, Comparison.NE, divisor, 0), Problem("an integer was divided by zero"))
 
 
 def bounds_after(operator: Operator, left: Bounds, right: Bounds) -> Bounds:

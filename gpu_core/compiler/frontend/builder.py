@@ -64,6 +64,7 @@ class Module:
     has_column_major_floats: bool = False  # among its constant arrays
     computes_with_labels: bool = False  # see `Scalar`
     has_users_loops: bool = False
+    refusals: set[tuple[str, str]] | None = None  # a set, to go on past each refusal, and note its place and its cause
 
     def forget_functions(self) -> None:
         """Drop the sites, lines and reads of the functions so far, which are to be translated again."""
@@ -89,6 +90,7 @@ class Builder:
         self.sources: dict[Buffer, Value] = {}  # the array or the list that each constant was made from
         self.written: set[Buffer] = set()  # in place, by the code
         self.spliced_source: SourceLine | None = None  # of the instruction that is being spliced in
+        self.catch: Callable[[str], bool] = lambda problem: False  # sends the block in hand to a `try`'s handler
 
     def name(self, prefix: str) -> str:
         self.names += 1
@@ -230,9 +232,10 @@ class Builder:
         return constant(self.module.sites.index(site) + 1, INT)
 
     def fail(self, problem: str) -> None:
-        """Report the problem, and return from the function. The block in hand is then finished."""
+        """Report the problem, and return from the function, unless a `try` catches it. That ends the block in hand."""
         assert self.module.fault
-        self.store(self.module.fault, self.site(problem))
+        if not self.catch(problem):
+            self.store(self.module.fault, self.site(problem))
 
     def check(self, holds: Value, problem: str) -> None:
         """Fail at run time unless it holds, if the user's code has led here."""

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from types import FunctionType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gpu_core.compiler.frontend.builder import Builder, Module
 from gpu_core.compiler.frontend.joins import Joins, Path, Variables
@@ -30,19 +30,22 @@ class Frame:
     variables: Variables
     returns: list[Path] = field(default_factory=list)
     loops: list[Exits] = field(default_factory=list)
+    outside: list[Variables] = field(default_factory=list)  # for each comprehension under way, the variables around it
+
+    def names_at(self, depth: int) -> Variables:
+        """Return the named variables as code sees them that is within so many of the comprehensions under way."""
+        variables = self.outside[depth] if depth < len(self.outside) else self.variables
+        return {name: value for name, value in variables.items() if isinstance(name, str)}
 
 
 class Checkpoint(NamedTuple):
-    """Where a translation stood before a trial. The numbers are the lengths of the lists that a trial adds to."""
+    """Where a translation stood before a trial."""
 
     block: Block
     variables: Variables
     loop: object
-    blocks: int
-    instructions: int
-    places: int
-    frames: int
-    returns: int
+    places: int  # how many calls were under way
+    lengths: list[tuple[list[Any], int]]  # of each list that a trial may add to
 
 
 class Evaluator(ABC):
@@ -64,20 +67,26 @@ class Evaluator(ABC):
     def restart_loop_count(self) -> None:
         self.builder.assign(self.iterations_left, constant(MOST_ITERATIONS, INT))
 
-    def checkpoint(self) -> Checkpoint:
-        """Note where the translation stands, before a trial that may have to be undone."""
+    def growing_lists(self) -> list[list[Any]]:
+        """Return the lists that a trial may add to."""
         builder = self.builder
         frame = self.frame
-        return Checkpoint(
-            builder.block,
-            frame.variables,
-            self.loop,
-            len(builder.blocks),
-            len(builder.block.instructions),
-            len(builder.places),
-            len(self.frames),
-            len(frame.returns),
-        )
+        lists: list[list[Any]] = [builder.blocks, builder.block.instructions, builder.places, self.frames]
+        lists += [frame.returns, frame.loops, frame.outside]
+        if frame.loops:
+            lists += frame.loops[-1]
+        return lists
+
+    def checkpoint(self, keeps_variables: bool = False) -> Checkpoint:
+        """Note where the translation stands, before a trial that may have to be undone.
+
+        Args:
+            keeps_variables: The trial may assign to the variables in hand, so a copy of them is kept.
+        """
+        builder = self.builder
+        variables = dict(self.frame.variables) if keeps_variables else self.frame.variables
+        lengths = [(growing, len(growing)) for growing in self.growing_lists()]
+        return Checkpoint(builder.block, variables, self.loop, len(builder.places), lengths)
 
     def roll_back(self, checkpoint: Checkpoint) -> None:
         """Undo a trial, even one that was refused in the midst of a call.
@@ -87,14 +96,11 @@ class Evaluator(ABC):
         """
         builder = self.builder
         block = checkpoint.block
-        del builder.blocks[checkpoint.blocks :]
-        del block.instructions[checkpoint.instructions :]
+        for growing, length in checkpoint.lengths:
+            del growing[length:]
         block.condition = None
         block.targets = ()
         builder.block = block
-        del builder.places[checkpoint.places :]
-        del self.frames[checkpoint.frames :]
-        del self.frame.returns[checkpoint.returns :]
         self.frame.variables = checkpoint.variables
         self.is_live = True
         self.loop = checkpoint.loop

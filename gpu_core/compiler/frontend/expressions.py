@@ -4,18 +4,20 @@ import ast
 import math
 import sys
 from abc import abstractmethod
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
 from gpu_core.compiler.frontend import arithmetic, source
 from gpu_core.compiler.frontend.evaluator import RESULT
 from gpu_core.compiler.frontend.joins import Path, Variables, cells_of
-from gpu_core.compiler.frontend.operations import Operations
+from gpu_core.compiler.frontend.operations import MOST_ITEMS, NEEDS_CONSTANT_LENGTH, Operations
 from gpu_core.compiler.frontend.operators import OPERATORS
 from gpu_core.compiler.frontend.values import (
     Entries,
     Instance,
     Items,
+    NeedsLoop,
     Scalar,
     Truth,
     Unsupported,
@@ -120,22 +122,30 @@ class Expressions(Operations):
         ends = [self.evaluate(end) if end else None for end in (node.lower, node.upper, node.step)]
         return slice(*ends)
 
-    def _begin_comprehension(self, node: ast.ListComp | ast.GeneratorExp) -> Variables:
-        """Give a comprehension variables of its own, and return those to go back to."""
+    def _begin_comprehension(self, node: ast.ListComp | ast.GeneratorExp) -> None:
+        """Give a comprehension variables of its own."""
         if any(isinstance(part, ast.NamedExpr) for part in ast.walk(node)):  # which would assign the function's
             raise Unsupported(":= cannot be compiled in a comprehension. Use a loop.")
-        before = self.frame.variables
-        self.frame.variables = dict(before)
-        return before
+        self.frame.outside.append(self.frame.variables)
+        self.frame.variables = dict(self.frame.variables)
 
-    def _ListComp(self, node: ast.ListComp | ast.GeneratorExp) -> Items:
+    def _end_comprehension(self, variables: Variables) -> None:
+        self.frame.variables = self.frame.outside.pop() | cells_of(variables)
+
+    def _items_of_clause(self, clause: ast.comprehension) -> Iterator[Value]:
+        items = self.iteration(self.evaluate(clause.iter))
+        if not isinstance(items.length, int) or items.length > MOST_ITEMS:
+            raise NeedsLoop(NEEDS_CONSTANT_LENGTH)
+        return self.one_by_one(items)
+
+    def _ListComp(self, node: ast.ListComp | ast.GeneratorExp) -> Value:
         items: list[Value] = []
 
         def generate(clauses: list[ast.comprehension]) -> None:
             if not clauses:
                 items.append(self.evaluate(node.elt))
                 return
-            for item in self.one_by_one(self.evaluate(clauses[0].iter)):
+            for item in self._items_of_clause(clauses[0]):
                 self.bind(clauses[0].target, item)
                 if all(map(passes, clauses[0].ifs)):
                     generate(clauses[1:])
@@ -143,12 +153,12 @@ class Expressions(Operations):
         def passes(test: ast.expr) -> bool:
             holds = self.evaluate_test(test)
             if isinstance(holds, Scalar):
-                raise Unsupported("a list's length must be constant. Use np.flatnonzero, a mask, or a loop.")
+                raise NeedsLoop("a list's length must be constant. Use np.flatnonzero, a mask, or a loop.")
             return holds
 
-        before = self._begin_comprehension(node)
+        self._begin_comprehension(node)
         generate(node.generators)
-        self.frame.variables = before | cells_of(self.frame.variables)
+        self._end_comprehension(self.frame.variables)
         return Items(items)
 
     def _until_settled(self, node: ast.GeneratorExp, wanted: bool) -> Value:
@@ -169,7 +179,7 @@ class Expressions(Operations):
                 settles = holds if wanted else arithmetic.negation(builder, holds)
                 leave_if(settles, settled, with_answer(wanted))
                 return
-            for item in self.one_by_one(self.evaluate(clauses[0].iter)):
+            for item in self._items_of_clause(clauses[0]):
                 self.bind(clauses[0].target, item)
                 skipped: list[Path] = []
                 if all(may_pass(test, skipped) for test in clauses[0].ifs):
@@ -183,10 +193,10 @@ class Expressions(Operations):
             leave_if(arithmetic.negation(builder, passes), skipped, dict(self.frame.variables))
             return True
 
-        before = self._begin_comprehension(node)
+        self._begin_comprehension(node)
         generate(node.generators)
         joined = self.joins.join([*settled, Path(builder.block, with_answer(not wanted))])
-        self.frame.variables = before | cells_of(joined)
+        self._end_comprehension(joined)
         return joined[RESULT]
 
     def _IfExp(self, node: ast.IfExp) -> Value:
@@ -228,7 +238,10 @@ class Expressions(Operations):
         return self.item(self.evaluate(node.value), self.evaluate(node.slice))
 
     def _Call(self, node: ast.Call) -> Value:
-        function = self.evaluate(node.func)
+        return self.call_written(self.evaluate(node.func), node)
+
+    def call_written(self, function: Value, node: ast.Call) -> Value:
+        """Translate a call whose function has been worked out, and whose arguments have not."""
         first = node.args[0] if node.args else None
         if isinstance(first, ast.GeneratorExp) and len(node.args) == 1 and (function is any or function is all):
             return self._until_settled(first, wanted=function is any)

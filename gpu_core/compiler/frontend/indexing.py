@@ -21,6 +21,7 @@ from gpu_core.compiler.frontend.values import (
     is_number,
 )
 from gpu_core.compiler.ir import INT
+from gpu_core.compiler.library.faults import Problem
 
 
 def view(builder: Builder, array: Array, key: Value) -> Array:
@@ -71,7 +72,7 @@ def in_range(builder: Builder, position: Integer, length: Integer, what: str) ->
     is_above = compare(builder, Comparison.GE, position, 0)
     is_below = compare(builder, Comparison.LT, position, length)
     is_inside = both(builder, is_above, is_below)
-    builder.check(is_inside, f"{what} is out of range")
+    builder.check(is_inside, Problem(f"{what} is out of range", IndexError))
     # What follows a check that always fails is never run, but is still compiled, and so must stay within the array.
     return 0 if is_inside is False else position
 

@@ -29,6 +29,7 @@ from gpu_core.compiler.frontend.values import (
     Iteration,
     Method,
     OneShot,
+    RunTimeValue,
     Scalar,
     Truth,
     Undroppable,
@@ -47,6 +48,7 @@ from gpu_core.compiler.library import numbers as number_library
 from gpu_core.compiler.library import stand_ins
 
 MOST_ITEMS = 256  # of a comprehension, or a tuple that a loop goes through
+NEEDS_CONSTANT_LENGTH = f"this needs a constant length, of at most {MOST_ITEMS}. Use a for loop."
 
 
 class Operations(Evaluator):
@@ -182,6 +184,8 @@ class Operations(Evaluator):
         if are_tuples and comparison in arithmetic.EQUALITIES:
             are_equal = self._tuples_equal(cast(tuple[Value, ...], left), cast(tuple[Value, ...], right))
             return are_equal if comparison == Comparison.EQ else arithmetic.negation(builder, are_equal)
+        if are_tuples:
+            return self._tuples_ordered(kind, cast(tuple[Value, ...], left), cast(tuple[Value, ...], right))
         return self.compare_numbers(comparison, left, right)
 
     def _contains(self, collection: Value, member: Value) -> Value:
@@ -201,6 +205,14 @@ class Operations(Evaluator):
             are_equal = arithmetic.both(self.builder, are_equal, self.condition(self.compare(ast.Eq(), *pair)))
         return are_equal
 
+    def _tuples_ordered(self, kind: ast.cmpop, left: tuple[Value, ...], right: tuple[Value, ...]) -> Value:
+        """Translate < and the like, which the first items that differ settle, or else the lengths."""
+        if not left or not right:
+            return self.compare(kind, len(left), len(right))
+        are_equal = self.condition(self.compare(ast.Eq(), left[0], right[0]))
+        by_the_rest = partial(self._tuples_ordered, kind, left[1:], right[1:])
+        return self.choose(are_equal, by_the_rest, partial(self.compare, kind, left[0], right[0]))
+
     def compare_numbers(self, comparison: Comparison, left: Value, right: Value) -> Value:
         return arithmetic.compare(self.builder, comparison, left, right)
 
@@ -216,7 +228,7 @@ class Operations(Evaluator):
         if isinstance(owner, Items):
             advice = self.builder.module.advice.for_list_method
             raise Unsupported(f"a list cannot change while training, so it has no {name}. {advice}")
-        if isinstance(owner, Iteration | OneShot | Method):
+        if isinstance(owner, Iteration | OneShot | Method | RunTimeValue):
             raise Unsupported(f"{describe(owner)} has no {name} here.")
         return self.work_out(getattr, (owner, name))
 
@@ -251,6 +263,8 @@ class Operations(Evaluator):
             return self.call(self.attribute(container, "__getitem__"), key)
         if isinstance(container, OneShot):
             raise Unsupported("an iterator cannot be indexed. Use list().")
+        if isinstance(container, RunTimeValue):
+            raise Unsupported(f"{describe(container)} cannot be indexed so. Use an array.")
         if is_constant(key) and not isinstance(container, Array | Scalar | Iteration):
             found = self.work_out(python_operator.getitem, (container, _as_in_python(key)))
             is_new_list = isinstance(container, Items) and isinstance(key, slice)
@@ -300,7 +314,7 @@ class Operations(Evaluator):
         """Work out each item only when it is asked for, since what is done with one may change the next."""
         items = self.iteration(value)
         if not isinstance(items.length, int) or items.length > MOST_ITEMS:
-            raise Unsupported(f"this needs a constant length, of at most {MOST_ITEMS}. Use a for loop.")
+            raise Unsupported(NEEDS_CONSTANT_LENGTH)
         for position in range(items.length):
             yield items.item(position)
         items.at_end()

@@ -5,9 +5,12 @@ nothing needs its result. A call is listed with its arguments, since np.clip(a, 
 np.clip(a, 0, 1, a) writes. Whatever is not listed is compiled, or else declines the class.
 """
 
+import datetime
 import functools
 import inspect
+import json
 import math
+import statistics
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from enum import EnumMeta
@@ -16,7 +19,16 @@ from types import FunctionType, MethodDescriptorType, ModuleType
 import numpy as np
 
 from gpu_core.compiler.frontend.source import package_of
-from gpu_core.compiler.frontend.values import RUN_TIME_VALUES, Instance, Method, OneOf, OneShot, Undroppable, Value
+from gpu_core.compiler.frontend.values import (
+    RUN_TIME_VALUES,
+    Instance,
+    Method,
+    OneOf,
+    OneShot,
+    RunTimeValue,
+    Undroppable,
+    Value,
+)
 from gpu_core.compiler.library import primitives
 
 
@@ -63,9 +75,13 @@ FUNCTIONS: dict[Value, int] = {
     **dict.fromkeys((abs, all, any, bin, bool, chr, divmod, float, format, frozenset, hex, int, isinstance), ANY),
     **dict.fromkeys((len, list, max, min, ord, pow, range, repr, round, sorted, str, sum, tuple), ANY),
     **dict.fromkeys((enumerate, reversed, zip, primitives.fma), ANY),
+    **_by_name(statistics, {1: "fmean mean median median_high median_low mode pstdev pvariance stdev variance"}),
+    json.dumps: 1,
     type: 1,
 }
-CLOCKS = (time.time, time.perf_counter, time.monotonic)  # which change nothing, and yet are not constant
+# These change nothing, and yet are not constant.
+CLOCKS = (time.time, time.perf_counter, time.monotonic, time.process_time, time.time_ns, time.perf_counter_ns)
+CLOCKS_OF_DATES = (datetime.datetime.now, datetime.date.today)  # which are bound anew each time that they are read
 # None of these names a place for the result, or a function to call.
 KEYWORDS = {"a_max", "a_min", "abs_tol", "atol", "axes", "axis", "bins", "constant_values", "ddof", "decimals"}
 KEYWORDS |= {"default", "dtype", "endpoint", "equal_nan", "fill_value", "indexing", "initial", "k", "keepdims", "max"}
@@ -75,6 +91,9 @@ KEYWORDS |= {"start", "step", "stop", "strict", "weights", "base", "casting", "d
 KEYWORDS |= {"offset", "order", "precision", "range", "retstep", "return_index", "return_inverse", "separator"}
 # To these, `copy` says only whether the result may be the argument itself. To others it may mean "write into it".
 TAKE_COPY = ("array", "asarray", "astype")
+# Only texts, dates and pandas' objects are likely to have these, and they change nothing there.
+DESCRIBING_METHODS = {"capitalize", "center", "format", "ljust", "lower", "rjust", "strip", "title", "upper", "zfill"}
+DESCRIBING_METHODS |= {"date", "isoformat", "strftime", "timestamp", "total_seconds", "weekday", "to_dict", "to_numpy"}
 READING_METHODS = ("get", "items", "keys", "values", "index", "count", "copy")  # of a list, a tuple or a dict
 
 # The objects of these packages answer an operator or an attribute without changing anything.
@@ -115,6 +134,10 @@ def _most_arguments_of_method(owner: Value, name: str) -> int:
 
 
 def _is_function(value: Value) -> bool:
+    if isinstance(value, RunTimeValue):
+        return value.is_function
+    if isinstance(value, OneOf):
+        return any(map(_is_function, value.options))
     return isinstance(value, Method) or (callable(value) and not isinstance(value, type))
 
 
@@ -132,14 +155,20 @@ def is_pure(function: Value, arguments: tuple[Value, ...], keywords: Mapping[str
     count = len(arguments)
     if isinstance(function, MethodDescriptorType):  # the first argument is the array whose method it is
         count -= 1
+    if isinstance(getattr(function, "__self__", None), str):  # whose format() takes any keywords
+        return inspect.isbuiltin(function)
     return max(count, 0) <= _most_arguments(function) and not _unknown_keywords(function, keywords)
+
+
+def is_clock(function: Value) -> bool:
+    return inspect.isbuiltin(function) and function in (*CLOCKS, *CLOCKS_OF_DATES)
 
 
 def why_not_pure(function: Callable[..., Value], keywords: Mapping[str, Value]) -> str:
     """Explain the refusal of a function that is pure in its plain form."""
     name = function.__name__
     if "key" in keywords:
-        return f"{name}() cannot be compiled with a key. Use np.argmax, or a loop."
+        return f"{name}() cannot be compiled with a key. Use a loop."
     given = ", ".join(_unknown_keywords(function, keywords)) or "so many arguments"
     return (
         f"{name}() may write into an array when it is given {given}. Call it in its plain form, and assign its result."

@@ -16,6 +16,8 @@ from weakref import WeakKeyDictionary
 from gpu_core.compiler.frontend.values import Unsupported
 
 PADDING = ("NOP", "NOT_TAKEN", "EXTENDED_ARG", "PUSH_NULL", "RESUME")  # instructions that say nothing of the source
+LAMBDA = "<lambda>"  # the name of each one's code
+_lambdas: WeakKeyDictionary[FunctionType, ast.FunctionDef] = WeakKeyDictionary()
 _trees: WeakKeyDictionary[FunctionType, ast.FunctionDef] = WeakKeyDictionary()
 
 
@@ -117,22 +119,82 @@ def tree_of(function: FunctionType) -> ast.FunctionDef:
     return _trees[function]
 
 
-def _find_tree(function: FunctionType) -> ast.FunctionDef:
+def definition_of(function: FunctionType) -> ast.FunctionDef:
+    """Return the syntax tree of a function, or of a lambda as if it were written with def."""
+    if function.__code__.co_name != LAMBDA:
+        return tree_of(function)
+    if function not in _lambdas:
+        _lambdas[function] = as_definition(_find_lambda(function))
+    return _lambdas[function]
+
+
+def as_definition(node: ast.Lambda) -> ast.FunctionDef:
+    """Write a lambda with def."""
+    definition = function_with([ast.copy_location(ast.Return(node.body), node.body)], LAMBDA, node)
+    definition.args = node.args
+    return definition
+
+
+def function_with(body: list[ast.stmt], name: str, place: ast.expr) -> ast.FunctionDef:
+    """Make the tree of a function with no parameters. Its new nodes take the line of `place`."""
+    definition = ast.parse("def function(): pass").body[0]
+    assert isinstance(definition, ast.FunctionDef)
+    definition.name = name
+    definition.body = body
+    return ast.fix_missing_locations(ast.copy_location(definition, place))
+
+
+def _parsed_file(function: FunctionType) -> tuple[ast.Module, CodeType]:
+    """Return the tree and the code of the function's file, as it is now."""
     code = function.__code__
     name = function.__qualname__
-    if code.co_name == "<lambda>":
-        raise Unsupported(f"{name} is a lambda. Write it with def.")
     linecache.checkcache(code.co_filename)
     text = "".join(linecache.getlines(code.co_filename, function.__globals__))
     if not text:
         raise Unsupported(f"the source of {name} cannot be found. Define it in a file or in a notebook's cell.")
-    edited = Unsupported(f"{code.co_filename} has been edited since {name} was imported. Import it again.")
     try:
-        module, compiled = _parse(text, code.co_filename)
+        return _parse(text, code.co_filename)
     except SyntaxError:
-        raise edited from None
+        raise _edited(function) from None
+
+
+def _edited(function: FunctionType) -> Unsupported:
+    file = function.__code__.co_filename
+    return Unsupported(f"{file} has been edited since {function.__qualname__} was imported. Import it again.")
+
+
+def _find_lambda(function: FunctionType) -> ast.Lambda:
+    """Find a lambda by its instructions, since a line may have several. The one that loads it says where it stands."""
+    code = function.__code__
+    module, compiled = _parsed_file(function)
+    lambdas: dict[object, ast.Lambda] = {
+        (node.lineno, node.end_lineno, node.col_offset, node.end_col_offset): node
+        for node in ast.walk(module)
+        if isinstance(node, ast.Lambda) and node.lineno == code.co_firstlineno
+    }
+    for outer in nested(compiled):
+        twins = [twin for twin in outer.co_consts if isinstance(twin, CodeType) and _is_same_lambda(twin, code)]
+        if not twins:
+            continue
+        for step in dis.get_instructions(outer):
+            if step.argval is twins[0] and step.positions in lambdas:
+                return lambdas[step.positions]
+    raise _edited(function)
+
+
+def _is_same_lambda(twin: CodeType, code: CodeType) -> bool:
+    headings = [(inner.co_name, inner.co_firstlineno, inner.co_varnames) for inner in (twin, code)]
+    return headings[0] == headings[1] and operands_of(twin) == operands_of(code)
+
+
+def _find_tree(function: FunctionType) -> ast.FunctionDef:
+    code = function.__code__
+    name = function.__qualname__
+    if code.co_name == LAMBDA:
+        raise Unsupported(f"{name} is a lambda. Write it with def.")
+    module, compiled = _parsed_file(function)
     if not _is_unchanged(code, compiled):
-        raise edited
+        raise _edited(function)
     for node in ast.walk(module):
         if isinstance(node, ast.FunctionDef) and (node.name, _first_line(node)) == (code.co_name, code.co_firstlineno):
             return node

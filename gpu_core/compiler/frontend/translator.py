@@ -29,15 +29,19 @@ from gpu_core.compiler.frontend.values import (
     usable,
 )
 from gpu_core.compiler.ir import INT, Function, Op, Variable, constant
-from gpu_core.compiler.library import stand_ins
+from gpu_core.compiler.library import numpy_stand_ins, ordering, stand_ins
+from gpu_core.compiler.library.faults import Problem
 from gpu_core.errors import InputError
 
 DEEPEST = 40  # calls within calls
 MOST_TRIALS = 40  # of one loop
+STAND_IN_MODULES = (stand_ins.__name__, numpy_stand_ins.__name__, ordering.__name__)
 WRITES_THROUGH_MASK = "an array cannot be written through a mask or a list of indices. Use np.where, or a loop."
+ENDLESS = Problem(f"loops went round {MOST_ITERATIONS:,} times in one step, so this one may be endless")
 REFUSALS: dict[type, str] = {
     ast.Try: "try cannot be compiled. Test for the case with if.",
-    ast.With: "with cannot be compiled. Remove it.",
+    ast.TryStar: "except* cannot be compiled. Use a plain except.",
+    ast.With: "with cannot be compiled. Open files and take locks outside the methods that are called while training.",
     ast.Match: "match cannot be compiled. Use if and elif.",
     ast.Delete: "del cannot be compiled. Remove it.",
     **dict.fromkeys((ast.Import, ast.ImportFrom), "an import cannot be compiled. Move it to the top of the file."),
@@ -54,6 +58,32 @@ class Reference(NamedTuple):
     write: Callable[[Value], object]
 
 
+def shared_out(items: Sequence[Value], starred: list[bool]) -> list[Value] | None:
+    """Give each name its item, and a starred name the list of those left over. Return None if they do not fit."""
+    if True not in starred:
+        return list(items) if len(items) == len(starred) else None
+    first = starred.index(True)
+    stop = len(items) - (len(starred) - first - 1)
+    if stop < first:
+        return None
+    return [*items[:first], Items(items[first:stop]), *items[stop:]]
+
+
+def bound_to(
+    signature: inspect.Signature, name: str, arguments: calls.Arguments, keywords: calls.Keywords
+) -> Variables:
+    """Return the value of each parameter in a call."""
+    try:
+        bound = signature.bind(*arguments, **keywords)
+    except TypeError as error:
+        known_as = name.strip("_").removeprefix("builtin_")  # as the user knows our stand-in
+        raise Unsupported(f"{known_as}() cannot be called so: {error}.") from None
+    bound.apply_defaults()
+    parameters: Variables = {}
+    parameters.update(bound.arguments.items())
+    return parameters
+
+
 class Translator(Expressions):
     """Translates one function, with all that it calls, into the blocks of its builder."""
 
@@ -62,8 +92,29 @@ class Translator(Expressions):
     def inline(self, function: Value, /, *arguments: Value, **keywords: Value) -> Value:
         assert isinstance(function, FunctionType)
         builder = self.builder
-        tree = source.tree_of(function)
-        self._enter(function, tree, arguments, keywords)
+        tree = source.definition_of(function)
+        is_users = source.is_users(function)
+        signature = inspect.signature(function, follow_wrapped=False) if is_users else calls.signature_of_ours(function)
+        parameters = bound_to(signature, function.__name__, arguments, keywords)
+        is_stand_in = function.__module__ in STAND_IN_MODULES and builder.acts_for_user
+        self.enter(function, tree, parameters, Place(function.__code__.co_filename, tree.lineno, is_users, is_stand_in))
+        if is_users:
+            builder.note_read("function", function, tree, function.__defaults__, function.__kwdefaults__)
+        if inspect.isgeneratorfunction(function):
+            raise Unsupported("yield cannot be compiled. Return a list or an array.")
+        return self.run_call(tree)
+
+    def enter(self, function: FunctionType, tree: ast.FunctionDef, names: Variables, place: Place) -> None:
+        """Begin a call, with these variables of its own. `function` is the one whose globals its code sees."""
+        if len(self.frames) > DEEPEST:
+            raise Unsupported(f"{tree.name} calls itself. Use a loop.")
+        cells = cells_of(self.frame.variables) if self.frames else {}
+        self.frames.append(Frame(function, cells | names))
+        self.builder.places.append(place)
+
+    def run_call(self, tree: ast.FunctionDef) -> Value:
+        """Translate the body of the call that has just been entered, go back to its caller, and return its result."""
+        builder = self.builder
         self.run(tree.body)
         if self.is_live:
             self._give_back(None)
@@ -76,38 +127,13 @@ class Translator(Expressions):
             builder.block = builder.new_block()
             returned = {RESULT: 0}
         builder.places[-1].line = tree.lineno
-        result = usable(f"what {function.__name__} returns", returned[RESULT])
+        result = usable(f"what {tree.name} returns", returned[RESULT])
         self.frames.pop()
         builder.places.pop()
         if self.frames:
             self.frame.variables = self.frame.variables | cells_of(returned)
         self.is_live = True
         return result
-
-    def _enter(
-        self, function: FunctionType, tree: ast.FunctionDef, arguments: calls.Arguments, keywords: calls.Keywords
-    ) -> None:
-        builder = self.builder
-        if len(self.frames) > DEEPEST:
-            raise Unsupported(f"{function.__name__} calls itself. Use a loop.")
-        is_users = source.is_users(function)
-        signature = inspect.signature(function, follow_wrapped=False) if is_users else calls.signature_of_ours(function)
-        try:
-            bound = signature.bind(*arguments, **keywords)
-        except TypeError as error:
-            name = function.__name__.strip("_").removeprefix("builtin_")  # as the user knows our stand-in
-            raise Unsupported(f"{name}() cannot be called so: {error}.") from None
-        bound.apply_defaults()
-        variables = cells_of(self.frame.variables) if self.frames else {}
-        variables.update(bound.arguments.items())
-        self.frames.append(Frame(function, variables))
-
-        is_stand_in = function.__module__ == stand_ins.__name__ and builder.acts_for_user
-        builder.places.append(Place(function.__code__.co_filename, tree.lineno, is_users, is_stand_in))
-        if is_users:
-            builder.note_read("function", function, tree, function.__defaults__, function.__kwdefaults__)
-        if inspect.isgeneratorfunction(function):
-            raise Unsupported("yield cannot be compiled. Return an array.")
 
     def _give_back(self, result: Value) -> None:
         self._leave(self.frame.returns, cells_of(self.frame.variables) | {RESULT: result})
@@ -122,14 +148,17 @@ class Translator(Expressions):
         for node in statements:
             if not self.is_live:
                 return
-            place = self.builder.places[-1]
-            place.line = node.lineno
-            if place.is_users:
-                self.builder.module.lines.add((place.file, place.line))
-            method = getattr(self, f"_{type(node).__name__}", None)
-            if method is None:
-                raise Unsupported(REFUSALS.get(type(node), "this statement cannot be compiled. Use if, for and while."))
-            method(node)
+            self.run_statement(node)
+
+    def run_statement(self, node: ast.stmt) -> None:
+        place = self.builder.places[-1]
+        place.line = node.lineno
+        if place.is_users:
+            self.builder.module.lines.add((place.file, place.line))
+        method = getattr(self, f"_{type(node).__name__}", None)
+        if method is None:
+            raise Unsupported(REFUSALS.get(type(node), "this statement cannot be compiled. Use if, for and while."))
+        method(node)
 
     def _leave(self, paths: list[Path], variables: Variables | None = None) -> None:
         """End the path in hand, which goes on where `paths` meet."""
@@ -177,8 +206,10 @@ class Translator(Expressions):
             problem = f"`assert {ast.unparse(node.test)}` failed"
             if isinstance(node.msg, ast.Constant) and node.msg.value:
                 problem += f": {node.msg.value!s}"
+            problem = self.problem_of(node, problem)
         else:
-            problem = str(self.evaluate(node.msg) if node.msg else None)
+            message = self.evaluate(node.msg) if node.msg else None
+            problem = message if isinstance(message, str) else str(message)
         self.builder.check(self.evaluate_test(node.test), problem)
 
     def _Raise(self, node: ast.Raise) -> None:
@@ -186,8 +217,12 @@ class Translator(Expressions):
             # Our own code raises only on what is constant, and so refuses it before training.
             assert isinstance(node.exc, ast.Call)
             raise Unsupported(self.evaluate(node.exc.args[0]))
-        self.builder.fail(f"`{ast.unparse(node)}` was reached")
+        self.builder.fail(self.problem_of(node, f"`{ast.unparse(node)}` was reached"))
         self.is_live = False
+
+    def problem_of(self, node: ast.Assert | ast.Raise, text: str) -> str:
+        """Return the fault for a statement by which the user's code raises. A layer that has `try` says what it is."""
+        return text
 
     # Assignments
 
@@ -222,14 +257,22 @@ class Translator(Expressions):
         if isinstance(target, ast.Name):
             self.frame.variables[target.id] = value
         elif isinstance(target, ast.Tuple | ast.List):
+            starred = [isinstance(part, ast.Starred) for part in target.elts]
             items = self.unpack(value)
-            if len(items) != len(target.elts):
+            shares = shared_out(items, starred)
+            if shares is None:
                 raise Unsupported(f"this unpacks {len(items)} values into {len(target.elts)} names.")
-            for part, item in zip(target.elts, items, strict=True):
-                self.bind(part, item)
+            for part, share in zip(target.elts, shares, strict=True):
+                self.bind(part, share)
+        elif isinstance(target, ast.Starred):
+            self.bind(target.value, self.own_list(value))
         else:
             for reference in self._references(target):
                 reference.write(value)
+
+    def own_list(self, items: Value) -> Value:
+        """Return a new list as one that the code may change. A layer that has such lists gives it its identity."""
+        return items
 
     def _references(self, target: ast.expr) -> list[Reference]:
         """Return what a target stands for, which as a rule is one thing."""
@@ -386,7 +429,7 @@ class Translator(Expressions):
         builder.module.has_users_loops = True
         builder.assign(self.iterations_left, builder.emit(Op.SUB, INT, self.iterations_left, constant(1, INT)))
         has_more = arithmetic.compare(builder, Comparison.GE, Scalar(self.iterations_left), 0)
-        builder.check(has_more, f"loops went round {MOST_ITERATIONS:,} times in one step, so this one may be endless")
+        builder.check(has_more, ENDLESS)
 
 
 def translate(module: Module, function: Callable[..., Value], *arguments: Value, name: str = "") -> Function:

@@ -21,10 +21,15 @@ class Unsupported(Exception):
 
     where: str = ""  # the file and the line, if they are not those that translation has reached
     others: tuple["Opaque", ...] = ()  # further causes, each of which would be refused here too
+    starts_again = False  # whether translation meets it by starting again, knowing more
 
 
 class Undroppable(Unsupported):
     """The code is outside the subset and may change something, so it matters even where nothing needs its result."""
+
+
+class NeedsLoop(Unsupported):
+    """A comprehension cannot be written out item by item, since its length or its filter is not constant."""
 
 
 class UnknownCourse(Unsupported):
@@ -40,6 +45,8 @@ class UnknownCourse(Unsupported):
 class Ambiguous(Undroppable):
     """The meaning depends on which of these types a number has. Translation starts again, and keeps them apart."""
 
+    starts_again = True
+
     def __init__(self, types: Types) -> None:
         names = " or ".join(sorted(kind.__name__ for kind in types))
         super().__init__(f"this means one thing or another as a number is {names}. Convert it with int() or float().")
@@ -48,6 +55,8 @@ class Ambiguous(Undroppable):
 
 class WritesConstant(Undroppable):
     """The code writes to a constant array. If an object holds that, it is taken for state, and translated again."""
+
+    starts_again = True
 
     def __init__(self, array: Value, advice: str) -> None:
         super().__init__(f"an array outside the class is shared by every agent, and cannot be written. {advice}")
@@ -159,9 +168,10 @@ class Opaque:
     cell: Cell | None = None  # for a collection that is the code's own, which may be added to unseen
     is_view: bool = False  # writing to it may change an array or a list that matters
     others: tuple["Opaque", ...] = ()  # that it was made from too. Only a list of every refusal names them
+    ambiguous_types: Types = frozenset()  # with which kept apart it could be worked out
 
     def refusal(self) -> Unsupported:
-        error = Unsupported(self.reason)
+        error = Ambiguous(self.ambiguous_types) if self.ambiguous_types else Unsupported(self.reason)
         error.where = self.where
         error.others = self.others
         return error
@@ -226,6 +236,7 @@ class RunTimeValue:
     """The base of any further kind of value that Python does not have now. Whatever does not know it refuses it."""
 
     description: str  # names its kind in a refusal, as in "a row of a DataFrame"
+    is_function = False  # which whatever is given it might call
 
 
 class Unusable(NamedTuple):

@@ -8,13 +8,18 @@ class Problem(str):
 
     Attributes:
         error: What Python raises there. It is None where Python goes on, and only compiled code has met a limit.
+        may_raise: What Python may raise there, where the check cannot tell whether it does.
     """
 
     error: type[Exception] | None
+    may_raise: tuple[type[Exception], ...]
 
-    def __new__(cls, text: str, error: type[Exception] | None = None) -> Self:
+    def __new__(
+        cls, text: str, error: type[Exception] | None = None, may_raise: tuple[type[Exception], ...] = ()
+    ) -> Self:
         problem = super().__new__(cls, text)
         problem.error = error
+        problem.may_raise = may_raise
         return problem
 
 
@@ -26,3 +31,6 @@ EXP_TOO_LARGE = Problem("the result of math.exp was too large for a float", Over
 LARGEST_OF_NOTHING = Problem("max() was given no values", ValueError)
 LEAST_OF_NOTHING = Problem("min() was given no values", ValueError)
 NO_NEXT_ITEM = Problem("next() found no item", StopIteration)
+NO_INTEGER = Problem("a float that is NaN or too large was made an integer", may_raise=(ValueError, OverflowError))
+NEEDED_IS_NONE = Problem("a value that is needed is None", may_raise=(TypeError, AttributeError, ValueError))
+NAN_IN_ORDER = Problem("NaN was among the values to sort, and Python's order then depends on where it stands")

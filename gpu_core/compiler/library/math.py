@@ -13,6 +13,7 @@ import numpy as np
 
 from gpu_core.compiler.library import pairs
 from gpu_core.compiler.library.numbers import clip, minimum
+from gpu_core.compiler.library.faults import EXP_TOO_LARGE, LOG_OF_NO_SIZE, NEGATIVE_ROOT
 from gpu_core.compiler.library.precision import (
     DOUBLE,
     SINGLE,
@@ -275,25 +276,25 @@ def checked_pow(base: Any, exponent: Any) -> Any:
 def checked_exp(x: Any) -> Any:
     x = _python_float(x)
     result = exp(x)
-    assert (result != math.inf) | (x == math.inf), "the result of math.exp was too large for a float"
+    assert (result != math.inf) | (x == math.inf), EXP_TOO_LARGE
     return result
 
 
 def checked_sqrt(x: Any) -> Any:
     x = _python_float(x)
-    assert not x < 0, "math.sqrt was given a negative number"
+    assert not x < 0, NEGATIVE_ROOT
     return np.sqrt(x)
 
 
 def checked_log(x: Any, base: Any = None) -> Any:
     if base is None:
         x = _python_float(x)
-        assert not x <= 0, "math.log was given a number that is not positive"
+        assert not x <= 0, LOG_OF_NO_SIZE
         return log(x)
     # In float64 at any precision, since which side of a whole number the quotient falls on is an accident of rounding.
     x = at_run_time(x, np.float64)
     base = at_run_time(base, np.float64)
-    assert not x <= 0, "math.log was given a number that is not positive"
+    assert not x <= 0, LOG_OF_NO_SIZE
     assert not ((base <= 0) | (base == 1)), "math.log was given a base that is 1, or is not positive"
     return _rounded_beside_whole(log(x) / log(base))
 

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.compiler.library.primitives import is_known
+from gpu_core.compiler.library.faults import NO_INTEGER
+from gpu_core.compiler.library.primitives import fma, is_known
 
 
 def divide_down(left: Any, right: Any) -> tuple[Any, Any]:
@@ -20,7 +21,7 @@ def divide_down(left: Any, right: Any) -> tuple[Any, Any]:
 
 
 def _whole(x: Any) -> int:
-    assert abs(x) < 2**31, "a float that is NaN or too large was made an integer"
+    assert abs(x) < 2**31, NO_INTEGER
     return int(x)
 
 
@@ -37,6 +38,18 @@ def round_(a: Any, decimals: int = 0) -> Any:
     if not is_known(decimals) or decimals < 0:
         raise ValueError("np.round() is compiled for a constant count of decimals, 0 or more.")
     return a if isinstance(a, int) else np.rint(a * 10.0**decimals) / 10.0**decimals
+
+
+def round_exactly(x: Any, decimals: int) -> Any:
+    """Round as Python does, by the float's exact value. So 2.675, which is a little less than that, gives 2.67."""
+    scale = 10.0**decimals
+    scaled = x * scale
+    error = fma(x, scale, -scaled)
+    whole = np.rint(scaled)
+    only_seems_halfway = (np.fabs(scaled - whole) == 0.5) & (error != 0)
+    whole = np.where(only_seems_halfway, np.floor(scaled) + (error > 0), whole)
+    # A float that is so large has no more decimals to lose.
+    return np.where(np.fabs(scaled) < 2.0**53, whole / scale, x)
 
 
 def round_to_even(x: Any, ndigits: Any = None) -> int:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from gpu_core.compiler.library.faults import LARGEST_OF_NOTHING, LEAST_OF_NOTHING, NO_SUCH_KEY, NOT_IN_LIST
 from gpu_core.compiler.library.primitives import either, has_type
 
 # From Python 3.12, sum() carries the rounding error of its floats along, and from 3.14 that of its integers too.
@@ -17,6 +18,7 @@ if sys.version_info >= (3, 12):
     COMPENSATED += (float,)
 if sys.version_info >= (3, 14):
     COMPENSATED += (int, bool)
+NOTHING_SUMMED = (0, 0.0)  # a total, and its error
 
 
 def contains(values: Iterable[Any], wanted: Any) -> bool:
@@ -31,12 +33,12 @@ def look_up(items: tuple[Any, ...], wanted: Any) -> Any:
     for key, value in items[:-1]:
         if key == wanted:
             return value
-    assert items[-1][0] == wanted, "a dict has no such key"
+    assert items[-1][0] == wanted, NO_SUCH_KEY
     return items[-1][1]
 
 
 def index(items: Sequence[Any], wanted: Any) -> int:
-    assert wanted in items, "index() was given a value that the list lacks"
+    assert wanted in items, NOT_IN_LIST
     for position, value in enumerate(items):
         if value == wanted:
             return position
@@ -48,13 +50,13 @@ def count(items: Iterable[Any], wanted: Any) -> int:
 
 
 def _one_number(value: Any) -> None:
-    if isinstance(value, tuple | list) or (isinstance(value, np.ndarray) and value.size > 1):
-        raise ValueError("max() and min() are compiled for numbers. Compare the parts one by one.")
+    if isinstance(value, np.ndarray) and value.size > 1:
+        raise ValueError("max() and min() cannot compare arrays. Use np.max, np.maximum or the like.")
 
 
 def builtin_max(candidates: Sequence[Any]) -> Any:
     """Return the largest value. A later one wins only if it is greater."""
-    assert len(candidates) > 0, "max() was given no values"
+    assert len(candidates) > 0, LARGEST_OF_NOTHING
     best = candidates[0]
     for value in candidates:
         _one_number(value)
@@ -63,7 +65,7 @@ def builtin_max(candidates: Sequence[Any]) -> Any:
 
 
 def builtin_min(candidates: Sequence[Any]) -> Any:
-    assert len(candidates) > 0, "min() was given no values"
+    assert len(candidates) > 0, LEAST_OF_NOTHING
     least = candidates[0]
     for value in candidates:
         _one_number(value)
@@ -72,28 +74,34 @@ def builtin_min(candidates: Sequence[Any]) -> Any:
 
 
 def builtin_sum(values: Iterable[Any], start: Any = 0) -> Any:
-    if COMPENSATED:
-        return _compensated_sum(values, start)
+    if not COMPENSATED:
+        for value in values:
+            start = start + value
+        return start
+    so_far = (start, 0.0)
     for value in values:
-        start = start + value
-    return start
+        so_far = summed_with(so_far, value)
+    return total_of(so_far)
 
 
-def _compensated_sum(values: Iterable[Any], total: Any) -> Any:
-    """Add by Neumaier's method, for as long as the total is a float of Python's own."""
-    error = 0.0
-    for value in values:
-        if not has_type(total, (float,)):
-            total = total + value
-        elif has_type(value, COMPENSATED):
-            rounded = total + value
-            error += either(abs(total) >= abs(value), (total - rounded) + value, (value - rounded) + total)
-            total = rounded
-        elif has_type(value, (int, bool)):
-            total = total + value
-        else:
-            total = _corrected(total, error) + value
-    return _corrected(total, error) if has_type(total, (float,)) else total
+def summed_with(so_far: tuple[Any, Any], value: Any) -> tuple[Any, Any]:
+    """Add a term to a total and its error, by Neumaier's method for as long as the total is a float of Python's own."""
+    total = so_far[0]
+    error = so_far[1]
+    if not COMPENSATED or not has_type(total, (float,)):
+        return total + value, error
+    if has_type(value, COMPENSATED):
+        rounded = total + value
+        return rounded, error + either(abs(total) >= abs(value), (total - rounded) + value, (value - rounded) + total)
+    if has_type(value, (int, bool)):
+        return total + value, error
+    return _corrected(total, error) + value, error
+
+
+def total_of(so_far: tuple[Any, Any]) -> Any:
+    if COMPENSATED and has_type(so_far[0], (float,)):
+        return _corrected(so_far[0], so_far[1])
+    return so_far[0]
 
 
 def _corrected(total: Any, error: float) -> Any:

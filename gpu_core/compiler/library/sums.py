@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 
 from gpu_core.compiler.library.arrays import max_, one_row
+from gpu_core.compiler.library.faults import Problem
 from gpu_core.compiler.library.primitives import at_run_time, most_items, within
 
 # NumPy keeps this many running totals over a block of terms, and halves whatever is longer than a block.
 TOTALS = 8
 BLOCK = 128
 MOST_PAIRWISE = 4096  # terms. No local array is longer, and any other that is gets added in order
-OVERFLOW = "a sum or a product of integers passed 2,147,483,647 in size. Hold them as floats"
+OVERFLOW = Problem("a sum or a product of integers passed 2,147,483,647 in size. Hold them as floats")
 
 
 def _holds_floats(values: np.ndarray) -> bool:

@@ -224,7 +224,6 @@ class Late(Walk):
     [
         "return all(self.g[self.at + i] < 2 for i in range(3) if self.at < 4)",
         "return any(self.bump(i > a) for i in range(4)) + self.calls",
-        "return np.round(self.at / 7, 2)",
         "return Side(a).value + (Side(a) is Side.RIGHT)",
         "return self.g[a : a + 2].sum() + self.g[a + 2 - 1 : a + 2][0]",
         "q = list(map(int, self.g)); del q[0]; return q[a]",
@@ -263,10 +262,7 @@ def test_a_rare_branch_keeps_its_meaning(body):
         ("return np.random.default_rng(self.seed).random()", "seeds a generator again"),
         ("pairs = zip([a], [1]); return len(list(pairs)) + len(list(pairs))", "cannot be kept"),
         ("return len([[i, 0] for i in range(20)][a] + [1])", "long list of lists"),
-        ("return max((a, 1), (0, 2))[1]", "compiled for numbers"),
-        ("best = sorted([1, 2], key=self.bump); return self.calls", "with a key"),
         ("row = [a]; rows = copy.deepcopy([row, row]); rows[0][0] = 5; return rows[1][0]", "deepcopy"),
-        ("return round(self.at / 7, 2)", "Use np.round"),
     ],
 )
 def test_a_rare_branch_that_cannot_keep_its_meaning_declines(body, cause):
@@ -293,7 +289,7 @@ def test_the_digest_follows_the_data_and_nothing_else(setup, body):
     [
         ("self.d = collections.defaultdict(int)", "self.d['x']; return len(self.d)", "defaultdict"),
         ("self.x = np.array(0.0)", "y = self.x; self.x += 1; return float(y)", "no dimensions"),
-        ("self.rows = [[0], [1]]", "max(self.rows)[0] += a; return self.rows[1][0]", "for numbers"),
+        ("self.rows = [[0], [1]]", "max(self.rows)[0] += a; return self.rows[1][0]", "another name shares"),
     ],
 )
 def test_a_change_through_something_that_python_made_declines(setup, body, cause):

@@ -19,6 +19,7 @@ from gpu_core.compiler.frontend.values import (
     Iteration,
     OneShot,
     Opaque,
+    RunTimeValue,
     Scalar,
     Unsupported,
     Value,
@@ -92,7 +93,7 @@ def _isinstance(translator: Evaluator, value: Value, kinds: Classes) -> bool:
         raise value.refusal()
     if isinstance(value, Scalar):
         return issubclass(python_types.IN_PYTHON[value.type.kind], kinds) or issubclass(value.type.type, kinds)
-    if isinstance(value, OneShot | View):
+    if isinstance(value, OneShot | View | RunTimeValue):
         raise Unsupported(f"isinstance() cannot be compiled for {describe(value)}.")
     if isinstance(value, Instance):
         return issubclass(value.kind, kinds)

@@ -50,8 +50,6 @@ def call(translator: UnionTranslator, owner: Value, name: str, /, *arguments: Va
         return translator.each_option(lambda *key: read(*key, *arguments[1:]), *arguments[:1], takes_none=True)
     if name not in METHODS:
         raise Unsupported(f"{name}() cannot be compiled. Write it out as a loop.")
-    if "key" in keywords and name == "sort":
-        raise Unsupported("sort() cannot be compiled with a key. Use np.argmax, or a loop.")
     # Going through an iterator may change something, so it is done even where the content is not needed.
     if name in ("extend", "update"):
         arguments = tuple(gone_through(translator, argument) for argument in arguments)

@@ -28,6 +28,7 @@ MAKERS: dict[Value, Family] = {
     np.random.RandomState: NumpyRandomState,
     random.Random: PythonRandom,
 }
+SEEDING_MODULES = ("gymnasium.utils.seeding", "gym.utils.seeding")
 
 
 class Seed:

@@ -242,10 +242,3 @@ class LookupTranslator(UnionTranslator):
     def new_set(self) -> Opaque:
         opaque = self.builder.opaque("a set that changes cannot be compiled. Mark its members in an array.")
         return self.heap.own(opaque)
-
-    def _DictComp(self, node: ast.DictComp) -> Value:
-        pair = ast.Tuple([node.key, node.value], ast.Load())
-        pairs = cast(Sequence[tuple[Value, Value]], self._ListComp(ast.ListComp(pair, node.generators)))
-        if not all(is_constant(key) for key, _ in pairs):
-            return self.heap.own(self.builder.opaque("a dict's keys must be constants. Use an array."))
-        return Entries(pairs)

@@ -30,9 +30,11 @@ from gpu_core.compiler.frontend.values import Number, Scalar, Truth, Types, Unsu
 from gpu_core.compiler.ir import FLOAT32, FLOAT64, Op
 from gpu_core.compiler.library import math as math_library
 from gpu_core.compiler.library import numbers as number_library
+from gpu_core.compiler.library.faults import Problem
 
 LARGEST_EXACT = 2.0**53  # integer in a float64
-INEXACT = "a number that is an integer on some paths passed 2^53 in size. Make it a float on all, as in 0.0"
+INEXACT = Problem("a number that is an integer on some paths passed 2^53 in size. Make it a float on all, as in 0.0")
+BY_ZERO = "a number was divided by zero"
 DIVISIONS = (Operator.TRUEDIV, *arithmetic.FLOOR_DIVISIONS)
 
 
@@ -92,7 +94,11 @@ def _check_divisor(builder: Builder, operator: Operator, left: Number, right: Nu
     are_pythons = _may_be_pythons(left) and _may_be_pythons(right)
     are_integers = may_be_integer(left) and may_be_integer(right)
     if are_pythons or (are_integers and operator != Operator.TRUEDIV):
-        builder.check(arithmetic.compare(builder, Comparison.NE, right, 0), "a number was divided by zero")
+        if (types_of(left) | types_of(right)) <= IN_NUMPY.keys():
+            problem = Problem(BY_ZERO, ZeroDivisionError)
+        else:
+            problem = Problem(BY_ZERO, may_raise=(ZeroDivisionError,))
+        builder.check(arithmetic.compare(builder, Comparison.NE, right, 0), problem)
 
 
 def _of_integers(builder: Builder, operator: Operator, left: Number, right: Number, results: Types) -> Number:

@@ -12,15 +12,25 @@ from typing import cast
 
 import numpy as np
 
-from gpu_core.compiler.frontend import arrays, calls, purity
+from gpu_core.compiler.frontend import arrays, calls, purity, source
 from gpu_core.compiler.frontend.builder import Module
 from gpu_core.compiler.frontend.calls import Arguments, Keywords
 from gpu_core.compiler.frontend.functions import array_attributes
-from gpu_core.compiler.frontend.objects import containers, in_place, pure_calls, special_calls
-from gpu_core.compiler.frontend.objects.attributes import AttributeTranslator
+from gpu_core.compiler.frontend.joins import UNSET
+from gpu_core.compiler.frontend.objects import (
+    builtin_calls,
+    containers,
+    in_place,
+    named_tuples,
+    pure_calls,
+    special_calls,
+)
+from gpu_core.compiler.frontend.objects.closures import Closure
 from gpu_core.compiler.frontend.objects.drawing import DrawTranslator
 from gpu_core.compiler.frontend.objects.draws import Draws
+from gpu_core.compiler.frontend.objects.going_on import GoingOnTranslator
 from gpu_core.compiler.frontend.objects.owners import Owners
+from gpu_core.compiler.frontend.objects.unions import as_plain_tuple
 from gpu_core.compiler.frontend.operators import Operator
 from gpu_core.compiler.frontend.translator import WRITES_THROUGH_MASK, Reference
 from gpu_core.compiler.frontend.values import (
@@ -36,7 +46,10 @@ from gpu_core.compiler.frontend.values import (
     Value,
     describe,
     is_constant,
+    is_named_tuple,
+    is_named_tuple_class,
 )
+from gpu_core.compiler.library.faults import Problem
 
 METHOD_NAMES = {*array_attributes.METHODS, *containers.METHODS, *purity.ARRAY_METHOD_NAMES}
 LOGGERS = ("logging", "gymnasium.logger", "gym.logger")
@@ -69,7 +82,7 @@ def _space_asked(function: Value) -> Value:
     return space if is_contains and type(space).__module__.startswith("gymnasium.") else None
 
 
-class ObjectTranslator(AttributeTranslator):
+class ObjectTranslator(GoingOnTranslator):
     """Translates one method of a simulator."""
 
     def __init__(self, module: Module, owners: Owners, draws: Draws) -> None:
@@ -91,6 +104,8 @@ class ObjectTranslator(AttributeTranslator):
         if isinstance(found, property) and not purity.is_trusted(found.fget):
             self.builder.note_read("property", owner, sys.intern(name), found)
             return self.inline(found.fget, owner)
+        if is_named_tuple(owner) and (not is_constant(owner) or name in named_tuples.MADE_BY_PYTHON):
+            return self.unless_needed(partial(named_tuples.attribute, self, name=name), owner, makes_new=False)
         if _is_operation(owner, name, found):
             return Operation(owner, name)
         draw = self.draws.method(owner, name)
@@ -105,6 +120,9 @@ class ObjectTranslator(AttributeTranslator):
         """Translate an attribute as the plain translator does. One that it refuses is opaque."""
         return self.unless_needed(partial(super().attribute, name=name), owner, makes_new=False)
 
+    def item(self, container: Value, key: Value) -> Value:
+        return super().item(container, as_plain_tuple(key) if arrays.is_array(container) else key)
+
     def item_reference(self, container: Value, key: Value) -> Reference:
         plain_reference = super().item_reference
 
@@ -112,7 +130,7 @@ class ObjectTranslator(AttributeTranslator):
             if containers.is_container(option):
                 containers.set_item(self, self.current(option), position, value)
             else:
-                self.each_option(plain_reference(option, position).write, value, within=True)
+                self.each_option(plain_reference(option, as_plain_tuple(position)).write, value, within=True)
 
         def write(value: Value) -> None:
             self.each_option(
@@ -134,15 +152,26 @@ class ObjectTranslator(AttributeTranslator):
 
     def _Delete(self, node: ast.Delete) -> None:
         for target in node.targets:
-            if not isinstance(target, ast.Subscript):
-                raise Unsupported("del is compiled only for an item of a list or a dict.")
-            self.call(self.attribute(self.evaluate(target.value), "pop"), self.evaluate(target.slice))
+            if isinstance(target, ast.Name):
+                self.evaluate(ast.Name(target.id, ast.Load()))  # since Python raises if it has no value
+                self.frame.variables[target.id] = UNSET
+            elif isinstance(target, ast.Subscript):
+                self.call(self.attribute(self.evaluate(target.value), "pop"), self.evaluate(target.slice))
+            else:
+                raise Unsupported("del is compiled for a variable, or an item of a list or a dict. Assign None.")
 
     def call(self, function: Value, /, *arguments: Value, **keywords: Value) -> Value:
         if isinstance(function, OneOf):
             return self.each_option(lambda option: self.call(option, *arguments, **keywords), function)
         if isinstance(function, Operation):
             return self.each_option(partial(self._operate, function.name, arguments, keywords), function.owner)
+        if isinstance(function, Closure):
+            return self.call_closure(function, arguments, keywords)
+        if type(function) is partial:
+            self.builder.note_read("partial", function, function.func, function.args, function.keywords)
+            return self.call(function.func, *function.args, *arguments, **(function.keywords | keywords))
+        if inspect.ismethod(function) and is_named_tuple(function.__self__):
+            function = Method(function.__func__, function.__self__)
         if isinstance(function, Method):
             arguments = (function.owner, *arguments)
             function = function.function
@@ -169,7 +198,11 @@ class ObjectTranslator(AttributeTranslator):
             return None
         if isinstance(function, FunctionType) and _is_gymnasiums(function):
             return self.inline(function, *arguments, **keywords)
-        special = special_calls.translation_of(function)
+        if is_named_tuple_class(function):
+            return named_tuples.make(self, function, arguments, keywords)
+        if isinstance(function, FunctionType) and arguments and _is_method_of(arguments[0], function):
+            return self._inline_method(function, arguments, keywords)
+        special = special_calls.translation_of(function) or builtin_calls.translation_of(function, arguments, keywords)
         if special:
             return special(self, *arguments, **keywords)
         space = _space_asked(function)
@@ -179,8 +212,11 @@ class ObjectTranslator(AttributeTranslator):
         if isinstance(function, EnumMeta) and not is_constant(arguments):
             members = {member.value: member for member in cast(type[Enum], function)}
             self.builder.note_read("members", function, tuple(members.values()))
+            if self.catchers:  # for which a missing value is no KeyError
+                is_member = self.condition(self.compare(ast.In(), arguments[0], members))
+                self.builder.check(is_member, Problem(f"{function.__name__} has no such value", ValueError))
             return self.item(members, *arguments)
-        if any(function is clock for clock in purity.CLOCKS):
+        if purity.is_clock(function):
             return self.builder.opaque("the time of day would not repeat. Count steps instead.")
         arguments = tuple(map(self.current, arguments))  # which working out a later one may have changed
         if callable(function) and purity.is_pure(function, arguments, keywords):
@@ -189,17 +225,43 @@ class ObjectTranslator(AttributeTranslator):
             raise Unsupported(purity.why_not_pure(function, keywords))
         return calls.call(self, function, arguments, keywords)
 
+    def _inline_method(self, function: FunctionType, arguments: Arguments, keywords: Keywords) -> Value:
+        """Inline a method of an object that is followed, even one that it has inherited from another package."""
+        owner = arguments[0]
+        if is_named_tuple(owner) and named_tuples.is_made_by_python(function, owner):
+            return named_tuples.call_made_by_python(function, arguments, keywords)
+        return self.inline(function, *arguments, **keywords)
+
+    def _sort(self, owner: Value, keywords: Keywords) -> None:
+        """Translate a list's sort(), as its being given the items of sorted()."""
+        ordered = builtin_calls.sorted_(self, self.current(owner), **keywords)
+        containers.set_item(self, self.current(owner), slice(None), ordered)
+
     def _operate(self, name: str, arguments: Arguments, keywords: Keywords, owner: Value) -> Value:
         """Translate owner.name(...), for an owner of one kind."""
+        is_list = isinstance(owner, Items | list | Opaque) and containers.is_container(owner)
+        if is_list and name == "sort" and not arguments and keywords.keys() <= {"key", "reverse"}:
+            self._sort(owner, keywords)
+            return None
         if containers.is_container(owner):
             return containers.call(self, self.current(owner), name, *arguments, **keywords)
         if not isinstance(owner, Opaque | Array | Scalar):
             return self.call(self.attribute(owner, name), *arguments, **keywords)
         if name in array_attributes.METHODS and not isinstance(owner, Opaque):
             return self.call(array_attributes.attribute(self, owner, name), *arguments, **keywords)
+        if name in purity.DESCRIBING_METHODS:
+            return self.unless_needed(lambda *_: None, owner, *arguments, *keywords.values(), makes_new=False)
         if purity.is_pure(getattr(np.ndarray, name, None), (owner, *arguments), keywords):
             return self._plain_attribute(owner, name)  # it is not compiled, so its result is opaque
         raise Unsupported(f"{name}() cannot be compiled on {describe(owner)}.")
+
+
+def _is_method_of(owner: Value, function: FunctionType) -> bool:
+    """Tell whether the user's object, or a named tuple, has this function from one of its classes."""
+    if not (isinstance(owner, Instance) or is_named_tuple(owner)) or not source.is_users(function):
+        return False
+    kind = owner.kind if isinstance(owner, Instance) else type(owner)
+    return any(vars(base).get(function.__name__) is function for base in kind.__mro__)
 
 
 def _is_operation(owner: Value, name: str, found: Value) -> bool:
@@ -210,4 +272,4 @@ def _is_operation(owner: Value, name: str, found: Value) -> bool:
         return callable(found) and purity.is_trusted(found)
     if isinstance(owner, Array | Scalar):
         return name in METHOD_NAMES and name not in array_attributes.METHODS
-    return isinstance(owner, Opaque) and name in METHOD_NAMES
+    return isinstance(owner, Opaque) and name in (METHOD_NAMES | purity.DESCRIBING_METHODS)

@@ -20,6 +20,7 @@ from gpu_core.compiler.frontend.objects.joins import ObjectJoins
 from gpu_core.compiler.frontend.operators import Comparison, Operator
 from gpu_core.compiler.frontend.translator import Translator
 from gpu_core.compiler.frontend.values import (
+    Ambiguous,
     Entries,
     Items,
     OneOf,
@@ -33,9 +34,12 @@ from gpu_core.compiler.frontend.values import (
     as_number,
     is_constant,
     is_float,
+    is_named_tuple,
     is_number,
+    tuple_like,
 )
 from gpu_core.compiler.ir import BOOL, constant
+from gpu_core.compiler.library.faults import NEEDED_IS_NONE
 
 EQUAL_ONLY_TO_OWN_KIND = (*PLAIN_COLLECTIONS, str, bytes, type(None), Missing)
 LOOK_NO_DEEPER = (python_operator.getitem, len, tuple, bool, hasattr, type)  # than the collection that they are given
@@ -54,9 +58,20 @@ def _substituted(value: Value, union: OneOf, option: Value, within: bool) -> Val
     """Return the value with an option in place of the union. `within` looks into its lists and tuples too."""
     if value is union:
         return option
-    if not within or type(value) not in (tuple, Items) or not heap.holds(OneOf, value):
+    if not within or not heap.holds(OneOf, value):
         return value
-    return heap.collection(value, (_substituted(part, union, option, within) for part in heap.parts_of(value)))
+    parts = [_substituted(part, union, option, within) for part in heap.parts_of(value)]
+    if is_named_tuple(value):
+        return tuple_like(value, parts)
+    return heap.collection(value, parts) if type(value) in (tuple, Items) else value
+
+
+def as_plain_tuple(value: Value) -> Value:
+    """Return a named tuple as the plain one that it compares and indexes as. Any other value stays as it is."""
+    if not is_named_tuple(value):
+        return value
+    purity.refuse_own_code([value], looks_within=False)
+    return tuple(value)
 
 
 def _may_be_arrays(left: Value, right: Value) -> bool:
@@ -131,7 +146,7 @@ class UnionTranslator(Translator):
         for position, option in enumerate(union.options):
             if option is None and len(options) > 1:
                 is_another = arithmetic.compare(self.builder, Comparison.NE, union.position, position)
-                self.builder.check(is_another, "a value that is needed is None")
+                self.builder.check(is_another, NEEDED_IS_NONE)
                 del options[position]
         return options
 
@@ -186,10 +201,10 @@ class UnionTranslator(Translator):
         """
         builder = self.builder
         is_view = not makes_new and heap.has_views(operands)
-        for operand in operands:
-            if isinstance(operand, Opaque):
-                purity.refuse_own_code(operands, looks_within=False)
-                return replace(operand, cell=None, is_view=is_view)
+        unknown = [operand for operand in operands if isinstance(operand, Opaque)]
+        if unknown:
+            purity.refuse_own_code(operands, looks_within=False)
+            return replace(unknown[0], cell=None, is_view=is_view, others=(*unknown[0].others, *unknown[1:]))
         if not builder.in_users_code:
             return work(*operands)
         checkpoint = self.checkpoint()
@@ -202,9 +217,23 @@ class UnionTranslator(Translator):
             if any(place.is_users for place in builder.places[checkpoint.places :]):
                 raise
             purity.refuse_own_code(operands, looks_within=False)
-            opaque = Opaque(str(error), error.where or builder.where, is_view=is_view)
+            opaque = Opaque(str(error), error.where or builder.where, is_view=is_view, others=error.others)
         self.roll_back(checkpoint)
         return opaque
+
+    def unless_ambiguous(self, work: Callable[[], Value], is_view: bool = False) -> Value:
+        """Translate work that changes nothing. To keep types apart costs branches, so it waits until that is needed."""
+        checkpoint = self.checkpoint()
+        where = self.builder.where
+        try:
+            return work()
+        except Ambiguous as error:
+            opaque = Opaque(str(error), where, is_view=is_view, ambiguous_types=error.types)
+        self.roll_back(checkpoint)
+        return opaque
+
+    def own_list(self, items: Value) -> Value:
+        return self.current(items)
 
     def current(self, value: Value) -> Value:
         """Return a value with what its lists and dicts hold on the path in hand."""
@@ -327,15 +356,18 @@ class UnionTranslator(Translator):
         if isinstance(kind, ast.In | ast.NotIn):
             return self._membership(kind, left, right)
         _refuse_long_lists(left, right)
+        if not is_constant((left, right)):
+            left = as_plain_tuple(left)
+            right = as_plain_tuple(right)
         kinds = heap.kind_of(left), heap.kind_of(right)
         is_collection = isinstance(left, tuple | list | dict) or arrays.is_array(left)
         if isinstance(kind, ast.Is | ast.IsNot) and kinds[0] == kinds[1] and is_collection:
             raise Unsupported("`is` cannot be compiled between lists, tuples or arrays. Compare their values.")
         if is_constant((left, right)):
             return super().compare(kind, heap.thawed(left), heap.thawed(right))
-        if not isinstance(kind, ast.Eq | ast.NotEq) or np.ndarray in kinds:
+        if np.ndarray in kinds or isinstance(kind, ast.Is | ast.IsNot):
             return super().compare(kind, left, right)
-        if kinds[0] != kinds[1] and not (is_number(left) and is_number(right)):
+        if isinstance(kind, ast.Eq | ast.NotEq) and kinds[0] != kinds[1] and not (is_number(left) and is_number(right)):
             for value in (left, right):
                 if not (is_number(value) or type(value) in EQUAL_ONLY_TO_OWN_KIND or isinstance(value, Enum)):
                     raise Unsupported("an object with an == of its own cannot be compared. Compare its numbers.")
@@ -358,6 +390,6 @@ class UnionTranslator(Translator):
         """Widen a key: a dict or a set finds a float32 by its exact value, though == would round the other number."""
         if isinstance(key, Scalar) and is_float(key):
             return arithmetic.convert(self.builder, key, self.builder.module.real)
-        if type(key) is tuple:
-            return tuple(map(self.as_hashed, key))
+        if type(key) is tuple or (is_named_tuple(key) and not is_constant(key)):
+            return tuple(map(self.as_hashed, cast(tuple[Value, ...], as_plain_tuple(key))))
         return key

@@ -115,7 +115,6 @@ class Ticker:
         ("g = self.g * t; unused = np.nan_to_num(g, False); return g", "nan_to_num"),
         ("unused = self.g.put(0, t); return self.g", "put"),
         ("unused = np.apply_along_axis(self.bump, 0, self.g); return self.calls", "apply_along_axis"),
-        ("unused = [3, 1].sort(key=self.bump); return self.calls", "with a key"),
         ("unused = np.size(self.ticker); return self.calls", "__len__ of Ticker"),
         ("return sum(self.counter) + t", "an iterator changes as it is read"),
         ("pairs: object = zip([a], [1]); return len(list(pairs)) + len(list(pairs))", "an iterator is empty once"),

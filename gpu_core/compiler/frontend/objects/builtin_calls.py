@@ -1,0 +1,149 @@
+"""The builtins that a simulator may call in more ways than other code: with a key, a default or a count of decimals."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import cast
+
+import numpy as np
+
+from gpu_core.compiler.frontend import arithmetic, arrays, purity
+from gpu_core.compiler.frontend.builder import Translation
+from gpu_core.compiler.frontend.calls import Arguments, Keywords
+from gpu_core.compiler.frontend.objects import containers, heap, python_types
+from gpu_core.compiler.frontend.objects.unions import UnionTranslator, as_plain_tuple
+from gpu_core.compiler.frontend.values import (
+    Items,
+    OneShot,
+    Opaque,
+    Unsupported,
+    Value,
+    View,
+    as_number,
+    describe,
+    is_constant,
+    is_number,
+)
+from gpu_core.compiler.library import numbers as number_library
+from gpu_core.compiler.library import ordering
+
+MOST_DECIMALS = 22  # 10 to a higher power is no exact float
+NO_DEFAULT = object()
+
+
+def _listed(translator: UnionTranslator, values: Value) -> Value:
+    """Return something that can be indexed, with the items that the values have now."""
+    if isinstance(values, OneShot | View):
+        return containers.gone_through(translator, values)
+    if arrays.is_array(values) or isinstance(values, Opaque):
+        return values
+    return translator.call(list, values)
+
+
+def _ranks(translator: UnionTranslator, values: Value, key: Value) -> Value:
+    """Call the key on each value. That may change something, so it is done even where the result is not needed."""
+    if key is None:
+        return values
+    return translator.current(translator.inline(ordering.ranks_of, values, key))
+
+
+def _droppable(translator: UnionTranslator, work: Callable[[Value, Value], Value], values: Value, ranks: Value) -> Value:
+    purity.refuse_own_code([ranks], looks_within=True)  # since they are compared
+    attempt = partial(translator.unless_needed, work, values, ranks, makes_new=False)
+    return translator.unless_ambiguous(attempt, is_view=True)
+
+
+def _extreme(
+    wants_largest: bool, translator: UnionTranslator, *given: Value, key: Value = None, default: Value = NO_DEFAULT
+) -> Value:
+    values = _listed(translator, given[0] if len(given) == 1 else given)
+    ranks = _ranks(translator, values, key)
+
+    def work(values: Value, ranks: Value) -> Value:
+        pick = partial(translator.inline, ordering.extreme, values, ranks, wants_largest)
+        if default is NO_DEFAULT:
+            return pick()
+        has_any = translator.condition(translator.iteration(values).length)
+        return translator.choose(has_any, pick, lambda: default)
+
+    return _droppable(translator, work, values, ranks)
+
+
+def _columns_of(translator: UnionTranslator, ranks: Value) -> tuple[Value, ...]:
+    """Hold ranks that are numbers in one array, and those that are tuples in an array for each of their parts."""
+    if not isinstance(ranks, Items):
+        column = ranks if arrays.is_array(ranks) else translator.call(np.asarray, ranks)
+        if len(arrays.as_array(translator.builder, column).axes) > 1:
+            raise Unsupported("sorted() cannot compare rows whose number varies. Give it a key that is one number.")
+        return (column,)
+    plain = [as_plain_tuple(rank) for rank in ranks]
+    rows = [rank if isinstance(rank, tuple | list) else (rank,) for rank in plain]
+    if len({heap.kind_of(rank) for rank in plain}) > 1 or len(set(map(len, rows))) > 1:
+        raise Unsupported("sorted() is compiled for numbers of one type, or tuples of them. Give it a key, such as float.")
+    columns = list(zip(*rows, strict=True))
+    for column in columns:
+        for part in column:
+            if not is_number(part):
+                raise Unsupported(f"sorted() cannot compare {describe(part)}. Give it a key that is one number.")
+    return tuple(arrays.as_list(translator.builder, column) for column in columns)
+
+
+def sorted_(translator: UnionTranslator, given: Value, /, *, key: Value = None, reverse: Value = False) -> Value:
+    values = _listed(translator, given)
+    ranks = _ranks(translator, values, key)
+
+    def work(values: Value, ranks: Value) -> Value:
+        if isinstance(ranks, Items) and is_constant((ranks, reverse)):
+            known = cast(Sequence[Value], translator.work_out(_constant_order, (heap.thawed(ranks), reverse)))
+            return Items(translator.item(values, position) for position in known)
+        order = translator.inline(ordering.stable_order, _columns_of(translator, ranks), reverse)
+        return translator.inline(ordering.in_order, _quick_to_index(translator, values), order)
+
+    result = _droppable(translator, work, values, ranks)
+    return translator.heap.own(result) if isinstance(result, Opaque) else result
+
+
+def _constant_order(ranks: list[int], is_reversed: bool) -> list[int]:
+    return sorted(range(len(ranks)), key=ranks.__getitem__, reverse=is_reversed)
+
+
+def _quick_to_index(translator: UnionTranslator, values: Value) -> Value:
+    """Put a list of like numbers in an array once, which each index would otherwise do."""
+    if isinstance(values, Items) and list(translator.heap.by_kind(values)) == [translator.heap.room_of(0.0)]:
+        return arrays.as_list(translator.builder, values) if all(map(is_number, values)) else values
+    return values
+
+
+def _round(translator: UnionTranslator, number: Value, ndigits: Value) -> Value:
+    builder = translator.builder
+
+    def work(option: Value, decimals: Value) -> Value:
+        if type(decimals) is not int or not 0 <= decimals <= MOST_DECIMALS:
+            raise Unsupported(f"round() is compiled for a constant count of decimals, from 0 to {MOST_DECIMALS}.")
+        given = as_number(option)
+        # Python's own numbers are rounded by their exact values, and NumPy's are scaled first.
+        if not python_types.answer_for(given, python_types.IN_NUMPY.__contains__):
+            return translator.call(np.round, given, decimals)
+        types = frozenset(int if kind is bool else kind for kind in python_types.types_of(given))
+        if float not in types:
+            return python_types.typed(builder, given, types)
+        wide = arithmetic.convert(builder, given, builder.module.real)
+        rounded = as_number(translator.inline(number_library.round_exactly, wide, decimals))
+        return python_types.typed(builder, rounded, types)
+
+    attempt = partial(translator.each_option, partial(translator.unless_needed, work), number, ndigits)
+    return translator.unless_ambiguous(attempt)
+
+
+def translation_of(function: Value, arguments: Arguments, keywords: Keywords) -> Translation | None:
+    """Return the translation of a call that is in one of these forms. Other forms are translated as any code's are."""
+    names = keywords.keys()
+    if (function is min or function is max) and arguments and names and names <= {"key", "default"}:
+        return partial(_extreme, function is max)
+    if is_constant((arguments, keywords)) and "key" not in names:
+        return None
+    if function is sorted and len(arguments) == 1 and names <= {"key", "reverse"}:
+        return sorted_
+    given = dict(zip(("number", "ndigits"), arguments, strict=False)) | keywords
+    if function is round and given.keys() == {"number", "ndigits"} and given["ndigits"] is not None:
+        return _round
+    return None

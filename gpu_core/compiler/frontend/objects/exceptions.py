@@ -1,0 +1,165 @@
+"""Translating `try`.
+
+Compiled code makes a check wherever Python may raise. In a `try`, a failed check whose error a handler catches jumps
+to that handler, and any other stops the run as it would elsewhere. So the class is declined where a check does not say
+what Python raises, and where the body has anything that is not worked out, since that might raise unseen.
+"""
+
+import ast
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpu_core.compiler.frontend import purity
+from gpu_core.compiler.frontend.builder import Module
+from gpu_core.compiler.frontend.evaluator import Frame
+from gpu_core.compiler.frontend.joins import UNSET, Path, cells_of
+from gpu_core.compiler.frontend.objects.owners import Owners
+from gpu_core.compiler.frontend.objects.patterns import PatternTranslator
+from gpu_core.compiler.frontend.values import Opaque, Undroppable, Unsupported, Value
+from gpu_core.compiler.library.faults import Problem
+
+Errors = tuple[type[BaseException], ...]
+
+
+class Handler(NamedTuple):
+    errors: Errors
+    paths: list[Path]  # on which one of them has been raised
+
+    def catches_any(self, raised: Errors) -> bool:
+        return any(issubclass(error, self.errors) for error in raised)
+
+
+@dataclass
+class Catcher:
+    """A `try` whose body is being translated."""
+
+    frame: Frame
+    depth: int  # the comprehensions that were under way in that frame
+    handlers: list[Handler] = field(default_factory=list)
+
+
+def _is_error_class(value: Value) -> bool:
+    return isinstance(value, type) and issubclass(value, BaseException)
+
+
+class TryTranslator(PatternTranslator):
+    """Sends each failed check to the handler that Python would run."""
+
+    def __init__(self, module: Module, owners: Owners) -> None:
+        self.catchers: list[Catcher] = []
+        super().__init__(module, owners)
+        self.builder.catch = self._catch
+
+    def growing_lists(self) -> list[list[Any]]:
+        lists = super().growing_lists()
+        lists.append(self.catchers)
+        for catcher in self.catchers:
+            lists += [handler.paths for handler in catcher.handlers]
+        return lists
+
+    def _Try(self, node: ast.Try) -> None:
+        if node.finalbody:
+            self._refuse_ways_round_finally(node)
+        catcher = Catcher(self.frame, len(self.frame.outside))
+        for written in node.handlers:
+            catcher.handlers.append(Handler(self._errors_caught_by(written), []))
+        if catcher.handlers:
+            self.catchers.append(catcher)
+        self.run(node.body)
+        if catcher.handlers:
+            self.catchers.pop()
+        self.run(node.orelse)
+
+        finished: list[Path] = []
+        self._leave(finished)
+        for written, handler in zip(node.handlers, catcher.handlers, strict=True):
+            self._meet(handler.paths)
+            if self.is_live:
+                self._run_handler(written)
+                self._leave(finished)
+        self._meet(finished)
+        self.run(node.finalbody)
+
+    def _refuse_ways_round_finally(self, node: ast.Try) -> None:
+        """`finally` is compiled where the only other way out is a fault, after which nothing is used."""
+        has_jumps = any(isinstance(part, ast.Return | ast.Break | ast.Continue) for part in ast.walk(node))
+        if self.catchers or has_jumps:
+            raise Unsupported(
+                "finally cannot be compiled with return, break or continue, or within another try. "
+                "Put its lines after the try."
+            )
+
+    def _errors_caught_by(self, handler: ast.ExceptHandler) -> Errors:
+        named = self.evaluate(handler.type) if handler.type else BaseException
+        errors: Any = named if isinstance(named, tuple) else (named,)
+        if not all(map(_is_error_class, errors)):
+            raise Unsupported("except is compiled for a class of exceptions, or a tuple of them. Name the class.")
+        if issubclass(FloatingPointError, errors) and "raise" in np.geterr().values():
+            raise Unsupported("np.seterr() makes NumPy raise, as compiled code does not. Test the numbers with if.")
+        if any(issubclass(error, Warning) for error in errors):
+            raise Unsupported("compiled code gives no warnings to catch. Test the numbers with if.")
+        return errors
+
+    def _run_handler(self, handler: ast.ExceptHandler) -> None:
+        if handler.name:
+            self.frame.variables[handler.name] = self.builder.opaque(
+                "an exception is not kept by compiled code. Use a handler for each class of them."
+            )
+        self.run(handler.body)
+        if handler.name and self.is_live:
+            self.frame.variables[handler.name] = UNSET
+
+    def _catch(self, problem: str) -> bool:
+        """End the block in hand at the handler for this problem, and return whether there is one."""
+        if not self.catchers:
+            return False
+        for catcher in reversed(self.catchers):
+            for handler in catcher.handlers:
+                if not isinstance(problem, Problem) or handler.catches_any(problem.may_raise):
+                    raise Undroppable(
+                        f"within a try, compiled code cannot tell what Python raises where {problem}. "
+                        "Move this out of the try, or test for the case with if."
+                    )
+                if problem.error:
+                    is_caught = issubclass(problem.error, handler.errors)
+                    self.builder.note_read("catches", problem.error, is_caught)
+                    if is_caught:
+                        variables = catcher.frame.names_at(catcher.depth) | cells_of(self.frame.variables)
+                        handler.paths.append(Path(self.builder.block, variables))
+                        return True
+        return False
+
+    def problem_of(self, node: ast.Assert | ast.Raise, text: str) -> str:
+        if not self.catchers:
+            return text
+        if isinstance(node, ast.Assert):
+            may_change_something = node.msg and any(isinstance(part, ast.Call) for part in ast.walk(node.msg))
+            return text if may_change_something else Problem(text, AssertionError)
+        if node.exc is None or node.cause:
+            return text
+        if any(isinstance(part, ast.Call) for part in ast.walk(node.exc) if part is not node.exc):
+            return text  # its message may change something, or raise
+        error: Any = self.evaluate(node.exc.func if isinstance(node.exc, ast.Call) else node.exc)
+        if not _is_error_class(error) or not purity.is_trusted(error.__init__):
+            return text
+        return Problem(text, error)
+
+    def refuse_if_caught(self, value: Value) -> Value:
+        """Return the value, unless it was not worked out, and so might have raised what a handler catches."""
+        if self.catchers and isinstance(value, Opaque) and not value.ambiguous_types:
+            error = Undroppable(f"{value.reason} Within a try that is never left out, since it might raise.")
+            error.where = value.where
+            raise error
+        if self.catchers and isinstance(value, Opaque):
+            raise value.refusal()
+        return value
+
+    def unless_needed(self, work: Callable[..., Value], *operands: Value, makes_new: bool = True) -> Value:
+        return self.refuse_if_caught(super().unless_needed(work, *operands, makes_new=makes_new))
+
+    def evaluate(self, node: ast.expr) -> Value:
+        value = super().evaluate(node)
+        return value if isinstance(node, ast.Name) else self.refuse_if_caught(value)
