@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpu_core.backends.devices import Device, device_request, open_device
-from gpu_core.environments.kinds import Environment, traits_of
+from gpu_core.environments.kinds import Environment
 from gpu_core.environments.loading import load_with_warnings
 from gpu_core.environments.protocols import resolve_protocol
 from gpu_core.inputs import Tasks, check_learners, check_parameters, check_seeds
@@ -18,6 +18,7 @@ from gpu_core.protocol import RANDOM_SEED, Protocol
 from gpu_core.rescoring.cut_flags import without_cut_flags
 from gpu_core.rescoring.horizons import is_open_ended, may_lengthen, protocol_with_horizon
 from gpu_core.rescoring.lengthening import horizon_for_training, lengthening_notice, still_cut_notice
+from gpu_core.rescoring.statistics import with_statistics_apart
 from gpu_core.training_result import Training, join_settings
 from gpu_core.validation import Array
 
@@ -110,17 +111,7 @@ def train(
             warnings.warn(notice, stacklevel=2)
     for overflow in trained.overflows:
         warnings.warn(overflow, stacklevel=2)
-    return _with_statistics_apart(without_cut_flags(trained), loaded)
-
-
-def _with_statistics_apart(trained: Training, env: Environment) -> Training:
-    """Return the result as a user gets it. Until then an agent's statistics are further rows of its Q-table."""
-    if trained.q is None:
-        return trained
-    q, statistics = traits_of(env).learning.split_statistics(trained.q)
-    if statistics.size == 0:
-        return trained
-    return replace(trained, q=q, statistics=statistics)
+    return with_statistics_apart(without_cut_flags(trained), loaded)
 
 
 def train_settings(

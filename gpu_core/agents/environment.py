@@ -130,6 +130,15 @@ class EnvironmentPart(ABC):
     def table_for_checks(self, player: int) -> Any:
         """Return a `Table` on which one player's rule can be stepped twice from one state. Players count from 0."""
 
+    # These are for an environment of which an agent learns statistics, as it does of normalised observations.
+
+    def with_statistics(self, q: Array, memory: Array, program: Program) -> Array:
+        """Return agents' exported values, with any statistics that their memory, [agent, word], holds."""
+        return q
+
+    def put_statistics(self, memory: Array, program: Program, statistics: Array) -> None:  # noqa: B027
+        """Put statistics, [agent, number], back in memory."""
+
     # These are for an environment that is stepped in Python.
 
     def host(self) -> Host:

@@ -44,6 +44,7 @@ class Program:
     memory_rows: int
     table_rows: int  # those at the start of memory, of the tables that have a column for each action
     first_values: list[tuple[int, int, Any]]  # of tables that do not start at 0: a first word, a count and the value
+    words_at: dict[str, int]  # the first word of each table that has a name of its own, such as an environment's
     policies: tuple[ScoredPolicy, ...]  # for each player, as is the next
     scored_rows: list[range]  # where each of the tables begins whose sum its policy is greedy in
     operations: int  # in a step, with each loop's counted once
@@ -123,6 +124,7 @@ def make_program(
         memory_rows=-(-memory.words // allocator.shape.width),
         table_rows=memory.table_rows,
         first_values=[(table.first_word, table.size, first) for table, first in allocator.tables.items() if first],
+        words_at={table.name: table.first_word for table in allocator.tables},
         policies=tuple(policies),
         scored_rows=scored_rows,
         operations=len(instructions),

@@ -143,11 +143,15 @@ class Task:
         return self.values.q_shape
 
     def q_tables(self, memory: Array) -> Array:
-        """Return the saved values of its agents, as [setting, seed, *q_shape]."""
+        """Return the saved values of its agents, as [setting, seed, *q_shape]. Any statistics are further rows."""
+        memory = memory.reshape(self.agent_count, -1)
         q_init = np.repeat(self.columns["q_init"], len(self.streams))
-        q = self.values.export_q(memory.reshape(self.agent_count, -1), self.program, q_init)
-        return q.reshape(-1, len(self.streams), *self.q_shape)
+        q = self.values.export_q(memory, self.program, q_init).reshape(-1, *self.q_shape)
+        q = self.environment.with_statistics(q, memory, self.program)
+        return q.reshape(-1, len(self.streams), *q.shape[1:])
 
-    def put_q_tables(self, memory: Array, q: Array) -> None:
-        """Put saved values, [agent, *q_shape], back in memory."""
-        self.values.import_q(memory.reshape(len(q), -1), q)
+    def put_q_tables(self, memory: Array, q: Array, statistics: Array) -> None:
+        """Put saved values, [agent, *q_shape], back in memory, with their statistics, [agent, number]."""
+        memory = memory.reshape(len(q), -1)
+        self.values.import_q(memory, q)
+        self.environment.put_statistics(memory, self.program, statistics)

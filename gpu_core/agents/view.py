@@ -24,7 +24,7 @@ class View(ABC):
         """Return the rows that each table of Q starts as, before q_init is added. None where `start` fills Q."""
         return None
 
-    def scored_shape(self) -> EnvironmentShape:
+    def scored_shape(self, program: Program) -> EnvironmentShape:
         """Return the shape in which episodes are scored."""
         return self.shapes[0]
 

@@ -61,7 +61,7 @@ def _score_on_cpu(
     with traits_of(env).learning.running() if env.is_stepped else nullcontext():
         population: Any = open_device("cpu").start(task)
         state = population.save()
-        task.put_q_tables(state["memory"], tables)
+        task.put_q_tables(state["memory"], tables, statistics)
         population.restore(state | {"statistics": statistics})
         population.score(0)
     if population.fault:

@@ -160,7 +160,7 @@ class SimulatorEnvironment(Environment[Simulator]):
         )
         return [
             f"{self.name}: {size}, {self.scoring_words()}; random policy about {number(self.random_return, 3)}",
-            way,
+            *way.splitlines(),
             *lasting_state.plan_lines(simulator, self.protocol),
             shapes,
             *simulator_policies.plan_lines(simulator),

@@ -1,6 +1,7 @@
 """From an environment with `reset` and `step` to a `Simulator`: compiled if it can be, and else stepped."""
 
 from collections.abc import Hashable
+from contextlib import suppress
 from dataclasses import replace
 
 from gpu_core.compiler.frontend.objects.methods import Declined
@@ -92,13 +93,11 @@ def _from_class(source: Source, name: str, options: Options, disagreement: str |
 def _compiled(simulator: Simulator) -> Simulator:
     """Compile the class, and check the code against it. Raise Declined if either fails."""
     with simulator.prototype.running():
-        *wrappers, env = layers_of(simulator.prototype.fresh(0))
-        if wrappers:
-            raise Declined(f"it has the wrapper {type(wrappers[0]).__name__}, and only time limits are compiled.")
+        env = simulator.prototype.fresh(0)
         compiler = Compiler(simulator, env)
         try:
-            code = compiler.compile()
-            code_keeps = lasting_in(code, list(compiler.methods.slots.values()))
+            code = _translated(compiler)
+            code_keeps = lasting_in(code, list(compiler.methods.slots.values()), compiler.statistics_state())
             compiled = replace(simulator, code=code, code_keeps=code_keeps)
             digest = digest_of(compiled, code.digest)
         except RecursionError:
@@ -106,6 +105,21 @@ def _compiled(simulator: Simulator) -> Simulator:
         record = record_of(compiler)
         Check(simulator, record).run(digest)
     return replace(compiled, digest=digest, check=record)
+
+
+def _translated(compiler: Compiler) -> SimulatorCode:
+    """Return the compiler's code, or raise Declined with every line that stands in the way, one to a line."""
+    try:
+        return compiler.compile()
+    except Declined as first:
+        reasons = [str(first)]
+    simulator = compiler.simulator
+    # Going on past a refusal means guessing at values. If that fails, the class can still be stepped.
+    with suppress(Exception):
+        reasons = Compiler(simulator, simulator.prototype.fresh(0)).refusals() or reasons
+    if len(reasons) == 1:
+        raise Declined(reasons[0])
+    raise Declined("\n".join([f"{len(reasons)} things stand in the way.", *reasons]))
 
 
 def _stepped(simulator: Simulator, source: Source, why: str) -> Simulator:

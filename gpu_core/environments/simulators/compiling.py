@@ -14,7 +14,8 @@ from gpu_core.compiler.frontend.builder import Module
 from gpu_core.compiler.frontend.objects import containers
 from gpu_core.compiler.frontend.objects.draws import SEED, Draws, Stream
 from gpu_core.compiler.frontend.objects.heap import options_of
-from gpu_core.compiler.frontend.objects.methods import Declined, Methods
+from gpu_core.compiler.frontend.objects.methods import Bodies, Declined, Methods
+from gpu_core.compiler.frontend.objects.refusals import gather
 from gpu_core.compiler.frontend.objects.statements import ObjectTranslator
 from gpu_core.compiler.frontend.operators import Comparison, Operator
 from gpu_core.compiler.frontend.source import is_users
@@ -29,18 +30,18 @@ from gpu_core.compiler.frontend.values import (
 )
 from gpu_core.compiler.ir import BOOL, FLOAT32, FLOAT64, INT, UINT64, Buffer, Space, Variable
 from gpu_core.compiler.ir.opcodes import Op
-from gpu_core.environments.adapter import Adapter, owns
+from gpu_core.environments.adapter import Adapter, layers_of, owns
 from gpu_core.environments.rewards import described, not_one_number
-from gpu_core.environments.simulators import library_calls
 from gpu_core.environments.simulators.actions import ActionValues
 from gpu_core.environments.simulators.masks import NO_LEGAL_ACTION, not_flags
 from gpu_core.environments.simulators.observation_writer import ObservationWriter, leaves_of
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.simulators.simulator_code import Outputs, SimulatorCode
 from gpu_core.environments.simulators.stepping import LARGEST_REWARD, LATE_MASK, NO_OBSERVATION
+from gpu_core.environments.simulators.wrapper_calls import WrapperCalls
 from gpu_core.environments.time_steps import LAST, OTHER_DISCOUNT, is_time_step
 
-ATTRIBUTE_HOOKS = ("__getattr__", "__getattribute__", "__setattr__")
+ATTRIBUTE_HOOKS = ("__getattribute__", "__setattr__")
 
 
 def outputs_for(simulator: Simulator, observed: np.dtype) -> Outputs:
@@ -92,6 +93,7 @@ class Compiler:
     and each operation on one adds instructions.
 
     Attributes:
+        env, layers: The object, wrappers and all; and its wrappers from the outermost in, and then what they wrap.
         streams: What stands in compiled code for each of the object's generators.
         has_widened: Whether the method being translated needed a wider type for a number of the observation. All
             the methods are then translated again.
@@ -101,27 +103,34 @@ class Compiler:
         _require_plain_class(env)
         self.simulator = simulator
         self.env = env
+        self.layers = layers_of(env)
+        self.wrappers = WrapperCalls(self.layers)
         self.module = Module(fault=Buffer("fault", INT, Space.OUTER), real=_real_type(simulator))
-        self.module.clients_calls = library_calls.translation_of
+        self.module.clients_calls = self.wrappers.translation_of
         self.draws = Draws(Buffer("random", UINT64, Space.OUTER))
         self.outputs = outputs_for(simulator, INT)
         self.streams: list[Stream] = self.draws.know(simulator.prototype.generators(env))
         self.methods = Methods(env, self.module, self.draws)
         self.has_widened = False
 
+    def _bodies(self) -> Bodies:
+        own_reset = own_method(self.layers[-1], "reset")
+        own_step = own_method(self.layers[-1], "step")
+        later_seed = None if self.simulator.seeds_once else SEED
+        return {
+            "start": (own_reset, partial(self._reset, SEED), []),
+            "reset": (own_reset, partial(self._reset, later_seed), []),
+            "step": (own_step, self._step, [Variable("action", INT)]),
+        }
+
+    def refusals(self) -> list[str]:
+        """List every line that keeps the class from being compiled. The compiler is of no more use afterwards."""
+        return [str(refusal) for refusal in gather(self.methods, self._bodies())]
+
     def compile(self, draws_in_python: bool = False) -> SimulatorCode:
         """Return the code, or raise Declined. With `draws_in_python`, it asks Python for each draw, for the check."""
         self.draws.requests = [] if draws_in_python else None
-        own_reset = own_method(self.env, "reset")
-        own_step = own_method(self.env, "step")
-        later_seed = None if self.simulator.seeds_once else SEED
-        start, reset, step = self.methods.translate(
-            {
-                "start": (own_reset, partial(self._reset, SEED), []),
-                "reset": (own_reset, partial(self._reset, later_seed), []),
-                "step": (own_step, self._step, [Variable("action", INT)]),
-            }
-        )
+        start, reset, step = self.methods.translate(self._bodies())
         assert self.module.fault
         return SimulatorCode(
             start=start,
@@ -134,17 +143,40 @@ class Compiler:
             sites=self.module.sites,
             has_loops=self.module.has_users_loops,
             digest=self.module.reads.digest([start, reset, step]),
+            statistics=self.wrappers.statistics.kept if self.wrappers.statistics else None,
         )
+
+    def statistics_state(self) -> set[Buffer]:
+        """Return the buffers of the state in which the compiled code keeps the moments of normalised observations."""
+        moments = self.wrappers.statistics.moments if self.wrappers.statistics else []
+        buffers: set[Buffer] = set()
+        for key, slot in self.methods.slots.items():
+            owner = self.methods.owners.attribute_at(key).owner
+            if any(owner is kept for kept in moments):
+                buffers.update(slot.buffers())
+        return buffers
 
     def _call(self, translator: ObjectTranslator, name: str, *arguments: Any, **keywords: Any) -> Any:
         """Translate a call of one of the object's methods, and return its result."""
         method = translator.attribute(translator.itself, name)
         return translator.current(translator.call(method, *arguments, **keywords))
 
+    def _begin(self, translator: ObjectTranslator) -> None:
+        self.has_widened = False
+        if self.wrappers.statistics:
+            self.wrappers.statistics.take_if_frozen(translator)
+
+    def _end(self, translator: ObjectTranslator) -> bool:
+        """End a reset or a step, and return whether it must be translated again."""
+        if self.wrappers.statistics:
+            self.wrappers.statistics.leave_unless_frozen(translator)
+        return self.has_widened
+
     def _reset(self, seed: Any, translator: ObjectTranslator) -> bool:
         """Translate a reset, and return whether it must be translated again."""
-        self.has_widened = False
+        self._begin(translator)
         self.draws.drawn_in_reset = set()
+        self.wrappers.on_raw_reward = None
         if Adapter(self.env).takes_seed:
             result = self._call(translator, "reset", seed=seed)
         else:
@@ -152,10 +184,11 @@ class Compiler:
                 self._call(translator, "seed", SEED)
             result = self._call(translator, "reset")
         translator.each_option(partial(self._publish_reset, translator), result)
-        return self.has_widened
+        return self._end(translator)
 
     def _publish_reset(self, translator: ObjectTranslator, result: Any) -> None:
-        observation, info = result, None
+        observation = result
+        info = None
         if is_time_step(type(result)):
             observation = translator.attribute(result, "observation")
         elif type(result) is tuple and len(result) == 2 and _is_info(result[1]):
@@ -164,18 +197,22 @@ class Compiler:
 
     def _step(self, translator: ObjectTranslator, action: Scalar) -> bool:
         """Translate a step, and return whether it must be translated again."""
-        self.has_widened = False
+        self._begin(translator)
         self.draws.drawn_in_reset = None
         builder = translator.builder
+        if self.outputs.learned_reward:
+            arrays.write(builder, Array(self.outputs.reward, ()), 0.0)
+            self.wrappers.on_raw_reward = partial(self._add_raw_reward, translator)
         given = _action_value(translator, self.simulator.action_values, action)
         result = self._call(translator, "step", given)
         if any(is_time_step(type(option)) for option in options_of(result)):
             result = translator.each_option(partial(_time_step_as_tuple, translator), result)
         observation, reward, done, *rest = translator.unpack(result)
         info = rest[-1] if rest else None
-        terminated, truncated = _endings(translator, done, rest)
-        reward = _checked_reward(translator, reward)
-        arrays.write(builder, Array(self.outputs.reward, ()), reward)
+        # Each part is attempted apart, so that where all refusals are wanted, one does not hide the next.
+        endings = translator.attempt(partial(_endings, translator, done, rest))
+        terminated, truncated = (False, False) if isinstance(endings, Opaque) else endings
+        translator.attempt(partial(self._publish_reward, translator, reward))
         arrays.write(builder, Array(self.outputs.terminated, ()), terminated)
         arrays.write(builder, Array(self.outputs.truncated, ()), truncated)
         is_over = arithmetic.select(builder, terminated, True, truncated)
@@ -184,7 +221,18 @@ class Compiler:
             translator.each_option(publish, observation, takes_none=True)
         else:
             publish(observation)
-        return self.has_widened
+        return self._end(translator)
+
+    def _publish_reward(self, translator: ObjectTranslator, reward: Any) -> None:
+        output = Array(self.outputs.learned_reward or self.outputs.reward, ())
+        arrays.write(translator.builder, output, _checked_reward(translator, reward))
+
+    def _add_raw_reward(self, translator: ObjectTranslator, reward: Any) -> None:
+        """Add a reward that is on its way to be normalised. A wrapper may take several steps for one."""
+        builder = translator.builder
+        total = Array(self.outputs.reward, ())
+        number = translator.each_option(partial(_as_reward, translator), reward, takes_none=True)
+        arrays.write(builder, total, arithmetic.binary(builder, Operator.ADD, arrays.read(builder, total), number))
 
     def _publish_observation(
         self, translator: ObjectTranslator, info: Any, is_over: Any, observation: Any, terminated: Any = False
@@ -195,7 +243,7 @@ class Compiler:
             translator.builder.check(terminated, NO_OBSERVATION)
             writer.write_zeros()
         else:
-            writer.write(observation)
+            translator.attempt(partial(writer.write, observation))
         if writer.has_widened:
             self.has_widened = True
         if self.simulator.has_masks:
@@ -229,8 +277,10 @@ class Compiler:
         """Write the actions that both `mask` and the observed flags allow, as `MaskForm.legal_actions` finds them."""
         builder = translator.builder
         both = partial(arithmetic.both, builder)
-        if mask is None and owns(self.env, "action_masks"):
-            mask = self._call(translator, "action_masks")
+        masking = next((layer for layer in self.layers if owns(layer, "action_masks")), None)
+        if mask is None and masking is not None:
+            method = translator.attribute(translator.as_it_changes(masking), "action_masks")
+            mask = translator.current(translator.call(method))
         flags = observed
         if mask is not None:
             given = [translator.condition(value) for value in self._mask_values(translator, mask)]

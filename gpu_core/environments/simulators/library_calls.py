@@ -4,7 +4,6 @@ The compiler follows no call into another package by itself. Most of these funct
 as they are installed.
 """
 
-from collections.abc import Sequence
 from functools import partial
 from types import FunctionType
 from typing import Any
@@ -19,7 +18,6 @@ from gpu_core.compiler.frontend.objects.statements import ObjectTranslator
 from gpu_core.compiler.frontend.values import Unsupported, Value, is_constant
 from gpu_core.compiler.library import stand_ins
 
-PACKAGES = ("gymnasium", "gym")
 INLINED_MODULES = (
     "dm_env._environment",
     "gym.core",
@@ -30,38 +28,6 @@ INLINED_MODULES = (
     "gymnasium.vector.utils.",
     "gymnasium.wrappers.",
 )
-CHECKERS = ("OrderEnforcing", "PassiveEnvChecker")  # which only warn, or refuse a step before the first reset
-RECORDER = "RecordEpisodeStatistics"
-RECORDER_KEEPS = ("env", "_stats_key")  # its attributes that stay as they were built
-
-
-def _is_librarys(kind: type) -> bool:
-    return kind.__module__.partition(".")[0] in PACKAGES
-
-
-def dropped_wrappers(layers: Sequence[Any]) -> list[Any]:
-    """Return those of an environment's wrappers that only check or record. `layers` are from `layers_of`."""
-    dropped = []
-    is_info_read = False  # as a wrapper of the user's may read what a recorder within it has put there
-    for layer in layers[:-1]:
-        kind = type(layer)
-        if not _is_librarys(kind):
-            is_info_read = True
-        elif kind.__name__ in CHECKERS or (kind.__name__ == RECORDER and not is_info_read):
-            dropped.append(layer)
-    return dropped
-
-
-def pass_through(translator: ObjectTranslator, wrapper: Any, name: str, *arguments: Value, **keywords: Value) -> Value:
-    """Translate a dropped wrapper's `reset` or `step` as that of what it wraps."""
-    if type(wrapper).__name__ == RECORDER:
-        # Nothing may go on to read figures that are no longer kept.
-        unknown = translator.builder.opaque(f"{RECORDER} is dropped, so its figures are not kept. Count them yourself.")
-        for attribute, value in vars(wrapper).items():
-            if attribute not in RECORDER_KEEPS and not attribute.startswith("_") and not callable(value):
-                translator.set_attribute(wrapper, attribute, unknown)
-    method = translator.attribute(translator.attribute(wrapper, "env"), name)
-    return translator.call(method, *arguments, **keywords)
 
 
 def translation_of(function: Value) -> Translation | None:

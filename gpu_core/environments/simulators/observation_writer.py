@@ -48,7 +48,8 @@ class ObservationWriter:
         flat = leaves_of(self.translator, observation, self.observations.layout)
         self._require_count(len(flat))
         for value, dimension, buffer in zip(flat, self.observations.dimensions, self.buffers, strict=True):
-            self.translator.each_option(partial(self._write_leaf, dimension, Array(buffer, ())), value)
+            write_leaf = partial(self._write_leaf, dimension, Array(buffer, ()))
+            self.translator.attempt(partial(self.translator.each_option, write_leaf, value))
 
     def write_zeros(self) -> None:
         """Write what stands for the observation of a step that gave none."""
@@ -117,6 +118,8 @@ class ObservationWriter:
 
     def _numbered(self, dimension: Dimension, value: Any) -> Any:
         """Return one leaf of the observation as a number. A text is always a constant here."""
+        if isinstance(value, Opaque):
+            raise value.refusal()
         is_of_its_kind = isinstance(value, str) if dimension.labels else is_number(value)
         if not is_of_its_kind:
             raise Unsupported(f"{dimension.name} is {describe(value)} here, unlike elsewhere.")

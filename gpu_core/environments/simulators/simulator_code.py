@@ -24,6 +24,15 @@ class Outputs:
         return buffers
 
 
+@dataclass
+class KeptStatistics:
+    """The outer buffers through which an agent keeps the statistics of a simulator's `NormalizeObservation`."""
+
+    numbers: Buffer  # as `Normalisers.statistics` lists them. Each call writes them, unless they are frozen
+    is_frozen: Buffer  # while it is set, each call normalises by `numbers`
+    first: tuple[float, ...]  # those of a fresh copy
+
+
 @dataclass(eq=False)
 class SimulatorCode:
     """Three functions, and the outer buffers that whoever calls them must find room for.
@@ -39,6 +48,7 @@ class SimulatorCode:
         sites: The file, the line and the problem of each check.
         has_loops: Whether the user's code has loops, which Python might never come out of.
         digest: A hash of all that was read of the class and its data.
+        statistics: Where it normalises observations, what by.
     """
 
     start: Function
@@ -51,13 +61,17 @@ class SimulatorCode:
     sites: list[Site]
     has_loops: bool = False
     digest: str = ""
+    statistics: KeptStatistics | None = None
 
     @property
     def functions(self) -> tuple[Function, Function, Function]:
         return self.start, self.reset, self.step
 
     def outer_buffers(self) -> list[Buffer]:
-        return [*self.state, *self.outputs.buffers(), self.random, self.fault]
+        return [*self.state, *self.outputs.buffers(), *self.statistics_buffers(), self.random, self.fault]
+
+    def statistics_buffers(self) -> list[Buffer]:
+        return [self.statistics.numbers, self.statistics.is_frozen] if self.statistics else []
 
     def constant_buffers(self) -> list[Buffer]:
         return [buffer for function in self.functions for buffer in function.buffers(Space.CONSTANT)]

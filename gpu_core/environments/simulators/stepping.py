@@ -57,9 +57,10 @@ class Stepper:
     observation: Any
     learned_reward: float
 
-    def __init__(self, simulator: Simulator, seed: int) -> None:
+    def __init__(self, simulator: Simulator, seed: int, fresh: Any = None) -> None:
+        """`fresh` is the copy for that seed, if the caller has made it. Taps are then put among its wrappers."""
         self.simulator = simulator
-        self.env = simulator.prototype.fresh(seed)
+        self.env = simulator.prototype.fresh(seed) if fresh is None else fresh
         self.adapter = Adapter(self.env)
         self.unwrapped = self.adapter.layers[-1]
         self.normalisers = Normalisers(self.adapter.layers)

@@ -104,7 +104,7 @@ class VectorSimulators:
         self.code = code
         self.count = count
         self.has_masks = simulator.has_masks
-        self.outer = [*code.state, *code.outputs.buffers(), code.random]
+        self.outer = [*code.state, *code.outputs.buffers(), *code.statistics_buffers(), code.random]
         dimensions = len(simulator.observations.dimensions)
         observed = Rows(_observed_type(code), dimensions)
         widest = max(dimensions, *(buffer.size for buffer in self.outer))

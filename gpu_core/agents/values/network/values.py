@@ -100,7 +100,7 @@ class NetworkValues(Values):
         return [translate(laid_out.allocator.module, Network.start, network, name="start_team")]
 
     def scoring(self, program: Program, protocol: Protocol) -> Scoring:
-        return _network_scorer(self.view.scored_shape(), self.network, Sampling.of(protocol))
+        return _network_scorer(self.view.scored_shape(program), self.network, Sampling.of(protocol))
 
     @property
     def q_shape(self) -> tuple[int, ...]:

@@ -9,11 +9,13 @@ import numpy as np
 
 from gpu_core.compiler.frontend.objects.methods import Declined
 from gpu_core.compiler.frontend.source import is_users
+from gpu_core.environments.adapter import layers_of
 from gpu_core.environments.simulators.checking.branch_search import BranchSearch
 from gpu_core.environments.simulators.checking.reached_lines import LineWatch
 from gpu_core.environments.simulators.checking.record import CheckRecord
 from gpu_core.environments.simulators.checking.side_by_side import Cause, Difference, SideBySide
 from gpu_core.environments.simulators.compiling import Compiler, own_method
+from gpu_core.environments.simulators.copies.ownership import own_layers
 from gpu_core.environments.simulators.failures import reporting_failures
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.simulators.stepping import at_random
@@ -30,7 +32,8 @@ _passed: dict[Hashable, frozenset[int]] = {}
 def record_of(compiler: Compiler) -> CheckRecord:
     """Return the record of a compiler that has just made the code that is to be trained. No line has run yet."""
     compiled_lines = compiler.module.lines
-    file = _file_of(type(compiler.env), {file for file, _ in compiled_lines})
+    layer = (own_layers(compiler.env) or compiler.layers)[-1]
+    file = _file_of(type(layer), {file for file, _ in compiled_lines})
     return CheckRecord(
         name=compiler.simulator.name,
         methods=compiler.methods,
@@ -138,7 +141,7 @@ class Check:
     def _reason(self, pair: SideBySide, difference: Difference) -> str:
         if difference.cause is Cause.FAULT:  # which names its own line
             return f"{difference.problem}."
-        env = self.record.methods.subject
+        env = layers_of(self.record.methods.subject)[-1]
         if pair.age:
             method = own_method(env, "step").__code__
             when = f"on step {pair.age} of an episode"

@@ -109,6 +109,9 @@ class SideBySide:
             names = ["the flattened observation"]
         names += ["the reward", "terminated", "truncated"]
         buffers = [*outputs.observation, outputs.reward, outputs.terminated, outputs.truncated]
+        if outputs.learned_reward:
+            names.append("the normalised reward")
+            buffers.append(outputs.learned_reward)
         self._outputs = [(name, self.memory[buffer]) for name, buffer in zip(names, buffers, strict=True)]
 
         self.observation: list[float] = []
@@ -122,7 +125,7 @@ class SideBySide:
         self.flips = 0
         self._real: Stepper | None = None  # None where the two no longer share a state
         self._lucks = random.Random(seed)
-        self._outcome: list[float] = []  # the real reward, terminated and truncated. A reset gives none
+        self._outcome: list[float] = []  # the real reward, endings and learned reward. A reset gives none
         self._overwritten: list[tuple[Array, list[float]]] = []  # the compiled floats that were last given Python's
 
     @cached_property
@@ -146,8 +149,9 @@ class SideBySide:
         self.actions = []
         if self._real is not None:
             return self._advance(RESET, luck)
-        self._real = Stepper(self.simulator, luck)
-        self._twin = self.record.methods.twin(self._real.unwrapped)
+        env = self.simulator.prototype.fresh(luck)
+        self._twin = self.record.methods.twin(env)
+        self._real = Stepper(self.simulator, luck, env)
         generators = self.simulator.prototype.generators(self._real.env)
         self.draws.generators = dict(zip(self.record.streams, generators, strict=True))
         self.memory.block[:] = 0
@@ -206,7 +210,7 @@ class SideBySide:
                 self.is_over = False
             else:
                 self.observation, self.mask, reward, terminated, truncated = self.lines.call(self._real.step, call)
-                self._outcome = [reward, terminated, truncated]
+                self._outcome = [reward, terminated, truncated, self._real.learned_reward]
                 self.is_over = terminated or truncated
         except (Exception, SystemExit) as error:  # the user's code may fail in any way at all
             self.raised = error

@@ -125,9 +125,11 @@ class _Copier(_Pickler):
     def _template_of(self, function: FunctionType) -> FunctionType:
         template = super()._template_of(function)
         self.share(template)
-        # cloudpickle would drop the name of its file, by which the compiler and tracebacks find its source.
-        self.share(function.__code__)
         return template
+
+    def persistent_id(self, value: object) -> int | None:
+        # cloudpickle would drop the name of a code's file, by which the compiler and tracebacks find its source.
+        return self.share(value) if isinstance(value, CodeType) else super().persistent_id(value)
 
     def _keeps_view(self, view: np.ndarray, base: np.ndarray) -> bool:
         return self.shares(base) or base.nbytes <= max(LARGEST_BASE, LARGEST_BASE_RATIO * view.nbytes)

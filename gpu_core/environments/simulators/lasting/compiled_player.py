@@ -190,6 +190,9 @@ class CompiledPlayer(Player[NumpyArray]):
         self.memory.block[:] = 0 if kept is None else kept
         self.memory[self.code.random][0] = GOLDEN_BITS >> 1
         self.memory[self.luck][0] = GOLDEN_BITS >> 2
+        if statistics := self.code.statistics:  # they belong to an agent and not to the task, so they stand still
+            self.memory[statistics.numbers][:] = statistics.first
+            self.memory[statistics.is_frozen][0] = True
         self.steps = 0
         self.episodes = 0
 

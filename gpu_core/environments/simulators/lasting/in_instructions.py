@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from gpu_core.compiler.frontend.objects.state import Slot
@@ -15,9 +15,15 @@ Elements = frozenset[tuple[Buffer, int]]  # numbers of the state, each known by 
 Holding = Buffer | tuple[str, Operand] | None  # what holds a value: a buffer, or a variable of the named function
 
 
-def lasting_in(code: SimulatorCode, slots: Sequence[Slot]) -> Lasting:
-    """Say what may outlive `reset`. `slots` are where the code keeps the object's attributes."""
-    telling = _telling_loads(code)
+def lasting_in(code: SimulatorCode, slots: Sequence[Slot], agents_own: Collection[Buffer] = ()) -> Lasting:
+    """Say what may outlive `reset`.
+
+    Args:
+        code: The simulator's.
+        slots: Where the code keeps the object's attributes.
+        agents_own: The buffers of running statistics, which belong to an agent and not to the task.
+    """
+    telling = _telling_loads(code, agents_own)
     if not _may_outlive_reset(code, slots, code.state, telling):
         return Lasting()
     written_by_step = set(code.state) & set(code.step.buffers(Space.OUTER, only_stored=True))
@@ -53,10 +59,11 @@ def _is_check(block: Block, blocks: dict[str, Block], fault: Buffer) -> bool:
     return False
 
 
-def _telling_loads(code: SimulatorCode) -> set[int]:
+def _telling_loads(code: SimulatorCode, agents_own: Collection[Buffer]) -> set[int]:
     """Return the ids of the loads whose values can reach an output or a decision, now or in a later call."""
     writers: dict[Holding, list[tuple[str, Instruction]]] = defaultdict(list)
-    pending: list[Holding] = [*code.outputs.buffers(), code.random]
+    scored = [buffer for buffer in code.outputs.buffers() if buffer is not code.outputs.learned_reward]
+    pending: list[Holding] = [*scored, code.random]
     for function in (code.reset, code.step):
         blocks = {block.label: block for block in function.blocks}
         for block in function.blocks:
@@ -72,7 +79,7 @@ def _telling_loads(code: SimulatorCode) -> set[int]:
         holding = pending.pop()
         for function_name, instruction in writers.pop(holding, ()):
             pending += [(function_name, operand) for operand in instruction.operands]
-            if instruction.operation == Op.LOAD:
+            if instruction.operation == Op.LOAD and instruction.buffer not in agents_own:
                 loads.add(id(instruction))
                 pending.append(instruction.buffer)
     return loads

@@ -9,6 +9,7 @@ from gpu_core.environments.simulators.lasting.scored_code import warm_state
 from gpu_core.environments.simulators.lasting.scored_state import ScoredState
 from gpu_core.environments.simulators.lasting.warm_up import warmed_up
 from gpu_core.environments.simulators.simulator import Simulator
+from gpu_core.environments.simulators.stepping import Stepper
 
 
 def _in_compiled_state(simulator: Simulator, memory: Memory) -> Simulator:
@@ -19,8 +20,9 @@ def _in_compiled_state(simulator: Simulator, memory: Memory) -> Simulator:
     assert simulator.check
     player = PythonPlayer(simulator)
     with player.running():
-        player.restart()
-        twin = simulator.check.methods.twin(player.stepper.unwrapped)
+        env = simulator.prototype.fresh(0)
+        twin = simulator.check.methods.twin(env)
+        player.take_over(Stepper(simulator, 0, env))
         player.trace([0], horizon=1)  # which makes the attributes that the constructor does not
         twin.restore(memory)
         return player.pickled()

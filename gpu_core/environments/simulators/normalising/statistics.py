@@ -37,11 +37,13 @@ class Normalisation:
 
 
 def join_statistics(q: Array, statistics: Array) -> Array:
-    """Return one agent's `q`, [..., row, column], with rows for its statistics. It is float64, as they may need."""
+    """Return `q`, [..., row, column], with rows for the statistics, [..., number]. It is float64, as they may need."""
+    agents = q.shape[:-2]
     columns = q.shape[-1]
-    rows = np.zeros((*q.shape[:-2], math.ceil(len(statistics) / columns), columns))
-    rows.flat[: len(statistics)] = statistics
-    return np.concatenate([q, rows], axis=-2)
+    count = statistics.shape[-1]
+    padded = np.zeros((*agents, math.ceil(count / columns) * columns))
+    padded[..., :count] = statistics
+    return np.concatenate([q, padded.reshape(*agents, -1, columns)], axis=-2)
 
 
 def split_statistics(normalisation: Normalisation | None, q: Array) -> tuple[Array, Array]:

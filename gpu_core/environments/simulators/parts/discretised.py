@@ -8,23 +8,25 @@ import numpy as np
 
 from gpu_core.agents.allocator import Allocator, EnvironmentShape
 from gpu_core.agents.loop import Environment
+from gpu_core.agents.program import Program
 from gpu_core.agents.values.table import raw_cells
 from gpu_core.compiler.frontend.splice import Home, InBuffer, InRegisters, InWords, Routine, has_constant_indices
 from gpu_core.compiler.frontend.values import Array, Axis, Instance, Method, Unusable
-from gpu_core.compiler.ir import INT, Buffer, Site
+from gpu_core.compiler.ir import BOOL, FLOAT64, INT, Buffer, Site, Space
 from gpu_core.compiler.library.primitives import within
 from gpu_core.environments.simulators.encoding import Encoding, coordinates, state_number, tile_rows
 from gpu_core.environments.simulators.lasting.scored_code import scored_code
 from gpu_core.environments.simulators.lasting.scored_state import ScoredState
 from gpu_core.environments.simulators.parts.stepped import code_for_stepped
 from gpu_core.environments.simulators.simulator import Simulator
-from gpu_core.environments.simulators.simulator_code import SimulatorCode
+from gpu_core.environments.simulators.simulator_code import KeptStatistics, SimulatorCode
 from gpu_core.errors import InputError
 from gpu_core.learners.declarations import Component, Register
 from gpu_core.learners.model import Model, SampledModel
 from gpu_core.learners.states import visited
 
 MOST_IN_REGISTERS = 32  # elements of one of the simulator's arrays
+STATISTICS = "statistics"  # the name of their buffer in an agent's memory
 TILED_END = -1  # with several tilings, states are numbered by their coordinates
 
 
@@ -141,10 +143,11 @@ class SimulatorShape(EnvironmentShape):
     code: SimulatorCode = field(compare=False)
     is_for_scoring: bool = False  # in one call, with a copy of the simulator that ends with the call
     scored: ScoredState = field(default_factory=ScoredState)  # in which that copy begins
+    statistics_at: int | None = None  # the word of the agent's memory at which that copy finds any statistics
     width = 4
     pads_rows = False
 
-    def for_scoring(self, simulator: Simulator, scored: ScoredState) -> Self:
+    def for_scoring(self, simulator: Simulator, scored: ScoredState, program: Program) -> Self:
         if not simulator.code:
             code = code_for_stepped(simulator, is_for_scoring=True)
         elif scored == ScoredState():
@@ -153,7 +156,8 @@ class SimulatorShape(EnvironmentShape):
             code = scored_code(simulator, scored)
         # The time limit, which the digest leaves out, cuts the episodes of a warm-up.
         digest = f"{self.digest} {simulator.time_limit}"
-        return replace(self, is_for_scoring=True, digest=digest, scored=scored, code=code)
+        statistics_at = program.words_at.get(STATISTICS)
+        return replace(self, is_for_scoring=True, digest=digest, scored=scored, code=code, statistics_at=statistics_at)
 
     @property
     def rows(self) -> int:  # type: ignore[override]
@@ -184,6 +188,17 @@ class SimulatorShape(EnvironmentShape):
             return InRegisters([self._kept(allocator, buffer.name, buffer.type) for _ in range(buffer.size)])
         return InWords(allocator.words(InWords.table_for(buffer)), buffer.type)
 
+    def _statistics_homes(self, allocator: Allocator, statistics: KeptStatistics) -> dict[Buffer, Home]:
+        """Keep the statistics in the agent's memory, where training writes them and scoring finds them frozen."""
+        words = replace(InWords.table_for(statistics.numbers), name=STATISTICS)
+        if self.is_for_scoring:
+            assert self.statistics_at is not None
+            words.place = self.statistics_at
+        else:
+            allocator.words(words)
+        is_frozen = Buffer("is_frozen", BOOL, Space.CONSTANT, data=np.array([self.is_for_scoring]))
+        return {statistics.numbers: InWords(words, FLOAT64), statistics.is_frozen: InBuffer(is_frozen)}
+
     def stepping(self, allocator: Allocator) -> dict[str, Any]:
         """Return the attributes with which an environment steps the simulator, whatever it observes."""
         code = self.code
@@ -195,6 +210,8 @@ class SimulatorShape(EnvironmentShape):
         declared_before = {*allocator.registers, *allocator.tables}
         homes |= {buffer: self._home(allocator, buffer) for buffer in code.state}
         own_buffers = [buffer for buffer in (*allocator.registers, *allocator.tables) if buffer not in declared_before]
+        if code.statistics:
+            homes |= self._statistics_homes(allocator, code.statistics)
         allocator.module.has_users_loops |= code.has_loops
         routines = (Routine(function, homes) for function in code.functions)
         return {

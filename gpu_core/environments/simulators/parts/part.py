@@ -13,7 +13,8 @@ from gpu_core.environments.simulators.copies.shared_state import LargeDataChange
 from gpu_core.environments.simulators.encoding import Encoding, encoding_of
 from gpu_core.environments.simulators.lasting.scored_state import ScoredState
 from gpu_core.environments.simulators.network_inputs import NetworkInputs
-from gpu_core.environments.simulators.parts.discretised import SimulatorShape
+from gpu_core.environments.simulators.normalising.statistics import join_statistics
+from gpu_core.environments.simulators.parts.discretised import STATISTICS, SimulatorShape
 from gpu_core.environments.simulators.parts.stand_in import table_for_simulator
 from gpu_core.environments.simulators.parts.stepped import Answers, code_for_stepped
 from gpu_core.environments.simulators.simulator import Simulator
@@ -25,6 +26,7 @@ from gpu_core.protocol import Protocol
 from gpu_core.validation import Array
 
 OPERATIONS_PER_UPDATE = 100
+WORDS_PER_FLOAT64 = 2
 
 
 class SimulatorView(View):
@@ -35,8 +37,8 @@ class SimulatorView(View):
         self.protocol = protocol
         self.shapes = [shape]
 
-    def scored_shape(self) -> SimulatorShape:
-        return self.shapes[0].for_scoring(self.env, ScoredState.of(self.protocol))
+    def scored_shape(self, program: Program) -> SimulatorShape:
+        return self.shapes[0].for_scoring(self.env, ScoredState.of(self.protocol), program)
 
 
 class DiscretisedView(SimulatorView, TabularView):
@@ -48,7 +50,7 @@ class DiscretisedView(SimulatorView, TabularView):
         return encoding.tiles * encoding.tilings, self.env.actions
 
     def scoring(self, program: Program) -> Scoring:
-        return table_scorer(self.scored_shape(), len(program.scored_rows[0]), Sampling.of(self.protocol))
+        return table_scorer(self.scored_shape(program), len(program.scored_rows[0]), Sampling.of(self.protocol))
 
     def _tables_in(self, memory: Array, count: int) -> Array:
         """Return a view of the first tables, as [agent, table, tiling, tile, action], without the rows of the end."""
@@ -112,6 +114,25 @@ class SimulatorPart(EnvironmentPart):
 
     def table_for_checks(self, player: int) -> Table:
         return table_for_simulator(self.env, self._encoding())
+
+    def _statistics_in(self, memory: Array, program: Program) -> Array | None:
+        """Return a view of the words that hold each agent's statistics, or None where its memory holds none."""
+        if STATISTICS not in program.words_at:
+            return None
+        assert self.env.normalisation
+        first = program.words_at[STATISTICS]
+        return memory[:, first : first + WORDS_PER_FLOAT64 * self.env.normalisation.size]
+
+    def with_statistics(self, q: Array, memory: Array, program: Program) -> Array:
+        words = self._statistics_in(memory, program)
+        if words is None:
+            return q
+        return join_statistics(q, np.ascontiguousarray(words).view(np.float64))
+
+    def put_statistics(self, memory: Array, program: Program, statistics: Array) -> None:
+        words = self._statistics_in(memory, program)
+        if words is not None:
+            words[:] = np.ascontiguousarray(statistics, np.float64).view(words.dtype)
 
     def host(self) -> Host:
         return Host() if self.env.code else Answers(self.env, ScoredState.of(self.protocol))

@@ -75,12 +75,12 @@ def test_one_that_cannot_be_copied_is_built_again():
         load_environment(HoldsALock())
 
 
-def test_wrappers_are_stepped_and_their_time_limit_is_kept():
+def test_a_time_limit_within_stepped_wrappers_is_kept():
     wrapped = gymnasium.wrappers.TransformReward(
         gymnasium.make("MountainCar-v0", max_episode_steps=25), lambda each: 2 * each
     )
-    env = load_environment(wrapped)
-    assert (env.kind, env.time_limit) == ("python", 25) and "the wrapper TransformReward" in env.why_stepped
+    env = load_environment({"python": wrapped, "compile": False})
+    assert (env.kind, env.time_limit) == ("python", 25)
     trained = train(env, {"tilings": 4}, steps=100, seeds=2, eval_episodes=1)
     assert (trained.greedy_return == -50).all() and (trained.episodes == 4).all()
     with pytest.raises(InputError, match="at most 25"):
