@@ -1,5 +1,6 @@
 """Arrays: making them, reading and writing their elements, and operations on every element."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TypeGuard
@@ -32,11 +33,14 @@ from gpu_core.compiler.frontend.values import (
     is_float,
     is_number,
 )
-from gpu_core.compiler.ir import INT, Buffer, Space
+from gpu_core.compiler.ir import INT, ZERO, Buffer, Space
 
 MOST_LOCAL = 4096  # elements of an array that the code makes
 MOST_CONSTANT = 2**16  # elements of one that Python has made
 LONGEST_AXIS = 2**31
+# A simulator goes through a larger array with loops, however short its axes are, and writes out only its small parts.
+MOST_WRITTEN_OUT = 64
+SMALL_PART = 8
 RAGGED = "the rows of this array have different lengths."
 ONLY_READ = (
     "a slice of a list whose length varies, or a row of a long list of lists, can only be indexed and gone through. "
@@ -228,13 +232,19 @@ def store(builder: Builder, element: Array, value: Value) -> None:
     builder.store(element.buffer, stored, row, column)
 
 
-def assign(builder: Builder, target: Array, value: Value) -> None:
-    """Translate the code's own `target[...] = value`."""
+def assign(builder: Builder, target: Array, value: Value, put: Callable[[Value], None] | None = None) -> None:
+    """Translate the code's own `target[...] = value`.
+
+    Args:
+        put: Writes the value, once that has been converted, to only some of the target's elements.
+    """
     # A copy that was made where paths met stands for its originals, so in Python this would change one of them.
     changed = {target.buffer, *builder.originals.get(target.buffer, ())}
     for buffer in changed:
         if buffer.space in (Space.CONSTANT, Space.INPUTS):
             raise WritesConstant(builder.sources.get(buffer), builder.module.advice.for_writing_constant)
+    if changed & builder.seen_as_numbers:
+        raise Unsupported("this array has a view with no dimensions, which would change too. Take that with .item().")
     if len(changed) > 1 and not builder.has_objects:
         raise Unsupported("this is one of several arrays, depending on the path taken. Write to it where it is chosen.")
 
@@ -248,7 +258,10 @@ def assign(builder: Builder, target: Array, value: Value) -> None:
         raise Unsupported("this stores a float where integers are held. Give a first value such as 0.0, or use int().")
     if isinstance(value, Array) and value.buffer in changed:  # the two may overlap
         value = copy(builder, value)
-    fill(builder, target, value)
+    if put:
+        put(value)
+    else:
+        fill(builder, target, value)
 
     # Whatever may be the same array under another name has missed this write, and must not be read again.
     builder.written |= changed
@@ -268,7 +281,7 @@ def _as_elements_of(builder: Builder, target: Array, value: Value, wraps: bool) 
     return elementwise(builder, lambda number: python_types.converted(builder, number, kind, wraps), [value])
 
 
-def _broadcast(builder: Builder, shapes: Sequence[Shape]) -> Shape:
+def broadcast(builder: Builder, shapes: Sequence[Shape]) -> Shape:
     """Return the shape that NumPy would broadcast these to. Lengths that vary are checked at run time."""
     result = []
     for axis in range(-max(map(len, shapes)), 0):
@@ -284,12 +297,65 @@ def _broadcast(builder: Builder, shapes: Sequence[Shape]) -> Shape:
     return tuple(result)
 
 
-def _each_element(builder: Builder, target: Array, sources: Sequence[Value], act: Callable[..., None]) -> None:
+def most_elements(shape: Sequence[Integer]) -> int:
+    return math.prod(int(min(bounds_of(length)[1], LONGEST_AXIS)) for length in shape)
+
+
+def is_large(builder: Builder, shape: Sequence[Integer]) -> bool:
+    """Tell whether an array of this shape is gone through with loops alone."""
+    return builder.has_objects and most_elements(shape) > MOST_WRITTEN_OUT
+
+
+def _most_unrolled(rest_of_shape: Sequence[Integer], is_in_large: bool) -> int:
+    """Return the longest that the first of these axes may be, and be written out."""
+    return 1 if is_in_large and most_elements(rest_of_shape) > SMALL_PART else MOST_UNROLLED
+
+
+def each_position(builder: Builder, shape: Shape, act: Callable[[Shape], None], work_each: int = 1) -> None:
+    """Call `act` with the position of each element, in NumPy's order. It must leave its results in memory.
+
+    Args:
+        work_each: The numbers that `act` goes through each time, which count toward how much is written out.
+    """
+    is_in_large = is_large(builder, (*shape, work_each))
+
+    def go_on(outer: Shape) -> None:
+        rest = shape[len(outer) :]
+        if rest:
+            builder.for_each(
+                rest[0], lambda inner: go_on((*outer, inner)), _most_unrolled((*rest, work_each), is_in_large)
+            )
+        else:
+            act(outer)
+
+    go_on(())
+
+
+def at_position(builder: Builder, array: Array, position: Sequence[Integer]) -> Array:
+    """Return the view at a position along the first few axes, which is known to be in them."""
+    for index in position:
+        array = at(builder, array, index)
+    return array
+
+
+def read_broadcast(builder: Builder, value: Value, position: Shape) -> Value:
+    """Return what a number, or an array that is broadcast, has at a position of a larger shape."""
+    if not isinstance(value, Array):
+        return value
+    own = position[len(position) - len(value.axes) :]
+    indices = [0 if length == 1 else index for length, index in zip(value.shape, own, strict=True)]
+    return read(builder, at_position(builder, value, indices))
+
+
+def _each_element(
+    builder: Builder, target: Array, sources: Sequence[Value], act: Callable[..., None], is_in_large: bool = False
+) -> None:
     """Call `act` with the builder, each element of the target, and the value that each source has there."""
     if not target.axes:
         values = [value_of(builder, source) if isinstance(source, Array) else source for source in sources]
         act(builder, target, *values)
         return
+    is_in_large = is_in_large or is_large(builder, target.shape)
 
     def along(source: Value, position: Integer) -> Value:
         if not isinstance(source, Array) or len(source.axes) < len(target.axes):
@@ -298,15 +364,16 @@ def _each_element(builder: Builder, target: Array, sources: Sequence[Value], act
         return at(builder, source, 0 if is_broadcast else position)
 
     def body(position: Integer) -> None:
-        _each_element(builder, at(builder, target, position), [along(source, position) for source in sources], act)
+        part = at(builder, target, position)
+        _each_element(builder, part, [along(source, position) for source in sources], act, is_in_large)
 
-    builder.for_each(length_of(target), body)
+    builder.for_each(length_of(target), body, _most_unrolled(target.shape, is_in_large))
 
 
 def fill(builder: Builder, target: Array, value: Value) -> None:
     """Write a number, or an array that is broadcast, to every element."""
     if isinstance(value, Array):
-        shape = _broadcast(builder, [target.shape, value.shape])
+        shape = broadcast(builder, [target.shape, value.shape])
         is_stretched = any(own == 1 and needed != 1 for own, needed in zip(target.shape, shape, strict=False))
         if len(shape) > len(target.shape) or is_stretched:
             raise Unsupported(
@@ -331,23 +398,74 @@ def elementwise(
         shapes.append(shape)
     if not shapes:
         return function(*sources)
-    result = new_array(builder, _broadcast(builder, shapes), builder.module.real)
-    has_type = False
+    made = _NewArray(builder, broadcast(builder, shapes))
+    _each_element(builder, made.array, sources, lambda _, element, *numbers: made.put(element, function(*numbers)))
+    return made.finished()
 
-    def compute(builder: Builder, element: Array, *numbers: Value) -> None:
-        nonlocal has_type
-        value = function(*numbers)
-        if not has_type:  # which is known only once the function has been translated
-            result.buffer.type = arithmetic.common_type(builder, value)
+
+def tabulated(builder: Builder, shape: Shape, number_at: Callable[[Shape], Value], work_each: int = 1) -> Array:
+    """Make an array from a function of each element's position."""
+    made = _NewArray(builder, shape)
+
+    def compute(position: Shape) -> None:
+        made.put(at_position(builder, made.array, position), number_at(position))
+
+    each_position(builder, shape, compute, work_each)
+    return made.finished()
+
+
+class _NewArray:
+    """An array that takes the type of its first number, which is known only once that has been translated."""
+
+    def __init__(self, builder: Builder, shape: Shape) -> None:
+        self.builder = builder
+        self.array = new_array(builder, shape, builder.module.real)
+        self.has_type = False
+
+    def put(self, element: Array, number: Value) -> None:
+        builder = self.builder
+        if not self.has_type:
+            self.array.buffer.type = arithmetic.common_type(builder, number)
             if builder.follows_python:
-                result.buffer.python_types = in_numpy(types_of(value))
-            has_type = True
-        write(builder, element, value)
+                self.array.buffer.python_types = in_numpy(types_of(number))
+            self.has_type = True
+        write(builder, element, number)
 
-    _each_element(builder, result, sources, compute)
-    if builder.follows_python and not has_type:
-        raise Unsupported("an array with no elements cannot be computed with. Leave it out.")
-    return result
+    def finished(self) -> Array:
+        if self.builder.follows_python and not self.has_type:
+            raise Unsupported("an array with no elements cannot be computed with. Leave it out.")
+        return self.array
+
+
+def in_one_row(builder: Builder, array: Array) -> Array:
+    """Return the elements in NumPy's order, along one axis, to be read. They are copied unless they lie so."""
+    if len(array.axes) == 1:
+        return array
+    if not all(isinstance(length, int) for length in array.shape[1:]):
+        return _packed(builder, array)
+    if type(array) is not Array or array.axes != _axes_of(array.shape)[0]:
+        array = copy(builder, array)
+    first = array.axes[0]
+    length = offset(builder, 0, first.length, first.columns)
+    if isinstance(length, Scalar):
+        length = replace(length, low=0, high=bounds_of(first.length)[1] * first.columns)
+    return array.moved((Axis(length, 0, 1),), array.row, array.column)
+
+
+def _packed(builder: Builder, array: Array) -> Array:
+    """Copy into one row an array whose rows have a length that varies, and so have gaps between them."""
+    most = most_elements(array.shape)
+    row = new_array(builder, (most,), array.buffer.type)
+    row.buffer.python_types = array.buffer.python_types
+    count = builder.variable(INT)
+    builder.assign(count, ZERO)
+
+    def append(position: Shape) -> None:
+        write(builder, at(builder, row, Scalar(count)), read(builder, at_position(builder, array, position)))
+        builder.assign(count, operand(builder, offset(builder, Scalar(count), 1, 1), INT))
+
+    each_position(builder, array.shape, append)
+    return Array(row.buffer, (Axis(Scalar(count, 0, most), 0, 1),))
 
 
 def copy(builder: Builder, value: Value) -> Array:

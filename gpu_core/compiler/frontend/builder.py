@@ -89,6 +89,7 @@ class Builder:
         self.stale: set[Buffer] = set()
         self.sources: dict[Buffer, Value] = {}  # the array or the list that each constant was made from
         self.written: set[Buffer] = set()  # in place, by the code
+        self.seen_as_numbers: set[Buffer] = set()  # which has a view with no dimensions, that is held as a number
         self.spliced_source: SourceLine | None = None  # of the instruction that is being spliced in
         self.catch: Callable[[str], bool] = lambda problem: False  # sends the block in hand to a `try`'s handler
 
@@ -165,11 +166,22 @@ class Builder:
         self.jump(after)
         self.block = after
 
-    def for_each(self, length: Integer, body: Callable[[Integer], None]) -> None:
+    @contextmanager
+    def as_stale_as(self, earlier: frozenset[Buffer] | None) -> Iterator[None]:
+        """Within, arrays are read as on a path that ended when only these were stale. None means those that are now."""
+        now = self.stale
+        if earlier is not None:
+            self.stale = set(earlier)
+        try:
+            yield
+        finally:
+            self.stale = now
+
+    def for_each(self, length: Integer, body: Callable[[Integer], None], most_unrolled: int = MOST_UNROLLED) -> None:
         """Run the body at each position. No variables are joined, so it must leave its results in memory."""
         if isinstance(length, Scalar):
             self._count_up(length.operand, length.high, body)
-        elif isinstance(length, int) and length <= MOST_UNROLLED:
+        elif isinstance(length, int) and length <= most_unrolled:
             for position in range(length):
                 body(position)
         else:

@@ -1,11 +1,13 @@
 """From an array and a subscript to a view, with the checks that the indices are in range."""
 
+from collections.abc import Sequence
+
 from gpu_core.compiler.frontend import arithmetic, arrays
 from gpu_core.compiler.frontend.access import CustomArray
 from gpu_core.compiler.frontend.arithmetic import both, compare, offset, operand, select
 from gpu_core.compiler.frontend.builder import Builder
 from gpu_core.compiler.frontend.objects import python_types
-from gpu_core.compiler.frontend.operators import Comparison
+from gpu_core.compiler.frontend.operators import Comparison, Operator
 from gpu_core.compiler.frontend.values import (
     Array,
     Axis,
@@ -26,12 +28,13 @@ from gpu_core.compiler.library.faults import Problem
 
 def view(builder: Builder, array: Array, key: Value) -> Array:
     """Return array[key], with no axes where it is one element."""
-    keys = key if type(key) is tuple else (key,)
-    if len(keys) > len(array.axes):
-        raise Unsupported(f"this has {len(keys)} indices, and the array takes {len(array.axes)}.")
+    keys = without_ellipsis(key if type(key) is tuple else (key,), len(array.axes))
     axis = 0  # an index removes its axis, and only a slice moves on to the next
     for part in keys:
-        if isinstance(part, slice):
+        if part is None and builder.follows_python:
+            array = array.moved((*array.axes[:axis], Axis(1, 0, 0), *array.axes[axis:]), array.row, array.column)
+            axis += 1
+        elif isinstance(part, slice):
             array = _sliced(builder, array, axis, part)
             axis += 1
         elif isinstance(array, CustomArray):
@@ -39,6 +42,19 @@ def view(builder: Builder, array: Array, key: Value) -> Array:
         else:
             array = indexed(builder, array, axis, part)
     return array
+
+
+def without_ellipsis(keys: Sequence[Value], dimensions: int) -> list[Value]:
+    """Return a subscript's parts, with whole slices in place of any `...`."""
+    given = sum(part is not None and part is not ... for part in keys)
+    if given > dimensions:
+        raise Unsupported(f"this has {given} indices, and the array takes {dimensions}.")
+    dots = [position for position, part in enumerate(keys) if part is ...]
+    if not dots:
+        return list(keys)
+    if given == dimensions and not any(isinstance(part, slice | Array) for part in keys):
+        raise Unsupported("this gives a view with no dimensions. Leave out the three dots.")
+    return [*keys[: dots[0]], *[slice(None)] * (dimensions - given), *keys[dots[0] + 1 :]]
 
 
 def indexed(builder: Builder, array: Array, axis: int, key: Value) -> Array:
@@ -90,12 +106,45 @@ def _sliced(builder: Builder, array: Array, axis: int, part: slice) -> Array:
         kept = range(length)[part]
         start = kept.start if kept else 0
         return _with_axis(builder, array, axis, start, Axis(len(kept), rows * kept.step, columns * kept.step))
-    if part.start is not None or part.step is not None:
+    is_first_few = part.start is None and part.step is None
+    if builder.follows_python and not (is_first_few and bounds_of(part.stop)[0] >= 0):
+        return _sliced_at_run_time(builder, array, axis, part)
+    if not is_first_few:
         raise Unsupported("a slice needs constant bounds, or the form [:n]. Use a loop over range().")
     builder.check(compare(builder, Comparison.GE, part.stop, 0), "a slice's end is negative")
     stop = select(builder, compare(builder, Comparison.LT, part.stop, length), part.stop, length)
     shortened = Scalar(operand(builder, stop, INT), 0, bounds_of(length)[1])
     return _with_axis(builder, array, axis, 0, Axis(shortened, rows, columns))
+
+
+def _sliced_at_run_time(builder: Builder, array: Array, axis: int, part: slice) -> Array:
+    """Return a slice as Python has it: a negative end counts from the far end, and either is cut short."""
+    length, rows, columns = array.axes[axis]
+    longest = bounds_of(length)[1]
+    step = 1 if part.step is None else part.step
+    if part == slice(None, None, -1):
+        return _with_axis(builder, array, axis, offset(builder, length, -1, 1), Axis(length, -rows, -columns))
+    if not is_constant(step) or step < 1:
+        raise Unsupported("a slice whose ends vary needs a constant step of 1 or more. Use a loop over range().")
+
+    def within_axis(end: Value, otherwise: Integer) -> Integer:
+        if end is None:
+            return otherwise
+        position = arithmetic.convert(builder, end, INT)
+        from_far_end = offset(builder, position, length, 1)
+        position = select(builder, compare(builder, Comparison.LT, position, 0), from_far_end, position)
+        position = select(builder, compare(builder, Comparison.LT, position, 0), 0, position)
+        position = select(builder, compare(builder, Comparison.LT, position, length), position, length)
+        return Scalar(operand(builder, position, INT), 0, longest)
+
+    start = within_axis(part.start, 0)
+    stop = within_axis(part.stop, length)
+    span = select(builder, compare(builder, Comparison.LT, start, stop), offset(builder, stop, start, -1), 0)
+    kept = Scalar(operand(builder, span, INT), 0, longest)
+    if step > 1:
+        rounded_up = arithmetic.binary(builder, Operator.ADD, kept, int(step) - 1)
+        kept = arithmetic.binary(builder, Operator.FLOORDIV, rounded_up, int(step))
+    return _with_axis(builder, array, axis, start, Axis(kept, rows * int(step), columns * int(step)))
 
 
 def window(builder: Builder, value: Value, start: Scalar, length: int) -> Array:

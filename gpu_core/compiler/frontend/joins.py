@@ -32,7 +32,7 @@ from gpu_core.compiler.frontend.values import (
     is_number,
     tuple_like,
 )
-from gpu_core.compiler.ir import FLOAT32, FLOAT64, Block
+from gpu_core.compiler.ir import FLOAT32, FLOAT64, Block, Buffer
 
 Name = str | Cell
 Variables = dict[Name, Value]
@@ -43,6 +43,7 @@ UNSET = Unusable("has no value on some of the paths that lead here. Give it one 
 class Path(NamedTuple):
     block: Block  # which has no end yet
     variables: Variables
+    stale: frozenset[Buffer] | None = None  # the arrays that were stale as it ended, if no later write can reach it
 
 
 def cells_of(variables: Variables) -> Variables:
@@ -327,8 +328,9 @@ class Joins:
         meeting = builder.new_block()
         for number, path in enumerate(paths):
             builder.block = path.block
-            for name, holder in holders.items():
-                holder.put(differing[name][number])
+            with builder.as_stale_as(path.stale):
+                for name, holder in holders.items():
+                    holder.put(differing[name][number])
             builder.jump(meeting)
         builder.block = meeting
         # These holders are new, so no value that was put can have been in one, and none need be copied.

@@ -271,7 +271,10 @@ class Operations(Evaluator):
             return Items(cast(Sequence[Value], found)) if is_new_list else found
         if isinstance(container, dict):
             return self.inline(stand_ins.look_up, tuple(container.items()), key)
-        array = arrays.as_array(builder, container)
+        return self.item_of_array(arrays.as_array(builder, container), key)
+
+    def item_of_array(self, array: Array, key: Value) -> Value:
+        builder = self.builder
         if arrays.is_array(key) or isinstance(key, Items | list):
             return array_making.take(self, array, arrays.as_array(builder, key))
         return arrays.value_of(builder, indexing.view(builder, array, key))

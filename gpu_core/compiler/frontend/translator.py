@@ -56,6 +56,7 @@ class Reference(NamedTuple):
 
     read: Callable[[], Value]
     write: Callable[[Value], object]
+    gives_copy: bool = False  # of an array's elements, so that what += makes of them must be written back
 
 
 def shared_out(items: Sequence[Value], starred: list[bool]) -> list[Value] | None:
@@ -163,7 +164,11 @@ class Translator(Expressions):
     def _leave(self, paths: list[Path], variables: Variables | None = None) -> None:
         """End the path in hand, which goes on where `paths` meet."""
         if self.is_live:
-            paths.append(Path(self.builder.block, dict(self.frame.variables) if variables is None else variables))
+            # Outside a loop, nothing that is translated from now on can have happened on this path.
+            stale = None if self.loop else frozenset(self.builder.stale)
+            paths.append(
+                Path(self.builder.block, dict(self.frame.variables) if variables is None else variables, stale)
+            )
         self.is_live = False
 
     def _meet(self, paths: list[Path]) -> None:

@@ -12,6 +12,7 @@ from gpu_core.compiler.library.primitives import (
     is_checked,
     is_known,
     larger,
+    most_items,
     pick_of_few,
     summary_of,
     within,
@@ -101,7 +102,7 @@ def sort(values: np.ndarray) -> np.ndarray:
 
 def flatnonzero(values: np.ndarray) -> np.ndarray:
     one_row(values)
-    positions = np.zeros(len(values), int)
+    positions = np.zeros(most_items(values), int)
     count = 0
     for position, value in enumerate(values):
         positions[count] = position

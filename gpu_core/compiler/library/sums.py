@@ -1,12 +1,13 @@
 """Sums, and the statistics that are made of them. Floats are added in NumPy's order, so they have NumPy's bits."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from gpu_core.compiler.library.arrays import max_, one_row
 from gpu_core.compiler.library.faults import Problem
-from gpu_core.compiler.library.primitives import at_run_time, most_items, within
+from gpu_core.compiler.library.primitives import at_run_time, is_known, most_items, within
 
 # NumPy keeps this many running totals over a block of terms, and halves whatever is longer than a block.
 TOTALS = 8
@@ -93,17 +94,20 @@ def cumsum_(values: np.ndarray) -> Any:
     return sums
 
 
-def mean_(values: np.ndarray) -> Any:
-    return sum_(values if _holds_floats(values) else values * 1.0) / values.size
+def mean_(values: np.ndarray, add_up: Callable[[np.ndarray], Any] = sum_) -> Any:
+    return add_up(values if _holds_floats(values) else values * 1.0) / values.size
 
 
-def var_(values: np.ndarray) -> Any:
-    deviations = values - mean_(values)
-    return mean_(deviations * deviations)
+def var_(values: np.ndarray, add_up: Callable[[np.ndarray], Any] = sum_, ddof: int = 0) -> Any:
+    deviations = values - mean_(values, add_up)
+    squares = deviations * deviations
+    if not is_known(ddof):
+        raise ValueError("var() and std() are compiled for a constant ddof.")
+    return mean_(squares, add_up) if ddof == 0 else add_up(squares) / float(max(squares.size - ddof, 0))
 
 
-def std_(values: np.ndarray) -> Any:
-    return np.sqrt(var_(values))
+def std_(values: np.ndarray, add_up: Callable[[np.ndarray], Any] = sum_, ddof: int = 0) -> Any:
+    return np.sqrt(var_(values, add_up, ddof))
 
 
 def dot_(left: Any, right: Any) -> Any:

@@ -224,6 +224,7 @@ class Late(Walk):
     [
         "return all(self.g[self.at + i] < 2 for i in range(3) if self.at < 4)",
         "return any(self.bump(i > a) for i in range(4)) + self.calls",
+        "return np.round(self.at / 7, 2)",
         "return Side(a).value + (Side(a) is Side.RIGHT)",
         "return self.g[a : a + 2].sum() + self.g[a + 2 - 1 : a + 2][0]",
         "q = list(map(int, self.g)); del q[0]; return q[a]",

@@ -14,7 +14,7 @@ from gpu_core.compiler.frontend.values import Array, Method, Scalar, Unsupported
 
 # Each method that is compiled, and the function that it stands for.
 METHODS: dict[str, Callable[..., Value]] = {
-    **{name: getattr(np, name) for name in ("sum", *SUMS, *EXTREMES, "copy", "clip")},
+    **{name: getattr(np, name) for name in (*SUMS, "cumsum", "dot", *EXTREMES, "copy", "clip")},
     **{name: getattr(np.ndarray, name) for name in ("astype", "view", "fill", "flatten", "tolist", "item")},
 }
 
@@ -28,6 +28,9 @@ def attribute(translator: Evaluator, owner: Array | Scalar, name: str) -> Value:
         if translator.builder.follows_python:
             return np.dtype(python_types.only_type(owner))
         return owner.buffer.type if isinstance(owner, Array) else owner.type
+    is_numpys = translator.builder.follows_python and python_types.types_of(owner).isdisjoint(python_types.IN_NUMPY)
+    if isinstance(owner, Scalar) and is_numpys and name in ("shape", "size", "ndim"):
+        return getattr(np, name)(0)
     if not isinstance(owner, Array) or name not in ("shape", "size", "ndim"):
         raise Unsupported(
             f"{describe(owner)} has no {name} here. It has shape, size, ndim, dtype, {', '.join(METHODS)}."

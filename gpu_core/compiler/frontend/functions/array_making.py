@@ -1,7 +1,5 @@
 """NumPy's functions that make an array, or change its type or its form."""
 
-from dataclasses import replace
-
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -13,7 +11,6 @@ from gpu_core.compiler.frontend.objects.python_types import IN_PYTHON, NO_AXES, 
 from gpu_core.compiler.frontend.operators import Comparison
 from gpu_core.compiler.frontend.values import (
     Array,
-    Axis,
     Items,
     Iteration,
     Scalar,
@@ -21,7 +18,6 @@ from gpu_core.compiler.frontend.values import (
     Unsupported,
     Value,
     as_number,
-    bounds_of,
     is_number,
 )
 from gpu_core.compiler.ir import BOOL, FLOAT64, Op
@@ -87,6 +83,11 @@ def asarray(translator: Evaluator, value: Value, dtype: DTypeLike | None = None)
     return given if is_as_wanted else astype(translator, given, dtype)
 
 
+def asarray_of(builder: Builder, given: Array) -> Value:
+    """Return an array as it is, unless it stands for a list, of which NumPy would make a new one."""
+    return arrays.elementwise(builder, lambda number: number, [given]) if arrays.stands_for_list(given) else given
+
+
 def _filled_with(builder: Builder, shape: Value, value: Value, types: Types, is_float64: bool = False) -> Array:
     storage = FLOAT64 if is_float64 else python_types.storage_for(builder, types)
     made = arrays.new_array(builder, constant_shape(builder, shape), storage)
@@ -140,14 +141,7 @@ def _fill(translator: Evaluator, target: Value, value: Value) -> None:
 def _flatten(translator: Evaluator, value: Value) -> Array:
     """Copy an array into one row."""
     builder = translator.builder
-    copied = arrays.copy(builder, (value,) if is_number(value) else value)
-    first, *others = copied.axes
-    if not all(isinstance(axis.length, int) for axis in others):
-        raise Unsupported("an array whose rows vary in length cannot be flattened. Go through it with a loop.")
-    length = arithmetic.offset(builder, 0, first.length, first.columns)
-    if isinstance(length, Scalar):
-        length = replace(length, low=0, high=bounds_of(first.length)[1] * first.columns)
-    return Array(copied.buffer, (Axis(length, 0, 1),))
+    return arrays.in_one_row(builder, arrays.copy(builder, (value,) if is_number(value) else value))
 
 
 def _tolist(translator: Evaluator, value: Value) -> Value:

@@ -8,6 +8,7 @@ import numpy as np
 from gpu_core.compiler.frontend import arithmetic, arrays
 from gpu_core.compiler.frontend.builder import Translation
 from gpu_core.compiler.frontend.evaluator import Evaluator
+from gpu_core.compiler.frontend.functions.reductions import reduction
 from gpu_core.compiler.frontend.functions.wrappers import inlined, instruction, on_array, on_elements
 from gpu_core.compiler.frontend.values import Unsupported, Value
 from gpu_core.compiler.ir import Op
@@ -19,15 +20,8 @@ from gpu_core.compiler.library import primitives, stand_ins, sums
 SERIES = ("exp", "log", "log2", "log10", "log1p", "sin", "cos", "tan", "tanh", "hypot")
 TESTS = ("isnan", "isinf", "isfinite")
 SIMPLE = ("maximum", "minimum", "clip", "sign", "square", "ceil", "logical_and", "logical_or", "logical_not")
-SUMS = ("prod", "mean", "var", "std", "any", "all", "cumsum", "dot")
+SUMS = ("sum", "prod", "mean", "var", "std", "any", "all")
 EXTREMES = ("max", "min", "argmax", "argmin")
-
-
-def _sum(translator: Evaluator, values: Value) -> Value:
-    """Add in order for our own code, and as NumPy does for the user's."""
-    builder = translator.builder
-    add_up = sums.sum_ if builder.acts_for_user else sums.sum_in_order
-    return translator.inline(add_up, arrays.as_array(builder, values))
 
 
 def _where(translator: Evaluator, condition: Value, *choices: Value) -> Value:
@@ -60,13 +54,14 @@ FUNCTIONS: dict[Value, Translation] = {
     math.floor: inlined(number_library.round_down),
     math.ceil: inlined(number_library.round_up),
     round: inlined(number_library.round_to_even),
-    **{getattr(np, name): on_array(getattr(sums, f"{name}_")) for name in SUMS},
-    **{getattr(np, name): on_array(getattr(array_library, f"{name}_")) for name in EXTREMES},
-    np.sum: _sum,
+    **{getattr(np, name): reduction(getattr(sums, f"{name}_")) for name in SUMS},
+    **{getattr(np, name): reduction(getattr(array_library, f"{name}_")) for name in EXTREMES},
+    np.cumsum: on_array(sums.cumsum_),
+    np.dot: on_array(sums.dot_),
     np.where: _where,
-    np.amax: on_array(array_library.max_),
-    np.amin: on_array(array_library.min_),
-    np.count_nonzero: on_array(sums.count_nonzero),
+    np.amax: reduction(array_library.max_),
+    np.amin: reduction(array_library.min_),
+    np.count_nonzero: reduction(sums.count_nonzero),
     np.linalg.norm: on_array(sums.norm),
     np.flatnonzero: on_array(array_library.flatnonzero),
     np.sort: on_array(array_library.sort),

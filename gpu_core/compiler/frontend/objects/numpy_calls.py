@@ -35,23 +35,21 @@ from gpu_core.compiler.frontend.values import (
 MOST_SAMPLES = 256
 # Which arguments are numbers to compute with, where that is not all of them.
 OPERANDS: dict[Value, slice] = {np.where: slice(1, None)}
-OPERANDS |= dict.fromkeys((np.round, np.around, np.roll, np.linalg.norm), slice(1))
+OPERANDS |= dict.fromkeys((np.round, np.around, np.linalg.norm), slice(1))
 # These give a truth value, a position or a count, which says nothing of how they compute.
 KEEP_THEIR_OPERANDS = {np.isnan, np.isinf, np.isfinite, np.isclose, np.logical_and, np.logical_or, np.logical_not}
-KEEP_THEIR_OPERANDS |= {np.argmax, np.argmin, np.any, np.all, np.flatnonzero, np.count_nonzero}
+KEEP_THEIR_OPERANDS |= {np.argmax, np.argmin, np.any, np.all, np.count_nonzero}
 KEEP_THEIR_OPERANDS |= {math.isnan, math.isinf, math.isfinite, math.floor, math.ceil, round}
-OPTIONS = ("decimals", "ord", "shift", "rtol", "atol")
+OPTIONS = ("decimals", "ord", "rtol", "atol", "axis", "keepdims", "ddof")
 SUMS = (np.sum, np.mean, np.var, np.std)
 
 
 def call(translator: Evaluator, function: Callable[..., Value], arguments: Arguments, keywords: Keywords) -> Value:
     """Translate a call of one of `numeric.FUNCTIONS`."""
     builder = translator.builder
-    if function is np.where and len(arguments) == 1:
-        return calls.call(translator, function, arguments, keywords)
     if not keywords.keys() <= set(OPTIONS):
         raise Unsupported(f"{function.__name__}() is compiled only in its plain form, without {', '.join(keywords)}.")
-    given = [_as_operand(builder, function, argument) for argument in arguments]
+    given = [_as_operand(builder, argument) for argument in arguments]
     samples = list(_sample_results(function, given, keywords))
     results = frozenset().union(*map(types_of, samples))
 
@@ -66,10 +64,8 @@ def call(translator: Evaluator, function: Callable[..., Value], arguments: Argum
     return _like(builder, function, result, samples[0], results)
 
 
-def _as_operand(builder: Builder, function: Value, argument: Value) -> Value:
+def _as_operand(builder: Builder, argument: Value) -> Value:
     """Make a list into an array, as NumPy does before it looks at the type."""
-    if function is np.concatenate and isinstance(argument, tuple | list):
-        return tuple(arrays.as_array(builder, part) for part in argument)
     if isinstance(argument, tuple | list) or arrays.is_array(argument):
         return arrays.as_array(builder, argument)
     return argument
@@ -77,9 +73,7 @@ def _as_operand(builder: Builder, function: Value, argument: Value) -> Value:
 
 def _numbers_in(operands: Iterable[Value]) -> Iterator[Value]:
     for operand in operands:
-        if isinstance(operand, tuple):
-            yield from operand
-        elif is_number(operand) or isinstance(operand, Array):
+        if is_number(operand) or isinstance(operand, Array):
             yield operand
 
 
@@ -90,8 +84,6 @@ def _samples_of(argument: Value) -> Sequence[Value]:
     if isinstance(argument, Array):
         shape = [length if isinstance(length, int) else int(bounds_of(length)[1]) for length in argument.shape]
         return [np.full(shape, 2).astype(kind) for kind in python_types.in_order(types_of(argument))]
-    if isinstance(argument, tuple):
-        return _combinations(argument)
     if not is_constant(argument):
         raise Unsupported(f"a number or an array is needed here, and this is {describe(argument)}.")
     return [argument]
@@ -120,8 +112,6 @@ def _sample_results(
 
 
 def _held_as(builder: Builder, operand: Value, storage: np.dtype) -> Value:
-    if isinstance(operand, tuple):
-        return tuple(_held_as(builder, part, storage) for part in operand)
     if isinstance(operand, Array) and operand.buffer.type != storage:
         return arrays.elementwise(builder, lambda number: python_operators.held_as(builder, number, storage), [operand])
     return python_operators.held_as(builder, operand, storage) if is_number(operand) else operand
@@ -133,7 +123,8 @@ def _refuse_unknown_order(builder: Builder, values: Value) -> None:
         return
     if len(values.axes) > 1 and builder.module.has_column_major_floats:
         raise Unsupported(
-            "the order of this sum depends on how a constant array lies in memory. Make that with np.ascontiguousarray."
+            "the order of this sum depends on how a constant array lies in memory, or one that is transposed. "
+            "Make a constant with np.ascontiguousarray, or add up one row at a time."
         )
     if math.prod(bounds_of(length)[1] for length in values.shape) > arrays.MOST_LOCAL:
         raise Unsupported(f"a sum of floats may have {arrays.MOST_LOCAL:,} terms. Work it out in __init__.")

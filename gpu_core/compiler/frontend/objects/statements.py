@@ -20,9 +20,12 @@ from gpu_core.compiler.frontend.joins import UNSET
 from gpu_core.compiler.frontend.objects import (
     builtin_calls,
     containers,
+    heap,
     in_place,
+    more_numpy,
     named_tuples,
     pure_calls,
+    selections,
     special_calls,
 )
 from gpu_core.compiler.frontend.objects.closures import Closure
@@ -30,9 +33,10 @@ from gpu_core.compiler.frontend.objects.drawing import DrawTranslator
 from gpu_core.compiler.frontend.objects.draws import Draws
 from gpu_core.compiler.frontend.objects.going_on import GoingOnTranslator
 from gpu_core.compiler.frontend.objects.owners import Owners
+from gpu_core.compiler.frontend.objects.python_types import NO_AXES
 from gpu_core.compiler.frontend.objects.unions import as_plain_tuple
 from gpu_core.compiler.frontend.operators import Operator
-from gpu_core.compiler.frontend.translator import WRITES_THROUGH_MASK, Reference
+from gpu_core.compiler.frontend.translator import Reference
 from gpu_core.compiler.frontend.values import (
     Array,
     Entries,
@@ -106,6 +110,8 @@ class ObjectTranslator(GoingOnTranslator):
             return self.inline(found.fget, owner)
         if is_named_tuple(owner) and (not is_constant(owner) or name in named_tuples.MADE_BY_PYTHON):
             return self.unless_needed(partial(named_tuples.attribute, self, name=name), owner, makes_new=False)
+        if name == "T" and isinstance(owner, Array) and not arrays.stands_for_list(owner):
+            return self.call(np.transpose, owner)
         if _is_operation(owner, name, found):
             return Operation(owner, name)
         draw = self.draws.method(owner, name)
@@ -123,12 +129,22 @@ class ObjectTranslator(GoingOnTranslator):
     def item(self, container: Value, key: Value) -> Value:
         return super().item(container, as_plain_tuple(key) if arrays.is_array(container) else key)
 
+    def item_of_array(self, array: Array, key: Value) -> Value:
+        if not self.builder.follows_python or not selections.picks_out(key):
+            return super().item_of_array(array, key)
+        if arrays.stands_for_list(array):
+            raise Unsupported(arrays.ONLY_READ)
+        return selections.Selection(self, array, key).read()
+
     def item_reference(self, container: Value, key: Value) -> Reference:
         plain_reference = super().item_reference
 
         def write_to(option: Value, value: Value, position: Value) -> None:
             if containers.is_container(option):
                 containers.set_item(self, self.current(option), position, value)
+            elif arrays.is_array(option) and selections.picks_out(position):
+                array = arrays.as_array(self.builder, option)
+                self.each_option(partial(selections.write, self, array, as_plain_tuple(position)), value, within=True)
             else:
                 self.each_option(plain_reference(option, as_plain_tuple(position)).write, value, within=True)
 
@@ -137,18 +153,15 @@ class ObjectTranslator(GoingOnTranslator):
                 lambda option: self.each_option(partial(write_to, option, value), key, within=True), container
             )
 
-        def read() -> Value:
-            """Read for +=, which would change only the copy that a mask picks out."""
-            parts = key if type(key) is tuple else (key,)
-            picks_out = any(arrays.is_array(part) or isinstance(part, Items | list) for part in parts)
-            if picks_out and not isinstance(container, dict):
-                raise Unsupported(WRITES_THROUGH_MASK)
-            return self.item(container, key)
-
-        return Reference(read, write)
+        has_arrays = any(map(arrays.is_array, heap.options_of(container)))
+        return Reference(partial(self.item, container, key), write, has_arrays and selections.picks_out(key))
 
     def augment(self, operator: Operator, old: Value, change: Value, target: Reference) -> None:
+        if self.builder.seen_as_numbers and isinstance(old, Scalar) and NO_AXES in old.python_types:
+            raise Unsupported(in_place.CHANGES_NO_AXES)  # since it may be a view of an array
         in_place.augment(self, operator, old, change, target)
+        if target.gives_copy:
+            target.write(old)
 
     def _Delete(self, node: ast.Delete) -> None:
         for target in node.targets:
@@ -251,7 +264,16 @@ class ObjectTranslator(GoingOnTranslator):
             return self.call(array_attributes.attribute(self, owner, name), *arguments, **keywords)
         if name in purity.DESCRIBING_METHODS:
             return self.unless_needed(lambda *_: None, owner, *arguments, *keywords.values(), makes_new=False)
-        if purity.is_pure(getattr(np.ndarray, name, None), (owner, *arguments), keywords):
+        method = getattr(np.ndarray, name, None)
+        is_array = isinstance(owner, Array) and not arrays.stands_for_list(owner)
+        if is_array and name == "sort" and not arguments and not keywords:
+            arrays.assign(self.builder, cast(Array, owner), self.call(np.sort, owner))
+            return None
+        if purity.is_pure(method, (owner, *arguments), keywords):
+            if is_array and method in more_numpy.FUNCTIONS:
+                return self.call(method, owner, *arguments, **keywords)
+            if name in ("round", "take") and not isinstance(owner, Opaque) and not arrays.stands_for_list(owner):
+                return self.call(getattr(np, name), owner, *arguments, **keywords)
             return self._plain_attribute(owner, name)  # it is not compiled, so its result is opaque
         raise Unsupported(f"{name}() cannot be compiled on {describe(owner)}.")
 

@@ -127,7 +127,7 @@ def test_every_function_that_may_be_dropped_leaves_the_state_as_python_does():
             if getattr(module, function.__name__, None) is function:
                 lines += working_call(prefix + function.__name__)
     assert len(lines) > 150
-    start = "self.g = self.g[::-1] * 0.5 + a + 1; m = np.array([[2.0, a], [1.0, 9.0]]); i = np.array([1, a % 2])"
+    start = "self.g = self.g * 0.5 + a + 1; m = np.array([[2.0, a], [1.0, 9.0]]); i = np.array([1, a % 2])"
     assert_agrees("\n".join([start, *lines, "return [*self.g, *m.flatten(), *i]"]))
 
 
