@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from sweeps.execution import Placement, ray_dispatch
-from sweeps.execution.pack_run import Report
+from sweeps.execution.pack_run import Order, Report
 from sweeps.execution.packing import Pack
 from sweeps.execution.ray_cluster import TUNE_SETTINGS
 from sweeps.execution.ray_private import start_private_ray
@@ -28,11 +28,14 @@ def stand_in(trial: Any) -> dict[str, Any]:
     started = time.time()
     time.sleep(SECONDS)
     trial.is_idle = True
-    return {"report": Report(1, SECONDS, [(trial.run.remaining[0], (started, time.time()))], [])}
+    reports = []
+    for number, order in trial.orders.items():
+        reports.append((number, Report(1, SECONDS, [(order.remaining[0], (started, time.time()))], [])))
+    return {"reports": reports, "is_compiling": False}
 
 
-def receive(trial: Any, pack: Pack, remaining: Any, *others: Any) -> None:
-    trial.run = type("Run", (), {"remaining": remaining, "close": lambda run: None})()
+def receive(trial: Any, orders: dict[int, Order], environments: Any) -> None:
+    trial.orders = orders
 
 
 def measure(label: str, rounds: tuple[int, ...]) -> None:

@@ -8,6 +8,7 @@ from gpu_core.agents.task import Task
 from gpu_core.agents.values.network.costs import H100_AGENTS, cpu_seconds, h100_seconds
 from gpu_core.backends.cpu.cores import count_cores
 from gpu_core.backends.devices import DEVICES, Device, count_gpus, device_request, open_device
+from gpu_core.compiler.emit.activity import COMPILATION
 from gpu_core.compiler.emit.listing import Listing, as_comment
 from gpu_core.compiler.ir import SourceLine
 from gpu_core.environments.fresh_imports import fresh_imports
@@ -62,6 +63,7 @@ from gpu_core.version import CORE_VERSION, LEARNER_VERSION, NETWORK_VERSION, SIM
 __all__ = [
     "ALIASES",
     "BUDGET",
+    "COMPILATION",
     "CORE_VERSION",
     "DEVICES",
     "EVAL_EPISODES",

@@ -2,7 +2,7 @@
 
 import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from typing import Any
@@ -14,6 +14,7 @@ from analysis.wording import counted, parameter_value, warning
 from gpu_core import Training
 from gpu_core.engine import METRICS, state_kind
 from gpu_core.validation import Array
+from sweeps.ahead import AheadOfNeed
 from sweeps.execution import Executor
 from sweeps.execution.interruption import Interruption
 from sweeps.execution.packing import Pack, by_variant
@@ -35,12 +36,15 @@ class Rounds:
         executor: Executor,
         advance: Callable[[float], None] = lambda agents: None,
         say: Callable[[str, str], None] = lambda label, text: None,
+        show_compiling: Callable[[bool], None] = lambda is_compiling: None,
     ) -> None:
         self.plan = plan
         self.store = store
         self.executor = executor
         self.advance = advance
         self.say = say
+        self.show_compiling = show_compiling
+        self.ahead = AheadOfNeed(plan, self._not_begun)
         self.agents_trained = 0
         self.seconds = 0.0
         self.warnings: list[dict[str, str]] = []
@@ -65,33 +69,55 @@ class Rounds:
     def _unfinished(self, store: PackStore, wanted: Pack) -> list[Pack]:
         """Return the packs to go on with, and then the agents that are not begun. Each is of one variant."""
         environment = self.plan.environments[wanted.environment]
+        device = self.executor.device_for(wanted)
         files = []
         packs = []
         for saved, pack in store.under_way(wanted):
             task = pack.task(environment.loaded, environment.protocol)
-            if pack.state and pack.state["kind"] == state_kind(task, self.executor.device):
+            if pack.state and pack.state["kind"] == state_kind(task, device):
                 files.append(saved)
                 packs.append(pack)
             else:
-                writer = "another version of qsweep" if saved.device == self.executor.device else saved.device
+                writer = "another version of qsweep" if saved.device == device else saved.device
                 self.say("Warning", f"{counted(pack.agents, 'agent')} were saved midway by {writer}, and begin again.")
-        for missing in store.missing(wanted, files):
-            order = environment.packing_order(missing.settings.columns)
-            packs += by_variant(replace(missing, settings=missing.settings[order]))
-        return packs
+        return packs + self._in_variants(store.missing(wanted, files))
+
+    def _in_variants(self, packs: list[Pack]) -> list[Pack]:
+        variants = []
+        for pack in packs:
+            order = self.plan.environments[pack.environment].packing_order(pack.settings.columns)
+            variants += by_variant(replace(pack, settings=pack.settings[order]))
+        return variants
+
+    def _not_begun(self, request: Request) -> list[Pack]:
+        missing = [pack for whole in self._wanted(request) for pack in self.store.missing(whole)]
+        return [self._with_tables(pack) for pack in self._in_variants(missing)]
 
     def _train(
-        self, store: PackStore, packs: list[Pack], advance: Callable[[float], None], note: Callable[..., None]
+        self,
+        store: PackStore,
+        packs: list[Pack],
+        advance: Callable[[float], None],
+        note: Callable[[Pack, Training], None],
+        ahead: Sequence[Pack] = (),
     ) -> None:
         """Store all that comes of the packs. `note` is given each finished one, with its result."""
-        with Interruption() as interruption, closing(self.executor.run(packs, interruption.is_wanted)) as updates:
+        with (
+            Interruption() as interruption,
+            closing(self.executor.run(packs, interruption.is_wanted, ahead)) as updates,
+        ):
             for update in updates:
                 for pack, result in update.finished:
                     store.add(pack, result)
                     note(pack, result)
                 for pack in update.saved:
-                    store.save(pack, self.executor.device)
-                advance(update.progress)
+                    store.save(pack, self.executor.device_for(pack))
+                for pack, result in update.ahead:
+                    self.ahead.keep(pack, result)
+                self.show_compiling(update.is_compiling)
+                if update.progress or update.finished:
+                    advance(update.progress)
+        self.show_compiling(False)
 
     def evaluate(self, request: Request, names: tuple[str, ...]) -> list[dict[str, Array]]:
         wanted = self._wanted(request)
@@ -112,7 +138,13 @@ class Rounds:
                 self._note_best(pack.settings, result[self.plan.sweep.metric])
 
         started = time.perf_counter()
-        self._train(self.store, missing, self.advance, note)
+        trained_ahead, untrained = self.ahead.take(missing)
+        for pack, result in trained_ahead:
+            self.store.add(pack, result)
+            note(pack, result)
+            self.advance(pack.agents)
+        ahead = self.ahead.choose(request, untrained, self.executor.idle_agents)
+        self._train(self.store, untrained, self.advance, note, ahead)
         self.seconds += time.perf_counter() - started
         columns = [self.store.agents(whole, names) for whole in wanted]
         if watching and not missing:

@@ -185,7 +185,7 @@ def _train(
     def advance(agents: float) -> None:
         nonlocal done
         done += agents
-        show(agents)
+        display.advance(agents)
         tracker.progress(done / plan.agents, rounds.best)
 
     def preview(ranked: SearchResult) -> None:
@@ -196,8 +196,8 @@ def _train(
             scratch.write_summary(summary | {"complete": True})
             tracker.send("send_preview", scratch.path, plan.confirmation.top)
 
-    with terminal.progress(plan.agents) as show:
-        rounds = Rounds(plan, store, executor, advance, terminal.line)
+    with terminal.progress(plan.agents) as display:
+        rounds = Rounds(plan, store, executor, advance, terminal.line, display.show_compiling)
         searched = rounds.search(preview if plan.search_agents <= MOST_PREVIEWED_AGENTS else None)
         winners = rounds.winner_tables(searched)
     # A sweep that was finished has had its horizons found long enough.

@@ -3,14 +3,12 @@
 import shlex
 import time
 import warnings
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn, TimeRemainingColumn
 
 from analysis.mlflow_store import LOCAL_RESULTS, store_uri, without_password
 from analysis.wording import in_sentences, number, printable
@@ -21,6 +19,7 @@ from sweeps.cli.plan_text import (
     describe_search,
     describe_time,
 )
+from sweeps.cli.progress import Bar, Display, Lines, OneLine, labelled
 from sweeps.spec.plan import Plan
 from sweeps.tracking.destination import Destination, is_database
 
@@ -32,23 +31,6 @@ if TYPE_CHECKING:
 
 MOST_SHOWN_STATES = 20
 MOST_SHOWN_SETTINGS = 10
-LONGEST_SILENCE = 60  # seconds between lines of progress, where there is no bar
-REDRAW_SECONDS = 0.25  # between updates of a notebook's line of progress
-
-Advance = Callable[[float], None]  # takes the number of agents that have been trained since it was last called
-
-
-def _labelled(label: str, text: str) -> str:
-    return f"{label:<12}{text}"
-
-
-def _progress_text(share: float, seconds: float) -> str:
-    return f"{share:4.0%} after {seconds:.1f} s"
-
-
-def _whole_tenths(done: float, total: int) -> int:
-    """Count the tenths that are done. The sum of the parts may fall just short of one, which still counts."""
-    return int(10.000001 * done / total)
 
 
 class Terminal:
@@ -63,7 +45,7 @@ class Terminal:
         self.in_notebook = Console().is_jupyter
 
     def line(self, label: str, text: str) -> None:
-        self.console.print(printable(_labelled(label, text)))
+        self.console.print(printable(labelled(label, text)))
 
     def warn(self, text: str) -> None:
         """Give a warning that the results do not record, and that is therefore said even when quiet."""
@@ -103,63 +85,11 @@ class Terminal:
         for warning in listed:
             self.line("Warning", f"{warning['message']} [{warning['code']}]")
 
-    @contextmanager
-    def progress(self, total: int) -> Iterator[Advance]:
-        """Show the training of so many agents, and give the function that is told how many more are done.
-
-        It is one line in a notebook, a bar on a terminal, and elsewhere a line at each tenth or minute.
-        """
+    def progress(self, total: int) -> Display:
+        """Show the training of so many agents: as one line in a notebook, a bar on a terminal, or else in lines."""
         if self.in_notebook:
-            yield from self._progress_in_one_line(total)
-        elif self.console.is_terminal:
-            yield from self._progress_as_bar(total)
-        else:
-            yield from self._progress_in_lines(total)
-
-    def _progress_as_bar(self, total: int) -> Iterator[Advance]:
-        columns = ("Training   ", BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), TimeRemainingColumn())
-        with Progress(*columns, console=self.console) as bar:
-            task = bar.add_task("", total=total)
-            yield lambda agents: bar.advance(task, agents)
-            bar.update(task, completed=total)
-
-    def _progress_in_lines(self, total: int) -> Iterator[Advance]:
-        started = time.monotonic()
-        printed_at = started
-        done = 0.0
-
-        def advance(agents: float) -> None:
-            nonlocal done, printed_at
-            tenths_before = _whole_tenths(done, total)
-            done = min(done + agents, total)
-            now = time.monotonic()
-            if _whole_tenths(done, total) > tenths_before or now > printed_at + LONGEST_SILENCE:
-                self.line("Training", _progress_text(done / total, now - started))
-                printed_at = now
-
-        yield advance
-
-    def _progress_in_one_line(self, total: int) -> Iterator[Advance]:
-        started = time.monotonic()
-        shown_at = 0.0
-        done = 0.0
-
-        def show(end: str) -> None:
-            nonlocal shown_at
-            shown_at = time.monotonic()
-            if not self.console.quiet:
-                text = _labelled("Training", _progress_text(done / total, shown_at - started))
-                print(f"\r{text}", end=end, flush=True)
-
-        def advance(agents: float) -> None:
-            nonlocal done
-            done = min(done + agents, total)
-            if time.monotonic() > shown_at + REDRAW_SECONDS:
-                show(end="")
-
-        yield advance
-        done = total
-        show(end="\n")
+            return OneLine(total, self.console)
+        return Bar(total, self.console) if self.console.is_terminal else Lines(total, self.console)
 
     def table(self, header: list[str], rows: list[list[str]]) -> None:
         widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]

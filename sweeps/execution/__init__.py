@@ -20,7 +20,7 @@ def open_executor(placement: Placement, plan: Plan, records: Path, say: Callable
     Tune keeps its own `records` of the trials. `say` is told why the executor is waiting, if it must.
     """
     environments = plan.environments
-    request = device_request(placement.device, (environment.loaded for environment in environments))
+    request = device_request(placement.device, [environment.loaded for environment in environments])
     placement = replace(placement, device=request)
     if not placement.uses_ray(plan):
         return LocalExecutor(placement, environments)

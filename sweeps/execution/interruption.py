@@ -6,8 +6,14 @@ import threading
 import time
 from typing import Any
 
-LEAST_WAIT_SECONDS, MOST_WAIT_SECONDS = 2, 60
+LEAST_WAIT_SECONDS = 2
+MOST_WAIT_SECONDS = 60
 IS_HELD = threading.Event()  # set while a Ctrl-C is held back, for work that might stall
+
+
+def worth_waiting(seconds_of_work: float) -> float:
+    """Return how long to wait for work to be saved: as long as it has taken, within limits."""
+    return min(max(LEAST_WAIT_SECONDS, seconds_of_work), MOST_WAIT_SECONDS)
 
 
 class Interruption:
@@ -36,8 +42,7 @@ class Interruption:
         if self.timer:
             self._raise()
         IS_HELD.set()
-        # It is worth waiting as long as the work that would be lost has taken.
-        wait = min(max(LEAST_WAIT_SECONDS, self.asked - self.started), MOST_WAIT_SECONDS)
+        wait = worth_waiting(self.asked - self.started)
         self.timer = threading.Timer(wait, os.kill, (os.getpid(), number))
         self.timer.start()
 

@@ -1,21 +1,18 @@
 """Training one pack a little at a time, in this process or in a Ray worker, and handing over what must be stored."""
 
 import time
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from gpu_core import Training
-from gpu_core.engine import (
-    Device,
-    Piece,
-    PiecewiseRun,
-    Protocol,
-)
+from gpu_core.engine import Device, Piece, PiecewiseRun, Protocol, Task
 from gpu_core.validation import Array
 from sweeps.environments import Loaded
-from sweeps.execution.packing import Pack
+from sweeps.execution.packing import Demand, Pack
 
 TRAINING_PER_SAVING = 10  # saving may take a tenth of the time
 SAVED_BYTES_PER_SECOND = 1e9  # a guess, which serves until a save has been timed
@@ -26,14 +23,36 @@ class Report(NamedTuple):
     seconds: float  # of training so far
     finished: list[tuple[Piece, Training]]
     remaining: list[Piece] | None  # the first may have a state. None where nothing is handed over this time
+    best_return: float | None = None  # the highest mean greedy return of a setting, where it was asked for
 
 
 class Update(NamedTuple):
     """What an executor gives the driver."""
 
-    progress: float  # since the last, counted in agents
-    finished: list[tuple[Pack, Training]]
-    saved: list[Pack]
+    progress: float = 0  # since the last, counted in agents
+    finished: Sequence[tuple[Pack, Training]] = ()
+    saved: Sequence[Pack] = ()
+    ahead: Sequence[tuple[Pack, Training]] = ()  # the finished packs of those that were trained ahead of need
+    is_compiling: bool = False
+
+    def plus(self, other: "Update") -> "Update":
+        return Update(
+            self.progress + other.progress,
+            [*self.finished, *other.finished],
+            [*self.saved, *other.saved],
+            [*self.ahead, *other.ahead],
+            self.is_compiling or other.is_compiling,
+        )
+
+
+class Order(NamedTuple):
+    """What is to be trained of one pack."""
+
+    pack: Pack
+    remaining: list[Piece]
+    demand: Demand
+    save_seconds: float  # the least training between two saves
+    reports_best: bool = False
 
 
 class PackProgress:
@@ -43,6 +62,9 @@ class PackProgress:
         self.pack = pack
         self.remaining = [Piece(range(len(pack.settings)), pack.seeds, pack.state)]
         self.shown = 0.0  # the progress so far, counted in agents
+
+    def order(self, demand: Demand, save_seconds: float) -> Order:
+        return Order(replace(self.pack, state=None), self.remaining, demand, save_seconds)
 
     def update(self, report: Report) -> Update:
         before = self.shown
@@ -55,25 +77,36 @@ class PackProgress:
         return Update(self.shown - before, finished, saved)
 
 
+class _Tasks:
+    """Makes the task of each piece of a pack. The latest is kept, with all that has been translated for it."""
+
+    def __init__(self, pack: Pack, loaded: Loaded, protocol: Protocol) -> None:
+        self.pack = pack
+        self.loaded = loaded
+        self.protocol = protocol
+        self.latest: dict[tuple[range, range], Task] = {}
+
+    def of(self, piece: Piece) -> Task:
+        key = piece.rows, piece.seeds
+        if key not in self.latest:
+            self.latest = {key: self.pack.part(piece).task(self.loaded, self.protocol)}
+        return self.latest[key]
+
+
 class PackRun:
     """Trains what remains of a pack, and decides when its work is to be handed over for storing."""
 
-    def __init__(
-        self,
-        pack: Pack,
-        remaining: list[Piece],
-        loaded: Loaded,
-        protocol: Protocol,
-        device: Device,
-        save_seconds: float,
-    ) -> None:
-        pack = self.pack = replace(pack, state=None)
-        self.pieces = PiecewiseRun(
-            lambda piece: pack.part(piece).task(loaded, protocol), remaining, device, pack.tables
-        )
+    def __init__(self, order: Order, loaded: Loaded, protocol: Protocol, device: Device) -> None:
+        self.pack = order.pack
+        self.demand = order.demand
+        self.save_seconds = order.save_seconds
+        self.reports_best = order.reports_best
+        self.device = device
+        self.is_stepped = loaded.is_stepped
+        self.tasks = _Tasks(order.pack, loaded, protocol)
+        self.pieces = PiecewiseRun(self.tasks.of, order.remaining, device, order.pack.tables)
         self.slices = self.pieces.slices()
         self.best_handed_over = -np.inf
-        self.save_seconds = save_seconds  # the least training between two saves
         self.seconds = 0.0  # of training
         self.unsaved_seconds = 0.0  # of training, since the last save
         self.saving_seconds = 0.0  # that the last save took
@@ -83,15 +116,17 @@ class PackRun:
     def is_finished(self) -> bool:
         return not self.pieces.remaining
 
-    def train(self, seconds: float) -> None:
-        """Train for about so long, and for at least one slice."""
+    def translate(self) -> None:
+        """Do on the caller's thread what may need the user's Python, before another thread trains the pack."""
+        with suppress(Exception):  # the first slice meets the same error, and reports it as any other
+            self.tasks.of(self.pieces.remaining[0]).translate()
+
+    def train_slice(self) -> None:
         started = time.perf_counter()
         if self.saving_since is not None:  # the caller has been storing or sending the last state
             self.saving_seconds = started - self.saving_since
             self.saving_since = None
-        for _ in self.slices:
-            if time.perf_counter() >= started + seconds:
-                break
+        next(self.slices, None)
         spent = time.perf_counter() - started
         self.seconds += spent
         self.unsaved_seconds += spent
@@ -100,9 +135,8 @@ class PackRun:
         means = [_best_mean(result["greedy_return"]) for _, result in self.pieces.finished]
         return max([self.best_handed_over, *means])
 
-    @property
-    def best_return(self) -> float | None:
-        """The highest mean greedy return of a setting, as last scored."""
+    def _best_return(self) -> float | None:
+        """Return the highest mean greedy return of a setting, as last scored."""
         best = self._best_finished()
         current = self.pieces.current
         if current and current.points:
@@ -120,12 +154,20 @@ class PackRun:
     def report(self, is_last: bool = False) -> Report:
         """Say how far it is. The work is handed over at the end, when a save is due, and in the last report."""
         done = self.pack.agents - self.pieces.agents_left
+        best = self._best_return() if self.reports_best else None
         if not (self.is_finished or is_last or self._is_save_due()):
-            return Report(done, self.seconds, [], None)
+            return Report(done, self.seconds, [], None, best)
         self.saving_since = time.perf_counter()
         self.unsaved_seconds = 0
         self.best_handed_over = self._best_finished()
-        return Report(done, self.seconds, self.pieces.take_finished(), self.pieces.save())
+        return Report(done, self.seconds, self.pieces.take_finished(), self.pieces.save(), best)
+
+    def last_report(self) -> Report | None:
+        """After an error, hand over the agents that did finish, unless the device can no longer even say that."""
+        try:
+            return self.report(is_last=True)
+        except Exception:
+            return None
 
     def close(self) -> None:
         """Let go of the device's memory, and of a stepped simulator's hold on the process."""

@@ -1,10 +1,10 @@
-"""The driver's side of Tune: a trial for each pack, and collecting what the trials report."""
+"""The driver's side of Tune: a trial for some packs at a time, and collecting what the trials report."""
 
 import queue
 import threading
 import time
-from collections import deque
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from ray import tune
 from ray.tune.search import Searcher
 
 from sweeps.errors import SweepError
-from sweeps.execution.pack_run import PackProgress, Update
+from sweeps.execution.pack_run import PackProgress, Report, Update
 from sweeps.execution.packing import Pack, Packer
 from sweeps.execution.ray_worker import MESSAGE, release
 
@@ -24,8 +24,10 @@ LINGER_SECONDS = 10
 
 
 class TrialRecord:
-    def __init__(self, progress: PackProgress) -> None:
-        self.progress = progress
+    def __init__(self, packs: Sequence[Pack], device: str) -> None:
+        self.unfinished = {number: PackProgress(pack) for number, pack in enumerate(packs)}
+        self.device = device
+        self.is_compiling = False
         self.actor: Any = None  # while it trains
         self.cause = ""  # of its last failure, which Tune does not tell its callbacks
         # Since it last saved any work: the times that a worker took it up, and the trials that Tune gave up on.
@@ -33,17 +35,25 @@ class TrialRecord:
 
 
 class Dispatcher(tune.Callback):
-    """Tune's thread calls `suggest`, `should_stop` and the `on_` methods. The driver's calls the rest."""
+    """Tune's thread calls `suggest`, `should_stop` and the `on_` methods. The driver's calls the rest.
+
+    Args:
+        packers: One for each kind of device that trials ask for.
+        describe: Gives a trial's config.
+        send: Sends an actor the packs of a trial.
+        slots: Counts the trials that can train at once on a kind of device.
+        most: The most trials at once, on all of them.
+    """
 
     def __init__(
         self,
-        packer: Packer,
-        describe: Callable[[Pack], dict[str, Any]],
-        send: Callable[[Any, PackProgress], None],
-        slots: Callable[[], int],
+        packers: Mapping[str, Packer],
+        describe: Callable[[TrialRecord], dict[str, Any]],
+        send: Callable[[Any, TrialRecord], None],
+        slots: Callable[[str], int],
         most: int,
     ) -> None:
-        self.packer = packer
+        self.packers = packers
         self.describe = describe
         self.send = send
         self.slots = slots
@@ -51,20 +61,23 @@ class Dispatcher(tune.Callback):
         self.events: queue.Queue[Update | Exception] = queue.Queue()  # an exception ends the sweep
         self.lock = threading.Lock()
         self.unfinished: dict[str, TrialRecord] = {}
-        self.again: deque[TrialRecord] = deque()  # for a new trial, where Tune has given up on one
-        self.failures: list[str] = []  # of the packs that have used up their attempts
+        self.again: list[TrialRecord] = []  # for a new trial, where Tune has given up on one
+        self.failures: list[str] = []  # one for each pack that has used up its attempts
+        self.devices: dict[str, str] = {}  # of each trial, since an actor serves only trials that ask for the same
         self.pending: set[str] = set()
         self.lingering: dict[str, float] = {}  # since when
-        self.freed = 0  # actors that have been let go for the pending trials
+        self.freed: Counter[str] = Counter()  # by device, the actors that have been let go for pending trials
         self.packs = 0  # that have been cut in this round
         self.is_pausing = self.is_closed = False
 
     def __getstate__(self) -> dict[str, Any]:
         return {}  # Tune pickles its callbacks, searcher and stopper into files that are never read
 
-    def begin(self, wanted: Sequence[Pack]) -> None:
+    def begin(self, wanted: Mapping[str, Sequence[Pack]]) -> None:
+        """Begin a round, with the packs for each kind of device."""
         with self.lock:
-            self.packer.begin(wanted)
+            for device, packer in self.packers.items():
+                packer.begin(wanted[device])
             self.failures = []
             self.packs = 0
 
@@ -88,32 +101,46 @@ class Dispatcher(tune.Callback):
         with self.lock:
             if self.is_pausing:
                 return self.events.empty() and not any(record.actor for record in self.unfinished.values())
-            return self.events.empty() and not (self.packer.waiting or self.again or self.unfinished)
+            is_waiting = any(packer.waiting for packer in self.packers.values())
+            return self.events.empty() and not (is_waiting or self.again or self.unfinished)
 
     def suggest(self, trial: str) -> dict[str, Any] | None:
         """Give a trial's config, until a few more are under way than fit, which make an autoscaler add nodes."""
         with self.lock:
-            slots = max(1, self.slots())
-            if self.is_pausing or len(self.unfinished) >= min(slots + 1 + slots // 2, self.most):
+            if self.is_pausing or len(self.unfinished) >= self.most:
                 return None
-            if self.again:
-                record = self.again.popleft()
-            elif self.packer.waiting:
-                record = TrialRecord(PackProgress(self.packer.next(slots)))
-                self.packs += 1
-            else:
-                return None
-            self.unfinished[trial] = record
-            self.pending.add(trial)
-            return self.describe(record.progress.pack)
+            for device in self.packers:
+                if record := self._next_record(device):
+                    self.unfinished[trial] = record
+                    self.devices[trial] = device
+                    self.pending.add(trial)
+                    return self.describe(record)
+            return None
+
+    def _next_record(self, device: str) -> TrialRecord | None:
+        slots = max(1, self.slots(device))
+        if sum(record.device == device for record in self.unfinished.values()) >= slots + 1 + slots // 2:
+            return None
+        for record in self.again:
+            if record.device == device:
+                self.again.remove(record)
+                return record
+        packer = self.packers[device]
+        if not packer.waiting:
+            return None
+        # A trial on the CPU has one core, which one pack fills.
+        packs = [packer.next(slots)] if device == "cpu" else packer.next_together(slots)
+        self.packs += len(packs)
+        return TrialRecord(packs, device)
 
     def should_stop(self, trial: str, result: dict[str, Any]) -> bool:
         if not result["idle"]:
             return False
         with self.lock:
             since = self.lingering.setdefault(trial, time.monotonic())
-            if len(self.pending) > self.freed:
-                self.freed += 1
+            device = self.devices[trial]
+            if sum(self.devices[pending] == device for pending in self.pending) > self.freed[device]:
+                self.freed[device] += 1
             # With no trial at all, Tune would look for a new one only once a second.
             elif time.monotonic() < since + LINGER_SECONDS or len(self.lingering) + len(self.unfinished) == 1:
                 return False
@@ -123,7 +150,8 @@ class Dispatcher(tune.Callback):
     def on_trial_start(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
         with self.lock:
             self.pending.discard(trial.trial_id)
-            self.freed = max(0, self.freed - 1)
+            device = self.devices[trial.trial_id]
+            self.freed[device] = max(0, self.freed[device] - 1)
 
     def on_trial_result(self, iteration: int, trials: Any, trial: Any, result: dict[str, Any], **info: Any) -> None:
         # Taken out, or Tune would write the arrays into its logs and state.
@@ -132,8 +160,9 @@ class Dispatcher(tune.Callback):
             record = self.unfinished.get(trial.trial_id)
             if "actor" in message:
                 self._hand_over(message["actor"], record)
-            if record and "report" in message:
-                self._take_report(trial.trial_id, record, message["report"])
+            if record and "reports" in message:
+                record.is_compiling = message["is_compiling"]
+                self._take_reports(trial.trial_id, record, message["reports"])
             if record and "cause" in message:
                 record.cause = message["cause"]
             if error := message.get("refusal") or _unfit_worker(result["hostname"], message):
@@ -142,34 +171,40 @@ class Dispatcher(tune.Callback):
                 record.actor = None
 
     def _hand_over(self, actor: Any, record: TrialRecord | None) -> None:
-        """Send an actor its pack, or tell it to rest."""
-        # With no record, Tune has started again a trial that was lost after its pack had finished.
+        """Send an actor its packs, or tell it to rest."""
+        # With no record, Tune has started again a trial that was lost after its packs had finished.
         if record is None or self.is_pausing:
             actor.pause.remote()
         else:
             record.actor = actor
             record.cause = "Its worker died."  # unless it says otherwise
             record.attempts += 1
-            self.send(actor, record.progress)
+            self.send(actor, record)
 
-    def _take_report(self, trial: str, record: TrialRecord, report: Any) -> None:
-        self.events.put(record.progress.update(report))
-        if report.remaining is not None:  # a long pack may outlive any number of nodes
-            record.attempts = record.lost_trials = 0
-        if not record.progress.remaining:
-            self.packer.note(record.progress.pack, report.seconds)
+    def _take_reports(self, trial: str, record: TrialRecord, reports: list[tuple[int, Report]]) -> None:
+        update = Update(is_compiling=any(under_way.is_compiling for under_way in self.unfinished.values()))
+        for number, report in reports:
+            progress = record.unfinished[number]
+            update = update.plus(progress.update(report))
+            if report.remaining is not None:  # a long pack may outlive any number of nodes
+                record.attempts = record.lost_trials = 0
+            if not progress.remaining:
+                self.packers[record.device].note(progress.pack, report.seconds)
+                del record.unfinished[number]
+        self.events.put(update)
+        if not record.unfinished:
             del self.unfinished[trial]
 
     def on_trial_recover(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
         with self.lock:
             self.lingering.pop(trial.trial_id, None)
             self.pending.add(trial.trial_id)
-            self.freed = 0  # an actor that was let go may have died
+            self.freed.clear()  # an actor that was let go may have died
             if record := self.unfinished.get(trial.trial_id):
                 record.actor = None
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
-        """Fail the pack of a trial that Tune has tried ATTEMPTS times, or give it to another."""
+        """Fail the packs of a trial that Tune has tried ATTEMPTS times, or give them to another."""
         with self.lock:
             self.lingering.pop(trial.trial_id, None)
             self.pending.discard(trial.trial_id)
@@ -179,8 +214,8 @@ class Dispatcher(tune.Callback):
             record.actor = None
             record.lost_trials += 1
             if record.attempts >= ATTEMPTS:
-                self.failures.append(record.cause)
-            elif record.lost_trials < MOST_LOST_TRIALS:  # actors that died before they had the pack, with their node
+                self.failures += [record.cause] * len(record.unfinished)
+            elif record.lost_trials < MOST_LOST_TRIALS:  # actors that died before they had the packs, with their node
                 self.again.append(record)
             else:
                 cause = Path(trial.error_file).read_text(errors="replace").strip().splitlines()[-1]

@@ -1,4 +1,4 @@
-"""Training as Ray Tune trials, one pack each. One Tune run, on a thread of its own, serves every round."""
+"""Training as Ray Tune trials. One Tune run, on a thread of its own, serves every round."""
 
 import logging
 import math
@@ -8,7 +8,6 @@ import threading
 import time
 from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,15 +20,17 @@ from analysis.wording import counted, parameter_value
 from sweeps.environments import Environment
 from sweeps.errors import SweepError
 from sweeps.execution.executor import Executor
-from sweeps.execution.pack_run import PackProgress, Update
+from sweeps.execution.pack_run import Update
 from sweeps.execution.packing import Pack, Packer
 from sweeps.execution.placement import Placement
-from sweeps.execution.ray_dispatch import ATTEMPTS, Dispatcher, PacksAsTrials, WhenIdle
+from sweeps.execution.ray_dispatch import ATTEMPTS, Dispatcher, PacksAsTrials, TrialRecord, WhenIdle
 from sweeps.execution.ray_private import without_callback_statistics
 from sweeps.execution.ray_waiting import WaitingNotice
 from sweeps.execution.ray_worker import PackTrial, release
+from sweeps.search.settings import Settings
 
 PAUSING_SECONDS = 60  # for the trials to hand over their work, after Ctrl-C. One on a lost node never will
+RESOURCES = {"cuda": "GPU", "cpu": "CPU"}
 
 
 class RayExecutor(Executor):
@@ -56,50 +57,61 @@ class RayExecutor(Executor):
         self.device = placement.device
         self.remark = remark
         self.stack = stack
-        self.resource = "GPU" if self.device == "cuda" else "CPU"
-        self.share = (placement.gpus_per_trial or 1) if self.device == "cuda" else 1
-        self.waiting = WaitingNotice(self.resource, self.share, say)
+        self.shares = {"cuda": placement.gpus_per_trial or 1, "cpu": 1}  # of a device, for each trial
+        resource = RESOURCES[self.device]
+        self.waiting = WaitingNotice(resource, self.shares[self.device], say)
         self.most = placement.max_concurrent or 10_000
-        self.slots = 0  # trials that the cluster could hold, when it was last asked
-        self.slots_counted_at = -math.inf
-        count = int(ray.cluster_resources().get(self.resource, 0))
-        self.hardware = f"{counted(count, self.resource)} through Ray Tune"
-        self.workers = max(1, self._slots())
-        packer = Packer(environments, self.device, placement.pack_size)
-        self.dispatcher = Dispatcher(packer, self._describe, self._send, self._slots, self.most)
+        self.nodes: list[dict[str, float]] = []  # the resources of each, when the cluster was last asked
+        self.nodes_listed_at = -math.inf
+        count = int(ray.cluster_resources().get(resource, 0))
+        self.hardware = f"{counted(count, resource)} through Ray Tune"
+        self.workers = max(1, self._slots("cpu"))
+        devices = [self.device]
+        if any(environment.is_stepped for environment in environments):
+            devices.append("cpu")
+        self.packers = {device: Packer(environments, device, placement.pack_size) for device in devices}
+        self.dispatcher = Dispatcher(self.packers, self._describe, self._send, self._slots, self.most)
         self.thread: threading.Thread | None = None
         self.closing = threading.Lock()
 
-    def _slots(self) -> int:
-        """Count the trials that may train at once. The cluster is asked at most once a second."""
-        if time.monotonic() > self.slots_counted_at + 1:
-            devices = sum(int(node["Resources"].get(self.resource, 0)) for node in ray.nodes() if node["Alive"])
-            self.slots = devices * int(1 / self.share + 1e-9)
-            self.slots_counted_at = time.monotonic()
-        return min(self.slots, self.most)
+    def _slots(self, device: str) -> int:
+        """Count the trials that may train at once on a kind of device. The cluster is asked at most once a second."""
+        if time.monotonic() > self.nodes_listed_at + 1:
+            self.nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+            self.nodes_listed_at = time.monotonic()
+        devices = sum(int(resources.get(RESOURCES[device], 0)) for resources in self.nodes)
+        return min(devices * int(1 / self.shares[device] + 1e-9), self.most)
 
-    def _describe(self, pack: Pack) -> dict[str, Any]:
+    def _describe(self, record: TrialRecord) -> dict[str, Any]:
         """Return a trial's config: its agents, and the value or the span of each parameter."""
-        parameters = pack.settings.parameters(0)
+        packs = [progress.pack for progress in record.unfinished.values()]
+        settings = packs[0].settings
+        if len(packs) > 1:
+            settings = Settings.union([pack.settings for pack in packs])
+        parameters = settings.parameters(0)
         for name in parameters:
-            values = np.unique(pack.settings.columns[name]).tolist()
+            values = np.unique(settings.columns[name]).tolist()
             if len(values) > 1:
                 parameters[name] = f"{parameter_value(values[0])} to {parameter_value(values[-1])}"
+        first_seed = min(pack.seeds.start for pack in packs)
         return {
-            "env": self.environments[pack.environment].name,
-            "phase": pack.phase,
-            "settings": len(pack.settings),
-            "first_seed": pack.seeds.start,
-            "seeds": len(pack.seeds),
+            "env": ", ".join(dict.fromkeys(self.environments[pack.environment].name for pack in packs)),
+            "phase": packs[0].phase,
+            "packs": len(packs),
+            "settings": len(settings),
+            "first_seed": first_seed,
+            "seeds": max(pack.seeds.stop for pack in packs) - first_seed,
             "parameters": parameters,
-            "device": self.device,
+            "device": record.device,
             "release": release(),
         }
 
-    def _send(self, actor: Any, progress: PackProgress) -> None:
-        pack = replace(progress.pack, state=None)
-        seconds = self.placement.checkpoint_seconds
-        actor.receive.remote(pack, progress.remaining, [self.stored[pack.environment]], seconds)
+    def _send(self, actor: Any, record: TrialRecord) -> None:
+        orders = {}
+        for number, progress in record.unfinished.items():
+            demand = self.packers[record.device].demand(progress.pack)
+            orders[number] = progress.order(demand, self.placement.checkpoint_seconds)
+        actor.receive.remote(orders, dict(enumerate(self.stored)))
 
     def _start(self) -> None:
         self.stored = [ray.put((environment.loaded, environment.protocol)) for environment in self.environments]
@@ -111,9 +123,9 @@ class RayExecutor(Executor):
         self.thread.start()
 
     def _tuner(self) -> tune.Tuner:
-        resources: dict[str, float] = {"cpu": 0, "gpu": self.share} if self.device == "cuda" else {"cpu": 1}
+        bundles: dict[str, dict[str, float]] = {"cuda": {"GPU": self.shares["cuda"]}, "cpu": {"CPU": 1}}
         return tune.Tuner(
-            tune.with_resources(self.trial, resources),
+            tune.with_resources(self.trial, lambda config: tune.PlacementGroupFactory([bundles[config["device"]]])),
             tune_config=tune.TuneConfig(
                 search_alg=PacksAsTrials(self.dispatcher),
                 num_samples=-1,
@@ -141,11 +153,15 @@ class RayExecutor(Executor):
             problem = f"{type(error).__name__}: {error}"
         self.dispatcher.events.put(SweepError(f"Ray Tune stopped: {problem}"))
 
-    def run(self, wanted: Sequence[Pack], is_stopping: Callable[[], bool]) -> Generator[Update, None, None]:
+    def run(
+        self, wanted: Sequence[Pack], is_stopping: Callable[[], bool], ahead: Sequence[Pack] = ()
+    ) -> Generator[Update, None, None]:
         for pack in wanted:
             # This compiles a user's learner, which then travels as instructions and needs no file.
             _ = self.environments[pack.environment].task(pack.settings.columns, 1).program
-        self.dispatcher.begin(wanted)
+        self.dispatcher.begin(
+            {device: [pack for pack in wanted if self.device_for(pack) == device] for device in self.packers}
+        )
         self.waiting.restart()
         if wanted and not self.thread:
             self.waiting.before_first_trial()

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import numpy as np
+from numba.core import event
 
 from gpu_core.agents.records import CHUNK
 from gpu_core.agents.scoring import CompiledScoring
@@ -16,8 +17,20 @@ from gpu_core.backends.cpu.train_compiled import train_compiled
 from gpu_core.backends.cpu.train_plain import is_plain, train_plain
 from gpu_core.backends.job import WRITTEN
 from gpu_core.backends.population import DevicePopulation
+from gpu_core.compiler.emit.activity import COMPILATION
 from gpu_core.metrics import SCORE_CUT
 from gpu_core.validation import Array
+
+
+class _NumbaListener(event.Listener):
+    def on_start(self, compilation: event.Event) -> None:
+        COMPILATION.begin()
+
+    def on_end(self, compilation: event.Event) -> None:
+        COMPILATION.end()
+
+
+event.register("numba:compile", _NumbaListener())
 
 
 class CpuPopulation(DevicePopulation):

@@ -8,6 +8,8 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
+from gpu_core.compiler.emit.activity import COMPILATION
+
 _locks: dict[Path, threading.Lock] = {}  # a thread waits for a file that another is making
 
 
@@ -48,7 +50,11 @@ def cached_file(key: str, suffix: str, make: Callable[[], bytes]) -> Path:
     checksum_path = path.with_name(f"{path.name}.sha256")
     with _locks.setdefault(path, threading.Lock()):
         if not _is_intact(path, checksum_path):
-            content = make()
+            COMPILATION.begin()
+            try:
+                content = make()
+            finally:
+                COMPILATION.end()
             _write_at_once(path, content)
             _write_at_once(checksum_path, _checksum(content))
     return path

@@ -37,6 +37,12 @@ def slices(run, slices=task_run.TaskRun.slices):
     return slices(run)
 task_run.TaskRun.slices = slices
 """
+# A node's GPU is only a number, so its workers are given the CPU under the GPU's name.
+PRETEND_GPU = """
+import dataclasses
+from gpu_core.backends import devices
+devices._cuda_device = lambda: dataclasses.replace(devices.open_device("cpu"), kind="cuda")
+"""
 
 
 @pytest.fixture(scope="module")
@@ -126,6 +132,20 @@ def test_a_gpu_is_waited_for_and_one_that_cannot_be_used_is_an_error(ray, tmp_pa
     assert job.returncode == 1 and not stored_packs("out")
 
 
+def test_a_gpus_trial_holds_several_kernels_and_a_stepped_environment_gets_the_cpu(ray, tmp_path):
+    from ray.tune import ExperimentAnalysis
+
+    node = ray.add_node(gpus=2, **with_startup_code(tmp_path, PRETEND_GPU))
+    changes = {"env": [{"id": "CartPole-v1", "compile": False}, "MountainCar-v0"], "steps": 200, "seeds": 2}
+    changes |= {"eval_points": 1, "eval_episodes": 1, "parameters": {"bins": [2, 3, 4, 5]}}
+    on(ray, sweep_file(changes), "--out", "out", "--device", "cuda", status=0)
+    kill_tree(node)
+    assert_same_results("out", run(changes, "local"))
+    configs = [trial.config for trial in ExperimentAnalysis(str(Path("out/store/tune").absolute())).trials]
+    trials = sorted((config["device"], config["env"], config["packs"]) for config in configs)
+    assert trials == [("cpu", "CartPole-v1", 1)] * 4 + [("cuda", "MountainCar-v0", 2)] * 2
+
+
 def test_a_lost_node_with_idle_slots_costs_its_pack_one_attempt(ray, tmp_path):
     """Four trials have finished, and their actors wait on the node for the next round, when it is lost."""
     hold, waiting = tmp_path / "hold", tmp_path / "waiting"
@@ -167,14 +187,8 @@ def test_an_autoscaler_adds_a_gpu_node_to_a_cluster_that_has_none(tmp_path):
     config |= {name: [] for name in ("cluster_synced_files", "initialization_commands", "rsync_exclude")}
     config |= {f"{node}_{name}_commands": [] for node in ("head", "worker") for name in ("setup", "start_ray")}
     Path("autoscaler.json").write_text(json.dumps(config | {"setup_commands": [], "idle_timeout_minutes": 5}))
-    # Its GPU is only a number, so the worker is given the CPU core under the GPU's name.
-    pretend = """
-import dataclasses
-from gpu_core.backends import devices
-devices._cuda_device = lambda: dataclasses.replace(devices.open_device("cpu"), kind="cuda")
-"""
     variables = {"RAY_FAKE_CLUSTER": "1", "AUTOSCALER_UPDATE_INTERVAL_S": "1", "RAY_enable_autoscaler_v2": "0"}
-    variables |= with_startup_code(tmp_path, pretend)
+    variables |= with_startup_code(tmp_path, PRETEND_GPU)
     with cluster("--num-cpus=0", port=port, autoscaling_config=tmp_path / "autoscaler.json", **variables) as scaling:
         done = on(scaling, sweep_file(), "--device", "cuda", "--gpu-timeout", 100, "--out", "out", status=0)
     assert "has no GPU yet" in done.stdout and "cuda, 1 GPU through Ray Tune" in done.stdout

@@ -1,0 +1,1 @@
+"""Five sweeps as people write them: many kernels, each with few agents."""

@@ -1,0 +1,119 @@
+"""Training the agents of later phases during an earlier one, on a device that would otherwise be mostly idle.
+
+An agent's result does not depend on when it is trained. So the answer is the same, and the folder is given only
+the agents that the search then asks for.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from gpu_core import Curve, Training
+from gpu_core.validation import Array
+from sweeps.execution.packing import Pack
+from sweeps.search import counts
+from sweeps.search.judging import Request
+from sweeps.spec.plan import Plan
+
+MOST_TABLE_NUMBERS = 2**25  # in the Q-tables of agents that may never be asked for
+
+
+def _rows_of(result: Training, rows: Array) -> Training:
+    agents = {name: column[rows] for name, column in result.agents.items()}
+    curves = {}
+    for name, curve in result.curves.items():
+        curves[name] = Curve(curve.x, curve.count[rows], curve.mean[rows], curve.std[rows])
+    return replace(result, agents=agents, curves=curves, q=None if result.q is None else result.q[rows])
+
+
+class AheadOfNeed:
+    """Chooses what to train ahead, and holds the results in memory until they are asked for.
+
+    Args:
+        plan: The sweep's.
+        lacking: Gives the packs, of one variant each, that a request would have to train.
+    """
+
+    def __init__(self, plan: Plan, lacking: Callable[[Request], list[Pack]]) -> None:
+        self.plan = plan
+        self.lacking = lacking
+        self.kept: list[tuple[Pack, Training]] = []
+
+    def choose(self, request: Request, wanted: Sequence[Pack], idle_agents: int) -> list[Pack]:
+        """Return the packs to train beside the request's `wanted` ones, on a device with room for so many agents."""
+        # A pack that goes on from a saved state would finish long before the others.
+        if not wanted or any(pack.state is not None for pack in wanted):
+            return []
+        if sum(pack.agents for pack in wanted) >= idle_agents:
+            return []
+        for requests in self._options(request, idle_agents):
+            _, packs = self.take([pack for later in requests for pack in self.lacking(later)])
+            packs = [pack for pack in packs if not self.plan.environments[pack.environment].is_stepped]
+            if self._room([*wanted, *packs]) <= idle_agents and self._table_numbers(packs) <= MOST_TABLE_NUMBERS:
+                return packs
+        return []
+
+    def _options(self, request: Request, idle_agents: int) -> list[list[Request]]:
+        """Return the later requests that might be trained beside this one, the largest choice first."""
+        confirmation = self.plan.confirmation
+        sweep = self.plan.sweep
+        settings = request.settings
+        if not confirmation or request.phase == "final":
+            return []
+        final = Request("final", settings, confirmation.final_seeds)
+        if request.phase == "confirm":
+            # Finalists come in the order of the search's ranking, so the first are the likeliest to win.
+            fewer = range(min(len(settings) - 1, idle_agents // final.seeds), 0, -1)
+            if self.plan.groups:
+                return [[final]]
+            return [[final], *([replace(final, settings=settings[:count])] for count in fewer)]
+        if sweep.is_adaptive or len(counts.rungs(sweep, len(settings))) > 1:  # the finalists may be any settings
+            return []
+        if not confirmation.seeds:
+            return [[final]]
+        confirm = Request("confirm", settings, confirmation.seeds)
+        return [[confirm, final], [confirm]]
+
+    def _room(self, packs: Sequence[Pack]) -> int:
+        """Count the plain agents whose room on the device these would fill."""
+        room = 0
+        for pack in packs:
+            task = self.plan.environments[pack.environment].task(pack.settings.columns, 1)
+            room += pack.agents * task.width
+        return room
+
+    def _table_numbers(self, packs: Sequence[Pack]) -> int:
+        numbers = 0
+        for pack in packs:
+            size = self.plan.environments[pack.environment].table_size(pack.settings.columns)
+            numbers += len(pack.settings) * min(pack.tables, len(pack.seeds)) * size
+        return numbers
+
+    def keep(self, pack: Pack, result: Training) -> None:
+        # The lines at which agents diverged are known only for a whole pack, and would be stored for a part of it.
+        if not result.overflows:
+            self.kept.append((pack, result))
+
+    def take(self, packs: Sequence[Pack]) -> tuple[list[tuple[Pack, Training]], list[Pack]]:
+        """Return the parts of these packs that have been trained ahead, with their results, and then the rest."""
+        found = []
+        rest = []
+        for pack in packs:
+            for kept, result in self.kept:
+                is_kept = np.isin(pack.settings.ids, kept.settings.ids)
+                if not (_serves(kept, pack) and is_kept.any()):
+                    continue
+                order = np.argsort(kept.settings.ids)
+                rows = order[np.searchsorted(kept.settings.ids[order], pack.settings.ids[is_kept])]
+                found.append((replace(pack, settings=pack.settings[is_kept]), _rows_of(result, rows)))
+                pack = replace(pack, settings=pack.settings[~is_kept])
+            if len(pack.settings):
+                rest.append(pack)
+        return found, rest
+
+
+def _serves(kept: Pack, wanted: Pack) -> bool:
+    """Tell whether the two differ only in their settings."""
+    is_alike = (kept.environment, kept.phase, kept.seeds) == (wanted.environment, wanted.phase, wanted.seeds)
+    return is_alike and kept.tables == wanted.tables and wanted.state is None
