@@ -14,7 +14,7 @@ import numpy as np
 from gpu_core.compiler.frontend import arithmetic, arrays
 from gpu_core.compiler.frontend.builder import Builder
 from gpu_core.compiler.frontend.objects import python_types
-from gpu_core.compiler.frontend.objects.instances import Made
+from gpu_core.compiler.frontend.objects.instances import Made, Numbered, Varying
 from gpu_core.compiler.frontend.values import (
     Array,
     Cell,
@@ -22,6 +22,7 @@ from gpu_core.compiler.frontend.values import (
     Integer,
     Items,
     Number,
+    OneOf,
     Opaque,
     Scalar,
     Unusable,
@@ -59,6 +60,12 @@ def is_same(left: Value, right: Value) -> bool:
         return False
     if isinstance(left, (Items, Entries, Opaque)) and left.cell:
         return left.cell is cast(Items | Entries | Opaque, right).cell
+    if isinstance(left, Varying) and isinstance(right, Varying):
+        return left.cell is right.cell and (left.cell is not None or left.is_same_content(right))
+    if isinstance(left, Numbered) and isinstance(right, Numbered):
+        return left.index is right.index
+    if isinstance(left, OneOf) and isinstance(right, OneOf):
+        return left.position is right.position and is_same(left.options, right.options)
     if isinstance(left, Made):
         return is_same(left.attributes, cast(Made, right).attributes)
     if isinstance(left, tuple) and isinstance(right, tuple):
@@ -279,6 +286,10 @@ class Joins:
         """Make a holder for any of these values. Where none can be, the variable is refused only if it is read."""
         return self.hold_one_kind(values, in_loop)
 
+    def hold_variable(self, name: Name, values: Sequence[Value], in_loop: bool) -> Holder:
+        """Make a holder for the values of a variable itself, and not of a part of one."""
+        return self.hold(values, in_loop)
+
     def hold_one_kind(self, values: Sequence[Value], in_loop: bool) -> Holder:
         first = values[0]
         if are_all_same(values):
@@ -324,7 +335,7 @@ class Joins:
         for name in dict.fromkeys(name for path in paths for name in path.variables):
             if any(path.variables.get(name, UNSET) is not first.get(name, UNSET) for path in paths):
                 differing[name] = [self.value_of(name, path.variables) for path in paths]
-        holders = {name: self.hold(values, in_loop=False) for name, values in differing.items()}
+        holders = {name: self.hold_variable(name, values, in_loop=False) for name, values in differing.items()}
         meeting = builder.new_block()
         for number, path in enumerate(paths):
             builder.block = path.block

@@ -35,7 +35,9 @@ class LoopVariables:
     def enter(self) -> Variables:
         """Begin a trial: go from the block in hand to the top of the loop, and return the variables there."""
         self.stale = self.builder.stale & self.may_go_stale
-        self.holders = {name: self.joins.hold(values, in_loop=True) for name, values in self.seen.items()}
+        self.holders = {
+            name: self.joins.hold_variable(name, values, in_loop=True) for name, values in self.seen.items()
+        }
         self._link_aliases()
         for name, holder in self.holders.items():
             holder.put(self.seen[name][0])

@@ -29,13 +29,13 @@ from gpu_core.compiler.frontend.values import (
     usable,
 )
 from gpu_core.compiler.ir import INT, Function, Op, Variable, constant
-from gpu_core.compiler.library import numpy_stand_ins, ordering, stand_ins
+from gpu_core.compiler.library import growing_stand_ins, numpy_stand_ins, ordering, stand_ins
 from gpu_core.compiler.library.faults import Problem
 from gpu_core.errors import InputError
 
 DEEPEST = 40  # calls within calls
 MOST_TRIALS = 40  # of one loop
-STAND_IN_MODULES = (stand_ins.__name__, numpy_stand_ins.__name__, ordering.__name__)
+STAND_IN_MODULES = (stand_ins.__name__, numpy_stand_ins.__name__, ordering.__name__, growing_stand_ins.__name__)
 WRITES_THROUGH_MASK = "an array cannot be written through a mask or a list of indices. Use np.where, or a loop."
 ENDLESS = Problem(f"loops went round {MOST_ITERATIONS:,} times in one step, so this one may be endless")
 REFUSALS: dict[type, str] = {

@@ -10,8 +10,10 @@ from gpu_core.compiler.frontend import arithmetic, arrays, purity
 from gpu_core.compiler.frontend.builder import Translation
 from gpu_core.compiler.frontend.calls import Arguments, Keywords
 from gpu_core.compiler.frontend.objects import containers, heap, python_types
+from gpu_core.compiler.frontend.objects.storage import Growing
 from gpu_core.compiler.frontend.objects.unions import UnionTranslator, as_plain_tuple
 from gpu_core.compiler.frontend.values import (
+    Array,
     Items,
     OneShot,
     Opaque,
@@ -46,7 +48,9 @@ def _ranks(translator: UnionTranslator, values: Value, key: Value) -> Value:
     return translator.current(translator.inline(ordering.ranks_of, values, key))
 
 
-def _droppable(translator: UnionTranslator, work: Callable[[Value, Value], Value], values: Value, ranks: Value) -> Value:
+def _droppable(
+    translator: UnionTranslator, work: Callable[[Value, Value], Value], values: Value, ranks: Value
+) -> Value:
     purity.refuse_own_code([ranks], looks_within=True)  # since they are compared
     attempt = partial(translator.unless_needed, work, values, ranks, makes_new=False)
     return translator.unless_ambiguous(attempt, is_view=True)
@@ -72,13 +76,18 @@ def _columns_of(translator: UnionTranslator, ranks: Value) -> tuple[Value, ...]:
     """Hold ranks that are numbers in one array, and those that are tuples in an array for each of their parts."""
     if not isinstance(ranks, Items):
         column = ranks if arrays.is_array(ranks) else translator.call(np.asarray, ranks)
-        if len(arrays.as_array(translator.builder, column).axes) > 1:
+        axes = arrays.as_array(translator.builder, column).axes
+        if isinstance(ranks, Growing) and len(axes) == 2 and not ranks.storage.column.holds((Array, np.ndarray)):
+            return tuple(translator.item(column, (slice(None), part)) for part in range(cast(int, axes[1].length)))
+        if len(axes) > 1:
             raise Unsupported("sorted() cannot compare rows whose number varies. Give it a key that is one number.")
         return (column,)
     plain = [as_plain_tuple(rank) for rank in ranks]
     rows = [rank if isinstance(rank, tuple | list) else (rank,) for rank in plain]
     if len({heap.kind_of(rank) for rank in plain}) > 1 or len(set(map(len, rows))) > 1:
-        raise Unsupported("sorted() is compiled for numbers of one type, or tuples of them. Give it a key, such as float.")
+        raise Unsupported(
+            "sorted() is compiled for numbers of one type, or tuples of them. Give it a key, such as float."
+        )
     columns = list(zip(*rows, strict=True))
     for column in columns:
         for part in column:

@@ -8,23 +8,30 @@ from typing import Any, cast
 
 from gpu_core.compiler.frontend import arithmetic, indexing, purity
 from gpu_core.compiler.frontend.calls import Arguments, Keywords
-from gpu_core.compiler.frontend.objects import heap
+from gpu_core.compiler.frontend.objects import growing, heap, storage
+from gpu_core.compiler.frontend.objects.pools import Pooled
+from gpu_core.compiler.frontend.objects.storage import Growing
 from gpu_core.compiler.frontend.objects.unions import UnionTranslator
+from gpu_core.compiler.frontend.objects.wishes import GROWTH, Wishful
 from gpu_core.compiler.frontend.operators import Comparison
 from gpu_core.compiler.frontend.values import (
+    Array,
     Entries,
     Items,
+    Iteration,
     OneShot,
     Opaque,
     Scalar,
+    Undroppable,
     Unsupported,
     Value,
     View,
+    describe,
     is_constant,
     is_float,
 )
 from gpu_core.compiler.ir import INT
-from gpu_core.compiler.library import stand_ins
+from gpu_core.compiler.library import growing_stand_ins, stand_ins
 
 COLLECTIONS = (Items, list, dict, set, deque)
 COMPILED = (list, dict, Items, Entries)
@@ -39,7 +46,7 @@ Edit = Callable[[Any], Value]
 
 def is_container(value: Value) -> bool:
     """Tell whether this is a collection that the code can change, though its content may be unknown."""
-    return isinstance(value, COLLECTIONS) or (isinstance(value, Opaque) and value.cell is not None)
+    return isinstance(value, (*COLLECTIONS, Growing, Pooled)) or (isinstance(value, Opaque) and value.cell is not None)
 
 
 def call(translator: UnionTranslator, owner: Value, name: str, /, *arguments: Value, **keywords: Value) -> Value:
@@ -51,31 +58,110 @@ def call(translator: UnionTranslator, owner: Value, name: str, /, *arguments: Va
     if name not in METHODS:
         raise Unsupported(f"{name}() cannot be compiled. Write it out as a loop.")
     # Going through an iterator may change something, so it is done even where the content is not needed.
+    if name == "update" and heap.family_of(owner) is set and translator.heap.grants.may_grow:
+        return _add_all(translator, owner, arguments)
     if name in ("extend", "update"):
         arguments = tuple(gone_through(translator, argument) for argument in arguments)
         owner = translator.current(owner)
     if any(isinstance(argument, OneShot) for argument in arguments):
         raise Unsupported("an iterator is worked out as it is used, and so cannot be kept. Use list().")
+    arguments = tuple(map(translator.current, arguments))  # which working out a later one may have changed
+    if _must_grow(translator, owner, name, arguments) and not keywords:
+        return _change_growing(translator, owner, partial(growing.apply, name, arguments))
     return _change(translator, owner, partial(_apply, translator, name, arguments, keywords))
+
+
+def _add_all(translator: UnionTranslator, members: Value, arguments: Arguments) -> None:
+    for values in arguments:
+        values = translator.current(values)
+        if heap.family_of(values) is set:  # which may be the very set that grows
+            values = growing.in_any_order(storage.copied(translator.heap, values))
+        if isinstance(values, Opaque):
+            _change_growing(translator, members, partial(growing.apply, "add", (values,)))
+        else:
+            translator.inline(growing_stand_ins.add_all, members, values)
+
+
+def _varies_in_length(value: Value) -> bool:
+    if isinstance(value, OneShot):
+        value = value.items
+    if isinstance(value, Iteration):
+        return not isinstance(value.length, int)
+    if isinstance(value, Array):
+        return not is_constant(value.shape[:1])
+    return isinstance(value, Growing) and not isinstance(value.count, int)
 
 
 def gone_through(translator: UnionTranslator, value: Value) -> Value:
     """List the items of an iterator or a view. Any other value stays as it is."""
     if isinstance(value, View):
         return translator.snapshot(value)
-    if isinstance(value, OneShot):
-        return Items(translator.unpack(value))
-    return value
+    if not isinstance(value, OneShot):
+        return value
+    if _varies_in_length(value):
+        return translator.inline(growing_stand_ins.listed, value)
+    return Items(translator.unpack(value))
+
+
+def _must_grow(translator: UnionTranslator, owner: Value, name: str, arguments: Arguments) -> bool:
+    """Tell whether a method needs the collection's items to be in memory, and not each in a variable."""
+    if isinstance(owner, Growing) or type(owner) in (set, deque):
+        return True
+    if type(owner) not in (list, Items):
+        return False
+    items = heap.parts_of(owner)
+    if name == "extend":
+        return any(map(_varies_in_length, arguments))
+    if name == "remove":
+        is_known = is_constant((tuple(items), arguments)) and not translator.heap.is_stale((*items, *arguments))
+        return not (is_known and items) or any(isinstance(item, Items | list | dict) for item in items)
+    # A list that is empty so far may be found to grow, in a later round.
+    return name in ("insert", "pop") and not (is_constant(arguments[:1]) and (items or name == "insert"))
+
+
+def _change_growing(translator: UnionTranslator, owner: Value, edit: Callable[[growing.Editor], Value]) -> Value:
+    def work(held: Value) -> Value:
+        if not translator.heap.grants.may_grow:
+            reason = f"this changes the length of {describe(held)} in a way that cannot be compiled. Use an array."
+            raise Unsupported(Wishful(reason, translator.heap.sites_within(heap.parts_of(held)) | {GROWTH}))
+        return growing.edited(translator, edit, held)
+
+    return _leave_with(translator, owner, work)
 
 
 def _change(translator: UnionTranslator, owner: Value, edit: Edit) -> Value:
     """Give the owner the content that an edit leaves, and return what the edit returns."""
-    outcome = translator.unless_needed(partial(_edited, edit), owner, makes_new=False)
+    if isinstance(owner, Pooled):
+        return _change_pooled(translator, owner, edit)
+    return _leave_with(translator, owner, partial(_edited, edit))
+
+
+def _leave_with(translator: UnionTranslator, owner: Value, work: Callable[[Value], Value]) -> Value:
+    """Change the owner. The work is given it, and gives its new content and a result."""
+    outcome = translator.unless_needed(work, owner, makes_new=False)
     if isinstance(outcome, Opaque):
         translator.heap.change(owner, outcome, translator.frame.variables)
         return outcome
     content, result = cast(tuple[Value, Value], outcome)
     translator.heap.change(owner, content, translator.frame.variables)
+    return result
+
+
+def _change_pooled(translator: UnionTranslator, owner: Pooled, edit: Edit) -> Value:
+    before = owner.copy(translator.heap)
+    try:
+        after, result = _edited(edit, before)
+    except Unsupported as error:
+        raise error if error.starts_again else Undroppable(str(error)) from None
+    keys = list(owner.pool.fields)
+    if not heap.has_room(keys, after):
+        raise Undroppable(
+            f"{describe(owner)} that a growing list holds, or that several names share, must keep its size. "
+            "Assign a new one."
+        )
+    for key, old, new in zip(keys, heap.parts_of(before), heap.parts_of(after), strict=True):
+        if new is not old:
+            owner.store(translator.heap, key, translator.current(new))
     return result
 
 
@@ -127,6 +213,17 @@ def set_item(translator: UnionTranslator, owner: Value, key: Value, value: Value
     builder = translator.builder
     if isinstance(key, slice):
         value = gone_through(translator, value)
+        owner = translator.current(owner)
+    value = translator.current(value)
+    if isinstance(owner, Pooled) and type(key) in (int, str) and key in owner.pool.fields:
+        owner.store(translator.heap, key, value)
+        return
+    is_moving_slice = isinstance(key, slice) and (not is_constant(key) or _varies_in_length(value))
+    is_list = type(owner) in (list, Items)
+    is_empty = not heap.parts_of(owner) and not isinstance(key, slice)  # so far. It may be found to grow
+    if isinstance(owner, Growing) or type(owner) is deque or (is_list and (is_moving_slice or is_empty)):
+        _change_growing(translator, owner, lambda editor: editor.set_item(key, value))
+        return
 
     def edit(content: Any) -> None:
         if isinstance(content, dict) or not isinstance(key, Scalar):
@@ -143,14 +240,20 @@ def set_item(translator: UnionTranslator, owner: Value, key: Value, value: Value
 
 
 def _read(translator: UnionTranslator, name: str, owner: Value, *arguments: Value) -> Value:
+    if isinstance(owner, Pooled) and name not in ("items", "keys", "values"):
+        return _read(translator, name, owner.copy(translator.heap), *arguments)
+    if name == "copy" and (isinstance(owner, Growing) or type(owner) in (set, deque)):
+        if not translator.heap.grants.may_grow:
+            raise Unsupported(Wishful(f"{describe(owner)} cannot be copied. Use a list.", [GROWTH]))
+        return translator.heap.track_growing(storage.copied(translator.heap, owner))
     if name == "copy" and type(owner) in COMPILED:
         return heap.shallow_copy(owner)
     if name == "get" and isinstance(owner, dict):
         key, default = (*arguments, None)[:2]
         has_key = translator.condition(translator.compare(ast.In(), key, owner))
         return translator.choose(has_key, lambda: translator.item(owner, key), lambda: default)
-    if name in ("items", "keys", "values") and isinstance(owner, dict):
+    if name in ("items", "keys", "values") and (isinstance(owner, dict) or getattr(owner, "kind", None) is dict):
         return View(owner, name)
-    if name in ("index", "count") and isinstance(owner, Items | list):
+    if name in ("index", "count") and isinstance(owner, Items | list | Growing):
         return translator.inline(stand_ins.index if name == "index" else stand_ins.count, owner, *arguments)
     raise Unsupported(f"{name}() cannot be compiled on a {type(owner).__name__}. Use an array or a list.")

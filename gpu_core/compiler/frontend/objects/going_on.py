@@ -63,6 +63,8 @@ class GoingOnTranslator(UnseenTranslator):
         refusals = self._refusals
         assert refusals is not None
         where = error.where or self.builder.where
+        if self.heap.grants.may_lift(error):
+            raise error
         if error.starts_again and (where, str(error)) not in refusals:  # which it is, once starting again has failed
             raise error
         refusals.add((where, str(error)))

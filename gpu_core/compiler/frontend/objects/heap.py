@@ -7,7 +7,7 @@ that cell among the path's variables, and `current` brings any older value up to
 import gc
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from enum import Enum
 from types import FunctionType, ModuleType
 from typing import TypeGuard, TypeVar, cast
@@ -17,8 +17,10 @@ import numpy as np
 from gpu_core.compiler.frontend import arithmetic, arrays, purity
 from gpu_core.compiler.frontend.builder import Builder
 from gpu_core.compiler.frontend.joins import Variables
-from gpu_core.compiler.frontend.objects import python_types
-from gpu_core.compiler.frontend.objects.instances import Made
+from gpu_core.compiler.frontend.objects import python_types, wishes
+from gpu_core.compiler.frontend.objects.instances import Made, Numbered, Varying
+from gpu_core.compiler.frontend.objects.room import USUAL_CAPACITY
+from gpu_core.compiler.frontend.objects.wishes import GROWTH, Grants, Wishes, Wishful
 from gpu_core.compiler.frontend.operators import Comparison
 from gpu_core.compiler.frontend.values import (
     RUN_TIME_VALUES,
@@ -28,6 +30,7 @@ from gpu_core.compiler.frontend.values import (
     Items,
     OneOf,
     Opaque,
+    Truth,
     Undroppable,
     Value,
     View,
@@ -36,7 +39,8 @@ from gpu_core.compiler.frontend.values import (
     is_number,
     tuple_like,
 )
-from gpu_core.compiler.ir import BOOL, Buffer
+from gpu_core.compiler.ir import BOOL, INT, Buffer, Operand, Space
+from gpu_core.compiler.library.faults import Problem
 
 MOST_PARTS = 256  # of a list or a dict that changes
 GAP = "<other keys>"  # a key of a dict whose keys depend on the path taken
@@ -46,6 +50,7 @@ PLAIN_COLLECTIONS = (tuple, list, dict, Items, Entries)  # and not their subclas
 
 Kind = object  # what `kind_of` and `Heap.room_of` give, which serves only as a key
 Wanted = TypeVar("Wanted")
+Growing = TypeVar("Growing", bound=Varying)
 
 
 class Missing:
@@ -53,6 +58,37 @@ class Missing:
 
 
 MISSING = Missing()
+
+
+@dataclass(eq=False)
+class Content(Cell):
+    """The cell for what a list or a dict holds."""
+
+    serial: int = 0  # how many the function had made before it
+    sites: Wishes = frozenset()  # that would put it in a pool, by the places in the code where it may have been made
+
+
+@dataclass(eq=False)
+class RunTimeLoop:
+    rounds: float  # the most that it may take
+    began: int  # in the builder's count of names
+
+
+def family_of(value: Value) -> Kind:
+    """Return what two collections share if one can grow into the other. Anything else has None."""
+    kind = value.kind if isinstance(value, Varying) else type(value)
+    if kind is deque:
+        return deque, cast(Varying, value).maxlen
+    if kind in (set, frozenset):
+        return set
+    return list if kind in (list, Items) else None
+
+
+def must_grow(values: Sequence[Value]) -> bool:
+    """Tell whether collections of one family can share their room only as one whose items are in memory."""
+    if any(isinstance(value, Varying) or type(value) in (set, deque) for value in values):
+        return True
+    return len({len(parts_of(value)) for value in values if isinstance(value, Items | list)}) > 1
 
 
 def is_tuple(value: Value) -> TypeGuard[tuple[Value, ...]]:
@@ -92,6 +128,10 @@ def kind_of(value: Value) -> Kind:
         return type(value), len(value)
     if isinstance(value, Made):
         return Made, value.kind
+    if isinstance(value, Varying):
+        return family_of(value)
+    if isinstance(value, Numbered):
+        return Numbered, value.family
     return id(value)
 
 
@@ -183,7 +223,7 @@ def has_views(value: Value) -> bool:
     """Tell whether something taken from the value may be a part of it, and not a copy."""
     if isinstance(value, Opaque):
         return value.is_view or value.cell is not None
-    if isinstance(value, (View, Items, list, dict)) or arrays.is_array(value):
+    if isinstance(value, (View, Items, list, dict, Varying, Numbered)) or arrays.is_array(value):
         return True
     return any(map(has_views, parts_of(value)))
 
@@ -214,6 +254,13 @@ class Heap:
         self.builder = builder
         self.constants: dict[int, tuple[Value, Cell]] = {}  # by id: what Python made before training, and its cell
         self.copies: list[Cell] = []  # those that have origins
+        self.serials = 0  # of the cells that have been made
+        self.grants = Grants()
+        self.is_first_call = False  # which begins with the subject as it was built
+        self.loops: list[RunTimeLoop] = []  # those that are being translated
+        self.may_be_unset: dict[Operand, None] = {}  # variables that a join may branch on, on paths that never set them
+        self.frozen = Buffer("frozen", INT, Space.LOCAL)  # counts as a copy of each array that a column holds
+        self.frozen_in_loops: set[Buffer] = set()  # those of them that a loop may put there again and again
         self.changed: set[Cell] = set()
         self.snapshots: dict[Buffer, frozenset[Cell]] = {}  # lists of lists that are held as arrays, with their rows
         self.hidden: dict[int, tuple[Value, list[Value]]] = {}  # by id: an object, and what `is_stale` has found in it
@@ -223,6 +270,8 @@ class Heap:
 
     def room_of(self, value: Value) -> Kind:
         """Refine `kind_of`, for numbers and arrays that cannot share their variables."""
+        if type(value) in (set, deque) and self.grants.may_grow:
+            return family_of(value)
         kind = kind_of(value)
         if kind not in (float, np.ndarray):
             return kind
@@ -245,22 +294,46 @@ class Heap:
     def track(self, value: Wanted, origins: frozenset[Cell] = frozenset()) -> Wanted:
         """Give a new list or dict its identity, and return it."""
         if isinstance(value, (Items, Entries)) and value.cell is None:
-            value.cell = Cell(shallow_copy(value), self.builder.names, origins)
-            if origins:
-                self.copies.append(value.cell)
+            value.cell = self._new_cell(shallow_copy(value), origins)
         return value
+
+    def track_growing(self, content: Growing, origins: frozenset[Cell] = frozenset()) -> Growing:
+        """Return a new collection with this content."""
+        return replace(content, cell=self._new_cell(content, origins))
+
+    def _new_cell(self, first: Value, origins: frozenset[Cell]) -> Content:
+        cell = Content(first, self.builder.names, origins, self.serials)
+        self.serials += 1
+        if origins:
+            self.copies.append(cell)
+        return cell
 
     def cell_of(self, value: Value) -> Cell | None:
         """Return the identity of what can change, and None for anything else."""
-        if isinstance(value, (Items, Entries, Opaque)):
+        if isinstance(value, (Items, Entries, Opaque, Varying)):
             return self.track(value).cell
         if not isinstance(value, (list, dict, set, deque, np.ndarray)):
             return None
         if id(value) not in self.constants:
-            first = shallow_copy(value) if type(value) in (list, dict) else value
-            self.constants[id(value)] = value, Cell(first)
+            is_plain = type(value) in (list, dict)
+            sites = frozenset({wishes.to_pool_built(value)} if is_plain else ())
+            self.constants[id(value)] = value, Content(shallow_copy(value) if is_plain else value, sites=sites)
         _, cell = self.constants[id(value)]
         return cell
+
+    def sites_of(self, value: Value) -> Wishes:
+        """Return the wishes that would put a list or a dict in a pool, whichever it may be."""
+        if isinstance(value, Varying | Opaque):
+            return frozenset()
+        return frozenset().union(*(cell.sites for cell in self.identities(value) if isinstance(cell, Content)))
+
+    def sites_within(self, values: Iterable[Value]) -> Wishes:
+        """Return the wishes that would put in pools the lists, dicts and objects among these values and their parts."""
+        sites: Wishes = frozenset()
+        for value in values:
+            if type(value) not in (list, dict):  # which are constants, and need no pool until they change
+                sites |= self.sites_of(value) | self.sites_within(parts_of(value))
+        return sites
 
     def identities(self, value: Value) -> frozenset[Cell]:
         """Return the cells of all that the value may be."""
@@ -288,15 +361,18 @@ class Heap:
         """Return the value as it stands on a path. That is the value itself, unless it or a part of it has changed."""
         if not self.changed:
             return value
-        has_cell = isinstance(value, (Items, Entries)) or id(value) in self.constants
+        has_cell = isinstance(value, (Items, Entries, Varying)) or id(value) in self.constants
         cell = self.cell_of(value) if has_cell else None
         if cell in within:
-            raise Undroppable("this makes a list or an object that holds itself. Make the objects in __init__.")
+            sites = frozenset().union(*(held.sites for held in within if isinstance(held, Content)))
+            raise Undroppable(Wishful("this makes a list or an object that holds itself. Make it in __init__.", sites))
         now = variables.get(cell, value) if cell else value
         if isinstance(now, Opaque):
             if now is value or isinstance(value, np.ndarray):
                 return now
             return replace(now, cell=cell)  # so that it can still be changed, unseen
+        if isinstance(now, Varying):
+            return value if now is value else replace(now, cell=cell)
         if isinstance(now, np.ndarray) and self._overlaps_changing_array(now):
             return self.builder.opaque("this array is a view of another, which changes. Take a copy of it.")
         if type(now) not in (*PLAIN_COLLECTIONS, OneOf, Made) and not is_named_tuple(now):
@@ -315,13 +391,34 @@ class Heap:
     def change(self, value: Value, content: Value, variables: Variables) -> None:
         """Give a list or a dict new content on a path. Whatever may or may not be the same one is unknown from here."""
         changed = self.identities(value)
-        doubtful = self.builder.opaque("this changes a list or a dict that another name shares on some paths. Copy it.")
+        reason = "this changes a list or a dict that another name shares on some paths. Copy it."
+        doubtful = self.builder.opaque(Wishful(reason, self.sites_of(value)))
         for cell in (*changed, *(copy for copy in self.copies if copy.origins & changed)):
             variables[cell] = doubtful
         variables[cast(Cell, self.cell_of(value))] = content
         self.changed |= changed
         stale = {buffer for buffer, rows in self.snapshots.items() if rows & changed}
         self.builder.stale |= stale | {copy for copy, originals in self.builder.originals.items() if originals & stale}
+
+    def freeze(self, array: Array) -> None:
+        """Note that a column has a copy of this array, which keeps Python's meaning only while nothing writes to it."""
+        builder = self.builder
+        buffers = {array.buffer, *builder.originals.get(array.buffer, ())}
+        builder.originals.setdefault(self.frozen, set()).update(buffers)
+        if self.loops:
+            self.frozen_in_loops |= {buffer for buffer in buffers if buffer.born <= self.loops[-1].began}
+
+    @property
+    def has_written_frozen(self) -> bool:
+        return self.frozen in self.builder.stale or not self.frozen_in_loops.isdisjoint(self.builder.written)
+
+    def check_room(self, has_room: Truth, name: str, capacity: int) -> None:
+        """Stop unless a list or a pool has room, with a fault that is met by compiling again."""
+        if has_room is True:
+            return
+        problem = Problem(f"{name} passed its room for {capacity:,} items")
+        self.grants.more_room[problem] = self.grants.room.with_capacity(name, max(2 * capacity, USUAL_CAPACITY))
+        self.builder.insist(has_room, problem)
 
     def is_stale(self, constant: Value) -> bool:
         """Tell whether Python would find an old value in a constant, in a place where `current` does not look."""
@@ -356,20 +453,34 @@ class Heap:
 
     def own(self, opaque: Opaque, origins: frozenset[Cell] = frozenset()) -> Opaque:
         """Return a new collection whose content is unknown."""
-        return replace(opaque, cell=Cell(opaque, self.builder.names, origins))
+        return replace(opaque, cell=Content(opaque, self.builder.names, origins))
 
-    def opaque_for(self, kinds: dict[Kind, list[Value]]) -> Opaque | None:
-        """Return what stands for these values if no variables can hold them, and otherwise None."""
-        lists = kinds.get(list, [])
+    def opaque_for(self, kinds: dict[Kind, list[Value]], needs: Wishes = frozenset({GROWTH})) -> Opaque | None:
+        """Return what stands for these values if nothing can hold them, and otherwise None.
+
+        Args:
+            needs: What must have been granted, for collections among them to be held as one that grows.
+        """
+        values = [value for members in kinds.values() for value in members]
+        growing = [value for kind in kinds if self.must_grow(kind, kinds[kind]) for value in kinds[kind]]
+        with_variables = [*kinds.get(dict, ()), *(() if growing else kinds.get(list, ()))]
         if Opaque in kinds:
             opaque = replace(cast(Opaque, kinds[Opaque][0]), cell=None)
-        elif len({len(parts_of(value)) for value in lists}) > 1:
-            opaque = self.builder.opaque(CHANGING_LENGTH)
-        elif any(len(parts_of(value)) > MOST_PARTS for value in (*lists, *kinds.get(dict, ()))):
+        elif growing and not needs <= self.grants.granted:
+            items = [part for value in growing for part in parts_of(value)]
+            opaque = self.builder.opaque(Wishful(CHANGING_LENGTH, needs | self.sites_within(items)))
+        elif any(len(parts_of(value)) > MOST_PARTS for value in with_variables):
             opaque = self.builder.opaque(TOO_MANY_PARTS)
         else:
             return None
-        values = [value for members in kinds.values() for value in members]
+        return self.in_place_of(values, opaque)
+
+    def must_grow(self, kind: Kind, values: Sequence[Value]) -> bool:
+        """Tell whether values of one kind are collections that must be held as one that grows."""
+        return kind == family_of(values[0]) and must_grow(values)
+
+    def in_place_of(self, values: Sequence[Value], opaque: Opaque) -> Opaque:
+        """Return an opaque value that may be any of these."""
         if all(value is None or (self.cell_of(value) and not arrays.is_array(value)) for value in values):
             return self.own(opaque, self.identities_of_all(values))
         return replace(opaque, is_view=any(map(has_views, values)))

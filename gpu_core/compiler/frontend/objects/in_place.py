@@ -62,6 +62,8 @@ def _augment_number(
 
 def _augment_collection(translator: AttributeTranslator, operator: Operator, held: Value, change: Value) -> None:
     if operator != Operator.ADD:
+        if heap.family_of(held) is set and operator != Operator.OR:
+            raise Unsupported("a set is compiled with no operator in place but |=. Assign a new one.")
         if isinstance(held, Items | list):
             raise Unsupported("a list is compiled with no operator in place but +=. Assign a new one.")
         containers.call(translator, held, "update", change)

@@ -1,8 +1,9 @@
-"""The values that stand for objects which a simulator makes as it runs."""
+"""The values that stand for the objects and collections which a simulator makes as it runs."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 
-from gpu_core.compiler.frontend.values import Instance, Value
+from gpu_core.compiler.frontend.values import Cell, Instance, Scalar, Value
 
 
 @dataclass(eq=False)
@@ -18,3 +19,23 @@ class Inherited(Instance):
     """What super() gives for an object other than the subject."""
 
     owner: Value = None
+
+
+@dataclass(eq=False, kw_only=True)
+class Varying(Instance):
+    """A list, a deque or a set whose length may vary, as the heap knows it. `storage.Growing` adds its items."""
+
+    length: Scalar  # a new one after each change of its length or its order, even where the number stays
+    maxlen: int | None = None
+    cell: Cell | None = None  # None where this is only what a cell holds
+
+    def is_same_content(self, other: "Varying") -> bool:
+        raise NotImplementedError
+
+
+@dataclass(eq=False, kw_only=True)
+class Numbered(Instance):
+    """A list or a dict that is known by its number, and so is copied as one. `pools.Pooled` adds where it lies."""
+
+    index: Scalar
+    family: Hashable  # which all that are numbered together share

@@ -1,20 +1,29 @@
 """Where a simulator's paths meet. Its values may differ in kind, and may be lists and dicts that can change."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import cast
 
+from gpu_core.compiler.frontend import arrays
 from gpu_core.compiler.frontend.joins import Aliases, FixedHolder, Holder, Joins, Name, Variables, are_all_same
+from gpu_core.compiler.frontend.objects import storage
+from gpu_core.compiler.frontend.objects.growing_holder import GrowingHolder
 from gpu_core.compiler.frontend.objects.heap import (
+    Content,
     Heap,
     Kind,
     collection,
     common_keys,
+    family_of,
+    find_all,
     for_each_option,
     has_room,
     kind_of,
+    must_grow,
     parts_at,
 )
-from gpu_core.compiler.frontend.objects.instances import Made
-from gpu_core.compiler.frontend.values import OneOf, Scalar, Unusable, Value, is_number
+from gpu_core.compiler.frontend.objects.instances import Made, Numbered, Varying
+from gpu_core.compiler.frontend.values import OneOf, Opaque, Scalar, Unusable, Value, is_number
 from gpu_core.compiler.ir import INT, Op, constant
 
 
@@ -27,9 +36,30 @@ class ObjectJoins(Joins):
         """Return the value that a variable has on a path, with what its lists and dicts hold there."""
         return self.heap.current(super().value_of(name, variables), variables)
 
+    def hold_variable(self, name: Name, values: Sequence[Value], in_loop: bool) -> Holder:
+        if not isinstance(name, Content) or are_all_same(values):
+            return self.hold(values, in_loop)
+        # A list that is made on only some paths is joined on all.
+        for value in find_all((OneOf, Varying), tuple(values)):
+            decider = value.position if isinstance(value, OneOf) else cast(Varying, value).length
+            self.heap.may_be_unset[decider.operand] = None
+        families = set(map(family_of, values))
+        if self.heap.grants.may_grow and len(families) == 1 and None not in families and must_grow(values):
+            return self._hold_growing(values, in_loop, is_content=True)
+        return self.hold(values, in_loop)
+
+    def _hold_growing(self, values: Sequence[Value], in_loop: bool, is_content: bool) -> Holder:
+        refused = storage.obstacle(self.heap, values)
+        if refused:
+            return FixedHolder(self.heap.in_place_of(values, refused))
+        return GrowingHolder(self.heap, values, in_loop, is_content)
+
     def hold(self, values: Sequence[Value], in_loop: bool) -> Holder:
         if are_all_same(values):
             return FixedHolder(values[0])
+        same = SameHolder(self.heap, values[0])
+        if all(map(same.fits, values)):
+            return same
         is_unusable = any(isinstance(value, Unusable) for value in values)
         if is_unusable or (all(map(is_number, values)) and not self.builder.follows_python):
             return self.hold_one_kind(values, in_loop)
@@ -39,12 +69,50 @@ class ObjectJoins(Joins):
             return FixedHolder(opaque)
         if len(kinds) > 1 or any(isinstance(value, OneOf) for value in values):
             return UnionHolder(self, kinds, in_loop)
+        [kind] = kinds
+        if self.heap.must_grow(kind, values):
+            return self._hold_growing(values, in_loop, is_content=False)
+        numbered = [value for value in values if isinstance(value, Numbered)]
+        if numbered:
+            return NumberedHolder(numbered[0], self.hold_one_kind([value.index for value in numbered], in_loop=True))
         if list in kinds or dict in kinds:
             return CollectionHolder(self, values, in_loop)
         objects = [value for value in values if isinstance(value, Made)]
         if objects:
             return ObjectHolder(objects[0], self.hold([made.attributes for made in objects], in_loop))
         return self.hold_one_kind(values, in_loop)
+
+
+class SameHolder(FixedHolder):
+    """Holds one list or dict, which stands in different forms on the paths. What it holds is joined under its cell."""
+
+    def __init__(self, heap: Heap, value: Value) -> None:
+        super().__init__(value)
+        self.heap = heap
+
+    def fits(self, value: Value) -> bool:
+        if isinstance(value, Opaque) or arrays.is_array(value):
+            return False
+        cell = self.heap.cell_of(value)
+        return cell is not None and cell is self.heap.cell_of(self.value)
+
+
+class NumberedHolder(Holder):
+    """Holds lists or dicts of one pool, by their numbers."""
+
+    def __init__(self, model: Numbered, index: Holder) -> None:
+        self.model = model
+        self.index = index
+
+    def fits(self, value: Value) -> bool:
+        return isinstance(value, Numbered) and value.family == self.model.family and self.index.fits(value.index)
+
+    def put(self, value: Value) -> None:
+        assert isinstance(value, Numbered)
+        self.index.put(value.index)
+
+    def take(self, copied: bool) -> Value:
+        return replace(self.model, index=cast(Scalar, self.index.take(copied)))
 
 
 class ObjectHolder(Holder):
@@ -84,7 +152,7 @@ class CollectionHolder(Holder):
         return parts_at(value, self.keys, self.gap)
 
     def fits(self, value: Value) -> bool:
-        if kind_of(value) != kind_of(self.model) or not has_room(self.keys, value):
+        if isinstance(value, Varying) or kind_of(value) != kind_of(self.model) or not has_room(self.keys, value):
             return False
         # A list that the loop makes is a new one at each trial, so only those from before it must be known.
         older = {cell for cell in self.heap.identities(value) if cell.born <= self.born and not cell.origins}

@@ -12,8 +12,9 @@ import numpy as np
 
 from gpu_core.compiler.frontend import arithmetic, arrays, indexing, purity
 from gpu_core.compiler.frontend.builder import MOST_UNROLLED
-from gpu_core.compiler.frontend.objects import heap
+from gpu_core.compiler.frontend.objects import heap, wishes
 from gpu_core.compiler.frontend.objects.unions import UnionTranslator, whole
+from gpu_core.compiler.frontend.objects.wishes import GROWTH, Wishful
 from gpu_core.compiler.frontend.values import (
     Entries,
     Integer,
@@ -191,11 +192,12 @@ class LookupTranslator(UnionTranslator):
     def _following(self, as_it_stands: Callable[[], Value]) -> Iteration:
         """Go through a list or a view that may change meanwhile."""
         items = super().iteration(as_it_stands())
+        wish = wishes.to_follow(self.builder.where)
 
         def of_one_length() -> Sequence[Value]:
             now = as_it_stands()
             if not isinstance(now, tuple | list) or len(now) != items.length:
-                raise Undroppable(GROWS_MEANWHILE)
+                raise Undroppable(Wishful(GROWS_MEANWHILE, [wish]))
             return now
 
         def item(position: Integer) -> Value:
@@ -240,5 +242,5 @@ class LookupTranslator(UnionTranslator):
         return self.fold(set, members) if is_constant(members) else self.new_set()
 
     def new_set(self) -> Opaque:
-        opaque = self.builder.opaque("a set that changes cannot be compiled. Mark its members in an array.")
-        return self.heap.own(opaque)
+        reason = Wishful("a set that changes cannot be compiled. Mark its members in an array.", [GROWTH])
+        return self.heap.own(self.builder.opaque(reason))

@@ -12,14 +12,18 @@ import numpy as np
 from gpu_core.compiler.frontend import arrays
 from gpu_core.compiler.frontend.builder import Module, Place
 from gpu_core.compiler.frontend.evaluator import Frame
+from gpu_core.compiler.frontend.objects import wishes
 from gpu_core.compiler.frontend.objects.draws import Draws
 from gpu_core.compiler.frontend.objects.heap import Heap, parts_of
-from gpu_core.compiler.frontend.objects.inner import InnerTranslator
 from gpu_core.compiler.frontend.objects.owners import Owners
+from gpu_core.compiler.frontend.objects.pools import Pools
 from gpu_core.compiler.frontend.objects.python_types import EVERY_TYPE
-from gpu_core.compiler.frontend.objects.state import Identity, Slot, detached
+from gpu_core.compiler.frontend.objects.room import Room
+from gpu_core.compiler.frontend.objects.sequences import SequenceTranslator
+from gpu_core.compiler.frontend.objects.state import Identity, Slot, detached, staying_storages
 from gpu_core.compiler.frontend.objects.statements import ObjectTranslator
 from gpu_core.compiler.frontend.objects.twins import Twin
+from gpu_core.compiler.frontend.objects.wishes import Grants, Wishes, Wishful, wishes_of
 from gpu_core.compiler.frontend.source import is_users
 from gpu_core.compiler.frontend.translator import with_place
 from gpu_core.compiler.frontend.values import (
@@ -32,9 +36,9 @@ from gpu_core.compiler.frontend.values import (
     Value,
     WritesConstant,
 )
-from gpu_core.compiler.ir import Buffer, Function, Variable
+from gpu_core.compiler.ir import Buffer, Function, Instruction, Op, Site, Variable, constant
 
-MOST_ROUNDS = 60
+MOST_ROUNDS = 100
 MOST_STATE = 4096  # numbers
 
 Body = Callable[..., bool]  # takes the translator and the parameters. Returns whether it must be translated again
@@ -67,14 +71,32 @@ def _may_be(heap: Heap, value: Value) -> set[Identity]:
     return identities
 
 
+def _wishes_to_share(*slots: Slot) -> Wishes:
+    """Return what would let two slots share a list or a dict: a pool for it, or to be rid of what made one opaque."""
+    return frozenset().union(*(wishes_of(slot.opaque.reason) if slot.opaque else slot.sites for slot in slots))
+
+
+def _set_at_first(translator: ObjectTranslator, parameters: list[Variable]) -> None:
+    """Give a value, as the function begins, to each variable that a branch might otherwise find unset."""
+    unset = [operand for operand in translator.heap.may_be_unset if isinstance(operand, Variable)]
+    zeros = [
+        Instruction(Op.COPY, variable, (constant(0, variable.type),))
+        for variable in unset
+        if variable not in parameters
+    ]
+    translator.builder.blocks[0].instructions[:0] = zeros
+
+
 class Methods:
     """The first of the functions is called on the object as it stands now. The others may follow in any order."""
 
-    def __init__(self, subject: object, module: Module, draws: Draws) -> None:
+    def __init__(self, subject: object, module: Module, draws: Draws, room: Room | None = None) -> None:
         self.subject = subject
         self.module = module
         self.draws = draws
         self.owners = Owners(subject)
+        self.grants = Grants(room or Room())
+        self.pools = Pools()
         self.slots: dict[str, Slot] = {}  # by the keys that `owners` gives the attributes
         self.array_keys: list[str] = []  # of the attributes that hold the `written_arrays`
         self.written_arrays: list[np.ndarray] = []  # attributes that are changed in place
@@ -91,7 +113,13 @@ class Methods:
         raise Declined(f"the attributes of {type(self.subject).__name__} keep changing their kind. Give each one kind.")
 
     def buffers(self) -> list[Buffer]:
-        return [buffer for slot in self.slots.values() for buffer in slot.buffers()]
+        return [buffer for slot in self.slots.values() for buffer in slot.buffers()] + self.pools.buffers()
+
+    @property
+    def more_room(self) -> dict[Site, Room]:
+        """For each fault that only means too little room, the room to compile with next."""
+        rooms = self.grants.more_room
+        return {site: rooms[site.problem] for site in self.module.sites if site.problem in rooms}
 
     def twin(self, copy: object) -> Twin:
         """Return what relates the slots to another copy of the subject, which has not been called yet."""
@@ -102,7 +130,7 @@ class Methods:
         self.module.forget_functions()
         functions: list[Function] = []
         for name, (method, body, parameters) in bodies.items():
-            translator = InnerTranslator(self.module, self.owners, self.draws)
+            translator = SequenceTranslator(self.module, self.owners, self.draws, self.grants, self.pools)
             builder = translator.builder
             translator.frames.append(Frame(method, {}))
             builder.places.append(Place(method.__code__.co_filename, method.__code__.co_firstlineno, is_users(method)))
@@ -119,9 +147,32 @@ class Methods:
                 self._keep_apart(error.types, with_place(builder, error))
                 break
             except Unsupported as error:
-                raise Declined(with_place(builder, error)) from None
+                self._note_constants(translator.heap)
+                self._grant(error, with_place(builder, error))
+                break
+            _set_at_first(translator, parameters)
             functions.append(Function(name, parameters, builder.blocks, last=builder.block.label))
         return functions
+
+    def _grant(self, error: Unsupported, problem: str) -> None:
+        """Put in memory, from the next round on, whatever may lift a refusal."""
+        if not self.grants.may_lift(error):
+            raise Declined(problem) from None
+        self.grants.grant(error)
+        # A slot that is opaque until a further wish is granted would soon be found so again.
+        waiting = {
+            key: slot
+            for key, slot in self.slots.items()
+            if slot.opaque and wishes.to_keep(slot.name) in wishes_of(slot.opaque.reason) - self.grants.granted
+        }
+        self._forget_state()
+        self.slots = waiting
+
+    def _forget_state(self) -> None:
+        self.slots = {}
+        self.pools = Pools()
+        self.changing = set(map(id, self.written_arrays))
+        self.is_settled = False
 
     def _keep_apart(self, types: Types, problem: str) -> None:
         """Keep more types apart from the next round on. Each costs branches, so float32 is tried alone first."""
@@ -129,8 +180,7 @@ class Methods:
             raise Declined(problem)
         is_enough = np.float32 in types and not self.module.types_apart
         self.module.types_apart = frozenset({np.float32}) if is_enough else EVERY_TYPE
-        self.slots = {}
-        self.is_settled = False
+        self._forget_state()
 
     def _take_for_state(self, written: Value, problem: str) -> None:
         """From the next round on, take the attribute's array that the code has written to for state."""
@@ -153,12 +203,17 @@ class Methods:
         self.changing.add(id(array))
         self.is_settled = False
 
-    def _enter_first(self, translator: ObjectTranslator) -> Homes:
+    def _enter_first(self, translator: SequenceTranslator) -> Homes:
         """Begin the first call, in which each attribute is as it was built, and an array that changes is a copy."""
         heap = translator.heap
         heap.changing_arrays = self.written_arrays
         for array in self.written_arrays:
             heap.change(array, arrays.copy(translator.builder, array), translator.frame.variables)
+        heap.is_first_call = True
+        self.pools.free_all(heap)
+        for built in list(self.constants.values()):
+            if wishes.to_pool_built(built) in self.grants.granted:
+                translator.move_to_pool(built)
         return {}
 
     def _enter_later(self, translator: ObjectTranslator) -> Homes:
@@ -168,6 +223,7 @@ class Methods:
         for key in self.changing:
             kind = type(self.constants[key]).__name__
             reason = f"this {kind} is changed in place, through another name or outside the class. Take a copy of it."
+            reason = Wishful(reason, heap.sites_of(self.constants[key]))
             heap.change(self.constants[key], Opaque(reason, ""), translator.frame.variables)
         homes: Homes = {}
         for name, slot in self.slots.items():
@@ -192,33 +248,47 @@ class Methods:
                 self.is_settled = False
             if not self.slots[name].opaque:
                 translator.note_attribute(name)
+        if not self.pools.settle():
+            self.is_settled = False
         size = sum(buffer.size for buffer in self.buffers())
         if size > MOST_STATE:
             raise Unsupported(f"its state is {size:,} numbers, and the limit is {MOST_STATE:,}.")
 
-        self._note_sharing(heap, homes, values)
-        self._refuse_shared_writes(heap, homes)
+        held = [pair for name, slot in self.slots.items() for pair in slot.held(heap, values[name])]
         if self.is_settled:
             # Every copy is made before anything is stored, as `self.a, self.b = self.b, self.a` needs.
-            copies = {name: detached(translator.builder, value) for name, value in kept.items()}
+            staying = staying_storages(held)
+            copies = {name: detached(heap, value, staying) for name, value in kept.items()}
             for name, value in copies.items():
                 self.slots[name].store(heap, value)
+            roots = [slot for slot in self.slots.values() if slot.may_hold_pooled()]
+            self.pools.collect(heap, lambda: [slot.load(heap, {}) for slot in roots])
+        self._note_sharing(heap, homes, held)
+        self._refuse_shared_writes(heap, homes)
 
-    def _note_sharing(self, heap: Heap, homes: Homes, values: dict[str, Value]) -> None:
+    def _note_sharing(self, heap: Heap, homes: Homes, held: list[tuple[Slot, Value]]) -> None:
         """Tell each slot where its list or array may have come from, and whether another slot may hold it too."""
-        holders: dict[Identity, Slot] = {}
-        for name, attribute in self.slots.items():
-            for slot, value in attribute.held(heap, values[name]):
-                if isinstance(value, Array) and value.buffer in heap.builder.stale and not slot.opaque:
-                    raise Unsupported(f"{slot.name} may be an array that was changed through another name. Copy it.")
-                identities = _may_be(heap, value)
-                for identity in identities:
-                    holder = holders.setdefault(identity, slot)
-                    if holder is not slot:
-                        slot.shared_with = holder
-                        holder.shared_with = slot
-                slot.sources |= {homes[identity] for identity in identities if identity in homes}
-                slot.sources |= {key for key, (_, cell) in heap.constants.items() if cell in identities}
+        if heap.has_written_frozen:
+            raise Unsupported("an array that a growing list holds is changed in place. Put a copy of it in the list.")
+        in_a_list = Slot("an item of a growing list")
+        holders: dict[Identity, Slot] = dict.fromkeys(heap.builder.originals.get(heap.frozen, ()), in_a_list)
+        for identity in holders.keys() & homes.keys():
+            homes[identity].shared_with = in_a_list
+        for slot, value in held:
+            slot.sites |= heap.sites_of(value)
+            if isinstance(value, Array) and value.buffer in heap.builder.stale and not slot.opaque:
+                raise Unsupported(f"{slot.name} may be an array that was changed through another name. Copy it.")
+            identities = _may_be(heap, value)
+            for identity in identities:
+                holder = holders.setdefault(identity, slot)
+                if holder is not slot:
+                    slot.shared_with = holder
+                    holder.shared_with = slot
+            slot.sources |= {homes[identity] for identity in identities if identity in homes}
+            slot.sources |= {key for key, (_, cell) in heap.constants.items() if cell in identities}
+        self._note_constants(heap)
+
+    def _note_constants(self, heap: Heap) -> None:
         self.constants |= {key: value for key, (value, _) in heap.constants.items()}
 
     def _refuse_shared_writes(self, heap: Heap, homes: Homes) -> None:
@@ -237,10 +307,9 @@ class Methods:
             slot = pending.pop()
             reached.add(slot)
             if slot.shared_with and not (slot.opaque and slot.shared_with.opaque):
-                raise Unsupported(
-                    f"{slot.name} and {slot.shared_with.name} are one list or array, which is changed in place. "
-                    "Copy it."
-                )
+                both = f"{slot.name} and {slot.shared_with.name}"
+                reason = f"{both} are one list or array, which is changed in place. Copy it."
+                raise Unsupported(Wishful(reason, _wishes_to_share(slot, slot.shared_with)))
             changing |= {source for source in slot.sources if isinstance(source, int)}
             pending += [source for source in slot.sources if isinstance(source, Slot) and source not in reached]
         if changing and any(

@@ -15,7 +15,8 @@ from gpu_core.compiler.frontend.functions.builtin import Classes
 from gpu_core.compiler.frontend.objects import containers, heap, python_types
 from gpu_core.compiler.frontend.objects.attributes import AttributeTranslator
 from gpu_core.compiler.frontend.objects.heap import MISSING
-from gpu_core.compiler.frontend.objects.instances import Made
+from gpu_core.compiler.frontend.objects.instances import Made, Numbered, Varying
+from gpu_core.compiler.frontend.objects.wishes import GROWTH, Wishful
 from gpu_core.compiler.frontend.values import (
     Entries,
     OneShot,
@@ -61,7 +62,10 @@ def _copy(translator: AttributeTranslator, value: Value, is_deep: bool) -> Value
         if isinstance(option, Made) and not any(
             inspect.isfunction(getattr(option.kind, name, None)) for name in COPYING_METHODS
         ):
-            return heap.collection(option, [_copy(translator, option.attributes, is_deep)])
+            copier = copy.deepcopy if is_deep else copy.copy
+            return heap.collection(option, [translator.call(copier, option.attributes)])
+        if isinstance(option, Varying | Numbered):
+            return translator.call(copy.deepcopy if is_deep else copy.copy, option)
         if type(option) in heap.PLAIN_COLLECTIONS:
             parts = heap.parts_of(option)
             if is_deep:
@@ -128,16 +132,17 @@ def _dict(translator: AttributeTranslator, pairs: Value = (), /, **more: Value) 
 
 def _set(translator: AttributeTranslator, members: Value = (), /) -> Opaque:
     if isinstance(members, OneShot):  # going through it may change something
-        translator.unpack(members)
+        containers.gone_through(translator, members)
     else:
         purity.refuse_own_code([members], looks_within=False)
     return translator.new_set()
 
 
 def _deque(translator: AttributeTranslator, *arguments: Value, **keywords: Value) -> Opaque:
-    purity.refuse_own_code(arguments, looks_within=False)
-    opaque = translator.builder.opaque("a deque cannot be compiled. Use a list, with pop and append.")
-    return translator.heap.own(opaque)
+    given = [containers.gone_through(translator, argument) for argument in arguments]
+    purity.refuse_own_code(given, looks_within=False)
+    reason = Wishful("a deque cannot be compiled. Use a list, with pop and append.", [GROWTH])
+    return translator.heap.own(translator.builder.opaque(reason))
 
 
 # By id, since what is called may have no hash, or an == of its own.

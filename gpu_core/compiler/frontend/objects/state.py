@@ -5,18 +5,21 @@ call leaves there, until translating the calls once more widens nothing.
 """
 
 import math
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple, cast
 
-from gpu_core.compiler.frontend import arrays
+from gpu_core.compiler.frontend import arithmetic, arrays
 from gpu_core.compiler.frontend.builder import Builder
 from gpu_core.compiler.frontend.joins import is_same
-from gpu_core.compiler.frontend.objects import python_types
+from gpu_core.compiler.frontend.objects import python_types, storage, wishes
 from gpu_core.compiler.frontend.objects.heap import (
     GAP,
     MISSING,
+    MOST_PARTS,
+    Content,
     Heap,
     Kind,
     collection,
@@ -30,7 +33,10 @@ from gpu_core.compiler.frontend.objects.heap import (
     parts_at,
     parts_of,
 )
-from gpu_core.compiler.frontend.objects.instances import Made
+from gpu_core.compiler.frontend.objects.instances import Made, Numbered
+from gpu_core.compiler.frontend.objects.room import USUAL_CAPACITY
+from gpu_core.compiler.frontend.objects.storage import Growing, Storage
+from gpu_core.compiler.frontend.objects.wishes import GROWTH, Wishes, Wishful, wishes_of
 from gpu_core.compiler.frontend.values import (
     Array,
     Cell,
@@ -42,11 +48,14 @@ from gpu_core.compiler.frontend.values import (
     Unsupported,
     Unusable,
     Value,
+    bounds_of,
     is_constant,
 )
 from gpu_core.compiler.ir import INT, Buffer, Space, constant
 
 MOST_SHAPES = 2  # of the arrays in one slot. An array that grows would go on adding them
+
+SPARE_ITEMS = 4  # in a deque that every call leaves one length, and so fills only for a moment
 
 Identity = Buffer | Cell  # of an array, or of a list or a dict
 
@@ -71,12 +80,14 @@ def _gap(heap: Heap) -> Opaque:
 
 @dataclass
 class Option:
-    """One kind of value in a slot: a constant, some numbers in a buffer, or a collection of further slots."""
+    """One kind of value in a slot: a constant, numbers in a buffer, a collection of slots, or one that grows."""
 
     first: Any  # the first value of this kind that the slot was given
     buffer: Buffer | None = None
     keys: list[Value] = field(default_factory=list)
     parts: dict[Value, "Slot"] | None = None
+    storage: Storage | None = None  # of a collection that grows. `buffer` then has its length, unless that is `count`
+    count: int = 0
 
     def slots_with_parts(self, heap: Heap, value: Value) -> Iterator[tuple["Slot", Value]]:
         """Pair each part of a collection of this kind with the slot that takes it."""
@@ -110,6 +121,7 @@ class Slot:
     sources: set["Slot | int"] = field(default_factory=set)  # the slots, and the ids of constants, that it was given
     shared_with: "Slot | None" = None
     is_written: bool = False
+    sites: Wishes = frozenset()  # that would put its list or its dict in a pool
     holds_attributes: bool = False  # it is for the dict of an object
 
     def widen(self, heap: Heap, value: Value) -> bool:
@@ -124,7 +136,11 @@ class Slot:
         if self.opaque and (bool(self.opaque.cell), self.opaque.is_view) == (bool(opaque.cell), opaque.is_view):
             return False
         if not self.opaque and not any(isinstance(member, Opaque) for member in members):
-            opaque = replace(opaque, reason=f"{self.name} is needed, and {opaque.reason}", where="")
+            reason = Wishful(f"{self.name} is needed, and {opaque.reason}", wishes_of(opaque.reason))
+            opaque = replace(opaque, reason=reason, where="")
+        if opaque.cell and wishes_of(opaque.reason):  # which spares a round that would find it out
+            reason = Wishful(opaque.reason, wishes_of(opaque.reason) | {wishes.to_keep(self.name)})
+            opaque = replace(opaque, reason=reason)
         self.opaque = opaque
         self.options = {}
         return True
@@ -132,9 +148,14 @@ class Slot:
     def _opaque_with(self, heap: Heap, members: list[Value]) -> Opaque | None:
         """Return what the slot must be if no buffers can hold these values beside its own, and otherwise None."""
         held = [self.opaque] if self.opaque else [option.first for option in self.options.values()]
-        opaque = heap.opaque_for(heap.by_kind([*held, *members]))
+        by_kind = heap.by_kind([*held, *members])
+        opaque = heap.opaque_for(by_kind, needs=frozenset({GROWTH, wishes.to_keep(self.name)}))
         if opaque:
             return opaque
+        growing = [member for member in members if heap.must_grow(heap.room_of(member), by_kind[heap.room_of(member)])]
+        opaque = storage.obstacle(heap, growing)
+        if opaque:
+            return heap.in_place_of([*held, *members], opaque)
         kinds = {*self.options, *(_kind_in_slot(heap, member) for member in members)}
         shapes = {kind.shape for kind in kinds if isinstance(kind, ArrayKind)}
         if len(shapes) > MOST_SHAPES or not is_constant(tuple(shapes)):
@@ -145,6 +166,11 @@ class Slot:
         kind = _kind_in_slot(heap, value)
         is_new = kind not in self.options
         option = self.options.setdefault(kind, Option(value))
+        if option.storage or heap.must_grow(kind, [option.first, value]):
+            return self._widen_growing(heap, option, value)
+        if isinstance(value, Numbered):
+            option.buffer = option.buffer or Buffer("state", INT, Space.OUTER)
+            return is_new
         if kind in (list, dict) or isinstance(value, Made) or (is_tuple(value) and not is_fixed_record(value)):
             return self._widen_collection(heap, option, value)
         if option.buffer is None and is_constant(value) and is_same(option.first, value):
@@ -159,6 +185,33 @@ class Slot:
             return False
         option.buffer = wanted
         return True
+
+    def _widen_growing(self, heap: Heap, option: Option, value: Value) -> bool:
+        low, high = map(int, bounds_of(storage.length_of(value)))
+        has_widened = option.storage is None
+        if option.storage is None:
+            option.storage = Storage(self.name, Space.OUTER, 0)
+            option.first = storage.content_like(value, option.storage, storage.new_length(heap, 0))
+            option.parts = None
+            option.count = low
+        if option.buffer is None and (low, high) != (option.count, option.count):
+            option.buffer = Buffer("length", INT, Space.OUTER)
+            has_widened = True
+        if not storage.has_forms_for(heap, option.storage, value):
+            storage.widen(heap, option.storage, value)
+            has_widened = True
+
+        # What a later call may leave depends on the capacity, so only the first call's bound can set it.
+        longest = min(high, MOST_PARTS) if heap.is_first_call else 0
+        usual = USUAL_CAPACITY if option.buffer else 0
+        capacity = heap.grants.room.capacity_of(self.name, max(low + SPARE_ITEMS, longest, usual))
+        maxlen = option.first.maxlen
+        if maxlen is not None and maxlen <= max(capacity, MOST_PARTS):
+            capacity = maxlen
+        if capacity > option.storage.capacity:
+            option.storage.enlarge(capacity)
+            has_widened = True
+        return has_widened
 
     def _widen_collection(self, heap: Heap, option: Option, value: Value) -> bool:
         has_new_keys = True
@@ -197,7 +250,14 @@ class Slot:
     def buffers(self) -> list[Buffer]:
         positions = [slot.position for slot in self.slots() if len(slot.options) > 1]
         options = [option for slot in self.slots() for option in slot.options.values()]
-        return positions + [option.buffer for option in options if option.buffer]
+        storages = [option.storage for option in options if option.storage]
+        items = [buffer for memory in storages for buffer, _ in memory.column.buffers()]
+        return positions + [option.buffer for option in options if option.buffer] + items
+
+    def may_hold_pooled(self) -> bool:
+        options = [option for slot in self.slots() for option in slot.options.values()]
+        in_storage = any(option.storage.column.holds(Numbered) for option in options if option.storage)
+        return in_storage or any(isinstance(option.first, Numbered) for option in options)
 
     def load(self, heap: Heap, homes: dict[Identity, "Slot"]) -> Value:
         """Return its value as a call begins. `homes` is told which slot each list and array came from."""
@@ -212,11 +272,20 @@ class Slot:
         return OneOf(Scalar(heap.builder.load(self.position), 0, len(values) - 1), tuple(values))
 
     def _load_option(self, heap: Heap, option: Option, homes: dict[Identity, "Slot"]) -> Value:
+        if option.storage:
+            length = Scalar(heap.builder.load(option.buffer)) if option.buffer else option.count
+            content = replace(option.first, length=storage.new_length(heap, length, high=option.storage.capacity))
+            growing: Growing = heap.track_growing(content)
+            homes[cast(Cell, growing.cell)] = self
+            return growing
+        if isinstance(option.first, Numbered):
+            return replace(option.first, index=Scalar(heap.builder.load(cast(Buffer, option.buffer))))
         if option.parts is not None:
             parts = [slot.load(heap, homes) for slot in option.parts.values()]
             value = collection(option.first, parts, option.keys)
             cell = heap.cell_of(value)
-            if cell:  # which a tuple has not
+            if isinstance(cell, Content):  # which a tuple has not
+                cell.sites = self.sites
                 homes[cell] = self
             return value
         if option.buffer is None:
@@ -236,7 +305,13 @@ class Slot:
         option = self.options[kind]
         if len(self.options) > 1:
             builder.store(self.position, constant(list(self.options).index(kind), INT))
-        if option.parts is not None:
+        if option.storage:
+            length = storage.fill(heap, option.storage, value)
+            if option.buffer:
+                builder.store(option.buffer, arithmetic.operand(builder, length, INT))
+        elif option.buffer and isinstance(value, Numbered):
+            builder.store(option.buffer, value.index.operand)
+        elif option.parts is not None:
             for slot, part in option.slots_with_parts(heap, value):
                 slot.store(heap, part)
         elif option.buffer and arrays.is_array(value):
@@ -255,12 +330,23 @@ class Slot:
                     yield from slot.held(heap, part)
 
 
-def detached(builder: Builder, value: Value) -> Value:
-    """Return the value with copies of any of the state's own arrays, which storing another attribute may overwrite."""
+def staying_storages(held: Collection[tuple[Slot, Value]]) -> set[Storage]:
+    """Return those that their own slots, and no others, are to keep. Their items are where they must be already."""
+    growing = [(slot, value) for slot, value in held if isinstance(value, Growing)]
+    counts = Counter(value.storage for _, value in growing)
+    own = {value.storage for slot, value in growing if value.storage.name == slot.name}
+    return {memory for memory in own if counts[memory] == 1}
+
+
+def detached(heap: Heap, value: Value, staying: Collection[Storage]) -> Value:
+    """Return the value with copies of any of the state's own memory, which storing another attribute may overwrite."""
     if isinstance(value, Array):
-        return arrays.copy(builder, value) if value.buffer.space == Space.OUTER else value
+        return arrays.copy(heap.builder, value) if value.buffer.space == Space.OUTER else value
+    if isinstance(value, Growing):
+        is_safe = value.storage in staying or value.storage.extent.space != Space.OUTER
+        return value if is_safe else storage.copied(heap, value)
     if isinstance(value, OneOf):
-        return replace(value, options=tuple(detached(builder, option) for option in value.options))
+        return replace(value, options=tuple(detached(heap, option, staying) for option in value.options))
     if is_constant(value) or not parts_of(value) or (hasattr(value, "_fields") and not is_tuple(value)):
         return value
-    return collection(value, [detached(builder, part) for part in parts_of(value)])
+    return collection(value, [detached(heap, part, staying) for part in parts_of(value)])

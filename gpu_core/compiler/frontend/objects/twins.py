@@ -1,17 +1,21 @@
 """Another copy of the subject, in Python, beside the memory of the compiled code."""
 
+from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from gpu_core.compiler.frontend.objects import heap, python_types
+from gpu_core.compiler.frontend.objects.columns import Column, Form
 from gpu_core.compiler.frontend.objects.heap import MISSING
 from gpu_core.compiler.frontend.objects.instances import Made
 from gpu_core.compiler.frontend.objects.owners import Owners, follow
+from gpu_core.compiler.frontend.objects.pools import Pooled
 from gpu_core.compiler.frontend.objects.state import Option, Slot
-from gpu_core.compiler.frontend.values import tuple_like
+from gpu_core.compiler.frontend.objects.storage import Growing
+from gpu_core.compiler.frontend.values import describe, tuple_like
 from gpu_core.compiler.identity.description import attributes_of, module_of
 from gpu_core.compiler.ir import Buffer
 
@@ -60,6 +64,20 @@ def _option_in(slot: Slot, memory: Memory) -> Option:
     return list(slot.options.values())[position]
 
 
+def _form_at(column: Column, position: int, memory: Memory) -> Form:
+    which = memory[column.position][position] if column.position else 0
+    return list(column.forms.values())[which]
+
+
+def _numbers_at(form: Form, position: int, memory: Memory) -> np.ndarray:
+    assert form.buffer
+    return memory[form.buffer][position * form.width : (position + 1) * form.width]
+
+
+def _length_of(option: Option, memory: Memory) -> int:
+    return int(memory[option.buffer][0]) if option.buffer else option.count
+
+
 def _attribute_of(owner: object, name: str) -> Any:
     """Return an attribute that the object or its class holds, without asking any `__getattr__`."""
     try:
@@ -81,6 +99,7 @@ class Twin:
     def __init__(self, owners: Owners, slots: Mapping[str, Slot], copy: object) -> None:
         self.owners = owners
         self.slots = slots
+        self._met: dict[tuple[object, int], Any] = {}  # in one pass: Python's list or object for each in a pool
         self.objects = {id(owners.itself): copy}  # the copy's, by the ids of those that were translated
         for key, route in owners.routes.items():
             # One that the copy lacks matters only if it has a slot, and is missed then.
@@ -95,6 +114,7 @@ class Twin:
 
     def matched(self, memory: Memory) -> Iterator[Match]:
         """Pair each part of the compiled code's state with the copy's."""
+        self._met = {}
         for slot, owner, name in self._attributes():
             real = _attribute_of(owner, name)
             if real is not MISSING:
@@ -104,6 +124,12 @@ class Twin:
         if slot.opaque:
             return
         option = _option_in(slot, memory)
+        if option.storage:
+            yield from self._matched_items(slot.name, option, real, memory)
+            return
+        if option.buffer and isinstance(option.first, Pooled):
+            yield from self._matched_pooled(slot.name, option.first, memory[option.buffer][0], real, memory)
+            return
         if option.parts is None:
             yield slot.name, real, memory[option.buffer] if option.buffer else option.first
             return
@@ -120,8 +146,49 @@ class Twin:
         for key, part in option.parts.items():
             yield from self._matched(part, real_parts.get(key), memory)
 
+    def _matched_items(self, name: str, option: Option, real: Any, memory: Memory) -> Iterator[Match]:
+        model: Growing = option.first
+        length = _length_of(option, memory)
+        if type(real) is not model.kind or len(real) != length:
+            yield name, real, f"a {model.kind.__name__} of {length}"
+        elif model.kind is not set:
+            for position, item in enumerate(real):
+                yield from self._matched_at(f"{name}[{position}]", model.storage.column, position, item, memory)
+        elif not model.storage.column.holds(Made):  # whose copies would equal none of Python's
+            members = self._items_of(option, memory)
+            if members != real:
+                yield name, repr(real), repr(members)
+
+    def _matched_at(self, name: str, column: Column, position: int, real: Any, memory: Memory) -> Iterator[Match]:
+        form = _form_at(column, position, memory)
+        if isinstance(form.model, Pooled):
+            yield from self._matched_pooled(name, form.model, _numbers_at(form, position, memory)[0], real, memory)
+        elif not form.parts:
+            yield name, real, _numbers_at(form, position, memory) if form.buffer else form.model
+        elif len(real_parts := _parts_by_key(form.model, real)) != len(form.parts):
+            yield name, real, f"{describe(form.model)} of {len(form.parts)}"
+        else:
+            for key, part in enumerate(form.parts):
+                part_name = name if isinstance(form.model, Made) else f"{name}[{key}]"
+                yield from self._matched_at(part_name, part, position, real_parts[key], memory)
+
+    def _matched_pooled(self, name: str, model: Pooled, index: int, real: Any, memory: Memory) -> Iterator[Match]:
+        pool = model.pool
+        if (pool, index) in self._met:  # and so it ends, where objects hold each other
+            return
+        self._met[pool, index] = real
+        real_parts = _parts_by_key(model, real)
+        if not pool.is_for_objects and list(real_parts) != list(pool.fields):
+            yield name, real, f"{describe(model)} of {len(pool.fields)}"
+            return
+        for key, column in pool.fields.items():
+            if key not in pool.unknown:
+                part_name = f"{name}.{key}" if pool.is_for_objects else f"{name}[{key!r}]"
+                yield from self._matched_at(part_name, column, index, real_parts.get(key), memory)
+
     def restore(self, memory: Memory) -> None:
         """Give the copy the state of the compiled code."""
+        self._met = {}
         for slot, owner, name in self._attributes():
             held = attributes_of(owner)
             value = self._value_of(slot, memory, held.get(name, MISSING))
@@ -136,12 +203,51 @@ class Twin:
         is_ours = module_of(type(constant)).startswith("gpu_core.compiler")  # such as its name for a generator
         return present if is_ours and constant is not MISSING else constant
 
+    def _items_of(self, option: Option, memory: Memory) -> Any:
+        model: Growing = option.first
+        items = [
+            self._value_at(model.storage.column, position, memory) for position in range(_length_of(option, memory))
+        ]
+        return deque(items, model.maxlen) if model.kind is deque else model.kind(items)
+
+    def _value_at(self, column: Column, position: int, memory: Memory) -> Any:
+        form = _form_at(column, position, memory)
+        if isinstance(form.model, Pooled):
+            return self._pooled(form.model, _numbers_at(form, position, memory)[0], memory)
+        if form.buffer:
+            return _numbers_of(form.model, form.buffer, _numbers_at(form, position, memory), None)
+        parts = [self._value_at(part, position, memory) for part in form.parts]
+        if isinstance(form.model, Made):
+            return parts[0]
+        return tuple_like(form.model, parts) if parts else self._constant(form.model, None)
+
+    def _pooled(self, model: Pooled, index: int, memory: Memory) -> Any:
+        """Return Python's list, dict or object for one in a pool, which is the same each time that it is met."""
+        pool = model.pool
+        if (pool, index) in self._met:
+            return self._met[pool, index]
+        made: Any = _new_object(model.family, {}) if pool.is_for_objects else pool.kind()
+        self._met[pool, index] = made
+        for key, column in pool.fields.items():
+            part = None if key in pool.unknown else self._value_at(column, index, memory)
+            if pool.kind is list:
+                made.append(part)
+            elif not pool.is_for_objects:
+                made[key] = part
+            elif part is not MISSING:
+                object.__setattr__(made, cast(str, key), part)
+        return made
+
     def _value_of(self, slot: Slot, memory: Memory, present: object) -> Any:
         """Return what the slot holds as Python would. `present` stays wherever compiled code has no need of it."""
         if slot.opaque or not slot.options:
             return present
         option = _option_in(slot, memory)
         model = option.first
+        if option.storage:
+            return self._items_of(option, memory)
+        if option.buffer and isinstance(model, Pooled):
+            return self._pooled(model, memory[option.buffer][0], memory)
         if option.buffer:
             return _numbers_of(model, option.buffer, memory[option.buffer], present)
         if option.parts is None:
@@ -153,7 +259,8 @@ class Twin:
             if key != heap.GAP:
                 parts[key] = self._value_of(part_slot, memory, present_parts.get(key))
         if isinstance(model, Made):
-            return _new_object(model.kind, parts[0] or {})
+            is_pooled = type(parts[0]) is model.kind
+            return parts[0] if is_pooled else _new_object(model.kind, parts[0] or {})
         if isinstance(model, dict):
             return {key: part for key, part in (present_parts | parts).items() if part is not MISSING}
         return tuple_like(model, parts.values()) if heap.is_tuple(model) else list(parts.values())

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
+from gpu_core.compiler.frontend.objects.columns import ITEMS
 from gpu_core.compiler.frontend.objects.state import Slot
 from gpu_core.compiler.ir import Block, Buffer, Constant, Function, Instruction, Operand, Space
 from gpu_core.compiler.ir.opcodes import Op
@@ -24,10 +25,22 @@ def lasting_in(code: SimulatorCode, slots: Sequence[Slot], agents_own: Collectio
         agents_own: The buffers of running statistics, which belong to an agent and not to the task.
     """
     telling = _telling_loads(code, agents_own)
-    if not _may_outlive_reset(code, slots, code.state, telling):
+    # The items of a list that grows, and all in a pool, are reached only through its length or their numbers.
+    deciding = [buffer for buffer in code.state if buffer.name != ITEMS or _has_one_length(buffer, slots)]
+    if not _may_outlive_reset(code, slots, deciding, telling):
         return Lasting()
     written_by_step = set(code.state) & set(code.step.buffers(Space.OUTER, only_stored=True))
     return Lasting(anything=True, from_steps=_may_outlive_reset(code, slots, written_by_step, telling))
+
+
+def _has_one_length(items: Buffer, slots: Sequence[Slot]) -> bool:
+    """Say whether these are the items of a collection whose length is a constant, and so is not in the state."""
+    for attribute in slots:
+        for slot in attribute.slots():
+            for option in slot.options.values():
+                if option.storage and not option.buffer and items in dict(option.storage.column.buffers()):
+                    return True
+    return False
 
 
 def _may_outlive_reset(

@@ -1,0 +1,33 @@
+"""How much room a simulator's lists and integers are given. Where they pass it, it is compiled again with more."""
+
+from dataclasses import dataclass, replace
+
+USUAL_CAPACITY = 16  # of a list that grows, until it has passed that
+
+
+@dataclass(frozen=True)
+class Room:
+    """An input of a translation. More room changes no result, and only puts off the fault at which the code stops.
+
+    Attributes:
+        capacities: The least capacity of each list or pool that has passed an earlier one, by its name.
+        has_wide_integers: Whether integers have 64 bits, and not 32.
+    """
+
+    capacities: tuple[tuple[str, int], ...] = ()
+    has_wide_integers: bool = False
+
+    def capacity_of(self, name: str, usual: int = USUAL_CAPACITY) -> int:
+        return max(usual, dict(self.capacities).get(name, 0))
+
+    def with_capacity(self, name: str, capacity: int) -> "Room":
+        capacities = dict(self.capacities)
+        capacities[name] = self.capacity_of(name, capacity)
+        return replace(self, capacities=tuple(sorted(capacities.items())))
+
+    def __or__(self, other: "Room") -> "Room":
+        """Return the least room that is as large as both."""
+        room = replace(self, has_wide_integers=self.has_wide_integers or other.has_wide_integers)
+        for name, capacity in other.capacities:
+            room = room.with_capacity(name, capacity)
+        return room
