@@ -63,6 +63,7 @@ PASSED_ON = CONTEXT.replace(" noalias", "")
 FIRST_ARRAY = 1  # in that list
 READ_ONLY = "!invariant.load !0"
 UNPREDICTABLE = "!unpredictable !0"
+NOT_UNROLLED = "!llvm.loop !1"
 NAN = "0x7FF8000000000000"
 
 TWELFTHS = 12  # which 1, 2, 3 and 4 all divide
@@ -164,6 +165,7 @@ class _Printer:
     def __init__(self, function: Function) -> None:
         self.function = function
         self.body: list[str] = []
+        self.rolled: set[str] = set()  # the labels, so far, of the loops that must stay loops
 
     def lines(self) -> list[str]:
         for block in self.function.blocks:
@@ -197,12 +199,16 @@ class _Printer:
 
     def _print_block(self, block: Block) -> None:
         self.body.append(f"{block.label}:")
+        if block.stays_a_loop:
+            self.rolled.add(block.label)
         for instruction in block.instructions:
             self._print_instruction(instruction)
         targets = ", ".join(f"label %{target}" for target in block.targets)
         if block.condition:
             condition = self._value(block.condition)
             self.body.append(f"  br i1 {condition}, {targets}")
+        elif self.rolled.intersection(block.targets):
+            self.body.append(f"  br {targets}, {NOT_UNROLLED}")
         elif block.targets:
             self.body.append(f"  br {targets}")
         else:
@@ -341,4 +347,6 @@ def emit_llvm(functions: Sequence[Function]) -> str:
     lines = _declarations(functions)
     for function in functions:
         lines += _Printer(function).lines()
+    if any(block.stays_a_loop for function in functions for block in function.blocks):
+        lines += ["!1 = distinct !{!1, !2}", '!2 = !{!"llvm.loop.unroll.disable"}']
     return PRELUDE + "\n".join(lines) + "\n"

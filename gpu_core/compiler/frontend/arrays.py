@@ -302,8 +302,11 @@ def most_elements(shape: Sequence[Integer]) -> int:
 
 
 def is_large(builder: Builder, shape: Sequence[Integer]) -> bool:
-    """Tell whether an array of this shape is gone through with loops alone."""
-    return builder.has_objects and most_elements(shape) > MOST_WRITTEN_OUT
+    """Tell whether an array of this shape is gone through with loops alone, and if so, tell the builder."""
+    if not builder.has_objects or most_elements(shape) <= MOST_WRITTEN_OUT:
+        return False
+    builder.has_large_arrays = True
+    return True
 
 
 def _most_unrolled(rest_of_shape: Sequence[Integer], is_in_large: bool) -> int:

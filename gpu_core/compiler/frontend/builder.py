@@ -81,6 +81,7 @@ class Builder:
         self.call = call  # translates a call into this function
         self.places: list[Place] = []
         self.has_objects = False  # whose attributes, lists and dicts can change, as a simulator's do
+        self.has_large_arrays = False  # whose loops, if they were unrolled, would take many seconds to optimise
         self.names = 0  # given so far. This is also the clock that says when an array or a list was made
         self.blocks: list[Block] = []
         self.block = self.new_block()
@@ -147,6 +148,7 @@ class Builder:
     def begin_loop(self) -> Block:
         """Go on in a new block, and return it for the end of the loop to jump back to."""
         header = self.new_block()
+        header.stays_a_loop = self.has_large_arrays
         self.jump(header)
         self.block = header
         return header

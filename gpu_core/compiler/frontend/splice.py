@@ -152,6 +152,7 @@ def splice(builder: Builder, routine: Routine, arguments: Sequence[Value]) -> No
     builder.jump(blocks[function.blocks[0].label])
     for block in function.blocks:
         builder.block = blocks[block.label]
+        builder.block.stays_a_loop = block.stays_a_loop
         for instruction in block.instructions:
             builder.spliced_source = instruction.source
             copy_in(instruction)

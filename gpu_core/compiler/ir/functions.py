@@ -28,6 +28,7 @@ class Block:
     instructions: list[Instruction] = field(default_factory=list)
     condition: Operand | None = None
     targets: tuple[str, ...] = ()  # labels. Of two, the first is for a condition that is true
+    stays_a_loop: bool = False  # it begins a loop that LLVM is asked not to unroll
 
 
 @dataclass
