@@ -3,6 +3,7 @@
 These names are not public, and may change with any release.
 """
 
+from gpu_core.agents.scoring import ExactScoring
 from gpu_core.agents.streams import mix, stream_starts
 from gpu_core.agents.task import Task
 from gpu_core.agents.values.network.costs import H100_AGENTS, cpu_seconds, h100_seconds
@@ -87,6 +88,7 @@ __all__ = [
     "Disagreement",
     "Encoding",
     "Episode",
+    "ExactScoring",
     "FirstHorizon",
     "GreedyPolicy",
     "Listing",

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import analysis
 from benchmarks.work import print_table
+from sweeps.cli.plan_text import describe_time
 from sweeps.spec.plan import make_plan
 
 HERE = Path(__file__).parent
@@ -56,7 +57,9 @@ def main() -> None:
 
     rows = []
     for name in arguments.names:
-        steps = make_plan(HERE / f"{name}.yaml").environments[0].protocol.budget // arguments.shorter
+        sweep = HERE / f"{name}.yaml"
+        steps = make_plan(sweep).environments[0].protocol.budget // arguments.shorter
+        print(name, describe_time(make_plan(sweep, [f"steps={steps}"]), 1), "is the plan's estimate", file=sys.stderr)
         options = ["--device", arguments.device, "--executor", arguments.executor, "--set", f"steps={steps}"]
         first_agents = None
         for checkout in checkouts:

@@ -130,8 +130,7 @@ def check(
         Terminal().plan(plan, cores)
         return
     described = plan.described()
-    if estimate := estimate_time(plan, cores):
-        described["estimated_seconds"] = estimate.on_cpu.likely
+    described["estimated_seconds"] = estimate_time(plan, cores).on_cpu.likely
     if costs := plan.network_costs:
         described["networks"] = costs._asdict()
     print(json.dumps(described, indent=2))

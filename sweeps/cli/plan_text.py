@@ -69,17 +69,17 @@ def _span(seconds: Seconds, place: str) -> str:
     return f"about {likely} {place}, or up to {most} if episodes grow to their longest"
 
 
-def describe_time(plan: Plan, stepping_cores: int) -> str | None:
-    """Give the plan's one estimate of time, if it has a stepped environment or a network."""
+def describe_time(plan: Plan, stepping_cores: int) -> str:
+    """Give the plan's one estimate of time."""
     estimate = estimate_time(plan, stepping_cores)
-    if not estimate:
-        return None
     parts = []
     if any(plan.python_seconds):
         parts.append("of stepping in Python")
     if plan.settings.columns.is_network.any():
         parts.append("of DQN")
-    words = _span(estimate.on_cpu, f"{' and '.join(parts)} on {counted(estimate.cores, 'core')}")
+    words = _span(estimate.on_cpu, f"{' and '.join(parts)} on {counted(estimate.cores, 'core')}".strip())
+    if plan.settings.columns["patience"].any() or plan.settings.columns["stable_steps"].any():
+        words += ", or less as agents stop early"
     if estimate.on_h100:
         words += f"; {_span(estimate.on_h100, 'on an H100')}"
     return words

@@ -73,8 +73,9 @@ class Terminal:
                 self.line("Baseline", f"{name} returns {number(baseline.score.mean)}")
         if memory := describe_memory(plan):
             self.line("Memory", memory)
-        if duration := describe_time(plan, cores):
-            self.line("Time", duration)
+        # A run of tables alone soon gives the time left by its own rate, on whichever device it has.
+        if not device or any(plan.python_seconds) or plan.settings.columns.is_network.any():
+            self.line("Time", describe_time(plan, cores))
         for schedule in describe_schedules(plan):
             self.line("Schedule", schedule)
         if device:

@@ -18,7 +18,7 @@ class NetworkCosts(NamedTuple):
     h100_seconds: float | None  # None where an environment is stepped in Python
 
 
-def _growth(environment: Environment) -> float:
+def episode_growth(environment: Environment) -> float:
     """Return how many times more steps a budget in episodes takes, if they grow from random to their longest."""
     if environment.protocol.unit == "steps":
         return 1
@@ -45,7 +45,7 @@ def network_costs(
         protocol = environment.protocol
         steps = environment.span("step")
         if episodes_grow:
-            steps *= _growth(environment)
+            steps *= episode_growth(environment)
         scored = protocol.eval_points * (protocol.eval_episodes or 0) * protocol.eval_horizon
         for rows in variants:
             own = select(columns, rows)

@@ -20,7 +20,7 @@ from sweeps.environments.against_random import random_warnings
 from sweeps.environments.simulators import SimulatorEnvironment
 from sweeps.search.phases import search
 from sweeps.spec.plan import make_plan
-from sweeps.spec.time_estimate import estimate_time
+from sweeps.spec.time_estimate import SECONDS_PER_KERNEL, STARTING_AND_WRITING_SECONDS, estimate_time
 from sweeps.tracking.content import DESCRIPTION, parent_content
 from tests.support.commands import run
 
@@ -216,13 +216,16 @@ def test_a_plan_gives_one_time_that_adds_its_parts(monkeypatch, capsys):
     plan = make_plan("sweep.json")
     networks = plan.network_costs.core_seconds
     likely, most = estimate_time(plan, 2).on_cpu
-    assert likely == pytest.approx((64 * 600 + networks) / 2)
+    fixed = STARTING_AND_WRITING_SECONDS + SECONDS_PER_KERNEL
+    assert likely == pytest.approx(fixed + (64 * 600 + networks) / 2)
     # Ten times the training steps, and the same scoring.
-    assert 9 * networks < 2 * most - 64 * 6000 < 10 * networks
+    assert 9 * networks < 2 * (most - fixed) - 64 * 6000 < 10 * networks
 
     check("sweep.json")
     [line] = [line for line in capsys.readouterr().out.splitlines() if line.startswith("Time")]
     assert "of stepping in Python and of DQN" in line and line.count("about") == line.count("up to") == 1
     check("sweep.json", as_json=True)
     cores = min(count_cores(), 64)
-    assert json.loads(capsys.readouterr().out)["estimated_seconds"] == pytest.approx((64 * 600 + networks) / cores)
+    assert json.loads(capsys.readouterr().out)["estimated_seconds"] == pytest.approx(
+        fixed + (64 * 600 + networks) / cores
+    )

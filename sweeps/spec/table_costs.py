@@ -1,0 +1,66 @@
+"""The likely time of a sweep's tabular agents on the CPU. The numbers are fitted to one core of a Xeon at 2.6 GHz."""
+
+import math
+from typing import NamedTuple
+
+from gpu_core.engine import ExactScoring, Task
+from gpu_core.parameters import Columns, count_settings, select, variant_groups
+from sweeps.environments import Environment
+
+SECONDS_PER_OPERATION = 8e-11
+SECONDS_PER_BACKUP = 1e-10  # of one state or successor, in exact scoring
+SCORED_SHARE = 0.3  # of the longest that the scored episodes could last
+# How many steps' worth of operations each of these adds to a step.
+PER_TURN_OF_LOOP = 0.6  # such as a planning step
+PER_SAMPLE = 0.45  # of a batch from replay
+PER_TRACED_STEP = 2.5  # with one tiling. More have more traces alive, but their step is longer anyway
+LONGEST_GUESSED_LOOP = 2**12
+
+
+class TableCosts(NamedTuple):
+    agents: float
+    core_seconds: float
+
+
+def _repeats(task: Task) -> float:
+    """Return how many times a step runs the operations of its program, in which each loop is counted once."""
+    columns = task.columns
+    own = [columns[name] for name in columns.algorithm.parameters]
+    counts = [column.clip(0, LONGEST_GUESSED_LOOP).mean() for column in own if column.dtype.kind == "i"]
+    repeats = 1.0
+    if not task.program.has_loops:  # a whole-number parameter is then as a rule the length of a loop
+        repeats += PER_TURN_OF_LOOP * max(counts, default=0)
+    elif not counts:
+        repeats = PER_TRACED_STEP * math.sqrt(task.options.environment.tilings)
+    if columns["replay_size"][0] > 1:
+        repeats *= 1 + PER_SAMPLE * columns["batch_size"][0] / task.experience.copies
+    return float(repeats)
+
+
+def _agent_seconds(task: Task, steps: float) -> float:
+    step = SECONDS_PER_OPERATION * task.program.operations
+    protocol = task.protocol
+    if protocol.eval_episodes:
+        scoring = SCORED_SHARE * protocol.eval_episodes * protocol.eval_horizon * step
+    elif isinstance(task.scoring, ExactScoring):
+        table = task.scoring.table
+        scoring = SECONDS_PER_BACKUP * (table.states + len(table.successors)) * protocol.eval_horizon
+    else:
+        scoring = task.scoring.steps * step
+    return steps * step * _repeats(task) + protocol.eval_points * scoring
+
+
+def table_costs(environment: Environment, columns: Columns, agents: int, growth: float = 1) -> TableCosts:
+    """Estimate the costs in a compiled environment, if its `agents` are spread evenly over the settings.
+
+    `growth` is how many times longer training's episodes are than the random policy's.
+    """
+    steps = environment.span("step") * growth
+    variants = [rows for rows in variant_groups(columns) if not columns.is_network[rows[0]]]
+    tabular_agents = 0.0
+    seconds = 0.0
+    for rows in variants:
+        count = agents * len(rows) / count_settings(columns)
+        tabular_agents += count
+        seconds += count * _agent_seconds(environment.task(select(columns, rows), 1), steps)
+    return TableCosts(tabular_agents, seconds)

@@ -1,0 +1,40 @@
+"""What the estimate of a tabular sweep's time follows. How near it comes is for `benchmarks.whole_sweeps` to show."""
+
+import pytest
+
+from sweeps.cli.plan_text import describe_time
+from sweeps.spec.plan import make_plan
+from sweeps.spec.table_costs import table_costs
+from sweeps.spec.time_estimate import SECONDS_PER_KERNEL, estimate_time
+
+pytestmark = pytest.mark.quick
+
+
+def plan_of(parameters, **keys):
+    return make_plan({"env": "FrozenLake-v1", "steps": 10**6, "confirm": False, "parameters": parameters} | keys)
+
+
+def core_seconds(parameters, **keys):
+    plan = plan_of(parameters, **keys)
+    return table_costs(plan.environments[0], plan.settings.columns, plan.agents).core_seconds
+
+
+def test_it_grows_with_the_agents_the_budget_and_the_work_in_a_step():
+    plain = core_seconds({}, seeds=10)
+    assert core_seconds({}, seeds=30) == pytest.approx(3 * plain)
+    assert core_seconds({}, seeds=10, steps=10**7) == pytest.approx(10 * plain, rel=0.01)
+    planning = [core_seconds({"algorithm": "dyna_q", "planning_steps": count}, seeds=10) for count in (5, 50)]
+    assert 3 * plain < planning[0] < planning[1] / 5
+    assert core_seconds({"algorithm": "sarsa_lambda"}, seeds=10) > 2 * core_seconds({"algorithm": "sarsa"}, seeds=10)
+    assert core_seconds({"replay_size": 100}, seeds=10) > 10 * plain
+
+
+def test_each_kernel_adds_its_compiling():
+    one = estimate_time(plan_of({"algorithm": "sarsa"}, steps=10), 1).on_cpu.likely
+    two = estimate_time(plan_of({"algorithm": ["sarsa", "double_q"]}, steps=10), 1).on_cpu.likely
+    assert two - one == pytest.approx(SECONDS_PER_KERNEL, rel=0.01)
+
+
+def test_it_says_when_agents_may_stop_early():
+    assert describe_time(plan_of({"patience": 2}), 1).endswith(", or less as agents stop early")
+    assert describe_time(plan_of({}), 1).endswith(("core", "cores"))
