@@ -1,5 +1,11 @@
 """The errors that need no traceback."""
 
+from collections.abc import Callable
+from typing import TypeVar
+
+Given = TypeVar("Given")
+Result = TypeVar("Result")
+
 
 class InputError(ValueError):
     """Something that the caller supplied is wrong. The message names it and says what is allowed.
@@ -25,3 +31,17 @@ class Disagreement(InputError):
 
 class DeviceError(RuntimeError):
     """The GPU is there, but cannot be used now."""
+
+
+def retrying(
+    given: Given, work: Callable[[Given], Result], mended: Callable[[Given, InputError], Given | None]
+) -> Result:
+    """Return work(given). After an InputError, work on what `mended` makes of the two, unless that is None."""
+    while True:
+        try:
+            return work(given)
+        except InputError as error:
+            another = mended(given, error)
+            if another is None:
+                raise
+        given = another

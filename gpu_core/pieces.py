@@ -1,12 +1,15 @@
 """Training settings on seeds in as many pieces as a device's memory needs. Where they are cut changes no result."""
 
 from collections.abc import Callable, Generator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from gpu_core.agents.task import Task
 from gpu_core.backends.devices import Device
+from gpu_core.environments.kinds import Environment
+from gpu_core.environments.room import with_enough_room
 from gpu_core.environments.tasks import make_task
 from gpu_core.parameters import count_settings, select
 from gpu_core.task_run import State, TaskRun, fits
@@ -130,7 +133,15 @@ class PiecewiseRun:
 
 
 def train_in_pieces(task: Task, device: Device, q_tables: bool) -> Training:
-    """Train a whole task, and return its one result."""
+    """Train a whole task, and return its one result. It starts again if its environment needs more room."""
+
+    def train_in(env: Environment) -> Training:
+        return _train_whole(task if env is task.env else replace(task, env=env), device, q_tables)
+
+    return with_enough_room(task.env, train_in)
+
+
+def _train_whole(task: Task, device: Device, q_tables: bool) -> Training:
     whole = Piece(range(count_settings(task.columns)), range(len(task.streams)))
 
     def task_of(piece: Piece) -> Task:

@@ -18,6 +18,7 @@ from gpu_core.protocol import BUDGET, RANDOM_SEED, Protocol
 from gpu_core.rescoring.cut_flags import without_cut_flags
 from gpu_core.rescoring.horizons import may_lengthen, protocol_with_horizon
 from gpu_core.rescoring.lengthening import horizon_for_training, lengthening_notice, still_cut_notice
+from gpu_core.rescoring.statistics import with_statistics_apart
 from gpu_core.task_run import State, TaskRun, state_kind
 from gpu_core.training_result import Training, join_settings
 from gpu_core.validation import Array, Number
@@ -176,7 +177,7 @@ class Population:
             raise InputError("this population has not been trained yet. Call advance first.")
         if q_tables:
             self._tasks.check_one_shape()
-        return without_cut_flags(self._results(q_tables))
+        return with_statistics_apart(without_cut_flags(self._results(q_tables)), self._env)
 
     def save(self, path: str | Path) -> None:
         """Write the agents' whole state, for this version of qsweep and this kind of device.

@@ -16,6 +16,7 @@ import numpy as np
 from gpu_core.agents.environment import EnvironmentPart
 from gpu_core.environments.tables.exact.solving import Solution
 from gpu_core.environments.vector import VectorCopies, VectorDevice
+from gpu_core.errors import InputError
 from gpu_core.parameters import Columns
 from gpu_core.protocol import Protocol
 from gpu_core.validation import Array
@@ -99,6 +100,10 @@ class Learning:
     def running(self) -> AbstractContextManager[Any]:
         """Return the context in which the user's own class may be stepped."""
         return nullcontext()
+
+    def with_more_room(self, error: InputError) -> Any:
+        """Return the environment with more room for its integers or lists, if that would avoid the error; or None."""
+        return None
 
     def split_statistics(self, q: Array) -> tuple[Array, Array]:
         """Return trained tables alone, and then what their agents learned of the observations, as [..., number]."""

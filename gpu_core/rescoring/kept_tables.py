@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from gpu_core.agents.streams import generator_states, stream_starts
 from gpu_core.backends.devices import open_device
 from gpu_core.environments.kinds import Environment, traits_of
+from gpu_core.environments.room import with_enough_room
 from gpu_core.environments.tasks import make_task
 from gpu_core.errors import InputError
 from gpu_core.parameters import Columns, Declarations, complete
@@ -49,12 +51,13 @@ def scored_episodes(
     for first in range(0, len(q), at_once):
         agents = slice(first, first + at_once)
         tables, statistics = learning.split_statistics(q[agents])
-        records.append(_score_on_cpu(env, protocol, columns, streams[agents], tables, statistics))
+        score = partial(_score_on_cpu, protocol, columns, streams[agents], tables, statistics)
+        records.append(with_enough_room(env, score))
     return np.concatenate(records)
 
 
 def _score_on_cpu(
-    env: Environment, protocol: Protocol, columns: Columns, streams: Array, tables: Array, statistics: Array
+    protocol: Protocol, columns: Columns, streams: Array, tables: Array, statistics: Array, env: Environment
 ) -> Array:
     """Start agents, put these tables in place of their own, and return the records of one scoring."""
     task = make_task(env, protocol, columns, streams)

@@ -1,20 +1,19 @@
 """From an environment with `reset` and `step` to a `Simulator`: compiled if it can be, and else stepped."""
 
 from collections.abc import Hashable
-from contextlib import suppress
 from dataclasses import replace
 
 from gpu_core.compiler.frontend.objects.methods import Declined
+from gpu_core.compiler.frontend.objects.room import Room
 from gpu_core.environments.adapter import layers_of
 from gpu_core.environments.simulators.bounds import bounds_over
-from gpu_core.environments.simulators.checking.first_check import Check, record_of
 from gpu_core.environments.simulators.classic_control import CLASSES
+from gpu_core.environments.simulators.compiled import compiled
 from gpu_core.environments.simulators.compiling import Compiler
 from gpu_core.environments.simulators.describing import describe
 from gpu_core.environments.simulators.identity.digest import digest_of
 from gpu_core.environments.simulators.identity.probe import probe
 from gpu_core.environments.simulators.identity.stepped import code_and_data_of
-from gpu_core.environments.simulators.lasting.in_instructions import lasting_in
 from gpu_core.environments.simulators.lasting.suspicion import seed_restarts
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.simulators.simulator_code import SimulatorCode
@@ -82,44 +81,12 @@ def _from_class(source: Source, name: str, options: Options, disagreement: str |
     if not (must_compile or may_compile):
         return _stepped(simulator, source, disagreement or "env.compile is false.")
     try:
-        return _compiled(simulator)
+        return compiled(simulator, Room())
     except Declined as declined:
         if must_compile:
             raise InputError(f"env.compile is true, but it cannot be compiled. {declined}") from None
         why_stepped = str(declined)
     return _stepped(simulator, source, why_stepped)
-
-
-def _compiled(simulator: Simulator) -> Simulator:
-    """Compile the class, and check the code against it. Raise Declined if either fails."""
-    with simulator.prototype.running():
-        env = simulator.prototype.fresh(0)
-        compiler = Compiler(simulator, env)
-        try:
-            code = _translated(compiler)
-            code_keeps = lasting_in(code, list(compiler.methods.slots.values()), compiler.statistics_state())
-            compiled = replace(simulator, code=code, code_keeps=code_keeps)
-            digest = digest_of(compiled, code.digest)
-        except RecursionError:
-            raise Declined(f"{type(env).__name__} holds itself, or something very deep.") from None
-        record = record_of(compiler)
-        Check(simulator, record).run(digest)
-    return replace(compiled, digest=digest, check=record)
-
-
-def _translated(compiler: Compiler) -> SimulatorCode:
-    """Return the compiler's code, or raise Declined with every line that stands in the way, one to a line."""
-    try:
-        return compiler.compile()
-    except Declined as first:
-        reasons = [str(first)]
-    simulator = compiler.simulator
-    # Going on past a refusal means guessing at values. If that fails, the class can still be stepped.
-    with suppress(Exception):
-        reasons = Compiler(simulator, simulator.prototype.fresh(0)).refusals() or reasons
-    if len(reasons) == 1:
-        raise Declined(reasons[0])
-    raise Declined("\n".join([f"{len(reasons)} things stand in the way.", *reasons]))
 
 
 def _stepped(simulator: Simulator, source: Source, why: str) -> Simulator:

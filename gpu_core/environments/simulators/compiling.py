@@ -16,6 +16,7 @@ from gpu_core.compiler.frontend.objects.draws import SEED, Draws, Stream
 from gpu_core.compiler.frontend.objects.heap import options_of
 from gpu_core.compiler.frontend.objects.methods import Bodies, Declined, Methods
 from gpu_core.compiler.frontend.objects.refusals import gather
+from gpu_core.compiler.frontend.objects.room import Room
 from gpu_core.compiler.frontend.objects.statements import ObjectTranslator
 from gpu_core.compiler.frontend.operators import Comparison, Operator
 from gpu_core.compiler.frontend.source import is_users
@@ -99,10 +100,11 @@ class Compiler:
             the methods are then translated again.
     """
 
-    def __init__(self, simulator: Simulator, env: Any) -> None:
+    def __init__(self, simulator: Simulator, env: Any, room: Room = Room()) -> None:  # noqa: B008
         _require_plain_class(env)
         self.simulator = simulator
         self.env = env
+        self.room = room
         self.layers = layers_of(env)
         self.wrappers = WrapperCalls(self.layers)
         self.module = Module(fault=Buffer("fault", INT, Space.OUTER), real=_real_type(simulator))
@@ -110,7 +112,7 @@ class Compiler:
         self.draws = Draws(Buffer("random", UINT64, Space.OUTER))
         self.outputs = outputs_for(simulator, INT)
         self.streams: list[Stream] = self.draws.know(simulator.prototype.generators(env))
-        self.methods = Methods(env, self.module, self.draws)
+        self.methods = Methods(env, self.module, self.draws, room)
         self.has_widened = False
 
     def _bodies(self) -> Bodies:
@@ -143,6 +145,8 @@ class Compiler:
             sites=self.module.sites,
             has_loops=self.module.has_users_loops,
             digest=self.module.reads.digest([start, reset, step]),
+            room=self.room,
+            more_room=dict(self.methods.more_room),
             statistics=self.wrappers.statistics.kept if self.wrappers.statistics else None,
         )
 
@@ -205,6 +209,8 @@ class Compiler:
             self.wrappers.on_raw_reward = partial(self._add_raw_reward, translator)
         given = _action_value(translator, self.simulator.action_values, action)
         result = self._call(translator, "step", given)
+        if isinstance(result, Opaque):
+            raise result.refusal()
         if any(is_time_step(type(option)) for option in options_of(result)):
             result = translator.each_option(partial(_time_step_as_tuple, translator), result)
         observation, reward, done, *rest = translator.unpack(result)

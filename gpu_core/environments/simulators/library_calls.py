@@ -15,7 +15,8 @@ from gpu_core.compiler.frontend.builder import Translation
 from gpu_core.compiler.frontend.objects import python_types
 from gpu_core.compiler.frontend.objects.special_calls import is_in_space
 from gpu_core.compiler.frontend.objects.statements import ObjectTranslator
-from gpu_core.compiler.frontend.values import Unsupported, Value, is_constant
+from gpu_core.compiler.frontend.operators import Operator
+from gpu_core.compiler.frontend.values import Opaque, Unsupported, Value, is_constant
 from gpu_core.compiler.library import stand_ins
 
 INLINED_MODULES = (
@@ -45,6 +46,8 @@ def translation_of(function: Value) -> Translation | None:
         return partial(_for_space, function)
     if function.__name__ == "_concatenate_base":
         return _stack_into
+    if function.__name__ == "_flatten_multidiscrete":
+        return _one_hot_parts
     return partial(_inline, function)
 
 
@@ -62,9 +65,23 @@ def _for_space(function: Any, translator: ObjectTranslator, space: Value, /, *re
 
 def _stack_into(translator: ObjectTranslator, space: Value, items: Value, out: Value) -> Value:
     """Translate Gymnasium's `np.stack(items, out=out)`, with which it stacks frames."""
+    if isinstance(items, Opaque):
+        raise items.refusal()
     for position, item in enumerate(translator.unpack(items)):
         translator.item_reference(translator.current(out), position).write(item)
     return translator.current(out)
+
+
+def _one_hot_parts(translator: ObjectTranslator, space: Any, value: Value) -> Value:
+    """Translate `flatten` for a MultiDiscrete. Gymnasium's own finds the size in an array that it writes to."""
+    counts = space.nvec.ravel()
+    firsts = np.cumsum(counts) - counts
+    offsets = firsts.reshape(space.nvec.shape) - getattr(space, "start", 0)
+    translator.builder.note_read("space", space, counts, offsets, space.dtype)
+    flags = translator.call(np.zeros, int(counts.sum()), dtype=space.dtype)
+    positions = translator.call(np.ravel, translator.binary(Operator.ADD, value, offsets))
+    translator.item_reference(flags, positions).write(1)
+    return flags
 
 
 def _contains(translator: ObjectTranslator, space: Any, value: Value) -> Value:

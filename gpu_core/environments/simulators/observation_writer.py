@@ -2,16 +2,20 @@
 
 import math
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from gpu_core.compiler.frontend import arithmetic, arrays
 from gpu_core.compiler.frontend.objects import python_types
+from gpu_core.compiler.frontend.objects.heap import options_of
+from gpu_core.compiler.frontend.objects.sequences import SequenceTranslator
 from gpu_core.compiler.frontend.objects.statements import ObjectTranslator
+from gpu_core.compiler.frontend.objects.storage import Growing
 from gpu_core.compiler.frontend.operators import Comparison, Operator
 from gpu_core.compiler.frontend.values import (
     Array,
+    Axis,
     Integer,
     OneOf,
     Opaque,
@@ -42,6 +46,8 @@ class ObservationWriter:
         self.has_widened = False
 
     def write(self, observation: Any) -> None:
+        if self.observations.layout is None and any(map(_may_vary_in_length, options_of(observation))):
+            observation = self.translator.each_option(self._of_known_length, observation)
         if self.observations.is_wide:
             self.translator.each_option(self._write_wide, observation)
             return
@@ -55,6 +61,18 @@ class ObservationWriter:
         """Write what stands for the observation of a step that gave none."""
         for buffer in self.buffers:
             arrays.fill(self.builder, arrays.over(buffer, (buffer.size,)), 0)
+
+    def _of_known_length(self, observation: Any) -> Any:
+        """Give a list or an array whose length could vary the one that all observations have, which is checked."""
+        if not _may_vary_in_length(observation):
+            return observation
+        count = len(self.observations.dimensions)
+        if isinstance(observation, Growing):
+            return cast(SequenceTranslator, self.translator).exactly(observation, count)
+        [axis] = observation.axes
+        has_count = arithmetic.compare(self.builder, Comparison.EQ, axis.length, count)
+        self.builder.check(has_count, f"the observation did not have {count} numbers")
+        return observation.moved((Axis(count, axis.rows, axis.columns),), observation.row, observation.column)
 
     def _require_count(self, count: int) -> None:
         expected = len(self.observations.dimensions)
@@ -129,6 +147,12 @@ class ObservationWriter:
         problem = f"{dimension.name} was {value!r}, which random play never gave. Observe a number instead"
         self.builder.check(is_known, problem)
         return dimension.labels.index(value) if is_known else 0
+
+
+def _may_vary_in_length(value: Any) -> bool:
+    if isinstance(value, Array):
+        return len(value.axes) == 1 and not is_constant(value.shape)
+    return isinstance(value, Growing)
 
 
 def _is_leaf(value: Any) -> bool:

@@ -89,6 +89,11 @@ class Simulator:
         return "compiled" if self.code else "python"
 
     @property
+    def code_digest(self) -> str:
+        """A name for its instructions. Unlike `digest`, it tells how much room they have."""
+        return f"{self.digest} {self.code.room}" if self.code else self.digest
+
+    @property
     def is_stepped(self) -> bool:
         """Whether Python steps it, since it is not compiled."""
         return self.code is None

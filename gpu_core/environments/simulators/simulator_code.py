@@ -1,7 +1,8 @@
 """A simulator's instructions, and the buffers through which they tell an agent what happened."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from gpu_core.compiler.frontend.objects.room import Room
 from gpu_core.compiler.ir import Buffer, Function, Site, Space
 
 
@@ -49,6 +50,8 @@ class SimulatorCode:
         has_loops: Whether the user's code has loops, which Python might never come out of.
         digest: A hash of all that was read of the class and its data.
         statistics: Where it normalises observations, what by.
+        room: What its integers and lists have.
+        more_room: For each site at which one of those is passed, the room to compile the class with next.
     """
 
     start: Function
@@ -62,6 +65,15 @@ class SimulatorCode:
     has_loops: bool = False
     digest: str = ""
     statistics: KeptStatistics | None = None
+    room: Room = field(default_factory=Room)
+    more_room: dict[Site, Room] = field(default_factory=dict)
+
+    def room_for(self, message: str) -> Room | None:
+        """Return the room that would avoid the fault that a message reports, or None if no room would."""
+        for site, room in self.more_room.items():
+            if f"{site}." in message:
+                return self.room | room
+        return None
 
     @property
     def functions(self) -> tuple[Function, Function, Function]:

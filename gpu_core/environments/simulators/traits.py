@@ -120,6 +120,11 @@ class SimulatorLearning(Learning):
     def running(self) -> AbstractContextManager[Any]:
         return self.simulator.prototype.running()
 
+    def with_more_room(self, error: InputError) -> Simulator | None:
+        from gpu_core.environments.simulators.compiled import with_more_room  # which needs the compiler
+
+        return with_more_room(self.simulator, error)
+
     def split_statistics(self, q: Array) -> tuple[Array, Array]:
         return split_statistics(self.simulator.normalisation, q)
 

@@ -5,6 +5,8 @@ from functools import partial
 from types import FunctionType
 from typing import Any
 
+import numpy as np
+
 from gpu_core.compiler.frontend.builder import Translation
 from gpu_core.compiler.frontend.objects.statements import ObjectTranslator
 from gpu_core.compiler.frontend.values import Value
@@ -44,6 +46,8 @@ class WrapperCalls:
         self.dropped = _dropped_wrappers(layers)
         of_observations = observation_normalisers(layers)
         of_rewards = reward_normalisers(layers)
+        for layer in of_rewards:
+            _hold_numbers(layer.return_rms)
         self.statistics = TranslatedStatistics(of_observations) if of_observations else None
         self.rewarding = of_rewards[0].env if of_rewards else None
         self.on_raw_reward: Callable[[Value], None] | None = None
@@ -79,6 +83,13 @@ class WrapperCalls:
         if self.on_raw_reward and method.__name__ == "step" and is_called_on(self.rewarding):
             self.on_raw_reward(translator.unpack(translator.current(result))[1])
         return result
+
+
+def _hold_numbers(moments: Any) -> None:
+    """Replace the arrays of no dimensions, with which moments begin, by the numbers that the first update leaves."""
+    for name, value in vars(moments).items():
+        if isinstance(value, np.ndarray) and value.ndim == 0:
+            setattr(moments, name, value[()])
 
 
 def _forget_figures(translator: ObjectTranslator, wrapper: Any) -> None:

@@ -4,14 +4,16 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from gpu_core.environments.simulators.checking.side_by_side import Cause, SideBySide
+from gpu_core.environments.simulators.compiled import with_enough_room
 from gpu_core.environments.simulators.failures import reporting_failures
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.simulators.stepping import Policy, at_random
-from gpu_core.errors import Disagreement
+from gpu_core.errors import Disagreement, InputError
 
 # The chance of a random action, in successive episodes. With little, an episode strays late, where the prize is.
 EXPLORATION = (0, 0.02, 0, 0.1, 0, 0.3)
@@ -48,11 +50,19 @@ def audit_simulator(
     """
     if simulator.check is None:
         return None
+    # Agents that needed more room were trained with it, so the audit must not stop short of where they went.
+    return with_enough_room(simulator, partial(_audit, policies, steps, horizon, seconds))
+
+
+def _audit(
+    policies: Sequence[Policy], steps: int, horizon: int, seconds: float, simulator: Simulator
+) -> SimulatorAudit:
+    assert simulator.check
     generator = np.random.default_rng(SEED)
     played = 0
     with simulator.prototype.running(), reporting_failures(simulator.name):
         pair = SideBySide(simulator, simulator.check, SEED)
-        # Training stops at any fault that it meets, so no result rests on what lies beyond one.
+        # Training stops at any other fault that it meets, so no result rests on what lies beyond one.
         pair.follows_faults = False
         for policy in policies:
             deadline = time.thread_time() + seconds / len(policies)
@@ -74,6 +84,8 @@ def _play(
         while True:
             if difference and difference.cause is Cause.TRANSLATION:
                 raise _disagreement(pair, difference.problem, epsilon)
+            if difference and difference.cause is Cause.ROOM:
+                raise InputError(f"{difference.problem}.")
             is_spent = episode > 0 and pair.runs >= last_run
             if pair.is_over or pair.age == horizon or is_spent or time.thread_time() > deadline:
                 break

@@ -117,6 +117,8 @@ class Check:
 
     def _tolerate(self, pair: SideBySide, difference: Difference) -> bool:
         """Return whether the class may still be compiled, and note any flip that has to be looked at again."""
+        if difference.cause is Cause.ROOM:
+            return False
         if self.simulator.precision == 32:  # to ask for float32 is to accept its rounding
             return difference.cause is not Cause.TRANSLATION
         # A flip in float64 is no accident, but a tie that the class meets by design, as in int(log10(1000)). Agents
@@ -139,7 +141,7 @@ class Check:
         return None
 
     def _reason(self, pair: SideBySide, difference: Difference) -> str:
-        if difference.cause is Cause.FAULT:  # which names its own line
+        if difference.cause in (Cause.FAULT, Cause.ROOM):  # which names its own line
             return f"{difference.problem}."
         env = layers_of(self.record.methods.subject)[-1]
         if pair.age:

@@ -31,6 +31,7 @@ ENDINGS = {("terminated", 0), ("truncated", 0), FAILURE}
 class Cause(Enum):
     FLIP = "rounding took a comparison, a floor or the like the other way"
     FAULT = "the compiled code stopped at one of its limits, which training would report"
+    ROOM = "the compiled code needs more room for an integer or a list"
     TRANSLATION = "the compiled code means something else"
 
 
@@ -174,6 +175,9 @@ class SideBySide:
         self._run_compiled(self.native, call)
         self.raised = None
         fault = self._fault()
+        if fault and self.code.room_for(f"{fault}."):
+            self._part()
+            return Difference(Cause.ROOM, fault, changes_ending=True)
         if fault and not self.follows_faults:
             self._part()
             return None

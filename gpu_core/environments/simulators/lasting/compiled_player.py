@@ -27,6 +27,7 @@ from gpu_core.environments.simulators.lasting.player import (
 )
 from gpu_core.environments.simulators.observations import MOST_SEPARATE
 from gpu_core.environments.simulators.simulator import Simulator
+from gpu_core.errors import InputError
 from gpu_core.validation import Array as NumpyArray
 
 WANDER = -2  # in place of a plan: random play, with luck that goes on from the episode before
@@ -207,6 +208,9 @@ class CompiledPlayer(Player[NumpyArray]):
         self.counts[MOST_STEPS] = min(most_steps, UNLIMITED)
         self.counts[HORIZON] = min(horizon, UNLIMITED)
         self._loop(addresses([*self.memory.values(), plans, rows]), 0, len(plans))
+        site = self.memory[self.code.fault][0]
+        if site and self.code.sites[site - 1] in self.code.more_room:  # which says nothing of the class itself
+            raise InputError(f"{self.code.sites[site - 1]}.")
 
     def wander(self, steps: int, episodes: int = UNLIMITED, overrun: int = 0) -> None:
         rows = np.zeros((self.WANDERED_AT_ONCE, self.width))

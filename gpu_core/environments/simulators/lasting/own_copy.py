@@ -45,7 +45,7 @@ class OwnCopy:
         simulator = self.simulator
         if simulator.code is None:
             return simulator
-        return replace(simulator, code=showing_state(simulator.code), digest=f"{simulator.digest} shown")
+        return replace(simulator, code=showing_state(simulator.code), digest=f"{simulator.digest} shown", check=None)
 
     def left_by(self, agent: TrainedAgent) -> Simulator | None:
         """Return the simulator whose fresh copies are as the agent left its own; None if that cannot be kept."""
@@ -58,7 +58,9 @@ class OwnCopy:
         if not state:
             return None
         digest = hashlib.sha256(b"".join(numbers.tobytes() for numbers in state.values())).hexdigest()
-        return replace(simulator, code=code_from_state(simulator, state, None), digest=f"{simulator.digest} {digest}")
+        code = code_from_state(simulator, state, None)
+        # It has no record of a check, from which it could be compiled again without that state.
+        return replace(simulator, code=code, digest=f"{simulator.digest} {digest}", check=None)
 
 
 def over_whole_cycles(protocol: Protocol) -> Protocol:

@@ -6,6 +6,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from gpu_core.environments.simulators.compiled import with_enough_room
 from gpu_core.environments.simulators.copies.used import ReplayedPrototype
 from gpu_core.environments.simulators.lasting.periods import cycle_in, is_reordered, labels_of
 from gpu_core.environments.simulators.lasting.player import LENGTH, PASS_OVER, UNLIMITED, Player
@@ -52,11 +53,15 @@ def study(simulator: Simulator, unit: str, budget: int, horizon: int) -> Finding
     """Find what outlives `reset`. `unit` and `budget` are an agent's, and `horizon` is that of a scored episode."""
     if not what_may_last(simulator).anything:
         return Findings()
+
+    def findings_in(played: Simulator) -> Findings:
+        player = player_of(played)
+        with player.running():
+            return Study(player, unit, budget, horizon).findings()
+
     found = _found.setdefault(simulator, {})
     if (unit, budget, horizon) not in found:
-        player = player_of(simulator)
-        with player.running():
-            found[unit, budget, horizon] = Study(player, unit, budget, horizon).findings()
+        found[unit, budget, horizon] = with_enough_room(simulator, findings_in)
     return found[unit, budget, horizon]
 
 

@@ -98,7 +98,7 @@ class SimulatorPart(EnvironmentPart):
     def as_states(self) -> DiscretisedView:
         env = self.env
         code = env.code or code_for_stepped(env)
-        shape = SimulatorShape(env.digest, tuple(code.sites), env.actions, env.has_masks, self._encoding(), code)
+        shape = SimulatorShape(env.code_digest, tuple(code.sites), env.actions, env.has_masks, self._encoding(), code)
         return DiscretisedView(env, self.protocol, shape)
 
     def as_observations(self) -> SimulatorView:
@@ -108,7 +108,7 @@ class SimulatorPart(EnvironmentPart):
         code = env.code or code_for_stepped(env)
         inputs = NetworkInputs(env.observations.dimensions)
         shape = ObservedSimulator(
-            env.digest, tuple(code.sites), env.actions, env.has_masks, Encoding((), 1), code, network_inputs=inputs
+            env.code_digest, tuple(code.sites), env.actions, env.has_masks, Encoding((), 1), code, network_inputs=inputs
         )
         return SimulatorView(env, self.protocol, shape)
 

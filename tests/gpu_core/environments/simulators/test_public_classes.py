@@ -1,0 +1,50 @@
+"""Well-known classes compile as they are installed. `benchmarks.public_classes` runs them all, and at length."""
+
+import numpy as np
+import pytest
+
+from benchmarks.public_classes import CLASSES, random_returns
+from gpu_core import load_environment
+from gpu_core.backends.devices import open_device
+from gpu_core.environments.protocols import resolve_protocol
+from gpu_core.environments.simulators import stepping
+from gpu_core.environments.simulators.checking import first_check
+from gpu_core.parameters import complete
+from gpu_core.training import train_settings
+from tests.support.cases import assert_same
+
+SLOW_TO_COMPILE = ("asterix", "freeway", "seaquest", "space_invaders")  # which the benchmark alone runs
+_loaded = {}
+
+
+@pytest.fixture(autouse=True)
+def with_little_play(monkeypatch):
+    monkeypatch.setattr(first_check, "STEPS", 400)
+    monkeypatch.setattr(first_check, "SEARCH_RUNS", 100)
+    monkeypatch.setitem(stepping.RANDOM_STEPS, "compiled", 100)
+
+
+def compiled(name):
+    """Load it, which holds the code to the class step by step."""
+    if name not in _loaded:
+        _loaded[name] = load_environment(CLASSES[name] | {"compile": True})
+    return _loaded[name]
+
+
+@pytest.mark.parametrize("name", [name for name in CLASSES if name not in SLOW_TO_COMPILE])
+def test_it_compiles_and_the_random_policy_earns_the_same(name):
+    ours, theirs = random_returns(compiled(name), episodes=200, python_steps=1_500, horizon=50)
+    error = np.sqrt(ours.var() / len(ours) + max(ours.var(), theirs.var()) / len(theirs))
+    assert abs(ours.mean() - theirs.mean()) <= 4 * error + 1e-5
+
+
+@pytest.mark.parametrize("name", ["DiscretizeObservation", "catch"])
+def test_agents_have_the_same_bits_on_each_device(name, cuda):
+    simulator = compiled(name)
+    parameters = {"bins": "x".join(["1"] * 40 + ["2"] * 10)} if name == "catch" else {}  # its last two rows
+    protocol = resolve_protocol(simulator, steps=300, eval_points=2, eval_episodes=2)
+    on_cpu, on_cuda = (
+        train_settings(simulator, protocol, complete(parameters), "search", range(2), device, q_tables=True)
+        for device in (open_device("cpu"), cuda)
+    )
+    assert_same(on_cuda, on_cpu)

@@ -1,0 +1,39 @@
+"""Simulators that pass the room which they were compiled with, but only later than the check before training looks."""
+
+from gymnasium import spaces
+
+LATE = 12_000  # steps of one copy
+
+
+class Queue:
+    """Late in its life, each action 1 adds a customer. It pays for each that is waiting."""
+
+    action_space = spaces.Discrete(2)
+    observation_space = spaces.Discrete(2)
+
+    def __init__(self, late=LATE):
+        self.late = late
+        self.age = 0
+
+    def reset(self):
+        self.waiting = []
+        return 0
+
+    def step(self, action):
+        self.age += 1
+        if action and self.age > self.late:
+            self.waiting.append(self.age % 7)
+        return len(self.waiting) % 2, float(sum(self.waiting)), False, {}
+
+
+class Meter(Queue):
+    """Its reading passes 32 bits late in its life."""
+
+    def step(self, action):
+        self.age += 1
+        reading = self.age * (2**31 // self.late) + action
+        return reading % 2, float(reading % 5), False, {}
+
+
+def env_for(kind, **keys):
+    return {"python": f"{kind.__module__}:{kind.__name__}", "time_limit": 40, "compile": True, **keys}
