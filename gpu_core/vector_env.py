@@ -25,8 +25,9 @@ class VectorEnv(gymnasium.vector.VectorEnv):
     """Many copies of an environment, as a Gymnasium vector environment.
 
     Arrays are CuPy's on a GPU and NumPy's on the CPU, with the same values for a seed. Where an action may be illegal,
-    the info has `action_mask`, of int8. For a table, `legal` is [state, action]. A simulator's observations are flat.
-    It stays on the GPU that it was made on, and steps on CuPy's current stream there.
+    the info has `action_mask`, of int8. For a table, `legal` is [state, action]. A simulator's observations are flat,
+    and on a GPU those of over 64 numbers are in column-major order. It stays on the GPU that it was made on, and steps
+    on CuPy's current stream there.
 
     Args:
         env: Anything that `load_environment` takes.

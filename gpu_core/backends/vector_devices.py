@@ -8,6 +8,8 @@ from gpu_core.validation import Array
 
 
 class CpuVectorDevice:
+    prefers_columns = False
+
     def sample_outcomes(self, table: Table, seen_as: Array) -> Steps:
         from gpu_core.backends.cpu.vector_env import CpuEnvironments
 
@@ -20,6 +22,8 @@ class CpuVectorDevice:
 
 
 class CudaVectorDevice:
+    prefers_columns = True
+
     def sample_outcomes(self, table: Table, seen_as: Array) -> Steps:
         from gpu_core.backends.cuda.vector_env import CudaEnvironments
 

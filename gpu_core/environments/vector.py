@@ -48,6 +48,8 @@ class CopyLoop(Protocol):
 class VectorDevice(Protocol):
     """The two ways in which a device can step copies."""
 
+    prefers_columns: bool  # whether it is faster where each number of a copy lies beside that of the next copy
+
     def sample_outcomes(self, table: Table, seen_as: Array) -> Steps:
         """Step by drawing from listed outcomes. `seen_as` is the observation for each of them, and then each start."""
 

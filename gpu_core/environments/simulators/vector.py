@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 import gymnasium
 import numpy as np
 
-from gpu_core.compiler.frontend.builder import Module
+from gpu_core.compiler.frontend import arithmetic, arrays
+from gpu_core.compiler.frontend.builder import Builder, Module
+from gpu_core.compiler.frontend.splice import Home, InBuffer, Routine
 from gpu_core.compiler.frontend.translator import translate
-from gpu_core.compiler.frontend.values import Array, Axis, Instance
-from gpu_core.compiler.ir import BOOL, FLOAT32, FLOAT64, INT, INT64, Buffer, Function, Space, Variable
-from gpu_core.compiler.library.primitives import routine_in
+from gpu_core.compiler.frontend.values import Array, Axis, Instance, Scalar
+from gpu_core.compiler.ir import BOOL, FLOAT32, FLOAT64, INT, INT64, Buffer, Function, Operand, Space, Variable
 from gpu_core.environments.simulators.compiling import SimulatorCode
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.vector import VectorDevice
@@ -20,6 +21,7 @@ from gpu_core.validation import Array as NumpyArray
 NEW = -2
 OVER = -1
 ILLEGAL = -1  # in place of a fault's site
+LONGEST_PLAIN_ROW = 16  # numbers. On a GPU, longer rows are interleaved
 LARGEST_NUMBER = 2**30  # of an age or an action, which leaves room below the end of 32 bits
 MOST_ELEMENTS = 2**31 - 1  # of an array, whose indices have 32 bits
 
@@ -27,10 +29,10 @@ MOST_ELEMENTS = 2**31 - 1  # of an array, whose indices have 32 bits
 class Copies:
     """The step of one copy, in the compiler's subset. Each array has a row for each copy."""
 
-    functions: tuple[Any, ...]
-    rows: dict[Buffer, Any]  # of the simulator's outer buffers
+    routines: tuple[Any, ...]  # the simulator's, which keep its buffers in this copy's rows
+    rows: dict[Buffer, Any]  # of those buffers
     outputs: Any
-    fault: Buffer
+    is_wide: bool  # whether the routines write the observation straight into `observations`
     time_limit: int | None
     has_masks: bool
     age: Any
@@ -43,8 +45,7 @@ class Copies:
 
     def step(self, index: int) -> None:
         """Step this copy, or start it again if its episode ended on the last step."""
-        homes = [(buffer, rows[index]) for buffer, rows in self.rows.items()] + [(self.fault, self.report)]
-        start, reset, step = (routine_in(function, homes) for function in self.functions)
+        start, reset, step = self.routines
         outputs = self.outputs
         age = self.age[index]
         action = self.actions[index]
@@ -72,26 +73,45 @@ class Copies:
             self.age[index] = 0
         else:
             self.age[index] = min(age + 1, LARGEST_NUMBER)
-        for first, buffer in enumerate(outputs.observation):
-            for at in range(buffer.size):
-                self.observations[index, first + at] = self.rows[buffer][index, at]
+        if not self.is_wide:
+            for at, buffer in enumerate(outputs.observation):
+                self.observations[index, at] = self.rows[buffer][index, 0]
 
 
 class Rows(NamedTuple):
     """The type and the shape of an array that has a row for each copy."""
 
     dtype: np.dtype
+    count: int
     width: int | None = None  # None where a row is one number, and the array has one axis
+    # Whether it lies in column-major order. The threads of a warp then touch neighbouring addresses, not a row each.
+    is_interleaved: bool = False
 
-    def shape(self, count: int) -> tuple[int, ...]:
-        return (count,) if self.width is None else (count, self.width)
+    def zeros(self, xp: Any) -> Any:
+        shape = (self.count,) if self.width is None else (self.count, self.width)
+        return xp.zeros(shape, self.dtype, order="F" if self.is_interleaved else "C")
 
     def as_argument(self, place: int) -> Array:
         """Return the array as compiled code sees it, at this place among those that the code is given."""
         buffer = Buffer("rows", self.dtype, Space.ARRAYS, place)
         if self.width is None:
             return Array(buffer, (Axis(MOST_ELEMENTS, 0, 1),))
+        if self.is_interleaved:
+            return Array(buffer, (Axis(MOST_ELEMENTS, 0, 1), Axis(self.width, 0, self.count)))
         return Array(buffer, (Axis(MOST_ELEMENTS, 0, self.width), Axis(self.width, 0, 1)))
+
+
+class InRow(InBuffer):
+    """Keeps one of the simulator's buffers in one copy's row of an array."""
+
+    def __init__(self, rows: Array, index: Scalar) -> None:
+        super().__init__(rows.buffer)
+        self.rows = rows
+        self.index = index
+
+    def _column(self, builder: Builder, column: Operand) -> Operand:
+        row = arrays.at(builder, self.rows, self.index)
+        return arithmetic.operand(builder, arrays.at(builder, row, Scalar(column)).column, INT)
 
 
 class VectorSimulators:
@@ -104,19 +124,27 @@ class VectorSimulators:
         self.code = code
         self.count = count
         self.has_masks = simulator.has_masks
-        self.outer = [*code.state, *code.outputs.buffers(), *code.statistics_buffers(), code.random]
+        self.is_wide = simulator.observations.is_wide
         dimensions = len(simulator.observations.dimensions)
-        observed = Rows(_observed_type(code), dimensions)
-        widest = max(dimensions, *(buffer.size for buffer in self.outer))
-        if count * widest > MOST_ELEMENTS:
-            raise InputError(f"num_envs is {count:,}, which is too many for the state of {simulator.name}.")
+
+        def rows_for(dtype: np.dtype, width: int, may_interleave: bool) -> Rows:
+            if count * width > MOST_ELEMENTS:
+                raise InputError(f"num_envs is {count:,}, which is too many for the state of {simulator.name}.")
+            return Rows(dtype, count, width, may_interleave and device.prefers_columns and width > LONGEST_PLAIN_ROW)
+
+        self.outer: dict[Buffer, Rows] = {}
+        for buffer in code.outer_buffers():
+            is_returned = self.is_wide and buffer in code.outputs.observation
+            if buffer is not code.fault and not is_returned:
+                self.outer[buffer] = rows_for(buffer.type, buffer.size, may_interleave=buffer in code.state)
+        observed = rows_for(_observed_type(code), dimensions, may_interleave=self.is_wide)
 
         # Each step returns these, and so makes them afresh.
         self.returned = {
             "observations": observed,
-            "rewards": Rows(FLOAT32),
-            "terminated": Rows(BOOL),
-            "truncated": Rows(BOOL),
+            "rewards": Rows(FLOAT32, count),
+            "terminated": Rows(BOOL, count),
+            "truncated": Rows(BOOL, count),
         }
         self.loop = device.loop_over_copies(*self._translate_step(simulator.time_limit))
         self.xp = self.loop.xp
@@ -126,22 +154,29 @@ class VectorSimulators:
 
     def _translate_step(self, time_limit: int | None) -> tuple[Function, int]:
         """Return `Copies.step`, and how many arrays it is given. `step` must give them in this order."""
-        named = self.returned | {"actions": Rows(INT), "report": Rows(INT), "age": Rows(INT)}
-        arrays = {name: rows.as_argument(place) for place, (name, rows) in enumerate(named.items())}
+        code = self.code
+        numbers = Rows(INT, self.count)
+        named = self.returned | {"actions": numbers, "report": numbers, "age": numbers}
+        arguments = {name: rows.as_argument(place) for place, (name, rows) in enumerate(named.items())}
         outer_arrays = {}
-        for place, buffer in enumerate(self.outer, start=len(named)):
-            outer_arrays[buffer] = Rows(buffer.type, buffer.size).as_argument(place)
+        for place, (buffer, rows) in enumerate(self.outer.items(), start=len(named)):
+            outer_arrays[buffer] = rows.as_argument(place)
+
+        index = Variable("index", INT)
+        homes: dict[Buffer, Home] = {buffer: InRow(rows, Scalar(index)) for buffer, rows in outer_arrays.items()}
+        homes[code.fault] = InBuffer(arguments["report"].buffer)
+        if self.is_wide:
+            homes[code.outputs.observation[0]] = InRow(arguments["observations"], Scalar(index))
         attributes = {
-            **arrays,
+            **arguments,
             "rows": outer_arrays,
-            "functions": self.code.functions,
-            "outputs": self.code.outputs,
-            "fault": self.code.fault,
+            "routines": tuple(Routine(function, homes) for function in code.functions),
+            "outputs": code.outputs,
+            "is_wide": self.is_wide,
             "time_limit": time_limit,
             "has_masks": self.has_masks,
         }
-        copies = Instance(Copies, attributes)
-        function = translate(Module(), Copies.step, copies, Variable("index", INT), name="step_copy")
+        function = translate(Module(), Copies.step, Instance(Copies, attributes), index, name="step_copy")
         return function, len(named) + len(self.outer)
 
     def seed(self, streams: NumpyArray) -> None:
@@ -149,15 +184,15 @@ class VectorSimulators:
         self.loop.wait()  # for a step that is still using the old arrays
         self.loop.report[0] = 0
         self.age = xp.asarray(np.full(self.count, NEW, INT))
-        self.kept = {buffer: xp.zeros((self.count, buffer.size), buffer.type) for buffer in self.outer}
+        self.kept = {buffer: rows.zeros(xp) for buffer, rows in self.outer.items()}
         self.kept[self.code.random] = xp.asarray(streams)
 
     def step(self, actions: Any) -> tuple[Any, ...]:
         xp = self.xp
         self._raise_any_fault()
-        returned = [xp.zeros(rows.shape(self.count), rows.dtype) for rows in self.returned.values()]
-        arrays = [*returned, self._as_argument(actions), self.loop.report, self.age, *self.kept.values()]
-        self.loop.run(arrays, self.count)
+        returned = [rows.zeros(xp) for rows in self.returned.values()]
+        given = [*returned, self._as_argument(actions), self.loop.report, self.age, *self.kept.values()]
+        self.loop.run(given, self.count)
         if xp is np:  # a GPU has not finished yet, so its fault is raised by a later step
             self._raise_any_fault()
         if not self.has_masks:

@@ -5,12 +5,17 @@ import pytest
 
 from benchmarks.public_classes import CLASSES, random_returns
 from gpu_core import load_environment
+from gpu_core.backends.cpu.copy_loop import CpuCopyLoop
+from gpu_core.backends.cuda.source import source_for_arrays
 from gpu_core.backends.devices import open_device
+from gpu_core.compiler.emit.cuda import emit_cuda
 from gpu_core.environments.protocols import resolve_protocol
 from gpu_core.environments.simulators import stepping
 from gpu_core.environments.simulators.checking import first_check
+from gpu_core.environments.simulators.vector import VectorSimulators
 from gpu_core.parameters import complete
 from gpu_core.training import train_settings
+from tests.support.cards import assert_compiles
 from tests.support.cases import assert_same
 
 SLOW_TO_COMPILE = ("asterix", "freeway", "seaquest", "space_invaders")  # which the benchmark alone runs
@@ -48,3 +53,27 @@ def test_agents_have_the_same_bits_on_each_device(name, cuda):
         for device in (open_device("cpu"), cuda)
     )
     assert_same(on_cuda, on_cpu)
+
+
+class Layout:
+    """A device that steps on the CPU, with a GPU's layout or without, and keeps the GPU's source."""
+
+    def __init__(self, prefers_columns):
+        self.prefers_columns = prefers_columns
+
+    def loop_over_copies(self, function, array_count):
+        self.source = source_for_arrays(emit_cuda([function], "const Arrays& arrays"), array_count)
+        return CpuCopyLoop(function)
+
+
+def test_a_gpus_layout_of_copies_gives_the_same_steps_and_its_kernel_compiles():
+    device = Layout(prefers_columns=True)
+    in_columns, in_rows = (VectorSimulators(compiled("breakout"), 5, chosen) for chosen in (device, Layout(False)))
+    for copies in (in_columns, in_rows):
+        copies.seed(np.arange(1, 6, dtype=np.uint64) << 20)
+    for actions in [None, *np.random.default_rng(0).integers(6, size=(40, 5))]:
+        found, expected = (copies.step(actions)[:4] for copies in (in_columns, in_rows))
+        for ours, theirs in zip(found, expected, strict=True):
+            np.testing.assert_array_equal(ours, theirs)
+    assert found[0].dtype == bool and found[0].any() and not found[0].flags.c_contiguous
+    assert_compiles(device.source, 90)
