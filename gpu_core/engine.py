@@ -17,6 +17,7 @@ from gpu_core.environments.games.horizon import greedy_chain
 from gpu_core.environments.games.play import has_numbers, random_length, study
 from gpu_core.environments.keys import check_keys, is_bare_table
 from gpu_core.environments.protocols import resolve_protocol
+from gpu_core.environments.room import with_more_room
 from gpu_core.environments.simulators.checking.on_demand import audit_simulator
 from gpu_core.environments.simulators.encoding import NUDGE, Encoding, encoding_of
 from gpu_core.environments.simulators.following import fitting_horizon, long_episodes_of
@@ -165,4 +166,5 @@ __all__ = [
     "train_settings",
     "whole_return",
     "why_no_raw_policy",
+    "with_more_room",
 ]

@@ -15,6 +15,7 @@ from gpu_core import InputError
 from sweeps.cli.terminal import Terminal
 from sweeps.errors import AuditError
 from sweeps.execution import Executor, Placement, open_executor
+from sweeps.more_room import plan_with_more_room
 from sweeps.paths import is_in_job_cache
 from sweeps.rounds import Rounds
 from sweeps.search.phases import SearchResult
@@ -133,14 +134,20 @@ def _run_in(place: Place, plan: Plan, placement: Placement, tracker: Tracker, te
             tracker.announce(partial(terminal.line, "Watch"))
             terminal.lap("starting")
             spare = SpareSearcher(plan)
-            trained = _train(plan, place, summary, executor, tracker, terminal)
-            while trained.longer_horizons:
-                executor.close()  # its workers hold the old protocols
-                plan, summary = _lengthen(plan, trained.longer_horizons, place, summary, tracker, terminal)
+            while True:
+                try:
+                    trained = _train(plan, place, summary, executor, tracker, terminal)
+                except InputError as error:
+                    executor.close()  # its workers hold the old code
+                    plan = _enlarge(plan, error, terminal)
+                else:
+                    if not trained.longer_horizons:
+                        break
+                    executor.close()  # its workers hold the old protocols
+                    plan, summary = _lengthen(plan, trained.longer_horizons, place, summary, tracker, terminal)
                 plan = spare.put_in(plan)
                 executor = stack.enter_context(closing(new_executor(plan)))
                 summary |= {key: opening_summary(plan, executor)[key] for key in ("device", "executor", "hardware")}
-                trained = _train(plan, place, summary, executor, tracker, terminal)
             terminal.lap("training")
             summary = _write(plan, place, summary, trained, tracker, terminal)
             tracker.send("send_runs")
@@ -205,6 +212,15 @@ def _train(
     longer = {} if was_finished else horizons_for_winners(rounds, searched, winners)
     executor.release()  # writing, the report and the upload need no GPU
     return Trained(rounds, searched, winners, longer, had_packs)
+
+
+def _enlarge(plan: Plan, error: InputError, terminal: Terminal) -> Plan:
+    """Return the plan with more room for a simulator that has run out of it. Any other error is raised."""
+    larger = plan_with_more_room(plan, error)
+    if larger is None:
+        raise error
+    terminal.line("Room", f"{error} It is compiled again with more room, and the sweep goes on.")
+    return larger
 
 
 def _lengthen(
