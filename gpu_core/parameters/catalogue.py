@@ -11,13 +11,13 @@ from gpu_core.learners.declarations import Parameter
 from gpu_core.learners.schedules import SCHEDULED
 from gpu_core.metrics import TARGET_METRICS, TRAINING_METRICS
 from gpu_core.parameters.declaration import Declaration
-from gpu_core.parameters.shared import shared_declarations
+from gpu_core.parameters.shared import CHOOSING_PARTS, shared_declarations
 from gpu_core.validation import Choice, Number
 
 OVERRIDE = re.compile(r"player(?P<player>[1-4])_(?P<name>.+)")
 MISSPELT_OVERRIDE = re.compile(r"player_?\d+_(?P<name>.+)")
 # A player has none of these of its own.
-OF_WHOLE_GAME = ("patience", "stable_steps", "bins", "tilings", "num_envs", "replay_size")
+OF_WHOLE_GAME = ("patience", "stable_steps", *CHOOSING_PARTS)
 
 # Sobol's dimensions and the results' columns follow the parameters' order, so these keep theirs. Others go after them.
 FIRST_RELEASED = (
@@ -28,7 +28,7 @@ FIRST_RELEASED = (
 )
 
 # A user's parameter may shadow any of ours but these, and may not take the name of a column either.
-NEVER_SHADOWED = (*FIRST_RELEASED, "exploration", "temperature_schedule", "bins", "tilings", "q_start", "stable_steps")
+NEVER_SHADOWED = (*FIRST_RELEASED, *CHOOSING_PARTS, "exploration", "temperature_schedule", "q_start", "stable_steps")
 RESULT_COLUMNS = (  # of the results' tables, and of MLflow
     *("env", "setting", "rank", "seeds", "seed", "phase", "steps", "episodes", "mean", "low", "high", "undefined"),
     *("tie", "score", "best", "settings", "x", "progress", "diverged", "episode_cut", "stopped", "stable", "state"),

@@ -125,6 +125,10 @@ def _of_stopping() -> list[Declaration]:
     ]
 
 
+# These choose an agent's values or its experience. At their defaults it learns a plain table, one step at a time.
+CHOOSING_PARTS = ("bins", "tilings", "num_envs", "replay_size")
+
+
 def _of_bins(algorithms: Mapping[str, Algorithm]) -> list[Declaration]:
     """Declare how an observation is cut up. A network takes it as it is."""
     networks = tuple(name for name, algorithm in algorithms.items() if algorithm.is_network)

@@ -17,6 +17,7 @@ from gpu_core.backends.python.preference import prefers_low_values
 from gpu_core.environments.tasks import make_task
 from gpu_core.errors import InputError
 from gpu_core.parameters import Columns, count_settings, select
+from gpu_core.parameters.shared import CHOOSING_PARTS
 from gpu_core.validation import Array
 
 COMPARED_STEPS = 2000
@@ -61,7 +62,7 @@ def _check_once(task: Task, player: int, columns: Columns) -> None:
         return
     table = task.environment.table_for_checks(player)  # this compiles the rule, and so refuses one that cannot be
     # Batches call the same methods, which are checked here one step at a time.
-    columns = columns.with_defaults("num_envs", "replay_size", "bins", "tilings", "q_start", "stable_steps")
+    columns = columns.with_defaults(*CHOOSING_PARTS, "q_start", "stable_steps")
     on_table = make_task(table, task.protocol, columns, task.streams)
     if _compiles(on_table):
         compare_steps(on_table, [select(columns, slice(row, row + 1)) for row in rows])
