@@ -34,7 +34,7 @@ class Acting:
 
         state = self.state()
         is_flags = isinstance(state, np.ndarray) and state.dtype == bool
-        return spaces.Box(0, 1, state.shape, np.bool_) if is_flags else None  # type: ignore[arg-type]
+        return spaces.Box(0, 1, state.shape, np.bool_) if is_flags else None
 
     def reset(self) -> Any:
         super().reset()  # type: ignore[misc]

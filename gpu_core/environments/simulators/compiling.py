@@ -216,7 +216,7 @@ class Compiler:
         observation, reward, done, *rest = translator.unpack(result)
         info = rest[-1] if rest else None
         # Each part is attempted apart, so that where all refusals are wanted, one does not hide the next.
-        endings = translator.attempt(partial(_endings, translator, done, rest))
+        endings: Any = translator.attempt(partial(_endings, translator, done, rest))
         terminated, truncated = (False, False) if isinstance(endings, Opaque) else endings
         translator.attempt(partial(self._publish_reward, translator, reward))
         arrays.write(builder, Array(self.outputs.terminated, ()), terminated)

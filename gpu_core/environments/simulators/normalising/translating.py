@@ -9,7 +9,7 @@ import numpy as np
 from gpu_core.compiler.frontend import arithmetic, arrays
 from gpu_core.compiler.frontend.objects import python_types
 from gpu_core.compiler.frontend.objects.statements import ObjectTranslator
-from gpu_core.compiler.frontend.values import Array, Opaque, Unsupported, Value, is_number
+from gpu_core.compiler.frontend.values import Array, Number, Opaque, Unsupported, Value, is_number
 from gpu_core.compiler.ir import BOOL, FLOAT64, Buffer, Space
 from gpu_core.environments.simulators.normalising.wrappers import statistics_of
 from gpu_core.environments.simulators.simulator_code import KeptStatistics
@@ -80,7 +80,7 @@ def _frozen_or_own(translator: ObjectTranslator, is_frozen: Value, place: Array,
     if shape != place.shape or not (is_number(own) or arrays.is_array(own)):
         raise Unsupported("the moments of obs_rms change their shape, and so cannot be frozen. Keep them one shape.")
 
-    def choose(frozen: Value, number: Value) -> Value:
+    def choose(frozen: Number, number: Number) -> Number:
         types = python_types.types_of(number)
         chosen = arithmetic.select(builder, is_frozen, python_types.typed(builder, frozen, types), number)
         return python_types.typed(builder, chosen, types)
