@@ -1,7 +1,7 @@
 """Operators on numbers, at least one of which is known only at run time. Whatever is no number is refused.
 
-Integers are Python's, in 32 bits, and a result that would not fit is a failed check. Floats have the module's `real`
-type, and follow IEEE 754 as NumPy's do. A constant takes the type of what it meets. A simulator's own code goes
+Integers are Python's, in 32 bits or 64, and a result that would not fit is a failed check. Floats have the module's
+`real` type, and follow IEEE 754 as NumPy's do. A constant takes the type of what it meets. A simulator's own code goes
 through `python_operators`, which first converts the operands as Python would.
 """
 
@@ -12,6 +12,7 @@ from typing import TypeVar
 import numpy as np
 
 from gpu_core.compiler.frontend.builder import Builder
+from gpu_core.compiler.frontend.objects.wishes import WIDE_INTEGERS, Wishful
 from gpu_core.compiler.frontend.operators import Comparison, Operator
 from gpu_core.compiler.frontend.values import (
     Integer,
@@ -31,8 +32,9 @@ from gpu_core.compiler.frontend.values import (
     is_float,
     is_label,
 )
-from gpu_core.compiler.ir import BOOL, FLOAT32, INT, INT64, LIMITS, UINT32, Op, Operand, constant
-from gpu_core.compiler.library.faults import NO_INTEGER, Problem
+from gpu_core.compiler.ir import BOOL, FLOAT32, FLOAT64, INT, INT64, LIMITS, UINT32, Op, Operand, constant
+from gpu_core.compiler.library import faults
+from gpu_core.compiler.library.faults import NO_INTEGER, OVERFLOW, Problem
 
 Bounds = tuple[float, float]  # the least and the greatest
 Choice = TypeVar("Choice", bound=Number)
@@ -40,7 +42,8 @@ Choice = TypeVar("Choice", bound=Number)
 LEAST = -(2**31)
 MOST = 2**31 - 1
 LONGEST_SHIFT = 63
-OVERFLOW = Problem("an integer passed 2,147,483,647 in size. Hold it as a float")
+LARGEST_EXACT = 2**53  # integer in a float64
+LARGEST_PRODUCT = 2.0**63 - 2.0**20  # which leaves room for the rounding of the floats that tell whether one fits
 
 OF_FLOATS = (Operator.ADD, Operator.SUB, Operator.MUL, Operator.TRUEDIV)
 FLOOR_DIVISIONS = (Operator.FLOORDIV, Operator.MOD)
@@ -87,10 +90,16 @@ def common_type(builder: Builder, *values: Value) -> np.dtype:
         return BOOL
     unsigned = [kind for kind in kinds if kind.kind == "u"]
     if not unsigned:
-        return INT
+        return INT64 if builder.module.has_wide_integers and any(map(_is_wide, values)) else INT
     if INT in kinds and builder.acts_for_user:
         raise Unsupported("this mixes raw bits with an integer. Convert one with int() or np.uint32().")
     return max(unsigned, key=_size)
+
+
+def _is_wide(number: Value) -> bool:
+    if isinstance(number, Scalar):
+        return number.type == INT64
+    return not _fits(INT, *bounds_of(as_number(number)))
 
 
 def element_type(builder: Builder, kind: np.dtype) -> np.dtype:
@@ -98,7 +107,7 @@ def element_type(builder: Builder, kind: np.dtype) -> np.dtype:
     if kind.kind == "b":
         return BOOL
     if kind.kind in "iu":
-        return INT
+        return builder.whole if kind == INT64 else INT
     if kind.kind != "f":
         raise Unsupported(f"an array must hold numbers, and this one holds {kind}.")
     if kind.itemsize not in (4, 8) and builder.has_objects:
@@ -116,11 +125,12 @@ def _fits(kind: np.dtype, low: float, high: float) -> bool:
 
 
 def operand(builder: Builder, value: Value, kind: np.dtype) -> Operand:
-    """Return the number as an operand of that type, with no check. A float becomes an integer by truncation."""
+    """Return the number as an operand of that type, checking only one of 64 bits. A float is truncated."""
     number = as_number(value)
     if not isinstance(number, Scalar):
         if kind.kind in "iu" and not LIMITS[kind][0] <= number <= LIMITS[kind][1]:
-            raise Unsupported(f"{number} does not fit in {8 * kind.itemsize} bits. Write it as a float.")
+            reason = f"{number} does not fit in {8 * kind.itemsize} bits. Write it as a float."
+            raise Unsupported(Wishful(reason, [WIDE_INTEGERS]))
         return constant(number, kind)
     if number.is_label:
         builder.module.computes_with_labels = True
@@ -128,7 +138,18 @@ def operand(builder: Builder, value: Value, kind: np.dtype) -> Operand:
         return number.operand
     if kind == BOOL:
         return builder.emit(Op.NE, BOOL, number.operand, constant(0, number.type))
+    if number.type == INT64 and builder.module.has_wide_integers:
+        _check_narrowing(builder, number, kind)
     return builder.emit(Op.CONVERT, kind, number.operand)
+
+
+def _check_narrowing(builder: Builder, number: Scalar, kind: np.dtype) -> None:
+    """Stop where an integer of 64 bits would lose digits in another type."""
+    is_to_float = kind.kind == "f"
+    least, greatest = (-LARGEST_EXACT, LARGEST_EXACT) if is_to_float else (LEAST, MOST)
+    is_above = compare(builder, Comparison.GE, number, least)
+    is_below = compare(builder, Comparison.LE, number, greatest)
+    builder.check(both(builder, is_above, is_below), faults.TOO_WIDE_FOR_FLOAT if is_to_float else OVERFLOW)
 
 
 def _emit(builder: Builder, operation: Op, kind: np.dtype, left: Value, right: Value) -> Operand:
@@ -270,6 +291,8 @@ def _of_integers(builder: Builder, operator: Operator, left: Number, right: Numb
     low, high = bounds_after(operator, bounds_of(left), bounds_of(right))
     if _fits(kind, low, high):
         return Scalar(_emit(builder, operation, kind, left, right), low, high)
+    if kind == INT64 and operator not in NEVER_OVERFLOW:
+        return replace(_of_wide_integers(builder, operator, left, right), low=low, high=high)
     # Raw bits wrap round, and so may our own code's integers.
     if kind != INT or operator in NEVER_OVERFLOW or not builder.acts_for_user:
         return Scalar(_emit(builder, operation, kind, left, right))
@@ -281,12 +304,34 @@ def _of_integers(builder: Builder, operator: Operator, left: Number, right: Numb
     return Scalar(narrow, low, high)
 
 
+def _of_wide_integers(builder: Builder, operator: Operator, left: Number, right: Number) -> Scalar:
+    """Apply +, -, * or << in 64 bits, and check that the result has not wrapped round."""
+    emit = builder.emit
+    first = operand(builder, left, INT64)
+    second = operand(builder, right, INT64)
+    result = emit(OPCODES[operator], INT64, first, second)
+    if operator == Operator.MUL:
+        factors = [emit(Op.CONVERT, FLOAT64, factor) for factor in (first, second)]
+        size = emit(Op.ABS, FLOAT64, emit(Op.MUL, FLOAT64, *factors))
+        fits = emit(Op.LT, BOOL, size, constant(LARGEST_PRODUCT, FLOAT64))
+    elif operator == Operator.SHL:
+        fits = emit(Op.EQ, BOOL, emit(Op.SHR, INT64, result, second), first)
+    else:
+        # A sum has wrapped if its sign is that of neither term. A difference is a term, and `left` is their sum.
+        total, term = (result, first) if operator == Operator.ADD else (first, result)
+        signs = emit(Op.AND, INT64, emit(Op.XOR, INT64, total, term), emit(Op.XOR, INT64, total, second))
+        fits = emit(Op.LE, BOOL, constant(0, INT64), signs)
+    builder.check(Scalar(fits), faults.WIDE_OVERFLOW)
+    return Scalar(result)
+
+
 def _check_shift(builder: Builder, shift: Number, kind: np.dtype) -> None:
     width = 8 * kind.itemsize
     is_above = compare(builder, Comparison.GE, shift, 0)
     is_below = compare(builder, Comparison.LE, shift, width - 1)
-    bits = width - 1 if kind == INT else width  # leaving out the sign
-    builder.check(both(builder, is_above, is_below), f"a shift was negative, or past {bits} bits")
+    bits = width - 1 if kind.kind == "i" else width  # leaving out the sign
+    problem = faults.LONG_SHIFT if kind == INT else f"a shift was negative, or past {bits} bits"
+    builder.check(both(builder, is_above, is_below), problem)
 
 
 def _check_divisor(builder: Builder, divisor: Value) -> None:
@@ -335,8 +380,9 @@ def _divide_down(builder: Builder, operator: Operator, left: Number, right: Numb
         return Scalar(result, 0, min(left_high, right_high - 1))
 
     # The least integer over -1 does not fit, and a CPU traps on it.
-    traps = both(builder, compare(builder, Comparison.EQ, left, LEAST), compare(builder, Comparison.EQ, right, -1))
-    builder.check(negation(builder, traps), OVERFLOW)
+    is_least = compare(builder, Comparison.EQ, left, LIMITS[kind][0])
+    traps = both(builder, is_least, compare(builder, Comparison.EQ, right, -1))
+    builder.check(negation(builder, traps), OVERFLOW if kind == INT else faults.WIDE_OVERFLOW)
     numerator = operand(builder, left, kind)
     divisor = operand(builder, right, kind)
     rest = builder.emit(Op.REM, kind, numerator, divisor)
@@ -359,7 +405,8 @@ def offset(builder: Builder, base: Integer, index: Integer, stride: int) -> Inte
     elif stride == 1:
         step = index
     else:
-        step = Scalar(builder.emit(Op.MUL, INT, index.operand, constant(stride, INT)))
+        factor = operand(builder, index, INT) if index.type == INT64 else index.operand
+        step = Scalar(builder.emit(Op.MUL, INT, factor, constant(stride, INT)))
     if not isinstance(base, Scalar):
         if not isinstance(step, Scalar):
             return base + step

@@ -13,6 +13,7 @@ from gpu_core.compiler.frontend.arithmetic import compare, offset, operand, sele
 from gpu_core.compiler.frontend.builder import MOST_UNROLLED, Builder
 from gpu_core.compiler.frontend.objects import python_types
 from gpu_core.compiler.frontend.objects.python_types import LIST, in_numpy, types_of
+from gpu_core.compiler.frontend.objects.wishes import WIDE_INTEGERS, Wishful
 from gpu_core.compiler.frontend.operators import Comparison
 from gpu_core.compiler.frontend.values import (
     Array,
@@ -33,7 +34,7 @@ from gpu_core.compiler.frontend.values import (
     is_float,
     is_number,
 )
-from gpu_core.compiler.ir import INT, ZERO, Buffer, Space
+from gpu_core.compiler.ir import INT, INT64, ZERO, Buffer, Space
 
 MOST_LOCAL = 4096  # elements of an array that the code makes
 MOST_CONSTANT = 2**16  # elements of one that Python has made
@@ -84,9 +85,11 @@ def over(buffer: Buffer, shape: Sequence[Integer]) -> Array:
 
 def _constant_array(builder: Builder, source: Value, data: np.ndarray, types: Types) -> Array:
     kind = python_types.storage_for(builder, types)
-    is_too_wide = kind == INT and (data != data.astype(INT)).any()
-    if data.size > MOST_CONSTANT or is_too_wide:
-        raise Unsupported(f"a constant array may hold {MOST_CONSTANT:,} numbers, and integers of 32 bits.")
+    if data.size > MOST_CONSTANT:
+        raise Unsupported(f"a constant array may hold {MOST_CONSTANT:,} numbers.")
+    is_rounded = kind == INT64 and data.dtype.kind == "f" and (np.abs(data) >= arithmetic.LARGEST_EXACT).any()
+    if is_rounded or (kind == INT and (data != data.astype(INT)).any()):
+        raise Unsupported(Wishful("this constant array has integers that are too large. Use floats.", [WIDE_INTEGERS]))
     with np.errstate(over="ignore"):
         buffer = Buffer(builder.name("c"), kind, Space.CONSTANT, size=max(1, data.size), data=data.astype(kind).ravel())
     buffer.born = builder.names

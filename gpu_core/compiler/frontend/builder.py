@@ -13,6 +13,7 @@ from gpu_core.compiler.ir import (
     BOOL,
     FLOAT32,
     INT,
+    INT64,
     ZERO,
     Block,
     Buffer,
@@ -50,6 +51,7 @@ class Module:
     # The client gives these.
     fault: Buffer | None = None  # takes the site of a failed check
     real: np.dtype = FLOAT32
+    has_wide_integers: bool = False  # Python's integers and NumPy's int64 have 64 bits in an object's code, and not 32
     never_nan: set[Buffer] = field(default_factory=set)
     intrinsics: dict[Value, Translation] = field(default_factory=dict)  # functions that it translates itself
     advice: Advice = field(default_factory=Advice)
@@ -182,7 +184,8 @@ class Builder:
     def for_each(self, length: Integer, body: Callable[[Integer], None], most_unrolled: int = MOST_UNROLLED) -> None:
         """Run the body at each position. No variables are joined, so it must leave its results in memory."""
         if isinstance(length, Scalar):
-            self._count_up(length.operand, length.high, body)
+            count = length.operand if length.type == INT else self.emit(Op.CONVERT, INT, length.operand)
+            self._count_up(count, length.high, body)
         elif isinstance(length, int) and length <= most_unrolled:
             for position in range(length):
                 body(position)
@@ -207,6 +210,11 @@ class Builder:
     def acts_for_user(self) -> bool:
         """Tell whether this is the user's code, or our stand-in for a builtin that it has called."""
         return bool(self.places) and (self.places[-1].is_users or self.places[-1].is_stand_in)
+
+    @property
+    def whole(self) -> np.dtype:
+        """Return our type for Python's integers."""
+        return INT64 if self.module.has_wide_integers else INT
 
     @property
     def follows_python(self) -> bool:

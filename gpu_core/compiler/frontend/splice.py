@@ -15,6 +15,7 @@ from gpu_core.compiler.ir import (
     BOOL,
     FLOAT64,
     INT,
+    INT64,
     UINT32,
     UINT64,
     ZERO,
@@ -29,6 +30,7 @@ from gpu_core.compiler.ir import (
     constant,
 )
 
+TWO_WORDS = (FLOAT64, INT64)
 WORD_BITS = constant(32, UINT64)
 
 
@@ -66,26 +68,26 @@ class InRegisters:
 
 @dataclass
 class InWords:
-    """Keeps an outer buffer in a table of 32-bit words, with a row for each element. A float64 takes two words."""
+    """Keeps an outer buffer in a table of 32-bit words, with a row for each element. A wide number takes two."""
 
     words: Buffer
     kind: np.dtype
 
     def load(self, builder: Builder, column: Operand) -> Operand:
         low = builder.load(self.words, column)
-        if self.kind != FLOAT64:
+        if self.kind not in TWO_WORDS:
             return arithmetic.operand(builder, Scalar(low), self.kind)
         high = builder.load(self.words, column, constant(1, INT))
         wide_low = builder.emit(Op.CONVERT, UINT64, low)
         wide_high = builder.emit(Op.CONVERT, UINT64, high)
         bits = builder.emit(Op.OR, UINT64, wide_low, builder.emit(Op.SHL, UINT64, wide_high, WORD_BITS))
-        return builder.emit(Op.BITCAST, FLOAT64, bits)
+        return builder.emit(Op.BITCAST if self.kind == FLOAT64 else Op.CONVERT, self.kind, bits)
 
     def store(self, builder: Builder, column: Operand, value: Operand) -> None:
-        if self.kind != FLOAT64:
+        if self.kind not in TWO_WORDS:
             builder.store(self.words, arithmetic.operand(builder, Scalar(value), self.words.type), column)
             return
-        bits = builder.emit(Op.BITCAST, UINT64, value)
+        bits = builder.emit(Op.BITCAST if self.kind == FLOAT64 else Op.CONVERT, UINT64, value)
         high = builder.emit(Op.SHR, UINT64, bits, WORD_BITS)
         builder.store(self.words, builder.emit(Op.CONVERT, UINT32, bits), column)
         builder.store(self.words, builder.emit(Op.CONVERT, UINT32, high), column, constant(1, INT))
@@ -93,7 +95,7 @@ class InWords:
     @staticmethod
     def table_for(buffer: Buffer) -> Buffer:
         """Make the table of words that has room for this buffer."""
-        if buffer.type == FLOAT64:
+        if buffer.type in TWO_WORDS:
             return Buffer("words", UINT32, Space.WORDS, width=2, size=2 * buffer.size)
         return Buffer("words", INT if buffer.type == BOOL else buffer.type, Space.WORDS, width=1, size=buffer.size)
 

@@ -23,6 +23,11 @@ class Problem(str):
         return problem
 
 
+OVERFLOW = Problem("an integer passed 2,147,483,647 in size. Hold it as a float")
+SUM_OVERFLOW = Problem("a sum or a product of integers passed 2,147,483,647 in size. Hold them as floats")
+LONG_SHIFT = "a shift was negative, or past 31 bits"
+WIDE_OVERFLOW = Problem("an integer passed 64 bits. Hold it as a float, or take a remainder sooner")
+TOO_WIDE_FOR_FLOAT = Problem("an integer of over 2^53 in size was used as a float. Take a remainder of it first")
 NO_SUCH_KEY = Problem("a dict has no such key", KeyError)
 NOT_IN_LIST = Problem("index() was given a value that the list lacks", ValueError)
 NEGATIVE_ROOT = Problem("math.sqrt was given a negative number", ValueError)
@@ -34,3 +39,6 @@ NO_NEXT_ITEM = Problem("next() found no item", StopIteration)
 NO_INTEGER = Problem("a float that is NaN or too large was made an integer", may_raise=(ValueError, OverflowError))
 NEEDED_IS_NONE = Problem("a value that is needed is None", may_raise=(TypeError, AttributeError, ValueError))
 NAN_IN_ORDER = Problem("NaN was among the values to sort, and Python's order then depends on where it stands")
+
+# Code with integers of 64 bits may go on where these stop it.
+PAST_32_BITS = (OVERFLOW, SUM_OVERFLOW, LONG_SHIFT, NO_INTEGER)

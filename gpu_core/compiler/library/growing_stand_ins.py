@@ -48,3 +48,44 @@ def chosen_members(members: Iterable[Any], others: set[Any], keeps_shared: bool)
         if (member in others) == keeps_shared:
             chosen.add(member)
     return chosen
+
+
+def _lift(heap: list[Any], position: int, highest: int) -> None:
+    """Move an item up past each parent that is larger, as far as the position `highest`."""
+    item = heap[position]
+    while position > highest and item < heap[(position - 1) // 2]:
+        heap[position] = heap[(position - 1) // 2]
+        position = (position - 1) // 2
+    heap[position] = item
+
+
+def _sink(heap: list[Any], top: int) -> None:
+    """Move an item down to a leaf along the smaller children, and then up again. So ties fall as `heapq` has them."""
+    item = heap[top]
+    position = top
+    while 2 * position + 1 < len(heap):
+        child = 2 * position + 1
+        if child + 1 < len(heap) and not heap[child] < heap[child + 1]:
+            child += 1
+        heap[position] = heap[child]
+        position = child
+    heap[position] = item
+    _lift(heap, position, top)
+
+
+def heappush(heap: list[Any], item: Any, /) -> None:
+    heap.append(item)
+    _lift(heap, len(heap) - 1, 0)
+
+
+def heappop(heap: list[Any], /) -> Any:
+    least = heap.pop()
+    if heap:
+        least, heap[0] = heap[0], least
+        _sink(heap, 0)
+    return least
+
+
+def heapify(heap: list[Any], /) -> None:
+    for top in reversed(range(len(heap) // 2)):
+        _sink(heap, top)

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from gpu_core.compiler.library import pairs
+from gpu_core.compiler.library.faults import EXP_TOO_LARGE, LOG_OF_NO_SIZE, NEGATIVE_ROOT, OVERFLOW
 from gpu_core.compiler.library.numbers import clip, minimum
-from gpu_core.compiler.library.faults import EXP_TOO_LARGE, LOG_OF_NO_SIZE, NEGATIVE_ROOT
 from gpu_core.compiler.library.precision import (
     DOUBLE,
     SINGLE,
@@ -25,7 +25,7 @@ from gpu_core.compiler.library.precision import (
     times_any_power_of_two,
     times_power_of_two,
 )
-from gpu_core.compiler.library.primitives import at_run_time, fma, is_checked, is_known
+from gpu_core.compiler.library.primitives import at_run_time, fma, is_checked, is_known, is_wide
 
 MOST_PRODUCTS = 8  # a constant whole power up to this is multiplied out
 
@@ -199,12 +199,17 @@ def _are_integers(base: Any, exponent: Any) -> bool:
 def _integer_power(base: Any, exponent: Any) -> Any:
     assert exponent >= 0, "an integer was raised to a negative power. Write the base as a float"
     result = 1
+    if is_wide(base) or is_wide(exponent):
+        result = exponent * 0 + base * 0 + 1  # which is wide, so that each product is checked
+        for _ in range(min(exponent, 64 + exponent % 2)):
+            result *= base
+        return result
     unwrapped = at_run_time(1, np.float64)
     # Only the powers of −1, 0 and 1 fit after 32 products, and they repeat.
     for _ in range(min(exponent, 32 + exponent % 2)):
         result *= base
         unwrapped *= base
-    assert -(2.0**31) <= unwrapped < 2.0**31, "an integer passed 2,147,483,647 in size. Hold it as a float"
+    assert -(2.0**31) <= unwrapped < 2.0**31, OVERFLOW
     return result
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.compiler.library.faults import NO_INTEGER
-from gpu_core.compiler.library.primitives import fma, is_known
+from gpu_core.compiler.library.faults import NO_INTEGER, OVERFLOW
+from gpu_core.compiler.library.primitives import fma, is_known, is_wide
 
 
 def divide_down(left: Any, right: Any) -> tuple[Any, Any]:
@@ -65,7 +65,7 @@ def ceil(x: Any) -> Any:
 def absolute(x: Any) -> Any:
     if isinstance(x, float):
         return np.fabs(x)
-    assert x != -(2**31), "an integer passed 2,147,483,647 in size. Hold it as a float"
+    assert is_wide(x) or x != -(2**31), OVERFLOW
     return np.where(x < 0, -x, x)
 
 

@@ -106,6 +106,11 @@ def most_items(values: np.ndarray) -> int:
     return values.size
 
 
+def is_wide(value: Any) -> bool:
+    """Tell whether this is an integer of 64 bits, whose arithmetic is checked even in our own code."""
+    return False
+
+
 def is_checked() -> bool:
     """Tell whether the user's code has called this."""
     return True

@@ -6,29 +6,32 @@ from typing import Any
 import numpy as np
 
 from gpu_core.compiler.library.arrays import max_, one_row
-from gpu_core.compiler.library.faults import Problem
-from gpu_core.compiler.library.primitives import at_run_time, is_known, most_items, within
+from gpu_core.compiler.library.faults import SUM_OVERFLOW
+from gpu_core.compiler.library.primitives import at_run_time, is_known, is_wide, most_items, within
 
 # NumPy keeps this many running totals over a block of terms, and halves whatever is longer than a block.
 TOTALS = 8
 BLOCK = 128
 MOST_PAIRWISE = 4096  # terms. No local array is longer, and any other that is gets added in order
-OVERFLOW = Problem("a sum or a product of integers passed 2,147,483,647 in size. Hold them as floats")
 
 
 def _holds_floats(values: np.ndarray) -> bool:
     return values.dtype.kind == "f"
 
 
+def _may_wrap(left: Any, right: Any) -> bool:
+    return isinstance(left, int) and isinstance(right, int) and not is_wide(left) and not is_wide(right)
+
+
 def _add(left: Any, right: Any) -> Any:
-    if isinstance(left, int) and isinstance(right, int):
-        assert abs(float(left) + float(right)) < 2**31, OVERFLOW
+    if _may_wrap(left, right):
+        assert abs(float(left) + float(right)) < 2**31, SUM_OVERFLOW
     return left + right
 
 
 def _multiply(left: Any, right: Any) -> Any:
-    if isinstance(left, int) and isinstance(right, int):
-        assert abs(float(left) * float(right)) < 2**31, OVERFLOW
+    if _may_wrap(left, right):
+        assert abs(float(left) * float(right)) < 2**31, SUM_OVERFLOW
     return left * right
 
 

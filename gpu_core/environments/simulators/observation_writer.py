@@ -26,7 +26,7 @@ from gpu_core.compiler.frontend.values import (
     is_float,
     is_number,
 )
-from gpu_core.compiler.ir import BOOL, INT, Buffer
+from gpu_core.compiler.ir import BOOL, INT, INT64, Buffer
 from gpu_core.environments.simulators.observations import Dimension, Layout, Observations
 
 
@@ -131,6 +131,8 @@ class ObservationWriter:
             return arithmetic.common_type(builder, number, Scalar(builder.variable(buffer.type)))
         buffer.python_types |= python_types.types_of(number)
         kind = python_types.storage_for(builder, buffer.python_types)
+        if kind == INT64:  # an agent is told the same, however wide the simulator's integers are
+            return INT
         # A picture of flags stays one, in a quarter of the room.
         return INT if kind == BOOL and not self.observations.is_wide else kind
 

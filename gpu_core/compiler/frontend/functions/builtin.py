@@ -27,7 +27,7 @@ from gpu_core.compiler.frontend.values import (
     describe,
     is_number,
 )
-from gpu_core.compiler.ir import FLOAT64, INT
+from gpu_core.compiler.ir import FLOAT64, INT, INT64
 from gpu_core.compiler.library import stand_ins
 
 Classes = type | tuple[type, ...]  # as isinstance takes them
@@ -35,7 +35,9 @@ STANDS_FOR: dict[type, type] = {Items: list, Entries: dict, Iteration: range}
 
 
 def _int(translator: Evaluator, value: Value) -> Scalar:
-    return arithmetic.convert(translator.builder, value, INT)
+    builder = translator.builder
+    is_wide = builder.follows_python or (isinstance(value, Scalar) and value.type == INT64)
+    return arithmetic.convert(builder, value, builder.whole if is_wide else INT)
 
 
 def _float(translator: Evaluator, value: Value) -> Scalar:

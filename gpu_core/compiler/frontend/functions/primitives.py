@@ -23,7 +23,7 @@ from gpu_core.compiler.frontend.values import (
     is_constant,
     is_number,
 )
-from gpu_core.compiler.ir import FLOAT32, INT, UINT32, UINT64, Buffer, Function, Op
+from gpu_core.compiler.ir import FLOAT32, INT, INT64, UINT32, UINT64, Buffer, Function, Op
 from gpu_core.compiler.library import primitives
 
 
@@ -95,6 +95,7 @@ FUNCTIONS: dict[Value, Translation] = {
     primitives.either: lambda translator, condition, if_true, if_false: translator.either(condition, if_true, if_false),
     primitives.has_no_nan: lambda translator, values: values.buffer in translator.builder.module.never_nan,
     primitives.at_run_time: lambda translator, value, kind: CONVERSIONS[kind](translator, value),
+    primitives.is_wide: lambda translator, value: isinstance(value, Scalar) and value.type == INT64,
     primitives.is_known: lambda translator, value: is_constant(value),
     primitives.is_checked: lambda translator: translator.builder.users_place is not None,
 }

@@ -93,6 +93,7 @@ def obstacle(heap: Heap, values: Iterable[Value]) -> Opaque | None:
     misfits = list(_misfits(tuple(values)))
     if not misfits:
         return None
+    heap.grants.likely |= heap.sites_within(misfit for misfit in misfits if isinstance(misfit, Items))
     unknown = [misfit for misfit in misfits if isinstance(misfit, Opaque)]
     wishes = heap.sites_within(misfits).union(*(wishes_of(opaque.reason) for opaque in unknown))
     if unknown:

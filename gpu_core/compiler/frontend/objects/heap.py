@@ -464,10 +464,11 @@ class Heap:
         values = [value for members in kinds.values() for value in members]
         growing = [value for kind in kinds if self.must_grow(kind, kinds[kind]) for value in kinds[kind]]
         with_variables = [*kinds.get(dict, ()), *(() if growing else kinds.get(list, ()))]
+        items = [part for value in growing for part in parts_of(value)]
+        self.grants.likely |= self.sites_within(item for item in items if isinstance(item, Items))
         if Opaque in kinds:
             opaque = replace(cast(Opaque, kinds[Opaque][0]), cell=None)
         elif growing and not needs <= self.grants.granted:
-            items = [part for value in growing for part in parts_of(value)]
             opaque = self.builder.opaque(Wishful(CHANGING_LENGTH, needs | self.sites_within(items)))
         elif any(len(parts_of(value)) > MOST_PARTS for value in with_variables):
             opaque = self.builder.opaque(TOO_MANY_PARTS)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import cast
 
 from gpu_core.compiler.frontend import arrays
+from gpu_core.compiler.frontend.builder import Builder
 from gpu_core.compiler.frontend.joins import Aliases, FixedHolder, Holder, Joins, Name, Variables, are_all_same
 from gpu_core.compiler.frontend.objects import storage
 from gpu_core.compiler.frontend.objects.growing_holder import GrowingHolder
@@ -74,7 +75,7 @@ class ObjectJoins(Joins):
             return self._hold_growing(values, in_loop, is_content=False)
         numbered = [value for value in values if isinstance(value, Numbered)]
         if numbered:
-            return NumberedHolder(numbered[0], self.hold_one_kind([value.index for value in numbered], in_loop=True))
+            return NumberedHolder(self.builder, numbered[0])
         if list in kinds or dict in kinds:
             return CollectionHolder(self, values, in_loop)
         objects = [value for value in values if isinstance(value, Made)]
@@ -100,19 +101,20 @@ class SameHolder(FixedHolder):
 class NumberedHolder(Holder):
     """Holds lists or dicts of one pool, by their numbers."""
 
-    def __init__(self, model: Numbered, index: Holder) -> None:
+    def __init__(self, builder: Builder, model: Numbered) -> None:
+        self.builder = builder
         self.model = model
-        self.index = index
+        self.index = builder.variable(INT)
 
     def fits(self, value: Value) -> bool:
-        return isinstance(value, Numbered) and value.family == self.model.family and self.index.fits(value.index)
+        return isinstance(value, Numbered) and value.family == self.model.family
 
     def put(self, value: Value) -> None:
         assert isinstance(value, Numbered)
-        self.index.put(value.index)
+        self.builder.assign(self.index, value.index.operand)
 
     def take(self, copied: bool) -> Value:
-        return replace(self.model, index=cast(Scalar, self.index.take(copied)))
+        return replace(self.model, index=Scalar(self.builder.emit(Op.COPY, INT, self.index)))
 
 
 class ObjectHolder(Holder):

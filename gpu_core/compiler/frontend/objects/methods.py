@@ -5,6 +5,7 @@ before it have found, and the last round is the first that finds nothing new.
 """
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from types import FunctionType
 
 import numpy as np
@@ -23,7 +24,7 @@ from gpu_core.compiler.frontend.objects.sequences import SequenceTranslator
 from gpu_core.compiler.frontend.objects.state import Identity, Slot, detached, staying_storages
 from gpu_core.compiler.frontend.objects.statements import ObjectTranslator
 from gpu_core.compiler.frontend.objects.twins import Twin
-from gpu_core.compiler.frontend.objects.wishes import Grants, Wishes, Wishful, wishes_of
+from gpu_core.compiler.frontend.objects.wishes import GROWTH, WIDE_INTEGERS, Grants, Wishes, Wishful, wishes_of
 from gpu_core.compiler.frontend.source import is_users
 from gpu_core.compiler.frontend.translator import with_place
 from gpu_core.compiler.frontend.values import (
@@ -37,6 +38,7 @@ from gpu_core.compiler.frontend.values import (
     WritesConstant,
 )
 from gpu_core.compiler.ir import Buffer, Function, Instruction, Op, Site, Variable, constant
+from gpu_core.compiler.library import faults
 
 MOST_ROUNDS = 100
 MOST_STATE = 4096  # numbers
@@ -97,6 +99,7 @@ class Methods:
         self.owners = Owners(subject)
         self.grants = Grants(room or Room())
         self.pools = Pools()
+        module.has_wide_integers = self.grants.room.has_wide_integers
         self.slots: dict[str, Slot] = {}  # by the keys that `owners` gives the attributes
         self.array_keys: list[str] = []  # of the attributes that hold the `written_arrays`
         self.written_arrays: list[np.ndarray] = []  # attributes that are changed in place
@@ -118,7 +121,9 @@ class Methods:
     @property
     def more_room(self) -> dict[Site, Room]:
         """For each fault that only means too little room, the room to compile with next."""
-        rooms = self.grants.more_room
+        rooms = dict(self.grants.more_room)
+        if not self.module.has_wide_integers:
+            rooms |= dict.fromkeys(faults.PAST_32_BITS, replace(self.grants.room, has_wide_integers=True))
         return {site: rooms[site.problem] for site in self.module.sites if site.problem in rooms}
 
     def twin(self, copy: object) -> Twin:
@@ -159,14 +164,18 @@ class Methods:
         if not self.grants.may_lift(error):
             raise Declined(problem) from None
         self.grants.grant(error)
-        # A slot that is opaque until a further wish is granted would soon be found so again.
-        waiting = {
-            key: slot
-            for key, slot in self.slots.items()
-            if slot.opaque and wishes.to_keep(slot.name) in wishes_of(slot.opaque.reason) - self.grants.granted
-        }
+        kept = {key: slot for key, slot in self.slots.items() if self._would_be_found_again(slot)}
         self._forget_state()
-        self.slots = waiting
+        if WIDE_INTEGERS in self.grants.granted and not self.module.has_wide_integers:
+            self.module.has_wide_integers = True
+        else:
+            self.slots = kept
+
+    def _would_be_found_again(self, slot: Slot) -> bool:
+        """Tell whether a slot is as the rounds after a grant would make it, so that they need not."""
+        if slot.opaque:
+            return wishes.to_keep(slot.name) in wishes_of(slot.opaque.reason) - self.grants.granted
+        return slot.holds_only_numbers()
 
     def _forget_state(self) -> None:
         self.slots = {}
@@ -223,7 +232,8 @@ class Methods:
         for key in self.changing:
             kind = type(self.constants[key]).__name__
             reason = f"this {kind} is changed in place, through another name or outside the class. Take a copy of it."
-            reason = Wishful(reason, heap.sites_of(self.constants[key]))
+            is_set = isinstance(self.constants[key], set)  # which the code may make anew, each time that it is met
+            reason = Wishful(reason, [GROWTH] if is_set else heap.sites_of(self.constants[key]))
             heap.change(self.constants[key], Opaque(reason, ""), translator.frame.variables)
         homes: Homes = {}
         for name, slot in self.slots.items():

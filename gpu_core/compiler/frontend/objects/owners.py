@@ -9,9 +9,12 @@ import sys
 from abc import ABC, ABCMeta
 from collections import deque
 from collections.abc import Iterator
+from enum import Enum
 from functools import cached_property, lru_cache
 from types import SimpleNamespace
 from typing import Any, Generic, NamedTuple, Protocol
+
+import numpy as np
 
 from gpu_core.compiler.frontend import purity
 from gpu_core.compiler.frontend.source import is_installed
@@ -135,6 +138,26 @@ class Owners:
 
     def attribute_at(self, key: str) -> Attribute:
         return self.attributes.get(key) or Attribute(self.subject, key)
+
+    def names_in(self, owner: object) -> list[str]:
+        """Return the names of the attributes that an inner object was built with, and of those that it is given."""
+        given = [self.attributes[key] for key in sorted(self.assigned)]
+        names = [*attributes_of(owner), *(name for other, name in given if other is owner)]
+        return list(dict.fromkeys(names))
+
+    def is_tree(self, owner: object) -> bool:
+        """Tell whether an inner object is never assigned to, and leads by only one way to anything that can change."""
+        seen: set[int] = set()
+        pending = [owner]
+        while pending:
+            value = pending.pop()
+            if id(value) in seen or id(value) in self.changing or value is self.subject:
+                return False
+            if not isinstance(value, tuple | Enum | np.generic):
+                seen.add(id(value))
+            parts = attributes_of(value) if self.is_inner(value) else value
+            pending += [part for _, _, part in _steps_from(parts)]
+        return True
 
     def every_attribute(self) -> Iterator[tuple[Attribute, Any]]:
         """Give each attribute of the subject and of its inner objects, with the value that it was built with."""

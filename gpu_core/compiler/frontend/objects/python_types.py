@@ -17,7 +17,7 @@ from gpu_core.compiler.frontend import arithmetic
 from gpu_core.compiler.frontend.builder import Builder
 from gpu_core.compiler.frontend.operators import Comparison, Operator
 from gpu_core.compiler.frontend.values import Ambiguous, Array, Number, Scalar, Types, Unsupported, Value, bounds_of
-from gpu_core.compiler.ir import BOOL, INT, constant
+from gpu_core.compiler.ir import BOOL, INT, INT64, constant
 
 IN_NUMPY: dict[type, type] = {bool: np.bool_, int: np.int64, float: np.float64}
 IN_PYTHON: dict[str, type] = {"b": bool, "i": int, "u": int, "f": float}  # by a dtype's kind
@@ -98,7 +98,9 @@ def storage_for(builder: Builder, types: Iterable[type]) -> np.dtype:
     held = {arithmetic.element_type(builder, np.dtype(kind)) for kind in types if kind not in MARKS}
     if len(held) == 1:
         return held.pop()
-    return INT if held == {BOOL, INT} else builder.module.real
+    if held <= {BOOL, INT, INT64}:
+        return INT64 if INT64 in held else INT
+    return builder.module.real
 
 
 def room_for(builder: Builder, numbers: Sequence[Value]) -> tuple[np.dtype, Types]:

@@ -2,6 +2,7 @@
 
 import ast
 import copy
+import heapq
 import math
 from collections import deque
 from collections.abc import Callable, Hashable
@@ -52,6 +53,11 @@ from gpu_core.compiler.library.faults import Problem
 
 # These are given more than the plain translator knows how to go through. By id, since what is called may have no hash.
 BUILTINS = {id(function) for function in (min, max, sorted, sum, any, all, list, type, copy.copy, copy.deepcopy)}
+HEAP_FUNCTIONS = {
+    id(heapq.heappush): growing_stand_ins.heappush,
+    id(heapq.heappop): growing_stand_ins.heappop,
+    id(heapq.heapify): growing_stand_ins.heapify,
+}
 UNPACKS_OTHER_LENGTH = Problem("a list was unpacked into another number of names", ValueError)
 
 
@@ -128,9 +134,12 @@ class SequenceTranslator(InnerTranslator):
         return self.current(made)
 
     def _Set(self, node: ast.Set) -> Value:
-        if not self.grants.may_grow:
-            return super()._Set(node)
-        return self.new_collection(set(), tuple(self._evaluate_items(node.elts)))
+        if self.grants.may_grow:
+            return self.new_collection(set(), tuple(self._evaluate_items(node.elts)))
+        members = super()._Set(node)
+        if not isinstance(members, set):
+            return members
+        return self.grants.sets.setdefault((self._site(node.col_offset), *sorted(map(repr, members))), members)
 
     # Attributes
 
@@ -362,6 +371,8 @@ class SequenceTranslator(InnerTranslator):
             if not isinstance(right, Growing):
                 return super()._compare(kind, left, right)
             holds = growing.holds(self, right, left)
+        elif isinstance(kind, ast.Is | ast.IsNot) and type(left) is set and type(right) is set:
+            raise Unsupported("`is` cannot be compiled between sets. Compare their members.")
         elif not (_is_in_memory(left) or _is_in_memory(right)):
             return super()._compare(kind, left, right)
         elif isinstance(kind, ast.Is | ast.IsNot):
@@ -398,6 +409,8 @@ class SequenceTranslator(InnerTranslator):
             given = tuple(map(self._for_numpy_if_needed, given))
             keywords = {name: self._for_numpy_if_needed(value) for name, value in keywords.items()}
             return super().call(function, *given, **keywords)
+        if id(function) in HEAP_FUNCTIONS and given:
+            return self.each_option(partial(self._call_on_heap, function, given[1:], keywords), given[0])
         if function is list and len(given) == 1 and isinstance(given[0], OneShot | Iteration):
             return self._list_of(given[0])
         if function is reversed and len(given) == 1:
@@ -414,6 +427,16 @@ class SequenceTranslator(InnerTranslator):
             self._sort(owner, keywords)
             return None
         return super()._operate(name, arguments, keywords, owner)
+
+    def _call_on_heap(self, function: Value, others: Arguments, keywords: Keywords, items: Value) -> Value:
+        if isinstance(items, Opaque):
+            raise items.refusal()
+        if heap.family_of(items) is not list:
+            raise Unsupported(f"heapq is compiled for a list, and this is {describe(items)}.")
+        if not self.grants.may_grow:
+            raise Unsupported(Wishful("heapq cannot be compiled here. Use min() and remove().", [GROWTH]))
+        self.heap.change(items, storage.content_of(self.heap, items), self.frame.variables)
+        return self.inline(HEAP_FUNCTIONS[id(function)], self.current(items), *others, **keywords)
 
     def _new_deque_or_set(self, kind: Value, iterable: Value = (), maxlen: Value = None) -> Value:
         if kind is set:

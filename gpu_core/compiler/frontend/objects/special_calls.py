@@ -5,7 +5,7 @@ import copy
 import inspect
 from collections import deque
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -52,6 +52,18 @@ def is_in_space(translator: AttributeTranslator, space: Any, value: Value) -> Va
     raise Unsupported(f"contains() cannot be compiled for a {kind}. Test the numbers themselves.")
 
 
+def _as_made(translator: AttributeTranslator, inner: Value, is_deep: bool) -> Made:
+    """Return an object like an inner one, as that stands now."""
+    if is_deep and not translator.owners.is_tree(inner):
+        raise Unsupported(
+            "deepcopy() is not compiled for an object that changes, or holds anything twice. Make a new one."
+        )
+    translator.builder.note_read("type", inner, type(inner))
+    attributes = {name: translator.inner_value(inner, name) for name in translator.owners.names_in(inner)}
+    present = Entries((name, value) for name, value in attributes.items() if value is not MISSING)
+    return Made(type(inner), cast(dict[str, Value], translator.heap.track(present)))
+
+
 def _copy(translator: AttributeTranslator, value: Value, is_deep: bool) -> Value:
     if is_deep and translator.heap.has_repeats(value):  # the copy would have to hold one copy twice
         return translator.builder.opaque("deepcopy() is not compiled for a value that holds one list or array twice.")
@@ -59,6 +71,8 @@ def _copy(translator: AttributeTranslator, value: Value, is_deep: bool) -> Value
     def copied(option: Value) -> Value:
         if arrays.is_array(option):
             return arrays.copy(translator.builder, option)
+        if translator.owners.is_inner(option):
+            return copied(_as_made(translator, option, is_deep))
         if isinstance(option, Made) and not any(
             inspect.isfunction(getattr(option.kind, name, None)) for name in COPYING_METHODS
         ):

@@ -254,6 +254,9 @@ class Slot:
         items = [buffer for memory in storages for buffer, _ in memory.column.buffers()]
         return positions + [option.buffer for option in options if option.buffer] + items
 
+    def holds_only_numbers(self) -> bool:
+        return bool(self.options) and all(kind_of(option.first) is float for option in self.options.values())
+
     def may_hold_pooled(self) -> bool:
         options = [option for slot in self.slots() for option in slot.options.values()]
         in_storage = any(option.storage.column.holds(Numbered) for option in options if option.storage)

@@ -21,6 +21,7 @@ class Wish(NamedTuple):
 Wishes = frozenset[Wish]
 
 GROWTH = Wish("let lists, deques and sets grow within a call")
+WIDE_INTEGERS = Wish("give integers 64 bits")
 
 
 def to_keep(slot_name: str) -> Wish:
@@ -69,21 +70,28 @@ class Grants:
     Attributes:
         granted: The wishes that have been granted.
         hinted: Those that may lift a refusal which carries none.
+        likely: Those that do little harm, and are granted with any other, since to find each out takes a round.
+        sets: Each set of constants that the code writes out, by its place and members. It is the same in each round.
         more_room: For the text of each fault that means too little room, the room to try next.
     """
 
     room: Room = field(default_factory=Room)
     granted: set[Wish] = field(default_factory=set)
     hinted: set[Wish] = field(default_factory=set)
+    likely: set[Wish] = field(default_factory=set)
+    sets: dict[Hashable, object] = field(default_factory=dict)
     more_room: dict[str, Room] = field(default_factory=dict)
 
     @property
     def may_grow(self) -> bool:
-        return bool(self.granted)  # since every other wish implies that one
+        return GROWTH in self.granted
 
     def may_lift(self, error: Unsupported) -> bool:
         """Tell whether a wish that has not been granted may lift a refusal."""
         return not (wishes_in(error) | self.hinted) <= self.granted
 
     def grant(self, error: Unsupported) -> None:
-        self.granted |= wishes_in(error) | self.hinted | {GROWTH}
+        wanted = wishes_in(error) | self.hinted
+        self.granted |= wanted
+        if wanted != {WIDE_INTEGERS}:
+            self.granted |= self.likely | {GROWTH}

@@ -8,6 +8,8 @@ from tests.support.differential import Stopped, assert_agrees, both_sides
 pytestmark = pytest.mark.quick
 
 HELPERS = """
+import heapq
+
 @dataclasses.dataclass
 class Job:
     left: int
@@ -46,6 +48,8 @@ LISTS = [
     FRESH + "self.q.append((a, -t)); self.q.sort(); return self.q[0] + min(self.q, key=lambda pair: pair[1])",
 ]
 DEQUES_AND_SETS = [
+    FRESH + "heapq.heappush(self.q, (a, -t)); return heapq.heappop(self.q) if t % 3 == 0 else self.q[-1]",
+    "if t == 1:\n    self.goals = {1, 2}\nreturn a in self.goals",
     "s = {1}; other = s; s |= {a}; return len(other)",
     "self.line.append(a); first = self.line.popleft(); self.line.rotate(t); return first, *self.line",
     "self.last.append(t) if a else self.last.appendleft(-t)\nif a == 3: self.last.extend([1, 2])\n"

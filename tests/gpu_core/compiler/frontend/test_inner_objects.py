@@ -103,6 +103,8 @@ MADE = [
     "if t == 1:\n    self.new = Plant()\nself.new.soil[a % 3] += 1; self.new.leaves[0] += a\nreturn self.new.soil",
     "self.at = Place(0) if t == 1 else self.at + Place(a, y=1); return self.at.x, self.at.y, self.at == Place(3, 1)",
     "p = Plant(); q = p\nif a: q.water(t)\nreturn p.height, p is q, isinstance(p, Vine), type(p) is Plant",
+    "self.tank.level = a; b = copy.copy(self.tank); self.tank.level = t; return b.level, b.spare",
+    "p = copy.deepcopy(self.beds['north'][1]); p.soil[0] += t; p.water(a); return p.height, p.soil[0], p.leaves[1]",
     "p = Vine() if a else Plant(); p.water(t); return p.height",
     "p = Place(0)\nfor _ in range(t): p += Place(a)\nreturn p.x",
     "s = types.SimpleNamespace(x=a); r = copy.copy(s); s.x += t; return s.x, r.x, Tank(a * 0.1).spare",
