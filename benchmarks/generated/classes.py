@@ -4,6 +4,7 @@ import random
 from dataclasses import replace
 from textwrap import indent
 
+from benchmarks.generated import heaps
 from benchmarks.generated.expressions import DARING_EXPRESSIONS
 from benchmarks.generated.grammar import Name, Scope, needs
 from benchmarks.generated.playing import play
@@ -11,6 +12,7 @@ from benchmarks.generated.statements import DARING_STATEMENTS, FAULTS, ORDINARY_
 
 DARING_SHARE = 0.3  # of the classes have a construct that may well be declined
 FAULTY_SHARE = 0.02  # raise on purpose
+HEAP_EVERY = 3  # seeds, one has inner objects and collections that grow
 
 MODULE = """\
 import math
@@ -42,7 +44,7 @@ def tenths(values):
     return (value * 0.1 for value in values)
 
 
-class Generated:
+{classes}class Generated:
     rate = 0.3
     prices = (1, 0.7)
 
@@ -115,8 +117,12 @@ def _helper(scope: Scope) -> tuple[str, Name]:
     return _method("def helper(self, amount=0.1):", body), Name(call, "float", is_writable=False)
 
 
-def _featured(generator: random.Random, is_daring: bool) -> str:
+def _featured(generator: random.Random, is_daring: bool, has_heap: bool) -> str:
     """The template that a class is built around, so that those which need rare kinds of attribute get their turn."""
+    if has_heap:
+        return generator.choice(
+            heaps.DARING if is_daring and generator.random() < 0.5 else generator.choice(heaps.STATEMENTS)
+        )
     if not is_daring:
         return generator.choice(generator.choice(ORDINARY_STATEMENTS))
     if generator.random() < 0.7:
@@ -133,7 +139,8 @@ def _perhaps_in_rare_branch(scope: Scope, template: str) -> str:
 
 def _step(scope: Scope, shown: list[str], featured: str, is_faulty: bool) -> str:
     generator = scope.generator
-    body = [scope.statement for _ in range(generator.choice([1, 1, 2, 2, 3]))]
+    more = 2 if isinstance(scope, heaps.HeapScope) else 0  # since one must fill a list before another can use it
+    body = [scope.statement for _ in range(more + generator.choice([1, 1, 2, 2, 3]))]
     body.insert(generator.randint(0, len(body)), lambda: _perhaps_in_rare_branch(scope, featured))
     statements = ["self.t += 1", "seen = 0.0", *(write() for write in body)]
     statements.append(scope.fill(generator.choice(["reward = <float>", "reward = <float>", "reward = <int>"]), 2))
@@ -146,22 +153,35 @@ def _step(scope: Scope, shown: list[str], featured: str, is_faulty: bool) -> str
     return _method("def step(self, action):", statements)
 
 
-def _draft(generator: random.Random, is_daring: bool, is_faulty: bool) -> str:
-    scope = Scope(generator, _length(generator), list(CONSTANTS))
+def _add_attribute(scope: Scope, name: str, kind: str, constructor: list[str], reset: list[str]) -> list[str]:
+    """Assign an attribute in the constructor, in reset or in both, and return the numbers that show it."""
+    generator = scope.generator
+    first_values, views = (ATTRIBUTES | heaps.ATTRIBUTES)[kind]
+    owner = generator.choice(list(heaps.OWNERS)) if isinstance(scope, heaps.HeapScope) else "self"
+    assignment = f"{owner}.{name} = {scope.fill(generator.choice(first_values))}"
+    methods = generator.choice([[constructor], [reset], [constructor, reset]])
+    for method in [reset] if owner == "self.made" else methods:
+        method.append(assignment)
+    ways = heaps.OWNERS[owner] if isinstance(scope, heaps.HeapScope) else [owner]
+    scope.names += [Name(f"{way}.{name}", kind, weight=6 // len(ways)) for way in ways]
+    return [view.format(f"{owner}.{name}") for view in views]
+
+
+def _draft(generator: random.Random, is_daring: bool, is_faulty: bool, has_heap: bool) -> str:
+    scope = (heaps.HeapScope if has_heap else Scope)(generator, _length(generator), list(CONSTANTS))
     constructor = ["self.t = 0", "self.episode = 0", "self.history = []"]
     reset = ["self.t = 0", "self.episode += 1"]
     shown: list[str] = []
-    featured = _featured(generator, is_daring)
+    featured = _featured(generator, is_daring, has_heap)
     kinds = sorted({kind for _, kind in needs(featured)}) or [generator.choice(COMMON_KINDS)]
-    kinds += generator.choices([*COMMON_KINDS, *ATTRIBUTES], k=generator.randint(1, 2))
+    if has_heap:
+        constructor += heaps.BUILT
+        reset.append(heaps.MADE_BY_RESET)
+        kinds += [generator.choice([*kinds, *heaps.ATTRIBUTES]), generator.choice(COMMON_KINDS)]
+    else:
+        kinds += generator.choices([*COMMON_KINDS, *ATTRIBUTES], k=generator.randint(1, 2))
     for number, kind in enumerate(kinds):
-        name = Name(f"self.{kind}{number}", kind)
-        first_values, views = ATTRIBUTES[kind]
-        assignment = f"{name.text} = {scope.fill(generator.choice(first_values))}"
-        for method in generator.choice([[constructor], [reset], [constructor, reset]]):
-            method.append(assignment)
-        scope.names.append(name)
-        shown += [view.format(name.text) for view in views]
+        shown += _add_attribute(scope, f"{kind}{number}", kind, constructor, reset)
     reset.append("seen = 0.0")
     if generator.random() < 0.2:
         reset.append(scope.with_names().statement())
@@ -177,6 +197,7 @@ def _draft(generator: random.Random, is_daring: bool, is_faulty: bool) -> str:
         in_step.names.append(replace(call, weight=20))
     methods.append(_step(in_step, shown, featured, is_faulty))
     return MODULE.format(
+        classes=heaps.CLASSES if has_heap else "",
         length=scope.length,
         rows=generator.choice([2, 2, 3]),
         columns=generator.choice([2, 3, 4, 17]),
@@ -190,7 +211,7 @@ def generate(seed: int) -> str:
     is_daring = generator.random() < DARING_SHARE
     is_faulty = generator.random() < FAULTY_SHARE
     while True:
-        source = _draft(generator, is_daring, is_faulty)
+        source = _draft(generator, is_daring, is_faulty, has_heap=seed % HEAP_EVERY == 1)
         record = play(source)
         if not record.is_modest:
             continue

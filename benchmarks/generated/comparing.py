@@ -20,6 +20,7 @@ from benchmarks.generated.classes import generate
 from benchmarks.generated.playing import ACTIONS, Record, play
 from benchmarks.generated.unoptimised import unoptimised_machine_code
 from gpu_core.compiler.frontend.objects.methods import Declined
+from gpu_core.compiler.frontend.objects.room import Room
 from gpu_core.environments.simulators.checking.native import Native
 from gpu_core.environments.simulators.compiling import Compiler
 from gpu_core.environments.simulators.copies.prototype import Prototype
@@ -45,6 +46,7 @@ class Outcome(Enum):
 class Verdict:
     outcome: Outcome
     detail: str = ""
+    more_room: Room | None = None  # with which the code would go on, where it has stopped for want of it
 
     @property
     def is_failure(self) -> bool:
@@ -72,7 +74,7 @@ def _imported(source: str) -> Iterator[Any]:
             del sys.modules[name]
 
 
-def translate(source: str, record: Record) -> SimulatorCode:
+def translate(source: str, record: Record, room: Room | None = None) -> SimulatorCode:
     """Raises Declined."""
     with _imported(source) as module:
         env = module.Generated()
@@ -85,7 +87,7 @@ def translate(source: str, record: Record) -> SimulatorCode:
             mask_form=possible_forms(None, tuple(range(ACTIONS)))[0],
             time_limit=None,
         )
-        return Compiler(simulator, env).compile()
+        return Compiler(simulator, env, room or Room()).compile()
 
 
 def _without_folder(message: object) -> str:
@@ -102,7 +104,8 @@ def compare(code: SimulatorCode, native: Any, record: Record) -> Verdict:
         has_raised = number == len(record.told)
         if site := int(native.memory[code.fault][0]):
             outcome = Outcome.STOPPED if has_raised else Outcome.STOPPED_ALONE
-            return Verdict(outcome, _without_folder(code.sites[site - 1]))
+            fault = code.sites[site - 1]
+            return Verdict(outcome, _without_folder(fault), code.more_room.get(fault))
         when = f"on call {number} ({'reset' if call < 0 else f'action {call}'})"
         if has_raised:
             return Verdict(Outcome.DIFFERS, f"{when}, Python raised {record.error!r}, and the compiled code went on")
@@ -116,8 +119,13 @@ def compare(code: SimulatorCode, native: Any, record: Record) -> Verdict:
 def judge(source: str, runner: Callable[[SimulatorCode], Any] = Native) -> Verdict:
     record = play(source)
     try:
-        code = translate(source, record)
-        return compare(code, runner(code), record)
+        room = None
+        while True:
+            code = translate(source, record, room)
+            verdict = compare(code, runner(code), record)
+            if verdict.more_room is None:
+                return verdict
+            room = verdict.more_room
     except Declined as declined:
         return Verdict(Outcome.DECLINED, _without_folder(declined))
     except Exception as error:  # any other is the compiler's own fault

@@ -49,7 +49,7 @@ def _play_into(record: Record, env: Any) -> None:
 def play(source: str) -> Record:
     """Every class is given the same actions."""
     record = Record()
-    namespace: dict[str, Any] = {}
+    namespace: dict[str, Any] = {"__name__": __name__}  # in which a dataclass looks for its module
     with redirect_stdout(io.StringIO()), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # NumPy warns where a small integer wraps round, which is put to the test
         code = compile(source, FILE_NAME, "exec")
