@@ -29,10 +29,11 @@ class Queue:
 class Meter(Queue):
     """Its reading passes 32 bits late in its life."""
 
+    reading = 0
+
     def step(self, action):
-        self.age += 1
-        reading = self.age * (2**31 // self.late) + action
-        return reading % 2, float(reading % 5), False, {}
+        self.reading += 2**31 // self.late + action
+        return self.reading % 2, float(self.reading % 5), False, {}
 
 
 def env_for(kind, **keys):

@@ -5,14 +5,14 @@ import pytest
 
 from gpu_core import InputError, Population, load_environment, train
 from gpu_core.environments.simulators.checking.auditing import audit_simulator
-from tests.support.outgrowing import LATE, Queue, env_for
+from tests.support.outgrowing import LATE, Meter, Queue, env_for
 
 # With no luck in it, an agent learns the same in the stepped class, whose lists and integers have no limit.
 GREEDY = {"epsilon": 0, "tie_break": "first", "q_init": 1000, "alpha": 0.5, "gamma": 0.5}
 OPTIONS = {"seeds": 1, "steps": LATE + 400, "eval_points": 1, "eval_episodes": 1, "device": "cpu"}
 
 
-@pytest.mark.parametrize("kind", [Queue])
+@pytest.mark.parametrize("kind", [Queue, Meter])
 def test_training_goes_on_and_learns_what_python_does(kind):
     simulator = load_environment(env_for(kind))
     with pytest.raises(InputError, match="line"):  # it has too little room as it was loaded
