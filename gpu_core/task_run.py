@@ -3,6 +3,8 @@
 import hashlib
 import time
 from collections.abc import Iterator, Mapping
+from concurrent.futures import CancelledError
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -99,7 +101,9 @@ class TaskRun:
         while self.points < (points or len(goals)):
             goal = goals[self.points]
             if not self.population.fault:
-                self._train_slice(goal, int(np.searchsorted(positions, goal)) + 1)
+                # A slice that is cancelled leaves each agent between two chunks, and the next one goes on from there.
+                with suppress(CancelledError):
+                    self._train_slice(goal, int(np.searchsorted(positions, goal)) + 1)
             if self.population.fault:
                 raise _fault_error(task, *self.population.fault)
             yield

@@ -31,6 +31,7 @@ class Device:
     why_not_cuda: str | None = None  # where "auto" fell back
     idle_agents: int = 0  # about how many plain agents it trains in the time that it takes for one
     cancel: Callable[[], None] = lambda: None  # drops the work that other threads have queued for it
+    adopt_thread: Callable[[], None] = lambda: None  # is called first on a thread that was made to train on it
 
     def room_bytes(self) -> int:
         """Return the memory that agents may take, which leaves room for scoring and for other programs."""
@@ -101,7 +102,10 @@ def _open_gpu(number: int) -> Device | str:
     def start(task: Task) -> DevicePopulation:
         return CudaPopulation(task, runtime.on_own_stream())
 
-    return Device("cuda", runtime.name, start, runtime.free_bytes, idle_agents=runtime.limits.multiprocessors * WARP)
+    idle_agents = runtime.limits.multiprocessors * WARP
+    return Device(
+        "cuda", runtime.name, start, runtime.free_bytes, idle_agents=idle_agents, adopt_thread=runtime.adopt_thread
+    )
 
 
 def _start_on_cpu(task: Task, cores: Cores) -> DevicePopulation:

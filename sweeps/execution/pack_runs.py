@@ -4,13 +4,14 @@ import queue
 import threading
 import time
 from collections import deque
-from contextlib import closing
+from concurrent.futures import CancelledError
+from contextlib import closing, suppress
 from typing import NamedTuple
 
 from sweeps.execution.pack_run import PackRun, Report
 
 MOST_AT_ONCE = 64
-FIRST_SLICE_SECONDS = 0.5  # one that takes longer is waiting for the compiler
+STARTING_SECONDS = 0.5  # a first slice that takes longer is as a rule waiting for the compiler
 
 
 class Outcome(NamedTuple):
@@ -27,6 +28,8 @@ def _train_slice(run: PackRun, is_pausing: threading.Event) -> Outcome:
         run.train_slice()
         is_last = run.is_finished or is_pausing.is_set()
         return Outcome(run, run.report(is_last), is_last=is_last)
+    except CancelledError:  # while its agents were being started
+        return Outcome(run, run.last_report(), is_last=True)
     except Exception as error:
         return Outcome(run, run.last_report(), error, is_last=True)
 
@@ -45,6 +48,8 @@ class _PackThread:
 
     def _train(self) -> None:
         with closing(self.run):
+            with suppress(Exception):  # the first slice meets the same error, and reports it
+                self.run.device.adopt_thread()
             outcome = self._next_outcome()
             while not (outcome.is_last or self.is_dropped):
                 self._hand_over(outcome)
@@ -154,11 +159,13 @@ class PackRuns:
             self.waiting.remove(run)
 
     def pause(self) -> None:
-        """Have each pack under way hand over its work after its next slice, and give up those that have none."""
+        """Have each pack under way hand over its work, and give up those with none. Call it until all have."""
         self._is_pausing.set()
         self.waiting.clear()
         self.stepped = deque(run for run in self.stepped if run.seconds)
-        long_ago = time.monotonic() - FIRST_SLICE_SECONDS
+        for device in {run.device for run in self._threads}:
+            device.cancel()  # or each would wait behind the others' scorings
+        long_ago = time.monotonic() - STARTING_SECONDS
         for run, thread in list(self._threads.items()):
             if not run.seconds and thread.started < long_ago:
                 self.drop(run)

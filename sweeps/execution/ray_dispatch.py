@@ -24,8 +24,9 @@ LINGER_SECONDS = 10
 
 
 class TrialRecord:
-    def __init__(self, packs: Sequence[Pack], device: str) -> None:
-        self.unfinished = {number: PackProgress(pack) for number, pack in enumerate(packs)}
+    def __init__(self, packs: Sequence[PackProgress], device: str) -> None:
+        self.unfinished = dict(enumerate(packs))
+        self.is_shared = len(packs) > 1  # until it first fails
         self.device = device
         self.is_compiling = False
         self.actor: Any = None  # while it trains
@@ -131,7 +132,7 @@ class Dispatcher(tune.Callback):
         # A trial on the CPU has one core, which one pack fills.
         packs = [packer.next(slots)] if device == "cpu" else packer.next_together(slots)
         self.packs += len(packs)
-        return TrialRecord(packs, device)
+        return TrialRecord([PackProgress(pack) for pack in packs], device)
 
     def should_stop(self, trial: str, result: dict[str, Any]) -> bool:
         if not result["idle"]:
@@ -186,7 +187,7 @@ class Dispatcher(tune.Callback):
         for number, report in reports:
             progress = record.unfinished[number]
             update = update.plus(progress.update(report))
-            if report.remaining is not None:  # a long pack may outlive any number of nodes
+            if report.remaining is not None and not record.is_shared:  # a long pack may outlive any number of nodes
                 record.attempts = record.lost_trials = 0
             if not progress.remaining:
                 self.packers[record.device].note(progress.pack, report.seconds)
@@ -202,6 +203,13 @@ class Dispatcher(tune.Callback):
             self.freed.clear()  # an actor that was let go may have died
             if record := self.unfinished.get(trial.trial_id):
                 record.actor = None
+                self._part_company(record)
+
+    def _part_company(self, record: TrialRecord) -> None:
+        """Give each pack of a failed trial a trial of its own, since one kernel's fault ends all in its process."""
+        for number in list(record.unfinished)[1:]:
+            self.again.append(TrialRecord([record.unfinished.pop(number)], record.device))
+        record.is_shared = False
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
         """Fail the packs of a trial that Tune has tried ATTEMPTS times, or give them to another."""

@@ -3,8 +3,8 @@
 import os
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import nullcontext, suppress
 
 MOST_SCRATCH_BYTES = 2**32  # over all threads; scoring a dense table takes a gigabyte for each
 COMPILING = threading.Lock()  # so that two packs do not each make the same kernel of Numba's
@@ -22,6 +22,7 @@ class Cores:
     def __init__(self, threads: int | None = None) -> None:
         self.threads = threads or count_cores()
         self._working: set[int] = set()  # the threads of the packs that have work here now
+        self._queued: set[Future[None]] = set()
         self._large_scratch = threading.Lock()
         self._new_pool()
 
@@ -51,15 +52,19 @@ class Cores:
 
     def _run_at_once(self, work: Work, pieces: Sequence[range]) -> None:
         futures = [self._pool.submit(work, piece.start, piece.stop) for piece in pieces]
+        self._queued.update(futures)
         try:
             for future in futures:
-                future.result()
+                with suppress(CancelledError):  # the pieces that have begun must end before the agents are saved
+                    future.result()
+            if any(future.cancelled() for future in futures):
+                raise CancelledError
         finally:
+            self._queued.difference_update(futures)
             for future in futures:  # Ctrl-C must not wait for the rest
                 future.cancel()
 
     def cancel(self) -> None:
         """Drop all work that has not begun. Whoever waits for it gets a `CancelledError`."""
-        pool = self._pool
-        self._new_pool()
-        pool.shutdown(wait=False, cancel_futures=True)
+        for future in self._queued.copy():
+            future.cancel()

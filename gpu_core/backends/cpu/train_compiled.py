@@ -228,5 +228,7 @@ def train_compiled(pack: Pack, log_goal: int, allowances: Array) -> None:
         if lane >= 0:
             faults.append((int(chunks[lane]["fault"]), int(chunks[lane]["index"])))
 
-    pack.share_out(work, 1024)
-    pack.note_fault(min(faults, key=lambda fault: fault[1], default=None))
+    try:
+        pack.share_out(work, 1024)
+    finally:  # an agent that has failed must not be saved with a slice that was cancelled
+        pack.note_fault(min(faults, key=lambda fault: fault[1], default=None))

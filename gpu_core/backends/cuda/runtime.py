@@ -69,6 +69,10 @@ class Runtime:
         weakref.finalize(own, self.idle_streams.append, own.stream)
         return own
 
+    def adopt_thread(self) -> None:
+        """Make this the GPU of a new thread. It begins on the first, and each return there would open that one too."""
+        self.cupy.cuda.runtime.setDevice(self.device_number)
+
     @contextmanager
     def _own_device_and_stream(self) -> Iterator[None]:
         """Set aside the caller's choice of both. CuPy allocates and launches on the current ones."""

@@ -76,6 +76,12 @@ def test_another_learner_simulator_or_release_is_translated_anew(composed, monke
     assert len(composed) == 4
 
 
+def test_nothing_is_kept_once_qsweeps_files_are_newer_than_the_running_code(composed, monkeypatch, tmp_path):
+    monkeypatch.setattr(translations, "IMPORTED_AT", 0)
+    program_as_in_a_new_process("FrozenLake-v1", {})
+    assert composed and not list(tmp_path.glob("*.translation"))
+
+
 def test_a_users_learner_is_not_kept_since_its_lines_may_move(composed, tmp_path):
     program_as_in_a_new_process("FrozenLake-v1", {"algorithm": Halving})
     assert composed and not list(tmp_path.glob("*.translation"))

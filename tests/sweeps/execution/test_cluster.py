@@ -43,6 +43,18 @@ import dataclasses
 from gpu_core.backends import devices
 devices._cuda_device = lambda: dataclasses.replace(devices.open_device("cpu"), kind="cuda")
 """
+# The first worker on a GPU to take up a pack dies.
+DIES_ONCE = """
+import contextlib, os
+from gpu_core import task_run
+def slices(run, slices=task_run.TaskRun.slices):
+    if run.device.kind == "cuda":
+        with contextlib.suppress(FileExistsError):
+            os.mkdir({mark!r})
+            os._exit(1)
+    return slices(run)
+task_run.TaskRun.slices = slices
+"""
 
 
 @pytest.fixture(scope="module")
@@ -135,7 +147,8 @@ def test_a_gpu_is_waited_for_and_one_that_cannot_be_used_is_an_error(ray, tmp_pa
 def test_a_gpus_trial_holds_several_kernels_and_a_stepped_environment_gets_the_cpu(ray, tmp_path):
     from ray.tune import ExperimentAnalysis
 
-    node = ray.add_node(gpus=2, **with_startup_code(tmp_path, PRETEND_GPU))
+    dying = DIES_ONCE.format(mark=str(tmp_path / "died"))
+    node = ray.add_node(gpus=2, **with_startup_code(tmp_path, PRETEND_GPU + dying))
     changes = {"env": [{"id": "CartPole-v1", "compile": False}, "MountainCar-v0"], "steps": 200, "seeds": 2}
     changes |= {"eval_points": 1, "eval_episodes": 1, "parameters": {"bins": [2, 3, 4, 5]}}
     on(ray, sweep_file(changes), "--out", "out", "--device", "cuda", status=0)
@@ -143,7 +156,9 @@ def test_a_gpus_trial_holds_several_kernels_and_a_stepped_environment_gets_the_c
     assert_same_results("out", run(changes, "local"))
     configs = [trial.config for trial in ExperimentAnalysis(str(Path("out/store/tune").absolute())).trials]
     trials = sorted((config["device"], config["env"], config["packs"]) for config in configs)
-    assert trials == [("cpu", "CartPole-v1", 1)] * 4 + [("cuda", "MountainCar-v0", 2)] * 2
+    # The trial whose worker died kept one of its packs, and the other got a trial of its own.
+    on_gpus = [("cuda", "MountainCar-v0", packs) for packs in (1, 2, 2)]
+    assert trials == [("cpu", "CartPole-v1", 1)] * 4 + on_gpus
 
 
 def test_a_lost_node_with_idle_slots_costs_its_pack_one_attempt(ray, tmp_path):

@@ -1,14 +1,17 @@
 """Packs train at the same time, with the results that they have one at a time."""
 
 import os
+import random
 import signal
 import threading
+from concurrent.futures import CancelledError
 from dataclasses import replace
 
 import pytest
 
 from gpu_core import InputError, task_run
 from gpu_core.backends import devices
+from gpu_core.backends.cpu import cores
 from sweeps.errors import SweepError
 from sweeps.execution import local, pack_runs
 from sweeps.execution.packing import Pack, Packer, by_variant
@@ -110,8 +113,31 @@ def test_every_pack_under_way_is_saved_when_the_sweep_stops(cause, monkeypatch):
     first_points = {}
     before_each_slice(monkeypatch, lambda task_run: first_points.setdefault(algorithm_of(task_run), task_run.points))
     resumed = run(changes, device="cpu")
-    assert first_points == {"q_learning": 21, "double_q": 21, "sarsa": 0 if cause is InputError else 21}
+    # The slice at which it stopped may have been finished or cancelled.
+    assert {first_points["q_learning"], first_points["double_q"]} <= {20, 21}
+    assert first_points["sarsa"] in ([0] if cause is InputError else [20, 21])
     assert_same_results(resumed, one_at_a_time(changes))
+
+
+def test_a_slice_that_is_cancelled_at_any_piece_changes_no_result(monkeypatch):
+    changes = KERNELS | {"seeds": 40, "eval_points": 3}
+    expected = one_at_a_time(changes)
+    run_pieces = cores.Cores.run
+    chance = random.Random(0)
+    is_in_slice = threading.local()
+    cancelled = []
+
+    def run_some(own, work, pieces, scratch_bytes):
+        if getattr(is_in_slice, "value", False) and chance.random() < 0.4:
+            run_pieces(own, work, pieces[:1], scratch_bytes)
+            cancelled.append(work)
+            raise CancelledError
+        run_pieces(own, work, pieces, scratch_bytes)
+
+    monkeypatch.setattr(cores.Cores, "run", run_some)
+    before_each_slice(monkeypatch, lambda task_run: setattr(is_in_slice, "value", True))
+    assert_same_results(run(changes, device="cpu"), expected)
+    assert cancelled
 
 
 def with_idle_agents(monkeypatch, count):
