@@ -151,7 +151,7 @@ class FakeCupy:
 
     ascontiguousarray = asarray
 
-    def zeros(self, shape, dtype):
-        return self.asarray(np.zeros(shape, dtype))
+    def zeros(self, shape, dtype, order="C"):
+        return self.asarray(np.zeros(shape, dtype, order))
 
     empty = zeros
