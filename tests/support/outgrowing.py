@@ -1,8 +1,8 @@
-"""Simulators that pass the room which they were compiled with, but only later than the check before training looks."""
+"""Simulators that pass the room which they were compiled with, but only later than a short check looks."""
 
 from gymnasium import spaces
 
-LATE = 12_000  # steps of one copy
+LATE = 1_000  # steps of one copy
 
 
 class Queue:

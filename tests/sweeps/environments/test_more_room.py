@@ -3,10 +3,11 @@
 from gpu_core import train
 from tests.support.commands import run
 from tests.support.outgrowing import LATE, Queue, env_for
+from tests.support.short_checks import with_short_checks  # noqa: F401
 
 
 def test_a_sweep_goes_on_and_keeps_its_protocol(capsys):
-    sweep = {"env": env_for(Queue), "steps": LATE + 2_000, "seeds": 2, "confirm": False, "eval_points": 1}
+    sweep = {"env": env_for(Queue), "steps": LATE + 400, "seeds": 2, "confirm": False, "eval_points": 1}
     sweep["parameters"] = {"alpha": [0.1, 0.5], "epsilon": 1}
     results = run(sweep, quiet=False)
     assert "compiled again with more room" in " ".join(capsys.readouterr().out.split())

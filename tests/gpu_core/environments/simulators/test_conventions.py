@@ -9,6 +9,7 @@ from gpu_core import InputError, VectorEnv, evaluate, load_environment, train
 from gpu_core.environments.simulators.stepping import Stepper
 from tests.support import conventions
 from tests.support.conventions import Lift, Picture, PictureAndChoice, TimeSteps
+from tests.support.short_checks import with_short_checks  # noqa: F401
 
 DQN = {"algorithm": "dqn", "hidden": "8", "learning_starts": 10, "batch_size": 4, "alpha": 0.01}
 
@@ -19,12 +20,36 @@ def both_ways(kind, **keys):
 
 @pytest.mark.parametrize("name", ["NoInfo", "NoLastObservation", "NoLastNumber", "OldGym", "Underscored", "TimeSteps"])
 def test_each_is_compiled_and_is_the_same_task(name):
-    for simulator in both_ways(getattr(conventions, name)):
+    compiled, stepped = both_ways(getattr(conventions, name))
+    for simulator in (compiled, stepped):
         assert evaluate(simulator, lambda observation: 1, eval_episodes=2) == -3
-    copies = VectorEnv(both_ways(getattr(conventions, name))[0], 1, device="cpu")
+    copies = VectorEnv(compiled, 1, device="cpu")
     copies.reset(seed=0)
     ends = [copies.step([action])[2][0] for action in (1, 0, 1, 1)]
     assert ends == [False, False, False, True]
+
+
+class Recent(Lift):
+    """It observes a list whose length the compiler cannot know."""
+
+    observation_space = spaces.MultiDiscrete([2, 2])
+
+    def reset(self):
+        super().reset()
+        self.actions = [0, 0]
+        return self.actions
+
+    def step(self, action):
+        self.actions.append(action)
+        while len(self.actions) > 2:
+            self.actions.pop(0)
+        return self.actions if action else np.array(self.actions), *super().step(action)[1:]
+
+
+def test_an_observation_may_be_a_list_that_grows_and_shrinks():
+    copies = VectorEnv({"python": Recent, "compile": True}, 1, device="cpu")
+    copies.reset(seed=0)
+    assert [copies.step([action])[0][0].tolist() for action in (1, 0)] == [[0, 1], [1, 0]]
 
 
 def test_an_instance_with_underscored_methods_is_taken_as_it_is():

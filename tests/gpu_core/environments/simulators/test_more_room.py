@@ -6,6 +6,7 @@ import pytest
 from gpu_core import InputError, Population, load_environment, train
 from gpu_core.environments.simulators.checking.auditing import audit_simulator
 from tests.support.outgrowing import LATE, Meter, Queue, env_for
+from tests.support.short_checks import with_short_checks  # noqa: F401
 
 # With no luck in it, an agent learns the same in the stepped class, whose lists and integers have no limit.
 GREEDY = {"epsilon": 0, "tie_break": "first", "q_init": 1000, "alpha": 0.5, "gamma": 0.5}
@@ -24,9 +25,8 @@ def test_training_goes_on_and_learns_what_python_does(kind):
 
 
 def test_the_check_before_training_finds_the_room_that_play_needs():
-    simulator = load_environment(env_for(Queue, kwargs={"late": 0}))
-    population = Population(simulator, {"epsilon": 1}, **OPTIONS)
-    assert population.advance() == OPTIONS["steps"]
+    early, late = (load_environment(env_for(Queue, kwargs={"late": steps})) for steps in (0, LATE))
+    assert early.code.room.capacities and not late.code.room.capacities
 
 
 def test_the_audit_goes_where_the_agents_went():

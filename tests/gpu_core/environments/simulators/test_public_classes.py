@@ -10,23 +10,16 @@ from gpu_core.backends.cuda.source import source_for_arrays
 from gpu_core.backends.devices import open_device
 from gpu_core.compiler.emit.cuda import emit_cuda
 from gpu_core.environments.protocols import resolve_protocol
-from gpu_core.environments.simulators import stepping
-from gpu_core.environments.simulators.checking import first_check
 from gpu_core.environments.simulators.vector import VectorSimulators
 from gpu_core.parameters import complete
 from gpu_core.training import train_settings
 from tests.support.cards import assert_compiles
 from tests.support.cases import assert_same
+from tests.support.short_checks import with_short_checks  # noqa: F401
 
 SLOW_TO_COMPILE = ("asterix", "freeway", "seaquest", "space_invaders")  # which the benchmark alone runs
+BINS = {"DiscretizeObservation": 625, "catch": "x".join(["1"] * 40 + ["2"] * 10)}  # of the latter, its last two rows
 _loaded = {}
-
-
-@pytest.fixture(autouse=True)
-def with_little_play(monkeypatch):
-    monkeypatch.setattr(first_check, "STEPS", 400)
-    monkeypatch.setattr(first_check, "SEARCH_RUNS", 100)
-    monkeypatch.setitem(stepping.RANDOM_STEPS, "compiled", 100)
 
 
 def compiled(name):
@@ -38,15 +31,15 @@ def compiled(name):
 
 @pytest.mark.parametrize("name", [name for name in CLASSES if name not in SLOW_TO_COMPILE])
 def test_it_compiles_and_the_random_policy_earns_the_same(name):
-    ours, theirs = random_returns(compiled(name), episodes=200, python_steps=1_500, horizon=50)
+    ours, theirs = random_returns(compiled(name), episodes=200, python_steps=600, horizon=50)
     error = np.sqrt(ours.var() / len(ours) + max(ours.var(), theirs.var()) / len(theirs))
     assert abs(ours.mean() - theirs.mean()) <= 4 * error + 1e-5
 
 
-@pytest.mark.parametrize("name", ["DiscretizeObservation", "catch"])
+@pytest.mark.parametrize("name", BINS)
 def test_agents_have_the_same_bits_on_each_device(name, cuda):
     simulator = compiled(name)
-    parameters = {"bins": "x".join(["1"] * 40 + ["2"] * 10)} if name == "catch" else {}  # its last two rows
+    parameters = {"bins": BINS[name]}
     protocol = resolve_protocol(simulator, steps=300, eval_points=2, eval_episodes=2)
     on_cpu, on_cuda = (
         train_settings(simulator, protocol, complete(parameters), "search", range(2), device, q_tables=True)

@@ -8,21 +8,15 @@ from gymnasium import spaces, wrappers
 from gpu_core import InputError, load_environment, train
 from gpu_core.backends.devices import open_device
 from gpu_core.environments.protocols import resolve_protocol
-from gpu_core.environments.simulators.checking import first_check
 from gpu_core.parameters import complete
 from gpu_core.rescoring.kept_tables import score_tables
 from gpu_core.training import train_settings
 from tests.support.boilers import Boiler, TwoSteps, as_in_cleanrl, as_in_old_gym, normalised
 from tests.support.cases import assert_same
+from tests.support.short_checks import with_short_checks  # noqa: F401
 
 GREEDY = {"bins": 40, "alpha": 0.5, "gamma": 0, "epsilon": 0, "tie_break": "first", "q_init": 60}
 BRIEF = {"seeds": 1, "steps": 300, "eval_points": 3, "eval_episodes": 2, "q_tables": True, "device": "cpu"}
-
-
-@pytest.fixture(autouse=True)
-def with_a_short_check(monkeypatch):
-    monkeypatch.setattr(first_check, "STEPS", 200)
-    monkeypatch.setattr(first_check, "SEARCH_RUNS", 100)
 
 
 def loaded(make, compiles=True):
