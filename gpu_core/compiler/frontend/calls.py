@@ -7,7 +7,7 @@ from types import FunctionType
 
 import numpy as np
 
-from gpu_core.compiler.frontend import arrays, purity, source
+from gpu_core.compiler.frontend import arrays, purity, remedies, source
 from gpu_core.compiler.frontend.builder import Translation
 from gpu_core.compiler.frontend.evaluator import Evaluator
 from gpu_core.compiler.frontend.functions import array_making, builtin, numeric, primitives, teams
@@ -62,10 +62,7 @@ def call(translator: Evaluator, function: Value, arguments: Arguments, keywords:
         return translator.inline(function, *arguments, **keywords)
     if function in (print, breakpoint):
         raise Unsupported(f"nothing can be printed by compiled code. {module.advice.for_printing}")
-    name = getattr(function, "__name__", describe(function))
-    raise Unsupported(
-        f"{name}() cannot be compiled. Write it out with arithmetic, loops and the functions that the manual lists."
-    )
+    raise Unsupported(remedies.for_call(function))
 
 
 def _unbound(translator: Evaluator, function: Value, arguments: Arguments) -> tuple[Value, Arguments]:
@@ -74,7 +71,7 @@ def _unbound(translator: Evaluator, function: Value, arguments: Arguments) -> tu
         return function.function, (function.owner, *arguments)
     if inspect.ismethod(function):
         plain = function.__func__
-        if source.is_users(plain) and not _is_another_packages(translator, plain):
+        if isinstance(plain, FunctionType) and source.is_users(plain) and not _is_another_packages(translator, plain):
             return plain, (function.__self__, *arguments)
     return function, arguments
 

@@ -94,6 +94,9 @@ TAKE_COPY = ("array", "asarray", "astype")
 # Only texts, dates and pandas' objects are likely to have these, and they change nothing there.
 DESCRIBING_METHODS = {"capitalize", "center", "format", "ljust", "lower", "rjust", "strip", "title", "upper", "zfill"}
 DESCRIBING_METHODS |= {"date", "isoformat", "strftime", "timestamp", "total_seconds", "weekday", "to_dict", "to_numpy"}
+# The methods of pandas' tables that only read them, given one argument at most.
+TABLE_METHODS = {"abs", "astype", "copy", "count", "get", "idxmax", "idxmin", "max", "mean", "median", "min", "nunique"}
+TABLE_METHODS |= {"quantile", "std", "sum", "to_list", "tolist", "unique", "var", *DESCRIBING_METHODS}
 READING_METHODS = ("get", "items", "keys", "values", "index", "count", "copy")  # of a list, a tuple or a dict
 
 # The objects of these packages answer an operator or an attribute without changing anything.
@@ -115,6 +118,11 @@ def _most_arguments(function: Value) -> int:
     if isinstance(function, EnumMeta) or (isinstance(function, type) and issubclass(function, np.number | np.bool_)):
         return 1
     owner = getattr(function, "__self__", None)
+    if type(owner).__name__ in ("date", "datetime", "Timestamp") and isinstance(owner, datetime.date):
+        return 1 if getattr(function, "__name__", "") in DESCRIBING_METHODS else NOT_PURE
+    if inspect.ismethod(function) and str(type(owner).__module__).partition(".")[0] == "pandas":
+        is_data = type(owner).__name__ in ("DataFrame", "Series")
+        return 1 if is_data and function.__name__ in TABLE_METHODS else NOT_PURE
     if inspect.isbuiltin(function) and not isinstance(owner, ModuleType | type | None):
         return _most_arguments_of_method(owner, function.__name__)
     try:

@@ -254,6 +254,7 @@ DESCRIPTIONS: dict[type, str] = {
     Iteration: "a range",
     OneShot: "an iterator",
     View: "a view of a dict",
+    str: "a text",
     type(None): "None",
 }
 
@@ -348,4 +349,10 @@ def describe(value: Value) -> str:
         return value.description
     if isinstance(value, Instance):
         return f"a {value.kind.__name__}"
-    return DESCRIPTIONS.get(type(value), f"a {type(value).__name__}")
+    if isinstance(value, Method):
+        return "a method"
+    # A library's private class means nothing to the user.
+    name = type(value).__name__
+    if name.startswith("_"):
+        return f"an object of {str(type(value).__module__).partition('.')[0]}"
+    return DESCRIPTIONS.get(type(value), f"a {name}")

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.compiler.library.primitives import at_run_time, is_known
+from gpu_core.compiler.library.faults import Problem
+from gpu_core.compiler.library.primitives import at_run_time, is_known, most_items, within
 from gpu_core.compiler.library.random import Generator, sized
 
 IN_NUMPY = (
@@ -22,7 +23,23 @@ IN_NUMPY = (
     "gamma",
     "beta",
     "lognormal",
+    "chisquare",
+    "dirichlet",
+    "geometric",
+    "gumbel",
+    "laplace",
+    "logistic",
+    "multinomial",
+    "negative_binomial",
+    "pareto",
+    "rayleigh",
+    "standard_exponential",
+    "standard_gamma",
+    "standard_t",
+    "triangular",
+    "weibull",
 )
+TOO_FEW = Problem("more values were drawn without replacement than there are", ValueError)
 
 
 class InFullPrecision(Generator):
@@ -38,8 +55,156 @@ class InFullPrecision(Generator):
         """Draw a position among `count`. Every kind of choice comes down to this."""
         return Generator.choice(self, count, size, p)
 
+    # Without replacement. Each gives an array with room for the most positions that may be wanted.
 
-class NumpyGenerator(InFullPrecision):
+    def shuffled(self, count: Any, size: Any, room: int) -> np.ndarray:
+        """Draw the first `size` of a random order of `count` positions, by Fisher and Yates's method."""
+        assert 0 <= size <= count, TOO_FEW
+        positions = np.zeros(room, int)
+        for at in range(at_run_time(count, int)):
+            positions[within(at, room)] = at
+        for at in range(at_run_time(size, int)):
+            other = within(at + self.integers(count - at), room)
+            moved = positions[within(at, room)]
+            positions[within(at, room)] = positions[other]
+            positions[other] = moved
+        return positions
+
+    def distinct(self, count: Any, size: Any, room: int) -> np.ndarray:
+        """Draw as `shuffled` does, among too many positions to list. Each draw is a rank among those that are left."""
+        assert 0 <= size <= count, TOO_FEW
+        positions = np.zeros(room, int)
+        for found in range(at_run_time(size, int)):
+            rank = self.integers(count - found)
+            # Passing over those that are taken may reach more of them, so it is done until it moves no further.
+            drawn = -1
+            further = rank
+            while further != drawn:
+                drawn = further
+                further = rank
+                for at in range(found):
+                    further += positions[within(at, room)] <= drawn
+            positions[within(found, room)] = drawn
+        return positions
+
+    def distinct_weighted(self, count: Any, size: Any, room: int, p: Any) -> np.ndarray:
+        """Draw positions in turn, each in proportion to the chances of those that are left."""
+        weights = np.asarray(p) * 1.0
+        self.check_chances(weights, count)
+        assert 0 <= size <= np.count_nonzero(weights), TOO_FEW
+        positions = np.zeros(room, int)
+        for at in range(at_run_time(size, int)):
+            drawn = self.finely_weighted(weights)
+            positions[within(at, room)] = drawn
+            weights[within(drawn, most_items(weights))] = 0.0
+        return positions
+
+
+class InNumpy(InFullPrecision):
+    """The distributions that are made from others, in both of NumPy's generators and in SciPy."""
+
+    @sized
+    def standard_exponential(self) -> Any:
+        return self.exponential()
+
+    @sized
+    def standard_gamma(self, shape: Any) -> Any:
+        return self.gamma(shape)
+
+    @sized
+    def chisquare(self, df: Any) -> Any:
+        assert df > 0, "chisquare() takes degrees of freedom above 0"
+        return self.gamma(df / 2, 2.0)
+
+    @sized
+    def standard_t(self, df: Any) -> Any:
+        return self.standard_normal() / np.sqrt(self.chisquare(df) / df)
+
+    @sized
+    def geometric(self, p: Any) -> Any:
+        assert 0 < p <= 1, "geometric() takes a chance above 0, and up to 1"
+        trials = np.ceil(self.exponential() / -np.log1p(-at_run_time(p, np.float64)))
+        assert trials < 2**31, "a draw passed 2,147,483,647, which is the largest integer"
+        return max(1, int(trials))
+
+    @sized
+    def negative_binomial(self, n: Any, p: Any) -> Any:
+        assert n > 0 and 0 < p <= 1, "negative_binomial() takes a count above 0, and a chance above 0 and up to 1"
+        return self.poisson(self.gamma(n, (1 - p) / p))
+
+    @sized
+    def gumbel(self, loc: Any = 0.0, scale: Any = 1.0) -> Any:
+        assert scale >= 0, "gumbel() was given a negative scale"
+        return loc - scale * np.log(self.exponential())
+
+    @sized
+    def laplace(self, loc: Any = 0.0, scale: Any = 1.0) -> Any:
+        size = self.exponential(scale)
+        return loc + np.where(self.integers(2) == 0, size, -size)
+
+    @sized
+    def logistic(self, loc: Any = 0.0, scale: Any = 1.0) -> Any:
+        assert scale >= 0, "logistic() was given a negative scale"
+        share = self.random_double()
+        return float(loc + scale * np.log(share / (1 - share)))
+
+    @sized
+    def pareto(self, a: Any) -> Any:
+        assert a > 0, "pareto() takes a shape above 0"
+        exponent = self.exponential() / a
+        # e^x − 1, in a form that does not round a small draw to 0.
+        return np.tanh(exponent / 2) * (np.exp(exponent) + 1)
+
+    @sized
+    def rayleigh(self, scale: Any = 1.0) -> Any:
+        assert scale >= 0, "rayleigh() was given a negative scale"
+        return scale * np.sqrt(2 * self.exponential())
+
+    @sized
+    def weibull(self, a: Any) -> Any:
+        assert a > 0, "weibull() is compiled for a shape above 0"
+        return np.exp(np.log(self.exponential()) / a)
+
+    @sized
+    def triangular(self, left: Any, mode: Any, right: Any) -> Any:
+        assert left <= mode <= right and left < right, "triangular() takes its left end, its mode and its right end"
+        width = float(right) - float(left)
+        share = self.random()
+        if share * width <= mode - left:
+            return left + np.sqrt(share * width * (mode - left))
+        return right - np.sqrt((1 - share) * width * (right - mode))
+
+    def dirichlet(self, alpha: Any) -> np.ndarray:
+        """Draw each share as a part of what the earlier ones have left, which cannot underflow as gamma draws may."""
+        shapes = np.asarray(alpha) * 1.0
+        shares = np.zeros(len(shapes))
+        left = 1.0
+        for at in range(at_run_time(len(shapes) - 1, int)):
+            later = 0.0
+            for other in range(at + 1, len(shapes)):
+                later += shapes[other]
+            shares[at] = left * self.beta(shapes[at], later)
+            left -= shares[at]
+        shares[-1] = left
+        return shares
+
+    def multinomial(self, n: Any, pvals: Any) -> np.ndarray:
+        """Draw each count from the trials that the earlier ones have left. As in NumPy, the last takes the rest."""
+        chances = np.asarray(pvals)
+        assert n >= 0 and np.all(chances >= 0), "multinomial() takes 0 or more trials, and chances of 0 or more"
+        counts = np.zeros(len(chances), int)
+        trials = int(n)
+        left = at_run_time(1, np.float64)
+        for at in range(at_run_time(len(chances) - 1, int)):
+            counts[at] = self.binomial(trials, chances[at] / left if chances[at] < left else 1.0)
+            trials -= counts[at]
+            left -= chances[at]
+        assert left > -1e-6, "the chances given to multinomial() sum to more than 1"
+        counts[-1] = trials
+        return counts
+
+
+class NumpyGenerator(InNumpy):
     """This stands for a np.random.Generator."""
 
     names = (*IN_NUMPY, "integers")
@@ -50,7 +215,7 @@ class NumpyGenerator(InFullPrecision):
         return super().uniform(low, high)
 
 
-class NumpyRandomState(InFullPrecision):
+class NumpyRandomState(InNumpy):
     """This stands for the functions of np.random. `randint` leaves out its upper end."""
 
     names = (*IN_NUMPY, "randint", "rand", "randn", "random_sample")

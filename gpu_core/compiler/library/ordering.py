@@ -53,3 +53,7 @@ def stable_order(columns: tuple[np.ndarray, ...], is_reversed: bool) -> np.ndarr
 
 def in_order(values: Sequence[Any], order: np.ndarray) -> list[Any]:
     return [values[position] for position in order]
+
+
+def rows_in_order(columns: tuple[np.ndarray, ...], order: np.ndarray) -> list[tuple[Any, ...]]:
+    return [tuple(column[position] for column in columns) for position in order]

@@ -172,11 +172,14 @@ class Generator:
             position = self.integers(count)
         else:
             weights = np.asarray(p)
-            assert len(weights) == count and np.all(weights >= 0), "choice() needs a chance of 0 or more for each value"
-            total, precision = as_float(np.sum(weights))
-            assert abs(total - 1) <= math.sqrt(precision.spacing), "the chances given to choice() do not sum to 1"
+            self.check_chances(weights, count)
             position = self.finely_weighted(weights) if is_checked() else self.weighted(weights)
         return position if isinstance(a, int) else a[position]
+
+    def check_chances(self, weights: np.ndarray, count: Any) -> None:
+        assert len(weights) == count and np.all(weights >= 0), "choice() needs a chance of 0 or more for each value"
+        total, precision = as_float(np.sum(weights))
+        assert abs(total - 1) <= math.sqrt(precision.spacing), "the chances given to choice() do not sum to 1"
 
     def weighted(self, weights: np.ndarray) -> int:
         """Draw a position, in proportion to weights that are 0 or more. One with no weight is never drawn.

@@ -1,6 +1,7 @@
 """The builtins that a simulator may call in more ways than other code: with a key, a default or a count of decimals."""
 
 from collections.abc import Callable, Sequence
+from enum import Enum
 from functools import partial
 from typing import cast
 
@@ -15,6 +16,7 @@ from gpu_core.compiler.frontend.objects.unions import UnionTranslator, as_plain_
 from gpu_core.compiler.frontend.values import (
     Array,
     Items,
+    Iteration,
     OneShot,
     Opaque,
     Unsupported,
@@ -105,7 +107,7 @@ def sorted_(translator: UnionTranslator, given: Value, /, *, key: Value = None, 
             known = cast(Sequence[Value], translator.work_out(_constant_order, (heap.thawed(ranks), reverse)))
             return Items(translator.item(values, position) for position in known)
         order = translator.inline(ordering.stable_order, _columns_of(translator, ranks), reverse)
-        return translator.inline(ordering.in_order, _quick_to_index(translator, values), order)
+        return reordered(translator, values, order)
 
     result = _droppable(translator, work, values, ranks)
     return translator.heap.own(result) if isinstance(result, Opaque) else result
@@ -115,11 +117,27 @@ def _constant_order(ranks: list[int], is_reversed: bool) -> list[int]:
     return sorted(range(len(ranks)), key=ranks.__getitem__, reverse=is_reversed)
 
 
-def _quick_to_index(translator: UnionTranslator, values: Value) -> Value:
-    """Put a list of like numbers in an array once, which each index would otherwise do."""
-    if isinstance(values, Items) and list(translator.heap.by_kind(values)) == [translator.heap.room_of(0.0)]:
-        return arrays.as_list(translator.builder, values) if all(map(is_number, values)) else values
-    return values
+def _are_like_numbers(translator: UnionTranslator, values: Sequence[Value]) -> bool:
+    are_numbers = all(is_number(value) and not isinstance(value, Enum) for value in values)
+    return are_numbers and len(translator.heap.by_kind(values)) == 1
+
+
+def reordered(translator: UnionTranslator, values: Value, order: Value) -> Value:
+    """Return the list of the values at these positions.
+
+    Like numbers, and like tuples of them, are first put in arrays. Each item would else be a choice among them all.
+    """
+    builder = translator.builder
+    if not isinstance(values, tuple | list) or isinstance(values, Iteration) or not values:
+        return translator.inline(ordering.in_order, values, order)
+    if _are_like_numbers(translator, values):
+        return translator.inline(ordering.in_order, arrays.as_list(builder, tuple(values)), order)
+    are_like_tuples = all(type(value) is tuple and value and len(value) == len(values[0]) for value in values)
+    columns = list(zip(*values, strict=True)) if are_like_tuples else []
+    if columns and all(_are_like_numbers(translator, column) for column in columns):
+        held = tuple(arrays.as_list(builder, column) for column in columns)
+        return translator.inline(ordering.rows_in_order, held, order)
+    return translator.inline(ordering.in_order, values, order)
 
 
 def _round(translator: UnionTranslator, number: Value, ndigits: Value) -> Value:

@@ -1,5 +1,6 @@
 """Translating a simulator's draws: from the agent's stream, or as requests to the real generators."""
 
+import math
 import random
 from collections.abc import Callable, Iterator, Sequence
 from itertools import product
@@ -9,11 +10,13 @@ import numpy as np
 
 from gpu_core.compiler.frontend import arithmetic, arrays, indexing
 from gpu_core.compiler.frontend.calls import Arguments, Keywords
-from gpu_core.compiler.frontend.objects import python_types
+from gpu_core.compiler.frontend.functions import array_making
+from gpu_core.compiler.frontend.objects import builtin_calls, python_types
 from gpu_core.compiler.frontend.objects.draws import (
     SEED,
     Draw,
     Draws,
+    Family,
     Request,
     Stream,
     Twins,
@@ -31,14 +34,18 @@ from gpu_core.compiler.frontend.values import (
     Unsupported,
     Value,
     as_number,
+    bounds_of,
     describe,
     is_constant,
     is_float,
     is_number,
 )
-from gpu_core.compiler.ir import FLOAT64
-from gpu_core.compiler.library import primitives
+from gpu_core.compiler.ir import FLOAT64, constant
+from gpu_core.compiler.library import primitives, scipy_stats
 from gpu_core.compiler.library.generators import NumpyGenerator, PythonRandom
+
+ANY_STATE = 0x1234_5678_9ABC_DEF0  # of a stream
+MOST_LISTED = 64  # positions, where only a few of them are drawn
 
 Ask = Callable[..., Value]  # makes a draw in Python. It takes the real generator, and then the draw's arguments
 Rebuild = Callable[[Iterator[float]], Value]  # makes an argument in Python, from the numbers that were handed over
@@ -74,7 +81,8 @@ class DrawTranslator:
             except TypeError:
                 raise Unsupported(f"{draw.name}() is compiled only in its plain form.") from None
         if draw.name not in stream.family.names:
-            raise Unsupported(f"{draw.name}() cannot be compiled. These can: {', '.join(stream.family.names)}, choice.")
+            known = ", ".join(sorted([*stream.family.names, "choice", "shuffle"]))
+            raise Unsupported(f"{draw.name}() cannot be compiled. Make it from those that can: {known}.")
         return self._distribution(draw, arguments, keywords)
 
     # Seeding
@@ -102,8 +110,13 @@ class DrawTranslator:
 
     def _our_method(self, stream: Stream, name: str) -> Value:
         """Return our own version of a generator's method, which draws from the agent's stream."""
-        source = Instance(stream.family or NumpyGenerator, {"state": Field(self.draws.state)})
-        return self.translator.attribute(source, name)
+        return self.translator.attribute(self._our_generator(stream.family or NumpyGenerator), name)
+
+    def _our_generator(self, family: Family) -> Instance:
+        if self.draws.requests is not None:
+            # Our draw is then made only for its checks. From a state of 0, one that may try again would never end.
+            self.builder.store(self.draws.state, constant(ANY_STATE, self.draws.state.type))
+        return Instance(family, {"state": Field(self.draws.state)})
 
     def _sample(self, stream: Stream, has_mask: bool) -> Value:
         space = stream.like
@@ -133,31 +146,118 @@ class DrawTranslator:
         default = np.int64 if name == "integers" else None
         return self._as_drawn(drawn, keywords.get("dtype", default))
 
-    def _chooser(self, draw: Draw) -> Callable[..., Value] | None:
-        """Return the translation of a method that chooses among values. Only the position is drawn."""
-        is_pythons = draw.stream.family is PythonRandom
-        if draw.name == "choice":
-            return self._python_choice if is_pythons else self._numpy_choice
-        if draw.name == "choices" and is_pythons:
-            return self._python_choices
-        return None
+    def from_scipy(self, stream: Stream, distribution: Any, arguments: Arguments, keywords: Keywords) -> Value:
+        """Translate distribution.rvs(), for one of `scipy_stats.DRAWS`. The keywords have no random_state."""
+        self.draws.note_draw(stream)
+        source = self._our_generator(NumpyGenerator)
+        options = {key: self._as_parameter(value) for key, value in keywords.items()}
+        draw = scipy_stats.DRAWS[distribution.name]
+        ours = self.translator.call(draw, source, *map(self._as_parameter, arguments), **options)
 
-    # These three have the real methods' names for their parameters, which the user may give as keywords.
+        def ask(real: object, *values: Value) -> Value:
+            by_keyword = dict(zip(keywords, values[len(arguments) :], strict=True))
+            return distribution.rvs(*values[: len(arguments)], **by_keyword, random_state=real)
+
+        drawn = self._as_drawn(self._drawn(ours, stream, ask, *arguments, *keywords.values()), None)
+        if is_float(drawn):  # which, unlike one that NumPy draws, is NumPy's own number
+            return python_types.typed(self.builder, as_number(drawn), frozenset({np.float64}))
+        return drawn
+
+    def _chooser(self, draw: Draw) -> Callable[..., Value] | None:
+        """Return the translation of a method that chooses among values, or orders them. Only positions are drawn."""
+        choosers: dict[str, Callable[..., Value]] = {"shuffle": self._shuffle}
+        if draw.stream.family is PythonRandom:
+            choosers |= {"choice": self._python_choice, "choices": self._python_choices, "sample": self._python_sample}
+        else:
+            choosers |= {"choice": self._numpy_choice, "permutation": self._permutation}
+        return choosers.get(draw.name)
+
+    def _without_replacement(self, stream: Stream, ask: Ask, count: Value, size: Value, chances: Value = None) -> Value:
+        """Draw an array of `size` different positions among `count`. `ask` takes those two, and the chances."""
+        translator = self.translator
+        count = indexing.as_position(self.builder, count)
+        size = indexing.as_position(self.builder, size)
+        most = int(bounds_of(count)[1])
+        room = max(1, int(min(bounds_of(size)[1], most)))
+        if chances is not None:
+            ours = translator.call(self._our_method(stream, "distinct_weighted"), count, size, room, chances)
+        elif most > max(MOST_LISTED, 2 * room):
+            ours = translator.call(self._our_method(stream, "distinct"), count, size, room)
+        else:
+            ours = translator.call(self._our_method(stream, "shuffled"), count, size, max(1, most))
+        # Python gives only the positions that are wanted, and the rest are not read.
+        roomy = indexing.view(self.builder, cast(Array, ours), slice(room))
+        drawn = cast(Array, self._drawn(roomy, stream, ask, count, size, chances))
+        return self._as_drawn(indexing.view(self.builder, drawn, slice(size)), None)
+
+    def _order_of(self, stream: Stream, count: Value) -> Value:
+        """Draw the order in which shuffle() leaves so many values. It takes the same draws whatever they are."""
+
+        def ask(real: Any, length: int, *_: Value) -> list[int]:
+            order = list(range(length))
+            real.shuffle(order)
+            return order
+
+        return self._without_replacement(stream, ask, count, count)
+
+    # These have the real methods' names for their parameters, which the user may give as keywords.
+
+    def _shuffle(self, stream: Stream, x: Value) -> None:
+        translator = self.translator
+        order = self._order_of(stream, translator.iteration(x).length)
+        if not arrays.is_array(x):
+            if isinstance(x, tuple) and not isinstance(x, Items):
+                raise Unsupported("a tuple cannot be shuffled. Make it a list.")
+            translator.item_reference(x, slice(None)).write(builtin_calls.reordered(translator, x, order))
+        elif stream.family is PythonRandom and len(x.shape) > 1:
+            raise Unsupported("random.shuffle() spoils an array of rows. Use NumPy's shuffle.")
+        else:
+            arrays.assign(self.builder, arrays.as_array(self.builder, x), translator.item(x, order))
+
+    def _permutation(self, stream: Stream, x: Value) -> Value:
+        translator = self.translator
+        if is_number(x):
+            return self._order_of(stream, x)
+        return translator.item(translator.call(np.asarray, x), self._order_of(stream, translator.iteration(x).length))
+
+    def _python_sample(self, stream: Stream, population: Value, k: Value) -> Value:
+        count = self.translator.iteration(population).length
+        drawn = self._without_replacement(stream, lambda real, n, size, _: real.sample(range(n), size), count, k)
+        if isinstance(population, range | Iteration):
+            return Items(self._pick(population, position) for position in self.translator.unpack(drawn))
+        return builtin_calls.reordered(self.translator, population, drawn)
 
     def _numpy_choice(
-        self, stream: Stream, a: Value, size: Value = None, replace: bool = True, p: Value = None
+        self, stream: Stream, a: Value, size: Value = None, replace: Value = True, p: Value = None
     ) -> Value:
         translator = self.translator
-        if replace is not True or not isinstance(size, int | None):
-            raise Unsupported("choice() is compiled with replacement, and a size that is one number.")
+        if not isinstance(replace, bool):
+            raise Unsupported("choice() is compiled where `replace` is True or False.")
+        if isinstance(size, tuple | list):
+            total = math.prod(array_making.constant_shape(self.builder, size))
+            return translator.call(np.reshape, self._numpy_choice(stream, a, total, replace, p), size)
         count = a if is_number(a) else translator.iteration(a).length
-        ours = translator.call(self._our_method(stream, "position"), count, size, p)
-        drawn = self._drawn(ours, stream, lambda real, n, chances: real.choice(n, size, p=chances), count, p)
-        position = self._as_drawn(drawn, None)
+        if replace:
+            position = self._with_replacement(stream, count, size, p)
+        else:
+
+            def ask(real: Any, n: int, wanted: int, chances: Value) -> Value:
+                return real.choice(n, None if size is None else wanted, False, chances)
+
+            position = self._without_replacement(stream, ask, count, 1 if size is None else size, p)
+            if size is None:
+                position = translator.call(int, translator.item(position, 0))
         if is_number(a):
             return position
         is_text = isinstance(a, tuple | list | np.ndarray) and all(isinstance(part, str) for part in a)
         return translator.item(a if is_text else translator.call(np.asarray, a), position)
+
+    def _with_replacement(self, stream: Stream, count: Value, size: Value, p: Value) -> Value:
+        if not isinstance(size, int | np.integer | None):
+            raise Unsupported("choice() with replacement is compiled for a constant size. Draw them in a loop.")
+        ours = self.translator.call(self._our_method(stream, "position"), count, size, p)
+        drawn = self._drawn(ours, stream, lambda real, n, chances: real.choice(n, size, p=chances), count, p)
+        return self._as_drawn(drawn, None)
 
     def _python_choice(self, stream: Stream, seq: Value) -> Value:
         count = self.translator.iteration(seq).length
@@ -264,6 +364,8 @@ class DrawTranslator:
             if python_types.types_of(value) == {np.float32}:
                 kind = np.float32
             return lambda given: kind(next(given))
+        if isinstance(value, Array) and not is_constant(value.shape):
+            raise Unsupported("a draw cannot take an array whose length varies. Give the others a chance of 0.")
         if not isinstance(value, Array | tuple):
             raise Unsupported(f"a draw takes numbers and arrays, and this is {describe(value)}.")
         parts = [self._rebuilder(part, numbers) for part in self.translator.unpack(value)]

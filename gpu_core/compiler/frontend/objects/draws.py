@@ -28,6 +28,8 @@ MAKERS: dict[Value, Family] = {
     np.random.RandomState: NumpyRandomState,
     random.Random: PythonRandom,
 }
+# The functions of np.random that are no methods of its generator, as the others are, with the method that each calls.
+LOOSE_FUNCTIONS = ((np.random.seed, "seed"), (np.random.sample, "random_sample"), (np.random.ranf, "random_sample"))
 SEEDING_MODULES = ("gymnasium.utils.seeding", "gym.utils.seeding")
 
 
@@ -112,8 +114,9 @@ class Draws:
     def as_draw(self, function: Value) -> Draw | None:
         if isinstance(function, Draw):
             return function
-        if function is np.random.seed:  # which is no method of the global generator, as the others are
-            return self.method(getattr(np.random.random, "__self__", None), "seed")
+        for loose, name in LOOSE_FUNCTIONS:
+            if function is loose:
+                return self.method(getattr(np.random.random, "__self__", None), name)
         return self.method(getattr(function, "__self__", None), getattr(function, "__name__", ""))
 
     def takes(self, function: Value) -> bool:

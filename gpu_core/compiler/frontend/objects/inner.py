@@ -12,10 +12,10 @@ from typing import Any, cast
 from gpu_core.compiler.frontend import arithmetic, purity, source
 from gpu_core.compiler.frontend.calls import Arguments, Keywords
 from gpu_core.compiler.frontend.objects import containers, heap
+from gpu_core.compiler.frontend.objects.data_frames import FrameTranslator
 from gpu_core.compiler.frontend.objects.heap import MISSING
 from gpu_core.compiler.frontend.objects.instances import Inherited, Made
 from gpu_core.compiler.frontend.objects.owners import is_plain_class
-from gpu_core.compiler.frontend.objects.statements import ObjectTranslator
 from gpu_core.compiler.frontend.operators import BINARY, Operator
 from gpu_core.compiler.frontend.translator import Reference
 from gpu_core.compiler.frontend.values import (
@@ -66,7 +66,7 @@ def _fields_of(kind: type, method: str) -> tuple[dataclasses.Field[Any], ...]:
     return dataclasses.fields(writer)
 
 
-class InnerTranslator(ObjectTranslator):
+class InnerTranslator(FrameTranslator):
     """Follows the attributes, methods and operators of plain objects other than the subject."""
 
     def is_followed(self, value: Value) -> bool:

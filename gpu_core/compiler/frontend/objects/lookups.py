@@ -35,7 +35,7 @@ from gpu_core.compiler.ir import INT
 
 TOO_LONG = f"a list of anything but numbers may have {heap.MOST_PARTS} items. Use an array."
 GROWS_MEANWHILE = "this list changes its length while it is gone through. Go through a copy."
-NO_TEXT = "text cannot be made from numbers while training."
+NO_TEXT = "text cannot be made from numbers while training. Keep the numbers themselves, in a tuple."
 
 
 class Window(NamedTuple):

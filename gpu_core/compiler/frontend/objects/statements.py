@@ -25,6 +25,7 @@ from gpu_core.compiler.frontend.objects import (
     more_numpy,
     named_tuples,
     pure_calls,
+    scipy_draws,
     selections,
     special_calls,
 )
@@ -110,6 +111,9 @@ class ObjectTranslator(GoingOnTranslator):
             return self.inline(found.fget, owner)
         if is_named_tuple(owner) and (not is_constant(owner) or name in named_tuples.MADE_BY_PYTHON):
             return self.unless_needed(partial(named_tuples.attribute, self, name=name), owner, makes_new=False)
+        sampler = scipy_draws.sampler_of(owner) if name == "rvs" else None
+        if sampler:
+            return sampler
         if name == "T" and isinstance(owner, Array) and not arrays.stands_for_list(owner):
             return self.call(np.transpose, owner)
         if _is_operation(owner, name, found):
@@ -180,6 +184,10 @@ class ObjectTranslator(GoingOnTranslator):
             return self.each_option(partial(self._operate, function.name, arguments, keywords), function.owner)
         if isinstance(function, Closure):
             return self.call_closure(function, arguments, keywords)
+        if isinstance(function, scipy_draws.Sampler):
+            return scipy_draws.draw(DrawTranslator(self, self.draws), function, arguments, keywords)
+        if scipy_draws.is_distribution(function):
+            return scipy_draws.Frozen(function, arguments, keywords)
         if type(function) is partial:
             self.builder.note_read("partial", function, function.func, function.args, function.keywords)
             return self.call(function.func, *function.args, *arguments, **(function.keywords | keywords))
@@ -204,6 +212,7 @@ class ObjectTranslator(GoingOnTranslator):
     def _call_function(self, function: Value, arguments: Arguments, keywords: Keywords) -> Value:
         if self.draws.takes(function):
             drawing = DrawTranslator(self, self.draws)
+            arguments = tuple(map(self.current, arguments))  # which working out a later one may have changed
             return self.each_option(
                 lambda *options: drawing.call(function, options, keywords), *arguments, takes_none=True
             )
