@@ -4,7 +4,7 @@ import random
 from dataclasses import replace
 from textwrap import indent
 
-from benchmarks.generated import heaps
+from benchmarks.generated import heaps, syntax
 from benchmarks.generated.expressions import DARING_EXPRESSIONS
 from benchmarks.generated.grammar import Name, Scope, needs
 from benchmarks.generated.playing import play
@@ -26,6 +26,7 @@ GAIN = 0.1
 TABLE = np.linspace(0.1, 1.7, N)
 LAYOUT = np.linspace(0.1, 2.9, ROWS * COLUMNS).reshape(ROWS, COLUMNS)
 
+{helpers}
 
 def same(value):
     return value
@@ -197,6 +198,7 @@ def _draft(generator: random.Random, is_daring: bool, is_faulty: bool, has_heap:
         in_step.names.append(replace(call, weight=20))
     methods.append(_step(in_step, shown, featured, is_faulty))
     return MODULE.format(
+        helpers=syntax.HELPERS,
         classes=heaps.CLASSES if has_heap else "",
         length=scope.length,
         rows=generator.choice([2, 2, 3]),

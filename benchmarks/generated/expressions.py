@@ -5,6 +5,8 @@ on some paths. "floats", "ints", "mask" and "small" (8 or 16 bits) are arrays of
 Every result is defined to the last bit, so there is no exp, sin or float dot, and powers and logarithms are exact ones.
 """
 
+from benchmarks.generated import syntax
+
 
 def _split(text: str) -> list[str]:
     """The templates are separated by semicolons or by lines."""
@@ -133,14 +135,11 @@ EXPRESSIONS = {
     "text": _split("('low' if <bool> else 'high'); ('low', 'high')[<int> % 2]"),
 }
 
+for _kind, _templates in syntax.EXPRESSIONS.items():
+    EXPRESSIONS[_kind] += _split(_templates)
+
 # The compiler writes these out number by number, so only classes with short arrays have them.
-UNROLLED = {
-    "floats": _split("""
-        np.roll(<floats>, 1); np.roll(<floats>, self.t); np.append(<&floats>[1:], <float>)
-        np.concatenate((<&floats>[2:], <&floats>[:2])); np.array([v * 0.1 for v in <&floats>])
-    """),
-    "ints": _split("np.roll(<ints>, -1); np.append(<&ints>[1:], <int>)"),
-}
+UNROLLED = {"floats": _split("np.array([v * 0.1 for v in <&floats>])")}
 
 # A sound compiler may well decline these, so few classes have one.
 DARING_EXPRESSIONS = _split("""

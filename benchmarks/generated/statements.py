@@ -3,6 +3,8 @@
 `seen` is a local float that the step observes, so whatever is added to it is compared.
 """
 
+from benchmarks.generated import syntax
+
 
 def _split(text: str) -> list[str]:
     """A template is a line. In it, `;` starts the next line of code, and each `»` indents that line."""
@@ -286,4 +288,9 @@ FAULTS = _split("""
     assert self.t != 7
 """)
 
+SYNTAX = _split(syntax.STATEMENTS)
+CONTROL += _split(syntax.CONTROL)
+DARING_STATEMENTS += _split(syntax.DARING)
+
 ORDINARY_STATEMENTS = [NUMBERS, NUMBERS, ARRAYS, ARRAYS, CONTAINERS, ALIASES, ALIASES, CONTROL, CONTROL, DEAD]
+ORDINARY_STATEMENTS += [SYNTAX] * 3

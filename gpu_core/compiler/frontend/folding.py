@@ -8,7 +8,7 @@ import numpy as np
 from gpu_core.compiler.frontend import arrays, purity
 from gpu_core.compiler.frontend.builder import Builder
 from gpu_core.compiler.frontend.objects import python_types
-from gpu_core.compiler.frontend.values import Items, Unsupported, Value, as_number
+from gpu_core.compiler.frontend.values import Items, Raised, Value, as_number
 
 
 def work_out(
@@ -19,7 +19,7 @@ def work_out(
         with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
             result = function(*map(_read_only, arguments), **keywords)
     except Exception as error:  # the user's constants may fail in any way at all
-        raise Unsupported(f"{type(error).__name__}: {error}.") from None
+        raise Raised(error) from None
     if builder.follows_python:
         builder.module.reads.note_answer(function, (*arguments, *keywords.values()), result)
     return result

@@ -28,6 +28,8 @@ def assigned_in(*nodes: ast.AST) -> Names:
             names.add(node.id)
         elif isinstance(node, ast.FunctionDef | ast.MatchAs | ast.MatchStar | ast.ExceptHandler) and node.name:
             names.add(node.name)
+        elif isinstance(node, ast.alias):
+            names.add(node.asname or node.name.partition(".")[0])
     return frozenset(names)
 
 
@@ -80,6 +82,10 @@ class _Flow:
             for handler in node.handlers:
                 paths.append(self.through(handler.body, assigned | {handler.name or ""}))
             return self.through(node.finalbody, _on_all(paths))
+        if isinstance(node, ast.With):
+            for item in node.items:
+                assigned = self._simple(item, assigned)
+            return self.through(node.body, assigned)
         if isinstance(node, ast.Break):
             self.breaks[-1].append(assigned)
         after = self._simple(node, assigned)

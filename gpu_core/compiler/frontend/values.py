@@ -28,6 +28,14 @@ class Undroppable(Unsupported):
     """The code is outside the subset and may change something, so it matters even where nothing needs its result."""
 
 
+class Raised(Unsupported):
+    """Python has raised as it worked out a call on constants."""
+
+    def __init__(self, error: Exception) -> None:
+        super().__init__(f"{type(error).__name__}: {error}.")
+        self.kind = type(error)
+
+
 class NeedsLoop(Unsupported):
     """A comprehension cannot be written out item by item, since its length or its filter is not constant."""
 

@@ -12,10 +12,10 @@ from gpu_core.compiler.frontend.functions.reductions import reduction
 from gpu_core.compiler.frontend.functions.wrappers import inlined, instruction, on_array, on_elements
 from gpu_core.compiler.frontend.values import Unsupported, Value
 from gpu_core.compiler.ir import Op
+from gpu_core.compiler.library import angles, primitives, stand_ins, sums
 from gpu_core.compiler.library import arrays as array_library
 from gpu_core.compiler.library import math as math_library
 from gpu_core.compiler.library import numbers as number_library
-from gpu_core.compiler.library import primitives, stand_ins, sums
 
 SERIES = ("exp", "log", "log2", "log10", "log1p", "sin", "cos", "tan", "tanh", "hypot")
 TESTS = ("isnan", "isinf", "isfinite")
@@ -45,6 +45,8 @@ FUNCTIONS: dict[Value, Translation] = {
     **dict.fromkeys((np.round, np.around), on_elements(number_library.round_)),
     **dict.fromkeys((abs, np.abs), on_elements(number_library.absolute)),
     **dict.fromkeys((np.fabs, math.fabs), instruction(Op.ABS)),
+    **{getattr(np, name): on_elements(getattr(angles, name)) for name in ("arcsin", "arccos", "arctan", "arctan2")},
+    **{getattr(math, name): inlined(getattr(angles, name)) for name in ("asin", "acos", "atan", "atan2")},
     np.sqrt: instruction(Op.SQRT),
     np.floor: instruction(Op.FLOOR),
     np.rint: instruction(Op.RINT),

@@ -6,7 +6,9 @@ what Python raises, and where the body has anything that is not worked out, sinc
 """
 
 import ast
-from collections.abc import Callable
+import math
+import operator
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -18,7 +20,8 @@ from gpu_core.compiler.frontend.evaluator import Frame
 from gpu_core.compiler.frontend.joins import UNSET, Path, cells_of
 from gpu_core.compiler.frontend.objects.owners import Owners
 from gpu_core.compiler.frontend.objects.patterns import PatternTranslator
-from gpu_core.compiler.frontend.values import Opaque, Undroppable, Unsupported, Value
+from gpu_core.compiler.frontend.values import Opaque, Raised, Undroppable, Unsupported, Value
+from gpu_core.compiler.ir import Block
 from gpu_core.compiler.library.faults import Problem
 
 Errors = tuple[type[BaseException], ...]
@@ -39,6 +42,20 @@ class Catcher:
     frame: Frame
     depth: int  # the comprehensions that were under way in that frame
     handlers: list[Handler] = field(default_factory=list)
+
+
+class PathCaught(Exception):
+    """The path in hand has gone to a handler in the midst of a statement, whose rest is therefore not translated."""
+
+
+def _is_the_users_error(function: Value, error: type[Exception]) -> bool:
+    """Tell whether the real code raises this too. Another error may come of how the translator holds its values."""
+    if function is operator.getitem:
+        return issubclass(error, LookupError)
+    if function is len:
+        return error is TypeError
+    is_conversion = function is int or function is float or getattr(function, "__self__", None) is math
+    return issubclass(error, ArithmeticError) or (is_conversion and error is ValueError)
 
 
 def _is_error_class(value: Value) -> bool:
@@ -131,6 +148,42 @@ class TryTranslator(PatternTranslator):
                         handler.paths.append(Path(self.builder.block, variables))
                         return True
         return False
+
+    def work_out(
+        self, function: Callable[..., Value], arguments: Sequence[Value], keywords: Mapping[str, Value] | None = None
+    ) -> Value:
+        try:
+            return super().work_out(function, arguments, keywords)
+        except Raised as raised:
+            is_users = self.builder.in_users_code and _is_the_users_error(function, raised.kind)
+            if is_users and self._catch(Problem(str(raised), raised.kind)):
+                raise PathCaught from None
+            raise
+
+    def run_statement(self, node: ast.stmt) -> None:
+        if not self.catchers:
+            super().run_statement(node)
+            return
+        builder = self.builder
+        first = builder.block
+        blocks = len(builder.blocks)
+        outside = len(self.frame.outside)
+        try:
+            super().run_statement(node)
+        except PathCaught:
+            del self.frame.outside[outside:]
+            if isinstance(node, ast.While) or not all(map(self._has_ended, [first, *builder.blocks[blocks:]])):
+                raise Undroppable(
+                    "part of this statement always raises, and another part may not. Make them two statements."
+                ) from None
+            self.is_live = False
+
+    def _has_ended(self, block: Block) -> bool:
+        """Tell whether a block goes on to others, or to a handler, or has reported a fault."""
+        if block.targets or (block.instructions and block.instructions[-1].buffer is self.builder.module.fault):
+            return True
+        handlers = [handler for catcher in self.catchers for handler in catcher.handlers]
+        return any(path.block is block for handler in handlers for path in handler.paths)
 
     def problem_of(self, node: ast.Assert | ast.Raise, text: str) -> str:
         if not self.catchers:

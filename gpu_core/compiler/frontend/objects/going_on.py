@@ -26,8 +26,6 @@ def _without_its_cause(node: ast.stmt, unknown: Opaque) -> ast.stmt:
     targets: list[ast.expr]
     if isinstance(node, ast.AugAssign):
         targets = [node.target]
-    elif isinstance(node, ast.Import | ast.ImportFrom):
-        targets = [ast.Name((alias.asname or alias.name).partition(".")[0], ast.Store()) for alias in node.names]
     else:
         targets = [ast.Name(name, ast.Store()) for name in sorted(assigned_in(node))]
     return ast.copy_location(ast.Assign(targets, known(unknown)), node)
@@ -38,7 +36,7 @@ class GoingOnTranslator(UnseenTranslator):
 
     @property
     def _refusals(self) -> set[tuple[str, str]] | None:
-        """Return where refusals are noted. There is no such place in a blind trial, which must fail if it is refused."""
+        """Return where refusals are noted. A blind trial has no such place, since it must fail if it is refused."""
         return None if self.is_blind else self.builder.module.refusals
 
     def attempt(self, work: Callable[[], Value]) -> Value:

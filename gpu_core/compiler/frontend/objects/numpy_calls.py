@@ -77,20 +77,20 @@ def _numbers_in(operands: Iterable[Value]) -> Iterator[Value]:
             yield operand
 
 
-def _samples_of(argument: Value) -> Sequence[Value]:
-    """Make a value of each type that the argument may have. It is 2, since 1 is no base for a logarithm."""
+def _samples_of(argument: Value, number: int) -> Sequence[Value]:
+    """Make a value of each type that the argument may have, from this number."""
     if isinstance(argument, Scalar):
-        return [kind(2) for kind in python_types.in_order(types_of(argument))]
+        return [kind(number) for kind in python_types.in_order(types_of(argument))]
     if isinstance(argument, Array):
         shape = [length if isinstance(length, int) else int(bounds_of(length)[1]) for length in argument.shape]
-        return [np.full(shape, 2).astype(kind) for kind in python_types.in_order(types_of(argument))]
+        return [np.full(shape, number).astype(kind) for kind in python_types.in_order(types_of(argument))]
     if not is_constant(argument):
         raise Unsupported(f"a number or an array is needed here, and this is {describe(argument)}.")
     return [argument]
 
 
-def _combinations(arguments: Sequence[Value]) -> list[tuple[Value, ...]]:
-    choices = list(map(_samples_of, arguments))
+def _combinations(arguments: Sequence[Value], number: int) -> list[tuple[Value, ...]]:
+    choices = [_samples_of(argument, number) for argument in arguments]
     if math.prod(map(len, choices)) > MOST_SAMPLES:
         raise python_types.ambiguity(*_numbers_in(arguments))
     return list(product(*choices))
@@ -99,7 +99,8 @@ def _combinations(arguments: Sequence[Value]) -> list[tuple[Value, ...]]:
 def _sample_results(
     function: Callable[..., Value], arguments: list[Value], keywords: Keywords
 ) -> Iterator[Number | np.ndarray]:
-    for sample in _combinations([*arguments, *keywords.values()]):
+    number = 1 if function in (math.asin, math.acos) else 2  # since 1 is no base for a logarithm, and 2 is no sine
+    for sample in _combinations([*arguments, *keywords.values()], number):
         options = dict(zip(keywords, sample[len(arguments) :], strict=True))
         try:
             with warnings.catch_warnings(action="ignore"):

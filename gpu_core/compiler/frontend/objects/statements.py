@@ -7,7 +7,8 @@ import warnings
 from dataclasses import dataclass
 from enum import Enum, EnumMeta
 from functools import partial
-from types import FunctionType
+from importlib.util import resolve_name
+from types import FunctionType, ModuleType
 from typing import cast
 
 import numpy as np
@@ -37,7 +38,7 @@ from gpu_core.compiler.frontend.objects.owners import Owners
 from gpu_core.compiler.frontend.objects.python_types import NO_AXES
 from gpu_core.compiler.frontend.objects.unions import as_plain_tuple
 from gpu_core.compiler.frontend.operators import Operator
-from gpu_core.compiler.frontend.translator import Reference
+from gpu_core.compiler.frontend.translator import REFUSALS, Reference
 from gpu_core.compiler.frontend.values import (
     Array,
     Entries,
@@ -167,6 +168,28 @@ class ObjectTranslator(GoingOnTranslator):
         if target.gives_copy:
             target.write(old)
 
+    def _Import(self, node: ast.Import) -> None:
+        for alias in node.names:
+            _imported(alias.name)
+            name = alias.name if alias.asname else alias.name.partition(".")[0]
+            self.frame.variables[alias.asname or name] = _imported(name)
+
+    def _ImportFrom(self, node: ast.ImportFrom) -> None:
+        package = self.frame.function.__globals__.get("__package__")
+        module = _imported(resolve_name("." * node.level + (node.module or ""), package))
+        for alias in node.names:
+            self.frame.variables[alias.asname or alias.name] = self.attribute(module, alias.name)
+
+    def _With(self, node: ast.With) -> None:
+        """Translate the body of a `with` that only silences NumPy's warnings, as compiled code does anyway."""
+        for item in node.items:
+            made = item.context_expr
+            if not isinstance(made, ast.Call) or item.optional_vars or self.evaluate(made.func) is not np.errstate:
+                raise Unsupported(REFUSALS[ast.With])
+            if made.args or any(self.evaluate(given.value) not in ("ignore", "warn") for given in made.keywords):
+                raise Unsupported('np.errstate() is compiled for "ignore" and "warn". Test the numbers with if.')
+        self.run(node.body)
+
     def _Delete(self, node: ast.Delete) -> None:
         for target in node.targets:
             if isinstance(target, ast.Name):
@@ -285,6 +308,13 @@ class ObjectTranslator(GoingOnTranslator):
                 return self.call(getattr(np, name), owner, *arguments, **keywords)
             return self._plain_attribute(owner, name)  # it is not compiled, so its result is opaque
         raise Unsupported(f"{name}() cannot be compiled on {describe(owner)}.")
+
+
+def _imported(name: str) -> ModuleType:
+    """Return a module that has been imported already, so that to import it again does nothing more."""
+    if name not in sys.modules:
+        raise Unsupported(f"{name} would be imported while training. Import it at the top of the file.")
+    return sys.modules[name]
 
 
 def _is_method_of(owner: Value, function: FunctionType) -> bool:

@@ -45,6 +45,8 @@ INEXACT_CALLS = [
     *(f"math.{name}(x + 1)" for name in INEXACT.split()),
     *(f"np.{name}(u + 1)" for name in INEXACT.split()),
     *("math.hypot(x, y)", "np.hypot(u, y)", "math.pow(x, y)", "np.power(v, y)", "pow(x, y)", "np.linalg.norm(u)"),
+    *("math.atan(x)", "math.atan2(y - 2, 3.0 - x)", "math.asin(y / 5)", "math.acos(y / 5)", "np.arctan(u * 1.0)"),
+    *("np.arctan2(u - 2.0, y - 2)", "np.arcsin(v / 300)", "np.arccos(v / -300)"),
 ]
 # The last number tells the result's type: whether it is whole, and whether it is rounded to float32.
 BODY = """

@@ -128,6 +128,14 @@ def test_an_index_out_of_range_stops_before_anything_is_written():
     assert_agrees("g = self.g + t\ntry:\n    g[[0, t]] = 1\nexcept IndexError:\n    pass\nreturn g")
 
 
+def test_an_angle_has_its_quarter_and_its_special_cases():
+    body = """
+    x = [-0.0, 0.0, -math.inf, -1.0][a]; y = [0.0, -0.0, 1.0, math.inf, -1.0][t % 5]
+    return math.atan2(y, x), math.atan2(x, y), math.acos(a % 3 - 1), math.isnan(np.arctan2(y, math.nan))
+    """
+    assert_agrees(body)
+
+
 def test_a_large_array_takes_loops_however_short_its_axes_are():
     body = """
     m = np.zeros((16, 16, 16)); m[a, t] = 1; m = np.roll(m * 2, t, axis=1); m[m > 1] = 3

@@ -43,6 +43,7 @@ SETUP = "self.log = []"
 LOGGED = "self.log.append(f'{t}')\n"
 
 UNSET = [
+    "from math import floor as down\nimport os.path\nwith np.errstate(all='ignore'):\n    x = down(t / 2)\nreturn x",
     "if a < 2:\n    x = t\nelif a < 9:\n    x = 0.5\nreturn x",
     "for i in range(t):\n    last = i * a\nreturn last, i",
     "if a:\n    g = self.g * t\nif a:\n    return g[1]\nreturn 0",
@@ -89,6 +90,8 @@ PATTERNS = [
     "match (t > 2 if a else 1):\n case True: return 5\n case False: return 6\n case _: return 7",
 ]
 TRIES = [
+    "x = t\ntry:\n x = self.bump(a)\n if a:\n  x = PRICES[1]\n x = len(3)\nexcept KeyError:\n x += 10\n"
+    "except TypeError:\n x += 20\nreturn x, self.calls",
     "try:\n    x = t / a\nexcept ZeroDivisionError:\n    x = -1\nelse:\n    x += 1\nfinally:\n    t = 0\nreturn x, t",
     "x = 1\ntry:\n x = self.bump(2); x = [5, 6][a]; x += PRICES[a]\nexcept KeyError:\n x += 100\n"
     "except LookupError as error:\n print(error)\nreturn x, self.calls",
@@ -133,6 +136,7 @@ def test_what_nothing_needs_is_left_out(body):
         ("fs = [lambda: i for i in range(2)]; i = 5; return fs[0]()", "after the function or the comprehension"),
         ("try:\n    unused = np.percentile(self.g, t * 20)\nexcept ValueError:\n    t = 0\nreturn t", "Within a try"),
         ("try:\n    return int(t * 0.5)\nexcept ValueError:\n    return 0", "cannot tell what Python raises"),
+        ("try:\n    return PRICES[1] if a else t\nexcept KeyError:\n    return 0", "always raises"),
         ("try:\n    return t\nfinally:\n    self.bump()", "finally"),
     ],
 )
