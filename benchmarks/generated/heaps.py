@@ -7,6 +7,7 @@
 | set | a set of integers |
 | pairs | a list of tuples |
 | rows, jobs | a list of lists of two numbers, and one of objects |
+| floors | a list of three lists that grow |
 | berths | a list of three, each None or a row |
 | frames | a deque of arrays |
 | big | an integer that passes 32 bits |
@@ -101,6 +102,7 @@ ATTRIBUTES = {
     "pairs": (["[]", "[(1, 0.5)]"], ["len({})", "weighed([n + x for n, x in {}])"]),
     "rows": (["[]", "[]", "[[1, 0.5], [1, 0.5]]"], ["len({})", "weighed([row[0] + row[1] for row in {}])"]),
     "jobs": (["[]", "[]", "[Job(2), Job(3)]"], ["len({})", "weighed([job.left + job.worth for job in {}])"]),
+    "floors": (["[[], [], []]", "[[0.1], [], [2, 3]]"], ["weighed([weighed(floor) for floor in {}])"]),
     "berths": (["[None] * 3"], ["weighed([-1 if row is None else row[0] + row[1] for row in {}])"]),
     "frames": (["collections.deque([np.zeros(2)] * 2, 2)"], ["{}[0][1]", "{}[-1][0]"]),
     "big": (["1", "12345", "np.int64(7)"], ["{} % 1009"]),
@@ -188,6 +190,8 @@ DEQUES_AND_SETS = _split("""
     <@set1> = {v + 1 for v in sorted(<@set1>) if v < 7}
     seen += max(<&set>, default=0) + (<&set> == {1, 2})
     seen += len(set(<&queue>))
+    seen += sum(v * v for v in <&set> if v != 2) + all(v < 5 for v in <&set>)
+    for <local1> in <&set>:; »<@floats>[<local1> % N] = 0.3
     <@big1> = (<@big1> * 1103515245 + 12345) % 2**31
     <@big1> = (<@big1> + self.t) % 1000 * 7654321; seen += <@big1> // 1000 % 7
     <@big1> = (<@big1> % 97 << 40) - self.t >> 3; seen += <@big1> % 5 + (<@big1> > 1e9)
@@ -223,6 +227,14 @@ POOLS = _split("""
     if <@jobs1>:; »self.held = <@jobs1>[-1]; if hasattr(self, 'held'):; »seen += self.held.work(0.1).worth
     if len(<@jobs1>) > 1:; »seen += (<@jobs1>[0] is <@jobs1>[-1]) + (<@jobs1>[0] == <@jobs1>[1])
     <new jobs> = <&jobs>[::-1]
+    <@floors>[<place>].append(<float>)
+    <@floors1>[<place>] = []; <@floors1>[<place>].append(0.3)
+    <@floors1>[<place>] = [v for v in <@floors1>[<place>] if v <order> <threshold>] + [<int>]
+    <local1> = <@floors>[<place>]; if <local1>:; »seen += <local1>.pop(0)
+    for <local1> in <@floors2>[<place>]:; »if len(<@floors2>[0]) < 5:; »»<@floors2>[0].append(<local1>)
+    <@floors1>[0], <@floors1>[<place2>] = <@floors1>[<place2>], <@floors1>[0]
+    <new queue> = <@floors>[<place>]
+    seen += sum(<&floors>[<place>]) + max(len(floor) for floor in <&floors>)
     <@berths>[<place>] = [<int>, <float>] if <bool> else None
     <local1> = <@berths>[<place>]; if <local1> is not None:; »<local1>[1] += 0.1
     <@berths1>[0] = <@berths1>[<place>]

@@ -44,6 +44,10 @@ class AttributeTranslator(LookupTranslator):
         cell = self.cell(key)
         return self.current(self.frame.variables.get(cell, cell.first))
 
+    def in_full(self, value: Value) -> Value:
+        """Return a value as it stands, with all that its objects hold."""
+        return self.heap.current(self.heap.track(value), self.frame.variables, is_deep=True)
+
     def note_attribute(self, key: str) -> None:
         """Keep the value that an attribute was built with, unless every path to here has replaced it."""
         if self.frame.variables.get(self._replaced(key)) is True:

@@ -4,6 +4,7 @@ A column holds only what cannot change: numbers, constants, tuples, the numbers 
 that nothing writes to. So to copy a value in or out keeps Python's meaning.
 """
 
+import copy
 import math
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -100,8 +101,7 @@ def obstacle(heap: Heap, values: Iterable[Value]) -> Opaque | None:
         return Opaque(Wishful(unknown[0].reason, wishes), unknown[0].where)
     what = "an array with no dimensions" if isinstance(misfits[0], Scalar) else describe(misfits[0])
     reason = (
-        f"a list that grows, or an item of one, cannot hold {what} here. "
-        "Keep numbers, tuples, and lists and objects of one size."
+        f"a list that grows, or an item of one, cannot hold {what} here. Keep numbers, tuples, lists and plain objects."
     )
     return heap.builder.opaque(Wishful(reason, wishes))
 
@@ -155,6 +155,16 @@ class Column:
         self.extent = extent
         self.forms: dict[Kind, Form] = {}
         self.position: Buffer | None = None  # says which form each value has, where there are several
+        self.first: Integer = 0  # the position in the buffers of its own first value
+
+    def from_position(self, first: Integer) -> "Column":
+        """Return the part of the column that begins there. It must not be widened."""
+        part = copy.copy(self)
+        part.first = first
+        return part
+
+    def in_buffers(self, builder: Builder, position: Integer) -> Integer:
+        return arithmetic.offset(builder, self.first, position, 1)
 
     def columns(self) -> Iterator["Column"]:
         """Give this column, and all within it."""
@@ -224,6 +234,7 @@ class Column:
 
     def load(self, heap: Heap, position: Integer) -> Value:
         builder = heap.builder
+        position = self.in_buffers(builder, position)
         options = tuple(_load_form(heap, form, position) for form in self.forms.values())
         if not options:  # nothing is ever put here, so a check has failed, and a number is the likeliest to suit
             return 0
@@ -233,7 +244,7 @@ class Column:
         return OneOf(Scalar(which, 0, len(options) - 1), options)
 
     def store(self, heap: Heap, position: Integer, value: Value) -> None:
-        for_each_option(heap.builder, value, partial(self._store_option, heap, position))
+        for_each_option(heap.builder, value, partial(self._store_option, heap, self.in_buffers(heap.builder, position)))
 
     def _store_option(self, heap: Heap, position: Integer, value: Value) -> None:
         builder = heap.builder
@@ -256,6 +267,8 @@ class Column:
 
     def copy_from(self, builder: Builder, other: "Column", source: Integer, target: Integer) -> None:
         """Copy a value from another column, or from this one. The numbers of every form go, so it takes no branch."""
+        source = other.in_buffers(builder, source)
+        target = self.in_buffers(builder, target)
         kinds = list(self.forms)
         if self.position and other.forms:
             positions = [kinds.index(kind) for kind in other.forms]

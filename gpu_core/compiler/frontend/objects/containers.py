@@ -9,16 +9,17 @@ from typing import Any, cast
 from gpu_core.compiler.frontend import arithmetic, indexing, purity
 from gpu_core.compiler.frontend.calls import Arguments, Keywords
 from gpu_core.compiler.frontend.objects import growing, heap, storage
-from gpu_core.compiler.frontend.objects.pools import Pooled
+from gpu_core.compiler.frontend.objects.pools import Pooled, Shelved
 from gpu_core.compiler.frontend.objects.storage import Growing
 from gpu_core.compiler.frontend.objects.unions import UnionTranslator
-from gpu_core.compiler.frontend.objects.wishes import GROWTH, Wishful
+from gpu_core.compiler.frontend.objects.wishes import GROWTH, Wishful, to_shelve
 from gpu_core.compiler.frontend.operators import Comparison
 from gpu_core.compiler.frontend.values import (
     Array,
     Entries,
     Items,
     Iteration,
+    OneOf,
     OneShot,
     Opaque,
     Scalar,
@@ -75,7 +76,8 @@ def _add_all(translator: UnionTranslator, members: Value, arguments: Arguments) 
     for values in arguments:
         values = translator.current(values)
         if heap.family_of(values) is set:  # which may be the very set that grows
-            values = growing.in_any_order(storage.copied(translator.heap, values))
+            given = values.copy(translator.heap) if isinstance(values, Shelved) else values
+            values = growing.in_any_order(storage.copied(translator.heap, given))
         if isinstance(values, Opaque):
             _change_growing(translator, members, partial(growing.apply, "add", (values,)))
         else:
@@ -89,7 +91,9 @@ def _varies_in_length(value: Value) -> bool:
         return not isinstance(value.length, int)
     if isinstance(value, Array):
         return not is_constant(value.shape[:1])
-    return isinstance(value, Growing) and not isinstance(value.count, int)
+    if isinstance(value, OneOf):
+        return any(map(_varies_in_length, value.options))
+    return isinstance(value, Shelved) or (isinstance(value, Growing) and not isinstance(value.count, int))
 
 
 def gone_through(translator: UnionTranslator, value: Value) -> Value:
@@ -105,11 +109,13 @@ def gone_through(translator: UnionTranslator, value: Value) -> Value:
 
 def _must_grow(translator: UnionTranslator, owner: Value, name: str, arguments: Arguments) -> bool:
     """Tell whether a method needs the collection's items to be in memory, and not each in a variable."""
-    if isinstance(owner, Growing) or type(owner) in (set, deque):
+    if isinstance(owner, Growing | Shelved) or type(owner) in (set, deque):
         return True
     if type(owner) not in (list, Items):
         return False
     items = heap.parts_of(owner)
+    if len(items) > heap.MOST_PARTS or any(isinstance(argument, slice) for argument in arguments):
+        return True
     if name == "extend":
         return any(map(_varies_in_length, arguments))
     if name == "remove":
@@ -120,6 +126,9 @@ def _must_grow(translator: UnionTranslator, owner: Value, name: str, arguments: 
 
 
 def _change_growing(translator: UnionTranslator, owner: Value, edit: Callable[[growing.Editor], Value]) -> Value:
+    if isinstance(owner, Shelved):
+        return _change_shelved(translator, owner, edit)
+
     def work(held: Value) -> Value:
         if not translator.heap.grants.may_grow:
             reason = f"this changes the length of {describe(held)} in a way that cannot be compiled. Use an array."
@@ -127,6 +136,26 @@ def _change_growing(translator: UnionTranslator, owner: Value, edit: Callable[[g
         return growing.edited(translator, edit, held)
 
     return _leave_with(translator, owner, work)
+
+
+def _change_shelved(translator: UnionTranslator, owner: Shelved, edit: Callable[[growing.Editor], Value]) -> Value:
+    before = owner.copy(translator.heap)
+    try:
+        after, result = growing.edited(translator, edit, before)
+    except Unsupported as error:
+        raise _as_undroppable(error) from None
+    owner.pool.put(translator.heap, owner.index, after, before.storage)
+    owner.pool.reshapings += after.length is not before.length
+    return result
+
+
+def _as_undroppable(error: Unsupported) -> Unsupported:
+    """Return the refusal of a change in a pool, whose content cannot be made opaque."""
+    if error.starts_again:
+        return error
+    undroppable = Undroppable(str(error))
+    undroppable.where = error.where
+    return undroppable
 
 
 def _change(translator: UnionTranslator, owner: Value, edit: Edit) -> Value:
@@ -149,16 +178,17 @@ def _leave_with(translator: UnionTranslator, owner: Value, work: Callable[[Value
 
 def _change_pooled(translator: UnionTranslator, owner: Pooled, edit: Edit) -> Value:
     before = owner.copy(translator.heap)
+    growth = [to_shelve(site) for site in owner.pool.sites] if owner.kind is list else []
     try:
         after, result = _edited(edit, before)
     except Unsupported as error:
-        raise error if error.starts_again else Undroppable(str(error)) from None
+        if growth and not error.starts_again:
+            raise Undroppable(Wishful(str(error), growth)) from None
+        raise _as_undroppable(error) from None
     keys = list(owner.pool.fields)
     if not heap.has_room(keys, after):
-        raise Undroppable(
-            f"{describe(owner)} that a growing list holds, or that several names share, must keep its size. "
-            "Assign a new one."
-        )
+        reason = f"{describe(owner)} that a growing list holds, or that several names share, must keep its size."
+        raise Undroppable(Wishful(f"{reason} Assign a new one.", growth))
     for key, old, new in zip(keys, heap.parts_of(before), heap.parts_of(after), strict=True):
         if new is not old:
             owner.store(translator.heap, key, translator.current(new))
@@ -221,7 +251,12 @@ def set_item(translator: UnionTranslator, owner: Value, key: Value, value: Value
     is_moving_slice = isinstance(key, slice) and (not is_constant(key) or _varies_in_length(value))
     is_list = type(owner) in (list, Items)
     is_empty = not heap.parts_of(owner) and not isinstance(key, slice)  # so far. It may be found to grow
-    if isinstance(owner, Growing) or type(owner) is deque or (is_list and (is_moving_slice or is_empty)):
+    is_long = len(heap.parts_of(owner)) > heap.MOST_PARTS
+    if (
+        isinstance(owner, Growing | Shelved)
+        or type(owner) is deque
+        or (is_list and (is_moving_slice or is_empty or is_long))
+    ):
         _change_growing(translator, owner, lambda editor: editor.set_item(key, value))
         return
 

@@ -351,7 +351,7 @@ class Editor:
         self.content.storage.column.store(self.heap, self.position(key), value)
 
 
-def edited(translator: UnionTranslator, edit: Callable[[Editor], Value], owner: Value) -> tuple[Value, Value]:
+def edited(translator: UnionTranslator, edit: Callable[[Editor], Value], owner: Value) -> tuple[Growing, Value]:
     """Return the content that an edit leaves, and what it returns."""
     editor = Editor(translator, owner)
     result = edit(editor)

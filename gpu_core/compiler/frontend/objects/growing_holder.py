@@ -6,12 +6,11 @@ from gpu_core.compiler.frontend import arithmetic
 from gpu_core.compiler.frontend.joins import Aliases, Holder
 from gpu_core.compiler.frontend.objects import storage
 from gpu_core.compiler.frontend.objects.heap import MOST_PARTS, Heap, family_of
-from gpu_core.compiler.frontend.objects.room import USUAL_CAPACITY
+from gpu_core.compiler.frontend.objects.instances import Numbered
+from gpu_core.compiler.frontend.objects.room import MOST_FORESEEN, USUAL_CAPACITY
 from gpu_core.compiler.frontend.objects.storage import Growing, Storage, length_of
 from gpu_core.compiler.frontend.values import Scalar, Value, bounds_of
 from gpu_core.compiler.ir import INT, Op, Space
-
-MOST_FORESEEN = 1024  # items that a loop is expected to add. Beyond that, its bound is unlikely to be reached
 
 
 class GrowingHolder(Holder):
@@ -36,7 +35,7 @@ class GrowingHolder(Holder):
             self._make_room_for_rounds(values)
         if in_loop and self.low != self.high:
             self.low = 0
-            self.high = self.storage.capacity
+            self.high = self.storage.longest
         lengths = {value.length if isinstance(value, Growing) else None for value in values}
         self.same_length = lengths.pop() if len(lengths) == 1 else None
         self.variable = self.builder.variable(INT)
@@ -72,7 +71,9 @@ class GrowingHolder(Holder):
         memory.enlarge(maxlen if maxlen is not None and maxlen <= max(capacity, MOST_PARTS) else capacity)
 
     def fits(self, value: Value) -> bool:
-        if family_of(value) != family_of(self.model) or storage.obstacle(self.heap, [value]):
+        if isinstance(value, Numbered) or family_of(value) != family_of(self.model):
+            return False
+        if storage.obstacle(self.heap, [value]):
             return False
         if self.same_length and not (isinstance(value, Growing) and value.length is self.same_length):
             return False

@@ -19,7 +19,7 @@ from gpu_core.compiler.frontend.builder import Builder
 from gpu_core.compiler.frontend.joins import Variables
 from gpu_core.compiler.frontend.objects import python_types, wishes
 from gpu_core.compiler.frontend.objects.instances import Made, Numbered, Varying
-from gpu_core.compiler.frontend.objects.room import USUAL_CAPACITY
+from gpu_core.compiler.frontend.objects.room import MOST_FORESEEN, USUAL_CAPACITY
 from gpu_core.compiler.frontend.objects.wishes import GROWTH, Grants, Wishes, Wishful
 from gpu_core.compiler.frontend.operators import Comparison
 from gpu_core.compiler.frontend.values import (
@@ -27,9 +27,11 @@ from gpu_core.compiler.frontend.values import (
     Array,
     Cell,
     Entries,
+    Instance,
     Items,
     OneOf,
     Opaque,
+    Scalar,
     Truth,
     Undroppable,
     Value,
@@ -47,6 +49,7 @@ GAP = "<other keys>"  # a key of a dict whose keys depend on the path taken
 TOO_MANY_PARTS = f"a list or a dict that changes may have {MOST_PARTS} items. Use an array."
 CHANGING_LENGTH = "a list's length changes as the episode goes on. Keep it one length, or use an array and a count."
 PLAIN_COLLECTIONS = (tuple, list, dict, Items, Entries)  # and not their subclasses, which may have code of their own
+NEVER_CHANGING = frozenset({Scalar, Array, *purity.PLAIN_TYPES})  # as values, though the numbers of an array may
 
 Kind = object  # what `kind_of` and `Heap.room_of` give, which serves only as a key
 Wanted = TypeVar("Wanted")
@@ -76,7 +79,8 @@ class RunTimeLoop:
 
 def family_of(value: Value) -> Kind:
     """Return what two collections share if one can grow into the other. Anything else has None."""
-    kind = value.kind if isinstance(value, Varying) else type(value)
+    grows = isinstance(value, Varying) or (isinstance(value, Numbered) and value.grows)
+    kind = cast(Instance, value).kind if grows else type(value)
     if kind is deque:
         return deque, cast(Varying, value).maxlen
     if kind in (set, frozenset):
@@ -88,7 +92,8 @@ def must_grow(values: Sequence[Value]) -> bool:
     """Tell whether collections of one family can share their room only as one whose items are in memory."""
     if any(isinstance(value, Varying) or type(value) in (set, deque) for value in values):
         return True
-    return len({len(parts_of(value)) for value in values if isinstance(value, Items | list)}) > 1
+    lengths = {len(parts_of(value)) for value in values if isinstance(value, Items | list)}
+    return len(lengths) > 1 or max(lengths, default=0) > MOST_PARTS
 
 
 def is_tuple(value: Value) -> TypeGuard[tuple[Value, ...]]:
@@ -316,14 +321,14 @@ class Heap:
             return None
         if id(value) not in self.constants:
             is_plain = type(value) in (list, dict)
-            sites = frozenset({wishes.to_pool_built(value)} if is_plain else ())
+            sites = frozenset({wishes.to_pool_built(value)} if type(value) in (list, dict, set, deque) else ())
             self.constants[id(value)] = value, Content(shallow_copy(value) if is_plain else value, sites=sites)
         _, cell = self.constants[id(value)]
         return cell
 
     def sites_of(self, value: Value) -> Wishes:
         """Return the wishes that would put a list or a dict in a pool, whichever it may be."""
-        if isinstance(value, Varying | Opaque):
+        if isinstance(value, Opaque):
             return frozenset()
         return frozenset().union(*(cell.sites for cell in self.identities(value) if isinstance(cell, Content)))
 
@@ -331,7 +336,7 @@ class Heap:
         """Return the wishes that would put in pools the lists, dicts and objects among these values and their parts."""
         sites: Wishes = frozenset()
         for value in values:
-            if type(value) not in (list, dict):  # which are constants, and need no pool until they change
+            if type(value) not in (list, dict, set, deque):  # which are constants, and need no pool until they change
                 sites |= self.sites_of(value) | self.sites_within(parts_of(value))
         return sites
 
@@ -357,9 +362,25 @@ class Heap:
 
         return is_repeated(value)
 
-    def current(self, value: Value, variables: Variables, within: tuple[Cell, ...] = ()) -> Value:
-        """Return the value as it stands on a path. That is the value itself, unless it or a part of it has changed."""
-        if not self.changed:
+    def outermost(self, attributes: Value, variables: Variables) -> Value:
+        """Return the dict of an object as it stands on a path, without looking into it."""
+        if not isinstance(attributes, Entries):
+            return self.current(attributes, variables)
+        now = variables.get(cast(Cell, self.cell_of(attributes)), attributes)
+        return now if isinstance(now, Entries) else self.current(attributes, variables)
+
+    def current(
+        self, value: Value, variables: Variables, is_deep: bool = False, within: tuple[Cell, ...] = ()
+    ) -> Value:
+        """Return the value as it stands on a path. That is the value itself, unless it or a part of it has changed.
+
+        Args:
+            is_deep: Look into objects too. Otherwise each of their attributes is brought up to date as it is read.
+            within: The cells of the collections that this one has been found in.
+        """
+        if not self.changed or type(value) in NEVER_CHANGING:
+            return value
+        if isinstance(value, Made) and not is_deep and isinstance(self.outermost(value.attributes, variables), Entries):
             return value
         has_cell = isinstance(value, (Items, Entries, Varying)) or id(value) in self.constants
         cell = self.cell_of(value) if has_cell else None
@@ -378,7 +399,7 @@ class Heap:
         if type(now) not in (*PLAIN_COLLECTIONS, OneOf, Made) and not is_named_tuple(now):
             return now
         inside = (*within, cell) if cell else within
-        parts = [self.current(part, variables, inside) for part in parts_of(now)]
+        parts = [self.current(part, variables, is_deep, inside) for part in parts_of(now)]
         if now is value and all(new is old for new, old in zip(parts, parts_of(now), strict=True)):
             return value
         if isinstance(now, OneOf):
@@ -412,12 +433,18 @@ class Heap:
     def has_written_frozen(self) -> bool:
         return self.frozen in self.builder.stale or not self.frozen_in_loops.isdisjoint(self.builder.written)
 
-    def check_room(self, has_room: Truth, name: str, capacity: int) -> None:
-        """Stop unless a list or a pool has room, with a fault that is met by compiling again."""
+    def check_room(self, has_room: Truth, name: str, capacity: int, longest: float = 0) -> None:
+        """Stop unless a list or a pool has room, with a fault that is met by compiling again with more.
+
+        Args:
+            longest: A bound on the items that need room here. If it is modest, the next room is for that many.
+        """
         if has_room is True:
             return
         problem = Problem(f"{name} passed its room for {capacity:,} items")
-        self.grants.more_room[problem] = self.grants.room.with_capacity(name, max(2 * capacity, USUAL_CAPACITY))
+        wanted = max(2 * capacity, USUAL_CAPACITY, int(longest) if longest <= MOST_FORESEEN else 0)
+        room = self.grants.more_room.get(problem, self.grants.room)
+        self.grants.more_room[problem] = room.with_capacity(name, wanted)
         self.builder.insist(has_room, problem)
 
     def is_stale(self, constant: Value) -> bool:
@@ -463,14 +490,16 @@ class Heap:
         """
         values = [value for members in kinds.values() for value in members]
         growing = [value for kind in kinds if self.must_grow(kind, kinds[kind]) for value in kinds[kind]]
-        with_variables = [*kinds.get(dict, ()), *(() if growing else kinds.get(list, ()))]
         items = [part for value in growing for part in parts_of(value)]
         self.grants.likely |= self.sites_within(item for item in items if isinstance(item, Items))
         if Opaque in kinds:
             opaque = replace(cast(Opaque, kinds[Opaque][0]), cell=None)
         elif growing and not needs <= self.grants.granted:
-            opaque = self.builder.opaque(Wishful(CHANGING_LENGTH, needs | self.sites_within(items)))
-        elif any(len(parts_of(value)) > MOST_PARTS for value in with_variables):
+            is_long = any(len(parts_of(value)) > MOST_PARTS for value in growing)
+            opaque = self.builder.opaque(
+                Wishful(TOO_MANY_PARTS if is_long else CHANGING_LENGTH, needs | self.sites_within(items))
+            )
+        elif any(len(parts_of(value)) > MOST_PARTS for value in kinds.get(dict, ())):
             opaque = self.builder.opaque(TOO_MANY_PARTS)
         else:
             return None

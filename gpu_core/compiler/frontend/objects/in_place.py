@@ -41,7 +41,7 @@ def _count_without_axes(translator: AttributeTranslator) -> int:
     values = [translator.value_of(name) for name in translator.cells]
     for frame in translator.frames:
         values += [translator.current(value) for name, value in frame.variables.items() if isinstance(name, str)]
-    return sum(map(_count_within, values))
+    return sum(_count_within(translator.in_full(value)) for value in values)
 
 
 def _count_within(value: Value) -> int:

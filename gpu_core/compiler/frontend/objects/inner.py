@@ -83,14 +83,18 @@ class InnerTranslator(FrameTranslator):
 
     # Attributes
 
+    def attributes_in(self, made: Made) -> Value:
+        """Return an object's dict as it stands. The lists and dicts that it holds are not brought up to date."""
+        return self.heap.outermost(made.attributes, self.frame.variables)
+
     def stored(self, owner: Value, name: str) -> Value:
         """Return what an object itself holds by that name. It may be MISSING, on some paths or on all."""
         if not isinstance(owner, Made):
             return self.inner_value(owner, name)
-        attributes = self.current(owner.attributes)
+        attributes = self.attributes_in(owner)
         if isinstance(attributes, Opaque):
             return dataclasses.replace(attributes, cell=None, is_view=True)
-        return cast(Entries, attributes).get(name, MISSING)
+        return self.current(cast(Entries, attributes).get(name, MISSING))
 
     def store(self, owner: Value, name: str, value: Value) -> None:
         """Give an object itself an attribute, whatever its class would do about that."""

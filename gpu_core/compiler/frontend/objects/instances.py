@@ -35,7 +35,9 @@ class Varying(Instance):
 
 @dataclass(eq=False, kw_only=True)
 class Numbered(Instance):
-    """A list or a dict that is known by its number, and so is copied as one. `pools.Pooled` adds where it lies."""
+    """A collection that is known by its number, and so is copied as one. `pools.Pooled` adds where it lies."""
 
     index: Scalar
     family: Hashable  # which all that are numbered together share
+    grows: bool = False  # it is a list, a deque or a set whose length may vary
+    maxlen: int | None = None

@@ -35,7 +35,7 @@ class ObjectJoins(Joins):
 
     def value_of(self, name: Name, variables: Variables) -> Value:
         """Return the value that a variable has on a path, with what its lists and dicts hold there."""
-        return self.heap.current(super().value_of(name, variables), variables)
+        return self.heap.current(super().value_of(name, variables), variables, is_deep=True)
 
     def hold_variable(self, name: Name, values: Sequence[Value], in_loop: bool) -> Holder:
         if not isinstance(name, Content) or are_all_same(values):
@@ -45,7 +45,8 @@ class ObjectJoins(Joins):
             decider = value.position if isinstance(value, OneOf) else cast(Varying, value).length
             self.heap.may_be_unset[decider.operand] = None
         families = set(map(family_of, values))
-        if self.heap.grants.may_grow and len(families) == 1 and None not in families and must_grow(values):
+        has_others = None in families or any(isinstance(value, Numbered) for value in values)
+        if self.heap.grants.may_grow and len(families) == 1 and not has_others and must_grow(values):
             return self._hold_growing(values, in_loop, is_content=True)
         return self.hold(values, in_loop)
 

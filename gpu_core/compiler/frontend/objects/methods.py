@@ -15,7 +15,7 @@ from gpu_core.compiler.frontend.builder import Module, Place
 from gpu_core.compiler.frontend.evaluator import Frame
 from gpu_core.compiler.frontend.objects import wishes
 from gpu_core.compiler.frontend.objects.draws import Draws
-from gpu_core.compiler.frontend.objects.heap import Heap, parts_of
+from gpu_core.compiler.frontend.objects.heap import Heap, family_of, parts_of
 from gpu_core.compiler.frontend.objects.owners import Owners
 from gpu_core.compiler.frontend.objects.pools import Pools
 from gpu_core.compiler.frontend.objects.python_types import EVERY_TYPE
@@ -222,7 +222,7 @@ class Methods:
         self.pools.free_all(heap)
         for built in list(self.constants.values()):
             if wishes.to_pool_built(built) in self.grants.granted:
-                translator.move_to_pool(built)
+                translator.move_to_pool(built, wishes.to_pool(family_of(built)))
         return {}
 
     def _enter_later(self, translator: ObjectTranslator) -> Homes:
@@ -232,7 +232,8 @@ class Methods:
         for key in self.changing:
             kind = type(self.constants[key]).__name__
             reason = f"this {kind} is changed in place, through another name or outside the class. Take a copy of it."
-            is_set = isinstance(self.constants[key], set)  # which the code may make anew, each time that it is met
+            # The code may make a set anew each time that it is met, and then needs no pool for it.
+            is_set = isinstance(self.constants[key], set) and not self.grants.may_grow
             reason = Wishful(reason, [GROWTH] if is_set else heap.sites_of(self.constants[key]))
             heap.change(self.constants[key], Opaque(reason, ""), translator.frame.variables)
         homes: Homes = {}
@@ -244,7 +245,8 @@ class Methods:
     def _leave(self, translator: ObjectTranslator, homes: Homes, is_first: bool) -> None:
         """End a call: widen the slots for what it leaves in the attributes, and store that if they had room."""
         heap = translator.heap
-        values = {name: translator.value_of(name) for name in [*translator.cells, *self.slots, *self.array_keys]}
+        keys = [*translator.cells, *self.slots, *self.array_keys]
+        values = {name: translator.in_full(translator.value_of(name)) for name in keys}
         changed = {name for name, value in values.items() if value is not translator.cell(name).first}
         for name in changed - self.slots.keys():
             self.slots[name] = Slot(f"self.{name}")

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 
 USUAL_CAPACITY = 16  # of a list that grows, until it has passed that
+SPARE_ITEMS = 4  # beyond the length that one is known to have, which it may pass for a moment
+MOST_FORESEEN = 1024  # items that a bound on a length is believed for. A larger one is unlikely to be reached
 
 
 @dataclass(frozen=True)

@@ -65,7 +65,7 @@ def _as_made(translator: AttributeTranslator, inner: Value, is_deep: bool) -> Ma
 
 
 def _copy(translator: AttributeTranslator, value: Value, is_deep: bool) -> Value:
-    if is_deep and translator.heap.has_repeats(value):  # the copy would have to hold one copy twice
+    if is_deep and translator.heap.has_repeats(translator.in_full(value)):  # the copy would have to hold one copy twice
         return translator.builder.opaque("deepcopy() is not compiled for a value that holds one list or array twice.")
 
     def copied(option: Value) -> Value:
@@ -77,7 +77,7 @@ def _copy(translator: AttributeTranslator, value: Value, is_deep: bool) -> Value
             inspect.isfunction(getattr(option.kind, name, None)) for name in COPYING_METHODS
         ):
             copier = copy.deepcopy if is_deep else copy.copy
-            return heap.collection(option, [translator.call(copier, option.attributes)])
+            return heap.collection(option, [translator.call(copier, translator.current(option.attributes))])
         if isinstance(option, Varying | Numbered):
             return translator.call(copy.deepcopy if is_deep else copy.copy, option)
         if type(option) in heap.PLAIN_COLLECTIONS:

@@ -34,7 +34,7 @@ from gpu_core.compiler.frontend.objects.heap import (
     parts_of,
 )
 from gpu_core.compiler.frontend.objects.instances import Made, Numbered
-from gpu_core.compiler.frontend.objects.room import USUAL_CAPACITY
+from gpu_core.compiler.frontend.objects.room import MOST_FORESEEN, SPARE_ITEMS, USUAL_CAPACITY
 from gpu_core.compiler.frontend.objects.storage import Growing, Storage
 from gpu_core.compiler.frontend.objects.wishes import GROWTH, Wishes, Wishful, wishes_of
 from gpu_core.compiler.frontend.values import (
@@ -54,8 +54,6 @@ from gpu_core.compiler.frontend.values import (
 from gpu_core.compiler.ir import INT, Buffer, Space, constant
 
 MOST_SHAPES = 2  # of the arrays in one slot. An array that grows would go on adding them
-
-SPARE_ITEMS = 4  # in a deque that every call leaves one length, and so fills only for a moment
 
 Identity = Buffer | Cell  # of an array, or of a list or a dict
 
@@ -202,7 +200,7 @@ class Slot:
             has_widened = True
 
         # What a later call may leave depends on the capacity, so only the first call's bound can set it.
-        longest = min(high, MOST_PARTS) if heap.is_first_call else 0
+        longest = min(high, MOST_FORESEEN) if heap.is_first_call else 0
         usual = USUAL_CAPACITY if option.buffer else 0
         capacity = heap.grants.room.capacity_of(self.name, max(low + SPARE_ITEMS, longest, usual))
         maxlen = option.first.maxlen
@@ -277,9 +275,11 @@ class Slot:
     def _load_option(self, heap: Heap, option: Option, homes: dict[Identity, "Slot"]) -> Value:
         if option.storage:
             length = Scalar(heap.builder.load(option.buffer)) if option.buffer else option.count
-            content = replace(option.first, length=storage.new_length(heap, length, high=option.storage.capacity))
+            content = replace(option.first, length=storage.new_length(heap, length, high=option.storage.longest))
             growing: Growing = heap.track_growing(content)
-            homes[cast(Cell, growing.cell)] = self
+            own = cast(Content, growing.cell)
+            own.sites = self.sites
+            homes[own] = self
             return growing
         if isinstance(option.first, Numbered):
             return replace(option.first, index=Scalar(heap.builder.load(cast(Buffer, option.buffer))))

@@ -35,6 +35,11 @@ class Storage:
     def capacity(self) -> int:
         return self.extent.capacity
 
+    @property
+    def longest(self) -> int:
+        """The most items that it may hold. That is none, until the code has been found to put any in."""
+        return self.capacity if self.column.forms else 0
+
     def enlarge(self, capacity: int) -> None:
         if capacity > MOST_ITEMS:
             raise Unsupported(f"{self.name} may reach {capacity:,} items, and the limit is {MOST_ITEMS:,}.")
@@ -125,7 +130,7 @@ def make_room(heap: Heap, storage: Storage, length: Integer) -> Scalar:
     if storage.can_be_enlarged(heap):
         storage.enlarge(int(min(bounds_of(length)[1], MOST_ITEMS)))
     has_room = arithmetic.compare(heap.builder, Comparison.LE, length, storage.capacity)
-    heap.check_room(has_room, storage.name, storage.capacity)
+    heap.check_room(has_room, storage.name, storage.capacity, bounds_of(length)[1])
     return new_length(heap, length, high=storage.capacity)
 
 

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from gpu_core.compiler.frontend.objects.columns import Column, Form
 from gpu_core.compiler.frontend.objects.heap import MISSING
 from gpu_core.compiler.frontend.objects.instances import Made
 from gpu_core.compiler.frontend.objects.owners import Owners, follow
-from gpu_core.compiler.frontend.objects.pools import Pooled
+from gpu_core.compiler.frontend.objects.pools import Pooled, Shelves
 from gpu_core.compiler.frontend.objects.state import Option, Slot
 from gpu_core.compiler.frontend.objects.storage import Growing
 from gpu_core.compiler.frontend.values import describe, tuple_like
@@ -74,8 +74,22 @@ def _numbers_at(form: Form, position: int, memory: Memory) -> np.ndarray:
     return memory[form.buffer][position * form.width : (position + 1) * form.width]
 
 
-def _length_of(option: Option, memory: Memory) -> int:
-    return int(memory[option.buffer][0]) if option.buffer else option.count
+class Stretch(NamedTuple):
+    """Where the items of a collection that grows lie."""
+
+    model: Growing
+    column: Column
+    positions: range
+
+
+def _items_in(option: Option, memory: Memory) -> Stretch:
+    length = int(memory[option.buffer][0]) if option.buffer else option.count
+    return Stretch(option.first, option.first.storage.column, range(length))
+
+
+def _items_on(shelves: Shelves, index: int, memory: Memory) -> Stretch:
+    first = index * shelves.room
+    return Stretch(shelves.model, shelves.items, range(first, first + memory[shelves.lengths][index]))
 
 
 def _attribute_of(owner: object, name: str) -> Any:
@@ -84,6 +98,10 @@ def _attribute_of(owner: object, name: str) -> Any:
         return object.__getattribute__(owner, name)
     except AttributeError:
         return MISSING
+
+
+def _empty_like(model: Growing) -> Any:
+    return deque(maxlen=model.maxlen) if model.kind is deque else model.kind()
 
 
 def _new_object(kind: Any, attributes: Mapping[str, Any]) -> Any:
@@ -125,7 +143,7 @@ class Twin:
             return
         option = _option_in(slot, memory)
         if option.storage:
-            yield from self._matched_items(slot.name, option, real, memory)
+            yield from self._matched_items(slot.name, _items_in(option, memory), real, memory)
             return
         if option.buffer and isinstance(option.first, Pooled):
             yield from self._matched_pooled(slot.name, option.first, memory[option.buffer][0], real, memory)
@@ -146,16 +164,15 @@ class Twin:
         for key, part in option.parts.items():
             yield from self._matched(part, real_parts.get(key), memory)
 
-    def _matched_items(self, name: str, option: Option, real: Any, memory: Memory) -> Iterator[Match]:
-        model: Growing = option.first
-        length = _length_of(option, memory)
-        if type(real) is not model.kind or len(real) != length:
-            yield name, real, f"a {model.kind.__name__} of {length}"
+    def _matched_items(self, name: str, items: Stretch, real: Any, memory: Memory) -> Iterator[Match]:
+        model, column, positions = items
+        if type(real) is not model.kind or len(real) != len(positions):
+            yield name, real, f"a {model.kind.__name__} of {len(positions)}"
         elif model.kind is not set:
-            for position, item in enumerate(real):
-                yield from self._matched_at(f"{name}[{position}]", model.storage.column, position, item, memory)
-        elif not model.storage.column.holds(Made):  # whose copies would equal none of Python's
-            members = self._items_of(option, memory)
+            for number, (position, item) in enumerate(zip(positions, real, strict=True)):
+                yield from self._matched_at(f"{name}[{number}]", column, position, item, memory)
+        elif not column.holds(Made):  # whose copies would equal none of Python's
+            members = self._filled(set(), items, memory)
             if members != real:
                 yield name, repr(real), repr(members)
 
@@ -177,6 +194,9 @@ class Twin:
         if (pool, index) in self._met:  # and so it ends, where objects hold each other
             return
         self._met[pool, index] = real
+        if isinstance(pool, Shelves):
+            yield from self._matched_items(name, _items_on(pool, index, memory), real, memory)
+            return
         real_parts = _parts_by_key(model, real)
         if not pool.is_for_objects and list(real_parts) != list(pool.fields):
             yield name, real, f"{describe(model)} of {len(pool.fields)}"
@@ -203,12 +223,10 @@ class Twin:
         is_ours = module_of(type(constant)).startswith("gpu_core.compiler")  # such as its name for a generator
         return present if is_ours and constant is not MISSING else constant
 
-    def _items_of(self, option: Option, memory: Memory) -> Any:
-        model: Growing = option.first
-        items = [
-            self._value_at(model.storage.column, position, memory) for position in range(_length_of(option, memory))
-        ]
-        return deque(items, model.maxlen) if model.kind is deque else model.kind(items)
+    def _filled(self, empty: Any, items: Stretch, memory: Memory) -> Any:
+        add = empty.update if isinstance(empty, set) else empty.extend
+        add([self._value_at(items.column, position, memory) for position in items.positions])
+        return empty
 
     def _value_at(self, column: Column, position: int, memory: Memory) -> Any:
         form = _form_at(column, position, memory)
@@ -226,6 +244,9 @@ class Twin:
         pool = model.pool
         if (pool, index) in self._met:
             return self._met[pool, index]
+        if isinstance(pool, Shelves):
+            self._met[pool, index] = _empty_like(pool.model)
+            return self._filled(self._met[pool, index], _items_on(pool, index, memory), memory)
         made: Any = _new_object(model.family, {}) if pool.is_for_objects else pool.kind()
         self._met[pool, index] = made
         for key, column in pool.fields.items():
@@ -245,7 +266,7 @@ class Twin:
         option = _option_in(slot, memory)
         model = option.first
         if option.storage:
-            return self._items_of(option, memory)
+            return self._filled(_empty_like(model), _items_in(option, memory), memory)
         if option.buffer and isinstance(model, Pooled):
             return self._pooled(model, memory[option.buffer][0], memory)
         if option.buffer:

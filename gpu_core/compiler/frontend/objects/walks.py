@@ -4,11 +4,15 @@ from gpu_core.compiler.frontend import arithmetic
 from gpu_core.compiler.frontend.objects import wishes
 from gpu_core.compiler.frontend.objects.growing import NO_ORDER
 from gpu_core.compiler.frontend.objects.lookups import GROWS_MEANWHILE
+from gpu_core.compiler.frontend.objects.pools import Shelved
 from gpu_core.compiler.frontend.objects.storage import Growing
 from gpu_core.compiler.frontend.objects.unions import UnionTranslator
 from gpu_core.compiler.frontend.objects.wishes import Wishful
 from gpu_core.compiler.frontend.operators import Comparison
-from gpu_core.compiler.frontend.values import Integer, Iteration, Opaque, Truth, Undroppable, Unsupported, Value
+from gpu_core.compiler.frontend.values import Integer, Iteration, NeedsLoop, Opaque, Truth, Undroppable, Value
+from gpu_core.compiler.library.faults import Problem
+
+DEQUE_CHANGED = Problem("a deque changed its length while it was gone through", RuntimeError)
 
 
 class Walk:
@@ -28,6 +32,7 @@ class Walk:
         self.follows_changes = False
         self.wish = wishes.to_follow(self.builder.where)
         self.first = self._as_it_stands()
+        self.reshapings = owner.pool.reshapings if isinstance(owner, Shelved) else 0
 
     def iteration(self) -> Iteration:
         length = self.first.count if self.may_be_unrolled else self.first.length
@@ -39,6 +44,8 @@ class Walk:
             error = Undroppable(now.reason)
             error.where = now.where
             raise error
+        if isinstance(now, Shelved):
+            return now.copy(self.translator.heap)
         assert isinstance(now, Growing)
         return now
 
@@ -46,7 +53,17 @@ class Walk:
         """Return the collection as it stands, and refuse a change that this use cannot follow."""
         now = self._as_it_stands()
         may_change = self.follows_changes and now.kind is list
-        if now.length is not self.first.length and not may_change:
+        if may_change:
+            return now
+        if not isinstance(self.owner, Shelved):
+            has_changed = now.length is not self.first.length
+        elif self.follows_changes:  # a deque, of which it is known only at run time whether it is the one that changed
+            is_as_long = arithmetic.compare(self.builder, Comparison.EQ, now.count, self.first.count)
+            self.builder.check(is_as_long, DEQUE_CHANGED)
+            has_changed = False
+        else:
+            has_changed = self.owner.pool.reshapings != self.reshapings
+        if has_changed:
             raise Undroppable(Wishful(GROWS_MEANWHILE, [self.wish]))
         return now
 
@@ -67,5 +84,5 @@ class Walk:
     def item(self, position: Integer) -> Value:
         now = self()
         if now.kind is set:
-            raise Unsupported(NO_ORDER)
+            raise NeedsLoop(NO_ORDER)
         return self.translator.current(now.storage.column.load(self.translator.heap, self._index(position)))

@@ -37,8 +37,12 @@ def to_pool(site: Hashable) -> Wish:
     return Wish("pool", site)
 
 
+def to_shelve(site: Wish) -> Wish:
+    return Wish("let the pooled lists from one place change their lengths", site)
+
+
 def to_pool_built(constant: object) -> Wish:
-    return Wish("pool a list or a dict that was made before training", id(constant))
+    return Wish("pool a collection that was made before training", id(constant))
 
 
 class Wishful(str):

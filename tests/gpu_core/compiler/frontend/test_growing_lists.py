@@ -29,6 +29,7 @@ def told(values):
 SETUP = """
 self.q = []
 self.p = [3, 1]
+self.deck = [1, 2, 3] * 100
 self.rows = [[1, 2], [1, 2]]
 self.line = collections.deque([0, 0.5])
 self.last = collections.deque(maxlen=3)
@@ -36,6 +37,8 @@ self.seen = {(0, 0)}
 """
 FRESH = "if t == 1:\n    self.q = []\n"
 LISTS = [
+    FRESH + "g = np.zeros(12); g[self.q] = 1; g[: len(self.q)] = self.q; self.q.append(a); return g",
+    "self.deck[t] = a; return self.deck.pop(), sum(self.deck)",
     "q = []; it = enumerate(q); q.append(t); return len(list(it))",
     FRESH + "self.q.append(a * 0.1); return *told(self.q), sum(self.q), max(self.q), self.q[-1], np.mean(self.q)",
     "if a:\n    self.p.insert(a - 2, t)\nif len(self.p) > 3 or (a == 0 and self.p):\n    del self.p[t % len(self.p)]\n"
@@ -48,6 +51,9 @@ LISTS = [
     FRESH + "self.q.append((a, -t)); self.q.sort(); return self.q[0] + min(self.q, key=lambda pair: pair[1])",
 ]
 DEQUES_AND_SETS = [
+    "self.seen.add((a, t % 3)); g = np.zeros((4, 3))\nfor x, y in self.seen:\n    g[x, y] = t\nreturn g",
+    "s = {a, t}; return sum(1 << x for x in s), any(x > 4 for x in s), "
+    "min(abs(x - 2) for x in s), len({x % 2 for x in s})",
     FRESH + "heapq.heappush(self.q, (a, -t)); return heapq.heappop(self.q) if t % 3 == 0 else self.q[-1]",
     "if t == 1:\n    self.goals = {1, 2}\nreturn a in self.goals",
     "s = {1}; other = s; s |= {a}; return len(other)",
@@ -60,6 +66,10 @@ DEQUES_AND_SETS = [
     "s = {a, t, 1}; both = s & {1, 2}; return sum(s), max(s), len(s - both), s == {1, 2}, *told(sorted(s | {0}))",
 ]
 POOLS = [
+    "self.rows.append([a]); self.rows[-1].append(t); self.rows[0].insert(0, 1); return told(self.rows.pop(a % 2))",
+    "if t == 1:\n    self.q = [[] for _ in range(3)]\nfor x in self.q[t % 3]:\n    self.calls += x\n"
+    "self.q[t % 3] = []; self.q[a % 3].append(t); return self.calls, len(self.q[0]), sum(self.q[2])",
+    FRESH + "self.q.append({'size': a}); self.q.append({'size': 1}); self.q.remove({'size': a}); return len(self.q)",
     "k, p, z = [1], [2], [3]\nfor _ in range(t): z, p = p, k\nz[0] = 9; return k",
     FRESH
     + "self.q.append([a, 2])\nfor row in reversed(self.q):\n    row[1] -= 1\n    if row[1] < 0 or row == [1, 1]:\n"
@@ -91,7 +101,12 @@ def test_a_collection_changes_as_in_python(body):
         ("self.line.append(a)\nfor x in self.line:\n    if t > 99: self.line.pop()\nreturn x", "changes its length"),
         ("self.last.append(self.g); self.g += 1; return self.last[0]", "changed in place"),
         ("self.last.append(self.g * t); self.last[0][0] = 1; return self.last[0]", "changed in place"),
-        ("self.rows.append([a]); self.rows[-1].append(t); return self.rows.pop(a % 2)[0]", "must keep its size"),
+        ("self.q.append({'x': a}); self.q[-1]['y'] = t; return self.q.pop(a * 0)['x']", "must keep its size"),
+        ("s = {a, t}; g = np.zeros(11)\nfor x in s:\n    g[x] = g[x + 1] + 1\nreturn g", "a set's order"),
+        ("s = {a, t}; g = np.zeros(11); v = g[1:]\nfor x in s:\n    if not v[x]: g[x] = 1\nreturn g", "a set's order"),
+        ("s = {a, t}\nreturn sum(x * 0.1 for x in s)", "a set's order"),
+        ("s = {a, t}\nreturn [x for x in s][0]", "a set's order"),
+        ("s = {a, t}; n = 0\nfor x in s:\n    n += x\nreturn x", "last member of a set"),
     ],
 )
 def test_what_cannot_keep_its_meaning_is_declined(body, cause):
