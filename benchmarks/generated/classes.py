@@ -177,7 +177,7 @@ def _draft(generator: random.Random, is_daring: bool, is_faulty: bool, has_heap:
     kinds = sorted({kind for _, kind in needs(featured)}) or [generator.choice(COMMON_KINDS)]
     if has_heap:
         constructor += heaps.BUILT
-        reset.append(heaps.MADE_BY_RESET)
+        reset += heaps.MADE_BY_RESET
         kinds += [generator.choice([*kinds, *heaps.ATTRIBUTES]), generator.choice(COMMON_KINDS)]
     else:
         kinds += generator.choices([*COMMON_KINDS, *ATTRIBUTES], k=generator.randint(1, 2))

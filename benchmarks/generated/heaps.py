@@ -84,13 +84,13 @@ BUILT = [
     "self.shell = Shell(self.part)",
     "self.made = Spare(self)",
 ]
-MADE_BY_RESET = "self.made = Spare(self)"
+MADE_BY_RESET = ["self.made = Spare(self)", "self.other = self.made", "self.made.piece = Part(self.made)"]
 # Each owner of attributes, with the other ways to it.
 OWNERS = {
     "self": ["self", "self", "self.part.whole"],
     "self.part": ["self.part", "self.twin", "self.parts[0]", "self.shell.inner"],
     "self.part.core": ["self.part.core", "self.shell.core", "self.parts[1]"],
-    "self.made": ["self.made"],
+    "self.made": ["self.made", "self.other", "self.made.piece.whole"],
 }
 
 # For each kind of attribute: the values that it may start with, and the numbers that show it in the observation.
@@ -112,7 +112,8 @@ PARTS = _split("""
     self.part.use(<int>); seen += self.twin.wear
     seen += self.parts[<int> % 2].use(<int>).age + self.part.core.wear
     seen += self.shell.use(<int> % 3).wear + self.shell.age
-    self.made.use(<int>); seen += self.made.age
+    self.made.use(<int>); seen += self.other.age + self.made.piece.use(1).whole.wear
+    self.kept = self.made.piece if <bool> else Part(self); self.kept.use(1); seen += self.other.piece.wear
     <local1> = self.part if <bool> else self.part.core; <local1>.wear += 1; seen += self.shell.wear
     for <local1> in self.parts:; »seen += <local1>.use(1).wear
     <local1> = Job(<int>); <local2> = <local1>; if <bool>:; »<local2>.work(<float>); seen += <local1>.worth
@@ -152,7 +153,7 @@ QUEUES = _split("""
     for <local1> in <@queue2>:; »if len(<@queue2>) < 5:; »»<@queue2>.append(<local1> + 0.1)
     for <local1> in reversed(<@queue2>):; »seen += <local1>; »if <bool>:; »»<@queue2>.pop(0)
     for <local1>, <local2> in enumerate(<@queue3>):; »if <local2> > <threshold>:; »»del <@queue3>[<local1>]
-    for <loop float> in <&queue1>:; »if len(<&queue1>) > 12:; »»break; »<block>
+    for <local1>, <loop float> in enumerate(<&queue>):; »if <local1> > 9:; »»break; »<block>
     for <loop int> in range(self.t % 4):; »<@queue>.append(<float>); »<block>
     seen += sum(<&queue>) + len(<&queue>)
     seen += max(<&queue1>) - min(<&queue1>) if <&queue1> else 0.3
@@ -251,13 +252,15 @@ DARING = _split("""
     <local1> = <@queue> if <bool> else <@queue>; <local1>.append(0.1)
     <@queue1> = <@queue2>; <@queue1>.append(0.1)
     <@queue>.append(0.1); self.kept = <@queue>
+    self.kept = [self.t, 0.5]; <@rows1>.append(self.kept); self.kept[1] += 0.1; del <@rows1>[:-3]
+    if self.t > 1:; »self.kept[0] += 0.1; self.kept = <@floats>
+    seen += self.kept[1] if self.t > 1 else 0; self.kept = <@list1>; <@list1> = [v + 0.1 for v in <@list1>]
     if <@rows1>:; »<@rows1>[0].append(0.1)
     <local1> = copy.deepcopy(<@rows2>); for <local3> in <local1>:; »<local3>[0] += 1
     <@frames>[0][1] += 0.1
     <local1> = np.zeros(2); for <local2> in range(self.t % 3):; »<local1> += 0.1; »<@frames>.append(<local1>)
     self.kept = np.full(2, 0.1) if self.t == 1 else self.kept; <@frames>.append(self.kept); self.kept[0] += 0.1
     <local1> = Part(self); <local1>.next = <local1>; <local1>.next.use(3); seen += <local1>.wear
-    self.kept = self.made; self.kept.use(1); seen += self.made.wear
     vars(self.part)['wear'] = self.t; seen += self.twin.wear
 """)
 

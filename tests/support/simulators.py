@@ -419,11 +419,9 @@ class HasAPart(Walk):
         return self.tank.level
 
 
+WITHOUT_CHANCE |= {kind: {} for kind in (WritesItsStart, TwoNamesForOneArray, ReadsItsHistory)}
 DECLINED = {
-    WritesItsStart: "shared by every agent|one list or array",
     WritesAModulesList: "changed in place",
-    TwoNamesForOneArray: "one list or array",
     WritesThroughAView: "has no reshape",
-    ReadsItsHistory: "self.path is needed, and a list's length changes",
     HasAPart: "Tank has __setattr__",
 }

@@ -66,7 +66,7 @@ def is_same(left: Value, right: Value) -> bool:
         return left.index is right.index
     if isinstance(left, OneOf) and isinstance(right, OneOf):
         return left.position is right.position and is_same(left.options, right.options)
-    if isinstance(left, Made):
+    if isinstance(left, Made):  # or one that is met again within itself
         return is_same(left.attributes, cast(Made, right).attributes)
     if isinstance(left, tuple) and isinstance(right, tuple):
         return len(left) == len(right) and all(map(is_same, left, right))

@@ -67,7 +67,7 @@ def test_what_cannot_keep_its_meaning_is_stepped_and_the_line_is_named(kind):
     simulator = load_environment(kind)
     assert simulator.kind == "python"
     assert re.search(rf"simulators.py, line \d+: .*({DECLINED[kind]})", simulator.why_stepped)
-    with pytest.raises(InputError, match=f"env.compile is true, but.*({DECLINED[kind]})"):
+    with pytest.raises(InputError, match=f"(?s)env.compile is true, but.*({DECLINED[kind]})"):
         compiled(kind)
 
 
@@ -290,7 +290,6 @@ def test_the_digest_follows_the_data_and_nothing_else(setup, body):
     [
         ("self.d = collections.defaultdict(int)", "self.d['x']; return len(self.d)", "defaultdict"),
         ("self.x = np.array(0.0)", "y = self.x; self.x += 1; return float(y)", "no dimensions"),
-        ("self.rows = [[0], [1]]", "max(self.rows)[0] += a; return self.rows[1][0]", "another name shares"),
     ],
 )
 def test_a_change_through_something_that_python_made_declines(setup, body, cause):

@@ -27,7 +27,7 @@ from gpu_core.compiler.frontend.objects.heap import (
     options_of,
     parts_of,
 )
-from gpu_core.compiler.frontend.objects.instances import Made, Numbered
+from gpu_core.compiler.frontend.objects.instances import Alias, Made, Numbered
 from gpu_core.compiler.frontend.objects.wishes import Wishful, wishes_of
 from gpu_core.compiler.frontend.operators import Comparison
 from gpu_core.compiler.frontend.values import (
@@ -47,10 +47,11 @@ from gpu_core.compiler.frontend.values import (
 from gpu_core.compiler.ir import INT, ZERO, Buffer, Operand, Space, constant
 
 ITEMS = "items"  # the name of each buffer of the state that is read only through a length or a pooled one's number
+DESCRIPTIONS: dict[type, str] = {Scalar: "an array with no dimensions", Alias: "what an attribute holds too"}
 
 
 def _has_parts(value: Value) -> bool:
-    return is_tuple(value) or isinstance(value, Made)
+    return is_tuple(value) or type(value) is Made
 
 
 def _is_array_of_numbers(value: Value) -> bool:
@@ -84,7 +85,7 @@ def _misfits(value: Value) -> Iterator[Value]:
 
 def _cannot_change(value: Value) -> bool:
     """Tell whether a value is always the same one: a constant, the subject, or a number in a pool."""
-    if isinstance(value, Items | Entries):
+    if isinstance(value, Items | Entries | Alias):  # an alias holds only until the call after the one that left it
         return False
     return is_constant(value) or isinstance(value, Numbered) or type(value) is Instance
 
@@ -99,7 +100,7 @@ def obstacle(heap: Heap, values: Iterable[Value]) -> Opaque | None:
     wishes = heap.sites_within(misfits).union(*(wishes_of(opaque.reason) for opaque in unknown))
     if unknown:
         return Opaque(Wishful(unknown[0].reason, wishes), unknown[0].where)
-    what = "an array with no dimensions" if isinstance(misfits[0], Scalar) else describe(misfits[0])
+    what = DESCRIPTIONS.get(type(misfits[0])) or describe(misfits[0])
     reason = (
         f"a list that grows, or an item of one, cannot hold {what} here. Keep numbers, tuples, lists and plain objects."
     )

@@ -18,7 +18,7 @@ from gpu_core.compiler.frontend import arithmetic, arrays, purity
 from gpu_core.compiler.frontend.builder import Builder
 from gpu_core.compiler.frontend.joins import Variables
 from gpu_core.compiler.frontend.objects import python_types, wishes
-from gpu_core.compiler.frontend.objects.instances import Made, Numbered, Varying
+from gpu_core.compiler.frontend.objects.instances import Alias, Made, Numbered, Revisited, Varying
 from gpu_core.compiler.frontend.objects.room import MOST_FORESEEN, USUAL_CAPACITY
 from gpu_core.compiler.frontend.objects.wishes import GROWTH, Grants, Wishes, Wishful
 from gpu_core.compiler.frontend.operators import Comparison
@@ -131,6 +131,8 @@ def kind_of(value: Value) -> Kind:
         return _exactly(value)
     if is_tuple(value):
         return type(value), len(value)
+    if isinstance(value, Revisited):
+        return Revisited, cast(Entries, value.attributes).cell
     if isinstance(value, Made):
         return Made, value.kind
     if isinstance(value, Varying):
@@ -166,7 +168,7 @@ def parts_of(value: Value) -> Collection[Value]:
         return value.values()
     if isinstance(value, OneOf):
         return value.options
-    if isinstance(value, Made):
+    if type(value) is Made:
         return (value.attributes,)
     return ()
 
@@ -228,7 +230,7 @@ def has_views(value: Value) -> bool:
     """Tell whether something taken from the value may be a part of it, and not a copy."""
     if isinstance(value, Opaque):
         return value.is_view or value.cell is not None
-    if isinstance(value, (View, Items, list, dict, Varying, Numbered)) or arrays.is_array(value):
+    if isinstance(value, (View, Items, list, dict, Varying, Numbered, Revisited)) or arrays.is_array(value):
         return True
     return any(map(has_views, parts_of(value)))
 
@@ -252,6 +254,11 @@ def _reached_from(value: Value, seen: set[int]) -> Iterator[Value]:
             yield from _reached_from(part, seen)
 
 
+def _next_capacity(capacity: int) -> int:
+    """Return the capacity to try next. Each try is a translation, so a small one grows faster."""
+    return 4 * USUAL_CAPACITY if capacity < 4 * USUAL_CAPACITY else 2 * capacity
+
+
 class Heap:
     """The identities of the lists, dicts and arrays that one function meets, and which of them have changed."""
 
@@ -261,6 +268,7 @@ class Heap:
         self.copies: list[Cell] = []  # those that have origins
         self.serials = 0  # of the cells that have been made
         self.grants = Grants()
+        self.resolve: Callable[[Alias], Value] | None = None  # finds what an alias stands for, once slots have any
         self.is_first_call = False  # which begins with the subject as it was built
         self.loops: list[RunTimeLoop] = []  # those that are being translated
         self.may_be_unset: dict[Operand, None] = {}  # variables that a join may branch on, on paths that never set them
@@ -330,6 +338,8 @@ class Heap:
         """Return the wishes that would put a list or a dict in a pool, whichever it may be."""
         if isinstance(value, Opaque):
             return frozenset()
+        if isinstance(value, Alias):
+            return value.sites
         return frozenset().union(*(cell.sites for cell in self.identities(value) if isinstance(cell, Content)))
 
     def sites_within(self, values: Iterable[Value]) -> Wishes:
@@ -354,7 +364,7 @@ class Heap:
 
         def is_repeated(part: Value) -> bool:
             identity = part.buffer if isinstance(part, Array) else self.cell_of(part)
-            if identity in seen:
+            if identity in seen or isinstance(part, Revisited):
                 return True
             if identity is not None:
                 seen.add(identity)
@@ -378,13 +388,21 @@ class Heap:
             is_deep: Look into objects too. Otherwise each of their attributes is brought up to date as it is read.
             within: The cells of the collections that this one has been found in.
         """
-        if not self.changed or type(value) in NEVER_CHANGING:
+        if not (self.changed or self.resolve) or type(value) in NEVER_CHANGING:
             return value
-        if isinstance(value, Made) and not is_deep and isinstance(self.outermost(value.attributes, variables), Entries):
-            return value
+        if isinstance(value, Alias) and self.resolve:
+            return self.current(self.resolve(value), variables, is_deep, within)
+        if isinstance(value, Made):
+            is_again = isinstance(value.attributes, Entries) and value.attributes.cell in within
+            if is_again and is_deep:
+                return value if isinstance(value, Revisited) else Revisited(value.kind, value.attributes)
+            if isinstance(value, Revisited):
+                value = Made(value.kind, value.attributes)
+            if not is_deep and isinstance(self.outermost(value.attributes, variables), Entries):
+                return value
         has_cell = isinstance(value, (Items, Entries, Varying)) or id(value) in self.constants
         cell = self.cell_of(value) if has_cell else None
-        if cell in within:
+        if cell in within and within.count(cell) > 1:  # once more may be on the way back to an object, where it ends
             sites = frozenset().union(*(held.sites for held in within if isinstance(held, Content)))
             raise Undroppable(Wishful("this makes a list or an object that holds itself. Make it in __init__.", sites))
         now = variables.get(cell, value) if cell else value
@@ -442,7 +460,7 @@ class Heap:
         if has_room is True:
             return
         problem = Problem(f"{name} passed its room for {capacity:,} items")
-        wanted = max(2 * capacity, USUAL_CAPACITY, int(longest) if longest <= MOST_FORESEEN else 0)
+        wanted = max(_next_capacity(capacity), int(longest) if longest <= MOST_FORESEEN else 0)
         room = self.grants.more_room.get(problem, self.grants.room)
         self.grants.more_room[problem] = room.with_capacity(name, wanted)
         self.builder.insist(has_room, problem)

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from gpu_core.compiler.frontend.values import Cell, Instance, Scalar, Value
 
@@ -12,6 +13,27 @@ class Made(Instance):
 
     It is only a class and a dict of attributes. So it changes, is shared and is kept just as that dict is.
     """
+
+
+@dataclass(eq=False)
+class Revisited(Made):
+    """An object, where it is met again within itself. It counts as having no parts, so that a search of them ends."""
+
+
+class Step(NamedTuple):
+    """A step from a list, a dict or an object to one of its parts. The first is from the subject, and has no kind."""
+
+    kind: Hashable
+    key: Hashable
+
+
+@dataclass(eq=False)
+class Alias:
+    """Stands in a slot for the value of this kind that another slot holds: see `aliases`."""
+
+    way: tuple[Step, ...]
+    kind: Hashable
+    sites: frozenset[Any] = frozenset()  # the wishes that would put what it stands for in a pool
 
 
 @dataclass(eq=False)

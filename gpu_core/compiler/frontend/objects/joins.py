@@ -21,9 +21,11 @@ from gpu_core.compiler.frontend.objects.heap import (
     has_room,
     kind_of,
     must_grow,
+    options_of,
     parts_at,
 )
-from gpu_core.compiler.frontend.objects.instances import Made, Numbered, Varying
+from gpu_core.compiler.frontend.objects.instances import Made, Numbered, Revisited, Varying
+from gpu_core.compiler.frontend.objects.wishes import Wishful
 from gpu_core.compiler.frontend.values import OneOf, Opaque, Scalar, Unusable, Value, is_number
 from gpu_core.compiler.ir import INT, Op, constant
 
@@ -65,6 +67,11 @@ class ObjectJoins(Joins):
         is_unusable = any(isinstance(value, Unusable) for value in values)
         if is_unusable or (all(map(is_number, values)) and not self.builder.follows_python):
             return self.hold_one_kind(values, in_loop)
+        revisited = [option for value in values for option in options_of(value) if isinstance(option, Revisited)]
+        if revisited:
+            sites = self.heap.sites_within(option.attributes for option in revisited)
+            reason = Wishful("this is one of several objects that hold each other. Make them in __init__.", sites)
+            return FixedHolder(replace(self.builder.opaque(reason), is_view=True))
         kinds = self.heap.by_kind(values)
         opaque = self.heap.opaque_for(kinds)
         if opaque:
@@ -79,7 +86,7 @@ class ObjectJoins(Joins):
             return NumberedHolder(self.builder, numbered[0])
         if list in kinds or dict in kinds:
             return CollectionHolder(self, values, in_loop)
-        objects = [value for value in values if isinstance(value, Made)]
+        objects = [value for value in values if type(value) is Made]
         if objects:
             return ObjectHolder(objects[0], self.hold([made.attributes for made in objects], in_loop))
         return self.hold_one_kind(values, in_loop)
@@ -126,7 +133,7 @@ class ObjectHolder(Holder):
         self.attributes = attributes
 
     def fits(self, value: Value) -> bool:
-        return isinstance(value, Made) and value.kind is self.model.kind and self.attributes.fits(value.attributes)
+        return type(value) is Made and value.kind is self.model.kind and self.attributes.fits(value.attributes)
 
     def put(self, value: Value) -> None:
         assert isinstance(value, Made)

@@ -6,14 +6,16 @@ before it have found, and the last round is the first that finds nothing new.
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from types import FunctionType
+from typing import cast
 
 import numpy as np
 
 from gpu_core.compiler.frontend import arrays
 from gpu_core.compiler.frontend.builder import Module, Place
 from gpu_core.compiler.frontend.evaluator import Frame
-from gpu_core.compiler.frontend.objects import wishes
+from gpu_core.compiler.frontend.objects import aliases, wishes
 from gpu_core.compiler.frontend.objects.draws import Draws
 from gpu_core.compiler.frontend.objects.heap import Heap, family_of, parts_of
 from gpu_core.compiler.frontend.objects.owners import Owners
@@ -24,7 +26,7 @@ from gpu_core.compiler.frontend.objects.sequences import SequenceTranslator
 from gpu_core.compiler.frontend.objects.state import Identity, Slot, detached, staying_storages
 from gpu_core.compiler.frontend.objects.statements import ObjectTranslator
 from gpu_core.compiler.frontend.objects.twins import Twin
-from gpu_core.compiler.frontend.objects.wishes import GROWTH, WIDE_INTEGERS, Grants, Wishes, Wishful, wishes_of
+from gpu_core.compiler.frontend.objects.wishes import ALIASES, GROWTH, WIDE_INTEGERS, Grants, Wishes, Wishful, wishes_of
 from gpu_core.compiler.frontend.source import is_users
 from gpu_core.compiler.frontend.translator import with_place
 from gpu_core.compiler.frontend.values import (
@@ -74,8 +76,8 @@ def _may_be(heap: Heap, value: Value) -> set[Identity]:
 
 
 def _wishes_to_share(*slots: Slot) -> Wishes:
-    """Return what would let two slots share a list or a dict: a pool for it, or to be rid of what made one opaque."""
-    return frozenset().union(*(wishes_of(slot.opaque.reason) if slot.opaque else slot.sites for slot in slots))
+    """Return what would let two slots share a value: aliases, a pool, or to be rid of what made one opaque."""
+    return frozenset({ALIASES}).union(*(wishes_of(slot.opaque.reason) if slot.opaque else slot.sites for slot in slots))
 
 
 def _set_at_first(translator: ObjectTranslator, parameters: list[Variable]) -> None:
@@ -97,7 +99,8 @@ class Methods:
         self.module = module
         self.draws = draws
         self.owners = Owners(subject)
-        self.grants = Grants(room or Room())
+        room = room or Room()
+        self.grants = Grants(room, cast(set[wishes.Wish], set(room.granted)))
         self.pools = Pools()
         module.has_wide_integers = self.grants.room.has_wide_integers
         self.slots: dict[str, Slot] = {}  # by the keys that `owners` gives the attributes
@@ -124,7 +127,8 @@ class Methods:
         rooms = dict(self.grants.more_room)
         if not self.module.has_wide_integers:
             rooms |= dict.fromkeys(faults.PAST_32_BITS, replace(self.grants.room, has_wide_integers=True))
-        return {site: rooms[site.problem] for site in self.module.sites if site.problem in rooms}
+        sites = [site for site in self.module.sites if site.problem in rooms]
+        return {site: replace(rooms[site.problem], granted=self.grants.lasting()) for site in sites}
 
     def twin(self, copy: object) -> Twin:
         """Return what relates the slots to another copy of the subject, which has not been called yet."""
@@ -240,6 +244,8 @@ class Methods:
         for name, slot in self.slots.items():
             if slot.options or slot.opaque:
                 translator.cell(name).first = slot.load(heap, homes)
+        if ALIASES in self.grants.granted:
+            heap.resolve = partial(aliases.resolve, heap, {key: translator.cell(key).first for key in self.slots})
         return homes
 
     def _leave(self, translator: ObjectTranslator, homes: Homes, is_first: bool) -> None:
@@ -247,6 +253,8 @@ class Methods:
         heap = translator.heap
         keys = [*translator.cells, *self.slots, *self.array_keys]
         values = {name: translator.in_full(translator.value_of(name)) for name in keys}
+        if ALIASES in self.grants.granted:
+            values = aliases.with_aliases(heap, values)
         changed = {name for name, value in values.items() if value is not translator.cell(name).first}
         for name in changed - self.slots.keys():
             self.slots[name] = Slot(f"self.{name}")

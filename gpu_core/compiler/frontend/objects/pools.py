@@ -40,13 +40,11 @@ class Pool:
         has_widened: Whether the round under way has changed it, so that what was translated before is void.
     """
 
-    def __init__(
-        self, heap: Heap, name: str, kind: type, is_for_objects: bool, usual: int = 2 * USUAL_CAPACITY
-    ) -> None:
+    def __init__(self, heap: Heap, name: str, kind: type, is_for_objects: bool) -> None:
         self.name = name
         self.kind = kind
         self.is_for_objects = is_for_objects
-        self.extent = Extent(Space.OUTER, heap.grants.room.capacity_of(name, usual))
+        self.extent = Extent(Space.OUTER, heap.grants.room.capacity_of(name, 2 * USUAL_CAPACITY))
         self.sites: set[Wish] = set()
         self.reshapings = 0
         self.fields: dict[Value, Column] = {}
@@ -151,7 +149,7 @@ class Shelves(Pool):
         place = heap.builder.users_place
         self.shelf_name = f"a shared list of line {place.line if place else 0}"
         self.model = storage.content_like(model, Storage("", Space.OUTER, 0), storage.new_length(heap, 0))
-        super().__init__(heap, f"the pool for {self.shelf_name}", self.model.kind, False, USUAL_CAPACITY)
+        super().__init__(heap, f"the pool for {self.shelf_name}", self.model.kind, is_for_objects=False)
         least = int(bounds_of(storage.length_of(model))[0]) + SPARE_ITEMS
         self.room = heap.grants.room.capacity_of(self.shelf_name, max(least, USUAL_CAPACITY))
         if self.model.maxlen is not None and self.model.maxlen <= max(self.room, MOST_PARTS):

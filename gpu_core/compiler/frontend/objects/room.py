@@ -1,6 +1,7 @@
 """How much room a simulator's lists and integers are given. Where they pass it, it is compiled again with more."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
 
 USUAL_CAPACITY = 16  # of a list that grows, until it has passed that
 SPARE_ITEMS = 4  # beyond the length that one is known to have, which it may pass for a moment
@@ -14,10 +15,12 @@ class Room:
     Attributes:
         capacities: The least capacity of each list or pool that has passed an earlier one, by its name.
         has_wide_integers: Whether integers have 64 bits, and not 32.
+        granted: The `wishes` that an earlier translation found out, which spares the next one its rounds.
     """
 
     capacities: tuple[tuple[str, int], ...] = ()
     has_wide_integers: bool = False
+    granted: frozenset[Hashable] = field(default=frozenset(), compare=False, repr=False)
 
     def capacity_of(self, name: str, usual: int = USUAL_CAPACITY) -> int:
         return max(usual, dict(self.capacities).get(name, 0))
@@ -30,6 +33,7 @@ class Room:
     def __or__(self, other: "Room") -> "Room":
         """Return the least room that is as large as both."""
         room = replace(self, has_wide_integers=self.has_wide_integers or other.has_wide_integers)
+        room = replace(room, granted=self.granted | other.granted)
         for name, capacity in other.capacities:
             room = room.with_capacity(name, capacity)
         return room

@@ -33,10 +33,10 @@ from gpu_core.compiler.frontend.objects.heap import (
     parts_at,
     parts_of,
 )
-from gpu_core.compiler.frontend.objects.instances import Made, Numbered
+from gpu_core.compiler.frontend.objects.instances import Made, Numbered, Revisited
 from gpu_core.compiler.frontend.objects.room import MOST_FORESEEN, SPARE_ITEMS, USUAL_CAPACITY
 from gpu_core.compiler.frontend.objects.storage import Growing, Storage
-from gpu_core.compiler.frontend.objects.wishes import GROWTH, Wishes, Wishful, wishes_of
+from gpu_core.compiler.frontend.objects.wishes import ALIASES, GROWTH, Wishes, Wishful, wishes_of
 from gpu_core.compiler.frontend.values import (
     Array,
     Cell,
@@ -65,7 +65,7 @@ class ArrayKind(NamedTuple):
     room: Kind
 
 
-def _kind_in_slot(heap: Heap, value: Value) -> Kind:
+def kind_in_slot(heap: Heap, value: Value) -> Kind:
     room = heap.room_of(value)
     if arrays.is_array(value) and isinstance(room, tuple):
         return ArrayKind(value.shape, room)
@@ -127,6 +127,10 @@ class Slot:
         if isinstance(value, Unusable):
             value = heap.builder.opaque(f"{self.name} {value.reason}.")
         members = options_of(value)
+        revisited = [member.attributes for member in members if isinstance(member, Revisited)]
+        if revisited:
+            reason = f"{self.name} leads back to an object that holds it. Make the objects in __init__."
+            members = [Opaque(Wishful(reason, heap.sites_within(revisited) | {ALIASES}), "", is_view=True)]
         opaque = self._opaque_with(heap, members)
         if opaque is None:
             widened = [self._widen_option(heap, member) for member in members]  # every one, even after the first
@@ -154,14 +158,14 @@ class Slot:
         opaque = storage.obstacle(heap, growing)
         if opaque:
             return heap.in_place_of([*held, *members], opaque)
-        kinds = {*self.options, *(_kind_in_slot(heap, member) for member in members)}
+        kinds = {*self.options, *(kind_in_slot(heap, member) for member in members)}
         shapes = {kind.shape for kind in kinds if isinstance(kind, ArrayKind)}
         if len(shapes) > MOST_SHAPES or not is_constant(tuple(shapes)):
             return heap.builder.opaque("an array's shape changes as the episode goes on. Keep it one shape.")
         return None
 
     def _widen_option(self, heap: Heap, value: Value) -> bool:
-        kind = _kind_in_slot(heap, value)
+        kind = kind_in_slot(heap, value)
         is_new = kind not in self.options
         option = self.options.setdefault(kind, Option(value))
         if option.storage or heap.must_grow(kind, [option.first, value]):
@@ -304,7 +308,7 @@ class Slot:
 
     def _store_option(self, heap: Heap, value: Value) -> None:
         builder = heap.builder
-        kind = _kind_in_slot(heap, value)
+        kind = kind_in_slot(heap, value)
         option = self.options[kind]
         if len(self.options) > 1:
             builder.store(self.position, constant(list(self.options).index(kind), INT))
@@ -327,7 +331,7 @@ class Slot:
         for member in options_of(value):
             if isinstance(member, Array | Opaque) or heap.cell_of(member):
                 yield self, member
-            option = self.options.get(_kind_in_slot(heap, member))
+            option = self.options.get(kind_in_slot(heap, member))
             if option:
                 for slot, part in option.slots_with_parts(heap, member):
                     yield from slot.held(heap, part)

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -10,12 +11,12 @@ import numpy as np
 from gpu_core.compiler.frontend.objects import heap, python_types
 from gpu_core.compiler.frontend.objects.columns import Column, Form
 from gpu_core.compiler.frontend.objects.heap import MISSING
-from gpu_core.compiler.frontend.objects.instances import Made
-from gpu_core.compiler.frontend.objects.owners import Owners, follow
+from gpu_core.compiler.frontend.objects.instances import Alias, Made
+from gpu_core.compiler.frontend.objects.owners import Owners, follow, is_plain_class
 from gpu_core.compiler.frontend.objects.pools import Pooled, Shelves
 from gpu_core.compiler.frontend.objects.state import Option, Slot
 from gpu_core.compiler.frontend.objects.storage import Growing
-from gpu_core.compiler.frontend.values import describe, tuple_like
+from gpu_core.compiler.frontend.values import describe, is_number, tuple_like
 from gpu_core.compiler.identity.description import attributes_of, module_of
 from gpu_core.compiler.ir import Buffer
 
@@ -65,8 +66,16 @@ def _option_in(slot: Slot, memory: Memory) -> Option:
 
 
 def _form_at(column: Column, position: int, memory: Memory) -> Form:
-    which = memory[column.position][position] if column.position else 0
+    which = memory[column.position].item(position) if column.position else 0
     return list(column.forms.values())[which]
+
+
+def _is_that_number(column: Column, position: int, real: Any, memory: Memory) -> bool:
+    """Tell quickly whether Python's value is a plain number that the column has too, as nearly all are."""
+    if type(real) not in (int, float, bool):
+        return False
+    form = _form_at(column, position, memory)
+    return is_number(form.model) and form.buffer is not None and memory[form.buffer].item(position) == real
 
 
 def _numbers_at(form: Form, position: int, memory: Memory) -> np.ndarray:
@@ -100,6 +109,15 @@ def _attribute_of(owner: object, name: str) -> Any:
         return MISSING
 
 
+def _held_by(value: Any) -> dict[Any, Any]:
+    """Return the items of a list or a dict, or the attributes of a plain object."""
+    if isinstance(value, list):
+        return dict(enumerate(value))
+    if isinstance(value, dict):
+        return value
+    return attributes_of(value) if is_plain_class(type(value)) else {}
+
+
 def _empty_like(model: Growing) -> Any:
     return deque(maxlen=model.maxlen) if model.kind is deque else model.kind()
 
@@ -131,7 +149,7 @@ class Twin:
             yield slot, self.objects[id(owner)], name
 
     def matched(self, memory: Memory) -> Iterator[Match]:
-        """Pair each part of the compiled code's state with the copy's."""
+        """Pair the parts of the compiled code's state with the copy's. Some numbers that are equal are left out."""
         self._met = {}
         for slot, owner, name in self._attributes():
             real = _attribute_of(owner, name)
@@ -170,7 +188,8 @@ class Twin:
             yield name, real, f"a {model.kind.__name__} of {len(positions)}"
         elif model.kind is not set:
             for number, (position, item) in enumerate(zip(positions, real, strict=True)):
-                yield from self._matched_at(f"{name}[{number}]", column, position, item, memory)
+                if not _is_that_number(column, position, item, memory):
+                    yield from self._matched_at(f"{name}[{number}]", column, position, item, memory)
         elif not column.holds(Made):  # whose copies would equal none of Python's
             members = self._filled(set(), items, memory)
             if members != real:
@@ -186,6 +205,8 @@ class Twin:
             yield name, real, f"{describe(form.model)} of {len(form.parts)}"
         else:
             for key, part in enumerate(form.parts):
+                if _is_that_number(part, position, real_parts[key], memory):
+                    continue
                 part_name = name if isinstance(form.model, Made) else f"{name}[{key}]"
                 yield from self._matched_at(part_name, part, position, real_parts[key], memory)
 
@@ -202,7 +223,7 @@ class Twin:
             yield name, real, f"{describe(model)} of {len(pool.fields)}"
             return
         for key, column in pool.fields.items():
-            if key not in pool.unknown:
+            if key not in pool.unknown and not _is_that_number(column, index, real_parts.get(key), memory):
                 part_name = f"{name}.{key}" if pool.is_for_objects else f"{name}[{key!r}]"
                 yield from self._matched_at(part_name, column, index, real_parts.get(key), memory)
 
@@ -216,12 +237,33 @@ class Twin:
                 object.__setattr__(owner, name, value)
             elif name in held:
                 object.__delattr__(owner, name)
+        for _, owner, name in self._attributes():
+            self._link(owner, name, _attribute_of(owner, name), set())
+
+    def _link(self, holder: Any, key: Any, value: Any, seen: set[int]) -> None:
+        """Put in place of each alias, in a value that has been restored, what it stands for."""
+        if isinstance(value, Alias):
+            put = holder.__setitem__ if isinstance(holder, list | dict) else partial(object.__setattr__, holder)
+            put(key, self._at(value))
+        elif id(value) not in seen and not any(value is inner for inner in self.objects.values()):
+            seen.add(id(value))
+            for part_key, part in list(_held_by(value).items()):
+                self._link(value, part_key, part, seen)
+
+    def _at(self, alias: Alias) -> Any:
+        first, *steps = alias.way
+        owner, name = self.owners.attribute_at(cast(str, first.key))
+        value = _attribute_of(self.objects[id(owner)], name)
+        for step in steps:
+            value = _held_by(value)[step.key]
+        return value
 
     def _constant(self, constant: Any, present: object) -> Any:
         if id(constant) in self.objects:
             return self.objects[id(constant)]
         is_ours = module_of(type(constant)).startswith("gpu_core.compiler")  # such as its name for a generator
-        return present if is_ours and constant is not MISSING else constant
+        is_placeholder = constant is MISSING or isinstance(constant, Alias)  # which the caller replaces
+        return present if is_ours and not is_placeholder else constant
 
     def _filled(self, empty: Any, items: Stretch, memory: Memory) -> Any:
         add = empty.update if isinstance(empty, set) else empty.extend

@@ -5,10 +5,12 @@ nothing where the list is only a history. But its refusal carries *wishes*: what
 ever raised, they are granted, and the object is translated again.
 """
 
+import re
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
+from gpu_core.compiler.frontend.objects.instances import Alias
 from gpu_core.compiler.frontend.objects.room import Room
 from gpu_core.compiler.frontend.values import Unsupported
 
@@ -21,11 +23,14 @@ class Wish(NamedTuple):
 Wishes = frozenset[Wish]
 
 GROWTH = Wish("let lists, deques and sets grow within a call")
+ALIASES = Wish("let attributes share what is the very same as each call ends")
+POOL_BUILT = "pool a collection that was made before training"
 WIDE_INTEGERS = Wish("give integers 64 bits")
 
 
 def to_keep(slot_name: str) -> Wish:
-    return Wish("keep a list that grows from call to call", slot_name)
+    """Wish to keep a list that grows in a slot. One wish serves all the items of a list, which are used alike."""
+    return Wish("keep a list that grows from call to call", re.sub(r"\[\d+\]", "[]", slot_name))
 
 
 def to_follow(where: str) -> Wish:
@@ -42,7 +47,7 @@ def to_shelve(site: Wish) -> Wish:
 
 
 def to_pool_built(constant: object) -> Wish:
-    return Wish("pool a collection that was made before training", id(constant))
+    return Wish(POOL_BUILT, id(constant))
 
 
 class Wishful(str):
@@ -76,6 +81,7 @@ class Grants:
         hinted: Those that may lift a refusal which carries none.
         likely: Those that do little harm, and are granted with any other, since to find each out takes a round.
         sets: Each set of constants that the code writes out, by its place and members. It is the same in each round.
+        aliases: Each that a slot has been given, by what it stands for.
         more_room: For the text of each fault that means too little room, the room to try next.
     """
 
@@ -84,18 +90,25 @@ class Grants:
     hinted: set[Wish] = field(default_factory=set)
     likely: set[Wish] = field(default_factory=set)
     sets: dict[Hashable, object] = field(default_factory=dict)
+    aliases: dict[Hashable, Alias] = field(default_factory=dict)
     more_room: dict[str, Room] = field(default_factory=dict)
 
     @property
     def may_grow(self) -> bool:
         return GROWTH in self.granted
 
+    def lasting(self) -> Wishes:
+        """Return the granted wishes that mean the same for another copy of the object."""
+        return frozenset(wish for wish in self.granted if wish.purpose != POOL_BUILT and wish != WIDE_INTEGERS)
+
     def may_lift(self, error: Unsupported) -> bool:
         """Tell whether a wish that has not been granted may lift a refusal."""
         return not (wishes_in(error) | self.hinted) <= self.granted
 
     def grant(self, error: Unsupported) -> None:
-        wanted = wishes_in(error) | self.hinted
+        wanted = (wishes_in(error) | self.hinted) - self.granted
+        if ALIASES in wanted:  # which costs nothing as the code runs, and so is tried alone
+            wanted = frozenset({ALIASES})
         self.granted |= wanted
-        if wanted != {WIDE_INTEGERS}:
+        if not wanted <= {WIDE_INTEGERS, ALIASES}:
             self.granted |= self.likely | {GROWTH}

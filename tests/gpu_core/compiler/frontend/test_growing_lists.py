@@ -66,6 +66,7 @@ DEQUES_AND_SETS = [
     "s = {a, t, 1}; both = s & {1, 2}; return sum(s), max(s), len(s - both), s == {1, 2}, *told(sorted(s | {0}))",
 ]
 POOLS = [
+    "max(self.rows)[0] += a; return self.rows[0][0], self.rows[1][0]",
     "self.rows.append([a]); self.rows[-1].append(t); self.rows[0].insert(0, 1); return told(self.rows.pop(a % 2))",
     "if t == 1:\n    self.q = [[] for _ in range(3)]\nfor x in self.q[t % 3]:\n    self.calls += x\n"
     "self.q[t % 3] = []; self.q[a % 3].append(t); return self.calls, len(self.q[0]), sum(self.q[2])",

@@ -2,8 +2,9 @@
 
 import pytest
 
+from benchmarks.generated.comparing import Outcome, Verdict, judge
 from gpu_core.compiler.frontend.objects.methods import Declined
-from tests.support.differential import assert_agrees, both_sides
+from tests.support.differential import assert_agrees, both_sides, source_of
 
 pytestmark = pytest.mark.quick
 
@@ -114,6 +115,25 @@ MADE = [
 @pytest.mark.parametrize("body", [*BUILT, *MADE])
 def test_an_object_changes_as_in_python(body):
     assert_agrees(body, SETUP, HELPERS)
+
+
+@pytest.mark.parametrize(
+    ("reset", "body"),
+    [
+        ("self.new = self.other = Plant()", "self.new.soil[a % 3] += 1; return self.other.soil"),
+        (
+            "self.new = Plant(); self.new.leaves = [Plant(self.new), Plant(self.new)]",
+            "self.new.leaves[a % 2].garden.soil[1] += t; self.new.leaves[1].water(a)\n"
+            "return *self.new.soil, self.new.leaves[1].shade",
+        ),
+        ("self.last = self.g", "self.g[a] += 1; seen = self.last[0]; self.last = self.g; return seen"),
+        ("self.last = self.g * 2", "self.g[a] += 1; seen = self.last[0]; self.last = self.g; return seen"),
+        ("self.a = self.b = [0]", "self.a.append(a); self.b[0] += 1; return len(self.b), self.a[0]"),
+    ],
+)
+def test_what_reset_shares_stays_shared(reset, body):
+    source = source_of(body, SETUP, HELPERS).replace("self.t = 0", f"self.t = 0; {reset}")
+    assert judge(source) == Verdict(Outcome.AGREES)
 
 
 @pytest.mark.parametrize(
