@@ -36,5 +36,27 @@ class Meter(Queue):
         return self.reading % 2, float(self.reading % 5), False, {}
 
 
+class Ledger:
+    def __init__(self):
+        self.entries = []
+
+
+class School(Queue):
+    """An inner object's list gains an entry every tenth episode, up to 40. Each step pays for their number."""
+
+    def __init__(self):
+        self.ledger = Ledger()
+        self.episodes = 0
+
+    def reset(self):
+        self.episodes += 1
+        if self.episodes % 10 == 0 and len(self.ledger.entries) < 40:
+            self.ledger.entries.append((self.episodes, 1.0))
+        return 0
+
+    def step(self, action):
+        return 0, sum(pay for _, pay in self.ledger.entries), False, {}
+
+
 def env_for(kind, **keys):
     return {"python": f"{kind.__module__}:{kind.__name__}", "time_limit": 40, "compile": True, **keys}

@@ -37,8 +37,8 @@ NETWORK = {"algorithm": "dqn", "hidden": 16, "alpha": 0.01, "gamma": 0, "epsilon
 BRIEF = {"steps": 2000, "seeds": 2, "eval_points": 2, "eval_episodes": 2, "eval_horizon": 20}
 
 
-def sweep(make, parameters, **changes):
-    env = {"python": f"{make.__module__}:{make.__name__}", "bounds": [-2, 2]}
+def sweep(make, parameters, compiles="auto", **changes):
+    env = {"python": f"{make.__module__}:{make.__name__}", "bounds": [-2, 2], "compile": compiles}
     return run(BRIEF | {"env": env, "parameters": parameters} | changes)
 
 
@@ -52,9 +52,11 @@ def with_little_play(monkeypatch):
     monkeypatch.setitem(stepping.RANDOM_STEPS, "python", 1000)
 
 
-@pytest.mark.parametrize(("make", "parameters"), [(as_in_cleanrl, NETWORK), (as_in_old_gym, TILES)])
-def test_the_policy_that_was_scored_takes_raw_observations(make, parameters):
-    results = sweep(make, parameters, steps=4000, baselines={"rule": rule})
+@pytest.mark.parametrize(
+    ("make", "parameters", "compiles"), [(as_in_cleanrl, NETWORK, True), (as_in_old_gym, TILES, False)]
+)
+def test_the_policy_that_was_scored_takes_raw_observations(make, parameters, compiles):
+    results = sweep(make, parameters, compiles, steps=4000, baselines={"rule": rule})
     [described], [scores] = results.summary["environments"], results.best["environments"]
     assert results.agents.greedy_return.tolist() == [1000, 1000] and scores["policy"]["mean"] == 1000
     assert described["baselines"]["rule"]["mean"] == 1000
@@ -82,13 +84,13 @@ def test_each_agent_keeps_the_statistics_of_its_own_training_alone():
     assert trained.statistics[0, 1] == pytest.approx([np.mean(seen), np.var(seen), len(seen)], rel=2e-3)
 
 
-@pytest.mark.parametrize("parameters", [BINS, NETWORK])
-def test_every_return_is_in_the_raw_rewards_units(parameters):
+@pytest.mark.parametrize(("parameters", "compiles"), [(BINS, False), (BINS, True), (NETWORK, True)])
+def test_every_return_is_in_the_raw_rewards_units(parameters, compiles):
     """With epsilon 1 the actions do not depend on what is learned."""
     options = {"seeds": 1, "steps": 400, "eval_points": 1, "eval_episodes": 1}
     exploring = parameters | {"epsilon": 1}
-    raw = train({"python": Boiler, "compile": False}, exploring, **options)
-    scaled = train(wrappers.NormalizeReward(Boiler()), exploring, **options)
+    raw = train({"python": Boiler, "compile": compiles}, exploring, **options)
+    scaled = train({"python": wrappers.NormalizeReward(Boiler()), "compile": compiles}, exploring, **options)
     for metric in ("online_return", "final_online_return", "reward_per_step"):
         assert scaled[metric] == raw[metric] > 0
     assert scaled.greedy_return % 50 == 0 and scaled.greedy_return > 0

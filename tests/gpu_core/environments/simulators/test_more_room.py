@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from gpu_core import InputError, Population, load_environment, train
+from gpu_core import InputError, Population, evaluate, load_environment, train
 from gpu_core.environments.simulators.checking.auditing import audit_simulator
-from tests.support.outgrowing import LATE, Meter, Queue, env_for
+from tests.support.outgrowing import LATE, Meter, Queue, School, env_for
 from tests.support.short_checks import with_short_checks  # noqa: F401
 
 # With no luck in it, an agent learns the same in the stepped class, whose lists and integers have no limit.
@@ -33,3 +33,11 @@ def test_the_audit_goes_where_the_agents_went():
     simulator = load_environment(env_for(Queue))
     audit = audit_simulator(simulator, [lambda observation, mask, generator: 1], steps=LATE + 400, horizon=40)
     assert simulator.check.lines.unreached and not audit.unreached_lines
+
+
+def test_a_curriculum_that_outgrows_its_room_is_scored_in_its_warm_state():
+    """The compiled code takes the copy there, and Python's copy is then given that state for a baseline."""
+    simulator = load_environment(env_for(School, time_limit=5))
+    assert not simulator.code.room.capacities
+    trained = train(simulator, **OPTIONS | {"steps": 3000})
+    assert trained.greedy_return == evaluate(simulator, lambda observation: 0, steps=3000) == 5 * 40
