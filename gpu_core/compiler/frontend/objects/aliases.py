@@ -52,7 +52,7 @@ def _parts_by_key(value: Value) -> Iterator[tuple[Hashable, Value]]:
 def _nearest_places(heap: Heap, values: Mapping[str, Value]) -> dict[Hashable, Alias]:
     """Find the nearest place at which each list, array and object is, whatever path the call has taken."""
     places: dict[Hashable, Alias] = {}
-    pending = deque(((Step(None, key),), value) for key, value in sorted(values.items()))
+    pending: deque[tuple[Way, Value]] = deque(((Step(None, key),), value) for key, value in sorted(values.items()))
     while pending:
         way, value = pending.popleft()
         identity = _identity(value)

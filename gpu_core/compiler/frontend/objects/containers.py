@@ -60,7 +60,8 @@ def call(translator: UnionTranslator, owner: Value, name: str, /, *arguments: Va
         raise Unsupported(f"{name}() cannot be compiled. Write it out as a loop.")
     # Going through an iterator may change something, so it is done even where the content is not needed.
     if name == "update" and heap.family_of(owner) is set and translator.heap.grants.may_grow:
-        return _add_all(translator, owner, arguments)
+        _add_all(translator, owner, arguments)
+        return None
     if name in ("extend", "update"):
         arguments = tuple(gone_through(translator, argument) for argument in arguments)
         owner = translator.current(owner)

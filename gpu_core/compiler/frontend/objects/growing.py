@@ -19,6 +19,7 @@ from gpu_core.compiler.frontend.values import (
     Integer,
     Items,
     Scalar,
+    Shape,
     Truth,
     Unsupported,
     Value,
@@ -411,7 +412,7 @@ def for_numpy(translator: UnionTranslator, source: Growing) -> Value:
         raise Unsupported("NumPy is given a list that grows, whose items differ in kind. Give them all one type.")
     types = python_types.promoted(parts)
     python_types.refuse_rounding_apart(types, parts)
-    shape = (len(parts),) if is_tuple(sample) else ()
+    shape: Shape = (len(parts),) if is_tuple(sample) else ()
     shape += parts[0].shape if isinstance(parts[0], Array) else ()
     array = arrays.new_array(builder, (source.length, *shape), python_types.storage_for(builder, types))
     array.buffer.python_types = types | {python_types.LIST}

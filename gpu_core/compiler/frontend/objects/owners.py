@@ -53,9 +53,13 @@ def _is_plain_base(base: type) -> bool:
     return not (package in sys.stdlib_module_names and is_installed(package, file))
 
 
-@lru_cache(1024)
 def is_plain_class(kind: type) -> bool:
     """Tell whether all that the class's objects hold is in their attributes, and all that they do is in Python."""
+    return _is_plain_class(kind)
+
+
+@lru_cache(1024)
+def _is_plain_class(kind: type) -> bool:
     if not (type(kind) is type or isinstance(kind, ABCMeta)) or inspect.isfunction(kind.__getattribute__):
         return False
     makers: tuple[object, ...] = (object.__new__, SimpleNamespace.__new__)

@@ -57,7 +57,7 @@ class PlacingTranslator(InnerTranslator):
         is_read = isinstance(node, ast.Name | ast.Attribute)
         if is_read or not isinstance(value, Items | Entries | Made | Growing) or not self.builder.in_users_code:
             return value
-        marks = (getattr(node, "lineno", 0), getattr(node, "col_offset", 0), type(node))
+        marks = (getattr(node, "lineno", 0), getattr(node, "col_offset", 0), type(node).__name__)
         return self.current(value) if self._place(value, marks, began) else value
 
     def _place(self, value: Value, marks: tuple[Hashable, ...], began: int) -> bool:

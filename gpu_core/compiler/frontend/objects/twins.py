@@ -184,7 +184,8 @@ class Twin:
 
     def _matched_items(self, name: str, items: Stretch, real: Any, memory: Memory) -> Iterator[Match]:
         model, column, positions = items
-        if type(real) is not model.kind or len(real) != len(positions):
+        is_of_its_class = type(real) is model.kind
+        if not is_of_its_class or len(real) != len(positions):
             yield name, real, f"a {model.kind.__name__} of {len(positions)}"
         elif model.kind is not set:
             for number, (position, item) in enumerate(zip(positions, real, strict=True)):
