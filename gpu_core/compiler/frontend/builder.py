@@ -66,6 +66,7 @@ class Module:
     has_column_major_floats: bool = False  # among its constant arrays
     computes_with_labels: bool = False  # see `Scalar`
     has_users_loops: bool = False
+    classes_met: set[type] = field(default_factory=set)  # to which an opaque value may belong
     refusals: set[tuple[str, str]] | None = None  # a set, to go on past each refusal, and note its place and its cause
 
     def forget_functions(self) -> None:

@@ -130,7 +130,7 @@ def _sliced_at_run_time(builder: Builder, array: Array, axis: int, part: slice) 
     def within_axis(end: Value, otherwise: Integer) -> Integer:
         if end is None:
             return otherwise
-        position = arithmetic.convert(builder, end, INT)
+        position: Integer = arithmetic.convert(builder, end, INT)
         from_far_end = offset(builder, position, length, 1)
         position = select(builder, compare(builder, Comparison.LT, position, 0), from_far_end, position)
         position = select(builder, compare(builder, Comparison.LT, position, 0), 0, position)

@@ -141,11 +141,11 @@ def _most_arguments_of_method(owner: Value, name: str) -> int:
     return ANY if isinstance(owner, dict | tuple | list) and name in READING_METHODS else NOT_PURE
 
 
-def _is_function(value: Value) -> bool:
+def is_function(value: Value) -> bool:
     if isinstance(value, RunTimeValue):
         return value.is_function
     if isinstance(value, OneOf):
-        return any(map(_is_function, value.options))
+        return any(map(is_function, value.options))
     return isinstance(value, Method) or (callable(value) and not isinstance(value, type))
 
 
@@ -158,7 +158,7 @@ def _unknown_keywords(function: Value, keywords: Mapping[str, Value]) -> list[st
 
 def is_pure(function: Value, arguments: tuple[Value, ...], keywords: Mapping[str, Value]) -> bool:
     """Tell whether the call changes nothing, so long as none of its arguments has code of its own."""
-    if any(map(_is_function, (*arguments, *keywords.values()))):  # which it might call
+    if any(map(is_function, (*arguments, *keywords.values()))):  # which it might call
         return False
     count = len(arguments)
     if isinstance(function, MethodDescriptorType):  # the first argument is the array whose method it is

@@ -7,7 +7,8 @@ import numpy as np
 from gpu_core.compiler.library.faults import Problem
 from gpu_core.compiler.library.primitives import most_items, within
 
-NOT_RISING = Problem("digitize() and searchsorted() are compiled for edges that rise, and these did not")
+NOT_RISING = Problem("digitize(), interp() and searchsorted() are compiled for edges that rise, and these did not")
+INFINITE_SLOPE = Problem("interp() is compiled for finite values")
 OUTSIDE_SHAPE = Problem("a position lies outside the shape that it was given with", ValueError)
 
 
@@ -107,3 +108,36 @@ def ravel_multi_index(multi_index: Any, dims: Any) -> Any:
         assert np.all((index >= 0) & (index < length)), OUTSIDE_SHAPE
         flat = flat * length + np.asarray(index).astype(np.int64)
     return flat
+
+
+def trunc(x: Any) -> Any:
+    return +np.where(np.less(x, 0), np.ceil(x), np.floor(x))
+
+
+def average(a: Any, *, weights: Any = None) -> Any:
+    a = np.asarray(a)
+    if weights is None:
+        return a.mean()
+    weights = np.asarray(weights)
+    if a.ndim != 1 or weights.ndim != 1:
+        raise ValueError("average() is compiled with weights for one row.")
+    kind = np.result_type(a.dtype, weights.dtype) if a.dtype.kind == "f" else np.float64
+    total = weights.astype(kind).sum()
+    assert len(a) == len(weights) and total != 0, "average() takes a weight for each value, whose sum is not 0"
+    return (a.astype(kind) * weights.astype(kind)).sum() / total
+
+
+def interpolated(places: np.ndarray, values: np.ndarray, x: Any) -> Any:
+    """Return np.interp of one number. Its places and its values are float64."""
+    assert len(places) == len(values), "interp() takes a value for each place"
+    x = np.float64(x)
+    passed = edges_before(places, True, x)
+    if x != x:
+        return x
+    if passed == 0:
+        return values[0]
+    if passed == len(places) or places[passed - 1] == x:
+        return values[passed - 1]
+    slope = (values[passed] - values[passed - 1]) / (places[passed] - places[passed - 1])
+    assert np.isfinite(slope), INFINITE_SLOPE
+    return slope * (x - places[passed - 1]) + values[passed - 1]

@@ -4,7 +4,7 @@ Where the user's code calls one, it is translated as that code is: with Python's
 """
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -159,3 +159,29 @@ def is_between(value: Any, low: Any, high: Any) -> bool:
     """Tell whether a number, or every number of an array, is from `low` to `high`."""
     is_inside = (low <= value) & (value <= high)
     return bool(np.all(is_inside) if isinstance(value, np.ndarray) else is_inside)
+
+
+def reduce(function: Callable[[Any, Any], Any], values: Iterable[Any], *first: Any) -> Any:
+    if not first:
+        listed = list(values)
+        assert len(listed) > 0, "reduce() was given no values"
+        return reduce(function, listed[1:], listed[0])
+    so_far = first[0]
+    for value in values:
+        so_far = function(so_far, value)
+    return so_far
+
+
+def prod(values: Iterable[Any], *, start: Any = 1) -> Any:
+    for value in values:
+        start = start * value
+    return start
+
+
+def trunc(x: Any) -> int:
+    return int(x)
+
+
+def copysign(x: Any, y: Any) -> float:
+    has_minus = (y < 0) | (1 / np.float64(y) < 0)  # as −0 has
+    return either(has_minus, -abs(float(x)), abs(float(x)))

@@ -1,13 +1,19 @@
-"""The builtins that a simulator may call in more ways than other code: with a key, a default or a count of decimals."""
+"""What a simulator may call of Python's own library beyond other code: keys, decimals, getters and reduce()."""
 
+import collections
+import dataclasses
+import functools
+import math
+import operator
+import sys
 from collections.abc import Callable, Sequence
 from enum import Enum
 from functools import partial
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
-from gpu_core.compiler.frontend import arithmetic, arrays, purity
+from gpu_core.compiler.frontend import arithmetic, arrays, purity, remedies
 from gpu_core.compiler.frontend.builder import Translation
 from gpu_core.compiler.frontend.calls import Arguments, Keywords
 from gpu_core.compiler.frontend.objects import containers, heap, python_types
@@ -28,10 +34,11 @@ from gpu_core.compiler.frontend.values import (
     is_number,
 )
 from gpu_core.compiler.library import numbers as number_library
-from gpu_core.compiler.library import ordering
+from gpu_core.compiler.library import ordering, stand_ins
 
 MOST_DECIMALS = 22  # 10 to a higher power is no exact float
 NO_DEFAULT = object()
+WRITTEN_OUT = ((math.prod, stand_ins.prod), (math.trunc, stand_ins.trunc), (math.copysign, stand_ins.copysign))
 
 
 def _listed(translator: UnionTranslator, values: Value) -> Value:
@@ -161,13 +168,64 @@ def _round(translator: UnionTranslator, number: Value, ndigits: Value) -> Value:
     return translator.unless_ambiguous(attempt)
 
 
+def _get(getter: Any, translator: UnionTranslator, owner: Value) -> Value:
+    _, keys, *_ = getter.__reduce__()
+    translator.builder.note_read("getter", getter, keys)
+    found = []
+    for key in keys:
+        if isinstance(getter, operator.itemgetter):
+            found.append(translator.item(owner, key))
+        else:
+            found.append(functools.reduce(translator.attribute, key.split("."), owner))
+    return found[0] if len(found) == 1 else tuple(found)
+
+
+def _make_getter(kind: type, translator: UnionTranslator, *keys: Value) -> Value:
+    if not is_constant(keys):
+        raise Unsupported(f"{kind.__name__}() is compiled for constants. Use a lambda.")
+    return translator.work_out(kind, keys)
+
+
+def _written_out(stand_in: Callable[..., Value], translator: UnionTranslator, /, *given: Value, **more: Value) -> Value:
+    listed = [containers.gone_through(translator, value) for value in given]
+    work = partial(translator.unless_needed, lambda *values: translator.inline(stand_in, *values, **more), *listed)
+    return translator.unless_ambiguous(work)
+
+
+def _only_describes(function: Value) -> bool:
+    """Tell whether this makes, from its arguments, something new that is never compiled."""
+    pandas = sys.modules.get("pandas")
+    if pandas and (function is pandas.DataFrame or function is pandas.Series):
+        return True
+    return any(function is known for known in (collections.Counter, dataclasses.asdict, dataclasses.astuple))
+
+
+def _description(function: Value, translator: UnionTranslator, /, *given: Value, **more: Value) -> Opaque:
+    listed = [containers.gone_through(translator, value) for value in (*given, *more.values())]
+    purity.refuse_own_code(listed, looks_within=True)
+    if any(map(purity.is_function, listed)):
+        raise Unsupported(remedies.for_call(function))
+    return dataclasses.replace(translator.builder.opaque(remedies.for_call(function)), is_view=True)
+
+
 def translation_of(function: Value, arguments: Arguments, keywords: Keywords) -> Translation | None:
     """Return the translation of a call that is in one of these forms. Other forms are translated as any code's are."""
     names = keywords.keys()
     if (function is min or function is max) and arguments and names and names <= {"key", "default"}:
         return partial(_extreme, function is max)
+    if isinstance(function, operator.itemgetter | operator.attrgetter) and len(arguments) == 1 and not names:
+        return partial(_get, function)
+    if (function is operator.itemgetter or function is operator.attrgetter) and not names:
+        return partial(_make_getter, function)
+    if function is functools.reduce and len(arguments) in (2, 3) and not names:
+        return lambda translator, *given: translator.inline(stand_ins.reduce, *given)
+    if _only_describes(function):
+        return partial(_description, function)
     if is_constant((arguments, keywords)) and "key" not in names:
         return None
+    for known, stand_in in WRITTEN_OUT:
+        if function is known:
+            return partial(_written_out, stand_in)
     if function is sorted and len(arguments) == 1 and names <= {"key", "reverse"}:
         return sorted_
     given = dict(zip(("number", "ndigits"), arguments, strict=False)) | keywords

@@ -172,6 +172,8 @@ class FrameTranslator(ObjectTranslator):
     def item(self, container: Value, key: Value) -> Value:
         indexer = self.indexers.get(id(container))
         work: Callable[[Value], Value]
+        if isinstance(container, OneOf) and heap.holds(Rows, container):
+            return self.each_option(lambda option: self.item(option, key), container)
         if isinstance(container, Rows):
             work = partial(self._columns_of_rows, container)
         elif is_constant(key):
@@ -344,6 +346,14 @@ class FrameTranslator(ObjectTranslator):
         if is_conversion and arguments and isinstance(arguments[0], Rows):
             dtype = (*arguments[1:], keywords.get("dtype"))[0]
             arguments = (self.unless_needed(self._as_array, arguments[0], dtype, makes_new=False), *arguments[1:])
+        for name in STATISTICS:  # each of which NumPy leaves to the Series' own method
+            if (
+                function is getattr(np, name)
+                and len(arguments) == 1
+                and isinstance(arguments[0], Rows)
+                and not keywords
+            ):
+                return self.call(self.attribute(arguments[0], name))
         pandas = sys.modules.get("pandas")
         if pandas and len(arguments) == 1 and is_number(arguments[0]) and not keywords:
             if function is pandas.isna:

@@ -20,6 +20,7 @@ from gpu_core.compiler.frontend.evaluator import Frame
 from gpu_core.compiler.frontend.joins import UNSET, Path, cells_of
 from gpu_core.compiler.frontend.objects.owners import Owners
 from gpu_core.compiler.frontend.objects.patterns import PatternTranslator
+from gpu_core.compiler.frontend.objects.wishes import Wishful, wishes_of
 from gpu_core.compiler.frontend.values import Opaque, Raised, Undroppable, Unsupported, Value
 from gpu_core.compiler.ir import Block
 from gpu_core.compiler.library.faults import Problem
@@ -46,6 +47,16 @@ class Catcher:
 
 class PathCaught(Exception):
     """The path in hand has gone to a handler in the midst of a statement, whose rest is therefore not translated."""
+
+
+def needed_anyway(opaque: Opaque, why: str) -> Unsupported:
+    """Return the refusal of a value that must be worked out, even though nothing reads it."""
+    if opaque.ambiguous_types:
+        return opaque.refusal()
+    error = Undroppable(Wishful(f"{opaque.reason} {why}", wishes_of(opaque.reason)))
+    error.where = opaque.where
+    error.others = opaque.others
+    return error
 
 
 def _is_the_users_error(function: Value, error: type[Exception]) -> bool:
@@ -202,12 +213,8 @@ class TryTranslator(PatternTranslator):
 
     def refuse_if_caught(self, value: Value) -> Value:
         """Return the value, unless it was not worked out, and so might have raised what a handler catches."""
-        if self.catchers and isinstance(value, Opaque) and not value.ambiguous_types:
-            error = Undroppable(f"{value.reason} Within a try that is never left out, since it might raise.")
-            error.where = value.where
-            raise error
         if self.catchers and isinstance(value, Opaque):
-            raise value.refusal()
+            raise needed_anyway(value, "Within a try that is never left out, since it might raise.")
         return value
 
     def unless_needed(self, work: Callable[..., Value], *operands: Value, makes_new: bool = True) -> Value:
@@ -215,4 +222,7 @@ class TryTranslator(PatternTranslator):
 
     def evaluate(self, node: ast.expr) -> Value:
         value = super().evaluate(node)
-        return value if isinstance(node, ast.Name) else self.refuse_if_caught(value)
+        is_plain_text = isinstance(node, ast.JoinedStr) or (
+            isinstance(node, ast.FormattedValue) and not node.format_spec
+        )
+        return value if isinstance(node, ast.Name) or is_plain_text else self.refuse_if_caught(value)

@@ -37,8 +37,9 @@ COMPARISONS = {
     np.greater: ast.Gt(),
     np.greater_equal: ast.GtE(),
 }
-MAY_GIVE_VIEWS = (*rearranging.VIEWING, *rearranging.VIEWING_AT_TIMES)
-WRITTEN_OUT = "allclose diff full_like logical_xor nan_to_num outer ptp ravel_multi_index take trace unravel_index"
+MAY_GIVE_VIEWS = (np.ndarray.astype, *rearranging.VIEWING, *rearranging.VIEWING_AT_TIMES)
+WRITTEN_OUT = """allclose average diff full_like logical_xor nan_to_num outer ptp ravel_multi_index take trace trunc
+    unravel_index"""
 
 
 def _array(translator: UnionTranslator, value: Value) -> Array:
@@ -59,7 +60,7 @@ def _is_pythons(value: Value) -> bool:
 
 def _operands(translator: UnionTranslator, left: Value, right: Value) -> list[Value]:
     """Prepare a ufunc's operands. A number of Python's takes the type of what it meets, unless that is Python's too."""
-    operands = [value if is_number(value) else _array(translator, value) for value in (left, right)]
+    operands: list[Value] = [value if is_number(value) else _array(translator, value) for value in (left, right)]
     is_pythons = [_is_pythons(value) for value in operands]
     return [_in_numpy(translator, value) for value in operands] if all(is_pythons) else operands
 
@@ -122,15 +123,25 @@ def _isin(translator: UnionTranslator, element: Value, test_elements: Value) -> 
     return translator.call(np.asarray, found)
 
 
+def _rising(translator: UnionTranslator, given: Value) -> Array:
+    edges = _array(translator, given)
+    if not is_constant(given):
+        translator.inline(numpy_stand_ins.check_rising, edges)
+    elif len(edges.axes) != 1 or not np.all(np.asarray(given)[:-1] <= np.asarray(given)[1:]):
+        raise Unsupported("digitize(), interp() and searchsorted() are compiled for one row of edges that rise.")
+    return edges
+
+
 def _searchsorted(translator: UnionTranslator, a: Value, v: Value, side: Value = "left") -> Value:
     if side not in ("left", "right"):
         raise Unsupported('searchsorted() takes the side "left" or "right".')
-    edges = _array(translator, a)
-    if not is_constant(a):
-        translator.inline(numpy_stand_ins.check_rising, edges)
-    elif np.ndim(cast(np.ndarray, a)) != 1 or not np.all(np.asarray(a)[:-1] <= np.asarray(a)[1:]):
-        raise Unsupported("digitize() and searchsorted() are compiled for one row of edges that rise.")
-    return _for_each_value(translator, v, numpy_stand_ins.edges_before, edges, side == "right")
+    return _for_each_value(translator, v, numpy_stand_ins.edges_before, _rising(translator, a), side == "right")
+
+
+def _interp(translator: UnionTranslator, x: Value, xp: Value, fp: Value) -> Value:
+    places = translator.call(np.asarray, _rising(translator, xp), np.float64)
+    values = translator.call(np.asarray, _array(translator, fp), np.float64)
+    return _for_each_value(translator, x, numpy_stand_ins.interpolated, places, values)
 
 
 def _digitize(translator: UnionTranslator, x: Value, bins: Value, right: Value = False) -> Value:
@@ -177,7 +188,12 @@ FUNCTIONS: dict[Value, Translation] = {
     np.isscalar: _isscalar,
     np.searchsorted: _searchsorted,
     np.digitize: _digitize,
+    np.interp: _interp,
 }
+
+
+def _is_table(value: Value) -> bool:
+    return isinstance(value, Array) and len(value.axes) > 1
 
 
 def translation_of(function: Value, arguments: Arguments, keywords: Keywords) -> Translation | None:
@@ -185,4 +201,8 @@ def translation_of(function: Value, arguments: Arguments, keywords: Keywords) ->
         return _nonzero
     if function is np.linalg.norm and (len(arguments) > 2 or keywords.get("axis") is not None):
         return _norm
+    if function is np.linalg.norm and len(arguments) == 1 and not keywords and _is_table(arguments[0]):
+        return lambda translator, x: translator.call(np.linalg.norm, translator.call(np.ndarray.flatten, x))
+    if function is np.ndarray.astype and len(arguments) == 2 and keywords.get("copy") is False:
+        return lambda translator, a, dtype, *, copy: translator.call(np.asarray, a, dtype)
     return FUNCTIONS.get(function)

@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import pprint
 import sys
 import warnings
 from dataclasses import dataclass
@@ -73,7 +74,9 @@ class Operation:
 def _only_reports(function: Value) -> bool:
     if getattr(function, "__module__", None) in LOGGERS:
         return getattr(function, "__name__", "") in LOGGING
-    return function in (print, warnings.warn)
+    if getattr(function, "__name__", "") in ("write", "flush"):
+        return any(getattr(function, "__self__", None) is stream for stream in (sys.stdout, sys.stderr))
+    return function in (print, pprint.pprint, warnings.warn)
 
 
 def _is_gymnasiums(function: FunctionType) -> bool:
@@ -97,6 +100,8 @@ class ObjectTranslator(GoingOnTranslator):
 
     def attribute(self, owner: Value, name: str) -> Value:
         owner = self.as_it_changes(owner)
+        if isinstance(owner, Opaque):
+            self.refuse_hidden_code(owner, name)
         if isinstance(owner, OneOf):
             # A method is called on each option later, so that the options need not be joined as methods.
             if name in METHOD_NAMES:
@@ -158,8 +163,13 @@ class ObjectTranslator(GoingOnTranslator):
                 lambda option: self.each_option(partial(write_to, option, value), key, within=True), container
             )
 
-        has_arrays = any(map(arrays.is_array, heap.options_of(container)))
-        return Reference(partial(self.item, container, key), write, has_arrays and selections.picks_out(key))
+        def read_copy() -> Value:
+            picked = self.item(container, key)
+            return arrays.copy(self.builder, picked) if isinstance(picked, np.ndarray) else picked
+
+        if any(map(arrays.is_array, heap.options_of(container))) and selections.picks_out(key):
+            return Reference(read_copy, write, gives_copy=True)
+        return Reference(partial(self.item, container, key), write)
 
     def augment(self, operator: Operator, old: Value, change: Value, target: Reference) -> None:
         if self.builder.seen_as_numbers and isinstance(old, Scalar) and NO_AXES in old.python_types:

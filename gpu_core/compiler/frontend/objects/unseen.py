@@ -11,14 +11,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
+from gpu_core.compiler.frontend import source
 from gpu_core.compiler.frontend.builder import Module
 from gpu_core.compiler.frontend.evaluator import Checkpoint
 from gpu_core.compiler.frontend.joins import UNSET, Name, Variables, is_same
-from gpu_core.compiler.frontend.objects import heap
-from gpu_core.compiler.frontend.objects.exceptions import TryTranslator
+from gpu_core.compiler.frontend.objects import heap, hidden_code
+from gpu_core.compiler.frontend.objects.exceptions import TryTranslator, needed_anyway
 from gpu_core.compiler.frontend.objects.owners import Owners
 from gpu_core.compiler.frontend.unset_names import COMPREHENSIONS
 from gpu_core.compiler.frontend.values import (
+    Instance,
     Iteration,
     OneShot,
     Opaque,
@@ -53,12 +55,37 @@ class UnseenTranslator(TryTranslator):
         super().__init__(module, owners)
         self.is_blind = False
 
+    def refuse_hidden_code(self, opaque: Opaque, attribute: str = "") -> None:
+        """Refuse an attribute of an opaque value, or an operator on it, for which code with effects may be run."""
+        if opaque.cell:  # it is a collection of the code's own
+            return
+        for name in sorted(hidden_code.names_that_change(self._users_classes())):
+            if name == attribute or (name.startswith("__") and name.endswith("__")):
+                raise needed_anyway(opaque, f"It is needed, since it may be an object whose {name} has effects.")
+
+    def _users_classes(self) -> frozenset[type]:
+        """Return the classes whose objects the code may hold."""
+        classes = self.builder.module.classes_met
+        classes.add(type(self.heap.subject))
+        classes.update(type(route.owner) for route in self.owners.routes.values())
+        for frame in self.frames:
+            if source.is_users(frame.function):
+                classes.update(hidden_code.classes_named_by(frame.function))
+        return frozenset(classes)
+
+    def unless_needed(self, work: Callable[..., Value], *operands: Value, makes_new: bool = True) -> Value:
+        for operand in operands:
+            if isinstance(operand, Opaque):
+                self.refuse_hidden_code(operand)
+        return super().unless_needed(work, *operands, makes_new=makes_new)
+
     def may_guess(self, opaque: Opaque) -> bool:
         """Tell whether code whose course depends on this value is to be translated for any course."""
         return self.is_blind
 
     def _guess_for(self, opaque: Opaque) -> None:
         if self.may_guess(opaque):
+            self.refuse_hidden_code(opaque)
             return
         raise opaque.refusal() if opaque.ambiguous_types else UnknownCourse(opaque)
 
@@ -95,9 +122,12 @@ class UnseenTranslator(TryTranslator):
             work()
 
     def evaluate(self, node: ast.expr) -> Value:
-        if isinstance(node, MAY_HAVE_A_COURSE) and self.builder.in_users_code:
-            return self.unless_unseen(partial(super().evaluate, node), node)
-        return super().evaluate(node)
+        if not (isinstance(node, MAY_HAVE_A_COURSE) and self.builder.in_users_code):
+            return super().evaluate(node)
+        value = self.unless_unseen(partial(super().evaluate, node), node)
+        if isinstance(value, Instance):
+            self.builder.module.classes_met.add(value.kind)
+        return value
 
     def unless_unseen(self, work: Callable[[], Value], node: ast.AST) -> Value:
         """Translate a statement or an expression, or leave it out if its course is unknown and that is harmless."""

@@ -38,6 +38,7 @@ self.shuffled = self.numbers[::-1]
         "d = self.numbers; return [*d.iloc[t : t + 3]['price'].values, d.price[:t].mean()]",
         "d = self.numbers; return d.loc[t - 3 : t, 'sold'].sum(), d.price.max(), d[['price']].iloc[t, a * 0]",
         "r = self.mixed.iloc[t]; info = r.to_dict(), r['when'].isoformat(), str(r.name); return pd.isna(r['price'])",
+        "r = self.mixed.iloc[t] if a else self.mixed.iloc[0]; return r['price'], np.max(self.numbers.sold[:t])",
         "try:\n    return self.later.loc[a, 'sold']\nexcept KeyError:\n    return -1",
     ],
 )

@@ -48,6 +48,7 @@ np.nan_to_num(u / 0.0, posinf=9); np.ravel_multi_index((a, t), (4, 10)); np.unra
 np.ndim(m); np.shape(m); np.size(u); np.isscalar(x); np.argsort(u, kind="stable"); u.argsort(kind="stable")
 np.isin(u, [0, t]); np.searchsorted(np.sort(u), v); np.digitize(u, [0, 1.1, 3], right=True); np.digitize(x, [1, 2])
 np.matmul(m > 2, u[:4] > 1); np.clip(u, a_min=1, a_max=None); u.clip(max=3); u.round(1)
+np.trunc(u * -1.3); np.average(u, weights=v + 1); np.interp(u, [0.5, 2, 3], v[:3]); u.astype(float, copy=False)
 """
 ALONG_AXES = """
 m.sum(axis=0); m.sum(1, keepdims=True); m.mean(-1); np.var(m, axis=0); np.std(m, axis=1, ddof=1); m.prod(0); u.sum(0)
@@ -89,6 +90,7 @@ def test_a_sum_along_an_axis_is_in_numpys_order(shape):
 
 
 WRITES = [
+    "self.g[[1, 2]] += a; return self.g",
     "if a == 0:\n return self.g\nif a == 1:\n self.g = np.roll(self.g, 1)\nself.g[a] = t; return self.g + 0",
     "g = self.g + t; g[g > 5] = 0; g[[0, a]] += 0.5; g[g < 4] *= 2; return g",
     "m = np.ones((3, 4), int); m[m > a] = t; m[[0, 2], [a, 1]] = [7, t * 1.5]; m[:, [0]] -= 1; return m",

@@ -8,7 +8,7 @@ from tests.support.differential import Stopped, assert_agrees, both_sides
 pytestmark = pytest.mark.quick
 
 HELPERS = """
-import json, statistics, typing
+import json, operator, statistics, sys, typing
 
 Point = collections.namedtuple("Point", "x y", defaults=[7])
 HALF, TWICE = lambda x: x / 2, lambda x: x * 2
@@ -28,6 +28,14 @@ class Sale(typing.NamedTuple):
 class Sold(Exception):
     pass
 
+class Meter:
+    reads = 0
+    @property
+    def reading(self):
+        return self.counted()
+    def counted(self):
+        self.reads += 1
+
 def average(values):
     if not values:
         return 0.0
@@ -39,7 +47,7 @@ def sell(count):
     return count
 """
 # The texts make this log opaque, however lists that grow are held.
-SETUP = "self.log = []"
+SETUP = "self.log = []; self.meter = Meter()"
 LOGGED = "self.log.append(f'{t}')\n"
 
 UNSET = [
@@ -56,6 +64,9 @@ FUNCTIONS = [
     "q = [a]; add = lambda x: q.append(x); add(t); return list(map(lambda x: x + self.bump(), q)) + [self.calls]",
 ]
 ORDERS = [
+    "q = [Point(t, a), Point(3, 1)]\n"
+    "return min(q, key=operator.attrgetter('y', 'x')), max(q, key=operator.itemgetter(0))",
+    "return functools.reduce(lambda x, y: x * 2 + y, [a, t, 1]), math.prod([a, t]), math.copysign(t, (a - 2) * -0.0)",
     "q = [3, t, a, 2]; return max(q, key=lambda x: x % 3), min(q, key=lambda x: -x), min(t, 4, key=abs)",
     "d = {'x': a, 'y': t % 3, 'z': 1}; return max(d, key=d.get) == 'y', max([], default=t), min([a], default=9)",
     "q = [[a, 0], [2, 0], [t, 0]]; near = min(q, key=lambda p: (abs(p[0] - 2), -p[0])); return near",
@@ -90,6 +101,7 @@ PATTERNS = [
     "match (t > 2 if a else 1):\n case True: return 5\n case False: return 6\n case _: return 7",
 ]
 TRIES = [
+    "try:\n x = self.log.pop()\nexcept IndexError:\n x = -1\nif a:\n self.log.append(t)\nreturn x",
     "x = t\ntry:\n x = self.bump(a)\n if a:\n  x = PRICES[1]\n x = len(3)\nexcept KeyError:\n x += 10\n"
     "except TypeError:\n x += 20\nreturn x, self.calls",
     "try:\n    x = t / a\nexcept ZeroDivisionError:\n    x = -1\nelse:\n    x += 1\nfinally:\n    t = 0\nreturn x, t",
@@ -103,6 +115,7 @@ TRIES = [
     "n = 0\ntry:\n    while True:\n        n += int(self.g[n] + a > -1)\nexcept IndexError:\n    return n + t",
 ]
 ONLY_FOR_INFO = [
+    "sys.stdout.write(str(collections.Counter([a, t]))[:0])\ntry:\n    print(f'{t}')\nexcept OSError:\n    t = 0",
     "mean = average([len(x) for x in self.log if x]); last = self.log[-1] if self.log else None",
     "n = 0\nfor entry in self.log:\n    if entry > '3':\n        n += 1\nprint(n, {k: n for k in self.log})",
     "low, high = np.percentile(self.g * t, [10, 90]); info = {**dict(low=low), t: high, 'max': max(self.log, key=len)}",
@@ -114,7 +127,7 @@ ONLY_FOR_INFO = [
     "body", [*UNSET, *FUNCTIONS, *ORDERS, *ROUNDING, *COMPREHENSIONS, *NAMED_TUPLES, *PATTERNS, *TRIES]
 )
 def test_it_is_compiled_with_pythons_meaning(body):
-    assert_agrees(body, helpers=HELPERS)
+    assert_agrees(body, SETUP, HELPERS)
 
 
 @pytest.mark.parametrize("body", ONLY_FOR_INFO)
@@ -133,6 +146,8 @@ def test_what_nothing_needs_is_left_out(body):
         ("unused = list(map(self.bump, self.log)); return self.calls", "text"),
         ("if self.log[-1] > 'z':\n    raise Sold\nreturn t", "text"),
         ("if self.log[-1] > '3':\n    return 1\nreturn t", "text"),
+        ("self.log.append(self.meter); unused = self.log[-len(str(t))].reading; return t", "reading has effects"),
+        ("unused = (self.meter if str(t) > '3' else self.meter).reading; return t", "reading has effects"),
         ("fs = [lambda: i for i in range(2)]; i = 5; return fs[0]()", "after the function or the comprehension"),
         ("try:\n    unused = np.percentile(self.g, t * 20)\nexcept ValueError:\n    t = 0\nreturn t", "Within a try"),
         ("try:\n    return int(t * 0.5)\nexcept ValueError:\n    return 0", "cannot tell what Python raises"),

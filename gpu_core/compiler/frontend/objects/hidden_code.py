@@ -1,0 +1,74 @@
+"""Finding the user's code that an operation on an opaque value might run.
+
+Such an operation is dropped. But the value may be one of the user's objects, whose property, method or operator changes
+something. So the operation is refused if any of the user's classes has code by that name that may do so.
+"""
+
+import dis
+import sys
+from collections.abc import Iterable, Iterator
+from functools import cached_property, lru_cache
+from types import CodeType, FunctionType
+
+from gpu_core.compiler.frontend import purity, source
+
+STORES = ("STORE_ATTR", "STORE_SUBSCR", "STORE_SLICE", "STORE_GLOBAL", "DELETE_ATTR", "DELETE_SUBSCR")
+# The methods and builtins by which collections and arrays are changed.
+CHANGERS = {"add", "append", "appendleft", "clear", "discard", "extend", "fill", "insert", "next", "pop", "popitem"}
+CHANGERS |= {"popleft", "put", "remove", "reverse", "rotate", "setattr", "setdefault", "shuffle", "sort", "update"}
+# No operation that is dropped calls these.
+NEVER_DROPPED = {*purity.HARMLESS_METHODS, "__setitem__", "__delitem__", "__setattr__", "__delattr__"}
+
+
+@lru_cache(2**12)
+def _stores(code: CodeType) -> bool:
+    return any(step.opname in STORES for inner in source.nested(code) for step in dis.get_instructions(inner))
+
+
+def _functions_of(classes: Iterable[type]) -> Iterator[tuple[str, FunctionType]]:
+    for base in {base for kind in classes for base in kind.__mro__}:
+        for name, member in vars(base).items():
+            if isinstance(member, property):
+                member = member.fget
+            elif isinstance(member, cached_property):
+                member = member.func
+            if isinstance(member, FunctionType) and not purity.is_trusted(member):
+                yield name, member
+
+
+def classes_named_by(function: FunctionType) -> Iterator[type]:
+    """Give the classes among a function's globals, but for those of other packages that have been installed."""
+    for value in function.__globals__.values():
+        if not isinstance(value, type):
+            continue
+        package = str(value.__module__).partition(".")[0]
+        file = getattr(sys.modules.get(str(value.__module__)), "__file__", None) or ""
+        if package == source.package_of(function) or not source.is_installed(package, file):
+            yield value
+
+
+def _names_used_by(function: FunctionType) -> frozenset[str]:
+    names = source.names_in(function.__code__)
+    return names.attributes | names.globals
+
+
+@lru_cache(64)
+def names_that_change(classes: frozenset[type]) -> frozenset[str]:
+    """Return the names of the classes' properties and methods that may change something, or that use one which may."""
+    members = [(name, function) for name, function in _functions_of(classes) if name not in NEVER_DROPPED]
+    helpers = []
+    for _, function in members:
+        for name in source.names_in(function.__code__).globals:
+            helper = function.__globals__.get(name)
+            if isinstance(helper, FunctionType) and not purity.is_trusted(helper):
+                helpers.append((name, helper))
+    changing: set[str] = set()
+    while True:
+        found = {
+            name
+            for name, function in (*members, *helpers)
+            if _stores(function.__code__) or not _names_used_by(function).isdisjoint(changing | CHANGERS)
+        }
+        if found == changing:
+            return frozenset(changing)
+        changing = found
