@@ -17,6 +17,7 @@ from gpu_core.backends.cuda.runtime import Buffer
 from gpu_core.backends.cuda.source import FOLDER
 from gpu_core.backends.devices import Device
 from gpu_core.compiler.emit.cache import cached_file
+from gpu_core.compiler.ir import large_constants
 
 HERE = Path(__file__).parent
 # The kernels are not optimised: they run so briefly that it would cost more than it saves.
@@ -55,7 +56,10 @@ def build(source):
             subprocess.run(command, input=source + exports, text=True, check=True)
             return library.read_bytes()
 
-    return ctypes.CDLL(cached_file(expanded, ".so", compile_library))
+    library = ctypes.CDLL(cached_file(expanded, ".so", compile_library))
+    for symbol, data in large_constants.named_in(expanded).items():
+        ctypes.memmove(ctypes.addressof(ctypes.c_char.in_dll(library, symbol)), data.ctypes.data, data.nbytes)
+    return library
 
 
 class HostRuntime:

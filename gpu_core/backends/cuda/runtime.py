@@ -12,6 +12,7 @@ import numpy as np
 
 from gpu_core.backends.cuda.compiler import cached_cubin, supported_architectures
 from gpu_core.backends.cuda.limits import Limits
+from gpu_core.compiler.ir import large_constants
 from gpu_core.errors import DeviceError
 from gpu_core.validation import Array
 
@@ -191,6 +192,9 @@ class Runtime:
         if (source, cooperative) not in self.modules:
             path = str(cached_cubin(source, self.limits.architecture))
             module = self.cupy.RawModule(path=path, enable_cooperative_groups=cooperative)
+            for symbol, data in large_constants.named_in(source).items():
+                module.get_global(symbol).copy_from_host(data.ctypes.data, data.nbytes)
+                self.wait_for_all()  # since that copy is not on the stream that kernels are launched on
             self.modules.setdefault((source, cooperative), module)  # another thread may be using its own by now
         kernel = self.modules[source, cooperative].get_function(name)
         return self.kernels.setdefault((source, name, cooperative), kernel)

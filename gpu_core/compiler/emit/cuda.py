@@ -215,6 +215,11 @@ def _ending(block: Block, function: Function) -> str:
 
 def _constant_array(function: Function, buffer: Buffer) -> str:
     """Return the definition of a constant buffer. It holds the numbers' bits, since infinity has no literal."""
+    if buffer.symbol:  # several functions may read it, and it is filled once the code is loaded
+        guard = f"HAS_{buffer.symbol.upper()}"
+        return (
+            f"#ifndef {guard}\n#define {guard}\n__device__ {TYPES[buffer.type]} {buffer.symbol}[{buffer.size}];\n#endif"
+        )
     bits = np.dtype(f"u{buffer.type.itemsize}")
     values = ", ".join(f"{value}u" for value in buffer.data.view(bits).tolist())
     kind = "bool" if buffer.type == BOOL else TYPES[bits]
@@ -260,11 +265,12 @@ class _Printer:
         """Print the heading, and declare everything at the top, since a goto may not pass a declaration."""
         constants = function.buffers(Space.CONSTANT)
         for buffer in constants:
-            self.lines.append(_constant_array(function, buffer))
+            self.lines += _constant_array(function, buffer).splitlines()
         self.lines.append(_heading(function, self.context))
         for buffer in constants:
             pointer = f"const {TYPES[buffer.type]}*"
-            self.lines.append(f"  {pointer} {buffer.name} = ({pointer}){function.name}_{buffer.name};")
+            array = buffer.symbol or f"{function.name}_{buffer.name}"
+            self.lines.append(f"  {pointer} {buffer.name} = ({pointer}){array};")
         for buffer in function.buffers(Space.LOCAL):
             self.lines.append(f"  {TYPES[buffer.type]} {buffer.name}[{buffer.size}];")
         for variable in function.variables():

@@ -175,13 +175,15 @@ class _Printer:
     def _constant_arrays(self) -> list[str]:
         lines = []
         for buffer in self.function.buffers(Space.CONSTANT):
+            if buffer.symbol:
+                continue
             kind = type_name(buffer.type)
             items = ", ".join(f"{kind} {_literal(Constant(value, buffer.type))}" for value in buffer.data)
             lines.append(f"{self._global_name(buffer)} = private constant [{len(buffer.data)} x {kind}] [{items}]")
         return lines
 
     def _global_name(self, buffer: Buffer) -> str:
-        return f"@{self.function.name}.{buffer.name}"
+        return f"@{buffer.symbol}" if buffer.symbol else f"@{self.function.name}.{buffer.name}"
 
     def _opening(self) -> list[str]:
         """Return the heading, and a first block that makes the slots and puts the parameters in theirs."""
@@ -326,10 +328,14 @@ class _Printer:
 
 
 def _declarations(functions: Sequence[Function]) -> list[str]:
-    """Declare what the functions call and do not define. `machine_code.provide` must have been given each."""
+    """Declare what the functions use and do not define. `machine_code.provide` must have been given each function."""
     defined = {function.name for function in functions}
     declarations = {}
     for function in functions:
+        for buffer in function.buffers(Space.CONSTANT):
+            if buffer.symbol:
+                array = f"[{buffer.size} x {type_name(buffer.type)}]"
+                declarations[buffer.symbol] = f"@{buffer.symbol} = external constant {array}"
         for instruction in function.instructions():
             callee = instruction.buffer
             if instruction.operation == Op.CALL and callee and callee.name not in defined:

@@ -6,6 +6,7 @@ from functools import cache
 from llvmlite import binding as llvm
 
 from gpu_core.compiler.emit.cache import cached_file
+from gpu_core.compiler.ir import large_constants
 
 _lock = threading.Lock()
 
@@ -34,6 +35,8 @@ def _engine(source: str) -> llvm.ExecutionEngine:
     """Load the source's machine code. The engine is kept for good, since the code lives only as long as it does."""
     key = repr((source, llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten(), llvm.llvm_version_info))
     code = cached_file(key, ".o", lambda: _compile(source)).read_bytes()
+    for name, data in large_constants.named_in(source).items():
+        provide(name, data.ctypes.data)
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
     engine.add_object_file(llvm.ObjectFileRef.from_data(code))
     engine.finalize_object()
@@ -41,7 +44,7 @@ def _engine(source: str) -> llvm.ExecutionEngine:
 
 
 def provide(name: str, address: int) -> None:
-    """Name a function, so that code which is loaded later may call it."""
+    """Name a function or an array, so that code which is loaded later may use it."""
     llvm.add_symbol(name, address)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from gpu_core.compiler.frontend import arithmetic
 from gpu_core.compiler.frontend.access import CustomArray
 from gpu_core.compiler.frontend.arithmetic import compare, offset, operand, select
-from gpu_core.compiler.frontend.builder import MOST_UNROLLED, Builder
+from gpu_core.compiler.frontend.builder import MOST_UNROLLED, Builder, LargeConstant
 from gpu_core.compiler.frontend.objects import python_types
 from gpu_core.compiler.frontend.objects.python_types import LIST, in_numpy, types_of
 from gpu_core.compiler.frontend.objects.wishes import WIDE_INTEGERS, Wishful
@@ -34,10 +34,10 @@ from gpu_core.compiler.frontend.values import (
     is_float,
     is_number,
 )
-from gpu_core.compiler.ir import INT, INT64, ZERO, Buffer, Space
+from gpu_core.compiler.ir import INT, INT64, ZERO, Buffer, Space, large_constants
 
 MOST_LOCAL = 4096  # elements of an array that the code makes
-MOST_CONSTANT = 2**16  # elements of one that Python has made
+MOST_CONSTANT = 10_000_000  # elements of one that Python has made for a simulator
 LONGEST_AXIS = 2**31
 # A simulator goes through a larger array with loops, however short its axes are, and writes out only its small parts.
 MOST_WRITTEN_OUT = 64
@@ -83,15 +83,38 @@ def over(buffer: Buffer, shape: Sequence[Integer]) -> Array:
     return Array(buffer, axes)
 
 
-def _constant_array(builder: Builder, source: Value, data: np.ndarray, types: Types) -> Array:
-    kind = python_types.storage_for(builder, types)
-    if data.size > MOST_CONSTANT:
-        raise Unsupported(f"a constant array may hold {MOST_CONSTANT:,} numbers.")
+def _converted(data: np.ndarray, kind: np.dtype) -> np.ndarray:
+    """Return a constant array's numbers in one row, in one of our types."""
     is_rounded = kind == INT64 and data.dtype.kind == "f" and (np.abs(data) >= arithmetic.LARGEST_EXACT).any()
     if is_rounded or (kind == INT and (data != data.astype(INT)).any()):
         raise Unsupported(Wishful("this constant array has integers that are too large. Use floats.", [WIDE_INTEGERS]))
     with np.errstate(over="ignore"):
-        buffer = Buffer(builder.name("c"), kind, Space.CONSTANT, size=max(1, data.size), data=data.astype(kind).ravel())
+        return data.astype(kind).ravel()
+
+
+def _large_constant(builder: Builder, data: np.ndarray, kind: np.dtype) -> LargeConstant:
+    """Convert and name a large array once, however many times it is read, and through however many views."""
+    known = builder.module.large_constants
+    key = data.ctypes.data, data.shape, data.strides, data.dtype, kind
+    if key not in known:
+        numbers = _converted(data, kind)
+        symbol = large_constants.name_for(numbers)
+        known[key] = LargeConstant(data, symbol, large_constants.keep(symbol, numbers))
+    return known[key]
+
+
+def _constant_array(builder: Builder, source: Value, data: np.ndarray, types: Types) -> Array:
+    kind = python_types.storage_for(builder, types)
+    most = MOST_CONSTANT if builder.has_objects else large_constants.MOST_PRINTED
+    if data.size > most:
+        raise Unsupported(
+            f"this constant array has {data.size:,} numbers, and the limit is {most:,}. Keep only what is read."
+        )
+    buffer = Buffer(builder.name("c"), kind, Space.CONSTANT, size=max(1, data.size))
+    if data.size > large_constants.MOST_PRINTED:
+        _, buffer.symbol, buffer.data = _large_constant(builder, data, kind)
+    else:
+        buffer.data = _converted(data, kind)
     buffer.born = builder.names
     if builder.has_objects:
         buffer.python_types = types

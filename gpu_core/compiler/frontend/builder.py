@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -44,6 +45,12 @@ class Place:
     is_stand_in: bool = False  # our own code for a builtin that the user has called
 
 
+class LargeConstant(NamedTuple):
+    source: np.ndarray  # which is kept, so that no other array can come to lie at its address
+    symbol: str
+    numbers: np.ndarray
+
+
 @dataclass
 class Module:
     """What the functions that are compiled together share."""
@@ -67,6 +74,7 @@ class Module:
     computes_with_labels: bool = False  # see `Scalar`
     has_users_loops: bool = False
     classes_met: set[type] = field(default_factory=set)  # to which an opaque value may belong
+    large_constants: dict[object, LargeConstant] = field(default_factory=dict)  # by where each lies, and its types
     refusals: set[tuple[str, str]] | None = None  # a set, to go on past each refusal, and note its place and its cause
 
     def forget_functions(self) -> None:

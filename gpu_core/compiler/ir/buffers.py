@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from gpu_core.compiler.ir import large_constants
+
 WORD_BYTES = 4
 
 
@@ -44,6 +46,12 @@ class Buffer:
     data: Any = None  # of a constant, its array; of an input, the CUDA expression that points to it
     born: int = 0  # of an array within one call: when it was made, in the builder's count of names
     python_types: frozenset[Any] = frozenset()  # that its elements may have in a simulator: see `python_types`
+    symbol: str = ""  # of a constant that is too large to print: its name among the `large_constants`
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if self.symbol:
+            self.data = large_constants.keep(self.symbol, self.data)
 
     @property
     def first_word(self) -> int:
