@@ -82,13 +82,13 @@ class Rows(NamedTuple):
     """The type and the shape of an array that has a row for each copy."""
 
     dtype: np.dtype
-    count: int
+    copies: int
     width: int | None = None  # None where a row is one number, and the array has one axis
     # Whether it lies in column-major order. The threads of a warp then touch neighbouring addresses, not a row each.
     is_interleaved: bool = False
 
     def zeros(self, xp: Any) -> Any:
-        shape = (self.count,) if self.width is None else (self.count, self.width)
+        shape = (self.copies,) if self.width is None else (self.copies, self.width)
         return xp.zeros(shape, self.dtype, order="F" if self.is_interleaved else "C")
 
     def as_argument(self, place: int) -> Array:
@@ -97,7 +97,7 @@ class Rows(NamedTuple):
         if self.width is None:
             return Array(buffer, (Axis(MOST_ELEMENTS, 0, 1),))
         if self.is_interleaved:
-            return Array(buffer, (Axis(MOST_ELEMENTS, 0, 1), Axis(self.width, 0, self.count)))
+            return Array(buffer, (Axis(MOST_ELEMENTS, 0, 1), Axis(self.width, 0, self.copies)))
         return Array(buffer, (Axis(MOST_ELEMENTS, 0, self.width), Axis(self.width, 0, 1)))
 
 

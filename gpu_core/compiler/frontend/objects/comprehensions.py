@@ -77,7 +77,10 @@ class ComprehensionTranslator(ClosureTranslator):
 
     def _ListComp(self, node: ast.ListComp | ast.GeneratorExp) -> Value:
         as_loop = partial(self._gathered, node, ast.List([], ast.Load()), _add_by("append", node.elt))
-        return self._written_out_or(partial(super()._ListComp, node), as_loop)
+        return self._written_out_or(partial(self._written_out_list, node), as_loop)
+
+    def _written_out_list(self, node: ast.ListComp | ast.GeneratorExp) -> Value:
+        return super()._ListComp(node)
 
     def _SetComp(self, node: ast.SetComp) -> Value:
         return self._gathered(node, _call(set), _add_by("add", node.elt))
@@ -85,7 +88,7 @@ class ComprehensionTranslator(ClosureTranslator):
     def _DictComp(self, node: ast.DictComp) -> Value:
         def written_out() -> Value:
             pair = ast.Tuple([node.key, node.value], ast.Load())
-            pairs = self.unpack(ClosureTranslator._ListComp(self, ast.ListComp(pair, node.generators)))
+            pairs = self.unpack(self._written_out_list(ast.ListComp(pair, node.generators)))
             entries = [self.unpack(entry) for entry in pairs]
             if not all(is_constant(key) for key, _ in entries):
                 return self.dict_with_unknown_keys()
@@ -134,7 +137,7 @@ class ComprehensionTranslator(ClosureTranslator):
             return super().call_written(function, node)
 
         def written_out() -> Value:
-            return self.call(function, self.current(ClosureTranslator._ListComp(self, first)))
+            return self.call(function, self.current(self._written_out_list(first)))
 
         return self._written_out_or(written_out, partial(self._count if is_count else self._sum, first))
 
@@ -152,12 +155,10 @@ class ComprehensionTranslator(ClosureTranslator):
         """Translate next(), which works out no later item. Python works out the default first."""
         if any(isinstance(part, ast.Call) for given in default for part in ast.walk(given)):
             raise Unsupported("next() is compiled with a default that calls nothing. Give the default a name first.")
-        ending: list[ast.stmt]
+        ending: ast.stmt = ast.Raise(known(NO_NEXT_ITEM))
         if default:
-            ending = [ast.Return(known(self.evaluate(default[0])))]
-        else:
-            ending = [ast.Raise(known(NO_NEXT_ITEM))]
-        return self._inline_loop(node, [_loops(node, [ast.Return(node.elt)]), *ending])
+            ending = ast.Return(known(self.evaluate(default[0])))
+        return self._inline_loop(node, [_loops(node, [ast.Return(node.elt)]), ending])
 
     def _Raise(self, node: ast.Raise) -> None:
         if isinstance(node.exc, ast.Constant) and node.exc.value is NO_NEXT_ITEM:

@@ -1,4 +1,4 @@
-"""Named tuples that a simulator makes. Each is an instance of its real class, whose items are the translator's values."""
+"""Named tuples that a simulator makes. Each is of its real class, and its items are the translator's values."""
 
 import inspect
 import sys

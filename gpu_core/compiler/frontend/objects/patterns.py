@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from enum import Enum
 from typing import cast
 
-from gpu_core.compiler.frontend import arithmetic, arrays, unset_names
+from gpu_core.compiler.frontend import arrays, unset_names
 from gpu_core.compiler.frontend.joins import Path
 from gpu_core.compiler.frontend.objects.comprehensions import ComprehensionTranslator
 from gpu_core.compiler.frontend.translator import shared_out

@@ -4,6 +4,7 @@ import ast
 import copy
 import heapq
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, cast
@@ -64,6 +65,13 @@ def _is_numpys(function: Value) -> bool:
     return isinstance(function, np.ufunc) or (module.partition(".")[0] == "numpy" and "random" not in module)
 
 
+def _has_only_numbered(container: Value) -> bool:
+    if type(container) not in (tuple, Items):
+        return False
+    items = cast(Sequence[Value], container)
+    return len(items) > 0 and all(map(_is_numbered, items))
+
+
 class SequenceTranslator(WalkTranslator):
     """Translates one method of a simulator. It is the top layer."""
 
@@ -77,15 +85,9 @@ class SequenceTranslator(WalkTranslator):
             if type(key) in (int, str) and key in container.pool.fields:
                 return container.load(self.heap, key)
             return self.item(container.copy(self.heap), key)
-        if (
-            type(container) in (tuple, Items)
-            and isinstance(key, Scalar)
-            and container
-            and all(map(_is_numbered, container))
-        ):
-            return self.each_option(
-                lambda option: option, super()._item(container, key), takes_none=True
-            )  # as one number
+        if isinstance(key, Scalar) and _has_only_numbered(container):
+            picked = super()._item(container, key)
+            return self.each_option(lambda option: option, picked, takes_none=True)  # which joins them as one number
         if not isinstance(container, Growing) and not self._must_be_in_memory(container, key):
             return super()._item(container, key)
         editor = Editor(self, container)
