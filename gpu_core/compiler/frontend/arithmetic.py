@@ -12,7 +12,7 @@ from typing import TypeVar
 import numpy as np
 
 from gpu_core.compiler.frontend.builder import Builder
-from gpu_core.compiler.frontend.objects.wishes import WIDE_INTEGERS, Wishful
+from gpu_core.compiler.frontend.objects.memory.wishes import WIDE_INTEGERS, Wishful
 from gpu_core.compiler.frontend.operators import Comparison, Operator
 from gpu_core.compiler.frontend.values import (
     Integer,

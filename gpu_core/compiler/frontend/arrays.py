@@ -12,8 +12,8 @@ from gpu_core.compiler.frontend.access import CustomArray
 from gpu_core.compiler.frontend.arithmetic import compare, offset, operand, select
 from gpu_core.compiler.frontend.builder import MOST_UNROLLED, Builder, LargeConstant
 from gpu_core.compiler.frontend.objects import python_types
+from gpu_core.compiler.frontend.objects.memory.wishes import WIDE_INTEGERS, Wishful
 from gpu_core.compiler.frontend.objects.python_types import LIST, in_numpy, types_of
-from gpu_core.compiler.frontend.objects.wishes import WIDE_INTEGERS, Wishful
 from gpu_core.compiler.frontend.operators import Comparison
 from gpu_core.compiler.frontend.values import (
     Array,

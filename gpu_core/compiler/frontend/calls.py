@@ -11,7 +11,7 @@ from gpu_core.compiler.frontend import arrays, purity, remedies, source
 from gpu_core.compiler.frontend.builder import Translation
 from gpu_core.compiler.frontend.evaluator import Evaluator
 from gpu_core.compiler.frontend.functions import array_making, builtin, numeric, primitives, teams
-from gpu_core.compiler.frontend.objects import heap
+from gpu_core.compiler.frontend.objects.memory import heap
 from gpu_core.compiler.frontend.splice import Routine, splice
 from gpu_core.compiler.frontend.values import Entries, Items, Method, Unsupported, Value, describe, is_constant
 

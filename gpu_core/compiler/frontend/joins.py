@@ -14,7 +14,7 @@ import numpy as np
 from gpu_core.compiler.frontend import arithmetic, arrays
 from gpu_core.compiler.frontend.builder import Builder
 from gpu_core.compiler.frontend.objects import python_types
-from gpu_core.compiler.frontend.objects.instances import Made, Numbered, Varying
+from gpu_core.compiler.frontend.objects.memory.instances import Made, Numbered, Varying
 from gpu_core.compiler.frontend.values import (
     Array,
     Cell,
@@ -273,7 +273,7 @@ def _types_held(builder: Builder, values: list[Array]) -> set[np.dtype]:
 
 
 class Joins:
-    """Chooses the holders, and joins paths with them. `objects.joins` adds lists, dicts and values of mixed kinds."""
+    """Chooses the holders, and joins paths with them. `objects.memory.joins` adds lists, dicts and mixed kinds."""
 
     def __init__(self, builder: Builder) -> None:
         self.builder = builder

@@ -11,13 +11,13 @@ import numpy as np
 
 from gpu_core.compiler.frontend import arithmetic, arrays
 from gpu_core.compiler.frontend.builder import Module
-from gpu_core.compiler.frontend.objects import containers
-from gpu_core.compiler.frontend.objects.draws import SEED, Draws, Stream
-from gpu_core.compiler.frontend.objects.heap import options_of
+from gpu_core.compiler.frontend.objects.functions import containers
+from gpu_core.compiler.frontend.objects.functions.draws import SEED, Draws, Stream
+from gpu_core.compiler.frontend.objects.layers.statements import ObjectTranslator
+from gpu_core.compiler.frontend.objects.memory.heap import options_of
 from gpu_core.compiler.frontend.objects.methods import Bodies, Declined, Methods
 from gpu_core.compiler.frontend.objects.refusals import gather
 from gpu_core.compiler.frontend.objects.room import Room
-from gpu_core.compiler.frontend.objects.statements import ObjectTranslator
 from gpu_core.compiler.frontend.operators import Comparison, Operator
 from gpu_core.compiler.frontend.source import is_users
 from gpu_core.compiler.frontend.values import (

@@ -13,8 +13,8 @@ import numpy as np
 from gpu_core.compiler.frontend import arrays
 from gpu_core.compiler.frontend.builder import Translation
 from gpu_core.compiler.frontend.objects import python_types
-from gpu_core.compiler.frontend.objects.special_calls import is_in_space
-from gpu_core.compiler.frontend.objects.statements import ObjectTranslator
+from gpu_core.compiler.frontend.objects.functions.special_calls import is_in_space
+from gpu_core.compiler.frontend.objects.layers.statements import ObjectTranslator
 from gpu_core.compiler.frontend.operators import Operator
 from gpu_core.compiler.frontend.values import Opaque, Unsupported, Value, is_constant
 from gpu_core.compiler.library import stand_ins

@@ -8,10 +8,10 @@ import numpy as np
 
 from gpu_core.compiler.frontend import arithmetic, arrays
 from gpu_core.compiler.frontend.objects import python_types
-from gpu_core.compiler.frontend.objects.heap import options_of
-from gpu_core.compiler.frontend.objects.sequences import SequenceTranslator
-from gpu_core.compiler.frontend.objects.statements import ObjectTranslator
-from gpu_core.compiler.frontend.objects.storage import Growing
+from gpu_core.compiler.frontend.objects.layers.sequences import SequenceTranslator
+from gpu_core.compiler.frontend.objects.layers.statements import ObjectTranslator
+from gpu_core.compiler.frontend.objects.memory.heap import options_of
+from gpu_core.compiler.frontend.objects.memory.storage import Growing
 from gpu_core.compiler.frontend.operators import Comparison, Operator
 from gpu_core.compiler.frontend.values import (
     Array,

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpu_core.compiler.frontend.builder import Translation
-from gpu_core.compiler.frontend.objects.statements import ObjectTranslator
+from gpu_core.compiler.frontend.objects.layers.statements import ObjectTranslator
 from gpu_core.compiler.frontend.values import Value
 from gpu_core.environments.simulators import library_calls
 from gpu_core.environments.simulators.copies.ownership import own_package

@@ -15,18 +15,26 @@ import numpy as np
 from gpu_core.compiler.frontend import arrays
 from gpu_core.compiler.frontend.builder import Module, Place
 from gpu_core.compiler.frontend.evaluator import Frame
-from gpu_core.compiler.frontend.objects import aliases, wishes
-from gpu_core.compiler.frontend.objects.draws import Draws
-from gpu_core.compiler.frontend.objects.heap import Heap, family_of, parts_of
-from gpu_core.compiler.frontend.objects.owners import Owners
-from gpu_core.compiler.frontend.objects.pools import Pools
+from gpu_core.compiler.frontend.objects.functions.draws import Draws
+from gpu_core.compiler.frontend.objects.layers.sequences import SequenceTranslator
+from gpu_core.compiler.frontend.objects.layers.statements import ObjectTranslator
+from gpu_core.compiler.frontend.objects.memory import aliases, wishes
+from gpu_core.compiler.frontend.objects.memory.heap import Heap, family_of, parts_of
+from gpu_core.compiler.frontend.objects.memory.owners import Owners
+from gpu_core.compiler.frontend.objects.memory.pools import Pools
+from gpu_core.compiler.frontend.objects.memory.state import Identity, Slot, detached, staying_storages
+from gpu_core.compiler.frontend.objects.memory.wishes import (
+    ALIASES,
+    GROWTH,
+    WIDE_INTEGERS,
+    Grants,
+    Wishes,
+    Wishful,
+    wishes_of,
+)
 from gpu_core.compiler.frontend.objects.python_types import EVERY_TYPE
 from gpu_core.compiler.frontend.objects.room import Room
-from gpu_core.compiler.frontend.objects.sequences import SequenceTranslator
-from gpu_core.compiler.frontend.objects.state import Identity, Slot, detached, staying_storages
-from gpu_core.compiler.frontend.objects.statements import ObjectTranslator
 from gpu_core.compiler.frontend.objects.twins import Twin
-from gpu_core.compiler.frontend.objects.wishes import ALIASES, GROWTH, WIDE_INTEGERS, Grants, Wishes, Wishful, wishes_of
 from gpu_core.compiler.frontend.source import is_users
 from gpu_core.compiler.frontend.translator import with_place
 from gpu_core.compiler.frontend.values import (

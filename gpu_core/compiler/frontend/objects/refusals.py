@@ -4,8 +4,8 @@ import re
 from functools import partial
 from typing import NamedTuple
 
+from gpu_core.compiler.frontend.objects.layers.statements import ObjectTranslator
 from gpu_core.compiler.frontend.objects.methods import Bodies, Body, Declined, Methods
-from gpu_core.compiler.frontend.objects.statements import ObjectTranslator
 from gpu_core.compiler.frontend.values import Scalar
 
 PLACE = re.compile(r"(?P<file>.*?), line (?P<line>\d+)")

@@ -8,14 +8,15 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from gpu_core.compiler.frontend.objects import heap, python_types
-from gpu_core.compiler.frontend.objects.columns import Column, Form
-from gpu_core.compiler.frontend.objects.heap import MISSING
-from gpu_core.compiler.frontend.objects.instances import Alias, Made
-from gpu_core.compiler.frontend.objects.owners import Owners, follow, is_plain_class
-from gpu_core.compiler.frontend.objects.pools import Pooled, Shelves
-from gpu_core.compiler.frontend.objects.state import Option, Slot
-from gpu_core.compiler.frontend.objects.storage import Growing
+from gpu_core.compiler.frontend.objects import python_types
+from gpu_core.compiler.frontend.objects.memory import heap
+from gpu_core.compiler.frontend.objects.memory.columns import Column, Form
+from gpu_core.compiler.frontend.objects.memory.heap import MISSING
+from gpu_core.compiler.frontend.objects.memory.instances import Alias, Made
+from gpu_core.compiler.frontend.objects.memory.owners import Owners, follow, is_plain_class
+from gpu_core.compiler.frontend.objects.memory.pools import Pooled, Shelves
+from gpu_core.compiler.frontend.objects.memory.state import Option, Slot
+from gpu_core.compiler.frontend.objects.memory.storage import Growing
 from gpu_core.compiler.frontend.values import describe, is_number, tuple_like
 from gpu_core.compiler.identity.description import attributes_of, module_of
 from gpu_core.compiler.ir import Buffer

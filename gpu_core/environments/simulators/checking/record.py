@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
-from gpu_core.compiler.frontend.objects.draws import Stream
+from gpu_core.compiler.frontend.objects.functions.draws import Stream
 from gpu_core.compiler.frontend.objects.methods import Methods
 from gpu_core.environments.simulators.checking.reached_lines import LineWatch
 from gpu_core.environments.simulators.simulator_code import SimulatorCode

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpu_core.compiler.emit.native import Callback
-from gpu_core.compiler.frontend.objects.draws import Draws, Stream, Twins
+from gpu_core.compiler.frontend.objects.functions.draws import Draws, Stream, Twins
 
 # Any odd numbers of 128 bits would do. These are the fractions of the golden ratio and of the square root of two.
 MULTIPLIER = 0x9E3779B97F4A7C15F39CC0605CEDC835

@@ -7,7 +7,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from gpu_core.compiler.frontend.objects.draws import Stream
+from gpu_core.compiler.frontend.objects.functions.draws import Stream
 from gpu_core.compiler.frontend.objects.twins import Twin
 from gpu_core.compiler.ir import FLOAT32, Function
 from gpu_core.compiler.ir.passes.watching import NUDGES, BranchFlags, Nudges

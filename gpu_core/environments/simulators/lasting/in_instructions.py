@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from gpu_core.compiler.frontend.objects.columns import ITEMS
-from gpu_core.compiler.frontend.objects.state import Slot
+from gpu_core.compiler.frontend.objects.memory.columns import ITEMS
+from gpu_core.compiler.frontend.objects.memory.state import Slot
 from gpu_core.compiler.ir import Block, Buffer, Constant, Function, Instruction, Operand, Space
 from gpu_core.compiler.ir.opcodes import Op
 from gpu_core.environments.simulators.lasting.scored_state import Lasting

@@ -8,7 +8,7 @@ import numpy as np
 
 from gpu_core.compiler.frontend import arithmetic, arrays
 from gpu_core.compiler.frontend.objects import python_types
-from gpu_core.compiler.frontend.objects.statements import ObjectTranslator
+from gpu_core.compiler.frontend.objects.layers.statements import ObjectTranslator
 from gpu_core.compiler.frontend.values import Array, Number, Opaque, Unsupported, Value, is_number
 from gpu_core.compiler.ir import BOOL, FLOAT64, Buffer, Space
 from gpu_core.environments.simulators.normalising.wrappers import statistics_of

@@ -6,7 +6,7 @@ import pytest
 from gpu_core.compiler.frontend.builder import Module, Place
 from gpu_core.compiler.frontend.evaluator import Frame
 from gpu_core.compiler.frontend.joins import is_same
-from gpu_core.compiler.frontend.objects.unions import UnionTranslator
+from gpu_core.compiler.frontend.objects.layers.unions import UnionTranslator
 from gpu_core.compiler.frontend.translator import Translator, translate
 from gpu_core.compiler.frontend.values import Opaque, Scalar, Undroppable, Unsupported
 from gpu_core.compiler.ir import FLOAT32, INT, Buffer, Op, Space, Variable
