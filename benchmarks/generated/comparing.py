@@ -5,6 +5,7 @@
 
 import importlib.util
 import itertools
+import pickle
 import re
 import sys
 import tempfile
@@ -87,7 +88,9 @@ def translate(source: str, record: Record, room: Room | None = None) -> Simulato
             mask_form=possible_forms(None, tuple(range(ACTIONS)))[0],
             time_limit=None,
         )
-        return Compiler(simulator, env, room or Room()).compile()
+        code = Compiler(simulator, env, room or Room()).compile()
+    pickle.dumps(code)  # as it is for a cache or a worker, which fails if it refers to the module
+    return code
 
 
 def _without_folder(message: object) -> str:

@@ -16,7 +16,7 @@ def unoptimised_machine_code() -> Iterator[None]:
     llvm.initialize_native_asmprinter()
     with ExitStack() as engines:
 
-        def function_address(source: str, name: str) -> int:
+        def function_address(source: str, name: str, level: int) -> int:
             target = llvm.Target.from_triple(llvm.get_process_triple())
             features = llvm.get_host_cpu_features().flatten()
             machine = target.create_target_machine(llvm.get_host_cpu_name(), features, opt=0, jit=True)

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from gpu_core.compiler.emit.llvm import emit_llvm
-from gpu_core.compiler.emit.machine_code import function_address
+from gpu_core.compiler.emit.machine_code import OPTIMISED, UNOPTIMISED, function_address
 from gpu_core.compiler.ir import Function
+
+MOST_QUICKLY_OPTIMISED = 2_000  # instructions
 
 Callback = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_void_p)
 Loop = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int, ctypes.c_int)
@@ -35,14 +37,19 @@ def addresses(arrays: Sequence[np.ndarray], callback: Any = None) -> np.ndarray:
     return np.array([callback_address, *(array.ctypes.data for array in arrays)], np.uint64)
 
 
-def loop_over(function: Function) -> Callable[[np.ndarray, int, int], None]:
+def loop_over(function: Function, runs_briefly: bool = False) -> Callable[[np.ndarray, int, int], None]:
     """Compile a function of one integer that uses only arrays.
+
+    Args:
+        runs_briefly: It is called too seldom to repay the seconds that optimising a long function takes.
 
     Returns:
         run(inputs, first, stop), which calls it for each integer of that range. The range must not be empty.
     """
     source = emit_llvm([function]) + LOOP.format(name=function.name)
-    loop = Loop(function_address(source, f"each_{function.name}"))
+    is_long = sum(len(block.instructions) for block in function.blocks) > MOST_QUICKLY_OPTIMISED
+    level = UNOPTIMISED if runs_briefly and is_long else OPTIMISED
+    loop = Loop(function_address(source, f"each_{function.name}", level))
 
     def run(inputs: np.ndarray, first: int, stop: int) -> None:
         loop(inputs.ctypes.data, first, stop)

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gpu_core.compiler.frontend.advice import Advice
-from gpu_core.compiler.frontend.values import Integer, Opaque, Scalar, Types, Unsupported, Value
+from gpu_core.compiler.frontend.objects.memory.wishes import ROLLED_LOOPS, Wishful
+from gpu_core.compiler.frontend.values import Integer, Opaque, Scalar, Types, Undroppable, Value
 from gpu_core.compiler.identity.reads import Reads
 from gpu_core.compiler.ir import (
     BOOL,
@@ -131,12 +132,16 @@ class Builder:
         place = self.users_place
         return SourceLine(place.file, place.line) if place else None
 
+    def count_instructions(self) -> int:
+        return sum(len(block.instructions) for block in self.blocks)
+
     def _refuse_if_too_long(self) -> None:
-        if sum(len(block.instructions) for block in self.blocks) > MOST_INSTRUCTIONS:
-            raise Unsupported(
+        if self.count_instructions() > MOST_INSTRUCTIONS:
+            problem = (
                 f"with its calls inlined and its short loops unrolled, this is over {MOST_INSTRUCTIONS:,} operations. "
                 "Nest fewer loops, or use while."
             )
+            raise Undroppable(Wishful(problem, [ROLLED_LOOPS]))
 
     def emit(self, operation: Op, kind: np.dtype, *operands: Operand, buffer: Buffer | None = None) -> Variable:
         """Add an instruction, and return the new variable that takes its result."""

@@ -4,6 +4,7 @@ import ast
 import math
 import sys
 from abc import abstractmethod
+from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -36,7 +37,7 @@ REFUSALS: dict[type, str] = {
     ast.DictComp: "a dict cannot be made while training. Use a table or an array.",
 }
 # These go through all of their first argument at once, so a generator that is given to them is as good as a list.
-TAKE_EVERY_ITEM = (sum, min, max, list, tuple, sorted, set, frozenset, dict, math.fsum, math.prod)
+TAKE_EVERY_ITEM = (sum, min, max, list, tuple, sorted, set, frozenset, dict, deque, Counter, math.fsum, math.prod)
 
 
 class Expressions(Operations):

@@ -338,11 +338,12 @@ class Translator(Expressions):
     def _For(self, node: ast.For) -> None:
         items = self.iteration(self.evaluate(node.iter))
         if isinstance(items.length, int) and (items.is_mixed or items.length <= MOST_UNROLLED):
-            self._unroll(node, items, items.length)
+            self.go_through_few(node, items, items.length)
         else:
             self._count_through(node, items)
 
-    def _unroll(self, node: ast.For, items: Iteration, length: int) -> None:
+    def go_through_few(self, node: ast.For, items: Iteration, length: int) -> None:
+        """Write the body out for each item."""
         breaks: list[Path] = []
         for position in range(length):
             if self.is_live:

@@ -5,7 +5,7 @@ A simulator's digest holds the names of `Items` and `Entries`, so renaming eithe
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias, TypeGuard
 
 import numpy as np
@@ -175,8 +175,13 @@ class Opaque:
     where: str
     cell: Cell | None = None  # for a collection that is the code's own, which may be added to unseen
     is_view: bool = False  # writing to it may change an array or a list that matters
+    has_plain_items: bool = False  # it is a dict that holds no array or list, so `+=` on an item changes only the dict
     others: tuple["Opaque", ...] = ()  # that it was made from too. Only a list of every refusal names them
     ambiguous_types: Types = frozenset()  # with which kept apart it could be worked out
+
+    def derived(self, is_view: bool) -> "Opaque":
+        """Return another value, which cannot be worked out for the same reason."""
+        return replace(self, cell=None, is_view=is_view, has_plain_items=False)
 
     def refusal(self) -> Unsupported:
         error = Ambiguous(self.ambiguous_types) if self.ambiguous_types else Unsupported(self.reason)

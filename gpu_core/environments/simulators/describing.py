@@ -22,6 +22,7 @@ from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.simulators.source import Options, Source
 from gpu_core.environments.simulators.stepping import SEEDS, at_random, random_play
 from gpu_core.environments.tables.table import TIME_LIMIT
+from gpu_core.errors import InputError
 from gpu_core.validation import refusal
 
 FIRST_STEPS = 200  # that show what its observations and masks are like
@@ -74,10 +75,14 @@ class FirstLook:
         return seen
 
     def _reset(self, env: Adapter, seed: int, is_first: bool) -> Any:
-        if not self.seeds_once:
-            return env.reset(seed)
-        with fixed_entropy(seed):
-            return env.reset(seed if is_first else None)
+        if self.seeds_once:
+            with fixed_entropy(seed):
+                observation = env.reset(seed if is_first else None)
+        else:
+            observation = env.reset(seed)
+        if observation is None:
+            raise InputError("reset returned None. End it with `return` and the episode's first observation.")
+        return observation
 
 
 def _time_limit(env: Any, options: Options) -> int | None:

@@ -33,6 +33,12 @@ def _in_order_of_lines(refusal: Refusal) -> tuple[bool, str, int, str]:
     return False, place["file"], int(place["line"]), refusal.reason
 
 
+def _repeats_another(refusal: Refusal, refusals: list[Refusal]) -> bool:
+    """Tell whether this is another refusal at the same place, with a sentence added on why the value is needed."""
+    others = [other for other in refusals if other.where == refusal.where and other != refusal]
+    return any(refusal.reason.startswith(other.reason) for other in others)
+
+
 def _going_on(body: Body, translator: ObjectTranslator, *parameters: Scalar) -> bool:
     return translator.attempt(partial(body, translator, *parameters)) is True
 
@@ -55,4 +61,5 @@ def gather(methods: Methods, bodies: Bodies) -> list[Refusal]:
                 noted.add(refusal)
     finally:
         methods.module.refusals = None
-    return sorted((Refusal(*refusal) for refusal in noted), key=_in_order_of_lines)
+    refusals = sorted((Refusal(*refusal) for refusal in noted), key=_in_order_of_lines)
+    return [refusal for refusal in refusals if not _repeats_another(refusal, refusals)]

@@ -58,7 +58,8 @@ class Native:
         self.memory[code.random][0] = 1  # since a generator never leaves the state 0
         homes = {buffer: InBuffer(argument) for buffer, argument in self.memory.arguments().items()}
         routines = [Routine(function, homes) for function in code.functions]
-        self._run = loop_over(translate(Module(), _dispatch, *routines, Variable("action", INT), name="dispatch"))
+        dispatch = translate(Module(), _dispatch, *routines, Variable("action", INT), name="dispatch")
+        self._run = loop_over(dispatch, runs_briefly=callback is not None)  # since it then keeps Python's pace
         self.callback = callback  # which must live as long as its address is used
         self.inputs = addresses(list(self.memory.values()), callback)
 

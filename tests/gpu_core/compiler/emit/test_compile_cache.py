@@ -58,7 +58,7 @@ def test_damaged_machine_code_is_compiled_again(damage, tmp_path):
     (path,) = tmp_path.glob("*.o")
     whole = path.read_bytes()
     path.write_bytes(damage(whole))
-    assert machine_code._engine.__wrapped__(source).get_function_address("seven")  # noqa: SLF001
+    assert machine_code._engine.__wrapped__(source, machine_code.OPTIMISED).get_function_address("seven")  # noqa: SLF001
     assert path.read_bytes() == whole
 
 

@@ -51,6 +51,7 @@ LISTS = [
     FRESH + "self.q.append((a, -t)); self.q.sort(); return self.q[0] + min(self.q, key=lambda pair: pair[1])",
 ]
 DEQUES_AND_SETS = [
+    "self.line = collections.deque(x for x in [*self.p, t] if x > a); return told(self.line)",
     "self.seen.add((a, t % 3)); g = np.zeros((4, 3))\nfor x, y in self.seen:\n    g[x, y] = t\nreturn g",
     "s = {a, t}; return sum(1 << x for x in s), any(x > 4 for x in s), "
     "min(abs(x - 2) for x in s), len({x % 2 for x in s})",
@@ -98,6 +99,7 @@ def test_a_collection_changes_as_in_python(body):
     ("body", "cause"),
     [
         ("s = {a, t}\nfor x in s:\n    return x", "a set's order"),
+        ("return min({a, t}, key=lambda x: x % 2)", "a set's order"),
         ("return sum({a * 0.1, t * 0.1, 0.7})", "a set's order"),
         ("self.line.append(a)\nfor x in self.line:\n    if t > 99: self.line.pop()\nreturn x", "changes its length"),
         ("self.last.append(self.g); self.g += 1; return self.last[0]", "changed in place"),

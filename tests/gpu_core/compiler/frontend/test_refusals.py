@@ -10,7 +10,7 @@ pytestmark = pytest.mark.quick
 
 SOURCE = """
 import bisect, itertools
-import numpy as np
+import numpy as np, pandas as pd
 
 class Blocked:
     action_space = 2
@@ -34,7 +34,8 @@ class Blocked:
         bonus = np.median([self.t, action])  # median
         fee = np.sinh(action)  # sinh
         seen = int(np.cbrt(action))  # cbrt
-        return seen, bonus - fee + queue[0], False, False, info
+        late = pd.Series([1, 2]).cumsum().shift(action, fill_value=0).values[0]  # Work it out in __init__
+        return seen, bonus - fee + late + queue[0], False, False, info
 """
 
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from gpu_core.compiler.frontend import builder
 from gpu_core.compiler.frontend.objects.methods import Declined
 from tests.support.differential import Stopped, assert_agrees, both_sides
 
@@ -47,7 +48,8 @@ def sell(count):
     return count
 """
 # The texts make this log opaque, however lists that grow are held.
-SETUP = "self.log = []; self.meter = Meter()"
+SETUP = "self.log = []; self.meter = Meter(); self.counts = collections.defaultdict(int); self.tally = {}"
+SETUP += "; self.seen = None"
 LOGGED = "self.log.append(f'{t}')\n"
 
 UNSET = [
@@ -88,6 +90,8 @@ COMPREHENSIONS = [
     "d = {'a': 1, 'b': a}; e = {'b': 0, **d, 'a': t, **{'c': 2}}; d['b'] = 9; return list(e.values())",
 ]
 NAMED_TUPLES = [
+    "cells = [Point(i, i * 0.5) for i in range(20)]; p = cells[t + a]; return p.x // 2, p.y, len({p, cells[3]})",
+    "m = np.zeros((4, 8)); p = Point(a) if t > 2 else (0, 1); m[p] += t; return m[p], *m.sum(1)",
     "p = Point(a, y=t) if a else Point(t); x, y = p; return p.x, p[1], x + y, p == (1, 2), p._replace(x=5).x, len(p)",
     "s = Sale(a) if t % 2 else Sale(t, 2); return s.worth(), Sale(2).worth(), s._asdict()['price']",
     "m = np.zeros((4, 2)); p = Point(a, t % 2); m[p] = t; m[p] += 1; return m[p], {(1, 1): 5}.get(p, 0)",
@@ -115,6 +119,10 @@ TRIES = [
     "n = 0\ntry:\n    while True:\n        n += int(self.g[n] + a > -1)\nexcept IndexError:\n    return n + t",
 ]
 ONLY_FOR_INFO = [
+    "if t == 1:\n    self.seen = collections.Counter()\nfor _ in range(a):\n    self.seen['x'] += 1\nprint(self.seen)",
+    "if t == 1:\n    self.seen = collections.defaultdict(float)\nself.seen[a, t] -= 0.5; info = {**self.seen}",
+    "self.counts[a] += t; self.tally.setdefault(0, 0); info = dict(self.counts)",
+    "if t not in self.tally:\n    self.tally[t] = 0\nself.tally[t] += a",
     "sys.stdout.write(str(collections.Counter([a, t]))[:0])\ntry:\n    print(f'{t}')\nexcept OSError:\n    t = 0",
     "mean = average([len(x) for x in self.log if x]); last = self.log[-1] if self.log else None",
     "n = 0\nfor entry in self.log:\n    if entry > '3':\n        n += 1\nprint(n, {k: n for k in self.log})",
@@ -148,6 +156,9 @@ def test_what_nothing_needs_is_left_out(body):
         ("if self.log[-1] > '3':\n    return 1\nreturn t", "text"),
         ("self.log.append(self.meter); unused = self.log[-len(str(t))].reading; return t", "reading has effects"),
         ("unused = (self.meter if str(t) > '3' else self.meter).reading; return t", "reading has effects"),
+        ("self.tally[t] = self.g; self.tally[t] += 1; return self.g", "not constant"),
+        ("c = collections.Counter()\nfor _ in range(t):\n    c[0] += 1\n    c[0] = self.g\nreturn self.g", "Counter"),
+        ("x = str(t) > '3'\nfor _ in range(t):\n    x += 1\n    x = self.g\nreturn self.g", "text"),
         ("fs = [lambda: i for i in range(2)]; i = 5; return fs[0]()", "after the function or the comprehension"),
         ("try:\n    unused = np.percentile(self.g, t * 20)\nexcept ValueError:\n    t = 0\nreturn t", "Within a try"),
         ("try:\n    return int(t * 0.5)\nexcept ValueError:\n    return 0", "cannot tell what Python raises"),
@@ -172,3 +183,9 @@ def test_what_cannot_keep_its_meaning_is_declined(body, cause):
 def test_a_fault_stops_with_its_line(body, cause):
     with pytest.raises(Stopped, match=rf"line \d+: .*{cause}"):
         both_sides(body, helpers=HELPERS)
+
+
+def test_nested_short_loops_that_are_too_long_written_out_stay_loops(monkeypatch):
+    monkeypatch.setattr(builder, "MOST_INSTRUCTIONS", 5_000)
+    loops = "for i in range(9):\n for j in range(9):\n  for k in range(9):\n"
+    assert_agrees(f"n = 0\n{loops}   n += (i * t + j) % (k + a + 1)\n  if n > 900 * t:\n   break\nreturn n, i, j")

@@ -18,6 +18,7 @@ from gpu_core.compiler.frontend.builder import Translation
 from gpu_core.compiler.frontend.calls import Arguments, Keywords
 from gpu_core.compiler.frontend.objects import python_types
 from gpu_core.compiler.frontend.objects.functions import containers
+from gpu_core.compiler.frontend.objects.functions.growing import NO_ORDER
 from gpu_core.compiler.frontend.objects.layers.unions import UnionTranslator, as_plain_tuple
 from gpu_core.compiler.frontend.objects.memory import heap
 from gpu_core.compiler.frontend.objects.memory.storage import Growing
@@ -49,6 +50,8 @@ def _listed(translator: UnionTranslator, values: Value) -> Value:
         return containers.gone_through(translator, values)
     if arrays.is_array(values) or isinstance(values, Opaque):
         return values
+    if isinstance(values, Growing) and values.kind is set:  # where keys tie, its order decides
+        return translator.builder.opaque(NO_ORDER)
     return translator.call(list, values)
 
 

@@ -3,6 +3,7 @@
 import ast
 from collections import deque
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, cast
 
@@ -17,6 +18,7 @@ from gpu_core.compiler.frontend.objects.memory.wishes import GROWTH, Wishful, to
 from gpu_core.compiler.frontend.operators import Comparison
 from gpu_core.compiler.frontend.values import (
     Array,
+    Cell,
     Entries,
     Items,
     Iteration,
@@ -274,6 +276,16 @@ def set_item(translator: UnionTranslator, owner: Value, key: Value, value: Value
             content[position] = translator.either(is_wanted, value, old)
 
     _change(translator, owner, edit)
+    if heap.has_plain_items(owner) and not heap.has_views(value):
+        _note_plain_items(translator, owner)
+
+
+def _note_plain_items(translator: UnionTranslator, owner: Value) -> None:
+    """Note that a dict holds no array or list, in case its content has become opaque."""
+    cell = cast(Cell, translator.heap.cell_of(owner))
+    content = translator.frame.variables[cell]
+    if isinstance(content, Opaque):
+        translator.frame.variables[cell] = replace(content, has_plain_items=True)
 
 
 def _read(translator: UnionTranslator, name: str, owner: Value, *arguments: Value) -> Value:

@@ -3,7 +3,8 @@
 import ast
 import copy
 import inspect
-from collections import deque
+from collections import Counter, defaultdict, deque
+from dataclasses import replace
 from functools import partial
 from typing import Any, cast
 
@@ -161,6 +162,12 @@ def _deque(translator: AttributeTranslator, *arguments: Value, **keywords: Value
     return translator.heap.own(translator.builder.opaque(reason))
 
 
+def _counts(kind: type, translator: AttributeTranslator) -> Opaque:
+    """Translate an empty Counter or defaultdict of numbers, which may be written to, but not read."""
+    reason = f"a {kind.__name__} that changes cannot be compiled. Count in an array, or in a dict that has every key."
+    return translator.heap.own(replace(translator.builder.opaque(reason), has_plain_items=True))
+
+
 # By id, since what is called may have no hash, or an == of its own.
 TRANSLATIONS: dict[int, Translation] = {
     id(copy.copy): partial(_copy, is_deep=False),
@@ -175,5 +182,10 @@ TRANSLATIONS: dict[int, Translation] = {
 }
 
 
-def translation_of(function: Value) -> Translation | None:
+def translation_of(function: Value, arguments: calls.Arguments, keywords: calls.Keywords) -> Translation | None:
+    if function is Counter and not arguments and not keywords:
+        return partial(_counts, Counter)
+    is_given_only_a_type = len(arguments) == 1 and isinstance(arguments[0], type) and not keywords
+    if function is defaultdict and is_given_only_a_type and arguments[0] in heap.PLAIN_FACTORIES:
+        return lambda translator, _: _counts(defaultdict, translator)
     return TRANSLATIONS.get(id(function))

@@ -94,7 +94,7 @@ class InnerTranslator(FrameTranslator):
             return self.inner_value(owner, name)
         attributes = self.attributes_in(owner)
         if isinstance(attributes, Opaque):
-            return dataclasses.replace(attributes, cell=None, is_view=True)
+            return attributes.derived(is_view=True)
         return self.current(cast(Entries, attributes).get(name, MISSING))
 
     def store(self, owner: Value, name: str, value: Value) -> None:

@@ -30,6 +30,7 @@ from gpu_core.compiler.frontend.values import (
     is_constant,
     is_float,
     is_number,
+    tuple_like,
 )
 from gpu_core.compiler.ir import INT
 
@@ -68,6 +69,14 @@ def _is_table_of_numbers(rows: Sequence[Value]) -> bool:
     return is_rectangle and all(is_number(part) for row in rows for part in heap.parts_of(row))
 
 
+def _are_records(rows: Sequence[Value]) -> bool:
+    """Tell whether these are short tuples of numbers, all of one class. One can then be taken a part at a time."""
+    if not all(map(heap.is_tuple, rows)) or len({(type(row), len(heap.parts_of(row))) for row in rows}) > 1:
+        return False
+    is_short = 0 < len(heap.parts_of(rows[0])) <= MOST_UNROLLED
+    return is_short and all(is_number(part) for row in rows for part in heap.parts_of(row))
+
+
 class LookupTranslator(UnionTranslator):
     """Takes items from collections that may change, or that hold values of several kinds."""
 
@@ -99,7 +108,8 @@ class LookupTranslator(UnionTranslator):
         is_defaultdict = isinstance(container, dict) and hasattr(container, "__missing__")
         if is_defaultdict and not (is_constant(key) and key in cast(dict, container)):
             opaque = self.builder.opaque("a defaultdict grows as it is read, and cannot be compiled. Use an array.")
-            self.heap.change(container, opaque, self.frame.variables)
+            content = replace(opaque, has_plain_items=heap.has_plain_items(container))
+            self.heap.change(container, content, self.frame.variables)
             return replace(opaque, is_view=any(map(heap.has_views, heap.parts_of(container))))
         getter = inspect.getattr_static(type(container), "__getitem__", None)
         if not purity.is_trusted(getter):
@@ -107,7 +117,8 @@ class LookupTranslator(UnionTranslator):
             return self.inline(getter, container, key)
 
         def item_of(option: Value) -> Value:
-            work = partial(self.unless_needed, self._item, option, makes_new=False)
+            is_plain = isinstance(option, Opaque) and option.has_plain_items
+            work = partial(self.unless_needed, self._item, option, makes_new=is_plain)
             return self.each_option(work, key, takes_none=True, within=True)
 
         return self.each_option(item_of, self.current(container))  # which working out the key may have changed
@@ -147,6 +158,9 @@ class LookupTranslator(UnionTranslator):
         are_numbers = all(is_number(part) and not isinstance(part, Enum) for part in sequence)
         if are_numbers and (len(sequence) > heap.MOST_PARTS or len(self.heap.by_kind(sequence)) <= 1):
             return super().item(arrays.as_list(builder, tuple(sequence)), key)
+        if len(sequence) > MOST_UNROLLED and _are_records(sequence):
+            columns = zip(*cast(Sequence[tuple[Value, ...]], sequence), strict=True)
+            return tuple_like(sequence[0], [self._item_of_sequence(column, key) for column in columns])
         if len(sequence) > MOST_UNROLLED and _is_table_of_numbers(sequence):
             table = arrays.as_list(builder, sequence)
             self.heap.snapshots[table.buffer] = self.heap.identities_of_all(sequence)

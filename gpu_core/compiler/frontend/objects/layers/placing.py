@@ -88,7 +88,8 @@ class PlacingTranslator(InnerTranslator):
     def new_object(self, kind: type) -> Value:
         began = self.heap.serials
         made = super().new_object(kind)
-        self._place(made, (kind,), began)
+        # The class is named by texts, since wishes travel with the code, to processes that cannot import it.
+        self._place(made, (kind.__module__, kind.__qualname__), began)
         return self.current(made)
 
     def new_collection(self, model: Value, items: Value) -> Value:

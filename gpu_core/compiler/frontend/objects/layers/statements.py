@@ -97,6 +97,19 @@ class ObjectTranslator(GoingOnTranslator):
     def __init__(self, module: Module, owners: Owners, draws: Draws) -> None:
         super().__init__(module, owners)
         self.draws = draws
+        self.called: ast.expr | None = None  # the function of the latest call
+
+    def _Call(self, node: ast.Call) -> Value:
+        self.called = node.func
+        return super()._Call(node)
+
+    def _Attribute(self, node: ast.Attribute) -> Value:
+        is_called = node is self.called
+        found = super()._Attribute(node)
+        # `values` is a dict's method, and a DataFrame's array.
+        if isinstance(found, Operation) and isinstance(found.owner, Opaque) and node.attr == "values" and not is_called:
+            return self._plain_attribute(found.owner, node.attr)
+        return found
 
     def attribute(self, owner: Value, name: str) -> Value:
         owner = self.as_it_changes(owner)
@@ -136,8 +149,8 @@ class ObjectTranslator(GoingOnTranslator):
         """Translate an attribute as the plain translator does. One that it refuses is opaque."""
         return self.unless_needed(partial(super().attribute, name=name), owner, makes_new=False)
 
-    def item(self, container: Value, key: Value) -> Value:
-        return super().item(container, as_plain_tuple(key) if arrays.is_array(container) else key)
+    def _item(self, container: Value, key: Value) -> Value:
+        return super()._item(container, as_plain_tuple(key) if arrays.is_array(container) else key)
 
     def item_of_array(self, array: Array, key: Value) -> Value:
         if not self.builder.follows_python or not selections.picks_out(key):
@@ -257,9 +270,10 @@ class ObjectTranslator(GoingOnTranslator):
             return named_tuples.make(self, function, arguments, keywords)
         if isinstance(function, FunctionType) and arguments and _is_method_of(arguments[0], function):
             return self._inline_method(function, arguments, keywords)
-        special = special_calls.translation_of(function) or builtin_calls.translation_of(function, arguments, keywords)
-        if special:
-            return special(self, *arguments, **keywords)
+        for translation_of in (special_calls.translation_of, builtin_calls.translation_of):
+            special = translation_of(function, arguments, keywords)
+            if special:
+                return special(self, *arguments, **keywords)
         space = _space_asked(function)
         if space is not None:
             work = partial(self.unless_needed, partial(special_calls.is_in_space, self, space))

@@ -205,7 +205,8 @@ class UnionTranslator(Translator):
         unknown = [operand for operand in operands if isinstance(operand, Opaque)]
         if unknown:
             purity.refuse_own_code(operands, looks_within=False)
-            return replace(unknown[0], cell=None, is_view=is_view, others=(*unknown[0].others, *unknown[1:]))
+            others = (*unknown[0].others, *unknown[1:])
+            return replace(unknown[0].derived(is_view), others=others)
         if not builder.in_users_code:
             return work(*operands)
         checkpoint = self.checkpoint()

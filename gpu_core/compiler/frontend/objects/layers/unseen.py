@@ -38,6 +38,8 @@ WITH_A_COURSE = (ast.If, ast.For, ast.While, ast.Match)
 # An attribute may be a property, which is a call.
 MAY_HAVE_A_COURSE = (ast.IfExp, ast.BoolOp, ast.Compare, ast.Call, ast.Attribute, *COMPREHENSIONS)
 
+Changes = dict[Name, tuple[Value, Value]]  # for each variable, its value before and after
+
 
 def jumps_out(node: ast.AST, is_in_loop: bool = False) -> bool:
     """Tell whether a statement may be left by `return`, or by a `break` or a `continue` of a loop around it."""
@@ -144,15 +146,16 @@ class UnseenTranslator(TryTranslator):
                 raise
             unknown = error
         self._back_to(checkpoint, line)
-        cause = replace(unknown.opaque, where=unknown.where, cell=None)
+        cause = replace(unknown.opaque, where=unknown.where)
         outcome = self._try_blindly(work, checkpoint)
         self._back_to(checkpoint, line)
         if outcome is None:
             return self.cannot_leave_out(unknown, partial(self.unless_unseen, work, node))
         result, changed = outcome
-        for name, has_views in changed.items():
-            self.frame.variables[name] = replace(cause, is_view=has_views)
-        return replace(cause, is_view=heap.has_views(result))
+        for name, values in changed.items():
+            either = cause.derived(is_view=heap.has_views(values))
+            self.frame.variables[name] = replace(either, has_plain_items=all(map(heap.has_plain_items, values)))
+        return cause.derived(is_view=heap.has_views(result))
 
     def cannot_leave_out(self, error: UnknownCourse, again: Callable[[], Value]) -> Value:
         raise error
@@ -161,7 +164,7 @@ class UnseenTranslator(TryTranslator):
         self.roll_back(checkpoint._replace(variables=dict(checkpoint.variables)))
         self.builder.places[-1].line = line
 
-    def _try_blindly(self, work: Callable[[], Value], checkpoint: Checkpoint) -> tuple[Value, dict[Name, bool]] | None:
+    def _try_blindly(self, work: Callable[[], Value], checkpoint: Checkpoint) -> tuple[Value, Changes] | None:
         """Return the work's result and the variables that it may change, or None if it may do anything more."""
         builder = self.builder
         module = builder.module
@@ -201,18 +204,18 @@ class UnseenTranslator(TryTranslator):
             return None
         return result, changed
 
-    def _changed_since(self, before: Variables) -> dict[Name, bool]:
-        """Return each variable that differs now, and whether it may hold a list or an array that another does."""
+    def _changed_since(self, before: Variables) -> Changes:
+        """Return each variable that differs now."""
         changed = {}
         for name, new in self.frame.variables.items():
             old = before.get(name, UNSET if isinstance(name, str) else name.first)
             if not is_same(old, new):
-                changed[name] = heap.has_views(old) or heap.has_views(new)
+                changed[name] = (old, new)
         return changed
 
 
 def _part_of(whole: Opaque) -> Opaque:
-    return replace(whole, cell=None, is_view=heap.has_views(whole))
+    return whole.derived(is_view=heap.has_views(whole))
 
 
 def _stored_by(instructions: list[Instruction]) -> Iterator[Buffer]:

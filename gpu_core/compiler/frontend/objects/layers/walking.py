@@ -24,7 +24,7 @@ from gpu_core.compiler.frontend.objects.memory.heap import RunTimeLoop
 from gpu_core.compiler.frontend.objects.memory.owners import Owners
 from gpu_core.compiler.frontend.objects.memory.pools import Pooled, Pools, Shelved
 from gpu_core.compiler.frontend.objects.memory.storage import Growing
-from gpu_core.compiler.frontend.objects.memory.wishes import GROWTH, Grants, Wishful
+from gpu_core.compiler.frontend.objects.memory.wishes import GROWTH, ROLLED_LOOPS, Grants, Wishful
 from gpu_core.compiler.frontend.operators import Comparison
 from gpu_core.compiler.frontend.translator import Loop
 from gpu_core.compiler.frontend.values import (
@@ -45,6 +45,7 @@ from gpu_core.compiler.frontend.values import (
 )
 from gpu_core.compiler.ir import BOOL, INT
 
+MOST_WRITTEN_OUT = 2_000  # instructions for all the rounds of one loop, in code that was too long
 IGNORE_ORDER = (min, max, sorted, set, frozenset)  # where they are given no key
 
 
@@ -178,6 +179,27 @@ class WalkTranslator(PlacingTranslator):
         elif not isinstance(value, Growing | Shelved):
             return None
         return Walk(self, value, is_backwards, may_be_unrolled=not is_followed)
+
+    def go_through_few(self, node: ast.For, items: Iteration, length: int) -> None:
+        may_stay_a_loop = ROLLED_LOOPS in self.grants.granted and length > 2 and not items.is_mixed
+        if may_stay_a_loop and length * self._size_of_first_round(node, items) > MOST_WRITTEN_OUT:
+            self._count_through(node, items)
+        else:
+            super().go_through_few(node, items, length)
+
+    def _size_of_first_round(self, node: ast.For, items: Iteration) -> int:
+        """Count its instructions, on trial. That is done once, since it costs as much as to translate the round."""
+        place = self._site(getattr(node, "col_offset", 0))
+        if place in self.grants.round_sizes:
+            return self.grants.round_sizes[place]
+        checkpoint = self.checkpoint(keeps_variables=True)
+        before = self.builder.count_instructions()
+        self.bind(node.target, items.item(0))
+        self._run_body(node, breaks=[])
+        size = self.builder.count_instructions() - before
+        self.roll_back(checkpoint)
+        self.grants.round_sizes[place] = size
+        return size
 
     def _count_through(self, node: ast.For, items: Iteration) -> None:
         self.rounds = bounds_of(items.length)[1]

@@ -109,7 +109,7 @@ def resolve(heap: Heap, loaded: Mapping[Hashable, Value], alias: Alias) -> Value
 def _option_of(heap: Heap, value: Value, kind: Kind) -> Value:
     for option in options_of(value):
         if isinstance(option, Opaque):
-            return replace(option, cell=None, is_view=True)
+            return option.derived(is_view=True)
         if _kind(heap, option) == kind and _identity(option) is not None:
             return option
     return Opaque(

@@ -5,7 +5,7 @@ that cell among the path's variables, and `current` brings any older value up to
 """
 
 import gc
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
@@ -50,6 +50,7 @@ GAP = "<other keys>"  # a key of a dict whose keys depend on the path taken
 TOO_MANY_PARTS = f"a list or a dict that changes may have {MOST_PARTS} items. Use an array."
 CHANGING_LENGTH = "a list's length changes as the episode goes on. Keep it one length, or use an array and a count."
 PLAIN_COLLECTIONS = (tuple, list, dict, Items, Entries)  # and not their subclasses, which may have code of their own
+PLAIN_FACTORIES = (None, bool, int, float)  # of a defaultdict
 NEVER_CHANGING = frozenset({Scalar, Array, *purity.PLAIN_TYPES})  # as values, though the numbers of an array may
 
 Kind = object  # what `kind_of` and `Heap.room_of` give, which serves only as a key
@@ -236,6 +237,17 @@ def has_views(value: Value) -> bool:
     return any(map(has_views, parts_of(value)))
 
 
+def has_plain_items(value: Value) -> bool:
+    """Tell whether this is a dict, known or not, from which nothing can be taken that may be changed in place."""
+    if isinstance(value, Opaque):
+        return value.has_plain_items
+    if value is None or value is MISSING:  # as an attribute is before it is given its dict
+        return True
+    if isinstance(value, defaultdict) and value.default_factory not in PLAIN_FACTORIES:
+        return False
+    return isinstance(value, dict) and not any(map(has_views, parts_of(value)))
+
+
 def thawed(value: Value) -> Value:
     """Return a constant as Python has it, where a list never equals a tuple."""
     if isinstance(value, Items):
@@ -402,6 +414,8 @@ class Heap:
             if not is_deep and isinstance(self.outermost(value.attributes, variables), Entries):
                 return value
         has_cell = isinstance(value, (Items, Entries, Varying)) or id(value) in self.constants
+        if isinstance(value, Opaque):  # of which nothing else is known that may have ceased to hold
+            has_cell = value.has_plain_items
         cell = self.cell_of(value) if has_cell else None
         if cell in within and within.count(cell) > 1:  # once more may be on the way back to an object, where it ends
             sites = frozenset().union(*(held.sites for held in within if isinstance(held, Content)))
@@ -530,6 +544,7 @@ class Heap:
 
     def in_place_of(self, values: Sequence[Value], opaque: Opaque) -> Opaque:
         """Return an opaque value that may be any of these."""
+        opaque = replace(opaque, has_plain_items=all(map(has_plain_items, values)))
         if all(value is None or (self.cell_of(value) and not arrays.is_array(value)) for value in values):
             return self.own(opaque, self.identities_of_all(values))
         return replace(opaque, is_view=any(map(has_views, values)))

@@ -18,7 +18,9 @@ from gpu_core.compiler.frontend.objects.memory.heap import (
     family_of,
     find_all,
     for_each_option,
+    has_plain_items,
     has_room,
+    has_views,
     kind_of,
     must_grow,
     options_of,
@@ -60,7 +62,7 @@ class ObjectJoins(Joins):
 
     def hold(self, values: Sequence[Value], in_loop: bool) -> Holder:
         if are_all_same(values):
-            return FixedHolder(values[0])
+            return OpaqueHolder(values[0]) if isinstance(values[0], Opaque) else FixedHolder(values[0])
         same = SameHolder(self.heap, values[0])
         if all(map(same.fits, values)):
             return same
@@ -75,7 +77,7 @@ class ObjectJoins(Joins):
         kinds = self.heap.by_kind(values)
         opaque = self.heap.opaque_for(kinds)
         if opaque:
-            return FixedHolder(opaque)
+            return OpaqueHolder(opaque)
         if len(kinds) > 1 or any(isinstance(value, OneOf) for value in values):
             return UnionHolder(self, kinds, in_loop)
         [kind] = kinds
@@ -90,6 +92,21 @@ class ObjectJoins(Joins):
         if objects:
             return ObjectHolder(objects[0], self.hold([made.attributes for made in objects], in_loop))
         return self.hold_one_kind(values, in_loop)
+
+
+class OpaqueHolder(FixedHolder):
+    """Holds an opaque value, which stands for any other that is as safe to change in place."""
+
+    def __init__(self, opaque: Opaque) -> None:
+        super().__init__(opaque)
+        self.opaque = opaque
+
+    def fits(self, value: Value) -> bool:
+        if isinstance(value, Unusable | None):
+            return True
+        if self.opaque.has_plain_items:
+            return all(map(has_plain_items, options_of(value)))
+        return has_views(self.opaque) or not has_views(value)
 
 
 class SameHolder(FixedHolder):

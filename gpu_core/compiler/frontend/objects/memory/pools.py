@@ -115,7 +115,7 @@ class Pool:
         column = self.fields.setdefault(key, Column(self.extent))
         refused = columns.obstacle(heap, [value])
         if refused:
-            self.unknown[key] = replace(refused, is_view=True)
+            self.unknown[key] = replace(refused, is_view=True, has_plain_items=False)
             self.fields[key] = Column(self.extent)
             self.has_widened = True
             return

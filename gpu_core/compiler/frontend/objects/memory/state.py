@@ -77,6 +77,10 @@ def _gap(heap: Heap) -> Opaque:
     return heap.builder.opaque("a dict has other keys at some times than at others. Give it the same at all.")
 
 
+def _what_is_known(opaque: Opaque) -> tuple[bool, bool, bool]:
+    return opaque.cell is not None, opaque.is_view, opaque.has_plain_items
+
+
 @dataclass
 class Option:
     """One kind of value in a slot: a constant, numbers in a buffer, a collection of slots, or one that grows."""
@@ -136,7 +140,7 @@ class Slot:
         if opaque is None:
             widened = [self._widen_option(heap, member) for member in members]  # every one, even after the first
             return any(widened)
-        if self.opaque and (bool(self.opaque.cell), self.opaque.is_view) == (bool(opaque.cell), opaque.is_view):
+        if self.opaque and _what_is_known(self.opaque) == _what_is_known(opaque):
             return False
         if not self.opaque and not any(isinstance(member, Opaque) for member in members):
             reason = Wishful(f"{self.name} is needed, and {opaque.reason}", wishes_of(opaque.reason))

@@ -26,6 +26,7 @@ GROWTH = Wish("let lists, deques and sets grow within a call")
 ALIASES = Wish("let attributes share what is the very same as each call ends")
 POOL_BUILT = "pool a collection that was made before training"
 WIDE_INTEGERS = Wish("give integers 64 bits")
+ROLLED_LOOPS = Wish("keep a short loop a loop, where its body is long")
 
 
 def to_keep(slot_name: str) -> Wish:
@@ -81,6 +82,7 @@ class Grants:
         hinted: Those that may lift a refusal which carries none.
         likely: Those that do little harm, and are granted with any other, since to find each out takes a round.
         sets: Each set of constants that the code writes out, by its place and members. It is the same in each round.
+        round_sizes: The instructions of one round of each short loop, by its place, where that has been measured.
         aliases: Each that a slot has been given, by what it stands for.
         more_room: For the text of each fault that means too little room, the room to try next.
     """
@@ -90,6 +92,7 @@ class Grants:
     hinted: set[Wish] = field(default_factory=set)
     likely: set[Wish] = field(default_factory=set)
     sets: dict[Hashable, object] = field(default_factory=dict)
+    round_sizes: dict[Hashable, int] = field(default_factory=dict)
     aliases: dict[Hashable, Alias] = field(default_factory=dict)
     more_room: dict[str, Room] = field(default_factory=dict)
 
@@ -110,5 +113,5 @@ class Grants:
         if ALIASES in wanted:  # which costs nothing as the code runs, and so is tried alone
             wanted = frozenset({ALIASES})
         self.granted |= wanted
-        if not wanted <= {WIDE_INTEGERS, ALIASES}:
+        if not wanted <= {WIDE_INTEGERS, ALIASES, ROLLED_LOOPS}:
             self.granted |= self.likely | {GROWTH}
