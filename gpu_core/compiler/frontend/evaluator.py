@@ -1,7 +1,7 @@
 """Where a translation stands, how to go back to where it stood, and what the translation of a call may ask of it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from types import FunctionType
 from typing import Any, NamedTuple
@@ -117,6 +117,10 @@ class Evaluator(ABC):
     @abstractmethod
     def call(self, function: Value, /, *arguments: Value, **keywords: Value) -> Value:
         """Translate a call of anything."""
+
+    @abstractmethod
+    def all_match(self, pairs: Iterable[tuple[Value, Value]]) -> Truth:
+        """Translate whether the two of each pair are equal, as the items of collections are compared."""
 
     @abstractmethod
     def inline(self, function: Value, /, *arguments: Value, **keywords: Value) -> Value:

@@ -8,7 +8,7 @@ import difflib
 import inspect
 import operator as python_operator
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from types import FunctionType
@@ -46,6 +46,7 @@ from gpu_core.compiler.frontend.values import (
 from gpu_core.compiler.library import math as math_library
 from gpu_core.compiler.library import numbers as number_library
 from gpu_core.compiler.library import stand_ins
+from gpu_core.compiler.library.faults import NAN_MEETS_NAN
 
 MOST_ITEMS = 256  # of a comprehension, or a tuple that a loop goes through
 NEEDS_CONSTANT_LENGTH = f"this needs a constant length, of at most {MOST_ITEMS}. Use a for loop."
@@ -200,16 +201,35 @@ class Operations(Evaluator):
         return self.inline(stand_ins.contains, collection, member)
 
     def _tuples_equal(self, left: tuple[Value, ...], right: tuple[Value, ...]) -> Truth:
-        are_equal: Truth = len(left) == len(right)
-        for pair in zip(left, right, strict=False):
-            are_equal = arithmetic.both(self.builder, are_equal, self.condition(self.compare(ast.Eq(), *pair)))
+        return arithmetic.both(self.builder, len(left) == len(right), self.all_match(zip(left, right, strict=False)))
+
+    def all_match(self, pairs: Iterable[tuple[Value, Value]]) -> Truth:
+        """In a collection, one NaN equals itself but no other NaN. Compiled code cannot tell which, and so stops."""
+        builder = self.builder
+        are_equal: Truth = True
+        may_be_equal: Truth = True
+        for pair in pairs:
+            is_equal = self.condition(self.compare(ast.Eq(), *pair))
+            are_nans = self._are_both_nan(*pair)
+            may_match = is_equal if are_nans is False else arithmetic.select(builder, are_nans, True, is_equal)
+            is_certain = may_be_equal is are_equal and are_nans is False
+            are_equal = arithmetic.both(builder, are_equal, is_equal)
+            may_be_equal = are_equal if is_certain else arithmetic.both(builder, may_be_equal, may_match)
+        if may_be_equal is not are_equal:
+            builder.check(arithmetic.select(builder, may_be_equal, are_equal, True), NAN_MEETS_NAN)
         return are_equal
+
+    def _are_both_nan(self, left: Value, right: Value) -> Truth:
+        if not (self.builder.has_objects and is_float(left) and is_float(right)):
+            return False
+        are_nans = [arithmetic.compare(self.builder, Comparison.NE, number, number) for number in (left, right)]
+        return arithmetic.both(self.builder, *are_nans)
 
     def _tuples_ordered(self, kind: ast.cmpop, left: tuple[Value, ...], right: tuple[Value, ...]) -> Value:
         """Translate < and the like, which the first items that differ settle, or else the lengths."""
         if not left or not right:
             return self.compare(kind, len(left), len(right))
-        are_equal = self.condition(self.compare(ast.Eq(), left[0], right[0]))
+        are_equal = self.all_match([(left[0], right[0])])
         by_the_rest = partial(self._tuples_ordered, kind, left[1:], right[1:])
         return self.choose(are_equal, by_the_rest, partial(self.compare, kind, left[0], right[0]))
 

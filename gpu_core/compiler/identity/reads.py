@@ -3,6 +3,7 @@
 import ast
 import hashlib
 import inspect
+from collections import deque
 from collections.abc import Sequence
 from enum import Enum
 from types import BuiltinMethodType, MethodType
@@ -23,7 +24,11 @@ COLLECTIONS = (tuple, list, dict, set, frozenset, np.ndarray)
 
 
 class Reads:
-    """The translator's reads. Each is a tuple: what kind of read it was, what was asked, and what was found."""
+    """The translator's reads. Each is a tuple: what kind of read it was, what was asked, and what was found.
+
+    Equal reads count once. So a read must name the object that was asked, or an edit that makes one object answer as
+    another does would go unseen.
+    """
 
     def __init__(self) -> None:
         self.found: list[tuple[Any, ...]] = []
@@ -96,6 +101,8 @@ class Describer:
     def _of_object(self, value: Any) -> Described:
         if isinstance(value, np.ndarray) and value.dtype != object:
             return value.dtype.str, value.shape, hashlib.sha256(value.tobytes()).hexdigest()
+        if isinstance(value, deque):
+            return "deque", value.maxlen, [self.of(part) for part in value]
         if isinstance(value, COLLECTIONS):
             parts = [self.of(part) for part in parts_within(value)]
             return _library_name(type(value)), getattr(value, "shape", None), parts

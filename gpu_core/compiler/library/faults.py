@@ -38,6 +38,7 @@ LEAST_OF_NOTHING = Problem("min() was given no values", ValueError)
 NO_NEXT_ITEM = Problem("next() found no item", StopIteration)
 NO_INTEGER = Problem("a float that is NaN or too large was made an integer", may_raise=(ValueError, OverflowError))
 NEEDED_IS_NONE = Problem("a value that is needed is None", may_raise=(TypeError, AttributeError, ValueError))
+NAN_MEETS_NAN = Problem("NaN met NaN in a collection or a dataclass, and Python then asks if they are one object")
 NAN_IN_ORDER = Problem("NaN was among the values to sort, and Python's order then depends on where it stands")
 
 # Code with integers of 64 bits may go on where these stop it.

@@ -265,6 +265,10 @@ class PythonRandom(InFullPrecision):
         # In float64, since the ends may be further apart than the largest integer.
         count = np.ceil((at_run_time(stop, np.float64) - start) / step)
         assert 0 < count < 2**31, "randrange() was given a range that is empty or too long, or a step of 0"
+        last = start + step * (count - 1)
+        assert min(start, last) >= -(2.0**31) and max(start, last) < 2.0**31, (
+            "randrange() takes ends that fit in 32 bits"
+        )
         return start + step * self.integers(int(count))
 
     def gauss(self, mu: Any = 0.0, sigma: Any = 1.0) -> Any:

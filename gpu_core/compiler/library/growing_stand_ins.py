@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from gpu_core.compiler.library.primitives import is_match
+
 
 def listed(values: Iterable[Any]) -> list[Any]:
     items = []
@@ -14,7 +16,7 @@ def listed(values: Iterable[Any]) -> list[Any]:
 def position_of(items: Iterable[Any], wanted: Any) -> int:
     """Return the position of the first item that equals the wanted one, or else -1."""
     for position, item in enumerate(items):
-        if item == wanted:
+        if is_match(item, wanted):
             return position
     return -1
 
@@ -24,7 +26,7 @@ def have_same_items(left: Sequence[Any], right: Sequence[Any]) -> bool:
         return False
     are_same = True
     for position, item in enumerate(left):
-        are_same = are_same and bool(item == right[position])
+        are_same = are_same and is_match(item, right[position])
     return are_same
 
 

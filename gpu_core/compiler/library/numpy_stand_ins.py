@@ -45,7 +45,7 @@ def full_like(a: Any, fill_value: Any, dtype: Any = None) -> Any:
 
 
 def take(a: Any, indices: Any) -> Any:
-    return np.asarray(a).flatten()[np.asarray(indices)]
+    return np.asarray(a).flatten()[np.asarray(indices) * 1]  # flags stand for 0 and 1, and are no mask
 
 
 def nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:

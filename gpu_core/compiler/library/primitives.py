@@ -101,6 +101,11 @@ def has_type(value: Any, types: tuple[type, ...]) -> bool:
     return type(value) in types
 
 
+def is_match(item: Any, wanted: Any) -> bool:
+    """Compare as a collection does, which takes the very same object for equal, even if that is NaN."""
+    return item is wanted or bool(item == wanted)
+
+
 def most_items(values: np.ndarray) -> int:
     """Return a constant bound on an array's size."""
     return values.size
@@ -124,8 +129,3 @@ def fail_unless(holds: Any, problem: str) -> None:
     """Make a check even where no code of the user's has led to it."""
     if not holds:
         raise ValueError(problem)
-
-
-def routine_in(function: Any, homes: Any) -> Any:
-    """Make a translated function callable. `homes` pairs each of its outer buffers with the array that holds it."""
-    raise NotImplementedError("only compiled code can call instructions")

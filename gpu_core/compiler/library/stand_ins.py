@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from gpu_core.compiler.library.faults import LARGEST_OF_NOTHING, LEAST_OF_NOTHING, NO_SUCH_KEY, NOT_IN_LIST
-from gpu_core.compiler.library.primitives import either, has_type
+from gpu_core.compiler.library.primitives import either, has_type, is_match
 
 # From Python 3.12, sum() carries the rounding error of its floats along, and from 3.14 that of its integers too.
 COMPENSATED: tuple[type, ...] = ()
@@ -24,7 +24,7 @@ NOTHING_SUMMED = (0, 0.0)  # a total, and its error
 def contains(values: Iterable[Any], wanted: Any) -> bool:
     found = False
     for value in values:
-        found = found | bool(value == wanted)
+        found = found | is_match(value, wanted)
     return found
 
 
@@ -40,13 +40,13 @@ def look_up(items: tuple[Any, ...], wanted: Any) -> Any:
 def index(items: Sequence[Any], wanted: Any) -> int:
     assert wanted in items, NOT_IN_LIST
     for position, value in enumerate(items):
-        if value == wanted:
+        if is_match(value, wanted):
             return position
     return 0
 
 
 def count(items: Iterable[Any], wanted: Any) -> int:
-    return sum([bool(value == wanted) for value in items])
+    return sum([is_match(value, wanted) for value in items])
 
 
 def _one_number(value: Any) -> None:

@@ -1,7 +1,6 @@
 """Translating `library.primitives`, where each one's meaning is given."""
 
 import math
-from collections.abc import Iterable
 
 from gpu_core.compiler.frontend import arithmetic, source
 from gpu_core.compiler.frontend.builder import Place, Translation
@@ -10,7 +9,6 @@ from gpu_core.compiler.frontend.functions.builtin import CONVERSIONS
 from gpu_core.compiler.frontend.functions.wrappers import instruction
 from gpu_core.compiler.frontend.objects import python_types
 from gpu_core.compiler.frontend.operators import Operator
-from gpu_core.compiler.frontend.splice import InBuffer, Routine
 from gpu_core.compiler.frontend.values import (
     Array,
     Integer,
@@ -23,7 +21,7 @@ from gpu_core.compiler.frontend.values import (
     is_constant,
     is_number,
 )
-from gpu_core.compiler.ir import FLOAT32, INT, INT64, UINT32, UINT64, Buffer, Function, Op
+from gpu_core.compiler.ir import FLOAT32, INT, INT64, UINT32, UINT64, Op
 from gpu_core.compiler.library import primitives
 
 
@@ -64,10 +62,6 @@ def _require(translator: Evaluator, holds: Value, problem: str, method: Method) 
     builder.places.pop()
 
 
-def _routine_in(translator: Evaluator, function: Function, homes: Iterable[tuple[Buffer, Array]]) -> Routine:
-    return Routine(function, {buffer: InBuffer(array.buffer, array.column) for buffer, array in homes})
-
-
 def _has_type(translator: Evaluator, value: Value, types: tuple[type, ...]) -> bool:
     builder = translator.builder
     if not (builder.follows_python and is_number(value)):
@@ -87,8 +81,8 @@ FUNCTIONS: dict[Value, Translation] = {
     primitives.within: _within,
     primitives.call_python: _call_python,
     primitives.require: _require,
-    primitives.routine_in: _routine_in,
     primitives.has_type: _has_type,
+    primitives.is_match: lambda translator, item, wanted: translator.all_match([(item, wanted)]),
     primitives.most_items: _most_items,
     primitives.restart_loop_count: lambda translator: translator.restart_loop_count(),
     primitives.fail_unless: lambda translator, holds, problem: translator.builder.insist(holds, problem),

@@ -4,6 +4,7 @@ What the object keeps is found by trying. Each round translates every method afr
 before it have found, and the last round is the first that finds nothing new.
 """
 
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
@@ -16,10 +17,11 @@ from gpu_core.compiler.frontend import arrays
 from gpu_core.compiler.frontend.builder import Module, Place
 from gpu_core.compiler.frontend.evaluator import Frame
 from gpu_core.compiler.frontend.objects.functions.draws import Draws
+from gpu_core.compiler.frontend.objects.layers import hidden_code
 from gpu_core.compiler.frontend.objects.layers.sequences import SequenceTranslator
 from gpu_core.compiler.frontend.objects.layers.statements import ObjectTranslator
-from gpu_core.compiler.frontend.objects.memory import aliases, wishes
-from gpu_core.compiler.frontend.objects.memory.heap import Heap, family_of, parts_of
+from gpu_core.compiler.frontend.objects.memory import aliases, storage, wishes
+from gpu_core.compiler.frontend.objects.memory.heap import Heap, family_of, parts_of, shallow_copy
 from gpu_core.compiler.frontend.objects.memory.owners import Owners
 from gpu_core.compiler.frontend.objects.memory.pools import Pools
 from gpu_core.compiler.frontend.objects.memory.state import Identity, Slot, detached, staying_storages
@@ -123,6 +125,7 @@ class Methods:
         for _ in range(MOST_ROUNDS):
             functions = self._try_round(bodies)
             if self.is_settled:
+                self._refuse_texts_with_effects()
                 return functions
         raise Declined(f"the attributes of {type(self.subject).__name__} keep changing their kind. Give each one kind.")
 
@@ -141,6 +144,13 @@ class Methods:
     def twin(self, copy: object) -> Twin:
         """Return what relates the slots to another copy of the subject, which has not been called yet."""
         return Twin(self.owners, self.slots, copy)
+
+    def _refuse_texts_with_effects(self) -> None:
+        classes = {type(route.owner) for route in self.owners.routes.values()} | self.module.classes_met
+        method = hidden_code.text_method_that_assigns(classes)
+        if method:
+            where = f"{method.__code__.co_filename}, line {method.__code__.co_firstlineno}"
+            raise Declined(f"{where}: {method.__name__} assigns an attribute, and prints are dropped. Use a variable.")
 
     def _try_round(self, bodies: Bodies) -> list[Function]:
         self.is_settled = True
@@ -235,7 +245,17 @@ class Methods:
         for built in list(self.constants.values()):
             if wishes.to_pool_built(built) in self.grants.granted:
                 translator.move_to_pool(built, wishes.to_pool(family_of(built)))
+            elif id(built) in self.changing and ALIASES in self.grants.granted:
+                self._take_for_own(translator, built)
         return {}
+
+    def _take_for_own(self, translator: ObjectTranslator, built: Value) -> None:
+        """Hold a collection as if the code had made it, so that two attributes can be found to have the very same."""
+        heap = translator.heap
+        if type(built) in (list, dict):
+            heap.change(built, shallow_copy(built), translator.frame.variables)
+        elif type(built) in (set, deque) and self.grants.may_grow:
+            heap.change(built, storage.copied(heap, built), translator.frame.variables)
 
     def _enter_later(self, translator: ObjectTranslator) -> Homes:
         """Begin a later call, in which each attribute that changes comes from its slot."""
@@ -248,6 +268,7 @@ class Methods:
             is_set = isinstance(self.constants[key], set) and not self.grants.may_grow
             reason = Wishful(reason, [GROWTH] if is_set else heap.sites_of(self.constants[key]))
             heap.change(self.constants[key], Opaque(reason, ""), translator.frame.variables)
+        heap.changed_by_code.clear()
         homes: Homes = {}
         for name, slot in self.slots.items():
             if slot.options or slot.opaque:
@@ -260,6 +281,8 @@ class Methods:
         """End a call: widen the slots for what it leaves in the attributes, and store that if they had room."""
         heap = translator.heap
         keys = [*translator.cells, *self.slots, *self.array_keys]
+        if is_first:
+            keys += self._keys_of_pooled()
         values = {name: translator.in_full(translator.value_of(name)) for name in keys}
         if ALIASES in self.grants.granted:
             values = aliases.with_aliases(heap, values)
@@ -283,6 +306,8 @@ class Methods:
             raise Unsupported(f"its state is {size:,} numbers, and the limit is {MOST_STATE:,}.")
 
         held = [pair for name, slot in self.slots.items() for pair in slot.held(heap, values[name])]
+        if self.is_settled and not is_first:
+            self._refuse_writes_to_originals(heap)
         if self.is_settled:
             # Every copy is made before anything is stored, as `self.a, self.b = self.b, self.a` needs.
             staying = staying_storages(held)
@@ -315,6 +340,28 @@ class Methods:
             slot.sources |= {homes[identity] for identity in identities if identity in homes}
             slot.sources |= {key for key, (_, cell) in heap.constants.items() if cell in identities}
         self._note_constants(heap)
+
+    def _keys_of_pooled(self) -> list[str]:
+        """List the attributes that were built with a collection which is now in a pool. Each must lead there."""
+        keys = []
+        for attribute, value in self.owners.every_attribute():
+            if wishes.to_pool_built(value) in self.grants.granted:
+                keys.append(self.owners.key_of(*attribute))
+        return keys
+
+    def _refuse_writes_to_originals(self, heap: Heap) -> None:
+        """Refuse a write to a list as it was built, as through a closure or a global, while a slot goes on with it."""
+        slots = [slot for attribute in self.slots.values() for slot in attribute.slots() if not slot.opaque]
+        for key in self.changing:
+            built = self.constants[key]
+            if heap.cell_of(built) not in heap.changed_by_code:
+                continue
+            is_pooled = wishes.to_pool_built(built) in self.grants.granted
+            if is_pooled or any(key in slot.sources for slot in slots):
+                raise Unsupported(
+                    f"an attribute's {type(built).__name__} is changed through a closure, a partial, a default or a "
+                    "global. Change it through the attribute."
+                )
 
     def _note_constants(self, heap: Heap) -> None:
         self.constants |= {key: value for key, (value, _) in heap.constants.items()}

@@ -100,6 +100,11 @@ def test_a_collection_changes_as_in_python(body):
     [
         ("s = {a, t}\nfor x in s:\n    return x", "a set's order"),
         ("return min({a, t}, key=lambda x: x % 2)", "a set's order"),
+        ("p = ()\nfor x in {30, 4, 100}:\n    p += (x + a,)\nreturn p", "a set's order"),
+        (
+            "n = 0\ntry:\n for x in {2, 1, a}:\n  n += 6 // x\nexcept Exception:\n pass\nreturn n",
+            "a set's order",
+        ),
         ("return sum({a * 0.1, t * 0.1, 0.7})", "a set's order"),
         ("self.line.append(a)\nfor x in self.line:\n    if t > 99: self.line.pop()\nreturn x", "changes its length"),
         ("self.last.append(self.g); self.g += 1; return self.last[0]", "changed in place"),

@@ -13,6 +13,7 @@ from gpu_core import InputError, VectorEnv, load_environment
 from gpu_core.compiler.library import scipy_stats
 from gpu_core.compiler.library.generators import InNumpy, NumpyGenerator
 from tests.support.compiled_functions import compiled
+from tests.support.differential import Stopped, both_sides
 
 pytestmark = pytest.mark.quick
 
@@ -114,3 +115,8 @@ def test_numpys_parameters_mean_the_same(name, parameters):
     ours = compiled(call, (), 64, (getattr(InNumpy, name), *parameters), NumpyGenerator)(count=DRAWN)
     theirs = getattr(np.random.default_rng(0), name)(*parameters, size=DRAWN)
     assert stats.ks_2samp(ours, theirs).pvalue > 1e-4
+
+
+def test_randrange_with_a_step_does_not_wrap_round():
+    with pytest.raises(Stopped, match="ends that fit in 32 bits"):
+        both_sides("return random.randrange(0, 2_147_600_000, 1000) / 1e9")

@@ -48,6 +48,7 @@ np.nan_to_num(u / 0.0, posinf=9); np.ravel_multi_index((a, t), (4, 10)); np.unra
 np.ndim(m); np.shape(m); np.size(u); np.isscalar(x); np.argsort(u, kind="stable"); u.argsort(kind="stable")
 np.isin(u, [0, t]); np.searchsorted(np.sort(u), v); np.digitize(u, [0, 1.1, 3], right=True); np.digitize(x, [1, 2])
 np.matmul(m > 2, u[:4] > 1); np.clip(u, a_min=1, a_max=None); u.clip(max=3); u.round(1)
+np.take(u, u > 1)
 np.trunc(u * -1.3); np.average(u, weights=v + 1); np.interp(u, [0.5, 2, 3], v[:3]); u.astype(float, copy=False)
 """
 ALONG_AXES = """

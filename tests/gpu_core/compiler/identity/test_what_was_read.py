@@ -84,6 +84,17 @@ READ = {
         "top": "class Side(enum.IntEnum if NUMBER == 3 else enum.Enum): RIGHT = 1",
         "pay": "2 + (action == Side.RIGHT)",
     },
+    "which deque has which length": {
+        "top": "from collections import deque",
+        "built": "self.lines = [deque([0] * n, maxlen=n) for n in (2, 3, NUMBER)]",
+        "reset": "for line in self.lines: line.append(0)",
+        "pay": "len(self.lines[2])",
+    },
+    "which distribution has which parameters": {
+        "top": "from scipy import stats",
+        "built": "self.draws = [stats.randint(n, n + 1) for n in (2, 3, NUMBER)]",
+        "pay": "[each.rvs() for each in self.draws][2]",
+    },
     "a space": {"built": "self.s = gymnasium.spaces.Discrete(1, start=NUMBER)", "pay": "self.s.sample()"},
 }
 

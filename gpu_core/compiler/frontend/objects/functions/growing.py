@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import cast
 
-from gpu_core.compiler.frontend import arithmetic, arrays, indexing
+from gpu_core.compiler.frontend import arithmetic, arrays, indexing, purity
 from gpu_core.compiler.frontend.objects import python_types
 from gpu_core.compiler.frontend.objects.layers.unions import UnionTranslator
 from gpu_core.compiler.frontend.objects.memory import storage
@@ -54,6 +54,8 @@ def _is_hashable(value: Value) -> bool:
     """Tell whether a set finds the value just where == would, whatever is done to it meanwhile."""
     if isinstance(value, Made):
         is_frozen = getattr(getattr(value.kind, "__dataclass_params__", None), "frozen", False)
+        if not purity.is_trusted(value.kind.__hash__):
+            return value.kind.__eq__ is object.__eq__
         return is_frozen or (value.kind.__eq__ is object.__eq__ and value.kind.__hash__ is not None)
     if is_tuple(value):
         return all(_is_hashable(option) for part in value for option in options_of(part))

@@ -5,6 +5,7 @@ import sys
 from dataclasses import dataclass
 from typing import Any
 
+from gpu_core.compiler.frontend.builder import Builder
 from gpu_core.compiler.frontend.calls import Arguments, Keywords
 from gpu_core.compiler.frontend.objects.functions.drawing import DrawTranslator
 from gpu_core.compiler.frontend.objects.functions.draws import Stream
@@ -46,13 +47,16 @@ def _is_frozen(value: Value) -> bool:
     return str(kind.__module__).startswith("scipy.stats") and is_distribution(getattr(value, "dist", None))
 
 
-def sampler_of(owner: Any) -> Sampler | None:
+def sampler_of(builder: Builder, owner: Any) -> Sampler | None:
     """Return what owner.rvs is, if the owner is a distribution."""
     if isinstance(owner, Frozen):
+        builder.note_read("distribution", owner.distribution, owner.distribution.name)
         return Sampler(owner, True, owner.distribution.random_state)
     if _is_frozen(owner):
+        builder.note_read("distribution", owner, owner.dist.name, owner.args, owner.kwds)
         return Sampler(Frozen(owner.dist, owner.args, owner.kwds), True, owner.random_state)
     if is_distribution(owner):
+        builder.note_read("distribution", owner, owner.name)
         return Sampler(Frozen(owner, (), {}), False, owner.random_state)
     return None
 
@@ -76,7 +80,6 @@ def draw(drawing: DrawTranslator, sampler: Sampler, arguments: Arguments, keywor
         except TypeError as error:
             raise Unsupported(f"rvs() cannot be called so: {error}.") from None
         arguments = sampler.parameters.arguments
-    drawing.builder.note_read("distribution", name, sampler.parameters.arguments, sampler.parameters.keywords)
     options = {key: value for key, value in keywords.items() if key != "random_state"}
 
     def from_generator(generator: Value, *values: Value) -> Value:

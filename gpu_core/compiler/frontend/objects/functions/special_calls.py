@@ -4,6 +4,7 @@ import ast
 import copy
 import inspect
 from collections import Counter, defaultdict, deque
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any, cast
@@ -19,6 +20,7 @@ from gpu_core.compiler.frontend.objects.layers.attributes import AttributeTransl
 from gpu_core.compiler.frontend.objects.memory import heap
 from gpu_core.compiler.frontend.objects.memory.heap import MISSING
 from gpu_core.compiler.frontend.objects.memory.instances import Made, Numbered, Varying
+from gpu_core.compiler.frontend.objects.memory.owners import BUILT_TO_CHANGE
 from gpu_core.compiler.frontend.objects.memory.wishes import GROWTH, Wishful
 from gpu_core.compiler.frontend.values import (
     Entries,
@@ -57,19 +59,31 @@ def is_in_space(translator: AttributeTranslator, space: Any, value: Value) -> Va
 
 def _as_made(translator: AttributeTranslator, inner: Value, is_deep: bool) -> Made:
     """Return an object like an inner one, as that stands now."""
-    if is_deep and not translator.owners.is_tree(inner):
-        raise Unsupported(
-            "deepcopy() is not compiled for an object that changes, or holds anything twice. Make a new one."
-        )
+    if is_deep and translator.owners.leads_to_changes(inner):
+        raise Unsupported("deepcopy() is not compiled for an object that changes. Make a new one.")
     translator.builder.note_read("type", inner, type(inner))
     attributes = {name: translator.inner_value(inner, name) for name in translator.owners.names_in(inner)}
     present = Entries((name, value) for name, value in attributes.items() if value is not MISSING)
     return Made(type(inner), cast(dict[str, Value], translator.heap.track(present)))
 
 
+def _built_parts(translator: AttributeTranslator, value: Value) -> Iterator[Value]:
+    """Find the objects and collections within a value that Python made before training."""
+    if translator.owners.is_inner(value) or type(value) in BUILT_TO_CHANGE:
+        yield value
+        return
+    for part in heap.parts_of(value):
+        yield from _built_parts(translator, part)
+
+
+def _holds_anything_twice(translator: AttributeTranslator, value: Value) -> bool:
+    whole = translator.in_full(value)
+    return translator.heap.has_repeats(whole) or translator.owners.has_repeats(tuple(_built_parts(translator, whole)))
+
+
 def _copy(translator: AttributeTranslator, value: Value, is_deep: bool) -> Value:
-    if is_deep and translator.heap.has_repeats(translator.in_full(value)):  # the copy would have to hold one copy twice
-        return translator.builder.opaque("deepcopy() is not compiled for a value that holds one list or array twice.")
+    if is_deep and _holds_anything_twice(translator, value):  # the copy would have to hold one copy twice
+        return translator.builder.opaque("deepcopy() is not compiled for a value that holds one list or object twice.")
 
     def copied(option: Value) -> Value:
         if arrays.is_array(option):
@@ -116,7 +130,7 @@ def _hasattr(translator: AttributeTranslator, owner: Value, name: Value) -> Valu
         return has_it
     purity.refuse_computed_attribute(owner, name)
     found = True if is_itself else translator.fold(hasattr, heap.thawed(owner), name)
-    translator.builder.note_read("hasattr", name, found)
+    translator.builder.note_read("hasattr", owner, name, found)
     return found
 
 

@@ -153,7 +153,7 @@ class TryTranslator(PatternTranslator):
                     )
                 if problem.error:
                     is_caught = issubclass(problem.error, handler.errors)
-                    self.builder.note_read("catches", problem.error, is_caught)
+                    self.builder.note_read("catches", handler.errors, problem.error, is_caught)
                     if is_caught:
                         variables = catcher.frame.names_at(catcher.depth) | cells_of(self.frame.variables)
                         handler.paths.append(Path(self.builder.block, variables))

@@ -16,13 +16,20 @@ STORES = ("STORE_ATTR", "STORE_SUBSCR", "STORE_SLICE", "STORE_GLOBAL", "DELETE_A
 # The methods and builtins by which collections and arrays are changed.
 CHANGERS = {"add", "append", "appendleft", "clear", "discard", "extend", "fill", "insert", "next", "pop", "popitem"}
 CHANGERS |= {"popleft", "put", "remove", "reverse", "rotate", "setattr", "setdefault", "shuffle", "sort", "update"}
+CHANGERS |= {"copyto", "heapify", "heappop", "heappush", "heappushpop", "heapreplace", "insort"}
+TEXT_METHODS = ("__format__", "__repr__", "__str__")
 # No operation that is dropped calls these.
 NEVER_DROPPED = {*purity.HARMLESS_METHODS, "__setitem__", "__delitem__", "__setattr__", "__delattr__"}
 
 
 @lru_cache(2**12)
 def _stores(code: CodeType) -> bool:
-    return any(step.opname in STORES for inner in source.nested(code) for step in dis.get_instructions(inner))
+    """Tell whether the code assigns more than its variables, or has an operator such as +=, which may work in place."""
+    for inner in source.nested(code):
+        for step in dis.get_instructions(inner):
+            if step.opname in STORES or (step.opname == "BINARY_OP" and step.argrepr.endswith("=")):
+                return True
+    return False
 
 
 def _functions_of(classes: Iterable[type]) -> Iterator[tuple[str, FunctionType]]:
@@ -34,6 +41,14 @@ def _functions_of(classes: Iterable[type]) -> Iterator[tuple[str, FunctionType]]
                 member = member.func
             if isinstance(member, FunctionType) and not purity.is_trusted(member):
                 yield name, member
+
+
+def text_method_that_assigns(classes: Iterable[type]) -> FunctionType | None:
+    """Find a `__str__` or the like that assigns an attribute. A print or a text that is dropped would have run it."""
+    for name, function in _functions_of(classes):
+        if name in TEXT_METHODS and any(step.opname == "STORE_ATTR" for step in dis.get_instructions(function)):
+            return function
+    return None
 
 
 def classes_named_by(function: FunctionType) -> Iterator[type]:
@@ -63,12 +78,14 @@ def names_that_change(classes: frozenset[type]) -> frozenset[str]:
             if isinstance(helper, FunctionType) and not purity.is_trusted(helper):
                 helpers.append((name, helper))
     changing: set[str] = set()
+    if any(name == "__call__" and _stores(function.__code__) for name, function in _functions_of(classes)):
+        changing = {name for name, _ in members if not name.startswith("__")}  # since a call of an object has no name
     while True:
         found = {
             name
             for name, function in (*members, *helpers)
             if _stores(function.__code__) or not _names_used_by(function).isdisjoint(changing | CHANGERS)
         }
-        if found == changing:
+        if found <= changing:
             return frozenset(changing)
-        changing = found
+        changing |= found

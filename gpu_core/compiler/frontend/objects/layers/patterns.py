@@ -160,7 +160,7 @@ class PatternTranslator(ComprehensionTranslator):
             self._match(pattern.patterns[0], instance, misses)
             return
         names = getattr(kind, "__match_args__", ())[: len(pattern.patterns)]
-        self.builder.note_read("match arguments", names)
+        self.builder.note_read("match arguments", kind, names)
         if len(names) < len(pattern.patterns):
             raise Unsupported("this pattern has more parts than its class has __match_args__. Name each attribute.")
         for name, part in zip((*names, *pattern.kwd_attrs), (*pattern.patterns, *pattern.kwd_patterns), strict=True):

@@ -192,6 +192,8 @@ class SequenceTranslator(WalkTranslator):
             editor.extend(right)
             return self.heap.track_growing(editor.content)
         if operator in (Operator.OR, Operator.AND, Operator.SUB) and families == {set}:
+            if type(left) is frozenset:  # the result would be taken for a set, and `|=` would change it in place
+                raise Unsupported("an operator cannot be compiled for a frozenset and a set that changes. Use a set.")
             return self._of_sets(operator, *(storage.content_of(self.heap, operand) for operand in (left, right)))
         raise Unsupported(f"this operator cannot be compiled for {describe(left)} and {describe(right)}. Use a loop.")
 

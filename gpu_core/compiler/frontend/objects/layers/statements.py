@@ -130,7 +130,7 @@ class ObjectTranslator(GoingOnTranslator):
             return self.inline(found.fget, owner)
         if is_named_tuple(owner) and (not is_constant(owner) or name in named_tuples.MADE_BY_PYTHON):
             return self.unless_needed(partial(named_tuples.attribute, self, name=name), owner, makes_new=False)
-        sampler = scipy_draws.sampler_of(owner) if name == "rvs" else None
+        sampler = scipy_draws.sampler_of(self.builder, owner) if name == "rvs" else None
         if sampler:
             return sampler
         if name == "T" and isinstance(owner, Array) and not arrays.stands_for_list(owner):

@@ -16,7 +16,7 @@ from gpu_core.compiler.frontend.objects.functions import growing
 from gpu_core.compiler.frontend.objects.functions.draws import Draws
 from gpu_core.compiler.frontend.objects.functions.growing import NO_ORDER
 from gpu_core.compiler.frontend.objects.layers import any_order
-from gpu_core.compiler.frontend.objects.layers.comprehensions import known
+from gpu_core.compiler.frontend.objects.layers.comprehensions import SO_FAR, known
 from gpu_core.compiler.frontend.objects.layers.placing import PlacingTranslator, may_be_in_memory
 from gpu_core.compiler.frontend.objects.layers.walks import Walk
 from gpu_core.compiler.frontend.objects.memory import heap, storage, wishes
@@ -110,6 +110,8 @@ class WalkTranslator(PlacingTranslator):
             return
         effects = any_order.Effects(self.unordered)
         users_calls = self.users_calls
+        if self.catchers:  # since an error would end the loop after some of the members
+            raise Unsupported(NO_ORDER)
         if not (effects.note_loop(node) and effects.may_be_in_any_order() and self._marks_are_unseen(effects)):
             raise Unsupported(NO_ORDER)
         members = storage.content_of(self.heap, self.read_out(values))
@@ -139,7 +141,7 @@ class WalkTranslator(PlacingTranslator):
         """Tell whether sums are the same in any order: they are of integers, or of one constant again and again."""
         for name, terms in totals.items():
             total = self.frame.variables[name]
-            if type(total) is tuple:  # of a sum(), with its error
+            if name == SO_FAR and type(total) is tuple:  # of a sum(), with its error
                 total = total[0]
             is_whole = is_number(total) and all(map(python_types.is_integer, python_types.types_of(total)))
             if not is_whole and not (is_number(total) and len(terms) == 1 and isinstance(terms[0], ast.Constant)):

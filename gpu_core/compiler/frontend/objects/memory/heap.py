@@ -20,6 +20,7 @@ from gpu_core.compiler.frontend.joins import Variables
 from gpu_core.compiler.frontend.objects import python_types
 from gpu_core.compiler.frontend.objects.memory import wishes
 from gpu_core.compiler.frontend.objects.memory.instances import Alias, Made, Numbered, Revisited, Varying
+from gpu_core.compiler.frontend.objects.memory.owners import is_plain_class
 from gpu_core.compiler.frontend.objects.memory.wishes import GROWTH, Grants, Wishes, Wishful
 from gpu_core.compiler.frontend.objects.room import MOST_FORESEEN, USUAL_CAPACITY
 from gpu_core.compiler.frontend.operators import Comparison
@@ -232,7 +233,9 @@ def has_views(value: Value) -> bool:
     """Tell whether something taken from the value may be a part of it, and not a copy."""
     if isinstance(value, Opaque):
         return value.is_view or value.cell is not None
-    if isinstance(value, (View, Items, list, dict, Varying, Numbered, Revisited)) or arrays.is_array(value):
+    if isinstance(value, (View, Items, list, dict, set, deque, Instance)) or arrays.is_array(value):
+        return True
+    if is_plain_class(type(value)):  # as an inner object's is
         return True
     return any(map(has_views, parts_of(value)))
 
@@ -288,6 +291,7 @@ class Heap:
         self.frozen = Buffer("frozen", INT, Space.LOCAL)  # counts as a copy of each array that a column holds
         self.frozen_in_loops: set[Buffer] = set()  # those of them that a loop may put there again and again
         self.changed: set[Cell] = set()
+        self.changed_by_code: set[Cell] = set()  # those of them that have been changed since the call began
         self.snapshots: dict[Buffer, frozenset[Cell]] = {}  # lists of lists that are held as arrays, with their rows
         self.hidden: dict[int, tuple[Value, list[Value]]] = {}  # by id: an object, and what `is_stale` has found in it
         self.subject: object = None  # the simulator, whose attributes change
@@ -451,6 +455,7 @@ class Heap:
             variables[cell] = doubtful
         variables[cast(Cell, self.cell_of(value))] = content
         self.changed |= changed
+        self.changed_by_code |= changed
         stale = {buffer for buffer, rows in self.snapshots.items() if rows & changed}
         self.builder.stale |= stale | {copy for copy, originals in self.builder.originals.items() if originals & stale}
 

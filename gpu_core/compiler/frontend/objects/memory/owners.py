@@ -9,7 +9,6 @@ import sys
 from abc import ABC, ABCMeta
 from collections import deque
 from collections.abc import Iterator
-from enum import Enum
 from functools import cached_property, lru_cache
 from types import SimpleNamespace
 from typing import Any, Generic, NamedTuple, Protocol
@@ -25,6 +24,7 @@ PLAIN_BASES: tuple[object, ...] = (object, SimpleNamespace, ABC, Generic, Protoc
 # The translator takes what these modules' objects hold for constant, without asking for each attribute.
 READ_DIRECTLY = ("gpu_core.compiler", "gym.spaces", "gymnasium.spaces", "numpy", "pandas", "scipy")
 SEQUENCES = (tuple, list, deque)
+BUILT_TO_CHANGE = (list, dict, set, deque, np.ndarray)
 
 Step = str | int  # an attribute's name, or a position among the items of a sequence or the values of a dict
 
@@ -149,19 +149,28 @@ class Owners:
         names = [*attributes_of(owner), *(name for other, name in given if other is owner)]
         return list(dict.fromkeys(names))
 
-    def is_tree(self, owner: object) -> bool:
-        """Tell whether an inner object is never assigned to, and leads by only one way to anything that can change."""
+    def _reached_from(self, built: object) -> Iterator[Any]:
+        """Give each object and collection that what was built leads to, once for each way into it."""
         seen: set[int] = set()
-        pending = [owner]
+        pending = [built]
         while pending:
             value = pending.pop()
-            if id(value) in seen or id(value) in self.changing or value is self.subject:
-                return False
-            if not isinstance(value, tuple | Enum | np.generic):
+            if value is self.subject or self.is_inner(value) or isinstance(value, BUILT_TO_CHANGE):
+                yield value
+                if id(value) in seen:
+                    continue
                 seen.add(id(value))
             parts = attributes_of(value) if self.is_inner(value) else value
             pending += [part for _, _, part in _steps_from(parts)]
-        return True
+
+    def has_repeats(self, built: object) -> bool:
+        """Tell whether what was built leads to one object or collection by two ways."""
+        reached = [id(value) for value in self._reached_from(built)]
+        return len(set(reached)) < len(reached)
+
+    def leads_to_changes(self, built: object) -> bool:
+        """Tell whether what was built leads to the subject, or to an object whose attributes are assigned."""
+        return any(value is self.subject or id(value) in self.changing for value in self._reached_from(built))
 
     def every_attribute(self) -> Iterator[tuple[Attribute, Any]]:
         """Give each attribute of the subject and of its inner objects, with the value that it was built with."""

@@ -79,12 +79,10 @@ def length_of(source: Value) -> Integer:
     return source.count if isinstance(source, Growing) else len(cast(Collection[Value], source))
 
 
-def _items_of(heap: Heap, source: Value) -> Sequence[Value]:
+def _items_of(source: Value) -> Sequence[Value]:
     """Return the items of a collection that is not in memory."""
     if isinstance(source, set | frozenset):
         return sorted(source, key=repr)
-    if isinstance(source, deque):
-        heap.builder.note_read("deque", tuple(source), source.maxlen)
     return list(cast(Iterable[Value], source))
 
 
@@ -92,7 +90,7 @@ def samples_of(heap: Heap, source: Value) -> Sequence[Value]:
     """Return values that a column must have room for, if it is to hold the collection's items."""
     if isinstance(source, Growing):
         return options_of(source.storage.column.sample(heap.builder))
-    return _items_of(heap, source)
+    return _items_of(source)
 
 
 def obstacle(heap: Heap, sources: Iterable[Value]) -> Opaque | None:
@@ -140,7 +138,7 @@ def copy_items(heap: Heap, storage: Storage, source: Value, first: Integer = 0) 
     if bounds_of(first)[0] + bounds_of(length_of(source))[0] > storage.capacity:  # so that check always fails
         return
     if not isinstance(source, Growing):
-        for position, item in enumerate(_items_of(heap, source)):
+        for position, item in enumerate(_items_of(source)):
             storage.column.store(heap, arithmetic.offset(builder, first, position, 1), item)
         return
 
