@@ -422,6 +422,6 @@ class HasAPart(Walk):
 WITHOUT_CHANCE |= {kind: {} for kind in (WritesItsStart, TwoNamesForOneArray, ReadsItsHistory)}
 DECLINED = {
     WritesAModulesList: "changed in place",
-    WritesThroughAView: "has no reshape",
+    WritesThroughAView: "through reshape",
     HasAPart: "Tank has __setattr__",
 }

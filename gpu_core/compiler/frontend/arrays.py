@@ -208,8 +208,8 @@ def value_of(builder: Builder, view: Array) -> Number | Array:
 def read(builder: Builder, element: Array) -> Number:
     if element.buffer in builder.stale:
         raise Unsupported(
-            "this is one of several arrays, depending on the path taken, and one of them has been written since. "
-            "Take a .copy() where it is chosen."
+            "this is one of several arrays, depending on the path taken, or shares its numbers through reshape() or "
+            "ravel(), and one of them has been written since. Write to the array itself, or take a .copy() first."
         )
     if isinstance(element, CustomArray):
         return element.read(builder)

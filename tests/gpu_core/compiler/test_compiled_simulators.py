@@ -230,6 +230,8 @@ class Late(Walk):
         "q = list(map(int, self.g)); del q[0]; return q[a]",
         "return (self.g[a] > 0) + (self.g[2] > a)",
         "return ~(a > 0)",
+        "self.g[self.g > 0] *= 2; return self.g[1]",
+        "self.g[[1, 2]] += 1; return self.g[1]",
         "return np.dot(self.g > a, self.g > 0)",
         "return isinstance(1 if a else 2.5, int)",
         "return isinstance(1 if a else True, bool)",
@@ -255,8 +257,6 @@ def test_a_rare_branch_keeps_its_meaning(body):
 @pytest.mark.parametrize(
     ("body", "cause"),
     [
-        ("self.g[self.g > 0] *= 2; return self.g[1]", "through a mask"),
-        ("self.g[[1, 2]] += 1; return self.g[1]", "through a mask"),
         ("self.g.ravel()[a] = 5; return self.g[0]", "ravel"),
         ("self.g.sort(); return self.g[0]", "sort"),
         ("np.clip(self.g, 0, a, self.g); return self.g[2]", "clip"),

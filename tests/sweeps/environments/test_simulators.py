@@ -43,7 +43,7 @@ CHECK = """
         assert self.lefts < 300, "stuck"
         return 0
 """
-NEEDS_PYTHON = " - 0.01 * len(self.turns)"
+NEEDS_PYTHON = " - 0.01 * (len(str(self.turns)) // 3)"  # for each turn
 SWEEP = {
     "env": {"python": "dial:Dial", "bounds": [[0, 4], [0, 1]], "time_limit": 20},
     "steps": 400,
@@ -133,7 +133,9 @@ def test_ray_workers_are_sent_the_users_modules(monkeypatch):
 
 def test_finished_work_is_kept_when_the_users_code_raises():
     """Only the second setting's agents never turn right."""
-    sweep = write_project(" + self.check()", parameters={"epsilon": [1, 0], "tie_break": "first", "alpha": 0})
+    sweep = write_project(
+        NEEDS_PYTHON + " + self.check()", parameters={"epsilon": [1, 0], "tie_break": "first", "alpha": 0}
+    )
     with Path("project/dial.py").open("a") as file:
         file.write(CHECK)
     with pytest.raises(InputError, match=r"(?s)dial.py.*in check.*AssertionError: stuck"):
@@ -186,7 +188,7 @@ def test_a_map_with_masks_shows_only_what_the_policy_did():
             return (3, self.age % 2), *outcome
 
     sweep = {"env": {"python": Flat, "bounds": [[2, 3], [0, 1]]}, "steps": 500, "seeds": 2, "confirm": False}
-    results = run(sweep | {"parameters": {"q_init": 50}})
+    results = run(sweep | {"parameters": {"q_init": 50, "gamma": 0, "alpha": 0.5}})
     assert [list(row) for row in analysis.plot_policy(results).data[0].z] == [[None, 0], [None, 1]]
     assert not (results.folder / "winner/policy.npy").exists()
 

@@ -52,14 +52,14 @@ def text_method_that_assigns(classes: Iterable[type]) -> FunctionType | None:
 
 
 def classes_named_by(function: FunctionType) -> Iterator[type]:
-    """Give the classes among a function's globals, but for those of other packages that have been installed."""
-    for value in function.__globals__.values():
-        if not isinstance(value, type):
-            continue
-        package = str(value.__module__).partition(".")[0]
-        file = getattr(sys.modules.get(str(value.__module__)), "__file__", None) or ""
+    """Give the classes that a function names, or whose objects it names, but for those of other installed packages."""
+    for name in source.names_in(function.__code__).globals:
+        named = function.__globals__.get(name)
+        kind = named if isinstance(named, type) else type(named)
+        package = str(kind.__module__).partition(".")[0]
+        file = getattr(sys.modules.get(str(kind.__module__)), "__file__", None) or ""
         if package == source.package_of(function) or not source.is_installed(package, file):
-            yield value
+            yield kind
 
 
 def _names_used_by(function: FunctionType) -> frozenset[str]:

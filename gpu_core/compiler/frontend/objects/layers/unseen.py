@@ -10,9 +10,9 @@ import ast
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from types import FunctionType
 
-from gpu_core.compiler.frontend import source
-from gpu_core.compiler.frontend.builder import Module
+from gpu_core.compiler.frontend.builder import Module, Place
 from gpu_core.compiler.frontend.evaluator import Checkpoint
 from gpu_core.compiler.frontend.joins import UNSET, Name, Variables, is_same
 from gpu_core.compiler.frontend.objects.layers import hidden_code
@@ -71,10 +71,12 @@ class UnseenTranslator(TryTranslator):
         classes = self.builder.module.classes_met
         classes.add(type(self.heap.subject))
         classes.update(type(route.owner) for route in self.owners.routes.values())
-        for frame in self.frames:
-            if source.is_users(frame.function):
-                classes.update(hidden_code.classes_named_by(frame.function))
         return frozenset(classes)
+
+    def enter(self, function: FunctionType, tree: ast.FunctionDef, names: Variables, place: Place) -> None:
+        if place.is_users:
+            self.builder.module.classes_met.update(hidden_code.classes_named_by(function))
+        super().enter(function, tree, names, place)
 
     def unless_needed(self, work: Callable[..., Value], *operands: Value, makes_new: bool = True) -> Value:
         for operand in operands:
