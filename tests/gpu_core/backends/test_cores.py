@@ -251,6 +251,7 @@ def test_a_busy_gpu_is_named_with_what_to_do():
     runtime.device_number = 0
     runtime.cupy = FakeCupy()
     runtime.stream = runtime.cupy.cuda.Stream.null
+    runtime.kernels = {}
     runtime.cupy.cuda.runtime = SimpleNamespace(memGetInfo=refuse, CUDARuntimeError=Busy)
     with pytest.raises(DeviceError, match=r"T4 cannot be used now: cudaErrorDevicesUnavailable.*device cpu"):
         CASES["lake"].train(replace(CPU, free_bytes=runtime.free_bytes))

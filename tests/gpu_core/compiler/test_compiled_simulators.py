@@ -230,7 +230,7 @@ class Late(Walk):
         "q = list(map(int, self.g)); del q[0]; return q[a]",
         "return (self.g[a] > 0) + (self.g[2] > a)",
         "return ~(a > 0)",
-        "self.g[self.g > 0] *= 2; return self.g[1]",
+        "self.g[self.g > 0] *= 0.5; return self.g[1]",
         "self.g[[1, 2]] += 1; return self.g[1]",
         "return np.dot(self.g > a, self.g > 0)",
         "return isinstance(1 if a else 2.5, int)",

@@ -159,8 +159,9 @@ class LookupTranslator(UnionTranslator):
         if are_numbers and (len(sequence) > heap.MOST_PARTS or len(self.heap.by_kind(sequence)) <= 1):
             return super().item(arrays.as_list(builder, tuple(sequence)), key)
         if len(sequence) > MOST_UNROLLED and _are_records(sequence):
-            columns = zip(*cast(Sequence[tuple[Value, ...]], sequence), strict=True)
-            return tuple_like(sequence[0], [self._item_of_sequence(column, key) for column in columns])
+            records = cast(Sequence[tuple[Value, ...]], sequence)
+            parts = [self._item_of_sequence(column, key) for column in zip(*records, strict=True)]
+            return tuple_like(records[0], parts)
         if len(sequence) > MOST_UNROLLED and _is_table_of_numbers(sequence):
             table = arrays.as_list(builder, sequence)
             self.heap.snapshots[table.buffer] = self.heap.identities_of_all(sequence)
