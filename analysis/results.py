@@ -12,6 +12,7 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 
+from analysis.conditions import condition_names, without_conditions
 from analysis.errors import ResultsError
 from analysis.files import cache_folder
 from analysis.format import DAMAGE, FORMAT_VERSION, PHASES, Declarations, Folder, WinnerTables, declarations_of
@@ -25,6 +26,8 @@ from analysis.statistics.ranking import Scale, combine, faults_of, order_setting
 from analysis.stored_policies import best_of_older_folder, optimal_policy
 from analysis.winners import group_differences, has_own_winners, scores_in
 from analysis.wording import in_sentences, number, why_incomplete
+
+MOST_LISTED = 100  # environments or groups, in a message
 
 
 class Results:
@@ -57,6 +60,9 @@ class Results:
         best = self.best
         if not self.summary["complete"]:
             return f"<p><b>{name}</b> is not complete.</p>"
+        if self.conditions:
+            table = self.leaderboard(1).drop(columns="setting").to_html(index=False, na_rep="", float_format=number)
+            return f"<p><b>{name}</b>: these are the first-ranked settings of its conditions.</p>{table}"
         answer = "no winner"
         if best:
             answer = f"the winner's {self.score_name()} is {number(best['mean'])}, on the {best['phase']} seeds"
@@ -66,14 +72,42 @@ class Results:
 
     @property
     def best(self) -> dict[str, Any] | None:
-        """The winner. It is None where the sweep is not complete, or no setting can win."""
+        """The winner. It is None where the sweep has conditions or is not complete, or no setting can win."""
         return self.summary["best"]
+
+    @property
+    def conditions(self) -> list[str]:
+        """The names of the sweep's conditions. Each of their combinations is one of `environments`."""
+        return condition_names(self.summary)
 
     @cached_property
     def ties(self) -> list[str]:
         """The ids of the settings that cannot be told from the winner."""
         # The summary of an earlier release judged the groups' winners by confirmation alone.
         return settle_ties(self.summary["ties"], group_differences(self.summary))
+
+    def ties_in(self, env: str | None) -> list[str]:
+        """Give the ids of the settings that cannot be told from a condition's winner.
+
+        Args:
+            env: The condition's environment. In a sweep without conditions, the answer is `ties` whichever it is.
+
+        Example:
+            >>> results.ties_in("FrozenLake-v1") == results.ties
+            True
+        """
+        if not self.conditions:
+            return self.ties
+        return self._condition(env).get("ties", [])
+
+    def _condition(self, env: str | None) -> dict[str, Any]:
+        """Give a condition's entry in the summary. No score is over several, so one must be named."""
+        name = self.environment(env)
+        if name is None:
+            raise ResultsError(
+                f"this sweep's conditions are different problems, so give env, such as {self.environments[0]!r}."
+            )
+        return self.summary["environments"][self.environments.index(name)]
 
     @cached_property
     def declared(self) -> Declarations:
@@ -106,7 +140,9 @@ class Results:
         return candidates[order_settings(sign * defined_mean(scores), defined_mean(speeds), faults)[0]]
 
     def winner(self, env: str | None = None, group: Any = None) -> dict[str, Any] | None:
-        """Describe the winner that speaks for an environment: its own with `group_by: env`, and otherwise the sweep's.
+        """Describe the winner that speaks for an environment: its own if it has one, and otherwise the sweep's.
+
+        Each has its own with `conditions` or `group_by: env`.
 
         Args:
             env: One environment of several. By default the whole sweep.
@@ -119,8 +155,14 @@ class Results:
             >>> results.winner("FrozenLake-v1") == results.best
             True
         """
-        place = self._winners_place(self.environment(env), group)
-        return self.best if place is None else self.summary["groups"][place]["best"]
+        return self._contest(self.environment(env), group).get("best")
+
+    def _contest(self, env: str | None, group: Any) -> dict[str, Any]:
+        """Give the part of the summary that has a winner as its `best`: a group, a condition or the whole."""
+        if group is None and self.conditions:
+            return self._condition(env)
+        place = self._winners_place(env, group)
+        return self.summary if place is None else self.summary["groups"][place]
 
     def _winners_place(self, env: str | None, group: Any) -> int | None:
         """Give the winner's place among the groups. None stands for the sweep's winner."""
@@ -198,7 +240,7 @@ class Results:
             'FrozenLake-v1'
         """
         if env is not None and env not in self.environments:
-            raise ResultsError(f"unknown env {env!r}. This sweep has {', '.join(self.environments)}.")
+            raise ResultsError(f"unknown env {env!r}. This sweep has {', '.join(self.environments[:MOST_LISTED])}.")
         return self.environments[0] if len(self.environments) == 1 else env
 
     def parameter(self, name: str) -> str:
@@ -232,7 +274,7 @@ class Results:
             'greedy_return'
         """
         metric = self.summary["sweep"]["metric"]
-        return metric if self.environment(env) else f"scaled {metric}"
+        return metric if self.environment(env) or self.conditions else f"scaled {metric}"
 
     def more_is_better(self, env: str | None = None) -> bool:
         """Give the direction of the score that ranks the settings.
@@ -248,7 +290,11 @@ class Results:
             True
         """
         metric = self.declared.metrics[self.summary["sweep"]["metric"]]
-        return metric.more_is_better or not self.environment(env)
+        return metric.more_is_better or not (self.environment(env) or self.conditions)
+
+    def _scored_environment(self, env: str | None) -> str | None:
+        """Check the name of the environment whose scores are asked for. None stands for the scaled score."""
+        return self._condition(env)["name"] if self.conditions else self.environment(env)
 
     def setting_scores(self, env: str | None = None) -> pd.DataFrame:
         """Give each setting's score in the search.
@@ -263,7 +309,7 @@ class Results:
             >>> results.setting_scores()["rank"].tolist()
             [1, 2, 3, 4]
         """
-        env = self.environment(env)
+        env = self._scored_environment(env)
         if env not in self._setting_scores:
             rows = self.settings[self.settings.env == (env or self.environments[0])].reset_index(drop=True)
             scaled = {end: f"score_{end}" for end in ("mean", "low", "high")}
@@ -275,7 +321,7 @@ class Results:
         """List the best settings.
 
         Args:
-            top: How many; None for all.
+            top: How many, or with conditions how many of each; None for all.
 
         Returns:
             A row for each: the parameters that vary, its scores with 95% intervals in the search and in confirmation,
@@ -285,10 +331,16 @@ class Results:
             >>> results.leaderboard(2).setting[0] == results.best["setting"]
             True
         """
-        rows = self.setting_scores().iloc[:top]
-        confirmed = [name for name in rows if name.startswith("confirm_")]
-        board = rows[["rank", "setting", *self.varied, "seeds", "mean", "low", "high", *confirmed]]
-        return board.assign(tie=rows.setting.isin(self.ties))
+        if not self.conditions:
+            return self._board(None, top, [])
+        naming = ["env", *self.summary["declarations"]["conditions"].values()]
+        return pd.concat([self._board(env, top, naming) for env in self.environments], ignore_index=True)
+
+    def _board(self, env: str | None, top: int | None, naming: list[str]) -> pd.DataFrame:
+        rows = self.setting_scores(env).iloc[:top]
+        confirmed = [name for name in ("confirm_mean", "confirm_low", "confirm_high") if name in rows]
+        board = rows[[*naming, "rank", "setting", *self.varied, "seeds", "mean", "low", "high", *confirmed]]
+        return board.assign(tie=rows.setting.isin(self.ties_in(env)))
 
     @property
     def is_game(self) -> bool:
@@ -327,12 +379,13 @@ class Results:
             raise ResultsError(f"setting is {choice!r}, which matches {which} in {self.folder}.")
         return found
 
-    def rows_of(self, name: str, settings: Sequence[str]) -> pd.DataFrame:
+    def rows_of(self, name: str, settings: Sequence[str], env: str | None = None) -> pd.DataFrame:
         """Read some settings' rows, without reading the rest.
 
         Args:
             name: "agents" or "curves".
             settings: Their whole ids.
+            env: Only the rows of this environment. By default those of all.
 
         Returns:
             Those rows, as a data frame.
@@ -341,7 +394,10 @@ class Results:
             >>> set(results.rows_of("curves", [results.best["setting"]]).phase) == {"search", "confirm", "final"}
             True
         """
-        return self._read(name, filters=[("setting", "in", list(settings))])
+        filters: list[tuple[str, str, Any]] = [("setting", "in", list(settings))]
+        if env is not None:
+            filters.append(("env", "==", env))
+        return self._read(name, filters=filters)
 
     def scores(
         self,
@@ -369,14 +425,14 @@ class Results:
         ranking = self.summary["sweep"]["metric"]
         names = self.declared.metrics
         metric = metric or ranking
-        env = self.environment(env)
+        env = self._scored_environment(env)
         if phase not in PHASES:
             raise ResultsError(f"phase is {phase!r}, but must be one of {', '.join(PHASES)}.")
         if metric not in names and metric not in ("steps", "episodes"):
             raise ResultsError(f"unknown metric {metric!r}. This sweep has {', '.join(names)}.")
         if env is None and metric != ranking:
             raise ResultsError(f"only {ranking} is scaled. For {metric}, give env: {', '.join(self.environments)}.")
-        agents = self.agents if settings is None else self.rows_of("agents", settings)
+        agents = self.agents if settings is None else self.rows_of("agents", settings, env)
 
         def scores_on(name: str) -> pd.DataFrame:
             rows = agents[(agents.phase == phase) & (agents.env == name)]
@@ -391,19 +447,33 @@ class Results:
 
     def _group_number(self, group: Any, env: str | None) -> int:
         labels = [described["group"] for described in self.summary.get("groups", ())]
+        matches = []
+        elsewhere = []
         for place, label in enumerate(labels):
             others = {name: value for name, value in label.items() if (name, value) != ("env", env)}
-            if any(group == values or [group] == list(values.values()) for values in (label, others)):
-                return place
-        known = f"Its groups are {', '.join(map(str, labels))}." if labels else "This sweep has no group_by."
+            spellings = [label, others]
+            if self.conditions:  # whose values name their environment, and are named by it
+                spellings.append({name: value for name, value in label.items() if name != "env"})
+                spellings.append(without_conditions(self.summary, others))
+            is_match = any(group == values or [group] == list(values.values()) for values in spellings)
+            if is_match and (env is None or label.get("env", env) == env):
+                matches.append(place)
+            elif is_match:
+                elsewhere.append(place)
+        if len(matches) > 1 and self.conditions:
+            raise ResultsError(f"group {group!r} is in several environments, so give env too.")
+        if matches or elsewhere:
+            return (matches or elsewhere)[0]
+        listed = ", ".join(map(str, labels[:MOST_LISTED]))
+        known = f"Its groups are {listed}." if labels else "This sweep has no group_by."
         raise ResultsError(f"unknown group {group!r}. {known}")
 
     def policy(self, env: str | None = None, which: str = "best", group: Any = None) -> Policy:
         """Give a policy to use: a callable from your own state or observation to your own action.
 
         Args:
-            env: The environment's name, which is needed where there are several. With `group_by: env`, the policy
-                is that of its own winner.
+            env: The environment's name, which is needed where there are several. Where it has a winner of its own,
+                the policy is that one's.
             which: "best", of the winner's agents whose tables are kept; or for a table, "optimal".
             group: For that group's winner: its values, as {"algorithm": "sarsa"}, or just "sarsa".
 
@@ -420,20 +490,19 @@ class Results:
             raise ResultsError(
                 "a game has no one policy. winner/policy.csv has each player's, in the winner's first game."
             )
-        place = self._winners_place(self.environment(env), group)
-        described = self.summary if place is None else self.summary["groups"][place]
+        described = self._contest(self.environment(env), group)
         name = self.environment(env or described.get("group", {}).get("env"))
         if name is None:
             raise ResultsError(f"give env: {', '.join(self.environments)}.")
         if which not in ("best", "optimal"):
             raise ResultsError(f"which is {which!r}, but must be best or optimal.")
-        if which == "best" and not described["best"]:
-            whose = "the sweep" if place is None else f"group {env if group is None else group!r}"
+        if which == "best" and not described.get("best"):
+            whose = "the sweep" if described is self.summary else f"group {env if group is None else group!r}"
             raise ResultsError(f"{whose} in {self.folder} has no winner, or is not complete.")
         try:
             if which == "optimal":
                 return self._optimal_policy(name)
-            return self._best_policy(name, described["best"], place)
+            return self._best_policy(name, described["best"])
         except ResultsError:
             raise
         except (OSError, *DAMAGE) as error:
@@ -448,11 +517,11 @@ class Results:
                 warnings.warn(caveat["message"], stacklevel=3)
         return optimal_policy(Folder(self.folder).environment(self.environments.index(env)))
 
-    def _best_policy(self, env: str, best: Mapping[str, Any], group_place: int | None) -> Policy:
+    def _best_policy(self, env: str, best: Mapping[str, Any]) -> Policy:
         index = self.environments.index(env)
         folder = Folder(self.folder)
-        if "policy" in scores_in(best, env):
-            return Policy.read(self.source(folder.best_policy(index, len(self.environments), group_place)))
+        if saved := scores_in(best, env).get("policy"):
+            return Policy.read(self.source(folder.best_policy(saved["folder"])))
         if self.declared.environments[env].policy != "actions":
             raise ResultsError(
                 f"no policy was saved for {env}, since it could not take raw observations. The sweep's warning "

@@ -26,8 +26,13 @@ def score_warnings(results: Results) -> Iterator[dict[str, str]]:
         )
     yield from _undefined_scores(results)
     # Where the map is the answer, the ranges are the question, and it is no fault for the winner to be at an edge.
-    if results.best and not results.declared.is_map and not _reaches_optimum(results):
-        yield from _edges(results, results.best["parameters"])
+    if results.declared.is_map:
+        return
+    scopes: list[str | None] = [*results.environments] if results.conditions else [None]
+    for env in scopes:
+        best = results.winner(env) if env else results.best
+        if best and not _reaches_optimum(results, best):
+            yield from _edges(results, best["parameters"], env)
 
 
 def _diverged(results: Results) -> Iterator[dict[str, str]]:
@@ -75,28 +80,28 @@ def _unsettled_games(results: Results) -> int:
     return int((agents.long_run_reward.isna() & ~agents.diverged).sum())
 
 
-def _reaches_optimum(results: Results) -> bool:
-    """Say whether the winner is optimal in every environment."""
-    assert results.best
+def _reaches_optimum(results: Results, best: Mapping[str, Any]) -> bool:
+    """Say whether a winner is optimal in every environment that it was judged in."""
     if results.summary["sweep"]["metric"] != "greedy_return":
         return False
-    for scores, environment in zip(results.best["environments"], results.summary["environments"], strict=True):
-        optimum = environment["optimal_return"]
+    for scores in best["environments"]:
+        optimum = results.summary["environments"][results.environments.index(scores["name"])]["optimal_return"]
         if None in (scores["mean"], optimum) or scores["mean"] < optimum - ROUNDING * abs(optimum):
             return False
     return True
 
 
-def _edges(results: Results, winner: Mapping[str, Any]) -> Iterator[dict[str, str]]:
-    """Warn of each parameter whose best value is at an end of those that were tried."""
+def _edges(results: Results, winner: Mapping[str, Any], condition: str | None) -> Iterator[dict[str, str]]:
+    """Warn of each parameter whose best value is at an end of those that were tried, in a condition or overall."""
     codes = {earlier["code"] for earlier in results.summary["warnings"]}
     if "nothing_to_learn" in codes:
         return
-    table = results.setting_scores()
+    table = results.setting_scores(condition)
+    where = f"on {condition} " if condition else ""
     sweep = results.summary["sweep"]
     blocks = sweep["parameters"] if isinstance(sweep["parameters"], list) else [sweep["parameters"]]
     # Ties on the search's few seeds say too little to excuse an edge.
-    tied = table[table.setting.isin(results.ties if sweep["confirm"] else [])]
+    tied = table[table.setting.isin(results.ties_in(condition) if sweep["confirm"] else [])]
     for name, value in winner.items():
         declared = results.summary["declarations"]["parameters"][name]
         # Where schedules collapse, a wider range of decays would collapse too.
@@ -121,6 +126,6 @@ def _edges(results: Results, winner: Mapping[str, Any]) -> Iterator[dict[str, st
             continue
         yield warning(
             "best_at_edge",
-            f"the winner's {name}, {parameter_value(value)}, is {'among ' if margin else ''}the {side} tried. "
+            f"{where}the winner's {name}, {parameter_value(value)}, is {'among ' if margin else ''}the {side} tried. "
             f"{remedy} the range {bound}, and run again: only the new settings are trained.",
         )

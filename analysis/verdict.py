@@ -4,12 +4,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
+from analysis.conditions import without_conditions
 from analysis.format import Folder
+from analysis.own_bests import own_best_sentence, scale_meaning
 from analysis.results import Results
 from analysis.reviews import reviewed_winner
 from analysis.scored_states import scored_states
+from analysis.setting_names import DEFAULT_SETTING, group_name, setting_name
 from analysis.statistics.ranking import is_told_apart
 from analysis.winners import group_differences, has_own_winners, scores_in
 from analysis.wording import counted, has_no_width, in_sentences, interval, number, parameter_value
@@ -17,52 +18,6 @@ from analysis.wording import counted, has_no_width, in_sentences, interval, numb
 UNEVEN_REWARDS = 0.05  # relatively: a smaller gap between the players is not worth a mention
 CLEARLY_BETTER = 1e-4  # relatively: a smaller gap from the optimal policy is not worth a sentence
 MOST_LISTED_LINES = 10
-DEFAULT_SETTING = "the default setting"
-
-
-def _is_telling(results: Results, name: str, values: Mapping[str, Any]) -> bool:
-    """Say whether a parameter's value belongs in its setting's name.
-
-    A value at its default says nothing, unless it is one of several that the sweep lists for such a setting.
-    """
-    declared = results.summary["declarations"]["parameters"][name]
-    default = declared["default"]
-    if values.get("algorithm") in ("dqn", "double_dqn") and declared["dqn_default"] is not None:
-        default = declared["dqn_default"]
-    if name == "algorithm" or values[name] != default:
-        return True
-    if name not in results.varied:
-        return False
-    written = results.summary["sweep"]["parameters"]
-    blocks = written if isinstance(written, list) else [written]
-    given = [block[name] for block in blocks if name in block]
-    return not given or any(_may_be(choices, values[name]) for choices in given)
-
-
-def _may_be(written: Any, value: Any) -> bool:
-    if isinstance(written, Mapping):
-        return "grid_search" not in written or value in written["grid_search"]
-    return value in written if isinstance(written, list) else written in (value, "<sample_from>")
-
-
-def setting_name(results: Results, values: Mapping[str, Any], names: Sequence[str] | None = None) -> str:
-    """Say what sets a setting apart, as in alpha=0.12 gamma=0.99. `names` are shown whatever their values."""
-    used = [name for name in names or results.varied or results.parameters if not pd.isna(values.get(name))]
-    shown = used if names else [name for name in used if _is_telling(results, name, values)]
-    words = (values[name] if name == "algorithm" else f"{name}={parameter_value(values[name])}" for name in shown)
-    return " ".join(words) or DEFAULT_SETTING
-
-
-def group_name(label: Mapping[str, Any]) -> str:
-    words = []
-    for name, value in label.items():
-        if value is None:
-            words.append(f"no {name}")
-        elif name in ("algorithm", "env"):
-            words.append(value)
-        else:
-            words.append(f"{name}={parameter_value(value)}")
-    return " ".join(words)
 
 
 def title_prefix(results: Results, env: str) -> str:
@@ -227,8 +182,16 @@ def _groups(results: Results) -> list[tuple[str, str]]:
             better = results.more_is_better(group["group"].get("env"))
             sentence += ". There it " if has_own_winners(results.summary) else ". It "
             sentence += difference_in_words(group["difference"], winner, better)
-        lines.append(("Group", f"{sentence}."))
+        lines.append(("Group", " ".join([f"{sentence}.", *_group_gains(results, best)])))
     return lines
+
+
+def _group_gains(results: Results, best: Mapping[str, Any]) -> list[str]:
+    sentences = []
+    for scores in best["environments"]:
+        subject = _on(results, scores, "its greedy return")
+        sentences += [f"{subject} {difference_in_words(gain, name)}." for name, gain in scores.get("gains", {}).items()]
+    return sentences
 
 
 def _within_group(results: Results, group: Mapping[str, Any]) -> str:
@@ -239,24 +202,33 @@ def _within_group(results: Results, group: Mapping[str, Any]) -> str:
 
 def _group_row(results: Results, group: Mapping[str, Any]) -> list[str]:
     best = group["best"]
-    cells = [group_name(group["group"]), f"{group['settings']:,}"]
+    cells = [group_name(without_conditions(results.summary, group["group"])), f"{group['settings']:,}"]
     if best is None:
         return [*cells, "none", "-", "-", "-", "-", "-"]
     cells += [_within_group(results, group), f"{best['seeds']:,}"]
     cells += [number(best["mean"]), interval(best["low"], best["high"])]
     gap = group["difference"]
-    is_winner = results.best is not None and best["setting"] == results.best["setting"]
-    if is_winner or not gap:
+    winner = results.winner(group["group"]["env"]) if results.conditions else results.best
+    if not gap or (winner and best["setting"] == winner["setting"]):
         return [*cells, "-", "-"]
     return [*cells, number(gap["mean"]), interval(gap["low"], gap["high"])]
 
 
 def group_cells(results: Results) -> tuple[list[str], list[list[str]]]:
-    """Return the header and the rows of a table of the groups."""
-    groups = results.summary.get("groups", ())
+    """Return the header and the rows of a table of the groups that `group_by` made."""
+    groups = results.summary.get("groups", ()) if "group_by" in results.summary["sweep"] else ()
     score = _group_score_name(results, groups[0]) if groups else ""
     header = ["group", "settings", "its winner", "seeds", score, "95% interval", "minus the winner", "95% interval"]
-    return header, [_group_row(results, group) for group in groups]
+    rows = [_group_row(results, group) for group in groups]
+    # A group's gains are in each environment, so they fit its row only where it has one.
+    winners = [group["best"] for group in groups]
+    if all(len(best["environments"]) == 1 for best in winners if best):
+        for name in results.summary["environments"][0].get("baselines", ()):
+            header += [f"gain over {name}", "95% interval"]
+            for row, best in zip(rows, winners, strict=True):
+                gain = best["environments"][0]["gains"][name] if best else dict.fromkeys(("mean", "low", "high"))
+                row.extend([number(gain["mean"]), interval(gain["low"], gain["high"])])
+    return header, rows
 
 
 def _answer(results: Results) -> str:
@@ -286,9 +258,15 @@ def _environment(results: Results, best: Mapping[str, Any], environment: Mapping
         winner = f"its own winner, {setting_name(results, best['parameters'])},"
     sentence = f"On {name} {winner} scores {_score(scores)}; {ceiling}."
     if len(set(environment["scale"])) == 1:
-        why = "No setting has a score" if scores["mean"] is None else "All settings score alike"
+        why = "All settings score alike"
+        if scores["mean"] is None:
+            why = "No setting has a score"
+        elif results.summary["sweep"].get("scale") == "optimum":
+            why = "Nothing beats the random policy"
         sentence += f" {why} here, so it carries no weight."
-    return "Env", sentence
+    elif not has_own_winners(results.summary):
+        sentence += f" {own_best_sentence(results, best, environment['name'])}"
+    return "Env", sentence.rstrip()
 
 
 def _ranks(results: Results, settings: Sequence[str]) -> str:
@@ -320,8 +298,49 @@ def _ties(results: Results) -> list[tuple[str, str]]:
     return [("Ties", " ".join(sentences))] if sentences else []
 
 
+def _sampling(environments: Sequence[Mapping[str, Any]]) -> list[tuple[str, str]]:
+    episodes = max(environment.get("eval_episodes") or 0 for environment in environments)
+    if not episodes:
+        return []
+    sampled = f"Greedy returns are sampled, each from {counted(episodes, 'fresh episode')}."
+    return [("Scores", f"{sampled} The intervals take in that noise.")]
+
+
+def _of_conditions(results: Results) -> list[tuple[str, str]]:
+    """Return what there is to say beside the table of conditions, which is the answer."""
+    environments = results.summary["environments"]
+    winners = [best for best in map(results.winner, results.environments) if best]
+    if not winners:
+        return [("Winners", "No condition has a winner: the best settings have agents that diverged, or no score.")]
+    seeds = counted(winners[0]["seeds"], "seed")
+    if winners[0]["phase"] == "final":
+        seeds = seeds.replace(" ", " fresh ")
+    else:
+        seeds = f"the {seeds} that chose it, which flatters it"
+    answer = f"Each condition is a problem of its own, with its own winner, which is measured on {seeds}."
+    if lacking := len(environments) - len(winners):
+        answer += (
+            f" There is none in {counted(lacking, 'condition')}, where the best settings diverged or have no score."
+        )
+    lines = [("Winners", answer), *_stability(results.summary), *_sampling(environments)]
+    lines += scored_states(environments)[:MOST_LISTED_LINES]
+    if audited := [environment for environment in environments if environment["audit"]]:
+        steps = sum(environment["audit"]["steps"] for environment in audited)
+        sentence = f"What was trained on agreed with the Python class over {counted(steps, 'step')} of trained play."
+        if unreached := sum(bool(environment["audit"]["unreached_lines"]) for environment in audited):
+            sentence += f" In {counted(unreached, 'condition')} no check reached some lines, which summary.json lists."
+        lines.append(("Audit", sentence))
+    if any("policy" in best["environments"][0] for best in winners):
+        first = Folder(Path()).winner_policy(0, len(environments)).as_posix()
+        rest = ", and the others follow in the table's order" if len(environments) > 1 else ""
+        lines.append(("Policy", f"The first condition's policy is saved in {first}/{rest}."))
+    return lines
+
+
 def verdict(results: Results) -> list[tuple[str, str]]:
     """Return the verdict's sentences, each with a label. The first is the answer."""
+    if results.conditions:
+        return _of_conditions(results)
     summary = results.summary
     declared = results.declared.environments
     lines = [("Winner", _answer(results))]
@@ -332,6 +351,8 @@ def verdict(results: Results) -> list[tuple[str, str]]:
             won.append((best, environment))
     if not won:
         return lines
+    if len(environments) > 1 and results.best and results.best["mean"] is not None:
+        lines.append(("Scale", scale_meaning(results)))
     for best, environment in won:
         lines += _gains(results, best, environment)
     for index, environment in enumerate(environments):
@@ -342,9 +363,7 @@ def verdict(results: Results) -> list[tuple[str, str]]:
     for best, environment in won:
         if "random" in declared[environment["name"]].references:
             lines.append(_environment(results, best, environment))
-    if episodes := max(environment.get("eval_episodes") or 0 for environment in environments):
-        sampled = f"Greedy returns are sampled, each from {counted(episodes, 'fresh episode')}."
-        lines.append(("Scores", f"{sampled} The intervals take in that noise."))
+    lines += _sampling(environments)
     lines += scored_states(environments)
     lines += _ties(results)
     lines += _groups(results)
@@ -361,14 +380,15 @@ def leaderboard_cells(results: Results, top: int) -> tuple[list[str], list[list[
     board = results.leaderboard(top)
     # Each score's heading, and the prefix of its columns.
     scores = {"search": "", "confirm": "confirm_"} if "confirm_mean" in board else {results.score_name(): ""}
-    header = ["rank", "setting", *results.varied, "seeds"]
+    naming = ["env"] if results.conditions else []
+    header = [*naming, "rank", "setting", *results.varied, "seeds"]
     for heading in scores:
         header += [heading, "95% interval"]
     rows = []
     for row in board.to_dict("records"):
         rank = f"={row['rank']}" if row["tie"] else str(row["rank"])
         values = [parameter_value(row[name], 4) for name in results.varied]
-        cells = [rank, row["setting"][:8], *values, str(row["seeds"])]
+        cells = [*(row[name] for name in naming), rank, row["setting"][:8], *values, str(row["seeds"])]
         for prefix in scores.values():
             cells += [number(row[f"{prefix}mean"]), interval(row[f"{prefix}low"], row[f"{prefix}high"])]
         rows.append(cells)

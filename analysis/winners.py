@@ -1,11 +1,13 @@
-"""What a summary says of its winners. With `group_by: env` each environment has its own, beside the sweep's."""
+"""What a summary says of its winners. Under conditions or `group_by: env`, each environment has its own."""
 
 from collections.abc import Mapping
 from typing import Any
 
 
 def has_own_winners(summary: Mapping[str, Any]) -> bool:
-    """Say whether the sweep has several environments, and chose a winner for each."""
+    """Say whether the sweep chose a winner for each environment: it has conditions, or groups several by `env`."""
+    if "conditions" in summary["sweep"]:
+        return True
     return len(summary["environments"]) > 1 and "env" in summary["sweep"].get("group_by", ())
 
 

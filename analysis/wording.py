@@ -2,11 +2,13 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 TYPED_DIGITS = 5  # a value with more was computed or drawn
+MOST_OF_A_KIND = 6  # warnings that are shown. A sweep of many conditions may have hundreds
 
 
 def number(value: Any, digits: int = 4) -> str:
@@ -59,6 +61,20 @@ def printable(text: str, lines: bool = False) -> str:
 
 def warning(code: str, message: str) -> dict[str, str]:
     return {"code": code, "message": message}
+
+
+def few_of_each_kind(warnings: Sequence[dict[str, str]]) -> list[dict[str, str]]:
+    """Return the first warnings of each code, and then a count of the rest."""
+    shown = []
+    counts: Counter[str] = Counter()
+    for caveat in warnings:
+        counts[caveat["code"]] += 1
+        if counts[caveat["code"]] <= MOST_OF_A_KIND:
+            shown.append(caveat)
+    for code, count in counts.items():
+        if count > MOST_OF_A_KIND:
+            shown.append(warning(code, f"summary.json has {count - MOST_OF_A_KIND:,} more of this kind."))
+    return shown
 
 
 def why_incomplete(folder: Path, summary: Mapping[str, Any]) -> str:

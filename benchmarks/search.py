@@ -44,7 +44,7 @@ def one_sweep(env: str, method: str, random_seed: int) -> tuple[int, float]:
     plan = make_plan({"env": env, "steps": STEPS, "random_seed": random_seed, "parameters": SPACE} | METHODS[method])
     with tempfile.TemporaryDirectory() as folder:
         rounds = Rounds(plan, PackStore(Folder(Path(folder))), LocalExecutor(Placement(), plan.environments))
-        best = rounds.search().best
+        best = rounds.search()[0].best
     assert best
     again = gpu_core.train(env, best["parameters"], seeds=16_384, steps=STEPS, random_seed=10**6 + random_seed)
     return rounds.agents_trained, float(again.greedy_return.mean())

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from analysis import Results
+from analysis.conditions import written_environment
 from analysis.format import Folder
 from analysis.redaction import references_in
 from gpu_core import InputError
@@ -67,7 +68,7 @@ class ProjectCode:
         """Returns one of the sweep's environments, which must still be the one that was trained on."""
         sweep = self.results.summary["sweep"]
         described = self.results.summary["environments"][index]
-        env = sweep["env"][index] if isinstance(sweep["env"], list) else sweep["env"]
+        env = written_environment(self.results.summary, index)
         reference = env if isinstance(env, str) else env.get("python", "")
         if reference.startswith("<"):
             raise InputError(

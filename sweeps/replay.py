@@ -56,11 +56,14 @@ def _find_agent(results: Results, setting: str | None, phase: str | None, seed: 
         setting = winner["setting"] if winner else results.settings.setting[0]
     setting = results.find(setting)[0]
     rows = results.rows_of("agents", [setting])
+    rows = rows[rows.env == env]
+    if rows.empty:
+        raise InputError(f"setting {setting} was not tried in {env}.")
     phases = _phases_in(rows)
     phase = phases[-1] if phase is None else PHASES.check("phase", phase)
     if phase not in phases:
         raise InputError(f"phase is '{phase}', but setting {setting} has only {', '.join(phases)}.")
-    rows = rows[(rows.phase == phase) & (rows.env == env)]
+    rows = rows[rows.phase == phase]
     if seed not in set(rows.seed):
         raise InputError(f"seed is {seed}, but must be from 0 to {rows.seed.max()} in phase {phase}.")
     return rows[rows.seed == seed].iloc[0]
@@ -125,7 +128,11 @@ def study_again(results: Results, choice: str, base_dir: str | Path | None = Non
         raise InputError(f"setting is given, but it chooses whose games to show, and {results.folder} has no games.")
     setting = results.find(_as_choice(choice))[0]
     agents = results.rows_of("agents", [setting])
-    phase = _phases_in(agents)[-1]
+    # Each condition has finalists of its own, so a phase may have this setting in only some.
+    everywhere = agents.groupby("phase").filter(lambda rows: rows.env.nunique() == len(results.environments))
+    if everywhere.empty:
+        raise InputError(f"setting {setting[:8]} was not tried in every condition.")
+    phase = _phases_in(everywhere)[-1]
     if diverged := int(agents.diverged[agents.phase == phase].sum()):
         raise InputError(f"setting {setting[:8]} has no play to show, since {diverged:,} of its games diverged.")
     code = ProjectCode.of(results, base_dir)

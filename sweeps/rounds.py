@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,11 +22,16 @@ from sweeps.execution.packing import Pack, by_variant
 from sweeps.search.judging import Request
 from sweeps.search.phases import SearchResult, search
 from sweeps.search.settings import Settings
+from sweeps.search.side_by_side import Asked, search_side_by_side
 from sweeps.spec.plan import Plan
 from sweeps.storage.pack_store import PackStore
 from sweeps.storage.suggestions import StoredSuggestions
 
 MOST_SEARCH_TABLE_NUMBERS = 2**23  # with no confirmation any setting may win, so a small sweep keeps tables of all
+
+
+def requested_pack(request: Request, environment: int) -> Pack:
+    return Pack(environment, request.phase, request.settings, range(request.seeds))
 
 
 class Rounds:
@@ -49,13 +55,11 @@ class Rounds:
         self.seconds = 0.0
         self.warnings: list[dict[str, str]] = []
         self.best: dict[str, Any] | None = None  # so far, in the search of a single environment
-        self.counted: dict[str, dict[int, int]] = {}  # the seeds already shown as progress, by phase and setting
+        # The seeds already shown as progress: by phase and environment, and then by setting.
+        self.counted: dict[tuple[str, int], dict[int, int]] = {}
 
     def _wanted(self, request: Request) -> list[Pack]:
-        return [
-            Pack(index, request.phase, request.settings, range(request.seeds))
-            for index in range(len(self.plan.environments))
-        ]
+        return [requested_pack(request, index) for index in range(len(self.plan.environments))]
 
     def _with_tables(self, pack: Pack) -> Pack:
         """Ask for the Q-tables of the pack's agents, if they may turn out to be the winner's."""
@@ -119,23 +123,29 @@ class Rounds:
                     advance(update.progress)
         self.show_compiling(False)
 
-    def evaluate(self, request: Request, names: tuple[str, ...]) -> list[dict[str, Array]]:
-        wanted = self._wanted(request)
+    def _newly_asked(self, wanted: Pack) -> int:
+        """Count the pack's agents that no earlier request had."""
+        shown = self.counted.setdefault((wanted.phase, wanted.environment), {})
+        seeds = len(wanted.seeds)
+        ids = wanted.settings.ids.tolist()
+        new = sum(seeds - shown.get(setting, 0) for setting in ids)
+        shown |= dict.fromkeys(ids, seeds)
+        return new
+
+    def _provide(self, wanted: list[Pack], request: Request | None) -> None:
+        """See that the folder has these agents. `request` is the one that they make up in all environments, if any."""
         missing = [self._with_tables(pack) for whole in wanted for pack in self._unfinished(self.store, whole)]
-        shown = self.counted.setdefault(request.phase, {})
-        ids = request.settings.ids.tolist()
-        new = len(wanted) * sum(request.seeds - shown.get(setting, 0) for setting in ids)
-        shown |= dict.fromkeys(ids, request.seeds)
-        watching = request.phase == "search" and len(wanted) == 1
-        if watching and missing:  # what an earlier run finished is part of the best so far
-            for settings, scores in self.store.finished(wanted[0], self.plan.sweep.metric):
+        metric = self.plan.sweep.metric
+        watching = wanted[0].phase == "search" and len(self.plan.environments) == 1
+        if watching:  # what an earlier run finished is part of the best so far
+            for settings, scores in self.store.finished(wanted[0], metric):
                 self._note_best(settings, scores)
-        self.advance(new - sum(pack.agents for pack in missing))
+        self.advance(sum(map(self._newly_asked, wanted)) - sum(pack.agents for pack in missing))
 
         def note(pack: Pack, result: Training) -> None:
             self.agents_trained += pack.agents
             if watching:
-                self._note_best(pack.settings, result[self.plan.sweep.metric])
+                self._note_best(pack.settings, result[metric])
 
         started = time.perf_counter()
         trained_ahead, untrained = self.ahead.take(missing)
@@ -143,25 +153,36 @@ class Rounds:
             self.store.add(pack, result)
             note(pack, result)
             self.advance(pack.agents)
-        ahead = self.ahead.choose(request, untrained, self.executor.idle_agents)
+        ahead = self.ahead.choose(request, untrained, self.executor.idle_agents) if request else []
         self._train(self.store, untrained, self.advance, note, ahead)
         self.seconds += time.perf_counter() - started
-        columns = [self.store.agents(whole, names) for whole in wanted]
-        if watching and not missing:
-            self._note_best(request.settings, columns[0][self.plan.sweep.metric])
-        return columns
 
-    def search(self, preview: Callable[[SearchResult], None] | None = None) -> SearchResult:
-        names = [environment.name for environment in self.plan.environments]
-        log = StoredSuggestions(self.store, self.plan.sweep.written())
-        searched = search(self.plan.sweep, self.plan.settings, names, self.evaluate, preview, log)
+    def evaluate(self, request: Request, names: tuple[str, ...]) -> list[dict[str, Array]]:
+        wanted = self._wanted(request)
+        self._provide(wanted, request)
+        return [self.store.agents(whole, names) for whole in wanted]
+
+    def _evaluate_conditions(self, asked: dict[int, Asked]) -> dict[int, list[dict[str, Array]]]:
+        wanted = {index: requested_pack(request, index) for index, (request, _) in asked.items()}
+        self._provide(list(wanted.values()), None)
+        return {index: [self.store.agents(wanted[index], names)] for index, (_, names) in asked.items()}
+
+    def search(self, preview: Callable[[SearchResult], None] | None = None) -> list[SearchResult]:
+        """Return the result of the sweep's one search, or with conditions that of each one's."""
+        plan = self.plan
+        names = [environment.name for environment in plan.environments]
+        if plan.sweep.conditions:
+            searches = [partial(search, plan.sweep, plan.settings, [name]) for name in names]
+            return search_side_by_side(searches, self._evaluate_conditions)
+        log = StoredSuggestions(self.store, plan.sweep.written())
+        searched = search(plan.sweep, plan.settings, names, self.evaluate, preview, log, plan.references)
         if log.differs:
             message = (
                 "the searcher did not repeat the suggestions that this folder holds, and those were used. For a "
                 "fresh search, choose another folder."
             )
             self.warnings.append(warning("suggestions_replayed", message))
-        return searched
+        return [searched]
 
     def _note_best(self, settings: Settings, scores: Array) -> None:
         means = scores.mean(axis=1)
@@ -175,15 +196,16 @@ class Rounds:
             )
             self.best = {"name": " ".join(values), "mean": float(means[row])}
 
-    def winner_tables(self, searched: SearchResult) -> dict[tuple[str, int], WinnerTables]:
-        """Return the first seeds' Q-tables of the sweep's and each group's winner, by setting and environment."""
+    def winner_tables(self, searches: Sequence[SearchResult]) -> dict[tuple[str, int], WinnerTables]:
+        """Return the first seeds' Q-tables of each search's and each group's winner, by setting and environment."""
         wanted: dict[tuple[str, int], Pack] = {}
-        for winner in [searched, *(group.searched for group in searched.groups)]:
+        for winner in [field for searched in searches for field in searched.fields]:
             if not winner.best:
                 continue
-            for pack, environment in zip(self._wanted(winner.headline), self.plan.environments, strict=True):
-                seeds = min(len(pack.seeds), environment.kept_tables(pack.settings.columns))
-                wanted[winner.best["setting"], pack.environment] = replace(pack, tables=seeds)
+            for index in self.plan.indices_of(winner.environments):
+                pack = requested_pack(winner.headline, index)
+                seeds = min(len(pack.seeds), self.plan.environments[index].kept_tables(pack.settings.columns))
+                wanted[winner.best["setting"], index] = replace(pack, tables=seeds)
 
         keys = {}
         tables = {}

@@ -23,10 +23,10 @@ from sweeps.spec.document import SweepSource
 from sweeps.spec.plan import Plan, make_plan
 from sweeps.spec.spare_searcher import SpareSearcher
 from sweeps.storage.default_folder import chosen_out
-from sweeps.storage.horizons import has_other_horizons, recorded_horizons
 from sweeps.storage.lock import claim, retraining_notice
 from sweeps.storage.pack_store import PackStore
 from sweeps.storage.place import Place, open_place
+from sweeps.storage.records import has_other_conditions, outdated_records, recorded_horizons
 from sweeps.storage.restart import start_again
 from sweeps.storage.summary import PROVENANCE, earlier_summary, opening_summary
 from sweeps.storage.tables import write_tables
@@ -123,8 +123,9 @@ def _run_in(place: Place, plan: Plan, placement: Placement, tracker: Tracker, te
             terminal.line("Warning", notice)
         summary = opening_summary(plan, executor)
         summary["mlflow_run_id"] = earlier_summary(folder, summary).get("mlflow_run_id")
-        if has_other_horizons(folder, plan):
+        if outdated_records(folder, plan):
             terminal.line("Horizon", "a baseline needs a longer one than this folder has, so its agents train again.")
+        if outdated_records(folder, plan) or has_other_conditions(folder, plan):
             start_again(place, plan, summary)
         # An earlier sweep's outputs stay whole until this one's are ready.
         if not folder.summary.exists():
@@ -172,7 +173,7 @@ def _run_in(place: Place, plan: Plan, placement: Placement, tracker: Tracker, te
 
 class Trained(NamedTuple):
     rounds: Rounds
-    searched: SearchResult
+    searches: list[SearchResult]
     winners: dict[tuple[str, int], WinnerTables]
     longer_horizons: dict[int, int]  # by environment, where the winners' episodes need one
     had_packs: bool  # whether the folder held any agents already
@@ -199,19 +200,19 @@ def _train(
         # MLflow takes longer over the child runs than the report does, so most are sent during confirmation.
         if tracker.destination and plan.confirmation and rounds.agents_trained:
             scratch = Folder(tracker.scratch_folder())
-            write_tables(scratch, plan, ranked, store)
+            write_tables(scratch, plan, [ranked], store)
             scratch.write_summary(summary | {"complete": True})
             tracker.send("send_preview", scratch.path, plan.confirmation.top)
 
     with terminal.progress(plan.agents) as display:
         rounds = Rounds(plan, store, executor, advance, terminal.line, display.show_compiling)
-        searched = rounds.search(preview if plan.search_agents <= MOST_PREVIEWED_AGENTS else None)
-        winners = rounds.winner_tables(searched)
+        searches = rounds.search(preview if plan.search_agents <= MOST_PREVIEWED_AGENTS else None)
+        winners = rounds.winner_tables(searches)
     # A sweep that was finished has had its horizons found long enough.
     was_finished = earlier_summary(folder, summary).get("complete") and not rounds.agents_trained
-    longer = {} if was_finished else horizons_for_winners(rounds, searched, winners)
+    longer = {} if was_finished else horizons_for_winners(rounds, searches, winners)
     executor.release()  # writing, the report and the upload need no GPU
-    return Trained(rounds, searched, winners, longer, had_packs)
+    return Trained(rounds, searches, winners, longer, had_packs)
 
 
 def _enlarge(plan: Plan, error: InputError, terminal: Terminal) -> Plan:
@@ -262,7 +263,7 @@ def _write(
         folder.remove_derived_files(keep=plan.document.path)
     summary |= {"warnings": summary["warnings"] + rounds.warnings}
     try:
-        summary = write_results(folder, plan, trained.searched, rounds.store, trained.winners, summary)
+        summary = write_results(folder, plan, trained.searches, rounds.store, trained.winners, summary)
     except AuditError as error:
         withdraw_results(folder, plan, summary, str(error))
         place.files_changed()

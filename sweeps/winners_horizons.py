@@ -1,6 +1,6 @@
 """Whether the winners of a finished search need longer horizons than they were scored over."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from analysis.format import WinnerTables
 from gpu_core.engine import followed_seeds, is_cut, likeliest_to_end, longer_horizon
@@ -11,18 +11,19 @@ from sweeps.search.phases import SearchResult
 
 
 def horizons_for_winners(
-    rounds: Rounds, searched: SearchResult, tables: Mapping[tuple[str, int], WinnerTables]
+    rounds: Rounds, searches: Sequence[SearchResult], tables: Mapping[tuple[str, int], WinnerTables]
 ) -> dict[int, int]:
     """Return a longer horizon for each environment that needs one, by its index.
 
     That depends only on stored results, so a resumed sweep finds the same.
     """
     horizons = {}
-    for index, environment in enumerate(rounds.plan.environments):
-        if not environment.may_lengthen:
-            continue
-        if horizon := _horizon_in(index, rounds, searched, tables):
-            horizons[index] = horizon
+    for searched in searches:
+        for index in rounds.plan.indices_of(searched.environments):
+            if not rounds.plan.environments[index].may_lengthen:
+                continue
+            if horizon := _horizon_in(index, rounds, searched, tables):
+                horizons[index] = horizon
     return horizons
 
 
@@ -31,10 +32,10 @@ def _horizon_in(
 ) -> int | None:
     name = rounds.plan.environments[index].name
     needed: dict[str, int | None] = {}  # for each winner that was cut
-    for winner in [searched, *(group.searched for group in searched.groups)]:
+    for winner in searched.fields:
         best = winner.best
         headline = winner.headline
-        if not best or best["setting"] in needed or name not in (scores["name"] for scores in best["environments"]):
+        if not best or best["setting"] in needed or name not in winner.environments:
             continue
         pack = Pack(index, headline.phase, headline.settings, range(headline.seeds))
         [flags] = rounds.store.agents(pack, ["flags"])["flags"]

@@ -10,11 +10,14 @@ import numpy as np
 import pandas as pd
 
 from analysis.arrays import Array
+from analysis.conditions import without_conditions
+from analysis.errors import ResultsError
 from analysis.figures.panels import COLOURS, INK, Panel, axis, band, line, panel
 from analysis.format import PHASES
 from analysis.results import Results
+from analysis.setting_names import group_name, setting_name
 from analysis.statistics.intervals import half_width
-from analysis.verdict import group_name, setting_name, title_prefix
+from analysis.verdict import title_prefix
 from analysis.wording import number
 
 MOST_LINES = 16
@@ -44,19 +47,25 @@ def algorithm_colour(results: Results, algorithm: str) -> str:
 
 def featured_settings(results: Results, env: str, most: int = 5) -> dict[str, str]:
     """Return ids by label: each group's winner; or each algorithm's best, where there are several; or the best few."""
-    groups = results.summary.get("groups", ())
+    groups = results.summary["groups"] if "group_by" in results.summary["sweep"] else ()
     won = [group for group in groups if group["best"] and group["group"].get("env", env) == env]
     if won:
-        return {group_name(group["group"]): group["best"]["setting"] for group in won[:MOST_LINES]}
-    table = results.setting_scores()
+        labels = [without_conditions(results.summary, group["group"]) for group in won[:MOST_LINES]]
+        return {group_name(label): group["best"]["setting"] for label, group in zip(labels, won, strict=False)}
+    table = results.setting_scores(env)
     rows = table.drop_duplicates("algorithm") if "algorithm" in results.varied else table.head(most)
     return labelled_settings(results, rows.setting.tolist())
 
 
+def _rows_of(results: Results, settings: Sequence[str]) -> pd.DataFrame:
+    """Return a row with the parameters of each of these settings, by its id."""
+    table = results.settings
+    return table[table.setting.isin(settings)].drop_duplicates("setting").set_index("setting")
+
+
 def labelled_settings(results: Results, settings: Sequence[str]) -> dict[str, str]:
     """Return the ids by labels that tell them apart."""
-    table = results.setting_scores()
-    rows = table[table.setting.isin(settings)].set_index("setting")
+    rows = _rows_of(results, settings)
     names = [setting_name(results, rows.loc[setting]) for setting in settings]
     by_label = {}
     for name, setting in zip(names, settings, strict=True):
@@ -66,11 +75,13 @@ def labelled_settings(results: Results, settings: Sequence[str]) -> dict[str, st
     return by_label
 
 
-def latest_curves(results: Results, settings: Sequence[str]) -> pd.DataFrame:
+def latest_curves(results: Results, settings: Sequence[str], env: str) -> pd.DataFrame:
     """Return curves from the latest phase that has all these settings, so that they compare on the same seeds."""
-    curves = results.rows_of("curves", settings)
-    phase = next(phase for phase in reversed(PHASES) if set(curves.setting[curves.phase == phase]) == set(settings))
-    return curves[curves.phase == phase].set_index(["env", "setting", "curve"])
+    curves = results.rows_of("curves", settings, env)
+    for phase in reversed(PHASES):
+        if set(curves.setting[curves.phase == phase]) == set(settings):
+            return curves[curves.phase == phase].set_index(["env", "setting", "curve"])
+    raise ResultsError(f"not all of these settings were tried in {env}.")
 
 
 def curves_in(curves: pd.DataFrame, env: str, setting: str) -> pd.DataFrame:
@@ -113,7 +124,7 @@ class Chart:
         """Read the curves of `settings`, which are ids by label, and by default the featured ones."""
         settings = settings or featured_settings(results, env)
         ids = list(settings.values())
-        curves = latest_curves(results, ids)
+        curves = latest_curves(results, ids, env)
         lines = []
         for (name, setting), colour in zip(settings.items(), _colours(results, ids), strict=False):
             lines.append(Line(name, curves_in(curves, env, setting), colour))
@@ -177,8 +188,7 @@ class Chart:
 
 def _colours(results: Results, settings: list[str]) -> Iterable[str]:
     """Return a colour for each setting: its algorithm's, unless two have the same algorithm."""
-    table = results.setting_scores()
-    algorithms = table[table.setting.isin(settings)].set_index("setting").algorithm[settings]
+    algorithms = _rows_of(results, settings).algorithm[settings]
     if algorithms.is_unique:
         return [algorithm_colour(results, algorithm) for algorithm in algorithms]
     return cycle(COLOURS)

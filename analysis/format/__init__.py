@@ -4,6 +4,7 @@ Nothing else names a file in the folder or lays one out. Later releases must rea
 """
 
 from analysis.files import without_nan, write_json
+from analysis.format.condition_columns import ConditionColumns, column_names
 from analysis.format.declarations import Declarations, DeclaredEnvironment, DeclaredMetric
 from analysis.format.environments import StoredEnvironment, WinnerTables, read_environment, read_header
 from analysis.format.folder import (
@@ -29,7 +30,15 @@ from analysis.format.policies import (
     write_policy,
     write_solution,
 )
-from analysis.format.tables import CURVE_FIELDS, agent_rows, curve_rows, measured_rows, write_rows, write_settings
+from analysis.format.tables import (
+    CURVE_FIELDS,
+    agent_rows,
+    curve_rows,
+    measured_rows,
+    setting_rows,
+    write_rows,
+    write_settings,
+)
 from analysis.format.undeclared import declarations_of
 
 __all__ = [
@@ -41,6 +50,7 @@ __all__ = [
     "PICTURES",
     "REPORT_FILE",
     "TABLES",
+    "ConditionColumns",
     "Declarations",
     "DeclaredEnvironment",
     "DeclaredMetric",
@@ -49,6 +59,7 @@ __all__ = [
     "StoredEnvironment",
     "WinnerTables",
     "agent_rows",
+    "column_names",
     "curve_rows",
     "declarations_of",
     "measured_rows",
@@ -57,6 +68,7 @@ __all__ = [
     "read_environment",
     "read_header",
     "reading_outputs",
+    "setting_rows",
     "without_nan",
     "write_best_policy",
     "write_compared_states",

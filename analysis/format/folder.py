@@ -101,8 +101,9 @@ class Folder:
             place /= f"env{index + 1}"
         return place
 
-    def best_policy(self, index: int, environments: int, group: int | None = None) -> Path:
-        return self.winner_policy(index, environments, group) / BEST_POLICY_FILE
+    def best_policy(self, place: str) -> Path:
+        """Return a winner's policy, given the `folder` that the summary has for it."""
+        return self.path / place / BEST_POLICY_FILE
 
     def replayed_policy(self, setting: str, phase: str, seed: int, index: int, environments: int) -> Path:
         name = f"{setting}-{phase}-{seed}"

@@ -90,15 +90,14 @@ def measured_rows(
     )
 
 
-def write_settings(
-    path: Path,
+def setting_rows(
     ranked: list[str],
     parameters: Mapping[str, pd.Series],
     measured: list[pd.DataFrame],
     scaled: Any,
     confirmed: Any,
-) -> None:
-    """Write the table of settings. `parameters`, and any of the two intervals, are in the order of `ranked`."""
+) -> pa.Table:
+    """Return one search's settings. `parameters`, and any of the two intervals, are in the order of `ranked`."""
     described = pd.DataFrame({"rank": np.arange(1, len(ranked) + 1), **parameters})
     intervals = pd.DataFrame(index=described.index)
     for prefix, interval in (("score", scaled), ("confirm", confirmed)):
@@ -114,5 +113,11 @@ def write_settings(
     keys = ["env", "setting"]
     parts = rows[keys], described.iloc[places], rows.drop(columns=keys), intervals.iloc[places]
     frame = pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
+    return pa.Table.from_pandas(frame, preserve_index=False)
+
+
+def write_settings(path: Path, searches: list[pa.Table]) -> None:
+    # One condition's settings may use a parameter that another's do not.
+    table = pa.concat_tables(searches, promote_options="permissive")
     with replacing(path) as file:
-        frame.to_parquet(file, index=False, use_dictionary=["env"])
+        pq.write_table(table, file, use_dictionary=["env"])

@@ -5,20 +5,24 @@ import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
+from analysis.condition_answers import condition_cells
 from analysis.errors import ResultsError
 from analysis.figures.curves import latest_curves, with_band
 from analysis.figures.panels import Panel
 from analysis.files import replacing, write_text
 from analysis.format import Folder
 from analysis.report.comparison import Comparison
+from analysis.report.conditions import ConditionsReport
 from analysis.report.play import Focus
 from analysis.report.single import Report
 from analysis.results import Results
 from analysis.score_warnings import score_warnings
-from analysis.verdict import group_cells, group_name, leaderboard_cells, setting_name, verdict
+from analysis.setting_names import group_name, setting_name
+from analysis.verdict import group_cells, leaderboard_cells, verdict
 
 __all__ = [
     "Focus",
+    "condition_cells",
     "group_cells",
     "group_name",
     "latest_curves",
@@ -37,6 +41,10 @@ FIGURE_KINDS = ("pdf", "svg", "png")
 LONGEST_STEM = 70
 
 
+def report_of(results: Results, focus: Focus | None = None) -> Report:
+    return ConditionsReport(results, focus) if results.conditions else Report(results, focus)
+
+
 def write_page(sweeps: Sequence[Results], out: str | None, focus: Focus | None = None) -> tuple[list[str], Path]:
     """Write one sweep's report, or a comparison, in the file or folder `out`. Gives the lines to print too."""
     several = len(sweeps) > 1
@@ -45,7 +53,7 @@ def write_page(sweeps: Sequence[Results], out: str | None, focus: Focus | None =
     if path.is_dir() or (out or "").endswith(("/", "\\")):
         path = path / "comparison.html" if several else Folder(path).report
     if not several:
-        write_text(path, Report(sweeps[0], focus).html())
+        write_text(path, report_of(sweeps[0], focus).html())
         return [], path
     comparison = Comparison(sweeps)
     write_text(path, comparison.html())
@@ -69,7 +77,7 @@ def write_figures(sweeps: Sequence[Results], kind: str, out: str | None, focus: 
     from analysis.figures.pictures import save_figure
 
     several = len(sweeps) > 1
-    sections = Comparison(sweeps).sections if several else Report(sweeps[0], focus).sections()
+    sections = Comparison(sweeps).sections if several else report_of(sweeps[0], focus).sections()
     default = Folder(Path() if several else sweeps[0].folder).figures
     place = Path(out) if out else default
     panels = [panel for section in sections for panel in section.panels]
@@ -85,7 +93,7 @@ def write_figures(sweeps: Sequence[Results], kind: str, out: str | None, focus: 
 def write_report(results: Results, pictures: bool) -> None:
     """Write the report in the results folder. `pictures` adds the main figures as PNG, which take longer."""
     folder = Folder(results.folder)
-    report = Report(results)
+    report = report_of(results)
     write_text(folder.report, report.html())
     if not pictures:
         return

@@ -4,15 +4,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations, cycle
 from typing import Any, NamedTuple
 
+from analysis.conditions import without_conditions
 from analysis.errors import ResultsError
 from analysis.figures import curves
 from analysis.figures.panels import COLOURS, Panel
 from analysis.report.page import Cells, Section, render
 from analysis.results import Results
+from analysis.setting_names import group_name, setting_name
 from analysis.statistics.comparisons import Measured, measured_difference
 from analysis.statistics.intervals import mean_interval
 from analysis.statistics.tasks import task_differences, task_of
-from analysis.verdict import difference_in_words, group_name, setting_name
+from analysis.verdict import difference_in_words
 from analysis.wording import in_sentences, interval, number, warning, why_incomplete
 
 HEADER = ["env", "sweep", "winner", "budget", "seeds", "score", "95% interval", "minus the best", "95% interval"]
@@ -123,7 +125,7 @@ class Comparison:
         names: dict[frozenset[Any], str] = {}
         for name, env in envs.items():
             for group in self.named[name].summary.get("groups", ()):
-                label = dict(group["group"])
+                label = without_conditions(self.named[name].summary, group["group"])
                 if label.pop("env", env) == env and label:
                     key = frozenset(label.items())
                     names.setdefault(key, group_name(label))
@@ -171,7 +173,7 @@ class Comparison:
         for _, winners in sorted(by_unit.items()):
             lines = []
             for name, (results, best, env) in winners.items():
-                latest = curves.latest_curves(results, [best["setting"]])
+                latest = curves.latest_curves(results, [best["setting"]], env)
                 lines.append(curves.Line(name, curves.curves_in(latest, env, best["setting"]), colours[name]))
             first = next(iter(winners.values()))
             chart = curves.Chart(first.results, first.env, lines, f"{first.env}: ")

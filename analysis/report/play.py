@@ -8,7 +8,8 @@ from analysis.figures.play import deviation_panel, distribution_panel
 from analysis.report.page import Section
 from analysis.results import Results
 from analysis.reviews import reviewed_tables, reviewed_winner
-from analysis.verdict import equilibrium_words, setting_name, title_prefix
+from analysis.setting_names import setting_name
+from analysis.verdict import equilibrium_words, title_prefix
 
 
 class Focus(NamedTuple):

@@ -5,6 +5,7 @@ from itertools import combinations
 from analysis.figures import curves, parameters, policies
 from analysis.figures.panels import Panel
 from analysis.format import PICTURES
+from analysis.own_bests import environment_cells
 from analysis.report.page import Cells, Section, render
 from analysis.report.play import Focus, play_section
 from analysis.report.policy_tables import policy_table
@@ -13,7 +14,7 @@ from analysis.results import Results
 from analysis.statistics.effects import importance
 from analysis.verdict import group_cells, leaderboard_cells, verdict
 from analysis.winners import has_own_winners
-from analysis.wording import counted, in_sentences
+from analysis.wording import counted, few_of_each_kind, in_sentences
 
 LEADERBOARD_ROWS = 200
 MOST_ENVIRONMENTS = 12  # that get figures of their own
@@ -50,17 +51,22 @@ class Report:
         self.results = results
         self.shown = results.environments[:MOST_ENVIRONMENTS]
         self.play = play_section(results, focus, MOST_ENVIRONMENTS)
+        self._draw_effects()
+        self.curves: list[Panel] = []
+        self.policies: list[Panel] = []
+        for index, env in enumerate(self.shown):
+            self.curves += _learning_curves(results, env)
+            self.policies += policies.policy_panels(results, index)
+
+    def _draw_effects(self) -> None:
+        """Draw what the hyperparameters do to the score."""
+        results = self.results
         has_scores = results.setting_scores()["mean"].notna().any()
         names = importance(results).index.tolist() if has_scores else []
         self.heat_maps = _heat_maps(results, names)
         self.responses = [parameters.response_panel(results, name) for name in names]
         self.importance = [parameters.importance_panel(results)] if len(names) > 1 else []
         self.parallel = [parameters.parallel_panel(results)] if len(names) > 1 else []
-        self.curves: list[Panel] = []
-        self.policies: list[Panel] = []
-        for index, env in enumerate(self.shown):
-            self.curves += _learning_curves(results, env)
-            self.policies += policies.policy_panels(results, index)
 
     def pictures(self) -> dict[str, list[Panel]]:
         """Return the main figures, by file name."""
@@ -81,10 +87,11 @@ class Report:
         return [
             leading,
             self.play,
+            self._environments(),
             self._groups(),
             self._leaderboard(),
             self._learning(),
-            solution_section(self.results),
+            self._solutions(),
             pairs,
             Section(
                 "Response and importance",
@@ -96,13 +103,28 @@ class Report:
             self._policy(),
         ]
 
+    def _environments(self) -> Section:
+        results = self.results
+        if len(results.environments) == 1 or not results.best:
+            return Section("Environments", "")
+        note = (
+            "The winner's raw score in each, beside the setting that did best there alone. Scores in the search flatter "
+            "the best of many. With group_by: env, each one's best is measured on fresh seeds."
+        )
+        return Section("Environments", "", tables=[Cells(note, *environment_cells(results))])
+
+    def _solutions(self) -> Section:
+        return solution_section(self.results)
+
     def _groups(self) -> Section:
         summary = self.results.summary
-        if not summary.get("groups"):
+        if "group_by" not in summary["sweep"]:
             return Section("Groups", "")
         seeds = "fresh seeds" if summary["sweep"]["confirm"] else "the seeds that chose it, which flatters it"
         note = f"Each group's winner, measured on {seeds}. Differences are paired on those seeds."
-        if has_own_winners(summary):
+        if self.results.conditions:
+            note += " Each is from the winner of the group's condition."
+        elif has_own_winners(summary):
             note += " Each is from the sweep's winner, in the group's environment alone."
         return Section("Groups", "", tables=[Cells(note, *group_cells(self.results))])
 
@@ -116,7 +138,7 @@ class Report:
         return Section("Leaderboard", "", tables=[Cells(note, header, rows)])
 
     def _learning(self) -> Section:
-        if self.results.summary.get("groups"):
+        if "group_by" in self.results.summary["sweep"]:
             which = "Each group's winner"
         elif "algorithm" in self.results.varied:
             which = "Each algorithm's best setting"
@@ -135,12 +157,15 @@ class Report:
                 notes.append(figure.note)
         return Section("Policy", " ".join(notes), self.policies, 2, tables=tables)
 
+    def _subject(self) -> str:
+        return ", ".join(map(in_sentences, self.results.environments))
+
     def html(self) -> str:
         results = self.results
         summary = results.summary
         unit = curves.budget_unit(results)
         subtitle = [
-            ", ".join(map(in_sentences, results.environments)),
+            self._subject(),
             counted(summary["settings"], "setting"),
             counted(summary["agents"], "agent"),
             f"{summary['sweep'][unit]:,} {unit} each",
@@ -150,6 +175,6 @@ class Report:
             title=summary["sweep"]["name"],
             subtitle=" · ".join(subtitle),
             sentences=[sentence for label, sentence in verdict(results) if label != "Group"],
-            warnings=summary["warnings"],
+            warnings=few_of_each_kind(summary["warnings"]),
             footer=f"qsweep {summary['versions']['qsweep']} on {summary['hardware']['device']}",
         )

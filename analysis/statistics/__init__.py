@@ -4,6 +4,7 @@ from analysis.statistics.intervals import Estimate, Interval, defined_mean, mean
 from analysis.statistics.ranking import (
     HAS_DIVERGED,
     ROUNDING,
+    References,
     Scale,
     combine,
     faults_of,
@@ -17,6 +18,7 @@ __all__ = [
     "ROUNDING",
     "Estimate",
     "Interval",
+    "References",
     "Scale",
     "combine",
     "defined_mean",

@@ -112,6 +112,11 @@ def compare_settings(
         True
     """
     sides = [results.find(first), results.find(second)]
+    if results.conditions:  # each of which may have tried settings of its own
+        tried = set(results.setting_scores(env).setting)
+        sides = [[setting for setting in side if setting in tried] for side in sides]
+        if not all(sides):
+            raise ResultsError(f"not both of these were tried in {results.environment(env)}.")
     choosing_phases = set()
     if best:
         in_one_of_several = results.environment(env) is not None and len(results.environments) > 1

@@ -65,6 +65,13 @@ def settle_ties(ties: Sequence[str], differences: Mapping[str, Mapping[str, Any]
     return others + [setting for setting, difference in differences.items() if not is_told_apart(difference)]
 
 
+class References(NamedTuple):
+    """The returns that are known in an environment before any training."""
+
+    random: float
+    optimum: float | None
+
+
 class Scale(NamedTuple):
     """The scores in one environment that count as 0 and as 1. Where they are equal, it carries no weight."""
 
@@ -82,6 +89,21 @@ class Scale(NamedTuple):
             if high - low > ROUNDING * max(abs(low), abs(high)):
                 return cls(low, high) if more_is_better else cls(high, low)
         return cls(0.0, 0.0)
+
+    @classmethod
+    def from_random(cls, means: Array, references: References) -> "Scale":
+        """Run it from the random policy's return to the optimum; or, where that is not known, to the best mean."""
+        best = references.optimum
+        if best is None:
+            best = float(np.fmax.reduce(means))
+        if best - references.random > ROUNDING * max(abs(best), abs(references.random)):
+            return cls(references.random, best)
+        return cls(0.0, 0.0)
+
+    @classmethod
+    def chosen(cls, means: Array, more_is_better: bool, references: References | None) -> "Scale":
+        """Find it as the sweep's key `scale` says: by the references where there are any, and else by percentiles."""
+        return cls.from_random(means, references) if references else cls.of(means, more_is_better)
 
     @property
     def has_weight(self) -> bool:

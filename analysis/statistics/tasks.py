@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from analysis.conditions import written_environment
 from analysis.results import Results
 
 NAMING_KEYS = ("id", "python", "file")
@@ -58,9 +59,7 @@ def _environment_differences(first: Results, second: Results, envs: tuple[str, s
 
 def _written_keys(results: Results, env: str) -> dict[str, Any]:
     """Give an environment's entry in the sweep, by dotted keys. The key `env` has its id, class or file."""
-    written = results.summary["sweep"]["env"]
-    if len(results.environments) > 1:
-        written = written[results.environments.index(env)]
+    written = written_environment(results.summary, results.environments.index(env))
     if not isinstance(written, Mapping):
         return {"env": written}
     keys = {}

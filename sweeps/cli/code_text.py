@@ -89,9 +89,9 @@ def describe_kernels(plan: Plan) -> Iterator[str]:
     variants = [select(columns, rows) for rows in variant_groups(columns)]
     count = len(plan.environments) * len(variants)
     number = 0
-    for environment, as_written in zip(plan.environments, plan.sweep.environments, strict=True):
+    for environment, problem in zip(plan.environments, plan.sweep.problems, strict=True):
         # A secret that was typed has become a variable too.
-        has_variables = bool(references_in(as_written))
+        has_variables = bool(references_in(problem.env))
         for variant in variants:
             number += 1
             title = f"Kernel {number} of {count}: {environment.name}, {_describe_variant(variant, naming)}"

@@ -31,7 +31,9 @@ def describe_search(plan: Plan) -> str:
     for rung in rungs(plan.sweep, plan.setting_count):
         stages.append(f"{counted(rung.settings, 'setting')} × {counted(rung.seeds, 'seed')}")
     counts = ", then ".join(stages)
-    if len(plan.environments) > 1:
+    if plan.sweep.conditions:
+        counts += f" in {counted(len(plan.environments), 'condition')}"
+    elif len(plan.environments) > 1:
         counts += f" in {len(plan.environments)} environments"
     protocol = plan.environments[0].protocol
     return f"{counts} = {counted(plan.search_agents, 'agent')}, {protocol.budget:,} {protocol.unit} each"
@@ -49,9 +51,10 @@ def describe_confirmation(plan: Plan) -> str | None:
         finalists = f"the top {confirmation.top}"
         winners = "the winner"
     final = f"{winners} on {confirmation.final_seeds:,} fresh seeds"
+    where = "in each condition, " if plan.sweep.conditions else ""
     if confirmation.seeds > 0:
-        return f"{finalists} on {confirmation.seeds:,} fresh seeds, then {final}"
-    return final
+        return f"{where}{finalists} on {confirmation.seeds:,} fresh seeds, then {final}"
+    return where + final
 
 
 def _duration(seconds: float) -> str:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from rich.console import Console
 
 from analysis.mlflow_store import LOCAL_RESULTS, store_uri, without_password
-from analysis.wording import in_sentences, number, printable
+from analysis.wording import counted, few_of_each_kind, in_sentences, number, printable
 from sweeps.cli.plan_text import (
     describe_confirmation,
     describe_memory,
@@ -31,6 +31,9 @@ if TYPE_CHECKING:
 
 MOST_SHOWN_STATES = 20
 MOST_SHOWN_SETTINGS = 10
+MOST_PLANNED_CONDITIONS = 6
+MOST_SHOWN_CONDITIONS = 40
+MOST_SHOWN_MODELS = 12
 
 
 class Terminal:
@@ -66,11 +69,14 @@ class Terminal:
         self.line("Search", describe_search(plan))
         if confirmation := describe_confirmation(plan):
             self.line("Confirm", confirmation)
-        for environment in plan.environments:
+        shown = plan.environments[:MOST_PLANNED_CONDITIONS] if plan.sweep.conditions else plan.environments
+        for environment in shown:
             for index, text in enumerate(environment.lines(plan.settings.columns)):
                 self.line("Env" if index == 0 else "", text)
             for name, baseline in environment.baselines.items():
                 self.line("Baseline", f"{name} returns {number(baseline.score.mean)}")
+        if others := len(plan.environments) - len(shown):
+            self.line("Env", f"and {counted(others, 'more condition')}, which qsweep check --json describes")
         if memory := describe_memory(plan):
             self.line("Memory", memory)
         # A run of tables alone soon gives the time left by its own rate, on whichever device it has.
@@ -83,7 +89,7 @@ class Terminal:
         self.list_warnings(plan.warnings)
 
     def list_warnings(self, listed: list[dict[str, str]]) -> None:
-        for warning in listed:
+        for warning in few_of_each_kind(listed):
             self.line("Warning", f"{warning['message']} [{warning['code']}]")
 
     def progress(self, total: int) -> Display:
@@ -99,6 +105,12 @@ class Terminal:
             text = "  ".join(cell.rjust(width) for cell, width in zip(row, widths, strict=True))
             self.console.print(printable(text), style="bold" if row is header else None)
         self.console.print()
+
+    def _long_table(self, header: list[str], rows: list[list[str]]) -> None:
+        if rows:
+            self.table(header, rows[:MOST_SHOWN_CONDITIONS])
+        if len(rows) > MOST_SHOWN_CONDITIONS:
+            self.line("", f"The report has {counted(len(rows) - MOST_SHOWN_CONDITIONS, 'more row')}.")
 
     def solved(self, solutions: list[tuple[dict[str, Any], "pd.DataFrame"]], place: Path) -> None:
         for summary, states in solutions:
@@ -119,9 +131,13 @@ class Terminal:
         self.line("Saved", str(place.absolute()))
 
     def results(self, results: "Results", place: str) -> None:
-        from analysis.report import leaderboard_cells, verdict
+        from analysis.report import condition_cells, group_cells, leaderboard_cells, verdict
 
-        self.table(*leaderboard_cells(results, MOST_SHOWN_SETTINGS))
+        if results.conditions:
+            self._long_table(*group_cells(results))
+            self._long_table(*condition_cells(results))
+        else:
+            self.table(*leaderboard_cells(results, MOST_SHOWN_SETTINGS))
         for label, sentence in verdict(results):
             self.line(label, sentence)
         self.list_warnings(results.summary["warnings"])
@@ -155,7 +171,9 @@ class Terminal:
             self.line("MLflow", f"the links work while this runs: {shlex.join(command)}")
         for label, link in links.items():
             self.line(label, link)
-        for model in models:
+        for model in models[:MOST_SHOWN_MODELS]:
             self.line("Model", model)
+        if len(models) > MOST_SHOWN_MODELS:
+            self.line("Model", f"and {len(models) - MOST_SHOWN_MODELS:,} more, one for each environment")
         if links and name and not models:
             self.line("Model", f"nothing is registered as {name}, since the sweep has no winner.")

@@ -1,13 +1,13 @@
 """Asking for agents, and turning them into settings' scores."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from analysis import statistics
-from analysis.statistics import defined_mean
+from analysis.statistics import References, defined_mean
 from gpu_core.engine import METRICS
 from gpu_core.metrics import DIVERGED
 from gpu_core.validation import Array
@@ -42,9 +42,15 @@ class Judged(NamedTuple):
 
 
 class Judge:
-    """Turns agents into scores. With several environments, the first round fixes the scales."""
+    """Turns agents into scores. With several environments, the first round fixes the scales.
 
-    def __init__(self, metric: str, environments: int, evaluate: Evaluate) -> None:
+    `references` has each environment's, where the scales are to go by those and not by percentiles.
+    """
+
+    def __init__(
+        self, metric: str, environments: int, evaluate: Evaluate, references: Sequence[References] | None = None
+    ) -> None:
+        self.references: Sequence[References | None] = references or [None] * environments
         self.metric = metric
         self.evaluate = evaluate
         self.several = environments > 1
@@ -58,7 +64,8 @@ class Judge:
             return values[0]
         if name not in self.scales:
             self.scales[name] = [
-                statistics.Scale.of(defined_mean(scores), METRICS[name].more_is_better) for scores in values
+                statistics.Scale.chosen(defined_mean(scores), METRICS[name].more_is_better, references)
+                for scores, references in zip(values, self.references, strict=True)
             ]
         # With nothing to tell them apart, all settings are level, and one still wins.
         return statistics.combine(values, self.scales[name]) if self.has_scale(name) else np.zeros(values[0].shape)

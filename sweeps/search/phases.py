@@ -1,7 +1,7 @@
 """From settings to a winner: `search` narrows the field, `confirm` picks among the finalists, `final` measures."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from analysis import statistics
-from analysis.statistics import Interval, mean_interval
+from analysis.statistics import Interval, References, mean_interval
 from gpu_core.validation import Array
 from sweeps.search import counts
 from sweeps.search.contest import Contest, can_win
@@ -25,6 +25,7 @@ Rungs = list[tuple[Request, Judged]]  # the settings by the rung at which they l
 
 @dataclass(frozen=True)
 class SearchResult:
+    environments: list[str]  # the names of those that it was judged in
     requests: list[Request]  # what the outputs hold: no agent twice
     ranked: Settings  # the winner first
     search_scores: Interval  # in the order of `ranked`
@@ -35,6 +36,11 @@ class SearchResult:
     ties: list[str]
     scales: list[statistics.Scale] | None
     groups: list["GroupResult"] = field(default_factory=list)
+
+    @property
+    def fields(self) -> list["SearchResult"]:
+        """Each result that names a winner: this one, and its groups'."""
+        return [self, *(group.searched for group in self.groups)]
 
 
 class GroupResult(NamedTuple):
@@ -132,7 +138,9 @@ class Field:
             finalists = int((deciding.faults[:top] == deciding.faults[0]).sum())
             ties = deciding.settings[1:finalists][statistics.tied_with_first(deciding.scores[:finalists])].names()
         scales = self.judge.scales.get(self.judge.metric)
-        return SearchResult(requests, ranked, searched, confirmed, headline, best, finalists, ties, scales)
+        return SearchResult(
+            self.environments, requests, ranked, searched, confirmed, headline, best, finalists, ties, scales
+        )
 
     def _shown(self, scores: Array) -> Array:
         """Return the scores, or NaN where no environment tells the settings apart: those zeros only keep them level."""
@@ -163,6 +171,7 @@ def search(
     evaluate: Evaluate,
     preview: Callable[[SearchResult], None] | None = None,
     log: SuggestionLog | None = None,
+    references: Sequence[References] | None = None,
 ) -> SearchResult:
     """Run a whole sweep's phases, asking `evaluate` for the agents.
 
@@ -170,7 +179,7 @@ def search(
 
     `preview` is given the ranking as it stands before confirmation, which as a rule reorders only the finalists.
     """
-    judge = Judge(sweep.metric, len(environments), evaluate)
+    judge = Judge(sweep.metric, len(environments), evaluate, references)
     settings = _choose_settings(sweep, known, judge, log or SuggestionLog())
     groups = groups_of(sweep, settings, environments)
     whole = Field(judge, _narrow(sweep, settings, judge, groups), environments)

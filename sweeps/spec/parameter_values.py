@@ -20,8 +20,8 @@ KEYS = ("min", "max", "scale", "count", "step", "q", "value", "values", "distrib
 ALIASES = {"low": "min", "high": "max", "num": "count", "n": "count", "steps": "count", "log": "scale: log"}
 
 
-def read_axis(parameter: Declaration, given: Any, on_grid: bool) -> Axis:
-    key = f"parameters.{parameter.name}"
+def read_axis(parameter: Declaration, given: Any, on_grid: bool, section: str = "parameters") -> Axis:
+    key = f"{section}.{parameter.name}"
     given = from_tune(key, given)
     crossed = isinstance(given, Mapping) and list(given) == ["grid_search"]
     if crossed:

@@ -4,12 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from analysis.redaction import TEXT_PREFIX
+from analysis.format import column_names
+from analysis.statistics import References
 from analysis.wording import warning
 from gpu_core import InputError
-from gpu_core.engine import check_learners, open_device, resolve_protocol
+from gpu_core.engine import check_learners, open_device
 from gpu_core.parameters import select, variant_groups
-from sweeps.environments import Environment, Loaded, environment_of
+from sweeps.environments import Environment
 from sweeps.search import counts, sampling
 from sweeps.search.groups import groups_of, searches_apart
 from sweeps.search.settings import Settings
@@ -18,6 +19,7 @@ from sweeps.spec.baselines import load_baseline, origin_warnings
 from sweeps.spec.document import Document, SweepSource, read_document
 from sweeps.spec.fitting import suited_to
 from sweeps.spec.horizons import Horizons
+from sweeps.spec.loading import condition_warnings, described_conditions, load_environments
 from sweeps.spec.network_costs import NetworkCosts, network_costs
 from sweeps.spec.plan_warnings import batch_warnings, network_warnings, schedule_warnings, shape_warnings
 from sweeps.spec.sweep import Sweep, read_sweep
@@ -25,7 +27,6 @@ from sweeps.spec.sweep import Sweep, read_sweep
 MOST_AGENTS = 2**26
 MOST_CURVE_POINTS = 2**27  # over all settings
 SURELY_FITTING_BYTES = 2**27
-LONGEST_NAME = 80  # of an environment, with the options that tell it from another
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Plan:
     warnings: list[dict[str, str]]
     document: Document
     largest_agent_bytes: int
-    groups: list[int]  # each one's count of settings
+    groups: list[int]  # each one's count of settings. With conditions, these are the groups within each
 
     @property
     def setting_count(self) -> int:
@@ -44,8 +45,22 @@ class Plan:
 
     @property
     def metrics(self) -> list[str]:
-        """The names of all that is measured of its agents, which is the same in each environment."""
-        return self.environments[0].metrics
+        """The names of all that is measured of its agents. Only games whose players differ in number lack some."""
+        return list(dict.fromkeys(name for environment in self.environments for name in environment.metrics))
+
+    @property
+    def condition_columns(self) -> dict[str, str]:
+        """The column that each condition has in the folder's tables."""
+        names = self.sweep.conditions.names if self.sweep.conditions else []
+        return column_names(names, [*self.sweep.declared, *self.metrics])
+
+    @property
+    def references(self) -> list[References] | None:
+        """What each environment's scores are scaled by, with `scale: optimum`."""
+        if self.sweep.scale != "optimum":
+            return None
+        entries = [environment.described() for environment in self.environments]
+        return [References(entry["random_return"], entry["optimal_return"]) for entry in entries]
 
     @property
     def confirmation(self) -> counts.Confirmation | None:
@@ -81,6 +96,10 @@ class Plan:
         agents = self.agents * len(stepped) // len(self.environments)
         return network_costs(stepped, self.settings.columns, agents).core_seconds
 
+    def indices_of(self, names: Sequence[str]) -> list[int]:
+        """Return the places of the environments that have these names."""
+        return [index for index, environment in enumerate(self.environments) if environment.name in names]
+
     def check_memory(self) -> None:
         """Refuse an agent that this machine could not train. Opening a GPU is slow, so small ones just pass."""
         if self.largest_agent_bytes > SURELY_FITTING_BYTES:
@@ -99,11 +118,12 @@ class Plan:
         return replace(self, environments=environments, warnings=warnings)
 
     def described(self) -> dict[str, Any]:
+        pairs = zip(self.environments, described_conditions(self.sweep), strict=True)
         return {
             "settings": self.setting_count,
             "agents": self.agents,
             "search_agents": self.search_agents,
-            "environments": [environment.described() for environment in self.environments],
+            "environments": [environment.described() | condition for environment, condition in pairs],
             "warnings": self.warnings,
         }
 
@@ -111,7 +131,7 @@ class Plan:
 def make_plan(source: SweepSource, assignments: Sequence[str] = ()) -> Plan:
     document = read_document(source, assignments)
     sweep = read_sweep(document)
-    environments = _load_environments(sweep, document)
+    environments = load_environments(sweep, document)
     sweep = suited_to(environments, sweep, document)
     with document.at("parameters"):
         sampling.check_parameters(sweep)
@@ -134,6 +154,7 @@ def make_plan(source: SweepSource, assignments: Sequence[str] = ()) -> Plan:
         check_learners(environment.loaded, environment.protocol, settings.columns)
     warnings += _training_warnings(environments, sweep, settings, document)
     warnings += _search_warnings(sweep, ignored)
+    warnings += condition_warnings(sweep, environments)
     return _long_enough_for_baselines(Plan(sweep, environments, settings, warnings, document, largest, groups))
 
 
@@ -142,22 +163,6 @@ def _count_settings(sweep: Sweep, known: Settings) -> int:
     if sweep.is_adaptive:
         return sweep.samples or 0
     return len(known)
-
-
-def _load_environments(sweep: Sweep, document: Document) -> list[Environment]:
-    """Return those that can be loaded and scored. The problems of the others are noted in the document."""
-    loaded = []
-    for written in sweep.environments:
-        with document.at("env"):
-            loaded.append(document.variables.load_environment(written, document.folder, sweep.random_seed))
-    if len(loaded) == len(sweep.environments):
-        loaded = _named_apart(loaded, sweep)
-    environments = []
-    for env in loaded:
-        with document.at():  # any of several keys may be at fault, so no line is given
-            protocol = resolve_protocol(env, **sweep.protocol_options())
-            environments.append(environment_of(env, protocol, has_own_horizon=sweep.eval_horizon is not None))
-    return environments
 
 
 def _score_baselines(environments: Sequence[Environment], sweep: Sweep, document: Document) -> list[dict[str, str]]:
@@ -223,37 +228,18 @@ def _group_sizes(sweep: Sweep, settings: Settings, environments: list[str]) -> l
     return [int(group.members(settings).sum()) for group in groups_of(sweep, settings, environments)]
 
 
-def _with_options(name: str, written: Any) -> str:
-    given = written if isinstance(written, Mapping) else {}
-    options = dict(given.get("kwargs") or {})
-    options |= {key: given[key] for key in ("time_limit", "start") if key in given}
-    public = [f"{key}={value}" for key, value in options.items() if TEXT_PREFIX not in str(value)]
-    return " ".join([name, *public])[:LONGEST_NAME]
-
-
-def _named_apart(loaded: list[Loaded], sweep: Sweep) -> list[Loaded]:
-    """Rename environments that share a name: with their options, and failing that with their places in the list."""
-    own_names = [env.name for env in loaded]
-    names = []
-    for name, written in zip(own_names, sweep.environments, strict=True):
-        names.append(_with_options(name, written) if own_names.count(name) > 1 else name)
-    while len(set(names)) < len(names):
-        names = [f"{name} ({place})" if names.count(name) > 1 else name for place, name in enumerate(names, 1)]
-    return [env if env.name == name else replace(env, name=name) for env, name in zip(loaded, names, strict=True)]
-
-
 def _check_size(sweep: Sweep, settings: int) -> None:
     confirmation = counts.confirmation(sweep, settings)
     agents = counts.search_agents(sweep, settings)
     if confirmation:
         agents += confirmation.agents
-    agents *= len(sweep.environments)
+    agents *= len(sweep.problems)
     if agents > MOST_AGENTS:
         raise InputError(
             f"seeds is {sweep.seeds:,}, which with {settings:,} settings and confirmation makes {agents:,} agents, "
             f"but the limit is {MOST_AGENTS:,}."
         )
-    settings *= len(sweep.environments)
+    settings *= len(sweep.problems)
     points = settings * (2 * sweep.curve_points + sweep.eval_points)
     if points > MOST_CURVE_POINTS:
         raise InputError(

@@ -3,7 +3,8 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 from gpu_core import InputError
 from gpu_core.engine import (
@@ -24,6 +25,7 @@ from gpu_core.validation import FLOAT32, UNIT, Choice, Number, refusal, unknown
 from sweeps.search.space import MOST_BLOCKS, MOST_SETTINGS, Axis, Block, Computed, SearchOptions, Values
 from sweeps.spec import equivalents
 from sweeps.spec.baselines import check_baselines
+from sweeps.spec.conditions import Condition, Conditions, check_count, read_conditions
 from sweeps.spec.document import Document
 from sweeps.spec.parameter_values import read_axis
 from sweeps.spec.searchers import names_searcher, read_searcher
@@ -61,12 +63,31 @@ PROTOCOL_KEYS = (
     "eval_episodes",
 )
 KEYS = ("name", "env", *SCALARS, "halving", "confirm", "parameters", "track", "base_dir", "group_by", "baselines")
+KEYS += ("conditions", "scale")
+SCALES = Choice(("percentile", "optimum"))
+
+
+class Problem(NamedTuple):
+    """One of a sweep's environments, before it is built."""
+
+    listed: Any  # its entry under `env`
+    condition: Condition  # empty in a sweep without conditions
+
+    @property
+    def env(self) -> Any:
+        """The entry, with the condition among its kwargs."""
+        if not self.condition:
+            return self.listed
+        keys = check_keys(self.listed)
+        return {**keys, "kwargs": {**(keys.get("kwargs") or {}), **self.condition}}
 
 
 @dataclass(frozen=True)
 class Sweep(SearchOptions):
     name: str
     environments: list[Any]  # as written
+    conditions: Conditions | None
+    scale: str
     written_method: Any
     baselines: dict[str, Any]  # as written
     learner_caveats: list[str]
@@ -89,6 +110,12 @@ class Sweep(SearchOptions):
             or any(isinstance(baseline, str | os.PathLike) for baseline in self.baselines.values())
             or any(_names_file(key, value) for env in self.environments for key, value in check_keys(env).items())
         )
+
+    @cached_property
+    def problems(self) -> list[Problem]:
+        """Each entry under `env`, in each condition."""
+        conditions = self.conditions.crossed() if self.conditions else [{}]
+        return [Problem(env, condition) for env in self.environments for condition in conditions]
 
     def protocol_options(self) -> dict[str, Any]:
         return {key: getattr(self, key) for key in PROTOCOL_KEYS}
@@ -113,6 +140,10 @@ class Sweep(SearchOptions):
             "parameters": blocks if len(blocks) > 1 else blocks[0],
             "track": {"runs": self.track_runs},
         }
+        if self.conditions:
+            written["conditions"] = self.conditions.written()
+        if self.scale != "percentile":
+            written["scale"] = self.scale
         if self.group_by:
             written["group_by"] = list(self.group_by)
         if self.baselines:
@@ -173,6 +204,11 @@ def read_sweep(document: Document) -> Sweep:
         found["name"] = _read_name(values.get("name", document.stem))
     with document.at("env"):
         found["environments"] = _read_environments(values.get("env"))
+    with document.at("conditions"):
+        found["conditions"] = read_conditions(values.get("conditions"), document.written.get("conditions"))
+        _check_conditions(found)
+    with document.at("scale"):
+        found["scale"] = SCALES.check("scale", values.get("scale", "percentile"))
     with document.at("track"):
         track = read_options("track", values.get("track", {}), ("runs",))
         found["track_runs"] = read_runs("track.runs", track.get("runs", DEFAULT_RUNS))
@@ -187,7 +223,7 @@ def read_sweep(document: Document) -> Sweep:
         found["blocks"] = [block for block, _ in read]
         found["computed"] = [computed for _, computed in read]
     with document.at("group_by"):
-        found["group_by"] = _read_group_by(values.get("group_by"), found.get("declared"))
+        found["group_by"] = _read_group_by(values.get("group_by"), found.get("declared"), found.get("conditions"))
     with document.at("baselines"):
         found["baselines"] = check_baselines({} if values.get("baselines") is None else values["baselines"])
     if document.problems:
@@ -245,11 +281,28 @@ def _check_together(document: Document, found: Mapping[str, Any]) -> None:
             raise InputError(f"metric is '{found['metric']}', which needs target, a greedy return.")
 
 
-def _read_group_by(given: Any, declared: Declarations | None) -> tuple[str, ...]:
+def _check_conditions(found: Mapping[str, Any]) -> None:
+    if not found["conditions"]:
+        return
+    check_count(len(found["conditions"].crossed()) * len(found.get("environments", ())))
+    if found["searcher"] is not None:
+        raise InputError(
+            "conditions are different problems, which one searcher cannot serve. Use method: tpe, which searches each "
+            "by itself, or sobol."
+        )
+
+
+def _read_group_by(given: Any, declared: Declarations | None, conditions: Conditions | None) -> tuple[str, ...]:
     """Read the names to group by. `declared` is None where the parameters have been refused already."""
     if given is None or declared is None:
         return ()
     names = given if isinstance(given, list | tuple) else [given]
+    if conditions:
+        for name in conditions.names:
+            if name in names and name in declared:
+                raise InputError(f"group_by has {name}, which is both a parameter and a condition. Rename the kwarg.")
+        # Each condition has winners of its own in any case.
+        names = [name for name in names if name not in ("env", *conditions.names)]
     known = ["env", *declared]
     for name in names:
         if not isinstance(name, str) or name not in known:

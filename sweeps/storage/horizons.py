@@ -3,9 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from analysis.format import Folder
 from sweeps.environments import Environment
-from sweeps.spec.plan import Plan
 
 DEFAULT_KEY = "default_protocol"
 
@@ -27,23 +25,3 @@ def comparable(stored: dict[str, Any], wanted: dict[str, Any]) -> tuple[dict[str
 
 def _as_it_began(record: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in record.items() if key != DEFAULT_KEY} | record.get(DEFAULT_KEY, {})
-
-
-def _stored_horizons(folder: Folder) -> list[int]:
-    if not folder.protocol.exists():
-        return []
-    return [environment["eval_horizon"] for environment in folder.read_protocol()["environments"]]
-
-
-def recorded_horizons(folder: Folder, plan: Plan) -> dict[int, int]:
-    """Return the folder's horizons that are longer than the plan's own, by an environment's index."""
-    return {
-        index: horizon
-        for index, horizon in enumerate(_stored_horizons(folder))
-        if horizon > plan.environments[index].protocol.eval_horizon
-    }
-
-
-def has_other_horizons(folder: Folder, plan: Plan) -> bool:
-    """Whether the agents of the folder, which the plan has claimed, were scored over other horizons than its own."""
-    return _stored_horizons(folder) != [environment.protocol.eval_horizon for environment in plan.environments]

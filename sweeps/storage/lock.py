@@ -12,19 +12,21 @@ import filelock
 from analysis.format import FORMAT_VERSION, Folder
 from gpu_core import InputError
 from gpu_core.engine import CORE_VERSION, LEARNER_VERSION, NETWORK_VERSION, SIMULATOR_VERSION
-from gpu_core.validation import show, typed_path
+from gpu_core.validation import typed_path
 from sweeps.paths import folder_name, results_root
 from sweeps.spec.plan import Plan
-from sweeps.storage.horizons import comparable, scoring_record
+from sweeps.storage.records import Record, counterpart, difference_between, has_other_conditions, record_of
+
+MOST_NAMED = 8  # environments, in a message
 
 
 def protocol_of(plan: Plan) -> dict[str, Any]:
-    environments = []
-    for environment in plan.environments:
-        identity = {"name": environment.name, "table": environment.loaded.digest}
-        environments.append(identity | {"time_limit": environment.loaded.time_limit} | scoring_record(environment))
     versions = {"format_version": FORMAT_VERSION, "core_version": CORE_VERSION, "network_version": NETWORK_VERSION}
-    return versions | {"simulator_version": SIMULATOR_VERSION, "environments": environments}
+    environments = [record_of(environment) for environment in plan.environments]
+    protocol = versions | {"simulator_version": SIMULATOR_VERSION, "environments": environments}
+    if plan.sweep.conditions:
+        protocol["has_conditions"] = True
+    return protocol
 
 
 def obstacle_in(folder: Folder, wanted: dict[str, Any]) -> str | None:
@@ -49,23 +51,34 @@ def obstacle_in(folder: Folder, wanted: dict[str, Any]) -> str | None:
             f"has agents of simulator_version {version}, and this qsweep trains simulator_version "
             f"{SIMULATOR_VERSION}: its arithmetic for simulators has changed"
         )
-    if len(stored["environments"]) != len(wanted["environments"]):
-        there = ", ".join(environment["name"] for environment in stored["environments"])
-        here = ", ".join(environment["name"] for environment in wanted["environments"])
-        return f"has another protocol: env is {there} there, and {here} here"
-    for old, new in map(comparable, stored["environments"], wanted["environments"]):
-        if old["table"] != new["table"]:
-            what = "table or simulator" if new["eval_episodes"] else "table"
-            difference = f"the {what} of env {old['name']} there differs from {new['name']}'s here"
-            return f"has another protocol: {difference}, in its code, its data or its options"
-        if (old["unit"], old["budget"]) != (new["unit"], new["budget"]):
-            budgets = f"{old['budget']} {old['unit']} there, and {new['budget']} {new['unit']} here"
-            return f"has another protocol: the budget is {budgets}"
-        differing = [key for key in new if key != "name" and old.get(key) != new[key]]
-        if differing:
-            values = (f"{key} is {show(old.get(key))} there, and {show(new[key])} here" for key in differing)
-            return f"has another protocol: {'; '.join(values)}"
-    return None
+    # Only packs with labels can be told apart once their environments have changed places.
+    if wanted.get("has_conditions") and stored.get("labels_packs"):
+        difference = _difference_in_conditions(stored["environments"], wanted["environments"])
+    else:
+        difference = _difference_in_list(stored["environments"], wanted["environments"])
+    return difference and f"has another protocol: {difference}"
+
+
+def _names(records: list[Record]) -> str:
+    names = ", ".join(record["name"] for record in records[:MOST_NAMED])
+    return names if len(records) <= MOST_NAMED else f"{names} and {len(records) - MOST_NAMED:,} more"
+
+
+def _difference_in_list(stored: list[Record], wanted: list[Record]) -> str | None:
+    if len(stored) != len(wanted):
+        return f"env is {_names(stored)} there, and {_names(wanted)} here"
+    return next(filter(None, map(difference_between, stored, wanted)), None)
+
+
+def _difference_in_conditions(stored: list[Record], wanted: list[Record]) -> str | None:
+    """Conditions may come and go, so long as some stay, and none of those has changed."""
+    by_name = {record["name"]: record for record in stored}
+    for record in wanted:
+        if record["name"] in by_name and (difference := difference_between(by_name[record["name"]], record)):
+            return difference
+    if any(counterpart(stored, record) for record in wanted):
+        return None
+    return f"env is {_names(stored)} there, and {_names(wanted)} here"
 
 
 def numbered_folders(root: Path, plan: Plan) -> Iterator[Folder]:
@@ -134,6 +147,11 @@ def claim(folder: Folder, plan: Plan) -> Iterator[None]:
             folder.write_protocol(protocol_of(plan) | {"id": uuid.uuid4().hex, "labels_packs": True})
         elif folder.read_protocol().get("network_version") != NETWORK_VERSION:
             folder.write_protocol(folder.read_protocol() | {"network_version": NETWORK_VERSION})
-        for index, environment in enumerate(plan.environments):
-            environment.save(folder, index)
+        if not has_other_conditions(folder, plan):  # or else the outputs there still need the files of their own
+            save_environments(folder, plan)
         yield
+
+
+def save_environments(folder: Folder, plan: Plan) -> None:
+    for index, environment in enumerate(plan.environments):
+        environment.save(folder, index)

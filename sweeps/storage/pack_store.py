@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -45,13 +46,21 @@ class PackStore:
         if not protocol and folder.protocol.exists():
             protocol = folder.read_protocol()
         self.protocol = protocol or {}
-        self.labels = _labels_of(self.protocol)
+        self.labels = labels_of(self.protocol)
         self.damaged: list[Path] = []
         self.packs = self._open(folder.packs)
         self.checkpoints = self._open(folder.checkpoints)
+        # By environment and phase, since a sweep of many conditions has thousands.
+        self.shelves: dict[tuple[int, str], dict[Path, PackFile]] = defaultdict(dict)
+        for stored in self.packs.values():
+            self._shelve(stored)
+
+    def _shelve(self, stored: PackFile) -> None:
+        self.shelves[stored.environment, stored.phase][stored.path] = stored
 
     def _open(self, place: Path) -> dict[Path, PackFile]:
         found = {}
+        indices = {label: index for index, label in self.labels.items()}
         for path in pack_paths(place):
             try:
                 stored = PackFile.open(path)
@@ -62,6 +71,8 @@ class PackStore:
             is_older = not stored.protocol and not self.protocol.get("labels_packs")
             if is_older or stored.protocol == self.labels.get(stored.environment):
                 found[path] = stored
+            elif stored.protocol in indices:  # conditions have been added before its own, or removed
+                found[path] = replace(stored, environment=indices[stored.protocol])
         return found
 
     def for_retraining(self) -> "PackStore":
@@ -78,6 +89,7 @@ class PackStore:
         stored = self._file_for(self.folder.packs, pack, result.device)
         stored.write(result.agents, result.curves, result.overflows, result.q)
         self.packs[stored.path] = stored
+        self._shelve(stored)
         self.changed(stored.path)
         self._remove_checkpoints_within(stored)
 
@@ -119,7 +131,8 @@ class PackStore:
         order = np.argsort(wanted.settings.ids)
         ids = wanted.settings.ids[order]
         reached = np.zeros(len(order), np.int64)  # for each of those, the first seed that is not yet covered
-        for stored in sorted([*self.packs.values(), *also], key=lambda file: (file.seeds.start, -file.seeds.stop)):
+        shelf = self.shelves[wanted.environment, wanted.phase]
+        for stored in sorted([*shelf.values(), *also], key=lambda file: (file.seeds.start, -file.seeds.stop)):
             if not _is_within(stored, wanted):
                 continue
             found = np.minimum(np.searchsorted(ids, stored.ids), len(ids) - 1)
@@ -195,7 +208,7 @@ class PackStore:
         return found
 
 
-def _labels_of(protocol: Mapping[str, Any]) -> dict[int, str]:
+def labels_of(protocol: Mapping[str, Any]) -> dict[int, str]:
     """Returns, for each environment, a hash of all that the protocol says of it but its name."""
     labels = {}
     for index, environment in enumerate(protocol.get("environments", ())):

@@ -78,11 +78,14 @@ def _declared_parameter(sweep: Sweep, name: str) -> dict[str, Any]:
 
 def _declarations(plan: Plan) -> dict[str, Any]:
     """Return all that `analysis` needs to be told in order to read the folder."""
-    return {
+    declarations: dict[str, Any] = {
         "parameters": {name: _declared_parameter(plan.sweep, name) for name in plan.sweep.declared},
         "metrics": {name: asdict(METRICS[name]) for name in plan.metrics},
         "environments": [environment.declared.stored() for environment in plan.environments],
     }
+    if plan.sweep.conditions:
+        declarations["conditions"] = plan.condition_columns
+    return declarations
 
 
 def opening_summary(plan: Plan, executor: Executor) -> dict[str, Any]:

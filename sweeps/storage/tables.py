@@ -2,7 +2,7 @@
 
 import gc
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -13,19 +13,31 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from analysis.format import Folder, agent_rows, curve_rows, measured_rows, write_rows, write_settings
+from analysis.format import (
+    ConditionColumns,
+    Folder,
+    agent_rows,
+    curve_rows,
+    measured_rows,
+    setting_rows,
+    write_rows,
+    write_settings,
+)
 from analysis.statistics import defined_mean, mean_interval
 from gpu_core.metrics import CURVES, DIVERGED, EPISODE_CUT, STABLE
 from gpu_core.validation import Array
 from sweeps.environments import Environment
 from sweeps.execution.packing import Pack
 from sweeps.search.phases import SearchResult
+from sweeps.spec.loading import described_conditions
 from sweeps.spec.plan import Plan
 from sweeps.storage.pack_store import PackStore
 
 ROWS_PER_GROUP = 2**19
 SLICES_AHEAD = 4  # row groups that are made ready while one is written
 CURVE_POINTS_PER_GROUP = 2**21
+
+Part = tuple[Environment, Pack]  # all the agents of one request in one environment
 
 
 @dataclass
@@ -40,7 +52,7 @@ class Tally:
     watched: int = 0  # games that are to stop once they are stable
     unstable: int = 0  # those of them that never were
     overflows: set[str] = field(default_factory=set)
-    measured: list[pd.DataFrame] = field(default_factory=list)
+    measured: dict[int, list[pd.DataFrame]] = field(default_factory=dict)  # of the settings, by environment
 
     def count(self, pack: Pack, agents: dict[str, Array]) -> None:
         flags = agents["flags"]
@@ -70,18 +82,29 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def write_tables(folder: Folder, plan: Plan, searched: SearchResult, store: PackStore) -> Tally:
+def write_tables(folder: Folder, plan: Plan, searches: Sequence[SearchResult], store: PackStore) -> Tally:
     tally = Tally()
+    values = [entry.get("conditions", {}) for entry in described_conditions(plan.sweep)]
+    conditions = ConditionColumns(values, plan.condition_columns)
+    parts = list(_parts(plan, searches))
+    has_networks = any(searched.ranked.columns.is_network.any() for searched in searches)
     # NumPy and Arrow let go of Python's lock, so the files are made side by side.
     with _collector_paused(), ThreadPoolExecutor(1 + SLICES_AHEAD) as pool:
-        curves = pool.submit(write_rows, folder.table("curves"), _curves(plan, searched, store))
-        write_rows(folder.table("agents"), _agents(plan, searched, store, tally, pool))
-        _write_settings(folder, searched, tally.measured)
-        curves.result()
+        curves = (conditions.added(rows, index) for index, rows in _curves(parts, store))
+        writing_curves = pool.submit(write_rows, folder.table("curves"), curves)
+        agents = _agents(plan, parts, has_networks, store, tally, pool)
+        write_rows(folder.table("agents"), (conditions.added(rows, index) for index, rows in agents))
+        settings = []
+        for searched in searches:
+            indices = plan.indices_of(searched.environments)
+            measured = [rows for index in indices for rows in tally.measured[index]]
+            settings.append(conditions.added(_settings(searched, measured), indices[0]))
+        write_settings(folder.table("settings"), settings)
+        writing_curves.result()
     return tally
 
 
-def _write_settings(folder: Folder, searched: SearchResult, measured: list[pd.DataFrame]) -> None:
+def _settings(searched: SearchResult, measured: list[pd.DataFrame]) -> pa.Table:
     ranked = searched.ranked
     used = {name: ranked.columns.declared[name].used(ranked.columns) for name in ranked.columns.shown()}
     parameters = {
@@ -90,13 +113,14 @@ def _write_settings(folder: Folder, searched: SearchResult, measured: list[pd.Da
         if rows.any()
     }
     scaled = searched.search_scores if searched.scales else None
-    write_settings(folder.table("settings"), ranked.names(), parameters, measured, scaled, searched.confirm_scores)
+    return setting_rows(ranked.names(), parameters, measured, scaled, searched.confirm_scores)
 
 
-def _parts(plan: Plan, searched: SearchResult) -> Iterator[tuple[Environment, Pack]]:
-    for index, environment in enumerate(plan.environments):
-        for request in searched.requests:
-            yield environment, Pack(index, request.phase, request.settings, range(request.seeds))
+def _parts(plan: Plan, searches: Sequence[SearchResult]) -> Iterator[Part]:
+    for searched in searches:
+        for index in plan.indices_of(searched.environments):
+            for request in searched.requests:
+                yield plan.environments[index], Pack(index, request.phase, request.settings, range(request.seeds))
 
 
 def _slices(count: int, size: int) -> list[slice]:
@@ -121,7 +145,8 @@ def _rows(
     names = whole.settings[part].names()
     agents = {name: values[part] for name, values in columns.items()}
     flags = {name: agents["flags"] & bit > 0 for name, bit in environment.flags.items()}
-    scores = {name: agents[name] for name in plan.metrics}
+    undefined_metric = np.full(agents["steps"].shape, np.nan)  # such as that of a player whom this game lacks
+    scores = {name: agents.get(name, undefined_metric) for name in plan.metrics}
     rows = agent_rows(environment.name, names, whole.phase, agents, scores, flags, agents.get("on_gpu"))
     if whole.phase != "search":
         return rows, None
@@ -132,9 +157,12 @@ def _rows(
     return rows, measured_rows(environment.name, names, len(whole.seeds), means, low, high, undefined)
 
 
-def _agents(plan: Plan, searched: SearchResult, store: PackStore, tally: Tally, pool: Executor) -> Iterator[pa.Table]:
-    names = ["steps", "episodes", "flags", *plan.metrics]
-    for environment, whole in _parts(plan, searched):
+def _agents(
+    plan: Plan, requested: list[Part], has_networks: bool, store: PackStore, tally: Tally, pool: Executor
+) -> Iterator[tuple[int, pa.Table]]:
+    """Yield the agents' rows, some at a time, each with their environment's index."""
+    for environment, whole in requested:
+        names = ["steps", "episodes", "flags", *environment.metrics]
         columns: dict[str, Array] = {}
         shares = (names[first::SLICES_AHEAD] for first in range(SLICES_AHEAD))
         for some in pool.map(partial(store.agents, whole), shares):
@@ -142,22 +170,23 @@ def _agents(plan: Plan, searched: SearchResult, store: PackStore, tally: Tally, 
         tally.count(whole, columns)
         if (columns["flags"] & DIVERGED).any():
             tally.overflows |= store.overflows(whole)
-        if searched.ranked.columns.is_network.any():
+        if has_networks:
             # Only a network's result depends on its device.
             columns["on_gpu"] = np.where(whole.settings.columns.is_network[:, None], store.on_gpu(whole), -1)
         parts = _slices(len(whole.settings), ROWS_PER_GROUP // len(whole.seeds))
         for rows, measured in _in_order(pool, partial(_rows, plan, environment, whole, columns), parts):
             if measured is not None:
-                tally.measured.append(measured)
-            yield rows
+                tally.measured.setdefault(whole.environment, []).append(measured)
+            yield whole.environment, rows
 
 
-def _curves(plan: Plan, searched: SearchResult, store: PackStore) -> Iterator[pa.Table]:
-    for environment, whole in _parts(plan, searched):
+def _curves(requested: list[Part], store: PackStore) -> Iterator[tuple[int, pa.Table]]:
+    for environment, whole in requested:
         for name in CURVES:
             x, count, mean, std = store.curve(whole, name)
             for part in _slices(len(whole.settings), CURVE_POINTS_PER_GROUP // len(x)):
                 settings = whole.settings[part].names()
-                yield curve_rows(
+                rows = curve_rows(
                     environment.name, settings, whole.phase, name, x, mean=mean[part], std=std[part], count=count[part]
                 )
+                yield whole.environment, rows

@@ -11,10 +11,12 @@ import pandas as pd
 from analysis.format import DAMAGE, Folder, PackFile, pack_paths, without_nan
 from analysis.wording import counted
 from gpu_core.validation import Array, show
+from sweeps.environments import Environment
 from sweeps.paths import portable_json
 from sweeps.spec.plan import Plan
 
-RANKING_KEYS = ("name", "metric", "halving", "group_by")  # another value asks another question of the same agents
+# Another value of one of these asks another question of the same agents.
+RANKING_KEYS = ("name", "metric", "halving", "group_by", "scale")
 
 
 def digests(summary: Mapping[str, Any]) -> dict[str, str]:
@@ -76,8 +78,20 @@ def _lost_settings(folder: Folder, earlier: Mapping[str, Any], plan: Plan) -> st
     return None
 
 
-def _lost_baseline(earlier: Mapping[str, Any], plan: Plan) -> str | None:
-    for stored, environment in zip(earlier["environments"], plan.environments, strict=True):
+def _counterparts(earlier: Mapping[str, Any], plan: Plan) -> list[Environment | None]:
+    """Return the plan's environment for each of the earlier sweep's, or None for a condition that it lacks."""
+    if not plan.sweep.conditions:
+        return list(plan.environments)
+    planned = {(env.loaded.digest, env.loaded.time_limit): env for env in plan.environments}
+    return [planned.get((stored["table"], stored["time_limit"])) for stored in earlier["environments"]]
+
+
+def _lost_condition_or_baseline(earlier: Mapping[str, Any], plan: Plan) -> str | None:
+    if ("conditions" in earlier["sweep"]) != bool(plan.sweep.conditions):
+        return "only one of the two has conditions"
+    for stored, environment in zip(earlier["environments"], _counterparts(earlier, plan), strict=True):
+        if environment is None:
+            return f"it has the condition {stored['name']}, which this one lacks"
         scores = without_nan(environment.described()["baselines"])
         for name, score in stored.get("baselines", {}).items():
             if name not in scores:
@@ -106,4 +120,4 @@ def what_would_be_lost(folder: Folder, earlier: Mapping[str, Any], plan: Plan) -
     if differing:
         key = differing[0]
         return f"{key} is {show(there.get(key))} there, and {show(here.get(key))} here"
-    return _lost_baseline(earlier, plan) or _lost_settings(folder, earlier, plan)
+    return _lost_condition_or_baseline(earlier, plan) or _lost_settings(folder, earlier, plan)

@@ -16,6 +16,14 @@ from sweeps.spec.plan import Plan
 from sweeps.storage.pack_store import PackStore
 
 
+def group_entry(
+    label: Mapping[str, Any], searched: SearchResult, best: Mapping[str, Any] | None, difference: Any
+) -> dict[str, Any]:
+    """Return one of the summary's `groups`."""
+    field = {"settings": len(searched.ranked), "finalists": searched.finalists, "ties": searched.ties}
+    return {"group": label, "best": best, "difference": difference, **field}
+
+
 class Winners:
     def __init__(
         self, folder: Folder, plan: Plan, store: PackStore, tables: Mapping[tuple[str, int], WinnerTables]

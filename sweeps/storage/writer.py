@@ -1,10 +1,11 @@
 """From a finished search to a complete results folder."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import yaml
 
 from analysis import Results
@@ -15,15 +16,16 @@ from sweeps.search.phases import SearchResult
 from sweeps.spec.plan import Plan
 from sweeps.spec.yaml_text import parse
 from sweeps.storage.audit import audit
+from sweeps.storage.condition_winners import write_condition_winners
 from sweeps.storage.pack_store import PackStore
-from sweeps.storage.tables import write_tables
-from sweeps.storage.winners import Winners
+from sweeps.storage.tables import Tally, write_tables
+from sweeps.storage.winners import Winners, group_entry
 
 
 def write_results(
     folder: Folder,
     plan: Plan,
-    searched: SearchResult,
+    searches: Sequence[SearchResult],
     store: PackStore,
     tables: Mapping[tuple[str, int], WinnerTables],
     opening: dict[str, Any],
@@ -34,48 +36,28 @@ def write_results(
     """
     winners = Winners(folder, plan, store, tables)
     # Where each environment has a winner of its own, the sweep's winner gives none of them a policy.
-    has_own_winners = len(plan.environments) > 1 and "env" in plan.sweep.group_by
-    if not has_own_winners:
-        winners.choose(searched)
-    for _, own, _ in searched.groups:
-        winners.choose(own)
+    is_grouped_by_env = len(plan.environments) > 1 and "env" in plan.sweep.group_by
+    for searched in searches:
+        for field in searched.fields[1:] if is_grouped_by_env else searched.fields:
+            winners.choose(field)
     audits = audit(plan.environments, winners.saved)
 
-    tally = write_tables(folder, plan, searched, store)
-    groups = []
-    for place, (group, own, difference) in enumerate(searched.groups):
-        best = winners.write(own, place, group.label)
-        field = {"settings": len(own.ranked), "finalists": own.finalists, "ties": own.ties}
-        groups.append({"group": group.label, "best": best, "difference": difference, **field})
-    stability = {"agents_unstable": tally.unstable, "agents_to_stabilise": tally.watched} if tally.watched else {}
-    summary = without_nan(
-        opening
-        | {
-            "complete": True,
-            "settings": len(searched.ranked),
-            "agents": tally.agents,
-            "search_agents": tally.search_agents,
-            "agents_diverged": tally.diverged,
-            "overflows": sorted(tally.overflows),
-            "agents_cut": tally.cut,
-            **stability,
-            "total_steps": tally.steps,
-            "best": winners.describe(searched) if has_own_winners else winners.write(searched),
-            "groups": groups,
-            "finalists": searched.finalists,
-            "ties": searched.ties,
-        }
-    )
-    for described, audited in zip(summary["environments"], audits, strict=True):
-        described["audit"] = audited
-    if searched.scales:
-        for described, scale in zip(summary["environments"], searched.scales, strict=True):
-            described["scale"] = list(scale)
-    _write_sweep_file(folder, plan)
-    if has_own_winners:
-        reviewed = _write_own_winners(winners, searched, Results(folder.path, summary))
+    tally = write_tables(folder, plan, searches, store)
+    environments = [entry | {"audit": audited} for entry, audited in zip(opening["environments"], audits, strict=True)]
+    if plan.sweep.conditions:
+        answer = write_condition_winners(winners, searches, environments)
     else:
-        reviewed = dict.fromkeys(range(len(plan.environments)), searched) if searched.best else {}
+        answer = _write_winners(winners, searches[0], environments, is_grouped_by_env)
+    settings = len(np.unique(np.concatenate([searched.ranked.ids for searched in searches])))
+    summary = without_nan(opening | {"complete": True, "settings": settings} | _counts(tally) | answer)
+    _write_sweep_file(folder, plan)
+    reviewed = {}
+    if is_grouped_by_env:
+        reviewed = _write_own_winners(winners, searches[0], Results(folder.path, summary))
+    else:
+        for searched in searches:
+            if searched.best:
+                reviewed |= dict.fromkeys(plan.indices_of(searched.environments), searched)
     for index, winner in reviewed.items():
         facts, warnings = winners.review(winner, index)
         summary["environments"][index] |= facts
@@ -83,6 +65,39 @@ def write_results(
     summary["warnings"] += score_warnings(Results(folder.path, summary))
     folder.write_summary(summary)
     return summary
+
+
+def _counts(tally: Tally) -> dict[str, Any]:
+    counts = {
+        "agents": tally.agents,
+        "search_agents": tally.search_agents,
+        "agents_diverged": tally.diverged,
+        "overflows": sorted(tally.overflows),
+        "agents_cut": tally.cut,
+        "total_steps": tally.steps,
+    }
+    if tally.watched:
+        counts |= {"agents_unstable": tally.unstable, "agents_to_stabilise": tally.watched}
+    return counts
+
+
+def _write_winners(
+    winners: Winners, searched: SearchResult, environments: list[dict[str, Any]], is_grouped_by_env: bool
+) -> dict[str, Any]:
+    """Save the policies of the sweep's and the groups' winners. Returns what the summary says of the answer."""
+    groups = []
+    for place, (group, own, difference) in enumerate(searched.groups):
+        groups.append(group_entry(group.label, own, winners.write(own, place, group.label), difference))
+    if searched.scales:
+        pairs = zip(environments, searched.scales, strict=True)
+        environments = [entry | {"scale": list(scale)} for entry, scale in pairs]
+    return {
+        "environments": environments,
+        "best": winners.describe(searched) if is_grouped_by_env else winners.write(searched),
+        "groups": groups,
+        "finalists": searched.finalists,
+        "ties": searched.ties,
+    }
 
 
 def _write_own_winners(winners: Winners, searched: SearchResult, results: Results) -> dict[int, SearchResult]:

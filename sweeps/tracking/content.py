@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from analysis import Results
+from analysis.conditions import condition_value, without_conditions
 from analysis.mlflow_store import GROUP_TAG, SETTING_TAG
-from analysis.report import group_cells, group_name, latest_curves, setting_name, verdict, with_band
-from analysis.wording import number
+from analysis.report import condition_cells, group_cells, group_name, latest_curves, setting_name, verdict, with_band
+from analysis.wording import few_of_each_kind, number
 from sweeps.tracking.client import NAME_TAG
 
 DESCRIPTION = "mlflow.note.content"
@@ -27,6 +28,7 @@ GOLDEN_RATIO = 0.6180339887498949  # less one
 # What MLflow takes, in characters.
 LONGEST_DESCRIPTION, LONGEST_PARAMETER, LONGEST_NAME = 5000, 500, 250
 ENDS = {"": "mean", "_low": "low", "_high": "high"}  # of an interval, by the suffix of a metric's name
+RUN_KEYS = ("score", "winner", "search_mean", "optimal_return", "random_return")  # that no column of a table is named
 
 
 class Point(NamedTuple):
@@ -65,7 +67,10 @@ def plain_names(summary: Mapping[str, Any]) -> dict[str, str]:
 
 
 def metric_prefix(summary: Mapping[str, Any], env: str) -> str:
-    return f"{plain_names(summary)[env]}/" if len(summary["environments"]) > 1 else ""
+    """Return what tells an environment's metrics from the others' in a run. A condition has runs of its own."""
+    if len(summary["environments"]) == 1 or "conditions" in summary["sweep"]:
+        return ""
+    return f"{plain_names(summary)[env]}/"
 
 
 def opening_content(summary: Mapping[str, Any]) -> RunContent:
@@ -113,7 +118,7 @@ def children_note(summary: Mapping[str, Any]) -> str:
     """Say which settings have a child run, or say nothing if all do."""
     runs = summary["sweep"]["track"]["runs"]
     settings = summary["settings"]
-    if runs == "all" or runs >= settings:
+    if runs == "all" or runs >= settings or "conditions" in summary["sweep"]:
         return ""
     return f"The child runs are {runs:,} of the {settings:,} settings: the best, and a spread of the rest."
 
@@ -121,13 +126,13 @@ def children_note(summary: Mapping[str, Any]) -> str:
 def _add_winner(content: RunContent, results: Results, best: Mapping[str, Any]) -> None:
     """Add a winner's means and its curves, on the seeds that measured it."""
     summary = results.summary
-    agents = results.rows_of("agents", [best["setting"]])
     content.parameters |= {f"best.{name}": str(value) for name, value in best["parameters"].items()}
     content.add("score", best["mean"])
     for name in ("low", "high", "search_mean"):
         content.add(name, best[name])
     for scores in best["environments"]:
-        rows = agents[(agents.phase == best["phase"]) & (agents.env == scores["name"])]
+        agents = results.rows_of("agents", [best["setting"]], scores["name"])
+        rows = agents[agents.phase == best["phase"]]
         prefix = metric_prefix(summary, scores["name"])
         for name in results.declared.metrics:
             content.add(prefix + name, rows[name].mean())
@@ -135,22 +140,21 @@ def _add_winner(content: RunContent, results: Results, best: Mapping[str, Any]) 
             key = f"{prefix}gain/{re.sub(r'[^A-Za-z0-9_-]+', '_', name)}"
             for suffix, end in ENDS.items():
                 content.add(key + suffix, gain[end])
-    curves = latest_curves(results, [best["setting"]]).reset_index()
-    judged_in = [scores["name"] for scores in best["environments"]]
-    _add_curves(content, summary, curves[curves.env.isin(judged_in)].to_dict("records"), in_full=True)
+        curves = latest_curves(results, [best["setting"]], scores["name"]).reset_index()
+        _add_curves(content, summary, curves.to_dict("records"), in_full=True)
 
 
 def _description(results: Results) -> str:
     paragraphs = [f"**{label}:** {_markdown(sentence)}" for label, sentence in verdict(results) if label != "Group"]
-    if results.summary.get("groups"):
-        header, rows = group_cells(results)
+    header, rows = condition_cells(results) if results.conditions else group_cells(results)
+    if rows:
         lines = [
             map(_markdown, header),
             ["---"] * len(header),
             *(map(_markdown, row) for row in rows[:MOST_DESCRIBED_GROUPS]),
         ]
         paragraphs.insert(1, "\n".join(f"| {' | '.join(cells)} |" for cells in lines))
-    for warning in results.summary["warnings"]:
+    for warning in few_of_each_kind(results.summary["warnings"]):
         paragraphs.append(f"**Warning** `{warning['code']}`: {_markdown(warning['message'])}")
     paragraphs.append(f"{children_note(results.summary)} The full report is report.html, under Artifacts.".strip())
     return "\n\n".join(paragraphs)[:LONGEST_DESCRIPTION]
@@ -179,7 +183,7 @@ def group_contents(results: Results) -> Iterator[RunContent]:
     """Yield a child run for each group's winner."""
     for at, group in enumerate(results.summary.get("groups", ())):
         if best := group["best"]:
-            name = group_name(group["group"])[:240]
+            name = group_name(without_conditions(results.summary, group["group"]))[:240]
             content = RunContent(
                 f"best of {name}", {GROUP_TAG: str(at + 1), NAME_TAG: results.summary["sweep"]["name"]}
             )
@@ -187,7 +191,22 @@ def group_contents(results: Results) -> Iterator[RunContent]:
             content.parameters["winner"] = setting_name(results, best["parameters"])[:LONGEST_PARAMETER]
             for suffix, end in ENDS.items():
                 content.add(f"minus_winner{suffix}", (group["difference"] or {}).get(end))
+            if results.conditions:
+                _add_condition(content, results, group["group"]["env"])
             yield content
+
+
+def _add_condition(content: RunContent, results: Results, env: str) -> None:
+    """Add a condition's values, under the names of their columns, and the returns that are known in it."""
+    environment = results.summary["environments"][results.environments.index(env)]
+    for name, column in results.summary["declarations"]["conditions"].items():
+        value = environment["conditions"][name]
+        key = f"condition_{column}" if column in RUN_KEYS else column
+        content.parameters[key] = condition_value(value)[:LONGEST_PARAMETER]
+        if type(value) in (int, float):  # MLflow compares parameters only as text
+            content.add(key, value)
+    for name in ("optimal_return", "random_return"):
+        content.add(name, environment[name])
 
 
 def choose_children(results: Results, runs: int | str) -> list[str]:

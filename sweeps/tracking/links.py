@@ -113,6 +113,9 @@ def views(results: "Results", parent: str) -> dict[str, str]:
     }
     if results.summary.get("groups"):
         columns = [*scores, *_metrics("minus_winner", "minus_winner_low", "minus_winner_high"), winner]
+        columns[:0] = [
+            f"params.`{column}`" for column in results.summary["declarations"].get("conditions", {}).values()
+        ]
         ascending = not results.more_is_better()
         found[f"{parent}-groups"] = _view(_groups_of(parent), scores[0], ascending, columns)
     return found

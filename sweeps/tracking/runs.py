@@ -142,7 +142,8 @@ class SweepRuns:
         for key, view in views(results, self.parent.run_id).items():
             self.client.set_experiment_tag(self.experiment, f"mlflow.sharedViewState.{key}", view)
         self._send_groups(results)
-        self.send_children(results, choose_children(results, runs), stopping)
+        if not results.conditions:  # whose winners, sent as groups, are the only child runs
+            self.send_children(results, choose_children(results, runs), stopping)
         # Again, since another sweep of this name may have begun while this one trained.
         take_name(self.client, self.experiment, self.name, self.parent.run_id)
 

@@ -153,7 +153,7 @@ def test_a_pack_of_another_protocol_is_never_read(monkeypatch):
     expected = run(out="expected")
     run({"steps": 100}, out="other")
     with monkeypatch.context() as as_released:
-        as_released.setattr("sweeps.storage.pack_store._labels_of", lambda protocol: {})
+        as_released.setattr("sweeps.storage.pack_store.labels_of", lambda protocol: {})
         run({"steps": 100}, out="older")
     for source in ("other", "older"):
         # Left behind where the protocol has been removed.

@@ -1,0 +1,67 @@
+"""The answer of a sweep with conditions, as a table: each one's winner, beside what is known of its problem."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from analysis.conditions import condition_value, listed_environment
+from analysis.results import Results
+from analysis.setting_names import setting_name
+from analysis.winners import scores_in
+from analysis.wording import interval, number
+
+GREEDY_RETURN = "greedy_return"
+
+
+def _naming_cells(results: Results, environment: Mapping[str, Any]) -> dict[str, str]:
+    cells = {}
+    if listed_environment(results.summary, len(results.environments) - 1) > 0:
+        cells["env"] = environment["name"]
+    for name, value in environment["conditions"].items():
+        cells[name] = "-" if value is None else condition_value(value)
+    return cells
+
+
+def _score_cells(results: Results, best: Mapping[str, Any], env: str) -> list[tuple[str, str]]:
+    metric = results.summary["sweep"]["metric"]
+    cells = [
+        ("its winner", setting_name(results, best["parameters"])),
+        ("ties", str(len(results.ties_in(env)))),
+        (metric, number(best["mean"])),
+        ("95% interval", interval(best["low"], best["high"])),
+    ]
+    # The optimum and the baselines are greedy returns, so the winner's stands beside them whatever ranked it.
+    if metric != GREEDY_RETURN and "random" in results.declared.environments[env].references:
+        returns = results.scores(best["phase"], metric=GREEDY_RETURN, env=env, settings=[best["setting"]])
+        cells.append((GREEDY_RETURN, number(returns.mean(axis=None))))
+    return cells
+
+
+def _reference_cells(best: Mapping[str, Any], environment: Mapping[str, Any]) -> list[tuple[str, str]]:
+    cells = [("optimum", number(environment["optimal_return"])), ("random", number(environment["random_return"]))]
+    for name, gain in scores_in(best, environment["name"]).get("gains", {}).items():
+        cells.append((name, number(environment["baselines"][name]["mean"])))
+        cells.append((f"gain over {name}", number(gain["mean"])))
+        cells.append(("95% interval", interval(gain["low"], gain["high"])))
+    return cells
+
+
+def condition_cells(results: Results) -> tuple[list[str], list[list[str]]]:
+    """Return the header and the rows of a table of the conditions. It has no rows in a sweep that has none."""
+    if not results.conditions:
+        return [], []
+    naming = []
+    answers = []
+    for environment in results.summary["environments"]:
+        env = environment["name"]
+        naming.append(_naming_cells(results, environment))
+        if best := results.winner(env):
+            answers.append(_score_cells(results, best, env) + _reference_cells(best, environment))
+        else:
+            answers.append([("its winner", "none")])
+
+    headings = [heading for heading, _ in max(answers, key=len)]
+    texts = [[text for _, text in cells] + ["-"] * (len(headings) - len(cells)) for cells in answers]
+    shown = [place for place in range(len(headings)) if any(row[place] != "-" for row in texts)]
+    header = [*naming[0], *(headings[place] for place in shown)]
+    rows = [[*names.values(), *(row[place] for place in shown)] for names, row in zip(naming, texts, strict=True)]
+    return header, rows

@@ -1,0 +1,112 @@
+"""Building a sweep's environments, one for each entry under `env` in each condition, and naming them apart."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from analysis.conditions import condition_words
+from analysis.redaction import TEXT_PREFIX
+from analysis.wording import warning
+from gpu_core import InputError
+from gpu_core.engine import resolve_protocol
+from sweeps.environments import Environment, Loaded, environment_of
+from sweeps.spec.document import Document
+from sweeps.spec.sweep import Problem, Sweep
+
+LONGEST_NAME = 80  # of an environment, with the options that tell it from another
+
+
+def load_environments(sweep: Sweep, document: Document) -> list[Environment]:
+    """Return those that can be loaded and scored. The problems of the others are noted in the document."""
+    loaded = []
+    for problem in sweep.problems:
+        with document.at("conditions" if problem.condition else "env"):
+            loaded.append(_load(problem, sweep, document))
+        if sweep.conditions:  # the other conditions would as a rule fail alike
+            document.refuse_problems()
+    if len(loaded) == len(sweep.problems):
+        loaded = _named_apart(loaded, sweep)
+    environments = []
+    for env in loaded:
+        with document.at():  # any of several keys may be at fault, so no line is given
+            protocol = resolve_protocol(env, **sweep.protocol_options())
+            environments.append(environment_of(env, protocol, has_own_horizon=sweep.eval_horizon is not None))
+        if sweep.conditions:
+            document.refuse_problems()
+    return environments
+
+
+def _load(problem: Problem, sweep: Sweep, document: Document) -> Loaded:
+    try:
+        return document.variables.load_environment(problem.env, document.folder, sweep.random_seed)
+    except InputError as error:
+        if problem.condition:
+            raise InputError(f"in the condition {condition_words(problem.condition)}, {error}") from error
+        if advice := _advice_on_lists(problem.listed):
+            raise InputError(f"{str(error).rstrip('.')}. {advice}") from error
+        raise
+
+
+def _advice_on_lists(written: Any) -> str | None:
+    """Point to `conditions`, where a kwarg is a list of numbers, which may have been meant as values to try."""
+    kwargs = written.get("kwargs") if isinstance(written, Mapping) else None
+    for name, value in (kwargs or {}).items():
+        if isinstance(value, list) and len(value) > 1 and all(isinstance(item, int | float) for item in value):
+            return (
+                f"The list under env.kwargs.{name} is passed on whole. To solve the problem for each of its values, "
+                f"move it to conditions.{name}."
+            )
+    return None
+
+
+def _with_options(name: str, written: Any) -> str:
+    given = written if isinstance(written, Mapping) else {}
+    options = dict(given.get("kwargs") or {})
+    options |= {key: given[key] for key in ("time_limit", "start") if key in given}
+    public = [f"{key}={value}" for key, value in options.items() if TEXT_PREFIX not in str(value)]
+    return " ".join([name, *public])[:LONGEST_NAME]
+
+
+def _named_apart(loaded: list[Loaded], sweep: Sweep) -> list[Loaded]:
+    """Name each with its condition. Any that share a name get their options, and failing that their places."""
+    conditions = [condition_words(problem.condition) for problem in sweep.problems]
+    own_names = [f"{env.name} {words}".strip() for env, words in zip(loaded, conditions, strict=True)]
+    names = []
+    for env, name, words, problem in zip(loaded, own_names, conditions, sweep.problems, strict=True):
+        if own_names.count(name) > 1:
+            name = f"{_with_options(env.name, problem.listed)} {words}".strip()
+        names.append(name[: 2 * LONGEST_NAME] if words else name)
+    while len(set(names)) < len(names):
+        names = [f"{name} ({place})" if names.count(name) > 1 else name for place, name in enumerate(names, 1)]
+    return [env if env.name == name else replace(env, name=name) for env, name in zip(loaded, names, strict=True)]
+
+
+def described_conditions(sweep: Sweep) -> list[dict[str, Any]]:
+    """Return what each environment's entry in the summary says of its condition."""
+    if not sweep.conditions:
+        return [{} for _ in sweep.problems]
+    entries = []
+    for problem in sweep.problems:
+        # Where blocks set different kwargs, one that a block leaves out has the value under `env`, if any.
+        kwargs = problem.listed.get("kwargs") if isinstance(problem.listed, Mapping) else None
+        fixed = {name: value for name, value in (kwargs or {}).items() if isinstance(value, str | int | float | list)}
+        values = {name: (fixed | problem.condition).get(name) for name in sweep.conditions.names}
+        entry = {"conditions": values, "kwargs_of_condition": problem.condition}
+        entries.append(json.loads(json.dumps(entry, default=str)))
+    return entries
+
+
+def condition_warnings(sweep: Sweep, environments: Sequence[Environment]) -> list[dict[str, str]]:
+    """Warn of conditions that are one and the same problem, as when a class takes a kwarg and never uses it."""
+    if not sweep.conditions:
+        return []
+    first_names: dict[tuple[Any, ...], str] = {}
+    for environment in environments:
+        first = first_names.setdefault((environment.loaded.digest, environment.loaded.time_limit), environment.name)
+        if first != environment.name:
+            message = (
+                f"{first} and {environment.name} are the same problem, so what differs between them has no effect."
+            )
+            return [warning("conditions_alike", message)]
+    return []

@@ -1,0 +1,74 @@
+"""The record of each environment in a folder's protocol, and which of a plan's environments each one is."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from analysis.format import Folder
+from gpu_core.validation import show
+from sweeps.environments import Environment
+from sweeps.spec.plan import Plan
+from sweeps.storage.horizons import comparable, scoring_record
+
+Record = dict[str, Any]
+
+
+def record_of(environment: Environment) -> Record:
+    loaded = environment.loaded
+    identity = {"name": environment.name, "table": loaded.digest, "time_limit": loaded.time_limit}
+    return identity | scoring_record(environment)
+
+
+def difference_between(stored: Record, wanted: Record) -> str | None:
+    """Say why the agents of the stored environment cannot serve the wanted one, or return None if they can."""
+    old, new = comparable(stored, wanted)
+    if old["table"] != new["table"]:
+        what = "table or simulator" if new["eval_episodes"] else "table"
+        difference = f"the {what} of env {old['name']} there differs from {new['name']}'s here"
+        return f"{difference}, in its code, its data or its options"
+    if (old["unit"], old["budget"]) != (new["unit"], new["budget"]):
+        return f"the budget is {old['budget']} {old['unit']} there, and {new['budget']} {new['unit']} here"
+    differing = [key for key in new if key != "name" and old.get(key) != new[key]]
+    return "; ".join(f"{key} is {show(old.get(key))} there, and {show(new[key])} here" for key in differing) or None
+
+
+def counterpart(stored: Sequence[Record], wanted: Record) -> Record | None:
+    """Find a condition among the stored environments, wherever it stands and whatever it is called."""
+    for record in stored:
+        if record["table"] == wanted["table"] and not difference_between(record, wanted):
+            return record
+    return None
+
+
+def stored_records(folder: Folder, plan: Plan) -> list[Record | None]:
+    """Return the folder's record of each of the plan's environments, or None for one that it lacks."""
+    if not folder.protocol.exists():
+        return [None] * len(plan.environments)
+    stored = folder.read_protocol()["environments"]
+    if not plan.sweep.conditions:
+        return stored
+    return [counterpart(stored, record_of(environment)) for environment in plan.environments]
+
+
+def recorded_horizons(folder: Folder, plan: Plan) -> dict[int, int]:
+    """Return the folder's horizons that are longer than the plan's own, by an environment's index."""
+    horizons = {}
+    for index, record in enumerate(stored_records(folder, plan)):
+        if record and record["eval_horizon"] > plan.environments[index].protocol.eval_horizon:
+            horizons[index] = record["eval_horizon"]
+    return horizons
+
+
+def outdated_records(folder: Folder, plan: Plan) -> list[Record]:
+    """Return the records of the plan's environments whose stored agents were scored over other horizons."""
+    pairs = zip(stored_records(folder, plan), plan.environments, strict=True)
+    return [record for record, env in pairs if record and record["eval_horizon"] != env.protocol.eval_horizon]
+
+
+def has_other_conditions(folder: Folder, plan: Plan) -> bool:
+    """Say whether the folder's environments are others than the plan's, or stand in another order."""
+    if not plan.sweep.conditions:
+        return False
+    stored = folder.read_protocol()["environments"]
+    if len(stored) != len(plan.environments):
+        return True
+    return any(map(difference_between, stored, map(record_of, plan.environments)))
