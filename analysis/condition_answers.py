@@ -37,11 +37,12 @@ def _score_cells(results: Results, best: Mapping[str, Any], env: str) -> list[tu
 
 
 def _reference_cells(best: Mapping[str, Any], environment: Mapping[str, Any]) -> list[tuple[str, str]]:
-    cells = [("optimum", number(environment["optimal_return"])), ("random", number(environment["random_return"]))]
+    cells = [("optimum", number(environment["optimal_return"]))]
     for name, gain in scores_in(best, environment["name"]).get("gains", {}).items():
         cells.append((name, number(environment["baselines"][name]["mean"])))
         cells.append((f"gain over {name}", number(gain["mean"])))
         cells.append(("95% interval", interval(gain["low"], gain["high"])))
+    cells.append(("random", number(environment["random_return"])))
     return cells
 
 

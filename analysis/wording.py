@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 TYPED_DIGITS = 5  # a value with more was computed or drawn
-MOST_OF_A_KIND = 6  # warnings that are shown. A sweep of many conditions may have hundreds
+MOST_OF_A_KIND = 2  # warnings that are shown of a sweep with conditions
 
 
 def number(value: Any, digits: int = 4) -> str:
@@ -63,8 +63,10 @@ def warning(code: str, message: str) -> dict[str, str]:
     return {"code": code, "message": message}
 
 
-def few_of_each_kind(warnings: Sequence[dict[str, str]]) -> list[dict[str, str]]:
-    """Return the first warnings of each code, and then a count of the rest."""
+def shown_warnings(warnings: Sequence[dict[str, str]], has_conditions: bool) -> list[dict[str, str]]:
+    """Return the warnings to show. Conditions may repeat one hundreds of times, so the repeats are only counted."""
+    if not has_conditions:
+        return list(warnings)
     shown = []
     counts: Counter[str] = Counter()
     for caveat in warnings:
@@ -73,7 +75,7 @@ def few_of_each_kind(warnings: Sequence[dict[str, str]]) -> list[dict[str, str]]
             shown.append(caveat)
     for code, count in counts.items():
         if count > MOST_OF_A_KIND:
-            shown.append(warning(code, f"summary.json has {count - MOST_OF_A_KIND:,} more of this kind."))
+            shown.append(warning(code, f"there are more of this kind, {count:,} in all. summary.json lists them."))
     return shown
 
 

@@ -26,3 +26,5 @@ jobs:
       - name: Allow the namespaces in which tests make a small disk and a second machine
         run: sudo sysctl --write kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
+        env:
+          PYTHON: python3

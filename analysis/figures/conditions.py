@@ -160,4 +160,8 @@ def best_value_panel(results: Results, name: str) -> Panel:
             heights.append(value if is_number or value is None else tried.index(value))
         traces.append(_marked(line(facet.name, facet.x, heights, colour), layout.is_numeric))
     up = _numeric_axis(name, tried) if is_number else _side_by_side(name, tried)
+    if is_number:  # the axis spans all that was tried, so that a winner at its edge shows
+        traces.append(
+            line("", [layout.facets[0].x[0]] * 2, [tried[0], tried[-1]], INK, width=0) | {"hoverinfo": "skip"}
+        )
     return panel(f"The best {name}", traces, layout.across, up)

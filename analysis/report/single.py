@@ -14,7 +14,7 @@ from analysis.results import Results
 from analysis.statistics.effects import importance
 from analysis.verdict import group_cells, leaderboard_cells, verdict
 from analysis.winners import has_own_winners
-from analysis.wording import counted, few_of_each_kind, in_sentences
+from analysis.wording import counted, in_sentences, shown_warnings
 
 LEADERBOARD_ROWS = 200
 MOST_ENVIRONMENTS = 12  # that get figures of their own
@@ -108,8 +108,8 @@ class Report:
         if len(results.environments) == 1 or not results.best:
             return Section("Environments", "")
         note = (
-            "The winner's raw score in each, beside the setting that did best there alone. Scores in the search flatter "
-            "the best of many. With group_by: env, each one's best is measured on fresh seeds."
+            "The winner's raw score in each, beside the setting that did best there alone. Scores in the search "
+            "flatter the best of many. With group_by: env, each one's best is measured on fresh seeds."
         )
         return Section("Environments", "", tables=[Cells(note, *environment_cells(results))])
 
@@ -175,6 +175,6 @@ class Report:
             title=summary["sweep"]["name"],
             subtitle=" · ".join(subtitle),
             sentences=[sentence for label, sentence in verdict(results) if label != "Group"],
-            warnings=few_of_each_kind(summary["warnings"]),
+            warnings=shown_warnings(summary["warnings"], bool(results.conditions)),
             footer=f"qsweep {summary['versions']['qsweep']} on {summary['hardware']['device']}",
         )

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from rich.console import Console
 
 from analysis.mlflow_store import LOCAL_RESULTS, store_uri, without_password
-from analysis.wording import counted, few_of_each_kind, in_sentences, number, printable
+from analysis.wording import counted, in_sentences, number, printable, shown_warnings
 from sweeps.cli.plan_text import (
     describe_confirmation,
     describe_memory,
@@ -86,10 +86,10 @@ class Terminal:
             self.line("Schedule", schedule)
         if device:
             self.line("Device", device)
-        self.list_warnings(plan.warnings)
+        self.list_warnings(shown_warnings(plan.warnings, bool(plan.sweep.conditions)))
 
     def list_warnings(self, listed: list[dict[str, str]]) -> None:
-        for warning in few_of_each_kind(listed):
+        for warning in listed:
             self.line("Warning", f"{warning['message']} [{warning['code']}]")
 
     def progress(self, total: int) -> Display:
@@ -140,7 +140,7 @@ class Terminal:
             self.table(*leaderboard_cells(results, MOST_SHOWN_SETTINGS))
         for label, sentence in verdict(results):
             self.line(label, sentence)
-        self.list_warnings(results.summary["warnings"])
+        self.list_warnings(shown_warnings(results.summary["warnings"], bool(results.conditions)))
         self.line("Folder", place)
 
     def replayed(self, replay: "Replay") -> None:

@@ -93,7 +93,7 @@ def _read_values(name: str, given: Any) -> list[Any]:
 
 
 def _read_range(name: str, given: Mapping[Any, Any]) -> list[Any]:
-    """Read a range as a parameter's is read. The class gets integers if the range is written in those, and has only those."""
+    """Read a range. The class gets integers if the range is written in those, and has only those."""
     key = f"conditions.{name}"
     if not {"min", "max"} <= given.keys() or not given.keys() & {"count", "step"}:
         raise refusal(key, given, "a list, or a range with min, max, and count or step. Put a mapping within a list")

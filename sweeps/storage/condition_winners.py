@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from analysis.statistics import Scale
+from analysis.statistics import References, Scale
 from gpu_core.engine import METRICS
 from sweeps.search.phases import SearchResult
 from sweeps.storage.winners import Winners, group_entry
@@ -18,7 +18,7 @@ def write_condition_winners(
     """
     plan = winners.plan
     more_is_better = METRICS[plan.sweep.metric].more_is_better
-    all_references = plan.references or [None] * len(searches)
+    all_references: Sequence[References | None] = plan.references or [None] * len(searches)
     described = []
     groups: list[dict[str, Any]] = []
     for searched, environment, references in zip(searches, environments, all_references, strict=True):

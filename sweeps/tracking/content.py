@@ -15,7 +15,7 @@ from analysis import Results
 from analysis.conditions import condition_value, without_conditions
 from analysis.mlflow_store import GROUP_TAG, SETTING_TAG
 from analysis.report import condition_cells, group_cells, group_name, latest_curves, setting_name, verdict, with_band
-from analysis.wording import few_of_each_kind, number
+from analysis.wording import number, shown_warnings
 from sweeps.tracking.client import NAME_TAG
 
 DESCRIPTION = "mlflow.note.content"
@@ -154,7 +154,7 @@ def _description(results: Results) -> str:
             *(map(_markdown, row) for row in rows[:MOST_DESCRIBED_GROUPS]),
         ]
         paragraphs.insert(1, "\n".join(f"| {' | '.join(cells)} |" for cells in lines))
-    for warning in few_of_each_kind(results.summary["warnings"]):
+    for warning in shown_warnings(results.summary["warnings"], bool(results.conditions)):
         paragraphs.append(f"**Warning** `{warning['code']}`: {_markdown(warning['message'])}")
     paragraphs.append(f"{children_note(results.summary)} The full report is report.html, under Artifacts.".strip())
     return "\n\n".join(paragraphs)[:LONGEST_DESCRIPTION]

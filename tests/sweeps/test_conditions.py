@@ -134,7 +134,7 @@ def test_an_interrupted_sweep_goes_on(lakes, monkeypatch):
 
 def test_only_the_condition_that_needs_a_longer_horizon_gets_one_and_keeps_it():
     env = {"python": "tests.support.long_episodes:Tightrope"}
-    sweep = {"env": env, "steps": 5000, "seeds": 2, "eval_points": 1, "eval_episodes": 1, "parameters": {"alpha": 0.5}}
+    sweep = {"env": env, "steps": 300, "seeds": 2, "eval_points": 1, "eval_episodes": 1, "parameters": {"alpha": 0.5}}
     first = run(sweep | {"conditions": {"length": [2000]}})
     results = run(sweep | {"conditions": {"length": [50, 2000]}})
     assert [results.winner(env)["mean"] for env in results.environments] == [50, 2000]
@@ -184,7 +184,7 @@ def test_the_class_gets_the_values_in_the_types_that_were_written(given, values)
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"conditions": {"sucess_rate": [0.5]}}, "in the condition sucess_rate=0.5, .*'success_rate'"),
+        ({"conditions": {"sucess_rate": [0.5]}}, "in the condition sucess_rate=0.5, .*mean success_rate"),
         ({"conditions": {"a": range(40), "b": range(40)}}, "1,600 environments, but the limit is 1,024"),
         ({"conditions": {"a": {"min": 0, "max": 1, "count": 10**9}}}, "the limit is 1,024"),
         ({"conditions": {"a": {"min": 0, "max": 1}}}, "count or step"),
