@@ -56,6 +56,7 @@ class Folder:
         self.summary = path / "summary.json"
         self.report = path / REPORT_FILE
         self.exported = path / "csv"
+        self.latex = path / "latex"
         self.figures = path / "figures"
         self.solution = path / "solution"
         self.solution_summary = self.solution / "solution.json"
