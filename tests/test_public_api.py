@@ -80,9 +80,11 @@ def documented():
 def sweeps_for_examples(tmp_path_factory):
     grid = {"steps": 20_000, "seeds": 16, "confirm": True, "parameters": {"alpha": [0.1, 0.5], "epsilon": [0.1, 1.0]}}
     several = grid | {"env": ["FrozenLake-v1", "DynaMaze"], "confirm": False}
+    grouped = several | {"steps": 2000, "group_by": "epsilon", "parameters": {"epsilon": [0.1, 1.0]}}
     return {
         "results": run(grid, tmp_path_factory.mktemp("one")),
         "several": run(several, tmp_path_factory.mktemp("two")),
+        "grouped": run(grouped, tmp_path_factory.mktemp("grouped")),
     }
 
 
