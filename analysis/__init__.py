@@ -5,17 +5,21 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from analysis.errors import ResultsError
-    from analysis.export import export_csv
+    from analysis.export import export_csv, export_latex
     from analysis.figures import (
+        plot_aggregate,
         plot_curves,
         plot_heat_map,
         plot_importance,
         plot_parallel_coordinates,
+        plot_performance_profile,
         plot_policy,
+        plot_probability_of_improvement,
         plot_response,
     )
     from analysis.policy import Policy
     from analysis.results import Results, load
+    from analysis.statistics.aggregates import aggregate, performance_profile, probability_of_improvement, winner_scores
     from analysis.statistics.comparisons import compare_settings, compare_sweeps, interquartile_mean
     from analysis.statistics.effects import importance, response_curve, sensitivity
     from analysis.statistics.intervals import Interval
@@ -25,20 +29,28 @@ __all__ = [
     "Policy",
     "Results",
     "ResultsError",
+    "aggregate",
     "compare_settings",
     "compare_sweeps",
     "export_csv",
+    "export_latex",
     "importance",
     "interquartile_mean",
     "load",
+    "performance_profile",
+    "plot_aggregate",
     "plot_curves",
     "plot_heat_map",
     "plot_importance",
     "plot_parallel_coordinates",
+    "plot_performance_profile",
     "plot_policy",
+    "plot_probability_of_improvement",
     "plot_response",
+    "probability_of_improvement",
     "response_curve",
     "sensitivity",
+    "winner_scores",
 ]
 
 _MODULES = (
@@ -48,6 +60,7 @@ _MODULES = (
     "results",
     "statistics.comparisons",
     "statistics.effects",
+    "statistics.aggregates",
     "export",
     "figures",
 )

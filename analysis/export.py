@@ -1,14 +1,20 @@
-"""A results folder's tables as CSV."""
+"""A results folder's tables as CSV and as LaTeX."""
 
+import warnings
 from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from analysis.files import write_csv
+from analysis import latex
+from analysis.errors import ResultsError
+from analysis.files import write_csv, write_text
 from analysis.format import CURVE_FIELDS, TABLES, Folder
 from analysis.results import Results
+from analysis.verdict import group_cells, leaderboard_cells
+from analysis.wording import printable
 
 ROWS_PER_BATCH = 2**15
+MOST_NAMED = 10  # characters in a warning
 
 
 def export_csv(results: Results, folder: str | Path | None = None) -> list[Path]:
@@ -34,4 +40,44 @@ def export_csv(results: Results, folder: str | Path | None = None) -> list[Path]
         if name == "curves":
             frames = (frame.explode(list(CURVE_FIELDS)).infer_objects() for frame in frames)
         paths.append(write_csv(frames, target / f"{name}.csv"))
+    return paths
+
+
+def export_latex(results: Results, folder: str | Path | None = None, *, top: int = 20) -> list[Path]:
+    """Write the report's tables for a paper: each is one `tabular`, which needs the package booktabs.
+
+    Args:
+        results: A complete sweep.
+        folder: Where to write. By default `latex`, in the results folder.
+        top: How many settings the leaderboard lists.
+
+    Returns:
+        The paths: the leaderboard's, and those of the groups and the conditions where the sweep has them. It warns of
+        any character that pdflatex cannot print, which is written as its code point.
+
+    Example:
+        >>> [path.name for path in export_latex(results)]
+        ['leaderboard.tex']
+    """
+    if not isinstance(top, int) or top < 1:
+        raise ResultsError(f"top is {top!r}, but must be a whole number, at least 1.")
+    tables = {
+        "leaderboard": leaderboard_cells(results, top),
+        "groups": group_cells(results),
+    }
+    target = Path(folder or Folder(results.folder).latex)
+    paths = []
+    lacking = []
+    for name, (header, rows) in tables.items():
+        if rows:
+            paths.append(target / f"{name}.tex")
+            write_text(paths[-1], latex.tabular(header, rows))
+            lacking += latex.unprintable(" ".join(cell for row in (header, *rows) for cell in row))
+    if lacking:
+        some = printable(" ".join(list(dict.fromkeys(lacking))[:MOST_NAMED]))
+        warnings.warn(
+            f"pdflatex has no glyph for some characters in the tables ({some}), so they are written as code points, "
+            f"such as [U+{ord(lacking[0]):04X}].",
+            stacklevel=2,
+        )
     return paths

@@ -4,9 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from analysis.errors import ResultsError
-from analysis.figures import curves, parameters, policies
+from analysis.figures import algorithms, curves, parameters, policies
 from analysis.figures.panels import Panel
 from analysis.results import Results
+from analysis.statistics.aggregates import aggregates_of, improvements_of, profiles_of, whole_suite
+from analysis.statistics.suite import find_algorithm
 
 
 def _figure(panel: Panel) -> Any:
@@ -141,3 +143,74 @@ def plot_policy(results: Results, *, optimal: bool = False, env: str | None = No
     if not panels:
         raise ResultsError(f"a policy is drawn for the winner in a grid world of up to {policies.MOST_CELLS:,} cells.")
     return _figure(panels[1] if optimal else panels[0])
+
+
+def plot_aggregate(
+    results: Results, statistic: str = "iqm", *, groups: Any = None, envs: Any = None, resamples: int | None = None
+) -> Any:
+    """Draw one statistic of `aggregate` for each group, with its 95% interval.
+
+    Args:
+        results: A complete sweep of several environments.
+        statistic: "median", "iqm", "mean" or "optimality_gap".
+        groups, envs, resamples: As for `aggregate`.
+
+    Returns:
+        A Plotly figure.
+
+    Example:
+        >>> plot_aggregate(grouped).layout.title.text
+        'Interquartile mean'
+    """
+    if statistic not in algorithms.TITLES:
+        raise ResultsError(f"statistic is {statistic!r}, but must be one of {', '.join(algorithms.TITLES)}.")
+    suite = whole_suite(results, groups, envs)
+    colours = algorithms.colours_of(results, suite)
+    aggregates = aggregates_of(suite, resamples)
+    return _figure(algorithms.aggregate_panel(aggregates, statistic, results.score_name(), colours))
+
+
+def plot_performance_profile(
+    results: Results, thresholds: Any = None, *, groups: Any = None, envs: Any = None, resamples: int | None = None
+) -> Any:
+    """Draw `performance_profile`, with a line and a 95% band for each group.
+
+    Args:
+        results: A complete sweep of several environments.
+        thresholds, groups, envs, resamples: As for `performance_profile`.
+
+    Returns:
+        A Plotly figure.
+
+    Example:
+        >>> plot_performance_profile(grouped).layout.title.text
+        'Performance profile'
+    """
+    suite = whole_suite(results, groups, envs)
+    profiles = profiles_of(suite, thresholds, resamples)
+    return _figure(algorithms.profile_panel(profiles, results.score_name(), algorithms.colours_of(results, suite)))
+
+
+def plot_probability_of_improvement(
+    results: Results, first: Any = None, *, groups: Any = None, envs: Any = None, resamples: int | None = None
+) -> Any:
+    """Draw one group's `probability_of_improvement` over each of the others, with its 95% interval.
+
+    Args:
+        results: A complete sweep with `group_by`.
+        first: That group, which is one of `groups`. By default the one with the highest interquartile mean.
+        groups, envs, resamples: As for `aggregate`.
+
+    Returns:
+        A Plotly figure.
+
+    Example:
+        >>> plot_probability_of_improvement(grouped, {"epsilon": 1}).layout.xaxis.title.text
+        'chance that epsilon=1 does better'
+    """
+    suite = whole_suite(results, groups, envs, ranks_only=True)
+    if len(suite.algorithms) < 2:
+        raise ResultsError("a probability of improvement needs two groups, such as group_by: algorithm makes.")
+    name = algorithms.leader(suite) if first is None else find_algorithm(suite.algorithms, first).name
+    chances = improvements_of(suite, name, [other for other in suite.scores if other != name], resamples)
+    return _figure(algorithms.improvement_panel(chances, name, algorithms.colours_of(results, suite)))

@@ -49,7 +49,8 @@ def _draw_line(axes: Axes, trace: dict[str, Any], x: Array, y: Array) -> None:
         is_known = np.isfinite(y)
         x, y = x[is_known], y[is_known]
     style = {"color": trace["line"]["color"], "linewidth": 0.8 * trace["line"]["width"], "alpha": trace.get("opacity")}
-    axes.plot(x, y, marks, label=_plain(trace["name"]), markersize=4, **style)
+    # A line's default ends jut out by half its width, which would lengthen an interval.
+    axes.plot(x, y, marks, label=_plain(trace["name"]), markersize=4, solid_capstyle="butt", **style)
 
 
 def _draw_trace(axes: Axes, trace: dict[str, Any]) -> None:

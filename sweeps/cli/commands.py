@@ -255,13 +255,26 @@ def replay(
 @app.command()
 def export(
     source: Source,
-    out: Annotated[Path | None, Option(metavar="DIR", help="Default: DIR/csv.")] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Default: DIR/csv, or DIR/latex.")] = None,
     tracking_uri: TrackingUri = None,
+    latex: Annotated[
+        bool, Option("--latex", help="Write the leaderboard, groups and conditions as booktabs tables instead.")
+    ] = False,
 ) -> None:
     """Write the leaderboard, settings, agents and curves as CSV."""
+    import warnings
+
     import analysis
 
-    print(*analysis.export_csv(analysis.load(source, tracking_uri=tracking_uri), out), sep="\n")
+    results = analysis.load(source, tracking_uri=tracking_uri)
+    if not latex:
+        print(*analysis.export_csv(results, out), sep="\n")
+        return
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caveats:
+        paths = analysis.export_latex(results, out)
+    for caveat in caveats:
+        print(f"Warning: {caveat.message}", file=sys.stderr)
+    print(*paths, sep="\n")
 
 
 @app.command()
