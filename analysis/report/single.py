@@ -5,6 +5,7 @@ from itertools import combinations
 from analysis.figures import curves, parameters, policies
 from analysis.figures.panels import Panel
 from analysis.format import PICTURES
+from analysis.report.algorithms import algorithms_section
 from analysis.report.page import Cells, Section, render
 from analysis.report.play import Focus, play_section
 from analysis.report.policy_tables import policy_table
@@ -82,6 +83,7 @@ class Report:
             leading,
             self.play,
             self._groups(),
+            algorithms_section(self.results),
             self._leaderboard(),
             self._learning(),
             solution_section(self.results),
