@@ -92,6 +92,9 @@ class Results:
         Args:
             env: The condition's environment. In a sweep without conditions, the answer is `ties` whichever it is.
 
+        Returns:
+            The ids.
+
         Example:
             >>> results.ties_in("FrozenLake-v1") == results.ties
             True

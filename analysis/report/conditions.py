@@ -4,6 +4,7 @@ from analysis.condition_answers import condition_cells
 from analysis.figures import conditions, parameters
 from analysis.figures.panels import Panel, text
 from analysis.format import PICTURES
+from analysis.report.algorithms import algorithms_section
 from analysis.report.page import Cells, Section
 from analysis.report.single import LEADERBOARD_ROWS, Report
 from analysis.statistics.effects import importance
@@ -58,6 +59,7 @@ class ConditionsReport(Report):
                 self.best_values,
             ),
             self._groups(),
+            algorithms_section(results),
             self._leaderboard(),
             Section("Hyperparameters in each condition", effects_note, self.effects, 2),
             self.play,

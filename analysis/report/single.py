@@ -6,6 +6,7 @@ from analysis.figures import curves, parameters, policies
 from analysis.figures.panels import Panel
 from analysis.format import PICTURES
 from analysis.own_bests import environment_cells
+from analysis.report.algorithms import algorithms_section
 from analysis.report.page import Cells, Section, render
 from analysis.report.play import Focus, play_section
 from analysis.report.policy_tables import policy_table
@@ -89,6 +90,7 @@ class Report:
             self.play,
             self._environments(),
             self._groups(),
+            algorithms_section(self.results),
             self._leaderboard(),
             self._learning(),
             self._solutions(),

@@ -125,6 +125,20 @@ def test_widening_trains_only_the_new_condition_wherever_it_stands():
 
 
 @pytest.mark.quick
+def test_groups_are_compared_over_the_conditions_and_all_are_written_as_latex():
+    results = run(LAKES | {"group_by": "epsilon", "scale": "optimum"})
+    scores = analysis.winner_scores(results)
+    assert list(scores) == ["epsilon=0.2", "epsilon=1"]
+    for entry in results.summary["environments"]:
+        raw = results.winner(entry["name"], 1.0)["mean"]
+        share = (raw - entry["random_return"]) / (entry["optimal_return"] - entry["random_return"])
+        assert scores["epsilon=1"][entry["name"]].mean() == pytest.approx(share)
+    written = {path.stem: path.read_text() for path in analysis.export_latex(results)}
+    assert list(written) == ["leaderboard", "groups", "conditions"]
+    assert "success\\_rate" in written["conditions"] and "gain over down" in written["groups"]
+
+
+@pytest.mark.quick
 def test_an_interrupted_sweep_goes_on(lakes, monkeypatch):
     interrupted_after(3, monkeypatch, LAKES)
     resumed = run(LAKES)
