@@ -5,6 +5,8 @@ store/checkpoints.
 """
 
 import hashlib
+import json
+import re
 import zipfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,7 +17,10 @@ import numpy as np
 
 from analysis.arrays import Array
 from analysis.files import replacing
+from analysis.format.folder import Folder
 from analysis.format.tables import CURVE_FIELDS
+
+PLAYERS_PROFIT_GAIN = re.compile(r"profit_gain_(?P<player>\d)")
 
 
 @dataclass(frozen=True)
@@ -101,8 +106,24 @@ class PackFile:
             return file.get("q")
 
     def agents(self, names: Sequence[str]) -> dict[str, Array]:
+        """Return these columns. A metric that the pack lacks is NaN, unless it follows from those that it has."""
         with np.load(self.path) as file:
-            return {name: file[name] for name in names}
+            return {name: file[name] if name in file else self._lacking(name, file) for name in names}
+
+    def _lacking(self, name: str, file: Mapping[str, Array]) -> Array:
+        """Return a metric that was not measured when the pack was written."""
+        undefined = np.full((len(self.ids), len(self.seeds)), np.nan, np.float32)
+        gain = PLAYERS_PROFIT_GAIN.fullmatch(name)
+        if gain is None or f"long_run_reward_{gain['player']}" not in file:
+            return undefined
+        # Left undefined, it would rank the older agents last. Their game's players all share its benchmarks.
+        with np.load(Folder(self.path.parents[2]).environment(self.environment)) as game:
+            benchmarks = json.loads(game["header"].tobytes())["benchmarks"]
+        if benchmarks is None:
+            return undefined
+        competitive, cooperative = benchmarks
+        rewards = file[f"long_run_reward_{gain['player']}"].astype(np.float64)
+        return ((rewards - competitive) / (cooperative - competitive)).astype(np.float32)
 
     def overflows(self) -> list[str]:
         """Return the lines of a user's learner at which its agents diverged."""

@@ -10,14 +10,14 @@ from typing import Any, ClassVar
 import numpy as np
 
 from analysis.format import DeclaredEnvironment, Folder, write_players_policies
-from analysis.wording import counted, number, parameter_value
+from analysis.wording import counted, parameter_value
 from gpu_core import Game, InputError
 from gpu_core.engine import NOTABLY_CUT, greedy_chain, has_numbers, random_length, study
 from gpu_core.metrics import STABLE
 from gpu_core.parameters import TIMED, Columns, refuse_overridden
 from gpu_core.validation import Array
 from sweeps.environments.base import MOST_KEPT_NUMBERS, Baseline, Environment, Review, Warnings
-from sweeps.environments.payoff_text import payoff_lines, payoffs_by_player
+from sweeps.environments.payoff_text import benchmark_lines, payoff_lines, payoffs_by_player
 from sweeps.search.space import Block, Values
 
 MOST_STUDIED = 1000  # of one setting's games
@@ -58,8 +58,11 @@ class GameEnvironment(Environment[Game]):
         game = self.loaded
         if metric not in self.metrics:
             return f"has {game.players} players"
-        if metric == "profit_gain" and game.benchmarks is None:
+        if metric.startswith("profit_gain") and game.benchmarks is None:
             return "has no benchmarks. Give it a competitive and a cooperative reward, as benchmarks"
+        for player, (competitive, cooperative) in enumerate(game.player_benchmarks or (), 1):
+            if metric == f"profit_gain_{player}" and competitive == cooperative:
+                return f"pays player {player} as much in competition as in cooperation. Use long_run_reward_{player}"
         if metric == "cycle_length" and (game.ends or game.has_chance):
             return "ends or has chance in it, and so has no cycle"
         if metric in EPISODE_METRICS and not game.ends:
@@ -104,6 +107,7 @@ class GameEnvironment(Environment[Game]):
             "states": game.states,
             "players": game.players,
             "benchmarks": game.benchmarks,
+            "player_benchmarks": game.player_benchmarks,
             "ends": game.ends,
             "has_chance": game.has_chance,
             "actions_are_numbers": has_numbers(game),
@@ -115,10 +119,7 @@ class GameEnvironment(Environment[Game]):
         actions = " × ".join(map(str, game.actions))
         scoring = self.scoring_words() if game.ends else "it never ends, so schedules count steps"
         lines = [f"{self.name}: {game.players} players, {counted(game.states, 'state')}, {actions} actions, {scoring}"]
-        if game.benchmarks:
-            competitive, cooperative = map(number, game.benchmarks)
-            lines.append(f"a player earns {competitive} a step in competition, and {cooperative} in cooperation")
-        return lines + list(payoff_lines(game))
+        return [*lines, *benchmark_lines(game), *payoff_lines(game)]
 
     def plan_warnings(self, columns: Columns, agents: int, has_own_horizon: bool) -> Warnings:
         return iter(())

@@ -1,4 +1,4 @@
-"""A small repeated game as it was read, for the plan: its lists are easily meant another way."""
+"""A game's benchmarks and payoffs as they were read, for the plan: their lists are easily meant another way."""
 
 from collections.abc import Iterator
 from itertools import product
@@ -20,6 +20,17 @@ def payoffs_by_player(game: Game) -> dict[str, Any] | None:
         return None
     matrices = game.rewards.T.reshape(game.players, *game.actions)
     return {f"player{player}": matrix.tolist() for player, matrix in enumerate(matrices, 1)}
+
+
+def benchmark_lines(game: Game) -> Iterator[str]:
+    """Yield a line for all the players, or one for each where they differ."""
+    earners = {"a player": game.benchmarks}
+    if game.player_benchmarks:
+        earners = {f"player {player}": own for player, own in enumerate(game.player_benchmarks, 1)}
+    for earner, benchmarks in earners.items():
+        if benchmarks:
+            competitive, cooperative = map(number, benchmarks)
+            yield f"{earner} earns {competitive} a step in competition, and {cooperative} in cooperation"
 
 
 def payoff_lines(game: Game) -> Iterator[str]:

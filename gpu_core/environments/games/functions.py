@@ -3,20 +3,14 @@
 import itertools
 import math
 import warnings
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpu_core.environments.games.game import (
-    MOST_OUTCOMES,
-    PLAYERS,
-    Game,
-    Listing,
-    check_benchmarks,
-    check_game_size,
-)
+from gpu_core.environments.games.benchmarks import check_benchmarks
+from gpu_core.environments.games.game import MOST_OUTCOMES, PLAYERS, Game, Listing, check_game_size
 from gpu_core.environments.tables.building import SUM_TOLERANCE
 from gpu_core.environments.tables.sources.functions import Start, in_order, start_chances
 from gpu_core.environments.tables.sources.repeatability import CallLog
@@ -132,7 +126,7 @@ def game_from_function(
     actions: int | Iterable[Hashable] | Mapping[int, Any],
     players: int = 2,
     time_limit: int | None = None,
-    benchmarks: tuple[float, float] | None = None,
+    benchmarks: Sequence[Any] | Mapping[Any, Any] | None = None,
     name: str = "game",
 ) -> Game:
     """Build a game from a transition function, by exploring from the start.
@@ -144,7 +138,8 @@ def game_from_function(
         actions: A count or the actions, the same for every player; or a mapping from 1, 2, ... to each one's own.
         players: From 2 to 4.
         time_limit: The steps after which an episode is cut.
-        benchmarks: A player's reward a step under competition and under cooperation, for `profit_gain`.
+        benchmarks: A player's reward a step under competition and under cooperation, for `profit_gain`; or a list with
+            such a pair for each player.
         name: What results call it.
 
     Returns:
@@ -157,7 +152,7 @@ def game_from_function(
         4
     """
     players = PLAYERS.check("players", players)
-    benchmarks = check_benchmarks(benchmarks)
+    checked_benchmarks = check_benchmarks(benchmarks, players)
     if time_limit is not None:
         time_limit = TIME_LIMIT.check("time_limit", time_limit)
     try:
@@ -184,7 +179,8 @@ def game_from_function(
         explored.rewards,
         listing=Listing(explored.offsets, explored.probability, explored.next_state, start_by_state),
         state_values=explored.states,
-        benchmarks=benchmarks,
+        benchmarks=checked_benchmarks.mean,
+        player_benchmarks=checked_benchmarks.by_player,
         time_limit=time_limit,
         caveats=caveats,
     )

@@ -11,7 +11,7 @@ import numpy as np
 from gpu_core.environments.archives import header_of, write_archive
 from gpu_core.environments.tables.names import from_json, to_json
 from gpu_core.errors import InputError
-from gpu_core.validation import FLOAT32, Array, Number, refusal
+from gpu_core.validation import Array, Number
 
 PLAYERS = Number(2, 4, integer=True)
 MOST_ACTIONS = 256  # of one player
@@ -51,9 +51,10 @@ class Game:
         listing: Where the outcomes lead; None for a repeated game.
         memory: In a repeated game, the joint actions that make up a state. The latest counts in ones.
         state_values: In any other, its states.
-        benchmarks: A player's reward a step under competition and under cooperation, or None.
+        benchmarks: The players' mean reward a step under competition and under cooperation, or None.
         time_limit: The steps after which an episode is cut, or None.
         caveats: Warnings, by code.
+        player_benchmarks: Each player's own two benchmarks, where they differ.
 
     Example:
         >>> load_environment("Pricing")
@@ -69,6 +70,7 @@ class Game:
     benchmarks: tuple[float, float] | None = None
     time_limit: int | None = None
     caveats: dict[str, str] = field(default_factory=dict)
+    player_benchmarks: tuple[tuple[float, float], ...] | None = None
     kind = "game"
     is_stepped = False  # only a simulator can be stepped in Python
 
@@ -105,6 +107,11 @@ class Game:
         """Each state's chance of being the first. A repeated game begins anywhere alike."""
         return self.listing.start if self.listing else np.full(self.states, 1 / self.states)
 
+    @property
+    def benchmarks_by_player(self) -> tuple[tuple[float, float] | None, ...]:
+        """Each player's reward a step under competition and under cooperation, or None."""
+        return self.player_benchmarks or (self.benchmarks,) * self.players
+
     @cached_property
     def ends(self) -> bool:
         """Whether the game has episodes."""
@@ -121,6 +128,8 @@ class Game:
     def digest(self) -> str:
         """A hash of the content that results depend on. Names play no part."""
         digest = hashlib.sha256(f"{self.actions} {self.memory} {self.benchmarks}".encode())
+        if self.player_benchmarks:
+            digest.update(str(self.player_benchmarks).encode())
         for array in (self.rewards, *(self.listing or ())):
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()[:16]
@@ -163,6 +172,7 @@ class Game:
             ...     load_environment("Pricing").save(file)
         """
         header = {name: getattr(self, name) for name in ("name", "kind", "memory", "benchmarks", "time_limit")}
+        header["player_benchmarks"] = self.player_benchmarks
         header["action_values"] = [list(map(to_json, values)) for values in self.action_values]
         header["state_values"] = None if self.state_values is None else list(map(to_json, self.state_values))
         arrays: dict[str, Any] = {"rewards": self.rewards}
@@ -192,6 +202,7 @@ class Game:
             listing = Listing(*(stored[name] for name in Listing._fields)) if "offsets" in stored else None
         state_values = header["state_values"]
         benchmarks = header["benchmarks"]
+        player_benchmarks = header.get("player_benchmarks")
         return cls(
             name=header["name"],
             action_values=tuple(tuple(map(from_json, values)) for values in header["action_values"]),
@@ -201,6 +212,7 @@ class Game:
             state_values=None if state_values is None else tuple(map(from_json, state_values)),
             benchmarks=None if benchmarks is None else tuple(benchmarks),
             time_limit=header["time_limit"],
+            player_benchmarks=None if player_benchmarks is None else tuple(map(tuple, player_benchmarks)),
         )
 
 
@@ -216,15 +228,3 @@ def check_game_size(name: str, actions: tuple[int, ...], states: int, advice: st
         if count > limit:
             size = f"{count:,}" if count < 10**15 else "over 10^15"
             raise InputError(f"{name} has {size} {what}, but the limit is {limit:,}.{advice}")
-
-
-def check_benchmarks(given: Any) -> tuple[float, float] | None:
-    """Return the competitive and the cooperative reward a step, if they are given."""
-    if given is None:
-        return None
-    if isinstance(given, np.ndarray):
-        given = given.tolist()
-    if not isinstance(given, list | tuple) or len(given) != 2 or given[0] == given[1]:
-        raise refusal("benchmarks", given, "two different rewards a step: the competitive one, then the cooperative")
-    competitive, cooperative = FLOAT32.column("benchmarks", given).tolist()
-    return competitive, cooperative

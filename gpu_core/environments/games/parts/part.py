@@ -11,6 +11,7 @@ from gpu_core.agents.experience.online import Online
 from gpu_core.agents.program import Program
 from gpu_core.agents.scoring import CompiledScoring
 from gpu_core.agents.view import TabularView, View, mean_of
+from gpu_core.environments.games.benchmarks import profit_gain
 from gpu_core.environments.games.game import Game
 from gpu_core.environments.games.metrics import game_metrics
 from gpu_core.environments.games.parts.arrays import INPUTS, arrays_of
@@ -143,8 +144,9 @@ class GamePart(EnvironmentPart):
         kept = {name.partition("_")[2]: registers[name] for name in registers.dtype.names or ()}
         own_names = [f"long_run_reward_{player + 1}" for player in range(self.env.players)]
         mean = np.mean([kept[name] for name in own_names], axis=0, dtype=np.float64)
-        competitive, cooperative = self.env.benchmarks or (np.nan, np.nan)
-        found = kept | {"long_run_reward": mean, "profit_gain": (mean - competitive) / (cooperative - competitive)}
+        found = kept | {"long_run_reward": mean, "profit_gain": profit_gain(mean, self.env.benchmarks)}
+        for player, benchmarks in enumerate(self.env.benchmarks_by_player, 1):
+            found[f"profit_gain_{player}"] = profit_gain(kept[f"long_run_reward_{player}"], benchmarks)
         results = {}
         for metric in self.metrics(self.env):
             results[metric.name] = np.where(has_diverged, np.nan, found[metric.name]).astype(np.float32)
