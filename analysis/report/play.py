@@ -55,7 +55,7 @@ def play_section(results: Results, focus: Focus | None, most: int) -> Section:
         panels.append(distribution_panel(prefix, metric, scores.to_numpy().ravel()))
         panels.append(deviation_panel(prefix, environment, study["deviation"]))
         shares = (float(study[name].mean()) for name in ("in_equilibrium", "resists_deviation"))
-        notes.append(prefix + equilibrium_words(environment["time_limit"], len(study["in_equilibrium"]), *shares))
+        notes.append(prefix + equilibrium_words(environment, len(study["in_equilibrium"]), *shares))
     if not settings:
         return Section("", "")
     notes.append("In period 0, player 1 is made to take the other action that pays it most at once.")

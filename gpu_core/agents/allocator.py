@@ -79,7 +79,8 @@ class Allocator:
         self.tables: dict[Buffer, np.number] = {}  # and their first values
         self.q_buffers: list[Buffer] = []
         self.policy_table: Table | None = None  # of the latest learner, where its policy is not greedy in its Q
-        self.scored_buffers: list[Buffer] = []  # for each player: its policy's table, or else its Q
+        # For each player: its policy's table, or else its Q, with the rows of one of the tables in that.
+        self.scored_buffers: dict[Buffer, int] = {}
         self.locals = 0
         self.column_prefix = ""  # in a game, that of the player whose parts are being laid out
         self.list_words = 0  # in tables that are as a rule gone through in a loop
@@ -97,6 +98,7 @@ class Allocator:
         self.choices = dict(choices)
         self.column_prefix = column_prefix
         self.shared["n_actions"] = shape.actions
+        self.shared["_rows"] = shape.rows
 
     def register(self, name: str, declared: Register, **details: Any) -> Field:
         """Lay out a number that lasts from step to step. `details` are those of its `Field`."""
@@ -153,7 +155,7 @@ class Allocator:
         self.policy_table = self.by_action(np.float32(0), is_tiled=False) if has_policy_table else None
         q = self.by_action(np.float32(0), tables if tables > 1 else None)
         q = replace(q, is_masked=self.shape.has_masks)
-        self.scored_buffers.append((self.policy_table or q).buffer)
+        self.scored_buffers[(self.policy_table or q).buffer] = self.shape.rows
         self.q_buffers.append(q.buffer)
         self.module.never_nan.add(q.buffer)
         if self.may_overflow:

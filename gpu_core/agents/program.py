@@ -108,8 +108,8 @@ def make_program(
     instructions = [instruction for step in steps for instruction in step.instructions()]
     stored = [instruction.buffer for instruction in instructions if instruction.operation == Op.STORE]
     scored_rows = []
-    for table in allocator.scored_buffers:
-        scored_rows.append(range(table.place, table.place + table.size // table.width, allocator.shape.rows))
+    for table, rows in allocator.scored_buffers.items():
+        scored_rows.append(range(table.place, table.place + table.size // table.width, rows))
     listing = list_cuda(functions, header=_registers_in_cuda(memory.registers.dtype, steps))
     return Program(
         cuda=listing.text,

@@ -108,6 +108,7 @@ class GameEnvironment(Environment[Game]):
             "players": game.players,
             "benchmarks": game.benchmarks,
             "player_benchmarks": game.player_benchmarks,
+            "hides_state": game.observations is not None,
             "ends": game.ends,
             "has_chance": game.has_chance,
             "actions_are_numbers": has_numbers(game),
@@ -119,6 +120,9 @@ class GameEnvironment(Environment[Game]):
         actions = " × ".join(map(str, game.actions))
         scoring = self.scoring_words() if game.ends else "it never ends, so schedules count steps"
         lines = [f"{self.name}: {game.players} players, {counted(game.states, 'state')}, {actions} actions, {scoring}"]
+        if game.observations is not None:
+            counts = ", ".join(f"{count:,} for player {at}" for at, count in enumerate(game.observation_counts, 1))
+            lines.append(f"each learns from what it observes, and the different observations are {counts}")
         return [*lines, *benchmark_lines(game), *payoff_lines(game)]
 
     def plan_warnings(self, columns: Columns, agents: int, has_own_horizon: bool) -> Warnings:
@@ -171,7 +175,12 @@ class GameEnvironment(Environment[Game]):
         return (", then ".join(history) for history in product(joint, repeat=game.memory))
 
     def save_policy(self, place: Path, q: Array, parameters: Mapping[str, Any]) -> None:
-        write_players_policies(place, q, list(self._state_names()), self.loaded.action_values)
+        game = self.loaded
+        seen = []
+        if game.observations is not None and game.observation_values is not None:
+            for numbers, values in zip(game.observations, game.observation_values, strict=True):
+                seen.append([str(values[number]) for number in numbers])
+        write_players_policies(place, q, list(self._state_names()), game.action_values, seen)
 
     def score_baseline(self, policy: Any, name: str) -> Baseline:
         raise InputError(f"{name} is given, but {self.name} is a game, in which one policy has no score of its own.")

@@ -11,6 +11,7 @@ import numpy as np
 
 from gpu_core.environments.games.benchmarks import check_benchmarks
 from gpu_core.environments.games.game import MOST_OUTCOMES, PLAYERS, Game, Listing, check_game_size
+from gpu_core.environments.games.observing import Observe, observations_of
 from gpu_core.environments.tables.building import SUM_TOLERANCE
 from gpu_core.environments.tables.sources.functions import Start, in_order, start_chances
 from gpu_core.environments.tables.sources.repeatability import CallLog
@@ -128,6 +129,7 @@ def game_from_function(
     time_limit: int | None = None,
     benchmarks: Sequence[Any] | Mapping[Any, Any] | None = None,
     name: str = "game",
+    observe: Observe | None = None,
 ) -> Game:
     """Build a game from a transition function, by exploring from the start.
 
@@ -141,6 +143,8 @@ def game_from_function(
         benchmarks: A player's reward a step under competition and under cooperation, for `profit_gain`; or a list with
             such a pair for each player.
         name: What results call it.
+        observe: Takes a state and a player's number, from 1, and returns what that player sees there. By default
+            every player sees the state.
 
     Returns:
         The `Game`.
@@ -171,6 +175,7 @@ def game_from_function(
     if caveat:
         warnings.warn(caveat, stacklevel=2)
         caveats["estimated_table"] = caveat
+    observations = observations_of(name, observe, explored.states, players)
     # The starts were numbered first.
     start_by_state = np.append(chances / chances.sum(), np.zeros(len(explored.states) - len(starts)))
     return Game(
@@ -183,4 +188,6 @@ def game_from_function(
         player_benchmarks=checked_benchmarks.by_player,
         time_limit=time_limit,
         caveats=caveats,
+        observations=observations.numbers,
+        observation_values=observations.values,
     )

@@ -40,7 +40,7 @@ class Moves(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Game:
-    """Two to four players, who all see one state. `load_environment` and `game_from_function` build one.
+    """Two to four players, who act at once. `load_environment` and `game_from_function` build one.
 
     A joint action is numbered in row-major order, so the last player's action counts in ones.
 
@@ -55,6 +55,8 @@ class Game:
         time_limit: The steps after which an episode is cut, or None.
         caveats: Warnings, by code.
         player_benchmarks: Each player's own two benchmarks, where they differ.
+        observations: Shaped [player, state]: the number of what each sees there. None where all see the state.
+        observation_values: For each player, what it can see, by number.
 
     Example:
         >>> load_environment("Pricing")
@@ -71,6 +73,8 @@ class Game:
     time_limit: int | None = None
     caveats: dict[str, str] = field(default_factory=dict)
     player_benchmarks: tuple[tuple[float, float], ...] | None = None
+    observations: Array | None = None
+    observation_values: tuple[tuple[Any, ...], ...] | None = None
     kind = "game"
     is_stepped = False  # only a simulator can be stepped in Python
 
@@ -80,7 +84,7 @@ class Game:
     def __getstate__(self) -> dict[str, Any]:
         """A worker needs no values, and may lack their classes."""
         action_numbers = tuple(tuple(range(count)) for count in self.actions)
-        return vars(self) | {"state_values": None, "action_values": action_numbers}
+        return vars(self) | {"state_values": None, "observation_values": None, "action_values": action_numbers}
 
     @property
     def players(self) -> int:
@@ -101,6 +105,13 @@ class Game:
     def states(self) -> int:
         """The count of states."""
         return len(self.listing.start) if self.listing else self.joint_actions**self.memory
+
+    @property
+    def observation_counts(self) -> tuple[int, ...]:
+        """The count of different things that each player can see. Its table has a row for each."""
+        if self.observations is None:
+            return (self.states,) * self.players
+        return tuple((self.observations.max(axis=1) + 1).tolist())
 
     @property
     def start(self) -> Array:
@@ -130,6 +141,8 @@ class Game:
         digest = hashlib.sha256(f"{self.actions} {self.memory} {self.benchmarks}".encode())
         if self.player_benchmarks:
             digest.update(str(self.player_benchmarks).encode())
+        if self.observations is not None:
+            digest.update(b"observations" + self.observations.tobytes())
         for array in (self.rewards, *(self.listing or ())):
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()[:16]
@@ -178,6 +191,10 @@ class Game:
         arrays: dict[str, Any] = {"rewards": self.rewards}
         if self.listing is not None:
             arrays |= self.listing._asdict()
+        if self.observations is not None:
+            arrays["observations"] = self.observations
+        if self.observation_values is not None:
+            header["observation_values"] = [list(map(to_json, values)) for values in self.observation_values]
         write_archive(file, header, arrays)
 
     @classmethod
@@ -200,6 +217,10 @@ class Game:
             header = header_of(stored)
             rewards = stored["rewards"]
             listing = Listing(*(stored[name] for name in Listing._fields)) if "offsets" in stored else None
+            observations = stored.get("observations")
+        observation_values = None
+        if "observation_values" in header:
+            observation_values = tuple(tuple(map(from_json, values)) for values in header["observation_values"])
         state_values = header["state_values"]
         benchmarks = header["benchmarks"]
         player_benchmarks = header.get("player_benchmarks")
@@ -213,6 +234,8 @@ class Game:
             benchmarks=None if benchmarks is None else tuple(benchmarks),
             time_limit=header["time_limit"],
             player_benchmarks=None if player_benchmarks is None else tuple(map(tuple, player_benchmarks)),
+            observations=observations,
+            observation_values=observation_values,
         )
 
 

@@ -9,7 +9,10 @@ MOST_STEPS_FOLLOWED = 2000
 
 
 def rewards_against_uniform_rivals(game: Game) -> list[Array]:
-    """Return each player's mean reward, [state, action]. A repeated game has one row for all its states."""
+    """Return each player's mean reward, [observation, action]. A repeated game has one row for all its states.
+
+    The states that look alike to a player count equally.
+    """
     expected = game.rewards
     if game.listing:
         expected = np.add.reduceat(expected * game.listing.probability[:, None], game.listing.offsets[:-1])
@@ -17,7 +20,13 @@ def rewards_against_uniform_rivals(game: Game) -> list[Array]:
     means = []
     for player in range(game.players):
         rivals_axes = tuple(1 + rival for rival in range(game.players) if rival != player)
-        means.append(by_actions[..., player].mean(axis=rivals_axes))
+        by_state = by_actions[..., player].mean(axis=rivals_axes)
+        if game.observations is None:
+            means.append(by_state)
+        else:
+            seen = game.observations[player]
+            totals = np.stack([np.bincount(seen, rewards) for rewards in by_state.T], axis=1)
+            means.append(totals / np.bincount(seen)[:, None])
     return means
 
 
@@ -52,6 +61,8 @@ def has_numbers(game: Game) -> bool:
 
 def study(game: Game, q: Array, last_states: Array, gammas: list[float]) -> dict[str, Array]:
     """Find what the greedy policies of some trained games amount to.
+
+    A player that deviates is taken to see the state. So where it sees less, a game may fail a test that it should pass.
 
     Args:
         game: The rules.

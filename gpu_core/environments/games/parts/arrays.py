@@ -59,4 +59,7 @@ def _by_input(game: Game) -> dict[str, dict[str, Array]]:
         thresholds = thresholds_of(np.append(listing.probability, listing.start[starts]), offsets)
         words = {"offsets": offsets, "thresholds": thresholds, "next_states": np.append(listing.next_state, starts)}
         doubles |= {"probabilities": listing.probability, "start_chances": listing.start}
+    if game.observations is not None:
+        for player, count in enumerate(game.observation_counts):
+            words[f"observations{player}"] = np.append(game.observations[player], count)  # the end is seen as the end
     return {"game_words": words, "game_singles": singles, "game_doubles": doubles}

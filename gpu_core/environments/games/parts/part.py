@@ -32,7 +32,8 @@ class GameView(TabularView):
         self.game = game
         self.protocol = protocol
         width = -(-max(game.actions) // 4) * 4
-        self.shapes = [SeatShape(game.states, actions, width) for actions in game.actions]
+        counts = zip(game.observation_counts, game.actions, strict=True)
+        self.shapes = [SeatShape(observations, actions, width) for observations, actions in counts]
 
     @property
     def q_shape(self) -> tuple[int, ...]:
@@ -50,13 +51,16 @@ class GameView(TabularView):
         return CompiledScoring(program.cuda, program.llvm, program.inputs, int(steps))
 
     def export_q(self, memory: Array, program: Program, q_init: Array) -> Array:
-        """Return Q as [agent, player, state, action]. An action that a player lacks is -inf."""
+        """Return Q as [agent, player, state, action]. An action that a player lacks is -inf.
+
+        States that look alike to a player all have that observation's row, so whatever reads Q need not know of them.
+        """
         game = self.game
         rows = memory.reshape(len(memory), -1, program.row_words)
         q = np.full((len(memory), *self.q_shape), -np.inf, np.float32)
-        for player, actions in enumerate(game.actions):
-            tables = [rows[:, first : first + game.states, :actions] for first in program.scored_rows[player]]
-            q[:, player, :, :actions] = mean_of(tables)
+        for player, (count, actions) in enumerate(zip(game.observation_counts, game.actions, strict=True)):
+            own = mean_of([rows[:, first : first + count, :actions] for first in program.scored_rows[player]])
+            q[:, player, :, :actions] = own if game.observations is None else own[:, game.observations[player]]
         return q
 
 
@@ -122,6 +126,7 @@ class GamePart(EnvironmentPart):
             learners=tuple(parts.algorithm.digest or parts.algorithm.name for parts in players),
             seats=tuple(parts.options for parts in players),
             starts_from_rivals=tuple(bool(own["q_start"][0] == "uniform_rivals") for own in self.players),
+            states=game.states,
             spans=arrays_of(game).spans,
             is_repeated=game.listing is None,
             has_chance=game.has_chance,

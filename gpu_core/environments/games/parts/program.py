@@ -21,7 +21,7 @@ from gpu_core.compiler.ir import FLOAT32, FLOAT64, INT, Buffer, Space, Variable
 from gpu_core.environments.games.parts.arrays import INPUTS, TYPES, Span
 from gpu_core.environments.games.parts.rules import ListedRules, RepeatedRules
 from gpu_core.environments.games.parts.score import GameScorer
-from gpu_core.environments.games.parts.step import Match, Player, Seat, WrittenPolicy
+from gpu_core.environments.games.parts.step import Match, Player, Seat, Sight, WrittenPolicy
 from gpu_core.learners.algorithms import Algorithm
 from gpu_core.learners.declarations import Component, Register
 from gpu_core.learners.model import Model, SampledModel
@@ -30,7 +30,7 @@ from gpu_core.protocol import MOST_SCORED_GAME_STATES
 
 @dataclass(frozen=True)
 class SeatShape(EnvironmentShape):
-    n_states: int
+    n_states: int  # that this player can tell apart
     actions: int  # this player's
     width: int  # the same for all
     pads_rows = True
@@ -64,6 +64,7 @@ class GameShape(NamedTuple):
     learners: tuple[str, ...]  # for each player, as are the next two
     seats: tuple[LearnerOptions, ...]
     starts_from_rivals: tuple[bool, ...]
+    states: int
     spans: tuple[Span, ...]
     is_repeated: bool
     has_chance: bool
@@ -78,19 +79,20 @@ def _arrays(spans: tuple[Span, ...]) -> dict[str, Array]:
     return {span.name: replace(over(buffers[span.input_name], span.shape), column=span.first) for span in spans}
 
 
-def _scorer(allocator: Allocator, shape: GameShape, rules: Instance, summaries: list[Instance]) -> Instance:
+def _scorer(allocator: Allocator, shape: GameShape, rules: Instance, players: list[Instance]) -> Instance:
     def result(name: str) -> Field:
         return allocator.register(name, Register(np.float32, math.nan))
 
-    rows = shape.seats[0].environment.rows
+    rows = shape.states + 1
     masses = None
     if shape.ends or shape.has_chance:
         masses = over(allocator.words(Buffer("masses", FLOAT64, Space.WORDS, size=2 * rows)), (2, rows))
     return allocator.instance(
         GameScorer,
         rules=rules,
-        summaries=tuple(summaries),
-        long_run_rewards=tuple(Array(result(f"long_run_reward_{at + 1}").buffer, ()) for at in range(len(summaries))),
+        summaries=tuple(player.attributes["summaries"] for player in players),
+        sights=tuple(player.attributes["sight"] for player in players),
+        long_run_rewards=tuple(Array(result(f"long_run_reward_{at + 1}").buffer, ()) for at in range(len(players))),
         cycle_length=result("cycle_length"),
         masses=masses,
         chunk=allocator.chunk,
@@ -100,9 +102,10 @@ def _scorer(allocator: Allocator, shape: GameShape, rules: Instance, summaries: 
 
 
 def _compile(algorithms: list[Algorithm], shape: GameShape) -> Program:
-    first = shape.seats[0].environment
+    # The players' summaries are laid out together, with room for the one that has the most rows.
+    tallest = max((seat.environment for seat in shape.seats), key=lambda environment: environment.rows)
     arrays = _arrays(shape.spans)
-    allocator = Allocator(first, any(seat.may_overflow for seat in shape.seats))
+    allocator = Allocator(tallest, any(seat.may_overflow for seat in shape.seats))
     counts = {
         "unchanged_steps": allocator.register("unchanged_steps", Register(np.int32)),
         "stable_steps": allocator.register("stable_steps", Register(np.int32, column="stable_steps")),
@@ -120,11 +123,12 @@ def _compile(algorithms: list[Algorithm], shape: GameShape) -> Program:
         allocator.turn_to(seat.environment, seat.choices, f"{at + 1}:")
         q = allocator.q_and_environment(algorithm.q_tables, policy.has_table)
         agent = make_agent(allocator, seat, algorithm.learner, q)
+        sight = allocator.instance(Sight, observations=arrays.get(f"observations{at}"))
         if allocator.policy_table:
             own_summaries = allocator.summaries(summary_words[at], allocator.policy_table, 1, counts["unchanged_steps"])
             writer = make_writer(allocator, agent, policy.source is Source.ACT)
             written_policies.append(
-                allocator.instance(WrittenPolicy, writer=writer, summaries=own_summaries, reach=policy.reach)
+                allocator.instance(WrittenPolicy, writer=writer, summaries=own_summaries, sight=sight, reach=policy.reach)
             )
         else:
             own_summaries = allocator.summaries(summary_words[at], q, algorithm.q_tables, counts["unchanged_steps"])
@@ -133,6 +137,7 @@ def _compile(algorithms: list[Algorithm], shape: GameShape) -> Program:
             Player,
             agent=agent,
             summaries=own_summaries,
+            sight=sight,
             against_uniform=arrays[f"against_uniform{at}"] if shape.starts_from_rivals[at] else None,
         )
         players.append(player)
@@ -140,7 +145,7 @@ def _compile(algorithms: list[Algorithm], shape: GameShape) -> Program:
     rules = allocator.instance(
         RepeatedRules if shape.is_repeated else ListedRules,
         **arrays,
-        states=first.n_states,
+        states=shape.states,
         actions=actions,
         joint_actions=math.prod(actions),
         has_chance=shape.has_chance,
@@ -154,8 +159,7 @@ def _compile(algorithms: list[Algorithm], shape: GameShape) -> Program:
         ends=shape.ends,
         **counts,
     )
-    summaries = [player.attributes["summaries"] for player in players]
-    scorer = _scorer(allocator, shape, rules, summaries)
+    scorer = _scorer(allocator, shape, rules, players)
     memory = plan_memory(allocator, algorithms[0])
 
     module = allocator.module

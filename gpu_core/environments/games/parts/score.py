@@ -15,7 +15,8 @@ SETTLED = 1e-12  # the change in the distribution over states, in one sweep
 
 class GameScorer(Component):
     rules: Any
-    summaries: tuple[Any, ...]  # for each player, as are the next
+    summaries: tuple[Any, ...]  # for each player, as are the next two
+    sights: tuple[Any, ...]
     long_run_rewards: tuple[Any, ...]
     cycle_length: Any
     masses: Any  # [NOW or NEXT, state]: distributions over the states, in float64. None where play is a cycle
@@ -41,7 +42,8 @@ class GameScorer(Component):
         self.chunk.total = np.float32(np.sum(scores) / len(self.summaries))
 
     def _greedy(self, state: int) -> Any:
-        return self.rules.joint([summaries.greedy(state) for summaries in self.summaries])
+        players = zip(self.summaries, self.sights, strict=True)
+        return self.rules.joint([summaries.greedy(sight.row_of(state)) for summaries, sight in players])
 
     def _outcome(self, state: int) -> Any:
         """Return where greedy play leads, in a game without chance."""

@@ -17,7 +17,7 @@ CHANCE_OF_ENDING = 0.1  # in a game that ends
 def table_for_player(game: Game, player: int) -> Table:
     """Return random moves among some of the game's states, which pay rewards that the player can get."""
     generator = np.random.default_rng(0)
-    states = min(game.states, LIMITS["states"])
+    states = min(game.observation_counts[player], LIMITS["states"])
     visited = generator.choice(states, min(states, MOST_GAME_STATES), replace=False).tolist()
     seen: Seen = defaultdict(lambda: defaultdict(list))
     for state in visited:

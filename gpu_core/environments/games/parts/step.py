@@ -24,11 +24,24 @@ class Seat(Environment):
         return below(bits, self.n_actions)
 
 
+class Sight(Component):
+    """What one player sees of the game."""
+
+    observations: Any  # [state], with the end; None where it sees the state
+
+    def row_of(self, state: int) -> int:
+        """Return the row of the player's tables for one of the game's states."""
+        if self.observations is None:
+            return state
+        return within(int(self.observations[state]), self._rows, True)
+
+
 class WrittenPolicy(Component):
     """The policy of a player that is not greedy in its Q. Its summaries are of the table that holds that policy."""
 
     writer: Any  # a `PolicyWriter`
     summaries: Any
+    sight: Sight
     reach: Reach
     is_watched = Register(np.int32)  # once it is being kept up to date at every step
 
@@ -44,8 +57,9 @@ class WrittenPolicy(Component):
     def follow_step(self, state: int) -> None:
         """Bring it up to date after a step from that state."""
         if self.reach is Reach.OWN_STATE:
-            self.writer.write(state)
-            self.summaries.scan(state)
+            row = self.sight.row_of(state)
+            self.writer.write(row)
+            self.summaries.scan(row)
         elif self.reach is Reach.ANY_STATE:
             self.write_all()
 
@@ -53,7 +67,8 @@ class WrittenPolicy(Component):
 class Player(Component):
     agent: Any  # a `loop.Agent`
     summaries: Any
-    against_uniform: Any  # [state, action] or [1, action]: the mean reward that Q starts from; None for q_init
+    sight: Sight
+    against_uniform: Any  # [row, action] or [1, action]: the mean reward that Q starts from; None for q_init
     q_init = Register(np.float32, column="q_init")
 
     def fill_q(self) -> None:
@@ -71,10 +86,11 @@ class Player(Component):
                     learner.q[:, state, action] = value
         self.summaries.start()
 
-    def learn(self, state: int, action: int, reward: Any, after: int, terminated: bool, truncated: bool) -> None:
+    def learn(self, row: int, action: int, reward: Any, after: int, terminated: bool, truncated: bool) -> None:
+        next_row = self.sight.row_of(after)
         self._environment.last_reward = reward
-        self._environment.last_state = after
-        self.agent.learn(state, action, reward, after, terminated, truncated)
+        self._environment.last_state = next_row
+        self.agent.learn(row, action, reward, next_row, terminated, truncated)
 
 
 class Match(Component):
@@ -106,12 +122,13 @@ class Match(Component):
         chunk = self.chunk
         rules = self.rules
         players = self.players
-        state = within(chunk.state, self._rows, True)
+        state = within(chunk.state, rules.states + 1, True)
         # Only the test for stability needs these policies between scorings.
         for policy in self.written_policies:
             if self.stable_steps > 0:
                 policy.begin_watching()
-        actions = [player.agent.choose(state) for player in players]
+        rows = [player.sight.row_of(state) for player in players]
+        actions = [player.agent.choose(row) for player, row in zip(players, rows, strict=True)]
         outcome = rules.draw(chunk.state, rules.joint(actions))
         following = rules.after(chunk.state, outcome)
         terminated = self.ends and following == rules.states
@@ -122,8 +139,8 @@ class Match(Component):
         paid: Any = 0.0
         for number in range(len(players)):
             reward = rules.rewards[outcome, number]
-            after = within(following, self._rows, True)
-            players[number].learn(state, actions[number], reward, after, terminated, truncated)
+            after = within(following, rules.states + 1, True)
+            players[number].learn(rows[number], actions[number], reward, after, terminated, truncated)
             paid += reward * (1 / len(players))
         chunk.total += paid
         if terminated | at_limit:
