@@ -91,13 +91,15 @@ def _against_the_optimum(results: Results, best: Mapping[str, Any], environment:
     return f"{_whose(results, best)}'s final greedy policy returns {number(final.mean(axis=None))}; {ceiling}"
 
 
-def equilibrium_words(time_limit: int | None, games: int, in_equilibrium: float, resists_deviation: float) -> str:
+def equilibrium_words(environment: Mapping[str, Any], games: int, in_equilibrium: float, resists_deviation: float) -> str:
     words = (
         f"Of {counted(games, 'game')}, {in_equilibrium:.0%} are in equilibrium on their path, by exact best responses. "
         f"In {resists_deviation:.0%}, no player gains by deviating once and then keeping to its policy."
     )
-    if time_limit:
+    if environment["time_limit"]:
         words += " Both are judged as if play went on past the time limit, since the players cannot see it coming."
+    if environment.get("hides_state"):
+        words += " Both are lower bounds: a player who deviates is taken to see the whole state, which it does not."
     return words
 
 
@@ -131,7 +133,7 @@ def _play(results: Results, best: Mapping[str, Any], environment: Mapping[str, A
         sentence += f", where competition gives {number(benchmarks[0])} and cooperation {number(benchmarks[1])}"
     if len(results.environments) > 1:
         sentence += f", and it scores {_score(scores_in(best, environment['name']))}"
-    return f"{sentence}. {equilibrium_words(environment['time_limit'], **environment['play'])}"
+    return f"{sentence}. {equilibrium_words(environment, **environment['play'])}"
 
 
 def _stability(summary: Mapping[str, Any]) -> list[tuple[str, str]]:

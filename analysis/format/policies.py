@@ -33,13 +33,17 @@ def _write_array(path: Path, array: Array) -> None:
         np.save(file, array)
 
 
-def write_players_policies(folder: Path, q: Array, states: Sequence[str], actions: Sequence[Sequence[Any]]) -> None:
-    """Write each player's values and greedy actions. `q` is [player, state, action]."""
+def write_players_policies(
+    folder: Path, q: Array, states: Sequence[str], actions: Sequence[Sequence[Any]], seen: Sequence[Sequence[str]] = ()
+) -> None:
+    """Write each player's values and greedy actions. `q` is [player, state, action], and `seen` [player, state]."""
     greedy = q.argmax(axis=-1)
     _write_array(folder / Q_ARRAY, q)
     _write_array(folder / POLICY_ARRAY, greedy)
     columns = {"state": states}
     for player, own_actions in enumerate(actions):
+        if seen:
+            columns[f"player {player + 1} sees"] = seen[player]
         columns[f"player {player + 1}"] = [str(own_actions[action]) for action in greedy[player]]
     write_csv([pd.DataFrame(columns)], folder / POLICY_TABLE)
 
