@@ -33,7 +33,8 @@ from gpu_core.validation import Choice
 
 LARGEST_FLOAT64 = 1e300  # that is stored: the sum over many tiles is still finite
 
-Choices = Mapping[str, str] | Iterable[tuple[str, str]]  # the values of those of a learner's parameters that are texts
+# The values of those of a learner's parameters that its code is compiled for.
+Choices = Mapping[str, str | int] | Iterable[tuple[str, str | int]]
 
 
 class EnvironmentShape(ABC):
@@ -153,7 +154,9 @@ class Allocator:
         What is scored comes first in memory, where scoring reads it: Q, or a table for the policy and then Q.
         """
         self.policy_table = self.by_action(np.float32(0), is_tiled=False) if has_policy_table else None
-        q = self.by_action(np.float32(0), tables if tables > 1 else None)
+        # Where the count is a parameter, one rule must index Q alike at every count.
+        is_layered = tables > 1 or "q_tables" in self.choices
+        q = self.by_action(np.float32(0), tables if is_layered else None)
         q = replace(q, is_masked=self.shape.has_masks)
         self.scored_buffers[(self.policy_table or q).buffer] = self.shape.rows
         self.q_buffers.append(q.buffer)
@@ -214,9 +217,9 @@ class Allocator:
         self.list_words += size
         return Table(buffer, (Axis(size, 0, 1),), module=self.module)
 
-    def _parameter(self, name: str, declared: Parameter) -> Field | str:
+    def _parameter(self, name: str, declared: Parameter) -> Field | str | int:
         allowed = declared.allowed
-        if isinstance(allowed, Choice):
+        if isinstance(allowed, Choice) or name in self.choices:
             return self.choices[name]
         held = Register(np.int32 if allowed.integer else np.float32, column=name)
         advice = "A parameter stays as the sweep sets it. Keep what changes in a PerAgent."

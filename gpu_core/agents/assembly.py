@@ -59,7 +59,7 @@ def make_agent(
         has_users_values=is_users(learner_kind.action_values),
     )
     if kinds["alpha"] == VISITS:
-        visits = allocator.by_action(np.int32(0), learner_kind.q_tables)
+        visits = allocator.by_action(np.int32(0), options.q_tables)
         step_sizes = allocator.instance(StepSizes, by_visits=True, visits=visits)
     else:
         step_sizes = Instance(StepSizes, {"by_visits": False})
@@ -92,7 +92,7 @@ def allocate_agent(
     """Declare all that one tabular agent keeps."""
     assert algorithm.learner, "a worker is sent the programs that it needs"
     allocator = Allocator(options.environment, options.may_overflow, options.choices)
-    q = allocator.q_and_environment(algorithm.q_tables, has_policy_table)
+    q = allocator.q_and_environment(options.q_tables, has_policy_table)
     summaries = []
     if is_summarised:
         summaries.append(allocator.summaries(allocator.summary_words()[0], q, 1))

@@ -72,5 +72,6 @@ def choose_parts(environment: EnvironmentPart, player: int) -> Parts:
         schedules=schedule_kinds(columns, protocol),
         ticks_each_step=bool(columns["schedule_unit"][0] == "step" or not environment.has_episodes),
         choices=choices_of(columns),
+        q_tables=columns.q_tables,
     )
     return Parts(algorithm, options, values, _experience(environment, columns, values))

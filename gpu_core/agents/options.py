@@ -23,7 +23,8 @@ class LearnerOptions(NamedTuple):
     exploration: str
     schedules: tuple[int, ...]  # their kinds, in the order of SCHEDULED
     ticks_each_step: bool
-    choices: tuple[tuple[str, str], ...]  # of the learner's own parameters
+    choices: tuple[tuple[str, str | int], ...]  # those of the learner's own parameters that select its code
+    q_tables: int
 
 
 def schedule_kinds(columns: Columns, protocol: Protocol) -> tuple[int, ...]:
@@ -39,10 +40,14 @@ def schedule_kinds(columns: Columns, protocol: Protocol) -> tuple[int, ...]:
     return tuple(kinds)
 
 
-def choices_of(columns: Columns) -> tuple[tuple[str, str], ...]:
-    """Return the learner's own parameters that are texts, with their values."""
-    names = [name for name in columns.algorithm.parameters if columns[name].dtype.kind == "U"]
-    return tuple((name, str(columns[name][0])) for name in names)
+def choices_of(columns: Columns) -> tuple[tuple[str, str | int], ...]:
+    """Return the learner's own parameters that are texts or that count its Q-tables, with their values."""
+    algorithm = columns.algorithm
+    names = [name for name in algorithm.parameters if columns[name].dtype.kind == "U"]
+    choices: dict[str, str | int] = {name: str(columns[name][0]) for name in names}
+    if isinstance(algorithm.q_tables, str):
+        choices |= dict.fromkeys((algorithm.q_tables, "q_tables"), columns.q_tables)
+    return tuple(choices.items())
 
 
 def _schedule_rate(columns: Columns, name: str, protocol: Protocol) -> Array:

@@ -116,7 +116,7 @@ def _filled_tables(task: Task) -> int:
     """Return how many tables start as the view's first rows: those of Q, after any that holds the policy."""
     if task.values.view.first_rows is None:
         return 0
-    return task.columns.algorithm.q_tables + task.program.policies[0].has_table
+    return task.options.q_tables + task.program.policies[0].has_table
 
 
 def _first_values(task: Task) -> Array:

@@ -1,5 +1,6 @@
 """The values of the parameter `algorithm`: the built-in learners by name, and the user's classes."""
 
+import copy
 import importlib
 import pkgutil
 from collections.abc import Callable, Mapping
@@ -36,7 +37,7 @@ class Algorithm:
     refuses: Mapping[str, tuple[str, ...]]
     explores: bool  # by the sweep's exploration, and not only by an `act` of its own
     reads_epsilon: bool
-    q_tables: int
+    q_tables: int | str  # their count, or the name of the parameter that gives it
     digest: str | None = None  # of a user's class, which it identifies in place of the name
     file: str | None = None  # where that was defined
     # These are the BUILT_IN_TRAITS.
@@ -73,18 +74,36 @@ def _names_read(learner: type[Learner]) -> set[str]:
     return {name for method in _methods(learner) for name in method.__code__.co_names}
 
 
+def _within_table_limits(parameter: Parameter) -> Parameter:
+    """Return a parameter that counts Q-tables, allowing only those of its values that are such a count."""
+    assert isinstance(parameter.allowed, Number)
+    narrowed = copy.copy(parameter)
+    low = max(parameter.allowed.low, Q_TABLES.low)
+    high = min(parameter.allowed.high, Q_TABLES.high)
+    narrowed.allowed = Number(low, high, integer=True)
+    return narrowed
+
+
 def _describe(name: str, learner: type[Learner], reads: set[str], **details: Any) -> Algorithm:
     """Make the algorithm for a class. `reads` are the attributes that its helper functions read."""
     reads = reads | _names_read(learner)
     declarations = declarations_of(learner)
+    parameters = {key: declared for key, declared in declarations.items() if isinstance(declared, Parameter)}
+    q_tables = learner.q_tables
+    if isinstance(q_tables, Parameter):
+        # With `q_tables = ensemble`, the parameter goes by its first name alone.
+        names = [key for key, declared in parameters.items() if declared is q_tables and key != "q_tables"]
+        counting = parameters.pop("q_tables")
+        q_tables = names[0] if names else "q_tables"
+        parameters[q_tables] = _within_table_limits(counting)
     return Algorithm(
         name=name,
         learner=learner,
-        parameters={key: declared for key, declared in declarations.items() if isinstance(declared, Parameter)},
+        parameters=parameters,
         refuses=learner.refuses,
         explores=learner.act is Learner.act or not EXPLORING_METHODS.isdisjoint(reads),
         reads_epsilon="epsilon" in reads,
-        q_tables=learner.q_tables,
+        q_tables=q_tables,
         **details,
     )
 
@@ -131,9 +150,15 @@ def _check_class(learner: type[Learner], name: str) -> None:
         )
     given_at_run_time = Learner.__annotations__.keys() - vars(Learner).keys()
     for key in (*declarations_of(learner), *given_at_run_time):
-        if key in GIVEN and hasattr(learner, key):
+        if key in GIVEN and key != "q_tables" and hasattr(learner, key):
             raise InputError(f"algorithm {name} defines {key}, which every learner is given. Remove it, or rename it.")
-    Q_TABLES.check(f"{name}.q_tables", learner.q_tables)
+    q_tables = learner.q_tables
+    if not isinstance(q_tables, Parameter):
+        Q_TABLES.check(f"{name}.q_tables", q_tables)
+    elif isinstance(q_tables.default, int):
+        Q_TABLES.check(f"the default of {name}.q_tables", q_tables.default)
+    else:
+        raise refusal(f"the default of {name}.q_tables", q_tables.default, "an int, such as 2")
     try:
         for method in _methods(learner):
             tree_of(method)

@@ -22,7 +22,7 @@ class Learner:
         truncated: Whether a time limit ended the episode on this step.
         on_policy: Set it on the class to have `next_action` chosen before `update`, and then taken.
         q_tables: Set it on the class to keep several Q-tables. `q` is then [table, state, action], and the agent acts
-            on their sum.
+            on their sum. It may be a `Parameter`, and `q` then has that first axis even where the count is 1.
         counts_visits: Set it on the class if `update` calls `alpha_at` for the step's own state and action.
         refuses: Set it on the class to name values of other parameters that make no sense with it.
 
@@ -33,7 +33,7 @@ class Learner:
     """
 
     on_policy: ClassVar[bool] = False
-    q_tables: ClassVar[int] = 1
+    q_tables: ClassVar[Any] = 1
     counts_visits: ClassVar[bool] = False
     refuses: ClassVar[dict[str, tuple[str, ...]]] = {}
 
@@ -200,7 +200,7 @@ class Learner:
 
 def summed_q(learner: Learner, state: int) -> Any:
     """Give a state's row of `q`, or the sum of its rows, whatever the learner overrides."""
-    if learner.q_tables == 1:
+    if learner.q.ndim == 2:
         return learner.q[state]
     total = learner.q[0, state]
     for table in range(1, learner.q_tables):

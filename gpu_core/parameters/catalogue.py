@@ -144,6 +144,7 @@ class Declarations(Mapping[str, Declaration]):
         return replace(
             known,
             allowed=allowed,
+            structural=known.structural or name == algorithm.q_tables,
             used_with={**known.used_with, "algorithm": (*owners, algorithm.name)},
             own_defaults={**known.own_defaults, algorithm.name: parameter.default},
         )

@@ -22,6 +22,12 @@ class Columns(dict[str, Array]):
         return self.declared.algorithms[self["algorithm"][0]]
 
     @property
+    def q_tables(self) -> int:
+        """The count of the first setting's Q-tables, which is every setting's where they share a kernel."""
+        count = self.algorithm.q_tables
+        return int(self[count][0]) if isinstance(count, str) else count
+
+    @property
     def is_network(self) -> Array:
         """Whether each setting's algorithm learns a network."""
         networks = [name for name, algorithm in self.declared.algorithms.items() if algorithm.is_network]

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from gpu_core.agents.options import choices_of
 from gpu_core.agents.policies.sources import Source
 from gpu_core.agents.streams import stream_starts
 from gpu_core.agents.task import Task
@@ -45,8 +46,7 @@ def check_tasks(tasks: list[Task]) -> None:
     for task in tasks:
         for player, columns in enumerate(task.given_environment.players):
             algorithm = columns.algorithm
-            choices = [str(columns[name][0]) for name in algorithm.parameters if columns[name].dtype.kind == "U"]
-            variant = (algorithm.digest, player, *choices)
+            variant = (algorithm.digest, player, choices_of(columns))
             if algorithm.digest and variant not in checked:
                 checked.add(variant)
                 _check_once(task, player, columns)

@@ -105,7 +105,7 @@ class Batches(Experience):
             agent=laid_out.agent,
             chunk=allocator.chunk,
             source=self._source(allocator),
-            changes=self._changes(allocator, laid_out.agent),
+            changes=self._changes(allocator, laid_out.agent, options.q_tables),
             returns=self._returns(allocator),
             by_episodes=options.by_episodes,
             numbers=_matrix(allocator, FLOAT64, self.num_envs, COPY_NUMBERS),
@@ -132,9 +132,8 @@ class Batches(Experience):
         )
         return allocator.instance(Replayed, replay=replay)
 
-    def _changes(self, allocator: Allocator, agent: Instance) -> Instance:
+    def _changes(self, allocator: Allocator, agent: Instance, layers: int) -> Instance:
         learner = agent.attributes["learner"]
-        layers = learner.kind.q_tables
         step_sizes = agent.attributes["step_sizes"].attributes
         visits = None
         if step_sizes["by_visits"]:
@@ -173,7 +172,7 @@ class IntegerBatches(Batches):
         cells = options.environment.rows * options.environment.width
         return 0 if self.replay_size else KERNEL_BYTES_PER_CELL * cells
 
-    def _changes(self, allocator: Allocator, agent: Instance) -> Instance:
+    def _changes(self, allocator: Allocator, agent: Instance, layers: int) -> Instance:
         sums = allocator.instance(IntegerSums, unit=allocator.for_one_call("error_unit", FLOAT64))
         return allocator.instance(QLearningErrors, agent=agent, errors=_means(allocator, sums, allocator.shape.rows))
 

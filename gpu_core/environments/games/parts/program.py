@@ -121,7 +121,7 @@ def _compile(algorithms: list[Algorithm], shape: GameShape) -> Program:
     for at, (algorithm, seat, policy) in enumerate(zip(algorithms, shape.seats, policies, strict=True)):
         assert algorithm.learner, "a worker is sent the programs that it needs"
         allocator.turn_to(seat.environment, seat.choices, f"{at + 1}:")
-        q = allocator.q_and_environment(algorithm.q_tables, policy.has_table)
+        q = allocator.q_and_environment(seat.q_tables, policy.has_table)
         agent = make_agent(allocator, seat, algorithm.learner, q)
         sight = allocator.instance(Sight, observations=arrays.get(f"observations{at}"))
         if allocator.policy_table:
@@ -131,7 +131,7 @@ def _compile(algorithms: list[Algorithm], shape: GameShape) -> Program:
                 allocator.instance(WrittenPolicy, writer=writer, summaries=own_summaries, sight=sight, reach=policy.reach)
             )
         else:
-            own_summaries = allocator.summaries(summary_words[at], q, algorithm.q_tables, counts["unchanged_steps"])
+            own_summaries = allocator.summaries(summary_words[at], q, seat.q_tables, counts["unchanged_steps"])
             summaries_of_q[q.buffer] = own_summaries
         player = allocator.instance(
             Player,

@@ -80,7 +80,7 @@ class Player(Component):
                 if self.against_uniform is not None:
                     mean_reward = self.against_uniform[min(state, len(self.against_uniform) - 1), action]
                     value = mean_reward / (1 - learner.gamma)
-                if learner.q_tables == 1:
+                if learner.q.ndim == 2:
                     learner.q[state, action] = value
                 else:
                     learner.q[:, state, action] = value
