@@ -91,7 +91,9 @@ def _against_the_optimum(results: Results, best: Mapping[str, Any], environment:
     return f"{_whose(results, best)}'s final greedy policy returns {number(final.mean(axis=None))}; {ceiling}"
 
 
-def equilibrium_words(environment: Mapping[str, Any], games: int, in_equilibrium: float, resists_deviation: float) -> str:
+def equilibrium_words(
+    environment: Mapping[str, Any], games: int, in_equilibrium: float, resists_deviation: float
+) -> str:
     words = (
         f"Of {counted(games, 'game')}, {in_equilibrium:.0%} are in equilibrium on their path, by exact best responses. "
         f"In {resists_deviation:.0%}, no player gains by deviating once and then keeping to its policy."
