@@ -27,7 +27,9 @@ def _observation(name: str, observe: Observe, state: Hashable, player: int) -> H
         hash(seen)
     except Exception as error:  # the user's code may fail in any way at all
         advice = " Players are numbered from 1." if isinstance(error, LookupError) else ""
-        raise InputError(f"{name}: observe({show(state)}, {player}): {type(error).__name__}: {error}.{advice}") from error
+        raise InputError(
+            f"{name}: observe({show(state)}, {player}): {type(error).__name__}: {error}.{advice}"
+        ) from error
     return seen
 
 

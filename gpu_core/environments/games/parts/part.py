@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -148,7 +149,7 @@ class GamePart(EnvironmentPart):
         registers = read("registers").view(program.registers.dtype)
         kept = {name.partition("_")[2]: registers[name] for name in registers.dtype.names or ()}
         own_names = [f"long_run_reward_{player + 1}" for player in range(self.env.players)]
-        mean = np.mean([kept[name] for name in own_names], axis=0, dtype=np.float64)
+        mean: Any = np.mean([kept[name] for name in own_names], axis=0, dtype=np.float64)
         found = kept | {"long_run_reward": mean, "profit_gain": profit_gain(mean, self.env.benchmarks)}
         for player, benchmarks in enumerate(self.env.benchmarks_by_player, 1):
             found[f"profit_gain_{player}"] = profit_gain(kept[f"long_run_reward_{player}"], benchmarks)

@@ -128,7 +128,9 @@ def _compile(algorithms: list[Algorithm], shape: GameShape) -> Program:
             own_summaries = allocator.summaries(summary_words[at], allocator.policy_table, 1, counts["unchanged_steps"])
             writer = make_writer(allocator, agent, policy.source is Source.ACT)
             written_policies.append(
-                allocator.instance(WrittenPolicy, writer=writer, summaries=own_summaries, sight=sight, reach=policy.reach)
+                allocator.instance(
+                    WrittenPolicy, writer=writer, summaries=own_summaries, sight=sight, reach=policy.reach
+                )
             )
         else:
             own_summaries = allocator.summaries(summary_words[at], q, seat.q_tables, counts["unchanged_steps"])
