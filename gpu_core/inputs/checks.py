@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from gpu_core.backends.python.checking import check_tasks
 from gpu_core.environments.kinds import Environment, traits_of
 from gpu_core.inputs.user_learners import UserLearners
@@ -32,7 +34,8 @@ def check_parameters(parameters: Mapping[str, Any] | None, env: Environment | No
     declared = learners.declarations(given)
     columns = complete(given, declared)
     used = [name for name in given if declared[name].used(columns).any()]
-    refuse_unused(given, used, declared)
+    fixed = [name for name, values in given.items() if name not in used and np.unique(np.asarray(values)).size == 1]
+    refuse_unused(given, used, declared, fixed)
     if env is not None:
         traits_of(env).learning.check_parameters(given, columns)
     for caveat in learners.caveats:

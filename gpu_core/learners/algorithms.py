@@ -4,7 +4,7 @@ import copy
 import importlib
 import pkgutil
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import FunctionType
 from typing import Any
 
@@ -16,6 +16,7 @@ from gpu_core.learners.base import Learner
 from gpu_core.learners.declarations import Parameter, declarations_of
 from gpu_core.learners.hooks import check_hooks, overrides
 from gpu_core.learners.identity import digest_of
+from gpu_core.learners.reading import attributes_read
 from gpu_core.validation import Number, refusal
 
 # The attributes that every learner has, and so may not declare.
@@ -24,6 +25,8 @@ GIVEN = (*Learner.__annotations__, *(name for name in vars(Learner) if not name.
 BUILT_IN_TRAITS = ("is_network", "is_bounded", "defaults")
 # A learner that reads any of these uses the sweep's exploration, even if it has an `act` of its own.
 EXPLORING_METHODS = frozenset({"act", "explore", "expected_value"})
+# The attributes through which a learner reads each of these parameters.
+READ_THROUGH = {"alpha": {"alpha", "alpha_at"}, "gamma": {"gamma"}}
 Q_TABLES = Number(1, 64, integer=True)
 
 
@@ -38,6 +41,7 @@ class Algorithm:
     explores: bool  # by the sweep's exploration, and not only by an `act` of its own
     reads_epsilon: bool
     q_tables: int | str  # their count, or the name of the parameter that gives it
+    never_reads: frozenset[str] = frozenset()  # of alpha and gamma, those that its code is proved not to
     digest: str | None = None  # of a user's class, which it identifies in place of the name
     file: str | None = None  # where that was defined
     # These are the BUILT_IN_TRAITS.
@@ -138,7 +142,20 @@ def algorithm_of(learner: object, name: str) -> Algorithm:
     digest, reads = digest_of(learner)
     check_hooks(learner, name, reads | _names_read(learner))
     main_method = learner.update if overrides(learner, "update") else learner.act
-    return _describe(name, learner, reads, digest=digest, file=main_method.__code__.co_filename)
+    algorithm = _describe(name, learner, reads, digest=digest, file=main_method.__code__.co_filename)
+    return _with_proved_reads(algorithm, attributes_read(learner))
+
+
+def _with_proved_reads(algorithm: Algorithm, read: set[str] | None) -> Algorithm:
+    """Say what a learner reads, where all of that is known. The names in its code also count overridden methods'."""
+    if read is None:
+        return algorithm
+    return replace(
+        algorithm,
+        explores=not read.isdisjoint({"explore", "expected_value"}),
+        reads_epsilon="epsilon" in read,
+        never_reads=frozenset(name for name, attributes in READ_THROUGH.items() if read.isdisjoint(attributes)),
+    )
 
 
 def _check_class(learner: type[Learner], name: str) -> None:

@@ -56,6 +56,7 @@ class Declarations(Mapping[str, Declaration]):
         users: The user's learners.
         has_tilings: Whether `tilings` is given. Alpha may then reach 2.
         given: The names that were given. Overrides such as player2_alpha are declared only if they are among these.
+        game_players: In a sweep of games, the most players that one has. Otherwise 0.
 
     Attributes:
         in_order: The declarations, in the order in which to ask whether each is used.
@@ -65,25 +66,45 @@ class Declarations(Mapping[str, Declaration]):
     """
 
     def __init__(
-        self, users: Iterable[Algorithm] = (), has_tilings: bool = False, given: Iterable[object] = ()
+        self,
+        users: Iterable[Algorithm] = (),
+        has_tilings: bool = False,
+        given: Iterable[object] = (),
+        game_players: int = 0,
     ) -> None:
+        self.has_tilings = has_tilings
+        self.given = tuple(map(str, given))
+        self.game_players = game_players
         self.algorithms = BUILT_IN | {algorithm.name: algorithm for algorithm in users}
-        self.in_order = {shared.name: shared for shared in shared_declarations(self.algorithms, has_tilings)}
+        of_all = shared_declarations(self.algorithms, has_tilings, is_game=game_players > 0)
+        self.in_order = {shared.name: shared for shared in of_all}
         self._drop_shadowed_fractions()
         self.shared = set(self.in_order)
         for algorithm in self.algorithms.values():
             self._add_algorithm(algorithm)
 
-        overrides = self._overrides(given)
+        overrides = self._overrides(self.given)
         self._add_overrides(overrides)
         self.players = sorted({override.player for override in overrides})
-        self.for_one_player = Declarations(self.users, has_tilings) if overrides else self
+        self.for_one_player = Declarations(self.users, has_tilings, (), game_players) if overrides else self
         self.names = [*FIRST_RELEASED, *sorted(self.in_order.keys() - set(FIRST_RELEASED))]
 
     @property
     def users(self) -> list[Algorithm]:
         """The user's own learners."""
         return [algorithm for algorithm in self.algorithms.values() if algorithm.digest]
+
+    @property
+    def has_only_own_rules(self) -> bool:
+        """Whether they are for games in which every player is given an algorithm of its own."""
+        players = range(1, self.game_players + 1)
+        return bool(players) and all(f"player{player}_algorithm" in self.in_order for player in players)
+
+    def for_game(self, players: int) -> "Declarations":
+        """Return the same parameters, as they are used in a sweep that has a game of so many players."""
+        if players <= self.game_players:
+            return self
+        return Declarations(self.users, self.has_tilings, self.given, players)
 
     def __getitem__(self, name: str) -> Declaration:
         return self.in_order[name]

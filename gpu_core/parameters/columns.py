@@ -33,6 +33,11 @@ class Columns(dict[str, Array]):
         networks = [name for name, algorithm in self.declared.algorithms.items() if algorithm.is_network]
         return among(self["algorithm"], networks)
 
+    @property
+    def has_only_own_rules(self) -> bool:
+        """Whether these are settings of a game in which every player is given an algorithm of its own."""
+        return self.declared.has_only_own_rules
+
     def fraction(self, name: str) -> Array:
         """Return the share of the budget that this parameter's schedule lasts, or 0 where it is not given so."""
         fraction = self.declared[f"{name}_decay"].replaced_by

@@ -25,6 +25,9 @@ class Viewable(Protocol):
 
     def views(self) -> list[View]: ...
 
+    @property
+    def has_only_own_rules(self) -> bool: ...
+
 
 def count_settings(columns: View) -> int:
     return len(next(iter(columns.values())))
@@ -55,6 +58,7 @@ class Declaration:
         is_quiet: Whether results leave it out while it is at its default, as those from before it was added do.
         is_fraction: Whether it is a schedule's fraction, which at 0 counts as not given.
         replaced_by: For a schedule's decay, the fraction that a setting may have in its place.
+        follows_rule: Whether it is a rate, or a rate's schedule, that some rules never read.
         player: Where it overrides another parameter for one player of a game, that player's number, from 1.
     """
 
@@ -69,6 +73,7 @@ class Declaration:
     is_quiet: bool = False
     is_fraction: bool = False
     replaced_by: str = ""
+    follows_rule: bool = False
     player: int = 0
 
     @property
@@ -119,6 +124,8 @@ class Declaration:
         used = self.used_by(common)
         if self.is_always_used:
             return used
+        if self.follows_rule and columns.has_only_own_rules:  # so `algorithm` is no player's, and cannot use it
+            used = used & np.any([self.used_by(view) for view in of_players], axis=0)
         for view in of_players:
             is_not_overridden = view[self.name] == common[self.name]
             used = used | (self.used_by(view) & is_not_overridden)

@@ -32,6 +32,7 @@ def _schedule(scheduled: Declaration, kinds: tuple[str, ...], values: Number) ->
             structural=True,
             used_with=scheduled.used_with,
             ignored_by=scheduled.ignored_by,
+            follows_rule=scheduled.follows_rule,
         ),
         Declaration(
             f"{name}_fraction",
@@ -57,12 +58,26 @@ def _epsilon(algorithms: Mapping[str, Algorithm]) -> Declaration:
         used_with["algorithm"] = readers
     ignored_by = tuple(name for name, algorithm in algorithms.items() if not algorithm.explores and name not in readers)
     meaning = "chance of exploring, uniformly over all legal actions"
-    return Declaration("epsilon", UNIT, 0.1, meaning, used_with=used_with, ignored_by=ignored_by)
+    return Declaration("epsilon", UNIT, 0.1, meaning, used_with=used_with, ignored_by=ignored_by, follows_rule=True)
 
 
-def _of_learning(algorithms: Mapping[str, Algorithm], has_tilings: bool) -> list[Declaration]:
+def _for_readers(
+    rate: Declaration, algorithms: Mapping[str, Algorithm], also_used_with: Mapping[str, tuple[str, ...]]
+) -> Declaration:
+    """Have a rate used only by the rules that may read it, and by the settings in which qsweep itself does."""
+    readers = tuple(name for name, algorithm in algorithms.items() if rate.name not in algorithm.never_reads)
+    if len(readers) == len(algorithms):
+        return rate
+    return replace(rate, used_with={"algorithm": readers, **also_used_with}, follows_rule=True)
+
+
+def _of_learning(algorithms: Mapping[str, Algorithm], has_tilings: bool, is_game: bool) -> list[Declaration]:
     """Declare the rule, the exploration, their rates and the rates' schedules."""
     alpha = Declaration("alpha", Number(0, 2) if has_tilings else UNIT, 0.1, "learning rate; Adam's, for DQN")
+    alpha = _for_readers(alpha, algorithms, {"replay_size": POSITIVE})  # a priority is a change divided by alpha
+    gamma = Declaration("gamma", UNIT, 0.99, "discount used in learning")
+    if not is_game:  # whose study of equilibria discounts by each player's gamma, whatever its rule
+        gamma = _for_readers(gamma, algorithms, {"q_start": ("uniform_rivals",)})
     epsilon = _epsilon(algorithms)
     temperature = Declaration(
         "temperature", NOT_NEGATIVE, 1.0, "of softmax; at 0 it is greedy", used_with={"exploration": ("softmax",)}
@@ -79,7 +94,7 @@ def _of_learning(algorithms: Mapping[str, Algorithm], has_tilings: bool) -> list
             is_quiet=True,
         ),
         alpha,
-        Declaration("gamma", UNIT, 0.99, "discount used in learning"),
+        gamma,
         epsilon,
         Declaration(
             "q_start",
@@ -164,6 +179,6 @@ def _of_batches() -> list[Declaration]:
     ]
 
 
-def shared_declarations(algorithms: Mapping[str, Algorithm], has_tilings: bool) -> list[Declaration]:
+def shared_declarations(algorithms: Mapping[str, Algorithm], has_tilings: bool, is_game: bool) -> list[Declaration]:
     """Declare them for these algorithms. A parameter stands after any that say whether it is used."""
-    return [*_of_learning(algorithms, has_tilings), *_of_stopping(), *_of_bins(algorithms), *_of_batches()]
+    return [*_of_learning(algorithms, has_tilings, is_game), *_of_stopping(), *_of_bins(algorithms), *_of_batches()]

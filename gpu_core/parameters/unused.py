@@ -11,16 +11,40 @@ from gpu_core.parameters.columns import Columns
 from gpu_core.parameters.declaration import Declaration
 
 
-def refuse_unused(given: Iterable[str], used: Iterable[str], declared: Declarations) -> None:
-    """Refuse a parameter that is given, and that no setting uses."""
-    unused = set(given) - set(used)
+def refuse_unused(given: Iterable[str], used: Iterable[str], declared: Declarations, fixed: Iterable[str] = ()) -> None:
+    """Refuse a parameter that is given, and that no setting uses. `fixed` are those that are given one value."""
+    harmless = {name for name in fixed if _may_be_left_over(declared[name], declared)}
+    unused = set(given) - set(used) - harmless
     if unused:
-        raise InputError(_why_unused(declared[min(unused)]))
+        raise InputError(_why_unused(declared[min(unused)], declared))
 
 
-def _why_unused(parameter: Declaration) -> str:
+def _rate_of(parameter: Declaration) -> str:
+    """Return the rate that a schedule's parameter belongs to, and any other parameter's own name."""
+    rate, _, part = parameter.base_name.rpartition("_")
+    return rate if rate in SCHEDULED and part in ("schedule", "decay", "fraction", "final") else parameter.base_name
+
+
+def _never_read_by(rate: str, declared: Declarations) -> list[str]:
+    return [algorithm.name for algorithm in declared.users if rate in algorithm.never_reads]
+
+
+def _may_be_left_over(parameter: Declaration, declared: Declarations) -> bool:
+    """Tell whether it is a rate that a rule does without. One set of values then serves to try any rule."""
+    rate = _rate_of(parameter)
+    if rate == "schedule_unit":
+        return declared.has_only_own_rules or bool(_never_read_by("alpha", declared))
+    return bool(_never_read_by(rate, declared)) or (rate == "epsilon" and declared.has_only_own_rules)
+
+
+def _why_unused(parameter: Declaration, declared: Declarations) -> str:
     name = parameter.name
     message = f"{name} is given, but no setting uses it."
+    rate = _rate_of(parameter)
+    if rules := _never_read_by(rate, declared):
+        message += f" The code of {', '.join(rules)} never reads self.{rate}."
+        if parameter.follows_rule:
+            return message
     if parameter.used_with:
         needs = " or ".join(f"{key}: {', '.join(values)}" for key, values in parameter.used_with.items())
         message += f" It needs {needs}."

@@ -172,7 +172,7 @@ def winner_warnings(
     if table.can_end and share_never_ending(table, np.eye(table.actions)[exact.solution.policy], horizon) < FEW_STUCK:
         share = np.mean([share_never_ending(table, greedy_policy(q, ties), horizon) for q in q_tables])
         if share >= MANY_STUCK:
-            discount = " gamma below 1," if parameters["gamma"] == 1 else ""
+            discount = " gamma below 1," if parameters.get("gamma") == 1 else ""
             yield warning(
                 "policy_never_ends",
                 f"{share:.0%} of episodes on {environment.title} get stuck, over {len(q_tables)} of the winner's "
