@@ -16,7 +16,7 @@ from analysis.wording import counted, in_sentences, warning
 from gpu_core import Game, Simulator, Table
 from gpu_core.engine import NOTABLY_CUT, Protocol, Task, make_task, may_lengthen, metrics_of
 from gpu_core.metrics import DIVERGED, EPISODE_CUT, STOPPED
-from gpu_core.parameters import Columns, count_settings
+from gpu_core.parameters import Columns, Declarations, count_settings
 from gpu_core.validation import Array
 from sweeps.search.space import Block
 
@@ -125,6 +125,10 @@ class Environment(ABC, Generic[Kind]):
     def suited_block(self, block: Block) -> Block:
         """Return a block of `parameters` with any defaults of its own. Raises InputError where it cannot be used."""
         return block
+
+    def suited_declarations(self, declared: Declarations) -> Declarations:
+        """Return the sweep's parameters, with what it changes of which settings use them."""
+        return declared
 
     def check_settings(self, given_names: Collection[str], columns: Columns) -> None:
         """Raise InputError if a parameter that the sweep gives would have no effect in it."""

@@ -14,7 +14,7 @@ from analysis.wording import counted, parameter_value
 from gpu_core import Game, InputError
 from gpu_core.engine import NOTABLY_CUT, greedy_chain, has_numbers, random_length, study
 from gpu_core.metrics import STABLE
-from gpu_core.parameters import TIMED, Columns, refuse_overridden
+from gpu_core.parameters import TIMED, Columns, Declarations, refuse_overridden
 from gpu_core.validation import Array
 from sweeps.environments.base import MOST_KEPT_NUMBERS, Baseline, Environment, Review, Warnings
 from sweeps.environments.payoff_text import benchmark_lines, payoff_lines, payoffs_by_player
@@ -88,6 +88,9 @@ class GameEnvironment(Environment[Game]):
         if any(np.isin(axis.grid(), TIMED).any() for axis in schedules):
             return block | {"schedule_unit": Values(np.array(["step"]))}
         return block
+
+    def suited_declarations(self, declared: Declarations) -> Declarations:
+        return declared.for_game(self.players)
 
     def check_settings(self, given_names: Collection[str], columns: Columns) -> None:
         refuse_overridden(given_names, columns, self.players)

@@ -80,14 +80,20 @@ def check_parameters(sweep: SearchOptions) -> None:
             complete(chosen | {name: axis.largest for name, axis in axes.items()}, sweep.declared)
             used |= {*chosen, *axes}
     if not any(sweep.computed):
-        refuse_unused((name for block in sweep.blocks for name in block), used, sweep.declared)
+        refuse_unused((name for block in sweep.blocks for name in block), used, sweep.declared, _fixed_names(sweep))
 
 
 def check_computed(sweep: SearchOptions, settings: Settings) -> None:
     """Refuse what `check_parameters` does, in a sweep with a sample_from."""
     if any(sweep.computed):
         used = [name for name in sweep.given_names if sweep.declared[name].used(settings.columns).any()]
-        refuse_unused(sweep.given_names, used, sweep.declared)
+        refuse_unused(sweep.given_names, used, sweep.declared, _fixed_names(sweep))
+
+
+def _fixed_names(sweep: SearchOptions) -> set[str]:
+    """Return the given parameters that no block sweeps."""
+    swept = {name for block in sweep.blocks for name, axis in block.items() if axis.count != 1}
+    return sweep.given_names - swept.union(*sweep.computed)
 
 
 def grid(sweep: SearchOptions) -> Settings:

@@ -17,6 +17,7 @@ def suited_to(environments: Sequence[Environment], sweep: Sweep, document: Docum
     with document.at("parameters"):
         for environment in environments:
             sweep = replace(sweep, blocks=[environment.suited_block(block) for block in sweep.blocks])
+            sweep = replace(sweep, declared=environment.suited_declarations(sweep.declared))
     if environments and "metric" not in document.values:
         # Environments that may share a sweep have the same default.
         return replace(sweep, metric=environments[0].default_metric)
