@@ -33,7 +33,8 @@ from gpu_core.validation import Choice
 
 LARGEST_FLOAT64 = 1e300  # that is stored: the sum over many tiles is still finite
 
-Choices = Mapping[str, str] | Iterable[tuple[str, str]]  # the values of those of a learner's parameters that are texts
+# The values of those of a learner's parameters that its code is compiled for.
+Choices = Mapping[str, str | int] | Iterable[tuple[str, str | int]]
 
 
 class EnvironmentShape(ABC):
@@ -79,7 +80,8 @@ class Allocator:
         self.tables: dict[Buffer, np.number] = {}  # and their first values
         self.q_buffers: list[Buffer] = []
         self.policy_table: Table | None = None  # of the latest learner, where its policy is not greedy in its Q
-        self.scored_buffers: list[Buffer] = []  # for each player: its policy's table, or else its Q
+        # For each player: its policy's table, or else its Q, with the rows of one of the tables in that.
+        self.scored_buffers: dict[Buffer, int] = {}
         self.locals = 0
         self.column_prefix = ""  # in a game, that of the player whose parts are being laid out
         self.list_words = 0  # in tables that are as a rule gone through in a loop
@@ -97,6 +99,7 @@ class Allocator:
         self.choices = dict(choices)
         self.column_prefix = column_prefix
         self.shared["n_actions"] = shape.actions
+        self.shared["_rows"] = shape.rows
 
     def register(self, name: str, declared: Register, **details: Any) -> Field:
         """Lay out a number that lasts from step to step. `details` are those of its `Field`."""
@@ -151,9 +154,11 @@ class Allocator:
         What is scored comes first in memory, where scoring reads it: Q, or a table for the policy and then Q.
         """
         self.policy_table = self.by_action(np.float32(0), is_tiled=False) if has_policy_table else None
-        q = self.by_action(np.float32(0), tables if tables > 1 else None)
+        # Where the count is a parameter, one rule must index Q alike at every count.
+        is_layered = tables > 1 or "q_tables" in self.choices
+        q = self.by_action(np.float32(0), tables if is_layered else None)
         q = replace(q, is_masked=self.shape.has_masks)
-        self.scored_buffers.append((self.policy_table or q).buffer)
+        self.scored_buffers[(self.policy_table or q).buffer] = self.shape.rows
         self.q_buffers.append(q.buffer)
         self.module.never_nan.add(q.buffer)
         if self.may_overflow:
@@ -212,9 +217,9 @@ class Allocator:
         self.list_words += size
         return Table(buffer, (Axis(size, 0, 1),), module=self.module)
 
-    def _parameter(self, name: str, declared: Parameter) -> Field | str:
+    def _parameter(self, name: str, declared: Parameter) -> Field | str | int:
         allowed = declared.allowed
-        if isinstance(allowed, Choice):
+        if isinstance(allowed, Choice) or name in self.choices:
             return self.choices[name]
         held = Register(np.int32 if allowed.integer else np.float32, column=name)
         advice = "A parameter stays as the sweep sets it. Keep what changes in a PerAgent."

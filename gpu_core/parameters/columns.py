@@ -22,10 +22,21 @@ class Columns(dict[str, Array]):
         return self.declared.algorithms[self["algorithm"][0]]
 
     @property
+    def q_tables(self) -> int:
+        """The count of the first setting's Q-tables, which is every setting's where they share a kernel."""
+        count = self.algorithm.q_tables
+        return int(self[count][0]) if isinstance(count, str) else count
+
+    @property
     def is_network(self) -> Array:
         """Whether each setting's algorithm learns a network."""
         networks = [name for name, algorithm in self.declared.algorithms.items() if algorithm.is_network]
         return among(self["algorithm"], networks)
+
+    @property
+    def has_only_own_rules(self) -> bool:
+        """Whether these are settings of a game in which every player is given an algorithm of its own."""
+        return self.declared.has_only_own_rules
 
     def fraction(self, name: str) -> Array:
         """Return the share of the budget that this parameter's schedule lasts, or 0 where it is not given so."""

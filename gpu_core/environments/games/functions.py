@@ -3,20 +3,15 @@
 import itertools
 import math
 import warnings
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpu_core.environments.games.game import (
-    MOST_OUTCOMES,
-    PLAYERS,
-    Game,
-    Listing,
-    check_benchmarks,
-    check_game_size,
-)
+from gpu_core.environments.games.benchmarks import check_benchmarks
+from gpu_core.environments.games.game import MOST_OUTCOMES, PLAYERS, Game, Listing, check_game_size
+from gpu_core.environments.games.observing import Observe, observations_of
 from gpu_core.environments.tables.building import SUM_TOLERANCE
 from gpu_core.environments.tables.sources.functions import Start, in_order, start_chances
 from gpu_core.environments.tables.sources.repeatability import CallLog
@@ -132,8 +127,9 @@ def game_from_function(
     actions: int | Iterable[Hashable] | Mapping[int, Any],
     players: int = 2,
     time_limit: int | None = None,
-    benchmarks: tuple[float, float] | None = None,
+    benchmarks: Sequence[Any] | Mapping[Any, Any] | None = None,
     name: str = "game",
+    observe: Observe | None = None,
 ) -> Game:
     """Build a game from a transition function, by exploring from the start.
 
@@ -144,8 +140,11 @@ def game_from_function(
         actions: A count or the actions, the same for every player; or a mapping from 1, 2, ... to each one's own.
         players: From 2 to 4.
         time_limit: The steps after which an episode is cut.
-        benchmarks: A player's reward a step under competition and under cooperation, for `profit_gain`.
+        benchmarks: A player's reward a step under competition and under cooperation, for `profit_gain`; or a list with
+            such a pair for each player.
         name: What results call it.
+        observe: Takes a state and a player's number, from 1, and returns what that player sees there. By default
+            every player sees the state.
 
     Returns:
         The `Game`.
@@ -157,7 +156,7 @@ def game_from_function(
         4
     """
     players = PLAYERS.check("players", players)
-    benchmarks = check_benchmarks(benchmarks)
+    checked_benchmarks = check_benchmarks(benchmarks, players)
     if time_limit is not None:
         time_limit = TIME_LIMIT.check("time_limit", time_limit)
     try:
@@ -176,6 +175,7 @@ def game_from_function(
     if caveat:
         warnings.warn(caveat, stacklevel=2)
         caveats["estimated_table"] = caveat
+    observations = observations_of(name, observe, explored.states, players)
     # The starts were numbered first.
     start_by_state = np.append(chances / chances.sum(), np.zeros(len(explored.states) - len(starts)))
     return Game(
@@ -184,7 +184,10 @@ def game_from_function(
         explored.rewards,
         listing=Listing(explored.offsets, explored.probability, explored.next_state, start_by_state),
         state_values=explored.states,
-        benchmarks=benchmarks,
+        benchmarks=checked_benchmarks.mean,
+        player_benchmarks=checked_benchmarks.by_player,
         time_limit=time_limit,
         caveats=caveats,
+        observations=observations.numbers,
+        observation_values=observations.values,
     )

@@ -11,7 +11,7 @@ import numpy as np
 from gpu_core.environments.archives import header_of, write_archive
 from gpu_core.environments.tables.names import from_json, to_json
 from gpu_core.errors import InputError
-from gpu_core.validation import FLOAT32, Array, Number, refusal
+from gpu_core.validation import Array, Number
 
 PLAYERS = Number(2, 4, integer=True)
 MOST_ACTIONS = 256  # of one player
@@ -40,7 +40,7 @@ class Moves(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Game:
-    """Two to four players, who all see one state. `load_environment` and `game_from_function` build one.
+    """Two to four players, who act at once. `load_environment` and `game_from_function` build one.
 
     A joint action is numbered in row-major order, so the last player's action counts in ones.
 
@@ -51,9 +51,12 @@ class Game:
         listing: Where the outcomes lead; None for a repeated game.
         memory: In a repeated game, the joint actions that make up a state. The latest counts in ones.
         state_values: In any other, its states.
-        benchmarks: A player's reward a step under competition and under cooperation, or None.
+        benchmarks: The players' mean reward a step under competition and under cooperation, or None.
         time_limit: The steps after which an episode is cut, or None.
         caveats: Warnings, by code.
+        player_benchmarks: Each player's own two benchmarks, where they differ.
+        observations: Shaped [player, state]: the number of what each sees there. None where all see the state.
+        observation_values: For each player, what it can see, by number.
 
     Example:
         >>> load_environment("Pricing")
@@ -69,6 +72,9 @@ class Game:
     benchmarks: tuple[float, float] | None = None
     time_limit: int | None = None
     caveats: dict[str, str] = field(default_factory=dict)
+    player_benchmarks: tuple[tuple[float, float], ...] | None = None
+    observations: Array | None = None
+    observation_values: tuple[tuple[Any, ...], ...] | None = None
     kind = "game"
     is_stepped = False  # only a simulator can be stepped in Python
 
@@ -78,7 +84,7 @@ class Game:
     def __getstate__(self) -> dict[str, Any]:
         """A worker needs no values, and may lack their classes."""
         action_numbers = tuple(tuple(range(count)) for count in self.actions)
-        return vars(self) | {"state_values": None, "action_values": action_numbers}
+        return vars(self) | {"state_values": None, "observation_values": None, "action_values": action_numbers}
 
     @property
     def players(self) -> int:
@@ -101,9 +107,21 @@ class Game:
         return len(self.listing.start) if self.listing else self.joint_actions**self.memory
 
     @property
+    def observation_counts(self) -> tuple[int, ...]:
+        """The count of different things that each player can see. Its table has a row for each."""
+        if self.observations is None:
+            return (self.states,) * self.players
+        return tuple((self.observations.max(axis=1) + 1).tolist())
+
+    @property
     def start(self) -> Array:
         """Each state's chance of being the first. A repeated game begins anywhere alike."""
         return self.listing.start if self.listing else np.full(self.states, 1 / self.states)
+
+    @property
+    def benchmarks_by_player(self) -> tuple[tuple[float, float] | None, ...]:
+        """Each player's reward a step under competition and under cooperation, or None."""
+        return self.player_benchmarks or (self.benchmarks,) * self.players
 
     @cached_property
     def ends(self) -> bool:
@@ -121,6 +139,10 @@ class Game:
     def digest(self) -> str:
         """A hash of the content that results depend on. Names play no part."""
         digest = hashlib.sha256(f"{self.actions} {self.memory} {self.benchmarks}".encode())
+        if self.player_benchmarks:
+            digest.update(str(self.player_benchmarks).encode())
+        if self.observations is not None:
+            digest.update(b"observations" + self.observations.tobytes())
         for array in (self.rewards, *(self.listing or ())):
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()[:16]
@@ -163,11 +185,16 @@ class Game:
             ...     load_environment("Pricing").save(file)
         """
         header = {name: getattr(self, name) for name in ("name", "kind", "memory", "benchmarks", "time_limit")}
+        header["player_benchmarks"] = self.player_benchmarks
         header["action_values"] = [list(map(to_json, values)) for values in self.action_values]
         header["state_values"] = None if self.state_values is None else list(map(to_json, self.state_values))
         arrays: dict[str, Any] = {"rewards": self.rewards}
         if self.listing is not None:
             arrays |= self.listing._asdict()
+        if self.observations is not None:
+            arrays["observations"] = self.observations
+        if self.observation_values is not None:
+            header["observation_values"] = [list(map(to_json, values)) for values in self.observation_values]
         write_archive(file, header, arrays)
 
     @classmethod
@@ -190,8 +217,13 @@ class Game:
             header = header_of(stored)
             rewards = stored["rewards"]
             listing = Listing(*(stored[name] for name in Listing._fields)) if "offsets" in stored else None
+            observations = stored.get("observations")
+        observation_values = None
+        if "observation_values" in header:
+            observation_values = tuple(tuple(map(from_json, values)) for values in header["observation_values"])
         state_values = header["state_values"]
         benchmarks = header["benchmarks"]
+        player_benchmarks = header.get("player_benchmarks")
         return cls(
             name=header["name"],
             action_values=tuple(tuple(map(from_json, values)) for values in header["action_values"]),
@@ -201,6 +233,9 @@ class Game:
             state_values=None if state_values is None else tuple(map(from_json, state_values)),
             benchmarks=None if benchmarks is None else tuple(benchmarks),
             time_limit=header["time_limit"],
+            player_benchmarks=None if player_benchmarks is None else tuple(map(tuple, player_benchmarks)),
+            observations=observations,
+            observation_values=observation_values,
         )
 
 
@@ -216,15 +251,3 @@ def check_game_size(name: str, actions: tuple[int, ...], states: int, advice: st
         if count > limit:
             size = f"{count:,}" if count < 10**15 else "over 10^15"
             raise InputError(f"{name} has {size} {what}, but the limit is {limit:,}.{advice}")
-
-
-def check_benchmarks(given: Any) -> tuple[float, float] | None:
-    """Return the competitive and the cooperative reward a step, if they are given."""
-    if given is None:
-        return None
-    if isinstance(given, np.ndarray):
-        given = given.tolist()
-    if not isinstance(given, list | tuple) or len(given) != 2 or given[0] == given[1]:
-        raise refusal("benchmarks", given, "two different rewards a step: the competitive one, then the cooperative")
-    competitive, cooperative = FLOAT32.column("benchmarks", given).tolist()
-    return competitive, cooperative

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from gpu_core.agents.experience.online import Online
 from gpu_core.agents.program import Program
 from gpu_core.agents.scoring import CompiledScoring
 from gpu_core.agents.view import TabularView, View, mean_of
+from gpu_core.environments.games.benchmarks import profit_gain
 from gpu_core.environments.games.game import Game
 from gpu_core.environments.games.metrics import game_metrics
 from gpu_core.environments.games.parts.arrays import INPUTS, arrays_of
@@ -31,7 +33,8 @@ class GameView(TabularView):
         self.game = game
         self.protocol = protocol
         width = -(-max(game.actions) // 4) * 4
-        self.shapes = [SeatShape(game.states, actions, width) for actions in game.actions]
+        counts = zip(game.observation_counts, game.actions, strict=True)
+        self.shapes = [SeatShape(observations, actions, width) for observations, actions in counts]
 
     @property
     def q_shape(self) -> tuple[int, ...]:
@@ -49,13 +52,16 @@ class GameView(TabularView):
         return CompiledScoring(program.cuda, program.llvm, program.inputs, int(steps))
 
     def export_q(self, memory: Array, program: Program, q_init: Array) -> Array:
-        """Return Q as [agent, player, state, action]. An action that a player lacks is -inf."""
+        """Return Q as [agent, player, state, action]. An action that a player lacks is -inf.
+
+        States that look alike to a player all have that observation's row, so whatever reads Q need not know of them.
+        """
         game = self.game
         rows = memory.reshape(len(memory), -1, program.row_words)
         q = np.full((len(memory), *self.q_shape), -np.inf, np.float32)
-        for player, actions in enumerate(game.actions):
-            tables = [rows[:, first : first + game.states, :actions] for first in program.scored_rows[player]]
-            q[:, player, :, :actions] = mean_of(tables)
+        for player, (count, actions) in enumerate(zip(game.observation_counts, game.actions, strict=True)):
+            own = mean_of([rows[:, first : first + count, :actions] for first in program.scored_rows[player]])
+            q[:, player, :, :actions] = own if game.observations is None else own[:, game.observations[player]]
         return q
 
 
@@ -121,6 +127,7 @@ class GamePart(EnvironmentPart):
             learners=tuple(parts.algorithm.digest or parts.algorithm.name for parts in players),
             seats=tuple(parts.options for parts in players),
             starts_from_rivals=tuple(bool(own["q_start"][0] == "uniform_rivals") for own in self.players),
+            states=game.states,
             spans=arrays_of(game).spans,
             is_repeated=game.listing is None,
             has_chance=game.has_chance,
@@ -142,9 +149,10 @@ class GamePart(EnvironmentPart):
         registers = read("registers").view(program.registers.dtype)
         kept = {name.partition("_")[2]: registers[name] for name in registers.dtype.names or ()}
         own_names = [f"long_run_reward_{player + 1}" for player in range(self.env.players)]
-        mean = np.mean([kept[name] for name in own_names], axis=0, dtype=np.float64)
-        competitive, cooperative = self.env.benchmarks or (np.nan, np.nan)
-        found = kept | {"long_run_reward": mean, "profit_gain": (mean - competitive) / (cooperative - competitive)}
+        mean: Any = np.mean([kept[name] for name in own_names], axis=0, dtype=np.float64)
+        found = kept | {"long_run_reward": mean, "profit_gain": profit_gain(mean, self.env.benchmarks)}
+        for player, benchmarks in enumerate(self.env.benchmarks_by_player, 1):
+            found[f"profit_gain_{player}"] = profit_gain(kept[f"long_run_reward_{player}"], benchmarks)
         results = {}
         for metric in self.metrics(self.env):
             results[metric.name] = np.where(has_diverged, np.nan, found[metric.name]).astype(np.float32)
