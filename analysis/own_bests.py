@@ -11,14 +11,14 @@ from analysis.winners import scores_in
 from analysis.wording import interval, number
 
 MEANINGS = {
-    "percentile": "0 is the 5th percentile of the settings' search scores there, and 1 is the 95th",
+    "percentile": "0 is the 5th percentile of the settings, from the worst in the search, and 1 is the 95th",
     "optimum": "0 is the random policy's return, and 1 is the optimum, or where that is not known the best setting's",
 }
 
 
-def scale_meaning(results: Results) -> str:
-    meaning = MEANINGS[results.summary["sweep"].get("scale", "percentile")]
-    return f"A scaled score is the mean over the environments, in each of which {meaning}."
+def scale_ends(results: Results) -> str:
+    """Say what 0 and 1 are on an environment's scale."""
+    return MEANINGS[results.summary["sweep"].get("scale", "percentile")]
 
 
 def own_best(results: Results, env: str) -> pd.Series | None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from analysis.conditions import without_conditions
 from analysis.format import Folder
-from analysis.own_bests import own_best_sentence, scale_meaning
+from analysis.own_bests import own_best_sentence, scale_ends
 from analysis.results import Results
 from analysis.reviews import reviewed_winner
 from analysis.scored_states import scored_states
@@ -356,7 +356,8 @@ def verdict(results: Results) -> list[tuple[str, str]]:
     if not won:
         return lines
     if len(environments) > 1 and results.best and results.best["mean"] is not None:
-        lines.append(("Scale", scale_meaning(results)))
+        meaning = f"A scaled score is the mean over the environments, in each of which {scale_ends(results)}."
+        lines.append(("Scale", meaning))
     for best, environment in won:
         lines += _gains(results, best, environment)
     for index, environment in enumerate(environments):

@@ -5,6 +5,7 @@ import pandas as pd
 from analysis.errors import ResultsError
 from analysis.figures import algorithms as figures
 from analysis.figures.panels import COLOURS
+from analysis.own_bests import scale_ends
 from analysis.report.page import Cells, Section
 from analysis.results import Results
 from analysis.statistics.aggregates import aggregates_of, improvements_of, profiles_of
@@ -14,10 +15,6 @@ from analysis.wording import counted, has_no_width, interval, number
 TITLE = "Across the environments"
 MOST_ALGORITHMS = len(COLOURS)
 MOST_SCORES = 150_000  # with more, the bootstrap would hold up the report
-SCALES = {
-    "percentile": "In each, 0 is a poor setting's score in the search and 1 a good one's, so 1 is not the optimum.",
-    "optimum": "In each, 0 is the random policy, and 1 the optimum, or the best setting where that is not known.",
-}
 
 
 def _only_a_note(note: str) -> Section:
@@ -42,7 +39,7 @@ def _table(aggregates: pd.DataFrame, names: list[str]) -> Cells:
 def _note(results: Results, suite: Suite) -> str:
     sentences = [
         f"The groups' winners, on {counted(suite.seeds, 'seed')} in {counted(len(suite.environments), 'environment')}.",
-        SCALES[results.summary["sweep"].get("scale") or "percentile"],
+        f"In each, {scale_ends(results)}.",
         "Bars and bands are 95% bootstrap intervals over the seeds.",
         *suite.caveats,
         *(f"{fault}, and is left out." for fault in suite.faults),

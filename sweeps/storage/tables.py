@@ -145,8 +145,7 @@ def _rows(
     names = whole.settings[part].names()
     agents = {name: values[part] for name, values in columns.items()}
     flags = {name: agents["flags"] & bit > 0 for name, bit in environment.flags.items()}
-    undefined_metric = np.full(agents["steps"].shape, np.nan)  # such as that of a player whom this game lacks
-    scores = {name: agents.get(name, undefined_metric) for name in plan.metrics}
+    scores = {name: agents[name] for name in plan.metrics}
     rows = agent_rows(environment.name, names, whole.phase, agents, scores, flags, agents.get("on_gpu"))
     if whole.phase != "search":
         return rows, None
@@ -161,8 +160,8 @@ def _agents(
     plan: Plan, requested: list[Part], has_networks: bool, store: PackStore, tally: Tally, pool: Executor
 ) -> Iterator[tuple[int, pa.Table]]:
     """Yield the agents' rows, some at a time, each with their environment's index."""
+    names = ["steps", "episodes", "flags", *plan.metrics]
     for environment, whole in requested:
-        names = ["steps", "episodes", "flags", *environment.metrics]
         columns: dict[str, Array] = {}
         shares = (names[first::SLICES_AHEAD] for first in range(SLICES_AHEAD))
         for some in pool.map(partial(store.agents, whole), shares):

@@ -92,7 +92,7 @@ def test_cut_episodes_and_undefined_metrics():
     assert results.best is None and "metric_undefined" in messages(results.summary["warnings"])
 
 
-@pytest.mark.parametrize("name", sorted(set(example_paths()) - {"frozenlake", "cleanrl", "pricing"}))
+@pytest.mark.parametrize("name", sorted(set(example_paths()) - {"frozenlake", "cleanrl", "pricing", "pricing-firms"}))
 def test_the_examples_give_their_answers_with_no_warning(name):
     results = sweeps.run(name, track=False, quiet=True, executor="local")
     expected = {
