@@ -12,7 +12,7 @@ from analysis.reviews import reviewed_winner
 from analysis.scored_states import scored_states
 from analysis.statistics.ranking import is_told_apart
 from analysis.winners import group_differences, has_own_winners, scores_in
-from analysis.wording import counted, has_no_width, in_sentences, interval, number, parameter_value
+from analysis.wording import counted, has_no_width, in_sentences, interval, number, parameter_value, tuned_to
 
 UNEVEN_REWARDS = 0.05  # relatively: a smaller gap between the players is not worth a mention
 CLEARLY_BETTER = 1e-4  # relatively: a smaller gap from the optimal policy is not worth a sentence
@@ -166,6 +166,7 @@ def _gains(results: Results, best: Mapping[str, Any], environment: Mapping[str, 
     for name, gain in scores_in(best, environment["name"]).get("gains", {}).items():
         baseline = environment["baselines"][name]
         theirs = number(baseline["mean"]) if baseline["low"] == baseline["high"] else _score(baseline)
+        theirs += tuned_to(baseline.get("parameters"))
         compared = difference_in_words(gain, name)
         lines.append(("Baseline", f"{winner}'s greedy return {compared}. That baseline returns {theirs}."))
     return lines

@@ -30,6 +30,14 @@ def parameter_value(value: Any, digits: int = 3) -> str:
     return number(value, nines + (TYPED_DIGITS if is_as_typed else digits))
 
 
+def tuned_to(parameters: Mapping[str, Any] | None) -> str:
+    """Return the words that follow a baseline's score, which are none unless it has parameters."""
+    if not parameters:
+        return ""
+    values = {name: list(value) if isinstance(value, tuple) else value for name, value in parameters.items()}
+    return ", with " + ", ".join(f"{name} {value}" for name, value in values.items())
+
+
 def interval(low: float | None, high: float | None) -> str:
     """Write an interval with as many digits as tell its ends apart."""
     if low is None or high is None or math.isnan(low):
