@@ -18,12 +18,12 @@ from gpu_core.environments.games.play import has_numbers, random_length, study
 from gpu_core.environments.keys import check_keys, is_bare_table
 from gpu_core.environments.protocols import resolve_protocol
 from gpu_core.environments.room import with_more_room
+from gpu_core.environments.rules import Rule
 from gpu_core.environments.simulators.checking.on_demand import audit_simulator
 from gpu_core.environments.simulators.encoding import NUDGE, Encoding, encoding_of
-from gpu_core.environments.simulators.following import fitting_horizon, long_episodes_of
+from gpu_core.environments.simulators.following import fitting_horizon
 from gpu_core.environments.simulators.given_policies import (
     Playing,
-    default_scorings,
     play_at_random,
     play_given,
     scored_simulator,
@@ -33,6 +33,7 @@ from gpu_core.environments.simulators.network_inputs import NetworkInputs
 from gpu_core.environments.simulators.normalising.probing import why_no_raw_policy
 from gpu_core.environments.simulators.normalising.statistics import split_statistics
 from gpu_core.environments.simulators.policies import GreedyPolicy, NetworkPolicy, TablePolicy
+from gpu_core.environments.simulators.rules.scoring import RuleRequest, score_rule
 from gpu_core.environments.simulators.stepping import Episode, play, random_play
 from gpu_core.environments.tables.checking.auditing import audit_table
 from gpu_core.environments.tables.exact.chain import NOTABLY_CUT
@@ -99,6 +100,8 @@ __all__ = [
     "PiecewiseRun",
     "Playing",
     "Protocol",
+    "Rule",
+    "RuleRequest",
     "ScoredState",
     "SourceLine",
     "State",
@@ -117,7 +120,6 @@ __all__ = [
     "count_gpus",
     "cpu_seconds",
     "default_horizon",
-    "default_scorings",
     "device_request",
     "encoding_of",
     "find_in_module",
@@ -133,7 +135,6 @@ __all__ = [
     "iterate",
     "least_reaching",
     "likeliest_to_end",
-    "long_episodes_of",
     "longer_horizon",
     "make_task",
     "may_lengthen",
@@ -153,6 +154,7 @@ __all__ = [
     "reporting_errors",
     "resolve_protocol",
     "schedule_value",
+    "score_rule",
     "score_tables",
     "scored_simulator",
     "seed_halves",

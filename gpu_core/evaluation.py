@@ -32,7 +32,7 @@ def evaluate(
         eval_gamma: The discount. By default the environment's.
         eval_horizon: The steps that the score covers. By default the time limit. With neither that nor a discount,
             episodes are played to their end, and a policy that never ends is cut at the environment's default.
-        eval_episodes: For a simulator. By default from 30 to 2,000, the fewer the longer the horizon.
+        eval_episodes: For a simulator. By default from 30 to 20,000, the fewer the longer the horizon.
         random_seed: The key of a simulator's episodes.
         steps: Where a simulator's state outlives `reset`, the random play after which it is scored. Give the agents'
             budget, to compare with their scores.

@@ -14,7 +14,7 @@ from analysis.policy import Policy, kind_of_policy
 from analysis.statistics import Estimate
 from analysis.wording import counted, in_sentences, warning
 from gpu_core import Game, Simulator, Table
-from gpu_core.engine import NOTABLY_CUT, Protocol, Task, make_task, may_lengthen, metrics_of
+from gpu_core.engine import Protocol, Task, make_task, may_lengthen, metrics_of
 from gpu_core.metrics import DIVERGED, EPISODE_CUT, STOPPED
 from gpu_core.parameters import Columns, count_settings
 from gpu_core.validation import Array
@@ -42,7 +42,19 @@ class Review(NamedTuple):
 class Baseline(NamedTuple):
     score: Estimate
     behaviour: Any  # what its kind of environment needs to compare it with another policy
-    share_cut: float = 0  # of its sampled episodes, by the horizon
+    parameters: Mapping[str, Any] = {}  # the best, where it was tuned
+    warnings: Sequence[dict[str, str]] = ()
+    needed_horizon: int | None = None  # a longer one, where the default cuts episodes of its that would end
+    compiled_episodes: int | None = None  # that measured it, where it is compiled
+
+    def described(self) -> dict[str, Any]:
+        """Return its entry among an environment's `baselines`."""
+        described = self.score.interval()._asdict()
+        if self.parameters:
+            described["parameters"] = dict(self.parameters)
+        if self.compiled_episodes:
+            described["episodes"] = self.compiled_episodes
+        return described
 
 
 class Chosen(NamedTuple):
@@ -84,6 +96,7 @@ class Environment(ABC, Generic[Kind]):
     baselines: dict[str, Baseline] = field(default_factory=dict)
     has_own_horizon: bool = True
     default_protocol: Protocol | None = None  # where `protocol` has a longer horizon than the default
+    compared_seeds: int = 1  # of the winner's score, which a sampled baseline's should be as sure as
 
     digest_covers_kwargs: ClassVar[bool] = False
     flags: ClassVar[Mapping[str, int]] = {"diverged": DIVERGED, "episode_cut": EPISODE_CUT, "stopped": STOPPED}
@@ -164,7 +177,7 @@ class Environment(ABC, Generic[Kind]):
             "eval_gamma": self.protocol.eval_gamma,
             "eval_horizon": self.protocol.eval_horizon,
             "eval_episodes": self.protocol.eval_episodes,
-            "baselines": {name: baseline.score.interval()._asdict() for name, baseline in self.baselines.items()},
+            "baselines": {name: baseline.described() for name, baseline in self.baselines.items()},
         }
 
     @abstractmethod
@@ -199,7 +212,7 @@ class Environment(ABC, Generic[Kind]):
 
     @abstractmethod
     def score_baseline(self, policy: Any, name: str) -> Baseline:
-        """Score a policy that the user gave. Raises InputError where it is none for this environment."""
+        """Score a policy that the user gave, or tune a `Rule`. Raises InputError where it is not for this one."""
 
     def choose_policy(self, parameters: Mapping[str, Any], q_tables: Array, scores: Array) -> Chosen | None:
         """Choose the best of the winner's agents, or return None where there is no policy to deploy.
@@ -249,15 +262,9 @@ class Environment(ABC, Generic[Kind]):
         """Whether the episodes of a baseline or a winner can make its horizon longer."""
         return not self.has_own_horizon and may_lengthen(self.loaded, self.protocol, None)
 
-    def cut_baselines(self) -> list[str]:
-        """Name the baselines whose sampled episodes are cut by a horizon that could be longer."""
-        return [
-            name for name, baseline in self.baselines.items() if baseline.share_cut > NOTABLY_CUT and self.may_lengthen
-        ]
-
-    def horizon_for(self, policy: Any, name: str) -> int | None:
-        """Return a longer horizon within which a cut baseline's episodes end, or None if they do not."""
-        return None
+    def baseline_warnings(self) -> Warnings:
+        for baseline in self.baselines.values():
+            yield from baseline.warnings
 
     def horizon_warning(self, share: float, whose: str) -> dict[str, str]:
         return warning(

@@ -12,21 +12,23 @@ import numpy as np
 from analysis.format import DeclaredEnvironment, Folder
 from analysis.policy import Policy
 from analysis.statistics import Estimate
-from analysis.wording import counted, number
+from analysis.wording import counted, number, warning
 from gpu_core import Simulator
 from gpu_core.engine import (
+    NOTABLY_CUT,
     Episode,
     Playing,
+    Rule,
+    RuleRequest,
     ScoredState,
     audit_simulator,
-    default_scorings,
+    count_cores,
     fitting_horizon,
-    long_episodes_of,
     own_copy_scores,
     play,
     play_at_random,
-    play_given,
     random_play,
+    score_rule,
     scored_simulator,
 )
 from gpu_core.parameters import Columns, select
@@ -37,6 +39,7 @@ from sweeps.environments.base import Agent, Baseline, Chosen, Comparison, Enviro
 from sweeps.environments.input_scales import observation_warnings
 from sweeps.environments.representations import Representation, representation_for
 from sweeps.environments.simulator_pictures import picture_of
+from sweeps.environments.tuning import edge_warnings
 
 REVIEWED_AGENTS, REVIEWED_STEPS = 4, 1_000  # of the winner's, and for each
 LONGEST_REVIEWED_EPISODE = 20_000
@@ -172,6 +175,7 @@ class SimulatorEnvironment(Environment[Simulator]):
         yield from simulator_policies.plan_warnings(self.loaded)
         yield from self.sampling_cost(agents, simulator_warnings.likely_length(self, self.random_episodes))
         yield from observation_warnings(self.loaded, self.random_episodes, columns)
+        yield from self.baseline_warnings()
 
     def review(
         self, parameters: Mapping[str, Any], agents: Callable[[str], Array], q_tables: Array, has_own_horizon: bool
@@ -207,14 +211,23 @@ class SimulatorEnvironment(Environment[Simulator]):
         representation_for(self.loaded, parameters).save(place, q, parameters["tie_break"])
 
     def score_baseline(self, policy: Any, name: str) -> Baseline:
+        rule = policy if isinstance(policy, Rule) else Rule(policy)
         playing = Playing.of(self.protocol)
-        played = play_given(self.loaded, policy, name, playing, default_scorings(self.loaded, playing))
-        return Baseline(_estimate_of(played.returns, playing.is_cycle), played.steps, played.share_cut)
-
-    def horizon_for(self, policy: Any, name: str) -> int | None:
-        playing = Playing.of(self.protocol)
-        lengths = long_episodes_of(self.loaded, policy, name, playing, default_scorings(self.loaded, playing))
-        return fitting_horizon(lengths, self.protocol) if lengths else None
+        followed_above = NOTABLY_CUT if self.may_lengthen else math.inf
+        request = RuleRequest(rule, name, playing, self.compared_seeds, followed_above, count_cores())
+        (best, scores), played, long_lengths, why_in_python = score_rule(self.loaded, request)
+        warnings = edge_warnings(rule, best, scores, name, self.title)
+        if why_in_python and rule.count > 1 and not self.is_stepped:
+            message = f"{name} is tuned and measured on fewer episodes, since it is not compiled: {why_in_python}"
+            warnings.append(warning("baseline_in_python", message))
+        return Baseline(
+            score=_estimate_of(played.returns, playing.is_cycle),
+            behaviour=played.steps,
+            parameters=rule.parameters(best),
+            warnings=warnings,
+            needed_horizon=fitting_horizon(long_lengths, self.protocol) if long_lengths else None,
+            compiled_episodes=None if why_in_python else played.returns.size,
+        )
 
     def choose_policy(self, parameters: Mapping[str, Any], q_tables: Array, scores: Array) -> Chosen:
         return simulator_policies.choose(self, parameters, q_tables, scores)

@@ -13,7 +13,7 @@ from analysis.statistics import Estimate
 from analysis.stored_policies import first_greedy_actions
 from analysis.wording import counted, number
 from gpu_core import Solution, Table
-from gpu_core.engine import audit_table, greedy_policy, iterate, policy_matrix, whole_return
+from gpu_core.engine import Rule, audit_table, greedy_policy, iterate, policy_matrix, whole_return
 from gpu_core.parameters import Columns
 from gpu_core.validation import Array
 from sweeps.environments import table_policies, table_warnings
@@ -21,6 +21,7 @@ from sweeps.environments.against_random import random_warnings
 from sweeps.environments.base import Agent, Baseline, Chosen, Comparison, Environment, Review, Solved, Warnings
 from sweeps.environments.exact_values import ExactValues
 from sweeps.environments.input_scales import feature_warnings
+from sweeps.environments.tuning import edge_warnings, first_best
 
 MOST_NAMED_STATES = 5
 
@@ -90,6 +91,7 @@ class TableEnvironment(Environment[Table]):
     def plan_warnings(self, columns: Columns, agents: int, has_own_horizon: bool) -> Warnings:
         yield from table_warnings.plan_warnings(self, self.exact, agents, has_own_horizon)
         yield from feature_warnings(self.title, self.loaded, columns)
+        yield from self.baseline_warnings()
 
     def review(
         self, parameters: Mapping[str, Any], agents: Callable[[str], Array], q_tables: Array, has_own_horizon: bool
@@ -114,10 +116,23 @@ class TableEnvironment(Environment[Table]):
         write_policy(place, q, greedy_policy(q, parameters["tie_break"]), self._state_names, self._action_names)
 
     def score_baseline(self, policy: Any, name: str) -> Baseline:
-        matrix = policy_matrix(self.exact.dynamics, policy, name)
+        rule = policy if isinstance(policy, Rule) else Rule(policy)
+        dynamics = self.exact.dynamics
+        scores = np.zeros(rule.count)
+        if rule.count > 1:
+            for candidate in range(rule.count):
+                # One that draws at random is refused below, if it is the best.
+                matrix = policy_matrix(dynamics, rule.policy_of(candidate), rule.name_of(candidate, name), False)
+                scores[candidate] = self._return_of(matrix)
+        best = first_best(scores)
+        matrix = policy_matrix(dynamics, rule.policy_of(best), rule.name_of(best, name))
+        warnings = edge_warnings(rule, best, scores, name, self.title)
+        return Baseline(Estimate(self._return_of(matrix)), matrix, rule.parameters(best), warnings)
+
+    def _return_of(self, policy: Array) -> float:
         if self.may_be_cut(self.has_own_horizon):
-            return Baseline(Estimate(whole_return(self.exact.dynamics, matrix, self.protocol.eval_horizon)), matrix)
-        return Baseline(Estimate(self.exact.score(matrix)), matrix)
+            return whole_return(self.exact.dynamics, policy, self.protocol.eval_horizon)
+        return self.exact.score(policy)
 
     def choose_policy(self, parameters: Mapping[str, Any], q_tables: Array, scores: Array) -> Chosen:
         return table_policies.choose(self.exact, q_tables, scores)

@@ -12,9 +12,10 @@ from typing import Any
 from analysis.policy import Policy
 from analysis.wording import warning
 from gpu_core import InputError
-from gpu_core.engine import find_in_module, fresh_imports
+from gpu_core.engine import Rule, find_in_module, fresh_imports
 from gpu_core.validation import refusal, typed_path
 from sweeps.environments import Environment
+from sweeps.spec.tuned_baselines import check_keywords, check_tuned, is_tuned, read_grid
 
 MOST_BASELINES = 20
 FILES = (".csv", ".npy", ".npz")
@@ -23,26 +24,51 @@ FILES = (".csv", ".npy", ".npz")
 def check_baselines(given: Any) -> dict[str, Any]:
     if not isinstance(given, Mapping) or len(given) > MOST_BASELINES:
         raise refusal("baselines", given, f"a mapping from up to {MOST_BASELINES} names to module:function or a file")
-    for name in given:
+    for name, policy in given.items():
         if not isinstance(name, str | int | float) or not 0 < len(str(name).strip()) <= 60:
             raise refusal("a baseline's name", name, "text of 1 to 60 characters")
+        if is_tuned(policy):
+            check_tuned(f"baselines.{name}", policy)
     return {str(name): policy for name, policy in given.items()}
 
 
 def load_baseline(name: str, given: Any, folder: Path) -> Any:
-    """Return something that `gpu_core.evaluate` takes."""
+    """Return something that `gpu_core.evaluate` takes, or a `Rule` to tune."""
+    key = f"baselines.{name}"
+    if is_tuned(given):
+        return _load_rule(key, given, folder)
     if not isinstance(given, str | os.PathLike):
         return given
-    key = f"baselines.{name}"
     text = os.fspath(given)
     if text.lower().endswith(FILES):
         path = folder / typed_path(text.replace("\\", "/"))
         return _read_policy(path) if path.suffix.lower() == ".npz" else path
     if ":" not in text:
         raise refusal(key, given, f"module:function, or a file that ends in {', '.join(FILES)}")
+    return _find(key, text, folder)
+
+
+def function_or_file(given: Any) -> Any:
+    """Return the policy of a baseline as it was written, without any parameters."""
+    return given["python"] if is_tuned(given) else given
+
+
+def _find(key: str, reference: str, folder: Path) -> Any:
     with fresh_imports(folder):
-        found = find_in_module(key, text, folder, "shop:rule_of_thumb")
+        found = find_in_module(key, reference, folder, "shop:rule_of_thumb")
     return _with_own_enums(found) if callable(found) else found
+
+
+def _load_rule(key: str, given: Mapping[str, Any], folder: Path) -> Rule:
+    check_tuned(key, given)  # again, since a variable may now have its value
+    grid = read_grid(key, given.get("parameters", {}))
+    function = given["python"]
+    if isinstance(function, str):
+        function = _find(f"{key}.python", function, folder)
+    if not callable(function):
+        raise refusal(f"{key}.python", given["python"], "a function")
+    check_keywords(key, function, list(grid))
+    return Rule(function, grid)
 
 
 def origin_warnings(name: str, policy: Any, environment: Environment) -> list[dict[str, str]]:
@@ -85,7 +111,8 @@ def _with_own_enums(function: Callable[..., Any]) -> Callable[..., Any]:
         return state
 
     @wraps(function)
-    def policy(state: Any, **mask: Any) -> Any:
-        return function(own(state), **mask)
+    def policy(state: Any, **keywords: Any) -> Any:
+        return function(own(state), **keywords)
 
+    vars(policy)["compiles_as"] = function  # compiled code is never given an Enum
     return policy if enums else function

@@ -41,11 +41,8 @@ class Horizons:
 
     def needed_by_baselines(self, environment: Environment) -> int | None:
         """Return a longer horizon, if the environment's cuts a baseline whose episodes would end."""
-        horizons = []
-        for name in environment.cut_baselines():
-            if horizon := environment.horizon_for(self._baseline(name), f"baseline {name}"):
-                horizons.append(horizon)
-        return max(horizons, default=None)
+        needed = [baseline.needed_horizon for baseline in environment.baselines.values()]
+        return max(filter(None, needed), default=None)
 
     def _with_horizon(self, old: Environment, horizon: int) -> Environment:
         protocol = protocol_with_horizon(old.loaded, self.sweep.protocol_options(), horizon)

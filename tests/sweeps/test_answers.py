@@ -18,7 +18,7 @@ from analysis import Policy, ResultsError
 from analysis.format import Folder, WinnerTables
 from analysis.report import verdict
 from gpu_core import InputError, evaluate, load_environment, table_from_function, train
-from gpu_core.engine import TablePolicy, encoding_of, play_given
+from gpu_core.engine import Rule, RuleRequest, TablePolicy, encoding_of, score_rule
 from gpu_core.environments.simulators.given_policies import Playing
 from sweeps.environments.representations import Bins
 from sweeps.environments.simulator_policies import as_policy
@@ -192,7 +192,9 @@ def test_a_simulator_with_masks_from_baselines_to_a_policy(is_compiled):
     assert described["baselines"]["lit"]["mean"] == 1 and described["baselines"]["first"]["mean"] == evaluate(
         env, lambda seen: 5
     )
-    played = play_given(load_environment(env), lambda seen: 5, "", Playing(1, 1, 20, 0), 100).returns.mean(axis=1)
+    request = RuleRequest(Rule(lambda seen: 5), "", Playing(1, 1, 20, 0))
+    played = score_rule(load_environment(env), request).played.returns.mean(axis=1)
+    assert len(played) == (1000 if is_compiled else 100)
     expected = stats.ttest_ind(results.scores("final").iloc[0], played, equal_var=False).confidence_interval()
     assert (scores["gains"]["first"]["low"], scores["gains"]["first"]["high"]) == pytest.approx(tuple(expected))
     assert described["policy"]["baseline_agreement"]["lit"]["visits"] == pytest.approx(0.5, abs=0.05)

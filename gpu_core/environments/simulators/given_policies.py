@@ -26,6 +26,7 @@ MOST_NOTED_STEPS = 2_000
 MOST_SCORINGS = 200
 FEWEST_CYCLES = 4  # since the episodes of one are no sample: only whole scorings show how much is luck
 MOST_SHOWN_ACTIONS = 20  # in a message
+MEASURING = 1  # the luck of the episodes that give a reported score
 
 NotedStep = tuple[list[float], Mask, int]  # the flat observation, its mask and the action's number
 Chooser = Callable[[Stepper, Mask], int]  # which returns an action's number
@@ -40,6 +41,7 @@ class Playing(NamedTuple):
     random_seed: int
     scored: ScoredState = ScoredState()
     is_cycle: bool = False  # whether the episodes go through recorded ones
+    luck: int = MEASURING  # which chooses the episodes, with the seed
 
     @classmethod
     def of(cls, protocol: Protocol) -> "Playing":
@@ -57,6 +59,7 @@ class Played(NamedTuple):
     returns: Array  # [scoring, episode]
     steps: list[NotedStep]  # the first few
     share_cut: float  # of the episodes, by the horizon
+    step_count: int
 
 
 def default_scorings(simulator: Simulator, playing: Playing) -> int:
@@ -94,6 +97,12 @@ def _key(action: Any) -> Hashable:
     return plain(action)
 
 
+def action_numbers(simulator: Simulator) -> dict[Hashable, int]:
+    """Return each action's number by its name, and by its value."""
+    numbers: dict[Hashable, int] = {text: number for number, text in enumerate(simulator.action_names)}
+    return numbers | {_key(value): number for number, value in enumerate(simulator.action_values)}
+
+
 class GivenPolicy:
     """The user's function from a raw observation to an action, as a `Chooser`. `name` is what messages call it."""
 
@@ -102,9 +111,7 @@ class GivenPolicy:
         self.function = function
         self.name = name
         self.takes_mask = simulator.has_masks and _takes_mask(function)
-        # It may give an action's name, or its value.
-        self.numbers: dict[Hashable, int] = {text: number for number, text in enumerate(simulator.action_names)}
-        self.numbers |= {_key(value): number for number, value in enumerate(simulator.action_values)}
+        self.numbers = action_numbers(simulator)
 
     def __call__(self, stepper: Stepper, mask: Mask) -> int:
         # It gets a copy, or it could change the simulator's own state.
@@ -143,7 +150,7 @@ def play_given(
             "observation to an action. analysis.Policy.read gives one from a sweep's best_policy.npz."
         )
     choose = GivenPolicy(simulator, policy, name)
-    return _play_scorings(simulator, choose, playing, scorings, limits or EpisodeLimits(playing.horizon))
+    return play_scorings(simulator, choose, playing, scorings, limits or EpisodeLimits(playing.horizon))
 
 
 def play_at_random(simulator: Simulator, playing: Playing, scorings: int) -> Played:
@@ -154,15 +161,18 @@ def play_at_random(simulator: Simulator, playing: Playing, scorings: int) -> Pla
     def choose(stepper: Stepper, mask: Mask) -> int:
         return policy((), mask, generator)
 
-    return _play_scorings(simulator, choose, playing, scorings, EpisodeLimits(playing.horizon))
+    return play_scorings(simulator, choose, playing, scorings, EpisodeLimits(playing.horizon))
 
 
-def _play_scorings(
+def play_scorings(
     simulator: Simulator, choose: Chooser, playing: Playing, scorings: int, limits: EpisodeLimits
 ) -> Played:
+    """Play so many scorings in the real class, each in a fresh copy."""
     noted_steps: list[NotedStep] = []
+    step_count = 0
 
     def play_episode(stepper: Stepper, seed: int) -> float:
+        nonlocal step_count
         observation, mask = stepper.reset(seed)
         total = 0.0
         discount = 1.0
@@ -171,6 +181,7 @@ def _play_scorings(
             if len(noted_steps) < MOST_NOTED_STEPS:
                 noted_steps.append((stepper.normalisers.raw_numbers(observation), mask, action))
             observation, mask, reward, terminated, truncated = stepper.step(action)
+            step_count += 1
             total += discount * reward
             discount *= playing.gamma
             if terminated or truncated:
@@ -180,7 +191,7 @@ def _play_scorings(
         return total
 
     # Each scoring has a seed for its copy, and one for each of its episodes.
-    generator = np.random.default_rng([playing.random_seed, 1])
+    generator = np.random.default_rng([playing.random_seed, playing.luck])
     seeds = generator.integers(SEEDS, size=(scorings, 1 + playing.episodes)).tolist()
     scored = scored_simulator(simulator, playing.scored)
     returns = []
@@ -188,4 +199,4 @@ def _play_scorings(
         for copy_seed, *episode_seeds in seeds:
             stepper = Stepper(scored, copy_seed)
             returns.append([play_episode(stepper, seed) for seed in episode_seeds])
-    return Played(np.array(returns), noted_steps, share_cut=limits.unended / np.size(returns))
+    return Played(np.array(returns), noted_steps, limits.unended / np.size(returns), step_count)

@@ -6,11 +6,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from gpu_core.environments.rules import Rule
 from gpu_core.environments.simulators.following import fitting_horizon, long_episodes_of, long_episodes_of_agents
-from gpu_core.environments.simulators.given_policies import Playing, default_scorings, play_given
+from gpu_core.environments.simulators.given_policies import Played, Playing, play_given
 from gpu_core.environments.simulators.long_episodes import horizon_for
 from gpu_core.environments.simulators.normalising.statistics import split_statistics
 from gpu_core.environments.simulators.parts.part import SimulatorPart
+from gpu_core.environments.simulators.rules.scoring import RuleRequest, score_rule
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.simulators.stepping import random_play
 from gpu_core.environments.tables.exact.horizon import HORIZON, discounted_horizon
@@ -33,6 +35,8 @@ from gpu_core.environments.vector import VectorCopies, VectorDevice
 from gpu_core.errors import InputError
 from gpu_core.protocol import DEFAULT_EVAL_EPISODES, MOST_SCORED_STEPS, Protocol
 from gpu_core.validation import UNIT, Array
+
+NAME = "the policy"  # in messages
 
 
 def simulator_traits(simulator: Simulator) -> Traits:
@@ -131,24 +135,33 @@ class SimulatorLearning(Learning):
 
 @dataclass(frozen=True)
 class SimulatorEvaluation(Evaluation):
-    """A given policy plays in the user's own class."""
+    """A given policy is scored as a baseline is. On episodes that the user counts, it plays in their own class."""
 
     simulator: Simulator
 
     def evaluate(self, policy: Any, request: PolicyRequest) -> PolicyScore:
         """Where episodes are to be played to their end, the horizon grows until it cuts none that would end."""
-        simulator = self.simulator
         playing = Playing.of(request.protocol)
         while True:
-            scorings = 1 if request.eval_episodes else default_scorings(simulator, playing)
-            played = play_given(simulator, policy, "the policy", playing, scorings)
+            played, lengths = self._play(policy, playing, request)
             score = float(played.returns.mean())
             if not request.plays_to_the_end or played.share_cut == 0:
                 return PolicyScore(score)
-            lengths = long_episodes_of(simulator, policy, "the policy", playing, scorings)
             if not lengths:
                 return PolicyScore(score, cut_at=playing.horizon)
             playing = Playing.of(request.protocol_for(horizon_for(lengths)))
+
+    def _play(self, policy: Any, playing: Playing, request: PolicyRequest) -> tuple[Played, list[int]]:
+        """Return the policy's episodes, and the lengths of some that were cut and are wanted whole."""
+        simulator = self.simulator
+        followed_above = 0 if request.plays_to_the_end else math.inf
+        if not request.eval_episodes:
+            scored = score_rule(simulator, RuleRequest(Rule(policy), NAME, playing, followed_above=followed_above))
+            return scored.played, scored.long_lengths
+        played = play_given(simulator, policy, NAME, playing, 1)
+        if played.share_cut > followed_above:
+            return played, long_episodes_of(simulator, policy, NAME, playing, 1)
+        return played, []
 
     def solve(self, eval_gamma: float | None, eval_horizon: int | None) -> Solution:
         raise InputError(no_exact_values(self.simulator.name, SimulatorPart.noun))

@@ -42,16 +42,19 @@ class _Numbers:
         return self.by_value.get(plain(given), self.by_name.get(str(given)))
 
 
-def policy_matrix(process: TableProcess, given: object, name: str) -> Array:
-    """Return the policy as [state, action] probabilities. It needs a legal action only in the states it comes to."""
+def policy_matrix(process: TableProcess, given: object, name: str, may_draw: bool = True) -> Array:
+    """Return the policy as [state, action] probabilities. It needs a legal action only in the states it comes to.
+
+    Unless it `may_draw` at random, which is then refused, a function is asked only once in each state.
+    """
     table = process.table
     if isinstance(given, Path):
         given = _from_file(table, given)
     problems: dict[int, str] = {}  # by state. The policy has a row of zeros there
     if callable(given):
-        policy, problems = _from_function(process, given)
+        policy, problems = _from_function(process, given, may_draw)
     elif isinstance(given, Mapping):
-        policy, problems = _from_function(process, given.__getitem__)
+        policy, problems = _from_function(process, given.__getitem__, may_draw)
     else:
         policy = _from_array(table, given, name)
 
@@ -69,7 +72,9 @@ def policy_matrix(process: TableProcess, given: object, name: str) -> Array:
     return policy
 
 
-def _from_function(process: TableProcess, function: Callable[[Any], object]) -> tuple[Array, dict[int, str]]:
+def _from_function(
+    process: TableProcess, function: Callable[[Any], object], may_draw: bool
+) -> tuple[Array, dict[int, str]]:
     """Ask the function in every live state. Return the policy, and what went wrong in each state where anything did."""
     table = process.table
     states = _own_states(table)
@@ -78,7 +83,7 @@ def _from_function(process: TableProcess, function: Callable[[Any], object]) -> 
     policy = np.zeros((table.states, table.actions))
     problems = {}
     for state in live:
-        askings = max(LEAST_ASKINGS, ASKINGS_IN_ALL // len(live))
+        askings = max(LEAST_ASKINGS, ASKINGS_IN_ALL // len(live)) if may_draw else 1
         try:
             for action, share in _ask(function, states[state], askings).items():
                 number = action_numbers.find(action)

@@ -33,7 +33,7 @@ def test_agents_baselines_and_the_saved_policy_share_one_cycle_and_one_state(com
     [environment] = results.summary["environments"]
     assert results.best["mean"] == pytest.approx(10.4)
     assert results.best["environments"][0]["policy"]["mean"] == pytest.approx(10.4)
-    assert environment["baselines"]["open"] == pytest.approx({"mean": 9.6, "low": 9.6, "high": 9.6})
+    assert [environment["baselines"]["open"][end] for end in ("mean", "low", "high")] == pytest.approx([9.6] * 3)
     assert environment["random_return"] == pytest.approx(9.8, abs=0.04)
     assert dict(verdict(results))["State"] == (
         "Every agent and baseline is scored on the whole of its cycle of 100 recorded episodes, from one common state: "

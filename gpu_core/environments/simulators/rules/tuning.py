@@ -1,0 +1,58 @@
+"""Finding a rule's best candidate in a simulator. All are tried on common episodes, and the best few on more."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gpu_core.environments.simulators.given_policies import MEASURING
+from gpu_core.environments.simulators.rules.player import RulePlayer, Tried
+from gpu_core.validation import Array
+
+FIRST_ROUND = MEASURING + 1  # the luck of each round
+SECOND_ROUND = MEASURING + 2
+SPARE = 1.1  # so that a round whose episodes vary in length is seldom played a third time
+
+
+class Tuning(NamedTuple):
+    best: int
+    scores: Array  # of every candidate, in the first round
+
+
+def tune(player: RulePlayer) -> Tuning:
+    """Choose the candidate of the highest mean return. Of several that tie, it is the first."""
+    count = player.rule.count
+    if count == 1:
+        return Tuning(0, np.zeros(1))
+    effort = player.effort
+    steps_each = min(effort.steps_each, effort.most_steps // count)
+
+    def first_shortfall(tried: Tried) -> float:
+        return steps_each / tried.steps.mean()
+
+    def second_shortfall(tried: Tried) -> float:
+        leader = tried.scores.argmax()
+        return max(effort.finalist_steps / tried.steps.mean(), effort.leader_steps / tried.steps[leader])
+
+    scores = _play_round(player, range(count), FIRST_ROUND, steps_each, first_shortfall)
+    finalists = sorted(np.argsort(-scores, kind="stable")[: effort.finalists].tolist())
+    final_scores = _play_round(player, finalists, SECOND_ROUND, effort.finalist_steps, second_shortfall)
+    return Tuning(finalists[final_scores.argmax()], scores)
+
+
+def _play_round(
+    player: RulePlayer, candidates: Sequence[int], luck: int, steps: int, shortfall: Callable[[Tried], float]
+) -> Array:
+    """Return the candidates' scores. Where episodes end before the horizon, they are played again with more.
+
+    `shortfall` gives how many times more steps are wanted than were taken.
+    """
+    playing = player.playing
+    scorings = max(1, math.ceil(steps / (playing.episodes * playing.horizon)))
+    while True:
+        tried = player.compare(candidates, luck, scorings)
+        factor = shortfall(tried)
+        if factor <= 1:
+            return tried.scores
+        scorings = math.ceil(SPARE * factor * scorings)
