@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from rich.console import Console
 
 from analysis.mlflow_store import LOCAL_RESULTS, store_uri, without_password
-from analysis.wording import in_sentences, number, printable
+from analysis.wording import in_sentences, number, printable, tuned_to
 from sweeps.cli.plan_text import (
     describe_confirmation,
     describe_memory,
@@ -70,7 +70,7 @@ class Terminal:
             for index, text in enumerate(environment.lines(plan.settings.columns)):
                 self.line("Env" if index == 0 else "", text)
             for name, baseline in environment.baselines.items():
-                self.line("Baseline", f"{name} returns {number(baseline.score.mean)}")
+                self.line("Baseline", f"{name} returns {number(baseline.score.mean)}{tuned_to(baseline.parameters)}")
         if memory := describe_memory(plan):
             self.line("Memory", memory)
         # A run of tables alone soon gives the time left by its own rate, on whichever device it has.

@@ -124,8 +124,12 @@ def make_plan(source: SweepSource, assignments: Sequence[str] = ()) -> Plan:
     document.refuse_problems()
     _check_size(sweep, _count_settings(sweep, settings))
 
+    groups = []
     with document.at("group_by"):
         groups = _group_sizes(sweep, settings, [environment.name for environment in environments])
+    confirmation = counts.confirmation(sweep, _count_settings(sweep, settings), groups)
+    seeds = confirmation.final_seeds if confirmation else sweep.seeds
+    environments = [replace(environment, compared_seeds=seeds) for environment in environments]
     warnings = _score_baselines(environments, sweep, document)
     document.refuse_problems()
 

@@ -23,11 +23,12 @@ from gpu_core.parameters import Declarations
 from gpu_core.validation import FLOAT32, UNIT, Choice, Number, refusal, unknown
 from sweeps.search.space import MOST_BLOCKS, MOST_SETTINGS, Axis, Block, Computed, SearchOptions, Values
 from sweeps.spec import equivalents
-from sweeps.spec.baselines import check_baselines
+from sweeps.spec.baselines import check_baselines, function_or_file
 from sweeps.spec.document import Document
 from sweeps.spec.parameter_values import read_axis
 from sweeps.spec.searchers import names_searcher, read_searcher
 from sweeps.spec.tune_spaces import sampling_function
+from sweeps.spec.tuned_baselines import is_tuned, with_lists
 
 MOST_TPE_SAMPLES = 5_000  # beyond this Optuna takes longer than the training
 MOST_ENVIRONMENTS = 100
@@ -86,7 +87,7 @@ class Sweep(SearchOptions):
         return (
             any(algorithm.digest for algorithm in self.declared.algorithms.values())
             or isinstance(self.written_method, Mapping)
-            or any(isinstance(baseline, str | os.PathLike) for baseline in self.baselines.values())
+            or any(isinstance(function_or_file(given), str | os.PathLike) for given in self.baselines.values())
             or any(_names_file(key, value) for env in self.environments for key, value in check_keys(env).items())
         )
 
@@ -127,7 +128,9 @@ def _names_file(key: str, value: Any) -> bool:
     return key in ("file", "python") or (key == "id" and ":" in str(value)) or str(value).endswith(".npy")
 
 
-def _named(policy: Any) -> str:
+def _named(policy: Any) -> Any:
+    if is_tuned(policy):
+        return _plain(with_lists(policy))
     return os.fspath(policy) if isinstance(policy, str | os.PathLike) else f"<{type(policy).__name__}>"
 
 

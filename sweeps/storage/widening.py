@@ -83,6 +83,7 @@ def _lost_baseline(earlier: Mapping[str, Any], plan: Plan) -> str | None:
             if name not in scores:
                 return f"it has the baseline {name}, which this one lacks"
             is_scored_alike = stored["eval_horizon"] == environment.protocol.eval_horizon
+            is_scored_alike &= scores[name].get("episodes") == score.get("episodes")  # which grow with the seeds
             if is_scored_alike and scores[name]["mean"] != score["mean"]:
                 return f"the baseline {name} scores {show(score['mean'])} there, and {show(scores[name]['mean'])} here"
     return None
