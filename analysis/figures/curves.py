@@ -28,7 +28,8 @@ GREEDY_TITLES = {
     "long_run": ("The greedy policies, scored exactly", "reward a step in the long run"),
 }
 MARGIN = 0.06  # of the range of the scores, above and below them
-FARTHEST_RANDOM = 3  # in ranges of the scores. A random policy that is further down is left off the scale
+FARTHEST_BELOW = 3  # in ranges of the scores. A random policy or a baseline that is further down is off the scale
+BASELINE_DASHES = ("dashdot", "solid", "longdash", "longdashdot")
 
 
 class Line(NamedTuple):
@@ -167,11 +168,15 @@ class Chart:
             best = described["optimal_return"]
             bottom, top = min(bottom, best), max(top, best)
             levels.append(Level(f"optimum {number(best)}", best, "dash"))
+        others = []
         if "random" in references:
-            chance = described["random_return"]
-            is_near = best - chance <= FARTHEST_RANDOM * (top - bottom) or chance >= 0
+            others.append(("random policy", described["random_return"], "dot"))
+        for (name, baseline), dash in zip(described.get("baselines", {}).items(), cycle(BASELINE_DASHES)):
+            others.append((f"baseline {name}", baseline["mean"], dash))
+        for name, score, dash in others:
+            is_near = best - score <= FARTHEST_BELOW * (top - bottom) or score >= 0
             remark = "" if is_near else ", off the scale"
-            levels.append(Level(f"random policy {number(chance)}{remark}", chance, "dot", is_near))
+            levels.append(Level(f"{name} {number(score)}{remark}", score, dash, is_near))
         return levels
 
 

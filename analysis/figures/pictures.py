@@ -42,7 +42,9 @@ def _draw_labels(axes: Axes, trace: dict[str, Any], x: Array, y: Array) -> None:
 def _draw_line(axes: Axes, trace: dict[str, Any], x: Array, y: Array) -> None:
     marks = ""
     if "lines" in trace["mode"]:
-        marks += {"dash": "--", "dot": ":"}.get(trace["line"].get("dash"), "-")
+        marks += {"dash": "--", "dot": ":", "dashdot": "-.", "longdash": "--", "longdashdot": "-."}.get(
+            trace["line"].get("dash"), "-"
+        )
     if "markers" in trace["mode"]:
         marks += "o"
     if trace["mode"] != "lines" or trace.get("connectgaps"):  # otherwise a gap lifts the pen
