@@ -12,14 +12,19 @@ from scipy.special import ndtr, ndtri
 
 from analysis.statistics import Estimate
 from benchmarks.work import print_table
-from gpu_core.engine import mix
+from gpu_core import load_environment
+from gpu_core.engine import Playing, Rule, mix
 from gpu_core.environments.simulators.given_policies import FEWEST_EPISODES
+from gpu_core.environments.simulators.rules.compiled_player import CompiledRulePlayer
+from gpu_core.environments.simulators.rules.player import Effort
+from gpu_core.environments.simulators.rules.tuning import tune
 from gpu_core.validation import Array
 from sweeps.search.judging import Evaluate, Request
 from sweeps.search.phases import search
 from sweeps.spec.plan import Plan, make_plan
 
 GOOD, POOR, BASELINE = 0.74, 0.1, 0.45
+CHANCES = tuple(BASELINE - 0.0002 * coin for coin in range(16))  # of the candidates of a tuned baseline
 
 
 def simulated_plan(settings: int, seeds: int, **changes: Any) -> Plan:
@@ -92,6 +97,48 @@ def simulate_groups(sweeps: int) -> dict[str, float]:
     return {kind: float(np.mean(each)) for kind, each in covered.items()}
 
 
+class Coins:
+    """An episode is one toss of the chosen coin."""
+
+    action_space = len(CHANCES)
+
+    def reset(self) -> int:
+        return 0
+
+    def step(self, coin: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
+        # Each coin has a draw of its own, so that common episodes do not make the choice easy.
+        tosses = np.random.random(len(CHANCES))
+        return 0, float(tosses[coin] < CHANCES[coin]), True, False, {}
+
+
+def always(observation: int, coin: int) -> int:
+    return coin
+
+
+class BrieflyTuned(CompiledRulePlayer):
+    """Its choice is mostly luck, so that any of that luck which got into the score would show."""
+
+    effort = Effort(steps_each=20_000, most_steps=2**63, finalists=4, finalist_steps=20_000, leader_steps=0)
+
+
+def simulate_tuned(sweeps: int) -> float:
+    """The share of intervals that cover the gain over a rule, which is really compiled, tuned and measured."""
+    plan = simulated_plan(10, seeds=8)
+    rule = Rule(always, {"coin": tuple(range(len(CHANCES)))})
+    player = BrieflyTuned(load_environment({"python": Coins, "time_limit": 1}), rule, "rule", Playing(1, 1, 20, 0))
+    covered = []
+    for number in range(sweeps):
+        evaluate = simulated_agents(number)
+        searched = search(plan.sweep, plan.settings, ["simulated"], evaluate)
+        assert searched.best
+        returns = Estimate.of(evaluate(searched.headline, ("greedy_return",))[0]["greedy_return"][0])
+        player.playing = player.playing._replace(random_seed=number)
+        coin = tune(player).best
+        gain = returns.minus(Estimate.of(player.measure(coin, seeds=1).returns.mean(axis=1)))
+        covered.append(gain.low <= _truth(searched.best) - CHANCES[coin] <= gain.high)
+    return float(np.mean(covered))
+
+
 def simulate_ties(sweeps: int, confirm: bool) -> float:
     """The share of sweeps whose winner or ties include the best of five groups' winners, which are all close."""
     blocks = [{"gamma": gamma, "alpha": {"min": 0.78, "max": 0.8}} for gamma in (0.5, 0.6, 0.7, 0.8, 0.9)]
@@ -118,9 +165,8 @@ def main() -> None:
         for count, (share, *errors) in results.items()
     ]
     print_table(["settings", "intervals that cover the truth", "headline's bias", "search score's bias"], rows)
-    print_table(
-        ["interval of", "covers the truth"], [[kind, f"{share:.1%}"] for kind, share in simulate_groups(2000).items()]
-    )
+    shares = simulate_groups(2000) | {"the gain over a tuned baseline": simulate_tuned(2000)}
+    print_table(["interval of", "covers the truth"], [[kind, f"{share:.1%}"] for kind, share in shares.items()])
     rows = [[str(confirm).lower(), f"{simulate_ties(2000, confirm):.1%}"] for confirm in (True, False)]
     print_table(["confirm", "the best group's winner wins or ties"], rows)
     print(f"Ranking 100,000 settings × 32 seeds: {ranking_seconds():.2f} s")
