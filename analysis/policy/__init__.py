@@ -4,5 +4,15 @@ from .columns import Columns, column_names
 from .masks import mask_size
 from .observations import layers_of, normalised
 from .policy import Policy, kind_of_policy
+from .untrained import is_unchanged
 
-__all__ = ["Columns", "Policy", "column_names", "kind_of_policy", "layers_of", "mask_size", "normalised"]
+__all__ = [
+    "Columns",
+    "Policy",
+    "column_names",
+    "is_unchanged",
+    "kind_of_policy",
+    "layers_of",
+    "mask_size",
+    "normalised",
+]

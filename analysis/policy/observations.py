@@ -81,7 +81,7 @@ def _network_values(description: Mapping[str, Any], table: np.ndarray, numbers: 
     return sums
 
 
-def _active_rows(description: Mapping[str, Any], numbers: list[float]) -> list[int]:
+def active_rows(description: Mapping[str, Any], numbers: list[float]) -> list[int]:
     """Return each tiling's active row. In dimension d, tiling t is shifted by (2d + 1) t steps, modulo a bin.
 
     Values outside the bounds go to the end bins.
@@ -106,4 +106,4 @@ def action_values(description: Mapping[str, Any], table: np.ndarray, numbers: li
         numbers = normalised(numbers, description["normalisation"])
     if "widths" in description:
         return _network_values(description, table, numbers)
-    return table[_active_rows(description, numbers)].sum(axis=0)
+    return table[active_rows(description, numbers)].sum(axis=0)

@@ -11,6 +11,7 @@ from .columns import Columns, rows_of, state_in
 from .masks import legal_actions
 from .observations import action_values, numbers_in
 from .states import States, from_stored
+from .untrained import has_trained, untrained_bins
 
 
 def kind_of_policy(description: Mapping[str, Any]) -> str:
@@ -24,9 +25,17 @@ class ByActions:
     def __init__(self, description: dict[str, Any], table: np.ndarray) -> None:
         self.table = table
         self.states = States(description, len(table))
+        self.untrained = frozenset(description.get("untrained", ()))
+        self.knows_training = "untrained" in description
 
     def choose(self, state: Any, mask: Any) -> int:
         return self.table[self.states.number_of(state)]
+
+    def is_trained(self, state: Any, mask: Any) -> bool:
+        return self.states.number_of(state) not in self.untrained
+
+    def untrained_states(self) -> list[Any]:
+        return [self.states.listed[number] for number in sorted(self.untrained)]
 
     def read(self, rows: Iterable[Any]) -> Iterable[tuple[Any, Any]]:
         """Return the state in each row, with no mask."""
@@ -39,12 +48,20 @@ class ByValues:
     def __init__(self, description: dict[str, Any], table: np.ndarray) -> None:
         self.description = description
         self.table = table
+        self.knows_training = "first_value" in description
 
     def choose(self, observation: Any, mask: Any) -> int:
         numbers = numbers_in(self.description, observation)
         values = action_values(self.description, self.table, numbers)
         legal = legal_actions(self.description, observation, numbers, mask)
         return int(np.where(legal, values, -np.inf).argmax())
+
+    def is_trained(self, observation: Any, mask: Any) -> bool:
+        numbers = numbers_in(self.description, observation)
+        return has_trained(self.description, self.table, numbers, self.choose(observation, mask))
+
+    def untrained_states(self) -> list[Any]:
+        return untrained_bins(self.description, self.table)
 
     def read(self, rows: Iterable[Any]) -> Iterable[tuple[Any, Any]]:
         """Return the observation and the mask in each row."""
@@ -83,6 +100,43 @@ class Policy:
         number = self._chooser.choose(state, mask)
         action = None if number < 0 else self._actions[number]
         return action.copy() if isinstance(action, np.ndarray) else action
+
+    def is_trained(self, state: Any, mask: Any = None) -> bool:
+        """Say whether training changed the value of the action that it takes. If not, that action is only a guess.
+
+        Args:
+            state: A state or an observation, as the policy takes it.
+            mask: As the policy takes it.
+
+        Returns:
+            False where the value is still `q_init`. It raises ValueError for a network, and for an optimal policy.
+
+        Example:
+            >>> results.policy().is_trained(0)
+            True
+        """
+        self._require_training_known()
+        return self._chooser.is_trained(state, mask)
+
+    def untrained_states(self) -> list[Any]:
+        """List the states for which `is_trained` is false.
+
+        Returns:
+            For a table, its states. For bins, the numbers at the middle of each, in the order of the policy's columns.
+
+        Example:
+            >>> 0 in results.policy().untrained_states()
+            False
+        """
+        self._require_training_known()
+        return self._chooser.untrained_states()
+
+    def _require_training_known(self) -> None:
+        if not self._chooser.knows_training:
+            raise ValueError(
+                f"{self!r} does not say where it was trained. Only one that was learned in a table, in bins or in "
+                "tiles does, unless an earlier release saved it."
+            )
 
     def predict(self, model_input: Any) -> np.ndarray:
         """Choose many actions at once. This is what the MLflow model does.

@@ -31,6 +31,7 @@ class States:
         self.env = description["env"]
         self.count = count
         states = [from_stored(state) for state in description.get("states") or ()]
+        self.listed = states or range(count)
         self.numbers = {state: number for number, state in enumerate(states)}
         self.names = {str(state): number for number, state in enumerate(states)} | self.numbers
         self.shared_names = {state for state, times in Counter(states).items() if times > 1}

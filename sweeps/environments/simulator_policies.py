@@ -45,7 +45,7 @@ def _action(value: Any) -> Any:
     return {"array": value.tolist(), "dtype": value.dtype.name} if isinstance(value, np.ndarray) else to_json(value)
 
 
-def as_policy(representation: Representation, q: Array) -> Policy:
+def as_policy(representation: Representation, q: Array, q_init: float | None = None) -> Policy:
     simulator = representation.simulator
     description: dict[str, Any] = {
         "env": simulator.name,
@@ -56,6 +56,8 @@ def as_policy(representation: Representation, q: Array) -> Policy:
     description |= mask_description(simulator)
     for described, dimension in zip(description["dimensions"], simulator.observations.dimensions, strict=True):
         described["is_choice"] = dimension.is_choice
+    if representation.has_bins and q_init is not None:
+        description["first_value"] = q_init / description["tilings"]
     weights, statistics = representation.split(q)
     if simulator.normalisation:
         description["normalisation"] = simulator.normalisation.described(statistics)
@@ -131,7 +133,7 @@ def choose(
         warnings.append(warning("policy_unscored", message))
     problem = _why_unsaved(environment, representation, q_tables[seed])
     if problem is None:
-        return Chosen(as_policy(representation, q_tables[seed]), seed, measured, warnings)
+        return Chosen(as_policy(representation, q_tables[seed], parameters["q_init"]), seed, measured, warnings)
     unsaved = warning("policy_not_saved", problem)
     is_in_plan = unsaved in plan_warnings(environment.loaded)
     return Chosen(None, seed, measured, [] if is_in_plan else [unsaved])

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from analysis.policy import Policy
+from analysis.policy import Policy, is_unchanged
 from analysis.statistics import ROUNDING, Estimate
 from analysis.stored_policies import first_greedy_actions, table_policy
 from gpu_core import Table
@@ -19,14 +19,22 @@ MOST_TRIED, MOST_TRIED_STEPS = 8, 50_000  # policies scored exactly, and their h
 MOST_FOLLOWED_STEPS, MOST_FOLLOWED_WORK = 100_000, 2**31  # of an episode that goes on past the scored horizon
 
 
-def as_policy(table: Table, actions: Array, which: str) -> Policy:
+def as_policy(table: Table, actions: Array, which: str, **more: Any) -> Policy:
     header = {name: getattr(table, name) for name in ("name", "actions", "state_names", "action_names")}
     for name in ("state_values", "action_values"):
         header[name] = list(map(to_json, getattr(table, name) or ()))
-    return table_policy(header, actions, which=which)
+    return table_policy(header, actions, which=which, **more)
 
 
-def choose(exact: ExactValues, q_tables: Array, scores: Array) -> Chosen:
+def _untrained(parameters: Mapping[str, Any], q: Array) -> dict[str, list[int]]:
+    """Return the part of a description that numbers the states whose action's value training never changed."""
+    if "hidden" in parameters:  # a network's values all change together
+        return {}
+    # Where there is nothing to do, the best value is minus infinity.
+    return {"untrained": np.flatnonzero(is_unchanged(q.max(axis=1), parameters["q_init"])).tolist()}
+
+
+def choose(exact: ExactValues, parameters: Mapping[str, Any], q_tables: Array, scores: Array) -> Chosen:
     """Choose the agent whose policy scores best as it would be deployed.
 
     Such a policy takes the first of any actions that tie, and so may not get its agent's score.
@@ -39,7 +47,9 @@ def choose(exact: ExactValues, q_tables: Array, scores: Array) -> Chosen:
             break
         tried[seed] = exact.score(exact.matrix_of(first_greedy_actions(q_tables[seed])))
     seed = max(tried, key=tried.__getitem__)
-    return Chosen(as_policy(exact.table, first_greedy_actions(q_tables[seed]), "best"), seed, Estimate(tried[seed]))
+    q = q_tables[seed]
+    policy = as_policy(exact.table, first_greedy_actions(q), "best", **_untrained(parameters, q))
+    return Chosen(policy, seed, Estimate(tried[seed]))
 
 
 def count_visits(exact: ExactValues, policy: Array) -> tuple[Array, int | None]:

@@ -135,7 +135,7 @@ class TableEnvironment(Environment[Table]):
         return self.exact.score(policy)
 
     def choose_policy(self, parameters: Mapping[str, Any], q_tables: Array, scores: Array) -> Chosen:
-        return table_policies.choose(self.exact, q_tables, scores)
+        return table_policies.choose(self.exact, parameters, q_tables, scores)
 
     def compare(self, parameters: Mapping[str, Any], q: Array) -> Comparison:
         return table_policies.compare(self.exact, self.baselines, parameters, q)
