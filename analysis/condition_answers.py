@@ -23,12 +23,12 @@ def _naming_cells(results: Results, environment: Mapping[str, Any]) -> dict[str,
 
 def _score_cells(results: Results, best: Mapping[str, Any], env: str) -> list[tuple[str, str]]:
     metric = results.summary["sweep"]["metric"]
-    cells = [
-        ("its winner", setting_name(results, best["parameters"])),
-        ("ties", str(len(results.ties_in(env)))),
-        (metric, number(best["mean"])),
-        ("95% interval", interval(best["low"], best["high"])),
-    ]
+    cells = []
+    if results.varied:
+        cells.append(("its winner", setting_name(results, best["parameters"])))
+        cells.append(("ties", str(len(results.ties_in(env)))))
+    cells.append((metric, number(best["mean"])))
+    cells.append(("95% interval", interval(best["low"], best["high"])))
     # The optimum and the baselines are greedy returns, so the winner's stands beside them whatever ranked it.
     if metric != GREEDY_RETURN and "random" in results.declared.environments[env].references:
         returns = results.scores(best["phase"], metric=GREEDY_RETURN, env=env, settings=[best["setting"]])
@@ -39,7 +39,9 @@ def _score_cells(results: Results, best: Mapping[str, Any], env: str) -> list[tu
 def _reference_cells(best: Mapping[str, Any], environment: Mapping[str, Any]) -> list[tuple[str, str]]:
     cells = [("optimum", number(environment["optimal_return"]))]
     for name, gain in scores_in(best, environment["name"]).get("gains", {}).items():
-        cells.append((name, number(environment["baselines"][name]["mean"])))
+        baseline = environment["baselines"][name]
+        cells.append((name, number(baseline["mean"])))
+        cells += [(f"its {key}", condition_value(value)) for key, value in baseline.get("parameters", {}).items()]
         cells.append((f"gain over {name}", number(gain["mean"])))
         cells.append(("95% interval", interval(gain["low"], gain["high"])))
     cells.append(("random", number(environment["random_return"])))

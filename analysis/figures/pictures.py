@@ -13,6 +13,8 @@ from matplotlib.figure import Figure
 from analysis.arrays import Array
 from analysis.figures.panels import GRID, Panel
 
+DASHES = {"dash": "--", "dot": ":", "dashdot": "-.", "longdash": "--", "longdashdot": "-."}  # Matplotlib's, by Plotly's
+
 
 def _plain(text: str) -> str:
     return html.unescape(text).replace("$", r"\$")  # or Matplotlib reads it as mathematics
@@ -42,7 +44,7 @@ def _draw_labels(axes: Axes, trace: dict[str, Any], x: Array, y: Array) -> None:
 def _draw_line(axes: Axes, trace: dict[str, Any], x: Array, y: Array) -> None:
     marks = ""
     if "lines" in trace["mode"]:
-        marks += {"dash": "--", "longdash": "--", "dot": ":", "dashdot": "-."}.get(trace["line"].get("dash"), "-")
+        marks += DASHES.get(trace["line"].get("dash"), "-")
     if "markers" in trace["mode"]:
         marks += "o"
     if trace["mode"] != "lines" or trace.get("connectgaps"):  # otherwise a gap lifts the pen

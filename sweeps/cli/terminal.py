@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from rich.console import Console
 
 from analysis.mlflow_store import LOCAL_RESULTS, store_uri, without_password
-from analysis.wording import counted, in_sentences, number, printable, shown_warnings
+from analysis.wording import counted, in_sentences, number, printable, shown_warnings, tuned_to
 from sweeps.cli.plan_text import (
     describe_confirmation,
     describe_memory,
@@ -74,7 +74,7 @@ class Terminal:
             for index, text in enumerate(environment.lines(plan.settings.columns)):
                 self.line("Env" if index == 0 else "", text)
             for name, baseline in environment.baselines.items():
-                self.line("Baseline", f"{name} returns {number(baseline.score.mean)}")
+                self.line("Baseline", f"{name} returns {number(baseline.score.mean)}{tuned_to(baseline.parameters)}")
         if others := len(plan.environments) - len(shown):
             self.line("Env", f"and {counted(others, 'more condition')}, which qsweep check --json describes")
         if memory := describe_memory(plan):

@@ -99,7 +99,8 @@ def test_files_as_windows_saves_them(encoding, line_end):
 
 
 @pytest.mark.parametrize("name", example_paths())
-def test_an_example_is_valid_and_so_is_its_resolved_form(name):
+def test_an_example_is_valid_and_so_is_its_resolved_form(name, monkeypatch):
+    monkeypatch.setattr("sweeps.spec.plan._score_baselines", lambda *arguments: [])  # the docs' tests tune them
     plan = plan_of(example_text(name))
     Path("again.json").write_text(json.dumps(plan.sweep.written(), indent="\t"))
     assert make_plan("again.json").settings.names() == plan.settings.names()
