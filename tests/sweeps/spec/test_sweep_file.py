@@ -100,7 +100,8 @@ def test_files_as_windows_saves_them(encoding, line_end):
 
 @pytest.mark.parametrize("name", example_paths())
 def test_an_example_is_valid_and_so_is_its_resolved_form(name, monkeypatch):
-    monkeypatch.setattr("sweeps.spec.plan._score_baselines", lambda *arguments: [])  # the docs' tests tune them
+    if name == "lost-sales":  # its baseline takes seconds to tune, which the test of its page does
+        monkeypatch.setattr("sweeps.spec.plan._score_baselines", lambda *arguments: [])
     plan = plan_of(example_text(name))
     Path("again.json").write_text(json.dumps(plan.sweep.written(), indent="\t"))
     assert make_plan("again.json").settings.names() == plan.settings.names()
