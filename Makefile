@@ -10,7 +10,7 @@ EXTRA := $(if $(filter-out 10 11,$(CUDA)),$(if $(or $(filter 12,$(CUDA)),$(OLD_C
 
 PYTEST := $(BIN)/python -m pytest --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo quick test lint
+.PHONY: demo quick test thorough lint
 
 demo: .venv/installed
 	$(BIN)/qsweep run frozenlake
@@ -21,6 +21,9 @@ quick: lint
 # On two cores, a third worker uses the time that the others spend waiting for Ray and MLflow.
 test: .venv/installed-dev
 	$(PYTEST) -n 3
+
+thorough: .venv/installed-dev
+	$(PYTEST) -n 3 --thorough
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

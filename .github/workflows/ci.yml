@@ -26,5 +26,3 @@ jobs:
       - name: Allow the namespaces in which tests make a small disk and a second machine
         run: sudo sysctl --write kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
-        env:
-          PYTHON: python3

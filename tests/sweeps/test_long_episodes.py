@@ -126,6 +126,7 @@ def test_a_widening_that_needs_a_longer_horizon_leaves_nothing_of_the_shorter(ro
     assert_same_results(analysis.load(out), unbroken)
 
 
+@pytest.mark.thorough
 def test_ray_trains_both_starts_of_a_stepped_simulator():
     results = run(SWEEP | {"env": SWEEP["env"] | {"compile": False}, "confirm": False}, executor="ray")
     assert (results.summary["executor"], results.best["mean"]) == ("ray", 2000)

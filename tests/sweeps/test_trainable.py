@@ -82,6 +82,7 @@ def test_pbt_changes_alpha_in_mid_run(own_ray):
     assert set(mutated.greedy_return[5:]) == {kept.greedy_return[4]} != {kept.greedy_return[9]}
 
 
+@pytest.mark.thorough
 def test_a_mutation_past_a_limit_is_clipped_in_a_simulator_with_no_time_limit(own_ray):
     scheduler = PopulationBasedTraining(
         "training_iteration",

@@ -40,14 +40,19 @@ def test_the_report_opens_offline_in_order_with_names_as_text(results):
         assert page.inner_text("h1") == HOSTILE and not page.locator("img").count()
         assert f"{results.best['mean']:.4g}" in page.inner_text(".answer")
         assert "target_unreachable" in page.locator(".warning").first.inner_text()
-        headings = ["Leaderboard", "Learning curves", "Pairs of hyperparameters", "Response and importance"]
-        assert page.locator("h2").all_inner_texts() == [*headings, "Parallel coordinates", "Policy"]
+        headings = ["Environments", "Leaderboard", "Learning curves", "Pairs of hyperparameters"]
+        assert page.locator("h2").all_inner_texts() == [
+            *headings,
+            "Response and importance",
+            "Parallel coordinates",
+            "Policy",
+        ]
         assert page.locator(".panel.js-plotly-plot").count() == 4 + 1 + 3 + 1 + 4
         assert page.locator(".gtitle").first.text_content().startswith(HOSTILE)
         for expected in ([0.1, 0.1, 0.3, 0.3, 0.9, 0.9], [0.9, 0.9, 0.3, 0.3, 0.1, 0.1]):
             page.click("th:text-is('alpha')")
             assert (
-                list(map(float, page.locator("table").first.locator("td:nth-child(3)").all_inner_texts())) == expected
+                list(map(float, page.locator("table").nth(1).locator("td:nth-child(3)").all_inner_texts())) == expected
             )
 
         page.goto(Path("comparison.html").absolute().as_uri())

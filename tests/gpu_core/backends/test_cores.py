@@ -65,6 +65,7 @@ def test_cuda_equals_cpu(name, cuda):
 @pytest.mark.parametrize(
     ("name", "card"), [*zip(CASES | BATCHED | NETWORKS, cycle(CARDS)), ("lake", "H100"), ("taxi", "H100")]
 )
+@pytest.mark.thorough(but_one_in=2)
 def test_every_variant_compiles(name, card):
     task, runtime = (CASES | BATCHED | NETWORKS)[name].task(), HostRuntime(CARDS[card])
     runtime.launch = lambda *arguments: None

@@ -43,6 +43,7 @@ def test_cuda_equals_cpu(algorithm, exploration, table, cuda, monkeypatch):
 
 
 @pytest.mark.parametrize(("algorithm", "exploration"), PAIRS)
+@pytest.mark.thorough(but_one_in=2)
 def test_every_learner_compiles(algorithm, exploration):
     runtime = HostRuntime(CARDS["H100"])
     runtime.launch = lambda *arguments: None

@@ -58,6 +58,7 @@ def test_a_game_is_swept_reported_and_replayed(capsys):
     assert "Give it one folder" in qsweep("report", "out", "out", "--setting", "alpha=0.5", status=2).stderr
 
 
+@pytest.mark.thorough
 def test_a_game_from_a_function_with_a_users_learner_runs_on_ray():
     Path("mine.py").write_text(
         "import gpu_core\n"

@@ -161,6 +161,7 @@ def test_a_gpus_trial_holds_several_kernels_and_a_stepped_environment_gets_the_c
     assert trials == [("cpu", "CartPole-v1", 1)] * 4 + on_gpus
 
 
+@pytest.mark.thorough
 def test_a_lost_node_with_idle_slots_costs_its_pack_one_attempt(ray, tmp_path):
     """Four trials have finished, and their actors wait on the node for the next round, when it is lost."""
     hold, waiting = tmp_path / "hold", tmp_path / "waiting"
@@ -181,11 +182,13 @@ def test_a_lost_node_with_idle_slots_costs_its_pack_one_attempt(ray, tmp_path):
     assert errors.read_text().count("Failure #") == 1
 
 
+@pytest.mark.thorough
 def test_kills_at_random_moments_change_no_result(ray):
     tally = faults.kill_at_random(ray, ["worker", "node", "driver"], seed=0, steps=2 * 10**6, calm=4)
     assert sum(tally.kills.values()) == 3 and tally.sweeps == tally.same == tally.one_parent >= 1
 
 
+@pytest.mark.thorough
 def test_an_autoscaler_adds_a_gpu_node_to_a_cluster_that_has_none(tmp_path):
     kinds = {
         "ray.head.default": {"resources": {"CPU": 0}, "node_config": {}, "max_workers": 0},

@@ -41,6 +41,7 @@ def machines():
             yield within(head), within(worker)
 
 
+@pytest.mark.thorough
 def test_the_documented_recipe_runs_a_job_from_a_second_machine(machines):
     block = re.search(r"```sh\n(export RAY_AUTH_MODE.*?)```", (ROOT / "docs/clusters.md").read_text(), re.S)[1]
     lines = [shlex.split(line.replace("HEAD", HEAD), comments=True) for line in block.splitlines() if line]

@@ -95,6 +95,7 @@ def test_cut_episodes_and_undefined_metrics():
 @pytest.mark.parametrize(
     "name", sorted(set(example_paths()) - {"frozenlake", "cleanrl", "pricing", "pricing-firms", "lost-sales"})
 )
+@pytest.mark.thorough(but_one_in=3)
 def test_the_examples_give_their_answers_with_no_warning(name):
     results = sweeps.run(name, track=False, quiet=True, executor="local")
     expected = {

@@ -140,6 +140,7 @@ def unreliable(port, fault):
 @pytest.mark.parametrize(
     ("fault", "after_runs"), [("drop", 0), ("drop", 3), ("500", 3), ("500 after", 1), ("500 after", 3)]
 )
+@pytest.mark.thorough(but_one_in=2)
 def test_track_completes_what_a_failing_server_missed(server, fault, after_runs, monkeypatch, capsys, request):
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR", "0")
     monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", request.node.name)

@@ -11,6 +11,7 @@ import pytest
 from gpu_core.compiler.frontend import calls, purity
 from gpu_core.compiler.frontend.objects.methods import Declined
 from tests.support.differential import assert_agrees, both_sides
+from tests.support.thorough import alternating
 
 # x and y are numbers, and u and v arrays, of each of these types in turn.
 OPERANDS = {
@@ -21,6 +22,7 @@ OPERANDS = {
     "bool": "u = (np.arange(4) * t + a) % 3 > 0; v = u[::-1]; x = u[1]; y = a < 9",
     "int or float": "x = t if a % 2 else t + 0.1; y = 2 if a < 2 else 1.5; u = np.array([x, y, 3]); v = u[::-1]",
 }
+HALVES = (("float", "uint8", "int or float"), ("float32", "int", "bool"))
 OF_ONE = "isnan isinf isfinite radians degrees fabs sqrt floor ceil"
 INEXACT = "exp log log2 log10 log1p sin cos tan tanh"
 OF_AN_ARRAY = """abs all amax amin any argmax argmin around array asarray copy count_nonzero cumsum deg2rad
@@ -56,18 +58,18 @@ return np.append(result.astype(float), (result.dtype.kind == "f") + 2 * result.d
 """
 
 
-def results_of(call):
-    """Compile the call for each type of operand that Python takes it for."""
-    for name, operands in OPERANDS.items():
+def results_of(call, types):
+    """Compile the call for each of these types of operand that Python takes it for."""
+    for name in types:
         try:
-            yield name, *both_sides(BODY.format(operands=operands, call=call))
+            yield name, *both_sides(BODY.format(operands=OPERANDS[name], call=call))
         except Declined as declined:  # as where NumPy computes in float16
             assert name not in ("float", "float32", "int"), declined
 
 
-@pytest.mark.parametrize("call", [call for call in EXACT_CALLS if "int8(" not in call])
-def test_a_function_has_cpythons_bits_and_type(call):
-    for name, expected, compiled in results_of(call):
+@pytest.mark.parametrize(("call", "types"), alternating([call for call in EXACT_CALLS if "int8(" not in call], HALVES))
+def test_a_function_has_cpythons_bits_and_type(call, types):
+    for name, expected, compiled in results_of(call, types):
         np.testing.assert_array_equal(compiled, expected, err_msg=name)
 
 
@@ -76,9 +78,9 @@ def test_a_conversion_to_eight_bits_keeps_a_number_that_fits(kind):
     assert_agrees(f"x = np.{kind}(t * 13.7); return x, x + x, x * 3, -x, ~x, x >> 1, x // 2")
 
 
-@pytest.mark.parametrize("call", INEXACT_CALLS)
-def test_an_elementary_function_has_cpythons_type_and_all_but_its_last_digit(call):
-    for name, expected, compiled in results_of(call):
+@pytest.mark.parametrize(("call", "types"), alternating(INEXACT_CALLS, HALVES))
+def test_an_elementary_function_has_cpythons_type_and_all_but_its_last_digit(call, types):
+    for name, expected, compiled in results_of(call, types):
         np.testing.assert_allclose(compiled, expected, rtol=5e-7 if name == "float32" else 1e-15, err_msg=name)
 
 

@@ -8,6 +8,7 @@ from benchmarks.generated.playing import play
 from gpu_core.compiler.frontend.objects.functions import numpy_functions as more_numpy
 from gpu_core.compiler.frontend.objects.methods import Declined
 from tests.support.differential import Stopped, assert_agrees, both_sides, source_of
+from tests.support.thorough import alternating
 
 pytestmark = pytest.mark.quick
 
@@ -69,10 +70,10 @@ def assert_each_agrees(calls, operands):
     assert not differing
 
 
-@pytest.mark.parametrize("kind", ["f4", "u1"])
-@pytest.mark.parametrize(
-    "line", "".join((MOVING, PICKING, COMPUTING, ALONG_AXES)).replace("\n\n", "\n").strip().splitlines()
-)
+LINES = "".join((MOVING, PICKING, COMPUTING, ALONG_AXES)).replace("\n\n", "\n").strip().splitlines()
+
+
+@pytest.mark.parametrize(("line", "kind"), alternating(LINES, ["f4", "u1"]))
 def test_a_function_has_cpythons_bits_type_and_shape(line, kind):
     assert_each_agrees(calls_in(line), OPERANDS.format(kind=kind))
 
