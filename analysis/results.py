@@ -23,7 +23,7 @@ from analysis.redaction import Leftovers
 from analysis.snapshot import Snapshot
 from analysis.statistics.intervals import defined_mean
 from analysis.statistics.ranking import Scale, combine, faults_of, order_settings, settle_ties
-from analysis.stored_policies import best_of_older_folder, optimal_policy
+from analysis.stored_policies import best_of_older_folder, environment_file, optimal_policy
 from analysis.winners import group_differences, has_own_winners, scores_in
 from analysis.wording import in_sentences, number, why_incomplete
 
@@ -355,11 +355,12 @@ class Results:
         """
         return self.declared.environments[self.environments[0]].noun == "game"
 
-    def find(self, choice: str | Mapping[str, Any]) -> list[str]:
+    def find(self, choice: str | Mapping[str, Any], env: str | None = None) -> list[str]:
         """Look settings up.
 
         Args:
             choice: The beginning of one id, or parameter values.
+            env: With conditions, the one whose settings and ranks to go by.
 
         Returns:
             The ids that match, by rank. There is at least one.
@@ -368,7 +369,7 @@ class Results:
             >>> len(results.find({"alpha": 0.1}))
             2
         """
-        rows = self.settings
+        rows = self.setting_scores(env) if self.conditions and env else self.settings
         if isinstance(choice, str):
             rows = rows[rows.setting.str.startswith(choice.lower())]
         else:
@@ -518,7 +519,7 @@ class Results:
         for caveat in self.summary["warnings"]:
             if caveat["code"] == "deadline_matters" and caveat["message"].startswith(f"on {in_sentences(env)} the"):
                 warnings.warn(caveat["message"], stacklevel=3)
-        return optimal_policy(Folder(self.folder).environment(self.environments.index(env)))
+        return optimal_policy(environment_file(self.folder, self.summary, self.environments.index(env)))
 
     def _best_policy(self, env: str, best: Mapping[str, Any]) -> Policy:
         index = self.environments.index(env)

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from analysis.arrays import Array
-from analysis.format import read_environment, read_header
+from analysis.errors import ResultsError
+from analysis.format import Folder, read_environment, read_header
 from analysis.policy import Policy
 
 
@@ -46,6 +47,16 @@ def table_policy(header: Mapping[str, Any], actions: Array, **origin: Any) -> Po
 def first_greedy_actions(q: Array) -> Array:
     """Return each state's first greedy action, or -1 where no action is legal."""
     return np.where((q > -np.inf).any(axis=1), q.argmax(axis=1), -1)
+
+
+def environment_file(folder: Path, summary: Mapping[str, Any], index: int) -> Path:
+    """Return the file of one of the summary's environments. A later run may have put another condition there."""
+    path = Folder(folder).environment(index)
+    if "conditions" in summary["sweep"] and read_header(path)["name"] != summary["environments"][index]["name"]:
+        raise ResultsError(
+            f"the conditions in {folder} have changed. Let that sweep finish, and load the folder again."
+        )
+    return path
 
 
 def optimal_policy(environment: Path) -> Policy:

@@ -10,6 +10,7 @@ import pandas as pd
 from analysis import Results
 from analysis.format import Folder, reading_outputs
 from analysis.report import Focus
+from analysis.stored_policies import environment_file
 from gpu_core import InputError, Training
 from gpu_core.engine import (
     CORE_VERSION,
@@ -103,7 +104,8 @@ class Stored(NamedTuple):
         folder = Folder(results.folder)
         with reading_outputs():
             recorded = folder.read_protocol()
-            loaded = restore(folder.environment(index), partial(_environment_from_code, code, index))
+            path = environment_file(results.folder, results.summary, index)
+            loaded = restore(path, partial(_environment_from_code, code, index))
         scoring = recorded["environments"][index]
         protocol = Protocol(**{field.name: scoring.get(field.name) for field in fields(Protocol)})
         row = results.settings[results.settings.setting == setting].iloc[0]

@@ -42,9 +42,9 @@ def plot_curves(
         settings = []
     elif isinstance(settings, str | Mapping):
         settings = [settings]
-    ids = dict.fromkeys(results.find(choice)[0] for choice in settings)
-    chosen = curves.labelled_settings(results, list(ids))
     name = results.environment(env) or results.environments[0]
+    ids = dict.fromkeys(results.find(choice, name)[0] for choice in settings)
+    chosen = curves.labelled_settings(results, list(ids))
     return _figure(curves.Chart.of(results, name, chosen).panel(curve))
 
 

@@ -6,9 +6,10 @@ from typing import NamedTuple
 from analysis.figures.grids import grid_panels
 from analysis.figures.observations import observation_panels
 from analysis.figures.panels import Panel
-from analysis.format import Folder, read_environment, read_header, reading_outputs
+from analysis.format import read_environment, read_header, reading_outputs
 from analysis.results import Results
 from analysis.reviews import reviewed_own_winner, reviewed_tables
+from analysis.stored_policies import environment_file
 from analysis.verdict import title_prefix
 from analysis.winners import scores_in
 
@@ -19,13 +20,14 @@ def _over_states(results: Results, index: int, prefix: str, seed: int) -> list[P
     if results.summary["environments"][index]["states"] > MOST_CELLS:
         return []
     q = reviewed_tables(results, index).q
-    stored = read_environment(Folder(results.folder).environment(index))
+    stored = read_environment(environment_file(results.folder, results.summary, index))
     return [] if stored.grid is None else grid_panels(prefix, seed, stored, q[seed])
 
 
 def _over_observations(results: Results, index: int, prefix: str, seed: int) -> list[Panel]:
     picture = reviewed_tables(results, index).picture
-    return observation_panels(prefix, seed, read_header(Folder(results.folder).environment(index)), picture)
+    header = read_header(environment_file(results.folder, results.summary, index))
+    return observation_panels(prefix, seed, header, picture)
 
 
 class PolicyFigure(NamedTuple):

@@ -111,15 +111,12 @@ def compare_settings(
         >>> compare_settings(results, {"epsilon": 1.0}, {"epsilon": 0.1}, metric="online_return").high < 0
         True
     """
-    sides = [results.find(first), results.find(second)]
-    if results.conditions:  # each of which may have tried settings of its own
-        tried = set(results.setting_scores(env).setting)
-        sides = [[setting for setting in side if setting in tried] for side in sides]
-        if not all(sides):
-            raise ResultsError(f"not both of these were tried in {results.environment(env)}.")
+    sides = [results.find(first, env), results.find(second, env)]
     choosing_phases = set()
     if best:
         in_one_of_several = results.environment(env) is not None and len(results.environments) > 1
+        if results.conditions:  # each has a ranking of its own
+            in_one_of_several = False
         if any(len(side) > 1 for side in sides):
             choosing_phases = {"search"} if in_one_of_several else {"search", "confirm"}
         sides = [[_best_in(results, side, env) if in_one_of_several else side[0]] for side in sides]

@@ -16,6 +16,7 @@ from gpu_core.engine import Rule, find_in_module, fresh_imports
 from gpu_core.validation import refusal, typed_path
 from sweeps.environments import Environment
 from sweeps.spec.tuned_baselines import check_keywords, check_tuned, is_tuned, read_grid
+from sweeps.spec.variables import holds_secret_or_variable
 
 MOST_BASELINES = 20
 FILES = (".csv", ".npy", ".npz")
@@ -28,6 +29,11 @@ def check_baselines(given: Any) -> dict[str, Any]:
         if not isinstance(name, str | int | float) or not 0 < len(str(name).strip()) <= 60:
             raise refusal("a baseline's name", name, "text of 1 to 60 characters")
         if is_tuned(policy):
+            if holds_secret_or_variable(policy.get("parameters")):
+                raise InputError(
+                    f"baselines.{name}.parameters has a secret or a variable, but its values are shown in every "
+                    "output. Let the function read that one from os.environ."
+                )
             check_tuned(f"baselines.{name}", policy)
     return {str(name): policy for name, policy in given.items()}
 

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from analysis.redaction import references_in, withhold
 from gpu_core import InputError
 from gpu_core.parameters import Declaration
 from gpu_core.validation import FLOAT32, refusal
 from sweeps.spec.parameter_values import read_axis
+from sweeps.spec.variables import holds_secret_or_variable
 
 MOST_CONDITIONS = 1024
 EXAMPLE = "{lead_time: [1, 2], penalty: [4, 9]}"
@@ -49,7 +49,7 @@ def read_conditions(given: Any, written: Any) -> Conditions | None:
     """Check the key's value. `written` is that value before any variables in it were expanded."""
     if given is None:
         return None
-    if references_in(written) or withhold({"kwargs": written})[1]:
+    if holds_secret_or_variable(written):
         raise InputError(
             "conditions has a secret or a variable, but its values are shown in every output. Give that one under "
             "env.kwargs."

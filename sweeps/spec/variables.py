@@ -9,7 +9,16 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from analysis.redaction import KNOWN, NUMBER_PREFIX, REFERENCE, TEXT_PREFIX, is_secret, map_scalars, references_in
+from analysis.redaction import (
+    KNOWN,
+    NUMBER_PREFIX,
+    REFERENCE,
+    TEXT_PREFIX,
+    is_secret,
+    map_scalars,
+    references_in,
+    withhold,
+)
 from gpu_core import InputError, load_environment
 from sweeps.environments import Loaded, digest_covers_kwargs
 
@@ -39,6 +48,11 @@ def unset_error(names: list[str]) -> InputError:
             " its key stands for it. Set that to the key's value, or for an address to the password alone."
         )
     return InputError(message)
+
+
+def holds_secret_or_variable(arguments: Any) -> bool:
+    """Say whether some arguments of the user's code, as they were written, are unfit to be shown by their values."""
+    return bool(references_in(arguments) or withhold({"kwargs": arguments})[1])
 
 
 class Variables:

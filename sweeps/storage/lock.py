@@ -52,7 +52,7 @@ def obstacle_in(folder: Folder, wanted: dict[str, Any]) -> str | None:
             f"{SIMULATOR_VERSION}: its arithmetic for simulators has changed"
         )
     # Only packs with labels can be told apart once their environments have changed places.
-    if wanted.get("has_conditions") and stored.get("labels_packs"):
+    if wanted.get("has_conditions") and stored.get("has_conditions") and stored.get("labels_packs"):
         difference = _difference_in_conditions(stored["environments"], wanted["environments"])
     else:
         difference = _difference_in_list(stored["environments"], wanted["environments"])
@@ -147,6 +147,8 @@ def claim(folder: Folder, plan: Plan) -> Iterator[None]:
             folder.write_protocol(protocol_of(plan) | {"id": uuid.uuid4().hex, "labels_packs": True})
         elif folder.read_protocol().get("network_version") != NETWORK_VERSION:
             folder.write_protocol(folder.read_protocol() | {"network_version": NETWORK_VERSION})
+        if plan.sweep.conditions and not folder.read_protocol().get("has_conditions"):  # they were a list under `env`
+            folder.write_protocol(folder.read_protocol() | {"has_conditions": True})
         if not has_other_conditions(folder, plan):  # or else the outputs there still need the files of their own
             save_environments(folder, plan)
         yield

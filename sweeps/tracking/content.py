@@ -16,6 +16,7 @@ from analysis.conditions import condition_value, without_conditions
 from analysis.mlflow_store import GROUP_TAG, SETTING_TAG
 from analysis.report import condition_cells, group_cells, group_name, latest_curves, setting_name, verdict, with_band
 from analysis.wording import number, shown_warnings
+from sweeps.search.settings import hash_text
 from sweeps.tracking.client import NAME_TAG
 
 DESCRIPTION = "mlflow.note.content"
@@ -27,6 +28,7 @@ MOST_TABLE_ROWS = 1000
 GOLDEN_RATIO = 0.6180339887498949  # less one
 # What MLflow takes, in characters.
 LONGEST_DESCRIPTION, LONGEST_PARAMETER, LONGEST_NAME = 5000, 500, 250
+LONGEST_PLAIN_NAME = 60
 ENDS = {"": "mean", "_low": "low", "_high": "high"}  # of an interval, by the suffix of a metric's name
 RUN_KEYS = ("score", "winner", "search_mean", "optimal_return", "random_return")  # that no column of a table is named
 
@@ -59,10 +61,16 @@ def _markdown(text: str) -> str:
 def plain_names(summary: Mapping[str, Any]) -> dict[str, str]:
     """Return each environment's name in the few characters that MLflow allows for metrics and models."""
     names = [environment["name"] for environment in summary["environments"]]
-    spellings = [re.sub(r"[^A-Za-z0-9_-]+", "_", name)[:60] for name in names]
+    spellings = [re.sub(r"[^A-Za-z0-9_-]+", "_", name)[:LONGEST_PLAIN_NAME] for name in names]
     plain = {}
     for place, (name, spelling) in enumerate(zip(names, spellings, strict=True), 1):
-        plain[name] = f"{spelling}_{place}" if spellings.count(spelling) > 1 else spelling
+        is_shared = spellings.count(spelling) > 1
+        if "conditions" in summary["sweep"] and (is_shared or len(spelling) == LONGEST_PLAIN_NAME):
+            # Its place changes as conditions are added, and a registered model's name must stay with its condition.
+            spelling += f"_{hash_text(name):016x}"[:9]
+        elif is_shared:
+            spelling += f"_{place}"
+        plain[name] = spelling
     return plain
 
 

@@ -14,7 +14,9 @@ from analysis.report import condition_cells, report_of, write_page
 from gpu_core import InputError
 from sweeps.replay import replay
 from sweeps.spec.plan import make_plan
+from sweeps.storage.lock import choose_folder
 from sweeps.storage.widening import what_would_be_lost
+from sweeps.tracking.content import plain_names
 from sweeps.tracking.destination import Destination
 from sweeps.tracking.runs import SweepRuns
 from tests.support.commands import SMALL, assert_same_results, interrupted_after, run
@@ -71,6 +73,7 @@ def test_a_condition_gets_the_agents_and_the_winner_of_a_sweep_of_its_own(search
             assert best[key] == alone.best[key]
         assert best["environments"][0]["gains"] == alone.best["environments"][0]["gains"]
         assert results.ties_in(env) == alone.ties
+        assert results.find({"epsilon": 1}, env) == alone.find({"epsilon": 1})
         assert np.array_equal(results.policy(env).table, alone.policy().table)
         for group in alone.summary["groups"]:
             assert results.winner(env, group["group"])["mean"] == group["best"]["mean"]
@@ -111,6 +114,8 @@ def test_widening_trains_only_the_new_condition_wherever_it_stands():
     assert what_would_be_lost(Folder(first.folder), first.summary, make_plan(SMALL | wider)) is None
     results = run(wider, None)
     assert (results.folder, results.summary["agents_trained"]) == (first.folder, agents)
+    with pytest.raises(analysis.ResultsError, match="have changed"):
+        first.policy(first.environments[0], "optimal")
     fresh = run(wider, "fresh")
     assert_same_results(results, fresh)
     for env in results.environments:
@@ -121,7 +126,24 @@ def test_widening_trains_only_the_new_condition_wherever_it_stands():
     assert "lacks" in what_would_be_lost(Folder(results.folder), results.summary, make_plan(SMALL | narrower))
     assert run(narrower, None).summary["agents_trained"] == 0
     assert run(wider, None).summary["agents_trained"] == 0
-    assert run(wider | {"steps": 10}, None).folder != first.folder
+    assert choose_folder(make_plan(SMALL | wider | {"steps": 10}), None).path.absolute() != first.folder
+
+
+@pytest.mark.quick
+def test_conditions_leave_alone_the_folder_of_a_sweep_that_has_none():
+    plain = run({"env": [lake(0.5), "DynaMaze"], "steps": 10}, None)
+    plan = make_plan(SMALL | {"conditions": {"success_rate": [0.5, 1.0]}, "steps": 10})
+    assert choose_folder(plan, None).path.absolute() != plain.folder
+
+
+@pytest.mark.quick
+def test_a_models_name_stays_with_its_condition():
+    def names(*rates):
+        environments = [{"name": f"{'long ' * 12}rate={rate}"} for rate in rates]
+        return plain_names({"sweep": {"conditions": {}}, "environments": environments})
+
+    assert names(4).items() < names(4, 9).items() < names(2, 4, 9).items()
+    assert len(set(names(2, 4, 9).values())) == 3
 
 
 @pytest.mark.quick
@@ -206,6 +228,8 @@ def test_the_class_gets_the_values_in_the_types_that_were_written(given, values)
         ({"conditions": {"a": [object()]}}, "a finite number"),
         ({"conditions": ["a"]}, "a mapping from kwargs"),
         ({"conditions": {"api_key": ["hunter2hunter2"]}}, "^conditions has a secret or a variable, but its values"),
+        ({"baselines": {"b": {"python": "m:f", "parameters": {"db": "pg://me:hunter2@db"}}}}, "has a secret or a"),
+        ({"baselines": {"b": {"python": "m:f", "parameters": {"feed": "${env:PATH}"}}}}, "has a secret or a"),
         ({"env": lake([0.5, 1.0])}, "move it to conditions.success_rate"),
         ({"scale": "optimum", "metric": "episode_length"}, "a greedy policy's return"),
         ({"scale": "optimum", "env": "PrisonersDilemma"}, "no random policy is scored"),

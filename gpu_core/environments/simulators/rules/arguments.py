@@ -79,10 +79,10 @@ class ObservationReader:
         builder = self.builder
         held = arrays.load(builder, element)
         number = python_types.typed(builder, held, types)
-        if held.type.kind == "f" and all(map(python_types.is_integer, types)):
-            # The samples may have missed a fraction, which an integer would cut short.
-            is_whole = arithmetic.compare(builder, Comparison.EQ, arithmetic.convert(builder, number, held.type), held)
-            builder.insist(is_whole, "a number of the observation was not whole, as it had been")
+        if all(map(python_types.is_integer, types)):
+            # The samples may have missed a fraction, which an integer would cut short, or a count in place of a flag.
+            is_kept = arithmetic.compare(builder, Comparison.EQ, arithmetic.convert(builder, number, held.type), held)
+            builder.insist(is_kept, "a number of the observation was no longer of the type that it had been")
         return number
 
     def _number(self, types: Types) -> Number:

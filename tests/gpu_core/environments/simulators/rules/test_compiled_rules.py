@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 import pytest
 
-from gpu_core import InputError, load_environment
+from gpu_core import InputError, evaluate, load_environment
 from gpu_core.engine import Playing, Rule, RuleRequest, play_given, score_rule
 from gpu_core.environments.simulators.rules import compiled_player
 from gpu_core.environments.simulators.rules.player import Effort
@@ -137,3 +137,21 @@ def test_a_grid_that_python_would_take_too_long_over_is_refused(monkeypatch):
     rule = Rule(lambda seen, unused: drawing(seen), {"unused": tuple(range(10))})
     with pytest.raises(InputError, match="10 combinations of parameters, which would take about 100 steps"):
         score_rule(loaded(Week), RuleRequest(rule, "it", PLAYING))
+
+
+class LateCount:
+    """What was a flag for as long as the rule was watched becomes 2."""
+
+    action_space = 2
+
+    def reset(self):
+        self.day = 0
+        return (0, False)
+
+    def step(self, action):
+        self.day += 1
+        return (self.day % 5, 2 if self.day > 50 else self.day % 2 == 0), float(action), self.day == 60, False, {}
+
+
+def test_a_flag_that_becomes_a_count_is_not_cut_to_one():
+    assert evaluate({"python": LateCount, "time_limit": 60}, lambda observation: int(observation[1] == 2)) == 9
