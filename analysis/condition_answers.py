@@ -21,6 +21,17 @@ def _naming_cells(results: Results, environment: Mapping[str, Any]) -> dict[str,
     return cells
 
 
+def _players_cells(results: Results, best: Mapping[str, Any], env: str) -> list[tuple[str, str]]:
+    """Give each player's reward in a game, since their mean may rise while one's falls."""
+    if not results.declared.studies_play:
+        return []
+    agents = results.rows_of("agents", [best["setting"]], env)
+    agents = agents[agents.phase == best["phase"]]
+    most = max(environment["players"] for environment in results.summary["environments"])
+    rewards = [agents[f"long_run_reward_{player}"].mean() for player in range(1, most + 1)]
+    return [(f"player {player} earns", number(reward)) for player, reward in enumerate(rewards, 1)]
+
+
 def _score_cells(results: Results, best: Mapping[str, Any], env: str) -> list[tuple[str, str]]:
     metric = results.summary["sweep"]["metric"]
     cells = []
@@ -29,6 +40,7 @@ def _score_cells(results: Results, best: Mapping[str, Any], env: str) -> list[tu
         cells.append(("ties", str(len(results.ties_in(env)))))
     cells.append((metric, number(best["mean"])))
     cells.append(("95% interval", interval(best["low"], best["high"])))
+    cells += _players_cells(results, best, env)
     # The optimum and the baselines are greedy returns, so the winner's stands beside them whatever ranked it.
     if metric != GREEDY_RETURN and "random" in results.declared.environments[env].references:
         returns = results.scores(best["phase"], metric=GREEDY_RETURN, env=env, settings=[best["setting"]])
@@ -37,10 +49,11 @@ def _score_cells(results: Results, best: Mapping[str, Any], env: str) -> list[tu
 
 
 def _reference_cells(best: Mapping[str, Any], environment: Mapping[str, Any]) -> list[tuple[str, str]]:
-    cells = [("optimum", number(environment["optimal_return"]))]
+    saved = scores_in(best, environment["name"]).get("policy", {})
+    cells = [("saved policy", number(saved.get("mean"))), ("optimum", number(environment["optimal_return"]))]
     for name, gain in scores_in(best, environment["name"]).get("gains", {}).items():
         baseline = environment["baselines"][name]
-        cells.append((name, number(baseline["mean"])))
+        cells.append((f"{name} returns", number(baseline["mean"])))
         cells += [(f"its {key}", condition_value(value)) for key, value in baseline.get("parameters", {}).items()]
         cells.append((f"gain over {name}", number(gain["mean"])))
         cells.append(("95% interval", interval(gain["low"], gain["high"])))

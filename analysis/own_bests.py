@@ -16,6 +16,10 @@ MEANINGS = {
 }
 
 
+def scaled_name(results: Results) -> str:
+    return f"scaled {results.summary['sweep']['metric']}"
+
+
 def scale_ends(results: Results) -> str:
     """Say what 0 and 1 are on an environment's scale."""
     return MEANINGS[results.summary["sweep"].get("scale", "percentile")]

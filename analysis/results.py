@@ -1,6 +1,7 @@
 """A results folder, read."""
 
 import html
+import json
 import os
 import re
 import warnings
@@ -162,10 +163,24 @@ class Results:
 
     def _contest(self, env: str | None, group: Any) -> dict[str, Any]:
         """Give the part of the summary that has a winner as its `best`: a group, a condition or the whole."""
+        if self.conditions and isinstance(group, Mapping) and group.keys() >= set(self.conditions):
+            env, group = self._in_condition(env, group)
         if group is None and self.conditions:
             return self._condition(env)
         place = self._winners_place(env, group)
         return self.summary if place is None else self.summary["groups"][place]
+
+    def _in_condition(self, env: str | None, label: Mapping[str, Any]) -> tuple[str, dict[str, Any] | None]:
+        """Split a label into the environment that its conditions name, and what is left to name a group there."""
+        values = {name: label[name] for name in self.conditions}
+        as_stored = json.loads(json.dumps(values, default=lambda number: number.tolist()))
+        names = [entry["name"] for entry in self.summary["environments"] if entry["conditions"] == as_stored]
+        names = [name for name in names if env in (None, name) and label.get("env", name) == name]
+        if len(names) != 1:
+            raise ResultsError(f"{values} names {len(names)} of this sweep's environments, and must name one.")
+        rest = without_conditions(self.summary, label)
+        rest.pop("env", None)
+        return names[0], rest or None
 
     def _winners_place(self, env: str | None, group: Any) -> int | None:
         """Give the winner's place among the groups. None stands for the sweep's winner."""
@@ -456,9 +471,9 @@ class Results:
         for place, label in enumerate(labels):
             others = {name: value for name, value in label.items() if (name, value) != ("env", env)}
             spellings = [label, others]
-            if self.conditions:  # whose values name their environment, and are named by it
-                spellings.append({name: value for name, value in label.items() if name != "env"})
-                spellings.append(without_conditions(self.summary, others))
+            if self.conditions:  # which `env` has picked
+                own = without_conditions(self.summary, label)
+                spellings.append({name: value for name, value in own.items() if name != "env"})
             is_match = any(group == values or [group] == list(values.values()) for values in spellings)
             if is_match and (env is None or label.get("env", env) == env):
                 matches.append(place)
@@ -495,7 +510,7 @@ class Results:
                 "a game has no one policy. winner/policy.csv has each player's, in the winner's first game."
             )
         described = self._contest(self.environment(env), group)
-        name = self.environment(env or described.get("group", {}).get("env"))
+        name = self.environment(env or described.get("name") or described.get("group", {}).get("env"))
         if name is None:
             raise ResultsError(f"give env: {', '.join(self.environments)}.")
         if which not in ("best", "optimal"):

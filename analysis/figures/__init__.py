@@ -6,6 +6,7 @@ from typing import Any
 from analysis.errors import ResultsError
 from analysis.figures import algorithms, curves, parameters, policies
 from analysis.figures.panels import Panel
+from analysis.own_bests import scaled_name
 from analysis.results import Results
 from analysis.statistics.aggregates import aggregates_of, improvements_of, profiles_of, whole_suite
 from analysis.statistics.suite import find_algorithm
@@ -167,7 +168,7 @@ def plot_aggregate(
     suite = whole_suite(results, groups, envs)
     colours = algorithms.colours_of(results, suite)
     aggregates = aggregates_of(suite, resamples)
-    return _figure(algorithms.aggregate_panel(aggregates, statistic, results.score_name(), colours))
+    return _figure(algorithms.aggregate_panel(aggregates, statistic, scaled_name(results), colours))
 
 
 def plot_performance_profile(
@@ -188,7 +189,7 @@ def plot_performance_profile(
     """
     suite = whole_suite(results, groups, envs)
     profiles = profiles_of(suite, thresholds, resamples)
-    return _figure(algorithms.profile_panel(profiles, results.score_name(), algorithms.colours_of(results, suite)))
+    return _figure(algorithms.profile_panel(profiles, scaled_name(results), algorithms.colours_of(results, suite)))
 
 
 def plot_probability_of_improvement(

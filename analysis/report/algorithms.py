@@ -5,7 +5,7 @@ import pandas as pd
 from analysis.errors import ResultsError
 from analysis.figures import algorithms as figures
 from analysis.figures.panels import COLOURS
-from analysis.own_bests import scale_ends
+from analysis.own_bests import scale_ends, scaled_name
 from analysis.report.page import Cells, Section
 from analysis.results import Results
 from analysis.statistics.aggregates import aggregates_of, improvements_of, profiles_of
@@ -51,7 +51,7 @@ def _comparison(results: Results) -> Section:
     suite = Suite.of(results)
     if len(suite.algorithms) < 2:
         raise ResultsError(f"{'; '.join(suite.faults)}.")
-    score = results.score_name()
+    score = scaled_name(results)
     colours = figures.colours_of(results, suite)
     aggregates = aggregates_of(suite)
     first = figures.leader(suite)

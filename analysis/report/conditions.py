@@ -1,5 +1,7 @@
 """The report of a sweep with conditions. It leads with the score against them, and ranks each one's settings apart."""
 
+import pandas as pd
+
 from analysis.condition_answers import condition_cells
 from analysis.figures import conditions, parameters
 from analysis.figures.panels import Panel, text
@@ -17,14 +19,16 @@ class ConditionsReport(Report):
         results = self.results
         self.scores = conditions.score_panels(results)
         self.best_values = [conditions.best_value_panel(results, name) for name in results.varied]
-        self.effects = [panel for env in self.shown if (panel := self._main_effect(env))]
+        scored = [env for env in self.shown if results.setting_scores(env)["mean"].notna().any()]
+        # Every condition is drawn over the same two hyperparameters, so that their figures compare.
+        shares = pd.DataFrame([importance(results, env=env) for env in scored]).mean()
+        names = shares.sort_values(ascending=False).index[:2].tolist()
+        self.effects = [panel for env in scored if (panel := self._main_effect(env, names))]
 
-    def _main_effect(self, env: str) -> Panel | None:
-        """Draw the search's scores in one condition, over the two hyperparameters that matter most there."""
+    def _main_effect(self, env: str, important: list[str]) -> Panel | None:
+        """Draw the search's scores in one condition, over those of the hyperparameters that vary there."""
         table = self.results.setting_scores(env).dropna(subset="mean")
-        if table.empty:
-            return None
-        names = [name for name in importance(self.results, env=env).index if table[name].nunique() > 1][:2]
+        names = [name for name in important if table[name].nunique() > 1]
         if not names:
             return None
         if len(names) == 2 and len(table.dropna(subset=names)):

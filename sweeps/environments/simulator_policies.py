@@ -1,7 +1,8 @@
 """The best of the winner's policies in a simulator, and how it stands to the baselines."""
 
+import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -18,18 +19,21 @@ from sweeps.environments.base import Chosen, Comparison, Environment, Warnings
 from sweeps.environments.policy_masks import mask_description
 from sweeps.environments.representations import Representation, representation_for
 
+Score = Callable[[Array, Sequence[int]], Array]  # takes Q-tables and a trial for each, as `score_tables` does
+
 
 class Scorings(NamedTuple):
     """How the best agent is found. Each scoring is one like the sweep's own: `eval_episodes` in a fresh copy."""
 
     agents: int  # that are scored again
-    repeats: int  # the scorings of each
+    repeats: int  # the scorings of each in the first round
+    rounds: int  # each with the better half of the agents before, and twice the scorings
     measures: int  # those that then measure the best
 
 
-STEPPED_SCORINGS = Scorings(agents=4, repeats=1, measures=8)
-FEWEST_SCORINGS = Scorings(agents=2, repeats=1, measures=4)
-MOST_SCORINGS = Scorings(agents=64, repeats=5, measures=32)
+STEPPED_SCORINGS = Scorings(agents=4, repeats=1, rounds=1, measures=8)
+FEWEST_SCORINGS = Scorings(agents=2, repeats=1, rounds=1, measures=4)
+MOST_SCORINGS = Scorings(agents=64, repeats=5, rounds=6, measures=32)
 MOST_STEPS = 2**24  # of choosing, and again of measuring
 CHECKED_STEPS = 2_000  # of the best agent's play, over which its policy must normalise as the wrappers do
 MOST_LISTED_COLUMNS = 12
@@ -107,9 +111,35 @@ def _scorings(environment: Environment[Simulator], step_cost: int) -> Scorings:
     protocol = environment.protocol
     affordable = MOST_STEPS // step_cost // ((protocol.eval_episodes or 1) * protocol.eval_horizon)
     agents = min(max(affordable, FEWEST_SCORINGS.agents), MOST_SCORINGS.agents)
-    repeats = min(max(affordable // agents, FEWEST_SCORINGS.repeats), MOST_SCORINGS.repeats)
+    rounds = min(max(affordable // agents, FEWEST_SCORINGS.rounds), MOST_SCORINGS.rounds)
+    repeats = min(max(affordable // agents // rounds, FEWEST_SCORINGS.repeats), MOST_SCORINGS.repeats)
     measures = min(max(affordable, FEWEST_SCORINGS.measures), MOST_SCORINGS.measures)
-    return Scorings(agents, repeats, measures)
+    return Scorings(agents, repeats, rounds, measures)
+
+
+def _total_scores(score: Score, q_tables: Array, trials: range) -> Array:
+    """Sum each agent's scores over the same trials. Each call of `score` has a cost, so it makes the fewest."""
+    if len(trials) <= len(q_tables):
+        return np.sum([score(q_tables, [trial] * len(q_tables)) for trial in trials], axis=0)
+    return np.array([score(np.broadcast_to(q, (len(trials), *q.shape)), trials).sum() for q in q_tables])
+
+
+def race(score: Score, q_tables: Array, repeats: int, rounds: int) -> tuple[int, int]:
+    """Find the best agent by successive halving. Returns its place, and the count of trials that were used.
+
+    One short round would favour a reckless agent whose rare losses did not happen to come.
+    """
+    racing = np.arange(len(q_tables))
+    totals = np.zeros(len(q_tables))
+    used = 0
+    for _ in range(rounds):
+        if len(racing) == 1:
+            break
+        totals[racing] += _total_scores(score, q_tables[racing], range(used, used + repeats))
+        used += repeats
+        repeats *= 2
+        racing = racing[np.argsort(-totals[racing], kind="stable")][: math.ceil(len(racing) / 2)]
+    return int(racing[0]), used
 
 
 def choose(
@@ -117,17 +147,17 @@ def choose(
 ) -> Chosen:
     """Choose the best agent on fresh episodes, and measure it on more: the highest sampled score is partly luck."""
     representation = representation_for(environment.loaded, parameters)
-    agents, repeats, measures = _scorings(environment, representation.step_cost)
+    agents, repeats, rounds, measures = _scorings(environment, representation.step_cost)
     score = partial(score_tables, environment.loaded, environment.protocol, representation.parameters())
     seeds = np.argsort(-np.nan_to_num(scores, nan=-np.inf), kind="stable")[:agents]
     seed = int(seeds[0])
     measured = Estimate(np.nan)
     warnings = []
     try:
-        fresh = [score(q_tables[seeds], [repeat] * len(seeds)) for repeat in range(repeats)]
-        seed = int(seeds[np.sum(fresh, axis=0).argmax()])
+        place, used = race(score, q_tables[seeds], repeats, rounds)
+        seed = int(seeds[place])
         copies = np.broadcast_to(q_tables[seed], (measures, *q_tables.shape[1:]))
-        measured = Estimate.of(score(copies, range(repeats, repeats + measures)))
+        measured = Estimate.of(score(copies, range(used, used + measures)))
     except InputError as error:  # these episodes may go where training never did, and the sweep itself is finished
         message = f"the saved policy has no score, and may be unsafe to use, since scoring it failed: {error}"
         warnings.append(warning("policy_unscored", message))

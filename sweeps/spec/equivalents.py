@@ -1,12 +1,12 @@
 """What W&B, Tune, Optuna and tutorials call the things in a sweep file, for messages that say what to write here."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from gpu_core import InputError
 from gpu_core.engine import ALIASES, advice_on_name
-from gpu_core.parameters import PARAMETERS
+from gpu_core.parameters import PARAMETERS, Declarations
 from gpu_core.validation import show, unknown
 
 KEYS = {
@@ -52,6 +52,19 @@ def refuse_misplaced(parameter: Any, keys: Sequence[str]) -> None:
         key = KEYS.get(parameter, parameter)
         where = "" if "under" in key else ", at the top of the file"
         raise InputError(f"unknown parameter {show(parameter)}: it is the same for every setting. Give {key}{where}.")
+
+
+def refuse_kwarg(name: Any, declared: Declarations, env: Any) -> None:
+    """Refuse an unknown parameter as usual. Where it may be an argument of the user's class, say where those go."""
+    try:
+        declared.named(name)
+    except InputError as error:
+        takes_kwargs = isinstance(env, Mapping) and env.keys() & {"python", "kwargs"}
+        if not takes_kwargs or "Did you mean" in str(error):
+            raise
+        raise InputError(
+            f"{error} If it is an argument of the environment, give its values under conditions."
+        ) from None
 
 
 @contextmanager

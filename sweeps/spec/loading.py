@@ -41,11 +41,24 @@ def _load(problem: Problem, sweep: Sweep, document: Document) -> Loaded:
     try:
         return document.variables.load_environment(problem.env, document.folder, sweep.random_seed)
     except InputError as error:
-        if problem.condition:
-            raise InputError(f"in the condition {condition_words(problem.condition)}, {error}") from error
-        if advice := _advice_on_lists(problem.listed):
-            raise InputError(f"{str(error).rstrip('.')}. {advice}") from error
-        raise
+        advice = _advice_on_lists(problem.listed) or _advice_on_names(problem, sweep, str(error))
+        if not (advice or problem.condition):
+            raise
+        where = f"in the condition {condition_words(problem.condition)}, " if problem.condition else ""
+        separator = "\n" if "\n" in str(error) else " "
+        raise InputError(f"{where}{error}{separator}{advice or ''}".rstrip()) from error
+
+
+def _advice_on_names(problem: Problem, sweep: Sweep, error: str) -> str | None:
+    """Say where a condition belongs, if the class has refused it and it is one of qsweep's own names."""
+    for name in problem.condition:
+        if f"unknown argument '{name}'" not in error:
+            continue
+        if name in sweep.declared:
+            return f"To sweep the learner's {name}, give it under parameters."
+        if name == "time_limit":
+            return "To vary time_limit, list the environment under env once for each, and give group_by: env."
+    return None
 
 
 def _advice_on_lists(written: Any) -> str | None:

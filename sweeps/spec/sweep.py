@@ -385,6 +385,7 @@ def _read_block(
     for name, values in (given or {}).items():
         with document.at(*path, name):
             equivalents.refuse_misplaced(name, KEYS)
+            equivalents.refuse_kwarg(name, declared, document.values.get("env"))
             if function := sampling_function(values):
                 computed[declared.named(name).name] = function
             else:

@@ -73,6 +73,8 @@ def test_a_condition_gets_the_agents_and_the_winner_of_a_sweep_of_its_own(search
             assert best[key] == alone.best[key]
         assert best["environments"][0]["gains"] == alone.best["environments"][0]["gains"]
         assert results.ties_in(env) == alone.ties
+        assert results.winner(group={"success_rate": np.float64(rate)}) is best
+        assert np.array_equal(results.policy(group={"success_rate": rate}).table, alone.policy().table)
         assert results.find({"epsilon": 1}, env) == alone.find({"epsilon": 1})
         assert np.array_equal(results.policy(env).table, alone.policy().table)
         for group in alone.summary["groups"]:
@@ -189,6 +191,8 @@ def test_games_may_differ_in_their_players():
         {"firms": None, "mu": 0.5},
     ]
     assert results.agents.long_run_reward_3.notna().tolist() == (results.agents.firms == 3).tolist()
+    header, rows = condition_cells(results)
+    assert [row[header.index("player 3 earns")] != "-" for row in rows] == [False, True, False]
     assert score_panels(results)[0]["layout"]["xaxis"]["ticktext"] == ["firms=2", "firms=3", "mu=0.5"]
 
 
@@ -230,6 +234,8 @@ def test_the_class_gets_the_values_in_the_types_that_were_written(given, values)
         ({"conditions": {"api_key": ["hunter2hunter2"]}}, "^conditions has a secret or a variable, but its values"),
         ({"baselines": {"b": {"python": "m:f", "parameters": {"db": "pg://me:hunter2@db"}}}}, "has a secret or a"),
         ({"baselines": {"b": {"python": "m:f", "parameters": {"feed": "${env:PATH}"}}}}, "has a secret or a"),
+        ({"conditions": {"epsilon": [0.1]}}, "give it under parameters"),
+        ({"env": lake(0.5), "parameters": {"success_rate": [0.5, 1]}}, "give its values under conditions"),
         ({"env": lake([0.5, 1.0])}, "move it to conditions.success_rate"),
         ({"scale": "optimum", "metric": "episode_length"}, "a greedy policy's return"),
         ({"scale": "optimum", "env": "PrisonersDilemma"}, "no random policy is scored"),

@@ -1,0 +1,23 @@
+"""The policy that is saved is not one that was only lucky."""
+
+import numpy as np
+import pytest
+
+from sweeps.environments.simulator_policies import race
+
+pytestmark = pytest.mark.quick
+
+
+def test_a_reckless_agent_whose_losses_come_late_does_not_win():
+    met = set()
+
+    def score(q_tables, trials):
+        """Agent 0 gains 1 in most trials, and loses 50 in every tenth. Any other gets a sure 0.01 × its number."""
+        agents = q_tables[:, 0]
+        met.update(trials)
+        return np.where(agents == 0, np.where(np.array(trials) % 10 == 9, -50, 1), 0.01 * agents)
+
+    agents = np.arange(64.0)[:, None]
+    assert race(score, agents, repeats=5, rounds=1)[0] == 0
+    best, used = race(score, agents, repeats=2, rounds=6)
+    assert (best, met) == (63, set(range(used)))
