@@ -53,6 +53,16 @@ class LargeConstant(NamedTuple):
 
 
 @dataclass
+class EmptyLists:
+    """What is known of the lists that NumPy is given and that may be empty. `objects.empty_lists` says why."""
+
+    may_have_rows: bool = False
+    may_have_other_type: bool = False  # than float64
+    have_mixed_totals: bool = False  # a sum has been given two types, as its list is empty or not
+    must_not_be_summed: bool = False  # since the code could not be compiled for both types
+
+
+@dataclass
 class Module:
     """What the functions that are compiled together share."""
 
@@ -72,6 +82,7 @@ class Module:
     reads: Reads = field(default_factory=Reads)
     types_apart: Types = frozenset()  # numbers that differ in these types never share a variable
     has_column_major_floats: bool = False  # among its constant arrays
+    empty_lists: EmptyLists = field(default_factory=EmptyLists)
     computes_with_labels: bool = False  # see `Scalar`
     has_users_loops: bool = False
     classes_met: set[type] = field(default_factory=set)  # to which an opaque value may belong

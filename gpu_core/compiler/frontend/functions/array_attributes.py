@@ -9,7 +9,7 @@ from gpu_core.compiler.frontend import arrays
 from gpu_core.compiler.frontend.access import CustomArray
 from gpu_core.compiler.frontend.evaluator import Evaluator
 from gpu_core.compiler.frontend.functions.numeric import EXTREMES, SUMS
-from gpu_core.compiler.frontend.objects import python_types
+from gpu_core.compiler.frontend.objects import empty_lists, python_types
 from gpu_core.compiler.frontend.values import Array, Method, Scalar, Unsupported, Value, describe
 
 # Each method that is compiled, and the function that it stands for.
@@ -26,6 +26,7 @@ def attribute(translator: Evaluator, owner: Array | Scalar, name: str) -> Value:
         return Method(METHODS[name], owner)
     if name == "dtype":
         if translator.builder.follows_python:
+            empty_lists.rely_on_type(translator.builder, owner)
             return np.dtype(python_types.only_type(owner))
         return owner.buffer.type if isinstance(owner, Array) else owner.type
     is_numpys = translator.builder.follows_python and python_types.types_of(owner).isdisjoint(python_types.IN_NUMPY)
@@ -35,6 +36,8 @@ def attribute(translator: Evaluator, owner: Array | Scalar, name: str) -> Value:
         raise Unsupported(
             f"{describe(owner)} has no {name} here. It has shape, size, ndim, dtype, {', '.join(METHODS)}."
         )
+    if name != "size" and translator.builder.in_users_code:
+        empty_lists.rely_on_dimensions(translator.builder, owner)
     if name == "ndim":
         return len(owner.axes)
     if isinstance(owner, CustomArray):

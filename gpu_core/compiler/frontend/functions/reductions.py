@@ -7,6 +7,7 @@ import numpy as np
 from gpu_core.compiler.frontend import arrays
 from gpu_core.compiler.frontend.builder import Translation
 from gpu_core.compiler.frontend.evaluator import Evaluator
+from gpu_core.compiler.frontend.objects import empty_lists
 from gpu_core.compiler.frontend.values import Array, Axis, Shape, Unsupported, Value, is_constant, is_number
 from gpu_core.compiler.library import arrays as array_library
 from gpu_core.compiler.library import sums
@@ -68,6 +69,7 @@ def reduction(reduce: Reduce) -> Translation:
         if dimensions == 1:
             result = _of_whole(translator, reduce, values, options)
             return arrays.as_array(builder, (result,)) if keepdims else result
+        empty_lists.rely_on_dimensions(builder, values)
         reduced = _along(translator, reduce, values, along, options)
         if keepdims:
             return reduced.moved((*reduced.axes[:along], Axis(1, 0, 0), *reduced.axes[along:]), 0, 0)

@@ -184,7 +184,8 @@ class Methods:
     def _grant(self, error: Unsupported, problem: str) -> None:
         """Put in memory, from the next round on, whatever may lift a refusal."""
         if not self.grants.may_lift(error):
-            raise Declined(problem) from None
+            self._try_last_resort(problem)
+            return
         self.grants.grant(error)
         kept = {key: slot for key, slot in self.slots.items() if self._would_be_found_again(slot)}
         self._forget_state()
@@ -208,9 +209,18 @@ class Methods:
     def _keep_apart(self, types: Types, problem: str) -> None:
         """Keep more types apart from the next round on. Each costs branches, so float32 is tried alone first."""
         if self.module.types_apart == EVERY_TYPE:
-            raise Declined(problem)
+            self._try_last_resort(problem)
+            return
         is_enough = np.float32 in types and not self.module.types_apart
         self.module.types_apart = frozenset({np.float32}) if is_enough else EVERY_TYPE
+        self._forget_state()
+
+    def _try_last_resort(self, problem: str) -> None:
+        """Decline, unless the cause may be a sum that is a float only while its list is empty. Then that is a fault."""
+        empty_lists = self.module.empty_lists
+        if empty_lists.must_not_be_summed or not empty_lists.have_mixed_totals:
+            raise Declined(problem) from None
+        empty_lists.must_not_be_summed = True
         self._forget_state()
 
     def _take_for_state(self, written: Value, problem: str) -> None:

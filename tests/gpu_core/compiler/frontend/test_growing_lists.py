@@ -122,6 +122,40 @@ def test_what_cannot_keep_its_meaning_is_declined(body, cause):
         both_sides(body, SETUP, HELPERS)
 
 
+WHOLES = "q = [x + 1 for x in range(a)]; "
+SINGLES = "q = [np.float32(x) for x in range(a)]; "
+ROWS = "q = [(x, 1) for x in range(a)]; "
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        WHOLES + "return np.sum(q) // 2, np.prod(q) % 4, (np.array(q) > 1).sum(), self.g[int(np.sum(q)) % 4]",
+        WHOLES + "return self.g[np.sum(q) % 4] if q else 0",
+        SINGLES + "return np.mean(q) + 0.1 if q else 0",
+        ROWS + "return np.sum(q, axis=0) if q else (len(np.array(q)), 0)",
+    ],
+)
+def test_numpy_is_given_a_list_that_is_empty_at_times(body):
+    assert_agrees(body)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        WHOLES + "return np.array(q).dtype == np.float64",
+        WHOLES + "return isinstance(np.sum([q, q]), float)",
+        WHOLES + "g = np.array([np.array(q).sum(), 1]); g[0] = 0.5; return g",
+        SINGLES + "return np.sum(q) + 0.1",
+        ROWS + "return np.array(q).shape[-1]",
+        ROWS + "return np.sum(np.sum(q, axis=0) + 1)",
+    ],
+)
+def test_an_empty_list_stops_the_run_where_its_type_or_its_dimensions_matter(body):
+    with pytest.raises(Stopped, match=r"line \d+: NumPy takes an empty list for one row of float64"):
+        both_sides(body)
+
+
 def test_a_list_that_passes_its_room_stops_and_is_named():
     with pytest.raises(Stopped, match=r"self\.p passed its room for 16 items"):
         both_sides("self.p.append(a); return len(self.p)", SETUP, HELPERS)

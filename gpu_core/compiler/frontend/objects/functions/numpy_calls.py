@@ -16,7 +16,7 @@ from gpu_core.compiler.frontend import arrays, calls
 from gpu_core.compiler.frontend.builder import Builder
 from gpu_core.compiler.frontend.calls import Arguments, Keywords
 from gpu_core.compiler.frontend.evaluator import Evaluator
-from gpu_core.compiler.frontend.objects import python_operators, python_types
+from gpu_core.compiler.frontend.objects import empty_lists, python_operators, python_types
 from gpu_core.compiler.frontend.objects.python_types import NO_AXES, types_of
 from gpu_core.compiler.frontend.values import (
     NUMBERS,
@@ -42,6 +42,7 @@ KEEP_THEIR_OPERANDS |= {np.argmax, np.argmin, np.any, np.all, np.count_nonzero}
 KEEP_THEIR_OPERANDS |= {math.isnan, math.isinf, math.isfinite, math.floor, math.ceil, round}
 OPTIONS = ("decimals", "ord", "rtol", "atol", "axis", "keepdims", "ddof")
 SUMS = (np.sum, np.mean, np.var, np.std)
+TOTALS = (*SUMS, np.prod, np.dot, np.linalg.norm)  # which have a value for an empty array
 
 
 def call(translator: Evaluator, function: Callable[..., Value], arguments: Arguments, keywords: Keywords) -> Value:
@@ -61,7 +62,10 @@ def call(translator: Evaluator, function: Callable[..., Value], arguments: Argum
     if function in SUMS:
         _refuse_unknown_order(builder, given[0])
     result = calls.translate_call(translator, function, tuple(given), keywords)
-    return _like(builder, function, result, samples[0], results)
+    result = _like(builder, function, result, samples[0], results)
+    if function in TOTALS and isinstance(result, Scalar):
+        return python_types.typed(builder, result, empty_lists.types_of_total(builder, given, results))
+    return result
 
 
 def _as_operand(builder: Builder, argument: Value) -> Value:

@@ -13,7 +13,7 @@ import numpy as np
 
 from gpu_core.compiler.frontend import arithmetic, arrays
 from gpu_core.compiler.frontend.calls import Arguments, Keywords
-from gpu_core.compiler.frontend.objects import python_types
+from gpu_core.compiler.frontend.objects import empty_lists, python_types
 from gpu_core.compiler.frontend.objects.functions import containers, growing
 from gpu_core.compiler.frontend.objects.functions.growing import Editor
 from gpu_core.compiler.frontend.objects.layers.placing import is_in_memory, may_be_in_memory
@@ -173,6 +173,8 @@ class SequenceTranslator(WalkTranslator):
 
         def as_array(source: Value) -> Value:
             converted = self.for_numpy(source)
+            for array in filter(arrays.stands_for_list, heap.find_all(Array, converted)):
+                empty_lists.note(self.builder, array)
             return self.call(np.array, converted) if arrays.stands_for_list(converted) else converted
 
         return self.unless_needed(as_array, value, makes_new=False)
