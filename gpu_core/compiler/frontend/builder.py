@@ -82,6 +82,7 @@ class Module:
     reads: Reads = field(default_factory=Reads)
     types_apart: Types = frozenset()  # numbers that differ in these types never share a variable
     has_column_major_floats: bool = False  # among its constant arrays
+    has_views_without_axes: bool = False  # in any of its functions. See `Builder.seen_as_numbers`
     empty_lists: EmptyLists = field(default_factory=EmptyLists)
     computes_with_labels: bool = False  # see `Scalar`
     has_users_loops: bool = False

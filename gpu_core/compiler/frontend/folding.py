@@ -46,11 +46,12 @@ def as_own(builder: Builder, result: Value, function: Callable[..., Value], argu
         return result if is_a_part else Items(result)
     if not isinstance(result, np.ndarray):
         return result
+    given = _with_parts((*arguments, getattr(function, "__self__", None)))
+    viewed = [part for part in given if isinstance(part, np.ndarray) and np.may_share_memory(part, result)]
     if result.ndim == 0 and builder.follows_python:
+        builder.seen_as_numbers.update(arrays.as_array(builder, part).buffer for part in viewed)
         number = as_number(result[()])
         return python_types.typed(builder, number, python_types.types_of(number) | {python_types.NO_AXES})
-    given = _with_parts((*arguments, getattr(function, "__self__", None)))
-    is_view = any(isinstance(part, np.ndarray) and np.may_share_memory(part, result) for part in given)
-    if result.ndim == 0 or result.size > arrays.MOST_LOCAL or is_view:
+    if result.ndim == 0 or result.size > arrays.MOST_LOCAL or viewed:
         return result[()]
     return arrays.copy(builder, result)

@@ -21,7 +21,7 @@ from gpu_core.compiler.frontend.objects.layers import hidden_code
 from gpu_core.compiler.frontend.objects.layers.sequences import SequenceTranslator
 from gpu_core.compiler.frontend.objects.layers.statements import ObjectTranslator
 from gpu_core.compiler.frontend.objects.memory import aliases, storage, wishes
-from gpu_core.compiler.frontend.objects.memory.heap import Heap, family_of, parts_of, shallow_copy
+from gpu_core.compiler.frontend.objects.memory.heap import Heap, family_of, find_all, parts_of, shallow_copy
 from gpu_core.compiler.frontend.objects.memory.owners import Owners
 from gpu_core.compiler.frontend.objects.memory.pools import Pools
 from gpu_core.compiler.frontend.objects.memory.state import Identity, Slot, detached, staying_storages
@@ -34,7 +34,7 @@ from gpu_core.compiler.frontend.objects.memory.wishes import (
     Wishful,
     wishes_of,
 )
-from gpu_core.compiler.frontend.objects.python_types import EVERY_TYPE
+from gpu_core.compiler.frontend.objects.python_types import EVERY_TYPE, NO_AXES
 from gpu_core.compiler.frontend.objects.room import Room
 from gpu_core.compiler.frontend.objects.twins import Twin
 from gpu_core.compiler.frontend.source import is_users
@@ -287,6 +287,16 @@ class Methods:
             heap.resolve = partial(aliases.resolve, heap, {key: translator.cell(key).first for key in self.slots})
         return homes
 
+    def _note_views_without_axes(self, heap: Heap, attributes: list[Value], stored: list[Value]) -> None:
+        """Such a view is held as a number, so a later call could not tell that it and its array change together."""
+        viewed = heap.builder.seen_as_numbers
+        if viewed and not self.module.has_views_without_axes:
+            self.module.has_views_without_axes = True
+            self.is_settled = False
+        may_keep_one = any(NO_AXES in number.python_types for number in find_all(Scalar, tuple(stored)))
+        if may_keep_one and any(viewed & _may_be(heap, array) for array in find_all(Array, tuple(attributes))):
+            raise Unsupported("an attribute keeps a view with no dimensions of another's array. Take it with .item().")
+
     def _leave(self, translator: ObjectTranslator, homes: Homes, is_first: bool) -> None:
         """End a call: widen the slots for what it leaves in the attributes, and store that if they had room."""
         heap = translator.heap
@@ -304,6 +314,7 @@ class Methods:
 
         # The first call fills every slot, even one whose attribute only a later call changes.
         kept = {name: values[name] for name in self.slots if is_first or name in changed}
+        self._note_views_without_axes(heap, list(values.values()), list(kept.values()))
         for name, value in kept.items():
             if self.slots[name].widen(heap, value):
                 self.is_settled = False

@@ -117,13 +117,21 @@ def test_a_write_changes_what_numpys_does(body):
         ("g = self.g + t; g.ravel()[0] = 9; return g", "written since"),
         ("g = self.g[:1] + t; x = np.squeeze(g); g[0] = 0; return x", "view with no dimensions"),
         ("g = self.g[:1] + t; x = np.squeeze(g); x += 1; return g", "no dimensions"),
+        ("x = np.squeeze(self.g[:1]); x += 1; return self.g", "no dimensions"),
+        ("x = np.asarray(self.z); x += 1; return self.z", "no dimensions"),
+        ("if t > 1: self.x += 1\nelse: self.x = np.squeeze(self.g[:1])\nreturn self.g", "no dimensions"),
+        ("if t > 1: self.g[0] = t\nelse: self.x = np.squeeze(self.g[:1])\nreturn self.x", "no dimensions"),
         ("return np.argsort(self.g * a)", "differs between computers"),
         ("return (np.ones((9, 9)) * 0.1 * t).T.sum(0)[0]", "transposed"),
     ],
 )
 def test_what_cannot_keep_its_meaning_is_declined(body, cause):
     with pytest.raises(Declined, match=rf"line \d+: .*{cause}"):
-        both_sides(body)
+        both_sides(body, "self.x = 0.0; self.z = np.array(1.0)")
+
+
+def test_a_view_with_no_dimensions_is_kept_where_its_array_is_not():
+    assert_agrees("old = self.x; self.x = np.squeeze(self.g[:1] + t); return old", "self.x = 0.0")
 
 
 def test_an_index_out_of_range_stops_before_anything_is_written():

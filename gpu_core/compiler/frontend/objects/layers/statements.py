@@ -185,7 +185,7 @@ class ObjectTranslator(GoingOnTranslator):
         return Reference(partial(self.item, container, key), write)
 
     def augment(self, operator: Operator, old: Value, change: Value, target: Reference) -> None:
-        if self.builder.seen_as_numbers and isinstance(old, Scalar) and NO_AXES in old.python_types:
+        if self.builder.module.has_views_without_axes and isinstance(old, Scalar) and NO_AXES in old.python_types:
             raise Unsupported(in_place.CHANGES_NO_AXES)  # since it may be a view of an array
         in_place.augment(self, operator, old, change, target)
         if target.gives_copy:
