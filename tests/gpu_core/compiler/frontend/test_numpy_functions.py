@@ -118,6 +118,7 @@ def test_a_write_changes_what_numpys_does(body):
         ("g = self.g[:1] + t; x = np.squeeze(g); g[0] = 0; return x", "view with no dimensions"),
         ("g = self.g[:1] + t; x = np.squeeze(g); x += 1; return g", "no dimensions"),
         ("x = np.squeeze(self.g[:1]); x += 1; return self.g", "no dimensions"),
+        ("x = np.squeeze(self.g[:1]) if a else None\nif x is not None: x += 1\nreturn self.g", "no dimensions"),
         ("x = np.asarray(self.z); x += 1; return self.z", "no dimensions"),
         ("if t > 1: self.x += 1\nelse: self.x = np.squeeze(self.g[:1])\nreturn self.g", "no dimensions"),
         ("if t > 1: self.g[0] = t\nelse: self.x = np.squeeze(self.g[:1])\nreturn self.x", "no dimensions"),

@@ -22,7 +22,8 @@ def augment(translator: AttributeTranslator, operator: Operator, old: Value, cha
         if containers.is_container(held):
             _augment_collection(translator, operator, held, change)
         elif isinstance(held, Scalar) and python_types.NO_AXES in held.python_types:
-            if _count_without_axes(translator) != 1:  # another name may share it, and would have to change too
+            # It may be a view of an array, or another name may share it. That would have to change too.
+            if translator.builder.module.has_views_without_axes or _count_without_axes(translator) != 1:
                 raise Unsupported(CHANGES_NO_AXES)
             translator.each_option(partial(_augment_number, translator, operator, held, target), change)
         elif isinstance(held, np.ndarray) and held.ndim == 0:

@@ -37,7 +37,6 @@ from gpu_core.compiler.frontend.objects.layers.going_on import GoingOnTranslator
 from gpu_core.compiler.frontend.objects.layers.unions import as_plain_tuple
 from gpu_core.compiler.frontend.objects.memory import heap
 from gpu_core.compiler.frontend.objects.memory.owners import Owners
-from gpu_core.compiler.frontend.objects.python_types import NO_AXES
 from gpu_core.compiler.frontend.operators import Operator
 from gpu_core.compiler.frontend.translator import REFUSALS, Reference
 from gpu_core.compiler.frontend.values import (
@@ -185,8 +184,6 @@ class ObjectTranslator(GoingOnTranslator):
         return Reference(partial(self.item, container, key), write)
 
     def augment(self, operator: Operator, old: Value, change: Value, target: Reference) -> None:
-        if self.builder.module.has_views_without_axes and isinstance(old, Scalar) and NO_AXES in old.python_types:
-            raise Unsupported(in_place.CHANGES_NO_AXES)  # since it may be a view of an array
         in_place.augment(self, operator, old, change, target)
         if target.gives_copy:
             target.write(old)
