@@ -21,18 +21,23 @@ def _naming_cells(results: Results, environment: Mapping[str, Any]) -> dict[str,
     return cells
 
 
-def _players_cells(results: Results, best: Mapping[str, Any], env: str) -> list[tuple[str, str]]:
-    """Give each player's reward in a game, since their mean may rise while one's falls."""
-    if not results.declared.studies_play:
-        return []
-    agents = results.rows_of("agents", [best["setting"]], env)
-    agents = agents[agents.phase == best["phase"]]
-    most = max(environment["players"] for environment in results.summary["environments"])
-    rewards = [agents[f"long_run_reward_{player}"].mean() for player in range(1, most + 1)]
-    return [(f"player {player} earns", number(reward)) for player, reward in enumerate(rewards, 1)]
+def _players_cells(results: Results, winners: Mapping[str, Any]) -> dict[str, list[tuple[str, str]]]:
+    """Give each player's reward in each game, since their mean may rise while one's falls."""
+    if not results.declared.studies_play or not winners:
+        return {}
+    agents = results.rows_of("agents", sorted({best["setting"] for best in winners.values()}))
+    by_winner = agents.groupby(["env", "setting", "phase"], observed=True)
+    players = range(1, 1 + max(environment["players"] for environment in results.summary["environments"]))
+    cells = {}
+    for env, best in winners.items():
+        own = by_winner.get_group((env, best["setting"], best["phase"]))
+        cells[env] = [(f"player {player} earns", number(own[f"long_run_reward_{player}"].mean())) for player in players]
+    return cells
 
 
-def _score_cells(results: Results, best: Mapping[str, Any], env: str) -> list[tuple[str, str]]:
+def _score_cells(
+    results: Results, best: Mapping[str, Any], env: str, of_players: list[tuple[str, str]]
+) -> list[tuple[str, str]]:
     metric = results.summary["sweep"]["metric"]
     cells = []
     if results.varied:
@@ -40,7 +45,7 @@ def _score_cells(results: Results, best: Mapping[str, Any], env: str) -> list[tu
         cells.append(("ties", str(len(results.ties_in(env)))))
     cells.append((metric, number(best["mean"])))
     cells.append(("95% interval", interval(best["low"], best["high"])))
-    cells += _players_cells(results, best, env)
+    cells += of_players
     # The optimum and the baselines are greedy returns, so the winner's stands beside them whatever ranked it.
     if metric != GREEDY_RETURN and "random" in results.declared.environments[env].references:
         returns = results.scores(best["phase"], metric=GREEDY_RETURN, env=env, settings=[best["setting"]])
@@ -65,13 +70,17 @@ def condition_cells(results: Results) -> tuple[list[str], list[list[str]]]:
     """Return the header and the rows of a table of the conditions. It has no rows in a sweep that has none."""
     if not results.conditions:
         return [], []
+    winners = {env: best for env in results.environments if (best := results.winner(env))}
+    of_players = _players_cells(results, winners)
     naming = []
     answers = []
     for environment in results.summary["environments"]:
         env = environment["name"]
         naming.append(_naming_cells(results, environment))
-        if best := results.winner(env):
-            answers.append(_score_cells(results, best, env) + _reference_cells(best, environment))
+        if best := winners.get(env):
+            answers.append(
+                _score_cells(results, best, env, of_players.get(env, [])) + _reference_cells(best, environment)
+            )
         else:
             answers.append([("its winner", "none")])
 

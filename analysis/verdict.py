@@ -13,7 +13,7 @@ from analysis.scored_states import scored_states
 from analysis.setting_names import DEFAULT_SETTING, group_name, setting_name
 from analysis.statistics.ranking import is_told_apart
 from analysis.winners import group_differences, has_own_winners, scores_in
-from analysis.wording import counted, has_no_width, in_sentences, interval, number, parameter_value, tuned_to
+from analysis.wording import counted, first_few, has_no_width, in_sentences, interval, number, parameter_value, tuned_to
 
 UNEVEN_REWARDS = 0.05  # relatively: a smaller gap between the players is not worth a mention
 CLEARLY_BETTER = 1e-4  # relatively: a smaller gap from the optimal policy is not worth a sentence
@@ -160,9 +160,7 @@ def _audit(results: Results, environment: Mapping[str, Any]) -> str:
     if flips := audit.get("flips"):
         sentence += f" Rounding tipped a comparison {counted(flips, 'time')}."
     if lines := audit["unreached_lines"]:
-        listed = ", ".join(map(str, lines[:MOST_LISTED_LINES]))
-        if len(lines) > MOST_LISTED_LINES:
-            listed += f" and {len(lines) - MOST_LISTED_LINES:,} more"
+        listed = first_few(lines, MOST_LISTED_LINES)
         sentence += f" No check reached {'line' if len(lines) == 1 else 'lines'} {listed} of the class's file."
     return sentence
 

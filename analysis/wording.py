@@ -23,6 +23,12 @@ def counted(count: int, noun: str) -> str:
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
+def first_few(items: Sequence[Any], most: int) -> str:
+    """List up to so many, and count the rest."""
+    listed = ", ".join(map(str, items[:most]))
+    return listed if len(items) <= most else f"{listed} and {len(items) - most:,} more"
+
+
 def parameter_value(value: Any, digits: int = 3) -> str:
     """Write a value as typed, if it has few digits. Near 1, as for gamma, the digits count from the last 9."""
     if isinstance(value, str) or value is None or math.isnan(value):

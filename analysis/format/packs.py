@@ -5,7 +5,6 @@ store/checkpoints.
 """
 
 import hashlib
-import json
 import re
 import zipfile
 from collections.abc import Mapping, Sequence
@@ -17,6 +16,7 @@ import numpy as np
 
 from analysis.arrays import Array
 from analysis.files import replacing
+from analysis.format.environments import read_header
 from analysis.format.folder import Folder
 from analysis.format.tables import CURVE_FIELDS
 
@@ -117,8 +117,7 @@ class PackFile:
         if gain is None or f"long_run_reward_{gain['player']}" not in file:
             return undefined
         # Left undefined, it would rank the older agents last. Their game's players all share its benchmarks.
-        with np.load(Folder(self.path.parents[2]).environment(self.environment)) as game:
-            benchmarks = json.loads(game["header"].tobytes())["benchmarks"]
+        benchmarks = read_header(Folder(self.path.parents[2]).environment(self.environment))["benchmarks"]
         if benchmarks is None:
             return undefined
         competitive, cooperative = benchmarks

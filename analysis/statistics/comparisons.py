@@ -114,9 +114,8 @@ def compare_settings(
     sides = [results.find(first, env), results.find(second, env)]
     choosing_phases = set()
     if best:
-        in_one_of_several = results.environment(env) is not None and len(results.environments) > 1
-        if results.conditions:  # each has a ranking of its own
-            in_one_of_several = False
+        share_a_ranking = len(results.environments) > 1 and not results.conditions
+        in_one_of_several = results.environment(env) is not None and share_a_ranking
         if any(len(side) > 1 for side in sides):
             choosing_phases = {"search"} if in_one_of_several else {"search", "confirm"}
         sides = [[_best_in(results, side, env) if in_one_of_several else side[0]] for side in sides]

@@ -14,7 +14,7 @@ from analysis.errors import ResultsError
 from analysis.results import Results
 from analysis.setting_names import group_name
 from analysis.statistics.ranking import Scale
-from analysis.wording import counted, why_incomplete
+from analysis.wording import counted, first_few, why_incomplete
 
 UNGROUPED = "winner"  # the name of the one algorithm of a sweep that is grouped by no parameter
 MOST_NAMED = 5  # environments in a sentence
@@ -72,8 +72,7 @@ def _as_list(name: str, given: Any) -> list[Any]:
 
 
 def _some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - MOST_NAMED:,} more" if len(names) > MOST_NAMED else ""
-    return ", ".join(names[:MOST_NAMED]) + more
+    return first_few(names, MOST_NAMED)
 
 
 def _scales(results: Results, envs: Any, ranks_only: bool) -> dict[str, Scale]:

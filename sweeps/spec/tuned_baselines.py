@@ -115,10 +115,8 @@ def _read_range(baseline_key: str, name: str, given: Mapping[str, Any]) -> tuple
     key = f"{baseline_key}.parameters.{name}"
     if not given.keys() & {"count", "step", "q"}:
         raise refusal(key, given, "a value, a list of values, or a range with min, max and either count or step")
-    try:
-        axis = read_axis(Declaration(name, FLOAT32, None, "a baseline's parameter"), given, on_grid=True)
-    except InputError as error:
-        raise InputError(f"{baseline_key}.{error}") from None
+    declared = Declaration(name, FLOAT32, None, "a baseline's parameter")
+    axis = read_axis(declared, given, on_grid=True, section=f"{baseline_key}.parameters")
     assert isinstance(axis, Range | Steps)
     _check_count(key, axis.count)
     values = axis.grid().tolist()

@@ -10,6 +10,7 @@ from typing import Any
 import filelock
 
 from analysis.format import FORMAT_VERSION, Folder
+from analysis.wording import first_few
 from gpu_core import InputError
 from gpu_core.engine import CORE_VERSION, LEARNER_VERSION, NETWORK_VERSION, SIMULATOR_VERSION
 from gpu_core.validation import typed_path
@@ -60,8 +61,7 @@ def obstacle_in(folder: Folder, wanted: dict[str, Any]) -> str | None:
 
 
 def _names(records: list[Record]) -> str:
-    names = ", ".join(record["name"] for record in records[:MOST_NAMED])
-    return names if len(records) <= MOST_NAMED else f"{names} and {len(records) - MOST_NAMED:,} more"
+    return first_few([record["name"] for record in records], MOST_NAMED)
 
 
 def _difference_in_list(stored: list[Record], wanted: list[Record]) -> str | None:

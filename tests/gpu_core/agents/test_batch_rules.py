@@ -12,13 +12,13 @@ from gpu_core import InputError
 from gpu_core.agents.experience.replay import scramble
 from gpu_core.agents.streams import generator_states, stream_starts
 from gpu_core.backends.devices import open_device
-from gpu_core.compiler.library.random import MULTIPLIER
 from gpu_core.engine import encoding_of, make_task, resolve_protocol
 from gpu_core.environments.simulators.encoding import coordinates, state_number, tile_rows
 from gpu_core.inputs import Tasks, check_parameters
 from gpu_core.learners.exploration import GOLDEN
 from gpu_core.parameters import select
 from tests.support.cases import Case, assert_same
+from tests.support.plain_stream import Stream
 
 LENGTH, TIME_LIMIT, ALPHA, GAMMA = 6, 9, 0.5, 0.75
 
@@ -70,16 +70,6 @@ class OwnQLearning(gpu_core.Learner):
 def corridor(has_masks=False, is_compiled=True):
     env = {"python": f"{__name__}:Corridor", "kwargs": {"has_masks": has_masks}, "time_limit": TIME_LIMIT}
     return gpu_core.load_environment(env | {"compile": is_compiled})
-
-
-class Stream:
-    def __init__(self, state):
-        self.state = int(state)
-
-    def bits(self):
-        value, carry = self.state % 2**32, self.state >> 32
-        self.state = value * MULTIPLIER + carry
-        return value ^ carry
 
 
 class Copy:

@@ -290,7 +290,9 @@ class Methods:
     def _note_views_without_axes(self, heap: Heap, attributes: list[Value], stored: list[Value]) -> None:
         """Such a view is held as a number, so a later call could not tell that it and its array change together."""
         viewed = heap.builder.seen_as_numbers
-        if viewed and not self.module.has_views_without_axes:
+        if not viewed:
+            return
+        if not self.module.has_views_without_axes:
             self.module.has_views_without_axes = True
             self.is_settled = False
         may_keep_one = any(NO_AXES in number.python_types for number in find_all(Scalar, tuple(stored)))

@@ -10,7 +10,6 @@ from gpu_core import InputError, Learner, Parameter, PerAgent, fma, game_from_fu
 from gpu_core.agents.streams import stream_starts
 from gpu_core.backends.cuda.population import CudaPopulation
 from gpu_core.backends.devices import open_device
-from gpu_core.compiler.library.random import MULTIPLIER
 from gpu_core.environments.games.play import study
 from gpu_core.environments.protocols import resolve_protocol
 from gpu_core.environments.tasks import make_task
@@ -22,6 +21,7 @@ from gpu_core.training import train_settings
 from tests.support.cards import CARDS, assert_compiles
 from tests.support.cases import assert_same
 from tests.support.host_runtime import HostRuntime
+from tests.support.plain_stream import Stream
 
 CPU = open_device("cpu")
 CALVANO = {"alpha": 0.15, "gamma": 0.95, "q_start": "uniform_rivals", "tie_break": "first", "stable_steps": 100_000}
@@ -30,14 +30,7 @@ CALVANO |= {"epsilon": 1, "epsilon_schedule": "exponential", "epsilon_decay": 4e
 
 def plain_game(game, setting, seed, steps):
     """Two Q-learners in a repeated game with a memory of 1, which read whole rows. Gives Q, the steps and the state."""
-    stream = int(stream_starts(0, "search", range(seed, seed + 1))[0])
-
-    def draw():
-        nonlocal stream
-        value, carry = stream % 2**32, stream >> 32
-        stream = value * MULTIPLIER + carry
-        return value ^ carry
-
+    draw = Stream(stream_starts(0, "search", range(seed, seed + 1))[0]).bits
     count, rewards = game.actions[0], game.rewards.astype(np.float32)
     alphas, gamma = np.float32([setting["alpha"], setting["player2_alpha"]]), np.float32(setting["gamma"])
     payoffs = game.rewards.reshape(count, count, 2)

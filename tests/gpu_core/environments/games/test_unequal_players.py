@@ -11,9 +11,9 @@ import pytest
 import gpu_core
 from gpu_core import Game, InputError, Learner, Parameter, fma, game_from_function, load_environment
 from gpu_core.agents.streams import stream_starts
-from gpu_core.compiler.library.random import MULTIPLIER
 from gpu_core.learners.exploration import GOLDEN
 from tests.support.cases import assert_same
+from tests.support.plain_stream import Stream
 from tests.support.small_tasks import trained
 
 pytestmark = pytest.mark.quick
@@ -123,14 +123,7 @@ def hidden_game(observe=sees_rival, **options):
 
 def plain_hidden_game(seed, steps, stable_steps):
     """Two Q-learners with dicts, which start from their rewards against uniform rivals."""
-    stream = int(stream_starts(0, "search", range(seed, seed + 1))[0])
-
-    def draw():
-        nonlocal stream
-        value, carry = stream % 2**32, stream >> 32
-        stream = value * MULTIPLIER + carry
-        return value ^ carry
-
+    draw = Stream(stream_starts(0, "search", range(seed, seed + 1))[0]).bits
     states = list(product(range(2), range(3)))
     alpha, gamma = np.float32(0.25), np.float32(0.5)
     tables = [{}, {}]
