@@ -1,5 +1,6 @@
 """The two devices against the plain learner and against each other."""
 
+import os
 import sys
 from contextlib import suppress
 from dataclasses import replace
@@ -259,6 +260,7 @@ def test_a_busy_gpu_is_named_with_what_to_do():
 
 
 @pytest.mark.gpu
+@pytest.mark.skipif("PYTEST_XDIST_WORKER" in os.environ, reason="it fills the card that the other workers use")
 def test_a_full_gpu_gives_the_command_a_message():
     import cupy
 
