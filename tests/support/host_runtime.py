@@ -13,7 +13,7 @@ import numpy as np
 
 from gpu_core.backends.cuda.limits import Limits
 from gpu_core.backends.cuda.population import CudaPopulation
-from gpu_core.backends.cuda.runtime import Buffer
+from gpu_core.backends.cuda.runtime import Buffer, Runtime
 from gpu_core.backends.cuda.source import FOLDER
 from gpu_core.backends.devices import Device
 from gpu_core.compiler.emit.cache import cached_file
@@ -101,3 +101,8 @@ def host_device(shared_bytes=65536, threads=1024):
     """By default a T4 with two multiprocessors."""
     runtime = HostRuntime(Limits(75, 2, shared_bytes, threads))
     return Device("cuda", "host", partial(CudaPopulation, runtime=runtime), lambda: 2**30)
+
+
+def runtime_of(cuda):
+    """Return what launches kernels on the device of the `cuda` fixture."""
+    return cuda.start.keywords["runtime"] if cuda.name == "host" else Runtime()

@@ -22,6 +22,7 @@ from gpu_core.compiler.frontend.translator import translate as translate_functio
 from gpu_core.compiler.frontend.values import Array, Axis
 from gpu_core.compiler.ir import INT, Buffer, Space, Variable
 from gpu_core.environments.simulators.checking.native import RESET, START, Native
+from tests.support.host_runtime import runtime_of
 
 SEEDS = range(100)
 COMPILED_ON_CUDA = 3
@@ -81,7 +82,7 @@ class OnCuda:
 
 
 def test_the_cuda_source_has_cpythons_bits_too(cuda):
-    runner = partial(OnCuda, cuda.start.keywords["runtime"])
+    runner = partial(OnCuda, runtime_of(cuda))
     agreed = 0
     for seed in SEEDS:
         verdict = judge(generate(seed), runner)

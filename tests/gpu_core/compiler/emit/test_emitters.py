@@ -28,6 +28,7 @@ from gpu_core.compiler.ir import (
 from gpu_core.compiler.ir.verifier import ALL_TYPES, signatures_of
 from gpu_core.compiler.library.primitives import fma
 from tests.support.handmade_ir import Writer, index
+from tests.support.host_runtime import runtime_of
 
 SAMPLES = 6
 SAMPLE = Variable("sample", INT)
@@ -171,7 +172,7 @@ def test_llvm_gives_numpys_bits():
 
 
 def test_cuda_gives_numpys_bits(cuda):
-    runtime = cuda.start.keywords["runtime"]
+    runtime = runtime_of(cuda)
     every = EveryInstruction()
     on_device = [runtime.upload(array) for array in every.arrays()]
     pointers = np.array([([array.pointer for array in on_device],)], [("at", np.uint64, (len(on_device),))])
