@@ -17,6 +17,7 @@ from gpu_core.compiler.frontend import arrays
 from gpu_core.compiler.frontend.builder import Module, Place
 from gpu_core.compiler.frontend.evaluator import Frame
 from gpu_core.compiler.frontend.objects.functions.draws import Draws
+from gpu_core.compiler.frontend.objects.interpreter import run_quickly
 from gpu_core.compiler.frontend.objects.layers import hidden_code
 from gpu_core.compiler.frontend.objects.layers.sequences import SequenceTranslator
 from gpu_core.compiler.frontend.objects.layers.statements import ObjectTranslator
@@ -123,7 +124,7 @@ class Methods:
     def translate(self, bodies: Bodies) -> list[Function]:
         """Return a function for each body. A body's own faults are reported at the user's method that it calls."""
         for _ in range(MOST_ROUNDS):
-            functions = self._try_round(bodies)
+            functions = run_quickly(partial(self._try_round, bodies))
             if self.is_settled:
                 self._refuse_texts_with_effects()
                 return functions

@@ -8,6 +8,7 @@ and the class is translated again with those types kept apart, as the options of
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import cast
 
 import numpy as np
@@ -82,11 +83,13 @@ def promoted(values: Sequence[Value]) -> Types:
     return found
 
 
+@cache
 def is_integer(kind: type) -> bool:
     """Tell whether a type holds whole numbers. Truth values count, since they compute as 0 and 1."""
     return np.dtype(kind).kind != "f"
 
 
+@cache
 def is_narrow(kind: type) -> bool:
     """Tell whether NumPy's integers of this type wrap round sooner than our 32 bits overflow."""
     dtype = np.dtype(kind)

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -20,6 +20,8 @@ from gpu_core.compiler.frontend.objects.memory.storage import Growing
 from gpu_core.compiler.frontend.values import describe, is_number, tuple_like
 from gpu_core.compiler.identity.description import attributes_of, module_of
 from gpu_core.compiler.ir import Buffer
+
+NUMPY_NUMBERS = frozenset(python_types.NUMPY_TYPES)
 
 Memory = Mapping[Buffer, np.ndarray]
 Match = tuple[str, Any, Any]  # a name, Python's value, and the compiled code's array or constant
@@ -71,12 +73,33 @@ def _form_at(column: Column, position: int, memory: Memory) -> Form:
     return list(column.forms.values())[which]
 
 
+def _plain_number(value: Any) -> float | None:
+    """Return a number as Python's own, which `==` does not round as it may NumPy's. Any other value gives None."""
+    if type(value) in python_types.IN_NUMPY:
+        return value
+    return value.item() if type(value) in NUMPY_NUMBERS else None
+
+
 def _is_that_number(column: Column, position: int, real: Any, memory: Memory) -> bool:
     """Tell quickly whether Python's value is a plain number that the column has too, as nearly all are."""
-    if type(real) not in (int, float, bool):
+    number = _plain_number(real)
+    if number is None:
         return False
     form = _form_at(column, position, memory)
-    return is_number(form.model) and form.buffer is not None and memory[form.buffer].item(position) == real
+    return is_number(form.model) and form.buffer is not None and memory[form.buffer].item(position) == number
+
+
+def _needs_no_match(slot: Slot, real: Any, memory: Memory) -> bool:
+    """Tell quickly whether a slot is opaque, or has the very number that Python has."""
+    if slot.opaque:
+        return True
+    number = _plain_number(real)
+    if number is None:
+        return False
+    option = _option_in(slot, memory)
+    if option.buffer is None:
+        return _plain_number(option.first) == number
+    return is_number(option.first) and memory[option.buffer].item() == number
 
 
 def _numbers_at(form: Form, position: int, memory: Memory) -> np.ndarray:
@@ -143,23 +166,24 @@ class Twin:
             with suppress(LookupError, TypeError):
                 self.objects[key] = follow(copy, route.steps)
 
-    def _attributes(self) -> Iterator[tuple[Slot, Any, str]]:
-        """Give each slot, with the object in the copy and the name of the attribute that it stands for."""
+    @cached_property
+    def _attributes(self) -> list[tuple[Slot, Any, str]]:
+        """Each slot, with the object in the copy and the name of the attribute that it stands for."""
+        attributes = []
         for key, slot in self.slots.items():
             owner, name = self.owners.attribute_at(key)
-            yield slot, self.objects[id(owner)], name
+            attributes.append((slot, self.objects[id(owner)], name))
+        return attributes
 
     def matched(self, memory: Memory) -> Iterator[Match]:
         """Pair the parts of the compiled code's state with the copy's. Some numbers that are equal are left out."""
         self._met = {}
-        for slot, owner, name in self._attributes():
+        for slot, owner, name in self._attributes:
             real = _attribute_of(owner, name)
-            if real is not MISSING:
+            if real is not MISSING and not _needs_no_match(slot, real, memory):
                 yield from self._matched(slot, real, memory)
 
     def _matched(self, slot: Slot, real: Any, memory: Memory) -> Iterator[Match]:
-        if slot.opaque:
-            return
         option = _option_in(slot, memory)
         if option.storage:
             yield from self._matched_items(slot.name, _items_in(option, memory), real, memory)
@@ -181,7 +205,9 @@ class Twin:
             yield slot.name, real, f"a {type(option.first).__name__} of {len(option.keys)}"
             return
         for key, part in option.parts.items():
-            yield from self._matched(part, real_parts.get(key), memory)
+            real_part = real_parts.get(key)
+            if not _needs_no_match(part, real_part, memory):
+                yield from self._matched(part, real_part, memory)
 
     def _matched_items(self, name: str, items: Stretch, real: Any, memory: Memory) -> Iterator[Match]:
         model, column, positions = items
@@ -232,14 +258,14 @@ class Twin:
     def restore(self, memory: Memory) -> None:
         """Give the copy the state of the compiled code."""
         self._met = {}
-        for slot, owner, name in self._attributes():
+        for slot, owner, name in self._attributes:
             held = attributes_of(owner)
             value = self._value_of(slot, memory, held.get(name, MISSING))
             if value is not MISSING:
                 object.__setattr__(owner, name, value)
             elif name in held:
                 object.__delattr__(owner, name)
-        for _, owner, name in self._attributes():
+        for _, owner, name in self._attributes:
             self._link(owner, name, _attribute_of(owner, name), set())
 
     def _link(self, holder: Any, key: Any, value: Any, seen: set[int]) -> None:

@@ -52,7 +52,8 @@ EVERY = slice(None)
 
 def _is_pandas(value: Value, *names: str) -> bool:
     pandas = sys.modules.get("pandas")
-    return pandas is not None and any(type(value) is getattr(pandas, name) for name in names)
+    name = type(value).__name__
+    return pandas is not None and name in names and type(value) is getattr(pandas, name)
 
 
 def _is_table(value: Value) -> bool:

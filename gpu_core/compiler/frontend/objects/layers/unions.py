@@ -239,6 +239,8 @@ class UnionTranslator(Translator):
 
     def current(self, value: Value) -> Value:
         """Return a value with what its lists and dicts hold on the path in hand."""
+        if type(value) in heap.NEVER_CHANGING:  # as most are
+            return value
         return self.heap.current(self.heap.track(value), self.frame.variables)
 
     def evaluate(self, node: ast.expr) -> Value:
