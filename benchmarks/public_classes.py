@@ -76,12 +76,17 @@ def seconds_to_load(name: str) -> float:
 
 
 def load() -> None:
-    """Load each class in a new process, with an empty cache."""
+    """Load each class in a new process, with an empty cache.
+
+    MinAtar imports Matplotlib, whose list of fonts would be in that cache too. It is not qsweep's, so it is kept.
+    """
+    import matplotlib.font_manager  # which makes the list, if there is none
+
     rows = []
     for name in CLASSES:
         program = f"from benchmarks.public_classes import seconds_to_load; print(seconds_to_load({name!r}))"
         with tempfile.TemporaryDirectory() as cache:
-            variables = os.environ | {"XDG_CACHE_HOME": cache}
+            variables = os.environ | {"XDG_CACHE_HOME": cache, "MPLCONFIGDIR": matplotlib.get_cachedir()}
             finished = subprocess.run([sys.executable, "-c", program], env=variables, capture_output=True, text=True)
         rows.append([name, f"{float(finished.stdout):.1f}" if finished.returncode == 0 else "not compiled"])
     print_table(["Loaded cold", "seconds"], rows)
