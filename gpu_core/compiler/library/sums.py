@@ -130,7 +130,8 @@ def dot_(left: Any, right: Any) -> Any:
     for factor, other in zip(left, right):  # noqa: B905
         term = _multiply(factor, other)
         total = _add(total, float(term) if isinstance(term, np.float32) else term)
-    return np.float32(total) if isinstance(left[0] * right[0], np.float32) else total
+    is_single = isinstance(np.zeros(1, left.dtype)[0] * np.zeros(1, right.dtype)[0], np.float32)
+    return np.float32(total) if is_single else total
 
 
 def norm(values: np.ndarray, ord: Any = None) -> Any:

@@ -132,7 +132,9 @@ ROWS = "q = [(x, 1) for x in range(a)]; "
     [
         WHOLES + "return np.sum(q) // 2, np.prod(q) % 4, (np.array(q) > 1).sum(), self.g[int(np.sum(q)) % 4]",
         WHOLES + "return self.g[np.sum(q) % 4] if q else 0",
+        WHOLES + "return np.dot(q, q), np.linalg.norm(q)",
         SINGLES + "return np.mean(q) + 0.1 if q else 0",
+        "q = [x / 2 for x in range(a)]; return np.dot(q, q)",
         ROWS + "return np.sum(q, axis=0) if q else (len(np.array(q)), 0)",
     ],
 )
