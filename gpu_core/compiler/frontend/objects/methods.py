@@ -4,7 +4,7 @@ What the object keeps is found by trying. Each round translates every method afr
 before it have found, and the last round is the first that finds nothing new.
 """
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
@@ -119,6 +119,7 @@ class Methods:
         self.written_arrays: list[np.ndarray] = []  # attributes that are changed in place
         self.constants: dict[int, Value] = {}  # by id: the lists, dicts and arrays that the code has met
         self.changing: set[int] = set()  # those of them that change, and so are known only through their slots
+        self.given_views: set[Slot | int] = set()  # slots, and ids of constants, whose dicts may be given an array
         self.is_settled = False  # whether the round under way has found nothing new so far
 
     def translate(self, bodies: Bodies) -> list[Function]:
@@ -280,6 +281,7 @@ class Methods:
             reason = Wishful(reason, [GROWTH] if is_set else heap.sites_of(self.constants[key]))
             heap.change(self.constants[key], Opaque(reason, ""), translator.frame.variables)
         heap.changed_by_code.clear()
+        heap.given_views.clear()
         homes: Homes = {}
         for name, slot in self.slots.items():
             if slot.options or slot.opaque:
@@ -342,6 +344,7 @@ class Methods:
             self.pools.collect(heap, lambda: [slot.load(heap, {}) for slot in roots])
         self._note_sharing(heap, homes, held)
         self._refuse_shared_writes(heap, homes)
+        self._doubt_shared_dicts(heap, homes)
 
     def _note_sharing(self, heap: Heap, homes: Homes, held: list[tuple[Slot, Value]]) -> None:
         """Tell each slot where its list or array may have come from, and whether another slot may hold it too."""
@@ -351,19 +354,44 @@ class Methods:
         holders: dict[Identity, Slot] = dict.fromkeys(heap.builder.originals.get(heap.frozen, ()), in_a_list)
         for identity in holders.keys() & homes.keys():
             homes[identity].shared_with = in_a_list
+        sharers: defaultdict[Identity, set[Slot]] = defaultdict(set)
         for slot, value in held:
             slot.sites |= heap.sites_of(value)
             if isinstance(value, Array) and value.buffer in heap.builder.stale and not slot.opaque:
                 raise Unsupported(f"{slot.name} may be an array that was changed through another name. Copy it.")
             identities = _may_be(heap, value)
             for identity in identities:
+                sharers[identity].add(slot)
                 holder = holders.setdefault(identity, slot)
                 if holder is not slot:
                     slot.shared_with = holder
                     holder.shared_with = slot
             slot.sources |= {homes[identity] for identity in identities if identity in homes}
             slot.sources |= {key for key, (_, cell) in heap.constants.items() if cell in identities}
+        for slots in sharers.values():
+            for slot in slots:
+                slot.sharers |= slots - {slot}
         self._note_constants(heap)
+
+    def _doubt_shared_dicts(self, heap: Heap, homes: Homes) -> None:
+        """Forget that a slot's opaque dict has plain items, if it may be given others through another name.
+
+        Each slot is loaded as a dict of its own, so within a call it would not see that change.
+        """
+        self.given_views |= {slot for identity, slot in homes.items() if identity in heap.given_views}
+        self.given_views |= {key for key, (_, cell) in heap.constants.items() if cell in heap.given_views}
+        pending = list(self.given_views)
+        while pending:
+            given = pending.pop()
+            if isinstance(given, Slot):
+                pending += given.sources - self.given_views
+                self.given_views |= given.sources
+        slots = [slot for attribute in self.slots.values() for slot in attribute.slots()]
+        for slot in slots:
+            other_names = slot.sharers | {source for source in slot.sources if isinstance(source, int)}
+            if slot.opaque and slot.opaque.has_plain_items and other_names & self.given_views:
+                slot.opaque = replace(slot.opaque, has_plain_items=False)
+                self.is_settled = False
 
     def _keys_of_pooled(self) -> list[str]:
         """List the attributes that were built with a collection which is now in a pool. Each must lead there."""

@@ -18,7 +18,6 @@ from gpu_core.compiler.frontend.objects.memory.wishes import GROWTH, Wishful, to
 from gpu_core.compiler.frontend.operators import Comparison
 from gpu_core.compiler.frontend.values import (
     Array,
-    Cell,
     Entries,
     Items,
     Iteration,
@@ -162,18 +161,24 @@ def _as_undroppable(error: Unsupported) -> Unsupported:
     return undroppable
 
 
-def _change(translator: UnionTranslator, owner: Value, edit: Edit) -> Value:
+def _change(translator: UnionTranslator, owner: Value, edit: Edit, stays_plain: bool = False) -> Value:
     """Give the owner the content that an edit leaves, and return what the edit returns."""
     if isinstance(owner, Pooled):
         return _change_pooled(translator, owner, edit)
-    return _leave_with(translator, owner, partial(_edited, edit))
+    return _leave_with(translator, owner, partial(_edited, edit), stays_plain)
 
 
-def _leave_with(translator: UnionTranslator, owner: Value, work: Callable[[Value], Value]) -> Value:
-    """Change the owner. The work is given it, and gives its new content and a result."""
+def _leave_with(
+    translator: UnionTranslator, owner: Value, work: Callable[[Value], Value], stays_plain: bool = False
+) -> Value:
+    """Change the owner. The work is given it, and gives its new content and a result.
+
+    Args:
+        stays_plain: The owner is a dict that will hold no array or list, even if its content becomes opaque.
+    """
     outcome = translator.unless_needed(work, owner, makes_new=False)
     if isinstance(outcome, Opaque):
-        translator.heap.change(owner, outcome, translator.frame.variables)
+        translator.heap.change(owner, replace(outcome, has_plain_items=stays_plain), translator.frame.variables)
         return outcome
     content, result = cast(tuple[Value, Value], outcome)
     translator.heap.change(owner, content, translator.frame.variables)
@@ -275,17 +280,7 @@ def set_item(translator: UnionTranslator, owner: Value, key: Value, value: Value
             is_wanted = arithmetic.compare(builder, Comparison.EQ, wanted, position)
             content[position] = translator.either(is_wanted, value, old)
 
-    _change(translator, owner, edit)
-    if heap.has_plain_items(owner) and not heap.has_views(value):
-        _note_plain_items(translator, owner)
-
-
-def _note_plain_items(translator: UnionTranslator, owner: Value) -> None:
-    """Note that a dict holds no array or list, in case its content has become opaque."""
-    cell = cast(Cell, translator.heap.cell_of(owner))
-    content = translator.frame.variables[cell]
-    if isinstance(content, Opaque):
-        translator.frame.variables[cell] = replace(content, has_plain_items=True)
+    _change(translator, owner, edit, stays_plain=heap.has_plain_items(owner) and not heap.has_views(value))
 
 
 def _read(translator: UnionTranslator, name: str, owner: Value, *arguments: Value) -> Value:

@@ -34,6 +34,8 @@ def augment(translator: AttributeTranslator, operator: Operator, old: Value, cha
             translator.each_option(partial(_augment_array, translator, operator, held), change, within=True)
         else:
             purity.refuse_own_code([held], looks_within=False)
+            if heap.changes_in_place(held):
+                raise Unsupported(f"a {type(held).__name__} cannot be changed in place. Use a NumPy array.")
             target.write(translator.binary(operator, held, change))
 
     translator.each_option(augment_one, translator.current(old))

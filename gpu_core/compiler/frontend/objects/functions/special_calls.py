@@ -106,7 +106,8 @@ def _copy(translator: AttributeTranslator, value: Value, is_deep: bool) -> Value
             return option
         raise Unsupported(f"{describe(option)} cannot be copied while training. Keep its numbers in the class.")
 
-    return translator.each_option(partial(translator.unless_needed, copied), value, takes_none=True)
+    work = partial(translator.unless_needed, copied, makes_new=is_deep)  # a shallow copy holds the very same items
+    return translator.each_option(work, value, takes_none=True)
 
 
 def _getattr(translator: AttributeTranslator, owner: Value, name: Value, *default: Value) -> Value:

@@ -110,14 +110,15 @@ class LookupTranslator(UnionTranslator):
             opaque = self.builder.opaque("a defaultdict grows as it is read, and cannot be compiled. Use an array.")
             content = replace(opaque, has_plain_items=heap.has_plain_items(container))
             self.heap.change(container, content, self.frame.variables)
-            return replace(opaque, is_view=any(map(heap.has_views, heap.parts_of(container))))
+            return replace(opaque, is_view=not content.has_plain_items)
         getter = inspect.getattr_static(type(container), "__getitem__", None)
         if not purity.is_trusted(getter):
             self.builder.note_read("indexing", container, getter)
             return self.inline(getter, container, key)
 
         def item_of(option: Value) -> Value:
-            is_plain = isinstance(option, Opaque) and option.has_plain_items
+            # One with no cell may have been given an array since, through another name.
+            is_plain = isinstance(option, Opaque) and option.has_plain_items and option.cell is not None
             work = partial(self.unless_needed, self._item, option, makes_new=is_plain)
             return self.each_option(work, key, takes_none=True, within=True)
 

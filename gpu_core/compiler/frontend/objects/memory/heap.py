@@ -229,13 +229,22 @@ def holds(kind: type | tuple[type, ...], value: Value) -> bool:
     return next(find_all(kind, value), None) is not None
 
 
+def changes_in_place(value: Value) -> bool:
+    """Tell whether `+=` changes the object itself, as it does a bytearray or a Series."""
+    return hasattr(type(value), "__iadd__")
+
+
 def has_views(value: Value) -> bool:
     """Tell whether something taken from the value may be a part of it, and not a copy."""
     if isinstance(value, Opaque):
         return value.is_view or value.cell is not None
+    if isinstance(value, Scalar):  # an array with no dimensions is held as a number
+        return python_types.NO_AXES in value.python_types
     if isinstance(value, (View, Items, list, dict, set, deque, Instance)) or arrays.is_array(value):
         return True
     if is_plain_class(type(value)):  # as an inner object's is
+        return True
+    if changes_in_place(value):
         return True
     return any(map(has_views, parts_of(value)))
 
@@ -247,6 +256,8 @@ def has_plain_items(value: Value) -> bool:
     if value is None or value is MISSING:  # as an attribute is before it is given its dict
         return True
     if isinstance(value, defaultdict) and value.default_factory not in PLAIN_FACTORIES:
+        return False
+    if not purity.is_trusted(getattr(type(value), "__missing__", None)):
         return False
     return isinstance(value, dict) and not any(map(has_views, parts_of(value)))
 
@@ -292,6 +303,7 @@ class Heap:
         self.frozen_in_loops: set[Buffer] = set()  # those of them that a loop may put there again and again
         self.changed: set[Cell] = set()
         self.changed_by_code: set[Cell] = set()  # those of them that have been changed since the call began
+        self.given_views: set[Cell] = set()  # those that the code has left as anything but a dict of plain items
         self.snapshots: dict[Buffer, frozenset[Cell]] = {}  # lists of lists that are held as arrays, with their rows
         self.hidden: dict[int, tuple[Value, list[Value]]] = {}  # by id: an object, and what `is_stale` has found in it
         self.subject: object = None  # the simulator, whose attributes change
@@ -456,6 +468,8 @@ class Heap:
         variables[cast(Cell, self.cell_of(value))] = content
         self.changed |= changed
         self.changed_by_code |= changed
+        if not has_plain_items(content):
+            self.given_views |= changed
         stale = {buffer for buffer, rows in self.snapshots.items() if rows & changed}
         self.builder.stale |= stale | {copy for copy, originals in self.builder.originals.items() if originals & stale}
 
@@ -518,7 +532,14 @@ class Heap:
 
     def own(self, opaque: Opaque, origins: frozenset[Cell] = frozenset()) -> Opaque:
         """Return a new collection whose content is unknown."""
-        return replace(opaque, cell=Content(opaque, self.builder.names, origins))
+        cell = Content(opaque, self.builder.names, origins)
+        if origins and opaque.has_plain_items:  # which a change to any of them may end
+            self.copies.append(cell)
+        return replace(opaque, cell=cell)
+
+    def is_collection_or_none(self, value: Value) -> bool:
+        """Tell whether an opaque collection can stand for this value, so that changes to it are followed."""
+        return value is None or (self.cell_of(value) is not None and not arrays.is_array(value))
 
     def opaque_for(self, kinds: dict[Kind, list[Value]], needs: Wishes = frozenset({GROWTH})) -> Opaque | None:
         """Return what stands for these values if nothing can hold them, and otherwise None.
@@ -550,6 +571,6 @@ class Heap:
     def in_place_of(self, values: Sequence[Value], opaque: Opaque) -> Opaque:
         """Return an opaque value that may be any of these."""
         opaque = replace(opaque, has_plain_items=all(map(has_plain_items, values)))
-        if all(value is None or (self.cell_of(value) and not arrays.is_array(value)) for value in values):
+        if all(map(self.is_collection_or_none, values)):
             return self.own(opaque, self.identities_of_all(values))
         return replace(opaque, is_view=any(map(has_views, values)))

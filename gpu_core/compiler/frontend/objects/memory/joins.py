@@ -6,7 +6,7 @@ from typing import cast
 
 from gpu_core.compiler.frontend import arrays
 from gpu_core.compiler.frontend.builder import Builder
-from gpu_core.compiler.frontend.joins import Aliases, FixedHolder, Holder, Joins, Name, Variables, are_all_same
+from gpu_core.compiler.frontend.joins import Aliases, FixedHolder, Holder, Joins, Name, Variables, are_all_same, is_same
 from gpu_core.compiler.frontend.objects.memory import storage
 from gpu_core.compiler.frontend.objects.memory.growing_holder import GrowingHolder
 from gpu_core.compiler.frontend.objects.memory.heap import (
@@ -28,8 +28,13 @@ from gpu_core.compiler.frontend.objects.memory.heap import (
 )
 from gpu_core.compiler.frontend.objects.memory.instances import Made, Numbered, Revisited, Varying
 from gpu_core.compiler.frontend.objects.memory.wishes import Wishful
-from gpu_core.compiler.frontend.values import OneOf, Opaque, Scalar, Unusable, Value, is_number
+from gpu_core.compiler.frontend.values import Cell, OneOf, Opaque, Scalar, Unusable, Value, is_number
 from gpu_core.compiler.ir import INT, Op, constant
+
+
+def _made_before(heap: Heap, value: Value, time: int) -> set[Cell]:
+    """Return the older collections that a value may be. One that a loop makes is a new one at each trial."""
+    return {cell for cell in heap.identities(value) if cell.born <= time and not cell.origins}
 
 
 class ObjectJoins(Joins):
@@ -57,8 +62,12 @@ class ObjectJoins(Joins):
     def _hold_growing(self, values: Sequence[Value], in_loop: bool, is_content: bool) -> Holder:
         refused = storage.obstacle(self.heap, values)
         if refused:
-            return FixedHolder(self.heap.in_place_of(values, refused))
+            return self._hold_opaque(self.heap.in_place_of(values, refused))
         return GrowingHolder(self.heap, values, in_loop, is_content)
+
+    def _hold_opaque(self, opaque: Opaque) -> Holder:
+        """Hold what stands for several values."""
+        return OpaqueCollectionHolder(self.heap, opaque) if opaque.cell else OpaqueHolder(opaque)
 
     def hold(self, values: Sequence[Value], in_loop: bool) -> Holder:
         if are_all_same(values):
@@ -77,7 +86,7 @@ class ObjectJoins(Joins):
         kinds = self.heap.by_kind(values)
         opaque = self.heap.opaque_for(kinds)
         if opaque:
-            return OpaqueHolder(opaque)
+            return self._hold_opaque(opaque)
         if len(kinds) > 1 or any(isinstance(value, OneOf) for value in values):
             return UnionHolder(self, kinds, in_loop)
         [kind] = kinds
@@ -104,9 +113,34 @@ class OpaqueHolder(FixedHolder):
     def fits(self, value: Value) -> bool:
         if isinstance(value, Unusable | None):
             return True
+        if not all(map(self._may_stand_for, options_of(value))):
+            return False
         if self.opaque.has_plain_items:
             return all(map(has_plain_items, options_of(value)))
         return has_views(self.opaque) or not has_views(value)
+
+    def _may_stand_for(self, option: Value) -> bool:
+        """Tell whether a change to what is held would be known to reach this value."""
+        return self.opaque.cell is None or option is None or is_same(self.opaque, option)
+
+
+class OpaqueCollectionHolder(OpaqueHolder):
+    """Holds lists or dicts as a new one whose content is unknown, and whose origins say which it may be."""
+
+    def __init__(self, heap: Heap, opaque: Opaque) -> None:
+        super().__init__(opaque)
+        self.heap = heap
+        self.born = heap.builder.names
+        self.origins = set(cast(Cell, opaque.cell).origins)
+
+    def _may_stand_for(self, option: Value) -> bool:
+        return self.heap.is_collection_or_none(option) and _made_before(self.heap, option, self.born) <= self.origins
+
+    def take(self, copied: bool) -> Value:
+        return self.heap.own(replace(self.opaque, cell=None), frozenset(self.origins))
+
+    def aliases(self) -> Iterator[Aliases]:
+        yield self.origins
 
 
 class SameHolder(FixedHolder):
@@ -181,9 +215,7 @@ class CollectionHolder(Holder):
     def fits(self, value: Value) -> bool:
         if isinstance(value, Varying) or kind_of(value) != kind_of(self.model) or not has_room(self.keys, value):
             return False
-        # A list that the loop makes is a new one at each trial, so only those from before it must be known.
-        older = {cell for cell in self.heap.identities(value) if cell.born <= self.born and not cell.origins}
-        if not older <= self.origins:
+        if not _made_before(self.heap, value, self.born) <= self.origins:
             return False
         return all(holder.fits(part) for holder, part in zip(self.parts, self._parts_of(value), strict=True))
 

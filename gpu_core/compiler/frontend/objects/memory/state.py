@@ -123,6 +123,7 @@ class Slot:
     # A slot holds a copy. That differs from Python if what it copied is shared, and is then changed in place.
     sources: set["Slot | int"] = field(default_factory=set)  # the slots, and the ids of constants, that it was given
     shared_with: "Slot | None" = None
+    sharers: set["Slot"] = field(default_factory=set)  # every slot that may hold its list or its dict too
     is_written: bool = False
     sites: Wishes = frozenset()  # that would put its list or its dict in a pool
     holds_attributes: bool = False  # it is for the dict of an object
