@@ -4,8 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from analysis.conditions import condition_value, listed_environment
+from analysis.constraint_sentences import BREAKS, KEEPS, UNSURE, constraints_of, standing
+from analysis.place_sentences import metric_of_test
 from analysis.results import Results
 from analysis.setting_names import setting_name
+from analysis.statistics.constraints import Limits
 from analysis.winners import scores_in
 from analysis.wording import interval, number
 
@@ -35,6 +38,27 @@ def _players_cells(results: Results, winners: Mapping[str, Any]) -> dict[str, li
     return cells
 
 
+def _study_cells(results: Results, scores: Mapping[str, Any], best: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """Give the winner's score in `test_env`, and how it keeps each constraint."""
+    cells = []
+    if test := best.get("test"):
+        cells.append((f"test {metric_of_test(results.summary, scores['test'])}", number(test["mean"])))
+        cells.append(("95% interval", interval(test["low"], test["high"])))
+        for name, gain in scores["test"]["gains"].items():
+            cells.append((f"test gain over {name}", number(gain["mean"])))
+            cells.append(("95% interval", interval(gain["low"], gain["high"])))
+    for name, limits in constraints_of(results.summary).items():
+        cells.append((name, _against(limits, scores["constraints"][name])))
+        if name in scores.get("test", {}).get("metrics", {}):
+            cells.append((f"test {name}", _against(limits, scores["test"]["metrics"][name])))
+    return cells
+
+
+def _against(limits: Limits, measured: Mapping[str, Any]) -> str:
+    remark = {KEEPS: "", UNSURE: " (not sure)", BREAKS: " (breaks)"}[standing(limits, measured)]
+    return number(measured["mean"]) + remark
+
+
 def _score_cells(
     results: Results, best: Mapping[str, Any], env: str, of_players: list[tuple[str, str]]
 ) -> list[tuple[str, str]]:
@@ -45,6 +69,7 @@ def _score_cells(
         cells.append(("ties", str(len(results.ties_in(env)))))
     cells.append((metric, number(best["mean"])))
     cells.append(("95% interval", interval(best["low"], best["high"])))
+    cells += _study_cells(results, scores_in(best, env), best)
     cells += of_players
     # The optimum and the baselines are greedy returns, so the winner's stands beside them whatever ranked it.
     if metric != GREEDY_RETURN and "random" in results.declared.environments[env].references:
@@ -53,13 +78,18 @@ def _score_cells(
     return cells
 
 
-def _reference_cells(best: Mapping[str, Any], environment: Mapping[str, Any]) -> list[tuple[str, str]]:
+def _reference_cells(
+    results: Results, best: Mapping[str, Any], environment: Mapping[str, Any]
+) -> list[tuple[str, str]]:
     saved = scores_in(best, environment["name"]).get("policy", {})
     cells = [("saved policy", number(saved.get("mean"))), ("optimum", number(environment["optimal_return"]))]
     for name, gain in scores_in(best, environment["name"]).get("gains", {}).items():
         baseline = environment["baselines"][name]
         cells.append((f"{name} returns", number(baseline["mean"])))
         cells += [(f"its {key}", condition_value(value)) for key, value in baseline.get("parameters", {}).items()]
+        for metric, limits in constraints_of(results.summary).items():
+            if metric in baseline:
+                cells.append((f"its {metric}", _against(limits, baseline[metric])))
         cells.append((f"gain over {name}", number(gain["mean"])))
         cells.append(("95% interval", interval(gain["low"], gain["high"])))
     cells.append(("random", number(environment["random_return"])))
@@ -79,7 +109,7 @@ def condition_cells(results: Results) -> tuple[list[str], list[list[str]]]:
         naming.append(_naming_cells(results, environment))
         if best := winners.get(env):
             answers.append(
-                _score_cells(results, best, env, of_players.get(env, [])) + _reference_cells(best, environment)
+                _score_cells(results, best, env, of_players.get(env, [])) + _reference_cells(results, best, environment)
             )
         else:
             answers.append([("its winner", "none")])

@@ -29,6 +29,8 @@ def own_best(results: Results, env: str) -> pd.Series | None:
     """Return the row of `setting_scores` that did best in the search of one environment, if any has a whole score."""
     rows = results.setting_scores(env)
     rows = rows[rows.undefined == 0]
+    if "constraints" in results.summary["sweep"]:
+        rows = rows[rows.violation == rows.violation.min()]
     if rows.empty:
         return None
     # Rows are by rank, so the sweep's winner leads any that score the same.

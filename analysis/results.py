@@ -22,6 +22,7 @@ from analysis.object_store import fetch_folder, is_address
 from analysis.policy import Policy
 from analysis.redaction import Leftovers
 from analysis.snapshot import Snapshot
+from analysis.statistics.constraints import violations
 from analysis.statistics.intervals import defined_mean
 from analysis.statistics.ranking import Scale, combine, faults_of, order_settings, settle_ties
 from analysis.stored_policies import best_of_older_folder, environment_file, optimal_policy
@@ -137,11 +138,16 @@ class Results:
         # The choice is made on the seeds that chose each group's winner, so the final seeds still measure it fairly.
         settings = [groups[place]["best"]["setting"] for place in candidates]
         phase = "confirm" if groups[candidates[0]]["best"]["phase"] == "final" else "search"
-        scores = self.scores(phase, env=env, settings=settings).loc[settings].to_numpy()
-        speeds = self.scores(phase, metric="mean_greedy_return", env=env, settings=settings).loc[settings].to_numpy()
+        ranking = self.summary["sweep"]["metric"]
+        constraints = self.summary["sweep"].get("constraints", {})
+        agents = {}
+        for name in (ranking, "mean_greedy_return", *constraints):
+            agents[name] = self.scores(phase, metric=name, env=env, settings=settings).loc[settings].to_numpy()
+        means = {name: defined_mean(values) for name, values in agents.items()}
         sign = 1 if self.more_is_better(env) else -1
-        faults = faults_of(scores, diverged=np.zeros(len(settings), bool))
-        return candidates[order_settings(sign * defined_mean(scores), defined_mean(speeds), faults)[0]]
+        broken = violations(constraints, means)
+        faults = faults_of(agents[ranking], np.zeros(len(settings), bool), broken)
+        return candidates[order_settings(sign * means[ranking], means["mean_greedy_return"], faults, broken)[0]]
 
     def winner(self, env: str | None = None, group: Any = None) -> dict[str, Any] | None:
         """Describe the winner that speaks for an environment: its own if it has one, and otherwise the sweep's.
@@ -357,7 +363,9 @@ class Results:
     def _board(self, env: str | None, top: int | None, naming: list[str]) -> pd.DataFrame:
         rows = self.setting_scores(env).iloc[:top]
         confirmed = [name for name in ("confirm_mean", "confirm_low", "confirm_high") if name in rows]
-        board = rows[[*naming, "rank", "setting", *self.varied, "seeds", "mean", "low", "high", *confirmed]]
+        # Over several environments, a constrained metric has a mean in each.
+        limited = list(self.summary["sweep"].get("constraints", ())) if self.environment(env) else []
+        board = rows[[*naming, "rank", "setting", *self.varied, "seeds", "mean", "low", "high", *confirmed, *limited]]
         return board.assign(tie=rows.setting.isin(self.ties_in(env)))
 
     @property

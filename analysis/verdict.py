@@ -5,32 +5,39 @@ from pathlib import Path
 from typing import Any
 
 from analysis.conditions import without_conditions
+from analysis.constraint_sentences import BREAKS, UNSURE, as_metrics, constraints_of, keeping_words, worst_standing
 from analysis.format import Folder
+from analysis.info_sentences import info_words
 from analysis.own_bests import own_best_sentence, scale_ends
+from analysis.place_sentences import metric_of_test, place_lines
 from analysis.results import Results
 from analysis.reviews import reviewed_winner
 from analysis.scored_states import scored_states
 from analysis.setting_names import DEFAULT_SETTING, group_name, setting_name
 from analysis.statistics.ranking import is_told_apart
 from analysis.winners import group_differences, has_own_winners, scores_in
-from analysis.wording import counted, first_few, has_no_width, in_sentences, interval, number, parameter_value, tuned_to
+from analysis.wording import (
+    counted,
+    first_few,
+    has_no_width,
+    in_sentences,
+    interval,
+    number,
+    parameter_value,
+    score_with_interval,
+    tuned_to,
+)
 
 UNEVEN_REWARDS = 0.05  # relatively: a smaller gap between the players is not worth a mention
 CLEARLY_BETTER = 1e-4  # relatively: a smaller gap from the optimal policy is not worth a sentence
 MOST_LISTED_LINES = 10
+# The keys of an environment's audits, and how a sentence about each begins.
+AUDITS = {"audit": "", "training_audit": "where agents trained, ", "test_audit": "in the test, "}
 
 
 def title_prefix(results: Results, env: str) -> str:
     """Return the start of a title or a note, which names its environment where there are several."""
     return f"{env}: " if len(results.environments) > 1 else ""
-
-
-def _score(scores: Mapping[str, Any]) -> str:
-    if scores["low"] is None:
-        return number(scores["mean"])
-    if has_no_width(scores["low"], scores["high"]):
-        return f"{number(scores['mean'])} (all seeds scored alike)"
-    return f"{number(scores['mean'])} (95% interval {interval(scores['low'], scores['high'])})"
 
 
 def _against_the_optimum(results: Results, best: Mapping[str, Any], environment: Mapping[str, Any]) -> str:
@@ -89,7 +96,7 @@ def _play(results: Results, best: Mapping[str, Any], environment: Mapping[str, A
     if benchmarks := environment["benchmarks"]:
         sentence += f", where competition gives {number(benchmarks[0])} and cooperation {number(benchmarks[1])}"
     if len(results.environments) > 1:
-        sentence += f", and it scores {_score(scores_in(best, environment['name']))}"
+        sentence += f", and it scores {score_with_interval(scores_in(best, environment['name']))}"
     return f"{sentence}. {equilibrium_words(environment, **environment['play'])}"
 
 
@@ -124,23 +131,85 @@ def _gains(results: Results, best: Mapping[str, Any], environment: Mapping[str, 
     lines = []
     for name, gain in scores_in(best, environment["name"]).get("gains", {}).items():
         baseline = environment["baselines"][name]
-        theirs = number(baseline["mean"]) if baseline["low"] == baseline["high"] else _score(baseline)
+        theirs = number(baseline["mean"]) if baseline["low"] == baseline["high"] else score_with_interval(baseline)
         theirs += tuned_to(baseline.get("parameters"))
         compared = difference_in_words(gain, name)
+        if keeping := keeping_words(constraints_of(results.summary), as_metrics(baseline)):
+            theirs += f", and {keeping}"
         lines.append(("Baseline", f"{winner}'s greedy return {compared}. That baseline returns {theirs}."))
     return lines
 
 
+def _test_gains(results: Results, best: Mapping[str, Any], environment: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """Say how the winner stands in `test_env`: to the baselines, the constraints, the optimum and chance."""
+    tested = scores_in(best, environment["name"]).get("test")
+    if not tested:
+        return []
+    test = environment["test"]
+    winner = _on(results, environment, _whose(results, best))
+    known = "" if test["optimal_return"] is None else f"the best possible is {number(test['optimal_return'])}, and "
+    sentences = [
+        f"{winner}'s greedy return in the test is {score_with_interval(tested['metrics']['greedy_return'])}, where "
+        f"{known}a random policy gets about {number(test['random_return'], 3)}."
+    ]
+    if tested["seeds"] < best["seeds"]:
+        sentences.append(f"That is of its first {counted(tested['seeds'], 'seed')}, since its tables are large.")
+    constraints = constraints_of(results.summary)
+    if keeping := keeping_words(constraints, tested["metrics"]):
+        sentences.append(f"There it {keeping}.")
+    for name, gain in tested["gains"].items():
+        baseline = test["baselines"][name]
+        sentences.append(f"It {difference_in_words(gain, name)}, which returns {number(baseline['mean'])}.")
+        if keeping := keeping_words(constraints, as_metrics(baseline)):
+            sentences.append(f"That baseline {keeping}.")
+    return [("Test", " ".join(sentences))]
+
+
+def _constraints(results: Results, best: Mapping[str, Any], environment: Mapping[str, Any]) -> list[tuple[str, str]]:
+    measured = scores_in(best, environment["name"]).get("constraints")
+    if not measured:
+        return []
+    winner = _on(results, environment, _whose(results, best))
+    return [("Limits", f"{winner} {keeping_words(constraints_of(results.summary), measured)}.")]
+
+
+def _winners_standings(results: Results) -> list[str]:
+    """Say of each environment's winner whether it keeps the constraints, on the seeds that measured it."""
+    constraints = constraints_of(results.summary)
+    winners = [(results.winner(env), env) for env in results.environments] if constraints else []
+    return [worst_standing(constraints, scores_in(best, env)["constraints"]) for best, env in winners if best]
+
+
+def _broken_constraints(results: Results) -> str:
+    """Return the sentence with which the verdict opens, where the winner does not keep the constraints."""
+    if BREAKS not in _winners_standings(results):
+        return ""
+    if (results.settings.groupby("setting").violation.sum() == 0).any():
+        return (
+            "The winner breaks a constraint on the seeds that measure it, though some settings kept all in the search. "
+        )
+    return "No setting keeps the constraints, so the winner is the one that breaks them least. "
+
+
+def _info(results: Results, best: Mapping[str, Any], environment: Mapping[str, Any]) -> list[tuple[str, str]]:
+    words = info_words(results, best, environment)
+    return [("Info", f"{_on(results, environment, _whose(results, best))} has {words}.")] if words else []
+
+
 def _policy(results: Results, best: Mapping[str, Any], environment: Mapping[str, Any]) -> str:
     policy = scores_in(best, environment["name"])["policy"]
-    score = number(policy["mean"]) if policy["low"] == policy["high"] else _score(policy)
+    score = number(policy["mean"]) if policy["low"] == policy["high"] else score_with_interval(policy)
     sentence = _on(
         results, environment, f"the best of {counted(policy['agents'], 'agent')} of {_whose(results, best)} "
     )
     sentence += "has no score" if policy["mean"] is None else f"returns {score}"
     sentence += f", and is saved in {policy['folder']}/."
+    constraints = constraints_of(results.summary)
+    if keeping := keeping_words(constraints, as_metrics(policy)):
+        sentence += f" It {keeping}."
     optimum = environment.get("policy", {}).get("optimal_policy_return")
-    if optimum is not None and optimum - policy["mean"] > CLEARLY_BETTER * abs(optimum):
+    # The optimal policy heeds no constraint.
+    if optimum is not None and not constraints and optimum - policy["mean"] > CLEARLY_BETTER * abs(optimum):
         index = results.environments.index(environment["name"])
         folder = Folder(Path()).winner_policy(index, len(results.environments)).as_posix()
         sentence += (
@@ -150,9 +219,9 @@ def _policy(results: Results, best: Mapping[str, Any], environment: Mapping[str,
     return sentence
 
 
-def _audit(results: Results, environment: Mapping[str, Any]) -> str:
-    audit = environment["audit"]
-    where = _on(results, environment, "the")
+def _audit(results: Results, environment: Mapping[str, Any], key: str) -> str:
+    audit = environment[key]
+    where = _on(results, environment, f"{AUDITS[key]}the")
     trained_on = results.declared.environments[environment["name"]].trained_on
     sentence = (
         f"{where} {trained_on} agreed with the Python class over {counted(audit['steps'], 'step')} of trained play."
@@ -177,7 +246,7 @@ def _groups(results: Results) -> list[tuple[str, str]]:
         if best is None:
             lines.append(("Group", f"{name} has no winner: its best settings diverged, or have no score."))
             continue
-        sentence = f"{name} at its best, {_within_group(results, group)}, scores {_score(best)}"
+        sentence = f"{name} at its best, {_within_group(results, group)}, scores {score_with_interval(best)}"
         winner = "the sweep's winner" if has_own_winners(results.summary) else "the winner"
         if results.best and best["setting"] == results.best["setting"]:
             sentence += f", and is {winner}"
@@ -185,8 +254,20 @@ def _groups(results: Results) -> list[tuple[str, str]]:
             better = results.more_is_better(group["group"].get("env"))
             sentence += ". There it " if has_own_winners(results.summary) else ". It "
             sentence += difference_in_words(group["difference"], winner, better)
-        lines.append(("Group", " ".join([f"{sentence}.", *_group_gains(results, best)])))
+        lines.append(
+            ("Group", " ".join([f"{sentence}.", *_group_studies(results, best), *_group_gains(results, best)]))
+        )
     return lines
+
+
+def _group_studies(results: Results, best: Mapping[str, Any]) -> list[str]:
+    sentences = []
+    if best.get("test"):
+        sentences.append(f"In the test it scores {score_with_interval(best['test'])}.")
+    for scores in best["environments"]:
+        if keeping := keeping_words(constraints_of(results.summary), scores.get("constraints", {})):
+            sentences.append(f"{_on(results, scores, 'it')} {keeping}.")
+    return sentences
 
 
 def _group_gains(results: Results, best: Mapping[str, Any]) -> list[str]:
@@ -223,6 +304,11 @@ def group_cells(results: Results) -> tuple[list[str], list[list[str]]]:
     score = _group_score_name(results, groups[0]) if groups else ""
     header = ["group", "settings", "its winner", "seeds", score, "95% interval", "minus the winner", "95% interval"]
     rows = [_group_row(results, group) for group in groups]
+    if any(group["best"] and group["best"].get("test") for group in groups):
+        header += ["test", "95% interval"]
+        for row, group in zip(rows, groups, strict=True):
+            test = (group["best"] or {}).get("test") or dict.fromkeys(("mean", "low", "high"))
+            row.extend([number(test["mean"]), interval(test["low"], test["high"])])
     # A group's gains are in each environment, so they fit its row only where it has one.
     winners = [group["best"] for group in groups]
     if all(len(best["environments"]) == 1 for best in winners if best):
@@ -245,7 +331,15 @@ def _answer(results: Results) -> str:
     seeds = seeds.replace(" ", " fresh ") if is_fresh else f"the {seeds} that chose it, which flatters it"
     if best["mean"] is None and len(results.environments) > 1:
         return f"{name} has no scaled score, as no environment tells settings apart. Below it is measured on {seeds}."
-    answer = f"{name} scores {results.score_name()} {_score(best)} on {seeds}"
+    answer = f"{name} scores {results.score_name()} {score_with_interval(best)} on {seeds}"
+    if best.get("test"):
+        metric = metric_of_test(results.summary, best["environments"][0]["test"])
+        if len(results.environments) > 1:
+            metric = results.score_name()
+        answer = (
+            f"{name} scores {metric} {score_with_interval(best['test'])} in the test. Where it was chosen, it scores "
+            f"{results.score_name()} {score_with_interval(best)} on {seeds}"
+        )
     return f"{answer}; its search score was {number(best['search_mean'])}." if is_fresh else f"{answer}."
 
 
@@ -259,7 +353,7 @@ def _environment(results: Results, best: Mapping[str, Any], environment: Mapping
     winner = "it"
     if has_own_winners(results.summary):
         winner = f"its own winner, {setting_name(results, best['parameters'])},"
-    sentence = f"On {name} {winner} scores {_score(scores)}; {ceiling}."
+    sentence = f"On {name} {winner} scores {score_with_interval(scores)}; {ceiling}."
     if len(set(environment["scale"])) == 1:
         why = "All settings score alike"
         if scores["mean"] is None:
@@ -325,12 +419,18 @@ def _of_conditions(results: Results) -> list[tuple[str, str]]:
         answer += (
             f" There is none in {counted(lacking, 'condition')}, where the best settings diverged or have no score."
         )
-    lines = [("Winners", answer), *_stability(results.summary), *_sampling(environments)]
+    standings = _winners_standings(results)
+    if broken := standings.count(BREAKS):
+        answer = f"In {counted(broken, 'condition')} the winner breaks a constraint, as the table shows. {answer}"
+    if unsure := standings.count(UNSURE):
+        answer += f" In {counted(unsure, 'condition')} the winner keeps the constraints, but not surely."
+    lines = [("Winners", answer), *place_lines(environments), *_stability(results.summary), *_sampling(environments)]
     lines += scored_states(environments)[:MOST_LISTED_LINES]
-    if audited := [environment for environment in environments if environment["audit"]]:
-        steps = sum(environment["audit"]["steps"] for environment in audited)
+    audited = [[environment[key] for key in AUDITS if environment.get(key)] for environment in environments]
+    if any(audited):
+        steps = sum(audit["steps"] for audits in audited for audit in audits)
         sentence = f"What was trained on agreed with the Python class over {counted(steps, 'step')} of trained play."
-        if unreached := sum(bool(environment["audit"]["unreached_lines"]) for environment in audited):
+        if unreached := sum(any(audit["unreached_lines"] for audit in audits) for audits in audited):
             sentence += f" In {counted(unreached, 'condition')} no check reached some lines, which summary.json lists."
         lines.append(("Audit", sentence))
     if any("policy" in best["environments"][0] for best in winners):
@@ -346,7 +446,7 @@ def verdict(results: Results) -> list[tuple[str, str]]:
         return _of_conditions(results)
     summary = results.summary
     declared = results.declared.environments
-    lines = [("Winner", _answer(results))]
+    lines = [("Winner", _broken_constraints(results) + _answer(results))]
     environments = summary["environments"]
     won = []
     for environment in environments:
@@ -357,8 +457,10 @@ def verdict(results: Results) -> list[tuple[str, str]]:
     if len(environments) > 1 and results.best and results.best["mean"] is not None:
         meaning = f"A scaled score is the mean over the environments, in each of which {scale_ends(results)}."
         lines.append(("Scale", meaning))
-    for best, environment in won:
-        lines += _gains(results, best, environment)
+    lines += place_lines(environments)
+    for describe in (_test_gains, _constraints, _gains, _info):
+        for best, environment in won:
+            lines += describe(results, best, environment)
     for index, environment in enumerate(environments):
         studied = reviewed_winner(results, index)
         if studied and declared[environment["name"]].studies_play:
@@ -371,8 +473,9 @@ def verdict(results: Results) -> list[tuple[str, str]]:
     lines += scored_states(environments)
     lines += _ties(results)
     lines += _groups(results)
-    # A folder from before there were audits has no such key.
-    lines += [("Audit", _audit(results, audited)) for audited in summary["environments"] if audited.get("audit")]
+    for environment in environments:
+        if audits := [_audit(results, environment, key) for key in AUDITS if environment.get(key)]:
+            lines.append(("Audit", " ".join(audits)))
     for best, environment in won:
         if "policy" in scores_in(best, environment["name"]):
             lines.append(("Policy", _policy(results, best, environment)))
@@ -388,6 +491,8 @@ def leaderboard_cells(results: Results, top: int) -> tuple[list[str], list[list[
     header = [*naming, "rank", "setting", *results.varied, "seeds"]
     for heading in scores:
         header += [heading, "95% interval"]
+    limited = [name for name in constraints_of(results.summary) if name in board]
+    header += limited
     rows = []
     for row in board.to_dict("records"):
         rank = f"={row['rank']}" if row["tie"] else str(row["rank"])
@@ -395,5 +500,5 @@ def leaderboard_cells(results: Results, top: int) -> tuple[list[str], list[list[
         cells = [*(row[name] for name in naming), rank, row["setting"][:8], *values, str(row["seeds"])]
         for prefix in scores.values():
             cells += [number(row[f"{prefix}mean"]), interval(row[f"{prefix}low"], row[f"{prefix}high"])]
-        rows.append(cells)
+        rows.append(cells + [number(row[name]) for name in limited])
     return header, rows

@@ -98,3 +98,12 @@ def why_incomplete(folder: Path, summary: Mapping[str, Any]) -> str:
     if failure := summary.get("audit_failure"):
         return f"in {folder}, {failure}"
     return f"the sweep in {folder} is not complete. Run it again to finish it."
+
+
+def score_with_interval(scores: Mapping[str, Any]) -> str:
+    """Write a mean, with the interval that lies beside it as `low` and `high`."""
+    if scores["low"] is None:
+        return number(scores["mean"])
+    if has_no_width(scores["low"], scores["high"]):
+        return f"{number(scores['mean'])} (all seeds scored alike)"
+    return f"{number(scores['mean'])} (95% interval {interval(scores['low'], scores['high'])})"

@@ -5,6 +5,7 @@ or does not, and settings that share a seed share some of its luck.
 """
 
 import time
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,9 +20,11 @@ from gpu_core.environments.simulators.rules.compiled_player import CompiledRuleP
 from gpu_core.environments.simulators.rules.player import Effort
 from gpu_core.environments.simulators.rules.tuning import tune
 from gpu_core.validation import Array
+from sweeps.environments.base import Baseline
 from sweeps.search.judging import Evaluate, Request
 from sweeps.search.phases import search
 from sweeps.spec.plan import Plan, make_plan
+from sweeps.storage.held_out_scores import Tested, headline
 
 GOOD, POOR, BASELINE = 0.74, 0.1, 0.45
 CHANCES = tuple(BASELINE - 0.0002 * coin for coin in range(16))  # of the candidates of a tuned baseline
@@ -139,6 +142,43 @@ def simulate_tuned(sweeps: int) -> float:
     return float(np.mean(covered))
 
 
+class NextYearsCoins(Coins):
+    """The first coin has become a poor one, and the second a good one."""
+
+    def step(self, coin: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
+        return 0, float(np.random.random() < (GOOD if coin == 1 else POOR)), True, False, {}
+
+
+def simulate_test(sweeps: int) -> dict[str, float]:
+    """The shares of intervals that cover a winner's score and its gain in `test_env`, where it is really scored.
+
+    Each of its final agents has found the second coin, with a chance that differs from sweep to sweep.
+    """
+    keys = {"python": Coins, "time_limit": 1, "bounds": [[0, 0]]}
+    plan = make_plan({"env": keys, "test_env": keys | {"python": NextYearsCoins}, "steps": 1})
+    held_out = plan.environments[0].held_out
+    assert held_out and plan.confirmation
+    parameters = plan.settings.parameters(0)
+    player = CompiledRulePlayer(held_out.loaded, Rule(always, {"coin": (1,)}), "rule", Playing.of(held_out.protocol))
+    covered: dict[str, list[bool]] = {"a winner's score in test_env": [], "its gain there over a baseline": []}
+    for number in range(sweeps):
+        generator = np.random.default_rng(number)
+        chance = generator.uniform(0.5, 0.95)
+        q = np.zeros((plan.confirmation.final_seeds, 1, len(CHANCES)), np.float32)
+        q[:, 0, 1] = np.where(generator.random(len(q)) < chance, 1, -1)
+        player.playing = player.playing._replace(random_seed=number)
+        baseline = Baseline(Estimate.of(player.measure(0, len(q)).returns.mean(axis=1)), None)
+        test = replace(held_out, protocol=replace(held_out.protocol, random_seed=number), baselines={"rule": baseline})
+        tested = Tested(test, {"winner": test.measure(parameters, q)[0]})
+        truth = POOR + (GOOD - POOR) * chance
+        score = headline([tested], "winner", "greedy_return", None)
+        gain = tested.described("winner")["gains"]["rule"]
+        assert score
+        covered["a winner's score in test_env"].append(score["low"] <= truth <= score["high"])
+        covered["its gain there over a baseline"].append(gain["low"] <= truth - GOOD <= gain["high"])
+    return {kind: float(np.mean(hits)) for kind, hits in covered.items()}
+
+
 def simulate_ties(sweeps: int, confirm: bool) -> float:
     """The share of sweeps whose winner or ties include the best of five groups' winners, which are all close."""
     blocks = [{"gamma": gamma, "alpha": {"min": 0.78, "max": 0.8}} for gamma in (0.5, 0.6, 0.7, 0.8, 0.9)]
@@ -165,7 +205,7 @@ def main() -> None:
         for count, (share, *errors) in results.items()
     ]
     print_table(["settings", "intervals that cover the truth", "headline's bias", "search score's bias"], rows)
-    shares = simulate_groups(2000) | {"the gain over a tuned baseline": simulate_tuned(2000)}
+    shares = simulate_groups(2000) | {"the gain over a tuned baseline": simulate_tuned(2000)} | simulate_test(2000)
     print_table(["interval of", "covers the truth"], [[kind, f"{share:.1%}"] for kind, share in shares.items()])
     rows = [[str(confirm).lower(), f"{simulate_ties(2000, confirm):.1%}"] for confirm in (True, False)]
     print_table(["confirm", "the best group's winner wins or ties"], rows)

@@ -6,6 +6,7 @@ These names are not public, and may change with any release.
 from gpu_core.agents.scoring import ExactScoring
 from gpu_core.agents.streams import mix, stream_starts
 from gpu_core.agents.task import Task
+from gpu_core.agents.trained_in import TrainedIn, training_environment
 from gpu_core.agents.values.network.costs import H100_AGENTS, cpu_seconds, h100_seconds
 from gpu_core.backends.cpu.cores import count_cores
 from gpu_core.backends.devices import DEVICES, Device, count_gpus, device_request, open_device
@@ -15,7 +16,9 @@ from gpu_core.compiler.ir import SourceLine
 from gpu_core.environments.fresh_imports import fresh_imports
 from gpu_core.environments.games.horizon import greedy_chain
 from gpu_core.environments.games.play import has_numbers, random_length, study
-from gpu_core.environments.keys import check_keys, is_bare_table
+from gpu_core.environments.info import check_info
+from gpu_core.environments.keys import SOURCES, check_keys, is_bare_table, source_of
+from gpu_core.environments.pairing import as_seen_from, refuse_other_spaces
 from gpu_core.environments.protocols import resolve_protocol
 from gpu_core.environments.room import with_more_room
 from gpu_core.environments.rules import Rule
@@ -55,7 +58,7 @@ from gpu_core.pieces import Piece, PiecewiseRun, seed_halves
 from gpu_core.protocol import BUDGET, EVAL_EPISODES, PHASES, POINTS, RANDOM_SEED, SEEDS, Protocol, least_reaching
 from gpu_core.rescoring.cut_flags import followed_seeds, is_cut, likeliest_to_end
 from gpu_core.rescoring.horizons import FirstHorizon, longer_horizon, may_lengthen, protocol_with_horizon
-from gpu_core.rescoring.kept_tables import score_tables
+from gpu_core.rescoring.kept_tables import measure_tables, score_tables
 from gpu_core.rescoring.own_copy import own_copy_scores
 from gpu_core.task_run import State, state_kind
 from gpu_core.text import read_text
@@ -84,6 +87,7 @@ __all__ = [
     "RANDOM_SEED",
     "SEEDS",
     "SIMULATOR_VERSION",
+    "SOURCES",
     "VERSION",
     "Device",
     "DeviceError",
@@ -108,11 +112,14 @@ __all__ = [
     "TablePolicy",
     "TableProcess",
     "Task",
+    "TrainedIn",
     "UserLearners",
     "advice_on_name",
     "as_comment",
+    "as_seen_from",
     "audit_simulator",
     "audit_table",
+    "check_info",
     "check_keys",
     "check_learners",
     "check_names_differ",
@@ -138,6 +145,7 @@ __all__ = [
     "longer_horizon",
     "make_task",
     "may_lengthen",
+    "measure_tables",
     "metrics_of",
     "mix",
     "open_device",
@@ -151,6 +159,7 @@ __all__ = [
     "random_length",
     "random_play",
     "read_text",
+    "refuse_other_spaces",
     "reporting_errors",
     "resolve_protocol",
     "schedule_value",
@@ -159,6 +168,7 @@ __all__ = [
     "scored_simulator",
     "seed_halves",
     "share_never_ending",
+    "source_of",
     "split_statistics",
     "state_kind",
     "stream_starts",
@@ -166,6 +176,7 @@ __all__ = [
     "time_to_floor",
     "to_json",
     "train_settings",
+    "training_environment",
     "whole_return",
     "why_no_raw_policy",
     "with_more_room",

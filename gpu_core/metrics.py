@@ -7,6 +7,12 @@ from typing import Any
 
 CURVES = ("online", "length", "greedy")
 
+# The user's own metrics are named with these. What follows must be fit for a column, a file and MLflow.
+INFO_PREFIX = "info_"
+LOG_PREFIX = "log_"
+OWN_NAME = r"[A-Za-z0-9_]([A-Za-z0-9_. -]{0,58}[A-Za-z0-9_])?"
+OWN_NAME_WORDS = "a text of up to 60 letters, digits and _, with any spaces, . or - between them"
+
 # Bits of an agent's `flags`.
 DIVERGED = 1  # an update overflowed float32
 EPISODE_CUT = 2  # an episode with no time limit reached the cap
@@ -22,6 +28,18 @@ class Metric:
     meaning: str
     curve: str = "greedy"  # the learning curve that shows it best
     depends_on: tuple[str, ...] = ()  # keys of the protocol that its value depends on, beside those of every score
+    is_of_training: bool = False  # and not of the scored policy
+
+
+def is_users_own(name: object) -> bool:
+    """Say whether a metric of this name would come from a simulator's `info`, or from a learner's `log`."""
+    return isinstance(name, str) and name.startswith((INFO_PREFIX, LOG_PREFIX))
+
+
+def log_metric(name: str) -> Metric:
+    """Return the metric of what a learner logs under this name. Its curve has the metric's own name."""
+    meaning = f"mean of what the learner logs as {name!r}, over the last tenth of the budget"
+    return Metric(LOG_PREFIX + name, True, meaning, curve=LOG_PREFIX + name, is_of_training=True)
 
 
 # A formula's parameters name the totals that it needs, each in float64:
@@ -60,22 +78,22 @@ def mean_greedy_return(sum_of_scores: float, scorings: float) -> float:
     return sum_of_scores / scorings
 
 
-@_metric("mean return of the episodes finished in training", curve="online")
+@_metric("mean return of the episodes finished in training", curve="online", is_of_training=True)
 def online_return(finished_return: float, episodes: float) -> float:
     return finished_return / episodes
 
 
-@_metric("the same over the last tenth of the budget", curve="online")
+@_metric("the same over the last tenth of the budget", curve="online", is_of_training=True)
 def final_online_return(tail_return: float, tail_episodes: float) -> float:
     return tail_return / tail_episodes
 
 
-@_metric("all reward in training, divided by the steps")
+@_metric("all reward in training, divided by the steps", is_of_training=True)
 def reward_per_step(total_return: float, steps: float) -> float:
     return total_return / steps
 
 
-@_metric("mean length of the episodes finished in training", more_is_better=False, curve="length")
+@_metric("mean length of the episodes finished in training", more_is_better=False, curve="length", is_of_training=True)
 def episode_length(finished_steps: float, episodes: float) -> float:
     return finished_steps / episodes
 

@@ -14,7 +14,9 @@ from gpu_core.agents.task import Task
 from gpu_core.backends.devices import Device
 from gpu_core.backends.job import Constants, log_points_of
 from gpu_core.backends.population import DevicePopulation
+from gpu_core.compiler.ir import Site
 from gpu_core.errors import InputError
+from gpu_core.log_book import LogBook
 from gpu_core.metrics import CURVES, DIVERGED, FORMULAS
 from gpu_core.parameters import count_settings
 from gpu_core.training_result import Curve, Training
@@ -44,7 +46,7 @@ def state_kind(task: Task, device: str) -> str:
     columns = task.columns
     parts = [CORE_VERSION, NETWORK_VERSION, device, task.env.digest, task.protocol, count_settings(columns)]
     for name, declaration in columns.declared.items():
-        if declaration.structural and declaration.used(columns)[0]:
+        if declaration.selects_program and declaration.used(columns)[0]:
             parts.append(columns[name][0])
     parts += [Constants.of(task), task.program.cuda]
     return hashlib.sha256(" ".join(map(str, parts)).encode() + task.streams.tobytes()).hexdigest()
@@ -59,6 +61,7 @@ class TaskRun:
         self.done = 0.0  # the work so far, counted in agents
         self.allowance = 1  # the chunks of steps in the next slice
         self._population: DevicePopulation | None = None
+        self._logs: LogBook | None = None  # None where nothing is logged
 
     @property
     def can_be_saved(self) -> bool:
@@ -76,6 +79,8 @@ class TaskRun:
     def _start(self) -> DevicePopulation:
         task = self.task
         population = self.device.start(task)
+        if task.program.logs:
+            self._logs = LogBook(task, self.state)
         if self.state is not None:
             population.restore(self.state)
             self.state = None
@@ -99,16 +104,16 @@ class TaskRun:
         goals = task.protocol.curve_x("greedy").tolist()
         positions = log_points_of(task.protocol)["position"]
         while self.points < (points or len(goals)):
-            goal = goals[self.points]
             if not self.population.fault:
+                goal = int(positions[self._logs.passed]) if self._logs else goals[self.points]
                 # A slice that is cancelled leaves each agent between two chunks, and the next one goes on from there.
                 with suppress(CancelledError):
-                    self._train_slice(goal, int(np.searchsorted(positions, goal)) + 1)
+                    self._train_slice(goal, int(np.searchsorted(positions, goal)) + 1, goal == goals[self.points])
             if self.population.fault:
-                raise _fault_error(task, *self.population.fault)
+                raise _fault_error(task, self.population.failed_check, self.population.fault[1])
             yield
 
-    def _train_slice(self, goal: int, log_goal: int) -> None:
+    def _train_slice(self, goal: int, log_goal: int, is_scored: bool) -> None:
         count = self.task.agent_count
         started = time.perf_counter()
         pending, distance = self.population.advance(log_goal, self.allowance)
@@ -118,13 +123,18 @@ class TaskRun:
             wanted = max(int(self.allowance * min(room, MOST_GROWTH)), 1)
             self.allowance = min(wanted, MOST_STEPS // self.population.chunk_steps)
         self.done = (goal * count - distance) / self.task.protocol.budget
-        if not pending and not self.population.fault:
+        if pending or self.population.fault:
+            return
+        if is_scored:
             self.population.score(self.points)
             self.points += 1
+        if self._logs:  # only now, since a scoring that is cancelled must be come to again
+            self._logs.take_from(self.population)
 
     def save(self) -> State:
         own = {"points": self.points, "kind": state_kind(self.task, self.device.kind)}
-        return self.population.save() | {name: np.asarray(value) for name, value in own.items()}
+        state = self.population.save() | {name: np.asarray(value) for name, value in own.items()}
+        return state | self._logs.save() if self._logs else state
 
     def latest_scores(self) -> Array:
         """Return the last greedy point that has been scored, as [setting, seed]."""
@@ -138,7 +148,10 @@ class TaskRun:
         if any(algorithm.digest for algorithm in task.algorithms) and (agents["flags"] & DIVERGED).any():
             sites = np.unique(self.population.written("agents")["overflow"])
             overflows = tuple(str(task.program.sites[site - 1]) for site in sites if site)
-        return Training(agents, self._curves(), self._q_tables(tables), self.device.kind, overflows)
+        curves = self._curves()
+        if self._logs:
+            curves |= self._logs.curves(agents["flags"].ravel() & DIVERGED > 0)
+        return Training(agents, curves, self._q_tables(tables), self.device.kind, overflows)
 
     def _agents(self) -> dict[str, Array]:
         task = self.task
@@ -154,6 +167,8 @@ class TaskRun:
             agents["reached_target"] = np.minimum(first_reaching + 1, 1)
             agents["steps_to_target"] = np.where(np.isnan(first_reaching), np.nan, steps)
         agents |= task.environment.results(self.population.written, task.program, flags & DIVERGED > 0)
+        if self._logs:
+            agents |= self._logs.metrics(flags & DIVERGED > 0)
         agents["steps"], agents["episodes"] = counts.reshape(2, -1)
         agents["flags"] = flags
         return {name: column.reshape(-1, len(task.streams)) for name, column in agents.items()}
@@ -177,10 +192,10 @@ class TaskRun:
         return self.population.host.with_statistics(q)
 
 
-def _fault_error(task: Task, site: int, agent: int) -> InputError:
+def _fault_error(task: Task, site: Site, agent: int) -> InputError:
     columns = task.columns
     row = agent // len(task.streams)
-    names = ["alpha", "gamma", *columns.algorithm.parameters]
+    names = ["alpha", "gamma", *columns.algorithm.parameters, *columns.declared.of_environment]
     learners = " or ".join(dict.fromkeys(algorithm.name for algorithm in task.algorithms))
     setting = " ".join(f"{name}={columns[name][row]}" for name in names)
-    return InputError(f"{task.program.sites[site - 1]}. That was in {learners}, with {setting}.")
+    return InputError(f"{site}. That was in {learners}, with {setting}.")

@@ -1,11 +1,12 @@
 """What training returns, and how the results of its parts are joined."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from gpu_core.metrics import CURVES
 from gpu_core.validation import Array
 
 MOST_SHOWN = 10  # settings, in a notebook
@@ -37,7 +38,7 @@ class Training:
 
     Attributes:
         agents: The metrics (NaN where undefined), `steps`, `episodes` and `flags`, each shaped [setting, seed].
-        curves: The `Curve` for each of `online`, `length` and `greedy`.
+        curves: The `Curve` for each of `online`, `length` and `greedy`, and `log_NAME` for what a learner logs.
         q: The Q-tables, shaped [setting, seed, state, action], if they were asked for. An illegal action is -inf.
             For a learner with `policy_values`, or a fixed rule, they hold the values that were scored.
         device: "cuda" or "cpu".
@@ -105,6 +106,22 @@ def pool_curves(left: Curve, right: Curve) -> Curve:
         return Curve(left.x, count, mean.astype(np.float32), std.astype(np.float32))
 
 
+def curve_over_seeds(x: Array, values: Array) -> Curve:
+    """Pool agents' own curves, [setting, seed, point], in the order of `seed_split`. NaN is left out."""
+
+    def of_seeds(curve: Curve, seeds: slice | int) -> Curve:
+        return Curve(x, curve.count[:, seeds], curve.mean[:, seeds], curve.std[:, seeds])
+
+    # Each round pools neighbours, and carries an odd one over.
+    blocks = Curve(x, np.isfinite(values).astype(np.int32), values, np.full_like(values, np.nan))
+    while (count := blocks.count.shape[1]) > 1:
+        paired = count - count % 2
+        pooled = pool_curves(of_seeds(blocks, slice(0, paired, 2)), of_seeds(blocks, slice(1, paired, 2)))
+        odd = of_seeds(blocks, slice(paired, count))
+        blocks = Curve(x, *(np.concatenate(pair, axis=1) for pair in zip(pooled[1:], odd[1:], strict=True)))
+    return of_seeds(blocks, 0)
+
+
 def join_seeds(left: Training, right: Training) -> Training:
     """Return one result from two that have the same settings, with the seeds of `left` first."""
     agents = {name: np.hstack([left[name], right[name]]) for name in left.agents}
@@ -133,12 +150,28 @@ def join_settings(parts: Sequence[Training], positions: Sequence[Array]) -> Trai
             std=join([curve.std for curve in curves]),
         )
 
+    parts = _with_all_logs(parts)
+    first = parts[0]
     agents = {name: join([part[name] for part in parts]) for name in first.agents}
     curves = {name: join_curves([part.curves[name] for part in parts]) for name in first.curves}
     q = None
     if first.q is not None:
         q = join([part.q for part in parts if part.q is not None])
     return Training(agents, curves, q, first.device, _distinct_overflows(parts))
+
+
+def _with_all_logs(parts: Sequence[Training]) -> list[Training]:
+    """Give each part the metrics and curves that only others' learners log, with no values."""
+    names = dict.fromkeys(name for part in parts for name in part.curves if name not in CURVES)
+    filled = []
+    for part in parts:
+        online = part.curves["online"]
+        undefined = np.full_like(online.mean, np.nan)
+        lacking = [name for name in names if name not in part.curves]
+        agents = part.agents | dict.fromkeys(lacking, np.full(part["steps"].shape, np.nan, np.float32))
+        curves = part.curves | dict.fromkeys(lacking, Curve(online.x, 0 * online.count, undefined, undefined))
+        filled.append(replace(part, agents=agents, curves=curves))
+    return filled
 
 
 def _distinct_overflows(parts: Sequence[Training]) -> tuple[str, ...]:

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from analysis import Results
-from analysis.conditions import written_environment
 from analysis.format import Folder
 from analysis.redaction import references_in
 from gpu_core import InputError
@@ -64,25 +63,21 @@ class ProjectCode:
             attempts.append(partial(_load_learner, name, reference, folder, stored["digest"]))
         return self._first_found(f"learner {name}", attempts)
 
-    def environment(self, index: int) -> Loaded:
-        """Returns one of the sweep's environments, which must still be the one that was trained on."""
-        sweep = self.results.summary["sweep"]
-        described = self.results.summary["environments"][index]
-        env = written_environment(self.results.summary, index)
-        reference = env if isinstance(env, str) else env.get("python", "")
-        if reference.startswith("<"):
+    def environment(self, env: Mapping[str, Any], name: str, digest: str) -> Loaded:
+        """Returns the environment of these keys, which must still have the digest that the sweep found."""
+        if str(env.get("python") or env.get("id")).startswith("<"):
             raise InputError(
-                f"env {described['name']} was given as an object, which the folder cannot hold. "
-                "Name it as module:Class."
+                f"env {name} was given as an object, which the folder cannot hold. Name it as module:Class."
             )
+        load = partial(_load_environment, name, digest, self.results.summary["sweep"]["random_seed"])
         recorded = self._sweep_folder()
         attempts = []
         for folder in self._places([recorded]):
             moved = _moved(env, recorded, folder)
-            attempts.append(partial(_load_environment, moved, folder, sweep, described))
+            attempts.append(partial(load, moved, folder))
             if moved != env:  # a full path in the sweep may also be of data that has stayed put
-                attempts.append(partial(_load_environment, env, folder, sweep, described))
-        return self._first_found(f"env {described['name']}", attempts)
+                attempts.append(partial(load, env, folder))
+        return self._first_found(f"env {name}", attempts)
 
     def _sweep_folder(self) -> Path:
         """Returns what the sweep's paths were relative to."""
@@ -136,12 +131,11 @@ def _load_learner(name: str, reference: str, folder: Path, digest: str) -> Any:
     return replace(found, name=name)
 
 
-def _load_environment(env: Any, folder: Path, sweep: Mapping[str, Any], described: Mapping[str, Any]) -> Loaded:
-    loaded = Variables().load_environment(env, folder, sweep["random_seed"])
-    if loaded.digest != described["table"]:
+def _load_environment(name: str, digest: str, random_seed: int, env: Any, folder: Path) -> Loaded:
+    loaded = Variables().load_environment(env, folder, random_seed)
+    if loaded.digest != digest:
         or_variables = "".join(f", or in the variable {variable}" for variable in references_in(env))
         raise Changed(
-            f"env {described['name']} has been changed since the sweep, in its code or its data in {folder}"
-            f"{or_variables}."
+            f"env {name} has been changed since the sweep, in its code or its data in {folder}{or_variables}."
         )
     return loaded

@@ -1,6 +1,7 @@
 """`qsweep replay`: train one stored agent again, from the results folder and any code that it names."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from analysis import Results
+from analysis.conditions import written_environment
 from analysis.format import Folder, reading_outputs
 from analysis.report import Focus
 from analysis.stored_policies import environment_file
@@ -19,6 +21,8 @@ from gpu_core.engine import (
     PHASES,
     SIMULATOR_VERSION,
     Protocol,
+    TrainedIn,
+    as_seen_from,
     device_request,
     open_device,
     train_settings,
@@ -26,7 +30,10 @@ from gpu_core.engine import (
 from gpu_core.parameters import Columns, Declarations, complete
 from sweeps.environments import Environment, Loaded, environment_of, restore
 from sweeps.project_code import ProjectCode
+from sweeps.spec.places import Places, with_kwargs
+from sweeps.spec.training_choices import TrainingChoices, read_choices
 from sweeps.spec.yaml_text import parse
+from sweeps.storage.records import CHOICES, choice_key, identity_of
 
 
 @dataclass(frozen=True)
@@ -76,11 +83,45 @@ def _learner(code: ProjectCode, algorithm: str) -> Any:
     return code.learner(algorithm)
 
 
-def _environment_from_code(code: ProjectCode, index: int) -> Loaded:
+def _choices_of(summary: Mapping[str, Any]) -> TrainingChoices:
+    """Read again the `env_` parameters that a sweep was written with."""
+    declared = summary["declarations"]["parameters"]
+    blocks = summary["sweep"]["parameters"]
+    of_learners = [name for name in declared if not declared[name].get("is_of_environment")]
+    on_grid = summary["sweep"]["method"] == "grid"
+    return read_choices(blocks if isinstance(blocks, list) else [blocks], None, of_learners, on_grid)
+
+
+def _places_of(summary: Mapping[str, Any], index: int, choices: TrainingChoices) -> Places:
+    condition = summary["environments"][index].get("kwargs_of_condition", {})
+    return Places.of(written_environment(summary, index), condition, summary["sweep"], choices.kwargs)
+
+
+def _environment_from_code(code: ProjectCode, index: int, choices: TrainingChoices) -> Loaded:
     """Build again an environment that the folder does not hold. It must be as it was."""
+    summary = code.results.summary
     stored_version = Folder(code.results.folder).read_protocol().get("simulator_version", 1)
     _check_version(code.results, "simulator_version", stored_version, SIMULATOR_VERSION)
-    return code.environment(index)
+    described = summary["environments"][index]
+    return code.environment(_places_of(summary, index, choices).scoring, described["name"], described["table"])
+
+
+def _with_training(code: ProjectCode, index: int, scored: Any, choices: TrainingChoices, columns: Columns) -> Loaded:
+    """Return the environment that scores, made to say where one setting trained, if that was elsewhere."""
+    summary = code.results.summary
+    described = summary["environments"][index]
+    if not (choices.names or "trained_in" in described):
+        return scored
+    keys = _places_of(summary, index, choices).training
+    if choices.names:
+        choice = tuple(columns[name][0].item() for name in choices.names)
+        keys = with_kwargs(keys, choices.kwargs_of(choice))
+        recorded = Folder(code.results.folder).read_protocol()[CHOICES]
+        digest = recorded[choice_key(identity_of(described), choices.names, choice)]
+    else:
+        digest = described["trained_in"]["table"]
+    trained = code.environment(keys, described["name"], digest)
+    return replace(as_seen_from(trained, scored), trained_in=TrainedIn(trained))
 
 
 def _check_version(results: Results, name: str, stored: int, own: int) -> None:
@@ -102,17 +143,20 @@ class Stored(NamedTuple):
     def of(cls, code: ProjectCode, setting: str, index: int) -> "Stored":
         results = code.results
         folder = Folder(results.folder)
+        choices = _choices_of(results.summary)
         with reading_outputs():
             recorded = folder.read_protocol()
             path = environment_file(results.folder, results.summary, index)
-            loaded = restore(path, partial(_environment_from_code, code, index))
+            loaded = restore(path, partial(_environment_from_code, code, index, choices))
         scoring = recorded["environments"][index]
         protocol = Protocol(**{field.name: scoring.get(field.name) for field in fields(Protocol)})
         row = results.settings[results.settings.setting == setting].iloc[0]
         parameters = {name: row[name] for name in results.parameters if not pd.isna(row[name])}
         named = {value for name, value in parameters.items() if name.endswith("algorithm")}
         users = [_learner(code, name) for name in results.summary.get("learners", {}) if name in named]
-        columns = complete(parameters, Declarations(users, has_tilings=True, given=parameters))
+        declared = Declarations(users, has_tilings=True, given=parameters, of_environment=choices.allowed)
+        columns = complete(parameters, declared)
+        loaded = _with_training(code, index, loaded, choices, columns)
         _check_version(results, "core_version", recorded["core_version"], CORE_VERSION)
         if columns.algorithm.is_network:
             _check_version(results, "network_version", recorded.get("network_version", 1), NETWORK_VERSION)

@@ -13,7 +13,7 @@ import numpy as np
 from analysis.format import DAMAGE, WinnerTables
 from analysis.wording import counted, parameter_value, warning
 from gpu_core import Training
-from gpu_core.engine import METRICS, state_kind
+from gpu_core.engine import state_kind
 from gpu_core.validation import Array
 from sweeps.ahead import AheadOfNeed
 from sweeps.execution import Executor
@@ -28,6 +28,7 @@ from sweeps.storage.pack_store import PackStore
 from sweeps.storage.suggestions import StoredSuggestions
 
 MOST_SEARCH_TABLE_NUMBERS = 2**23  # with no confirmation any setting may win, so a small sweep keeps tables of all
+MOST_KEPT_FOR_TEST = 2**24  # numbers of the final agents' tables. With more, they are trained again for `test_env`
 
 
 def requested_pack(request: Request, environment: int) -> Pack:
@@ -68,6 +69,8 @@ class Rounds:
         tables = environment.kept_tables(columns)
         numbers = self.plan.setting_count * min(tables, self.plan.sweep.seeds) * environment.table_size(columns)
         is_kept = pack.phase == "final" or (not self.plan.confirmation and numbers <= MOST_SEARCH_TABLE_NUMBERS)
+        if pack.phase == "final":
+            tables = max(tables, environment.tested_tables(columns, MOST_KEPT_FOR_TEST))
         return replace(pack, tables=tables if is_kept else 0)
 
     def _unfinished(self, store: PackStore, wanted: Pack) -> list[Pack]:
@@ -144,7 +147,7 @@ class Rounds:
 
         def note(pack: Pack, result: Training) -> None:
             self.agents_trained += pack.agents
-            if watching:
+            if watching and metric in result.agents:  # which a learner that logs no such name lacks
                 self._note_best(pack.settings, result[metric])
 
         started = time.perf_counter()
@@ -186,7 +189,7 @@ class Rounds:
 
     def _note_best(self, settings: Settings, scores: Array) -> None:
         means = scores.mean(axis=1)
-        sign = 1 if METRICS[self.plan.sweep.metric].more_is_better else -1
+        sign = 1 if self.plan.sweep.more_is_better else -1
         row = int(np.nan_to_num(sign * means, nan=-np.inf).argmax())
         if np.isfinite(means[row]) and (not self.best or sign * means[row] > sign * self.best["mean"]):
             swept = self.plan.sweep.given_names

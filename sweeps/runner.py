@@ -15,6 +15,7 @@ from gpu_core import InputError
 from sweeps.cli.terminal import Terminal
 from sweeps.errors import AuditError
 from sweeps.execution import Executor, Placement, open_executor
+from sweeps.held_out import measure_winners
 from sweeps.more_room import plan_with_more_room
 from sweeps.paths import is_in_job_cache
 from sweeps.rounds import Rounds
@@ -23,6 +24,7 @@ from sweeps.spec.document import SweepSource
 from sweeps.spec.plan import Plan, make_plan
 from sweeps.spec.spare_searcher import SpareSearcher
 from sweeps.storage.default_folder import chosen_out
+from sweeps.storage.held_out_scores import Tested
 from sweeps.storage.lock import claim, retraining_notice
 from sweeps.storage.pack_store import PackStore
 from sweeps.storage.place import Place, open_place
@@ -30,6 +32,7 @@ from sweeps.storage.records import has_other_conditions, outdated_records, recor
 from sweeps.storage.restart import start_again
 from sweeps.storage.summary import PROVENANCE, earlier_summary, opening_summary
 from sweeps.storage.tables import write_tables
+from sweeps.storage.winners import Winners
 from sweeps.storage.writer import withdraw_results, write_results
 from sweeps.tracking.content import children_note
 from sweeps.tracking.destination import choose_destination
@@ -176,6 +179,7 @@ class Trained(NamedTuple):
     searches: list[SearchResult]
     winners: dict[tuple[str, int], WinnerTables]
     longer_horizons: dict[int, int]  # by environment, where the winners' episodes need one
+    tested: dict[int, Tested]  # by environment
     had_packs: bool  # whether the folder held any agents already
 
 
@@ -211,8 +215,9 @@ def _train(
     # A sweep that was finished has had its horizons found long enough.
     was_finished = earlier_summary(folder, summary).get("complete") and not rounds.agents_trained
     longer = {} if was_finished else horizons_for_winners(rounds, searches, winners)
+    tested = {} if longer else measure_winners(rounds, searches)
     executor.release()  # writing, the report and the upload need no GPU
-    return Trained(rounds, searches, winners, longer, had_packs)
+    return Trained(rounds, searches, winners, longer, tested, had_packs)
 
 
 def _enlarge(plan: Plan, error: InputError, terminal: Terminal) -> Plan:
@@ -263,7 +268,8 @@ def _write(
         folder.remove_derived_files(keep=plan.document.path)
     summary |= {"warnings": summary["warnings"] + rounds.warnings}
     try:
-        summary = write_results(folder, plan, trained.searches, rounds.store, trained.winners, summary)
+        winners = Winners(folder, plan, rounds.store, trained.winners, trained.tested)
+        summary = write_results(winners, trained.searches, summary)
     except AuditError as error:
         withdraw_results(folder, plan, summary, str(error))
         place.files_changed()

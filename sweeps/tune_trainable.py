@@ -12,7 +12,7 @@ from ray import tune
 from analysis.statistics import defined_mean
 from gpu_core import InputError, Population, load_environment
 from gpu_core.engine import BUDGET, DEVICES, METRICS, SEEDS, FirstHorizon, resolve_protocol
-from gpu_core.metrics import DIVERGED
+from gpu_core.metrics import DIVERGED, is_users_own
 from gpu_core.parameters import Declarations, complete
 from gpu_core.validation import Number
 
@@ -81,8 +81,8 @@ class SettingTrial(tune.Trainable):
         # A mean over the agents that survived would flatter a setting that diverges.
         means = {
             name: np.nan if diverged else float(defined_mean(trained[name])[0])
-            for name in METRICS
-            if name in trained.agents
+            for name in trained.agents
+            if name in METRICS or is_users_own(name)
         }
         return {
             **means,

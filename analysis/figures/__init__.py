@@ -25,7 +25,7 @@ def plot_curves(
 
     Args:
         results: A complete sweep.
-        curve: "greedy", "online" or "length".
+        curve: "greedy", "online" or "length"; or "log_NAME" for what a learner logs.
         env: One environment of several. By default the first.
         settings: Each is the beginning of an id, or parameter values, which stand for the best setting that has them.
             By default each group's winner, each algorithm's best, or the best five.
@@ -37,8 +37,9 @@ def plot_curves(
         >>> plot_curves(results, "online").layout.title.text
         'While learning (confirm seeds)'
     """
-    if curve not in curves.CURVES:
-        raise ResultsError(f"curve is {curve!r}, but must be one of {', '.join(curves.CURVES)}.")
+    known = [*curves.CURVES, *curves.logged_curves(results)]
+    if curve not in known:
+        raise ResultsError(f"curve is {curve!r}, but must be one of {', '.join(known)}.")
     if settings is None:
         settings = []
     elif isinstance(settings, str | Mapping):

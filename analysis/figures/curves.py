@@ -41,6 +41,11 @@ class Line(NamedTuple):
     colour: str
 
 
+def logged_curves(results: Results) -> list[str]:
+    """Name the curves of what the sweep's learners log."""
+    return [metric.curve for metric in results.declared.metrics.values() if metric.curve not in CURVES]
+
+
 def algorithm_colour(results: Results, algorithm: str) -> str:
     """Return the algorithm's colour, which is the same in every figure."""
     return COLOURS[sorted(results.settings.algorithm.unique()).index(algorithm) % len(COLOURS)]
@@ -157,7 +162,7 @@ class Chart:
         if curve == "greedy":
             title, quantity = GREEDY_TITLES[self.results.declared.environments[self.env].score]
         else:
-            title, quantity = TRAINING_TITLES[curve]
+            title, quantity = TRAINING_TITLES.get(curve, (f"What the learner logs, {curve}", "mean between points"))
         across = axis(budget_unit(self.results), range=[0, int(end)])
         up = axis(quantity, range=[float(bottom - margin), float(top + margin)])
         return panel(self.prefix + title + self.suffix, traces, across, up, height=470)
@@ -171,8 +176,9 @@ class Chart:
             competition, cooperation = described["benchmarks"]
             levels.append(Level(f"competition {number(competition)}", competition, "dot"))
             levels.append(Level(f"cooperation {number(cooperation)}", cooperation, "dash"))
-        # Online returns are undiscounted, so a discounted optimum says nothing of them.
-        if not (curve == "greedy" or (curve == "online" and described["eval_gamma"] == 1)):
+        # Online returns are undiscounted, and are of the environment that agents train in.
+        is_online_alike = described["eval_gamma"] == 1 and not described.get("is_trained_elsewhere")
+        if not (curve == "greedy" or (curve == "online" and is_online_alike)):
             return levels
         best = top
         if "optimum" in references:

@@ -130,8 +130,12 @@ class PackFile:
             return file["overflows"].tolist() if "overflows" in file else []
 
     def curve(self, name: str) -> dict[str, Array]:
+        """Return a curve's fields. One that only another learner logs has the online curve's points, and no values."""
         with np.load(self.path) as file:
-            return {field: file[f"{name}.{field}"] for field in CURVE_FIELDS}
+            if f"{name}.x" in file:
+                return {field: file[f"{name}.{field}"] for field in CURVE_FIELDS}
+            undefined = np.full_like(file["online.mean"], np.nan)
+            return {"x": file["online.x"], "mean": undefined, "std": undefined, "count": 0 * file["online.count"]}
 
 
 def pack_paths(place: Path) -> list[Path]:

@@ -35,9 +35,10 @@ def _training_curve(results: Results, env: str) -> str:
 def _learning_curves(results: Results, env: str) -> list[Panel]:
     chart = curves.Chart.of(results, env)
     panels = [chart.panel("greedy")]
-    training = chart.panel(_training_curve(results, env))
-    if curves.has_points(training):
-        panels.append(training)
+    for curve in (_training_curve(results, env), *curves.logged_curves(results)):
+        training = chart.panel(curve)
+        if curves.has_points(training):
+            panels.append(training)
     return panels
 
 

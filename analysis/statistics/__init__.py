@@ -1,9 +1,10 @@
 """Intervals, ranking, comparisons, and the effects of hyperparameters. The names here are what a search needs."""
 
-from analysis.statistics.intervals import Estimate, Interval, defined_mean, mean_interval
+from analysis.statistics.constraints import Constraints, violations
+from analysis.statistics.intervals import ROUNDING, Estimate, Interval, defined_mean, mean_interval
 from analysis.statistics.ranking import (
+    BREAKS_CONSTRAINT,
     HAS_DIVERGED,
-    ROUNDING,
     References,
     Scale,
     combine,
@@ -14,8 +15,10 @@ from analysis.statistics.ranking import (
 )
 
 __all__ = [
+    "BREAKS_CONSTRAINT",
     "HAS_DIVERGED",
     "ROUNDING",
+    "Constraints",
     "Estimate",
     "Interval",
     "References",
@@ -27,4 +30,5 @@ __all__ = [
     "order_settings",
     "settle_ties",
     "tied_with_first",
+    "violations",
 ]

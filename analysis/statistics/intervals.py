@@ -7,6 +7,8 @@ from scipy.special import stdtrit
 
 from analysis.arrays import Array
 
+ROUNDING = 1e-5  # scores are float32, so those this close, relatively, are equal
+
 
 class Interval(NamedTuple):
     """An estimate, and the ends of its 95% interval.

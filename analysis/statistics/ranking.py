@@ -7,23 +7,26 @@ import numpy as np
 from scipy.special import stdtr
 
 from analysis.arrays import Array
-from analysis.statistics.intervals import defined_mean
+from analysis.statistics.intervals import ROUNDING, defined_mean
 
-ROUNDING = 1e-5  # scores are float32, so those this close, relatively, are equal
-HAS_UNDEFINED, HAS_DIVERGED = 1, 2
-
-
-def faults_of(scores: Array, diverged: Array) -> Array:
-    """Return 0, HAS_UNDEFINED or HAS_DIVERGED for each row of `scores`, which is [setting, seed]."""
-    undefined = np.where(np.isnan(scores).any(axis=1), HAS_UNDEFINED, 0)
-    return np.where(diverged, HAS_DIVERGED, undefined)
+HAS_UNDEFINED, BREAKS_CONSTRAINT, HAS_DIVERGED = 1, 2, 3
 
 
-def order_settings(means: Array, speeds: Array, faults: Array) -> Array:
-    """Order the settings, best first. Faulty ones go last, and of those that reach the top the faster leads."""
+def faults_of(scores: Array, diverged: Array, violations: Array | float = 0) -> Array:
+    """Return the worst of those three faults, or 0, for each row of `scores`, which is [setting, seed]."""
+    faults = np.where(np.isnan(scores).any(axis=1), HAS_UNDEFINED, 0)
+    faults = np.where(np.greater(violations, 0), BREAKS_CONSTRAINT, faults)
+    return np.where(diverged, HAS_DIVERGED, faults)
+
+
+def order_settings(means: Array, speeds: Array, faults: Array, violations: Array | float = 0) -> Array:
+    """Order the settings, best first.
+
+    Faulty ones go last, by their violations of the constraints. Of those that reach the top, the faster leads.
+    """
     top = np.fmax.reduce(means[faults == faults.min()])
     levelled = np.where(np.abs(means - top) <= ROUNDING * abs(top), top, means)
-    return np.lexsort((-speeds, -levelled, faults))
+    return np.lexsort((-speeds, -levelled, np.broadcast_to(violations, faults.shape), faults))
 
 
 def paired_p_values(differences: Array) -> Array:

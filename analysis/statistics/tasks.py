@@ -42,6 +42,8 @@ def _described(results: Results, env: str) -> dict[str, Any]:
 def _environment_differences(first: Results, second: Results, envs: tuple[str, str]) -> str:
     """Name the keys under `env` that the two sweeps wrote otherwise, since a digest means nothing to a reader."""
     first_keys, second_keys = _written_keys(first, envs[0]), _written_keys(second, envs[1])
+    for key in ("eval_env", "info"):
+        first_keys[key], second_keys[key] = first.summary["sweep"].get(key), second.summary["sweep"].get(key)
     if first_keys.get("env") != second_keys.get("env") and envs[0] != envs[1]:
         return f"env: {envs[0]} against {envs[1]}"
     differences = []

@@ -9,6 +9,7 @@ from typing import Any, cast
 import numpy as np
 
 from gpu_core.agents import records
+from gpu_core.agents.logs import Logs
 from gpu_core.agents.values.guards import Guard
 from gpu_core.agents.values.intrinsics import agent_module
 from gpu_core.agents.values.table import StateAxis, Table, TableField
@@ -49,6 +50,7 @@ class EnvironmentShape(ABC):
     every_action_is_legal: bool
     has_masks: bool  # that change from one visit to the next
     sites: tuple[Site, ...]  # of the checks in its own code
+    scored_registers = np.dtype([])  # the agent's, where scoring leaves measures in them
     state_words = 1  # that its component's `words_of` gives
     has_wide_rows = False  # which are worth summarising. Its component then has a `random_action`
 
@@ -76,6 +78,8 @@ class Allocator:
         fields = {name: in_chunk(name) for name in records.CHUNK_STATE.names or ()}
         self.chunk = Instance(Component, fields)
         self.module = agent_module(fields["fault"].buffer, fields["overflow"].buffer, shape.sites)
+        self.logs = Logs()
+        self.module.intrinsics[Learner.log] = self.logs.translate_call
         self.registers: dict[Buffer, Register] = {}
         self.tables: dict[Buffer, np.number] = {}  # and their first values
         self.q_buffers: list[Buffer] = []

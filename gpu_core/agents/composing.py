@@ -37,9 +37,10 @@ def _compose(parts: Parts, is_summarised: bool = False) -> Program:
     module = allocator.module
     kind: Any = stepper.kind
     steps = []
-    if calls_agent:
-        steps.append(translate(module, Agent.step, agent, STEP, name="interact"))
-    steps.append(translate(module, kind.step, stepper, STEP, name="take_step"))
+    with allocator.logs.recording(memory.registers.dtype):
+        if calls_agent:
+            steps.append(translate(module, Agent.step, agent, STEP, name="interact"))
+        steps.append(translate(module, kind.step, stepper, STEP, name="take_step"))
     others = [
         translate(module, Agent.begin, agent),
         translate(module, kind.start, stepper),

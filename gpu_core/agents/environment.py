@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 from gpu_core.agents.composing import Parts, program_for
 from gpu_core.agents.packed_table import PackedTable
 from gpu_core.agents.program import Program
+from gpu_core.agents.trained_in import training_environment
 from gpu_core.agents.view import TabularView, View
 from gpu_core.errors import InputError
 from gpu_core.metrics import Metric
@@ -45,7 +46,12 @@ class Host:
 
 
 class EnvironmentPart(ABC):
-    """An environment as a part of the agents of one task."""
+    """An environment as a part of the agents of one task.
+
+    Attributes:
+        env: Where they train.
+        scored_env: Where they are scored, which as a rule is the same.
+    """
 
     noun: ClassVar[str]  # as a message names the kind
     input_names: ClassVar[tuple[str, ...]] = ()  # of the arrays that its compiled code may read
@@ -53,7 +59,8 @@ class EnvironmentPart(ABC):
     stops_on_overflow: ClassVar[bool] = True
 
     def __init__(self, env: Any, protocol: Protocol, columns: Columns) -> None:
-        self.env = env
+        self.env = training_environment(env, columns)
+        self.scored_env = env
         self.protocol = protocol
         self.columns = columns
 
@@ -121,6 +128,10 @@ class EnvironmentPart(ABC):
     def input(self, name: str) -> Array:
         """Return one of the arrays in `input_names`, flat."""
         raise KeyError(name)
+
+    def scoring_input(self, name: str) -> Array:
+        """Return the same of the environment that scores."""
+        return self.input(name)
 
     def compose(self, players: Sequence[Parts]) -> Program:
         [parts] = players

@@ -40,6 +40,17 @@ class Environment(Component):
         """Return the state that the environment is in, as the learner sees it."""
         raise NotImplementedError
 
+    # Scoring calls these three, for an environment that measures more than the return.
+
+    def measure_step(self, age: int) -> None:
+        """Take in the last step, which came after so many of its episode."""
+
+    def measure_episode(self, number: int, length: int) -> None:
+        """Take in the episode that is over, which came after so many."""
+
+    def leave_measures(self, episodes: int) -> None:
+        """Write the means over the episodes in the agent's registers."""
+
     # The rest is for experience that is kept, or that comes from several copies.
 
     def words_of(self, state: int) -> Any:

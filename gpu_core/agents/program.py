@@ -40,6 +40,7 @@ class Program:
     sites: list[Site]
     registers: np.ndarray  # one record: the numbers that an agent keeps beside its tables, as they start
     columns: dict[str, str]  # for the registers that start at a value of the setting, which
+    logs: tuple[str, ...]  # the names that its learners log, in the order of their registers
     row_words: int
     memory_rows: int
     table_rows: int  # those at the start of memory, of the tables that have a column for each action
@@ -83,7 +84,7 @@ def inputs_of(functions: Sequence[Function]) -> frozenset[str]:
     return frozenset(buffer.name for function in functions for buffer in function.buffers(Space.INPUTS))
 
 
-def _registers_in_cuda(registers: np.dtype, steps: Sequence[Function]) -> str:
+def registers_in_cuda(registers: np.dtype, steps: Sequence[Function]) -> str:
     """Return their struct, and a function that saves only those that a step can change."""
     members = " ".join(f"{TYPES[registers[name]]} {name};" for name in registers.names or ())
     changed = dict.fromkeys(buffer.name for step in steps for buffer in step.buffers(Space.REGISTERS, only_stored=True))
@@ -110,7 +111,8 @@ def make_program(
     scored_rows = []
     for table, rows in allocator.scored_buffers.items():
         scored_rows.append(range(table.place, table.place + table.size // table.width, rows))
-    listing = list_cuda(functions, header=_registers_in_cuda(memory.registers.dtype, steps))
+    registers = allocator.logs.added_to(memory.registers)
+    listing = list_cuda(functions, header=registers_in_cuda(registers.dtype, steps))
     return Program(
         cuda=listing.text,
         listing=listing,
@@ -118,7 +120,8 @@ def make_program(
         functions=frozenset(function.name for function in functions),
         inputs=inputs_of(functions),
         sites=module.sites,
-        registers=memory.registers,
+        registers=registers,
+        logs=tuple(allocator.logs.names),
         columns={buffer.name: register.column for buffer, register in allocator.registers.items() if register.column},
         row_words=allocator.shape.width,
         memory_rows=-(-memory.words // allocator.shape.width),

@@ -7,14 +7,14 @@ import numpy as np
 
 from gpu_core.agents.allocator import Allocator, EnvironmentShape
 from gpu_core.agents.packed_table import PackedTable
-from gpu_core.agents.program import inputs_of
+from gpu_core.agents.program import inputs_of, registers_in_cuda
 from gpu_core.agents.streams import stream_for
 from gpu_core.agents.translations import kept_on_disk
 from gpu_core.compiler.emit.cuda import emit_cuda
 from gpu_core.compiler.emit.llvm import emit_llvm
 from gpu_core.compiler.frontend.translator import translate
 from gpu_core.compiler.frontend.values import Instance
-from gpu_core.compiler.ir import INT, Variable
+from gpu_core.compiler.ir import INT, Site, Variable
 from gpu_core.compiler.library.arrays import best_value, pick
 from gpu_core.compiler.library.primitives import at_run_time, within
 from gpu_core.learners.base import Learner
@@ -36,6 +36,7 @@ class CompiledScoring(NamedTuple):
     llvm: str
     inputs: frozenset[str]  # the environment's arrays that it reads
     steps: int  # the most that it takes, for sizing launches
+    sites: list[Site]  # of its checks
     needs_team: bool = False  # to run a network
 
 
@@ -80,18 +81,21 @@ class Scorer(Component):
             action = within(pick(values, best_value(values), self.np_random.bits() * ties), self.n_actions)
             reward, state, is_cut = environment.step(state, action)
             total += reward if self.gamma == 1 else discount * reward
+            environment.measure_step(age)
             age += 1
             discount *= self.gamma
             has_ended = (state == environment.end) | is_cut
             if has_ended | (age == self.horizon):
                 self.chunk.cut |= ~has_ended
                 self.chunk.longest_episode = max(self.chunk.longest_episode, np.where(has_ended, age, 0))
+                environment.measure_episode(episode, age)
                 episode += 1
                 age = 0
                 discount = at_run_time(1, np.float64)
                 self.np_random.state = stream_for(key, episode)
                 state = environment.reset() if episode < self.episodes else state
         self.chunk.total = np.float32(total / self.episodes)
+        environment.leave_measures(self.episodes)
 
 
 def compile_scorer(allocator: Allocator, policy: Instance, sampling: Sampling) -> CompiledScoring:
@@ -99,10 +103,11 @@ def compile_scorer(allocator: Allocator, policy: Instance, sampling: Sampling) -
     scorer = allocator.instance(Scorer, learner=policy, chunk=allocator.chunk, **sampling._asdict())
     score = translate(allocator.module, Scorer.score, scorer, Variable("first_of_ties", INT), name="score_agent")
     return CompiledScoring(
-        cuda="struct Registers {};\n" + emit_cuda([score]),
+        cuda=registers_in_cuda(allocator.shape.scored_registers, []) + emit_cuda([score]),
         llvm=emit_llvm([score]),
         inputs=inputs_of([score]),
         steps=sampling.episodes * sampling.horizon,
+        sites=allocator.module.sites,
     )
 
 

@@ -35,7 +35,7 @@ def _parts_of(environment: EnvironmentPart) -> list[Parts]:
 class Task:
     """Agent = setting × seeds + seed. The program is compiled when it is first needed."""
 
-    env: Any
+    env: Any  # which scores them, and says where they train
     protocol: Protocol
     columns: Columns
     streams: Array
@@ -101,7 +101,7 @@ class Task:
         if len(players) > 1:
             for number, own in enumerate(players, 1):
                 columns |= {f"{number}:{name}": column for name, column in run_time_columns(own, self.protocol).items()}
-        constants = self.experience.constants(self.environment.table, self.env.time_limit, self.protocol)
+        constants = self.experience.constants(self.environment.table, self.environment.env.time_limit, self.protocol)
         return columns | {name: np.array([value]) for name, value in constants.items()}
 
     @property

@@ -6,8 +6,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from gpu_core.agents.environment import Host
+from gpu_core.agents.scoring import CompiledScoring
 from gpu_core.agents.task import Task
 from gpu_core.backends.job import first_registers_of
+from gpu_core.compiler.ir import Site
 from gpu_core.validation import Array
 
 
@@ -18,15 +20,38 @@ class DevicePopulation(ABC):
     host: Host
     first_slice_updates: int  # safe for the slowest device of its kind
     chunk_steps: int  # the fewest that an agent takes in a slice, in each copy of its environment
-    fault: tuple[int, int] | None  # once a check in the user's code has failed: its site, and the agent
+    fault: tuple[int, int] | None  # once a check in the user's code has failed: its site's number, and the agent
+    _failed_in_scoring = False
 
     @abstractmethod
     def advance(self, log_goal: int, allowance: int) -> tuple[int, int]:
         """Train toward a log point, for so many chunks. Return how many agents have further to go, and how far."""
 
-    @abstractmethod
     def score(self, point: int) -> None:
         """Write a point of each agent's greedy curve."""
+        if self.task.program.writes_policy:
+            self._write_policies()
+        if not self.fault:
+            self._score(point)
+            self._failed_in_scoring = self.fault is not None
+
+    @property
+    def failed_check(self) -> Site:
+        """Return the site of the fault. Scoring numbers its own, since it may play another environment."""
+        assert self.fault
+        number, _ = self.fault
+        scoring = self.task.scoring
+        if self._failed_in_scoring and isinstance(scoring, CompiledScoring):
+            return scoring.sites[number - 1]
+        return self.task.program.sites[number - 1]
+
+    @abstractmethod
+    def _write_policies(self) -> None:
+        pass
+
+    @abstractmethod
+    def _score(self, point: int) -> None:
+        pass
 
     @abstractmethod
     def greedy_scores(self, point: int) -> Array:
@@ -43,6 +68,10 @@ class DevicePopulation(ABC):
     @abstractmethod
     def written(self, name: str) -> Array:
         """Return one of the job's arrays that training writes, on the host."""
+
+    @abstractmethod
+    def overwrite(self, name: str, array: Array) -> None:
+        """Replace one of those."""
 
     @abstractmethod
     def memory(self, agents: int) -> Array:

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from gpu_core.environments.adapter import attribute_of, can_be_stepped, owns
 from gpu_core.environments.games.game import Game
+from gpu_core.environments.info import check_info
 from gpu_core.environments.kinds import Environment
 from gpu_core.environments.other_methods import has_other_methods
 from gpu_core.environments.tables.sources.listed_tables import is_listing
@@ -16,7 +17,7 @@ from gpu_core.validation import refusal, unknown
 SOURCES = ("id", "map", "file", "python", "payoffs")
 TABLE_KEYS = ("start", "features")
 SIMULATOR_KEYS = ("bounds", "actions", "precision")
-KEYS = (*SOURCES, "kwargs", "time_limit", "name", "mask", "compile", *TABLE_KEYS, *SIMULATOR_KEYS)
+KEYS = (*SOURCES, "kwargs", "time_limit", "name", "mask", "compile", "info", *TABLE_KEYS, *SIMULATOR_KEYS)
 OBJECTS = "an environment with reset and step, or a table: P, or one from gpu_core.table_from_function or _arrays"
 ALIASES = {
     "max_episode_steps": "time_limit",
@@ -60,6 +61,7 @@ def _check_values(env: Mapping[str, Any]) -> None:
         raise refusal("env.compile", env["compile"], "auto, true or false")
     if env.get("precision") not in (None, 32, 64):
         raise refusal("env.precision", env["precision"], "32 or 64")
+    check_info(env.get("info"))
 
 
 def is_bare_table(env: Any) -> bool:

@@ -111,6 +111,11 @@ def _load(env: Mapping[str, Any], folder: Path, random_seed: int, is_seeded: boo
 
     disagreement = None
     if is_read_as_table(env, built):
+        if env.get("info"):
+            raise InputError(
+                "info is given, but this environment is read as a table, whose steps give no info. If it is a class "
+                "with a step, give env.compile: false to use that."
+            )
         try:
             return as_table(env, built, folder)
         except Disagreement as error:

@@ -44,6 +44,10 @@ class Rule:
             return self.policy
         return partial(self.policy, **self.parameters(candidate))
 
+    def fixed_at(self, parameters: Mapping[str, Any]) -> "Rule":
+        """Return the rule whose only candidate has these values."""
+        return Rule(self.policy, {name: (value,) for name, value in parameters.items()})
+
     def name_of(self, candidate: int, name: str) -> str:
         """Return what messages call a candidate of the rule of this name."""
         if not self.values:

@@ -13,10 +13,11 @@ from gpu_core.validation import Array
 METRICS = {metric.name: metric for metric in (*TRAINING_METRICS, *TARGET_METRICS, *game_metrics())}
 
 
-def _refuse_names_of_metrics(columns: Columns) -> None:
+def _refuse_names_of_metrics(env: Environment, columns: Columns) -> None:
+    own = [metric.name for metric in traits_of(env).part.metrics(env)]
     for algorithm in columns.declared.users:
         for name in algorithm.parameters:
-            if name in METRICS:
+            if name in METRICS or name in own:
                 raise InputError(
                     f"algorithm {algorithm.name} declares {name}, which is a name that qsweep uses. Rename it."
                 )
@@ -35,7 +36,7 @@ def _refuse_points_within_a_step(protocol: Protocol, columns: Columns) -> None:
 
 def make_task(env: Environment, protocol: Protocol, columns: Columns, streams: Array) -> Task:
     """Make the task for settings that share one program, and refuse any that the environment cannot take."""
-    _refuse_names_of_metrics(columns)
+    _refuse_names_of_metrics(env, columns)
     _refuse_points_within_a_step(protocol, columns)
     task = Task(env, protocol, columns, streams, traits_of(env).part)
     task.given_environment.check()

@@ -110,6 +110,21 @@ class Learning:
         return q, np.zeros((*q.shape[:-2], 0))
 
 
+class Pairing:
+    """Says whether this environment's agents can be scored in another of its kind. As it stands, they cannot.
+
+    The words of a refusal follow the other's name.
+    """
+
+    def as_seen(self, other: Any) -> Any:
+        """Return the other as this one's agents see it, or refuse it."""
+        raise InputError("cannot be used, since a game's players are scored by the play that they have settled into.")
+
+    def refuse_other_spaces(self, other: Any) -> None:
+        """Refuse one whose observations have other bounds, as well as one that `as_seen` would."""
+        self.as_seen(other)
+
+
 @dataclass(frozen=True)
 class PolicyRequest:
     """How `evaluate` was asked to score a policy.
@@ -166,6 +181,7 @@ class Traits(NamedTuple):
     learning: Learning
     evaluation: Evaluation
     vector: Callable[[int, VectorDevice], VectorCopies]
+    pairing: Pairing = Pairing()
 
 
 def no_exact_values(name: str, noun: str) -> str:

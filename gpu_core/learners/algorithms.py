@@ -21,6 +21,7 @@ from gpu_core.validation import Number, refusal
 
 # The attributes that every learner has, and so may not declare.
 GIVEN = (*Learner.__annotations__, *(name for name in vars(Learner) if not name.startswith("__")))
+MAY_BE_DECLARED = ("q_tables", "log")  # of those. A learner that has a `log` of its own goes without ours
 # A built-in learner may set these on its class. They are not inherited, so that a user's subclass has none of them.
 BUILT_IN_TRAITS = ("is_network", "is_bounded", "defaults")
 # A learner that reads any of these uses the sweep's exploration, even if it has an `act` of its own.
@@ -167,7 +168,7 @@ def _check_class(learner: type[Learner], name: str) -> None:
         )
     given_at_run_time = Learner.__annotations__.keys() - vars(Learner).keys()
     for key in (*declarations_of(learner), *given_at_run_time):
-        if key in GIVEN and key != "q_tables" and hasattr(learner, key):
+        if key in GIVEN and key not in MAY_BE_DECLARED and hasattr(learner, key):
             raise InputError(f"algorithm {name} defines {key}, which every learner is given. Remove it, or rename it.")
     q_tables = learner.q_tables
     if not isinstance(q_tables, Parameter):

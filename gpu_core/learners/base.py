@@ -197,6 +197,24 @@ class Learner:
         """
         return self._step_sizes.count_visit(table, state, action) if self._step_sizes.by_visits else self.alpha
 
+    def log(self, name: str, value: float) -> None:
+        """Record a number. Results get a curve `log_NAME` of its mean between points, and a metric of that name.
+
+        Args:
+            name: A constant text.
+            value: One number. Only the calls that training makes are counted, and not those of scoring.
+
+        Returns:
+            Nothing.
+
+        Example:
+            >>> class Watched(Learner):
+            ...     def update(self, state, action, reward, next_state, terminated):
+            ...         error = reward + self.gamma * self.q[next_state].max() - self.q[state, action]
+            ...         self.log("td_error", abs(error))
+            ...         self.q[state, action] += self.alpha * error
+        """
+
 
 def summed_q(learner: Learner, state: int) -> Any:
     """Give a state's row of `q`, or the sum of its rows, whatever the learner overrides."""

@@ -12,7 +12,7 @@
 """
 
 from gpu_core.learners.schedules import SCHEDULED
-from gpu_core.parameters.catalogue import PARAMETERS, Declarations
+from gpu_core.parameters.catalogue import ENVIRONMENT_PREFIX, PARAMETERS, Declarations
 from gpu_core.parameters.columns import Columns, select, variant_groups
 from gpu_core.parameters.completing import complete, of_player
 from gpu_core.parameters.declaration import Declaration, among, count_settings
@@ -21,6 +21,7 @@ from gpu_core.parameters.unused import refuse_overridden, refuse_unused
 
 __all__ = [
     "BINS",
+    "ENVIRONMENT_PREFIX",
     "PARAMETERS",
     "SCHEDULED",
     "TIMED",

@@ -15,6 +15,7 @@ from gpu_core.parameters.shared import CHOOSING_PARTS, shared_declarations
 from gpu_core.validation import Choice, Number
 
 OVERRIDE = re.compile(r"player(?P<player>[1-4])_(?P<name>.+)")
+ENVIRONMENT_PREFIX = "env_"
 MISSPELT_OVERRIDE = re.compile(r"player_?\d+_(?P<name>.+)")
 # A player has none of these of its own.
 OF_WHOLE_GAME = ("patience", "stable_steps", *CHOOSING_PARTS)
@@ -57,6 +58,7 @@ class Declarations(Mapping[str, Declaration]):
         has_tilings: Whether `tilings` is given. Alpha may then reach 2.
         given: The names that were given. Overrides such as player2_alpha are declared only if they are among these.
         game_players: In a sweep of games, the most players that one has. Otherwise 0.
+        of_environment: The values that each `env_` parameter may take.
 
     Attributes:
         in_order: The declarations, in the order in which to ask whether each is used.
@@ -71,7 +73,9 @@ class Declarations(Mapping[str, Declaration]):
         has_tilings: bool = False,
         given: Iterable[object] = (),
         game_players: int = 0,
+        of_environment: Mapping[str, Number | Choice] | None = None,
     ) -> None:
+        self.of_environment = dict(of_environment or {})
         self.has_tilings = has_tilings
         self.given = tuple(map(str, given))
         self.game_players = game_players
@@ -82,6 +86,9 @@ class Declarations(Mapping[str, Declaration]):
         self.shared = set(self.in_order)
         for algorithm in self.algorithms.values():
             self._add_algorithm(algorithm)
+        for name, allowed in self.of_environment.items():
+            meaning = f"the kwarg {name.removeprefix(ENVIRONMENT_PREFIX)} of the environment that the agent trains in"
+            self.in_order[name] = Declaration(name, allowed, None, meaning, is_of_environment=True)
 
         overrides = self._overrides(self.given)
         self._add_overrides(overrides)
@@ -104,7 +111,11 @@ class Declarations(Mapping[str, Declaration]):
         """Return the same parameters, as they are used in a sweep that has a game of so many players."""
         if players <= self.game_players:
             return self
-        return Declarations(self.users, self.has_tilings, self.given, players)
+        return Declarations(self.users, self.has_tilings, self.given, players, self.of_environment)
+
+    def with_environments(self, allowed: Mapping[str, Number | Choice]) -> "Declarations":
+        """Return the same parameters, and these that set kwargs of the environment."""
+        return Declarations(self.users, self.has_tilings, self.given, self.game_players, allowed)
 
     def __getitem__(self, name: str) -> Declaration:
         return self.in_order[name]

@@ -93,7 +93,7 @@ def variant_groups(columns: Columns) -> list[Array]:
     # Each thing that selects a kernel is one digit of a setting's key.
     key = np.zeros(count_settings(columns), np.int64)
     for name, parameter in columns.declared.items():
-        if parameter.structural and _varies(columns[name]):
+        if parameter.selects_program and _varies(columns[name]):
             values, codes = np.unique(columns[name], return_inverse=True)
             key = key * len(values) + codes
     # A schedule that is given by its fraction is of another kind than one that is given by its decay.

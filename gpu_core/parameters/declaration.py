@@ -59,6 +59,7 @@ class Declaration:
         is_fraction: Whether it is a schedule's fraction, which at 0 counts as not given.
         replaced_by: For a schedule's decay, the fraction that a setting may have in its place.
         follows_rule: Whether it is a rate, or a rate's schedule, that some rules never read.
+        is_of_environment: Whether it sets a kwarg of the environment in which a setting trains.
         player: Where it overrides another parameter for one player of a game, that player's number, from 1.
     """
 
@@ -74,7 +75,13 @@ class Declaration:
     is_fraction: bool = False
     replaced_by: str = ""
     follows_rule: bool = False
+    is_of_environment: bool = False
     player: int = 0
+
+    @property
+    def selects_program(self) -> bool:
+        """Whether a pack holds one value of it."""
+        return self.structural or self.is_of_environment
 
     @property
     def base_name(self) -> str:

@@ -13,6 +13,7 @@ from gpu_core.environments.kinds import Environment, traits_of
 from gpu_core.environments.room import with_enough_room
 from gpu_core.environments.tasks import make_task
 from gpu_core.errors import InputError
+from gpu_core.metrics import SCORE_CUT
 from gpu_core.parameters import Columns, Declarations, complete
 from gpu_core.protocol import Protocol
 from gpu_core.validation import Array
@@ -29,8 +30,23 @@ def score_tables(env: Environment, protocol: Protocol, shape: dict[str, Any], q:
         q: Their tables, shaped [agent, row, action].
         trials: A number for each. Agents with the same number meet the same episodes, which training never met.
     """
-    scored = scored_episodes(env, protocol, shape | {"tie_break": "first"}, q, trials)
-    return scored["total"].astype(np.float64)
+    metrics, _ = measure_tables(env, protocol, shape, q, trials)
+    return metrics["greedy_return"]
+
+
+def measure_tables(
+    env: Environment, protocol: Protocol, shape: dict[str, Any], q: Array, trials: Sequence[int]
+) -> tuple[dict[str, Array], Array]:
+    """Score as `score_tables` does, but with any `tie_break` in `shape`.
+
+    Returns:
+        Each metric of the scored episodes, and flags that say whose were cut by the horizon.
+    """
+    scored = scored_episodes(env, protocol, {"tie_break": "first"} | shape, q, trials)
+    names = [metric.name for metric in traits_of(env).part.metrics(env)]
+    measured = {"greedy_return": scored["total"]} | {name: scored[name] for name in names}
+    metrics = {name: values.astype(np.float64) for name, values in measured.items()}
+    return metrics, np.where(scored["cut"], SCORE_CUT, 0)
 
 
 def scored_episodes(
@@ -39,7 +55,7 @@ def scored_episodes(
     """Score as `score_tables` does, but with the `tie_break` in `shape`.
 
     Returns:
-        A record for each agent, with `total`, `cut` and `longest_episode`.
+        A record for each agent, with `total`, `cut`, `longest_episode`, and the environment's own metrics.
     """
     columns = complete(shape, Declarations(has_tilings=True))
     # With their bits inverted, the streams of the final phase give others that no agent has trained on.
@@ -61,13 +77,14 @@ def _score_on_cpu(
 ) -> Array:
     """Start agents, put these tables in place of their own, and return the records of one scoring."""
     task = make_task(env, protocol, columns, streams)
-    with traits_of(env).learning.running() if env.is_stepped else nullcontext():
+    with traits_of(task.environment.env).learning.running() if env.is_stepped else nullcontext():
         population: Any = open_device("cpu").start(task)
         state = population.save()
         task.put_q_tables(state["memory"], tables, statistics)
         population.restore(state | {"statistics": statistics})
         population.score(0)
     if population.fault:
-        site, _ = population.fault
-        raise InputError(f"{task.program.sites[site - 1]}.")
-    return population.scored
+        raise InputError(f"{population.failed_check}.")
+    measured = {name: population.scored[name] for name in ("total", "cut", "longest_episode")}
+    measured |= task.environment.results(population.written, task.program, np.zeros(task.agent_count, bool))
+    return np.rec.fromarrays(measured.values(), dtype=[(name, values.dtype) for name, values in measured.items()])

@@ -91,7 +91,7 @@ def describe_kernels(plan: Plan) -> Iterator[str]:
     number = 0
     for environment, problem in zip(plan.environments, plan.sweep.problems, strict=True):
         # A secret that was typed has become a variable too.
-        has_variables = bool(references_in(problem.env))
+        has_variables = bool(references_in([problem.listed, plan.sweep.eval_env]))
         for variant in variants:
             number += 1
             title = f"Kernel {number} of {count}: {environment.name}, {_describe_variant(variant, naming)}"

@@ -57,6 +57,17 @@ def describe_confirmation(plan: Plan) -> str | None:
     return where + final
 
 
+def describe_places(environment: Environment) -> list[tuple[str, str]]:
+    """Say, in labelled lines, where agents are trained and tested, if that is not where they are scored."""
+    places = environment.places
+    lines = []
+    if environment.loaded.trained_in:
+        lines.append(("Training", f"agents train in {places['training']}, and are scored in {places['scoring']}"))
+    if test := environment.held_out:
+        lines.append(("Test", f"winners and baselines are also scored in {places['test']}: {test.scoring_words()}"))
+    return lines
+
+
 def _duration(seconds: float) -> str:
     """Give a time in the largest unit of which it has at least two."""
     for unit, size in SECONDS_IN.items():

@@ -15,6 +15,7 @@ from analysis.wording import counted, in_sentences, number, printable, shown_war
 from sweeps.cli.plan_text import (
     describe_confirmation,
     describe_memory,
+    describe_places,
     describe_schedules,
     describe_search,
     describe_time,
@@ -73,6 +74,8 @@ class Terminal:
         for environment in shown:
             for index, text in enumerate(environment.lines(plan.settings.columns)):
                 self.line("Env" if index == 0 else "", text)
+            for label, text in describe_places(environment):
+                self.line(label, text)
             for name, baseline in environment.baselines.items():
                 self.line("Baseline", f"{name} returns {number(baseline.score.mean)}{tuned_to(baseline.parameters)}")
         if others := len(plan.environments) - len(shown):

@@ -11,11 +11,11 @@ import pandas as pd
 
 from analysis.format import DeclaredEnvironment, Folder
 from analysis.policy import Policy, kind_of_policy
-from analysis.statistics import Estimate
+from analysis.statistics import Constraints, Estimate, violations
 from analysis.wording import counted, in_sentences, warning
 from gpu_core import Game, Simulator, Table
 from gpu_core.engine import Protocol, Task, make_task, may_lengthen, metrics_of
-from gpu_core.metrics import DIVERGED, EPISODE_CUT, STOPPED
+from gpu_core.metrics import DIVERGED, EPISODE_CUT, STOPPED, Metric
 from gpu_core.parameters import Columns, Declarations, count_settings
 from gpu_core.validation import Array
 from sweeps.search.space import Block
@@ -46,10 +46,13 @@ class Baseline(NamedTuple):
     warnings: Sequence[dict[str, str]] = ()
     needed_horizon: int | None = None  # a longer one, where the default cuts episodes of its that would end
     compiled_episodes: int | None = None  # that measured it, where it is compiled
+    info: Mapping[str, Estimate] = {}  # by metric
 
     def described(self) -> dict[str, Any]:
         """Return its entry among an environment's `baselines`."""
         described = self.score.interval()._asdict()
+        for name, estimate in self.info.items():
+            described[name] = estimate.interval()._asdict()
         if self.parameters:
             described["parameters"] = dict(self.parameters)
         if self.compiled_episodes:
@@ -64,6 +67,7 @@ class Chosen(NamedTuple):
     seed: int
     score: Estimate
     warnings: Sequence[dict[str, str]] = ()
+    info: Mapping[str, Estimate] = {}  # by metric
 
 
 class Comparison(NamedTuple):
@@ -97,6 +101,11 @@ class Environment(ABC, Generic[Kind]):
     has_own_horizon: bool = True
     default_protocol: Protocol | None = None  # where `protocol` has a longer horizon than the default
     compared_seeds: int = 1  # of the winner's score, which a sampled baseline's should be as sure as
+    constraints: Constraints = field(default_factory=dict)  # which govern its baselines' tuning and its saved policy
+    held_out: "Environment | None" = None  # its `test_env`
+    places: Mapping[str, str] = field(
+        default_factory=dict
+    )  # words for "training", "scoring" and "test", if they differ
 
     digest_covers_kwargs: ClassVar[bool] = False
     flags: ClassVar[Mapping[str, int]] = {"diverged": DIVERGED, "episode_cut": EPISODE_CUT, "stopped": STOPPED}
@@ -120,9 +129,28 @@ class Environment(ABC, Generic[Kind]):
         """What the folder declares of it, by which `analysis` reads its results."""
 
     @property
+    def identity(self) -> tuple[Any, ...]:
+        """What tells it from another problem: where agents are scored, and where they train."""
+        training = self.training_record or {}
+        return self.loaded.digest, self.loaded.time_limit, *training.values()
+
+    @property
+    def training_record(self) -> dict[str, Any] | None:
+        """What the folder records of the environment that agents train in, if that is another."""
+        loaded = self.loaded
+        usual = loaded.trained_in.usual if loaded.trained_in else loaded
+        if (usual.digest, usual.time_limit) == (loaded.digest, loaded.time_limit):
+            return None
+        return {"table": usual.digest, "time_limit": usual.time_limit}
+
+    @property
+    def declared_metrics(self) -> list[Metric]:
+        """All that is measured of its agents, whatever their learner."""
+        return metrics_of(self.loaded, self.protocol)
+
+    @property
     def metrics(self) -> list[str]:
-        """The names of all that is measured of its agents."""
-        return [metric.name for metric in metrics_of(self.loaded, self.protocol)]
+        return [metric.name for metric in self.declared_metrics]
 
     @property
     def default_metric(self) -> str:
@@ -172,7 +200,7 @@ class Environment(ABC, Generic[Kind]):
 
     def described(self) -> dict[str, Any]:
         """Return its entry in the summary's `environments`, as far as that is known before training."""
-        return {
+        described: dict[str, Any] = {
             "name": self.loaded.name,
             "kind": self.loaded.kind,
             "actions": self.loaded.actions,
@@ -183,6 +211,14 @@ class Environment(ABC, Generic[Kind]):
             "eval_episodes": self.protocol.eval_episodes,
             "baselines": {name: baseline.described() for name, baseline in self.baselines.items()},
         }
+        if self.places:
+            described["places"] = dict(self.places)
+            described["is_trained_elsewhere"] = self.loaded.trained_in is not None
+        if self.training_record:
+            described["trained_in"] = self.training_record
+        if self.held_out:
+            described["test"] = self.held_out.described()
+        return described
 
     @abstractmethod
     def lines(self, columns: Columns) -> list[str]:
@@ -206,6 +242,10 @@ class Environment(ABC, Generic[Kind]):
         """Return how many of the winner's Q-tables are kept, if it has so many seeds."""
         return max(1, min(MOST_KEPT_TABLES, MOST_KEPT_NUMBERS // self.table_size(columns)))
 
+    def tested_tables(self, columns: Columns, most_numbers: int) -> int:
+        """Return how many of the winner's agents can be scored in its `test_env`, with room for so many numbers."""
+        return max(2, most_numbers // self.table_size(columns)) if self.held_out else 0
+
     @abstractmethod
     def save(self, folder: Folder, index: int) -> None:
         """Store what the folder keeps of it."""
@@ -218,12 +258,22 @@ class Environment(ABC, Generic[Kind]):
     def score_baseline(self, policy: Any, name: str) -> Baseline:
         """Score a policy that the user gave, or tune a `Rule`. Raises InputError where it is not for this one."""
 
-    def choose_policy(self, parameters: Mapping[str, Any], q_tables: Array, scores: Array) -> Chosen | None:
+    def choose_policy(
+        self, parameters: Mapping[str, Any], q_tables: Array, agents: Mapping[str, Array]
+    ) -> Chosen | None:
         """Choose the best of the winner's agents, or return None where there is no policy to deploy.
 
-        `scores` are the agents' greedy returns in the sweep.
+        `agents` has their greedy returns in the sweep, and each metric that is constrained.
         """
         return None
+
+    def measure(self, parameters: Mapping[str, Any], q_tables: Array) -> tuple[dict[str, Array], Array]:
+        """Score agents that were trained elsewhere, each on episodes of its own. Return their metrics and flags."""
+        raise NotImplementedError
+
+    def violations(self, means: Mapping[str, Array]) -> Array:
+        """Return how far these means are from keeping those of the constraints that they bear on."""
+        return violations(self.constraints, means)
 
     def compare(self, parameters: Mapping[str, Any], q: Array) -> Comparison:
         """Set the policy of the agent that `choose_policy` chose, whose values are `q`, beside the others."""

@@ -1,9 +1,8 @@
 """The best of the winner's policies in a simulator, and how it stands to the baselines."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,13 +12,14 @@ from analysis.policy import Policy, column_names, normalised
 from analysis.statistics import Estimate
 from analysis.wording import number, warning
 from gpu_core import InputError, Simulator
-from gpu_core.engine import score_tables, to_json, why_no_raw_policy
+from gpu_core.engine import measure_tables, to_json, why_no_raw_policy
 from gpu_core.validation import Array
 from sweeps.environments.base import Chosen, Comparison, Environment, Warnings
 from sweeps.environments.policy_masks import mask_description
 from sweeps.environments.representations import Representation, representation_for
 
-Score = Callable[[Array, Sequence[int]], Array]  # takes Q-tables and a trial for each, as `score_tables` does
+Measure = Callable[[Array, Sequence[int]], dict[str, Array]]  # from Q-tables, and a trial for each, to their metrics
+Violations = Callable[[Mapping[str, Array]], Array]
 
 
 class Scorings(NamedTuple):
@@ -117,53 +117,73 @@ def _scorings(environment: Environment[Simulator], step_cost: int) -> Scorings:
     return Scorings(agents, repeats, rounds, measures)
 
 
-def _total_scores(score: Score, q_tables: Array, trials: range) -> Array:
-    """Sum each agent's scores over the same trials. Each call of `score` has a cost, so it makes the fewest."""
+def _totals(measure: Measure, q_tables: Array, trials: range) -> dict[str, Array]:
+    """Sum each agent's metrics over the same trials. Each call of `measure` has a cost, so it makes the fewest."""
     if len(trials) <= len(q_tables):
-        return np.sum([score(q_tables, [trial] * len(q_tables)) for trial in trials], axis=0)
-    return np.array([score(np.broadcast_to(q, (len(trials), *q.shape)), trials).sum() for q in q_tables])
+        by_trial = [measure(q_tables, [trial] * len(q_tables)) for trial in trials]
+        return {name: np.sum([metrics[name] for metrics in by_trial], axis=0) for name in by_trial[0]}
+    by_agent = [measure(np.broadcast_to(q, (len(trials), *q.shape)), trials) for q in q_tables]
+    return {name: np.array([metrics[name].sum() for metrics in by_agent]) for name in by_agent[0]}
 
 
-def race(score: Score, q_tables: Array, repeats: int, rounds: int) -> tuple[int, int]:
+def race(measure: Measure, q_tables: Array, repeats: int, rounds: int, violations: Violations) -> tuple[int, int]:
     """Find the best agent by successive halving. Returns its place, and the count of trials that were used.
 
     One short round would favour a reckless agent whose rare losses did not happen to come.
     """
     racing = np.arange(len(q_tables))
-    totals = np.zeros(len(q_tables))
+    totals: dict[str, Array] = defaultdict(lambda: np.zeros(len(q_tables)))
     used = 0
     for _ in range(rounds):
         if len(racing) == 1:
             break
-        totals[racing] += _total_scores(score, q_tables[racing], range(used, used + repeats))
+        for name, sums in _totals(measure, q_tables[racing], range(used, used + repeats)).items():
+            totals[name][racing] += sums
         used += repeats
         repeats *= 2
-        racing = racing[np.argsort(-totals[racing], kind="stable")][: math.ceil(len(racing) / 2)]
+        means = {name: sums[racing] / used for name, sums in totals.items()}
+        order = np.lexsort((-totals["greedy_return"][racing], violations(means)))
+        racing = racing[order][: math.ceil(len(racing) / 2)]
     return int(racing[0]), used
 
 
+def _entrants(environment: Environment[Simulator], agents: Mapping[str, Array], count: int) -> Array:
+    """Return the seeds of the agents that race. What only training measures cannot be measured again, and is final."""
+    scored = {"greedy_return", *(measured.metric.name for measured in environment.loaded.info)}
+    returns = agents["greedy_return"]
+    of_training = {name: values for name, values in agents.items() if name not in scored}
+    settled = environment.violations(of_training) if of_training else np.zeros(len(returns))
+    order = np.lexsort((-np.nan_to_num(returns, nan=-np.inf), environment.violations(agents)))
+    return order[settled[order] == settled.min()][:count]
+
+
 def choose(
-    environment: Environment[Simulator], parameters: Mapping[str, Any], q_tables: Array, scores: Array
+    environment: Environment[Simulator], parameters: Mapping[str, Any], q_tables: Array, agents: Mapping[str, Array]
 ) -> Chosen:
     """Choose the best agent on fresh episodes, and measure it on more: the highest sampled score is partly luck."""
     representation = representation_for(environment.loaded, parameters)
-    agents, repeats, rounds, measures = _scorings(environment, representation.step_cost)
-    score = partial(score_tables, environment.loaded, environment.protocol, representation.parameters())
-    seeds = np.argsort(-np.nan_to_num(scores, nan=-np.inf), kind="stable")[:agents]
+    count, repeats, rounds, measures = _scorings(environment, representation.step_cost)
+
+    def measure(tables: Array, trials: Sequence[int]) -> dict[str, Array]:
+        return measure_tables(environment.loaded, environment.protocol, representation.parameters(), tables, trials)[0]
+
+    seeds = _entrants(environment, agents, count)
     seed = int(seeds[0])
     measured = Estimate(np.nan)
+    info: dict[str, Estimate] = {}
     warnings = []
     try:
-        place, used = race(score, q_tables[seeds], repeats, rounds)
+        place, used = race(measure, q_tables[seeds], repeats, rounds, environment.violations)
         seed = int(seeds[place])
         copies = np.broadcast_to(q_tables[seed], (measures, *q_tables.shape[1:]))
-        measured = Estimate.of(score(copies, range(used, used + measures)))
+        info = {name: Estimate.of(values) for name, values in measure(copies, range(used, used + measures)).items()}
+        measured = info.pop("greedy_return")
     except InputError as error:  # these episodes may go where training never did, and the sweep itself is finished
         message = f"the saved policy has no score, and may be unsafe to use, since scoring it failed: {error}"
         warnings.append(warning("policy_unscored", message))
     problem = _why_unsaved(environment, representation, q_tables[seed])
     if problem is None:
-        return Chosen(as_policy(representation, q_tables[seed], parameters["q_init"]), seed, measured, warnings)
+        return Chosen(as_policy(representation, q_tables[seed], parameters["q_init"]), seed, measured, warnings, info)
     unsaved = warning("policy_not_saved", problem)
     is_in_plan = unsaved in plan_warnings(environment.loaded)
     return Chosen(None, seed, measured, [] if is_in_plan else [unsaved])

@@ -24,6 +24,7 @@ from gpu_core.engine import (
     audit_simulator,
     count_cores,
     fitting_horizon,
+    measure_tables,
     own_copy_scores,
     play,
     play_at_random,
@@ -214,14 +215,17 @@ class SimulatorEnvironment(Environment[Simulator]):
         rule = policy if isinstance(policy, Rule) else Rule(policy)
         playing = Playing.of(self.protocol)
         followed_above = NOTABLY_CUT if self.may_lengthen else math.inf
-        request = RuleRequest(rule, name, playing, self.compared_seeds, followed_above, count_cores())
+        request = RuleRequest(rule, name, playing, self.compared_seeds, followed_above, count_cores(), self.violations)
         (best, scores), played, long_lengths, why_in_python = score_rule(self.loaded, request)
         warnings = edge_warnings(rule, best, scores, name, self.title)
         if why_in_python and rule.count > 1 and not self.is_stepped:
             message = f"{name} is tuned and measured on fewer episodes, since it is not compiled: {why_in_python}"
             warnings.append(warning("baseline_in_python", message))
+        metrics = played.metrics(self.loaded)
+        estimates = {metric: _estimate_of(values, playing.is_cycle) for metric, values in metrics.items()}
         return Baseline(
-            score=_estimate_of(played.returns, playing.is_cycle),
+            score=estimates.pop("greedy_return"),
+            info=estimates,
             behaviour=played.steps,
             parameters=rule.parameters(best),
             warnings=warnings,
@@ -229,13 +233,19 @@ class SimulatorEnvironment(Environment[Simulator]):
             compiled_episodes=None if why_in_python else played.returns.size,
         )
 
-    def choose_policy(self, parameters: Mapping[str, Any], q_tables: Array, scores: Array) -> Chosen:
-        return simulator_policies.choose(self, parameters, q_tables, scores)
+    def choose_policy(self, parameters: Mapping[str, Any], q_tables: Array, agents: Mapping[str, Array]) -> Chosen:
+        return simulator_policies.choose(self, parameters, q_tables, agents)
+
+    def measure(self, parameters: Mapping[str, Any], q_tables: Array) -> tuple[dict[str, Array], Array]:
+        shape = representation_for(self.loaded, parameters).parameters() | {"tie_break": parameters["tie_break"]}
+        return measure_tables(self.loaded, self.protocol, shape, q_tables, range(len(q_tables)))
 
     def compare(self, parameters: Mapping[str, Any], q: Array) -> Comparison:
         return simulator_policies.compare(self, parameters, q)
 
     def in_own_copy(self, parameters: Mapping[str, Any], columns: Columns, phase: str, seed: int) -> dict[str, Any]:
+        if self.loaded.trained_in:  # its own copy is of another problem
+            return {}
         shape = representation_for(self.loaded, parameters).parameters()
         return lasting_state.own_copy_facts(own_copy_scores(self.loaded, self.protocol, columns, shape, phase, seed))
 

@@ -124,6 +124,8 @@ class TableEnvironment(Environment[Table]):
                 # One that draws at random is refused below, if it is the best.
                 matrix = policy_matrix(dynamics, rule.policy_of(candidate), rule.name_of(candidate, name), False)
                 scores[candidate] = self._return_of(matrix)
+        violations = self.violations({"greedy_return": scores})
+        scores[violations > violations.min()] = -np.inf
         best = first_best(scores)
         matrix = policy_matrix(dynamics, rule.policy_of(best), rule.name_of(best, name))
         warnings = edge_warnings(rule, best, scores, name, self.title)
@@ -134,8 +136,15 @@ class TableEnvironment(Environment[Table]):
             return whole_return(self.exact.dynamics, policy, self.protocol.eval_horizon)
         return self.exact.score(policy)
 
-    def choose_policy(self, parameters: Mapping[str, Any], q_tables: Array, scores: Array) -> Chosen:
-        return table_policies.choose(self.exact, parameters, q_tables, scores)
+    def choose_policy(self, parameters: Mapping[str, Any], q_tables: Array, agents: Mapping[str, Array]) -> Chosen:
+        violations = self.violations(agents)
+        seeds = np.flatnonzero(violations == violations.min())
+        chosen = table_policies.choose(self.exact, parameters, q_tables[seeds], agents["greedy_return"][seeds])
+        return chosen._replace(seed=int(seeds[chosen.seed]))
+
+    def measure(self, parameters: Mapping[str, Any], q_tables: Array) -> tuple[dict[str, Array], Array]:
+        returns = [self._return_of(greedy_policy(q, parameters["tie_break"])) for q in q_tables]
+        return {"greedy_return": np.array(returns)}, np.zeros(len(returns), int)
 
     def compare(self, parameters: Mapping[str, Any], q: Array) -> Comparison:
         return table_policies.compare(self.exact, self.baselines, parameters, q)

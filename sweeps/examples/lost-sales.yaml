@@ -3,6 +3,7 @@
 env: {python: "lost_sales:LostSales", time_limit: 1000}
 conditions:
   lead_time: [1, 2, 3, 4]
+info: {served: mean}  # the service level. To require one, add constraints: {info_served: {min: 0.9}}
 baselines:
   base_stock: {python: "lost_sales:base_stock", parameters: {level: {min: 8, max: 28, step: 1}}}
 steps: 4_000_000

@@ -43,7 +43,7 @@ class Pack:
     def kernel(self) -> tuple[Any, ...]:
         """A key that is the same for packs of one variant in one environment."""
         columns = self.settings.columns
-        structure = [columns[name][0] for name, parameter in columns.declared.items() if parameter.structural]
+        structure = [columns[name][0] for name, parameter in columns.declared.items() if parameter.selects_program]
         return self.environment, *structure
 
     def part(self, piece: Piece) -> "Pack":

@@ -9,7 +9,7 @@ from sweeps.search import counts
 from sweeps.search.judging import Judge, Judged, Request
 from sweeps.search.settings import Settings
 
-MOST_CONTESTS = 4  # each but the last was won by a setting that then diverged
+MOST_CONTESTS = 4  # each but the last was won by a setting that then diverged, or broke a constraint
 
 
 def can_win(judged: Judged) -> bool:
@@ -42,7 +42,7 @@ class Contest:
 
     def hold(self, confirmation: counts.Confirmation) -> Judged | None:
         """Return the round that picked the winner, who is then first in `order`, or None where there is none."""
-        for _ in range(MOST_CONTESTS):
+        for contests_left in reversed(range(MOST_CONTESTS)):
             top = self.order[: confirmation.top]
             if self.faults[top[0]] == statistics.HAS_DIVERGED:
                 break
@@ -51,12 +51,23 @@ class Contest:
                 deciding = self._judged("confirm", top[self.faults[top] == self.faults[top[0]]], confirmation.seeds)
                 if not can_win(deciding):
                     continue
+                if contests_left and self._give_way(deciding):
+                    continue
             first = self.order[:1].copy()
             self.finals.append(Request("final", self.settings[first], confirmation.final_seeds))
             final = self._judged("final", first, confirmation.final_seeds)
             if final.faults[0] < statistics.HAS_DIVERGED:
                 return deciding or final
         return None
+
+    def _give_way(self, confirmed: Judged) -> bool:
+        """Where no finalist kept the constraints as it did in the search, let the next have a turn. Tell whether so."""
+        if confirmed.faults[0] != statistics.BREAKS_CONSTRAINT:
+            return False
+        has_fallen = np.isin(self.settings.ids, confirmed.settings.ids) & (self.faults < statistics.BREAKS_CONSTRAINT)
+        self.faults[has_fallen] = statistics.BREAKS_CONSTRAINT
+        self.order = self.order[np.argsort(self.faults[self.order], kind="stable")]
+        return bool(has_fallen.any())
 
     def requests(self, confirmation: counts.Confirmation) -> list[Request]:
         finalists = self.settings[np.flatnonzero(self.confirmed)]

@@ -8,10 +8,10 @@ import numpy as np
 
 from analysis import statistics
 from analysis.statistics import References, defined_mean
-from gpu_core.engine import METRICS
 from gpu_core.metrics import DIVERGED
 from gpu_core.validation import Array
 from sweeps.search.settings import Settings
+from sweeps.search.space import SearchOptions
 
 SPEED = "mean_greedy_return"
 
@@ -48,23 +48,29 @@ class Judge:
     """
 
     def __init__(
-        self, metric: str, environments: int, evaluate: Evaluate, references: Sequence[References] | None = None
+        self,
+        sweep: SearchOptions,
+        environments: int,
+        evaluate: Evaluate,
+        references: Sequence[References] | None = None,
     ) -> None:
         self.references: Sequence[References | None] = references or [None] * environments
-        self.metric = metric
+        self.sweep = sweep
+        self.metric = sweep.metric
         self.evaluate = evaluate
         self.several = environments > 1
         self.scales: dict[str, list[statistics.Scale]] = {}
         # Scaled scores run from worst to best whatever the metric.
-        self.sign = 1 if self.several or METRICS[self.metric].more_is_better else -1
+        self.sign = 1 if self.several or sweep.more_is_better else -1
 
     def _combined(self, agents: list[dict[str, Array]], name: str) -> Array:
         values = [columns[name] for columns in agents]
         if not self.several:
             return values[0]
         if name not in self.scales:
+            more_is_better = name == SPEED or self.sweep.more_is_better
             self.scales[name] = [
-                statistics.Scale.chosen(defined_mean(scores), METRICS[name].more_is_better, references)
+                statistics.Scale.chosen(defined_mean(scores), more_is_better, references)
                 for scores, references in zip(values, self.references, strict=True)
             ]
         # With nothing to tell them apart, all settings are level, and one still wins.
@@ -73,13 +79,21 @@ class Judge:
     def has_scale(self, name: str) -> bool:
         return not self.several or any(scale.has_weight for scale in self.scales[name])
 
+    def _violations(self, agents: dict[str, Array]) -> Array | float:
+        """Return how far each setting's means in one environment are from keeping the constraints."""
+        constraints = self.sweep.constraints
+        if not constraints:
+            return 0.0
+        return statistics.violations(constraints, {name: defined_mean(agents[name]) for name in constraints})
+
     def __call__(self, request: Request) -> Judged:
-        agents = self.evaluate(request, tuple({self.metric, SPEED, "flags"}))
+        agents = self.evaluate(request, tuple({self.metric, SPEED, "flags", *self.sweep.constraints}))
         scores = self._combined(agents, self.metric)
         diverged = np.any([columns["flags"] & DIVERGED for columns in agents], axis=(0, 2))
-        faults = statistics.faults_of(scores, diverged)
+        violations = sum(self._violations(columns) for columns in agents)
+        faults = statistics.faults_of(scores, diverged, violations)
         speeds = defined_mean(self._combined(agents, SPEED))
-        order = statistics.order_settings(self.sign * defined_mean(scores), speeds, faults)
+        order = statistics.order_settings(self.sign * defined_mean(scores), speeds, faults, violations)
         return Judged(request.settings[order], scores[order], faults[order], order)
 
     def for_searcher(self, settings: Settings, seeds: int) -> Array:
@@ -91,4 +105,4 @@ class Judge:
         """Return a judge who goes by the unscaled score in one environment. For None, that is this judge."""
         if index is None:
             return self
-        return Judge(self.metric, 1, lambda request, names: [self.evaluate(request, names)[index]])
+        return Judge(self.sweep, 1, lambda request, names: [self.evaluate(request, names)[index]])

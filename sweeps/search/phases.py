@@ -58,8 +58,10 @@ def _choose_settings(sweep: SearchOptions, known: Settings, judge: Judge, log: S
 
 def _better_half(judged: Judged) -> Array:
     """Return the survivors' ids. They must be as sound as the best, or one that diverged could outrank a sound one."""
-    sound = int((judged.faults == judged.faults[0]).sum())
-    return judged.settings.ids[: min(math.ceil(len(judged.rows) / 2), sound)]
+    # On so few seeds, one that only breaks a constraint may well keep it.
+    is_sound = (judged.faults == judged.faults[0]) | (judged.faults == statistics.BREAKS_CONSTRAINT)
+    sound = np.flatnonzero(is_sound)
+    return judged.settings.ids[sound[: math.ceil(len(judged.rows) / 2)]]
 
 
 def _narrow(sweep: SearchOptions, settings: Settings, judge: Judge, groups: list[Group]) -> Rungs:
@@ -179,7 +181,7 @@ def search(
 
     `preview` is given the ranking as it stands before confirmation, which as a rule reorders only the finalists.
     """
-    judge = Judge(sweep.metric, len(environments), evaluate, references)
+    judge = Judge(sweep, len(environments), evaluate, references)
     settings = _choose_settings(sweep, known, judge, log or SuggestionLog())
     groups = groups_of(sweep, settings, environments)
     whole = Field(judge, _narrow(sweep, settings, judge, groups), environments)

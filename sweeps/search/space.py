@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from analysis.statistics import Constraints
+from gpu_core.engine import METRICS
 from gpu_core.parameters import Declarations
 from gpu_core.validation import Array
 
@@ -170,6 +172,12 @@ class SearchOptions:
     metric: str
     random_seed: int
     group_by: tuple[str, ...]  # parameters, and `env`
+    goal: str | None = field(default=None, kw_only=True)  # given only for a metric of the user's own
+    constraints: Constraints = field(default_factory=dict, kw_only=True)
+
+    @property
+    def more_is_better(self) -> bool:
+        return self.goal == "maximize" if self.goal else METRICS[self.metric].more_is_better
 
     @property
     def is_adaptive(self) -> bool:

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from gpu_core import InputError
-from gpu_core.engine import METRICS
 from gpu_core.validation import Array, show
 from sweeps.search.sampling import settings_of
 from sweeps.search.settings import Settings
@@ -62,7 +61,7 @@ def _is_constant(axis: Axis) -> bool:
 
 
 def _mode(sweep: SearchOptions) -> str:
-    return "max" if METRICS[sweep.metric].more_is_better else "min"
+    return "max" if sweep.more_is_better else "min"
 
 
 def prepare_searcher(sweep: SearchOptions) -> list[str]:

@@ -89,7 +89,7 @@ def _read_values(name: str, given: Any) -> list[Any]:
     if not given:
         raise refusal(key, given, "at least one value")
     check_count(len(given))
-    return [_plain_value(key, value) for value in given]
+    return [plain_value(key, value) for value in given]
 
 
 def _read_range(name: str, given: Mapping[Any, Any]) -> list[Any]:
@@ -106,16 +106,16 @@ def _read_range(name: str, given: Mapping[Any, Any]) -> list[Any]:
     return values
 
 
-def _plain_value(key: str, value: Any) -> Any:
+def plain_value(key: str, value: Any) -> Any:
     """Return the value in Python's own types. It must be one that a folder can record, and a table can show."""
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
     if isinstance(value, list):
-        return [_plain_value(key, item) for item in value]
+        return [plain_value(key, item) for item in value]
     if isinstance(value, tuple):
-        return tuple(_plain_value(key, item) for item in value)
+        return tuple(plain_value(key, item) for item in value)
     if isinstance(value, Mapping) and all(isinstance(name, str) for name in value):
-        return {name: _plain_value(key, item) for name, item in value.items()}
+        return {name: plain_value(key, item) for name, item in value.items()}
     if value is None or type(value) in (bool, int, str) or (type(value) is float and math.isfinite(value)):
         return value
     raise refusal(key, value, "a finite number, a text, true, false, null, or a list or a mapping of those")

@@ -23,7 +23,8 @@ EXAMPLES = Path(__file__).parent.parent / "examples"
 LARGEST_FILE = 2**21
 MOST_PROBLEMS = 50  # that are listed
 # These keep their references until they are used, since they are stored as they are.
-UNEXPANDED_KEYS = ("name", "env", "baselines")
+ENVIRONMENT_KEYS = ("env", "eval_env", "test_env")
+UNEXPANDED_KEYS = ("name", *ENVIRONMENT_KEYS, "baselines")
 CHECKED_ENV_KEYS = ("mask", "compile", "precision")  # before anything is built, and so they are expanded at once
 
 SweepSource = str | Path | Mapping[str, Any]
@@ -99,7 +100,7 @@ def _assigned(container: Any, path: tuple[str, ...], value: Any, above: tuple[st
     if not path:
         return value
     key, rest = path[0], path[1:]
-    if above == ("env",):
+    if len(above) == 1 and above[0] in ENVIRONMENT_KEYS:
         as_mapping = [{"id": env} if isinstance(env, str) else env for env in _listed(container)]
         container = as_mapping if isinstance(container, list) else as_mapping[0]
     if isinstance(container, list) and key.isdecimal() and int(key) < len(container):
@@ -191,7 +192,7 @@ def _expand_references(document: Document) -> None:
             if missing := [name for name in references_in(value) if not variables.is_set(name)]:
                 unset += missing
                 raise unset_error(missing)
-            if key == "env":
+            if key in ENVIRONMENT_KEYS:
                 document.values[key] = _with_checked_keys_expanded(value, variables)
             elif key not in UNEXPANDED_KEYS:
                 document.values[key] = variables.expand(value)

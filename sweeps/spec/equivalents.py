@@ -60,10 +60,12 @@ def refuse_kwarg(name: Any, declared: Declarations, env: Any) -> None:
         declared.named(name)
     except InputError as error:
         takes_kwargs = isinstance(env, Mapping) and env.keys() & {"python", "kwargs"}
-        if not takes_kwargs or "Did you mean" in str(error):
+        is_kwarg = takes_kwargs and isinstance(env.get("kwargs"), Mapping) and name in env["kwargs"]
+        if not is_kwarg and (not takes_kwargs or "Did you mean" in str(error)):
             raise
         raise InputError(
-            f"{error} If it is an argument of the environment, give its values under conditions."
+            f"{error} If it is an argument of the environment, give its values under conditions, where each is a "
+            f"problem of its own, or as env_{name}, where it changes only how agents train."
         ) from None
 
 

@@ -1,9 +1,12 @@
 """Fitting a sweep to its environments: the defaults that they set, and what they refuse."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from gpu_core import InputError
+from gpu_core.engine import METRICS
+from gpu_core.metrics import INFO_PREFIX, LOG_PREFIX, Metric, is_users_own
+from gpu_core.validation import unknown
 from sweeps.environments import Environment
 from sweeps.spec.document import Document
 from sweeps.spec.sweep import Sweep
@@ -22,7 +25,7 @@ def suited_to(environments: Sequence[Environment], sweep: Sweep, document: Docum
     if environments and "metric" not in document.values:
         # Environments that may share a sweep have the same default.
         sweep = replace(sweep, metric=environments[0].default_metric)
-    else:
+    elif not is_users_own(sweep.metric):  # which `check_metrics` sees to
         with document.at("metric"):
             for environment in environments:
                 if problem := environment.why_not_ranked_by(sweep.metric):
@@ -56,3 +59,38 @@ def _check_scale(environments: Sequence[Environment], sweep: Sweep) -> None:
             f"scale is optimum, which is for a greedy policy's return, but metric is '{sweep.metric}'. Rank by "
             f"{' or '.join(GREEDY_RETURNS)}, or use scale: percentile."
         )
+
+
+def check_metrics(
+    environments: Sequence[Environment], logged: Sequence[Metric], sweep: Sweep, document: Document
+) -> None:
+    """Note in the document each metric that ranks or constrains, and that would not be measured or be fair."""
+    with document.at("constraints"):
+        if sweep.constraints and "violation" in sweep.declared:
+            raise InputError(
+                "a learner declares violation, which is the column of how constraints are kept. Rename it."
+            )
+    asked = [("metric", sweep.metric), *(("constraints", name) for name in sweep.constraints)]
+    for key, name in asked:
+        with document.at(key):
+            for environment in environments:
+                measured = {metric.name: metric for metric in (*environment.declared_metrics, *logged)}
+                _check_metric(key, name, measured, environment)
+                if sweep.choices.names and measured[name].is_of_training:
+                    raise InputError(
+                        f"{key} has {name}, which is measured in training, where {sweep.choices.names[0]} lets each "
+                        "setting choose its own problem. Use a metric of the scored policy, such as greedy_return."
+                    )
+
+
+def _check_metric(key: str, name: str, measured: Mapping[str, Metric], environment: Environment) -> None:
+    if name in measured:
+        if problem := name in METRICS and environment.why_not_ranked_by(name):
+            raise InputError(f"{key} has {name}, but env {environment.name} {problem}.")
+        return
+    advice = ""
+    if name.startswith(INFO_PREFIX):
+        advice = f" To measure it, give a summary such as info: {{{name.removeprefix(INFO_PREFIX)}: sum}}."
+    elif name.startswith(LOG_PREFIX):
+        advice = f" No learner of this sweep calls self.log({name.removeprefix(LOG_PREFIX)!r}, ...)."
+    raise InputError(f"{key}, in env {environment.name}: {unknown('metric', name, measured)}{advice}")

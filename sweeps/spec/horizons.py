@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from analysis.wording import warning
-from gpu_core.engine import protocol_with_horizon
+from gpu_core.engine import Rule, protocol_with_horizon
 from sweeps.environments import Environment
 from sweeps.search.counts import search_agents
 from sweeps.search.settings import Settings
@@ -49,7 +49,24 @@ class Horizons:
         new = replace(old, protocol=protocol, baselines={}, default_protocol=old.default_protocol or old.protocol)
         for name in old.baselines:
             new.baselines[name] = new.score_baseline(self._baseline(name), f"baseline {name}")
-        return new
+        return self.with_test_baselines(new)
+
+    def with_test_baselines(self, environment: Environment, horizon: int | None = None) -> Environment:
+        """Score its baselines in its `test_env` too, as they were tuned. `horizon` is a longer one for that."""
+        test = environment.held_out
+        if test is None:
+            return environment
+        if horizon:
+            test = replace(test, protocol=protocol_with_horizon(test.loaded, self.sweep.protocol_options(), horizon))
+        test = replace(test, baselines={}, compared_seeds=environment.compared_seeds)
+        for name, tuned in environment.baselines.items():
+            policy = self._baseline(name)
+            if isinstance(policy, Rule):
+                policy = policy.fixed_at(tuned.parameters)
+            test.baselines[name] = test.score_baseline(policy, f"in test_env, baseline {name}")
+        tested = replace(environment, held_out=test)
+        needed = self.needed_by_baselines(test)
+        return self.with_test_baselines(tested, needed) if needed else tested
 
     def _baseline(self, name: str) -> Any:
         given = self.document.variables.expand(self.sweep.baselines[name])

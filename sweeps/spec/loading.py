@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from analysis.conditions import condition_words
@@ -11,35 +12,48 @@ from analysis.wording import warning
 from gpu_core import InputError
 from gpu_core.engine import resolve_protocol
 from sweeps.environments import Environment, Loaded, environment_of
+from sweeps.search.settings import Settings
+from sweeps.spec.building import Built, build, with_choices
 from sweeps.spec.document import Document
 from sweeps.spec.sweep import Problem, Sweep
+from sweeps.spec.training_choices import combinations_of
 
 LONGEST_NAME = 80  # of an environment, with the options that tell it from another
+MOST_BUILT = 4096  # environments to train in
 
 
 def load_environments(sweep: Sweep, document: Document) -> list[Environment]:
     """Return those that can be loaded and scored. The problems of the others are noted in the document."""
-    loaded = []
+    built = []
     for problem in sweep.problems:
         with document.at("conditions" if problem.condition else "env"):
-            loaded.append(_load(problem, sweep, document))
+            built.append(_load(problem, sweep, document))
         if sweep.conditions:  # the other conditions would as a rule fail alike
             document.refuse_problems()
-    if len(loaded) == len(sweep.problems):
-        loaded = _named_apart(loaded, sweep)
+    scored = [own.scored for own in built]
+    if len(scored) == len(sweep.problems):
+        scored = _named_apart(scored, sweep)
     environments = []
-    for env in loaded:
+    for env, own in zip(scored, built, strict=True):
         with document.at():  # any of several keys may be at fault, so no line is given
-            protocol = resolve_protocol(env, **sweep.protocol_options())
-            environments.append(environment_of(env, protocol, has_own_horizon=sweep.eval_horizon is not None))
+            held_out = _scored_by(own.test, sweep) if own.test else None
+            environments.append(replace(_scored_by(env, sweep), held_out=held_out, places=own.words))
         if sweep.conditions:
             document.refuse_problems()
     return environments
 
 
-def _load(problem: Problem, sweep: Sweep, document: Document) -> Loaded:
+def _scored_by(env: Loaded, sweep: Sweep) -> Environment:
+    protocol = resolve_protocol(env, **sweep.protocol_options())
+    environment = environment_of(env, protocol, has_own_horizon=sweep.eval_horizon is not None)
+    return replace(environment, constraints=sweep.constraints)
+
+
+def _load(problem: Problem, sweep: Sweep, document: Document) -> Built:
+    places = sweep.places_of(problem)
+    load = partial(document.variables.load_environment, folder=document.folder, random_seed=sweep.random_seed)
     try:
-        return document.variables.load_environment(problem.env, document.folder, sweep.random_seed)
+        return build(places, sweep.choices.kwargs, load)
     except InputError as error:
         advice = _advice_on_lists(problem.listed) or _advice_on_names(problem, sweep, str(error))
         if not (advice or problem.condition):
@@ -47,6 +61,27 @@ def _load(problem: Problem, sweep: Sweep, document: Document) -> Loaded:
         where = f"in the condition {condition_words(problem.condition)}, " if problem.condition else ""
         separator = "\n" if "\n" in str(error) else " "
         raise InputError(f"{where}{error}{separator}{advice or ''}".rstrip()) from error
+
+
+def with_training_choices(
+    environments: Sequence[Environment], sweep: Sweep, settings: Settings, document: Document
+) -> list[Environment]:
+    """Give each environment those that its settings train in, one for each combination of the `env_` parameters."""
+    choices = sweep.choices
+    if not choices.names:
+        return list(environments)
+    combinations = combinations_of(choices.names, sweep, settings)
+    if (count := len(combinations) * len(environments)) > MOST_BUILT:
+        raise InputError(
+            f"the env_ parameters make {count:,} environments to build, over all the conditions, but the limit is "
+            f"{MOST_BUILT:,}."
+        )
+    load = partial(document.variables.load_environment, folder=document.folder, random_seed=sweep.random_seed)
+    chosen = []
+    for environment, problem in zip(environments, sweep.problems, strict=True):
+        loaded = with_choices(environment.loaded, sweep.places_of(problem), choices, combinations, load)
+        chosen.append(replace(environment, loaded=loaded))
+    return chosen
 
 
 def _advice_on_names(problem: Problem, sweep: Sweep, error: str) -> str | None:
@@ -68,7 +103,7 @@ def _advice_on_lists(written: Any) -> str | None:
         if isinstance(value, list) and len(value) > 1 and all(isinstance(item, int | float) for item in value):
             return (
                 f"The list under env.kwargs.{name} is passed on whole. To solve the problem for each of its values, "
-                f"move it to conditions.{name}."
+                f"move it to conditions.{name}. To try each as a way of training, give parameters.env_{name}."
             )
     return None
 
@@ -116,10 +151,23 @@ def condition_warnings(sweep: Sweep, environments: Sequence[Environment]) -> lis
         return []
     first_names: dict[tuple[Any, ...], str] = {}
     for environment in environments:
-        first = first_names.setdefault((environment.loaded.digest, environment.loaded.time_limit), environment.name)
+        first = first_names.setdefault(environment.identity, environment.name)
         if first != environment.name:
             message = (
                 f"{first} and {environment.name} are the same problem, so what differs between them has no effect."
             )
             return [warning("conditions_alike", message)]
     return []
+
+
+def alike_warnings(environment: Environment) -> list[dict[str, str]]:
+    """Warn of a `test_env`, or of `env_` parameters, that change nothing, as when a class never uses a kwarg."""
+    messages = []
+    held_out = environment.held_out
+    if held_out and held_out.identity[:2] == environment.identity[:2]:
+        messages.append(f"test_env is the same problem as {environment.name}, so it holds nothing out.")
+    trained_in = environment.loaded.trained_in
+    digests = [env.digest for env in trained_in.by_choice.values()] if trained_in else []
+    if trained_in and len(digests) > 1 and len(set(digests)) == 1:
+        messages.append(f"{environment.name} is the same problem at every value of {' and '.join(trained_in.names)}.")
+    return [warning("environments_alike", message) for message in messages]

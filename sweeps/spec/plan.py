@@ -8,7 +8,8 @@ from analysis.format import column_names
 from analysis.statistics import References
 from analysis.wording import warning
 from gpu_core import InputError
-from gpu_core.engine import check_learners, open_device
+from gpu_core.engine import Task, check_learners, open_device
+from gpu_core.metrics import CURVES, Metric, log_metric
 from gpu_core.parameters import select, variant_groups
 from sweeps.environments import Environment
 from sweeps.search import counts, sampling
@@ -17,9 +18,15 @@ from sweeps.search.settings import Settings
 from sweeps.search.tune_searcher import prepare_searcher
 from sweeps.spec.baselines import load_baseline, origin_warnings
 from sweeps.spec.document import Document, SweepSource, read_document
-from sweeps.spec.fitting import suited_to
+from sweeps.spec.fitting import check_metrics, suited_to
 from sweeps.spec.horizons import Horizons
-from sweeps.spec.loading import condition_warnings, described_conditions, load_environments
+from sweeps.spec.loading import (
+    alike_warnings,
+    condition_warnings,
+    described_conditions,
+    load_environments,
+    with_training_choices,
+)
 from sweeps.spec.network_costs import NetworkCosts, network_costs
 from sweeps.spec.plan_warnings import batch_warnings, network_warnings, schedule_warnings, shape_warnings
 from sweeps.spec.sweep import Sweep, read_sweep
@@ -38,21 +45,32 @@ class Plan:
     document: Document
     largest_agent_bytes: int
     groups: list[int]  # each one's count of settings. With conditions, these are the groups within each
+    logged: list[Metric]  # by its learners
 
     @property
     def setting_count(self) -> int:
         return _count_settings(self.sweep, self.settings)
 
     @property
-    def metrics(self) -> list[str]:
-        """The names of all that is measured of its agents. Only games whose players differ in number lack some."""
-        return list(dict.fromkeys(name for environment in self.environments for name in environment.metrics))
+    def metrics(self) -> dict[str, Metric]:
+        """All that is measured of its agents, by name. A game or a learner may lack some that another has."""
+        measured = [metric for environment in self.environments for metric in environment.declared_metrics]
+        metrics = {metric.name: metric for metric in (*measured, *self.logged)}
+        ranking = self.sweep.metric
+        return metrics | {ranking: replace(metrics[ranking], more_is_better=self.sweep.more_is_better)}
+
+    @property
+    def curves(self) -> list[str]:
+        return [*CURVES, *(metric.curve for metric in self.logged)]
 
     @property
     def condition_columns(self) -> dict[str, str]:
         """The column that each condition has in the folder's tables."""
         names = self.sweep.conditions.names if self.sweep.conditions else []
-        return column_names(names, [*self.sweep.declared, *self.metrics])
+        taken = [*self.sweep.declared, *self.metrics]
+        if self.sweep.constraints:
+            taken.append("violation")
+        return column_names(names, taken)
 
     @property
     def references(self) -> list[References] | None:
@@ -143,6 +161,13 @@ def make_plan(source: SweepSource, assignments: Sequence[str] = ()) -> Plan:
         ignored = [] if sweep.searcher is None else prepare_searcher(sweep)
     document.refuse_problems()
     _check_size(sweep, _count_settings(sweep, settings))
+    with document.at("parameters"):
+        environments = with_training_choices(environments, sweep, settings, document)
+    document.refuse_problems()
+    tasks = _task_of_each_variant(environments, settings)
+    logged = _logged(tasks, sweep)
+    check_metrics(environments, logged, sweep, document)
+    document.refuse_problems()
 
     groups = []
     with document.at("group_by"):
@@ -152,14 +177,17 @@ def make_plan(source: SweepSource, assignments: Sequence[str] = ()) -> Plan:
     environments = [replace(environment, compared_seeds=seeds) for environment in environments]
     warnings = _score_baselines(environments, sweep, document)
     document.refuse_problems()
+    with document.at("test_env"):
+        environments = [Horizons(sweep, settings, document).with_test_baselines(env) for env in environments]
+    document.refuse_problems()
 
-    largest = _largest_agent_bytes(environments, settings)
+    largest = max(task.bytes_per_agent for task in tasks)
     for environment in environments:
         check_learners(environment.loaded, environment.protocol, settings.columns)
     warnings += _training_warnings(environments, sweep, settings, document)
     warnings += _search_warnings(sweep, ignored)
     warnings += condition_warnings(sweep, environments)
-    return _long_enough_for_baselines(Plan(sweep, environments, settings, warnings, document, largest, groups))
+    return _long_enough_for_baselines(Plan(sweep, environments, settings, warnings, document, largest, groups, logged))
 
 
 def _count_settings(sweep: Sweep, known: Settings) -> int:
@@ -181,10 +209,21 @@ def _score_baselines(environments: Sequence[Environment], sweep: Sweep, document
     return warnings
 
 
-def _largest_agent_bytes(environments: Sequence[Environment], settings: Settings) -> int:
-    """Size an agent of each variant, which also finds an environment that a learner cannot use."""
+def _task_of_each_variant(environments: Sequence[Environment], settings: Settings) -> list[Task]:
+    """Make one agent's task for each variant, which also finds an environment that a learner cannot use."""
     variants = [select(settings.columns, rows[:1]) for rows in variant_groups(settings.columns)]
-    return max(environment.task(columns, 1).bytes_per_agent for environment in environments for columns in variants)
+    return [environment.task(columns, 1) for environment in environments for columns in variants]
+
+
+def _logged(tasks: Sequence[Task], sweep: Sweep) -> list[Metric]:
+    names = {name for task in tasks for name in task.program.logs}
+    logged = [log_metric(name) for name in sorted(names)]
+    for metric in logged:
+        if metric.name in sweep.declared:
+            raise InputError(
+                f"{metric.name} is both a learner's parameter and the metric of what one logs. Rename one."
+            )
+    return logged
 
 
 def _training_warnings(
@@ -195,6 +234,7 @@ def _training_warnings(
     for environment in environments:
         warnings += [warning(code, message) for code, message in environment.loaded.caveats.items()]
         warnings += environment.plan_warnings(settings.columns, agents, environment.has_own_horizon)
+        warnings += alike_warnings(environment)
         warnings += batch_warnings(environment, settings.columns)
         warnings += network_warnings(environment, settings.columns)
         warnings += shape_warnings(environment, document.values.get("parameters"))

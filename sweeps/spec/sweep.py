@@ -17,6 +17,7 @@ from gpu_core.engine import (
     RANDOM_SEED,
     SEEDS,
     UserLearners,
+    check_info,
     check_keys,
     is_bare_table,
 )
@@ -27,8 +28,11 @@ from sweeps.spec import equivalents
 from sweeps.spec.baselines import check_baselines, function_or_file
 from sweeps.spec.conditions import Condition, Conditions, check_count, read_conditions
 from sweeps.spec.document import Document
+from sweeps.spec.own_metrics import read_constraints, read_metric
 from sweeps.spec.parameter_values import read_axis
+from sweeps.spec.places import Places, laid_over
 from sweeps.spec.searchers import names_searcher, read_searcher
+from sweeps.spec.training_choices import TrainingChoices, read_choices
 from sweeps.spec.tune_spaces import sampling_function
 from sweeps.spec.tuned_baselines import is_tuned, with_lists
 
@@ -43,7 +47,6 @@ SCALARS: dict[str, tuple[Number | Choice, Any]] = {
     "seeds": (SEEDS, 32),
     "method": (Choice(("grid", "random", "sobol", "tpe")), "grid"),
     "samples": (Number(1, MOST_SETTINGS, integer=True), None),
-    "metric": (Choice(tuple(METRICS)), "greedy_return"),
     "random_seed": (RANDOM_SEED, 0),
     "curve_points": (POINTS, 50),
     "eval_points": (POINTS, 10),
@@ -64,7 +67,7 @@ PROTOCOL_KEYS = (
     "eval_episodes",
 )
 KEYS = ("name", "env", *SCALARS, "halving", "confirm", "parameters", "track", "base_dir", "group_by", "baselines")
-KEYS += ("conditions", "scale")
+KEYS += ("metric", "goal", "conditions", "scale", "eval_env", "test_env", "info", "constraints")
 SCALES = Choice(("percentile", "optimum"))
 
 
@@ -74,20 +77,16 @@ class Problem(NamedTuple):
     listed: Any  # its entry under `env`
     condition: Condition  # empty in a sweep without conditions
 
-    @property
-    def env(self) -> Any:
-        """The entry, with the condition among its kwargs."""
-        if not self.condition:
-            return self.listed
-        keys = check_keys(self.listed)
-        return {**keys, "kwargs": {**(keys.get("kwargs") or {}), **self.condition}}
-
 
 @dataclass(frozen=True)
 class Sweep(SearchOptions):
     name: str
     environments: list[Any]  # as written
     conditions: Conditions | None
+    eval_env: Any  # these three as written, or None
+    test_env: Any
+    info: Mapping[str, str] | None
+    choices: TrainingChoices
     scale: str
     written_method: Any
     baselines: dict[str, Any]  # as written
@@ -109,8 +108,17 @@ class Sweep(SearchOptions):
             any(algorithm.digest for algorithm in self.declared.algorithms.values())
             or isinstance(self.written_method, Mapping)
             or any(isinstance(function_or_file(given), str | os.PathLike) for given in self.baselines.values())
-            or any(_names_file(key, value) for env in self.environments for key, value in check_keys(env).items())
+            or any(_names_file(key, value) for env in self._all_keys() for key, value in env.items())
         )
+
+    def _all_keys(self) -> list[Mapping[str, Any]]:
+        """Return the keys of each environment that it names."""
+        others = [env for env in (self.eval_env, self.test_env) if env is not None]
+        return [env if isinstance(env, Mapping) else check_keys(env) for env in (*self.environments, *others)]
+
+    def places_of(self, problem: Problem) -> Places:
+        keys = {"eval_env": self.eval_env, "test_env": self.test_env, "info": self.info}
+        return Places.of(problem.listed, problem.condition, keys, self.choices.kwargs)
 
     @cached_property
     def problems(self) -> list[Problem]:
@@ -121,14 +129,18 @@ class Sweep(SearchOptions):
     def protocol_options(self) -> dict[str, Any]:
         return {key: getattr(self, key) for key in PROTOCOL_KEYS}
 
-    def _as_given(self, name: str, axis: Axis) -> Axis:
-        return replace(axis, values=self.declared[name].as_given(axis.values)) if isinstance(axis, Values) else axis
+    def _written_axis(self, name: str, axis: Axis) -> Any:
+        if not isinstance(axis, Values):
+            return axis.written()
+        if name in self.choices.allowed:
+            return _plain(self.choices.written(name, axis))
+        return replace(axis, values=self.declared[name].as_given(axis.values)).written()
 
     def written(self) -> dict[str, Any]:
         """Return it as a sweep file with every default filled in."""
         blocks = []
         for block, computed in zip(self.blocks, self.computed, strict=True):
-            axes = {name: self._as_given(name, axis).written() for name, axis in block.items()}
+            axes = {name: self._written_axis(name, axis) for name, axis in block.items()}
             blocks.append(axes | dict.fromkeys(computed, "<sample_from>"))
         environments = [_plain(_without_table(env)) for env in self.environments]
         written = {
@@ -136,6 +148,7 @@ class Sweep(SearchOptions):
             "env": environments if len(environments) > 1 else environments[0],
             **{key: getattr(self, key) for key in SCALARS if getattr(self, key) is not None},
             "method": self.written_method,
+            "metric": self.metric,
             "halving": "seeds" if self.halving else False,
             "confirm": self.confirm if self.confirm else self.confirm is not None,  # the counts, or else on or off
             "parameters": blocks if len(blocks) > 1 else blocks[0],
@@ -143,6 +156,12 @@ class Sweep(SearchOptions):
         }
         if self.conditions:
             written["conditions"] = self.conditions.written()
+        for key in ("eval_env", "test_env"):
+            if getattr(self, key) is not None:
+                written[key] = _plain(_without_table(getattr(self, key)))
+        for key in ("goal", "info", "constraints"):
+            if getattr(self, key):
+                written[key] = _plain(getattr(self, key))
         if self.scale != "percentile":
             written["scale"] = self.scale
         if self.group_by:
@@ -198,7 +217,16 @@ def read_sweep(document: Document) -> Sweep:
                 found[key] = "searcher"
             else:
                 found[key] = _read_scalar(key, values)
+    with document.at("metric"):
+        found["metric"], found["goal"] = read_metric(values.get("metric", "greedy_return"), values.get("goal"))
     _check_together(document, found)
+    with document.at("constraints"):
+        found["constraints"] = read_constraints(values.get("constraints"))
+    with document.at("info"):
+        check_info(values.get("info"))
+        found["info"] = values.get("info")
+    for key in ("eval_env", "test_env"):
+        found[key] = values.get(key)
     with document.at("halving"):
         found["halving"] = _read_halving(values.get("halving", False))
     with document.at("confirm"):
@@ -207,6 +235,9 @@ def read_sweep(document: Document) -> Sweep:
         found["name"] = _read_name(values.get("name", document.stem))
     with document.at("env"):
         found["environments"] = _read_environments(values.get("env"))
+    for key in ("eval_env", "test_env"):
+        with document.at(key):
+            _check_other_environment(key, found)
     with document.at("conditions"):
         found["conditions"] = read_conditions(values.get("conditions"), document.written.get("conditions"))
         _check_conditions(found)
@@ -222,7 +253,13 @@ def read_sweep(document: Document) -> Sweep:
         names = [name for block in listed if isinstance(block, Mapping) for name in block]
         found["declared"] = learners.declarations(names)
         found["learner_caveats"] = learners.caveats
-        read = _read_blocks(document, blocks, found["declared"], found.get("method") == "grid")
+        on_grid = found.get("method") == "grid"
+        choices = read_choices(listed, document.written.get("parameters"), found["declared"], on_grid)
+        found["choices"] = choices
+        if choices.names:
+            found["declared"] = found["declared"].with_environments(choices.allowed)
+            blocks = _with_choices_as_columns(blocks, choices, on_grid)
+        read = _read_blocks(document, blocks, found["declared"], on_grid)
         found["blocks"] = [block for block, _ in read]
         found["computed"] = [computed for _, computed in read]
     with document.at("group_by"):
@@ -245,21 +282,29 @@ def _read_scalar(key: str, values: Mapping[str, Any]) -> Any:
     allowed, default = SCALARS[key]
     if key not in values or (values[key] is None and default is None):
         return default
-    if key == "metric":
-        return _read_metric(values[key])
     with equivalents.suggesting(key, values[key]):
         return allowed.check(key, values[key])
 
 
-def _read_metric(given: Any) -> str:
-    """Read a name, or W&B's {name, goal}. Each metric has its own direction, which a goal must agree with."""
-    options = read_options("metric", given, ("name", "goal")) if isinstance(given, Mapping) else {"name": given}
-    with equivalents.suggesting("metric", options.get("name")):
-        name = SCALARS["metric"][0].check("metric", options.get("name"))
-    goal = "maximize" if METRICS[name].more_is_better else "minimize"
-    if options.get("goal", goal) not in (goal, goal[:3], goal.replace("ize", "ise")):
-        raise refusal("metric.goal", options["goal"], f"{goal} for {name}")
-    return name
+def _check_other_environment(key: str, found: Mapping[str, Any]) -> None:
+    other = found[key]
+    if other is None:
+        return
+    if isinstance(other, list | tuple) and not is_bare_table(other):
+        raise refusal(key, other, "keys to lay over env's, such as {kwargs: {year: 2024}}, or one other environment")
+    try:
+        for env in found.get("environments", ()):
+            laid_over(check_keys(env), other, {})
+    except InputError as error:
+        raise InputError(f"in {key}, {error}") from error
+
+
+def _with_choices_as_columns(given: Any, choices: TrainingChoices, on_grid: bool) -> Any:
+    if isinstance(given, list):
+        return [_with_choices_as_columns(block, choices, on_grid) for block in given]
+    if not isinstance(given, Mapping):
+        return given
+    return {**given, **{name: choices.for_column(name, given[name], on_grid) for name in choices.names}}
 
 
 def _check_together(document: Document, found: Mapping[str, Any]) -> None:
@@ -279,7 +324,7 @@ def _check_together(document: Document, found: Mapping[str, Any]) -> None:
         if method not in (None, "grid") and "samples" in found and samples is None:
             raise InputError(f"method is '{method}', which needs samples, {SCALARS['samples'][0]}.")
     with document.at("metric"):
-        needs_target = "metric" in found and "target" in METRICS[found["metric"]].depends_on
+        needs_target = found.get("metric") in METRICS and "target" in METRICS[found["metric"]].depends_on
         if needs_target and "target" in found and found["target"] is None:
             raise InputError(f"metric is '{found['metric']}', which needs target, a greedy return.")
 

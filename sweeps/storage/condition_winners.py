@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from analysis.statistics import References, Scale
-from gpu_core.engine import METRICS
 from sweeps.search.phases import SearchResult
 from sweeps.storage.winners import Winners, group_entry
 
@@ -17,7 +16,7 @@ def write_condition_winners(
     `environments` are the summary's entries, as far as they were known before training.
     """
     plan = winners.plan
-    more_is_better = METRICS[plan.sweep.metric].more_is_better
+    more_is_better = plan.sweep.more_is_better
     all_references: Sequence[References | None] = plan.references or [None] * len(searches)
     described = []
     groups: list[dict[str, Any]] = []

@@ -16,7 +16,16 @@ from gpu_core.engine import CORE_VERSION, LEARNER_VERSION, NETWORK_VERSION, SIMU
 from gpu_core.validation import typed_path
 from sweeps.paths import folder_name, results_root
 from sweeps.spec.plan import Plan
-from sweeps.storage.records import Record, counterpart, difference_between, has_other_conditions, record_of
+from sweeps.storage.records import (
+    CHOICES,
+    Record,
+    choice_records,
+    counterpart,
+    difference_between,
+    difference_in_choices,
+    has_other_conditions,
+    record_of,
+)
 
 MOST_NAMED = 8  # environments, in a message
 
@@ -27,6 +36,8 @@ def protocol_of(plan: Plan) -> dict[str, Any]:
     protocol = versions | {"simulator_version": SIMULATOR_VERSION, "environments": environments}
     if plan.sweep.conditions:
         protocol["has_conditions"] = True
+    if plan.sweep.choices.names:
+        protocol[CHOICES] = choice_records(plan)
     return protocol
 
 
@@ -57,6 +68,7 @@ def obstacle_in(folder: Folder, wanted: dict[str, Any]) -> str | None:
         difference = _difference_in_conditions(stored["environments"], wanted["environments"])
     else:
         difference = _difference_in_list(stored["environments"], wanted["environments"])
+    difference = difference or difference_in_choices(stored.get(CHOICES, {}), wanted.get(CHOICES, {}))
     return difference and f"has another protocol: {difference}"
 
 
@@ -149,9 +161,18 @@ def claim(folder: Folder, plan: Plan) -> Iterator[None]:
             folder.write_protocol(folder.read_protocol() | {"network_version": NETWORK_VERSION})
         if plan.sweep.conditions and not folder.read_protocol().get("has_conditions"):  # they were a list under `env`
             folder.write_protocol(folder.read_protocol() | {"has_conditions": True})
+        _record_choices(folder, plan)
         if not has_other_conditions(folder, plan):  # or else the outputs there still need the files of their own
             save_environments(folder, plan)
         yield
+
+
+def _record_choices(folder: Folder, plan: Plan) -> None:
+    """Add the plan's to those that the folder has, whose packs it keeps."""
+    stored = folder.read_protocol()
+    choices = stored.get(CHOICES, {}) | choice_records(plan)
+    if choices != stored.get(CHOICES, {}):
+        folder.write_protocol(stored | {CHOICES: choices})
 
 
 def save_environments(folder: Folder, plan: Plan) -> None:

@@ -1,6 +1,6 @@
 """The record of each environment in a folder's protocol, and which of a plan's environments each one is."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from analysis.format import Folder
@@ -11,11 +11,51 @@ from sweeps.storage.horizons import comparable, scoring_record
 
 Record = dict[str, Any]
 
+CHOICES = "training_choices"  # the key of the protocol that holds `choice_records`
+
 
 def record_of(environment: Environment) -> Record:
     loaded = environment.loaded
     identity = {"name": environment.name, "table": loaded.digest, "time_limit": loaded.time_limit}
+    if environment.training_record:
+        identity["trained_in"] = environment.training_record
     return identity | scoring_record(environment)
+
+
+def choice_records(plan: Plan) -> dict[str, str]:
+    """Return the digest of each environment that `env_` parameters choose, by its problem and their values.
+
+    They are no part of an environment's record, since more values may be added to a sweep.
+    """
+    records = {}
+    for environment in plan.environments:
+        trained_in = environment.loaded.trained_in
+        if trained_in is None:
+            continue
+        for choice, env in trained_in.by_choice.items():
+            records[choice_key(environment.identity, trained_in.names, choice)] = env.digest
+    return records
+
+
+def choice_key(identity: Sequence[Any], names: Sequence[str], choice: Sequence[Any]) -> str:
+    """Name a choice in one problem. A whole number is one setting, whether its column holds integers or floats."""
+    words = ["-".join(map(str, identity))]
+    for name, value in zip(names, choice, strict=True):
+        is_whole = not isinstance(value, str) and value == int(value)
+        words.append(f"{name}={int(value) if is_whole else value}")
+    return " ".join(words)
+
+
+def identity_of(described: Mapping[str, Any]) -> tuple[Any, ...]:
+    """Return the `identity` of an environment, from its entry in a summary."""
+    return described["table"], described["time_limit"], *described.get("trained_in", {}).values()
+
+
+def difference_in_choices(stored: Mapping[str, str], wanted: Mapping[str, str]) -> str | None:
+    for key, digest in wanted.items():
+        if stored.get(key, digest) != digest:
+            return f"the environment of {key.partition(' ')[2]} there differs from this one's, in its code or its data"
+    return None
 
 
 def difference_between(stored: Record, wanted: Record) -> str | None:
@@ -25,6 +65,8 @@ def difference_between(stored: Record, wanted: Record) -> str | None:
         what = "table or simulator" if new["eval_episodes"] else "table"
         difference = f"the {what} of env {old['name']} there differs from {new['name']}'s here"
         return f"{difference}, in its code, its data or its options"
+    if old.get("trained_in") != new.get("trained_in"):
+        return f"the environment that agents train in for env {old['name']} there differs from this one's"
     if (old["unit"], old["budget"]) != (new["unit"], new["budget"]):
         return f"the budget is {old['budget']} {old['unit']} there, and {new['budget']} {new['unit']} here"
     differing = [key for key in new if key != "name" and old.get(key) != new[key]]

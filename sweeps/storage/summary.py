@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from analysis.format import FORMAT_VERSION, Folder
-from gpu_core.engine import CORE_VERSION, LEARNER_VERSION, METRICS, NETWORK_VERSION, SIMULATOR_VERSION, VERSION
+from gpu_core.engine import CORE_VERSION, LEARNER_VERSION, NETWORK_VERSION, SIMULATOR_VERSION, VERSION
 from gpu_core.parameters import Declaration
 from gpu_core.validation import Choice, Number, Shape
 from sweeps.execution import Executor
@@ -67,20 +67,21 @@ def _declared_parameter(sweep: Sweep, name: str) -> dict[str, Any]:
     default = parameter.default
     if default:
         default = parameter.as_given(np.array([default]))[0].item()
-    return {
+    declared = {
         "type": _type_name(allowed),
         **asdict(allowed),
         "default": default,
         "dqn_default": parameter.own_defaults.get("dqn") if name in sweep.declared.shared else None,
         "meaning": parameter.meaning,
     }
+    return declared | {"is_of_environment": True} if parameter.is_of_environment else declared
 
 
 def _declarations(plan: Plan) -> dict[str, Any]:
     """Return all that `analysis` needs to be told in order to read the folder."""
     declarations: dict[str, Any] = {
         "parameters": {name: _declared_parameter(plan.sweep, name) for name in plan.sweep.declared},
-        "metrics": {name: asdict(METRICS[name]) for name in plan.metrics},
+        "metrics": {name: asdict(metric) for name, metric in plan.metrics.items()},
         "environments": [environment.declared.stored() for environment in plan.environments],
     }
     if plan.sweep.conditions:

@@ -23,8 +23,8 @@ from analysis.format import (
     write_rows,
     write_settings,
 )
-from analysis.statistics import defined_mean, mean_interval
-from gpu_core.metrics import CURVES, DIVERGED, EPISODE_CUT, STABLE
+from analysis.statistics import defined_mean, mean_interval, violations
+from gpu_core.metrics import DIVERGED, EPISODE_CUT, STABLE
 from gpu_core.validation import Array
 from sweeps.environments import Environment
 from sweeps.execution.packing import Pack
@@ -90,7 +90,7 @@ def write_tables(folder: Folder, plan: Plan, searches: Sequence[SearchResult], s
     has_networks = any(searched.ranked.columns.is_network.any() for searched in searches)
     # NumPy and Arrow let go of Python's lock, so the files are made side by side.
     with _collector_paused(), ThreadPoolExecutor(1 + SLICES_AHEAD) as pool:
-        curves = (conditions.added(rows, index) for index, rows in _curves(parts, store))
+        curves = (conditions.added(rows, index) for index, rows in _curves(plan, parts, store))
         writing_curves = pool.submit(write_rows, folder.table("curves"), curves)
         agents = _agents(plan, parts, has_networks, store, tally, pool)
         write_rows(folder.table("agents"), (conditions.added(rows, index) for index, rows in agents))
@@ -150,6 +150,8 @@ def _rows(
     if whole.phase != "search":
         return rows, None
     means = {name: defined_mean(values) for name, values in scores.items()}
+    if plan.sweep.constraints:
+        means["violation"] = violations(plan.sweep.constraints, means)
     ranking = agents[plan.sweep.metric]
     _, low, high = mean_interval(ranking)
     undefined = np.isnan(ranking).sum(axis=1)
@@ -179,9 +181,9 @@ def _agents(
             yield whole.environment, rows
 
 
-def _curves(requested: list[Part], store: PackStore) -> Iterator[tuple[int, pa.Table]]:
+def _curves(plan: Plan, requested: list[Part], store: PackStore) -> Iterator[tuple[int, pa.Table]]:
     for environment, whole in requested:
-        for name in CURVES:
+        for name in plan.curves:
             x, count, mean, std = store.curve(whole, name)
             for part in _slices(len(whole.settings), CURVE_POINTS_PER_GROUP // len(x)):
                 settings = whole.settings[part].names()

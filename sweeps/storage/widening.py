@@ -14,9 +14,10 @@ from gpu_core.validation import Array, show
 from sweeps.environments import Environment
 from sweeps.paths import portable_json
 from sweeps.spec.plan import Plan
+from sweeps.storage.records import identity_of
 
 # Another value of one of these asks another question of the same agents.
-RANKING_KEYS = ("name", "metric", "halving", "group_by", "scale")
+RANKING_KEYS = ("name", "metric", "halving", "group_by", "scale", "goal", "constraints")
 
 
 def digests(summary: Mapping[str, Any]) -> dict[str, str]:
@@ -82,8 +83,8 @@ def _counterparts(earlier: Mapping[str, Any], plan: Plan) -> list[Environment | 
     """Return the plan's environment for each of the earlier sweep's, or None for a condition that it lacks."""
     if not plan.sweep.conditions:
         return list(plan.environments)
-    planned = {(env.loaded.digest, env.loaded.time_limit): env for env in plan.environments}
-    return [planned.get((stored["table"], stored["time_limit"])) for stored in earlier["environments"]]
+    planned = {env.identity: env for env in plan.environments}
+    return [planned.get(identity_of(stored)) for stored in earlier["environments"]]
 
 
 def _lost_condition_or_baseline(earlier: Mapping[str, Any], plan: Plan) -> str | None:
@@ -92,6 +93,9 @@ def _lost_condition_or_baseline(earlier: Mapping[str, Any], plan: Plan) -> str |
     for stored, environment in zip(earlier["environments"], _counterparts(earlier, plan), strict=True):
         if environment is None:
             return f"it has the condition {stored['name']}, which this one lacks"
+        tested = environment.held_out and environment.held_out.loaded.digest
+        if "test" in stored and stored["test"]["table"] != tested:
+            return "it has a test_env that this one lacks"
         scores = without_nan(environment.described()["baselines"])
         for name, score in stored.get("baselines", {}).items():
             if name not in scores:

@@ -11,8 +11,9 @@ from analysis.statistics import Estimate
 from gpu_core.validation import Array
 from sweeps.environments.base import Agent, Chosen
 from sweeps.execution.packing import Pack
-from sweeps.search.phases import SearchResult
+from sweeps.search.phases import SearchResult, ends
 from sweeps.spec.plan import Plan
+from sweeps.storage.held_out_scores import Tested, headline
 from sweeps.storage.pack_store import PackStore
 
 
@@ -26,8 +27,14 @@ def group_entry(
 
 class Winners:
     def __init__(
-        self, folder: Folder, plan: Plan, store: PackStore, tables: Mapping[tuple[str, int], WinnerTables]
+        self,
+        folder: Folder,
+        plan: Plan,
+        store: PackStore,
+        tables: Mapping[tuple[str, int], WinnerTables],
+        tested: Mapping[int, Tested],
     ) -> None:
+        self.tested = tested
         self.folder = folder
         self.plan = plan
         self.store = store
@@ -53,7 +60,20 @@ class Winners:
         described = [
             scores | {"gains": self._gains(searched, index)} for index, scores in enumerate(best["environments"])
         ]
-        return best | {"environments": described}
+        return self._with_studies(searched, best | {"environments": described})
+
+    def _with_studies(self, searched: SearchResult, best: dict[str, Any]) -> dict[str, Any]:
+        """Add to a winner's `best` how it keeps the constraints, and its scores in `test_env`."""
+        indices = [self.names.index(scores["name"]) for scores in best["environments"]]
+        for index, scores in zip(indices, best["environments"], strict=True):
+            if constraints := self.plan.sweep.constraints:
+                scores["constraints"] = {name: ends(self._agents(searched, index, name)[0]) for name in constraints}
+            if self.tested:
+                scores["test"] = self.tested[index].described(best["setting"])
+        if self.tested:
+            tested = [self.tested[index] for index in indices]
+            best["test"] = headline(tested, best["setting"], self.plan.sweep.metric, searched.scales)
+        return best
 
     def choose(self, searched: SearchResult) -> None:
         """Find its best policy in each environment that it was judged in. This writes nothing."""
@@ -64,9 +84,10 @@ class Winners:
             index = self.names.index(scores["name"])
             if (best["setting"], index) in self.chosen:
                 continue
-            returns = self._agents(searched, index, "greedy_return")[0]
             q = self.tables[best["setting"], index].q
-            chosen = self.plan.environments[index].choose_policy(best["parameters"], q, returns[: len(q)])
+            names = ("greedy_return", *self.plan.sweep.constraints)
+            agents = {name: self._agents(searched, index, name)[0, : len(q)] for name in names}
+            chosen = self.plan.environments[index].choose_policy(best["parameters"], q, agents)
             self.chosen[best["setting"], index] = chosen
             if chosen:
                 self.saved[index].append(Agent(best["parameters"], q[chosen.seed]))
@@ -82,7 +103,7 @@ class Winners:
         for scores in best["environments"]:
             index = self.names.index(scores["name"])
             described.append(scores | self._write_policy(searched, index, group, label))
-        return best | {"environments": described}
+        return self._with_studies(searched, best | {"environments": described})
 
     def _write_policy(
         self, searched: SearchResult, index: int, group: int | None, label: Mapping[str, Any] | None
@@ -98,6 +119,7 @@ class Winners:
             return {"gains": gains}
         agents = len(self.tables[best["setting"], index].q)
         policy = {"seed": chosen.seed, "agents": agents, **chosen.score.interval()._asdict()}
+        policy |= {name: estimate.interval()._asdict() for name, estimate in chosen.info.items()}
         about = {
             "env": self.names[index],
             "group": label,

@@ -1,7 +1,7 @@
 """From a finished search to a complete results folder."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 import yaml
 
 from analysis import Results
-from analysis.format import Folder, WinnerTables, without_nan
+from analysis.format import Folder, without_nan
 from analysis.report import score_warnings
 from gpu_core import InputError
 from sweeps.search.phases import SearchResult
@@ -17,24 +17,17 @@ from sweeps.spec.plan import Plan
 from sweeps.spec.yaml_text import parse
 from sweeps.storage.audit import audit
 from sweeps.storage.condition_winners import write_condition_winners
-from sweeps.storage.pack_store import PackStore
 from sweeps.storage.tables import Tally, write_tables
 from sweeps.storage.winners import Winners, group_entry
 
 
-def write_results(
-    folder: Folder,
-    plan: Plan,
-    searches: Sequence[SearchResult],
-    store: PackStore,
-    tables: Mapping[tuple[str, int], WinnerTables],
-    opening: dict[str, Any],
-) -> dict[str, Any]:
+def write_results(winners: Winners, searches: Sequence[SearchResult], opening: dict[str, Any]) -> dict[str, Any]:
     """Write the outputs, and return the summary, which is written last. A file that would not change is left alone.
 
     Raises AuditError, before anything is written, where the winners were not trained on what the user's class does.
     """
-    winners = Winners(folder, plan, store, tables)
+    folder = winners.folder
+    plan = winners.plan
     # Where each environment has a winner of its own, the sweep's winner gives none of them a policy.
     is_grouped_by_env = len(plan.environments) > 1 and "env" in plan.sweep.group_by
     for searched in searches:
@@ -42,8 +35,10 @@ def write_results(
             winners.choose(field)
     audits = audit(plan.environments, winners.saved)
 
-    tally = write_tables(folder, plan, searches, store)
-    environments = [entry | {"audit": audited} for entry, audited in zip(opening["environments"], audits, strict=True)]
+    tally = write_tables(folder, plan, searches, winners.store)
+    environments = [entry | audited for entry, audited in zip(opening["environments"], audits, strict=True)]
+    for index, tested in winners.tested.items():  # whose horizon may have grown
+        environments[index]["test"] = tested.environment.described()
     if plan.sweep.conditions:
         answer = write_condition_winners(winners, searches, environments)
     else:

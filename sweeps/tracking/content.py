@@ -30,7 +30,8 @@ GOLDEN_RATIO = 0.6180339887498949  # less one
 LONGEST_DESCRIPTION, LONGEST_PARAMETER, LONGEST_NAME = 5000, 500, 250
 LONGEST_PLAIN_NAME = 60
 ENDS = {"": "mean", "_low": "low", "_high": "high"}  # of an interval, by the suffix of a metric's name
-RUN_KEYS = ("score", "winner", "search_mean", "optimal_return", "random_return")  # that no column of a table is named
+# The keys of a run that no column of a table is named.
+RUN_KEYS = ("score", "winner", "search_mean", "optimal_return", "random_return", "test")
 
 
 class Point(NamedTuple):
@@ -131,6 +132,16 @@ def children_note(summary: Mapping[str, Any]) -> str:
     return f"The child runs are {runs:,} of the {settings:,} settings: the best, and a spread of the rest."
 
 
+def _add_interval(content: RunContent, key: str, measured: Mapping[str, Any] | None) -> None:
+    for suffix, end in ENDS.items():
+        content.add(key + suffix, (measured or {}).get(end))
+
+
+def _add_gains(content: RunContent, folder: str, gains: Mapping[str, Any]) -> None:
+    for name, gain in gains.items():
+        _add_interval(content, f"{folder}/{re.sub(r'[^A-Za-z0-9_-]+', '_', name)}", gain)
+
+
 def _add_winner(content: RunContent, results: Results, best: Mapping[str, Any]) -> None:
     """Add a winner's means and its curves, on the seeds that measured it."""
     summary = results.summary
@@ -138,16 +149,18 @@ def _add_winner(content: RunContent, results: Results, best: Mapping[str, Any]) 
     content.add("score", best["mean"])
     for name in ("low", "high", "search_mean"):
         content.add(name, best[name])
+    _add_interval(content, "test", best.get("test"))
     for scores in best["environments"]:
         agents = results.rows_of("agents", [best["setting"]], scores["name"])
         rows = agents[agents.phase == best["phase"]]
         prefix = metric_prefix(summary, scores["name"])
         for name in results.declared.metrics:
             content.add(prefix + name, rows[name].mean())
-        for name, gain in scores.get("gains", {}).items():
-            key = f"{prefix}gain/{re.sub(r'[^A-Za-z0-9_-]+', '_', name)}"
-            for suffix, end in ENDS.items():
-                content.add(key + suffix, gain[end])
+        _add_gains(content, f"{prefix}gain", scores.get("gains", {}))
+        if tested := scores.get("test"):
+            _add_gains(content, f"{prefix}test_gain", tested["gains"])
+            for name, measured in tested["metrics"].items():
+                content.add(f"{prefix}test_{name}", measured["mean"])
         curves = latest_curves(results, [best["setting"]], scores["name"]).reset_index()
         _add_curves(content, summary, curves.to_dict("records"), in_full=True)
 
@@ -197,8 +210,7 @@ def group_contents(results: Results) -> Iterator[RunContent]:
             )
             _add_winner(content, results, best)
             content.parameters["winner"] = setting_name(results, best["parameters"])[:LONGEST_PARAMETER]
-            for suffix, end in ENDS.items():
-                content.add(f"minus_winner{suffix}", (group["difference"] or {}).get(end))
+            _add_interval(content, "minus_winner", group["difference"])
             if results.conditions:
                 _add_condition(content, results, group["group"]["env"])
             yield content

@@ -14,6 +14,7 @@ from analysis.format import REPORT_FILE
 from analysis.mlflow_store import GROUP_TAG, PARENT_TAG, sqlite_path
 from analysis.redaction import without_password
 from gpu_core.engine import METRICS
+from gpu_core.metrics import LOG_PREFIX
 from sweeps.tracking.client import NAME_TAG, SWEEP_TAG
 from sweeps.tracking.destination import is_database, is_server
 
@@ -124,6 +125,8 @@ def views(results: "Results", parent: str) -> dict[str, str]:
 def _curves_link(base: str, experiment: str, runs: list[Any], metric: str) -> str:
     """Return a link to the runs' curves that show the metric best. It is empty where they have no such curve."""
     curve = METRICS[metric].curve if metric in METRICS else "greedy"
+    if metric.startswith(LOG_PREFIX):
+        curve = metric
     keys = [key for key in runs[0].data.metrics if key.endswith(f"curve/{curve}")]
     if not keys:
         return ""

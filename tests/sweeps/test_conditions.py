@@ -217,7 +217,7 @@ def test_names_that_are_taken_and_values_that_are_markup_stay_apart():
 )
 def test_the_class_gets_the_values_in_the_types_that_were_written(given, values):
     problems = make_plan(corridors({"label": given})).sweep.problems
-    assert json.dumps([problem.env["kwargs"]["label"] for problem in problems]) == json.dumps(values)
+    assert json.dumps([problem.condition["label"] for problem in problems]) == json.dumps(values)
 
 
 @pytest.mark.quick

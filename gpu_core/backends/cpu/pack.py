@@ -1,5 +1,7 @@
 """A task's arrays on the CPU, and the sharing out of the work on them."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from gpu_core.agents.records import CHUNK_STATE
@@ -39,13 +41,18 @@ class Pack:
         # Agents take turns at a step, so that the processor overlaps their work. A long step fills it alone.
         self.lanes = 1 if task.values.network or task.experience.keeps_totals else LANES
 
-        read = task.program.inputs
-        if isinstance(task.scoring, CompiledScoring):
-            read |= task.scoring.inputs
-        self._arrays = [_network_plan(task)]
-        for name in task.environment.input_names:
-            self._arrays.append(np.ascontiguousarray(task.environment.input(name)) if name in read else NOTHING)
-        self.inputs = addresses(self._arrays, self.host.callback)
+        self._arrays: list[Array] = []  # which must live as long as their addresses are used
+        self.inputs = self._addresses_of(task.program.inputs, task.environment.input)
+        scored = task.scoring.inputs if isinstance(task.scoring, CompiledScoring) else frozenset()
+        self.scoring_inputs = self._addresses_of(scored, task.environment.scoring_input)
+
+    def _addresses_of(self, read: frozenset[str], find: Callable[[str], Array]) -> Array:
+        """Return the inputs of compiled code that reads these arrays of the environment."""
+        arrays = [_network_plan(self.task)]
+        for name in self.task.environment.input_names:
+            arrays.append(np.ascontiguousarray(find(name)) if name in read else NOTHING)
+        self._arrays += arrays
+        return addresses(arrays, self.host.callback)
 
     def share_out(self, work: Work, most: int, scratch_bytes: int = 1) -> None:
         """Call work(first, stop) over all agents, with at most `most` in a piece."""
@@ -71,15 +78,18 @@ class Pack:
         self.fault = fault or self.fault
         self.host.raise_failure(fault[0] if fault else 0)
 
-    def for_each(self, llvm: str, name: str, random: Array, argument: Array | None = None) -> Array:
+    def for_each(
+        self, llvm: str, name: str, random: Array, argument: Array | None = None, inputs: Array | None = None
+    ) -> Array:
         """Call a compiled function for each agent, with that random stream, and return their chunks."""
+        inputs = self.inputs if inputs is None else inputs
         job = self.job
         chunks = np.zeros(job.agent_count, CHUNK_STATE)
         chunks["random"] = random
         chunks["state"] = job.agents["state"]
         for field, array in (("memory", job.memory), ("registers", job.registers)):
             chunks[field] = array.ctypes.data + np.arange(len(chunks)) * (array.nbytes // len(chunks))
-        self.share_out(call_for_each(llvm, name, self.inputs, chunks, argument), 4096)
+        self.share_out(call_for_each(llvm, name, inputs, chunks, argument), 4096)
         job.agents["flags"][chunks["overflow"] != 0] |= DIVERGED
         failed = np.flatnonzero(chunks["fault"])
         self.note_fault((int(chunks["fault"][failed[0]]), int(failed[0])) if len(failed) else None)

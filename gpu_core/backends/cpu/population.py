@@ -80,11 +80,11 @@ class CpuPopulation(DevicePopulation):
         positions = job.agents[self.task.protocol.unit][job.agents["logged"] < log_goal]
         return len(positions), int((job.log_points["position"][log_goal - 1] - positions).sum())
 
-    def score(self, point: int) -> None:
-        program = self.task.program
+    def _write_policies(self) -> None:
+        self.pack.for_each(self.task.program.llvm, "write_policy", self.job.agents["random"])
+
+    def _score(self, point: int) -> None:
         scoring = self.task.scoring
-        if program.writes_policy:
-            self.pack.for_each(program.llvm, "write_policy", self.job.agents["random"])
         if isinstance(scoring, CompiledScoring):
             self._score_compiled(scoring, point)
         else:
@@ -93,9 +93,12 @@ class CpuPopulation(DevicePopulation):
 
     def _score_compiled(self, scoring: CompiledScoring, point: int) -> None:
         job = self.job
+        pack = self.pack
         first_of_ties = np.repeat(job.settings["first_of_ties"], job.seeds)
         with self.host.scoring():
-            self.scored = self.pack.for_each(scoring.llvm, "score_agent", self.pack.own_streams, first_of_ties)
+            self.scored = pack.for_each(
+                scoring.llvm, "score_agent", pack.own_streams, first_of_ties, pack.scoring_inputs
+            )
         self.greedy_scores(point)[:] = self.scored["total"]
         job.agents["flags"] &= ~np.uint32(SCORE_CUT)
         job.agents["flags"][self.scored["cut"] != 0] |= SCORE_CUT
@@ -112,6 +115,9 @@ class CpuPopulation(DevicePopulation):
     def written(self, name: str) -> Array:
         return getattr(self.job, name)
 
+    def overwrite(self, name: str, array: Array) -> None:
+        self.written(name)[:] = array
+
     def memory(self, agents: int) -> Array:
         return self.job.memory.reshape(self.job.agent_count, -1)[:agents]
 
@@ -120,4 +126,4 @@ class CpuPopulation(DevicePopulation):
 
     def _write_state(self, state: Mapping[str, Array]) -> None:
         for name in WRITTEN:
-            self.written(name)[:] = state[name]
+            self.overwrite(name, state[name])

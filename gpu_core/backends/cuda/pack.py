@@ -1,5 +1,6 @@
 """A task's arrays on the GPU, and the launching of kernels on them."""
 
+import copy
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -25,21 +26,34 @@ class Pack:
         self.geometry, self.shared_inputs = choose_geometry(task, self.constants, runtime.limits)
         self.job = make_job(task, runtime.upload, runtime.allocate)
         self.fault: tuple[int, int] | None = None
-        self._inputs: dict[str, Any] = {}
+        self.has_training_inputs = True
+        self.inputs: dict[str, Any] = {}
         self.need_inputs([*task.program.inputs, *self.shared_inputs])
 
+    def for_scoring(self) -> "Pack":
+        """Return the pack that scores. It is another where the environment is, whose arrays have the same names."""
+        environment = self.task.environment
+        if environment.scored_env is environment.env:
+            return self
+        scoring = copy.copy(self)
+        scoring.has_training_inputs = False
+        scoring.inputs = {}
+        return scoring
+
     def need_inputs(self, names: Iterable[str]) -> None:
-        self.add_inputs({name: self.task.environment.input(name) for name in sorted(names)})
+        environment = self.task.environment
+        find = environment.input if self.has_training_inputs else environment.scoring_input
+        self.add_inputs({name: find(name) for name in sorted(names)})
 
     def add_inputs(self, inputs: Mapping[str, Any]) -> None:
         """Make these arrays and numbers members of the kernels' `Job`."""
         for name, value in inputs.items():
-            if name not in self._inputs:
-                self._inputs[name] = self.runtime.upload(value) if isinstance(value, np.ndarray) else value
+            if name not in self.inputs:
+                self.inputs[name] = self.runtime.upload(value) if isinstance(value, np.ndarray) else value
 
     @cached_property
     def _job_fields(self) -> Fields:
-        return self.job._asdict() | self._inputs
+        return self.job._asdict() | self.inputs
 
     @cached_property
     def _job_argument(self) -> np.ndarray:

@@ -47,7 +47,7 @@ class CudaPopulation(DevicePopulation):
         self.job = self.pack.job
         self.host = task.environment.host()
         self.chunk_steps = self.trainer.chunk_steps
-        self.scorer = _scorer_for(self.pack)
+        self.scorer = _scorer_for(self.pack.for_scoring())
         more_code = [metric_functions(), include("results.cuh"), *self.scorer.code]
         self.source = self.trainer.source = self.trainer.make_source(more_code, self.scorer.macros)
         self.scoring_source = self.scorer.own_source() or self.source
@@ -57,7 +57,7 @@ class CudaPopulation(DevicePopulation):
 
     @property
     def fault(self) -> tuple[int, int] | None:  # type: ignore[override]
-        return self.pack.fault
+        return self.pack.fault or self.scorer.pack.fault
 
     def _start(self) -> None:
         pack = self.pack
@@ -73,9 +73,10 @@ class CudaPopulation(DevicePopulation):
         self.pending = pending or self.task.agent_count
         return pending, distance
 
-    def score(self, point: int) -> None:
-        if self.task.program.writes_policy:
-            self.trainer.write_policies()
+    def _write_policies(self) -> None:
+        self.trainer.write_policies()
+
+    def _score(self, point: int) -> None:
         self.scorer.score(point, self.scoring_source)
 
     def greedy_scores(self, point: int) -> Array:
@@ -98,6 +99,9 @@ class CudaPopulation(DevicePopulation):
 
     def written(self, name: str) -> Array:
         return self.runtime.download(getattr(self.job, name))
+
+    def overwrite(self, name: str, array: Array) -> None:
+        self.runtime.overwrite(getattr(self.job, name), array)
 
     def memory(self, agents: int) -> Array:
         return self.runtime.download(self.job.memory.part(0, self.task.program.memory_words * agents))

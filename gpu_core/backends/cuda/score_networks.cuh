@@ -8,10 +8,9 @@ extern "C" __global__ void __launch_bounds__(THREADS) score(Job job, u32 point, 
   const u32 index = first + blockIdx.x;
   const Shared shared = share(job);
   const Network memory = Network::load(job, index, near);
-  Registers none;
   Chunk chunk{};
   chunk.random = job.streams[index % job.seeds];
-  score_agent(job, shared, memory, none, chunk, job.settings[index / job.seeds].first_of_ties);
+  score_agent(job, shared, memory, ((Registers*)job.registers)[index], chunk, job.settings[index / job.seeds].first_of_ties);
   if (threadIdx.x > 0) return;
   if (chunk.fault) note_fault(fault, index, chunk.fault);
   if (chunk.overflow) job.agents[index].flags |= DIVERGED;

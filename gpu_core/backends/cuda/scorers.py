@@ -68,10 +68,15 @@ class ExactScorer(Scorer):
         self.horizon = protocol.eval_horizon
         self.floats = 3 * table.states + len(table.successors)  # that one sweep reads or writes
         self.geometry = choose_score_geometry(table, real, pack.runtime.limits)
-        self.code = [include("score.cuh")]
-        self.macros = macros_of(TableConstants.of(table)) | macros_of(self.geometry, prefix="SCORE_")
-        self.macros["SCORES_IN_DOUBLE"] = int(real == np.float64)
+        self.own_macros = macros_of(TableConstants.of(table)) | macros_of(self.geometry, prefix="SCORE_")
+        self.own_macros["SCORES_IN_DOUBLE"] = int(real == np.float64)
+        if pack.has_training_inputs:
+            self.code = [include("score.cuh")]
+            self.macros = self.own_macros
         pack.add_inputs(TableArrays.of(table)._asdict() | ScoreArrays.of(table, protocol)._asdict())
+
+    def own_source(self) -> str | None:
+        return None if self.code else self.pack.source([include("score.cuh")], self.own_macros)
 
     def score(self, point: int, source: str) -> None:
         pack = self.pack

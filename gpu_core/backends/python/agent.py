@@ -62,14 +62,17 @@ class AgentInPython:
         is_summarised: bool = False,
         has_policy_table: bool = False,
         note_overflow: Callable[[], None] = lambda: None,
+        registers: np.ndarray | None = None,
     ) -> None:
+        """`registers` are those of a program that is to run on the same memory, and may have more than Python."""
         algorithm = part.columns.algorithm
         # Python has tables that refuse an overflow whatever the rule, as every user's rule does when compiled.
         options = choose_parts(part, 0).options._replace(may_overflow=True)
         self.part = part
         self.time_limit = options.time_limit
         self.allocator, self.instance = allocate_agent(algorithm, options, is_summarised, has_policy_table)
-        self.first_registers, _, self.table_words = plan_memory(self.allocator, algorithm)
+        declared, _, self.table_words = plan_memory(self.allocator, algorithm)
+        self.first_registers = declared if registers is None else registers
         inputs = [np.zeros(0)] * DEVICE_INPUTS + [np.ascontiguousarray(part.input(name)) for name in part.input_names]
         self.instance.attributes["summaries"] = ()  # they have their room, but Python reads whole rows
         self.memory = self.new_memory()

@@ -69,7 +69,10 @@ class StepComparer:
         program = task.program
         self.task = task
         self.python = TableAgentInPython(
-            task.environment, is_summarised=program.is_summarised, has_policy_table=program.writes_policy
+            task.environment,
+            is_summarised=program.is_summarised,
+            has_policy_table=program.writes_policy,
+            registers=program.registers,
         )
         self.compiled = self.python.new_memory()
         offsets = {name: offset_of(CHUNK_STATE, name) for name in ("remaining", "fault")}

@@ -11,6 +11,7 @@ from gpu_core.compiler.emit.native import addresses
 from gpu_core.compiler.frontend.translator import translate
 from gpu_core.compiler.frontend.values import Array, Axis
 from gpu_core.compiler.ir import FLOAT64, INT, Buffer, Space, Variable
+from gpu_core.environments.simulators.lasting.scored_state import ScoredState
 from gpu_core.environments.simulators.parts.discretised import SimulatorEnvironment
 from gpu_core.environments.simulators.parts.stepped import Answers
 from gpu_core.errors import InputError
@@ -49,7 +50,8 @@ class CalledSimulator(SimulatorEnvironment):
         self.chunk = owner.memory.chunk
         self.exchange = np.zeros(ANSWERS)
         self._rows = instance.attributes["_rows"]
-        self.answers = Answers(owner.part.env)  # which only a simulator that is stepped in Python asks for
+        # Only a simulator that is stepped in Python asks for these.
+        self.answers = Answers(owner.part.env, owner.part.env, ScoredState())
         self.inputs = addresses([self.exchange], self.answers.callback)
 
         functions = [

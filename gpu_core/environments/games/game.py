@@ -77,6 +77,7 @@ class Game:
     observation_values: tuple[tuple[Any, ...], ...] | None = None
     kind = "game"
     is_stepped = False  # only a simulator can be stepped in Python
+    trained_in = None  # players are scored where they learned, from the state in which training left them
 
     def __repr__(self) -> str:
         return f"Game({self.name!r}, players={self.players}, states={self.states}, actions={self.actions})"

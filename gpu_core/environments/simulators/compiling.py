@@ -34,6 +34,7 @@ from gpu_core.compiler.ir.opcodes import Op
 from gpu_core.environments.adapter import Adapter, layers_of, owns
 from gpu_core.environments.rewards import described, not_one_number
 from gpu_core.environments.simulators.actions import ActionValues
+from gpu_core.environments.simulators.info_writer import publish_info
 from gpu_core.environments.simulators.masks import NO_LEGAL_ACTION, not_flags
 from gpu_core.environments.simulators.observation_writer import ObservationWriter, leaves_of
 from gpu_core.environments.simulators.simulator import Simulator
@@ -56,6 +57,7 @@ def outputs_for(simulator: Simulator, observed: np.dtype) -> Outputs:
         truncated=Buffer("truncated", BOOL, Space.OUTER),
         legal=Buffer("legal", BOOL, Space.OUTER, size=simulator.actions),
         learned_reward=Buffer("learned_reward", FLOAT64, Space.OUTER) if simulator.normalises_rewards else None,
+        info=Buffer("info", FLOAT64, Space.OUTER, size=len(simulator.info)) if simulator.info else None,
     )
 
 
@@ -219,6 +221,10 @@ class Compiler:
         endings: Any = translator.attempt(partial(_endings, translator, done, rest))
         terminated, truncated = (False, False) if isinstance(endings, Opaque) else endings
         translator.attempt(partial(self._publish_reward, translator, reward))
+        for place, measured in enumerate(self.simulator.info):
+            assert self.outputs.info
+            output = Array(self.outputs.info, (), column=place)
+            translator.attempt(partial(publish_info, translator, info, measured, output))
         arrays.write(builder, Array(self.outputs.terminated, ()), terminated)
         arrays.write(builder, Array(self.outputs.truncated, ()), truncated)
         is_over = arithmetic.select(builder, terminated, True, truncated)

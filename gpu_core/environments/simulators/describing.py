@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from gpu_core.environments.adapter import Adapter, action_space_of, layers_of, time_limit_of, without_plain_wrappers
+from gpu_core.environments.info import check_info
 from gpu_core.environments.seeding import fixed_entropy
 from gpu_core.environments.simulators.actions import ActionValues, actions_of
 from gpu_core.environments.simulators.bounds import bounds_to_paste, with_bounds
 from gpu_core.environments.simulators.copies.prototype import Prototype
 from gpu_core.environments.simulators.failures import reporting_failures
+from gpu_core.environments.simulators.info_survey import survey_info
 from gpu_core.environments.simulators.mask_survey import MaskSurvey
 from gpu_core.environments.simulators.normalising.probing import declared_space, with_normalisation
 from gpu_core.environments.simulators.observation_survey import Misfit, observations_of
@@ -171,6 +173,9 @@ def describe(source: Source, name: str, options: Options, seeds_once: bool = Fal
         heeds_masks=heeds_masks,
         caveats=caveats,
         seeds_once=seeds_once,
+        info=check_info(options.get("info")),
     )
     simulator = with_normalisation(simulator, env)
+    if simulator.info:
+        survey_info(simulator)
     return replace(simulator, bounds_problem=_bounds_problem(simulator))

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpu_core.environments.info import gathered, of_episode
 from gpu_core.environments.simulators.failures import reporting_failures
 from gpu_core.environments.simulators.lasting.scored_state import ScoredState
 from gpu_core.environments.simulators.long_episodes import EpisodeLimits
@@ -60,6 +61,40 @@ class Played(NamedTuple):
     steps: list[NotedStep]  # the first few
     share_cut: float  # of the episodes, by the horizon
     step_count: int
+    info: Array  # [scoring, episode, key]
+
+    def metrics(self, simulator: Simulator) -> dict[str, Array]:
+        """Return each metric of the episodes, as [scoring, episode]."""
+        return metrics_by_episode(simulator, self.returns, self.info)
+
+
+def metrics_by_episode(simulator: Simulator, returns: Array, info: Array) -> dict[str, Array]:
+    metrics = {"greedy_return": returns}
+    for place, measured in enumerate(simulator.info):
+        metrics[measured.metric.name] = info[..., place]
+    return metrics
+
+
+class EpisodeInfo:
+    """Gathers what is measured of one episode's `info`."""
+
+    def __init__(self, simulator: Simulator) -> None:
+        self.keys = simulator.info
+        self.kept = [0.0] * len(self.keys)
+        self.length = 0
+
+    def add_step(self, stepper: Stepper) -> None:
+        for place, number in enumerate(stepper.info_numbers()):
+            self.kept[place] = gathered(self.keys[place].summary, self.kept[place], number, self.length)
+        self.length += 1
+
+    def values(self) -> list[float]:
+        values = []
+        for measured, kept in zip(self.keys, self.kept, strict=True):
+            if math.isnan(kept):
+                raise ValueError(measured.absence)
+            values.append(of_episode(measured.summary, kept, self.length))
+        return values
 
 
 def default_scorings(simulator: Simulator, playing: Playing) -> int:
@@ -170,10 +205,12 @@ def play_scorings(
     """Play so many scorings in the real class, each in a fresh copy."""
     noted_steps: list[NotedStep] = []
     step_count = 0
+    infos: list[EpisodeInfo] = []
 
     def play_episode(stepper: Stepper, seed: int) -> float:
         nonlocal step_count
         observation, mask = stepper.reset(seed)
+        infos.append(EpisodeInfo(simulator))
         total = 0.0
         discount = 1.0
         for age in range(limits.next_limit()):
@@ -181,6 +218,7 @@ def play_scorings(
             if len(noted_steps) < MOST_NOTED_STEPS:
                 noted_steps.append((stepper.normalisers.raw_numbers(observation), mask, action))
             observation, mask, reward, terminated, truncated = stepper.step(action)
+            infos[-1].add_step(stepper)
             step_count += 1
             total += discount * reward
             discount *= playing.gamma
@@ -199,4 +237,5 @@ def play_scorings(
         for copy_seed, *episode_seeds in seeds:
             stepper = Stepper(scored, copy_seed)
             returns.append([play_episode(stepper, seed) for seed in episode_seeds])
-    return Played(np.array(returns), noted_steps, limits.unended / np.size(returns), step_count)
+        info = np.reshape([episode.values() for episode in infos], (scorings, playing.episodes, len(simulator.info)))
+    return Played(np.array(returns), noted_steps, limits.unended / np.size(returns), step_count, info)

@@ -6,6 +6,7 @@ from typing import IO, TYPE_CHECKING, Any
 import numpy as np
 
 from gpu_core.environments.archives import write_archive
+from gpu_core.environments.info import InfoKey
 from gpu_core.environments.simulators.actions import action_names
 from gpu_core.environments.simulators.lasting.scored_state import Lasting, Spread
 from gpu_core.environments.simulators.masks import MaskForm
@@ -13,6 +14,7 @@ from gpu_core.environments.simulators.normalising.statistics import Normalisatio
 from gpu_core.environments.simulators.observations import Observations
 
 if TYPE_CHECKING:
+    from gpu_core.agents.trained_in import TrainedIn
     from gpu_core.environments.simulators.checking.record import CheckRecord
     from gpu_core.environments.simulators.copies.prototype import Prototype
     from gpu_core.environments.simulators.simulator_code import SimulatorCode
@@ -47,6 +49,8 @@ class Simulator:
         code_keeps: For the first kind, what its instructions may keep through `reset`.
         is_used: Whether its copies have been played already, as those are that a curriculum is scored in.
         spread: Which episodes of a cycle its copies play, where not all.
+        info: What is measured of the `info` of its scored episodes.
+        trained_in: In a sweep, where the agents that it scores are trained, if that is elsewhere.
 
     Example:
         >>> load_environment("CartPole-v1")
@@ -75,6 +79,8 @@ class Simulator:
     code_keeps: Lasting = field(default_factory=Lasting)
     is_used: bool = False
     spread: Spread | None = None
+    info: tuple[InfoKey, ...] = ()
+    trained_in: "TrainedIn | None" = None
 
     def __repr__(self) -> str:
         sizes = f"dimensions={len(self.observations.dimensions)}, actions={self.actions}, time_limit={self.time_limit}"

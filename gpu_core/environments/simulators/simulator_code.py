@@ -17,11 +17,14 @@ class Outputs:
     truncated: Buffer
     legal: Buffer  # written only where there are masks
     learned_reward: Buffer | None = None  # where a wrapper normalises `reward`, which is then only reported
+    info: Buffer | None = None  # a number for each key that is measured. A reset leaves none
 
     def buffers(self) -> list[Buffer]:
         buffers = [*self.observation, self.reward, self.terminated, self.truncated, self.legal]
         if self.learned_reward:
             buffers.append(self.learned_reward)
+        if self.info:
+            buffers.append(self.info)
         return buffers
 
 

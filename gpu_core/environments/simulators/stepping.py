@@ -103,6 +103,10 @@ class Stepper:
         numbers = [0.0] * self._dimension_count if observation is None else self._observe(observation)
         return numbers, self._mask(is_over=terminated or truncated), raw_reward, terminated, truncated
 
+    def info_numbers(self) -> list[float]:
+        """Return what the last step gave for each key of `info` that is measured."""
+        return [measured.number_in(self.adapter.info) for measured in self.simulator.info]
+
     def pass_over(self, seed: int) -> None:
         """Reset for an episode that will not be played. It is not seeded, which would take most of the time."""
         if self._has_begun:

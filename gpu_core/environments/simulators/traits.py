@@ -11,6 +11,7 @@ from gpu_core.environments.simulators.following import fitting_horizon, long_epi
 from gpu_core.environments.simulators.given_policies import Played, Playing, play_given
 from gpu_core.environments.simulators.long_episodes import horizon_for
 from gpu_core.environments.simulators.normalising.statistics import split_statistics
+from gpu_core.environments.simulators.pairing import SimulatorPairing
 from gpu_core.environments.simulators.parts.part import SimulatorPart
 from gpu_core.environments.simulators.rules.scoring import RuleRequest, score_rule
 from gpu_core.environments.simulators.simulator import Simulator
@@ -47,6 +48,7 @@ def simulator_traits(simulator: Simulator) -> Traits:
         learning=SimulatorLearning(simulator),
         evaluation=SimulatorEvaluation(simulator),
         vector=partial(_vector, simulator),
+        pairing=SimulatorPairing(simulator),
     )
 
 
@@ -127,7 +129,14 @@ class SimulatorLearning(Learning):
     def with_more_room(self, error: InputError) -> Simulator | None:
         from gpu_core.environments.simulators.compiled import with_more_room  # which needs the compiler
 
-        return with_more_room(self.simulator, error)
+        larger = with_more_room(self.simulator, error)
+        trained_in = self.simulator.trained_in
+        if trained_in is None:
+            return larger
+        grown = trained_in.with_each(lambda simulator: with_more_room(simulator, error) or simulator)
+        if larger is None and grown == trained_in:
+            return None
+        return replace(larger or self.simulator, trained_in=grown)
 
     def split_statistics(self, q: Array) -> tuple[Array, Array]:
         return split_statistics(self.simulator.normalisation, q)

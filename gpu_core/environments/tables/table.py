@@ -12,6 +12,7 @@ from gpu_core.environments.tables.names import from_json, to_json
 from gpu_core.validation import Array, Number
 
 if TYPE_CHECKING:
+    from gpu_core.agents.trained_in import TrainedIn
     from gpu_core.environments.tables.checking.origin import Origin
 
 TIME_LIMIT = Number(1, 10**7, integer=True)
@@ -41,6 +42,7 @@ class Table:
         state_values, action_values: The user's own objects, where they are not just the numbers from 0. States with
             names and no values are their names.
         origin: The environment whose `P` it was read from, if that can be stepped. It is neither saved nor pickled.
+        trained_in: In a sweep, where the agents that it scores are trained, if that is elsewhere.
 
     Example:
         >>> load_environment("Taxi-v4")
@@ -68,6 +70,7 @@ class Table:
     state_values: tuple[Any, ...] | None = None
     action_values: tuple[Any, ...] | None = None
     origin: "Origin | None" = None
+    trained_in: "TrainedIn | None" = None
     is_stepped = False  # only a simulator can be stepped in Python
 
     def __repr__(self) -> str:
@@ -134,7 +137,7 @@ class Table:
         """
         arrays = self._arrays()
         header = {member.name: getattr(self, member.name) for member in fields(self) if member.name not in _ARRAYS}
-        del header["origin"]
+        del header["origin"], header["trained_in"]
         header |= {name: header[name] and list(map(to_json, header[name])) for name in _VALUES}
         arrays |= extra
         write_archive(file, header, arrays)

@@ -10,6 +10,7 @@ from gpu_core.environments.tables.exact.horizon import default_horizon, resolve_
 from gpu_core.environments.tables.exact.solving import Solution, solve_table
 from gpu_core.environments.tables.exact.table_process import TableProcess
 from gpu_core.environments.tables.given_policies import policy_matrix
+from gpu_core.environments.tables.pairing import TablePairing
 from gpu_core.environments.tables.parts.part import TablePart
 from gpu_core.environments.tables.table import Table
 from gpu_core.environments.traits import (
@@ -34,6 +35,7 @@ def table_traits(table: Table) -> Traits:
         learning=Learning(),
         evaluation=TableEvaluation(table),
         vector=partial(_vector, table),
+        pairing=TablePairing(table),
     )
 
 

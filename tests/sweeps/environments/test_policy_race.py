@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from gpu_core.environments.simulators.rules.tuning import unconstrained
 from sweeps.environments.simulator_policies import race
 
 pytestmark = pytest.mark.quick
@@ -15,9 +16,9 @@ def test_a_reckless_agent_whose_losses_come_late_does_not_win():
         """Agent 0 gains 1 in most trials, and loses 50 in every tenth. Any other gets a sure 0.01 × its number."""
         agents = q_tables[:, 0]
         met.update(trials)
-        return np.where(agents == 0, np.where(np.array(trials) % 10 == 9, -50, 1), 0.01 * agents)
+        return {"greedy_return": np.where(agents == 0, np.where(np.array(trials) % 10 == 9, -50, 1), 0.01 * agents)}
 
     agents = np.arange(64.0)[:, None]
-    assert race(score, agents, repeats=5, rounds=1)[0] == 0
-    best, used = race(score, agents, repeats=2, rounds=6)
+    assert race(score, agents, repeats=5, rounds=1, violations=unconstrained)[0] == 0
+    best, used = race(score, agents, repeats=2, rounds=6, violations=unconstrained)
     assert (best, met) == (63, set(range(used)))

@@ -49,7 +49,7 @@ class GameView(TabularView):
             steps = MOST_SCORED_GAME_STATES
         else:
             steps = 4 * game.states
-        return CompiledScoring(program.cuda, program.llvm, program.inputs, int(steps))
+        return CompiledScoring(program.cuda, program.llvm, program.inputs, int(steps), program.sites)
 
     def export_q(self, memory: Array, program: Program, q_init: Array) -> Array:
         """Return Q as [agent, player, state, action]. An action that a player lacks is -inf.

@@ -167,7 +167,8 @@ def _compile(algorithms: list[Algorithm], shape: GameShape) -> Program:
     module = allocator.module
     start = translate(module, Match.start, match)  # which fills Q before there is anything to keep up to date
     module.summaries = summaries_of_q
-    step = translate(module, Match.take_step, match, Variable("step", INT))
+    with allocator.logs.recording(memory.registers.dtype):
+        step = translate(module, Match.take_step, match, Variable("step", INT))
     score = translate(module, GameScorer.score_agent, scorer, Variable("first_of_ties", INT))
     functions = [start, translate(module, Match.begin, match), score]
     if written_policies:

@@ -127,6 +127,7 @@ class SideBySide:
         self._real: Stepper | None = None  # None where the two no longer share a state
         self._lucks = random.Random(seed)
         self._outcome: list[float] = []  # the real reward, endings and learned reward. A reset gives none
+        self._info: list[float] = []  # what the real step gave for each key that is measured
         self._overwritten: list[tuple[Array, list[float]]] = []  # the compiled floats that were last given Python's
 
     @cached_property
@@ -211,10 +212,12 @@ class SideBySide:
             if call in (START, RESET):
                 self.observation, self.mask = self.lines.call(self._real.reset, luck)
                 self._outcome = []
+                self._info = []
                 self.is_over = False
             else:
                 self.observation, self.mask, reward, terminated, truncated = self.lines.call(self._real.step, call)
                 self._outcome = [reward, terminated, truncated, self._real.learned_reward]
+                self._info = self._real.info_numbers()
                 self.is_over = terminated or truncated
         except (Exception, SystemExit) as error:  # the user's code may fail in any way at all
             self.raised = error
@@ -247,6 +250,10 @@ class SideBySide:
         for (name, compiled), real in zip(self._outputs, [*observed, *self._outcome], strict=False):
             if compiled.size > 1 or compiled.item() != real:
                 found.compare(name, real, compiled)
+        for place, real in enumerate(self._info):
+            assert self.code.outputs.info
+            compiled = self.memory[self.code.outputs.info][place : place + 1]
+            found.compare(f"info[{self.simulator.info[place].key!r}]", real, compiled)
         if self.mask:
             found.compare("the action mask", self.mask, self.memory[self.code.outputs.legal])
 

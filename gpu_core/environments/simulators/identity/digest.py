@@ -16,6 +16,8 @@ def digest_of(simulator: Simulator, *behaviour: object) -> str:
     """
     if simulator.seeds_once:
         behaviour += ("seeded once",)
+    if simulator.info:
+        behaviour += (simulator.info,)
     # Where a mask is simply one flag for each action, the actions say all that its form would.
     if simulator.has_masks and (simulator.mask_form.parts or simulator.mask_form.key):
         behaviour += (simulator.mask_form,)

@@ -14,9 +14,11 @@ from gpu_core.compiler.frontend.splice import Home, InBuffer, InRegisters, InWor
 from gpu_core.compiler.frontend.values import Array, Axis, Instance, Method, Unusable
 from gpu_core.compiler.ir import BOOL, FLOAT64, INT, Buffer, Site, Space
 from gpu_core.compiler.library.primitives import within
+from gpu_core.environments.info import InfoKey
 from gpu_core.environments.simulators.encoding import Encoding, coordinates, state_number, tile_rows
 from gpu_core.environments.simulators.lasting.scored_code import scored_code
 from gpu_core.environments.simulators.lasting.scored_state import ScoredState
+from gpu_core.environments.simulators.parts.info_totals import info_totals, make_room
 from gpu_core.environments.simulators.parts.stepped import code_for_stepped
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.simulators.simulator_code import KeptStatistics, SimulatorCode
@@ -53,6 +55,7 @@ class SimulatorEnvironment(Environment):
     q_init = Register(np.float32, column="q_init")
     last_reward: Any  # for a model
     last_state: int
+    info_totals: tuple[Any, ...] = ()  # in scoring, one for each key that is measured
 
     def fill_q(self) -> None:
         """Memory starts at 0, where the end's rows stay."""
@@ -78,6 +81,18 @@ class SimulatorEnvironment(Environment):
 
     def reported(self, reward: float) -> Any:
         return reward if self.learned_reward is None else np.float32(self.reward[()])
+
+    def measure_step(self, age: int) -> None:
+        for total in self.info_totals:
+            total.add_step(age)
+
+    def measure_episode(self, number: int, length: int) -> None:
+        for total in self.info_totals:
+            total.add_episode(number, length)
+
+    def leave_measures(self, episodes: int) -> None:
+        for total in self.info_totals:
+            total.leave_mean(episodes)
 
     def _observe(self, has_ended: bool) -> Any:
         steps = coordinates(self.encoding, [number[()] for number in self.observation])
@@ -144,6 +159,8 @@ class SimulatorShape(EnvironmentShape):
     is_for_scoring: bool = False  # in one call, with a copy of the simulator that ends with the call
     scored: ScoredState = field(default_factory=ScoredState)  # in which that copy begins
     statistics_at: int | None = None  # the word of the agent's memory at which that copy finds any statistics
+    info: tuple[InfoKey, ...] = ()  # what scoring measures
+    scored_registers: np.dtype = field(default=EnvironmentShape.scored_registers, repr=False)
     width = 4
     pads_rows = False
 
@@ -155,9 +172,17 @@ class SimulatorShape(EnvironmentShape):
         else:
             code = scored_code(simulator, scored)
         # The time limit, which the digest leaves out, cuts the episodes of a warm-up.
-        digest = f"{self.digest} {simulator.time_limit}"
-        statistics_at = program.words_at.get(STATISTICS)
-        return replace(self, is_for_scoring=True, digest=digest, scored=scored, code=code, statistics_at=statistics_at)
+        digest = f"{simulator.code_digest} {simulator.time_limit}"
+        return replace(
+            self,
+            is_for_scoring=True,
+            digest=digest,
+            sites=tuple(code.sites),
+            scored=scored,
+            code=code,
+            statistics_at=program.words_at.get(STATISTICS),
+            scored_registers=program.registers.dtype if self.info else self.scored_registers,
+        )
 
     @property
     def rows(self) -> int:  # type: ignore[override]
@@ -212,6 +237,11 @@ class SimulatorShape(EnvironmentShape):
         own_buffers = [buffer for buffer in (*allocator.registers, *allocator.tables) if buffer not in declared_before]
         if code.statistics:
             homes |= self._statistics_homes(allocator, code.statistics)
+        totals: tuple[Instance, ...] = ()
+        if not self.is_for_scoring:
+            make_room(allocator, self.info)
+        elif outputs.info:
+            totals = info_totals(self.info, told[outputs.info], self.scored_registers)
         allocator.module.has_users_loops |= code.has_loops
         routines = (Routine(function, homes) for function in code.functions)
         return {
@@ -220,6 +250,7 @@ class SimulatorShape(EnvironmentShape):
             "observation": tuple(_view_of(told[buffer]) for buffer in outputs.observation),
             "legal": Array(told[outputs.legal], (Axis(self.actions, 0, 1),)),
             "learned_reward": outputs.learned_reward and Array(told[outputs.learned_reward], ()),
+            "info_totals": totals,
             "own_buffers": tuple(own_buffers),
             "is_for_scoring": self.is_for_scoring,
             "last_state": allocator.for_one_call("last_state", INT),

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -15,12 +16,14 @@ from gpu_core.environments.simulators.lasting.scored_state import ScoredState
 from gpu_core.environments.simulators.network_inputs import NetworkInputs
 from gpu_core.environments.simulators.normalising.statistics import join_statistics
 from gpu_core.environments.simulators.parts.discretised import STATISTICS, SimulatorShape
+from gpu_core.environments.simulators.parts.info_totals import register_names
 from gpu_core.environments.simulators.parts.stand_in import table_for_simulator
 from gpu_core.environments.simulators.parts.stepped import Answers, code_for_stepped
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.simulators.stepping import LARGEST_REWARD
 from gpu_core.environments.tables.table import Table
 from gpu_core.errors import InputError
+from gpu_core.metrics import Metric
 from gpu_core.parameters import BINS
 from gpu_core.protocol import Protocol
 from gpu_core.validation import Array
@@ -30,6 +33,8 @@ WORDS_PER_FLOAT64 = 2
 
 
 class SimulatorView(View):
+    """`env` is the simulator that scores."""
+
     shapes: Sequence[SimulatorShape]
 
     def __init__(self, env: Simulator, protocol: Protocol, shape: SimulatorShape) -> None:
@@ -69,6 +74,7 @@ class DiscretisedView(SimulatorView, TabularView):
 
 class SimulatorPart(EnvironmentPart):
     env: Simulator
+    scored_env: Simulator
     noun = "a simulator"
 
     def check(self) -> None:
@@ -95,22 +101,29 @@ class SimulatorPart(EnvironmentPart):
     def _encoding(self) -> Encoding:
         return encoding_of(self.env, BINS.counts(self.columns["bins"][0]), int(self.columns["tilings"][0]))
 
-    def as_states(self) -> DiscretisedView:
+    def _shape_fields(self) -> dict[str, Any]:
+        """Return what its shape holds, however it is observed."""
         env = self.env
         code = env.code or code_for_stepped(env)
-        shape = SimulatorShape(env.code_digest, tuple(code.sites), env.actions, env.has_masks, self._encoding(), code)
-        return DiscretisedView(env, self.protocol, shape)
+        return {
+            "digest": env.code_digest,
+            "sites": tuple(code.sites),
+            "actions": env.actions,
+            "has_masks": env.has_masks,
+            "code": code,
+            "info": self.scored_env.info,
+        }
+
+    def as_states(self) -> DiscretisedView:
+        shape = SimulatorShape(encoding=self._encoding(), **self._shape_fields())
+        return DiscretisedView(self.scored_env, self.protocol, shape)
 
     def as_observations(self) -> SimulatorView:
         from gpu_core.environments.simulators.parts.observed import ObservedSimulator
 
-        env = self.env
-        code = env.code or code_for_stepped(env)
-        inputs = NetworkInputs(env.observations.dimensions)
-        shape = ObservedSimulator(
-            env.code_digest, tuple(code.sites), env.actions, env.has_masks, Encoding((), 1), code, network_inputs=inputs
-        )
-        return SimulatorView(env, self.protocol, shape)
+        inputs = NetworkInputs(self.env.observations.dimensions)
+        shape = ObservedSimulator(encoding=Encoding((), 1), network_inputs=inputs, **self._shape_fields())
+        return SimulatorView(self.scored_env, self.protocol, shape)
 
     def table_for_checks(self, player: int) -> Table:
         return table_for_simulator(self.env, self._encoding())
@@ -135,7 +148,7 @@ class SimulatorPart(EnvironmentPart):
             words[:] = np.ascontiguousarray(statistics, np.float64).view(words.dtype)
 
     def host(self) -> Host:
-        return Host() if self.env.code else Answers(self.env, ScoredState.of(self.protocol))
+        return Host() if self.env.code else Answers(self.env, self.scored_env, ScoredState.of(self.protocol))
 
     def run(self, attempt: Callable[[], Iterator[None]], start_again: Callable[[], None]) -> Iterator[None]:
         if self.env.code:
@@ -149,3 +162,16 @@ class SimulatorPart(EnvironmentPart):
             start_again()
             with prototype.running():
                 yield from attempt()
+
+    @classmethod
+    def metrics(cls, env: Simulator) -> list[Metric]:
+        return [measured.metric for measured in env.info]
+
+    def results(self, read: Callable[[str], Array], program: Program, has_diverged: Array) -> dict[str, Array]:
+        if not self.scored_env.info:
+            return {}
+        registers = read("registers").view(program.registers.dtype)
+        results = {}
+        for metric, name in zip(self.metrics(self.scored_env), register_names(registers.dtype), strict=True):
+            results[metric.name] = np.where(has_diverged, np.float32(np.nan), registers[name])
+        return results

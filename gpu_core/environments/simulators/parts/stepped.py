@@ -25,7 +25,8 @@ from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.simulators.stepping import Stepper
 
 START, RESET, STEP, START_SCORING = range(4)
-# Python is given a seed or an action, and the copy. It answers with these, then the observation and the mask.
+# Python is given a seed or an action, and the copy. It answers with these, then the observation, the mask, and in
+# scoring what is measured of `info`.
 ANSWERED, COPY, REWARD, LEARNED_REWARD, TERMINATED, TRUNCATED, OBSERVATION = range(7)
 SCORED_COPY = -1
 NO_ANSWER = 1  # the site at which compiled code stops without one
@@ -39,6 +40,7 @@ class Requests:
     outcome: tuple[Any, ...]
     legal: Any  # None where there are no masks
     learned_reward: Any  # None where it is the reward
+    info: Any  # None where nothing of it is measured
     exchanged: Any  # the numbers that go to Python and come back
     first_request: int
 
@@ -66,13 +68,16 @@ class Requests:
             observed[:] = numbers[OBSERVATION + first : OBSERVATION + first + len(observed)]
         if self.learned_reward is not None:
             self.learned_reward[()] = numbers[LEARNED_REWARD]
+        info_at = len(numbers) if self.info is None else len(numbers) - len(self.info)
         if self.legal is not None:
-            self.legal[:] = numbers[len(numbers) - len(self.legal) :] != 0
+            self.legal[:] = numbers[info_at - len(self.legal) : info_at] != 0
+        if self.info is not None:
+            self.info[:] = numbers[info_at:]
 
 
 def _size(simulator: Simulator) -> int:
     mask = simulator.actions if simulator.has_masks else 0
-    return OBSERVATION + len(simulator.observations.dimensions) + mask
+    return OBSERVATION + len(simulator.observations.dimensions) + mask + len(simulator.info)
 
 
 @lru_cache(16)
@@ -90,6 +95,7 @@ def code_for_stepped(simulator: Simulator, is_for_scoring: bool = False) -> Simu
         "outcome": tuple(Array(output, ()) for output in (outputs.reward, outputs.terminated, outputs.truncated)),
         "legal": Array(outputs.legal, (Axis(simulator.actions, 0, 1),)) if simulator.has_masks else None,
         "learned_reward": outputs.learned_reward and Array(outputs.learned_reward, ()),
+        "info": outputs.info and Array(outputs.info, (Axis(outputs.info.size, 0, 1),)),
         "exchanged": Array(exchanged, (Axis(exchanged.size, 0, 1),)),
         "first_request": START_SCORING if is_for_scoring else START,
     }
@@ -102,13 +108,14 @@ def code_for_stepped(simulator: Simulator, is_for_scoring: bool = False) -> Simu
 
 
 class Answers(Host):
-    """Python's side, for one agent. Use it while the simulator's prototype is `running`."""
+    """Python's side, for one agent. Use it while the prototype of the simulator that it trains in is `running`."""
 
-    def __init__(self, simulator: Simulator, scored: ScoredState | None = None) -> None:
+    def __init__(self, simulator: Simulator, scoring: Simulator, state: ScoredState) -> None:
         self.simulator = simulator
-        self.scored = scored_simulator(simulator, scored or ScoredState())
+        self.scoring_prototype = scoring.prototype
+        self.scored = scored_simulator(scoring, state)
         self.callback = Callback(self._answer)
-        self.numbers_at = lru_cache(None)((ctypes.c_double * _size(simulator)).from_address)
+        self.numbers_at = lru_cache(None)((ctypes.c_double * max(_size(simulator), _size(scoring))).from_address)
         self.steppers: dict[int, Stepper] = {}  # by the number that compiled code keeps for each copy
         self.trained_in = 0  # how many copies
         self.statistics: np.ndarray | None = None  # at which a scored copy's NormalizeObservation is frozen
@@ -137,10 +144,13 @@ class Answers(Host):
             if request == STEP:
                 observation, mask, reward, terminated, truncated = stepper.step(given)
                 outcome = reward, stepper.learned_reward, terminated, truncated
-                numbers[:] = [YES, copy, *outcome, *observation, *(mask or ())]
+                answer = [YES, copy, *outcome, *observation, *(mask or ())]
+                if copy == SCORED_COPY:
+                    answer += stepper.info_numbers()
             else:
                 observation, mask = stepper.reset(given)
-                numbers[:] = [YES, copy, 0, 0, 0, 0, *observation, *(mask or ())]
+                answer = [YES, copy, 0, 0, 0, 0, *observation, *(mask or ())]
+            numbers[: len(answer)] = answer
         except BaseException as error:  # it cannot pass through compiled code, which stops for want of an answer
             self.error = error
 
@@ -155,7 +165,7 @@ class Answers(Host):
         """Score in a copy whose `NormalizeObservation`, if it has one, is frozen as training has left it."""
         if self.simulator.normalisation:
             self.statistics = self.stepper.normalisers.statistics()
-        return self.simulator.prototype.running()
+        return self.scoring_prototype.running()
 
     def with_statistics(self, q: np.ndarray) -> np.ndarray:
         return q if self.statistics is None else join_statistics(q, self.statistics)

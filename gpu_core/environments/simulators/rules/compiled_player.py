@@ -8,12 +8,18 @@ from typing import NoReturn
 
 import numpy as np
 
-from gpu_core.environments.simulators.given_policies import MEASURING, GivenPolicy, Played, default_scorings
+from gpu_core.environments.simulators.given_policies import (
+    MEASURING,
+    GivenPolicy,
+    Played,
+    default_scorings,
+    metrics_by_episode,
+)
 from gpu_core.environments.simulators.lasting.scored_code import scored_code
 from gpu_core.environments.simulators.lasting.scored_state import ScoredState
 from gpu_core.environments.simulators.long_episodes import ENOUGH_LONG_EPISODES, MOST_UNENDED
 from gpu_core.environments.simulators.rules.kernels import ChoosingKernel, Episodes, PlayingKernel
-from gpu_core.environments.simulators.rules.player import Effort, NotCompiled, RulePlayer, Tried
+from gpu_core.environments.simulators.rules.player import Effort, NotCompiled, RulePlayer, Tried, means_of
 from gpu_core.environments.simulators.rules.translating import function_within, translate_rule
 from gpu_core.environments.simulators.rules.watching import Watched, watch
 from gpu_core.environments.tables.exact.optimal_horizon import LONGEST_EPISODE
@@ -105,12 +111,12 @@ class CompiledRulePlayer(RulePlayer):
 
     def compare(self, candidates: Sequence[int], luck: int, scorings: int) -> Tried:
         keys = self._keys(luck, scorings)
-        scores = []
+        means = []
         steps = []
         for episodes in self._play_each([(candidate, keys) for candidate in candidates]):
-            scores.append(episodes.returns.mean())
+            means.append(means_of(metrics_by_episode(self.simulator, episodes.returns, episodes.info)))
             steps.append(np.abs(episodes.lengths).sum())
-        return Tried(np.array(scores), np.array(steps))
+        return Tried.of(means, steps)
 
     def measure(self, candidate: int, seeds: int) -> Played:
         self._check(candidate)
@@ -123,8 +129,9 @@ class CompiledRulePlayer(RulePlayer):
         played = list(self._play_each(work))
         returns = np.concatenate([episodes.returns for episodes in played])
         lengths = np.concatenate([episodes.lengths for episodes in played])
+        info = np.concatenate([episodes.info for episodes in played])
         share_cut = float(np.mean(lengths < 0))
-        return Played(returns, self._watch(candidate).steps, share_cut, int(np.abs(lengths).sum()))
+        return Played(returns, self._watch(candidate).steps, share_cut, int(np.abs(lengths).sum()), info)
 
     def long_lengths(self, candidate: int, scorings: int) -> list[int]:
         horizon = self.playing.horizon

@@ -17,6 +17,7 @@ from gpu_core.compiler.library.random import Generator
 from gpu_core.environments.simulators.checking.native import Memory
 from gpu_core.environments.simulators.given_policies import NotedStep, Playing
 from gpu_core.environments.simulators.lasting.player import UNLIMITED
+from gpu_core.environments.simulators.parts.info_totals import InfoTotal, info_total
 from gpu_core.environments.simulators.rules.translating import RuleCode
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.simulators.simulator_code import SimulatorCode
@@ -79,6 +80,8 @@ class Scorings:
     keys: NumpyArray  # each scoring's luck
     returns: NumpyArray  # [scoring, episode]
     lengths: NumpyArray  # the same, and negative where the horizon cut the episode
+    info_totals: tuple[InfoTotal, ...]
+    info: NumpyArray  # [scoring, episode, key]
 
     def play(self, scoring: int) -> None:
         """Play one scoring. A check that fails returns from this at once."""
@@ -106,8 +109,12 @@ class Scorings:
             total += discount * np.float64(self.reward[0])
             discount *= np.float64(self.gamma)
             has_ended = self.terminated[0] | self.truncated[0]
+            for followed in self.info_totals:
+                followed.add_step(age)
             age += 1
         self.returns[scoring, episode] = total
+        for place, followed in enumerate(self.info_totals):
+            self.info[scoring, episode, place] = followed.episode_value(age)
         self.lengths[scoring, episode] = age if has_ended else -age
         if not has_ended:
             self.limits[CUTS_LEFT] -= 1
@@ -116,6 +123,7 @@ class Scorings:
 class Episodes(NamedTuple):
     returns: NumpyArray  # [scoring, episode]
     lengths: NumpyArray  # the same. It is negative where the horizon cut the episode, and 0 where none was played
+    info: NumpyArray  # [scoring, episode, key]
     fault: Site | None  # the check that stopped the play, if one did
 
 
@@ -123,6 +131,7 @@ class PlayingKernel:
     """Plays scorings of any candidate. Several threads may call it at once."""
 
     def __init__(self, simulator: Simulator, code: SimulatorCode, rule: RuleCode, playing: Playing) -> None:
+        self.info_keys = simulator.info
         self.code = code
         self.rule = rule
         self.playing = playing
@@ -134,15 +143,24 @@ class PlayingKernel:
             placed.setdefault(buffer, Buffer(f"kept_{place}", buffer.type, Space.LOCAL, size=buffer.size))
         scorings = Instance(Scorings, self._attributes(placed) | {"actions": simulator.actions})
         scorings.attributes["limits"] = _whole(placed[limits])
-        self._run = loop_over(translate(Module(real=FLOAT64), Scorings.play, scorings, Variable("scoring", INT)))
+        self.module = Module(placed[code.fault], real=FLOAT64, sites=list(code.sites))
+        self._run = loop_over(translate(self.module, Scorings.play, scorings, Variable("scoring", INT)))
 
     def _attributes(self, placed: Mapping[Buffer, Buffer]) -> dict[str, object]:
         code = self.code
         episodes = self.playing.episodes
         homes = {buffer: InBuffer(home) for buffer, home in placed.items()}
-        first = len(self.shared)  # these three are passed after those
+        first = len(self.shared)  # the arrays by scoring are passed after those
         by_episode = (Axis(UNLIMITED, 0, episodes), Axis(episodes, 0, 1))
+        keys = len(self.info_keys)
+        by_key = (Axis(UNLIMITED, 0, episodes * keys), Axis(episodes, 0, keys), Axis(keys, 0, 1))
+        totals = []
+        for place, measured in enumerate(self.info_keys):
+            assert code.outputs.info
+            totals.append(info_total(measured, Array(placed[code.outputs.info], (), column=place), place))
         return {
+            "info_totals": tuple(totals),
+            "info": Array(Buffer("info", FLOAT64, Space.ARRAYS, first + 3), by_key),
             "first_reset": Routine(code.start, homes),
             "later_reset": Routine(code.reset, homes),
             "take_step": Routine(code.step, homes),
@@ -170,10 +188,11 @@ class PlayingKernel:
         limits[CUTS_LEFT] = most_cut
         returns = np.zeros((len(keys), self.playing.episodes))
         lengths = np.zeros(returns.shape, np.int32)
-        self._run(addresses([*memory.values(), keys, returns, lengths]), 0, len(keys))
+        info = np.zeros((*returns.shape, len(self.info_keys)))
+        self._run(addresses([*memory.values(), keys, returns, lengths, info]), 0, len(keys))
         site = None
         if fault[0]:
-            site = self.code.sites[fault[0] - 1]
+            site = self.module.sites[fault[0] - 1]
         elif rule_fault[0]:
             site = self.rule.sites[rule_fault[0] - 1]
-        return Episodes(returns, lengths, site)
+        return Episodes(returns, lengths, info, site)

@@ -1,7 +1,7 @@
 """What tuning and scoring need of a way to play a rule, and the way that Python plays it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
@@ -21,8 +21,22 @@ class NotCompiled(Exception):
 class Tried(NamedTuple):
     """How some candidates did on the same episodes."""
 
-    scores: Array  # each one's mean return
+    means: dict[str, Array]  # each one's, of each metric
     steps: Array  # that each took
+
+    @classmethod
+    def of(cls, metrics: Sequence[Mapping[str, float]], steps: Sequence[int]) -> "Tried":
+        """Join the means of each candidate."""
+        means = {name: np.array([own[name] for own in metrics]) for name in metrics[0]}
+        return cls(means, np.array(steps))
+
+    @property
+    def scores(self) -> Array:
+        return self.means["greedy_return"]
+
+
+def means_of(metrics: Mapping[str, Array]) -> dict[str, float]:
+    return {name: values.mean() for name, values in metrics.items()}
 
 
 class Effort(NamedTuple):
@@ -67,13 +81,13 @@ class PythonRulePlayer(RulePlayer):
     effort = Effort(steps_each=20_000, most_steps=1_000_000, finalists=4, finalist_steps=50_000, leader_steps=0)
 
     def compare(self, candidates: Sequence[int], luck: int, scorings: int) -> Tried:
-        scores = []
+        means = []
         steps = []
         for candidate in candidates:
             played = self.play_in_python(candidate, self.playing._replace(luck=luck), scorings)
-            scores.append(played.returns.mean())
+            means.append(means_of(played.metrics(self.simulator)))
             steps.append(played.step_count)
-        return Tried(np.array(scores), np.array(steps))
+        return Tried.of(means, steps)
 
     def measure(self, candidate: int, seeds: int) -> Played:
         return self.play_in_python(candidate, self.playing, default_scorings(self.simulator, self.playing))

@@ -1,7 +1,7 @@
 """Finding a rule's best candidate in a simulator. All are tried on common episodes, and the best few on more."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,36 +15,48 @@ SECOND_ROUND = MEASURING + 2
 SPARE = 1.1  # so that a round whose episodes vary in length is seldom played a third time
 
 
+# From each metric's mean for some candidates, to how far each is from keeping the sweep's constraints.
+Violations = Callable[[Mapping[str, Array]], Array]
+
+
+def unconstrained(means: Mapping[str, Array]) -> Array:
+    return np.zeros(len(means["greedy_return"]))
+
+
 class Tuning(NamedTuple):
     best: int
-    scores: Array  # of every candidate, in the first round
+    scores: Array  # of every candidate, in the first round. They are -inf for one that broke a constraint there
 
 
-def tune(player: RulePlayer) -> Tuning:
-    """Choose the candidate of the highest mean return. Of several that tie, it is the first."""
+def tune(player: RulePlayer, violations: Violations = unconstrained) -> Tuning:
+    """Choose the candidate of the least violation, and then of the highest mean return. Of ties, it is the first."""
     count = player.rule.count
     if count == 1:
         return Tuning(0, np.zeros(1))
     effort = player.effort
     steps_each = min(effort.steps_each, effort.most_steps // count)
 
+    def best_first(tried: Tried) -> Array:
+        return np.lexsort((-tried.scores, violations(tried.means)))
+
     def first_shortfall(tried: Tried) -> float:
         return steps_each / tried.steps.mean()
 
     def second_shortfall(tried: Tried) -> float:
-        leader = tried.scores.argmax()
+        leader = best_first(tried)[0]
         return max(effort.finalist_steps / tried.steps.mean(), effort.leader_steps / tried.steps[leader])
 
-    scores = _play_round(player, range(count), FIRST_ROUND, steps_each, first_shortfall)
-    finalists = sorted(np.argsort(-scores, kind="stable")[: effort.finalists].tolist())
-    final_scores = _play_round(player, finalists, SECOND_ROUND, effort.finalist_steps, second_shortfall)
-    return Tuning(finalists[final_scores.argmax()], scores)
+    first = _play_round(player, range(count), FIRST_ROUND, steps_each, first_shortfall)
+    finalists = sorted(best_first(first)[: effort.finalists].tolist())
+    second = _play_round(player, finalists, SECOND_ROUND, effort.finalist_steps, second_shortfall)
+    scores = np.where(violations(first.means) > 0, -np.inf, first.scores)
+    return Tuning(finalists[best_first(second)[0]], scores)
 
 
 def _play_round(
     player: RulePlayer, candidates: Sequence[int], luck: int, steps: int, shortfall: Callable[[Tried], float]
-) -> Array:
-    """Return the candidates' scores. Where episodes end before the horizon, they are played again with more.
+) -> Tried:
+    """Return how the candidates did. Where episodes end before the horizon, they are played again with more.
 
     `shortfall` gives how many times more steps are wanted than were taken.
     """
@@ -54,5 +66,5 @@ def _play_round(
         tried = player.compare(candidates, luck, scorings)
         factor = shortfall(tried)
         if factor <= 1:
-            return tried.scores
+            return tried
         scorings = math.ceil(SPARE * factor * scorings)

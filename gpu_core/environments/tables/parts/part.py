@@ -23,10 +23,11 @@ from gpu_core.validation import Array
 class TableView(TabularView):
     shapes: Sequence[TableShape]
 
-    def __init__(self, env: Table, table: PackedTable, protocol: Protocol, shape: TableShape) -> None:
-        self.env = env
-        self.table = table
-        self.protocol = protocol
+    def __init__(self, part: "TablePart", shape: TableShape) -> None:
+        self.env = part.env
+        self.table = part.table
+        self.scored_table = part.scored_table
+        self.protocol = part.protocol
         self.shapes = [shape]
 
     @property
@@ -39,8 +40,9 @@ class TableView(TabularView):
 
     def scoring(self, program: Program) -> Scoring:
         if self.protocol.eval_episodes is None:
-            return ExactScoring(self.table)
-        shape = TableShape.of(self.table, self.env.states)  # whatever a network observes, it is scored by its table
+            return ExactScoring(self.scored_table)
+        # Whatever a network observes, it is scored by its table.
+        shape = TableShape.of(self.scored_table, self.env.states)
         return table_scorer(shape, len(program.scored_rows[0]), Sampling.of(self.protocol))
 
     def export_q(self, memory: Array, program: Program, q_init: Array) -> Array:
@@ -65,10 +67,16 @@ class TablePart(EnvironmentPart):
     def __init__(self, env: Table, protocol: Protocol, columns: Columns, keeps_numbers: bool = False) -> None:
         super().__init__(env, protocol, columns)
         self.keeps_numbers = keeps_numbers
+        if self.env is not env:  # both must find a state in the same row of Q
+            self.keeps_numbers |= not np.array_equal(packed(self.env).visible, packed(env).visible)
 
     @property
     def table(self) -> PackedTable:
         return packed(self.env, self.keeps_numbers)
+
+    @property
+    def scored_table(self) -> PackedTable:
+        return packed(self.scored_env, self.keeps_numbers)
 
     @property
     def largest_reward(self) -> float:
@@ -89,7 +97,7 @@ class TablePart(EnvironmentPart):
         return Workload(computes=False, searches=not table.even_outcomes, hot_inputs=tuple(hot_inputs))
 
     def as_states(self) -> TableView:
-        return TableView(self.env, self.table, self.protocol, TableShape.of(self.table, self.env.states))
+        return TableView(self, TableShape.of(self.table, self.env.states))
 
     def as_observations(self) -> TableView:
         from gpu_core.environments.tables.parts.observed import ObservedTable
@@ -98,16 +106,19 @@ class TablePart(EnvironmentPart):
             raise InputError(self.env.features_problem)
         features = 0 if self.env.features is None else self.env.features.shape[1]
         shape = ObservedTable(**asdict(TableShape.of(self.table, self.env.states)), features=features)
-        return TableView(self.env, self.table, self.protocol, shape)
+        return TableView(self, shape)
 
     def with_state_numbers(self) -> Self:
-        return type(self)(self.env, self.protocol, self.columns, keeps_numbers=True)
+        return type(self)(self.scored_env, self.protocol, self.columns, keeps_numbers=True)
 
     def input(self, name: str) -> Array:
         if name == "features":
             features = np.zeros(0) if self.env.features is None else self.env.features[self.table.visible]
             return features.astype(np.float32).ravel()
         return getattr(self.table, name).ravel()
+
+    def scoring_input(self, name: str) -> Array:
+        return getattr(self.scored_table, name).ravel()
 
     def table_for_checks(self, player: int) -> Table:
         return self.env
