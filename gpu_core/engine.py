@@ -22,6 +22,7 @@ from gpu_core.environments.pairing import as_seen_from, refuse_other_spaces
 from gpu_core.environments.protocols import resolve_protocol
 from gpu_core.environments.room import with_more_room
 from gpu_core.environments.rules import Rule
+from gpu_core.environments.sharing import with_shared_kernels
 from gpu_core.environments.simulators.checking.on_demand import audit_simulator
 from gpu_core.environments.simulators.encoding import NUDGE, Encoding, encoding_of
 from gpu_core.environments.simulators.following import fitting_horizon
@@ -180,4 +181,5 @@ __all__ = [
     "whole_return",
     "why_no_raw_policy",
     "with_more_room",
+    "with_shared_kernels",
 ]

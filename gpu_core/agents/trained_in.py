@@ -38,6 +38,11 @@ class TrainedIn:
     def environments(self) -> list[Any]:
         return [self.usual, *self.by_choice.values()]
 
+    @property
+    def used(self) -> list[Any]:
+        """Those in which some setting trains."""
+        return list(self.by_choice.values()) or [self.usual]
+
     def with_each(self, change: Callable[[Any], Any]) -> "TrainedIn":
         by_choice = {choice: change(env) for choice, env in self.by_choice.items()}
         return TrainedIn(change(self.usual), self.names, by_choice)

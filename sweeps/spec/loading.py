@@ -10,7 +10,7 @@ from analysis.conditions import condition_words
 from analysis.redaction import TEXT_PREFIX
 from analysis.wording import warning
 from gpu_core import InputError
-from gpu_core.engine import resolve_protocol
+from gpu_core.engine import resolve_protocol, with_shared_kernels
 from sweeps.environments import Environment, Loaded, environment_of
 from sweeps.search.settings import Settings
 from sweeps.spec.building import Built, build, with_choices
@@ -82,6 +82,11 @@ def with_training_choices(
         loaded = with_choices(environment.loaded, sweep.places_of(problem), choices, combinations, load)
         chosen.append(replace(environment, loaded=loaded))
     return chosen
+
+
+def sharing_kernels(environments: Sequence[Environment]) -> list[Environment]:
+    sharing = with_shared_kernels([environment.loaded for environment in environments])
+    return [replace(environment, loaded=env) for environment, env in zip(environments, sharing, strict=True)]
 
 
 def _advice_on_names(problem: Problem, sweep: Sweep, error: str) -> str | None:

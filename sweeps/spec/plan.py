@@ -25,6 +25,7 @@ from sweeps.spec.loading import (
     condition_warnings,
     described_conditions,
     load_environments,
+    sharing_kernels,
     with_training_choices,
 )
 from sweeps.spec.network_costs import NetworkCosts, network_costs
@@ -164,6 +165,7 @@ def make_plan(source: SweepSource, assignments: Sequence[str] = ()) -> Plan:
     with document.at("parameters"):
         environments = with_training_choices(environments, sweep, settings, document)
     document.refuse_problems()
+    environments = sharing_kernels(environments)
     tasks = _task_of_each_variant(environments, settings)
     logged = _logged(tasks, sweep)
     check_metrics(environments, logged, sweep, document)

@@ -125,6 +125,7 @@ def splice(builder: Builder, routine: Routine, arguments: Sequence[Value]) -> No
     variables = {old: builder.variable(old.type) for old in (*function.parameters, *function.variables())}
     own = [*function.buffers(Space.LOCAL), *function.buffers(Space.CONSTANT)]
     buffers = {old: replace(old, name=builder.name("s")) for old in own}
+    buffers |= {array: array for array in function.buffers(Space.INPUTS)}
     blocks = {block.label: builder.new_block() for block in function.blocks}
 
     def renamed(operand: Operand) -> Operand:

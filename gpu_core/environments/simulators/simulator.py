@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from gpu_core.agents.trained_in import TrainedIn
     from gpu_core.environments.simulators.checking.record import CheckRecord
     from gpu_core.environments.simulators.copies.prototype import Prototype
-    from gpu_core.environments.simulators.simulator_code import SimulatorCode
+    from gpu_core.environments.simulators.simulator_code import SharedCode, SimulatorCode
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,6 +51,7 @@ class Simulator:
         spread: Which episodes of a cycle its copies play, where not all.
         info: What is measured of the `info` of its scored episodes.
         trained_in: In a sweep, where the agents that it scores are trained, if that is elsewhere.
+        shared: In a sweep, the code in which it trains together with others that differ only in their numbers.
 
     Example:
         >>> load_environment("CartPole-v1")
@@ -81,6 +82,12 @@ class Simulator:
     spread: Spread | None = None
     info: tuple[InfoKey, ...] = ()
     trained_in: "TrainedIn | None" = None
+    shared: "SharedCode | None" = None
+
+    def __post_init__(self) -> None:
+        # A copy with other code, as with more room, shares none.
+        if self.shared and self.shared.own is not self.code:
+            object.__setattr__(self, "shared", None)
 
     def __repr__(self) -> str:
         sizes = f"dimensions={len(self.observations.dimensions)}, actions={self.actions}, time_limit={self.time_limit}"

@@ -2,8 +2,12 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from gpu_core.compiler.frontend.objects.room import Room
 from gpu_core.compiler.ir import Buffer, Function, Site, Space
+
+NUMBERS = "numbers"  # the name of the one input that a simulator's code may read
 
 
 @dataclass
@@ -90,3 +94,19 @@ class SimulatorCode:
 
     def constant_buffers(self) -> list[Buffer]:
         return [buffer for function in self.functions for buffer in function.buffers(Space.CONSTANT)]
+
+
+@dataclass(frozen=True, eq=False)
+class SharedCode:
+    """Code that stands for that of several simulators. It reads the numbers in which they differ from its input.
+
+    Attributes:
+        code, digest: The instructions and a name for them, which are the same for all of those.
+        numbers: This one's input.
+        own: This one's own code.
+    """
+
+    code: SimulatorCode
+    digest: str
+    numbers: np.ndarray
+    own: SimulatorCode

@@ -165,14 +165,17 @@ class SimulatorShape(EnvironmentShape):
     pads_rows = False
 
     def for_scoring(self, simulator: Simulator, scored: ScoredState, program: Program) -> Self:
-        if not simulator.code:
-            code = code_for_stepped(simulator, is_for_scoring=True)
-        elif scored == ScoredState():
-            code = simulator.code
-        else:
-            code = scored_code(simulator, scored)
         # The time limit, which the digest leaves out, cuts the episodes of a warm-up.
         digest = f"{simulator.code_digest} {simulator.time_limit}"
+        if not simulator.code:
+            code = code_for_stepped(simulator, is_for_scoring=True)
+        elif scored != ScoredState():
+            code = scored_code(simulator, scored)
+        elif simulator.shared:
+            code = simulator.shared.code
+            digest = simulator.shared.digest
+        else:
+            code = simulator.code
         return replace(
             self,
             is_for_scoring=True,

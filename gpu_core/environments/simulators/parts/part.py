@@ -20,6 +20,7 @@ from gpu_core.environments.simulators.parts.info_totals import register_names
 from gpu_core.environments.simulators.parts.stand_in import table_for_simulator
 from gpu_core.environments.simulators.parts.stepped import Answers, code_for_stepped
 from gpu_core.environments.simulators.simulator import Simulator
+from gpu_core.environments.simulators.simulator_code import NUMBERS
 from gpu_core.environments.simulators.stepping import LARGEST_REWARD
 from gpu_core.environments.tables.table import Table
 from gpu_core.errors import InputError
@@ -72,10 +73,15 @@ class DiscretisedView(SimulatorView, TabularView):
         table[:] = q.reshape(table.shape)
 
 
+def _numbers_of(simulator: Simulator) -> Array:
+    return simulator.shared.numbers if simulator.shared else np.zeros(0, np.uint64)
+
+
 class SimulatorPart(EnvironmentPart):
     env: Simulator
     scored_env: Simulator
     noun = "a simulator"
+    input_names = (NUMBERS,)
 
     def check(self) -> None:
         self.refuse_players()
@@ -105,8 +111,12 @@ class SimulatorPart(EnvironmentPart):
         """Return what its shape holds, however it is observed."""
         env = self.env
         code = env.code or code_for_stepped(env)
+        digest = env.code_digest
+        if env.shared:
+            code = env.shared.code
+            digest = env.shared.digest
         return {
-            "digest": env.code_digest,
+            "digest": digest,
             "sites": tuple(code.sites),
             "actions": env.actions,
             "has_masks": env.has_masks,
@@ -124,6 +134,12 @@ class SimulatorPart(EnvironmentPart):
         inputs = NetworkInputs(self.env.observations.dimensions)
         shape = ObservedSimulator(encoding=Encoding((), 1), network_inputs=inputs, **self._shape_fields())
         return SimulatorView(self.scored_env, self.protocol, shape)
+
+    def input(self, name: str) -> Array:
+        return _numbers_of(self.env)
+
+    def scoring_input(self, name: str) -> Array:
+        return _numbers_of(self.scored_env)
 
     def table_for_checks(self, player: int) -> Table:
         return table_for_simulator(self.env, self._encoding())
