@@ -35,10 +35,10 @@ class InfoKey(NamedTuple):
     def absence(self) -> str:
         """Word the fault of a step that lacks it, and may not."""
         step = "the last step of an episode" if self.summary == "last" else "a step"
-        return (
-            f"the info of {step} had no {self.key!r}, which info.{self.key}: {self.summary} needs. Give it at every "
-            "step, or use sum, for which a step without it counts 0"
-        )
+        remedy = "Give it at every step, or use sum, for which a step without it counts 0"
+        if self.summary != "last":
+            remedy += ", or last, for which only an episode's last step needs it"
+        return f"the info of {step} had no {self.key!r}, which info.{self.key}: {self.summary} needs. {remedy}"
 
     @property
     def not_a_number(self) -> str:

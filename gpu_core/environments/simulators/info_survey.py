@@ -21,7 +21,8 @@ def survey_info(simulator: Simulator) -> None:
         if measured.key not in seen:
             raise InputError(
                 f"info.{measured.key} is given, but no info had that key in {STEPS:,} steps of random play: "
-                f"{unknown('key', measured.key, sorted(seen))} If it is rare, give it at every step."
+                f"{unknown('key', measured.key, sorted(seen))} Only the info that step returns counts, and not "
+                "that of reset. If the key is rare, give it at every step."
             )
     if problem:
         raise InputError(f"{problem}.")

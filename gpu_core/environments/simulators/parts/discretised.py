@@ -18,7 +18,7 @@ from gpu_core.environments.info import InfoKey
 from gpu_core.environments.simulators.encoding import Encoding, coordinates, state_number, tile_rows
 from gpu_core.environments.simulators.lasting.scored_code import scored_code
 from gpu_core.environments.simulators.lasting.scored_state import ScoredState
-from gpu_core.environments.simulators.parts.info_totals import info_totals, make_room
+from gpu_core.environments.simulators.parts.info_totals import absence_sites, info_totals, make_room
 from gpu_core.environments.simulators.parts.stepped import code_for_stepped
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.simulators.simulator_code import KeptStatistics, SimulatorCode
@@ -180,7 +180,7 @@ class SimulatorShape(EnvironmentShape):
             self,
             is_for_scoring=True,
             digest=digest,
-            sites=tuple(code.sites),
+            sites=(*code.sites, *absence_sites(simulator.name, self.info)),
             scored=scored,
             code=code,
             statistics_at=program.words_at.get(STATISTICS),
@@ -244,7 +244,9 @@ class SimulatorShape(EnvironmentShape):
         if not self.is_for_scoring:
             make_room(allocator, self.info)
         elif outputs.info:
-            totals = info_totals(self.info, told[outputs.info], self.scored_registers)
+            totals = info_totals(
+                self.info, told[outputs.info], self.scored_registers, chunk["fault"].buffer, self.sites
+            )
         allocator.module.has_users_loops |= code.has_loops
         routines = (Routine(function, homes) for function in code.functions)
         return {

@@ -1,5 +1,6 @@
 """Gathering what is measured of `info` over the episodes of one scoring."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,19 +8,31 @@ import numpy as np
 from gpu_core.agents.allocator import Allocator
 from gpu_core.agents.records import offset_of
 from gpu_core.compiler.frontend.values import Array, Instance
-from gpu_core.compiler.ir import FLOAT32, FLOAT64, Buffer, Space
-from gpu_core.compiler.library.primitives import fail_unless
+from gpu_core.compiler.ir import FLOAT32, FLOAT64, Buffer, Site, Space
 from gpu_core.environments.info import InfoKey, gathered, of_episode
 from gpu_core.learners.declarations import Register
 
 REGISTER = "measured_info"
 
 
+class SiteInEnvironment(Site):
+    """A fault that no one line is to blame for. Its `file` holds the name of the user's environment."""
+
+    def __str__(self) -> str:
+        return f"env {self.file}: {self.problem}"
+
+
+def absence_sites(name: str, keys: tuple[InfoKey, ...]) -> list[Site]:
+    """Return the faults of an episode that ends without a key. They are found after the user's `step` has returned."""
+    return [SiteInEnvironment(name, 0, measured.absence) for measured in keys if measured.summary == "last"]
+
+
 class InfoTotal:
     """Follows one key. It is in the compiler's subset."""
 
     summary: str
-    absence: str
+    absence: int  # the number by which it reports an episode that ends without the key
+    fault: Any
     given: Any  # by the last step
     kept: Any  # of the episode so far
     total: Any  # of the episodes before
@@ -30,8 +43,8 @@ class InfoTotal:
 
     def episode_value(self, length: int) -> Any:
         value = of_episode(self.summary, self.kept[()], length)
-        if self.summary == "last":
-            fail_unless(value == value, self.absence)
+        if self.summary == "last" and value != value:
+            self.fault[()] = self.absence
         return value
 
     def add_episode(self, number: int, length: int) -> None:
@@ -52,22 +65,33 @@ def register_names(registers: np.dtype) -> list[str]:
     return [name for name in registers.names or () if name.partition("_")[2] == REGISTER]
 
 
-def info_total(measured: InfoKey, given: Array, place: int, **more: Array) -> Instance:
-    """Lay out the following of one key. `place` is its place among the keys."""
+def _absence_number(measured: InfoKey, sites: Sequence[Site]) -> int:
+    if measured.summary != "last":
+        return 0
+    return 1 + [site.problem for site in sites].index(measured.absence)
+
+
+def info_total(
+    measured: InfoKey, given: Array, place: int, fault: Buffer, sites: Sequence[Site], **more: Array
+) -> Instance:
+    """Lay out the following of one key. `place` is its place among the keys, and `sites` include `absence_sites`."""
     attributes = {
         "summary": measured.summary,
-        "absence": measured.absence,
+        "absence": _absence_number(measured, sites),
+        "fault": Array(fault, ()),
         "given": given,
         "kept": Array(Buffer(f"info_kept_{place}", FLOAT64, Space.LOCAL), ()),
     }
     return Instance(InfoTotal, attributes | more)
 
 
-def info_totals(keys: tuple[InfoKey, ...], given: Buffer, registers: np.dtype) -> tuple[Instance, ...]:
+def info_totals(
+    keys: tuple[InfoKey, ...], given: Buffer, registers: np.dtype, fault: Buffer, sites: Sequence[Site]
+) -> tuple[Instance, ...]:
     """Lay out the scoring of each key, for an agent that has these registers."""
     totals = []
     for place, (measured, name) in enumerate(zip(keys, register_names(registers), strict=True)):
         total = Array(Buffer(f"info_total_{place}", FLOAT64, Space.LOCAL), ())
         mean = Array(Buffer(name, FLOAT32, Space.REGISTERS, offset_of(registers, name)), ())
-        totals.append(info_total(measured, Array(given, (), column=place), place, total=total, mean=mean))
+        totals.append(info_total(measured, Array(given, (), column=place), place, fault, sites, total=total, mean=mean))
     return tuple(totals)

@@ -17,7 +17,7 @@ from gpu_core.compiler.library.random import Generator
 from gpu_core.environments.simulators.checking.native import Memory
 from gpu_core.environments.simulators.given_policies import NotedStep, Playing
 from gpu_core.environments.simulators.lasting.player import UNLIMITED
-from gpu_core.environments.simulators.parts.info_totals import InfoTotal, info_total
+from gpu_core.environments.simulators.parts.info_totals import InfoTotal, absence_sites, info_total
 from gpu_core.environments.simulators.rules.translating import RuleCode
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.environments.simulators.simulator_code import SimulatorCode
@@ -141,9 +141,10 @@ class PlayingKernel:
         # What is local to a call can stay in registers.
         for place, buffer in enumerate([*code.outer_buffers(), rule.action]):
             placed.setdefault(buffer, Buffer(f"kept_{place}", buffer.type, Space.LOCAL, size=buffer.size))
+        sites = [*code.sites, *absence_sites(simulator.name, simulator.info)]
+        self.module = Module(placed[code.fault], real=FLOAT64, sites=sites)
         scorings = Instance(Scorings, self._attributes(placed) | {"actions": simulator.actions})
         scorings.attributes["limits"] = _whole(placed[limits])
-        self.module = Module(placed[code.fault], real=FLOAT64, sites=list(code.sites))
         self._run = loop_over(translate(self.module, Scorings.play, scorings, Variable("scoring", INT)))
 
     def _attributes(self, placed: Mapping[Buffer, Buffer]) -> dict[str, object]:
@@ -157,7 +158,8 @@ class PlayingKernel:
         totals = []
         for place, measured in enumerate(self.info_keys):
             assert code.outputs.info
-            totals.append(info_total(measured, Array(placed[code.outputs.info], (), column=place), place))
+            given = Array(placed[code.outputs.info], (), column=place)
+            totals.append(info_total(measured, given, place, placed[code.fault], self.module.sites))
         return {
             "info_totals": tuple(totals),
             "info": Array(Buffer("info", FLOAT64, Space.ARRAYS, first + 3), by_key),

@@ -59,9 +59,9 @@ def test_it_changes_no_other_result_and_is_kept_in_a_saved_state():
 @pytest.mark.parametrize(
     ("info", "message"),
     [
-        ({"sould": "sum"}, "no info had that key in 5,000 steps.*Did you mean sold"),
+        ({"sould": "sum"}, "no info had that key in 5,000 steps.*Did you mean sold.*Only the info that step"),
         ({"note": "sum"}, r"info\['note'\] must be a number up to 1e\+15 in size, and was 'closed'"),
-        ({"empty": "mean"}, "the info of a step had no 'empty'.*use sum"),
+        ({"empty": "mean"}, "the info of a step had no 'empty'.*use sum.*or last"),
         ({"empty": "last"}, "the info of the last step of an episode had no 'empty'"),
         ({"sold": "total"}, "info.sold is 'total', but must be one of sum, mean, last, max, min"),
         ({"a/b": "sum"}, "a key under info is 'a/b'"),
@@ -80,7 +80,7 @@ def test_a_table_has_no_info():
 
 @pytest.mark.parametrize("compile", [True, False])
 def test_a_horizon_that_cuts_an_episode_before_its_last_value_is_an_error(compile):
-    with pytest.raises(InputError, match="the last step of an episode had no 'stock'"):
+    with pytest.raises(InputError, match=r"^env Stall: the info of the last step of an episode had no 'stock'"):
         train(measured(compile=compile), eval_horizon=3, device="cpu", **OPTIONS)
 
 
