@@ -15,6 +15,7 @@ from sweeps.environments import Environment, Loaded, environment_of
 from sweeps.search.settings import Settings
 from sweeps.spec.building import Built, build, with_choices
 from sweeps.spec.document import Document
+from sweeps.spec.places import refuse_unclear_test
 from sweeps.spec.sweep import Problem, Sweep
 from sweeps.spec.training_choices import combinations_of
 
@@ -28,6 +29,8 @@ def load_environments(sweep: Sweep, document: Document) -> list[Environment]:
     for problem in sweep.problems:
         with document.at("conditions" if problem.condition else "env"):
             built.append(_load(problem, sweep, document))
+            with document.at("test_env"):
+                refuse_unclear_test(sweep.places_of(problem), sweep.eval_env, sweep.test_env)
         if sweep.conditions:  # the other conditions would as a rule fail alike
             document.refuse_problems()
     scored = [own.scored for own in built]

@@ -1,5 +1,6 @@
 """The keys of the environments in which one problem's agents are trained, scored and tested."""
 
+import difflib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +14,8 @@ from gpu_core.parameters import ENVIRONMENT_PREFIX
 Keys = Mapping[str, Any]
 
 NAMING_SOURCES = ("id", "python")  # with another value, these make another environment, which shares no keys
+# These say how an environment is run or shown, and not what its problem is. Training's bounds serve everywhere.
+INCIDENTAL_KEYS = ("name", "info", "compile", "precision", "bounds")
 LONGEST_VALUE = 40  # that is shown
 
 
@@ -99,14 +102,49 @@ class Places:
         return shown
 
 
+def refuse_unclear_test(places: Places, eval_env: Any, test_env: Any) -> None:
+    """Refuse a `test_env` that would take from `env`, without saying so, something that `eval_env` changes."""
+    if eval_env is None or test_env is None:
+        return
+    training = places.training
+    given = _changes_of(training, test_env)
+    if given is None:
+        return
+    if _changes_of(training, eval_env) is None:
+        source = source_of(training)
+        if source not in given:
+            raise InputError(
+                f"eval_env is another environment than env, and test_env does not say which of the two it changes. "
+                f"Give the source in test_env too: env's {source}, or eval_env's {source_of(places.scoring)}."
+            )
+        return
+    keys = [key for key in _unsettled(training, places.scoring, given) if key not in ("kwargs", *INCIDENTAL_KEYS)]
+    kwargs = _unsettled(*(own.get("kwargs") or {} for own in (training, places.scoring, given)))
+    if unclear := [*keys, *(f"kwargs.{name}" for name in kwargs)]:
+        wanted = " and ".join(f"test_env.{key}" for key in unclear)
+        raise InputError(
+            f"eval_env changes {' and '.join(unclear)}, which test_env does not mention, so it is not clear whether "
+            f"the test should be as in env or as in eval_env. Give {wanted}."
+        )
+
+
+def _unsettled(training: Keys, scoring: Keys, given: Keys) -> list[str]:
+    """Return the names that have another value where agents are scored than where they train, and are not given."""
+    changed = [name for name in scoring if name not in training or not _is_same(training[name], scoring[name])]
+    return [name for name in changed if name not in given]
+
+
 def _values_for_scoring(scoring: Keys, chosen: Sequence[str]) -> dict[str, Any]:
     kwargs = scoring.get("kwargs") or {}
     for name in chosen:
         if name not in kwargs:
+            close = difflib.get_close_matches(name, [other for other in kwargs if other not in chosen], n=1)
+            hint = f" Or did you mean {ENVIRONMENT_PREFIX}{close[0]}, for the kwarg {close[0]}?" if close else ""
             raise InputError(
                 f"{ENVIRONMENT_PREFIX}{name} sets the kwarg {name} only where an agent trains, so that no setting wins "
                 f"by picking an easier problem. Give the value at which all are scored, as env.kwargs.{name} or "
                 f"eval_env.kwargs.{name}. If each value is a problem of its own, list them under conditions.{name}."
+                f"{hint}"
             )
     return {name: kwargs[name] for name in chosen}
 

@@ -9,7 +9,7 @@ from analysis.statistics import References
 from analysis.wording import warning
 from gpu_core import InputError
 from gpu_core.engine import Task, check_learners, open_device
-from gpu_core.metrics import CURVES, Metric, log_metric
+from gpu_core.metrics import CURVES, LOG_PREFIX, Metric, log_metric
 from gpu_core.parameters import select, variant_groups
 from sweeps.environments import Environment
 from sweeps.search import counts, sampling
@@ -188,6 +188,7 @@ def make_plan(source: SweepSource, assignments: Sequence[str] = ()) -> Plan:
         check_learners(environment.loaded, environment.protocol, settings.columns)
     warnings += _training_warnings(environments, sweep, settings, document)
     warnings += _search_warnings(sweep, ignored)
+    warnings += _unlogged_warnings(tasks, sweep)
     warnings += condition_warnings(sweep, environments)
     return _long_enough_for_baselines(Plan(sweep, environments, settings, warnings, document, largest, groups, logged))
 
@@ -226,6 +227,24 @@ def _logged(tasks: Sequence[Task], sweep: Sweep) -> list[Metric]:
                 f"{metric.name} is both a learner's parameter and the metric of what one logs. Rename one."
             )
     return logged
+
+
+def _unlogged_warnings(tasks: Sequence[Task], sweep: Sweep) -> list[dict[str, str]]:
+    """Warn of learners that cannot compete, since they do not log a metric that ranks or is constrained."""
+    warnings = []
+    for metric in dict.fromkeys((*sweep.constraints, sweep.metric)):
+        if not metric.startswith(LOG_PREFIX):
+            continue
+        name = metric.removeprefix(LOG_PREFIX)
+        silent = [task for task in tasks if name not in task.program.logs]
+        if learners := dict.fromkeys(algorithm.name for task in silent for algorithm in task.algorithms):
+            effect = "counts as breaking its constraint" if metric in sweep.constraints else "leaves it with no score"
+            message = (
+                f"{name!r} is never logged by {' or '.join(learners)}. Such a setting has no {metric}, which {effect}, "
+                "so it ranks last whatever it returns."
+            )
+            warnings.append(warning("metric_not_logged", message))
+    return warnings
 
 
 def _training_warnings(

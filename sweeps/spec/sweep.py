@@ -218,10 +218,11 @@ def read_sweep(document: Document) -> Sweep:
             else:
                 found[key] = _read_scalar(key, values)
     with document.at("metric"):
-        found["metric"], found["goal"] = read_metric(values.get("metric", "greedy_return"), values.get("goal"))
+        metric = values.get("metric", "greedy_return")
+        found["metric"], found["goal"] = read_metric(metric, values.get("goal"), values.get("info"))
     _check_together(document, found)
     with document.at("constraints"):
-        found["constraints"] = read_constraints(values.get("constraints"))
+        found["constraints"] = read_constraints(values.get("constraints"), values.get("info"))
     with document.at("info"):
         check_info(values.get("info"))
         found["info"] = values.get("info")

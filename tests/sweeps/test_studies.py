@@ -16,7 +16,7 @@ from sweeps.spec.plan import make_plan
 from sweeps.storage.lock import choose_folder
 from sweeps.tracking.content import parent_content
 from tests.support.commands import SMALL, assert_same_results, interrupted_after, run
-from tests.support.stalls import SUMMARIES, plain_episode, stall
+from tests.support.stalls import SUMMARIES, Stall, plain_episode, stall
 
 CONFIRMED = {"top": 3, "seeds": 4, "final_seeds": 8}
 STALL = {"env": stall(bonus=0), "steps": 2000, "seeds": 4, "confirm": CONFIRMED, "eval_points": 2, "eval_episodes": 2}
@@ -28,6 +28,10 @@ NEXT_YEAR = {"demands": [2, 2, 1], "price": 4.0}
 
 def said(results):
     return " ".join(sentence for _, sentence in verdict(results))
+
+
+def warned(described, code):
+    return " ".join(warning["message"] for warning in described["warnings"] if warning["code"] == code)
 
 
 def scores_by(results, parameter, metric="greedy_return"):
@@ -217,6 +221,7 @@ def test_what_a_learner_logs_is_ranked_stored_and_drawn_whatever_the_packs():
     results = run(LOGGED)
     first, second, other = results.settings.log_td_error
     assert second == pytest.approx(2 * first) and np.isnan(other)
+    assert "never logged by sarsa. Such a setting has no log_td_error" in warned(results.summary, "metric_not_logged")
     trained = gpu_core.train("Taxi-v4", {"algorithm": Watched}, steps=SMALL["steps"], seeds=6, curve_points=5)
     figure = analysis.plot_curves(results, "log_td_error", settings=[results.best["setting"]])
     np.testing.assert_allclose(figure.data[1].y, trained.curves["log_td_error"].mean[0], 1e-4)
@@ -259,6 +264,17 @@ def test_the_audit_covers_each_environment(monkeypatch, key, where):
         ({"method": "tpe", "samples": 4, "parameters": {"env_bonus": {"min": 0, "max": 1}}}, "Give a list, or a range"),
         ({"parameters": {"bonus": [0, 1]}}, "under conditions, where each is a problem of its own, or as env_bonus"),
         ({"parameters": {"env_bonus": "${env:HOME}"}}, "env_bonus has a secret or a variable"),
+        ({"parameters": {"env_bonnus": [0, 1]}}, "did you mean env_bonus, for the kwarg bonus"),
+        ({"info": {"sold": "sum"}, "constraints": {"sold": {"min": 1}}}, "Did you mean info_sold"),
+        ({"info": {"sold": "sum"}, "metric": "sold"}, "Did you mean info_sold"),
+        (
+            {"eval_env": {"kwargs": {"bonus": 1, "price": 2.0, "cost": 0}, "time_limit": 3}, "test_env": stall(cost=2)},
+            r"Give test_env.time_limit and test_env.kwargs.price\.$",
+        ),
+        (
+            {"eval_env": stall(bonus=0) | {"python": Stall}, "test_env": {"time_limit": 3}},
+            "Give the source in test_env",
+        ),
         ({"eval_env": {"kwarg": {}}}, "in eval_env, env: unknown key 'kwarg'"),
         ({"eval_env": {"kwargs": {"colour": 1}}}, "colour"),
         ({"eval_env": {"compile": False}}, "compiled for one of env and eval_env, and stepped"),
