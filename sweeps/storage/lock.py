@@ -18,6 +18,7 @@ from sweeps.paths import folder_name, results_root
 from sweeps.spec.plan import Plan
 from sweeps.storage.records import (
     CHOICES,
+    TYPED_CHOICES,
     Record,
     choice_records,
     counterpart,
@@ -25,6 +26,7 @@ from sweeps.storage.records import (
     difference_in_choices,
     has_other_conditions,
     record_of,
+    typed_choices,
 )
 
 MOST_NAMED = 8  # environments, in a message
@@ -38,6 +40,7 @@ def protocol_of(plan: Plan) -> dict[str, Any]:
         protocol["has_conditions"] = True
     if plan.sweep.choices.names:
         protocol[CHOICES] = choice_records(plan)
+        protocol[TYPED_CHOICES] = typed_choices(plan)
     return protocol
 
 
@@ -68,7 +71,7 @@ def obstacle_in(folder: Folder, wanted: dict[str, Any]) -> str | None:
         difference = _difference_in_conditions(stored["environments"], wanted["environments"])
     else:
         difference = _difference_in_list(stored["environments"], wanted["environments"])
-    difference = difference or difference_in_choices(stored.get(CHOICES, {}), wanted.get(CHOICES, {}))
+    difference = difference or difference_in_choices(stored, wanted)
     return difference and f"has another protocol: {difference}"
 
 
@@ -172,7 +175,8 @@ def _record_choices(folder: Folder, plan: Plan) -> None:
     stored = folder.read_protocol()
     choices = stored.get(CHOICES, {}) | choice_records(plan)
     if choices != stored.get(CHOICES, {}):
-        folder.write_protocol(stored | {CHOICES: choices})
+        typed = typed_choices(plan) | stored.get(TYPED_CHOICES, {})
+        folder.write_protocol(stored | {CHOICES: choices, TYPED_CHOICES: typed})
 
 
 def save_environments(folder: Folder, plan: Plan) -> None:

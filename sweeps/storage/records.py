@@ -1,5 +1,6 @@
 """The record of each environment in a folder's protocol, and which of a plan's environments each one is."""
 
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ from sweeps.storage.horizons import comparable, scoring_record
 Record = dict[str, Any]
 
 CHOICES = "training_choices"  # the key of the protocol that holds `choice_records`
+TYPED_CHOICES = "typed_choices"  # and `typed_choices`
 
 
 def record_of(environment: Environment) -> Record:
@@ -37,6 +39,20 @@ def choice_records(plan: Plan) -> dict[str, str]:
     return records
 
 
+def typed_choices(plan: Plan) -> dict[str, dict[str, str]]:
+    """Return the values that the class is given for each of `choice_records`. A key does not tell 0 from 0.0."""
+    records = {}
+    for environment in plan.environments:
+        trained_in = environment.loaded.trained_in
+        if trained_in is None:
+            continue
+        for choice in trained_in.by_choice:
+            values = zip(trained_in.names, choice, strict=True)
+            typed = {name: json.dumps(plan.sweep.choices.as_typed(name, value)) for name, value in values}
+            records[choice_key(environment.identity, trained_in.names, choice)] = typed
+    return records
+
+
 def choice_key(identity: Sequence[Any], names: Sequence[str], choice: Sequence[Any]) -> str:
     """Name a choice in one problem. A whole number is one setting, whether its column holds integers or floats."""
     words = ["-".join(map(str, identity))]
@@ -51,11 +67,26 @@ def identity_of(described: Mapping[str, Any]) -> tuple[Any, ...]:
     return described["table"], described["time_limit"], *described.get("trained_in", {}).values()
 
 
-def difference_in_choices(stored: Mapping[str, str], wanted: Mapping[str, str]) -> str | None:
-    for key, digest in wanted.items():
-        if stored.get(key, digest) != digest:
+def difference_in_choices(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> str | None:
+    """Say why the agents under the stored protocol trained elsewhere than the wanted one's would, if they did."""
+    retyped = None
+    for key, digest in wanted.get(CHOICES, {}).items():
+        if stored.get(CHOICES, {}).get(key, digest) == digest:
+            continue
+        now = wanted[TYPED_CHOICES][key]
+        then = stored.get(TYPED_CHOICES, {}).get(key, now)
+        if then == now:  # so typing the others as they were would not help
             return f"the environment of {key.partition(' ')[2]} there differs from this one's, in its code or its data"
-    return None
+        retyped = retyped or _retyping(then, now)
+    return retyped
+
+
+def _retyping(then: Mapping[str, str], now: Mapping[str, str]) -> str:
+    name = next(name for name in now if then[name] != now[name])
+    return (
+        f"{name} was {then[name]} there, and is {now[name]} here, which the class may treat differently. To reuse "
+        f"those agents, give {name} as a list, with each earlier value written as it was, such as {then[name]}"
+    )
 
 
 def difference_between(stored: Record, wanted: Record) -> str | None:

@@ -9,7 +9,7 @@ from sweeps.spec.plan import Plan
 from sweeps.storage.lock import protocol_of, save_environments
 from sweeps.storage.pack_store import PackStore
 from sweeps.storage.place import Place
-from sweeps.storage.records import CHOICES, Record, outdated_records, record_of, stored_records
+from sweeps.storage.records import CHOICES, TYPED_CHOICES, Record, outdated_records, record_of, stored_records
 
 
 def start_again(
@@ -41,7 +41,8 @@ def start_again(
     protocol_id = uuid.uuid4().hex
     announce(protocol_id)
     protocol = protocol_of(plan) | {"environments": records, "id": protocol_id}
-    protocol.pop(CHOICES, None)  # the folder has these already, and may have more
+    for key in (CHOICES, TYPED_CHOICES):  # the folder has these already, and may have more
+        protocol.pop(key, None)
     folder.write_protocol(folder.read_protocol() | protocol)
     place.file_changed(folder.protocol)
     save_environments(folder, plan)

@@ -102,6 +102,8 @@ def test_more_values_train_only_what_is_new_and_an_edit_to_the_shaping_is_seen()
     run(sweep | {"parameters": {"env_bonus": [0, 2]}})
     wider = sweep | {"parameters": {"env_bonus": [0.5, 0, 2]}}
     assert run(wider).summary["agents_trained"] == 4
+    with pytest.raises(InputError, match=r"env_bonus was 0 there, and is 0\.0 here.*as a list.*such as 0\."):
+        run(sweep | {"parameters": {"env_bonus": {"min": 0, "max": 0.5, "step": 0.5}}})
     Path("own.py").write_text(source.replace("return 1", "return 10"))
     with pytest.raises(InputError, match=r"the environment of env_bonus=0\.5 there differs"):
         run(wider)
