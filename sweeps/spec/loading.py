@@ -166,16 +166,3 @@ def condition_warnings(sweep: Sweep, environments: Sequence[Environment]) -> lis
             )
             return [warning("conditions_alike", message)]
     return []
-
-
-def alike_warnings(environment: Environment) -> list[dict[str, str]]:
-    """Warn of a `test_env`, or of `env_` parameters, that change nothing, as when a class never uses a kwarg."""
-    messages = []
-    held_out = environment.held_out
-    if held_out and held_out.identity[:2] == environment.identity[:2]:
-        messages.append(f"test_env is the same problem as {environment.name}, so it holds nothing out.")
-    trained_in = environment.loaded.trained_in
-    digests = [env.digest for env in trained_in.by_choice.values()] if trained_in else []
-    if trained_in and len(digests) > 1 and len(set(digests)) == 1:
-        messages.append(f"{environment.name} is the same problem at every value of {' and '.join(trained_in.names)}.")
-    return [warning("environments_alike", message) for message in messages]

@@ -91,6 +91,16 @@ class Places:
             test = test and {**test, "info": info}
         return cls({key: value for key, value in training.items() if key != "info"}, scoring, test, is_same)
 
+    def is_test_at(self, chosen: Mapping[str, Any]) -> bool:
+        """Say whether the test is written as training is with these kwargs. Among those, 0.0 counts as 0."""
+        test = {key: value for key, value in (self.test or {}).items() if key != "info"}
+        kwargs = test.get("kwargs") or {}
+        for name, value in chosen.items():
+            given = kwargs.get(name)
+            if not (isinstance(given, int | float) and given == value):
+                return False
+        return _is_same(with_kwargs(self.training, chosen), with_kwargs(test, chosen))
+
     def options_of(self, keys: Keys, also: Collection[str] = ()) -> dict[str, str]:
         """Return, as texts, the options in which one of these differs from another of them, and those in `also`."""
         everywhere = [_options(place) for place in (self.training, self.scoring, self.test) if place]

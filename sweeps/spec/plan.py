@@ -16,12 +16,12 @@ from sweeps.search import counts, sampling
 from sweeps.search.groups import groups_of, searches_apart
 from sweeps.search.settings import Settings
 from sweeps.search.tune_searcher import prepare_searcher
+from sweeps.spec.alike import alike_warnings, with_repeated_tests
 from sweeps.spec.baselines import load_baseline, origin_warnings
 from sweeps.spec.document import Document, SweepSource, read_document
 from sweeps.spec.fitting import check_metrics, suited_to
 from sweeps.spec.horizons import Horizons
 from sweeps.spec.loading import (
-    alike_warnings,
     condition_warnings,
     described_conditions,
     load_environments,
@@ -165,7 +165,7 @@ def make_plan(source: SweepSource, assignments: Sequence[str] = ()) -> Plan:
     with document.at("parameters"):
         environments = with_training_choices(environments, sweep, settings, document)
     document.refuse_problems()
-    environments = sharing_kernels(environments)
+    environments = sharing_kernels(with_repeated_tests(environments, sweep, document))
     tasks = _task_of_each_variant(environments, settings)
     logged = _logged(tasks, sweep)
     check_metrics(environments, logged, sweep, document)

@@ -7,6 +7,7 @@ import pytest
 
 import analysis
 import gpu_core
+from analysis.place_sentences import place_lines
 from analysis.report import condition_cells, verdict
 from gpu_core import InputError
 from gpu_core.engine import greedy_policy
@@ -49,6 +50,7 @@ def test_a_shaping_weight_is_ranked_by_the_unshaped_return(study):
     assert scores_by(study, "env_bonus", "online_return")[2] > 20
     assert study.best["parameters"]["env_bonus"] == 0
     assert "trained in Stall with bonus=env_bonus" in said(study) and "chosen in Stall with bonus=0" in said(study)
+    assert "took no part in any choice" in said(study) and not warned(study.summary, "environments_alike")
 
 
 def test_the_test_and_the_info_are_a_plain_loops_for_the_winner_and_the_baseline(study):
@@ -168,6 +170,10 @@ def test_conditions_and_groups_each_get_a_test_and_keep_the_constraints():
     header, rows = condition_cells(results)
     columns = dict(zip(header, zip(*rows, strict=True), strict=True))
     assert columns["test greedy_return"] == ("12", "24") and columns["its pies"] == ("2", "2")
+    assert said(results).count("Agents trained in") == 1
+    first, second = results.summary["environments"]
+    lines = place_lines([first, second | {"places": second["places"] | {"test": "another"}}])
+    assert [line.partition(":")[0] for _, line in lines] == ["For Stall price=3.0", "For Stall price=5.0"]
 
 
 CONSTRAINED = SHAPED | STEADY | {"info": SUMMARIES}
@@ -295,6 +301,20 @@ def test_bad_studies_are_refused(changes, message):
 
 
 @pytest.mark.quick
-def test_a_test_that_holds_nothing_out_is_warned_of():
-    plan = make_plan(SHAPED | {"test_env": {"kwargs": {"bonus": 0}}})
-    assert "environments_alike" in [warning["code"] for warning in plan.warnings]
+@pytest.mark.parametrize(
+    ("changes", "use"),
+    [
+        ({"test_env": stall(bonus=0)}, "are scored and chosen, and in which agents train with env_bonus=0"),
+        ({"test_env": stall(bonus=2.0), "parameters": {"env_bonus": 2}}, "train with env_bonus=2"),
+        (
+            {"parameters": {}, "info": {"sold": "sum"}, "eval_env": stall(price=2.0), "test_env": stall(price=3.0)},
+            "train",
+        ),
+    ],
+)
+def test_a_test_that_holds_nothing_out_is_warned_of(changes, use):
+    described = make_plan(SHAPED | changes).described()
+    words = f"the same problem as the one in which agents {use}"
+    assert f"{words}, so" in warned(described, "environments_alike")
+    [(_, where)] = place_lines(described["environments"])
+    assert where.endswith(f"{words}.") and "no part" not in where
