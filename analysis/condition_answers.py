@@ -5,6 +5,7 @@ from typing import Any
 
 from analysis.conditions import condition_value, listed_environment
 from analysis.constraint_sentences import BREAKS, KEEPS, UNSURE, constraints_of, standing
+from analysis.info_sentences import gain_headings, ranking_info
 from analysis.place_sentences import metric_of_test
 from analysis.results import Results
 from analysis.setting_names import setting_name
@@ -38,15 +39,23 @@ def _players_cells(results: Results, winners: Mapping[str, Any]) -> dict[str, li
     return cells
 
 
+def _gain_cells(results: Results, scores: Mapping[str, Any], baseline: str, prefix: str = "") -> list[tuple[str, str]]:
+    cells = []
+    for key, heading in gain_headings(results.summary).items():
+        if gain := scores.get(key, {}).get(baseline):
+            cells.append((f"{prefix}{heading} over {baseline}", number(gain["mean"])))
+            cells.append(("95% interval", interval(gain["low"], gain["high"])))
+    return cells
+
+
 def _study_cells(results: Results, scores: Mapping[str, Any], best: Mapping[str, Any]) -> list[tuple[str, str]]:
     """Give the winner's score in `test_env`, and how it keeps each constraint."""
     cells = []
     if test := best.get("test"):
         cells.append((f"test {metric_of_test(results.summary, scores['test'])}", number(test["mean"])))
         cells.append(("95% interval", interval(test["low"], test["high"])))
-        for name, gain in scores["test"]["gains"].items():
-            cells.append((f"test gain over {name}", number(gain["mean"])))
-            cells.append(("95% interval", interval(gain["low"], gain["high"])))
+        for name in scores["test"]["gains"]:
+            cells += _gain_cells(results, scores["test"], name, "test ")
     for name, limits in constraints_of(results.summary).items():
         cells.append((name, _against(limits, scores["constraints"][name])))
         if name in scores.get("test", {}).get("metrics", {}):
@@ -83,15 +92,17 @@ def _reference_cells(
 ) -> list[tuple[str, str]]:
     saved = scores_in(best, environment["name"]).get("policy", {})
     cells = [("saved policy", number(saved.get("mean"))), ("optimum", number(environment["optimal_return"]))]
-    for name, gain in scores_in(best, environment["name"]).get("gains", {}).items():
+    for name in scores_in(best, environment["name"]).get("gains", {}):
         baseline = environment["baselines"][name]
         cells.append((f"{name} returns", number(baseline["mean"])))
         cells += [(f"its {key}", condition_value(value)) for key, value in baseline.get("parameters", {}).items()]
+        ranking = ranking_info(results.summary)
+        if ranking and ranking not in constraints_of(results.summary):
+            cells.append((f"its {ranking}", number(baseline[ranking]["mean"])))
         for metric, limits in constraints_of(results.summary).items():
             if metric in baseline:
                 cells.append((f"its {metric}", _against(limits, baseline[metric])))
-        cells.append((f"gain over {name}", number(gain["mean"])))
-        cells.append(("95% interval", interval(gain["low"], gain["high"])))
+        cells += _gain_cells(results, scores_in(best, environment["name"]), name)
     cells.append(("random", number(environment["random_return"])))
     return cells
 

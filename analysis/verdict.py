@@ -1,13 +1,14 @@
 """The answer in words, and the leaderboard as text. The terminal, the report and MLflow all show these."""
 
 from collections.abc import Mapping, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 from analysis.conditions import without_conditions
 from analysis.constraint_sentences import BREAKS, UNSURE, as_metrics, constraints_of, keeping_words, worst_standing
 from analysis.format import Folder
-from analysis.info_sentences import info_words
+from analysis.info_sentences import gain_headings, info_words, ranking_info
 from analysis.own_bests import own_best_sentence, scale_ends
 from analysis.place_sentences import metric_of_test, place_lines
 from analysis.results import Results
@@ -111,7 +112,9 @@ def _stability(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
     return [("Stable", f"Every game became stable, of {watched:,}.")]
 
 
-def difference_in_words(gap: Mapping[str, Any], other: str, more_is_better: bool = True) -> str:
+def difference_in_words(
+    gap: Mapping[str, Any], other: str, more_is_better: bool = True, noun: str = "difference"
+) -> str:
     """Return the words that follow "it": whether it beats the other, and by how much."""
     mean, low, high = gap["mean"], gap["low"], gap["high"]
     if None in (mean, low):
@@ -121,22 +124,37 @@ def difference_in_words(gap: Mapping[str, Any], other: str, more_is_better: bool
         words = f"{verb} {other} by {number(abs(mean))}"
         ends = sorted((abs(low), abs(high)))
     else:
-        words = f"cannot be told from {other}: the difference is {number(mean + 0.0)}"  # the sum makes -0 into 0
+        words = f"cannot be told from {other}: the {noun} is {number(mean + 0.0)}"  # the sum makes -0 into 0
         ends = [low, high]
     return words if has_no_width(low, high) else f"{words} (95% interval {interval(*ends)})"
 
 
+def _gain_in_words(gain: Mapping[str, Any], baseline: str) -> str:
+    """Word one of `metric_gains`, which is above 0 for the better whichever way its metric runs."""
+    return difference_in_words(gain, baseline, noun="gain")
+
+
 def _gains(results: Results, best: Mapping[str, Any], environment: Mapping[str, Any]) -> list[tuple[str, str]]:
     winner = _on(results, environment, _whose(results, best))
+    scores = scores_in(best, environment["name"])
+    metric = ranking_info(results.summary)
     lines = []
-    for name, gain in scores_in(best, environment["name"]).get("gains", {}).items():
+    for name, gain in scores.get("gains", {}).items():
         baseline = environment["baselines"][name]
         theirs = number(baseline["mean"]) if baseline["low"] == baseline["high"] else score_with_interval(baseline)
         theirs += tuned_to(baseline.get("parameters"))
         compared = difference_in_words(gain, name)
         if keeping := keeping_words(constraints_of(results.summary), as_metrics(baseline)):
             theirs += f", and {keeping}"
-        lines.append(("Baseline", f"{winner}'s greedy return {compared}. That baseline returns {theirs}."))
+        if metric_gain := scores.get("metric_gains", {}).get(name):
+            tuned = f"is tuned for {metric}, has" if baseline.get("parameters") else f"has {metric}"
+            words = (
+                f"{winner}'s {metric} {_gain_in_words(metric_gain, name)}. Its greedy return {compared}. "
+                f"That baseline {tuned} {score_with_interval(baseline[metric])} and returns {theirs}."
+            )
+        else:
+            words = f"{winner}'s greedy return {compared}. That baseline returns {theirs}."
+        lines.append(("Baseline", words))
     return lines
 
 
@@ -159,7 +177,13 @@ def _test_gains(results: Results, best: Mapping[str, Any], environment: Mapping[
         sentences.append(f"There it {keeping}.")
     for name, gain in tested["gains"].items():
         baseline = test["baselines"][name]
-        sentences.append(f"It {difference_in_words(gain, name)}, which returns {number(baseline['mean'])}.")
+        subject = "It"
+        if metric_gain := tested.get("metric_gains", {}).get(name):
+            metric = ranking_info(results.summary)
+            theirs = number(baseline[metric]["mean"])
+            sentences.append(f"Its {metric} {_gain_in_words(metric_gain, name)}, which has {theirs}.")
+            subject = "Its greedy return"
+        sentences.append(f"{subject} {difference_in_words(gain, name)}, which returns {number(baseline['mean'])}.")
         if keeping := keeping_words(constraints, as_metrics(baseline)):
             sentences.append(f"That baseline {keeping}.")
     return [("Test", " ".join(sentences))]
@@ -202,6 +226,8 @@ def _policy(results: Results, best: Mapping[str, Any], environment: Mapping[str,
     sentence = _on(
         results, environment, f"the best of {counted(policy['agents'], 'agent')} of {_whose(results, best)} "
     )
+    if (metric := ranking_info(results.summary)) in policy:
+        sentence += f"by {metric} has {score_with_interval(policy[metric])} and "
     sentence += "has no score" if policy["mean"] is None else f"returns {score}"
     sentence += f", and is saved in {policy['folder']}/."
     constraints = constraints_of(results.summary)
@@ -273,6 +299,9 @@ def _group_studies(results: Results, best: Mapping[str, Any]) -> list[str]:
 def _group_gains(results: Results, best: Mapping[str, Any]) -> list[str]:
     sentences = []
     for scores in best["environments"]:
+        for name, gain in scores.get("metric_gains", {}).items():
+            subject = _on(results, scores, f"its {ranking_info(results.summary)}")
+            sentences.append(f"{subject} {_gain_in_words(gain, name)}.")
         subject = _on(results, scores, "its greedy return")
         sentences += [f"{subject} {difference_in_words(gain, name)}." for name, gain in scores.get("gains", {}).items()]
     return sentences
@@ -312,10 +341,12 @@ def group_cells(results: Results) -> tuple[list[str], list[list[str]]]:
     # A group's gains are in each environment, so they fit its row only where it has one.
     winners = [group["best"] for group in groups]
     if all(len(best["environments"]) == 1 for best in winners if best):
-        for name in results.summary["environments"][0].get("baselines", ()):
-            header += [f"gain over {name}", "95% interval"]
+        baselines = results.summary["environments"][0].get("baselines", ())
+        for name, (key, heading) in product(baselines, gain_headings(results.summary).items()):
+            header += [f"{heading} over {name}", "95% interval"]
             for row, best in zip(rows, winners, strict=True):
-                gain = best["environments"][0]["gains"][name] if best else dict.fromkeys(("mean", "low", "high"))
+                gain = best["environments"][0].get(key, {}).get(name) if best else None
+                gain = gain or dict.fromkeys(("mean", "low", "high"))
                 row.extend([number(gain["mean"]), interval(gain["low"], gain["high"])])
     return header, rows
 

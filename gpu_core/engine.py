@@ -38,6 +38,7 @@ from gpu_core.environments.simulators.normalising.probing import why_no_raw_poli
 from gpu_core.environments.simulators.normalising.statistics import split_statistics
 from gpu_core.environments.simulators.policies import GreedyPolicy, NetworkPolicy, TablePolicy
 from gpu_core.environments.simulators.rules.scoring import RuleRequest, score_rule
+from gpu_core.environments.simulators.rules.tuning import BY_RETURN, Objective, Tuning
 from gpu_core.environments.simulators.stepping import Episode, play, random_play
 from gpu_core.environments.tables.checking.auditing import audit_table
 from gpu_core.environments.tables.exact.chain import NOTABLY_CUT
@@ -70,6 +71,7 @@ from gpu_core.version import CORE_VERSION, LEARNER_VERSION, NETWORK_VERSION, SIM
 __all__ = [
     "ALIASES",
     "BUDGET",
+    "BY_RETURN",
     "COMPILATION",
     "CORE_VERSION",
     "DEVICES",
@@ -101,6 +103,7 @@ __all__ = [
     "Listing",
     "NetworkInputs",
     "NetworkPolicy",
+    "Objective",
     "Piece",
     "PiecewiseRun",
     "Playing",
@@ -114,6 +117,7 @@ __all__ = [
     "TableProcess",
     "Task",
     "TrainedIn",
+    "Tuning",
     "UserLearners",
     "advice_on_name",
     "as_comment",

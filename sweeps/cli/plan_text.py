@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from rich.filesize import decimal
 
-from analysis.wording import counted, number
+from analysis.wording import counted, number, tuned_to
 from gpu_core.engine import schedule_value
 from gpu_core.parameters import SCHEDULED, TIMED, Columns
 from gpu_core.validation import Array
@@ -66,6 +66,16 @@ def describe_places(environment: Environment) -> list[tuple[str, str]]:
     if test := environment.held_out:
         lines.append(("Test", f"winners and baselines are also scored in {places['test']}: {test.scoring_words()}"))
     return lines
+
+
+def describe_baseline(environment: Environment, name: str) -> str:
+    """Give a baseline's return, its score in the metric of `info` that ranks if one does, and what it was tuned to."""
+    baseline = environment.baselines[name]
+    words = f"{name} returns {number(baseline.score.mean)}"
+    metric = environment.objective.metric
+    if metric in baseline.info:
+        words += f" and has {metric} {number(baseline.info[metric].mean)}"
+    return words + tuned_to(baseline.parameters)
 
 
 def _duration(seconds: float) -> str:

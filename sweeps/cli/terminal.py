@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any
 from rich.console import Console
 
 from analysis.mlflow_store import LOCAL_RESULTS, store_uri, without_password
-from analysis.wording import counted, in_sentences, number, printable, shown_warnings, tuned_to
+from analysis.wording import counted, in_sentences, number, printable, shown_warnings
 from sweeps.cli.plan_text import (
+    describe_baseline,
     describe_confirmation,
     describe_memory,
     describe_places,
@@ -76,8 +77,8 @@ class Terminal:
                 self.line("Env" if index == 0 else "", text)
             for label, text in describe_places(environment):
                 self.line(label, text)
-            for name, baseline in environment.baselines.items():
-                self.line("Baseline", f"{name} returns {number(baseline.score.mean)}{tuned_to(baseline.parameters)}")
+            for name in environment.baselines:
+                self.line("Baseline", describe_baseline(environment, name))
         if others := len(plan.environments) - len(shown):
             self.line("Env", f"and {counted(others, 'more condition')}, which qsweep check --json describes")
         if memory := describe_memory(plan):

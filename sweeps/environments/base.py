@@ -14,7 +14,7 @@ from analysis.policy import Policy, kind_of_policy
 from analysis.statistics import Constraints, Estimate, violations
 from analysis.wording import counted, in_sentences, warning
 from gpu_core import Game, Simulator, Table
-from gpu_core.engine import Protocol, Task, make_task, may_lengthen, metrics_of
+from gpu_core.engine import BY_RETURN, Objective, Protocol, Task, make_task, may_lengthen, metrics_of
 from gpu_core.metrics import DIVERGED, EPISODE_CUT, STOPPED, Metric
 from gpu_core.parameters import Columns, Declarations, count_settings
 from gpu_core.validation import Array
@@ -102,6 +102,7 @@ class Environment(ABC, Generic[Kind]):
     default_protocol: Protocol | None = None  # where `protocol` has a longer horizon than the default
     compared_seeds: int = 1  # of the winner's score, which a sampled baseline's should be as sure as
     constraints: Constraints = field(default_factory=dict)  # which govern its baselines' tuning and its saved policy
+    objective: Objective = BY_RETURN  # by which those are chosen, within the constraints
     held_out: "Environment | None" = None  # its `test_env`
     places: Mapping[str, str] = field(
         default_factory=dict
@@ -263,13 +264,27 @@ class Environment(ABC, Generic[Kind]):
     ) -> Chosen | None:
         """Choose the best of the winner's agents, or return None where there is no policy to deploy.
 
-        `agents` has their greedy returns in the sweep, and each metric that is constrained.
+        `agents` has their greedy returns in the sweep, the objective's metric, and each that is constrained.
         """
         return None
 
     def measure(self, parameters: Mapping[str, Any], q_tables: Array) -> tuple[dict[str, Array], Array]:
         """Score agents that were trained elsewhere, each on episodes of its own. Return their metrics and flags."""
         raise NotImplementedError
+
+    def gains(self, measured: Mapping[str, Estimate]) -> dict[str, Any]:
+        """Return the summary's keys for what these means gain over each baseline. A gain above 0 is for the better."""
+        returns = measured["greedy_return"]
+        gains = {name: returns.minus(baseline.score)._asdict() for name, baseline in self.baselines.items()}
+        if self.objective == BY_RETURN:
+            return {"gains": gains}
+        ours = measured[self.objective.metric]
+        metric_gains = {}
+        for name, baseline in self.baselines.items():
+            theirs = baseline.info[self.objective.metric]
+            gain = ours.minus(theirs) if self.objective.more_is_better else theirs.minus(ours)
+            metric_gains[name] = gain._asdict()
+        return {"gains": gains, "metric_gains": metric_gains}
 
     def violations(self, means: Mapping[str, Array]) -> Array:
         """Return how far these means are from keeping those of the constraints that they bear on."""

@@ -12,7 +12,7 @@ from analysis.policy import Policy, column_names, normalised
 from analysis.statistics import Estimate
 from analysis.wording import number, warning
 from gpu_core import InputError, Simulator
-from gpu_core.engine import measure_tables, to_json, why_no_raw_policy
+from gpu_core.engine import BY_RETURN, Objective, measure_tables, to_json, why_no_raw_policy
 from gpu_core.validation import Array
 from sweeps.environments.base import Chosen, Comparison, Environment, Warnings
 from sweeps.environments.policy_masks import mask_description
@@ -126,7 +126,14 @@ def _totals(measure: Measure, q_tables: Array, trials: range) -> dict[str, Array
     return {name: np.array([metrics[name].sum() for metrics in by_agent]) for name in by_agent[0]}
 
 
-def race(measure: Measure, q_tables: Array, repeats: int, rounds: int, violations: Violations) -> tuple[int, int]:
+def race(
+    measure: Measure,
+    q_tables: Array,
+    repeats: int,
+    rounds: int,
+    violations: Violations,
+    objective: Objective = BY_RETURN,
+) -> tuple[int, int]:
     """Find the best agent by successive halving. Returns its place, and the count of trials that were used.
 
     One short round would favour a reckless agent whose rare losses did not happen to come.
@@ -142,7 +149,7 @@ def race(measure: Measure, q_tables: Array, repeats: int, rounds: int, violation
         used += repeats
         repeats *= 2
         means = {name: sums[racing] / used for name, sums in totals.items()}
-        order = np.lexsort((-totals["greedy_return"][racing], violations(means)))
+        order = objective.best_first(means, violations(means))
         racing = racing[order][: math.ceil(len(racing) / 2)]
     return int(racing[0]), used
 
@@ -153,7 +160,7 @@ def _entrants(environment: Environment[Simulator], agents: Mapping[str, Array], 
     returns = agents["greedy_return"]
     of_training = {name: values for name, values in agents.items() if name not in scored}
     settled = environment.violations(of_training) if of_training else np.zeros(len(returns))
-    order = np.lexsort((-np.nan_to_num(returns, nan=-np.inf), environment.violations(agents)))
+    order = environment.objective.best_first(agents, environment.violations(agents))
     return order[settled[order] == settled.min()][:count]
 
 
@@ -173,7 +180,7 @@ def choose(
     info: dict[str, Estimate] = {}
     warnings = []
     try:
-        place, used = race(measure, q_tables[seeds], repeats, rounds, environment.violations)
+        place, used = race(measure, q_tables[seeds], repeats, rounds, environment.violations, environment.objective)
         seed = int(seeds[place])
         copies = np.broadcast_to(q_tables[seed], (measures, *q_tables.shape[1:]))
         info = {name: Estimate.of(values) for name, values in measure(copies, range(used, used + measures)).items()}

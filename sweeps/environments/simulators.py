@@ -216,8 +216,9 @@ class SimulatorEnvironment(Environment[Simulator]):
         playing = Playing.of(self.protocol)
         followed_above = NOTABLY_CUT if self.may_lengthen else math.inf
         request = RuleRequest(rule, name, playing, self.compared_seeds, followed_above, count_cores(), self.violations)
-        (best, scores), played, long_lengths, why_in_python = score_rule(self.loaded, request)
-        warnings = edge_warnings(rule, best, scores, name, self.title)
+        request = request._replace(objective=self.objective)
+        tuning, played, long_lengths, why_in_python = score_rule(self.loaded, request)
+        warnings = edge_warnings(rule, tuning, name, self.title)
         if why_in_python and rule.count > 1 and not self.is_stepped:
             message = f"{name} is tuned and measured on fewer episodes, since it is not compiled: {why_in_python}"
             warnings.append(warning("baseline_in_python", message))
@@ -227,7 +228,7 @@ class SimulatorEnvironment(Environment[Simulator]):
             score=estimates.pop("greedy_return"),
             info=estimates,
             behaviour=played.steps,
-            parameters=rule.parameters(best),
+            parameters=rule.parameters(tuning.best),
             warnings=warnings,
             needed_horizon=fitting_horizon(long_lengths, self.protocol) if long_lengths else None,
             compiled_episodes=None if why_in_python else played.returns.size,

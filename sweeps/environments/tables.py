@@ -13,7 +13,7 @@ from analysis.statistics import Estimate
 from analysis.stored_policies import first_greedy_actions
 from analysis.wording import counted, number
 from gpu_core import Solution, Table
-from gpu_core.engine import Rule, audit_table, greedy_policy, iterate, policy_matrix, whole_return
+from gpu_core.engine import Rule, Tuning, audit_table, greedy_policy, iterate, policy_matrix, whole_return
 from gpu_core.parameters import Columns
 from gpu_core.validation import Array
 from sweeps.environments import table_policies, table_warnings
@@ -125,10 +125,9 @@ class TableEnvironment(Environment[Table]):
                 matrix = policy_matrix(dynamics, rule.policy_of(candidate), rule.name_of(candidate, name), False)
                 scores[candidate] = self._return_of(matrix)
         violations = self.violations({"greedy_return": scores})
-        scores[violations > violations.min()] = -np.inf
-        best = first_best(scores)
+        best = first_best(np.where(violations > violations.min(), -np.inf, scores))
         matrix = policy_matrix(dynamics, rule.policy_of(best), rule.name_of(best, name))
-        warnings = edge_warnings(rule, best, scores, name, self.title)
+        warnings = edge_warnings(rule, Tuning(best, scores, violations), name, self.title)
         return Baseline(Estimate(self._return_of(matrix)), matrix, rule.parameters(best), warnings)
 
     def _return_of(self, policy: Array) -> float:

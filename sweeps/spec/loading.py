@@ -10,7 +10,8 @@ from analysis.conditions import condition_words
 from analysis.redaction import TEXT_PREFIX
 from analysis.wording import warning
 from gpu_core import InputError
-from gpu_core.engine import resolve_protocol, with_shared_kernels
+from gpu_core.engine import BY_RETURN, Objective, resolve_protocol, with_shared_kernels
+from gpu_core.metrics import INFO_PREFIX
 from sweeps.environments import Environment, Loaded, environment_of
 from sweeps.search.settings import Settings
 from sweeps.spec.building import Built, build, with_choices
@@ -49,7 +50,9 @@ def load_environments(sweep: Sweep, document: Document) -> list[Environment]:
 def _scored_by(env: Loaded, sweep: Sweep) -> Environment:
     protocol = resolve_protocol(env, **sweep.protocol_options())
     environment = environment_of(env, protocol, has_own_horizon=sweep.eval_horizon is not None)
-    return replace(environment, constraints=sweep.constraints)
+    # Any other metric is of a learner's training, which a baseline or one saved policy does not have.
+    objective = Objective(sweep.metric, sweep.more_is_better) if sweep.metric.startswith(INFO_PREFIX) else BY_RETURN
+    return replace(environment, constraints=sweep.constraints, objective=objective)
 
 
 def _load(problem: Problem, sweep: Sweep, document: Document) -> Built:

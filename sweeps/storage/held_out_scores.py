@@ -21,11 +21,10 @@ class Tested(NamedTuple):
     def described(self, setting: str) -> dict[str, Any]:
         """Return the `test` of a winner's scores in this environment."""
         estimates = {name: Estimate.of(values) for name, values in self.agents[setting].items()}
-        baselines = self.environment.baselines
         return {
             "seeds": len(self.agents[setting][RETURN]),
             "metrics": {name: estimate.interval()._asdict() for name, estimate in estimates.items()},
-            "gains": {name: estimates[RETURN].minus(baseline.score)._asdict() for name, baseline in baselines.items()},
+            **self.environment.gains(estimates),
         }
 
 

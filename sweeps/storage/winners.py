@@ -48,18 +48,16 @@ class Winners:
         return self.store.agents(Pack(index, headline.phase, headline.settings, range(headline.seeds)), [name])[name]
 
     def _gains(self, searched: SearchResult, index: int) -> dict[str, Any]:
-        returns = Estimate.of(self._agents(searched, index, "greedy_return")[0])
-        baselines = self.plan.environments[index].baselines
-        return {name: returns.minus(baseline.score)._asdict() for name, baseline in baselines.items()}
+        environment = self.plan.environments[index]
+        names = {"greedy_return", environment.objective.metric}
+        return environment.gains({name: Estimate.of(self._agents(searched, index, name)[0]) for name in names})
 
     def describe(self, searched: SearchResult) -> dict[str, Any] | None:
         """Give the `best` of a sweep whose winner has no policies saved, with its gains in each environment."""
         best = searched.best
         if not best:
             return None
-        described = [
-            scores | {"gains": self._gains(searched, index)} for index, scores in enumerate(best["environments"])
-        ]
+        described = [scores | self._gains(searched, index) for index, scores in enumerate(best["environments"])]
         return self._with_studies(searched, best | {"environments": described})
 
     def _with_studies(self, searched: SearchResult, best: dict[str, Any]) -> dict[str, Any]:
@@ -85,7 +83,7 @@ class Winners:
             if (best["setting"], index) in self.chosen:
                 continue
             q = self.tables[best["setting"], index].q
-            names = ("greedy_return", *self.plan.sweep.constraints)
+            names = ("greedy_return", self.plan.environments[index].objective.metric, *self.plan.sweep.constraints)
             agents = {name: self._agents(searched, index, name)[0, : len(q)] for name in names}
             chosen = self.plan.environments[index].choose_policy(best["parameters"], q, agents)
             self.chosen[best["setting"], index] = chosen
@@ -116,7 +114,7 @@ class Winners:
             return {}
         gains = self._gains(searched, index)
         if chosen.policy is None:
-            return {"gains": gains}
+            return gains
         agents = len(self.tables[best["setting"], index].q)
         policy = {"seed": chosen.seed, "agents": agents, **chosen.score.interval()._asdict()}
         policy |= {name: estimate.interval()._asdict() for name, estimate in chosen.info.items()}
@@ -130,7 +128,7 @@ class Winners:
         }
         place = self.folder.winner_policy(index, len(self.names), group)
         write_best_policy(place, chosen.policy.save, about)
-        return {"gains": gains, "policy": policy | {"folder": place.relative_to(self.folder.path).as_posix()}}
+        return gains | {"policy": policy | {"folder": place.relative_to(self.folder.path).as_posix()}}
 
     def review(self, searched: SearchResult, index: int) -> tuple[dict[str, Any], list[dict[str, str]]]:
         """Review an environment's winner once it is written. Returns facts for its summary, and warnings."""

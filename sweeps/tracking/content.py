@@ -157,7 +157,9 @@ def _add_winner(content: RunContent, results: Results, best: Mapping[str, Any]) 
         for name in results.declared.metrics:
             content.add(prefix + name, rows[name].mean())
         _add_gains(content, f"{prefix}gain", scores.get("gains", {}))
+        _add_gains(content, f"{prefix}metric_gain", scores.get("metric_gains", {}))
         if tested := scores.get("test"):
+            _add_gains(content, f"{prefix}test_metric_gain", tested.get("metric_gains", {}))
             _add_gains(content, f"{prefix}test_gain", tested["gains"])
             for name, measured in tested["metrics"].items():
                 content.add(f"{prefix}test_{name}", measured["mean"])

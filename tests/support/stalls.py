@@ -42,6 +42,10 @@ def steadily(observation, pies):
     return pies
 
 
+def idly(observation):
+    return 0
+
+
 def plain_episode(policy, **kwargs):
     """Return the return, and each metric of SUMMARIES, of one episode."""
     stall = Stall(**kwargs)

@@ -23,7 +23,8 @@ CONFIRMED = {"top": 3, "seeds": 4, "final_seeds": 8}
 STALL = {"env": stall(bonus=0), "steps": 2000, "seeds": 4, "confirm": CONFIRMED, "eval_points": 2, "eval_episodes": 2}
 # A bonus of 2 pays for making pies that are thrown away. With one of -3, none is made.
 SHAPED = STALL | {"parameters": {"env_bonus": [-3, 0, 2], "epsilon": 0.5}}
-STEADY = {"baselines": {"steady": {"python": "tests.support.stalls:steadily", "parameters": {"pies": [0, 1, 2]}}}}
+STEADILY = "tests.support.stalls:steadily"
+STEADY = {"baselines": {"steady": {"python": STEADILY, "parameters": {"pies": [0, 1, 2]}}}}
 NEXT_YEAR = {"demands": [2, 2, 1], "price": 4.0}
 
 
@@ -193,6 +194,7 @@ def test_a_constraint_ranks_the_settings_and_tunes_the_baseline(compile):
     baseline = results.summary["environments"][0]["baselines"]["steady"]
     assert baseline["info_empty"]["mean"] == (0 if compile else 6)
     assert baseline.get("parameters") == ({"pies": 2} if compile else None)
+    assert not warned(results.summary, "baseline_at_edge")
     assert ("returns 0, and breaks info_empty" in said(results)) != compile
 
 
@@ -204,9 +206,23 @@ def test_where_nothing_keeps_them_the_least_violation_wins_and_the_verdict_opens
 
 
 @pytest.mark.quick
-@pytest.mark.parametrize(("goal", "winner"), [("minimize", 2), ("maximize", -3)])
-def test_a_key_of_info_can_rank(goal, winner):
-    results = run(SHAPED | {"info": {"empty": "sum"}, "metric": {"name": "info_empty", "goal": goal}})
+@pytest.mark.parametrize(("goal", "winner", "pies", "gain"), [("minimize", 2, 2, 6), ("maximize", -3, 0, 0)])
+def test_a_key_of_info_can_rank_and_then_tunes_the_baselines(goal, winner, pies, gain):
+    changes = {"info": {"empty": "sum"}, "metric": {"name": "info_empty", "goal": goal}}
+    changes["baselines"] = {
+        "steady": {"python": STEADILY, "parameters": {"pies": [0, 2, 1]}},
+        "idle": "tests.support.stalls:idly",
+    }
+    results = run(SHAPED | changes | {"test_env": {"kwargs": NEXT_YEAR}})
+    # Two pies a day leave no day empty, as one does, and return as much. None leaves every day empty.
+    assert results.summary["environments"][0]["baselines"]["steady"]["parameters"] == {"pies": pies}
+    [scores] = results.best["environments"]
+    for measured in (scores, scores["test"]):
+        assert measured["metric_gains"]["steady"]["mean"] == 0 and measured["metric_gains"]["idle"]["mean"] == gain
+    assert scores["gains"]["idle"]["mean"] == plain_episode(results.policy())["greedy_return"]
+    assert said(results).count("info_empty beats idle by 6") == (2 if gain else 0)
+    points = {point.name: point.value for point in parent_content(results).points}
+    assert points["metric_gain/idle"] == points["test_metric_gain/idle"] == gain
     assert results.best["parameters"]["env_bonus"] == winner and results.more_is_better() == (goal == "maximize")
     assert make_plan(results.folder / "sweep.yaml").sweep.goal == goal
 

@@ -30,10 +30,6 @@ class Tried(NamedTuple):
         means = {name: np.array([own[name] for own in metrics]) for name in metrics[0]}
         return cls(means, np.array(steps))
 
-    @property
-    def scores(self) -> Array:
-        return self.means["greedy_return"]
-
 
 def means_of(metrics: Mapping[str, Array]) -> dict[str, float]:
     return {name: values.mean() for name, values in metrics.items()}

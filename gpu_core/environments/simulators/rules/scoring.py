@@ -7,7 +7,7 @@ from typing import NamedTuple
 from gpu_core.environments.rules import Rule
 from gpu_core.environments.simulators.given_policies import Played, Playing
 from gpu_core.environments.simulators.rules.player import NotCompiled, PythonRulePlayer, RulePlayer
-from gpu_core.environments.simulators.rules.tuning import Tuning, Violations, tune, unconstrained
+from gpu_core.environments.simulators.rules.tuning import BY_RETURN, Objective, Tuning, Violations, tune, unconstrained
 from gpu_core.environments.simulators.simulator import Simulator
 from gpu_core.errors import InputError
 
@@ -22,6 +22,7 @@ class RuleRequest(NamedTuple):
     followed_above: float = math.inf  # where the horizon cuts a greater share of its episodes, some are played on
     threads: int = 1
     violations: Violations = unconstrained
+    objective: Objective = BY_RETURN
 
 
 class RuleScore(NamedTuple):
@@ -54,7 +55,7 @@ def _score_compiled(request: RuleRequest, simulator: Simulator) -> RuleScore:
 
 
 def _score(player: RulePlayer, request: RuleRequest) -> RuleScore:
-    tuning = tune(player, request.violations)
+    tuning = tune(player, request.violations, request.objective)
     played = player.measure(tuning.best, request.seeds)
     lengths = []
     if played.share_cut > request.followed_above:

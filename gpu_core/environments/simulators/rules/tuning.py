@@ -23,21 +23,40 @@ def unconstrained(means: Mapping[str, Array]) -> Array:
     return np.zeros(len(means["greedy_return"]))
 
 
+class Objective(NamedTuple):
+    """The metric of scored episodes by which one of several policies is chosen."""
+
+    metric: str = "greedy_return"
+    more_is_better: bool = True
+
+    def scores(self, means: Mapping[str, Array]) -> Array:
+        """Return the policies' means of the metric, with the sign that makes more better."""
+        return means[self.metric] if self.more_is_better else -means[self.metric]
+
+    def best_first(self, means: Mapping[str, Array], violations: Array) -> Array:
+        """Order policies by their violations, and then by the metric. Many may lose no sale, so return breaks a tie."""
+        return np.lexsort((-means["greedy_return"], -self.scores(means), violations))
+
+
+BY_RETURN = Objective()
+
+
 class Tuning(NamedTuple):
     best: int
-    scores: Array  # of every candidate, in the first round. They are -inf for one that broke a constraint there
+    scores: Array  # of every candidate in the first round, by the objective
+    violations: Array  # of the same
 
 
-def tune(player: RulePlayer, violations: Violations = unconstrained) -> Tuning:
-    """Choose the candidate of the least violation, and then of the highest mean return. Of ties, it is the first."""
+def tune(player: RulePlayer, violations: Violations = unconstrained, objective: Objective = BY_RETURN) -> Tuning:
+    """Choose the candidate of the least violation, and then the best by the objective. Of ties, it is the first."""
     count = player.rule.count
     if count == 1:
-        return Tuning(0, np.zeros(1))
+        return Tuning(0, np.zeros(1), np.zeros(1))
     effort = player.effort
     steps_each = min(effort.steps_each, effort.most_steps // count)
 
     def best_first(tried: Tried) -> Array:
-        return np.lexsort((-tried.scores, violations(tried.means)))
+        return objective.best_first(tried.means, violations(tried.means))
 
     def first_shortfall(tried: Tried) -> float:
         return steps_each / tried.steps.mean()
@@ -49,8 +68,7 @@ def tune(player: RulePlayer, violations: Violations = unconstrained) -> Tuning:
     first = _play_round(player, range(count), FIRST_ROUND, steps_each, first_shortfall)
     finalists = sorted(best_first(first)[: effort.finalists].tolist())
     second = _play_round(player, finalists, SECOND_ROUND, effort.finalist_steps, second_shortfall)
-    scores = np.where(violations(first.means) > 0, -np.inf, first.scores)
-    return Tuning(finalists[best_first(second)[0]], scores)
+    return Tuning(finalists[best_first(second)[0]], objective.scores(first.means), violations(first.means))
 
 
 def _play_round(
