@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from analysis.conditions import condition_value, listed_environment
-from analysis.constraint_sentences import BREAKS, KEEPS, UNSURE, constraints_of, standing
+from analysis.constraint_sentences import BREAKS, KEEPS, UNSURE, as_metrics, constraints_of, standing, worst_standing
 from analysis.info_sentences import gain_headings, ranking_info
 from analysis.place_sentences import metric_of_test
 from analysis.results import Results
@@ -14,6 +14,7 @@ from analysis.winners import scores_in
 from analysis.wording import interval, number
 
 GREEDY_RETURN = "greedy_return"
+REMARKS = {KEEPS: "", UNSURE: " (not sure)", BREAKS: " (breaks)"}
 
 
 def _naming_cells(results: Results, environment: Mapping[str, Any]) -> dict[str, str]:
@@ -64,8 +65,14 @@ def _study_cells(results: Results, scores: Mapping[str, Any], best: Mapping[str,
 
 
 def _against(limits: Limits, measured: Mapping[str, Any]) -> str:
-    remark = {KEEPS: "", UNSURE: " (not sure)", BREAKS: " (breaks)"}[standing(limits, measured)]
-    return number(measured["mean"]) + remark
+    return number(measured["mean"]) + REMARKS[standing(limits, measured)]
+
+
+def _policy_cell(results: Results, measured: Mapping[str, Any] | None) -> str:
+    """Give a saved policy's return in one place, and mark it unless it keeps every constraint there."""
+    if not measured:
+        return "-"
+    return number(measured["mean"]) + REMARKS[worst_standing(constraints_of(results.summary), as_metrics(measured))]
 
 
 def _score_cells(
@@ -91,7 +98,11 @@ def _reference_cells(
     results: Results, best: Mapping[str, Any], environment: Mapping[str, Any]
 ) -> list[tuple[str, str]]:
     saved = scores_in(best, environment["name"]).get("policy", {})
-    cells = [("saved policy", number(saved.get("mean"))), ("optimum", number(environment["optimal_return"]))]
+    cells = [
+        ("saved policy", _policy_cell(results, saved)),
+        ("test saved policy", _policy_cell(results, saved.get("test"))),
+        ("optimum", number(environment["optimal_return"])),
+    ]
     for name in scores_in(best, environment["name"]).get("gains", {}):
         baseline = environment["baselines"][name]
         cells.append((f"{name} returns", number(baseline["mean"])))

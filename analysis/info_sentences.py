@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from analysis.results import Results
+from analysis.winners import scores_in
 from analysis.wording import number
 
 INFO_PREFIX = "info_"
@@ -33,9 +34,21 @@ def info_words(results: Results, best: Mapping[str, Any], environment: Mapping[s
         return ""
     agents = results.rows_of("agents", [best["setting"]], environment["name"])
     means = agents[agents.phase == best["phase"]][names].mean()
+    return _beside_baselines(means.to_dict(), environment["baselines"])
+
+
+def tested_info_words(results: Results, best: Mapping[str, Any], environment: Mapping[str, Any]) -> str:
+    """Do the same for `test_env`. It is empty where there is none."""
+    tested = scores_in(best, environment["name"]).get("test")
+    if not tested:
+        return ""
+    means = {name: tested["metrics"][name]["mean"] for name in info_metrics(results) if name in tested["metrics"]}
+    return _beside_baselines(means, environment["test"]["baselines"])
+
+
+def _beside_baselines(means: Mapping[Any, Any], baselines: Mapping[str, Any]) -> str:
     parts = []
-    for name in names:
-        baselines = environment["baselines"].items()
-        others = [f"{baseline} {number(scores[name]['mean'])}" for baseline, scores in baselines if name in scores]
-        parts.append(f"{name} {number(means[name])}" + (f" ({', '.join(others)})" if others else ""))
+    for name, mean in means.items():
+        others = [f"{other} {number(scores[name]['mean'])}" for other, scores in baselines.items() if name in scores]
+        parts.append(f"{name} {number(mean)}" + (f" ({', '.join(others)})" if others else ""))
     return ", ".join(parts)

@@ -6,15 +6,21 @@ from pathlib import Path
 from typing import Any
 
 from analysis.conditions import without_conditions
-from analysis.constraint_sentences import BREAKS, UNSURE, as_metrics, constraints_of, keeping_words, worst_standing
+from analysis.constraint_sentences import as_metrics, constraints_of, keeping_words
 from analysis.format import Folder
-from analysis.info_sentences import gain_headings, info_words, ranking_info
+from analysis.info_sentences import gain_headings, info_words, ranking_info, tested_info_words
 from analysis.own_bests import own_best_sentence, scale_ends
 from analysis.place_sentences import metric_of_test, place_lines
 from analysis.results import Results
 from analysis.reviews import reviewed_winner
 from analysis.scored_states import scored_states
 from analysis.setting_names import DEFAULT_SETTING, group_name, setting_name
+from analysis.standing_sentences import (
+    broken_by_policies,
+    broken_in_conditions,
+    opening_of_winner,
+    unsure_in_conditions,
+)
 from analysis.statistics.ranking import is_told_apart
 from analysis.winners import group_differences, has_own_winners, scores_in
 from analysis.wording import (
@@ -82,6 +88,15 @@ def _on(results: Results, environment: Mapping[str, Any], subject: str) -> str:
     return subject[0].upper() + subject[1:]
 
 
+def _where_chosen(results: Results, environment: Mapping[str, Any], subject: str) -> str:
+    """Begin a sentence as `_on` does. Where there is a test, say that its numbers are not from there."""
+    if "test" not in environment:
+        return _on(results, environment, subject)
+    if len(results.environments) > 1:
+        return f"On {in_sentences(environment['name'])}, where it was chosen, {subject}"
+    return f"Where it was chosen, {subject}"
+
+
 def _play(results: Results, best: Mapping[str, Any], environment: Mapping[str, Any]) -> str:
     final = results.scores(best["phase"], metric="long_run_reward", env=environment["name"], settings=[best["setting"]])
     players = f"{_whose(results, best)}'s players"
@@ -135,7 +150,7 @@ def _gain_in_words(gain: Mapping[str, Any], baseline: str) -> str:
 
 
 def _gains(results: Results, best: Mapping[str, Any], environment: Mapping[str, Any]) -> list[tuple[str, str]]:
-    winner = _on(results, environment, _whose(results, best))
+    winner = _where_chosen(results, environment, _whose(results, best))
     scores = scores_in(best, environment["name"])
     metric = ranking_info(results.summary)
     lines = []
@@ -193,42 +208,35 @@ def _constraints(results: Results, best: Mapping[str, Any], environment: Mapping
     measured = scores_in(best, environment["name"]).get("constraints")
     if not measured:
         return []
-    winner = _on(results, environment, _whose(results, best))
+    winner = _where_chosen(results, environment, _whose(results, best))
     return [("Limits", f"{winner} {keeping_words(constraints_of(results.summary), measured)}.")]
-
-
-def _winners_standings(results: Results) -> list[str]:
-    """Say of each environment's winner whether it keeps the constraints, on the seeds that measured it."""
-    constraints = constraints_of(results.summary)
-    winners = [(results.winner(env), env) for env in results.environments] if constraints else []
-    return [worst_standing(constraints, scores_in(best, env)["constraints"]) for best, env in winners if best]
-
-
-def _broken_constraints(results: Results) -> str:
-    """Return the sentence with which the verdict opens, where the winner does not keep the constraints."""
-    if BREAKS not in _winners_standings(results):
-        return ""
-    if (results.settings.groupby("setting").violation.sum() == 0).any():
-        return (
-            "The winner breaks a constraint on the seeds that measure it, though some settings kept all in the search. "
-        )
-    return "No setting keeps the constraints, so the winner is the one that breaks them least. "
 
 
 def _info(results: Results, best: Mapping[str, Any], environment: Mapping[str, Any]) -> list[tuple[str, str]]:
     words = info_words(results, best, environment)
-    return [("Info", f"{_on(results, environment, _whose(results, best))} has {words}.")] if words else []
+    if not words:
+        return []
+    sentence = f"{_where_chosen(results, environment, _whose(results, best))} has {words}."
+    if tested := tested_info_words(results, best, environment):
+        sentence += f" In the test it has {tested}."
+    return [("Info", sentence)]
+
+
+def _policy_scores(results: Results, measured: Mapping[str, Any]) -> str:
+    """Return the words that follow a saved policy, for what was measured of it in one place."""
+    if measured["mean"] is None:
+        return "has no score"
+    score = number(measured["mean"]) if measured["low"] == measured["high"] else score_with_interval(measured)
+    metric = ranking_info(results.summary)
+    if metric and metric in measured:
+        return f"has {metric} {score_with_interval(measured[metric])} and returns {score}"
+    return f"returns {score}"
 
 
 def _policy(results: Results, best: Mapping[str, Any], environment: Mapping[str, Any]) -> str:
     policy = scores_in(best, environment["name"])["policy"]
-    score = number(policy["mean"]) if policy["low"] == policy["high"] else score_with_interval(policy)
-    sentence = _on(
-        results, environment, f"the best of {counted(policy['agents'], 'agent')} of {_whose(results, best)} "
-    )
-    if (metric := ranking_info(results.summary)) in policy:
-        sentence += f"by {metric} has {score_with_interval(policy[metric])} and "
-    sentence += "has no score" if policy["mean"] is None else f"returns {score}"
+    subject = f"the best of {counted(policy['agents'], 'agent')} of {_whose(results, best)}"
+    sentence = f"{_where_chosen(results, environment, subject)} {_policy_scores(results, policy)}"
     sentence += f", and is saved in {policy['folder']}/."
     constraints = constraints_of(results.summary)
     if keeping := keeping_words(constraints, as_metrics(policy)):
@@ -242,6 +250,10 @@ def _policy(results: Results, best: Mapping[str, Any], environment: Mapping[str,
             f" The table is known, so it is simply better to use its optimal policy, which returns {number(optimum)} "
             f"and is saved {'there too' if folder == policy['folder'] else f'in {folder}/'}."
         )
+    if tested := policy.get("test"):
+        sentence += f" In the test, the saved policy {_policy_scores(results, tested)}."
+        if keeping := keeping_words(constraints, as_metrics(tested)):
+            sentence += f" There it {keeping}."
     return sentence
 
 
@@ -280,19 +292,23 @@ def _groups(results: Results) -> list[tuple[str, str]]:
             better = results.more_is_better(group["group"].get("env"))
             sentence += ". There it " if has_own_winners(results.summary) else ". It "
             sentence += difference_in_words(group["difference"], winner, better)
-        lines.append(
-            ("Group", " ".join([f"{sentence}.", *_group_studies(results, best), *_group_gains(results, best)]))
-        )
+        lines.append(("Group", " ".join([f"{sentence}.", *_group_studies(results, best)])))
     return lines
 
 
 def _group_studies(results: Results, best: Mapping[str, Any]) -> list[str]:
+    """Say how a group's winner keeps the constraints and stands to the baselines, and only then what the test found."""
+    constraints = constraints_of(results.summary)
     sentences = []
+    for scores in best["environments"]:
+        if keeping := keeping_words(constraints, scores.get("constraints", {})):
+            sentences.append(f"{_on(results, scores, 'it')} {keeping}.")
+    sentences += _group_gains(results, best)
     if best.get("test"):
         sentences.append(f"In the test it scores {score_with_interval(best['test'])}.")
     for scores in best["environments"]:
-        if keeping := keeping_words(constraints_of(results.summary), scores.get("constraints", {})):
-            sentences.append(f"{_on(results, scores, 'it')} {keeping}.")
+        if "test" in scores and (keeping := keeping_words(constraints, scores["test"]["metrics"])):
+            sentences.append(f"{_on(results, scores, 'in the test it')} {keeping}.")
     return sentences
 
 
@@ -379,7 +395,8 @@ def _environment(results: Results, best: Mapping[str, Any], environment: Mapping
     name = in_sentences(environment["name"])
     ceiling = _against_the_optimum(results, best, environment)
     if len(results.environments) == 1:
-        return "Optimum", f"On {name} {ceiling}."
+        where = ", where the winner was chosen," if "test" in environment else ""
+        return "Optimum", f"On {name}{where} {ceiling}."
     scores = scores_in(best, environment["name"])
     winner = "it"
     if has_own_winners(results.summary):
@@ -430,8 +447,13 @@ def _sampling(environments: Sequence[Mapping[str, Any]]) -> list[tuple[str, str]
     episodes = max(environment.get("eval_episodes") or 0 for environment in environments)
     if not episodes:
         return []
-    sampled = f"Greedy returns are sampled, each from {counted(episodes, 'fresh episode')}."
-    return [("Scores", f"{sampled} The intervals take in that noise.")]
+    # Episodes that are recorded, or that begin in a common state, are not fresh. The line about that state follows.
+    is_fresh = not any(environment.get("scored_on") for environment in environments)
+    sampled = f"Greedy returns are sampled, each from {counted(episodes, 'fresh episode' if is_fresh else 'episode')}"
+    tested = max(environment.get("test", {}).get("eval_episodes") or 0 for environment in environments)
+    if tested not in (0, episodes):
+        sampled += f", or {tested:,} in the test"
+    return [("Scores", f"{sampled}. The intervals take in that noise.")]
 
 
 def _of_conditions(results: Results) -> list[tuple[str, str]]:
@@ -450,11 +472,7 @@ def _of_conditions(results: Results) -> list[tuple[str, str]]:
         answer += (
             f" There is none in {counted(lacking, 'condition')}, where the best settings diverged or have no score."
         )
-    standings = _winners_standings(results)
-    if broken := standings.count(BREAKS):
-        answer = f"In {counted(broken, 'condition')} the winner breaks a constraint, as the table shows. {answer}"
-    if unsure := standings.count(UNSURE):
-        answer += f" In {counted(unsure, 'condition')} the winner keeps the constraints, but not surely."
+    answer = " ".join([*broken_in_conditions(results), answer, *unsure_in_conditions(results)])
     lines = [("Winners", answer), *place_lines(environments), *_stability(results.summary), *_sampling(environments)]
     lines += scored_states(environments)[:MOST_LISTED_LINES]
     audited = [[environment[key] for key in AUDITS if environment.get(key)] for environment in environments]
@@ -467,7 +485,8 @@ def _of_conditions(results: Results) -> list[tuple[str, str]]:
     if any("policy" in best["environments"][0] for best in winners):
         first = Folder(Path()).winner_policy(0, len(environments)).as_posix()
         rest = ", and the others follow in the table's order" if len(environments) > 1 else ""
-        lines.append(("Policy", f"The first condition's policy is saved in {first}/{rest}."))
+        saved = f"The first condition's policy is saved in {first}/{rest}."
+        lines.append(("Policy", " ".join([saved, *broken_by_policies(results)])))
     return lines
 
 
@@ -477,7 +496,7 @@ def verdict(results: Results) -> list[tuple[str, str]]:
         return _of_conditions(results)
     summary = results.summary
     declared = results.declared.environments
-    lines = [("Winner", _broken_constraints(results) + _answer(results))]
+    lines = [("Winner", opening_of_winner(results) + _answer(results))]
     environments = summary["environments"]
     won = []
     for environment in environments:

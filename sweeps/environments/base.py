@@ -68,6 +68,7 @@ class Chosen(NamedTuple):
     score: Estimate
     warnings: Sequence[dict[str, str]] = ()
     info: Mapping[str, Estimate] = {}  # by metric
+    test: Mapping[str, Estimate] = {}  # each metric in `test_env`, which is measured once it has been chosen
 
 
 class Comparison(NamedTuple):
@@ -270,6 +271,10 @@ class Environment(ABC, Generic[Kind]):
 
     def measure(self, parameters: Mapping[str, Any], q_tables: Array) -> tuple[dict[str, Array], Array]:
         """Score agents that were trained elsewhere, each on episodes of its own. Return their metrics and flags."""
+        raise NotImplementedError
+
+    def measure_policy(self, parameters: Mapping[str, Any], q: Array) -> dict[str, Estimate]:
+        """Score one such agent as its saved policy acts, which takes the first of any actions that tie."""
         raise NotImplementedError
 
     def gains(self, measured: Mapping[str, Estimate]) -> dict[str, Any]:

@@ -196,6 +196,13 @@ def choose(
     return Chosen(None, seed, measured, [] if is_in_plan else [unsaved])
 
 
+def measure_saved(environment: Environment[Simulator], parameters: Mapping[str, Any], q: Array) -> dict[str, Estimate]:
+    """Measure a policy that was chosen elsewhere, on as many scorings as `choose` would."""
+    measures = _scorings(environment, representation_for(environment.loaded, parameters).step_cost).measures
+    metrics, _ = environment.measure({**parameters, "tie_break": "first"}, np.broadcast_to(q, (measures, *q.shape)))
+    return {name: Estimate.of(values) for name, values in metrics.items()}
+
+
 def _written(simulator: Simulator, observation: Sequence[float]) -> str:
     pairs = zip(simulator.observations.dimensions, observation, strict=True)
     return ", ".join(

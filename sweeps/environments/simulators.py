@@ -241,6 +241,9 @@ class SimulatorEnvironment(Environment[Simulator]):
         shape = representation_for(self.loaded, parameters).parameters() | {"tie_break": parameters["tie_break"]}
         return measure_tables(self.loaded, self.protocol, shape, q_tables, range(len(q_tables)))
 
+    def measure_policy(self, parameters: Mapping[str, Any], q: Array) -> dict[str, Estimate]:
+        return simulator_policies.measure_saved(self, parameters, q)
+
     def compare(self, parameters: Mapping[str, Any], q: Array) -> Comparison:
         return simulator_policies.compare(self, parameters, q)
 

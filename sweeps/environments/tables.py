@@ -145,6 +145,9 @@ class TableEnvironment(Environment[Table]):
         returns = [self._return_of(greedy_policy(q, parameters["tie_break"])) for q in q_tables]
         return {"greedy_return": np.array(returns)}, np.zeros(len(returns), int)
 
+    def measure_policy(self, parameters: Mapping[str, Any], q: Array) -> dict[str, Estimate]:
+        return {"greedy_return": Estimate(self._return_of(self.exact.matrix_of(first_greedy_actions(q))))}
+
     def compare(self, parameters: Mapping[str, Any], q: Array) -> Comparison:
         return table_policies.compare(self.exact, self.baselines, parameters, q)
 

@@ -6,8 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from analysis.statistics import Estimate, Scale, combine
+from analysis.wording import warning
+from gpu_core import InputError
 from gpu_core.validation import Array
 from sweeps.environments import Environment
+from sweeps.environments.base import Chosen
 
 RETURN = "greedy_return"
 
@@ -26,6 +29,14 @@ class Tested(NamedTuple):
             "metrics": {name: estimate.interval()._asdict() for name, estimate in estimates.items()},
             **self.environment.gains(estimates),
         }
+
+    def with_score(self, chosen: Chosen, parameters: Mapping[str, Any], q: Array) -> Chosen:
+        """Add its score here to a policy that has been chosen. `q` are its agent's values."""
+        try:
+            return chosen._replace(test=self.environment.measure_policy(parameters, q))
+        except InputError as error:  # these episodes may go where no others did, and the sweep itself is finished
+            message = f"the saved policy has no score in test_env, and may be unsafe to use, since that failed: {error}"
+            return chosen._replace(warnings=[*chosen.warnings, warning("policy_unscored", message)])
 
 
 def headline(

@@ -25,6 +25,13 @@ def group_entry(
     return {"group": label, "best": best, "difference": difference, **field}
 
 
+def _intervals(measured: Mapping[str, Estimate]) -> dict[str, Any]:
+    """Return the interval of a policy's return, with that of each other metric under its name."""
+    intervals = {name: estimate.interval()._asdict() for name, estimate in measured.items()}
+    returns = intervals.pop("greedy_return")
+    return returns | intervals
+
+
 class Winners:
     def __init__(
         self,
@@ -86,6 +93,8 @@ class Winners:
             names = ("greedy_return", self.plan.environments[index].objective.metric, *self.plan.sweep.constraints)
             agents = {name: self._agents(searched, index, name)[0, : len(q)] for name in names}
             chosen = self.plan.environments[index].choose_policy(best["parameters"], q, agents)
+            if chosen and chosen.policy is not None and index in self.tested:
+                chosen = self.tested[index].with_score(chosen, best["parameters"], q[chosen.seed])
             self.chosen[best["setting"], index] = chosen
             if chosen:
                 self.saved[index].append(Agent(best["parameters"], q[chosen.seed]))
@@ -116,8 +125,9 @@ class Winners:
         if chosen.policy is None:
             return gains
         agents = len(self.tables[best["setting"], index].q)
-        policy = {"seed": chosen.seed, "agents": agents, **chosen.score.interval()._asdict()}
-        policy |= {name: estimate.interval()._asdict() for name, estimate in chosen.info.items()}
+        policy = {"seed": chosen.seed, "agents": agents, **_intervals({"greedy_return": chosen.score, **chosen.info})}
+        if chosen.test:
+            policy["test"] = _intervals(chosen.test)
         about = {
             "env": self.names[index],
             "group": label,

@@ -67,6 +67,11 @@ def test_the_test_and_the_info_are_a_plain_loops_for_the_winner_and_the_baseline
         found = {name: baseline.get(name, baseline)["mean"] for name in expected}
         assert found == pytest.approx(plain_episode(lambda observation: 1, **kwargs))
     assert scores["test"]["gains"]["steady"]["mean"] == expected["greedy_return"] - 18
+    saved = scores["policy"]["test"]
+    assert {name: saved.get(name, saved)["mean"] for name in expected} == pytest.approx(expected)
+    lines = dict(verdict(study))
+    assert all(lines[label].startswith("Where it was chosen, ") for label in ("Policy", "Info", "Baseline"))
+    assert lines["Policy"].endswith("saved policy returns 18.") and "In the test it has info_" in lines["Info"]
     assert all(environment[key]["steps"] for key in ("audit", "training_audit", "test_audit"))
     assert verdict(study)[0][1].startswith("env_bonus=0 scores greedy_return 18 (all seeds scored alike) in the test.")
     points = {point.name: point.value for point in parent_content(study).points}
@@ -150,6 +155,8 @@ def test_a_table_is_scored_and_tested_exactly(monkeypatch):
         assert found["mean"] == pytest.approx(np.mean([gpu_core.evaluate(lake(rate), own) for own in policies]), 1e-5)
         assert where["optimal_return"] == pytest.approx(gpu_core.solve(lake(rate)).optimal_return)
         assert where["baselines"]["down"]["mean"] == pytest.approx(gpu_core.evaluate(lake(rate), lambda state: 1))
+    saved = results.best["environments"][0]["policy"]
+    assert saved["test"]["mean"] == pytest.approx(gpu_core.evaluate(lake(0.6), results.policy()))
     assert not replay(results, None, None, 0, None, "cpu", Path("agent")).differing
     with pytest.raises(InputError, match="the environment that agents train in for env FrozenLake-v1 there differs"):
         run(LAKES | {"env": lake(0.9)}, "whole")
@@ -161,7 +168,9 @@ def test_a_table_is_scored_and_tested_exactly(monkeypatch):
 @pytest.mark.quick
 def test_conditions_and_groups_each_get_a_test_and_keep_the_constraints():
     changes = SHAPED | STEADY | {"conditions": {"price": [3.0, 5.0]}, "test_env": {"kwargs": {"demands": [2, 2, 2]}}}
-    changes |= {"group_by": "env_bonus", "info": {"sold": "sum"}, "constraints": {"info_sold": {"min": 5}}}
+    # No policy returns so much at the lower price, where the winners are chosen or in the test.
+    constraints = {"info_sold": {"min": 5}, "greedy_return": {"min": 13}}
+    changes |= {"group_by": "env_bonus", "info": {"sold": "sum"}, "constraints": constraints}
     results = run(changes)
     for group in results.summary["groups"]:
         label = group["group"]
@@ -170,7 +179,12 @@ def test_conditions_and_groups_each_get_a_test_and_keep_the_constraints():
         assert group["best"]["test"]["mean"] == expected["greedy_return"]
     header, rows = condition_cells(results)
     columns = dict(zip(header, zip(*rows, strict=True), strict=True))
-    assert columns["test greedy_return"] == ("12", "24") and columns["its pies"] == ("2", "2")
+    assert columns["test greedy_return"] == ("12 (breaks)", "24") and columns["its pies"] == ("2", "2")
+    assert columns["saved policy"] == columns["test saved policy"] == ("12 (breaks)", "24")
+    lines = dict(verdict(results))
+    assert lines["Winners"].startswith("In 1 condition no setting keeps the constraints")
+    assert "In 1 condition the winner breaks a constraint in the test." in lines["Winners"]
+    assert lines["Policy"].endswith("In 1 condition the saved policy breaks a constraint in the test.")
     assert said(results).count("Agents trained in") == 1
     first, second = results.summary["environments"]
     lines = place_lines([first, second | {"places": second["places"] | {"test": "another"}}])
