@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from analysis.conditions import condition_names, without_conditions
+from analysis.confirmed_constraints import broken_in_confirmation
 from analysis.errors import ResultsError
 from analysis.files import cache_folder
 from analysis.format import DAMAGE, FORMAT_VERSION, PHASES, Declarations, Folder, WinnerTables, declarations_of
@@ -349,7 +350,8 @@ class Results:
 
         Returns:
             A row for each: the parameters that vary, its scores with 95% intervals in the search and in confirmation,
-            and whether it ties with the winner.
+            and whether it ties with the winner. With constraints, `confirm_breaks` names those that a finalist broke on
+            the confirmation seeds.
 
         Example:
             >>> results.leaderboard(2).setting[0] == results.best["setting"]
@@ -366,7 +368,21 @@ class Results:
         # Over several environments, a constrained metric has a mean in each.
         limited = list(self.summary["sweep"].get("constraints", ())) if self.environment(env) else []
         board = rows[[*naming, "rank", "setting", *self.varied, "seeds", "mean", "low", "high", *confirmed, *limited]]
+        if confirmed and self.summary["sweep"].get("constraints"):
+            broken = self._broken_in_confirmation
+            if env:
+                broken = broken[broken.env == env]
+            names = {setting: ", ".join(own.unique()) for setting, own in broken.groupby("setting").metric}
+            board = board.assign(confirm_breaks=[names.get(setting, "") for setting in rows.setting])
         return board.assign(tie=rows.setting.isin(self.ties_in(env)))
+
+    @cached_property
+    def _broken_in_confirmation(self) -> pd.DataFrame:
+        constraints = self.summary["sweep"]["constraints"]
+        confirming = self._read(
+            "agents", columns=["env", "setting", *constraints], filters=[("phase", "==", "confirm")]
+        )
+        return broken_in_confirmation(constraints, confirming)
 
     @property
     def is_game(self) -> bool:

@@ -1,6 +1,6 @@
 """What went wrong in a finished sweep, in plain words."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,10 +29,14 @@ def score_warnings(results: Results) -> Iterator[dict[str, str]]:
     if results.declared.is_map:
         return
     scopes: list[str | None] = [*results.environments] if results.conditions else [None]
+    leaderboard = results.leaderboard(None) if results.summary["sweep"].get("constraints") else None
     for env in scopes:
         best = results.winner(env) if env else results.best
         if best and not _reaches_optimum(results, best):
-            yield from _edges(results, best["parameters"], env)
+            ruled_out = (
+                set() if leaderboard is None else _better_but_ruled_out(results, leaderboard, best["setting"], env)
+            )
+            yield from _edges(results, best["parameters"], env, ruled_out)
 
 
 def _diverged(results: Results) -> Iterator[dict[str, str]]:
@@ -91,7 +95,37 @@ def _reaches_optimum(results: Results, best: Mapping[str, Any]) -> bool:
     return True
 
 
-def _edges(results: Results, winner: Mapping[str, Any], condition: str | None) -> Iterator[dict[str, str]]:
+def _better_but_ruled_out(results: Results, leaderboard: pd.DataFrame, winner: str, condition: str | None) -> set[str]:
+    """Return the settings that score no worse than a winner which keeps the constraints, and lost by breaking one."""
+    settings = results.settings[results.settings.env == condition] if condition else results.settings
+    broken = set(settings.setting[settings.violation > 0])
+    board = leaderboard[leaderboard.env == condition] if condition else leaderboard
+    if "confirm_breaks" in board:
+        broken |= set(board.setting[board.confirm_breaks != ""])
+    if winner in broken:  # so a value beyond those that were tried may be the first to keep them
+        return set()
+    own = board[board.setting == winner].iloc[0]
+    gaps = board["mean"] - own["mean"]
+    if "confirm_mean" in board:
+        gaps = (board.confirm_mean - own.confirm_mean).fillna(gaps)
+    sign = 1 if results.more_is_better(condition) else -1
+    return broken & set(board.setting[sign * gaps >= 0])
+
+
+def _neighbours(inner: pd.DataFrame, winner: Mapping[str, Any], name: str, varied: Sequence[str]) -> set[str]:
+    """Return those of these settings that are nearest the winner in one parameter: on a grid, the one beside it."""
+    others = [other for other in varied if other != name and other in winner]
+    in_line = inner
+    for other in others:
+        in_line = in_line[in_line[other] == winner[other]]
+    candidates = in_line if len(in_line) else inner
+    distances = (candidates[name] - winner[name]).abs()
+    return set(candidates.setting[distances == distances.min()])
+
+
+def _edges(
+    results: Results, winner: Mapping[str, Any], condition: str | None, ruled_out: set[str]
+) -> Iterator[dict[str, str]]:
     """Warn of each parameter whose best value is at an end of those that were tried, in a condition or overall."""
     codes = {earlier["code"] for earlier in results.summary["warnings"]}
     if "nothing_to_learn" in codes:
@@ -118,11 +152,20 @@ def _edges(results: Results, winner: Mapping[str, Any], condition: str | None) -
         low = min(tried[0], *(bounds["min"] for bounds in ranges), value)
         high = max(tried[-1], *(bounds["max"] for bounds in ranges), value)
         limit = HIGHEST_USEFUL_GAMMA if name == "gamma" else declared["high"]
-        if value <= tried[margin] and low > declared["low"] and not (tied[name] > tried[margin]).any():
+        floor = declared["low"]
+        # A weight of 0 turns a choice of training off, and one of the other sign would turn it round.
+        if declared.get("is_of_environment"):
+            floor = 0 if low == 0 else floor
+            limit = 0 if high == 0 else limit
+        if value <= tried[margin] and low > floor and not (tied[name] > tried[margin]).any():
             side, bound = "lowest", f"below {parameter_value(low)}"
+            inner = table[table[name] > tried[margin]]
         elif value >= tried[-1 - margin] and high < limit and not (tied[name] < tried[-1 - margin]).any():
             side, bound = "highest", f"above {parameter_value(high)}"
+            inner = table[table[name] < tried[-1 - margin]]
         else:
+            continue
+        if ruled_out and _neighbours(inner, winner, name, results.varied) & ruled_out:
             continue
         yield warning(
             "best_at_edge",

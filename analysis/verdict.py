@@ -22,7 +22,7 @@ from analysis.standing_sentences import (
     unsure_in_conditions,
 )
 from analysis.statistics.ranking import is_told_apart
-from analysis.winners import group_differences, has_own_winners, scores_in
+from analysis.winners import group_differences, groups_ruled_out, has_own_winners, scores_in
 from analysis.wording import (
     counted,
     first_few,
@@ -440,6 +440,11 @@ def _ties(results: Results) -> list[tuple[str, str]]:
         sentences.append(f"The winner beats the {counted(beaten, 'other finalist')}.")
     if sentences and has_own_winners(results.summary):
         sentences.append("That is in the scaled score over all the environments, and not in any one of them.")
+    if ruled_out := groups_ruled_out(results.summary):
+        sentences.append(
+            f"The best of {counted(len(ruled_out), 'other group')} broke a constraint, which counts before any score: "
+            f"rank {_ranks(results, ruled_out)}."
+        )
     return [("Ties", " ".join(sentences))] if sentences else []
 
 
@@ -543,6 +548,10 @@ def leaderboard_cells(results: Results, top: int) -> tuple[list[str], list[list[
         header += [heading, "95% interval"]
     limited = [name for name in constraints_of(results.summary) if name in board]
     header += limited
+    # Those are means in the search, so without this a finalist would seem to have lost for no reason.
+    has_fallen = "confirm_breaks" in board and (board.confirm_breaks != "").any()
+    if has_fallen:
+        header.append("breaks in confirm")
     rows = []
     for row in board.to_dict("records"):
         rank = f"={row['rank']}" if row["tie"] else str(row["rank"])
@@ -550,5 +559,8 @@ def leaderboard_cells(results: Results, top: int) -> tuple[list[str], list[list[
         cells = [*(row[name] for name in naming), rank, row["setting"][:8], *values, str(row["seeds"])]
         for prefix in scores.values():
             cells += [number(row[f"{prefix}mean"]), interval(row[f"{prefix}low"], row[f"{prefix}high"])]
-        rows.append(cells + [number(row[name]) for name in limited])
+        cells += [number(row[name]) for name in limited]
+        if has_fallen:
+            cells.append(row["confirm_breaks"] or "-")
+        rows.append(cells)
     return header, rows

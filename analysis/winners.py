@@ -15,11 +15,20 @@ def group_differences(summary: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     """Give each other group's winner minus the sweep's, by its id, where that is in the score that ranks the sweep."""
     if not summary["best"] or has_own_winners(summary):
         return {}
+    not_compared = {summary["best"]["setting"], *groups_ruled_out(summary)}
     return {
         group["best"]["setting"]: group["difference"]
         for group in summary.get("groups", ())
-        if group["difference"] and group["best"]["setting"] != summary["best"]["setting"]
+        if group["difference"] and group["best"]["setting"] not in not_compared
     }
+
+
+def groups_ruled_out(summary: Mapping[str, Any]) -> list[str]:
+    """Give the ids of the other groups' winners that broke a constraint where they were chosen."""
+    if not summary["best"] or has_own_winners(summary):
+        return []
+    breaking = [group["best"]["setting"] for group in summary.get("groups", ()) if group.get("breaks_constraints")]
+    return [setting for setting in breaking if setting != summary["best"]["setting"]]
 
 
 def scores_in(winner: Mapping[str, Any], env: str) -> dict[str, Any]:

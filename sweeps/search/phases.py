@@ -35,6 +35,7 @@ class SearchResult:
     finalists: int  # the winner, and those that it was tested against
     ties: list[str]
     scales: list[statistics.Scale] | None
+    breaks_constraints: bool = False  # whether the winner did, in the search or in confirmation
     groups: list["GroupResult"] = field(default_factory=list)
 
     @property
@@ -135,13 +136,18 @@ class Field:
         best = None
         finalists = 0
         ties = []
+        breaks = False
         if deciding:
+            faults = [contest.faults[contest.order[0]]]
+            if confirmation and confirmation.seeds:  # or else the deciding round may be the final one
+                faults.append(deciding.faults[0])
+            breaks = statistics.BREAKS_CONSTRAINT in faults
             best = self._describe_winner(ranked, headline, float(searched.mean[0]))
             finalists = int((deciding.faults[:top] == deciding.faults[0]).sum())
             ties = deciding.settings[1:finalists][statistics.tied_with_first(deciding.scores[:finalists])].names()
         scales = self.judge.scales.get(self.judge.metric)
         return SearchResult(
-            self.environments, requests, ranked, searched, confirmed, headline, best, finalists, ties, scales
+            self.environments, requests, ranked, searched, confirmed, headline, best, finalists, ties, scales, breaks
         )
 
     def _shown(self, scores: Array) -> Array:
@@ -222,13 +228,17 @@ def _conclude_groups(whole: Field, groups: list[Group], confirmation: counts.Con
 
 
 def _with_settled_ties(overall: SearchResult) -> SearchResult:
-    """Make each group's winner a finalist, which ties with the sweep's winner if its difference says so."""
+    """Make each group's winner a finalist, which ties with the sweep's winner if its difference says so.
+
+    One that broke a constraint was not judged by its score, and is left as it is.
+    """
     if not overall.best:
         return overall
     differences = {
         searched.best["setting"]: difference
         for _, searched, difference in overall.groups
         if searched.best and difference and searched.best["setting"] != overall.best["setting"]
+        if not searched.breaks_constraints
     }
     finalists = {*overall.ranked[: overall.finalists].names(), *differences}
     return replace(overall, finalists=len(finalists), ties=statistics.settle_ties(overall.ties, differences))

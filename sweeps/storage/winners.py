@@ -22,6 +22,8 @@ def group_entry(
 ) -> dict[str, Any]:
     """Return one of the summary's `groups`."""
     field = {"settings": len(searched.ranked), "finalists": searched.finalists, "ties": searched.ties}
+    if searched.breaks_constraints:
+        field["breaks_constraints"] = True
     return {"group": label, "best": best, "difference": difference, **field}
 
 

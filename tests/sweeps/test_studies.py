@@ -8,7 +8,7 @@ import pytest
 import analysis
 import gpu_core
 from analysis.place_sentences import place_lines
-from analysis.report import condition_cells, verdict
+from analysis.report import condition_cells, leaderboard_cells, verdict
 from gpu_core import InputError
 from gpu_core.engine import greedy_policy
 from sweeps.errors import AuditError
@@ -51,6 +51,9 @@ def test_a_shaping_weight_is_ranked_by_the_unshaped_return(study):
     assert scores_by(study, "env_bonus", "online_return")[2] > 20
     assert study.best["parameters"]["env_bonus"] == 0
     assert "trained in Stall with bonus=env_bonus" in said(study) and "chosen in Stall with bonus=0" in said(study)
+    assert "each from 2 fresh episodes" in said(study)
+    recorded = [study.summary["environments"][0] | {"scored_on": "on the whole of its cycle of 2 recorded episodes"}]
+    assert "each from 2 episodes" in said(analysis.Results(study.folder, study.summary | {"environments": recorded}))
     assert "took no part in any choice" in said(study) and not warned(study.summary, "environments_alike")
 
 
@@ -109,7 +112,9 @@ def test_more_values_train_only_what_is_new_and_an_edit_to_the_shaping_is_seen()
     sweep = STALL | {"env": stall(bonus=0) | {"python": "own:Stall"}, "confirm": False}
     run(sweep | {"parameters": {"env_bonus": [0, 2]}})
     wider = sweep | {"parameters": {"env_bonus": [0.5, 0, 2]}}
-    assert run(wider).summary["agents_trained"] == 4
+    widened = run(wider)
+    assert widened.summary["agents_trained"] == 4
+    assert widened.best["parameters"]["env_bonus"] == 0 and not warned(widened.summary, "best_at_edge")
     with pytest.raises(InputError, match=r"env_bonus was 0 there, and is 0\.0 here.*as a list.*such as 0\."):
         run(sweep | {"parameters": {"env_bonus": {"min": 0, "max": 0.5, "step": 0.5}}})
     Path("own.py").write_text(source.replace("return 1", "return 10"))
@@ -213,10 +218,24 @@ def test_a_constraint_ranks_the_settings_and_tunes_the_baseline(compile):
 
 
 @pytest.mark.quick
+def test_a_better_setting_that_breaks_a_constraint_is_explained_and_puts_no_winner_at_an_edge():
+    changes = {"constraints": {"info_empty": {"max": 0}}, "info": SUMMARIES, "group_by": "env_bonus"}
+    results = run(SHAPED | changes)
+    assert results.best["parameters"]["env_bonus"] == 2 and not warned(results.summary, "best_at_edge")
+    assert dict(verdict(results))["Ties"] == (
+        "The best of 2 other groups broke a constraint, which counts before any score: rank 2, 3."
+    )
+    assert results.leaderboard().confirm_breaks.tolist() == ["", "info_empty", "info_empty"]
+    header, rows = leaderboard_cells(results, 2)
+    assert (header[-1], rows[0][-1], rows[1][-1]) == ("breaks in confirm", "-", "info_empty")
+
+
+@pytest.mark.quick
 def test_where_nothing_keeps_them_the_least_violation_wins_and_the_verdict_opens_with_that():
     results = run(CONSTRAINED | {"constraints": {"info_change": {"min": 2}}})
     assert results.best["parameters"]["env_bonus"] == 2
     assert verdict(results)[0][1].startswith("No setting keeps the constraints")
+    assert "above 2" in warned(results.summary, "best_at_edge")
 
 
 @pytest.mark.quick
