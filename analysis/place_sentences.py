@@ -49,5 +49,5 @@ def place_lines(environments: Sequence[Mapping[str, Any]]) -> list[tuple[str, st
         whose = "" if len(names) == len(environments) else f"For {first_few(names, MOST_NAMED)}: "
         lines.append(("Where", whose + words))
     if others := sum(len(names) for _, names in described[MOST_DESCRIBED:]):
-        lines.append(("Where", f"summary.json has the places of {counted(others, 'more environment')}."))
+        lines.append(("Where", f"The places of {counted(others, 'more environment')} are in summary.json."))
     return lines
