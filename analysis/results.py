@@ -248,8 +248,17 @@ class Results:
 
     @cached_property
     def varied(self) -> list[str]:
-        """The hyperparameters that take more than one value."""
-        return [name for name in self.parameters if self.settings[name].nunique() > 1]
+        """The hyperparameters that take more than one value, other than by each algorithm's having its own default."""
+        differing = [name for name in self.parameters if self.settings[name].nunique() > 1]
+        return [name for name in differing if not self._is_always_at_default(name)]
+
+    def _is_always_at_default(self, name: str) -> bool:
+        declared = self.summary["declarations"]["parameters"][name]
+        if not declared.get("own_defaults") or self.is_game:
+            return False
+        used = self.settings.dropna(subset=name)
+        defaults = [declared["own_defaults"].get(algorithm, declared["default"]) for algorithm in used.algorithm]
+        return used[name].tolist() == defaults
 
     def environment(self, env: str | None) -> str | None:
         """Check an environment's name.

@@ -11,15 +11,20 @@ from analysis.wording import parameter_value
 DEFAULT_SETTING = "the default setting"
 
 
+def _own_defaults(declared: Mapping[str, Any]) -> Mapping[Any, Any]:
+    """Return a parameter's defaults for the algorithms that have their own. An older folder has only DQN's."""
+    if declared.get("dqn_default") is not None:
+        return dict.fromkeys(("dqn", "double_dqn"), declared["dqn_default"])
+    return declared.get("own_defaults", {})
+
+
 def _is_telling(results: Results, name: str, values: Mapping[str, Any]) -> bool:
     """Say whether a parameter's value belongs in its setting's name.
 
     A value at its default says nothing, unless it is one of several that the sweep lists for such a setting.
     """
     declared = results.summary["declarations"]["parameters"][name]
-    default = declared["default"]
-    if values.get("algorithm") in ("dqn", "double_dqn") and declared["dqn_default"] is not None:
-        default = declared["dqn_default"]
+    default = _own_defaults(declared).get(values.get("algorithm"), declared["default"])
     if name == "algorithm" or values[name] != default:
         return True
     if name not in results.varied:

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from gpu_core.compiler.library.primitives import fma
+from gpu_core.compiler.library.slopes import stop_gradient
 from gpu_core.environments.games.functions import game_from_function
 from gpu_core.environments.games.game import Game
 from gpu_core.environments.loading import load_environment
@@ -15,6 +16,7 @@ from gpu_core.errors import InputError
 from gpu_core.evaluation import evaluate, solve
 from gpu_core.learners.base import Learner
 from gpu_core.learners.declarations import Parameter, PerAction, PerAgent, PerState
+from gpu_core.learners.deep import Outputs, ReplayLearner, RolloutLearner
 from gpu_core.learners.model import Model
 from gpu_core.learners.traces import Traces
 from gpu_core.population import Population
@@ -31,11 +33,14 @@ __all__ = [
     "InputError",
     "Learner",
     "Model",
+    "Outputs",
     "Parameter",
     "PerAction",
     "PerAgent",
     "PerState",
     "Population",
+    "ReplayLearner",
+    "RolloutLearner",
     "Simulator",
     "Solution",
     "Table",
@@ -47,6 +52,7 @@ __all__ = [
     "game_from_function",
     "load_environment",
     "solve",
+    "stop_gradient",
     "table_from_arrays",
     "table_from_function",
     "train",

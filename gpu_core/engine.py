@@ -7,6 +7,7 @@ from gpu_core.agents.scoring import ExactScoring
 from gpu_core.agents.streams import mix, stream_starts
 from gpu_core.agents.task import Task
 from gpu_core.agents.trained_in import TrainedIn, training_environment
+from gpu_core.agents.values.network.architecture import INPUT_LIMITS, SHAPING, Architecture
 from gpu_core.agents.values.network.costs import H100_AGENTS, cpu_seconds, h100_seconds
 from gpu_core.backends.cpu.cores import count_cores
 from gpu_core.backends.devices import DEVICES, Device, count_gpus, device_request, open_device
@@ -55,11 +56,13 @@ from gpu_core.errors import DeviceError, Disagreement
 from gpu_core.foreign_names import ALIASES, advice_on_name
 from gpu_core.inputs import check_learners
 from gpu_core.inputs.user_learners import UserLearners
+from gpu_core.learners.network_rules import PLAIN, NetworkRule
 from gpu_core.learners.schedules import schedule_value, time_to_floor
 from gpu_core.pieces import Piece, PiecewiseRun, seed_halves
 from gpu_core.protocol import BUDGET, EVAL_EPISODES, PHASES, POINTS, RANDOM_SEED, SEEDS, Protocol, least_reaching
 from gpu_core.rescoring.cut_flags import followed_seeds, is_cut, likeliest_to_end
 from gpu_core.rescoring.horizons import FirstHorizon, longer_horizon, may_lengthen, protocol_with_horizon
+from gpu_core.rescoring.kept_networks import keeping
 from gpu_core.rescoring.kept_tables import measure_tables, score_tables
 from gpu_core.rescoring.own_copy import own_copy_scores
 from gpu_core.task_run import State, state_kind
@@ -78,6 +81,7 @@ __all__ = [
     "EVAL_EPISODES",
     "H100_AGENTS",
     "HORIZON",
+    "INPUT_LIMITS",
     "LEARNER_VERSION",
     "LONGEST_EPISODE",
     "METHODS",
@@ -86,12 +90,15 @@ __all__ = [
     "NOTABLY_CUT",
     "NUDGE",
     "PHASES",
+    "PLAIN",
     "POINTS",
     "RANDOM_SEED",
     "SEEDS",
+    "SHAPING",
     "SIMULATOR_VERSION",
     "SOURCES",
     "VERSION",
+    "Architecture",
     "Device",
     "DeviceError",
     "Disagreement",
@@ -103,6 +110,7 @@ __all__ = [
     "Listing",
     "NetworkInputs",
     "NetworkPolicy",
+    "NetworkRule",
     "Objective",
     "Piece",
     "PiecewiseRun",
@@ -145,6 +153,7 @@ __all__ = [
     "is_bare_table",
     "is_cut",
     "iterate",
+    "keeping",
     "least_reaching",
     "likeliest_to_end",
     "longer_horizon",

@@ -1,6 +1,7 @@
 """What other libraries call the hyperparameters, for messages that say what to write here.
 
-The DQN names are those of Stable-Baselines3's `DQN` and `DQNPolicy`, RL Zoo's files, and CleanRL's dqn.py.
+The networks' names are those of Stable-Baselines3's `DQN`, `PPO` and `A2C` and their policies, of RL Zoo's files, and
+of CleanRL's dqn.py, ppo.py and pqn.py.
 """
 
 from collections.abc import Iterable
@@ -17,11 +18,19 @@ ALIASES = {
     **dict.fromkeys(("min_epsilon", "epsilon_min", "final_epsilon", "epsilon_end"), "epsilon_final"),
     **dict.fromkeys(("exploration_final_eps", "end_e"), "epsilon_final"),
     **dict.fromkeys(("decay", "decay_rate", "eps_decay"), "epsilon_decay"),
-    **dict.fromkeys(("lambda", "lambda_", "lam", "lamda", "lmbda"), "trace_decay"),
+    **dict.fromkeys(("lambda", "lambda_", "lam", "lamda", "lmbda", "gae_lambda", "q_lambda"), "trace_decay"),
     **dict.fromkeys(("buffer_size", "memory_size"), "replay_size"),
     **dict.fromkeys(("train_freq", "train_frequency"), "train_period"),
     **dict.fromkeys(("target_update_interval", "target_network_frequency"), "target_period"),
     "exploration_fraction": "epsilon_fraction",
+    **dict.fromkeys(("n_epochs", "update_epochs"), "epochs"),
+    **dict.fromkeys(("clip_range", "clip_coef"), "clip"),
+    "clip_range_vf": "value_clip",
+    "ent_coef": "entropy",
+    "n_envs": "num_envs",
+    "num_steps": "rollout_steps",
+    "minibatch_size": "batch_size",
+    "n_quantiles": "quantiles",
     "temp": "temperature",
     "net_arch": "hidden",
 }
@@ -39,23 +48,33 @@ ADVICE = {
     "net_arch": f"Did you mean hidden? {_LAYERS}.",
     "policy_kwargs": f"Its {_LAYERS}. The rest is not supported.",
     "policy": "It is not supported: a network is always an MlpPolicy, whose layers are given by hidden. Remove it.",
-    "tau": (
-        "A soft update of the target network is not supported: it is copied whole every target_period steps, as with "
-        "tau 1. Softmax's tau is temperature."
+    "activation_fn": "Did you mean activation? It is relu or tanh.",
+    "vf_coef": "Did you mean value_weight? CleanRL's is the same number. Stable-Baselines3's must be doubled.",
+    "num_minibatches": "Give batch_size, which is num_envs × rollout_steps divided by it.",
+    "anneal_lr": "Give alpha_schedule: linear and alpha_fraction: 1.",
+    "clip_vloss": "Give value_clip: the value of clip where this is true, and 0 where it is false.",
+    **dict.fromkeys(
+        ("norm_adv", "normalize_advantage"),
+        "It is not supported as a parameter: ppo normalises advantages, and a2c does not. A subclass of either may set "
+        "normalises_advantages.",
     ),
-    "activation_fn": "It is not supported: the layers are always ReLU.",
-    **dict.fromkeys(("optimizer_class", "optimizer_kwargs"), "It is not supported: the optimiser is always Adam."),
+    "target_kl": "It is not supported: every epoch is taken.",
+    "ortho_init": "It is not supported: a rule with rollouts always starts from orthogonal weights.",
+    **dict.fromkeys(("use_sde", "sde_sample_freq", "log_std_init"), "It is not supported: actions are discrete."),
+    **dict.fromkeys(
+        ("optimizer_class", "optimizer_kwargs", "use_rms_prop", "rms_prop_eps"),
+        "It is not supported: the optimiser is always Adam.",
+    ),
     **dict.fromkeys(
         ("features_extractor_class", "features_extractor_kwargs", "normalize_images"),
-        "It is not supported: a network takes the observation as it is.",
+        "It is not supported. For one convolution give conv, and to scale the inputs, normalize.",
     ),
     **dict.fromkeys(
         ("replay_buffer_class", "replay_buffer_kwargs"),
         "It is not supported. For prioritised replay, give priority_exponent.",
     ),
-    "n_envs": "For a tabular rule it is num_envs. It is not supported for DQN, whose agents have one environment each.",
     "subsample_steps": "It is not supported. Give gradient_steps, which is train_freq divided by it.",
-    **dict.fromkeys(("normalize", "frame_stack", "env_wrapper", "vec_env_wrapper"), _WRAP),
+    **dict.fromkeys(("frame_stack", "env_wrapper", "vec_env_wrapper"), _WRAP),
     **dict.fromkeys(("n_timesteps", "total_timesteps"), "It is the budget: give steps, outside parameters."),
     "env_id": "Give env, outside parameters.",
     "env_kwargs": "Give kwargs, under env.",
@@ -93,6 +112,8 @@ def advice_on_value(name: str, value: object) -> str | None:
         return "Stable-Baselines3's -1 is one batch for each step: give the value of train_period."
     if name == "alpha" and isinstance(value, str) and value.startswith("lin_"):
         return f"For RL Zoo's {value}, give alpha: {value[4:]}, alpha_schedule: linear and alpha_fraction: 1."
+    if name == "normalize" and value is True:
+        return "RL Zoo's true is normalize: running, with the environment wrapped in Gymnasium's NormalizeReward."
     if name == "train_period" and isinstance(value, str) and value in ("step", "episode"):
         return "It is always a count of steps: a period in episodes is not supported."
     return None

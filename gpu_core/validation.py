@@ -84,6 +84,32 @@ class Choice:
         """Return one checked value, as Python's own str."""
         return self.column(key, [value])[0].item()
 
+    def as_given(self, column: Array) -> Array:
+        """Return a checked column as results show it."""
+        return column
+
+
+@dataclass(frozen=True)
+class Truth(Choice):
+    """True or false. Its column holds those words, and results show truth values."""
+
+    names: tuple[str, ...] = ("false", "true")
+
+    def __str__(self) -> str:
+        return "true or false"
+
+    def column(self, key: str, values: Any) -> Array:
+        if isinstance(values, np.ndarray) and values.dtype.kind == "U":
+            return super().column(key, values)
+        return super().column(key, [self.names[int(value)] if _is_truth(value) else value for value in values])
+
+    def as_given(self, column: Array) -> Array:
+        return column == "true"
+
+
+def _is_truth(value: object) -> bool:
+    return isinstance(value, bool | np.bool_)
+
 
 @dataclass(frozen=True)
 class Shape(Choice):
@@ -189,6 +215,7 @@ def refusal(key: str, value: object, allowed: object) -> InputError:
 
 
 UNIT = Number(0, 1)
+TRUTH = Truth()
 HIDDEN = HiddenLayers(())
 FLOAT32 = Number(-1e38, 1e38)
 

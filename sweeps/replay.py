@@ -160,7 +160,7 @@ class Stored(NamedTuple):
         _check_version(results, "core_version", recorded["core_version"], CORE_VERSION)
         if columns.algorithm.is_network:
             _check_version(results, "network_version", recorded.get("network_version", 1), NETWORK_VERSION)
-        return cls(environment_of(loaded, protocol), parameters, columns)
+        return cls(environment_of(loaded, protocol, declared), parameters, columns)
 
     def train(self, phase: str, seeds: range, device: str) -> Training:
         loaded = self.environment.loaded

@@ -48,10 +48,7 @@ def write_players_policies(
     write_csv([pd.DataFrame(columns)], folder / POLICY_TABLE)
 
 
-def write_network(folder: Path, layers: Sequence[tuple[Array, Array]]) -> None:
-    arrays: dict[str, Any] = {}
-    for number, (weights, biases) in enumerate(layers):
-        arrays |= {f"weights_{number}": weights, f"biases_{number}": biases}
+def write_network(folder: Path, arrays: Mapping[str, Any]) -> None:
     with replacing(folder / NETWORK_FILE) as file:
         np.savez(file, **arrays)
 

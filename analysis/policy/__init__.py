@@ -2,17 +2,19 @@
 
 from .columns import Columns, column_names
 from .masks import mask_size
-from .observations import layers_of, normalised
+from .networks import arrays_of, network_values
+from .observations import normalised
 from .policy import Policy, kind_of_policy
 from .untrained import is_unchanged
 
 __all__ = [
     "Columns",
     "Policy",
+    "arrays_of",
     "column_names",
     "is_unchanged",
     "kind_of_policy",
-    "layers_of",
     "mask_size",
+    "network_values",
     "normalised",
 ]

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from .networks import arrays_of, network_values
 from .states import from_stored, plain
 
 
@@ -53,32 +53,11 @@ def normalised(numbers: Sequence[float], normalisation: Mapping[str, Any]) -> li
     return np.clip(scaled, normalisation["low"], normalisation["high"]).tolist()
 
 
-def layers_of(numbers: np.ndarray, widths: Sequence[int]) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Return each layer's weights, [input, output], and its biases. `numbers` has them in that order."""
-    layers = []
-    rest = numbers.ravel()
-    for inputs, outputs in pairwise(widths):
-        weights, biases, rest = np.split(rest, [inputs * outputs, (inputs + 1) * outputs])
-        layers.append((weights.reshape(inputs, outputs), biases))
-    return layers
-
-
 def _network_values(description: Mapping[str, Any], table: np.ndarray, numbers: list[float]) -> np.ndarray:
-    """Return the network's outputs. A choice is one-hot, and any other number is an input as it is."""
-    inputs: list[float] = []
-    for dimension, number in zip(description["dimensions"], numbers, strict=True):
-        if dimension["is_choice"]:
-            low, high = dimension["low"], dimension["high"]
-            inputs += list(np.arange(low, high + 1) == min(max(number, low), high))
-        else:
-            inputs.append(number)
-    active = np.array(inputs, np.float32)
-    for weights, biases in layers_of(table, description["widths"]):
-        sums = active @ weights + biases
-        active = np.maximum(sums, 0)
-    if not np.isfinite(sums).all():
+    values = network_values(description, arrays_of(description, table), numbers)
+    if not np.isfinite(values).all():
         raise ValueError(f"the network's values of {numbers} are not finite, so it has no action there.")
-    return sums
+    return values
 
 
 def active_rows(description: Mapping[str, Any], numbers: list[float]) -> list[int]:

@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from gpu_core.agents.values.guards import Guard
 from gpu_core.agents.values.intrinsics import agent_module
 from gpu_core.agents.values.table import StateAxis, Table, TableField
 from gpu_core.compiler.frontend.values import Array, Axis, Field, Instance, Value
-from gpu_core.compiler.ir import FLOAT64, INT, Buffer, Site, Space
+from gpu_core.compiler.ir import FLOAT64, INT, UINT64, Buffer, Site, Space
 from gpu_core.compiler.library.random import Generator
 from gpu_core.learners.base import Learner
 from gpu_core.learners.declarations import (
@@ -30,7 +30,7 @@ from gpu_core.learners.declarations import (
     declarations_of,
 )
 from gpu_core.learners.summaries import SUMMARY_WORDS, RowSummaries
-from gpu_core.validation import Choice
+from gpu_core.validation import Choice, Truth
 
 LARGEST_FLOAT64 = 1e300  # that is stored: the sum over many tiles is still finite
 
@@ -68,6 +68,13 @@ def in_chunk(name: str) -> Field:
     return Field(Buffer(name, records.CHUNK_STATE[name], Space.CHUNK, records.offset_of(records.CHUNK_STATE, name)))
 
 
+class Copies(NamedTuple):
+    """Copies of the environment that the members of a team step side by side."""
+
+    size: int
+    in_hand: Field  # the number of the one that a call works on
+
+
 class Allocator:
     """Gives each declaration its place in an agent's registers or memory."""
 
@@ -89,13 +96,21 @@ class Allocator:
         self.locals = 0
         self.column_prefix = ""  # in a game, that of the player whose parts are being laid out
         self.list_words = 0  # in tables that are as a rule gone through in a loop
+        self.random = fields["random"]
+        self.copies: Copies | None = None
         # Every component has these attributes.
         self.shared: dict[str, Any] = {
             "n_actions": shape.actions,
             "_rows": shape.rows,
             "_tilings": shape.tilings,
-            "np_random": Instance(Generator, {"state": fields["random"]}),
+            "np_random": Instance(Generator, {"state": self.random}),
         }
+
+    def keep_copies_apart(self, count: int) -> None:
+        """Give each copy of the environment its own state, and each call its own generator. Call this first."""
+        self.copies = Copies(count, self.for_one_call("copy", INT))
+        self.random = self.for_one_call("random", UINT64)
+        self.shared["np_random"] = Instance(Generator, {"state": self.random})
 
     def turn_to(self, shape: EnvironmentShape, choices: Choices, column_prefix: str) -> None:
         """Lay out another player from here on."""
@@ -128,6 +143,14 @@ class Allocator:
         """Keep a buffer in the agent's memory, where it starts at 0."""
         self.tables[buffer] = buffer.type.type(0)
         return buffer
+
+    def vector(self, kind: np.dtype, length: int, name: str = "words") -> Array:
+        """Lay out so many numbers in the agent's memory, where they start at 0."""
+        return Array(self.words(Buffer(name, kind, Space.WORDS, size=length)), (Axis(length, 0, 1),))
+
+    def matrix(self, kind: np.dtype, rows: int, columns: int, name: str = "words") -> Array:
+        buffer = self.words(Buffer(name, kind, Space.WORDS, width=columns, size=rows * columns))
+        return Array(buffer, (Axis(rows, 1, 0), Axis(columns, 0, 1)))
 
     def _by_state(self, first: np.number, space: Space, width: int, tables: int, tilings: int) -> Buffer:
         """Make room for tables that have a row for each state."""
@@ -223,6 +246,8 @@ class Allocator:
 
     def _parameter(self, name: str, declared: Parameter) -> Field | str | int:
         allowed = declared.allowed
+        if isinstance(allowed, Truth):
+            return self.choices[name] == "true"
         if isinstance(allowed, Choice) or name in self.choices:
             return self.choices[name]
         held = Register(np.int32 if allowed.integer else np.float32, column=name)

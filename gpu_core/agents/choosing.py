@@ -1,5 +1,7 @@
 """Choosing the values and the experience that a learner's settings ask for."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from gpu_core.agents.composing import Parts
@@ -11,31 +13,44 @@ from gpu_core.agents.records import NO_TIME_LIMIT
 from gpu_core.agents.values.base import Values
 from gpu_core.agents.values.tabular import TabularValues
 from gpu_core.agents.view import TabularView
+from gpu_core.learners.algorithms import Algorithm
 from gpu_core.learners.rules.q_learning import QLearning
 from gpu_core.parameters import Columns
 from gpu_core.protocol import EPISODE_CAP
+
+if TYPE_CHECKING:
+    from gpu_core.agents.experience.networks import NetworkExperience
 
 # A bounded update adds at most one reward to the largest Q, so below this no budget makes it overflow.
 LARGEST_SAFE_REWARD = 1e15
 
 
 # Each kind but the plainest is imported only when it is needed, so that most sweeps start sooner.
+def _network_experience(algorithm: Algorithm) -> "type[NetworkExperience]":
+    if algorithm.has_rollouts:
+        from gpu_core.agents.experience.rollouts.rollouts import Rollouts
+
+        return Rollouts
+    from gpu_core.agents.experience.network_replay import NetworkReplay
+
+    return NetworkReplay
+
+
 def _values(environment: EnvironmentPart, columns: Columns) -> Values:
     if not columns.algorithm.is_network:
         return TabularValues(environment.as_states())
     from gpu_core.agents.values.network.values import NetworkValues, TabulatedNetworkValues
 
     view = environment.as_observations()
+    room = _network_experience(columns.algorithm).room_for(columns)
     if isinstance(view, TabularView):
-        return TabulatedNetworkValues(view, columns)
-    return NetworkValues(view, columns)
+        return TabulatedNetworkValues(view, columns, room)
+    return NetworkValues(view, columns, room)
 
 
 def _experience(environment: EnvironmentPart, columns: Columns, values: Values) -> Experience:
     if values.network:
-        from gpu_core.agents.experience.network_replay import NetworkReplay
-
-        return NetworkReplay(values.network)
+        return _network_experience(columns.algorithm)(values.network)
     copies = int(columns["num_envs"][0])
     if copies == 1 and columns["replay_size"][0] == 0:
         return Online()

@@ -30,16 +30,14 @@ class Parts(NamedTuple):
 def _compose(parts: Parts, is_summarised: bool = False) -> Program:
     algorithm, options, values, experience = parts
     laid_out = values.lay_out(algorithm, options, is_summarised)
-    stepper, calls_agent = experience.lay_out(laid_out, options)
+    stepper, translate_callees = experience.lay_out(laid_out, options)
     allocator, agent, policy = laid_out
     memory = plan_memory(allocator, algorithm)
 
     module = allocator.module
     kind: Any = stepper.kind
-    steps = []
     with allocator.logs.recording(memory.registers.dtype):
-        if calls_agent:
-            steps.append(translate(module, Agent.step, agent, STEP, name="interact"))
+        steps = translate_callees()
         steps.append(translate(module, kind.step, stepper, STEP, name="take_step"))
     others = [
         translate(module, Agent.begin, agent),

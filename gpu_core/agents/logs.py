@@ -47,31 +47,33 @@ class Logs:
         finally:
             self._first_byte = None
 
+    @property
+    def buffers(self) -> list[Buffer]:
+        """The registers of each name in turn: its sum, and its count."""
+        return [buffer for pair in self._buffers for buffer in pair]
+
     def translate_call(self, translator: Evaluator, learner: Value, name: Value, value: Value) -> None:
-        if not isinstance(name, str):
-            raise Unsupported(f"the name that is logged must be a constant text, and this is {describe(name)}.")
-        if not re.fullmatch(OWN_NAME, name):
-            raise Unsupported(f"the name that is logged is {name!r}, but must be {OWN_NAME_WORDS}.")
-        if not is_number(value):
-            advice = " Log its mean, say." if isinstance(value, Array) else ""
-            raise Unsupported(f"one number can be logged, and this is {describe(value)}.{advice}")
         if self._first_byte is None:
+            _check_call(name, value)
             return
-        total, count = self._buffers_of(name, self._first_byte)
+        total, count = self._buffers[self.place_of(name, value)]
         _add(translator.builder, total, value)
         _add(translator.builder, count, 1)
 
-    def _buffers_of(self, name: str, first_byte: int) -> tuple[Buffer, Buffer]:
+    def place_of(self, given: Value, value: Value) -> int:
+        """Check a call's arguments, and return the place of its name, which gets registers if it is new."""
+        name = _check_call(given, value)
         if name not in self.names:
             place = len(self.names)
             if place == MOST_NAMES:
                 raise Unsupported(f"at most {MOST_NAMES} names can be logged.")
-            at = first_byte + 2 * place * FLOAT64.itemsize
+            assert self._first_byte is not None
+            at = self._first_byte + 2 * place * FLOAT64.itemsize
             total = Buffer(sum_register(place), FLOAT64, Space.REGISTERS, at)
             count = Buffer(count_register(place), FLOAT64, Space.REGISTERS, at + FLOAT64.itemsize)
             self.names.append(name)
             self._buffers.append((total, count))
-        return self._buffers[self.names.index(name)]
+        return self.names.index(name)
 
     def added_to(self, declared: np.ndarray) -> np.ndarray:
         """Return an agent's first registers, with those of the logs after them."""
@@ -79,11 +81,22 @@ class Logs:
             return declared
         names = declared.dtype.names or ()
         fields = [(name, declared.dtype[name]) for name in names]
-        fields += [(buffer.name, buffer.type) for pair in self._buffers for buffer in pair]
+        fields += [(buffer.name, buffer.type) for buffer in self.buffers]
         registers = np.zeros(1, np.dtype(fields, align=True))
         for name in names:
             registers[name] = declared[name]
         return registers
+
+
+def _check_call(name: Value, value: Value) -> str:
+    if not isinstance(name, str):
+        raise Unsupported(f"the name that is logged must be a constant text, and this is {describe(name)}.")
+    if not re.fullmatch(OWN_NAME, name):
+        raise Unsupported(f"the name that is logged is {name!r}, but must be {OWN_NAME_WORDS}.")
+    if not is_number(value):
+        advice = " Log its mean, say." if isinstance(value, Array) else ""
+        raise Unsupported(f"one number can be logged, and this is {describe(value)}.{advice}")
+    return name
 
 
 def _add(builder: Builder, register: Buffer, value: Value) -> None:

@@ -184,3 +184,14 @@ class Agent(Component):
         chunk.episodes += 1
         chunk.finished = chunk.total
         chunk.deadline = step + self.time_limit
+
+    def count_steps_of_copies(self, steps: int, episodes: int, by_episodes: bool) -> None:
+        """Count what several copies of the environment have done. The schedules move as if they were all one."""
+        chunk = self.chunk
+        chunk.all_steps += np.uint64(steps)
+        chunk.all_episodes += np.uint64(episodes)
+        chunk.has_arrived = (chunk.all_episodes if by_episodes else chunk.all_steps) >= chunk.goal
+        ticks = steps if self.ticks_each_step else episodes
+        self.time += ticks
+        for schedule in self.schedules:
+            schedule.skip_to(self.time, ticks, steps, episodes)

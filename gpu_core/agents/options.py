@@ -41,12 +41,13 @@ def schedule_kinds(columns: Columns, protocol: Protocol) -> tuple[int, ...]:
 
 
 def choices_of(columns: Columns) -> tuple[tuple[str, str | int], ...]:
-    """Return the learner's own parameters that are texts or that count its Q-tables, with their values."""
+    """Return the learner's own parameters that are texts or that set a size, with their values."""
     algorithm = columns.algorithm
     names = [name for name in algorithm.parameters if columns[name].dtype.kind == "U"]
     choices: dict[str, str | int] = {name: str(columns[name][0]) for name in names}
+    choices |= {name: int(columns[name][0]) for name in algorithm.sizes}
     if isinstance(algorithm.q_tables, str):
-        choices |= dict.fromkeys((algorithm.q_tables, "q_tables"), columns.q_tables)
+        choices["q_tables"] = columns.q_tables
     return tuple(choices.items())
 
 

@@ -136,6 +136,6 @@ def make_program(
         is_summarised=bool(module.summaries),
         can_fault=module.fault in stored,
         can_become_stable=allocator.chunk.attributes["is_stable"].buffer in stored,
-        # Our own rules treat a state as a row and nothing more, even where they keep it in a table.
-        uses_state_numbers=module.uses_state_numbers and algorithm.digest is not None,
+        # Our own rules treat a state as a row and nothing more, even where they keep it in a table. A loss sees none.
+        uses_state_numbers=module.uses_state_numbers and algorithm.digest is not None and not algorithm.is_network,
     )

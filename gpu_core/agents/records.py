@@ -110,6 +110,7 @@ LEAST_ERROR = 1e-6  # added to an error, so that no transition's priority is 0
 FIRST_DECAY = 0.9
 SECOND_DECAY = 0.999
 ADAM_EPSILON = 1e-8
+LAYER_NORM_EPSILON = 1e-5
 LARGEST_ERROR = 1e18  # of a network, which beyond it has diverged
 LARGEST_SQUARE = 1e35  # of a gradient, as Adam keeps it: still finite when corrected for bias
 LEAST_NORM = 1e-6  # added to a gradient's norm before dividing by it, as PyTorch does

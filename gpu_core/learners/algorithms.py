@@ -14,16 +14,16 @@ from gpu_core.errors import InputError
 from gpu_core.learners import rules
 from gpu_core.learners.base import Learner
 from gpu_core.learners.declarations import Parameter, declarations_of
+from gpu_core.learners.deep import OUTPUTS_PER_ACTION, DeepLearner
 from gpu_core.learners.hooks import check_hooks, overrides
 from gpu_core.learners.identity import digest_of
+from gpu_core.learners.network_rules import BASES, ROLLOUTS, NetworkRule, check_deep_class, defaults_of, network_rule_of
 from gpu_core.learners.reading import attributes_read
 from gpu_core.validation import Number, refusal
 
 # The attributes that every learner has, and so may not declare.
 GIVEN = (*Learner.__annotations__, *(name for name in vars(Learner) if not name.startswith("__")))
 MAY_BE_DECLARED = ("q_tables", "log")  # of those. A learner that has a `log` of its own goes without ours
-# A built-in learner may set these on its class. They are not inherited, so that a user's subclass has none of them.
-BUILT_IN_TRAITS = ("is_network", "is_bounded", "defaults")
 # A learner that reads any of these uses the sweep's exploration, even if it has an `act` of its own.
 EXPLORING_METHODS = frozenset({"act", "explore", "expected_value"})
 # The attributes through which a learner reads each of these parameters.
@@ -45,11 +45,24 @@ class Algorithm:
     never_reads: frozenset[str] = frozenset()  # of alpha and gamma, those that its code is proved not to
     digest: str | None = None  # of a user's class, which it identifies in place of the name
     file: str | None = None  # where that was defined
-    # These are the BUILT_IN_TRAITS.
-    is_network: bool = False
-    is_bounded: bool = False  # no Q can grow by more than a reward in an update
-    defaults: Mapping[str, float] = field(default_factory=dict)  # its own, for parameters that all learners have
+    network: NetworkRule | None = None  # None where it learns a table
+    is_bounded: bool = False  # no Q can grow by more than a reward in an update. Only a built-in class can promise it
+    defaults: Mapping[str, Any] = field(default_factory=dict)  # that take the place of some parameters' own
     programs: dict[Any, Any] = field(default_factory=dict)  # what has been compiled, by what it was compiled for
+
+    @property
+    def is_network(self) -> bool:
+        return self.network is not None
+
+    @property
+    def has_rollouts(self) -> bool:
+        return self.network is not None and self.network.learns_from == ROLLOUTS
+
+    @property
+    def sizes(self) -> list[str]:
+        """The names of its own parameters that are numbers, and yet select a kernel."""
+        counts = (self.q_tables, self.network and self.network.per_action)
+        return [name for name, parameter in self.parameters.items() if parameter.selects_code or name in counts]
 
     def __reduce__(self) -> tuple[Callable[..., "Algorithm"], tuple[object, ...]]:
         """Pickle a built-in learner as its name, and a user's without its class, which a worker may lack."""
@@ -67,10 +80,10 @@ def _from_fields(fields: dict[str, Any]) -> Algorithm:
 
 
 def _methods(learner: type[Learner]) -> list[FunctionType]:
-    """Return the methods of a class and of its bases, not counting those of `Learner` itself."""
+    """Return the methods of a class and of its bases, not counting those that every learner of its kind is given."""
     methods = []
     for base in learner.__mro__:
-        if base not in (Learner, object):
+        if base not in (*BASES, Learner, object):
             methods += [value for value in vars(base).values() if isinstance(value, FunctionType)]
     return methods
 
@@ -79,12 +92,12 @@ def _names_read(learner: type[Learner]) -> set[str]:
     return {name for method in _methods(learner) for name in method.__code__.co_names}
 
 
-def _within_table_limits(parameter: Parameter) -> Parameter:
-    """Return a parameter that counts Q-tables, allowing only those of its values that are such a count."""
+def _within_limits(parameter: Parameter, limits: Number) -> Parameter:
+    """Return a parameter that counts something, allowing only those of its values that are within these limits."""
     assert isinstance(parameter.allowed, Number)
     narrowed = copy.copy(parameter)
-    low = max(parameter.allowed.low, Q_TABLES.low)
-    high = min(parameter.allowed.high, Q_TABLES.high)
+    low = max(parameter.allowed.low, limits.low)
+    high = min(parameter.allowed.high, limits.high)
     narrowed.allowed = Number(low, high, integer=True)
     return narrowed
 
@@ -100,13 +113,21 @@ def _describe(name: str, learner: type[Learner], reads: set[str], **details: Any
         names = [key for key, declared in parameters.items() if declared is q_tables and key != "q_tables"]
         counting = parameters.pop("q_tables")
         q_tables = names[0] if names else "q_tables"
-        parameters[q_tables] = _within_table_limits(counting)
+        parameters[q_tables] = _within_limits(counting, Q_TABLES)
+    explores = learner.act is Learner.act or not EXPLORING_METHODS.isdisjoint(reads)
+    network = network_rule_of(learner)
+    if network:
+        explores = not network.has_critic
+        if isinstance(network.per_action, str):
+            parameters[network.per_action] = _within_limits(parameters[network.per_action], OUTPUTS_PER_ACTION)
     return Algorithm(
         name=name,
         learner=learner,
         parameters=parameters,
         refuses=learner.refuses,
-        explores=learner.act is Learner.act or not EXPLORING_METHODS.isdisjoint(reads),
+        explores=explores,
+        network=network,
+        defaults=defaults_of(learner),
         reads_epsilon="epsilon" in reads,
         q_tables=q_tables,
         **details,
@@ -123,8 +144,7 @@ def _find_built_in() -> dict[str, Algorithm]:
                 continue
             own = vars(learner)
             if name := own.get("name"):
-                traits = {trait: own[trait] for trait in BUILT_IN_TRAITS if trait in own}
-                found[name] = _describe(name, learner, set(), **traits)
+                found[name] = _describe(name, learner, set(), is_bounded=own.get("is_bounded", False))
     names = ["q_learning", *sorted(found.keys() - {"q_learning"})]
     return {name: found[name] for name in names}
 
@@ -141,6 +161,10 @@ def algorithm_of(learner: object, name: str) -> Algorithm:
             return algorithm
     _check_class(learner, name)
     digest, reads = digest_of(learner)
+    if issubclass(learner, DeepLearner):
+        check_deep_class(learner, name, reads | _names_read(learner))
+        file = learner.sample_loss.__code__.co_filename  # type: ignore[attr-defined]
+        return _describe(name, learner, reads, digest=digest, file=file)
     check_hooks(learner, name, reads | _names_read(learner))
     main_method = learner.update if overrides(learner, "update") else learner.act
     algorithm = _describe(name, learner, reads, digest=digest, file=main_method.__code__.co_filename)

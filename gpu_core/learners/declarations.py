@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpu_core.errors import InputError
-from gpu_core.validation import FLOAT32, HIDDEN, Choice, Number, refusal
+from gpu_core.validation import FLOAT32, HIDDEN, TRUTH, Choice, Number, refusal
 
 INT32 = Number(-(2**31), 2**31 - 1, integer=True)
 SIZE = Number(1, 2**24, integer=True)
@@ -36,6 +36,8 @@ class Parameter(Declared):
         >>> print(Cautious.penalty.allowed)
         a number from 0 to 1e+38
     """
+
+    selects_code = False  # as one with `choices` always does
 
     def __init__(
         self,
@@ -83,6 +85,21 @@ class Layers(Parameter):
     def __init__(self, default: int, meaning: str) -> None:
         self.allowed = HIDDEN
         self.default = HIDDEN.check("the default layers", default)
+        self.meaning = meaning
+
+
+class Size(Parameter):
+    """A whole number that sets a shape, and so selects a kernel."""
+
+    selects_code = True
+
+
+class Switch(Parameter):
+    """A parameter that is true or false."""
+
+    def __init__(self, default: bool, meaning: str) -> None:
+        self.allowed = TRUTH
+        self.default = TRUTH.check("a switch's default", default)
         self.meaning = meaning
 
 

@@ -10,9 +10,19 @@ METHODS = ("update", "act", "end_episode", "action_values", "policy_values")
 OPTIONS = ("on_policy", "q_tables", "counts_visits", "refuses")
 LIKENESS = 0.8  # of a misspelling to the name that was meant, as difflib measures it
 
+Names = tuple[str, ...]
+
 
 def overrides(learner: type[Learner], method: str) -> bool:
     return getattr(learner, method) is not getattr(Learner, method)
+
+
+def check_spelling(learner: type, parent: type, name: str, reads: set[str], methods: Names, options: Names) -> None:
+    """Refuse an attribute that nothing uses, and that looks like one of the hooks of qsweep's class `parent`."""
+    for base, attribute in _unused_attributes(learner, parent, reads):
+        hooks = methods if inspect.isfunction(vars(base)[attribute]) else options
+        if meant := _hook_like(base, attribute, hooks):
+            raise InputError(f"algorithm {name} defines {attribute}, which nothing uses. Did you mean {meant}?")
 
 
 def check_hooks(learner: type[Learner], name: str, reads: set[str]) -> None:
@@ -20,10 +30,8 @@ def check_hooks(learner: type[Learner], name: str, reads: set[str]) -> None:
 
     `reads` are the names of the attributes that its code reads.
     """
-    unused = _unused_attributes(learner, reads)
-    for base, attribute in unused:
-        if meant := _hook_like(base, attribute):
-            raise InputError(f"algorithm {name} defines {attribute}, which nothing uses. Did you mean {meant}?")
+    check_spelling(learner, Learner, name, reads, METHODS, OPTIONS)
+    unused = _unused_attributes(learner, Learner, reads)
 
     # A fixed rule needs no update. But a method that nothing calls may be one under another name.
     has_unused_method = any(inspect.isfunction(vars(base)[attribute]) for base, attribute in unused)
@@ -46,20 +54,19 @@ def check_hooks(learner: type[Learner], name: str, reads: set[str]) -> None:
         )
 
 
-def _unused_attributes(learner: type[Learner], reads: set[str]) -> list[tuple[type, str]]:
+def _unused_attributes(learner: type, parent: type, reads: set[str]) -> list[tuple[type, str]]:
     """Return the public attributes that neither qsweep nor the class's code reads, each with the class that has it."""
     unused = []
     for base in learner.__mro__:
         for attribute in vars(base):
-            is_used = attribute in reads or hasattr(Learner, attribute)
+            is_used = attribute in reads or hasattr(parent, attribute)
             if not is_used and not attribute.startswith("_"):
                 unused.append((base, attribute))
     return unused
 
 
-def _hook_like(owner: type, attribute: str) -> str | None:
+def _hook_like(owner: type, attribute: str, hooks: Names) -> str | None:
     """Find the name that this attribute seems to be a misspelling of, among those that its class does not define."""
-    hooks = METHODS if inspect.isfunction(vars(owner)[attribute]) else OPTIONS
     missing = [hook for hook in hooks if hook not in vars(owner)]
     words = set(attribute.lower().split("_"))
     reworded = [hook for hook in missing if "_" in hook and words.issuperset(hook.split("_"))]  # as on_episode_end

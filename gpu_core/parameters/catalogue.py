@@ -8,6 +8,7 @@ from gpu_core.errors import InputError
 from gpu_core.foreign_names import unknown_parameter
 from gpu_core.learners.algorithms import BUILT_IN, Algorithm
 from gpu_core.learners.declarations import Parameter
+from gpu_core.learners.network_rules import OWN_PARAMETERS
 from gpu_core.learners.schedules import SCHEDULED
 from gpu_core.metrics import TARGET_METRICS, TRAINING_METRICS
 from gpu_core.parameters.declaration import Declaration
@@ -39,6 +40,7 @@ DERIVED_COLUMNS = ("first_of_ties", "tie_multiplier", *(f"{name}_rate" for name 
 COMMON_METRICS = tuple(metric.name for metric in (*TRAINING_METRICS, *TARGET_METRICS))  # `make_task` knows the rest
 RESERVED = {*NEVER_SHADOWED, *RESULT_COLUMNS, *DERIVED_COLUMNS, *COMMON_METRICS}
 RESERVED_PREFIXES = ("score_", "confirm_")
+MAY_HAVE_OWN_DEFAULT = ("alpha", "gamma", "epsilon", "num_envs", "replay_size", "batch_size")  # of those that all share
 
 
 def _either(known: Number | Choice, added: Number | Choice) -> Number | Choice:
@@ -150,18 +152,24 @@ class Declarations(Mapping[str, Declaration]):
                 self.in_order[f"{name}_decay"] = replace(self.in_order[f"{name}_decay"], replaced_by="")
 
     def _add_algorithm(self, algorithm: Algorithm) -> None:
-        for name, default in algorithm.defaults.items():
-            known = self.in_order[name]
-            self.in_order[name] = replace(known, own_defaults={**known.own_defaults, algorithm.name: default})
         for name, parameter in algorithm.parameters.items():
             self.in_order[name] = self._with_owner(name, parameter, algorithm)
+        for name, default in algorithm.defaults.items():
+            if name not in (*algorithm.parameters, *MAY_HAVE_OWN_DEFAULT):
+                others = ", ".join(MAY_HAVE_OWN_DEFAULT)
+                raise InputError(f"{algorithm.name}.defaults has {name}, but takes only its parameters, {others}.")
+            known = self.in_order[name]
+            allowed = algorithm.parameters[name].allowed if name in algorithm.parameters else known.allowed
+            checked = allowed.check(f"{algorithm.name}.defaults[{name!r}]", default)
+            self.in_order[name] = replace(known, own_defaults={**known.own_defaults, algorithm.name: checked})
 
     def _with_owner(self, name: str, parameter: Parameter, algorithm: Algorithm) -> Declaration:
         """Return the declaration of a name once one more learner has declared it.
 
         Each class has its own default and limits. The column takes what any of them does.
         """
-        if algorithm.digest and (name in RESERVED or name.startswith(RESERVED_PREFIXES)):
+        is_users_own = algorithm.digest and parameter is not OWN_PARAMETERS.get(name)
+        if is_users_own and (name in RESERVED or name.startswith(RESERVED_PREFIXES)):
             raise InputError(
                 f"algorithm {algorithm.name} declares {name}, which is a name that qsweep uses. Rename it."
             )
@@ -176,7 +184,7 @@ class Declarations(Mapping[str, Declaration]):
         return replace(
             known,
             allowed=allowed,
-            structural=known.structural or name == algorithm.q_tables,
+            structural=known.structural or name in algorithm.sizes,
             used_with={**known.used_with, "algorithm": (*owners, algorithm.name)},
             own_defaults={**known.own_defaults, algorithm.name: parameter.default},
         )

@@ -34,6 +34,12 @@ class Columns(dict[str, Array]):
         return among(self["algorithm"], networks)
 
     @property
+    def has_rollouts(self) -> Array:
+        """Whether each setting's algorithm learns from rollouts."""
+        names = [name for name, algorithm in self.declared.algorithms.items() if algorithm.has_rollouts]
+        return among(self["algorithm"], names)
+
+    @property
     def has_only_own_rules(self) -> bool:
         """Whether these are settings of a game in which every player is given an algorithm of its own."""
         return self.declared.has_only_own_rules
@@ -102,8 +108,10 @@ def variant_groups(columns: Columns) -> list[Array]:
         for name in fractions:
             if not is_broadcast(view[name]):
                 key = 2 * key + np.where(view[name] > 0, 1, 0)
-    # A table's replay has a tree of priorities only where it needs one. A worker cannot compile a user's rule again for
-    # a pack that happens to have none of the settings that do.
+    # An agent has a tree of priorities, or room for its gradient, only where it needs that. A worker cannot compile a
+    # user's rule again for a pack that happens to have none of the settings that do.
     if not is_broadcast(columns["priority_exponent"]):
-        key = 2 * key + np.where(columns.is_network, 0, columns["priority_exponent"] > 0)
+        key = 2 * key + (columns["priority_exponent"] > 0)
+    if not is_broadcast(columns["max_grad_norm"]) and columns.is_network.any():
+        key = 2 * key + (columns.is_network & (columns["max_grad_norm"] > 0))
     return [np.flatnonzero(key == value) for value in np.unique(key)]

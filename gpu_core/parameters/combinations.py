@@ -1,5 +1,7 @@
 """Refusing values that are each allowed, but not together."""
 
+import numpy as np
+
 from gpu_core.errors import InputError
 from gpu_core.learners.algorithms import Algorithm
 from gpu_core.learners.schedules import SCHEDULED
@@ -41,10 +43,19 @@ def refuse_combinations(columns: Columns) -> None:
     _refuse_pair(columns, is_too_fast, "alpha", "tilings", "alpha may pass 1 only with several tilings")
 
     rule = (
-        "DQN learns from replay, whose batches already mix many episodes. More environments would only mean fewer "
+        "it learns from replay, whose batches already mix many episodes. More environments would only mean fewer "
         "updates for each step, which train_period gives"
     )
-    _refuse_pair(columns, columns.is_network & (columns["num_envs"] > 1), "num_envs", "algorithm", rule)
+    has_replay = columns.is_network & ~columns.has_rollouts
+    _refuse_pair(columns, has_replay & (columns["num_envs"] > 1), "num_envs", "algorithm", rule)
+    if has_replay.any():
+        is_too_long = has_replay & (columns["return_steps"] > np.maximum(columns["replay_size"], 1))
+        _refuse_pair(columns, is_too_long, "return_steps", "replay_size", "a return is read from the buffer")
+    is_empty = (columns["batch_size"] == 0) & ~columns.has_rollouts
+    _refuse_pair(columns, is_empty, "batch_size", "algorithm", "only a rule with rollouts takes 0, for all of one")
+    rule = "a network keeps no count of visits"
+    is_by_visits = columns.is_network & among(columns["alpha_schedule"], ["visits"])
+    _refuse_pair(columns, is_by_visits, "alpha_schedule", "algorithm", rule)
     rule = "UCB counts the visits to each state, and a network keeps nothing by state"
     _refuse_pair(columns, columns.is_network & among(columns["exploration"], ["ucb"]), "exploration", "algorithm", rule)
 

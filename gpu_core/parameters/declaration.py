@@ -8,7 +8,7 @@ import numpy as np
 
 from gpu_core.errors import InputError
 from gpu_core.foreign_names import advice_on_value
-from gpu_core.validation import Array, Choice, Number, Shape
+from gpu_core.validation import Array, Choice, Number
 
 POSITIVE = ("above 0",)  # in `used_with`, this stands for every number above 0
 
@@ -121,7 +121,7 @@ class Declaration:
 
     def as_given(self, column: Array) -> Array:
         """Return a column as results show it, with numbers in place of texts that are only numbers."""
-        return self.allowed.as_given(column) if isinstance(self.allowed, Shape) else column
+        return self.allowed.as_given(column) if isinstance(self.allowed, Choice) else column
 
     def used(self, columns: Viewable) -> Array:
         """Return which settings use this parameter, for any player that it applies to."""

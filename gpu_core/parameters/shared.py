@@ -73,7 +73,7 @@ def _for_readers(
 
 def _of_learning(algorithms: Mapping[str, Algorithm], has_tilings: bool, is_game: bool) -> list[Declaration]:
     """Declare the rule, the exploration, their rates and the rates' schedules."""
-    alpha = Declaration("alpha", Number(0, 2) if has_tilings else UNIT, 0.1, "learning rate; Adam's, for DQN")
+    alpha = Declaration("alpha", Number(0, 2) if has_tilings else UNIT, 0.1, "learning rate; Adam's, for a network")
     alpha = _for_readers(alpha, algorithms, {"replay_size": POSITIVE})  # a priority is a change divided by alpha
     gamma = Declaration("gamma", UNIT, 0.99, "discount used in learning")
     if not is_game:  # whose study of equilibria discounts by each player's gamma, whatever its rule
@@ -154,13 +154,21 @@ def _of_bins(algorithms: Mapping[str, Algorithm]) -> list[Declaration]:
     return [replace(declaration, structural=True, is_quiet=True, ignored_by=networks) for declaration in declarations]
 
 
-def _of_batches() -> list[Declaration]:
+def _of_batches(algorithms: Mapping[str, Algorithm]) -> list[Declaration]:
     with_replay = {"replay_size": POSITIVE}
+    with_rollouts = tuple(name for name, algorithm in algorithms.items() if algorithm.has_rollouts)
     return [
-        Declaration("num_envs", _whole(1, 65_536), 1, "environments that feed one table", structural=True),
-        Declaration("replay_size", _whole(0, 2**22), 0, "transitions kept for replay", structural=True),
+        Declaration("num_envs", _whole(1, 65_536), 1, "environments that feed one agent", structural=True),
         Declaration(
-            "batch_size", _whole(1, 4096), 32, "transitions replayed at once", structural=True, used_with=with_replay
+            "replay_size", _whole(0, 2**22), 0, "transitions kept for replay", structural=True, ignored_by=with_rollouts
+        ),
+        Declaration(
+            "batch_size",
+            _whole(0, 4096),
+            32,
+            "transitions learned from at once; 0 for a whole rollout",
+            structural=True,
+            used_with={**with_replay, "algorithm": with_rollouts},
         ),
         Declaration(
             "priority_exponent",
@@ -181,4 +189,9 @@ def _of_batches() -> list[Declaration]:
 
 def shared_declarations(algorithms: Mapping[str, Algorithm], has_tilings: bool, is_game: bool) -> list[Declaration]:
     """Declare them for these algorithms. A parameter stands after any that say whether it is used."""
-    return [*_of_learning(algorithms, has_tilings, is_game), *_of_stopping(), *_of_bins(algorithms), *_of_batches()]
+    return [
+        *_of_learning(algorithms, has_tilings, is_game),
+        *_of_stopping(),
+        *_of_bins(algorithms),
+        *_of_batches(algorithms),
+    ]

@@ -50,6 +50,8 @@ def _why_unused(parameter: Declaration, declared: Declarations) -> str:
         message += f" It needs {needs}."
     if name in ("bins", "tilings"):
         message += " A network takes the observation as it is."
+    elif name == "replay_size":
+        message += " A rule with rollouts keeps no buffer."
     elif parameter.ignored_by:
         choose = "chooses" if len(parameter.ignored_by) == 1 else "choose"
         message += f" It does nothing for {', '.join(parameter.ignored_by)}, which {choose} actions another way."
@@ -58,8 +60,10 @@ def _why_unused(parameter: Declaration, declared: Declarations) -> str:
             message += f" To multiply by it each episode, add {scheduled}_schedule: multiplicative."
     if parameter.is_fraction:
         message += " It must be above 0."
+    if name == "tau":
+        message += " Softmax's tau is temperature."
     if name == "n_steps":
-        message += " Returns of several steps are not supported for DQN."
+        message += " For DQN it is return_steps, and for a rule with rollouts, rollout_steps."
     return message
 
 

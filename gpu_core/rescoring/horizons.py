@@ -10,6 +10,7 @@ from gpu_core.errors import InputError
 from gpu_core.parameters import Columns
 from gpu_core.protocol import Protocol
 from gpu_core.rescoring.cut_flags import share_cut
+from gpu_core.rescoring.kept_networks import keeping
 from gpu_core.rescoring.kept_tables import scored_episodes
 from gpu_core.validation import Array
 
@@ -51,8 +52,8 @@ def longer_horizon(env: Environment, protocol: Protocol, setting: Columns, flags
 def _shape_of(setting: Columns) -> dict[str, Any]:
     """Return those of its parameters that turn a table into a policy."""
     shape = {"tie_break": setting["tie_break"][0]}
-    if setting.algorithm.is_network:
-        return shape | {"algorithm": "dqn", "hidden": setting["hidden"][0], "replay_size": 0}
+    if rule := setting.algorithm.network:
+        return shape | keeping({name: column[0].item() for name, column in setting.items()}, rule)
     return shape | {"bins": setting["bins"][0], "tilings": setting["tilings"][0]}
 
 

@@ -13,6 +13,7 @@ from gpu_core.environments.kinds import Environment, traits_of
 from gpu_core.environments.room import with_enough_room
 from gpu_core.environments.tasks import make_task
 from gpu_core.errors import InputError
+from gpu_core.learners.algorithms import Algorithm
 from gpu_core.metrics import SCORE_CUT
 from gpu_core.parameters import Columns, Declarations, complete
 from gpu_core.protocol import Protocol
@@ -26,7 +27,7 @@ def score_tables(env: Environment, protocol: Protocol, shape: dict[str, Any], q:
 
     Args:
         env, protocol: Where and how the agents are scored.
-        shape: Their `bins` and `tilings`, or their network.
+        shape: Their `bins` and `tilings`, or for a network, what `kept_networks.keeping` gives.
         q: Their tables, shaped [agent, row, action].
         trials: A number for each. Agents with the same number meet the same episodes, which training never met.
     """
@@ -57,7 +58,7 @@ def scored_episodes(
     Returns:
         A record for each agent, with `total`, `cut`, `longest_episode`, and the environment's own metrics.
     """
-    columns = complete(shape, Declarations(has_tilings=True))
+    columns = _columns_of(shape)
     # With their bits inverted, the streams of the final phase give others that no agent has trained on.
     fresh_streams = generator_states(~stream_starts(protocol.random_seed, "final", range(max(trials) + 1)))
     streams = fresh_streams[list(trials)]
@@ -70,6 +71,13 @@ def scored_episodes(
         score = partial(_score_on_cpu, protocol, columns, streams[agents], tables, statistics)
         records.append(with_enough_room(env, score))
     return np.concatenate(records)
+
+
+def _columns_of(shape: dict[str, Any]) -> Columns:
+    keeper = shape.get("algorithm")
+    if not isinstance(keeper, Algorithm):
+        return complete(shape, Declarations(has_tilings=True))
+    return complete(shape | {"algorithm": keeper.name}, Declarations([keeper]))
 
 
 def _score_on_cpu(

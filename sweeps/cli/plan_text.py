@@ -100,7 +100,7 @@ def describe_time(plan: Plan, stepping_cores: int) -> str:
     if any(plan.python_seconds):
         parts.append("of stepping in Python")
     if plan.settings.columns.is_network.any():
-        parts.append("of DQN")
+        parts.append("of networks")
     words = _span(estimate.on_cpu, f"{' and '.join(parts)} on {counted(estimate.cores, 'core')}".strip())
     if plan.settings.columns["patience"].any() or plan.settings.columns["stable_steps"].any():
         words += ", or less as agents stop early"
@@ -115,7 +115,7 @@ def describe_memory(plan: Plan) -> str | None:
     if not costs:
         return None
     return (
-        f"up to {decimal(costs.bytes_per_agent)} for each DQN agent, and {decimal(costs.bytes)} for all "
+        f"up to {decimal(costs.bytes_per_agent)} for each network, and {decimal(costs.bytes)} for all "
         f"{costs.agents:,}; they train as many at a time as fit"
     )
 

@@ -155,7 +155,7 @@ class Terminal:
         if replay.elsewhere:
             self.line(
                 "Note",
-                f"this network was trained on {replay.elsewhere}. Across devices, DQN agrees only statistically.",
+                f"this network was trained on {replay.elsewhere}. Across devices, a network agrees only statistically.",
             )
         self.line("Saved", f"what it learned in {replay.folder}")
 

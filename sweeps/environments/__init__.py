@@ -7,6 +7,7 @@ from typing import Any
 from analysis.format import read_header
 from gpu_core import Game, Simulator, Table
 from gpu_core.engine import Protocol
+from gpu_core.parameters import Declarations
 from sweeps.environments.base import Environment, Loaded
 from sweeps.environments.games import GameEnvironment
 from sweeps.environments.simulators import SimulatorEnvironment
@@ -23,9 +24,12 @@ BY_TYPE: dict[type, type[Environment[Any]]] = {
 READERS: dict[str, Callable[[Any], Loaded]] = {"table": Table.read, "game": Game.read}
 
 
-def environment_of(loaded: Loaded, protocol: Protocol, has_own_horizon: bool = True) -> Environment:
+def environment_of(
+    loaded: Loaded, protocol: Protocol, declared: Declarations, has_own_horizon: bool = True
+) -> Environment:
     """Return it as part of a sweep. `has_own_horizon` is false where the protocol's is only the default."""
-    return BY_TYPE[type(loaded)](loaded, protocol, has_own_horizon=has_own_horizon)
+    rules = {name: algorithm.network for name, algorithm in declared.algorithms.items() if algorithm.network}
+    return BY_TYPE[type(loaded)](loaded, protocol, has_own_horizon=has_own_horizon, network_rules=rules)
 
 
 def digest_covers_kwargs(loaded: Loaded) -> bool:

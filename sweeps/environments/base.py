@@ -14,7 +14,7 @@ from analysis.policy import Policy, kind_of_policy
 from analysis.statistics import Constraints, Estimate, violations
 from analysis.wording import counted, in_sentences, warning
 from gpu_core import Game, Simulator, Table
-from gpu_core.engine import BY_RETURN, Objective, Protocol, Task, make_task, may_lengthen, metrics_of
+from gpu_core.engine import BY_RETURN, NetworkRule, Objective, Protocol, Task, make_task, may_lengthen, metrics_of
 from gpu_core.metrics import DIVERGED, EPISODE_CUT, STOPPED, Metric
 from gpu_core.parameters import Columns, Declarations, count_settings
 from gpu_core.validation import Array
@@ -105,9 +105,9 @@ class Environment(ABC, Generic[Kind]):
     constraints: Constraints = field(default_factory=dict)  # which govern its baselines' tuning and its saved policy
     objective: Objective = BY_RETURN  # by which those are chosen, within the constraints
     held_out: "Environment | None" = None  # its `test_env`
-    places: Mapping[str, str] = field(
-        default_factory=dict
-    )  # words for "training", "scoring" and "test", if they differ
+    # Words for "training", "scoring" and "test", if they differ.
+    places: Mapping[str, str] = field(default_factory=dict)
+    network_rules: Mapping[str, NetworkRule] = field(default_factory=dict)  # of the deep learners, by their names
 
     digest_covers_kwargs: ClassVar[bool] = False
     flags: ClassVar[Mapping[str, int]] = {"diverged": DIVERGED, "episode_cut": EPISODE_CUT, "stopped": STOPPED}
@@ -116,6 +116,10 @@ class Environment(ABC, Generic[Kind]):
     @property
     def name(self) -> str:
         return self.loaded.name
+
+    def network_rule(self, parameters: Mapping[str, Any]) -> NetworkRule | None:
+        """Return what shapes the network of a setting, or None if it learns a table."""
+        return self.network_rules.get(parameters.get("algorithm", ""))
 
     @property
     def players(self) -> int:

@@ -1,4 +1,4 @@
-"""The warning for a network whose inputs are far from unit scale, since nothing scales them for it."""
+"""The warning for a network whose inputs are far from unit scale, and are not scaled for it."""
 
 from collections.abc import Sequence
 
@@ -15,24 +15,25 @@ LARGE, SMALL = 100, 1e-3  # of an input's root mean square
 MOST_NAMED = 3
 
 
+def _has_unscaled(columns: Columns) -> bool:
+    return bool(columns.is_network.any() and (columns.is_network & (columns["normalize"] == "none")).any())
+
+
 def observation_warnings(simulator: Simulator, episodes: Sequence[Episode], columns: Columns) -> Warnings:
     """Judge the observations of random play. A choice is one-hot, so its size does not matter."""
-    if not columns.is_network.any():
+    if not _has_unscaled(columns):
         return
     dimensions = simulator.observations.dimensions
     quantities = [index for index, dimension in enumerate(dimensions) if not dimension.is_choice]
     inputs = np.concatenate([episode.observations for episode in episodes])[:, quantities]
-    remedy = (
-        "Scale the observation to about 1 in your class, or wrap the environment in "
-        "gymnasium.wrappers.NormalizeObservation."
-    )
+    remedy = "Give normalize: running or bounds, or scale the observation to about 1 in your class."
     yield from _warnings(simulator.name, [dimensions[index].name for index in quantities], inputs, remedy)
 
 
 def feature_warnings(title: str, table: Table, columns: Columns) -> Warnings:
-    if columns.is_network.any() and table.features is not None:
+    if _has_unscaled(columns) and table.features is not None:
         names = [f"feature {index}" for index in range(table.features.shape[1])]
-        remedy = "Scale the features to about 1, or give env.features: one_hot."
+        remedy = "Give normalize: bounds, scale the features to about 1, or give env.features: one_hot."
         yield from _warnings(title, names, table.features, remedy)
 
 

@@ -2,31 +2,36 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from analysis.format import write_encoding, write_network, write_policy
-from analysis.policy import layers_of
+from analysis.policy import arrays_of, network_values
 from analysis.wording import counted
 from gpu_core import Simulator
 from gpu_core.engine import (
+    INPUT_LIMITS,
     NUDGE,
+    PLAIN,
+    Architecture,
     Encoding,
     Episode,
     GreedyPolicy,
     NetworkInputs,
     NetworkPolicy,
+    NetworkRule,
     TablePolicy,
     encoding_of,
     greedy_policy,
+    keeping,
     split_statistics,
 )
 from gpu_core.parameters import BINS
-from gpu_core.validation import HIDDEN, Array
+from gpu_core.validation import Array
 
 MOST_CELLS = 48  # along each side of a map
 WEIGHTS_PER_STEP = 500  # that take as long to go through as a table's agent takes over a step
@@ -164,47 +169,66 @@ class Bins(Representation):
 @dataclass(frozen=True)
 class Network(Representation):
     simulator: Simulator
-    inputs: NetworkInputs
-    hidden: str
+    architecture: Architecture
+    keeper: Mapping[str, Any] = field(compare=False)  # the parameters of an agent that can hold it
     has_bins = False
 
     def __str__(self) -> str:
-        return f"a network with {counted(self.widths[0], 'input')} and {self.hidden} hidden units"
-
-    @property
-    def widths(self) -> list[int]:
-        return [len(self.inputs.sources), *HIDDEN.counts(self.hidden), self.simulator.actions]
+        architecture = self.architecture
+        filters = f", {counted(architecture.conv, 'filter')}" if architecture.conv else ""
+        hidden = "x".join(map(str, architecture.hidden))
+        return f"a network with {counted(architecture.inputs.size, 'input')}{filters} and {hidden} hidden units"
 
     @property
     def size(self) -> int:
-        return sum((inputs + 1) * outputs for inputs, outputs in pairwise(self.widths))
+        return self.architecture.saved_numbers
 
     @property
     def step_cost(self) -> int:
         return 2 + self.size // WEIGHTS_PER_STEP
 
     def parameters(self) -> dict[str, Any]:
-        return {"algorithm": "dqn", "hidden": self.hidden, "replay_size": 0}
+        return dict(self.keeper)
 
     def greedy(self, q: Array, tie_break: str, q_init: float) -> GreedyPolicy:
         weights, statistics = self.split(q)
-        return NetworkPolicy(self.inputs, layers_of(weights, self.widths), tie_break, statistics)
+        description = self.for_policy()
+        network = partial(network_values, description, arrays_of(description, weights))
+        return NetworkPolicy(network, tie_break, statistics)
 
     def _choices(self) -> list[dict[str, Any]]:
-        return [{"is_choice": dimension.is_choice} for dimension in self.inputs.dimensions]
+        return [{"is_choice": dimension.is_choice} for dimension in self.simulator.observations.dimensions]
+
+    def _described(self) -> dict[str, Any]:
+        """Describe it as `analysis.policy.networks` reads it."""
+        architecture = self.architecture
+        described: dict[str, Any] = {"widths": [architecture.inputs.size, *architecture.hidden, architecture.outputs]}
+        if architecture.activation != "relu":
+            described["activation"] = architecture.activation
+        if architecture.layer_norm:
+            described["layer_norm"] = True
+        if architecture.conv:
+            described |= {"image": list(architecture.inputs.shape), "filters": architecture.conv}
+        if architecture.normalize in INPUT_LIMITS:
+            described["input_limit"] = INPUT_LIMITS[architecture.normalize]
+        if architecture.dueling:
+            described["dueling"] = True
+        if architecture.reading != PLAIN:
+            described |= {"per_action": architecture.per_action, "reading": architecture.reading}
+        return described
 
     def for_policy(self) -> dict[str, Any]:
-        return {"dimensions": self._dimensions(self._choices()), "widths": self.widths}
+        return {"dimensions": self._dimensions(self._choices()), **self._described()}
 
     def save(self, place: Path, q: Array, tie_break: str) -> None:
         weights, statistics = self.split(q)
-        write_network(place, layers_of(weights, self.widths))
-        self._save_encoding(place, statistics, self._choices(), widths=self.widths)
+        write_network(place, arrays_of(self._described(), weights))
+        self._save_encoding(place, statistics, self._choices(), **self._described())
 
     def map_axes(self, episodes: Sequence[Episode]) -> list[Array]:
         seen = np.concatenate([episode.observations for episode in episodes])
         axes = []
-        for dimension, values in zip(self.inputs.dimensions, seen.T, strict=True):
+        for dimension, values in zip(self.simulator.observations.dimensions, seen.T, strict=True):
             # Where a dimension has no bounds, the map covers the range that was seen.
             low, high = (dimension.low, dimension.high) if dimension.is_bounded else (values.min(), values.max())
             is_counted = dimension.is_whole or low == high
@@ -212,10 +236,11 @@ class Network(Representation):
         return axes
 
 
-def representation_for(simulator: Simulator, parameters: Mapping[str, Any]) -> Representation:
-    """Return the representation of a setting that uses these parameters."""
-    if "hidden" in parameters:
-        hidden = HIDDEN.check("hidden", parameters["hidden"])
-        return Network(simulator, NetworkInputs(simulator.observations.dimensions), hidden)
+def representation_for(simulator: Simulator, parameters: Mapping[str, Any], rule: NetworkRule | None) -> Representation:
+    """Return the representation of a setting that uses these parameters. `rule` is its network's, if it has one."""
+    if rule:
+        inputs = NetworkInputs.observing(simulator.observations).described
+        architecture = Architecture.of(parameters, rule, inputs, simulator.actions)
+        return Network(simulator, architecture, keeping(parameters, rule))
     bins = BINS.check("bins", parameters.get("bins", "auto"))
     return Bins(simulator, encoding_of(simulator, BINS.counts(bins), int(parameters.get("tilings", 1))), bins)

@@ -168,7 +168,7 @@ def choose(
     environment: Environment[Simulator], parameters: Mapping[str, Any], q_tables: Array, agents: Mapping[str, Array]
 ) -> Chosen:
     """Choose the best agent on fresh episodes, and measure it on more: the highest sampled score is partly luck."""
-    representation = representation_for(environment.loaded, parameters)
+    representation = representation_for(environment.loaded, parameters, environment.network_rule(parameters))
     count, repeats, rounds, measures = _scorings(environment, representation.step_cost)
 
     def measure(tables: Array, trials: Sequence[int]) -> dict[str, Array]:
@@ -198,7 +198,8 @@ def choose(
 
 def measure_saved(environment: Environment[Simulator], parameters: Mapping[str, Any], q: Array) -> dict[str, Estimate]:
     """Measure a policy that was chosen elsewhere, on as many scorings as `choose` would."""
-    measures = _scorings(environment, representation_for(environment.loaded, parameters).step_cost).measures
+    representation = representation_for(environment.loaded, parameters, environment.network_rule(parameters))
+    measures = _scorings(environment, representation.step_cost).measures
     metrics, _ = environment.measure({**parameters, "tie_break": "first"}, np.broadcast_to(q, (measures, *q.shape)))
     return {name: Estimate.of(values) for name, values in metrics.items()}
 
@@ -219,7 +220,7 @@ def compare(environment: Environment[Simulator], parameters: Mapping[str, Any], 
     """Set one agent's policy beside each baseline, over the steps that it took, the most frequent differences first."""
     simulator = environment.loaded
     generator = np.random.default_rng(0)
-    representation = representation_for(simulator, parameters)
+    representation = representation_for(simulator, parameters, environment.network_rule(parameters))
     policy = representation.greedy(q, "first", 0)
     actions = simulator.action_names
     _, statistics = representation.split(q)

@@ -32,7 +32,7 @@ from gpu_core.engine import (
     score_rule,
     scored_simulator,
 )
-from gpu_core.parameters import Columns, select
+from gpu_core.parameters import Columns, select, variant_groups
 from gpu_core.validation import Array
 from sweeps.environments import lasting_state, simulator_policies, simulator_warnings
 from sweeps.environments.against_random import random_warnings
@@ -126,12 +126,13 @@ class SimulatorEnvironment(Environment[Simulator]):
 
     def _representations(self, columns: Columns) -> list[Representation]:
         """Return each representation that the settings have, in order."""
-        deciding = [columns.is_network, columns["hidden"], columns["bins"], columns["tilings"]]
-        shapes = zip(*(column.tolist() for column in deciding), strict=True)
-        return [
-            representation_for(self.loaded, {"hidden": hidden} if is_network else {"bins": bins, "tilings": tilings})
-            for is_network, hidden, bins, tilings in dict.fromkeys(shapes)
-        ]
+        found = []
+        for rows in sorted(variant_groups(columns), key=lambda rows: rows[0]):
+            found.append(self.representation({name: column[rows[0]].item() for name, column in columns.items()}))
+        return list(dict.fromkeys(found))
+
+    def representation(self, parameters: Mapping[str, Any]) -> Representation:
+        return representation_for(self.loaded, parameters, self.network_rule(parameters))
 
     def described(self) -> dict[str, Any]:
         simulator = self.loaded
@@ -181,7 +182,7 @@ class SimulatorEnvironment(Environment[Simulator]):
     def review(
         self, parameters: Mapping[str, Any], agents: Callable[[str], Array], q_tables: Array, has_own_horizon: bool
     ) -> Review:
-        representation = representation_for(self.loaded, parameters)
+        representation = self.representation(parameters)
         horizon = min(self.protocol.eval_horizon, LONGEST_REVIEWED_EPISODE)
         policies = [
             representation.greedy(q, parameters["tie_break"], parameters["q_init"]) for q in q_tables[:REVIEWED_AGENTS]
@@ -209,7 +210,7 @@ class SimulatorEnvironment(Environment[Simulator]):
         folder.write_environment(index, self.loaded.save)
 
     def save_policy(self, place: Path, q: Array, parameters: Mapping[str, Any]) -> None:
-        representation_for(self.loaded, parameters).save(place, q, parameters["tie_break"])
+        self.representation(parameters).save(place, q, parameters["tie_break"])
 
     def score_baseline(self, policy: Any, name: str) -> Baseline:
         rule = policy if isinstance(policy, Rule) else Rule(policy)
@@ -238,7 +239,7 @@ class SimulatorEnvironment(Environment[Simulator]):
         return simulator_policies.choose(self, parameters, q_tables, agents)
 
     def measure(self, parameters: Mapping[str, Any], q_tables: Array) -> tuple[dict[str, Array], Array]:
-        shape = representation_for(self.loaded, parameters).parameters() | {"tie_break": parameters["tie_break"]}
+        shape = self.representation(parameters).parameters() | {"tie_break": parameters["tie_break"]}
         return measure_tables(self.loaded, self.protocol, shape, q_tables, range(len(q_tables)))
 
     def measure_policy(self, parameters: Mapping[str, Any], q: Array) -> dict[str, Estimate]:
@@ -250,7 +251,7 @@ class SimulatorEnvironment(Environment[Simulator]):
     def in_own_copy(self, parameters: Mapping[str, Any], columns: Columns, phase: str, seed: int) -> dict[str, Any]:
         if self.loaded.trained_in:  # its own copy is of another problem
             return {}
-        shape = representation_for(self.loaded, parameters).parameters()
+        shape = self.representation(parameters).parameters()
         return lasting_state.own_copy_facts(own_copy_scores(self.loaded, self.protocol, columns, shape, phase, seed))
 
     @property
@@ -259,6 +260,6 @@ class SimulatorEnvironment(Environment[Simulator]):
 
     def audit(self, agents: Sequence[Agent], steps: int, seconds: float) -> dict[str, Any] | None:
         # A saved policy takes the first of any actions that tie.
-        policies = [representation_for(self.loaded, agent.parameters).greedy(agent.q, "first", 0) for agent in agents]
+        policies = [self.representation(agent.parameters).greedy(agent.q, "first", 0) for agent in agents]
         audit = audit_simulator(self.loaded, policies, steps, self.longest_episode, seconds)
         return asdict(audit) if audit else None

@@ -49,7 +49,7 @@ def load_environments(sweep: Sweep, document: Document) -> list[Environment]:
 
 def _scored_by(env: Loaded, sweep: Sweep) -> Environment:
     protocol = resolve_protocol(env, **sweep.protocol_options())
-    environment = environment_of(env, protocol, has_own_horizon=sweep.eval_horizon is not None)
+    environment = environment_of(env, protocol, sweep.declared, has_own_horizon=sweep.eval_horizon is not None)
     # Any other metric is of a learner's training, which a baseline or one saved policy does not have.
     objective = Objective(sweep.metric, sweep.more_is_better) if sweep.metric.startswith(INFO_PREFIX) else BY_RETURN
     return replace(environment, constraints=sweep.constraints, objective=objective)

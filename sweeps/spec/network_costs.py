@@ -1,4 +1,4 @@
-"""The memory and the likely time of a sweep's DQN agents."""
+"""The memory and the likely time of a sweep's networks."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -51,7 +51,7 @@ def network_costs(
             own = select(columns, rows)
             task: Any = environment.task(own, 1)
             learning = np.maximum(1 - own["learning_starts"] / steps, 0)
-            updates = float(np.mean(learning * own["gradient_steps"] / own["train_period"]))
+            updates = float(np.mean(learning * task.experience.batches_per_step(own)))
             count = agents * len(rows) / (count_settings(columns) * len(environments))
             counts.append(count)
             sizes.append(task.bytes_per_agent)

@@ -56,13 +56,28 @@ def shape_warnings(environment: Environment, parameters: Any) -> Warnings:
 
 def network_warnings(environment: Environment, columns: Columns) -> Warnings:
     """Warn of periods that the budget outgrows: a recipe's are easily left as they were when its budget is cut."""
-    if not columns.is_network.any():
-        return
-    own = select(columns, columns.is_network)
     steps = environment.span("step")
     budget = (
         f"{steps:,.0f} steps" if environment.protocol.unit == "steps" else f"some {steps:,.0f} steps of random play"
     )
+    if columns.has_rollouts.any():
+        yield from _rollout_warnings(environment, select(columns, columns.has_rollouts), steps, budget)
+    has_replay = columns.is_network & ~columns.has_rollouts
+    if has_replay.any():
+        yield from _replay_warnings(environment, select(columns, has_replay), steps, budget)
+
+
+def _rollout_warnings(environment: Environment, own: Columns, steps: float, budget: str) -> Warnings:
+    rollouts = 1 + (own["normalize"] == "running")  # whose first rollout only sets the statistics
+    if count := int((rollouts * own["num_envs"] * own["rollout_steps"] > steps).sum()):
+        yield warning(
+            "never_updates",
+            f"in {counted(count, 'setting')} the first update would come after the budget of {budget} on "
+            f"{environment.title}, so the network stays random. Lower num_envs or rollout_steps, or raise the budget.",
+        )
+
+
+def _replay_warnings(environment: Environment, own: Columns, steps: float, budget: str) -> Warnings:
     never_updates = (own["learning_starts"] // own["train_period"] + 1) * own["train_period"] > steps
     if count := int(never_updates.sum()):
         yield warning(

@@ -9,6 +9,7 @@ import numpy as np
 
 from analysis.conditions import condition_value
 from gpu_core import InputError
+from gpu_core.engine import advice_on_name
 from gpu_core.parameters import ENVIRONMENT_PREFIX, Declaration
 from gpu_core.validation import FLOAT32, Choice, Number, refusal
 from sweeps.search.settings import Settings
@@ -93,7 +94,9 @@ def read_choices(blocks: Sequence[Any], written: Any, declared: Collection[str],
 def _is_choice(name: Any, declared: Collection[str]) -> bool:
     if not isinstance(name, str) or name in declared or not name.startswith(ENVIRONMENT_PREFIX):
         return False
-    return name.removeprefix(ENVIRONMENT_PREFIX).isidentifier()
+    # Such as env_id and env_kwargs, which mean something else in other libraries' files.
+    is_foreign = advice_on_name(name) is not None
+    return name.removeprefix(ENVIRONMENT_PREFIX).isidentifier() and not is_foreign
 
 
 def _refuse_secret(name: str, written: Any) -> None:

@@ -1,11 +1,11 @@
 """The audit of a whole sweep, which its winners must pass before the folder names them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from analysis.redaction import KNOWN
 from gpu_core.engine import Disagreement
-from sweeps.environments import environment_of
 from sweeps.environments.base import Agent, Environment
 from sweeps.errors import AuditError
 
@@ -30,9 +30,7 @@ def _visits(environment: Environment, agents: Sequence[Agent]) -> list[Visit]:
         places: dict[Any, list[Agent]] = {}
         for agent in agents:
             places.setdefault(trained_in.for_setting(agent.parameters), []).append(agent)
-        visits += [
-            Visit("training_audit", environment_of(env, environment.protocol), own) for env, own in places.items()
-        ]
+        visits += [Visit("training_audit", replace(environment, loaded=env), own) for env, own in places.items()]
     if environment.held_out:
         visits.append(Visit("test_audit", environment.held_out, agents))
     return visits

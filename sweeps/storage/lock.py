@@ -57,7 +57,7 @@ def obstacle_in(folder: Folder, wanted: dict[str, Any]) -> str | None:
             return f"has {key} {stored[key]}, and this qsweep writes {key} {wanted[key]}"
     version = stored.get("network_version", 1)
     if version != NETWORK_VERSION and folder.has_networks():
-        return f"has DQN agents of network_version {version}, and this qsweep trains network_version {NETWORK_VERSION}"
+        return f"has networks of network_version {version}, and this qsweep trains network_version {NETWORK_VERSION}"
     # A protocol does not say what its environments are. That version guards all sampled scores, as a simulator's are.
     has_sampled_scores = any(environment.get("eval_episodes") for environment in stored["environments"])
     version = stored.get("simulator_version", 1)

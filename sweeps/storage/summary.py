@@ -61,17 +61,25 @@ def _type_name(allowed: Number | Choice) -> str:
     return "integer" if allowed.integer else "real"
 
 
+def _as_given(parameter: Declaration, value: float | str) -> Any:
+    return parameter.as_given(np.array([value]))[0].item()
+
+
 def _declared_parameter(sweep: Sweep, name: str) -> dict[str, Any]:
     parameter = sweep.declared[name]
     allowed = _allowed(sweep, parameter)
     default = parameter.default
     if default:
-        default = parameter.as_given(np.array([default]))[0].item()
+        default = _as_given(parameter, default)
     declared = {
         "type": _type_name(allowed),
         **asdict(allowed),
         "default": default,
-        "dqn_default": parameter.own_defaults.get("dqn") if name in sweep.declared.shared else None,
+        "own_defaults": {
+            algorithm: _as_given(parameter, own)
+            for algorithm, own in parameter.own_defaults.items()
+            if own != parameter.default
+        },
         "meaning": parameter.meaning,
     }
     return declared | {"is_of_environment": True} if parameter.is_of_environment else declared

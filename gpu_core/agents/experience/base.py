@@ -1,6 +1,7 @@
 """What each kind of experience offers."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import NamedTuple
 
 from gpu_core.agents.options import LearnerOptions
@@ -8,7 +9,7 @@ from gpu_core.agents.packed_table import PackedTable
 from gpu_core.agents.records import CHUNK
 from gpu_core.agents.values.base import LaidOut
 from gpu_core.compiler.frontend.values import Instance
-from gpu_core.compiler.ir import INT, Variable
+from gpu_core.compiler.ir import INT, Function, Variable
 from gpu_core.learners.algorithms import Algorithm
 from gpu_core.parameters import Columns
 from gpu_core.protocol import Protocol
@@ -20,7 +21,7 @@ class Stepper(NamedTuple):
     """The object whose methods `start` and `step` are the program's `start` and `take_step`."""
 
     instance: Instance
-    calls_agent: bool = False  # whether its step calls the agent's, by the name `interact`
+    translate_callees: Callable[[], list[Function]] = list  # the functions that its step calls by their names
 
 
 class Experience(ABC):

@@ -13,6 +13,8 @@ from gpu_core.learners.schedules import power
 
 ACTION, REWARD, ENDING = range(3)  # a transition's words, after those of its two states
 TRANSITION_FIELDS = 3
+TERMINATED = 1  # the bits of its ENDING
+TRUNCATED = 2
 
 
 def scramble(word: Any) -> Any:

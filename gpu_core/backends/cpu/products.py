@@ -82,3 +82,11 @@ def add_scaled(memory: Any, total: int, scale: float, vector: int, length: int) 
 @inlined
 def length_squared(memory: Any, vector: int, length: int) -> float:
     return lane_of(four_dots(memory, vector, Rows(vector, 0), 0, 1, length), 0)
+
+
+@inlined
+def total_of(values: Any) -> float:
+    """Return the sum of all the lanes."""
+    for _ in range(4):
+        values = pair_sums(values, values)
+    return lane_of(values, 0)

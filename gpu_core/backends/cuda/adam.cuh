@@ -7,6 +7,7 @@
 __device__ inline void keep_order() { asm volatile("" ::: "memory"); }
 
 struct Adam {
+  static constexpr bool MOVES_WEIGHTS = true;
   float *weights, *means, *squares;
   float rate, unbias;
 
@@ -127,6 +128,7 @@ struct HeldMoments {
 
 // Keeps the gradient, where Adam must wait for more passes or for its norm.
 struct GradientSum {
+  static constexpr bool MOVES_WEIGHTS = false;
   float* gradients;
   bool is_first;
 

@@ -1,6 +1,7 @@
-// A Q-network of ReLU layers, trained by Adam. One block has each agent. agents/values/network/layout.py says where things lie.
+// A network's two passes. One block has each agent. agents/values/network/layout.py says where things lie.
 #pragma once
 #include "adam.cuh"
+#include "layers.cuh"
 
 __device__ constexpr bool is_shared(int region) { return region < NETWORK_AT + SHARED_WORDS; }
 
@@ -45,57 +46,65 @@ __device__ inline Shared share(const Job& job) {
   return {picks};
 }
 
-// A NaN goes on, to be noticed.
-__device__ inline float rectified(float value) {
-#if HAS_TF32
-  asm("max.NaN.f32 %0, %0, 0f00000000;" : "+f"(value));
-#else
-  value = value < 0 ? 0 : value;
-#endif
-  return value;
-}
-
 // Layer L, in a pass of COUNT samples. In its products the units are rows, so each weight is read as seldom as can be.
 template <int L, int COUNT>
 struct Layer {
-  static constexpr bool IS_LAST = L == LAYERS - 1, LOOKS_UP = L == 0 && IS_ONE_HOT;
+  static constexpr bool IS_FIRST = LAYER_IS_FIRST[L], IS_LAST = LAYER_IS_LAST[L], IS_NORMED = HAS_LAYER_NORM && !IS_LAST;
+  static constexpr bool LOOKS_UP = IS_FIRST && IS_ONE_HOT, CONVOLVES = IS_FIRST && IMAGE_CHANNELS > 0;
   static constexpr int IN = LAYER_INPUTS[L], OUT = LAYER_OUTPUTS[L], WEIGHTS = LAYER_WEIGHTS[L], STRIDE = LAYER_STRIDE[L];
-  static constexpr int BIASES = LAYER_BIASES[L], OUTPUT_STRIDE = LAYER_OUTPUT_STRIDE[L], BEFORE = LAYER_BEFORE[L];
+  static constexpr int BIASES = LAYER_BIASES[L], GAINS = LAYER_GAINS[L], BEFORE = LAYER_BEFORE[L];
+  static constexpr int POSITIONS = LAYER_POSITIONS[L], POSITIONS_BEFORE = LAYER_POSITIONS_BEFORE[L];
+  // Its outputs have a row for each position of each sample.
+  static constexpr int OUTPUT_ROWS = COUNT * POSITIONS, OUTPUT_STRIDE = LAYER_OUTPUT_STRIDE[L] / POSITIONS;
   static constexpr int IN_STEP = IS_LAST ? 1 : STRIDE, OUT_STEP = IS_LAST ? STRIDE : 1;  // between weights
-  static constexpr int GIVEN_STRIDE = L == 0 ? INPUT_STRIDE : LAYER_OUTPUT_STRIDE[L - (L > 0)];
+  static constexpr int GIVEN_STRIDE = IS_FIRST ? INPUT_STRIDE : LAYER_OUTPUT_STRIDE[L - !IS_FIRST];
   static constexpr int HIDDEN_AT = COUNT == 1 ? ONE_ACTIVATIONS_AT : ACTIVATIONS_AT;
+  typedef LayerNorm<OUTPUT_ROWS, OUT, OUTPUT_STRIDE> Norm;
   const Network& memory;
 
-  // [sample, unit]. The way back overwrites a hidden layer's with the loss's slopes in them, before their ReLU.
+  // The way back overwrites a hidden layer's with the loss's slopes in them, before their activation.
   __device__ float* outputs() const {
-    return IS_LAST ? memory.region(OUTPUTS_AT) : memory.region(HIDDEN_AT) + COUNT * BEFORE;
+    return IS_LAST ? memory.region(OUTPUTS_AT) + BEFORE : memory.region(HIDDEN_AT) + (COUNT == 1 ? 1 : SAMPLES) * BEFORE;
   }
 
   __device__ float* inputs() const {
-    if constexpr (L == 0) return memory.region(INPUTS_AT);
+    if constexpr (IS_FIRST) return memory.region(INPUTS_AT);
     else return Layer<L - 1, COUNT>{memory}.outputs();
   }
 
-  __device__ static float activated(float sum) { return IS_LAST ? sum : rectified(sum); }
+  __device__ Norm norm() const {
+    return {outputs(), memory.region(NORMED_AT) + SAMPLES * BEFORE, memory.region(INVERSE_DEVIATIONS_AT) + SAMPLES * POSITIONS_BEFORE};
+  }
+
+  // What is stored of a sum. LayerNorm needs a whole row of them first.
+  __device__ static float finished(float sum) { return IS_LAST || IS_NORMED ? sum : activated(sum); }
+
+  // Its inputs, with a line for each row of its outputs.
+  __device__ auto inputs_by_row() const {
+    if constexpr (CONVOLVES) return Windows<true, POSITIONS>{inputs(), 0, 0};
+    else return Lines<GIVEN_STRIDE, 1, is_shared(IS_FIRST ? INPUTS_AT : HIDDEN_AT)>{inputs()};
+  }
 
   __device__ __forceinline__ void forward(const float* network) const {
     const float* biases = network + BIASES;
     const Lines<OUT_STEP, IN_STEP> weights{network + WEIGHTS};
-    const Lines<GIVEN_STRIDE, 1, is_shared(L == 0 ? INPUTS_AT : HIDDEN_AT)> given{inputs()};
     if constexpr (LOOKS_UP) {
       look_up(network);
+    } else if constexpr (COUNT == 1 && CONVOLVES) {
+      convolve_one(network);
     } else if constexpr (COUNT == 1) {
-      vector_product<OUT, IN>(given, weights, [&](int unit, float sum) { outputs()[unit] = activated(sum + biases[unit]); });
+      vector_product<OUT, IN>(inputs_by_row(), weights, [&](int unit, float sum) { outputs()[unit] = finished(sum + biases[unit]); });
     } else {
-      Tile<OUT, COUNT, IN> tile;
+      Tile<OUT, OUTPUT_ROWS, IN> tile;
 #pragma unroll 1
       for (int round = 0; round < tile.ROUNDS && tile.take(round); round++) {
         tile.start_rows(biases);
-        tile.add_product(weights, given);
-        tile.template each<1, OUTPUT_STRIDE>(outputs(), [](float& output, float sum) { output = activated(sum); });
+        tile.add_product(weights, inputs_by_row());
+        tile.template each<1, OUTPUT_STRIDE>(outputs(), [](float& output, float sum) { output = finished(sum); });
       }
     }
     __syncthreads();
+    if constexpr (IS_NORMED) norm().template forward<COUNT == SAMPLES>(network + GAINS);
     if constexpr (!IS_LAST) {
       const Layer<L + 1, COUNT> above{memory};
       above.forward(network);
@@ -113,82 +122,127 @@ struct Layer {
       const float4 row = ((const float4*)(network + WEIGHTS + (int)inputs()[sample] * STRIDE))[four];
       const float4 bias = ((const float4*)(network + BIASES))[four];
       ((float4*)(outputs() + sample * OUTPUT_STRIDE))[four] =
-          float4{rectified(row.x + bias.x), rectified(row.y + bias.y), rectified(row.z + bias.z), rectified(row.w + bias.w)};
+          float4{finished(row.x + bias.x), finished(row.y + bias.y), finished(row.z + bias.z), finished(row.w + bias.w)};
     }
   }
 
-  // The loss's slopes in the outputs, with a line for each sample or for each unit.
-  template <bool BY_SAMPLE>
+  // In float32, as scoring must be.
+  __device__ __forceinline__ void convolve_one(const float* network) const {
+#pragma unroll 1
+    for (int at = fresh_member(); at < POSITIONS * OUT; at += THREADS) {
+      const int position = at / OUT, filter = at % OUT;
+      float sum = network[BIASES + filter];
+#pragma unroll 9
+      for (int term = 0; term < IN; term++) sum = __fmaf_rn(inputs_by_row().at(position, term), network[WEIGHTS + term * STRIDE + filter], sum);
+      outputs()[position * OUTPUT_STRIDE + filter] = finished(sum);
+    }
+  }
+
+  // The loss's slopes in the outputs, with a line for each of their rows or for each unit.
+  template <bool BY_ROW>
   __device__ auto slopes() const {
-    if constexpr (IS_LAST) return OneHot<BY_SAMPLE, int, true>{(const int*)memory.region(ACTIONS_AT), memory.region(SLOPES_AT), 0};
-    else return Lines<BY_SAMPLE ? OUTPUT_STRIDE : 1, BY_SAMPLE ? 1 : OUTPUT_STRIDE, is_shared(HIDDEN_AT)>{outputs()};
+    if constexpr (IS_LAST) return Lines<BY_ROW ? SLOPE_STRIDE : 1, BY_ROW ? 1 : SLOPE_STRIDE>{memory.region(SLOPES_AT) + BEFORE};
+    else return Lines<BY_ROW ? OUTPUT_STRIDE : 1, BY_ROW ? 1 : OUTPUT_STRIDE, is_shared(HIDDEN_AT)>{outputs()};
   }
 
   __device__ auto inputs_by_unit() const {
-    if constexpr (LOOKS_UP) return OneHot<false, float, false>{inputs(), inputs(), 0};
+    if constexpr (LOOKS_UP) return OneHot{inputs(), 0};
+    else if constexpr (CONVOLVES) return Windows<false, POSITIONS>{inputs(), 0, 0};
     else return Lines<1, GIVEN_STRIDE>{inputs()};
   }
 
   // Gives `use` the gradient of every weight and bias.
   template <class Use>
   __device__ __forceinline__ void gradients(const Use& use) const {
-    Tile<IS_LAST ? OUT : IN, IS_LAST ? IN : OUT, COUNT> tile;
+    Tile<IS_LAST ? OUT : IN, IS_LAST ? IN : OUT, OUTPUT_ROWS> tile;
 #pragma unroll 1
     for (int round = 0; round < tile.ROUNDS && tile.take(round); round++) {
       if constexpr (IS_LAST) tile.template add_product<true>(slopes<false>(), inputs_by_unit());
       else tile.template add_product<true>(inputs_by_unit(), slopes<false>());
-      if constexpr (HOLDS && L == 1) memory.held.descend(use, tile);
+      if constexpr (HOLDS && L == 1 && Use::MOVES_WEIGHTS) memory.held.descend(use, tile);
       else use.template tile<STRIDE>(tile, WEIGHTS);
     }
-    vector_product<OUT, COUNT, true>(Ones{}, slopes<false>(), [&](int unit, float sum) { use.one(BIASES + unit, sum); });
+    vector_product<OUT, OUTPUT_ROWS, true>(Ones{}, slopes<false>(), [&](int unit, float sum) { use.one(BIASES + unit, sum); });
   }
 
-  // The slopes in the layer below need the weights as they were, and the gradients need the inputs that those slopes
-  // replace. So they wait in registers.
-  template <class Use>
-  __device__ __forceinline__ void backward(const Use& use) const {
-    if constexpr (L == 0) {
-      gradients(use);
+  typedef Tile<IN, COUNT, OUT> Passed;  // the slopes in its inputs
+
+  __device__ __forceinline__ void find_passed(Passed& passed) const {
+    passed.add_product(Lines<IN_STEP, OUT_STEP>{memory.region(WEIGHTS_AT) + WEIGHTS}, slopes<true>());
+  }
+
+  __device__ __forceinline__ void store_passed(const Passed& passed) const {
+    passed.template each<1, GIVEN_STRIDE>(inputs(), [](float& input, float sum) { input = before_activation(input, sum); });
+  }
+
+  // The way back where the weights stay as they are until its end.
+  __device__ __forceinline__ void backward(const GradientSum& sum) const {
+    if constexpr (IS_NORMED) norm().backward(memory.region(WEIGHTS_AT) + GAINS, sum, GAINS);
+    gradients(sum);
+    if constexpr (!IS_FIRST) {
+      __syncthreads();
+      Passed passed;
+#pragma unroll 1
+      for (int round = 0; round < passed.ROUNDS && passed.take(round); round++) find_passed(passed), store_passed(passed);
+      __syncthreads();
+      const Layer<L - 1, COUNT> below{memory};
+      below.backward(sum);
+    }
+  }
+
+  // The way back where Adam moves each weight at once. The slopes in the layer below need the weights as they were, and
+  // the gradients need the inputs that those slopes replace. So they wait in registers.
+  __device__ __forceinline__ void backward(const Adam& adam) const {
+    if constexpr (IS_FIRST) {
+      gradients(adam);
     } else {
-      constexpr int ROUNDS = Tile<IN, COUNT, OUT>::ROUNDS;
-      Tile<IN, COUNT, OUT> passed[ROUNDS];
+      constexpr int ROUNDS = Passed::ROUNDS;
+      Passed passed[ROUNDS];
       bool has_tile[ROUNDS];
 #pragma unroll
       for (int round = 0; round < ROUNDS; round++)
-        if ((has_tile[round] = passed[round].take(round)))
-          passed[round].add_product(Lines<IN_STEP, OUT_STEP>{memory.region(WEIGHTS_AT) + WEIGHTS}, slopes<true>());
+        if ((has_tile[round] = passed[round].take(round))) find_passed(passed[round]);
       __syncthreads();
-      gradients(use);
+      gradients(adam);
       __syncthreads();
 #pragma unroll
       for (int round = 0; round < ROUNDS; round++)
-        if (has_tile[round]) passed[round].template each<1, GIVEN_STRIDE>(inputs(), [](float& input, float sum) { input = input > 0 ? sum : 0; });
+        if (has_tile[round]) store_passed(passed[round]);
       __syncthreads();
       const Layer<L - 1, COUNT> below{memory};
-      below.backward(use);
+      below.backward(adam);
     }
   }
 };
 
+constexpr bool HAS_CRITIC = LAYERS > POLICY_LAYERS;
+constexpr int POLICY = 1, CRITIC = 2;
+
 // The two functions that compiled code calls: see agents/values/network/network.py.
-__device__ __forceinline__ void forward(const Job&, const Shared&, const Network& memory, Registers&, Chunk&, int weights_at, int count) {
-  if (count == 1) Layer<0, 1>{memory}.forward(memory.region(weights_at));
-  else Layer<0, SAMPLES>{memory}.forward(memory.region(weights_at));
+__device__ __forceinline__ void forward(const Job&, const Shared&, const Network& memory, Registers&, Chunk&, int weights_at, int count, int networks) {
+  const float* network = memory.region(weights_at);
+  if (networks & POLICY) {
+    if (count == 1) Layer<0, 1>{memory}.forward(network);
+    else if (count == ACTING) Layer<0, ACTING>{memory}.forward(network);
+    else Layer<0, SAMPLES>{memory}.forward(network);
+  }
+  if (HAS_CRITIC && networks & CRITIC) Layer<HAS_CRITIC ? POLICY_LAYERS : 0, SAMPLES>{memory}.forward(network);
 }
 
 __device__ __forceinline__ void backward(const Job&, const Shared&, const Network& memory, Registers&, Chunk&, int pass, float rate, float first_weight, float second_weight, float max_norm) {
-  const Layer<LAYERS - 1, SAMPLES> last{memory};
+  const Layer<POLICY_LAYERS - 1, SAMPLES> last{memory};
   const Adam adam{memory.region(WEIGHTS_AT), memory.region(MEANS_AT), memory.region(SQUARES_AT),
                   rate * Adam::reciprocal(first_weight), Adam::reciprocal(second_weight)};
-  if constexpr (PASSES == 1 && !CLIPS_GRADIENTS) {
-    last.backward(adam);  // and so no gradient is ever stored
-  } else {
+  if constexpr (KEEPS_GRADIENTS) {
     const GradientSum sum{memory.region(GRADIENTS_AT), PASSES == 1 || pass == 0};
     last.backward(sum);
+    if (HAS_CRITIC) Layer<LAYERS - 1, SAMPLES>{memory}.backward(sum);
     __syncthreads();
     if (pass + 1 < PASSES) return;
-    const float scale = CLIPS_GRADIENTS && max_norm > 0 ? fminf(max_norm / (sum.norm() + LEAST_NORM), 1) : 1;
+    const float scale = max_norm > 0 ? fminf(max_norm / (sum.norm() + LEAST_NORM), 1) : 1;
     adam.all(sum.gradients, scale);
+  } else {
+    last.backward(adam);  // and so no gradient is ever stored
   }
   __syncthreads();
 }

@@ -26,24 +26,13 @@ struct Ones {
   __device__ float at(int, int) const { return 1; }
 };
 
-// Each sample is 0 but at one position, where it is its value, or 1. The samples are the lines, or the terms.
-template <bool SAMPLES_ARE_LINES, class Position, bool HAS_VALUES>
+// Each term is a sample, which is 1 in the line at its position, and otherwise 0.
 struct OneHot {
   static constexpr bool SIDE_BY_SIDE = false, LOADS_PIECES = false;
-  const Position* positions;
-  const float* values;
+  const float* positions;
   int first;
-
-  __device__ OneHot from(int line, int term) const {
-    const int sample = SAMPLES_ARE_LINES ? line : term;
-    return {positions + sample, values + sample, first + (SAMPLES_ARE_LINES ? term : line)};
-  }
-
-  __device__ float at(int line, int term) const {
-    const int sample = SAMPLES_ARE_LINES ? line : term;
-    const float value = HAS_VALUES ? values[sample] : 1;
-    return positions[sample] == (Position)(first + (SAMPLES_ARE_LINES ? term : line)) ? value : 0;
-  }
+  __device__ OneHot from(int line, int term) const { return {positions + term, first + line}; }
+  __device__ float at(int line, int term) const { return positions[term] == (float)(first + line) ? 1 : 0; }
 };
 
 // The thread's number, hidden from the compiler. It would work out every address of a step once, and spill them.

@@ -27,6 +27,7 @@ _SHARED_MACROS = {
     "FIRST_DECAY": records.FIRST_DECAY,
     "SECOND_DECAY": records.SECOND_DECAY,
     "ADAM_EPSILON": f"(float){records.ADAM_EPSILON}",
+    "LAYER_NORM_EPSILON": f"(float){records.LAYER_NORM_EPSILON}",
     "NO_TIME_LIMIT": records.NO_TIME_LIMIT,
     "MULTIPLIER": f"{MULTIPLIER}u",
     "PAST_ALL_LOG_POINTS": f"{records.PAST_ALL_LOG_POINTS}u",

@@ -57,10 +57,10 @@ def choose_team(pack: Pack, layout: NetworkLayout, threads: int, last: str, hold
 
 def training_team(pack: Pack, layout: NetworkLayout) -> Team:
     threads = threads_for(layout)
-    if layout.passes > 1 or layout.clips_gradients:
+    if layout.keeps_gradients:
         return choose_team(pack, layout, threads, "gradients")
     second = layout.layers[1]
-    if len(layout.hidden) > 1 and 16 < second.inputs * second.outputs / threads <= 32:
+    if not second.is_last and 16 < second.inputs * second.outputs / threads <= 32:
         return choose_team(pack, layout, threads, "activations", holds_moments=True)
     return choose_team(pack, layout, threads, "squares")
 

@@ -1,4 +1,4 @@
-// Training DQN, with a block for each agent. Its loop is compiled: see agents/experience/network_replay.py.
+// Training networks, with a block for each agent. The loop is compiled, from agents/experience.
 #pragma once
 #include "chunks.cuh"
 #include "network.cuh"

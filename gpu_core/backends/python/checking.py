@@ -60,13 +60,28 @@ def _check_once(task: Task, player: int, columns: Columns) -> None:
     key = (columns.algorithm.digest, task.env.digest, *own_values)
     if key in _passed:
         return
+    if columns.algorithm.is_network:
+        _check_loss(task, rows)
+    else:
+        _check_steps(task, player, columns, rows)
+    _passed.add(key)
+
+
+def _check_loss(task: Task, rows: list[int]) -> None:
+    from gpu_core.backends.python.losses import compare_losses  # only a sweep of networks pays to import them
+
+    task.translate()  # which refuses a loss that cannot be compiled or differentiated
+    for row in rows:
+        compare_losses(task, row)
+
+
+def _check_steps(task: Task, player: int, columns: Columns, rows: list[int]) -> None:
     table = task.environment.table_for_checks(player)  # this compiles the rule, and so refuses one that cannot be
     # Batches call the same methods, which are checked here one step at a time.
     columns = columns.with_defaults(*CHOOSING_PARTS, "q_start", "stable_steps")
     on_table = make_task(table, task.protocol, columns, task.streams)
     if _compiles(on_table):
         compare_steps(on_table, [select(columns, slice(row, row + 1)) for row in rows])
-    _passed.add(key)
 
 
 def _compiles(task: Task) -> bool:

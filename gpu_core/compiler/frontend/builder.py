@@ -1,5 +1,6 @@
 """The function being built: its blocks, its buffers, and the checks in the user's code."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -173,10 +174,11 @@ class Builder:
     def jump(self, target: Block) -> None:
         self.block.targets = (target.label,)
 
-    def begin_loop(self) -> Block:
+    def begin_loop(self, most_rounds: float = math.inf) -> Block:
         """Go on in a new block, and return it for the end of the loop to jump back to."""
         header = self.new_block()
         header.stays_a_loop = self.has_large_arrays
+        header.most_rounds = most_rounds
         self.jump(header)
         self.block = header
         return header
@@ -221,7 +223,7 @@ class Builder:
     def _count_up(self, length: Operand, longest: float, body: Callable[[Integer], None]) -> None:
         counter = self.variable(INT)
         self.assign(counter, ZERO)
-        header = self.begin_loop()
+        header = self.begin_loop(longest)
         self.block, after = self.branch(self.emit(Op.LT, BOOL, counter, length))
         body(Scalar(counter, 0, longest - 1))
         self.assign(counter, self.emit(Op.ADD, INT, counter, constant(1, INT)))

@@ -100,7 +100,26 @@ class InWords:
         return Buffer("words", INT if buffer.type == BOOL else buffer.type, Space.WORDS, width=1, size=buffer.size)
 
 
-Home = InBuffer | InRegisters | InWords
+@dataclass
+class InOneOfMany:
+    """Keeps an outer buffer of `size` elements among others like it. The buffer `number` says which it is."""
+
+    home: InWords
+    number: Buffer
+    size: int
+
+    def _column(self, builder: Builder, column: Operand) -> Operand:
+        place = arithmetic.offset(builder, Scalar(column), Scalar(builder.load(self.number)), self.size)
+        return arithmetic.operand(builder, place, INT)
+
+    def load(self, builder: Builder, column: Operand) -> Operand:
+        return self.home.load(builder, self._column(builder, column))
+
+    def store(self, builder: Builder, column: Operand, value: Operand) -> None:
+        self.home.store(builder, self._column(builder, column), value)
+
+
+Home = InBuffer | InRegisters | InWords | InOneOfMany
 
 
 @dataclass(frozen=True, eq=False)

@@ -369,7 +369,10 @@ class Translator(Expressions):
             self.frame.variables[counter] = arithmetic.offset(builder, position, 1, 1)
             self.bind(node.target, items.item(position))
 
+        top = len(builder.blocks)
         self._loop(node, has_more, begin_round)
+        header = next(block for block in builder.blocks[top:] if block.most_rounds is not None)
+        header.most_rounds = bounds_of(items.length)[1]
 
     def _loop(self, node: Loop, test: Callable[[], Truth], begin_round: Callable[[], None]) -> None:
         """Translate a loop that runs at run time, by trials: see `loops`."""
@@ -444,7 +447,12 @@ def translate(module: Module, function: Callable[..., Value], *arguments: Value,
     Raises:
         InputError: The code is outside the subset.
     """
-    translator = Translator(module)
+    return translate_with(Translator(module), function, arguments, name)
+
+
+def translate_with(
+    translator: Translator, function: Callable[..., Value], arguments: Sequence[Value], name: str
+) -> Function:
     builder = translator.builder
     parameters = [argument for argument in arguments if isinstance(argument, Variable)]
     values = [Scalar(argument) if isinstance(argument, Variable) else argument for argument in arguments]

@@ -29,6 +29,7 @@ class Block:
     condition: Operand | None = None
     targets: tuple[str, ...] = ()  # labels. Of two, the first is for a condition that is true
     stays_a_loop: bool = False  # it begins a loop that LLVM is asked not to unroll
+    most_rounds: float | None = None  # of the loop that it begins, which may be infinite; None where it begins none
 
 
 @dataclass

@@ -1,12 +1,12 @@
 """From an observation to a network's inputs: each number as it is, and each choice one-hot."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from gpu_core.environments.simulators.observations import Dimension
+from gpu_core.agents.values.network.architecture import Inputs
+from gpu_core.environments.simulators.observations import Dimension, Observations
 from gpu_core.errors import InputError
 from gpu_core.validation import Array
 
@@ -19,6 +19,11 @@ class NetworkInputs:
     """The inputs of a network that observes these dimensions."""
 
     dimensions: tuple[Dimension, ...]
+    shape: tuple[int, ...] = ()  # of the observation, where that is one array
+
+    @classmethod
+    def observing(cls, observations: Observations) -> "NetworkInputs":
+        return cls(observations.dimensions, observations.shape)
 
     def __post_init__(self) -> None:
         counts = self.counts
@@ -56,14 +61,14 @@ class NetworkInputs:
         ranges = [(dimension.low, dimension.high) if dimension.is_choice else (1, 0) for dimension in self.dimensions]
         return np.array(ranges, np.int32)
 
-    def of(self, observation: Sequence[float]) -> Array:
-        """Return the inputs for a flat observation. A choice that is out of bounds counts as the nearest."""
-        numbers = []
-        for dimension, value in zip(self.dimensions, observation, strict=True):
-            if dimension.is_choice:
-                clipped = min(max(value, dimension.low), dimension.high)
-                numbers.append(clipped - dimension.low)
-            else:
-                numbers.append(value)
-        values = np.array(numbers, np.float32)[self.sources]
-        return np.where(self.choices == NO_CHOICE, values, values == self.choices)
+    @property
+    def bounds(self) -> Array:
+        """The ends of each input's range. A choice's have -1 and 1, so that scaling by them changes nothing."""
+        ends = [(-1, 1) if dimension.is_choice else (dimension.low, dimension.high) for dimension in self.dimensions]
+        return np.array(ends, np.float32)[self.sources]
+
+    @property
+    def described(self) -> Inputs:
+        unbounded = [dimension.name for dimension in self.dimensions if not dimension.is_bounded]
+        has_choices = any(dimension.is_choice for dimension in self.dimensions)
+        return Inputs(len(self.sources), shape=() if has_choices else self.shape, unbounded=next(iter(unbounded), ""))

@@ -90,7 +90,8 @@ def _surveyed(space: Any, seen: Sequence[Any], left_out: str | None = None) -> O
     else:
         dimensions = _sampled_dimensions(list(_leaf_names(seen[0], "observation")), columns)
     is_number = layout is None and count == 1 and np.ndim(seen[0]) == 0
-    return Observations(layout, tuple(dimensions), is_number)
+    shape = seen[0].shape if isinstance(seen[0], np.ndarray) else ()
+    return Observations(layout, tuple(dimensions), is_number, shape)
 
 
 def _check_count(count: int) -> None:

@@ -68,6 +68,7 @@ class Observations:
     layout: Layout
     dimensions: tuple[Dimension, ...]
     is_number: bool  # and not an array or a collection
+    shape: tuple[int, ...] = ()  # where it is one array
 
     @property
     def is_wide(self) -> bool:

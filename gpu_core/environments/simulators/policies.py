@@ -1,12 +1,11 @@
 """An agent's greedy policy, for Python to play and to draw."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from gpu_core.environments.simulators.encoding import Encoding, active_rows
-from gpu_core.environments.simulators.network_inputs import NetworkInputs
 from gpu_core.environments.simulators.stepping import Mask
 from gpu_core.validation import Array
 
@@ -63,24 +62,14 @@ class TablePolicy(GreedyPolicy):
 
 
 class NetworkPolicy(GreedyPolicy):
-    """The policy of a network. Each of its `layers` is its weights, [input, output], and its biases."""
+    """The policy of a network, which is given as a function from an observation to the values."""
 
     def __init__(
-        self,
-        inputs: NetworkInputs,
-        layers: Sequence[tuple[Array, Array]],
-        tie_break: str,
-        statistics: Array | None = None,
+        self, network: Callable[[Sequence[float]], Array], tie_break: str, statistics: Array | None = None
     ) -> None:
         super().__init__(tie_break, statistics)
-        self.inputs = inputs
-        self.layers = layers
+        self.network = network
 
     def values(self, observation: Sequence[float]) -> Array:
-        *hidden_layers, (output_weights, output_biases) = self.layers
-        activations = self.inputs.of(observation)
         with np.errstate(all="ignore"):  # it may have diverged
-            for weights, biases in hidden_layers:
-                activations = np.maximum(activations @ weights + biases, 0)
-            outputs = activations @ output_weights + output_biases
-        return np.nan_to_num(outputs)
+            return np.nan_to_num(self.network(observation))

@@ -14,7 +14,7 @@ class TracedLearner(Learner):
 
     on_policy = True
     refuses: ClassVar = {"alpha_schedule": ("visits",)}  # one rate serves every trace
-    trace_decay = Parameter(0.9, min=0, max=1, meaning="λ, by which traces decay along with gamma")
+    trace_decay = Parameter(0.9, min=0, max=1, meaning="λ, of the traces or of the returns")
     traces = Traces()
 
     def decay(self, terminated: bool) -> float:

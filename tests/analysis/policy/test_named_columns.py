@@ -46,7 +46,7 @@ def policy_for(space, has_masks=False):
     simulator = simulator_of(space, has_masks)
     shape = [4] * len(simulator.observations.dimensions)
     q = np.array([[0, numbers[0] - numbers[-1]] for numbers in np.ndindex(*shape)], np.float32)
-    return as_policy(representation_for(simulator, {"bins": "4"}), q)
+    return as_policy(representation_for(simulator, {"bins": "4"}, None), q)
 
 
 class Served:

@@ -1,4 +1,4 @@
-"""DQN: its arithmetic against autograd, and its loop."""
+"""Networks that learn from replay: their arithmetic against autograd, and their loop."""
 
 from dataclasses import replace
 from functools import partial
@@ -8,79 +8,70 @@ import autograd.numpy as anp
 import gymnasium as gym
 import numpy as np
 import pytest
-from autograd.tracer import getval
 from gymnasium import spaces
 
 import gpu_core
-from analysis.policy import layers_of
+from analysis.policy import arrays_of
 from gpu_core import InputError, task_run
+from gpu_core.agents.experience.replay import TERMINATED, TRUNCATED
 from gpu_core.agents.streams import stream_starts
+from gpu_core.backends.cuda.population import CudaPopulation
 from gpu_core.backends.devices import open_device
 from gpu_core.environments.protocols import resolve_protocol
 from gpu_core.environments.tasks import make_task
 from gpu_core.parameters import complete
 from tests.support import simulators
-from tests.support.cases import NETWORKS, Case, assert_same, random_table
+from tests.support.cards import CARDS
+from tests.support.cases import NETWORKS, Case, assert_same
+from tests.support.host_runtime import HostRuntime
+from tests.support.networks import CPU, Trained, assert_kernels_compile, environment, flat, task_of
 
-CPU = open_device("cpu")
 MOMENTS = ("means", "squares")
 
 
-class Trained:
-    """What one agent holds after so many steps."""
-
-    def __init__(self, env, parameters, steps, device):
-        protocol = resolve_protocol(env, steps=steps, eval_points=1, curve_points=1, eval_horizon=2, eval_episodes=1)
-        self.task = make_task(env, protocol, complete(parameters), stream_starts(0, "search", range(1)))
-        run = task_run.TaskRun(self.task, device)
-        list(run.slices())
-        self.layout, self.memory = self.task.values.network, run.population.memory(1).ravel()
-
-    def layers(self, region):
-        return [each.astype(float) for each in self.layout.layers_in(self.memory, region)]
-
-    def words(self, region, count):
-        return self.memory[self.layout.regions[region].first :][:count]
-
-    def transitions(self):
-        layout = self.layout
-        return self.words("transitions", layout.replay_size * layout.transition_words).reshape(layout.replay_size, -1)
-
-    def seen(self, words):
-        """The inputs, and which actions are legal."""
-        if not self.task.environment.table:
-            return words.astype(float), np.ones((len(words), self.layout.actions), bool)
-        rows = words[:, 0].view(np.int32)
-        return np.eye(self.layout.inputs)[rows], self.task.environment.table.blank[rows, : self.layout.actions] == 0
+def returns_from(agent, slots):
+    """The last transition of each slot's return, the sum of its rewards, and its discount."""
+    stored, setting = agent.transitions(), agent.setting
+    newest = (agent.task.protocol.budget - 1) % len(stored)
+    found = []
+    for slot in slots:
+        total, discount = 0.0, 1.0
+        for count in range(1, setting["return_steps"] + 1):
+            total += discount * stored[slot, -2]
+            discount *= setting["gamma"]
+            ending = stored[slot, -1].view(np.int32)
+            if ending or slot == newest or count == setting["return_steps"]:
+                break
+            slot = (slot + 1) % len(stored)
+        found.append((stored[slot], total, discount * (ending != TERMINATED)))
+    return map(np.array, zip(*found, strict=True))
 
 
-def as_tf32(values):
-    """Without the low 13 bits, which tensor cores drop. Its slope is 1."""
-    plain = getval(values)
-    return values + ((plain.astype(np.float32).view(np.int32) >> 13 << 13).view(np.float32) - plain)
+def huber(errors):
+    return anp.where(anp.abs(errors) > 1, anp.abs(errors) - 0.5, errors**2 / 2)
 
 
-def forward(layers, inputs, cut, is_one_hot):
-    for number, (weights, biases) in enumerate(zip(layers[::2], layers[1::2], strict=True)):
-        sums = (inputs @ weights if is_one_hot and number == 0 else cut(inputs) @ cut(weights)) + biases
-        inputs = anp.maximum(sums, 0)
-    return sums
+def quantile_losses(quantiles, targets):
+    midpoints = (np.arange(quantiles.shape[1])[:, None] + 0.5) / quantiles.shape[1]
+    errors = targets[:, None, :] - quantiles[:, :, None]
+    return anp.sum(anp.mean(anp.abs(midpoints - (errors < 0)) * huber(errors), axis=2), axis=1)
 
 
 def gradient_of_last_batch(before, after, has_tf32):
-    cut = as_tf32 if has_tf32 and after.layout.samples > 1 else lambda values: values
-    q_values = partial(forward, cut=cut, is_one_hot=after.layout.is_one_hot)
-    setting, size = {name: column[0] for name, column in after.task.columns.items()}, after.layout.observation_words
-    batch = after.transitions()[after.words("slots", setting["batch_size"]).view(np.int32)]
-    (inputs, _), (following, is_legal) = after.seen(batch[:, :size]), after.seen(batch[:, size : 2 * size])
-    actions, rewards, goes_on = batch[:, -3].view(np.int32), batch[:, -2], batch[:, -1].view(np.int32) == 0
-    online, target, samples = before.layers("weights"), before.layers("target_weights"), np.arange(len(batch))
+    setting, size = after.setting, after.layout.observation_words
+    outputs = partial(after.outputs, has_tf32=has_tf32 and after.layout.samples > 1)
+    slots = after.words("slots", setting["batch_size"]).view(np.int32)
+    batch = after.transitions()[slots]
+    last, rewards, discounts = returns_from(after, slots)
+    (inputs, _), (following, is_legal) = after.seen(batch[:, :size]), after.seen(last[:, size : 2 * size])
+    actions, samples = batch[:, -3].view(np.int32), np.arange(len(batch))
+    online, target = before.layers("weights"), before.layers("target_weights")
     chooser = online if setting["algorithm"] == "double_dqn" else target
-    best = np.where(is_legal, q_values(chooser, following), -np.inf).argmax(axis=1)
-    targets = rewards + setting["gamma"] * goes_on * q_values(target, following)[samples, best]
+    best = np.where(is_legal, outputs(chooser, following).mean(axis=2), -np.inf).argmax(axis=1)
+    targets = rewards[:, None] + discounts[:, None] * outputs(target, following)[samples, best]
     importances = 1
     if setting["priority_exponent"]:
-        leaves, slots = before.layout.leaves, after.words("slots", len(batch)).view(np.int32)
+        leaves = before.layout.room.leaves
         priorities = before.words("priorities", 2 * leaves)[leaves:].astype(float)
         priorities[before.task.protocol.budget] = 0  # the newest has the highest so far, which only it can tell
         importances = after.words("importances", len(batch))
@@ -89,19 +80,17 @@ def gradient_of_last_batch(before, after, has_tf32):
         assert importances[known] == pytest.approx(expected, rel=1e-3) and importances.min() < 0.99
 
     def loss(layers):
-        errors = anp.abs(targets - q_values(layers, inputs)[samples, actions])
-        is_linear = (errors > 1) & (setting["loss"] == "huber")
-        return anp.mean(importances * anp.where(is_linear, errors - 0.5, errors**2 / 2))
+        taken = outputs(layers, inputs)[samples, actions]
+        if setting["algorithm"] == "qr_dqn":
+            return anp.mean(quantile_losses(taken, targets))
+        errors = (targets - taken)[:, 0]
+        return anp.mean(importances * (huber(errors) if setting["loss"] == "huber" else errors**2 / 2))
 
     gradient = flat(autograd.grad(loss)(online))
     if setting["max_grad_norm"]:
         assert np.linalg.norm(gradient) > setting["max_grad_norm"]
         gradient *= setting["max_grad_norm"] / np.linalg.norm(gradient)
     return gradient
-
-
-def flat(layers):
-    return np.concatenate([each.ravel() for each in layers])
 
 
 ARITHMETIC = {
@@ -111,6 +100,9 @@ ARITHMETIC = {
     "two layers, huber": ("table", {"hidden": "5x33", "loss": "huber", "algorithm": "double_dqn", "batch_size": 18}),
     "three layers": ("table", {"hidden": "17x8x12", "max_grad_norm": 0.05, "batch_size": 16}),
     "three layers, huber": ("CartPole-v1", {"hidden": "9x18x7", "loss": "huber", "batch_size": 1}),
+    "quantiles": ("table", {"algorithm": "qr_dqn", "quantiles": 19, "hidden": 6, "dueling": True, "return_steps": 3}),
+    "tanh": ("CartPole-v1", {"hidden": "7x20", "activation": "tanh", "return_steps": 5, "normalize": "running"}),
+    "convolution": ("picture", {"conv": 5, "hidden": 9, "dueling": True, "batch_size": 6, "normalize": "bounds"}),
 }
 LARGE = {
     "CleanRL": ("CartPole-v1", {"hidden": "120x84", "batch_size": 128}),
@@ -122,7 +114,7 @@ LARGE = {
 
 
 def assert_autograd_agrees(name, parameters, device):
-    env = gpu_core.load_environment(random_table(3, 7, 5, scale=2) if name == "table" else name)
+    env = environment(name)
     alpha, steps, updates = 0.003, 30, 4
     setting = {"algorithm": "dqn", "alpha": alpha, "epsilon": 1, "q_init": 1, "replay_size": 50} | parameters
     setting |= {"learning_starts": steps - updates + 1, "target_period": 28}
@@ -149,6 +141,22 @@ def test_the_gradient_and_adams_step_on_the_cpu(name):
 @pytest.mark.parametrize("name", ARITHMETIC)
 def test_the_gradient_and_adams_step_in_cuda(name, cuda):
     assert_autograd_agrees(*ARITHMETIC[name], cuda)
+
+
+def test_both_of_cleanrls_networks_stay_on_the_chip():
+    name, parameters = LARGE["CleanRL"]
+    task = task_of(environment(name), {"algorithm": "dqn"} | parameters, 10_000)
+    runtime = HostRuntime(CARDS["H100"])
+    runtime.launch = lambda *arguments: None
+    team = CudaPopulation(task, runtime).trainer.team
+    regions = task.values.network.regions
+    assert regions["target_weights"].stop < regions["activations"].stop <= team.network_at + team.shared_words
+
+
+@pytest.mark.parametrize(("name", "card"), [("quantiles", "H100"), ("tanh", "T4"), ("convolution", "RTX 4090")])
+def test_the_kernels_compile(name, card):
+    env, parameters = ARITHMETIC[name]
+    assert_kernels_compile(env, {"algorithm": "dqn"} | parameters, card)
 
 
 @pytest.mark.gpu
@@ -207,6 +215,13 @@ def test_updates_and_copies_come_when_they_are_due():
     assert np.abs(np.subtract(weights[8], weights[7])).max() == pytest.approx(0.004, rel=0.02)
 
 
+def test_a_soft_copy_moves_the_target_network_by_tau():
+    setting = {"algorithm": "dqn", "hidden": 3, "target_period": 5, "tau": 0.25}
+    before, after = (Trained(environment("CartPole-v1"), setting, steps, CPU) for steps in (9, 10))
+    expected = 0.75 * flat(before.layers("target_weights")) + 0.25 * flat(after.layers("weights"))
+    np.testing.assert_allclose(flat(after.layers("target_weights")), expected, atol=1e-7)
+
+
 def test_the_buffer_holds_the_latest_transitions_as_gymnasium_makes_them():
     setting = {"algorithm": "dqn", "hidden": 3, "epsilon": 1, "replay_size": 70}
     env = gpu_core.load_environment({"id": "CartPole-v1", "time_limit": 15})
@@ -215,9 +230,11 @@ def test_the_buffer_holds_the_latest_transitions_as_gymnasium_makes_them():
         cartpole.reset()
         cartpole.unwrapped.state = row[:4]
         following, reward, terminated, _, _ = cartpole.step(int(row[8].view(np.int32)))
-        assert row[4:8] == pytest.approx(following, abs=1e-5) and (row[9], row[10] != 0) == (reward, terminated)
+        assert row[4:8] == pytest.approx(row[:4] if terminated else following, abs=1e-5)
+        assert (row[9], row[10].view(np.int32) == TERMINATED) == (reward, terminated)
     restarts = (stored[1:, :4] != stored[:-1, 4:8]).any(axis=1)
-    assert restarts.sum() > (stored[:-1, 10] != 0).sum() > 0  # some were cut, and those do not terminate
+    endings = stored[:-1, 10].view(np.int32)
+    assert restarts.tolist() == (endings != 0).tolist() and {TERMINATED, TRUNCATED} <= set(endings)
 
 
 class Signs(gym.Env):
@@ -251,7 +268,7 @@ def test_a_network_heeds_masks_in_acting_in_its_targets_and_in_scoring(cuda):
     case = Case(lambda: simulators.Masked, {"steps": 400, "eval_points": 1, "eval_episodes": 2}, setting, range(1))
     for result in (case.train(CPU), case.train(cuda)):
         for q in result.q[:, 0, 0]:
-            (first, bias), (last, offsets) = layers_of(q, [7, 4, 3])
+            first, bias, last, offsets = arrays_of({"widths": [7, 4, 3]}, q).values()
             values = np.maximum(first[3] + bias, 0) @ last + offsets
             assert values[:2].max() < 3 and values[2] > 10
         assert set(result.greedy_return.ravel()) <= {0, 5} and not result.flags.any()
@@ -266,7 +283,6 @@ def test_the_scores_of_many_networks_in_a_simulator_repeat():
 
 
 def test_a_network_in_a_simulator_repeats_whatever_its_neighbours_and_its_saves(device):
-    """A pack has a tree of priorities, and stores its gradients, if any of its settings needs that."""
     setting = {"algorithm": "dqn", "hidden": "64x64", "epsilon": 0.5, "target_period": 30}
     options = {"steps": 300, "seeds": 2, "eval_points": 3, "eval_episodes": 2, "device": device}
     alone = gpu_core.train("CartPole-v1", setting, q_tables=True, **options)

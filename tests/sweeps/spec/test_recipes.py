@@ -13,7 +13,7 @@ from tests.support.commands import run
 
 pytestmark = pytest.mark.quick
 
-# Of Stable-Baselines3's DQN, RL Zoo's files and CleanRL's dqn.py: each name that is not ours, and what it is told.
+# Of Stable-Baselines3, RL Zoo and CleanRL, for DQN, PPO, A2C and PQN: each name that is not ours, and what it is told.
 TOLD = {
     "mean alpha": "learning_rate",
     "mean replay_size": "buffer_size",
@@ -22,6 +22,17 @@ TOLD = {
     r"mean epsilon[?,]": "exploration_initial_eps start_e",
     "mean epsilon_final": "exploration_final_eps end_e",
     "mean epsilon_fraction": "exploration_fraction",
+    "mean num_envs": "n_envs",
+    "mean rollout_steps": "num_steps",
+    "mean epochs": "n_epochs update_epochs",
+    "mean trace_decay": "gae_lambda q_lambda",
+    r"mean clip\b": "clip_range clip_coef",
+    "value_clip": "clip_range_vf clip_vloss",
+    "mean entropy": "ent_coef",
+    "mean value_weight": "vf_coef",
+    "mean activation": "activation_fn",
+    "batch_size": "num_minibatches",
+    "alpha_fraction": "anneal_lr",
     "hidden": "net_arch policy_kwargs",
     "steps": "n_timesteps total_timesteps",
     "env": "env_id env_kwargs",
@@ -29,9 +40,9 @@ TOLD = {
     "Give name": "exp_name",
     "--device": "device cuda",
     "not supported": """
-        policy tau n_envs normalize frame_stack env_wrapper vec_env_wrapper callback monitor_kwargs replay_buffer_class
-        replay_buffer_kwargs optimize_memory_usage stats_window_size tensorboard_log verbose activation_fn
-        optimizer_class optimizer_kwargs features_extractor_class normalize_images torch_deterministic
+        policy target_kl norm_adv use_sde frame_stack env_wrapper vec_env_wrapper callback monitor_kwargs
+        replay_buffer_class replay_buffer_kwargs optimize_memory_usage stats_window_size tensorboard_log verbose
+        use_rms_prop optimizer_class optimizer_kwargs features_extractor_class normalize_images torch_deterministic
         wandb_project_name wandb_entity capture_video save_model upload_model hf_entity subsample_steps
     """,
 }
@@ -59,7 +70,8 @@ def test_a_name_gets_its_true_equivalent_wherever_it_is_written(told):
         ({"gradient_steps": -1}, "give the value of train_period"),
         ({"alpha": "lin_1e-3"}, "alpha: 1e-3, alpha_schedule: linear and alpha_fraction: 1"),
         ({"train_period": [1, "episode"]}, "in episodes is not supported"),
-        ({"n_steps": 3}, "not supported for DQN"),
+        ({"n_steps": 3}, "For DQN it is return_steps"),
+        ({"normalize": True}, "normalize: running"),
         ({"track": True}, "not supported"),
     ],
 )

@@ -92,8 +92,20 @@ def test_cut_episodes_and_undefined_metrics():
     assert results.best is None and "metric_undefined" in messages(results.summary["warnings"])
 
 
+LEAST_SCORES = {
+    "cartpole": 300,
+    "dqn-cartpole": 100,
+    "shop": 360,
+    "shaping": 0.9,
+    "munchausen": 150,
+    "pqn": 200,
+    "ppo": -300,
+}
+
+
 @pytest.mark.parametrize(
-    "name", sorted(set(example_paths()) - {"frozenlake", "cleanrl", "pricing", "pricing-firms", "lost-sales"})
+    "name",
+    sorted(set(example_paths()) - {"frozenlake", "cleanrl", "pricing", "pricing-firms", "lost-sales", "minatar"}),
 )
 @pytest.mark.thorough(but_one_in=3)
 def test_the_examples_give_their_answers_with_no_warning(name):
@@ -115,8 +127,8 @@ def test_the_examples_give_their_answers_with_no_warning(name):
     elif name == "dqn":
         assert results.best["mean"] >= 0.70 and set(results.agents.device) == {results.summary["device"]}
         assert replay(results, None, None, 3, None, "auto", None).differing == []
-    elif name in ("cartpole", "dqn-cartpole", "shop"):
-        assert results.best["mean"] > {"cartpole": 300, "dqn-cartpole": 100, "shop": 360}[name]
+    elif name in LEAST_SCORES:
+        assert results.best["mean"] > LEAST_SCORES[name]
     elif results.summary["sweep"]["metric"] == "greedy_return":
         assert results.best["mean"] > 0.98 * results.summary["environments"][0]["optimal_return"]
 

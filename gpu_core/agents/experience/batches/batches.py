@@ -19,7 +19,7 @@ from gpu_core.agents.records import CHUNK
 from gpu_core.agents.values.base import LaidOut
 from gpu_core.agents.values.table import raw_cells
 from gpu_core.compiler.frontend.values import Array, Axis, Instance
-from gpu_core.compiler.ir import BOOL, FLOAT32, FLOAT64, INT, Buffer, Space
+from gpu_core.compiler.ir import BOOL, FLOAT32, FLOAT64, INT
 from gpu_core.errors import InputError
 from gpu_core.learners.algorithms import Algorithm
 from gpu_core.learners.declarations import Register
@@ -31,19 +31,10 @@ KERNEL_BYTES_PER_CELL = 20  # of the GPU's own kernel: a sum, a count and the vi
 MOST_ROUNDING = 1e-3  # of an ordinary reward
 
 
-def _vector(allocator: Allocator, kind: np.dtype, length: int) -> Array:
-    return Array(allocator.words(Buffer("words", kind, Space.WORDS, size=length)), (Axis(length, 0, 1),))
-
-
-def _matrix(allocator: Allocator, kind: np.dtype, rows: int, columns: int) -> Array:
-    buffer = allocator.words(Buffer("words", kind, Space.WORDS, width=columns, size=rows * columns))
-    return Array(buffer, (Axis(rows, 1, 0), Axis(columns, 0, 1)))
-
-
 def _means(allocator: Allocator, sums: Instance, rows: int) -> Instance:
     actions = allocator.shape.actions
-    totals = _matrix(allocator, FLOAT64, rows, actions)
-    return allocator.instance(Means, sums=sums, totals=totals, counts=_matrix(allocator, INT, rows, actions))
+    totals = allocator.matrix(FLOAT64, rows, actions)
+    return allocator.instance(Means, sums=sums, totals=totals, counts=allocator.matrix(INT, rows, actions))
 
 
 def _tried(allocator: Allocator, table: Array, layers: int, is_count: bool = False) -> Instance:
@@ -108,9 +99,9 @@ class Batches(Experience):
             changes=self._changes(allocator, laid_out.agent, options.q_tables),
             returns=self._returns(allocator),
             by_episodes=options.by_episodes,
-            numbers=_matrix(allocator, FLOAT64, self.num_envs, COPY_NUMBERS),
-            states=_vector(allocator, INT, self.num_envs),
-            state_words=_matrix(allocator, INT, self.num_envs, allocator.shape.state_words),
+            numbers=allocator.matrix(FLOAT64, self.num_envs, COPY_NUMBERS),
+            states=allocator.vector(INT, self.num_envs),
+            state_words=allocator.matrix(INT, self.num_envs, allocator.shape.state_words),
             own_state=self._own_state(allocator),
         )
         return Stepper(stepper)
@@ -118,17 +109,17 @@ class Batches(Experience):
     def _source(self, allocator: Allocator) -> Instance:
         words = 2 * allocator.shape.state_words + TRANSITION_FIELDS
         if not self.replay_size:
-            return allocator.instance(Fresh, transitions=_matrix(allocator, INT, self.num_envs, words))
+            return allocator.instance(Fresh, transitions=allocator.matrix(INT, self.num_envs, words))
         leaves = leaves_for(self.replay_size) if self.is_prioritised else 0
         replay = allocator.instance(
             Replay,
             leaves=leaves,
             levels=(self.replay_size - 1).bit_length(),
-            transitions=_matrix(allocator, INT, self.replay_size, words),
-            priorities=_vector(allocator, FLOAT32, 2 * leaves),
-            slots=_vector(allocator, INT, self.batch_size),
-            importances=_vector(allocator, FLOAT32, self.batch_size),
-            errors=_vector(allocator, FLOAT32, self.batch_size),
+            transitions=allocator.matrix(INT, self.replay_size, words),
+            priorities=allocator.vector(FLOAT32, 2 * leaves),
+            slots=allocator.vector(INT, self.batch_size),
+            importances=allocator.vector(FLOAT32, self.batch_size),
+            errors=allocator.vector(FLOAT32, self.batch_size),
         )
         return allocator.instance(Replayed, replay=replay)
 
@@ -152,7 +143,7 @@ class Batches(Experience):
         pairs = []
         for buffer in allocator.shared["_environment"].attributes.get("own_buffers", ()):
             live = Array(buffer, (Axis(buffer.size, 0, 1),))
-            kept = _matrix(allocator, INT if buffer.type == BOOL else buffer.type, self.num_envs, buffer.size)
+            kept = allocator.matrix(INT if buffer.type == BOOL else buffer.type, self.num_envs, buffer.size)
             pairs.append((live, kept))
         return tuple(pairs)
 

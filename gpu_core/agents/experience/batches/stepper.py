@@ -4,14 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.agents.experience.replay import ACTION, ENDING, REWARD
+from gpu_core.agents.experience.replay import ACTION, ENDING, REWARD, TERMINATED, TRUNCATED
 from gpu_core.agents.records import NO_TIME_LIMIT
 from gpu_core.agents.streams import generator_states
 from gpu_core.compiler.library.primitives import at_run_time, restart_loop_count, within
 from gpu_core.learners.declarations import Component, Register
 
-TERMINATED = 1  # the bits of a transition's ENDING
-TRUNCATED = 2
 RANDOM, EARNED, AGE = range(3)  # a copy's generator, and the return and the length of its episode so far
 COPY_NUMBERS = 3
 
@@ -68,10 +66,7 @@ class BatchStepper(Component):
             restart_loop_count()
             self.agent.learner.end_episode()
 
-        chunk.all_steps += np.uint64(active)
-        chunk.all_episodes += np.uint64(episodes)
-        chunk.has_arrived = (chunk.all_episodes if self.by_episodes else chunk.all_steps) >= chunk.goal
-        self._move_schedules(active, episodes)
+        self.agent.count_steps_of_copies(active, episodes, self.by_episodes)
 
     def _step_copies(self, active: int) -> tuple[int, Any]:
         """Step the first `active` copies. Return how many episodes are over, and the last copy's ENDING."""
@@ -147,11 +142,3 @@ class BatchStepper(Component):
             transition = self.source.transition(item)
             self.changes.apply(transition[:size], within(transition[2 * size + ACTION], self.n_actions))
         self.source.finish()
-
-    def _move_schedules(self, steps: int, episodes: int) -> None:
-        """Move them on as far as they would go if the copies' steps and episodes were one environment's."""
-        agent = self.agent
-        ticks = steps if agent.ticks_each_step else episodes
-        agent.time += ticks
-        for schedule in agent.schedules:
-            schedule.skip_to(agent.time, ticks, steps, episodes)

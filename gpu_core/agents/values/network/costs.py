@@ -1,4 +1,4 @@
-"""About how long one step of DQN takes, with so many updates for each step. The numbers are fitted to benchmarks."""
+"""About how long one step of a network's agent takes. The numbers are fitted to benchmarks of DQN."""
 
 from gpu_core.agents.values.network.layout import CHIP_WORDS, NetworkLayout
 
@@ -7,12 +7,12 @@ H100_AGENTS = 264  # about how many it trains at once. Fewer take as long
 
 def _batch_multiply_adds(layout: NetworkLayout) -> int:
     """Count the work of a batch: forward, forward for the targets, and twice that backward."""
-    return 4 * layout.batch_size * layout.multiply_adds
+    return 4 * layout.room.batch_size * layout.multiply_adds
 
 
 def cpu_seconds(layout: NetworkLayout, updates: float) -> float:
     """Estimate a step on one core."""
-    update = 6e-8 * layout.batch_size + 4e-11 * _batch_multiply_adds(layout) + 1e-9 * layout.network_words
+    update = 6e-8 * layout.room.batch_size + 4e-11 * _batch_multiply_adds(layout) + 1e-9 * layout.network_words
     return 2e-7 + 1e-10 * layout.multiply_adds + updates * update
 
 

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from typing import Any
 
 from gpu_core.agents.allocator import Allocator, EnvironmentShape
+from gpu_core.agents.values.network.architecture import Inputs
 from gpu_core.compiler.frontend.values import Array, Instance
 from gpu_core.learners.declarations import Component
 
@@ -18,6 +19,14 @@ class Observer(Component):
     def input(self, observation: Any, at: int) -> Any:
         raise NotImplementedError
 
+    def is_choice(self, at: int) -> Any:
+        """Tell whether an input is one of a choice's, which are one-hot."""
+        return False
+
+    def bounds(self, at: int) -> tuple[Any, Any]:
+        """Return the ends of an input's range. One that is not to be scaled has -1 and 1."""
+        raise NotImplementedError
+
     def is_legal(self, observation: Any, action: int) -> Any:
         raise NotImplementedError
 
@@ -27,12 +36,8 @@ class ObservedShape(EnvironmentShape, ABC):
 
     @property
     @abstractmethod
-    def inputs(self) -> int:
+    def inputs(self) -> Inputs:
         pass
-
-    @property
-    def is_one_hot(self) -> bool:
-        return False
 
     @property
     @abstractmethod

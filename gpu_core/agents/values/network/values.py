@@ -1,4 +1,4 @@
-"""A Q-network as an agent's values."""
+"""A network as an agent's values."""
 
 from collections.abc import Hashable
 from dataclasses import astuple
@@ -14,17 +14,45 @@ from gpu_core.agents.program import Program
 from gpu_core.agents.scoring import CompiledScoring, Sampling, Scoring, compile_scorer
 from gpu_core.agents.translations import kept_on_disk
 from gpu_core.agents.values.base import LaidOut, Values
-from gpu_core.agents.values.network.layout import NetworkLayout, padded
+from gpu_core.agents.values.network.architecture import Architecture
+from gpu_core.agents.values.network.first_weights import OrthogonalWeights, UniformWeights
+from gpu_core.agents.values.network.layout import NetworkLayout, Room, padded
 from gpu_core.agents.values.network.network import Network, NetworkLearner, ScoredNetwork, write_table
 from gpu_core.agents.values.network.observed import ObservedShape
+from gpu_core.agents.values.network.scaling import MOMENTS, SCALINGS
 from gpu_core.agents.view import TabularView, View
 from gpu_core.compiler.frontend import values
 from gpu_core.compiler.frontend.translator import translate
-from gpu_core.compiler.ir import FLOAT32, INT, Buffer, Function, Space
+from gpu_core.compiler.frontend.values import Unusable
+from gpu_core.compiler.ir import FLOAT32, FLOAT64, INT, Buffer, Function, Space
 from gpu_core.learners.algorithms import Algorithm
+from gpu_core.learners.network_rules import ends_of_returns
 from gpu_core.parameters import Columns
 from gpu_core.protocol import Protocol
-from gpu_core.validation import HIDDEN, Array
+from gpu_core.validation import Array
+
+NO_TABLE = Unusable("is a tabular learner's. A deep rule has self.network(state)")
+NO_DRAWS = Unusable("cannot be drawn from in a loss, since the samples of a batch are taken side by side")
+
+
+def _observations(allocator: Allocator, layout: NetworkLayout) -> values.Array:
+    """Return where the environment leaves its observation, as [in training or in scoring, word]."""
+    words = layout.observation_words
+    if allocator.copies:  # each member has its own, until it has put that in the rollout
+        return values.Array(allocator.local("observed", INT, words), (values.Axis(2, 0, 0), values.Axis(words, 0, 1)))
+    return layout.matrix("observations", (2, words), INT)
+
+
+def _scaling(allocator: Allocator, layout: NetworkLayout, observer: values.Instance) -> values.Instance:
+    kind = SCALINGS[layout.architecture.normalize]
+    count = layout.given_inputs
+    return allocator.instance(
+        kind,
+        observer=observer,
+        shifts=layout.vector("shifts", count),
+        scales=layout.vector("scales", count),
+        moments=allocator.matrix(FLOAT64, count, MOMENTS) if kind.learns else None,
+    )
 
 
 def _lay_out_network(
@@ -32,14 +60,15 @@ def _lay_out_network(
 ) -> tuple[values.Instance, values.Array | None]:
     """Return the network, and the table that the agent keeps for scoring, if it keeps one."""
     allocator.words(Buffer("network", FLOAT32, Space.WORDS, size=layout.stop - shape.q_words))
-    observer, q = shape.observer(allocator, layout.matrix("observations", (2, layout.observation_words), INT))
+    observer, q = shape.observer(allocator, _observations(allocator, layout))
     network = allocator.instance(
         Network,
         layout=layout,
         observer=observer,
+        scaling=_scaling(allocator, layout, observer),
         chunk=allocator.chunk,
         inputs=layout.matrix("inputs", (layout.samples, layout.given_inputs), FLOAT32, layout.input_stride),
-        outputs=layout.matrix("outputs", (layout.samples, layout.actions), FLOAT32, layout.layers[-1].output_stride),
+        outputs=layout.output_rows("outputs"),
         weights=layout.vector("weights", layout.network_words),
         target_weights=layout.vector("target_weights", layout.network_words),
         weights_at=layout.regions["weights"].first,
@@ -64,22 +93,18 @@ class NetworkValues(Values):
 
     network: NetworkLayout
 
-    def __init__(self, view: View, columns: Columns) -> None:
+    def __init__(self, view: View, columns: Columns, room: Room) -> None:
         [shape] = view.shapes
-        assert isinstance(shape, ObservedShape)
+        rule = columns.algorithm.network
+        assert isinstance(shape, ObservedShape) and rule
         self.view = view
         self.shape = shape
-        replay_size = max(int(columns["replay_size"][0]), 1)  # with no replay, it learns from a buffer of one
+        setting = {name: column[0] for name, column in columns.items()}
         self.network = NetworkLayout(
             first=padded(shape.q_words),
-            inputs=shape.inputs,
-            is_one_hot=shape.is_one_hot,
-            hidden=HIDDEN.counts(columns["hidden"][0]),
-            actions=shape.actions,
+            architecture=Architecture.of(setting, rule, shape.inputs, shape.actions),
             observation_words=shape.observation_words,
-            replay_size=replay_size,
-            batch_size=int(columns["batch_size"][0]) if replay_size > 1 else 1,
-            is_prioritised=bool(columns["priority_exponent"].any()),
+            room=room,
             clips_gradients=bool(columns["max_grad_norm"].any()),
         )
 
@@ -90,9 +115,18 @@ class NetworkValues(Values):
     def lay_out(self, algorithm: Algorithm, options: LearnerOptions, is_summarised: bool) -> LaidOut:
         assert algorithm.learner
         allocator = Allocator(self.shape, choices=options.choices)
-        network, q = _lay_out_network(allocator, self.shape, self.network)
-        rule = allocator.instance(algorithm.learner)
+        layout = self.network
+        if layout.room.steps_copies_apart:
+            allocator.keep_copies_apart(layout.room.copies)
+        network, q = _lay_out_network(allocator, self.shape, layout)
+        rule = allocator.instance(algorithm.learner, q=NO_TABLE, np_random=NO_DRAWS)
         agent = make_agent(allocator, options, NetworkLearner, q, network=network, rule=rule)
+        for rate in ("alpha", "gamma", "epsilon"):
+            rule.attributes[rate] = agent.attributes["learner"].attributes[rate]
+        drawing = OrthogonalWeights if algorithm.has_rollouts else UniformWeights
+        weights = network.attributes["weights"]
+        first_weights = allocator.instance(drawing, layout=layout, weights=weights, chunk=allocator.chunk)
+        network.attributes |= {"first_weights": first_weights, **ends_of_returns(rule.kind, rule.attributes)}
         return LaidOut(allocator, agent, ScoredPolicy())
 
     def functions(self, laid_out: LaidOut) -> list[Function]:
@@ -104,17 +138,17 @@ class NetworkValues(Values):
 
     @property
     def q_shape(self) -> tuple[int, ...]:
-        return 1, sum((layer.inputs + 1) * layer.outputs for layer in self.network.layers)
+        return 1, self.network.architecture.saved_numbers
 
     def export_q(self, memory: Array, program: Program, q_init: Array) -> Array:
-        """Return one row of all the weights: for each layer its matrix, [input, output], and then its biases."""
-        arrays = self.network.layers_in(memory)
+        """Return one row of all that the policy needs, in the order of `NetworkLayout.saved_in`."""
+        arrays = self.network.saved_in(memory)
         return np.concatenate([array.reshape(len(memory), 1, -1) for array in arrays], axis=-1)
 
     def import_q(self, memory: Array, q: Array) -> None:
         weights = q.reshape(len(q), -1)
         first = 0
-        for array in self.network.layers_in(memory):
+        for array in self.network.saved_in(memory):
             stop = first + array[0].size
             array[:] = weights[:, first:stop].reshape(array.shape)
             first = stop

@@ -10,7 +10,15 @@ from gpu_core.agents.allocator import Allocator, EnvironmentShape
 from gpu_core.agents.loop import Environment
 from gpu_core.agents.program import Program
 from gpu_core.agents.values.table import raw_cells
-from gpu_core.compiler.frontend.splice import Home, InBuffer, InRegisters, InWords, Routine, has_constant_indices
+from gpu_core.compiler.frontend.splice import (
+    Home,
+    InBuffer,
+    InOneOfMany,
+    InRegisters,
+    InWords,
+    Routine,
+    has_constant_indices,
+)
 from gpu_core.compiler.frontend.values import Array, Axis, Instance, Method, Unusable
 from gpu_core.compiler.ir import BOOL, FLOAT64, INT, Buffer, Site, Space
 from gpu_core.compiler.library.primitives import within
@@ -212,6 +220,10 @@ class SimulatorShape(EnvironmentShape):
     def _home(self, allocator: Allocator, buffer: Buffer) -> Home:
         if self.is_for_scoring:
             return InBuffer(self._kept(allocator, "state", buffer.type, buffer.size))
+        if allocator.copies:
+            count, in_hand = allocator.copies
+            words = allocator.words(InWords.table_for(replace(buffer, size=count * buffer.size)))
+            return InOneOfMany(InWords(words, buffer.type), in_hand.buffer, buffer.size)
         if buffer.size <= MOST_IN_REGISTERS and has_constant_indices(buffer, self.code.functions):
             return InRegisters([self._kept(allocator, buffer.name, buffer.type) for _ in range(buffer.size)])
         return InWords(allocator.words(InWords.table_for(buffer)), buffer.type)
@@ -234,7 +246,7 @@ class SimulatorShape(EnvironmentShape):
         chunk = allocator.chunk.attributes
         told = {output: allocator.local(output.name, output.type, output.size) for output in outputs.buffers()}
         homes: dict[Buffer, Home] = {output: InBuffer(local) for output, local in told.items()}
-        homes |= {code.random: InBuffer(chunk["random"].buffer), code.fault: InBuffer(chunk["fault"].buffer)}
+        homes |= {code.random: InBuffer(allocator.random.buffer), code.fault: InBuffer(chunk["fault"].buffer)}
         declared_before = {*allocator.registers, *allocator.tables}
         homes |= {buffer: self._home(allocator, buffer) for buffer in code.state}
         own_buffers = [buffer for buffer in (*allocator.registers, *allocator.tables) if buffer not in declared_before]

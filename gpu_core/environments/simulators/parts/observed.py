@@ -7,6 +7,7 @@ import numpy as np
 
 from gpu_core.agents.allocator import Allocator
 from gpu_core.agents.records import LARGEST_ERROR
+from gpu_core.agents.values.network.architecture import Inputs
 from gpu_core.agents.values.network.observed import ObservedShape, Observer
 from gpu_core.compiler.frontend.values import Array, Instance
 from gpu_core.environments.simulators.network_inputs import NetworkInputs
@@ -75,6 +76,13 @@ class SimulatorObserver(Observer):
         value = observation[sources[at]].view(np.float32)
         return np.where(choices[at] < 0, value, np.float32(value == choices[at]))
 
+    def is_choice(self, at: int) -> Any:
+        return self._environment.sources is not None and self._environment.choices[at] >= 0
+
+    def bounds(self, at: int) -> tuple[Any, Any]:
+        ends = self._environment.inputs.bounds
+        return ends[at, 0], ends[at, 1]
+
     def is_legal(self, observation: Any, action: int) -> Any:
         first = len(self._environment.inputs.dimensions)
         return not self._environment.has_masks or observation[first + action // 32] >> action % 32 & 1 != 0
@@ -85,8 +93,8 @@ class ObservedSimulator(SimulatorShape, ObservedShape):
     network_inputs: NetworkInputs
 
     @property
-    def inputs(self) -> int:
-        return len(self.network_inputs.sources)
+    def inputs(self) -> Inputs:
+        return self.network_inputs.described
 
     @property
     def observation_words(self) -> int:

@@ -90,7 +90,7 @@ class SimulatorPart(EnvironmentPart):
             raise InputError(
                 f"num_envs is {copies}, but env {self.env.name} normalises its observations. Each copy would scale "
                 "them by statistics of its own, so that one state of the table would mean something else in each. "
-                "Leave out num_envs, or the wrapper."
+                "Give num_envs: 1, or leave out the wrapper. For a network, normalize: running does the same job."
             )
 
     @property
@@ -131,7 +131,7 @@ class SimulatorPart(EnvironmentPart):
     def as_observations(self) -> SimulatorView:
         from gpu_core.environments.simulators.parts.observed import ObservedSimulator
 
-        inputs = NetworkInputs(self.env.observations.dimensions)
+        inputs = NetworkInputs.observing(self.env.observations)
         shape = ObservedSimulator(encoding=Encoding((), 1), network_inputs=inputs, **self._shape_fields())
         return SimulatorView(self.scored_env, self.protocol, shape)
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpu_core.agents.allocator import Allocator
+from gpu_core.agents.values.network.architecture import Inputs
 from gpu_core.agents.values.network.observed import ObservedShape, Observer
 from gpu_core.agents.view import input_array
 from gpu_core.compiler.frontend.values import Array, Instance
@@ -28,6 +29,14 @@ class TableObserver(Observer):
         row = observation[0]
         return np.float32(row) if self.features is None else self.features[row * self.inputs + at]
 
+    def bounds(self, at: int) -> tuple[Any, Any]:
+        low = self.features[at]
+        high = low
+        for row in range(1, self._rows - 1):
+            low = min(low, self.features[row * self.inputs + at])
+            high = max(high, self.features[row * self.inputs + at])
+        return low, high
+
     def is_legal(self, observation: Any, action: int) -> Any:
         return self.blank is None or self.blank[observation[0] * self.width + action] == 0
 
@@ -38,12 +47,8 @@ class ObservedTable(TableShape, ObservedShape):
     observation_words = 1
 
     @property
-    def inputs(self) -> int:
-        return self.features or self.rows - 1
-
-    @property
-    def is_one_hot(self) -> bool:
-        return not self.features
+    def inputs(self) -> Inputs:
+        return Inputs(self.features or self.rows - 1, is_one_hot=not self.features)
 
     @property
     def q_words(self) -> int:
@@ -54,7 +59,7 @@ class ObservedTable(TableShape, ObservedShape):
         observer = allocator.instance(
             TableObserver,
             features=input_array(INPUTS, "features", FLOAT32) if self.features else None,
-            inputs=self.inputs,
+            inputs=self.inputs.size,
             blank=None if self.every_action_is_legal else input_array(INPUTS, "blank", FLOAT32),
             width=self.width,
         )

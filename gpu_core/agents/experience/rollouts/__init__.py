@@ -1,0 +1,1 @@
+"""Learning a network from fresh rollouts. A team of threads runs this for each agent: see `library.teams`."""
