@@ -254,7 +254,8 @@ class Results:
 
     def _is_always_at_default(self, name: str) -> bool:
         declared = self.summary["declarations"]["parameters"][name]
-        if not declared.get("own_defaults") or self.is_game:
+        has_several_learners = sum(parameter.endswith("algorithm") for parameter in self.parameters) > 1
+        if not declared.get("own_defaults") or has_several_learners:
             return False
         used = self.settings.dropna(subset=name)
         defaults = [declared["own_defaults"].get(algorithm, declared["default"]) for algorithm in used.algorithm]

@@ -70,10 +70,12 @@ def _undefined_scores(results: Results) -> Iterator[dict[str, str]]:
         remedies = "a larger budget, env.time_limit, or metric: greedy_return"
         if metric == "final_online_return" and first.patience.any():
             remedies = f"patience: 0, as it stops agents early; {remedies}"
+        cause = f"finished no episode in the part that it measures. Try {remedies}"
+        if metric.startswith("log_"):
+            cause = "logged no finite value under that name in the last tenth of the budget"
         yield warning(
             "metric_undefined",
-            f"even the best setting has agents with no {metric} on {first.env.iloc[0]}, because they finished no "
-            f"episode in the part that it measures. Try {remedies}.",
+            f"even the best setting has agents with no {metric} on {first.env.iloc[0]}, because they {cause}.",
         )
 
 

@@ -12,7 +12,7 @@ from gpu_core.metrics import log_metric
 from gpu_core.training_result import Curve, curve_over_seeds
 from gpu_core.validation import Array
 
-SAVED = ("passed", "since_point", "tail", "means")
+SAVED = ("passed", "since_point", "tail", "latest", "means")
 
 
 class LogBook:
@@ -21,6 +21,7 @@ class LogBook:
     Attributes:
         passed: The log points so far.
         since_point, tail: Totals since the last curve point and in the last tenth, as [sum or count, name, agent].
+        latest: The last totals in which anything was logged.
         means: [name, curve point, agent].
     """
 
@@ -31,6 +32,7 @@ class LogBook:
         self.passed = np.array(0)
         self.since_point = np.zeros((2, names, task.agent_count))
         self.tail = np.zeros((2, names, task.agent_count))
+        self.latest = np.zeros((2, names, task.agent_count))
         self.means = np.full((names, task.protocol.curve_points, task.agent_count), np.nan, np.float32)
         if state is not None:
             for name in SAVED:
@@ -44,6 +46,7 @@ class LogBook:
         totals = self._empty_registers(population)
         log_point = self.log_points[self.passed]
         self.since_point += totals
+        self.latest = np.where(totals[1].any(axis=0), totals, self.latest)
         if log_point["position"] > self.task.protocol.tail_start:
             self.tail += totals
         if log_point["point"] >= 0:
@@ -69,7 +72,10 @@ class LogBook:
         return [log_metric(name).name for name in self.task.program.logs]
 
     def metrics(self, has_diverged: Array) -> dict[str, Array]:
-        means = np.where(has_diverged, np.float32(np.nan), _means(self.tail))
+        totals = self.tail
+        if self.task.values.network:  # whose updates may be so far apart that the last tenth has none
+            totals = np.where(self.tail[1].any(axis=0), self.tail, self.latest)
+        means = np.where(has_diverged, np.float32(np.nan), _means(totals))
         return dict(zip(self.names, means, strict=True))
 
     def curves(self, has_diverged: Array) -> dict[str, Curve]:

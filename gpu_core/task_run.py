@@ -27,6 +27,10 @@ SLICE_SECONDS = 0.25  # desktop GPUs kill long kernels, and Ctrl-C and the progr
 MOST_FIRST_STEPS = 2**14  # of each agent, in a slice whose length is only a guess
 MOST_STEPS = 2**28  # and in any
 MOST_GROWTH = 8  # from one slice to the next
+NETWORK_OVERFLOW = (
+    "the loss, its slope or a value was huge or NaN. An exp of large values overflows unless their largest is taken "
+    "off first, and 0 times an illegal action's -inf is NaN"
+)
 
 State = dict[str, Array]
 
@@ -146,12 +150,19 @@ class TaskRun:
         overflows: tuple[str, ...] = ()
         agents = self._agents()
         if any(algorithm.digest for algorithm in task.algorithms) and (agents["flags"] & DIVERGED).any():
-            sites = np.unique(self.population.written("agents")["overflow"])
-            overflows = tuple(str(task.program.sites[site - 1]) for site in sites if site)
+            overflows = self._overflows()
         curves = self._curves()
         if self._logs:
             curves |= self._logs.curves(agents["flags"].ravel() & DIVERGED > 0)
         return Training(agents, curves, self._q_tables(tables), self.device.kind, overflows)
+
+    def _overflows(self) -> tuple[str, ...]:
+        """Say where users' rules diverged. No one line is to blame in a network, which notes none."""
+        task = self.task
+        if task.values.network:
+            return (f"In {task.columns.algorithm.name}, {NETWORK_OVERFLOW}",)
+        sites = np.unique(self.population.written("agents")["overflow"])
+        return tuple(str(task.program.sites[site - 1]) for site in sites if site)
 
     def _agents(self) -> dict[str, Array]:
         task = self.task

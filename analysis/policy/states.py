@@ -8,7 +8,7 @@ import numpy as np
 
 def plain(value: Any) -> Any:
     """Returns it without NumPy's types, and with tuples for the lists that JSON makes of them."""
-    value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+    value = value.tolist() if hasattr(value, "tolist") else value  # as NumPy's and PyTorch's have
     return tuple(map(plain, value)) if isinstance(value, list) or type(value) is tuple else value
 
 

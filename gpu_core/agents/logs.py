@@ -52,7 +52,7 @@ class Logs:
         """The registers of each name in turn: its sum, and its count."""
         return [buffer for pair in self._buffers for buffer in pair]
 
-    def translate_call(self, translator: Evaluator, learner: Value, name: Value, value: Value) -> None:
+    def translate_call(self, translator: Evaluator, learner: Value, name: Value, value: Value = None) -> None:
         if self._first_byte is None:
             _check_call(name, value)
             return

@@ -248,7 +248,7 @@ class RolloutLearner(DeepLearner):
         return self._sample.critic_of(state)
 
     def log_policy(self, state: Any) -> Any:
-        """Give the log-softmax of the network's values.
+        """Give the log-softmax of the network's values, where the class sets `has_critic`.
 
         Args:
             state: The `state` that `sample_loss` was given.
@@ -258,9 +258,15 @@ class RolloutLearner(DeepLearner):
 
         Example:
             >>> class Reinforcing(RolloutLearner):
+            ...     has_critic = True
             ...     def policy_loss(self, state, action, advantage):
             ...         return -self.log_policy(state)[action] * advantage
         """
+        if not self.has_critic:
+            raise ValueError(
+                "without has_critic = True, the agent takes the outputs for action values, and does not draw from "
+                "log_policy. Set it on the class, even if the loss leaves the critic untrained."
+            )
         return log_softmax(self.values_of(self.network(state)))
 
 

@@ -1,6 +1,7 @@
 """What qsweep knows of a deep learner without running it, and the mistakes for which such a class is refused."""
 
 import inspect
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -19,6 +20,7 @@ BASES = (DeepLearner, ReplayLearner, RolloutLearner)
 # qsweep's own code reads these, so a class may give one another default, and no other meaning.
 OWN_PARAMETERS = {name: declared for base in BASES for name, declared in declarations_of(base).items()}
 GIVEN_METHODS = ("network", "target_network", "critic", "log_policy", "values_of")
+ENDING_NAME = re.compile(r"(is_|not_|non_?)?(done|terminal|terminated|termination|truncated)s?|mask|d")
 HOOKS = ("sample_loss", "sample_priority")
 OPTIONS = ("outputs", "defaults", "has_critic", "normalises_advantages", "refuses")
 
@@ -116,6 +118,20 @@ def _check_loss(learner: Any, base: Any, name: str) -> None:
         is_defined = False
     if not is_defined:
         raise InputError(f"algorithm {name} needs a method sample_loss({', '.join(wanted)}).")
+    for hook in HOOKS:
+        if inspect.isfunction(getattr(learner, hook, None)):
+            _check_order(getattr(learner, hook), wanted, name)
+
+
+def _check_order(method: Any, wanted: list[str], name: str) -> None:
+    """Arguments are passed by position. Refuse one whose name shows that something else was expected there."""
+    for given, passed in zip(inspect.signature(method).parameters, wanted, strict=False):
+        if given != passed and (given in wanted or ENDING_NAME.fullmatch(given)):
+            hint = " The discount is 0 where the episode terminated." if passed in ("discount", "next_state") else ""
+            raise InputError(
+                f"algorithm {name}: {method.__name__} has {given} where {passed} is passed. Its arguments must be in "
+                f"the order ({', '.join(wanted)}).{hint}"
+            )
 
 
 def _check_declarations(learner: type, base: type, name: str) -> None:
@@ -123,7 +139,7 @@ def _check_declarations(learner: type, base: type, name: str) -> None:
         if getattr(learner, key) is not declared:
             raise InputError(
                 f"algorithm {name} defines {key}, which is a parameter of every {base.__name__}. To change its "
-                f"default, write defaults = {{{key!r}: ...}} on the class."
+                f"default, write defaults = {{{key!r}: ...}} on the class. If yours means something else, rename it."
             )
     for key, declared in declarations_of(learner).items():
         if not isinstance(declared, Parameter):

@@ -223,7 +223,7 @@ def test_a_plan_gives_one_time_that_adds_its_parts(monkeypatch, capsys):
 
     check("sweep.json")
     [line] = [line for line in capsys.readouterr().out.splitlines() if line.startswith("Time")]
-    assert "of stepping in Python and of DQN" in line and line.count("about") == line.count("up to") == 1
+    assert "of stepping in Python and of networks" in line and line.count("about") == line.count("up to") == 1
     check("sweep.json", as_json=True)
     cores = min(count_cores(), 64)
     assert json.loads(capsys.readouterr().out)["estimated_seconds"] == pytest.approx(

@@ -8,8 +8,8 @@ import pytest
 from analysis.policy import arrays_of, network_values
 from sweeps.replay import replay
 from sweeps.spec.plan import make_plan
-from tests.gpu_core.learners import test_deep_learners as rules
 from tests.support.commands import assert_same_results, run
+from tests.support.deep_rules import Categorical
 from tests.support.networks import CPU, Picture, Trained, environment
 from tests.support.stalls import plain_episode, stall
 
@@ -47,7 +47,7 @@ def test_a_saved_network_gives_the_values_of_the_one_that_was_trained(setting):
 SWEEP = {"env": stall(), "steps": 1500, "seeds": 2, "eval_points": 1, "eval_episodes": 1, "group_by": "algorithm"}
 SWEEP |= {"confirm": {"top": 1, "seeds": 2, "final_seeds": 2}}
 SWEEP["parameters"] = [
-    {"algorithm": rules.Categorical, "highest": 8.0, "dueling": [True], "normalize": "bounds"},
+    {"algorithm": Categorical, "highest": 8.0, "dueling": [True], "normalize": "bounds"},
     {"algorithm": "pqn", "hidden": 16, "alpha": 0.02, "rollout_steps": 8, "epsilon": 0.5},
     {"algorithm": "q_learning", "epsilon": 0.5},
 ]

@@ -3,6 +3,7 @@
 Both are given the same random outputs in place of a network's.
 """
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -160,4 +161,23 @@ def compare_losses(task: Task, row: int) -> None:
         raise InputError(
             f"{where}: compiled, this loss is {ours[first]:.7g} where in Python it is {theirs[first]:.7g}, and they "
             f"differ on {len(differing)} of {len(compared)} random samples. Write it another way."
+        )
+    if task.values.network.architecture.has_critic:
+        _check_trains_policy(trial, compared, where)
+
+
+def _check_trains_policy(trial: Any, samples: Array, where: str) -> None:
+    """Refuse a loss that only the critic's output moves. The gradient cannot tell, since the two share a buffer."""
+    before = trial.losses.copy()
+    trial.outputs = np.random.default_rng(1).standard_normal(trial.outputs.shape, np.float32)
+    for number in samples.tolist():
+        with np.errstate(all="ignore"), suppress(Exception):  # a failure on other outputs shows that it reads them
+            trial.losses[number] = np.nan
+            trial.find_loss(number)
+        if trial.losses[number] != before[number]:
+            return
+    if len(samples):
+        raise InputError(
+            f"{where}: this loss does not depend on self.log_policy(state), so the policy would never be trained. "
+            "old_log_probability is only a number from the rollout."
         )

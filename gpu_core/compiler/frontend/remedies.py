@@ -12,7 +12,7 @@ FOR_PACKAGES = {
     "numpy": WITH_NUMBERS,
     "math": WITH_NUMBERS,
     "pandas": "Work it out in __init__ as a column, and read that column's cells while training.",
-    "scipy": "Tabulate it in __init__, or write its formula out with NumPy.",
+    "scipy": "Write its formula out with NumPy. An environment may also tabulate it in __init__.",
     "itertools": "Use for loops, or make its list in __init__.",
     "collections": "Use a list, a deque or an array.",
     "functools": "Use a for loop, or a plain function.",

@@ -255,14 +255,14 @@ def python_power(base: Any, exponent: Any) -> Any:
     return checked_pow(base, exponent)
 
 
-def _python_float(x: Any) -> Any:
+def python_float(x: Any) -> Any:
     """Convert an argument of `math` to the module's float. A run-time float64 stays one."""
     is_float64 = not is_known(x) and isinstance(x, np.float64)
     return at_run_time(x, np.float64 if is_float64 else float)
 
 
 def checked_pow(base: Any, exponent: Any) -> Any:
-    base = _python_float(base)
+    base = python_float(base)
     exponent = float(exponent)
     is_finite = abs(base) < math.inf
     if exponent < 0:
@@ -279,21 +279,21 @@ def checked_pow(base: Any, exponent: Any) -> Any:
 
 
 def checked_exp(x: Any) -> Any:
-    x = _python_float(x)
+    x = python_float(x)
     result = exp(x)
     assert (result != math.inf) | (x == math.inf), EXP_TOO_LARGE
     return result
 
 
 def checked_sqrt(x: Any) -> Any:
-    x = _python_float(x)
+    x = python_float(x)
     assert not x < 0, NEGATIVE_ROOT
     return np.sqrt(x)
 
 
 def checked_log(x: Any, base: Any = None) -> Any:
     if base is None:
-        x = _python_float(x)
+        x = python_float(x)
         assert not x <= 0, LOG_OF_NO_SIZE
         return log(x)
     # In float64 at any precision, since which side of a whole number the quotient falls on is an accident of rounding.
@@ -315,25 +315,25 @@ def _rounded_beside_whole(wide: Any) -> Any:
 
 
 def checked_log2(x: Any) -> Any:
-    x = _python_float(x)
+    x = python_float(x)
     assert not x <= 0, "math.log2 was given a number that is not positive"
     return log2(x)
 
 
 def checked_log10(x: Any) -> Any:
-    x = _python_float(x)
+    x = python_float(x)
     assert not x <= 0, "math.log10 was given a number that is not positive"
     return log10(x)
 
 
 def checked_log1p(x: Any) -> Any:
-    x = _python_float(x)
+    x = python_float(x)
     assert not x <= -1, "math.log1p was given a number that is not above -1"
     return log1p(x)
 
 
 def _finite_angle(x: Any) -> Any:
-    x = _python_float(x)
+    x = python_float(x)
     assert abs(x) != math.inf, "math.sin, math.cos or math.tan was given an infinite angle"
     return x
 

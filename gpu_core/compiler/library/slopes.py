@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from gpu_core.compiler.library import angles
+from gpu_core.compiler.library import angles, special
 from gpu_core.compiler.library import math as series
 from gpu_core.compiler.library.primitives import is_known
 
@@ -82,6 +82,18 @@ def _of_arctan2(value: Any, y: Any, x: Any) -> tuple[Any, Any]:
     return x / square, -y / square
 
 
+def _of_expm1(value: Any, x: Any) -> tuple[Any]:
+    return (series.exp(x),)
+
+
+def _of_logaddexp(value: Any, x: Any, y: Any) -> tuple[Any, Any]:
+    return series.exp(x - value), series.exp(y - value)
+
+
+def _of_erf(value: Any, x: Any) -> tuple[Any]:
+    return (2 / math.sqrt(math.pi) * series.exp(-1.0 * x * x),)
+
+
 SLOPES: dict[Any, Callable[..., tuple[Any, ...]]] = {
     series.exp: _of_exp,
     series.log: _of_log,
@@ -94,5 +106,8 @@ SLOPES: dict[Any, Callable[..., tuple[Any, ...]]] = {
     series.tanh: _of_tanh,
     series.hypot: _of_hypot,
     series.power: _of_power,
+    special.expm1: _of_expm1,
+    special.logaddexp: _of_logaddexp,
+    special.erf: _of_erf,
     angles.arctan2: _of_arctan2,  # of which the other inverse functions are made
 }

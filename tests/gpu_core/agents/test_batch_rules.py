@@ -380,7 +380,7 @@ class Wary(gpu_core.Learner):
         ({"algorithm": Sticky, "num_envs": 2}, "keeps self.last .* from one environment into another"),
         ({"algorithm": Halving, "num_envs": 2}, "end_episode changes self.q, and would do so in the middle"),
         ({"algorithm": Wary, "replay_size": 9}, "reads self.has_explored, which its act sets at each step"),
-        ({"algorithm": "dqn", "num_envs": 2}, "num_envs is 2 and algorithm is dqn, but DQN learns from replay"),
+        ({"algorithm": "dqn", "num_envs": 2}, "num_envs is 2 and algorithm is dqn, but it learns from replay"),
         ({"algorithm": "dqn", "exploration": "ucb"}, "UCB counts the visits to each state"),
     ],
 )

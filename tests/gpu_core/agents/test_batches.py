@@ -70,7 +70,7 @@ def test_small_rewards_are_tallied_beside_a_huge_penalty(parameters, device):
         ({"algorithm": "dyna_q", "replay_size": 9}, "replay_size is 9 and algorithm is dyna_q"),
         ({"batch_size": 8}, "needs replay_size: above 0"),
         ({"replay_size": 9, "importance_exponent": 1}, "needs priority_exponent: above 0"),
-        ({"hidden": 8}, "needs algorithm: double_dqn, dqn"),
+        ({"hidden": 8}, "needs algorithm: a2c, double_dqn, dqn, ppo, pqn, qr_dqn"),
     ],
 )
 def test_other_combinations_are_refused_by_name(parameters, message):

@@ -59,6 +59,7 @@ FORMS = (
     *("np.exp(-abs({}))", "np.log(1.2 + np.sin({}))", "np.sqrt(1 + np.square({}))", "np.cos({})", "np.arctan({})"),
     *("np.clip({}, -0.77, 0.83)", "np.where({} > 0.1, {}, {})", "({} if {} < -0.2 else {})", "stop_gradient({})"),
     *("(1.1 + np.cos({})) ** np.tanh({})", "np.log1p(abs({}))", "np.hypot({}, 0.7)", "-{}", "np.tanh({}) ** 3"),
+    *("np.expm1(np.sin({}))", "np.log(np.cosh(np.sin({})))", "np.sinh(np.cos({}))", "np.logaddexp({}, 0.3)"),
 )
 OF_ARRAYS = ("np.max(x)", "np.mean(x[1:] * x[1:])", "np.sum(np.exp(x[:2]))", "x[np.argmin(x[:4])]", "np.std(x[3:6])")
 NAMES = ("a", "b", "c")

@@ -1,5 +1,6 @@
 """A user's deep rule: it learns as the same built-in loss does, and what cannot be meant is refused with its line."""
 
+import math
 from typing import ClassVar
 
 import numpy as np
@@ -10,6 +11,7 @@ from gpu_core import InputError, Outputs, Parameter, ReplayLearner, RolloutLearn
 from gpu_core.compiler.frontend import calls
 from gpu_core.compiler.frontend.functions.wrappers import inlined
 from gpu_core.compiler.library import math as series
+from tests.support.deep_rules import Categorical
 from tests.support.networks import CPU, Trained, environment
 
 OPTIONS = {"steps": 300, "seeds": 2, "eval_points": 1, "curve_points": 3, "q_tables": True}
@@ -49,27 +51,6 @@ def test_a_log_is_the_mean_over_the_samples_that_were_learned_from():
     assert trained.log_reward.item() == pytest.approx(rewards.mean(), abs=1e-6)
 
 
-class Categorical(ReplayLearner):
-    """C51 (Bellemare and others, 2017)."""
-
-    atoms = Parameter(21)
-    highest = Parameter(4.0)
-    outputs = Outputs(atoms, "softmax", low=-1.0, high=highest)
-    defaults: ClassVar = {"alpha": 0.02, "hidden": 8, "gamma": 0.5, "epsilon": 1.0, "target_period": 20}
-
-    def sample_loss(self, state, action, reward, discount, next_state):
-        ahead = self.target_network(next_state)
-        weights = np.exp(ahead[self.values_of(ahead).argmax()])
-        gap = (self.highest + 1) / (self.atoms - 1)
-        targets = np.zeros(self.atoms)
-        for atom, chance in enumerate(weights / weights.sum()):
-            place = np.clip((reward + discount * (atom * gap - 1) + 1) / gap, 0, self.atoms - 1.001)
-            targets[int(place)] += chance * (1 - place % 1)
-            targets[int(place) + 1] += chance * (place % 1)
-        logits = self.network(state)[action]
-        return np.log(np.sum(np.exp(logits))) - np.sum(targets * logits)
-
-
 def test_a_rule_with_more_outputs_learns_the_true_values():
     def outcomes(state, action):
         return [] if (state, action) == (1, 1) else [(1, 1, 1 + action, state == 1)]
@@ -94,6 +75,32 @@ def test_a_rollouts_first_batch_meets_the_policy_and_the_values_that_took_it():
     trained = gpu_core.train(environment("table"), {"algorithm": Reinforce}, **OPTIONS | {"device": "cpu"})
     np.testing.assert_allclose(trained.log_ratio, 1, atol=1e-5)
     np.testing.assert_allclose(trained.log_gap, 0, atol=1e-5)
+
+
+def test_a_log_is_of_the_last_update_where_the_last_tenth_has_none():
+    trained = gpu_core.train(environment("table"), {"algorithm": Reinforce}, **OPTIONS | {"steps": 60, "device": "cpu"})
+    np.testing.assert_allclose(trained.log_ratio, 1, atol=1e-5)
+
+
+class Overflowing(ReplayLearner):
+    def sample_loss(self, state, action, reward, discount, next_state):
+        return np.exp(1000 + self.network(state)[action])
+
+
+def test_a_loss_that_overflows_is_named_as_the_cause():
+    with pytest.warns(UserWarning, match="Overflowing, the loss, its slope or a value was huge or NaN"):
+        gpu_core.train(environment("table"), TABLE | {"algorithm": Overflowing}, **OPTIONS | {"device": "cpu"})
+
+
+class Smooth(ReplayLearner):
+    def sample_loss(self, state, action, reward, discount, next_state):
+        value = self.network(state)[action]
+        return (math.erf(value) - math.erf(0.8)) ** 2
+
+
+def test_a_gradient_flows_through_erf():
+    trained = gpu_core.train(environment("table"), TABLE | {"algorithm": Smooth, "alpha": 0.02}, **OPTIONS)
+    assert np.median(trained.q[np.isfinite(trained.q)]) == pytest.approx(0.8, abs=0.01)
 
 
 class Residual(ReplayLearner):
@@ -132,6 +139,18 @@ class Uncritical(RolloutLearner):
         return self.critic(state)
 
 
+class OnlyCritical(RolloutLearner):
+    has_critic = True
+
+    def sample_loss(self, state, action, lambda_return, advantage, old_value, old_log_probability):
+        return -old_log_probability * advantage + (self.critic(state) - lambda_return) ** 2
+
+
+class NeverDraws(RolloutLearner):
+    def sample_loss(self, state, action, lambda_return, advantage, old_value, old_log_probability):
+        return -self.log_policy(state)[action] * lambda_return
+
+
 @pytest.mark.quick
 @pytest.mark.parametrize(
     ("learner", "below", "message"),
@@ -142,6 +161,8 @@ class Uncritical(RolloutLearner):
         (Unsummed, 0, "sample_loss must return one number"),
         (Numbered, 1, "a network takes the state or the next_state"),
         (Ratio, 1, "old_log_probability is known only where the class sets has_critic"),
+        (OnlyCritical, 0, "this loss does not depend on self.log_policy"),
+        (NeverDraws, 1, "without has_critic = True, the agent takes the outputs for action values"),
         (Uncritical, 1, "this rule has no critic"),
     ],
 )
@@ -151,6 +172,14 @@ def test_a_loss_that_cannot_be_descended_is_refused_with_its_line(learner, below
         gpu_core.train(environment("table"), {"algorithm": learner}, steps=1)
 
 
+def with_done(self, obs, action, reward, done, next_obs):
+    return (reward - self.network(obs)[action]) ** 2
+
+
+def in_another_order(self, state, action, old_value, old_log_probability, advantage, lambda_return):
+    return -self.log_policy(state)[action] * advantage
+
+
 @pytest.mark.quick
 @pytest.mark.parametrize(
     ("base", "attributes", "message"),
@@ -158,6 +187,8 @@ def test_a_loss_that_cannot_be_descended_is_refused_with_its_line(learner, below
         (ReplayLearner, {}, r"needs a method sample_loss\(self, state, action, reward, discount, next_state\)"),
         (RolloutLearner, {"sample_loss": Plain.sample_loss}, "lambda_return, advantage, old_value"),
         (ReplayLearner, {"sample_los": Plain.sample_loss}, r"Did you mean sample_loss\?"),
+        (Plain, {"sample_loss": with_done}, "has done where discount is passed"),
+        (Reinforce, {"sample_loss": in_another_order}, "has old_value where lambda_return is"),
         (Plain, {"act": gpu_core.Learner.explore}, "defines act, which is for tables"),
         (Plain, {"tau": Parameter(0.03)}, r"defines tau, which is a parameter of every ReplayLearner.*defaults = "),
         (Plain, {"hidden": "8x8"}, "defines hidden, which is a parameter"),

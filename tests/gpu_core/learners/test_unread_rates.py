@@ -1,5 +1,7 @@
 """A rule is not crossed with a rate that it cannot read."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from gpu_core import InputError, Learner, PerAgent
@@ -106,7 +108,8 @@ def test_a_rate_is_used_unless_the_rule_provably_never_reads_it(learner, used):
 def planned(monkeypatch):
     """Gives the settings of a sweep, without compiling its rules."""
     monkeypatch.setattr(plan, "check_learners", lambda *arguments: None)
-    monkeypatch.setattr(plan, "_largest_agent_bytes", lambda *arguments: 1)
+    small = SimpleNamespace(bytes_per_agent=1, program=SimpleNamespace(logs=()))
+    monkeypatch.setattr(plan, "_task_of_each_variant", lambda *arguments: [small])
 
     def settings_of(env, parameters):
         settings = plan.make_plan({"env": env, "steps": 100, "parameters": parameters}).settings

@@ -197,7 +197,7 @@ def test_networks_are_swept_beside_tables_and_the_winner_is_a_policy(capsys):
     networks = {"algorithm": "dqn", "hidden": [8, "8x8"], "alpha": 0.01, "gamma": 0.5, "epsilon": 1}
     sweep = write_project(parameters=[networks, {"alpha": 0}])
     results = run(sweep, out="out", quiet=False)
-    assert "for each DQN agent" in capsys.readouterr().out
+    assert "for each network" in capsys.readouterr().out
     assert results.best["mean"] > 0.9
     assert set(results.settings.hidden.dropna()) == {"8", "8x8"}
     assert results.policy().predict([[2, 0], [3, 1]]).tolist() == [1, 1]
@@ -272,7 +272,7 @@ def test_a_networks_time_counts_toward_using_every_core_for_a_stepped_sweep():
         make_plan(sweep | {"parameters": {"algorithm": "dqn", "hidden": each}}) for each in (4, "512x512x512")
     )
     assert (cores_for(small), cores_for(large)) == (1, count_cores())
-    assert "of DQN on 1 core" in describe_time(small, 1)
+    assert "of networks on 1 core" in describe_time(small, 1)
 
 
 def test_a_networks_time_for_a_budget_in_episodes_says_how_it_may_grow():

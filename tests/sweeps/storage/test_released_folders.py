@@ -45,7 +45,7 @@ def test_its_policy_keeps_its_actions(kind):
 
 @pytest.mark.parametrize("kind", ["simulator", "tiles", "network"])
 def test_a_simulators_folder_is_never_mixed_with_other_arithmetic(kind):
-    with pytest.raises(InputError, match="simulator_version"):
+    with pytest.raises(InputError, match="network_version" if kind == "network" else "simulator_version"):
         run_again(kind)
     with pytest.raises(InputError, match="simulator_version"):
         replay(analysis.load(kind), None, None, 0, None, "cpu", None)

@@ -8,6 +8,7 @@ from gpu_core.agents.logs import MOST_NAMES
 from gpu_core.agents.values.base import LaidOut
 from gpu_core.agents.values.network.descent import Descent, Sample, SampleLogs, State
 from gpu_core.agents.values.network.layout import NetworkLayout
+from gpu_core.compiler.frontend.advice import Advice
 from gpu_core.compiler.frontend.evaluator import Evaluator
 from gpu_core.compiler.frontend.gradients import translate_gradient
 from gpu_core.compiler.frontend.values import Array, Instance, Method, Value
@@ -19,6 +20,14 @@ from gpu_core.learners.base import Learner
 SAMPLE = Variable("sample", INT)
 STATE = Instance(State, {"is_next": False})
 NEXT_STATE = Instance(State, {"is_next": True})
+KEEPS_NOTHING = "A loss can keep nothing, but self.log records a value."
+LOSS_ADVICE = Advice(
+    for_shared_variable=KEEPS_NOTHING,
+    for_new_attribute=KEEPS_NOTHING,
+    for_printing="To see a value, record it with self.log.",
+    for_foreign_draw="A loss may not draw.",
+    constant_size="a constant, such as self.n_actions",
+)
 
 
 class Loss:
@@ -36,6 +45,7 @@ class Loss:
         allocator = laid_out.allocator
         learner = laid_out.agent.attributes["learner"].attributes
         self.allocator = allocator
+        allocator.module.advice = LOSS_ADVICE
         self.rule = learner["rule"]
         self.outputs = learner["network"].attributes["outputs"]
         self.slopes = layout.matrix("slopes", (layout.samples, layout.outputs), FLOAT32, layout.slope_stride)
@@ -58,7 +68,7 @@ class Loss:
         logs = self.allocator.logs
         intrinsics = self.allocator.module.intrinsics
 
-        def translate_log(translator: Evaluator, learner: Value, name: Value, value: Value) -> None:
+        def translate_log(translator: Evaluator, learner: Value, name: Value, value: Value = None) -> None:
             translator.call(Method(SampleLogs.add, self.logs), logs.place_of(name, value), value)
 
         intrinsics[Learner.log] = translate_log

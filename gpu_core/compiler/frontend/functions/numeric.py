@@ -12,12 +12,13 @@ from gpu_core.compiler.frontend.functions.reductions import reduction
 from gpu_core.compiler.frontend.functions.wrappers import inlined, instruction, on_array, on_elements
 from gpu_core.compiler.frontend.values import Unsupported, Value
 from gpu_core.compiler.ir import Op
-from gpu_core.compiler.library import angles, primitives, stand_ins, sums
+from gpu_core.compiler.library import angles, primitives, special, stand_ins, sums
 from gpu_core.compiler.library import arrays as array_library
 from gpu_core.compiler.library import math as math_library
 from gpu_core.compiler.library import numbers as number_library
 
 SERIES = ("exp", "log", "log2", "log10", "log1p", "sin", "cos", "tan", "tanh", "hypot")
+SPECIAL = ("expm1", "sinh", "cosh")
 TESTS = ("isnan", "isinf", "isfinite")
 SIMPLE = ("maximum", "minimum", "clip", "sign", "square", "ceil", "logical_and", "logical_or", "logical_not")
 SUMS = ("sum", "prod", "mean", "var", "std", "any", "all")
@@ -40,6 +41,8 @@ FUNCTIONS: dict[Value, Translation] = {
     **{getattr(np, name): on_elements(getattr(number_library, name)) for name in (*TESTS, *SIMPLE)},
     **{getattr(math, name): inlined(getattr(number_library, name)) for name in TESTS},
     **{getattr(math, name): inlined(getattr(math_library, f"checked_{name}")) for name in (*SERIES, "sqrt", "pow")},
+    **{getattr(np, name): on_elements(getattr(special, name)) for name in (*SPECIAL, "logaddexp")},
+    **{getattr(math, name): inlined(getattr(special, f"checked_{name}")) for name in (*SPECIAL, "erf")},
     **dict.fromkeys((np.radians, np.deg2rad, math.radians), on_elements(number_library.radians)),
     **dict.fromkeys((np.degrees, np.rad2deg, math.degrees), on_elements(number_library.degrees)),
     **dict.fromkeys((np.round, np.around), on_elements(number_library.round_)),

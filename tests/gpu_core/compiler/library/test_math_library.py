@@ -8,8 +8,10 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+import scipy.special
 
 from gpu_core.compiler.library import math as ours
+from gpu_core.compiler.library import special
 from tests.support.compiled_functions import Stopped, compiled
 
 pytestmark = pytest.mark.quick
@@ -126,6 +128,21 @@ def test_the_edge_cases_are_numpys(name, precision):
     with np.errstate(all="ignore"):
         expected = function(*columns.astype(float)).astype(values.dtype)
     assert_close(of_floats(getattr(ours, name), precision, function.nin)(*columns), expected, units=2)
+
+
+@both_precisions
+@pytest.mark.parametrize("name", ["expm1", "sinh", "cosh", "logaddexp", "erf"])
+def test_a_special_function_is_close_to_numpys(name, precision):
+    function = getattr(np, name, scipy.special.erf)
+    real = REALS[precision]
+    values = np.append(edges(real), np.random.default_rng(0).normal(0, 4, 60).astype(real))
+    columns = np.array(list(itertools.product(values, repeat=function.nin))).T
+    with np.errstate(all="ignore"):
+        expected = function(*columns.astype(float)).astype(real)
+    got = of_floats(getattr(special, name), precision, function.nin)(*columns)
+    limits = np.finfo(real)
+    # logaddexp adds two numbers, which may cancel.
+    np.testing.assert_allclose(got, expected, 16 * limits.eps, limits.eps if name == "logaddexp" else limits.tiny)
 
 
 @both_precisions
