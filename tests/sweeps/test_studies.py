@@ -287,6 +287,7 @@ def test_what_a_learner_logs_is_ranked_stored_and_drawn_whatever_the_packs():
     assert_same_results(run(LOGGED, "small packs", pack_size=1), results)
 
 
+@pytest.mark.thorough
 def test_ray_tune_gives_the_same_study():
     changes = SHAPED | {"info": SUMMARIES, "test_env": {"kwargs": NEXT_YEAR}, "eval_env": {"kwargs": {"price": 2.0}}}
     changes["parameters"] = changes["parameters"] | {"algorithm": Watched}

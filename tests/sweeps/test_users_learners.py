@@ -62,6 +62,7 @@ def test_a_fault_is_bad_input_with_its_line():
         run(RULES.replace("q[next_state]", "q[next_state + 99]"))
 
 
+@pytest.mark.thorough
 def test_ray_gives_the_same_results_and_reports_a_fault():
     expected, options = run(), ["--executor", "ray", "--no-track", "--pack-size", 3]
     Path("sweep.yaml").write_text(json.dumps(SWEEP))

@@ -107,6 +107,7 @@ def test_a_job_survives_a_lost_worker_a_lost_node_and_being_stopped(ray, tmp_pat
     assert results.summary["mlflow_run_id"] and (folder.parent / "mlflow.db").exists()
 
 
+@pytest.mark.thorough
 def test_a_pack_that_always_fails_is_tried_three_times_and_the_rest_are_kept(ray, tmp_path):
     node = ray.add_node(**with_startup_code(tmp_path, FAILING_PACK.format(attempts=str(tmp_path / "log"))))
     changes = {"random_seed": 13, "parameters": {"alpha": [0.1, 0.9, 0.3]}}
@@ -144,6 +145,7 @@ def test_a_gpu_is_waited_for_and_one_that_cannot_be_used_is_an_error(ray, tmp_pa
     assert job.returncode == 1 and not stored_packs("out")
 
 
+@pytest.mark.thorough
 def test_a_gpus_trial_holds_several_kernels_and_a_stepped_environment_gets_the_cpu(ray, tmp_path):
     from ray.tune import ExperimentAnalysis
 

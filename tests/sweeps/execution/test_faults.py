@@ -110,6 +110,7 @@ def test_a_running_sweep_shows_progress_and_ends_killed(number):
 
 
 @pytest.mark.parametrize("after_the_report", [False, True])
+@pytest.mark.thorough(but_one_in=2)
 def test_ctrl_c_while_child_runs_are_written_ends_killed(after_the_report):
     client = open_client(empty_store())
     many = {"steps": 100, "seeds": 2, "parameters": {"alpha": {"min": 0.1, "max": 1, "count": 9999}}}

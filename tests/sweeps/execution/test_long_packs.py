@@ -78,6 +78,7 @@ def stop_after(slices, number, changes, *options):
     ("number", "options"),
     [(signal.SIGINT, []), *((each, ["--max-concurrent", 1]) for each in (signal.SIGINT, signal.SIGTERM))],
 )
+@pytest.mark.thorough(but_one_in=2)
 def test_ctrl_c_loses_nothing(number, options, steps_trained):
     scored = stop_after(10, number, ONE_PACK, *options)
     assert not stored_packs("out")

@@ -6,6 +6,8 @@ import subprocess
 from contextlib import ExitStack
 from pathlib import Path
 
+import pytest
+
 import analysis
 from analysis.mlflow_store import store_uri
 from sweeps.replay import replay
@@ -15,6 +17,7 @@ from tests.support.commands import running, wait_until
 from tests.support.shop_project import PACKAGE, SHOP, SWEEP, write
 
 
+@pytest.mark.thorough
 def test_two_projects_wait_for_a_worker_and_keep_their_own_results():
     sweep = SWEEP | {"env": SHOP, "parameters": {"algorithm": "shop.rules:Mine"}}
     files = PACKAGE | {"sweep.yaml": json.dumps(sweep)}

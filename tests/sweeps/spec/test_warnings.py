@@ -107,7 +107,7 @@ LEAST_SCORES = {
     "name",
     sorted(set(example_paths()) - {"frozenlake", "cleanrl", "pricing", "pricing-firms", "lost-sales", "minatar"}),
 )
-@pytest.mark.thorough(but_one_in=3)
+@pytest.mark.thorough(but_one_in=5)
 def test_the_examples_give_their_answers_with_no_warning(name):
     results = sweeps.run(name, track=False, quiet=True, executor="local")
     expected = {

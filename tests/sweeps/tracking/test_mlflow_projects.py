@@ -97,6 +97,7 @@ def test_a_run_with_nothing_to_do_changes_nothing_and_is_the_last_run(store):
 
 
 @pytest.mark.parametrize("keep", [False, True])
+@pytest.mark.thorough(but_one_in=2)
 def test_a_project_that_is_moved_or_copied_keeps_its_runs_and_its_files_together(keep, tmp_path):
     old, new = tmp_path / "a%20b?c", tmp_path / "moved #2"
     empty_store(old)
