@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from analysis.errors import ResultsError
-    from analysis.export import export_csv, export_latex
+    from analysis.export import export_csv, export_latex, export_onnx
     from analysis.figures import (
         plot_aggregate,
         plot_curves,
@@ -34,6 +34,7 @@ __all__ = [
     "compare_sweeps",
     "export_csv",
     "export_latex",
+    "export_onnx",
     "importance",
     "interquartile_mean",
     "load",

@@ -1,14 +1,16 @@
-"""A results folder's tables as CSV and as LaTeX."""
+"""A results folder's tables as CSV and as LaTeX, and its policy as ONNX."""
 
 import warnings
+from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import pyarrow.parquet as pq
 
 from analysis import latex
 from analysis.condition_answers import condition_cells
 from analysis.errors import ResultsError
-from analysis.files import write_csv, write_text
+from analysis.files import replacing, write_csv, write_text
 from analysis.format import CURVE_FIELDS, TABLES, Folder
 from analysis.results import Results
 from analysis.verdict import group_cells, leaderboard_cells
@@ -83,3 +85,32 @@ def export_latex(results: Results, folder: str | Path | None = None, *, top: int
             stacklevel=2,
         )
     return paths
+
+
+def export_onnx(
+    results: Results, folder: str | Path | None = None, *, env: str | None = None, group: Any = None
+) -> Path:
+    """Write the saved policy as an ONNX model, whose input is `obs` and whose output is `action`.
+
+    Args:
+        results: A complete sweep.
+        folder: Where to write. By default the results folder.
+        env: The environment's name, which is needed where there are several.
+        group: For that group's winner, as `Results.policy` takes it.
+
+    Returns:
+        The path of `policy.onnx`.
+
+    Example:
+        >>> export_onnx(results).name
+        'policy.onnx'
+    """
+    if find_spec("onnx") is None:
+        raise ResultsError("ONNX needs the package onnx, which is qsweep's extra of that name: pip install onnx")
+    from analysis.onnx_policy import onnx_model
+
+    model = onnx_model(results.policy(env, group=group))
+    path = Folder(Path(folder or results.folder)).onnx_policy
+    with replacing(path) as file:
+        file.write(model.SerializeToString())
+    return path

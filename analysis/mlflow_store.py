@@ -9,12 +9,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, unquote
 
 from analysis.errors import ResultsError
 from analysis.redaction import hide_from, without_password
 
 SQLITE = "sqlite:///"
+# SQLAlchemy 2.0 and 2.1 read these differently, so it is asked about a path that has one. It is slow to import.
+URI_MARKS = re.compile("[%?#]")
 LOCAL_RESULTS, JOB_RESULTS = Path("results"), Path("~/qsweep/results")
 SETTINGS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -58,8 +59,15 @@ def client_class() -> Any:
 
 
 def sqlite_uri(path: Path) -> str:
-    """Return the URI of an SQLite file. SQLAlchemy decodes %xx in a path, and takes what follows a ? for options."""
-    return SQLITE + re.sub("[%?#]", lambda match: quote(match[0]), str(path))
+    """Return the URI of an SQLite file."""
+    if not URI_MARKS.search(str(path)):
+        return SQLITE + str(path)
+    from sqlalchemy import URL
+
+    uri = URL.create("sqlite", database=str(path)).render_as_string()
+    if sqlite_path(uri) != path:
+        raise ResultsError(f"SQLAlchemy before 2.1 cannot open {path}, since it has a ?. Use another folder.")
+    return uri
 
 
 def store_uri(root: Path) -> str:
@@ -67,7 +75,13 @@ def store_uri(root: Path) -> str:
 
 
 def sqlite_path(uri: str) -> Path | None:
-    return Path(unquote(uri.removeprefix(SQLITE).partition("?")[0])) if uri.startswith(SQLITE) else None
+    if not uri.startswith(SQLITE):
+        return None
+    if not URI_MARKS.search(uri):
+        return Path(uri.removeprefix(SQLITE))
+    from sqlalchemy import make_url
+
+    return Path(make_url(uri).database or "")
 
 
 def absolute_uri(uri: str) -> str:

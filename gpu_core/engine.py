@@ -19,8 +19,10 @@ from gpu_core.environments.games.horizon import greedy_chain
 from gpu_core.environments.games.play import has_numbers, random_length, study
 from gpu_core.environments.info import check_info
 from gpu_core.environments.keys import SOURCES, check_keys, is_bare_table, source_of
+from gpu_core.environments.moments import Moments, origin_moments, simulator_moments, table_moments
 from gpu_core.environments.pairing import as_seen_from, refuse_other_spaces
 from gpu_core.environments.protocols import resolve_protocol
+from gpu_core.environments.rendering import CannotDraw, promises_pictures
 from gpu_core.environments.room import with_more_room
 from gpu_core.environments.rules import Rule
 from gpu_core.environments.sharing import with_shared_kernels
@@ -67,7 +69,7 @@ from gpu_core.rescoring.kept_tables import measure_tables, score_tables
 from gpu_core.rescoring.own_copy import own_copy_scores
 from gpu_core.task_run import State, state_kind
 from gpu_core.text import read_text
-from gpu_core.training import train_settings
+from gpu_core.training import train_point_by_point, train_settings
 from gpu_core.training_result import pool_curves
 from gpu_core.version import CORE_VERSION, LEARNER_VERSION, NETWORK_VERSION, SIMULATOR_VERSION, VERSION
 
@@ -99,6 +101,7 @@ __all__ = [
     "SOURCES",
     "VERSION",
     "Architecture",
+    "CannotDraw",
     "Device",
     "DeviceError",
     "Disagreement",
@@ -108,6 +111,7 @@ __all__ = [
     "FirstHorizon",
     "GreedyPolicy",
     "Listing",
+    "Moments",
     "NetworkInputs",
     "NetworkPolicy",
     "NetworkRule",
@@ -163,12 +167,14 @@ __all__ = [
     "metrics_of",
     "mix",
     "open_device",
+    "origin_moments",
     "own_copy_scores",
     "play",
     "play_at_random",
     "play_given",
     "policy_matrix",
     "pool_curves",
+    "promises_pictures",
     "protocol_with_horizon",
     "random_length",
     "random_play",
@@ -182,13 +188,16 @@ __all__ = [
     "scored_simulator",
     "seed_halves",
     "share_never_ending",
+    "simulator_moments",
     "source_of",
     "split_statistics",
     "state_kind",
     "stream_starts",
     "study",
+    "table_moments",
     "time_to_floor",
     "to_json",
+    "train_point_by_point",
     "train_settings",
     "training_environment",
     "whole_return",

@@ -1,7 +1,7 @@
 """`train`: every setting on every seed, in as many pieces as memory needs."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -19,6 +19,7 @@ from gpu_core.rescoring.cut_flags import without_cut_flags
 from gpu_core.rescoring.horizons import is_open_ended, may_lengthen, protocol_with_horizon
 from gpu_core.rescoring.lengthening import horizon_for_training, lengthening_notice, still_cut_notice
 from gpu_core.rescoring.statistics import with_statistics_apart
+from gpu_core.task_run import TaskRun
 from gpu_core.training_result import Training, join_settings
 from gpu_core.validation import Array
 
@@ -128,3 +129,15 @@ def train_settings(
     if q_tables:
         tasks.check_one_shape()
     return join_settings([train_in_pieces(task, device, q_tables) for task in tasks.each], tasks.positions)
+
+
+def train_point_by_point(
+    env: Environment, protocol: Protocol, columns: Columns, phase: str, seed: int, points: Iterable[int], device: Device
+) -> Iterator[Training]:
+    """Train one agent of one setting, and yield it as it stands at these points of its greedy curve."""
+    [task] = Tasks.of(env, protocol, columns, phase, range(seed, seed + 1)).each
+    run = TaskRun(task, device)
+    for point in points:
+        for _ in run.slices(point + 1):
+            pass
+        yield run.result(tables=1)

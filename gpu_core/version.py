@@ -1,6 +1,6 @@
 """The release, and the version of the arithmetic."""
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
 
 # Part of every protocol. Raise it with any change that alters an agent's result, so that old and new never mix.
 CORE_VERSION = 1

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from sweeps.runner import run
     from sweeps.tune_trainable import trainable
+    from sweeps.watching import watch
 
-__all__ = ["run", "trainable"]
+__all__ = ["run", "trainable", "watch"]
 
 
 def __getattr__(name: str) -> Any:
@@ -19,4 +20,8 @@ def __getattr__(name: str) -> Any:
         from sweeps.tune_trainable import trainable
 
         return trainable
+    if name == "watch":
+        from sweeps.watching import watch
+
+        return watch
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

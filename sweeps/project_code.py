@@ -63,9 +63,9 @@ class ProjectCode:
             attempts.append(partial(_load_learner, name, reference, folder, stored["digest"]))
         return self._first_found(f"learner {name}", attempts)
 
-    def environment(self, env: Mapping[str, Any], name: str, digest: str) -> Loaded:
-        """Returns the environment of these keys, which must still have the digest that the sweep found."""
-        if str(env.get("python") or env.get("id")).startswith("<"):
+    def environment(self, env: Mapping[str, Any], name: str, digest: str | None) -> Loaded:
+        """Return the environment of these keys. It must still have the digest that the sweep found, if one is given."""
+        if was_an_object(env):
             raise InputError(
                 f"env {name} was given as an object, which the folder cannot hold. Name it as module:Class."
             )
@@ -106,9 +106,14 @@ class ProjectCode:
             if isinstance(failure, Changed):
                 raise InputError(f"{failure} {advice}")
         raise InputError(
-            f"{what} is needed to train this agent again, and cannot be loaded from {self.base_dir or Path.cwd()}: "
+            f"{what} is needed for this, and cannot be loaded from {self.base_dir or Path.cwd()}: "
             f"{str(errors[0]).rstrip('.')}. {advice}"
         )
+
+
+def was_an_object(env: Mapping[str, Any]) -> bool:
+    """Say whether a folder's keys for an environment hold only the description of what was given from Python."""
+    return str(env.get("python") or env.get("id")).startswith("<")
 
 
 def _moved(value: Any, old: Path, new: Path) -> Any:
@@ -131,9 +136,9 @@ def _load_learner(name: str, reference: str, folder: Path, digest: str) -> Any:
     return replace(found, name=name)
 
 
-def _load_environment(name: str, digest: str, random_seed: int, env: Any, folder: Path) -> Loaded:
+def _load_environment(name: str, digest: str | None, random_seed: int, env: Any, folder: Path) -> Loaded:
     loaded = Variables().load_environment(env, folder, random_seed)
-    if loaded.digest != digest:
+    if digest and loaded.digest != digest:
         or_variables = "".join(f", or in the variable {variable}" for variable in references_in(env))
         raise Changed(
             f"env {name} has been changed since the sweep, in its code or its data in {folder}{or_variables}."

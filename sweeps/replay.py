@@ -97,13 +97,24 @@ def _places_of(summary: Mapping[str, Any], index: int, choices: TrainingChoices)
     return Places.of(written_environment(summary, index), condition, summary["sweep"], choices.kwargs)
 
 
-def _environment_from_code(code: ProjectCode, index: int, choices: TrainingChoices) -> Loaded:
+def scoring_keys(summary: Mapping[str, Any], index: int) -> Mapping[str, Any]:
+    """Return the keys of one of the environments in which a sweep scored its agents."""
+    return _places_of(summary, index, _choices_of(summary)).scoring
+
+
+def stored_protocol(results: Results, index: int) -> Protocol:
+    with reading_outputs():
+        scoring = Folder(results.folder).read_protocol()["environments"][index]
+    return Protocol(**{field.name: scoring.get(field.name) for field in fields(Protocol)})
+
+
+def _environment_from_code(code: ProjectCode, index: int) -> Loaded:
     """Build again an environment that the folder does not hold. It must be as it was."""
     summary = code.results.summary
     stored_version = Folder(code.results.folder).read_protocol().get("simulator_version", 1)
     _check_version(code.results, "simulator_version", stored_version, SIMULATOR_VERSION)
     described = summary["environments"][index]
-    return code.environment(_places_of(summary, index, choices).scoring, described["name"], described["table"])
+    return code.environment(scoring_keys(summary, index), described["name"], described["table"])
 
 
 def _with_training(code: ProjectCode, index: int, scored: Any, choices: TrainingChoices, columns: Columns) -> Loaded:
@@ -147,9 +158,8 @@ class Stored(NamedTuple):
         with reading_outputs():
             recorded = folder.read_protocol()
             path = environment_file(results.folder, results.summary, index)
-            loaded = restore(path, partial(_environment_from_code, code, index, choices))
-        scoring = recorded["environments"][index]
-        protocol = Protocol(**{field.name: scoring.get(field.name) for field in fields(Protocol)})
+            loaded = restore(path, partial(_environment_from_code, code, index))
+        protocol = stored_protocol(results, index)
         row = results.settings[results.settings.setting == setting].iloc[0]
         parameters = {name: row[name] for name in results.parameters if not pd.isna(row[name])}
         named = {value for name, value in parameters.items() if name.endswith("algorithm")}
@@ -172,7 +182,7 @@ def study_again(results: Results, choice: str, base_dir: str | Path | None = Non
     """Play one setting's games again for `qsweep report --setting`, since a folder keeps only the winner's."""
     if not results.declared.studies_play:
         raise InputError(f"setting is given, but it chooses whose games to show, and {results.folder} has no games.")
-    setting = results.find(_as_choice(choice))[0]
+    setting = results.find(as_choice(choice))[0]
     agents = results.rows_of("agents", [setting])
     # Each condition has finalists of its own, so a phase may have this setting in only some.
     everywhere = agents.groupby("phase").filter(lambda rows: rows.env.nunique() == len(results.environments))
@@ -193,7 +203,7 @@ def study_again(results: Results, choice: str, base_dir: str | Path | None = Non
     return Focus(setting, phase, studies)
 
 
-def _as_choice(text: str) -> str | dict[str, Any]:
+def as_choice(text: str) -> str | dict[str, Any]:
     """Read the beginning of an id, or values as in alpha=0.15,epsilon_decay=4e-6."""
     if "=" not in text:
         return text

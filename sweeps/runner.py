@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack, closing
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ import analysis
 from analysis import Results
 from analysis.format import Folder, WinnerTables
 from analysis.redaction import hiding_secrets
-from analysis.report import write_report
+from analysis.report import add_links, write_report
 from analysis.wording import counted
 from gpu_core import InputError
 from sweeps.cli.terminal import Terminal
@@ -30,11 +31,11 @@ from sweeps.storage.pack_store import PackStore
 from sweeps.storage.place import Place, open_place
 from sweeps.storage.records import has_other_conditions, outdated_records, recorded_horizons
 from sweeps.storage.restart import start_again
+from sweeps.storage.showings import write_showings
 from sweeps.storage.summary import PROVENANCE, earlier_summary, opening_summary
 from sweeps.storage.tables import write_tables
 from sweeps.storage.winners import Winners
 from sweeps.storage.writer import withdraw_results, write_results
-from sweeps.tracking.content import children_note
 from sweeps.tracking.destination import choose_destination
 from sweeps.tracking.tracker import Tracker
 from sweeps.winners_horizons import horizons_for_winners
@@ -157,18 +158,19 @@ def _run_in(place: Place, plan: Plan, placement: Placement, tracker: Tracker, te
             tracker.send("send_runs")
             results = analysis.load(folder.path)
             terminal.results(results, place.name)
-            write_report(results, pictures=tracker.destination is not None)
+            write_showings(plan, results, partial(terminal.line, "Film"))
+            report = write_report(results, pictures=tracker.destination is not None)
             terminal.line("Report", str(folder.report.absolute()))
             terminal.lap("report")
             folder.write_summary(summary | {"mlflow_run_id": tracker.run_id() or summary["mlflow_run_id"]})
+            if links := tracker.send("links").result():  # which are known only once the child runs are sent
+                add_links(report, links)
             tracker.send("send_files")
             models = tracker.send("send_models")
             place.files_changed()
         if tracker.destination:
-            terminal.tracked(tracker.links, models.result() or [], place.name, tracker.destination)
-            note = children_note(summary)
-            if tracker.links and note:
-                terminal.line("", note)
+            first_link = dict(islice(tracker.links.items(), 1))  # the report has the others
+            terminal.tracked(first_link, models.result() or [], place.name, tracker.destination)
             terminal.lap("MLflow")
     terminal.laps()
     return analysis.load(folder.path)

@@ -17,9 +17,12 @@ from gpu_core.engine import METHODS
 from gpu_core.validation import Choice, typed_path
 from sweeps.environments import Environment
 from sweeps.environments.base import Solved
+from sweeps.errors import SweepError
 from sweeps.spec.plan import Plan
 from sweeps.storage.default_folder import chosen_out
 from sweeps.storage.lock import locked
+from sweeps.tracking.destination import choose_destination
+from sweeps.tracking.sync import refresh_report
 
 PROBLEM_KEYS = ("name", "table", "eval_gamma", "eval_horizon")
 
@@ -49,6 +52,18 @@ def solve_plan(
         folder = Folder(typed_path(path))
         _store(folder, solved)
     return folder, list(solved)
+
+
+def send_solution(folder: Folder, tracking_uri: str | None) -> str | None:
+    """Bring the report in MLflow up to date, if the sweep was sent there. Return what went wrong, if anything."""
+    summary = folder.read_summary() if folder.summary.exists() else {}
+    if not (summary.get("complete") and summary["mlflow_run_id"]):
+        return None
+    try:
+        refresh_report(folder, choose_destination(tracking_uri))
+    except (SweepError, InputError) as error:
+        return f"the report now has the solution, but {str(error).rstrip('.')}. Give the sweep's --tracking-uri."
+    return None
 
 
 def _store(folder: Folder, solved: list[Solved]) -> None:

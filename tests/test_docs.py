@@ -81,7 +81,15 @@ def run_command(line, capsys):
         assert not COMMAND.main(words, standalone_mode=False)
 
 
-@pytest.mark.parametrize("page", [each for each in PAGES if each.stem != "tutorial"], ids=lambda page: page.stem)
+SLOW_PAGES = ("studies", "networks")
+RUN_PAGES = [
+    pytest.param(page, id=page.stem, marks=pytest.mark.thorough if page.stem in SLOW_PAGES else ())
+    for page in PAGES
+    if page.stem != "tutorial"
+]
+
+
+@pytest.mark.parametrize("page", RUN_PAGES)
 def test_every_block_runs(page, small_and_untracked, monkeypatch, capsys):
     """A block that begins with a file's name is that file, and each sweep file is run."""
     text = page.read_text()
@@ -155,3 +163,13 @@ def test_the_tutorial_runs_from_a_class_to_a_served_policy():
                 printed += subprocess.check_output(command, env=env, text=True)
     assert "compiled, in float64" in printed and "beats half_full by" in printed and "\n1 0\n" in printed
     assert printed.endswith(re.search(r"The reply is `(.*?)`", text)[1])
+
+
+def test_the_notebook_goes_from_a_class_to_a_gif():
+    notebook = ROOT / "docs/from-a-class-to-a-gif.ipynb"
+    program = (
+        f"import nbformat, nbclient; print(nbclient.execute(nbformat.read({str(notebook)!r}, 4)).cells[-1].outputs)"
+    )
+    last_outputs = subprocess.check_output([sys.executable, "-c", program], env=environment(), text=True)
+    assert "image/gif" in last_outputs and "Warning" not in last_outputs
+    assert Path("catch.gif").read_bytes().startswith(b"GIF89a") and Path("results/catch/figures/episodes.gif").exists()

@@ -12,7 +12,7 @@ import pandas as pd
 from analysis.arrays import Array
 from analysis.conditions import without_conditions
 from analysis.errors import ResultsError
-from analysis.figures.panels import COLOURS, INK, Panel, axis, band, line, panel
+from analysis.figures.panels import INK, MANY_COLOURS, Panel, axis, band, line, panel
 from analysis.format import PHASES
 from analysis.results import Results
 from analysis.setting_names import group_name, setting_name
@@ -31,6 +31,7 @@ GREEDY_TITLES = {
     "long_run": ("The greedy policies, scored exactly", "reward a step in the long run"),
 }
 MARGIN = 0.06  # of the range of the scores, above and below them
+WIDEST_BAND = 1  # in ranges of the scores. A band of two or three seeds may be so wide as to flatten the curves
 FARTHEST_BELOW = 3  # in ranges of the scores. A random policy or a baseline that is further down is off the scale
 BASELINE_DASHES = ("dashdot", "solid", "longdash", "longdashdot")
 
@@ -48,7 +49,7 @@ def logged_curves(results: Results) -> list[str]:
 
 def algorithm_colour(results: Results, algorithm: str) -> str:
     """Return the algorithm's colour, which is the same in every figure."""
-    return COLOURS[sorted(results.settings.algorithm.unique()).index(algorithm) % len(COLOURS)]
+    return MANY_COLOURS[sorted(results.settings.algorithm.unique()).index(algorithm) % len(MANY_COLOURS)]
 
 
 def featured_settings(results: Results, env: str, most: int = 5) -> dict[str, str]:
@@ -139,7 +140,9 @@ class Chart:
     def panel(self, curve: str) -> Panel:
         traces: list[dict[str, Any]] = []
         settled: list[float] = []
+        band_ends: list[float] = []
         end = 0
+        has_dots = False
         for name, curves, colour in self.lines:
             row = curves.loc[curve]
             stride = math.ceil(len(row["x"]) / MOST_POINTS)
@@ -150,20 +153,25 @@ class Chart:
             # The first episodes can be hundreds of times worse than the rest, and would flatten it.
             first_settled = 0 if curve == "greedy" else len(x) // 10
             settled += [score for score in mean[first_settled:] if np.isfinite(score)]
+            band_ends += [score for score in (*low[first_settled:], *high[first_settled:]) if np.isfinite(score)]
             end = max(end, x[-1])
+            has_dots = has_dots or len(x) < 3
 
         bottom, top = min(settled, default=0), max(settled, default=1)
         for level in self._levels(curve, bottom, top):
             traces.append(line(level.label, [0, end], [level.value] * 2, INK, dash=level.dash, width=1))
             if level.is_on_scale:
                 bottom, top = min(bottom, level.value), max(top, level.value)
+        reach = WIDEST_BAND * (top - bottom)
+        bottom = max(min([bottom, *band_ends]), bottom - reach)
+        top = min(max([top, *band_ends]), top + reach)
         margin = MARGIN * (top - bottom) or 0.5
 
         if curve == "greedy":
             title, quantity = GREEDY_TITLES[self.results.declared.environments[self.env].score]
         else:
             title, quantity = TRAINING_TITLES.get(curve, (f"What the learner logs, {curve}", "mean between points"))
-        across = axis(budget_unit(self.results), range=[0, int(end)])
+        across = axis(budget_unit(self.results), range=[0, float(end * (1 + MARGIN)) if has_dots else int(end)])
         up = axis(quantity, range=[float(bottom - margin), float(top + margin)])
         return panel(self.prefix + title + self.suffix, traces, across, up, height=470)
 
@@ -202,7 +210,7 @@ def _colours(results: Results, settings: list[str]) -> Iterable[str]:
     algorithms = _rows_of(results, settings).algorithm[settings]
     if algorithms.is_unique:
         return [algorithm_colour(results, algorithm) for algorithm in algorithms]
-    return cycle(COLOURS)
+    return cycle(MANY_COLOURS)
 
 
 def has_points(drawn: Panel) -> bool:

@@ -10,6 +10,7 @@ from analysis.figures.panels import COLOURS, Panel, axis, line, listed, panel, t
 from analysis.wording import number
 
 MOST_POINTS, MOST_TICKS = 2_000, 7
+MOST_ACTIONS = 60  # beyond which their dots run together
 NO_BOUND = 2**31 - 1
 
 
@@ -61,10 +62,11 @@ def _episode(prefix: str, seed: int, header: Mapping[str, Any], picture: Mapping
         name = f"{dimension['name']}, {number(low, 3)} to {number(high, 3)}"
         lines.append(line(name, steps, (values - low) / (high - low or 1), colour, width=1.5))
     title = f"{prefix}A greedy episode of seed {seed}, returning {number(picture['rewards'].sum())}"
-    taken = line("", steps, actions, COLOURS[0]) | {"mode": "markers"}
+    taken = line("", steps[:MOST_ACTIONS], actions[:MOST_ACTIONS], COLOURS[0], width=1) | {"mode": "lines+markers"}
+    which = f"first {MOST_ACTIONS} actions" if len(actions) > MOST_ACTIONS else "actions"
     return [
         panel(title, lines, axis("step"), axis("share of the way between its bounds"), height=470),
-        panel(f"{prefix}Its actions", [taken], axis("step"), _some_ticks("action", header["action_names"]), height=470),
+        panel(f"{prefix}Its {which}", [taken], axis("step"), _some_ticks("action", header["action_names"]), height=470),
     ]
 
 

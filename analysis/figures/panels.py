@@ -11,6 +11,8 @@ Panel = dict[str, Any]
 
 # Okabe and Ito's, which people with colour blindness can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7a5195", "#666666")
+# Where more lines must differ.
+MANY_COLOURS = (*COLOURS, "#882255", "#999933", "#332288", "#ee3377", "#44aa99", "#663300", "#aaaaaa", "#000000")
 INK, GRID = "#222222", "#e8e8e8"
 MOST_LABELS, FEW_LABELS = 40, 10  # an axis shows all its labels, or else about so few
 WIDEST_SUBDIVIDED = 150  # the ratio of a logarithmic axis's ends, up to which it has ticks at 2 and 5

@@ -3,14 +3,22 @@
 Nothing else names a file in the folder or lays one out. Later releases must read what this writes.
 """
 
-from analysis.files import without_nan, write_json
+from analysis.files import replacing, without_nan, write_json
 from analysis.format.condition_columns import ConditionColumns, column_names
 from analysis.format.declarations import Declarations, DeclaredEnvironment, DeclaredMetric
-from analysis.format.environments import StoredEnvironment, WinnerTables, read_environment, read_header
+from analysis.format.environments import (
+    Learning,
+    StoredEnvironment,
+    WinnerTables,
+    read_environment,
+    read_header,
+    read_transitions,
+)
 from analysis.format.folder import (
     BEST_POLICY_TABLE,
     DAMAGE,
     FORMAT_VERSION,
+    MOST_SHOWINGS,
     PHASES,
     PICTURES,
     REPORT_FILE,
@@ -46,6 +54,7 @@ __all__ = [
     "CURVE_FIELDS",
     "DAMAGE",
     "FORMAT_VERSION",
+    "MOST_SHOWINGS",
     "PHASES",
     "PICTURES",
     "REPORT_FILE",
@@ -55,6 +64,7 @@ __all__ = [
     "DeclaredEnvironment",
     "DeclaredMetric",
     "Folder",
+    "Learning",
     "PackFile",
     "StoredEnvironment",
     "WinnerTables",
@@ -67,7 +77,9 @@ __all__ = [
     "policy_rows",
     "read_environment",
     "read_header",
+    "read_transitions",
     "reading_outputs",
+    "replacing",
     "setting_rows",
     "without_nan",
     "write_best_policy",

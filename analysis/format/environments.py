@@ -24,6 +24,13 @@ def read_environment(path: Path) -> StoredEnvironment:
         return StoredEnvironment(header["grid"], header["action_names"], file["optimal_values"], file["optimal_policy"])
 
 
+def read_transitions(path: Path) -> dict[str, Array]:
+    """Return a stored table's arrays, which are as `gpu_core.Table` has them."""
+    names = ("offsets", "probability", "next_state", "reward", "terminated", "start", "hidden")
+    with np.load(path) as file:
+        return {name: file[name] for name in names}
+
+
 def read_header(path: Path) -> dict[str, Any]:
     """Return what a stored environment says of itself, such as its `name` and its `action_names`."""
     with np.load(path) as file:
@@ -51,3 +58,21 @@ class WinnerTables(NamedTuple):
         with replacing(path) as file:
             arrays: dict[str, Any] = {"key": self.key, "q": self.q, **self.picture}
             np.savez(file, **arrays)
+
+
+class Learning(NamedTuple):
+    """One agent at each point of its greedy curve."""
+
+    positions: Array  # the steps or episodes so far
+    scores: Array
+    values: Array  # [point, state]. NaN where the agent never stands
+    actions: Array  # [point, state]: the greedy one, or -1 where all tie
+
+    @classmethod
+    def read(cls, path: Path) -> "Learning":
+        with np.load(path) as file:
+            return cls(*(file[name] for name in cls._fields))
+
+    def write(self, path: Path) -> None:
+        with replacing(path) as file:
+            np.savez(file, **self._asdict())

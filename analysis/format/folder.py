@@ -20,6 +20,7 @@ PHASES = ("search", "confirm", "final")
 TABLES = ("settings", "agents", "curves")
 REPORT_FILE = "report.html"
 PICTURES = ("curves", "heat_map", "response", "policy")
+MOST_SHOWINGS = 4  # the environments that get a film, and a record of how their values were learned
 
 # The files of a winner, or of a replayed agent.
 Q_ARRAY, Q_TABLE = "q_table.npy", "q_table.csv"
@@ -58,6 +59,8 @@ class Folder:
         self.exported = path / "csv"
         self.latex = path / "latex"
         self.figures = path / "figures"
+        self.onnx_policy = path / "policy.onnx"
+        self.watched = path / "watch.gif"
         self.solution = path / "solution"
         self.solution_summary = self.solution / "solution.json"
         self.sweep_file = path / "sweep.yaml"
@@ -65,6 +68,7 @@ class Folder:
 
         self.store = path / "store"  # the private part
         self.protocol = self.store / "protocol.json"
+        self.links = self.store / "links.json"  # to its pages in MLflow, by label
         self.packs = self.store / "packs"
         self.checkpoints = self.store / "checkpoints"
         self.tune_records = self.store / "tune"
@@ -77,6 +81,14 @@ class Folder:
 
     def picture(self, name: str) -> Path:
         return self.figures / f"{name}.png"
+
+    def film(self, index: int) -> Path:
+        """Return the GIF of the saved policy in one environment."""
+        return self.figures / ("episodes.gif" if index == 0 else f"episodes-env{index + 1}.gif")
+
+    def learning(self, index: int) -> Path:
+        """Return the file with the saved policy's values over training, in one environment."""
+        return self.store / f"learning-{index}.npz"
 
     def environment(self, index: int) -> Path:
         return self.store / f"environment-{index}.npz"
@@ -136,7 +148,8 @@ class Folder:
         places = [place for pattern in patterns for place in sorted(self.path.glob(pattern))]
         policies = [place / name for place in places for name in WINNER_FILES]
         compared = sorted(self.store.glob(self.compared_states("*").name))
-        return [self.report, self.resolved_sweep_file, *map(self.picture, PICTURES), *policies, *compared]
+        showings = [*map(self.film, range(MOST_SHOWINGS)), *map(self.learning, range(MOST_SHOWINGS))]
+        return [self.report, self.resolved_sweep_file, *map(self.picture, PICTURES), *showings, *policies, *compared]
 
     def portable_files(self) -> list[Path]:
         """Return the files of which a copy is a results folder in all but its packs.
@@ -152,11 +165,11 @@ class Folder:
             self.solution_summary,
             self.summary,
         ]
-        return [path for path in paths if path.exists()]
+        return [path for path in dict.fromkeys(paths) if path.exists()]
 
     def remove_derived_files(self, keep: Path | None = None) -> None:
         """Remove what an earlier run wrote and the next may not. The user's own files stay, as does `keep`."""
-        for path in self._derived_files():
+        for path in [*self._derived_files(), self.links]:
             if keep and path.resolve() == keep.resolve():
                 continue
             path.unlink(missing_ok=True)
@@ -183,6 +196,14 @@ class Folder:
 
     def write_summary(self, summary: Mapping[str, Any]) -> None:
         write_json(self.summary, {"format_version": FORMAT_VERSION, **with_messages_hidden(summary)})
+
+    def read_links(self) -> dict[str, str]:
+        with suppress(OSError, ValueError):
+            return json.loads(self.links.read_bytes())
+        return {}
+
+    def write_links(self, links: Mapping[str, str]) -> None:
+        write_json(self.links, links)
 
     def read_protocol(self) -> dict[str, Any]:
         return json.loads(self.protocol.read_bytes())

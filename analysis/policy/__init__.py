@@ -3,13 +3,14 @@
 from .columns import Columns, column_names
 from .masks import mask_size
 from .networks import arrays_of, network_values
-from .observations import normalised
+from .observations import action_values, normalised
 from .policy import Policy, kind_of_policy
 from .untrained import is_unchanged
 
 __all__ = [
     "Columns",
     "Policy",
+    "action_values",
     "arrays_of",
     "column_names",
     "is_unchanged",

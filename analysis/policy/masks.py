@@ -9,14 +9,14 @@ import numpy as np
 from .observations import leaves
 
 
-def _positions(description: Mapping[str, Any]) -> np.ndarray:
+def flag_positions(description: Mapping[str, Any]) -> np.ndarray:
     """Returns, for each action, the flags that must all be set for it to be legal."""
     count = len(description["actions"])
     return np.reshape(description["mask_positions"] or range(count), (count, -1))
 
 
 def mask_size(description: Mapping[str, Any]) -> int:
-    return description.get("mask_size") or int(_positions(description).max()) + 1
+    return description.get("mask_size") or int(flag_positions(description).max()) + 1
 
 
 def flags_in(description: Mapping[str, Any], mask: Any) -> np.ndarray:
@@ -48,7 +48,7 @@ def legal_actions(description: Mapping[str, Any], observation: Any, numbers: Seq
     legal = np.ones(len(description["actions"]), bool)
     for given in (observed, mask):
         if given is not None:
-            legal &= flags_in(description, given)[_positions(description)].all(axis=1)
+            legal &= flags_in(description, given)[flag_positions(description)].all(axis=1)
             if not legal.any():
                 raise ValueError(f"the mask {given!r} must allow one of the actions.")
     return legal

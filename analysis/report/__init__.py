@@ -2,12 +2,13 @@
 
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from analysis.condition_answers import condition_cells
 from analysis.errors import ResultsError
 from analysis.figures.curves import latest_curves, with_band
+from analysis.figures.frames import Frame, GridDrawing, picture_of, save_gif
 from analysis.figures.panels import Panel
 from analysis.files import replacing, write_text
 from analysis.format import Folder
@@ -22,11 +23,16 @@ from analysis.verdict import group_cells, leaderboard_cells, verdict
 
 __all__ = [
     "Focus",
+    "Frame",
+    "GridDrawing",
+    "add_links",
     "condition_cells",
     "group_cells",
     "group_name",
     "latest_curves",
     "leaderboard_cells",
+    "picture_of",
+    "save_gif",
     "score_warnings",
     "setting_name",
     "verdict",
@@ -90,16 +96,26 @@ def write_figures(sweeps: Sequence[Results], kind: str, out: str | None, focus: 
     return paths
 
 
-def write_report(results: Results, pictures: bool) -> None:
+def write_report(results: Results, pictures: bool) -> Report:
     """Write the report in the results folder. `pictures` adds the main figures as PNG, which take longer."""
     folder = Folder(results.folder)
     report = report_of(results)
     write_text(folder.report, report.html())
     if not pictures:
-        return
+        return report
     from analysis.figures.pictures import save_picture
 
     warnings.filterwarnings("ignore", "Glyph .* missing from", module="analysis")  # a name may be in any script
     for name, panels in report.pictures().items():
         with replacing(folder.picture(name)) as file:
             save_picture(panels, file)
+    return report
+
+
+def add_links(report: Report, links: Mapping[str, str]) -> None:
+    """Keep the links to the sweep's pages in MLflow, and write its report again with them."""
+    folder = Folder(report.results.folder)
+    addresses = {label: link for label, link in links.items() if link.startswith("http") and label != "Answer"}
+    if addresses != folder.read_links():
+        folder.write_links(addresses)
+        write_text(folder.report, report.html())

@@ -1,4 +1,4 @@
-"""Filling in page.html. Everything but Plotly's own script is escaped."""
+"""Filling in page.html. Everything but Plotly's script and our own is escaped."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from analysis.figures.panels import Panel
+from analysis.report.boards import Showing
 
 
 class Cells(NamedTuple):
@@ -23,6 +24,7 @@ class Section:
     across: int = 3
     wide: bool = False
     tables: Sequence[Cells] = ()
+    showings: Sequence[Showing] = ()
 
     def groups(self) -> list[Sequence[Panel]]:
         return [self.panels[first : first + self.across] for first in range(0, len(self.panels), self.across)]
@@ -34,4 +36,5 @@ def render(sections: list[Section], **values: Any) -> str:
     template = jinja2.Template(Path(__file__).with_name("page.html").read_text(encoding="utf-8"), autoescape=True)
     plotly = (resources.files("plotly") / "package_data/plotly.min.js").read_text(encoding="utf-8")
     figures = [panel for section in sections for panel in section.panels]
-    return template.render(sections=sections, figures=figures, plotly=plotly, **values)
+    boards = Path(__file__).with_name("boards.js").read_text(encoding="utf-8")
+    return template.render(sections=sections, figures=figures, plotly=plotly, boards=boards, **values)

@@ -4,9 +4,10 @@ from itertools import combinations
 
 from analysis.figures import curves, parameters, policies
 from analysis.figures.panels import Panel
-from analysis.format import PICTURES
+from analysis.format import PICTURES, Folder
 from analysis.own_bests import environment_cells
 from analysis.report.algorithms import algorithms_section
+from analysis.report.boards import showings
 from analysis.report.page import Cells, Section, render
 from analysis.report.play import Focus, play_section
 from analysis.report.policy_tables import policy_table
@@ -76,7 +77,7 @@ class Report:
         return {name: panels for name, panels in zip(PICTURES, chosen, strict=True) if panels}
 
     def sections(self) -> list[Section]:
-        """Return the parts of the page, in order. One with no figure and no table is not shown."""
+        """Return the parts of the page, in order. One that has only a title is not shown."""
         if self.results.declared.is_map:
             maps = self.heat_maps or self.responses[:1]
             leading = Section("The map", "Mean scores in the search.", maps, 2 if len(maps) > 1 else 1)
@@ -94,6 +95,7 @@ class Report:
             algorithms_section(self.results),
             self._leaderboard(),
             self._learning(),
+            Section("Watch and play", "", showings=showings(self.results)),
             self._solutions(),
             pairs,
             Section(
@@ -153,10 +155,11 @@ class Report:
     def _policy(self) -> Section:
         notes: list[str] = []
         tables = []
+        has_map = any(panel["data"][0]["type"] == "heatmap" for panel in self.policies)
         for index, env in enumerate(self.shown):
             tables += policy_table(self.results, index)
             figure = policies.figure_for(self.results, env)
-            if self.policies and figure and figure.note not in notes:
+            if has_map and figure and figure.note not in notes:
                 notes.append(figure.note)
         return Section("Policy", " ".join(notes), self.policies, 2, tables=tables)
 
@@ -179,5 +182,6 @@ class Report:
             subtitle=" · ".join(subtitle),
             sentences=[sentence for label, sentence in verdict(results) if label != "Group"],
             warnings=shown_warnings(summary["warnings"], bool(results.conditions)),
+            links=Folder(results.folder).read_links(),
             footer=f"qsweep {summary['versions']['qsweep']} on {summary['hardware']['device']}",
         )

@@ -1,4 +1,4 @@
-# Not run by the project's tests. From a clone: docker build -f docs/cluster/Dockerfile -t qsweep .
+# Not run by the project's tests. From a clone: docker build -f docs/cluster/Dockerfile -t qsweep:0.2.0 .
 FROM python:3.12-slim
 # KubeRay's health checks call wget.
 RUN apt-get update && apt-get install -y --no-install-recommends wget && rm -rf /var/lib/apt/lists/*

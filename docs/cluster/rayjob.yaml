@@ -18,7 +18,7 @@ spec:
         spec:
           containers:
             - name: head
-              image: qsweep:latest
+              image: qsweep:0.2.0
               imagePullPolicy: IfNotPresent
               resources: {limits: {cpu: "2", memory: 8Gi}}
               volumeMounts: [{name: results, mountPath: /results}]
@@ -31,6 +31,6 @@ spec:
           spec:
             containers:
               - name: worker
-                image: qsweep:latest
+                image: qsweep:0.2.0
                 imagePullPolicy: IfNotPresent
                 resources: {limits: {cpu: "2", memory: 8Gi, nvidia.com/gpu: 1}}

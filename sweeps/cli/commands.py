@@ -3,9 +3,11 @@
 import json
 import sys
 import time
-from contextlib import closing
+import warnings
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -32,6 +34,8 @@ TrackingUri = Annotated[
 BaseDir = Annotated[
     Path | None, Option(metavar="DIR", help="A copy of the project, for its code. Default: the current folder.")
 ]
+EnvName = Annotated[str | None, Option(metavar="NAME", help="Whose policy, where there are several environments.")]
+Group = Annotated[str | None, Option(metavar="VALUE|NAME=VALUE,...", help="Take this group's winner.")]
 RegisterModel = Annotated[
     str | None, Option(metavar="NAME", help="Put the winner's policy in MLflow's model registry under this name.")
 ]
@@ -43,6 +47,23 @@ def _show_version(wanted: bool) -> None:
 
         print(f"qsweep {VERSION}")
         raise typer.Exit
+
+
+def _group_in(text: str | None) -> Any:
+    if text is None:
+        return None
+    from sweeps.replay import as_choice
+
+    return as_choice(text)
+
+
+@contextmanager
+def _printing_warnings() -> Iterator[None]:
+    """Print each warning of the block as one plain line."""
+    with warnings.catch_warnings(record=True, action="default", category=UserWarning) as caveats:
+        yield
+    for caveat in caveats:
+        print(f"Warning: {caveat.message}", file=sys.stderr)
 
 
 @app.callback()
@@ -192,13 +213,16 @@ def solve(
     out: Annotated[str | None, Option(metavar="DIR", help="Default: the sweep's results folder.")] = None,
     assignments: Assignments = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    tracking_uri: TrackingUri = None,
 ) -> None:
     """Find a table's optimal values and policy by dynamic programming. The sweep's report then shows them too."""
     from sweeps.cli.terminal import Terminal
-    from sweeps.solver import solve_plan
+    from sweeps.solver import send_solution, solve_plan
     from sweeps.spec.plan import make_plan
 
     folder, solved = solve_plan(make_plan(sweep, assignments or ()), method, out)
+    if problem := send_solution(folder, tracking_uri):
+        print(f"Warning: {problem}", file=sys.stderr)
     if not as_json:
         Terminal().solved(solved, folder.solution)
         return
@@ -255,26 +279,58 @@ def replay(
 @app.command()
 def export(
     source: Source,
-    out: Annotated[Path | None, Option(metavar="DIR", help="Default: DIR/csv, or DIR/latex.")] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Default: DIR/csv, DIR/latex, or DIR for ONNX.")] = None,
     tracking_uri: TrackingUri = None,
     latex: Annotated[
         bool, Option("--latex", help="Write the leaderboard, groups and conditions as booktabs tables instead.")
     ] = False,
+    onnx: Annotated[bool, Option("--onnx", help="Write the saved policy as policy.onnx instead.")] = False,
+    env: EnvName = None,
+    group: Group = None,
 ) -> None:
     """Write the leaderboard, settings, agents and curves as CSV."""
-    import warnings
-
     import analysis
+    from gpu_core import InputError
+
+    if latex and onnx:
+        raise InputError("give --latex or --onnx, not both.")
+    if (env or group) and not onnx:
+        raise InputError("--env and --group choose a policy, and go with --onnx.")
+    results = analysis.load(source, tracking_uri=tracking_uri)
+    with _printing_warnings():
+        if onnx:
+            paths = [analysis.export_onnx(results, out, env=env, group=_group_in(group))]
+        elif latex:
+            paths = analysis.export_latex(results, out)
+        else:
+            paths = analysis.export_csv(results, out)
+    print(*paths, sep="\n")
+
+
+@app.command()
+def watch(
+    source: Source,
+    out: Annotated[str | None, Option(metavar="FILE.gif", help="Default: DIR/watch.gif.")] = None,
+    episodes: int = 3,
+    env: EnvName = None,
+    group: Group = None,
+    tracking_uri: TrackingUri = None,
+    base_dir: BaseDir = None,
+) -> None:
+    """Make a GIF of the saved policy's episodes."""
+    import analysis
+    from analysis.wording import number
+    from sweeps.cli.terminal import Terminal
+    from sweeps.films import write_film
+    from sweeps.watching import film_of, film_path
 
     results = analysis.load(source, tracking_uri=tracking_uri)
-    if not latex:
-        print(*analysis.export_csv(results, out), sep="\n")
-        return
-    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caveats:
-        paths = analysis.export_latex(results, out)
-    for caveat in caveats:
-        print(f"Warning: {caveat.message}", file=sys.stderr)
-    print(*paths, sep="\n")
+    path = film_path(results, out)
+    with _printing_warnings():
+        film = film_of(results, env, _group_in(group), episodes, base_dir)
+    write_film(film, path)
+    Terminal().line("Episodes", f"their rewards came to {', '.join(map(number, film.totals))}")
+    Terminal().line("Saved", str(path.absolute()))
 
 
 @app.command()

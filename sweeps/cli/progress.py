@@ -8,7 +8,9 @@ from typing import Any, Self
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-LONGEST_SILENCE = 60  # seconds between lines of progress, where there is no bar
+# The seconds between lines of progress, where there is no bar.
+SHORTEST_SILENCE = 15
+LONGEST_SILENCE = 60
 REDRAW_SECONDS = 0.25  # between updates of a notebook's line of progress
 LEAST_TIMED_SECONDS = 1  # of training, before its rate says anything of the time left
 
@@ -94,7 +96,7 @@ class Bar(Display):
 
 
 class Lines(Display):
-    """Prints a line at each tenth or minute, and one when it first compiles."""
+    """Prints a line at each tenth or minute, unless it has just printed one; and one when it first compiles."""
 
     def __enter__(self) -> Self:
         self.printed_at = self.started
@@ -108,7 +110,9 @@ class Lines(Display):
             self.console.print(labelled("Compiling", "kernels, which are kept for the next run"))
         # The sum of the parts may fall just short of a tenth, which still counts.
         tenths = int(10.000001 * self.done / self.total)
-        if tenths > self.printed_tenths or time.monotonic() > self.printed_at + LONGEST_SILENCE:
+        silence = time.monotonic() - self.printed_at
+        is_news = tenths > self.printed_tenths and (tenths == 10 or silence >= SHORTEST_SILENCE)
+        if is_news or silence > LONGEST_SILENCE:
             self.console.print(labelled("Training", self.text))
             self.printed_tenths = tenths
             self.printed_at = time.monotonic()

@@ -9,12 +9,22 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 import numpy as np
 import pandas as pd
 
-from analysis.format import DeclaredEnvironment, Folder
+from analysis.format import DeclaredEnvironment, Folder, Learning
 from analysis.policy import Policy, kind_of_policy
 from analysis.statistics import Constraints, Estimate, violations
 from analysis.wording import counted, in_sentences, warning
 from gpu_core import Game, Simulator, Table
-from gpu_core.engine import BY_RETURN, NetworkRule, Objective, Protocol, Task, make_task, may_lengthen, metrics_of
+from gpu_core.engine import (
+    BY_RETURN,
+    Moments,
+    NetworkRule,
+    Objective,
+    Protocol,
+    Task,
+    make_task,
+    may_lengthen,
+    metrics_of,
+)
 from gpu_core.metrics import DIVERGED, EPISODE_CUT, STOPPED, Metric
 from gpu_core.parameters import Columns, Declarations, count_settings
 from gpu_core.validation import Array
@@ -327,6 +337,23 @@ class Environment(ABC, Generic[Kind]):
     def longest_episode(self) -> int:
         """The most steps of an episode that is trained on to its end, or scored."""
         return max(self.protocol.eval_horizon, self.loaded.time_limit or 0)
+
+    @property
+    def is_drawn_unasked(self) -> bool:
+        """Whether a sweep films its policy for the report. A `render` that promises no pictures may open a window."""
+        return False
+
+    def can_play(self, policy: Policy) -> bool:
+        """Say whether a saved policy takes its states and gives its actions."""
+        return self.shares_states_with(policy) and len(policy.description["actions"]) == self.loaded.actions
+
+    def moments(self, policy: Policy) -> Moments:
+        """Play a saved policy, to be filmed. Only an environment that declares one policy can."""
+        raise NotImplementedError
+
+    def learning_of(self, columns: Columns, phase: str, seed: int, q: Array) -> Learning | None:
+        """Return how the agent that ended with `q` came to it, where the report can show that."""
+        return None
 
     def save_other_policies(self, place: Path) -> None:
         """Write the policies that are known without training."""

@@ -8,11 +8,19 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from analysis.policy import Policy, column_names, normalised
+from analysis.policy import Policy, action_values, column_names, normalised
 from analysis.statistics import Estimate
 from analysis.wording import number, warning
 from gpu_core import InputError, Simulator
-from gpu_core.engine import BY_RETURN, Objective, measure_tables, to_json, why_no_raw_policy
+from gpu_core.engine import (
+    BY_RETURN,
+    GreedyPolicy,
+    NetworkPolicy,
+    Objective,
+    measure_tables,
+    to_json,
+    why_no_raw_policy,
+)
 from gpu_core.validation import Array
 from sweeps.environments.base import Chosen, Comparison, Environment, Warnings
 from sweeps.environments.policy_masks import mask_description
@@ -69,6 +77,17 @@ def as_policy(representation: Representation, q: Array, q_init: float | None = N
         for described, name in zip(description["dimensions"], simulator.normalisation.raw_names, strict=True):
             described["name"] = name
     return Policy(description, weights)
+
+
+def within_wrappers(policy: Policy) -> GreedyPolicy:
+    """Return a saved policy as it plays in the simulator itself, whose own wrappers normalise what it sees."""
+    description = dict(policy.description)
+    normalisation = description.pop("normalisation", None)
+    statistics = None
+    if normalisation:
+        count = 1.0  # which frozen statistics never use
+        statistics = np.array([*normalisation["mean"], *normalisation["variance"], count])
+    return NetworkPolicy(lambda numbers: action_values(description, policy.table, list(numbers)), "first", statistics)
 
 
 def plan_lines(simulator: Simulator) -> list[str]:

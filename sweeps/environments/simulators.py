@@ -17,6 +17,7 @@ from gpu_core import Simulator
 from gpu_core.engine import (
     NOTABLY_CUT,
     Episode,
+    Moments,
     Playing,
     Rule,
     RuleRequest,
@@ -28,9 +29,11 @@ from gpu_core.engine import (
     own_copy_scores,
     play,
     play_at_random,
+    promises_pictures,
     random_play,
     score_rule,
     scored_simulator,
+    simulator_moments,
 )
 from gpu_core.parameters import Columns, select, variant_groups
 from gpu_core.validation import Array
@@ -211,6 +214,15 @@ class SimulatorEnvironment(Environment[Simulator]):
 
     def save_policy(self, place: Path, q: Array, parameters: Mapping[str, Any]) -> None:
         self.representation(parameters).save(place, q, parameters["tie_break"])
+
+    @property
+    def is_drawn_unasked(self) -> bool:
+        prototype = self.loaded.prototype
+        with prototype.running():
+            return promises_pictures(prototype.fresh(0))
+
+    def moments(self, policy: Policy) -> Moments:
+        return simulator_moments(self.loaded, simulator_policies.within_wrappers(policy), self.protocol.eval_horizon)
 
     def score_baseline(self, policy: Any, name: str) -> Baseline:
         rule = policy if isinstance(policy, Rule) else Rule(policy)

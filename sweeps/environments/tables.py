@@ -8,18 +8,32 @@ from typing import Any
 
 import numpy as np
 
-from analysis.format import DeclaredEnvironment, Folder, policy_rows, write_optimal_policy, write_policy
+from analysis.format import DeclaredEnvironment, Folder, Learning, policy_rows, write_optimal_policy, write_policy
+from analysis.policy import Policy
 from analysis.statistics import Estimate
 from analysis.stored_policies import first_greedy_actions
 from analysis.wording import counted, number
 from gpu_core import Solution, Table
-from gpu_core.engine import Rule, Tuning, audit_table, greedy_policy, iterate, policy_matrix, whole_return
+from gpu_core.engine import (
+    Moments,
+    Rule,
+    Tuning,
+    audit_table,
+    greedy_policy,
+    iterate,
+    origin_moments,
+    policy_matrix,
+    promises_pictures,
+    table_moments,
+    whole_return,
+)
 from gpu_core.parameters import Columns
 from gpu_core.validation import Array
 from sweeps.environments import table_policies, table_warnings
 from sweeps.environments.against_random import random_warnings
 from sweeps.environments.base import Agent, Baseline, Chosen, Comparison, Environment, Review, Solved, Warnings
 from sweeps.environments.exact_values import ExactValues
+from sweeps.environments.grid_learning import grid_learning
 from sweeps.environments.input_scales import feature_warnings
 from sweeps.environments.tuning import edge_warnings, first_best
 
@@ -180,6 +194,24 @@ class TableEnvironment(Environment[Table]):
         policies = [first_greedy_actions(agent.q) for agent in agents]
         played = audit_table(self.loaded, policies, steps, self.longest_episode, seconds)
         return None if played is None else {"steps": played, "unreached_lines": []}
+
+    @property
+    def is_drawn_unasked(self) -> bool:
+        origin = self.loaded.origin
+        return bool(self.loaded.grid or (origin and origin.has_own_start and promises_pictures(origin.env)))
+
+    def moments(self, policy: Policy) -> Moments:
+        from analysis.report import GridDrawing  # which `qsweep check` need not wait for
+
+        table = self.loaded
+        if not table.grid:
+            return origin_moments(table, policy.table, self.protocol.eval_horizon)
+        directions = [self._action_names[action] if action >= 0 else None for action in policy.table]
+        drawing = GridDrawing(table.grid, directions)
+        return table_moments(table, policy.table, self.protocol.eval_horizon, drawing.with_agent_in)
+
+    def learning_of(self, columns: Columns, phase: str, seed: int, q: Array) -> Learning | None:
+        return grid_learning(self, self.solution.policy >= 0, columns, phase, seed, q)
 
     def save_other_policies(self, place: Path) -> None:
         write_optimal_policy(place, self.solution.policy, self.solution.values, self._state_names, self._action_names)

@@ -183,6 +183,14 @@ def _description(results: Results) -> str:
     return "\n\n".join(paragraphs)[:LONGEST_DESCRIPTION]
 
 
+def described_with(results: Results, links: Mapping[str, str]) -> RunContent:
+    """Return the description with links to the sweep's other pages. They name no host, which may change."""
+    within_ui = {label: link.partition("/#")[2] for label, link in links.items() if label not in ("Run", "Answer")}
+    listed = " · ".join(f"[{label}](#{place})" for label, place in within_ui.items() if place)
+    last = f"\n\n{listed}" if 0 < len(listed) < LONGEST_DESCRIPTION // 2 else ""
+    return RunContent("", {DESCRIPTION: _description(results)[: LONGEST_DESCRIPTION - len(last)] + last})
+
+
 def failure_content(failure: str) -> RunContent:
     return RunContent("", {DESCRIPTION: f"**Failed:** {_markdown(failure)}"[:LONGEST_DESCRIPTION]})
 

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 UI_PORT = 5000
 MODE = "workflowType=machine_learning"
 SWEEPS_VIEW = "sweeps"
+WINNER = "params.`winner`"
+MOST_VIEWED_PARAMETERS = 10  # so that a view fits in a tag
 
 
 def is_taken(port: int) -> bool:
@@ -69,7 +71,8 @@ def _groups_of(parent: str) -> str:
 def _view(search: str, order: str, ascending: bool, columns: list[str], **state: Any) -> str:
     """Return a table of runs as the UI's Share button stores it. Left alone, the UI sorts the columns by name."""
     state |= {"searchFilter": search, "orderByKey": order, "orderByAsc": ascending}
-    widths = {name: 80 if name == "metrics.`rank`" else 105 for name in columns if name.startswith("metrics")}
+    widths = dict.fromkeys(columns, 100) | {"metrics.`rank`": 80, WINNER: 320}
+    widths = {name: widths[name] for name in columns}
     return json.dumps(state | {"selectedColumns": columns, "columnOrder": columns, "columnWidths": widths})
 
 
@@ -84,9 +87,11 @@ def _charts(results: "Results") -> dict[str, Any]:
     shared |= {"yaxis": {"key": "score", "type": "METRIC"}, "runsCountToCompare": 100}
     charts = [
         shared | {"uuid": name, "xaxis": {"key": name, "type": "METRIC"}}
-        for name in results.varied
+        for name in results.varied[:MOST_VIEWED_PARAMETERS]
         if declared[name]["type"] != "choice"
     ]
+    if not charts:  # the parameters are all choices, which a run's name has
+        charts = [shared | {"type": "BAR", "uuid": "score", "metricKey": "score"}]
     section = {"uuid": "scores", "name": "Score against each parameter", "display": True, "isReordered": True}
     state = {"compareRunCharts": charts, "compareRunSections": [section | {"columns": 2, "cardHeight": 300}]}
     return state | {"runsHiddenMode": "SHOW_ALL", "isAccordionReordered": True, "runListHidden": True}
@@ -95,25 +100,26 @@ def _charts(results: "Results") -> dict[str, Any]:
 def views(results: "Results", parent: str) -> dict[str, str]:
     """Return a sweep's saved views, by the keys under which links name them."""
     scores = _metrics("score", "low", "high")
-    winner = "params.`winner`"
     rank = "metrics.`rank`"
     settings = _settings_of(parent)
+    # Beside the Assistant's panel, which a fresh browser opens, only about four columns show.
     columns = [
         rank,
-        *scores,
-        *_metrics("confirm_mean"),
-        *(f"params.`{name}`" for name in results.varied),
+        *_metrics("score"),
+        *(f"params.`{name}`" for name in results.varied[:MOST_VIEWED_PARAMETERS]),
+        *_metrics("low", "high", "confirm_mean"),
         f"tags.`{NAME_TAG}`",
     ]
     # A sweep's budget is in steps or in episodes. It comes early, since scores compare only at equal budgets.
-    described = ["params.`steps`", "params.`episodes`", winner, "params.`env`", "params.`metric`", f"tags.`{NAME_TAG}`"]
+    of_sweeps = [*_metrics("score"), "params.`steps`", "params.`episodes`", WINNER, *_metrics("low", "high")]
+    of_sweeps += ["params.`env`", "params.`metric`", f"tags.`{NAME_TAG}`"]
     found = {
         parent: _view(settings, rank, True, columns),
         f"{parent}-charts": _view(settings, rank, True, columns, **_charts(results)),
-        SWEEPS_VIEW: _view(f"tags.`{SWEEP_TAG}` != ''", "attributes.start_time", False, scores + described),
+        SWEEPS_VIEW: _view(f"tags.`{SWEEP_TAG}` != ''", "attributes.start_time", False, of_sweeps),
     }
     if results.summary.get("groups"):
-        columns = [*scores, *_metrics("minus_winner", "minus_winner_low", "minus_winner_high"), winner]
+        columns = [*scores, *_metrics("minus_winner", "minus_winner_low", "minus_winner_high"), WINNER]
         columns[:0] = [
             f"params.`{column}`" for column in results.summary["declarations"].get("conditions", {}).values()
         ]
@@ -122,17 +128,19 @@ def views(results: "Results", parent: str) -> dict[str, str]:
     return found
 
 
-def _curves_link(base: str, experiment: str, runs: list[Any], metric: str) -> str:
+def _curves_link(client: Any, base: str, experiment: str, runs: list[Any], metric: str) -> str:
     """Return a link to the runs' curves that show the metric best. It is empty where they have no such curve."""
     curve = METRICS[metric].curve if metric in METRICS else "greedy"
     if metric.startswith(LOG_PREFIX):
         curve = metric
-    keys = [key for key in runs[0].data.metrics if key.endswith(f"curve/{curve}")]
-    if not keys:
+    keys = sorted({key for run in runs for key in run.data.metrics if key.endswith(f"curve/{curve}")})
+    own_keys = [key for key in keys if key in runs[0].data.metrics]
+    # MLflow draws nothing for a curve of one point.
+    if not own_keys or len(client.get_metric_history(runs[0].info.run_id, own_keys[0])) < 2:
         return ""
-    ids = {"runs": [run.info.run_id for run in runs], "metric": min(keys), "experiments": [experiment]}
+    ids = {"runs": [run.info.run_id for run in runs], "metric": keys[0], "experiments": [experiment]}
     query = {name: json.dumps(value, separators=(",", ":")) for name, value in ids.items()}
-    query |= {"plot_metric_keys": json.dumps([min(keys)]), "x_axis": "step"}
+    query |= {"plot_metric_keys": json.dumps(keys), "x_axis": "step"}
     return f"{base}/#/metric?{urlencode(query, quote_via=quote)}&{MODE}"
 
 
@@ -161,9 +169,9 @@ def links(client: Any, uri: str, parent: str, port: int | None = None) -> Mappin
     if top := client.search_runs([experiment], _settings_of(parent), max_results=5, order_by=["metrics.rank ASC"]):
         found["Settings"] = f"{runs}?{MODE}&viewStateShareKey={parent}"
         found["Charts"] = f"{runs}?{MODE}&viewStateShareKey={parent}-charts&compareRunsMode=CHART"
-        found["Compare"] = _curves_link(base, experiment, top, metric)
+        found["Compare"] = _curves_link(client, base, experiment, top, metric)
     if groups := client.search_runs([experiment], _groups_of(parent)):
         found["Groups"] = f"{runs}?{MODE}&viewStateShareKey={parent}-groups"
-        found["Curves"] = _curves_link(base, experiment, groups, metric)
+        found["Curves"] = _curves_link(client, base, experiment, groups, metric)
     found["Sweeps"] = f"{runs}?{MODE}&viewStateShareKey={SWEEPS_VIEW}"
     return {label: link for label, link in found.items() if link}

@@ -67,14 +67,23 @@ def save_policy_model(path: Path, policy: Policy, metadata: Any = None) -> None:
         )
 
 
+def models_of(client: Any, run: Any, name: str | None = None) -> list[Any]:
+    """Return the run's models, or those of one name. Databricks cannot filter by the run, so that is done here."""
+    query = name and f"name = '{name}'"
+    page = client.search_logged_models([run.experiment_id], query)
+    models = list(page)
+    while page.token:
+        page = client.search_logged_models([run.experiment_id], query, page_token=page.token)
+        models += page
+    return [model for model in models if model.source_run_id == run.run_id]
+
+
 def log_model(client: Any, run: Any, name: str, policy: Policy) -> Any:
     """Return the run's model of that name, which is logged if it is missing or was cut off half way."""
     from mlflow.entities import LoggedModelOutput
     from mlflow.models import Model
 
-    for model in client.search_logged_models(
-        [run.experiment_id], f"name = '{name}' AND source_run_id = '{run.run_id}'"
-    ):
+    for model in models_of(client, run, name):
         if model.status == "READY":
             return model
         client.delete_logged_model(model.model_id)
@@ -89,9 +98,20 @@ def log_model(client: Any, run: Any, name: str, policy: Policy) -> Any:
 
 def remove_models(client: Any, run: Any) -> None:
     """Delete the run's models. Versions in the registry are left, since they may be in service."""
-    while models := client.search_logged_models([run.experiment_id], f"source_run_id = '{run.run_id}'"):
-        for model in models:
-            client.delete_logged_model(model.model_id)
+    for model in models_of(client, run):
+        client.delete_logged_model(model.model_id)
+
+
+def _versions_of(client: Any, name: str) -> list[Any]:
+    """Return a registered model's versions. Unity Catalog can search by nothing but the name."""
+    quote = '"' if "'" in name else "'"
+    query = f"name = {quote}{name}{quote}"
+    page = client.search_model_versions(query)
+    versions = list(page)
+    while page.token:
+        page = client.search_model_versions(query, page_token=page.token)
+        versions += page
+    return versions
 
 
 def register_model(client: Any, model: Any, name: str) -> str:
@@ -101,11 +121,10 @@ def register_model(client: Any, model: Any, name: str) -> str:
     try:
         client.create_registered_model(name)
     except MlflowException as error:
-        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+        if error.error_code not in ("RESOURCE_ALREADY_EXISTS", "ALREADY_EXISTS"):
             raise
     source = model.artifact_location
-    versions = client.search_model_versions(f"run_id = '{model.source_run_id}'")
-    version = next((known for known in versions if (known.name, known.source) == (name, source)), None)
+    version = next((known for known in _versions_of(client, name) if known.source == source), None)
     if version is None:
         version = client.create_model_version(name, source, model.source_run_id, model_id=model.model_id)
     return f"models:/{name}/{version.version}"

@@ -27,6 +27,7 @@ from sweeps.tracking.content import (
     RunContent,
     child_contents,
     choose_children,
+    described_with,
     failure_content,
     group_contents,
     leaderboard_table,
@@ -42,6 +43,7 @@ from sweeps.tracking.public_files import public_files
 from sweeps.tracking.winner_models import log_winners_model
 
 LAST_RUN_TAG = "qsweep.last_run"  # on an experiment: when a sweep last ran, and its parent
+LONGEST_TAG = 5000  # characters, in the oldest MLflow that is supported
 JOB_TAG, FIRST_JOB_TAG = "ray.job_id", "ray.first_job_id"  # on a parent: the Ray jobs that ran it last, and first
 
 
@@ -140,10 +142,13 @@ class SweepRuns:
                 self.show_progress(1, None)
             self.log(self.parent, parent_content(results))
         for key, view in views(results, self.parent.run_id).items():
-            self.client.set_experiment_tag(self.experiment, f"mlflow.sharedViewState.{key}", view)
+            if len(view) <= LONGEST_TAG:  # a view is never worth the failure of the tracking
+                self.client.set_experiment_tag(self.experiment, f"mlflow.sharedViewState.{key}", view)
         self._send_groups(results)
         if not results.conditions:  # whose winners, sent as groups, are the only child runs
             self.send_children(results, choose_children(results, runs), stopping)
+        if not self.was_finished:
+            self.log(self.parent, described_with(results, self.links()))
         # Again, since another sweep of this name may have begun while this one trained.
         take_name(self.client, self.experiment, self.name, self.parent.run_id)
 

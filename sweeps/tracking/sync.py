@@ -8,7 +8,7 @@ import filelock
 
 import analysis
 from analysis.format import Folder
-from analysis.mlflow_store import FOR_CALLS, mlflow_defaults
+from analysis.mlflow_store import FOR_CALLS, FOR_FILES, existing_store, mlflow_defaults
 from analysis.redaction import without_password
 from analysis.report import write_report
 from analysis.wording import why_incomplete
@@ -18,6 +18,7 @@ from sweeps.spec.sweep import read_runs
 from sweeps.storage.lock import locked
 from sweeps.tracking.client import open_client
 from sweeps.tracking.destination import Destination
+from sweeps.tracking.public_files import public_files
 from sweeps.tracking.runs import SweepRuns, explain
 
 
@@ -49,6 +50,20 @@ def sync_folder(path: str | Path, destination: Destination, runs: str | None) ->
         except Exception as error:  # MLflow, its database and its artifact store each fail in their own way
             place = without_password(destination.uri)
             raise SweepError(f"MLflow at {place} did not get the results: {explain(error)}") from error
+
+
+@mlflow_defaults(FOR_FILES)
+def refresh_report(folder: Folder, destination: Destination) -> None:
+    """Send a folder's report and solution to its MLflow run again. Raises SweepError where that fails."""
+    run_id = folder.read_summary()["mlflow_run_id"]
+    try:
+        client = open_client(existing_store(destination.uri))
+        for path, public in public_files(folder):
+            if path in (folder.report, folder.solution_summary):
+                within = path.parent.relative_to(folder.path)
+                client.log_artifact(run_id, str(public), within.as_posix() if within.parts else None)
+    except Exception as error:  # MLflow, its database and its artifact store each fail in their own way
+        raise SweepError(f"MLflow at {without_password(destination.uri)} did not get it: {explain(error)}") from error
 
 
 def _check_has_model(results: analysis.Results) -> None:

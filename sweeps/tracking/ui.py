@@ -4,9 +4,11 @@ import os
 import sys
 import time
 import webbrowser
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from tempfile import TemporaryFile
+from typing import IO, Any
 
 import psutil
 
@@ -18,6 +20,8 @@ from sweeps.tracking.client import SWEEP_TAG, find_experiment, open_client
 from sweeps.tracking.destination import Destination, choose_destination, is_server
 from sweeps.tracking.links import free_port, is_taken, links, port_file
 from sweeps.tracking.runs import LAST_RUN_TAG, explain
+
+SHOWN_LINES = 20  # of the output of a server that has ended
 
 
 def last_sweep(client: Any, destination: Destination) -> str | None:
@@ -63,13 +67,28 @@ def serve(given: str | None, port: int | None, browser: bool, show: Callable[[st
         if browser and is_server(first):
             webbrowser.open(first)
 
+    def announce_serving() -> None:
+        announce()
+        show("Serving", "until Ctrl-C")
+
     if is_server(destination.uri) or not found["Run"].startswith("http://127.0.0.1"):
         announce()
         return
     if is_taken(port):
         raise InputError(f"port is {port}, which is in use. Choose another with --port.")
-    server = _start_server(destination.uri, port)
-    noted = port_file(destination.uri)
+    # MLflow's server prints tracebacks of what it recovers from, so its output is shown only if it ends.
+    with TemporaryFile("w+", errors="replace") as output:
+        server = _start_server(destination.uri, port, output)
+        status = _serve_until_interrupted(server, destination.uri, port, announce_serving)
+        if status is not None:
+            output.seek(0)
+            last_lines = without_password("".join(deque(output, SHOWN_LINES)))
+            raise SweepError(f"MLflow's server ended with status {status}.\n{last_lines}".rstrip())
+
+
+def _serve_until_interrupted(server: psutil.Popen, uri: str, port: int, announce: Callable[[], None]) -> int | None:
+    """Return the server's exit status, or None where it was stopped by Ctrl-C."""
+    noted = port_file(uri)
     try:
         while not is_taken(port) and server.poll() is None:
             time.sleep(0.1)
@@ -78,10 +97,9 @@ def serve(given: str | None, port: int | None, browser: bool, show: Callable[[st
                 with suppress(OSError):  # the store's folder may be read-only
                     noted.write_text(str(port))
             announce()
-            show("Serving", "until Ctrl-C")
-        raise SweepError(f"MLflow's server ended with status {server.wait()}.")
+        return server.wait()
     except KeyboardInterrupt:
-        pass
+        return None
     finally:
         if noted:
             with suppress(OSError):
@@ -89,12 +107,13 @@ def serve(given: str | None, port: int | None, browser: bool, show: Callable[[st
         _stop(server)
 
 
-def _start_server(uri: str, port: int) -> psutil.Popen:
+def _start_server(uri: str, port: int, output: IO[str]) -> psutil.Popen:
     options = ["--host", "127.0.0.1", "--port", str(port), "--workers", "1", "--uvicorn-opts", "--log-level warning"]
     # In the environment, where no other user's `ps` shows a password. The default server takes 3.4 GB.
     settings = {"PYTHONWARNINGS": "ignore", "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", **os.environ}
     settings["MLFLOW_BACKEND_STORE_URI"] = uri
-    return psutil.Popen([sys.executable, "-m", "mlflow", "server", *options], env=settings, start_new_session=True)
+    command = [sys.executable, "-m", "mlflow", "server", *options]
+    return psutil.Popen(command, env=settings, stdout=output, stderr=output, start_new_session=True)
 
 
 def _stop(server: psutil.Popen) -> None:

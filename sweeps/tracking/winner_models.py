@@ -4,7 +4,7 @@ from typing import Any
 
 from analysis import Results
 from analysis.mlflow_store import SETTING_TAG
-from sweeps.tracking.model import log_model
+from sweeps.tracking.model import log_model, models_of
 
 
 def log_winners_model(client: Any, run: Any, name: str, results: Results, env: str) -> Any:
@@ -13,8 +13,7 @@ def log_winners_model(client: Any, run: Any, name: str, results: Results, env: s
     assert winner
     # A model with no tag is of the sweep's winner, which an earlier release logged for every environment.
     untagged = results.best["setting"] if results.best else None
-    query = f"name = '{name}' AND source_run_id = '{run.run_id}'"
-    for model in client.search_logged_models([run.experiment_id], query):
+    for model in models_of(client, run, name):
         if model.tags.get(SETTING_TAG, untagged) != winner["setting"]:
             client.delete_logged_model(model.model_id)
     model = log_model(client, run, name, results.policy(env))

@@ -17,6 +17,7 @@ from gpu_core.errors import DeviceError
 from gpu_core.validation import Array
 
 MOST_CONNECTIONS = "32"  # the driver's queues. With its default of 8, streams that share one wait for each other
+OLDEST_OF_CUDA_13 = 75  # architectures. A V100's driver shows CUDA 13, whose NVRTC has dropped it
 PINNED_BYTES = range(2**20, 2**27)  # the sizes of the downloads that go to page-locked memory
 
 
@@ -46,7 +47,8 @@ class Runtime:
         generation = architecture // 10 * 10
         usable = [known for known in supported_architectures() if generation <= known <= architecture]
         if not usable:
-            raise RuntimeError(f"the installed NVRTC cannot compile for {self.name} (sm_{architecture})")
+            advice = ": it needs the cuda12 extra in place of cuda13" if architecture < OLDEST_OF_CUDA_13 else ""
+            raise RuntimeError(f"the installed NVRTC cannot compile for {self.name} (sm_{architecture}){advice}")
         self.limits = Limits(
             max(usable),
             properties["multiProcessorCount"],

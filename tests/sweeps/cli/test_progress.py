@@ -25,19 +25,17 @@ def test_the_time_left_goes_by_neither_reused_agents_nor_compiling(clock):
     printed = io.StringIO()
     with progress.Lines(100, Console(file=printed)) as lines:
         lines.advance(50)
-        for seconds in (20, 10):
+        for seconds in (8, 6):
             lines.show_compiling(True)
             clock.now += seconds
             lines.show_compiling(False)
-        clock.now += 2
-        lines.advance(10)
-        clock.now += 8
-        lines.advance(40)
+        for agents in (10, 10, 30):
+            clock.now += 2
+            lines.advance(agents)
     assert printed.getvalue().splitlines() == [
-        "Training     50% after 0.0 s",
         "Compiling   kernels, which are kept for the next run",
-        "Training     60% after 32.0 s, about 0:00:08 left",
-        "Training    100% after 40.0 s",
+        "Training     60% after 16.0 s, about 0:00:08 left",
+        "Training    100% after 20.0 s",
     ]
 
 

@@ -79,7 +79,7 @@ def test_each_printed_link_shows_what_it_promises_in_the_first_screen(server):
 
         open_afresh(page, links["Settings"])
         rows = [in_first_screen(page, page.get_by_text(name, exact=True))["y"] for name in names]
-        assert rows == sorted(rows) and (columns := headings("rank", "score", "low", "high")) == sorted(columns)
+        assert rows == sorted(rows) and (columns := headings("rank", "score", "alpha", "epsilon")) == sorted(columns)
 
         open_afresh(page, links["Charts"])
         in_first_screen(page, page.get_by_text("alpha vs. score"))
