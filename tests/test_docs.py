@@ -20,12 +20,12 @@ from sweeps.spec.document import example_paths, read_document
 from sweeps.spec.sweep import KEYS
 from tests.support.commands import ROOT, environment, free_port, listening, running, wait_until
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 COMMAND = typer.main.get_command(app)
 
 
 def table_rows(page):
-    rows = re.findall(r"(?m)^\| (`.*?) \|(.*)", (ROOT / "docs" / page).read_text())
+    rows = re.findall(r"(?m)^\| (`.*?) \|(.*)", (ROOT / "docs/reference" / page).read_text())
     return {name: rest for first, rest in reversed(rows) for name in re.findall(r"`(\w+)`", first)}
 
 
@@ -44,10 +44,16 @@ def anchors(page):
 
 @pytest.mark.quick
 def test_links_lead_somewhere():
-    for page in [*PAGES, ROOT / "CONTRIBUTING.md"]:
+    for page in [*PAGES, ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md"]:
         for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             path = page.parent / target if target else page
             assert path.exists() and (not anchor or anchor in anchors(path)), (page.name, target, anchor)
+
+
+@pytest.mark.quick
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT).as_posix()})" not in readme] == []
 
 
 @pytest.fixture
@@ -81,11 +87,11 @@ def run_command(line, capsys):
         assert not COMMAND.main(words, standalone_mode=False)
 
 
-SLOW_PAGES = ("studies", "networks")
+SLOW_PAGES = ("run-a-study", "train-a-network")
 RUN_PAGES = [
     pytest.param(page, id=page.stem, marks=pytest.mark.thorough if page.stem in SLOW_PAGES else ())
     for page in PAGES
-    if page.stem != "tutorial"
+    if page.stem != "tutorial" and "```" in page.read_text()
 ]
 
 

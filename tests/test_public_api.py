@@ -104,7 +104,7 @@ def test_a_public_name_has_its_arguments_and_an_example_that_runs(name, sweeps_f
 
 
 def test_every_public_name_is_in_the_manual():
-    page = (ROOT / "docs/python-api.md").read_text()
+    page = (ROOT / "docs/reference/python-api.md").read_text()
     assert [name for name in documented() if not re.search(rf"\b{name.rpartition('.')[2]}\b", page)] == []
 
 
