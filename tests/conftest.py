@@ -16,6 +16,7 @@ STARTUP_FOLDER = Path(__file__).parent / "support/startup"
 # These take the longest, in this order.
 SLOWEST_FILES = (
     "test_cluster.py",
+    "test_mlflow_links.py",
     "test_cores.py",
     "test_mlflow_projects.py",
     "test_docs.py",

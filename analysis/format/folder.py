@@ -162,6 +162,7 @@ class Folder:
             self.sweep_file,
             *self._derived_files(),
             *stored,
+            self.links,
             self.solution_summary,
             self.summary,
         ]

@@ -9,7 +9,7 @@ from analysis.condition_answers import condition_cells
 from analysis.errors import ResultsError
 from analysis.figures.curves import latest_curves, with_band
 from analysis.figures.frames import Frame, GridDrawing, picture_of, save_gif
-from analysis.figures.panels import Panel
+from analysis.figures.panels import MANY_COLOURS, Panel
 from analysis.files import replacing, write_text
 from analysis.format import Folder
 from analysis.report.comparison import Comparison
@@ -22,6 +22,7 @@ from analysis.setting_names import group_name, setting_name
 from analysis.verdict import group_cells, leaderboard_cells, verdict
 
 __all__ = [
+    "MANY_COLOURS",
     "Focus",
     "Frame",
     "GridDrawing",
@@ -32,6 +33,7 @@ __all__ = [
     "latest_curves",
     "leaderboard_cells",
     "picture_of",
+    "report_of",
     "save_gif",
     "score_warnings",
     "setting_name",

@@ -14,12 +14,25 @@ import pandas as pd
 from analysis import Results
 from analysis.conditions import condition_value, without_conditions
 from analysis.mlflow_store import GROUP_TAG, SETTING_TAG
-from analysis.report import condition_cells, group_cells, group_name, latest_curves, setting_name, verdict, with_band
+from analysis.report import (
+    MANY_COLOURS,
+    condition_cells,
+    group_cells,
+    group_name,
+    latest_curves,
+    setting_name,
+    verdict,
+    with_band,
+)
 from analysis.wording import number, shown_warnings
 from sweeps.search.settings import hash_text
 from sweeps.tracking.client import NAME_TAG
 
 DESCRIPTION = "mlflow.note.content"
+COLOUR_TAG = "mlflow.runColor"  # without it, two of five runs in a chart often have one colour
+TRAINED_TAG, WINNER_TAG, SCORE_TAG = "trained", "winner", "score"
+# The first screen of a run's page ends with the tags that were made first. Its description is further down.
+FIRST_TAGS = {WINNER_TAG: "none yet", SCORE_TAG: "none yet", TRAINED_TAG: "0%"}
 MOST_DESCRIBED_GROUPS = 16
 MOST_POINTS = 250  # a longer curve is thinned
 FULL_CHILDREN, THIN_POINTS = 5, 5  # the children that get whole curves, and the points that the others get
@@ -98,10 +111,20 @@ def opening_content(summary: Mapping[str, Any]) -> RunContent:
 
 def progress_content(share: float, best: Mapping[str, Any] | None, seconds: int) -> RunContent:
     so_far = f" Best so far: {best['name']}, at {number(best['mean'])} in the search." if best else ""
-    content = RunContent("", {DESCRIPTION: _markdown(f"{share:.0%} trained.{so_far}")})
-    content.add("progress", share, seconds, seconds)
+    content = RunContent("", {DESCRIPTION: _markdown(f"{share:.0%} trained.{so_far}"), TRAINED_TAG: f"{share:.0%}"})
+    # MLflow's page that compares runs opens on the metric that was logged first, which must therefore be a score.
     if best:
         content.add("best_so_far", best["mean"], seconds, seconds)
+        content.add("progress", share, seconds, seconds)
+    return content
+
+
+def closing_content(results: Results, seconds: int) -> RunContent:
+    """Return the last point of the progress, which is the winner's score."""
+    content = RunContent("", {TRAINED_TAG: "100%"})
+    if results.best:
+        content.add("best_so_far", results.best["mean"], seconds, seconds)
+    content.add("progress", 1, seconds, seconds)
     return content
 
 
@@ -192,7 +215,8 @@ def described_with(results: Results, links: Mapping[str, str]) -> RunContent:
 
 
 def failure_content(failure: str) -> RunContent:
-    return RunContent("", {DESCRIPTION: f"**Failed:** {_markdown(failure)}"[:LONGEST_DESCRIPTION]})
+    description = f"**Failed:** {_markdown(failure)}"[:LONGEST_DESCRIPTION]
+    return RunContent("", {DESCRIPTION: description, WINNER_TAG: "none", SCORE_TAG: "none"})
 
 
 def parent_content(results: Results) -> RunContent:
@@ -201,9 +225,13 @@ def parent_content(results: Results) -> RunContent:
     content = opening_content(summary)
     content.tags[DESCRIPTION] = _description(results)
     content.tags["mlflow.loggedArtifacts"] = json.dumps([{"path": "leaderboard.json", "type": "table"}])
+    no_winner = "one for each condition" if results.conditions else "none"
+    content.tags |= {WINNER_TAG: no_winner, SCORE_TAG: no_winner}
     if results.best:
         _add_winner(content, results, results.best)
         content.parameters["winner"] = setting_name(results, results.best["parameters"])[:LONGEST_PARAMETER]
+        content.tags[WINNER_TAG] = content.parameters["winner"]
+        content.tags[SCORE_TAG] = number(results.best["mean"])
         for environment in summary["environments"]:
             for name in ("optimal_return", "random_return"):
                 content.add(metric_prefix(summary, environment["name"]) + name, environment[name])
@@ -218,6 +246,7 @@ def group_contents(results: Results) -> Iterator[RunContent]:
             content = RunContent(
                 f"best of {name}", {GROUP_TAG: str(at + 1), NAME_TAG: results.summary["sweep"]["name"]}
             )
+            content.tags[COLOUR_TAG] = MANY_COLOURS[at % len(MANY_COLOURS)]
             _add_winner(content, results, best)
             content.parameters["winner"] = setting_name(results, best["parameters"])[:LONGEST_PARAMETER]
             _add_interval(content, "minus_winner", group["difference"])
@@ -293,6 +322,8 @@ def child_contents(results: Results, settings: list[str]) -> Iterator[RunContent
                 for name in results.declared.metrics:
                     content.add(metric_prefix(summary, row["env"]) + name, row[name])
             _add_curves(content, summary, curves[setting], in_full=scored["rank"] <= FULL_CHILDREN)
+            if scored["rank"] <= FULL_CHILDREN:
+                content.tags[COLOUR_TAG] = MANY_COLOURS[int(scored["rank"]) - 1]
             yield content
 
 

@@ -24,9 +24,11 @@ from sweeps.paths import portable_json
 from sweeps.search.settings import hash_text
 from sweeps.tracking.client import SWEEP_TAG, open_client, open_experiment
 from sweeps.tracking.content import (
+    FIRST_TAGS,
     RunContent,
     child_contents,
     choose_children,
+    closing_content,
     described_with,
     failure_content,
     group_contents,
@@ -36,10 +38,11 @@ from sweeps.tracking.content import (
     progress_content,
 )
 from sweeps.tracking.destination import Destination
-from sweeps.tracking.links import links, views
+from sweeps.tracking.links import links
 from sweeps.tracking.model import MODEL_NAME, model_suffixes, register_model, remove_models
 from sweeps.tracking.names import search_all, take_name
 from sweeps.tracking.public_files import public_files
+from sweeps.tracking.views import VIEW_TAG, views
 from sweeps.tracking.winner_models import log_winners_model
 
 LAST_RUN_TAG = "qsweep.last_run"  # on an experiment: when a sweep last ran, and its parent
@@ -72,7 +75,7 @@ class SweepRuns:
         started = int(1000 * datetime.fromisoformat(summary["started"]).timestamp())
         self.parent = self._find_parent(tags, summary["mlflow_run_id"])
         if self.parent is None:
-            self.parent = self._create(RunContent(content.name, tags), started)
+            self.parent = self._create(RunContent(content.name, FIRST_TAGS | tags), started)
         # A finished run has all that this sweep can give it. Only a failed audit makes it less finished.
         self.was_finished = self.parent.status == "FINISHED"
         if not self.was_finished:
@@ -132,18 +135,21 @@ class SweepRuns:
     @mlflow_defaults(FOR_CALLS)
     def show_progress(self, share: float, best: Mapping[str, Any] | None) -> None:
         if not self.was_finished:
-            seconds = max(0, int(time.time() - self.parent.start_time / 1000))
-            self.log(self.parent, progress_content(share, best, seconds))
+            self.log(self.parent, progress_content(share, best, self._seconds()))
+
+    def _seconds(self) -> int:
+        return max(0, int(time.time() - self.parent.start_time / 1000))
 
     @mlflow_defaults(FOR_CALLS)
     def send_runs(self, results: Results, runs: int | str, stopping: Callable[[], bool] = lambda: False) -> None:
         if not self.was_finished:
             if self.client.get_run(self.parent.run_id).data.metrics.get("progress") != 1:
-                self.show_progress(1, None)
+                # A second later, since of two points at one time MLflow takes the higher for the last.
+                self.log(self.parent, closing_content(results, self._seconds() + 1))
             self.log(self.parent, parent_content(results))
         for key, view in views(results, self.parent.run_id).items():
             if len(view) <= LONGEST_TAG:  # a view is never worth the failure of the tracking
-                self.client.set_experiment_tag(self.experiment, f"mlflow.sharedViewState.{key}", view)
+                self.client.set_experiment_tag(self.experiment, VIEW_TAG + key, view)
         self._send_groups(results)
         if not results.conditions:  # whose winners, sent as groups, are the only child runs
             self.send_children(results, choose_children(results, runs), stopping)

@@ -10,7 +10,7 @@ import analysis
 from analysis.format import Folder
 from analysis.mlflow_store import FOR_CALLS, FOR_FILES, existing_store, mlflow_defaults
 from analysis.redaction import without_password
-from analysis.report import write_report
+from analysis.report import add_links, report_of, write_report
 from analysis.wording import why_incomplete
 from gpu_core import InputError
 from sweeps.errors import SweepError
@@ -43,6 +43,7 @@ def sync_folder(path: str | Path, destination: Destination, runs: str | None) ->
             sweep = SweepRuns(_where_it_was_sent(destination, summary["mlflow_run_id"]), folder, summary)
             folder.write_summary(stored | {"mlflow_run_id": sweep.parent.run_id})
             sweep.send_runs(results, count)
+            add_links(report_of(results), sweep.links())
             sweep.send_files(results)
             models = sweep.send_models(results)
             sweep.set_status("FINISHED")

@@ -37,7 +37,8 @@ def test_the_report_opens_offline_in_order_with_names_as_text(results):
         page.on("request", lambda request: requests.append(request.url))
         page.goto((results.folder / "report.html").as_uri())
         page.wait_for_selector("body[data-drawn]")
-        assert page.inner_text("h1") == HOSTILE and not page.locator("img").count()
+        assert page.inner_text("h1") == HOSTILE and not page.locator("img[onerror]").count()
+        assert page.locator("img").count() == page.get_by_alt_text("Episodes of the saved policy").count() == 2
         assert f"{results.best['mean']:.4g}" in page.inner_text(".answer")
         assert "target_unreachable" in page.locator(".warning").first.inner_text()
         headings = ["Environments", "Leaderboard", "Learning curves", "Pairs of hyperparameters"]

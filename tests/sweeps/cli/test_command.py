@@ -15,13 +15,14 @@ from pathlib import Path
 import pytest
 
 import analysis
-from analysis.mlflow_store import SETTINGS
+from analysis.mlflow_store import SETTINGS, store_uri
 from gpu_core import InputError
 from gpu_core.engine import open_device
 from sweeps.cli.commands import check
 from sweeps.execution.ray_private import LOOPBACK_RAY, QUIET
 from sweeps.spec import plan as plans
 from sweeps.spec.plan import make_plan
+from sweeps.tracking.client import open_client
 from tests.support.commands import QSWEEP, ROOT, environment, qsweep, running, sweep_file
 
 
@@ -31,9 +32,12 @@ def test_the_readmes_sweep():
     assert len(results.settings) >= 200 and results.settings.seeds.min() >= 16
     assert 0.70 < results.best["mean"] <= 0.74419 and not results.summary["warnings"]
     expected = ["240 settings × 16 seeds", "optimum 0.7442", "Device", "100%", "95% interval", "results/frozenlake"]
-    places = [output.index(part) for part in [*expected, "\nAnswer", "99 of the 240 settings"]]
+    places = [output.index(part) for part in [*expected, "\nAnswer"]]
     assert re.search(rf"(?m)^Watch +http\S+{results.summary['mlflow_run_id']}", output[: output.index("\nAnswer")])
     assert places == sorted(places) and "\x1b" not in output
+    assert len(output.splitlines()) <= 30 and output.count("http://") == 2
+    parent = open_client(store_uri(Path("results"))).get_run(results.summary["mlflow_run_id"])
+    assert "99 of the 240 settings" in parent.data.tags["mlflow.note.content"]
 
 
 def test_a_terminal_gets_a_bar_and_names_stay_text():

@@ -12,6 +12,7 @@ import pytest
 from gpu_core import InputError, task_run
 from gpu_core.backends import devices
 from gpu_core.backends.cpu import cores
+from sweeps import runner
 from sweeps.errors import SweepError
 from sweeps.execution import local, pack_runs
 from sweeps.execution.packing import Pack, Packer, by_variant
@@ -33,6 +34,8 @@ def before_each_slice(monkeypatch, action):
         train_slice(task_run, *arguments)
 
     monkeypatch.setattr(task_run.TaskRun, "_train_slice", train)
+    # For the report's slider, the saved agent is trained again after the sweep. That is not a pack.
+    monkeypatch.setattr(runner, "write_showings", lambda *arguments: None)
 
 
 def algorithm_of(task_run):

@@ -1,4 +1,4 @@
-"""The recipe in docs/jobs/run-on-a-cluster.md, on two network namespaces that are joined to each other and to nothing else."""
+"""The manual's recipe for a cluster, on two network namespaces that are joined to each other and to nothing else."""
 
 import re
 import shlex
@@ -43,7 +43,9 @@ def machines():
 
 @pytest.mark.thorough
 def test_the_documented_recipe_runs_a_job_from_a_second_machine(machines):
-    block = re.search(r"```sh\n(export RAY_AUTH_MODE.*?)```", (ROOT / "docs/jobs/run-on-a-cluster.md").read_text(), re.S)[1]
+    block = re.search(
+        r"```sh\n(export RAY_AUTH_MODE.*?)```", (ROOT / "docs/jobs/run-on-a-cluster.md").read_text(), re.S
+    )[1]
     lines = [shlex.split(line.replace("HEAD", HEAD), comments=True) for line in block.splitlines() if line]
     (_, assignment), make_token, start_head, start_worker, submit = lines
     on_head, on_worker = machines

@@ -6,8 +6,8 @@ from pathlib import Path
 from analysis.format import Folder
 from analysis.mlflow_store import store_uri
 from sweeps.tracking.destination import Destination
-from sweeps.tracking.links import views
 from sweeps.tracking.runs import SweepRuns
+from sweeps.tracking.views import views
 from tests.support.commands import run
 from tests.support.mlflow_runs import empty_store
 

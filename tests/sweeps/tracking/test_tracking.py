@@ -13,7 +13,7 @@ from sweeps.tracking.client import artifact_location, open_client
 from sweeps.tracking.content import choose_children, parent_content
 from sweeps.tracking.destination import Destination, resolve_uri
 from sweeps.tracking.runs import SweepRuns
-from tests.support.commands import assert_same_results, run
+from tests.support.commands import assert_same_results, qsweep_here, run, sweep_file
 from tests.support.mlflow_runs import children, contents, empty_store, history
 
 
@@ -33,6 +33,8 @@ def test_a_sweep_is_a_parent_with_files_and_children_with_curves(monkeypatch):
     data = client.get_run(parent).data
     assert (data.metrics["greedy_return"], data.metrics["progress"]) == (pytest.approx(results.best["mean"]), 1)
     assert f"{results.best['mean']:.4g}" in data.tags["mlflow.note.content"] and "version.numba" in data.tags
+    assert (data.tags["winner"], data.tags["trained"]) == (f"alpha={top.alpha:g} epsilon={top.epsilon:g}", "100%")
+    assert next(iter(data.metrics.items())) == ("best_so_far", results.best["mean"])
     assert history(client, parent, "curve/greedy") == histories["curve/greedy"]
     assert len(client.search_runs(["1"], "metrics.alpha > 0.2 and metrics.alpha < 0.5")) == 2
 
@@ -47,6 +49,18 @@ def test_a_sweep_is_a_parent_with_files_and_children_with_curves(monkeypatch):
     assert_same_results(fetched, results)
     assert replay(fetched, None, None, 0, None, "cpu", None).differing == []
     assert Report(fetched).html() == (results.folder / "report.html").read_text()
+
+
+def test_a_report_sent_later_has_its_links_and_gains_a_later_solution():
+    uri = empty_store()
+    run({"track": {"runs": 1}})
+    qsweep_here("track", "out")
+    client, parent = open_client(uri), analysis.load("out").summary["mlflow_run_id"]
+    before = Path(client.download_artifacts(parent, "report.html")).read_text()
+    assert f"viewStateShareKey={parent}" in before
+    qsweep_here("solve", sweep_file(), "--out", "out")
+    after = Path(client.download_artifacts(parent, "report.html")).read_text()
+    assert before != after == Path("out/report.html").read_text()
 
 
 def test_a_wider_sweep_is_a_new_run():

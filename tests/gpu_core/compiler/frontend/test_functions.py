@@ -24,7 +24,7 @@ OPERANDS = {
 }
 HALVES = (("float", "uint8", "int or float"), ("float32", "int", "bool"))
 OF_ONE = "isnan isinf isfinite radians degrees fabs sqrt floor ceil"
-INEXACT = "exp log log2 log10 log1p sin cos tan tanh"
+INEXACT = "exp log log2 log10 log1p expm1 sin cos tan tanh"
 OF_AN_ARRAY = """abs all amax amin any argmax argmin around array asarray copy count_nonzero cumsum deg2rad
     logical_not max mean min ones_like rad2deg rint round sign sort square std sum var zeros_like"""
 EXACT_CALLS = [
@@ -49,6 +49,8 @@ INEXACT_CALLS = [
     *("math.hypot(x, y)", "np.hypot(u, y)", "math.pow(x, y)", "np.power(v, y)", "pow(x, y)", "np.linalg.norm(u)"),
     *("math.atan(x)", "math.atan2(y - 2, 3.0 - x)", "math.asin(y / 5)", "math.acos(y / 5)", "np.arctan(u * 1.0)"),
     *("np.arctan2(u - 2.0, y - 2)", "np.arcsin(v / 300)", "np.arccos(v / -300)"),
+    *("math.sinh(x / 50)", "math.cosh(x / 50)", "np.sinh(u / 50)", "np.cosh(u / 50)", "math.erf(x / 50)"),
+    "np.logaddexp(u / 50, y)",
 ]
 # The last number tells the result's type: whether it is whole, and whether it is rounded to float32.
 BODY = """

@@ -32,7 +32,7 @@ class Blocked:
             queue[0] = next(iter(queue))  # keep a position in a list
             return 1, 0.0, True, False, info
         bonus = np.median([self.t, action])  # median
-        fee = np.sinh(action)  # sinh
+        fee = np.arcsinh(action)  # arcsinh
         seen = int(np.cbrt(action))  # cbrt
         late = pd.Series([1, 2]).cumsum().shift(action, fill_value=0).values[0]  # Work it out in __init__
         return seen, bonus - fee + late + queue[0], False, False, info
