@@ -118,8 +118,8 @@ def _element(buffer: Buffer, row: Operand, column: Operand) -> str:
 
 
 def _is_kept_as_double(buffer: Buffer) -> bool:
-    """Tell whether it holds float64 in the thread's memory, where a number's two words may not lie side by side."""
-    return buffer.space == Space.WORDS and buffer.type == FLOAT64
+    """Tell whether it holds 64-bit numbers in the thread's memory, where their two words may not lie side by side."""
+    return buffer.space == Space.WORDS and buffer.element_words == 2
 
 
 def _is_kept_as_float_bits(buffer: Buffer) -> bool:
@@ -129,7 +129,8 @@ def _is_kept_as_float_bits(buffer: Buffer) -> bool:
 
 def _load(buffer: Buffer, row: Operand, column: Operand) -> str:
     if _is_kept_as_double(buffer):
-        return f"memory.get_double({_word_arguments(buffer, row, column)})"
+        element = f"memory.get_double({_word_arguments(buffer, row, column)})"
+        return element if buffer.type == FLOAT64 else BITCASTS[FLOAT64, buffer.type].format(element)
     if buffer.space == Space.ROWS and isinstance(column, Constant):
         # Reading the whole row lets neighbouring columns share one wide load.
         element = f"memory.row({buffer.place} + {_text(row)})[{_text(column)}]"
@@ -143,6 +144,8 @@ def _load(buffer: Buffer, row: Operand, column: Operand) -> str:
 def _store(buffer: Buffer, row: Operand, column: Operand, value: Operand) -> str:
     text = _text(value)
     if _is_kept_as_double(buffer):
+        if buffer.type != FLOAT64:
+            text = BITCASTS[buffer.type, FLOAT64].format(text)
         return f"memory.set_double({_word_arguments(buffer, row, column)}, {text});"
     if _is_kept_as_float_bits(buffer):
         text = BITCASTS[buffer.type, FLOAT32].format(text)

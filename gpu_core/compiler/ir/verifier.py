@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpu_core.compiler.ir.buffers import WORD_BYTES, Buffer, Space
+from gpu_core.compiler.ir.buffers import Buffer, Space
 from gpu_core.compiler.ir.functions import Block, Function, Instruction
 from gpu_core.compiler.ir.opcodes import MOST_PICKED, Op
 from gpu_core.compiler.ir.operands import BOOL, FLOAT32, FLOAT64, FLOATS, INT, INTEGERS, UINT32, Constant, Variable
@@ -149,8 +149,8 @@ def _check_buffer(buffer: Buffer) -> None:
     if buffer.space == Space.CONSTANT and not _has_its_data(buffer):
         raise MalformedIR(f"the data of the constant {buffer.name} do not have its type and size")
     if buffer.space in WITH_ROWS:
-        fits_a_word = buffer.type.itemsize == WORD_BYTES
-        if not (fits_a_word or (buffer.space == Space.WORDS and buffer.type == FLOAT64)):
+        most_words = 2 if buffer.space == Space.WORDS else 1
+        if not 1 <= buffer.element_words <= most_words:
             raise MalformedIR(f"a buffer in the space {buffer.space} cannot hold {format_type(buffer.type)}")
     elif buffer.width:
         # LLVM would multiply the row by it, and CUDA would ignore the row.

@@ -53,6 +53,25 @@ class Corridor(gym.Env):
         return observation, reward, self.place == 4, False, info
 
 
+class Lottery(gym.Env):
+    """Its generator needs 64 bits, beside smaller fields. Every episode has the same rewards."""
+
+    observation_space = gym.spaces.Discrete(4)
+    action_space = gym.spaces.Discrete(2)
+
+    def reset(self, seed=None, options=None):
+        self.day = 0
+        self.number = 12345
+        self.draws = np.zeros(3, np.uint8)
+        return 0, {}
+
+    def step(self, action):
+        self.day += 1
+        self.number = (self.number * 48271 + 11) % 2**45
+        self.draws[self.day % 3] = self.number >> 38
+        return self.number % 4, float(self.draws.max()), self.day == 5, False, {}
+
+
 class Hysteretic(gpu_core.Learner):
     """Bad news moves it less, so its change is no multiple of the error. It also reads `truncated`."""
 
@@ -215,6 +234,19 @@ ON_BOTH_DEVICES = {
         range(2),
     ),
 }
+
+
+def test_many_copies_keep_integers_of_64_bits(cuda):
+    lottery = Lottery()
+    lottery.reset()
+    total = sum(lottery.step(0)[1] for _ in range(5))
+    case = Case(
+        lambda: {"python": f"{__name__}:Lottery"}, {"steps": 150, "eval_episodes": 1}, {"num_envs": 3}, range(2)
+    )
+    assert not case.task().env.is_stepped
+    trained = case.train(cuda)
+    assert (trained.online_return == total).all() and (trained.greedy_return == total).all()
+    assert_same(trained, case.train(open_device("cpu")))
 
 
 @pytest.mark.parametrize("name", ON_BOTH_DEVICES)
