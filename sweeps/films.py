@@ -51,7 +51,7 @@ def shoot(moments: Moments, length: Length) -> Film:
         for steps, moment in enumerate(moments):
             total += moment.reward
             if moment.is_last or moment.step % stride == 0:
-                caption = f"episode {len(totals) + 1}    step {moment.step:,}    reward so far {number(total)}"
+                caption = f"episode {len(totals) + 1}    step {moment.step:,}    reward so far: {number(total)}"
                 step_seconds = 1 / (moment.frames_per_second or USUAL_FRAMES_PER_SECOND)
                 shots.append(Shot(moment.step, moment.is_last, Frame(picture_of(moment.view()), caption, step_seconds)))
             if len(shots) > length.frames:

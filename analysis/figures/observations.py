@@ -60,6 +60,9 @@ def _episode(prefix: str, seed: int, header: Mapping[str, Any], picture: Mapping
         if max(abs(low), abs(high)) >= NO_BOUND:  # a network needs none
             low, high = values.min(), values.max()
         name = f"{dimension['name']}, {number(low, 3)} to {number(high, 3)}"
+        if dimension["labels"]:
+            name = f"{dimension['name']}, from the bottom: {', '.join(dimension['labels'][:MOST_TICKS])}"
+            name += ", …" if len(dimension["labels"]) > MOST_TICKS else ""
         lines.append(line(name, steps, (values - low) / (high - low or 1), colour, width=1.5))
     title = f"{prefix}A greedy episode of seed {seed}, returning {number(picture['rewards'].sum())}"
     taken = line("", steps[:MOST_ACTIONS], actions[:MOST_ACTIONS], COLOURS[0], width=1) | {"mode": "lines+markers"}

@@ -110,6 +110,9 @@ def _assignments(text: str) -> Iterator[tuple[re.Match[str], Span]]:
     for key in KEY.finditer(text):
         if not (_is_secret_key(key["key"]) or _may_be_secret_key(key["key"])):
             continue
+        # Errors begin with "env NAME: ", and a class may well be called KeyMaze or TokenGame.
+        if text.endswith("env ", 0, key.start()) and key["sign"] == ": " and not _is_secret_key(key["key"]):
+            continue
         start, stop = _value_after(key)
         value: Any = text[start:stop]
         is_sentence = key["sign"].startswith(":") and value.isalpha() and re.match(r" [a-z]", text[stop : stop + 2])

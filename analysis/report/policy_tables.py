@@ -32,7 +32,7 @@ def _sentences(facts: Mapping[str, Any], visits: str) -> list[str]:
         if facts["never_trained"]:
             sentences.append(f"Training never changed the values of {counted(facts['never_trained'], 'state')}.")
     for name, agreement in facts["baseline_agreement"].items():
-        extent = f"on {_share(agreement['visits'])} of that baseline's steps"
+        extent = f"on {_share(agreement['visits'])} of a sample of that baseline's steps"
         if "states" in agreement:
             extent = (
                 f"in {_share(agreement['states'])} of the states, or {_share(agreement['visits'])} weighted by {visits}"

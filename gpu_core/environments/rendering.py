@@ -4,7 +4,7 @@ import inspect
 import io
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, redirect_stdout, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout, suppress
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,7 @@ QUIET_PYGAME = {
 }
 HOW_TO_DRAW = (
     'Give its class metadata = {"render_modes": ["rgb_array"]}, and a render() that returns an array of '
-    "height × width × 3 bytes."
+    "height × width × 3 bytes. For qsweep watch alone, it may also give text, or draw with Matplotlib."
 )
 
 View = Array | str  # a picture's bytes, [row, column, channel], or lines of text
@@ -97,9 +97,17 @@ class Camera:
                 self.env.close()
 
     def view(self) -> View:
-        """Return what `render` returns, or else what it prints."""
-        with redirect_stdout(io.StringIO()) as printed:
+        """Return what `render` returns, or else the figure that it draws, or else what it prints."""
+        from gpu_core.environments.pyplot_figures import off_screen, pixels_of_first  # pyplot is slow to import
+
+        # A class that promises pictures opens no window, and its film is made unasked, beside the user's own figures.
+        figures: AbstractContextManager[list[Any]] = nullcontext([]) if promises_pictures(self.env) else off_screen()
+        with redirect_stdout(io.StringIO()) as printed, figures as made:
             drawn = self._render()
+        kept = getattr(self.innermost, "__dict__", {}).values()
+        pixels = pixels_of_first([*made, *kept] if drawn is None else [drawn])
+        if pixels is not None:
+            return pixels
         if isinstance(drawn, io.StringIO):
             return drawn.getvalue()
         if isinstance(drawn, str):
@@ -108,7 +116,8 @@ class Camera:
             return printed.getvalue()
         picture = _as_picture(drawn)
         if picture is None:
-            raise CannotDraw(f"env {self.name}: render() gave {show(drawn)}, which is no picture. {HOW_TO_DRAW}")
+            given = "None" if drawn is None else show(drawn)
+            raise CannotDraw(f"env {self.name}: render() returned {given}, and drew nothing. {HOW_TO_DRAW}")
         return picture
 
     def _render(self) -> Any:

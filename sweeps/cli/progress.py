@@ -69,7 +69,8 @@ class Display(ABC):
 
     @property
     def text(self) -> str:
-        so_far = f"{self.done / self.total:4.0%} after {time.monotonic() - self.started:.1f} s"
+        share = min(self.done / self.total, 0.99) if self.time_left else self.done / self.total
+        so_far = f"{share:4.0%} after {time.monotonic() - self.started:.1f} s"
         return f"{so_far}, {self.time_left}" if self.time_left else so_far
 
     @abstractmethod

@@ -11,6 +11,8 @@ from gpu_core.validation import Array
 from sweeps.environments.base import Environment, Warnings
 
 MANY_OUTSIDE = 0.05  # of observations
+# Whole numbers beyond the bounds are often a place that random play never reached, such as a room behind a door.
+MANY_WHOLE_OUTSIDE = 0.01  # of a trained policy's observations
 MANY_UNENDED = 0.05  # of episodes
 MANY_UNREWARDED = 0.5  # of the winner's agents
 MANY_UNSEEN = 0.5  # of the states that their greedy policies meet
@@ -31,8 +33,18 @@ def of_play(
     yield from _of_horizon(environment, played, whose, has_own_horizon)
 
 
+def of_best_play(environment: Environment[Simulator], episodes: Sequence[Episode], has_bins: bool) -> Warnings:
+    """Warn where the saved policy leaves the bounds. Narrow ones may keep the other agents from getting that far."""
+    whose = "the greedy play of the winner's best agent"
+    yield from _of_bounds(environment, episodes, whose, has_bins, MANY_WHOLE_OUTSIDE)
+
+
 def _of_bounds(
-    environment: Environment[Simulator], episodes: Sequence[Episode], whose: str, has_bins: bool
+    environment: Environment[Simulator],
+    episodes: Sequence[Episode],
+    whose: str,
+    has_bins: bool,
+    many_whole: float = MANY_OUTSIDE,
 ) -> Warnings:
     """Warn of observations outside the bounds. A network has bounds only for its one-hot choices."""
     dimensions = environment.loaded.observations.dimensions
@@ -42,7 +54,8 @@ def _of_bounds(
     is_outside = (seen < low - rounding) | (seen > high + rounding)
     is_outside &= [has_bins or dimension.is_choice for dimension in dimensions]
     share = is_outside.any(axis=1).mean()
-    if share >= MANY_OUTSIDE:
+    whole_share = (is_outside & [dimension.is_whole for dimension in dimensions]).any(axis=1).mean()
+    if share >= MANY_OUTSIDE or whole_share >= many_whole:
         worst = int(is_outside.sum(axis=0).argmax())
         yield warning(
             "out_of_bounds",

@@ -157,8 +157,8 @@ class SimulatorEnvironment(Environment[Simulator]):
         size = f"{counted(self.dimensions, 'dimension')}, {counted(simulator.actions, 'action')}"
         if simulator.has_masks:
             size += " with masks"
-        representations = self._representations(columns)
-        shapes = ", ".join(map(str, representations[:MOST_LISTED_SHAPES]))
+        representations = list(dict.fromkeys(map(str, self._representations(columns))))
+        shapes = ", ".join(representations[:MOST_LISTED_SHAPES])
         if len(representations) > MOST_LISTED_SHAPES:
             shapes += ", and more"
         way = (
@@ -196,7 +196,9 @@ class SimulatorEnvironment(Environment[Simulator]):
             simulator_warnings.of_play, self, has_own_horizon=has_own_horizon, has_bins=representation.has_bins
         )
         said = {caveat["code"] for caveat in of_play([self.random_episodes], "")}
-        warnings = of_play(played, f"the greedy play of {len(played)} of the winner's agents")
+        warnings = list(of_play(played, f"the greedy play of {len(played)} of the winner's agents"))
+        if not any(caveat["code"] == "out_of_bounds" for caveat in warnings):
+            warnings += simulator_warnings.of_best_play(self, played[0], representation.has_bins)
         return Review(
             [
                 *(caveat for caveat in warnings if caveat["code"] not in said),

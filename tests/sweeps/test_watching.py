@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import ClassVar
 
 import gymnasium as gym
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from PIL import Image, ImageSequence
@@ -40,6 +41,11 @@ RENDERS = {
     "bytes": "def render(self): return 255 * np.eye(5, dtype=np.uint8)[[self.place], :, None].repeat(3, 2)",
     "old gym's floats": "def render(self, mode='human'): return np.eye(5)[[self.place]] if mode == 'rgb_array' else 0",
     "text": "def render(self): return '.' * self.place + '\\x1b[31m@\\x1b[0m'",
+    "pyplot, shown": "def render(self): plt.plot(self.place, 0, 'o'); plt.xlim(0, 4); plt.show(); print('drawn')",
+    "pyplot, kept": (
+        "def render(self): self.figure = vars(self).get('figure') or plt.figure(); self.figure.clear(); "
+        "self.figure.gca().set_title(self.place); plt.draw()"
+    ),
     "printed": "def render(self): print('.' * self.place + '@')",
 }
 IN_CORRIDOR = {"env": {"python": "corridor:Corridor", "time_limit": 20, "compile": False}, "steps": 400, "seeds": 2}
@@ -58,15 +64,18 @@ def test_a_class_is_told_what_it_needs_and_may_be_given_it_after_the_sweep():
     assert not Folder(results.folder).film(0).exists()
     with pytest.raises(InputError, match=r"Corridor has no render\(\).*returns an array"):
         sweeps.watch(results)
+    users_figure = plt.figure()
     for kind, render in RENDERS.items():
-        Path("corridor.py").write_text(f"{CORRIDOR}\n    {render}\n")
+        Path("corridor.py").write_text(f"import matplotlib.pyplot as plt{CORRIDOR}\n    {render}\n")
         with pytest.warns(UserWarning, match="has been changed since the sweep"):
             film = film_of(results, None, None, 2)
         assert film.totals == [-4, -4] and len(film.frames) == 10
         pictures = [np.array(frame.picture) for frame in film.frames]
         assert len({picture.tobytes() for picture in pictures}) == 5
-        if "text" not in kind and kind != "printed":
+        if kind in ("bytes", "old gym's floats"):
             assert [picture[0, :, 0].argmax() // 48 for picture in pictures] == [0, 1, 2, 3, 4] * 2
+    assert plt.get_fignums() == [users_figure.number] and not users_figure.axes
+    plt.close(users_figure)
 
     Path("corridor.py").write_text(
         CORRIDOR.replace("Discrete(2)", "Discrete(3)").replace("2 * action", "2 * min(action, 1)")

@@ -55,7 +55,7 @@ def bounds_to_paste(observations: Observations, seen: Array) -> str:
     pairs = []
     for dimension, values in zip(observations.dimensions, seen.T, strict=True):
         low, high = _suggested_range(dimension, values)
-        pairs.append(f"[{_shown(low)}, {_shown(high)}]")
+        pairs.append("null" if dimension.labels else f"[{_shown(low)}, {_shown(high)}]")  # a text needs none
     return f"bounds: [{', '.join(pairs)}]"
 
 

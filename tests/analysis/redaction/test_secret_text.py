@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from analysis.redaction import Secrets, hiding_secrets, withhold, without_password
+from analysis.redaction.patterns import secret_spans
 from gpu_core import InputError
 from gpu_core.validation import show
 from sweeps.spec.document import read_document
@@ -158,3 +159,9 @@ def test_unset_and_misspelt_variables_are_listed_once_each_with_their_lines():
     assert "3 problems" in heading and "line 3: name has a reference that cannot be read" in third
     assert first == "- line 1: the sweep needs the environment variable NOT_SET_1, which is not set."
     assert second == "- line 2: the sweep needs the environment variable NOT_SET_2, which is not set."
+
+
+@pytest.mark.parametrize("name", ["KeyMaze", "TokenGame"])
+def test_an_error_about_a_class_with_such_a_name_is_left_whole(name):
+    assert secret_spans(f"env {name}: observation[0] is nan") == []
+    assert secret_spans("env API_KEY: abc123xyz789") == [(13, 25)]

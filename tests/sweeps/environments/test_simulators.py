@@ -278,3 +278,28 @@ def test_a_networks_time_counts_toward_using_every_core_for_a_stepped_sweep():
 def test_a_networks_time_for_a_budget_in_episodes_says_how_it_may_grow():
     plan = make_plan({"env": "CartPole-v1", "episodes": 500, "parameters": {"algorithm": "dqn"}})
     assert "if episodes grow to their longest" in describe_time(plan, 1)
+
+
+class Ladder:
+    """Random play never gets far up it, since one wrong step of two leads to the bottom."""
+
+    def reset(self):
+        self.rung = 0
+        self.steps = 0
+        return self.rung, "dry"
+
+    def step(self, action):
+        self.steps += 1
+        self.rung = (self.rung + 1) % 30 if action else 0
+        return (self.rung, "dry"), float(action), self.steps == 30
+
+
+def test_a_saved_policy_that_passes_the_bounds_on_a_few_steps_is_warned_of():
+    env = {"python": Ladder, "actions": 2}
+    with pytest.raises(InputError, match=r"bounds: \[\[0, 1?\d\], null\]"):
+        make_plan({"env": env, "steps": 10, "parameters": {"alpha": 0.5}})
+    sweep = {"steps": 20_000, "seeds": 2, "confirm": False, "parameters": {"alpha": 0.5, "gamma": 0.5}}
+    for top, is_warned in ((28, True), (29, False)):
+        sweep["env"] = env | {"bounds": [[0, top], None]}
+        results = sweeps.run(sweep, out=f"top-{top}", track=False, quiet=True)
+        assert ("out_of_bounds" in [each["code"] for each in results.summary["warnings"]]) == is_warned
