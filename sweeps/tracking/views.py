@@ -73,14 +73,14 @@ def _curve_chart(results: Results) -> dict[str, Any]:
         curve = metric
     environments = results.environments[:MOST_VIEWED_ENVIRONMENTS]
     keys = sorted({f"{metric_prefix(summary, env)}curve/{curve}" for env in environments})
-    chart = {"type": "LINE", "uuid": "curves", "metricKey": keys[0], "selectedMetricKeys": keys}
+    chart: dict[str, Any] = {"type": "LINE", "uuid": "curves", "metricKey": keys[0], "selectedMetricKeys": keys}
     chart |= {"xAxisKey": "step", "yAxisKey": "metric", "scaleType": "linear", "lineSmoothness": 0}
     return _chart_page("Learning curves", [chart], columns=1, height=420)
 
 
 def views(results: Results, parent: str) -> dict[str, str]:
     """Return a sweep's saved views, by the keys under which links name them."""
-    by_label = {}
+    by_label: dict[str, str] = {}
     if not results.conditions:  # whose only child runs are their winners
         by_label |= _views_of_settings(results, parent)
     if results.summary.get("groups"):
