@@ -85,11 +85,12 @@ def _heights(traces: list[dict[str, Any]]) -> list[float]:
     return [y for trace in traces for y in trace["y"] if y is not None]
 
 
-def _response_range(lines: list[dict[str, Any]], bands: list[dict[str, Any]], more_is_better: bool) -> list[float]:
-    """Return the range of the lines, widened for the bands that are no further away than its own height."""
+def _response_range(lines: list[dict[str, Any]], curve: pd.DataFrame, more_is_better: bool) -> list[float]:
+    """Return the range of the lines, widened so that each point within it has its whole band."""
     low, high = main_range(_heights(lines), more_is_better)
-    near = [y for y in _heights(bands) if 2 * low - high < y < 2 * high - low]
-    low, high = min([low, *near]), max([high, *near])
+    margin = MARGIN * (high - low)
+    shown = curve[curve.best.between(low - margin, high + margin)]
+    low, high = min([low, *shown.low.dropna()]), max([high, *shown.high.dropna()])
     return [low - MARGIN * (high - low), high + MARGIN * (high - low)]
 
 
@@ -128,7 +129,7 @@ def response_panel(results: Results, name: str, env: str | None = None) -> Panel
         across = logarithmic_axis(name, values[0], values[-1])
     else:
         across = axis(name)
-    up = axis(results.score_name(env), range=_response_range(traces, bands, better))
+    up = axis(results.score_name(env), range=_response_range(traces, curve, better))
     title = f"Response to {name}"
     if has_other_parameters and by:
         title += ", at the best of the rest"

@@ -7,6 +7,7 @@ from analysis.figures import conditions, parameters
 from analysis.figures.panels import Panel, text
 from analysis.format import PICTURES
 from analysis.report.algorithms import algorithms_section
+from analysis.report.boards import showings
 from analysis.report.page import Cells, Section
 from analysis.report.single import LEADERBOARD_ROWS, Report
 from analysis.statistics.effects import importance
@@ -68,6 +69,7 @@ class ConditionsReport(Report):
             Section("Hyperparameters in each condition", effects_note, self.effects, 2),
             self.play,
             self._learning(),
+            Section("Watch and play", "", showings=showings(results)),
             self._solutions(),
             self._policy(),
         ]

@@ -56,6 +56,7 @@ def scalars_in(text: str) -> Iterator[tuple[int, int, Any, bool]]:
             value = token.value.translate(AS_TYPED)
             if token.plain and re.fullmatch(r"[-+.\d][-+.\deE_]*", value) and value != "-":
                 value = parse(value, "a number")[0]
+            assert token.start_mark and token.end_mark
             yield token.start_mark.index, token.end_mark.index, value, is_key
         is_key = isinstance(token, yaml.KeyToken)
 

@@ -13,6 +13,7 @@ from PIL import Image, ImageSequence
 
 import gpu_core
 import sweeps
+from analysis.figures.parameters import response_panel
 from analysis.format import Folder, Learning
 from gpu_core import InputError
 from sweeps.films import Length, shoot
@@ -187,3 +188,13 @@ def test_a_reader_slides_over_training_and_plays():
         game.get_by_text("New episode", exact=True).click()
         game.get_by_text(hostile).click()
         assert "Your mean over 2 episodes is 2.75." in game.inner_text() and not errors
+
+
+def test_a_sweep_of_conditions_shows_each_one_and_its_whole_bands():
+    results = run({"conditions": {"success_rate": [0.5, 0.9]}, "seeds": 2})
+    page = (results.folder / "report.html").read_text()
+    assert page.count('alt="Episodes of the saved policy"') == 2
+    for env in results.environments:
+        drawn = response_panel(results, "alpha", env)
+        low, high = drawn["layout"]["yaxis"]["range"]
+        assert all(low < y < high for trace in drawn["data"] for y in trace["y"])

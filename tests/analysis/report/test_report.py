@@ -41,7 +41,7 @@ def test_the_report_opens_offline_in_order_with_names_as_text(results):
         assert page.locator("img").count() == page.get_by_alt_text("Episodes of the saved policy").count() == 2
         assert f"{results.best['mean']:.4g}" in page.inner_text(".answer")
         assert "target_unreachable" in page.locator(".warning").first.inner_text()
-        headings = ["Environments", "Leaderboard", "Learning curves", "Pairs of hyperparameters"]
+        headings = ["Environments", "Leaderboard", "Learning curves", "Watch and play", "Pairs of hyperparameters"]
         assert page.locator("h2").all_inner_texts() == [
             *headings,
             "Response and importance",
