@@ -21,6 +21,7 @@ LEAST_SECRET_NUMBER = 1000
 POSSIBLE_WORDS = frozenset({"token", "tokens", "secret", "key", "keys", "auth", "sig", "signature"})
 DESCRIBING_WORDS = ("file", "path", "dir", "folder", "url", "uri", "name", "type", "env", "var", "column")
 NAME_LIKE = re.compile(r"[A-Za-z]?[a-z]{0,19}(_([a-z]+|\d+))*")
+CLASS_LIKE = re.compile(r"[A-Z][a-z][A-Za-z0-9-]*")  # or a Gymnasium id, and unlike an environment variable
 
 # A password may hold any character, so it runs to the last @ that is in this address and before its query.
 _USER = r"(?P<scheme>[A-Za-z][\w+.-]{1,30})://(?P<user>[^\s:/\[?]{0,256})"
@@ -111,7 +112,8 @@ def _assignments(text: str) -> Iterator[tuple[re.Match[str], Span]]:
         if not (_is_secret_key(key["key"]) or _may_be_secret_key(key["key"])):
             continue
         # Errors begin with "env NAME: ", and a class may well be called KeyMaze or TokenGame.
-        if text.endswith("env ", 0, key.start()) and key["sign"] == ": " and not _is_secret_key(key["key"]):
+        is_class = text.endswith("env ", 0, key.start()) and key["sign"] == ": " and CLASS_LIKE.fullmatch(key["key"])
+        if is_class and not _is_secret_key(key["key"]):
             continue
         start, stop = _value_after(key)
         value: Any = text[start:stop]

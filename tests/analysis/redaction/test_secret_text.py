@@ -165,3 +165,9 @@ def test_unset_and_misspelt_variables_are_listed_once_each_with_their_lines():
 def test_an_error_about_a_class_with_such_a_name_is_left_whole(name):
     assert secret_spans(f"env {name}: observation[0] is nan") == []
     assert secret_spans("env API_KEY: abc123xyz789") == [(13, 25)]
+
+
+@pytest.mark.parametrize("name", ["STRIPE_KEY", "stripe_key", "stripeKey"])
+def test_a_variables_value_is_hidden_after_the_word_env(name):
+    text = f"env {name}: abc123xyz789"
+    assert [text[start:stop] for start, stop in secret_spans(text)] == ["abc123xyz789"]
