@@ -10,7 +10,6 @@ import pytest
 
 import sweeps
 from analysis.report import setting_name
-from analysis.wording import number
 from sweeps.tracking.client import open_client
 from sweeps.tracking.links import links
 from tests.support.browser import browser_page
@@ -41,7 +40,7 @@ LABELS = {
     "simulator": ["Answer", "Run", "Settings", "Charts", "Compare", "Groups", "Curves", "Sweeps"],
 }
 WINDOW = {"width": 1440, "height": 900}
-PANELS_EDGE = 1070  # where the Assistant's panel begins, which MLflow opens for a new visitor
+PANELS_EDGE = 1065  # where the Assistant's panel begins, which MLflow opens for a new visitor
 
 
 @pytest.fixture(scope="module")
@@ -98,15 +97,19 @@ def assert_curves(page, count):
     for line in lines.all():
         box = line.bounding_box()
         assert box["y"] + box["height"] < WINDOW["height"] and box["x"] + box["width"] < PANELS_EDGE
-    points = [re.findall(r"([\d.]+),([\d.]+)", line.get_attribute("d")) for line in lines.all()]
-    assert max(len({y for _, y in each}) for each in points) > 4
+    # A poor setting's curve may be flat, so this is the line with the most corners.
+    points = max((re.findall(r"([\d.]+),([\d.]+)", line.get_attribute("d")) for line in lines.all()), key=len)
+    assert len({x for x, _ in points}) > 4 and len({y for _, y in points}) > 4
 
 
 def check_answer(page, results, served):
     report = page.frame_locator("iframe").first
-    in_first_screen(report.get_by_text(number(results.best["mean"]) if results.best else "its own winner"))
+    metric = results.summary["sweep"]["metric"]
+    answer = f"scores {metric} {results.best['mean']:.4g}" if results.best else "its own winner"
+    in_first_screen(report.get_by_text(answer))
     errors = []
     page.on("pageerror", errors.append)
+    page.on("console", lambda message: message.type == "error" and errors.append(message.text))
     report.locator("body[data-drawn]").wait_for()
     assert report.locator(".js-plotly-plot").count() == report.locator(".panel").count() > 0 and not errors
 
@@ -118,6 +121,9 @@ def check_run(page, results, served):
     in_first_screen(page.get_by_role("status").filter(has_text=winner))
     in_description = page.get_by_role("link", name="Sweeps", exact=True).get_attribute("href")
     assert served.links["table"]["Sweeps"].endswith(f"/{in_description}")
+    if results.best:
+        page.get_by_role("tab", name="Model metrics").click()
+        in_first_screen(page.locator("path.js-line"))
 
 
 def check_settings(page, results, served):
@@ -139,7 +145,12 @@ def check_compare(page, results, served):
 def check_groups(page, results, served):
     for group in results.summary["groups"]:
         in_first_screen(page.get_by_text(str(group["best"]["mean"])[:8]))
-    assert_columns(page, *results.conditions, "score", "low", "high")
+    if results.conditions:
+        assert_columns(page, *results.conditions, "score", "low", "high")
+    else:
+        assert_columns(page, "score", "low", "high", "minus_winner")
+        for group in results.summary["groups"]:
+            in_first_screen(page.get_by_text(f"best of {group['group']['algorithm']}", exact=True))
 
 
 def check_curves(page, results, served):
