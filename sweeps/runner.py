@@ -164,7 +164,7 @@ def _run_in(place: Place, plan: Plan, placement: Placement, tracker: Tracker, te
             terminal.lap("report")
             folder.write_summary(summary | {"mlflow_run_id": tracker.run_id() or summary["mlflow_run_id"]})
             if links := tracker.send("links").result():  # which are known only once the child runs are sent
-                add_links(report, links)
+                add_links(results, links, report)
             tracker.send("send_files")
             models = tracker.send("send_models")
             place.files_changed()

@@ -33,7 +33,6 @@ __all__ = [
     "latest_curves",
     "leaderboard_cells",
     "picture_of",
-    "report_of",
     "save_gif",
     "score_warnings",
     "setting_name",
@@ -114,10 +113,14 @@ def write_report(results: Results, pictures: bool) -> Report:
     return report
 
 
-def add_links(report: Report, links: Mapping[str, str]) -> None:
-    """Keep the links to the sweep's pages in MLflow, and write its report again with them."""
-    folder = Folder(report.results.folder)
+def add_links(results: Results, links: Mapping[str, str], drawn: Report | None) -> None:
+    """Keep the links to the sweep's pages in MLflow, and write its report again with them, if they are new.
+
+    `drawn` is the report, where the caller has just made it.
+    """
+    folder = Folder(results.folder)
     addresses = {label: link for label, link in links.items() if link.startswith("http") and label != "Answer"}
     if addresses != folder.read_links():
         folder.write_links(addresses)
+        report = drawn or report_of(results)
         write_text(folder.report, report.html())

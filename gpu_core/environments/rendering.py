@@ -98,27 +98,37 @@ class Camera:
 
     def view(self) -> View:
         """Return what `render` returns, or else the figure that it draws, or else what it prints."""
-        from gpu_core.environments.pyplot_figures import off_screen, pixels_of_first  # pyplot is slow to import
-
-        # A class that promises pictures opens no window, and its film is made unasked, beside the user's own figures.
-        figures: AbstractContextManager[list[Any]] = nullcontext([]) if promises_pictures(self.env) else off_screen()
-        with redirect_stdout(io.StringIO()) as printed, figures as made:
+        with redirect_stdout(io.StringIO()) as printed, self._without_windows() as made:
             drawn = self._render()
-        kept = getattr(self.innermost, "__dict__", {}).values()
-        pixels = pixels_of_first([*made, *kept] if drawn is None else [drawn])
-        if pixels is not None:
-            return pixels
         if isinstance(drawn, io.StringIO):
             return drawn.getvalue()
         if isinstance(drawn, str):
             return drawn
-        if drawn is None and printed.getvalue().strip():
-            return printed.getvalue()
         picture = _as_picture(drawn)
+        if picture is None:
+            picture = self._figure(drawn, made)
+        if picture is None and drawn is None and printed.getvalue().strip():
+            return printed.getvalue()
         if picture is None:
             given = "None" if drawn is None else show(drawn)
             raise CannotDraw(f"env {self.name}: render() returned {given}, and drew nothing. {HOW_TO_DRAW}")
         return picture
+
+    def _without_windows(self) -> AbstractContextManager[list[Any]]:
+        """Its list gets the figures that are made within it."""
+        # A class that promises pictures opens no window, and its film is made unasked, beside the user's own figures.
+        if promises_pictures(self.env):
+            return nullcontext([])
+        from gpu_core.environments.pyplot_figures import off_screen  # pyplot is slow to import
+
+        return off_screen()
+
+    def _figure(self, drawn: Any, made: list[Any]) -> Array | None:
+        """Return the pixels of the Matplotlib figure that `render` returned, made or keeps, if there is one."""
+        from gpu_core.environments.pyplot_figures import pixels_of_first
+
+        kept = getattr(self.innermost, "__dict__", {}).values()
+        return pixels_of_first([*made, *kept] if drawn is None else [drawn])
 
     def _render(self) -> Any:
         # The mode is set only for the call, since a step may draw too where it finds one.

@@ -69,9 +69,12 @@ class Display(ABC):
 
     @property
     def text(self) -> str:
-        share = min(self.done / self.total, 0.99) if self.time_left else self.done / self.total
+        time_left = self.time_left
+        share = self.done / self.total
+        if time_left:
+            share = min(share, 0.99)  # so that it is not rounded up to all
         so_far = f"{share:4.0%} after {time.monotonic() - self.started:.1f} s"
-        return f"{so_far}, {self.time_left}" if self.time_left else so_far
+        return f"{so_far}, {time_left}" if time_left else so_far
 
     @abstractmethod
     def draw(self) -> None:

@@ -128,11 +128,11 @@ class SimulatorEnvironment(Environment[Simulator]):
         return with_episodes_of(self.random_length), with_episodes_of(longest)
 
     def _representations(self, columns: Columns) -> list[Representation]:
-        """Return each representation that the settings have, in order."""
+        """Return the representation of each variant that the settings have, in order."""
         found = []
         for rows in sorted(variant_groups(columns), key=lambda rows: rows[0]):
             found.append(self.representation({name: column[rows[0]].item() for name, column in columns.items()}))
-        return list(dict.fromkeys(found))
+        return found
 
     def representation(self, parameters: Mapping[str, Any]) -> Representation:
         return representation_for(self.loaded, parameters, self.network_rule(parameters))

@@ -321,8 +321,9 @@ def child_contents(results: Results, settings: list[str]) -> Iterator[RunContent
             for row in measured[setting]:
                 for name in results.declared.metrics:
                     content.add(metric_prefix(summary, row["env"]) + name, row[name])
-            _add_curves(content, summary, curves[setting], in_full=scored["rank"] <= FULL_CHILDREN)
-            if scored["rank"] <= FULL_CHILDREN:
+            is_leader = scored["rank"] <= FULL_CHILDREN
+            _add_curves(content, summary, curves[setting], in_full=is_leader)
+            if is_leader:
                 content.tags[COLOUR_TAG] = MANY_COLOURS[int(scored["rank"]) - 1]
             yield content
 

@@ -10,7 +10,7 @@ import analysis
 from analysis.format import Folder
 from analysis.mlflow_store import FOR_CALLS, FOR_FILES, existing_store, mlflow_defaults
 from analysis.redaction import without_password
-from analysis.report import add_links, report_of, write_report
+from analysis.report import add_links, write_report
 from analysis.wording import why_incomplete
 from gpu_core import InputError
 from sweeps.errors import SweepError
@@ -37,13 +37,14 @@ def sync_folder(path: str | Path, destination: Destination, runs: str | None) ->
     with locked(folder), filelock.FileLock(folder.tracking_lock):
         # They differ where an earlier release stored a secret, which its report may then show.
         stored = folder.read_summary()
+        report = None
         if not folder.picture("curves").exists() or stored != summary:
-            write_report(results, pictures=True)
+            report = write_report(results, pictures=True)
         try:
             sweep = SweepRuns(_where_it_was_sent(destination, summary["mlflow_run_id"]), folder, summary)
             folder.write_summary(stored | {"mlflow_run_id": sweep.parent.run_id})
             sweep.send_runs(results, count)
-            add_links(report_of(results), sweep.links())
+            add_links(results, sweep.links(), report)
             sweep.send_files(results)
             models = sweep.send_models(results)
             sweep.set_status("FINISHED")

@@ -21,7 +21,7 @@ MOST_VIEWED_PARAMETERS = 10
 MOST_VIEWED_ENVIRONMENTS = 30
 
 
-def children_of(parent: str) -> str:
+def _children_of(parent: str) -> str:
     return f"tags.`{PARENT_TAG}` = '{parent}'"
 
 
@@ -91,7 +91,7 @@ def views(results: Results, parent: str) -> dict[str, str]:
 
 def _views_of_settings(results: Results, parent: str) -> dict[str, str]:
     rank = "metrics.`rank`"
-    settings = f"{children_of(parent)} and metrics.rank > 0"
+    settings = f"{_children_of(parent)} and metrics.rank > 0"
     leaders = f"{settings} and metrics.rank <= {FULL_CHILDREN}"
     # Beside the Assistant's panel, which a fresh browser opens, only about four columns show.
     columns = [
@@ -110,7 +110,7 @@ def _views_of_settings(results: Results, parent: str) -> dict[str, str]:
 
 def _views_of_groups(results: Results, parent: str) -> dict[str, str]:
     score = "metrics.`score`"
-    groups = f"{children_of(parent)} and tags.`{GROUP_TAG}` != ''"
+    groups = f"{_children_of(parent)} and tags.`{GROUP_TAG}` != ''"
     columns = [
         *(f"params.`{column}`" for column in results.summary["declarations"].get("conditions", {}).values()),
         *_metrics("score", "low", "high", "minus_winner", "minus_winner_low", "minus_winner_high"),
